@@ -1,0 +1,169 @@
+// Package engine is the only importer of DuckDB. It runs SQL that our own code
+// wrote and moves rows in and out as Arrow batches. It knows nothing of tables,
+// versions or users.
+//
+// It calls DuckDB's C bindings rather than the database/sql driver, because the
+// driver holds a whole result in memory before it returns the first row.
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync"
+
+	duck "github.com/duckdb/duckdb-go-bindings"
+
+	"hyades/internal/sql"
+)
+
+// Config sizes and confines an engine.
+type Config struct {
+	// Memory bounds the buffer pool, in bytes; 0 keeps DuckDB's default.
+	Memory int64
+	// Threads is the number of workers; 0 means one for each core.
+	Threads int
+	// SpillDir takes what does not fit in Memory, up to SpillLimit bytes. Without it nothing spills.
+	SpillDir   string
+	SpillLimit int64
+	// Dirs are the only directories in which SQL may open files, unless AnyFile is set.
+	Dirs    []string
+	AnyFile bool
+	// Setup runs once, before the settings are locked: macros, and further settings.
+	Setup []string
+}
+
+// maxIdle bounds the connections kept for reuse.
+const maxIdle = 32
+
+// Engine is one DuckDB instance, with an in-memory main database.
+type Engine struct {
+	db duck.Database
+	// convert serves Arrow conversions, which run while the query's own connection is busy.
+	convert duck.Connection
+
+	open   sync.WaitGroup // connections that are handed out
+	mu     sync.Mutex
+	idle   []*Conn
+	closed bool
+
+	fatalOnce sync.Once
+	fatal     chan struct{}
+}
+
+// Open starts an engine.
+func Open(cfg Config) (*Engine, error) {
+	var config duck.Config
+	duck.CreateConfig(&config)
+	defer duck.DestroyConfig(&config)
+	for _, name := range []string{"autoinstall_known_extensions", "autoload_known_extensions"} {
+		duck.SetConfig(config, name, "false")
+	}
+	e := &Engine{fatal: make(chan struct{})}
+	var message string
+	if duck.OpenExt("", &e.db, config, &message) == duck.StateError {
+		return nil, fmt.Errorf("open the engine: %s", message)
+	}
+	duck.Connect(e.db, &e.convert)
+	err := registerInputFunction(e.convert)
+	for _, statement := range settings(cfg) {
+		if err == nil {
+			_, err = e.Exec(context.Background(), statement)
+		}
+	}
+	if err != nil {
+		e.Close()
+		return nil, fmt.Errorf("set up the engine: %s", Explain(err))
+	}
+	return e, nil
+}
+
+func settings(cfg Config) []string {
+	list := []string{
+		"SET GLOBAL TimeZone = 'UTC'",
+		"SET GLOBAL Calendar = 'gregorian'",
+		"SET temp_directory = " + sql.String(cfg.SpillDir),
+	}
+	if cfg.Memory > 0 {
+		list = append(list, fmt.Sprintf("SET memory_limit = '%dB'", cfg.Memory))
+	}
+	if cfg.SpillLimit > 0 {
+		list = append(list, fmt.Sprintf("SET max_temp_directory_size = '%dB'", cfg.SpillLimit))
+	}
+	if cfg.Threads > 0 {
+		list = append(list, "SET threads = "+strconv.Itoa(cfg.Threads))
+	}
+	list = append(list, cfg.Setup...)
+	if cfg.AnyFile {
+		return list
+	}
+	dirs := make([]string, len(cfg.Dirs))
+	for i, dir := range cfg.Dirs {
+		dirs[i] = sql.String(dir)
+	}
+	return append(list,
+		"SET allowed_directories = ["+strings.Join(dirs, ", ")+"]",
+		"SET enable_external_access = false",
+		"SET allowed_configs = ['TimeZone']",
+		"SET lock_configuration = true",
+	)
+}
+
+// ErrClosed is returned for work that arrives after Close.
+var ErrClosed = errors.New("the engine is closed")
+
+// Conn returns a connection for the caller's sole use until its Close.
+func (e *Engine) Conn() (*Conn, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.closed {
+		return nil, ErrClosed
+	}
+	if n := len(e.idle); n > 0 {
+		c := e.idle[n-1]
+		e.idle = e.idle[:n-1]
+		e.open.Add(1)
+		return c, nil
+	}
+	c := &Conn{engine: e, timeZone: "UTC"}
+	if duck.Connect(e.db, &c.raw) == duck.StateError {
+		return nil, errors.New("the engine refused a connection")
+	}
+	e.open.Add(1)
+	return c, nil
+}
+
+func (e *Engine) put(c *Conn) {
+	defer e.open.Done()
+	e.mu.Lock()
+	keep := !e.closed && !c.spoiled && len(e.idle) < maxIdle
+	if keep {
+		e.idle = append(e.idle, c)
+	}
+	e.mu.Unlock()
+	if !keep {
+		duck.Disconnect(&c.raw)
+	}
+}
+
+// Fatal is closed once DuckDB has invalidated this instance or one of its files.
+func (e *Engine) Fatal() <-chan struct{} { return e.fatal }
+
+// Close waits for the connections in use, then checkpoints and closes every file.
+func (e *Engine) Close() {
+	e.mu.Lock()
+	idle := e.idle
+	e.idle, e.closed = nil, true
+	e.mu.Unlock()
+	e.open.Wait()
+	for _, c := range idle {
+		duck.Disconnect(&c.raw)
+	}
+	duck.Disconnect(&e.convert)
+	duck.Close(&e.db)
+}
+
+// Version returns DuckDB's version.
+func Version() string { return duck.LibraryVersion() }

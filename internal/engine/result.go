@@ -1,0 +1,136 @@
+package engine
+
+import (
+	"context"
+	"io"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	duck "github.com/duckdb/duckdb-go-bindings"
+
+	"hyades/internal/batch"
+)
+
+// Query starts one statement and streams its rows, at most 2,048 to a batch. The
+// engine computes only a little ahead of the reader. The connection is busy
+// until the reader is closed.
+func (c *Conn) Query(ctx context.Context, query string) (batch.Reader, error) {
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	r := &result{ctx: ctx, conn: c, stop: c.interruptOn(ctx)}
+	if err := r.start(query); err != nil {
+		r.Close()
+		return nil, err
+	}
+	return r, nil
+}
+
+type result struct {
+	ctx       context.Context
+	conn      *Conn
+	stop      func() // nil once closed
+	statement duck.PreparedStatement
+	raw       duck.Result
+	options   duck.ArrowOptions
+	schema    *arrow.Schema
+	current   arrow.RecordBatch
+	err       error // sticky; io.EOF after the last batch
+}
+
+func (r *result) start(query string) error {
+	if duck.Prepare(r.conn.raw, query, &r.statement) == duck.StateError {
+		return r.conn.failure(r.ctx, duck.PrepareError(r.statement))
+	}
+	if duck.ExecutePreparedStreaming(r.statement, &r.raw) == duck.StateError {
+		return r.conn.failure(r.ctx, duck.ResultError(&r.raw))
+	}
+	n := duck.ColumnCount(&r.raw)
+	names, types := make([]string, n), make([]duck.LogicalType, n)
+	for i := range n {
+		names[i], types[i] = duck.ColumnName(&r.raw, i), duck.ColumnLogicalType(&r.raw, i)
+		defer duck.DestroyLogicalType(&types[i])
+	}
+	r.options = duck.ResultGetArrowOptions(&r.raw)
+	var failure duck.ErrorData
+	r.schema, failure = duck.NewArrowSchema(r.options, types, names)
+	return takeError(failure)
+}
+
+func (r *result) Schema() *arrow.Schema { return r.schema }
+
+func (r *result) Next() (arrow.RecordBatch, error) {
+	r.releaseCurrent()
+	if r.err == nil {
+		r.current, r.err = r.fetch()
+	}
+	return r.current, r.err
+}
+
+func (r *result) fetch() (arrow.RecordBatch, error) {
+	if r.ctx.Err() != nil {
+		return nil, context.Cause(r.ctx)
+	}
+	chunk := duck.FetchChunk(r.raw)
+	if chunk.Ptr == nil {
+		// The end and a failure look alike until the result is asked.
+		if message := duck.ResultError(&r.raw); message != "" {
+			return nil, r.conn.failure(r.ctx, message)
+		}
+		if r.ctx.Err() != nil {
+			return nil, context.Cause(r.ctx)
+		}
+		return nil, io.EOF
+	}
+	defer duck.DestroyDataChunk(&chunk)
+	rec, failure := duck.DataChunkToArrowArray(r.options, r.schema, chunk)
+	return rec, takeError(failure)
+}
+
+func (r *result) releaseCurrent() {
+	if r.current != nil {
+		r.current.Release()
+		r.current = nil
+	}
+}
+
+func (r *result) Close() {
+	if r.stop == nil {
+		return
+	}
+	r.stop()
+	r.stop = nil
+	r.releaseCurrent()
+	duck.DestroyArrowOptions(&r.options)
+	duck.DestroyResult(&r.raw)
+	duck.DestroyPrepare(&r.statement)
+	if r.err != io.EOF { //nolint:errorlint // set above, never wrapped
+		// An abandoned stream keeps its transaction and its tasks until the connection's next statement.
+		if _, err := r.conn.Exec(context.WithoutCancel(r.ctx), "SELECT 1"); err != nil {
+			r.conn.Discard()
+		}
+	}
+	r.err = ErrClosed
+}
+
+// Integers returns the rows of a small query whose columns are all BIGINT. NULL reads as 0.
+func (c *Conn) Integers(ctx context.Context, query string) ([][]int64, error) {
+	reader, err := c.Query(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	var rows [][]int64
+	err = batch.Each(reader, func(rec arrow.RecordBatch) error {
+		for i := range int(rec.NumRows()) {
+			row := make([]int64, rec.NumCols())
+			for j, col := range rec.Columns() {
+				if col.IsValid(i) {
+					row[j] = col.(*array.Int64).Value(i)
+				}
+			}
+			rows = append(rows, row)
+		}
+		return nil
+	})
+	return rows, err
+}

@@ -1,0 +1,41 @@
+package schema
+
+import (
+	"fmt"
+	"strconv"
+)
+
+// The hidden columns of a stored row. A user's column is stored under its id,
+// so none can take these names.
+const (
+	ZoneColumn    = "_zone"    // INTEGER
+	CommitColumn  = "_commit"  // BIGINT; with OrdinalColumn, the row's identity
+	OrdinalColumn = "_ordinal" // BIGINT
+	BornColumn    = "_born"    // BIGINT; Never while the row is staged
+	DiedColumn    = "_died"    // BIGINT; Never while the row lives
+)
+
+// Physical returns the name under which the engine stores the column.
+func (id ColumnID) Physical() string { return "c" + strconv.Itoa(int(id)) }
+
+var engineTypes = map[Kind]string{
+	Bool: "BOOLEAN", Int2: "SMALLINT", Int4: "INTEGER", Int8: "BIGINT", Float4: "FLOAT", Float8: "DOUBLE",
+	Text: "VARCHAR", Varchar: "VARCHAR", Char: "VARCHAR", JSON: "VARCHAR", JSONB: "VARCHAR", Bytea: "BLOB",
+	Date: "DATE", Time: "TIME", Timestamp: "TIMESTAMP", TimestampTZ: "TIMESTAMPTZ", Interval: "INTERVAL",
+	UUID: "UUID",
+}
+
+// Physical returns the engine type in which values of t are stored.
+func (t Type) Physical() string {
+	name := engineTypes[t.Kind]
+	if t.Kind == Numeric {
+		name = fmt.Sprintf("DECIMAL(%d,%d)", t.Digits(), t.Scale)
+	}
+	if t.Array {
+		name += "[]"
+	}
+	return name
+}
+
+// Hole returns the name of the table's hole in a SQL template.
+func (id RelationID) Hole() string { return "t" + strconv.FormatInt(int64(id), 10) }

@@ -1,0 +1,102 @@
+package schema
+
+import "slices"
+
+// Name is a relation's name within its schema.
+type Name struct {
+	Schema string `json:"schema"`
+	Name   string `json:"name"`
+}
+
+// String gives the name for messages and system tables, without the default schema.
+func (n Name) String() string {
+	if n.Schema == PublicSchema {
+		return n.Name
+	}
+	return n.Schema + "." + n.Name
+}
+
+// Column is a column of a table.
+type Column struct {
+	ID      ColumnID `json:"id"`
+	Name    string   `json:"name"`
+	Type    Type     `json:"type"`
+	NotNull bool     `json:"not_null,omitempty"`
+	// Default is an expression in PostgreSQL's SQL; empty means NULL.
+	Default string `json:"default,omitempty"`
+}
+
+// Defaults and limits of placement.
+const (
+	DefaultZones  = 12
+	DefaultCopies = 2
+	MaxZones      = 1024
+	// AllCopies asks for a copy on every sync node.
+	AllCopies = 0
+)
+
+// Layout is the shape of a zone map. Tables with equal layouts share one map,
+// so that equal keys meet on one node.
+type Layout struct {
+	Zones  int `json:"zones"`
+	Copies int `json:"copies"`
+}
+
+// Replicated is the layout of a table that is whole on every sync node.
+var Replicated = Layout{Zones: DefaultZones, Copies: AllCopies}
+
+// Table is the definition of a table. Definitions are shared between
+// snapshots, so change only a Clone.
+type Table struct {
+	ID         RelationID   `json:"id"`
+	Name       Name         `json:"name"`
+	Generation GenerationID `json:"generation"`
+	Columns    []Column     `json:"columns"`
+	Layout     Layout       `json:"layout"`
+	// HashKey lists the columns whose hash gives a row's zone. Without one,
+	// rows fill the zones in blocks, in the order that they were written.
+	HashKey []ColumnID `json:"hash_key,omitempty"`
+}
+
+// Clone returns a copy of t that may be changed.
+func (t *Table) Clone() *Table {
+	c := *t
+	c.Columns = slices.Clone(t.Columns)
+	c.HashKey = slices.Clone(t.HashKey)
+	return &c
+}
+
+// ColumnIndex returns the position of the named column, or -1.
+func (t *Table) ColumnIndex(name string) int {
+	return slices.IndexFunc(t.Columns, func(c Column) bool { return c.Name == name })
+}
+
+// KeyIndexes returns the positions of the hash key's columns.
+func (t *Table) KeyIndexes() []int {
+	indexes := make([]int, len(t.HashKey))
+	for i, id := range t.HashKey {
+		indexes[i] = slices.IndexFunc(t.Columns, func(c Column) bool { return c.ID == id })
+	}
+	return indexes
+}
+
+// View is a stored query.
+type View struct {
+	ID   RelationID `json:"id"`
+	Name Name       `json:"name"`
+	// Query is PostgreSQL's SQL with every relation qualified by its schema.
+	Query   string  `json:"query"`
+	Columns []Field `json:"columns"`
+	// Uses lists the tables and views that Query names, which may not be dropped before it.
+	Uses []RelationID `json:"uses,omitempty"`
+}
+
+// User is a login.
+type User struct {
+	Name string `json:"name"`
+	// Verifier is the SCRAM-SHA-256 verifier in PostgreSQL's text form.
+	Verifier string `json:"verifier"`
+}
+
+// AdminUser is the login that a new cluster starts with.
+const AdminUser = "admin"
