@@ -1,0 +1,61 @@
+// Package need gives tests the things that lie outside the repository. Where
+// one is absent the test is skipped with the reason, or fails if CI is set. It
+// knows nothing of Hyades.
+package need
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+)
+
+// Shared returns the path of rel in the directory "shared" beside the repository.
+func Shared(t testing.TB, rel string) string {
+	t.Helper()
+	path := filepath.Join(repositoryRoot(t), "..", "shared", filepath.FromSlash(rel))
+	if _, err := os.Stat(path); err != nil {
+		absent(t, "needs outside test data: %v", err)
+	}
+	return path
+}
+
+// Program returns the path of a program on PATH.
+func Program(t testing.TB, name string) string {
+	t.Helper()
+	path, err := exec.LookPath(name)
+	if err != nil {
+		absent(t, "needs %s: %v", name, err)
+	}
+	return path
+}
+
+func absent(t testing.TB, format string, args ...any) {
+	t.Helper()
+	if os.Getenv("CI") != "" {
+		t.Fatalf(format, args...)
+	}
+	t.Skipf(format, args...)
+}
+
+func repositoryRoot(t testing.TB) string {
+	t.Helper()
+	dir, err := os.Getwd()
+	must(t, err)
+	for {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			return dir
+		}
+		if dir == filepath.Dir(dir) {
+			t.Fatal("the test does not run inside the repository")
+		}
+		dir = filepath.Dir(dir)
+	}
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
