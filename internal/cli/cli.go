@@ -1,0 +1,29 @@
+// Package cli holds the client commands. They reach a cluster only through the
+// PostgreSQL protocol, and know nothing of how a node works inside.
+package cli
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+
+	"hyades/internal/engine"
+)
+
+// Version is the release, set at link time.
+var Version = "dev"
+
+// Commands is the kong grammar of the client commands. Their Run methods take a
+// context that ends on SIGINT or SIGTERM.
+type Commands struct {
+	Version VersionCommand `cmd:"" help:"Print the version."`
+}
+
+// VersionCommand is `hyades version`.
+type VersionCommand struct{}
+
+// Run prints the release and what it was built with.
+func (VersionCommand) Run(context.Context) error {
+	_, err := fmt.Printf("hyades %s (DuckDB %s, %s, %s/%s)\n", Version, engine.Version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	return err
+}
