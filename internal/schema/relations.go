@@ -38,8 +38,11 @@ const (
 // Layout is the shape of a zone map. Tables with equal layouts share one map,
 // so that equal keys meet on one node.
 type Layout struct {
+	// Zones is 0 for a zoned table, whose zones come into being on first write.
 	Zones  int `json:"zones"`
 	Copies int `json:"copies"`
+	// Owner is the zoned or hand-placed table that has this map to itself; 0 for a shared map.
+	Owner RelationID `json:"owner,omitempty"`
 }
 
 // Replicated is the layout of a table that is whole on every sync node.
@@ -53,9 +56,11 @@ type Table struct {
 	Generation GenerationID `json:"generation"`
 	Columns    []Column     `json:"columns"`
 	Layout     Layout       `json:"layout"`
-	// HashKey lists the columns whose hash gives a row's zone. Without one,
+	// HashKey lists the columns whose hash gives a row's zone. ZoneBy is an
+	// expression in PostgreSQL's SQL that gives the zone itself. With neither,
 	// rows fill the zones in blocks, in the order that they were written.
 	HashKey []ColumnID `json:"hash_key,omitempty"`
+	ZoneBy  string     `json:"zone_by,omitempty"`
 }
 
 // Clone returns a copy of t that may be changed.

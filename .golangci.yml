@@ -1,0 +1,32 @@
+version: "2"
+run:
+  build-tags: [duckdb_arrow]
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - errorlint
+    - gocritic
+    - intrange
+    - misspell
+    - nilnesserr
+    - nolintlint
+    - unconvert
+    - usestdlibvars
+    - usetesting
+    - wastedassign
+  settings:
+    misspell:
+      ignore-rules: [cancelled, cancelling, labelled]
+    nolintlint:
+      allow-unused: true
+      require-explanation: true
+      require-specific: true
+  exclusions:
+    presets: [std-error-handling]
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [hyades]
