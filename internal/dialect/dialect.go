@@ -1,0 +1,59 @@
+// Package dialect turns PostgreSQL's parse tree into the engine's SQL with
+// PostgreSQL's meaning. It is a typed binder: it resolves every name, knows the
+// type of every expression, and writes only generated aliases, checked constants
+// and functions from its own table. It does no I/O and knows nothing of where
+// rows live.
+package dialect
+
+import (
+	"time"
+
+	"hyades/internal/pgvalue"
+	"hyades/internal/schema"
+	"hyades/internal/sql"
+)
+
+// Env is what a statement may see of its session.
+type Env struct {
+	// Relation finds a table or a view; an empty schemaName means the search
+	// path. Both results are nil when there is none. Its errors pass through.
+	Relation func(schemaName, name string) (*schema.Table, *schema.View, error)
+	Params   []Param
+	// Describe says that Params have no values: only the types are wanted.
+	Describe bool
+
+	User       string
+	SearchPath []string
+	Setting    func(name string) (string, bool)
+	BackendPID int32
+
+	TransactionTime, StatementTime time.Time
+	Values                         pgvalue.Settings
+}
+
+// Param is the value of a $n, as PostgreSQL's input text. It is written into the SQL as a constant.
+type Param struct {
+	// Type is inferred from the statement when its Kind is empty.
+	Type schema.Type
+	Text string
+	Null bool
+}
+
+// Query is a translated query.
+type Query struct {
+	SQL    sql.Template
+	Fields []schema.Field
+	// Tables lists once each table that has a hole in SQL.
+	Tables []*schema.Table
+	// Params are the types of $1, $2 and so on.
+	Params []schema.Type
+	// Volatile means that two evaluations may differ, as with random(). Clock
+	// means that SQL holds the time at which it was translated.
+	Volatile, Clock bool
+}
+
+// Write is a change to a table, as a query for the rows to add or end.
+type Write struct {
+	Table *schema.Table
+	Query *Query
+}
