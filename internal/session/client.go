@@ -1,0 +1,39 @@
+package session
+
+import (
+	"io"
+
+	"hyades/internal/batch"
+	"hyades/internal/schema"
+	"hyades/internal/sqlerr"
+)
+
+// Client is the far end of a session. Its methods are called only from within
+// calls on the session, on the caller's goroutine.
+type Client interface {
+	// Notice passes on a message whose severity is NOTICE or WARNING.
+	Notice(severity string, n *sqlerr.Error)
+	// Parameter reports a setting that drivers follow, at Open and when it changes.
+	Parameter(name, value string)
+	// Deallocate drops a statement that was prepared through the protocol, and
+	// reports whether there was one. An empty name drops every named statement.
+	Deallocate(name string) bool
+}
+
+// Copier carries the data of a COPY statement.
+type Copier interface {
+	// In asks the client for data. The reader may be read from another thread,
+	// though never after Execute has returned, and must end with Execute's context.
+	In(binary bool, columns int) (io.Reader, error)
+	// Out announces data, and returns the function that sends each row.
+	Out(binary bool, columns int) (emit func([]byte) error, err error)
+}
+
+// Result is the outcome of a statement.
+type Result struct {
+	Fields []schema.Field
+	// Rows is nil for a statement that returns none. Close it.
+	Rows batch.Reader
+	// Tag gives the command tag, such as "INSERT 0 3".
+	Tag func(rowsSent int64) string
+}
