@@ -18,6 +18,15 @@ type Settings struct {
 	// ExtraFloatDigits above 0 prints the shortest exact form of a float.
 	// PostgreSQL's default is 1.
 	ExtraFloatDigits int
+	// Now is what 'now' and 'today' mean; zero means the clock.
+	Now time.Time
+}
+
+func (s Settings) now() time.Time {
+	if s.Now.IsZero() {
+		return time.Now().In(s.zone())
+	}
+	return s.Now.In(s.zone())
 }
 
 func (s Settings) zone() *time.Location {
