@@ -8,6 +8,8 @@ import (
 	"io"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
 )
 
 // Reader is a stream of batches, read by one goroutine at a time.
@@ -71,6 +73,13 @@ func (r *closingReader) Close() {
 		r.release = nil
 		release()
 	}
+}
+
+// Empty returns a batch with no rows.
+func Empty(s *arrow.Schema) arrow.RecordBatch {
+	builder := array.NewRecordBuilder(memory.DefaultAllocator, s)
+	defer builder.Release()
+	return builder.NewRecordBatch()
 }
 
 // Release releases each batch.

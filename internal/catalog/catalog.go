@@ -1,0 +1,218 @@
+// Package catalog is the cluster's state in our own terms: definitions, table
+// logs, zone maps and nodes, at a revision. Each node mirrors all of it in memory
+// from one watch. The package owns the key layout, and knows nothing of rows on
+// disk or of why a change is made.
+package catalog
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"hyades/internal/schema"
+	"hyades/internal/sqlerr"
+	"hyades/internal/state"
+)
+
+const (
+	// Patience is how long a statement waits for a quorum before it is refused.
+	Patience = 10 * time.Second
+	// MaxSnapshotAge is how long a snapshot may hold back vacuum.
+	MaxSnapshotAge = time.Hour
+
+	retryPause = 50 * time.Millisecond
+)
+
+// ErrNoQuorum refuses work while this node cannot reach a majority of the voters.
+var ErrNoQuorum = sqlerr.New(sqlerr.Unavailable, "this node cannot reach a majority of the cluster's voting nodes").
+	WithHint("Start the nodes that are down, or connect to another node.")
+
+// Catalog is this node's mirror of the cluster's state, and its way to change it.
+type Catalog struct {
+	store *state.Store
+	log   *slog.Logger
+	presence
+
+	// failingSince is when the present run of failed requests began; nil after a success.
+	failingSince atomic.Pointer[time.Time]
+
+	mu      sync.Mutex
+	latest  *Snapshot
+	changed chan struct{} // closed when latest is replaced
+	pins    map[*pin]struct{}
+}
+
+type pin struct {
+	revision schema.Revision
+	taken    time.Time
+}
+
+// New returns an empty mirror, which Mirror fills.
+func New(store *state.Store, log *slog.Logger) *Catalog {
+	return &Catalog{store: store, log: log, latest: emptySnapshot(), changed: make(chan struct{}), pins: map[*pin]struct{}{}}
+}
+
+// Mirror follows the cluster's state until ctx ends, or fails if it cannot be understood.
+func (c *Catalog) Mirror(ctx context.Context) error {
+	for {
+		err := c.follow(ctx)
+		if errors.Is(err, errUnreadable) {
+			return err
+		}
+		c.log.Debug("reloading the cluster's state", "cause", err)
+		if sleep(ctx, retryPause) != nil {
+			return nil
+		}
+	}
+}
+
+func (c *Catalog) follow(ctx context.Context) error {
+	kvs, revision, err := c.store.Load(ctx)
+	if err != nil {
+		return err
+	}
+	snapshot := emptySnapshot()
+	publish := func(kvs []state.KV, revision schema.Revision) (err error) {
+		if snapshot, err = snapshot.advance(kvs, revision); err != nil {
+			return err
+		}
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		close(c.changed)
+		c.latest, c.changed = snapshot, make(chan struct{})
+		return nil
+	}
+	if err := publish(kvs, revision); err != nil {
+		return err
+	}
+	return c.store.Watch(ctx, revision, func(kvs []state.KV) error { return publish(kvs, kvs[len(kvs)-1].Modified) })
+}
+
+// Latest returns the mirror as it is, which may be behind the cluster.
+func (c *Catalog) Latest() *Snapshot {
+	s, _ := c.Watch()
+	return s
+}
+
+// Watch returns the mirror as it is, and a channel that is closed when it changes.
+func (c *Catalog) Watch() (*Snapshot, <-chan struct{}) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.latest, c.changed
+}
+
+// Await returns the first state of the mirror that satisfies done.
+func (c *Catalog) Await(ctx context.Context, done func(*Snapshot) bool) (*Snapshot, error) {
+	for {
+		s, changed := c.Watch()
+		if done(s) {
+			return s, nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
+}
+
+// Reach waits, for at most Patience, until the mirror has seen a revision.
+func (c *Catalog) Reach(ctx context.Context, revision schema.Revision) (*Snapshot, error) {
+	if s := c.Latest(); s.Revision >= revision {
+		return s, nil
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, Patience, ErrNoQuorum)
+	defer cancel()
+	return c.Await(ctx, func(s *Snapshot) bool { return s.Revision >= revision })
+}
+
+// Current returns a snapshot that has every commit acknowledged before the call.
+func (c *Catalog) Current(ctx context.Context) (*Snapshot, error) {
+	var revision schema.Revision
+	err := c.persist(ctx, func(ctx context.Context) (err error) {
+		_, revision, err = c.store.Get(ctx, sweptKey)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return c.Reach(ctx, revision)
+}
+
+// Acquire is Current for a reader of rows: the versions that the snapshot sees
+// are kept on every node until release, or for MaxSnapshotAge.
+func (c *Catalog) Acquire(ctx context.Context) (s *Snapshot, release func(), err error) {
+	if _, err := c.Current(ctx); err != nil {
+		return nil, nil, err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	p := &pin{c.latest.Revision, time.Now()}
+	c.pins[p] = struct{}{}
+	return c.latest, func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		delete(c.pins, p)
+	}, nil
+}
+
+// Oldest returns the earliest revision at which this node reads, now or later.
+func (c *Catalog) Oldest() schema.Revision {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	oldest := c.latest.Revision
+	for p := range c.pins {
+		if time.Since(p.taken) < MaxSnapshotAge {
+			oldest = min(oldest, p.revision)
+		}
+	}
+	return oldest
+}
+
+// CutOff reports whether every request to the cluster has failed for longer than Patience.
+func (c *Catalog) CutOff() bool {
+	since := c.failingSince.Load()
+	return since != nil && time.Since(*since) > Patience
+}
+
+// note records whether a request reached a quorum.
+func (c *Catalog) note(err error) {
+	if err == nil {
+		c.failingSince.Store(nil)
+	} else {
+		c.failingSince.CompareAndSwap(nil, new(time.Now()))
+	}
+}
+
+// persist repeats an idempotent request through an election. A node that knows
+// that it is cut off does not wait.
+func (c *Catalog) persist(ctx context.Context, request func(context.Context) error) error {
+	if c.CutOff() {
+		return ErrNoQuorum
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, Patience, ErrNoQuorum)
+	defer cancel()
+	for {
+		err := request(ctx)
+		if err == nil {
+			c.note(nil)
+			return nil
+		}
+		c.log.Debug("a request to the cluster's state failed", "error", err)
+		if err := sleep(ctx, retryPause); err != nil {
+			return err
+		}
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(d):
+		return nil
+	}
+}

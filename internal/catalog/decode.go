@@ -1,0 +1,202 @@
+package catalog
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"hyades/internal/schema"
+	"hyades/internal/state"
+)
+
+// errUnreadable marks state that this program will never understand.
+var errUnreadable = errors.New("the cluster's state is unreadable")
+
+// builder makes the next snapshot, copying each part before its first change.
+type builder struct {
+	Snapshot
+	copied map[string]bool
+	// flags holds the alive and stale keys, which in a load come before their node.
+	flags []state.KV
+}
+
+// advance returns s after some changes, at the given revision.
+func (s *Snapshot) advance(kvs []state.KV, revision schema.Revision) (*Snapshot, error) {
+	b := builder{Snapshot: *s, copied: map[string]bool{}}
+	for _, kv := range kvs {
+		if err := b.apply(kv); err != nil {
+			return nil, fmt.Errorf("%w: key %s: %w", errUnreadable, kv.Key, err)
+		}
+	}
+	b.applyFlags()
+	if b.copied[tableKind] {
+		b.index()
+	}
+	b.Revision = revision
+	return &b.Snapshot, nil
+}
+
+func own[K comparable, V any](b *builder, kind string, m *map[K]V) map[K]V {
+	if !b.copied[kind] {
+		*m, b.copied[kind] = maps.Clone(*m), true
+	}
+	return *m
+}
+
+func (b *builder) ownDefinitions() *definitions {
+	if !b.copied[tableKind] {
+		b.definitions, b.copied[tableKind] = b.clone(), true
+	}
+	return b.definitions
+}
+
+// store decodes a key's value into a map, or deletes it there.
+func store[K comparable, V any](m map[K]V, key K, kv state.KV) error {
+	if kv.Deleted {
+		delete(m, key)
+		return nil
+	}
+	var value V
+	err := json.Unmarshal(kv.Value, &value)
+	m[key] = value
+	return err
+}
+
+func checkFormat(format int) error {
+	if format > Format {
+		return fmt.Errorf("it has format %d, and this release reads up to %d: upgrade this node", format, Format)
+	}
+	return nil
+}
+
+func (b *builder) apply(kv state.KV) error {
+	kind, name, _ := strings.Cut(kv.Key, "/")
+	first, rest, _ := strings.Cut(name, "/")
+	id, _ := strconv.ParseInt(first, 10, 64) // 0 for the kinds that have names
+	switch kind {
+	case clusterKey:
+		var info clusterInfo
+		if err := json.Unmarshal(kv.Value, &info); err != nil {
+			return err
+		}
+		return checkFormat(info.Format)
+	case versionKey:
+		b.Version = kv.Modified
+	case schemaKind:
+		return store(b.ownDefinitions().schemas, name, kv)
+	case tableKind:
+		return store(b.ownDefinitions().tables, schema.RelationID(id), kv)
+	case viewKind:
+		return store(b.ownDefinitions().views, schema.RelationID(id), kv)
+	case userKind:
+		return store(b.ownDefinitions().users, name, kv)
+	case headKind:
+		return b.applyHead(schema.GenerationID(id), kv)
+	case logKind:
+		return b.applyRecord(schema.GenerationID(id), rest, kv)
+	case mapKind:
+		return b.applyMap(name, kv)
+	case nodeKind:
+		nodes, id := own(b, kind, &b.nodes), schema.NodeID(name)
+		before := nodes[id]
+		err := store(nodes, id, kv)
+		if n, ok := nodes[id]; ok {
+			n.Alive, n.Stale = before.Alive, before.Stale
+			nodes[id] = n
+		}
+		return err
+	case aliveKind, staleKind:
+		b.flags = append(b.flags, kv)
+	case intentKind:
+		return store(own(b, kind, &b.intents), schema.CommitID(id), kv)
+	case turnKind:
+		turns := own(b, kind, &b.turns)
+		err := store(turns, id, kv)
+		if turn, ok := turns[id]; ok {
+			turn.taken = kv.Created
+			turns[id] = turn
+		}
+		return err
+	}
+	return nil
+}
+
+func (b *builder) applyFlags() {
+	for _, kv := range b.flags {
+		kind, name, _ := strings.Cut(kv.Key, "/")
+		n, ok := b.nodes[schema.NodeID(name)]
+		if !ok {
+			continue
+		}
+		if kind == aliveKind {
+			n.Alive = !kv.Deleted
+		} else {
+			n.Stale = !kv.Deleted
+		}
+		own(b, nodeKind, &b.nodes)[n.ID] = n
+	}
+}
+
+func (b *builder) applyHead(generation schema.GenerationID, kv state.KV) error {
+	histories := own(b, headKind, &b.histories)
+	h := histories[generation]
+	if kv.Deleted {
+		for _, record := range h.log {
+			b.LogBytes -= record.bytes
+		}
+		delete(histories, generation)
+		return nil
+	}
+	h.head = Head{Revision: kv.Modified}
+	err := json.Unmarshal(kv.Value, &h.head)
+	histories[generation] = h
+	return err
+}
+
+func (b *builder) applyRecord(generation schema.GenerationID, previous string, kv state.KV) error {
+	histories := own(b, headKind, &b.histories)
+	h, known := histories[generation]
+	if kv.Deleted {
+		// Truncation takes the oldest records, and etcd reports them in key order.
+		if known && len(h.log) > 0 && sortable(h.log[0].Previous) == previous {
+			b.LogBytes -= h.log[0].bytes
+			if h.log = h.log[1:]; len(h.log)&(len(h.log)-1) == 0 {
+				h.log = slices.Clone(h.log) // lets go of the truncated records
+			}
+			histories[generation] = h
+		}
+		return nil
+	}
+	record := &Record{Revision: kv.Modified, bytes: int64(len(kv.Key) + len(kv.Value))}
+	if _, err := fmt.Sscanf(previous, "%d", &record.Previous); err != nil {
+		return err
+	}
+	if err := json.Unmarshal(kv.Value, record); err != nil {
+		return err
+	}
+	// Earlier snapshots share the array, but never look past their own length.
+	h.log = append(h.log, record)
+	histories[generation] = h
+	b.LogBytes += record.bytes
+	return checkFormat(record.Format)
+}
+
+func (b *builder) applyMap(name string, kv state.KV) error {
+	var layout schema.Layout
+	if _, err := fmt.Sscanf(name, layoutFormat, &layout.Zones, &layout.Copies, &layout.Owner); err != nil {
+		return err
+	}
+	zoneMaps := own(b, mapKind, &b.zoneMaps)
+	if kv.Deleted {
+		delete(zoneMaps, layout)
+		return nil
+	}
+	m := versionedMap{modified: kv.Modified}
+	err := json.Unmarshal(kv.Value, &m.Map)
+	zoneMaps[layout] = m
+	return err
+}

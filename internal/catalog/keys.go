@@ -1,0 +1,68 @@
+package catalog
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"hyades/internal/schema"
+)
+
+// Format is the version of the keys and values below. A node refuses a cluster
+// or a record with a later one.
+const Format = 1
+
+// The key layout, which is a storage format. Values are JSON.
+const (
+	clusterKey = "cluster" // clusterInfo, written once
+	versionKey = "version" // written by every change of definitions
+	epochKey   = "epoch"   // counts the starts of nodes
+	sweptKey   = "swept"   // outcomes of transactions based on earlier revisions are gone
+
+	schemaKind  = "schema"  // /name
+	tableKind   = "table"   // /id: schema.Table
+	viewKind    = "view"    // /id: schema.View
+	userKind    = "user"    // /name: schema.User
+	headKind    = "head"    // /generation: Head
+	logKind     = "log"     // /generation/previous revision: Record
+	mapKind     = "map"     // /zones/copies/owner: placement.Map
+	nodeKind    = "node"    // /id: Node
+	aliveKind   = "alive"   // /id, leased
+	staleKind   = "stale"   // /id
+	intentKind  = "stage"   // /commit: Intent
+	turnKind    = "turn"    // /id, leased: Turn
+	outcomeKind = "outcome" // /base revision/id
+)
+
+type clusterInfo struct {
+	Format int    `json:"format"`
+	ID     string `json:"id"`
+}
+
+func nameKey[T ~string](kind string, name T) string { return kind + "/" + string(name) }
+
+func idKey[T ~int64](kind string, id T) string { return fmt.Sprintf("%s/%d", kind, id) }
+
+// sortable pads a revision so that keys and values sort in its order.
+func sortable(r schema.Revision) string { return fmt.Sprintf("%019d", r) }
+
+func logKey(generation schema.GenerationID, previous schema.Revision) string {
+	return idKey(logKind, generation) + "/" + sortable(previous)
+}
+
+const layoutFormat = "%d/%d/%d"
+
+func mapKey(l schema.Layout) string {
+	return nameKey(mapKind, fmt.Sprintf(layoutFormat, l.Zones, l.Copies, l.Owner))
+}
+
+func outcomeKey(base schema.Revision, id int64) string {
+	return idKey(nameKey(outcomeKind, sortable(base)), id)
+}
+
+func encode[T any](value T) []byte {
+	data, err := json.Marshal(value)
+	if err != nil {
+		panic(err) // our types are plain data
+	}
+	return data
+}

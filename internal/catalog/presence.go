@@ -1,0 +1,129 @@
+package catalog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"hyades/internal/schema"
+	"hyades/internal/state"
+)
+
+const (
+	// leaseTime is how long a silent node counts as alive.
+	leaseTime = 4 * time.Second
+	heartbeat = 500 * time.Millisecond
+	// counterBits of an id count within one epoch.
+	counterBits = 40
+)
+
+// presence is this process's standing in the cluster.
+type presence struct {
+	lastID atomic.Int64 // 0 until Register has taken an epoch
+	lease  atomic.Int64
+}
+
+// NewID returns a number that no node has returned or will return. It needs Register.
+func (p *presence) NewID() int64 { return p.lastID.Add(1) }
+
+// Epoch returns the epoch of the process that made an id.
+func Epoch(id schema.CommitID) int64 { return int64(id) >> counterBits }
+
+// Found writes a new cluster's first state, unless that has been done.
+func (c *Catalog) Found(ctx context.Context, cluster string, admin schema.User) error {
+	var txn state.Txn
+	txn.IfModifiedAt(clusterKey, 0)
+	txn.Put(clusterKey, encode(clusterInfo{Format, cluster}))
+	txn.Put(versionKey, nil)
+	txn.Put(sweptKey, []byte(sortable(0)))
+	txn.Put(nameKey(schemaKind, schema.PublicSchema), encode(true))
+	txn.Put(nameKey(userKind, admin.Name), encode(admin))
+	return c.persist(ctx, func(ctx context.Context) error {
+		_, _, err := c.store.Commit(ctx, &txn)
+		return err
+	})
+}
+
+// ErrNameTaken is returned by Register when another member has the node's name.
+var ErrNameTaken = errors.New("another node of the cluster has this name")
+
+var errRaced = errors.New("another node registered at the same moment")
+
+// Register records this node as a member, under a new epoch.
+func (c *Catalog) Register(ctx context.Context, self Node) error {
+	for {
+		err := c.tryRegister(ctx, self)
+		if !errors.Is(err, errRaced) {
+			c.note(err)
+			return err
+		}
+	}
+}
+
+func (c *Catalog) tryRegister(ctx context.Context, self Node) error {
+	epoch, revision, err := c.store.Get(ctx, epochKey)
+	if err != nil {
+		return err
+	}
+	s, err := c.Reach(ctx, revision)
+	if err != nil {
+		return err
+	}
+	for _, n := range s.Nodes() {
+		if n.Name == self.Name && n.ID != self.ID {
+			return fmt.Errorf("%w: %s", ErrNameTaken, self.Name)
+		}
+	}
+	last, _ := strconv.ParseInt(string(epoch.Value), 10, 64) // absent at first
+	self.Epoch = last + 1
+	var txn state.Txn
+	txn.IfModifiedAt(epochKey, epoch.Modified)
+	txn.Put(epochKey, encode(self.Epoch))
+	txn.Put(nameKey(nodeKind, self.ID), encode(self))
+	_, ok, err := c.store.Commit(ctx, &txn)
+	if err != nil {
+		return err
+	}
+	if !ok {
+		return errRaced
+	}
+	c.lastID.Store(self.Epoch << counterBits)
+	return nil
+}
+
+// Attend keeps this node marked as alive until ctx ends, and then takes the mark
+// away so that the others need not wait for it to expire.
+func (c *Catalog) Attend(ctx context.Context, self schema.NodeID) {
+	for {
+		err := state.ErrExpired
+		if lease := state.Lease(c.lease.Load()); lease != 0 {
+			err = c.store.Renew(ctx, lease)
+		}
+		if errors.Is(err, state.ErrExpired) {
+			err = c.arrive(ctx, self)
+		}
+		c.note(err)
+		if sleep(ctx, heartbeat) != nil {
+			break
+		}
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), heartbeat)
+	defer cancel()
+	_ = c.store.Revoke(ctx, state.Lease(c.lease.Load())) // or else it expires
+}
+
+func (c *Catalog) arrive(ctx context.Context, self schema.NodeID) error {
+	lease, err := c.store.Grant(ctx, leaseTime)
+	if err != nil {
+		return err
+	}
+	var txn state.Txn
+	txn.PutLeased(nameKey(aliveKind, self), nil, lease)
+	if _, _, err = c.store.Commit(ctx, &txn); err == nil {
+		c.lease.Store(int64(lease))
+	}
+	return err
+}

@@ -1,0 +1,109 @@
+package catalog
+
+import (
+	"cmp"
+	"slices"
+
+	"hyades/internal/schema"
+)
+
+// Role is what a node does for the cluster.
+type Role string
+
+// The roles.
+const (
+	Sync  Role = "sync"  // holds zones; writes wait for it
+	Async Role = "async" // holds lazy copies, for reading
+)
+
+// Node is a member of the cluster.
+type Node struct {
+	ID   schema.NodeID `json:"id"`
+	Name string        `json:"name"`
+	Role Role          `json:"role"`
+	// Address is the one that the node advertises.
+	Address schema.Address `json:"address"`
+	Voter   bool           `json:"voter,omitempty"`
+	Version string         `json:"version"`
+	// Epoch numbers the node's current process. It is the high part of every id that the process makes.
+	Epoch int64 `json:"epoch"`
+
+	Alive bool `json:"-"` // holds its lease
+	Stale bool `json:"-"` // missed a write's deadline, and has not caught up
+}
+
+// Head is the latest commit to a generation of a table.
+type Head struct {
+	Revision schema.Revision `json:"-"`
+	Rows     int64           `json:"rows"`
+	// EndedAfter is the predecessor of the last record that ended rows, which
+	// lets a commit be validated when the records themselves are gone.
+	EndedAfter schema.Revision `json:"ended_after,omitempty"`
+}
+
+// Record is what one etcd transaction did to one generation.
+type Record struct {
+	Format int `json:"format"`
+	// Previous is the revision of the record before, so that a gap shows; 0 in the first.
+	Previous schema.Revision `json:"-"`
+	Revision schema.Revision `json:"-"`
+	Changes  []Change        `json:"changes,omitempty"`
+
+	bytes int64
+}
+
+// Change is one change set's part of a record. Its rows are either all in the
+// record, or all staged.
+type Change struct {
+	Commit schema.CommitID `json:"commit"`
+	Zones  []ZoneChange    `json:"zones"`
+	// Rows is an Arrow stream of the rows added, with their zones and identities.
+	Rows []byte  `json:"rows,omitempty"`
+	Ends []RowID `json:"ends,omitempty"`
+}
+
+// ZoneChange counts a change's rows in one zone.
+type ZoneChange struct {
+	Zone  schema.Zone `json:"zone"`
+	Added int64       `json:"added,omitempty"`
+	Ended int64       `json:"ended,omitempty"`
+	// Holders have all of the zone's staged rows on disk.
+	Holders []schema.NodeID `json:"holders,omitempty"`
+}
+
+// Staged reports whether the change's rows are on holders, and not in the record.
+func (c Change) Staged() bool { return len(c.Zones) > 0 && len(c.Zones[0].Holders) > 0 }
+
+// RowID identifies a row on every copy.
+type RowID struct {
+	Zone    schema.Zone     `json:"z"`
+	Commit  schema.CommitID `json:"c"`
+	Ordinal int64           `json:"o"`
+}
+
+// Log is the records of a generation that have not been truncated, oldest first.
+type Log []*Record
+
+// After returns the records later than a revision.
+func (l Log) After(r schema.Revision) Log {
+	i, _ := slices.BinarySearchFunc(l, r+1, func(rec *Record, r schema.Revision) int { return cmp.Compare(rec.Revision, r) })
+	return l[i:]
+}
+
+// Intent announces that a change set is being staged. Staged rows are kept for
+// as long as an intent or a record names them, and only a commit that deletes
+// its intent succeeds.
+type Intent struct {
+	Commit schema.CommitID `json:"commit"`
+	Node   schema.NodeID   `json:"node"`
+}
+
+// Turn asks other writers of some tables to wait, so that a repeated loser can win.
+type Turn struct {
+	ID     int64               `json:"id"`
+	Tables []schema.RelationID `json:"tables"`
+	// Appends is set if even writers that only add rows must wait.
+	Appends bool `json:"appends,omitempty"`
+
+	taken schema.Revision
+}

@@ -1,0 +1,109 @@
+package catalog
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"hyades/internal/placement"
+	"hyades/internal/schema"
+)
+
+// Snapshot is the cluster's state at one revision. It and all that it returns are immutable.
+type Snapshot struct {
+	Revision schema.Revision
+	// Version is the revision of the last change of definitions.
+	Version schema.Revision
+	// LogBytes is the size of the records that have not been truncated.
+	LogBytes int64
+
+	*definitions
+	histories map[schema.GenerationID]history
+	zoneMaps  map[schema.Layout]versionedMap
+	nodes     map[schema.NodeID]Node
+	intents   map[schema.CommitID]Intent
+	turns     map[int64]Turn
+}
+
+type history struct {
+	head Head
+	log  Log
+}
+
+type versionedMap struct {
+	placement.Map
+	modified schema.Revision
+}
+
+func emptySnapshot() *Snapshot {
+	return &Snapshot{
+		definitions: emptyDefinitions(),
+		histories:   map[schema.GenerationID]history{},
+		zoneMaps:    map[schema.Layout]versionedMap{},
+		nodes:       map[schema.NodeID]Node{},
+		intents:     map[schema.CommitID]Intent{},
+		turns:       map[int64]Turn{},
+	}
+}
+
+// Head returns a generation's latest commit; the zero Head if there is no such generation.
+func (s *Snapshot) Head(generation schema.GenerationID) Head { return s.histories[generation].head }
+
+// Log returns a generation's records.
+func (s *Snapshot) Log(generation schema.GenerationID) Log { return s.histories[generation].log }
+
+// ZoneMap returns where a table's zones are, or would be if it were created now.
+func (s *Snapshot) ZoneMap(t *schema.Table) placement.Map {
+	if m, ok := s.zoneMaps[t.Layout]; ok {
+		return m.Map
+	}
+	return placement.New(t.Layout, s.Members())
+}
+
+// ZoneMaps returns every map, whether or not a table uses it.
+func (s *Snapshot) ZoneMaps() map[schema.Layout]placement.Map {
+	all := make(map[schema.Layout]placement.Map, len(s.zoneMaps))
+	for layout, m := range s.zoneMaps {
+		all[layout] = m.Map
+	}
+	return all
+}
+
+// Node returns a member of the cluster.
+func (s *Snapshot) Node(id schema.NodeID) (Node, bool) {
+	n, ok := s.nodes[id]
+	return n, ok
+}
+
+// Alive reports whether a node is a member that holds its lease.
+func (s *Snapshot) Alive(id schema.NodeID) bool { return s.nodes[id].Alive }
+
+// Nodes lists the members by name.
+func (s *Snapshot) Nodes() []Node {
+	return slices.SortedFunc(maps.Values(s.nodes), func(a, b Node) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+// Members lists the nodes that may hold zones.
+func (s *Snapshot) Members() []placement.Member {
+	var members []placement.Member
+	for _, n := range s.Nodes() {
+		if n.Role == Sync {
+			members = append(members, placement.Member{ID: n.ID, Alive: n.Alive})
+		}
+	}
+	return members
+}
+
+// Staging reports whether a change set's intent stands.
+func (s *Snapshot) Staging(commit schema.CommitID) bool {
+	_, ok := s.intents[commit]
+	return ok
+}
+
+// Intents lists the change sets that are being staged.
+func (s *Snapshot) Intents() []Intent { return slices.Collect(maps.Values(s.intents)) }
+
+// Turns lists the turns in the order that they were taken.
+func (s *Snapshot) Turns() []Turn {
+	return slices.SortedFunc(maps.Values(s.turns), func(a, b Turn) int { return cmp.Compare(a.taken, b.taken) })
+}

@@ -1,0 +1,28 @@
+// Package fault names the steps at which a test may crash a node or fail a call.
+// A binary built without the tag "faults" has none of the machinery.
+package fault
+
+// Step is a point on the write path.
+type Step string
+
+// The steps of a commit, in order.
+const (
+	IntentWritten Step = "intent-written" // a large change set is announced
+	ChunkStaged   Step = "chunk-staged"   // a holder has fsynced part of it
+	Staged        Step = "staged"         // every zone is on enough holders
+	Validated     Step = "validated"      // the etcd transaction is about to be sent
+	Committed     Step = "committed"      // etcd has answered
+	Applying      Step = "applying"       // a copy has changed its rows, but not yet its range
+	Applied       Step = "applied"        // a copy has applied the record
+	Acknowledging Step = "acknowledging"  // the client is about to be told
+)
+
+// DirVariable names the directory that a test arms steps in: a file named after
+// the step, holding Crash or Fail, fires once.
+const DirVariable = "HYADES_FAULT_DIR"
+
+// What an armed step does.
+const (
+	Crash = "crash"
+	Fail  = "fail"
+)

@@ -1,0 +1,28 @@
+//go:build faults
+
+package fault
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"syscall"
+)
+
+// At fires the step if a test has armed it.
+func At(step Step) error {
+	dir := os.Getenv(DirVariable)
+	if dir == "" {
+		return nil
+	}
+	path := filepath.Join(dir, string(step))
+	action, err := os.ReadFile(path)
+	if err != nil || os.Remove(path) != nil {
+		return nil
+	}
+	if string(action) == Crash {
+		_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
+		select {}
+	}
+	return fmt.Errorf("injected fault at %s", step)
+}

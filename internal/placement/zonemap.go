@@ -1,0 +1,184 @@
+package placement
+
+import (
+	"cmp"
+	"slices"
+
+	"hyades/internal/schema"
+)
+
+// Map says which nodes hold each zone, sorted by zone. Maps are shared between
+// snapshots, so every change makes a new one. Its JSON form is a storage format.
+type Map []Entry
+
+// Entry is one zone of a map.
+type Entry struct {
+	Zone schema.Zone `json:"zone"`
+	// Since is a revision at which the zone was still empty, from which a new copy may replay the log.
+	Since  schema.Revision `json:"since,omitempty"`
+	Copies []Copy          `json:"copies"`
+	// Pinned lists the nodes that the user asked for.
+	Pinned []schema.NodeID `json:"pinned,omitempty"`
+}
+
+// Copy is a node's part in a zone.
+type Copy struct {
+	Node schema.NodeID `json:"node"`
+	// Ready is set once the copy has applied everything through its entry into the map.
+	Ready bool `json:"ready,omitempty"`
+	// Leaving marks a copy that serves until those that stay have caught up.
+	Leaving bool `json:"leaving,omitempty"`
+}
+
+// Member is a sync node, which may hold copies.
+type Member struct {
+	ID    schema.NodeID
+	Alive bool
+}
+
+// New returns the first map of a layout.
+func New(layout schema.Layout, members []Member) Map {
+	m := Map{}
+	for zone := range layout.Zones {
+		m = m.With(schema.Zone(zone+1), 0, layout, members)
+	}
+	return m
+}
+
+// With returns m with a zone that was empty at since, ready on the least loaded members.
+func (m Map) With(zone schema.Zone, since schema.Revision, layout schema.Layout, members []Member) Map {
+	if _, ok := m.Entry(zone); ok {
+		return m
+	}
+	entry, load := Entry{Zone: zone, Since: since}, m.load()
+	for range Wanted(layout, members) {
+		entry.Copies = append(entry.Copies, Copy{Node: entry.roomiest(members, load).ID, Ready: true})
+	}
+	return m.Put(entry)
+}
+
+// Put returns m with an entry added or replaced.
+func (m Map) Put(entry Entry) Map {
+	i, found := m.search(entry.Zone)
+	if m = slices.Clone(m); found {
+		m[i] = entry
+		return m
+	}
+	return slices.Insert(m, i, entry)
+}
+
+// Wanted returns how many copies each zone of a layout should have.
+func Wanted(layout schema.Layout, members []Member) int {
+	if layout.Copies == schema.AllCopies {
+		return len(members)
+	}
+	return min(layout.Copies, len(members))
+}
+
+// Durable returns on how many nodes a write must be before it is acknowledged.
+func Durable(layout schema.Layout, members []Member) int { return min(2, Wanted(layout, members)) }
+
+func (m Map) search(zone schema.Zone) (int, bool) {
+	return slices.BinarySearchFunc(m, zone, func(e Entry, z schema.Zone) int { return cmp.Compare(e.Zone, z) })
+}
+
+// Entry returns a zone's entry.
+func (m Map) Entry(zone schema.Zone) (Entry, bool) {
+	if i, found := m.search(zone); found {
+		return m[i], true
+	}
+	return Entry{}, false
+}
+
+// Zones lists the zones in order.
+func (m Map) Zones() []schema.Zone {
+	zones := make([]schema.Zone, len(m))
+	for i, e := range m {
+		zones[i] = e.Zone
+	}
+	return zones
+}
+
+// Ready lists the nodes that may be asked to read a zone.
+func (m Map) Ready(zone schema.Zone) []schema.NodeID {
+	e, _ := m.Entry(zone)
+	var nodes []schema.NodeID
+	for _, c := range e.Copies {
+		if c.Ready {
+			nodes = append(nodes, c.Node)
+		}
+	}
+	return nodes
+}
+
+// Equal reports whether two maps say the same.
+func (m Map) Equal(other Map) bool {
+	return slices.EqualFunc(m, other, func(a, b Entry) bool {
+		return a.Zone == b.Zone && a.Since == b.Since && slices.Equal(a.Copies, b.Copies) && slices.Equal(a.Pinned, b.Pinned)
+	})
+}
+
+// Copy returns a node's copy of the zone, in whatever state.
+func (e Entry) Copy(node schema.NodeID) (Copy, bool) {
+	if i := e.index(node); i >= 0 {
+		return e.Copies[i], true
+	}
+	return Copy{}, false
+}
+
+func (e Entry) index(node schema.NodeID) int {
+	return slices.IndexFunc(e.Copies, func(c Copy) bool { return c.Node == node })
+}
+
+func (e Entry) stays(node schema.NodeID) bool {
+	c, ok := e.Copy(node)
+	return ok && !c.Leaving
+}
+
+func (e Entry) staying() []Copy {
+	return slices.DeleteFunc(slices.Clone(e.Copies), func(c Copy) bool { return c.Leaving })
+}
+
+// Witnesses lists the copies whose progress permits the log to be truncated. A
+// leaving copy counts only while one that stays is still joining, so that by the
+// time it goes the log no longer depends on it.
+func (e Entry) Witnesses() []schema.NodeID {
+	copies := e.staying()
+	if slices.ContainsFunc(copies, func(c Copy) bool { return !c.Ready }) {
+		copies = e.Copies
+	}
+	var nodes []schema.NodeID
+	for _, c := range copies {
+		if c.Ready {
+			nodes = append(nodes, c.Node)
+		}
+	}
+	return nodes
+}
+
+// load counts the copies that stay on each node.
+func (m Map) load() map[schema.NodeID]int {
+	load := map[schema.NodeID]int{}
+	for _, e := range m {
+		for _, c := range e.Copies {
+			if !c.Leaving {
+				load[c.Node]++
+			}
+		}
+	}
+	return load
+}
+
+// roomiest returns the best member for one more copy, of which there must be one.
+func (e Entry) roomiest(members []Member, load map[schema.NodeID]int) Member {
+	free := slices.DeleteFunc(slices.Clone(members), func(m Member) bool { return e.stays(m.ID) })
+	return slices.MinFunc(free, func(a, b Member) int {
+		if a.Alive != b.Alive {
+			if a.Alive {
+				return -1
+			}
+			return 1
+		}
+		return cmp.Compare(load[a.ID], load[b.ID])
+	})
+}

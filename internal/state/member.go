@@ -1,0 +1,160 @@
+package state
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"strings"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/client/pkg/v3/transport"
+	"go.etcd.io/etcd/client/pkg/v3/types"
+	"go.etcd.io/etcd/server/v3/embed"
+	"go.etcd.io/etcd/server/v3/etcdserver/api/membership"
+	"go.etcd.io/etcd/server/v3/etcdserver/api/v3client"
+	"go.etcd.io/etcd/server/v3/etcdserver/api/v3rpc"
+	"go.uber.org/zap"
+	"google.golang.org/grpc"
+)
+
+// MaxVoters is the most nodes that take part in consensus.
+const MaxVoters = 5
+
+// MemberConfig describes this node's etcd member.
+type MemberConfig struct {
+	Dir, Name, Cluster string
+	// Listen and Advertise are raft addresses, as HOST:PORT.
+	Listen, Advertise string
+	// Others are the members that exist already; none founds a cluster. Only the first start reads them.
+	Others []Member
+	// The files of the mutual TLS between members, and the name in every certificate.
+	CAFile, CertFile, KeyFile, ServerName string
+	Log                                   *slog.Logger
+}
+
+// Member is one of etcd's members.
+type Member struct {
+	ID uint64 `json:"id"`
+	// Name is empty until the member has started.
+	Name    string `json:"name"`
+	Address string `json:"address"`
+	Learner bool   `json:"learner,omitempty"`
+}
+
+func raftURL(address string) url.URL { return url.URL{Scheme: "https", Host: address} }
+
+// Embed starts a member in this process. It does not wait for a quorum.
+func Embed(cfg MemberConfig) (*Store, error) {
+	c := embed.NewConfig()
+	c.Dir, c.Name, c.InitialClusterToken = cfg.Dir, cfg.Name, cfg.Cluster
+	c.ListenPeerUrls, c.AdvertisePeerUrls = []url.URL{raftURL(cfg.Listen)}, []url.URL{raftURL(cfg.Advertise)}
+	// Clients come through our own peer port, which checks the cluster's id.
+	c.ListenClientUrls, c.AdvertiseClientUrls = nil, nil
+	initial := []string{cfg.Name + "=https://" + cfg.Advertise}
+	for _, m := range cfg.Others {
+		initial = append(initial, fmt.Sprintf("m%x=https://%s", m.ID, m.Address))
+		c.ClusterState = embed.ClusterStateFlagExisting
+	}
+	c.InitialCluster = strings.Join(initial, ",")
+	c.PeerTLSInfo = transport.TLSInfo{
+		TrustedCAFile: cfg.CAFile, CertFile: cfg.CertFile, KeyFile: cfg.KeyFile, ServerName: cfg.ServerName,
+		ClientCertAuth: true, SkipClientSANVerify: true,
+	}
+	c.TlsMinVersion = "TLS1.3"
+	c.MaxTxnOps, c.MaxRequestBytes = MaxOps, 2*MaxBytes
+	// Raft keeps this many entries in memory, and ours carry rows.
+	c.SnapshotCount, c.SnapshotCatchUpEntries = 2000, 1000
+	// The strict check refuses a new member for five seconds after the last one. Learners make it needless.
+	c.StrictReconfigCheck = false
+	c.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.New(logBridge{log: cfg.Log}))
+	member, err := embed.StartEtcd(c)
+	if err != nil {
+		return nil, fmt.Errorf("start the consensus member: %w", err)
+	}
+	return &Store{client: v3client.New(member.Server), member: member}, nil
+}
+
+// Serve offers this member to the nodes that do not vote.
+func (s *Store) Serve(server *grpc.Server) {
+	etcdserverpb.RegisterKVServer(server, v3rpc.NewQuotaKVServer(s.member.Server))
+	etcdserverpb.RegisterWatchServer(server, v3rpc.NewWatchServer(s.member.Server))
+	etcdserverpb.RegisterLeaseServer(server, v3rpc.NewQuotaLeaseServer(s.member.Server))
+}
+
+// Embedded reports whether this node has a member.
+func (s *Store) Embedded() bool { return s.member != nil }
+
+// Leading reports whether this node's member believes that it is the leader.
+func (s *Store) Leading() bool {
+	return s.member != nil && s.member.Server.Leader() == s.member.Server.MemberID()
+}
+
+// Leader returns the name of the member that this one follows, or "".
+func (s *Store) Leader() string {
+	if s.member != nil {
+		if m := s.member.Server.Cluster().Member(s.member.Server.Leader()); m != nil {
+			return m.Name
+		}
+	}
+	return ""
+}
+
+// Stopped is closed if this node's member stops, as it does when it is removed.
+func (s *Store) Stopped() <-chan struct{} {
+	if s.member == nil {
+		return nil
+	}
+	return s.member.Server.StopNotify()
+}
+
+// Members lists the members as this one knows them.
+func (s *Store) Members() []Member {
+	var members []Member
+	for _, m := range s.member.Server.Cluster().Members() {
+		members = append(members, Member{uint64(m.ID), m.Name, strings.TrimPrefix(m.PeerURLs[0], "https://"), m.IsLearner})
+	}
+	return members
+}
+
+// ErrBusy means that another member is still joining.
+var ErrBusy = errors.New("another node is joining")
+
+// AddLearner announces a member that copies the state but does not vote yet.
+func (s *Store) AddLearner(ctx context.Context, address string) error {
+	ctx, cancel := context.WithTimeout(ctx, tryTimeout)
+	defer cancel()
+	now := time.Now()
+	_, err := s.member.Server.AddMember(ctx, *membership.NewMemberAsLearner("", types.URLs{raftURL(address)}, "", &now))
+	if errors.Is(err, membership.ErrTooManyLearners) {
+		return ErrBusy
+	}
+	return err
+}
+
+// RemoveMember takes a member out.
+func (s *Store) RemoveMember(ctx context.Context, id uint64) error {
+	ctx, cancel := context.WithTimeout(ctx, tryTimeout)
+	defer cancel()
+	_, err := s.member.Server.RemoveMember(ctx, id)
+	return err
+}
+
+// Promote makes this node's member a voter. It fails until the member has caught up.
+func (s *Store) Promote(ctx context.Context) error {
+	server := s.member.Server
+	select {
+	case <-server.ReadyNotify():
+	default:
+		return errors.New("the member has not reached the cluster yet")
+	}
+	if !server.IsLearner() {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, tryTimeout)
+	defer cancel()
+	_, err := server.PromoteMember(ctx, uint64(server.MemberID()))
+	return err
+}
