@@ -1,0 +1,316 @@
+package pgwire
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/jackc/pgx/v5/pgproto3"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"hyades/internal/dialect"
+	"hyades/internal/pgvalue"
+	"hyades/internal/schema"
+	"hyades/internal/sql"
+	"hyades/internal/sqlerr"
+)
+
+// What one connection may keep.
+const (
+	maxStatements = 10_000
+	maxPortals    = 256
+	maxHeld       = 2 * maxMessage // bytes of names, query text and parameters
+)
+
+// statement is a prepared statement.
+type statement struct {
+	text   string
+	parsed *sql.Statement // nil for an empty query
+	params []schema.Type
+	fields []schema.Field
+	size   int
+}
+
+// extended answers one message of an extended query.
+func (c *conn) extended(kind byte) error {
+	switch kind {
+	case 'P':
+		return handle(c, maxMessage, c.prepare)
+	case 'B':
+		return handle(c, maxMessage, c.bind)
+	case 'D':
+		return handle(c, maxSmallMessage, c.describe)
+	case 'E':
+		return handle(c, maxSmallMessage, c.executePortal)
+	case 'C':
+		return handle(c, maxSmallMessage, c.close)
+	}
+	return handle(c, maxSmallMessage, func(*pgproto3.Flush) error { return c.flush() })
+}
+
+func handle[M any, P interface {
+	*M
+	pgproto3.FrontendMessage
+}](c *conn, limit int, answer func(P) error) error {
+	message := P(new(M))
+	if err := c.in.decode(c.ctx, message, limit); err != nil {
+		return err
+	}
+	return answer(message)
+}
+
+// hold accounts for one more statement or portal, of which the connection has count.
+func (c *conn) hold(what string, count, limit, size int) error {
+	switch {
+	case count >= limit:
+		return sqlerr.New(sqlerr.ProgramLimitExceeded, "a connection may keep at most %d %s", limit, what).WithHint("Close some.")
+	case c.held+size > maxHeld:
+		return sqlerr.New(sqlerr.ProgramLimitExceeded, "a connection may keep at most %d MiB of prepared statements and portals", maxHeld>>20).
+			WithHint("Close some.")
+	}
+	c.held += size
+	return nil
+}
+
+func (c *conn) prepare(m *pgproto3.Parse) error {
+	if m.Name == "" {
+		c.closeStatement("")
+	} else if c.statements[m.Name] != nil {
+		return sqlerr.New(sqlerr.DuplicatePreparedStatement, `prepared statement "%s" already exists`, m.Name)
+	}
+	declared, err := declaredTypes(m.ParameterOIDs)
+	if err != nil {
+		return err
+	}
+	parsed, err := c.parse(m.Query)
+	if err != nil {
+		return err
+	}
+	st := &statement{text: m.Query}
+	switch len(parsed) {
+	case 0:
+	case 1:
+		st.parsed = &parsed[0]
+		err = c.cancellable(func(ctx context.Context) (err error) {
+			st.params, st.fields, err = c.session.Describe(ctx, *st.parsed, declared)
+			return err
+		})
+	default:
+		err = sqlerr.New(sqlerr.SyntaxError, "cannot insert multiple commands into a prepared statement")
+	}
+	if err != nil {
+		return err
+	}
+	st.size = len(m.Name) + len(m.Query) + itemSize*(len(st.params)+len(st.fields))
+	if err := c.hold("prepared statements", len(c.statements), maxStatements, st.size); err != nil {
+		return err
+	}
+	c.statements[m.Name] = st
+	c.send(&pgproto3.ParseComplete{})
+	return nil
+}
+
+// itemSize is about what a parameter or a column costs, apart from its text.
+const itemSize = 80
+
+func declaredTypes(oids []uint32) ([]schema.Type, error) {
+	types := make([]schema.Type, len(oids))
+	for i, oid := range oids {
+		var known bool
+		if types[i], known = pgvalue.TypeOf(oid); !known && oid != 0 && oid != pgtype.UnknownOID {
+			return nil, sqlerr.Unsupported("the type of parameter $%d (OID %d)", i+1, oid)
+		}
+	}
+	return types, nil
+}
+
+func (c *conn) statement(name string) (*statement, error) {
+	switch st := c.statements[name]; {
+	case st != nil:
+		return st, nil
+	case name == "":
+		return nil, sqlerr.New(sqlerr.InvalidSQLStatementName, "unnamed prepared statement does not exist")
+	}
+	return nil, sqlerr.New(sqlerr.InvalidSQLStatementName, `prepared statement "%s" does not exist`, name)
+}
+
+func (c *conn) portal(name string) (*portal, error) {
+	if p := c.portals[name]; p != nil {
+		return p, nil
+	}
+	return nil, sqlerr.New(sqlerr.InvalidCursorName, `portal "%s" does not exist`, name)
+}
+
+// formats are the protocol's format codes: none for text, one for all, or one each.
+type formats []int16
+
+func (f formats) of(i int) pgvalue.Format {
+	if len(f) == 0 {
+		return pgvalue.Text
+	}
+	return pgvalue.Format(f[min(i, len(f)-1)])
+}
+
+func (f formats) check(what string, count int) error {
+	if len(f) > 1 && len(f) != count {
+		return sqlerr.New(sqlerr.ProtocolViolation, "bind message has %d formats for %d %s", len(f), count, what)
+	}
+	for _, code := range f {
+		if code != int16(pgvalue.Text) && code != int16(pgvalue.Binary) {
+			return sqlerr.New(sqlerr.InvalidParameterValue, "unsupported format code: %d", code)
+		}
+	}
+	return nil
+}
+
+func (c *conn) bind(m *pgproto3.Bind) error {
+	st, err := c.statement(m.PreparedStatement)
+	if err != nil {
+		return err
+	}
+	if m.DestinationPortal == "" {
+		c.closePortal("")
+	} else if c.portals[m.DestinationPortal] != nil {
+		return sqlerr.New(sqlerr.DuplicateCursor, `cursor "%s" already exists`, m.DestinationPortal)
+	}
+	// A portal keeps its statement alive, even after that is closed.
+	p := &portal{statement: st, formats: m.ResultFormatCodes, size: len(m.DestinationPortal) + st.size}
+	if len(st.fields) > 0 {
+		if err := p.formats.check("result columns", len(st.fields)); err != nil {
+			return err
+		}
+	}
+	if p.params, err = c.parameters(m, st.params); err != nil {
+		return err
+	}
+	for _, param := range p.params {
+		p.size += len(param.Text)
+	}
+	if err := c.hold("portals", len(c.portals), maxPortals, p.size); err != nil {
+		return err
+	}
+	c.portals[m.DestinationPortal] = p
+	c.send(&pgproto3.BindComplete{})
+	return nil
+}
+
+func (c *conn) parameters(m *pgproto3.Bind, types []schema.Type) ([]dialect.Param, error) {
+	codes := formats(m.ParameterFormatCodes)
+	if err := codes.check("parameters", len(m.Parameters)); err != nil {
+		return nil, err
+	}
+	if len(m.Parameters) != len(types) {
+		return nil, sqlerr.New(sqlerr.ProtocolViolation, `bind message supplies %d parameters, but prepared statement "%s" requires %d`,
+			len(m.Parameters), m.PreparedStatement, len(types))
+	}
+	params := make([]dialect.Param, len(types))
+	for i, value := range m.Parameters {
+		var err error
+		switch params[i].Type = types[i]; {
+		case value == nil:
+			params[i].Null = true
+		case codes.of(i) == pgvalue.Binary:
+			params[i].Text, err = pgvalue.BinaryToText(types[i], value, c.session.Values())
+		default:
+			params[i].Text, err = string(value), pgvalue.CheckText(value)
+		}
+		if err != nil {
+			placed := *sqlerr.From(err)
+			placed.Where = fmt.Sprintf("parameter $%d", i+1)
+			return nil, &placed
+		}
+	}
+	return params, nil
+}
+
+func (c *conn) describe(m *pgproto3.Describe) error {
+	switch m.ObjectType {
+	case 'S':
+		st, err := c.statement(m.Name)
+		if err != nil {
+			return err
+		}
+		oids := make([]uint32, len(st.params))
+		for i, t := range st.params {
+			oids[i] = pgvalue.OID(t)
+		}
+		c.send(&pgproto3.ParameterDescription{ParameterOIDs: oids})
+		c.describeRows(st.fields, nil)
+	case 'P':
+		p, err := c.portal(m.Name)
+		if err != nil {
+			return err
+		}
+		c.describeRows(p.statement.fields, p.formats)
+	default:
+		return sqlerr.New(sqlerr.ProtocolViolation, "invalid DESCRIBE message subtype %d", m.ObjectType)
+	}
+	return nil
+}
+
+func (c *conn) executePortal(m *pgproto3.Execute) error {
+	p, err := c.portal(m.Portal)
+	if err != nil {
+		return err
+	}
+	c.query = p.statement.text
+	switch {
+	case p.statement.parsed == nil:
+		c.send(&pgproto3.EmptyQueryResponse{})
+		return nil
+	case !p.started:
+		// A client sends Sync or Flush before it waits, so this cannot block for good.
+		following, err := c.in.peek(c.ctx)
+		if err != nil {
+			return err
+		}
+		if following == 'S' {
+			c.session.Final()
+		}
+	case c.session.Status() == 'E':
+		return sqlerr.New(sqlerr.InFailedSQLTransaction, "current transaction is aborted, commands ignored until end of transaction block")
+	case p.result == nil || p.result.Rows == nil:
+		return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, `portal "%s" cannot be run`, m.Portal)
+	}
+	outcome, err := c.execute(p, int64(int32(m.MaxRows)))
+	if err != nil {
+		c.closePortal(m.Portal)
+		return err
+	}
+	c.send(outcome)
+	return nil
+}
+
+func (c *conn) close(m *pgproto3.Close) error {
+	switch m.ObjectType {
+	case 'S':
+		c.closeStatement(m.Name)
+	case 'P':
+		c.closePortal(m.Name)
+	default:
+		return sqlerr.New(sqlerr.ProtocolViolation, "invalid CLOSE message subtype %d", m.ObjectType)
+	}
+	c.send(&pgproto3.CloseComplete{})
+	return nil
+}
+
+func (c *conn) closeStatement(name string) bool {
+	st, found := c.statements[name]
+	if found {
+		c.held -= st.size
+		delete(c.statements, name)
+	}
+	return found
+}
+
+// Deallocate implements session.Client.
+func (c *conn) Deallocate(name string) bool {
+	if name != "" {
+		return c.closeStatement(name)
+	}
+	for name := range c.statements {
+		if name != "" {
+			c.closeStatement(name)
+		}
+	}
+	return true
+}
