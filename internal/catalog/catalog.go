@@ -63,7 +63,7 @@ func (c *Catalog) Mirror(ctx context.Context) error {
 			return err
 		}
 		c.log.Debug("reloading the cluster's state", "cause", err)
-		if sleep(ctx, retryPause) != nil {
+		if Sleep(ctx, retryPause) != nil {
 			return nil
 		}
 	}
@@ -202,13 +202,14 @@ func (c *Catalog) persist(ctx context.Context, request func(context.Context) err
 			return nil
 		}
 		c.log.Debug("a request to the cluster's state failed", "error", err)
-		if err := sleep(ctx, retryPause); err != nil {
+		if err := Sleep(ctx, retryPause); err != nil {
 			return err
 		}
 	}
 }
 
-func sleep(ctx context.Context, d time.Duration) error {
+// Sleep waits for a time, or returns why ctx ended.
+func Sleep(ctx context.Context, d time.Duration) error {
 	select {
 	case <-ctx.Done():
 		return context.Cause(ctx)

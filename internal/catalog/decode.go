@@ -191,6 +191,7 @@ func (b *builder) applyMap(name string, kv state.KV) error {
 		return err
 	}
 	zoneMaps := own(b, mapKind, &b.zoneMaps)
+	b.Placed = max(b.Placed, kv.Modified)
 	if kv.Deleted {
 		delete(zoneMaps, layout)
 		return nil

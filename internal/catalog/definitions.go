@@ -15,7 +15,10 @@ type definitions struct {
 	tables  map[schema.RelationID]*schema.Table
 	views   map[schema.RelationID]*schema.View
 	users   map[string]schema.User
-	names   map[schema.Name]schema.RelationID // derived by index
+
+	// These are derived by index.
+	names       map[schema.Name]schema.RelationID
+	generations map[schema.GenerationID]*schema.Table
 }
 
 func emptyDefinitions() *definitions {
@@ -33,8 +36,9 @@ func (d *definitions) clone() *definitions {
 
 func (d *definitions) index() {
 	d.names = make(map[schema.Name]schema.RelationID, len(d.tables)+len(d.views))
+	d.generations = make(map[schema.GenerationID]*schema.Table, len(d.tables))
 	for id, t := range d.tables {
-		d.names[t.Name] = id
+		d.names[t.Name], d.generations[t.Generation] = id, t
 	}
 	for id, v := range d.views {
 		d.names[v.Name] = id
@@ -55,6 +59,11 @@ func (d *definitions) View(name schema.Name) *schema.View { return d.views[d.nam
 
 // TableByID returns a table, or nil.
 func (d *definitions) TableByID(id schema.RelationID) *schema.Table { return d.tables[id] }
+
+// TableByGeneration returns the table whose current generation this is, or nil.
+func (d *definitions) TableByGeneration(id schema.GenerationID) *schema.Table {
+	return d.generations[id]
+}
 
 // User returns a login.
 func (d *definitions) User(name string) (schema.User, bool) {

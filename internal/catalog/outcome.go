@@ -83,7 +83,7 @@ func (c *Catalog) settle(ctx context.Context, key string, base schema.Revision) 
 				return 0, errUnresolved // swept
 			}
 		}
-		if sleep(ctx, retryPause) != nil {
+		if Sleep(ctx, retryPause) != nil {
 			return 0, errUnresolved
 		}
 	}

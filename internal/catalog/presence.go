@@ -106,7 +106,7 @@ func (c *Catalog) Attend(ctx context.Context, self schema.NodeID) {
 			err = c.arrive(ctx, self)
 		}
 		c.note(err)
-		if sleep(ctx, heartbeat) != nil {
+		if Sleep(ctx, heartbeat) != nil {
 			break
 		}
 	}

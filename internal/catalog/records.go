@@ -102,8 +102,17 @@ type Intent struct {
 type Turn struct {
 	ID     int64               `json:"id"`
 	Tables []schema.RelationID `json:"tables"`
-	// Appends is set if even writers that only add rows must wait.
-	Appends bool `json:"appends,omitempty"`
+	Scope  TurnScope           `json:"scope"`
 
 	taken schema.Revision
 }
+
+// TurnScope says who waits for a turn.
+type TurnScope string
+
+// The scopes.
+const (
+	Enders  TurnScope = "enders"  // statements that end rows
+	Writers TurnScope = "writers" // all statements that write
+	Groups  TurnScope = "groups"  // other nodes' committers, for the moment of one etcd transaction
+)

@@ -14,6 +14,8 @@ type Snapshot struct {
 	Revision schema.Revision
 	// Version is the revision of the last change of definitions.
 	Version schema.Revision
+	// Placed is the revision of the last change of a zone map.
+	Placed schema.Revision
 	// LogBytes is the size of the records that have not been truncated.
 	LogBytes int64
 

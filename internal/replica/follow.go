@@ -1,0 +1,251 @@
+package replica
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"hyades/internal/batch"
+	"hyades/internal/catalog"
+	"hyades/internal/fault"
+	"hyades/internal/schema"
+	"hyades/internal/store"
+)
+
+// maxGroup bounds the records applied in one transaction.
+const maxGroup = 256
+
+// follower brings one table's zones up to its head in one snapshot.
+type follower struct {
+	*Replica
+	worker   *worker
+	snapshot *catalog.Snapshot
+	table    *schema.Table
+	file     *store.File
+}
+
+func (r *Replica) follow(ctx context.Context, generation schema.GenerationID, w *worker) error {
+	s := r.cfg.Catalog.Latest()
+	t := s.TableByGeneration(generation)
+	if t == nil {
+		return nil
+	}
+	held := r.held(s, t)
+	if len(held) == 0 {
+		return nil
+	}
+	file, err := r.cfg.Store.Ensure(ctx, t)
+	if err != nil {
+		return fmt.Errorf("create the file of table %s: %w", t.Name, err)
+	}
+	defer file.Release()
+	f := follower{r, w, s, t, file}
+	var failures []error
+	for len(held) > 0 {
+		// Zones at the same revision move together. One that is stuck holds no other back.
+		ranges, behind := file.Ranges(), map[schema.Revision][]schema.Zone{}
+		for _, zone := range slices.Sorted(maps.Keys(held)) {
+			at, known := ranges[zone]
+			if !known {
+				at.Applied = held[zone]
+			} else if at.Applied >= s.Head(generation).Revision {
+				delete(held, zone)
+				continue
+			}
+			behind[at.Applied] = append(behind[at.Applied], zone)
+		}
+		for applied, zones := range behind {
+			if stuck, err := f.step(ctx, zones, applied); err != nil {
+				failures = append(failures, fmt.Errorf("table %s zones %v after revision %d: %w", t.Name, stuck, applied, err))
+				for _, zone := range stuck {
+					delete(held, zone)
+				}
+			}
+			r.announce(w, len(failures) > 0)
+		}
+	}
+	return errors.Join(failures...)
+}
+
+// step moves zones forward from a revision: by the log if it can, or else with
+// the help of peers. With an error it returns the zones that are stuck.
+func (f follower) step(ctx context.Context, zones []schema.Zone, applied schema.Revision) ([]schema.Zone, error) {
+	records := f.snapshot.Log(f.table.Generation).After(applied)
+	truncated := len(records) == 0 && applied < f.snapshot.Head(f.table.Generation).Revision
+	if truncated || len(records) > 0 && records[0].Previous > applied {
+		return f.catchUp(ctx, zones, applied)
+	}
+	records = records[:min(len(records), maxGroup)]
+	var census store.Census
+	for i, record := range records {
+		for _, change := range record.Changes {
+			if !change.Staged() {
+				continue
+			}
+			if census.Staged == nil {
+				var err error
+				if census, err = f.file.Census(ctx); err != nil {
+					return zones, err
+				}
+			}
+			if lacking := lacks(census, change, zones); len(lacking) > 0 && i == 0 {
+				return f.obtain(ctx, change.Commit, lacking, applied)
+			} else if len(lacking) > 0 {
+				return f.replay(ctx, zones, applied, records[:i])
+			}
+		}
+	}
+	return f.replay(ctx, zones, applied, records)
+}
+
+// lacks returns the parts of a staged change that belong in zones and are not whole here.
+func lacks(census store.Census, change catalog.Change, zones []schema.Zone) []catalog.ZoneChange {
+	return slices.DeleteFunc(slices.Clone(change.Zones), func(z catalog.ZoneChange) bool {
+		return !slices.Contains(zones, z.Zone) || census.Staged[change.Commit][z.Zone] == store.Tally{z.Added, z.Ended}
+	})
+}
+
+// obtain gets past a change that was staged elsewhere: from a copy that has
+// applied it, or else from a holder.
+func (f follower) obtain(ctx context.Context, commit schema.CommitID, lacking []catalog.ZoneChange, applied schema.Revision) ([]schema.Zone, error) {
+	stuck, err := f.catchUp(ctx, zonesOf(lacking), applied)
+	if !errors.Is(err, errNoSource) {
+		return stuck, err
+	}
+	lacking = slices.DeleteFunc(lacking, func(z catalog.ZoneChange) bool { return !slices.Contains(stuck, z.Zone) })
+	stuck, err = nil, nil
+	for _, zone := range lacking {
+		if failure := f.adopt(ctx, f.file, Adoption{f.table, commit, zone}); failure != nil {
+			stuck, err = append(stuck, zone.Zone), failure
+		}
+	}
+	return stuck, err
+}
+
+func zonesOf(changes []catalog.ZoneChange) []schema.Zone {
+	zones := make([]schema.Zone, len(changes))
+	for i, z := range changes {
+		zones[i] = z.Zone
+	}
+	return zones
+}
+
+// replay applies records. A copy that turns out to lack rows is replaced by a peer's.
+func (f follower) replay(ctx context.Context, zones []schema.Zone, applied schema.Revision, records catalog.Log) ([]schema.Zone, error) {
+	if len(records) > 0 {
+		applied = records[len(records)-1].Revision
+	}
+	g, err := group(records, zones)
+	if err == nil {
+		err = f.file.Advance(ctx, zones, applied, g.apply)
+	}
+	if errors.Is(err, store.ErrIncomplete) {
+		f.cfg.Log.Error("a copy disagrees with the log; fetching it again", "table", f.table.Name.String(), "zones", zones, "error", err)
+		return f.fetchFrom(ctx, zones, 0, applied)
+	}
+	if err != nil {
+		return zones, err
+	}
+	f.applied.Add(float64(len(records)))
+	f.worker.upkeep.changed(g.want)
+	return zones, fault.At(fault.Applied)
+}
+
+// grouped is the work of several records in some zones.
+type grouped struct {
+	rows   []arrow.RecordBatch // with _born
+	deaths []death
+	staged []stagedChange
+	want   store.Tally
+}
+
+type death struct {
+	catalog.RowID
+	at schema.Revision
+}
+
+type stagedChange struct {
+	commit schema.CommitID
+	at     schema.Revision
+	tally  store.Tally
+}
+
+func group(records catalog.Log, zones []schema.Zone) (*grouped, error) {
+	g := new(grouped)
+	for _, record := range records {
+		for _, change := range record.Changes {
+			var tally store.Tally
+			for _, z := range change.Zones {
+				if slices.Contains(zones, z.Zone) {
+					tally = store.Tally{tally[store.Added] + z.Added, tally[store.Ended] + z.Ended}
+				}
+			}
+			g.want = store.Tally{g.want[store.Added] + tally[store.Added], g.want[store.Ended] + tally[store.Ended]}
+			if change.Staged() {
+				g.staged = append(g.staged, stagedChange{change.Commit, record.Revision, tally})
+				continue
+			}
+			if tally[store.Ended] > 0 {
+				for _, id := range change.Ends {
+					g.deaths = append(g.deaths, death{id, record.Revision})
+				}
+			}
+			if tally[store.Added] > 0 {
+				if err := g.addRows(change.Rows, record.Revision); err != nil {
+					return nil, err
+				}
+			}
+		}
+	}
+	return g, nil
+}
+
+func (g *grouped) addRows(stream []byte, born schema.Revision) error {
+	recs, err := batch.Decode(stream)
+	for _, rec := range recs {
+		fields := append(rec.Schema().Fields(), arrow.Field{Name: schema.BornColumn, Type: arrow.PrimitiveTypes.Int64})
+		cols := append(slices.Clone(rec.Columns()), batch.Constant(rec.NumRows(), int64(born)))
+		g.rows = append(g.rows, array.NewRecordBatch(arrow.NewSchema(fields, nil), cols, rec.NumRows()))
+	}
+	return err
+}
+
+var deathSchema = arrow.NewSchema(append(store.Identity.Fields(), arrow.Field{Name: schema.DiedColumn, Type: arrow.PrimitiveTypes.Int64}), nil)
+
+// apply does every birth before any death, since a row may have both in one group.
+func (g *grouped) apply(tx *store.Tx) error {
+	var got store.Tally
+	var err error
+	do := func(part store.Part, needed bool, change func() (int64, error)) {
+		if needed && err == nil {
+			var n int64
+			n, err = change()
+			got[part] += n
+		}
+	}
+	do(store.Added, len(g.rows) > 0, func() (int64, error) { return tx.Insert(batch.Of(g.rows[0].Schema(), g.rows...)) })
+	for _, s := range g.staged {
+		do(store.Added, s.tally[store.Added] > 0, func() (int64, error) { return tx.Publish(s.commit, s.at) })
+	}
+	do(store.Ended, len(g.deaths) > 0, func() (int64, error) {
+		n := int64(len(g.deaths))
+		return tx.End(batch.Of(deathSchema, array.NewRecordBatch(deathSchema, []arrow.Array{
+			batch.Integers(n, func(i int64) int32 { return int32(g.deaths[i].Zone) }),
+			batch.Integers(n, func(i int64) int64 { return int64(g.deaths[i].Commit) }),
+			batch.Integers(n, func(i int64) int64 { return g.deaths[i].Ordinal }),
+			batch.Integers(n, func(i int64) int64 { return int64(g.deaths[i].at) }),
+		}, n)))
+	})
+	for _, s := range g.staged {
+		do(store.Ended, s.tally[store.Ended] > 0, func() (int64, error) { return tx.EndStaged(s.commit, s.at) })
+	}
+	if err == nil && got != g.want {
+		return fmt.Errorf("added and ended %v rows of %v: %w", got, g.want, store.ErrIncomplete)
+	}
+	return err
+}

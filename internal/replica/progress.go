@@ -1,0 +1,156 @@
+package replica
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"hyades/internal/catalog"
+	"hyades/internal/peer"
+	"hyades/internal/schema"
+)
+
+var (
+	// AwaitCall returns whether a node has applied a commit to its ready copies. It
+	// waits for that, unless the node is struggling.
+	AwaitCall = peer.Call[Commit, bool]("replica.await")
+	// ProgressCall is the keeper's question to every node.
+	ProgressCall = peer.Call[Poll, Progress]("replica.progress")
+	// CopiesCall describes a node's copies for the user.
+	CopiesCall = peer.Call[schema.Revision, []Copy]("replica.copies")
+)
+
+// Commit names a commit by its revision and the generations that it wrote.
+type Commit struct {
+	Revision    schema.Revision
+	Generations []schema.GenerationID
+}
+
+// Poll asks how far a node is, once it has seen a revision.
+type Poll struct {
+	Revision schema.Revision
+	// Horizon tells the node the oldest revision at which any node reads.
+	Horizon schema.Revision
+}
+
+// Progress is a node's answer to a Poll.
+type Progress struct {
+	// Oldest is the earliest revision at which the node reads.
+	Oldest schema.Revision
+	// Behind lists the copies that have not applied their table's head. All others have.
+	Behind []Copy
+}
+
+// Copy is the state of one zone of one table on a node.
+type Copy struct {
+	Generation schema.GenerationID
+	Zone       schema.Zone
+	Applied    schema.Revision
+	Rows       int64 `json:",omitempty"`
+}
+
+// settleWait gives a node that is applying the log the time to finish before it reports.
+const settleWait = 250 * time.Millisecond
+
+func (r *Replica) handleProgress() {
+	AwaitCall.Handle(r.cfg.Mesh, r.awaitCommit)
+	ProgressCall.Handle(r.cfg.Mesh, func(ctx context.Context, poll Poll) (Progress, error) {
+		r.horizon.Store(int64(poll.Horizon))
+		s, err := r.cfg.Catalog.Reach(ctx, poll.Revision)
+		if err != nil {
+			return Progress{}, err
+		}
+		return Progress{r.cfg.Catalog.Oldest(), r.settle(ctx, s)}, nil
+	})
+	CopiesCall.Handle(r.cfg.Mesh, r.copies)
+}
+
+// behind lists the zones of a table that the map gives this node and that have not reached a revision.
+func (r *Replica) behind(s *catalog.Snapshot, t *schema.Table, revision schema.Revision, onlyReady bool) []Copy {
+	var copies []Copy
+	ranges := r.cfg.Store.Ranges(t.Generation)
+	for _, entry := range s.ZoneMap(t) {
+		c, held := entry.Copy(r.cfg.Self)
+		if applied := ranges[entry.Zone].Applied; held && (c.Ready || !onlyReady) && applied < revision {
+			copies = append(copies, Copy{Generation: t.Generation, Zone: entry.Zone, Applied: applied})
+		}
+	}
+	return copies
+}
+
+// Behind lists this node's copies that have not applied their table's head in a snapshot.
+func (r *Replica) Behind(s *catalog.Snapshot) []Copy {
+	var copies []Copy
+	for _, t := range s.Tables() {
+		copies = append(copies, r.behind(s, t, s.Head(t.Generation).Revision, false)...)
+	}
+	return copies
+}
+
+// settle is Behind, after a short wait for the list to empty.
+func (r *Replica) settle(ctx context.Context, s *catalog.Snapshot) []Copy {
+	const step = settleWait / 5
+	copies := r.Behind(s)
+	for waited := step; len(copies) > 0 && waited <= settleWait && catalog.Sleep(ctx, step) == nil; waited += step {
+		copies = r.Behind(s)
+	}
+	return copies
+}
+
+func (r *Replica) awaitCommit(ctx context.Context, commit Commit) (bool, error) {
+	if _, err := r.cfg.Catalog.Reach(ctx, commit.Revision); err != nil {
+		return false, err
+	}
+	start := time.Now()
+	for _, generation := range commit.Generations {
+		for {
+			struggling, progress := r.watch(generation)
+			s := r.cfg.Catalog.Latest()
+			if t := s.TableByGeneration(generation); t == nil || len(r.behind(s, t, commit.Revision, true)) == 0 {
+				break
+			}
+			if struggling && time.Since(start) > struggleWait {
+				return false, nil
+			}
+			select {
+			case <-progress:
+			case <-time.After(struggleWait):
+			case <-ctx.Done():
+				return false, context.Cause(ctx)
+			}
+		}
+	}
+	return true, nil
+}
+
+// copies counts the rows of every zone that this node has, each at the revision that it has applied.
+func (r *Replica) copies(ctx context.Context, revision schema.Revision) ([]Copy, error) {
+	s, err := r.cfg.Catalog.Reach(ctx, revision)
+	if err != nil {
+		return nil, err
+	}
+	r.settle(ctx, s)
+	var copies []Copy
+	for _, t := range s.Tables() {
+		ranges, byRevision := r.cfg.Store.Ranges(t.Generation), map[schema.Revision][]schema.Zone{}
+		for _, zone := range slices.Sorted(maps.Keys(ranges)) {
+			byRevision[ranges[zone].Applied] = append(byRevision[ranges[zone].Applied], zone)
+		}
+		for applied, zones := range byRevision {
+			pin, _ := r.pin(t.Generation, zones, applied, applied)
+			if pin == nil {
+				continue // dropped or replaced just now
+			}
+			counts, err := pin.Count(ctx)
+			pin.Release()
+			if err != nil {
+				return nil, err
+			}
+			for _, zone := range zones {
+				copies = append(copies, Copy{t.Generation, zone, applied, counts[zone]})
+			}
+		}
+	}
+	return copies, nil
+}

@@ -1,0 +1,222 @@
+// Package replica keeps this node's copies current. It applies each table's log,
+// takes staged rows, sends and receives the changes that a copy has missed, and
+// removes what no snapshot needs. It does not decide what commits, or where zones go.
+package replica
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"golang.org/x/sync/semaphore"
+
+	"hyades/internal/catalog"
+	"hyades/internal/engine"
+	"hyades/internal/peer"
+	"hyades/internal/schema"
+	"hyades/internal/store"
+)
+
+const (
+	// maxTransfers bounds the catch-ups that this node runs at once.
+	maxTransfers = 2
+	tidyInterval = 2 * time.Second
+)
+
+// Config is what a replica works with.
+type Config struct {
+	Self    schema.NodeID
+	Name    string
+	Role    catalog.Role
+	Catalog *catalog.Catalog
+	Store   *store.Store
+	Mesh    *peer.Mesh
+	Log     *slog.Logger
+	Metrics prometheus.Registerer
+}
+
+// Replica is this node's copies.
+type Replica struct {
+	cfg       Config
+	transfers *semaphore.Weighted
+	// horizon is the oldest revision at which any node reads, as the keeper last told us.
+	horizon atomic.Int64
+
+	applied, fetched, vacuumed prometheus.Counter
+
+	mu       sync.Mutex
+	workers  map[schema.GenerationID]*worker
+	pending  map[schema.GenerationID]*worker // have work and no goroutine yet
+	wake     chan struct{}                   // tells Run of pending
+	progress chan struct{}                   // closed and replaced when a copy advances or gets into trouble
+}
+
+// worker is the one goroutine at a time that changes a generation's versions.
+type worker struct {
+	// These belong to Replica.mu.
+	running    bool
+	follow     bool // the log or the map may have moved
+	tidy       bool
+	struggling bool // it is fetching from peers, or failing, so readers should go elsewhere
+
+	// This belongs to the goroutine.
+	upkeep upkeep
+}
+
+// New returns a replica, and registers its calls.
+func New(cfg Config) *Replica {
+	counter := func(name, help string) prometheus.Counter {
+		return promauto.With(cfg.Metrics).NewCounter(prometheus.CounterOpts{Name: name, Help: help})
+	}
+	r := &Replica{
+		cfg: cfg, transfers: semaphore.NewWeighted(maxTransfers),
+		applied:  counter("hyades_records_applied_total", "Log records applied to this node's copies."),
+		fetched:  counter("hyades_catch_up_rows_total", "Row versions and deaths fetched from peers."),
+		vacuumed: counter("hyades_vacuumed_rows_total", "Dead row versions removed."),
+		workers:  map[schema.GenerationID]*worker{}, pending: map[schema.GenerationID]*worker{},
+		wake: make(chan struct{}, 1), progress: make(chan struct{}),
+	}
+	r.handleStaging()
+	r.handleCatchUp()
+	r.handleProgress()
+	return r
+}
+
+// Run keeps the copies current and tidy until ctx ends.
+func (r *Replica) Run(ctx context.Context) {
+	var running sync.WaitGroup
+	defer running.Wait()
+	tick := time.NewTicker(tidyInterval)
+	defer tick.Stop()
+	seen := new(catalog.Snapshot)
+	var tables []*schema.Table
+	for {
+		s, changed := r.cfg.Catalog.Watch()
+		if s.Version != seen.Version {
+			tables = s.Tables()
+		}
+		for _, t := range tables {
+			moved := s.Version != seen.Version || s.Placed != seen.Placed || s.Head(t.Generation) != seen.Head(t.Generation)
+			if moved && r.cfg.Role == catalog.Sync {
+				r.request(t.Generation, follow)
+			}
+		}
+		seen = s
+		r.mu.Lock()
+		for generation, w := range r.pending {
+			running.Go(func() { r.work(ctx, generation, w) })
+		}
+		clear(r.pending)
+		r.mu.Unlock()
+		select {
+		case <-changed:
+		case <-r.wake:
+		case <-tick.C:
+			for _, generation := range r.cfg.Store.Generations() {
+				r.request(generation, tidy)
+			}
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func follow(w *worker) { w.follow = true }
+func tidy(w *worker)   { w.tidy = true }
+
+// request gives a generation's worker something to do.
+func (r *Replica) request(generation schema.GenerationID, task func(*worker)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	w := r.workers[generation]
+	if w == nil {
+		w = &worker{upkeep: newUpkeep()}
+		r.workers[generation] = w
+	}
+	task(w)
+	if !w.running {
+		w.running, r.pending[generation] = true, w
+		select {
+		case r.wake <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (r *Replica) work(ctx context.Context, generation schema.GenerationID, w *worker) {
+	for failures := 0; ctx.Err() == nil; {
+		following, tidying := r.take(generation, w)
+		if !following && !tidying {
+			return
+		}
+		if tidying {
+			if err := r.tidy(ctx, generation, &w.upkeep); err != nil && ctx.Err() == nil {
+				r.cfg.Log.Debug("tidying a table file failed", "generation", generation, "error", engine.Explain(err))
+			}
+		}
+		if !following {
+			continue
+		}
+		err := r.follow(ctx, generation, w)
+		r.announce(w, err != nil)
+		if err == nil {
+			failures = 0
+			continue
+		}
+		const quietFailures, longestPause = 8, 2 * time.Second
+		if failures++; failures == quietFailures && ctx.Err() == nil {
+			r.cfg.Log.Warn("a copy cannot catch up; still trying", "error", err, "cause", engine.Explain(err))
+		}
+		r.request(generation, follow)
+		_ = catalog.Sleep(ctx, min(longestPause, 20*time.Millisecond<<min(failures, quietFailures)))
+	}
+}
+
+// take returns a worker's tasks. With none, the worker stops, and is forgotten if it has no file.
+func (r *Replica) take(generation schema.GenerationID, w *worker) (following, tidying bool) {
+	f := r.cfg.Store.Find(generation)
+	if f != nil {
+		f.Release()
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	following, tidying = w.follow, w.tidy
+	w.follow, w.tidy, w.running = false, false, following || tidying
+	if !w.running && f == nil {
+		delete(r.workers, generation)
+	}
+	return following, tidying
+}
+
+// announce wakes those who wait for a copy.
+func (r *Replica) announce(w *worker, struggling bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	w.struggling = struggling
+	close(r.progress)
+	r.progress = make(chan struct{})
+}
+
+// watch returns whether a generation's worker is struggling, and a channel that is closed on any progress.
+func (r *Replica) watch(generation schema.GenerationID) (bool, <-chan struct{}) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	w := r.workers[generation]
+	return w != nil && w.struggling, r.progress
+}
+
+// held lists the zones of a table that this node should have, and where a new copy of each starts.
+func (r *Replica) held(s *catalog.Snapshot, t *schema.Table) map[schema.Zone]schema.Revision {
+	zones := map[schema.Zone]schema.Revision{}
+	lazy := r.cfg.Role == catalog.Async && t.Layout.Copies == schema.AllCopies
+	for _, entry := range s.ZoneMap(t) {
+		if _, ok := entry.Copy(r.cfg.Self); ok || lazy {
+			zones[entry.Zone] = entry.Since
+		}
+	}
+	return zones
+}

@@ -1,0 +1,91 @@
+package replica
+
+import (
+	"context"
+	"errors"
+
+	"hyades/internal/batch"
+	"hyades/internal/catalog"
+	"hyades/internal/fault"
+	"hyades/internal/peer"
+	"hyades/internal/schema"
+	"hyades/internal/sqlerr"
+	"hyades/internal/store"
+)
+
+var (
+	// StageCall stages a chunk of a change set on a node, and returns how many rows it wrote.
+	StageCall = peer.Send[Chunk, int64]("replica.stage")
+	// AdoptCall makes a node a holder, by copying from one that is.
+	AdoptCall = peer.Call[Adoption, struct{}]("replica.adopt")
+
+	stagedCall = peer.Fetch[Chunk]("replica.staged")
+)
+
+// Chunk describes some rows of a change set.
+type Chunk struct {
+	Table  *schema.Table
+	Commit schema.CommitID
+	Zones  []schema.Zone // sorted
+	Part   store.Part
+}
+
+// Adoption names all that a commit has staged in one zone, and who has it.
+type Adoption struct {
+	Table  *schema.Table
+	Commit schema.CommitID
+	Zone   catalog.ZoneChange
+}
+
+func (r *Replica) handleStaging() {
+	StageCall.Handle(r.cfg.Mesh, func(ctx context.Context, c Chunk, rows batch.Reader) (int64, error) {
+		file, err := r.cfg.Store.Ensure(ctx, c.Table)
+		if err != nil {
+			return 0, err
+		}
+		defer file.Release()
+		n, err := file.Stage(ctx, c.Commit, c.Zones, c.Part, rows)
+		if err != nil {
+			return 0, err
+		}
+		return n, fault.At(fault.ChunkStaged)
+	})
+	AdoptCall.Handle(r.cfg.Mesh, func(ctx context.Context, a Adoption) (struct{}, error) {
+		file, err := r.cfg.Store.Ensure(ctx, a.Table)
+		if err != nil {
+			return struct{}{}, err
+		}
+		defer file.Release()
+		return struct{}{}, r.adopt(ctx, file, a)
+	})
+	stagedCall.Handle(r.cfg.Mesh, func(ctx context.Context, c Chunk) (batch.Reader, error) {
+		file := r.cfg.Store.Find(c.Table.Generation)
+		if file == nil {
+			return nil, sqlerr.New(sqlerr.Unavailable, "node %s has nothing of table %s", r.cfg.Name, c.Table.Name)
+		}
+		rows, err := file.Staged(ctx, c.Commit, c.Zones, c.Part)
+		if err != nil {
+			file.Release()
+			return nil, err
+		}
+		return batch.OnClose(rows, file.Release), nil
+	})
+}
+
+func (r *Replica) adopt(ctx context.Context, file *store.File, a Adoption) error {
+	zones := []schema.Zone{a.Zone.Zone}
+	var err error = sqlerr.New(sqlerr.Unavailable, "no other node holds the staged rows of table %s zone %d", a.Table.Name, a.Zone.Zone)
+	for _, holder := range a.Zone.Holders {
+		if holder == r.cfg.Self {
+			continue
+		}
+		failure := file.Restage(ctx, a.Commit, zones, store.Tally{a.Zone.Added, a.Zone.Ended}, func(part store.Part) (batch.Reader, error) {
+			return stagedCall.Open(ctx, r.cfg.Mesh, holder, Chunk{a.Table, a.Commit, zones, part})
+		})
+		if failure == nil {
+			return nil
+		}
+		err = errors.Join(failure, err)
+	}
+	return err
+}

@@ -1,0 +1,36 @@
+package store
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"hyades/internal/batch"
+	"hyades/internal/schema"
+)
+
+// Identity is the columns that name a row on every copy, and the schema of the part Ended.
+var Identity = arrow.NewSchema([]arrow.Field{
+	{Name: schema.ZoneColumn, Type: arrow.PrimitiveTypes.Int32},
+	{Name: schema.CommitColumn, Type: arrow.PrimitiveTypes.Int64},
+	{Name: schema.OrdinalColumn, Type: arrow.PrimitiveTypes.Int64},
+}, nil)
+
+// Columns returns a table's own columns as they are stored. In the part Added they follow Identity.
+func Columns(t *schema.Table) []arrow.Field {
+	fields := make([]arrow.Field, len(t.Columns))
+	for i, c := range t.Columns {
+		fields[i] = arrow.Field{Name: c.ID.Physical(), Type: batch.StoredType(c.Type), Nullable: true}
+	}
+	return fields
+}
+
+// NoRows returns a FROM item like Pin.SQL's, for a scan of no zones.
+func NoRows(t *schema.Table) string {
+	var columns strings.Builder
+	for _, c := range t.Columns {
+		fmt.Fprintf(&columns, "NULL::%s AS %s, ", c.Type.Physical(), c.ID.Physical())
+	}
+	return "(SELECT " + columns.String() + "0 AS _zone, 0::BIGINT AS _commit, 0::BIGINT AS _ordinal WHERE false)"
+}
