@@ -36,4 +36,6 @@ type Result struct {
 	Rows batch.Reader
 	// Tag gives the command tag, such as "INSERT 0 3".
 	Tag func(rowsSent int64) string
+
+	changed int64 // rows written or copied
 }

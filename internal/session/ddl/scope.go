@@ -1,0 +1,149 @@
+// Package ddl resolves names, and turns CREATE, DROP and TRUNCATE into changes
+// of the catalog. It reads one snapshot and does no I/O; it knows nothing of
+// rows or of how a change is committed.
+package ddl
+
+import (
+	pg_query "github.com/pganalyze/pg_query_go/v6"
+
+	"hyades/internal/catalog"
+	"hyades/internal/schema"
+	"hyades/internal/sqlerr"
+)
+
+// Scope is the relations that a statement can name.
+type Scope struct {
+	Snapshot *catalog.Snapshot
+	// Path is the search path, without the schemas that do not exist.
+	Path []string
+
+	system map[string]*schema.Table
+}
+
+// NewScope returns the scope of a search path. The tables of the schema "system" are given by name.
+func NewScope(snapshot *catalog.Snapshot, searchPath []string, system map[string]*schema.Table) Scope {
+	s := Scope{Snapshot: snapshot, system: system}
+	for _, name := range searchPath {
+		if s.hasSchema(name) {
+			s.Path = append(s.Path, name)
+		}
+	}
+	return s
+}
+
+func (s Scope) hasSchema(name string) bool {
+	return name == schema.SystemSchema || s.Snapshot.HasSchema(name)
+}
+
+func isCatalogSchema(name string) bool { return name == "pg_catalog" || name == "information_schema" }
+
+// Lookup finds a table or a view. An empty schemaName means the search path.
+func (s Scope) Lookup(schemaName, name string) (*schema.Table, *schema.View, error) {
+	if isCatalogSchema(schemaName) {
+		return nil, nil, sqlerr.Unsupported("%s.%s", schemaName, name).WithHint("See system.tables and system.columns.")
+	}
+	path := s.Path
+	if schemaName != "" {
+		path = []string{schemaName}
+	}
+	for _, in := range path {
+		if t, v := s.at(schema.Name{Schema: in, Name: name}); t != nil || v != nil {
+			return t, v, nil
+		}
+	}
+	return nil, nil, nil
+}
+
+func (s Scope) at(name schema.Name) (*schema.Table, *schema.View) {
+	if name.Schema == schema.SystemSchema {
+		return s.system[name.Name], nil
+	}
+	return s.Snapshot.Table(name), s.Snapshot.View(name)
+}
+
+// find returns a relation that must exist.
+func (s Scope) find(ref *pg_query.RangeVar) (*schema.Table, *schema.View, error) {
+	if err := checkDatabase(ref); err != nil {
+		return nil, nil, err
+	}
+	t, v, err := s.Lookup(ref.Schemaname, ref.Relname)
+	switch {
+	case t != nil || v != nil || err != nil:
+		return t, v, err
+	case ref.Schemaname == "":
+		return nil, nil, sqlerr.New(sqlerr.UndefinedTable, "relation %q does not exist", ref.Relname).At(ref.Location)
+	case !s.hasSchema(ref.Schemaname):
+		return nil, nil, noSchema(ref.Schemaname)
+	}
+	return nil, nil, sqlerr.New(sqlerr.UndefinedTable, "relation %q does not exist", ref.Schemaname+"."+ref.Relname).At(ref.Location)
+}
+
+// Table returns a table that must exist.
+func (s Scope) Table(ref *pg_query.RangeVar) (*schema.Table, error) {
+	t, v, err := s.find(ref)
+	if v != nil {
+		return nil, sqlerr.New(sqlerr.WrongObjectType, "%q is not a table", ref.Relname)
+	}
+	return t, err
+}
+
+// Target returns a table that a statement is about to change.
+func (s Scope) Target(ref *pg_query.RangeVar) (*schema.Table, error) {
+	t, err := s.Table(ref)
+	if err != nil {
+		return nil, err
+	}
+	return t, Writable(t)
+}
+
+// Writable refuses a system table.
+func Writable(t *schema.Table) error {
+	if IsSystem(t.ID) {
+		return sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied: %q is a system table", t.Name)
+	}
+	return nil
+}
+
+// IsSystem reports whether a relation is one of the system tables, which are not in the catalog.
+func IsSystem(id schema.RelationID) bool { return id < 0 }
+
+// newName returns the full name of a relation that is being created.
+func (s Scope) newName(ref *pg_query.RangeVar) (schema.Name, error) {
+	name := schema.Name{Schema: ref.Schemaname, Name: ref.Relname}
+	if name.Schema == "" && len(s.Path) > 0 {
+		name.Schema = s.Path[0]
+	}
+	switch {
+	case ref.Relpersistence == "t" || name.Schema == "pg_temp":
+		return name, sqlerr.Unsupported("TEMPORARY")
+	case ref.Relpersistence == "u":
+		return name, sqlerr.Unsupported("UNLOGGED")
+	case name.Schema == "":
+		return name, sqlerr.New(sqlerr.InvalidSchemaName, "no schema has been selected to create in")
+	case name.Schema == schema.SystemSchema || isCatalogSchema(name.Schema):
+		return name, sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied to create %q", name)
+	case !s.hasSchema(name.Schema):
+		return name, noSchema(name.Schema)
+	}
+	return name, checkDatabase(ref)
+}
+
+func checkDatabase(ref *pg_query.RangeVar) error {
+	if ref.Catalogname != "" && ref.Catalogname != schema.Database {
+		return sqlerr.Unsupported("a reference to another database (%s)", ref.Catalogname)
+	}
+	return nil
+}
+
+func noSchema(name string) *sqlerr.Error {
+	return sqlerr.New(sqlerr.InvalidSchemaName, "schema %q does not exist", name)
+}
+
+// Names returns the text of a list of names in a parse tree.
+func Names(nodes []*pg_query.Node) []string {
+	names := make([]string, len(nodes))
+	for i, node := range nodes {
+		names[i] = node.GetString_().GetSval()
+	}
+	return names
+}

@@ -1,0 +1,74 @@
+package ddl
+
+import (
+	"slices"
+
+	pg_query "github.com/pganalyze/pg_query_go/v6"
+
+	"hyades/internal/dialect"
+	"hyades/internal/schema"
+	"hyades/internal/sqlerr"
+)
+
+// CreateView is CREATE [OR REPLACE] VIEW.
+func (d *Definer) CreateView(st *pg_query.ViewStmt) error {
+	name, err := d.newName(st.View)
+	switch {
+	case err != nil:
+		return err
+	case st.WithCheckOption > pg_query.ViewCheckOption_NO_CHECK_OPTION:
+		return sqlerr.Unsupported("WITH CHECK OPTION")
+	case len(st.Options) > 0:
+		return sqlerr.Unsupported("view option %q", st.Options[0].GetDefElem().GetDefname())
+	}
+	v := &schema.View{Name: name}
+	if v.Query, v.Columns, v.Uses, err = dialect.DefineView(st.Query.GetSelectStmt(), Names(st.Aliases), d.Env); err != nil {
+		return err
+	}
+	v.Uses = slices.DeleteFunc(v.Uses, IsSystem)
+	names := make([]string, len(v.Columns))
+	for i, column := range v.Columns {
+		names[i] = column.Name
+	}
+	if err := checkColumnNames(names); err != nil {
+		return err
+	}
+	switch table, old := d.at(name); {
+	case table == nil && old == nil:
+		v.ID = schema.RelationID(d.NewID())
+	case !st.Replace:
+		return alreadyExists(name)
+	case table != nil:
+		return sqlerr.New(sqlerr.WrongObjectType, "%q is not a view", name.Name)
+	default:
+		v.ID = old.ID
+		if err := d.checkReplacement(old, v); err != nil {
+			return err
+		}
+	}
+	d.Delta.PutViews = append(d.Delta.PutViews, v)
+	return nil
+}
+
+// checkReplacement keeps the views that are built on old working.
+func (d *Definer) checkReplacement(old, v *schema.View) error {
+	if len(v.Columns) < len(old.Columns) {
+		return sqlerr.New(sqlerr.InvalidTableDefinition, "cannot drop columns from view")
+	}
+	for i, was := range old.Columns {
+		switch now := v.Columns[i]; {
+		case now.Name != was.Name:
+			return sqlerr.New(sqlerr.InvalidTableDefinition, "cannot change name of view column %q to %q", was.Name, now.Name)
+		case declared(now.Type) != declared(was.Type):
+			return sqlerr.New(sqlerr.InvalidTableDefinition, "cannot change data type of view column %q from %s to %s", was.Name, was.Type, now.Type)
+		}
+	}
+	circular := slices.Contains(v.Uses, v.ID)
+	for _, above := range d.dependents([]relation{viewRelation(old)}) {
+		circular = circular || slices.Contains(v.Uses, above.id)
+	}
+	if circular {
+		return sqlerr.New(sqlerr.InvalidObjectDefinition, "view %q would be defined in terms of itself", v.Name.Name)
+	}
+	return nil
+}
