@@ -35,11 +35,24 @@ func newArrayDecoder(t schema.Type, b array.Builder, f Format, s Settings) (Deco
 	if err != nil {
 		return nil, err
 	}
+	if documents, ok := list.ValueBuilder().(*array.StringBuilder); ok && t.Kind == schema.JSONB {
+		element = boundedGrowth(element, documents)
+	}
 	d := &arrayDecoder{t: t, list: list, elements: list.ValueBuilder(), element: element}
 	if f == Binary {
 		return d.binary, nil
 	}
 	return d.text, nil
+}
+
+// boundedGrowth keeps JSONB, whose numbers can swell as they are normalized, from filling memory.
+func boundedGrowth(element Decoder, documents *array.StringBuilder) Decoder {
+	return func(src []byte) error {
+		if documents.DataLen() > 2*MaxValueSize {
+			return jsonbTooLarge()
+		}
+		return element(src)
+	}
 }
 
 func malformedArray(src []byte, detail string) error {

@@ -14,7 +14,7 @@ import (
 const maxIntervalMicros = math.MaxInt64 / 1000
 
 func intervalTooLong() error {
-	return outOfRange("interval").WithDetail("The time part of an interval must be within %d hours.", maxIntervalMicros/hour).
+	return outOfRange("interval").WithDetail("The time part of an interval must be whole microseconds, and within %d hours.", maxIntervalMicros/hour).
 		WithHint("State the rest in days or months.")
 }
 
