@@ -29,6 +29,9 @@ type presence struct {
 // NewID returns a number that no node has returned or will return. It needs Register.
 func (p *presence) NewID() int64 { return p.lastID.Add(1) }
 
+// Ours reports whether this process made an id.
+func (p *presence) Ours(id int64) bool { return id>>counterBits == p.lastID.Load()>>counterBits }
+
 // Epoch returns the epoch of the process that made an id.
 func Epoch(id schema.CommitID) int64 { return int64(id) >> counterBits }
 

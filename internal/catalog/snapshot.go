@@ -109,3 +109,9 @@ func (s *Snapshot) Intents() []Intent { return slices.Collect(maps.Values(s.inte
 func (s *Snapshot) Turns() []Turn {
 	return slices.SortedFunc(maps.Values(s.turns), func(a, b Turn) int { return cmp.Compare(a.taken, b.taken) })
 }
+
+// HasTurn reports whether a turn stands.
+func (s *Snapshot) HasTurn(id int64) bool {
+	_, ok := s.turns[id]
+	return ok
+}

@@ -108,8 +108,11 @@ func (t *Txn) PutIntent(intent Intent) { t.raw.Put(idKey(intentKind, intent.Comm
 // ConsumeIntent withdraws an intent, and fails the change if it was withdrawn before.
 func (t *Txn) ConsumeIntent(commit schema.CommitID) {
 	t.raw.IfExists(idKey(intentKind, commit))
-	t.raw.Delete(idKey(intentKind, commit))
+	t.DeleteIntent(commit)
 }
+
+// DeleteIntent withdraws an intent, after which its change set cannot commit.
+func (t *Txn) DeleteIntent(commit schema.CommitID) { t.raw.Delete(idKey(intentKind, commit)) }
 
 // PutTurn takes a turn, which lasts no longer than this node's lease.
 func (t *Txn) PutTurn(turn Turn) { t.raw.PutLeased(idKey(turnKind, turn.ID), encode(turn), t.lease) }
@@ -137,6 +140,9 @@ func (t *Txn) RemoveNode(node schema.NodeID) {
 // Apply sends a change that does no harm if it happens twice, and waits until the
 // mirror has seen it. It reports whether the conditions held at the last try.
 func (c *Catalog) Apply(ctx context.Context, t *Txn) (bool, error) {
+	if t.raw.Empty() {
+		return true, nil
+	}
 	var revision schema.Revision
 	var ok bool
 	err := c.persist(ctx, func(ctx context.Context) (err error) {

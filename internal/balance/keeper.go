@@ -1,0 +1,180 @@
+// Package balance looks after the cluster's shared state: it moves copies until
+// every zone has enough, truncates the log, and clears away what dead processes
+// left. Copies move themselves once the map says so; it knows nothing of how.
+package balance
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"hyades/internal/catalog"
+	"hyades/internal/peer"
+	"hyades/internal/replica"
+	"hyades/internal/schema"
+	"hyades/internal/state"
+)
+
+const (
+	roundInterval = 500 * time.Millisecond
+	pollTimeout   = 3 * time.Second
+	// compactAge is how much of etcd's own history is kept, for mirrors that fall behind.
+	compactAge = 20 * time.Second
+	// abandonAge is how long a node must be dead before its staging is given up.
+	abandonAge = time.Minute
+)
+
+// Config is what a balancer works with.
+type Config struct {
+	Catalog *catalog.Catalog
+	State   *state.Store
+	Mesh    *peer.Mesh
+	// LogAge is how long a record is kept after its copies have applied it. Within
+	// that time a transaction's conflicts are judged row by row.
+	LogAge time.Duration
+	Log    *slog.Logger
+}
+
+// Balancer is this node's part in looking after the cluster.
+type Balancer struct{ cfg Config }
+
+// New returns a balancer.
+func New(cfg Config) *Balancer { return &Balancer{cfg} }
+
+// keeper does the work, on the node that leads etcd. Each of its changes is
+// conditional on what it rests on, so two keepers at once do no harm.
+type keeper struct {
+	Config
+	clock     clock
+	horizon   schema.Revision
+	deadSince map[schema.NodeID]time.Time
+	// How far etcd has been cleaned, and when.
+	compacted, swept schema.Revision
+	cleaned          time.Time
+}
+
+// Run acts as the keeper whenever this node leads, until ctx ends.
+func (b *Balancer) Run(ctx context.Context) {
+	k := keeper{Config: b.cfg, deadSince: map[schema.NodeID]time.Time{}}
+	for catalog.Sleep(ctx, roundInterval) == nil {
+		// Every node keeps the time, so that a new leader need not start again.
+		k.clock.note(time.Now(), k.Catalog.Latest().Revision, max(k.LogAge, catalog.OutcomeLife))
+		if !k.State.Leading() {
+			clear(k.deadSince)
+		} else if err := k.round(ctx); err != nil && ctx.Err() == nil {
+			k.Log.Debug("the keeper's round failed", "error", err)
+		}
+	}
+}
+
+func (k *keeper) round(ctx context.Context) error {
+	s, err := k.Catalog.Current(ctx)
+	if err != nil {
+		return err
+	}
+	reports := k.poll(ctx, s)
+	// Truncation rests on the maps as they were polled, so it goes first.
+	txns := append(k.truncations(s, reports), k.moves(s, reports)...)
+	for _, txn := range append(txns, k.leftovers(s, reports)) {
+		if _, err := k.Catalog.Apply(ctx, txn); err != nil {
+			return err
+		}
+	}
+	return k.cleanEtcd(ctx)
+}
+
+// poll asks every live node how far it is, and moves the horizon.
+func (k *keeper) poll(ctx context.Context, s *catalog.Snapshot) reports {
+	ctx, cancel := context.WithTimeout(ctx, pollTimeout)
+	defer cancel()
+	nodes := s.Nodes()
+	answers, errs := make([]replica.Progress, len(nodes)), make([]error, len(nodes))
+	var asking sync.WaitGroup
+	for i, n := range nodes {
+		asking.Go(func() {
+			answers[i], errs[i] = replica.ProgressCall.Do(ctx, k.Mesh, n.ID, replica.Poll{Revision: s.Revision, Horizon: k.horizon})
+		})
+	}
+	asking.Wait()
+	all, horizon := reports{}, s.Revision
+	for i, n := range nodes {
+		if n.Alive {
+			delete(k.deadSince, n.ID)
+		} else if k.deadSince[n.ID].IsZero() {
+			k.deadSince[n.ID] = time.Now()
+		}
+		if errs[i] == nil {
+			all.add(n.ID, answers[i].Behind)
+			horizon = min(horizon, answers[i].Oldest)
+		} else if n.Alive {
+			horizon = min(horizon, k.horizon) // it may be reading anything since we last knew
+		}
+	}
+	k.horizon = horizon
+	return all
+}
+
+// leftovers clears the marks of nodes that have caught up, and the intents of processes that are gone.
+func (k *keeper) leftovers(s *catalog.Snapshot, reports reports) *catalog.Txn {
+	txn := k.Catalog.Begin(s)
+	for _, n := range s.Nodes() {
+		if n.Stale && reports.currentEverywhere(s, n.ID) {
+			txn.SetStale(n.ID, false)
+		}
+	}
+	for _, intent := range s.Intents() {
+		owner, _ := s.Node(intent.Node)
+		since, dead := k.deadSince[owner.ID]
+		if owner.Epoch != catalog.Epoch(intent.Commit) || dead && time.Since(since) > abandonAge {
+			txn.DeleteIntent(intent.Commit)
+		}
+	}
+	return txn
+}
+
+func (k *keeper) cleanEtcd(ctx context.Context) error {
+	now := time.Now()
+	if now.Sub(k.cleaned) < compactAge/2 {
+		return nil
+	}
+	k.cleaned = now
+	if before := k.clock.at(now.Add(-compactAge)); before > k.compacted {
+		if err := k.State.Compact(ctx, before); err != nil {
+			return err
+		}
+		k.compacted = before
+	}
+	if before := k.clock.at(now.Add(-catalog.OutcomeLife)); before > k.swept {
+		if err := k.Catalog.Sweep(ctx, before); err != nil {
+			return err
+		}
+		k.swept = before
+	}
+	return nil
+}
+
+// clock remembers which revision the cluster had reached at recent times.
+type clock []reading
+
+type reading struct {
+	time     time.Time
+	revision schema.Revision
+}
+
+func (c *clock) note(now time.Time, revision schema.Revision, keep time.Duration) {
+	for len(*c) > 1 && now.Sub((*c)[1].time) > keep {
+		*c = (*c)[1:]
+	}
+	*c = append(*c, reading{now, revision})
+}
+
+// at returns a revision that had been reached by a time; 0 if that is too long ago to know.
+func (c clock) at(t time.Time) (revision schema.Revision) {
+	for _, r := range c {
+		if !r.time.After(t) {
+			revision = r.revision
+		}
+	}
+	return revision
+}

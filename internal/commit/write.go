@@ -1,0 +1,227 @@
+package commit
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"hyades/internal/batch"
+	"hyades/internal/catalog"
+	"hyades/internal/placement"
+	"hyades/internal/schema"
+	"hyades/internal/store"
+)
+
+const (
+	// rowGroup is the engine's unit of storage. A chunk of this many rows goes
+	// straight to the file, and a smaller one through the engine's log as well.
+	rowGroup = 122_880
+	// Mixed batches are sorted into zones once there is this much of them, so that the pieces are not tiny.
+	mixedRows  = 65_536
+	mixedBytes = 8 << 20
+)
+
+// write is a set's changes to one generation.
+type write struct {
+	set     *Set
+	table   *schema.Table
+	columns *arrow.Schema
+	schemas [2]*arrow.Schema // of each part, as staged
+	zoneMap placement.Map    // with the zones that this write brings into being
+	spoiled error            // some of a statement's rows were taken, and the rest were not
+
+	total   store.Tally
+	ordinal int64 // rows numbered so far
+	mixed   [2]mixed
+	zones   map[schema.Zone]*zoneWrite
+
+	// mu guards every zoneWrite's holders and failure, which staging goroutines change.
+	mu sync.Mutex
+
+	change catalog.Change // the result of sealing
+}
+
+// mixed is batches that have rows of several zones.
+type mixed struct {
+	recs        []arrow.RecordBatch
+	picks       []map[schema.Zone][]int32
+	rows, bytes int64
+}
+
+type zoneWrite struct {
+	tally   store.Tally
+	waiting [2]chunk
+	// holders have every chunk sent so far; nil before the first. failure is why the last one fell out.
+	holders []schema.NodeID
+	failure error
+}
+
+// chunk is batches of one part, each of one zone.
+type chunk struct {
+	recs        []arrow.RecordBatch
+	rows, bytes int64
+}
+
+func (s *Set) write(t *schema.Table) *write {
+	for _, w := range s.writes {
+		if w.table.Generation == t.Generation {
+			return w
+		}
+	}
+	columns := store.Columns(t)
+	w := &write{
+		set: s, table: t, columns: arrow.NewSchema(columns, nil), zoneMap: s.base.ZoneMap(t), zones: map[schema.Zone]*zoneWrite{},
+		schemas: [2]*arrow.Schema{store.Added: arrow.NewSchema(append(store.Identity.Fields(), columns...), nil), store.Ended: store.Identity},
+	}
+	s.writes = append(s.writes, w)
+	return w
+}
+
+func sortedZones[V any](m map[schema.Zone]V) []schema.Zone { return slices.Sorted(maps.Keys(m)) }
+
+func (w *write) empty() bool { return w.total == store.Tally{} }
+func (w *write) ends() bool  { return w.total[store.Ended] > 0 }
+
+func (s *Set) account(bytes int64) {
+	s.buffered += bytes
+	s.committer.buffered.Add(bytes)
+}
+
+// keep takes over a batch whose rows go to the given zones.
+func (w *write) keep(part store.Part, rec arrow.RecordBatch, picks map[schema.Zone][]int32) {
+	w.total[part] += rec.NumRows()
+	m, size := &w.mixed[part], batch.Size(rec)
+	if len(picks) == 1 && len(m.recs) == 0 {
+		w.file(part, sortedZones(picks)[0], rec)
+		return
+	}
+	m.recs, m.picks = append(m.recs, rec), append(m.picks, picks)
+	m.rows, m.bytes = m.rows+rec.NumRows(), m.bytes+size
+	w.set.account(size)
+	// Only keys interleave zones. Blocks straddle one batch, and the next need no copy.
+	if m.rows >= mixedRows || m.bytes >= mixedBytes || len(picks) == 1 && rec.NumRows() > 1 {
+		w.sort(part)
+	}
+}
+
+// sort files the mixed batches under their zones.
+func (w *write) sort(part store.Part) {
+	m := w.mixed[part]
+	byZone := map[schema.Zone][][]int32{}
+	for i, picks := range m.picks {
+		for zone, rows := range picks {
+			if byZone[zone] == nil {
+				byZone[zone] = make([][]int32, len(m.recs))
+			}
+			byZone[zone][i] = rows
+		}
+	}
+	for _, zone := range sortedZones(byZone) {
+		w.file(part, zone, batch.Gather(m.recs, byZone[zone]))
+	}
+	w.dropMixed(part)
+}
+
+func (w *write) dropMixed(part store.Part) {
+	batch.Release(w.mixed[part].recs)
+	w.set.account(-w.mixed[part].bytes)
+	w.mixed[part] = mixed{}
+}
+
+// file takes over a batch of one zone. Added rows get their identities here, so
+// that ordinals run on within a zone and compress to nothing.
+func (w *write) file(part store.Part, zone schema.Zone, rec arrow.RecordBatch) {
+	n := rec.NumRows()
+	if part == store.Added {
+		defer rec.Release()
+		first := w.ordinal
+		w.ordinal += n
+		rec = array.NewRecordBatch(w.schemas[part], append([]arrow.Array{
+			batch.Constant(n, int32(zone)), batch.Constant(n, int64(w.set.id)), batch.Integers(n, func(i int64) int64 { return first + i }),
+		}, rec.Columns()...), n)
+	}
+	z := w.zones[zone]
+	if z == nil {
+		z = new(zoneWrite)
+		w.zones[zone] = z
+	}
+	size := batch.Size(rec)
+	z.tally[part] += n
+	z.waiting[part].append(chunk{[]arrow.RecordBatch{rec}, n, size})
+	w.set.account(size)
+}
+
+func (c *chunk) append(more chunk) {
+	c.recs, c.rows, c.bytes = append(c.recs, more.recs...), c.rows+more.rows, c.bytes+more.bytes
+}
+
+// take removes what waits in some zones. The caller releases it.
+func (w *write) take(part store.Part, zones []schema.Zone) chunk {
+	var c chunk
+	for _, zone := range zones {
+		c.append(w.zones[zone].waiting[part])
+		w.zones[zone].waiting[part] = chunk{}
+	}
+	w.set.account(-c.bytes)
+	return c
+}
+
+var parts = []store.Part{store.Added, store.Ended}
+
+// forget frees what has not been staged.
+func (w *write) forget() {
+	for _, part := range parts {
+		w.dropMixed(part)
+		batch.Release(w.take(part, sortedZones(w.zones)).recs)
+	}
+}
+
+// summarize starts the write's part of a record.
+func (w *write) summarize() {
+	w.change = catalog.Change{Commit: w.set.id}
+	for _, zone := range sortedZones(w.zones) {
+		z := w.zones[zone]
+		w.change.Zones = append(w.change.Zones, catalog.ZoneChange{Zone: zone, Added: z.tally[store.Added], Ended: z.tally[store.Ended], Holders: z.holders})
+	}
+}
+
+// sealInline puts the rows in the record, where etcd's quorum makes them durable.
+func (w *write) sealInline(ctx context.Context) error {
+	for _, part := range parts {
+		w.sort(part)
+	}
+	zones := sortedZones(w.zones)
+	for _, zone := range zones {
+		if _, err := w.liveCopies(ctx, zone); err != nil {
+			return err
+		}
+	}
+	w.summarize()
+	ends := w.take(store.Ended, zones)
+	defer batch.Release(ends.recs)
+	for _, rec := range ends.recs {
+		commits, ordinals := rec.Column(1).(*array.Int64), rec.Column(2).(*array.Int64)
+		for i, zone := range rec.Column(0).(*array.Int32).Values() {
+			w.change.Ends = append(w.change.Ends, catalog.RowID{Zone: schema.Zone(zone), Commit: schema.CommitID(commits.Value(i)), Ordinal: ordinals.Value(i)})
+		}
+	}
+	added := w.take(store.Added, zones)
+	defer batch.Release(added.recs)
+	if added.rows == 0 {
+		return nil
+	}
+	// One batch, because each costs a header for every column.
+	all := make([][]int32, len(added.recs))
+	for i, rec := range added.recs {
+		for row := range int32(rec.NumRows()) {
+			all[i] = append(all[i], row)
+		}
+	}
+	var err error
+	w.change.Rows, err = batch.Encode(w.schemas[store.Added], []arrow.RecordBatch{batch.Gather(added.recs, all)})
+	return err
+}
