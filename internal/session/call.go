@@ -1,0 +1,103 @@
+package session
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	pg_query "github.com/pganalyze/pg_query_go/v6"
+
+	"hyades/internal/dialect"
+	"hyades/internal/session/change"
+	"hyades/internal/session/ddl"
+	"hyades/internal/sql"
+	"hyades/internal/sqlerr"
+)
+
+// call is one execution of a statement.
+type call struct {
+	*Session
+	params  []dialect.Param
+	copier  Copier
+	started time.Time
+	// alone is set if the statement is a whole transaction.
+	alone bool
+}
+
+// execute runs a statement. Its result means nothing if there is an error.
+func (c *call) execute(ctx context.Context, st sql.Statement) (*Result, error) {
+	if own, ok := st.Own.(*sql.PlaceZone); ok {
+		return tagged("ALTER TABLE"), c.placeZone(ctx, own)
+	}
+	if create := asCreateTable(st.Node); create != nil {
+		return c.createTableAs(ctx, create)
+	}
+	switch n := st.Node.GetNode().(type) {
+	case *pg_query.Node_SelectStmt:
+		return c.query(ctx, n.SelectStmt)
+	case *pg_query.Node_InsertStmt:
+		return c.modify(ctx, st.Node, change.Insert, "INSERT")
+	case *pg_query.Node_UpdateStmt:
+		return c.modify(ctx, st.Node, change.Update, "UPDATE")
+	case *pg_query.Node_DeleteStmt:
+		return c.modify(ctx, st.Node, change.Delete, "DELETE")
+	case *pg_query.Node_CopyStmt:
+		return c.copy(ctx, n.CopyStmt)
+	case *pg_query.Node_ExplainStmt:
+		return c.explain(ctx, n.ExplainStmt)
+
+	case *pg_query.Node_CreateSchemaStmt:
+		return c.define(ctx, "CREATE SCHEMA", func(d *ddl.Definer) error { return d.CreateSchema(n.CreateSchemaStmt) })
+	case *pg_query.Node_CreateStmt:
+		return c.define(ctx, "CREATE TABLE", func(d *ddl.Definer) error { return d.CreateTable(n.CreateStmt) })
+	case *pg_query.Node_ViewStmt:
+		return c.define(ctx, "CREATE VIEW", func(d *ddl.Definer) error { return d.CreateView(n.ViewStmt) })
+	case *pg_query.Node_TruncateStmt:
+		return c.define(ctx, "TRUNCATE TABLE", func(d *ddl.Definer) error { return d.Truncate(n.TruncateStmt) })
+	case *pg_query.Node_DropStmt:
+		switch n.DropStmt.RemoveType {
+		case pg_query.ObjectType_OBJECT_SCHEMA:
+			return c.define(ctx, "DROP SCHEMA", func(d *ddl.Definer) error { return d.DropSchemas(n.DropStmt) })
+		case pg_query.ObjectType_OBJECT_TABLE:
+			return c.define(ctx, "DROP TABLE", func(d *ddl.Definer) error { return d.DropRelations(n.DropStmt, "table") })
+		case pg_query.ObjectType_OBJECT_VIEW:
+			return c.define(ctx, "DROP VIEW", func(d *ddl.Definer) error { return d.DropRelations(n.DropStmt, "view") })
+		}
+
+	case *pg_query.Node_TransactionStmt:
+		return c.transactionControl(ctx, n.TransactionStmt)
+	case *pg_query.Node_VariableSetStmt:
+		return c.set(n.VariableSetStmt)
+	case *pg_query.Node_VariableShowStmt:
+		return c.show(n.VariableShowStmt.Name)
+	case *pg_query.Node_DiscardStmt:
+		return c.discard(n.DiscardStmt.Target)
+	case *pg_query.Node_PrepareStmt:
+		return tagged("PREPARE"), c.prepare(ctx, n.PrepareStmt, len(st.Text))
+	case *pg_query.Node_ExecuteStmt:
+		return c.executePrepared(ctx, n.ExecuteStmt)
+	case *pg_query.Node_DeallocateStmt:
+		return c.deallocate(n.DeallocateStmt)
+	}
+	return nil, sqlerr.Unsupported("%s", commandName(st))
+}
+
+func tagged(tag string) *Result { return &Result{Tag: func(int64) string { return tag }} }
+
+// counted is the result of a statement that changed or copied rows.
+func counted(command string, rows int64) *Result {
+	if command == "INSERT" {
+		command += " 0" // once the new row's OID
+	}
+	result := tagged(command + " " + strconv.FormatInt(rows, 10))
+	result.changed = rows
+	return result
+}
+
+// elsewhere drops the position of an error in text other than the client's current query.
+func elsewhere(err error) error {
+	if err == nil || sqlerr.From(err).Position == 0 {
+		return err
+	}
+	return sqlerr.From(err).At(-1)
+}

@@ -1,0 +1,124 @@
+// Package session runs a client's statements: it keeps the client's settings and
+// transaction, and takes each statement to the dialect and then to the executor
+// or the commit path. It knows nothing of the protocol, or of where rows live.
+package session
+
+import (
+	"context"
+	"log/slog"
+	"math"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/prometheus/client_golang/prometheus"
+
+	"hyades/internal/balance"
+	"hyades/internal/batch"
+	"hyades/internal/catalog"
+	"hyades/internal/commit"
+	"hyades/internal/engine"
+	"hyades/internal/exec"
+	"hyades/internal/peer"
+	"hyades/internal/schema"
+	"hyades/internal/session/activity"
+	"hyades/internal/session/change"
+	"hyades/internal/session/settings"
+)
+
+// Config holds what sessions run on.
+type Config struct {
+	Self      schema.NodeID
+	Catalog   *catalog.Catalog
+	Committer *commit.Committer
+	Executor  *exec.Executor
+	Engine    *engine.Engine
+	Mesh      *peer.Mesh
+	Balancer  *balance.Balancer
+	// TempDir is an existing directory for files that last no longer than a transaction.
+	TempDir string
+	Version string
+	Log     *slog.Logger
+	Metrics prometheus.Registerer
+}
+
+// Manager opens a node's sessions.
+type Manager struct {
+	cfg      Config
+	changes  change.Config
+	metrics  metrics
+	activity activity.Log
+	lastID   atomic.Uint32
+	// timeZones gives the engine's time zones by their names in lower case.
+	timeZones func() map[string]string
+
+	// These do not change once sessions are open.
+	system     map[string]*schema.Table
+	systemRows map[schema.RelationID]SystemRows
+}
+
+// NewManager returns a manager that answers its peers' calls from now on.
+func NewManager(cfg Config) *Manager {
+	m := &Manager{
+		cfg:        cfg,
+		changes:    change.Config{Committer: cfg.Committer, Executor: cfg.Executor, Engine: cfg.Engine, TempDir: cfg.TempDir},
+		metrics:    newMetrics(cfg.Metrics),
+		system:     map[string]*schema.Table{},
+		systemRows: map[schema.RelationID]SystemRows{},
+	}
+	m.timeZones = sync.OnceValue(m.listTimeZones)
+	m.RegisterSystemTable("tables", tableFields, tableRows)
+	m.RegisterSystemTable("columns", columnFields, columnRows)
+	m.RegisterSystemTable("queries", queryFields, m.queryRows)
+	listActivity.Handle(cfg.Mesh, func(context.Context, struct{}) ([]activity.Entry, error) { return m.activity.Entries(), nil })
+	return m
+}
+
+// Verifier returns a user's SCRAM verifier. It waits, as a statement does, while the node is starting.
+func (m *Manager) Verifier(ctx context.Context, user string) (verifier string, found bool, err error) {
+	snapshot, err := m.cfg.Catalog.Current(ctx)
+	if err != nil {
+		return "", false, err
+	}
+	u, found := snapshot.User(user)
+	return u.Verifier, found, nil
+}
+
+// Open starts a session for a user who has logged in, with the parameters of the client's first message.
+func (m *Manager) Open(_ context.Context, user string, startup map[string]string, client Client) (*Session, error) {
+	self, _ := m.cfg.Catalog.Latest().Node(m.cfg.Self)
+	server := &settings.Server{Version: m.cfg.Version, Node: self.Name, Zone: func(name string) (string, bool) {
+		zone, ok := m.timeZones()[strings.ToLower(name)]
+		return zone, ok
+	}}
+	values, err := settings.Defaults(server, user).Startup(startup)
+	if err != nil {
+		return nil, err
+	}
+	s := &Session{
+		manager: m, id: int32(m.lastID.Add(1) & math.MaxInt32), user: user, client: client,
+		initial: values, settings: values, prepared: map[string]prepared{},
+	}
+	m.metrics.sessions.Inc()
+	s.report()
+	return s, nil
+}
+
+func (m *Manager) listTimeZones() map[string]string {
+	zones := map[string]string{}
+	rows, err := m.cfg.Engine.Query(context.Background(), "UTC", "SELECT name FROM pg_timezone_names()")
+	if err == nil {
+		err = batch.Each(rows, func(rec arrow.RecordBatch) error {
+			for i := range int(rec.NumRows()) {
+				name := strings.Clone(rec.Column(0).ValueStr(i))
+				zones[strings.ToLower(name)] = name
+			}
+			return nil
+		})
+	}
+	if err != nil {
+		m.cfg.Log.Error("could not list the engine's time zones", "error", engine.Explain(err))
+	}
+	return zones
+}

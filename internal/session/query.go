@@ -1,0 +1,143 @@
+package session
+
+import (
+	"context"
+	"strconv"
+	"strings"
+
+	pg_query "github.com/pganalyze/pg_query_go/v6"
+
+	"hyades/internal/batch"
+	"hyades/internal/dialect"
+	"hyades/internal/schema"
+	"hyades/internal/session/ddl"
+	"hyades/internal/sqlerr"
+)
+
+func (c *call) query(ctx context.Context, st *pg_query.SelectStmt) (result *Result, err error) {
+	v, release, err := c.read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if result == nil {
+			release()
+		}
+	}()
+	if result, err = c.queryIn(ctx, v, st); err == nil {
+		result.Rows = batch.OnClose(result.Rows, release)
+	}
+	return result, err
+}
+
+func (c *call) queryIn(ctx context.Context, v *view, st *pg_query.SelectStmt) (*Result, error) {
+	q, err := dialect.Select(st, v.env)
+	if err != nil {
+		return nil, err
+	}
+	req, err := c.request(v, q)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := c.manager.cfg.Executor.Query(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	return &Result{Fields: q.Fields, Rows: rows, Tag: func(n int64) string { return "SELECT " + strconv.FormatInt(n, 10) }}, nil
+}
+
+// translate returns the query behind a statement that has one. Its Table is
+// set for an INSERT, UPDATE or DELETE. It is nil for any other statement.
+func translate(node *pg_query.Node, env *dialect.Env) (w *dialect.Write, err error) {
+	if create := asCreateTable(node); create != nil {
+		q, err := dialect.CreateAs(create.Query.GetSelectStmt(), env)
+		return &dialect.Write{Query: q}, err
+	}
+	switch n := node.GetNode().(type) {
+	case *pg_query.Node_SelectStmt:
+		q, err := dialect.Select(n.SelectStmt, env)
+		return &dialect.Write{Query: q}, err
+	case *pg_query.Node_InsertStmt:
+		w, err = dialect.Insert(n.InsertStmt, env)
+	case *pg_query.Node_UpdateStmt:
+		w, err = dialect.Update(n.UpdateStmt, env)
+	case *pg_query.Node_DeleteStmt:
+		w, err = dialect.Delete(n.DeleteStmt, env)
+	default:
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return w, ddl.Writable(w.Table)
+}
+
+// returnsRows reports whether a statement that translate knows sends its query's rows to the client.
+func returnsRows(node *pg_query.Node) bool {
+	return node.GetSelectStmt() != nil && asCreateTable(node) == nil
+}
+
+var planFields = []schema.Field{textField("QUERY PLAN")}
+
+func (c *call) explain(ctx context.Context, st *pg_query.ExplainStmt) (*Result, error) {
+	analyze, err := explainOptions(st.Options)
+	if err != nil {
+		return nil, err
+	}
+	v, release, err := c.read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	w, err := translate(st.Query, v.env)
+	switch {
+	case err != nil:
+		return nil, err
+	case w == nil:
+		return nil, sqlerr.Unsupported("EXPLAIN of this kind of statement")
+	case analyze && !returnsRows(st.Query):
+		return nil, sqlerr.Unsupported("EXPLAIN ANALYZE of a statement that writes").WithHint("Leave out ANALYZE, or explain its query.")
+	}
+	req, err := c.request(v, w.Query)
+	if err != nil {
+		return nil, err
+	}
+	req.Cache = false
+	lines, err := c.manager.cfg.Executor.Explain(ctx, req, analyze)
+	if err != nil {
+		return nil, err
+	}
+	var rows [][]string
+	if w.Table != nil {
+		rows = append(rows, []string{"Write to " + w.Table.Name.String() + " the rows of:"})
+	}
+	for _, line := range lines {
+		rows = append(rows, []string{line})
+	}
+	return textResult("EXPLAIN", planFields, rows)
+}
+
+func explainOptions(options []*pg_query.Node) (analyze bool, err error) {
+	for _, node := range options {
+		option := node.GetDefElem()
+		value := strings.ToLower(ddl.OptionText(option.Arg))
+		off := value == "off" || value == "false" || value == "0"
+		on := value == "" || value == "on" || value == "true" || value == "1"
+		switch option.Defname {
+		case "analyze":
+			if analyze = on; on || off {
+				continue
+			}
+		case "format":
+			if value == "text" {
+				continue
+			}
+		case "verbose", "costs", "buffers", "settings", "wal", "memory": // never in our plans
+			if off {
+				continue
+			}
+		}
+		return false, sqlerr.Unsupported("EXPLAIN (%s)", strings.ToUpper(strings.TrimSpace(option.Defname+" "+value))).At(option.Location)
+	}
+	return analyze, nil
+}

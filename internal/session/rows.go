@@ -1,0 +1,52 @@
+package session
+
+import (
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"hyades/internal/batch"
+	"hyades/internal/pgvalue"
+	"hyades/internal/schema"
+)
+
+// Null stands for NULL among the values of TextRows. PostgreSQL's text cannot hold it.
+const Null = "\x00"
+
+// TextRows returns a reader of rows whose values are given as PostgreSQL's input text.
+func TextRows(fields []schema.Field, rows [][]string) (batch.Reader, error) {
+	columns := make([]arrow.Field, len(fields))
+	for i, field := range fields {
+		columns[i] = arrow.Field{Name: field.Name, Type: batch.StoredType(field.Type), Nullable: true}
+	}
+	builder := array.NewRecordBuilder(memory.DefaultAllocator, arrow.NewSchema(columns, nil))
+	defer builder.Release()
+	for i, field := range fields {
+		decode, err := pgvalue.NewDecoder(field.Type, builder.Field(i), pgvalue.Text, pgvalue.Settings{})
+		if err != nil {
+			return nil, err
+		}
+		for _, row := range rows {
+			if row[i] == Null {
+				builder.Field(i).AppendNull()
+			} else if err := decode([]byte(row[i])); err != nil {
+				return nil, err
+			}
+		}
+	}
+	rec := builder.NewRecordBatch()
+	return batch.OnClose(batch.Of(rec.Schema(), rec), rec.Release), nil
+}
+
+func textResult(tag string, fields []schema.Field, rows [][]string) (result *Result, err error) {
+	result = tagged(tag)
+	result.Fields = fields
+	result.Rows, err = TextRows(fields, rows)
+	return result, err
+}
+
+func field(name string, kind schema.Kind) schema.Field {
+	return schema.Field{Name: name, Type: schema.Of(kind)}
+}
+
+func textField(name string) schema.Field { return field(name, schema.Text) }

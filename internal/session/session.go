@@ -1,0 +1,139 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"hyades/internal/dialect"
+	"hyades/internal/engine"
+	"hyades/internal/pgvalue"
+	"hyades/internal/session/settings"
+	"hyades/internal/sql"
+	"hyades/internal/sqlerr"
+)
+
+// Session is one client's state. One goroutine at a time may use it and its results.
+type Session struct {
+	manager *Manager
+	id      int32
+	user    string
+	client  Client
+
+	settings settings.Values
+	initial  settings.Values // what RESET goes back to
+	told     settings.Values // what the client last heard
+
+	tx       *transaction // nil between transactions
+	final    bool         // Sync follows the next statement
+	prepared map[string]prepared
+}
+
+// ID returns the number that the client knows as its backend's process id.
+func (s *Session) ID() int32 { return s.id }
+
+// Close discards the transaction, if there is one. Call it once, after closing every result.
+func (s *Session) Close() {
+	s.rollback()
+	s.manager.metrics.sessions.Dec()
+}
+
+// Values returns the settings that change how values are read and written.
+func (s *Session) Values() pgvalue.Settings {
+	values := s.settings.Formats()
+	if s.tx != nil {
+		values.Now = s.tx.started
+	}
+	return values
+}
+
+// Parse splits a query text into statements.
+func (s *Session) Parse(text string) ([]sql.Statement, error) {
+	statements, err := sql.Parse(text)
+	if err != nil {
+		s.manager.metrics.errors.WithLabelValues(string(sqlerr.From(err).Code)).Inc()
+	}
+	return statements, err
+}
+
+// Final says that the next Execute is the last before Sync. If that statement
+// is a transaction by itself, it can then be retried when it loses a conflict.
+func (s *Session) Final() { s.final = true }
+
+// Execute runs a statement. Its rows are read under ctx, whose cause is the error if it ends.
+func (s *Session) Execute(ctx context.Context, st sql.Statement, params []dialect.Param, copier Copier) (*Result, error) {
+	defer s.report()
+	final := s.final
+	s.final = false
+	c := &call{Session: s, params: params, copier: copier, started: time.Now(), alone: final && s.tx == nil}
+	if s.tx == nil {
+		s.begin(c.started)
+	}
+	run := s.watch(ctx, st, c.started)
+	var result *Result
+	err := guard(func() (err error) {
+		if err = s.checkNotFailed(st); err == nil {
+			result, err = c.execute(run.ctx, st)
+		}
+		// A client that is told "INSERT 0 1" with nothing to follow takes the row as committed.
+		if err == nil && final && result.Rows == nil && s.Status() == idle {
+			err = s.commit(run.ctx)
+		}
+		return err
+	})
+	switch {
+	case err != nil:
+		return nil, run.fail(err)
+	case result.Rows == nil:
+		run.end(result.changed, nil)
+	default:
+		result.Rows = run.stream(result.Rows)
+	}
+	return result, nil
+}
+
+// guard confines a fault in the translation of one statement to that statement.
+func guard(f func() error) (err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
+		}
+	}()
+	return f()
+}
+
+// clientError returns what the client may be told of err, and logs what it may not.
+func (s *Session) clientError(ctx context.Context, err error) *sqlerr.Error {
+	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
+		if _, classed := errors.AsType[*sqlerr.Error](err); !classed && ctx.Err() != nil {
+			err = context.Cause(ctx)
+		}
+	}
+	e := sqlerr.From(err)
+	_, fromEngine := errors.AsType[*engine.Error](err)
+	switch {
+	case e.Code == sqlerr.InternalError:
+		s.manager.cfg.Log.Error("statement failed", "session", s.id, "error", engine.Explain(err))
+		return sqlerr.New(sqlerr.InternalError, "internal error; the node's log has the details")
+	case fromEngine && (e.Code == sqlerr.FeatureNotSupported || e.Code == sqlerr.IOError || e.Code == sqlerr.DataCorrupted):
+		s.manager.cfg.Log.Warn("the engine refused a statement", "session", s.id, "error", engine.Explain(err))
+	}
+	return e
+}
+
+func (s *Session) report() {
+	s.settings.Report(s.told, s.client.Parameter)
+	s.told = s.settings
+}
+
+func (s *Session) notice(severity string, n *sqlerr.Error) {
+	if s.settings.Wants(severity) {
+		s.client.Notice(severity, n)
+	}
+}
+
+func (s *Session) warn(code sqlerr.Code, format string, args ...any) {
+	s.notice("WARNING", sqlerr.New(code, format, args...))
+}
