@@ -16,6 +16,10 @@ var Version = "dev"
 // Commands is the kong grammar of the client commands. Their Run methods take a
 // context that ends on SIGINT or SIGTERM.
 type Commands struct {
+	Demo    DemoCommand    `cmd:"" help:"Run a local cluster with sample data."`
+	SQL     SQLCommand     `cmd:"" name:"sql" help:"Run SQL statements."`
+	Load    LoadCommand    `cmd:"" help:"Load CSV, TSV, Parquet, JSON Lines or xlsx files into a table, in one commit."`
+	Status  StatusCommand  `cmd:"" help:"Show the health of nodes and tables."`
 	Version VersionCommand `cmd:"" help:"Print the version."`
 }
 

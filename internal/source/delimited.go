@@ -1,0 +1,323 @@
+package source
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// delimited reads CSV and TSV. The standard library's reader will not do: it
+// rewrites line ends inside a value, cannot tell "" from NULL and uses one core.
+type delimited struct {
+	*chunker
+	syntax syntax
+	head   header
+}
+
+func (d *delimited) header() header { return d.head }
+func (d *delimited) close()         { d.in.Close() }
+
+func (f *file) scanDelimited() (scanner, error) {
+	c, err := f.newChunker()
+	if err != nil {
+		return nil, err
+	}
+	d := &delimited{chunker: c, syntax: syntax{delimiter: f.options.Delimiter, quotes: !f.options.NoQuotes}}
+	c.boundary = d.syntax.boundary
+	if err = d.findSyntax(); err == nil {
+		err = d.readHeader()
+	}
+	if err != nil {
+		d.close()
+		return nil, err
+	}
+	return d, nil
+}
+
+func (d *delimited) findSyntax() error {
+	for {
+		line, err := d.peekLine()
+		if err != nil {
+			return err
+		}
+		if len(line) == 0 {
+			if d.file.options.Columns != nil {
+				return nil
+			}
+			return fmt.Errorf("%s: the file is empty: it has no header", d.file.name)
+		}
+		// Excel's way to name the delimiter.
+		if named, ok := bytes.CutPrefix(bytes.TrimRight(line, "\r\n"), []byte("sep=")); ok && len(named) == 1 {
+			d.syntax.delimiter = named[0]
+		} else if len(bytes.TrimSpace(line)) > 0 {
+			break
+		}
+		d.advance(len(line))
+	}
+	if bytes.HasPrefix(d.rest, []byte("```")) {
+		return fmt.Errorf("%s: this is a Markdown code fence; remove it, here and at the end", d.file.at(d.line))
+	}
+	if d.syntax.delimiter != 0 {
+		return nil
+	}
+	if d.file.format == TSV {
+		d.syntax.delimiter = '\t'
+		return nil
+	}
+	// The best delimiter splits the first lines evenly, and the first into the most fields.
+	best, hidden := 0, byte(0)
+	for _, candidate := range []byte(",;\t|") {
+		widths := syntax{delimiter: candidate, quotes: d.syntax.quotes}.firstWidths(d.rest)
+		score := 1
+		if len(widths) > 0 && widths[0] > 1 {
+			if score = widths[0]; slices.Min(widths) == slices.Max(widths) {
+				score += maxColumns
+			}
+		} else if len(widths) > 2 && widths[len(widths)-1] > 1 && widths[len(widths)-1] == widths[len(widths)-2] {
+			hidden = candidate
+		}
+		if score > best {
+			best, d.syntax.delimiter = score, candidate
+		}
+	}
+	if best == 1 && hidden != 0 {
+		return fmt.Errorf("%s: this line has one field, but lines below it are split by %q; pass over a title with --skip N, or quote the values, or choose another --delimiter",
+			d.file.at(d.line), hidden)
+	}
+	return nil
+}
+
+func (d *delimited) readHeader() (err error) {
+	if names := d.file.options.Columns; names != nil {
+		d.head, err = d.file.newHeader(names, 0)
+		return err
+	}
+	for !d.drained && d.boundary(d.rest) == 0 {
+		if err := d.fill(); err != nil {
+			return err
+		}
+	}
+	t := tokenizer{syntax: d.syntax, data: d.rest, line: d.line}
+	cells, err := t.record(nil)
+	if err != nil {
+		return fmt.Errorf("%s, column %d: %w", d.file.at(t.line), len(cells)+1, err)
+	}
+	raw := make([]string, len(cells))
+	d.syntax.padded = len(cells) > 1
+	for i, c := range cells {
+		raw[i] = string(t.data[c.start:c.end])
+		if i > 0 && c.form == bare && !strings.HasPrefix(raw[i], " ") {
+			d.syntax.padded = false
+		}
+	}
+	d.syntax.padded = d.syntax.padded && bytes.Contains(d.rest[:t.at], []byte{d.syntax.delimiter, ' '})
+	d.head, err = d.file.newHeader(raw, d.line)
+	d.rest, d.line = d.rest[t.at:], t.line
+	return err
+}
+
+func (d *delimited) next() (func() (*grid, error), error) {
+	piece, err := d.chunker.next()
+	return func() (*grid, error) { return d.parse(piece) }, err
+}
+
+func (d *delimited) parse(piece chunk) (*grid, error) {
+	width := len(d.head.names)
+	rows := bytes.Count(piece.data, []byte("\n")) + 1
+	g := &grid{names: d.head.names, data: piece.data, cells: make([]cell, 0, min(rows*width, len(piece.data))+1), lines: make([]int64, 0, rows)}
+	t := tokenizer{syntax: d.syntax, data: piece.data, line: piece.line}
+	for t.at < len(t.data) {
+		line, first := t.line, len(g.cells)
+		var err error
+		if g.cells, err = t.record(g.cells); err != nil {
+			return nil, fmt.Errorf("%s, column %s: %w", d.file.at(t.line), d.label(len(g.cells)-first), err)
+		}
+		if row := g.cells[first:]; len(row) != width {
+			switch {
+			case len(row) == 1 && g.empty(row): // a blank line
+				g.cells = g.cells[:first]
+				continue
+			case len(row) > width && g.empty(row[width:]):
+				g.cells = g.cells[:first+width]
+			case len(row) < width && !slices.ContainsFunc(g.names[len(row):], func(name string) bool { return name != "" }):
+				g.cells = append(g.cells, make([]cell, width-len(row))...)
+			default:
+				return nil, d.wrongWidth(line, len(row))
+			}
+		}
+		g.lines = append(g.lines, line)
+	}
+	if piece.last {
+		g.dropEmptyEnd()
+	}
+	return g, nil
+}
+
+func (d *delimited) wrongWidth(line int64, fields int) error {
+	width, hint := len(d.head.names), ""
+	if d.head.line > 0 && line <= d.head.line+10 {
+		hint = fmt.Sprintf("; if line %d is not the header, use --skip N", d.head.line)
+	}
+	return fmt.Errorf("%s, column %s: the row has %s, not %d%s", d.file.at(line), d.label(min(fields, width)), count(int64(fields), "field"), width, hint)
+}
+
+func (d *delimited) label(column int) string {
+	if column < len(d.head.names) && d.head.names[column] != "" {
+		return d.head.names[column]
+	}
+	return strconv.Itoa(column + 1)
+}
+
+// empty reports whether the cells hold nothing but spaces, outside quotes.
+func (g *grid) empty(cells []cell) bool {
+	return !slices.ContainsFunc(cells, func(c cell) bool { return c.form == quoted || len(trim(g.data[c.start:c.end])) > 0 })
+}
+
+// dropEmptyEnd drops the empty rows that spreadsheets and editors leave below
+// the data. Those between other rows are rows of NULLs, as a database exports them.
+func (g *grid) dropEmptyEnd() {
+	for width := len(g.names); len(g.lines) > 0 && g.empty(g.cells[len(g.cells)-width:]); g.dropped++ {
+		g.cells, g.lines = g.cells[:len(g.cells)-width], g.lines[:len(g.lines)-1]
+	}
+}
+
+// syntax is RFC 4180 with any line end, spaces around a quoted field, and a quote
+// as an ordinary character anywhere but at the start of a field.
+type syntax struct {
+	delimiter byte
+	quotes    bool
+	padded    bool // the header has a space after each delimiter, so spaces there are layout
+}
+
+// boundary keeps back the last record that holds anything, so that the empty
+// rows at the end of a file are all in its last chunk.
+func (s *syntax) boundary(data []byte) (end int) {
+	data = bytes.TrimRight(data, string([]byte{s.delimiter, ' ', '\t', '\r', '\n'}))
+	for at := 0; ; {
+		quote := bytes.IndexByte(data[at:], '"')
+		if quote < 0 || !s.quotes {
+			quote = len(data) - at
+		}
+		if n := afterLastLine(data[at : at+quote]); n > 0 {
+			end = at + n
+		}
+		if at += quote; at == len(data) {
+			return end
+		}
+		before := at
+		for before > 0 && data[before-1] == ' ' {
+			before--
+		}
+		if at++; before == 0 || data[before-1] == s.delimiter || isLineEnd(data[before-1]) {
+			closing, _ := closingQuote(data, at)
+			if closing < 0 {
+				return end
+			}
+			at = closing + 1
+		}
+	}
+}
+
+// closingQuote returns the offset of the quote that ends the field whose text starts at at, or -1.
+func closingQuote(data []byte, at int) (offset int, escapes bool) {
+	for {
+		i := bytes.IndexByte(data[at:], '"')
+		if i < 0 {
+			return -1, false
+		}
+		if at += i + 1; at == len(data) || data[at] != '"' {
+			return at - 1, escapes
+		}
+		at, escapes = at+1, true
+	}
+}
+
+// firstWidths counts the fields of the first few records that are not blank.
+func (s syntax) firstWidths(data []byte) (widths []int) {
+	t := tokenizer{syntax: s, data: bytes.Clone(data[:afterLastLine(data)])}
+	for t.at < len(t.data) && len(widths) < 20 {
+		cells, err := t.record(nil)
+		if err != nil {
+			if len(widths) == 0 {
+				return nil
+			}
+			break
+		}
+		if len(cells) > 1 || len(trim(t.data[cells[0].start:cells[0].end])) > 0 {
+			widths = append(widths, len(cells))
+		}
+	}
+	return widths
+}
+
+// tokenizer splits records. Its data ends in a line end; it undoes escapes in place.
+type tokenizer struct {
+	syntax
+	data []byte
+	at   int
+	line int64
+}
+
+var (
+	errOpenQuote  = errors.New(`the quote that opens this value is never closed; if quotes are ordinary characters here, use --no-quotes`)
+	errAfterQuote = errors.New(`text follows the closing quote; a quote inside a quoted value is written twice (""); if quotes are ordinary characters here, use --no-quotes`)
+)
+
+// record appends the next record's cells.
+func (t *tokenizer) record(cells []cell) ([]cell, error) {
+	data, at, delimiter := t.data, t.at, t.delimiter
+	for {
+		start := at
+		for data[at] == ' ' {
+			at++
+		}
+		var c cell
+		if data[at] == '"' && t.quotes {
+			var err error
+			if c, at, err = t.quotedField(at + 1); err != nil {
+				return cells, err
+			}
+		} else {
+			if t.padded {
+				start = at
+			}
+			for b := data[at]; b != delimiter && (b > '\r' || !isLineEnd(b)); b = data[at] {
+				at++
+			}
+			if at > start {
+				c = cell{uint32(start), uint32(at), bare}
+			}
+		}
+		cells = append(cells, c)
+		if data[at] != delimiter {
+			t.at = afterLineEnd(data, at)
+			t.line++
+			return cells, nil
+		}
+		at++
+	}
+}
+
+func (t *tokenizer) quotedField(start int) (c cell, next int, err error) {
+	end, escapes := closingQuote(t.data, start)
+	if end < 0 {
+		return c, 0, errOpenQuote
+	}
+	for next = end + 1; t.data[next] == ' '; {
+		next++
+	}
+	if t.data[next] != t.delimiter && !isLineEnd(t.data[next]) {
+		return c, 0, errAfterQuote
+	}
+	text := t.data[start:end]
+	if afterLastLine(text) > 0 {
+		t.line += countLines(text)
+	}
+	if escapes {
+		end = start + copy(text, bytes.ReplaceAll(text, []byte(`""`), []byte(`"`)))
+	}
+	return cell{uint32(start), uint32(end), quoted}, next, nil
+}

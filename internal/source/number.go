@@ -1,0 +1,206 @@
+package source
+
+import (
+	"bytes"
+	"math/big"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow/decimal128"
+
+	"hyades/internal/schema"
+)
+
+// number is a decimal as written: its digits times ten to the power of -scale.
+type number struct {
+	digits   uint64 // meaningful while count <= 19
+	count    int    // of digits, from the first that is not 0
+	scale    int
+	negative bool
+	integer  bool // it has no point and no exponent
+	// code marks a spelling that is likelier a name than a quantity: 007, +4420 or 12E3.
+	code bool
+}
+
+func isDigit(b byte) bool { return b-'0' <= 9 }
+
+// parse reads a plain number, with an optional exponent.
+func (n *number) parse(text []byte) bool {
+	*n = number{integer: true}
+	i, plus := 0, false
+	if len(text) > 0 && (text[0] == '-' || text[0] == '+') {
+		n.negative, plus, i = text[0] == '-', text[0] == '+', 1
+	}
+	start, point := i, -1
+	var digits uint64
+	count := 0
+	for ; i < len(text); i++ {
+		if d := text[i] - '0'; d <= 9 {
+			if digits = digits*10 + uint64(d); count > 0 || d > 0 {
+				count++
+			}
+		} else if text[i] == '.' && point < 0 {
+			point = i
+		} else {
+			break
+		}
+	}
+	n.digits, n.count = digits, count
+	if point >= 0 {
+		n.scale, n.integer = i-point-1, false
+	}
+	if i == start || i == start+1 && point >= 0 {
+		return false
+	}
+	n.code = text[start] == '0' && start+1 < i && point != start+1 || plus && point < 0
+	if i == len(text) {
+		return true
+	}
+	if text[i]|0x20 != 'e' || len(text)-i > 5 {
+		return false
+	}
+	exponent, err := strconv.Atoi(string(text[i+1:]))
+	n.code = n.code || point < 0 && err == nil && isDigit(text[i+1])
+	n.scale, n.integer = n.scale-exponent, false
+	return err == nil
+}
+
+// whole returns how many digits stand before the point.
+func (n *number) whole() int {
+	if n.count == 0 {
+		return 0
+	}
+	return max(0, n.count-n.scale)
+}
+
+// int64 returns a number that was written as an integer, if it fits.
+func (n *number) int64() (int64, bool) {
+	if n.negative {
+		return -int64(n.digits), n.integer && n.count <= 19 && n.digits <= 1<<63
+	}
+	return int64(n.digits), n.integer && n.count <= 19 && n.digits < 1<<63
+}
+
+var powersOfTen = func() (p [19]int64) {
+	p[0] = 1
+	for i := 1; i < len(p); i++ {
+		p[i] = p[i-1] * 10
+	}
+	return p
+}()
+
+// scaled returns the number in units of its scale'th decimal place, rounded
+// half away from zero. The result fits if it has at most precision digits.
+func (n *number) scaled(text []byte, precision, scale int) (v decimal128.Num, exact, fits bool) {
+	shift := scale - n.scale
+	switch {
+	case n.count == 0:
+		return v, true, true
+	case n.count+shift > precision:
+		return v, true, false
+	case shift >= 0 && n.count+shift <= 18:
+		small := int64(n.digits) * powersOfTen[shift]
+		if n.negative {
+			small = -small
+		}
+		return decimal128.FromI64(small), true, true
+	}
+	digits := significand(text)
+	kept := max(0, len(digits)+shift)
+	if shift >= 0 {
+		digits += strings.Repeat("0", shift)
+	}
+	value, _ := new(big.Int).SetString("0"+digits[:kept], 10)
+	if shift < 0 && len(digits)+shift >= 0 && digits[kept] >= '5' {
+		value.Add(value, big.NewInt(1))
+	}
+	if v = decimal128.FromBigInt(value); n.negative {
+		v = v.Negate()
+	}
+	return v, strings.Trim(digits[kept:], "0") == "", v.FitsInPrecision(int32(precision))
+}
+
+// significand returns a number's digits, from the first that is not 0.
+func significand(text []byte) string {
+	if i := bytes.IndexAny(text, "eE"); i >= 0 {
+		text = text[:i]
+	}
+	return strings.TrimLeft(strings.Replace(string(text), ".", "", 1), "+-0")
+}
+
+// isDouble reports whether a double keeps the number, so that it prints with the same digits.
+func (n *number) isDouble(text []byte) bool {
+	if n.count == 0 || n.count <= 15 && -290 < n.scale && n.scale < 290 {
+		return true
+	}
+	value, err := strconv.ParseFloat(string(text), 64)
+	if err != nil || n.count > 2*schema.MaxPrecision {
+		return false
+	}
+	digits := significand(text)
+	return significand(strconv.AppendFloat(nil, value, 'e', -1, 64)) == strings.TrimRight(digits, "0") ||
+		!n.integer && significand(strconv.AppendFloat(nil, value, 'e', n.count-1, 64)) == digits
+}
+
+// isSpecial reports whether text is a float that is not a number, or is infinite.
+func isSpecial(text []byte) bool {
+	if len(text) > 0 && (text[0] == '-' || text[0] == '+') {
+		text = text[1:]
+	} else if equalFold(text, "nan") {
+		return true
+	}
+	return equalFold(text, "inf") || equalFold(text, "infinity")
+}
+
+func equalFold(text []byte, word string) bool {
+	return len(text) == len(word) && strings.EqualFold(string(text), word)
+}
+
+// notations match a number as people write it with each decimal mark. The
+// groups are its sign and whole part, and its fraction.
+var notations = map[DecimalMark]*regexp.Regexp{
+	Point: regexp.MustCompile(`^([-+]?(?:\d*|[1-9]\d{0,2}(?:[,'’ \x{a0}\x{202f}]\d{3})+))(?:\.(\d+(?:[eE][-+]?\d+)?))?$`),
+	Comma: regexp.MustCompile(`^([-+]?(?:\d*|[1-9]\d{0,2}(?:[.'’ \x{a0}\x{202f}]\d{3})+))(?:,(\d+(?:[eE][-+]?\d+)?))?$`),
+}
+
+// plainNumber respells a number that is written with the given mark, or returns nil.
+func plainNumber(text []byte, mark DecimalMark) []byte {
+	if len(text) == 0 || !isDigit(text[len(text)-1]) || text[0] > '9' {
+		return nil
+	}
+	parts := notations[mark].FindSubmatch(text)
+	if parts == nil {
+		return nil
+	}
+	plain := make([]byte, 0, len(text))
+	for _, b := range parts[1] {
+		if isDigit(b) || b == '-' || b == '+' {
+			plain = append(plain, b)
+		}
+	}
+	if parts[2] != nil {
+		plain = append(append(plain, '.'), parts[2]...)
+	}
+	return plain
+}
+
+// read parses a cell in the user's notation, and returns its plain text, or nil if it is not a number.
+func (n *number) read(text []byte, f form, mark DecimalMark) []byte {
+	if n.parse(text) && (mark != Comma || f == machine || bytes.IndexByte(text, '.') < 0) {
+		n.code = n.code && f != machine
+		return text
+	}
+	if mark == "" {
+		return nil
+	}
+	if text = plainNumber(text, mark); !n.parse(text) {
+		return nil
+	}
+	return text
+}
+
+// hasSeparators reports whether text would be a number, were its decimal mark known.
+func hasSeparators(text []byte) bool {
+	return plainNumber(text, Point) != nil || plainNumber(text, Comma) != nil
+}

@@ -1,0 +1,368 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"hyades/internal/schema"
+)
+
+// ErrSample means that a plan made from a sample does not suit later rows. Plan
+// again from all of them, and start over.
+var ErrSample = errors.New("the first rows are not typical of the rest")
+
+// Depth is how much of the files a plan looks at.
+type Depth bool
+
+const (
+	// Sample looks at the start of each file. Reading under such a plan gives
+	// either what a plan from all rows would give, or ErrSample.
+	Sample Depth = false
+	// AllRows costs a pass over the files.
+	AllRows Depth = true
+)
+
+const samplePieces = 4
+
+// Plan says which columns the files fill, and how their values are read.
+type Plan struct {
+	files   *Files
+	columns []column
+	// orders holds, for each file and column name, the order that its dates showed.
+	orders  []map[string]DateOrder
+	sampled bool // some rows were not looked at
+	notes   []string
+}
+
+type column struct {
+	schema.Field
+	key string // its name in the files
+	// inferred means that the type was chosen from the values, so that one which
+	// would have led to another choice is a misfit.
+	inferred  bool
+	unsettled bool // inferred from no values at all
+}
+
+// Fields returns the columns that the files fill: those of a new table, or some of an existing one's.
+func (p *Plan) Fields() []schema.Field {
+	fields := make([]schema.Field, len(p.columns))
+	for i, c := range p.columns {
+		fields[i] = c.Field
+	}
+	return fields
+}
+
+// Notes returns what the user should know about how the values were taken. It
+// is complete once a reader has reached the end.
+func (p *Plan) Notes() []string { return p.notes }
+
+// Plan matches the files' columns by name to those of table or, if table is nil, chooses their types.
+func (s *Files) Plan(ctx context.Context, table []schema.Field, depth Depth) (*Plan, error) {
+	if err := s.checkHeaders(); err != nil {
+		return nil, err
+	}
+	settled := s.settledTypes(table)
+	found, err := s.survey(ctx, settled, depth)
+	if err != nil {
+		return nil, err
+	}
+	p := &Plan{files: s, sampled: found.sampled}
+	if err = p.chooseColumns(found, table, settled); err == nil {
+		err = p.chooseOrders(found)
+	}
+	if err == nil && table == nil {
+		err = p.checkHeaderIsNotData()
+	}
+	if _, final := errors.AsType[headerError](err); err != nil && p.sampled && !final {
+		return s.Plan(ctx, table, AllRows) // later rows may settle it
+	}
+	if err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+// checkHeaders refuses files that do not belong together, such as a stray match of a wildcard.
+func (s *Files) checkHeaders() error {
+	var first *file
+	for _, f := range s.files {
+		if f.header.names == nil {
+			continue
+		}
+		if first == nil {
+			first = f
+		}
+		for _, pair := range [][2]*file{{f, first}, {first, f}} {
+			for _, name := range pair[0].header.names {
+				if name != "" && !s.options.ignores(name) && !slices.Contains(pair[1].header.names, name) {
+					return fmt.Errorf("%s has a column %q, and %s does not; load them separately, or use --ignore %s", pair[0].name, name, pair[1].name, shellWord(name))
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// settledTypes returns the types that do not depend on the values, by name in the files.
+func (s *Files) settledTypes(table []schema.Field) map[string]schema.Type {
+	types := map[string]schema.Type{}
+	if table != nil {
+		for _, field := range table {
+			match, _ := matchColumn(table, columnName(field.Name))
+			types[columnName(field.Name)] = match.Type
+		}
+		return types
+	}
+	for _, name := range s.files[0].header.names {
+		if t := s.declaredType(name); t.Kind != "" {
+			types[name] = t
+		}
+	}
+	for name, t := range s.options.Types {
+		types[columnName(name)] = t
+	}
+	return types
+}
+
+var integerBits = map[schema.Kind]int{schema.Int2: 16, schema.Int4: 32, schema.Int8: 64}
+
+// declaredType returns the type on which the files' own schemas agree, or a zero type.
+func (s *Files) declaredType(name string) (agreed schema.Type) {
+	conflict := false
+	for _, f := range s.files {
+		var t schema.Type
+		if i := slices.Index(f.header.names, name); i >= 0 && f.header.types != nil {
+			t = f.header.types[i]
+		}
+		switch {
+		case t == schema.Of(schema.Text):
+			return t
+		case t.Kind == "":
+			conflict = true
+		case agreed.Kind == "" || t == agreed:
+			agreed = t
+		case integerBits[t.Kind] == 0 || integerBits[agreed.Kind] == 0 || t.Array != agreed.Array:
+			conflict = true
+		case integerBits[t.Kind] > integerBits[agreed.Kind]:
+			agreed = t
+		}
+	}
+	if conflict {
+		return schema.Type{}
+	}
+	return agreed
+}
+
+// findings are the profiles of the columns that the files name.
+type findings struct {
+	names   []string // in order of first appearance
+	byFile  []map[string]*profile
+	sampled bool
+}
+
+func (s *Files) survey(ctx context.Context, settled map[string]schema.Type, depth Depth) (*findings, error) {
+	type piece struct {
+		names    []string
+		profiles []profile
+	}
+	s.read.Store(0)
+	found, known := &findings{}, map[string]bool{}
+	for _, f := range s.files {
+		profiles, pieces := map[string]*profile{}, 0
+		found.byFile = append(found.byFile, profiles)
+		merge := func(p piece) error {
+			if pieces++; depth == Sample && pieces > 1+samplePieces {
+				return errEnough
+			}
+			for i, name := range p.names {
+				if name == "" || s.options.ignores(name) {
+					continue
+				}
+				if !known[name] {
+					known[name], found.names = true, append(found.names, name)
+				}
+				if profiles[name] == nil {
+					profiles[name] = &profile{}
+				}
+				if p.profiles != nil {
+					profiles[name].merge(&p.profiles[i])
+				}
+			}
+			if len(found.names) > maxColumns {
+				return fmt.Errorf("%s: there are more than %d columns, which is the most that a table has", f.name, maxColumns)
+			}
+			return nil
+		}
+		err := merge(piece{names: f.header.names})
+		if err == nil {
+			err = each(ctx, f, settled, func(g *grid) (piece, error) {
+				p := piece{g.names, make([]profile, len(g.names))}
+				for i, name := range g.names {
+					if t, ok := settled[name]; (!ok || hasDate(t)) && (g.arrays == nil || g.arrays[i] == nil) {
+						p.profiles[i].observe(f, g, i)
+					}
+				}
+				return p, f.checkUnnamed(g)
+			}, merge)
+		}
+		if errors.Is(err, errEnough) {
+			found.sampled = true
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	return found, nil
+}
+
+func (found *findings) profile(name string) *profile {
+	all := &profile{}
+	for _, profiles := range found.byFile {
+		if p := profiles[name]; p != nil {
+			all.merge(p)
+		}
+	}
+	return all
+}
+
+// checkUnnamed refuses a value under an empty cell of the header.
+func (f *file) checkUnnamed(g *grid) error {
+	for i, name := range g.names {
+		if name != "" {
+			continue
+		}
+		for row, line := range g.lines {
+			if text, _ := g.cell(row, i); len(trim(text)) > 0 {
+				return f.unnamed(line, i, text)
+			}
+		}
+	}
+	return nil
+}
+
+func (f *file) unnamed(line int64, column int, text []byte) error {
+	return fmt.Errorf("%s, column %d: %s has no name above it in the header; pass over a title with --skip N, or name the columns with --columns", f.at(line), column+1, excerpt(text))
+}
+
+// headerError is a fault of a header, which no later row can mend.
+type headerError struct{ error }
+
+func matchColumn(table []schema.Field, key string) (schema.Field, bool) {
+	i := slices.IndexFunc(table, func(f schema.Field) bool { return f.Name == key })
+	if i < 0 {
+		i = slices.IndexFunc(table, func(f schema.Field) bool { return columnName(f.Name) == key })
+	}
+	if i < 0 {
+		return schema.Field{}, false
+	}
+	return table[i], true
+}
+
+func (p *Plan) chooseColumns(found *findings, table []schema.Field, settled map[string]schema.Type) error {
+	for _, name := range slices.Sorted(maps.Keys(p.files.options.Types)) {
+		if !slices.Contains(found.names, columnName(name)) {
+			return fmt.Errorf("--type names the column %q, but the files have only %s", name, strings.Join(found.names, ", "))
+		}
+	}
+	if len(found.names) == 0 {
+		return fmt.Errorf("%s: the file is empty: it names no columns", p.files.files[0].name)
+	}
+	for _, name := range found.names {
+		c := column{Field: schema.Field{Name: name}, key: name}
+		_, ok := settled[name]
+		if !ok && name == indexColumn && found.profile(name).seen == 0 && len(found.names) > 1 {
+			continue // a margin to the left of the data
+		}
+		if table != nil {
+			if c.Field, ok = matchColumn(table, name); !ok {
+				return p.unknown(found, table, name)
+			}
+		} else if c.Type, ok = settled[name]; !ok {
+			values := found.profile(name)
+			var err error
+			if c.Type, err = values.choose(name); err != nil {
+				return err
+			}
+			c.inferred, c.unsettled = true, values.unsettled()
+			p.explain(c, values)
+		}
+		p.columns = append(p.columns, c)
+	}
+	return nil
+}
+
+func (p *Plan) unknown(found *findings, table []schema.Field, name string) error {
+	f := p.files.files[slices.IndexFunc(found.byFile, func(profiles map[string]*profile) bool { return profiles[name] != nil })]
+	names := make([]string, len(table))
+	for i, field := range table {
+		names[i] = field.Name
+	}
+	hint := "leave it out with --ignore " + shellWord(name)
+	if f.header.line > 0 {
+		hint += ", or name the columns of a file without a header with --columns"
+	}
+	return headerError{fmt.Errorf("%s: the table has no column %q (it has %s); %s", f.name, name, strings.Join(names, ", "), hint)}
+}
+
+func (p *Plan) explain(c column, values *profile) {
+	if c.Type.Kind != schema.Text {
+		return
+	}
+	if why := values.whyText(); why != "" {
+		p.notes = append(p.notes, fmt.Sprintf("column %s is text, because %s", c.Name, why))
+	}
+	if values.marker.file != nil {
+		p.notes = append(p.notes, fmt.Sprintf("column %s is text, so %s stays as it is; --null would make it NULL", c.Name, values.marker))
+	}
+}
+
+func hasDate(t schema.Type) bool {
+	return !t.Array && (t.Kind == schema.Date || t.Kind == schema.Timestamp || t.Kind == schema.TimestampTZ)
+}
+
+// chooseOrders judges each file alone, since two may come from different countries.
+func (p *Plan) chooseOrders(found *findings) error {
+	for _, profiles := range found.byFile {
+		orders := map[string]DateOrder{}
+		p.orders = append(p.orders, orders)
+		for _, c := range p.columns {
+			orders[c.key] = p.files.options.DateOrder
+			if values := profiles[c.key]; values != nil && hasDate(c.Type) && orders[c.key] == "" {
+				var err error
+				if orders[c.key], err = values.dateOrder(c.Name); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// checkHeaderIsNotData keeps the first row of a file without a header from being lost as column names.
+func (p *Plan) checkHeaderIsNotData() error {
+	f := p.files.files[0]
+	if f.header.line == 0 || f.options.Header {
+		return nil
+	}
+	suspect := ""
+	for _, c := range p.columns {
+		i := slices.Index(f.header.names, c.key)
+		if i < 0 || !converted(c.Type) {
+			continue
+		}
+		switch text := trim([]byte(f.header.raw[i])); new(profile).classify(f, 0, text, bare) {
+		case prose, code:
+			return nil
+		case missing:
+		default:
+			suspect = excerpt(text)
+		}
+	}
+	if suspect == "" {
+		return nil
+	}
+	return headerError{fmt.Errorf("%s: this looks like data, not a header (%s); name the columns with --columns, or insist with --header", f.at(f.header.line), suspect)}
+}

@@ -1,0 +1,158 @@
+// Package source reads files as typed row batches. It never changes a value
+// silently: one that does not fit its column is an error that names the file,
+// line and column. It knows nothing of where the rows go.
+//
+// Every format is first cut into grids of text cells. A survey of the cells
+// gives a Plan, and the plan's reader converts them, on all cores and in order.
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"hyades/internal/engine"
+	"hyades/internal/schema"
+)
+
+// Format is a kind of file.
+type Format string
+
+// The formats. The zero Format is found from a file's name and first bytes.
+const (
+	CSV       Format = "csv"
+	TSV       Format = "tsv"
+	Parquet   Format = "parquet"
+	JSONLines Format = "jsonl"
+	XLSX      Format = "xlsx"
+)
+
+// DateOrder says how to read a date such as 01/02/2024.
+type DateOrder string
+
+// The orders. With the zero DateOrder, a column's own values must settle it.
+const (
+	DayFirst   DateOrder = "dmy"
+	MonthFirst DateOrder = "mdy"
+)
+
+// DecimalMark is what a number has before its fraction. Naming it also admits
+// separators between thousands.
+type DecimalMark string
+
+// The marks. The zero DecimalMark admits only plain numbers with a point.
+const (
+	Point DecimalMark = "point"
+	Comma DecimalMark = "comma"
+)
+
+// Options settle what the files themselves leave open.
+type Options struct {
+	Format   Format
+	Encoding string // a WHATWG label; "" is UTF-8, or what a byte-order mark says
+	Sheet    string
+	// Skip is the number of lines above the header.
+	Skip      int
+	Delimiter byte // 0 finds it from the first lines
+	NoQuotes  bool
+	// Columns names the columns of files that have no header.
+	Columns []string
+	// Header insists that the first line is a header, although it looks like data.
+	Header bool
+	Ignore []string
+	// Types replaces the types that a new table's columns would get.
+	Types map[string]schema.Type
+	// Nulls are further spellings of NULL, in text columns too.
+	Nulls     []string
+	DateOrder DateOrder
+	Decimal   DecimalMark
+	// Round admits values with more fractional digits than their column keeps.
+	Round bool
+	// Zone is that of a time without an offset in a TIMESTAMPTZ column; nil is UTC.
+	Zone *time.Location
+}
+
+// Files is a list of files that hold rows of one table.
+type Files struct {
+	options Options
+	files   []*file
+	spool   string         // a temporary directory, made when first needed
+	engine  *engine.Engine // reads Parquet; opened when first needed
+	// read counts the bytes that the current pass has taken from the files.
+	read atomic.Int64
+}
+
+// Open reads the files' headers. The path "-" is standard input.
+func Open(ctx context.Context, paths []string, options Options) (*Files, error) {
+	if options.Zone == nil {
+		options.Zone = time.UTC
+	}
+	s := &Files{options: options}
+	for _, path := range paths {
+		f, err := s.open(ctx, path)
+		if err != nil {
+			s.Close()
+			return nil, err
+		}
+		s.files = append(s.files, f)
+	}
+	return s, nil
+}
+
+// Close removes the temporary copies. Close any reader first.
+func (s *Files) Close() {
+	if s.engine != nil {
+		s.engine.Close()
+	}
+	if s.spool != "" {
+		_ = os.RemoveAll(s.spool)
+	}
+}
+
+// Progress returns how many of the files' bytes the current pass has read. It
+// may be called from any goroutine.
+func (s *Files) Progress() (done, total int64) {
+	for _, f := range s.files {
+		total += f.size
+	}
+	return min(s.read.Load(), total), total
+}
+
+// Locate names the file and line of a row, counted from 1 over all the files.
+// It reads them again, so it is for reporting a failure.
+func (s *Files) Locate(ctx context.Context, row int64) (place string, err error) {
+	for _, f := range s.files {
+		err := each(ctx, f, nil, func(g *grid) ([]int64, error) { return g.lines, nil }, func(lines []int64) error {
+			if row > int64(len(lines)) {
+				row -= int64(len(lines))
+				return nil
+			}
+			place = f.at(lines[row-1])
+			return errEnough
+		})
+		if errors.Is(err, errEnough) {
+			return place, nil
+		}
+		if err != nil {
+			return "", err
+		}
+	}
+	return "", errors.New("the files have changed")
+}
+
+func (o *Options) ignores(name string) bool {
+	return slices.ContainsFunc(o.Ignore, func(ignored string) bool { return columnName(ignored) == name })
+}
+
+// excerpt quotes a value for a message.
+func excerpt(text []byte) string {
+	const most = 60
+	if runes := []rune(string(text[:min(len(text), 4*most+1)])); len(runes) > most {
+		return fmt.Sprintf("%q...", string(runes[:most]))
+	}
+	return fmt.Sprintf("%q", text)
+}
