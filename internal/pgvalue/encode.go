@@ -184,8 +184,10 @@ func numericEncoder(column arrow.Array, f Format) Encoder {
 			return dst
 		})
 	}
+	var text []byte
 	return fromChecked(column, func(dst []byte, v string) ([]byte, error) {
-		if err := d.parse([]byte(v)); err != nil {
+		text = append(text[:0], v...)
+		if err := d.parse(text); err != nil {
 			return nil, err
 		}
 		return write(dst), nil

@@ -1,6 +1,7 @@
 package pgvalue
 
 import (
+	"cmp"
 	"errors"
 	"strings"
 	"time"
@@ -60,7 +61,8 @@ type freeForm struct {
 	year, month, day, dayOfYear int
 	time                        clock
 	meridian                    int64
-	label                       byte // 't' or 'j', which says what the next field is
+	zoneWord                    string // an abbreviation or a zone's name, whose meaning may depend on the date
+	label                       byte   // 't' or 'j', which says what the next field is
 	bc, shortYear, namedMonth   bool
 	exactYear                   bool // from a Julian day or the clock, so that no era applies
 }
@@ -110,7 +112,7 @@ func (f *freeForm) token(t token, mayBeDate bool) (got part, err error) {
 		return f.date(t.text)
 	case t.shape == joinedShape && (isDigit(t.text[0]) || label != 0): // 040506-08
 		minus := strings.IndexByte(t.text, '-')
-		if minus < 0 || f.seen&clockPart != 0 {
+		if minus < 0 || f.seen&clockPart != 0 || f.timeOnly && label != 0 {
 			return 0, errFormat
 		}
 		if err := f.setOffset(t.text[minus:]); err != nil {
@@ -153,16 +155,10 @@ func (f *freeForm) setDate(t time.Time) {
 }
 
 func (f *freeForm) word(text string) (part, error) {
-	if minutes, ok := abbreviations[text]; ok {
-		f.offset, f.hasOffset = minutes*60, true
-		return zonePart, nil
-	}
 	word, known := keywords[text]
 	switch {
 	case !known:
-		if f.zone, known = LoadZone(text); !known {
-			return 0, errFormat
-		}
+		f.zoneWord = text
 		return zonePart, nil
 	case f.timeOnly && word.part&(datePart|specialPart|weekdayPart) != 0:
 		return 0, errFormat
@@ -336,7 +332,8 @@ func (f *freeForm) finish() error {
 	case f.seen&specialPart != 0:
 		return nil
 	}
-	if err := f.setDays(); err != nil {
+	dateErr := f.setDays()
+	if err := cmp.Or(f.resolveZone(), dateErr); err != nil {
 		return err
 	}
 	if f.seen&meridianPart != 0 {
@@ -355,6 +352,30 @@ func (f *freeForm) finish() error {
 		return errFormat
 	}
 	return err
+}
+
+// resolveZone prefers what an abbreviation means in the session's zone: IST is not Israel's in Kolkata.
+func (f *freeForm) resolveZone() error {
+	if f.zoneWord == "" {
+		return nil
+	}
+	near := f.days*secondsPerDay + min(f.time.hours, 24)*3600
+	if f.offset, f.hasOffset = abbreviated(f.settings.zone(), f.zoneWord, near); f.hasOffset {
+		return nil
+	}
+	if minutes, ok := abbreviations[f.zoneWord]; ok {
+		f.offset, f.hasOffset = minutes*60, true
+		return nil
+	}
+	name, shifting := shiftingAbbreviations[f.zoneWord]
+	var known bool
+	if f.zone, known = LoadZone(cmp.Or(name, f.zoneWord)); !known {
+		return errFormat
+	}
+	if shifting {
+		f.offset, f.hasOffset = abbreviated(f.zone, f.zoneWord, near)
+	}
+	return nil
 }
 
 func isFixed(zone *time.Location) bool {

@@ -108,9 +108,6 @@ func (n *normalizer) readWord(word []byte) error {
 	if err := n.number.parse(word); err != nil {
 		return err
 	}
-	if n.number.whole() > maxWholeDigits || n.number.scale > maxScale {
-		return overflowsFormat()
-	}
 	if n.scalars = n.number.appendText(n.scalars); len(n.scalars) > MaxValueSize {
 		return jsonbTooLarge()
 	}

@@ -121,7 +121,9 @@ scan:
 	if negative {
 		exponent = -exponent
 	}
-	d.scale -= exponent
+	if d.scale -= exponent; d.whole() > maxWholeDigits || d.scale > maxScale {
+		return overflowsFormat()
+	}
 	return nil
 }
 
@@ -251,9 +253,6 @@ func tooManyDigits(number []byte) error {
 
 // appendBare spells d for a bare NUMERIC, which keeps every digit or refuses.
 func (d *decimal) appendBare(dst []byte) ([]byte, error) {
-	if d.whole() > maxWholeDigits || d.scale > maxScale {
-		return nil, overflowsFormat()
-	}
 	d.trim(max(0, schema.MaxPrecision-d.whole()))
 	text := d.appendText(dst)
 	if d.whole()+max(0, d.scale) > schema.MaxPrecision {

@@ -22,6 +22,9 @@ var abbreviations = map[string]int64{
 	"awst": 480, "acst": 570, "acdt": 630, "aest": 600, "aedt": 660, "nzst": 720, "nzdt": 780,
 }
 
+// shiftingAbbreviations have meant more than one offset, which their zone's history gives.
+var shiftingAbbreviations = map[string]string{"msk": "Europe/Moscow", "sgt": "Asia/Singapore"}
+
 // zones caches by lower-case name, so the zone database bounds it.
 var zones sync.Map
 
@@ -76,6 +79,29 @@ func offsetAt(zone *time.Location, unix int64) int64 {
 	}
 	_, offset := time.Unix(unix, 0).In(zone).Zone()
 	return int64(offset)
+}
+
+// abbreviated returns the offset that an abbreviation last stood for in a zone
+// at about a time, or else the first that it stood for later.
+func abbreviated(zone *time.Location, abbreviation string, unix int64) (offset int64, used bool) {
+	const horizon = 1 << 31 // after this, rules only repeat
+	from := time.Unix(min(unix, horizon), 0).In(zone)
+	for _, backward := range []bool{true, false} {
+		for at := from; at.Unix() <= horizon; {
+			if name, offset := at.Zone(); strings.EqualFold(name, abbreviation) {
+				return int64(offset), true
+			}
+			start, end := at.ZoneBounds()
+			if backward && !start.IsZero() {
+				at = start.Add(-time.Second)
+			} else if !backward && end.After(at) {
+				at = end
+			} else {
+				break
+			}
+		}
+	}
+	return 0, false
 }
 
 // localOffset returns the offset of a wall-clock time. As in PostgreSQL, a time
