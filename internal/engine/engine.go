@@ -33,6 +33,8 @@ type Config struct {
 	AnyFile bool
 	// Setup runs once, before the settings are locked: macros, and further settings.
 	Setup []string
+	// Functions are scalar functions that SQL may call, by name.
+	Functions map[string]Function
 }
 
 // maxIdle bounds the connections kept for reuse.
@@ -67,7 +69,7 @@ func Open(cfg Config) (*Engine, error) {
 		return nil, fmt.Errorf("open the engine: %s", message)
 	}
 	duck.Connect(e.db, &e.convert)
-	err := registerInputFunction(e.convert)
+	err := errors.Join(registerInputFunction(e.convert), registerFunctions(e.convert, cfg.Functions))
 	for _, statement := range settings(cfg) {
 		if err == nil {
 			_, err = e.Exec(context.Background(), statement)

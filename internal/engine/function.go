@@ -1,0 +1,118 @@
+package engine
+
+/*
+#include <stdlib.h>
+void hyadesFunctionCall(void *, void *, void *);
+void hyadesFunctionFree(void *);
+*/
+import "C"
+
+import (
+	"fmt"
+	"runtime/cgo"
+	"unsafe"
+
+	duck "github.com/duckdb/duckdb-go-bindings"
+
+	"hyades/internal/sqlerr"
+)
+
+// Function is a pure scalar function of one or more VARCHAR arguments, written
+// in Go. A NULL argument gives NULL without a call; ok false gives NULL too. It
+// is called from many threads at once, and must not keep args.
+type Function = func(args []string) (result string, ok bool, err error)
+
+func registerFunctions(conn duck.Connection, functions map[string]Function) error {
+	varchar := duck.CreateLogicalType(duck.TypeVarchar)
+	defer duck.DestroyLogicalType(&varchar)
+	for name, call := range functions {
+		handle := (*cgo.Handle)(C.malloc(C.size_t(unsafe.Sizeof(cgo.Handle(0)))))
+		*handle = cgo.NewHandle(call)
+		f := duck.CreateScalarFunction()
+		duck.ScalarFunctionSetName(f, name)
+		duck.ScalarFunctionSetVarargs(f, varchar)
+		duck.ScalarFunctionSetReturnType(f, varchar)
+		duck.ScalarFunctionSetSpecialHandling(f) // it may return NULL for other arguments too
+		duck.ScalarFunctionSetExtraInfo(f, unsafe.Pointer(handle), C.hyadesFunctionFree)
+		duck.ScalarFunctionSetFunction(f, C.hyadesFunctionCall)
+		state := duck.RegisterScalarFunction(conn, f)
+		duck.DestroyScalarFunction(&f)
+		if state == duck.StateError {
+			return fmt.Errorf("register the function %s", name)
+		}
+	}
+	return nil
+}
+
+//export hyadesFunctionFree
+func hyadesFunctionFree(handle unsafe.Pointer) {
+	(*cgo.Handle)(handle).Delete()
+	C.free(handle)
+}
+
+//export hyadesFunctionCall
+func hyadesFunctionCall(raw, input, output unsafe.Pointer) {
+	info := duck.FunctionInfo{Ptr: raw}
+	call := (*cgo.Handle)(duck.ScalarFunctionGetExtraInfo(info)).Value().(Function)
+	if err := callOnRows(call, duck.DataChunk{Ptr: input}, duck.Vector{Ptr: output}); err != nil {
+		e := sqlerr.From(err)
+		duck.ScalarFunctionSetError(info, fmt.Sprintf("SQLSTATE %s: %s", e.Code, e.Message))
+	}
+}
+
+func callOnRows(call Function, input duck.DataChunk, output duck.Vector) (err error) {
+	defer func() {
+		// A panic cannot unwind through the engine's frames.
+		if r := recover(); r != nil {
+			err = fmt.Errorf("a built-in function failed: %v", r)
+		}
+	}()
+	rows := duck.DataChunkGetSize(input)
+	columns := make([]textColumn, duck.DataChunkGetColumnCount(input))
+	for i := range columns {
+		vector := duck.DataChunkGetVector(input, duck.IdxT(i))
+		columns[i] = textColumn{unsafe.Slice((*duckString)(duck.VectorGetData(vector)), rows), duck.VectorGetValidity(vector)}
+	}
+	duck.VectorEnsureValidityWritable(output)
+	validity := duck.VectorGetValidity(output)
+	args := make([]string, len(columns))
+	for row := range rows {
+		result, ok := "", true
+		for i := 0; ok && i < len(columns); i++ {
+			args[i], ok = columns[i].at(row)
+		}
+		if ok {
+			if result, ok, err = call(args); err != nil {
+				return err
+			}
+		}
+		if ok {
+			duck.VectorAssignStringElementLen(output, row, []byte(result))
+		} else {
+			duck.ValiditySetRowInvalid(validity, row)
+		}
+	}
+	return nil
+}
+
+// duckString is the C API's duckdb_string_t, read here to spare two C calls for each value.
+type duckString struct {
+	length uint32
+	inline [12]byte // the text itself, or four bytes of it and a pointer to all of it
+}
+
+type textColumn struct {
+	values   []duckString
+	validity unsafe.Pointer // nil when no value is NULL
+}
+
+func (c textColumn) at(row duck.IdxT) (string, bool) {
+	if c.validity != nil && !duck.ValidityMaskValueIsValid(c.validity, row) {
+		return "", false
+	}
+	s := &c.values[row]
+	if int(s.length) <= len(s.inline) {
+		return string(s.inline[:s.length]), true
+	}
+	return string(unsafe.Slice(*(**byte)(unsafe.Pointer(&s.inline[4])), s.length)), true
+}
