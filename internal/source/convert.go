@@ -88,7 +88,10 @@ func fixed[T arrow.FixedWidthType](c *converter, want arrow.DataType, parse func
 	values, valid, nulls := make([]T, rows), make([]byte, bitutil.BytesForBits(int64(rows))), rows
 	for row := range values {
 		text, form := c.grid.cell(row, c.index)
-		if text = trim(text); len(text) == 0 || c.options.Nulls != nil && c.options.isNull(text) {
+		if n := len(text); n > 0 && (text[0]-'!' > '~'-'!' || text[n-1]-'!' > '~'-'!') {
+			text = bytes.TrimSpace(text)
+		}
+		if len(text) == 0 || c.options.Nulls != nil && c.options.isNull(text) {
 			continue
 		}
 		value, err := parse(c, text, form)
@@ -150,6 +153,9 @@ func (c *converter) number(n *number, text []byte, f form) ([]byte, error) {
 }
 
 func toInteger[T int16 | int32 | int64](c *converter, text []byte, f form) (T, error) {
+	if value, scale, ok := shortNumber(text); ok && scale < 0 && f != str && int64(T(value)) == value {
+		return T(value), nil
+	}
 	var n number
 	text, err := c.number(&n, text, f)
 	if err != nil {
@@ -196,6 +202,11 @@ func toFloat[T float32 | float64](c *converter, text []byte, f form) (T, error) 
 }
 
 func (c *converter) toDecimal(text []byte, f form) (decimal128.Num, error) {
+	if value, scale, ok := shortNumber(text); ok && f != str && c.options.Decimal != Comma {
+		if shift := c.Type.Scale - max(scale, 0); shift >= 0 && len(text)+shift <= min(c.Type.Precision, 18) {
+			return decimal128.FromI64(value * powersOfTen[shift]), nil
+		}
+	}
 	var n number
 	text, err := c.number(&n, text, f)
 	if err != nil {
@@ -229,6 +240,9 @@ func (c *converter) moment(m *moment, text []byte) (infinite int64, err error) {
 }
 
 func (c *converter) toDate(text []byte, _ form) (int32, error) {
+	if days, ok := isoDate(text); ok {
+		return int32(days), nil
+	}
 	var m moment
 	if infinite, err := c.moment(&m, text); err != nil || infinite != 0 {
 		return int32(infinite) * math.MaxInt32, err
@@ -312,7 +326,7 @@ func (c *converter) texts() (arrow.Array, *misfit) {
 
 // appendInput appends a cell as PostgreSQL's input text, unless it is NULL.
 func (c *converter) appendInput(out, text []byte, f form) (_ []byte, present bool, err error) {
-	trimmed := trim(text)
+	trimmed := bytes.TrimSpace(text)
 	isJSON := !c.Type.Array && (c.Type.Kind == schema.JSON || c.Type.Kind == schema.JSONB)
 	switch {
 	case isText(c.Type): // for want of a better type in the rows surveyed

@@ -2,7 +2,6 @@ package source
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -173,7 +172,7 @@ func (d *delimited) label(column int) string {
 
 // empty reports whether the cells hold nothing but spaces, outside quotes.
 func (g *grid) empty(cells []cell) bool {
-	return !slices.ContainsFunc(cells, func(c cell) bool { return c.form == quoted || len(trim(g.data[c.start:c.end])) > 0 })
+	return !slices.ContainsFunc(cells, func(c cell) bool { return c.form == quoted || len(bytes.TrimSpace(g.data[c.start:c.end])) > 0 })
 }
 
 // dropEmptyEnd drops the empty rows that spreadsheets and editors leave below
@@ -182,142 +181,4 @@ func (g *grid) dropEmptyEnd() {
 	for width := len(g.names); len(g.lines) > 0 && g.empty(g.cells[len(g.cells)-width:]); g.dropped++ {
 		g.cells, g.lines = g.cells[:len(g.cells)-width], g.lines[:len(g.lines)-1]
 	}
-}
-
-// syntax is RFC 4180 with any line end, spaces around a quoted field, and a quote
-// as an ordinary character anywhere but at the start of a field.
-type syntax struct {
-	delimiter byte
-	quotes    bool
-	padded    bool // the header has a space after each delimiter, so spaces there are layout
-}
-
-// boundary keeps back the last record that holds anything, so that the empty
-// rows at the end of a file are all in its last chunk.
-func (s *syntax) boundary(data []byte) (end int) {
-	data = bytes.TrimRight(data, string([]byte{s.delimiter, ' ', '\t', '\r', '\n'}))
-	for at := 0; ; {
-		quote := bytes.IndexByte(data[at:], '"')
-		if quote < 0 || !s.quotes {
-			quote = len(data) - at
-		}
-		if n := afterLastLine(data[at : at+quote]); n > 0 {
-			end = at + n
-		}
-		if at += quote; at == len(data) {
-			return end
-		}
-		before := at
-		for before > 0 && data[before-1] == ' ' {
-			before--
-		}
-		if at++; before == 0 || data[before-1] == s.delimiter || isLineEnd(data[before-1]) {
-			closing, _ := closingQuote(data, at)
-			if closing < 0 {
-				return end
-			}
-			at = closing + 1
-		}
-	}
-}
-
-// closingQuote returns the offset of the quote that ends the field whose text starts at at, or -1.
-func closingQuote(data []byte, at int) (offset int, escapes bool) {
-	for {
-		i := bytes.IndexByte(data[at:], '"')
-		if i < 0 {
-			return -1, false
-		}
-		if at += i + 1; at == len(data) || data[at] != '"' {
-			return at - 1, escapes
-		}
-		at, escapes = at+1, true
-	}
-}
-
-// firstWidths counts the fields of the first few records that are not blank.
-func (s syntax) firstWidths(data []byte) (widths []int) {
-	t := tokenizer{syntax: s, data: bytes.Clone(data[:afterLastLine(data)])}
-	for t.at < len(t.data) && len(widths) < 20 {
-		cells, err := t.record(nil)
-		if err != nil {
-			if len(widths) == 0 {
-				return nil
-			}
-			break
-		}
-		if len(cells) > 1 || len(trim(t.data[cells[0].start:cells[0].end])) > 0 {
-			widths = append(widths, len(cells))
-		}
-	}
-	return widths
-}
-
-// tokenizer splits records. Its data ends in a line end; it undoes escapes in place.
-type tokenizer struct {
-	syntax
-	data []byte
-	at   int
-	line int64
-}
-
-var (
-	errOpenQuote  = errors.New(`the quote that opens this value is never closed; if quotes are ordinary characters here, use --no-quotes`)
-	errAfterQuote = errors.New(`text follows the closing quote; a quote inside a quoted value is written twice (""); if quotes are ordinary characters here, use --no-quotes`)
-)
-
-// record appends the next record's cells.
-func (t *tokenizer) record(cells []cell) ([]cell, error) {
-	data, at, delimiter := t.data, t.at, t.delimiter
-	for {
-		start := at
-		for data[at] == ' ' {
-			at++
-		}
-		var c cell
-		if data[at] == '"' && t.quotes {
-			var err error
-			if c, at, err = t.quotedField(at + 1); err != nil {
-				return cells, err
-			}
-		} else {
-			if t.padded {
-				start = at
-			}
-			for b := data[at]; b != delimiter && (b > '\r' || !isLineEnd(b)); b = data[at] {
-				at++
-			}
-			if at > start {
-				c = cell{uint32(start), uint32(at), bare}
-			}
-		}
-		cells = append(cells, c)
-		if data[at] != delimiter {
-			t.at = afterLineEnd(data, at)
-			t.line++
-			return cells, nil
-		}
-		at++
-	}
-}
-
-func (t *tokenizer) quotedField(start int) (c cell, next int, err error) {
-	end, escapes := closingQuote(t.data, start)
-	if end < 0 {
-		return c, 0, errOpenQuote
-	}
-	for next = end + 1; t.data[next] == ' '; {
-		next++
-	}
-	if t.data[next] != t.delimiter && !isLineEnd(t.data[next]) {
-		return c, 0, errAfterQuote
-	}
-	text := t.data[start:end]
-	if afterLastLine(text) > 0 {
-		t.line += countLines(text)
-	}
-	if escapes {
-		end = start + copy(text, bytes.ReplaceAll(text, []byte(`""`), []byte(`"`)))
-	}
-	return cell{uint32(start), uint32(end), quoted}, next, nil
 }

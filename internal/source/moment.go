@@ -133,12 +133,29 @@ func (m *moment) date(c *cursor, order DateOrder) bool {
 		}
 		year, yearDigits = c.integer(4)
 	}
-	if yearDigits != 4 || year == 0 || month < 1 || month > 12 || day < 1 {
-		return false
+	var exists bool
+	m.days, exists = daysOf(year, month, day)
+	return exists && yearDigits == 4
+}
+
+// isoDate is the fast path, for exactly 2024-01-31.
+func isoDate(text []byte) (days int64, ok bool) {
+	if len(text) != len(time.DateOnly) || text[4] != '-' || text[7] != '-' {
+		return 0, false
+	}
+	digit := func(i int) int { return int(text[i] - '0') }
+	if max(digit(0), digit(1), digit(2), digit(3), digit(5), digit(6), digit(8), digit(9)) > 9 {
+		return 0, false
+	}
+	return daysOf(digit(0)*1000+digit(1)*100+digit(2)*10+digit(3), digit(5)*10+digit(6), digit(8)*10+digit(9))
+}
+
+func daysOf(year, month, day int) (days int64, exists bool) {
+	if year == 0 || month < 1 || month > 12 || day < 1 {
+		return 0, false
 	}
 	t := time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC)
-	m.days = t.Unix() / (24 * 60 * 60)
-	return day <= 28 || t.Day() == day
+	return t.Unix() / (24 * 60 * 60), day <= 28 || t.Day() == day
 }
 
 func (m *moment) clock(c *cursor) bool {

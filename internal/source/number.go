@@ -66,6 +66,32 @@ func (n *number) parse(text []byte) bool {
 	return err == nil
 }
 
+// shortNumber is the fast path: it reads at most 18 digits with an optional minus
+// and point, and no leading zero. Without a point, scale is -1.
+func shortNumber(text []byte) (value int64, scale int, ok bool) {
+	negative := text[0] == '-'
+	if negative {
+		text = text[1:]
+	}
+	if len(text) == 0 || len(text) > 18 || text[0] == '.' || len(text) > 1 && text[0] == '0' && text[1] != '.' {
+		return 0, 0, false
+	}
+	scale = -1
+	for i, b := range text {
+		if isDigit(b) {
+			value = value*10 + int64(b-'0')
+		} else if b != '.' || scale >= 0 {
+			return 0, 0, false
+		} else {
+			scale = len(text) - i - 1
+		}
+	}
+	if negative {
+		value = -value
+	}
+	return value, scale, true
+}
+
 // whole returns how many digits stand before the point.
 func (n *number) whole() int {
 	if n.count == 0 {

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -235,7 +236,7 @@ func (f *file) checkUnnamed(g *grid) error {
 			continue
 		}
 		for row, line := range g.lines {
-			if text, _ := g.cell(row, i); len(trim(text)) > 0 {
+			if text, _ := g.cell(row, i); len(bytes.TrimSpace(text)) > 0 {
 				return f.unnamed(line, i, text)
 			}
 		}
@@ -353,7 +354,7 @@ func (p *Plan) checkHeaderIsNotData() error {
 		if i < 0 || !converted(c.Type) {
 			continue
 		}
-		switch text := trim([]byte(f.header.raw[i])); new(profile).classify(f, 0, text, bare) {
+		switch text := bytes.TrimSpace([]byte(f.header.raw[i])); new(profile).classify(f, 0, text, bare) {
 		case prose, code:
 			return nil
 		case missing:

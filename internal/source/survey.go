@@ -55,13 +55,6 @@ func (o *Options) isNull(text []byte) bool {
 	return slices.ContainsFunc(o.Nulls, func(null string) bool { return null == string(text) })
 }
 
-func trim(text []byte) []byte {
-	if n := len(text); n > 0 && text[0] > ' ' && text[n-1] > ' ' && text[0]|text[n-1] < 0x80 {
-		return text
-	}
-	return bytes.TrimSpace(text)
-}
-
 // example is the first value of its kind in a column, for messages.
 type example struct {
 	file *file
@@ -118,7 +111,7 @@ func (p *profile) observe(f *file, g *grid, column int) {
 		c := prose
 		// Once a column is plainly text, only a document can still change its type.
 		if p.counts[prose] < 32 || p.counts[prose] < int64(row)/2 || form == document || len(text) <= 4 {
-			c = p.classify(f, line, trim(text), form)
+			c = p.classify(f, line, bytes.TrimSpace(text), form)
 		}
 		if p.counts[c]++; !p.seen.has(c) {
 			p.seen |= 1 << c

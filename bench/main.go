@@ -1,0 +1,155 @@
+// Command bench measures Hyades against embedded DuckDB, side by side in one
+// run, and prints each figure beside its target. It starts its own nodes, reaches
+// them only as a user would, and checks every answer that it times.
+//
+//	go run ./bench [flags] [tpch load memory hashed scaling cache]
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"net/netip"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"syscall"
+	"text/tabwriter"
+
+	"hyades/internal/engine"
+)
+
+// bench is one run's settings and findings.
+type bench struct {
+	program      string
+	data         string // kept between runs
+	scratch      string // this run's databases
+	listen       netip.AddrPort
+	rounds       int
+	scale        float64
+	small, large float64
+	csvMB        int64
+	memoryMB     int64
+	verbose      bool
+
+	figures []figure
+}
+
+// figure is a measured ratio and its target.
+type figure struct {
+	name, hyades, baseline string
+	ratio, target          float64
+	atLeast                bool
+}
+
+func (f figure) met() bool {
+	if f.atLeast {
+		return f.ratio >= f.target
+	}
+	return f.ratio <= f.target
+}
+
+type benchmark struct {
+	name string
+	run  func(*bench, context.Context) error
+}
+
+var benchmarks = []benchmark{
+	{"tpch", (*bench).replicated},
+	{"load", (*bench).load},
+	{"memory", (*bench).memory},
+	{"hashed", (*bench).hashed},
+	{"scaling", (*bench).scaling},
+	{"cache", (*bench).cache},
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := run(ctx)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context) (err error) {
+	b := &bench{}
+	flag.StringVar(&b.program, "hyades", "bin/hyades", "the executable to measure")
+	flag.StringVar(&b.data, "data", filepath.Join("bin", "bench-data"), "where generated data is kept between runs")
+	flag.TextVar(&b.listen, "listen", netip.MustParseAddrPort("127.0.0.1:17432"), "the first node's address")
+	flag.IntVar(&b.rounds, "rounds", 3, "timed rounds, of which the best counts")
+	flag.Float64Var(&b.scale, "scale", 1, "TPC-H scale factor for tpch, load, hashed and cache")
+	flag.Float64Var(&b.small, "small", 0.3, "the smaller scale factor for scaling")
+	flag.Float64Var(&b.large, "large", 3, "the larger scale factor for scaling")
+	flag.Int64Var(&b.csvMB, "csv-mb", 5000, "size of the file for memory")
+	flag.Int64Var(&b.memoryMB, "memory-mb", 1000, "each node's --memory, and DuckDB's limit, for memory and scaling")
+	flag.BoolVar(&b.verbose, "v", false, "print each query's times")
+	worker := flag.Bool(workerFlag, false, "serve as the DuckDB process (internal)")
+	flag.Parse()
+	if *worker {
+		return serveDuck(ctx, flag.Arg(0))
+	}
+	if b.rounds < 1 {
+		return errors.New("-rounds must be at least 1")
+	}
+	for _, name := range flag.Args() {
+		if !slices.ContainsFunc(benchmarks, func(known benchmark) bool { return known.name == name }) {
+			return fmt.Errorf("%q is not one of tpch, load, memory, hashed, scaling and cache (flags come before names)", name)
+		}
+	}
+	if _, err := os.Stat(b.program); err != nil {
+		return fmt.Errorf("build the program first, with make: %w", err)
+	}
+	if err := os.MkdirAll(b.data, 0o750); err != nil {
+		return err
+	}
+	if b.scratch, err = os.MkdirTemp(b.data, "run-"); err != nil {
+		return err
+	}
+	defer os.RemoveAll(b.scratch)
+
+	// One failure should not cost the figures of a long run.
+	for _, known := range benchmarks {
+		if ctx.Err() == nil && (flag.NArg() == 0 || slices.Contains(flag.Args(), known.name)) {
+			progress("== %s", known.name)
+			if failure := known.run(b, ctx); failure != nil {
+				progress("failed: %v", failure)
+				err = errors.Join(err, fmt.Errorf("%s: %w", known.name, failure))
+			}
+		}
+	}
+	return errors.Join(err, b.print())
+}
+
+func progress(format string, args ...any) { fmt.Fprintf(os.Stderr, format+"\n", args...) }
+
+func (b *bench) record(f figure) {
+	progress("%s: %s against %s, ratio %.2f", f.name, f.hyades, f.baseline, f.ratio)
+	b.figures = append(b.figures, f)
+}
+
+func (b *bench) print() error {
+	fmt.Printf("\n%d cores, %s/%s, DuckDB %s, best of %d\n\n", runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, engine.Version(), b.rounds)
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "figure\tHyades\tbaseline\tratio\ttarget\t")
+	missed := 0
+	for _, f := range b.figures {
+		bound, verdict := "at most", "met"
+		if f.atLeast {
+			bound = "at least"
+		}
+		if !f.met() {
+			verdict = "MISSED"
+			missed++
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%.2f\t%s %g\t%s\n", f.name, f.hyades, f.baseline, f.ratio, bound, f.target, verdict)
+	}
+	if err := table.Flush(); err != nil || missed == 0 {
+		return err
+	}
+	return fmt.Errorf("%d of %d targets were missed", missed, len(b.figures))
+}
