@@ -398,7 +398,9 @@ func (f *freeForm) setDays() error {
 	switch {
 	case f.dayOfYear > 0:
 		f.days = daysOf(f.year, 1, f.dayOfYear)
-	case f.seen&monthPart != 0 && (f.month < 1 || f.month > 12), f.seen&dayPart != 0 && (f.day < 1 || f.day > 31):
+	case f.seen&monthPart != 0 && (f.month < 1 || f.month > 12):
+		return errMonth
+	case f.seen&dayPart != 0 && (f.day < 1 || f.day > 31):
 		return errOverflow
 	case f.seen&datePart != datePart:
 	case f.day > daysIn(f.year, f.month):

@@ -13,6 +13,7 @@ import (
 var (
 	errFormat       = errors.New("bad format")
 	errOverflow     = errors.New("field out of range")
+	errMonth        = errors.New("month out of range")
 	errDisplacement = errors.New("zone offset out of range")
 )
 
@@ -24,6 +25,8 @@ func explain(err error, typeName string, src []byte) error {
 		return sqlerr.New(sqlerr.IntervalFieldOverflow, `interval field value out of range: "%s"`, Excerpt(src))
 	case errors.Is(err, errOverflow):
 		return sqlerr.New(sqlerr.DatetimeFieldOverflow, `date/time field value out of range: "%s"`, Excerpt(src))
+	case errors.Is(err, errMonth):
+		return sqlerr.From(explain(errOverflow, typeName, src)).WithHint("The month comes before the day. YYYY-MM-DD is never misread.")
 	case errors.Is(err, errDisplacement):
 		return sqlerr.New(sqlerr.InvalidTimeZoneDisplacement, `time zone displacement out of range: "%s"`, Excerpt(src))
 	}

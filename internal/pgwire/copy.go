@@ -13,10 +13,10 @@ import (
 
 // copier carries the data of one statement, if that turns out to be a COPY.
 type copier struct {
-	conn               *conn
-	ctx                context.Context
-	receiving, sending bool
-	err                error // what ended the input; io.EOF for CopyDone
+	conn    *conn
+	ctx     context.Context
+	sending bool
+	err     error // what ended the input; io.EOF for CopyDone
 }
 
 func copyFormats(isBinary bool, columns int) (overall byte, each []uint16) {
@@ -30,7 +30,6 @@ func copyFormats(isBinary bool, columns int) (overall byte, each []uint16) {
 func (d *copier) In(isBinary bool, columns int) (io.Reader, error) {
 	overall, each := copyFormats(isBinary, columns)
 	d.conn.send(&pgproto3.CopyInResponse{OverallFormat: overall, ColumnFormatCodes: each})
-	d.receiving = true
 	return d, d.conn.flush()
 }
 
@@ -85,16 +84,4 @@ func (d *copier) Out(isBinary bool, columns int) (func([]byte) error, error) {
 		c.out = append(binary.BigEndian.AppendUint32(append(c.out, 'd'), uint32(len(row)+4)), row...)
 		return c.flushIfFull()
 	}, nil
-}
-
-// finish ends the data of a statement that succeeded.
-func (d *copier) finish() error {
-	if d.sending {
-		d.conn.send(&pgproto3.CopyDone{})
-	}
-	if d.receiving && d.err != io.EOF { //nolint:errorlint // set above, unwrapped
-		_, err := io.Copy(io.Discard, d)
-		return err
-	}
-	return nil
 }

@@ -100,13 +100,15 @@ func (c *conn) startPortal(p *portal) (err error) {
 		return err
 	}
 	switch {
+	case data.sending:
+		c.send(&pgproto3.CopyDone{})
 	case p.result.Rows == nil:
 	case p.selfDescribing:
 		c.send(rowDescription(p.result.Fields, nil))
 	case !slices.EqualFunc(p.statement.fields, p.result.Fields, looksAlike):
 		return errResultChanged
 	}
-	return data.finish()
+	return nil
 }
 
 // looksAlike reports whether a client that was told of one column reads the other rightly.
