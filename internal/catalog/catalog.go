@@ -52,7 +52,9 @@ type pin struct {
 
 // New returns an empty mirror, which Mirror fills.
 func New(store *state.Store, log *slog.Logger) *Catalog {
-	return &Catalog{store: store, log: log, latest: emptySnapshot(), changed: make(chan struct{}), pins: map[*pin]struct{}{}}
+	c := &Catalog{store: store, log: log, latest: emptySnapshot(), changed: make(chan struct{}), pins: map[*pin]struct{}{}}
+	c.arrived = make(chan struct{})
+	return c
 }
 
 // Mirror follows the cluster's state until ctx ends, or fails if it cannot be understood.
@@ -133,6 +135,12 @@ func (c *Catalog) Reach(ctx context.Context, revision schema.Revision) (*Snapsho
 func (c *Catalog) Current(ctx context.Context) (*Snapshot, error) {
 	var revision schema.Revision
 	err := c.persist(ctx, func(ctx context.Context) (err error) {
+		// Nothing may start before this process can make ids and be called.
+		select {
+		case <-c.arrived:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
 		_, revision, err = c.store.Get(ctx, sweptKey)
 		return err
 	})
@@ -178,8 +186,8 @@ func (c *Catalog) CutOff() bool {
 	return since != nil && time.Since(*since) > Patience
 }
 
-// note records whether a request reached a quorum.
-func (c *Catalog) note(err error) {
+// Note records whether a request reached a quorum.
+func (c *Catalog) Note(err error) {
 	if err == nil {
 		c.failingSince.Store(nil)
 	} else {
@@ -198,7 +206,7 @@ func (c *Catalog) persist(ctx context.Context, request func(context.Context) err
 	for {
 		err := request(ctx)
 		if err == nil {
-			c.note(nil)
+			c.Note(nil)
 			return nil
 		}
 		c.log.Debug("a request to the cluster's state failed", "error", err)

@@ -22,8 +22,9 @@ const (
 
 // presence is this process's standing in the cluster.
 type presence struct {
-	lastID atomic.Int64 // 0 until Register has taken an epoch
-	lease  atomic.Int64
+	lastID  atomic.Int64 // 0 until Register has taken an epoch
+	lease   atomic.Int64
+	arrived chan struct{} // closed when the first lease is held
 }
 
 // NewID returns a number that no node has returned or will return. It needs Register.
@@ -60,7 +61,7 @@ func (c *Catalog) Register(ctx context.Context, self Node) error {
 	for {
 		err := c.tryRegister(ctx, self)
 		if !errors.Is(err, errRaced) {
-			c.note(err)
+			c.Note(err)
 			return err
 		}
 	}
@@ -108,7 +109,7 @@ func (c *Catalog) Attend(ctx context.Context, self schema.NodeID) {
 		if errors.Is(err, state.ErrExpired) {
 			err = c.arrive(ctx, self)
 		}
-		c.note(err)
+		c.Note(err)
 		if Sleep(ctx, heartbeat) != nil {
 			break
 		}
@@ -125,8 +126,8 @@ func (c *Catalog) arrive(ctx context.Context, self schema.NodeID) error {
 	}
 	var txn state.Txn
 	txn.PutLeased(nameKey(aliveKind, self), nil, lease)
-	if _, _, err = c.store.Commit(ctx, &txn); err == nil {
-		c.lease.Store(int64(lease))
+	if _, _, err = c.store.Commit(ctx, &txn); err == nil && c.lease.Swap(int64(lease)) == 0 {
+		close(c.arrived)
 	}
 	return err
 }

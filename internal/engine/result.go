@@ -83,6 +83,9 @@ func (r *result) fetch() (arrow.RecordBatch, error) {
 		return nil, io.EOF
 	}
 	defer duck.DestroyDataChunk(&chunk)
+	if err := checkIntervals(chunk, r.schema); err != nil {
+		return nil, err
+	}
 	rec, failure := duck.DataChunkToArrowArray(r.options, r.schema, chunk)
 	return rec, takeError(failure)
 }

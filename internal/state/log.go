@@ -32,6 +32,10 @@ func (b logBridge) With(fields []zapcore.Field) zapcore.Core {
 }
 
 func (b logBridge) Check(entry zapcore.Entry, checked *zapcore.CheckedEntry) *zapcore.CheckedEntry {
+	// A new member says this once, before its first write to disk, and then succeeds.
+	if entry.Message == "failed to update storage version" {
+		entry.Level = zapcore.InfoLevel
+	}
 	if b.Enabled(entry.Level) {
 		return checked.AddCore(entry, b)
 	}

@@ -16,6 +16,8 @@ import (
 	"go.etcd.io/etcd/server/v3/etcdserver/api/membership"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/v3client"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/v3rpc"
+	"go.etcd.io/etcd/server/v3/storage/datadir"
+	"go.etcd.io/etcd/server/v3/storage/wal"
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 )
@@ -119,18 +121,12 @@ func (s *Store) Members() []Member {
 	return members
 }
 
-// ErrBusy means that another member is still joining.
-var ErrBusy = errors.New("another node is joining")
-
 // AddLearner announces a member that copies the state but does not vote yet.
 func (s *Store) AddLearner(ctx context.Context, address string) error {
 	ctx, cancel := context.WithTimeout(ctx, tryTimeout)
 	defer cancel()
 	now := time.Now()
 	_, err := s.member.Server.AddMember(ctx, *membership.NewMemberAsLearner("", types.URLs{raftURL(address)}, "", &now))
-	if errors.Is(err, membership.ErrTooManyLearners) {
-		return ErrBusy
-	}
 	return err
 }
 
@@ -142,19 +138,35 @@ func (s *Store) RemoveMember(ctx context.Context, id uint64) error {
 	return err
 }
 
-// Promote makes this node's member a voter. It fails until the member has caught up.
-func (s *Store) Promote(ctx context.Context) error {
-	server := s.member.Server
+// HasMember reports whether a member has run in a directory.
+func HasMember(dir string) bool { return wal.Exist(datadir.ToWALDir(dir)) }
+
+// Reached reports whether this node's member has been in touch with a leader since it started.
+func (s *Store) Reached() bool {
 	select {
-	case <-server.ReadyNotify():
+	case <-s.member.Server.ReadyNotify():
+		return true
 	default:
-		return errors.New("the member has not reached the cluster yet")
+		return false
 	}
-	if !server.IsLearner() {
-		return nil
+}
+
+// Seat makes this node's member a voter, known by the given raft address. It fails until the member has caught up.
+func (s *Store) Seat(ctx context.Context, address string) error {
+	if !s.Reached() {
+		return errors.New("no leader has been found")
 	}
 	ctx, cancel := context.WithTimeout(ctx, tryTimeout)
 	defer cancel()
-	_, err := server.PromoteMember(ctx, uint64(server.MemberID()))
+	server, url := s.member.Server, raftURL(address)
+	self := server.Cluster().Member(server.MemberID())
+	var err error
+	if self != nil && self.PeerURLs[0] != url.String() {
+		self.PeerURLs = []string{url.String()}
+		_, err = server.UpdateMember(ctx, *self)
+	}
+	if err == nil && server.IsLearner() {
+		_, err = server.PromoteMember(ctx, uint64(server.MemberID()))
+	}
 	return err
 }

@@ -37,6 +37,10 @@ func (f *File) Stage(ctx context.Context, commit schema.CommitID, zones []schema
 }
 
 func (tx *Tx) stage(commit schema.CommitID, part Part, rows batch.Reader) (int64, error) {
+	if err := tx.file.checkRoom(); err != nil {
+		rows.Close()
+		return 0, err
+	}
 	if part == Added {
 		return tx.Insert(rows)
 	}

@@ -1,0 +1,31 @@
+// Command hyades runs a node of a Hyades cluster, and the clients of one.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"hyades/internal/cli"
+)
+
+type commands struct {
+	Serve serveCommand `cmd:"" help:"Run a node. Without --join, an empty data directory founds a cluster."`
+	cli.Commands
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	if len(os.Args) == 1 {
+		os.Args = append(os.Args, "--help")
+	}
+	file := new(configFile)
+	parsed := kong.Parse(new(commands),
+		kong.Name("hyades"), kong.Description("A clustered analytical database that speaks the PostgreSQL protocol."),
+		kong.BindTo(ctx, (*context.Context)(nil)), kong.Bind(file), kong.Resolvers(file))
+	parsed.FatalIfErrorf(parsed.Run())
+}

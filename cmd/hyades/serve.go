@@ -1,0 +1,75 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+	"time"
+
+	"hyades/internal/catalog"
+	"hyades/internal/cli"
+	"hyades/internal/node"
+	"hyades/internal/schema"
+)
+
+// serveCommand is `hyades serve`. Its flags have no defaults here, because the
+// data directory remembers the last value of any that is left out.
+type serveCommand struct {
+	Data      string        `env:"HYADES_DATA" required:"" type:"path" placeholder:"DIR" help:"The node's data directory."`
+	Listen    string        `env:"HYADES_LISTEN" placeholder:"HOST:PORT" help:"Where to listen (default 127.0.0.1:7432). PORT is the PostgreSQL protocol, PORT+1 HTTP, and PORT+2 and PORT+3 are for peers."`
+	Advertise string        `env:"HYADES_ADVERTISE" placeholder:"HOST" help:"The name by which others reach this node (default: the host of --listen)."`
+	Join      []string      `env:"HYADES_JOIN" placeholder:"HOST:PORT" help:"The --listen addresses of nodes of the cluster to join. Needs HYADES_CLUSTER_SECRET."`
+	Role      string        `env:"HYADES_ROLE" placeholder:"sync|async" help:"A sync node (the default) holds data; an async node adds read capacity."`
+	Name      string        `env:"HYADES_NAME" placeholder:"NAME" help:"The node's name in the cluster (default: its address)."`
+	Memory    string        `env:"HYADES_MEMORY" placeholder:"4GB" help:"The memory that the node may use (default: 80% of the machine's)."`
+	Threads   int           `env:"HYADES_THREADS" placeholder:"N" help:"Threads for queries (default: one for each core)."`
+	TLSCert   string        `env:"HYADES_TLS_CERT" name:"tls-cert" type:"path" placeholder:"FILE" help:"The certificate for clients, in PEM (default: self-signed). A renewal needs no restart."`
+	TLSKey    string        `env:"HYADES_TLS_KEY" name:"tls-key" type:"path" placeholder:"FILE" help:"The key of --tls-cert."`
+	KeepLog   time.Duration `env:"HYADES_KEEP_LOG" placeholder:"1m" help:"How long commit records are kept after they have been applied (default 1m)."`
+	LogLevel  slog.Level    `env:"HYADES_LOG_LEVEL" default:"info" placeholder:"info" help:"debug, info, warn or error."`
+	LogFormat string        `env:"HYADES_LOG_FORMAT" default:"text" enum:"text,json" placeholder:"text|json" help:"The format of the log on standard error."`
+	Config    string        `env:"HYADES_CONFIG" type:"path" placeholder:"FILE" help:"A TOML file whose keys are these flags. Flags and variables override it."`
+}
+
+func (c *serveCommand) Run(ctx context.Context) error {
+	options, err := c.options()
+	if err != nil {
+		return err
+	}
+	levels := &slog.HandlerOptions{Level: c.LogLevel}
+	var handler slog.Handler = slog.NewTextHandler(os.Stderr, levels)
+	if c.LogFormat == "json" {
+		handler = slog.NewJSONHandler(os.Stderr, levels)
+	}
+	return node.Run(ctx, node.Config{
+		Data: c.Data, Options: options, Version: cli.Version, Log: slog.New(handler),
+		AdminPassword: os.Getenv("HYADES_ADMIN_PASSWORD"), ClusterSecret: os.Getenv("HYADES_CLUSTER_SECRET"),
+	})
+}
+
+func (c *serveCommand) options() (o node.Options, err error) {
+	o = node.Options{
+		Advertise: c.Advertise, Role: catalog.Role(c.Role), Name: c.Name, Threads: c.Threads,
+		TLSCert: c.TLSCert, TLSKey: c.TLSKey, KeepLog: c.KeepLog,
+	}
+	if c.Listen != "" {
+		if o.Listen, err = schema.ParseAddress(c.Listen); err != nil {
+			return o, fmt.Errorf("--listen: %w", err)
+		}
+	}
+	for _, text := range c.Join {
+		seed, err := schema.ParseAddress(strings.TrimSpace(text))
+		if err != nil {
+			return o, fmt.Errorf("--join: %w", err)
+		}
+		o.Join = append(o.Join, seed)
+	}
+	if c.Memory != "" {
+		if o.Memory, err = node.ParseBytes(c.Memory); err != nil {
+			return o, fmt.Errorf("--memory: %w", err)
+		}
+	}
+	return o, nil
+}

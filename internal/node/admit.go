@@ -1,0 +1,114 @@
+package node
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"hyades/internal/catalog"
+	"hyades/internal/schema"
+	"hyades/internal/sqlerr"
+	"hyades/internal/state"
+)
+
+// learnerPatience is how long a joining voter may keep the next one waiting.
+const learnerPatience = 30 * time.Second
+
+// doorman admits nodes to the cluster, one at a time.
+type doorman struct {
+	cluster string
+	state   *state.Store
+	catalog *catalog.Catalog
+	busy    chan struct{}
+
+	// The learner that was last in the way, and since when.
+	learner uint64
+	since   time.Time
+}
+
+func (n *node) openDoor() {
+	d := &doorman{cluster: n.id.Cluster, state: n.state, catalog: n.catalog, busy: make(chan struct{}, 1)}
+	helloCall.Handle(n.mesh, func(context.Context, struct{}) (string, error) { return d.cluster, nil })
+	leaderCall.Handle(n.mesh, func(context.Context, struct{}) (schema.NodeID, error) { return schema.NodeID(d.state.Leader()), nil })
+	joinCall.Handle(n.mesh, d.admit)
+}
+
+func (d *doorman) admit(ctx context.Context, joiner catalog.Node) (admission, error) {
+	if !d.state.Embedded() {
+		return admission{Voters: voters(d.catalog.Latest())}, nil
+	}
+	select {
+	case d.busy <- struct{}{}:
+		defer func() { <-d.busy }()
+	case <-ctx.Done():
+		return admission{}, context.Cause(ctx)
+	}
+	s, err := d.catalog.Current(ctx)
+	if err != nil {
+		return admission{}, err
+	}
+	if err := d.makeWay(ctx, s, joiner); err != nil {
+		return admission{}, err
+	}
+	answer := admission{Cluster: d.cluster, Voters: voters(d.catalog.Latest())}
+	if joiner.Role == catalog.Sync {
+		answer.Others, err = d.seat(ctx, joiner)
+	}
+	return answer, err
+}
+
+// makeWay removes the dead member whose name a joiner has, and refuses any other clash.
+func (d *doorman) makeWay(ctx context.Context, s *catalog.Snapshot, joiner catalog.Node) error {
+	nodes := s.Nodes()
+	if i := slices.IndexFunc(nodes, func(n catalog.Node) bool { return n.Address == joiner.Address && n.Name != joiner.Name }); i >= 0 {
+		return sqlerr.New(sqlerr.DuplicateObject, "address %s belongs to node %s: to replace that node, join with its --name", joiner.Address, nodes[i].Name)
+	}
+	i := slices.IndexFunc(nodes, func(n catalog.Node) bool { return n.Name == joiner.Name })
+	if i < 0 {
+		return nil
+	}
+	old := nodes[i]
+	// A node that has just died holds its lease for a few seconds more.
+	wait, cancel := context.WithTimeoutCause(ctx, catalog.Patience, sqlerr.New(sqlerr.DuplicateObject, "a live node is already named %s: choose another --name", old.Name))
+	defer cancel()
+	if _, err := d.catalog.Await(wait, func(s *catalog.Snapshot) bool { return !s.Alive(old.ID) }); err != nil {
+		return err
+	}
+	for _, m := range d.state.Members() {
+		if m.Name == string(old.ID) {
+			if err := d.state.RemoveMember(ctx, m.ID); err != nil {
+				return err
+			}
+		}
+	}
+	txn := d.catalog.Begin(s)
+	txn.RemoveNode(old.ID)
+	_, err := d.catalog.Apply(ctx, txn)
+	return err
+}
+
+// seat makes a joiner one of etcd's learners, if there is room, and returns the other members.
+func (d *doorman) seat(ctx context.Context, joiner catalog.Node) ([]state.Member, error) {
+	address := joiner.Address.Raft()
+	for _, m := range d.state.Members() {
+		if !m.Learner {
+			continue
+		}
+		if m.ID != d.learner {
+			d.learner, d.since = m.ID, time.Now()
+		}
+		if m.Address != address && time.Since(d.since) < learnerPatience {
+			return nil, sqlerr.New(sqlerr.Unavailable, "another node is joining")
+		}
+		if err := d.state.RemoveMember(ctx, m.ID); err != nil {
+			return nil, err
+		}
+	}
+	if len(d.state.Members()) >= state.MaxVoters {
+		return nil, nil
+	}
+	if err := d.state.AddLearner(ctx, address); err != nil {
+		return nil, sqlerr.New(sqlerr.Unavailable, "%v", err)
+	}
+	return slices.DeleteFunc(d.state.Members(), func(m state.Member) bool { return m.Address == address }), nil
+}

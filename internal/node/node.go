@@ -1,0 +1,148 @@
+// Package node assembles and runs one node: its data directory, its place in the
+// cluster, and the wiring between the packages below.
+package node
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"hyades/internal/catalog"
+	"hyades/internal/certs"
+	"hyades/internal/peer"
+	"hyades/internal/state"
+)
+
+// Config is how a node was started.
+type Config struct {
+	Data    string
+	Options Options
+	// AdminPassword matters only to a founder. Without ClusterSecret a founder makes one.
+	AdminPassword, ClusterSecret string
+	Version                      string
+	Log                          *slog.Logger
+}
+
+type node struct {
+	cfg Config
+	log *slog.Logger
+	dir dataDir
+	id  identity
+
+	peers, clients *tls.Config
+	listeners      listeners
+	metrics        *prometheus.Registry
+	state          *state.Store
+	catalog        *catalog.Catalog
+	mesh           *peer.Mesh
+	stopping       atomic.Bool
+}
+
+var errEngineFatal = errors.New("the engine had a fatal error")
+
+// Run runs a node until ctx ends, and then stops it gracefully. An error is one line for the operator.
+func Run(ctx context.Context, cfg Config) error {
+	for {
+		start := time.Now()
+		err := runOnce(ctx, cfg)
+		if ctx.Err() != nil && errors.Is(err, context.Cause(ctx)) {
+			return nil
+		}
+		// Starting over reopens the engine, unless it fails again at once.
+		if !errors.Is(err, errEngineFatal) || time.Since(start) < 5*time.Second {
+			return err
+		}
+		cfg.Log.Error("restarting the node", "cause", err)
+	}
+}
+
+func runOnce(ctx context.Context, cfg Config) (err error) {
+	n := &node{cfg: cfg, metrics: prometheus.NewRegistry()}
+	if n.dir, n.id, err = openDataDir(cfg.Data); err != nil {
+		return err
+	}
+	defer n.dir.close()
+	if n.id.Options, err = cfg.Options.over(n.id.Options); err != nil {
+		return err
+	}
+	n.log = cfg.Log.With("node", n.id.Options.Name)
+	defer n.listeners.close()
+	if err := n.listen(ctx); err != nil {
+		return err
+	}
+	if n.clients, err = n.clientTLS(); err != nil {
+		return err
+	}
+	if n.peers, err = n.peerTLS(); err != nil {
+		return err
+	}
+	if err := n.findCluster(ctx); err != nil {
+		return err
+	}
+	if err := n.dir.saveIdentity(n.id); err != nil {
+		return err
+	}
+	if n.state, err = n.openState(); err != nil {
+		return err
+	}
+	defer n.state.Close()
+	n.catalog = catalog.New(n.state, n.log)
+	n.mesh = peer.New(peer.Config{Self: n.id.Node, Cluster: n.id.Cluster, TLS: n.peers, Catalog: n.catalog, Log: n.log})
+	if n.state.Embedded() {
+		n.state.Serve(n.mesh.Server())
+	}
+	n.openDoor()
+	return n.serve(ctx)
+}
+
+// listeners are taken before anything is written, so that a port in use leaves no trace in the cluster.
+type listeners struct{ postgres, http, peer, raft net.Listener }
+
+func (n *node) listen(ctx context.Context) (err error) {
+	address := n.id.Options.Listen
+	take := func(address string) (listener net.Listener) {
+		if err != nil {
+			return nil
+		}
+		if listener, err = new(net.ListenConfig).Listen(ctx, "tcp", address); errors.Is(err, syscall.EADDRINUSE) {
+			err = fmt.Errorf("%s is already in use: a node needs its --listen port and the next three", address)
+		}
+		return listener
+	}
+	n.listeners = listeners{take(address.String()), take(address.HTTP()), take(address.Peer()), take(address.Raft())}
+	return err
+}
+
+func (l *listeners) close() {
+	for _, listener := range []net.Listener{l.postgres, l.http, l.peer, l.raft} {
+		if listener != nil {
+			_ = listener.Close()
+		}
+	}
+}
+
+func (n *node) openState() (*state.Store, error) {
+	if !n.id.Voter {
+		return state.Connect(endpoints(n.id.Voters), peer.DialOptions(n.peers, n.id.Cluster)...)
+	}
+	if n.id.Admitted && n.id.Founding == nil && !state.HasMember(n.dir.path(etcdDir)) {
+		return nil, fmt.Errorf("%s has lost its contents: join again with an empty data directory and the same --name", n.dir.path(etcdDir))
+	}
+	// etcd binds its own port, and wants it as an IP address.
+	listen := n.listeners.raft.Addr().String()
+	_ = n.listeners.raft.Close()
+	return state.Embed(state.MemberConfig{
+		Dir: n.dir.path(etcdDir), Name: string(n.id.Node), Cluster: n.id.Cluster,
+		Listen: listen, Advertise: n.id.Options.address().Raft(), Others: n.id.others,
+		CAFile: n.dir.path(tlsDir, peerCAFile), CertFile: n.dir.path(tlsDir, peerCertFile), KeyFile: n.dir.path(tlsDir, peerKeyFile),
+		ServerName: certs.PeerName, Log: n.log,
+	})
+}

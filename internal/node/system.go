@@ -1,0 +1,145 @@
+package node
+
+import (
+	"context"
+	"strconv"
+	"sync"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"hyades/internal/batch"
+	"hyades/internal/catalog"
+	"hyades/internal/placement"
+	"hyades/internal/replica"
+	"hyades/internal/schema"
+	"hyades/internal/session"
+)
+
+func field(name string, kind schema.Kind) schema.Field {
+	return schema.Field{Name: name, Type: schema.Of(kind)}
+}
+
+var (
+	nodeFields = []schema.Field{
+		field("name", schema.Text), field("role", schema.Text), field("alive", schema.Bool), field("voter", schema.Bool),
+		field("leader", schema.Bool), field("address", schema.Text), field("id", schema.Text), field("version", schema.Text),
+		field("stale", schema.Bool),
+	}
+	zoneFields = []schema.Field{
+		field("table_name", schema.Text), field("zone", schema.Int4), field("node", schema.Text), field("state", schema.Text),
+		field("row_count", schema.Int8), field("applied", schema.Int8),
+	}
+)
+
+func (n *node) registerSystemTables(sessions *session.Manager) {
+	sessions.RegisterSystemTable("nodes", nodeFields, n.nodeRows)
+	sessions.RegisterSystemTable("zones", zoneFields, n.zoneRows)
+}
+
+func (n *node) nodeRows(ctx context.Context, s *catalog.Snapshot) (batch.Reader, error) {
+	leader := n.leader(ctx, s)
+	var rows [][]string
+	for _, node := range s.Nodes() {
+		rows = append(rows, []string{
+			node.Name, string(node.Role), strconv.FormatBool(node.Alive), strconv.FormatBool(node.Voter),
+			strconv.FormatBool(node.ID == leader), node.Address.String(), string(node.ID), node.Version, strconv.FormatBool(node.Stale),
+		})
+	}
+	return session.TextRows(nodeFields, rows)
+}
+
+// leader asks this node's member who leads or, if it has none, the first voter that answers.
+func (n *node) leader(ctx context.Context, s *catalog.Snapshot) schema.NodeID {
+	if n.state.Embedded() {
+		return schema.NodeID(n.state.Leader())
+	}
+	for _, node := range s.Nodes() {
+		if node.Voter {
+			if leader, err := leaderCall.Do(ctx, n.mesh, node.ID, struct{}{}); err == nil {
+				return leader
+			}
+		}
+	}
+	return ""
+}
+
+type copyKey struct {
+	generation schema.GenerationID
+	zone       schema.Zone
+}
+
+// zoneRows asks every node about its copies, so that a copy is called ready only on its own word.
+func (n *node) zoneRows(ctx context.Context, s *catalog.Snapshot) (batch.Reader, error) {
+	nodes := s.Nodes()
+	answers, errs := make([][]replica.Copy, len(nodes)), make([]error, len(nodes))
+	var asking sync.WaitGroup
+	for i, node := range nodes {
+		asking.Go(func() { answers[i], errs[i] = replica.CopiesCall.Do(ctx, n.mesh, node.ID, s.Revision) })
+	}
+	asking.Wait()
+	reports := map[schema.NodeID]map[copyKey]replica.Copy{}
+	for i, node := range nodes {
+		if errs[i] == nil {
+			reports[node.ID] = map[copyKey]replica.Copy{}
+		}
+		for _, c := range answers[i] {
+			reports[node.ID][copyKey{c.Generation, c.Zone}] = c
+		}
+	}
+	var rows [][]string
+	for _, t := range s.Tables() {
+		for _, entry := range s.ZoneMap(t) {
+			for _, c := range entry.Copies {
+				report, answered := reports[c.Node]
+				held, has := report[copyKey{t.Generation, entry.Zone}]
+				node, _ := s.Node(c.Node)
+				row := []string{t.Name.String(), strconv.Itoa(int(entry.Zone)), node.Name, copyState(c, answered, held.Applied >= s.Head(t.Generation).Revision), session.Null, session.Null}
+				if has {
+					row[4], row[5] = strconv.FormatInt(held.Rows, 10), strconv.FormatInt(int64(held.Applied), 10)
+				}
+				rows = append(rows, row)
+			}
+		}
+	}
+	if err := context.Cause(ctx); err != nil {
+		return nil, err
+	}
+	return session.TextRows(zoneFields, rows)
+}
+
+func copyState(c placement.Copy, answered, current bool) string {
+	switch {
+	case !answered:
+		return "down"
+	case !c.Ready:
+		return "joining"
+	case !current:
+		return "stale"
+	case c.Leaving:
+		return "leaving"
+	}
+	return "ready"
+}
+
+func (n *node) registerMetrics(copies *replica.Replica) {
+	prometheus.WrapRegistererWithPrefix("hyades_", n.metrics).MustRegister(
+		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	gauge := func(name, help string, value func(*catalog.Snapshot) int64) {
+		promauto.With(n.metrics).NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return float64(value(n.catalog.Latest())) })
+	}
+	gauge("hyades_revision", "The latest revision that this node has seen.", func(s *catalog.Snapshot) int64 { return int64(s.Revision) })
+	gauge("hyades_log_bytes", "Size of the commit records that have not been truncated.", func(s *catalog.Snapshot) int64 { return s.LogBytes })
+	gauge("hyades_staging_commits", "Change sets that are being staged in the cluster.", func(s *catalog.Snapshot) int64 { return int64(len(s.Intents())) })
+	gauge("hyades_copies_behind", "This node's zone copies that have not applied their table's last commit.", func(s *catalog.Snapshot) int64 { return int64(len(copies.Behind(s))) })
+	gauge("hyades_nodes", "Members of the cluster.", func(s *catalog.Snapshot) int64 { return int64(len(s.Nodes())) })
+	gauge("hyades_nodes_alive", "Members that hold their lease.", func(s *catalog.Snapshot) (alive int64) {
+		for _, node := range s.Nodes() {
+			if node.Alive {
+				alive++
+			}
+		}
+		return alive
+	})
+}

@@ -1,0 +1,98 @@
+// Package web is a node's HTTP door: the probes and the metrics. It knows
+// nothing of how a node decides that it is ready.
+package web
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/soheilhy/cmux"
+	"golang.org/x/net/netutil"
+	"golang.org/x/sync/errgroup"
+
+	"hyades/internal/auth"
+)
+
+const (
+	headerTimeout  = 10 * time.Second
+	maxConnections = 1024
+)
+
+// Config is what the door opens on.
+type Config struct {
+	// Ready says why the node cannot answer queries, or nil.
+	Ready func(context.Context) error
+	// Verifier returns a user's password verifier as this node last knew it, so
+	// that metrics can be read when they matter most: without a quorum.
+	Verifier func(user string) (verifier string, found bool)
+	Metrics  prometheus.Gatherer
+	TLS      *tls.Config
+	Log      *slog.Logger
+}
+
+// Serve answers HTTP and HTTPS on one listener until ctx ends.
+func Serve(ctx context.Context, listener net.Listener, cfg Config) error {
+	// An unknown user costs as much time as a wrong password.
+	decoy, err := auth.NewVerifier("decoy")
+	if err != nil {
+		return err
+	}
+	routes := http.NewServeMux()
+	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
+		if err := cfg.Ready(r.Context()); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ready")
+	})
+	routes.Handle("GET /metrics", cfg.withLogin(decoy, promhttp.HandlerFor(cfg.Metrics, promhttp.HandlerOpts{})))
+	server := &http.Server{
+		Handler: routes, ReadHeaderTimeout: headerTimeout, IdleTimeout: time.Minute,
+		ErrorLog: slog.NewLogLogger(cfg.Log.Handler(), slog.LevelDebug),
+	}
+
+	split := cmux.New(netutil.LimitListener(listener, maxConnections))
+	split.SetReadTimeout(headerTimeout)
+	secure, plain := tls.NewListener(split.Match(cmux.TLS()), cfg.TLS), split.Match(cmux.Any())
+	group, running := errgroup.WithContext(ctx)
+	group.Go(func() error { return server.Serve(secure) })
+	group.Go(func() error { return server.Serve(plain) })
+	group.Go(split.Serve)
+	<-running.Done()
+	split.Close()
+	_, _ = listener.Close(), server.Close()
+	if err := group.Wait(); ctx.Err() == nil {
+		return errors.Join(errors.New("the HTTP server stopped"), err)
+	}
+	return nil
+}
+
+func (cfg Config) withLogin(decoy string, next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if client, _ := netip.ParseAddrPort(r.RemoteAddr); r.TLS == nil && !client.Addr().IsLoopback() {
+			http.Error(w, "use https:// on this port: a password may not cross the network in the clear", http.StatusForbidden)
+			return
+		}
+		user, password, _ := r.BasicAuth()
+		verifier, found := cfg.Verifier(user)
+		if !found {
+			verifier = decoy
+		}
+		if !auth.CheckPassword(verifier, password) || !found {
+			w.Header().Set("WWW-Authenticate", `Basic realm="hyades", charset="UTF-8"`)
+			http.Error(w, "a user name and password are needed", http.StatusUnauthorized)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
