@@ -167,3 +167,6 @@ func must(t testing.TB, err error) {
 		t.Fatal(err)
 	}
 }
+
+// Breathe pauses a loop that retries until another goroutine stops it.
+func Breathe() { time.Sleep(50 * time.Millisecond) }
