@@ -41,7 +41,7 @@ func (c Cluster) configs() ([]*pgconn.Config, error) {
 	if parts == nil {
 		return nil, errURL
 	}
-	user, database, query := parts[1], cmp.Or(parts[3], "hyades"), parts[4]
+	user, database, query := strings.ReplaceAll(parts[1], "@", "%40"), cmp.Or(parts[3], "hyades"), parts[4]
 	if user == "" || user[0] == ':' {
 		user = "admin" + user
 	}

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -190,13 +191,27 @@ func writeRows(out io.Writer, rows batch.Reader) (n int64, err error) {
 			return n, errors.Join(stream.Close(), buffered.Flush())
 		}
 		if err == nil {
-			err = stream.Write(rec)
+			err = writeBatch(stream, rec)
 		}
 		if err != nil {
 			return n, err
 		}
 		n += rec.NumRows()
 	}
+}
+
+// writeBatch cuts a batch of very long values, because the server bounds a batch's size.
+func writeBatch(stream *ipc.Writer, rec arrow.RecordBatch) error {
+	const usual = 16 << 20
+	step := max(1, rec.NumRows()/(batch.Size(rec)/usual+1))
+	for first := int64(0); first < rec.NumRows(); first += step {
+		part := rec.NewSlice(first, min(first+step, rec.NumRows()))
+		err := stream.Write(part)
+		if part.Release(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // copyPlace matches where the server places a fault in COPY's data.

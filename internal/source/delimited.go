@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 )
 
 // delimited reads CSV and TSV. The standard library's reader will not do: it
@@ -105,14 +104,14 @@ func (d *delimited) readHeader() (err error) {
 		return fmt.Errorf("%s, column %d: %w", d.file.at(t.line), len(cells)+1, err)
 	}
 	raw := make([]string, len(cells))
-	d.syntax.padded = len(cells) > 1
+	spaced, tight := false, false
 	for i, c := range cells {
-		raw[i] = string(t.data[c.start:c.end])
-		if i > 0 && c.form == bare && !strings.HasPrefix(raw[i], " ") {
-			d.syntax.padded = false
+		if raw[i] = string(t.data[c.start:c.end]); i > 0 && c.form != absent {
+			space := c.form == bare && t.data[c.start] == ' ' || c.form == quoted && t.data[c.start-2] == ' '
+			spaced, tight = spaced || space, tight || !space
 		}
 	}
-	d.syntax.padded = d.syntax.padded && bytes.Contains(d.rest[:t.at], []byte{d.syntax.delimiter, ' '})
+	d.syntax.padded = spaced && !tight
 	d.head, err = d.file.newHeader(raw, d.line)
 	d.rest, d.line = d.rest[t.at:], t.line
 	return err
@@ -141,8 +140,6 @@ func (d *delimited) parse(piece chunk) (*grid, error) {
 				continue
 			case len(row) > width && g.empty(row[width:]):
 				g.cells = g.cells[:first+width]
-			case len(row) < width && !slices.ContainsFunc(g.names[len(row):], func(name string) bool { return name != "" }):
-				g.cells = append(g.cells, make([]cell, width-len(row))...)
 			default:
 				return nil, d.wrongWidth(line, len(row))
 			}

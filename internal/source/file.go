@@ -32,6 +32,8 @@ type file struct {
 	size   int64
 	format Format
 	header header
+	// verified says that a workbook has passed the checks that need doing only once.
+	verified bool
 }
 
 var extensions = map[string]Format{

@@ -1,7 +1,10 @@
 package source
 
 import (
+	"archive/zip"
+	"bytes"
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -179,7 +182,34 @@ func TestWorkbook(t *testing.T) {
 		t.Errorf("counting from 1904: got %s, %v", got, err)
 	}
 
+	must(t, book.SetCellFormula("Notes", "A2", "1+1"))
+	got, err = read(t, Options{Sheet: "Notes"}, nil, save())
+	check(t, got, err, "error: the formula in cell A2 has no saved result")
+
 	must(t, book.SetCellValue("Sheet1", "K5", "stray"))
 	got, err = read(t, Options{Sheet: "Sheet1"}, nil, save())
 	check(t, got, err, `error: a.xlsx, row 5, column 11: "stray" has no name`)
+}
+
+func TestDamagedSheetIsNotReadInPart(t *testing.T) {
+	book := excelize.NewFile()
+	defer book.Close()
+	must(t, book.SetSheetCol("Sheet1", "A1", &[]any{"a", 1, 2, 3}))
+	whole, err := book.WriteToBuffer()
+	must(t, err)
+	parts, err := zip.NewReader(bytes.NewReader(whole.Bytes()), int64(whole.Len()))
+	must(t, err)
+	var damaged strings.Builder
+	w := zip.NewWriter(&damaged)
+	for _, part := range parts.File {
+		content, err := fs.ReadFile(parts, part.Name)
+		must(t, err)
+		out, err := w.Create(part.Name)
+		must(t, err)
+		_, err = out.Write(bytes.Replace(content, []byte("<v>2<"), []byte("<v>2\v<"), 1))
+		must(t, err)
+	}
+	must(t, w.Close())
+	got, err := read(t, Options{}, nil, write(t, "a.xlsx", damaged.String()))
+	check(t, got, err, "error: the workbook is damaged")
 }

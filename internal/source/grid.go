@@ -113,6 +113,9 @@ func (f *file) newHeader(raw []string, line int64) (header, error) {
 	if line > 0 {
 		place = f.at(line)
 	}
+	for line > 0 && len(raw) > 1 && columnName(raw[len(raw)-1]) == "" {
+		raw = raw[:len(raw)-1] // separators after the last name
+	}
 	if len(raw) > maxColumns {
 		return header{}, fmt.Errorf("%s: there are %d columns, and a table has at most %d", place, len(raw), maxColumns)
 	}

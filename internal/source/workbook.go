@@ -74,6 +74,12 @@ func (w *workbook) openSheet() error {
 	}
 	w.epoch1904 = properties.Date1904 != nil && *properties.Date1904
 	w.reduceStyles()
+	if !w.file.verified {
+		if err := w.verify(sheet); err != nil {
+			return err
+		}
+		w.file.verified = true
+	}
 	if w.stored, err = w.book.Rows(sheet); err != nil {
 		return err
 	}
