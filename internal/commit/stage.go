@@ -21,8 +21,8 @@ import (
 func (s *Set) relieve(ctx context.Context, w *write) error {
 	for _, part := range parts {
 		for zone, z := range w.zones {
-			if z.waiting[part].rows >= rowGroup {
-				if err := w.send(ctx, part, []schema.Zone{zone}); err != nil {
+			for z.waiting[part].rows >= rowGroup {
+				if err := w.send(ctx, part, []schema.Zone{zone}, rowGroup); err != nil {
 					return err
 				}
 			}
@@ -50,7 +50,7 @@ type lane struct {
 	bytes   int64
 }
 
-func (l lane) send(ctx context.Context) error { return l.write.send(ctx, l.part, l.zones) }
+func (l lane) send(ctx context.Context) error { return l.write.send(ctx, l.part, l.zones, everything) }
 
 // lanes groups all that waits in the set.
 func (s *Set) lanes(ctx context.Context) ([]lane, error) {
@@ -167,7 +167,7 @@ func (s *Set) announce(ctx context.Context) error {
 }
 
 // send starts to stage what waits in sorted zones that have the same holders.
-func (w *write) send(ctx context.Context, part store.Part, zones []schema.Zone) error {
+func (w *write) send(ctx context.Context, part store.Part, zones []schema.Zone, limit int64) error {
 	s, c := w.set, w.set.committer
 	holders, err := w.holders(ctx, zones[0])
 	if err != nil {
@@ -176,7 +176,7 @@ func (w *write) send(ctx context.Context, part store.Part, zones []schema.Zone) 
 	if err := s.announce(ctx); err != nil {
 		return err
 	}
-	rows := w.take(part, zones)
+	rows := w.take(part, zones, limit)
 	weight := min(rows.bytes, c.cfg.Buffer)
 	if err := c.inFlight.Acquire(ctx, weight); err != nil {
 		batch.Release(rows.recs)

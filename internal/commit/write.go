@@ -3,6 +3,7 @@ package commit
 import (
 	"context"
 	"maps"
+	"math"
 	"slices"
 	"sync"
 
@@ -23,6 +24,8 @@ const (
 	// Mixed batches are sorted into zones once there is this much of them, so that the pieces are not tiny.
 	mixedRows  = 65_536
 	mixedBytes = 8 << 20
+
+	everything = math.MaxInt64
 )
 
 // write is a set's changes to one generation.
@@ -159,12 +162,29 @@ func (c *chunk) append(more chunk) {
 	c.recs, c.rows, c.bytes = append(c.recs, more.recs...), c.rows+more.rows, c.bytes+more.bytes
 }
 
-// take removes what waits in some zones. The caller releases it.
-func (w *write) take(part store.Part, zones []schema.Zone) chunk {
+// cut removes and returns the first rows of c, up to a limit.
+func (c *chunk) cut(limit int64) (head chunk) {
+	if c.rows <= limit {
+		head, *c = *c, chunk{}
+		return head
+	}
+	for ; head.rows+c.recs[0].NumRows() <= limit; c.recs = c.recs[1:] {
+		head.recs, head.rows = append(head.recs, c.recs[0]), head.rows+c.recs[0].NumRows()
+	}
+	if rec, n := c.recs[0], limit-head.rows; n > 0 {
+		head.recs, c.recs[0] = append(head.recs, rec.NewSlice(0, n)), rec.NewSlice(n, rec.NumRows())
+		rec.Release()
+	}
+	head.rows, head.bytes = limit, c.bytes*limit/c.rows
+	*c = chunk{slices.Clone(c.recs), c.rows - limit, c.bytes - head.bytes}
+	return head
+}
+
+// take removes what waits in some zones, up to a limit of rows in each. The caller releases it.
+func (w *write) take(part store.Part, zones []schema.Zone, limit int64) chunk {
 	var c chunk
 	for _, zone := range zones {
-		c.append(w.zones[zone].waiting[part])
-		w.zones[zone].waiting[part] = chunk{}
+		c.append(w.zones[zone].waiting[part].cut(limit))
 	}
 	w.set.account(-c.bytes)
 	return c
@@ -176,7 +196,7 @@ var parts = []store.Part{store.Added, store.Ended}
 func (w *write) forget() {
 	for _, part := range parts {
 		w.dropMixed(part)
-		batch.Release(w.take(part, sortedZones(w.zones)).recs)
+		batch.Release(w.take(part, sortedZones(w.zones), everything).recs)
 	}
 }
 
@@ -201,7 +221,7 @@ func (w *write) sealInline(ctx context.Context) error {
 		}
 	}
 	w.summarize()
-	ends := w.take(store.Ended, zones)
+	ends := w.take(store.Ended, zones, everything)
 	defer batch.Release(ends.recs)
 	for _, rec := range ends.recs {
 		commits, ordinals := rec.Column(1).(*array.Int64), rec.Column(2).(*array.Int64)
@@ -209,7 +229,7 @@ func (w *write) sealInline(ctx context.Context) error {
 			w.change.Ends = append(w.change.Ends, catalog.RowID{Zone: schema.Zone(zone), Commit: schema.CommitID(commits.Value(i)), Ordinal: ordinals.Value(i)})
 		}
 	}
-	added := w.take(store.Added, zones)
+	added := w.take(store.Added, zones, everything)
 	defer batch.Release(added.recs)
 	if added.rows == 0 {
 		return nil
