@@ -1,0 +1,175 @@
+// Package exec runs queries: it picks the copies that answer, runs a plan's
+// fragments on them, retries after a node fails, and caches plans and results.
+// It knows nothing of PostgreSQL's SQL, of sessions or of privileges.
+package exec
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"runtime"
+	"slices"
+	"sync"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"hyades/internal/batch"
+	"hyades/internal/catalog"
+	"hyades/internal/engine"
+	"hyades/internal/peer"
+	"hyades/internal/replica"
+	"hyades/internal/schema"
+	"hyades/internal/sql"
+	"hyades/internal/sqlerr"
+)
+
+// Config connects an executor to the rest of its node.
+type Config struct {
+	Self    schema.NodeID
+	Engine  *engine.Engine
+	Catalog *catalog.Catalog
+	Replica *replica.Replica
+	Mesh    *peer.Mesh
+	// Memory, in bytes, and Threads are the node's; the caches and the number of queries at once follow from them.
+	Memory  int64
+	Threads int
+	Log     *slog.Logger
+	Metrics prometheus.Registerer
+}
+
+// Request is a translated query at a snapshot.
+type Request struct {
+	Snapshot *catalog.Snapshot
+	// SQL has a hole for each use of one of Tables.
+	SQL      sql.Template
+	Tables   []*schema.Table
+	TimeZone string
+	// Volatile says that SQL calls a function such as random().
+	Volatile bool
+	// Cache lets the result come from the result cache, and go into it.
+	Cache bool
+	// Local gives the rows of the tables that exist only on this node, as
+	// batch.StoredType in the order of the table's columns.
+	Local map[schema.RelationID]func(context.Context) (batch.Reader, error)
+}
+
+// Executor runs this node's queries, and fragments of other nodes' queries.
+type Executor struct {
+	Config
+	planner *planner
+	gate    *gate
+	peers   *peers
+	results *lru[[]byte]
+	// distinct holds estimates of the values in columns.
+	distinct *lru[int64]
+	metrics  *metrics
+
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	// work counts tasks and background goroutines. It grows only under mu, while ctx lasts.
+	work sync.WaitGroup
+	mu   sync.Mutex
+	runs map[runID]*mailroom
+}
+
+// errClosing makes a query that this node was serving for another go elsewhere.
+var errClosing = sqlerr.New(sqlerr.Unavailable, "the node is shutting down")
+
+// defaultMemory sizes an executor whose Config does not.
+const defaultMemory = 4 << 30
+
+// New returns an executor that answers its peers' calls from now on.
+func New(cfg Config) (*Executor, error) {
+	if cfg.Threads <= 0 {
+		cfg.Threads = runtime.GOMAXPROCS(0)
+	}
+	if cfg.Memory <= 0 {
+		cfg.Memory = defaultMemory
+	}
+	x := &Executor{
+		Config:   cfg,
+		gate:     newGate(cfg.Memory, cfg.Threads),
+		results:  newLRU[[]byte](min(cfg.Memory/16, maxResultCache)),
+		distinct: newLRU[int64](maxDistinctEstimates),
+		runs:     map[runID]*mailroom{},
+	}
+	x.peers = newPeers(cfg, x.gate)
+	x.metrics = newMetrics(cfg.Metrics, x)
+	var err error
+	if x.planner, err = newPlanner(cfg, x.metrics); err != nil {
+		return nil, fmt.Errorf("start the planner: %w", err)
+	}
+	x.ctx, x.cancel = context.WithCancelCause(context.Background())
+	holdCall.Handle(cfg.Mesh, x.hold)
+	readCall.Handle(cfg.Mesh, x.read)
+	produceCall.Handle(cfg.Mesh, x.produce)
+	deliverCall.Handle(cfg.Mesh, x.deliver)
+	return x, nil
+}
+
+// Close stops every fragment and waits for them.
+func (x *Executor) Close() {
+	x.mu.Lock()
+	x.cancel(errClosing)
+	x.mu.Unlock()
+	x.work.Wait()
+	x.planner.close()
+}
+
+// enter starts a piece of work, whose context also ends when the executor closes.
+func (x *Executor) enter(ctx context.Context) (_ context.Context, leave func(), err error) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.ctx.Err() != nil {
+		return nil, nil, errClosing
+	}
+	x.work.Add(1)
+	ctx, cancel := context.WithCancelCause(ctx)
+	stop := context.AfterFunc(x.ctx, func() { cancel(errClosing) })
+	return ctx, func() {
+		stop()
+		cancel(nil)
+		x.work.Done()
+	}, nil
+}
+
+// Query streams a query's rows. Ending ctx or closing the reader stops every fragment.
+func (x *Executor) Query(ctx context.Context, req Request) (batch.Reader, error) {
+	if !req.Cache || req.Volatile || len(req.Tables) == 0 || req.readsLocal() {
+		return (&query{Executor: x, Request: req}).run(ctx)
+	}
+	key := resultKey(req)
+	if rows, ok := x.cachedResult(key); ok {
+		return rows, nil
+	}
+	rows, err := (&query{Executor: x, Request: req}).run(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return x.remember(key, rows), nil
+}
+
+func (req Request) readsLocal() bool {
+	return slices.ContainsFunc(req.Tables, func(t *schema.Table) bool { return req.Local[t.ID] != nil })
+}
+
+// cleanup collects what must be undone, and undoes it last first.
+type cleanup []func()
+
+func (c *cleanup) add(undo func()) { *c = append(*c, undo) }
+
+func (c *cleanup) run() {
+	for _, undo := range slices.Backward(*c) {
+		undo()
+	}
+	*c = nil
+}
+
+// with hands the cleanup over to rows, or runs it if there are none.
+func (c *cleanup) with(rows batch.Reader, err error) (batch.Reader, error) {
+	if err != nil {
+		c.run()
+		return nil, err
+	}
+	return batch.OnClose(rows, c.run), nil
+}

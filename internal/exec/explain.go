@@ -1,0 +1,187 @@
+package exec
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"hyades/internal/batch"
+	"hyades/internal/plan"
+	"hyades/internal/schema"
+)
+
+// trace is what EXPLAIN ANALYZE measures of a query's last attempt. A nil trace measures nothing.
+type trace struct {
+	mu        sync.Mutex
+	route     *route
+	fragments map[*plan.Fragment]measure
+}
+
+type measure struct {
+	rows, moved int64
+	time        time.Duration
+}
+
+func (t *trace) begin(r *route) {
+	if t != nil {
+		t.route, t.fragments = r, map[*plan.Fragment]measure{}
+	}
+}
+
+func (t *trace) add(f *plan.Fragment, done receipt, elapsed time.Duration) {
+	if t == nil {
+		return
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	m := t.fragments[f]
+	t.fragments[f] = measure{m.rows + done.Rows, m.moved + done.Moved, max(m.time, elapsed)}
+}
+
+// Explain describes how a query runs, in the user's names. With analyze it runs the query and adds what it measured.
+func (x *Executor) Explain(ctx context.Context, req Request, analyze bool) ([]string, error) {
+	q := &query{Executor: x, Request: req}
+	if !analyze {
+		var r *route
+		err := q.persist(ctx, func(a *attempts) (err error) {
+			r, err = q.route(ctx, a)
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+		return q.describe(r), nil
+	}
+
+	q.trace = &trace{}
+	started := time.Now()
+	rows, err := q.run(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var total measure
+	err = batch.Each(rows, func(rec arrow.RecordBatch) error {
+		if total.rows += rec.NumRows(); q.trace.route.home() != x.Self && !q.trace.route.streamsByZone() {
+			total.moved += batch.Size(rec)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, m := range q.trace.fragments {
+		total.moved += m.moved
+	}
+	total.time = time.Since(started)
+	return append(q.describe(q.trace.route), "Result: "+total.String()), nil
+}
+
+func (m measure) String() string {
+	return fmt.Sprintf("rows=%d bytes moved=%d time=%.1f ms", m.rows, m.moved, m.time.Seconds()*1000)
+}
+
+func (q *query) describe(r *route) []string {
+	if r.plan == nil {
+		return append([]string{"Runs whole on " + q.nodeName(r.home())}, q.describeZones(r, q.Tables, r.Nodes)...)
+	}
+	var lines []string
+	if r.plan.Fallback != "" {
+		lines = append(lines, "Falls back to gathering, because of "+r.plan.Fallback)
+	}
+	for _, f := range r.plan.Fragments {
+		lines = append(lines, fmt.Sprintf("Fragment %d on %s: %s", f.ID, q.nodeNames(r.nodesOf(f)), q.describeMove(r, f)))
+		if len(f.Inputs) > 0 {
+			lines = append(lines, "  Reads fragments: "+listed(f.Inputs, func(in *plan.Fragment) string { return fmt.Sprint(in.ID) }))
+		}
+		if len(f.Steps) > 0 {
+			lines = append(lines, "  Steps: "+strings.Join(f.Steps, ", "))
+		}
+		lines = append(lines, q.describeZones(r, f.Tables, r.nodesOf(f))...)
+		if f.Move == plan.Gather && len(f.Raw) > 0 {
+			lines = append(lines, "  Gathers unaggregated rows of: "+listed(f.Raw, func(t *schema.Table) string { return t.Name.String() }))
+		}
+		if f.Move == plan.Result {
+			continue
+		}
+		lines = append(lines, fmt.Sprintf("  Estimated: rows=%.0f", f.Rows))
+		if q.trace != nil {
+			lines = append(lines, "  Actual: "+q.trace.fragments[f].String())
+		}
+	}
+	return lines
+}
+
+func (q *query) describeMove(r *route, f *plan.Fragment) string {
+	switch {
+	case f.Move == plan.Result:
+		return "result"
+	case r.streamsByZone():
+		return "stream to " + q.nodeName(q.Self) + " zone by zone"
+	case f.Move == plan.Gather:
+		return "gather to " + q.nodeName(r.home())
+	case f.Move == plan.Broadcast:
+		return "broadcast"
+	case f.Move == plan.Keep:
+		return "keep in place"
+	case f.Layout != nil:
+		return "shuffle to the zones of its join partner"
+	}
+	return "shuffle"
+}
+
+func (q *query) describeZones(r *route, tables []*schema.Table, nodes []schema.NodeID) []string {
+	var lines []string
+	for _, t := range tables {
+		for _, n := range r.needs {
+			if n.Table.ID != t.ID {
+				continue
+			}
+			var places []string
+			if r.Spots[t.ID] != plan.Spread {
+				places = []string{zoneRanges(n.Zones) + " on " + q.nodeNames(nodes)}
+			} else {
+				for _, node := range nodes {
+					if zones := r.Zones(n, node); len(zones) > 0 {
+						places = append(places, zoneRanges(zones)+" on "+q.nodeName(node))
+					}
+				}
+			}
+			if len(n.Zones) == 0 {
+				places = []string{"none"}
+			}
+			lines = append(lines, fmt.Sprintf("  Zones of %s (%d of %d): %s", t.Name, len(n.Zones), len(q.Snapshot.ZoneMap(t)), strings.Join(places, "; ")))
+		}
+	}
+	return lines
+}
+
+func (q *query) nodeNames(nodes []schema.NodeID) string { return listed(nodes, q.nodeName) }
+
+func listed[T any](items []T, name func(T) string) string {
+	names := make([]string, len(items))
+	for i, item := range items {
+		names[i] = name(item)
+	}
+	return strings.Join(names, ", ")
+}
+
+// zoneRanges writes sorted zones as "1-3, 7".
+func zoneRanges(zones []schema.Zone) string {
+	var ranges []string
+	for len(zones) > 0 {
+		n := 1
+		for n < len(zones) && zones[n] == zones[n-1]+1 {
+			n++
+		}
+		text := fmt.Sprint(zones[0])
+		if n > 1 {
+			text += fmt.Sprint("-", zones[n-1])
+		}
+		ranges, zones = append(ranges, text), zones[n:]
+	}
+	return strings.Join(ranges, ", ")
+}

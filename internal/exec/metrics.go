@@ -1,0 +1,43 @@
+package exec
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+)
+
+type metrics struct {
+	queries, lookups *prometheus.CounterVec
+	retries, moved   prometheus.Counter
+}
+
+func newMetrics(registry prometheus.Registerer, x *Executor) *metrics {
+	f := promauto.With(registry)
+	opts := func(name, help string) prometheus.Opts {
+		return prometheus.Opts{Namespace: "hyades", Subsystem: "query", Name: name, Help: help}
+	}
+	gauge := func(name, help string, value func() int64) {
+		f.NewGaugeFunc(prometheus.GaugeOpts(opts(name, help)), func() float64 { return float64(value()) })
+	}
+	gauge("fragments_running", "Queries and fragments that this node is computing.", x.gate.running.Load)
+	gauge("fragments_queued", "Queries and fragments that wait for admission.", x.gate.queued.Load)
+	gauge("result_cache_bytes", "Size of the cached results.", x.results.used)
+	gauge("exchanges_open", "Queries for which this node holds moved rows.", func() int64 {
+		x.mu.Lock()
+		defer x.mu.Unlock()
+		return int64(len(x.runs))
+	})
+	return &metrics{
+		queries: f.NewCounterVec(prometheus.CounterOpts(opts("routes_total", "Queries started, by route: local, forwarded, split or gathered.")), []string{"route"}),
+		lookups: f.NewCounterVec(prometheus.CounterOpts(opts("cache_lookups_total", "Look-ups in the plan and result caches.")), []string{"cache", "outcome"}),
+		retries: f.NewCounter(prometheus.CounterOpts(opts("retries_total", "Queries and scans that ran again after a failure."))),
+		moved:   f.NewCounter(prometheus.CounterOpts(opts("moved_bytes_total", "Bytes of rows that fragments sent to other nodes."))),
+	}
+}
+
+func (m *metrics) lookedUp(cache string, found bool) {
+	outcome := "miss"
+	if found {
+		outcome = "hit"
+	}
+	m.lookups.WithLabelValues(cache, outcome).Inc()
+}

@@ -1,0 +1,307 @@
+package exec
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"hyades/internal/batch"
+	"hyades/internal/dialect"
+	"hyades/internal/engine"
+	"hyades/internal/placement"
+	"hyades/internal/plan"
+	"hyades/internal/schema"
+	"hyades/internal/sql"
+)
+
+const (
+	plannerMemory = 256 << 20
+	maxPlanCache  = 64 << 20
+	// maxDeclared bounds the empty tables that one connection keeps.
+	maxDeclared = 512
+	// treeExpansion is about the memory that a byte of exported SQL takes once it is read.
+	treeExpansion = 12
+)
+
+// planner binds queries on an engine of its own that has no rows, because an
+// engine would build the statistics of this node's rows into a plan for all nodes.
+type planner struct {
+	engine    *engine.Engine
+	functions plan.Functions
+	log       *slog.Logger
+	metrics   *metrics
+	// desks holds the idle connections. Its capacity bounds the planning at once.
+	desks chan *desk
+	bound *lru[*plan.Query]
+	split *lru[*typedPlan]
+}
+
+// desk is a connection with temporary tables, whose definitions no other query can change.
+type desk struct {
+	conn     *engine.Conn // nil until first used
+	declared map[schema.RelationID]string
+}
+
+// column is a column of moved rows. Arrow does not keep every engine type apart, so they are cast back.
+type column struct{ Name, Type string }
+
+// typedPlan is a plan with the columns that each fragment delivers.
+type typedPlan struct {
+	*plan.Plan
+	columns map[*plan.Fragment][]column
+}
+
+func newPlanner(cfg Config, m *metrics) (*planner, error) {
+	e, err := engine.Open(engine.Config{
+		Memory: plannerMemory, Threads: 1, Functions: dialect.Functions,
+		Setup: append(slices.Clone(dialect.Setup), plan.ExportSetup),
+	})
+	if err != nil {
+		return nil, err
+	}
+	capacity := min(cfg.Memory/64, maxPlanCache/2)
+	p := &planner{
+		engine: e, log: cfg.Log, metrics: m, desks: make(chan *desk, cfg.Threads+1),
+		bound: newLRU[*plan.Query](capacity), split: newLRU[*typedPlan](capacity),
+		functions: plan.Functions{Aggregate: map[string]bool{}, Volatile: map[string]bool{}},
+	}
+	for range cap(p.desks) {
+		p.desks <- &desk{}
+	}
+	err = p.at(context.Background(), nil, "UTC", func(conn *engine.Conn) error {
+		rows, err := texts(context.Background(), conn, plan.FunctionsSQL)
+		for _, row := range rows {
+			p.functions.Aggregate[row[0]], p.functions.Volatile[row[0]] = row[1] == "aggregate", row[1] != "aggregate"
+		}
+		return err
+	})
+	if err != nil {
+		p.close()
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *planner) close() {
+	for range cap(p.desks) {
+		(<-p.desks).clear()
+	}
+	close(p.desks)
+	p.engine.Close()
+}
+
+func (d *desk) clear() {
+	if d.conn != nil {
+		d.conn.Discard()
+		d.conn.Close()
+	}
+	*d = desk{}
+}
+
+// at runs work on a connection that has the tables, empty and named after their holes.
+func (p *planner) at(ctx context.Context, tables []*schema.Table, timeZone string, work func(*engine.Conn) error) (err error) {
+	var d *desk
+	select {
+	case d = <-p.desks:
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	if d == nil {
+		return errClosing
+	}
+	defer func() { p.desks <- d }()
+	if len(d.declared) > maxDeclared {
+		d.clear()
+	}
+	if d.conn == nil {
+		if d.conn, err = p.engine.Conn(); err != nil {
+			return err
+		}
+		d.declared = map[schema.RelationID]string{}
+	}
+	for _, t := range tables {
+		if ddl := declare(storedColumns(t)); d.declared[t.ID] != ddl {
+			delete(d.declared, t.ID)
+			if _, err := d.conn.Exec(ctx, "CREATE OR REPLACE TEMP TABLE "+sql.Ident(t.ID.Hole())+ddl); err != nil {
+				return err
+			}
+			d.declared[t.ID] = ddl
+		}
+	}
+	if err := d.conn.SetTimeZone(ctx, timeZone); err != nil {
+		return err
+	}
+	return work(d.conn)
+}
+
+// texts returns the leading text columns of a small query.
+func texts(ctx context.Context, conn *engine.Conn, query string) ([][]string, error) {
+	reader, err := conn.Query(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	var rows [][]string
+	err = batch.Each(reader, func(rec arrow.RecordBatch) error {
+		for i := range int(rec.NumRows()) {
+			rows = append(rows, []string{strings.Clone(rec.Column(0).ValueStr(i)), strings.Clone(rec.Column(1).ValueStr(i))})
+		}
+		return nil
+	})
+	return rows, err
+}
+
+func planKey(req Request) cacheKey {
+	tables, _ := json.Marshal(req.Tables) // plain data
+	return keyOf(string(req.SQL), req.TimeZone, string(tables))
+}
+
+// bind has the engine resolve and decorrelate a query, and reads the outcome.
+func (p *planner) bind(ctx context.Context, req Request, key cacheKey) (*plan.Query, error) {
+	q, found := p.bound.get(key)
+	if p.metrics.lookedUp("plan", found); found {
+		return q, nil
+	}
+	size := len(req.SQL)
+	err := p.at(ctx, req.Tables, req.TimeZone, func(conn *engine.Conn) error {
+		text := req.SQL.Fill(sql.Ident)
+		rows, err := texts(ctx, conn, "EXPLAIN (SQL) "+text)
+		if err == nil {
+			q, size = plan.Read(req.SQL, req.Tables, rows[0][1], p.functions), size+len(rows[0][1])*treeExpansion
+			return nil
+		}
+		p.log.Debug("the engine did not export a plan", "error", engine.Explain(err))
+		q = plan.Opaque(req.SQL, req.Tables, "a construct that the engine cannot export")
+		_, err = texts(ctx, conn, "DESCRIBE "+text) // no rows need move for a query that is simply wrong
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	p.bound.put(key, q, int64(size)+entryOverhead)
+	return q, nil
+}
+
+// prune returns the zones of a table that a query can want rows from, or nil if it may be any.
+func (p *planner) prune(ctx context.Context, q *plan.Query, need plan.Need, timeZone string) map[schema.Zone]bool {
+	t, wanted := need.Table, map[schema.Zone]bool{}
+	if q.Unread(t) {
+		return wanted
+	}
+	text := q.KeysSQL(t)
+	if t.ZoneBy != "" {
+		text = q.ZonesSQL(t, need.Zones)
+	}
+	if text == "" {
+		return nil
+	}
+	rows, err := p.engine.Query(ctx, timeZone, text)
+	if err == nil {
+		err = batch.Each(rows, func(rec arrow.RecordBatch) error {
+			if t.ZoneBy != "" {
+				for _, z := range rec.Column(0).(*array.Int32).Values() {
+					wanted[schema.Zone(z)] = true
+				}
+				return nil
+			}
+			zones, err := placement.Zones(rec.Columns(), t.Layout.Zones)
+			for _, z := range zones {
+				wanted[z] = true
+			}
+			return err
+		})
+	}
+	if err != nil {
+		return nil // such as a zone expression that fails on a value that no row has
+	}
+	return wanted
+}
+
+// lossy matches the engine types that do not come back from Arrow as they went.
+var lossy = regexp.MustCompile(`\b(BIT|BIGNUM|UHUGEINT|ENUM|UNION|VARIANT|TIME WITH TIME ZONE|AGGREGATE_STATE|GEOMETRY)\b`)
+
+var errLossy = errors.New("a value of a type that cannot move between nodes")
+
+// typed splits a query and finds its fragments' types, which also checks their
+// SQL. A plan that fails the check gives way to gathering.
+func (p *planner) typed(ctx context.Context, req Request, q *plan.Query, env plan.Env) (*typedPlan, error) {
+	t := &typedPlan{Plan: q.Split(env)}
+	return t, p.at(ctx, req.Tables, req.TimeZone, func(conn *engine.Conn) error {
+		err := t.describe(ctx, conn)
+		if err == nil || t.Fallback != "" || ctx.Err() != nil {
+			return err
+		}
+		reason := errLossy.Error()
+		if !errors.Is(err, errLossy) {
+			reason = "fragments that the engine refused"
+			p.log.Warn("a query gathers its tables, because the engine refused its fragments", "error", engine.Explain(err))
+		}
+		t.Plan = q.Gathering(env, reason)
+		return t.describe(ctx, conn)
+	})
+}
+
+func (t *typedPlan) describe(ctx context.Context, conn *engine.Conn) error {
+	t.columns = map[*plan.Fragment][]column{}
+	inputs := map[string]string{}
+	for _, f := range t.Fragments {
+		rows, err := texts(ctx, conn, "DESCRIBE "+f.SQL.Fill(func(hole string) string {
+			if input, ok := inputs[hole]; ok {
+				return input
+			}
+			return sql.Ident(hole)
+		}))
+		if err != nil {
+			return err
+		}
+		for _, row := range rows[:len(rows)-f.Keys] {
+			if f.Move != plan.Result && lossy.MatchString(row[1]) {
+				return errLossy
+			}
+			t.columns[f] = append(t.columns[f], column{row[0], row[1]})
+		}
+		inputs[f.Hole()] = noRows(t.columns[f])
+	}
+	return nil
+}
+
+func (t *typedPlan) size() int64 {
+	n := entryOverhead
+	for _, f := range t.Fragments {
+		n += len(f.SQL) + entryOverhead*(2+len(t.columns[f])/4)
+	}
+	return int64(n)
+}
+
+func storedColumns(t *schema.Table) []column {
+	var cols []column
+	for _, c := range plan.StoredColumns(t) {
+		cols = append(cols, column{c.Name, c.Type})
+	}
+	return cols
+}
+
+// eachColumn joins one piece of SQL for each column.
+func eachColumn(cols []column, piece func(i int, c column) string) string {
+	pieces := make([]string, len(cols))
+	for i, c := range cols {
+		pieces[i] = piece(i, c)
+	}
+	return strings.Join(pieces, ", ")
+}
+
+func declare(cols []column) string {
+	return " (" + eachColumn(cols, func(_ int, c column) string { return c.Name + " " + c.Type }) + ")"
+}
+
+// noRows returns a FROM item with the columns and no rows.
+func noRows(cols []column) string {
+	return "(SELECT " + eachColumn(cols, func(_ int, c column) string { return fmt.Sprintf("CAST(NULL AS %s) AS %s", c.Type, c.Name) }) + " LIMIT 0)"
+}

@@ -1,0 +1,188 @@
+package exec
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"hyades/internal/batch"
+	"hyades/internal/catalog"
+	"hyades/internal/plan"
+	"hyades/internal/replica"
+	"hyades/internal/schema"
+	"hyades/internal/sqlerr"
+)
+
+const (
+	// patience is how long a query waits for some copy of a zone to come back.
+	patience = 3 * time.Second
+	pause    = 100 * time.Millisecond
+)
+
+// query is a request on the node that was asked, through all of its attempts.
+type query struct {
+	*Executor
+	Request
+	// bound and wanted are found only if the query needs a plan. A table with no set in wanted may need any zone.
+	key    cacheKey
+	bound  *plan.Query
+	wanted map[schema.RelationID]map[schema.Zone]bool
+	// trace is set for EXPLAIN ANALYZE.
+	trace *trace
+}
+
+// attempts is what the tries at a piece of work have learnt.
+type attempts struct {
+	// avoid holds the nodes that are used only if a zone has no other.
+	avoid map[schema.NodeID]bool
+	// alone is set once a try has run out of memory.
+	alone bool
+}
+
+func (q *query) firstAttempt() *attempts {
+	a := &attempts{avoid: q.peers.suspected()}
+	for _, node := range q.Snapshot.Nodes() {
+		if node.Stale && node.ID != q.Self {
+			a.avoid[node.ID] = true
+		}
+	}
+	return a
+}
+
+// noCopy marks the error of a try that found no node for some zone.
+type noCopy struct{ error }
+
+func (e noCopy) Unwrap() error { return e.error }
+
+// persist calls try until it succeeds, or fails in a way that no other node
+// would mend. Every try reads the same snapshot, and none has handed a row on.
+func (q *query) persist(ctx context.Context, try func(*attempts) error) error {
+	a := q.firstAttempt()
+	var deadline time.Time
+	var last *nodeFailure
+	for {
+		err := try(a)
+		if err == nil {
+			return nil
+		}
+		failure, isFailure := errors.AsType[*nodeFailure](err)
+		_, isMissing := errors.AsType[noCopy](err)
+		switch {
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case q.ctx.Err() != nil:
+			return errClosing
+		case sqlerr.Is(err, sqlerr.OutOfMemory) && !a.alone:
+			a.alone = true
+			continue
+		case isFailure:
+			q.Log.Info("a query runs again without a node", "node", q.nodeName(failure.node), "error", err)
+			q.metrics.retries.Inc()
+			if failure.node != q.Self {
+				q.peers.suspect(failure.node)
+			}
+			last = failure
+			if !a.avoid[failure.node] {
+				a.avoid[failure.node] = true
+				continue
+			}
+		case !isMissing:
+			return err
+		}
+
+		// The nodes that were avoided are the only ones left.
+		if deadline.IsZero() {
+			deadline = time.Now().Add(patience)
+		} else if time.Now().After(deadline) {
+			if isMissing && last != nil {
+				return sqlerr.From(err).WithDetail("Node %s failed: %s.", q.nodeName(last.node), last.err)
+			}
+			return err
+		} else if err := sleep(ctx, pause); err != nil {
+			return err
+		}
+		clear(a.avoid)
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+func (q *query) nodeName(id schema.NodeID) string {
+	if node, ok := q.Catalog.Latest().Node(id); ok {
+		return node.Name
+	}
+	return string(id)
+}
+
+func (q *query) run(ctx context.Context) (rows batch.Reader, err error) {
+	err = q.persist(ctx, func(a *attempts) error {
+		r, err := q.route(ctx, a)
+		if err == nil {
+			rows, err = q.follow(ctx, r)
+		}
+		return err
+	})
+	return rows, err
+}
+
+// needs lists what the query reads of each stored table, and the live copies that are not being avoided.
+func (q *query) needs(a *attempts) []plan.Need {
+	latest := q.Catalog.Latest()
+	self, _ := latest.Node(q.Self)
+	var needs []plan.Need
+	for _, t := range q.Tables {
+		if q.Local[t.ID] != nil {
+			continue
+		}
+		head := q.Snapshot.Head(t.Generation)
+		lazy := self.Role == catalog.Async && t.Layout.Copies == schema.AllCopies && !a.avoid[q.Self] &&
+			q.Replica.Current(replica.Scan{Table: t, Head: head.Revision})
+		// Zones may have moved since the snapshot, and a copy can be read at any revision that it still has.
+		then := q.Snapshot.ZoneMap(t)
+		now := then
+		if current := latest.TableByID(t.ID); current != nil && current.Generation == t.Generation {
+			now = latest.ZoneMap(current)
+		}
+		need := plan.Need{Table: t, Rows: head.Rows}
+		for _, entry := range then {
+			if wanted := q.wanted[t.ID]; wanted != nil && !wanted[entry.Zone] {
+				continue
+			}
+			var holders []schema.NodeID
+			if lazy {
+				holders = append(holders, q.Self)
+			}
+			for _, node := range now.Ready(entry.Zone) {
+				if !a.avoid[node] && (node == q.Self || latest.Alive(node)) {
+					holders = append(holders, node)
+				}
+			}
+			need.Zones, need.Holders = append(need.Zones, entry.Zone), append(need.Holders, holders)
+		}
+		needs = append(needs, need)
+	}
+	return needs
+}
+
+// bind reads the query's plan and prunes its zones, once.
+func (q *query) bind(ctx context.Context, needs []plan.Need) (err error) {
+	if q.bound != nil {
+		return nil
+	}
+	q.key = planKey(q.Request)
+	if q.bound, err = q.planner.bind(ctx, q.Request, q.key); err != nil {
+		return q.explained(err)
+	}
+	q.wanted = map[schema.RelationID]map[schema.Zone]bool{}
+	for _, need := range needs {
+		q.wanted[need.Table.ID] = q.planner.prune(ctx, q.bound, need, q.TimeZone)
+	}
+	return nil
+}

@@ -1,0 +1,181 @@
+package exec
+
+import (
+	"context"
+	"fmt"
+	"math/bits"
+	"math/rand/v2"
+	"slices"
+
+	"hyades/internal/plan"
+	"hyades/internal/schema"
+)
+
+// shareRows is the size from which a scan is worth sharing with idle copies.
+const shareRows = 1 << 20
+
+// route is the decision of where one attempt runs.
+type route struct {
+	needs []plan.Need
+	plan.Assignment
+	// plan is nil when the home node runs the query whole.
+	plan   *typedPlan
+	weight weight
+}
+
+func (r *route) home() schema.NodeID { return r.Nodes[0] }
+
+func wholeOn(node schema.NodeID, needs []plan.Need, a *attempts) *route {
+	r := &route{needs: needs, Assignment: plan.Assignment{Nodes: []schema.NodeID{node}}}
+	var rows int64
+	for _, n := range needs {
+		rows += n.Rows
+	}
+	if a.alone {
+		r.weight = alone
+	} else if rows > lightRows {
+		r.weight = heavy
+	}
+	return r
+}
+
+// ableAlone lists the nodes that could run the query whole, this one first.
+func (q *query) ableAlone(needs []plan.Need) []schema.NodeID {
+	var nodes []schema.NodeID
+	if plan.HoldsAll(needs, q.Self) {
+		nodes = append(nodes, q.Self)
+	}
+	if q.readsLocal() {
+		return nodes
+	}
+	others := slices.DeleteFunc(plan.Holders(needs), func(id schema.NodeID) bool { return id == q.Self || !plan.HoldsAll(needs, id) })
+	rand.Shuffle(len(others), func(i, j int) { others[i], others[j] = others[j], others[i] })
+	return append(nodes, others...)
+}
+
+func (q *query) route(ctx context.Context, a *attempts) (*route, error) {
+	needs := q.needs(a)
+	able := q.ableAlone(needs)
+	if len(able) == 0 {
+		if err := q.bind(ctx, needs); err != nil {
+			return nil, err
+		}
+		needs = q.needs(a)
+		able = q.ableAlone(needs)
+	}
+	if len(able) == 0 {
+		if err := plan.Missing(needs); err != nil {
+			return nil, noCopy{err}
+		}
+		return q.split(ctx, wholeOn(q.Self, needs, a))
+	}
+	r := wholeOn(able[0], needs, a)
+	if r.weight != heavy || len(able) == 1 || able[0] != q.Self {
+		return r, nil
+	}
+	return q.balance(ctx, r, able[1:])
+}
+
+// balance decides for a heavy query that this node and others could each run
+// whole. It stays here unless idle copies can share it, or this node is the busier.
+func (q *query) balance(ctx context.Context, here *route, others []schema.NodeID) (*route, error) {
+	load := q.gate.load()
+	large := slices.ContainsFunc(here.needs, func(n plan.Need) bool { return n.Rows >= shareRows })
+	if load == 0 && !large {
+		return here, nil
+	}
+	slices.Sort(others)
+	spare := q.peers.spare(ctx, others)
+	idle, best := []schema.NodeID{q.Self}, q.Self
+	least := float64(load) / float64(q.Threads)
+	for _, node := range others {
+		s, ok := spare[node]
+		if ok && s.Load == 0 {
+			idle = append(idle, node)
+		}
+		// Half a query stands for the cost of forwarding.
+		if busy := (float64(s.Load) + 0.5) / float64(s.Threads); ok && busy < least {
+			best, least = node, busy
+		}
+	}
+	if best != q.Self {
+		q.peers.sent(best)
+		here.Nodes[0] = best
+	}
+	if load > 0 || len(idle) == 1 {
+		return here, nil
+	}
+	shared, err := q.divide(ctx, here, func(id schema.NodeID) bool { return slices.Contains(idle, id) })
+	if err != nil || !worthSharing(shared) {
+		return here, err
+	}
+	return shared, nil
+}
+
+// worthSharing reports whether a plan reads many rows and moves few.
+func worthSharing(r *route) bool {
+	if r.plan.Fallback != "" || len(r.Nodes) < 2 || r.plan.Scanned < shareRows/16 {
+		return false
+	}
+	moved := 0.0
+	for _, f := range r.plan.Fragments {
+		if f.Move != plan.Result && f.Move != plan.Keep {
+			moved += f.Rows
+		}
+	}
+	return moved < r.plan.Scanned/8
+}
+
+// divide plans a query that could run whole, with its largest table and those placed like it shared out.
+func (q *query) divide(ctx context.Context, whole *route, among func(schema.NodeID) bool) (*route, error) {
+	if err := q.bind(ctx, whole.needs); err != nil {
+		return nil, err
+	}
+	largest := slices.MaxFunc(whole.needs, func(a, b plan.Need) int { return int(a.Rows - b.Rows) }).Table
+	r := &route{weight: whole.weight}
+	for _, n := range whole.needs {
+		wanted := q.wanted[n.Table.ID]
+		n = n.Only(func(z schema.Zone) bool { return wanted == nil || wanted[z] }, among)
+		n.Divide = n.Table == largest || n.Table.HashKey != nil && largest.HashKey != nil && n.Table.Layout == largest.Layout
+		r.needs = append(r.needs, n)
+	}
+	return q.split(ctx, r)
+}
+
+// split assigns a route's zones and finds the plan for that assignment.
+func (q *query) split(ctx context.Context, r *route) (_ *route, err error) {
+	if r.Assignment, err = plan.Assign(r.needs, q.Self, q.readsLocal() || len(plan.Holders(r.needs)) == 0); err != nil {
+		return nil, noCopy{err}
+	}
+	env := plan.Env{Nodes: len(r.Nodes), Tables: map[schema.RelationID]plan.Source{}}
+	shape := fmt.Append(nil, env.Nodes)
+	for _, t := range q.Tables {
+		source := plan.Source{Spot: r.Spots[t.ID], Rows: q.Snapshot.Head(t.Generation).Rows}
+		if q.Local[t.ID] != nil {
+			source = plan.Source{Spot: plan.Home, Rows: localRows}
+		}
+		env.Tables[t.ID] = source
+		shape = fmt.Append(shape, " ", source.Spot, magnitude(source.Rows))
+	}
+	key := keyOf(string(q.key[:]), string(shape))
+	var found bool
+	if r.plan, found = q.planner.split.get(key); found {
+		return r, nil
+	}
+	for _, n := range r.needs {
+		source := env.Tables[n.Table.ID]
+		source.Distinct = q.distinctValues(ctx, r, n)
+		env.Tables[n.Table.ID] = source
+	}
+	if r.plan, err = q.planner.typed(ctx, q.Request, q.bound, env); err != nil {
+		return nil, q.explained(err)
+	}
+	q.planner.split.put(key, r.plan, r.plan.size())
+	return r, nil
+}
+
+// localRows is the size assumed for a system table.
+const localRows = 100
+
+// magnitude changes when a table has doubled or halved, which is when its plans are made again.
+func magnitude(rows int64) int { return bits.Len64(uint64(max(rows, 0))) }
