@@ -27,7 +27,8 @@ func copyFormats(isBinary bool, columns int) (overall byte, each []uint16) {
 }
 
 // In implements session.Copier.
-func (d *copier) In(isBinary bool, columns int) (io.Reader, error) {
+func (d *copier) In(ctx context.Context, isBinary bool, columns int) (io.Reader, error) {
+	d.ctx = ctx
 	overall, each := copyFormats(isBinary, columns)
 	d.conn.send(&pgproto3.CopyInResponse{OverallFormat: overall, ColumnFormatCodes: each})
 	return d, d.conn.flush()

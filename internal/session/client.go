@@ -1,6 +1,7 @@
 package session
 
 import (
+	"context"
 	"io"
 
 	"hyades/internal/batch"
@@ -23,8 +24,8 @@ type Client interface {
 // Copier carries the data of a COPY statement.
 type Copier interface {
 	// In asks the client for data. The reader may be read from another thread,
-	// though never after Execute has returned, and must end with Execute's context.
-	In(binary bool, columns int) (io.Reader, error)
+	// though never after Execute has returned, and must end with ctx.
+	In(ctx context.Context, binary bool, columns int) (io.Reader, error)
 	// Out announces data, and returns the function that sends each row.
 	Out(binary bool, columns int) (emit func([]byte) error, err error)
 }

@@ -124,7 +124,7 @@ func (c *call) receive(ctx context.Context, v *view, t *schema.Table, given []in
 	if err := options.Check(true, names); err != nil {
 		return nil, err
 	}
-	data, err := c.copier.In(options.Binary(), len(columns))
+	data, err := c.copier.In(ctx, options.Binary(), len(columns))
 	if err != nil {
 		return nil, err
 	}
