@@ -1,0 +1,131 @@
+package dialect
+
+import (
+	"fmt"
+	"slices"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"hyades/internal/schema"
+	"hyades/internal/sql"
+	"hyades/internal/sqlerr"
+)
+
+// Limits on one statement, with its views expanded.
+const (
+	maxParams       = 65535
+	maxColumns      = 1664
+	maxRelations    = 2000
+	maxGroupingSets = 4096
+	maxNesting      = 2000
+	// maxWork bounds the bytes of SQL written, which counts a nested text at each
+	// of its levels, and so the time that translation takes.
+	maxWork = 1 << 30
+	// nodeWork is what binding one expression counts for, beside its text.
+	nodeWork = 256
+)
+
+// binder translates one statement. Its methods report a fault in the statement
+// by panicking with a failure, which translate recovers.
+type binder struct {
+	env   *Env
+	level *level // the innermost query
+	at    int32  // the location that a failure points at
+
+	params []schema.Type // a zero Kind is not yet inferred
+	tables []*schema.Table
+	// named is told of each relation that the statement itself, not a view, names.
+	named func(*pg.RangeVar, schema.RelationID, schema.Name)
+	views int // how many views are being expanded
+
+	volatile int  // calls that give another value each time
+	clock    bool // the time of translation was read
+	session  bool // a setting, the user or the time zone matters
+	// anchors counts the things that may not be repeated or moved into a lambda:
+	// volatile calls, subqueries, windows and set-returning calls.
+	anchors int
+	lambdas int // how many lambdas enclose the text being written
+
+	work, nesting, relations int
+}
+
+type failure struct{ err error }
+
+// translate runs one binding and gathers what the caller must know of it.
+func translate(env *Env, bind func(*binder) *relation) (q *Query, err error) {
+	defer func() {
+		switch r := recover().(type) {
+		case nil:
+		case failure:
+			q, err = nil, r.err
+		default:
+			panic(r)
+		}
+	}()
+	b := &binder{env: env, level: &level{}, at: -1}
+	for _, p := range env.Params {
+		b.params = append(b.params, p.Type)
+	}
+	r := bind(b)
+	b.at = -1
+	if i := slices.Index(b.params, schema.Type{}); i >= 0 && env.Describe {
+		b.fail(sqlerr.IndeterminateDatatype, "could not determine data type of parameter $%d", i+1)
+	}
+	for i, t := range b.params {
+		if t.Kind == "" || t.Kind == unknown {
+			b.params[i] = schema.Of(schema.Text)
+		}
+	}
+	return &Query{
+		SQL: sql.Template(r.sql), Fields: r.fields(), Tables: b.tables, Params: b.params,
+		Volatile: b.volatile > 0, Clock: b.clock,
+	}, nil
+}
+
+func (b *binder) raise(e *sqlerr.Error) {
+	if b.views > 0 {
+		panic(failure{e.At(-1)}) // the location is in the view's text, not the client's
+	}
+	panic(failure{e.At(b.at)})
+}
+
+func (b *binder) fail(code sqlerr.Code, format string, args ...any) {
+	b.raise(sqlerr.New(code, format, args...))
+}
+
+func (b *binder) unsupported(format string, args ...any) {
+	b.raise(sqlerr.Unsupported(format, args...))
+}
+
+// must passes on an error from the session or from reading a value.
+func (b *binder) must(err error) {
+	if e, ok := err.(*sqlerr.Error); ok && e.Position == 0 { //nolint:errorlint // a wrapped error passes whole
+		b.raise(e)
+	} else if err != nil {
+		panic(failure{err})
+	}
+}
+
+// enter counts a level of nesting, which leave ends. The parser bounds one
+// text's depth, but views stack texts.
+func (b *binder) enter() {
+	if b.nesting++; b.nesting > maxNesting {
+		b.fail(sqlerr.StatementTooComplex, "the statement is nested too deeply")
+	}
+}
+
+func (b *binder) leave(written string) {
+	b.nesting--
+	b.spend(len(written) + nodeWork)
+}
+
+func (b *binder) spend(work int) {
+	if b.work += work; b.work > maxWork {
+		b.fail(sqlerr.StatementTooComplex, "the statement is too large and complex to translate")
+	}
+}
+
+// raiseSQL returns engine SQL that fails with the given error when it is evaluated.
+func raiseSQL(code sqlerr.Code, message string) string {
+	return "error(" + sql.String(fmt.Sprintf("SQLSTATE %s: %s", code, message)) + ")"
+}

@@ -1,0 +1,151 @@
+package builtin
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"hyades/internal/pgvalue"
+	"hyades/internal/schema"
+	"hyades/internal/sqlerr"
+)
+
+var castFunctions = map[string]Function{
+	"pg_input": strict(input),
+	"pg_numeric_in": strict(func(args []string) (string, error) {
+		t := schema.Type{Kind: schema.Numeric, Precision: integer(args[1]), Scale: integer(args[2])}
+		return pgvalue.Canonical(t, args[0], pgvalue.Settings{})
+	}),
+	"pg_numeric_out": strict(func(args []string) (string, error) {
+		f, _ := strconv.ParseFloat(args[0], 64)
+		if math.IsInf(f, 0) || math.IsNaN(f) {
+			return "", sqlerr.New(sqlerr.NumericValueOutOfRange, "value overflows numeric format")
+		}
+		f, _ = strconv.ParseFloat(strconv.FormatFloat(f, 'e', goodDigits-1, 64), 64)
+		return strconv.FormatFloat(f+0, 'f', -1, 64), nil // adding zero drops the sign of -0
+	}),
+	"pg_float_out": strict(func(args []string) (string, error) {
+		bits := 64
+		if args[1] == string(schema.Float4) {
+			bits = 32
+		}
+		f, _ := strconv.ParseFloat(strings.Replace(args[0], "-nan", "nan", 1), bits)
+		return string(pgvalue.AppendFloat(nil, f, bits, integer(args[2]))), nil
+	}),
+	"pg_timestamp_out": strict(func(args []string) (string, error) {
+		zone, err := optionalZone(args[1])
+		return string(pgvalue.AppendTimestamp(nil, timestamp(args[0]), zone)), err
+	}),
+	"pg_interval_out": strict(func(args []string) (string, error) {
+		v := readInterval(args[0])
+		if max(v.micros, -v.micros) > math.MaxInt64/1000 {
+			return "", errIntervalRange
+		}
+		text, err := pgvalue.AppendInterval(nil, arrow.MonthDayNanoInterval{Months: int32(v.months), Days: int32(v.days), Nanoseconds: v.micros * 1000})
+		return string(text), err
+	}),
+	"pg_array_in": strict(func(args []string) (string, error) {
+		elements, err := SplitArray(args[0])
+		return pack(elements), err
+	}),
+	"pg_array_out": strict(arrayOut),
+}
+
+// goodDigits is how many significant digits an inexact NUMERIC has.
+const goodDigits = 15
+
+// input checks text as a value of a kind, in a time zone.
+func input(args []string) (string, error) {
+	text, t := args[0], schema.Of(schema.Kind(args[1]))
+	zone, err := optionalZone(args[2])
+	if err != nil {
+		return "", err
+	}
+	settings := pgvalue.Settings{Zone: zone, ExtraFloatDigits: 1}
+	switch t.Kind {
+	case schema.Int2, schema.Int4, schema.Int8:
+		n, err := ParseInteger(text, t.Kind)
+		return strconv.FormatInt(n, 10), err
+	case schema.Date:
+		days, err := pgvalue.ParseDate([]byte(text), settings)
+		return engineEra(pgvalue.AppendDate(nil, days)), err
+	case schema.Timestamp, schema.TimestampTZ:
+		micros, err := pgvalue.ParseTimestamp([]byte(text), t, settings)
+		return spellTimestamp(micros, t.Kind), err
+	case schema.Interval:
+		v, err := pgvalue.ParseInterval([]byte(text), t)
+		return interval{int64(v.Months), int64(v.Days), v.Nanoseconds / 1000}.String(), err
+	case schema.JSONB:
+		normal, err := pgvalue.NormalizeJSONB([]byte(text))
+		return string(normal), err
+	}
+	canonical, err := pgvalue.Canonical(t, text, settings)
+	switch {
+	case err != nil:
+		return "", err
+	case t.Kind == schema.Bytea:
+		return canonical[len(`\x`):], nil
+	case t.Kind == schema.Numeric && len(strings.Trim(strings.Replace(canonical, ".", "", 1), "-0")) > goodDigits:
+		return "", sqlerr.Unsupported("casting text of more than %d significant digits to NUMERIC without a precision and a scale", goodDigits)
+	}
+	return canonical, nil
+}
+
+var integerBits = map[schema.Kind]int{schema.Int2: 16, schema.Int4: 32, schema.Int8: 64}
+
+// ParseInteger reads PostgreSQL's input text for an integer kind.
+func ParseInteger(text string, kind schema.Kind) (int64, error) {
+	if n, err := strconv.ParseInt(text, 10, integerBits[kind]); err == nil {
+		return n, nil
+	}
+	canonical, err := pgvalue.Canonical(schema.Of(kind), text, pgvalue.Settings{})
+	if err != nil {
+		return 0, err
+	}
+	return strconv.ParseInt(canonical, 10, 64)
+}
+
+var textArray = schema.Type{Kind: schema.Text, Array: true}
+
+// SplitArray returns the elements of an array's input text; nil is NULL.
+func SplitArray(text string) ([]*string, error) {
+	builder := array.NewListBuilder(memory.NewGoAllocator(), arrow.BinaryTypes.String)
+	decode, err := pgvalue.NewDecoder(textArray, builder, pgvalue.Text, pgvalue.Settings{})
+	if err == nil {
+		err = decode([]byte(text))
+	}
+	if err != nil {
+		return nil, err
+	}
+	values := builder.NewListArray().ListValues().(*array.String)
+	elements := make([]*string, values.Len())
+	for i := range elements {
+		if values.IsValid(i) {
+			elements[i] = new(values.Value(i))
+		}
+	}
+	return elements, nil
+}
+
+func arrayOut(args []string) (string, error) {
+	builder := array.NewListBuilder(memory.NewGoAllocator(), arrow.BinaryTypes.String)
+	builder.Append(true)
+	for _, element := range unpack(args[0]) {
+		if element == nil {
+			builder.ValueBuilder().AppendNull()
+		} else {
+			builder.ValueBuilder().(*array.StringBuilder).Append(*element)
+		}
+	}
+	encode, err := pgvalue.NewEncoder(textArray, builder.NewArray(), pgvalue.Text, pgvalue.Settings{})
+	if err != nil {
+		return "", fmt.Errorf("write an array: %w", err)
+	}
+	text, err := encode(nil, 0)
+	return string(text), err
+}

@@ -1,0 +1,245 @@
+package builtin
+
+import (
+	"encoding/base64"
+	"encoding/hex"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"hyades/internal/pgvalue"
+	"hyades/internal/schema"
+	"hyades/internal/sql"
+	"hyades/internal/sqlerr"
+)
+
+var textFunctions = map[string]Function{
+	"pg_upper":   total(strings.ToUpper),
+	"pg_initcap": total(initcap),
+	"pg_reverse": total(func(s string) string {
+		runes := []rune(s)
+		slices.Reverse(runes)
+		return string(runes)
+	}),
+	"pg_chr":             strict(chr),
+	"pg_quote_ident":     total(quoteIdent),
+	"pg_quote_literal":   total(quoteLiteral),
+	"pg_format":          strict(format),
+	"pg_split_part":      strict(splitPart),
+	"pg_array_to_string": strict(arrayToString),
+	"pg_encode":          strict(encode),
+	"pg_decode":          strict(decode),
+	"pg_from_utf8": strict(func(args []string) (string, error) {
+		raw, _ := hex.DecodeString(args[0])
+		return string(raw), pgvalue.CheckText(raw)
+	}),
+}
+
+func initcap(s string) string {
+	inWord := false
+	return strings.Map(func(r rune) rune {
+		if inWord {
+			r = unicode.ToLower(r)
+		} else {
+			r = unicode.ToUpper(r)
+		}
+		inWord = unicode.IsLetter(r) || unicode.IsDigit(r)
+		return r
+	}, s)
+}
+
+func chr(args []string) (string, error) {
+	switch n := integer(args[0]); {
+	case n < 0:
+		return "", invalid("character number must be positive")
+	case n == 0:
+		return "", sqlerr.New(sqlerr.ProgramLimitExceeded, "null character not permitted")
+	case !utf8.ValidRune(rune(n)):
+		return "", sqlerr.New(sqlerr.ProgramLimitExceeded, "requested character not valid for encoding: %d", n)
+	default:
+		return string(rune(n)), nil
+	}
+}
+
+var plainName = regexp.MustCompile(`^[a-z_][a-z0-9_]*$`)
+
+func quoteIdent(name string) string {
+	if plainName.MatchString(name) {
+		if scan, err := pg.Scan(name); err == nil && scan.Tokens[0].KeywordKind <= pg.KeywordKind_UNRESERVED_KEYWORD {
+			return name
+		}
+	}
+	return sql.Ident(name)
+}
+
+func quoteLiteral(s string) string {
+	if strings.Contains(s, `\`) {
+		return "E" + sql.String(strings.ReplaceAll(s, `\`, `\\`))
+	}
+	return sql.String(s)
+}
+
+// specifier matches position, flags, a width or where to find it, and the type.
+var specifier = regexp.MustCompile(`(?s)%(?:(\d+)\$)?(-*)(?:(\*)(?:(\d+)\$)?|(\d+))?(.?)`)
+
+func format(args []string) (string, error) {
+	values, next := unpack(args[1]), 0
+	take := func(position string) (*string, error) {
+		if position != "" {
+			next = integer(position) - 1
+		}
+		if next++; next < 1 || next > len(values) {
+			return nil, invalid("too few arguments for format()")
+		}
+		return values[next-1], nil
+	}
+	var out strings.Builder
+	for rest := args[0]; ; {
+		at := specifier.FindStringIndex(rest)
+		if at == nil {
+			return out.String() + rest, nil
+		}
+		out.WriteString(rest[:at[0]])
+		item, err := formatItem(specifier.FindStringSubmatch(rest[at[0]:at[1]]), take)
+		if err != nil {
+			return "", err
+		}
+		if out.WriteString(item); out.Len() > pgvalue.MaxValueSize {
+			return "", errTooLong
+		}
+		rest = rest[at[1]:]
+	}
+}
+
+func formatItem(spec []string, take func(position string) (*string, error)) (string, error) {
+	if spec[0] == "%%" {
+		return "%", nil
+	} else if !slices.Contains([]string{"s", "I", "L"}, spec[6]) {
+		return "", invalid(`unrecognized format() type specifier "%s"`, spec[6])
+	}
+	width := int64(integer(spec[5]))
+	if spec[3] != "" {
+		given, err := take(spec[4])
+		if err == nil && given != nil {
+			width, err = ParseInteger(*given, schema.Int4)
+		}
+		if err != nil {
+			return "", err
+		}
+	}
+	value, err := take(spec[1])
+	var item string
+	switch {
+	case err != nil:
+		return "", err
+	case max(width, -width) > pgvalue.MaxValueSize:
+		return "", errTooLong
+	case value == nil && spec[6] == "I":
+		return "", sqlerr.New(sqlerr.NullValueNotAllowed, "null values cannot be formatted as an SQL identifier")
+	case value == nil && spec[6] == "L":
+		item = "NULL"
+	case value == nil:
+	case spec[6] == "I":
+		item = quoteIdent(*value)
+	case spec[6] == "L":
+		item = quoteLiteral(*value)
+	default:
+		item = *value
+	}
+	padding := strings.Repeat(" ", max(0, int(max(width, -width))-utf8.RuneCountInString(item)))
+	if width < 0 || spec[2] != "" {
+		return item + padding, nil
+	}
+	return padding + item, nil
+}
+
+func splitPart(args []string) (string, error) {
+	parts, n := []string{args[0]}, integer(args[2])
+	if n == 0 {
+		return "", invalid("field position must not be zero")
+	}
+	if args[1] != "" {
+		parts = strings.Split(args[0], args[1])
+	}
+	if n < 0 {
+		n += len(parts) + 1
+	}
+	if n < 1 || n > len(parts) {
+		return "", nil
+	}
+	return parts[n-1], nil
+}
+
+// arrayToString takes the text for NULL elements as an array of one, because it may itself be NULL.
+func arrayToString(args []string) (string, error) {
+	var parts []string
+	nullText := unpack(args[2])[0]
+	for _, element := range unpack(args[0]) {
+		if element == nil {
+			element = nullText
+		}
+		if element != nil {
+			parts = append(parts, *element)
+		}
+	}
+	if len(parts)*len(args[1]) > pgvalue.MaxValueSize {
+		return "", errTooLong
+	}
+	return strings.Join(parts, args[1]), nil
+}
+
+func encode(args []string) (string, error) {
+	raw, _ := hex.DecodeString(args[0])
+	var out strings.Builder
+	switch strings.ToLower(args[1]) {
+	case "hex":
+		return strings.ToLower(args[0]), nil
+	case "base64":
+		const lineBytes = 57
+		for line := range slices.Chunk(raw, lineBytes) {
+			if out.WriteString(base64.StdEncoding.EncodeToString(line)); len(line) == lineBytes {
+				out.WriteByte('\n')
+			}
+		}
+	case "escape":
+		for _, c := range raw {
+			switch {
+			case c == 0 || c >= utf8.RuneSelf:
+				fmt.Fprintf(&out, `\%03o`, c)
+			case c == '\\':
+				out.WriteString(`\\`)
+			default:
+				out.WriteByte(c)
+			}
+		}
+	default:
+		return "", invalid(`unrecognized encoding: "%s"`, args[1])
+	}
+	return out.String(), nil
+}
+
+func decode(args []string) (string, error) {
+	text := args[0]
+	switch strings.ToLower(args[1]) {
+	case "hex":
+		text = `\x` + text
+	case "base64":
+		raw, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(text), ""))
+		if err != nil {
+			return "", invalid("invalid base64 data")
+		}
+		return hex.EncodeToString(raw), nil
+	case "escape":
+		if strings.HasPrefix(text, `\x`) {
+			return "", sqlerr.New(sqlerr.InvalidTextRepresentation, "invalid input syntax for type bytea")
+		}
+	default:
+		return "", invalid(`unrecognized encoding: "%s"`, args[1])
+	}
+	return input([]string{text, string(schema.Bytea), ""})
+}

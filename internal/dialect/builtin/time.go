@@ -1,0 +1,212 @@
+package builtin
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"hyades/internal/pgvalue"
+	"hyades/internal/schema"
+	"hyades/internal/sqlerr"
+)
+
+var timeFunctions = map[string]Function{
+	"pg_infinite": strict(func([]string) (string, error) {
+		return "", sqlerr.Unsupported("an infinite number or interval, from an infinite date or timestamp,")
+	}),
+	"pg_at_zone":   strict(atZone),
+	"pg_justify":   strict(justify),
+	"pg_make_date": strict(makeDate),
+	"pg_make_time": strict(makeTime),
+}
+
+// Lengths of time, in microseconds.
+const (
+	second = 1_000_000
+	minute = 60 * second
+	hour   = 60 * minute
+	day    = 24 * hour
+)
+
+const infinity = math.MaxInt64
+
+var errIntervalRange = sqlerr.New(sqlerr.DatetimeFieldOverflow, "interval out of range")
+
+func timestamp(arg string) arrow.Timestamp {
+	switch arg {
+	case "infinity":
+		return infinity
+	case "-infinity":
+		return -infinity
+	}
+	return arrow.Timestamp(integer(arg))
+}
+
+func spellTimestamp(micros arrow.Timestamp, kind schema.Kind) string {
+	if kind == schema.TimestampTZ {
+		return engineEra(pgvalue.AppendTimestamp(nil, micros, time.UTC))
+	}
+	return engineEra(pgvalue.AppendTimestamp(nil, micros, nil))
+}
+
+// engineEra moves BC to where the engine reads it, after the date.
+func engineEra(printed []byte) string {
+	text, bc := strings.CutSuffix(string(printed), " BC")
+	if !bc {
+		return text
+	}
+	const date = len("0001-01-01")
+	return text[:date] + " (BC)" + text[date:]
+}
+
+type interval struct{ months, days, micros int64 }
+
+func readInterval(arg string) interval {
+	parts := strings.Fields(arg)
+	return interval{int64(integer(parts[0])), int64(integer(parts[1])), int64(integer(parts[2]))}
+}
+
+func (v interval) String() string {
+	return fmt.Sprintf("%d months %d days %d microseconds", v.months, v.days, v.micros)
+}
+
+// justify carries 24 hours to a day, 30 days to a month, or both, and gives the fields one sign.
+func justify(args []string) (string, error) {
+	v, hours, days := readInterval(args[1]), args[0] != "days", args[0] != "hours"
+	switch {
+	case hours && days:
+		total := v.months*30 + v.days + v.micros/day
+		v.days, v.micros = carry(total, v.micros%day, day)
+		v.months, v.days = v.days/30, v.days%30
+	case hours:
+		v.days, v.micros = carry(v.days+v.micros/day, v.micros%day, day)
+	default:
+		v.months, v.days = carry(v.months+v.days/30, v.days%30, 30)
+	}
+	if v.months != int64(int32(v.months)) || v.days != int64(int32(v.days)) {
+		return "", errIntervalRange
+	}
+	return v.String(), nil
+}
+
+// carry gives a small field the sign of the large one.
+func carry(large, small, ratio int64) (int64, int64) {
+	switch {
+	case large > 0 && small < 0:
+		return large - 1, small + ratio
+	case large < 0 && small > 0:
+		return large + 1, small - ratio
+	}
+	return large, small
+}
+
+func makeDate(args []string) (string, error) {
+	year, month, dayOfMonth := integer(args[0]), integer(args[1]), integer(args[2])
+	t := time.Date(astronomical(year), time.Month(month), dayOfMonth, 0, 0, 0, 0, time.UTC)
+	if year == 0 || year < -4713 || year > 5874897 || int(t.Month()) != month || t.Day() != dayOfMonth {
+		return "", sqlerr.New(sqlerr.DatetimeFieldOverflow, "date field value out of range: %d-%02d-%02d", year, month, dayOfMonth)
+	}
+	return spellDate(t), nil
+}
+
+// astronomical turns a year that is negative for BC into one that counts through 0.
+func astronomical(year int) int {
+	if year < 0 {
+		return year + 1
+	}
+	return year
+}
+
+func spellDate(midnight time.Time) string {
+	return engineEra(pgvalue.AppendDate(nil, arrow.Date32(midnight.Unix()/(day/second))))
+}
+
+func makeTime(args []string) (string, error) {
+	h, m := integer(args[0]), integer(args[1])
+	s, _ := strconv.ParseFloat(args[2], 64)
+	micros := math.RoundToEven(s * second)
+	total := int64(h)*hour + int64(m)*minute + int64(micros)
+	if h < 0 || m < 0 || m > 59 || !(0 <= micros && micros <= minute) || total > day {
+		return "", sqlerr.New(sqlerr.DatetimeFieldOverflow, "time field value out of range: %d:%02d:%02g", h, m, s)
+	}
+	return string(pgvalue.AppendClock(nil, uint64(total))), nil
+}
+
+// optionalZone finds a session's zone; an empty name gives nil.
+func optionalZone(name string) (*time.Location, error) {
+	switch name {
+	case "":
+		return nil, nil
+	case "UTC":
+		return time.UTC, nil
+	}
+	if zone, ok := pgvalue.LoadZone(name); ok {
+		return zone, nil
+	}
+	return nil, invalid(`time zone "%s" not recognized`, pgvalue.Excerpt([]byte(name)))
+}
+
+var (
+	bareOffset   = regexp.MustCompile(`^[-+]?\d`)
+	abbreviation = regexp.MustCompile(`^[A-Za-z]{1,5}$`)
+	namedZones   memo[string, *time.Location]
+)
+
+// FindZone finds the zone of AT TIME ZONE, where an abbreviation wins over a
+// zone's name and a bare offset counts west. It reports whether the offset never changes.
+func FindZone(name string) (zone *time.Location, fixed bool, err error) {
+	zone, err = namedZones.get(name, func() (*time.Location, error) {
+		if bareOffset.MatchString(name) {
+			return optionalZone("UTC" + name)
+		}
+		// No place has kept one offset since before there were zones.
+		if old, ok := abbreviatedOffset(name, 1800); ok {
+			if recent, _ := abbreviatedOffset(name, 2000); recent == old {
+				return time.FixedZone(name, old), nil
+			}
+		}
+		return optionalZone(cmp.Or(name, " "))
+	})
+	if err != nil {
+		return nil, false, err
+	}
+	start, end := time.Unix(0, 0).In(zone).ZoneBounds()
+	return zone, start.IsZero() && end.IsZero(), nil
+}
+
+func abbreviatedOffset(name string, year int) (east int, ok bool) {
+	if !abbreviation.MatchString(name) {
+		return 0, false
+	}
+	// A word that is no zone, such as AD, would leave the offset to this unreal one.
+	unreal := pgvalue.Settings{Zone: time.FixedZone("", 1)}
+	micros, err := pgvalue.ParseTimestamp(fmt.Appendf(nil, "%d-07-01 00:00 %s", year, name), schema.Of(schema.TimestampTZ), unreal)
+	east = int(time.Date(year, 7, 1, 0, 0, 0, 0, time.UTC).Unix() - int64(micros)/second)
+	return east, err == nil && east%60 == 0
+}
+
+// atZone converts to the kind in its last argument.
+func atZone(args []string) (string, error) {
+	zone, _, err := FindZone(args[1])
+	micros, kind := timestamp(args[0]), schema.Kind(args[2])
+	switch {
+	case err != nil || micros == infinity || micros == -infinity:
+	case kind == schema.Timestamp:
+		_, east := time.UnixMicro(int64(micros)).In(zone).Zone()
+		micros += arrow.Timestamp(east) * second
+	default:
+		micros, err = fromLocal(micros, zone)
+	}
+	return spellTimestamp(micros, kind), err
+}
+
+// fromLocal reads a wall-clock time in a zone, by the rules of a timestamp's input.
+func fromLocal(local arrow.Timestamp, zone *time.Location) (arrow.Timestamp, error) {
+	return pgvalue.ParseTimestamp(pgvalue.AppendTimestamp(nil, local, nil), schema.Of(schema.TimestampTZ), pgvalue.Settings{Zone: zone})
+}

@@ -1,0 +1,275 @@
+package dialect
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"hyades/internal/schema"
+	"hyades/internal/sqlerr"
+)
+
+func (b *binder) typeCast(n *pg.TypeCast) expr {
+	t, fields, err := resolveType(n.TypeName)
+	// A cast may name more digits than the engine has, as long as the value does not need them.
+	if t.Precision > schema.MaxPrecision && t.Precision <= 1000 && 0 <= t.Scale && t.Scale < schema.MaxPrecision {
+		t.Precision, err = schema.MaxPrecision, nil
+	}
+	if err != nil {
+		b.raise(err)
+	}
+	if array := n.Arg.GetAArrayExpr(); array != nil && t.Array {
+		return b.listOf(dataType{Type: t}, each(array.Elements, func(element *pg.Node) expr {
+			return b.cast(b.scalarElement(b.expr(element)), t.Element())
+		}))
+	}
+	e := b.expr(n.Arg)
+	if fields != allFields {
+		e = b.intervalFields(e, fields)
+	}
+	return b.cast(e, t)
+}
+
+// cast is CAST(e AS t).
+func (b *binder) cast(e expr, t schema.Type) expr {
+	if coercionOf(e.dataType, dataType{Type: t}) > explicit {
+		b.fail(sqlerr.CannotCoerce, "cannot cast type %s to %s", e.name(), dataType{Type: t}.name())
+	}
+	return b.modified(e, t, explicit)
+}
+
+// modified converts to a type with its modifiers: it rounds, and cuts or refuses long text.
+func (b *binder) modified(e expr, t schema.Type, c coercion) expr {
+	to := stored(t)
+	switch {
+	case t.Precision == 0 && t.Length == 0 && t.Dropped == 0:
+		return b.convert(e, to.bare())
+	case e.Type == t:
+		return e
+	case t.Array:
+		if !e.Array {
+			e = b.convert(e, to)
+		}
+		return b.mapArray(e, func(element expr) expr { return b.modified(element, t.Element(), c) })
+	case t.Precision > 0 && e.isString():
+		return b.parsed(e, to)
+	}
+	e = b.convert(e, to)
+	switch {
+	case t.Precision > 0:
+		e = b.hold(e, to.held)
+	case e.isNull():
+	case t.Length > 0:
+		e = b.cut(e, t, c)
+	default:
+		e = b.roundSeconds(e, t.Dropped)
+	}
+	e.dataType = to
+	return e
+}
+
+func (b *binder) cut(e expr, t schema.Type, c coercion) expr {
+	if s, ok := e.known(); ok && utf8.RuneCountInString(s) <= t.Length {
+		return e
+	}
+	form := fmt.Sprintf("left($1, %d)", t.Length)
+	if t.Kind == schema.Char {
+		form = "rtrim(" + form + ", ' ')"
+	}
+	if c != explicit {
+		form = fmt.Sprintf("CASE WHEN length($1) <= %d THEN $1 WHEN length(rtrim($1, ' ')) > %[1]d THEN %s ELSE %s END",
+			t.Length, raiseSQL(sqlerr.StringDataRightTruncation, "value too long for type "+t.String()), form)
+	}
+	return b.expand(e.dataType, form, e)
+}
+
+// roundSeconds drops fractional digits. PostgreSQL rounds a timestamp away from the year 2000.
+func (b *binder) roundSeconds(e expr, dropped int) expr {
+	micros := map[schema.Kind]string{
+		schema.Time: "epoch_us($1)", schema.Interval: "microsecond($1)",
+		schema.Timestamp: "(epoch_us($1) - 946684800000000)", schema.TimestampTZ: "(epoch_us($1) - 946684800000000)",
+	}[e.Kind]
+	step := fmt.Sprintf("to_microseconds(round(%s, -%d) - %[1]s)", micros, dropped)
+	if e.is(schema.Time) { // addition would wrap 24:00:00
+		return b.expand(e.dataType, "CASE WHEN $1 > TIME '12:00' AND $1 + "+step+" = TIME '00:00' THEN TIME '24:00' ELSE $1 + "+step+" END", e)
+	}
+	return b.expand(e.dataType, "($1 + COALESCE("+step+", INTERVAL 0 DAY))", e)
+}
+
+// convert changes e to the base type of t, which PostgreSQL must allow in some
+// context. A NUMERIC is held in whatever way loses nothing.
+func (b *binder) convert(e expr, t dataType) expr {
+	t = t.bare()
+	t.held = decimal{}
+	switch {
+	case e.is(unknown):
+		return b.resolve(e, t)
+	case e.sameBase(t):
+		e.dataType = e.bare()
+		return e
+	case e.isNull():
+		return null(t)
+	case e.Array && t.Array && e.parts != nil:
+		return b.listOf(t, each(e.parts, func(c column) expr { return b.convert(c.expr, t.element()) }))
+	case e.Array && t.Array:
+		return b.mapArray(e, func(element expr) expr { return b.convert(element, t.element()) })
+	case e.isString() && e.constant != nil:
+		return b.read(e.constant.text, t)
+	case t.isString():
+		s := b.printed(e)
+		if e.is(schema.Bool) {
+			s = e.castTo(t) // the cast spells it out
+		} else if t.is(schema.Char) {
+			s = typed(t, "rtrim(%s, ' ')", s)
+		}
+		return s.with(t, s.sql)
+	case e.isString():
+		return b.parsed(e, t)
+	case e.category() == schema.Float8 && t.category() == schema.Float8:
+		return b.convertNumber(e, t)
+	}
+	b.session = b.session || e.is(schema.TimestampTZ) || t.is(schema.TimestampTZ)
+	switch from, to := e.Kind, t.Kind; {
+	case from == schema.Time:
+		return typed(t, "to_microseconds(epoch_us(%s))", e)
+	case from == schema.Interval:
+		return typed(t, "(TIME '00:00' + %s)", e)
+	case to == schema.Time:
+		return b.expand(t, "CASE WHEN isfinite($1) THEN CAST(CAST($1 AS TIMESTAMP) AS TIME) END", e)
+	case from == schema.JSON:
+		return b.parsed(e, t)
+	case to == schema.JSON:
+		return e.with(t, e.sql)
+	case from == schema.JSONB:
+		scalar := typed(textType, "pg_jsonb_scalar(%s, %s)", e, text(t.name()))
+		if t.isInteger() {
+			return b.parsed(scalar, exactType(schema.MaxPrecision, 0)).castTo(t)
+		}
+		return b.parsed(scalar, t)
+	}
+	return e.castTo(t)
+}
+
+// zone returns the session's time zone, for a built-in function.
+func (b *binder) zone() expr {
+	b.session = true
+	return text(b.env.Values.Zone.String())
+}
+
+// parsed reads text as PostgreSQL's input function for t does.
+func (b *binder) parsed(e expr, t dataType) expr {
+	switch {
+	case t.Array:
+		elements := typed(textType.array(), `from_json(pg_array_in(%s), '["VARCHAR"]')`, e)
+		return b.convert(elements, t)
+	case t.is(schema.Numeric) && !t.inexact():
+		return typed(t, "pg_numeric_in(%s, %s, %s)", e, text(strconv.Itoa(t.held.digits)), text(strconv.Itoa(t.held.scale))).castTo(t)
+	case t.is(schema.Bytea):
+		return typed(t, "unhex(pg_input(%s, 'bytea', 'UTC'))", e)
+	}
+	zone := text("UTC")
+	if t.is(schema.TimestampTZ) {
+		zone = b.zone()
+	}
+	return typed(t, "pg_input(%s, %s, %s)", e, text(string(t.Kind)), zone).castTo(t)
+}
+
+// printed is PostgreSQL's output function, except that it does not pad CHAR(n).
+func (b *binder) printed(e expr) expr {
+	switch {
+	case e.is(unknown):
+		return b.settled(e)
+	case e.Array:
+		return typed(textType, "pg_array_out(%s)", packed(b.mapArray(e, b.shown)))
+	case e.inexact():
+		return typed(textType, "pg_numeric_out(%s)", e.castTo(textType))
+	case e.isFloat():
+		b.session = true
+		return typed(textType, "pg_float_out(%s, %s, %s)", e.castTo(textType), text(string(e.Kind)), text(strconv.Itoa(b.env.Values.ExtraFloatDigits)))
+	}
+	switch e.Kind {
+	case record:
+		b.unsupported("a row value as text")
+	case schema.Text, schema.Varchar, schema.Char, schema.JSON, schema.JSONB:
+		return e.with(textType, e.sql)
+	case schema.Bool:
+		return typed(textType, "left(CAST(%s AS VARCHAR), 1)", e)
+	case schema.Bytea:
+		return typed(textType, `('\x' || lower(hex(%s)))`, e)
+	case schema.Numeric:
+		if e.held.whole() == 0 && e.held.digits < schema.MaxPrecision { // or the engine leaves out the first zero
+			e = e.castTo(exactType(1, e.held.scale))
+		}
+	case schema.Date:
+		return typed(textType, "replace(CAST(%s AS VARCHAR), '(BC)', 'BC')", e)
+	case schema.Timestamp:
+		return typed(textType, "pg_timestamp_out(%s, '')", b.micros(e))
+	case schema.TimestampTZ:
+		return typed(textType, "pg_timestamp_out(%s, %s)", b.micros(e), b.zone())
+	case schema.Interval:
+		return typed(textType, "pg_interval_out(%s)", b.intervalText(e))
+	}
+	return e.castTo(textType)
+}
+
+// shown is the text that a client would see.
+func (b *binder) shown(e expr) expr { return b.printed(padded(e)) }
+
+// padded restores the spaces of a CHAR(n), for the few operations that see them.
+func padded(e expr) expr {
+	if !e.is(schema.Char) || e.Length == 0 {
+		return e
+	}
+	return typed(textType, "rpad(%s, %s, ' ')", e, integer(e.Length))
+}
+
+// micros spells a timestamp for a built-in function: microseconds since 1970, or an infinity.
+func (b *binder) micros(e expr) expr {
+	return b.expand(textType, "COALESCE(CAST(epoch_us($1) AS VARCHAR), CAST($1 AS VARCHAR))", e)
+}
+
+// intervalText spells an interval for a built-in function: months, days and microseconds.
+func (b *binder) intervalText(e expr) expr {
+	return b.expand(textType, "("+intervalMonths+" || ' ' || day($1) || ' ' || "+intervalMicros+")", e)
+}
+
+// packed spells an array of text for a built-in function, as JSON.
+func packed(array expr) expr { return typed(textType, "CAST(to_json(%s) AS VARCHAR)", array) }
+
+// The bits of an interval type's mask, from the smallest field up.
+var intervalUnits = []struct {
+	bit  int
+	name string
+}{{1 << 12, "second"}, {1 << 11, "minute"}, {1 << 10, "hour"}, {1 << 3, "day"}, {1 << 1, "month"}, {1 << 2, "year"}}
+
+var (
+	lastNumber = regexp.MustCompile(`(^|\s)[-+]?\d*\.?\d+$`)
+	shortClock = regexp.MustCompile(`(^|\s)([-+]?)(\d+:[\d.]+)$`)
+)
+
+// intervalFields gives INTERVAL '1' DAY and the like their meaning: the last
+// field is the unit of a bare number, and smaller ones are cut off.
+func (b *binder) intervalFields(e expr, fields int) expr {
+	for _, unit := range intervalUnits {
+		if fields&unit.bit == 0 {
+			continue
+		}
+		if s, ok := e.known(); ok && e.is(unknown) {
+			if s = strings.TrimSpace(s); lastNumber.MatchString(s) {
+				s += " " + unit.name
+			} else if fields == 1<<12|1<<11 {
+				s = shortClock.ReplaceAllString(s, "${1}${2}0:${3}")
+			}
+			e = b.untyped(constant{text: s})
+		}
+		if e = b.cast(e, schema.Of(schema.Interval)); unit.name == "second" {
+			return e
+		}
+		return b.truncateInterval(unit.name, e)
+	}
+	return e
+}

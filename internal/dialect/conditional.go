@@ -1,0 +1,69 @@
+package dialect
+
+import (
+	"slices"
+	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"hyades/internal/schema"
+)
+
+func (b *binder) caseExpr(n *pg.CaseExpr) expr {
+	var subject expr
+	volatile := b.volatile
+	if n.Arg != nil {
+		subject = b.settled(b.expr(n.Arg))
+	}
+	changes := b.volatile > volatile
+	var tests []expr
+	results := []expr{b.untyped(constant{null: true})} // ELSE comes first, and so has the first say in the type
+	for _, arm := range n.Args {
+		tests, results = append(tests, b.expr(arm.GetCaseWhen().Expr)), append(results, b.expr(arm.GetCaseWhen().Result))
+	}
+	if n.Defresult != nil {
+		results[0] = b.expr(n.Defresult)
+	}
+	results, t := b.unify("CASE", results)
+	write := func(subject []expr) expr {
+		var s strings.Builder
+		s.WriteString("CASE")
+		for i, test := range tests {
+			if n.Arg != nil {
+				test = b.compare("=", subject[0], test)
+			}
+			b.spend(len(test.sql))
+			s.WriteString(" WHEN " + b.argument("CASE/WHEN", test, boolType).sql + " THEN " + results[i+1].sql)
+		}
+		return expr{sql: s.String() + " ELSE " + results[0].sql + " END", dataType: t}
+	}
+	switch {
+	case n.Arg == nil:
+		return write(nil)
+	case allMovable(slices.Concat(tests, results)):
+		return b.shareRows([]expr{subject}, write)
+	case changes && len(tests) > 1:
+		b.unsupported("CASE on a volatile value, with a subquery, a window or a volatile function in an arm,")
+	}
+	return write([]expr{subject})
+}
+
+// extreme is GREATEST or LEAST.
+func (b *binder) extreme(n *pg.MinMaxExpr) expr {
+	name := strings.TrimPrefix(n.Op.String(), "IS_")
+	args, t := b.unify(name, b.exprs(n.Args))
+	b.sortKey(args[0])
+	return joined(t, name+"(", ", ", args)
+}
+
+func (b *binder) nullIf(x, y expr) expr {
+	t, ok := comparedAs([]expr{x, y})
+	// The result has the type that the = operator takes on its left, and some take two types.
+	mixed := x.isInteger() && t.isInteger() || x.isFloat() || x.category() == schema.TimestampTZ
+	if ok && !mixed && !x.sameBase(t) {
+		x = b.convert(x, t)
+	}
+	return b.share([]expr{x, y}, func(a []expr) expr {
+		return typed(x.dataType, "CASE WHEN %s THEN NULL ELSE %s END", b.compare("=", a[0], a[1]), a[0])
+	})
+}

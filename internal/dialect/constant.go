@@ -1,0 +1,226 @@
+package dialect
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"hyades/internal/dialect/builtin"
+	"hyades/internal/pgvalue"
+	"hyades/internal/schema"
+	"hyades/internal/sql"
+	"hyades/internal/sqlerr"
+)
+
+// constant is a value as PostgreSQL's input text.
+type constant struct {
+	text  string
+	null  bool
+	param int // the n of a $n whose type is still to be inferred
+	at    int32
+}
+
+func (b *binder) untyped(c constant) expr {
+	c.at = b.at
+	e := expr{sql: "NULL", dataType: of(unknown), constant: &c, movable: true}
+	if !c.null {
+		e.sql = sql.String(c.text)
+	}
+	return e
+}
+
+func text(s string) expr {
+	return expr{sql: sql.String(s), dataType: textType, constant: &constant{text: s}, movable: true}
+}
+
+func integer(n int) expr { return wholeNumber(int64(n), int4Type) }
+
+func wholeNumber(n int64, t dataType) expr {
+	digits := strconv.FormatInt(n, 10)
+	e := expr{sql: digits, dataType: t, constant: &constant{text: digits}, movable: true}
+	if n < 0 || !t.is(schema.Int4) {
+		e.sql = "CAST(" + digits + " AS " + t.engine() + ")"
+	}
+	return e
+}
+
+func boolean(v bool) expr {
+	word := strconv.FormatBool(v)
+	return expr{sql: word, dataType: boolType, constant: &constant{text: word}, movable: true}
+}
+
+func null(t dataType) expr {
+	if t.inexact() {
+		t.held = decimal{digits: 1} // so that it makes nothing else inexact
+	}
+	return expr{sql: "CAST(NULL AS " + t.engine() + ")", dataType: t, constant: &constant{null: true}, movable: true}
+}
+
+func (e expr) isNull() bool { return e.constant != nil && e.constant.null }
+
+// known returns the text of a constant that is not NULL.
+func (e expr) known() (string, bool) {
+	if e.constant == nil || e.constant.null {
+		return "", false
+	}
+	return e.constant.text, true
+}
+
+func (e expr) knownInt() (int, bool) {
+	s, _ := e.known()
+	n, err := strconv.Atoi(s)
+	return n, err == nil
+}
+
+func (b *binder) literal(n *pg.A_Const) expr {
+	switch v := n.Val.(type) {
+	case nil:
+		return b.untyped(constant{null: true})
+	case *pg.A_Const_Sval:
+		return b.untyped(constant{text: v.Sval.Sval})
+	case *pg.A_Const_Ival:
+		return integer(int(v.Ival.Ival))
+	case *pg.A_Const_Boolval:
+		return boolean(v.Boolval.Boolval)
+	case *pg.A_Const_Fval:
+		digits := v.Fval.Fval
+		if !strings.Contains(digits, ".") {
+			for _, t := range []dataType{int4Type, int8Type} {
+				if whole, err := pgvalue.Canonical(t.Type, digits, pgvalue.Settings{}); err == nil {
+					return b.read(whole, t)
+				}
+			}
+		}
+		return b.read(digits, inexactType)
+	}
+	b.unsupported("a bit string")
+	return expr{}
+}
+
+func (b *binder) param(n int) expr {
+	if n < 1 || n > maxParams || n > len(b.env.Params) && !b.env.Describe || b.views > 0 {
+		b.fail(sqlerr.UndefinedParameter, "there is no parameter $%d", n)
+	}
+	for len(b.params) < n {
+		b.params = append(b.params, schema.Type{})
+	}
+	c := constant{null: true, param: n}
+	if !b.env.Describe {
+		c.text, c.null = b.env.Params[n-1].Text, b.env.Params[n-1].Null
+		b.must(pgvalue.CheckText([]byte(c.text)))
+	}
+	var e expr
+	if t := b.params[n-1]; t.Kind == "" || t.Kind == unknown {
+		b.params[n-1].Kind = unknown
+		e = b.untyped(c)
+	} else {
+		e = b.resolve(b.untyped(c), dataType{Type: t}.bare())
+	}
+	return e
+}
+
+// resolve gives an untyped constant its type, without modifiers.
+func (b *binder) resolve(e expr, t dataType) expr {
+	c, at := e.constant, b.at
+	b.at = c.at
+	if t = t.bare(); t.is(record) {
+		b.unsupported("input of a row value")
+	}
+	if c.param > 0 && b.params[c.param-1].Kind == unknown {
+		b.params[c.param-1] = t.Type
+	}
+	if t.held = (decimal{}); c.null {
+		e = null(t)
+	} else {
+		e = b.read(c.text, t)
+	}
+	b.at = at
+	return e
+}
+
+// settled gives the type text to a constant that its context left untyped.
+func (b *binder) settled(e expr) expr {
+	if e.is(unknown) {
+		return b.resolve(e, textType)
+	}
+	return e
+}
+
+var clockWord = regexp.MustCompile(`(?i)now|today|tomorrow|yesterday`)
+
+// read checks input text and makes a constant of it.
+func (b *binder) read(input string, t dataType) expr {
+	settings := b.env.Values
+	settings.Now = b.env.TransactionTime
+	var e expr
+	switch {
+	case t.Array:
+		elements, err := builtin.SplitArray(input)
+		b.must(err)
+		e = b.listOf(t, each(elements, func(element *string) expr {
+			if element == nil {
+				return null(t.element())
+			}
+			return b.read(*element, t.element())
+		}))
+	case t.isString():
+		if t.is(schema.Char) {
+			input = strings.TrimRight(input, " ")
+		}
+		e = text(input)
+		e.dataType = t
+	case t.isInteger():
+		n, err := builtin.ParseInteger(input, t.Kind)
+		b.must(err)
+		return wholeNumber(n, t)
+	case t.is(schema.Bool, schema.Numeric):
+		canonical, err := pgvalue.Canonical(t.Type, input, settings)
+		if t.is(schema.Numeric) {
+			return b.number(input, canonical, err)
+		}
+		b.must(err)
+		return boolean(canonical == "t")
+	default:
+		spelled, err := pgvalue.Literal(t.Type, input, settings)
+		b.must(err)
+		e = expr{sql: spelled, dataType: t}
+		b.clock = b.clock || t.category() == schema.TimestampTZ && clockWord.MatchString(input)
+		b.session = b.session || t.is(schema.TimestampTZ)
+	}
+	e.constant, e.movable = &constant{text: input}, true
+	return e
+}
+
+var plainNumber = regexp.MustCompile(`^\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?\s*$`)
+
+// number makes a NUMERIC constant in the narrowest DECIMAL that holds it as
+// written. One that none holds is inexact, unless that would lose whole digits.
+func (b *binder) number(input, canonical string, err error) expr {
+	if err == nil {
+		whole, fraction, _ := strings.Cut(strings.TrimLeft(canonical, "-0"), ".")
+		if len(whole)+len(fraction) <= schema.MaxPrecision {
+			return exactConstant(canonical, exactType(len(whole), len(fraction)))
+		}
+	} else if !plainNumber.MatchString(input) {
+		b.must(err)
+	}
+	f, err := strconv.ParseFloat(strings.TrimSpace(input), 64)
+	significant := strings.Trim(strings.ReplaceAll(strings.Split(strings.ToLower(input), "e")[0], ".", ""), "+-0 ")
+	if err != nil || f == 0 && significant != "" || max(f, -f) >= 1e15 && len(significant) > 15 {
+		b.fail(sqlerr.NumericValueOutOfRange, "a NUMERIC value holds at most %d digits", schema.MaxPrecision)
+	}
+	spelled := "CAST('" + strconv.FormatFloat(f, 'g', -1, 64) + "' AS DOUBLE)"
+	return expr{sql: spelled, dataType: inexactType, constant: &constant{text: input}, movable: true}
+}
+
+func exactConstant(digits string, t dataType) expr {
+	return expr{sql: "CAST('" + digits + "' AS " + t.engine() + ")", dataType: t, constant: &constant{text: digits}, movable: true}
+}
+
+func (e expr) knownFloat() (float64, bool) {
+	s, _ := e.known()
+	f, err := strconv.ParseFloat(strings.TrimSpace(s), 64)
+	return f, err == nil
+}

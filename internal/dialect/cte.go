@@ -1,0 +1,157 @@
+package dialect
+
+import (
+	"fmt"
+	"slices"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"hyades/internal/schema"
+	"hyades/internal/sqlerr"
+)
+
+// cte is a query named by WITH.
+type cte struct {
+	alias string
+	// relation is nil in WITH RECURSIVE until its columns are known.
+	relation *relation
+	started  bool
+	// readers are the queries that name it.
+	readers []*level
+}
+
+func (b *binder) lookupCTE(n *pg.RangeVar) *cte {
+	for l := range b.level.outward {
+		c := l.ctes[n.Relname]
+		switch {
+		case c == nil || n.Schemaname != "":
+			continue
+		case !c.started:
+			b.unsupported(`a reference to the later WITH query "%s"`, n.Relname)
+		case c.relation == nil:
+			b.fail(sqlerr.InvalidRecursion, `recursive query "%s" does not have the form non-recursive-term UNION [ALL] recursive-term`, n.Relname)
+		}
+		c.readers = append(c.readers, b.level)
+		return c
+	}
+	return nil
+}
+
+// with binds a WITH clause, and returns the SQL that goes before its query.
+func (b *binder) with(w *pg.WithClause) string {
+	if w == nil {
+		return ""
+	}
+	l := b.level
+	l.ctes = map[string]*cte{}
+	list := each(w.Ctes, (*pg.Node).GetCommonTableExpr)
+	for _, n := range list {
+		if b.at = n.Location; l.ctes[n.Ctename] != nil {
+			b.fail(sqlerr.DuplicateAlias, `WITH query name "%s" specified more than once`, n.Ctename)
+		}
+		l.ctes[n.Ctename] = &cte{}
+	}
+	if !w.Recursive {
+		clear(l.ctes)
+	}
+	definitions := each(list, func(n *pg.CommonTableExpr) string { return b.defineCTE(n, w.Recursive) })
+	if w.Recursive {
+		return "WITH RECURSIVE " + commas(definitions) + " "
+	}
+	return "WITH " + commas(definitions) + " "
+}
+
+func (b *binder) defineCTE(n *pg.CommonTableExpr, recursive bool) string {
+	l, s, volatile := b.level, n.Ctequery.GetSelectStmt(), b.volatile
+	switch b.at = n.Location; {
+	case s == nil:
+		b.unsupported("INSERT, UPDATE or DELETE inside WITH")
+	case n.SearchClause != nil || n.CycleClause != nil:
+		b.unsupported("SEARCH or CYCLE in WITH")
+	}
+	c := &cte{alias: l.alias(), started: true}
+	publish := func(r *relation) {
+		b.rename(`WITH query "`+n.Ctename+`"`, r.columns, names(n.Aliascolnames))
+		c.relation, l.ctes[n.Ctename] = r, c
+	}
+	if recursive {
+		l.ctes[n.Ctename] = c
+	}
+	if recursive && s.Op == pg.SetOperation_SETOP_UNION {
+		publish(b.recursiveUnion(n.Ctename, s, c, publish))
+	} else {
+		publish(b.query(s))
+	}
+	as := "AS"
+	if n.Ctematerialized == pg.CTEMaterialize_CTEMaterializeAlways || b.volatile > volatile {
+		as = "AS MATERIALIZED"
+	}
+	return fmt.Sprintf("%s %s (%s)", c.alias, as, c.relation.sql)
+}
+
+// recursiveUnion binds a UNION whose right side may refer to the whole.
+func (b *binder) recursiveUnion(name string, s *pg.SelectStmt, c *cte, publish func(*relation)) *relation {
+	defer b.push()()
+	with := b.with(s.WithClause)
+	start := b.subquery(s.Larg, true)
+	types := each(start.columns, func(c column) dataType {
+		if c.is(unknown) {
+			return textType
+		}
+		return c.dataType
+	})
+	// The engine would round each step to the first one's DECIMAL, so look for one
+	// that the step keeps. A scale that grows twice would grow for ever.
+	for attempt := 0; ; attempt++ {
+		columns := slices.Clone(start.columns)
+		for i := range columns {
+			if types[i].Kind == schema.Numeric && !types[i].inexact() && types[i].Precision == 0 {
+				types[i].held.digits = schema.MaxPrecision
+			}
+			columns[i].expr = expr{dataType: types[i]}
+		}
+		publish(&relation{columns: columns})
+		c.readers = nil
+		step := b.subquery(s.Rarg, true)
+		if len(c.readers) == 0 {
+			r := b.sortedAndLimited(s, b.setOperation(s, start, step))
+			return &relation{"SELECT * FROM (" + with + r.sql + ")", r.columns}
+		}
+		b.checkRecursion(name, s, c, types, step)
+		stable := true
+		for i, e := range exprsOf(step.under(projected)) {
+			if t := &types[i]; t.Kind == schema.Numeric && !t.inexact() {
+				if e = b.convert(e, *t); e.inexact() || e.held.scale > t.held.scale && attempt > 0 {
+					*t, stable = dataType{Type: t.bare().Type}, false
+				} else if e.held.scale > t.held.scale || e.held.whole() > t.held.whole() && t.Precision > 0 {
+					*t, stable = dataType{t.bare().Type, decimal{schema.MaxPrecision, max(e.held.scale, t.held.scale)}}, false
+				}
+			}
+		}
+		if stable {
+			conform := func(i int, e expr) expr { return b.hold(b.convert(e, types[i]), types[i].held) }
+			union := map[bool]string{false: "UNION", true: "UNION ALL"}[s.All]
+			return &relation{fmt.Sprintf("%s(%s) %s (%s)", with, start.mapColumns(conform).sql, union, step.mapColumns(conform).sql), columns}
+		}
+	}
+}
+
+func (b *binder) checkRecursion(name string, s *pg.SelectStmt, c *cte, types []dataType, step *relation) {
+	switch {
+	case len(c.readers) > 1:
+		b.fail(sqlerr.InvalidRecursion, `recursive reference to query "%s" must not appear more than once`, name)
+	case len(c.readers[0].aggregates) > 0:
+		b.fail(sqlerr.InvalidRecursion, "aggregate functions are not allowed in a recursive query's recursive term")
+	case len(s.SortClause) > 0 || s.LimitCount != nil || s.LimitOffset != nil:
+		b.unsupported("ORDER BY, LIMIT or OFFSET in a recursive query")
+	case len(step.columns) != len(types):
+		b.fail(sqlerr.SyntaxError, "each UNION query must have the same number of columns")
+	}
+	for i, e := range exprsOf(step.under(projected)) {
+		_, overall := b.unify("UNION", []expr{{sql: "NULL", dataType: types[i]}, e})
+		if !overall.sameBase(types[i]) || types[i].Length > 0 && e.Type != types[i].Type && !e.isNull() {
+			b.fail(sqlerr.DatatypeMismatch, `recursive query "%s" column %d has type %s in non-recursive term but type %s overall`,
+				name, i+1, types[i].Type, overall.Type)
+		}
+	}
+}

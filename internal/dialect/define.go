@@ -1,0 +1,132 @@
+package dialect
+
+import (
+	"slices"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+	"google.golang.org/protobuf/proto"
+
+	"hyades/internal/schema"
+	"hyades/internal/sql"
+	"hyades/internal/sqlerr"
+)
+
+// CreateAs translates the query of CREATE TABLE AS. Fields are the new columns,
+// and the rows come as batch.InputType. A computed NUMERIC is bare.
+func CreateAs(s *pg.SelectStmt, env *Env) (*Query, error) {
+	return translate(env, func(b *binder) *relation {
+		return b.result(b.query(s)).mapColumns(func(_ int, e expr) expr {
+			t := e.Type
+			if t.BareNumeric() && e.held.scale <= maxSafeScale {
+				t.Scale = e.held.scale // spares the first rewrite
+			}
+			e = b.assign(e, schema.Column{Type: t})
+			e.Type = t
+			return e
+		})
+	})
+}
+
+// DefineView checks a view's query, and returns it with every relation
+// qualified, its columns, and the relations that it names.
+func DefineView(s *pg.SelectStmt, aliases []string, env *Env) (query string, columns []schema.Field, uses []schema.RelationID, err error) {
+	s = proto.CloneOf(s)
+	qualified := map[*pg.RangeVar]string{}
+	q, err := translate(withoutParams(env), func(b *binder) *relation {
+		b.named = func(n *pg.RangeVar, id schema.RelationID, name schema.Name) {
+			if qualified[n] = name.Schema; !slices.Contains(uses, id) {
+				uses = append(uses, id)
+			}
+		}
+		r := b.result(b.query(s))
+		if b.at = -1; len(aliases) > len(r.columns) {
+			b.fail(sqlerr.SyntaxError, "CREATE VIEW specifies more column names than columns")
+		}
+		b.rename("view", r.columns, aliases)
+		seen := map[string]bool{}
+		for _, c := range r.columns {
+			if seen[c.name] {
+				b.fail(sqlerr.DuplicateColumn, `column "%s" specified more than once`, c.name)
+			}
+			seen[c.name] = true
+		}
+		return r
+	})
+	if err != nil {
+		return "", nil, nil, err
+	}
+	for n, schemaName := range qualified {
+		n.Schemaname = schemaName
+	}
+	query, err = sql.Deparse(&pg.Node{Node: &pg.Node_SelectStmt{SelectStmt: s}})
+	return query, q.Fields, uses, err
+}
+
+func withoutParams(env *Env) *Env {
+	c := *env
+	c.Params, c.Describe = nil, false
+	return &c
+}
+
+// Clauses that are stored in the catalog, and may hold no subquery.
+const (
+	inDefault clause = "DEFAULT expressions"
+	inZone    clause = "zone expressions"
+)
+
+// DefineDefault checks a column's default, and returns the text to store.
+func DefineDefault(node *pg.Node, t schema.Type, env *Env) (string, error) {
+	_, err := translate(withoutParams(env), func(b *binder) *relation {
+		b.level.clause = inDefault
+		e := b.expr(node)
+		if want := stored(t); coercionOf(e.dataType, want) > assignment {
+			b.fail(sqlerr.DatatypeMismatch, "column is of type %s but default expression is of type %s", want.name(), e.name())
+		}
+		b.assign(e, schema.Column{Type: t})
+		return &relation{}
+	})
+	if err != nil {
+		return "", err
+	}
+	return sql.DeparseExpression(node)
+}
+
+// DefineZone checks a zone expression, and returns the text to store.
+func DefineZone(t *schema.Table, expression string) (string, error) {
+	node, _, err := bindZone(t, expression)
+	if err != nil {
+		return "", err
+	}
+	return sql.DeparseExpression(node)
+}
+
+// ZoneOf returns engine SQL for the INTEGER zone of a row, over its stored columns under their physical names.
+func ZoneOf(t *schema.Table) (string, error) {
+	_, zone, err := bindZone(t, t.ZoneBy)
+	return zone, err
+}
+
+func bindZone(t *schema.Table, expression string) (*pg.Node, string, error) {
+	node, err := sql.ParseExpression(expression)
+	if err != nil {
+		return nil, "", err
+	}
+	q, err := translate(&Env{}, func(b *binder) *relation {
+		return inStoredText(b, func() *relation {
+			b.level.clause, b.level.visible = inZone, []*source{tableSource(t, "")}
+			e := b.expr(node)
+			// A row must have the same zone whoever writes it, and whenever.
+			if b.volatile > 0 || b.clock || b.session {
+				b.fail(sqlerr.InvalidObjectDefinition, "a zone expression must not depend on chance, the clock, the time zone or a setting")
+			}
+			if !e.isInteger() && (!e.is(schema.Numeric) || e.inexact() || e.held.scale > 0) {
+				b.fail(sqlerr.DatatypeMismatch, "a zone expression must give an integer, not type %s", e.name())
+			}
+			return &relation{sql: e.castTo(int4Type).sql}
+		})
+	})
+	if err != nil {
+		return nil, "", err
+	}
+	return node, string(q.SQL), nil
+}

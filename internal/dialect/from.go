@@ -1,0 +1,282 @@
+package dialect
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"hyades/internal/schema"
+	"hyades/internal/sql"
+	"hyades/internal/sqlerr"
+)
+
+// fromItem is a bound table, subquery, function or join.
+type fromItem struct {
+	sql     string
+	sources []*source
+}
+
+// from binds a FROM list, and makes its items visible.
+func (b *binder) from(nodes []*pg.Node) []string {
+	return each(nodes, func(node *pg.Node) string {
+		item := b.fromItem(node)
+		b.level.visible = b.beside(b.level.visible, item.sources)
+		return item.sql
+	})
+}
+
+// beside joins two lists of sources whose names must differ.
+func (b *binder) beside(left, right []*source) []*source {
+	for _, r := range right {
+		for _, l := range left {
+			twoTables := l.name.Schema != "" && r.name.Schema != "" && l.name != r.name
+			if l.name.Name == r.name.Name && l.name.Name != "" && !twoTables {
+				b.fail(sqlerr.DuplicateAlias, `table name "%s" specified more than once`, l.name.Name)
+			}
+		}
+	}
+	return slices.Concat(left, right)
+}
+
+// fromItem binds one item. The sources visible on entry are those that LATERAL may refer to.
+func (b *binder) fromItem(node *pg.Node) (item fromItem) {
+	b.enter()
+	if b.relations++; b.relations > maxRelations {
+		b.fail(sqlerr.StatementTooComplex, "the statement has more than %d tables, subqueries and joins", maxRelations)
+	}
+	switch n := node.Node.(type) {
+	case *pg.Node_RangeVar:
+		item = b.rangeVar(n.RangeVar)
+	case *pg.Node_RangeSubselect:
+		item = b.subselect(n.RangeSubselect)
+	case *pg.Node_RangeFunction:
+		item = b.rangeFunction(n.RangeFunction)
+	case *pg.Node_JoinExpr:
+		item = b.join(n.JoinExpr)
+	case *pg.Node_RangeTableSample:
+		item = b.sample(n.RangeTableSample)
+	default:
+		b.unsupported("%s", describeNode(node))
+	}
+	b.leave(item.sql)
+	return item
+}
+
+// declare makes the item for a source, under the user's alias if there is one.
+func (b *binder) declare(sql string, s *source, alias *pg.Alias) fromItem {
+	if alias != nil {
+		s.name = schema.Name{Name: alias.Aliasname}
+		b.rename(`table "`+alias.Aliasname+`"`, s.columns, names(alias.Colnames))
+	}
+	b.level.declared = append(b.level.declared, s)
+	return fromItem{sql, []*source{s}}
+}
+
+func (b *binder) rangeVar(n *pg.RangeVar) fromItem {
+	b.at = n.Location
+	alias := b.level.alias()
+	if c := b.lookupCTE(n); c != nil {
+		s := &source{name: schema.Name{Name: n.Relname}, columns: c.relation.under(alias)}
+		return b.declare(c.alias+" AS "+alias, s, n.Alias)
+	}
+	table, view := b.lookupRelation(n)
+	if table != nil {
+		return b.tableItem(table, alias, n.Alias)
+	}
+	r := b.view(view)
+	return b.declare("("+r.sql+") AS "+alias, &source{name: view.Name, columns: r.under(alias)}, n.Alias)
+}
+
+func (b *binder) lookupRelation(n *pg.RangeVar) (*schema.Table, *schema.View) {
+	b.at = n.Location
+	if n.Catalogname != "" && n.Catalogname != schema.Database {
+		b.unsupported("a reference to another database")
+	}
+	table, view, err := b.env.Relation(n.Schemaname, n.Relname)
+	b.must(err)
+	switch {
+	case table == nil && view == nil && n.Schemaname != "":
+		b.fail(sqlerr.UndefinedTable, `relation "%s.%s" does not exist`, n.Schemaname, n.Relname)
+	case table == nil && view == nil:
+		b.fail(sqlerr.UndefinedTable, `relation "%s" does not exist`, n.Relname)
+	case b.named == nil || b.views > 0:
+	case table != nil:
+		b.named(n, table.ID, table.Name)
+	default:
+		b.named(n, view.ID, view.Name)
+	}
+	return table, view
+}
+
+func (b *binder) tableItem(t *schema.Table, alias string, as *pg.Alias) fromItem {
+	if !slices.ContainsFunc(b.tables, func(seen *schema.Table) bool { return seen.ID == t.ID }) {
+		b.tables = append(b.tables, t)
+	}
+	return b.declare(sql.Hole(t.ID.Hole())+" AS "+alias, tableSource(t, alias+"."), as)
+}
+
+func tableSource(t *schema.Table, prefix string) *source {
+	return &source{name: t.Name, columns: each(t.Columns, func(c schema.Column) column {
+		return column{c.Name, expr{sql: prefix + c.ID.Physical(), dataType: stored(c.Type), movable: true}}
+	})}
+}
+
+// inStoredText binds text that the catalog holds, which sees none of the statement's names.
+func inStoredText[T any](b *binder, bind func() T) T {
+	defer b.push()()
+	b.level.sealed = true
+	b.views++
+	result := bind()
+	b.views--
+	return result
+}
+
+func (b *binder) view(v *schema.View) *relation {
+	b.spend(len(v.Query) * nodeWork / 4)
+	statements, err := sql.Parse(v.Query)
+	b.must(err)
+	r := inStoredText(b, func() *relation { return b.query(statements[0].Node.GetSelectStmt()) })
+	if len(r.columns) != len(v.Columns) {
+		b.fail(sqlerr.InvalidObjectDefinition, `view "%s" no longer has the columns that it was created with`, v.Name)
+	}
+	b.rename("view", r.columns, each(v.Columns, func(f schema.Field) string { return f.Name }))
+	return r
+}
+
+func (b *binder) subselect(n *pg.RangeSubselect) fromItem {
+	l, visible := b.level, b.level.visible
+	prefix := "LATERAL ("
+	if !n.Lateral {
+		l.visible, prefix = nil, "("
+	}
+	r := b.query(n.Subquery.GetSelectStmt())
+	l.visible = visible
+	alias := l.alias()
+	return b.declare(prefix+r.sql+") AS "+alias, &source{columns: r.under(alias)}, n.Alias)
+}
+
+var joinWords = map[pg.JoinType]string{
+	pg.JoinType_JOIN_INNER: "JOIN", pg.JoinType_JOIN_LEFT: "LEFT JOIN",
+	pg.JoinType_JOIN_RIGHT: "RIGHT JOIN", pg.JoinType_JOIN_FULL: "FULL JOIN",
+}
+
+func (b *binder) join(n *pg.JoinExpr) fromItem {
+	l, visible := b.level, b.level.visible
+	left := b.fromItem(n.Larg)
+	keepsRight := n.Jointype == pg.JoinType_JOIN_RIGHT || n.Jointype == pg.JoinType_JOIN_FULL
+	if !keepsRight {
+		l.visible = slices.Concat(visible, left.sources)
+	}
+	right := b.fromItem(n.Rarg)
+	if n.Rarg.GetJoinExpr() != nil {
+		right.sql = "(" + right.sql + ")"
+	}
+	sources := b.beside(left.sources, right.sources)
+	l.visible = sources
+	condition := " ON true"
+	switch {
+	case n.Quals != nil:
+		condition = " ON " + b.condition("JOIN/ON", "JOIN conditions", n.Quals).sql
+	case n.IsNatural || len(n.UsingClause) > 0:
+		var equal expr
+		equal, sources = b.joinUsing(n, left.sources, right.sources)
+		condition = " ON " + equal.sql
+	}
+	l.visible = visible
+	for _, s := range left.sources {
+		s.nullable = s.nullable || keepsRight
+	}
+	for _, s := range right.sources {
+		s.nullable = s.nullable || n.Jointype == pg.JoinType_JOIN_LEFT || n.Jointype == pg.JoinType_JOIN_FULL
+	}
+	text := left.sql + " " + joinWords[n.Jointype] + " " + right.sql + condition
+	if n.Alias != nil {
+		return b.declare(text, &source{columns: offered(sources)}, n.Alias)
+	}
+	return fromItem{text, sources}
+}
+
+// offered returns the columns that * and unqualified names see.
+func offered(sources []*source) (columns []column) {
+	for _, s := range sources {
+		if !s.merged {
+			columns = append(columns, s.columns...)
+		}
+	}
+	return columns
+}
+
+// joinUsing returns the condition of USING or NATURAL, and the sources with the join's own columns first.
+func (b *binder) joinUsing(n *pg.JoinExpr, leftSources, rightSources []*source) (expr, []*source) {
+	left, right := offered(leftSources), offered(rightSources)
+	b.spend((len(left) + len(right)) * nodeWork)
+	shared := names(n.UsingClause)
+	for _, c := range left {
+		if n.IsNatural && slices.ContainsFunc(right, func(d column) bool { return d.name == c.name }) {
+			shared = append(shared, c.name)
+		}
+	}
+	var merged []column
+	conditions := []expr{boolean(true)}
+	for i, name := range shared {
+		if slices.Contains(shared[:i], name) && !n.IsNatural {
+			b.fail(sqlerr.DuplicateColumn, `column name "%s" appears more than once in USING clause`, name)
+		}
+		x, y := b.takeColumn(&left, name, "left"), b.takeColumn(&right, name, "right")
+		both, t := b.unify("JOIN/USING", []expr{x, y})
+		conditions = append(conditions, b.compare("=", x, y))
+		value := both[0]
+		switch n.Jointype {
+		case pg.JoinType_JOIN_RIGHT:
+			value = both[1]
+		case pg.JoinType_JOIN_FULL:
+			value = typed(t, "COALESCE(%s, %s)", both...)
+		}
+		merged = append(merged, column{name, value.with(t, value.sql)})
+	}
+	sources := []*source{{columns: slices.Concat(merged, left, right)}}
+	for _, s := range slices.Concat(leftSources, rightSources) {
+		if s.merged = true; s.name.Name != "" {
+			sources = append(sources, s)
+		}
+	}
+	if as := n.JoinUsingAlias; as != nil {
+		sources = b.beside(sources, []*source{{name: schema.Name{Name: as.Aliasname}, columns: merged, merged: true}})
+	}
+	return joined(boolType, "(", " AND ", conditions), sources
+}
+
+func (b *binder) takeColumn(columns *[]column, name, side string) expr {
+	named := func(c column) bool { return c.name == name }
+	i := slices.IndexFunc(*columns, named)
+	if i < 0 {
+		b.fail(sqlerr.UndefinedColumn, `column "%s" specified in USING clause does not exist in %s table`, name, side)
+	}
+	e := (*columns)[i].expr
+	if *columns = slices.Delete(*columns, i, i+1); slices.ContainsFunc(*columns, named) {
+		b.fail(sqlerr.AmbiguousColumn, `common column name "%s" appears more than once in %s table`, name, side)
+	}
+	return e
+}
+
+// sample takes each row by chance, for either method.
+func (b *binder) sample(n *pg.RangeTableSample) fromItem {
+	item := b.fromItem(n.Relation)
+	b.at = n.Location
+	if method, _ := builtinName(n.Method); method != "bernoulli" && method != "system" {
+		b.fail(sqlerr.UndefinedObject, "tablesample method %s does not exist", method)
+	}
+	percent := within(b, "TABLESAMPLE", func() expr { return b.argument("TABLESAMPLE", b.expr(n.Args[0]), float8Type) })
+	if n.Repeatable != nil || len(n.Args) != 1 || percent.constant == nil {
+		b.unsupported("TABLESAMPLE with REPEATABLE, or with anything but one constant,")
+	}
+	if p, ok := percent.knownFloat(); ok && !(0 <= p && p <= 100) {
+		b.fail(sqlerr.InvalidTablesampleArgument, "sample percentage must be between 0 and 100")
+	}
+	b.volatile++
+	alias := item.sql[strings.LastIndexByte(item.sql, ' ')+1:]
+	item.sql = fmt.Sprintf("(SELECT * FROM %s WHERE random() * 100 < %s) AS %s", item.sql, percent.sql, alias)
+	return item
+}

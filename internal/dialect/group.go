@@ -1,0 +1,254 @@
+package dialect
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"hyades/internal/sqlerr"
+)
+
+// grouping is a level's aggregation. It is written as an inner query that has
+// only keys and plain aggregates, of which the later clauses read the columns.
+type grouping struct {
+	grouped bool
+	keys    []expr
+	sets    [][]int // indexes into keys; nil for a plain GROUP BY
+	// keyColumns finds a key's column by the SQL that a later clause makes of the same expression.
+	keyColumns map[string]expr
+	aggregates []string
+	numbers    map[string]int // indexes into aggregates
+	ungrouped  []ungroupedColumn
+	// A set-returning call in GROUP BY: its FROM item, and its element by its list's SQL.
+	setFrom []string
+	setKeys map[string]string
+}
+
+type ungroupedColumn struct {
+	table, name string
+	at          int32
+}
+
+func (l *level) groupAlias() string { return fmt.Sprintf("g%d", l.depth) }
+
+// key returns the column that holds e, if it is a key and the clause sees groups.
+func (l *level) key(e expr) (expr, bool) {
+	if len(l.keyColumns) == 0 || !l.clause.afterGrouping() {
+		return expr{}, false
+	}
+	key, ok := l.keyColumns[e.sql]
+	key.dataType = e.dataType // a cast between kinds of text writes no SQL
+	return key, ok && e.constant == nil
+}
+
+func (l *level) keyColumn(i int) expr {
+	return expr{sql: l.groupAlias() + ".k" + strconv.Itoa(i+1), dataType: l.keys[i].dataType, movable: true}
+}
+
+// aggregate adds a call to the inner query and returns its column.
+func (l *level) aggregate(call string) string {
+	i, ok := l.numbers[call]
+	if !ok {
+		if l.numbers == nil {
+			l.numbers = map[string]int{}
+		}
+		i, l.aggregates = len(l.aggregates), append(l.aggregates, call)
+		l.numbers[call] = i
+	}
+	l.grouped = true
+	return l.groupAlias() + ".a" + strconv.Itoa(i+1)
+}
+
+// groupBinder collects the keys of a GROUP BY.
+type groupBinder struct {
+	*binder
+	q       *selection
+	origins []*target // for each key, where it was written
+	// selected are the items of the select list that GROUP BY names, with their keys.
+	selected map[*target]int
+}
+
+func (b *binder) groupBy(q *selection, s *pg.SelectStmt) {
+	if len(s.GroupClause) == 0 {
+		return
+	}
+	l := b.level
+	l.grouped, l.clause = true, groupBy
+	g := &groupBinder{binder: b, q: q, selected: map[*target]int{}}
+	sets := [][]int{nil}
+	for _, node := range s.GroupClause {
+		sets = g.product(sets, g.sets(node))
+	}
+	if s.GroupDistinct {
+		slices.SortFunc(sets, slices.Compare)
+		sets = slices.CompactFunc(sets, slices.Equal)
+	}
+	if len(sets) > 1 {
+		l.sets = sets
+	}
+	for t, i := range g.selected {
+		t.bound = l.keyColumn(i)
+	}
+	q.from = append(q.from, l.setFrom...)
+	g.registerKeys()
+}
+
+// registerKeys binds each key again as a later clause would, in which the
+// smaller keys inside it have become columns.
+func (g *groupBinder) registerKeys() {
+	l := g.level
+	l.clause, l.keyColumns = selectList, map[string]expr{}
+	order := make([]int, len(l.keys))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortStableFunc(order, func(i, j int) int { return cmp.Compare(len(l.keys[i].sql), len(l.keys[j].sql)) })
+	for n, i := range order {
+		e := l.keys[i]
+		if n > 0 {
+			e = g.bindTarget(g.origins[i])
+		}
+		if e.constant == nil {
+			l.keyColumns[e.sql] = l.keyColumn(i)
+		}
+	}
+	for i, key := range l.keys {
+		l.keys[i] = g.distinctKey(key)
+	}
+	l.ungrouped = nil
+}
+
+// sets returns the grouping sets of one item of GROUP BY.
+func (g *groupBinder) sets(node *pg.Node) (sets [][]int) {
+	set := node.GetGroupingSet()
+	if set == nil {
+		return [][]int{g.keysOf(node)}
+	}
+	switch sets = [][]int{nil}; set.Kind {
+	case pg.GroupingSetKind_GROUPING_SET_ROLLUP:
+		for _, item := range set.Content {
+			sets = append(g.product(sets[:1], [][]int{g.keysOf(item)}), sets...)
+		}
+	case pg.GroupingSetKind_GROUPING_SET_CUBE:
+		for _, item := range set.Content {
+			sets = g.product(sets, [][]int{g.keysOf(item), nil})
+		}
+	case pg.GroupingSetKind_GROUPING_SET_SETS:
+		sets = nil
+		for _, item := range set.Content {
+			sets = append(sets, g.sets(item)...)
+			g.checkSets(len(sets))
+		}
+	}
+	return sets
+}
+
+func (g *groupBinder) checkSets(n int) {
+	if n > maxGroupingSets {
+		g.fail(sqlerr.StatementTooComplex, "too many grouping sets present (maximum %d)", maxGroupingSets)
+	}
+}
+
+func (g *groupBinder) product(left, right [][]int) (sets [][]int) {
+	g.checkSets(len(left) * len(right))
+	for _, x := range left {
+		for _, y := range right {
+			g.spend(nodeWork + 16*(len(x)+len(y)))
+			set := slices.Concat(x, y)
+			slices.Sort(set)
+			sets = append(sets, slices.Compact(set))
+		}
+	}
+	return sets
+}
+
+// keysOf binds an expression, or a bracketed list of them. A column of FROM wins over an alias.
+func (g *groupBinder) keysOf(node *pg.Node) (keys []int) {
+	if row := node.GetRowExpr(); row != nil && row.RowFormat == pg.CoercionForm_COERCE_IMPLICIT_CAST {
+		return slices.Concat(each(row.Args, g.keysOf)...)
+	}
+	l, isColumn := g.level, false
+	if fields := names(node.GetColumnRef().GetFields()); len(fields) == 1 {
+		g.at = node.GetColumnRef().Location
+		_, isColumn = g.lookupIn(l, fields[0])
+	}
+	var named *target
+	if !isColumn {
+		named = g.namedTarget("GROUP BY", g.q, node)
+	}
+	origin := cmp.Or(named, &target{node: node})
+	e := g.column(g.bindTarget(origin))
+	i := slices.IndexFunc(l.keys, func(key expr) bool { return key.sql == e.sql && key.dataType == e.dataType })
+	if i < 0 {
+		i, l.keys, g.origins = len(l.keys), append(l.keys, e), append(g.origins, origin)
+		g.checkWidth(len(l.keys))
+	}
+	if named != nil {
+		g.selected[named] = i
+	}
+	return []int{i}
+}
+
+func (b *binder) checkGrouping() {
+	for _, c := range b.level.ungrouped {
+		if b.at = c.at; c.table != "" {
+			c.name = c.table + "." + c.name
+		}
+		b.fail(sqlerr.GroupingError, `column "%s" must appear in the GROUP BY clause or be used in an aggregate function`, c.name)
+	}
+}
+
+// groupedSQL writes the inner query as a FROM item.
+func (l *level) groupedSQL(q *selection) string {
+	if len(l.keys)+len(l.aggregates) == 0 {
+		l.aggregate("count(*)")
+	}
+	var columns []string
+	keys := each(l.keys, expr.castIfConstant)
+	for i, key := range keys {
+		columns = append(columns, fmt.Sprintf("%s AS k%d", key, i+1))
+	}
+	for i, call := range l.aggregates {
+		columns = append(columns, fmt.Sprintf("%s AS a%d", call, i+1))
+	}
+	text := "(SELECT " + commas(columns)
+	if len(q.from) > 0 {
+		text += " FROM " + commas(q.from)
+	}
+	if q.where != "" {
+		text += " WHERE " + q.where
+	}
+	position := func(i int) string { return strconv.Itoa(i + 1) }
+	if l.sets != nil {
+		text += " GROUP BY GROUPING SETS (" + commas(each(l.sets, func(set []int) string { return "(" + commas(each(set, position)) + ")" })) + ")"
+	} else if len(keys) > 0 {
+		for i := range keys {
+			keys[i] = position(i)
+		}
+		text += " GROUP BY " + commas(keys)
+	}
+	return text + ") AS " + l.groupAlias()
+}
+
+func (b *binder) groupingFunc(n *pg.GroupingFunc) expr {
+	l := b.level
+	if !l.clause.afterGrouping() {
+		b.fail(sqlerr.GroupingError, "grouping operations are not allowed in %s", l.clause)
+	}
+	if len(n.Args) > 31 {
+		b.fail(sqlerr.TooManyArguments, "GROUPING must have fewer than 32 arguments")
+	}
+	keys := each(b.exprs(n.Args), func(e expr) string {
+		for i, key := range l.keys {
+			if l.keyColumn(i).sql == e.sql {
+				return key.castIfConstant()
+			}
+		}
+		b.fail(sqlerr.GroupingError, "arguments to GROUPING must be grouping expressions of the associated query level")
+		return ""
+	})
+	return expr{sql: l.aggregate("GROUPING(" + commas(keys) + ")")}.castTo(int4Type)
+}

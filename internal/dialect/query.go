@@ -1,0 +1,194 @@
+package dialect
+
+import (
+	"fmt"
+	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"hyades/internal/schema"
+	"hyades/internal/sqlerr"
+)
+
+// Select translates a query.
+func Select(s *pg.SelectStmt, env *Env) (*Query, error) {
+	return translate(env, func(b *binder) *relation { return b.result(b.query(s)) })
+}
+
+// result refuses a query that the engine cannot return.
+func (b *binder) result(r *relation) *relation {
+	if len(r.columns) == 0 {
+		b.unsupported("a result with no columns")
+	}
+	return r
+}
+
+// query binds a SELECT, VALUES or set operation as a new level.
+func (b *binder) query(s *pg.SelectStmt) *relation { return b.subquery(s, false) }
+
+// subquery is query, but may leave constant columns untyped for the caller to convert.
+func (b *binder) subquery(s *pg.SelectStmt, keepUntyped bool) (r *relation) {
+	b.enter()
+	defer b.push()()
+	switch {
+	case s.IntoClause != nil:
+		b.fail(sqlerr.SyntaxError, "SELECT ... INTO is not allowed here")
+	case len(s.LockingClause) > 0:
+		b.unsupported("locking rows with FOR UPDATE or FOR SHARE")
+	}
+	with := b.with(s.WithClause)
+	switch {
+	case isSetOperation(s):
+		left, right := b.subquery(s.Larg, true), b.subquery(s.Rarg, true)
+		r = b.sortedAndLimited(s, b.setOperation(s, left, right))
+	case len(s.ValuesLists) > 0:
+		r = b.sortedAndLimited(s, b.values(s.ValuesLists))
+	default:
+		r = b.simpleSelect(s, keepUntyped)
+	}
+	r.sql = with + r.sql
+	b.leave(r.sql)
+	return r
+}
+
+func isSetOperation(s *pg.SelectStmt) bool { return s.Larg != nil }
+
+// sortedAndLimited applies ORDER BY and LIMIT to a set operation or VALUES.
+func (b *binder) sortedAndLimited(s *pg.SelectStmt, r *relation) *relation {
+	if len(s.SortClause) == 0 && s.LimitCount == nil && s.LimitOffset == nil {
+		return r
+	}
+	alias := b.level.alias()
+	all := &source{columns: r.under(alias)}
+	b.level.visible = []*source{all}
+	q := &selection{from: []string{"(" + r.sql + ") AS " + alias}}
+	for _, ref := range all.references(b.level) {
+		q.targets = append(q.targets, &target{name: ref.column.name, reference: &ref})
+	}
+	b.level.clause = "ORDER BY"
+	b.bindTargets(q)
+	b.orderBy(q, s.SortClause)
+	for _, key := range q.order {
+		if key.target == nil && isSetOperation(s) {
+			b.fail(sqlerr.FeatureNotSupported, "invalid UNION/INTERSECT/EXCEPT ORDER BY clause")
+		}
+	}
+	b.limit(q, s)
+	return b.render(q, false)
+}
+
+var setWords = map[pg.SetOperation]string{
+	pg.SetOperation_SETOP_UNION: "UNION", pg.SetOperation_SETOP_INTERSECT: "INTERSECT", pg.SetOperation_SETOP_EXCEPT: "EXCEPT",
+}
+
+func (b *binder) setOperation(s *pg.SelectStmt, left, right *relation) *relation {
+	word := setWords[s.Op]
+	if len(left.columns) != len(right.columns) {
+		b.fail(sqlerr.SyntaxError, "each %s query must have the same number of columns", word)
+	}
+	x, y := left.under(projected), right.under(projected)
+	for i := range x {
+		both, t := b.unify(word, []expr{x[i].expr, y[i].expr})
+		if word != "UNION" || !s.All {
+			both = each(both, b.distinctKey)
+		}
+		x[i].expr, y[i].expr = both[0].with(t, both[0].sql), both[1]
+	}
+	if s.All {
+		word += " ALL"
+	}
+	first := left.project(x)
+	// A chain of one operation needs no brackets, and so no depth in the engine's parser.
+	if l := s.Larg; first.sql != left.sql || l.Op != s.Op || l.WithClause != nil || len(l.SortClause) > 0 || l.LimitCount != nil || l.LimitOffset != nil {
+		first.sql = "(" + first.sql + ")"
+	}
+	return &relation{sql: first.sql + " " + word + " (" + right.project(y).sql + ")", columns: first.columns}
+}
+
+func (b *binder) values(lists []*pg.Node) *relation {
+	b.level.clause = "VALUES"
+	columns := make([][]expr, b.valuesWidth(lists))
+	for _, list := range lists {
+		for i, item := range list.GetList().Items {
+			columns[i] = append(columns[i], b.expr(item))
+		}
+	}
+	r := &relation{}
+	for i := range columns {
+		var t dataType
+		columns[i], t = b.unify("VALUES", columns[i])
+		r.columns = append(r.columns, column{fmt.Sprintf("column%d", i+1), expr{dataType: t}})
+	}
+	r.sql = valuesSQL(len(lists), len(columns), func(row, i int) string { return columns[i][row].sql })
+	return r
+}
+
+func (b *binder) valuesWidth(lists []*pg.Node) int {
+	width := len(lists[0].GetList().Items)
+	for _, list := range lists {
+		if len(list.GetList().Items) != width {
+			b.fail(sqlerr.SyntaxError, "VALUES lists must all be the same length")
+		}
+	}
+	b.checkWidth(width)
+	return width
+}
+
+func (b *binder) checkWidth(columns int) {
+	if columns > maxColumns {
+		b.fail(sqlerr.TooManyColumns, "target lists can have at most %d entries", maxColumns)
+	}
+}
+
+func valuesSQL(rows, width int, cell func(row, i int) string) string {
+	var s strings.Builder
+	s.WriteString("SELECT * FROM (VALUES ")
+	for row := range rows {
+		separator := "), ("
+		if row == 0 {
+			separator = "("
+		}
+		for i := range width {
+			s.WriteString(separator)
+			s.WriteString(cell(row, i))
+			separator = ", "
+		}
+	}
+	columns := make([]string, width)
+	for i := range columns {
+		columns[i] = outputName(i)
+	}
+	return s.String() + ")) AS v(" + commas(columns) + ")"
+}
+
+// column checks that a value may be a column of a query.
+func (b *binder) column(e expr) expr {
+	if e.is(record) {
+		b.unsupported("a row value as a column")
+	}
+	return b.settled(e)
+}
+
+// distinctKey returns the form of e whose equality in the engine is PostgreSQL's.
+func (b *binder) distinctKey(e expr) expr {
+	switch e.Kind {
+	case schema.JSON:
+		b.fail(sqlerr.UndefinedFunction, "could not identify an equality operator for type %s", e.name())
+	case record:
+		return recordOf(each(e.parts, func(c column) column { return column{c.name, b.distinctKey(c.expr)} }))
+	}
+	return b.snapped(b.settled(e))
+}
+
+// sortKey returns the form of e whose order in the engine is PostgreSQL's.
+func (b *binder) sortKey(e expr) expr {
+	switch e.Kind {
+	case schema.JSON:
+		b.fail(sqlerr.UndefinedFunction, "could not identify an ordering operator for type %s", e.name())
+	case schema.JSONB:
+		b.unsupported("ordering by a jsonb value")
+	case record:
+		return recordOf(each(e.parts, func(c column) column { return column{c.name, b.sortKey(c.expr)} }))
+	}
+	return b.distinctKey(e)
+}

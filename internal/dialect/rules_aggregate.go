@@ -1,0 +1,179 @@
+package dialect
+
+import (
+	"fmt"
+
+	"hyades/internal/schema"
+	"hyades/internal/sqlerr"
+)
+
+func init() { defineSums(); defineCollectors(); defineOrderedSets(); defineWindows() }
+
+func aggregate(signature, template string) { aggregating(aggregateRule, signature, template) }
+
+func defineSums() {
+	aggregate("count() int8", "{count(*)}")
+	aggregate("count(any) int8", "{count($1)}")
+	aggregate("sum(int2) int8", "CAST({sum($1)} AS BIGINT)")
+	aggregate("sum(int4) int8", "CAST({sum($1)} AS BIGINT)")
+	aggregate("sum(float4) float4", "CAST({sum($1)} AS FLOAT)")
+	aggregate("sum(float8) float8", "{sum($1)}")
+	customAggregate(aggregateRule, "sum(int8)", func(_ *binder, c *call) expr {
+		return c.over(int8Type, "sum", c.args[0].sql).castTo(exactType(schema.MaxPrecision, 0))
+	})
+	// Compensated sums keep an inexact NUMERIC good to 15 digits over many rows.
+	customAggregate(aggregateRule, "sum avg(numeric)", func(_ *binder, c *call) expr {
+		switch x := c.args[0]; {
+		case x.inexact():
+			return c.over(inexactType, "f"+c.name, x.sql)
+		case c.name == "sum":
+			return c.over(exactType(schema.MaxPrecision, x.held.scale), "sum", x.sql)
+		default:
+			return c.over(inexactType, "avg", x.sql)
+		}
+	})
+	aggregate("avg(INT) numeric", "{avg($1)}")
+	aggregate("avg(FLOAT) float8", "{avg($1)}")
+	customAggregate(aggregateRule, "sum avg(interval)", sumIntervals)
+
+	const spreads = "stddev stddev_samp stddev_pop variance var_samp var_pop"
+	aggregate(spreads+"(INT) numeric", "{$0(CAST($1 AS DOUBLE))}")
+	aggregate(spreads+"(numeric) numeric", "{$0(CAST($1 AS DOUBLE))}")
+	aggregate(spreads+"(FLOAT) float8", "{$0(CAST($1 AS DOUBLE))}")
+	aggregate("covar_pop covar_samp regr_avgx regr_avgy regr_sxx regr_syy regr_sxy regr_r2 regr_intercept(float8,float8) float8", "{$0($1, $2)}")
+	aggregate("corr regr_slope(float8,float8) float8", "CASE WHEN NOT isnan({$0($1, $2)}) THEN {$0($1, $2)} END")
+	aggregate("regr_count(float8,float8) int8", "CAST({regr_count($1, $2)} AS BIGINT)")
+	aggregate("bool_and every(bool) bool", "{bool_and($1)}")
+	aggregate("bool_or(bool) bool", "{bool_or($1)}")
+	aggregate("bit_and bit_or bit_xor(INT) INT", "{$0($1)}")
+	customAggregate(aggregateRule, "min max(T)", func(b *binder, c *call) expr {
+		x := c.args[0]
+		if b.sortKey(x); x.is(schema.Varchar) {
+			x.dataType = textType
+		}
+		return c.over(x.dataType, c.name, x.sql)
+	})
+	aggregate("any_value(T) T", "{any_value($1)}")
+
+	// The engine's own, which PostgreSQL lacks.
+	aggregate("approx_count_distinct(any) int8", "{approx_count_distinct($1)}")
+	aggregate("count_if(bool) int8", "{count(CASE WHEN $1 THEN 1 END)}")
+	aggregate("skewness kurtosis kurtosis_pop product(float8) float8", "{$0($1)}")
+	aggregate("entropy(any) float8", "{entropy($1)}")
+	aggregate("median mad(float8) float8", "{$0($1)}")
+	aggregate("median mad(numeric) numeric", "{$0(CAST($1 AS DOUBLE))}")
+	aggregate("median(MOMENT) MOMENT", "{median($1)}")
+	aggregate("median(date) timestamp", "{median(CAST($1 AS TIMESTAMP))}")
+	aggregate("median(interval) interval", "{median($1)}")
+	customAggregate(aggregateRule, "arg_max arg_min max_by min_by(T,any)", func(b *binder, c *call) expr {
+		return c.over(c.common, c.name, c.args[0].sql+", "+b.sortKey(c.args[1]).sql)
+	})
+	customAggregate(aggregateRule, "quantile_cont approx_quantile(float8,float8)", func(b *binder, c *call) expr {
+		return b.quantile(c, c.name, c.args[0], c.args[1])
+	})
+	customAggregate(aggregateRule, "quantile_disc(T,float8)", func(b *binder, c *call) expr {
+		return b.quantile(c, c.name, c.args[0], c.args[1])
+	})
+}
+
+// sumIntervals adds months, days and microseconds apart, as PostgreSQL does.
+func sumIntervals(b *binder, c *call) expr {
+	if c.distinct {
+		b.unsupported("%s(DISTINCT) of intervals", c.name)
+	}
+	part := func(template string) expr {
+		return c.over(int8Type, "sum", b.expand(int8Type, template, c.args...).sql)
+	}
+	sum := typed(of(schema.Interval), "(to_months(CAST(%s AS INTEGER)) + to_days(CAST(%s AS INTEGER)) + to_microseconds(CAST(%s AS BIGINT)))",
+		part(intervalMonths), part("day($1)"), part(intervalMicros))
+	if c.name == "sum" {
+		return sum
+	}
+	return b.operator("/", sum, c.over(int8Type, "count", c.args[0].sql))
+}
+
+func defineCollectors() {
+	customAggregate(aggregateRule, "array_agg(any)", func(b *binder, c *call) expr {
+		return c.inOrder(b.scalarElement(b.column(c.args[0])).bare().array(), "list", c.args[0])
+	})
+	customAggregate(aggregateRule, "string_agg(text,text)", func(b *binder, c *call) expr {
+		if separator := c.args[1]; separator.constant != nil {
+			s, _ := separator.known()
+			return c.inOrder(textType, "string_agg", c.args[0], text(s))
+		}
+		if c.distinct {
+			b.unsupported("string_agg(DISTINCT) with a separator that is not a constant")
+		}
+		pairs := c.inOrder(textType.array(), "list", typed(textType.array(), "[%s, %s]", c.args...))
+		return typed(textType, "list_aggregate(list_transform(list_filter(%s, lambda e: e[1] IS NOT NULL), "+
+			"lambda e, i: concat(CASE WHEN i > 1 THEN e[2] END, e[1])), 'string_agg', '')", pairs)
+	})
+}
+
+func defineOrderedSets() {
+	percentile := func(b *binder, c *call) expr {
+		function, x := "quantile"+c.name[len("percentile"):], c.args[1]
+		c.order[0].key = x
+		if fractions := c.args[0]; fractions.Array && fractions.parts != nil {
+			all := each(fractions.parts, func(f column) expr { return b.quantile(c, function, x, f.expr) })
+			return typed(x.array(), "CASE WHEN %s > 0 THEN %s END", c.over(int8Type, "count", x.sql), b.list(b.scalarElement(x).array(), all))
+		}
+		return b.quantile(c, function, x, c.args[0])
+	}
+	for _, fraction := range []string{"float8", "float8[]"} {
+		customAggregate(orderedSetRule, "percentile_cont("+fraction+",float8)", percentile)
+		customAggregate(orderedSetRule, "percentile_cont("+fraction+",interval)", percentile)
+		customAggregate(orderedSetRule, "percentile_disc("+fraction+",T)", percentile)
+	}
+	// Among equally frequent values the engine takes the first that it meets.
+	customAggregate(orderedSetRule, "mode(T)", func(_ *binder, c *call) expr {
+		return typed(c.common, "list_mode(%s)", c.inOrder(c.common.array(), "list", c.args[0]))
+	})
+}
+
+func (b *binder) quantile(c *call, function string, x, fraction expr) expr {
+	t := x.dataType
+	if fraction.Array {
+		t = t.array()
+	}
+	f, ok := fraction.knownFloat()
+	switch {
+	case fraction.isNull():
+		c.over(int8Type, "count", "*") // the query is still an aggregate one
+		return expr{sql: "NULL"}.castTo(t)
+	case !ok:
+		b.unsupported("%s with a fraction that is not a constant", c.name)
+	case f < 0 || f > 1 || f != f:
+		b.fail(sqlerr.NumericValueOutOfRange, "percentile value %v is not between 0 and 1", f)
+	}
+	order := ""
+	if c.rule.kind == orderedSetRule && c.order[0].descending() {
+		order = orderSQL(c.order)
+	}
+	if function == "approx_quantile" {
+		fraction = fraction.castTo(of(schema.Float4))
+	}
+	return c.emit(t, function, fmt.Sprintf("%s, %s", x.sql, fraction.sql), order)
+}
+
+func defineWindows() {
+	window := func(signature, template string) { aggregating(windowRule, signature, template) }
+	window("row_number rank dense_rank() int8", "{$0()}")
+	window("percent_rank cume_dist() float8", "{$0()}")
+	customAggregate(windowRule, "ntile(int4)", func(b *binder, c *call) expr {
+		return c.over(int8Type, "ntile", b.positive(c, 0, sqlerr.InvalidArgumentForNtile).sql).castTo(int4Type)
+	})
+	window("lag lead first_value last_value(T) T", "{$0($1)}")
+	window("lag lead(T,int4) T", "{$0($1, $2)}")
+	window("lag lead(T,int4,T) T", "{$0($1, $2, $3)}")
+	customAggregate(windowRule, "nth_value(T,int4)", func(b *binder, c *call) expr {
+		return c.over(c.common, "nth_value", c.args[0].sql+", "+b.positive(c, 1, sqlerr.InvalidArgumentForNthValue).sql)
+	})
+}
+
+func (b *binder) positive(c *call, i int, code sqlerr.Code) expr {
+	if n, _ := c.args[i].knownInt(); n > 0 {
+		return c.args[i]
+	}
+	return b.expand(int4Type, guarded("$1 <= 0", code, "argument of "+c.name+" must be greater than zero", "$1"), c.args[i])
+}

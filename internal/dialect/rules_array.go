@@ -1,0 +1,101 @@
+package dialect
+
+import (
+	"hyades/internal/schema"
+	"hyades/internal/sqlerr"
+)
+
+func init() { defineArrays(); defineSeries() }
+
+func defineArrays() {
+	plain("|| array_cat(E[],E[]) E[]", "CASE WHEN $1 IS NOT NULL OR $2 IS NOT NULL THEN list_concat($1, $2) END")
+	plain("|| array_append(E[],E) E[]", "list_concat($1, [$2])")
+	plain("|| array_prepend(E,E[]) E[]", "list_concat([$1], $2)")
+	// The engine's own functions for these ignore a NULL element.
+	plain("@>(E[],E[]) bool", "(list_has_all($1, $2) AND list_count($2) = len($2) OR len($1) + len($2) < 0)")
+	plain("<@(E[],E[]) bool", "(list_has_all($2, $1) AND list_count($1) = len($1) OR len($1) + len($2) < 0)")
+	plain("&&(E[],E[]) bool", "list_has_any($1, $2)")
+	plain("cardinality(E[]) int4", "CAST(len($1) AS INTEGER)")
+	plain("array_length array_upper(E[],int4) int4", "CASE WHEN $2 = 1 AND len($1) > 0 THEN CAST(len($1) AS INTEGER) END")
+	plain("array_lower(E[],int4) int4", "CASE WHEN $2 = 1 AND len($1) > 0 THEN 1 END")
+	plain("array_ndims(E[]) int4", "CASE WHEN len($1) > 0 THEN 1 END")
+	plain("array_dims(E[]) text", "CASE WHEN len($1) > 0 THEN '[1:' || len($1) || ']' END")
+	plain("array_position(E[],E) int4", "list_position($1, $2)")
+	plain("array_positions(E[],E) int4[]", "CAST(list_filter(generate_series(1, len($1)), lambda e: $1[e] IS NOT DISTINCT FROM $2) AS INTEGER[])")
+	plain("array_remove(E[],E) E[]", "list_filter($1, lambda e: e IS DISTINCT FROM $2)")
+	plain("array_replace(E[],E,E) E[]", "list_transform($1, lambda e: CASE WHEN e IS DISTINCT FROM $2 THEN e ELSE $3 END)")
+	plain("array_reverse(E[]) E[]", "list_reverse($1)")
+	custom("array_sort(E[])", func(b *binder, c *call) expr {
+		return typed(c.common.array(), "list_sort(%s, 'ASC', 'NULLS LAST')", b.sortKey(c.args[0]))
+	})
+	join := func(b *binder, c *call) expr {
+		nullText := append(c.args, null(textType))[2]
+		return b.builtin(textType, "pg_array_to_string", b.mapArray(c.args[0], b.shown), c.args[1], b.list(textType.array(), []expr{nullText}))
+	}
+	custom("array_to_string(E[],text)", join)
+	custom("array_to_string(E[],text,text)", join)
+	const split = "CASE WHEN $1 = '' THEN [] WHEN $2 IS NULL THEN string_split($1, '') WHEN $2 = '' AND $1 IS NOT NULL THEN [$1] ELSE string_split($1, $2) END"
+	plain("string_to_array(text,text) text[]", split)
+	plain("string_to_array(text,text,text) text[]", "list_transform("+split+", lambda e: CASE WHEN e IS DISTINCT FROM $3 THEN e END)")
+	for _, params := range []string{"(text,text)", "(text,text,text)"} {
+		returning("string_to_table"+params, func(b *binder, c *call) *rowSet { return setOf(b.apply("string_to_array", c.args...), "") })
+	}
+	returning("unnest(E[])", func(_ *binder, c *call) *rowSet {
+		array := c.args[0]
+		if c.written[0].Array {
+			array.Type = c.written[0].Type
+		}
+		return setOf(array, "")
+	})
+	returning("generate_subscripts(E[],int4)", func(b *binder, c *call) *rowSet {
+		return b.series(int4Type, integer(1), b.apply("array_length", c.args...), integer(1))
+	})
+}
+
+func defineSeries() {
+	for _, t := range []string{"int4", "int8", "numeric"} {
+		series := func(b *binder, c *call) *rowSet {
+			args, t := b.unifyAs(c.args[0].bare(), append(c.args, integer(1))[:3])
+			if t.is(schema.Numeric) {
+				return b.decimalSeries(t, args)
+			}
+			return b.series(t, args[0], args[1], args[2])
+		}
+		returning("generate_series("+t+","+t+")", series)
+		returning("generate_series("+t+","+t+","+t+")", series)
+	}
+	returning("generate_series(MOMENT,MOMENT,interval)", func(b *binder, c *call) *rowSet {
+		return b.series(c.args[0].dataType, c.args[0], c.args[1], c.args[2])
+	})
+}
+
+// series makes the engine's series, whose integers are BIGINT.
+func (b *binder) series(t dataType, start, stop, step expr) *rowSet {
+	if n, _ := step.knownInt(); n == 0 {
+		zero := b.read("0", step.dataType)
+		step = b.expand(step.dataType, guarded("$1 = $2", sqlerr.InvalidParameterValue, "step size cannot equal zero", "$1"), step, zero)
+	}
+	list := typed(t.array(), "generate_series(%s, %s, %s)", start, stop, step)
+	set := setOf(list, "")
+	if list.movable {
+		set.table = list.sql
+	}
+	if t.is(schema.Int4) {
+		set.columns = func(element string) []column { return []column{{"", expr{sql: element}.castTo(t)}} }
+	}
+	return set
+}
+
+func (b *binder) decimalSeries(t dataType, args []expr) *rowSet {
+	if t.inexact() {
+		b.unsupported("generate_series over a quotient or another inexact NUMERIC")
+	}
+	list := b.share(args, func(a []expr) expr {
+		steps := b.convert(b.wholeQuotient(b.add("-", a[1], a[0]), a[2]), int8Type)
+		last := typed(int8Type, "CASE WHEN sign(%s) * sign(%s) < 0 THEN -1 ELSE %s END", b.add("-", a[1], a[0]), a[2], steps)
+		return b.mapArray(typed(int8Type.array(), "generate_series(0, %s)", last), func(i expr) expr {
+			return b.add("+", a[0], b.multiply(b.convert(i, inexactType), a[2])).castTo(t)
+		})
+	})
+	return setOf(list, "")
+}

@@ -1,0 +1,181 @@
+package dialect
+
+import (
+	"strings"
+	"time"
+
+	"hyades/internal/dialect/builtin"
+	"hyades/internal/schema"
+	"hyades/internal/sqlerr"
+)
+
+// Templates for the months and the microseconds of an interval.
+const (
+	intervalMonths = "(year($1) * 12 + month($1))"
+	intervalMicros = "(hour($1) * 3600000000 + minute($1) * 60000000 + microsecond($1))"
+)
+
+var (
+	timestampType   = of(schema.Timestamp)
+	timestampTZType = of(schema.TimestampTZ)
+	intervalType    = of(schema.Interval)
+)
+
+func init() { defineTimeArithmetic(); defineTimeMakers(); defineZones(); defineFormats() }
+
+// commutative defines an operator for both orders of two types.
+func commutative(op, x, y, result, template string) {
+	plain(op+"("+x+","+y+") "+result, template)
+	custom(op+"("+y+","+x+")", func(b *binder, c *call) expr { return b.operator(op, c.args[1], c.args[0]) })
+}
+
+func defineTimeArithmetic() {
+	const shiftDate = "CASE WHEN isinf($1) AND $2 IS NOT NULL THEN $1 ELSE $1 $0 $2 END"
+	commutative("+", "date", "int4", "date", shiftDate)
+	plain("-(date,int4) date", shiftDate)
+	plain("-(date,date) int4", guarded("isinf($1) AND $2 IS NOT NULL OR isinf($2) AND $1 IS NOT NULL", sqlerr.DatetimeFieldOverflow,
+		"cannot subtract infinite dates", "CAST($1 - $2 AS INTEGER)"))
+	commutative("+", "date", "time", "timestamp", "($1 + $2)")
+	commutative("+", "date", "interval", "timestamp", "($1 + $2)")
+	plain("-(date,interval) timestamp", "($1 - $2)")
+	for _, t := range []string{"time", "timestamp", "timestamptz"} {
+		commutative("+", t, "interval", t, "($1 + $2)")
+		plain("-("+t+",interval) "+t, "($1 - $2)")
+	}
+	plain("-(time,time) interval", "to_microseconds(epoch_us($1) - epoch_us($2))")
+	plain("-(timestamp,timestamp) interval", "($1 - $2)")
+	// The engine would count the days of the session's zone, which are not all 24 hours long.
+	plain("-(timestamptz,timestamptz) interval", "(timezone('UTC', $1) - timezone('UTC', $2))")
+	plain("+ -(interval,interval) interval", "($1 $0 $2)")
+	plain("-(interval) interval", "(-$1)")
+	commutative("*", "interval", "float8", "interval", "($1 * $2)")
+	plain("/(interval,float8) interval", "($1 / $2)")
+	inGo("justify_days(interval) interval", "pg_justify", "days")
+	inGo("justify_hours(interval) interval", "pg_justify", "hours")
+	inGo("justify_interval(interval) interval", "pg_justify", "both")
+	plain("isfinite(date) bool", "isfinite($1)")
+	plain("isfinite(MOMENT) bool", "isfinite($1)")
+	plain("isfinite(interval) bool", "($1 = $1)")
+
+	custom("age(MOMENT,MOMENT)", func(b *binder, c *call) expr {
+		return b.expand(intervalType, "COALESCE(age($1, $2), CAST(pg_infinite(CAST($1 AS VARCHAR), CAST($2 AS VARCHAR)) AS INTERVAL))",
+			b.convert(c.args[0], timestampType), b.convert(c.args[1], timestampType))
+	})
+	custom("age(MOMENT)", func(b *binder, c *call) expr {
+		today := b.convert(b.moment(b.env.TransactionTime), of(schema.Date))
+		return b.apply("age", b.convert(today, c.args[0].dataType), c.args[0])
+	})
+	custom("date_bin(interval,MOMENT,MOMENT)", func(b *binder, c *call) expr {
+		stride := b.expand(int8Type, guarded(intervalMonths+" <> 0", sqlerr.FeatureNotSupported, "timestamps cannot be binned into intervals containing months or years",
+			guarded("$1 <= INTERVAL 0 DAY", sqlerr.DatetimeFieldOverflow, "stride must be greater than zero", "day($1) * 86400000000 + "+intervalMicros)), c.args[0])
+		return b.expand(c.args[1].dataType, "CASE WHEN isinf($2) THEN $2 ELSE $2 - to_microseconds(((epoch_us($2) - epoch_us($3)) % $1 + $1) % $1) END", stride, c.args[1], c.args[2])
+	})
+	for _, t := range []string{"MOMENT", "time"} {
+		for _, params := range []string{"X,X,X,X", "X,interval,X,interval", "X,X,X,interval", "X,interval,X,X"} {
+			custom("overlaps("+strings.ReplaceAll(params, "X", t)+")", overlaps)
+		}
+	}
+}
+
+// overlaps takes each period as half open, with its ends in either order. A NULL end is unknown.
+func overlaps(b *binder, c *call) expr {
+	return b.share(c.args, func(a []expr) expr {
+		for i := 1; i < len(a); i += 2 {
+			if a[i].is(schema.Interval) {
+				a[i] = b.operator("+", a[i-1], a[i])
+			}
+		}
+		// The start is the end that is known; the other is NULL unless both are.
+		start := func(i int) expr { return typed(a[i].dataType, "least(%s, %s)", a[i], a[i+1]) }
+		end := func(i int) expr {
+			return b.expand(a[i].dataType, "CASE WHEN $1 > $2 THEN $1 WHEN $1 <= $2 THEN $2 END", a[i], a[i+1])
+		}
+		return b.expand(boolType, "CASE WHEN $1 > $3 THEN $1 < $4 OR ($2 IS NULL AND NULL) WHEN $1 < $3 THEN $3 < $2 OR ($4 IS NULL AND NULL) "+
+			"WHEN $2 IS NOT NULL AND $4 IS NOT NULL THEN true END", start(0), end(0), start(2), end(2))
+	})
+}
+
+func defineTimeMakers() {
+	inGo("make_date(int4,int4,int4) date", "pg_make_date")
+	inGo("make_time(int4,int4,float8) time", "pg_make_time")
+	stamp := func(b *binder, c *call) expr {
+		local := b.operator("+", b.apply("make_date", c.args[:3]...), b.apply("make_time", c.args[3:6]...))
+		switch {
+		case len(c.args) > 6:
+			return b.atZone(c.args[6], local)
+		case c.name == "make_timestamptz":
+			return b.convert(local, timestampTZType)
+		}
+		return local
+	}
+	custom("make_timestamp make_timestamptz(int4,int4,int4,int4,int4,float8)", stamp)
+	custom("make_timestamptz(int4,int4,int4,int4,int4,float8,text)", func(b *binder, c *call) expr {
+		if zone, _ := b.setting(c, 6); strings.IndexAny(zone, "+-") == 0 {
+			b.unsupported("make_timestamptz with a numeric offset")
+		}
+		return stamp(b, c)
+	})
+	plain("make_interval(int4,int4,int4,int4,int4,int4,float8) interval",
+		"(to_years($1) + to_months($2) + to_weeks($3) + to_days($4) + to_hours($5) + to_minutes($6) + to_microseconds(CAST($7 * 1000000 AS BIGINT)))")
+	plain("to_timestamp(float8) timestamptz", "to_timestamp($1)")
+}
+
+func defineZones() {
+	custom("timezone(text,MOMENT)", func(b *binder, c *call) expr { return b.atZone(c.args[0], c.args[1]) })
+	custom("timezone(interval,MOMENT)", func(b *binder, c *call) expr {
+		return shifted(c.args[1], b.expand(intervalType, guarded(intervalMonths+" <> 0 OR day($1) <> 0", sqlerr.InvalidParameterValue,
+			"interval time zone must not include months or days", "$1"), c.args[0]))
+	})
+	custom("timezone(timestamp)", func(b *binder, c *call) expr { return b.convert(c.args[0], timestampTZType) })
+	custom("timezone(timestamptz)", func(b *binder, c *call) expr { return b.convert(c.args[0], timestampType) })
+}
+
+// atZone is AT TIME ZONE. The engine gives abbreviations other meanings, so it sees only full names.
+func (b *binder) atZone(zone, e expr) expr {
+	t := timestampType
+	if e.is(schema.Timestamp) {
+		t = timestampTZType
+	}
+	name, known := zone.known()
+	if !known {
+		return b.builtin(t, "pg_at_zone", e, zone, text(string(t.Kind)))
+	}
+	location, fixed, err := builtin.FindZone(name)
+	if b.must(err); fixed {
+		_, east := time.Unix(0, 0).In(location).Zone()
+		return shifted(e, typed(intervalType, "to_seconds(%s)", integer(east)))
+	}
+	return typed(t, "timezone(%s, %s)", text(location.String()), e)
+}
+
+// shifted is AT TIME ZONE for a fixed offset east of UTC.
+func shifted(e, east expr) expr {
+	if e.is(schema.Timestamp) {
+		return typed(timestampTZType, "timezone('UTC', %s - %s)", e, east)
+	}
+	return typed(timestampType, "(timezone('UTC', %s) + %s)", e, east)
+}
+
+func defineFormats() {
+	inGo("to_char(timestamp,text) text", "pg_format_timestamp", "")
+	custom("to_char(timestamptz,text)", func(b *binder, c *call) expr {
+		return b.builtin(textType, "pg_format_timestamp", b.zone(), c.args[0], c.args[1])
+	})
+	inGo("to_char(interval,text) text", "pg_format_interval")
+	for _, t := range []string{"int4", "int8", "numeric", "float4", "float8"} {
+		inGo("to_char("+t+",text) text", "pg_format_number", t)
+	}
+	inGo("to_date(text,text) date", "pg_scan_timestamp", "")
+	custom("to_timestamp(text,text)", func(b *binder, c *call) expr {
+		return b.builtin(timestampTZType, "pg_scan_timestamp", b.zone(), c.args[0], c.args[1])
+	})
+	custom("to_number(text,text)", func(b *binder, c *call) expr {
+		digits := b.builtin(textType, "pg_scan_number", c.args...)
+		if format, ok := c.args[1].known(); ok {
+			if whole, scale := builtin.NumberDigits(format); whole+scale <= schema.MaxPrecision {
+				return digits.castTo(exactType(whole, scale))
+			}
+		}
+		return b.parsed(digits, inexactType)
+	})
+}

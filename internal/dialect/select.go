@@ -1,0 +1,256 @@
+package dialect
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"hyades/internal/sqlerr"
+)
+
+// selection gathers the clauses of one SELECT.
+type selection struct {
+	targets       []*target
+	from          []string
+	where, having string
+	distinct      bool
+	distinctOn    []ordering
+	order         []ordering
+	limit, offset string
+	withTies      bool
+}
+
+// target is an item of the select list: an expression, or a column that * stands for.
+type target struct {
+	name      string
+	node      *pg.Node
+	reference *reference
+	bound     expr
+}
+
+func (b *binder) simpleSelect(s *pg.SelectStmt, keepUntyped bool) *relation {
+	s = streamSeries(s)
+	l := b.level
+	q := &selection{from: b.from(s.FromClause)}
+	if s.WhereClause != nil {
+		q.where = b.condition("WHERE", "WHERE", s.WhereClause).sql
+	}
+	b.listTargets(q, s.TargetList)
+	b.groupBy(q, s)
+	b.nameWindows(s.WindowClause)
+	l.clause = selectList
+	b.bindTargets(q)
+	if s.HavingClause != nil {
+		l.grouped, q.having = true, b.condition("HAVING", having, s.HavingClause).sql
+	}
+	b.orderBy(q, s.SortClause)
+	b.distinct(q, s.DistinctClause)
+	b.limit(q, s)
+	if l.grouped {
+		b.checkGrouping()
+		q.from, q.where = []string{l.groupedSQL(q)}, q.having
+	}
+	return b.render(q, keepUntyped)
+}
+
+// streamSeries rewrites SELECT generate_series(...) to read from FROM, where the series is not held whole.
+func streamSeries(s *pg.SelectStmt) *pg.SelectStmt {
+	if len(s.TargetList) != 1 || len(s.FromClause)+len(s.SortClause)+len(s.GroupClause) > 0 || s.WhereClause != nil || s.HavingClause != nil {
+		return s
+	}
+	t := s.TargetList[0].GetResTarget()
+	if t.Val.GetFuncCall() == nil || columnName(t.Val) != "generate_series" {
+		return s
+	}
+	function := &pg.RangeFunction{
+		Functions: []*pg.Node{pg.MakeListNode([]*pg.Node{t.Val, {}})},
+		Alias:     &pg.Alias{Aliasname: targetName(t)},
+	}
+	return &pg.SelectStmt{
+		TargetList: []*pg.Node{pg.MakeResTargetNodeWithVal(pg.MakeColumnRefNode([]*pg.Node{pg.MakeAStarNode()}, t.Location), t.Location)},
+		FromClause: []*pg.Node{{Node: &pg.Node_RangeFunction{RangeFunction: function}}},
+		LimitCount: s.LimitCount, LimitOffset: s.LimitOffset, LimitOption: s.LimitOption, DistinctClause: s.DistinctClause,
+	}
+}
+
+func (b *binder) listTargets(q *selection, nodes []*pg.Node) {
+	for _, node := range nodes {
+		t := node.GetResTarget()
+		columns, isStar := b.star(t.Val)
+		if !isStar {
+			q.targets = append(q.targets, &target{name: targetName(t), node: t.Val})
+		}
+		for _, r := range columns {
+			q.targets = append(q.targets, &target{name: r.column.name, reference: &r})
+		}
+		b.checkWidth(len(q.targets))
+	}
+}
+
+func (b *binder) bindTarget(t *target) expr {
+	if t.reference != nil {
+		return b.use(*t.reference).expr
+	}
+	return b.expr(t.node)
+}
+
+func (b *binder) bindTargets(q *selection) {
+	for _, t := range q.targets {
+		if t.bound.sql == "" { // or GROUP BY has named it
+			t.bound = b.bindTarget(t)
+		}
+	}
+}
+
+// condition binds the Boolean expression of a clause.
+func (b *binder) condition(construct string, c clause, node *pg.Node) expr {
+	return within(b, c, func() expr { return b.argument(construct, b.expr(node), boolType) })
+}
+
+// argument converts the value that a construct takes to the type that it needs.
+func (b *binder) argument(construct string, e expr, t dataType) expr {
+	if coercionOf(e.dataType, t) > assignment {
+		b.fail(sqlerr.DatatypeMismatch, "argument of %s must be type %s, not type %s", construct, t.name(), e.name())
+	}
+	return b.convert(e, t)
+}
+
+func (b *binder) render(q *selection, keepUntyped bool) *relation {
+	columns := each(q.targets, func(t *target) column {
+		e := t.bound
+		switch {
+		case q.distinct:
+			e = b.distinctKey(b.column(e))
+		case !keepUntyped || !e.is(unknown):
+			e = b.column(e)
+		}
+		return column{t.name, e}
+	})
+	key := func(o ordering) string {
+		if i := slices.IndexFunc(columns, func(c column) bool { return c.sql == o.key.sql }); i >= 0 {
+			return fmt.Sprint(i + 1)
+		}
+		return o.key.castIfConstant()
+	}
+	var s strings.Builder
+	clause := func(keyword, text string) {
+		if text != "" {
+			s.WriteString(keyword + text)
+		}
+	}
+	s.WriteString("SELECT ")
+	if q.distinct {
+		s.WriteString("DISTINCT ")
+	} else if len(q.distinctOn) > 0 {
+		s.WriteString("DISTINCT ON (" + commas(each(q.distinctOn, key)) + ") ")
+	}
+	s.WriteString(selectSQL(exprsOf(columns)))
+	clause(" FROM ", commas(q.from))
+	clause(" WHERE ", q.where)
+	if q.withTies {
+		clause(" QUALIFY ", fmt.Sprintf("COALESCE(rank() OVER (%s) <= %s + COALESCE(%s, 0), true)", orderSQL(q.order), q.limit, cmp.Or(q.offset, "0")))
+		q.limit = ""
+	}
+	clause(" ORDER BY ", commas(each(q.order, func(o ordering) string { return key(o) + o.direction })))
+	clause(" LIMIT ", q.limit)
+	clause(" OFFSET ", q.offset)
+	return &relation{s.String(), outputs(columns)}
+}
+
+// castIfConstant keeps the engine from taking a constant key for a position.
+func (e expr) castIfConstant() string {
+	if e.constant != nil {
+		return e.castTo(e.dataType).sql
+	}
+	return e.sql
+}
+
+func targetName(t *pg.ResTarget) string {
+	if t.Name != "" {
+		return t.Name
+	}
+	return columnName(t.Val)
+}
+
+// columnName returns the name that PostgreSQL gives an expression in a select list.
+func columnName(node *pg.Node) string {
+	if name, _ := figureName(node); name != "" {
+		return name
+	}
+	return "?column?"
+}
+
+// figureName also reports whether the name is firm enough to survive a cast or a CASE around it.
+func figureName(node *pg.Node) (name string, firm bool) {
+	last := func(parts []*pg.Node) string {
+		for _, part := range slices.Backward(names(parts)) {
+			if part != "" {
+				return part
+			}
+		}
+		return ""
+	}
+	weakly := func(inner *pg.Node, fallback string) (string, bool) {
+		if name, firm := figureName(inner); firm {
+			return name, true
+		}
+		return fallback, false
+	}
+	switch n := node.GetNode().(type) {
+	case *pg.Node_ColumnRef:
+		name = last(n.ColumnRef.Fields)
+	case *pg.Node_AIndirection:
+		if name = last(n.AIndirection.Indirection); name == "" {
+			return figureName(n.AIndirection.Arg)
+		}
+	case *pg.Node_FuncCall:
+		name = last(n.FuncCall.Funcname)
+	case *pg.Node_AExpr:
+		if n.AExpr.Kind == pg.A_Expr_Kind_AEXPR_NULLIF {
+			name = "nullif"
+		}
+	case *pg.Node_TypeCast:
+		return weakly(n.TypeCast.Arg, last(n.TypeCast.TypeName.Names))
+	case *pg.Node_CaseExpr:
+		return weakly(n.CaseExpr.Defresult, "case")
+	case *pg.Node_CollateClause:
+		return figureName(n.CollateClause.Arg)
+	case *pg.Node_SubLink:
+		name = subLinkName(n.SubLink)
+	case *pg.Node_GroupingFunc:
+		name = "grouping"
+	case *pg.Node_AArrayExpr:
+		name = "array"
+	case *pg.Node_RowExpr:
+		name = "row"
+	case *pg.Node_CoalesceExpr:
+		name = "coalesce"
+	case *pg.Node_MinMaxExpr:
+		name = strings.ToLower(strings.TrimPrefix(n.MinMaxExpr.Op.String(), "IS_"))
+	case *pg.Node_SqlvalueFunction:
+		name = valueFunctionName(n.SqlvalueFunction)
+	}
+	return name, name != ""
+}
+
+func subLinkName(n *pg.SubLink) string {
+	switch n.SubLinkType {
+	case pg.SubLinkType_EXISTS_SUBLINK:
+		return "exists"
+	case pg.SubLinkType_ARRAY_SUBLINK:
+		return "array"
+	case pg.SubLinkType_EXPR_SUBLINK:
+		s := n.Subselect.GetSelectStmt()
+		for isSetOperation(s) {
+			s = s.Larg
+		}
+		if len(s.TargetList) == 0 {
+			return "column1"
+		}
+		return targetName(s.TargetList[0].GetResTarget())
+	}
+	return ""
+}

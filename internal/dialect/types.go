@@ -1,0 +1,237 @@
+package dialect
+
+import (
+	"fmt"
+	"slices"
+
+	"hyades/internal/schema"
+	"hyades/internal/sqlerr"
+)
+
+// Kinds that an expression may have, but not a column.
+const (
+	unknown schema.Kind = "unknown" // a string constant, NULL or $n that its context has not yet typed
+	record  schema.Kind = "record"
+)
+
+// dataType is a PostgreSQL type, with the way that the engine holds it.
+type dataType struct {
+	// Type has modifiers only where PostgreSQL would report them.
+	schema.Type
+	// held is the DECIMAL that holds a NUMERIC. Zero means that it is inexact, in a DOUBLE.
+	held decimal
+}
+
+type decimal struct{ digits, scale int }
+
+func (d decimal) whole() int { return d.digits - d.scale }
+
+var (
+	boolType   = of(schema.Bool)
+	int4Type   = of(schema.Int4)
+	int8Type   = of(schema.Int8)
+	float8Type = of(schema.Float8)
+	textType   = of(schema.Text)
+	// inexactType is a NUMERIC that no DECIMAL holds, such as a quotient.
+	inexactType = of(schema.Numeric)
+)
+
+func of(kind schema.Kind) dataType { return dataType{Type: schema.Of(kind)} }
+
+// exactType returns a bare NUMERIC with room for the given digits, as far as the engine has it.
+func exactType(whole, scale int) dataType {
+	return dataType{schema.Of(schema.Numeric), decimal{max(1, min(whole+scale, schema.MaxPrecision)), scale}}
+}
+
+// stored returns the type of a column's values.
+func stored(t schema.Type) dataType {
+	d := dataType{Type: t}
+	if t.Kind == schema.Numeric {
+		d.held = decimal{t.Digits(), t.Scale}
+	}
+	if t.BareNumeric() {
+		d.Scale = 0
+	}
+	return d
+}
+
+// bare drops the modifiers, as any operator or function does.
+func (t dataType) bare() dataType {
+	t.Type = schema.Type{Kind: t.Kind, Array: t.Array}
+	return t
+}
+
+func (t dataType) element() dataType {
+	t.Array = false
+	return t
+}
+
+func (t dataType) array() dataType {
+	t.Array = true
+	return t
+}
+
+// name spells the type for a message.
+func (t dataType) name() string { return t.bare().String() }
+
+// is reports whether t is a scalar of one of the kinds.
+func (t dataType) is(kinds ...schema.Kind) bool { return !t.Array && slices.Contains(kinds, t.Kind) }
+
+func (t dataType) sameBase(u dataType) bool { return t.Kind == u.Kind && t.Array == u.Array }
+func (t dataType) isInteger() bool          { return t.is(schema.Int2, schema.Int4, schema.Int8) }
+func (t dataType) isFloat() bool            { return t.is(schema.Float4, schema.Float8) }
+func (t dataType) isString() bool           { return t.is(schema.Text, schema.Varchar, schema.Char) }
+func (t dataType) inexact() bool            { return t.Kind == schema.Numeric && t.held.digits == 0 }
+
+// engine returns the engine's name for the type.
+func (t dataType) engine() string {
+	switch {
+	case t.Array:
+		return t.element().engine() + "[]"
+	case t.inexact():
+		return "DOUBLE"
+	case t.Kind == schema.Numeric:
+		return fmt.Sprintf("DECIMAL(%d,%d)", t.held.digits, t.held.scale)
+	}
+	return t.Physical()
+}
+
+// category groups the types among which PostgreSQL picks a common one.
+func (t dataType) category() schema.Kind {
+	switch {
+	case t.Array:
+		return "array"
+	case t.isString():
+		return schema.Text
+	case slices.Contains(numberOrder, t.Kind):
+		return schema.Float8
+	case t.is(schema.Date, schema.Time, schema.Timestamp):
+		return schema.TimestampTZ
+	case t.is(schema.JSON, schema.JSONB, schema.UUID, schema.Bytea):
+		return "other"
+	}
+	return t.Kind
+}
+
+// preferred reports whether t is the type that its category leans to.
+func (t dataType) preferred() bool { return t.category() == t.Kind }
+
+// In each of these lists a kind converts implicitly to those after it.
+var (
+	numberOrder = []schema.Kind{schema.Int2, schema.Int4, schema.Int8, schema.Numeric, schema.Float4, schema.Float8}
+	momentOrder = []schema.Kind{schema.Date, schema.Timestamp, schema.TimestampTZ}
+)
+
+// coercion says where a conversion is allowed: each also allows those before it.
+type coercion int
+
+const (
+	implicit coercion = iota
+	assignment
+	explicit
+	never
+)
+
+var otherCoercions = map[[2]schema.Kind]coercion{
+	{schema.Time, schema.Interval}: implicit, {schema.Interval, schema.Time}: assignment,
+	{schema.Timestamp, schema.Time}: assignment, {schema.TimestampTZ, schema.Time}: assignment,
+	{schema.JSON, schema.JSONB}: assignment, {schema.JSONB, schema.JSON}: assignment,
+	{schema.Int4, schema.Bool}: explicit, {schema.Bool, schema.Int4}: explicit, {schema.JSONB, schema.Bool}: explicit,
+}
+
+// coercionOf returns the least context in which PostgreSQL converts between two types.
+func coercionOf(from, to dataType) coercion {
+	switch {
+	case from.sameBase(to) || from.is(unknown) || from.isString() && to.isString():
+		return implicit
+	case from.Array && to.Array:
+		return coercionOf(from.element(), to.element())
+	case from.is(record) || to.is(record):
+		return never
+	case to.isString():
+		return assignment
+	case from.isString():
+		return explicit
+	case from.Array || to.Array:
+		return never
+	case from.is(schema.JSONB) && slices.Contains(numberOrder, to.Kind):
+		return explicit
+	}
+	for _, order := range [][]schema.Kind{numberOrder, momentOrder} {
+		if i, j := slices.Index(order, from.Kind), slices.Index(order, to.Kind); i >= 0 && j > i {
+			return implicit
+		} else if i >= 0 && j >= 0 {
+			return assignment
+		}
+	}
+	if c, ok := otherCoercions[[2]schema.Kind{from.Kind, to.Kind}]; ok {
+		return c
+	}
+	return never
+}
+
+// commonBase picks the one type of a CASE, a UNION and the like. When there is
+// none it returns the expression that does not fit.
+func commonBase(list []expr) (dataType, *expr) {
+	t := of(unknown)
+	for i, e := range list {
+		switch {
+		case e.is(unknown):
+		case t.is(unknown):
+			t = e.dataType
+		case e.category() != t.category():
+			return t, &list[i]
+		case !t.preferred() && coercionOf(t, e.dataType) == implicit && coercionOf(e.dataType, t) != implicit:
+			t = e.dataType
+		}
+	}
+	if t.is(unknown) {
+		t = textType
+	}
+	for i, e := range list {
+		if coercionOf(e.dataType, t) != implicit {
+			return t, &list[i]
+		}
+	}
+	return t.bare(), nil
+}
+
+// unify converts the expressions of a construct to one type, held in one way.
+func (b *binder) unify(construct string, list []expr) ([]expr, dataType) {
+	t, misfit := commonBase(list)
+	switch {
+	case misfit != nil && misfit.category() == t.category():
+		b.fail(sqlerr.CannotCoerce, "%s could not convert type %s to %s", construct, misfit.name(), t.name())
+	case misfit != nil:
+		b.fail(sqlerr.DatatypeMismatch, "%s types %s and %s cannot be matched", construct, t.name(), misfit.name())
+	case t.is(record):
+		b.unsupported("a row value in %s", construct)
+	}
+	if !slices.ContainsFunc(list, func(e expr) bool { return e.Type != list[0].Type }) && !list[0].is(unknown) {
+		t.Type = list[0].Type
+	}
+	return b.unifyAs(t, list)
+}
+
+// unifyAs converts to t's kind. Elements and arrays may be mixed when t is not an array.
+func (b *binder) unifyAs(t dataType, list []expr) ([]expr, dataType) {
+	shaped := func(e expr) dataType {
+		if e.Array {
+			return t.array()
+		}
+		return t
+	}
+	out := make([]expr, len(list))
+	for i, e := range list {
+		out[i] = b.convert(e, shaped(e))
+	}
+	if t.Kind == schema.Numeric {
+		if t.Precision == 0 {
+			t.held = commonDecimal(out)
+		}
+		for i, e := range out {
+			out[i] = b.hold(e, t.held)
+		}
+	}
+	return out, t
+}
