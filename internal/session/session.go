@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"strings"
 	"time"
 
 	"hyades/internal/dialect"
@@ -117,8 +118,11 @@ func (s *Session) clientError(ctx context.Context, err error) *sqlerr.Error {
 	case e.Code == sqlerr.InternalError:
 		s.manager.cfg.Log.Error("statement failed", "session", s.id, "error", engine.Explain(err))
 		return sqlerr.New(sqlerr.InternalError, "internal error; the node's log has the details")
-	case fromEngine && (e.Code == sqlerr.FeatureNotSupported || e.Code == sqlerr.IOError || e.Code == sqlerr.DataCorrupted):
+	case fromEngine && strings.HasPrefix(engine.Explain(err), "Binder"): // it speaks of the translated SQL
 		s.manager.cfg.Log.Warn("the engine refused a statement", "session", s.id, "error", engine.Explain(err))
+		return sqlerr.New(e.Code, "the engine cannot run a statement of this shape; the node's log has the details")
+	case fromEngine && (e.Code == sqlerr.IOError || e.Code == sqlerr.DataCorrupted):
+		s.manager.cfg.Log.Error("statement failed", "session", s.id, "error", engine.Explain(err))
 	}
 	return e
 }
