@@ -49,6 +49,7 @@ type conn struct {
 	cancelKey []byte
 
 	session    *session.Session
+	changed    map[string]string // settings to report just before ReadyForQuery, as PostgreSQL does
 	statements map[string]*statement
 	portals    map[string]*portal
 	held       int    // bytes of text in statements and portals
@@ -56,7 +57,7 @@ type conn struct {
 }
 
 func newConn(s *Server, socket net.Conn) *conn {
-	c := &conn{server: s, raw: socket, socket: socket, statements: map[string]*statement{}, portals: map[string]*portal{}}
+	c := &conn{server: s, raw: socket, socket: socket, changed: map[string]string{}, statements: map[string]*statement{}, portals: map[string]*portal{}}
 	c.ctx, c.end = context.WithCancelCause(s.alive)
 	return c
 }
@@ -96,7 +97,7 @@ func (c *conn) guard(work func()) {
 
 func (c *conn) hangUp() {
 	_ = c.raw.SetDeadline(time.Now().Add(farewell))
-	if cause, ok := errors.AsType[*sqlerr.Error](context.Cause(c.ctx)); ok {
+	if cause, ok := errors.AsType[*sqlerr.Error](context.Cause(c.ctx)); ok && cause != errDisconnected {
 		c.send(describeError("FATAL", cause, ""))
 		_ = c.flush()
 		if cause.Code != sqlerr.AdminShutdown {
@@ -178,10 +179,19 @@ func (c *conn) sync() error {
 }
 
 func (c *conn) ready() {
-	if c.ctx.Err() == nil {
-		c.send(&pgproto3.ReadyForQuery{TxStatus: c.session.Status()})
-		_ = c.flush()
+	if c.ctx.Err() != nil {
+		return
 	}
+	c.reportSettings()
+	c.send(&pgproto3.ReadyForQuery{TxStatus: c.session.Status()})
+	_ = c.flush()
+}
+
+func (c *conn) reportSettings() {
+	for name, value := range c.changed {
+		c.send(&pgproto3.ParameterStatus{Name: name, Value: value})
+	}
+	clear(c.changed)
 }
 
 // cancellable runs work that a cancel request may stop.
@@ -281,6 +291,4 @@ func (c *conn) Notice(severity string, n *sqlerr.Error) {
 }
 
 // Parameter implements session.Client.
-func (c *conn) Parameter(name, value string) {
-	c.send(&pgproto3.ParameterStatus{Name: name, Value: value})
-}
+func (c *conn) Parameter(name, value string) { c.changed[name] = value }

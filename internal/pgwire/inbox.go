@@ -3,7 +3,6 @@ package pgwire
 import (
 	"context"
 	"encoding/binary"
-	"errors"
 	"io"
 	"slices"
 	"sync"
@@ -16,7 +15,7 @@ const (
 	chunksAhead = 8
 )
 
-var errDisconnected = errors.New("the client has disconnected")
+var errDisconnected = sqlerr.New(sqlerr.ConnectionFailure, "the client has disconnected")
 
 type chunk struct {
 	data [chunkSize]byte

@@ -60,6 +60,7 @@ func (c *conn) start() error {
 		c.cancelKey = c.cancelKey[:4]
 	}
 	c.server.register(c)
+	c.reportSettings()
 	c.send(&pgproto3.BackendKeyData{ProcessID: c.id, SecretKey: c.cancelKey})
 	c.ready()
 	return nil
