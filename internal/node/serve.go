@@ -49,7 +49,7 @@ func (n *node) serve(ctx context.Context) error {
 	}
 	e, err := engine.Open(engine.Config{
 		Memory: budget.engine, Threads: o.threads(), SpillDir: n.dir.path(tempDir, "spill"), SpillLimit: max(free/2, 1),
-		Dirs: []string{n.dir.path(tablesDir)}, Setup: dialect.Setup,
+		Dirs: []string{n.dir.path(tablesDir)}, Setup: dialect.Setup, Functions: dialect.Functions,
 	})
 	if err != nil {
 		return err
