@@ -71,7 +71,6 @@ func newPlanner(cfg Config, m *metrics) (*planner, error) {
 	p := &planner{
 		engine: e, log: cfg.Log, metrics: m, desks: make(chan *desk, cfg.Threads+1),
 		bound: newLRU[*plan.Query](capacity), split: newLRU[*typedPlan](capacity),
-		functions: plan.Functions{Aggregate: map[string]bool{}, Volatile: map[string]bool{}},
 	}
 	for range cap(p.desks) {
 		p.desks <- &desk{}
@@ -79,7 +78,7 @@ func newPlanner(cfg Config, m *metrics) (*planner, error) {
 	err = p.at(context.Background(), nil, "UTC", func(conn *engine.Conn) error {
 		rows, err := texts(context.Background(), conn, plan.FunctionsSQL)
 		for _, row := range rows {
-			p.functions.Aggregate[row[0]], p.functions.Volatile[row[0]] = row[1] == "aggregate", row[1] != "aggregate"
+			p.functions.Add(row[0], row[1])
 		}
 		return err
 	})

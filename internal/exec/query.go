@@ -94,6 +94,9 @@ func (q *query) persist(ctx context.Context, try func(*attempts) error) error {
 		if deadline.IsZero() {
 			deadline = time.Now().Add(patience)
 		} else if time.Now().After(deadline) {
+			if last != nil && sqlerr.Is(last, sqlerr.SnapshotTooOld) {
+				return last.err
+			}
 			if isMissing && last != nil {
 				return sqlerr.From(err).WithDetail("Node %s failed: %s.", q.nodeName(last.node), last.err)
 			}

@@ -118,7 +118,7 @@ func (f *nodeFailure) Error() string { return f.err.Error() }
 func (f *nodeFailure) Unwrap() error { return f.err }
 
 func blame(node schema.NodeID, err error) error {
-	if sqlerr.Is(err, sqlerr.Unavailable, sqlerr.IOError, sqlerr.DataCorrupted) {
+	if sqlerr.Is(err, sqlerr.Unavailable, sqlerr.SnapshotTooOld, sqlerr.IOError, sqlerr.DataCorrupted) {
 		return &nodeFailure{node, err}
 	}
 	return err

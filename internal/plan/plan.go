@@ -99,7 +99,19 @@ func (f *Fragment) Hole() string { return "f" + strconv.Itoa(f.ID) }
 
 // Functions classifies the engine's functions by name.
 type Functions struct {
-	Aggregate, Volatile map[string]bool
+	aggregate, volatile map[string]bool
+}
+
+// Add records a row of FunctionsSQL.
+func (f *Functions) Add(name, kind string) {
+	if f.aggregate == nil {
+		f.aggregate, f.volatile = map[string]bool{}, map[string]bool{}
+	}
+	if kind == "aggregate" {
+		f.aggregate[name] = true
+	} else {
+		f.volatile[name] = true
+	}
 }
 
 // FunctionsSQL lists the name and the type of each aggregate and each volatile

@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 	"maps"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -49,13 +50,16 @@ type unknownShape string
 
 func giveUp(format string, args ...any) { panic(unknownShape(fmt.Sprintf(format, args...))) }
 
-// attempt runs work, and returns the reason if it gave up.
+// attempt runs work, and returns the reason if it gave up. The reader expects the
+// exporter's forms, so text that is shorter than one is an unknown shape too.
 func attempt(work func()) (reason string) {
 	defer func() {
 		switch p := recover().(type) {
 		case nil:
 		case unknownShape:
 			reason = string(p)
+		case runtime.Error:
+			reason = "a form that the planner does not know"
 		default:
 			panic(p)
 		}

@@ -171,8 +171,8 @@ func (r *reader) resolveCall(e expr, n int, in scope) (token, int) {
 	if e[n:].startsWith("OVER") && n+1 < len(e) {
 		c.window, c.over, n = true, r.resolve(e[n+1].kids, in), n+2
 	}
-	c.aggregate = !c.window && (r.functions.Aggregate[c.name] || c.name == "GROUPING")
-	c.volatile = r.functions.Volatile[c.name]
+	c.aggregate = !c.window && (r.functions.aggregate[c.name] || c.name == "GROUPING")
+	c.volatile = r.functions.volatile[c.name]
 	// A float's digits would be read as a decimal first, which can round twice.
 	if operand, typ, ok := (expr{t}).asCast(); ok && (typ == "DOUBLE" || typ == "FLOAT") && len(operand) < 8 && operand[0].kids == nil {
 		if digits := operand.String(); numeral.MatchString(digits) && strings.Contains(digits, ".") {

@@ -1,0 +1,86 @@
+-- Each query runs through every node. NULL prints as nothing.
+CREATE TABLE t (k int, g int, s text) WITH (hash = 'k');
+CREATE TABLE u (k bigint, g int) WITH (hash = 'k');
+CREATE TABLE r (k int, s text);
+INSERT INTO t SELECT k, k % 4, CASE WHEN k % 2 = 0 THEN k::text ELSE 'odd' END FROM generate_series(1, 100) k;
+INSERT INTO u SELECT k, k % 3 FROM generate_series(2, 100, 2) k;
+INSERT INTO r SELECT k, 'r' || k FROM generate_series(1, 20) k;
+
+-- Pruning
+SELECT g FROM t WHERE k = 7; -- => 3 -- plan: Runs whole; t \(1 of 12\)
+SELECT t.g, u.g FROM t JOIN u USING (k) WHERE k = 8; -- => 0|2 -- plan: t \(1 of 12\)
+SELECT a.g, b.s FROM t a JOIN t b ON a.k = b.k WHERE a.k = 8; -- => 0|8 -- plan: Runs whole; t \(1 of 12\)
+SELECT count(*) FROM t WHERE k IN (1, 2) OR k IS NULL; -- => 2 -- plan: t \([1-3] of 12\)
+SELECT count(*) FROM t WHERE k = 7.0; -- => 1 -- plan: t \(1 of 12\)
+SELECT count(*) FROM t WHERE k = 5000000000; -- => 0
+SELECT count(*) FROM t WHERE (k / 10.0)::int = 1; -- => 10 -- plan: t \(12 of 12\)
+SELECT count(*) FROM t WHERE k::text = '7'; -- => 1
+SELECT count(*) FROM t a, t b WHERE a.k = 1; -- => 100 -- plan: t \(12 of 12\)
+SELECT count(*) FROM t WHERE false; -- => 0 -- plan: Runs whole; none
+CREATE TABLE money (k numeric(6, 2)) WITH (hash = 'k');
+INSERT INTO money SELECT k / 4.0 FROM generate_series(1, 40) k;
+SELECT count(*) FROM money WHERE k::int = 3; -- => 4 -- plan: 12 of 12
+SELECT count(*) FROM money JOIN t USING (k); -- => 10 -- plan: !shuffle; !broadcast
+SELECT count(*) FROM money m JOIN t ON m.k::int = t.k; -- => 39
+
+-- A zoned table on two nodes reads as one.
+CREATE TABLE students (class int, score int) WITH (zone = 'class', copies = 1);
+INSERT INTO students SELECT k % 5 + 1, k FROM generate_series(1, 50) k;
+ALTER TABLE students PLACE ZONE 1, 3, 5 ON 'n2';
+ALTER TABLE students PLACE ZONE 2, 4 ON 'n3';
+SELECT class, count(*) FROM students GROUP BY 1 ORDER BY 1; -- => 1|10; 2|10; 3|10; 4|10; 5|10 -- plan: 1, 3, 5 on n2; 2, 4 on n3; !partial aggregate
+SELECT count(*) FROM students WHERE class IN (1, 3, 9); -- => 20 -- plan: Runs whole on n2; \(2 of 5\)
+SELECT count(*) FROM students WHERE class > 3; -- => 20 -- plan: \(2 of 5\)
+SELECT count(*) FROM students s JOIN t ON t.k = s.class; -- => 50
+
+-- An expression does not run on rows that a join or a filter has removed.
+SELECT sum(t.s::int) FROM t JOIN u USING (k); -- => 2550
+SELECT sum(s::int) FROM t WHERE EXISTS (SELECT 1 FROM u WHERE u.g = t.k % 3 AND u.k + 0 = t.k); -- => 2550
+SELECT count(*) FROM (SELECT t.s FROM t JOIN u USING (k) OFFSET 0) e JOIN t ON t.k = e.s::int; -- => 50
+SELECT s::int FROM (SELECT s FROM t ORDER BY k DESC LIMIT 1) last; -- => 100
+SELECT sum(CASE WHEN g > 0 THEN 3 / g END) FROM t; -- => 125
+SELECT sum(s::int) FROM t; -- => error 22P02
+SELECT (SELECT k FROM t WHERE k < 3); -- => error 21000
+SELECT (SELECT u.k FROM u WHERE u.g = t.g) FROM t; -- => error 21000
+
+-- What depends on chance is evaluated once.
+SELECT count(DISTINCT x) FROM t, (SELECT random() AS x) once; -- => 1
+SELECT count(DISTINCT x) FROM t, (SELECT random() AS x FROM r) once; -- => 20
+SELECT count(DISTINCT few.k) FROM t, (SELECT k FROM r ORDER BY random() LIMIT 3) few; -- => 3
+SELECT count(DISTINCT few.k) FROM t, (SELECT k FROM u LIMIT 3) few; -- => 3
+WITH c AS (SELECT k, random() AS x FROM t) SELECT count(*) FROM c a JOIN c b USING (x); -- => 100 -- plan: keep in place
+WITH c AS (SELECT random() AS x FROM r) SELECT count(DISTINCT x) FROM (SELECT x FROM c, t UNION ALL SELECT x FROM c) b; -- => 20
+
+-- Every type survives a shuffle and a gather.
+CREATE TABLE kinds (k int, g int, id uuid, i interval, n numeric(38, 0), b bytea, ts timestamptz, f float8, a int[], j jsonb, ids uuid[], yes bool) WITH (hash = 'k');
+INSERT INTO kinds SELECT k, 1, '00000000-0000-0000-0000-00000000000a', '1 mon 2 days 00:00:00.000003', 99999999999999999999999999999999999999, '\x00ff', 'infinity', 'NaN', '{1,NULL}', '{"a": 1}', '{00000000-0000-0000-0000-00000000000b}', true FROM generate_series(1, 30) k;
+INSERT INTO kinds (k, g) VALUES (31, 2);
+SELECT DISTINCT id, i, n, b, ts, f, a, j, ids, yes, count(*) OVER (PARTITION BY g), NULL FROM kinds ORDER BY 1; -- => 00000000-0000-0000-0000-00000000000a|1 mon 2 days 00:00:00.000003|99999999999999999999999999999999999999|\x00ff|infinity|NaN|{1,}|{"a": 1}|{00000000-0000-0000-0000-00000000000b}|t|30|; ||||||||||1| -- plan: shuffle; !Falls back
+SELECT avg(i), sum(i), bool_and(yes) FROM kinds; -- => 1 mon 2 days 00:00:00.000003|2 years 6 mons 60 days 00:00:00.00009|t -- plan: partial aggregate
+SELECT count(*) FROM t WHERE k * 0.1::float8 = 0.30000000000000004::float8; -- => 1
+SELECT DISTINCT s || E' \n  ("x'' ,\\' = E'odd \n  ("x'' ,\\' FROM t WHERE g = 1; -- => t
+
+-- Aggregates
+SELECT round(avg(k), 2), round(stddev(k)::numeric, 4), round(corr(k, 2 * k)::numeric, 4), bit_or(k) FROM t; -- => 50.50|29.0115|1.0000|127 -- plan: partial aggregate; !Gathers
+SELECT avg(k::float8), var_pop(k::float8), count(*) FROM t WHERE s = 'none'; -- => ||0
+SELECT approx_count_distinct(g) FROM t; -- => 4 -- plan: partial aggregate; !Gathers
+SELECT count(DISTINCT k), count(DISTINCT g), sum(k) FROM t; -- => 100|4|5050 -- plan: !Gathers
+SELECT median(k) FROM t; -- => 50.5 -- plan: Gathers unaggregated rows of: shapes.t
+SELECT g, arg_max(s, k) FROM t GROUP BY g ORDER BY g; -- => 0|100; 1|odd; 2|98; 3|odd -- plan: !Gathers
+SELECT string_agg(k::text, ',') FROM (SELECT k FROM t WHERE k < 9 ORDER BY k DESC) o; -- => 8,7,6,5,4,3,2,1
+SELECT ARRAY(SELECT k FROM t WHERE k < 6 ORDER BY k DESC); -- => {5,4,3,2,1}
+SELECT count(*) FROM (SELECT FROM t) nothing; -- => 100
+SELECT 1 FROM t HAVING true; -- => 1
+
+-- Recursion, functions in FROM, system tables and the fallback
+WITH RECURSIVE up(n) AS (SELECT k FROM t WHERE s = '2' UNION ALL SELECT k FROM up JOIN t ON k = 2 * n) SELECT sum(n) FROM up; -- => 126 -- plan: recursion; !Falls back
+WITH RECURSIVE up(n) AS (SELECT 1 UNION SELECT n + 1 FROM up WHERE EXISTS (SELECT 1 FROM u WHERE k > n + 90)) SELECT count(*) FROM up; -- => 10
+SELECT count(*) FROM t, generate_series(1, g); -- => 150
+SELECT sum(x) FROM kinds, unnest(a) x; -- => 30 -- plan: !Gathers
+SELECT count(*) FROM t JOIN system.nodes n ON n.name = 'n' || t.k; -- => 3
+SELECT count(*) FROM (SELECT k FROM t WHERE g = 1 LIMIT (SELECT count(*) FROM u WHERE g = 0)) few; -- => 16 -- plan: Falls back to gathering
+
+-- Writes read through the same plans.
+UPDATE t SET g = u.g + 10 FROM u WHERE u.k = t.k + 1;
+DELETE FROM t WHERE g NOT IN (SELECT g + 10 FROM u);
+SELECT count(*), sum(g) FROM t; -- => 50|551
