@@ -136,7 +136,12 @@ func ParseExpression(text string) (*pg.Node, error) {
 
 // Deparse writes a statement back as PostgreSQL's SQL.
 func Deparse(statement *pg.Node) (string, error) {
-	return pg.Deparse(&pg.ParseResult{Stmts: []*pg.RawStmt{{Stmt: statement}}})
+	tree, err := pg.Parse("") // for the version of its nodes
+	if err != nil {
+		return "", err
+	}
+	tree.Stmts = []*pg.RawStmt{{Stmt: statement}}
+	return pg.Deparse(tree)
 }
 
 // DeparseExpression writes an expression back as PostgreSQL's SQL.
