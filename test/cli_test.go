@@ -130,7 +130,7 @@ func (u cliUser) start(cmd *exec.Cmd) *cliTranscript {
 func (u cliUser) awaitRunning(marker string) {
 	u.t.Helper()
 	cluster.Eventually(u.t, "the statement to run", func() error {
-		if running := u.ok("sql", "--format", "csv", "-c", "SELECT * FROM system.queries"); !strings.Contains(running, marker) {
+		if running := u.ok("sql", "--format", "csv", "-c", "SELECT query FROM system.queries WHERE state = 'running'"); !strings.Contains(running, marker) {
 			return fmt.Errorf("these run: %s", running)
 		}
 		return nil

@@ -105,9 +105,13 @@ func readStatus(ctx context.Context, conn *pgconn.PgConn) (*clusterStatus, error
 // judge sums up the rows of readStatus's queries.
 func judge(nodes, tables, copies [][]string) *clusterStatus {
 	s := &clusterStatus{Health: healthy, Problems: []string{}, Tables: []tableStatus{}}
-	alive := map[string]bool{}
+	// A copy is down as soon as its node fails to answer, which is before the node's lease ends.
+	alive, silent := map[string]bool{}, map[string]bool{}
+	for _, row := range copies {
+		silent[row[2]] = silent[row[2]] || row[3] == "down"
+	}
 	for _, row := range nodes {
-		n := nodeStatus{row[0], row[1], row[2] == "t", row[3] == "t", row[4] == "t", row[5], row[6]}
+		n := nodeStatus{row[0], row[1], row[2] == "t" && !silent[row[0]], row[3] == "t", row[4] == "t", row[5], row[6]}
 		if s.Nodes, alive[n.Name] = append(s.Nodes, n), n.Alive; !n.Alive {
 			s.Health, s.Problems = degraded, append(s.Problems, "node "+n.Name+" is down")
 		}
@@ -144,7 +148,7 @@ func judge(nodes, tables, copies [][]string) *clusterStatus {
 func (t *tableStatus) countCopies(copies [][]string, alive map[string]bool) {
 	good := 0
 	for i, row := range copies {
-		if t.Copies++; row[3] == "ready" && alive[row[2]] {
+		if t.Copies++; (row[3] == "ready" || row[3] == "leaving") && alive[row[2]] {
 			good++
 		}
 		if i+1 == len(copies) || copies[i+1][1] != row[1] {

@@ -77,9 +77,12 @@ func describeTable(ctx context.Context, conn *pgconn.PgConn, name tableName) ([]
 }
 
 func parseType(text string) (schema.Type, error) {
-	expression, err := sql.ParseExpression("CAST(NULL AS " + text + ")")
-	if err != nil || expression.GetTypeCast() == nil {
-		return schema.Type{}, fmt.Errorf("%q is not a type", text)
+	if parsed, err := sql.Parse("SELECT CAST(NULL AS " + text + ")"); err == nil && len(parsed) == 1 {
+		if targets := parsed[0].Node.GetSelectStmt().GetTargetList(); len(targets) == 1 {
+			if cast := targets[0].GetResTarget().GetVal().GetTypeCast(); cast != nil {
+				return dialect.ResolveType(cast.TypeName)
+			}
+		}
 	}
-	return dialect.ResolveType(expression.GetTypeCast().TypeName)
+	return schema.Type{}, fmt.Errorf("%q is not a type", text)
 }
