@@ -19,6 +19,14 @@ type definitions struct {
 	// These are derived by index.
 	names       map[schema.Name]schema.RelationID
 	generations map[schema.GenerationID]*schema.Table
+	indexes     map[schema.RelationID][]*schema.Table
+	references  map[schema.RelationID][]Reference
+}
+
+// Reference is a foreign key, seen from its parent.
+type Reference struct {
+	Child *schema.Table
+	schema.ForeignKey
 }
 
 func emptyDefinitions() *definitions {
@@ -37,8 +45,16 @@ func (d *definitions) clone() *definitions {
 func (d *definitions) index() {
 	d.names = make(map[schema.Name]schema.RelationID, len(d.tables)+len(d.views))
 	d.generations = make(map[schema.GenerationID]*schema.Table, len(d.tables))
-	for id, t := range d.tables {
+	d.indexes, d.references = map[schema.RelationID][]*schema.Table{}, map[schema.RelationID][]Reference{}
+	for _, id := range slices.Sorted(maps.Keys(d.tables)) {
+		t := d.tables[id]
 		d.names[t.Name], d.generations[t.Generation] = id, t
+		if t.Index != nil {
+			d.indexes[t.Index.Base] = append(d.indexes[t.Index.Base], t)
+		}
+		for _, key := range t.ForeignKeys {
+			d.references[key.Parent] = append(d.references[key.Parent], Reference{t, key})
+		}
 	}
 	for id, v := range d.views {
 		d.names[v.Name] = id
@@ -63,6 +79,48 @@ func (d *definitions) TableByID(id schema.RelationID) *schema.Table { return d.t
 // TableByGeneration returns the table whose current generation this is, or nil.
 func (d *definitions) TableByGeneration(id schema.GenerationID) *schema.Table {
 	return d.generations[id]
+}
+
+// Indexes lists the hidden tables of a table's indexes, oldest first.
+func (d *definitions) Indexes(table schema.RelationID) []*schema.Table { return d.indexes[table] }
+
+// References lists the foreign keys whose parent is a table.
+func (d *definitions) References(table schema.RelationID) []Reference { return d.references[table] }
+
+// Watched lists, in order, the positions of the columns whose old values a commit
+// needs to end a table's rows: those that place its index entries, and those that other rows refer to.
+func (d *definitions) Watched(t *schema.Table) []int {
+	var ids []schema.ColumnID
+	for _, index := range d.indexes[t.ID] {
+		ids = append(ids, index.HashKey...)
+	}
+	for _, reference := range d.references[t.ID] {
+		ids = append(ids, reference.ParentColumns...)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(t.Positions(ids))))
+}
+
+// Alike reports whether rows written to a table under one snapshot's definitions
+// are right under another's. Where its zones are does not matter.
+func (s *Snapshot) Alike(other *Snapshot, table schema.RelationID) bool {
+	if s.definitions == other.definitions {
+		return true
+	}
+	describe := func(d *definitions) (tables []schema.Table, keys []schema.ForeignKey) {
+		for _, t := range append([]*schema.Table{d.tables[table]}, d.indexes[table]...) {
+			if t != nil {
+				tables = append(tables, *t)
+				tables[len(tables)-1].Layout.Owner = 0
+			}
+		}
+		for _, reference := range d.references[table] {
+			keys = append(keys, reference.ForeignKey)
+		}
+		return tables, keys
+	}
+	tables, keys := describe(s.definitions)
+	otherTables, otherKeys := describe(other.definitions)
+	return reflect.DeepEqual(tables, otherTables) && reflect.DeepEqual(keys, otherKeys)
 }
 
 // User returns a login.
@@ -136,12 +194,18 @@ func (s *Snapshot) Rebase(base *Snapshot, deltas []Delta) (*Snapshot, bool) {
 		ids := slices.Clone(delta.Drop)
 		for _, t := range delta.PutTables {
 			ids = append(ids, t.ID)
+			if t.Index != nil {
+				ids = append(ids, t.Index.Base)
+			}
+			for _, key := range t.ForeignKeys {
+				ids = append(ids, key.Parent)
+			}
 		}
 		for _, v := range delta.PutViews {
 			ids = append(append(ids, v.ID), v.Uses...)
 		}
 		for _, id := range ids {
-			if !reflect.DeepEqual(base.tables[id], s.tables[id]) || !reflect.DeepEqual(base.views[id], s.views[id]) {
+			if !base.Alike(s, id) || !reflect.DeepEqual(base.tables[id], s.tables[id]) || !reflect.DeepEqual(base.views[id], s.views[id]) {
 				return nil, false
 			}
 		}
@@ -164,6 +228,11 @@ func (s *Snapshot) Rebase(base *Snapshot, deltas []Delta) (*Snapshot, bool) {
 func (d *definitions) consistent() bool {
 	for name := range d.names {
 		if !d.schemas[name.Schema] {
+			return false
+		}
+	}
+	for _, id := range slices.AppendSeq(slices.Collect(maps.Keys(d.indexes)), maps.Keys(d.references)) {
+		if d.tables[id] == nil {
 			return false
 		}
 	}

@@ -36,7 +36,7 @@ type Node struct {
 type Head struct {
 	Revision schema.Revision `json:"-"`
 	Rows     int64           `json:"rows"`
-	// EndedAfter is the predecessor of the last record that ended rows, which
+	// EndedAfter is the predecessor of the last record that ended or locked rows, which
 	// lets a commit be validated when the records themselves are gone.
 	EndedAfter schema.Revision `json:"ended_after,omitempty"`
 }
@@ -60,7 +60,27 @@ type Change struct {
 	// Rows is an Arrow stream of the rows added, with their zones and identities.
 	Rows []byte  `json:"rows,omitempty"`
 	Ends []RowID `json:"ends,omitempty"`
+	// Locks are rows that conflict as if they were ended. LocksAll stands for too many to list.
+	Locks    []RowID `json:"locks,omitempty"`
+	LocksAll bool    `json:"locks_all,omitempty"`
+	Marks    []Marks `json:"marks,omitempty"`
 }
+
+// Contends reports whether the change ends or locks any row.
+func (c Change) Contends() bool {
+	return c.LocksAll || len(c.Locks) > 0 || slices.ContainsFunc(c.Zones, func(z ZoneChange) bool { return z.Ended > 0 })
+}
+
+// Marks are the hashes of the keys to which a change did one kind of thing.
+type Marks struct {
+	Kind   MarkKind `json:"kind"`
+	Hashes []uint64 `json:"hashes,omitempty"`
+	// Many stands for too many to list.
+	Many bool `json:"many,omitempty"`
+}
+
+// MarkKind is an event and the key's columns, such as "added [1 2]".
+type MarkKind string
 
 // ZoneChange counts a change's rows in one zone.
 type ZoneChange struct {

@@ -62,6 +62,14 @@ func (s *Snapshot) ZoneMap(t *schema.Table) placement.Map {
 	return placement.New(t.Layout, s.Members())
 }
 
+// WithZoneMap returns s with another map for a layout, for reading zones that a transaction brings into being.
+func (s *Snapshot) WithZoneMap(layout schema.Layout, m placement.Map) *Snapshot {
+	next := *s
+	next.zoneMaps = maps.Clone(s.zoneMaps)
+	next.zoneMaps[layout] = versionedMap{m, s.zoneMaps[layout].modified}
+	return &next
+}
+
 // ZoneMaps returns every map, whether or not a table uses it.
 func (s *Snapshot) ZoneMaps() map[schema.Layout]placement.Map {
 	all := make(map[schema.Layout]placement.Map, len(s.zoneMaps))

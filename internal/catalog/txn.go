@@ -74,9 +74,9 @@ func (t *Txn) Append(generation schema.GenerationID, changes []Change) {
 	for _, change := range changes {
 		for _, zone := range change.Zones {
 			head.Rows += zone.Added - zone.Ended
-			if zone.Ended > 0 {
-				head.EndedAfter = head.Revision
-			}
+		}
+		if change.Contends() {
+			head.EndedAfter = head.Revision
 		}
 	}
 	t.raw.Put(idKey(headKind, generation), encode(head))

@@ -91,12 +91,11 @@ func (c *Committer) Run(ctx context.Context, change func(*Set) error) error {
 		if err != nil {
 			return err
 		}
-		set.turn = turn.ID
+		set.turn = &turn
 		if err = set.run(ctx, change); !set.lost || set.once || attempt == maxAttempts {
 			return err
 		}
 		if attempt >= lossesBeforeTurn {
-			turn.Tables, turn.Scope = set.contended()
 			if err := c.takeTurn(ctx, &turn); err != nil {
 				return err
 			}

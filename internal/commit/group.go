@@ -79,8 +79,11 @@ func (c *Committer) serveGroups(ctx context.Context) {
 
 func (s *Set) recordBytes() (n int) {
 	const perEntry = 80
-	for _, w := range s.writes {
-		n += len(w.change.Rows) + perEntry*(len(w.change.Ends)+len(w.change.Zones))
+	for _, w := range s.writes() {
+		n += len(w.change.Rows) + perEntry*(len(w.change.Ends)+len(w.change.Zones)+len(w.change.Locks))
+		for _, m := range w.change.Marks {
+			n += perEntry / 4 * len(m.Hashes)
+		}
 	}
 	return n
 }

@@ -1,6 +1,7 @@
 package commit
 
 import (
+	"errors"
 	"maps"
 	"slices"
 
@@ -29,38 +30,61 @@ func (p *proposal) admit(s *Set) error {
 	if !ok {
 		return conflict("a concurrent change of definitions")
 	}
-	if s.staged && !p.latest.Staging(s.id) {
-		return conflict("this node having been out of touch, during which its staged rows were discarded")
+	for _, g := range s.segments {
+		if g.staged && !p.latest.Staging(g.id) {
+			return conflict("this node having been out of touch, during which its staged rows were discarded")
+		}
 	}
 	for _, old := range s.rewrites {
-		if p.latest.Head(old.Generation) != s.base.Head(old.Generation) {
+		if p.latest.Head(old.Generation) != s.base.Head(old.Generation) || len(p.changes[old.Generation]) > 0 {
 			return conflict("a concurrent write to table %s", old.Name)
 		}
 	}
-	zoneMaps := map[schema.Layout]placement.Map{}
-	for _, w := range s.writes {
+	writes, zoneMaps := s.writes(), map[schema.Layout]placement.Map{}
+	var doubt error
+	for _, w := range writes {
 		now := next.TableByGeneration(w.table.Generation)
-		if now == nil || !slices.Equal(now.Columns, w.table.Columns) {
+		if now == nil || !s.base.Alike(p.latest, now.ID) {
 			return conflict("a concurrent change of table %s", w.table.Name)
 		}
-		if err := p.validate(w); err != nil {
+		if err := p.validateRows(w); err != nil {
 			return err
 		}
-		if m, grew := p.withZones(now, w); len(m) > schema.MaxZones {
+		if err := p.validateKeys(w); errors.Is(err, errDoubt) {
+			doubt = err
+		} else if err != nil {
+			return err
+		}
+		if m, grew := p.withZones(now, w, zoneMaps); len(m) > schema.MaxZones {
 			return TooManyZones(now)
 		} else if grew {
 			zoneMaps[now.Layout] = m
 		}
 	}
+	if doubt != nil {
+		return doubt
+	}
 	p.next, p.sets = next, append(p.sets, s)
 	maps.Copy(p.zoneMaps, zoneMaps)
-	for _, w := range s.writes {
+	for _, w := range writes {
 		p.changes[w.table.Generation] = append(p.changes[w.table.Generation], w.change)
 	}
 	return nil
 }
 
-func (p *proposal) validate(w *write) error {
+// since returns the changes to a generation that a snapshot has not seen, those of
+// this proposal included, and reports whether some are no longer in the log.
+func (p *proposal) since(seen *catalog.Snapshot, generation schema.GenerationID) (changes []catalog.Change, truncated bool) {
+	from := seen.Head(generation).Revision
+	records := p.latest.Log(generation).After(from)
+	for _, record := range records {
+		changes = append(changes, record.Changes...)
+	}
+	truncated = p.latest.Head(generation).Revision > from && (len(records) == 0 || records[0].Previous > from)
+	return append(changes, p.changes[generation]...), truncated
+}
+
+func (p *proposal) validateRows(w *write) error {
 	for _, zone := range w.change.Zones {
 		for _, holder := range zone.Holders {
 			if _, member := p.latest.Node(holder); !member {
@@ -68,59 +92,92 @@ func (p *proposal) validate(w *write) error {
 			}
 		}
 	}
-	if !w.ends() {
+	// An index entry is ended with its row, so the table decides for both.
+	if !w.change.Contends() || w.table.Index != nil {
 		return nil
 	}
-	generation := w.table.Generation
-	seen, head := w.set.base.Head(generation).Revision, p.latest.Head(generation)
-	since := p.latest.Log(generation).After(seen)
-	truncated := head.Revision > seen && (len(since) == 0 || since[0].Previous > seen)
-	mine := newEnds(w.change)
-	if truncated && head.EndedAfter >= seen ||
-		slices.ContainsFunc(p.changes[generation], mine.overlaps) ||
-		slices.ContainsFunc(since, func(r *catalog.Record) bool { return slices.ContainsFunc(r.Changes, mine.overlaps) }) {
+	base, generation := w.segment.set.base, w.table.Generation
+	changes, truncated := p.since(base, generation)
+	if truncated && p.latest.Head(generation).EndedAfter >= base.Head(generation).Revision || slices.ContainsFunc(changes, newClaim(w.change).overlaps) {
 		return conflict("a concurrent update of table %s", w.table.Name)
 	}
 	return nil
 }
 
-// ends is the rows that a change ends. Of a staged change only their zones are known here.
-type ends struct {
-	zones map[schema.Zone]bool
-	rows  map[catalog.RowID]bool // nil if staged
-}
+// errDoubt is a conflict that only a look at the rows can confirm.
+var errDoubt = conflict("a concurrent write that may have used the same keys")
 
-func newEnds(change catalog.Change) ends {
-	e := ends{zones: map[schema.Zone]bool{}}
-	for _, z := range change.Zones {
-		e.zones[z.Zone] = z.Ended > 0
-	}
-	if !change.Staged() {
-		e.rows = make(map[catalog.RowID]bool, len(change.Ends))
-		for _, id := range change.Ends {
-			e.rows[id] = true
+func (p *proposal) validateKeys(w *write) (err error) {
+	s := w.segment.set
+	for _, m := range w.marks {
+		for _, r := range m.rivals {
+			was, now := s.base.TableByID(r.table), p.latest.TableByID(r.table)
+			if !m.some() || was == nil {
+				continue
+			}
+			if now == nil || now.Generation != was.Generation {
+				return conflict("a concurrent change of table %s", was.Name)
+			}
+			changes, doubt := p.since(s.checked, now.Generation)
+			for _, change := range changes {
+				clash, unsure := m.against(r.kind, change)
+				if doubt = doubt || unsure; clash {
+					return conflict("a concurrent write of the same key in table %s", now.Name)
+				}
+			}
+			if doubt {
+				err = errDoubt
+			}
 		}
 	}
-	return e
+	return err
 }
 
-// overlaps reports whether another change may end one of the same rows.
-func (e ends) overlaps(other catalog.Change) bool {
-	if e.rows == nil || other.Staged() {
-		return slices.ContainsFunc(other.Zones, func(z catalog.ZoneChange) bool { return z.Ended > 0 && e.zones[z.Zone] })
+// claim is the rows that a change ends or locks.
+type claim struct {
+	all   bool
+	rows  map[catalog.RowID]bool
+	zones map[schema.Zone]bool // that it touches; true if its rows there are staged, and so not known here
+}
+
+func newClaim(change catalog.Change) claim {
+	c := claim{change.LocksAll, map[catalog.RowID]bool{}, map[schema.Zone]bool{}}
+	for _, id := range slices.Concat(change.Ends, change.Locks) {
+		c.rows[id], c.zones[id.Zone] = true, false
 	}
-	return slices.ContainsFunc(other.Ends, func(id catalog.RowID) bool { return e.rows[id] })
+	for _, z := range change.Zones {
+		if z.Ended > 0 && change.Staged() {
+			c.zones[z.Zone] = true
+		}
+	}
+	return c
+}
+
+// overlaps reports whether another change may claim one of the same rows.
+func (c claim) overlaps(other catalog.Change) bool {
+	if c.all || other.LocksAll {
+		return other.Contends()
+	}
+	claimed := func(id catalog.RowID) bool { return c.rows[id] || c.zones[id.Zone] }
+	return slices.ContainsFunc(other.Ends, claimed) || slices.ContainsFunc(other.Locks, claimed) ||
+		other.Staged() && slices.ContainsFunc(other.Zones, func(z catalog.ZoneChange) bool {
+			_, touched := c.zones[z.Zone]
+			return touched && z.Ended > 0
+		})
 }
 
 // withZones returns a table's map with the zones that a write brings into being, and whether there are any.
-func (p *proposal) withZones(t *schema.Table, w *write) (m placement.Map, grew bool) {
-	m, ok := p.zoneMaps[t.Layout]
+func (p *proposal) withZones(t *schema.Table, w *write, own map[schema.Layout]placement.Map) (m placement.Map, grew bool) {
+	m, ok := own[t.Layout]
+	if !ok {
+		m, ok = p.zoneMaps[t.Layout]
+	}
 	if !ok {
 		m = p.latest.ZoneMap(t)
 	}
 	for _, zone := range w.change.Zones {
 		if _, known := m.Entry(zone.Zone); !known {
-			entry, _ := w.zoneMap.Entry(zone.Zone)
+			entry, _ := w.segment.set.snapshot.ZoneMap(w.table).Entry(zone.Zone)
 			entry.Since = p.latest.Revision
 			m, grew = m.Put(entry), true
 		}
@@ -143,13 +200,18 @@ func (p *proposal) write(txn *catalog.Txn) {
 	}
 	holders := map[schema.NodeID]bool{}
 	for _, s := range p.sets {
-		if s.staged {
-			txn.ConsumeIntent(s.id)
+		for _, g := range s.segments {
+			if g.staged {
+				txn.ConsumeIntent(g.id)
+			}
 		}
-		for _, old := range s.rewrites {
-			txn.RequireHead(old.Generation)
+		tables, _ := s.contended()
+		for _, id := range tables {
+			if t := p.latest.TableByID(id); t != nil {
+				txn.RequireHead(t.Generation)
+			}
 		}
-		for _, w := range s.writes {
+		for _, w := range s.writes() {
 			for _, zone := range w.change.Zones {
 				for _, holder := range zone.Holders {
 					holders[holder] = true

@@ -3,12 +3,14 @@ package commit
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"hyades/internal/batch"
+	"hyades/internal/catalog"
 	"hyades/internal/placement"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
@@ -18,34 +20,74 @@ import (
 // identityColumns is how many columns name a row.
 const identityColumns = 3
 
-// Add adds rows to a table, in bounded memory, and closes them. They have every
-// column as batch.StoredType; a zoned table's are followed by the INTEGER zone.
-// After an error the table's generation must be replaced or the set aborted.
+// Add adds rows to a table and its indexes, in bounded memory, and closes them.
+// They have every column as batch.StoredType; a zoned table's are followed by the
+// INTEGER zone. After an error from this or the like methods, the table's
+// generation must be replaced, or the set rolled back.
 func (s *Set) Add(ctx context.Context, t *schema.Table, rows batch.Reader) (int64, error) {
-	return s.consume(ctx, t, rows, (*write).add)
-}
-
-// End ends the rows whose identities it is given, each once, and closes ids.
-func (s *Set) End(ctx context.Context, t *schema.Table, ids batch.Reader) (int64, error) {
-	return s.consume(ctx, t, ids, (*write).end)
-}
-
-// Replace is End and Add together: each row has an identity, and then its new columns.
-func (s *Set) Replace(ctx context.Context, t *schema.Table, rows batch.Reader) (int64, error) {
 	return s.consume(ctx, t, rows, func(w *write, rec arrow.RecordBatch, before int64) error {
-		ids, values := batch.Project(rec, 0, identityColumns), batch.Project(rec, identityColumns, int(rec.NumCols()))
-		defer ids.Release()
-		defer values.Release()
-		if err := w.end(ids, before); err != nil {
-			return err
-		}
-		return w.add(values, before)
+		return w.take(nil, rec, before)
 	})
 }
 
+// End ends rows, each once, and closes them. They have an identity, and then the
+// old values of the columns that the snapshot's Watched lists.
+func (s *Set) End(ctx context.Context, t *schema.Table, rows batch.Reader) (int64, error) {
+	return s.consume(ctx, t, rows, func(w *write, rec arrow.RecordBatch, before int64) error {
+		return w.take(rec, nil, before)
+	})
+}
+
+// Replace is End and Add together: each row has the columns for End, and then those for Add.
+func (s *Set) Replace(ctx context.Context, t *schema.Table, rows batch.Reader) (int64, error) {
+	split := identityColumns + len(s.snapshot.Watched(t))
+	return s.consume(ctx, t, rows, func(w *write, rec arrow.RecordBatch, before int64) error {
+		old, now := batch.Project(rec, 0, split), batch.Project(rec, split, int(rec.NumCols()))
+		defer old.Release()
+		defer now.Release()
+		return w.take(old, now, before)
+	})
+}
+
+// Fill adds the entries of a new index, and closes them. They have the identity of
+// a base row, and then the index's columns after the first.
+func (s *Set) Fill(ctx context.Context, index *schema.Table, rows batch.Reader) (int64, error) {
+	return s.consume(ctx, index, rows, func(w *write, rec arrow.RecordBatch, _ int64) error {
+		return w.addEntries(rec.Columns()[:identityColumns], rec.Columns()[identityColumns:])
+	})
+}
+
+// Lock makes rows conflict as if the set had ended them. It is given their identities, and closes them.
+func (s *Set) Lock(ctx context.Context, t *schema.Table, ids batch.Reader) (int64, error) {
+	return s.consume(ctx, t, ids, func(w *write, rec arrow.RecordBatch, _ int64) error {
+		if w.locksAll = w.locksAll || len(w.locks)+int(rec.NumRows()) > maxMarks; w.locksAll {
+			w.locks = nil
+		} else {
+			w.locks = appendIDs(w.locks, rec)
+		}
+		return nil
+	})
+}
+
+func appendIDs(ids []catalog.RowID, rec arrow.RecordBatch) []catalog.RowID {
+	commits, ordinals := rec.Column(1).(*array.Int64), rec.Column(2).(*array.Int64)
+	for i, zone := range rec.Column(0).(*array.Int32).Values() {
+		ids = append(ids, catalog.RowID{Zone: schema.Zone(zone), Commit: schema.CommitID(commits.Value(i)), Ordinal: ordinals.Value(i)})
+	}
+	return ids
+}
+
 func (s *Set) consume(ctx context.Context, t *schema.Table, rows batch.Reader, take func(w *write, rec arrow.RecordBatch, before int64) error) (n int64, err error) {
-	defer s.stopWith(ctx)()
-	w := s.write(t)
+	// Rows that wait have the columns of their time.
+	if g := s.open(); g != nil && slices.ContainsFunc(g.writes, (*write).outdated) {
+		if err := g.seal(ctx); err != nil {
+			rows.Close()
+			return 0, err
+		}
+	}
+	g := s.current()
+	defer g.stopWith(ctx)()
+	w := g.write(t)
 	err = batch.Each(rows, func(rec arrow.RecordBatch) error {
 		if rec.NumRows() == 0 {
 			return nil
@@ -54,20 +96,59 @@ func (s *Set) consume(ctx context.Context, t *schema.Table, rows batch.Reader, t
 			return err
 		}
 		n += rec.NumRows()
-		return s.relieve(ctx, w)
+		return g.relieve(ctx)
 	})
+	// Every row has its identity and its index entries by the end of its statement.
+	for _, part := range parts {
+		err = cmp.Or(err, w.sort(part))
+	}
 	w.spoiled = cmp.Or(w.spoiled, err)
 	return n, err
 }
 
-func (w *write) end(rec arrow.RecordBatch, _ int64) error {
-	ids, err := batch.Conform(rec, store.Identity)
-	if err != nil {
+// take takes rows to end, rows to add, or both.
+func (w *write) take(old, now arrow.RecordBatch, before int64) error {
+	var oldValues, newValues rowValues
+	var rows int64
+	if old != nil {
+		watched := w.segment.set.snapshot.Watched(w.table)
+		if rows = old.NumRows(); int(old.NumCols()) != identityColumns+len(watched) {
+			return fmt.Errorf("rows to end have %d columns, want %d", old.NumCols(), identityColumns+len(watched))
+		}
+		oldValues = func(position int) arrow.Array { return old.Column(identityColumns + slices.Index(watched, position)) }
+		if err := w.end(old.Columns()[:identityColumns], oldValues); err != nil {
+			return err
+		}
+	}
+	if now != nil {
+		rows, newValues = now.NumRows(), now.Column
+		if err := w.add(now, before); err != nil {
+			return err
+		}
+	}
+	return w.mark(int(rows), oldValues, newValues)
+}
+
+// end ends rows and their index entries.
+func (w *write) end(identity []arrow.Array, old rowValues) error {
+	ids := array.NewRecordBatch(store.Identity, identity, int64(identity[0].Len()))
+	if err := w.keep(store.Ended, ids, pick(identity[0].(*array.Int32).Values())); err != nil {
 		return err
 	}
-	zones := ids.Column(0).(*array.Int32).Values()
-	w.keep(store.Ended, ids, pick(zones))
+	for _, index := range w.segment.set.snapshot.Indexes(w.table.ID) {
+		zones, err := placement.Zones(arrays(old, w.table.Positions(index.HashKey)), index.Layout.Zones)
+		if err != nil {
+			return err
+		}
+		if err := w.segment.write(index).end([]arrow.Array{zoneColumn(zones), identity[1], identity[2]}, nil); err != nil {
+			return err
+		}
+	}
 	return nil
+}
+
+func zoneColumn(zones []schema.Zone) arrow.Array {
+	return batch.Integers(int64(len(zones)), func(i int64) int32 { return int32(zones[i]) })
 }
 
 func (w *write) add(rec arrow.RecordBatch, before int64) error {
@@ -85,8 +166,28 @@ func (w *write) add(rec arrow.RecordBatch, before int64) error {
 		values.Release()
 		return err
 	}
-	w.keep(store.Added, values, picks)
-	return nil
+	return w.keep(store.Added, values, picks)
+}
+
+// addEntries adds to an index the entries of base rows, given their identities and the index's columns after the first.
+func (w *write) addEntries(identity, values []arrow.Array) error {
+	columns := slices.Concat(identity[:1], values)
+	zones, err := placement.Zones(arrays(func(i int) arrow.Array { return columns[i] }, w.table.KeyIndexes()), w.table.Layout.Zones)
+	if err != nil {
+		return err
+	}
+	columns = slices.Concat([]arrow.Array{zoneColumn(zones)}, identity[1:], columns)
+	fields := make([]arrow.Field, len(columns))
+	for i, column := range columns {
+		fields[i] = arrow.Field{Type: column.DataType(), Nullable: true}
+	}
+	loose := array.NewRecordBatch(arrow.NewSchema(fields, nil), columns, int64(len(zones)))
+	defer loose.Release()
+	entries, err := batch.Conform(loose, w.schemas[store.Added])
+	if err != nil {
+		return err
+	}
+	return w.keep(store.Added, entries, pick(zones))
 }
 
 func (w *write) checkNulls(rec arrow.RecordBatch, before int64) error {
@@ -120,7 +221,7 @@ func (w *write) route(rec arrow.RecordBatch, before int64) (map[schema.Zone][]in
 	// A block for each zone in turn keeps rows in the order written. A block ends
 	// where this write's row groups do, so that a large load fills each of them.
 	zones := make([]schema.Zone, rec.NumRows())
-	first := w.set.base.Head(t.Generation).Rows / rowGroup
+	first := w.segment.set.base.Head(t.Generation).Rows / rowGroup
 	for i := range zones {
 		zones[i] = schema.Zone((first+(w.total[store.Added]+int64(i))/rowGroup)%int64(t.Layout.Zones) + 1)
 	}
@@ -141,11 +242,16 @@ func (w *write) routeByExpression(zones *array.Int32, before int64) (map[schema.
 		}
 	}
 	picks := pick(zones.Values())
+	s := w.segment.set
+	known := s.snapshot.ZoneMap(t)
+	grown := known
 	for _, zone := range sortedZones(picks) {
-		w.zoneMap = w.zoneMap.With(zone, 0, t.Layout, w.set.base.Members())
-		if len(w.zoneMap) > schema.MaxZones {
+		if grown = grown.With(zone, 0, t.Layout, s.base.Members()); len(grown) > schema.MaxZones {
 			return nil, TooManyZones(t)
 		}
+	}
+	if len(grown) > len(known) {
+		s.snapshot = s.snapshot.WithZoneMap(t.Layout, grown)
 	}
 	return picks, nil
 }

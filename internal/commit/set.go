@@ -2,13 +2,13 @@ package commit
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"hyades/internal/catalog"
 	"hyades/internal/fault"
+	"hyades/internal/replica"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
 )
@@ -16,23 +16,21 @@ import (
 // Set is the changes of one transaction, evaluated at one snapshot. One goroutine at a time may use it.
 type Set struct {
 	committer *Committer
-	id        schema.CommitID
 	base      *catalog.Snapshot
+	began     time.Time
 	unpin     func() // nil once the set has ended
 
 	deltas   []catalog.Delta
-	snapshot *catalog.Snapshot // base with the deltas
-	writes   []*write
+	snapshot *catalog.Snapshot // base with the deltas, and with the zones that the set brings into being
 	rewrites []*schema.Table
+	// segments are in the order written. Only the last can be open.
+	segments []*segment
 
-	// buffered is the bytes that wait in writes, and staged is set once any have gone to holders.
-	buffered int64
-	staged   bool
-	staging  errgroup.Group
-	ctx      context.Context // of the staging, which outlives a statement
-	cancel   context.CancelCauseFunc
+	// checked is the snapshot at which the set's keys were last known to be good.
+	checked *catalog.Snapshot
+	recheck func(context.Context, *catalog.Snapshot) error
 
-	turn       int64
+	turn       *catalog.Turn
 	once, lost bool
 }
 
@@ -42,13 +40,10 @@ func (c *Committer) Begin(ctx context.Context) (*Set, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Set{committer: c, id: schema.CommitID(c.cfg.Catalog.NewID()), base: base, snapshot: base, unpin: unpin}
-	s.ctx, s.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
-	s.staging.SetLimit(c.cfg.Threads)
-	return s, nil
+	return &Set{committer: c, base: base, snapshot: base, checked: base, began: time.Now(), unpin: unpin}, nil
 }
 
-// Snapshot returns the set's snapshot, with its own definitions.
+// Snapshot returns the set's snapshot, with its own definitions and zones. Overlay gives its own rows.
 func (s *Set) Snapshot() *catalog.Snapshot { return s.snapshot }
 
 // NewID returns an id for a new relation or generation.
@@ -57,39 +52,139 @@ func (s *Set) NewID() int64 { return s.committer.cfg.Catalog.NewID() }
 // Define changes definitions. Rows written to a generation that it replaces or drops are forgotten.
 func (s *Set) Define(delta catalog.Delta) {
 	s.deltas, s.snapshot = append(s.deltas, delta), s.snapshot.With(delta)
-	s.writes = slices.DeleteFunc(s.writes, func(w *write) bool {
-		gone := s.snapshot.TableByGeneration(w.table.Generation) == nil
-		if gone {
-			w.forget()
-		}
-		return gone
-	})
+	if g := s.open(); g != nil {
+		g.writes = slices.DeleteFunc(g.writes, func(w *write) bool {
+			if !s.keeps(w) {
+				w.forget()
+			}
+			return !s.keeps(w)
+		})
+	}
 }
 
-// Rewrites declares that the set copies a table's rows, so that any later commit to it is a conflict.
-func (s *Set) Rewrites(old *schema.Table) { s.rewrites = append(s.rewrites, old) }
+func (s *Set) keeps(w *write) bool { return s.snapshot.TableByGeneration(w.table.Generation) != nil }
+
+// writes lists, in order, the writes that would commit.
+func (s *Set) writes() (writes []*write) {
+	for _, g := range s.segments {
+		for _, w := range g.writes {
+			if s.keeps(w) && !w.empty() {
+				writes = append(writes, w)
+			}
+		}
+	}
+	return writes
+}
+
+// Rewrites declares that the set rests on all of a table's rows, because it copies,
+// indexes or checks them, so that any later commit to the table is a conflict.
+func (s *Set) Rewrites(t *schema.Table) {
+	if old := s.base.TableByGeneration(t.Generation); old != nil {
+		s.rewrites = append(s.rewrites, old)
+	}
+}
 
 // Once declares that the set has consumed input that cannot be read again, so Run must not start over.
 func (s *Set) Once() { s.once = true }
 
+// OnDoubt gives the set a way to check its keys and foreign keys again, at a later
+// snapshot with the set's own definitions. Commit uses it when the log cannot tell
+// whether another commit has touched the same keys, and without it calls that a conflict.
+func (s *Set) OnDoubt(recheck func(context.Context, *catalog.Snapshot) error) { s.recheck = recheck }
+
 // Wrote reports whether the set has added or ended rows of the table's generation.
 func (s *Set) Wrote(t *schema.Table) bool {
-	return slices.ContainsFunc(s.writes, func(w *write) bool { return w.table.Generation == t.Generation && !w.empty() })
+	return slices.ContainsFunc(s.writes(), func(w *write) bool { return w.table.Generation == t.Generation && w.changesRows() })
+}
+
+// Overlay returns what a read of a table must add to the snapshot to see the set's own rows; nil if nothing.
+func (s *Set) Overlay(ctx context.Context, t *schema.Table) (*replica.Overlay, error) {
+	if !s.Wrote(t) {
+		return nil, nil
+	}
+	if g := s.open(); g != nil && g.large() {
+		if err := g.seal(ctx); err != nil {
+			return nil, err
+		}
+	}
+	overlay := new(replica.Overlay)
+	for _, w := range s.writes() {
+		if w.table.Generation != t.Generation {
+			continue
+		}
+		if !w.segment.sealed {
+			if err := w.encode(); err != nil {
+				return nil, err
+			}
+		}
+		overlay.Changes = append(overlay.Changes, catalog.Change{Commit: w.change.Commit, Zones: w.change.Zones, Rows: w.change.Rows, Ends: w.change.Ends})
+	}
+	known := s.checked.ZoneMap(t)
+	for _, zone := range s.snapshot.ZoneMap(t).Zones() {
+		if _, ok := known.Entry(zone); !ok {
+			overlay.NewZones = append(overlay.NewZones, zone)
+		}
+	}
+	return overlay, nil
+}
+
+// Position says which rows a set has added so far: those of later commit ids, or of
+// this one from an ordinal on, come after it.
+type Position struct {
+	Commit  schema.CommitID
+	Ordinal int64
+}
+
+// Position returns the identity that the next row added to a table will have at least.
+// Rows that others committed may have greater ids, so Owns tells the set's own apart.
+func (s *Set) Position(t *schema.Table) Position {
+	g := s.current()
+	return Position{g.id, g.write(t).ordinal}
+}
+
+// Owns lists the commit ids that the set's rows have.
+func (s *Set) Owns() (ids []schema.CommitID) {
+	for _, g := range s.segments {
+		ids = append(ids, g.id)
+	}
+	return ids
+}
+
+// Savepoint is a state of a set that it can return to, any number of times.
+type Savepoint struct {
+	snapshot                   *catalog.Snapshot
+	deltas, rewrites, segments int
+}
+
+// Savepoint returns the set's present state.
+func (s *Set) Savepoint(ctx context.Context) (Savepoint, error) {
+	err := s.seal(ctx)
+	return Savepoint{s.snapshot, len(s.deltas), len(s.rewrites), len(s.segments)}, err
+}
+
+// RollBack discards all that was done since a savepoint, failed statements included.
+func (s *Set) RollBack(to Savepoint) {
+	for _, g := range s.segments[to.segments:] {
+		g.discard()
+	}
+	s.snapshot, s.deltas, s.rewrites, s.segments = to.snapshot, s.deltas[:to.deltas], s.rewrites[:to.rewrites], s.segments[:to.segments]
 }
 
 // Abort ends the set, and discards it unless it has committed. It may be called twice.
 func (s *Set) Abort() {
-	if s.unpin == nil {
-		return
+	if s.unpin != nil {
+		s.RollBack(Savepoint{snapshot: s.base})
+		s.unpin()
+		s.unpin = nil
 	}
-	s.cancel(context.Canceled)
-	_ = s.staging.Wait()
-	for _, w := range s.writes {
-		w.forget()
+}
+
+// CheckAge refuses a set whose snapshot is no longer kept.
+func (s *Set) CheckAge() error {
+	if time.Since(s.began) < catalog.MaxSnapshotAge {
+		return nil
 	}
-	s.committer.release(int64(s.id))
-	s.unpin()
-	s.unpin = nil
+	return sqlerr.New(sqlerr.SnapshotTooOld, "the transaction is older than the limit of %v", catalog.MaxSnapshotAge).WithHint("Roll it back, and run it again.")
 }
 
 // Commit ends the set. Without an error it is durable, and visible through every
@@ -97,24 +192,23 @@ func (s *Set) Abort() {
 // sqlerr.TransactionResolutionUnknown nobody knows.
 func (s *Set) Commit(ctx context.Context) error {
 	defer s.Abort()
-	for _, w := range s.writes {
-		if w.spoiled != nil {
-			return w.spoiled
-		}
+	c, start := s.committer, time.Now()
+	if err := s.seal(ctx); err != nil {
+		return err
 	}
-	s.writes = slices.DeleteFunc(s.writes, (*write).empty)
-	if len(s.writes) == 0 && len(s.deltas) == 0 {
+	writes := s.writes()
+	if len(writes) == 0 && len(s.deltas) == 0 {
 		return nil
 	}
-	c, start := s.committer, time.Now()
 	revision, err := s.commit(ctx)
 	switch s.lost = sqlerr.Is(err, sqlerr.SerializationFailure); {
 	case s.lost:
 		c.commits.WithLabelValues("conflict").Inc()
+		s.noteContention()
 	case err != nil:
 		c.commits.WithLabelValues("failed").Inc()
 	default:
-		c.awaitCopies(ctx, revision, s.writes)
+		c.awaitCopies(ctx, revision, writes)
 		c.commits.WithLabelValues("committed").Inc()
 		c.duration.Observe(time.Since(start).Seconds())
 		_ = fault.At(fault.Acknowledging)
@@ -123,56 +217,55 @@ func (s *Set) Commit(ctx context.Context) error {
 }
 
 func (s *Set) commit(ctx context.Context) (schema.Revision, error) {
-	if err := s.seal(ctx); err != nil {
-		return 0, err
+	c := s.committer
+	if s.turn == nil {
+		s.turn = new(catalog.Turn)
+		defer func() { c.release(s.turn.ID) }()
 	}
-	if err := s.yield(ctx); err != nil {
-		return 0, err
+	for doubts := 0; ; doubts++ {
+		if err := s.yield(ctx); err != nil {
+			return 0, err
+		}
+		revision, err := c.submit(ctx, s)
+		if !errors.Is(err, errDoubt) || s.recheck == nil || doubts == maxAttempts {
+			return revision, err
+		}
+		// Other writers must hold still for as long as the check takes.
+		s.turn.Tables, _ = s.contended()
+		s.turn.Scope = catalog.Writers
+		if err := c.takeTurn(ctx, s.turn); err != nil {
+			return 0, err
+		}
+		if err := s.checkAgain(ctx); err != nil {
+			return 0, err
+		}
 	}
-	return s.committer.submit(ctx, s)
 }
 
-// What a commit record may carry itself. A larger set is staged.
-const (
-	inlineBytes = 128 << 10
-	// The log is held in every node's memory, and grows while a zone is short of
-	// copies. Past LogBudget records carry no rows, and past logLimit writes wait.
-	LogBudget = 32 << 20
-	logLimit  = 4 * LogBudget
-)
-
-// seal turns each write into its part of a record.
-func (s *Set) seal(ctx context.Context) error {
-	if len(s.writes) == 0 {
-		return nil
-	}
-	defer s.stopWith(ctx)()
-	latest, err := s.committer.awaitLogRoom(ctx)
+func (s *Set) checkAgain(ctx context.Context) error {
+	now, release, err := s.committer.cfg.Catalog.Acquire(ctx)
 	if err != nil {
 		return err
 	}
-	if s.staged || s.buffered > inlineBytes || latest.LogBytes > LogBudget {
-		return s.sealStaged(ctx)
+	defer release()
+	view, ok := now.Rebase(s.base, s.deltas)
+	if !ok {
+		return conflict("a concurrent change of definitions")
 	}
-	for _, w := range s.writes {
-		if err := w.sealInline(ctx); err != nil {
-			return err
+	for _, w := range s.writes() {
+		t := view.TableByGeneration(w.table.Generation)
+		if t == nil {
+			return conflict("a concurrent change of table %s", w.table.Name)
 		}
+		m := view.ZoneMap(t)
+		for _, entry := range s.snapshot.ZoneMap(w.table) {
+			if _, known := m.Entry(entry.Zone); !known {
+				m = m.Put(entry)
+			}
+		}
+		view = view.WithZoneMap(t.Layout, m)
 	}
-	return nil
-}
-
-// stopWith cancels the staging if ctx ends before the returned function is called.
-func (s *Set) stopWith(ctx context.Context) func() {
-	stop := context.AfterFunc(ctx, func() { s.cancel(context.Cause(ctx)) })
-	return func() { stop() }
-}
-
-var errLogFull = sqlerr.New(sqlerr.Unavailable, "the cluster's log is full, because some zones have had too few copies for too long").
-	WithHint("Start the nodes that are down.")
-
-func (c *Committer) awaitLogRoom(ctx context.Context) (*catalog.Snapshot, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, catalog.Patience, errLogFull)
-	defer cancel()
-	return c.cfg.Catalog.Await(ctx, func(s *catalog.Snapshot) bool { return s.LogBytes < logLimit })
+	// Overlay must tell the zones that are still new from those that others have made since.
+	s.checked = now
+	return s.recheck(ctx, view)
 }

@@ -2,6 +2,7 @@ package commit
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -16,21 +17,23 @@ import (
 	"hyades/internal/store"
 )
 
-// relieve stages each zone of a write that has filled a row group, and then, while
-// the node holds too much, whatever else of this set is largest.
-func (s *Set) relieve(ctx context.Context, w *write) error {
-	for _, part := range parts {
+// relieve stages each zone that has filled a row group, and then, while the node
+// holds too much, whatever else of this segment is largest.
+func (g *segment) relieve(ctx context.Context) error {
+	for _, w := range g.writes {
 		for zone, z := range w.zones {
-			for z.waiting[part].rows >= rowGroup {
-				if err := w.send(ctx, part, []schema.Zone{zone}, rowGroup); err != nil {
-					return err
+			for _, part := range parts {
+				for z.waiting[part].rows >= rowGroup {
+					if err := w.send(ctx, part, []schema.Zone{zone}, rowGroup); err != nil {
+						return err
+					}
 				}
 			}
 		}
 	}
-	c := s.committer
-	for c.buffered.Load() > c.cfg.Buffer && s.buffered > inlineBytes {
-		lanes, err := s.lanes(ctx)
+	c := g.set.committer
+	for c.buffered.Load() > c.cfg.Buffer && g.buffered > inlineBytes {
+		lanes, err := g.lanes(ctx)
 		if err != nil {
 			return err
 		}
@@ -38,7 +41,7 @@ func (s *Set) relieve(ctx context.Context, w *write) error {
 			return err
 		}
 	}
-	return context.Cause(s.ctx)
+	return context.Cause(g.ctx)
 }
 
 // lane is zones whose waiting rows go to the same holders, and so can go in one chunk.
@@ -52,12 +55,21 @@ type lane struct {
 
 func (l lane) send(ctx context.Context) error { return l.write.send(ctx, l.part, l.zones, everything) }
 
-// lanes groups all that waits in the set.
-func (s *Set) lanes(ctx context.Context) ([]lane, error) {
+// lanes groups all that waits in the segment.
+func (g *segment) lanes(ctx context.Context) ([]lane, error) {
+	// Sorting a table's rows makes index entries, which are sorted in turn.
+	for _, indexes := range []bool{false, true} {
+		for _, w := range g.writes {
+			if (w.table.Index != nil) == indexes {
+				if err := errors.Join(w.sort(store.Added), w.sort(store.Ended)); err != nil {
+					return nil, err
+				}
+			}
+		}
+	}
 	var lanes []lane
-	for _, w := range s.writes {
+	for _, w := range g.writes {
 		for _, part := range parts {
-			w.sort(part)
 			for _, zone := range sortedZones(w.zones) {
 				waiting := w.zones[zone].waiting[part]
 				if waiting.rows == 0 {
@@ -86,19 +98,19 @@ func (w *write) liveCopies(ctx context.Context, zone schema.Zone) ([]schema.Node
 				return e
 			}
 		}
-		e, _ := w.zoneMap.Entry(zone)
+		e, _ := w.segment.set.snapshot.ZoneMap(w.table).Entry(zone)
 		return e
 	}
 	usable := func(s *catalog.Snapshot) bool {
 		return slices.ContainsFunc(entry(s).Copies, func(c placement.Copy) bool { return c.Ready && s.Alive(c.Node) })
 	}
-	s := w.set.committer.cfg.Catalog.Latest()
+	s := w.segment.set.committer.cfg.Catalog.Latest()
 	if !usable(s) {
 		// Nodes that have just started, or just lost their leader, come back within moments.
 		ctx, cancel := context.WithTimeoutCause(ctx, catalog.Patience, sqlerr.New(sqlerr.Unavailable, "table %s zone %d has no live copy", w.table.Name, zone))
 		defer cancel()
 		var err error
-		if s, err = w.set.committer.cfg.Catalog.Await(ctx, usable); err != nil {
+		if s, err = w.segment.set.committer.cfg.Catalog.Await(ctx, usable); err != nil {
 			return nil, err
 		}
 	}
@@ -150,33 +162,33 @@ func (w *write) unstaged(zone schema.Zone, cause error) error {
 	return err
 }
 
-// announce writes the set's intent, which must precede its first staged row.
-func (s *Set) announce(ctx context.Context) error {
-	if s.staged {
+// announce writes the segment's intent, which must precede its first staged row.
+func (g *segment) announce(ctx context.Context) error {
+	if g.staged {
 		return nil
 	}
-	c := s.committer
-	c.claim(int64(s.id))
-	txn := c.cfg.Catalog.Begin(s.base)
-	txn.PutIntent(catalog.Intent{Commit: s.id, Node: c.cfg.Self})
+	c := g.set.committer
+	c.claim(int64(g.id))
+	txn := c.cfg.Catalog.Begin(g.set.base)
+	txn.PutIntent(catalog.Intent{Commit: g.id, Node: c.cfg.Self})
 	if _, err := c.cfg.Catalog.Apply(ctx, txn); err != nil {
 		return err
 	}
-	s.staged = true
+	g.staged = true
 	return fault.At(fault.IntentWritten)
 }
 
 // send starts to stage what waits in sorted zones that have the same holders.
 func (w *write) send(ctx context.Context, part store.Part, zones []schema.Zone, limit int64) error {
-	s, c := w.set, w.set.committer
+	g, c := w.segment, w.segment.set.committer
 	holders, err := w.holders(ctx, zones[0])
 	if err != nil {
 		return err
 	}
-	if err := s.announce(ctx); err != nil {
+	if err := g.announce(ctx); err != nil {
 		return err
 	}
-	rows := w.take(part, zones, limit)
+	rows := w.remove(part, zones, limit)
 	weight := min(rows.bytes, c.cfg.Buffer)
 	if err := c.inFlight.Acquire(ctx, weight); err != nil {
 		batch.Release(rows.recs)
@@ -186,14 +198,14 @@ func (w *write) send(ctx context.Context, part store.Part, zones []schema.Zone, 
 	for i, zone := range zones {
 		writes[i] = w.zones[zone]
 	}
-	request := replica.Chunk{Table: w.table, Commit: s.id, Zones: zones, Part: part}
-	s.staging.Go(func() error {
+	request := replica.Chunk{Table: w.table, Commit: g.id, Zones: zones, Part: part}
+	g.staging.Go(func() error {
 		defer c.inFlight.Release(weight)
 		defer batch.Release(rows.recs)
 		var sending sync.WaitGroup
 		for _, node := range holders {
 			sending.Go(func() {
-				n, err := replica.StageCall.Do(s.ctx, c.cfg.Mesh, node, request, batch.Of(w.schemas[part], rows.recs...))
+				n, err := replica.StageCall.Do(g.ctx, c.cfg.Mesh, node, request, batch.Of(w.schemas[part], rows.recs...))
 				if err == nil && n != rows.rows {
 					err = fmt.Errorf("a node staged %d rows of %d", n, rows.rows)
 				}
@@ -219,8 +231,8 @@ func (w *write) dismiss(node schema.NodeID, zones []*zoneWrite, cause error) {
 }
 
 // sealStaged stages the rest, and finds stand-ins for the holders that are missing.
-func (s *Set) sealStaged(ctx context.Context) error {
-	lanes, err := s.lanes(ctx)
+func (g *segment) sealStaged(ctx context.Context) error {
+	lanes, err := g.lanes(ctx)
 	if err != nil {
 		return err
 	}
@@ -229,11 +241,11 @@ func (s *Set) sealStaged(ctx context.Context) error {
 			return err
 		}
 	}
-	_ = s.staging.Wait() // failures are recorded by zone
-	if err := context.Cause(s.ctx); err != nil {
+	_ = g.staging.Wait() // failures are recorded by zone
+	if err := context.Cause(g.ctx); err != nil {
 		return err
 	}
-	for _, w := range s.writes {
+	for _, w := range g.writes {
 		w.summarize()
 		for i := range w.change.Zones {
 			if err := w.findStandIns(ctx, &w.change.Zones[i]); err != nil {
@@ -245,7 +257,7 @@ func (s *Set) sealStaged(ctx context.Context) error {
 }
 
 func (w *write) findStandIns(ctx context.Context, zone *catalog.ZoneChange) error {
-	c := w.set.committer
+	c := w.segment.set.committer
 	members, failure := c.cfg.Catalog.Latest().Members(), w.zones[zone.Zone].failure
 	need := placement.Durable(w.table.Layout, members)
 	for i := range members {
@@ -256,7 +268,7 @@ func (w *write) findStandIns(ctx context.Context, zone *catalog.ZoneChange) erro
 		if !member.Alive || slices.Contains(zone.Holders, member.ID) {
 			continue
 		}
-		if _, err := replica.AdoptCall.Do(ctx, c.cfg.Mesh, member.ID, replica.Adoption{Table: w.table, Commit: w.set.id, Zone: *zone}); err != nil {
+		if _, err := replica.AdoptCall.Do(ctx, c.cfg.Mesh, member.ID, replica.Adoption{Table: w.table, Commit: w.segment.id, Zone: *zone}); err != nil {
 			failure = err
 			continue
 		}

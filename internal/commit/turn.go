@@ -57,25 +57,33 @@ func (c *Committer) awaitTurns(ctx context.Context, own int64, tables []schema.R
 }
 
 // contended returns the tables that a set can lose on, and who must wait for it to win.
-func (s *Set) contended() ([]schema.RelationID, catalog.TurnScope) {
-	var tables []schema.RelationID
-	for _, w := range s.writes {
+func (s *Set) contended() (tables []schema.RelationID, scope catalog.TurnScope) {
+	scope = catalog.Enders
+	for _, w := range s.writes() {
 		tables = append(tables, w.table.ID)
+		for _, m := range w.marks {
+			for _, r := range m.rivals {
+				if m.some() {
+					tables, scope = append(tables, r.table), catalog.Writers
+				}
+			}
+		}
 	}
 	for _, t := range s.rewrites {
-		tables = append(tables, t.ID)
+		tables, scope = append(tables, t.ID), catalog.Writers
 	}
-	if len(s.rewrites) > 0 {
-		return tables, catalog.Writers
-	}
-	return tables, catalog.Enders
+	slices.Sort(tables)
+	return slices.Compact(tables), scope
 }
+
+// noteContention prepares the turn that a set which has lost would need.
+func (s *Set) noteContention() { s.turn.Tables, s.turn.Scope = s.contended() }
 
 // yield waits for the statements that have turns which this set could spoil.
 func (s *Set) yield(ctx context.Context) error {
 	tables, _ := s.contended()
-	spoils := len(s.rewrites) > 0 || slices.ContainsFunc(s.writes, (*write).ends)
-	return s.committer.awaitTurns(ctx, s.turn, tables, func(scope catalog.TurnScope) bool {
+	spoils := len(s.rewrites) > 0 || slices.ContainsFunc(s.writes(), func(w *write) bool { return w.change.Contends() })
+	return s.committer.awaitTurns(ctx, s.turn.ID, tables, func(scope catalog.TurnScope) bool {
 		return scope == catalog.Writers || scope == catalog.Enders && spoils
 	})
 }

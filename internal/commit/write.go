@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"math"
+	"reflect"
 	"slices"
 	"sync"
 
@@ -12,7 +13,6 @@ import (
 
 	"hyades/internal/batch"
 	"hyades/internal/catalog"
-	"hyades/internal/placement"
 	"hyades/internal/schema"
 	"hyades/internal/store"
 )
@@ -28,19 +28,22 @@ const (
 	everything = math.MaxInt64
 )
 
-// write is a set's changes to one generation.
+// write is a segment's changes to one generation.
 type write struct {
-	set     *Set
+	segment *segment
 	table   *schema.Table
 	columns *arrow.Schema
 	schemas [2]*arrow.Schema // of each part, as staged
-	zoneMap placement.Map    // with the zones that this write brings into being
 	spoiled error            // some of a statement's rows were taken, and the rest were not
 
 	total   store.Tally
 	ordinal int64 // rows numbered so far
 	mixed   [2]mixed
 	zones   map[schema.Zone]*zoneWrite
+
+	marks    []*marks
+	locks    []catalog.RowID
+	locksAll bool
 
 	// mu guards every zoneWrite's holders and failure, which staging goroutines change.
 	mu sync.Mutex
@@ -69,50 +72,52 @@ type chunk struct {
 	rows, bytes int64
 }
 
-func (s *Set) write(t *schema.Table) *write {
-	for _, w := range s.writes {
+func (g *segment) write(t *schema.Table) *write {
+	for _, w := range g.writes {
 		if w.table.Generation == t.Generation {
 			return w
 		}
 	}
 	columns := store.Columns(t)
 	w := &write{
-		set: s, table: t, columns: arrow.NewSchema(columns, nil), zoneMap: s.base.ZoneMap(t), zones: map[schema.Zone]*zoneWrite{},
+		segment: g, table: t, columns: arrow.NewSchema(columns, nil), zones: map[schema.Zone]*zoneWrite{},
 		schemas: [2]*arrow.Schema{store.Added: arrow.NewSchema(append(store.Identity.Fields(), columns...), nil), store.Ended: store.Identity},
 	}
-	s.writes = append(s.writes, w)
+	g.writes = append(g.writes, w)
 	return w
 }
 
 func sortedZones[V any](m map[schema.Zone]V) []schema.Zone { return slices.Sorted(maps.Keys(m)) }
 
-func (w *write) empty() bool { return w.total == store.Tally{} }
-func (w *write) ends() bool  { return w.total[store.Ended] > 0 }
+func (w *write) changesRows() bool { return w.total != store.Tally{} }
+func (w *write) empty() bool       { return !w.changesRows() && len(w.locks) == 0 && !w.locksAll }
 
-func (s *Set) account(bytes int64) {
-	s.buffered += bytes
-	s.committer.buffered.Add(bytes)
+// outdated reports whether the set has redefined the table since the write began.
+func (w *write) outdated() bool {
+	now := w.segment.set.snapshot.TableByGeneration(w.table.Generation)
+	return now != w.table && !reflect.DeepEqual(now, w.table)
 }
 
 // keep takes over a batch whose rows go to the given zones.
-func (w *write) keep(part store.Part, rec arrow.RecordBatch, picks map[schema.Zone][]int32) {
+func (w *write) keep(part store.Part, rec arrow.RecordBatch, picks map[schema.Zone][]int32) error {
 	w.total[part] += rec.NumRows()
 	m, size := &w.mixed[part], batch.Size(rec)
 	if len(picks) == 1 && len(m.recs) == 0 {
-		w.file(part, sortedZones(picks)[0], rec)
-		return
+		return w.file(part, sortedZones(picks)[0], rec)
 	}
 	m.recs, m.picks = append(m.recs, rec), append(m.picks, picks)
 	m.rows, m.bytes = m.rows+rec.NumRows(), m.bytes+size
-	w.set.account(size)
+	w.segment.account(size)
 	// Only keys interleave zones. Blocks straddle one batch, and the next need no copy.
 	if m.rows >= mixedRows || m.bytes >= mixedBytes || len(picks) == 1 && rec.NumRows() > 1 {
-		w.sort(part)
+		return w.sort(part)
 	}
+	return nil
 }
 
 // sort files the mixed batches under their zones.
-func (w *write) sort(part store.Part) {
+func (w *write) sort(part store.Part) error {
+	defer w.dropMixed(part)
 	m := w.mixed[part]
 	byZone := map[schema.Zone][][]int32{}
 	for i, picks := range m.picks {
@@ -124,27 +129,30 @@ func (w *write) sort(part store.Part) {
 		}
 	}
 	for _, zone := range sortedZones(byZone) {
-		w.file(part, zone, batch.Gather(m.recs, byZone[zone]))
+		if err := w.file(part, zone, batch.Gather(m.recs, byZone[zone])); err != nil {
+			return err
+		}
 	}
-	w.dropMixed(part)
+	return nil
 }
 
 func (w *write) dropMixed(part store.Part) {
 	batch.Release(w.mixed[part].recs)
-	w.set.account(-w.mixed[part].bytes)
+	w.segment.account(-w.mixed[part].bytes)
 	w.mixed[part] = mixed{}
 }
 
 // file takes over a batch of one zone. Added rows get their identities here, so
 // that ordinals run on within a zone and compress to nothing.
-func (w *write) file(part store.Part, zone schema.Zone, rec arrow.RecordBatch) {
+func (w *write) file(part store.Part, zone schema.Zone, rec arrow.RecordBatch) error {
 	n := rec.NumRows()
-	if part == store.Added {
+	numbering := part == store.Added && w.table.Index == nil
+	if numbering {
 		defer rec.Release()
 		first := w.ordinal
 		w.ordinal += n
 		rec = array.NewRecordBatch(w.schemas[part], append([]arrow.Array{
-			batch.Constant(n, int32(zone)), batch.Constant(n, int64(w.set.id)), batch.Integers(n, func(i int64) int64 { return first + i }),
+			batch.Constant(n, int32(zone)), batch.Constant(n, int64(w.segment.id)), batch.Integers(n, func(i int64) int64 { return first + i }),
 		}, rec.Columns()...), n)
 	}
 	z := w.zones[zone]
@@ -155,7 +163,20 @@ func (w *write) file(part store.Part, zone schema.Zone, rec arrow.RecordBatch) {
 	size := batch.Size(rec)
 	z.tally[part] += n
 	z.waiting[part].append(chunk{[]arrow.RecordBatch{rec}, n, size})
-	w.set.account(size)
+	w.segment.account(size)
+	if !numbering {
+		return nil
+	}
+	for _, index := range w.segment.set.snapshot.Indexes(w.table.ID) {
+		var values []arrow.Array
+		for _, c := range index.Columns[1:] {
+			values = append(values, rec.Column(identityColumns+w.table.Positions([]schema.ColumnID{c.ID})[0]))
+		}
+		if err := w.segment.write(index).addEntries(rec.Columns()[:identityColumns], values); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (c *chunk) append(more chunk) {
@@ -180,13 +201,13 @@ func (c *chunk) cut(limit int64) (head chunk) {
 	return head
 }
 
-// take removes what waits in some zones, up to a limit of rows in each. The caller releases it.
-func (w *write) take(part store.Part, zones []schema.Zone, limit int64) chunk {
+// remove takes out what waits in some zones, up to a limit of rows in each. The caller releases it.
+func (w *write) remove(part store.Part, zones []schema.Zone, limit int64) chunk {
 	var c chunk
 	for _, zone := range zones {
 		c.append(w.zones[zone].waiting[part].cut(limit))
 	}
-	w.set.account(-c.bytes)
+	w.segment.account(-c.bytes)
 	return c
 }
 
@@ -196,52 +217,66 @@ var parts = []store.Part{store.Added, store.Ended}
 func (w *write) forget() {
 	for _, part := range parts {
 		w.dropMixed(part)
-		batch.Release(w.take(part, sortedZones(w.zones), everything).recs)
+		batch.Release(w.remove(part, sortedZones(w.zones), everything).recs)
 	}
 }
 
 // summarize starts the write's part of a record.
 func (w *write) summarize() {
-	w.change = catalog.Change{Commit: w.set.id}
+	w.change = catalog.Change{Commit: w.segment.id, Locks: w.locks, LocksAll: w.locksAll}
 	for _, zone := range sortedZones(w.zones) {
 		z := w.zones[zone]
 		w.change.Zones = append(w.change.Zones, catalog.ZoneChange{Zone: zone, Added: z.tally[store.Added], Ended: z.tally[store.Ended], Holders: z.holders})
+	}
+	for _, m := range w.marks {
+		if m.some() {
+			w.change.Marks = append(w.change.Marks, catalog.Marks{Kind: m.kind, Hashes: slices.Collect(maps.Keys(m.hashes)), Many: m.hashes == nil})
+		}
 	}
 }
 
 // sealInline puts the rows in the record, where etcd's quorum makes them durable.
 func (w *write) sealInline(ctx context.Context) error {
-	for _, part := range parts {
-		w.sort(part)
+	defer w.forget()
+	if err := w.encode(); err != nil {
+		return err
 	}
-	zones := sortedZones(w.zones)
-	for _, zone := range zones {
+	for zone := range w.zones {
 		if _, err := w.liveCopies(ctx, zone); err != nil {
 			return err
 		}
 	}
-	w.summarize()
-	ends := w.take(store.Ended, zones, everything)
-	defer batch.Release(ends.recs)
-	for _, rec := range ends.recs {
-		commits, ordinals := rec.Column(1).(*array.Int64), rec.Column(2).(*array.Int64)
-		for i, zone := range rec.Column(0).(*array.Int32).Values() {
-			w.change.Ends = append(w.change.Ends, catalog.RowID{Zone: schema.Zone(zone), Commit: schema.CommitID(commits.Value(i)), Ordinal: ordinals.Value(i)})
+	return nil
+}
+
+// encode makes the change of a write that has staged nothing, and leaves its rows waiting.
+func (w *write) encode() error {
+	for _, part := range parts {
+		if err := w.sort(part); err != nil {
+			return err
 		}
 	}
-	added := w.take(store.Added, zones, everything)
-	defer batch.Release(added.recs)
-	if added.rows == 0 {
+	w.summarize()
+	// One batch, because each costs a header for every column.
+	var recs []arrow.RecordBatch
+	var rows [][]int32
+	for _, zone := range sortedZones(w.zones) {
+		waiting := w.zones[zone].waiting
+		for _, rec := range waiting[store.Ended].recs {
+			w.change.Ends = appendIDs(w.change.Ends, rec)
+		}
+		for _, rec := range waiting[store.Added].recs {
+			all := make([]int32, rec.NumRows())
+			for row := range all {
+				all[row] = int32(row)
+			}
+			recs, rows = append(recs, rec), append(rows, all)
+		}
+	}
+	if len(recs) == 0 {
 		return nil
 	}
-	// One batch, because each costs a header for every column.
-	all := make([][]int32, len(added.recs))
-	for i, rec := range added.recs {
-		for row := range int32(rec.NumRows()) {
-			all[i] = append(all[i], row)
-		}
-	}
 	var err error
-	w.change.Rows, err = batch.Encode(w.schemas[store.Added], []arrow.RecordBatch{batch.Gather(added.recs, all)})
+	w.change.Rows, err = batch.Encode(w.schemas[store.Added], []arrow.RecordBatch{batch.Gather(recs, rows)})
 	return err
 }

@@ -42,6 +42,8 @@ type Input struct {
 	converted duck.ArrowConvertedSchema
 	estimate  int64
 	started   atomic.Bool
+	// again gives each scan a reader of its own; nil if there is only the one.
+	again func() batch.Reader
 
 	mu      sync.Mutex
 	reader  batch.Reader
@@ -49,6 +51,7 @@ type Input struct {
 	offset  int64
 	chunk   duck.DataChunk // owns the memory of the vectors last handed over
 	err     error
+	scans   []*Input // made by again
 }
 
 // inputs finds an Input by the number in its SQL.
@@ -73,6 +76,19 @@ func (e *Engine) Input(reader batch.Reader, estimate int64) (*Input, error) {
 	return in, nil
 }
 
+// Rows is Input for batches in memory, which may be scanned any number of times. The caller keeps them until Close.
+func (e *Engine) Rows(s *arrow.Schema, recs []arrow.RecordBatch) (*Input, error) {
+	var n int64
+	for _, rec := range recs {
+		n += rec.NumRows()
+	}
+	in, err := e.Input(batch.Of(s, recs...), n)
+	if err == nil {
+		in.again = func() batch.Reader { return batch.Of(s, recs...) }
+	}
+	return in, err
+}
+
 // SQL returns the input as a FROM item.
 func (in *Input) SQL() string { return fmt.Sprintf("%s(%d)", inputFunction, in.id) }
 
@@ -84,6 +100,9 @@ func (in *Input) Close() {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	in.err = ErrClosed
+	for _, scan := range in.scans {
+		scan.Close()
+	}
 	duck.DestroyDataChunk(&in.chunk)
 	duck.DestroyArrowConvertedSchema(&in.converted)
 	C.free(in.key)
@@ -155,15 +174,35 @@ func (in *Input) declareColumns(info duck.BindInfo) error {
 //export hyadesInputInit
 func hyadesInputInit(raw unsafe.Pointer) {
 	info := duck.InitInfo{Ptr: raw}
-	if findInput(*(*uint64)(duck.InitGetBindData(info))).started.Swap(true) {
-		duck.InitSetError(info, "an input was scanned twice")
+	scan, err := findInput(*(*uint64)(duck.InitGetBindData(info))).startScan()
+	if err != nil {
+		duck.InitSetError(info, Explain(err))
+		return
 	}
+	duck.InitSetInitData(info, scan.key, nil)
+}
+
+// startScan returns the input that a new scan reads.
+func (in *Input) startScan() (*Input, error) {
+	if !in.started.Swap(true) {
+		return in, nil
+	}
+	if in.again == nil {
+		return nil, errors.New("an input was scanned twice")
+	}
+	scan, err := in.engine.Input(in.again(), in.estimate)
+	if err == nil {
+		in.mu.Lock()
+		defer in.mu.Unlock()
+		in.scans = append(in.scans, scan)
+	}
+	return scan, err
 }
 
 //export hyadesInputScan
 func hyadesInputScan(raw, output unsafe.Pointer) {
 	info := duck.FunctionInfo{Ptr: raw}
-	in := findInput(*(*uint64)(duck.FunctionGetBindData(info)))
+	in := findInput(*(*uint64)(duck.FunctionGetInitData(info)))
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if in.err == nil {

@@ -46,7 +46,21 @@ func SameFamily(a, b schema.Type) bool {
 //
 // This function is a storage format: rows on disk were placed by it.
 func Zones(keys []arrow.Array, zones int) ([]schema.Zone, error) {
-	hashes := make([]uint64, keys[0].Len())
+	hashes, err := Hashes(keys, keys[0].Len())
+	if err != nil {
+		return nil, err
+	}
+	result := make([]schema.Zone, len(hashes))
+	for i, h := range hashes {
+		slot, _ := bits.Mul64(h, uint64(zones))
+		result[i] = schema.Zone(slot + 1)
+	}
+	return result, nil
+}
+
+// Hashes returns the hash of each row of a key's columns, of which there may be none.
+func Hashes(keys []arrow.Array, rows int) ([]uint64, error) {
+	hashes := make([]uint64, rows)
 	for _, key := range keys {
 		value, err := hasher(key)
 		if err != nil {
@@ -61,12 +75,7 @@ func Zones(keys []arrow.Array, zones int) ([]schema.Zone, error) {
 			hashes[i] = mix(h + v)
 		}
 	}
-	result := make([]schema.Zone, len(hashes))
-	for i, h := range hashes {
-		slot, _ := bits.Mul64(h, uint64(zones))
-		result[i] = schema.Zone(slot + 1)
-	}
-	return result, nil
+	return hashes, nil
 }
 
 const nullHash = 0x6e756c6c6e756c6c

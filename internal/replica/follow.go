@@ -182,10 +182,9 @@ func group(records catalog.Log, zones []schema.Zone) (*grouped, error) {
 			var tally store.Tally
 			for _, z := range change.Zones {
 				if slices.Contains(zones, z.Zone) {
-					tally = store.Tally{tally[store.Added] + z.Added, tally[store.Ended] + z.Ended}
+					tally, g.want = tally.Plus(z), g.want.Plus(z)
 				}
 			}
-			g.want = store.Tally{g.want[store.Added] + tally[store.Added], g.want[store.Ended] + tally[store.Ended]}
 			if change.Staged() {
 				g.staged = append(g.staged, stagedChange{change.Commit, record.Revision, tally})
 				continue
@@ -228,7 +227,9 @@ func (g *grouped) apply(tx *store.Tx) error {
 			got[part] += n
 		}
 	}
-	do(store.Added, len(g.rows) > 0, func() (int64, error) { return tx.Insert(batch.Of(g.rows[0].Schema(), g.rows...)) })
+	for _, run := range store.Runs(g.rows) {
+		do(store.Added, true, func() (int64, error) { return tx.Insert(batch.Of(run[0].Schema(), run...)) })
+	}
 	for _, s := range g.staged {
 		do(store.Added, s.tally[store.Added] > 0, func() (int64, error) { return tx.Publish(s.commit, s.at) })
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"hyades/internal/batch"
 	"hyades/internal/catalog"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
@@ -26,22 +27,42 @@ type Scan struct {
 	Head schema.Revision
 	// Zones is nil for all of them.
 	Zones []schema.Zone
+	// Overlay is what the reader's own transaction has done to the table. Head is 0 if it created it.
+	Overlay *Overlay `json:",omitempty"`
+}
+
+// Overlay is changes that have not been committed.
+type Overlay struct {
+	Changes []catalog.Change
+	// NewZones are those that the changes bring into being.
+	NewZones []schema.Zone
+}
+
+// Rows returns by how many rows the overlay changes its table.
+func (o *Overlay) Rows() (n int64) {
+	for _, change := range o.Changes {
+		for _, z := range change.Zones {
+			n += z.Added - z.Ended
+		}
+	}
+	return n
 }
 
 // Pin keeps what some scans read.
 type Pin struct {
 	relations []string
-	pins      []*store.Pin
+	releases  []func()
 }
 
 // SQL returns the FROM item of the scan at an index.
 func (p *Pin) SQL(scan int) string { return p.relations[scan] }
 
-// Release lets the rows go. It may be called twice.
+// Release lets the rows go, once the queries that read them have ended. It may be called twice.
 func (p *Pin) Release() {
-	for _, pin := range p.pins {
-		pin.Release()
+	for _, release := range p.releases {
+		release()
 	}
+	p.releases = nil
 }
 
 // Open pins scans, once this node has applied their heads. If its copy cannot
@@ -49,32 +70,105 @@ func (p *Pin) Release() {
 func (r *Replica) Open(ctx context.Context, scans []Scan) (*Pin, error) {
 	p := new(Pin)
 	for _, scan := range scans {
-		s, err := r.cfg.Catalog.Reach(ctx, scan.Head)
+		relation, err := r.open(ctx, scan, p)
 		if err != nil {
 			p.Release()
 			return nil, err
 		}
-		zones := scan.zones(s)
-		if len(zones) == 0 {
-			p.relations = append(p.relations, store.NoRows(scan.Table))
-			continue
-		}
-		pin, err := r.await(ctx, scan.Table, zones, scan.Head)
-		if err != nil {
-			p.Release()
-			return nil, err
-		}
-		p.relations, p.pins = append(p.relations, pin.SQL(scan.Table)), append(p.pins, pin)
+		p.relations = append(p.relations, relation)
 	}
 	return p, nil
+}
+
+func (r *Replica) open(ctx context.Context, scan Scan, p *Pin) (string, error) {
+	s, err := r.cfg.Catalog.Reach(ctx, scan.Head)
+	if err != nil {
+		return "", err
+	}
+	view := store.View{Table: scan.Table}
+	var committed []schema.Zone
+	if view.Zones, committed, err = scan.zones(s); err != nil {
+		return "", err
+	}
+	if len(committed) > 0 {
+		if view.Committed, err = r.await(ctx, scan.Table, committed, scan.Head); err != nil {
+			return "", err
+		}
+		p.releases = append(p.releases, view.Committed.Release)
+		if scan.Overlay == nil {
+			return view.Committed.SQL(scan.Table), nil
+		}
+	}
+	if scan.Overlay != nil {
+		err = r.overlay(ctx, &view, scan.Overlay.Changes)
+		if view.File != nil {
+			p.releases = append(p.releases, view.File.Release)
+		}
+		if err != nil {
+			return "", err
+		}
+	}
+	relation, release, err := r.cfg.Store.SQL(view)
+	if err == nil {
+		p.releases = append(p.releases, release)
+	}
+	return relation, err
+}
+
+// overlay adds pending changes to a view, fetching the staged rows that this node lacks.
+func (r *Replica) overlay(ctx context.Context, view *store.View, changes []catalog.Change) (err error) {
+	var census store.Census
+	for _, change := range changes {
+		var tally store.Tally
+		for _, z := range change.Zones {
+			if slices.Contains(view.Zones, z.Zone) {
+				tally = tally.Plus(z)
+			}
+		}
+		switch {
+		case tally == store.Tally{}:
+			continue
+		case !change.Staged():
+			view.Ends = append(view.Ends, change.Ends...)
+			if tally[store.Added] > 0 {
+				rows, err := batch.Decode(change.Rows)
+				if view.Rows = append(view.Rows, rows...); err != nil {
+					return err
+				}
+			}
+			continue
+		case view.File == nil:
+			if view.File, err = r.cfg.Store.Ensure(ctx, view.Table); err != nil {
+				return err
+			}
+			if census, err = view.File.Census(ctx); err != nil {
+				return err
+			}
+		}
+		for _, zone := range lacks(census, change, view.Zones) {
+			if err := r.adopt(ctx, view.File, Adoption{view.Table, change.Commit, zone}); err != nil {
+				return err
+			}
+		}
+		if tally[store.Added] > 0 {
+			view.Staged = append(view.Staged, change.Commit)
+		}
+		if tally[store.Ended] > 0 {
+			view.StagedEnds = append(view.StagedEnds, change.Commit)
+		}
+	}
+	return nil
 }
 
 // Current reports whether this node could answer a scan now. If not, an async node starts to catch up.
 func (r *Replica) Current(scan Scan) bool {
 	s := r.cfg.Catalog.Latest()
-	zones := scan.zones(s)
+	_, zones, err := scan.zones(s)
+	if err != nil || s.Revision < scan.Head {
+		return false
+	}
 	if len(zones) == 0 {
-		return s.Revision >= scan.Head
+		return true
 	}
 	pin, _ := r.pin(scan.Table.Generation, zones, scan.Head, scan.Head)
 	if pin != nil {
@@ -82,27 +176,38 @@ func (r *Replica) Current(scan Scan) bool {
 	} else if r.cfg.Role == catalog.Async {
 		r.request(scan.Table.Generation, follow)
 	}
-	return pin != nil && s.Revision >= scan.Head
+	return pin != nil
 }
 
-// zones returns the scan's zones in order, given a snapshot that has seen its head.
-func (scan Scan) zones(s *catalog.Snapshot) []schema.Zone {
-	if scan.Zones != nil {
-		return slices.Compact(slices.Sorted(slices.Values(scan.Zones)))
-	}
+// zones returns the scan's zones in order, and those of them that may have
+// committed rows, given a snapshot that has seen its head.
+func (scan Scan) zones(s *catalog.Snapshot) (all, committed []schema.Zone, err error) {
 	t := scan.Table
-	var zones []schema.Zone
-	for zone := range t.Layout.Zones {
-		zones = append(zones, schema.Zone(zone+1))
+	var fresh []schema.Zone
+	if scan.Overlay != nil {
+		fresh = scan.Overlay.NewZones
 	}
-	if t.Layout.Zones == 0 {
+	switch all = slices.Clone(scan.Zones); {
+	case scan.Zones != nil:
+	case t.Layout.Zones > 0:
+		for zone := range t.Layout.Zones {
+			all = append(all, schema.Zone(zone+1))
+		}
+	case scan.Head > 0 && s.TableByID(t.ID) == nil:
+		return nil, nil, sqlerr.New(sqlerr.UndefinedTable, "table %s has been dropped", t.Name)
+	default:
 		for _, entry := range s.ZoneMap(t) {
 			if entry.Since < scan.Head {
-				zones = append(zones, entry.Zone)
+				all = append(all, entry.Zone)
 			}
 		}
+		all = append(all, fresh...)
 	}
-	return zones
+	slices.Sort(all)
+	if all = slices.Compact(all); scan.Head == 0 {
+		return all, nil, nil
+	}
+	return all, slices.DeleteFunc(slices.Clone(all), func(z schema.Zone) bool { return slices.Contains(fresh, z) }), nil
 }
 
 // pin pins sorted zones, at least one, or returns one that this node cannot answer for.

@@ -61,13 +61,22 @@ type Table struct {
 	// rows fill the zones in blocks, in the order that they were written.
 	HashKey []ColumnID `json:"hash_key,omitempty"`
 	ZoneBy  string     `json:"zone_by,omitempty"`
+	// Retired lists the dropped columns that this generation's files still have.
+	Retired []Column `json:"retired,omitempty"`
+
+	Keys        []Key        `json:"keys,omitempty"`
+	Checks      []Check      `json:"checks,omitempty"`
+	ForeignKeys []ForeignKey `json:"foreign_keys,omitempty"`
+	// Index is set if this is the hidden table of an index.
+	Index *Index `json:"index,omitempty"`
 }
 
 // Clone returns a copy of t that may be changed.
 func (t *Table) Clone() *Table {
 	c := *t
 	c.Columns = slices.Clone(t.Columns)
-	c.HashKey = slices.Clone(t.HashKey)
+	c.HashKey, c.Retired = slices.Clone(t.HashKey), slices.Clone(t.Retired)
+	c.Keys, c.Checks, c.ForeignKeys = slices.Clone(t.Keys), slices.Clone(t.Checks), slices.Clone(t.ForeignKeys)
 	return &c
 }
 
@@ -77,9 +86,12 @@ func (t *Table) ColumnIndex(name string) int {
 }
 
 // KeyIndexes returns the positions of the hash key's columns.
-func (t *Table) KeyIndexes() []int {
-	indexes := make([]int, len(t.HashKey))
-	for i, id := range t.HashKey {
+func (t *Table) KeyIndexes() []int { return t.Positions(t.HashKey) }
+
+// Positions returns where some columns are in the table.
+func (t *Table) Positions(ids []ColumnID) []int {
+	indexes := make([]int, len(ids))
+	for i, id := range ids {
 		indexes[i] = slices.IndexFunc(t.Columns, func(c Column) bool { return c.ID == id })
 	}
 	return indexes

@@ -1,9 +1,6 @@
 package store
 
 import (
-	"fmt"
-	"strings"
-
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"hyades/internal/batch"
@@ -24,13 +21,4 @@ func Columns(t *schema.Table) []arrow.Field {
 		fields[i] = arrow.Field{Name: c.ID.Physical(), Type: batch.StoredType(c.Type), Nullable: true}
 	}
 	return fields
-}
-
-// NoRows returns a FROM item like Pin.SQL's, for a scan of no zones.
-func NoRows(t *schema.Table) string {
-	var columns strings.Builder
-	for _, c := range t.Columns {
-		fmt.Fprintf(&columns, "NULL::%s AS %s, ", c.Type.Physical(), c.ID.Physical())
-	}
-	return "(SELECT " + columns.String() + "0 AS _zone, 0::BIGINT AS _commit, 0::BIGINT AS _ordinal WHERE false)"
 }

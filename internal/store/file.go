@@ -33,6 +33,8 @@ type File struct {
 
 	users    atomic.Int64
 	stagings atomic.Int64 // counts the stagings that have ended
+	// restaging is held by Restage, two of which would each miss the other's rows.
+	restaging chan struct{}
 
 	mu       sync.Mutex
 	ranges   Ranges // as on disk, or narrower; replaced, never changed

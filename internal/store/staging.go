@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"hyades/internal/batch"
+	"hyades/internal/catalog"
 	"hyades/internal/schema"
 )
 
@@ -20,6 +21,9 @@ const (
 
 // Tally counts each part of a change set.
 type Tally [2]int64
+
+// Plus returns the tally with a zone's part of a change added.
+func (t Tally) Plus(z catalog.ZoneChange) Tally { return Tally{t[Added] + z.Added, t[Ended] + z.Ended} }
 
 // ErrIncomplete means that a change did not have as many rows as its record says.
 var ErrIncomplete = errors.New("rows are missing")
@@ -49,6 +53,12 @@ func (tx *Tx) stage(commit schema.CommitID, part Part, rows batch.Reader) (int64
 
 // Restage replaces whatever a commit has staged in sorted zones by another holder's rows, if they are complete.
 func (f *File) Restage(ctx context.Context, commit schema.CommitID, zones []schema.Zone, want Tally, fetch func(Part) (batch.Reader, error)) error {
+	select {
+	case f.restaging <- struct{}{}:
+		defer func() { <-f.restaging }()
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 	defer f.stagings.Add(1)
 	return f.transact(ctx, zones, func(tx *Tx) error {
 		if err := tx.unstage(commit, "{zones}"); err != nil {

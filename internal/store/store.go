@@ -70,7 +70,7 @@ func (s *Store) newFile(generation schema.GenerationID) *File {
 	id := strconv.FormatInt(int64(generation), 10)
 	return &File{
 		engine: s.engine, generation: generation, name: "g" + id, path: filepath.Join(s.dir, id+extension),
-		ranges: Ranges{}, pins: map[*Pin]struct{}{}, unpinned: make(chan struct{}, 1),
+		ranges: Ranges{}, pins: map[*Pin]struct{}{}, unpinned: make(chan struct{}, 1), restaging: make(chan struct{}, 1),
 	}
 }
 
@@ -179,7 +179,7 @@ func (f *File) attachSQL() string {
 // create writes the tables of a file, whose layout is a storage format.
 func (f *File) create(ctx context.Context, t *schema.Table) error {
 	var columns strings.Builder
-	for _, c := range t.Columns {
+	for _, c := range slices.Concat(t.Columns, t.Retired) {
 		fmt.Fprintf(&columns, ", %s %s", c.ID.Physical(), c.Type.Physical())
 	}
 	c, err := f.engine.Conn()
