@@ -1,18 +1,30 @@
 # DuckDB's bindings compile their Arrow calls only under this tag.
-GO_FLAGS := -tags duckdb_arrow
+TAGS := -tags duckdb_arrow
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 
-.PHONY: build test lint clean
+.PHONY: build demo test race lint bench clean
 
 build:
-	go build $(GO_FLAGS) -ldflags '-X hyades/internal/cli.Version=$(VERSION)' -o bin/hyades ./cmd/hyades
+	go build $(TAGS) -ldflags '-X hyades/internal/cli.Version=$(VERSION)' -o bin/hyades ./cmd/hyades
+
+demo: build
+	bin/hyades demo
 
 test:
-	go test $(GO_FLAGS) -timeout 20m ./...
+	go test $(TAGS) -timeout 20m ./...
+
+# The concurrent packages under the race detector: their own tests, and nodes built with it under racing clients and faults.
+race:
+	go test $(TAGS) -race -timeout 20m ./internal/engine ./internal/store ./internal/pgwire ./internal/exec
+	go test $(TAGS) -race -timeout 20m ./test -run 'TestClusterCounts|TestCrashless'
 
 lint:
-	go vet $(GO_FLAGS) ./...
+	go vet $(TAGS),faults ./...
 	golangci-lint run
+
+# For example: make bench BENCH='-v tpch hashed'
+bench: build
+	go run $(TAGS) ./bench $(BENCH)
 
 clean:
 	rm -rf bin
