@@ -35,7 +35,7 @@ type binder struct {
 	params []schema.Type // a zero Kind is not yet inferred
 	tables []*schema.Table
 	// named is told of each relation that the statement itself, not a view, names.
-	named func(*pg.RangeVar, schema.RelationID, schema.Name)
+	named func(n *pg.RangeVar, id schema.RelationID, schemaName string, columns []column)
 	views int // how many views are being expanded
 
 	volatile int  // calls that give another value each time

@@ -104,7 +104,7 @@ func (b *binder) roundSeconds(e expr, dropped int) expr {
 // context. A NUMERIC is held in whatever way loses nothing.
 func (b *binder) convert(e expr, t dataType) expr {
 	t = t.bare()
-	t.held = decimal{}
+	t.held, t.pad = decimal{}, 0
 	switch {
 	case e.is(unknown):
 		return b.resolve(e, t)
@@ -221,10 +221,10 @@ func (b *binder) shown(e expr) expr { return b.printed(padded(e)) }
 
 // padded restores the spaces of a CHAR(n), for the few operations that see them.
 func padded(e expr) expr {
-	if !e.is(schema.Char) || e.Length == 0 {
+	if !e.is(schema.Char) || e.pad == 0 {
 		return e
 	}
-	return typed(textType, "rpad(%s, %s, ' ')", e, integer(e.Length))
+	return typed(textType, "rpad(%s, %s, ' ')", e, integer(e.pad))
 }
 
 // micros spells a timestamp for a built-in function: microseconds since 1970, or an infinity.

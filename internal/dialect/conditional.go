@@ -11,7 +11,7 @@ import (
 
 func (b *binder) caseExpr(n *pg.CaseExpr) expr {
 	var subject expr
-	volatile := b.volatile
+	volatile, sets := b.volatile, b.level.setCalls
 	if n.Arg != nil {
 		subject = b.settled(b.expr(n.Arg))
 	}
@@ -24,6 +24,7 @@ func (b *binder) caseExpr(n *pg.CaseExpr) expr {
 	if n.Defresult != nil {
 		results[0] = b.expr(n.Defresult)
 	}
+	b.refuseSets("CASE", sets)
 	results, t := b.unify("CASE", results)
 	write := func(subject []expr) expr {
 		var s strings.Builder
@@ -46,6 +47,20 @@ func (b *binder) caseExpr(n *pg.CaseExpr) expr {
 		b.unsupported("CASE on a volatile value, with a subquery, a window or a volatile function in an arm,")
 	}
 	return write([]expr{subject})
+}
+
+func (b *binder) coalesce(n *pg.CoalesceExpr) expr {
+	sets := b.level.setCalls
+	args, t := b.unify("COALESCE", b.exprs(n.Args))
+	b.refuseSets("COALESCE", sets)
+	return joined(t, "COALESCE(", ", ", args)
+}
+
+// refuseSets fails if a set-returning call has been bound since there were so many.
+func (b *binder) refuseSets(construct string, before int) {
+	if b.level.setCalls > before {
+		b.unsupported("a set-returning function in %s", construct)
+	}
 }
 
 // extreme is GREATEST or LEAST.

@@ -131,7 +131,7 @@ func (b *binder) resolve(e expr, t dataType) expr {
 	if c.param > 0 && b.params[c.param-1].Kind == unknown {
 		b.params[c.param-1] = t.Type
 	}
-	if t.held = (decimal{}); c.null {
+	if t.held, t.pad = (decimal{}), 0; c.null {
 		e = null(t)
 	} else {
 		e = b.read(c.text, t)

@@ -124,7 +124,7 @@ func (b *binder) recursiveUnion(name string, s *pg.SelectStmt, c *cte, publish f
 				if e = b.convert(e, *t); e.inexact() || e.held.scale > t.held.scale && attempt > 0 {
 					*t, stable = dataType{Type: t.bare().Type}, false
 				} else if e.held.scale > t.held.scale || e.held.whole() > t.held.whole() && t.Precision > 0 {
-					*t, stable = dataType{t.bare().Type, decimal{schema.MaxPrecision, max(e.held.scale, t.held.scale)}}, false
+					*t, stable = dataType{Type: t.bare().Type, held: decimal{schema.MaxPrecision, max(e.held.scale, t.held.scale)}}, false
 				}
 			}
 		}

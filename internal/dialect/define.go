@@ -1,6 +1,7 @@
 package dialect
 
 import (
+	"cmp"
 	"slices"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
@@ -27,16 +28,22 @@ func CreateAs(s *pg.SelectStmt, env *Env) (*Query, error) {
 	})
 }
 
-// DefineView checks a view's query, and returns it with every relation
-// qualified, its columns, and the relations that it names.
+// DefineView checks a view's query. It returns the text to store, in which every
+// relation has its schema and a list of its present columns; the view's own
+// columns; and the relations that it names.
 func DefineView(s *pg.SelectStmt, aliases []string, env *Env) (query string, columns []schema.Field, uses []schema.RelationID, err error) {
 	s = proto.CloneOf(s)
-	qualified := map[*pg.RangeVar]string{}
+	var rewrites []func() // put off, because a part of the tree may be bound twice
 	q, err := translate(withoutParams(env), func(b *binder) *relation {
-		b.named = func(n *pg.RangeVar, id schema.RelationID, name schema.Name) {
-			if qualified[n] = name.Schema; !slices.Contains(uses, id) {
+		b.named = func(n *pg.RangeVar, id schema.RelationID, schemaName string, seen []column) {
+			if !slices.Contains(uses, id) {
 				uses = append(uses, id)
 			}
+			alias := &pg.Alias{
+				Aliasname: cmp.Or(n.Alias.GetAliasname(), n.Relname),
+				Colnames:  each(seen, func(c column) *pg.Node { return pg.MakeStrNode(c.name) }),
+			}
+			rewrites = append(rewrites, func() { n.Schemaname, n.Alias = schemaName, alias })
 		}
 		r := b.result(b.query(s))
 		if b.at = -1; len(aliases) > len(r.columns) {
@@ -55,8 +62,8 @@ func DefineView(s *pg.SelectStmt, aliases []string, env *Env) (query string, col
 	if err != nil {
 		return "", nil, nil, err
 	}
-	for n, schemaName := range qualified {
-		n.Schemaname = schemaName
+	for _, rewrite := range rewrites {
+		rewrite()
 	}
 	query, err = sql.Deparse(&pg.Node{Node: &pg.Node_SelectStmt{SelectStmt: s}})
 	return query, q.Fields, uses, err

@@ -21,6 +21,8 @@ type expr struct {
 	parts []column
 	// ratio is set for an inexact NUMERIC that is the quotient of two exact ones.
 	ratio *ratio
+	// label is the name of a scalar subquery's column.
+	label string
 	// rate marks 1+x and 1-x.
 	rate bool
 	// movable says that the SQL may be evaluated twice, or inside a lambda.
@@ -153,8 +155,7 @@ func (b *binder) dispatch(node *pg.Node) expr {
 		return b.caseExpr(n.CaseExpr)
 	case *pg.Node_CoalesceExpr:
 		b.at = n.CoalesceExpr.Location
-		args, t := b.unify("COALESCE", b.exprs(n.CoalesceExpr.Args))
-		return joined(t, "COALESCE(", ", ", args)
+		return b.coalesce(n.CoalesceExpr)
 	case *pg.Node_MinMaxExpr:
 		b.at = n.MinMaxExpr.Location
 		return b.extreme(n.MinMaxExpr)

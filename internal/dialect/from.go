@@ -81,12 +81,25 @@ func (b *binder) rangeVar(n *pg.RangeVar) fromItem {
 		s := &source{name: schema.Name{Name: n.Relname}, columns: c.relation.under(alias)}
 		return b.declare(c.alias+" AS "+alias, s, n.Alias)
 	}
-	table, view := b.lookupRelation(n)
-	if table != nil {
-		return b.tableItem(table, alias, n.Alias)
+	var item fromItem
+	var id schema.RelationID
+	var name schema.Name
+	if table, view := b.lookupRelation(n); table != nil {
+		item, id, name = b.tableItem(table, alias, n.Alias), table.ID, table.Name
+	} else {
+		r := b.view(view)
+		item, id, name = b.declare("("+r.sql+") AS "+alias, &source{columns: r.under(alias), name: view.Name}, n.Alias), view.ID, view.Name
 	}
-	r := b.view(view)
-	return b.declare("("+r.sql+") AS "+alias, &source{name: view.Name, columns: r.under(alias)}, n.Alias)
+	switch s := item.sources[0]; {
+	case b.views > 0 && len(n.Alias.GetColnames()) > 0:
+		// A view's text lists the columns that it saw, and must not see any added since.
+		if s.columns = s.columns[:len(n.Alias.Colnames)]; s.name.Name == name.Name {
+			s.name = name
+		}
+	case b.views == 0 && b.named != nil:
+		b.named(n, id, name.Schema, s.columns)
+	}
+	return item
 }
 
 func (b *binder) lookupRelation(n *pg.RangeVar) (*schema.Table, *schema.View) {
@@ -101,11 +114,6 @@ func (b *binder) lookupRelation(n *pg.RangeVar) (*schema.Table, *schema.View) {
 		b.fail(sqlerr.UndefinedTable, `relation "%s.%s" does not exist`, n.Schemaname, n.Relname)
 	case table == nil && view == nil:
 		b.fail(sqlerr.UndefinedTable, `relation "%s" does not exist`, n.Relname)
-	case b.named == nil || b.views > 0:
-	case table != nil:
-		b.named(n, table.ID, table.Name)
-	default:
-		b.named(n, view.ID, view.Name)
 	}
 	return table, view
 }
@@ -138,9 +146,6 @@ func (b *binder) view(v *schema.View) *relation {
 	statements, err := sql.Parse(v.Query)
 	b.must(err)
 	r := inStoredText(b, func() *relation { return b.query(statements[0].Node.GetSelectStmt()) })
-	if len(r.columns) != len(v.Columns) {
-		b.fail(sqlerr.InvalidObjectDefinition, `view "%s" no longer has the columns that it was created with`, v.Name)
-	}
 	b.rename("view", r.columns, each(v.Columns, func(f schema.Field) string { return f.Name }))
 	return r
 }

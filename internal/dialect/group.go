@@ -8,6 +8,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
 )
 
@@ -18,7 +19,7 @@ type grouping struct {
 	keys    []expr
 	sets    [][]int // indexes into keys; nil for a plain GROUP BY
 	// keyColumns finds a key's column by the SQL that a later clause makes of the same expression.
-	keyColumns map[string]expr
+	keyColumns map[identity]expr
 	aggregates []string
 	numbers    map[string]int // indexes into aggregates
 	ungrouped  []ungroupedColumn
@@ -26,6 +27,14 @@ type grouping struct {
 	setFrom []string
 	setKeys map[string]string
 }
+
+// identity tells expressions apart. It needs the kind, because some casts write no SQL.
+type identity struct {
+	sql  string
+	kind schema.Kind
+}
+
+func (e expr) identity() identity { return identity{e.sql, e.Kind} }
 
 type ungroupedColumn struct {
 	table, name string
@@ -39,8 +48,7 @@ func (l *level) key(e expr) (expr, bool) {
 	if len(l.keyColumns) == 0 || !l.clause.afterGrouping() {
 		return expr{}, false
 	}
-	key, ok := l.keyColumns[e.sql]
-	key.dataType = e.dataType // a cast between kinds of text writes no SQL
+	key, ok := l.keyColumns[e.identity()]
 	return key, ok && e.constant == nil
 }
 
@@ -100,7 +108,7 @@ func (b *binder) groupBy(q *selection, s *pg.SelectStmt) {
 // smaller keys inside it have become columns.
 func (g *groupBinder) registerKeys() {
 	l := g.level
-	l.clause, l.keyColumns = selectList, map[string]expr{}
+	l.clause, l.keyColumns = selectList, map[identity]expr{}
 	order := make([]int, len(l.keys))
 	for i := range order {
 		order[i] = i
@@ -112,11 +120,15 @@ func (g *groupBinder) registerKeys() {
 			e = g.bindTarget(g.origins[i])
 		}
 		if e.constant == nil {
-			l.keyColumns[e.sql] = l.keyColumn(i)
+			l.keyColumns[e.identity()] = l.keyColumn(i)
 		}
 	}
 	for i, key := range l.keys {
-		l.keys[i] = g.distinctKey(key)
+		// The engine would take two keys of the same SQL for one.
+		for key = g.distinctKey(key); l.sets != nil && slices.ContainsFunc(l.keys[:i], func(k expr) bool { return k.sql == key.sql }); {
+			key = key.castTo(key.dataType)
+		}
+		l.keys[i] = key
 	}
 	l.ungrouped = nil
 }
@@ -181,7 +193,7 @@ func (g *groupBinder) keysOf(node *pg.Node) (keys []int) {
 	}
 	origin := cmp.Or(named, &target{node: node})
 	e := g.column(g.bindTarget(origin))
-	i := slices.IndexFunc(l.keys, func(key expr) bool { return key.sql == e.sql && key.dataType == e.dataType })
+	i := slices.IndexFunc(l.keys, func(key expr) bool { return key.identity() == e.identity() })
 	if i < 0 {
 		i, l.keys, g.origins = len(l.keys), append(l.keys, e), append(g.origins, origin)
 		g.checkWidth(len(l.keys))

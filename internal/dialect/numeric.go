@@ -49,7 +49,7 @@ func commonDecimal(list []expr) decimal {
 
 // hold changes how a NUMERIC, or an array of them, is held. A smaller scale rounds half away from zero.
 func (b *binder) hold(e expr, d decimal) expr {
-	t := dataType{e.bare().Type, d}
+	t := dataType{Type: e.bare().Type, held: d}
 	switch {
 	case e.held == d:
 		return e
@@ -169,7 +169,7 @@ func (b *binder) multiply(x, y expr) expr {
 	if x.inexact() || y.inexact() || d.digits == 0 {
 		return typed(inexactType, "(%s * %s)", b.approximate(x), b.approximate(y))
 	}
-	t := dataType{schema.Of(schema.Numeric), d}
+	t := dataType{Type: schema.Of(schema.Numeric), held: d}
 	if d.digits > narrowDigits && max(x.held.digits, y.held.digits) <= narrowDigits {
 		// The engine would multiply these in 64 bits, three times as fast, and fail on
 		// overflow. That is left to it for amount * (1 - rate), which stays near the amount.

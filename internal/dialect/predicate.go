@@ -34,7 +34,7 @@ func (b *binder) operatorExpr(n *pg.A_Expr) expr {
 		return b.nullIf(x, b.expr(n.Rexpr))
 	}
 	if link := n.Rexpr.GetSubLink(); x.is(record) && link.GetSubLinkType() == pg.SubLinkType_EXPR_SUBLINK {
-		b.unsupported("comparing a row with a subquery")
+		return b.compareWithSubquery(op, x, link)
 	}
 	return b.operator(op, x, b.expr(n.Rexpr))
 }

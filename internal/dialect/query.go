@@ -12,7 +12,14 @@ import (
 
 // Select translates a query.
 func Select(s *pg.SelectStmt, env *Env) (*Query, error) {
-	return translate(env, func(b *binder) *relation { return b.result(b.query(s)) })
+	return translate(env, func(b *binder) *relation {
+		return b.result(b.query(s)).mapColumns(func(_ int, e expr) expr {
+			if e.Length == 0 { // or the encoder pads it
+				e.sql = padded(e).sql
+			}
+			return e
+		})
+	})
 }
 
 // result refuses a query that the engine cannot return.

@@ -146,6 +146,12 @@ func (b *binder) quantile(c *call, function string, x, fraction expr) expr {
 	case f < 0 || f > 1 || f != f:
 		b.fail(sqlerr.NumericValueOutOfRange, "percentile value %v is not between 0 and 1", f)
 	}
+	if x.is(schema.Interval) && function == "quantile_cont" { // the engine has none
+		sorted := typed(t.array(), "list_filter(%s, lambda e: e IS NOT NULL)", c.inOrder(t.array(), "list", x))
+		const at = "(1 + $2 * (len($1) - 1))"
+		const below, above = "$1[CAST(floor(" + at + ") AS BIGINT)]", "$1[CAST(ceil(" + at + ") AS BIGINT)]"
+		return b.expand(t, "("+below+" + ("+above+" - "+below+") * ("+at+" % 1))", sorted, fraction)
+	}
 	order := ""
 	if c.rule.kind == orderedSetRule && c.order[0].descending() {
 		order = orderSQL(c.order)

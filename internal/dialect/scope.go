@@ -174,6 +174,9 @@ func (b *binder) mustSource(qualifier []string) (*source, *level) {
 }
 
 func (b *binder) columnRef(n *pg.ColumnRef) expr {
+	if b.level.clause == inDefault {
+		b.unsupported("a column in %s", inDefault)
+	}
 	parts := names(n.Fields)
 	qualifier, name := parts[:len(parts)-1], parts[len(parts)-1]
 	if len(qualifier) > 0 {

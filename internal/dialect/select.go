@@ -102,6 +102,9 @@ func (b *binder) bindTargets(q *selection) {
 		if t.bound.sql == "" { // or GROUP BY has named it
 			t.bound = b.bindTarget(t)
 		}
+		if t.name == anonymous && t.node.GetSubLink() != nil { // (SELECT * ...)
+			t.name = cmp.Or(t.bound.label, anonymous)
+		}
 	}
 }
 
@@ -180,8 +183,10 @@ func columnName(node *pg.Node) string {
 	if name, _ := figureName(node); name != "" {
 		return name
 	}
-	return "?column?"
+	return anonymous
 }
+
+const anonymous = "?column?"
 
 // figureName also reports whether the name is firm enough to survive a cast or a CASE around it.
 func figureName(node *pg.Node) (name string, firm bool) {

@@ -1,6 +1,8 @@
 package dialect
 
 import (
+	"fmt"
+
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"hyades/internal/sqlerr"
@@ -33,7 +35,30 @@ func (b *binder) subLink(n *pg.SubLink) expr {
 	if n.SubLinkType == pg.SubLinkType_ARRAY_SUBLINK {
 		return b.arrayOfRows(r)
 	}
-	return expr{sql: "(" + r.sql + ")", dataType: r.columns[0].dataType}
+	return expr{sql: "(" + r.sql + ")", dataType: r.columns[0].dataType, label: r.columns[0].name}
+}
+
+// subqueryRow binds a subquery of at most one row, and returns that row as a struct, and its columns.
+func (b *binder) subqueryRow(n *pg.SubLink) (expr, []column) {
+	r := b.query(n.Subselect.GetSelectStmt())
+	b.anchors++
+	return expr{sql: fmt.Sprintf("(SELECT %s FROM (%s) AS %s)", recordOf(r.under(projected)).sql, r.sql, projected)}, r.columns
+}
+
+func structField(row expr, columns []column, i int) expr {
+	return typed(columns[i].dataType, "struct_extract_at(%s, %s)", row, integer(i+1))
+}
+
+// compareWithSubquery is (a, b) op (SELECT ...).
+func (b *binder) compareWithSubquery(op string, x expr, n *pg.SubLink) expr {
+	row, columns := b.subqueryRow(n)
+	return b.shareRows([]expr{x, row}, func(a []expr) expr {
+		fields := make([]column, len(columns))
+		for i := range fields {
+			fields[i].expr = structField(a[1], columns, i)
+		}
+		return b.operator(op, a[0], recordOf(fields))
+	})
 }
 
 func (b *binder) arrayOfRows(r *relation) expr {

@@ -20,6 +20,8 @@ type dataType struct {
 	schema.Type
 	// held is the DECIMAL that holds a NUMERIC. Zero means that it is inexact, in a DOUBLE.
 	held decimal
+	// pad is the length of every value of a CHAR, which outlives the modifier through max and the like.
+	pad int
 }
 
 type decimal struct{ digits, scale int }
@@ -40,7 +42,7 @@ func of(kind schema.Kind) dataType { return dataType{Type: schema.Of(kind)} }
 
 // exactType returns a bare NUMERIC with room for the given digits, as far as the engine has it.
 func exactType(whole, scale int) dataType {
-	return dataType{schema.Of(schema.Numeric), decimal{max(1, min(whole+scale, schema.MaxPrecision)), scale}}
+	return dataType{Type: schema.Of(schema.Numeric), held: decimal{max(1, min(whole+scale, schema.MaxPrecision)), scale}}
 }
 
 // stored returns the type of a column's values.
@@ -48,6 +50,9 @@ func stored(t schema.Type) dataType {
 	d := dataType{Type: t}
 	if t.Kind == schema.Numeric {
 		d.held = decimal{t.Digits(), t.Scale}
+	}
+	if t.Kind == schema.Char {
+		d.pad = t.Length
 	}
 	if t.BareNumeric() {
 		d.Scale = 0
@@ -224,6 +229,9 @@ func (b *binder) unifyAs(t dataType, list []expr) ([]expr, dataType) {
 	out := make([]expr, len(list))
 	for i, e := range list {
 		out[i] = b.convert(e, shaped(e))
+	}
+	if slices.ContainsFunc(out, func(e expr) bool { return e.pad != t.pad && !e.isNull() }) {
+		t.pad = 0
 	}
 	if t.Kind == schema.Numeric {
 		if t.Precision == 0 {

@@ -115,6 +115,7 @@ func (b *binder) frame(w *pg.WindowDef, order []ordering) string {
 		return ""
 	}
 	var offsets []expr
+	references := b.level.references
 	for _, node := range []*pg.Node{w.StartOffset, w.EndOffset} {
 		if node != nil {
 			offsets = append(offsets, b.expr(node))
@@ -122,6 +123,8 @@ func (b *binder) frame(w *pg.WindowDef, order []ordering) string {
 	}
 	mode := " ROWS"
 	switch {
+	case b.level.references > references:
+		b.fail(sqlerr.InvalidColumnReference, "a frame's offset must not contain variables")
 	case has(frameGroups) && len(order) == 0:
 		b.fail(sqlerr.WindowingError, "GROUPS mode requires an ORDER BY clause")
 	case has(frameGroups):

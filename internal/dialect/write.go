@@ -1,7 +1,6 @@
 package dialect
 
 import (
-	"fmt"
 	"slices"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
@@ -202,16 +201,12 @@ func (b *binder) subqueryField(several *pg.MultiAssignRef) expr {
 	if link.GetSubLinkType() != pg.SubLinkType_EXPR_SUBLINK {
 		b.fail(sqlerr.FeatureNotSupported, "source for a multiple-column UPDATE item must be a sub-SELECT or ROW() expression")
 	}
-	r := b.query(link.Subselect.GetSelectStmt())
-	if b.checkAssignments(len(r.columns), several); b.volatile > volatile {
+	row, columns := b.subqueryRow(link)
+	if b.checkAssignments(len(columns), several); b.volatile > volatile {
 		b.unsupported("assigning several columns from a subquery with a volatile function")
 	}
 	// Every column reads the same whole row, which the engine computes once.
-	row := recordOf(r.under(projected))
-	return expr{
-		sql:      fmt.Sprintf("struct_extract_at((SELECT %s FROM (%s) AS %s), %d)", row.sql, r.sql, projected, several.Colno),
-		dataType: r.columns[several.Colno-1].dataType,
-	}
+	return structField(row, columns, int(several.Colno)-1)
 }
 
 // assign converts a value for a column, as batch.InputType.

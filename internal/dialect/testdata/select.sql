@@ -201,8 +201,8 @@ select 1 union select 1, 2
 --> {"error":"42601"}
 select name from dept union select name from dept
 --> {"columns":["name character varying(10)"],"rows":[["ops"],["idle"],["sales"]]}
-select code from dept union select name from emp
---> {"columns":["code character"],"rows":[["∅"],["bob"],["OPS "],["ann"],["émile"],["SA  "],["Dee"],["cy"]]}
+select code::text from dept union select name from emp
+--> {"columns":["code text"],"rows":[["∅"],["bob"],["OPS"],["ann"],["émile"],["SA"],["Dee"],["cy"]]}
 select 1 a union select 2 order by a + 1
 --> {"error":"0A000"}
 select 0.3 / 0.1 union select 3

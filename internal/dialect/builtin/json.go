@@ -1,0 +1,271 @@
+package builtin
+
+import (
+	"encoding/json"
+	"fmt"
+	"iter"
+	"slices"
+	"strconv"
+	"strings"
+
+	"hyades/internal/sqlerr"
+)
+
+var jsonFunctions = map[string]Function{
+	"pg_json_field": func(args []string) (string, bool, error) { return document(args[1]).field(args[2]).as(args[0]) },
+	"pg_json_element": func(args []string) (string, bool, error) {
+		return document(args[1]).element(integer(args[2])).as(args[0])
+	},
+	"pg_json_path": func(args []string) (string, bool, error) {
+		v := document(args[1])
+		for _, step := range unpack(args[2]) {
+			v = v.step(step)
+		}
+		return v.as(args[0])
+	},
+	"pg_json_typeof":      total(func(s string) string { return document(s).kind() }),
+	"pg_json_length":      strict(jsonLength),
+	"pg_json_members":     strict(jsonMembers),
+	"pg_json_strip_nulls": total(func(s string) string { return string(document(s).appendWithoutNulls(nil)) }),
+	"pg_json_string":      total(JSONString),
+	"pg_json_float": total(func(s string) string {
+		if strings.ContainsAny(s, "NI") { // NaN and Infinity are not JSON's numbers
+			return JSONString(s)
+		}
+		return s
+	}),
+	"pg_json_timestamp": total(jsonTimestamp),
+	"pg_json_join": strict(func(args []string) (string, error) {
+		var items []string
+		for _, item := range unpack(args[3]) {
+			items = append(items, *item)
+		}
+		return args[0] + strings.Join(items, args[1]) + args[2], nil
+	}),
+
+	"pg_jsonb_scalar":   jsonbScalar,
+	"pg_jsonb_key":      total(canonicalNumbers),
+	"pg_jsonb_contains": strict(jsonbContains),
+	"pg_jsonb_has":      strict(func(args []string) (string, error) { return strconv.FormatBool(document(args[0]).has(args[1])), nil }),
+	"pg_jsonb_has_keys": strict(jsonbHasKeys),
+	"pg_jsonb_concat":   strict(jsonbConcat),
+	"pg_jsonb_remove":   strict(jsonbRemove),
+	"pg_jsonb_set":      strict(jsonbSet),
+	"pg_jsonb_pretty":   strict(jsonbPretty),
+}
+
+// value is valid JSON with no space around it, or empty for a missing value. It
+// is cut out of its document rather than decoded, so that it keeps its spelling.
+type value string
+
+const jsonSpace = " \t\r\n"
+
+func document(s string) value { return value(strings.Trim(s, jsonSpace)) }
+
+func (v value) isObject() bool    { return v != "" && v[0] == '{' }
+func (v value) isArray() bool     { return v != "" && v[0] == '[' }
+func (v value) isContainer() bool { return v.isObject() || v.isArray() }
+
+func (v value) kind() string {
+	switch v[0] {
+	case '{':
+		return "object"
+	case '[':
+		return "array"
+	case '"':
+		return "string"
+	case 't', 'f':
+		return "boolean"
+	case 'n':
+		return "null"
+	}
+	return "number"
+}
+
+// cutValue takes the value at the start of s, after any punctuation.
+func cutValue(s string) (v value, rest string) {
+	s = strings.TrimLeft(s, jsonSpace+",:")
+	depth := 0
+	for i := 0; i < len(s); i++ {
+		switch c := s[i]; {
+		case c == '"':
+			for i++; s[i] != '"'; i++ {
+				if s[i] == '\\' {
+					i++
+				}
+			}
+		case c == '{' || c == '[':
+			depth++
+		case depth == 0 && strings.IndexByte(jsonSpace+",:]}", c) >= 0:
+			return value(s[:i]), s[i:]
+		case c == '}' || c == ']':
+			depth--
+		}
+	}
+	return value(s), ""
+}
+
+// members yields an object's keys, still quoted, with their values, or an array's elements with empty keys.
+func (v value) members() iter.Seq2[value, value] {
+	return func(yield func(key, member value) bool) {
+		if !v.isContainer() {
+			return
+		}
+		for rest := string(v[1:]); ; {
+			var key, member value
+			if v.isObject() {
+				key, rest = cutValue(rest)
+			}
+			if member, rest = cutValue(rest); member == "" || !yield(key, member) {
+				return
+			}
+		}
+	}
+}
+
+func (v value) elements() (list []value) {
+	for _, member := range v.members() {
+		list = append(list, member)
+	}
+	return list
+}
+
+// text unquotes a string, and leaves any other value as it is.
+func (v value) text() (s string) {
+	switch {
+	case v == "" || v[0] != '"':
+		return string(v)
+	case !strings.Contains(string(v), `\`):
+		return string(v[1 : len(v)-1])
+	}
+	_ = json.Unmarshal([]byte(v), &s) // it is valid
+	return s
+}
+
+// field returns the last member with a key.
+func (v value) field(name string) (found value) {
+	for key, member := range v.members() {
+		if key != "" && key.text() == name {
+			found = member
+		}
+	}
+	return found
+}
+
+func (v value) element(i int) value {
+	list := v.elements()
+	if i < 0 {
+		i += len(list)
+	}
+	if !v.isArray() || i < 0 || i >= len(list) {
+		return ""
+	}
+	return list[i]
+}
+
+func (v value) step(step *string) value {
+	if step == nil {
+		return ""
+	}
+	if i, err := strconv.Atoi(*step); err == nil && v.isArray() {
+		return v.element(i)
+	}
+	return v.field(*step)
+}
+
+// as returns the value in the form "json" or "text".
+func (v value) as(form string) (string, bool, error) {
+	if form == "json" {
+		return string(v), v != "", nil
+	}
+	s := v.text()
+	if strings.ContainsRune(s, 0) {
+		return "", false, sqlerr.New(sqlerr.UntranslatableCharacter, "unsupported Unicode escape sequence")
+	}
+	return s, v != "" && v != "null", nil
+}
+
+func jsonLength(args []string) (string, error) {
+	v := document(args[0])
+	if !v.isArray() {
+		return "", invalid("cannot get array length of a JSON %s", v.kind())
+	}
+	return strconv.Itoa(len(v.elements())), nil
+}
+
+// jsonMembers lists the "elements" of an array, or the "keys" or "pairs" of an object.
+func jsonMembers(args []string) (string, error) {
+	what, form, v := args[0], args[1], document(args[2])
+	if !v.isContainer() || v.isArray() != (what == "elements") {
+		return "", invalid("cannot extract %s from a JSON %s", what, v.kind())
+	}
+	var list []*string
+	for key, member := range v.members() {
+		s, ok, err := member.as(form)
+		if err != nil {
+			return "", err
+		}
+		if what != "elements" {
+			list = append(list, new(key.text()))
+		}
+		if what != "keys" {
+			if list = append(list, nil); ok {
+				list[len(list)-1] = &s
+			}
+		}
+	}
+	if what == "pairs" {
+		return pack(slices.Collect(slices.Chunk(list, 2))), nil
+	}
+	return pack(list), nil
+}
+
+func (v value) appendWithoutNulls(out []byte) []byte {
+	if v[0] == '"' {
+		return append(out, JSONString(v.text())...)
+	} else if !v.isContainer() {
+		return append(out, v...)
+	}
+	out = append(out, v[0])
+	start := len(out)
+	for key, member := range v.members() {
+		if key != "" && member == "null" {
+			continue
+		}
+		if len(out) > start {
+			out = append(out, ',')
+		}
+		if key != "" {
+			out = append(key.appendWithoutNulls(out), ':')
+		}
+		out = member.appendWithoutNulls(out)
+	}
+	return append(out, v[len(v)-1])
+}
+
+// JSONString quotes text as PostgreSQL's to_json does.
+func JSONString(s string) string {
+	out := []byte{'"'}
+	for _, c := range []byte(s) {
+		if i := strings.IndexByte("\"\\\b\f\n\r\t", c); i >= 0 {
+			out = append(out, '\\', `"\bfnrt`[i])
+		} else if c < ' ' {
+			out = fmt.Appendf(out, `\u%04x`, c)
+		} else {
+			out = append(out, c)
+		}
+	}
+	return string(append(out, '"'))
+}
+
+// jsonTimestamp respells a printed timestamp in the form of XML Schema.
+func jsonTimestamp(printed string) string {
+	s, bc := strings.CutSuffix(strings.Replace(printed, " ", "T", 1), " BC")
+	if sign := s[len(s)-3]; sign == '+' || sign == '-' {
+		s += ":00"
+	}
+	if bc {
+		s += " BC"
+	}
+	return `"` + s + `"`
+}

@@ -1,0 +1,208 @@
+package builtin
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"hyades/internal/pgvalue"
+	"hyades/internal/sqlerr"
+)
+
+func jsonbScalar(args []string) (string, bool, error) {
+	v, want := document(args[0]), "number"
+	if args[1] == "boolean" {
+		want = "boolean"
+	}
+	if v != "null" && v.kind() != want {
+		return "", false, invalid("cannot cast jsonb %s to type %s", v.kind(), args[1])
+	}
+	return string(v), v != "null", nil
+}
+
+var stringOrFraction = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|\.\d+`)
+
+// canonicalNumbers drops the zeros that end a fraction, so that equal documents have equal text.
+func canonicalNumbers(s string) string {
+	if !strings.Contains(s, ".") {
+		return s
+	}
+	return stringOrFraction.ReplaceAllStringFunc(s, func(token string) string {
+		return strings.TrimSuffix(strings.TrimRight(token, "0"), ".")
+	})
+}
+
+func jsonbContains(args []string) (string, error) {
+	whole, part := value(canonicalNumbers(args[0])), value(canonicalNumbers(args[1]))
+	if whole.isArray() && !part.isContainer() { // only at the top
+		part = "[" + part + "]"
+	}
+	return strconv.FormatBool(whole.contains(part)), nil
+}
+
+func (v value) contains(part value) bool {
+	if !part.isContainer() || v == "" || v[0] != part[0] {
+		return v == part
+	}
+	direct := map[value]value{} // members by key, or elements by themselves
+	for key, member := range v.members() {
+		direct[cmp.Or(key, member)] = member
+	}
+	for key, member := range part.members() {
+		if direct[cmp.Or(key, member)].contains(member) {
+			continue
+		}
+		if key != "" || !member.isContainer() || !slices.ContainsFunc(v.elements(), func(e value) bool { return e.contains(member) }) {
+			return false
+		}
+	}
+	return true
+}
+
+// has looks for a key, or for a string that is an element or the whole.
+func (v value) has(name string) bool {
+	quoted := value(JSONString(name))
+	for key, member := range v.members() {
+		if cmp.Or(key, member) == quoted {
+			return true
+		}
+	}
+	return v == quoted
+}
+
+func jsonbHasKeys(args []string) (string, error) {
+	all := args[0] == "all"
+	decides := func(name *string) bool { return name != nil && value(args[1]).has(*name) != all }
+	return strconv.FormatBool(slices.ContainsFunc(unpack(args[2]), decides) != all), nil
+}
+
+// entries returns the text of each member, with its key if it has one.
+func (v value) entries() (list []string) {
+	for key, member := range v.members() {
+		list = append(list, entry(key, member))
+	}
+	return list
+}
+
+func entry(key, member value) string {
+	if key == "" {
+		return string(member)
+	}
+	return string(key + ": " + member)
+}
+
+// holding returns a container of v's kind with other entries.
+func (v value) holding(entries []string) value {
+	return v[:1] + value(strings.Join(entries, ", ")) + v[len(v)-1:]
+}
+
+func normalized(v value, err error) (string, error) {
+	if err != nil {
+		return "", err
+	}
+	normal, err := pgvalue.NormalizeJSONB([]byte(v))
+	return string(normal), err
+}
+
+func jsonbConcat(args []string) (string, error) {
+	x, y := value(args[0]), value(args[1])
+	for _, v := range []*value{&x, &y} {
+		if !v.isArray() && (args[0][0] != '{' || args[1][0] != '{') {
+			*v = "[" + *v + "]"
+		}
+	}
+	return normalized(x.holding(append(x.entries(), y.entries()...)), nil)
+}
+
+// jsonbRemove removes by a "key", some "keys", an "index" or a "path".
+func jsonbRemove(args []string) (string, error) {
+	by, v, steps := args[0], value(args[1]), []*string{&args[2]}
+	if by == "keys" || by == "path" {
+		steps = unpack(args[2])
+	}
+	switch {
+	case !v.isContainer():
+		return "", invalid("cannot delete from scalar")
+	case by == "index" && v.isObject():
+		return "", invalid("cannot delete from object using integer index")
+	case by == "index" || by == "path":
+		return normalized(v.replace(steps, "", false))
+	}
+	doomed := map[value]bool{}
+	for _, name := range steps {
+		if name != nil {
+			doomed[value(JSONString(*name))] = true
+		}
+	}
+	var kept []string
+	for key, member := range v.members() {
+		if !doomed[cmp.Or(key, member)] {
+			kept = append(kept, entry(key, member))
+		}
+	}
+	return string(v.holding(kept)), nil
+}
+
+func jsonbSet(args []string) (string, error) {
+	v := value(args[0])
+	if !v.isContainer() {
+		return "", invalid("cannot set path in scalar")
+	}
+	return normalized(v.replace(unpack(args[1]), value(args[2]), optional(args, 3, "t") == "t"))
+}
+
+// replace puts a value at a path, or removes what is there if the value is empty.
+func (v value) replace(path []*string, with value, create bool) (_ value, err error) {
+	if len(path) == 0 {
+		return v, nil
+	} else if path[0] == nil {
+		return "", sqlerr.New(sqlerr.NullValueNotAllowed, "a path element is null")
+	} else if !v.isContainer() {
+		return v, nil
+	}
+	entries, key := v.entries(), value(JSONString(*path[0]))
+	i := slices.IndexFunc(entries, func(e string) bool { return strings.HasPrefix(e, string(key)) })
+	if v.isArray() {
+		if i, err = strconv.Atoi(*path[0]); err != nil {
+			return "", sqlerr.New(sqlerr.InvalidTextRepresentation, `a path element is not an integer: "%s"`, pgvalue.Excerpt([]byte(*path[0])))
+		}
+		if key = ""; i < 0 {
+			i += len(entries)
+		}
+	}
+	switch found := 0 <= i && i < len(entries); {
+	case found && len(path) > 1:
+		with, err = v.step(path[0]).replace(path[1:], with, create)
+		entries[i] = entry(key, with)
+	case found && with == "":
+		entries = slices.Delete(entries, i, i+1)
+	case found:
+		entries[i] = entry(key, with)
+	case create && len(path) == 1:
+		entries = slices.Insert(entries, max(0, min(i, len(entries))), entry(key, with))
+	}
+	return v.holding(entries), err
+}
+
+func jsonbPretty(args []string) (string, error) {
+	var out strings.Builder
+	var write func(v value, indent string)
+	write = func(v value, indent string) {
+		if !v.isContainer() || out.Len() > pgvalue.MaxValueSize {
+			out.WriteString(string(v))
+			return
+		}
+		out.WriteByte(v[0])
+		separator := "\n"
+		for key, member := range v.members() {
+			out.WriteString(separator + indent + "    " + entry(key, ""))
+			write(member, indent+"    ")
+			separator = ",\n"
+		}
+		out.WriteString("\n" + indent + string(v[len(v)-1:]))
+	}
+	write(value(args[0]), "")
+	return out.String(), nil
+}
