@@ -77,7 +77,8 @@ func tokenize(src []byte) ([]token, error) {
 	tokens := make([]token, 0, 8)
 	for s := strings.ToLower(string(src)); s != ""; {
 		var next token
-		end, sign := 0, ""
+		var end int
+		var sign string
 		switch c := s[0]; {
 		case isDigit(c):
 			next.shape, end = digitToken(s)

@@ -87,17 +87,14 @@ func abbreviated(zone *time.Location, abbreviation string, unix int64) (offset i
 	const horizon = 1 << 31 // after this, rules only repeat
 	from := time.Unix(min(unix, horizon), 0).In(zone)
 	for _, backward := range []bool{true, false} {
-		for at := from; at.Unix() <= horizon; {
+		for at, more := from, true; more && at.Unix() <= horizon; {
 			if name, offset := at.Zone(); strings.EqualFold(name, abbreviation) {
 				return int64(offset), true
 			}
-			start, end := at.ZoneBounds()
-			if backward && !start.IsZero() {
-				at = start.Add(-time.Second)
-			} else if !backward && end.After(at) {
-				at = end
+			if start, end := at.ZoneBounds(); backward {
+				at, more = start.Add(-time.Second), !start.IsZero()
 			} else {
-				break
+				at, more = end, !end.IsZero() && end.After(at)
 			}
 		}
 	}
