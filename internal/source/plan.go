@@ -170,6 +170,11 @@ func (s *Files) survey(ctx context.Context, settled map[string]schema.Type, dept
 		names    []string
 		profiles []profile
 	}
+	// A column's values matter if its type is open, or the order of its dates.
+	open := func(name string) bool {
+		t, ok := settled[name]
+		return name != "" && !s.options.ignores(name) && (!ok || hasDate(t) && s.options.DateOrder == "")
+	}
 	s.read.Store(0)
 	found, known := &findings{}, map[string]bool{}
 	for _, f := range s.files {
@@ -199,11 +204,11 @@ func (s *Files) survey(ctx context.Context, settled map[string]schema.Type, dept
 			return nil
 		}
 		err := merge(piece{names: f.header.names})
-		if err == nil {
+		if err == nil && (f.header.names == nil || slices.ContainsFunc(f.header.names, open)) {
 			err = each(ctx, f, settled, func(g *grid) (piece, error) {
 				p := piece{g.names, make([]profile, len(g.names))}
 				for i, name := range g.names {
-					if t, ok := settled[name]; (!ok || hasDate(t)) && (g.arrays == nil || g.arrays[i] == nil) {
+					if open(name) && (g.arrays == nil || g.arrays[i] == nil) {
 						p.profiles[i].observe(f, g, i)
 					}
 				}
