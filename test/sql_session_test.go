@@ -26,6 +26,7 @@ func TestSessions(t *testing.T) {
 	t.Run("a load outlasts a rewrite", func(t *testing.T) { loadOutlastsARewrite(t, c.Nodes[0].Connect(t), c.Nodes[1].Connect(t)) })
 	t.Run("system.queries", func(t *testing.T) { queriesAreListed(t, c.Nodes[0].Connect(t), c.Nodes[2].Connect(t)) })
 	t.Run("start-up settings", func(t *testing.T) { startupSettings(t, c.Nodes[0].URL()) })
+	t.Run("metrics", func(t *testing.T) { statementsAreCounted(t, c.Nodes[1]) })
 	t.Run("EXPLAIN", func(t *testing.T) { explainWritesNothing(t, c.Nodes[0].Connect(t)) })
 }
 
@@ -224,4 +225,23 @@ func explainWritesNothing(t *testing.T, conn *pgx.Conn) {
 		}
 	}
 	sessionWant(t, conn, "SELECT count(*) FROM explained", "1")
+}
+
+func statementsAreCounted(t *testing.T, node *cluster.Node) {
+	const inserted, failed = `hyades_statement_rows_total{command="insert"}`, `hyades_statement_errors_total{sqlstate="22012"}`
+	rows, failures := node.Metric(t, inserted), node.Metric(t, failed)
+	conn := node.Connect(t)
+	sessionExec(t, conn, "CREATE TABLE counted (a int); INSERT INTO counted VALUES (0), (1), (2)")
+	if _, err := conn.Exec(t.Context(), "INSERT INTO counted SELECT 1 / a FROM counted"); sessionCode(err) != "22012" {
+		t.Fatalf("dividing by zero gave %v", err)
+	}
+	if rows, failures = node.Metric(t, inserted)-rows, node.Metric(t, failed)-failures; rows != 3 || failures != 1 {
+		t.Errorf("counted %v rows and %v failures, want 3 and 1", rows, failures)
+	}
+	cluster.Eventually(t, "no statement to be running", func() error {
+		if n := node.Metric(t, "hyades_statements_running"); n != 0 {
+			return fmt.Errorf("%v are", n)
+		}
+		return nil
+	})
 }

@@ -3,27 +3,31 @@ package change
 import (
 	"bufio"
 	"bytes"
-	"errors"
 	"fmt"
 	"io"
 	"os"
-	"syscall"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 
 	"hyades/internal/batch"
 	"hyades/internal/sqlerr"
+	"hyades/internal/store"
 )
 
-// spoolMemory is the most that a spool holds before it moves to a file.
-const spoolMemory = 4 << 20
+const (
+	// spoolMemory is the most that a spool holds before it moves to a file.
+	spoolMemory = 4 << 20
+	// diskReserve is the space that a spool leaves free, so that etcd can go on writing.
+	diskReserve = 256 << 20
+)
 
 // spool keeps batches so that they can be read again, any number of times, once the last has been added.
 type spool struct {
-	dir    string
-	schema *arrow.Schema
-	rows   int64
+	dir     string
+	reserve int64
+	schema  *arrow.Schema
+	rows    int64
 
 	memory []byte // the whole stream, until there is a file
 	file   *os.File
@@ -32,7 +36,7 @@ type spool struct {
 }
 
 func newSpool(dir string, schema *arrow.Schema) *spool {
-	s := &spool{dir: dir, schema: schema}
+	s := &spool{dir: dir, reserve: diskReserve, schema: schema}
 	s.writer = ipc.NewWriter(s, ipc.WithSchema(schema))
 	return s
 }
@@ -44,11 +48,16 @@ func (s *spool) add(rec arrow.RecordBatch) error {
 	}
 	defer rec.Release()
 	s.rows += rec.NumRows()
-	err = s.writer.Write(rec)
-	if errors.Is(err, syscall.ENOSPC) {
-		return sqlerr.New(sqlerr.DiskFull, "the node's disk is full")
+	if size := batch.Size(rec); s.size+size > spoolMemory {
+		free, err := store.FreeSpace(s.dir)
+		if err != nil {
+			return err
+		}
+		if free-size < s.reserve {
+			return sqlerr.New(sqlerr.DiskFull, "the node has too little free disk space to hold these rows until they commit")
+		}
 	}
-	return err
+	return s.writer.Write(rec)
 }
 
 // Write takes the bytes of the Arrow stream.
