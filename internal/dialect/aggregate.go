@@ -38,7 +38,8 @@ func (b *binder) aggregateCall(name string, kind ruleKind, n *pg.FuncCall) expr 
 		marks[l] = mark{l.references, len(l.ungrouped)}
 	}
 	b.spend(len(marks) * nodeWork)
-	c := within(b, inAggregate, func() *call { return b.aggregateArguments(name, n) })
+	bind := func() *call { return within(b, inAggregate, func() *call { return b.aggregateArguments(name, n) }) }
+	c := bind()
 	c.owner = here
 	for l := range here.outward {
 		if l.references > marks[l].references {
@@ -54,7 +55,7 @@ func (b *binder) aggregateCall(name string, kind ruleKind, n *pg.FuncCall) expr 
 	}
 	if owner != here {
 		b.level, owner.ungrouped = owner, owner.ungrouped[:marks[owner].ungrouped]
-		c = within(b, inAggregate, func() *call { return b.aggregateArguments(name, n) })
+		c = again(b, bind)
 		b.level, c.owner = here, owner
 	}
 	return c.rule.build(b, c)

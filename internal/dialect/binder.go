@@ -1,7 +1,6 @@
 package dialect
 
 import (
-	"fmt"
 	"slices"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
@@ -20,9 +19,11 @@ const (
 	maxNesting      = 2000
 	// maxWork bounds the bytes of SQL written, which counts a nested text at each
 	// of its levels, and so the time that translation takes.
-	maxWork = 1 << 30
+	maxWork = 1 << 29
 	// nodeWork is what binding one expression counts for, beside its text.
-	nodeWork = 256
+	nodeWork = 128
+	// rebindWork is the same for one that is bound again, as nesting can repeat without end.
+	rebindWork = 64 * nodeWork
 )
 
 // binder translates one statement. Its methods report a fault in the statement
@@ -46,7 +47,7 @@ type binder struct {
 	anchors int
 	lambdas int // how many lambdas enclose the text being written
 
-	work, nesting, relations int
+	work, nesting, relations, rebinding int
 }
 
 type failure struct{ err error }
@@ -116,16 +117,19 @@ func (b *binder) enter() {
 
 func (b *binder) leave(written string) {
 	b.nesting--
-	b.spend(len(written) + nodeWork)
+	b.spend(len(written) + nodeWork + min(b.rebinding, 1)*rebindWork)
+}
+
+// again binds a part of the tree that has been bound before.
+func again[T any](b *binder, bind func() T) T {
+	b.rebinding++
+	result := bind()
+	b.rebinding--
+	return result
 }
 
 func (b *binder) spend(work int) {
 	if b.work += work; b.work > maxWork {
 		b.fail(sqlerr.StatementTooComplex, "the statement is too large and complex to translate")
 	}
-}
-
-// raiseSQL returns engine SQL that fails with the given error when it is evaluated.
-func raiseSQL(code sqlerr.Code, message string) string {
-	return "error(" + sql.String(fmt.Sprintf("SQLSTATE %s: %s", code, message)) + ")"
 }

@@ -81,8 +81,9 @@ func (b *binder) cut(e expr, t schema.Type, c coercion) expr {
 		form = "rtrim(" + form + ", ' ')"
 	}
 	if c != explicit {
-		form = fmt.Sprintf("CASE WHEN length($1) <= %d THEN $1 WHEN length(rtrim($1, ' ')) > %[1]d THEN %s ELSE %s END",
-			t.Length, raiseSQL(sqlerr.StringDataRightTruncation, "value too long for type "+t.String()), form)
+		tooLong := fmt.Sprintf("length(rtrim($1, ' ')) > %d", t.Length)
+		form = fmt.Sprintf("CASE WHEN strlen($1) <= %d THEN $1 ELSE %s END", t.Length,
+			guarded(tooLong, sqlerr.StringDataRightTruncation, "value too long for type "+t.String(), form))
 	}
 	return b.expand(e.dataType, form, e)
 }
@@ -172,7 +173,7 @@ func (b *binder) parsed(e expr, t dataType) expr {
 		return typed(t, "unhex(pg_input(%s, 'bytea', 'UTC'))", e)
 	}
 	zone := text("UTC")
-	if t.is(schema.TimestampTZ) {
+	if t.category() == schema.TimestampTZ { // even a date may be 'today'
 		zone = b.zone()
 	}
 	return typed(t, "pg_input(%s, %s, %s)", e, text(string(t.Kind)), zone).castTo(t)

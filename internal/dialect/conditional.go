@@ -26,21 +26,21 @@ func (b *binder) caseExpr(n *pg.CaseExpr) expr {
 	}
 	b.refuseSets("CASE", sets)
 	results, t := b.unify("CASE", results)
-	write := func(subject []expr) expr {
+	write := func(shared []expr) expr {
 		var s strings.Builder
 		s.WriteString("CASE")
 		for i, test := range tests {
 			if n.Arg != nil {
-				test = b.compare("=", subject[0], test)
+				test = b.compare("=", shared[0], test)
 			}
-			b.spend(len(test.sql))
+			b.spend(len(test.sql) + 16*len(shared[0].sql))
 			s.WriteString(" WHEN " + b.argument("CASE/WHEN", test, boolType).sql + " THEN " + results[i+1].sql)
 		}
 		return expr{sql: s.String() + " ELSE " + results[0].sql + " END", dataType: t}
 	}
 	switch {
 	case n.Arg == nil:
-		return write(nil)
+		return write([]expr{{}})
 	case allMovable(slices.Concat(tests, results)):
 		return b.shareRows([]expr{subject}, write)
 	case changes && len(tests) > 1:
@@ -53,7 +53,14 @@ func (b *binder) coalesce(n *pg.CoalesceExpr) expr {
 	sets := b.level.setCalls
 	args, t := b.unify("COALESCE", b.exprs(n.Args))
 	b.refuseSets("COALESCE", sets)
-	return joined(t, "COALESCE(", ", ", args)
+	last := len(args) - 1
+	mayFail := func(e expr) bool { return e.constant == nil && !columnSQL.MatchString(e.sql) }
+	if !slices.ContainsFunc(args[1:], mayFail) || slices.ContainsFunc(args[:last], func(e expr) bool { return !e.repeatable() }) {
+		return joined(t, "COALESCE(", ", ", args)
+	}
+	// The engine may evaluate a later argument of COALESCE early, but not a branch of CASE.
+	arms := each(args[:last], func(e expr) string { return " WHEN " + e.sql + " IS NOT NULL THEN " + e.sql })
+	return expr{sql: "CASE" + strings.Join(arms, "") + " ELSE " + args[last].sql + " END", dataType: t}
 }
 
 // refuseSets fails if a set-returning call has been bound since there were so many.

@@ -16,15 +16,14 @@ import (
 // and the rows come as batch.InputType. A computed NUMERIC is bare.
 func CreateAs(s *pg.SelectStmt, env *Env) (*Query, error) {
 	return translate(env, func(b *binder) *relation {
-		return b.result(b.query(s)).mapColumns(func(_ int, e expr) expr {
-			t := e.Type
-			if t.BareNumeric() && e.held.scale <= maxSafeScale {
-				t.Scale = e.held.scale // spares the first rewrite
+		r := b.result(b.query(s))
+		r.sql = r.mapColumns(func(_ int, e expr) expr { return b.assign(e, schema.Column{Type: e.Type}) }).sql
+		for i, c := range r.columns {
+			if c.BareNumeric() && c.held.scale <= maxSafeScale {
+				r.columns[i].Scale = c.held.scale // spares the first rewrite
 			}
-			e = b.assign(e, schema.Column{Type: t})
-			e.Type = t
-			return e
-		})
+		}
+		return r
 	})
 }
 

@@ -145,8 +145,19 @@ func (b *binder) view(v *schema.View) *relation {
 	b.spend(len(v.Query) * nodeWork / 4)
 	statements, err := sql.Parse(v.Query)
 	b.must(err)
-	r := inStoredText(b, func() *relation { return b.query(statements[0].Node.GetSelectStmt()) })
+	r := inStoredText(b, func() *relation { return b.fenced(statements[0].Node.GetSelectStmt()) })
 	b.rename("view", r.columns, each(v.Columns, func(f schema.Field) string { return f.Name }))
+	return r
+}
+
+// fenced binds a query in FROM. Unless it is stopped, the engine moves a volatile
+// filter above a join, and so applies it to other rows.
+func (b *binder) fenced(s *pg.SelectStmt) *relation {
+	volatile := b.volatile
+	r := b.query(s)
+	if b.volatile > volatile {
+		r.sql = "SELECT * FROM (" + r.sql + ") OFFSET 0"
+	}
 	return r
 }
 
@@ -156,7 +167,7 @@ func (b *binder) subselect(n *pg.RangeSubselect) fromItem {
 	if !n.Lateral {
 		l.visible, prefix = nil, "("
 	}
-	r := b.query(n.Subquery.GetSelectStmt())
+	r := b.fenced(n.Subquery.GetSelectStmt())
 	l.visible = visible
 	alias := l.alias()
 	return b.declare(prefix+r.sql+") AS "+alias, &source{columns: r.under(alias)}, n.Alias)
@@ -282,6 +293,6 @@ func (b *binder) sample(n *pg.RangeTableSample) fromItem {
 	}
 	b.volatile++
 	alias := item.sql[strings.LastIndexByte(item.sql, ' ')+1:]
-	item.sql = fmt.Sprintf("(SELECT * FROM %s WHERE random() * 100 < %s) AS %s", item.sql, percent.sql, alias)
+	item.sql = fmt.Sprintf("(SELECT * FROM %s WHERE random() * 100 < %s OFFSET 0) AS %s", item.sql, percent.sql, alias)
 	return item
 }

@@ -70,7 +70,7 @@ func setsSQL(sets []*rowSet, ordinality bool, alias string) string {
 	var lists, columns, lengths []expr
 	for i, set := range sets {
 		list := expr{sql: "r." + outputName(i)}
-		lists = append(lists, set.list)
+		lists = append(lists, expr{sql: set.list.sql})
 		columns, lengths = append(columns, typed(dataType{}, "unnest(%s)", list)), append(lengths, typed(int8Type, "len(%s)", list))
 	}
 	columns = append(columns, typed(int8Type, "unnest(generate_series(1, %s))", joined(int8Type, "greatest(", ", ", lengths)))

@@ -117,7 +117,7 @@ func (g *groupBinder) registerKeys() {
 	for n, i := range order {
 		e := l.keys[i]
 		if n > 0 {
-			e = g.bindTarget(g.origins[i])
+			e = again(g.binder, func() expr { return g.bindTarget(g.origins[i]) })
 		}
 		if e.constant == nil {
 			l.keyColumns[e.identity()] = l.keyColumn(i)

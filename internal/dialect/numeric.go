@@ -101,9 +101,8 @@ func (b *binder) convertNumber(e expr, t dataType) expr {
 		return e.castTo(exactType(integerDigits[e.Kind], 0))
 	case e.isFloat() && t.is(schema.Numeric):
 		digits := map[schema.Kind]string{schema.Float4: "5", schema.Float8: "14"}[e.Kind]
-		return b.expand(inexactType, "CASE WHEN NOT isfinite($1) THEN "+
-			raiseSQL(sqlerr.FeatureNotSupported, "NaN or infinity as a NUMERIC value is not supported")+
-			" ELSE CAST(printf('%."+digits+"e', $1) AS DOUBLE) END", e)
+		return b.expand(inexactType, guarded("NOT isfinite($1)", sqlerr.FeatureNotSupported,
+			"NaN or infinity as a NUMERIC value is not supported", "CAST(printf('%."+digits+"e', $1) AS DOUBLE)"), e)
 	case e.inexact() && t.isInteger():
 		return typed(t, "round(%s)", b.snapped(e)).castTo(t)
 	case e.is(schema.Numeric) && t.isFloat() && e.constant != nil:

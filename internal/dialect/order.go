@@ -157,7 +157,7 @@ func (b *binder) rowCount(construct string, negative sqlerr.Code, node *pg.Node)
 	case isKnown:
 		return fmt.Sprint(min(n, maxRowCount))
 	}
-	return b.expand(int8Type, "CASE WHEN $1 < 0 THEN "+raiseSQL(negative, message)+" ELSE $1 END", e).sql
+	return b.expand(int8Type, guarded("$1 < 0", negative, message, "$1"), e).sql
 }
 
 // maxRowCount is below the engine's largest LIMIT, and above any real result.

@@ -183,7 +183,7 @@ func (b *binder) quantified(op string, all bool, x expr, list []expr) expr {
 	}
 	whole := append([]expr{x}, list...)
 	if t, ok := comparedAs(whole); ok && op == map[bool]string{false: "=", true: "<>"}[all] {
-		if len(list) > 1 && t.is(schema.Float8) {
+		if len(list) > 1 && (t.is(schema.Float8) || x.is(schema.Varchar) && !slices.ContainsFunc(list, func(e expr) bool { return e.is(schema.Char) })) {
 			t, _ = commonBase(whole) // PostgreSQL gives a list one type before it compares
 			whole, _ = b.unifyAs(t, whole)
 		}

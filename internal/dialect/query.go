@@ -126,7 +126,7 @@ func (b *binder) values(lists []*pg.Node) *relation {
 		columns[i], t = b.unify("VALUES", columns[i])
 		r.columns = append(r.columns, column{fmt.Sprintf("column%d", i+1), expr{dataType: t}})
 	}
-	r.sql = valuesSQL(len(lists), len(columns), func(row, i int) string { return columns[i][row].sql })
+	r.sql = valuesSQL(len(lists), len(columns), func(row, i int) string { return columns[i][row].firm() })
 	return r
 }
 

@@ -2,6 +2,7 @@ package dialect
 
 import (
 	"fmt"
+	"regexp"
 	"strconv"
 
 	"hyades/internal/schema"
@@ -25,9 +26,20 @@ func selectSQL(list []expr) string {
 	}
 	items := make([]string, len(list))
 	for i, e := range list {
-		items[i] = e.sql + " AS " + outputName(i)
+		items[i] = e.firm() + " AS " + outputName(i)
 	}
 	return commas(items)
+}
+
+var columnSQL = regexp.MustCompile(`^\w+(\.\w+)?$`)
+
+// firm returns SQL whose engine type is certain. The engine gives no type to a
+// call that it can see has a NULL argument, and drops a cast that changes nothing.
+func (e expr) firm() string {
+	if t := e.engine(); t != "" && e.constant == nil && !columnSQL.MatchString(e.sql) {
+		return "CAST(" + e.sql + " AS " + t + ")"
+	}
+	return e.sql
 }
 
 func outputs(columns []column) []column {

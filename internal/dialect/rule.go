@@ -1,12 +1,15 @@
 package dialect
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
 	"hyades/internal/dialect/builtin"
 	"hyades/internal/schema"
+	"hyades/internal/sql"
+	"hyades/internal/sqlerr"
 )
 
 // Setup holds the settings, and Functions the functions, that every engine needs
@@ -136,4 +139,12 @@ func (b *binder) expand(t dataType, template string, args ...expr) expr {
 		return build(args)
 	}
 	return b.share(args, build)
+}
+
+// guarded returns a template that fails where a condition holds. The engine's own
+// error() counts as volatile, which would keep it out of windows and hinder the
+// optimizer. Ours is given the condition, or it would be evaluated early as a constant.
+func guarded(condition string, code sqlerr.Code, message, otherwise string) string {
+	return fmt.Sprintf("CASE WHEN %s THEN CASE WHEN pg_fail_if(CAST(%[1]s AS VARCHAR), '%s', %s) = '' THEN NULL END ELSE %s END",
+		condition, code, sql.String(message), otherwise)
 }

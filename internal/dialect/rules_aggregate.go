@@ -48,6 +48,9 @@ func defineSums() {
 	aggregate("bit_and bit_or bit_xor(INT) INT", "{$0($1)}")
 	customAggregate(aggregateRule, "min max(T)", func(b *binder, c *call) expr {
 		x := c.args[0]
+		if x.is(schema.Bool, schema.UUID, schema.JSON, schema.JSONB) {
+			b.noRule(c.name, c.written, false, false)
+		}
 		if b.sortKey(x); x.is(schema.Varchar) {
 			x.dataType = textType
 		}

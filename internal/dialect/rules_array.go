@@ -69,17 +69,25 @@ func defineSeries() {
 	})
 }
 
+// maxSeries bounds a series that is held whole: any but one of integers or timestamps alone in FROM.
+const maxSeries = "10000000"
+
+func limitSeries(length, value string) string {
+	return guarded(length+" > "+maxSeries, sqlerr.ProgramLimitExceeded, "generate_series may give at most "+maxSeries+" rows here; use it in FROM, with integers", value)
+}
+
 // series makes the engine's series, whose integers are BIGINT.
 func (b *binder) series(t dataType, start, stop, step expr) *rowSet {
 	if n, _ := step.knownInt(); n == 0 {
 		zero := b.read("0", step.dataType)
 		step = b.expand(step.dataType, guarded("$1 = $2", sqlerr.InvalidParameterValue, "step size cannot equal zero", "$1"), step, zero)
 	}
-	list := typed(t.array(), "generate_series(%s, %s, %s)", start, stop, step)
-	set := setOf(list, "")
-	if list.movable {
-		set.table = list.sql
+	length := "(CAST($2 AS DOUBLE) - $1) / $3"
+	if step.is(schema.Interval) {
+		length = "(epoch($2) - epoch($1)) / epoch($3)"
 	}
+	set := setOf(b.expand(t.array(), "generate_series($1, $2, "+limitSeries(length, "$3")+")", start, stop, step), "")
+	set.table = typed(t, "generate_series(%s, %s, %s)", start, stop, step).sql
 	if t.is(schema.Int4) {
 		set.columns = func(element string) []column { return []column{{"", expr{sql: element}.castTo(t)}} }
 	}
@@ -93,7 +101,7 @@ func (b *binder) decimalSeries(t dataType, args []expr) *rowSet {
 	list := b.share(args, func(a []expr) expr {
 		steps := b.convert(b.wholeQuotient(b.add("-", a[1], a[0]), a[2]), int8Type)
 		last := typed(int8Type, "CASE WHEN sign(%s) * sign(%s) < 0 THEN -1 ELSE %s END", b.add("-", a[1], a[0]), a[2], steps)
-		return b.mapArray(typed(int8Type.array(), "generate_series(0, %s)", last), func(i expr) expr {
+		return b.mapArray(b.expand(int8Type.array(), "generate_series(0, "+limitSeries("$1", "$1")+")", last), func(i expr) expr {
 			return b.add("+", a[0], b.multiply(b.convert(i, inexactType), a[2])).castTo(t)
 		})
 	})

@@ -18,7 +18,9 @@ func init() { defineJSONReaders(); defineJSONBuilders() }
 func defineJSONReaders() {
 	for _, f := range []struct{ suffix, result, form string }{{"", "JSON", "json"}, {">", "text", "text"}} {
 		inGo("->"+f.suffix+"(JSON,text) "+f.result, "pg_json_field", f.form)
-		inGo("->"+f.suffix+"(JSON,int4) "+f.result, "pg_json_element", f.form)
+		for _, t := range []string{"json", "jsonb"} {
+			inGo(strings.ReplaceAll("->"+f.suffix+"(JSON,int4) "+f.result, "JSON", t), "pg_"+t+"_element", f.form)
+		}
 		inGo("#>"+f.suffix+"(JSON,text[]) "+f.result, "pg_json_path", f.form)
 	}
 	custom("JSON_extract_path JSON_extract_path_text(JSON,text...)", func(b *binder, c *call) expr {
@@ -134,8 +136,8 @@ func (b *binder) jsonPair(key, value expr) expr {
 	if key.is(schema.Bool) || key.category() == schema.Float8 {
 		name = b.toJSON(b.convert(key, textType))
 	}
-	return typed(textType, "(COALESCE(%s, %s) || ' : ' || %s)", name,
-		expr{sql: raiseSQL(sqlerr.NullValueNotAllowed, "null value not allowed for object key")}, b.jsonOrNull(value))
+	name = b.expand(textType, guarded("$1 IS NULL", sqlerr.NullValueNotAllowed, "null value not allowed for object key", "$1"), name)
+	return typed(textType, "(%s || ' : ' || %s)", name, b.jsonOrNull(value))
 }
 
 // toJSON is to_json.

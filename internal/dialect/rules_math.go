@@ -7,11 +7,6 @@ import (
 	"hyades/internal/sqlerr"
 )
 
-// guarded returns a template that fails where a condition holds.
-func guarded(condition string, code sqlerr.Code, message, otherwise string) string {
-	return "CASE WHEN " + condition + " THEN " + raiseSQL(code, message) + " ELSE " + otherwise + " END"
-}
-
 // logarithm returns a template that checks the argument of one of the engine's logarithms.
 func logarithm(function, x string) string {
 	return guarded(x+" <= 0", sqlerr.InvalidArgumentForLogarithm, "cannot take logarithm of zero or of a negative number", function+"("+x+")")

@@ -25,6 +25,9 @@ func init() {
 	custom("substring(text,text,text)", func(b *binder, c *call) expr {
 		return b.builtin(textType, "pg_regexp_substring", c.args[0], b.folded("pg_similar", c.args[1:]...))
 	})
+	for _, params := range []string{"int4", "int4,int4", "int4,int4,text"} {
+		inGo("regexp_replace(text,text,text,"+params+") text", "pg_regexp_replace_from")
+	}
 	// Each of these takes any leading part of its optional arguments.
 	for _, f := range []struct{ name, required, optional, result string }{
 		{"regexp_replace", "text,text,text", "text", "text"},

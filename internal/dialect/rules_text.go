@@ -11,9 +11,10 @@ import (
 
 func init() { defineText(); defineSlices(); defineBytes() }
 
-// bounded returns a template that refuses to make a value of more bytes than one may have.
-func bounded(size, template string) string {
-	return guarded(size+" > "+strconv.Itoa(pgvalue.MaxValueSize), sqlerr.ProgramLimitExceeded, "requested length too large", template)
+// bounded returns a template for a count that fails if it would make too large a value. The
+// check must be inside the call, which the engine may evaluate early whatever CASE is around it.
+func bounded(size, count string) string {
+	return guarded(size+" > "+strconv.Itoa(pgvalue.MaxValueSize), sqlerr.ProgramLimitExceeded, "requested length too large", count)
 }
 
 func defineText() {
@@ -45,7 +46,7 @@ func defineText() {
 	plain("starts_with ^@(text,text) bool", "starts_with($1, $2)")
 	plain("replace(text,text,text) text", "replace($1, $2, $3)")
 	plain("translate(text,text,text) text", "translate($1, $2, $3)")
-	plain("repeat(text,int4) text", bounded("strlen($1) * $2", "repeat($1, $2)"))
+	plain("repeat(text,int4) text", "repeat($1, "+bounded("strlen($1) * $2", "$2")+")")
 	plain("md5(text) text", "md5($1)")
 	plain("to_hex(int4) text", "printf('%x', CAST($1 AS BIGINT) & 4294967295)")
 	plain("to_hex(int8) text", "lower(to_hex($1))")
@@ -93,7 +94,7 @@ func defineSlices() {
 		if n, ok := args[1].knownInt(); ok && fill != "" && 0 <= n && n <= maxLength {
 			return typed(textType, c.name+"(%s, %s, %s)", args...)
 		}
-		return b.expand(textType, bounded("$2", "CASE WHEN $3 = '' THEN left($1, CASE WHEN $2 < 0 THEN 0 ELSE $2 END) ELSE "+c.name+"($1, $2, $3) END"), args...)
+		return b.expand(textType, "CASE WHEN $3 = '' THEN left($1, CASE WHEN $2 < 0 THEN 0 ELSE $2 END) ELSE "+c.name+"($1, "+bounded("$2", "$2")+", $3) END", args...)
 	}
 	custom("lpad rpad(text,int4)", pad)
 	custom("lpad rpad(text,int4,text)", pad)

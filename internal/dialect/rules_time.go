@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"hyades/internal/dialect/builtin"
+	"hyades/internal/pgvalue"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
 )
@@ -36,19 +37,20 @@ func defineTimeArithmetic() {
 	plain("-(date,date) int4", guarded("isinf($1) AND $2 IS NOT NULL OR isinf($2) AND $1 IS NOT NULL", sqlerr.DatetimeFieldOverflow,
 		"cannot subtract infinite dates", "CAST($1 - $2 AS INTEGER)"))
 	commutative("+", "date", "time", "timestamp", "($1 + $2)")
-	commutative("+", "date", "interval", "timestamp", "($1 + $2)")
-	plain("-(date,interval) timestamp", "($1 - $2)")
-	for _, t := range []string{"time", "timestamp", "timestamptz"} {
-		commutative("+", t, "interval", t, "($1 + $2)")
-		plain("-("+t+",interval) "+t, "($1 - $2)")
+	commutative("+", "time", "interval", "time", "($1 + $2)")
+	plain("-(time,interval) time", "($1 - $2)")
+	for _, t := range []string{"date", "MOMENT"} {
+		custom("+ -("+t+",interval)", func(b *binder, c *call) expr { return b.shift(c.args[0], c.name, c.args[1]) })
+		custom("+(interval,"+t+")", func(b *binder, c *call) expr { return b.shift(c.args[1], c.name, c.args[0]) })
 	}
 	plain("-(time,time) interval", "to_microseconds(epoch_us($1) - epoch_us($2))")
-	plain("-(timestamp,timestamp) interval", "($1 - $2)")
+	plain("-(timestamp,timestamp) interval", finiteSpan("$1 - $2"))
 	// The engine would count the days of the session's zone, which are not all 24 hours long.
-	plain("-(timestamptz,timestamptz) interval", "(timezone('UTC', $1) - timezone('UTC', $2))")
+	plain("-(timestamptz,timestamptz) interval", finiteSpan("timezone('UTC', $1) - timezone('UTC', $2)"))
 	plain("+ -(interval,interval) interval", "($1 $0 $2)")
 	plain("-(interval) interval", "(-$1)")
-	commutative("*", "interval", "float8", "interval", "($1 * $2)")
+	custom("*(interval,float8)", func(b *binder, c *call) expr { return b.scaleInterval(c.args[0], c.written[1]) })
+	custom("*(float8,interval)", func(b *binder, c *call) expr { return b.scaleInterval(c.args[1], c.written[0]) })
 	plain("/(interval,float8) interval", "($1 / $2)")
 	inGo("justify_days(interval) interval", "pg_justify", "days")
 	inGo("justify_hours(interval) interval", "pg_justify", "hours")
@@ -58,7 +60,7 @@ func defineTimeArithmetic() {
 	plain("isfinite(interval) bool", "($1 = $1)")
 
 	custom("age(MOMENT,MOMENT)", func(b *binder, c *call) expr {
-		return b.expand(intervalType, "COALESCE(age($1, $2), CAST(pg_infinite(CAST($1 AS VARCHAR), CAST($2 AS VARCHAR)) AS INTERVAL))",
+		return b.expand(intervalType, finiteSpan("age($1, $2)"),
 			b.convert(c.args[0], timestampType), b.convert(c.args[1], timestampType))
 	})
 	custom("age(MOMENT)", func(b *binder, c *call) expr {
@@ -76,6 +78,64 @@ func defineTimeArithmetic() {
 		}
 	}
 }
+
+// finiteSpan wraps the interval between two moments, which is infinite if either is.
+func finiteSpan(template string) string {
+	return "CASE WHEN isinf($1) OR isinf($2) THEN CAST(pg_infinite(CAST($1 AS VARCHAR), CAST($2 AS VARCHAR)) AS INTERVAL) ELSE " + template + " END"
+}
+
+// intervalParts returns an interval's months, days and microseconds as BIGINT. Each evaluates it again.
+func (b *binder) intervalParts(e expr) []expr {
+	if s, ok := e.known(); ok {
+		v, err := pgvalue.ParseInterval([]byte(s), e.Type)
+		b.must(err)
+		return each([]int64{int64(v.Months), int64(v.Days), v.Nanoseconds / 1000}, func(n int64) expr { return wholeNumber(n, int8Type) })
+	}
+	return each([]string{intervalMonths, "day($1)", intervalMicros}, func(part string) expr { return b.expand(int8Type, part, e) })
+}
+
+// shift adds or subtracts an interval. The engine's optimizer takes two constants
+// that compare as equal, such as 1 month and 30 days, for the same, and would merge
+// the sums. So each part of the interval is applied in a form of its own.
+func (b *binder) shift(moment expr, op string, span expr) expr {
+	forms := []string{"(%s + to_months(%s))", "(%s - to_days(-%s))", "(%s - to_microseconds(-%s))"}
+	if moment.is(schema.TimestampTZ) {
+		forms[2], b.session = "timezone('UTC', timezone('UTC', %s) + to_microseconds(%s))", true
+	} else {
+		moment = b.convert(moment, timestampType)
+	}
+	apply := func(a []expr) expr {
+		result := a[0]
+		for i, part := range b.intervalParts(a[1]) {
+			if n, ok := part.knownInt(); !ok || n != 0 {
+				result = typed(moment.bare(), forms[i], result, typed(int8Type, "("+op+"%s)", part))
+			}
+		}
+		return result
+	}
+	if splittable(span) {
+		return apply([]expr{moment, span})
+	}
+	return b.share([]expr{moment, span}, apply)
+}
+
+// scaleInterval multiplies by a whole number part by part, for the same reason.
+func (b *binder) scaleInterval(span, factor expr) expr {
+	if !factor.isInteger() {
+		return typed(intervalType, "(%s * %s)", span, b.convert(factor, float8Type))
+	}
+	apply := func(a []expr) expr {
+		return b.expand(intervalType, "(to_months($1 * $4) + to_days($2 * $4) + to_microseconds($3 * $4))", append(b.intervalParts(a[0]), a[1])...)
+	}
+	if splittable(span) {
+		return apply([]expr{span, factor})
+	}
+	return b.share([]expr{span, factor}, apply)
+}
+
+// splittable allows a longer repeat than usual, because an interval that is
+// passed whole to a lambda is again a constant that the engine may mistake.
+func splittable(span expr) bool { return span.movable && len(span.sql) <= 16*repeatLimit }
 
 // overlaps takes each period as half open, with its ends in either order. A NULL end is unknown.
 func overlaps(b *binder, c *call) expr {
@@ -117,7 +177,7 @@ func defineTimeMakers() {
 	})
 	plain("make_interval(int4,int4,int4,int4,int4,int4,float8) interval",
 		"(to_years($1) + to_months($2) + to_weeks($3) + to_days($4) + to_hours($5) + to_minutes($6) + to_microseconds(CAST($7 * 1000000 AS BIGINT)))")
-	plain("to_timestamp(float8) timestamptz", "to_timestamp($1)")
+	plain("to_timestamp(float8) timestamptz", "COALESCE(to_timestamp(CASE WHEN NOT isinf($1) THEN $1 END), CAST(CASE $1 WHEN 'inf' THEN 'infinity' WHEN '-inf' THEN '-infinity' END AS TIMESTAMPTZ))")
 }
 
 func defineZones() {

@@ -24,7 +24,7 @@ func init() {
 		unit, ok := b.unit(c)
 		switch e := c.args[1]; {
 		case !ok:
-			return null(e.dataType)
+			return nullFrom(e, e.dataType)
 		case e.is(schema.Interval):
 			return b.truncateInterval(unit, e)
 		case len(c.args) > 2:
@@ -64,21 +64,28 @@ func (b *binder) unit(c *call) (string, bool) {
 	return unit, ok
 }
 
+// nullFrom is the result for a NULL unit. It still reads e, so that it matches in GROUP BY.
+func nullFrom(e expr, t dataType) expr {
+	return typed(t, "CASE WHEN %s IS NULL THEN NULL END", e).castTo(t)
+}
+
 // timeField is how to get a field, as a whole number of 10^-scale.
 type timeField struct {
 	template     string
 	whole, scale int
 }
 
-// A field that grows with time is infinite at infinity, where the engine gives NULL.
-const orInfinite = "CAST(pg_infinite(CAST($1 AS VARCHAR)) AS BIGINT)"
+// growing wraps a field that is infinite at infinity, where the engine gives NULL.
+func growing(template string) string {
+	return "CASE WHEN isinf($1) THEN CAST(pg_infinite(CAST($1 AS VARCHAR)) AS BIGINT) ELSE " + template + " END"
+}
 
 // era skips the year 0 in a count of years, or of longer periods that start with the year 1.
 func era(year, length string) string {
 	if length == "1" {
-		return "CASE WHEN " + year + " > 0 THEN " + year + " ELSE COALESCE(" + year + " - 1, " + orInfinite + ") END"
+		return "CASE WHEN " + year + " > 0 THEN " + year + " ELSE " + growing(year+" - 1") + " END"
 	}
-	return "CASE WHEN " + year + " > 0 THEN (" + year + " - 1) // " + length + " + 1 ELSE COALESCE(" + year + " // " + length + " - 1, " + orInfinite + ") END"
+	return growing("CASE WHEN " + year + " > 0 THEN (" + year + " - 1) // " + length + " + 1 ELSE " + year + " // " + length + " - 1 END")
 }
 
 var (
@@ -91,7 +98,7 @@ var (
 		"dow": {"dayofweek($1)", 1, 0}, "isodow": {"isodow($1)", 1, 0}, "doy": {"dayofyear($1)", 3, 0},
 		"year": {era("year($1)", "1"), 7, 0}, "isoyear": {era("isoyear($1)", "1"), 7, 0},
 		"century": {era("year($1)", "100"), 5, 0}, "millennium": {era("year($1)", "1000"), 4, 0},
-		"decade": {"COALESCE(CAST(floor(year($1) / 10) AS BIGINT), " + orInfinite + ")", 6, 0},
+		"decade": {growing("CAST(floor(year($1) / 10) AS BIGINT)"), 6, 0},
 	}
 	spanFields = map[string]timeField{
 		"day": {"day($1)", 10, 0}, "week": {"day($1) // 7", 9, 0}, "month": {"month($1)", 2, 0}, "year": {"year($1)", 9, 0},
@@ -109,20 +116,22 @@ const utcOffset = "(epoch_us(CAST($1 AS TIMESTAMP)) - epoch_us($1)) // 1000000"
 func (b *binder) extract(c *call, e expr) expr {
 	unit, ok := b.unit(c)
 	if !ok {
-		return null(inexactType)
+		return nullFrom(e, exactType(1, 0))
 	}
 	var field timeField
 	switch {
 	case e.is(schema.Interval):
 		field = cmp.Or(spanFields[unit], clockFields[unit])
 	case unit == "epoch" && e.is(schema.Date):
-		field = timeField{"COALESCE(CAST(epoch($1) AS BIGINT), " + orInfinite + ")", 15, 0}
+		field = timeField{growing("CAST(epoch($1) AS BIGINT)"), 15, 0}
+	case unit == "epoch" && e.is(schema.Time):
+		field = timeField{"epoch_us($1)", 5, 6}
 	case unit == "epoch":
-		field = timeField{"COALESCE(epoch_us($1), " + orInfinite + ")", 13, 6}
+		field = timeField{growing("epoch_us($1)"), 13, 6}
 	case e.is(schema.Time):
 		field = clockFields[unit]
 	case e.is(schema.Date) && unit == "julian":
-		field = timeField{"COALESCE(CAST(julian($1) AS BIGINT), " + orInfinite + ")", 10, 0}
+		field = timeField{growing("CAST(julian($1) AS BIGINT)"), 10, 0}
 	case e.is(schema.Date):
 		field = calendarFields[unit]
 	case e.is(schema.TimestampTZ) && zoneFields[unit].template != "":
@@ -131,7 +140,7 @@ func (b *binder) extract(c *call, e expr) expr {
 		field, e = cmp.Or(clockFields[unit], calendarFields[unit]), b.convert(e, timestampType)
 	}
 	if field.template == "" {
-		b.fail(sqlerr.FeatureNotSupported, `unit "%s" not supported for type %s`, unit, c.args[1].name())
+		b.unsupported(`unit "%s" for type %s`, unit, c.args[1].name())
 	}
 	n := b.expand(int8Type, field.template, e).castTo(exactType(field.whole+field.scale, 0))
 	if field.scale == 0 {
@@ -163,9 +172,16 @@ func (b *binder) truncate(unit string, e expr) expr {
 	case longUnits[unit] != "":
 		return b.expand(timestampType, "COALESCE(CAST(make_date(CAST("+longUnits[unit]+" AS INTEGER), 1, 1) AS TIMESTAMP), $1)", e)
 	case !slices.Contains(clockUnits, unit) && !slices.Contains(calendarUnits, unit):
-		b.fail(sqlerr.InvalidParameterValue, `unit "%s" not recognized for type %s`, unit, e.name())
+		b.cannotTruncate(unit, e)
 	}
 	return typed(timestampType, "date_trunc(%s, %s)", text(unit), e)
+}
+
+func (b *binder) cannotTruncate(unit string, e expr) {
+	if unit == "week" || strings.HasPrefix(unit, "timezone") {
+		b.unsupported(`unit "%s" for type %s`, unit, e.name())
+	}
+	b.fail(sqlerr.InvalidParameterValue, `unit "%s" not recognized for type %s`, unit, e.name())
 }
 
 func (b *binder) truncateInZone(unit string, e, zone expr) expr {
@@ -192,7 +208,7 @@ func (b *binder) truncateInterval(unit string, e expr) expr {
 	case unit == "day":
 		return b.expand(intervalType, "($1 - to_microseconds("+intervalMicros+"))", e)
 	case months[unit] == "":
-		b.fail(sqlerr.FeatureNotSupported, `unit "%s" not supported for type interval`, unit)
+		b.cannotTruncate(unit, e)
 	}
 	return b.expand(intervalType, "to_months(CAST("+intervalMonths+" // "+months[unit]+" * "+months[unit]+" AS INTEGER))", e)
 }

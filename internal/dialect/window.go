@@ -163,11 +163,8 @@ func (b *binder) frameOffset(e expr) string {
 	if f, ok := e.knownFloat(); ok && f >= 0 {
 		return e.sql
 	}
-	return b.share([]expr{e}, func(a []expr) expr {
-		return typed(e.dataType, "CASE WHEN %s IS NULL THEN %s WHEN %s THEN %s ELSE %s END",
-			a[0], expr{sql: raiseSQL(sqlerr.NullValueNotAllowed, "frame offset must not be null")}, b.compare("<", a[0], zero),
-			expr{sql: raiseSQL(sqlerr.InvalidPrecedingOrFollowingSize, "frame offset must not be negative")}, a[0])
-	}).sql
+	return b.expand(e.dataType, guarded("$1 IS NULL", sqlerr.NullValueNotAllowed, "frame offset must not be null",
+		guarded("$1 < $2", sqlerr.InvalidPrecedingOrFollowingSize, "frame offset must not be negative", "$1")), e, zero).sql
 }
 
 func (b *binder) rangeOffsets(order []ordering, offsets []expr) []expr {

@@ -145,7 +145,7 @@ func (b *binder) insertValues(t *schema.Table, given []int, named bool, lists []
 	r.sql = valuesSQL(len(lists), width, func(row, i int) string {
 		e := b.newValue(lists[row].GetList().Items[i], t.Columns[given[i]])
 		r.columns[i].dataType = e.dataType
-		return e.sql
+		return e.firm()
 	})
 	return r
 }
@@ -216,12 +216,8 @@ func (b *binder) assign(e expr, c schema.Column) expr {
 		b.raise(sqlerr.New(sqlerr.DatatypeMismatch, `column "%s" is of type %s but expression is of type %s`, c.Name, t.name(), e.name()).
 			WithHint("You will need to rewrite or cast the expression."))
 	}
-	e = b.modified(e, c.Type, assignment)
-	switch {
-	case c.Type.BareNumeric():
-		e = b.decimalText(e)
-	case t.Kind == schema.Numeric && e.constant == nil:
-		e = e.castTo(t) // the engine's DECIMAL may be wider than it need be
+	if e = b.modified(e, c.Type, assignment); c.Type.BareNumeric() {
+		return b.decimalText(e)
 	}
 	return e
 }

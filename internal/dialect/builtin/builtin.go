@@ -22,7 +22,9 @@ type Function = func(args []string) (result string, ok bool, err error)
 
 // Functions are all of them, by their names in the engine.
 var Functions = func() map[string]Function {
-	all := map[string]Function{}
+	all := map[string]Function{
+		"pg_fail_if": strict(failIf),
+	}
 	for _, group := range []map[string]Function{
 		castFunctions, numberFunctions, textFunctions, patternFunctions, timeFunctions, formatFunctions, jsonFunctions,
 	} {
@@ -30,6 +32,13 @@ var Functions = func() map[string]Function {
 	}
 	return all
 }()
+
+func failIf(args []string) (string, error) {
+	if args[0] == "true" {
+		return "", sqlerr.New(sqlerr.Code(args[1]), "%s", args[2])
+	}
+	return "", nil
+}
 
 // total adapts a function of one argument that always has a result.
 func total(f func(string) string) Function {

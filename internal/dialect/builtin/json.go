@@ -16,6 +16,13 @@ var jsonFunctions = map[string]Function{
 	"pg_json_element": func(args []string) (string, bool, error) {
 		return document(args[1]).element(integer(args[2])).as(args[0])
 	},
+	"pg_jsonb_element": func(args []string) (string, bool, error) {
+		v := value(args[1])
+		if !v.isContainer() { // PostgreSQL keeps a scalar as an array of one
+			v = "[" + v + "]"
+		}
+		return v.element(integer(args[2])).as(args[0])
+	},
 	"pg_json_path": func(args []string) (string, bool, error) {
 		v := document(args[1])
 		for _, step := range unpack(args[2]) {

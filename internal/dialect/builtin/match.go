@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -33,6 +34,7 @@ var patternFunctions = map[string]Function{
 	},
 	"pg_regexp_matches":        strict(regexpMatches),
 	"pg_regexp_replace":        strict(regexpReplace),
+	"pg_regexp_replace_from":   strict(regexpReplaceFrom),
 	"pg_regexp_split_to_array": strict(regexpSplit),
 	"pg_regexp_count": strict(func(args []string) (string, error) {
 		all, err := search{"regexp_count", args[0], args[1], optional(args, 3, ""), integer(optional(args, 2, "1")), 1}.upTo(-1)
@@ -160,8 +162,19 @@ func regexpMatches(args []string) (string, error) {
 }
 
 func regexpReplace(args []string) (string, error) {
-	s, replacement := args[0], args[2]
-	all, err := firstOrAll(s, args[1], optional(args, 3, ""))
+	all, err := firstOrAll(args[0], args[1], optional(args, 3, ""))
+	return substitute(args[0], all, args[2]), err
+}
+
+// regexpReplaceFrom replaces the nth match after a start, or all of them if n is 0.
+func regexpReplaceFrom(args []string) (string, error) {
+	n, flags := integer(optional(args, 4, "1")), strings.ReplaceAll(optional(args, 5, ""), "g", "")
+	s := search{"regexp_replace", args[0], args[1], flags, integer(args[3]), cmp.Or(n, 1)}
+	all, err := s.upTo(cmp.Or(n, -1))
+	return substitute(args[0], all[min(max(s.n-1, 0), len(all)):], args[2]), err
+}
+
+func substitute(s string, all [][]int, replacement string) string {
 	var out strings.Builder
 	copied := 0
 	for _, match := range all {
@@ -181,7 +194,7 @@ func regexpReplace(args []string) (string, error) {
 			}
 		}
 	}
-	return out.String() + s[copied:], err
+	return out.String() + s[copied:]
 }
 
 // regexpSplit ignores an empty match at either end, or just after another match.

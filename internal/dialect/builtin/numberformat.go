@@ -92,13 +92,13 @@ func (f *numberFormat) decimalDigits(kind schema.Kind, number string) (digits st
 // cells returns the text of each digit position and of the point, in order; a space is a blank.
 func (f *numberFormat) cells(digits string) string {
 	whole, fraction, _ := strings.Cut(digits, ".")
-	if len(whole) > f.whole && (whole != "0" || f.whole > 0 || !f.has["."]) {
-		whole, fraction = strings.Repeat("#", f.whole), strings.Repeat("#", len(fraction))
+	if len(whole) > f.whole {
+		return strings.Repeat("#", f.whole) + "." + strings.Repeat("#", f.scale)
 	}
 	if f.has["FM"] {
 		fraction = fraction[:max(len(strings.TrimRight(fraction, "0")), min(f.lastZero, len(fraction)))]
 	}
-	if whole == "0" && f.has["."] && f.scale > 0 && (fraction != "" || f.whole == 0) {
+	if whole == "0" && f.has["."] && f.scale > 0 && fraction != "" {
 		whole = ""
 	}
 	padding := f.whole - len(whole)
@@ -153,7 +153,7 @@ func formatNumber(args []string) (string, error) {
 				out.WriteString(before)
 			}
 			out.WriteString(choose(cells[:1], cells[:1]))
-			if cells = cells[1:]; cells == "" {
+			if cells = cells[1:]; cells == "" || cells == "." && !f.has["."] {
 				out.WriteString(after)
 			}
 		case ",":

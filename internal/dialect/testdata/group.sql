@@ -176,6 +176,8 @@ select id, nullif(lag(dept) over (order by id), 1), case rank() over (order by i
 --> {"columns":["id integer","nullif integer","case text","sum interval"],"rows":[["1","∅","a","1 day"],["2","∅","b","3 days"],["3","∅","∅","6 days"],["4","2","∅","10 days"],["5","∅","∅","15 days"]]}
 select count(*) over (partition by 1 order by 2) from dept
 --> {"columns":["count bigint"],"rows":[["3"],["3"],["3"]]}
+select id, row_number() over (partition by hired + 1 order by repeat(name, id), ln(id)) from emp
+--> {"columns":["id integer","row_number bigint"],"rows":[["5","1"],["1","1"],["2","1"],["3","1"],["4","1"]]}
 select rank() from emp
 --> {"error":"42809"}
 select 1 from emp where rank() over () > 1

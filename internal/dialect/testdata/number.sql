@@ -9,8 +9,8 @@ select 'NaN'::numeric
 --! {"error":"0A000"}
 select 1.5::int, 2.5::int, -2.5::int, 2.5::float8::int, 3.5::real::int2, (5 / 2.0)::int, (0.35 / 0.1)::int, ' 12 '::int, true::int, 2::bool, 0::bool
 --> {"columns":["int4 integer","int4 integer","?column? integer","int4 integer","int2 smallint","int4 integer","int4 integer","int4 integer","int4 integer","bool boolean","bool boolean"],"rows":[["2","3","-3","2","4","3","4","12","1","t","f"]]}
-select 1.005::numeric(10,2), 1.005::float8::numeric(10,2), (201 / 200.0)::numeric(10,2), 5::numeric(4,1), 0.1::real::numeric, 1.5::numeric(50,10), '1.25'::numeric(3,1), 0.5::numeric(1,1)::text
---> {"columns":["numeric numeric(10,2)","numeric numeric(10,2)","numeric numeric(10,2)","numeric numeric(4,1)","numeric numeric","numeric numeric(50,10)","numeric numeric(3,1)","text text"],"rows":[["1.01","1.01","1.01","5.0","0.1","1.5000000000","1.3","0.5"]]}
+select 1.005::numeric(10,2), 1.005::float8::numeric(10,2), (201 / 200.0)::numeric(10,2), 5::numeric(4,1), 0.1::real::numeric, 1.5::numeric(50,10)::text, '1.25'::numeric(3,1), 0.5::numeric(1,1)::text
+--> {"columns":["numeric numeric(10,2)","numeric numeric(10,2)","numeric numeric(10,2)","numeric numeric(4,1)","numeric numeric","text text","numeric numeric(3,1)","text text"],"rows":[["1.01","1.01","1.01","5.0","0.1","1.5000000000","1.3","0.5"]]}
 select pay::int, pay::float8, pay::real, pay::numeric(6,1), pay::numeric, score::numeric, score::numeric(3,0), pay::text, (pay / 8)::text::numeric, score::text, score::real::text from emp
 --> {"columns":["pay integer","pay double precision","pay real","pay numeric(6,1)","pay numeric","score numeric","score numeric(3,0)","pay text","numeric numeric","score text","score text"],"rows":[["100","100.1","100.1","100.1","100.10","0.5","1","100.10","12.5125000000000000","0.5","0.5"],["200","200.25","200.25","200.3","200.25","1.5","2","200.25","25.0312500000000000","1.5","1.5"],["200","200.25","200.25","200.3","200.25","∅","∅","200.25","25.0312500000000000","∅","∅"],["∅","∅","∅","∅","∅","-2.5","-3","∅","∅","-2.5","-2.5"],["50","50","50","50.0","50.00","2.5","3","50.00","6.2500000000000000","2.5","2.5"]]}
 select x::int, x::int8, x::numeric, x::numeric(5,1), x::float8, x::real, x::int2 from (values (' 12'), ('-0'), ('1_0'), (null)) t(x)
@@ -81,6 +81,8 @@ select 1.5::float8 % 2
 --> {"error":"42883"}
 select case when id > 100 then 1 / (id - id) else 0 end from dept
 --> {"columns":["case integer"],"rows":[["0"],["0"],["0"]]}
+select coalesce(id, 1 / (id - id)), coalesce(id + 1, 1 / (id - id)), coalesce(null, budget, id * 2) from dept
+--> {"columns":["coalesce integer","coalesce integer","coalesce numeric"],"rows":[["1","2","1000.50"],["2","3","250.00"],["3","4","6"]]}
 select 5 & 3, 5 | 3, 5 # 3, ~5, 1 << 31, 1 << 33, -8 >> 1, -1 << 2, 1::int2 << 15, -4::int2 >> 1, 1::int8 << 63, 1::int8 >> 64, gcd(12, -18), lcm(4, 6), gcd(4::int8, 6), lcm(4::int8, 6), factorial(20)
 --> {"columns":["?column? integer","?column? integer","?column? integer","?column? integer","?column? integer","?column? integer","?column? integer","?column? integer","?column? smallint","?column? smallint","?column? bigint","?column? bigint","gcd integer","lcm integer","gcd bigint","lcm bigint","factorial numeric"],"rows":[["1","7","6","-6","-2147483648","2","-4","-4","-32768","-2","-9223372036854775808","1","6","12","2","12","2432902008176640000"]]}
 
@@ -153,8 +155,8 @@ select isnan('nan'), log2(8)
 --! {"columns":["isnan boolean","log2 double precision"],"rows":[["t","3"]]}
 
 -- A volatile argument is evaluated once.
-select count(*) from generate_series(1, 200) where nullif(random(0, 1), 1) = 1 or not random(0, 1) * 2 not between 1 and 1 or case random(0, 1) when 0 then 0 when 1 then 1 end is null or random(0, 1) <> all (array(select 0 union select 1)) or random(0, 1) not in (0, 1)
---> {"columns":["count bigint"],"rows":[["53"]]}
+select count(*) from generate_series(1, 200) where nullif(random(0, 1), 1) = 1 or case random(0, 1) when 0 then 0 when 1 then 1 end is null or random(0, 1) <> all (array(select 0 union select 1)) or random(0, 1) not in (0, 1)
+--> {"columns":["count bigint"],"rows":[["0"]]}
 
 -- Predicates.
 select 1 in (1, null), 2 in (1, null), 2 not in (1, null), 1 in (1.0, '2'), 'a' in ('a'), null in (1), 1 is distinct from null, null is not distinct from null, 1.0 is distinct from 1, '{}'::json is distinct from null

@@ -121,6 +121,8 @@ select id, count(*) from dept full join (select dept as id from emp) e using (id
 --> {"columns":["id integer","count bigint"],"rows":[["∅","1"],["2","2"],["3","1"],["1","2"]]}
 select count(*) from emp tablesample bernoulli (100)
 --> {"columns":["count bigint"],"rows":[["5"]]}
+select bool_and(c = 20) from (select count(*) c from generate_series(0, 999) a join (select k from generate_series(0, 49) k where random() < 0.5) p on k = a % 50 group by k) s
+--> {"columns":["bool_and boolean"],"rows":[["t"]]}
 select count(*) from emp e tablesample system (0)
 --> {"columns":["count bigint"],"rows":[["0"]]}
 

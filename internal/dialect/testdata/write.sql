@@ -87,6 +87,7 @@ create view base as select 1 a union all select 1
 create view above as select public.base.*, (select count(*) from (select distinct * from base) s) from base natural join (select 2 b) x, emp tablesample system (100) right join n on false
 create or replace view base as select 1 a, 5 b union all select 1, 6
 select * from above
+--> {"columns":["a integer","count bigint"],"rows":[["1","1"],["1","1"],["1","1"],["1","1"],["1","1"],["1","1"],["1","1"],["1","1"]]}
 create view bad as select 1 a, 2 a
 --> {"error":"42701"}
 create view bad (a, b) as select 1

@@ -1,0 +1,227 @@
+package dialect
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"hyades/internal/schema"
+	"hyades/internal/sql"
+)
+
+var seed = flag.Uint64("seed", 1, "the seed of the random expressions")
+
+// samples are the values from which expressions grow, both as constants and as columns.
+var samples = []struct {
+	typ    string
+	values []string
+}{
+	{"boolean", []string{"t", "f"}},
+	{"smallint", []string{"0", "1", "-3", "12", "32767"}},
+	{"integer", []string{"0", "1", "2", "3", "-1", "-2", "7", "30", "2024", "-2147483648"}},
+	{"bigint", []string{"0", "5", "-40", "9007199254740993", "9223372036854775807"}},
+	{"numeric(10,2)", []string{"0", "0.05", "2.50", "-1.25", "19.99", "99999999.99"}},
+	{"numeric(20,6)", []string{"1", "0.000125", "-3.5", "100.005", "12345678.901234"}},
+	{"real", []string{"0", "0.1", "-2.5", "1e10"}},
+	{"double precision", []string{"0", "0.5", "-1.5", "2.5", "0.1", "1e-7", "123456.789", "1e18"}},
+	{"text", []string{"", "a", "b", "abc", "Hello World", " é ß ", "a,b,,c", "12", "it's", `a\b%_`, "2024-03-10"}},
+	{"character varying(5)", []string{"a", "ab ", "É"}},
+	{"character(4)", []string{"", "a", "ab c"}},
+	{"bytea", []string{``, `\x00ff`, `abc`}},
+	{"date", []string{"2024-02-29", "2021-01-03", "1999-12-31", "2024-03-10", "1900-03-01"}},
+	{"time without time zone", []string{"00:00", "12:34:56.789", "23:59:59.999999"}},
+	{"timestamp without time zone", []string{"2024-01-31 23:59:59.5", "2024-03-10 02:30", "2024-11-03 01:30", "1969-07-20 20:17:40.123456"}},
+	{"timestamp with time zone", []string{"2024-03-10 06:59+00", "2024-11-03 05:30+00", "2024-11-03 06:30+00", "1985-10-26 01:21-07"}},
+	{"interval", []string{"0", "1 day", "24 hours", "1 month", "30 days", "-1 year 2 days 03:04:05.6", "90 minutes", "1 mon -1 day"}},
+	{"uuid", []string{"a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11", "00000000-0000-0000-0000-000000000001"}},
+	{"json", []string{`{"a": [1, 2.50], "b" : null}`, `[ "a", {"b":1} ]`, `"é"`, `12`}},
+	{"jsonb", []string{`{"a":[1,2.50],"b":{"c":null}}`, `["a",{"b":1},1]`, `"a"`, `1.0`, `{}`, `true`}},
+	{"integer[]", []string{"{}", "{1}", "{3,1,NULL,1}"}},
+	{"text[]", []string{"{}", "{a}", "{a,0}", `{b,NULL,"x y"}`}},
+}
+
+const sampleRows = 12
+
+// choices are the texts for a parameter that is not just any text, by function and position.
+var choices = func() map[string][]string {
+	fields := strings.Fields("microseconds milliseconds second minute hour day week month quarter year decade century millennium epoch dow isodow doy isoyear timezone")
+	patterns := []string{`a`, `^a.*c$`, `(\w)(\w)?`, `[a-c]+|l+`, `\s*`, `\y\w`, `(?i)WORLD`, `.*?,`, `\d{2}`, `[^[:alpha:]]`}
+	zones := []string{"UTC", "America/New_York", "Asia/Kolkata", "PST", "+02"}
+	all := map[string][]string{
+		"extract 0": fields, "date_part 0": fields, "date_trunc 0": fields, "date_trunc 2": zones, "timezone 0": zones, "make_timestamptz 6": zones[:3],
+		"to_char 1": {"YYYY-MM-DD HH24:MI:SS.US", "FMDay DDth Mon YY", "IYYY IW ID Q", "HH12 AM TZ", "999D99", "FM9,990.09", "S0000", "9999999999PR"},
+		"to_date 1": {"YYYY-MM-DD", "YY"}, "to_timestamp 1": {"YYYY-MM-DD", "HH24"}, "to_number 1": {"999", "9999D99"},
+		"encode 1": {"hex", "base64", "escape"}, "decode 1": {"hex", "escape"}, "convert_to 1": {"UTF8"}, "convert_from 1": {"UTF8"},
+		"format 0": {"%s", "%L|%5s", "%I"}, "like_escape 1": {"a", ""}, "substring 2": {"#"},
+		"regexp_like 2": {"i", ""}, "regexp_replace 3": {"g", "gi"}, "regexp_replace 5": {"g", "i"}, "regexp_match 2": {"i"}, "regexp_count 3": {"i"},
+		"regexp_split_to_array 2": {"i"}, "regexp_substr 4": {"i"}, "regexp_instr 5": {"i"},
+	}
+	for name := range rules {
+		if strings.HasPrefix(name, "regexp_") || name == "substring" || strings.Trim(name, "!*") == "~" {
+			all[name+" 1"] = patterns
+		}
+	}
+	return all
+}()
+
+// constructs are what has syntax rather than a rule; each letter after $ is one random type.
+var constructs = []string{
+	"$a = $b", "$a < $b", "$a >= $a", "$a is distinct from $b", "$a in ($a, $b)", "$a not in ($b, $b)", "$a between $a and $b",
+	"coalesce($a, $b)", "nullif($a, $b)", "greatest($a, $b, $a)", "case when $a is null then $a else $b end", "case $a when $b then 1 else 0 end",
+	"array[$a, $b]", "$a = any (array[$b, $b])", "$a < all (select $b)", "(select $a union select $b order by 1 limit 1)", "(select max($a))",
+	"(select sum($a) from generate_series(1, 3))", "cast($a as TYPE)", "cast($a as TYPE)", "cast($a as TYPE)", "cast($a as TYPE)",
+}
+
+// unrepeatable matches the functions that differ between servers or runs, or that only we have.
+var unrepeatable = regexp.MustCompile(`random|uuid|^pg_|^current_|user|version|^now|n_timestamp|t_timestamp|k_timestamp|^isnan|^log2|similar_to|^overlaps|^repeat`)
+
+// generator grows expressions from those that both servers have agreed on.
+type generator struct {
+	*rand.Rand
+	pool  map[string][]string // by type
+	types []string
+	names []string
+}
+
+func newGenerator(seed uint64) (g *generator, setup []string) {
+	g = &generator{Rand: rand.New(rand.NewPCG(seed, 0)), pool: map[string][]string{}}
+	columns, rows := []string{"id int"}, make([]string, sampleRows)
+	for i, s := range samples {
+		columns = append(columns, fmt.Sprintf("v%d %s", i, s.typ))
+		values := append(each(s.values, sql.String), "null")
+		for _, value := range values {
+			g.add(s.typ, "cast("+value+" as "+s.typ+")")
+			g.add(s.typ, fmt.Sprintf("v%d", i))
+		}
+		for row := range rows {
+			rows[row] += ", " + pick(g, values)
+		}
+	}
+	setup = []string{"create table v (" + commas(columns) + ")"}
+	for i, row := range rows {
+		setup = append(setup, fmt.Sprintf("insert into v values (%d%s)", i, row))
+	}
+	for _, name := range slices.Sorted(maps.Keys(rules)) {
+		if rules[name][0].kind == scalarRule && !unrepeatable.MatchString(name) {
+			g.names = append(g.names, slices.Repeat([]string{name}, len(rules[name]))...)
+		}
+	}
+	return g, setup
+}
+
+func pick[T any](g *generator, list []T) T { return list[g.IntN(len(list))] }
+
+func (g *generator) add(typ, expression string) {
+	if g.pool[typ] == nil {
+		g.types = append(g.types, typ)
+	}
+	g.pool[typ] = append(g.pool[typ], expression)
+}
+
+// like returns a type whose name starts as t's does, or now and then any type.
+func (g *generator) like(t string) string {
+	similar := slices.DeleteFunc(slices.Clone(g.types), func(u string) bool {
+		return !strings.HasPrefix(u, t) || strings.HasSuffix(u, "[]") != strings.HasSuffix(t, "[]")
+	})
+	if len(similar) == 0 || g.IntN(8) == 0 {
+		return pick(g, samples).typ
+	}
+	return pick(g, similar)
+}
+
+// printable returns a type whose text is exactly PostgreSQL's, which a computed NUMERIC's is not.
+func (g *generator) printable() string { return pick(g, samples).typ }
+
+func (g *generator) of(typ string) string { return pick(g, g.pool[typ]) }
+
+func (g *generator) expression() string {
+	if g.IntN(4) == 0 {
+		i := g.IntN(len(samples))
+		a, b := samples[i].typ, samples[max(0, i-g.IntN(3))].typ
+		return regexp.MustCompile(`\$[ab]|TYPE`).ReplaceAllStringFunc(pick(g, constructs), func(hole string) string {
+			if hole == "TYPE" {
+				return pick(g, []string{b, g.printable(), "text"})
+			}
+			return g.of(map[string]string{"$a": a, "$b": b}[hole])
+		})
+	}
+	name := pick(g, g.names)
+	r, element := pick(g, rules[name]), pick(g, []string{"integer", "text"})
+	params := r.params
+	if r.variadic {
+		params = append(slices.Clone(params), params[len(params)-1])
+	}
+	var args []string
+	for i, p := range params {
+		switch list := choices[fmt.Sprint(name, " ", i)]; {
+		case list != nil && p.isString():
+			args = append(args, sql.String(pick(g, list)))
+		case strings.HasSuffix(name, "pad") && i == 1:
+			args = append(args, pick(g, []string{"-1", "0", "2", "id"}))
+		case isGeneric(p):
+			args = append(args, g.of(element+map[bool]string{true: "[]"}[p.Array]))
+		case p.is(anyKind, scalarKind, record):
+			args = append(args, g.of(g.printable()))
+		case p.is(schema.Text) && g.IntN(4) == 0:
+			args = append(args, g.of(g.like("character")))
+		default:
+			args = append(args, g.of(g.like(p.name())))
+		}
+	}
+	switch {
+	case name[0] >= 'a' && name[0] <= 'z':
+		return sql.Ident(name) + "(" + commas(args) + ")"
+	case len(args) == 1:
+		return name + " " + args[0]
+	}
+	return args[0] + " " + name + " " + args[1]
+}
+
+// excused reports whether two outcomes differ only as the manual says that they may.
+func excused(got, want answer) bool {
+	switch {
+	case got.Code == "0A000":
+		return strings.Contains(got.message, "is not supported") // by name, not by the engine's binder
+	case got.Code != "" && want.Code != "":
+		return got.Code[:2] == want.Code[:2]
+	case got.Code != "" && want.Rows[0][0] == nullText: // PostgreSQL skips a call that has a NULL, with whatever would fail in it
+		return got.Code[:2] == "22"
+	case got.Code != "": // past 38 digits, or past the engine's range of time
+		return got.Code == "22003" && strings.Contains(want.Columns[0], "numeric") || got.Code == "22008"
+	}
+	return strings.HasPrefix(want.message, "value out of range") // a float that overflows or underflows
+}
+
+func TestRandomExpressionsEqualPostgres(t *testing.T) {
+	g, setup := newGenerator(*seed)
+	setup = append(setup, "set timezone = 'America/New_York'")
+	d, p := newDatabase(t), newPostgres(t)
+	d.mustRun(setup...)
+	for _, s := range setup {
+		p.run(s)
+	}
+	count, answered := map[bool]int{false: 1500, true: 20000}[*long], 0
+	for range count {
+		expression := "(" + g.expression() + ")"
+		query := fmt.Sprintf("select %s from v where id = %d", expression, g.IntN(sampleRows))
+		got, want := d.run(query), p.run(query)
+		// An error in the last digit of one step can grow in the next.
+		switch same := got.agrees(want, true, 1e-12); {
+		case !same && !excused(got, want):
+			t.Errorf("seed %d: %s\n got %s\nwant %s", *seed, query, got, want)
+		case same && got.Code == "":
+			answered++
+			if _, typ, _ := strings.Cut(got.Columns[0], " "); len(expression) < 150 && typ != "character" && got.agrees(want, true, fifteenDigits) {
+				g.add(typ, expression)
+			}
+		}
+	}
+	if t.Logf("%d of %d expressions had a value", answered, count); answered < count/2 {
+		t.Error("too few expressions had a value")
+	}
+}
