@@ -21,6 +21,8 @@ const (
 	maxHeld       = 2 * maxMessage // bytes of names, query text and parameters
 )
 
+var errFailedTransaction = sqlerr.New(sqlerr.InFailedSQLTransaction, "current transaction is aborted, commands ignored until end of transaction block")
+
 // statement is a prepared statement.
 type statement struct {
 	text   string
@@ -74,8 +76,6 @@ func (c *conn) hold(what string, count, limit, size int) error {
 func (c *conn) prepare(m *pgproto3.Parse) error {
 	if m.Name == "" {
 		c.closeStatement("")
-	} else if c.statements[m.Name] != nil {
-		return sqlerr.New(sqlerr.DuplicatePreparedStatement, `prepared statement "%s" already exists`, m.Name)
 	}
 	declared, err := declaredTypes(m.ParameterOIDs)
 	if err != nil {
@@ -99,6 +99,9 @@ func (c *conn) prepare(m *pgproto3.Parse) error {
 	}
 	if err != nil {
 		return err
+	}
+	if c.statements[m.Name] != nil {
+		return sqlerr.New(sqlerr.DuplicatePreparedStatement, `prepared statement "%s" already exists`, m.Name)
 	}
 	st.size = len(m.Name) + len(m.Query) + itemSize*(len(st.params)+len(st.fields))
 	if err := c.hold("prepared statements", len(c.statements), maxStatements, st.size); err != nil {
@@ -162,9 +165,24 @@ func (f formats) check(what string, count int) error {
 	return nil
 }
 
+// refuseIfFailed lets a failed transaction use only a statement that ends it, which is all that the session describes then.
+func (c *conn) refuseIfFailed(st *statement) error {
+	switch {
+	case c.session.Status() != 'E':
+		return nil
+	case st.parsed == nil:
+		return errFailedTransaction
+	}
+	_, _, err := c.session.Describe(c.ctx, *st.parsed, st.params)
+	return err
+}
+
 func (c *conn) bind(m *pgproto3.Bind) error {
 	st, err := c.statement(m.PreparedStatement)
 	if err != nil {
+		return err
+	}
+	if err := c.refuseIfFailed(st); err != nil {
 		return err
 	}
 	if m.DestinationPortal == "" {
@@ -229,6 +247,9 @@ func (c *conn) describe(m *pgproto3.Describe) error {
 		if err != nil {
 			return err
 		}
+		if st.fields != nil && c.session.Status() == 'E' {
+			return errFailedTransaction
+		}
 		oids := make([]uint32, len(st.params))
 		for i, t := range st.params {
 			oids[i] = pgvalue.OID(t)
@@ -239,6 +260,9 @@ func (c *conn) describe(m *pgproto3.Describe) error {
 		p, err := c.portal(m.Name)
 		if err != nil {
 			return err
+		}
+		if p.statement.fields != nil && c.session.Status() == 'E' {
+			return errFailedTransaction
 		}
 		c.describeRows(p.statement.fields, p.formats)
 	default:
@@ -267,7 +291,7 @@ func (c *conn) executePortal(m *pgproto3.Execute) error {
 			c.session.Final()
 		}
 	case c.session.Status() == 'E':
-		return sqlerr.New(sqlerr.InFailedSQLTransaction, "current transaction is aborted, commands ignored until end of transaction block")
+		return errFailedTransaction
 	case p.result == nil || p.result.Rows == nil:
 		return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, `portal "%s" cannot be run`, m.Portal)
 	}

@@ -64,7 +64,7 @@ func (c *conn) closePortals() {
 
 // execute sends up to limit rows, or all if that is not positive, and returns the message that must follow them.
 func (c *conn) execute(p *portal, limit int64) (pgproto3.BackendMessage, error) {
-	first, inBlock := !p.started, c.session.Status() != 'I'
+	first := !p.started
 	if first {
 		p.started = true
 		p.ctx, p.cancel = context.WithCancelCause(c.ctx)
@@ -88,7 +88,7 @@ func (c *conn) execute(p *portal, limit int64) (pgproto3.BackendMessage, error) 
 		}
 	}
 	tag := p.result.Tag(sent)
-	if inBlock && c.session.Status() == 'I' { // portals end with their transaction
+	if tag == "COMMIT" || tag == "ROLLBACK" { // portals end with their transaction
 		c.closePortals()
 	}
 	return &pgproto3.CommandComplete{CommandTag: []byte(tag)}, nil
