@@ -90,7 +90,7 @@ func TestCLILoad(t *testing.T) {
 		}
 		cmd := u.command(append(args, "--type", "n=int", "--type", "t=text")...)
 		said := u.start(cmd)
-		u.awaitRunning("stopped")
+		u.awaitRunning("FROM STDIN")
 		_ = cmd.Process.Signal(os.Interrupt)
 		said.await(t, "interrupted; nothing was loaded")
 		u.wantRows("SELECT count(*) FROM system.tables WHERE name = 'stopped'", "0")

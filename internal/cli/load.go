@@ -68,7 +68,8 @@ func (l *loader) run(ctx context.Context) error {
 		return err
 	}
 	defer disconnect(l.conn)
-	zone, known := l.conn.ParameterStatus("TimeZone"), false
+	zone := l.conn.ParameterStatus("TimeZone")
+	var known bool
 	if options.Zone, known = pgvalue.LoadZone(zone); !known {
 		return fmt.Errorf("this machine does not know the session's time zone, %q", zone)
 	}

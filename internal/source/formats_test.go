@@ -104,6 +104,11 @@ func TestParquetIntoOtherTypes(t *testing.T) {
 	got, err = read(t, Options{}, nil, small, write(t, "b.csv", "v\n2.75\n"))
 	check(t, got, err, "v numeric(18,2)\n1.00\n2.75")
 
+	got, err = read(t, Options{Columns: []string{"w"}}, nil, small)
+	check(t, got, err, "w smallint\n1")
+	got, err = read(t, Options{Columns: []string{"w", "x"}}, nil, small)
+	check(t, got, err, "error: it has 1 column, and --columns names 2")
+
 	plain, err := os.ReadFile(small)
 	must(t, err)
 	got, err = read(t, Options{}, nil, write(t, "a.parquet.gz", compress(t, ".gz", plain)))
@@ -117,7 +122,8 @@ func TestParquetBeyondTheEngine(t *testing.T) {
 		root, err := pqschema.NewGroupNode("schema", pq.Repetitions.Required, pqschema.FieldList{node}, -1)
 		must(t, err)
 		w := pqfile.NewParquetWriter(&out, root)
-		group := w.AppendRowGroup()
+		group, err := w.AppendRowGroupChecked()
+		must(t, err)
 		column, err := group.NextColumn()
 		must(t, err)
 		_, err = fill(column)

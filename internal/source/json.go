@@ -16,6 +16,9 @@ func (jsonLines) header() header { return header{} }
 func (j jsonLines) close()       { j.in.Close() }
 
 func (f *file) scanJSON() (scanner, error) {
+	if f.options.Columns != nil {
+		return nil, f.failure(errors.New("--columns does not apply to JSON Lines, whose keys name the columns"))
+	}
 	c, err := f.newChunker()
 	if err != nil {
 		return nil, err

@@ -78,11 +78,12 @@ func shortNumber(text []byte) (value int64, scale int, ok bool) {
 	}
 	scale = -1
 	for i, b := range text {
-		if isDigit(b) {
+		switch {
+		case isDigit(b):
 			value = value*10 + int64(b-'0')
-		} else if b != '.' || scale >= 0 {
+		case b != '.' || scale >= 0:
 			return 0, 0, false
-		} else {
+		default:
 			scale = len(text) - i - 1
 		}
 	}

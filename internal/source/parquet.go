@@ -88,6 +88,12 @@ func (p *parquet) start(ctx context.Context, path string, targets map[string]sch
 	if err != nil {
 		return err
 	}
+	if given := p.file.options.Columns; given != nil {
+		if len(given) != len(names) {
+			return p.file.failure(fmt.Errorf("it has %s, and --columns names %d", count(int64(len(names)), "column"), len(given)))
+		}
+		names = given
+	}
 	if p.head, err = p.file.newHeader(names, 0); err != nil {
 		return err
 	}

@@ -45,10 +45,10 @@ func (s classSet) within(members ...class) bool { return s&^setOf(members...) ==
 
 // markers are the usual spellings of "no value". They are NULL only in a column
 // that is not text, where they can mean nothing else.
-var markers = []string{"NA", "N/A", "#N/A", "NULL", "None", `\N`}
+var markers = []string{"NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", `\N`}
 
 func isMarker(text []byte) bool {
-	return len(text) <= 4 && slices.ContainsFunc(markers, func(marker string) bool { return equalFold(text, marker) })
+	return len(text) <= 4 && slices.Contains(markers, string(text))
 }
 
 func (o *Options) isNull(text []byte) bool {
