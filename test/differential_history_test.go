@@ -30,7 +30,11 @@ type historian struct {
 
 func newHistory(seed uint64, steps int) []historyStep {
 	h := &historian{Rand: rand.New(rand.NewPCG(seed, 0)), large: 12_000}
-	history := []historyStep{h.alone(h.insertSeries("a", h.large)), h.alone(h.insertSeries("b", 300))}
+	// However short, a history has a staged write, an update that rewrites its table, and a race.
+	history := []historyStep{
+		h.alone(h.insertSeries("a", h.large)), h.alone(h.insertSeries("b", 300)),
+		h.alone("UPDATE a SET x = x + 0.5 WHERE id % 9 = 0"), h.race(),
+	}
 	for range steps {
 		history = append(history, h.write(), historyStep{h.query(), h.query()})
 	}
