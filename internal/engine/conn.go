@@ -16,6 +16,13 @@ type Conn struct {
 	raw      duck.Connection
 	timeZone string
 	spoiled  bool // holds state that must not reach the next user
+	// anySelect runs the SELECT that it is given. It is prepared at first use.
+	anySelect duck.PreparedStatement
+}
+
+func (c *Conn) disconnect() {
+	duck.DestroyPrepare(&c.anySelect)
+	duck.Disconnect(&c.raw)
 }
 
 // Close gives the connection back. Close its reader first.

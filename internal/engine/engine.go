@@ -146,7 +146,7 @@ func (e *Engine) put(c *Conn) {
 	}
 	e.mu.Unlock()
 	if !keep {
-		duck.Disconnect(&c.raw)
+		c.disconnect()
 	}
 }
 
@@ -161,7 +161,7 @@ func (e *Engine) Close() {
 	e.mu.Unlock()
 	e.open.Wait()
 	for _, c := range idle {
-		duck.Disconnect(&c.raw)
+		c.disconnect()
 	}
 	duck.Disconnect(&e.convert)
 	duck.Close(&e.db)

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"io"
+	"regexp"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -38,11 +39,23 @@ type result struct {
 	err       error // sticky; io.EOF after the last batch
 }
 
+// Only a prepared statement can stream, and DuckDB plans one twice: when it is
+// prepared and when it runs. A SELECT passed as a parameter is planned once.
+var selects = regexp.MustCompile(`^[\s(]*(?i:SELECT|WITH|FROM)\b`)
+
 func (r *result) start(query string) error {
-	if duck.Prepare(r.conn.raw, query, &r.statement) == duck.StateError {
-		return r.conn.failure(r.ctx, duck.PrepareError(r.statement))
+	statement, text := &r.statement, query
+	if selects.MatchString(query) {
+		statement, text = &r.conn.anySelect, "SELECT * FROM query($1)"
 	}
-	if duck.ExecutePreparedStreaming(r.statement, &r.raw) == duck.StateError {
+	if statement.Ptr == nil && duck.Prepare(r.conn.raw, text, statement) == duck.StateError {
+		defer duck.DestroyPrepare(statement)
+		return r.conn.failure(r.ctx, duck.PrepareError(*statement))
+	}
+	if text != query && duck.BindVarchar(*statement, 1, query) == duck.StateError {
+		return r.conn.failure(r.ctx, "Invalid Input Error: the statement is not valid UTF-8")
+	}
+	if duck.ExecutePreparedStreaming(*statement, &r.raw) == duck.StateError {
 		return r.conn.failure(r.ctx, duck.ResultError(&r.raw))
 	}
 	n := duck.ColumnCount(&r.raw)

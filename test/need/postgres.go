@@ -15,12 +15,17 @@ import (
 	"testing"
 )
 
-// Postgres starts a fresh PostgreSQL server on loopback, in UTC and C.UTF-8, and
+// Postgres starts a fresh PostgreSQL 18 server on loopback, in UTC and C.UTF-8, and
 // returns its superuser's URL. The server stops when the test ends. Its programs
 // come from $HYADES_TEST_POSTGRES_BIN, else PATH, else Debian's directories.
 func Postgres(t testing.TB) string {
 	t.Helper()
 	bin := postgresBin(t)
+	// Earlier releases lack some functions, and word some answers differently.
+	const oracle = "(PostgreSQL) 18."
+	if version, _ := exec.CommandContext(t.Context(), filepath.Join(bin, "postgres"), "--version").Output(); !strings.Contains(string(version), oracle) {
+		absent(t, "needs PostgreSQL 18, and %s has %q: set HYADES_TEST_POSTGRES_BIN", bin, version)
+	}
 	// t.TempDir's parent is closed to the unprivileged user.
 	dir, err := os.MkdirTemp("", "hyades-postgres-")
 	must(t, err)
