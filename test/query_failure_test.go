@@ -55,7 +55,7 @@ func queryAwaitAllThree(t *testing.T, conn *pgx.Conn) {
 
 func TestQueryThroughFailures(t *testing.T) {
 	const rows = 1_200_000
-	c := cluster.Start(t, 3)
+	c := queryCluster(t, 3)
 	conn, victim := querySessions(t, c)[0], c.Nodes[2]
 	mustExec(t, conn,
 		fmt.Sprintf("CREATE TABLE t WITH (hash = 'k') AS SELECT k::bigint, %d - k AS v, repeat('x', 60) AS pad FROM generate_series(1, %d) k", rows+1, rows),
@@ -164,10 +164,7 @@ func queryScanThrough(ctx context.Context, conn *pgx.Conn, query string, fail fu
 
 // Two nodes of one thread each have cores of their own, even on one machine.
 func TestQueryUnderLoad(t *testing.T) {
-	if runtime.NumCPU() < 2 {
-		t.Skip("needs two cores")
-	}
-	c := cluster.Start(t, 2, "--threads", "1", "--memory", "256MB")
+	c := queryCluster(t, 2, "--memory", "256MB")
 	conn := querySessions(t, c)[0]
 	mustExec(t, conn, "CREATE TABLE big AS SELECT k, k % 10 AS g FROM generate_series(1, 1200000) k",
 		"CREATE TABLE t AS SELECT k FROM generate_series(1, 200000) k", "CREATE TABLE small AS SELECT 1 AS k")
@@ -190,7 +187,7 @@ func TestQueryUnderLoad(t *testing.T) {
 	})
 
 	t.Run("a sort larger than memory spills", func(t *testing.T) {
-		wantText(t, conn, "SELECT count(*), max(n) FROM (SELECT row_number() OVER (ORDER BY repeat(md5(k::text), 8)) AS n FROM big) s", "1200000|1200000")
+		wantText(t, conn, "SELECT count(*), max(n) FROM (SELECT row_number() OVER (ORDER BY md5(k::text) || '"+strings.Repeat("x", 250)+"') AS n FROM big) s", "1200000|1200000")
 	})
 
 	t.Run("queries go to the less busy copy, and then queue", func(t *testing.T) {
@@ -224,4 +221,16 @@ func TestQueryUnderLoad(t *testing.T) {
 		}
 		queryAwaitIdle(t, c.Nodes)
 	})
+}
+
+func TestQueryOnSharedCores(t *testing.T) {
+	conn := querySessions(t, cluster.Start(t, 3, "--threads", strconv.Itoa(runtime.NumCPU())))[0]
+	mustExec(t, conn, "CREATE TABLE big AS SELECT k FROM generate_series(1, 1200000) k", "CREATE TABLE t WITH (hash = 'k') AS SELECT 1 AS k")
+	cluster.Eventually(t, "two nodes to be enough", func() error {
+		if plan := queryText(t, conn, "EXPLAIN ANALYZE SELECT count(*) FROM t"); !strings.Contains(plan, "Actual: rows=2 ") {
+			return errors.New(plan)
+		}
+		return nil
+	})
+	queryPlanHas(t, conn, "EXPLAIN SELECT sum(k) FROM big", "Runs whole on n1")
 }

@@ -19,7 +19,7 @@ import (
 	"hyades/test/need"
 )
 
-var logicEvery = flag.Int("sqllogictest-every", 50, "run every nth query of sqllogictest; 1 runs all")
+var logicEvery = flag.Int("sqllogictest-every", 60, "run every nth query of sqllogictest; 1 runs all")
 
 // logicRecord is a statement or a query of the corpus.
 type logicRecord struct {

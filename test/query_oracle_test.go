@@ -6,6 +6,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -153,6 +154,16 @@ func (o oracle) agree(t *testing.T, conn *pgx.Conn, query string, ordered bool) 
 		t.Errorf("%v\n%s\n%s", err, query, plan)
 	}
 	return plan
+}
+
+// queryCluster starts nodes of one thread each. A node that used every core
+// would leave out of its queries whichever of its neighbours it could.
+func queryCluster(t *testing.T, n int, flags ...string) *cluster.Cluster {
+	t.Helper()
+	if runtime.NumCPU() < 2 {
+		t.Skip("needs two cores")
+	}
+	return cluster.Start(t, n, append(flags, "--threads", "1")...)
 }
 
 // querySessions connects to every node, with the result cache off.

@@ -6,8 +6,6 @@ import (
 	"math/rand/v2"
 	"strings"
 	"testing"
-
-	"hyades/test/cluster"
 )
 
 var (
@@ -155,7 +153,7 @@ func (w *randomWriter) query(depth int) string {
 }
 
 func TestQueryRandom(t *testing.T) {
-	c := cluster.Start(t, 3)
+	c := queryCluster(t, 3)
 	for i, layout := range []string{"zones = 1, copies = 1", "zones = 3, copies = 1", "zones = 16, copies = 2"} {
 		t.Run(layout, func(t *testing.T) {
 			conns, o := queryInSchema(t, c, fmt.Sprint("layout", i)), newOracle(t)

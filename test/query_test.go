@@ -59,7 +59,7 @@ func queryScript(t *testing.T, conns []*pgx.Conn, path, zones string) {
 }
 
 func TestQuery(t *testing.T) {
-	c := cluster.Start(t, 3)
+	c := queryCluster(t, 3)
 	for _, zones := range []int{1, 3, 16} {
 		t.Run(fmt.Sprint("reported faults in ", zones, " zones"), func(t *testing.T) {
 			path := need.Shared(t, "cases/queries.sql")

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-
-	"hyades/test/cluster"
 )
 
 var tpcScale = flag.Float64("tpc-scale", 0.01, "the scale factor of the TPC-H and TPC-DS tests")
@@ -14,7 +12,7 @@ var tpcScale = flag.Float64("tpc-scale", 0.01, "the scale factor of the TPC-H an
 // tpcSuite loads a benchmark with the given tables hashed, checks every query
 // through each node in turn, and shows its plan to inspect.
 func tpcSuite(t *testing.T, generator, queries string, count int, keys map[string]string, inspect func(t *testing.T, plan string)) {
-	conns := querySessions(t, cluster.Start(t, 3))
+	conns := querySessions(t, queryCluster(t, 3))
 	o := newOracle(t)
 	o.exec(t, fmt.Sprintf("CALL %s(sf = %g)", generator, *tpcScale))
 	for _, row := range o.rows(t, "SELECT table_name FROM duckdb_tables()") {

@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -63,6 +64,8 @@ type Executor struct {
 	// distinct holds estimates of the values in columns.
 	distinct *lru[int64]
 	metrics  *metrics
+	// pending counts the bytes of moved rows that are not yet in the engine.
+	pending atomic.Int64
 
 	ctx    context.Context
 	cancel context.CancelCauseFunc

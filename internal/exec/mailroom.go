@@ -26,8 +26,14 @@ var (
 	deliverCall = peer.Send[delivery, struct{}]("exec.deliver")
 )
 
-// flushBytes is how much an inbox holds before a sender has to wait for it to be written.
-const flushBytes = 4 << 20
+// A sender waits while an inbox is written to its table. That happens at
+// maxPending, or already at minPending once the node's inboxes together hold
+// their share of its memory.
+const (
+	minPending   = 2 << 20
+	maxPending   = 32 << 20
+	pendingShare = 32
+)
 
 // runID names one attempt at a query.
 type runID string
@@ -99,6 +105,7 @@ func (room *mailroom) release() {
 	drops := ""
 	for _, in := range room.inboxes {
 		batch.Release(in.pending)
+		x.pending.Add(-in.size)
 		if in.created.Load() {
 			drops += "DROP TABLE IF EXISTS " + in.table + ";"
 		}
@@ -163,7 +170,8 @@ func (in *inbox) fill(ctx context.Context, rows batch.Reader) error {
 		rec.Retain()
 		in.mu.Lock()
 		in.pending, in.size = append(in.pending, rec), in.size+heldBytes(rec)
-		full := in.size > flushBytes
+		all := in.x.pending.Add(heldBytes(rec))
+		full := in.size > maxPending || in.size > minPending && all > in.x.Memory/pendingShare
 		in.mu.Unlock()
 		if full {
 			return in.flush(ctx)
@@ -174,9 +182,10 @@ func (in *inbox) fill(ctx context.Context, rows batch.Reader) error {
 
 func (in *inbox) flush(ctx context.Context) error {
 	in.mu.Lock()
-	recs := in.pending
+	recs, size := in.pending, in.size
 	in.pending, in.size = nil, 0
 	in.mu.Unlock()
+	defer in.x.pending.Add(-size)
 	defer batch.Release(recs)
 	if len(recs) == 0 {
 		return nil

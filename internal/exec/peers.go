@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 
@@ -12,11 +13,12 @@ import (
 )
 
 const (
-	// A peer's load is asked for when it is needed, at most once in statusLife, and waited for briefly.
-	statusLife    = 100 * time.Millisecond
+	// A peer's status is asked for when it is needed, and waited for briefly. What it
+	// says of its load is good for loadLife, and of its machine for placeLife.
 	statusTimeout = 100 * time.Millisecond
-	// neighbourLife is how long a peer that shares this node's cores is not asked again.
-	neighbourLife = time.Minute
+	loadLife      = 100 * time.Millisecond
+	placeLife     = time.Minute
+	silenceLife   = time.Second
 	// suspicion is how long a peer that failed is avoided, which covers the time until its lease ends.
 	suspicion = 5 * time.Second
 )
@@ -41,9 +43,8 @@ type peers struct {
 
 type sighting struct {
 	status
-	// useful says that the peer answered, and has cores that this node does not use.
-	useful  bool
-	expires time.Time
+	asked    time.Time
+	answered bool
 }
 
 func newPeers(cfg Config, g *gate) *peers {
@@ -68,8 +69,8 @@ func machineID() string {
 	return name
 }
 
-// spare returns the loads of those of the nodes that would add cores to this node's.
-func (p *peers) spare(ctx context.Context, nodes []schema.NodeID) map[schema.NodeID]status {
+// sightings returns what is known of the nodes that answer, asking those whose sighting is older than life allows.
+func (p *peers) sightings(ctx context.Context, nodes []schema.NodeID, life func(status) time.Duration) map[schema.NodeID]status {
 	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
 	defer cancel()
 	var asking sync.WaitGroup
@@ -80,9 +81,14 @@ func (p *peers) spare(ctx context.Context, nodes []schema.NodeID) map[schema.Nod
 			s = &sighting{}
 			p.known[node] = s
 		}
-		if time.Now().After(s.expires) {
-			s.expires = time.Now().Add(statusTimeout) // meanwhile others use what was known
-			asking.Go(func() { p.ask(ctx, node) })
+		if age := time.Since(s.asked); s.answered && age > life(s.status) || !s.answered && age > silenceLife {
+			s.asked = time.Now() // meanwhile others use what was known
+			asking.Go(func() {
+				answer, err := statusCall.Do(ctx, p.mesh, node, struct{}{})
+				p.mu.Lock()
+				defer p.mu.Unlock()
+				s.status, s.answered = answer, err == nil
+			})
 		}
 	}
 	p.mu.Unlock()
@@ -91,34 +97,44 @@ func (p *peers) spare(ctx context.Context, nodes []schema.NodeID) map[schema.Nod
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	found := map[schema.NodeID]status{}
-	neighbours := p.own.Threads
 	for _, node := range nodes {
-		s := p.known[node]
-		if !s.useful {
-			continue
+		if s := p.known[node]; s.answered {
+			found[node] = s.status
 		}
-		if s.Machine == p.own.Machine {
-			if neighbours += s.Threads; neighbours > p.own.Cores {
-				continue
-			}
-		}
-		found[node] = s.status
 	}
 	return found
 }
 
-func (p *peers) ask(ctx context.Context, node schema.NodeID) {
-	answer, err := statusCall.Do(ctx, p.mesh, node, struct{}{})
-	s := &sighting{status: answer, useful: true, expires: time.Now().Add(statusLife)}
-	switch {
-	case err != nil:
-		s.useful, s.expires = false, time.Now().Add(10*statusLife)
-	case answer.Machine == p.own.Machine && answer.Threads+p.own.Threads > p.own.Cores:
-		s.useful, s.expires = false, time.Now().Add(neighbourLife)
+// onSameCores returns those of the nodes that run on this machine, if this node uses all of its cores.
+func (p *peers) onSameCores(ctx context.Context, nodes []schema.NodeID) []schema.NodeID {
+	if p.own.Threads < p.own.Cores {
+		return nil
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.known[node] = s
+	found := p.sightings(ctx, nodes, func(status) time.Duration { return placeLife })
+	return slices.DeleteFunc(slices.Clone(nodes), func(node schema.NodeID) bool {
+		s, ok := found[node]
+		return !ok || s.Machine != p.own.Machine
+	})
+}
+
+// spare returns the loads of those of the nodes that would add cores to this node's.
+func (p *peers) spare(ctx context.Context, nodes []schema.NodeID) map[schema.NodeID]status {
+	crowds := func(s status, threads int) bool { return s.Machine == p.own.Machine && threads+s.Threads > p.own.Cores }
+	found := p.sightings(ctx, nodes, func(s status) time.Duration {
+		if crowds(s, p.own.Threads) {
+			return placeLife
+		}
+		return loadLife
+	})
+	threads := p.own.Threads
+	for _, node := range nodes {
+		if s := found[node]; crowds(s, threads) {
+			delete(found, node)
+		} else if s.Machine == p.own.Machine {
+			threads += s.Threads
+		}
+	}
+	return found
 }
 
 // sent counts a query into a peer's load until it is next asked.

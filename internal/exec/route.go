@@ -67,7 +67,9 @@ func (q *query) route(ctx context.Context, a *attempts) (*route, error) {
 		if err := plan.Missing(needs); err != nil {
 			return nil, noCopy{err}
 		}
-		return q.split(ctx, wholeOn(q.Self, needs, a))
+		// Each node repeats a fragment's planning and its work on replicated tables, which is all that one on the same cores adds.
+		others := slices.DeleteFunc(plan.Holders(needs), func(id schema.NodeID) bool { return id == q.Self })
+		return q.split(ctx, wholeOn(q.Self, plan.Fewest(needs, q.peers.onSameCores(ctx, others)), a))
 	}
 	r := wholeOn(able[0], needs, a)
 	if r.weight != heavy || len(able) == 1 || able[0] != q.Self {

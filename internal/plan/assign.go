@@ -135,12 +135,28 @@ func Assign(needs []Need, self schema.NodeID, stay bool) (Assignment, error) {
 func withoutLaggards(needs []Need) []Need {
 	replicated := slices.DeleteFunc(slices.Clone(needs), func(n Need) bool { return n.Table.Layout.Copies != schema.AllCopies })
 	complete := slices.DeleteFunc(Holders(needs), func(id schema.NodeID) bool { return !HoldsAll(replicated, id) })
-	fewer := make([]Need, len(needs))
-	for i, n := range needs {
-		fewer[i] = n.Only(nil, func(id schema.NodeID) bool { return slices.Contains(complete, id) })
-	}
+	fewer := heldAmong(needs, func(id schema.NodeID) bool { return slices.Contains(complete, id) })
 	if Missing(fewer) != nil {
 		return needs
+	}
+	return fewer
+}
+
+// Fewest leaves out as many of the dispensable nodes as the zones allow, last first.
+func Fewest(needs []Need, dispensable []schema.NodeID) []Need {
+	needs = withoutLaggards(needs)
+	for _, node := range slices.Backward(dispensable) {
+		if fewer := heldAmong(needs, func(id schema.NodeID) bool { return id != node }); Missing(fewer) == nil {
+			needs = fewer
+		}
+	}
+	return needs
+}
+
+func heldAmong(needs []Need, keep func(schema.NodeID) bool) []Need {
+	fewer := make([]Need, len(needs))
+	for i, n := range needs {
+		fewer[i] = n.Only(nil, keep)
 	}
 	return fewer
 }

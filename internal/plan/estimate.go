@@ -5,6 +5,7 @@ import "math"
 // Guesses for what no statistic covers.
 const (
 	guessedRows      = 100 // of a table function
+	guessedValues    = 25  // of a computed column in a filter
 	fanOut           = 4   // rows that unnest makes of one
 	otherSelectivity = 1.0 / 3
 )
@@ -21,6 +22,27 @@ func (s *splitter) values(e expr, rows float64) float64 {
 		n = max(n, d)
 	}
 	return n
+}
+
+// testedValues is values for an operand of a filter. A function of a column,
+// such as a date's year, usually has far fewer values than the column.
+func (s *splitter) testedValues(e expr) float64 {
+	if _, ok := s.types.uncast(e).asColumn(); ok {
+		return s.values(e, guessedValues)
+	}
+	return min(s.values(e, guessedValues), guessedValues)
+}
+
+// narrow notes that after a match on keys, each side has no more values than the other.
+func (s *splitter) narrow(l, r rel, keys joinKeys) {
+	for i := range keys.left {
+		most := min(s.values(keys.left[i], l.rows), s.values(keys.right[i], r.rows), l.rows, r.rows)
+		for _, key := range []expr{keys.left[i], keys.right[i]} {
+			if c, ok := s.types.uncast(key).asColumn(); ok {
+				s.distinct[c] = most
+			}
+		}
+	}
 }
 
 // groups estimates the distinct combinations of keys among rows.
@@ -47,9 +69,9 @@ func (s *splitter) selectivity(conds []expr) float64 {
 			share *= min(sum, 1)
 		case cond.bare().index("IS", "NOT", "NULL") >= 0 || cond.bare().index("!=") >= 0:
 		case isEquality:
-			share /= max(s.values(eq.a, 10), s.values(eq.b, 10))
+			share /= max(s.testedValues(eq.a), s.testedValues(eq.b))
 		case isList && len(list) == 1 && operand.index("NOT") < 0:
-			share *= min(float64(len(list[0].kids.split(",")))/s.values(operand, 10), 1)
+			share *= min(float64(len(list[0].kids.split(",")))/s.testedValues(operand), 1)
 		default:
 			share *= otherSelectivity
 		}

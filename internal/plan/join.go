@@ -189,10 +189,18 @@ var joinSteps = map[joinKind]string{
 }
 
 func (s *splitter) joinInPlace(j *join, l, r rel, keys joinKeys) rel {
+	if (j.kind == semiJoin || j.kind == antiJoin) && r.raw != nil && l.rows*8 < r.rows {
+		// The filter on zones makes the engine take r for a fifth of its size, and then build its
+		// hash table on it. A filter that is always true, but opaque, discounts l as much.
+		l = l.wrap(s.live(l), nil, " WHERE random() < 2 OFFSET 0")
+	}
 	out := merged(l, r).step("%s", joinSteps[j.kind])
 	out.from = fmt.Sprintf("(%s %s %s ON %s)", l.from, j.kind, r.from, and(j.conds))
 	out.cols, out.parts = slices.Concat(l.cols, r.cols), l.parts
 	out.rows = s.joinRows(j.kind, l, r, keys, len(j.conds))
+	if j.kind == innerJoin || j.kind == semiJoin {
+		s.narrow(l, r, keys)
+	}
 	switch j.kind {
 	case innerJoin:
 		out.parts = slices.Concat(l.parts, r.parts)

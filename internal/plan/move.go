@@ -25,7 +25,7 @@ type piece struct {
 
 func (s *splitter) addPiece(r rel, items []string, move Move) *piece {
 	if r.pinned {
-		giveUp("a subquery in a recursive term")
+		giveUp("a WITH or a subquery that reads a recursive term")
 	}
 	p := &piece{rel: r, name: "piece" + strconv.Itoa(len(s.pieces)), Fragment: &Fragment{
 		SQL: sql.Template(r.output(items)), AtHome: r.spot != Spread, Move: move, Steps: r.steps, Raw: r.raw, Rows: r.rows,
@@ -166,6 +166,9 @@ func (s *splitter) finish(p *piece, readers map[string][]*piece) {
 		fills[t.ID.Hole()] = sql.Hole(t.ID.Hole())
 		return !slices.Contains(readers[t.ID.Hole()], p)
 	})
+	for i, t := range p.Tables {
+		p.Tables[i] = s.narrowed(t)
+	}
 	if with != nil {
 		p.SQL = sql.Template("WITH "+strings.Join(with, ", ")+" ") + p.SQL
 	}

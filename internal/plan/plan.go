@@ -73,7 +73,7 @@ func (p *Plan) Root() *Fragment { return p.Fragments[len(p.Fragments)-1] }
 // Fragment is a query that runs on the home node, or on every node at once.
 type Fragment struct {
 	ID int
-	// SQL has holes for Tables and Inputs.
+	// SQL has holes for Tables and Inputs. A table may lack columns that SQL does not read.
 	SQL    sql.Template
 	Tables []*schema.Table
 	Inputs []*Fragment

@@ -176,11 +176,12 @@ func (n *filter) split(s *splitter) rel {
 }
 
 func (s *splitter) where(r rel, conds []expr) rel {
+	clause := " WHERE " + and(conds)
 	if slices.ContainsFunc(conds, expr.volatile) {
-		r = r.once()
+		r, clause = r.once(), clause+" OFFSET 0" // or the engine would pull it above a join
 	}
 	r.rows = max(r.rows*s.selectivity(conds), 1)
-	return r.wrap(s.live(r), nil, " WHERE "+and(conds))
+	return r.wrap(s.live(r), nil, clause)
 }
 
 func (n *project) split(s *splitter) rel {

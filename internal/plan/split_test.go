@@ -166,7 +166,7 @@ func TestPlans(t *testing.T) {
 
 func TestFallbackSendsOnlyWhatIsRead(t *testing.T) {
 	x := newExporter(t)
-	q, exported := x.export(t, "WITH RECURSIVE r(n) AS (SELECT 1 UNION SELECT n + 1 FROM r WHERE EXISTS (SELECT FROM orders WHERE day = 77 AND buyer > n)) SELECT * FROM r")
+	q, exported := x.export(t, "WITH RECURSIVE r(n) AS (SELECT 1 UNION (WITH w AS MATERIALIZED (SELECT n + 1 AS m FROM r) SELECT buyer FROM w JOIN orders ON id = m WHERE day = 77)) SELECT * FROM r")
 	p := plan.Read(q.SQL, q.Tables, exported, x.functions).Split(x.env)
 	sent := string(p.Fragments[0].SQL)
 	if p.Fallback == "" || !strings.Contains(sent, "77") || !strings.Contains(sent, "c2") || strings.Contains(sent, "c4") {

@@ -76,6 +76,16 @@ func (q *Query) Reads(t *schema.Table) []schema.ColumnID {
 	return ids
 }
 
+// narrowed returns t with only the columns that are read, whose hole the engine parses much sooner.
+func (q *Query) narrowed(t *schema.Table) *schema.Table {
+	if t.ID < 0 {
+		return t // its rows come whole
+	}
+	read, narrow := q.Reads(t), t.Clone()
+	narrow.Columns = slices.DeleteFunc(narrow.Columns, func(c schema.Column) bool { return !slices.Contains(read, c.ID) })
+	return narrow
+}
+
 // Gathering returns the plan that is always right: the wanted rows and columns
 // of each spread table go to the home node, which runs the query as it was written.
 func (q *Query) Gathering(env Env, reason string) *Plan {

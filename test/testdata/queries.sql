@@ -47,6 +47,8 @@ SELECT (SELECT u.k FROM u WHERE u.g = t.g) FROM t; -- => error 21000
 SELECT count(DISTINCT x) FROM t, (SELECT random() AS x) once; -- => 1
 SELECT count(DISTINCT x) FROM t, (SELECT random() AS x FROM r) once; -- => 20
 SELECT count(DISTINCT few.k) FROM t, (SELECT k FROM r ORDER BY random() LIMIT 3) few; -- => 3
+SELECT count(*) % 100 FROM t, (SELECT k FROM r WHERE random() < 0.5) half; -- => 0
+SELECT count(*) % 25 FROM t JOIN (SELECT k FROM u WHERE random() < 0.5) half ON half.k % 4 = t.g; -- => 0
 SELECT count(DISTINCT few.k) FROM t, (SELECT k FROM u LIMIT 3) few; -- => 3
 WITH c AS (SELECT k, random() AS x FROM t) SELECT count(*) FROM c a JOIN c b USING (x); -- => 100 -- plan: keep in place
 WITH c AS (SELECT random() AS x FROM r) SELECT count(DISTINCT x) FROM (SELECT x FROM c, t UNION ALL SELECT x FROM c) b; -- => 20
@@ -75,6 +77,8 @@ SELECT 1 FROM t HAVING true; -- => 1
 -- Recursion, functions in FROM, system tables and the fallback
 WITH RECURSIVE up(n) AS (SELECT k FROM t WHERE s = '2' UNION ALL SELECT k FROM up JOIN t ON k = 2 * n) SELECT sum(n) FROM up; -- => 126 -- plan: recursion; !Falls back
 WITH RECURSIVE up(n) AS (SELECT 1 UNION SELECT n + 1 FROM up WHERE EXISTS (SELECT 1 FROM u WHERE k > n + 90)) SELECT count(*) FROM up; -- => 10
+WITH RECURSIVE down(n) AS (SELECT 9 UNION SELECT (SELECT max(k) FROM t WHERE g = 1 AND k < n) FROM down) SELECT sum(n) FROM down; -- => 15
+WITH RECURSIVE up(n) AS (SELECT 1 UNION (WITH w AS MATERIALIZED (SELECT n + 4 AS m FROM up) SELECT k FROM w JOIN t ON k = m WHERE g = 1)) SELECT count(*) FROM up; -- => 25 -- plan: Falls back to gathering
 SELECT count(*) FROM t, generate_series(1, g); -- => 150
 SELECT sum(x) FROM kinds, unnest(a) x; -- => 30 -- plan: !Gathers
 SELECT count(*) FROM t JOIN system.nodes n ON n.name = 'n' || t.k; -- => 3

@@ -1,0 +1,47 @@
+package exec
+
+import (
+	"math/rand/v2"
+	"testing"
+)
+
+func TestEstimateDistinct(t *testing.T) {
+	const rows = 6_000_000
+	random := rand.New(rand.NewPCG(1, 2))
+	for name, c := range map[string]struct {
+		value func(row int) int
+		want  int64
+	}{
+		"constant":       {func(int) int { return 7 }, 1},
+		"few":            {func(int) int { return random.IntN(25) }, 25},
+		"many":           {func(int) int { return random.IntN(200_000) }, 200_000},
+		"unique":         {func(row int) int { return row }, rows},
+		"in runs of 4":   {func(row int) int { return row / 4 }, rows / 4},
+		"in a long loop": {func(row int) int { return row % 1000 }, 1000},
+	} {
+		sample := make([]uint64, sampleRows)
+		for i := range sample {
+			sample[i] = uint64(c.value(i))
+		}
+		if got := estimateDistinct(sample, rows); got < c.want*2/3 || got > c.want*3/2 {
+			t.Errorf("%s: got %d, want about %d", name, got, c.want)
+		}
+	}
+}
+
+func TestCacheDropsWhatWasUsedLongestAgo(t *testing.T) {
+	c := newLRU[int](10)
+	c.put(keyOf("a"), 1, 4)
+	c.put(keyOf("b"), 2, 4)
+	c.get(keyOf("a"))
+	c.put(keyOf("c"), 3, 4)
+	c.put(keyOf("too large"), 4, 11)
+	for key, want := range map[string]bool{"a": true, "b": false, "c": true, "too large": false} {
+		if _, found := c.get(keyOf(key)); found != want {
+			t.Errorf("%s: found %v", key, found)
+		}
+	}
+	if c.used() != 8 {
+		t.Errorf("size %d, want 8", c.used())
+	}
+}
