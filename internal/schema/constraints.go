@@ -1,10 +1,13 @@
 package schema
 
 // Key is a PRIMARY KEY or UNIQUE constraint. Rows with a NULL in it never clash.
+// If it has an index, that has the same name.
 type Key struct {
 	Name    string     `json:"name"`
 	Columns []ColumnID `json:"columns"`
 	Primary bool       `json:"primary,omitempty"`
+	// IndexOnly marks the key of a CREATE UNIQUE INDEX, which no statement can name as a constraint.
+	IndexOnly bool `json:"index_only,omitempty"`
 }
 
 // Check is a CHECK constraint.
@@ -21,6 +24,33 @@ type ForeignKey struct {
 	Parent  RelationID `json:"parent"`
 	// ParentColumns are those of one of the parent's keys, each of its column's type family.
 	ParentColumns []ColumnID `json:"parent_columns"`
+	OnDelete      Action     `json:"on_delete,omitempty"`
+	OnUpdate      Action     `json:"on_update,omitempty"`
+	// Attaches marks the key by which an attached table's rows live with their parents.
+	Attaches bool `json:"attaches,omitempty"`
+}
+
+// Action is what becomes of the rows that refer to a key when it is deleted or updated.
+type Action string
+
+// The actions.
+const (
+	NoAction   Action = ""
+	Restrict   Action = "RESTRICT"
+	Cascade    Action = "CASCADE"
+	SetNull    Action = "SET NULL"
+	SetDefault Action = "SET DEFAULT"
+)
+
+// AttachedTo returns the table in whose zones t's rows live, or 0. The two have
+// equal layouts, and hash keys of the same families.
+func (t *Table) AttachedTo() RelationID {
+	for _, key := range t.ForeignKeys {
+		if key.Attaches {
+			return key.Parent
+		}
+	}
+	return 0
 }
 
 // Index makes a table the hidden table of an index. It has one row for each of

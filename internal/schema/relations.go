@@ -24,7 +24,18 @@ type Column struct {
 	NotNull bool     `json:"not_null,omitempty"`
 	// Default is an expression in PostgreSQL's SQL; empty means NULL.
 	Default string `json:"default,omitempty"`
+	// Identity is set for an identity column, whose Default draws on its sequence.
+	Identity Identity `json:"identity,omitempty"`
 }
+
+// Identity says whether a statement may give an identity column a value of its own.
+type Identity string
+
+// The kinds of identity column.
+const (
+	Always    Identity = "ALWAYS"
+	ByDefault Identity = "BY DEFAULT"
+)
 
 // Defaults and limits of placement.
 const (
@@ -63,6 +74,8 @@ type Table struct {
 	ZoneBy  string     `json:"zone_by,omitempty"`
 	// Retired lists the dropped columns that this generation's files still have.
 	Retired []Column `json:"retired,omitempty"`
+	// LastColumn is the greatest id that a column has had, once one has been dropped.
+	LastColumn ColumnID `json:"last_column,omitempty"`
 
 	Keys        []Key        `json:"keys,omitempty"`
 	Checks      []Check      `json:"checks,omitempty"`
@@ -104,7 +117,7 @@ type View struct {
 	// Query is PostgreSQL's SQL with every relation qualified by its schema.
 	Query   string  `json:"query"`
 	Columns []Field `json:"columns"`
-	// Uses lists the tables and views that Query names, which may not be dropped before it.
+	// Uses lists the tables, views and sequences that Query names, which may not be dropped before it.
 	Uses []RelationID `json:"uses,omitempty"`
 }
 

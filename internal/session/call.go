@@ -9,7 +9,6 @@ import (
 
 	"hyades/internal/dialect"
 	"hyades/internal/session/change"
-	"hyades/internal/session/ddl"
 	"hyades/internal/sql"
 	"hyades/internal/sqlerr"
 )
@@ -46,24 +45,6 @@ func (c *call) execute(ctx context.Context, st sql.Statement) (*Result, error) {
 	case *pg_query.Node_ExplainStmt:
 		return c.explain(ctx, n.ExplainStmt)
 
-	case *pg_query.Node_CreateSchemaStmt:
-		return c.define(ctx, "CREATE SCHEMA", func(d *ddl.Definer) error { return d.CreateSchema(n.CreateSchemaStmt) })
-	case *pg_query.Node_CreateStmt:
-		return c.define(ctx, "CREATE TABLE", func(d *ddl.Definer) error { return d.CreateTable(n.CreateStmt) })
-	case *pg_query.Node_ViewStmt:
-		return c.define(ctx, "CREATE VIEW", func(d *ddl.Definer) error { return d.CreateView(n.ViewStmt) })
-	case *pg_query.Node_TruncateStmt:
-		return c.define(ctx, "TRUNCATE TABLE", func(d *ddl.Definer) error { return d.Truncate(n.TruncateStmt) })
-	case *pg_query.Node_DropStmt:
-		switch n.DropStmt.RemoveType {
-		case pg_query.ObjectType_OBJECT_SCHEMA:
-			return c.define(ctx, "DROP SCHEMA", func(d *ddl.Definer) error { return d.DropSchemas(n.DropStmt) })
-		case pg_query.ObjectType_OBJECT_TABLE:
-			return c.define(ctx, "DROP TABLE", func(d *ddl.Definer) error { return d.DropRelations(n.DropStmt, "table") })
-		case pg_query.ObjectType_OBJECT_VIEW:
-			return c.define(ctx, "DROP VIEW", func(d *ddl.Definer) error { return d.DropRelations(n.DropStmt, "view") })
-		}
-
 	case *pg_query.Node_TransactionStmt:
 		return c.transactionControl(ctx, n.TransactionStmt)
 	case *pg_query.Node_VariableSetStmt:
@@ -79,7 +60,7 @@ func (c *call) execute(ctx context.Context, st sql.Statement) (*Result, error) {
 	case *pg_query.Node_DeallocateStmt:
 		return c.deallocate(n.DeallocateStmt)
 	}
-	return nil, sqlerr.Unsupported("%s", commandName(st))
+	return c.definition(ctx, st)
 }
 
 func tagged(tag string) *Result { return &Result{Tag: func(int64) string { return tag }} }

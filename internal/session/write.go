@@ -13,7 +13,6 @@ import (
 	"hyades/internal/dialect"
 	"hyades/internal/schema"
 	"hyades/internal/session/change"
-	"hyades/internal/session/ddl"
 	"hyades/internal/sql"
 	"hyades/internal/sqlerr"
 )
@@ -42,21 +41,6 @@ func (c *call) writeRows(ctx context.Context, v *view, kind change.Kind, w *dial
 		return 0, err
 	}
 	return v.set.Write(ctx, kind, w.Table, rows)
-}
-
-// define runs a statement that changes only the catalog.
-func (c *call) define(ctx context.Context, command string, evaluate func(*ddl.Definer) error) (*Result, error) {
-	return tagged(command), c.write(ctx, command, func(v *view) error { return v.define(evaluate) })
-}
-
-func (v *view) define(evaluate func(*ddl.Definer) error) error {
-	d, env := v.definer(), *v.env
-	env.Params, d.Env = nil, &env // a definition outlives the values of parameters
-	if err := evaluate(d); err != nil {
-		return err
-	}
-	v.apply(d)
-	return nil
 }
 
 // asCreateTable returns a CREATE TABLE AS SELECT, also for a SELECT INTO; nil for any other statement.

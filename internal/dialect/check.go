@@ -1,0 +1,31 @@
+package dialect
+
+import (
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"hyades/internal/schema"
+	"hyades/internal/sql"
+)
+
+const inCheck clause = "check constraints"
+
+// CheckOf returns engine SQL for the BOOLEAN of a CHECK constraint, over a row's
+// stored columns under their physical names. Only false is a violation.
+func CheckOf(t *schema.Table, check schema.Check, env *Env) (string, error) {
+	node, err := sql.ParseExpression(check.Expression)
+	if err != nil {
+		return "", err
+	}
+	q, err := translate(withoutParams(env), func(b *binder) *relation {
+		return inStoredText(b, func() *relation { return b.check(t, node) })
+	})
+	if err != nil {
+		return "", err
+	}
+	return string(q.SQL), nil
+}
+
+func (b *binder) check(t *schema.Table, node *pg.Node) *relation {
+	b.level.visible = []*source{tableSource(t, "")}
+	return &relation{sql: b.condition("CHECK", inCheck, node).firm()}
+}
