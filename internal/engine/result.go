@@ -55,8 +55,8 @@ func (r *result) start(query string) error {
 	if text != query && duck.BindVarchar(*statement, 1, query) == duck.StateError {
 		return r.conn.failure(r.ctx, "Invalid Input Error: the statement is not valid UTF-8")
 	}
-	if duck.ExecutePreparedStreaming(*statement, &r.raw) == duck.StateError {
-		return r.conn.failure(r.ctx, duck.ResultError(&r.raw))
+	if err := r.conn.drive(r.ctx, *statement, &r.raw); err != nil {
+		return err
 	}
 	n := duck.ColumnCount(&r.raw)
 	names, types := make([]string, n), make([]duck.LogicalType, n)

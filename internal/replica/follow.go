@@ -218,6 +218,7 @@ var deathSchema = arrow.NewSchema(append(store.Identity.Fields(), arrow.Field{Na
 
 // apply does every birth before any death, since a row may have both in one group.
 func (g *grouped) apply(tx *store.Tx) error {
+	tx.Small = true
 	var got store.Tally
 	var err error
 	do := func(part store.Part, needed bool, change func() (int64, error)) {

@@ -13,6 +13,9 @@ import (
 
 // Tx is one transaction on some zones of a file. It is fsynced when it ends.
 type Tx struct {
+	// Small says that the rows to come are few and in memory, which saves a little on each statement.
+	Small bool
+
 	ctx   context.Context
 	file  *File
 	conn  *engine.Conn
@@ -30,10 +33,13 @@ func (f *File) transact(ctx context.Context, zones []schema.Zone, body func(*Tx)
 	return c.Transact(ctx, func() error { return body(&Tx{ctx: ctx, file: f, conn: c, zones: zones}) })
 }
 
-// exec runs a statement in which {file} names the file and {zones} selects the transaction's zones.
+// sql writes a statement in which {file} names the file and {zones} selects the transaction's zones.
+func (tx *Tx) sql(format string, args ...any) string {
+	return strings.NewReplacer("{file}", tx.file.name, "{zones}", inZones("_zone", tx.zones)).Replace(fmt.Sprintf(format, args...))
+}
+
 func (tx *Tx) exec(format string, args ...any) (int64, error) {
-	names := strings.NewReplacer("{file}", tx.file.name, "{zones}", inZones("_zone", tx.zones))
-	return tx.conn.Exec(tx.ctx, names.Replace(fmt.Sprintf(format, args...)))
+	return tx.conn.Exec(tx.ctx, tx.sql(format, args...))
 }
 
 // consume runs a statement whose first verb is filled by rows, and closes them.
@@ -45,7 +51,11 @@ func (tx *Tx) consume(rows batch.Reader, format string, args ...any) (int64, err
 		return 0, err
 	}
 	defer in.Close()
-	return tx.exec(format, append([]any{in.SQL()}, args...)...)
+	run := tx.conn.Load
+	if tx.Small {
+		run = tx.conn.Exec
+	}
+	return run(tx.ctx, tx.sql(format, append([]any{in.SQL()}, args...)...))
 }
 
 // Advance brings sorted zones up to a revision. The changes that body makes and

@@ -1,4 +1,4 @@
-// Package web is a node's HTTP door: the probes and the metrics. It knows
+// Package web is a node's HTTP door: the probes, metrics and profiles. It knows
 // nothing of how a node decides that it is ready.
 package web
 
@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/http/pprof"
 	"net/netip"
 	"time"
 
@@ -56,6 +57,8 @@ func Serve(ctx context.Context, listener net.Listener, cfg Config) error {
 		fmt.Fprintln(w, "ready")
 	})
 	routes.Handle("GET /metrics", cfg.withLogin(decoy, promhttp.HandlerFor(cfg.Metrics, promhttp.HandlerOpts{})))
+	routes.Handle("GET /debug/pprof/", cfg.withLogin(decoy, http.HandlerFunc(pprof.Index)))
+	routes.Handle("GET /debug/pprof/profile", cfg.withLogin(decoy, http.HandlerFunc(pprof.Profile)))
 	server := &http.Server{
 		Handler: routes, ReadHeaderTimeout: headerTimeout, IdleTimeout: time.Minute,
 		ErrorLog: slog.NewLogLogger(cfg.Log.Handler(), slog.LevelDebug),
