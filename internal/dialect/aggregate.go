@@ -1,6 +1,8 @@
 package dialect
 
 import (
+	"cmp"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -63,7 +65,7 @@ func (b *binder) aggregateCall(name string, kind ruleKind, n *pg.FuncCall) expr 
 
 func (b *binder) aggregateArguments(name string, n *pg.FuncCall) *call {
 	// What is inside an aggregate is evaluated there, whatever becomes of its result.
-	anchors := b.anchors
+	anchors, volatile := b.anchors, b.volatile
 	args, order := b.arguments(name, n), b.orderings(n.AggOrder)
 	if n.AggWithinGroup {
 		args = append(args, each(order, func(o ordering) expr { return o.key })...)
@@ -82,6 +84,9 @@ func (b *binder) aggregateArguments(name string, n *pg.FuncCall) *call {
 	}
 	if n.AggFilter != nil {
 		c.filter = b.argument("FILTER", b.expr(n.AggFilter), boolType).sql
+	}
+	if b.volatile > volatile && c.rule.kind != windowRule { // two such calls are not one, though they read alike
+		c.filter = fmt.Sprintf("%s AND %d > 0", cmp.Or(c.filter, "true"), b.volatile)
 	}
 	b.anchors = anchors
 	return c

@@ -1,8 +1,10 @@
 package dialect
 
 import (
+	"fmt"
 	"slices"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"hyades/internal/schema"
@@ -47,6 +49,9 @@ type binder struct {
 	anchors int
 	lambdas int // how many lambdas enclose the text being written
 
+	// intervals holds the first constant of each length, counting a month as 30 days.
+	intervals map[[2]int64]arrow.MonthDayNanoInterval
+
 	work, nesting, relations, rebinding int
 }
 
@@ -60,10 +65,11 @@ func translate(env *Env, bind func(*binder) *relation) (q *Query, err error) {
 		case failure:
 			q, err = nil, r.err
 		default:
-			panic(r)
+			// Nothing is shared or half changed here, so a bug need cost only this statement.
+			q, err = nil, fmt.Errorf("translate the statement: %v", r)
 		}
 	}()
-	b := &binder{env: env, level: &level{}, at: -1}
+	b := &binder{env: env, level: &level{}, at: -1, intervals: map[[2]int64]arrow.MonthDayNanoInterval{}}
 	for _, p := range env.Params {
 		b.params = append(b.params, p.Type)
 	}

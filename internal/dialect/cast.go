@@ -36,6 +36,9 @@ func (b *binder) typeCast(n *pg.TypeCast) expr {
 
 // cast is CAST(e AS t).
 func (b *binder) cast(e expr, t schema.Type) expr {
+	if to := (dataType{Type: t}); e.is(schema.Bytea) && to.isInteger() || e.isInteger() && to.is(schema.Bytea) {
+		b.unsupported("a cast from %s to %s", e.name(), to.name())
+	}
 	if coercionOf(e.dataType, dataType{Type: t}) > explicit {
 		b.fail(sqlerr.CannotCoerce, "cannot cast type %s to %s", e.name(), dataType{Type: t}.name())
 	}

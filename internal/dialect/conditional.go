@@ -11,11 +11,10 @@ import (
 
 func (b *binder) caseExpr(n *pg.CaseExpr) expr {
 	var subject expr
-	volatile, sets := b.volatile, b.level.setCalls
+	sets := b.level.setCalls
 	if n.Arg != nil {
 		subject = b.settled(b.expr(n.Arg))
 	}
-	changes := b.volatile > volatile
 	var tests []expr
 	results := []expr{b.untyped(constant{null: true})} // ELSE comes first, and so has the first say in the type
 	for _, arm := range n.Args {
@@ -43,7 +42,7 @@ func (b *binder) caseExpr(n *pg.CaseExpr) expr {
 		return write([]expr{{}})
 	case allMovable(slices.Concat(tests, results)):
 		return b.shareRows([]expr{subject}, write)
-	case changes && len(tests) > 1:
+	case subject.volatile && len(tests) > 1:
 		b.unsupported("CASE on a volatile value, with a subquery, a window or a volatile function in an arm,")
 	}
 	return write([]expr{subject})

@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"time"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
@@ -186,11 +187,30 @@ func (b *binder) read(input string, t dataType) expr {
 		spelled, err := pgvalue.Literal(t.Type, input, settings)
 		b.must(err)
 		e = expr{sql: spelled, dataType: t}
+		if t.is(schema.Interval) && b.hasTwin(input) {
+			e.sql = "CASE WHEN random() < 2 THEN " + spelled + " END"
+		}
 		b.clock = b.clock || t.category() == schema.TimestampTZ && clockWord.MatchString(input)
 		b.session = b.session || t.is(schema.TimestampTZ)
 	}
 	e.constant, e.movable = &constant{text: input}, true
 	return e
+}
+
+// hasTwin reports whether the statement has another interval constant that compares
+// as equal, as 30 days does with 1 month. The engine's optimizer would take two
+// expressions that differ only in those for one, unless it cannot see one's value.
+func (b *binder) hasTwin(input string) bool {
+	v, err := pgvalue.ParseInterval([]byte(input), intervalType.Type)
+	b.must(err)
+	const day = int64(24 * time.Hour)
+	rest := (v.Nanoseconds%day + day) % day
+	length := [2]int64{int64(v.Months)*30 + int64(v.Days) + (v.Nanoseconds-rest)/day, rest}
+	first, seen := b.intervals[length]
+	if !seen {
+		b.intervals[length] = v
+	}
+	return seen && first != v
 }
 
 var plainNumber = regexp.MustCompile(`^\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?\s*$`)

@@ -19,14 +19,18 @@ type expr struct {
 	constant *constant
 	// parts are the fields of a record, or the elements of an array when they are known now.
 	parts []column
+	// whole marks a record that is a table's row, in which NULL fields compare as equal.
+	whole bool
 	// ratio is set for an inexact NUMERIC that is the quotient of two exact ones.
 	ratio *ratio
-	// label is the name of a scalar subquery's column.
-	label string
+	// scalar is the query of a scalar subquery.
+	scalar *relation
 	// rate marks 1+x and 1-x.
 	rate bool
 	// movable says that the SQL may be evaluated twice, or inside a lambda.
 	movable bool
+	// volatile is set, as it comes from the tree, on one that holds a volatile call.
+	volatile bool
 }
 
 // column is an expression with a name.
@@ -111,10 +115,10 @@ func (b *binder) mapArray(array expr, f func(element expr) expr) expr {
 // expr binds an expression. In a grouped query, one that equals a key becomes that key.
 func (b *binder) expr(node *pg.Node) expr {
 	b.enter()
-	level, at, anchors := b.level, b.at, b.anchors
+	level, at, anchors, volatile := b.level, b.at, b.anchors, b.volatile
 	ungrouped := len(level.ungrouped)
 	e := b.dispatch(node)
-	e.movable = b.anchors == anchors
+	e.movable, e.volatile = b.anchors == anchors, b.volatile > volatile
 	if key, ok := level.key(e); ok {
 		e, level.ungrouped = key, level.ungrouped[:ungrouped]
 	}

@@ -6,6 +6,7 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"hyades/internal/schema"
+	"hyades/internal/sqlerr"
 )
 
 // rowSet is the result of a set-returning function.
@@ -107,7 +108,7 @@ func (b *binder) setInSelect(c *call) expr {
 	case l.clause == groupBy:
 		element = b.groupBySet(set)
 	case l.clause != selectList:
-		b.unsupported("a set-returning function in %s", l.clause)
+		b.fail(sqlerr.FeatureNotSupported, "set-returning functions are not allowed in %s", l.clause)
 	default:
 		if key, ok := l.setKeys[set.list.sql]; ok {
 			element = key

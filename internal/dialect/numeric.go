@@ -83,6 +83,8 @@ func (b *binder) snapped(e expr) expr {
 		return e
 	case e.Array:
 		return b.mapArray(e, b.snapped)
+	case e.scalar != nil: // once, and so that the comparison can still be a join's condition
+		return e.scalar.mapColumns(func(_ int, e expr) expr { return b.snapped(e) }).asScalar()
 	}
 	return b.expand(e.dataType, "round($1, "+goodPlaces("abs($1)")+")", e)
 }

@@ -101,6 +101,11 @@ func (b *binder) pairs(x, y expr, f func(x, y expr) expr) []expr {
 
 // compareRows goes field by field, because the engine takes NULL fields for equal.
 func (b *binder) compareRows(op string, x, y expr) expr {
+	if whole := x.whole || y.whole; whole && (op == "=" || op == "<>") {
+		return negatedIf(op == "<>", b.same(x, y))
+	} else if whole {
+		b.unsupported("comparing a table's whole row by %s", op)
+	}
 	if op == "=" || op == "<>" {
 		equal := b.pairs(x, y, func(x, y expr) expr { return b.compare("=", x, y) })
 		return negatedIf(op == "<>", joined(boolType, "(", " AND ", equal))
@@ -169,7 +174,9 @@ func (b *binder) shareRows(args []expr, body func([]expr) expr) expr {
 		}
 		return body(each(args, func(e expr) expr {
 			if e.is(record) {
-				return recordOf(each(e.parts, func(c column) column { return column{c.name, next()} }))
+				row := recordOf(each(e.parts, func(c column) column { return column{c.name, next()} }))
+				row.whole = e.whole
+				return row
 			}
 			return next()
 		}))
@@ -182,7 +189,8 @@ func (b *binder) quantified(op string, all bool, x expr, list []expr) expr {
 		return boolean(all)
 	}
 	whole := append([]expr{x}, list...)
-	if t, ok := comparedAs(whole); ok && op == map[bool]string{false: "=", true: "<>"}[all] {
+	// The engine may turn IN into a chain of ORs, which would evaluate x again.
+	if t, ok := comparedAs(whole); ok && !x.volatile && op == map[bool]string{false: "=", true: "<>"}[all] {
 		if len(list) > 1 && (t.is(schema.Float8) || x.is(schema.Varchar) && !slices.ContainsFunc(list, func(e expr) bool { return e.is(schema.Char) })) {
 			t, _ = commonBase(whole) // PostgreSQL gives a list one type before it compares
 			whole, _ = b.unifyAs(t, whole)

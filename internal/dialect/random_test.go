@@ -78,7 +78,7 @@ var constructs = []string{
 }
 
 // unrepeatable matches the functions that differ between servers or runs, or that only we have.
-var unrepeatable = regexp.MustCompile(`random|uuid|^pg_|^current_|user|version|^now|n_timestamp|t_timestamp|k_timestamp|^isnan|^log2|similar_to|^overlaps|^repeat`)
+var unrepeatable = regexp.MustCompile(`random|uuid|^pg_|^current_|user|version|^now|n_timestamp|t_timestamp|k_timestamp|^isnan|^log2|_escape$|^overlaps|^repeat`)
 
 // generator grows expressions from those that both servers have agreed on.
 type generator struct {
@@ -182,15 +182,22 @@ func (g *generator) expression() string {
 	return args[0] + " " + name + " " + args[1]
 }
 
+var modifiers = regexp.MustCompile(`\([\d,]+\)`)
+
 // excused reports whether two outcomes differ only as the manual says that they may.
-func excused(got, want answer) bool {
+func excused(query string, got, want answer) bool {
 	switch {
+	case got.Code == "" && want.Code == "":
+		// PostgreSQL reports the modifiers of the branch that constants select.
+		want.Columns = []string{modifiers.ReplaceAllString(want.Columns[0], "")}
+		return got.agrees(want, true, 1e-12)
+	case strings.HasPrefix(got.Code+want.Code, "22") && len(got.Code+want.Code) == 5 &&
+		(strings.Contains(query, "cast(null") || slices.Concat(got.Rows, want.Rows)[0][0] == nullText):
+		return true // either optimizer skips a call that has a NULL, with whatever would fail in it
 	case got.Code == "0A000":
-		return strings.Contains(got.message, "is not supported") // by name, not by the engine's binder
+		return !strings.Contains(got.message, "Binder Error") // refused by us, not by the engine
 	case got.Code != "" && want.Code != "":
 		return got.Code[:2] == want.Code[:2]
-	case got.Code != "" && want.Rows[0][0] == nullText: // PostgreSQL skips a call that has a NULL, with whatever would fail in it
-		return got.Code[:2] == "22"
 	case got.Code != "": // past 38 digits, or past the engine's range of time
 		return got.Code == "22003" && strings.Contains(want.Columns[0], "numeric") || got.Code == "22008"
 	}
@@ -212,7 +219,7 @@ func TestRandomExpressionsEqualPostgres(t *testing.T) {
 		got, want := d.run(query), p.run(query)
 		// An error in the last digit of one step can grow in the next.
 		switch same := got.agrees(want, true, 1e-12); {
-		case !same && !excused(got, want):
+		case !same && !excused(query, got, want):
 			t.Errorf("seed %d: %s\n got %s\nwant %s", *seed, query, got, want)
 		case same && got.Code == "":
 			answered++

@@ -2,6 +2,7 @@ package dialect
 
 import (
 	"fmt"
+	"strings"
 
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
@@ -37,8 +38,8 @@ func defineSums() {
 	customAggregate(aggregateRule, "sum avg(interval)", sumIntervals)
 
 	const spreads = "stddev stddev_samp stddev_pop variance var_samp var_pop"
-	aggregate(spreads+"(INT) numeric", "{$0(CAST($1 AS DOUBLE))}")
-	aggregate(spreads+"(numeric) numeric", "{$0(CAST($1 AS DOUBLE))}")
+	customAggregate(aggregateRule, spreads+"(INT)", spread)
+	customAggregate(aggregateRule, spreads+"(numeric)", spread)
 	aggregate(spreads+"(FLOAT) float8", "{$0(CAST($1 AS DOUBLE))}")
 	aggregate("covar_pop covar_samp regr_avgx regr_avgy regr_sxx regr_syy regr_sxy regr_r2 regr_intercept(float8,float8) float8", "{$0($1, $2)}")
 	aggregate("corr regr_slope(float8,float8) float8", "CASE WHEN NOT isnan({$0($1, $2)}) THEN {$0($1, $2)} END")
@@ -77,6 +78,34 @@ func defineSums() {
 	customAggregate(aggregateRule, "quantile_disc(T,float8)", func(b *binder, c *call) expr {
 		return b.quantile(c, c.name, c.args[0], c.args[1])
 	})
+}
+
+// spread is the variance or deviation of exact numbers. In floats it loses digits
+// when the mean is far from zero, so it comes from exact sums if the values are
+// small enough for their squares to be added up.
+func spread(b *binder, c *call) expr {
+	const digits = 14
+	x := b.convert(c.args[0], inexactType)
+	inFloats := c.over(inexactType, c.name, b.approximate(x).sql)
+	if x.inexact() || x.held.scale >= digits || c.distinct || !x.movable {
+		return inFloats
+	}
+	unit := "1" + strings.Repeat("0", x.held.scale)
+	whole := b.expand(int8Type, fmt.Sprintf("CASE WHEN abs($1) < 1%0*d THEN CAST(CAST($1 AS DECIMAL(%d,%d)) * %s AS BIGINT) END",
+		digits-x.held.scale, 0, digits, x.held.scale, unit), x)
+	if c.args[0].is(schema.Int2, schema.Int4) {
+		whole = c.args[0]
+	}
+	lost := map[bool]string{false: "1", true: "0"}[strings.HasSuffix(c.name, "_pop")]
+	// The squares are moved to a whole number near the mean before anything is rounded.
+	const mean, rest = "CAST($3 / $1 AS HUGEINT)", "($3 - $1 * CAST($3 / $1 AS HUGEINT))"
+	form := "(CAST($4 - " + mean + " * ($3 + " + rest + ") AS DOUBLE) - " + rest + " * " + rest + " / $1) / ($1 - " + lost + ") / " + unit + " / " + unit
+	if strings.HasPrefix(c.name, "stddev") {
+		form = "sqrt(" + form + ")"
+	}
+	return b.expand(inexactType, "CASE WHEN $1 = $2 AND $1 > "+lost+" THEN "+form+" ELSE $5 END",
+		c.over(int8Type, "count", x.sql), c.over(int8Type, "count", whole.sql), c.over(int8Type, "sum", whole.sql),
+		c.over(int8Type, "sum", b.expand(int8Type, "CAST($1 AS HUGEINT) * $1", whole).sql), inFloats)
 }
 
 // sumIntervals adds months, days and microseconds apart, as PostgreSQL does.

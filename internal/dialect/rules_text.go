@@ -73,8 +73,8 @@ func defineSlices() {
 		if count, ok := c.args[2].knownInt(); ok && start > 0 && count >= 0 {
 			return typed(textType, "substr(%s, %s, %s)", c.args...)
 		}
-		return b.expand(textType, "CASE WHEN $1 IS NOT NULL AND $2 IS NOT NULL AND $3 IS NOT NULL THEN "+
-			guarded("$3 < 0", sqlerr.SubstringError, "negative substring length not allowed",
+		return b.expand(textType, "CASE WHEN $3 IS NOT NULL THEN "+
+			guarded("$3 < 0 AND $1 IS NOT NULL AND $2 IS NOT NULL", sqlerr.SubstringError, "negative substring length not allowed",
 				"CASE WHEN $2 < 1 THEN left($1, greatest(0, CAST($2 AS BIGINT) + $3 - 1)) ELSE substr($1, $2, $3) END")+" END", c.args...)
 	})
 	overlay := func(count string) string {

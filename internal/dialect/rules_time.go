@@ -98,9 +98,13 @@ func (b *binder) intervalParts(e expr) []expr {
 // that compare as equal, such as 1 month and 30 days, for the same, and would merge
 // the sums. So each part of the interval is applied in a form of its own.
 func (b *binder) shift(moment expr, op string, span expr) expr {
-	forms := []string{"(%s + to_months(%s))", "(%s - to_days(-%s))", "(%s - to_microseconds(-%s))"}
+	forms := []string{"($1 + to_months($2))", "($1 - to_days(-$2))", "($1 - to_microseconds(-$2))"}
 	if moment.is(schema.TimestampTZ) {
-		forms[2], b.session = "timezone('UTC', timezone('UTC', %s) + to_microseconds(%s))", true
+		// By the wall clock, because the engine's own sum picks the other of two equal times.
+		for i, form := range forms[:2] {
+			forms[i] = "CASE WHEN $2 = 0 THEN $1 ELSE CAST(" + strings.Replace(form, "$1", "CAST($1 AS TIMESTAMP)", 1) + " AS TIMESTAMPTZ) END"
+		}
+		forms[2], b.session = "timezone('UTC', timezone('UTC', $1) + to_microseconds($2))", true
 	} else {
 		moment = b.convert(moment, timestampType)
 	}
@@ -108,7 +112,7 @@ func (b *binder) shift(moment expr, op string, span expr) expr {
 		result := a[0]
 		for i, part := range b.intervalParts(a[1]) {
 			if n, ok := part.knownInt(); !ok || n != 0 {
-				result = typed(moment.bare(), forms[i], result, typed(int8Type, "("+op+"%s)", part))
+				result = b.expand(moment.bare(), forms[i], result, typed(int8Type, "("+op+"%s)", part))
 			}
 		}
 		return result
@@ -177,14 +181,16 @@ func defineTimeMakers() {
 	})
 	plain("make_interval(int4,int4,int4,int4,int4,int4,float8) interval",
 		"(to_years($1) + to_months($2) + to_weeks($3) + to_days($4) + to_hours($5) + to_minutes($6) + to_microseconds(CAST($7 * 1000000 AS BIGINT)))")
-	plain("to_timestamp(float8) timestamptz", "COALESCE(to_timestamp(CASE WHEN NOT isinf($1) THEN $1 END), CAST(CASE $1 WHEN 'inf' THEN 'infinity' WHEN '-inf' THEN '-infinity' END AS TIMESTAMPTZ))")
+	// PostgreSQL rounds the seconds since the year 2000.
+	plain("to_timestamp(float8) timestamptz", "COALESCE(make_timestamptz(CAST((CASE WHEN NOT isinf($1) THEN $1 END - 946684800) * 1000000 AS BIGINT) + 946684800000000), "+
+		"CAST(CASE $1 WHEN 'inf' THEN 'infinity' WHEN '-inf' THEN '-infinity' END AS TIMESTAMPTZ))")
 }
 
 func defineZones() {
 	custom("timezone(text,MOMENT)", func(b *binder, c *call) expr { return b.atZone(c.args[0], c.args[1]) })
 	custom("timezone(interval,MOMENT)", func(b *binder, c *call) expr {
 		return shifted(c.args[1], b.expand(intervalType, guarded(intervalMonths+" <> 0 OR day($1) <> 0", sqlerr.InvalidParameterValue,
-			"interval time zone must not include months or days", "$1"), c.args[0]))
+			"interval time zone must not include months or days", "to_seconds("+intervalMicros+" // 1000000)"), c.args[0]))
 	})
 	custom("timezone(timestamp)", func(b *binder, c *call) expr { return b.convert(c.args[0], timestampTZType) })
 	custom("timezone(timestamptz)", func(b *binder, c *call) expr { return b.convert(c.args[0], timestampType) })

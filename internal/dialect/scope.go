@@ -211,7 +211,9 @@ func (b *binder) wholeRow(s *source, owner *level) expr {
 		// It would be NULL, not a row of NULLs, where the join found no match.
 		b.unsupported("a whole row from the nullable side of an outer join")
 	}
-	return recordOf(fields)
+	row := recordOf(fields)
+	row.whole = true
+	return row
 }
 
 func (s *source) references(owner *level) []reference {

@@ -102,8 +102,8 @@ func (b *binder) bindTargets(q *selection) {
 		if t.bound.sql == "" { // or GROUP BY has named it
 			t.bound = b.bindTarget(t)
 		}
-		if t.name == anonymous && t.node.GetSubLink() != nil { // (SELECT * ...)
-			t.name = cmp.Or(t.bound.label, anonymous)
+		if r := t.bound.scalar; r != nil && t.name == anonymous && t.node.GetSubLink() != nil { // (SELECT * ...)
+			t.name = r.columns[0].name
 		}
 	}
 }

@@ -35,7 +35,11 @@ func (b *binder) subLink(n *pg.SubLink) expr {
 	if n.SubLinkType == pg.SubLinkType_ARRAY_SUBLINK {
 		return b.arrayOfRows(r)
 	}
-	return expr{sql: "(" + r.sql + ")", dataType: r.columns[0].dataType, label: r.columns[0].name}
+	return r.asScalar()
+}
+
+func (r *relation) asScalar() expr {
+	return expr{sql: "(" + r.sql + ")", dataType: r.columns[0].dataType, scalar: r}
 }
 
 // subqueryRow binds a subquery of at most one row, and returns that row as a struct, and its columns.
@@ -76,6 +80,8 @@ func (b *binder) overSubquery(op string, all bool, x expr, r *relation) expr {
 		b.fail(sqlerr.SyntaxError, "subquery has too many columns")
 	case len(r.columns) < len(left) || len(left) == 0:
 		b.fail(sqlerr.SyntaxError, "subquery has too few columns")
+	case x.whole:
+		b.unsupported("comparing a table's whole row with a subquery")
 	case len(left) > 1 && !membership:
 		b.unsupported("comparing a row with a subquery by anything but IN or NOT IN")
 	case !isComparison(op):

@@ -127,6 +127,8 @@ func jsonbRemove(args []string) (string, error) {
 		return "", invalid("cannot delete from scalar")
 	case by == "index" && v.isObject():
 		return "", invalid("cannot delete from object using integer index")
+	case v == "[]":
+		return args[1], nil
 	case by == "index" || by == "path":
 		return normalized(v.replace(steps, "", false))
 	}

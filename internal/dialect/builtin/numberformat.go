@@ -69,7 +69,7 @@ func NumberDigits(format string) (whole, scale int) {
 	if err != nil {
 		return 0, 0
 	}
-	return f.whole + f.scale + 1, f.scale
+	return f.whole, f.scale
 }
 
 // decimalDigits rounds a number of a kind for the format. A float shows no more digits than it has.
@@ -93,7 +93,7 @@ func (f *numberFormat) decimalDigits(kind schema.Kind, number string) (digits st
 func (f *numberFormat) cells(digits string) string {
 	whole, fraction, _ := strings.Cut(digits, ".")
 	if len(whole) > f.whole {
-		return strings.Repeat("#", f.whole) + "." + strings.Repeat("#", f.scale)
+		return strings.Repeat("#", f.whole) + "." + strings.Repeat("#", len(fraction))
 	}
 	if f.has["FM"] {
 		fraction = fraction[:max(len(strings.TrimRight(fraction, "0")), min(f.lastZero, len(fraction)))]
@@ -223,6 +223,9 @@ func scanNumber(args []string) (string, bool, error) {
 	}
 	if strings.Trim(number, ".") == "" {
 		return "", false, sqlerr.New(sqlerr.InvalidTextRepresentation, `invalid input syntax for type numeric: "%s"`, pgvalue.Excerpt([]byte(args[0])))
+	}
+	if whole, _, _ := strings.Cut(strings.TrimLeft(number, "0"), "."); len(whole) > f.whole {
+		return "", false, sqlerr.New(sqlerr.NumericValueOutOfRange, "numeric field overflow")
 	}
 	return map[bool]string{true: "-"}[negative] + "0" + number, true, nil
 }

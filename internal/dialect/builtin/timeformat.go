@@ -133,11 +133,17 @@ func (p formatPiece) digits(n, width int) string {
 }
 
 func ordinalSuffix(digits, like string) string {
+	if like == "" {
+		return ""
+	}
 	suffix := "th"
 	if last := digits[len(digits)-1]; '1' <= last && last <= '3' && (len(digits) == 1 || digits[len(digits)-2] != '1') {
 		suffix = [...]string{"st", "nd", "rd"}[last-'1']
 	}
-	return map[string]string{"th": suffix, "TH": strings.ToUpper(suffix)}[like]
+	if like == "TH" {
+		return strings.ToUpper(suffix)
+	}
+	return suffix
 }
 
 var powersOfTen = [...]int{1, 10, 100, 1e3, 1e4, 1e5, 1e6}
