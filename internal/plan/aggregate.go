@@ -72,8 +72,10 @@ func (n *aggregate) split(s *splitter) rel {
 	if s.together(r, shared) {
 		return s.group(n, r, defs).step("aggregate")
 	}
-	r = s.shuffleForDistinct(r, shared, calls)
-	phases, ok := s.twoPhases(r, n.keys, shared, calls)
+	if n.sets == nil {
+		r = s.shuffleForDistinct(r, keys, calls)
+	}
+	phases, ok := s.twoPhases(n, r, calls)
 	if !ok {
 		return s.group(n, s.bringTogether(r, shared), defs).step("aggregate")
 	}
@@ -152,11 +154,12 @@ type phases struct {
 	partial, final []def
 }
 
-func (s *splitter) twoPhases(r rel, keys []column, shared []expr, calls []aggregateCall) (phases, bool) {
-	p := phases{keys: slices.Clone(keys)}
-	// Partial DISTINCT aggregates add up only if no value is in two of them.
+func (s *splitter) twoPhases(n *aggregate, r rel, calls []aggregateCall) (phases, bool) {
+	p := phases{keys: slices.Clone(n.keys)}
+	// Partial DISTINCT aggregates add up only if no value is in two of them:
+	// neither on two nodes, nor in two groups that a grouping set merges.
 	overlapping := slices.ContainsFunc(calls, func(c aggregateCall) bool {
-		return c.distinct && (!c.mergeable() || !s.together(r, slices.Concat(shared, c.args)))
+		return c.distinct && (!c.mergeable() || n.sets != nil || !s.together(r, append(exprsOf(n.keys), c.args...)))
 	})
 	partial := func(e expr) column {
 		d := def{s.newColumn(), e}

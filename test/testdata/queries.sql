@@ -67,6 +67,7 @@ SELECT round(avg(k), 2), round(stddev(k)::numeric, 4), round(corr(k, 2 * k)::num
 SELECT avg(k::float8), var_pop(k::float8), count(*) FROM t WHERE s = 'none'; -- => ||0
 SELECT approx_count_distinct(g) FROM t; -- => 4 -- plan: partial aggregate; !Gathers
 SELECT count(DISTINCT k), count(DISTINCT g), sum(k) FROM t; -- => 100|4|5050 -- plan: !Gathers
+SELECT count(DISTINCT k) FROM t, (VALUES (1), (2)) two(n) GROUP BY ROLLUP (n); -- => 100; 100; 100
 SELECT median(k) FROM t; -- => 50.5 -- plan: Gathers unaggregated rows of: shapes.t
 SELECT g, arg_max(s, k) FROM t GROUP BY g ORDER BY g; -- => 0|100; 1|odd; 2|98; 3|odd -- plan: !Gathers
 SELECT string_agg(k::text, ',') FROM (SELECT k FROM t WHERE k < 9 ORDER BY k DESC) o; -- => 8,7,6,5,4,3,2,1
@@ -83,6 +84,13 @@ SELECT count(*) FROM t, generate_series(1, g); -- => 150
 SELECT sum(x) FROM kinds, unnest(a) x; -- => 30 -- plan: !Gathers
 SELECT count(*) FROM t JOIN system.nodes n ON n.name = 'n' || t.k; -- => 3
 SELECT count(*) FROM (SELECT k FROM t WHERE g = 1 LIMIT (SELECT count(*) FROM u WHERE g = 0)) few; -- => 16 -- plan: Falls back to gathering
+
+-- The engine's states and values keep their precision.
+SELECT count(*) FROM money WHERE k / 3 * 0 + k = (SELECT avg(k) FROM money WHERE k < 0.8); -- => 1
+SELECT sum(k::bigint * 90000000000000000), max(k::numeric(30, 0) * 1000000000000000000) FROM t; -- => 454500000000000000000|100000000000000000000
+SELECT count(*) FROM t a JOIN t b ON (a.g - 1)::float8 * 0 = (b.g - 2)::float8 * 0 FULL JOIN u ON (a.g - 1)::float8 * 0 = u.k - 2::float8; -- => 10049
+SELECT count(*) FROM (SELECT make_interval(days => g) i FROM t) a FULL JOIN (SELECT make_interval(hours => 24 * g) i FROM u) b USING (i); -- => 1275
+SELECT count(*) FROM (SELECT k::numeric(9, 1) FROM t INTERSECT ALL SELECT g FROM u) same; -- => 2
 
 -- Writes read through the same plans.
 UPDATE t SET g = u.g + 10 FROM u WHERE u.k = t.k + 1;
