@@ -1,8 +1,8 @@
-// Command bench measures Hyades against embedded DuckDB, side by side in one
+// Command bench measures Hyades against embedded DuckDB and PostgreSQL, side by side in one
 // run, and prints each figure beside its target. It starts its own nodes, reaches
 // them only as a user would, and checks every answer that it times.
 //
-//	go run ./bench [flags] [tpch load memory hashed scaling cache]
+//	go run ./bench [flags] [tpch load memory hashed scaling cache lookups inserts tpcc churn]
 package main
 
 import (
@@ -18,6 +18,7 @@ import (
 	"slices"
 	"syscall"
 	"text/tabwriter"
+	"time"
 
 	"hyades/internal/engine"
 )
@@ -33,6 +34,8 @@ type bench struct {
 	small, large float64
 	csvMB        int64
 	memoryMB     int64
+	lookupRows   int64
+	spell        time.Duration
 	verbose      bool
 
 	figures []figure
@@ -64,6 +67,10 @@ var benchmarks = []benchmark{
 	{"hashed", (*bench).hashed},
 	{"scaling", (*bench).scaling},
 	{"cache", (*bench).cache},
+	{"lookups", (*bench).lookups},
+	{"inserts", (*bench).inserts},
+	{"tpcc", (*bench).tpcc},
+	{"churn", (*bench).churn},
 }
 
 func main() {
@@ -87,6 +94,8 @@ func run(ctx context.Context) (err error) {
 	flag.Float64Var(&b.large, "large", 3, "the larger scale factor for scaling")
 	flag.Int64Var(&b.csvMB, "csv-mb", 5000, "size of the file for memory")
 	flag.Int64Var(&b.memoryMB, "memory-mb", 1000, "each node's --memory, and DuckDB's limit, for memory and scaling")
+	flag.Int64Var(&b.lookupRows, "lookup-rows", 20_000_000, "rows in the larger table for lookups")
+	flag.DurationVar(&b.spell, "spell", 10*time.Second, "how long a rate is measured")
 	flag.BoolVar(&b.verbose, "v", false, "print each query's times")
 	worker := flag.Bool(workerFlag, false, "serve as the DuckDB process (internal)")
 	flag.Parse()
@@ -98,7 +107,7 @@ func run(ctx context.Context) (err error) {
 	}
 	for _, name := range flag.Args() {
 		if !slices.ContainsFunc(benchmarks, func(known benchmark) bool { return known.name == name }) {
-			return fmt.Errorf("%q is not one of tpch, load, memory, hashed, scaling and cache (flags come before names)", name)
+			return fmt.Errorf("%q is not one of tpch, load, memory, hashed, scaling, cache, lookups, inserts, tpcc and churn (flags come before names)", name)
 		}
 	}
 	if _, err := os.Stat(b.program); err != nil {
@@ -146,7 +155,10 @@ func (b *bench) print() error {
 			verdict = "MISSED"
 			missed++
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%.2f\t%s %g\t%s\n", f.name, f.hyades, f.baseline, f.ratio, bound, f.target, verdict)
+		if bound += fmt.Sprint(" ", f.target); f.target == 0 {
+			bound, verdict = "none", ""
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%.3g\t%s\t%s\n", f.name, f.hyades, f.baseline, f.ratio, bound, verdict)
 	}
 	if err := table.Flush(); err != nil || missed == 0 {
 		return err
