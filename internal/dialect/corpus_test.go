@@ -58,8 +58,6 @@ func (d *database) adopt() {
 	}
 }
 
-// The benchmarks' texts are written for the engine, which lets an alias be used
-// in an expression of ORDER BY, and sorts NULL last in both directions.
 func TestBenchmarkQueriesEqualTheEngine(t *testing.T) {
 	for _, suite := range []struct {
 		name, generator string

@@ -53,8 +53,10 @@ func TestEveryNameHasACase(t *testing.T) {
 	}
 	// The parser writes these names for LIKE, SIMILAR TO and AT TIME ZONE.
 	written := strings.Fields("~~ ~~* !~~ !~~* like_escape similar_to_escape timezone")
+	// These need a running cluster, and are tested with one.
+	stateful := strings.Fields("nextval currval lastval setval pg_get_serial_sequence hyades_key_nodes")
 	for name := range rules {
-		if !words[name] && !slices.Contains(written, name) {
+		if !words[name] && !slices.Contains(written, name) && !slices.Contains(stateful, name) {
 			t.Errorf("no case in testdata calls %s", name)
 		}
 	}

@@ -20,9 +20,15 @@ type rowSet struct {
 }
 
 func setOf(list expr, name string) *rowSet {
+	list.sql = list.firm()
 	return &rowSet{list: list, columns: func(element string) []column {
 		return []column{{name, expr{sql: element, dataType: list.element(), movable: true}}}
 	}}
+}
+
+// nestedList reads a built-in function's list of lists of text.
+func nestedList(packed expr) expr {
+	return typed(dataType{}, `CAST(from_json(%s, '[["VARCHAR"]]') AS VARCHAR[][])`, packed)
 }
 
 func (b *binder) rangeFunction(n *pg.RangeFunction) fromItem {

@@ -69,10 +69,30 @@ func (b *binder) hold(e expr, d decimal) expr {
 		}
 	}
 	if e.inexact() {
-		// Through 15 decimal digits, because the DOUBLE nearest to 1.005 is below it.
-		return typed(t, "printf('%%.14e', %s)", e).castTo(t)
+		return b.roundInexact(e, t)
 	}
 	return e.castTo(t)
+}
+
+// roundInexact goes through the 15 good digits, because the DOUBLE nearest to
+// 1.005 is below it. Printing them is slow, so that is kept for large values.
+func (b *binder) roundInexact(e expr, t dataType) expr {
+	scale := t.held.scale
+	form := fmt.Sprintf("CAST(CAST(printf('%%.14e', $1) AS DECIMAL(38,%d)) AS %s)", scale, t.engine())
+	if scale < 15 {
+		scaled := fmt.Sprintf("($1 * 1e%d)", scale)
+		units := fmt.Sprintf("CAST(CAST(round(round(%s, %s)) AS BIGINT) AS DECIMAL(16,0))", scaled, goodPlaces("abs"+scaled))
+		if scale > 0 {
+			units += " * " + lastPlace(scale).sql
+		}
+		form = fmt.Sprintf("CASE WHEN abs%s < 1e15 THEN CAST(%s AS %s) ELSE %s END", scaled, units, t.engine(), form)
+	}
+	return b.expand(t, form, e)
+}
+
+// lastPlace returns 10^-scale.
+func lastPlace(scale int) expr {
+	return exactConstant(fmt.Sprintf("0.%0*d", scale, 1), exactType(0, scale))
 }
 
 // snapped rounds an inexact NUMERIC to its 15 good digits, before an operation

@@ -1,9 +1,6 @@
 package dialect
 
 import (
-	"fmt"
-	"strings"
-
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"hyades/internal/schema"
@@ -41,7 +38,7 @@ func (b *binder) subquery(s *pg.SelectStmt, keepUntyped bool) (r *relation) {
 	case s.IntoClause != nil:
 		b.fail(sqlerr.SyntaxError, "SELECT ... INTO is not allowed here")
 	case len(s.LockingClause) > 0:
-		b.unsupported("locking rows with FOR UPDATE or FOR SHARE")
+		b.unsupported("FOR UPDATE or FOR SHARE anywhere but at the end of a SELECT statement")
 	}
 	with := b.with(s.WithClause)
 	switch {
@@ -110,62 +107,6 @@ func (b *binder) setOperation(s *pg.SelectStmt, left, right *relation) *relation
 		first.sql = "(" + first.sql + ")"
 	}
 	return &relation{sql: first.sql + " " + word + " (" + right.project(y).sql + ")", columns: first.columns}
-}
-
-func (b *binder) values(lists []*pg.Node) *relation {
-	b.level.clause = "VALUES"
-	columns := make([][]expr, b.valuesWidth(lists))
-	for _, list := range lists {
-		for i, item := range list.GetList().Items {
-			columns[i] = append(columns[i], b.expr(item))
-		}
-	}
-	r := &relation{}
-	for i := range columns {
-		var t dataType
-		columns[i], t = b.unify("VALUES", columns[i])
-		r.columns = append(r.columns, column{fmt.Sprintf("column%d", i+1), expr{dataType: t}})
-	}
-	r.sql = valuesSQL(len(lists), len(columns), func(row, i int) string { return columns[i][row].firm() })
-	return r
-}
-
-func (b *binder) valuesWidth(lists []*pg.Node) int {
-	width := len(lists[0].GetList().Items)
-	for _, list := range lists {
-		if len(list.GetList().Items) != width {
-			b.fail(sqlerr.SyntaxError, "VALUES lists must all be the same length")
-		}
-	}
-	b.checkWidth(width)
-	return width
-}
-
-func (b *binder) checkWidth(columns int) {
-	if columns > maxColumns {
-		b.fail(sqlerr.TooManyColumns, "target lists can have at most %d entries", maxColumns)
-	}
-}
-
-func valuesSQL(rows, width int, cell func(row, i int) string) string {
-	var s strings.Builder
-	s.WriteString("SELECT * FROM (VALUES ")
-	for row := range rows {
-		separator := "), ("
-		if row == 0 {
-			separator = "("
-		}
-		for i := range width {
-			s.WriteString(separator)
-			s.WriteString(cell(row, i))
-			separator = ", "
-		}
-	}
-	columns := make([]string, width)
-	for i := range columns {
-		columns[i] = outputName(i)
-	}
-	return s.String() + ")) AS v(" + commas(columns) + ")"
 }
 
 // column checks that a value may be a column of a query.

@@ -78,7 +78,7 @@ var constructs = []string{
 }
 
 // unrepeatable matches the functions that differ between servers or runs, or that only we have.
-var unrepeatable = regexp.MustCompile(`random|uuid|^pg_|^current_|user|version|^now|n_timestamp|t_timestamp|k_timestamp|^isnan|^log2|_escape$|^overlaps|^repeat`)
+var unrepeatable = regexp.MustCompile(`random|uuid|val$|^hyades_|^pg_|^current_|user|version|^now|n_timestamp|t_timestamp|k_timestamp|^isnan|^log2|_escape$|^overlaps|^repeat`)
 
 // generator grows expressions from those that both servers have agreed on.
 type generator struct {

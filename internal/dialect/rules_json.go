@@ -64,7 +64,7 @@ func defineJSONReaders() {
 	})
 	returning("JSON_each JSON_each_text(JSON)", func(b *binder, c *call) *rowSet {
 		all, t := members(b, c, "pairs")
-		return &rowSet{list: typed(t.array(), `from_json(%s, '[["VARCHAR"]]')`, all), columns: func(pair string) []column {
+		return &rowSet{list: nestedList(all), columns: func(pair string) []column {
 			return []column{{"key", expr{sql: pair + "[1]", dataType: textType}}, {"value", expr{sql: pair + "[2]", dataType: t}}}
 		}}
 	})

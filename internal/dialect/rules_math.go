@@ -32,7 +32,7 @@ func defineArithmetic() {
 	custom("% mod(numeric,numeric)", func(b *binder, c *call) expr { return b.remainder(c.args[0], c.args[1]) })
 	custom("div(numeric,numeric)", func(b *binder, c *call) expr { return b.wholeQuotient(c.args[0], c.args[1]) })
 	for _, t := range []string{"INT", "FLOAT", "numeric"} {
-		plain("+("+t+") $1", "$1")
+		custom("+("+t+")", func(_ *binder, c *call) expr { return c.args[0].castTo(c.args[0].dataType) })
 		plain("-("+t+") $1", "(-$1)")
 		plain("abs @("+t+") $1", "abs($1)")
 	}

@@ -47,7 +47,7 @@ func init() {
 			return setOf(b.apply("regexp_split_to_array", c.args...), "")
 		})
 		returning("regexp_matches"+params, func(b *binder, c *call) *rowSet {
-			all := typed(textType.array(), `from_json(%s, '[["VARCHAR"]]')`, b.builtin(textType, "pg_regexp_matches", c.args...))
+			all := nestedList(b.builtin(textType, "pg_regexp_matches", c.args...))
 			return &rowSet{list: all, columns: func(element string) []column {
 				return []column{{"", expr{sql: element, dataType: textType.array()}}}
 			}}

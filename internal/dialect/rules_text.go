@@ -115,17 +115,21 @@ func defineBytes() {
 	inGo("encode(bytea,text) text", "pg_encode")
 	inGo("decode(text,text) bytea", "pg_decode")
 	custom("convert_to(text,text)", func(b *binder, c *call) expr {
-		b.onlyUTF8(c)
-		return typed(of(schema.Bytea), "encode(%s)", c.args[0])
+		return typed(of(schema.Bytea), "encode(%s)", b.inUTF8(c))
 	})
 	custom("convert_from(bytea,text)", func(b *binder, c *call) expr {
-		b.onlyUTF8(c)
-		return b.builtin(textType, "pg_from_utf8", c.args[0])
+		return b.builtin(textType, "pg_from_utf8", b.inUTF8(c))
 	})
 }
 
-func (b *binder) onlyUTF8(c *call) {
-	if name, ok := b.setting(c, 1); ok && strings.ToUpper(strings.ReplaceAll(name, "-", "")) != "UTF8" {
+// inUTF8 checks the encoding that a call names, and returns the value to convert.
+func (b *binder) inUTF8(c *call) expr {
+	name, ok := b.setting(c, 1)
+	if !ok {
+		return nullFrom(c.args[0], c.args[0].dataType)
+	}
+	if strings.ToUpper(strings.ReplaceAll(name, "-", "")) != "UTF8" {
 		b.unsupported(`the encoding "%s"`, name)
 	}
+	return c.args[0]
 }

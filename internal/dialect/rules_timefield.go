@@ -146,8 +146,7 @@ func (b *binder) extract(c *call, e expr) expr {
 	if field.scale == 0 {
 		return n
 	}
-	step := exactConstant("0."+strings.Repeat("0", field.scale-1)+"1", exactType(0, field.scale))
-	return b.multiply(n, step).castTo(exactType(field.whole, field.scale))
+	return b.multiply(n, lastPlace(field.scale)).castTo(exactType(field.whole, field.scale))
 }
 
 var (

@@ -165,7 +165,7 @@ func (b *binder) render(q *selection, keepUntyped bool) *relation {
 
 // castIfConstant keeps the engine from taking a constant key for a position.
 func (e expr) castIfConstant() string {
-	if e.constant != nil {
+	if e.constant != nil || strings.IndexAny(e.sql, "0123456789'") == 0 {
 		return e.castTo(e.dataType).sql
 	}
 	return e.sql

@@ -19,6 +19,9 @@ var castFunctions = map[string]Function{
 	"pg_input": strict(input),
 	"pg_numeric_in": strict(func(args []string) (string, error) {
 		t := schema.Type{Kind: schema.Numeric, Precision: integer(args[1]), Scale: integer(args[2])}
+		if whole, _, ok := plainDecimal(args[0]); ok && whole < t.Precision-t.Scale {
+			return args[0], nil
+		}
 		return pgvalue.Canonical(t, args[0], pgvalue.Settings{})
 	}),
 	"pg_numeric_out": strict(func(args []string) (string, error) {
@@ -71,6 +74,10 @@ func input(args []string) (string, error) {
 	case schema.Int2, schema.Int4, schema.Int8:
 		n, err := ParseInteger(text, t.Kind)
 		return strconv.FormatInt(n, 10), err
+	case schema.Float8, schema.Numeric:
+		if whole, fraction, ok := plainDecimal(text); ok && whole+fraction <= goodDigits {
+			return text, nil
+		}
 	case schema.Date:
 		days, err := pgvalue.ParseDate([]byte(text), settings)
 		return engineEra(pgvalue.AppendDate(nil, days)), err
@@ -94,6 +101,13 @@ func input(args []string) (string, error) {
 		return "", sqlerr.Unsupported("casting text of more than %d significant digits to NUMERIC without a precision and a scale", goodDigits)
 	}
 	return canonical, nil
+}
+
+// plainDecimal counts the digits of a number that the engine reads as PostgreSQL does, and so needs no respelling.
+func plainDecimal(text string) (whole, fraction int, ok bool) {
+	before, after, _ := strings.Cut(strings.TrimPrefix(text, "-"), ".")
+	const digits = "0123456789"
+	return len(before), len(after), before != "" && len(after) <= goodDigits && strings.Trim(before, digits) == "" && strings.Trim(after, digits) == ""
 }
 
 var integerBits = map[schema.Kind]int{schema.Int2: 16, schema.Int4: 32, schema.Int8: 64}

@@ -139,3 +139,23 @@ select sum(1 / 3.0), avg(g / 7.0), var_pop(g), var_pop((g = 5)::int) from genera
 --> {"columns":["sum numeric","avg numeric","var_pop numeric","var_pop numeric"],"rows":[["33333.33333333333333300000","7142.92857142857142857857","833333333.25000000","0.000009999900000000000000"]]}
 select count(*) from emp where (id, dept) in (select id, dept from emp f where f.pay = emp.pay)
 --! {"error":"0A000"}
+select * from json_each(null), regexp_matches(null, 'a'), unnest(string_to_array(null, ',')) u
+--> {"columns":["key text","value json","regexp_matches text[]","u text"]}
+select id from emp order by +0, id
+--> {"columns":["id integer"],"rows":[["1"],["2"],["3"],["4"],["5"]]}
+select convert_to('a', null), convert_from('\xff', null)
+--> {"columns":["convert_to bytea","convert_from text"],"rows":[["∅","∅"]]}
+
+-- A long VALUES list is sent by columns.
+select distinct * from (values (1, 5000000000, 'it''s "a" \ <é>', 1.50, 1.5::float8, true, date '2024-01-02', timestamptz '2024-01-02 03:04+05', interval '1 mon 2 s', '\x00ff'::bytea, array[1], 'a' || 'b', '{"a":1}'::jsonb), (-2, -1, ' AS INTEGER)', -0.125, 'nan', false, '0044-03-15 BC', 'infinity', '-1 day', '', '{}', 'CAST(', '[]'), (null, null, null, null, null, null, null, null, null, null, null, null, null), (null, null, null, null, null, null, null, null, null, null, null, null, null), (null, null, null, null, null, null, null, null, null, null, null, null, null), (null, null, null, null, null, null, null, null, null, null, null, null, null), (null, null, null, null, null, null, null, null, null, null, null, null, null), (null, null, null, null, null, null, null, null, null, null, null, null, null), (null, null, null, null, null, null, null, null, null, null, null, null, null), (null, null, null, null, null, null, null, null, null, null, null, null, null), (null, null, null, null, null, null, null, null, null, null, null, null, null), (null, null, null, null, null, null, null, null, null, null, null, null, null), (null, null, null, null, null, null, null, null, null, null, null, null, null), (null, null, null, null, null, null, null, null, null, null, null, null, null), (null, null, null, null, null, null, null, null, null, null, null, null, null), (null, null, null, null, null, null, null, null, null, null, null, null, null), (null, null, null, null, null, null, null, null, null, null, null, null, null)) v
+--> {"columns":["column1 integer","column2 bigint","column3 text","column4 numeric","column5 double precision","column6 boolean","column7 date","column8 timestamp with time zone","column9 interval","column10 bytea","column11 integer[]","column12 text","column13 jsonb"],"rows":[["∅","∅","∅","∅","∅","∅","∅","∅","∅","∅","∅","∅","∅"],["-2","-1"," AS INTEGER)","-0.125","NaN","f","0044-03-15 BC","infinity","-1 days","\\x","{}","CAST(","[]"],["1","5000000000","it's \"a\" \\ <é>","1.50","1.5","t","2024-01-02","2024-01-01 22:04:00+00","1 mon 00:00:02","\\x00ff","{1}","ab","{\"a\": 1}"]]}
+select id, (select sum(x) from (values (id), ((select 2)), (1), (1), (1), (1), (1), (1), (1), (1), (1), (1), (1), (1), (1), (1), (1), (1)) v(x)) from dept
+--> {"columns":["id integer","sum bigint"],"rows":[["1","19"],["2","20"],["3","21"]]}
+select string_agg(x, '') from (values ('q'), ('w'), ('e'), ('r'), ('t'), ('y'), ('u'), ('i'), ('o'), ('p'), ('a'), ('s'), ('d'), ('f'), ('g'), ('h'), ('j'), ('k')) v(x)
+--> {"columns":["string_agg text"],"rows":[["qwertyuiopasdfghjk"]]}
+select round(x / 8, 2), (x / 8)::numeric(20,1), round(x / 8), round(x / 8, 14) from (values (0.04), (-0.04), (0), (8.04), (100000000000000000), (null)) t(x)
+--> {"columns":["round numeric","numeric numeric(20,1)","round numeric","round numeric"],"rows":[["0.01","0.0","0","0.00500000000000"],["-0.01","0.0","0","-0.00500000000000"],["0.00","0.0","0","0.00000000000000"],["1.01","1.0","1","1.00500000000000"],["12500000000000000.00","12500000000000000.0","12500000000000000","12500000000000000.00000000000000"],["∅","∅","∅","∅"]]}
+select (pay / 3)::numeric(2,1) from emp
+--> {"error":"22003"}
+select x::numeric(4,2), x::numeric(3,0), x::float8, x::numeric from (values ('1.005'), ('-0.5'), ('9.995'), ('0.00499'), ('1.'), ('007')) t(x)
+--> {"columns":["x numeric(4,2)","x numeric(3,0)","x double precision","x numeric"],"rows":[["1.01","1","1.005","1.005"],["-0.50","-1","-0.5","-0.5"],["10.00","10","9.995","9.995"],["0.00","0","0.00499","0.00499"],["1.00","1","1","1"],["7.00","7","7","7"]]}

@@ -42,8 +42,6 @@ insert into t (a) values (count(*))
 --> {"error":"42803"}
 insert into t (h) values ('{')
 --> {"error":"22P02"}
-insert into t (a) values (1) returning a
---! {"error":"0A000"}
 
 update emp set pay = pay * 1.005, bonus = bonus / 2, name = upper(name) where dept = 1
 update emp e set (dept, score) = (e.id, default) where id = 4

@@ -1,0 +1,129 @@
+package dialect
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"hyades/internal/sql"
+	"hyades/internal/sqlerr"
+)
+
+// shortValues is the most rows that are written as the engine's own VALUES.
+const shortValues = 16
+
+func (b *binder) values(lists []*pg.Node) *relation {
+	b.level.clause = "VALUES"
+	columns := make([][]expr, b.valuesWidth(lists))
+	for _, list := range lists {
+		for i, item := range list.GetList().Items {
+			columns[i] = append(columns[i], b.expr(item))
+		}
+	}
+	r := &relation{}
+	for i := range columns {
+		var t dataType
+		columns[i], t = b.unify("VALUES", columns[i])
+		r.columns = append(r.columns, column{fmt.Sprintf("column%d", i+1), expr{dataType: t}})
+	}
+	r.sql = valuesSQL(len(lists), len(columns), func(row, i int) string { return columns[i][row].firm() })
+	return r
+}
+
+func (b *binder) valuesWidth(lists []*pg.Node) int {
+	width := len(lists[0].GetList().Items)
+	for _, list := range lists {
+		if len(list.GetList().Items) != width {
+			b.fail(sqlerr.SyntaxError, "VALUES lists must all be the same length")
+		}
+	}
+	b.checkWidth(width)
+	return width
+}
+
+func (b *binder) checkWidth(columns int) {
+	if columns > maxColumns {
+		b.fail(sqlerr.TooManyColumns, "target lists can have at most %d entries", maxColumns)
+	}
+}
+
+func valuesSQL(rows, width int, cell func(row, i int) string) string {
+	if rows > shortValues {
+		return columnsSQL(rows, width, cell)
+	}
+	var s strings.Builder
+	s.WriteString("SELECT * FROM (VALUES ")
+	for row := range rows {
+		separator := "), ("
+		if row == 0 {
+			separator = "("
+		}
+		for i := range width {
+			s.WriteString(separator)
+			s.WriteString(cell(row, i))
+			separator = ", "
+		}
+	}
+	columns := make([]string, width)
+	for i := range columns {
+		columns[i] = outputName(i)
+	}
+	return s.String() + ")) AS v(" + commas(columns) + ")"
+}
+
+// columnsSQL writes a long VALUES list by columns. The engine parses and binds an
+// expression about a hundred times more slowly than it reads an element of a string.
+func columnsSQL(rows, width int, cell func(row, i int) string) string {
+	columns := make([][]string, width)
+	for row := range rows {
+		for i := range columns {
+			columns[i] = append(columns[i], cell(row, i))
+		}
+	}
+	return "SELECT " + selectSQL(each(columns, func(cells []string) expr { return expr{sql: columnOf(cells)} }))
+}
+
+func columnOf(cells []string) string {
+	values, engineType := make([]*string, len(cells)), ""
+	for i, cell := range cells {
+		value, t := splitConstant(cell)
+		if t == "" || i > 0 && t != engineType {
+			return "unnest([" + commas(cells) + "])"
+		}
+		values[i], engineType = value, t
+	}
+	list, _ := json.Marshal(values) // strings cannot fail
+	return fmt.Sprintf(`CAST(unnest(from_json(%s, '["VARCHAR"]')) AS %s)`, sql.String(string(list)), engineType)
+}
+
+// splitConstant takes apart the SQL of a scalar constant: a number, a word or a
+// string, alone or in one cast. For any other SQL the type is empty.
+func splitConstant(cell string) (value *string, engineType string) {
+	if inner, ok := strings.CutPrefix(cell, "CAST("); ok {
+		const as = " AS "
+		i := strings.LastIndex(inner, as)
+		if i < 0 || !strings.HasSuffix(inner, ")") {
+			return nil, ""
+		}
+		if cell, engineType = inner[:i], inner[i+len(as):len(inner)-1]; !scalarTypeName.MatchString(engineType) {
+			return nil, ""
+		}
+	}
+	switch last := len(cell) - 1; {
+	case cell == "NULL":
+		return nil, engineType
+	case cell == "true" || cell == "false":
+		return &cell, cmp.Or(engineType, "BOOLEAN")
+	case strings.Trim(strings.TrimPrefix(cell, "-"), "0123456789") == "":
+		return &cell, cmp.Or(engineType, "INTEGER")
+	case last > 0 && cell[0] == '\'' && cell[last] == '\'' && !strings.Contains(strings.ReplaceAll(cell[1:last], "''", ""), "'"):
+		return new(strings.ReplaceAll(cell[1:last], "''", "'")), cmp.Or(engineType, "VARCHAR")
+	}
+	return nil, ""
+}
+
+var scalarTypeName = regexp.MustCompile(`^[A-Z]+(\(\d+,\d+\))?$`)
