@@ -52,6 +52,8 @@ type Request struct {
 	// Local gives the rows of the tables that exist only on this node, as
 	// batch.StoredType in the order of the table's columns.
 	Local map[schema.RelationID]func(context.Context) (batch.Reader, error)
+	// Overlays holds what the transaction has done to the tables and their indexes.
+	Overlays map[schema.GenerationID]*replica.Overlay
 }
 
 // Executor runs this node's queries, and fragments of other nodes' queries.
@@ -138,7 +140,7 @@ func (x *Executor) enter(ctx context.Context) (_ context.Context, leave func(), 
 
 // Query streams a query's rows. Ending ctx or closing the reader stops every fragment.
 func (x *Executor) Query(ctx context.Context, req Request) (batch.Reader, error) {
-	if !req.Cache || req.Volatile || len(req.Tables) == 0 || req.readsLocal() {
+	if !req.Cache || req.Volatile || len(req.Tables) == 0 || req.readsLocal() || req.uncommitted() {
 		return (&query{Executor: x, Request: req}).run(ctx)
 	}
 	key := resultKey(req)
@@ -154,6 +156,13 @@ func (x *Executor) Query(ctx context.Context, req Request) (batch.Reader, error)
 
 func (req Request) readsLocal() bool {
 	return slices.ContainsFunc(req.Tables, func(t *schema.Table) bool { return req.Local[t.ID] != nil })
+}
+
+// uncommitted reports whether the query sees rows or tables that no revision names.
+func (req Request) uncommitted() bool {
+	return slices.ContainsFunc(req.Tables, func(t *schema.Table) bool {
+		return req.Overlays[t.Generation] != nil || req.Snapshot.Head(t.Generation).Revision == 0
+	})
 }
 
 // cleanup collects what must be undone, and undoes it last first.

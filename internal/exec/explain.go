@@ -48,13 +48,13 @@ func (x *Executor) Explain(ctx context.Context, req Request, analyze bool) ([]st
 	if !analyze {
 		var r *route
 		err := q.persist(ctx, func(a *attempts) (err error) {
-			r, err = q.route(ctx, a)
+			r, err = q.with(req).route(ctx, a)
 			return err
 		})
 		if err != nil {
 			return nil, err
 		}
-		return q.describe(r), nil
+		return r.query.describe(r), nil
 	}
 
 	q.trace = &trace{}
@@ -77,7 +77,7 @@ func (x *Executor) Explain(ctx context.Context, req Request, analyze bool) ([]st
 		total.moved += m.moved
 	}
 	total.time = time.Since(started)
-	return append(q.describe(q.trace.route), "Result: "+total.String()), nil
+	return append(q.trace.route.query.describe(q.trace.route), "Result: "+total.String()), nil
 }
 
 func (m measure) String() string {
@@ -140,6 +140,9 @@ func (q *query) describeZones(r *route, tables []*schema.Table, nodes []schema.N
 			if n.Table.ID != t.ID {
 				continue
 			}
+			if found, ok := q.found[t.ID]; ok {
+				lines = append(lines, fmt.Sprintf("  Looks %s up in index %s (zones %s): rows=%d", t.Name, found.index.Name, zoneRanges(found.zones), found.rows))
+			}
 			var places []string
 			if r.Spots[t.ID] != plan.Spread {
 				places = []string{zoneRanges(n.Zones) + " on " + q.nodeNames(nodes)}
@@ -153,7 +156,11 @@ func (q *query) describeZones(r *route, tables []*schema.Table, nodes []schema.N
 			if len(n.Zones) == 0 {
 				places = []string{"none"}
 			}
-			lines = append(lines, fmt.Sprintf("  Zones of %s (%d of %d): %s", t.Name, len(n.Zones), len(q.Snapshot.ZoneMap(t)), strings.Join(places, "; ")))
+			name := t.Name.String()
+			if t.Index != nil {
+				name = "index " + name
+			}
+			lines = append(lines, fmt.Sprintf("  Zones of %s (%d of %d): %s", name, len(n.Zones), len(q.Snapshot.ZoneMap(t)), strings.Join(places, "; ")))
 		}
 	}
 	return lines

@@ -11,12 +11,10 @@ import (
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"hyades/internal/batch"
 	"hyades/internal/dialect"
 	"hyades/internal/engine"
-	"hyades/internal/placement"
 	"hyades/internal/plan"
 	"hyades/internal/schema"
 	"hyades/internal/sql"
@@ -61,7 +59,7 @@ type typedPlan struct {
 
 func newPlanner(cfg Config, m *metrics) (*planner, error) {
 	e, err := engine.Open(engine.Config{
-		Memory: plannerMemory, Threads: 1, Functions: dialect.Functions,
+		Memory: plannerMemory, Threads: 1, Functions: dialect.Functions, Effects: dialect.Effects,
 		Setup: append(slices.Clone(dialect.Setup), plan.ExportSetup),
 	})
 	if err != nil {
@@ -177,7 +175,7 @@ func (p *planner) bind(ctx context.Context, req Request, key cacheKey) (*plan.Qu
 			return nil
 		}
 		p.log.Debug("the engine did not export a plan", "error", engine.Explain(err))
-		q = plan.Opaque(req.SQL, req.Tables, "a construct that the engine cannot export")
+		q = plan.Glance(req.SQL, req.Tables, "a construct that the engine cannot export")
 		_, err = texts(ctx, conn, "DESCRIBE "+text) // no rows need move for a query that is simply wrong
 		return err
 	})
@@ -186,41 +184,6 @@ func (p *planner) bind(ctx context.Context, req Request, key cacheKey) (*plan.Qu
 	}
 	p.bound.put(key, q, int64(size)+entryOverhead)
 	return q, nil
-}
-
-// prune returns the zones of a table that a query can want rows from, or nil if it may be any.
-func (p *planner) prune(ctx context.Context, q *plan.Query, need plan.Need, timeZone string) map[schema.Zone]bool {
-	t, wanted := need.Table, map[schema.Zone]bool{}
-	if q.Unread(t) {
-		return wanted
-	}
-	text := q.KeysSQL(t)
-	if t.ZoneBy != "" {
-		text = q.ZonesSQL(t, need.Zones)
-	}
-	if text == "" {
-		return nil
-	}
-	rows, err := p.engine.Query(ctx, timeZone, text)
-	if err == nil {
-		err = batch.Each(rows, func(rec arrow.RecordBatch) error {
-			if t.ZoneBy != "" {
-				for _, z := range rec.Column(0).(*array.Int32).Values() {
-					wanted[schema.Zone(z)] = true
-				}
-				return nil
-			}
-			zones, err := placement.Zones(rec.Columns(), t.Layout.Zones)
-			for _, z := range zones {
-				wanted[z] = true
-			}
-			return err
-		})
-	}
-	if err != nil {
-		return nil // such as a zone expression that fails on a value that no row has
-	}
-	return wanted
 }
 
 // lossy matches the engine types that do not come back from Arrow as they went.

@@ -14,19 +14,25 @@ import (
 )
 
 const (
-	// patience is how long a query waits for some copy of a zone to come back.
+	// patience is how long a query waits for a dead copy of a zone to come back.
+	// For one that is alive but catching up, it waits as for a quorum.
 	patience = 3 * time.Second
 	pause    = 100 * time.Millisecond
 )
 
-// query is a request on the node that was asked, through all of its attempts.
+// query is a request on the node that was asked, with what has been learnt of it.
 type query struct {
 	*Executor
 	Request
-	// bound and wanted are found only if the query needs a plan. A table with no set in wanted may need any zone.
-	key    cacheKey
-	bound  *plan.Query
-	wanted map[schema.RelationID]map[schema.Zone]bool
+	// bound is read only if the query needs a plan.
+	key   cacheKey
+	bound *plan.Query
+	// wanted has the zones that pruning left. A table without a set may need any.
+	wanted map[schema.RelationID]zoneSet
+	// found has the rows that an index says are the only ones wanted of a table.
+	found map[schema.RelationID]lookup
+	// alternative is set once an index stands in for a table.
+	alternative bool
 	// trace is set for EXPLAIN ANALYZE.
 	trace *trace
 }
@@ -58,7 +64,7 @@ func (e noCopy) Unwrap() error { return e.error }
 // would mend. Every try reads the same snapshot, and none has handed a row on.
 func (q *query) persist(ctx context.Context, try func(*attempts) error) error {
 	a := q.firstAttempt()
-	var deadline time.Time
+	var since time.Time
 	var last *nodeFailure
 	for {
 		err := try(a)
@@ -91,9 +97,9 @@ func (q *query) persist(ctx context.Context, try func(*attempts) error) error {
 		}
 
 		// The nodes that were avoided are the only ones left.
-		if deadline.IsZero() {
-			deadline = time.Now().Add(patience)
-		} else if time.Now().After(deadline) {
+		if since.IsZero() {
+			since = time.Now()
+		} else if waited := time.Since(since); waited > catalog.Patience || waited > patience && (last == nil || !q.Catalog.Latest().Alive(last.node)) {
 			if last != nil && sqlerr.Is(last, sqlerr.SnapshotTooOld) {
 				return last.err
 			}
@@ -126,13 +132,30 @@ func (q *query) nodeName(id schema.NodeID) string {
 
 func (q *query) run(ctx context.Context) (rows batch.Reader, err error) {
 	err = q.persist(ctx, func(a *attempts) error {
-		r, err := q.route(ctx, a)
+		r, err := q.with(q.Request).route(ctx, a)
 		if err == nil {
-			rows, err = q.follow(ctx, r)
+			rows, err = r.query.follow(ctx, r)
 		}
 		return err
 	})
 	return rows, err
+}
+
+// with returns a query that has learnt nothing yet, for the same client.
+func (q *query) with(req Request) *query {
+	return &query{
+		Executor: q.Executor, Request: req, trace: q.trace,
+		wanted: map[schema.RelationID]zoneSet{}, found: map[schema.RelationID]lookup{},
+	}
+}
+
+// rows counts a table's rows, the transaction's own included.
+func (req Request) rows(t *schema.Table) int64 {
+	rows := req.Snapshot.Head(t.Generation).Rows
+	if overlay := req.Overlays[t.Generation]; overlay != nil {
+		rows += overlay.Rows()
+	}
+	return rows
 }
 
 // needs lists what the query reads of each stored table, and the live copies that are not being avoided.
@@ -144,25 +167,28 @@ func (q *query) needs(a *attempts) []plan.Need {
 		if q.Local[t.ID] != nil {
 			continue
 		}
-		head := q.Snapshot.Head(t.Generation)
-		lazy := self.Role == catalog.Async && t.Layout.Copies == schema.AllCopies && !a.avoid[q.Self] &&
-			q.Replica.Current(replica.Scan{Table: t, Head: head.Revision})
+		lazy := self.Role == catalog.Async && t.Layout.Copies == schema.AllCopies && !a.avoid[q.Self] && q.Overlays[t.Generation] == nil &&
+			q.Replica.Current(replica.Scan{Table: t, Head: q.Snapshot.Head(t.Generation).Revision})
 		// Zones may have moved since the snapshot, and a copy can be read at any revision that it still has.
 		then := q.Snapshot.ZoneMap(t)
 		now := then
-		if current := latest.TableByID(t.ID); current != nil && current.Generation == t.Generation {
+		if current := latest.TableByGeneration(t.Generation); current != nil {
 			now = latest.ZoneMap(current)
 		}
-		need := plan.Need{Table: t, Rows: head.Rows}
+		need := plan.Need{Table: t, Rows: q.rows(t)}
 		for _, entry := range then {
 			if wanted := q.wanted[t.ID]; wanted != nil && !wanted[entry.Zone] {
 				continue
+			}
+			ready := now.Ready(entry.Zone)
+			if _, exists := now.Entry(entry.Zone); !exists {
+				ready = then.Ready(entry.Zone) // the transaction brings it into being
 			}
 			var holders []schema.NodeID
 			if lazy {
 				holders = append(holders, q.Self)
 			}
-			for _, node := range now.Ready(entry.Zone) {
+			for _, node := range ready {
 				if !a.avoid[node] && (node == q.Self || latest.Alive(node)) {
 					holders = append(holders, node)
 				}
@@ -175,7 +201,7 @@ func (q *query) needs(a *attempts) []plan.Need {
 }
 
 // bind reads the query's plan and prunes its zones, once.
-func (q *query) bind(ctx context.Context, needs []plan.Need) (err error) {
+func (q *query) bind(ctx context.Context) (err error) {
 	if q.bound != nil {
 		return nil
 	}
@@ -183,9 +209,6 @@ func (q *query) bind(ctx context.Context, needs []plan.Need) (err error) {
 	if q.bound, err = q.planner.bind(ctx, q.Request, q.key); err != nil {
 		return q.explained(err)
 	}
-	q.wanted = map[schema.RelationID]map[schema.Zone]bool{}
-	for _, need := range needs {
-		q.wanted[need.Table.ID] = q.planner.prune(ctx, q.bound, need, q.TimeZone)
-	}
+	q.prune(ctx, q.bound)
 	return nil
 }

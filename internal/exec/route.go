@@ -16,6 +16,8 @@ const shareRows = 1 << 20
 
 // route is the decision of where one attempt runs.
 type route struct {
+	// query is the request as it runs, perhaps with an index in place of a table.
+	query *query
 	needs []plan.Need
 	plan.Assignment
 	// plan is nil when the home node runs the query whole.
@@ -25,11 +27,13 @@ type route struct {
 
 func (r *route) home() schema.NodeID { return r.Nodes[0] }
 
-func wholeOn(node schema.NodeID, needs []plan.Need, a *attempts) *route {
-	r := &route{needs: needs, Assignment: plan.Assignment{Nodes: []schema.NodeID{node}}}
+func (q *query) wholeOn(node schema.NodeID, needs []plan.Need, a *attempts) *route {
+	r := &route{query: q, needs: needs, Assignment: plan.Assignment{Nodes: []schema.NodeID{node}}}
 	var rows int64
 	for _, n := range needs {
-		rows += n.Rows
+		if _, few := q.found[n.Table.ID]; !few {
+			rows += n.Rows
+		}
 	}
 	if a.alone {
 		r.weight = alone
@@ -53,29 +57,53 @@ func (q *query) ableAlone(needs []plan.Need) []schema.NodeID {
 	return append(nodes, others...)
 }
 
+// route learns no more of the query than it takes to find a node that can run
+// it whole: nothing, or what a glance shows, or else its plan.
 func (q *query) route(ctx context.Context, a *attempts) (*route, error) {
 	needs := q.needs(a)
 	able := q.ableAlone(needs)
-	if len(able) == 0 {
-		if err := q.bind(ctx, needs); err != nil {
-			return nil, err
-		}
+	survey := func() bool {
 		needs = q.needs(a)
 		able = q.ableAlone(needs)
+		return len(able) > 0
+	}
+	// Pruning may also bring here a query that only another node could run.
+	if len(able) == 0 || able[0] != q.Self && slices.Contains(plan.Holders(needs), q.Self) {
+		known := plan.Glance(q.SQL, q.Tables, "")
+		for q.prune(ctx, known); !survey(); known = q.bound {
+			if r := q.lookUp(ctx, a, known); r != nil {
+				return r, nil
+			}
+			if survey() || q.bound != nil {
+				break
+			}
+			if err := q.bind(ctx); err != nil {
+				return nil, err
+			}
+		}
 	}
 	if len(able) == 0 {
-		if err := plan.Missing(needs); err != nil {
-			return nil, noCopy{err}
-		}
-		// Each node repeats a fragment's planning and its work on replicated tables, which is all that one on the same cores adds.
-		others := slices.DeleteFunc(plan.Holders(needs), func(id schema.NodeID) bool { return id == q.Self })
-		return q.split(ctx, wholeOn(q.Self, plan.Fewest(needs, q.peers.onSameCores(ctx, others)), a))
+		return q.spread(ctx, a, needs)
 	}
-	r := wholeOn(able[0], needs, a)
-	if r.weight != heavy || len(able) == 1 || able[0] != q.Self {
+	r := q.wholeOn(able[0], needs, a)
+	if r.weight != heavy || len(able) == 1 || able[0] != q.Self || q.readsLocal() {
 		return r, nil
 	}
 	return q.balance(ctx, r, able[1:])
+}
+
+// spread plans a query that no node can run whole.
+func (q *query) spread(ctx context.Context, a *attempts, needs []plan.Need) (*route, error) {
+	if err := plan.Missing(needs); err != nil {
+		return nil, noCopy{err}
+	}
+	// Each node repeats a fragment's planning and its work on replicated tables, which is all that one on the same cores adds.
+	others := slices.DeleteFunc(plan.Holders(needs), func(id schema.NodeID) bool { return id == q.Self })
+	r, err := q.split(ctx, q.wholeOn(q.Self, plan.Fewest(needs, q.peers.onSameCores(ctx, others)), a))
+	if err != nil {
+		return nil, err
+	}
+	return q.cheaperByIndex(ctx, a, r), nil
 }
 
 // balance decides for a heavy query that this node and others could each run
@@ -130,11 +158,11 @@ func worthSharing(r *route) bool {
 
 // divide plans a query that could run whole, with its largest table and those placed like it shared out.
 func (q *query) divide(ctx context.Context, whole *route, among func(schema.NodeID) bool) (*route, error) {
-	if err := q.bind(ctx, whole.needs); err != nil {
+	if err := q.bind(ctx); err != nil {
 		return nil, err
 	}
 	largest := slices.MaxFunc(whole.needs, func(a, b plan.Need) int { return int(a.Rows - b.Rows) }).Table
-	r := &route{weight: whole.weight}
+	r := &route{query: q, weight: whole.weight}
 	for _, n := range whole.needs {
 		wanted := q.wanted[n.Table.ID]
 		n = n.Only(func(z schema.Zone) bool { return wanted == nil || wanted[z] }, among)
@@ -152,7 +180,7 @@ func (q *query) split(ctx context.Context, r *route) (_ *route, err error) {
 	env := plan.Env{Nodes: len(r.Nodes), Tables: map[schema.RelationID]plan.Source{}}
 	shape := fmt.Append(nil, env.Nodes)
 	for _, t := range q.Tables {
-		source := plan.Source{Spot: r.Spots[t.ID], Rows: q.Snapshot.Head(t.Generation).Rows}
+		source := plan.Source{Spot: r.Spots[t.ID], Rows: q.rows(t)}
 		if q.Local[t.ID] != nil {
 			source = plan.Source{Spot: plan.Home, Rows: localRows}
 		}

@@ -23,8 +23,11 @@ const heldBack = 4 << 20
 
 // task returns what a node runs for some SQL over the given tables.
 func (q *query) task(r *route, node schema.NodeID, text sql.Template, tables []*schema.Table) task {
-	t := task{SQL: text, TimeZone: q.TimeZone, Weight: r.weight}
+	t := task{SQL: text, TimeZone: q.TimeZone, Weight: r.weight, Only: map[schema.RelationID]string{}}
 	for _, table := range tables {
+		if found, ok := q.found[table.ID]; ok {
+			t.Only[table.ID] = found.condition
+		}
 		i := slices.IndexFunc(r.needs, func(n plan.Need) bool { return n.Table.ID == table.ID })
 		if i < 0 {
 			t.Inputs = append(t.Inputs, localParcel(table))
@@ -34,7 +37,7 @@ func (q *query) task(r *route, node schema.NodeID, text sql.Template, tables []*
 			if len(zones) == table.Layout.Zones {
 				zones = nil // all, with no filter
 			}
-			t.Scans = append(t.Scans, replica.Scan{Table: table, Head: q.Snapshot.Head(table.Generation).Revision, Zones: zones})
+			t.Scans = append(t.Scans, replica.Scan{Table: table, Head: q.Snapshot.Head(table.Generation).Revision, Zones: zones, Overlay: q.Overlays[table.Generation]})
 		}
 	}
 	return t

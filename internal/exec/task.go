@@ -23,6 +23,8 @@ type task struct {
 	// Scans fill the tables' holes, except those of Empty, of which this node reads no zone.
 	Scans []replica.Scan
 	Empty []*schema.Table
+	// Only has, for some of the scans' tables, a condition that every wanted row meets.
+	Only map[schema.RelationID]string `json:",omitempty"`
 	// Inputs are rows that have all arrived in the mailroom of Run.
 	Run    runID
 	Inputs []parcel
@@ -50,7 +52,11 @@ func (x *Executor) start(ctx context.Context, t task, undo *cleanup) (_ context.
 		}
 		undo.add(pin.Release)
 		for i, scan := range t.Scans {
-			fills[scan.Table.ID.Hole()] = pin.SQL(i)
+			relation := pin.SQL(i)
+			if only := t.Only[scan.Table.ID]; only != "" {
+				relation = "(SELECT * FROM " + relation + " AS t WHERE " + only + ")"
+			}
+			fills[scan.Table.ID.Hole()] = relation
 		}
 	}
 	for _, table := range t.Empty {

@@ -89,10 +89,15 @@ func (s *splitter) cost(t transfer, r rel) float64 {
 		return 0
 	case r.pinned:
 		return math.Inf(1)
-	case t.move == Broadcast:
-		return fragmentCost + s.size(r)*float64(s.env.Nodes)
 	case t.move == Gather && r.raw != nil:
 		return rawGatherCost
+	}
+	return s.movement(t.move, r)
+}
+
+func (s *splitter) movement(move Move, r rel) float64 {
+	if move == Broadcast {
+		return fragmentCost + s.size(r)*float64(s.env.Nodes)
 	}
 	return fragmentCost + s.size(r)
 }

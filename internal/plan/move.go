@@ -46,6 +46,7 @@ func (s *splitter) send(r rel, cols []column, move Move, keys []expr, by scheme)
 	}
 	p := s.addPiece(r, append(items, routing...), move)
 	p.Keys = len(routing)
+	s.moved += s.movement(move, r)
 
 	// A column that is sent twice can have its name only once.
 	names := slices.Clone(cols)

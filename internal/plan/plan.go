@@ -65,6 +65,8 @@ type Plan struct {
 	ByZone bool
 	// Scanned estimates the rows of spread tables that pass the scans' filters.
 	Scanned float64
+	// Cost estimates the work of moving rows, for comparing plans.
+	Cost float64
 }
 
 // Root returns the fragment that gives the result.

@@ -3,7 +3,12 @@ package plan
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"hyades/internal/dialect"
 	"hyades/internal/placement"
@@ -42,31 +47,106 @@ func (q *Query) Unread(t *schema.Table) bool {
 	return u != nil && len(u.filters) == 0
 }
 
-// KeysSQL returns a query for every value of t's key that the query can want,
-// as stored types under physical names. It is empty when filters do not say.
-func (q *Query) KeysSQL(t *schema.Table) string {
-	u, key := q.uses[t.ID], zoneKey(t)
-	if u == nil || len(key) == 0 {
-		return ""
+// Keys is every value of a key that a query can want: for each scan, the constants for each of the key's columns.
+type Keys struct {
+	columns []schema.Column
+	scans   [][][]expr
+}
+
+// Keys returns the values that filters on t allow for the key that places the
+// rows of by, which is t or one of its indexes. It is nil when they do not say.
+func (q *Query) Keys(t, by *schema.Table) *Keys {
+	u, k := q.uses[t.ID], &Keys{}
+	var ids []schema.ColumnID
+	for _, i := range zoneKey(by) {
+		k.columns, ids = append(k.columns, by.Columns[i]), append(ids, by.Columns[i].ID)
 	}
-	var scans []string
+	if u == nil || len(ids) == 0 || len(u.filters) == 0 {
+		return nil
+	}
 	for _, conds := range u.filters {
-		var lists []string
+		var lists [][]expr
 		count := 1
-		for _, i := range key {
+		for _, i := range t.Positions(ids) {
 			values := q.allowedByAll(conds, u.cols[i])
 			if count *= len(values); count == 0 || count > maxKeys {
-				return ""
+				return nil
 			}
-			// A constant that the column cannot hold names some zone in vain, which does no harm.
-			for j, v := range values {
-				values[j] = fmt.Sprintf("TRY_CAST(%s AS %s)", v, t.Columns[i].Type.Physical())
-			}
-			lists = append(lists, fmt.Sprintf("(SELECT unnest([%s]) AS %s)", strings.Join(values, ", "), t.Columns[i].ID.Physical()))
+			lists = append(lists, values)
 		}
-		scans = append(scans, "SELECT * FROM "+strings.Join(lists, ", "))
+		k.scans = append(k.scans, lists)
+	}
+	return k
+}
+
+// SQL returns a query for the keys, as stored types under physical names.
+func (k *Keys) SQL() string {
+	var scans []string
+	for _, lists := range k.scans {
+		var items []string
+		for i, c := range k.columns {
+			// A constant that the column cannot hold names some zone in vain, which does no harm.
+			values := texts(lists[i])
+			for j, v := range values {
+				values[j] = fmt.Sprintf("TRY_CAST(%s AS %s)", v, c.Type.Physical())
+			}
+			items = append(items, fmt.Sprintf("(SELECT unnest([%s]) AS %s)", strings.Join(values, ", "), c.ID.Physical()))
+		}
+		scans = append(scans, "SELECT * FROM "+strings.Join(items, ", "))
 	}
 	return strings.Join(scans, " UNION ALL ")
+}
+
+// Zones hashes the keys without an engine, if they are plain integers and strings.
+func (k *Keys) Zones(count int) (zones []schema.Zone, ok bool) {
+	for _, lists := range k.scans {
+		rows := 1
+		for _, values := range lists {
+			rows *= len(values)
+		}
+		arrays, stride := make([]arrow.Array, len(lists)), 1
+		for i, values := range lists {
+			typ := k.columns[i].Type.Physical()
+			var b array.Builder = array.NewStringBuilder(memory.DefaultAllocator)
+			if _, exact := exactScale(typ); exact {
+				b = array.NewInt64Builder(memory.DefaultAllocator)
+			}
+			for row := range rows {
+				if !appendLiteral(b, values[row/stride%len(values)], typ) {
+					return nil, false
+				}
+			}
+			arrays[i], stride = b.NewArray(), stride*len(values)
+		}
+		found, err := placement.Zones(arrays, count)
+		if err != nil {
+			return nil, false
+		}
+		zones = append(zones, found...)
+	}
+	return zones, true
+}
+
+func appendLiteral(b array.Builder, value expr, columnType string) bool {
+	typ := columnType
+	if operand, to, cast := value.asCast(); cast {
+		value, typ = operand, to
+	}
+	literal := value.String()
+	quoted := len(value) == 1 && value[0].kind == quotedToken && !value[0].isName()
+	if quoted {
+		literal = strings.ReplaceAll(literal[1:len(literal)-1], "''", "'")
+	}
+	switch b := b.(type) {
+	case *array.Int64Builder:
+		n, err := strconv.ParseInt(literal, 10, 64)
+		_, exact := exactScale(typ)
+		b.Append(n)
+		return err == nil && exact
+	case *array.StringBuilder:
+		b.Append(literal)
+	}
+	return quoted && typ == "VARCHAR" && columnType == "VARCHAR"
 }
 
 // ZonesSQL returns a query for the zones of a zoned table that the query can
@@ -77,8 +157,8 @@ func (q *Query) ZonesSQL(t *schema.Table, zones []schema.Zone) string {
 	if err != nil || u == nil || len(zones) == 0 {
 		return ""
 	}
-	if keys := q.KeysSQL(t); keys != "" {
-		return fmt.Sprintf("SELECT CAST(%s AS INTEGER) FROM (%s)", zoneOf, keys)
+	if keys := q.Keys(t, t); keys != nil {
+		return fmt.Sprintf("SELECT CAST(%s AS INTEGER) FROM (%s)", zoneOf, keys.SQL())
 	}
 	if len(key) != 1 || strings.Trim(t.ZoneBy, `"`) != t.Columns[key[0]].Name {
 		return ""
@@ -99,8 +179,8 @@ func (q *Query) ZonesSQL(t *schema.Table, zones []schema.Zone) string {
 
 // allowedByAll returns constants that include every value of c for which all
 // of the conditions hold, or nothing if they do not limit c to a list.
-func (q *Query) allowedByAll(conds []expr, c column) []string {
-	var best []string
+func (q *Query) allowedByAll(conds []expr, c column) []expr {
+	var best []expr
 	for _, cond := range conds {
 		if values := q.allowed(cond, c); values != nil && (best == nil || len(values) < len(best)) {
 			best = values
@@ -109,9 +189,9 @@ func (q *Query) allowedByAll(conds []expr, c column) []string {
 	return best
 }
 
-func (q *Query) allowed(cond expr, c column) []string {
+func (q *Query) allowed(cond expr, c column) []expr {
 	if either := cond.operands("OR"); len(either) > 1 {
-		var all []string
+		var all []expr
 		for _, e := range either {
 			values := q.allowedByAll(e.operands("AND"), c)
 			if values == nil {
@@ -128,16 +208,16 @@ func (q *Query) allowed(cond expr, c column) []string {
 	if eq, ok := cond.asEquality(); ok {
 		switch {
 		case isKey(eq.a) && eq.b.constant():
-			return []string{eq.b.String()}
+			return []expr{eq.b}
 		case isKey(eq.b) && eq.a.constant():
-			return []string{eq.a.String()}
+			return []expr{eq.a}
 		}
 	}
 	if operand, rest, ok := cond.bare().cut("IS", "NULL"); ok && len(rest) == 0 && isKey(operand) {
-		return []string{"NULL"}
+		return []expr{text("NULL")}
 	}
 	if operand, list, ok := cond.bare().cut("IN"); ok && isKey(operand) && len(list) == 1 && list[0].isParens() && list.constant() {
-		return texts(list[0].kids.split(","))
+		return list[0].kids.split(",")
 	}
 	return nil
 }

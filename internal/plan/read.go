@@ -24,24 +24,19 @@ type Query struct {
 	last    column
 }
 
-// Opaque returns a query that the engine could not export, for the given reason.
-func Opaque(original sql.Template, tables []*schema.Table, reason string) *Query {
-	return &Query{sql: original, tables: tables, unknown: reason}
-}
-
 // Read reads what EXPLAIN (SQL) printed for a query. What it cannot read is
 // no error: such a query gathers its tables.
 func Read(original sql.Template, tables []*schema.Table, exported string, functions Functions) *Query {
 	tokens, err := lex(exported)
 	if err != nil {
-		return Opaque(original, tables, err.Error())
+		return Glance(original, tables, err.Error())
 	}
 	q := &Query{sql: original, tables: tables, types: types{}}
 	r := &reader{Query: q, functions: functions}
-	q.unknown = attempt(func() { q.uses = r.findUses(tokens) })
-	if q.unknown == "" {
-		q.unknown = attempt(func() { q.root = r.query(tokens, nil) })
+	if reason := attempt(func() { q.uses = r.findUses(tokens) }); reason != "" {
+		return Glance(original, tables, reason)
 	}
+	q.unknown = attempt(func() { q.root = r.query(tokens, nil) })
 	return q
 }
 

@@ -5,16 +5,14 @@ import (
 	"strconv"
 )
 
+var clauseWords = []string{"FROM", "WHERE", "GROUP", "HAVING", "ORDER", "LIMIT", "OFFSET", "USING", "QUALIFY", "WINDOW", "UNION", "EXCEPT", "INTERSECT"}
+
 // clauses splits what follows SELECT by keyword. The select list is under "SELECT".
 func clauses(e expr) map[string]expr {
 	found := map[string]expr{}
 	name, start := "SELECT", 0
 	for i, t := range e {
-		if t.kind != wordToken {
-			continue
-		}
-		switch t.text {
-		case "FROM", "WHERE", "GROUP", "HAVING", "ORDER", "LIMIT", "OFFSET", "USING", "QUALIFY", "WINDOW", "UNION", "EXCEPT", "INTERSECT":
+		if slices.Contains(clauseWords, t.text) {
 			found[name] = e[start:i]
 			name, start = t.text, i+1
 			if e[start:].startsWith("BY") {

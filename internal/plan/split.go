@@ -18,7 +18,8 @@ type splitter struct {
 	// wanted counts, for each column, the operators above the current one that read it.
 	wanted   map[column]int
 	distinct map[column]float64
-	scanned  float64
+	// scanned and moved become the plan's Scanned and Cost.
+	scanned, moved float64
 	// recursing is set within the step of a recursion.
 	recursing bool
 
@@ -49,7 +50,7 @@ func (s *splitter) plan() *Plan {
 		r = s.send(r, s.root.cols, Gather, nil, scheme{})
 	}
 	s.addPiece(r.once(), texts(s.root.cols), Result)
-	p := &Plan{Fragments: s.assemble(), Scanned: s.scanned}
+	p := &Plan{Fragments: s.assemble(), Scanned: s.scanned, Cost: s.moved}
 	p.ByZone = streams && len(p.Fragments) == 2 && len(s.root.cols) > 0 && s.oneLayout(p.Fragments[0])
 	return p
 }

@@ -89,7 +89,7 @@ func (q *Query) narrowed(t *schema.Table) *schema.Table {
 // Gathering returns the plan that is always right: the wanted rows and columns
 // of each spread table go to the home node, which runs the query as it was written.
 func (q *Query) Gathering(env Env, reason string) *Plan {
-	p := &Plan{Fallback: reason}
+	p := &Plan{Fallback: reason, Cost: rawGatherCost}
 	root := &Fragment{AtHome: true, Steps: []string{"run the whole query"}}
 	holes := map[string]string{}
 	for _, t := range q.tables {
