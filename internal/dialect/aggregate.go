@@ -86,7 +86,7 @@ func (b *binder) aggregateArguments(name string, n *pg.FuncCall) *call {
 		c.filter = b.argument("FILTER", b.expr(n.AggFilter), boolType).sql
 	}
 	if b.volatile > volatile && c.rule.kind != windowRule { // two such calls are not one, though they read alike
-		c.filter = fmt.Sprintf("%s AND %d > 0", cmp.Or(c.filter, "true"), b.volatile)
+		c.filter = fmt.Sprintf("%s AND random() < %d", cmp.Or(c.filter, "true"), b.volatile+1)
 	}
 	b.anchors = anchors
 	return c

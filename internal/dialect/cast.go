@@ -36,7 +36,7 @@ func (b *binder) typeCast(n *pg.TypeCast) expr {
 
 // cast is CAST(e AS t).
 func (b *binder) cast(e expr, t schema.Type) expr {
-	if to := (dataType{Type: t}); e.is(schema.Bytea) && to.isInteger() || e.isInteger() && to.is(schema.Bytea) {
+	if to := (dataType{Type: t}); e.is(schema.Bytea) && to.isInteger() || e.isInteger() && to.is(schema.Bytea) || e.is(record) && to.isString() {
 		b.unsupported("a cast from %s to %s", e.name(), to.name())
 	}
 	if coercionOf(e.dataType, dataType{Type: t}) > explicit {
@@ -121,6 +121,8 @@ func (b *binder) convert(e expr, t dataType) expr {
 		return b.listOf(t, each(e.parts, func(c column) expr { return b.convert(c.expr, t.element()) }))
 	case e.Array && t.Array:
 		return b.mapArray(e, func(element expr) expr { return b.convert(element, t.element()) })
+	case e.pad > 0 && t.is(schema.Bytea):
+		return b.parsed(padded(e), t)
 	case e.isString() && e.constant != nil:
 		return b.read(e.constant.text, t)
 	case t.isString():

@@ -126,7 +126,7 @@ func (g *groupBinder) registerKeys() {
 	for i, key := range l.keys {
 		// The engine would take two keys of the same SQL for one.
 		for key = g.distinctKey(key); l.sets != nil && slices.ContainsFunc(l.keys[:i], func(k expr) bool { return k.sql == key.sql }); {
-			key = key.castTo(key.dataType)
+			key = g.expand(key.dataType, "CASE WHEN $1 IS NOT NULL THEN $1 END", key)
 		}
 		l.keys[i] = key
 	}

@@ -78,7 +78,8 @@ func (b *binder) hold(e expr, d decimal) expr {
 // 1.005 is below it. Printing them is slow, so that is kept for large values.
 func (b *binder) roundInexact(e expr, t dataType) expr {
 	scale := t.held.scale
-	form := fmt.Sprintf("CAST(CAST(printf('%%.14e', $1) AS DECIMAL(38,%d)) AS %s)", scale, t.engine())
+	form := guarded(fmt.Sprintf("abs($1) >= 1e%d", t.held.whole()), sqlerr.NumericValueOutOfRange, "numeric field overflow",
+		fmt.Sprintf("CAST(CAST(printf('%%.14e', $1) AS DECIMAL(38,%d)) AS %s)", scale, t.engine()))
 	if scale < 15 {
 		scaled := fmt.Sprintf("($1 * 1e%d)", scale)
 		units := fmt.Sprintf("CAST(CAST(round(round(%s, %s)) AS BIGINT) AS DECIMAL(16,0))", scaled, goodPlaces("abs"+scaled))
@@ -220,7 +221,9 @@ func (b *binder) remainder(x, y expr) expr {
 		return typed(t, "(%s %% %s)", args...)
 	}
 	return b.share(args, func(a []expr) expr {
-		return b.add("-", a[0], b.multiply(a[1], b.roundTo("trunc", b.divide(a[0], a[1]), 0)))
+		quotient := b.expand(inexactType, guarded("abs($1) >= 1e15", sqlerr.NumericValueOutOfRange,
+			"an inexact NUMERIC has too few digits for this remainder", "$1"), b.divide(a[0], a[1]))
+		return b.add("-", a[0], b.multiply(a[1], b.roundTo("trunc", quotient, 0)))
 	})
 }
 

@@ -67,7 +67,7 @@ func (b *binder) sortedAndLimited(s *pg.SelectStmt, r *relation) *relation {
 	b.level.visible = []*source{all}
 	q := &selection{from: []string{"(" + r.sql + ") AS " + alias}}
 	for _, ref := range all.references(b.level) {
-		q.targets = append(q.targets, &target{name: ref.column.name, reference: &ref})
+		q.targets = append(q.targets, &target{name: ref.name, reference: &ref})
 	}
 	b.level.clause = "ORDER BY"
 	b.bindTargets(q)

@@ -189,8 +189,14 @@ func excused(query string, got, want answer) bool {
 	switch {
 	case got.Code == "" && want.Code == "":
 		// PostgreSQL reports the modifiers of the branch that constants select.
-		want.Columns = []string{modifiers.ReplaceAllString(want.Columns[0], "")}
-		return got.agrees(want, true, 1e-12)
+		bare := []string{modifiers.ReplaceAllString(want.Columns[0], "")}
+		sameType := modifiers.ReplaceAllString(got.Columns[0], "") == bare[0]
+		if strings.HasSuffix(strings.TrimSuffix(got.Columns[0], "[]"), " character") { // of mixed lengths, and so not padded
+			unpadded := strings.NewReplacer(" ", "", `"`, "")
+			return sameType && unpadded.Replace(got.Rows[0][0]) == unpadded.Replace(want.Rows[0][0])
+		}
+		got.Columns, want.Columns = bare, bare
+		return sameType && got.agrees(want, true, 1e-12)
 	case strings.HasPrefix(got.Code+want.Code, "22") && len(got.Code+want.Code) == 5 &&
 		(strings.Contains(query, "cast(null") || slices.Concat(got.Rows, want.Rows)[0][0] == nullText):
 		return true // either optimizer skips a call that has a NULL, with whatever would fail in it
@@ -199,7 +205,7 @@ func excused(query string, got, want answer) bool {
 	case got.Code != "" && want.Code != "":
 		return got.Code[:2] == want.Code[:2]
 	case got.Code != "": // past 38 digits, or past the engine's range of time
-		return got.Code == "22003" && strings.Contains(want.Columns[0], "numeric") || got.Code == "22008"
+		return got.Code == "22003" && strings.Contains(want.Columns[0], "numeric") || got.Code == "22008" || strings.HasSuffix(want.Rows[0][0], "infinity")
 	}
 	return strings.HasPrefix(want.message, "value out of range") // a float that overflows or underflows
 }

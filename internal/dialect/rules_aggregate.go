@@ -55,6 +55,9 @@ func defineSums() {
 		if b.sortKey(x); x.is(schema.Varchar) {
 			x.dataType = textType
 		}
+		if x.Array && !x.movable { // the engine's own fails on a subquery
+			return typed(x.dataType, "list_aggregate(%s, '"+c.name+"')", c.over(x.dataType, "list", x.sql))
+		}
 		return c.over(x.dataType, c.name, x.sql)
 	})
 	aggregate("any_value(T) T", "{any_value($1)}")

@@ -84,7 +84,7 @@ func (b *binder) listTargets(q *selection, nodes []*pg.Node) {
 			q.targets = append(q.targets, &target{name: targetName(t), node: t.Val})
 		}
 		for _, r := range columns {
-			q.targets = append(q.targets, &target{name: r.column.name, reference: &r})
+			q.targets = append(q.targets, &target{name: r.name, reference: &r})
 		}
 		b.checkWidth(len(q.targets))
 	}

@@ -157,11 +157,9 @@ func jsonbSet(args []string) (string, error) {
 
 // replace puts a value at a path, or removes what is there if the value is empty.
 func (v value) replace(path []*string, with value, create bool) (_ value, err error) {
-	if len(path) == 0 {
-		return v, nil
-	} else if path[0] == nil {
+	if len(path) > 0 && path[0] == nil {
 		return "", sqlerr.New(sqlerr.NullValueNotAllowed, "a path element is null")
-	} else if !v.isContainer() {
+	} else if len(path) == 0 || !v.isContainer() {
 		return v, nil
 	}
 	entries, key := v.entries(), value(JSONString(*path[0]))

@@ -42,12 +42,11 @@ func compileNumberFormat(format string) (*numberFormat, error) {
 
 func (f *numberFormat) note(field string) error {
 	isSign := func(field string) bool { return field == "MI" || field == "PL" || field == "SG" }
-	hasSign := f.has["MI"] || f.has["PL"] || f.has["SG"]
 	switch isDigit := field == "0" || field == "9"; {
 	case field == "EEEE" || field == "RN" || field == "V":
 		return sqlerr.Unsupported(`the number format "%s"`, field)
 	case field == "." && f.has["."], isDigit && f.has["PR"], isSign(field) && f.has["S"],
-		(field == "S" || field == "PR") && (f.has["S"] || f.has["PR"] || hasSign):
+		(field == "S" || field == "PR") && (f.has["S"] || f.has["PR"] || f.placesSign()):
 		return sqlerr.New(sqlerr.SyntaxError, `the number format cannot have "%s" there`, field)
 	case isDigit && f.has["."]:
 		if f.scale++; field == "0" {
@@ -62,6 +61,9 @@ func (f *numberFormat) note(field string) error {
 	f.has[field] = true
 	return nil
 }
+
+// placesSign reports whether the sign has a position of its own.
+func (f *numberFormat) placesSign() bool { return f.has["MI"] || f.has["PL"] || f.has["SG"] }
 
 // NumberDigits returns how many digits to_number may read by a format, before the point and after it.
 func NumberDigits(format string) (whole, scale int) {
@@ -208,13 +210,13 @@ func scanNumber(args []string) (string, bool, error) {
 				if skip(); f.has["S"] && strings.HasPrefix(rest, "-") {
 					negative = true
 				}
-			} else if !(f.has["MI"] || f.has["PL"] || f.has["SG"]) || !accept("+-") {
+			} else if !f.placesSign() || !accept("+-") {
 				skip()
 			}
 		case ",":
 			accept(",")
 		case "MI", "PL", "SG", "L":
-			if (p.field == "L" || !accept("+-")) && rest != "" && !strings.Contains("0123456789.,+-", rest[:1]) {
+			if (p.field == "L" || !accept("+-")) && rest != "" && strings.IndexByte("0123456789.,+-", rest[0]) < 0 {
 				skip()
 			}
 		case "":

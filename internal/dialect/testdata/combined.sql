@@ -159,3 +159,11 @@ select (pay / 3)::numeric(2,1) from emp
 --> {"error":"22003"}
 select x::numeric(4,2), x::numeric(3,0), x::float8, x::numeric from (values ('1.005'), ('-0.5'), ('9.995'), ('0.00499'), ('1.'), ('007')) t(x)
 --> {"columns":["x numeric(4,2)","x numeric(3,0)","x double precision","x numeric"],"rows":[["1.01","1","1.005","1.005"],["-0.50","-1","-0.5","-0.5"],["10.00","10","9.995","9.995"],["0.00","0","0.00499","0.00499"],["1.00","1","1","1"],["7.00","7","7","7"]]}
+select max((select tags)), min((select array[id])), array_agg((select 1)), mode() within group (order by (select dept)) from emp
+--> {"columns":["max text[]","min integer[]","array_agg integer[]","mode integer"],"rows":[["{c}","{1}","{1,1,1,1,1}","1"]]}
+select code::bytea, mod(budget / 4, 7) from dept
+--> {"columns":["code bytea","mod numeric"],"rows":[["\\x53412020","5.1250000000000000"],["\\x4f505320","6.5000000000000000"],["∅","∅"]]}
+select mod(exp(100.0), 7)
+--! {"error":"22003"}
+select floor(exp(100.0))
+--! {"error":"22003"}
