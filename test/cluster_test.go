@@ -302,6 +302,24 @@ func TestClusterReplacesAWipedNode(t *testing.T) {
 	wantPair(t, c.Nodes[1:], stagedRows, stagedRows)
 }
 
+func TestClusterRemakesTheCopiesOfANodeThatStaysDown(t *testing.T) {
+	t.Parallel()
+	c := cluster.Start(t, 3, "--keep-log", "1ms", "--replace-after", "1s")
+	conn := c.Nodes[0].Connect(t)
+	createPair(t, conn)
+	onPair(t, conn, insertRange(0, stagedRows))
+	c.Nodes[2].Kill()
+	onPair(t, conn, "DELETE FROM %s WHERE k <= 10")
+	const copies = "SELECT node, state, count(*) FROM system.zones WHERE table_name = 'hashed' GROUP BY 1, 2 ORDER BY 1"
+	awaitText(t, conn, copies, "n1|ready|12\nn2|ready|12")
+	awaitTruncation(t, c.Nodes[0])
+	c.Nodes[2].Restart(t)
+	awaitText(t, conn, copies, "n1|ready|8\nn2|ready|8\nn3|ready|8")
+	awaitHealthy(t, c)
+	c.Nodes[0].Kill()
+	wantPair(t, c.Nodes[1:], stagedRows-10, stagedRows-10)
+}
+
 func TestClusterRefusesWhatItCannotDoRight(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, 3)

@@ -91,6 +91,12 @@ func (k *keeper) moves(s *catalog.Snapshot, reports reports) []*catalog.Txn {
 	for _, t := range s.Tables() {
 		users[t.Layout] = append(users[t.Layout], t)
 	}
+	members := s.Members()
+	for i, member := range members {
+		// The log cannot be truncated while a zone is a copy short, so a filling log does not wait.
+		since, down := k.deadSince[member.ID]
+		members[i].Lost = down && (time.Since(since) > k.ReplaceAfter || time.Since(since) > abandonAge && s.LogBytes > commit.LogBudget)
+	}
 	var txns []*catalog.Txn
 	for layout, m := range s.ZoneMaps() {
 		txn := k.Catalog.Begin(s)
@@ -104,7 +110,7 @@ func (k *keeper) moves(s *catalog.Snapshot, reports reports) []*catalog.Txn {
 				return reports.applied(s, node, t, zone) < s.Head(t.Generation).Revision
 			})
 		})
-		if next := placement.Rebalance(settled, layout, s.Members()); !next.Equal(m) {
+		if next := placement.Rebalance(settled, layout, members); !next.Equal(m) {
 			txn.RequireDefinitions() // a table may have left this map for one of its own
 			txn.PutMap(layout, next)
 		}

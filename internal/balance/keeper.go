@@ -33,7 +33,9 @@ type Config struct {
 	// LogAge is how long a record is kept after its copies have applied it. Within
 	// that time a transaction's conflicts are judged row by row.
 	LogAge time.Duration
-	Log    *slog.Logger
+	// ReplaceAfter is how long a node may be down before its copies are made again elsewhere.
+	ReplaceAfter time.Duration
+	Log          *slog.Logger
 }
 
 // Balancer is this node's part in looking after the cluster.

@@ -75,7 +75,7 @@ func TestEqualNumbersShareAZone(t *testing.T) {
 func members(n int) []Member {
 	list := make([]Member, n)
 	for i := range list {
-		list[i] = Member{schema.NodeID(fmt.Sprint("n", i)), true}
+		list[i] = Member{ID: schema.NodeID(fmt.Sprint("n", i)), Alive: true}
 	}
 	return list
 }
@@ -142,6 +142,17 @@ func TestPinsHoldAndDeadNodesKeepTheirCopies(t *testing.T) {
 	nodes[0].Alive = false
 	if next := Rebalance(m, layout, nodes); !next.Equal(m) {
 		t.Errorf("a node that may come back lost its copies: %v", next)
+	}
+}
+
+func TestALostNodesCopiesAreMadeAgainIfTheyCanBe(t *testing.T) {
+	for copies, left := range map[int]int{schema.AllCopies: 6, 1: 2, 2: 0} {
+		layout, nodes := schema.Layout{Zones: 6, Copies: copies}, members(3)
+		m := New(layout, nodes)
+		nodes[0].Alive, nodes[0].Lost = false, true
+		if m, _ = converge(t, m, layout, nodes, rand.New(rand.NewPCG(1, 2))); m.load()["n0"] != left {
+			t.Errorf("with %d copies the lost node should keep %d: %v", copies, left, m)
+		}
 	}
 }
 

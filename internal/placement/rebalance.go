@@ -20,6 +20,7 @@ func Rebalance(m Map, layout schema.Layout, members []Member) Map {
 	b.load = b.zones.load()
 	for i := range b.zones {
 		b.fit(&b.zones[i], Wanted(layout, members))
+		b.replaceLost(&b.zones[i])
 	}
 	for b.evenOut() {
 	}
@@ -67,6 +68,23 @@ func (b *balancer) fit(e *Entry, want int) {
 	for len(e.staying()) > max(want, len(e.Pinned)) {
 		free := slices.DeleteFunc(e.staying(), func(c Copy) bool { return slices.Contains(e.Pinned, c.Node) })
 		b.remove(e, slices.MaxFunc(free, func(x, y Copy) int { return cmp.Compare(b.load[x.Node], b.load[y.Node]) }).Node)
+	}
+}
+
+// replaceLost moves a zone's copies off lost members, if it has a live copy to make them from and somewhere to put them.
+func (b *balancer) replaceLost(e *Entry) {
+	usable := slices.ContainsFunc(b.members, func(m Member) bool {
+		c, _ := e.Copy(m.ID)
+		return m.Alive && c.Ready
+	})
+	for _, lost := range b.members {
+		if !usable || !lost.Lost || !e.stays(lost.ID) || len(e.staying()) == len(b.members) || slices.Contains(e.Pinned, lost.ID) {
+			continue
+		}
+		if to := e.roomiest(b.members, b.load); to.Alive {
+			b.add(e, to.ID)
+			b.remove(e, lost.ID)
+		}
 	}
 }
 

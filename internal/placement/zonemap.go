@@ -34,6 +34,8 @@ type Copy struct {
 type Member struct {
 	ID    schema.NodeID
 	Alive bool
+	// Lost is set once it has been down for so long that its copies should be made again elsewhere.
+	Lost bool
 }
 
 // New returns the first map of a layout.
