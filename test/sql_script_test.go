@@ -63,8 +63,11 @@ func eachScript(t *testing.T, dir string, run func(t *testing.T, path string)) {
 // player runs scripts and writes down the answers.
 type player struct {
 	extended, messages bool
-	sessions           [2]*pgconn.PgConn
-	answer             bytes.Buffer
+	// details adds all that is said of a broken constraint. edit, if set, changes each statement.
+	details  bool
+	edit     func(statement string) string
+	sessions [2]*pgconn.PgConn
+	answer   bytes.Buffer
 }
 
 // connect opens both sessions on an empty database.
@@ -128,6 +131,9 @@ func (p *player) play(t *testing.T, statement, data string) string {
 	if rest, ok := strings.CutPrefix(statement, "@2 "); ok {
 		conn, statement = p.sessions[1], rest
 	}
+	if p.edit != nil {
+		statement = p.edit(statement)
+	}
 	parsed, _ := sql.Parse(statement) // the server reports any error
 	var tag pgconn.CommandTag
 	var err error
@@ -149,6 +155,8 @@ func (p *player) play(t *testing.T, statement, data string) string {
 		p.answer.WriteString("ERROR " + failure.Code)
 		if p.messages {
 			p.answer.WriteString(": " + failure.Message)
+		} else if p.details && strings.HasPrefix(failure.Code, "23") {
+			fmt.Fprintf(&p.answer, " %s.%s (%s): %s. %s", failure.SchemaName, failure.TableName, failure.ConstraintName, failure.Message, failure.Detail)
 		}
 	} else if err != nil {
 		t.Fatalf("%s: %v", statement, err)

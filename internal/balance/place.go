@@ -15,6 +15,7 @@ import (
 // Place pins zones of a table to nodes, and returns when the copies are there. If
 // the table has more copies than nodes were named, the others go where there is
 // room. A hashed table gets a map of its own, and so stops sharing zones with others.
+// Tables that are attached to it follow.
 func (b *Balancer) Place(ctx context.Context, t *schema.Table, zones []schema.Zone, nodes []schema.NodeID) error {
 	nodes = slices.Compact(slices.Sorted(slices.Values(nodes)))
 	for done := false; !done; {
@@ -66,15 +67,32 @@ func (b *Balancer) pin(s *catalog.Snapshot, asked *schema.Table, zones []schema.
 	txn.RequireDefinitions()
 	if t.Layout.Owner == 0 {
 		txn.RequireMap(t.Layout)
-		t = t.Clone()
-		t.Layout.Owner = t.ID
-		txn.Redefine(s.With(catalog.Delta{PutTables: []*schema.Table{t}}))
+		moved := family(s, t)
+		for _, member := range moved {
+			member.Layout.Owner = t.ID
+		}
+		t = moved[0]
+		txn.Redefine(s.With(catalog.Delta{PutTables: moved}))
 	}
 	txn.PutMap(t.Layout, placement.Rebalance(m, t.Layout, s.Members()))
 	return txn, nil
 }
 
+// family returns copies of a table and of those attached to it, directly or not.
+func family(s *catalog.Snapshot, t *schema.Table) []*schema.Table {
+	tables := []*schema.Table{t.Clone()}
+	for _, r := range s.References(t.ID) {
+		if r.Attaches {
+			tables = append(tables, family(s, r.Child)...)
+		}
+	}
+	return tables
+}
+
 func checkPins(s *catalog.Snapshot, t *schema.Table, nodes []schema.NodeID) error {
+	if parent := s.TableByID(t.AttachedTo()); parent != nil {
+		return sqlerr.New(sqlerr.WrongObjectType, "table %q is attached to %q, and follows its zones", t.Name, parent.Name)
+	}
 	if t.Layout.Copies == schema.AllCopies {
 		return sqlerr.New(sqlerr.WrongObjectType, "table %q is on every node, so its zones cannot be placed", t.Name)
 	}

@@ -92,6 +92,16 @@ func (b *builder) apply(kv state.KV) error {
 		return store(b.ownDefinitions().tables, schema.RelationID(id), kv)
 	case viewKind:
 		return store(b.ownDefinitions().views, schema.RelationID(id), kv)
+	case sequenceKind:
+		return store(b.ownDefinitions().sequences, schema.RelationID(id), kv)
+	case counterKind:
+		counters, id := own(b, kind, &b.counters), schema.GenerationID(id)
+		err := store(counters, id, kv)
+		if c, ok := counters[id]; ok {
+			c.modified = kv.Modified
+			counters[id] = c
+		}
+		return err
 	case userKind:
 		return store(b.ownDefinitions().users, name, kv)
 	case headKind:

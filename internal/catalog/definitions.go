@@ -11,16 +11,22 @@ import (
 
 // definitions is everything that DDL changes.
 type definitions struct {
-	schemas map[string]bool
-	tables  map[schema.RelationID]*schema.Table
-	views   map[schema.RelationID]*schema.View
-	users   map[string]schema.User
+	schemas   map[string]bool
+	tables    map[schema.RelationID]*schema.Table
+	views     map[schema.RelationID]*schema.View
+	sequences map[schema.RelationID]*schema.Sequence
+	users     map[string]schema.User
 
 	// These are derived by index.
 	names       map[schema.Name]schema.RelationID
 	generations map[schema.GenerationID]*schema.Table
 	indexes     map[schema.RelationID][]*schema.Table
 	references  map[schema.RelationID][]Reference
+	owned       map[schema.RelationID][]*schema.Sequence
+	usedBy      map[schema.RelationID][]schema.RelationID
+	// keys gives the table of each key that has no index, whose name is taken all the same.
+	keys  map[schema.Name]*schema.Table
+	clash bool // two things have one name
 }
 
 // Reference is a foreign key, seen from its parent.
@@ -31,21 +37,26 @@ type Reference struct {
 
 func emptyDefinitions() *definitions {
 	return &definitions{
-		schemas: map[string]bool{},
-		tables:  map[schema.RelationID]*schema.Table{},
-		views:   map[schema.RelationID]*schema.View{},
-		users:   map[string]schema.User{},
+		schemas:   map[string]bool{},
+		tables:    map[schema.RelationID]*schema.Table{},
+		views:     map[schema.RelationID]*schema.View{},
+		sequences: map[schema.RelationID]*schema.Sequence{},
+		users:     map[string]schema.User{},
 	}
 }
 
 func (d *definitions) clone() *definitions {
-	return &definitions{schemas: maps.Clone(d.schemas), tables: maps.Clone(d.tables), views: maps.Clone(d.views), users: maps.Clone(d.users)}
+	return &definitions{
+		schemas: maps.Clone(d.schemas), tables: maps.Clone(d.tables), views: maps.Clone(d.views),
+		sequences: maps.Clone(d.sequences), users: maps.Clone(d.users),
+	}
 }
 
 func (d *definitions) index() {
 	d.names = make(map[schema.Name]schema.RelationID, len(d.tables)+len(d.views))
 	d.generations = make(map[schema.GenerationID]*schema.Table, len(d.tables))
 	d.indexes, d.references = map[schema.RelationID][]*schema.Table{}, map[schema.RelationID][]Reference{}
+	d.owned, d.usedBy = map[schema.RelationID][]*schema.Sequence{}, map[schema.RelationID][]schema.RelationID{}
 	for _, id := range slices.Sorted(maps.Keys(d.tables)) {
 		t := d.tables[id]
 		d.names[t.Name], d.generations[t.Generation] = id, t
@@ -55,11 +66,54 @@ func (d *definitions) index() {
 		for _, key := range t.ForeignKeys {
 			d.references[key.Parent] = append(d.references[key.Parent], Reference{t, key})
 		}
+		for _, used := range t.Uses {
+			d.usedBy[used] = append(d.usedBy[used], id)
+		}
 	}
-	for id, v := range d.views {
-		d.names[v.Name] = id
+	for _, id := range slices.Sorted(maps.Keys(d.views)) {
+		d.names[d.views[id].Name] = id
+		for _, used := range d.views[id].Uses {
+			d.usedBy[used] = append(d.usedBy[used], id)
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(d.sequences)) {
+		q := d.sequences[id]
+		if d.names[q.Name] = id; q.Table != 0 {
+			d.owned[q.Table] = append(d.owned[q.Table], q)
+		}
+	}
+	d.indexKeys()
+}
+
+func (d *definitions) indexKeys() {
+	d.keys, d.clash = map[schema.Name]*schema.Table{}, len(d.names) < len(d.tables)+len(d.views)+len(d.sequences)
+	for _, t := range d.tables {
+		for _, key := range t.Keys {
+			name := schema.Name{Schema: t.Name.Schema, Name: key.Name}
+			if !slices.Contains(d.indexes[t.ID], d.Table(name)) {
+				d.clash = d.clash || d.Taken(name)
+				d.keys[name] = t
+			}
+		}
 	}
 }
+
+// Taken reports whether a table, view, sequence, index or key has a name.
+func (d *definitions) Taken(name schema.Name) bool { return d.names[name] != 0 || d.keys[name] != nil }
+
+// Indexed returns the table that has an index or a key of this name, or nil.
+func (d *definitions) Indexed(name schema.Name) *schema.Table {
+	if t := d.Table(name); t != nil && t.Index != nil {
+		return d.tables[t.Index.Base]
+	}
+	return d.keys[name]
+}
+
+// UsedBy lists the views whose queries name a relation, and the tables whose defaults do.
+func (d *definitions) UsedBy(id schema.RelationID) []schema.RelationID { return d.usedBy[id] }
+
+// ViewByID returns a view, or nil.
+func (d *definitions) ViewByID(id schema.RelationID) *schema.View { return d.views[id] }
 
 // HasSchema reports whether a schema exists.
 func (d *definitions) HasSchema(name string) bool { return d.schemas[name] }
@@ -148,6 +202,7 @@ type Delta struct {
 	CreateSchemas, DropSchemas []string
 	PutTables                  []*schema.Table
 	PutViews                   []*schema.View
+	PutSequences               []*schema.Sequence
 	Drop                       []schema.RelationID
 	PutUsers                   []schema.User
 }
@@ -164,6 +219,7 @@ func (s *Snapshot) With(deltas ...Delta) *Snapshot {
 		for _, id := range delta.Drop {
 			delete(d.tables, id)
 			delete(d.views, id)
+			delete(d.sequences, id)
 		}
 		for _, name := range delta.DropSchemas {
 			delete(d.schemas, name)
@@ -177,6 +233,9 @@ func (s *Snapshot) With(deltas ...Delta) *Snapshot {
 		for _, v := range delta.PutViews {
 			d.views[v.ID] = v
 		}
+		for _, q := range delta.PutSequences {
+			d.sequences[q.ID] = q
+		}
 		for _, u := range delta.PutUsers {
 			d.users[u.Name] = u
 		}
@@ -184,64 +243,4 @@ func (s *Snapshot) With(deltas ...Delta) *Snapshot {
 	d.index()
 	next.definitions = d
 	return &next
-}
-
-// Rebase applies deltas that were made at base to the later snapshot s. It fails
-// if a definition that they touch or build on has changed in between, or if the
-// result would break a rule that their author checked at base.
-func (s *Snapshot) Rebase(base *Snapshot, deltas []Delta) (*Snapshot, bool) {
-	for _, delta := range deltas {
-		ids := slices.Clone(delta.Drop)
-		for _, t := range delta.PutTables {
-			ids = append(ids, t.ID)
-			if t.Index != nil {
-				ids = append(ids, t.Index.Base)
-			}
-			for _, key := range t.ForeignKeys {
-				ids = append(ids, key.Parent)
-			}
-		}
-		for _, v := range delta.PutViews {
-			ids = append(append(ids, v.ID), v.Uses...)
-		}
-		for _, id := range ids {
-			if !base.Alike(s, id) || !reflect.DeepEqual(base.tables[id], s.tables[id]) || !reflect.DeepEqual(base.views[id], s.views[id]) {
-				return nil, false
-			}
-		}
-		for _, name := range slices.Concat(delta.CreateSchemas, delta.DropSchemas) {
-			if base.schemas[name] != s.schemas[name] {
-				return nil, false
-			}
-		}
-		for _, u := range delta.PutUsers {
-			if base.users[u.Name] != s.users[u.Name] {
-				return nil, false
-			}
-		}
-	}
-	next := s.With(deltas...)
-	return next, len(deltas) == 0 || next.consistent()
-}
-
-// consistent reports whether names are unique, and all that is named exists.
-func (d *definitions) consistent() bool {
-	for name := range d.names {
-		if !d.schemas[name.Schema] {
-			return false
-		}
-	}
-	for _, id := range slices.AppendSeq(slices.Collect(maps.Keys(d.indexes)), maps.Keys(d.references)) {
-		if d.tables[id] == nil {
-			return false
-		}
-	}
-	for _, v := range d.views {
-		for _, id := range v.Uses {
-			if d.tables[id] == nil && d.views[id] == nil {
-				return false
-			}
-		}
-	}
-	return len(d.names) == len(d.tables)+len(d.views)
 }

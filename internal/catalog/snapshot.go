@@ -25,6 +25,7 @@ type Snapshot struct {
 	nodes     map[schema.NodeID]Node
 	intents   map[schema.CommitID]Intent
 	turns     map[int64]Turn
+	counters  map[schema.GenerationID]Counter
 }
 
 type history struct {
@@ -45,6 +46,7 @@ func emptySnapshot() *Snapshot {
 		nodes:       map[schema.NodeID]Node{},
 		intents:     map[schema.CommitID]Intent{},
 		turns:       map[int64]Turn{},
+		counters:    map[schema.GenerationID]Counter{},
 	}
 }
 

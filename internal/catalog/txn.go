@@ -46,6 +46,8 @@ func (t *Txn) Redefine(next *Snapshot) {
 	putChanges(&t.raw, t.base.users, next.users, func(name string) string { return nameKey(userKind, name) })
 	putChanges(&t.raw, t.base.tables, next.tables, func(id schema.RelationID) string { return idKey(tableKind, id) })
 	putChanges(&t.raw, t.base.views, next.views, func(id schema.RelationID) string { return idKey(viewKind, id) })
+	putChanges(&t.raw, t.base.sequences, next.sequences, func(id schema.RelationID) string { return idKey(sequenceKind, id) })
+	t.deleteCounters(next)
 	for id, old := range t.base.tables {
 		if now := next.tables[id]; now == nil || now.Generation != old.Generation {
 			t.raw.Delete(idKey(headKind, old.Generation))

@@ -42,6 +42,8 @@ type marks struct {
 type rival struct {
 	table schema.RelationID
 	kind  catalog.MarkKind
+	// blind says that other commits could not make the marks, because the foreign key is the set's own.
+	blind bool
 }
 
 // rowValues gives a column of the rows being written by its position in the table; nil for no rows.
@@ -52,18 +54,21 @@ func (w *write) mark(rows int, old, now rowValues) error {
 	t := w.table
 	for _, key := range t.Keys {
 		kind := markKind(added, key.Columns)
-		if err := w.markKey(kind, rival{t.ID, kind}, key.Columns, rows, now, nil); err != nil {
+		if err := w.markKey(kind, rival{table: t.ID, kind: kind}, key.Columns, rows, now, nil); err != nil {
 			return err
 		}
 	}
 	for _, key := range t.ForeignKeys {
-		if err := w.markKey(markKind(refers, key.Columns), rival{key.Parent, markKind(removed, key.ParentColumns)}, key.Columns, rows, now, nil); err != nil {
+		known := slices.ContainsFunc(w.segment.set.base.References(key.Parent), func(r catalog.Reference) bool {
+			return slices.Equal(r.ParentColumns, key.ParentColumns)
+		})
+		if err := w.markKey(markKind(refers, key.Columns), rival{key.Parent, markKind(removed, key.ParentColumns), !known}, key.Columns, rows, now, nil); err != nil {
 			return err
 		}
 	}
 	for _, r := range w.segment.set.snapshot.References(t.ID) {
 		// An update that keeps a parent's key must not conflict with its new children.
-		if err := w.markKey(markKind(removed, r.ParentColumns), rival{r.Child.ID, markKind(refers, r.Columns)}, r.ParentColumns, rows, old, now); err != nil {
+		if err := w.markKey(markKind(removed, r.ParentColumns), rival{table: r.Child.ID, kind: markKind(refers, r.Columns)}, r.ParentColumns, rows, old, now); err != nil {
 			return err
 		}
 	}

@@ -121,7 +121,7 @@ func (p *proposal) validateKeys(w *write) (err error) {
 			changes, doubt := p.since(s.checked, now.Generation)
 			for _, change := range changes {
 				clash, unsure := m.against(r.kind, change)
-				if doubt = doubt || unsure; clash {
+				if doubt = doubt || unsure || r.blind && change.Contends(); clash {
 					return conflict("a concurrent write of the same key in table %s", now.Name)
 				}
 			}

@@ -41,6 +41,7 @@ type binder struct {
 	named func(n *pg.RangeVar, id schema.RelationID, schemaName string, columns []column)
 	views int // how many views are being expanded
 
+	draws    []sequenceUse
 	volatile int  // calls that give another value each time
 	clock    bool // the time of translation was read
 	session  bool // a setting, the user or the time zone matters
@@ -51,6 +52,9 @@ type binder struct {
 
 	// intervals holds the first constant of each length, counting a month as 30 days.
 	intervals map[[2]int64]arrow.MonthDayNanoInterval
+
+	// assigned is how a write holds the values that it gives each bare NUMERIC column.
+	assigned map[schema.ColumnID]decimal
 
 	work, nesting, relations, rebinding int
 }

@@ -90,7 +90,9 @@ func (b *binder) arguments(name string, n *pg.FuncCall) []expr {
 	optional := optionalParams[name]
 	args := make([]expr, max(len(optional), len(n.Args)))
 	for i, node := range n.Args {
-		if named := node.GetNamedArgExpr(); named != nil {
+		if named := node.GetNamedArgExpr(); named == nil && i > 0 && n.Args[i-1].GetNamedArgExpr() != nil {
+			b.fail(sqlerr.SyntaxError, "positional argument cannot follow named argument")
+		} else if named != nil {
 			if i, node = slices.Index(optional, named.Name), named.Arg; i < 0 {
 				b.unsupported(`the named argument "%s" of %s`, named.Name, name)
 			}
@@ -98,7 +100,7 @@ func (b *binder) arguments(name string, n *pg.FuncCall) []expr {
 		if args[i].sql != "" {
 			b.fail(sqlerr.SyntaxError, `argument "%s" is given more than once`, optional[i])
 		}
-		args[i] = b.expr(node)
+		args[i] = b.expr(withoutRegclass(name, i, node))
 	}
 	for i := range args {
 		if args[i].sql == "" {

@@ -9,6 +9,14 @@ import (
 
 const inCheck clause = "check constraints"
 
+// DefineCheck checks the expression of a CHECK constraint, and returns the text to store.
+func DefineCheck(t *schema.Table, node *pg.Node, env *Env) (string, error) {
+	if _, err := translate(withoutParams(env), func(b *binder) *relation { return b.check(t, node) }); err != nil {
+		return "", err
+	}
+	return rowExpression(t, node)
+}
+
 // CheckOf returns engine SQL for the BOOLEAN of a CHECK constraint, over a row's
 // stored columns under their physical names. Only false is a violation.
 func CheckOf(t *schema.Table, check schema.Check, env *Env) (string, error) {

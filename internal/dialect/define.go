@@ -64,6 +64,7 @@ func DefineView(s *pg.SelectStmt, aliases []string, env *Env) (query string, col
 	for _, rewrite := range rewrites {
 		rewrite()
 	}
+	uses = append(uses, qualifySequences(s, env)...)
 	query, err = sql.Deparse(&pg.Node{Node: &pg.Node_SelectStmt{SelectStmt: s}})
 	return query, q.Fields, uses, err
 }
@@ -94,6 +95,8 @@ func DefineDefault(node *pg.Node, t schema.Type, env *Env) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	node = proto.CloneOf(node)
+	qualifySequences(node, env)
 	return sql.DeparseExpression(node)
 }
 
@@ -103,7 +106,7 @@ func DefineZone(t *schema.Table, expression string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return sql.DeparseExpression(node)
+	return rowExpression(t, node)
 }
 
 // ZoneOf returns engine SQL for the INTEGER zone of a row, over its stored columns under their physical names.

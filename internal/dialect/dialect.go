@@ -18,7 +18,11 @@ type Env struct {
 	// Relation finds a table or a view; an empty schemaName means the search
 	// path. Both results are nil when there is none. Its errors pass through.
 	Relation func(schemaName, name string) (*schema.Table, *schema.View, error)
-	Params   []Param
+	// Watched lists the columns whose old values UPDATE and DELETE must give. It may be nil.
+	Watched func(*schema.Table) []int
+	Params  []Param
+	// Sequences is nil where no sequence may be used.
+	Sequences Sequences
 	// Describe says that Params have no values: only the types are wanted.
 	Describe bool
 
@@ -26,6 +30,8 @@ type Env struct {
 	SearchPath []string
 	Setting    func(name string) (string, bool)
 	BackendPID int32
+	// Locate gives the addresses of the nodes that hold a key of a table.
+	Locate func(t *schema.Table, key []Param) ([]string, error)
 
 	TransactionTime, StatementTime time.Time
 	Values                         pgvalue.Settings
@@ -50,10 +56,4 @@ type Query struct {
 	// Volatile means that two evaluations may differ, as with random(). Clock
 	// means that SQL holds the time at which it was translated.
 	Volatile, Clock bool
-}
-
-// Write is a change to a table, as a query for the rows to add or end.
-type Write struct {
-	Table *schema.Table
-	Query *Query
 }

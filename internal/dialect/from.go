@@ -126,7 +126,7 @@ func (b *binder) tableItem(t *schema.Table, alias string, as *pg.Alias) fromItem
 }
 
 func tableSource(t *schema.Table, prefix string) *source {
-	return &source{name: t.Name, columns: each(t.Columns, func(c schema.Column) column {
+	return &source{name: t.Name, table: t, prefix: prefix, columns: each(t.Columns, func(c schema.Column) column {
 		return column{c.Name, expr{sql: prefix + c.ID.Physical(), dataType: stored(c.Type), movable: true}}
 	})}
 }

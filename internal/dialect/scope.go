@@ -78,6 +78,9 @@ func (l *level) outward(yield func(*level) bool) {
 type source struct {
 	name    schema.Name // Schema is empty unless it is a table or view without an alias
 	columns []column
+	// table is set for a stored table, whose physical columns follow prefix.
+	table  *schema.Table
+	prefix string
 	// merged means that a join offers these columns, so only a qualified name finds them here.
 	merged bool
 	// scalar marks a function of one column, for which the item's name means that column.
@@ -229,7 +232,7 @@ func (b *binder) use(r reference) column {
 	if key, ok := l.key(r.expr); ok {
 		r.expr = key
 	} else if l.clause.afterGrouping() {
-		l.ungrouped = append(l.ungrouped, ungroupedColumn{r.source.name.Name, r.column.name, b.at})
+		l.ungrouped = append(l.ungrouped, ungroupedColumn{r.source.name.Name, r.name, b.at})
 	}
 	return r.column
 }

@@ -53,7 +53,7 @@ func (b *binder) simpleSelect(s *pg.SelectStmt, keepUntyped bool) *relation {
 		b.checkGrouping()
 		q.from, q.where = []string{l.groupedSQL(q)}, q.having
 	}
-	return b.render(q, keepUntyped)
+	return b.renderDrawingLast(q, keepUntyped)
 }
 
 // streamSeries rewrites SELECT generate_series(...) to read from FROM, where the series is not held whole.

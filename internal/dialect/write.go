@@ -11,59 +11,139 @@ import (
 	"hyades/internal/sqlerr"
 )
 
-// Insert translates INSERT. The query gives every column of the table, in order,
-// as batch.InputType, with defaults, assignment casts and length checks applied.
+// Write is a change to a table, as a query for the rows to add or end. A row to end
+// is given once, as its identity and the old values of Env.Watched. A row to add has
+// every column as batch.InputType, with defaults, casts and length checks applied.
+type Write struct {
+	Table *schema.Table
+	Query *Query
+	// Assigned lists the columns that an update may change.
+	Assigned []schema.ColumnID
+	// Returning describes RETURNING, whose values end the query's rows.
+	Returning []schema.Field
+	// Conflict is set for ON CONFLICT. Query then gives only the proposed rows.
+	Conflict *Conflict
+}
+
+// Insert translates INSERT.
 func Insert(s *pg.InsertStmt, env *Env) (*Write, error) {
-	return write(env, s.Relation, s.WithClause, s.ReturningList, func(b *binder, t *schema.Table) *relation {
+	return write(env, s.Relation, s.WithClause, func(b *binder, w *Write) *relation {
+		r := b.proposedRows(w.Table, s)
 		if s.OnConflictClause != nil {
-			b.unsupported("ON CONFLICT")
+			b.onConflict(w, s)
+			return r
 		}
-		given := b.targetColumns(t, s.Cols)
-		source := s.SelectStmt.GetSelectStmt()
-		var r *relation
-		switch {
-		case source == nil:
-			r = &relation{sql: "SELECT true"}
-		case len(source.ValuesLists) > 0 && source.WithClause == nil && len(source.SortClause) == 0 && source.LimitCount == nil && source.LimitOffset == nil:
-			r = b.insertValues(t, given, len(s.Cols) > 0, source.ValuesLists)
-		default:
-			r = b.subquery(source, true)
-			b.checkInsertWidth(len(r.columns), given, len(s.Cols) > 0)
-			r = r.mapColumns(func(i int, e expr) expr { return b.assign(e, t.Columns[given[i]]) })
-		}
-		return r.project(b.withDefaults(t, given, r.under(projected)))
+		return b.returning(w, r, s.ReturningList, len(r.columns), func(inner []column) []*source {
+			return []*source{b.writtenRow(w.Table, s.Relation, inner)}
+		})
 	})
 }
 
-// Delete translates DELETE. The query gives the identity of each row to end, once.
+func (b *binder) proposedRows(t *schema.Table, s *pg.InsertStmt) *relation {
+	given := b.targetColumns(t, s.Cols)
+	source := s.SelectStmt.GetSelectStmt()
+	overrides := s.Override != pg.OverridingKind_OVERRIDING_NOT_SET
+	var r *relation
+	switch {
+	case source == nil:
+		r = &relation{sql: "SELECT true"}
+	case isPlainValues(source):
+		r = b.insertValues(t, given, len(s.Cols) > 0, overrides, source.ValuesLists)
+	default:
+		r = b.subquery(source, true)
+		b.checkInsertWidth(len(r.columns), given, len(s.Cols) > 0)
+		r = r.mapColumns(func(i int, e expr) expr {
+			b.checkGenerated(t.Columns[given[i]], overrides)
+			return b.assign(e, t.Columns[given[i]])
+		})
+	}
+	values := r.under(projected)
+	for i := range values {
+		if s.Override == pg.OverridingKind_OVERRIDING_USER_VALUE && t.Columns[given[i]].Identity != "" {
+			values[i] = column{}
+		}
+	}
+	return r.project(b.withDefaults(t, given, values))
+}
+
+func isPlainValues(s *pg.SelectStmt) bool {
+	return len(s.GetValuesLists()) > 0 && s.WithClause == nil && len(s.SortClause)+len(s.LockingClause) == 0 && s.LimitCount == nil && s.LimitOffset == nil
+}
+
+// checkGenerated refuses an INSERT's own value for a column that is GENERATED ALWAYS.
+func (b *binder) checkGenerated(c schema.Column, overrides bool) {
+	if c.Identity == schema.Always && !overrides {
+		b.raise(sqlerr.New(sqlerr.GeneratedAlways, `cannot insert a non-DEFAULT value into column "%s"`, c.Name).
+			WithDetail(`Column "%s" is an identity column defined as GENERATED ALWAYS.`, c.Name).WithHint("Use OVERRIDING SYSTEM VALUE to override."))
+	}
+}
+
+// Delete translates DELETE.
 func Delete(s *pg.DeleteStmt, env *Env) (*Write, error) {
-	return write(env, s.Relation, s.WithClause, s.ReturningList, func(b *binder, t *schema.Table) *relation {
-		return b.render(b.targetRows(t, s.Relation, s.UsingClause, s.WhereClause), false)
+	return write(env, s.Relation, s.WithClause, func(b *binder, w *Write) *relation {
+		q := b.targetRows(w.Table, s.Relation, s.UsingClause, s.WhereClause)
+		width := len(q.targets)
+		sources := b.carry(q, b.level.visible, s.ReturningList)
+		return b.returning(w, b.render(q, false), s.ReturningList, width, sources)
 	})
 }
 
-// Update translates UPDATE. The query gives each row's identity, once, and then its new values as Insert does.
+// Update translates UPDATE.
 func Update(s *pg.UpdateStmt, env *Env) (*Write, error) {
-	return write(env, s.Relation, s.WithClause, s.ReturningList, func(b *binder, t *schema.Table) *relation {
-		q := b.targetRows(t, s.Relation, s.FromClause, s.WhereClause)
-		values := exprsOf(b.level.visible[0].columns)
-		assigned := map[int]bool{}
-		b.level.clause = "UPDATE"
-		for _, node := range s.TargetList {
-			i := b.targetColumn(t, node.GetResTarget())
-			if assigned[i] {
-				b.fail(sqlerr.SyntaxError, `multiple assignments to same column "%s"`, t.Columns[i].Name)
-			}
-			values[i], assigned[i] = b.newValue(node.GetResTarget().Val, t.Columns[i]), true
-		}
-		for i, c := range t.Columns {
-			if !assigned[i] {
-				values[i] = b.assign(values[i], c)
-			}
-			q.targets = append(q.targets, &target{name: c.Name, bound: values[i]})
-		}
-		return b.render(q, false)
+	return write(env, s.Relation, s.WithClause, func(b *binder, w *Write) *relation {
+		q := b.targetRows(w.Table, s.Relation, s.FromClause, s.WhereClause)
+		first := len(q.targets)
+		q.add(b.updated(w, b.level.visible[0], s.TargetList)...)
+		width := len(q.targets)
+		others := b.carry(q, b.level.visible[1:], s.ReturningList)
+		return b.returning(w, b.render(q, false), s.ReturningList, width, func(inner []column) []*source {
+			return append([]*source{b.writtenRow(w.Table, s.Relation, inner[first:])}, others(inner)...)
+		})
 	})
+}
+
+func (q *selection) add(values ...expr) {
+	for _, e := range values {
+		q.targets = append(q.targets, &target{bound: e})
+	}
+}
+
+// updated binds a SET list, and returns all of a row's new values.
+func (b *binder) updated(w *Write, old *source, list []*pg.Node) []expr {
+	t := w.Table
+	values := make([]expr, len(t.Columns))
+	b.level.clause = "UPDATE"
+	for _, node := range list {
+		i := b.targetColumn(t, node.GetResTarget())
+		c, value := t.Columns[i], node.GetResTarget().Val
+		if values[i].sql != "" {
+			b.fail(sqlerr.SyntaxError, `multiple assignments to same column "%s"`, c.Name)
+		}
+		if c.Identity == schema.Always && !isDefault(value) {
+			b.raise(sqlerr.New(sqlerr.GeneratedAlways, `column "%s" can only be updated to DEFAULT`, c.Name).
+				WithDetail(`Column "%s" is an identity column defined as GENERATED ALWAYS.`, c.Name))
+		}
+		values[i], w.Assigned = b.newValue(value, c), append(w.Assigned, c.ID)
+	}
+	return b.orOld(t, values, old)
+}
+
+// orOld fills the gaps among a row's new values with its old ones.
+func (b *binder) orOld(t *schema.Table, values []expr, old *source) []expr {
+	for i, c := range t.Columns {
+		if values[i].sql == "" {
+			values[i] = b.assign(old.columns[i].expr, c)
+		}
+	}
+	return values
+}
+
+func isDefault(node *pg.Node) bool {
+	if several := node.GetMultiAssignRef(); several != nil {
+		args := several.Source.GetRowExpr().GetArgs()
+		return int(several.Colno) <= len(args) && isDefault(args[several.Colno-1])
+	}
+	return node.GetSetToDefault() != nil
 }
 
 // Defaults returns engine SQL for all of t's columns as batch.InputType, from a
@@ -79,27 +159,29 @@ func Defaults(t *schema.Table, given []int, from string, env *Env) (string, erro
 	return string(q.SQL), nil
 }
 
-func write(env *Env, name *pg.RangeVar, with *pg.WithClause, returning []*pg.Node, bind func(*binder, *schema.Table) *relation) (*Write, error) {
-	w := &Write{}
-	q, err := translate(env, func(b *binder) *relation {
+func write(env *Env, name *pg.RangeVar, with *pg.WithClause, bind func(*binder, *Write) *relation) (*Write, error) {
+	return translateWrite(env, nil, func(b *binder, w *Write) *relation {
 		if w.Table, _ = b.lookupRelation(name); w.Table == nil {
 			b.unsupported(`changing the view "%s"`, name.Relname)
 		} else if w.Table.ID < 0 {
 			b.fail(sqlerr.InsufficientPrivilege, "permission denied for table %s", w.Table.Name)
 		}
-		if len(returning) > 0 {
-			b.at = returning[0].GetResTarget().Location
-			b.unsupported("RETURNING")
-		}
 		prefix := b.with(with)
-		r := bind(b, w.Table)
+		r := bind(b, w)
 		r.sql = prefix + r.sql
 		return r
+	})
+}
+
+func translateWrite(env *Env, t *schema.Table, bind func(*binder, *Write) *relation) (_ *Write, err error) {
+	w := &Write{Table: t}
+	w.Query, err = translate(env, func(b *binder) *relation {
+		b.assigned = map[schema.ColumnID]decimal{}
+		return bind(b, w)
 	})
 	if err != nil {
 		return nil, err
 	}
-	w.Query = q
 	return w, nil
 }
 
@@ -137,13 +219,15 @@ func (b *binder) checkInsertWidth(width int, given []int, named bool) {
 }
 
 // insertValues converts each value to its own column's type, not to a type common to the list.
-func (b *binder) insertValues(t *schema.Table, given []int, named bool, lists []*pg.Node) *relation {
+func (b *binder) insertValues(t *schema.Table, given []int, named, overrides bool, lists []*pg.Node) *relation {
 	width := b.valuesWidth(lists)
 	b.checkInsertWidth(width, given, named)
 	b.level.clause = "VALUES"
 	r := &relation{columns: make([]column, width)}
 	r.sql = valuesSQL(len(lists), width, func(row, i int) string {
-		e := b.newValue(lists[row].GetList().Items[i], t.Columns[given[i]])
+		node, c := lists[row].GetList().Items[i], t.Columns[given[i]]
+		b.checkGenerated(c, overrides || isDefault(node))
+		e := b.newValue(node, c)
 		r.columns[i].dataType = e.dataType
 		return e.firm()
 	})
@@ -217,6 +301,7 @@ func (b *binder) assign(e expr, c schema.Column) expr {
 			WithHint("You will need to rewrite or cast the expression."))
 	}
 	if e = b.modified(e, c.Type, assignment); c.Type.BareNumeric() {
+		b.noteAssigned(c, e)
 		return b.decimalText(e)
 	}
 	return e
@@ -235,22 +320,38 @@ func (b *binder) decimalText(e expr) expr {
 	return b.printed(e)
 }
 
-// targetRows binds the FROM and WHERE of UPDATE or DELETE, and selects the identity of the rows.
+// targetRows binds the FROM and WHERE of UPDATE or DELETE, and selects the rows to end.
 func (b *binder) targetRows(t *schema.Table, name *pg.RangeVar, others []*pg.Node, where *pg.Node) *selection {
 	l := b.level
-	alias := l.alias()
-	item := b.tableItem(t, alias, name.Alias)
+	item := b.tableItem(t, l.alias(), name.Alias)
 	q := &selection{from: append([]string{item.sql}, b.from(others)...)}
 	l.visible = b.beside(item.sources, l.visible)
 	if where != nil {
 		q.where = b.condition("WHERE", "WHERE", where).sql
 	}
-	for _, c := range []column{{schema.ZoneColumn, expr{dataType: int4Type}}, {schema.CommitColumn, expr{dataType: int8Type}}, {schema.OrdinalColumn, expr{dataType: int8Type}}} {
-		c.sql = alias + "." + c.name
-		q.targets = append(q.targets, &target{name: c.name, bound: c.expr})
-		if len(others) > 0 {
-			q.distinctOn = append(q.distinctOn, ordering{key: c.expr})
+	b.selectEnded(q, item.sources[0], len(others) > 0)
+	return q
+}
+
+// selectEnded selects what ends the rows of a table. If they are joined, it takes each once.
+func (b *binder) selectEnded(q *selection, s *source, joined bool) {
+	for _, e := range s.identity() {
+		if q.add(e); joined {
+			q.distinctOn = append(q.distinctOn, ordering{key: e})
 		}
 	}
-	return q
+	if b.env.Watched != nil {
+		for _, i := range b.env.Watched(s.table) {
+			q.add(s.columns[i].expr)
+		}
+	}
+}
+
+// identity returns the columns that name a row of a stored table.
+func (s *source) identity() []expr {
+	return []expr{
+		{sql: s.prefix + schema.ZoneColumn, dataType: int4Type},
+		{sql: s.prefix + schema.CommitColumn, dataType: int8Type},
+		{sql: s.prefix + schema.OrdinalColumn, dataType: int8Type},
+	}
 }

@@ -23,23 +23,33 @@ import (
 type Function = func(args []string) (result string, ok bool, err error)
 
 func registerFunctions(conn duck.Connection, functions map[string]Function) error {
-	varchar := duck.CreateLogicalType(duck.TypeVarchar)
-	defer duck.DestroyLogicalType(&varchar)
 	for name, call := range functions {
-		handle := (*cgo.Handle)(C.malloc(C.size_t(unsafe.Sizeof(cgo.Handle(0)))))
-		*handle = cgo.NewHandle(call)
-		f := duck.CreateScalarFunction()
-		duck.ScalarFunctionSetName(f, name)
-		duck.ScalarFunctionSetVarargs(f, varchar)
-		duck.ScalarFunctionSetReturnType(f, varchar)
-		duck.ScalarFunctionSetSpecialHandling(f) // it may return NULL for other arguments too
-		duck.ScalarFunctionSetExtraInfo(f, unsafe.Pointer(handle), C.hyadesFunctionFree)
-		duck.ScalarFunctionSetFunction(f, C.hyadesFunctionCall)
-		state := duck.RegisterScalarFunction(conn, f)
-		duck.DestroyScalarFunction(&f)
-		if state == duck.StateError {
-			return fmt.Errorf("register the function %s", name)
+		err := register(conn, name, cgo.NewHandle(call), duck.TypeVarchar, func(f duck.ScalarFunction) {
+			duck.ScalarFunctionSetFunction(f, C.hyadesFunctionCall)
+		})
+		if err != nil {
+			return err
 		}
+	}
+	return nil
+}
+
+func register(conn duck.Connection, name string, call cgo.Handle, gives duck.Type, complete func(duck.ScalarFunction)) error {
+	varchar, result := duck.CreateLogicalType(duck.TypeVarchar), duck.CreateLogicalType(gives)
+	defer duck.DestroyLogicalType(&varchar)
+	defer duck.DestroyLogicalType(&result)
+	handle := (*cgo.Handle)(C.malloc(C.size_t(unsafe.Sizeof(call))))
+	*handle = call
+	f := duck.CreateScalarFunction()
+	defer duck.DestroyScalarFunction(&f)
+	duck.ScalarFunctionSetName(f, name)
+	duck.ScalarFunctionSetVarargs(f, varchar)
+	duck.ScalarFunctionSetReturnType(f, result)
+	duck.ScalarFunctionSetSpecialHandling(f) // it may return NULL for other arguments too
+	duck.ScalarFunctionSetExtraInfo(f, unsafe.Pointer(handle), C.hyadesFunctionFree)
+	complete(f)
+	if duck.RegisterScalarFunction(conn, f) == duck.StateError {
+		return fmt.Errorf("register the function %s", name)
 	}
 	return nil
 }
@@ -60,19 +70,25 @@ func hyadesFunctionCall(raw, input, output unsafe.Pointer) {
 	}
 }
 
-func callOnRows(call Function, input duck.DataChunk, output duck.Vector) (err error) {
-	defer func() {
-		// A panic cannot unwind through the engine's frames.
-		if r := recover(); r != nil {
-			err = fmt.Errorf("a built-in function failed: %v", r)
-		}
-	}()
-	rows := duck.DataChunkGetSize(input)
+// contain turns a panic, which cannot unwind through the engine's frames, into an error.
+func contain(err *error) {
+	if r := recover(); r != nil {
+		*err = fmt.Errorf("a built-in function failed: %v", r)
+	}
+}
+
+func textColumns(input duck.DataChunk) []textColumn {
 	columns := make([]textColumn, duck.DataChunkGetColumnCount(input))
 	for i := range columns {
 		vector := duck.DataChunkGetVector(input, duck.IdxT(i))
-		columns[i] = textColumn{unsafe.Slice((*duckString)(duck.VectorGetData(vector)), rows), duck.VectorGetValidity(vector)}
+		columns[i] = textColumn{unsafe.Slice((*duckString)(duck.VectorGetData(vector)), duck.DataChunkGetSize(input)), duck.VectorGetValidity(vector)}
 	}
+	return columns
+}
+
+func callOnRows(call Function, input duck.DataChunk, output duck.Vector) (err error) {
+	defer contain(&err)
+	rows, columns := duck.DataChunkGetSize(input), textColumns(input)
 	duck.VectorEnsureValidityWritable(output)
 	validity := duck.VectorGetValidity(output)
 	args := make([]string, len(columns))

@@ -15,6 +15,7 @@ import (
 	"hyades/internal/exec"
 	"hyades/internal/pgwire"
 	"hyades/internal/replica"
+	"hyades/internal/sequence"
 	"hyades/internal/session"
 	"hyades/internal/store"
 	"hyades/internal/web"
@@ -47,9 +48,11 @@ func (n *node) serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	sequences := sequence.New(n.id.Node, n.catalog, n.mesh)
 	e, err := engine.Open(engine.Config{
 		Memory: budget.engine, Threads: o.threads(), SpillDir: n.dir.path(tempDir, "spill"), SpillLimit: max(free/2, 1),
 		Dirs: []string{n.dir.path(tablesDir)}, Setup: dialect.Setup, Functions: dialect.Functions,
+		Effects: map[string]engine.Effect{dialect.NextValue: sequences.NextValue, dialect.SetValue: sequences.SetValue},
 	})
 	if err != nil {
 		return err
@@ -65,7 +68,9 @@ func (n *node) serve(ctx context.Context) error {
 	committer := commit.New(commit.Config{
 		Self: n.id.Node, Catalog: n.catalog, Mesh: n.mesh, Buffer: budget.writes, Threads: o.threads() + 1, Log: n.log, Metrics: n.metrics,
 	})
-	balancer := balance.New(balance.Config{Catalog: n.catalog, State: n.state, Mesh: n.mesh, LogAge: o.keepLog(), Log: n.log})
+	balancer := balance.New(balance.Config{
+		Catalog: n.catalog, State: n.state, Mesh: n.mesh, LogAge: o.keepLog(), ReplaceAfter: o.replaceAfter(), Log: n.log,
+	})
 	executor, err := exec.New(exec.Config{
 		Self: n.id.Node, Engine: e, Catalog: n.catalog, Replica: copies, Mesh: n.mesh,
 		Memory: memory, Threads: o.threads(), Log: n.log, Metrics: n.metrics,
@@ -76,7 +81,7 @@ func (n *node) serve(ctx context.Context) error {
 	defer executor.Close()
 	sessions := session.NewManager(session.Config{
 		Self: n.id.Node, Catalog: n.catalog, Committer: committer, Executor: executor, Engine: e, Mesh: n.mesh, Balancer: balancer,
-		TempDir: n.dir.path(tempDir), Version: n.cfg.Version, Log: n.log, Metrics: n.metrics,
+		Sequences: sequences, TempDir: n.dir.path(tempDir), Version: n.cfg.Version, Log: n.log, Metrics: n.metrics,
 	})
 	n.registerSystemTables(sessions)
 	n.registerMetrics(copies)

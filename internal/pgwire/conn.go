@@ -240,6 +240,7 @@ func describeError(severity string, e *sqlerr.Error, query string) *pgproto3.Err
 	response := &pgproto3.ErrorResponse{
 		Severity: severity, SeverityUnlocalized: severity, Code: string(e.Code), Message: printable(e.Message),
 		Detail: printable(e.Detail), Hint: printable(e.Hint), Where: printable(e.Where), ColumnName: printable(e.Column),
+		SchemaName: printable(e.Schema), TableName: printable(e.Table), ConstraintName: printable(e.Constraint),
 	}
 	if e.Where == "" && e.Row > 0 {
 		response.Where = fmt.Sprintf("row %d", e.Row)

@@ -80,6 +80,8 @@ type Table struct {
 	Keys        []Key        `json:"keys,omitempty"`
 	Checks      []Check      `json:"checks,omitempty"`
 	ForeignKeys []ForeignKey `json:"foreign_keys,omitempty"`
+	// Uses lists the sequences that the defaults name.
+	Uses []RelationID `json:"uses,omitempty"`
 	// Index is set if this is the hidden table of an index.
 	Index *Index `json:"index,omitempty"`
 }

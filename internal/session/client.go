@@ -39,4 +39,5 @@ type Result struct {
 	Tag func(rowsSent int64) string
 
 	changed int64 // rows written or copied
+	held    bool  // Rows have all been computed, and do not need the transaction
 }

@@ -38,6 +38,8 @@ func publicText(st sql.Statement) string {
 	switch n := st.Node.GetNode().(type) {
 	case *pg_query.Node_SelectStmt, *pg_query.Node_InsertStmt, *pg_query.Node_UpdateStmt, *pg_query.Node_DeleteStmt,
 		*pg_query.Node_CreateStmt, *pg_query.Node_CreateTableAsStmt, *pg_query.Node_ViewStmt, *pg_query.Node_CreateSchemaStmt,
+		*pg_query.Node_IndexStmt, *pg_query.Node_AlterTableStmt, *pg_query.Node_RenameStmt, *pg_query.Node_AlterObjectSchemaStmt,
+		*pg_query.Node_CreateSeqStmt, *pg_query.Node_AlterSeqStmt,
 		*pg_query.Node_DropStmt, *pg_query.Node_TruncateStmt, *pg_query.Node_ExplainStmt, *pg_query.Node_TransactionStmt,
 		*pg_query.Node_VariableShowStmt, *pg_query.Node_DiscardStmt, *pg_query.Node_PrepareStmt, *pg_query.Node_DeallocateStmt:
 		return st.Text

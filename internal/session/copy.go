@@ -70,7 +70,7 @@ func (c *call) copyIn(ctx context.Context, st *pg_query.CopyStmt, options pgcopy
 	err = c.write(ctx, "COPY FROM", func(v *view) error {
 		// A table further along the search path is the target, and must not be hidden by a new one.
 		if _, err := v.Target(st.Relation); create != nil && (err != nil || !create.IfNotExists) {
-			if err := v.define(func(d *ddl.Definer) error { return d.CreateTable(create) }); err != nil {
+			if err := v.define(ctx, func(d *ddl.Definer) error { return d.CreateTable(create) }); err != nil {
 				return elsewhere(err)
 			}
 		}
@@ -82,7 +82,7 @@ func (c *call) copyIn(ctx context.Context, st *pg_query.CopyStmt, options pgcopy
 		if err != nil {
 			return err
 		}
-		n, err = v.set.Load(ctx, t, func() (batch.Reader, error) { return c.receive(ctx, v, t, given, options) })
+		n, err = v.writer().Load(ctx, t, func() (batch.Reader, error) { return c.receive(ctx, v, t, given, options) })
 		return err
 	})
 	if err != nil && sqlerr.From(err).Row > 0 && sqlerr.From(err).Where == "" {

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 
 	pg_query "github.com/pganalyze/pg_query_go/v6"
@@ -12,39 +13,104 @@ import (
 
 // definition runs CREATE, ALTER, DROP and TRUNCATE, and refuses any other statement.
 func (c *call) definition(ctx context.Context, st sql.Statement) (*Result, error) {
-	switch n := st.Node.GetNode().(type) {
+	command, evaluate := definitionOf(st.Node)
+	if evaluate == nil {
+		return nil, sqlerr.Unsupported("%s", commandName(st))
+	}
+	return tagged(command), c.write(ctx, command, func(v *view) error { return v.define(ctx, evaluate) })
+}
+
+// definitionOf returns a statement's tag and its work; nil if it is not a definition that can be run.
+func definitionOf(node *pg_query.Node) (string, func(*ddl.Definer) error) {
+	switch n := node.GetNode().(type) {
 	case *pg_query.Node_CreateSchemaStmt:
-		return c.define(ctx, "CREATE SCHEMA", func(d *ddl.Definer) error { return d.CreateSchema(n.CreateSchemaStmt) })
+		return "CREATE SCHEMA", on((*ddl.Definer).CreateSchema, n.CreateSchemaStmt)
 	case *pg_query.Node_CreateStmt:
-		return c.define(ctx, "CREATE TABLE", func(d *ddl.Definer) error { return d.CreateTable(n.CreateStmt) })
+		return "CREATE TABLE", on((*ddl.Definer).CreateTable, n.CreateStmt)
 	case *pg_query.Node_ViewStmt:
-		return c.define(ctx, "CREATE VIEW", func(d *ddl.Definer) error { return d.CreateView(n.ViewStmt) })
+		return "CREATE VIEW", on((*ddl.Definer).CreateView, n.ViewStmt)
+	case *pg_query.Node_IndexStmt:
+		return "CREATE INDEX", on((*ddl.Definer).CreateIndex, n.IndexStmt)
+	case *pg_query.Node_CreateSeqStmt:
+		return "CREATE SEQUENCE", on((*ddl.Definer).CreateSequence, n.CreateSeqStmt)
+	case *pg_query.Node_AlterSeqStmt:
+		return "ALTER SEQUENCE", on((*ddl.Definer).AlterSequence, n.AlterSeqStmt)
 	case *pg_query.Node_TruncateStmt:
-		return c.define(ctx, "TRUNCATE TABLE", func(d *ddl.Definer) error { return d.Truncate(n.TruncateStmt) })
+		return "TRUNCATE TABLE", on((*ddl.Definer).Truncate, n.TruncateStmt)
+	case *pg_query.Node_AlterTableStmt:
+		if n.AlterTableStmt.Objtype == pg_query.ObjectType_OBJECT_TABLE {
+			return "ALTER TABLE", on((*ddl.Definer).AlterTable, n.AlterTableStmt)
+		}
+	case *pg_query.Node_RenameStmt:
+		of := n.RenameStmt.RenameType
+		if of == pg_query.ObjectType_OBJECT_TABCONSTRAINT {
+			of = pg_query.ObjectType_OBJECT_TABLE
+		}
+		if keyword := cmp.Or(ddl.Keyword(of), ddl.Keyword(n.RenameStmt.RelationType)); keyword != "" {
+			return "ALTER " + keyword, on((*ddl.Definer).Rename, n.RenameStmt)
+		}
+	case *pg_query.Node_AlterObjectSchemaStmt:
+		if keyword := ddl.Keyword(n.AlterObjectSchemaStmt.ObjectType); keyword != "" {
+			return "ALTER " + keyword, on((*ddl.Definer).SetSchema, n.AlterObjectSchemaStmt)
+		}
 	case *pg_query.Node_DropStmt:
-		switch n.DropStmt.RemoveType {
-		case pg_query.ObjectType_OBJECT_SCHEMA:
-			return c.define(ctx, "DROP SCHEMA", func(d *ddl.Definer) error { return d.DropSchemas(n.DropStmt) })
-		case pg_query.ObjectType_OBJECT_TABLE:
-			return c.define(ctx, "DROP TABLE", func(d *ddl.Definer) error { return d.DropRelations(n.DropStmt, "table") })
-		case pg_query.ObjectType_OBJECT_VIEW:
-			return c.define(ctx, "DROP VIEW", func(d *ddl.Definer) error { return d.DropRelations(n.DropStmt, "view") })
+		if n.DropStmt.RemoveType == pg_query.ObjectType_OBJECT_SCHEMA {
+			return "DROP SCHEMA", on((*ddl.Definer).DropSchemas, n.DropStmt)
+		}
+		if keyword := ddl.Keyword(n.DropStmt.RemoveType); keyword != "" {
+			return "DROP " + keyword, on((*ddl.Definer).DropRelations, n.DropStmt)
 		}
 	}
-	return nil, sqlerr.Unsupported("%s", commandName(st))
+	return "", nil
 }
 
-// define runs a statement that changes only the catalog.
-func (c *call) define(ctx context.Context, command string, evaluate func(*ddl.Definer) error) (*Result, error) {
-	return tagged(command), c.write(ctx, command, func(v *view) error { return v.define(evaluate) })
+func on[Statement any](method func(*ddl.Definer, Statement) error, st Statement) func(*ddl.Definer) error {
+	return func(d *ddl.Definer) error { return method(d, st) }
 }
 
-func (v *view) define(evaluate func(*ddl.Definer) error) error {
-	d, env := v.definer(), *v.env
-	env.Params, d.Env = nil, &env // a definition outlives the values of parameters
+// define makes what a definer works out part of the transaction, and of this view.
+func (v *view) define(ctx context.Context, evaluate func(*ddl.Definer) error) error {
+	env := *v.env
+	d := &ddl.Definer{Scope: v.Scope, Env: &env, NewID: v.set.NewID}
+	env.Sequences = sequences{&d.Scope, v.call}
+	env.Relation = d.Relation
 	if err := evaluate(d); err != nil {
 		return err
 	}
-	v.apply(d)
+	v.notices = append(v.notices, d.Notices...)
+	for _, step := range d.Steps() {
+		if err := v.take(ctx, step); err != nil {
+			return err
+		}
+	}
 	return nil
+}
+
+func (v *view) take(ctx context.Context, step ddl.Step) (err error) {
+	w := v.writer()
+	if step.Rewrite != nil {
+		err = w.Rewrite(ctx, step.Rewrite.Query, step.Rewrite.Table, step.Delta)
+	} else {
+		v.set.Define(step.Delta)
+	}
+	v.Snapshot = v.set.Snapshot()
+	for _, index := range step.Fill {
+		if err == nil {
+			err = w.FillIndex(ctx, index)
+		}
+	}
+	for _, claim := range step.Claims {
+		switch {
+		case err != nil:
+		case claim.NotNull != nil:
+			err = w.ValidateNotNull(ctx, claim.Table, *claim.NotNull)
+		case claim.Key != nil:
+			err = w.ValidateKey(ctx, claim.Table, *claim.Key)
+		case claim.Check != nil:
+			err = w.ValidateCheck(ctx, claim.Table, *claim.Check)
+		default:
+			err = w.ValidateForeignKey(ctx, claim.Table, *claim.ForeignKey)
+		}
+	}
+	return err
 }

@@ -22,6 +22,7 @@ import (
 	"hyades/internal/exec"
 	"hyades/internal/peer"
 	"hyades/internal/schema"
+	"hyades/internal/sequence"
 	"hyades/internal/session/activity"
 	"hyades/internal/session/change"
 	"hyades/internal/session/settings"
@@ -36,6 +37,7 @@ type Config struct {
 	Engine    *engine.Engine
 	Mesh      *peer.Mesh
 	Balancer  *balance.Balancer
+	Sequences *sequence.Allocator
 	// TempDir is an existing directory for files that last no longer than a transaction.
 	TempDir string
 	Version string
@@ -47,6 +49,7 @@ type Config struct {
 type Manager struct {
 	cfg      Config
 	changes  change.Config
+	inserts  change.Grouper
 	metrics  metrics
 	activity activity.Log
 	lastID   atomic.Uint32
@@ -70,6 +73,9 @@ func NewManager(cfg Config) *Manager {
 	m.timeZones = sync.OnceValue(m.listTimeZones)
 	m.RegisterSystemTable("tables", tableFields, tableRows)
 	m.RegisterSystemTable("columns", columnFields, columnRows)
+	m.RegisterSystemTable("indexes", indexFields, indexRows)
+	m.RegisterSystemTable("constraints", constraintFields, constraintRows)
+	m.RegisterSystemTable("sequences", sequenceFields, sequenceRows)
 	m.RegisterSystemTable("queries", queryFields, m.queryRows)
 	listActivity.Handle(cfg.Mesh, func(context.Context, struct{}) ([]activity.Entry, error) { return m.activity.Entries(), nil })
 	return m
@@ -98,7 +104,7 @@ func (m *Manager) Open(_ context.Context, user string, startup map[string]string
 	}
 	s := &Session{
 		manager: m, id: int32(m.lastID.Add(1) & math.MaxInt32), user: user, client: client,
-		initial: values, settings: values, prepared: map[string]prepared{},
+		initial: values, settings: values, prepared: map[string]prepared{}, drawn: m.cfg.Sequences.Open(),
 	}
 	m.metrics.sessions.Inc()
 	s.report()

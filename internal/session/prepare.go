@@ -36,14 +36,12 @@ func (s *Session) Describe(ctx context.Context, st sql.Statement, declared []sch
 func (s *Session) describe(ctx context.Context, node *pg_query.Node, declared []schema.Type) (params []schema.Type, fields []schema.Field, err error) {
 	switch n := node.GetNode().(type) {
 	case *pg_query.Node_SelectStmt, *pg_query.Node_InsertStmt, *pg_query.Node_UpdateStmt, *pg_query.Node_DeleteStmt, *pg_query.Node_CreateTableAsStmt:
-		q, err := s.describeQuery(ctx, node, declared)
+		w, err := s.describeQuery(ctx, node, declared)
 		switch {
 		case err != nil:
 			return nil, nil, err
-		case returnsRows(node):
-			return q.Params, q.Fields, nil
-		case q != nil:
-			return q.Params, nil, nil
+		case w != nil:
+			return w.Query.Params, w.Returning, nil
 		}
 	case *pg_query.Node_ExplainStmt:
 		params, _, err = s.describe(ctx, n.ExplainStmt.Query, declared)
@@ -69,7 +67,7 @@ func (s *Session) describe(ctx context.Context, node *pg_query.Node, declared []
 	return params, fields, elsewhere(err)
 }
 
-func (s *Session) describeQuery(ctx context.Context, node *pg_query.Node, declared []schema.Type) (*dialect.Query, error) {
+func (s *Session) describeQuery(ctx context.Context, node *pg_query.Node, declared []schema.Type) (*dialect.Write, error) {
 	c := &call{Session: s, started: time.Now()}
 	for _, t := range declared {
 		c.params = append(c.params, dialect.Param{Type: t})
@@ -85,11 +83,7 @@ func (s *Session) describeQuery(ctx context.Context, node *pg_query.Node, declar
 		v = c.newView(snapshot, nil)
 	}
 	v.env.Describe = true
-	w, err := translate(node, v.env)
-	if err != nil || w == nil {
-		return nil, err
-	}
-	return w.Query, nil
+	return translate(node, v.env)
 }
 
 // Limits on the statements that a session keeps with PREPARE.

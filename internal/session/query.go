@@ -15,6 +15,9 @@ import (
 )
 
 func (c *call) query(ctx context.Context, st *pg_query.SelectStmt) (result *Result, err error) {
+	if len(st.LockingClause) > 0 {
+		return c.lockRows(ctx, st)
+	}
 	v, release, err := c.read(ctx)
 	if err != nil {
 		return nil, err
@@ -35,7 +38,7 @@ func (c *call) queryIn(ctx context.Context, v *view, st *pg_query.SelectStmt) (*
 	if err != nil {
 		return nil, err
 	}
-	req, err := c.request(v, q)
+	req, err := c.request(ctx, v, q)
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +50,7 @@ func (c *call) queryIn(ctx context.Context, v *view, st *pg_query.SelectStmt) (*
 }
 
 // translate returns the query behind a statement that has one. Its Table is
-// set for an INSERT, UPDATE or DELETE. It is nil for any other statement.
+// set for an INSERT, UPDATE or DELETE, and Returning is what the client gets. It is nil for any other statement.
 func translate(node *pg_query.Node, env *dialect.Env) (w *dialect.Write, err error) {
 	if create := asCreateTable(node); create != nil {
 		q, err := dialect.CreateAs(create.Query.GetSelectStmt(), env)
@@ -55,8 +58,7 @@ func translate(node *pg_query.Node, env *dialect.Env) (w *dialect.Write, err err
 	}
 	switch n := node.GetNode().(type) {
 	case *pg_query.Node_SelectStmt:
-		q, err := dialect.Select(n.SelectStmt, env)
-		return &dialect.Write{Query: q}, err
+		return translateSelect(n.SelectStmt, env)
 	case *pg_query.Node_InsertStmt:
 		w, err = dialect.Insert(n.InsertStmt, env)
 	case *pg_query.Node_UpdateStmt:
@@ -72,7 +74,22 @@ func translate(node *pg_query.Node, env *dialect.Env) (w *dialect.Write, err err
 	return w, ddl.Writable(w.Table)
 }
 
-// returnsRows reports whether a statement that translate knows sends its query's rows to the client.
+func translateSelect(st *pg_query.SelectStmt, env *dialect.Env) (*dialect.Write, error) {
+	if len(st.LockingClause) > 0 {
+		locking, err := dialect.SelectLocking(st, env)
+		if err != nil {
+			return nil, err
+		}
+		return &dialect.Write{Query: locking.Query, Returning: locking.Fields}, nil
+	}
+	q, err := dialect.Select(st, env)
+	if err != nil {
+		return nil, err
+	}
+	return &dialect.Write{Query: q, Returning: q.Fields}, nil
+}
+
+// returnsRows reports whether a statement is a query whose rows go to the client.
 func returnsRows(node *pg_query.Node) bool {
 	return node.GetSelectStmt() != nil && asCreateTable(node) == nil
 }
@@ -98,7 +115,7 @@ func (c *call) explain(ctx context.Context, st *pg_query.ExplainStmt) (*Result, 
 	case analyze && !returnsRows(st.Query):
 		return nil, sqlerr.Unsupported("EXPLAIN ANALYZE of a statement that writes").WithHint("Leave out ANALYZE, or explain its query.")
 	}
-	req, err := c.request(v, w.Query)
+	req, err := c.request(ctx, v, w.Query)
 	if err != nil {
 		return nil, err
 	}

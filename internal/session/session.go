@@ -11,6 +11,7 @@ import (
 	"hyades/internal/dialect"
 	"hyades/internal/engine"
 	"hyades/internal/pgvalue"
+	"hyades/internal/sequence"
 	"hyades/internal/session/settings"
 	"hyades/internal/sql"
 	"hyades/internal/sqlerr"
@@ -30,6 +31,7 @@ type Session struct {
 	tx       *transaction // nil between transactions
 	final    bool         // Sync follows the next statement
 	prepared map[string]prepared
+	drawn    *sequence.Session
 }
 
 // ID returns the number that the client knows as its backend's process id.
@@ -38,6 +40,7 @@ func (s *Session) ID() int32 { return s.id }
 // Close discards the transaction, if there is one. Call it once, after closing every result.
 func (s *Session) Close() {
 	s.rollback()
+	s.drawn.Close()
 	s.manager.metrics.sessions.Dec()
 }
 
@@ -79,8 +82,10 @@ func (s *Session) Execute(ctx context.Context, st sql.Statement, params []dialec
 			result, err = c.execute(run.ctx, st)
 		}
 		// A client that is told "INSERT 0 1" with nothing to follow takes the row as committed.
-		if err == nil && final && result.Rows == nil && s.Status() == idle {
-			err = s.commit(run.ctx)
+		if err == nil && final && (result.Rows == nil || result.held) && s.Status() == idle {
+			if err = s.commit(run.ctx); err != nil && result.Rows != nil {
+				result.Rows.Close()
+			}
 		}
 		return err
 	})

@@ -102,6 +102,9 @@ func (s *Session) show(name string) (*Result, error) {
 // discard is DISCARD. A session has no plans, sequences or temporary tables of its own to lose.
 func (c *call) discard(target pg_query.DiscardMode) (*Result, error) {
 	tag := strings.ReplaceAll(target.String(), "_", " ")
+	if target == pg_query.DiscardMode_DISCARD_SEQUENCES {
+		c.drawn.Discard()
+	}
 	if target != pg_query.DiscardMode_DISCARD_ALL {
 		return tagged(tag), nil
 	}
@@ -109,5 +112,6 @@ func (c *call) discard(target pg_query.DiscardMode) (*Result, error) {
 		return nil, err
 	}
 	c.deallocateAll()
+	c.drawn.Discard()
 	return tagged(tag), c.resetAll()
 }

@@ -3,6 +3,7 @@ package session
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -13,6 +14,7 @@ import (
 	"hyades/internal/peer"
 	"hyades/internal/schema"
 	"hyades/internal/session/activity"
+	"hyades/internal/session/ddl"
 )
 
 // SystemRows gives the rows of a system table, as batch.StoredType.
@@ -30,38 +32,131 @@ func (m *Manager) RegisterSystemTable(name string, fields []schema.Field, rows S
 var tableFields = []schema.Field{
 	textField("table_name"), textField("schema_name"), textField("name"), textField("placement"), textField("hash_key"),
 	field("zones", schema.Int4), textField("copies"), field("row_count", schema.Int8), textField("zone_expression"),
+	textField("attached_to"),
 }
 
 func tableRows(_ context.Context, snapshot *catalog.Snapshot) (batch.Reader, error) {
 	var rows [][]string
 	for _, t := range snapshot.Tables() {
-		var key []string
-		for _, i := range t.KeyIndexes() {
-			key = append(key, t.Columns[i].Name)
+		if t.Index != nil {
+			continue
 		}
-		placement, zones, copies := "replicated", t.Layout.Zones, strconv.Itoa(t.Layout.Copies)
+		placement, zones, parent := "replicated", t.Layout.Zones, Null
 		switch {
-		case len(key) > 0:
+		case len(t.HashKey) > 0:
 			placement = "hashed"
 		case t.ZoneBy != "":
 			placement, zones = "zoned", len(snapshot.ZoneMap(t))
 		case t.Layout.Copies != schema.AllCopies:
 			placement = "spread"
 		}
-		if t.Layout.Copies == schema.AllCopies {
-			copies = "all"
+		if id := t.AttachedTo(); id != 0 {
+			parent = snapshot.TableByID(id).Name.String()
 		}
 		rows = append(rows, []string{
-			t.Name.String(), t.Name.Schema, t.Name.Name, placement, cmp.Or(strings.Join(key, ", "), Null),
-			strconv.Itoa(zones), copies, strconv.FormatInt(snapshot.Head(t.Generation).Rows, 10), cmp.Or(t.ZoneBy, Null),
+			t.Name.String(), t.Name.Schema, t.Name.Name, placement, columnList(t, t.HashKey),
+			strconv.Itoa(zones), copiesText(t), strconv.FormatInt(snapshot.Head(t.Generation).Rows, 10), cmp.Or(t.ZoneBy, Null), parent,
 		})
 	}
 	return TextRows(tableFields, rows)
 }
 
+func columnList(t *schema.Table, ids []schema.ColumnID) string {
+	return cmp.Or(strings.Join(ddl.ColumnNames(t, ids), ", "), Null)
+}
+
+func copiesText(t *schema.Table) string {
+	if t.Layout.Copies == schema.AllCopies {
+		return "all"
+	}
+	return strconv.Itoa(t.Layout.Copies)
+}
+
+var indexFields = []schema.Field{
+	textField("index_name"), textField("table_name"), textField("columns"), textField("included"), field("is_unique", schema.Bool),
+	textField("hash_key"), field("zones", schema.Int4), textField("copies"), field("row_count", schema.Int8),
+}
+
+func indexRows(_ context.Context, snapshot *catalog.Snapshot) (batch.Reader, error) {
+	var rows [][]string
+	for _, t := range snapshot.Tables() {
+		if t.Index == nil {
+			continue
+		}
+		var included []schema.ColumnID
+		for _, c := range t.Columns[1+len(t.Index.Key):] {
+			included = append(included, c.ID)
+		}
+		base := snapshot.TableByID(t.Index.Base)
+		unique := slices.ContainsFunc(base.Keys, func(k schema.Key) bool { return k.Name == t.Name.Name })
+		rows = append(rows, []string{
+			t.Name.String(), base.Name.String(), columnList(t, t.Index.Key), columnList(t, included), strconv.FormatBool(unique),
+			columnList(t, t.HashKey), strconv.Itoa(t.Layout.Zones), copiesText(t), strconv.FormatInt(snapshot.Head(t.Generation).Rows, 10),
+		})
+	}
+	return TextRows(indexFields, rows)
+}
+
+var constraintFields = []schema.Field{
+	textField("table_name"), textField("name"), textField("type"), textField("columns"), textField("expression"),
+	textField("parent_table"), textField("parent_columns"), textField("on_delete"), textField("on_update"),
+}
+
+func constraintRows(_ context.Context, snapshot *catalog.Snapshot) (batch.Reader, error) {
+	var rows [][]string
+	for _, t := range snapshot.Tables() {
+		add := func(values ...string) {
+			rows = append(rows, slices.Concat([]string{t.Name.String()}, values, slices.Repeat([]string{Null}, len(constraintFields)-1-len(values))))
+		}
+		for _, key := range t.Keys {
+			kind := "UNIQUE"
+			if key.Primary {
+				kind = "PRIMARY KEY"
+			} else if key.IndexOnly {
+				kind = "UNIQUE INDEX"
+			}
+			add(key.Name, kind, columnList(t, key.Columns))
+		}
+		for _, check := range t.Checks {
+			add(check.Name, "CHECK", Null, check.Expression)
+		}
+		for _, key := range t.ForeignKeys {
+			parent := snapshot.TableByID(key.Parent)
+			add(key.Name, "FOREIGN KEY", columnList(t, key.Columns), Null, parent.Name.String(), columnList(parent, key.ParentColumns),
+				string(cmp.Or(key.OnDelete, "NO ACTION")), string(cmp.Or(key.OnUpdate, "NO ACTION")))
+		}
+	}
+	return TextRows(constraintFields, rows)
+}
+
+var sequenceFields = []schema.Field{
+	textField("sequence_name"), textField("type"), field("start_value", schema.Int8), field("increment", schema.Int8),
+	field("min_value", schema.Int8), field("max_value", schema.Int8), field("cycle", schema.Bool), field("last_value", schema.Int8),
+	textField("table_name"), textField("column_name"),
+}
+
+func sequenceRows(_ context.Context, snapshot *catalog.Snapshot) (batch.Reader, error) {
+	var rows [][]string
+	number := func(n int64) string { return strconv.FormatInt(n, 10) }
+	for _, q := range snapshot.Sequences() {
+		last, table, column := Null, Null, Null
+		if counter := snapshot.Counter(q); counter.Used {
+			last = number(counter.Value)
+		}
+		if t := snapshot.TableByID(q.Table); t != nil {
+			table, column = t.Name.String(), columnList(t, []schema.ColumnID{q.Column})
+		}
+		rows = append(rows, []string{
+			q.Name.String(), schema.Of(q.Kind).String(), number(q.Start), number(q.Increment),
+			number(q.Min), number(q.Max), strconv.FormatBool(q.Cycle), last, table, column,
+		})
+	}
+	return TextRows(sequenceFields, rows)
+}
+
 var columnFields = []schema.Field{
 	textField("table_name"), textField("schema_name"), textField("name"), field("position", schema.Int4),
-	textField("column_name"), textField("type"), field("not_null", schema.Bool), textField("default"),
+	textField("column_name"), textField("type"), field("not_null", schema.Bool), textField("default"), textField("identity"),
 }
 
 func columnRows(_ context.Context, snapshot *catalog.Snapshot) (batch.Reader, error) {
@@ -69,12 +164,14 @@ func columnRows(_ context.Context, snapshot *catalog.Snapshot) (batch.Reader, er
 	add := func(name schema.Name, i int, c schema.Column) {
 		rows = append(rows, []string{
 			name.String(), name.Schema, name.Name, strconv.Itoa(i + 1),
-			c.Name, c.Type.String(), strconv.FormatBool(c.NotNull), cmp.Or(c.Default, Null),
+			c.Name, c.Type.String(), strconv.FormatBool(c.NotNull), cmp.Or(c.Default, Null), cmp.Or(string(c.Identity), Null),
 		})
 	}
 	for _, t := range snapshot.Tables() {
 		for i, c := range t.Columns {
-			add(t.Name, i, c)
+			if t.Index == nil {
+				add(t.Name, i, c)
+			}
 		}
 	}
 	for _, v := range snapshot.Views() {

@@ -21,6 +21,9 @@ type transaction struct {
 	set *change.Set
 	// The session's settings after a rollback, and after a commit.
 	before, after settings.Values
+	// atFailure has the modes that AND CHAIN carries on from a transaction that has failed.
+	atFailure  settings.Values
+	savepoints []savepoint // oldest first
 }
 
 // The protocol's transaction statuses.
@@ -41,15 +44,22 @@ func (s *Session) Status() byte {
 	return inBlock
 }
 
-// Fail discards the transaction after an error. A block then refuses statements until it is ended.
+// Fail discards the transaction after an error, or what followed its last
+// savepoint. A block then refuses statements until it is ended or rolled back.
 func (s *Session) Fail() {
 	defer s.report()
 	s.final = false
-	block := s.Status() != idle
-	s.rollback()
-	if block {
+	if s.Status() == inFailed {
+		return
+	}
+	block, atFailure := s.Status() != idle, s.settings
+	if block && len(s.tx.savepoints) > 0 {
+		s.rollBackTo(len(s.tx.savepoints) - 1)
+	} else if s.rollback(); block {
 		s.begin(time.Now())
-		s.tx.block, s.tx.failed = true, true
+	}
+	if block {
+		s.tx.block, s.tx.failed, s.tx.atFailure = true, true, atFailure
 	}
 }
 
@@ -100,7 +110,7 @@ func (s *Session) rollback() {
 
 func (s *Session) checkNotFailed(st sql.Statement) error {
 	switch st.Node.GetTransactionStmt().GetKind() {
-	case pg_query.TransactionStmtKind_TRANS_STMT_COMMIT, pg_query.TransactionStmtKind_TRANS_STMT_ROLLBACK:
+	case pg_query.TransactionStmtKind_TRANS_STMT_COMMIT, pg_query.TransactionStmtKind_TRANS_STMT_ROLLBACK, pg_query.TransactionStmtKind_TRANS_STMT_ROLLBACK_TO:
 		return nil
 	}
 	if s.Status() == inFailed {
@@ -117,8 +127,12 @@ func (c *call) transactionControl(ctx context.Context, st *pg_query.TransactionS
 		return tagged("START TRANSACTION"), c.beginBlock(st.Options)
 	case pg_query.TransactionStmtKind_TRANS_STMT_COMMIT, pg_query.TransactionStmtKind_TRANS_STMT_ROLLBACK:
 		return c.endBlock(ctx, st)
-	case pg_query.TransactionStmtKind_TRANS_STMT_SAVEPOINT, pg_query.TransactionStmtKind_TRANS_STMT_RELEASE, pg_query.TransactionStmtKind_TRANS_STMT_ROLLBACK_TO:
-		return nil, sqlerr.Unsupported("SAVEPOINT")
+	case pg_query.TransactionStmtKind_TRANS_STMT_SAVEPOINT:
+		return tagged("SAVEPOINT"), c.setSavepoint(ctx, st.SavepointName)
+	case pg_query.TransactionStmtKind_TRANS_STMT_RELEASE:
+		return tagged("RELEASE"), c.releaseSavepoint(st.SavepointName)
+	case pg_query.TransactionStmtKind_TRANS_STMT_ROLLBACK_TO:
+		return tagged("ROLLBACK"), c.returnToSavepoint(st.SavepointName)
 	}
 	return nil, sqlerr.Unsupported("PREPARE TRANSACTION")
 }
@@ -133,17 +147,50 @@ func (c *call) beginBlock(modes []*pg_query.Node) error {
 }
 
 func (c *call) endBlock(ctx context.Context, st *pg_query.TransactionStmt) (*Result, error) {
-	if st.Chain {
-		return nil, sqlerr.Unsupported("AND CHAIN")
-	}
-	if !c.tx.block {
-		c.warn(sqlerr.NoActiveSQLTransaction, "there is no transaction in progress")
+	command, modes := "COMMIT", c.settings
+	if c.tx.failed {
+		modes = c.tx.atFailure
 	}
 	if c.tx.failed || st.Kind == pg_query.TransactionStmtKind_TRANS_STMT_ROLLBACK {
-		c.rollback()
-		return tagged("ROLLBACK"), nil
+		command = "ROLLBACK"
 	}
-	return tagged("COMMIT"), c.commit(ctx)
+	if err := c.checkInBlock(command + " AND CHAIN"); err != nil && st.Chain {
+		return nil, err
+	} else if err != nil {
+		c.warn(sqlerr.NoActiveSQLTransaction, "there is no transaction in progress")
+	}
+	if command == "ROLLBACK" {
+		c.rollback()
+	} else if err := c.commit(ctx); err != nil {
+		return nil, err
+	}
+	if !st.Chain {
+		return tagged(command), nil
+	}
+	return tagged(command), c.chain(modes)
+}
+
+// chain begins a block with the modes of the last.
+func (c *call) chain(modes settings.Values) error {
+	c.begin(time.Now())
+	c.tx.block = true
+	for _, name := range []string{"transaction_isolation", "transaction_read_only", "transaction_deferrable"} {
+		mode, err := modes.Get(name)
+		if err == nil {
+			err = c.alter(false, func(v settings.Values) (settings.Values, error) { return v.Set(name, mode.Value) })
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *call) checkInBlock(command string) error {
+	if c.tx.block {
+		return nil
+	}
+	return sqlerr.New(sqlerr.NoActiveSQLTransaction, "%s can only be used in transaction blocks", command)
 }
 
 // checkAlone refuses a statement that could not be undone with the rest of its transaction.

@@ -2,8 +2,6 @@ package session
 
 import (
 	"context"
-	"fmt"
-	"strings"
 
 	"hyades/internal/batch"
 	"hyades/internal/catalog"
@@ -12,14 +10,14 @@ import (
 	"hyades/internal/schema"
 	"hyades/internal/session/change"
 	"hyades/internal/session/ddl"
-	"hyades/internal/sql"
 	"hyades/internal/sqlerr"
 )
 
 // view is the database as a statement sees it.
 type view struct {
 	ddl.Scope
-	env *dialect.Env
+	call *call
+	env  *dialect.Env
 	// set is the transaction's changes; nil for a read that is a transaction by itself.
 	set *change.Set
 	// notices are sent once the statement can no longer be retried.
@@ -27,7 +25,7 @@ type view struct {
 }
 
 func (c *call) newView(snapshot *catalog.Snapshot, set *change.Set) *view {
-	v := &view{Scope: ddl.NewScope(snapshot, c.settings.SearchPath(), c.manager.system), set: set}
+	v := &view{Scope: ddl.NewScope(snapshot, c.settings.SearchPath(), c.manager.system), call: c, set: set}
 	v.env = &dialect.Env{
 		// Not a method value, which would keep the scope from before the statement's own definitions.
 		Relation: func(schemaName, name string) (*schema.Table, *schema.View, error) { return v.Lookup(schemaName, name) },
@@ -38,6 +36,11 @@ func (c *call) newView(snapshot *catalog.Snapshot, set *change.Set) *view {
 			return setting.Value, err == nil
 		},
 		TransactionTime: c.started, StatementTime: c.started, Values: c.Values(),
+	}
+	v.env.Sequences = sequences{&v.Scope, c}
+	v.env.Locate = v.locate
+	if set != nil {
+		v.env.Watched = func(t *schema.Table) []int { return set.Snapshot().Watched(t) }
 	}
 	if c.tx != nil {
 		v.env.TransactionTime = c.tx.started
@@ -65,7 +68,7 @@ func (c *call) join(ctx context.Context) (v *view, err error) {
 			return nil, err
 		}
 	}
-	return c.newView(c.tx.set.Snapshot(), c.tx.set), nil
+	return c.newView(c.tx.set.Snapshot(), c.tx.set), c.tx.set.CheckAge()
 }
 
 // write calls evaluate to add to the transaction's changes. For a statement that
@@ -93,63 +96,37 @@ func (c *call) write(ctx context.Context, command string, evaluate func(*view) e
 	return nil
 }
 
-func (v *view) definer() *ddl.Definer {
-	return &ddl.Definer{Scope: v.Scope, Env: v.env, NewID: v.set.NewID}
-}
-
-// apply makes a definer's outcome part of the transaction, and of this view.
-func (v *view) apply(d *ddl.Definer) {
-	v.notices = append(v.notices, d.Notices...)
-	if d.Changed() {
-		v.set.Define(d.Delta)
-		v.Snapshot = v.set.Snapshot()
-	}
-}
-
 // request prepares a translated query for the executor.
-func (c *call) request(v *view, q *dialect.Query) (exec.Request, error) {
+func (c *call) request(ctx context.Context, v *view, q *dialect.Query) (exec.Request, error) {
+	req := v.committedRequest(q)
+	if v.set == nil {
+		return req, nil
+	}
+	err := v.set.Show(ctx, &req)
+	return req, err
+}
+
+// committedRequest is a request that does not yet see the transaction's own rows.
+func (v *view) committedRequest(q *dialect.Query) exec.Request {
+	c := v.call
 	req := exec.Request{
-		Snapshot: v.Snapshot, TimeZone: c.settings.TimeZone(), Volatile: q.Volatile,
+		Snapshot: v.Snapshot, SQL: q.SQL, Tables: q.Tables, TimeZone: c.settings.TimeZone(), Volatile: q.Volatile,
 		Cache: c.settings.Cache() && !q.Volatile && !q.Clock,
 	}
-	if v.set != nil {
-		req.Snapshot = v.set.Base()
-	}
-	empty := map[string]string{}
 	for _, t := range q.Tables {
-		switch {
-		case ddl.IsSystem(t.ID):
-			if req.Local == nil {
-				req.Local = map[schema.RelationID]func(context.Context) (batch.Reader, error){}
-			}
-			req.Local[t.ID] = func(ctx context.Context) (batch.Reader, error) { return c.manager.systemRows[t.ID](ctx, v.Snapshot) }
-			req.Cache = false
-		case v.set == nil:
-		case v.set.Wrote(t):
-			return req, sqlerr.Unsupported("reading table %q in a transaction that has written to it", t.Name).
-				WithDetail("UPDATE and DELETE read their table, and statements that are sent together are one transaction.").
-				WithHint("COMMIT first, or send the statements one at a time.")
-		case v.set.Fresh(t):
-			empty[t.ID.Hole()] = noRows(t)
+		if !ddl.IsSystem(t.ID) {
 			continue
 		}
-		req.Tables = append(req.Tables, t)
-	}
-	req.SQL = sql.Template(q.SQL.Fill(func(hole string) string {
-		if relation, ok := empty[hole]; ok {
-			return relation
+		if req.Local == nil {
+			req.Local = map[schema.RelationID]func(context.Context) (batch.Reader, error){}
 		}
-		return sql.Hole(hole)
-	}))
-	return req, nil
+		req.Local[t.ID] = func(ctx context.Context) (batch.Reader, error) { return c.manager.systemRows[t.ID](ctx, v.Snapshot) }
+		req.Cache = false
+	}
+	return req
 }
 
-// noRows stands in for a table that the transaction has created or truncated, and that no node has yet.
-func noRows(t *schema.Table) string {
-	var list strings.Builder
-	for _, column := range t.Columns {
-		fmt.Fprintf(&list, "CAST(NULL AS %s) AS %s, ", column.Type.Physical(), column.ID.Physical())
-	}
-	return fmt.Sprintf("(SELECT %s0::INTEGER AS %s, 0::BIGINT AS %s, 0::BIGINT AS %s WHERE false)",
-		list.String(), schema.ZoneColumn, schema.CommitColumn, schema.OrdinalColumn)
+// writer changes rows in the view's transaction.
+func (v *view) writer() change.Writer {
+	return change.Writer{Set: v.set, Env: v.env, TimeZone: v.call.settings.TimeZone(), Request: v.committedRequest}
 }

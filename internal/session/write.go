@@ -3,6 +3,7 @@ package session
 import (
 	"cmp"
 	"context"
+	"errors"
 	"math"
 	"slices"
 
@@ -13,34 +14,86 @@ import (
 	"hyades/internal/dialect"
 	"hyades/internal/schema"
 	"hyades/internal/session/change"
+	"hyades/internal/session/ddl"
 	"hyades/internal/sql"
 	"hyades/internal/sqlerr"
 )
 
 // modify is INSERT, UPDATE and DELETE.
 func (c *call) modify(ctx context.Context, node *pg_query.Node, kind change.Kind, command string) (*Result, error) {
-	var n int64
-	err := c.write(ctx, command, func(v *view) error {
+	if result, err := c.insertWithOthers(ctx, node.GetInsertStmt()); !errors.Is(err, change.ErrAlone) {
+		return result, err
+	}
+	return c.changeRows(ctx, command, command, func(v *view) (change.Outcome, []schema.Field, error) {
 		w, err := translate(node, v.env)
-		if err == nil {
-			n, err = c.writeRows(ctx, v, kind, w)
+		if err != nil {
+			return change.Outcome{}, nil, err
 		}
+		outcome, err := v.writer().Modify(ctx, kind, w)
+		return outcome, w.Returning, err
+	})
+}
+
+// insertWithOthers commits an INSERT of one row in a group with other sessions', or returns change.ErrAlone.
+func (c *call) insertWithOthers(ctx context.Context, st *pg_query.InsertStmt) (*Result, error) {
+	if st == nil || !c.alone || c.settings.ReadOnly() {
+		return nil, change.ErrAlone
+	}
+	// The group takes a fresh snapshot, and makes sure that it has these definitions.
+	v := c.newView(c.manager.cfg.Catalog.Latest(), nil)
+	row := dialect.InsertRow(st, v.env)
+	if row == nil {
+		return nil, change.ErrAlone
+	}
+	outcome, err := c.manager.inserts.Insert(ctx, c.manager.changes, v.writer(), row, v.Snapshot.Version)
+	return outcomeResult("INSERT", outcome, row.Returning), err
+}
+
+// lockRows is SELECT ... FOR UPDATE and the like.
+func (c *call) lockRows(ctx context.Context, st *pg_query.SelectStmt) (*Result, error) {
+	return c.changeRows(ctx, "SELECT "+dialect.LockName(st), "SELECT", func(v *view) (change.Outcome, []schema.Field, error) {
+		locking, err := dialect.SelectLocking(st, v.env)
+		if err != nil {
+			return change.Outcome{}, nil, err
+		}
+		if c.alone { // the locks would end at once
+			locking.Tables = nil
+		}
+		outcome, err := v.writer().Lock(ctx, locking)
+		return outcome, locking.Fields, err
+	})
+}
+
+// changeRows is write for a statement that counts rows, and may return them.
+func (c *call) changeRows(ctx context.Context, command, tag string, evaluate func(*view) (change.Outcome, []schema.Field, error)) (*Result, error) {
+	var outcome change.Outcome
+	var fields []schema.Field
+	discard := func() {
+		if outcome.Returned != nil {
+			outcome.Returned.Close()
+		}
+	}
+	err := c.write(ctx, command, func(v *view) (err error) {
+		discard() // of an attempt that lost
+		outcome, fields, err = evaluate(v)
 		return err
 	})
-	return counted(command, n), err
+	if err != nil {
+		discard()
+		return nil, err
+	}
+	return outcomeResult(tag, outcome, fields), nil
+}
+
+func outcomeResult(tag string, outcome change.Outcome, fields []schema.Field) *Result {
+	result := counted(tag, outcome.Rows)
+	result.Fields, result.Rows, result.held = fields, outcome.Returned, true
+	return result
 }
 
 func (c *call) writeRows(ctx context.Context, v *view, kind change.Kind, w *dialect.Write) (int64, error) {
-	req, err := c.request(v, w.Query)
-	if err != nil {
-		return 0, err
-	}
-	req.Cache = false
-	rows, err := c.manager.cfg.Executor.Query(ctx, req)
-	if err != nil {
-		return 0, err
-	}
-	return v.set.Write(ctx, kind, w.Table, rows)
+	outcome, err := v.writer().Modify(ctx, kind, w)
+	return outcome.Rows, err
 }
 
 // asCreateTable returns a CREATE TABLE AS SELECT, also for a SELECT INTO; nil for any other statement.
@@ -68,12 +121,14 @@ func leftmost(st *pg_query.SelectStmt) *pg_query.SelectStmt {
 func (c *call) createTableAs(ctx context.Context, st *pg_query.CreateTableAsStmt) (result *Result, err error) {
 	const command = "CREATE TABLE AS"
 	err = c.write(ctx, command, func(v *view) error {
-		d := v.definer()
-		w, err := d.CreateTableAs(st.Into, st.Query.GetSelectStmt(), st.IfNotExists)
+		var w *dialect.Write
+		err := v.define(ctx, func(d *ddl.Definer) (err error) {
+			w, err = d.CreateTableAs(st.Into, st.Query.GetSelectStmt(), st.IfNotExists)
+			return err
+		})
 		if err != nil {
 			return err
 		}
-		v.apply(d)
 		if w == nil || st.Into.SkipData {
 			result = tagged(command)
 			return nil

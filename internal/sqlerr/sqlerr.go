@@ -20,6 +20,10 @@ type Error struct {
 	// Column and Row (from 1) name the offending value of a bulk write, when known.
 	Column string `json:"column,omitempty"`
 	Row    int64  `json:"row,omitempty"`
+	// Schema, Table and Constraint name a constraint that was violated.
+	Schema     string `json:"schema,omitempty"`
+	Table      string `json:"table,omitempty"`
+	Constraint string `json:"constraint,omitempty"`
 	// Position is a byte offset into the query text, from 1; 0 when there is none.
 	Position int `json:"position,omitempty"`
 }

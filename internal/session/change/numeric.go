@@ -16,84 +16,46 @@ func hasBareNumeric(t *schema.Table) bool {
 	return slices.ContainsFunc(t.Columns, func(c schema.Column) bool { return c.Type.BareNumeric() })
 }
 
-// held is a set's changes to a table that has a bare NUMERIC column. They wait
-// until the commit, because the last value may need the whole table rewritten.
+// held is an edit of a table that has a bare NUMERIC column. It waits until its
+// last row, because that may need the whole table rewritten.
 type held struct {
-	table        *schema.Table
-	added, ended *spool
-	extents      []extent // of the added values, by column
+	table   *schema.Table
+	rows    *spool
+	extents []extent // of the added values, by column
 }
 
-var identitySchema = arrow.NewSchema([]arrow.Field{
-	{Name: schema.ZoneColumn, Type: arrow.PrimitiveTypes.Int32, Nullable: true},
-	{Name: schema.CommitColumn, Type: arrow.PrimitiveTypes.Int64, Nullable: true},
-	{Name: schema.OrdinalColumn, Type: arrow.PrimitiveTypes.Int64, Nullable: true},
-}, nil)
+func (h *held) close() { h.rows.close() }
 
-func newHeld(dir string, t *schema.Table) *held {
-	fields := make([]arrow.Field, len(t.Columns))
-	for i, c := range t.Columns {
-		fields[i] = arrow.Field{Name: c.ID.Physical(), Type: batch.InputType(c.Type), Nullable: true}
-	}
-	return &held{
-		table: t, extents: make([]extent, len(t.Columns)),
-		added: newSpool(dir, arrow.NewSchema(fields, nil)), ended: newSpool(dir, identitySchema),
-	}
-}
-
-func (h *held) close() {
-	h.added.close()
-	h.ended.close()
-}
-
-// take checks and keeps one statement's rows.
-func (h *held) take(kind Kind, rows batch.Reader) (n int64, err error) {
-	err = batch.Each(rows, func(rec arrow.RecordBatch) error {
-		before, first := n, 0
-		n += rec.NumRows()
-		if kind.identities {
-			first = identitySchema.NumFields()
-			if err := addColumns(h.ended, rec, 0, first); err != nil {
+// hold keeps and measures an edit's rows, and closes them.
+func (s *Set) hold(e edit, rows batch.Reader) (*held, error) {
+	h := &held{table: e.table, rows: newSpool(s.cfg.TempDir, rows.Schema()), extents: make([]extent, len(e.table.Columns))}
+	err := batch.Each(rows, func(rec arrow.RecordBatch) error {
+		for i, c := range e.table.Columns {
+			if row, err := h.measure(i, rec.Column(e.first+i)); err != nil {
+				err.Column, err.Row = c.Name, h.rows.rows+int64(row)+1
 				return err
 			}
 		}
-		if !kind.values {
-			return nil
-		}
-		for i, values := range rec.Columns()[first:] {
-			if row, err := h.check(i, values); err != nil {
-				err.Column, err.Row = h.table.Columns[i].Name, before+int64(row)+1
-				return err
-			}
-		}
-		return addColumns(h.added, rec, first, int(rec.NumCols()))
+		return h.rows.add(rec)
 	})
-	return n, err
-}
-
-func addColumns(to *spool, rec arrow.RecordBatch, from, until int) error {
-	part := array.NewRecordBatch(arrow.NewSchema(rec.Schema().Fields()[from:until], nil), rec.Columns()[from:until], rec.NumRows())
-	defer part.Release()
-	return to.add(part)
-}
-
-// check finds now what would otherwise fail only at the commit, and measures NUMERIC values.
-func (h *held) check(i int, values arrow.Array) (row int, _ *sqlerr.Error) {
-	column := h.table.Columns[i]
-	if !column.Type.BareNumeric() && (!column.NotNull || values.NullN() == 0) {
-		return 0, nil
+	if err != nil {
+		h.close()
+		return nil, err
 	}
-	for row := range values.Len() {
-		switch {
-		case values.IsNull(row) && column.NotNull:
-			return row, sqlerr.New(sqlerr.NotNullViolation, "null value in column %q of relation %q violates not-null constraint", column.Name, h.table.Name.Name)
-		case values.IsValid(row) && column.Type.BareNumeric():
-			if err := h.extents[i].include(values, row); err != nil {
-				return row, err
-			}
-			if err := h.extents[i].fits(column); err != nil {
-				return row, err
-			}
+	return h, nil
+}
+
+func (h *held) measure(i int, values arrow.Array) (row int, _ *sqlerr.Error) {
+	column := h.table.Columns[i]
+	for row := 0; column.Type.BareNumeric() && row < values.Len(); row++ {
+		if values.IsNull(row) {
+			continue
+		}
+		if err := h.extents[i].include(values, row); err != nil {
+			return row, err
+		}
+		if err := h.extents[i].fits(column); err != nil {
+			return row, err
 		}
 	}
 	return 0, nil

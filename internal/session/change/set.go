@@ -1,19 +1,19 @@
-// Package change gathers what a transaction writes. It takes rows as the
-// dialect gives them and hands them to the commit path as they are stored: with
-// their zones worked out, and with bare NUMERIC columns widened to hold them.
-// It knows nothing of statements or sessions.
+// Package change gathers what a transaction writes, and holds it to the tables'
+// constraints. It takes rows as the dialect gives them and hands them to the
+// commit path as they are stored: with their zones worked out, and with bare
+// NUMERIC columns widened to hold them. It knows nothing of sessions or of parse trees.
 package change
 
 import (
+	"cmp"
 	"context"
-	"maps"
-	"slices"
 
 	"hyades/internal/batch"
 	"hyades/internal/catalog"
 	"hyades/internal/commit"
 	"hyades/internal/engine"
 	"hyades/internal/exec"
+	"hyades/internal/replica"
 	"hyades/internal/schema"
 )
 
@@ -22,18 +22,18 @@ type Config struct {
 	Committer *commit.Committer
 	Executor  *exec.Executor
 	Engine    *engine.Engine
-	// TempDir takes the rows that wait for their columns' scales to be known.
+	// TempDir takes the rows that a statement must read twice.
 	TempDir string
 }
 
-// Set is changes that commit together. After an error it can only be aborted.
+// Set is changes that commit together. After an error it can only be aborted or rolled back.
 type Set struct {
 	cfg   Config
 	inner *commit.Set
 	base  *catalog.Snapshot
-	fresh map[schema.GenerationID]bool // created here, so no node has a file of them yet
-	wrote map[schema.GenerationID]bool
-	held  map[schema.RelationID]*held
+	start Savepoint
+	// touched includes every key that the set's statements have checked, for a commit that is in doubt.
+	touched sites
 	// loaded carries the input of Load from one attempt of Run to the next. It is nil outside Run.
 	loaded *loaded
 }
@@ -41,10 +41,9 @@ type Set struct {
 type loaded struct{ rows *held }
 
 func newSet(cfg Config, inner *commit.Set) *Set {
-	return &Set{
-		cfg: cfg, inner: inner, base: inner.Snapshot(),
-		fresh: map[schema.GenerationID]bool{}, wrote: map[schema.GenerationID]bool{}, held: map[schema.RelationID]*held{},
-	}
+	s := &Set{cfg: cfg, inner: inner, base: inner.Snapshot(), touched: sites{}}
+	inner.OnDoubt(s.recheck)
+	return s
 }
 
 // Run commits what evaluate does to a new set, and calls it again if the commit loses a conflict.
@@ -58,11 +57,7 @@ func Run(ctx context.Context, cfg Config, evaluate func(*Set) error) error {
 	return cfg.Committer.Run(ctx, func(inner *commit.Set) error {
 		s := newSet(cfg, inner)
 		s.loaded = &input
-		defer s.release()
-		if err := evaluate(s); err != nil {
-			return err
-		}
-		return s.flush(ctx)
+		return evaluate(s)
 	})
 }
 
@@ -72,161 +67,85 @@ func Begin(ctx context.Context, cfg Config) (*Set, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newSet(cfg, inner), nil
+	s := newSet(cfg, inner)
+	if s.start, err = s.Savepoint(ctx); err != nil {
+		s.Abort()
+		return nil, err
+	}
+	return s, nil
 }
 
 // Commit ends a set from Begin.
 func (s *Set) Commit(ctx context.Context) error {
-	if err := s.flush(ctx); err != nil {
+	if err := s.CheckAge(); err != nil {
 		s.Abort()
 		return err
 	}
-	s.release()
 	return s.inner.Commit(ctx)
 }
 
 // Abort discards a set from Begin.
-func (s *Set) Abort() {
-	s.release()
-	s.inner.Abort()
-}
+func (s *Set) Abort() { s.inner.Abort() }
 
-func (s *Set) release() {
-	for id := range s.held {
-		s.forget(id)
-	}
-}
+// CheckAge refuses a set whose snapshot is no longer kept.
+func (s *Set) CheckAge() error { return s.inner.CheckAge() }
 
-func (s *Set) forget(id schema.RelationID) {
-	if h := s.held[id]; h != nil && (s.loaded == nil || s.loaded.rows != h) {
-		h.close()
-	}
-	delete(s.held, id)
-}
+// Savepoint is a state of a set that it can return to.
+type Savepoint = commit.Savepoint
 
-// Snapshot returns what the set reads: its own definitions, but not its own rows.
+// Savepoint returns the set's present state.
+func (s *Set) Savepoint(ctx context.Context) (Savepoint, error) { return s.inner.Savepoint(ctx) }
+
+// RollBack discards all that was done since a savepoint, or for the zero one since Begin.
+func (s *Set) RollBack(to Savepoint) { s.inner.RollBack(cmp.Or(to, s.start)) }
+
+// Snapshot returns the set's snapshot, with its own definitions. Show adds its rows.
 func (s *Set) Snapshot() *catalog.Snapshot { return s.inner.Snapshot() }
 
-// Base returns the snapshot without the set's own definitions, which is all that other nodes know of.
+// Base returns the snapshot without the set's own definitions.
 func (s *Set) Base() *catalog.Snapshot { return s.base }
 
 // NewID returns a number that no relation or generation has had.
 func (s *Set) NewID() int64 { return s.inner.NewID() }
 
-// Fresh reports whether this set created t's generation, which is therefore empty in the snapshot.
-func (s *Set) Fresh(t *schema.Table) bool { return s.fresh[t.Generation] }
-
-// Wrote reports whether the set has changed rows of t, so that the snapshot no longer shows it truly.
-func (s *Set) Wrote(t *schema.Table) bool { return s.wrote[t.Generation] }
-
 // Define changes the catalog. Rows written to a table that it drops or starts anew are discarded.
-func (s *Set) Define(delta catalog.Delta) {
-	for _, t := range delta.PutTables {
-		if old := s.Snapshot().TableByID(t.ID); old == nil || old.Generation != t.Generation {
-			s.fresh[t.Generation] = true
-			s.forget(t.ID)
-		}
-	}
-	for _, id := range delta.Drop {
-		s.forget(id)
-	}
-	s.inner.Define(delta)
+func (s *Set) Define(delta catalog.Delta) { s.inner.Define(delta) }
+
+// Show makes a request see the set's definitions and rows, as they are now.
+func (s *Set) Show(ctx context.Context, req *exec.Request) error {
+	return s.showAt(ctx, s.Snapshot(), req)
 }
 
-// Kind says what the rows of a write hold.
-type Kind struct {
-	// identities: the first three columns name a row to end. values: the rest
-	// are a row to add, with every column as batch.InputType.
-	identities, values bool
-}
-
-// The kinds of write.
-var (
-	Insert = Kind{values: true}
-	Update = Kind{identities: true, values: true}
-	Delete = Kind{identities: true}
-)
-
-// Write adds a statement's rows to the set, closes them, and returns how many there were.
-func (s *Set) Write(ctx context.Context, kind Kind, t *schema.Table, rows batch.Reader) (n int64, err error) {
-	if hasBareNumeric(t) {
-		if s.held[t.ID] == nil {
-			s.held[t.ID] = newHeld(s.cfg.TempDir, t)
-		}
-		n, err = s.held[t.ID].take(kind, rows)
-	} else {
-		n, err = s.pass(ctx, kind, t, rows)
-	}
-	if n > 0 {
-		s.wrote[t.Generation] = true
-	}
-	return n, err
-}
-
-// Load is an Insert of rows that can be had only once, as a client's can. It
-// must be the only write of a Run.
-func (s *Set) Load(ctx context.Context, t *schema.Table, open func() (batch.Reader, error)) (int64, error) {
-	if s.loaded != nil && s.loaded.rows != nil {
-		h := s.loaded.rows
-		s.held[t.ID] = h
-		return h.added.rows, h.retarget(t)
-	}
-	rows, err := open()
-	if err != nil {
-		return 0, err
-	}
-	keep := s.loaded != nil && hasBareNumeric(t)
-	if !keep {
-		s.inner.Once()
-	}
-	n, err := s.Write(ctx, Insert, t, rows)
-	switch {
-	case keep && err == nil:
-		// A rewrite loses to any other write, and a long load should not fail for that.
-		s.loaded.rows = s.held[t.ID]
-	case keep:
-		s.inner.Once()
-	}
-	return n, err
-}
-
-// pass hands rows to the commit path. Every value must fit its column's scale.
-func (s *Set) pass(ctx context.Context, kind Kind, t *schema.Table, rows batch.Reader) (n int64, err error) {
-	if kind == Delete {
-		return s.inner.End(ctx, t, rows)
-	}
-	if t.ZoneBy != "" || hasBareNumeric(t) {
-		if rows, err = s.stored(ctx, kind, t, rows); err != nil {
-			return 0, err
-		}
-	}
-	if kind == Update {
-		return s.inner.Replace(ctx, t, rows)
-	}
-	return s.inner.Add(ctx, t, rows)
-}
-
-// flush hands over the rows that were held back, now that no more can come.
-func (s *Set) flush(ctx context.Context) error {
-	for _, id := range slices.Sorted(maps.Keys(s.held)) {
-		if err := s.flushTable(ctx, s.held[id]); err != nil {
-			return err
+func (s *Set) showAt(ctx context.Context, snapshot *catalog.Snapshot, req *exec.Request) error {
+	req.Snapshot, req.Cache = snapshot, req.Cache && snapshot == s.base
+	for _, read := range req.Tables {
+		for _, t := range append([]*schema.Table{read}, snapshot.Indexes(read.ID)...) {
+			overlay, err := s.inner.Overlay(ctx, t)
+			if err != nil {
+				return err
+			}
+			if overlay == nil {
+				continue
+			}
+			if req.Overlays == nil {
+				req.Overlays = map[schema.GenerationID]*replica.Overlay{}
+			}
+			req.Overlays[t.Generation], req.Cache = overlay, false
 		}
 	}
 	return nil
 }
 
-func (s *Set) flushTable(ctx context.Context, h *held) (err error) {
-	t := h.table
-	empty := s.Fresh(t) || s.Snapshot().Head(t.Generation).Rows == 0
-	switch wider := h.widened(empty); {
-	case wider != nil:
-		t, err = wider, s.rewrite(ctx, h, wider)
-	case h.ended.rows > 0:
-		_, err = s.pass(ctx, Delete, t, h.ended.reader())
+// query runs a request at a snapshot, with the set's own rows.
+func (s *Set) query(ctx context.Context, snapshot *catalog.Snapshot, req exec.Request) (batch.Reader, error) {
+	req.Cache = false
+	if err := s.showAt(ctx, snapshot, &req); err != nil {
+		return nil, err
 	}
-	if err == nil && h.added.rows > 0 {
-		_, err = s.pass(ctx, Insert, t, h.added.reader())
-	}
-	return err
+	return s.cfg.Executor.Query(ctx, req)
+}
+
+// isEmpty reports whether t surely has no rows.
+func (s *Set) isEmpty(t *schema.Table) bool {
+	return s.Snapshot().Head(t.Generation).Rows == 0 && !s.inner.Wrote(t)
 }

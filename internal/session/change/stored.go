@@ -1,103 +1,132 @@
 package change
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
 	"hyades/internal/batch"
-	"hyades/internal/catalog"
 	"hyades/internal/dialect"
-	"hyades/internal/exec"
 	"hyades/internal/schema"
-	"hyades/internal/sql"
 	"hyades/internal/sqlerr"
 )
 
 const identityColumns = schema.ZoneColumn + ", " + schema.CommitColumn + ", " + schema.OrdinalColumn
 
-// columnList names the columns of the rows of an Insert or an Update.
-func columnList(kind Kind, t *schema.Table) string {
-	var names []string
-	if kind.identities {
-		names = append(names, identityColumns)
-	}
-	for _, c := range t.Columns {
-		names = append(names, c.ID.Physical())
-	}
-	return strings.Join(names, ", ")
+func commas(list []string) string { return strings.Join(list, ", ") }
+
+func physical(columns []schema.Column) []string {
+	return each(columns, func(c schema.Column) string { return c.ID.Physical() })
 }
 
-// stored returns rows in the form that the commit path takes.
-func (s *Set) stored(ctx context.Context, kind Kind, t *schema.Table, rows batch.Reader) (batch.Reader, error) {
+func columnsByID(t *schema.Table, ids []schema.ColumnID) []schema.Column {
+	return each(t.Positions(ids), func(i int) schema.Column { return t.Columns[i] })
+}
+
+// admitted returns an edit's rows as they are stored. Reading fails at one that breaks NOT NULL or a CHECK.
+func (st *statement) admitted(ctx context.Context, e edit, rows batch.Reader) (_ batch.Reader, err error) {
+	t := e.table
+	// PostgreSQL tries them in this order.
+	checks := slices.SortedFunc(slices.Values(t.Checks), func(a, b schema.Check) int { return cmp.Compare(a.Name, b.Name) })
+	var broken strings.Builder
+	for i, check := range checks {
+		holds, err := dialect.CheckOf(t, check, st.Env)
+		if err != nil {
+			rows.Close()
+			return nil, err
+		}
+		fmt.Fprintf(&broken, "WHEN NOT %s THEN %d ", holds, i)
+	}
+	var more []string
+	if len(checks) > 0 {
+		more = append(more, "CASE "+broken.String()+"END AS broken")
+	}
+	if rows, err = st.Set.stored(ctx, e, rows, st.TimeZone, more...); err != nil {
+		return nil, err
+	}
+	var before int64
+	return observed(rows, func(rec arrow.RecordBatch) error {
+		row, err := firstUnfit(e, rec, checks)
+		if err == nil {
+			before += rec.NumRows()
+			return nil
+		}
+		err.Row = before + int64(row) + 1
+		values := rec.Columns()[e.first : e.first+len(t.Columns)]
+		return err.WithDetail("Failing row contains (%s).", shown(t.Columns, values, row, st.Env.Values))
+	}), nil
+}
+
+// firstUnfit finds the first row that has a NULL where it may not, or whose last column numbers a check.
+func firstUnfit(e edit, rec arrow.RecordBatch, checks []schema.Check) (first int, err *sqlerr.Error) {
+	t, first := e.table, int(rec.NumRows())
+	for i, c := range t.Columns {
+		values := rec.Column(e.first + i)
+		for row := 0; c.NotNull && values.NullN() > 0 && row < first; row++ {
+			if values.IsNull(row) {
+				first, err = row, violation(sqlerr.NotNullViolation, t, "", "null value in column %q of relation %q violates not-null constraint", c.Name, t.Name.Name)
+				err.Column = c.Name
+			}
+		}
+	}
+	if len(checks) == 0 {
+		return first, err
+	}
+	broken := rec.Column(int(rec.NumCols()) - 1).(*array.Int32)
+	for row := range first {
+		if broken.IsValid(row) {
+			name := checks[broken.Value(row)].Name
+			return row, violation(sqlerr.CheckViolation, t, name, "new row for relation %q violates check constraint %q", t.Name.Name, name)
+		}
+	}
+	return first, err
+}
+
+// stored gives an edit's rows their stored types, and follows them with the zone
+// if the table is zoned, and then with more expressions of the new values.
+func (s *Set) stored(ctx context.Context, e edit, rows batch.Reader, timeZone string, more ...string) (batch.Reader, error) {
+	t := e.table
+	if t.ZoneBy != "" {
+		zone, err := dialect.ZoneOf(t)
+		if err != nil {
+			rows.Close()
+			return nil, err
+		}
+		more = slices.Insert(more, 0, zone+" AS new_zone")
+	}
+	if len(more) == 0 && !hasBareNumeric(t) {
+		return rows, nil
+	}
+	var names, list []string
+	if e.ends {
+		names, list = []string{identityColumns}, []string{identityColumns}
+	}
+	cast := func(name string, c schema.Column) {
+		names, list = append(names, name), append(list, fmt.Sprintf("CAST(%[1]s AS %[2]s) AS %[1]s", name, c.Type.Physical()))
+	}
+	for _, i := range e.watched {
+		cast("old_"+t.Columns[i].ID.Physical(), t.Columns[i])
+	}
+	for _, c := range t.Columns {
+		cast(c.ID.Physical(), c)
+	}
 	input, err := s.cfg.Engine.Input(rows, 1)
 	if err != nil {
 		return nil, err
 	}
-	out, err := s.selectStored(ctx, kind, t, fmt.Sprintf("%s AS source(%s)", input.SQL(), columnList(kind, t)))
+	query := fmt.Sprintf("SELECT %s FROM %s AS source(%s)", commas(list), input.SQL(), commas(names))
+	if len(more) > 0 {
+		query = fmt.Sprintf("SELECT *, %s FROM (%s)", commas(more), query)
+	}
+	out, err := s.cfg.Engine.Query(ctx, timeZone, query)
 	if err != nil {
 		input.Close()
 		return nil, err
 	}
 	return batch.OnClose(out, input.Close), nil
-}
-
-// selectStored reads t's columns from a FROM clause as their stored types, followed by the zone if t is zoned.
-func (s *Set) selectStored(ctx context.Context, kind Kind, t *schema.Table, from string) (batch.Reader, error) {
-	var list []string
-	if kind.identities {
-		list = append(list, identityColumns)
-	}
-	for _, c := range t.Columns {
-		list = append(list, fmt.Sprintf("CAST(%[1]s AS %[2]s) AS %[1]s", c.ID.Physical(), c.Type.Physical()))
-	}
-	query := "SELECT " + strings.Join(list, ", ") + " FROM " + from
-	if t.ZoneBy != "" {
-		zone, err := dialect.ZoneOf(t)
-		if err != nil {
-			return nil, err
-		}
-		query = fmt.Sprintf("SELECT *, %s AS new_zone FROM (%s)", zone, query)
-	}
-	return s.cfg.Engine.Query(ctx, "UTC", query)
-}
-
-// rewrite makes wider a new generation of the held table, with the rows that the set has not ended.
-func (s *Set) rewrite(ctx context.Context, h *held, wider *schema.Table) error {
-	old := h.table
-	wider.Generation = schema.GenerationID(s.NewID())
-	if s.Fresh(old) {
-		s.inner.Define(catalog.Delta{PutTables: []*schema.Table{wider}})
-		return nil
-	}
-	s.inner.Rewrites(old)
-	s.inner.Define(catalog.Delta{PutTables: []*schema.Table{wider}})
-
-	columns := columnList(Update, old)
-	rows, err := s.cfg.Executor.Query(ctx, exec.Request{
-		Snapshot: s.base, Tables: []*schema.Table{old}, TimeZone: "UTC",
-		SQL: sql.Template("SELECT " + columns + " FROM " + sql.Hole(old.ID.Hole()) + " AS source"),
-	})
-	if err != nil {
-		return err
-	}
-	all, err := s.cfg.Engine.Input(rows, max(s.base.Head(old.Generation).Rows, h.ended.rows)+1)
-	if err != nil {
-		return err
-	}
-	defer all.Close()
-	ended, err := s.cfg.Engine.Input(h.ended.reader(), h.ended.rows)
-	if err != nil {
-		return err
-	}
-	defer ended.Close()
-	kept, err := s.selectStored(ctx, Insert, wider,
-		fmt.Sprintf("%s AS source(%s) ANTI JOIN %s AS ended USING (%s)", all.SQL(), columns, ended.SQL(), identityColumns))
-	if err == nil {
-		_, err = s.inner.Add(ctx, wider, kept)
-	}
-	if sqlerr.Is(err, sqlerr.NumericValueOutOfRange) {
-		return overflow().WithDetail("A value in table %q is too large for the scale that a new value needs.", old.Name)
-	}
-	return err
 }

@@ -1,6 +1,7 @@
 package ddl
 
 import (
+	"slices"
 	"strings"
 
 	pg_query "github.com/pganalyze/pg_query_go/v6"
@@ -11,21 +12,25 @@ import (
 	"hyades/internal/sqlerr"
 )
 
-// Definer works out what one statement does to the catalog.
+// Definer works out what one statement does to the catalog. Its Snapshot follows
+// its own changes, so that each part of a statement sees the parts before it.
 type Definer struct {
 	Scope
 	Env *dialect.Env
 	// NewID returns a number that no relation or generation has had.
-	NewID func() int64
-
-	// Delta and Notices are the statement's outcome.
-	Delta   catalog.Delta
+	NewID   func() int64
 	Notices []*sqlerr.Error
+
+	steps []Step
+	step  Step
+	// start is the snapshot before the present step, and touched what the step has changed since.
+	start   *catalog.Snapshot
+	touched map[schema.RelationID]bool
 }
 
-// Changed reports whether the statement has anything to commit.
-func (d *Definer) Changed() bool {
-	return len(d.Delta.CreateSchemas)+len(d.Delta.DropSchemas)+len(d.Delta.PutTables)+len(d.Delta.PutViews)+len(d.Delta.Drop) > 0
+// Relation is Lookup in the definer's snapshot as it is at the time of the call.
+func (d *Definer) Relation(schemaName, name string) (*schema.Table, *schema.View, error) {
+	return d.Lookup(schemaName, name)
 }
 
 // skip turns an error into a notice if the statement said IF [NOT] EXISTS.
@@ -51,31 +56,55 @@ func (d *Definer) CreateSchema(st *pg_query.CreateSchemaStmt) error {
 	case d.hasSchema(name) || isCatalogSchema(name):
 		return d.skip(st.IfNotExists, sqlerr.New(sqlerr.DuplicateSchema, "schema %q already exists", name), sqlerr.DuplicateSchema)
 	}
-	d.Delta.CreateSchemas = []string{name}
+	d.step.Delta.CreateSchemas = []string{name}
 	return nil
 }
 
-// Truncate is TRUNCATE. No table has a sequence or a foreign key, so RESTART
-// IDENTITY and CASCADE have nothing more to do.
+// Truncate is TRUNCATE.
 func (d *Definer) Truncate(st *pg_query.TruncateStmt) error {
-	seen := map[schema.RelationID]bool{}
+	var tables []*schema.Table
 	for _, node := range st.Relations {
 		t, err := d.Target(node.GetRangeVar())
 		if err != nil {
 			return err
 		}
-		if seen[t.ID] {
-			continue
+		if !slices.Contains(tables, t) {
+			tables = append(tables, t)
 		}
-		seen[t.ID] = true
-		t = t.Clone()
-		t.Generation = schema.GenerationID(d.NewID())
+	}
+	for i := 0; i < len(tables); i++ {
+		for _, r := range d.Snapshot.References(tables[i].ID) {
+			if slices.Contains(tables, r.Child) {
+				continue
+			}
+			if st.Behavior != pg_query.DropBehavior_DROP_CASCADE {
+				return sqlerr.New(sqlerr.FeatureNotSupported, "cannot truncate a table referenced in a foreign key constraint").
+					WithDetail("Table %q references %q.", r.Child.Name.Name, tables[i].Name.Name).
+					WithHint("Truncate table %q at the same time, or use TRUNCATE ... CASCADE.", r.Child.Name.Name)
+			}
+			d.notice("truncate cascades to table %q", r.Child.Name.Name)
+			tables = append(tables, r.Child)
+		}
+	}
+	for _, t := range tables {
+		t = d.edit(t.ID)
+		d.renew(t)
 		for i := range t.Columns {
 			t.Columns[i].Type = declared(t.Columns[i].Type)
 		}
-		d.Delta.PutTables = append(d.Delta.PutTables, t)
+		for _, q := range d.Snapshot.Owned(t.ID) {
+			if st.RestartSeqs {
+				restarted := *q
+				d.restart(&restarted, q.Start)
+				d.putSequence(&restarted)
+			}
+		}
 	}
 	return nil
+}
+
+func (d *Definer) notice(format string, args ...any) {
+	d.Notices = append(d.Notices, sqlerr.New(sqlerr.SuccessfulCompletion, format, args...))
 }
 
 // declared returns a type without the scale that a bare NUMERIC has grown to.

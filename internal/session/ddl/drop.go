@@ -1,77 +1,218 @@
 package ddl
 
 import (
-	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	pg_query "github.com/pganalyze/pg_query_go/v6"
 
+	"hyades/internal/catalog"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
 )
 
-// relation is a table or a view that a DROP reaches.
-type relation struct {
-	id   schema.RelationID
-	kind string
-	name schema.Name
-	// on describes the object through which the DROP reached this one.
-	on string
+// drop is all that goes when a statement drops something.
+type drop struct {
+	*Definer
+	targets []string // as the statement names them
+	// gone holds the relations that go. Those in waiting may have dependents that are not yet here.
+	gone    map[schema.RelationID]bool
+	waiting []schema.RelationID
+	keys    []droppedKey
+	// dependents go only with CASCADE, and parts are the changes to tables that stay.
+	dependents []dependent
+	parts      []func()
 }
 
-func tableRelation(t *schema.Table) relation { return relation{id: t.ID, kind: "table", name: t.Name} }
-func viewRelation(v *schema.View) relation   { return relation{id: v.ID, kind: "view", name: v.Name} }
+type dependent struct{ what, on string }
 
-func (r relation) String() string { return r.kind + " " + r.name.String() }
+func (d *Definer) newDrop(targets ...string) *drop {
+	return &drop{Definer: d, targets: targets, gone: map[schema.RelationID]bool{}}
+}
 
-// DropRelations is DROP TABLE or DROP VIEW, as kind is "table" or "view".
-func (d *Definer) DropRelations(st *pg_query.DropStmt, kind string) error {
-	var named []relation
-	var targets []string
-	for _, object := range st.Objects {
-		r, found, err := d.findToDrop(Names(object.GetList().GetItems()), kind, st.MissingOk)
+// relation drops a table, a view or a sequence, with all that is part of it.
+func (p *drop) relation(id schema.RelationID) {
+	if p.gone[id] {
+		return
+	}
+	p.gone[id], p.waiting = true, append(p.waiting, id)
+	for _, index := range p.Snapshot.Indexes(id) {
+		p.gone[index.ID] = true
+	}
+	for _, q := range p.Snapshot.Owned(id) {
+		p.relation(q.ID)
+	}
+}
+
+func (p *drop) dependent(id schema.RelationID, on string) {
+	if !p.gone[id] {
+		p.dependents = append(p.dependents, dependent{p.byID(id).String(), on})
+		p.relation(id)
+	}
+}
+
+// index drops an index or a key.
+func (p *drop) index(t *schema.Table, name string) {
+	if index := p.indexNamed(t, name); index != nil {
+		p.gone[index.ID] = true
+	}
+	p.parts = append(p.parts, func() {
+		t := p.edit(t.ID)
+		t.Keys = slices.DeleteFunc(t.Keys, func(k schema.Key) bool { return k.Name == name })
+		p.put(t)
+	})
+	if keyNamed(t, name) >= 0 {
+		p.keys = append(p.keys, droppedKey{t.ID, t.Keys[keyNamed(t, name)]})
+	}
+}
+
+type droppedKey struct {
+	table schema.RelationID
+	schema.Key
+}
+
+func (p *drop) foreignKey(r catalog.Reference, on string) {
+	what := "constraint " + r.Name + " on table " + r.Child.Name.String()
+	if !p.gone[r.Child.ID] && !slices.ContainsFunc(p.dependents, func(d dependent) bool { return d.what == what }) {
+		p.dependents = append(p.dependents, dependent{what, on})
+		p.parts = append(p.parts, func() { p.dropForeignKey(r.Child.ID, r.Name) })
+	}
+}
+
+// spread finds what depends on the things that go.
+func (p *drop) spread() {
+	for _, key := range p.keys {
+		keys := p.Snapshot.TableByID(key.table).Keys
+		for _, r := range p.Snapshot.References(key.table) {
+			// A foreign key rests on the first key that suits it.
+			if i := slices.IndexFunc(keys, func(k schema.Key) bool { return sameColumns(k.Columns, r.ParentColumns) }); keys[i].Name == key.Name {
+				p.foreignKey(r, "index "+key.Name)
+			}
+		}
+	}
+	for ; len(p.waiting) > 0; p.waiting = p.waiting[1:] {
+		o := p.byID(p.waiting[0])
+		for _, id := range p.Snapshot.UsedBy(o.id) {
+			if t := p.Snapshot.TableByID(id); t == nil {
+				p.dependent(id, o.String())
+			} else if !p.gone[id] {
+				p.defaults(t, o)
+			}
+		}
+		for _, r := range p.Snapshot.References(o.id) {
+			p.foreignKey(r, o.String())
+		}
+	}
+}
+
+// defaults drops those of a table's defaults that name a sequence.
+func (p *drop) defaults(t *schema.Table, sequence *object) {
+	for _, c := range t.Columns {
+		if slices.Contains(p.sequencesOf(c), p.Snapshot.SequenceByID(sequence.id)) {
+			p.dependents = append(p.dependents, dependent{"default value for column " + c.Name + " of table " + t.Name.String(), sequence.String()})
+			p.parts = append(p.parts, func() { columnOf(p.edit(t.ID), c.ID).Default = "" })
+		}
+	}
+}
+
+// finish drops it all, or refuses if there are dependents and the statement did not say CASCADE.
+func (p *drop) finish(behavior pg_query.DropBehavior) error {
+	p.spread()
+	switch n := len(p.dependents); {
+	case n == 0:
+	case behavior != pg_query.DropBehavior_DROP_CASCADE:
+		err := sqlerr.New(sqlerr.DependentObjectsStillExist, "cannot drop %s because other objects depend on it", p.targets[0])
+		if len(p.targets) > 1 {
+			err.Message = "cannot drop desired object(s) because other objects depend on them"
+		}
+		err.Detail = list(p.dependents, func(d dependent) string { return d.what + " depends on " + d.on })
+		return err.WithHint("Use DROP ... CASCADE to drop the dependent objects too.")
+	default:
+		notice := sqlerr.New(sqlerr.SuccessfulCompletion, "%s", list(p.dependents, func(d dependent) string { return "drop cascades to " + d.what }))
+		if n > 1 {
+			notice.Message, notice.Detail = fmt.Sprintf("drop cascades to %d other objects", n), notice.Message
+		}
+		p.Notices = append(p.Notices, notice)
+	}
+	p.remove(slices.Collect(maps.Keys(p.gone))...)
+	for _, part := range p.parts {
+		part()
+	}
+	return nil
+}
+
+// maxListed bounds the objects that one message names.
+const maxListed = 100
+
+func list(dependents []dependent, line func(dependent) string) string {
+	var lines []string
+	for _, d := range dependents[:min(len(dependents), maxListed)] {
+		lines = append(lines, line(d))
+	}
+	if more := len(dependents) - maxListed; more > 0 {
+		lines = append(lines, fmt.Sprintf("and %d other objects", more))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// DropRelations is DROP TABLE, VIEW, SEQUENCE or INDEX.
+func (d *Definer) DropRelations(st *pg_query.DropStmt) error {
+	doomed := d.newDrop()
+	for _, node := range st.Objects {
+		o, err := d.findToDrop(Names(node.GetList().GetItems()), kinds[st.RemoveType], st.MissingOk)
 		if err != nil {
 			return err
 		}
-		if found && !slices.Contains(d.Delta.Drop, r.id) {
-			named, targets = append(named, r), append(targets, r.String())
-			d.Delta.Drop = append(d.Delta.Drop, r.id)
+		if o == nil || slices.Contains(doomed.targets, o.String()) {
+			continue
+		}
+		doomed.targets = append(doomed.targets, o.String())
+		switch t, q := d.Snapshot.TableByID(o.id), d.Snapshot.SequenceByID(o.id); {
+		case o.kind == indexKind && keyNamed(t, o.name.Name) >= 0 && !t.Keys[keyNamed(t, o.name.Name)].IndexOnly:
+			return required(o, "constraint "+o.name.Name+" on table "+t.Name.String())
+		case o.kind == indexKind:
+			doomed.index(t, o.name.Name)
+		case q != nil && d.isIdentity(q):
+			owner := d.Snapshot.TableByID(q.Table)
+			return required(o, "column "+columnOf(owner, q.Column).Name+" of table "+owner.Name.String())
+		default:
+			doomed.relation(o.id)
 		}
 	}
-	return d.cascade(st, targets, d.dependents(named))
+	return doomed.finish(st.Behavior)
 }
 
-func (d *Definer) findToDrop(parts []string, kind string, missingOK bool) (r relation, found bool, err error) {
-	if len(parts) > 3 {
-		return r, false, sqlerr.New(sqlerr.SyntaxError, "improper relation name (too many dotted names): %s", strings.Join(parts, "."))
+func required(o *object, by string) error {
+	return sqlerr.New(sqlerr.DependentObjectsStillExist, "cannot drop %s because %s requires it", o, by).WithHint("You can drop %s instead.", by)
+}
+
+func (d *Definer) findToDrop(parts []string, want kind, missingOK bool) (*object, error) {
+	ref, err := dottedName(parts)
+	if err != nil {
+		return nil, err
 	}
-	parts = append(make([]string, 3-len(parts)), parts...)
-	ref := &pg_query.RangeVar{Catalogname: parts[0], Schemaname: parts[1], Relname: parts[2]}
-	t, v, err := d.find(ref)
+	o, err := d.findObject(ref)
 	switch {
 	case sqlerr.Is(err, sqlerr.InvalidSchemaName):
-		return r, false, d.skip(missingOK, sqlerr.From(err), sqlerr.SuccessfulCompletion)
+		return nil, d.skip(missingOK, sqlerr.From(err), sqlerr.SuccessfulCompletion)
 	case sqlerr.Is(err, sqlerr.UndefinedTable):
-		return r, false, d.skip(missingOK, sqlerr.New(sqlerr.UndefinedTable, "%s %q does not exist", kind, ref.Relname), sqlerr.SuccessfulCompletion)
-	case err != nil:
-		return r, false, err
-	case t != nil:
-		r, err = tableRelation(t), Writable(t)
-	default:
-		r = viewRelation(v)
+		missing := sqlerr.New(sqlerr.UndefinedTable, "%s %q does not exist", want, ref.Relname)
+		if want == indexKind {
+			missing.Code = sqlerr.UndefinedObject
+		}
+		return nil, d.skip(missingOK, missing, sqlerr.SuccessfulCompletion)
+	case err == nil && o.kind != want:
+		return nil, o.isNot(want).WithHint("Use DROP %s to remove %s.", strings.ToUpper(string(o.kind)), o.kind.withArticle())
 	}
-	if r.kind != kind {
-		err = sqlerr.New(sqlerr.WrongObjectType, "%q is not a %s", ref.Relname, kind).
-			WithHint("Use DROP %s to remove a %s.", strings.ToUpper(r.kind), r.kind)
-	}
-	return r, true, err
+	return o, err
 }
 
 // DropSchemas is DROP SCHEMA.
 func (d *Definer) DropSchemas(st *pg_query.DropStmt) error {
-	var targets []string
+	doomed := d.newDrop()
+	var schemas []string
 	for _, name := range Names(st.Objects) {
 		switch {
 		case name == schema.SystemSchema || isCatalogSchema(name):
@@ -80,87 +221,26 @@ func (d *Definer) DropSchemas(st *pg_query.DropStmt) error {
 			if err := d.skip(st.MissingOk, noSchema(name), sqlerr.SuccessfulCompletion); err != nil {
 				return err
 			}
-		case !slices.Contains(d.Delta.DropSchemas, name):
-			d.Delta.DropSchemas, targets = append(d.Delta.DropSchemas, name), append(targets, "schema "+name)
+		case !slices.Contains(schemas, name):
+			schemas, doomed.targets = append(schemas, name), append(doomed.targets, "schema "+name)
 		}
 	}
-	var inside []relation
-	add := func(r relation) {
-		if slices.Contains(d.Delta.DropSchemas, r.name.Schema) {
-			r.on = "schema " + r.name.Schema
-			inside = append(inside, r)
+	add := func(id schema.RelationID, name schema.Name) {
+		if slices.Contains(schemas, name.Schema) {
+			doomed.dependent(id, "schema "+name.Schema)
 		}
 	}
 	for _, t := range d.Snapshot.Tables() {
-		add(tableRelation(t))
+		if t.Index == nil {
+			add(t.ID, t.Name)
+		}
 	}
 	for _, v := range d.Snapshot.Views() {
-		add(viewRelation(v))
+		add(v.ID, v.Name)
 	}
-	slices.SortFunc(inside, func(a, b relation) int { return cmp.Compare(a.name.String(), b.name.String()) })
-	return d.cascade(st, targets, append(inside, d.dependents(inside)...))
-}
-
-// dependents returns the other views that are built on the roots, directly or not.
-func (s Scope) dependents(roots []relation) []relation {
-	users := map[schema.RelationID][]*schema.View{}
-	for _, v := range s.Snapshot.Views() {
-		for _, used := range v.Uses {
-			users[used] = append(users[used], v)
-		}
+	for _, q := range d.Snapshot.Sequences() {
+		add(q.ID, q.Name)
 	}
-	seen := map[schema.RelationID]bool{}
-	for _, r := range roots {
-		seen[r.id] = true
-	}
-	reached := slices.Clone(roots)
-	for i := 0; i < len(reached); i++ {
-		for _, v := range users[reached[i].id] {
-			if !seen[v.ID] {
-				seen[v.ID] = true
-				r := viewRelation(v)
-				r.on = reached[i].String()
-				reached = append(reached, r)
-			}
-		}
-	}
-	return reached[len(roots):]
-}
-
-// cascade drops the dependents of the targets, or refuses if the statement did not say CASCADE.
-func (d *Definer) cascade(st *pg_query.DropStmt, targets []string, dependents []relation) error {
-	if len(dependents) == 0 {
-		return nil
-	}
-	if st.Behavior != pg_query.DropBehavior_DROP_CASCADE {
-		err := sqlerr.New(sqlerr.DependentObjectsStillExist, "cannot drop %s because other objects depend on it", targets[0])
-		if len(targets) > 1 {
-			err.Message = "cannot drop desired object(s) because other objects depend on them"
-		}
-		err.Detail = list(dependents, func(r relation) string { return r.String() + " depends on " + r.on })
-		return err.WithHint("Use DROP ... CASCADE to drop the dependent objects too.")
-	}
-	for _, r := range dependents {
-		d.Delta.Drop = append(d.Delta.Drop, r.id)
-	}
-	notice := sqlerr.New(sqlerr.SuccessfulCompletion, "%s", list(dependents, func(r relation) string { return "drop cascades to " + r.String() }))
-	if len(dependents) > 1 {
-		notice.Message, notice.Detail = fmt.Sprintf("drop cascades to %d other objects", len(dependents)), notice.Message
-	}
-	d.Notices = append(d.Notices, notice)
-	return nil
-}
-
-// maxListed bounds the objects that one message names.
-const maxListed = 100
-
-func list(relations []relation, line func(relation) string) string {
-	var lines []string
-	for _, r := range relations[:min(len(relations), maxListed)] {
-		lines = append(lines, line(r))
-	}
-	if more := len(relations) - maxListed; more > 0 {
-		lines = append(lines, fmt.Sprintf("and %d other objects", more))
-	}
-	return strings.Join(lines, "\n")
+	d.step.Delta.DropSchemas = schemas
+	return doomed.finish(st.Behavior)
 }

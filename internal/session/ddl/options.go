@@ -1,6 +1,7 @@
 package ddl
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,16 +20,17 @@ import (
 const maxCopies = 64
 
 // tableOptions are the values of a WITH clause; empty when not given.
-type tableOptions struct{ hash, zone, zones, copies string }
+type tableOptions struct{ hash, zone, zones, copies, attach string }
 
-// place sets where a table's rows go from its WITH clause.
-func place(t *schema.Table, nodes []*pg_query.Node) error {
-	o, err := readOptions(nodes)
-	if err != nil {
-		return err
+// place sets where a table's rows go.
+func (d *Definer) place(t *schema.Table, o tableOptions) (err error) {
+	t.Layout, t.HashKey, t.ZoneBy = schema.Replicated, nil, ""
+	for i := range t.ForeignKeys {
+		t.ForeignKeys[i].Attaches = false
 	}
-	t.Layout = schema.Replicated
 	switch {
+	case o.attach != "":
+		return d.attach(t, o)
 	case o.zone != "" && (o.hash != "" || o.zones != ""):
 		return sqlerr.New(sqlerr.InvalidParameterValue, `option "zone" cannot be combined with "hash" or "zones"`).
 			WithDetail("The expression gives each row's zone, and a zone comes into being on first write.")
@@ -42,41 +44,103 @@ func place(t *schema.Table, nodes []*pg_query.Node) error {
 	if err != nil {
 		return err
 	}
+	return o.size(&t.Layout)
+}
+
+// size applies the options zones and copies.
+func (o tableOptions) size(layout *schema.Layout) (err error) {
 	if o.zones != "" {
-		if t.Layout.Zones, err = strconv.Atoi(o.zones); err != nil || t.Layout.Zones < 1 || t.Layout.Zones > schema.MaxZones {
+		if layout.Zones, err = strconv.Atoi(o.zones); err != nil || layout.Zones < 1 || layout.Zones > schema.MaxZones {
 			return invalidOption("zones", o.zones).WithDetail("It takes a number from 1 to %d.", schema.MaxZones)
 		}
 	}
 	if strings.EqualFold(o.copies, "all") {
-		t.Layout.Copies = schema.AllCopies
+		layout.Copies = schema.AllCopies
 	} else if o.copies != "" {
-		if t.Layout.Copies, err = strconv.Atoi(o.copies); err != nil || t.Layout.Copies < 1 || t.Layout.Copies > maxCopies {
+		if layout.Copies, err = strconv.Atoi(o.copies); err != nil || layout.Copies < 1 || layout.Copies > maxCopies {
 			return invalidOption("copies", o.copies).WithDetail("It takes 'all' or a number from 1 to %d.", maxCopies)
 		}
 	}
 	return nil
 }
 
+// optionsOf returns the fewest options that give a table its present placement.
+func (d *Definer) optionsOf(t *schema.Table) (o tableOptions) {
+	names := ColumnNames(t, t.HashKey)
+	for i, name := range names {
+		names[i] = sql.Ident(name)
+	}
+	o.hash, o.zone = strings.Join(names, ", "), t.ZoneBy
+	if parent := t.AttachedTo(); parent != 0 {
+		o.attach = dialect.Spell(d.Snapshot.TableByID(parent).Name)
+	}
+	if t.ZoneBy == "" && t.Layout.Zones != schema.DefaultZones {
+		o.zones = strconv.Itoa(t.Layout.Zones)
+	}
+	switch keyed := o.hash != "" || o.zone != ""; {
+	case keyed && t.Layout.Copies == schema.AllCopies:
+		o.copies = "all"
+	case keyed && t.Layout.Copies != schema.DefaultCopies, !keyed && t.Layout.Copies != schema.AllCopies:
+		o.copies = strconv.Itoa(t.Layout.Copies)
+	}
+	return o
+}
+
+// with returns the options after ALTER TABLE ... SET. A new way of placing rows takes over from the old one.
+func (o tableOptions) with(set tableOptions) (tableOptions, error) {
+	switch {
+	case set.attach != "":
+		return set, nil
+	case o.attach != "":
+		return o, sqlerr.New(sqlerr.InvalidParameterValue, "an attached table follows the placement of %s", o.attach).
+			WithHint("Change that table, or RESET (attach) first.")
+	case set.zone != "":
+		o.hash, o.zone, o.zones = "", set.zone, ""
+	case set.hash != "":
+		o.zone = ""
+	}
+	o.hash, o.zones, o.copies = cmp.Or(set.hash, o.hash), cmp.Or(set.zones, o.zones), cmp.Or(set.copies, o.copies)
+	return o, nil
+}
+
+// without returns the options after ALTER TABLE ... RESET.
+func (o tableOptions) without(nodes []*pg_query.Node) (tableOptions, error) {
+	was := o
+	for _, node := range nodes {
+		value, err := o.field(node.GetDefElem())
+		if err != nil {
+			return o, err
+		}
+		if node.GetDefElem().Arg != nil {
+			return o, sqlerr.New(sqlerr.SyntaxError, "RESET must not include values for parameters")
+		}
+		*value = ""
+	}
+	if o.attach != "" && o != was {
+		return o.with(tableOptions{})
+	}
+	return o, nil
+}
+
+func (o *tableOptions) field(option *pg_query.DefElem) (*string, error) {
+	name := option.Defname
+	if option.Defnamespace != "" {
+		name = option.Defnamespace + "." + name
+	}
+	if value := map[string]*string{"hash": &o.hash, "zone": &o.zone, "zones": &o.zones, "copies": &o.copies, "attach": &o.attach}[name]; value != nil {
+		return value, nil
+	}
+	return nil, sqlerr.New(sqlerr.InvalidParameterValue, "unrecognized parameter %q", name).
+		At(option.Location).WithHint("A table's options are hash, zone, zones, copies and attach.")
+}
+
 func readOptions(nodes []*pg_query.Node) (o tableOptions, err error) {
 	for _, node := range nodes {
 		option := node.GetDefElem()
 		name := option.Defname
-		if option.Defnamespace != "" {
-			name = option.Defnamespace + "." + name
-		}
-		var value *string
-		switch name {
-		case "hash":
-			value = &o.hash
-		case "zone":
-			value = &o.zone
-		case "zones":
-			value = &o.zones
-		case "copies":
-			value = &o.copies
-		default:
-			return o, sqlerr.New(sqlerr.InvalidParameterValue, "unrecognized parameter %q", name).
-				At(option.Location).WithHint("A table's options are hash, zone, zones and copies.")
+		value, err := o.field(option)
+		if err != nil {
+			return o, err
 		}
 		if *value != "" {
 			return o, sqlerr.New(sqlerr.InvalidParameterValue, "parameter %q specified more than once", name).At(option.Location)

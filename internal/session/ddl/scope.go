@@ -1,6 +1,6 @@
-// Package ddl resolves names, and turns CREATE, DROP and TRUNCATE into changes
-// of the catalog. It reads one snapshot and does no I/O; it knows nothing of
-// rows or of how a change is committed.
+// Package ddl resolves names, and turns CREATE, ALTER, DROP and TRUNCATE into
+// changes of the catalog, with what they need done to rows. It reads one snapshot
+// and does no I/O; it knows nothing of how rows are read or a change is committed.
 package ddl
 
 import (
@@ -42,16 +42,17 @@ func (s Scope) Lookup(schemaName, name string) (*schema.Table, *schema.View, err
 	if isCatalogSchema(schemaName) {
 		return nil, nil, sqlerr.Unsupported("%s.%s", schemaName, name).WithHint("See system.tables and system.columns.")
 	}
-	path := s.Path
-	if schemaName != "" {
-		path = []string{schemaName}
+	switch o := s.object(schema.Name{Schema: schemaName, Name: name}); {
+	case o == nil:
+		return nil, nil, nil
+	case o.kind == indexKind:
+		return nil, nil, sqlerr.New(sqlerr.WrongObjectType, "cannot open relation %q", name).WithDetail("This operation is not supported for indexes.")
+	case o.kind == sequenceKind:
+		return nil, nil, sqlerr.Unsupported("using sequence %q as a table", name).WithHint("See system.sequences.")
+	default:
+		t, v := s.at(o.name)
+		return t, v, nil
 	}
-	for _, in := range path {
-		if t, v := s.at(schema.Name{Schema: in, Name: name}); t != nil || v != nil {
-			return t, v, nil
-		}
-	}
-	return nil, nil, nil
 }
 
 func (s Scope) at(name schema.Name) (*schema.Table, *schema.View) {

@@ -1,8 +1,6 @@
 package ddl
 
 import (
-	"strings"
-
 	pg_query "github.com/pganalyze/pg_query_go/v6"
 
 	"hyades/internal/dialect"
@@ -26,20 +24,65 @@ func (d *Definer) CreateTable(st *pg_query.CreateStmt) error {
 	if t == nil {
 		return err
 	}
+	d.put(t)
+	var constraints []*pg_query.Constraint
+	var likes []*pg_query.TableLikeClause
 	for _, element := range st.TableElts {
 		switch e := element.Node.(type) {
 		case *pg_query.Node_ColumnDef:
-			err = d.addColumn(t, e.ColumnDef)
+			var own []*pg_query.Constraint
+			own, err = d.addColumn(t, e.ColumnDef)
+			constraints = append(constraints, own...)
 		case *pg_query.Node_TableLikeClause:
-			err = d.addLike(t, e.TableLikeClause)
+			likes, err = append(likes, e.TableLikeClause), d.likeColumns(t, e.TableLikeClause)
 		default:
-			err = refuseConstraint(element.GetConstraint())
+			constraints = append(constraints, element.GetConstraint())
+		}
+		if err == nil && len(t.Columns) > maxColumns {
+			err = checkColumnNames(ColumnNames(t, columnIDs(t.Columns)))
 		}
 		if err != nil {
 			return err
 		}
 	}
-	return d.putTable(t, st.Options)
+	return d.complete(t, st.Options, constraints, likes)
+}
+
+// complete gives a new table, which has its columns, all the rest.
+func (d *Definer) complete(t *schema.Table, options []*pg_query.Node, constraints []*pg_query.Constraint, likes []*pg_query.TableLikeClause) error {
+	if err := checkColumnNames(ColumnNames(t, columnIDs(t.Columns))); err != nil {
+		return err
+	}
+	o, err := readOptions(options)
+	if err != nil {
+		return err
+	}
+	if o.attach == "" {
+		err = d.place(t, o)
+	} else if name, _ := dialect.ParseName(o.attach); name.Name != "" {
+		// Attaching needs the keys, whose indexes need the layout.
+		if parent, _, _ := d.Lookup(name.Schema, name.Name); parent != nil {
+			t.Layout = parent.Layout
+		}
+	}
+	if err == nil {
+		err = d.addKeys(t, constraints)
+	}
+	for _, like := range likes {
+		if err == nil {
+			err = d.likeConstraints(t, like)
+		}
+	}
+	if err == nil {
+		err = d.addRules(t, constraints)
+	}
+	if err == nil && o.attach != "" {
+		err = d.place(t, o)
+	}
+	if err != nil {
+		return err
+	}
+	return d.indexKeys(t)
 }
 
 // CreateTableAs is CREATE TABLE AS and SELECT INTO. It returns the query for the
@@ -57,12 +100,13 @@ func (d *Definer) CreateTableAs(into *pg_query.IntoClause, query *pg_query.Selec
 		return nil, sqlerr.New(sqlerr.SyntaxError, "too many column names were specified")
 	}
 	for _, field := range q.Fields {
-		t.Columns = append(t.Columns, schema.Column{Name: field.Name, Type: declared(field.Type)})
+		appendColumn(t, schema.Column{Name: field.Name, Type: declared(field.Type)})
 	}
 	for i, name := range Names(into.ColNames) {
 		t.Columns[i].Name = name
 	}
-	return &dialect.Write{Table: t, Query: q}, d.putTable(t, into.Options)
+	d.put(t)
+	return &dialect.Write{Table: t, Query: q}, d.complete(t, into.Options, nil, nil)
 }
 
 // newTable returns a table that has only its name, or nil if there is none to create.
@@ -78,110 +122,90 @@ func (d *Definer) newTable(into *pg_query.IntoClause, ifNotExists bool) (*schema
 	case into.AccessMethod != "":
 		return nil, sqlerr.Unsupported("CREATE TABLE ... USING")
 	}
-	if t, v := d.at(name); t != nil || v != nil {
+	if d.Snapshot.Taken(name) {
 		return nil, d.skip(ifNotExists, alreadyExists(name), sqlerr.DuplicateTable)
 	}
 	return &schema.Table{ID: schema.RelationID(d.NewID()), Generation: schema.GenerationID(d.NewID()), Name: name}, nil
 }
 
-func (d *Definer) putTable(t *schema.Table, options []*pg_query.Node) error {
-	names := make([]string, len(t.Columns))
-	for i := range t.Columns {
-		t.Columns[i].ID = schema.ColumnID(i + 1)
-		names[i] = t.Columns[i].Name
-	}
-	if err := checkColumnNames(names); err != nil {
-		return err
-	}
-	if err := place(t, options); err != nil {
-		return err
-	}
-	d.Delta.PutTables = append(d.Delta.PutTables, t)
-	return nil
+// LIKE's options. The others name things that no table has.
+const (
+	likeChecks   = 1 << 2
+	likeDefaults = 1 << 3
+	likeIdentity = 1 << 5
+	likeIndexes  = 1 << 6
+)
+
+// likeSource returns the table or view that LIKE names, which is never the table being made.
+func (d *Definer) likeSource(like *pg_query.TableLikeClause) (*schema.Table, *schema.View, error) {
+	before := d.Scope
+	before.Snapshot = d.start
+	return before.find(like.Relation)
 }
 
-func (d *Definer) addColumn(t *schema.Table, def *pg_query.ColumnDef) (err error) {
-	switch {
-	case def.CollClause != nil && !isByteOrder(Names(def.CollClause.Collname)):
-		return sqlerr.Unsupported("COLLATE %q", strings.Join(Names(def.CollClause.Collname), ".")).
-			At(def.CollClause.Location).WithHint("Text is ordered as in C.UTF-8.")
-	case def.Compression != "" || def.StorageName != "" || len(def.Fdwoptions) > 0:
-		return sqlerr.Unsupported("a column's COMPRESSION, STORAGE or OPTIONS").At(def.Location)
-	}
-	column := schema.Column{Name: def.Colname}
-	if column.Type, err = dialect.ResolveType(def.TypeName); err != nil {
-		return err
-	}
-	var nullable, defaulted bool
-	for _, node := range def.Constraints {
-		switch c := node.GetConstraint(); c.Contype {
-		case pg_query.ConstrType_CONSTR_NULL:
-			nullable = true
-		case pg_query.ConstrType_CONSTR_NOTNULL:
-			column.NotNull = true
-		case pg_query.ConstrType_CONSTR_DEFAULT:
-			if defaulted {
-				return sqlerr.New(sqlerr.SyntaxError, "multiple default values specified for column %q of table %q", def.Colname, t.Name.Name).At(c.Location)
-			}
-			defaulted = true
-			if column.Default, err = dialect.DefineDefault(c.RawExpr, column.Type, d.Env); err != nil {
-				return err
-			}
-		default:
-			return refuseConstraint(c)
-		}
-	}
-	if nullable && column.NotNull {
-		return sqlerr.New(sqlerr.SyntaxError, "conflicting NULL/NOT NULL declarations for column %q of table %q", def.Colname, t.Name.Name).At(def.Location)
-	}
-	t.Columns = append(t.Columns, column)
-	return nil
-}
-
-// isByteOrder reports whether a collation is the one that all text has.
-func isByteOrder(collation []string) bool {
-	name := strings.TrimPrefix(strings.Join(collation, "."), "pg_catalog.")
-	return name == "default" || name == "C.UTF-8" || name == "C.utf8"
-}
-
-var constraintNames = map[pg_query.ConstrType]string{
-	pg_query.ConstrType_CONSTR_PRIMARY:   "PRIMARY KEY",
-	pg_query.ConstrType_CONSTR_UNIQUE:    "UNIQUE",
-	pg_query.ConstrType_CONSTR_CHECK:     "CHECK",
-	pg_query.ConstrType_CONSTR_FOREIGN:   "FOREIGN KEY",
-	pg_query.ConstrType_CONSTR_EXCLUSION: "EXCLUDE",
-	pg_query.ConstrType_CONSTR_IDENTITY:  "GENERATED ... AS IDENTITY",
-	pg_query.ConstrType_CONSTR_GENERATED: "a generated column",
-}
-
-func refuseConstraint(c *pg_query.Constraint) error {
-	name, ok := constraintNames[c.GetContype()]
-	if !ok {
-		name = "a deferrable constraint"
-	}
-	return sqlerr.Unsupported("%s", name).At(c.GetLocation()).WithHint("A column can have NOT NULL and DEFAULT.")
-}
-
-// likeDefaults is INCLUDING DEFAULTS among LIKE's options. The others name things that no table has.
-const likeDefaults = 1 << 3
-
-func (d *Definer) addLike(t *schema.Table, like *pg_query.TableLikeClause) error {
-	table, view, err := d.find(like.Relation)
+func (d *Definer) likeColumns(t *schema.Table, like *pg_query.TableLikeClause) error {
+	table, view, err := d.likeSource(like)
 	if err != nil {
 		return err
 	}
 	if view != nil {
 		for _, field := range view.Columns {
-			t.Columns = append(t.Columns, schema.Column{Name: field.Name, Type: declared(field.Type)})
+			appendColumn(t, schema.Column{Name: field.Name, Type: declared(field.Type)})
 		}
 		return nil
 	}
-	for _, column := range table.Columns {
-		column.Type = declared(column.Type)
-		if like.Options&likeDefaults == 0 {
-			column.Default = ""
+	for _, source := range table.Columns {
+		c := appendColumn(t, schema.Column{Name: source.Name, Type: declared(source.Type), NotNull: source.NotNull})
+		switch {
+		case source.Identity == "" && like.Options&likeDefaults != 0:
+			c.Default = source.Default
+		case source.Identity != "" && like.Options&likeIdentity != 0:
+			q := *d.sequencesOf(source)[0]
+			q.ID, q.Name = schema.RelationID(d.NewID()), beside(t, d.relationName(t, []string{c.Name}, "seq"))
+			d.restart(&q, q.Start)
+			c.Identity = source.Identity
+			d.own(t, c, &q)
 		}
-		t.Columns = append(t.Columns, column)
+	}
+	return nil
+}
+
+func (d *Definer) likeConstraints(t *schema.Table, like *pg_query.TableLikeClause) error {
+	source, _, err := d.likeSource(like)
+	if source == nil {
+		return err
+	}
+	if like.Options&likeChecks != 0 {
+		for _, check := range source.Checks {
+			if err := checkConstraintName(t, check.Name); err != nil {
+				return err
+			}
+			t.Checks = append(t.Checks, check)
+		}
+		sortChecks(t)
+	}
+	if like.Options&likeIndexes == 0 {
+		return nil
+	}
+	var specs []indexSpec
+	included := func(index *schema.Table) []string {
+		if index == nil {
+			return nil
+		}
+		return ColumnNames(index, columnIDs(index.Columns[1+len(index.Index.Key):]))
+	}
+	for _, key := range source.Keys {
+		specs = append(specs, indexSpec{columns: ColumnNames(source, key.Columns), included: included(d.indexNamed(source, key.Name)), key: &key})
+	}
+	for _, index := range d.Snapshot.Indexes(source.ID) {
+		if keyNamed(source, index.Name.Name) < 0 {
+			specs = append(specs, indexSpec{columns: ColumnNames(source, index.Index.Key), included: included(index)})
+		}
+	}
+	for _, spec := range specs {
+		if err := d.addIndex(t, spec); err != nil {
+			return err
+		}
 	}
 	return nil
 }

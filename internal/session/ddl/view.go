@@ -33,12 +33,12 @@ func (d *Definer) CreateView(st *pg_query.ViewStmt) error {
 	if err := checkColumnNames(names); err != nil {
 		return err
 	}
-	switch table, old := d.at(name); {
-	case table == nil && old == nil:
+	switch old := d.Snapshot.View(name); {
+	case !d.Snapshot.Taken(name):
 		v.ID = schema.RelationID(d.NewID())
 	case !st.Replace:
 		return alreadyExists(name)
-	case table != nil:
+	case old == nil:
 		return sqlerr.New(sqlerr.WrongObjectType, "%q is not a view", name.Name)
 	default:
 		v.ID = old.ID
@@ -46,7 +46,7 @@ func (d *Definer) CreateView(st *pg_query.ViewStmt) error {
 			return err
 		}
 	}
-	d.Delta.PutViews = append(d.Delta.PutViews, v)
+	d.putView(v)
 	return nil
 }
 
@@ -63,11 +63,9 @@ func (d *Definer) checkReplacement(old, v *schema.View) error {
 			return sqlerr.New(sqlerr.InvalidTableDefinition, "cannot change data type of view column %q from %s to %s", was.Name, was.Type, now.Type)
 		}
 	}
-	circular := slices.Contains(v.Uses, v.ID)
-	for _, above := range d.dependents([]relation{viewRelation(old)}) {
-		circular = circular || slices.Contains(v.Uses, above.id)
-	}
-	if circular {
+	above := d.newDrop()
+	above.relation(v.ID)
+	if above.spread(); slices.ContainsFunc(v.Uses, func(id schema.RelationID) bool { return above.gone[id] }) {
 		return sqlerr.New(sqlerr.InvalidObjectDefinition, "view %q would be defined in terms of itself", v.Name.Name)
 	}
 	return nil

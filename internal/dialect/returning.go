@@ -1,0 +1,91 @@
+package dialect
+
+import (
+	"fmt"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"hyades/internal/schema"
+)
+
+// returning keeps the first columns of a write's rows, and adds those of
+// RETURNING, which sees the sources that are made from all of r's.
+func (b *binder) returning(w *Write, r *relation, list []*pg.Node, width int, sources func(inner []column) []*source) *relation {
+	if len(list) == 0 {
+		return r
+	}
+	alias := b.level.alias()
+	inner := r.under(alias)
+	b.level.visible, b.level.clause = sources(inner), "RETURNING"
+	q := &selection{}
+	b.listTargets(q, list)
+	b.bindTargets(q)
+	columns := inner[:width:width]
+	for _, t := range q.targets {
+		columns = append(columns, column{t.name, forClient(b.column(t.bound))})
+	}
+	out := &relation{fmt.Sprintf("SELECT %s FROM (%s) AS %s", selectSQL(exprsOf(columns)), r.sql, alias), outputs(columns)}
+	w.Returning = out.fields()[width:]
+	return out
+}
+
+// forClient pads a CHAR whose length the encoder will not know.
+func forClient(e expr) expr {
+	if e.Length == 0 {
+		e.sql = padded(e).sql
+	}
+	return e
+}
+
+// carry selects the columns of some sources if there is a RETURNING list to see
+// them, and returns what makes the same sources outside q.
+func (b *binder) carry(q *selection, sources []*source, returning []*pg.Node) func(inner []column) []*source {
+	if len(returning) == 0 {
+		return nil
+	}
+	next := len(q.targets)
+	for _, s := range sources {
+		q.add(exprsOf(s.columns)...)
+	}
+	return func(inner []column) []*source {
+		return each(sources, func(s *source) *source {
+			outside := &source{name: s.name, merged: s.merged, scalar: s.scalar, nullable: s.nullable}
+			for _, c := range s.columns {
+				outside.columns, next = append(outside.columns, column{c.name, inner[next].expr}), next+1
+			}
+			return outside
+		})
+	}
+}
+
+// writtenRow returns the row that a table is given, under the statement's name for it.
+func (b *binder) writtenRow(t *schema.Table, name *pg.RangeVar, values []column) *source {
+	s := &source{name: t.Name}
+	if name.Alias != nil {
+		s.name = schema.Name{Name: name.Alias.Aliasname}
+	}
+	for i, c := range t.Columns {
+		e := values[i].with(stored(c.Type), values[i].sql)
+		if c.Type.BareNumeric() { // it is text, and may need more than the column's scale
+			e.held = b.assigned[c.ID]
+			if !e.inexact() {
+				e.held.scale = max(e.held.scale, c.Type.Scale)
+			}
+			e = e.castTo(e.dataType)
+		}
+		s.columns = append(s.columns, column{c.Name, e})
+	}
+	return s
+}
+
+// noteAssigned widens the way that all of a bare NUMERIC column's new values can be held.
+func (b *binder) noteAssigned(c schema.Column, e expr) {
+	held, seen := b.assigned[c.ID]
+	switch {
+	case b.assigned == nil || seen && held.digits == 0:
+	case e.inexact():
+		b.assigned[c.ID] = decimal{}
+	default:
+		b.assigned[c.ID] = decimal{schema.MaxPrecision, max(held.scale, e.held.scale)}
+	}
+}

@@ -1,0 +1,31 @@
+package session
+
+import (
+	"hyades/internal/schema"
+	"hyades/internal/session/ddl"
+)
+
+// sequences is the dialect's way to the sequences of a scope.
+type sequences struct {
+	scope *ddl.Scope
+	call  *call
+}
+
+func (s sequences) Find(name schema.Name) (*schema.Sequence, error) { return s.scope.Sequence(name) }
+
+func (s sequences) Owned(table schema.RelationID, column schema.ColumnID) *schema.Sequence {
+	for _, q := range s.scope.Snapshot.Owned(table) {
+		if q.Column == column {
+			return q
+		}
+	}
+	return nil
+}
+
+func (s sequences) Handle(q *schema.Sequence, function string) (string, error) {
+	return s.call.drawn.Handle(q, s.call.alone), s.call.checkReadWrite(function + "()")
+}
+
+func (s sequences) Current(q *schema.Sequence) (int64, bool) { return s.call.drawn.Current(q.ID) }
+
+func (s sequences) Last() *schema.Sequence { return s.scope.Snapshot.SequenceByID(s.call.drawn.Last()) }
