@@ -81,7 +81,8 @@ func (w *randomWriter) condition(x string, depth int) string {
 	if w.IntN(2) == 0 {
 		return w.pick(
 			x+".k = "+w.number(), x+".k IN ("+w.key()+", "+w.number()+")", x+".k IS NULL", x+".k IS NULL OR "+x+".k = 1",
-			x+".k = 1 AND "+x+".s = 'a'", x+".k = 1 OR "+x+".j = 1", x+".k = 1.0", x+".k = 0.5", x+".k NOT IN (1, 2)",
+			x+".k = 1 AND "+x+".s = 'a'", x+".k = 1 OR "+x+".j = 1", x+".k = 1.0", x+".k = 0.5", x+".k BETWEEN -1 AND 2", x+".j = "+w.number(), x+".v IN (1, "+w.number()+")",
+			x+".k NOT IN (1, 2)",
 			w.column(x)+" > "+w.number(), x+".s <> 'a'", x+".s = "+w.word(),
 		)
 	}
@@ -162,12 +163,13 @@ func TestQueryRandom(t *testing.T) {
 				o.exec(t, fmt.Sprintf("CREATE TABLE %s (k %s, j INTEGER, s TEXT, v INTEGER); INSERT INTO %[1]s VALUES %[3]s", table.name, table.k, data.values()))
 				o.copyTo(t, conns[0], table.name, strings.Replace(table.options, "%s", layout, 1))
 			}
+			mustExec(t, conns[0], "CREATE INDEX ON a (j)", "CREATE INDEX ON b (v) INCLUDE (k, j, s)", "CREATE INDEX ON c (k) INCLUDE (v)", "CREATE INDEX ON z (s)")
 			seen := map[string]int{}
 			for n := range uint64(*randomQueries) {
 				seed := *randomSeed + n
 				query := (&randomWriter{Rand: rand.New(rand.NewPCG(seed, uint64(i))), joins: 3}).query(int(seed % 3))
 				plan := o.agree(t, conns[seed%3], fmt.Sprintf("/* seed %d */ %s", seed, query), false)
-				for _, sign := range []string{"Runs whole", ": broadcast", ": shuffle", ": keep in place", "partial aggregate", "Falls back"} {
+				for _, sign := range []string{"Runs whole", ": broadcast", ": shuffle", ": keep in place", "partial aggregate", "up in index", "Zones of index"} {
 					if strings.Contains(plan, sign) {
 						seen[sign]++
 					}

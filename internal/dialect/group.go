@@ -52,6 +52,18 @@ func (l *level) key(e expr) (expr, bool) {
 	return key, ok && e.constant == nil
 }
 
+// determines reports whether the keys include a table's primary key, so that its other columns have one value in a group.
+func (l *level) determines(s *source) bool {
+	if s.table == nil || l.sets != nil || len(l.keyColumns) == 0 {
+		return false
+	}
+	return slices.ContainsFunc(s.table.Keys, func(key schema.Key) bool {
+		return key.Primary && !slices.ContainsFunc(s.table.Positions(key.Columns), func(i int) bool {
+			return i < 0 || i >= len(s.columns) || l.keyColumns[s.columns[i].identity()].sql == ""
+		})
+	})
+}
+
 func (l *level) keyColumn(i int) expr {
 	return expr{sql: l.groupAlias() + ".k" + strconv.Itoa(i+1), dataType: l.keys[i].dataType, movable: true}
 }

@@ -231,6 +231,8 @@ func (b *binder) use(r reference) column {
 	r.movable = true
 	if key, ok := l.key(r.expr); ok {
 		r.expr = key
+	} else if l.clause.afterGrouping() && l.determines(r.source) {
+		r.expr = r.with(r.dataType, l.aggregate("any_value("+r.sql+")"))
 	} else if l.clause.afterGrouping() {
 		l.ungrouped = append(l.ungrouped, ungroupedColumn{r.source.name.Name, r.name, b.at})
 	}

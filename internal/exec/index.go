@@ -126,9 +126,9 @@ func among(column string, values []int64) string {
 	if len(values) == 0 {
 		return "false"
 	}
-	slices.Sort(values)
+	values = slices.Compact(slices.Sorted(slices.Values(values)))
 	return fmt.Sprintf("%s BETWEEN %d AND %d AND %[1]s IN (%[4]s)", column, values[0], values[len(values)-1],
-		listed(slices.Compact(values), func(v int64) string { return strconv.FormatInt(v, 10) }))
+		listed(values, func(v int64) string { return strconv.FormatInt(v, 10) }))
 }
 
 // cheaperByIndex plans the query again with each covering index, which is the

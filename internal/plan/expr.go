@@ -59,6 +59,17 @@ func (e expr) columns() []column {
 	return cols
 }
 
+// renamed returns e, which has no aggregate or window, with each of the columns from replaced by its like in to.
+func (e expr) renamed(from, to []column) expr {
+	e = slices.Clone(e)
+	for i, t := range e {
+		if e[i].kids = t.kids.renamed(from, to); t.kind == columnToken {
+			e[i].column = to[slices.Index(from, t.column)]
+		}
+	}
+	return e
+}
+
 // within reports whether e reads no column but the given ones.
 func (e expr) within(cols []column) bool {
 	return !e.has(func(t token) bool { return t.kind == columnToken && !slices.Contains(cols, t.column) })

@@ -180,13 +180,46 @@ func (q *Query) ZonesSQL(t *schema.Table, zones []schema.Zone) string {
 // allowedByAll returns constants that include every value of c for which all
 // of the conditions hold, or nothing if they do not limit c to a list.
 func (q *Query) allowedByAll(conds []expr, c column) []expr {
-	var best []expr
+	best := q.allowedByRange(conds, c)
 	for _, cond := range conds {
 		if values := q.allowed(cond, c); values != nil && (best == nil || len(values) < len(best)) {
 			best = values
 		}
 	}
 	return best
+}
+
+// maxRange bounds the integers of a range that are tried one by one.
+const maxRange = 64
+
+// allowedByRange lists the integers of a short range, which is also how the engine writes IN (3, 4, 5).
+func (q *Query) allowedByRange(conds []expr, c column) []expr {
+	if scale, exact := exactScale(q.types[c]); !exact || scale != 0 {
+		return nil
+	}
+	const unbounded = 1 << 61
+	low, high := int64(-unbounded), int64(unbounded)
+	for _, cond := range conds {
+		for _, operator := range []string{">", ">=", "<", "<="} {
+			operand, value, _ := cond.bare().cut(operator)
+			found, _ := q.types.uncast(operand).asColumn()
+			literal, typ, _ := value.asCast()
+			n, err := strconv.ParseInt(literal.String(), 10, 61)
+			if _, exact := exactScale(typ); found != c || !exact || err != nil {
+				continue
+			}
+			if operator[0] == '>' {
+				low = max(low, n)
+			} else {
+				high = min(high, n)
+			}
+		}
+	}
+	var values []expr
+	for n := low; n <= high && high-low < maxRange; n++ {
+		values = append(values, text("%d", n))
+	}
+	return values
 }
 
 func (q *Query) allowed(cond expr, c column) []expr {

@@ -36,7 +36,9 @@ func Read(original sql.Template, tables []*schema.Table, exported string, functi
 	if reason := attempt(func() { q.uses = r.findUses(tokens) }); reason != "" {
 		return Glance(original, tables, reason)
 	}
-	q.unknown = attempt(func() { q.root = r.query(tokens, nil) })
+	if q.unknown = attempt(func() { q.root = r.query(tokens, nil) }); q.unknown == "" {
+		r.refineUses()
+	}
 	return q
 }
 
@@ -66,6 +68,7 @@ func attempt(work func()) (reason string) {
 type reader struct {
 	*Query
 	functions Functions
+	scans     []*scan
 }
 
 // ctes maps the name of each CTE in scope to a maker of references to it.

@@ -70,7 +70,7 @@ func (r *reader) fromItem(e expr, in scope, named ctes) (node, expr) {
 		b = r.query(item, named)
 	case table != nil:
 		s := r.newScan(table)
-		b = branch{s, s.cols}
+		b, r.scans = branch{s, s.cols}, append(r.scans, s)
 	case len(item) == 1 && named[item[0].name()] != nil:
 		b = named[item[0].name()](len(names))
 	case slices.ContainsFunc(item, token.isParens):
@@ -106,7 +106,7 @@ func (r *reader) tableNamed(e expr) *schema.Table {
 
 func (r *reader) newScan(t *schema.Table) *scan {
 	stored := StoredColumns(t)
-	s := &scan{t, r.newColumns(len(stored))}
+	s := &scan{table: t, cols: r.newColumns(len(stored))}
 	for i, c := range stored {
 		r.types[s.cols[i]] = c.Type
 	}

@@ -113,9 +113,31 @@ type stack struct {
 }
 
 func (s *stack) filter(cond expr) {
-	if len(cond) > 0 {
-		s.top = &filter{s.top, cond.operands("AND")}
+	if len(cond) == 0 {
+		return
 	}
+	f := &filter{s.top, cond.operands("AND")}
+	if below := scanBelow(s.top); below != nil {
+		for _, c := range f.conds {
+			if c.within(below.cols) && !c.volatile() {
+				below.conds = append(below.conds, c)
+			}
+		}
+	}
+	s.top = f
+}
+
+// scanBelow returns the scan whose rows reach n one by one, if there is one.
+func scanBelow(n node) *scan {
+	switch n := n.(type) {
+	case *scan:
+		return n
+	case *filter:
+		return scanBelow(n.in)
+	case *project:
+		return scanBelow(n.in)
+	}
+	return nil
 }
 
 // define returns the column for e among defs, adding one if need be.

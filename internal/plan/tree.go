@@ -25,6 +25,8 @@ func (d def) String() string { return d.expr.String() + " AS " + d.column.String
 type scan struct {
 	table *schema.Table
 	cols  []column
+	// conds are those of the filters directly above, on nothing but cols.
+	conds []expr
 }
 
 // generator is VALUES or a table function. With an input, it runs for each of that input's rows.

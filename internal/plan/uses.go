@@ -63,6 +63,22 @@ func (r *reader) findUses(tokens expr) map[schema.RelationID]*use {
 	return uses
 }
 
+// refineUses takes the filters from the tree, which also has those that the
+// exporter wrote in a SELECT above the scan's own, as it does with IN and OR.
+func (r *reader) refineUses() {
+	for _, u := range r.uses {
+		u.filters = nil
+	}
+	for _, s := range r.scans {
+		u := r.uses[s.table.ID]
+		conds := make([]expr, len(s.conds))
+		for i, cond := range s.conds {
+			conds[i] = cond.renamed(s.cols, u.cols)
+		}
+		u.filters = append(u.filters, conds)
+	}
+}
+
 // Reads lists the columns of t that the query reads. It is empty when they are unknown.
 func (q *Query) Reads(t *schema.Table) []schema.ColumnID {
 	var ids []schema.ColumnID

@@ -11,6 +11,8 @@ SELECT g FROM t WHERE k = 7; -- => 3 -- plan: Runs whole; t \(1 of 12\)
 SELECT t.g, u.g FROM t JOIN u USING (k) WHERE k = 8; -- => 0|2 -- plan: t \(1 of 12\)
 SELECT a.g, b.s FROM t a JOIN t b ON a.k = b.k WHERE a.k = 8; -- => 0|8 -- plan: Runs whole; t \(1 of 12\)
 SELECT count(*) FROM t WHERE k IN (1, 2) OR k IS NULL; -- => 2 -- plan: t \([1-3] of 12\)
+SELECT count(*) FROM t WHERE (k = 1 OR k = 2) AND g > 1; -- => 1 -- plan: t \([12] of 12\)
+SELECT sum(k) FROM t WHERE k > -2 AND k <= 2; -- => 3 -- plan: t \([1-5] of 12\)
 SELECT count(*) FROM t WHERE k = 7.0; -- => 1 -- plan: t \(1 of 12\)
 SELECT count(*) FROM t WHERE k = 5000000000; -- => 0
 SELECT count(*) FROM t WHERE (k / 10.0)::int = 1; -- => 10 -- plan: t \(12 of 12\)
@@ -19,6 +21,7 @@ SELECT count(*) FROM t a, t b WHERE a.k = 1; -- => 100 -- plan: t \(12 of 12\)
 SELECT count(*) FROM t WHERE false; -- => 0 -- plan: Runs whole; none
 CREATE TABLE money (k numeric(6, 2)) WITH (hash = 'k');
 INSERT INTO money SELECT k / 4.0 FROM generate_series(1, 40) k;
+SELECT count(*) FROM money WHERE k BETWEEN 1 AND 2; -- => 5
 SELECT count(*) FROM money WHERE k::int = 3; -- => 4 -- plan: 12 of 12
 SELECT count(*) FROM money JOIN t USING (k); -- => 10 -- plan: !shuffle; !broadcast
 SELECT count(*) FROM money m JOIN t ON m.k::int = t.k; -- => 39
@@ -91,6 +94,9 @@ SELECT sum(k::bigint * 90000000000000000), max(k::numeric(30, 0) * 1000000000000
 SELECT count(*) FROM t a JOIN t b ON (a.g - 1)::float8 * 0 = (b.g - 2)::float8 * 0 FULL JOIN u ON (a.g - 1)::float8 * 0 = u.k - 2::float8; -- => 10049
 SELECT count(*) FROM (SELECT make_interval(days => g) i FROM t) a FULL JOIN (SELECT make_interval(hours => 24 * g) i FROM u) b USING (i); -- => 1275
 SELECT count(*) FROM (SELECT k::numeric(9, 1) FROM t INTERSECT ALL SELECT g FROM u) same; -- => 2
+
+-- Even a query that the engine cannot export sends only the rows and columns that it names.
+SELECT s FROM t WHERE g = 1 AND k > 90 ORDER BY k LIMIT (SELECT count(*) FROM u WHERE k = 2); -- => odd -- plan: Falls back; u \(1 of 12\)
 
 -- Writes read through the same plans.
 UPDATE t SET g = u.g + 10 FROM u WHERE u.k = t.k + 1;

@@ -9,6 +9,7 @@ import (
 	pg_query "github.com/pganalyze/pg_query_go/v6"
 
 	"hyades/internal/catalog"
+	"hyades/internal/dialect"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
 )
@@ -91,6 +92,9 @@ func (p *drop) spread() {
 				p.foreignKey(r, "index "+key.Name)
 			}
 		}
+		if key.Primary {
+			p.groupers(key)
+		}
 	}
 	for ; len(p.waiting) > 0; p.waiting = p.waiting[1:] {
 		o := p.byID(p.waiting[0])
@@ -103,6 +107,20 @@ func (p *drop) spread() {
 		}
 		for _, r := range p.Snapshot.References(o.id) {
 			p.foreignKey(r, o.String())
+		}
+	}
+}
+
+// groupers drops the views that group by a primary key and select other columns of its table.
+func (p *drop) groupers(key droppedKey) {
+	now := p.Snapshot
+	defer func() { p.Snapshot = now }()
+	keyless := now.TableByID(key.table).Clone()
+	keyless.Keys = nil
+	p.Snapshot = now.With(catalog.Delta{PutTables: []*schema.Table{keyless}})
+	for _, id := range now.UsedBy(key.table) {
+		if _, err := dialect.Meaning(now.ViewByID(id), p.Env); err != nil {
+			p.dependent(id, "constraint "+key.Name+" on table "+keyless.Name.String())
 		}
 	}
 }

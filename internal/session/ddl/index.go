@@ -3,6 +3,7 @@ package ddl
 import (
 	"cmp"
 	"slices"
+	"strconv"
 
 	pg_query "github.com/pganalyze/pg_query_go/v6"
 
@@ -114,7 +115,15 @@ func (d *Definer) addIndex(t *schema.Table, spec indexSpec) error {
 }
 
 func (d *Definer) indexName(t *schema.Table, spec indexSpec) (string, error) {
-	columns, constraint := slices.Concat(spec.columns, spec.included), spec.key != nil && !spec.key.IndexOnly
+	constraint := spec.key != nil && !spec.key.IndexOnly
+	var columns []string
+	for _, column := range slices.Concat(spec.columns, spec.included) {
+		name := column
+		for n := 1; slices.Contains(columns, name); n++ {
+			name = column + strconv.Itoa(n)
+		}
+		columns = append(columns, name)
+	}
 	switch {
 	case spec.name != "" && d.Snapshot.Taken(beside(t, spec.name)):
 		return "", alreadyExists(beside(t, spec.name))
