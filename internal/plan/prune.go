@@ -204,7 +204,7 @@ func (q *Query) allowedByRange(conds []expr, c column) []expr {
 			operand, value, _ := cond.bare().cut(operator)
 			found, _ := q.types.uncast(operand).asColumn()
 			literal, typ, _ := value.asCast()
-			n, err := strconv.ParseInt(literal.String(), 10, 61)
+			n, err := strconv.ParseInt(strings.Replace(literal.String(), "- ", "-", 1), 10, 61)
 			if _, exact := exactScale(typ); found != c || !exact || err != nil {
 				continue
 			}
