@@ -2,7 +2,7 @@
 // run, and prints each figure beside its target. It starts its own nodes, reaches
 // them only as a user would, and checks every answer that it times.
 //
-//	go run ./bench [flags] [tpch load memory hashed scaling cache lookups inserts tpcc churn]
+//	go run ./bench [flags] [tpch load memory hashed scaling cache lookups inserts tpcc churn extract scaleout]
 package main
 
 import (
@@ -71,6 +71,8 @@ var benchmarks = []benchmark{
 	{"inserts", (*bench).inserts},
 	{"tpcc", (*bench).tpcc},
 	{"churn", (*bench).churn},
+	{"extract", (*bench).extract},
+	{"scaleout", (*bench).scaleOut},
 }
 
 func main() {
@@ -107,7 +109,7 @@ func run(ctx context.Context) (err error) {
 	}
 	for _, name := range flag.Args() {
 		if !slices.ContainsFunc(benchmarks, func(known benchmark) bool { return known.name == name }) {
-			return fmt.Errorf("%q is not one of tpch, load, memory, hashed, scaling, cache, lookups, inserts, tpcc and churn (flags come before names)", name)
+			return fmt.Errorf("%q is not one of tpch, load, memory, hashed, scaling, cache, lookups, inserts, tpcc, churn, extract and scaleout (flags come before names)", name)
 		}
 	}
 	if _, err := os.Stat(b.program); err != nil {

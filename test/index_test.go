@@ -52,6 +52,15 @@ func TestIndexes(t *testing.T) {
 		}
 	})
 
+	t.Run("an index too large for the commit record", func(t *testing.T) {
+		mustExec(t, conn, "CREATE TABLE big WITH (hash = 'id') AS SELECT id, -id AS code FROM generate_series(1, 30000) id",
+			"BEGIN", "INSERT INTO big SELECT id, -id FROM generate_series(30001, 60000) id", "CREATE UNIQUE INDEX big_code ON big (code)",
+			"DELETE FROM big WHERE id % 2 = 0", "COMMIT")
+		wantText(t, conn, "SELECT state, sum(row_count) FROM system.zones WHERE table_name LIKE '%big_code' GROUP BY 1", "ready|60000")
+		wantError(t, conn, "INSERT INTO big VALUES (0, -7)", "23505", "big_code")
+		mustExec(t, conn, "INSERT INTO big VALUES (0, -8)")
+	})
+
 	t.Run("a lost index leaves its table readable", func(t *testing.T) {
 		mustExec(t, conn, "CREATE INDEX lone ON orders (note) WITH (copies = 1)")
 		c.Nodes[2].Kill()

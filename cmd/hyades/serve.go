@@ -17,21 +17,23 @@ import (
 // serveCommand is `hyades serve`. Its flags have no defaults here, because the
 // data directory remembers the last value of any that is left out.
 type serveCommand struct {
-	Data         string        `env:"HYADES_DATA" required:"" type:"path" placeholder:"DIR" help:"The node's data directory."`
-	Listen       string        `env:"HYADES_LISTEN" placeholder:"HOST:PORT" help:"Where to listen (default 127.0.0.1:7432). PORT is the PostgreSQL protocol, PORT+1 HTTP, and PORT+2 and PORT+3 are for peers."`
-	Advertise    string        `env:"HYADES_ADVERTISE" placeholder:"HOST" help:"The name by which others reach this node (default: the host of --listen)."`
-	Join         []string      `env:"HYADES_JOIN" placeholder:"HOST:PORT" help:"The --listen addresses of nodes of the cluster to join. Needs HYADES_CLUSTER_SECRET."`
-	Role         string        `env:"HYADES_ROLE" placeholder:"sync|async" help:"A sync node (the default) holds data; an async node adds read capacity."`
-	Name         string        `env:"HYADES_NAME" placeholder:"NAME" help:"The node's name in the cluster (default: its address)."`
-	Memory       string        `env:"HYADES_MEMORY" placeholder:"4GB" help:"The memory that the node may use (default: 80% of the machine's)."`
-	Threads      int           `env:"HYADES_THREADS" placeholder:"N" help:"Threads for queries (default: one for each core)."`
-	TLSCert      string        `env:"HYADES_TLS_CERT" name:"tls-cert" type:"path" placeholder:"FILE" help:"The certificate for clients, in PEM (default: self-signed). A renewal needs no restart."`
-	TLSKey       string        `env:"HYADES_TLS_KEY" name:"tls-key" type:"path" placeholder:"FILE" help:"The key of --tls-cert."`
-	KeepLog      time.Duration `env:"HYADES_KEEP_LOG" placeholder:"1m" help:"How long commit records are kept after they have been applied (default 1m)."`
-	ReplaceAfter time.Duration `env:"HYADES_REPLACE_AFTER" placeholder:"10m" help:"How long a node may be down before its copies are made again on the others (default 10m)."`
-	LogLevel     slog.Level    `env:"HYADES_LOG_LEVEL" default:"info" placeholder:"info" help:"debug, info, warn or error."`
-	LogFormat    string        `env:"HYADES_LOG_FORMAT" default:"text" enum:"text,json" placeholder:"text|json" help:"The format of the log on standard error."`
-	Config       string        `env:"HYADES_CONFIG" type:"path" placeholder:"FILE" help:"A TOML file whose keys are these flags. Flags and variables override it."`
+	Data          string        `env:"HYADES_DATA" required:"" type:"path" placeholder:"DIR" help:"The node's data directory."`
+	Listen        string        `env:"HYADES_LISTEN" placeholder:"HOST:PORT" help:"Where to listen (default 127.0.0.1:7432). PORT is the PostgreSQL protocol, PORT+1 HTTP, and PORT+2 and PORT+3 are for peers."`
+	Advertise     string        `env:"HYADES_ADVERTISE" placeholder:"HOST" help:"The name by which others reach this node (default: the host of --listen)."`
+	Join          []string      `env:"HYADES_JOIN" placeholder:"HOST:PORT" help:"The --listen addresses of nodes of the cluster to join. Needs HYADES_CLUSTER_SECRET."`
+	Role          string        `env:"HYADES_ROLE" placeholder:"sync|async" help:"A sync node (the default) holds data; an async node adds read capacity."`
+	Name          string        `env:"HYADES_NAME" placeholder:"NAME" help:"The node's name in the cluster (default: its address)."`
+	Memory        string        `env:"HYADES_MEMORY" placeholder:"4GB" help:"The memory that the node may use (default: 80% of the machine's)."`
+	Threads       int           `env:"HYADES_THREADS" placeholder:"N" help:"Threads for queries (default: one for each core)."`
+	SourceDir     string        `env:"HYADES_SOURCE_DIR" type:"path" placeholder:"DIR" help:"The directory under which file:// and sqlite: sources may lie (default: none)."`
+	MaxExtractAge time.Duration `env:"HYADES_MAX_EXTRACT_AGE" placeholder:"24h" help:"How long a node without a quorum goes on serving its extracts (default 24h)."`
+	TLSCert       string        `env:"HYADES_TLS_CERT" name:"tls-cert" type:"path" placeholder:"FILE" help:"The certificate for clients, in PEM (default: self-signed). A renewal needs no restart."`
+	TLSKey        string        `env:"HYADES_TLS_KEY" name:"tls-key" type:"path" placeholder:"FILE" help:"The key of --tls-cert."`
+	KeepLog       time.Duration `env:"HYADES_KEEP_LOG" placeholder:"1m" help:"How long commit records are kept after they have been applied (default 1m)."`
+	ReplaceAfter  time.Duration `env:"HYADES_REPLACE_AFTER" placeholder:"10m" help:"How long a node may be down before its copies are made again on the others (default 10m)."`
+	LogLevel      slog.Level    `env:"HYADES_LOG_LEVEL" default:"info" placeholder:"info" help:"debug, info, warn or error."`
+	LogFormat     string        `env:"HYADES_LOG_FORMAT" default:"text" enum:"text,json" placeholder:"text|json" help:"The format of the log on standard error."`
+	Config        string        `env:"HYADES_CONFIG" type:"path" placeholder:"FILE" help:"A TOML file whose keys are these flags. Flags and variables override it."`
 }
 
 func (c *serveCommand) Run(ctx context.Context) error {
@@ -54,6 +56,12 @@ func (c *serveCommand) options() (o node.Options, err error) {
 	o = node.Options{
 		Advertise: c.Advertise, Role: catalog.Role(c.Role), Name: c.Name, Threads: c.Threads,
 		TLSCert: c.TLSCert, TLSKey: c.TLSKey, KeepLog: c.KeepLog, ReplaceAfter: c.ReplaceAfter,
+		SourceDir: c.SourceDir, MaxExtractAge: c.MaxExtractAge,
+	}
+	if c.SourceDir != "" {
+		if _, err := os.ReadDir(c.SourceDir); err != nil {
+			return o, fmt.Errorf("--source-dir: %w", err)
+		}
 	}
 	if c.Listen != "" {
 		if o.Listen, err = schema.ParseAddress(c.Listen); err != nil {

@@ -56,12 +56,18 @@ func (b *builder) ownDefinitions() *definitions {
 
 // store decodes a key's value into a map, or deletes it there.
 func store[K comparable, V any](m map[K]V, key K, kv state.KV) error {
+	return storeWith(m, key, kv, func(*V) {})
+}
+
+// storeWith is store for a value that has more to it than its JSON.
+func storeWith[K comparable, V any](m map[K]V, key K, kv state.KV, complete func(*V)) error {
 	if kv.Deleted {
 		delete(m, key)
 		return nil
 	}
 	var value V
 	err := json.Unmarshal(kv.Value, &value)
+	complete(&value)
 	m[key] = value
 	return err
 }
@@ -95,13 +101,17 @@ func (b *builder) apply(kv state.KV) error {
 	case sequenceKind:
 		return store(b.ownDefinitions().sequences, schema.RelationID(id), kv)
 	case counterKind:
-		counters, id := own(b, kind, &b.counters), schema.GenerationID(id)
-		err := store(counters, id, kv)
-		if c, ok := counters[id]; ok {
-			c.modified = kv.Modified
-			counters[id] = c
-		}
-		return err
+		return storeWith(own(b, kind, &b.counters), schema.GenerationID(id), kv, func(c *Counter) { c.modified = kv.Modified })
+	case sourceKind:
+		return store(b.ownDefinitions().sources, schema.SourceID(id), kv)
+	case freshnessKind:
+		return storeWith(own(b, kind, &b.freshness), schema.RelationID(id), kv, func(f *Freshness) { f.modified = kv.Modified })
+	case refreshKind:
+		return store(own(b, kind, &b.refreshes), id, kv)
+	case taskKind:
+		return storeWith(own(b, kind, &b.tasks), id, kv, func(t *Task) { t.queued = kv.Created })
+	case claimKind:
+		return storeWith(own(b, kind, &b.claims), id, kv, func(c *Claim) { c.taken = kv.Modified })
 	case userKind:
 		return store(b.ownDefinitions().users, name, kv)
 	case headKind:
@@ -111,26 +121,14 @@ func (b *builder) apply(kv state.KV) error {
 	case mapKind:
 		return b.applyMap(name, kv)
 	case nodeKind:
-		nodes, id := own(b, kind, &b.nodes), schema.NodeID(name)
-		before := nodes[id]
-		err := store(nodes, id, kv)
-		if n, ok := nodes[id]; ok {
-			n.Alive, n.Stale = before.Alive, before.Stale
-			nodes[id] = n
-		}
-		return err
+		before := b.nodes[schema.NodeID(name)]
+		return storeWith(own(b, kind, &b.nodes), schema.NodeID(name), kv, func(n *Node) { n.Alive, n.Stale = before.Alive, before.Stale })
 	case aliveKind, staleKind:
 		b.flags = append(b.flags, kv)
 	case intentKind:
 		return store(own(b, kind, &b.intents), schema.CommitID(id), kv)
 	case turnKind:
-		turns := own(b, kind, &b.turns)
-		err := store(turns, id, kv)
-		if turn, ok := turns[id]; ok {
-			turn.taken = kv.Created
-			turns[id] = turn
-		}
-		return err
+		return storeWith(own(b, kind, &b.turns), id, kv, func(t *Turn) { t.taken = kv.Created })
 	}
 	return nil
 }

@@ -16,6 +16,7 @@ type definitions struct {
 	views     map[schema.RelationID]*schema.View
 	sequences map[schema.RelationID]*schema.Sequence
 	users     map[string]schema.User
+	sources   map[schema.SourceID]*schema.Source
 
 	// These are derived by index.
 	names       map[schema.Name]schema.RelationID
@@ -24,6 +25,7 @@ type definitions struct {
 	references  map[schema.RelationID][]Reference
 	owned       map[schema.RelationID][]*schema.Sequence
 	usedBy      map[schema.RelationID][]schema.RelationID
+	extracts    []*schema.Table
 	// keys gives the table of each key that has no index, whose name is taken all the same.
 	keys  map[schema.Name]*schema.Table
 	clash bool // two things have one name
@@ -42,13 +44,14 @@ func emptyDefinitions() *definitions {
 		views:     map[schema.RelationID]*schema.View{},
 		sequences: map[schema.RelationID]*schema.Sequence{},
 		users:     map[string]schema.User{},
+		sources:   map[schema.SourceID]*schema.Source{},
 	}
 }
 
 func (d *definitions) clone() *definitions {
 	return &definitions{
 		schemas: maps.Clone(d.schemas), tables: maps.Clone(d.tables), views: maps.Clone(d.views),
-		sequences: maps.Clone(d.sequences), users: maps.Clone(d.users),
+		sequences: maps.Clone(d.sequences), users: maps.Clone(d.users), sources: maps.Clone(d.sources),
 	}
 }
 
@@ -66,7 +69,10 @@ func (d *definitions) index() {
 		for _, key := range t.ForeignKeys {
 			d.references[key.Parent] = append(d.references[key.Parent], Reference{t, key})
 		}
-		for _, used := range t.Uses {
+		if t.Extract != nil {
+			d.extracts = append(d.extracts, t)
+		}
+		for _, used := range uses(t) {
 			d.usedBy[used] = append(d.usedBy[used], id)
 		}
 	}
@@ -83,6 +89,14 @@ func (d *definitions) index() {
 		}
 	}
 	d.indexKeys()
+}
+
+// uses lists the relations that a table's defaults name, or its query.
+func uses(t *schema.Table) []schema.RelationID {
+	if t.Extract != nil && t.Extract.Derived != nil {
+		return t.Extract.Derived.Uses
+	}
+	return t.Uses
 }
 
 func (d *definitions) indexKeys() {
@@ -109,7 +123,7 @@ func (d *definitions) Indexed(name schema.Name) *schema.Table {
 	return d.keys[name]
 }
 
-// UsedBy lists the views whose queries name a relation, and the tables whose defaults do.
+// UsedBy lists the views and derived extracts whose queries name a relation, and the tables whose defaults do.
 func (d *definitions) UsedBy(id schema.RelationID) []schema.RelationID { return d.usedBy[id] }
 
 // ViewByID returns a view, or nil.
@@ -197,7 +211,8 @@ func (d *definitions) Views() []*schema.View {
 	return slices.SortedFunc(maps.Values(d.views), func(a, b *schema.View) int { return compareNames(a.Name, b.Name) })
 }
 
-// Delta is a change of definitions. What it drops goes before what it puts.
+// Delta is a change of definitions. What it drops goes before what it puts. A view
+// with the id of a derived extract replaces that extract's query.
 type Delta struct {
 	CreateSchemas, DropSchemas []string
 	PutTables                  []*schema.Table
@@ -205,6 +220,8 @@ type Delta struct {
 	PutSequences               []*schema.Sequence
 	Drop                       []schema.RelationID
 	PutUsers                   []schema.User
+	PutSources                 []*schema.Source
+	DropSources                []schema.SourceID
 }
 
 // With returns s as it would be after the deltas. Its revision and version stay,
@@ -231,10 +248,16 @@ func (s *Snapshot) With(deltas ...Delta) *Snapshot {
 			d.tables[t.ID] = t
 		}
 		for _, v := range delta.PutViews {
-			d.views[v.ID] = v
+			d.putQuery(v)
 		}
 		for _, q := range delta.PutSequences {
 			d.sequences[q.ID] = q
+		}
+		for _, id := range delta.DropSources {
+			delete(d.sources, id)
+		}
+		for _, source := range delta.PutSources {
+			d.sources[source.ID] = source
 		}
 		for _, u := range delta.PutUsers {
 			d.users[u.Name] = u

@@ -30,6 +30,9 @@ type presence struct {
 // NewID returns a number that no node has returned or will return. It needs Register.
 func (p *presence) NewID() int64 { return p.lastID.Add(1) }
 
+// NewIDs is NewID for n numbers in a row, and returns the first.
+func (p *presence) NewIDs(n int) int64 { return p.lastID.Add(int64(n)) - int64(n) + 1 }
+
 // Ours reports whether this process made an id.
 func (p *presence) Ours(id int64) bool { return id>>counterBits == p.lastID.Load()>>counterBits }
 

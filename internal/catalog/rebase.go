@@ -32,6 +32,11 @@ func (s *Snapshot) Rebase(base *Snapshot, deltas []Delta) (*Snapshot, bool) {
 				return nil, false
 			}
 		}
+		for _, source := range delta.PutSources {
+			if !reflect.DeepEqual(base.sources[source.ID], s.sources[source.ID]) {
+				return nil, false
+			}
+		}
 		for _, u := range delta.PutUsers {
 			if base.users[u.Name] != s.users[u.Name] {
 				return nil, false
@@ -46,7 +51,7 @@ func (s *Snapshot) Rebase(base *Snapshot, deltas []Delta) (*Snapshot, bool) {
 func (delta Delta) reach() (changed, needed []schema.RelationID) {
 	changed = slices.Clone(delta.Drop)
 	for _, t := range delta.PutTables {
-		changed, needed = append(changed, t.ID), append(needed, t.Uses...)
+		changed, needed = append(changed, t.ID), append(needed, uses(t)...)
 		if t.Index != nil {
 			needed = append(needed, t.Index.Base)
 		}
@@ -80,5 +85,12 @@ func (d *definitions) consistent() bool {
 			return false
 		}
 	}
-	return !d.clash
+	for _, source := range d.sources {
+		for _, other := range d.sources {
+			if other != source && other.Name == source.Name {
+				return false
+			}
+		}
+	}
+	return !d.clash && !slices.ContainsFunc(d.extracts, func(t *schema.Table) bool { return t.Extract.Derived == nil && d.sources[t.Extract.Source] == nil })
 }

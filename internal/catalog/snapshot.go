@@ -18,6 +18,8 @@ type Snapshot struct {
 	Placed schema.Revision
 	// LogBytes is the size of the records that have not been truncated.
 	LogBytes int64
+	// Dated marks a snapshot from an Excerpt, which only this node can read.
+	Dated bool
 
 	*definitions
 	histories map[schema.GenerationID]history
@@ -26,6 +28,10 @@ type Snapshot struct {
 	intents   map[schema.CommitID]Intent
 	turns     map[int64]Turn
 	counters  map[schema.GenerationID]Counter
+	freshness map[schema.RelationID]Freshness
+	refreshes map[int64]Refresh
+	tasks     map[int64]Task
+	claims    map[int64]Claim
 }
 
 type history struct {
@@ -47,6 +53,10 @@ func emptySnapshot() *Snapshot {
 		intents:     map[schema.CommitID]Intent{},
 		turns:       map[int64]Turn{},
 		counters:    map[schema.GenerationID]Counter{},
+		freshness:   map[schema.RelationID]Freshness{},
+		refreshes:   map[int64]Refresh{},
+		tasks:       map[int64]Task{},
+		claims:      map[int64]Claim{},
 	}
 }
 

@@ -21,6 +21,9 @@ func (c *Catalog) Begin(base *Snapshot) *Txn {
 	return &Txn{base: base, lease: state.Lease(c.lease.Load())}
 }
 
+// Base returns the snapshot at which the change is decided.
+func (t *Txn) Base() *Snapshot { return t.base }
+
 // RequireDefinitions fails the change if any definition has changed.
 func (t *Txn) RequireDefinitions() { t.raw.IfModifiedAt(versionKey, t.base.Version) }
 
@@ -47,7 +50,13 @@ func (t *Txn) Redefine(next *Snapshot) {
 	putChanges(&t.raw, t.base.tables, next.tables, func(id schema.RelationID) string { return idKey(tableKind, id) })
 	putChanges(&t.raw, t.base.views, next.views, func(id schema.RelationID) string { return idKey(viewKind, id) })
 	putChanges(&t.raw, t.base.sequences, next.sequences, func(id schema.RelationID) string { return idKey(sequenceKind, id) })
+	putChanges(&t.raw, t.base.sources, next.sources, func(id schema.SourceID) string { return idKey(sourceKind, id) })
 	t.deleteCounters(next)
+	for _, old := range t.base.extracts {
+		if next.tables[old.ID] == nil {
+			t.raw.Delete(idKey(freshnessKind, old.ID))
+		}
+	}
 	for id, old := range t.base.tables {
 		if now := next.tables[id]; now == nil || now.Generation != old.Generation {
 			t.raw.Delete(idKey(headKind, old.Generation))

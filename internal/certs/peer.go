@@ -7,6 +7,7 @@ import (
 	"crypto/ecdsa"
 	"crypto/ed25519"
 	"crypto/elliptic"
+	"crypto/hkdf"
 	"crypto/pbkdf2"
 	"crypto/rand"
 	"crypto/sha256"
@@ -29,7 +30,11 @@ var (
 )
 
 // Peer is one node's credentials, in PEM.
-type Peer struct{ CA, Cert, Key []byte }
+type Peer struct {
+	CA, Cert, Key []byte
+	// SealKey is the same on every node, for the secrets that the cluster stores.
+	SealKey []byte
+}
 
 // NewPeer issues credentials from the authority that the join secret stands for.
 // Every node derives the same authority, so there is none to hand out. Anyone who
@@ -37,6 +42,10 @@ type Peer struct{ CA, Cert, Key []byte }
 func NewPeer(secret string) (Peer, error) {
 	const rounds = 600_000
 	seed, err := pbkdf2.Key(sha256.New, secret, []byte("hyades peer authority 1"), rounds, ed25519.SeedSize)
+	if err != nil {
+		return Peer{}, err
+	}
+	sealKey, err := hkdf.Expand(sha256.New, seed, "hyades sealed secrets 1", 32)
 	if err != nil {
 		return Peer{}, err
 	}
@@ -53,7 +62,7 @@ func NewPeer(secret string) (Peer, error) {
 		Subject: pkix.Name{CommonName: PeerName}, DNSNames: []string{PeerName},
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
 	}, ca, caKey)
-	return Peer{CA: encodePEM("CERTIFICATE", caDER), Cert: cert, Key: key}, err
+	return Peer{CA: encodePEM("CERTIFICATE", caDER), Cert: cert, Key: key, SealKey: sealKey}, err
 }
 
 // TLS returns the configuration for both ends of a peer connection.

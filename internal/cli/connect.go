@@ -64,8 +64,8 @@ func (c Cluster) configs() ([]*pgconn.Config, error) {
 		}
 		config.ConnectTimeout = cmp.Or(config.ConnectTimeout, connectTimeout)
 		config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "hyades")
-		config.OnNotice = func(_ *pgconn.PgConn, n *pgconn.Notice) {
-			fmt.Fprintf(os.Stderr, "%s: %s\n", printable(n.Severity), printable(n.Message))
+		if config.OnNotice = showNotice; isTerminal(os.Stderr) {
+			config.RuntimeParams["hyades.progress"] = "on"
 		}
 		config.BuildContextWatcherHandler = func(conn *pgconn.PgConn) ctxwatch.Handler {
 			return &pgconn.CancelRequestContextWatcherHandler{Conn: conn, DeadlineDelay: cancelTimeout}

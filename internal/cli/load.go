@@ -27,12 +27,12 @@ import (
 
 // LoadCommand is `hyades load`.
 type LoadCommand struct {
-	Cluster   `embed:""`
-	Table     string   `arg:"" help:"The table, as NAME or SCHEMA.NAME. It is created if it does not exist."`
-	Files     []string `arg:"" name:"file" sep:"none" help:"The files, plain or compressed with gzip, zstd, bzip2 or xz; - is standard input."`
-	With      string   `placeholder:"OPTIONS" help:"A new table's options, such as \"hash='id'\"."`
-	DryRun    bool     `help:"Check the files and print the statement that would create the table, but load nothing."`
-	FileFlags `embed:"" group:"Reading the files"`
+	Cluster      `embed:""`
+	Table        string   `arg:"" help:"The table, as NAME or SCHEMA.NAME. It is created if it does not exist."`
+	Files        []string `arg:"" name:"file" sep:"none" help:"The files, plain or compressed with gzip, zstd, bzip2 or xz; - is standard input."`
+	With         string   `placeholder:"OPTIONS" help:"A new table's options, such as \"hash='id'\"."`
+	DryRun       bool     `help:"Check the files and print the statement that would create the table, but load nothing."`
+	source.Flags `embed:"" group:"Reading the files"`
 }
 
 // loader is one run of the command.
@@ -54,7 +54,7 @@ func (c *LoadCommand) Run(ctx context.Context) error {
 
 func (l *loader) run(ctx context.Context) error {
 	started := time.Now()
-	options, err := l.options()
+	options, err := l.Options()
 	if err != nil {
 		return err
 	}

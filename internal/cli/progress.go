@@ -1,8 +1,16 @@
 package cli
 
 import (
+	"cmp"
+	"fmt"
 	"os"
 	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jedib0t/go-pretty/v6/text"
+	"golang.org/x/term"
+
+	"hyades/internal/sqlerr"
 
 	"github.com/schollz/progressbar/v3"
 )
@@ -35,5 +43,26 @@ func showProgress(doing string, progress func() (done, total int64)) (stop func(
 	return func() {
 		close(stopped)
 		<-cleared
+	}
+}
+
+// statusShown is set while the terminal's last line is a notice of progress.
+var statusShown bool
+
+// showNotice prints a notice. One of progress takes the place of the last.
+func showNotice(_ *pgconn.PgConn, n *pgconn.Notice) {
+	clearStatus()
+	width, _, err := term.GetSize(int(os.Stderr.Fd()))
+	if statusShown = err == nil && n.Code == string(sqlerr.Progress); statusShown {
+		fmt.Fprint(os.Stderr, text.Snip(printable(n.Message), cmp.Or(width, 80)-1, "..."))
+		return
+	}
+	fmt.Fprintf(os.Stderr, "%s: %s\n", printable(n.Severity), printable(n.Message))
+}
+
+func clearStatus() {
+	if statusShown {
+		fmt.Fprint(os.Stderr, "\r\x1b[K")
+		statusShown = false
 	}
 }

@@ -105,6 +105,7 @@ func (r *runner) runScript(ctx context.Context, s *script) error {
 
 func (r *runner) run(ctx context.Context, from *script, s statement) (err error) {
 	defer func() {
+		clearStatus()
 		if flushed := r.out.Flush(); flushed != nil {
 			err = flushed
 		}
@@ -209,6 +210,7 @@ func (r *runner) print(rows *pgconn.ResultReader) error {
 
 // printTag keeps a tag out of output that a program will parse.
 func (r *runner) printTag(tag pgconn.CommandTag) {
+	clearStatus()
 	var out io.Writer = os.Stderr
 	if r.Format == "table" {
 		out = r.out

@@ -9,8 +9,8 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"hyades/internal/dialect"
 	"hyades/internal/schema"
+	"hyades/internal/source"
 	"hyades/internal/sql"
 )
 
@@ -67,22 +67,11 @@ func describeTable(ctx context.Context, conn *pgconn.PgConn, name tableName) ([]
 	}
 	var fields []schema.Field
 	for _, row := range rows {
-		t, err := parseType(row[1])
+		t, err := source.ParseType(row[1])
 		if err != nil {
 			return nil, fmt.Errorf("column %s of %s: %w", row[0], name, err)
 		}
 		fields = append(fields, schema.Field{Name: row[0], Type: t})
 	}
 	return fields, nil
-}
-
-func parseType(text string) (schema.Type, error) {
-	if parsed, err := sql.Parse("SELECT CAST(NULL AS " + text + ")"); err == nil && len(parsed) == 1 {
-		if targets := parsed[0].Node.GetSelectStmt().GetTargetList(); len(targets) == 1 {
-			if cast := targets[0].GetResTarget().GetVal().GetTypeCast(); cast != nil {
-				return dialect.ResolveType(cast.TypeName)
-			}
-		}
-	}
-	return schema.Type{}, fmt.Errorf("%q is not a type", text)
 }

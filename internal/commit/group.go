@@ -64,10 +64,10 @@ func (c *Committer) serveGroups(ctx context.Context) {
 				bytes = groupBytes
 			}
 		}
-		// DDL goes alone, so that a group has one set of definitions.
+		// DDL goes alone, so that a group has one set of definitions. So do a task's own keys.
 		var rows []*submission
 		for _, sub := range group {
-			if len(sub.set.deltas) > 0 {
+			if len(sub.set.deltas) > 0 || sub.set.claim != nil {
 				c.commitGroup(ctx, []*submission{sub})
 			} else {
 				rows = append(rows, sub)

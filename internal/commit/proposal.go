@@ -8,6 +8,7 @@ import (
 	"hyades/internal/catalog"
 	"hyades/internal/placement"
 	"hyades/internal/schema"
+	"hyades/internal/task"
 )
 
 // proposal is the sets that may commit together after a snapshot. It does no I/O.
@@ -26,6 +27,9 @@ func newProposal(latest *catalog.Snapshot) *proposal {
 
 // admit adds a set, unless it conflicts with a commit since its snapshot or with a set admitted before.
 func (p *proposal) admit(s *Set) error {
+	if s.claim != nil && !p.latest.Stands(*s.claim) {
+		return task.ErrLost
+	}
 	next, ok := p.latest.Rebase(s.base, s.deltas)
 	if !ok {
 		return conflict("a concurrent change of definitions")
@@ -200,6 +204,10 @@ func (p *proposal) write(txn *catalog.Txn) {
 	}
 	holders := map[schema.NodeID]bool{}
 	for _, s := range p.sets {
+		if s.claim != nil {
+			txn.RequireClaim(*s.claim)
+			s.also(txn)
+		}
 		for _, g := range s.segments {
 			if g.staged {
 				txn.ConsumeIntent(g.id)

@@ -31,6 +31,8 @@ type segment struct {
 	id     schema.CommitID
 	writes []*write
 	sealed bool
+	// included marks another set's segment, whose id is on loan.
+	included bool
 
 	// buffered is the bytes that wait in writes, and staged is set once any have gone to holders.
 	buffered int64
@@ -53,12 +55,19 @@ func (s *Set) current() *segment {
 	if g := s.open(); g != nil {
 		return g
 	}
-	g := &segment{set: s, id: schema.CommitID(s.NewID())}
+	return s.newSegment(s.newSegmentID())
+}
+
+func (s *Set) newSegment(id schema.CommitID) *segment {
+	g := &segment{set: s, id: id}
 	g.ctx, g.cancel = context.WithCancelCause(context.Background())
 	g.staging.SetLimit(s.committer.cfg.Threads)
 	s.segments = append(s.segments, g)
 	return g
 }
+
+// onLoan reports whether the intent belongs to a loan, and so outlives the set.
+func (g *segment) onLoan() bool { return g.included || g.set.loan != nil }
 
 func (g *segment) large() bool { return g.staged || g.buffered > inlineBytes }
 
@@ -73,7 +82,9 @@ func (g *segment) discard() {
 	for _, w := range g.writes {
 		w.forget()
 	}
-	g.set.committer.release(int64(g.id))
+	if !g.onLoan() {
+		g.set.committer.release(int64(g.id))
+	}
 }
 
 // stopWith cancels the staging if ctx ends before the returned function is called.
@@ -110,7 +121,7 @@ func (g *segment) seal(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if g.large() || latest.LogBytes > LogBudget || s.recordBytes() > setInlineBytes {
+	if g.large() || latest.LogBytes > LogBudget || s.recordBytes() > setInlineBytes || s.loan != nil && int(g.buffered)+s.recordBytes() > s.loan.InlineBytes {
 		err = g.sealStaged(ctx)
 	} else {
 		for _, w := range g.writes {

@@ -30,6 +30,11 @@ type Set struct {
 	checked *catalog.Snapshot
 	recheck func(context.Context, *catalog.Snapshot) error
 
+	// claim is the task that the set is written for, and also adds that task's own keys to the commit.
+	claim *catalog.Claim
+	also  func(*catalog.Txn)
+	loan  *Loan
+
 	turn       *catalog.Turn
 	once, lost bool
 }
@@ -83,6 +88,9 @@ func (s *Set) Rewrites(t *schema.Table) {
 		s.rewrites = append(s.rewrites, old)
 	}
 }
+
+// Under makes the set a task's: it commits only while the claim stands, together with what also adds.
+func (s *Set) Under(claim catalog.Claim, also func(*catalog.Txn)) { s.claim, s.also = &claim, also }
 
 // Once declares that the set has consumed input that cannot be read again, so Run must not start over.
 func (s *Set) Once() { s.once = true }
@@ -197,7 +205,7 @@ func (s *Set) Commit(ctx context.Context) error {
 		return err
 	}
 	writes := s.writes()
-	if len(writes) == 0 && len(s.deltas) == 0 {
+	if len(writes) == 0 && len(s.deltas) == 0 && s.claim == nil {
 		return nil
 	}
 	revision, err := s.commit(ctx)
@@ -257,13 +265,7 @@ func (s *Set) checkAgain(ctx context.Context) error {
 		if t == nil {
 			return conflict("a concurrent change of table %s", w.table.Name)
 		}
-		m := view.ZoneMap(t)
-		for _, entry := range s.snapshot.ZoneMap(w.table) {
-			if _, known := m.Entry(entry.Zone); !known {
-				m = m.Put(entry)
-			}
-		}
-		view = view.WithZoneMap(t.Layout, m)
+		view = withEntries(view, t, s.snapshot.ZoneMap(w.table))
 	}
 	// Overlay must tell the zones that are still new from those that others have made since.
 	s.checked = now

@@ -168,9 +168,14 @@ func (g *segment) announce(ctx context.Context) error {
 		return nil
 	}
 	c := g.set.committer
-	c.claim(int64(g.id))
+	intent := catalog.Intent{Commit: g.id, Node: c.cfg.Self}
+	if g.onLoan() {
+		intent.Node = g.set.loan.Node
+	} else {
+		c.claim(int64(g.id))
+	}
 	txn := c.cfg.Catalog.Begin(g.set.base)
-	txn.PutIntent(catalog.Intent{Commit: g.id, Node: c.cfg.Self})
+	txn.PutIntent(intent)
 	if _, err := c.cfg.Catalog.Apply(ctx, txn); err != nil {
 		return err
 	}

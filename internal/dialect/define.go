@@ -15,8 +15,17 @@ import (
 // CreateAs translates the query of CREATE TABLE AS. Fields are the new columns,
 // and the rows come as batch.InputType. A computed NUMERIC is bare.
 func CreateAs(s *pg.SelectStmt, env *Env) (*Query, error) {
+	return createAs(env, func(b *binder) *relation { return b.query(s) })
+}
+
+// Materialize is CreateAs for a stored query.
+func Materialize(v *schema.View, env *Env) (*Query, error) {
+	return createAs(withoutParams(env), func(b *binder) *relation { return b.view(v) })
+}
+
+func createAs(env *Env, bind func(*binder) *relation) (*Query, error) {
 	return translate(env, func(b *binder) *relation {
-		r := b.result(b.query(s))
+		r := b.result(bind(b))
 		r.sql = r.mapColumns(func(_ int, e expr) expr { return b.assign(e, schema.Column{Type: e.Type}) }).sql
 		for i, c := range r.columns {
 			if c.BareNumeric() && c.held.scale <= maxSafeScale {

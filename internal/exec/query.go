@@ -161,6 +161,9 @@ func (req Request) rows(t *schema.Table) int64 {
 // needs lists what the query reads of each stored table, and the live copies that are not being avoided.
 func (q *query) needs(a *attempts) []plan.Need {
 	latest := q.Catalog.Latest()
+	if q.Snapshot.Dated {
+		latest = q.Snapshot // in which no other node is alive
+	}
 	self, _ := latest.Node(q.Self)
 	var needs []plan.Need
 	for _, t := range q.Tables {

@@ -17,6 +17,12 @@ const (
 	Acknowledging Step = "acknowledging"  // the client is about to be told
 )
 
+// The steps of a refresh, before its commit.
+const (
+	Extracted  Step = "extracted"  // a node has read and staged an extract's rows
+	Publishing Step = "publishing" // the refresh's owner has every extract's
+)
+
 // DirVariable names the directory that a test arms steps in: a file named after
 // the step, holding Crash or Fail, fires once.
 const DirVariable = "HYADES_FAULT_DIR"

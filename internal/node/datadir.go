@@ -22,6 +22,7 @@ const dirFormat = 1
 // What a data directory holds.
 const (
 	identityFile = "node.json"
+	manifestFile = "manifest.json"
 	lockFile     = "lock"
 	secretFile   = "cluster.secret"
 	passwordFile = "admin.password"
@@ -30,7 +31,6 @@ const (
 	tablesDir    = "tables"
 	tempDir      = "tmp" // emptied at each start
 
-	draftSuffix = ".new"
 )
 
 // identity is who a node is. It is replaced atomically.
@@ -95,7 +95,7 @@ func (d dataDir) checkOurs() error {
 	}
 	entries, err := os.ReadDir(d.root)
 	for _, entry := range entries {
-		name := strings.TrimSuffix(entry.Name(), draftSuffix)
+		name := strings.TrimSuffix(entry.Name(), store.DraftSuffix)
 		inside, _ := os.ReadDir(d.path(name))
 		early := slices.Contains([]string{"lost+found", identityFile, lockFile, secretFile, passwordFile, tlsDir}, name)
 		if !early && (len(inside) > 0 || name != tablesDir && name != tempDir) {
@@ -136,21 +136,5 @@ func (d dataDir) saveIdentity(id identity) error {
 	if err != nil {
 		return err
 	}
-	return writeFile(d.path(identityFile), append(data, '\n'))
-}
-
-// writeFile replaces a file atomically and durably, readable only by its owner.
-func writeFile(path string, data []byte) error {
-	f, err := os.OpenFile(path+draftSuffix, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = f.Write(data)
-	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
-		return err
-	}
-	if err := os.Rename(f.Name(), path); err != nil {
-		return err
-	}
-	return store.SyncDir(filepath.Dir(path))
+	return store.WriteFile(d.path(identityFile), append(data, '\n'))
 }

@@ -38,6 +38,7 @@ type node struct {
 	id  identity
 
 	peers, clients *tls.Config
+	sealKey        []byte
 	listeners      listeners
 	metrics        *prometheus.Registry
 	state          *state.Store

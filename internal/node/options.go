@@ -23,17 +23,19 @@ import (
 // Options are the settings of a node that its data directory remembers. One that
 // is zero keeps its last value, or else has its default.
 type Options struct {
-	Listen       schema.Address   `json:"listen"`
-	Advertise    string           `json:"advertise,omitempty"`
-	Join         []schema.Address `json:"join,omitempty"`
-	Role         catalog.Role     `json:"role"`
-	Name         string           `json:"name"`
-	Memory       Bytes            `json:"memory,omitempty"`
-	Threads      int              `json:"threads,omitempty"`
-	TLSCert      string           `json:"tls_cert,omitempty"`
-	TLSKey       string           `json:"tls_key,omitempty"`
-	KeepLog      time.Duration    `json:"keep_log,omitempty"`
-	ReplaceAfter time.Duration    `json:"replace_after,omitempty"`
+	Listen        schema.Address   `json:"listen"`
+	Advertise     string           `json:"advertise,omitempty"`
+	Join          []schema.Address `json:"join,omitempty"`
+	Role          catalog.Role     `json:"role"`
+	Name          string           `json:"name"`
+	Memory        Bytes            `json:"memory,omitempty"`
+	Threads       int              `json:"threads,omitempty"`
+	TLSCert       string           `json:"tls_cert,omitempty"`
+	TLSKey        string           `json:"tls_key,omitempty"`
+	KeepLog       time.Duration    `json:"keep_log,omitempty"`
+	ReplaceAfter  time.Duration    `json:"replace_after,omitempty"`
+	SourceDir     string           `json:"source_dir,omitempty"`
+	MaxExtractAge time.Duration    `json:"max_extract_age,omitempty"`
 }
 
 // Bytes is an amount of memory.
@@ -68,6 +70,7 @@ func (o Options) over(saved Options) (Options, error) {
 	o.Role, o.Memory, o.Threads = cmp.Or(o.Role, saved.Role, catalog.Sync), cmp.Or(o.Memory, saved.Memory), cmp.Or(o.Threads, saved.Threads)
 	o.TLSCert, o.TLSKey = cmp.Or(o.TLSCert, saved.TLSCert), cmp.Or(o.TLSKey, saved.TLSKey)
 	o.KeepLog, o.ReplaceAfter = cmp.Or(o.KeepLog, saved.KeepLog), cmp.Or(o.ReplaceAfter, saved.ReplaceAfter)
+	o.SourceDir, o.MaxExtractAge = cmp.Or(o.SourceDir, saved.SourceDir), cmp.Or(o.MaxExtractAge, saved.MaxExtractAge)
 	o.Name = cmp.Or(o.Name, saved.Name, o.address().String())
 	if len(o.Join) == 0 {
 		o.Join = saved.Join
@@ -85,6 +88,8 @@ func (o Options) over(saved Options) (Options, error) {
 		return o, errors.New("--keep-log must be at most an hour")
 	case o.ReplaceAfter < 0:
 		return o, errors.New("--replace-after cannot be negative")
+	case o.MaxExtractAge < 0:
+		return o, errors.New("--max-extract-age cannot be negative")
 	case o.Threads < 0 || o.Threads > maxThreads:
 		return o, fmt.Errorf("--threads must be from 1 to %d", maxThreads)
 	case len(o.Name) > maxName || strings.ContainsFunc(o.Name, func(r rune) bool { return !unicode.IsGraphic(r) || r == unicode.ReplacementChar }):
@@ -101,6 +106,8 @@ func (o Options) address() schema.Address {
 func (o Options) keepLog() time.Duration { return cmp.Or(o.KeepLog, time.Minute) }
 
 func (o Options) replaceAfter() time.Duration { return cmp.Or(o.ReplaceAfter, 10*time.Minute) }
+
+func (o Options) maxExtractAge() time.Duration { return cmp.Or(o.MaxExtractAge, 24*time.Hour) }
 
 func (o Options) threads() int { return cmp.Or(o.Threads, runtime.GOMAXPROCS(0)) }
 

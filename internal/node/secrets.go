@@ -11,6 +11,7 @@ import (
 	"hyades/internal/auth"
 	"hyades/internal/certs"
 	"hyades/internal/schema"
+	"hyades/internal/store"
 )
 
 // The files in tlsDir.
@@ -29,7 +30,7 @@ func (n *node) keep(file, given, what string) (string, error) {
 		secret = rand.Text()
 		n.log.Info("made "+what, "file", n.dir.path(file))
 	}
-	return secret, writeFile(n.dir.path(file), []byte(secret+"\n"))
+	return secret, store.WriteFile(n.dir.path(file), []byte(secret+"\n"))
 }
 
 // firstUser returns the admin of a new cluster. A password that was given is not stored.
@@ -69,12 +70,13 @@ func (n *node) peerTLS() (*tls.Config, error) {
 	peer, err := certs.NewPeer(secret)
 	for file, data := range map[string][]byte{peerCAFile: peer.CA, peerCertFile: peer.Cert, peerKeyFile: peer.Key} {
 		if err == nil {
-			err = writeFile(n.dir.path(tlsDir, file), data)
+			err = store.WriteFile(n.dir.path(tlsDir, file), data)
 		}
 	}
 	if err != nil {
 		return nil, err
 	}
+	n.sealKey = peer.SealKey
 	return peer.TLS()
 }
 
@@ -91,7 +93,7 @@ func (n *node) clientTLS() (*tls.Config, error) {
 		if err != nil {
 			return nil, err
 		}
-		if err := errors.Join(writeFile(keyPath, key), writeFile(certPath, cert)); err != nil {
+		if err := errors.Join(store.WriteFile(keyPath, key), store.WriteFile(certPath, cert)); err != nil {
 			return nil, err
 		}
 	}

@@ -13,11 +13,14 @@ import (
 	"hyades/internal/dialect"
 	"hyades/internal/engine"
 	"hyades/internal/exec"
+	"hyades/internal/extract"
 	"hyades/internal/pgwire"
 	"hyades/internal/replica"
 	"hyades/internal/sequence"
 	"hyades/internal/session"
+	"hyades/internal/source/folder"
 	"hyades/internal/store"
+	"hyades/internal/task"
 	"hyades/internal/web"
 )
 
@@ -63,7 +66,8 @@ func (n *node) serve(ctx context.Context) error {
 		return err
 	}
 	copies := replica.New(replica.Config{
-		Self: n.id.Node, Name: o.Name, Role: o.Role, Catalog: n.catalog, Store: files, Mesh: n.mesh, Log: n.log, Metrics: n.metrics,
+		Self: n.id.Node, Name: o.Name, Role: o.Role, Catalog: n.catalog, Store: files, Mesh: n.mesh,
+		Manifest: n.dir.path(manifestFile), MaxExtractAge: o.maxExtractAge(), Log: n.log, Metrics: n.metrics,
 	})
 	committer := commit.New(commit.Config{
 		Self: n.id.Node, Catalog: n.catalog, Mesh: n.mesh, Buffer: budget.writes, Threads: o.threads() + 1, Log: n.log, Metrics: n.metrics,
@@ -80,9 +84,19 @@ func (n *node) serve(ctx context.Context) error {
 	}
 	defer executor.Close()
 	sessions := session.NewManager(session.Config{
-		Self: n.id.Node, Catalog: n.catalog, Committer: committer, Executor: executor, Engine: e, Mesh: n.mesh, Balancer: balancer,
+		Self: n.id.Node, Name: o.Name, Dated: copies.Dated, MaxExtractAge: o.maxExtractAge(),
+		Catalog: n.catalog, Committer: committer, Executor: executor, Engine: e, Mesh: n.mesh, Balancer: balancer,
 		Sequences: sequences, TempDir: n.dir.path(tempDir), Version: n.cfg.Version, Log: n.log, Metrics: n.metrics,
 	})
+	tasks := task.New(n.id.Node, n.catalog, n.log)
+	extracts, err := extract.New(extract.Config{
+		Self: n.id.Node, Name: o.Name, Catalog: n.catalog, Committer: committer, Sessions: sessions, Tasks: tasks, Mesh: n.mesh,
+		Key: n.sealKey, Files: folder.Fence{Inside: o.SourceDir, Outside: n.dir.root}, Slots: max(2, o.threads()/2), Memory: max(memory/8, 128<<20),
+		TempDir: n.dir.path(tempDir), Log: n.log, Metrics: n.metrics,
+	})
+	if err != nil {
+		return err
+	}
 	n.registerSystemTables(sessions)
 	n.registerMetrics(copies)
 	clients := pgwire.NewServer(pgwire.Config{Sessions: sessions, TLS: n.clients, Log: n.log})
@@ -91,13 +105,13 @@ func (n *node) serve(ctx context.Context) error {
 	parts := newParts(context.WithoutCancel(ctx))
 	defer parts.stop()
 	parts.start(n.catalog.Mirror)
-	parts.keep(n.mesh.Run, copies.Run, committer.Serve, balancer.Run)
+	parts.keep(n.mesh.Run, copies.Run, committer.Serve, balancer.Run, copies.KeepManifest, tasks.Run, extracts.Schedule)
 	parts.start(func(ctx context.Context) error {
 		defer context.AfterFunc(ctx, n.mesh.Close)()
 		return n.mesh.Serve(n.listeners.peer)
 	})
 	parts.start(func(ctx context.Context) error {
-		return web.Serve(ctx, n.listeners.http, web.Config{Ready: n.ready, Verifier: n.verifier, Metrics: n.metrics, TLS: n.clients, Log: n.log})
+		return web.Serve(ctx, n.listeners.http, web.Config{Ready: n.ready, Dated: sessions.ServesDated, Verifier: n.verifier, Metrics: n.metrics, TLS: n.clients, Log: n.log})
 	})
 	parts.start(func(context.Context) error { return clients.Serve(n.listeners.postgres) })
 	self := n.id.Node

@@ -174,3 +174,15 @@ func (s *arrowSource) convertColumn(i int, column arrow.Array) (arrow.Array, *sq
 	}
 	return builder.NewArray(), nil
 }
+
+// Convert is NewReader for batches that are already in hand. Each column is of its own type, or is input text.
+func Convert(rows batch.Reader, columns []schema.Column, settings pgvalue.Settings) batch.Reader {
+	s := &arrowSource{target: newTarget("", columns, settings)}
+	return batch.OnClose(&reader{target: s.target, read: func() (arrow.RecordBatch, error) {
+		rec, err := rows.Next()
+		if err != nil {
+			return nil, err
+		}
+		return s.convert(rec)
+	}}, rows.Close)
+}

@@ -46,6 +46,9 @@ type Options struct {
 	forceQuote, forceNotNull, forceNull columnSet
 }
 
+// Binary is the options of FORMAT binary.
+var Binary = Options{format: binaryFormat}
+
 // columnSet is the value of an option that lists columns.
 type columnSet struct {
 	all   bool

@@ -29,11 +29,7 @@ const (
 // io.EOF, so a transfer that fails late is never taken for a whole one. The
 // table's name is for messages.
 func NewReader(in io.Reader, table string, columns []schema.Column, o Options, s pgvalue.Settings) (batch.Reader, error) {
-	fields := make([]arrow.Field, len(columns))
-	for i, c := range columns {
-		fields[i] = arrow.Field{Name: c.ID.Physical(), Type: batch.InputType(c.Type), Nullable: true}
-	}
-	t := &target{table: table, columns: columns, settings: s, schema: arrow.NewSchema(fields, nil)}
+	t := newTarget(table, columns, s)
 	var rows source
 	switch o.format {
 	case arrowFormat:
@@ -43,6 +39,32 @@ func NewReader(in io.Reader, table string, columns []schema.Column, o Options, s
 	default:
 		rows = newTextSource(in, t, o)
 	}
+	return assemble(t, rows, o)
+}
+
+// NewTextReader is NewReader for rows that are already split into values of input text.
+// next returns one for each column, nil for NULL, and io.EOF after the last row.
+func NewTextReader(columns []schema.Column, next func() ([][]byte, error)) (batch.Reader, error) {
+	t := newTarget("", columns, pgvalue.Settings{})
+	return assemble(t, sourceFunc(func() ([][]byte, error) {
+		t.row++
+		return next()
+	}), Options{})
+}
+
+type sourceFunc func() ([][]byte, error)
+
+func (f sourceFunc) next() ([][]byte, error) { return f() }
+
+func newTarget(table string, columns []schema.Column, s pgvalue.Settings) *target {
+	fields := make([]arrow.Field, len(columns))
+	for i, c := range columns {
+		fields[i] = arrow.Field{Name: c.ID.Physical(), Type: batch.InputType(c.Type), Nullable: true}
+	}
+	return &target{table: table, columns: columns, settings: s, schema: arrow.NewSchema(fields, nil)}
+}
+
+func assemble(t *target, rows source, o Options) (batch.Reader, error) {
 	a, err := newAssembler(t, rows, o)
 	if err != nil {
 		return nil, err

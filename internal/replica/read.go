@@ -29,6 +29,8 @@ type Scan struct {
 	Zones []schema.Zone
 	// Overlay is what the reader's own transaction has done to the table. Head is 0 if it created it.
 	Overlay *Overlay `json:",omitempty"`
+	// Dated says that the scan is of the manifest, and so needs nothing of the cluster.
+	Dated bool `json:"-"`
 }
 
 // Overlay is changes that have not been committed.
@@ -81,9 +83,12 @@ func (r *Replica) Open(ctx context.Context, scans []Scan) (*Pin, error) {
 }
 
 func (r *Replica) open(ctx context.Context, scan Scan, p *Pin) (string, error) {
-	s, err := r.cfg.Catalog.Reach(ctx, scan.Head)
-	if err != nil {
-		return "", err
+	s, _ := r.Dated()
+	var err error
+	if !scan.Dated || s == nil {
+		if s, err = r.cfg.Catalog.Reach(ctx, scan.Head); err != nil {
+			return "", err
+		}
 	}
 	view := store.View{Table: scan.Table}
 	var committed []schema.Zone

@@ -35,8 +35,11 @@ type Config struct {
 	Catalog *catalog.Catalog
 	Store   *store.Store
 	Mesh    *peer.Mesh
-	Log     *slog.Logger
-	Metrics prometheus.Registerer
+	// Manifest is the file that names the extracts which are served without a quorum, for MaxExtractAge.
+	Manifest      string
+	MaxExtractAge time.Duration
+	Log           *slog.Logger
+	Metrics       prometheus.Registerer
 }
 
 // Replica is this node's copies.
@@ -45,6 +48,9 @@ type Replica struct {
 	transfers *semaphore.Weighted
 	// horizon is the oldest revision at which any node reads, as the keeper last told us.
 	horizon atomic.Int64
+
+	manifest atomic.Pointer[manifest]
+	renew    chan struct{} // asks for a new one
 
 	applied, fetched, vacuumed prometheus.Counter
 
@@ -78,8 +84,9 @@ func New(cfg Config) *Replica {
 		fetched:  counter("hyades_catch_up_rows_total", "Row versions and deaths fetched from peers."),
 		vacuumed: counter("hyades_vacuumed_rows_total", "Dead row versions removed."),
 		workers:  map[schema.GenerationID]*worker{}, pending: map[schema.GenerationID]*worker{},
-		wake: make(chan struct{}, 1), progress: make(chan struct{}),
+		wake: make(chan struct{}, 1), renew: make(chan struct{}, 1), progress: make(chan struct{}),
 	}
+	r.loadManifest()
 	r.handleStaging()
 	r.handleCatchUp()
 	r.handleProgress()

@@ -68,7 +68,7 @@ func (r *Replica) tidy(ctx context.Context, generation schema.GenerationID, u *u
 			return err
 		}
 	}
-	horizon := schema.Revision(r.horizon.Load())
+	horizon := min(schema.Revision(r.horizon.Load()), r.kept(generation))
 	t := s.TableByGeneration(generation)
 	loading := slices.ContainsFunc(slices.Collect(maps.Keys(u.census.Staged)), s.Staging)
 	if t == nil && !loading {

@@ -18,7 +18,7 @@ const (
 // Revision is a tick of the cluster's clock: the revision of an etcd transaction.
 type Revision int64
 
-// Never is later than every revision: the death of a live row, or the birth of a staged one.
+// Never is later than every revision: the death of a live row.
 const Never Revision = math.MaxInt64
 
 // NodeID is the random identity in a node's data directory.

@@ -11,7 +11,7 @@ const (
 	ZoneColumn    = "_zone"    // INTEGER
 	CommitColumn  = "_commit"  // BIGINT; with OrdinalColumn, the row's identity
 	OrdinalColumn = "_ordinal" // BIGINT
-	BornColumn    = "_born"    // BIGINT; Never while the row is staged
+	BornColumn    = "_born"    // BIGINT; past every revision while the row is staged
 	DiedColumn    = "_died"    // BIGINT; Never while the row lives
 )
 

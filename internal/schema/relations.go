@@ -84,6 +84,8 @@ type Table struct {
 	Uses []RelationID `json:"uses,omitempty"`
 	// Index is set if this is the hidden table of an index.
 	Index *Index `json:"index,omitempty"`
+	// Extract is set if the rows are a copy. Replace it; do not change it.
+	Extract *Extract `json:"extract,omitempty"`
 }
 
 // Clone returns a copy of t that may be changed.

@@ -23,10 +23,16 @@ type call struct {
 	alone bool
 }
 
+func (s *Session) newCall(params []dialect.Param, copier Copier, alone bool) *call {
+	return &call{Session: s, params: params, copier: copier, started: time.Now(), alone: alone}
+}
+
 // execute runs a statement. Its result means nothing if there is an error.
 func (c *call) execute(ctx context.Context, st sql.Statement) (*Result, error) {
 	if own, ok := st.Own.(*sql.PlaceZone); ok {
-		return tagged("ALTER TABLE"), c.placeZone(ctx, own)
+		return tagged(own.Command()), c.placeZone(ctx, own)
+	} else if st.Own != nil {
+		return c.feature(ctx, st.Own)
 	}
 	if create := asCreateTable(st.Node); create != nil {
 		return c.createTableAs(ctx, create)

@@ -55,10 +55,13 @@ func publicText(st sql.Statement) string {
 		}
 		return "SET " + n.VariableSetStmt.Name
 	}
-	if _, ok := st.Own.(*sql.PlaceZone); ok {
-		return st.Text
+	switch own := st.Own.(type) {
+	case nil:
+		return commandName(st)
+	case *sql.CreateSource, *sql.AlterSource:
+		return own.Command()
 	}
-	return commandName(st)
+	return st.Text
 }
 
 // commandLabel sorts statements into the few kinds that metrics tell apart.

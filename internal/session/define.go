@@ -68,12 +68,17 @@ func on[Statement any](method func(*ddl.Definer, Statement) error, st Statement)
 	return func(d *ddl.Definer) error { return method(d, st) }
 }
 
-// define makes what a definer works out part of the transaction, and of this view.
-func (v *view) define(ctx context.Context, evaluate func(*ddl.Definer) error) error {
+func (v *view) definer(newID func() int64) *ddl.Definer {
 	env := *v.env
-	d := &ddl.Definer{Scope: v.Scope, Env: &env, NewID: v.set.NewID}
+	d := &ddl.Definer{Scope: v.Scope, Env: &env, NewID: newID}
 	env.Sequences = sequences{&d.Scope, v.call}
 	env.Relation = d.Relation
+	return d
+}
+
+// define makes what a definer works out part of the transaction, and of this view.
+func (v *view) define(ctx context.Context, evaluate func(*ddl.Definer) error) error {
+	d := v.definer(v.set.NewID)
 	if err := evaluate(d); err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/prometheus/client_golang/prometheus"
@@ -31,6 +32,7 @@ import (
 // Config holds what sessions run on.
 type Config struct {
 	Self      schema.NodeID
+	Name      string
 	Catalog   *catalog.Catalog
 	Committer *commit.Committer
 	Executor  *exec.Executor
@@ -38,6 +40,9 @@ type Config struct {
 	Mesh      *peer.Mesh
 	Balancer  *balance.Balancer
 	Sequences *sequence.Allocator
+	// Dated gives the extracts that are served without a quorum, for up to MaxExtractAge after their time.
+	Dated         func() (*catalog.Snapshot, time.Time)
+	MaxExtractAge time.Duration
 	// TempDir is an existing directory for files that last no longer than a transaction.
 	TempDir string
 	Version string
@@ -57,6 +62,7 @@ type Manager struct {
 	timeZones func() map[string]string
 
 	// These do not change once sessions are open.
+	features   []Feature
 	system     map[string]*schema.Table
 	systemRows map[schema.RelationID]SystemRows
 }
@@ -83,7 +89,7 @@ func NewManager(cfg Config) *Manager {
 
 // Verifier returns a user's SCRAM verifier. It waits, as a statement does, while the node is starting.
 func (m *Manager) Verifier(ctx context.Context, user string) (verifier string, found bool, err error) {
-	snapshot, err := m.cfg.Catalog.Current(ctx)
+	snapshot, err := m.definitions(ctx)
 	if err != nil {
 		return "", false, err
 	}
@@ -93,8 +99,18 @@ func (m *Manager) Verifier(ctx context.Context, user string) (verifier string, f
 
 // Open starts a session for a user who has logged in, with the parameters of the client's first message.
 func (m *Manager) Open(_ context.Context, user string, startup map[string]string, client Client) (*Session, error) {
-	self, _ := m.cfg.Catalog.Latest().Node(m.cfg.Self)
-	server := &settings.Server{Version: m.cfg.Version, Node: self.Name, Zone: func(name string) (string, bool) {
+	s, err := m.newSession(user, startup, client)
+	if err != nil {
+		return nil, err
+	}
+	s.drawn = m.cfg.Sequences.Open()
+	m.metrics.sessions.Inc()
+	s.report()
+	return s, nil
+}
+
+func (m *Manager) newSession(user string, startup map[string]string, client Client) (*Session, error) {
+	server := &settings.Server{Version: m.cfg.Version, Node: m.cfg.Name, Zone: func(name string) (string, bool) {
 		zone, ok := m.timeZones()[strings.ToLower(name)]
 		return zone, ok
 	}}
@@ -102,13 +118,10 @@ func (m *Manager) Open(_ context.Context, user string, startup map[string]string
 	if err != nil {
 		return nil, err
 	}
-	s := &Session{
+	return &Session{
 		manager: m, id: int32(m.lastID.Add(1) & math.MaxInt32), user: user, client: client,
-		initial: values, settings: values, prepared: map[string]prepared{}, drawn: m.cfg.Sequences.Open(),
-	}
-	m.metrics.sessions.Inc()
-	s.report()
-	return s, nil
+		initial: values, settings: values, prepared: map[string]prepared{},
+	}, nil
 }
 
 func (m *Manager) listTimeZones() map[string]string {

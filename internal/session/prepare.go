@@ -3,7 +3,6 @@ package session
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	pg_query "github.com/pganalyze/pg_query_go/v6"
@@ -19,7 +18,7 @@ import (
 // Describe returns the types of a statement's parameters and the columns of its
 // result, if it has one. A declared type with no Kind is inferred.
 func (s *Session) Describe(ctx context.Context, st sql.Statement, declared []schema.Type) (params []schema.Type, fields []schema.Field, err error) {
-	err = guard(func() error {
+	err = Guard(func() error {
 		if err = s.checkNotFailed(st); err == nil {
 			params, fields, err = s.describe(ctx, st.Node, declared)
 		}
@@ -68,15 +67,17 @@ func (s *Session) describe(ctx context.Context, node *pg_query.Node, declared []
 }
 
 func (s *Session) describeQuery(ctx context.Context, node *pg_query.Node, declared []schema.Type) (*dialect.Write, error) {
-	c := &call{Session: s, started: time.Now()}
+	c := s.newCall(nil, nil, false)
 	for _, t := range declared {
 		c.params = append(c.params, dialect.Param{Type: t})
 	}
 	var v *view
 	if s.tx != nil && s.tx.set != nil {
 		v = c.newView(s.tx.set.Snapshot(), nil)
+	} else if s.tx != nil && s.tx.dated.snapshot != nil {
+		v = c.newView(s.tx.dated.snapshot, nil)
 	} else {
-		snapshot, err := s.manager.cfg.Catalog.Current(ctx)
+		snapshot, err := s.manager.definitions(ctx)
 		if err != nil {
 			return nil, err
 		}

@@ -1,6 +1,8 @@
 package session
 
 import (
+	"strings"
+
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
@@ -50,3 +52,12 @@ func field(name string, kind schema.Kind) schema.Field {
 }
 
 func textField(name string) schema.Field { return field(name, schema.Text) }
+
+// Fields reads a list such as "name text, id int8".
+func Fields(list string) (fields []schema.Field) {
+	for column := range strings.SplitSeq(list, ", ") {
+		name, kind, _ := strings.Cut(column, " ")
+		fields = append(fields, field(name, schema.Kind(kind)))
+	}
+	return fields
+}

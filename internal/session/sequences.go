@@ -3,6 +3,7 @@ package session
 import (
 	"hyades/internal/schema"
 	"hyades/internal/session/ddl"
+	"hyades/internal/sqlerr"
 )
 
 // sequences is the dialect's way to the sequences of a scope.
@@ -23,9 +24,22 @@ func (s sequences) Owned(table schema.RelationID, column schema.ColumnID) *schem
 }
 
 func (s sequences) Handle(q *schema.Sequence, function string) (string, error) {
+	if s.call.drawn == nil {
+		return "", sqlerr.Unsupported("%s() in background work", function)
+	}
 	return s.call.drawn.Handle(q, s.call.alone), s.call.checkReadWrite(function + "()")
 }
 
-func (s sequences) Current(q *schema.Sequence) (int64, bool) { return s.call.drawn.Current(q.ID) }
+func (s sequences) Current(q *schema.Sequence) (int64, bool) {
+	if s.call.drawn == nil {
+		return 0, false
+	}
+	return s.call.drawn.Current(q.ID)
+}
 
-func (s sequences) Last() *schema.Sequence { return s.scope.Snapshot.SequenceByID(s.call.drawn.Last()) }
+func (s sequences) Last() *schema.Sequence {
+	if s.call.drawn == nil {
+		return nil
+	}
+	return s.scope.Snapshot.SequenceByID(s.call.drawn.Last())
+}

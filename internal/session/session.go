@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"runtime/debug"
 	"strings"
-	"time"
 
 	"hyades/internal/dialect"
 	"hyades/internal/engine"
@@ -71,13 +70,13 @@ func (s *Session) Execute(ctx context.Context, st sql.Statement, params []dialec
 	defer s.report()
 	final := s.final
 	s.final = false
-	c := &call{Session: s, params: params, copier: copier, started: time.Now(), alone: final && s.tx == nil}
+	c := s.newCall(params, copier, final && s.tx == nil)
 	if s.tx == nil {
 		s.begin(c.started)
 	}
 	run := s.watch(ctx, st, c.started)
 	var result *Result
-	err := guard(func() (err error) {
+	err := Guard(func() (err error) {
 		if err = s.checkNotFailed(st); err == nil {
 			result, err = c.execute(run.ctx, st)
 		}
@@ -100,8 +99,8 @@ func (s *Session) Execute(ctx context.Context, st sql.Statement, params []dialec
 	return result, nil
 }
 
-// guard confines a fault in the translation of one statement to that statement.
-func guard(f func() error) (err error) {
+// Guard confines a fault in the translation of one statement to that statement.
+func Guard(f func() error) (err error) {
 	defer func() {
 		if p := recover(); p != nil {
 			err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())

@@ -19,6 +19,8 @@ type transaction struct {
 	failed  bool // only in a block
 	// set holds the snapshot and the changes, from the first statement that needs either.
 	set *change.Set
+	// dated stands in for set if there was no quorum then.
+	dated dated
 	// The session's settings after a rollback, and after a commit.
 	before, after settings.Values
 	// atFailure has the modes that AND CHAIN carries on from a transaction that has failed.
@@ -70,7 +72,7 @@ func (s *Session) Sync(ctx context.Context) error {
 	if s.Status() != idle {
 		return nil
 	}
-	if err := guard(func() error { return s.commit(ctx) }); err != nil {
+	if err := Guard(func() error { return s.commit(ctx) }); err != nil {
 		e := s.clientError(ctx, err)
 		s.manager.metrics.errors.WithLabelValues(string(e.Code)).Inc()
 		return e

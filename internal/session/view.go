@@ -50,19 +50,25 @@ func (c *call) newView(snapshot *catalog.Snapshot, set *change.Set) *view {
 
 // read returns a view whose rows can be read until release.
 func (c *call) read(ctx context.Context) (v *view, release func(), err error) {
-	if !c.alone {
+	if c.alone {
+		var snapshot *catalog.Snapshot
+		if snapshot, release, err = c.manager.cfg.Catalog.Acquire(ctx); err == nil {
+			return c.newView(snapshot, nil), release, nil
+		}
+	} else {
 		v, err = c.join(ctx)
-		return v, func() {}, err
 	}
-	snapshot, release, err := c.manager.cfg.Catalog.Acquire(ctx)
-	if err != nil {
-		return nil, nil, err
+	if err != nil && c.tx.set == nil {
+		v, err = c.readDated(err)
 	}
-	return c.newView(snapshot, nil), release, nil
+	return v, func() {}, err
 }
 
 // join returns the view of a transaction that has other statements.
 func (c *call) join(ctx context.Context) (v *view, err error) {
+	if c.tx.dated.snapshot != nil {
+		return nil, catalog.ErrNoQuorum.WithDetail("The transaction began without one, and can only read extracts.")
+	}
 	if c.tx.set == nil {
 		if c.tx.set, err = change.Begin(ctx, c.manager.changes); err != nil {
 			return nil, err
@@ -82,7 +88,7 @@ func (c *call) write(ctx context.Context, command string, evaluate func(*view) e
 	if c.alone {
 		err = change.Run(ctx, c.manager.changes, func(set *change.Set) error {
 			v = c.newView(set.Snapshot(), set)
-			return guard(func() error { return evaluate(v) })
+			return Guard(func() error { return evaluate(v) })
 		})
 	} else if v, err = c.join(ctx); err == nil {
 		err = evaluate(v)
@@ -99,6 +105,9 @@ func (c *call) write(ctx context.Context, command string, evaluate func(*view) e
 // request prepares a translated query for the executor.
 func (c *call) request(ctx context.Context, v *view, q *dialect.Query) (exec.Request, error) {
 	req := v.committedRequest(q)
+	if v.Snapshot.Dated {
+		return req, c.admitDated(q.Tables)
+	}
 	if v.set == nil {
 		return req, nil
 	}

@@ -42,7 +42,7 @@ func (c *call) insertWithOthers(ctx context.Context, st *pg_query.InsertStmt) (*
 	// The group takes a fresh snapshot, and makes sure that it has these definitions.
 	v := c.newView(c.manager.cfg.Catalog.Latest(), nil)
 	row := dialect.InsertRow(st, v.env)
-	if row == nil {
+	if row == nil || ddl.Writable(row.Table) != nil {
 		return nil, change.ErrAlone
 	}
 	outcome, err := c.manager.inserts.Insert(ctx, c.manager.changes, v.writer(), row, v.Snapshot.Version)
@@ -152,7 +152,7 @@ func (c *call) placeZone(ctx context.Context, st *sql.PlaceZone) error {
 	if err != nil {
 		return err
 	}
-	t, err := c.newView(snapshot, nil).Target(st.Table)
+	t, err := c.newView(snapshot, nil).Stored(st.Table)
 	if err != nil {
 		return err
 	}

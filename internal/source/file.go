@@ -63,8 +63,8 @@ var codecs = []codec{
 	}},
 }
 
-func (s *Files) open(ctx context.Context, name string) (*file, error) {
-	f := &file{Files: s, name: name, path: name}
+func (s *Files) open(ctx context.Context, path Path) (*file, error) {
+	f := &file{Files: s, name: path.Name, path: path.Real}
 	if err := f.prepare(ctx); err != nil {
 		return nil, f.failure(err)
 	}
@@ -80,11 +80,11 @@ func (s *Files) open(ctx context.Context, name string) (*file, error) {
 // prepare finds the format, and makes sure that path can be read as it needs.
 func (f *file) prepare(ctx context.Context) error {
 	in := os.Stdin
-	if f.name == "-" {
+	if f.path == "-" {
 		f.name = "standard input"
 	} else {
 		var err error
-		if in, err = os.Open(f.name); err != nil {
+		if in, err = os.Open(f.path); err != nil {
 			return err
 		}
 		defer in.Close()
@@ -123,12 +123,23 @@ func (f *file) prepare(ctx context.Context) error {
 	return nil
 }
 
-func formatOf(name string, start []byte) (Format, error) {
-	name = strings.ToLower(name)
+// splitName returns a file's name in lower case without its extension, and that extension, leaving out any of compression.
+func splitName(name string) (stem, extension string) {
+	name = strings.ToLower(filepath.Base(name))
 	for _, c := range codecs {
 		name = strings.TrimSuffix(name, c.extension)
 	}
-	extension := filepath.Ext(name)
+	return strings.TrimSuffix(name, filepath.Ext(name)), filepath.Ext(name)
+}
+
+// TableName returns a name for the table that a file holds, and whether its extension is that of a known format.
+func TableName(file string) (name string, known bool) {
+	stem, extension := splitName(file)
+	return columnName(stem), extensions[extension] != ""
+}
+
+func formatOf(name string, start []byte) (Format, error) {
+	_, extension := splitName(name)
 	format, named := extensions[extension]
 	switch {
 	case extension == ".zip":
@@ -150,7 +161,7 @@ func formatOf(name string, start []byte) (Format, error) {
 // copyFrom makes path a temporary file with the bytes of in.
 func (f *file) copyFrom(ctx context.Context, in io.Reader) (err error) {
 	if f.spool == "" {
-		if f.spool, err = os.MkdirTemp("", "hyades-load-"); err != nil {
+		if f.spool, err = os.MkdirTemp(f.options.TempDir, "hyades-load-"); err != nil {
 			return err
 		}
 	}
@@ -257,7 +268,7 @@ func (f *file) failure(err error) error {
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		err = errors.New("the compressed data is cut short")
 	}
-	if e, ok := errors.AsType[*fs.PathError](err); ok && e.Path == f.name {
+	if e, ok := errors.AsType[*fs.PathError](err); ok && e.Path == f.path {
 		err = e.Err
 	}
 	return fmt.Errorf("%s: %w", f.name, err)

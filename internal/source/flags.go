@@ -1,17 +1,19 @@
-package cli
+package source
 
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
+	"hyades/internal/dialect"
 	"hyades/internal/schema"
-	"hyades/internal/source"
+	"hyades/internal/sql"
 )
 
-// FileFlags settle what files leave open.
-type FileFlags struct {
-	Format    string   `enum:",csv,tsv,parquet,jsonl,xlsx" default:"" placeholder:"FORMAT" help:"csv, tsv, parquet, jsonl or xlsx. Default: by name and content."`
+// Flags are Options as a user writes them: to `hyades load`, or in an extract's WITH clause.
+type Flags struct {
+	Format    string   `placeholder:"FORMAT" help:"csv, tsv, parquet, jsonl or xlsx. Default: by name and content."`
 	Encoding  string   `placeholder:"NAME" help:"The text encoding, such as windows-1252 or shift_jis. Default: UTF-8, or as the byte-order mark says."`
 	Sheet     string   `placeholder:"NAME" help:"The sheet of a workbook that has several."`
 	Skip      uint16   `placeholder:"N" help:"Pass over N lines at the top of each file."`
@@ -22,16 +24,24 @@ type FileFlags struct {
 	Ignore    []string `placeholder:"NAME" help:"Leave these columns out."`
 	Type      []string `sep:"none" placeholder:"NAME=TYPE" help:"Give a new table's column this type. May be repeated."`
 	Null      []string `sep:"none" placeholder:"TEXT" help:"Read this text as NULL, in text columns too. May be repeated."`
-	DateOrder string   `enum:",dmy,mdy" default:"" placeholder:"dmy|mdy" help:"How to read 01/02/2024 where the other dates do not show it."`
-	Decimal   string   `enum:",point,comma" default:"" placeholder:"point|comma" help:"The decimal mark, for numbers such as 1,234.5 or 1.234,5."`
+	DateOrder string   `placeholder:"dmy|mdy" help:"How to read 01/02/2024 where the other dates do not show it."`
+	Decimal   string   `placeholder:"point|comma" help:"The decimal mark, for numbers such as 1,234.5 or 1.234,5."`
 	Round     bool     `help:"Round numbers and times that have more digits than their column keeps."`
 }
 
-func (f *FileFlags) options() (source.Options, error) {
-	o := source.Options{
-		Format: source.Format(f.Format), Encoding: f.Encoding, Sheet: f.Sheet, Skip: int(f.Skip), NoQuotes: f.NoQuotes,
+// Options checks the flags.
+func (f *Flags) Options() (Options, error) {
+	o := Options{
+		Format: Format(f.Format), Encoding: f.Encoding, Sheet: f.Sheet, Skip: int(f.Skip), NoQuotes: f.NoQuotes,
 		Header: f.Header, Ignore: f.Ignore, Nulls: f.Null, Types: map[string]schema.Type{},
-		DateOrder: source.DateOrder(f.DateOrder), Decimal: source.DecimalMark(f.Decimal), Round: f.Round,
+		DateOrder: DateOrder(f.DateOrder), Decimal: DecimalMark(f.Decimal), Round: f.Round,
+	}
+	for _, choice := range []struct{ flag, value, values string }{
+		{"format", f.Format, "csv tsv parquet jsonl xlsx"}, {"date-order", f.DateOrder, "dmy mdy"}, {"decimal", f.Decimal, "point comma"},
+	} {
+		if values := strings.Fields(choice.values); choice.value != "" && !slices.Contains(values, choice.value) {
+			return o, fmt.Errorf("--%s takes one of %s, not %q", choice.flag, strings.Join(values, ", "), choice.value)
+		}
 	}
 	if len(f.Columns) > 0 {
 		o.Columns = f.Columns
@@ -49,11 +59,23 @@ func (f *FileFlags) options() (source.Options, error) {
 		if i < 1 {
 			return o, fmt.Errorf("--type takes NAME=TYPE, not %q", pair)
 		}
-		t, err := parseType(pair[i+1:])
+		t, err := ParseType(pair[i+1:])
 		if err != nil {
 			return o, fmt.Errorf("--type %s: %w", pair, err)
 		}
 		o.Types[pair[:i]] = t
 	}
 	return o, nil
+}
+
+// ParseType reads the name of a type.
+func ParseType(text string) (schema.Type, error) {
+	if parsed, err := sql.Parse("SELECT CAST(NULL AS " + text + ")"); err == nil && len(parsed) == 1 {
+		if targets := parsed[0].Node.GetSelectStmt().GetTargetList(); len(targets) == 1 {
+			if cast := targets[0].GetResTarget().GetVal().GetTypeCast(); cast != nil {
+				return dialect.ResolveType(cast.TypeName)
+			}
+		}
+	}
+	return schema.Type{}, fmt.Errorf("%q is not a type", text)
 }

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -68,7 +69,7 @@ var globs = strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]")
 
 func (f *file) scanParquet(ctx context.Context, targets map[string]schema.Type) (_ scanner, err error) {
 	if f.engine == nil {
-		if f.engine, err = engine.Open(engine.Config{AnyFile: true, Memory: parquetMemory}); err != nil {
+		if f.engine, err = engine.Open(engine.Config{AnyFile: true, Memory: cmp.Or(f.options.Memory, parquetMemory)}); err != nil {
 			return nil, err
 		}
 	}

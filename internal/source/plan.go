@@ -293,11 +293,29 @@ func (p *Plan) chooseColumns(found *findings, table []schema.Field, settled map[
 				return err
 			}
 			c.inferred, c.unsettled = true, values.unsettled()
-			p.explain(c, values)
+			if former, ok := matchColumn(p.files.options.Former, name); ok && (c.unsettled || holds(former.Type, c.Type, values)) {
+				c.Type, c.unsettled = former.Type, false
+			} else {
+				p.explain(c, values)
+			}
 		}
 		p.columns = append(p.columns, c)
 	}
 	return nil
+}
+
+// holds reports whether a column's former type keeps the values as well as the one that they would be given.
+func holds(former, chosen schema.Type, values *profile) bool {
+	number := values.seen.within(missing, integer, decimal)
+	switch former.Kind {
+	case schema.Text:
+		return chosen.Kind != schema.JSONB
+	case schema.Float8:
+		return number && !values.notDouble
+	case schema.Numeric:
+		return number && values.scale <= former.Scale && values.whole <= former.Precision-former.Scale
+	}
+	return former.Kind == schema.Timestamp && chosen.Kind == schema.Date
 }
 
 func (p *Plan) unknown(found *findings, table []schema.Field, name string) error {

@@ -74,6 +74,12 @@ type Options struct {
 	Round bool
 	// Zone is that of a time without an offset in a TIMESTAMPTZ column; nil is UTC.
 	Zone *time.Location
+
+	// Former has the types that an earlier plan chose. A column keeps its own for as long as that holds the values.
+	Former []schema.Field
+	// TempDir takes copies of files, and Memory bounds the decoding of Parquet. Both have defaults.
+	TempDir string
+	Memory  int64
 }
 
 // Files is a list of files that hold rows of one table.
@@ -87,7 +93,19 @@ type Files struct {
 }
 
 // Open reads the files' headers. The path "-" is standard input.
-func Open(ctx context.Context, paths []string, options Options) (*Files, error) {
+func Open(ctx context.Context, names []string, options Options) (*Files, error) {
+	paths := make([]Path, len(names))
+	for i, name := range names {
+		paths[i] = Path{name, name}
+	}
+	return OpenPaths(ctx, paths, options)
+}
+
+// Path is a file's name for messages and for its extension, and where it really is.
+type Path struct{ Name, Real string }
+
+// OpenPaths is Open for files that go by other names.
+func OpenPaths(ctx context.Context, paths []Path, options Options) (*Files, error) {
 	if options.Zone == nil {
 		options.Zone = time.UTC
 	}

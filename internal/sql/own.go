@@ -10,7 +10,10 @@ import (
 )
 
 // Own is a statement that PostgreSQL's grammar lacks.
-type Own interface{ own() }
+type Own interface {
+	// Command returns the statement's opening keywords.
+	Command() string
+}
 
 // PlaceZone is ALTER TABLE t PLACE ZONE 1, 3, 5 ON 'n1', 'n2'.
 type PlaceZone struct {
@@ -19,11 +22,12 @@ type PlaceZone struct {
 	Nodes []string
 }
 
-func (*PlaceZone) own() {}
+// Command implements Own.
+func (*PlaceZone) Command() string { return "ALTER TABLE" }
 
 // ownGrammars each return nil for a statement that is not theirs. Once one has
 // seen its keywords it returns its statement, and leaves any error in the cursor.
-var ownGrammars = []func(*cursor) Own{placeZone}
+var ownGrammars = []func(*cursor) Own{placeZone, sourceStatement, extractStatement}
 
 func parseOwn(text string, tokens []token) (Own, error) {
 	for _, grammar := range ownGrammars {
@@ -47,14 +51,18 @@ func placeZone(c *cursor) Own {
 		return nil
 	}
 	c.expect("zone")
-	for more := true; more; more = c.accept(",") {
-		s.Zones = append(s.Zones, c.integer())
-	}
+	s.Zones = list(c, c.integer)
 	c.expect("on")
-	for more := true; more; more = c.accept(",") {
-		s.Nodes = append(s.Nodes, c.string())
-	}
+	s.Nodes = list(c, c.string)
 	return s
+}
+
+// list reads items with commas between them.
+func list[T any](c *cursor, item func() T) (items []T) {
+	for more := true; more; more = c.accept(",") {
+		items = append(items, item())
+	}
+	return items
 }
 
 // cursor reads one statement's tokens. After its first error it matches nothing.
@@ -63,13 +71,21 @@ type cursor struct {
 	tokens []token
 	next   int
 	err    error
+	// secret keeps strings out of messages.
+	secret bool
 }
 
 func (c *cursor) spelling(i int) string { return c.text[c.tokens[i].start:c.tokens[i].end] }
 
+func (c *cursor) nextIs(kind pg.Token) bool {
+	return c.err == nil && c.next < len(c.tokens) && c.tokens[c.next].kind == kind
+}
+
 func (c *cursor) fail() {
 	switch {
 	case c.err != nil:
+	case c.secret && c.nextIs(pg.Token_SCONST):
+		c.err = sqlerr.New(sqlerr.SyntaxError, "syntax error at or near a string").At(c.tokens[c.next].start)
 	case c.next < len(c.tokens):
 		c.err = sqlerr.New(sqlerr.SyntaxError, `syntax error at or near "%s"`, c.spelling(c.next)).At(c.tokens[c.next].start)
 	default:
@@ -109,8 +125,9 @@ func (c *cursor) value(fits func(token) bool, prefix string) *pg.ResTarget {
 	return nil
 }
 
+func isName(t token) bool { return t.kind == pg.Token_IDENT || t.keyword != pg.KeywordKind_NO_KEYWORD }
+
 func (c *cursor) name() string {
-	isName := func(t token) bool { return t.kind == pg.Token_IDENT || t.keyword != pg.KeywordKind_NO_KEYWORD }
 	return c.value(isName, "SELECT 1 AS ").GetName()
 }
 

@@ -7,6 +7,8 @@ type Code string
 const (
 	SuccessfulCompletion              Code = "00000"
 	Warning                           Code = "01000"
+	Progress                          Code = "01H00" // ours: a notice that the next one replaces
+	UnableToConnect                   Code = "08001"
 	ConnectionFailure                 Code = "08006"
 	TransactionResolutionUnknown      Code = "08007"
 	ProtocolViolation                 Code = "08P01"
@@ -103,11 +105,14 @@ const (
 	TooManyColumns                    Code = "54011"
 	TooManyArguments                  Code = "54023"
 	ObjectNotInPrerequisiteState      Code = "55000"
+	ObjectInUse                       Code = "55006"
 	CantChangeRuntimeParam            Code = "55P02"
 	QueryCanceled                     Code = "57014"
 	AdminShutdown                     Code = "57P01"
 	CannotConnectNow                  Code = "57P03"
 	IOError                           Code = "58030"
+	UndefinedFile                     Code = "58P01"
+	SourceError                       Code = "HV000"
 	SnapshotTooOld                    Code = "72000"
 	InternalError                     Code = "XX000"
 	DataCorrupted                     Code = "XX001"

@@ -52,8 +52,8 @@ func (s *Store) SQL(v View) (from string, release func(), err error) {
 			&plain, identity, p.file.name, inZones("_zone", p.zones), p.visible(), notAmong(v.Ends)))
 	}
 	if len(v.Staged) > 0 {
-		branches = append(branches, fmt.Sprintf("SELECT %s%s FROM %s.rows WHERE _born = %d AND _commit IN (%s) AND %s",
-			&plain, identity, v.File.name, schema.Never, list(v.Staged), kept))
+		branches = append(branches, fmt.Sprintf("SELECT %[1]s%[2]s FROM %[3]s.rows WHERE _born >= %[4]d AND list_contains([%[5]s]::BIGINT[], _born - %[4]d) AND %[6]s",
+			&plain, identity, v.File.name, firstUnborn, list(v.Staged), kept))
 	}
 	for _, run := range Runs(v.Rows) {
 		in, err := s.engine.Rows(run[0].Schema(), run)

@@ -25,6 +25,12 @@ type Tally [2]int64
 // Plus returns the tally with a zone's part of a change added.
 func (t Tally) Plus(z catalog.ZoneChange) Tally { return Tally{t[Added] + z.Added, t[Ended] + z.Ended} }
 
+// A staged row's _born is past every revision, and says which commit staged it. Its identity
+// cannot: the entries that fill a new index have those of their rows.
+const firstUnborn schema.Revision = 1 << 62
+
+func unborn(commit schema.CommitID) schema.Revision { return firstUnborn + schema.Revision(commit) }
+
 // ErrIncomplete means that a change did not have as many rows as its record says.
 var ErrIncomplete = errors.New("rows are missing")
 
@@ -41,12 +47,12 @@ func (f *File) Stage(ctx context.Context, commit schema.CommitID, zones []schema
 }
 
 func (tx *Tx) stage(commit schema.CommitID, part Part, rows batch.Reader) (int64, error) {
-	if err := tx.file.checkRoom(); err != nil {
+	if err := CheckRoom(tx.file.path, 0); err != nil {
 		rows.Close()
 		return 0, err
 	}
 	if part == Added {
-		return tx.Insert(rows)
+		return tx.consume(rows, "INSERT INTO {file}.rows BY NAME SELECT *, %[2]d AS _born FROM %[1]s WHERE {zones}", unborn(commit))
 	}
 	return tx.consume(rows, "INSERT INTO {file}.ends SELECT %[2]d, _zone, _commit, _ordinal FROM %[1]s WHERE {zones}", commit)
 }
@@ -85,8 +91,8 @@ func (f *File) Restage(ctx context.Context, commit schema.CommitID, zones []sche
 }
 
 func (tx *Tx) unstage(commit schema.CommitID, where string) error {
-	_, err := tx.exec(`DELETE FROM {file}.rows WHERE _commit = %[1]d AND _born = %[2]d AND %[3]s;
-		DELETE FROM {file}.ends WHERE _by = %[1]d AND %[3]s`, commit, schema.Never, where)
+	_, err := tx.exec(`DELETE FROM {file}.rows WHERE _born = %[2]d AND %[3]s;
+		DELETE FROM {file}.ends WHERE _by = %[1]d AND %[3]s`, commit, unborn(commit), where)
 	return err
 }
 
@@ -98,8 +104,7 @@ func (f *File) Discard(ctx context.Context, commit schema.CommitID) error {
 // Staged streams one part of what a commit has staged in sorted zones, and not yet applied.
 func (f *File) Staged(ctx context.Context, commit schema.CommitID, zones []schema.Zone, part Part) (batch.Reader, error) {
 	if part == Added {
-		return f.query(ctx, "SELECT * EXCLUDE (_born, _died) FROM %s.rows WHERE _commit = %d AND %s AND _born = %d",
-			f.name, commit, inZones("_zone", zones), schema.Never)
+		return f.query(ctx, "SELECT * EXCLUDE (_born, _died) FROM %s.rows WHERE %s AND _born = %d", f.name, inZones("_zone", zones), unborn(commit))
 	}
 	return f.query(ctx, "SELECT * EXCLUDE (_by) FROM %s.ends WHERE _by = %d AND %s", f.name, commit, inZones("_zone", zones))
 }
@@ -113,8 +118,8 @@ type Census struct {
 // Census counts the staged rows.
 func (f *File) Census(ctx context.Context) (Census, error) {
 	census := Census{map[schema.CommitID]map[schema.Zone]Tally{}, f.stagings.Load()}
-	rows, err := f.integers(ctx, `SELECT _commit, _zone::BIGINT, %[1]d::BIGINT, count(*) FROM %[3]s.rows WHERE _born = %[4]d GROUP BY ALL
-		UNION ALL SELECT _by, _zone::BIGINT, %[2]d::BIGINT, count(*) FROM %[3]s.ends GROUP BY ALL`, Added, Ended, f.name, schema.Never)
+	rows, err := f.integers(ctx, `SELECT _born - %[4]d, _zone::BIGINT, %[1]d::BIGINT, count(*) FROM %[3]s.rows WHERE _born >= %[4]d GROUP BY ALL
+		UNION ALL SELECT _by, _zone::BIGINT, %[2]d::BIGINT, count(*) FROM %[3]s.ends GROUP BY ALL`, Added, Ended, f.name, firstUnborn)
 	for _, row := range rows {
 		commit, zone := schema.CommitID(row[0]), schema.Zone(row[1])
 		if census.Staged[commit] == nil {

@@ -193,7 +193,7 @@ func (f *File) create(ctx context.Context, t *schema.Table) error {
 	return c.Transact(ctx, func() error {
 		_, err := c.Exec(ctx, fmt.Sprintf(`
 			CREATE TABLE %[1]s.rows (_zone INTEGER, _commit BIGINT, _ordinal BIGINT,
-				_born BIGINT DEFAULT %[2]d, _died BIGINT DEFAULT %[2]d %[3]s);
+				_born BIGINT, _died BIGINT DEFAULT %[2]d %[3]s);
 			CREATE TABLE %[1]s.ends (_by BIGINT, _zone INTEGER, _commit BIGINT, _ordinal BIGINT);
 			CREATE TABLE %[1]s.zones (zone INTEGER, oldest BIGINT, applied BIGINT)`, f.name, schema.Never, &columns))
 		return err

@@ -118,7 +118,7 @@ func (tx *Tx) Clear(oldest schema.Revision) error {
 		}
 	}
 	tx.oldest = &oldest
-	_, err := tx.exec("DELETE FROM {file}.rows WHERE {zones} AND _born < %d", schema.Never)
+	_, err := tx.exec("DELETE FROM {file}.rows WHERE {zones} AND _born < %d", firstUnborn)
 	return err
 }
 
@@ -129,22 +129,22 @@ func (tx *Tx) Insert(rows batch.Reader) (int64, error) {
 
 // End marks rows as dead. Each of deaths has an identity and _died.
 func (tx *Tx) End(deaths batch.Reader) (int64, error) {
-	return tx.consume(deaths, endSQL, schema.Never)
+	return tx.consume(deaths, endSQL, firstUnborn, schema.Never)
 }
 
 // endSQL leaves out staged rows, among which an abandoned twin of a row may lie.
 const endSQL = `UPDATE {file}.rows r SET _died = e._died FROM (SELECT * FROM %s WHERE {zones}) e
-	WHERE r._commit = e._commit AND r._ordinal = e._ordinal AND r._born < %[2]d AND r._died = %[2]d`
+	WHERE r._commit = e._commit AND r._ordinal = e._ordinal AND r._born < %[2]d AND r._died = %[3]d`
 
 // Publish gives the rows that a commit staged their birth.
 func (tx *Tx) Publish(commit schema.CommitID, born schema.Revision) (int64, error) {
-	return tx.exec("UPDATE {file}.rows SET _born = %d WHERE _commit = %d AND {zones} AND _born = %d", born, commit, schema.Never)
+	return tx.exec("UPDATE {file}.rows SET _born = %d WHERE {zones} AND _born = %d", born, unborn(commit))
 }
 
 // EndStaged ends the rows whose identities a commit staged.
 func (tx *Tx) EndStaged(commit schema.CommitID, died schema.Revision) (int64, error) {
 	ends := fmt.Sprintf("(SELECT _zone, _commit, _ordinal, %d AS _died FROM {file}.ends WHERE _by = %d)", died, commit)
-	n, err := tx.exec(endSQL, ends, schema.Never)
+	n, err := tx.exec(endSQL, ends, firstUnborn, schema.Never)
 	if err == nil {
 		_, err = tx.exec("DELETE FROM {file}.ends WHERE _by = %d AND {zones}", commit)
 	}

@@ -21,6 +21,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"hyades/internal/auth"
+	"hyades/internal/catalog"
 )
 
 const (
@@ -32,6 +33,8 @@ const (
 type Config struct {
 	// Ready says why the node cannot answer queries, or nil.
 	Ready func(context.Context) error
+	// Dated says why it could not answer from its extracts without a quorum, or nil.
+	Dated func() error
 	// Verifier returns a user's password verifier as this node last knew it, so
 	// that metrics can be read when they matter most: without a quorum.
 	Verifier func(user string) (verifier string, found bool)
@@ -50,7 +53,7 @@ func Serve(ctx context.Context, listener net.Listener, cfg Config) error {
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
-		if err := cfg.Ready(r.Context()); err != nil {
+		if err := cfg.Ready(r.Context()); err != nil && (!r.URL.Query().Has("dated") || !errors.Is(err, catalog.ErrNoQuorum) || cfg.Dated() != nil) {
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 			return
 		}

@@ -64,7 +64,7 @@ func (n *Node) Launch(t testing.TB) {
 	cmd.Env = slices.Concat(inherited, []string{
 		"HYADES_ADMIN_PASSWORD=" + n.cluster.Password, "HYADES_CLUSTER_SECRET=" + n.cluster.Secret, fault.DirVariable + "=" + n.root,
 	}, n.Env)
-	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, dieWithParent()
+	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, DieWithParent()
 	must(t, cmd.Start())
 	exited := make(chan struct{})
 	n.process, n.exited = cmd.Process, exited
@@ -114,10 +114,8 @@ func (n *Node) Metric(t testing.TB, name string) float64 {
 func (n *Node) AwaitReady(t testing.TB) {
 	t.Helper()
 	Eventually(t, n.Name+" to be ready", func() error {
-		select {
-		case <-n.exited:
+		if n.Exited() {
 			t.Fatalf("%s exited: %v", n.Name, n.status)
-		default:
 		}
 		status, body, err := n.Get(t.Context(), "/readyz")
 		if err == nil && status != http.StatusOK {
@@ -138,6 +136,16 @@ func (n *Node) Wait() error {
 		<-n.exited
 		n.process = nil
 		return ErrHung
+	}
+}
+
+// Exited reports whether the process has ended.
+func (n *Node) Exited() bool {
+	select {
+	case <-n.exited:
+		return true
+	default:
+		return false
 	}
 }
 

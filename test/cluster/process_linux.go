@@ -2,5 +2,5 @@ package cluster
 
 import "syscall"
 
-// dieWithParent keeps a test that is itself killed from leaving nodes behind.
-func dieWithParent() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} }
+// DieWithParent keeps a test that is itself killed from leaving nodes behind.
+func DieWithParent() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} }

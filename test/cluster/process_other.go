@@ -4,4 +4,5 @@ package cluster
 
 import "syscall"
 
-func dieWithParent() *syscall.SysProcAttr { return nil }
+// DieWithParent can do nothing on this system.
+func DieWithParent() *syscall.SysProcAttr { return nil }

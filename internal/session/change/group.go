@@ -184,7 +184,7 @@ func insertGroup(ctx context.Context, cfg Config, w Writer, group []*member, ver
 			return err
 		}
 		rest := group
-		rows = observed(rows, func(rec arrow.RecordBatch) error {
+		rows = batch.Observe(rows, func(rec arrow.RecordBatch) error {
 			for row, m := range rest[:rec.NumRows()] {
 				m.keepReturned(rec, row)
 			}

@@ -84,6 +84,9 @@ func (s *Set) Commit(ctx context.Context) error {
 	return s.inner.Commit(ctx)
 }
 
+// Inner returns the set as the commit path knows it, for work that is shared between nodes.
+func (s *Set) Inner() *commit.Set { return s.inner }
+
 // Abort discards a set from Begin.
 func (s *Set) Abort() { s.inner.Abort() }
 

@@ -50,7 +50,7 @@ func (st *statement) admitted(ctx context.Context, e edit, rows batch.Reader) (_
 		return nil, err
 	}
 	var before int64
-	return observed(rows, func(rec arrow.RecordBatch) error {
+	return batch.Observe(rows, func(rec arrow.RecordBatch) error {
 		row, err := firstUnfit(e, rec, checks)
 		if err == nil {
 			before += rec.NumRows()

@@ -7,61 +7,13 @@ import (
 	"hyades/internal/batch"
 )
 
-// observed returns rows whose batches are each shown to see first, which may fail the stream.
-func observed(rows batch.Reader, see func(arrow.RecordBatch) error) batch.Reader {
-	return &observer{rows, see}
-}
-
-type observer struct {
-	batch.Reader
-	see func(arrow.RecordBatch) error
-}
-
-func (o *observer) Next() (arrow.RecordBatch, error) {
-	rec, err := o.Reader.Next()
-	if err == nil && rec.NumRows() > 0 {
-		err = o.see(rec)
-	}
-	return rec, err
-}
-
 // columnsOf returns the columns of rows from first up to limit.
 func columnsOf(rows batch.Reader, first, limit int) batch.Reader {
-	if first == 0 && limit == rows.Schema().NumFields() {
-		return rows
+	positions := make([]int, limit-first)
+	for i := range positions {
+		positions[i] = first + i
 	}
-	return &projection{Reader: rows, first: first, schema: arrow.NewSchema(rows.Schema().Fields()[first:limit], nil)}
-}
-
-type projection struct {
-	batch.Reader
-	first   int
-	schema  *arrow.Schema
-	current arrow.RecordBatch
-}
-
-func (p *projection) Schema() *arrow.Schema { return p.schema }
-
-func (p *projection) Next() (arrow.RecordBatch, error) {
-	p.release()
-	rec, err := p.Reader.Next()
-	if err != nil {
-		return nil, err
-	}
-	p.current = batch.Project(rec, p.first, p.first+p.schema.NumFields())
-	return p.current, nil
-}
-
-func (p *projection) Close() {
-	p.release()
-	p.Reader.Close()
-}
-
-func (p *projection) release() {
-	if p.current != nil {
-		p.current.Release()
-		p.current = nil
-	}
+	return batch.Select(rows, positions)
 }
 
 // recordOf returns a batch of some columns, which the caller releases.
@@ -82,7 +34,7 @@ func (r *result) divert(rows batch.Reader) batch.Reader {
 	if r.width == 0 {
 		return rows
 	}
-	return columnsOf(observed(rows, r.take), 0, rows.Schema().NumFields()-r.width)
+	return columnsOf(batch.Observe(rows, r.take), 0, rows.Schema().NumFields()-r.width)
 }
 
 func (r *result) take(rec arrow.RecordBatch) error {

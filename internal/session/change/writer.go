@@ -227,7 +227,7 @@ func (st *statement) pass(ctx context.Context, e edit, rows batch.Reader) (n int
 			return 0, err
 		}
 	}
-	rows = observed(rows, st.watch(e))
+	rows = batch.Observe(rows, st.watch(e))
 	switch inner := st.Set.inner; {
 	case e.Kind == Delete:
 		return inner.End(ctx, e.table, rows)

@@ -127,13 +127,19 @@ func (d *Definer) move(t *schema.Table, cmd *pg_query.AlterTableCmd) (err error)
 	if err := d.place(t, o); err != nil {
 		return err
 	}
-	// Zones that were placed by hand stay there, unless the rows must move anyway.
-	placed := t.Layout
-	if t.Layout.Owner = before.Layout.Owner; o.attach != "" || !samePlacement(t, &before) {
-		t.Layout = placed
+	if o.attach == "" {
+		keepPlaces(t, &before)
 	}
 	d.put(t)
 	return nil
+}
+
+// keepPlaces leaves zones that were placed by hand where they are, unless the rows must move anyway.
+func keepPlaces(t, before *schema.Table) {
+	placed := t.Layout
+	if t.Layout.Owner = before.Layout.Owner; !samePlacement(t, before) {
+		t.Layout = placed
+	}
 }
 
 // endAlter ends the step that alters a table, and has the tables attached to it follow.
@@ -148,7 +154,7 @@ func (d *Definer) endAlter(a *alteration) error {
 	if a.reshaped || !samePlacement(t, a.old) {
 		d.renew(t)
 		for i := range t.Columns {
-			t.Columns[i].Type = declared(t.Columns[i].Type)
+			t.Columns[i].Type = Declared(t.Columns[i].Type)
 		}
 		q, err := dialect.Rewrite(a.old, t, a.values, d.Env)
 		if err != nil {
@@ -231,7 +237,7 @@ func (d *Definer) viewsOf(t *schema.Table, position int) (users, others []*schem
 	narrow := t.Clone()
 	narrow.Columns = slices.Delete(narrow.Columns, position, position+1)
 	for _, id := range d.Snapshot.UsedBy(t.ID) {
-		v := d.Snapshot.ViewByID(id)
+		v := d.Snapshot.QueryOf(id)
 		without := *v
 		if without.Query, err = dialect.HideInView(v.Query, t.Name, position); err != nil {
 			return nil, nil, err
@@ -242,7 +248,7 @@ func (d *Definer) viewsOf(t *schema.Table, position int) (users, others []*schem
 	narrowed := now.With(catalog.Delta{PutTables: []*schema.Table{narrow}, PutViews: others})
 	defer func() { d.Snapshot = now }()
 	for _, without := range others {
-		v := now.ViewByID(without.ID)
+		v := now.QueryOf(without.ID)
 		d.Snapshot = now
 		before, err := dialect.Meaning(v, d.Env)
 		if err != nil {
@@ -285,7 +291,7 @@ func (d *Definer) retype(a *alteration, cmd *pg_query.AlterTableCmd) error {
 	a.retyped, a.values[c.ID] = append(a.retyped, c.ID), def.RawDefault
 	if def.RawDefault != nil || !widens(c.Type, to) {
 		a.reshaped, c.Type = true, to
-	} else if to != declared(c.Type) {
+	} else if to != Declared(c.Type) {
 		c.Type = to
 	}
 	return err
@@ -294,7 +300,7 @@ func (d *Definer) retype(a *alteration, cmd *pg_query.AlterTableCmd) error {
 // widens reports whether every stored value of one type is a value of another as it stands.
 func widens(from, to schema.Type) bool {
 	varying := func(t schema.Type) bool { return t.Kind == schema.Text || t.Kind == schema.Varchar }
-	return declared(from) == to ||
+	return Declared(from) == to ||
 		varying(from) && varying(to) && from.Array == to.Array && (to.Length == 0 || from.Length != 0 && from.Length <= to.Length)
 }
 

@@ -133,7 +133,7 @@ func sameZones(a, b schema.Type) bool {
 	integer := func(t schema.Type) bool {
 		return !t.Array && (t.Kind == schema.Int2 || t.Kind == schema.Int4 || t.Kind == schema.Int8)
 	}
-	return declared(a) == declared(b) || integer(a) && integer(b)
+	return Declared(a) == Declared(b) || integer(a) && integer(b)
 }
 
 func samePlacement(a, b *schema.Table) bool {

@@ -90,7 +90,7 @@ func (d *Definer) Truncate(st *pg_query.TruncateStmt) error {
 		t = d.edit(t.ID)
 		d.renew(t)
 		for i := range t.Columns {
-			t.Columns[i].Type = declared(t.Columns[i].Type)
+			t.Columns[i].Type = Declared(t.Columns[i].Type)
 		}
 		for _, q := range d.Snapshot.Owned(t.ID) {
 			if st.RestartSeqs {
@@ -107,8 +107,8 @@ func (d *Definer) notice(format string, args ...any) {
 	d.Notices = append(d.Notices, sqlerr.New(sqlerr.SuccessfulCompletion, format, args...))
 }
 
-// declared returns a type without the scale that a bare NUMERIC has grown to.
-func declared(t schema.Type) schema.Type {
+// Declared returns a type without the scale that a bare NUMERIC has grown to.
+func Declared(t schema.Type) schema.Type {
 	if t.BareNumeric() {
 		t.Scale = 0
 	}

@@ -99,7 +99,7 @@ func (p *drop) spread() {
 	for ; len(p.waiting) > 0; p.waiting = p.waiting[1:] {
 		o := p.byID(p.waiting[0])
 		for _, id := range p.Snapshot.UsedBy(o.id) {
-			if t := p.Snapshot.TableByID(id); t == nil {
+			if t := p.Snapshot.TableByID(id); t == nil || t.Extract != nil {
 				p.dependent(id, o.String())
 			} else if !p.gone[id] {
 				p.defaults(t, o)
@@ -119,7 +119,7 @@ func (p *drop) groupers(key droppedKey) {
 	keyless.Keys = nil
 	p.Snapshot = now.With(catalog.Delta{PutTables: []*schema.Table{keyless}})
 	for _, id := range now.UsedBy(key.table) {
-		if _, err := dialect.Meaning(now.ViewByID(id), p.Env); err != nil {
+		if _, err := dialect.Meaning(now.QueryOf(id), p.Env); err != nil {
 			p.dependent(id, "constraint "+key.Name+" on table "+keyless.Name.String())
 		}
 	}
@@ -177,9 +177,13 @@ func list(dependents []dependent, line func(dependent) string) string {
 
 // DropRelations is DROP TABLE, VIEW, SEQUENCE or INDEX.
 func (d *Definer) DropRelations(st *pg_query.DropStmt) error {
+	return d.dropRelations(st, kinds[st.RemoveType])
+}
+
+func (d *Definer) dropRelations(st *pg_query.DropStmt, want kind) error {
 	doomed := d.newDrop()
 	for _, node := range st.Objects {
-		o, err := d.findToDrop(Names(node.GetList().GetItems()), kinds[st.RemoveType], st.MissingOk)
+		o, err := d.findToDrop(Names(node.GetList().GetItems()), want, st.MissingOk)
 		if err != nil {
 			return err
 		}

@@ -26,10 +26,12 @@ type indexSpec struct {
 
 // CreateIndex is CREATE [UNIQUE] INDEX. No build blocks readers, so CONCURRENTLY changes nothing.
 func (d *Definer) CreateIndex(st *pg_query.IndexStmt) error {
-	t, err := d.Target(st.Relation)
+	t, err := d.Stored(st.Relation)
 	switch {
 	case err != nil:
 		return err
+	case st.Unique && t.Extract != nil:
+		return sqlerr.Unsupported("a unique index on an extract").WithHint("Its rows are the source's to constrain. Use the option key, or a plain index.")
 	case st.WhereClause != nil:
 		return sqlerr.Unsupported("a partial index")
 	case st.AccessMethod != "btree" && st.AccessMethod != "hash":

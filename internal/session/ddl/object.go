@@ -18,6 +18,7 @@ const (
 	viewKind     kind = "view"
 	sequenceKind kind = "sequence"
 	indexKind    kind = "index"
+	extractKind  kind = "extract"
 )
 
 var kinds = map[pg_query.ObjectType]kind{
@@ -29,8 +30,8 @@ var kinds = map[pg_query.ObjectType]kind{
 func Keyword(of pg_query.ObjectType) string { return strings.ToUpper(string(kinds[of])) }
 
 func (k kind) withArticle() string {
-	if k == indexKind {
-		return "an index"
+	if k == indexKind || k == extractKind {
+		return "an " + string(k)
 	}
 	return "a " + string(k)
 }
@@ -44,10 +45,17 @@ type object struct {
 
 func (o *object) String() string { return string(o.kind) + " " + o.name.String() }
 
+func kindOf(t *schema.Table) kind {
+	if t.Extract != nil {
+		return extractKind
+	}
+	return tableKind
+}
+
 // byID returns a table, a view or a sequence.
 func (s Scope) byID(id schema.RelationID) *object {
 	if t := s.Snapshot.TableByID(id); t != nil {
-		return &object{id, tableKind, t.Name}
+		return &object{id, kindOf(t), t.Name}
 	}
 	if v := s.Snapshot.ViewByID(id); v != nil {
 		return &object{id, viewKind, v.Name}
@@ -67,7 +75,7 @@ func (s Scope) object(name schema.Name) *object {
 		}
 		switch t, v := s.at(name); {
 		case t != nil:
-			return &object{t.ID, tableKind, name}
+			return &object{t.ID, kindOf(t), name}
 		case v != nil:
 			return &object{v.ID, viewKind, name}
 		}

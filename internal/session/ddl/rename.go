@@ -83,7 +83,7 @@ func (d *Definer) rename(o *object, to schema.Name) (err error) {
 	}
 	var views []*schema.View
 	for _, id := range d.Snapshot.UsedBy(o.id) {
-		if old := d.Snapshot.ViewByID(id); old != nil {
+		if old := d.Snapshot.QueryOf(id); old != nil {
 			v := *old
 			views = append(views, &v)
 			v.Query, err = dialect.RenameInView(v.Query, o.name, to)
@@ -95,7 +95,7 @@ func (d *Definer) rename(o *object, to schema.Name) (err error) {
 		}
 	}
 	switch o.kind {
-	case tableKind:
+	case tableKind, extractKind:
 		t := d.edit(o.id)
 		t.Name = to
 		d.put(t)

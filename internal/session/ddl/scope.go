@@ -97,8 +97,20 @@ func (s Scope) Target(ref *pg_query.RangeVar) (*schema.Table, error) {
 	return t, Writable(t)
 }
 
-// Writable refuses a system table.
+// Stored is Target for a statement that changes only how rows are kept, which may name an extract.
+func (s Scope) Stored(ref *pg_query.RangeVar) (*schema.Table, error) {
+	t, err := s.Table(ref)
+	if err != nil || t.Extract != nil {
+		return t, err
+	}
+	return t, Writable(t)
+}
+
+// Writable refuses a system table or an extract.
 func Writable(t *schema.Table) error {
+	if t.Extract != nil {
+		return sqlerr.New(sqlerr.WrongObjectType, "%q is an extract, which only a refresh can change", t.Name)
+	}
 	if IsSystem(t.ID) {
 		return sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied: %q is a system table", t.Name)
 	}

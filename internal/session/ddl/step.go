@@ -100,7 +100,7 @@ func (d *Definer) endStep() {
 		}
 	}
 	step.Claims = slices.DeleteFunc(step.Claims, func(c Claim) bool { return d.renewed(c.Table) })
-	if len(d.touched)+len(step.Delta.CreateSchemas)+len(step.Delta.DropSchemas) > 0 {
+	if len(d.touched)+len(step.Delta.CreateSchemas)+len(step.Delta.DropSchemas)+len(step.Delta.PutSources)+len(step.Delta.DropSources) > 0 {
 		d.steps = append(d.steps, step)
 	}
 	d.Snapshot = d.Snapshot.With(step.Delta)

@@ -100,7 +100,7 @@ func (d *Definer) CreateTableAs(into *pg_query.IntoClause, query *pg_query.Selec
 		return nil, sqlerr.New(sqlerr.SyntaxError, "too many column names were specified")
 	}
 	for _, field := range q.Fields {
-		appendColumn(t, schema.Column{Name: field.Name, Type: declared(field.Type)})
+		appendColumn(t, schema.Column{Name: field.Name, Type: Declared(field.Type)})
 	}
 	for i, name := range Names(into.ColNames) {
 		t.Columns[i].Name = name
@@ -150,12 +150,12 @@ func (d *Definer) likeColumns(t *schema.Table, like *pg_query.TableLikeClause) e
 	}
 	if view != nil {
 		for _, field := range view.Columns {
-			appendColumn(t, schema.Column{Name: field.Name, Type: declared(field.Type)})
+			appendColumn(t, schema.Column{Name: field.Name, Type: Declared(field.Type)})
 		}
 		return nil
 	}
 	for _, source := range table.Columns {
-		c := appendColumn(t, schema.Column{Name: source.Name, Type: declared(source.Type), NotNull: source.NotNull})
+		c := appendColumn(t, schema.Column{Name: source.Name, Type: Declared(source.Type), NotNull: source.NotNull})
 		switch {
 		case source.Identity == "" && like.Options&likeDefaults != 0:
 			c.Default = source.Default

@@ -59,14 +59,19 @@ func (d *Definer) checkReplacement(old, v *schema.View) error {
 		switch now := v.Columns[i]; {
 		case now.Name != was.Name:
 			return sqlerr.New(sqlerr.InvalidTableDefinition, "cannot change name of view column %q to %q", was.Name, now.Name)
-		case declared(now.Type) != declared(was.Type):
+		case Declared(now.Type) != Declared(was.Type):
 			return sqlerr.New(sqlerr.InvalidTableDefinition, "cannot change data type of view column %q from %s to %s", was.Name, was.Type, now.Type)
 		}
 	}
+	return d.checkAcyclic(v)
+}
+
+// checkAcyclic refuses a new query for a relation that exists, if it reads that relation.
+func (d *Definer) checkAcyclic(v *schema.View) error {
 	above := d.newDrop()
 	above.relation(v.ID)
 	if above.spread(); slices.ContainsFunc(v.Uses, func(id schema.RelationID) bool { return above.gone[id] }) {
-		return sqlerr.New(sqlerr.InvalidObjectDefinition, "view %q would be defined in terms of itself", v.Name.Name)
+		return sqlerr.New(sqlerr.InvalidObjectDefinition, "%s %q would be defined in terms of itself", d.byID(v.ID).kind, v.Name.Name)
 	}
 	return nil
 }

@@ -51,7 +51,8 @@ func oneOf(choices ...string) func(change) (string, error) {
 	}
 }
 
-func parseBool(text string) (value, ok bool) {
+// ParseBool reads the usual spellings of true and false.
+func ParseBool(text string) (value, ok bool) {
 	switch strings.ToLower(text) {
 	case on, "true", "t", "yes", "y", "1":
 		return true, true
@@ -62,7 +63,7 @@ func parseBool(text string) (value, ok bool) {
 }
 
 func boolean(c change) (string, error) {
-	switch value, ok := parseBool(c.value); {
+	switch value, ok := ParseBool(c.value); {
 	case !ok:
 		return "", sqlerr.New(sqlerr.InvalidParameterValue, "parameter %q requires a Boolean value", c.name)
 	case value:

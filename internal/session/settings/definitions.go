@@ -40,6 +40,7 @@ var definitions = byName([]definition{
 	{"client_min_messages", "notice", oneOf(messageLevels...), "The least severe messages that are sent to the client."},
 	{"extra_float_digits", "1", integer(-15, 3), "Digits added to or taken from printed floats; above 0 they are exact."},
 	{"hyades.cache", on, boolean, "Whether results may come from the result cache."},
+	{"hyades.progress", off, boolean, "Whether a statement that waits for a refresh sends notices of its progress."},
 	{"search_path", `"$user", public`, nameList, "The schemas in which names without a schema are looked for."},
 	{"statement_timeout", "0", duration, "The longest that a statement may run; 0 is no limit."},
 	{"TimeZone", "UTC", timeZone, "The zone in which timestamps are read and shown."},

@@ -163,6 +163,9 @@ func (v Values) StatementTimeout() time.Duration {
 // Cache reports whether results may come from the result cache.
 func (v Values) Cache() bool { return v.text["hyades.cache"] == on }
 
+// Progress reports whether the client wants notices of progress.
+func (v Values) Progress() bool { return v.text["hyades.progress"] == on }
+
 // ApplicationName returns the name that the client gave itself.
 func (v Values) ApplicationName() string { return v.text["application_name"] }
 
@@ -218,7 +221,7 @@ func (v Values) Startup(startup map[string]string) (Values, error) {
 					WithHint("The one database is %q.", schema.Database)
 			}
 		case "replication":
-			if wanted, ok := parseBool(value); wanted || !ok {
+			if wanted, ok := ParseBool(value); wanted || !ok {
 				return v, sqlerr.Unsupported("a replication connection")
 			}
 		default:

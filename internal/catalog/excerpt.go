@@ -1,0 +1,59 @@
+package catalog
+
+import (
+	"encoding/json"
+
+	"hyades/internal/schema"
+	"hyades/internal/state"
+)
+
+// Excerpt is enough of a snapshot to read some of its tables without the cluster: every
+// definition, and those tables' heads and maps. Its JSON is a storage format.
+type Excerpt struct {
+	Revision schema.Revision `json:"revision"`
+	Keys     []excerptKey    `json:"keys"`
+}
+
+type excerptKey struct {
+	Key      string          `json:"key"`
+	Value    json.RawMessage `json:"value"`
+	Modified schema.Revision `json:"modified,omitempty"`
+}
+
+// Excerpt returns an excerpt for reading the given tables.
+func (s *Snapshot) Excerpt(tables []*schema.Table) Excerpt {
+	keys := []excerptKey{{clusterKey, encode(clusterInfo{Format: Format}), 0}, {versionKey, encode(0), s.Version}}
+	keys = appendKeys(keys, s.schemas, func(name string) string { return nameKey(schemaKind, name) })
+	keys = appendKeys(keys, s.users, func(name string) string { return nameKey(userKind, name) })
+	keys = appendKeys(keys, s.tables, func(id schema.RelationID) string { return idKey(tableKind, id) })
+	keys = appendKeys(keys, s.views, func(id schema.RelationID) string { return idKey(viewKind, id) })
+	keys = appendKeys(keys, s.sequences, func(id schema.RelationID) string { return idKey(sequenceKind, id) })
+	keys = appendKeys(keys, s.nodes, func(id schema.NodeID) string { return nameKey(nodeKind, id) })
+	keys = appendKeys(keys, s.ZoneMaps(), mapKey)
+	for _, t := range tables {
+		head := s.Head(t.Generation)
+		keys = append(keys, excerptKey{idKey(headKind, t.Generation), encode(head), head.Revision})
+	}
+	return Excerpt{s.Revision, keys}
+}
+
+func appendKeys[K comparable, V any](keys []excerptKey, m map[K]V, key func(K) string) []excerptKey {
+	for k, v := range m {
+		keys = append(keys, excerptKey{Key: key(k), Value: encode(v)})
+	}
+	return keys
+}
+
+// Snapshot returns the excerpt as a dated snapshot, in which only its tables have heads.
+func (e Excerpt) Snapshot() (*Snapshot, error) {
+	kvs := make([]state.KV, len(e.Keys))
+	for i, k := range e.Keys {
+		kvs[i] = state.KV{Key: k.Key, Value: k.Value, Modified: k.Modified}
+	}
+	s, err := emptySnapshot().advance(kvs, e.Revision)
+	if err != nil {
+		return nil, err
+	}
+	s.Dated = true
+	return s, nil
+}

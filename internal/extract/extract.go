@@ -1,0 +1,84 @@
+// Package extract keeps copies of other databases and of files, and of queries over
+// those. A refresh is a task. Its owner has the sync nodes read and stage the extracts,
+// builds the derived ones, and publishes all in one commit. The package knows nothing
+// of the protocol, of a driver, or of how rows are stored.
+package extract
+
+import (
+	"crypto/aes"
+	"crypto/cipher"
+	"log/slog"
+	"sync"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"golang.org/x/sync/semaphore"
+
+	"hyades/internal/catalog"
+	"hyades/internal/commit"
+	"hyades/internal/peer"
+	"hyades/internal/schema"
+	"hyades/internal/session"
+	"hyades/internal/source/folder"
+	"hyades/internal/task"
+)
+
+// Config is what extracts run on.
+type Config struct {
+	Self      schema.NodeID
+	Name      string
+	Catalog   *catalog.Catalog
+	Committer *commit.Committer
+	Sessions  *session.Manager
+	Tasks     *task.Queue
+	Mesh      *peer.Mesh
+	// Key seals the options of sources. It has 32 bytes, and is the same on every node.
+	Key   []byte
+	Files folder.Fence
+	// Slots is how many subtasks the node takes at once, and Memory what each may use to decode Parquet.
+	Slots   int
+	Memory  int64
+	TempDir string
+	Log     *slog.Logger
+	Metrics prometheus.Registerer
+}
+
+// Service is this node's part in keeping extracts.
+type Service struct {
+	Config
+	seal     cipher.AEAD
+	slots    *semaphore.Weighted
+	outcomes *prometheus.CounterVec
+
+	mu    sync.Mutex
+	owned map[int64]*refresh // by the id of the claim
+}
+
+// New registers the statements, tasks, calls and system tables of extracts.
+func New(cfg Config) (*Service, error) {
+	block, err := aes.NewCipher(cfg.Key)
+	if err != nil {
+		return nil, err
+	}
+	s := &Service{Config: cfg, slots: semaphore.NewWeighted(int64(cfg.Slots)), owned: map[int64]*refresh{}}
+	if s.seal, err = cipher.NewGCMWithRandomNonce(block); err != nil {
+		return nil, err
+	}
+	s.outcomes = promauto.With(cfg.Metrics).NewCounterVec(prometheus.CounterOpts{
+		Name: "hyades_refreshes_total", Help: "Refreshes that this node owned, by outcome: done or failed.",
+	}, []string{"outcome"})
+	cfg.Sessions.RegisterFeature(s.execute)
+	cfg.Tasks.Handle(taskKind, s.own)
+	subtaskCall.Handle(cfg.Mesh, s.work)
+	reportCall.Handle(cfg.Mesh, s.takeReport)
+	s.registerSystemTables()
+	return s, nil
+}
+
+func each[T, U any](list []T, f func(T) U) []U {
+	out := make([]U, len(list))
+	for i, item := range list {
+		out[i] = f(item)
+	}
+	return out
+}

@@ -1,0 +1,158 @@
+package replica
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"hyades/internal/catalog"
+	"hyades/internal/peer"
+	"hyades/internal/schema"
+	"hyades/internal/store"
+)
+
+// A sync node keeps a manifest of the last snapshot whose extracts it had whole, and
+// keeps the rows that it names. Without a quorum, it can still answer from that.
+
+const (
+	// contactInterval is how often a node confirms that its manifest is current.
+	contactInterval = time.Second
+	// saveInterval is how often that alone is written to disk.
+	saveInterval = time.Minute
+)
+
+// ManifestCall returns once a node's manifest on disk is of a revision or later.
+var ManifestCall = peer.Call[schema.Revision, struct{}]("replica.manifest")
+
+// manifest is immutable. Its JSON is a storage format.
+type manifest struct {
+	// Current is the last time that this was known to be the cluster's state.
+	Current time.Time       `json:"current"`
+	Excerpt catalog.Excerpt `json:"excerpt"`
+
+	snapshot *catalog.Snapshot
+	// confirmed is the latest revision with the same definitions and extracts.
+	confirmed schema.Revision
+	saved     time.Time
+	replaced  chan struct{}
+}
+
+// Dated returns the extracts that this node can serve without a quorum, and when they were last known to be current. It is nil if there are none.
+func (r *Replica) Dated() (*catalog.Snapshot, time.Time) {
+	m := r.manifest.Load()
+	if m.snapshot == nil || len(m.snapshot.Extracts()) == 0 {
+		return nil, time.Time{}
+	}
+	return m.snapshot, m.Current
+}
+
+// kept returns the revision at which the manifest reads a generation; Never if it does not.
+func (r *Replica) kept(generation schema.GenerationID) schema.Revision {
+	if s := r.manifest.Load().snapshot; s != nil && s.Head(generation).Revision > 0 {
+		return s.Head(generation).Revision
+	}
+	return schema.Never
+}
+
+// loadManifest does without one that it cannot read: the next quorum brings another.
+func (r *Replica) loadManifest() {
+	m := &manifest{replaced: make(chan struct{})}
+	data, err := os.ReadFile(r.cfg.Manifest)
+	if err == nil {
+		err = json.Unmarshal(data, m)
+	}
+	if err == nil {
+		m.snapshot, err = m.Excerpt.Snapshot()
+	}
+	if err != nil && !errors.Is(err, os.ErrNotExist) {
+		r.cfg.Log.Warn("extracts cannot be served until there is a quorum", "file", r.cfg.Manifest, "error", err)
+	}
+	r.manifest.Store(m)
+	ManifestCall.Handle(r.cfg.Mesh, func(ctx context.Context, revision schema.Revision) (struct{}, error) {
+		for m := r.manifest.Load(); m.confirmed < revision; m = r.manifest.Load() {
+			select {
+			case r.renew <- struct{}{}:
+			default:
+			}
+			select {
+			case <-m.replaced:
+			case <-ctx.Done():
+				return struct{}{}, context.Cause(ctx)
+			}
+		}
+		return struct{}{}, nil
+	})
+}
+
+// KeepManifest renews the manifest until ctx ends.
+func (r *Replica) KeepManifest(ctx context.Context) {
+	for failing := false; r.cfg.Role == catalog.Sync; {
+		err := r.renewManifest(ctx)
+		_, onDisk := errors.AsType[*os.PathError](err)
+		if onDisk && !failing {
+			r.cfg.Log.Error("cannot save the manifest of extracts", "error", err)
+		}
+		failing = onDisk
+		select {
+		case <-r.renew:
+		case <-time.After(contactInterval):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (r *Replica) renewManifest(ctx context.Context) error {
+	asked := time.Now()
+	s, release, err := r.cfg.Catalog.Acquire(ctx)
+	if err != nil {
+		return err
+	}
+	defer release()
+	old := r.manifest.Load()
+	m, whole := *old, r.wholeExtracts(s)
+	m.Current, m.confirmed, m.replaced = asked, s.Revision, make(chan struct{})
+	changed := len(s.Extracts()) > 0
+	if was := old.snapshot; was != nil {
+		held := slices.DeleteFunc(slices.Clone(was.Extracts()), func(t *schema.Table) bool { return was.Head(t.Generation).Revision == 0 })
+		changed = was.Version != s.Version && (changed || len(was.Extracts()) > 0) ||
+			!slices.EqualFunc(held, whole, func(a, b *schema.Table) bool { return a.ID == b.ID && was.Head(a.Generation) == s.Head(b.Generation) })
+	}
+	if changed {
+		for _, t := range whole {
+			pin, err := r.Open(ctx, []Scan{{Table: t, Head: s.Head(t.Generation).Revision}})
+			if err != nil {
+				return err
+			}
+			defer pin.Release()
+		}
+		m.Excerpt = s.Excerpt(whole)
+		if m.snapshot, err = m.Excerpt.Snapshot(); err != nil {
+			return err
+		}
+	}
+	if changed || len(whole) > 0 && time.Since(m.saved) > min(saveInterval, r.cfg.MaxExtractAge/10) {
+		data, err := json.Marshal(m)
+		if err == nil {
+			err = store.WriteFile(r.cfg.Manifest, data)
+		}
+		if m.saved = asked; err != nil {
+			return fmt.Errorf("save the manifest: %w", err)
+		}
+	}
+	r.manifest.Store(&m)
+	close(old.replaced)
+	return nil
+}
+
+// wholeExtracts lists the extracts of which this node has a ready copy of every zone.
+func (r *Replica) wholeExtracts(s *catalog.Snapshot) []*schema.Table {
+	return slices.DeleteFunc(slices.Clone(s.Extracts()), func(t *schema.Table) bool {
+		m := s.ZoneMap(t)
+		return slices.ContainsFunc(m.Zones(), func(zone schema.Zone) bool { return !slices.Contains(m.Ready(zone), r.cfg.Self) })
+	})
+}

@@ -1,0 +1,147 @@
+package change
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"hyades/internal/batch"
+	"hyades/internal/dialect"
+	"hyades/internal/schema"
+	"hyades/internal/sqlerr"
+)
+
+// Mirror is a table that copies rows from elsewhere. Its last column is a checksum of
+// the others, so that rows which arrive again unchanged need not be written again.
+type Mirror struct {
+	Writer
+	ID  schema.RelationID
+	Key []schema.ColumnID
+}
+
+func (m Mirror) table() *schema.Table { return m.Set.Snapshot().TableByID(m.ID) }
+
+// Select runs a query of the table's rows. From stands in it as %s.
+func (m Mirror) Select(ctx context.Context, format string) (batch.Reader, error) {
+	r := &reading{snapshot: m.Set.Snapshot()}
+	return m.Set.read(ctx, r, "UTC", fmt.Sprintf(format, r.table(m.table())+" AS t"))
+}
+
+// Reconcile makes the table have some rows, in place of any with their keys. If
+// complete is a condition, the table keeps no other rows that meet it.
+func (m Mirror) Reconcile(ctx context.Context, rows batch.Reader, complete string) (added, removed int64, err error) {
+	t := m.table()
+	g, err := m.receive(ctx, t, rows)
+	if err != nil {
+		return 0, 0, err
+	}
+	defer g.close()
+	if g.all.rows == 0 && complete == "" {
+		return 0, 0, nil
+	}
+	r := &reading{snapshot: m.Set.Snapshot()}
+	if err := m.checkDistinct(ctx, r, g); err != nil {
+		return 0, 0, err
+	}
+	version := append(slices.Clone(m.Key), t.Columns[len(t.Columns)-1].ID)
+	arrived := func(columns []schema.ColumnID) string {
+		return fmt.Sprintf("EXISTS (SELECT 1 FROM %s AS b WHERE %s)", r.rows(g), dialect.EqualKeys("t", columns, "b", columns))
+	}
+	list := each(t.Columns, func(c schema.Column) string {
+		if c.Type.BareNumeric() {
+			return fmt.Sprintf("CAST(%s AS %s)", c.ID.Physical(), schema.Type{Kind: schema.Text, Array: c.Type.Array}.Physical())
+		}
+		return c.ID.Physical()
+	})
+	// The rows to add are found before any is ended, which spares both queries the set's overlay.
+	fresh, err := m.Set.read(ctx, r, "UTC", fmt.Sprintf("SELECT %s FROM %s AS a ANTI JOIN %s AS b ON %s",
+		commas(list), r.rows(g), r.table(t), dialect.EqualKeys("a", version, "b", version)))
+	if err != nil {
+		return 0, 0, err
+	}
+	defer fresh.Close()
+	outdated := arrived(m.Key)
+	if complete != "" {
+		outdated = "((" + complete + ") OR " + outdated + ")"
+	}
+	if removed, err = m.end(ctx, r, outdated+" AND NOT "+arrived(version)); err != nil {
+		return 0, 0, err
+	}
+	st := m.begin()
+	defer st.close()
+	added, err = st.run(ctx, st.edit(Insert, t, nil), fresh)
+	return added, removed, err
+}
+
+// Remove deletes the rows that have some keys.
+func (m Mirror) Remove(ctx context.Context, keys batch.Reader) (int64, error) {
+	t := m.table()
+	g, err := m.receive(ctx, &schema.Table{Name: t.Name, Columns: columnsByID(t, m.Key)}, keys)
+	if err != nil {
+		return 0, err
+	}
+	defer g.close()
+	r := &reading{snapshot: m.Set.Snapshot()}
+	return m.end(ctx, r, fmt.Sprintf("EXISTS (SELECT 1 FROM %s AS b WHERE %s)", r.rows(g), dialect.EqualKeys("t", m.Key, "b", m.Key)))
+}
+
+// receive keeps rows for t, under the scales that they need.
+func (m Mirror) receive(ctx context.Context, t *schema.Table, rows batch.Reader) (_ *given, err error) {
+	e := edit{Kind: Insert, table: t.Clone()}
+	e.table.ZoneBy = ""
+	if hasBareNumeric(t) {
+		h, err := m.Set.hold(e, rows)
+		if err != nil {
+			return nil, err
+		}
+		defer h.close()
+		if wider := h.widened(false); wider != nil {
+			e.table = wider
+		}
+		rows = h.rows.reader()
+	}
+	if rows, err = m.Set.stored(ctx, e, rows, "UTC"); err != nil {
+		return nil, err
+	}
+	g := m.Set.newGiven(e.table.Columns)
+	g.few.many = true // a whole table is read anyway, so constants would prune nothing
+	if err := batch.Each(rows, func(rec arrow.RecordBatch) error { return g.add(rec.Columns()) }); err != nil {
+		g.close()
+		return nil, err
+	}
+	return g, nil
+}
+
+// CheckKey refuses the table if two of its rows have one key.
+func (m Mirror) CheckKey(ctx context.Context) error {
+	return m.checkDistinct(ctx, &reading{snapshot: m.Set.Snapshot()}, nil)
+}
+
+func (m Mirror) checkDistinct(ctx context.Context, r *reading, g *given) error {
+	t := m.table()
+	c := checker{set: m.Set, snapshot: r.snapshot, values: m.Env.Values}
+	p, list := c.newProbe(t, m.Key, everyKey)
+	var from string
+	if g != nil {
+		from = p.rows(g)
+	} else {
+		from = p.table(t)
+	}
+	p.sql = fmt.Sprintf("SELECT %[1]s FROM %[2]s AS a GROUP BY %[1]s HAVING count(*) > 1", list, from)
+	p.failure, p.verdict = sqlerr.New(sqlerr.UniqueViolation, "two rows have the same key"), "is duplicated"
+	return c.run(ctx, []*probe{p})
+}
+
+func (m Mirror) end(ctx context.Context, r *reading, condition string) (int64, error) {
+	st := m.begin()
+	defer st.close()
+	e := st.edit(Delete, m.table(), nil)
+	list := append([]string{identityColumns}, each(e.watched, func(i int) string { return e.table.Columns[i].ID.Physical() })...)
+	rows, err := m.Set.read(ctx, r, "UTC", fmt.Sprintf("SELECT %s FROM %s AS t WHERE %s", commas(list), r.table(e.table), condition))
+	if err != nil {
+		return 0, err
+	}
+	return st.run(ctx, e, rows)
+}

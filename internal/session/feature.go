@@ -1,0 +1,104 @@
+package session
+
+import (
+	"context"
+	"errors"
+
+	"hyades/internal/dialect"
+	"hyades/internal/session/change"
+	"hyades/internal/session/ddl"
+	"hyades/internal/session/settings"
+	"hyades/internal/sql"
+	"hyades/internal/sqlerr"
+)
+
+// Feature runs statements that packages above this one implement. It returns ErrOtherFeature for any that is not its own.
+type Feature func(context.Context, Statement, sql.Own) error
+
+// ErrOtherFeature passes a statement on to the next feature.
+var ErrOtherFeature = errors.New("no feature runs this statement")
+
+// RegisterFeature adds a feature. Call it before the first Open.
+func (m *Manager) RegisterFeature(f Feature) { m.features = append(m.features, f) }
+
+func (c *call) feature(ctx context.Context, own sql.Own) (*Result, error) {
+	if err := c.checkReadWrite(own.Command()); err != nil {
+		return nil, err
+	}
+	for _, run := range c.manager.features {
+		if err := run(ctx, Statement{c, own.Command()}, own); !errors.Is(err, ErrOtherFeature) {
+			return tagged(own.Command()), err
+		}
+	}
+	return nil, ErrOtherFeature
+}
+
+// Statement is what a feature may do with the session whose statement it runs.
+type Statement struct {
+	call    *call
+	command string
+}
+
+// User returns who is logged in.
+func (s Statement) User() string { return s.call.user }
+
+// Settings returns the session's settings.
+func (s Statement) Settings() settings.Values { return s.call.settings }
+
+// Notice sends the client a notice.
+func (s Statement) Notice(n *sqlerr.Error) { s.call.notice("NOTICE", n) }
+
+// Define changes definitions as part of the session's transaction. It may call evaluate more than once.
+func (s Statement) Define(ctx context.Context, evaluate func(*ddl.Definer) error) error {
+	return s.call.write(ctx, s.command, func(v *view) error { return v.define(ctx, evaluate) })
+}
+
+// Outside is for a statement that commits by itself, and so cannot be part of a
+// transaction. It returns a definer at a fresh snapshot, whose changes are discarded.
+func (s Statement) Outside(ctx context.Context) (*ddl.Definer, error) {
+	if err := s.call.checkAlone(s.command); err != nil {
+		return nil, err
+	}
+	snapshot, err := s.call.manager.cfg.Catalog.Current(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return s.call.newView(snapshot, nil).definer(s.call.manager.cfg.Catalog.NewID), nil
+}
+
+// Workspace runs the statements of background work against a set, as a session would.
+type Workspace struct{ view *view }
+
+// Workspace returns a workspace for a user, with some settings as a client would send them at the start.
+func (m *Manager) Workspace(set *change.Set, user string, startup map[string]string) (Workspace, error) {
+	s, err := m.newSession(user, startup, nobody{})
+	if err != nil {
+		return Workspace{}, err
+	}
+	return Workspace{s.newCall(nil, nil, false).newView(set.Snapshot(), set)}, nil
+}
+
+// Changes returns what a set needs.
+func (m *Manager) Changes() change.Config { return m.changes }
+
+// Define adds a change of definitions to the set.
+func (w Workspace) Define(ctx context.Context, evaluate func(*ddl.Definer) error) error {
+	w.view.Snapshot = w.view.set.Snapshot()
+	return w.view.define(ctx, evaluate)
+}
+
+// Writer changes rows in the set.
+func (w Workspace) Writer() change.Writer {
+	w.view.Snapshot = w.view.set.Snapshot()
+	return w.view.writer()
+}
+
+// Env returns what the dialect needs.
+func (w Workspace) Env() *dialect.Env { return w.Writer().Env }
+
+// nobody is the client of a workspace.
+type nobody struct{}
+
+func (nobody) Notice(string, *sqlerr.Error) {}
+func (nobody) Parameter(_, _ string)        {}
+func (nobody) Deallocate(string) bool       { return false }

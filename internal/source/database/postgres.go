@@ -1,0 +1,227 @@
+package database
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"hyades/internal/batch"
+	"hyades/internal/pgcopy"
+	"hyades/internal/pgvalue"
+	"hyades/internal/schema"
+	"hyades/internal/sql"
+	"hyades/internal/sqlerr"
+)
+
+type postgres struct {
+	conn    *pgconn.PgConn
+	session *Session
+}
+
+func postgresConfig(cfg Config) (*pgconn.Config, error) {
+	u, query := *cfg.URL, cfg.URL.Query()
+	for name := range query {
+		switch name {
+		case "service", "servicefile", "passfile":
+			return nil, sqlerr.Unsupported("the parameter %q in a source's URL", name)
+		case "sslrootcert", "sslcert", "sslkey":
+			if path := query.Get(name); path != "system" {
+				path, err := cfg.File(path)
+				if err != nil {
+					return nil, err
+				}
+				query.Set(name, path)
+			}
+		}
+	}
+	password, _ := u.User.Password()
+	password = cmp.Or(query.Get("password"), password)
+	query.Del("password")
+	// Without it, a message about the URL cannot show the password.
+	u.User, u.RawQuery = url.User(u.User.Username()), strings.ReplaceAll(query.Encode(), "+", "%20")
+	config, err := pgconn.ParseConfig(u.String())
+	if err != nil {
+		return nil, cmp.Or(errors.Unwrap(err), errors.New("the URL's parameters are wrong"))
+	}
+	config.Password = password // and never the node's own PGPASSWORD
+	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, connectTimeout)
+	config.RuntimeParams["application_name"] = cmp.Or(query.Get("application_name"), "hyades")
+	config.RuntimeParams["client_encoding"] = "UTF8"
+	return config, nil
+}
+
+func openPostgres(ctx context.Context, cfg Config, s *Session) (driver, error) {
+	config, err := postgresConfig(cfg)
+	if err != nil {
+		return nil, err
+	}
+	p := &postgres{session: s}
+	if p.conn, err = pgconn.ConnectConfig(ctx, config); err != nil {
+		return nil, err
+	}
+	begin := "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;"
+	if cfg.Snapshot != "" {
+		begin += "SET TRANSACTION SNAPSHOT " + sql.String(cfg.Snapshot) + ";"
+	}
+	// The first query takes the snapshot, after which the transaction cannot be made to write.
+	if err := p.exec(ctx, begin+`SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL DateStyle = ISO;
+		SET LOCAL extra_float_digits = 3; SET LOCAL standard_conforming_strings = on; SET LOCAL jit = off; SELECT 1`); err != nil {
+		p.close()
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *postgres) exec(ctx context.Context, statements string) error {
+	return p.conn.Exec(ctx, statements).Close()
+}
+
+func (p *postgres) close() {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	_ = p.conn.Close(ctx)
+}
+
+func (p *postgres) describe(ctx context.Context, query string) ([]Column, error) {
+	described, err := p.conn.Prepare(ctx, "", query, nil)
+	if err != nil {
+		return nil, err
+	}
+	return each(described.Fields, postgresColumn), nil
+}
+
+// Types that the driver has no name for.
+const moneyOID, moneyArrayOID = 790, 791
+
+func postgresColumn(field pgconn.FieldDescription) Column {
+	c := Column{Field: schema.Field{Name: field.Name}, ref: "q." + sql.Ident(field.Name)}
+	t, known := pgvalue.TypeOf(field.DataTypeOID)
+	const header = 4
+	switch c.read = c.ref; {
+	case field.DataTypeOID == moneyOID:
+		t, c.read = schema.Of(schema.Numeric), c.ref+"::numeric"
+	case field.DataTypeOID == moneyArrayOID:
+		t, c.read = schema.Type{Kind: schema.Numeric, Array: true}, c.ref+"::numeric[]"
+	case field.DataTypeOID == pgtype.OIDOID:
+		t, c.read = schema.Of(schema.Int8), c.ref+"::int8"
+	case field.DataTypeOID == pgtype.InetOID: // whose cast adds a mask
+		t, c.read = schema.Of(schema.Text), "pg_catalog.abbrev("+c.ref+")"
+	case !known:
+		t, c.read = schema.Of(schema.Text), c.ref+"::text"
+	case field.TypeModifier < header:
+	case t.Kind == schema.Numeric:
+		modifier := int(field.TypeModifier - header)
+		t = decimal(modifier>>16, modifier&0xffff) // a negative scale reads as too large
+		t.Array = field.DataTypeOID == pgtype.NumericArrayOID
+	case t.Kind == schema.Varchar || t.Kind == schema.Char:
+		t.Length = int(field.TypeModifier - header)
+	}
+	c.Type = t
+	return c
+}
+
+// pipeBuffer gathers COPY's messages, of one row each.
+const pipeBuffer = 256 << 10
+
+func (p *postgres) rows(ctx context.Context, query string, columns []Column, summary bool) (batch.Reader, error) {
+	if summary {
+		// The planner expects as many buckets as keys, and so would sort every row in one process.
+		const prepare, undo = "SET LOCAL enable_sort = off; SET LOCAL parallel_tuple_cost = 0; ", "; RESET enable_sort; RESET parallel_tuple_cost"
+		query = prepare + "COPY (SELECT b::int8, n, s::int8 FROM (" + query + ") sums) TO STDOUT (FORMAT binary)" + undo
+	} else {
+		query = "COPY (" + query + ") TO STDOUT (FORMAT binary)"
+	}
+	in, out := io.Pipe()
+	rows, err := pgcopy.NewReader(in, "", stored(columns), pgcopy.Binary, pgvalue.Settings{})
+	if err != nil {
+		return nil, err
+	}
+	copying, cancel := context.WithCancel(ctx)
+	copied := make(chan struct{})
+	go func() {
+		defer close(copied)
+		buffered := bufio.NewWriterSize(out, pipeBuffer)
+		_, err := p.conn.CopyTo(copying, buffered, query)
+		if err == nil {
+			err = buffered.Flush()
+		}
+		out.CloseWithError(failure(ctx, sqlerr.SourceError, err))
+	}()
+	return batch.OnClose(rows, func() {
+		cancel()
+		in.Close()
+		<-copied
+	}), nil
+}
+
+func stored(columns []Column) []schema.Column {
+	return each(columns, func(c Column) schema.Column { return schema.Column{Name: c.Name, Type: c.Type} })
+}
+
+// hash uses the functions behind hash joins, which are several times faster than hashing a row's text.
+// They take no notice of a number's sign, of a collation's ties or of how an interval is divided.
+func (p *postgres) hash(columns []Column) string {
+	values := strings.Join(each(columns, func(c Column) string {
+		switch kind := c.Type.Kind; {
+		case c.Type.Array || kind == schema.Interval || kind == schema.JSON || kind == schema.JSONB:
+			return c.read + `::text COLLATE "C"`
+		case kind == schema.Text || kind == schema.Varchar || kind == schema.Char:
+			return c.read + ` COLLATE "C"`
+		case kind == schema.Numeric:
+			return c.read + ", " + c.read + " < 0"
+		case kind == schema.Int8: // whose halves it would fold into one
+			return c.read + ", " + c.read + " >> 32"
+		}
+		return c.read
+	}), ", ")
+	major, _, _ := strings.Cut(p.conn.ParameterStatus("server_version"), ".")
+	if n, _ := strconv.Atoi(major); n < 14 || 2*len(columns) > 1600 {
+		return "pg_catalog.hashtext(ROW(" + strings.Join(each(columns, func(c Column) string { return c.read }), ", ") + `)::text COLLATE "C")::int8`
+	}
+	return "pg_catalog.hashint8(pg_catalog.hash_record_extended(ROW(" + values + "), 0))::int8"
+}
+
+func (*postgres) atLeast(c Column, literal string) string { return c.ref + " >= " + literal }
+
+func (*postgres) literal(t schema.Type, text string) string {
+	if t.Kind == schema.Varchar || t.Kind == schema.Char || t.Kind == schema.Text {
+		return sql.String(text) // which then takes the type of what it is compared with
+	}
+	return sql.String(text) + "::" + string(t.Kind)
+}
+
+func (*postgres) quotient(dividend string, divisor int64) string {
+	return fmt.Sprintf("(%s / %d)", dividend, divisor)
+}
+
+func (*postgres) tables(schemaName string) string {
+	name := "pg_catalog.current_schema()"
+	if schemaName != "" {
+		name = sql.String(schemaName)
+	}
+	return `SELECT c.relname::text, pg_catalog.format('%I.%I', n.nspname, c.relname) FROM pg_catalog.pg_class c
+		JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace WHERE c.relkind IN ('r', 'p') AND NOT c.relispartition AND n.nspname = ` + name
+}
+
+// confirm looks for a table that was truncated, rewritten or replaced after the snapshot
+// was taken. PostgreSQL shows such a table as empty, with no error.
+func (p *postgres) confirm(ctx context.Context) error {
+	changed, err := p.session.texts(ctx, `SELECT l.relation::regclass::text FROM pg_catalog.pg_locks l LEFT JOIN pg_catalog.pg_class c ON c.oid = l.relation
+		WHERE l.pid = pg_catalog.pg_backend_pid() AND l.locktype = 'relation' AND l.relation >= 16384
+		AND pg_catalog.pg_relation_filenode(l.relation) IS NOT NULL AND pg_catalog.pg_index_has_property(l.relation, 'index_scan') IS NULL
+		AND c.relfilenode IS DISTINCT FROM pg_catalog.pg_relation_filenode(l.relation)`, 1)
+	if len(changed) > 0 {
+		return sqlerr.New(sqlerr.SerializationFailure, "table %s was truncated or rewritten after the snapshot was taken", changed[0][0])
+	}
+	return err
+}

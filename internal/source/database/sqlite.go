@@ -1,0 +1,143 @@
+package database
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"hash/fnv"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/mattn/go-sqlite3"
+
+	"hyades/internal/schema"
+)
+
+type sqlite struct{ standard }
+
+func init() {
+	sql.Register("hyades-sqlite", &sqlite3.SQLiteDriver{ConnectHook: func(conn *sqlite3.SQLiteConn) error {
+		// ATTACH would reach files outside the source directory.
+		conn.SetLimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
+		return conn.RegisterFunc("hyades_hash", func(text string) int64 {
+			h := fnv.New64a()
+			h.Write([]byte(text))
+			return int64(h.Sum64() * 0x9e3779b97f4a7c15 >> 32) // the last bytes must reach the upper bits
+		}, true)
+	}})
+}
+
+func openSQLite(ctx context.Context, cfg Config, s *Session) (driver, error) {
+	path, err := cfg.File(cfg.URL.Path)
+	if err != nil {
+		return nil, err
+	}
+	pool, err := sql.Open("hyades-sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: "mode=ro&_query_only=true&_busy_timeout=10000"}).String())
+	if err != nil {
+		return nil, err
+	}
+	d := new(sqlite)
+	return d, d.start(ctx, pool, s, "BEGIN", "SELECT count(*) FROM sqlite_schema")
+}
+
+// sqliteKinds reads a declared type. The first match counts, much as in SQLite's own rules.
+var sqliteKinds = []struct {
+	words *regexp.Regexp
+	kind  schema.Kind
+}{
+	{regexp.MustCompile("INT"), schema.Int8}, {regexp.MustCompile("CHAR|CLOB|TEXT"), schema.Text}, {regexp.MustCompile("BLOB"), schema.Bytea},
+	{regexp.MustCompile("REAL|FLOA|DOUB"), schema.Float8}, {regexp.MustCompile("NUMERIC|DECIMAL"), schema.Numeric}, {regexp.MustCompile("BOOL"), schema.Bool},
+	{regexp.MustCompile("DATETIME|TIMESTAMP"), schema.Timestamp}, {regexp.MustCompile("DATE"), schema.Date},
+}
+
+// Any column can hold any value, and PostgreSQL's input would drop an offset or a time of day.
+var sqliteChecks = map[schema.Kind]func([]byte) (bool, error){
+	schema.Date:      matching(`^\d{4}-\d\d-\d\d([ T]00:00(:00(\.0+)?)?(Z|\+00:00)?)?$`, "is not a date"),
+	schema.Timestamp: matching(`^\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:[0-5]\d(\.\d{1,6}0*)?)?(Z|\+00:00)?)?$`, "is not a timestamp of whole microseconds without an offset"),
+	schema.Float8: func(text []byte) (bool, error) {
+		if n, err := strconv.ParseInt(string(text), 10, 64); err == nil && (n > 1<<53 || n < -1<<53) {
+			return false, misfit(text, "would be rounded as a float")
+		}
+		return false, nil
+	},
+}
+
+func matching(pattern, otherwise string) func([]byte) (bool, error) {
+	form := regexp.MustCompile(pattern)
+	return func(text []byte) (bool, error) {
+		if !form.Match(text) {
+			return false, misfit(text, otherwise)
+		}
+		return false, nil
+	}
+}
+
+func (d *sqlite) describe(ctx context.Context, query string) ([]Column, error) {
+	if err := d.checkAlone(ctx, query); err != nil {
+		return nil, err
+	}
+	quote := func(name string) string { return quoted(name, `"`, `"`) }
+	columns, err := d.columns(ctx, "SELECT * FROM "+nested(query)+" LIMIT 0", quote, func(c *Column, t *sql.ColumnType) {
+		c.read = "+" + c.ref // hides the declared type, by which the driver would convert values, and zero those that it cannot
+		for _, rule := range sqliteKinds {
+			if c.Type.Kind == "" && rule.words.MatchString(strings.ToUpper(t.DatabaseTypeName())) {
+				c.Type.Kind = rule.kind
+			}
+		}
+	})
+	if err == nil {
+		err = d.survey(ctx, query, columns)
+	}
+	for i, c := range columns {
+		columns[i].strict = sqliteChecks[c.Type.Kind]
+	}
+	return columns, err
+}
+
+// survey types the columns that have no declared type by their values.
+func (d *sqlite) survey(ctx context.Context, query string, columns []Column) error {
+	var open []*Column
+	for i := range columns {
+		if columns[i].Type.Kind == "" {
+			open = append(open, &columns[i])
+		}
+	}
+	if len(open) == 0 {
+		return nil
+	}
+	list := each(open, func(c *Column) string { return "ifnull(group_concat(DISTINCT typeof(" + c.ref + ")), '')" })
+	seen, err := d.session.texts(ctx, "SELECT "+strings.Join(list, ", ")+" FROM "+nested(query), len(open))
+	for i := 0; err == nil && i < len(open); i++ {
+		for _, class := range [][2]string{{"blob", string(schema.Bytea)}, {"text", string(schema.Text)}, {"real", string(schema.Float8)}, {"integer", string(schema.Int8)}} {
+			if strings.Contains(seen[0][i], class[0]) {
+				open[i].Type.Kind = cmp.Or(open[i].Type.Kind, schema.Kind(class[1]))
+			}
+		}
+	}
+	return err
+}
+
+func (*sqlite) hash(columns []Column) string {
+	return "hyades_hash(concat_ws(',', " + strings.Join(each(columns, func(c Column) string { return "quote(" + c.ref + ")" }), ", ") + "))"
+}
+
+// atLeast compares times by their value, since they are text in any of several spellings.
+func (*sqlite) atLeast(c Column, literal string) string {
+	if c.Type.Kind == schema.Timestamp {
+		return "julianday(" + c.ref + ") >= julianday(" + literal + ")"
+	}
+	return c.ref + " >= " + literal
+}
+
+func (*sqlite) literal(t schema.Type, text string) string {
+	if isNumber(t) {
+		return text
+	}
+	return quoted(strings.TrimSuffix(text, "+00"), "'", "'")
+}
+
+func (*sqlite) tables(string) string {
+	return `SELECT lower(name), format('"%w"', name) FROM pragma_table_list WHERE schema = 'main' AND type = 'table' AND name NOT LIKE 'sqlite\_%' ESCAPE '\'`
+}
