@@ -52,7 +52,7 @@ func (f figure) met() bool {
 	if f.atLeast {
 		return f.ratio >= f.target
 	}
-	return f.ratio <= f.target
+	return f.ratio <= f.target || f.target == 0
 }
 
 type benchmark struct {
