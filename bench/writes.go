@@ -219,6 +219,11 @@ func (b *bench) churn(ctx context.Context) error {
 	if _, err := c.run(ctx, fmt.Sprintf("CREATE TABLE small (id int PRIMARY KEY, n bigint, note text); INSERT INTO small SELECT id, 0, md5(id::text) FROM generate_series(1, %d) id", rows)); err != nil {
 		return err
 	}
+	// Until its first checkpoint a table is only a log, and after it, some blocks of 256 KiB.
+	c.stop()
+	if err := c.start(ctx); err != nil {
+		return err
+	}
 	firstRead, firstBytes, err := measure(0)
 	for i := 0; i < updates && err == nil; i++ {
 		_, err = c.run(ctx, "UPDATE small SET n = n + 1")

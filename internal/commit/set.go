@@ -35,8 +35,8 @@ type Set struct {
 	also  func(*catalog.Txn)
 	loan  *Loan
 
-	turn       *catalog.Turn
-	once, lost bool
+	turn              *catalog.Turn
+	once, lost, ahead bool
 }
 
 // Begin starts a set at a fresh snapshot. End it with Commit or Abort.
@@ -94,6 +94,10 @@ func (s *Set) Under(claim catalog.Claim, also func(*catalog.Txn)) { s.claim, s.a
 
 // Once declares that the set has consumed input that cannot be read again, so Run must not start over.
 func (s *Set) Once() { s.once = true }
+
+// RunAhead lets a set whose rows travel in its record return while the copies are still applying
+// it, once they have applied what its snapshot saw. They can then apply several records at a time.
+func (s *Set) RunAhead() { s.ahead = true }
 
 // OnDoubt gives the set a way to check its keys and foreign keys again, at a later
 // snapshot with the set's own definitions. Commit uses it when the log cannot tell
@@ -216,6 +220,9 @@ func (s *Set) Commit(ctx context.Context) error {
 	case err != nil:
 		c.commits.WithLabelValues("failed").Inc()
 	default:
+		if s.ahead && !writes[0].change.Staged() {
+			revision = s.base.Head(writes[0].table.Generation).Revision
+		}
 		c.awaitCopies(ctx, revision, writes)
 		c.commits.WithLabelValues("committed").Inc()
 		c.duration.Observe(time.Since(start).Seconds())

@@ -20,8 +20,6 @@ const (
 	groupRows = fewRows
 	// groupRowBytes is the most SQL that a row in a group may have.
 	groupRowBytes = 4 << 10
-	// groupsAtOnce lets one group be evaluated while another waits for its commit.
-	groupsAtOnce = 2
 )
 
 // ErrAlone means that nothing was written, and the row must be inserted by itself.
@@ -44,10 +42,8 @@ type laneKey struct {
 	checks string
 }
 
-type lane struct {
-	waiting []*member
-	leaders int
-}
+// lane exists while one of its groups runs. A second at once would halve their size, and most of a group's cost is fixed.
+type lane struct{ waiting []*member }
 
 type member struct {
 	ctx context.Context
@@ -110,15 +106,12 @@ func (g *Grouper) join(key laneKey, m *member) {
 	if g.lanes == nil {
 		g.lanes = map[laneKey]*lane{}
 	}
-	l := g.lanes[key]
-	if l == nil {
-		l = &lane{}
-		g.lanes[key] = l
+	if l := g.lanes[key]; l != nil {
+		l.waiting = append(l.waiting, m)
+		return
 	}
-	if l.waiting = append(l.waiting, m); l.leaders < groupsAtOnce {
-		l.leaders++
-		l.start()
-	}
+	g.lanes[key] = &lane{[]*member{m}}
+	g.lanes[key].start()
 }
 
 func (l *lane) start() {
@@ -165,10 +158,9 @@ func (g *Grouper) lead(key laneKey, group []*member, run func(context.Context) e
 func (g *Grouper) handOn(key laneKey) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	l := g.lanes[key]
-	if len(l.waiting) > 0 {
+	if l := g.lanes[key]; len(l.waiting) > 0 {
 		l.start()
-	} else if l.leaders--; l.leaders == 0 {
+	} else {
 		delete(g.lanes, key)
 	}
 }
@@ -178,6 +170,9 @@ func insertGroup(ctx context.Context, cfg Config, w Writer, group []*member, ver
 	return Run(ctx, cfg, func(s *Set) error {
 		if w.Set = s; s.base.Version != version {
 			return ErrAlone
+		}
+		if len(group) > 1 {
+			s.inner.RunAhead()
 		}
 		rows, err := w.Query(ctx, q)
 		if err != nil {
