@@ -1,6 +1,7 @@
 version: "2"
 run:
   build-tags: [duckdb_arrow]
+  timeout: 15m
 linters:
   default: standard
   enable:

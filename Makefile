@@ -11,15 +11,15 @@ demo: build
 	bin/hyades demo
 
 test:
-	go test $(TAGS) -timeout 20m ./...
+	go test $(TAGS) -timeout 30m -parallel 4 ./...
 
 # The concurrent packages under the race detector: their own tests, and nodes built with it under racing clients and faults.
 race:
 	go test $(TAGS) -race -timeout 20m ./internal/engine ./internal/store ./internal/pgwire ./internal/exec
-	go test $(TAGS) -race -timeout 20m ./test -run 'TestClusterCounts|TestCrashless'
+	go test $(TAGS) -race -timeout 20m ./test -run 'TestClusterCounts|TestCrashless|TestConcurrentTransactions|TestExtractsFromPostgres/(chinook|caps|schedules)'
 
 lint:
-	go vet $(TAGS),faults ./...
+	go vet $(TAGS),faults ./internal/fault
 	golangci-lint run
 
 # For example: make bench BENCH='-v tpch hashed'

@@ -31,7 +31,7 @@ var (
 	scheduleOptions = []string{"every", "cron", "timezone", "retries"}
 	originOptions   = map[origin][]string{
 		fromDatabase: {"key", "watermark", "add", "delete", "verify"},
-		fromFiles:    {"format", "encoding", "sheet", "skip", "delimiter", "no_quotes", "columns", "header", "ignore", "type", "null", "date_order", "decimal", "round"},
+		fromFiles:    {"format", "encoding", "sheet", "skip", "delimiter", "no_quotes", "columns", "header", "ignore", "type", "null", "date_order", "decimal", "totals", "round"},
 	}
 	// laterOptions can be changed without a refresh, because the rows do not depend on them.
 	laterOptions = []string{"every", "cron", "retries", "watermark", "add", "delete", "verify"}
@@ -150,7 +150,7 @@ func (r *rules) read(option schema.Option) (err error) {
 		r.next = func(after time.Time) time.Time { return after.Truncate(every).Add(every) }
 		return err
 	case "cron":
-		schedule, err := cron.NewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.DowOrDom | cron.Descriptor).Parse(option.Value)
+		schedule, err := cron.MustNewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.DowOrDom | cron.Descriptor).Parse(option.Value)
 		if err != nil || strings.Contains(option.Value, "TZ=") || strings.HasPrefix(option.Value, "@every") {
 			return invalid(option, "a minute, hour, day of the month, month and day of the week, such as '30 2 * * MON-FRI'")
 		}
@@ -163,7 +163,7 @@ func (r *rules) read(option schema.Option) (err error) {
 
 func readFlag(f *source.Flags, option schema.Option) (err error) {
 	if text := map[string]*string{
-		"format": &f.Format, "encoding": &f.Encoding, "sheet": &f.Sheet, "delimiter": &f.Delimiter, "date_order": &f.DateOrder, "decimal": &f.Decimal,
+		"format": &f.Format, "encoding": &f.Encoding, "sheet": &f.Sheet, "delimiter": &f.Delimiter, "date_order": &f.DateOrder, "decimal": &f.Decimal, "totals": &f.Totals,
 	}[option.Name]; text != nil {
 		*text = option.Value
 	}

@@ -201,7 +201,7 @@ func (s *Service) await(ctx context.Context, call session.Statement, id int64) e
 
 func progress(record catalog.Refresh) string {
 	if record.State == catalog.Queued {
-		return "waiting for an earlier refresh"
+		return "queued"
 	}
 	var read int64
 	var running []string

@@ -16,7 +16,7 @@ import (
 
 func column(t *testing.T, typ arrow.DataType, json string) arrow.Array {
 	t.Helper()
-	a, _, err := array.FromJSON(memory.DefaultAllocator, typ, strings.NewReader(json), array.WithUseNumber())
+	a, _, err := array.FromJSON(memory.DefaultAllocator, typ, strings.NewReader(json))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -72,11 +72,12 @@ func (s *Session) describeQuery(ctx context.Context, node *pg_query.Node, declar
 		c.params = append(c.params, dialect.Param{Type: t})
 	}
 	var v *view
-	if s.tx != nil && s.tx.set != nil {
+	switch {
+	case s.tx != nil && s.tx.set != nil:
 		v = c.newView(s.tx.set.Snapshot(), nil)
-	} else if s.tx != nil && s.tx.dated.snapshot != nil {
+	case s.tx != nil && s.tx.dated.snapshot != nil:
 		v = c.newView(s.tx.dated.snapshot, nil)
-	} else {
+	default:
 		snapshot, err := s.manager.definitions(ctx)
 		if err != nil {
 			return nil, err

@@ -74,10 +74,16 @@ func TestDelimitedAsPeopleSaveIt(t *testing.T) {
 }
 
 func TestRowsThatMayNotBeDataAreNoted(t *testing.T) {
-	got, err := read(t, Options{}, nil, write(t, "a.csv", "item,n\na,1\nTotal,1\n,\n,\n"))
-	check(t, got, err, "item text, n bigint\na|1\nTotal|1")
-	if len(got.notes) != 2 || !strings.Contains(got.notes[0], "line 3 looks like a row of totals") || !strings.Contains(got.notes[1], "2 empty rows") {
-		t.Errorf("the notes are %q", got.notes)
+	path := write(t, "a.csv", "item,n\n1,1\nSum:,1\n2,5\nTotal,6\n,\n,\n")
+	if _, err := read(t, Options{}, nil, path); err == nil || !strings.Contains(err.Error(), "line 5: this looks like a row of totals") {
+		t.Errorf("got %v", err)
+	}
+	got, err := read(t, Options{Totals: KeepTotals}, nil, path)
+	check(t, got, err, "item text, n bigint\n1|1\nSum:|1\n2|5\nTotal|6")
+	got, err = read(t, Options{Totals: DropTotals}, nil, path)
+	check(t, got, err, "item bigint, n bigint\n1|1\n2|5")
+	if len(got.notes) != 1 || !strings.Contains(got.notes[0], "2 empty rows") {
+		t.Errorf("notes: %q", got.notes)
 	}
 }
 

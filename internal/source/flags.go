@@ -26,6 +26,7 @@ type Flags struct {
 	Null      []string `sep:"none" placeholder:"TEXT" help:"Read this text as NULL, in text columns too. May be repeated."`
 	DateOrder string   `placeholder:"dmy|mdy" help:"How to read 01/02/2024 where the other dates do not show it."`
 	Decimal   string   `placeholder:"point|comma" help:"The decimal mark, for numbers such as 1,234.5 or 1.234,5."`
+	Totals    string   `placeholder:"keep|drop" help:"What to do with rows labelled Total, which are otherwise refused at the end of a file."`
 	Round     bool     `help:"Round numbers and times that have more digits than their column keeps."`
 }
 
@@ -34,10 +35,10 @@ func (f *Flags) Options() (Options, error) {
 	o := Options{
 		Format: Format(f.Format), Encoding: f.Encoding, Sheet: f.Sheet, Skip: int(f.Skip), NoQuotes: f.NoQuotes,
 		Header: f.Header, Ignore: f.Ignore, Nulls: f.Null, Types: map[string]schema.Type{},
-		DateOrder: DateOrder(f.DateOrder), Decimal: DecimalMark(f.Decimal), Round: f.Round,
+		DateOrder: DateOrder(f.DateOrder), Decimal: DecimalMark(f.Decimal), Totals: Totals(f.Totals), Round: f.Round,
 	}
 	for _, choice := range []struct{ flag, value, values string }{
-		{"format", f.Format, "csv tsv parquet jsonl xlsx"}, {"date-order", f.DateOrder, "dmy mdy"}, {"decimal", f.Decimal, "point comma"},
+		{"format", f.Format, "csv tsv parquet jsonl xlsx"}, {"date-order", f.DateOrder, "dmy mdy"}, {"decimal", f.Decimal, "point comma"}, {"totals", f.Totals, "keep drop"},
 	} {
 		if values := strings.Fields(choice.values); choice.value != "" && !slices.Contains(values, choice.value) {
 			return o, fmt.Errorf("--%s takes one of %s, not %q", choice.flag, strings.Join(values, ", "), choice.value)

@@ -76,18 +76,36 @@ func (g *grid) holdsValues(column int) bool {
 
 var totalLabel = regexp.MustCompile(`(?i)^\s*((grand )?totals?|sum):?\s*$`)
 
-// totalLine returns the line of the last row if its first value labels a total, or 0.
-func (g *grid) totalLine() int64 {
-	last := len(g.lines) - 1
-	for column := 0; column < len(g.names) && last >= 0 && g.arrays == nil; column++ {
-		if text, form := g.cell(last, column); form != absent {
-			if form != str && totalLabel.Match(text) {
-				return g.lines[last]
-			}
-			break
+// isTotal reports whether a row's first value labels it as a total.
+func (g *grid) isTotal(row int) bool {
+	for column := 0; column < len(g.names) && g.arrays == nil; column++ {
+		if text, form := g.cell(row, column); form != absent {
+			return form != str && totalLabel.Match(text)
 		}
 	}
+	return false
+}
+
+// totalLine returns the line of the last row if that is a total, or 0.
+func (g *grid) totalLine() int64 {
+	if last := len(g.lines) - 1; last >= 0 && g.isTotal(last) {
+		return g.lines[last]
+	}
 	return 0
+}
+
+func (g *grid) dropTotals() {
+	kept, width := 0, len(g.names)
+	for row := 0; row < len(g.lines) && g.arrays == nil; row++ {
+		if !g.isTotal(row) {
+			copy(g.cells[kept*width:], g.cells[row*width:(row+1)*width])
+			g.lines[kept] = g.lines[row]
+			kept++
+		}
+	}
+	if g.arrays == nil {
+		g.cells, g.lines = g.cells[:kept*width], g.lines[:kept]
+	}
 }
 
 func (g *grid) release() {
@@ -206,6 +224,9 @@ func each[T any](ctx context.Context, f *file, targets map[string]schema.Type, w
 				var o outcome
 				var g *grid
 				if g, o.err = parse(); o.err == nil {
+					if f.options.Totals == DropTotals {
+						g.dropTotals()
+					}
 					o.value, o.err = work(g)
 					g.release()
 				}

@@ -110,8 +110,8 @@ func (r *reader) run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if total > 0 {
-			p.notes = append(p.notes, f.at(total)+" looks like a row of totals, and was taken as data")
+		if total > 0 && f.options.Totals == "" {
+			return fmt.Errorf("%s: this looks like a row of totals; leave such rows out with --totals drop, or load them with --totals keep", f.at(total))
 		}
 	}
 	var nulls []string

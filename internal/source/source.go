@@ -50,6 +50,15 @@ const (
 	Comma DecimalMark = "comma"
 )
 
+// Totals says what becomes of rows that are labelled as totals.
+type Totals string
+
+// The choices. With the zero Totals, a file whose last row is one is refused.
+const (
+	KeepTotals Totals = "keep"
+	DropTotals Totals = "drop"
+)
+
 // Options settle what the files themselves leave open.
 type Options struct {
 	Format   Format
@@ -70,6 +79,7 @@ type Options struct {
 	Nulls     []string
 	DateOrder DateOrder
 	Decimal   DecimalMark
+	Totals    Totals
 	// Round admits values with more fractional digits than their column keeps.
 	Round bool
 	// Zone is that of a time without an offset in a TIMESTAMPTZ column; nil is UTC.

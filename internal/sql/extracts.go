@@ -144,11 +144,12 @@ func extractStatement(c *cursor) Own {
 		return c.createExtracts()
 	case c.accept("alter", "extract"):
 		s := &AlterExtract{Alteration: Alteration{IfExists: c.accept("if", "exists")}, Name: c.relation()}
-		if c.accept("as") {
+		switch {
+		case c.accept("as"):
 			s.Query = c.extractQuery()
-		} else if c.accept("set", "schema") {
+		case c.accept("set", "schema"):
 			s.NewSchema = c.name()
-		} else {
+		default:
 			c.alteration(&s.Alteration)
 		}
 		return s

@@ -32,8 +32,8 @@ func (b logBridge) With(fields []zapcore.Field) zapcore.Core {
 }
 
 func (b logBridge) Check(entry zapcore.Entry, checked *zapcore.CheckedEntry) *zapcore.CheckedEntry {
-	// A new member says this once, before its first write to disk, and then succeeds.
-	if entry.Message == "failed to update storage version" {
+	// A new member says the first once, before its first write to disk, and then succeeds. It says the second at every stop.
+	if entry.Message == "failed to update storage version" || entry.Message == "setting up serving from embedded etcd failed." {
 		entry.Level = zapcore.InfoLevel
 	}
 	if b.Enabled(entry.Level) {

@@ -194,7 +194,7 @@ func (d *Definer) alterIdentity(c *schema.Column, cmd *pg_query.AlterTableCmd) e
 		return err
 	}
 	if when := o["generated"]; when != nil {
-		c.Identity = identities[string(rune(when.Arg.GetInteger().GetIval()))]
+		c.Identity = identities[string(when.Arg.GetInteger().GetIval())]
 	}
 	if err := d.configure(&q, nil, o); err != nil {
 		return err

@@ -48,7 +48,7 @@ var sqliteKinds = []struct {
 	kind  schema.Kind
 }{
 	{regexp.MustCompile("INT"), schema.Int8}, {regexp.MustCompile("CHAR|CLOB|TEXT"), schema.Text}, {regexp.MustCompile("BLOB"), schema.Bytea},
-	{regexp.MustCompile("REAL|FLOA|DOUB"), schema.Float8}, {regexp.MustCompile("NUMERIC|DECIMAL"), schema.Numeric}, {regexp.MustCompile("BOOL"), schema.Bool},
+	{regexp.MustCompile("REAL|FLOAT|DOUBLE"), schema.Float8}, {regexp.MustCompile("NUMERIC|DECIMAL"), schema.Numeric}, {regexp.MustCompile("BOOL"), schema.Bool},
 	{regexp.MustCompile("DATETIME|TIMESTAMP"), schema.Timestamp}, {regexp.MustCompile("DATE"), schema.Date},
 }
 
