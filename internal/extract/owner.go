@@ -57,7 +57,7 @@ func (s *Service) own(ctx context.Context, t catalog.Task, claim catalog.Claim) 
 	}()
 
 	err := error(sqlerr.New(sqlerr.Unavailable, "the refresh was interrupted %d times", maxAttempts))
-	for pause := time.Duration(0); r.record.Attempt < maxAttempts; pause = 2*pause + reportInterval {
+	for pause := time.Duration(0); r.record.Attempt < maxAttempts; pause = min(2*pause+reportInterval, 5*time.Second) {
 		if err := catalog.Sleep(ctx, pause); err != nil {
 			return err
 		}
