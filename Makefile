@@ -2,7 +2,7 @@
 TAGS := -tags duckdb_arrow
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 
-.PHONY: build demo test race lint bench clean
+.PHONY: build demo test race chaos lint bench clean
 
 build:
 	go build $(TAGS) -ldflags '-X hyades/internal/cli.Version=$(VERSION)' -o bin/hyades ./cmd/hyades
@@ -17,6 +17,11 @@ test:
 race:
 	go test $(TAGS) -race -timeout 20m ./internal/engine ./internal/store ./internal/pgwire ./internal/exec
 	go test $(TAGS) -race -timeout 20m ./test -run 'TestClusterCounts|TestCrashless|TestConcurrentTransactions|TestExtractsFromPostgres/(chinook|caps|schedules)'
+
+# For example: make chaos CHAOS='-seeds 9 -faults 20'
+CHAOS ?= -seeds 1,2,3,4 -faults 52
+chaos:
+	go test $(TAGS) -count 1 -timeout 2h -v ./test/chaos -run TestChaos $(CHAOS)
 
 lint:
 	go vet $(TAGS),faults ./internal/fault

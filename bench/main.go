@@ -73,6 +73,9 @@ var benchmarks = []benchmark{
 	{"churn", (*bench).churn},
 	{"extract", (*bench).extract},
 	{"scaleout", (*bench).scaleOut},
+	{"failover", (*bench).failover},
+	{"move", (*bench).move},
+	{"idle", (*bench).idle},
 }
 
 func main() {
@@ -109,7 +112,7 @@ func run(ctx context.Context) (err error) {
 	}
 	for _, name := range flag.Args() {
 		if !slices.ContainsFunc(benchmarks, func(known benchmark) bool { return known.name == name }) {
-			return fmt.Errorf("%q is not one of tpch, load, memory, hashed, scaling, cache, lookups, inserts, tpcc, churn, extract and scaleout (flags come before names)", name)
+			return fmt.Errorf("%q is not one of tpch, load, memory, hashed, scaling, cache, lookups, inserts, tpcc, churn, extract, scaleout, failover, move and idle (flags come before names)", name)
 		}
 	}
 	if _, err := os.Stat(b.program); err != nil {

@@ -16,7 +16,7 @@ import (
 
 func TestCLILoad(t *testing.T) {
 	node := cluster.Start(t, 1).Nodes[0]
-	as := func(t *testing.T) cliUser { return cliUser{t, node.URL()} }
+	as := func(t *testing.T) cliUser { return cliUser{t: t, url: node.URL()} }
 	manyRows := strings.Repeat("1,some text to fill the row up\n", 150_000) // more than is sampled
 
 	t.Run("new table, then more rows", func(t *testing.T) {
@@ -43,7 +43,7 @@ func TestCLILoad(t *testing.T) {
 		u := as(t)
 		u.ok("sql", "-c", `CREATE TABLE typed ("Small" smallint, r real, n numeric, c char(3), u uuid, b bytea, i interval, j jsonb, a int[], z timestamptz, d text DEFAULT 'kept')`)
 		path := u.file("typed.jsonl", `{"small":-1,"r":0.5,"n":1.25e-1,"c":"ab","u":"A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11","b":"\\x00ff","i":"1 day","j":{"k":1},"a":[1,null],"z":"2024-07-01 12:00"}`)
-		cliUser{t, node.URL() + "?TimeZone=Europe/Paris"}.ok("load", "typed", path)
+		cliUser{t: t, url: node.URL() + "?TimeZone=Europe/Paris"}.ok("load", "typed", path)
 		u.wantRows("SELECT * FROM typed", `-1,0.5,0.125,ab ,a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11,\x00ff,1 day,"{""k"": 1}","{1,NULL}",2024-07-01 10:00:00+00,kept`)
 	})
 
@@ -105,7 +105,7 @@ func TestCLIFlightsFromEveryNode(t *testing.T) {
 		if table == "flights" {
 			args = append(args, "--with", "hash='flight'")
 		}
-		cliUser{t, c.Nodes[i%3].URL()}.ok(args...)
+		cliUser{t: t, url: c.Nodes[i%3].URL()}.ok(args...)
 	}
 
 	// The engine's own CSV reader gives the expected answer.

@@ -25,6 +25,7 @@ import (
 type cliUser struct {
 	t   *testing.T
 	url string
+	env []string
 }
 
 type cliOutcome struct {
@@ -34,8 +35,10 @@ type cliOutcome struct {
 
 func (u cliUser) command(args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(u.t.Context(), cluster.Binary(u.t), args...)
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "HYADES_") || strings.HasPrefix(v, "PG") })
-	cmd.Env = append(cmd.Env, "HYADES_URL="+u.url)
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool {
+		return strings.HasPrefix(v, "HYADES_") || strings.HasPrefix(v, "PG") || strings.HasPrefix(v, "AWS_")
+	})
+	cmd.Env = append(append(cmd.Env, "HYADES_URL="+u.url), u.env...)
 	return cmd
 }
 
@@ -141,7 +144,7 @@ const cliEndless = "SELECT count(*) AS endless FROM generate_series(1, 100000000
 
 func TestCLISQL(t *testing.T) {
 	node := cluster.Start(t, 1).Nodes[0]
-	as := func(t *testing.T) cliUser { return cliUser{t, node.URL()} }
+	as := func(t *testing.T) cliUser { return cliUser{t: t, url: node.URL()} }
 
 	t.Run("script", func(t *testing.T) {
 		u := as(t)
@@ -175,10 +178,10 @@ func TestCLISQL(t *testing.T) {
 
 	t.Run("connecting", func(t *testing.T) {
 		nobody := "127.0.0.1:" + strconv.Itoa(cluster.FreePorts(t))
-		cliUser{t, strings.Replace(node.URL(), "@", "@"+nobody+",", 1)}.wantRows("SELECT 1", "1")
-		cliUser{t, "postgres://" + nobody}.fails("cannot connect to "+nobody+" (connection refused)", "status")
-		cliUser{t, "postgres://" + node.Address()}.fails("needs a password", "sql", "-c", "SELECT 1")
-		cliUser{t, "postgres://admin:wrong@" + node.Address()}.fails("password authentication failed", "status")
+		cliUser{t: t, url: strings.Replace(node.URL(), "@", "@"+nobody+",", 1)}.wantRows("SELECT 1", "1")
+		cliUser{t: t, url: "postgres://" + nobody}.fails("cannot connect to "+nobody+" (connection refused)", "status")
+		cliUser{t: t, url: "postgres://" + node.Address()}.fails("needs a password", "sql", "-c", "SELECT 1")
+		cliUser{t: t, url: "postgres://admin:wrong@" + node.Address()}.fails("password authentication failed", "status")
 	})
 
 	t.Run("interrupt", func(t *testing.T) {
@@ -244,7 +247,7 @@ func TestCLIDemoAndStatus(t *testing.T) {
 		demo.Cancel = func() error { return demo.Process.Signal(os.Interrupt) }
 		said := cliUser{t: t}.start(demo)
 		welcome := said.await(t, "The cluster is ready")
-		u, pids = cliUser{t, regexp.MustCompile(`HYADES_URL='(.*)'`).FindStringSubmatch(welcome)[1]}, nil
+		u, pids = cliUser{t: t, url: regexp.MustCompile(`HYADES_URL='(.*)'`).FindStringSubmatch(welcome)[1]}, nil
 		for _, match := range regexp.MustCompile(`pid (\d+)`).FindAllStringSubmatch(welcome, -1) {
 			pid, _ := strconv.Atoi(match[1])
 			pids = append(pids, pid)

@@ -13,7 +13,8 @@ import (
 )
 
 type commands struct {
-	Serve serveCommand `cmd:"" help:"Run a node. Without --join, an empty data directory founds a cluster."`
+	Serve   serveCommand   `cmd:"" help:"Run a node. Without --join, an empty data directory founds a cluster."`
+	Recover recoverCommand `cmd:"" help:"Found a new cluster from one stopped survivor, after saying what may be lost."`
 	cli.Commands
 }
 

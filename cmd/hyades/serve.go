@@ -23,6 +23,7 @@ type serveCommand struct {
 	Join          []string      `env:"HYADES_JOIN" placeholder:"HOST:PORT" help:"The --listen addresses of nodes of the cluster to join. Needs HYADES_CLUSTER_SECRET."`
 	Role          string        `env:"HYADES_ROLE" placeholder:"sync|async" help:"A sync node (the default) holds data; an async node adds read capacity."`
 	Name          string        `env:"HYADES_NAME" placeholder:"NAME" help:"The node's name in the cluster (default: its address)."`
+	Rack          string        `env:"HYADES_RACK" placeholder:"NAME" help:"The node's rack or availability zone. A zone's copies are kept in different ones."`
 	Memory        string        `env:"HYADES_MEMORY" placeholder:"4GB" help:"The memory that the node may use (default: 80% of the machine's)."`
 	Threads       int           `env:"HYADES_THREADS" placeholder:"N" help:"Threads for queries (default: one for each core)."`
 	SourceDir     string        `env:"HYADES_SOURCE_DIR" type:"path" placeholder:"DIR" help:"The directory under which file:// and sqlite: sources may lie (default: none)."`
@@ -31,6 +32,8 @@ type serveCommand struct {
 	TLSKey        string        `env:"HYADES_TLS_KEY" name:"tls-key" type:"path" placeholder:"FILE" help:"The key of --tls-cert."`
 	KeepLog       time.Duration `env:"HYADES_KEEP_LOG" placeholder:"1m" help:"How long commit records are kept after they have been applied (default 1m)."`
 	ReplaceAfter  time.Duration `env:"HYADES_REPLACE_AFTER" placeholder:"10m" help:"How long a node may be down before its copies are made again on the others (default 10m)."`
+	MoveRate      string        `env:"HYADES_MOVE_RATE" placeholder:"200MB" help:"The most uncompressed data that the node fetches for new copies in a second (default 200MB)."`
+	ScrubEvery    time.Duration `env:"HYADES_SCRUB_EVERY" placeholder:"24h" help:"How often each table's copies are read and compared (default 24h)."`
 	LogLevel      slog.Level    `env:"HYADES_LOG_LEVEL" default:"info" placeholder:"info" help:"debug, info, warn or error."`
 	LogFormat     string        `env:"HYADES_LOG_FORMAT" default:"text" enum:"text,json" placeholder:"text|json" help:"The format of the log on standard error."`
 	Config        string        `env:"HYADES_CONFIG" type:"path" placeholder:"FILE" help:"A TOML file whose keys are these flags. Flags and variables override it."`
@@ -56,7 +59,7 @@ func (c *serveCommand) options() (o node.Options, err error) {
 	o = node.Options{
 		Advertise: c.Advertise, Role: catalog.Role(c.Role), Name: c.Name, Threads: c.Threads,
 		TLSCert: c.TLSCert, TLSKey: c.TLSKey, KeepLog: c.KeepLog, ReplaceAfter: c.ReplaceAfter,
-		SourceDir: c.SourceDir, MaxExtractAge: c.MaxExtractAge,
+		SourceDir: c.SourceDir, MaxExtractAge: c.MaxExtractAge, Rack: c.Rack, ScrubEvery: c.ScrubEvery,
 	}
 	if c.SourceDir != "" {
 		if _, err := os.ReadDir(c.SourceDir); err != nil {
@@ -74,6 +77,11 @@ func (c *serveCommand) options() (o node.Options, err error) {
 			return o, fmt.Errorf("--join: %w", err)
 		}
 		o.Join = append(o.Join, seed)
+	}
+	if c.MoveRate != "" {
+		if o.MoveRate, err = node.ParseBytes(c.MoveRate); err != nil {
+			return o, fmt.Errorf("--move-rate: %w", err)
+		}
 	}
 	if c.Memory != "" {
 		if o.Memory, err = node.ParseBytes(c.Memory); err != nil {

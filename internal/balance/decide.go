@@ -1,6 +1,7 @@
 package balance
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -93,26 +94,41 @@ func (k *keeper) moves(s *catalog.Snapshot, reports reports) []*catalog.Txn {
 	}
 	members := s.Members()
 	for i, member := range members {
-		// The log cannot be truncated while a zone is a copy short, so a filling log does not wait.
-		since, down := k.deadSince[member.ID]
-		members[i].Lost = down && (time.Since(since) > k.ReplaceAfter || time.Since(since) > abandonAge && s.LogBytes > commit.LogBudget)
+		members[i].Lost = k.lost(member.ID, s)
 	}
 	var txns []*catalog.Txn
-	for layout, m := range s.ZoneMaps() {
-		txn := k.Catalog.Begin(s)
-		txns = append(txns, txn)
+	change := func(write func(*catalog.Txn)) {
+		txns = append(txns, k.Catalog.Begin(s))
+		write(txns[len(txns)-1])
+	}
+	before, settled, moving := s.ZoneMaps(), map[schema.Layout]placement.Map{}, false
+	for layout, m := range before {
 		if len(users[layout]) == 0 {
-			txn.DeleteMap(layout)
+			change(func(txn *catalog.Txn) { txn.DeleteMap(layout) })
 			continue
 		}
-		settled := placement.Settle(m, func(node schema.NodeID, zone schema.Zone) bool {
+		settled[layout] = placement.Settle(m, func(node schema.NodeID, zone schema.Zone) bool {
 			return !slices.ContainsFunc(users[layout], func(t *schema.Table) bool {
 				return reports.applied(s, node, t, zone) < s.Head(t.Generation).Revision
 			})
 		})
-		if next := placement.Rebalance(settled, layout, members); !next.Equal(m) {
-			txn.RequireDefinitions() // a table may have left this map for one of its own
-			txn.PutMap(layout, next)
+		moving = moving || !settled[layout].Equal(m)
+	}
+	state := fmt.Sprint(s.Placed, members)
+	if !moving && state == k.balanced {
+		return txns
+	}
+	k.balanced = state
+	for layout, next := range placement.RebalanceAll(settled, members) {
+		if !next.Equal(before[layout]) {
+			k.balanced = ""
+			change(func(txn *catalog.Txn) {
+				txn.RequireDefinitions() // a table may have left this map for one of its own
+				for _, member := range members {
+					txn.RequireMember(member.ID) // one that has drained must get no new copy
+				}
+				txn.PutMap(layout, next)
+			})
 		}
 	}
 	return txns

@@ -5,9 +5,13 @@ package balance
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"hyades/internal/catalog"
 	"hyades/internal/peer"
@@ -35,14 +39,24 @@ type Config struct {
 	LogAge time.Duration
 	// ReplaceAfter is how long a node may be down before its copies are made again elsewhere.
 	ReplaceAfter time.Duration
-	Log          *slog.Logger
+	// ScrubEvery is how often each table's copies are compared.
+	ScrubEvery time.Duration
+	Log        *slog.Logger
+	Metrics    prometheus.Registerer
 }
 
 // Balancer is this node's part in looking after the cluster.
-type Balancer struct{ cfg Config }
+type Balancer struct {
+	cfg      Config
+	unmended prometheus.Counter
+}
 
 // New returns a balancer.
-func New(cfg Config) *Balancer { return &Balancer{cfg} }
+func New(cfg Config) *Balancer {
+	return &Balancer{cfg, promauto.With(cfg.Metrics).NewCounter(prometheus.CounterOpts{
+		Name: "hyades_scrub_failures_total", Help: "Checks of a table that found damage which no other copy can mend.",
+	})}
+}
 
 // keeper does the work, on the node that leads etcd. Each of its changes is
 // conditional on what it rests on, so two keepers at once do no harm.
@@ -51,6 +65,8 @@ type keeper struct {
 	clock     clock
 	horizon   schema.Revision
 	deadSince map[schema.NodeID]time.Time
+	// balanced is the maps and the members for which there was last nothing to move.
+	balanced string
 	// How far etcd has been cleaned, and when.
 	compacted, swept schema.Revision
 	cleaned          time.Time
@@ -75,7 +91,15 @@ func (k *keeper) round(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	reports := k.poll(ctx, s)
+	var reports reports
+	reports, k.horizon = poll(ctx, k.Mesh, s, k.horizon)
+	for _, n := range s.Nodes() {
+		if n.Alive {
+			delete(k.deadSince, n.ID)
+		} else if k.deadSince[n.ID].IsZero() {
+			k.deadSince[n.ID] = time.Now()
+		}
+	}
 	// Truncation rests on the maps as they were polled, so it goes first.
 	txns := append(k.truncations(s, reports), k.moves(s, reports)...)
 	for _, txn := range append(txns, k.leftovers(s, reports)) {
@@ -83,11 +107,11 @@ func (k *keeper) round(ctx context.Context) error {
 			return err
 		}
 	}
-	return k.cleanEtcd(ctx)
+	return errors.Join(k.tendMembers(ctx, s, reports), k.cleanEtcd(ctx))
 }
 
-// poll asks every live node how far it is, and moves the horizon.
-func (k *keeper) poll(ctx context.Context, s *catalog.Snapshot) reports {
+// poll asks every live node how far it is, and tells it the horizon. It returns the next horizon.
+func poll(ctx context.Context, mesh *peer.Mesh, s *catalog.Snapshot, horizon schema.Revision) (reports, schema.Revision) {
 	ctx, cancel := context.WithTimeout(ctx, pollTimeout)
 	defer cancel()
 	nodes := s.Nodes()
@@ -95,26 +119,20 @@ func (k *keeper) poll(ctx context.Context, s *catalog.Snapshot) reports {
 	var asking sync.WaitGroup
 	for i, n := range nodes {
 		asking.Go(func() {
-			answers[i], errs[i] = replica.ProgressCall.Do(ctx, k.Mesh, n.ID, replica.Poll{Revision: s.Revision, Horizon: k.horizon})
+			answers[i], errs[i] = replica.ProgressCall.Do(ctx, mesh, n.ID, replica.Poll{Revision: s.Revision, Horizon: horizon})
 		})
 	}
 	asking.Wait()
-	all, horizon := reports{}, s.Revision
+	all, next := reports{}, s.Revision
 	for i, n := range nodes {
-		if n.Alive {
-			delete(k.deadSince, n.ID)
-		} else if k.deadSince[n.ID].IsZero() {
-			k.deadSince[n.ID] = time.Now()
-		}
 		if errs[i] == nil {
 			all.add(n.ID, answers[i].Behind)
-			horizon = min(horizon, answers[i].Oldest)
+			next = min(next, answers[i].Oldest)
 		} else if n.Alive {
-			horizon = min(horizon, k.horizon) // it may be reading anything since we last knew
+			next = min(next, horizon) // it may be reading anything since we last knew
 		}
 	}
-	k.horizon = horizon
-	return all
+	return all, next
 }
 
 // leftovers clears the marks of nodes that have caught up, and the intents of processes that are gone.

@@ -100,8 +100,8 @@ func checkPins(s *catalog.Snapshot, t *schema.Table, nodes []schema.NodeID) erro
 		return sqlerr.New(sqlerr.InvalidParameterValue, "table %q has copies = %d, so a zone cannot be on %d nodes", t.Name, t.Layout.Copies, len(nodes))
 	}
 	for _, id := range nodes {
-		if n, _ := s.Node(id); n.Role != catalog.Sync {
-			return sqlerr.New(sqlerr.InvalidParameterValue, "node %q is not a sync node, and holds no zones", n.Name)
+		if n, _ := s.Node(id); n.Role != catalog.Sync || n.Draining != "" {
+			return sqlerr.New(sqlerr.InvalidParameterValue, "node %q is async or draining, and takes no zones", n.Name)
 		} else if !n.Alive {
 			return sqlerr.New(sqlerr.Unavailable, "node %q is down", n.Name)
 		}

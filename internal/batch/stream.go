@@ -1,6 +1,8 @@
 package batch
 
 import (
+	"errors"
+	"io"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -68,4 +70,20 @@ func (s *selection) release() {
 		s.current.Release()
 		s.current = nil
 	}
+}
+
+// OnError returns rows that show any failure to see, before they return it.
+func OnError(rows Reader, see func(error)) Reader { return &failing{rows, see} }
+
+type failing struct {
+	Reader
+	see func(error)
+}
+
+func (f *failing) Next() (arrow.RecordBatch, error) {
+	rec, err := f.Reader.Next()
+	if err != nil && !errors.Is(err, io.EOF) {
+		f.see(err)
+	}
+	return rec, err
 }

@@ -20,7 +20,7 @@ var errUnreadable = errors.New("the cluster's state is unreadable")
 type builder struct {
 	Snapshot
 	copied map[string]bool
-	// flags holds the alive and stale keys, which in a load come before their node.
+	// flags holds the alive, stale and full keys, which in a load come before their node.
 	flags []state.KV
 }
 
@@ -122,8 +122,10 @@ func (b *builder) apply(kv state.KV) error {
 		return b.applyMap(name, kv)
 	case nodeKind:
 		before := b.nodes[schema.NodeID(name)]
-		return storeWith(own(b, kind, &b.nodes), schema.NodeID(name), kv, func(n *Node) { n.Alive, n.Stale = before.Alive, before.Stale })
-	case aliveKind, staleKind:
+		return storeWith(own(b, kind, &b.nodes), schema.NodeID(name), kv, func(n *Node) {
+			n.Alive, n.Stale, n.Full, n.modified = before.Alive, before.Stale, before.Full, kv.Modified
+		})
+	case aliveKind, staleKind, fullKind:
 		b.flags = append(b.flags, kv)
 	case intentKind:
 		return store(own(b, kind, &b.intents), schema.CommitID(id), kv)
@@ -140,11 +142,7 @@ func (b *builder) applyFlags() {
 		if !ok {
 			continue
 		}
-		if kind == aliveKind {
-			n.Alive = !kv.Deleted
-		} else {
-			n.Stale = !kv.Deleted
-		}
+		*map[string]*bool{aliveKind: &n.Alive, staleKind: &n.Stale, fullKind: &n.Full}[kind] = !kv.Deleted
 		own(b, nodeKind, &b.nodes)[n.ID] = n
 	}
 }
@@ -200,6 +198,13 @@ func (b *builder) applyMap(name string, kv state.KV) error {
 	}
 	zoneMaps := own(b, mapKind, &b.zoneMaps)
 	b.Placed = max(b.Placed, kv.Modified)
+	count := func(sign int) {
+		for node, copies := range zoneMaps[layout].Load() {
+			own(b, "loads", &b.loads)[node] += sign * copies
+		}
+	}
+	count(-1)
+	defer count(+1)
 	if kv.Deleted {
 		delete(zoneMaps, layout)
 		return nil

@@ -197,6 +197,11 @@ func (d *definitions) User(name string) (schema.User, bool) {
 	return u, ok
 }
 
+// Users lists the logins by name.
+func (d *definitions) Users() []schema.User {
+	return slices.SortedFunc(maps.Values(d.users), func(a, b schema.User) int { return cmp.Compare(a.Name, b.Name) })
+}
+
 func compareNames(a, b schema.Name) int {
 	return cmp.Or(cmp.Compare(a.Schema, b.Schema), cmp.Compare(a.Name, b.Name))
 }

@@ -30,6 +30,7 @@ const (
 	nodeKind      = "node"     // /id: Node
 	aliveKind     = "alive"    // /id, leased
 	staleKind     = "stale"    // /id
+	fullKind      = "full"     // /id
 	intentKind    = "stage"    // /commit: Intent
 	turnKind      = "turn"     // /id, leased: Turn
 	sourceKind    = "source"   // /id: schema.Source

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"sync/atomic"
 	"time"
 
+	"hyades/internal/placement"
 	"hyades/internal/schema"
 	"hyades/internal/state"
 )
@@ -57,12 +59,19 @@ func (c *Catalog) Found(ctx context.Context, cluster string, admin schema.User) 
 // ErrNameTaken is returned by Register when another member has the node's name.
 var ErrNameTaken = errors.New("another node of the cluster has this name")
 
+// ErrLastSync is returned by Register when the only sync node asks to be async.
+var ErrLastSync = errors.New("the last sync node cannot become async")
+
 var errRaced = errors.New("another node registered at the same moment")
 
-// Register records this node as a member, under a new epoch.
-func (c *Catalog) Register(ctx context.Context, self Node) error {
+// ErrNotMember is returned by Register for a node that was a member, and has been removed.
+var ErrNotMember = errors.New("this node is not a member")
+
+// Register records this node as a member, under a new epoch. A sync node that
+// asks to be async stays sync until it has drained, if there is another to drain to.
+func (c *Catalog) Register(ctx context.Context, self Node, returning bool) error {
 	for {
-		err := c.tryRegister(ctx, self)
+		err := c.tryRegister(ctx, self, returning)
 		if !errors.Is(err, errRaced) {
 			c.Note(err)
 			return err
@@ -70,7 +79,7 @@ func (c *Catalog) Register(ctx context.Context, self Node) error {
 	}
 }
 
-func (c *Catalog) tryRegister(ctx context.Context, self Node) error {
+func (c *Catalog) tryRegister(ctx context.Context, self Node, returning bool) error {
 	epoch, revision, err := c.store.Get(ctx, epochKey)
 	if err != nil {
 		return err
@@ -79,23 +88,38 @@ func (c *Catalog) tryRegister(ctx context.Context, self Node) error {
 	if err != nil {
 		return err
 	}
-	for _, n := range s.Nodes() {
-		if n.Name == self.Name && n.ID != self.ID {
-			return fmt.Errorf("%w: %s", ErrNameTaken, self.Name)
+	was, member := s.Node(self.ID)
+	if returning && !member {
+		return ErrNotMember
+	}
+	if other, taken := s.NodeNamed(self.Name); taken && other.ID != self.ID {
+		return fmt.Errorf("%w: %s", ErrNameTaken, self.Name)
+	}
+	if was.Role == Sync && self.Role == Async {
+		if !slices.ContainsFunc(s.Members(), func(m placement.Member) bool { return m.ID != self.ID && !m.Draining }) {
+			return ErrLastSync
 		}
+		self.Role, self.Draining = Sync, ToAsync
+	}
+	if was.Draining == ToRemove {
+		self.Draining = ToRemove
 	}
 	last, _ := strconv.ParseInt(string(epoch.Value), 10, 64) // absent at first
 	self.Epoch = last + 1
 	var txn state.Txn
 	txn.IfModifiedAt(epochKey, epoch.Modified)
+	txn.IfModifiedAt(nameKey(nodeKind, self.ID), was.modified)
 	txn.Put(epochKey, encode(self.Epoch))
 	txn.Put(nameKey(nodeKind, self.ID), encode(self))
-	_, ok, err := c.store.Commit(ctx, &txn)
+	revision, ok, err := c.store.Commit(ctx, &txn)
 	if err != nil {
 		return err
 	}
 	if !ok {
 		return errRaced
+	}
+	if _, err := c.Reach(ctx, revision); err != nil {
+		return err
 	}
 	c.lastID.Store(self.Epoch << counterBits)
 	return nil

@@ -25,12 +25,27 @@ type Node struct {
 	Address schema.Address `json:"address"`
 	Voter   bool           `json:"voter,omitempty"`
 	Version string         `json:"version"`
+	Rack    string         `json:"rack,omitempty"`
+	// Draining is set while the node's copies move to the others.
+	Draining Drain `json:"draining,omitempty"`
 	// Epoch numbers the node's current process. It is the high part of every id that the process makes.
 	Epoch int64 `json:"epoch"`
 
 	Alive bool `json:"-"` // holds its lease
 	Stale bool `json:"-"` // missed a write's deadline, and has not caught up
+	Full  bool `json:"-"` // has no room on its disk
+
+	modified schema.Revision
 }
+
+// Drain says what becomes of a node once it has no copies.
+type Drain string
+
+// The ends of a drain.
+const (
+	ToRemove Drain = "remove"
+	ToAsync  Drain = "async"
+)
 
 // Head is the latest commit to a generation of a table.
 type Head struct {

@@ -24,6 +24,7 @@ type Snapshot struct {
 	*definitions
 	histories map[schema.GenerationID]history
 	zoneMaps  map[schema.Layout]versionedMap
+	loads     map[schema.NodeID]int // copies in all the maps
 	nodes     map[schema.NodeID]Node
 	intents   map[schema.CommitID]Intent
 	turns     map[int64]Turn
@@ -49,6 +50,7 @@ func emptySnapshot() *Snapshot {
 		definitions: emptyDefinitions(),
 		histories:   map[schema.GenerationID]history{},
 		zoneMaps:    map[schema.Layout]versionedMap{},
+		loads:       map[schema.NodeID]int{},
 		nodes:       map[schema.NodeID]Node{},
 		intents:     map[schema.CommitID]Intent{},
 		turns:       map[int64]Turn{},
@@ -97,6 +99,16 @@ func (s *Snapshot) Node(id schema.NodeID) (Node, bool) {
 	return n, ok
 }
 
+// NodeNamed returns a member of the cluster.
+func (s *Snapshot) NodeNamed(name string) (Node, bool) {
+	for _, n := range s.nodes {
+		if n.Name == name {
+			return n, true
+		}
+	}
+	return Node{}, false
+}
+
 // Alive reports whether a node is a member that holds its lease.
 func (s *Snapshot) Alive(id schema.NodeID) bool { return s.nodes[id].Alive }
 
@@ -110,7 +122,7 @@ func (s *Snapshot) Members() []placement.Member {
 	var members []placement.Member
 	for _, n := range s.Nodes() {
 		if n.Role == Sync {
-			members = append(members, placement.Member{ID: n.ID, Alive: n.Alive})
+			members = append(members, placement.Member{ID: n.ID, Alive: n.Alive, Draining: n.Draining != "", Rack: n.Rack, Load: s.loads[n.ID]})
 		}
 	}
 	return members

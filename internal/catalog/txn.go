@@ -37,8 +37,17 @@ func (t *Txn) RequireMap(layout schema.Layout) {
 	t.raw.IfModifiedAt(mapKey(layout), t.base.zoneMaps[layout].modified)
 }
 
-// RequireMember fails the change if a node has been removed.
-func (t *Txn) RequireMember(node schema.NodeID) { t.raw.IfExists(nameKey(nodeKind, node)) }
+// RequireMember fails the change if a node has been removed, or its record has changed.
+func (t *Txn) RequireMember(node schema.NodeID) {
+	t.raw.IfExists(nameKey(nodeKind, node))
+	t.raw.IfModifiedAt(nameKey(nodeKind, node), t.base.nodes[node].modified)
+}
+
+// PutNode replaces a member's record.
+func (t *Txn) PutNode(n Node) {
+	t.RequireMember(n.ID)
+	t.raw.Put(nameKey(nodeKind, n.ID), encode(n))
+}
 
 // Redefine replaces the definitions by next's, and forgets the generations that
 // go. The caller starts each new generation with Append.
@@ -132,18 +141,23 @@ func (t *Txn) PutTurn(turn Turn) { t.raw.PutLeased(idKey(turnKind, turn.ID), enc
 func (t *Txn) DeleteTurn(id int64) { t.raw.Delete(idKey(turnKind, id)) }
 
 // SetStale tells writers whether to stop waiting for a node.
-func (t *Txn) SetStale(node schema.NodeID, stale bool) {
-	if stale {
-		t.RequireMember(node)
-		t.raw.Put(nameKey(staleKind, node), nil)
+func (t *Txn) SetStale(node schema.NodeID, stale bool) { t.setFlag(staleKind, node, stale) }
+
+// SetFull tells writers whether a node has room for rows.
+func (t *Txn) SetFull(node schema.NodeID, full bool) { t.setFlag(fullKind, node, full) }
+
+func (t *Txn) setFlag(kind string, node schema.NodeID, on bool) {
+	if on {
+		t.raw.IfExists(nameKey(nodeKind, node))
+		t.raw.Put(nameKey(kind, node), nil)
 	} else {
-		t.raw.Delete(nameKey(staleKind, node))
+		t.raw.Delete(nameKey(kind, node))
 	}
 }
 
 // RemoveNode ends a node's membership.
 func (t *Txn) RemoveNode(node schema.NodeID) {
-	for _, kind := range []string{nodeKind, aliveKind, staleKind} {
+	for _, kind := range []string{nodeKind, aliveKind, staleKind, fullKind} {
 		t.raw.Delete(nameKey(kind, node))
 	}
 }

@@ -20,6 +20,9 @@ type Commands struct {
 	SQL     SQLCommand     `cmd:"" name:"sql" help:"Run SQL statements."`
 	Load    LoadCommand    `cmd:"" help:"Load CSV, TSV, Parquet, JSON Lines or xlsx files into a table, in one commit."`
 	Status  StatusCommand  `cmd:"" help:"Show the health of nodes and tables."`
+	Node    NodeCommand    `cmd:"" help:"Change which nodes belong to the cluster."`
+	Backup  BackupCommand  `cmd:"" help:"Write one snapshot of the cluster's data, definitions and users."`
+	Restore RestoreCommand `cmd:"" help:"Load a backup into an empty cluster."`
 	Version VersionCommand `cmd:"" help:"Print the version."`
 }
 

@@ -33,11 +33,13 @@ const (
 
 var urlParts = regexp.MustCompile(`^postgres(?:ql)?://(?:([^/?#]*)@)?([^/?#@]*)(?:/([^?#@]*))?(\?[^#]*)?$`)
 
+func (c Cluster) url() string { return cmp.Or(c.URL, "postgres://") }
+
 // configs returns a configuration for each host of the URL, with our defaults in place of PostgreSQL's.
 func (c Cluster) configs() ([]*pgconn.Config, error) {
 	// Messages leave the URL out, because it may hold a password.
 	errURL := errors.New("the URL is not of the form postgres://USER:PASSWORD@HOST:PORT/hyades (in a password, write / ? # % as %2F %3F %23 %25)")
-	parts := urlParts.FindStringSubmatch(cmp.Or(c.URL, "postgres://"))
+	parts := urlParts.FindStringSubmatch(c.url())
 	if parts == nil {
 		return nil, errURL
 	}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -13,8 +12,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"hyades/internal/batch"
@@ -103,7 +100,7 @@ func (l *loader) attempt(ctx context.Context, depth source.Depth) (*source.Plan,
 	var rows int64
 	if l.DryRun {
 		defer showProgress("checking", l.files.Progress)()
-		rows, err = writeRows(io.Discard, plan.Read(ctx))
+		rows, err = batch.Write(io.Discard, plan.Read(ctx))
 	} else {
 		defer showProgress("loading", l.files.Progress)()
 		rows, err = l.copy(ctx, plan)
@@ -153,7 +150,7 @@ func (l *loader) copy(ctx context.Context, plan *source.Plan) (int64, error) {
 	reading, stopReading := context.WithCancelCause(ctx)
 	written := make(chan error, 1)
 	go func() {
-		_, err := writeRows(out, plan.Read(reading))
+		_, err := batch.Write(out, plan.Read(reading))
 		if err != nil {
 			out.CloseWithError(errors.New("the client gave up")) // the cause may quote data, and servers log
 		}
@@ -179,40 +176,6 @@ func (l *loader) copy(ctx context.Context, plan *source.Plan) (int64, error) {
 		return 0, l.locate(ctx, refusal)
 	}
 	return 0, fmt.Errorf("lost the connection to the node (%s); nothing was loaded", cause(err))
-}
-
-// writeRows writes and closes rows as an Arrow stream. After a failure the stream has no end.
-func writeRows(out io.Writer, rows batch.Reader) (n int64, err error) {
-	defer rows.Close()
-	buffered := bufio.NewWriterSize(out, 1<<20)
-	stream := ipc.NewWriter(buffered, ipc.WithSchema(rows.Schema()))
-	for {
-		rec, err := rows.Next()
-		if err == io.EOF { //nolint:errorlint // a wrapped one is a failure
-			return n, errors.Join(stream.Close(), buffered.Flush())
-		}
-		if err == nil {
-			err = writeBatch(stream, rec)
-		}
-		if err != nil {
-			return n, err
-		}
-		n += rec.NumRows()
-	}
-}
-
-// writeBatch cuts a batch of very long values, because the server bounds a batch's size.
-func writeBatch(stream *ipc.Writer, rec arrow.RecordBatch) error {
-	const usual = 16 << 20
-	step := max(1, rec.NumRows()/(batch.Size(rec)/usual+1))
-	for first := int64(0); first < rec.NumRows(); first += step {
-		part := rec.NewSlice(first, min(first+step, rec.NumRows()))
-		err := stream.Write(part)
-		if part.Release(); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // copyPlace matches where the server places a fault in COPY's data.

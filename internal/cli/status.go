@@ -35,13 +35,15 @@ type clusterStatus struct {
 }
 
 type nodeStatus struct {
-	Name    string `json:"name"`
-	Role    string `json:"role"`
-	Alive   bool   `json:"alive"`
-	Voter   bool   `json:"voter"`
-	Leader  bool   `json:"leader"`
-	Address string `json:"address"`
-	Version string `json:"version"`
+	Name     string `json:"name"`
+	Role     string `json:"role"`
+	Alive    bool   `json:"alive"`
+	Voter    bool   `json:"voter"`
+	Leader   bool   `json:"leader"`
+	Address  string `json:"address"`
+	Version  string `json:"version"`
+	Draining bool   `json:"draining"`
+	DiskFull bool   `json:"disk_full"`
 }
 
 type tableStatus struct {
@@ -87,7 +89,7 @@ func (c *StatusCommand) Run(ctx context.Context) error {
 }
 
 func readStatus(ctx context.Context, conn *pgconn.PgConn) (*clusterStatus, error) {
-	nodes, err := fetch(ctx, conn, "SELECT name, role, alive, voter, leader, address, version FROM system.nodes ORDER BY name")
+	nodes, err := fetch(ctx, conn, "SELECT name, role, alive, voter, leader, address, version, draining, disk_full FROM system.nodes ORDER BY name")
 	if err != nil {
 		return nil, err
 	}
@@ -111,9 +113,11 @@ func judge(nodes, tables, copies [][]string) *clusterStatus {
 		silent[row[2]] = silent[row[2]] || row[3] == "down"
 	}
 	for _, row := range nodes {
-		n := nodeStatus{row[0], row[1], row[2] == "t" && !silent[row[0]], row[3] == "t", row[4] == "t", row[5], row[6]}
+		n := nodeStatus{row[0], row[1], row[2] == "t" && !silent[row[0]], row[3] == "t", row[4] == "t", row[5], row[6], row[7] == "t", row[8] == "t"}
 		if s.Nodes, alive[n.Name] = append(s.Nodes, n), n.Alive; !n.Alive {
 			s.Health, s.Problems = degraded, append(s.Problems, "node "+n.Name+" is down")
+		} else if n.DiskFull {
+			s.Health, s.Problems = degraded, append(s.Problems, "the disk of node "+n.Name+" is full")
 		}
 	}
 	byTable := map[string][][]string{}
@@ -167,6 +171,9 @@ func (s *clusterStatus) print(out io.Writer) error {
 		state, vote := "down", "-"
 		if n.Alive {
 			state = "up"
+		}
+		if n.Draining {
+			state += ", draining"
 		}
 		if n.Leader {
 			vote = "leader"

@@ -42,7 +42,7 @@ func (c *Committer) awaitCopies(ctx context.Context, revision schema.Revision, w
 	var waiting sync.WaitGroup
 	defer waiting.Wait()
 	for id := range nodes {
-		if node, _ := s.Node(id); node.Alive && !node.Stale {
+		if node, _ := s.Node(id); node.Alive && !node.Stale && !node.Full {
 			waiting.Go(func() {
 				wait, cancel := context.WithTimeoutCause(ctx, deadline, errLate)
 				defer cancel()

@@ -90,10 +90,15 @@ func (p *proposal) since(seen *catalog.Snapshot, generation schema.GenerationID)
 
 func (p *proposal) validateRows(w *write) error {
 	for _, zone := range w.change.Zones {
+		staying := false
 		for _, holder := range zone.Holders {
-			if _, member := p.latest.Node(holder); !member {
+			node, member := p.latest.Node(holder)
+			if staying = staying || node.Draining == ""; !member {
 				return conflict("the removal of a node that held its staged rows")
 			}
+		}
+		if !staying && len(zone.Holders) > 0 {
+			return conflict("the draining of the nodes that hold its staged rows")
 		}
 	}
 	// An index entry is ended with its row, so the table decides for both.
@@ -206,6 +211,8 @@ func (p *proposal) write(txn *catalog.Txn) {
 	for _, s := range p.sets {
 		if s.claim != nil {
 			txn.RequireClaim(*s.claim)
+		}
+		if s.also != nil {
 			s.also(txn)
 		}
 		for _, g := range s.segments {

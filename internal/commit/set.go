@@ -30,7 +30,7 @@ type Set struct {
 	checked *catalog.Snapshot
 	recheck func(context.Context, *catalog.Snapshot) error
 
-	// claim is the task that the set is written for, and also adds that task's own keys to the commit.
+	// claim is the task that the set is written for, and also adds other keys to the commit.
 	claim *catalog.Claim
 	also  func(*catalog.Txn)
 	loan  *Loan
@@ -91,6 +91,9 @@ func (s *Set) Rewrites(t *schema.Table) {
 
 // Under makes the set a task's: it commits only while the claim stands, together with what also adds.
 func (s *Set) Under(claim catalog.Claim, also func(*catalog.Txn)) { s.claim, s.also = &claim, also }
+
+// Also adds keys to the commit of a set that changes definitions.
+func (s *Set) Also(also func(*catalog.Txn)) { s.also = also }
 
 // Once declares that the set has consumed input that cannot be read again, so Run must not start over.
 func (s *Set) Once() { s.once = true }
@@ -210,6 +213,9 @@ func (s *Set) Commit(ctx context.Context) error {
 	}
 	writes := s.writes()
 	if len(writes) == 0 && len(s.deltas) == 0 && s.claim == nil {
+		return nil
+	}
+	if fault.At(fault.Forgetting) != nil {
 		return nil
 	}
 	revision, err := s.commit(ctx)

@@ -114,16 +114,26 @@ func (w *write) liveCopies(ctx context.Context, zone schema.Zone) ([]schema.Node
 			return nil, err
 		}
 	}
-	var live, prompt []schema.NodeID
+	var live, roomy, prompt []schema.NodeID
+	var full catalog.Node
 	for _, c := range entry(s).Copies {
-		if n, _ := s.Node(c.Node); n.Alive {
-			if live = append(live, n.ID); !n.Stale {
-				prompt = append(prompt, n.ID)
-			}
+		n, _ := s.Node(c.Node)
+		if !n.Alive {
+			continue
+		}
+		if live = append(live, n.ID); n.Full {
+			full = n
+		} else if roomy = append(roomy, n.ID); !n.Stale {
+			prompt = append(prompt, n.ID)
 		}
 	}
-	if len(prompt) >= placement.Durable(w.table.Layout, s.Members()) {
+	switch need := placement.Durable(w.table.Layout, s.Members()); {
+	case len(prompt) >= need:
 		live = prompt
+	case len(roomy) >= min(need, len(live)):
+		live = roomy
+	case w.total[store.Added] > 0: // deleting rows is one way to make room
+		return nil, sqlerr.New(sqlerr.DiskFull, "the disk of node %s is full, so table %s zone %d takes no more rows", full.Name, w.table.Name, zone).WithHint("%s", store.ErrFull.Hint)
 	}
 	slices.Sort(live)
 	return live, nil
@@ -264,13 +274,19 @@ func (g *segment) sealStaged(ctx context.Context) error {
 func (w *write) findStandIns(ctx context.Context, zone *catalog.ZoneChange) error {
 	c := w.segment.set.committer
 	members, failure := c.cfg.Catalog.Latest().Members(), w.zones[zone.Zone].failure
+	// A draining holder does not count, because it may be gone before a copy has fetched its rows.
 	need := placement.Durable(w.table.Layout, members)
+	for _, member := range members {
+		if member.Draining && slices.Contains(zone.Holders, member.ID) {
+			need++
+		}
+	}
 	for i := range members {
 		member := members[(i+int(zone.Zone))%len(members)]
 		if len(zone.Holders) == 0 || len(zone.Holders) >= need {
 			break
 		}
-		if !member.Alive || slices.Contains(zone.Holders, member.ID) {
+		if !member.Alive || member.Draining || slices.Contains(zone.Holders, member.ID) {
 			continue
 		}
 		if _, err := replica.AdoptCall.Do(ctx, c.cfg.Mesh, member.ID, replica.Adoption{Table: w.table, Commit: w.segment.id, Zone: *zone}); err != nil {

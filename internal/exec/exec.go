@@ -47,6 +47,8 @@ type Request struct {
 	TimeZone string
 	// Volatile says that SQL calls a function such as random().
 	Volatile bool
+	// BornAfter leaves out the rows that were there at a revision. It cannot be used with Cache.
+	BornAfter schema.Revision
 	// Cache lets the result come from the result cache, and go into it.
 	Cache bool
 	// Local gives the rows of the tables that exist only on this node, as

@@ -47,9 +47,12 @@ func (x *Executor) produce(ctx context.Context, o order) (receipt, error) {
 		return receipt{}, err
 	}
 	if o.Move == plan.Keep {
-		return x.keep(ctx, o, text)
+		done, err := x.keep(ctx, o, text)
+		x.Replica.Suspect(o.Task.Scans, err)
+		return done, err
 	}
 	done, err := x.send(ctx, o, text)
+	x.Replica.Suspect(o.Task.Scans, err)
 	x.metrics.moved.Add(float64(done.Moved))
 	if failure, ok := errors.AsType[*nodeFailure](err); ok {
 		return receipt{Unreachable: failure.node}, nil

@@ -37,7 +37,7 @@ func (q *query) task(r *route, node schema.NodeID, text sql.Template, tables []*
 			if len(zones) == table.Layout.Zones {
 				zones = nil // all, with no filter
 			}
-			t.Scans = append(t.Scans, replica.Scan{Table: table, Head: q.Snapshot.Head(table.Generation).Revision, Zones: zones, Overlay: q.Overlays[table.Generation], Dated: q.Snapshot.Dated})
+			t.Scans = append(t.Scans, replica.Scan{Table: table, Head: q.Snapshot.Head(table.Generation).Revision, BornAfter: q.BornAfter, Zones: zones, Overlay: q.Overlays[table.Generation], Dated: q.Snapshot.Dated})
 		}
 	}
 	return t

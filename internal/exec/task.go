@@ -90,6 +90,9 @@ func (x *Executor) read(ctx context.Context, t task) (batch.Reader, error) {
 	if err == nil {
 		rows, _, err = readAhead(rows, 0)
 	}
+	if x.Replica.Suspect(t.Scans, err); err == nil {
+		rows = batch.OnError(rows, func(err error) { x.Replica.Suspect(t.Scans, err) })
+	}
 	return undo.with(rows, x.explained(err))
 }
 

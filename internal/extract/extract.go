@@ -5,8 +5,6 @@
 package extract
 
 import (
-	"crypto/aes"
-	"crypto/cipher"
 	"log/slog"
 	"sync"
 
@@ -15,6 +13,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"hyades/internal/catalog"
+	"hyades/internal/certs"
 	"hyades/internal/commit"
 	"hyades/internal/peer"
 	"hyades/internal/schema"
@@ -32,9 +31,8 @@ type Config struct {
 	Sessions  *session.Manager
 	Tasks     *task.Queue
 	Mesh      *peer.Mesh
-	// Key seals the options of sources. It has 32 bytes, and is the same on every node.
-	Key   []byte
-	Files folder.Fence
+	Sealer    certs.Sealer
+	Files     folder.Fence
 	// Slots is how many subtasks the node takes at once, and Memory what each may use to decode Parquet.
 	Slots   int
 	Memory  int64
@@ -46,7 +44,6 @@ type Config struct {
 // Service is this node's part in keeping extracts.
 type Service struct {
 	Config
-	seal     cipher.AEAD
 	slots    *semaphore.Weighted
 	outcomes *prometheus.CounterVec
 
@@ -55,15 +52,8 @@ type Service struct {
 }
 
 // New registers the statements, tasks, calls and system tables of extracts.
-func New(cfg Config) (*Service, error) {
-	block, err := aes.NewCipher(cfg.Key)
-	if err != nil {
-		return nil, err
-	}
+func New(cfg Config) *Service {
 	s := &Service{Config: cfg, slots: semaphore.NewWeighted(int64(cfg.Slots)), owned: map[int64]*refresh{}}
-	if s.seal, err = cipher.NewGCMWithRandomNonce(block); err != nil {
-		return nil, err
-	}
 	s.outcomes = promauto.With(cfg.Metrics).NewCounterVec(prometheus.CounterOpts{
 		Name: "hyades_refreshes_total", Help: "Refreshes that this node owned, by outcome: done or failed.",
 	}, []string{"outcome"})
@@ -72,7 +62,7 @@ func New(cfg Config) (*Service, error) {
 	subtaskCall.Handle(cfg.Mesh, s.work)
 	reportCall.Handle(cfg.Mesh, s.takeReport)
 	s.registerSystemTables()
-	return s, nil
+	return s
 }
 
 func each[T, U any](list []T, f func(T) U) []U {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"net/url"
 	"slices"
 	"strings"
@@ -107,13 +106,13 @@ func (s *Service) define(source schema.Source, options schema.Options) (*schema.
 	}
 	plain, err := json.Marshal(options)
 	source.Address, source.Connections = a.url.Scheme+"://"+a.url.Host+a.url.Path, a.connections
-	source.Sealed = s.seal.Seal(nil, nil, plain, fmt.Append(nil, source.ID))
+	source.Sealed = s.Sealer.Seal(source.ID, plain)
 	return &source, err
 }
 
 func (s *Service) unseal(source *schema.Source) (access, error) {
 	var options schema.Options
-	plain, err := s.seal.Open(nil, nil, source.Sealed, fmt.Append(nil, source.ID))
+	plain, err := s.Sealer.Open(source.ID, source.Sealed)
 	if err != nil || json.Unmarshal(plain, &options) != nil {
 		return access{}, sqlerr.New(sqlerr.DataCorrupted, "the options of source %q cannot be decrypted with this cluster's secret", source.Name)
 	}

@@ -23,6 +23,9 @@ const (
 	Publishing Step = "publishing" // the refresh's owner has every extract's
 )
 
+// Forgetting, if it fails, has a commit acknowledged and not made. It shows that the tests would notice.
+const Forgetting Step = "forgetting"
+
 // DirVariable names the directory that a test arms steps in: a file named after
 // the step, holding Crash or Fail, fires once.
 const DirVariable = "HYADES_FAULT_DIR"

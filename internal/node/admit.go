@@ -31,29 +31,45 @@ func (n *node) openDoor() {
 	helloCall.Handle(n.mesh, func(context.Context, struct{}) (string, error) { return d.cluster, nil })
 	leaderCall.Handle(n.mesh, func(context.Context, struct{}) (schema.NodeID, error) { return schema.NodeID(d.state.Leader()), nil })
 	joinCall.Handle(n.mesh, d.admit)
+	seatCall.Handle(n.mesh, func(ctx context.Context, id schema.NodeID) (others []state.Member, err error) {
+		err = d.alone(ctx, func(s *catalog.Snapshot) (err error) {
+			if node, member := s.Node(id); member && node.Draining == "" && d.state.Embedded() {
+				others, err = d.seat(ctx, node)
+			}
+			return err
+		})
+		return others, err
+	})
 }
 
-func (d *doorman) admit(ctx context.Context, joiner catalog.Node) (admission, error) {
-	if !d.state.Embedded() {
-		return admission{Voters: voters(d.catalog.Latest())}, nil
-	}
+// alone runs work at a fresh snapshot, while no other node is at the door.
+func (d *doorman) alone(ctx context.Context, work func(*catalog.Snapshot) error) error {
 	select {
 	case d.busy <- struct{}{}:
 		defer func() { <-d.busy }()
 	case <-ctx.Done():
-		return admission{}, context.Cause(ctx)
+		return context.Cause(ctx)
 	}
 	s, err := d.catalog.Current(ctx)
 	if err != nil {
-		return admission{}, err
+		return err
 	}
-	if err := d.makeWay(ctx, s, joiner); err != nil {
-		return admission{}, err
+	return work(s)
+}
+
+func (d *doorman) admit(ctx context.Context, joiner catalog.Node) (answer admission, err error) {
+	if !d.state.Embedded() {
+		return admission{Voters: voters(d.catalog.Latest())}, nil
 	}
-	answer := admission{Cluster: d.cluster, Voters: voters(d.catalog.Latest())}
-	if joiner.Role == catalog.Sync {
-		answer.Others, err = d.seat(ctx, joiner)
-	}
+	err = d.alone(ctx, func(s *catalog.Snapshot) (err error) {
+		if err := d.makeWay(ctx, s, joiner); err != nil {
+			return err
+		}
+		if answer = (admission{Cluster: d.cluster, Voters: voters(d.catalog.Latest())}); joiner.Role == catalog.Sync {
+			answer.Others, err = d.seat(ctx, joiner)
+		}
+		return err
+	})
 	return answer, err
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"hyades/internal/catalog"
 	"hyades/internal/schema"
 	"hyades/internal/state"
 	"hyades/internal/store"
@@ -28,6 +29,8 @@ const (
 	passwordFile = "admin.password"
 	tlsDir       = "tls"
 	etcdDir      = "etcd"
+	nextEtcdDir  = "etcd.next" // during a recovery
+	ballastFile  = "ballast"
 	tablesDir    = "tables"
 	tempDir      = "tmp" // emptied at each start
 
@@ -42,9 +45,15 @@ type identity struct {
 	// Admitted is set once the cluster may depend on this node. Until then a joiner starts afresh each time.
 	Admitted bool `json:"admitted"`
 	Voter    bool `json:"voter"`
+	// Registered is set once the node has been a member, after which it may not make itself one again.
+	Registered bool `json:"registered,omitempty"`
+	// Recovering is set until `hyades recover` has finished.
+	Recovering bool `json:"recovering,omitempty"`
+	// Role is the one that the node serves in. It is sync until a node that was asked to be async has drained.
+	Role catalog.Role `json:"role"`
 	// Founding is the first user, until the cluster's first state has been written.
 	Founding *schema.User `json:"founding,omitempty"`
-	// Voters is where a node that does not vote last knew them to be.
+	// Voters is where the node last knew them to be.
 	Voters []schema.Address `json:"voters,omitempty"`
 
 	// others is what a joining voter's first start needs.

@@ -107,7 +107,7 @@ func (n *node) join(ctx context.Context) error {
 			err = errors.New("it has not joined yet")
 		case wrongSecret(err):
 			return fmt.Errorf("cannot join %s: HYADES_CLUSTER_SECRET is not that cluster's secret", seed)
-		case sqlerr.Is(err, sqlerr.DuplicateObject):
+		case sqlerr.Is(err, sqlerr.DuplicateObject) || strings.Contains(err.Error(), "speaks peer protocols"):
 			return fmt.Errorf("cannot join %s: %w", seed, err)
 		}
 		if time.Since(start) > joinPatience {
@@ -126,7 +126,7 @@ func (n *node) join(ctx context.Context) error {
 // describe returns this node as the catalog records it.
 func (n *node) describe() catalog.Node {
 	o := n.id.Options
-	return catalog.Node{ID: n.id.Node, Name: o.Name, Role: o.Role, Address: o.address(), Voter: n.id.Voter, Version: n.cfg.Version}
+	return catalog.Node{ID: n.id.Node, Name: o.Name, Role: o.Role, Address: o.address(), Voter: n.id.Voter, Rack: o.Rack, Version: n.cfg.Version}
 }
 
 // enter takes this node from a running etcd member or client to a registered
@@ -134,7 +134,12 @@ func (n *node) describe() catalog.Node {
 func (n *node) enter(ctx context.Context) error {
 	for start, warned := time.Now(), false; ; {
 		err := n.tryEnter(ctx)
-		if err == nil || errors.Is(err, catalog.ErrNameTaken) {
+		if errors.Is(err, catalog.ErrNotMember) {
+			return errRemoved
+		} else if errors.Is(err, catalog.ErrLastSync) {
+			n.id.Options.Role = catalog.Sync // a refused flag is not remembered
+			return errors.Join(err, n.dir.saveIdentity(n.id))
+		} else if err == nil || errors.Is(err, catalog.ErrNameTaken) {
 			return err
 		}
 		if !warned && time.Since(start) > catalog.Patience {
@@ -175,54 +180,9 @@ func (n *node) tryEnter(ctx context.Context) error {
 			return err
 		}
 	}
-	return n.catalog.Register(ctx, n.describe())
-}
-
-func voters(s *catalog.Snapshot) (addresses []schema.Address) {
-	for _, node := range s.Nodes() {
-		if node.Voter {
-			addresses = append(addresses, node.Address)
-		}
+	if err := n.catalog.Register(ctx, n.describe(), n.id.Registered); err != nil || n.id.Registered {
+		return err
 	}
-	return addresses
+	n.id.Registered = true
+	return n.dir.saveIdentity(n.id)
 }
-
-func endpoints(addresses []schema.Address) (list []string) {
-	for _, a := range addresses {
-		list = append(list, a.Peer())
-	}
-	return list
-}
-
-// followCluster logs nodes as they come and go, and keeps a node that does not vote pointed at those that do.
-func (n *node) followCluster(ctx context.Context) error {
-	id, before := n.id, n.catalog.Latest()
-	for {
-		s, changed := n.catalog.Watch()
-		for _, node := range s.Nodes() {
-			if node.ID != id.Node && node.Alive != before.Alive(node.ID) {
-				n.log.Info(map[bool]string{true: "a node is up", false: "a node is down"}[node.Alive], "peer", node.Name)
-			}
-		}
-		if _, was := before.Node(id.Node); was {
-			if _, is := s.Node(id.Node); !is {
-				return errRemoved
-			}
-		}
-		if now := voters(s); !id.Voter && len(now) > 0 && !slices.Equal(now, id.Voters) {
-			id.Voters = now
-			n.state.SetEndpoints(endpoints(now))
-			if err := n.dir.saveIdentity(id); err != nil {
-				return err
-			}
-		}
-		before = s
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return nil
-		}
-	}
-}
-
-var errRemoved = errors.New("this node is no longer a member of its cluster: join again with an empty data directory")

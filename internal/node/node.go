@@ -3,6 +3,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -32,13 +33,14 @@ type Config struct {
 }
 
 type node struct {
-	cfg Config
-	log *slog.Logger
-	dir dataDir
-	id  identity
+	cfg     Config
+	log     *slog.Logger
+	history *history
+	dir     dataDir
+	id      identity
 
 	peers, clients *tls.Config
-	sealKey        []byte
+	sealer         certs.Sealer
 	listeners      listeners
 	metrics        *prometheus.Registry
 	state          *state.Store
@@ -47,32 +49,54 @@ type node struct {
 	stopping       atomic.Bool
 }
 
+// history is what a process remembers when its node starts over.
+type history struct {
+	fatal  int // recent failures of the engine, perhaps at a damaged file
+	served bool
+}
+
 var errEngineFatal = errors.New("the engine had a fatal error")
 
 // Run runs a node until ctx ends, and then stops it gracefully. An error is one line for the operator.
 func Run(ctx context.Context, cfg Config) error {
-	for {
+	for h := new(history); ; {
 		start := time.Now()
-		err := runOnce(ctx, cfg)
-		if ctx.Err() != nil && errors.Is(err, context.Cause(ctx)) {
-			return nil
+		err := runOnce(ctx, cfg, h)
+		if time.Since(start) > time.Minute {
+			h.fatal = 0
 		}
-		// Starting over reopens the engine, unless it fails again at once.
-		if !errors.Is(err, errEngineFatal) || time.Since(start) < 5*time.Second {
+		switch {
+		case ctx.Err() != nil && errors.Is(err, context.Cause(ctx)):
+			return nil
+		case errors.Is(err, errRemoved) && h.served:
+			cfg.Log.Info("stopping", "cause", err)
+			return nil
+		case errors.Is(err, errUnseated) || errors.Is(err, errNewRole):
+			cfg.Log.Info("restarting the node", "cause", err)
+		// Starting over reopens the engine, unless it fails again and again.
+		case errors.Is(err, errEngineFatal) && h.fatal < 3:
+			cfg.Log.Error("restarting the node", "cause", err)
+			h.fatal++
+		default:
 			return err
 		}
-		cfg.Log.Error("restarting the node", "cause", err)
 	}
 }
 
-func runOnce(ctx context.Context, cfg Config) (err error) {
-	n := &node{cfg: cfg, metrics: prometheus.NewRegistry()}
+func runOnce(ctx context.Context, cfg Config, h *history) (err error) {
+	n := &node{cfg: cfg, history: h, metrics: prometheus.NewRegistry()}
 	if n.dir, n.id, err = openDataDir(cfg.Data); err != nil {
 		return err
 	}
 	defer n.dir.close()
+	if n.id.Recovering {
+		return fmt.Errorf("the recovery of %s was cut short: run hyades recover again", n.dir.root)
+	}
 	if n.id.Options, err = cfg.Options.over(n.id.Options); err != nil {
 		return err
+	}
+	if n.id.Role != catalog.Sync || !n.id.Registered {
+		n.id.Role = n.id.Options.Role
 	}
 	n.log = cfg.Log.With("node", n.id.Options.Name)
 	defer n.listeners.close()
@@ -94,12 +118,14 @@ func runOnce(ctx context.Context, cfg Config) (err error) {
 	if n.state, err = n.openState(); err != nil {
 		return err
 	}
-	defer n.state.Close()
+	defer func() {
+		if n.state.Close(); errors.Is(err, errUnseated) {
+			err = cmp.Or(n.giveUpVote(), err)
+		}
+	}()
 	n.catalog = catalog.New(n.state, n.log)
 	n.mesh = peer.New(peer.Config{Self: n.id.Node, Cluster: n.id.Cluster, TLS: n.peers, Catalog: n.catalog, Log: n.log})
-	if n.state.Embedded() {
-		n.state.Serve(n.mesh.Server())
-	}
+	n.state.Serve(n.mesh.Server())
 	n.openDoor()
 	return n.serve(ctx)
 }
@@ -137,13 +163,5 @@ func (n *node) openState() (*state.Store, error) {
 	if n.id.Admitted && n.id.Founding == nil && !state.HasMember(n.dir.path(etcdDir)) {
 		return nil, fmt.Errorf("%s has lost its contents: join again with an empty data directory and the same --name", n.dir.path(etcdDir))
 	}
-	// etcd binds its own port, and wants it as an IP address.
-	listen := n.listeners.raft.Addr().String()
-	_ = n.listeners.raft.Close()
-	return state.Embed(state.MemberConfig{
-		Dir: n.dir.path(etcdDir), Name: string(n.id.Node), Cluster: n.id.Cluster,
-		Listen: listen, Advertise: n.id.Options.address().Raft(), Others: n.id.others,
-		CAFile: n.dir.path(tlsDir, peerCAFile), CertFile: n.dir.path(tlsDir, peerCertFile), KeyFile: n.dir.path(tlsDir, peerKeyFile),
-		ServerName: certs.PeerName, Log: n.log,
-	})
+	return state.Embed(n.memberConfig(n.id.others))
 }

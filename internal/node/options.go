@@ -36,16 +36,19 @@ type Options struct {
 	ReplaceAfter  time.Duration    `json:"replace_after,omitempty"`
 	SourceDir     string           `json:"source_dir,omitempty"`
 	MaxExtractAge time.Duration    `json:"max_extract_age,omitempty"`
+	Rack          string           `json:"rack,omitempty"`
+	MoveRate      Bytes            `json:"move_rate,omitempty"`
+	ScrubEvery    time.Duration    `json:"scrub_every,omitempty"`
 }
 
-// Bytes is an amount of memory.
+// Bytes is an amount of memory or data.
 type Bytes int64
 
 // ParseBytes reads an amount such as 4GB or 512MiB.
 func ParseBytes(text string) (Bytes, error) {
 	n, err := humanize.ParseBytes(text)
 	if err != nil || n > 1<<60 {
-		return 0, fmt.Errorf("%q is not an amount of memory, such as 4GB or 512MiB", text)
+		return 0, fmt.Errorf("%q is not an amount, such as 4GB or 512MiB", text)
 	}
 	return Bytes(n), nil
 }
@@ -63,14 +66,12 @@ func (o Options) over(saved Options) (Options, error) {
 	if (o.TLSCert == "") != (o.TLSKey == "") {
 		return o, errors.New("--tls-cert and --tls-key go together")
 	}
-	if saved.Role != "" && o.Role != "" && o.Role != saved.Role {
-		return o, fmt.Errorf("this node is %s, and its role cannot be changed: join with an empty data directory instead", saved.Role)
-	}
 	o.Listen, o.Advertise = cmp.Or(o.Listen, saved.Listen, defaultListen), cmp.Or(o.Advertise, saved.Advertise)
 	o.Role, o.Memory, o.Threads = cmp.Or(o.Role, saved.Role, catalog.Sync), cmp.Or(o.Memory, saved.Memory), cmp.Or(o.Threads, saved.Threads)
 	o.TLSCert, o.TLSKey = cmp.Or(o.TLSCert, saved.TLSCert), cmp.Or(o.TLSKey, saved.TLSKey)
 	o.KeepLog, o.ReplaceAfter = cmp.Or(o.KeepLog, saved.KeepLog), cmp.Or(o.ReplaceAfter, saved.ReplaceAfter)
 	o.SourceDir, o.MaxExtractAge = cmp.Or(o.SourceDir, saved.SourceDir), cmp.Or(o.MaxExtractAge, saved.MaxExtractAge)
+	o.Rack, o.MoveRate, o.ScrubEvery = cmp.Or(o.Rack, saved.Rack), cmp.Or(o.MoveRate, saved.MoveRate), cmp.Or(o.ScrubEvery, saved.ScrubEvery)
 	o.Name = cmp.Or(o.Name, saved.Name, o.address().String())
 	if len(o.Join) == 0 {
 		o.Join = saved.Join
@@ -90,10 +91,14 @@ func (o Options) over(saved Options) (Options, error) {
 		return o, errors.New("--replace-after cannot be negative")
 	case o.MaxExtractAge < 0:
 		return o, errors.New("--max-extract-age cannot be negative")
+	case o.ScrubEvery != 0 && o.ScrubEvery < time.Second:
+		return o, errors.New("--scrub-every must be at least 1s")
+	case o.MoveRate != 0 && o.MoveRate < 1e5:
+		return o, errors.New("--move-rate must be at least 100kB")
 	case o.Threads < 0 || o.Threads > maxThreads:
 		return o, fmt.Errorf("--threads must be from 1 to %d", maxThreads)
-	case len(o.Name) > maxName || strings.ContainsFunc(o.Name, func(r rune) bool { return !unicode.IsGraphic(r) || r == unicode.ReplacementChar }):
-		return o, fmt.Errorf("--name must be printable text of at most %d bytes", maxName)
+	case max(len(o.Name), len(o.Rack)) > maxName || strings.ContainsFunc(o.Name+o.Rack, func(r rune) bool { return !unicode.IsGraphic(r) || r == unicode.ReplacementChar }):
+		return o, fmt.Errorf("--name and --rack must be printable text of at most %d bytes", maxName)
 	}
 	return o, nil
 }
@@ -108,6 +113,10 @@ func (o Options) keepLog() time.Duration { return cmp.Or(o.KeepLog, time.Minute)
 func (o Options) replaceAfter() time.Duration { return cmp.Or(o.ReplaceAfter, 10*time.Minute) }
 
 func (o Options) maxExtractAge() time.Duration { return cmp.Or(o.MaxExtractAge, 24*time.Hour) }
+
+func (o Options) moveRate() int64 { return int64(cmp.Or(o.MoveRate, 200e6)) }
+
+func (o Options) scrubEvery() time.Duration { return cmp.Or(o.ScrubEvery, 24*time.Hour) }
 
 func (o Options) threads() int { return cmp.Or(o.Threads, runtime.GOMAXPROCS(0)) }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"hyades/internal/auth"
@@ -68,16 +69,23 @@ func (n *node) peerTLS() (*tls.Config, error) {
 		return nil, err
 	}
 	peer, err := certs.NewPeer(secret)
-	for file, data := range map[string][]byte{peerCAFile: peer.CA, peerCertFile: peer.Cert, peerKeyFile: peer.Key} {
-		if err == nil {
-			err = store.WriteFile(n.dir.path(tlsDir, file), data)
-		}
+	if err == nil {
+		err = savePeer(n.dir.path(tlsDir), peer)
+	}
+	if err == nil {
+		n.sealer, err = certs.NewSealer(peer.SealKey)
 	}
 	if err != nil {
 		return nil, err
 	}
-	n.sealKey = peer.SealKey
 	return peer.TLS()
+}
+
+func savePeer(dir string, peer certs.Peer) (err error) {
+	for file, data := range map[string][]byte{peerCAFile: peer.CA, peerCertFile: peer.Cert, peerKeyFile: peer.Key} {
+		err = errors.Join(err, store.WriteFile(filepath.Join(dir, file), data))
+	}
+	return err
 }
 
 // clientTLS returns what clients meet: the user's certificate, or else a self-signed one that lasts across restarts.

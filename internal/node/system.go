@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 	"sync"
@@ -25,7 +26,7 @@ var (
 	nodeFields = []schema.Field{
 		field("name", schema.Text), field("role", schema.Text), field("alive", schema.Bool), field("voter", schema.Bool),
 		field("leader", schema.Bool), field("address", schema.Text), field("id", schema.Text), field("version", schema.Text),
-		field("stale", schema.Bool),
+		field("stale", schema.Bool), field("rack", schema.Text), field("draining", schema.Bool), field("disk_full", schema.Bool),
 	}
 	zoneFields = []schema.Field{
 		field("table_name", schema.Text), field("zone", schema.Int4), field("node", schema.Text), field("state", schema.Text),
@@ -45,6 +46,7 @@ func (n *node) nodeRows(ctx context.Context, s *catalog.Snapshot) (batch.Reader,
 		rows = append(rows, []string{
 			node.Name, string(node.Role), strconv.FormatBool(node.Alive), strconv.FormatBool(node.Voter),
 			strconv.FormatBool(node.ID == leader), node.Address.String(), string(node.ID), node.Version, strconv.FormatBool(node.Stale),
+			cmp.Or(node.Rack, session.Null), strconv.FormatBool(node.Draining != ""), strconv.FormatBool(node.Full),
 		})
 	}
 	return session.TextRows(nodeFields, rows)

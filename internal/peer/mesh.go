@@ -6,10 +6,10 @@ package peer
 import (
 	"context"
 	"crypto/tls"
+	"fmt"
 	"log/slog"
 	"math"
 	"net"
-	"strconv"
 	"sync"
 	"time"
 
@@ -26,8 +26,9 @@ import (
 	"hyades/internal/sqlerr"
 )
 
-// Protocol is the version of the calls between nodes. Peers must agree on it.
-const Protocol = 1
+// Protocol is the version of the calls between nodes, and OldestProtocol the earliest whose
+// calls this release still makes and answers. A cluster can be upgraded node by node within that span.
+const Protocol, OldestProtocol = 1, 1
 
 // The headers of every call.
 const (
@@ -162,7 +163,7 @@ func (m *Mesh) link(ctx context.Context, id schema.NodeID) (*link, context.Conte
 func DialOptions(config *tls.Config, cluster string) []grpc.DialOption {
 	return []grpc.DialOption{
 		grpc.WithTransportCredentials(credentials.NewTLS(config)), grpc.WithAuthority(certs.PeerName),
-		grpc.WithPerRPCCredentials(headers{protocolHeader: strconv.Itoa(Protocol), clusterHeader: cluster}),
+		grpc.WithPerRPCCredentials(headers{protocolHeader: fmt.Sprint(OldestProtocol, "-", Protocol), clusterHeader: cluster}),
 		grpc.WithNoProxy(),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)),
 		grpc.WithStaticStreamWindowSize(streamWindow), grpc.WithStaticConnWindowSize(connectionWindow),

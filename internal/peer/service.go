@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"runtime/debug"
-	"strconv"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow/flight"
@@ -46,9 +45,11 @@ func header(ctx context.Context, name string) string {
 // admit checks a caller that TLS has shown to know the secret.
 func (m *Mesh) admit(ctx context.Context, method string) error {
 	cluster, node := header(ctx, clusterHeader), header(ctx, nodeHeader)
-	switch theirs := header(ctx, protocolHeader); {
-	case theirs != strconv.Itoa(Protocol):
-		return status.Errorf(codes.PermissionDenied, "it speaks peer protocol %d, and the caller %s: run the same release on both", Protocol, theirs)
+	var oldest, newest int
+	_, _ = fmt.Sscanf(header(ctx, protocolHeader), "%d-%d", &oldest, &newest) // 0 is no release's
+	switch {
+	case oldest > Protocol || newest < OldestProtocol:
+		return status.Errorf(codes.PermissionDenied, "it speaks peer protocols %d to %d, and the caller %d to %d: upgrade through a release that speaks both", OldestProtocol, Protocol, oldest, newest)
 	case cluster != m.cfg.Cluster && (cluster != "" || method != actionMethod):
 		return status.Error(codes.PermissionDenied, "it belongs to another cluster")
 	case node != "" && node != string(m.cfg.Self):

@@ -49,6 +49,9 @@ type Options struct {
 // Binary is the options of FORMAT binary.
 var Binary = Options{format: binaryFormat}
 
+// Arrow is the options of FORMAT arrow.
+var Arrow = Options{format: arrowFormat}
+
 // columnSet is the value of an option that lists columns.
 type columnSet struct {
 	all   bool

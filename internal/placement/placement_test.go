@@ -115,7 +115,7 @@ func TestGrowthIsEvenWithTheFewestMoves(t *testing.T) {
 			m, moves = converge(t, m, layout, members(n), rng)
 			var loads []int
 			for _, member := range members(n) {
-				loads = append(loads, m.load()[member.ID])
+				loads = append(loads, m.Load()[member.ID])
 			}
 			if slices.Max(loads)-slices.Min(loads) > 1 || moves != loads[n-1] {
 				t.Fatalf("%+v on %d nodes: loads %v after %d moves", layout, n, loads, moves)
@@ -135,7 +135,7 @@ func TestPinsHoldAndDeadNodesKeepTheirCopies(t *testing.T) {
 	for i := range m {
 		m[i].Pinned = []schema.NodeID{"n2"}
 	}
-	if m, _ = converge(t, m, layout, nodes, rand.New(rand.NewPCG(1, 2))); m.load()["n2"] != 6 {
+	if m, _ = converge(t, m, layout, nodes, rand.New(rand.NewPCG(1, 2))); m.Load()["n2"] != 6 {
 		t.Errorf("pins were not honoured: %v", m)
 	}
 	m = New(layout, nodes)
@@ -150,7 +150,7 @@ func TestALostNodesCopiesAreMadeAgainIfTheyCanBe(t *testing.T) {
 		layout, nodes := schema.Layout{Zones: 6, Copies: copies}, members(3)
 		m := New(layout, nodes)
 		nodes[0].Alive, nodes[0].Lost = false, true
-		if m, _ = converge(t, m, layout, nodes, rand.New(rand.NewPCG(1, 2))); m.load()["n0"] != left {
+		if m, _ = converge(t, m, layout, nodes, rand.New(rand.NewPCG(1, 2))); m.Load()["n0"] != left {
 			t.Errorf("with %d copies the lost node should keep %d: %v", copies, left, m)
 		}
 	}

@@ -36,13 +36,19 @@ type Member struct {
 	Alive bool
 	// Lost is set once it has been down for so long that its copies should be made again elsewhere.
 	Lost bool
+	// Draining is set if its copies are to go to the others for good.
+	Draining bool
+	// Rack names what it may fail together with; empty for nothing.
+	Rack string
+	// Load counts its copies in every map.
+	Load int
 }
 
 // New returns the first map of a layout.
 func New(layout schema.Layout, members []Member) Map {
-	m := Map{}
-	for zone := range layout.Zones {
-		m = m.With(schema.Zone(zone+1), 0, layout, members)
+	m, b := make(Map, layout.Zones), newBalancer(nil, newRoster(members))
+	for i := range m {
+		m[i] = b.newEntry(schema.Zone(i+1), 0, layout)
 	}
 	return m
 }
@@ -52,11 +58,16 @@ func (m Map) With(zone schema.Zone, since schema.Revision, layout schema.Layout,
 	if _, ok := m.Entry(zone); ok {
 		return m
 	}
-	entry, load := Entry{Zone: zone, Since: since}, m.load()
-	for range Wanted(layout, members) {
-		entry.Copies = append(entry.Copies, Copy{Node: entry.roomiest(members, load).ID, Ready: true})
+	return m.Put(newBalancer(m, newRoster(members)).newEntry(zone, since, layout))
+}
+
+func (b *balancer) newEntry(zone schema.Zone, since schema.Revision, layout schema.Layout) Entry {
+	e := Entry{Zone: zone, Since: since}
+	for i := range Wanted(layout, b.members) {
+		b.add(&e, b.roomiest(&e, "").ID)
+		e.Copies[i].Ready = true
 	}
-	return m.Put(entry)
+	return e
 }
 
 // Put returns m with an entry added or replaced.
@@ -71,10 +82,16 @@ func (m Map) Put(entry Entry) Map {
 
 // Wanted returns how many copies each zone of a layout should have.
 func Wanted(layout schema.Layout, members []Member) int {
-	if layout.Copies == schema.AllCopies {
-		return len(members)
+	staying := 0
+	for _, m := range members {
+		if !m.Draining {
+			staying++
+		}
 	}
-	return min(layout.Copies, len(members))
+	if layout.Copies == schema.AllCopies {
+		return staying
+	}
+	return min(layout.Copies, staying)
 }
 
 // Durable returns on how many nodes a write must be before it is acknowledged.
@@ -158,8 +175,8 @@ func (e Entry) Witnesses() []schema.NodeID {
 	return nodes
 }
 
-// load counts the copies that stay on each node.
-func (m Map) load() map[schema.NodeID]int {
+// Load counts the copies that stay on each node.
+func (m Map) Load() map[schema.NodeID]int {
 	load := map[schema.NodeID]int{}
 	for _, e := range m {
 		for _, c := range e.Copies {
@@ -169,18 +186,4 @@ func (m Map) load() map[schema.NodeID]int {
 		}
 	}
 	return load
-}
-
-// roomiest returns the best member for one more copy, of which there must be one.
-func (e Entry) roomiest(members []Member, load map[schema.NodeID]int) Member {
-	free := slices.DeleteFunc(slices.Clone(members), func(m Member) bool { return e.stays(m.ID) })
-	return slices.MinFunc(free, func(a, b Member) int {
-		if a.Alive != b.Alive {
-			if a.Alive {
-				return -1
-			}
-			return 1
-		}
-		return cmp.Compare(load[a.ID], load[b.ID])
-	})
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"hyades/internal/batch"
 	"hyades/internal/catalog"
 	"hyades/internal/peer"
@@ -48,9 +50,10 @@ func (r *Replica) sendChanges(ctx context.Context, req changesRequest) (batch.Re
 	rows, err := read(ctx, req.Since)
 	if err != nil {
 		pin.Release()
+		r.suspect(req.Generation, err)
 		return nil, err
 	}
-	return batch.OnClose(rows, pin.Release), nil
+	return batch.OnClose(batch.OnError(rows, func(err error) { r.suspect(req.Generation, err) }), pin.Release), nil
 }
 
 var errNoSource = errors.New("no live node is further ahead")
@@ -136,7 +139,7 @@ func (f follower) receive(ctx context.Context, node schema.NodeID, req changesRe
 			req.Part = store.Part(part)
 			rows, err := changesCall.Open(ctx, f.cfg.Mesh, node, req)
 			if err == nil {
-				got[part], err = apply(rows)
+				got[part], err = apply(batch.Observe(rows, func(rec arrow.RecordBatch) error { return f.admit(ctx, rec, req.Since == 0) }))
 			}
 			if err != nil {
 				return err
@@ -154,4 +157,15 @@ func (f follower) receive(ctx context.Context, node schema.NodeID, req changesRe
 	f.cfg.Log.Info("caught up from a peer", "table", f.table.Name.String(), "zones", req.Zones, "peer", peer.Name,
 		"full", req.Since == 0, "rows", got[store.Added], "deaths", got[store.Ended])
 	return nil
+}
+
+// admit paces the rows of a whole copy, and keeps any from filling the disk.
+func (f follower) admit(ctx context.Context, rec arrow.RecordBatch, whole bool) error {
+	if room, err := f.cfg.Store.Room(); err == nil && room.Full() {
+		return store.ErrFull
+	}
+	if !whole {
+		return nil
+	}
+	return f.throttle.WaitN(ctx, min(int(batch.Size(rec)), f.throttle.Burst()))
 }

@@ -39,6 +39,9 @@ func (r *Replica) follow(ctx context.Context, generation schema.GenerationID, w 
 	if len(held) == 0 {
 		return nil
 	}
+	if err := r.checkRoom(); err != nil {
+		return err
+	}
 	file, err := r.cfg.Store.Ensure(ctx, t)
 	if err != nil {
 		return fmt.Errorf("create the file of table %s: %w", t.Name, err)

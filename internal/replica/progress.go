@@ -30,7 +30,7 @@ type Commit struct {
 // Poll asks how far a node is, once it has seen a revision.
 type Poll struct {
 	Revision schema.Revision
-	// Horizon tells the node the oldest revision at which any node reads.
+	// Horizon tells the node the oldest revision at which any node reads; 0 tells it nothing.
 	Horizon schema.Revision
 }
 
@@ -56,7 +56,9 @@ const settleWait = 250 * time.Millisecond
 func (r *Replica) handleProgress() {
 	AwaitCall.Handle(r.cfg.Mesh, r.awaitCommit)
 	ProgressCall.Handle(r.cfg.Mesh, func(ctx context.Context, poll Poll) (Progress, error) {
-		r.horizon.Store(int64(poll.Horizon))
+		if poll.Horizon > 0 {
+			r.horizon.Store(int64(poll.Horizon))
+		}
 		s, err := r.cfg.Catalog.Reach(ctx, poll.Revision)
 		if err != nil {
 			return Progress{}, err
@@ -144,7 +146,9 @@ func (r *Replica) copies(ctx context.Context, revision schema.Revision) ([]Copy,
 			}
 			counts, err := pin.Count(ctx)
 			pin.Release()
-			if err != nil {
+			if r.suspect(t.Generation, err); isDamage(err) {
+				continue // so they are shown as stale
+			} else if err != nil {
 				return nil, err
 			}
 			for _, zone := range zones {

@@ -25,6 +25,8 @@ type Scan struct {
 	Table *schema.Table
 	// Head is the table's head in the reader's snapshot.
 	Head schema.Revision
+	// BornAfter leaves out the rows that were there at a revision. It does not go with Overlay.
+	BornAfter schema.Revision `json:",omitempty"`
 	// Zones is nil for all of them.
 	Zones []schema.Zone
 	// Overlay is what the reader's own transaction has done to the table. Head is 0 if it created it.
@@ -101,7 +103,7 @@ func (r *Replica) open(ctx context.Context, scan Scan, p *Pin) (string, error) {
 		}
 		p.releases = append(p.releases, view.Committed.Release)
 		if scan.Overlay == nil {
-			return view.Committed.SQL(scan.Table), nil
+			return view.Committed.SQL(scan.Table, scan.BornAfter), nil
 		}
 	}
 	if scan.Overlay != nil {

@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"golang.org/x/sync/semaphore"
@@ -38,21 +40,24 @@ type Config struct {
 	// Manifest is the file that names the extracts which are served without a quorum, for MaxExtractAge.
 	Manifest      string
 	MaxExtractAge time.Duration
-	Log           *slog.Logger
-	Metrics       prometheus.Registerer
+	// MoveRate bounds the bytes of rows in a second at which whole copies are fetched.
+	MoveRate int64
+	Log      *slog.Logger
+	Metrics  prometheus.Registerer
 }
 
 // Replica is this node's copies.
 type Replica struct {
 	cfg       Config
 	transfers *semaphore.Weighted
+	throttle  *rate.Limiter
 	// horizon is the oldest revision at which any node reads, as the keeper last told us.
 	horizon atomic.Int64
 
 	manifest atomic.Pointer[manifest]
 	renew    chan struct{} // asks for a new one
 
-	applied, fetched, vacuumed prometheus.Counter
+	applied, fetched, vacuumed, repairs prometheus.Counter
 
 	mu       sync.Mutex
 	workers  map[schema.GenerationID]*worker
@@ -67,6 +72,7 @@ type worker struct {
 	running    bool
 	follow     bool // the log or the map may have moved
 	tidy       bool
+	examine    bool // its file may be damaged
 	struggling bool // it is fetching from peers, or failing, so readers should go elsewhere
 
 	// This belongs to the goroutine.
@@ -79,7 +85,8 @@ func New(cfg Config) *Replica {
 		return promauto.With(cfg.Metrics).NewCounter(prometheus.CounterOpts{Name: name, Help: help})
 	}
 	r := &Replica{
-		cfg: cfg, transfers: semaphore.NewWeighted(maxTransfers),
+		cfg: cfg, transfers: semaphore.NewWeighted(maxTransfers), throttle: rate.NewLimiter(rate.Limit(cfg.MoveRate), int(cfg.MoveRate)),
+		repairs:  counter("hyades_repairs_total", "Table files that were found damaged, and fetched again."),
 		applied:  counter("hyades_records_applied_total", "Log records applied to this node's copies."),
 		fetched:  counter("hyades_catch_up_rows_total", "Row versions and deaths fetched from peers."),
 		vacuumed: counter("hyades_vacuumed_rows_total", "Dead row versions removed."),
@@ -90,6 +97,7 @@ func New(cfg Config) *Replica {
 	r.handleStaging()
 	r.handleCatchUp()
 	r.handleProgress()
+	r.handleRepair()
 	return r
 }
 
@@ -123,6 +131,7 @@ func (r *Replica) Run(ctx context.Context) {
 		case <-changed:
 		case <-r.wake:
 		case <-tick.C:
+			r.clearDamaged(ctx)
 			for _, generation := range r.cfg.Store.Generations() {
 				r.request(generation, tidy)
 			}
@@ -132,8 +141,9 @@ func (r *Replica) Run(ctx context.Context) {
 	}
 }
 
-func follow(w *worker) { w.follow = true }
-func tidy(w *worker)   { w.tidy = true }
+func follow(w *worker)  { w.follow = true }
+func tidy(w *worker)    { w.tidy = true }
+func examine(w *worker) { w.examine = true }
 
 // request gives a generation's worker something to do.
 func (r *Replica) request(generation schema.GenerationID, task func(*worker)) {
@@ -156,13 +166,20 @@ func (r *Replica) request(generation schema.GenerationID, task func(*worker)) {
 
 func (r *Replica) work(ctx context.Context, generation schema.GenerationID, w *worker) {
 	for failures := 0; ctx.Err() == nil; {
-		following, tidying := r.take(generation, w)
-		if !following && !tidying {
+		following, tidying, examining := r.take(generation, w)
+		if !following && !tidying && !examining {
 			return
+		}
+		if examining {
+			if err := r.examine(ctx, generation); err != nil && ctx.Err() == nil && time.Since(w.upkeep.complained) > time.Minute {
+				r.cfg.Log.Error("a table file cannot be repaired", "error", err)
+				w.upkeep.complained = time.Now()
+			}
 		}
 		if tidying {
 			if err := r.tidy(ctx, generation, &w.upkeep); err != nil && ctx.Err() == nil {
 				r.cfg.Log.Debug("tidying a table file failed", "generation", generation, "error", engine.Explain(err))
+				r.suspect(generation, err)
 			}
 		}
 		if !following {
@@ -174,6 +191,7 @@ func (r *Replica) work(ctx context.Context, generation schema.GenerationID, w *w
 			failures = 0
 			continue
 		}
+		r.suspect(generation, err)
 		const quietFailures, longestPause = 8, 2 * time.Second
 		if failures++; failures == quietFailures && ctx.Err() == nil {
 			r.cfg.Log.Warn("a copy cannot catch up; still trying", "error", err, "cause", engine.Explain(err))
@@ -184,19 +202,19 @@ func (r *Replica) work(ctx context.Context, generation schema.GenerationID, w *w
 }
 
 // take returns a worker's tasks. With none, the worker stops, and is forgotten if it has no file.
-func (r *Replica) take(generation schema.GenerationID, w *worker) (following, tidying bool) {
+func (r *Replica) take(generation schema.GenerationID, w *worker) (following, tidying, examining bool) {
 	f := r.cfg.Store.Find(generation)
 	if f != nil {
 		f.Release()
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	following, tidying = w.follow, w.tidy
-	w.follow, w.tidy, w.running = false, false, following || tidying
+	following, tidying, examining = w.follow, w.tidy, w.examine
+	w.follow, w.tidy, w.examine, w.running = false, false, false, following || tidying || examining
 	if !w.running && f == nil {
 		delete(r.workers, generation)
 	}
-	return following, tidying
+	return following, tidying, examining
 }
 
 // announce wakes those who wait for a copy.

@@ -23,10 +23,12 @@ const (
 
 // upkeep is what a worker remembers between rounds of tidying.
 type upkeep struct {
+	file        *store.File
 	census      *store.Census // the last one taken
 	mayHaveDead bool
 	vacuumed    time.Time
-	unfolded    int64 // rows changed since the last checkpoint
+	complained  time.Time // of damage that cannot be repaired
+	unfolded    int64     // rows changed since the last checkpoint
 	// gone is the revision by which the generation had left the catalog, and left
 	// the same for zones and this node's map. Older snapshots may still read them.
 	gone schema.Revision
@@ -49,6 +51,12 @@ func (r *Replica) tidy(ctx context.Context, generation schema.GenerationID, u *u
 		return nil
 	}
 	defer file.Release()
+	if err := file.Present(); err != nil {
+		return err
+	}
+	if u.file != file { // the last one was damaged
+		u.file, u.census = file, nil
+	}
 	if u.census == nil || len(u.census.Staged) > 0 || file.Outdated(*u.census) {
 		census, err := file.Census(ctx)
 		if err != nil {
@@ -80,6 +88,9 @@ func (r *Replica) tidy(ctx context.Context, generation schema.GenerationID, u *u
 	if u.gone = 0; t == nil {
 		return nil
 	}
+	if err := r.checkRoom(); err != nil {
+		return err
+	}
 	for commit := range u.census.Staged {
 		if !s.Staging(commit) && !names(s.Log(generation), commit) {
 			if err := file.Discard(ctx, commit); err != nil {
@@ -100,6 +111,15 @@ func (r *Replica) tidy(ctx context.Context, generation schema.GenerationID, u *u
 	err := file.Checkpoint(ctx)
 	if err == nil {
 		u.unfolded = 0
+	}
+	return err
+}
+
+// checkRoom refuses to change a file on a disk that has all but run out.
+func (r *Replica) checkRoom() error {
+	room, err := r.cfg.Store.Room()
+	if err == nil && room.Exhausted() {
+		return store.ErrFull
 	}
 	return err
 }

@@ -29,10 +29,16 @@ func (s *Session) newCall(params []dialect.Param, copier Copier, alone bool) *ca
 
 // execute runs a statement. Its result means nothing if there is an error.
 func (c *call) execute(ctx context.Context, st sql.Statement) (*Result, error) {
-	if own, ok := st.Own.(*sql.PlaceZone); ok {
+	switch own := st.Own.(type) {
+	case nil:
+	case *sql.PlaceZone:
 		return tagged(own.Command()), c.placeZone(ctx, own)
-	} else if st.Own != nil {
-		return c.feature(ctx, st.Own)
+	case *sql.RemoveNode:
+		return tagged(own.Command()), c.removeNode(ctx, own)
+	case *sql.Check:
+		return tagged(own.Command()), c.check(ctx, own)
+	default:
+		return c.feature(ctx, own)
 	}
 	if create := asCreateTable(st.Node); create != nil {
 		return c.createTableAs(ctx, create)

@@ -58,7 +58,7 @@ func publicText(st sql.Statement) string {
 	switch own := st.Own.(type) {
 	case nil:
 		return commandName(st)
-	case *sql.CreateSource, *sql.AlterSource:
+	case *sql.CreateSource, *sql.AlterSource, *sql.Backup, *sql.Restore:
 		return own.Command()
 	}
 	return st.Text

@@ -3,6 +3,7 @@ package session
 import (
 	"context"
 	"errors"
+	"io"
 
 	"hyades/internal/dialect"
 	"hyades/internal/session/change"
@@ -47,6 +48,21 @@ func (s Statement) Settings() settings.Values { return s.call.settings }
 
 // Notice sends the client a notice.
 func (s Statement) Notice(n *sqlerr.Error) { s.call.notice("NOTICE", n) }
+
+// CopyIn asks the client for bytes, as COPY does.
+func (s Statement) CopyIn(ctx context.Context) (io.Reader, error) {
+	return s.call.copier.In(ctx, true, 1)
+}
+
+// CopyOut sends the client bytes, as COPY does.
+func (s Statement) CopyOut() (io.Writer, error) {
+	emit, err := s.call.copier.Out(true, 1)
+	return emitter(emit), err
+}
+
+type emitter func([]byte) error
+
+func (emit emitter) Write(p []byte) (int, error) { return len(p), emit(p) }
 
 // Define changes definitions as part of the session's transaction. It may call evaluate more than once.
 func (s Statement) Define(ctx context.Context, evaluate func(*ddl.Definer) error) error {

@@ -1,22 +1,16 @@
 package session
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"math"
-	"slices"
 
 	pg_query "github.com/pganalyze/pg_query_go/v6"
 	"google.golang.org/protobuf/proto"
 
-	"hyades/internal/catalog"
 	"hyades/internal/dialect"
 	"hyades/internal/schema"
 	"hyades/internal/session/change"
 	"hyades/internal/session/ddl"
-	"hyades/internal/sql"
-	"hyades/internal/sqlerr"
 )
 
 // modify is INSERT, UPDATE and DELETE.
@@ -138,44 +132,4 @@ func (c *call) createTableAs(ctx context.Context, st *pg_query.CreateTableAsStmt
 		return err
 	})
 	return result, err
-}
-
-func (c *call) placeZone(ctx context.Context, st *sql.PlaceZone) error {
-	const command = "ALTER TABLE ... PLACE ZONE"
-	if err := c.checkAlone(command); err != nil {
-		return err
-	}
-	if err := c.checkReadWrite(command); err != nil {
-		return err
-	}
-	snapshot, err := c.manager.cfg.Catalog.Current(ctx)
-	if err != nil {
-		return err
-	}
-	t, err := c.newView(snapshot, nil).Stored(st.Table)
-	if err != nil {
-		return err
-	}
-	var zones []schema.Zone
-	for _, zone := range st.Zones {
-		if zone < 1 || zone > math.MaxInt32 || t.Layout.Zones > 0 && zone > t.Layout.Zones {
-			return sqlerr.New(sqlerr.InvalidParameterValue, "table %q has no zone %d", t.Name, zone)
-		}
-		zones = append(zones, schema.Zone(zone))
-	}
-	var nodes []schema.NodeID
-	members := snapshot.Nodes()
-	for _, name := range st.Nodes {
-		i := slices.IndexFunc(members, func(n catalog.Node) bool { return n.Name == name })
-		if i < 0 {
-			return sqlerr.New(sqlerr.UndefinedObject, "node %q does not exist", name).WithHint("system.nodes lists the nodes.")
-		}
-		nodes = append(nodes, members[i].ID)
-	}
-	return c.manager.cfg.Balancer.Place(ctx, t, distinct(zones), distinct(nodes))
-}
-
-func distinct[T cmp.Ordered](list []T) []T {
-	slices.Sort(list)
-	return slices.Compact(list)
 }

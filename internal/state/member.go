@@ -9,17 +9,16 @@ import (
 	"strings"
 	"time"
 
-	"go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/server/v3/etcdserver"
+
 	"go.etcd.io/etcd/client/pkg/v3/transport"
 	"go.etcd.io/etcd/client/pkg/v3/types"
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/membership"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/v3client"
-	"go.etcd.io/etcd/server/v3/etcdserver/api/v3rpc"
 	"go.etcd.io/etcd/server/v3/storage/datadir"
 	"go.etcd.io/etcd/server/v3/storage/wal"
 	"go.uber.org/zap"
-	"google.golang.org/grpc"
 )
 
 // MaxVoters is the most nodes that take part in consensus.
@@ -32,6 +31,8 @@ type MemberConfig struct {
 	Listen, Advertise string
 	// Others are the members that exist already; none founds a cluster. Only the first start reads them.
 	Others []Member
+	// Alone makes the member the only one of its cluster, whatever others there were.
+	Alone bool
 	// The files of the mutual TLS between members, and the name in every certificate.
 	CAFile, CertFile, KeyFile, ServerName string
 	Log                                   *slog.Logger
@@ -48,8 +49,26 @@ type Member struct {
 
 func raftURL(address string) url.URL { return url.URL{Scheme: "https", Host: address} }
 
-// Embed starts a member in this process. It does not wait for a quorum.
+// member is etcd in this process.
+type member struct {
+	*embed.Etcd
+	services services
+}
+
+// Embed starts a member in this process, and returns a store that uses it. It does not wait for a quorum.
 func Embed(cfg MemberConfig) (*Store, error) {
+	s := &Store{stopped: make(chan struct{})}
+	if err := s.Embed(cfg); err != nil {
+		return nil, err
+	}
+	s.client = v3client.New(s.server())
+	return s, nil
+}
+
+func (s *Store) server() *etcdserver.EtcdServer { return s.member.Load().Server }
+
+// Embed starts a member beside a store that was made by Connect, and that goes on using its connection.
+func (s *Store) Embed(cfg MemberConfig) error {
 	c := embed.NewConfig()
 	c.Dir, c.Name, c.InitialClusterToken = cfg.Dir, cfg.Name, cfg.Cluster
 	c.ListenPeerUrls, c.AdvertisePeerUrls = []url.URL{raftURL(cfg.Listen)}, []url.URL{raftURL(cfg.Advertise)}
@@ -72,32 +91,31 @@ func Embed(cfg MemberConfig) (*Store, error) {
 	// The strict check refuses a new member for five seconds after the last one. Learners make it needless.
 	c.StrictReconfigCheck = false
 	c.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.New(logBridge{log: cfg.Log}))
-	member, err := embed.StartEtcd(c)
+	c.ForceNewCluster = cfg.Alone
+	etcd, err := embed.StartEtcd(c)
 	if err != nil {
-		return nil, fmt.Errorf("start the consensus member: %w", err)
+		return fmt.Errorf("start the consensus member: %w", err)
 	}
-	return &Store{client: v3client.New(member.Server), member: member}, nil
-}
-
-// Serve offers this member to the nodes that do not vote.
-func (s *Store) Serve(server *grpc.Server) {
-	etcdserverpb.RegisterKVServer(server, v3rpc.NewQuotaKVServer(s.member.Server))
-	etcdserverpb.RegisterWatchServer(server, v3rpc.NewWatchServer(s.member.Server))
-	etcdserverpb.RegisterLeaseServer(server, v3rpc.NewQuotaLeaseServer(s.member.Server))
+	s.member.Store(&member{etcd, servicesOf(etcd.Server)})
+	go func() { // Close ends it
+		<-etcd.Server.StopNotify()
+		close(s.stopped)
+	}()
+	return nil
 }
 
 // Embedded reports whether this node has a member.
-func (s *Store) Embedded() bool { return s.member != nil }
+func (s *Store) Embedded() bool { return s.member.Load() != nil }
 
 // Leading reports whether this node's member believes that it is the leader.
 func (s *Store) Leading() bool {
-	return s.member != nil && s.member.Server.Leader() == s.member.Server.MemberID()
+	return s.member.Load() != nil && s.server().Leader() == s.server().MemberID()
 }
 
 // Leader returns the name of the member that this one follows, or "".
 func (s *Store) Leader() string {
-	if s.member != nil {
-		if m := s.member.Server.Cluster().Member(s.member.Server.Leader()); m != nil {
+	if s.member.Load() != nil {
+		if m := s.server().Cluster().Member(s.server().Leader()); m != nil {
 			return m.Name
 		}
 	}
@@ -105,17 +123,12 @@ func (s *Store) Leader() string {
 }
 
 // Stopped is closed if this node's member stops, as it does when it is removed.
-func (s *Store) Stopped() <-chan struct{} {
-	if s.member == nil {
-		return nil
-	}
-	return s.member.Server.StopNotify()
-}
+func (s *Store) Stopped() <-chan struct{} { return s.stopped }
 
 // Members lists the members as this one knows them.
 func (s *Store) Members() []Member {
 	var members []Member
-	for _, m := range s.member.Server.Cluster().Members() {
+	for _, m := range s.server().Cluster().Members() {
 		members = append(members, Member{uint64(m.ID), m.Name, strings.TrimPrefix(m.PeerURLs[0], "https://"), m.IsLearner})
 	}
 	return members
@@ -126,15 +139,22 @@ func (s *Store) AddLearner(ctx context.Context, address string) error {
 	ctx, cancel := context.WithTimeout(ctx, tryTimeout)
 	defer cancel()
 	now := time.Now()
-	_, err := s.member.Server.AddMember(ctx, *membership.NewMemberAsLearner("", types.URLs{raftURL(address)}, "", &now))
+	_, err := s.server().AddMember(ctx, *membership.NewMemberAsLearner("", types.URLs{raftURL(address)}, "", &now))
 	return err
+}
+
+// HandOver makes another member the leader.
+func (s *Store) HandOver(ctx context.Context, to uint64) error {
+	ctx, cancel := context.WithTimeout(ctx, tryTimeout)
+	defer cancel()
+	return s.server().MoveLeader(ctx, uint64(s.server().MemberID()), to)
 }
 
 // RemoveMember takes a member out.
 func (s *Store) RemoveMember(ctx context.Context, id uint64) error {
 	ctx, cancel := context.WithTimeout(ctx, tryTimeout)
 	defer cancel()
-	_, err := s.member.Server.RemoveMember(ctx, id)
+	_, err := s.server().RemoveMember(ctx, id)
 	return err
 }
 
@@ -144,7 +164,7 @@ func HasMember(dir string) bool { return wal.Exist(datadir.ToWALDir(dir)) }
 // Reached reports whether this node's member has been in touch with a leader since it started.
 func (s *Store) Reached() bool {
 	select {
-	case <-s.member.Server.ReadyNotify():
+	case <-s.server().ReadyNotify():
 		return true
 	default:
 		return false
@@ -158,7 +178,7 @@ func (s *Store) Seat(ctx context.Context, address string) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, tryTimeout)
 	defer cancel()
-	server, url := s.member.Server, raftURL(address)
+	server, url := s.server(), raftURL(address)
 	self := server.Cluster().Member(server.MemberID())
 	var err error
 	if self != nil && self.PeerURLs[0] != url.String() {

@@ -7,12 +7,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
-	"go.etcd.io/etcd/server/v3/embed"
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 
@@ -31,8 +31,10 @@ const tryTimeout = 2 * time.Second
 
 // Store is a connection to the cluster's state.
 type Store struct {
-	client *clientv3.Client
-	member *embed.Etcd // nil on a node that does not vote
+	client  *clientv3.Client
+	remote  bool                   // client is a connection to other nodes
+	member  atomic.Pointer[member] // nil on a node that does not vote
+	stopped chan struct{}
 }
 
 // Connect reaches the state through other nodes' peer ports. It does not wait for them.
@@ -43,17 +45,21 @@ func Connect(endpoints []string, options ...grpc.DialOption) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("connect to the cluster's state: %w", err)
 	}
-	return &Store{client: client}, nil
+	return &Store{client: client, remote: true, stopped: make(chan struct{})}, nil
 }
 
 // SetEndpoints tells a store made by Connect where the voters are now.
-func (s *Store) SetEndpoints(endpoints []string) { s.client.SetEndpoints(endpoints...) }
+func (s *Store) SetEndpoints(endpoints []string) {
+	if s.remote {
+		s.client.SetEndpoints(endpoints...)
+	}
+}
 
 // Close ends the connection, and stops this node's member if it has one.
 func (s *Store) Close() {
 	_ = s.client.Close()
-	if s.member != nil {
-		s.member.Close()
+	if m := s.member.Load(); m != nil {
+		m.Close()
 	}
 }
 

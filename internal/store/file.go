@@ -125,13 +125,16 @@ func inZones(column string, zones []schema.Zone) string {
 
 func (p *Pin) visible() string { return fmt.Sprintf("_born <= %[1]d AND _died > %[1]d", p.through) }
 
-// SQL returns a FROM item with the table's rows at the pin's last revision, and their identities.
-func (p *Pin) SQL(t *schema.Table) string {
+// SQL returns a FROM item with the table's rows at the pin's last revision that were born after another, and their identities.
+func (p *Pin) SQL(t *schema.Table, bornAfter schema.Revision) string {
 	var columns strings.Builder
 	for _, c := range t.Columns {
 		columns.WriteString(c.ID.Physical() + ", ")
 	}
 	where := p.visible()
+	if bornAfter > 0 {
+		where += fmt.Sprint(" AND _born > ", bornAfter)
+	}
 	if len(p.zones) != t.Layout.Zones || t.Layout.Zones == 0 {
 		where = inZones("_zone", p.zones) + " AND " + where
 	}

@@ -47,7 +47,7 @@ func (f *File) Stage(ctx context.Context, commit schema.CommitID, zones []schema
 }
 
 func (tx *Tx) stage(commit schema.CommitID, part Part, rows batch.Reader) (int64, error) {
-	if err := CheckRoom(tx.file.path, 0); err != nil {
+	if err := CheckRoom(tx.file.path, 0); err != nil && part == Added {
 		rows.Close()
 		return 0, err
 	}

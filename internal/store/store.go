@@ -31,13 +31,14 @@ type Store struct {
 	// naming is held to create or delete a file.
 	naming chan struct{}
 
-	mu    sync.Mutex
-	files map[schema.GenerationID]*File
+	mu        sync.Mutex
+	files     map[schema.GenerationID]*File
+	condemned map[schema.GenerationID]*File
 }
 
 // Open attaches every file in dir. A damaged one is set aside, to be fetched again.
 func Open(ctx context.Context, e *engine.Engine, dir string, log *slog.Logger) (*Store, error) {
-	s := &Store{engine: e, dir: dir, naming: make(chan struct{}, 1), files: map[schema.GenerationID]*File{}}
+	s := &Store{engine: e, dir: dir, naming: make(chan struct{}, 1), files: map[schema.GenerationID]*File{}, condemned: map[schema.GenerationID]*File{}}
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return nil, err
@@ -53,11 +54,13 @@ func Open(ctx context.Context, e *engine.Engine, dir string, log *slog.Logger) (
 		case err == nil:
 			s.files[f.generation] = f
 			continue
+		case ctx.Err() != nil:
+			return nil, context.Cause(ctx)
 		case errors.Is(err, errBlank):
 			err = f.remove(ctx, os.Remove)
 		case sqlerr.Is(err, sqlerr.DataCorrupted, sqlerr.IOError):
 			log.Error("setting a damaged table file aside", "file", f.path, "error", engine.Explain(err))
-			err = f.remove(ctx, func(path string) error { return os.Rename(path, path+".damaged") })
+			err = f.setAside(ctx)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("open %s: %s", f.path, engine.Explain(err))
@@ -113,6 +116,9 @@ func (s *Store) Ensure(ctx context.Context, t *schema.Table) (*File, error) {
 		return f, nil
 	}
 	f, ctx := s.newFile(t.Generation), context.WithoutCancel(ctx)
+	if err := s.dispose(ctx, t.Generation); err != nil {
+		return nil, err
+	}
 	if err := errors.Join(f.create(ctx, t), SyncDir(s.dir)); err != nil {
 		return nil, errors.Join(err, f.remove(ctx, os.Remove))
 	}
@@ -130,7 +136,7 @@ func (s *Store) Delete(ctx context.Context, f *File, census Census) error {
 	defer func() { <-s.naming }()
 	s.mu.Lock()
 	idle := f.users.Load() == 1 && f.stagings.Load() == census.stagings
-	if idle {
+	if idle = idle && s.files[f.generation] == f; idle {
 		delete(s.files, f.generation)
 	}
 	s.mu.Unlock()

@@ -70,7 +70,7 @@ func (f fixture) sum(at schema.Revision) int64 {
 		return -1
 	}
 	defer pin.Release()
-	rows, err := f.file.integers(f.Context(), "SELECT sum(c1::INT)::BIGINT FROM %s t WHERE c1::INT > 0", pin.SQL(table))
+	rows, err := f.file.integers(f.Context(), "SELECT sum(c1::INT)::BIGINT FROM %s t WHERE c1::INT > 0", pin.SQL(table, 0))
 	f.must(err)
 	return rows[0][0]
 }

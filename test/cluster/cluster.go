@@ -55,7 +55,7 @@ func (c *Cluster) NewNode(t testing.TB, flags ...string) *Node {
 	t.Helper()
 	root := t.TempDir()
 	n := &Node{
-		Name: "n" + strconv.Itoa(len(c.Nodes)+1), Port: FreePorts(t), Dir: filepath.Join(root, "data"),
+		Name: "n" + strconv.Itoa(len(c.Nodes)+1), Host: "127.0.0.1", Port: FreePorts(t), Dir: filepath.Join(root, "data"),
 		cluster: c, root: root,
 	}
 	n.Flags = []string{"--data", n.Dir, "--listen", n.Address(), "--name", n.Name, "--memory", "2GB"}

@@ -22,10 +22,12 @@ import (
 
 // Node is one `hyades serve`, running or not.
 type Node struct {
-	Name, Dir string
-	Port      int
+	Name, Dir, Host string
+	Port            int
 	// Flags and Env are those of the next Launch. Env overrides the cluster's password and secret.
 	Flags, Env []string
+	// Wrapper is a command that becomes the node, such as nsenter.
+	Wrapper []string
 
 	cluster *Cluster
 	root    string // holds Dir, the log and the armed faults
@@ -35,7 +37,7 @@ type Node struct {
 }
 
 // Address returns the node's --listen address.
-func (n *Node) Address() string { return "127.0.0.1:" + strconv.Itoa(n.Port) }
+func (n *Node) Address() string { return n.Host + ":" + strconv.Itoa(n.Port) }
 
 // URL returns the admin's connection string.
 func (n *Node) URL() string {
@@ -59,7 +61,8 @@ func (n *Node) Launch(t testing.TB) {
 	log, err := os.OpenFile(filepath.Join(n.root, "log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	must(t, err)
 	defer log.Close()
-	cmd := exec.Command(Binary(t), append([]string{"serve"}, n.Flags...)...) //nolint:noctx // killed at cleanup
+	words := slices.Concat(n.Wrapper, []string{Binary(t), "serve"}, n.Flags)
+	cmd := exec.Command(words[0], words[1:]...) //nolint:noctx // killed at cleanup
 	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "HYADES_") })
 	cmd.Env = slices.Concat(inherited, []string{
 		"HYADES_ADMIN_PASSWORD=" + n.cluster.Password, "HYADES_CLUSTER_SECRET=" + n.cluster.Secret, fault.DirVariable + "=" + n.root,
@@ -78,7 +81,7 @@ func (n *Node) Launch(t testing.TB) {
 func (n *Node) Get(ctx context.Context, path string) (status int, body string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, fmt.Sprintf("http://127.0.0.1:%d%s", n.Port+1, path), nil)
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, fmt.Sprintf("http://%s:%d%s", n.Host, n.Port+1, path), nil)
 	if err != nil {
 		return 0, "", err
 	}
@@ -214,6 +217,9 @@ func (n *Node) Log() string {
 	data, _ := os.ReadFile(filepath.Join(n.root, "log"))
 	return string(data)
 }
+
+// Logged reports whether the log has some text.
+func (n *Node) Logged(text string) bool { return strings.Contains(n.Log(), text) }
 
 func (n *Node) finish(t testing.TB) {
 	n.Kill()

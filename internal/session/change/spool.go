@@ -11,21 +11,18 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 
 	"hyades/internal/batch"
-	"hyades/internal/sqlerr"
 	"hyades/internal/store"
 )
 
 const (
 	// spoolMemory is the most that a spool holds before it moves to a file.
 	spoolMemory = 4 << 20
-	// diskReserve is the space that a spool leaves free, so that etcd can go on writing.
-	diskReserve = 256 << 20
 )
 
 // spool keeps batches so that they can be read again, any number of times, once the last has been added.
 type spool struct {
 	dir     string
-	reserve int64
+	reserve int64 // left free beyond the node's own
 	schema  *arrow.Schema
 	rows    int64
 
@@ -36,7 +33,7 @@ type spool struct {
 }
 
 func newSpool(dir string, schema *arrow.Schema) *spool {
-	s := &spool{dir: dir, reserve: diskReserve, schema: schema}
+	s := &spool{dir: dir, schema: schema}
 	s.writer = ipc.NewWriter(s, ipc.WithSchema(schema))
 	return s
 }
@@ -49,12 +46,8 @@ func (s *spool) add(rec arrow.RecordBatch) error {
 	defer rec.Release()
 	s.rows += rec.NumRows()
 	if size := batch.Size(rec); s.size+size > spoolMemory {
-		free, err := store.FreeSpace(s.dir)
-		if err != nil {
+		if err := store.CheckRoom(s.dir, size+s.reserve); err != nil {
 			return err
-		}
-		if free-size < s.reserve {
-			return sqlerr.New(sqlerr.DiskFull, "the node has too little free disk space to hold these rows until they commit")
 		}
 	}
 	return s.writer.Write(rec)

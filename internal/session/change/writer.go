@@ -93,6 +93,12 @@ func (w Writer) Load(ctx context.Context, t *schema.Table, open func() (batch.Re
 	return n, st.finish(ctx)
 }
 
+// Restore inserts rows that are as they were stored, in a table that has no keys yet.
+func (w Writer) Restore(ctx context.Context, t *schema.Table, rows batch.Reader) (int64, error) {
+	st := w.begin()
+	return st.pass(ctx, st.edit(Insert, t, nil), rows)
+}
+
 // Lock runs a SELECT ... FOR UPDATE, whose rows then conflict as if the set had changed them.
 func (w Writer) Lock(ctx context.Context, locking *dialect.Locking) (Outcome, error) {
 	rows, err := w.Query(ctx, locking.Query)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"io/fs"
 	"net/url"
 	"os"
 	"strings"
@@ -26,18 +27,19 @@ type BucketConfig struct {
 	TempDir string
 }
 
-type bucket struct {
+// Bucket is a folder in S3.
+type Bucket struct {
 	client                *minio.Client
 	name, prefix, tempDir string
 }
 
 // NewBucket returns a folder in S3. It does not connect yet.
-func NewBucket(cfg BucketConfig) (Folder, error) {
+func NewBucket(cfg BucketConfig) (*Bucket, error) {
 	endpoint, err := url.Parse(cmp.Or(cfg.Endpoint, "https://s3.amazonaws.com"))
 	if err != nil || endpoint.Scheme != "https" && endpoint.Scheme != "http" || endpoint.User != nil || strings.Trim(endpoint.Path, "/") != "" {
 		return nil, sqlerr.New(sqlerr.InvalidParameterValue, `option "endpoint" takes https://HOST[:PORT] or http://HOST[:PORT]`)
 	}
-	b := &bucket{name: cfg.URL.Host, prefix: strings.TrimPrefix(strings.Trim(cfg.URL.Path, "/")+"/", "/"), tempDir: cfg.TempDir}
+	b := &Bucket{name: cfg.URL.Host, prefix: strings.TrimPrefix(strings.Trim(cfg.URL.Path, "/")+"/", "/"), tempDir: cfg.TempDir}
 	b.client, err = minio.New(endpoint.Host, &minio.Options{
 		Creds: credentials.NewStaticV4(cfg.AccessKey, cfg.SecretKey, cfg.SessionToken), Secure: endpoint.Scheme == "https", Region: cfg.Region, MaxRetries: 3,
 	})
@@ -47,7 +49,7 @@ func NewBucket(cfg BucketConfig) (Folder, error) {
 	return b, nil
 }
 
-func (b *bucket) failure(ctx context.Context, name string, err error) error {
+func (b *Bucket) failure(ctx context.Context, name string, err error) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
@@ -58,7 +60,8 @@ func (b *bucket) failure(ctx context.Context, name string, err error) error {
 	return sqlerr.New(code, "s3://%s/%s%s: %v", b.name, b.prefix, name, err)
 }
 
-func (b *bucket) List(ctx context.Context, pattern string) (names []string, err error) {
+// List implements Folder.
+func (b *Bucket) List(ctx context.Context, pattern string) (names []string, err error) {
 	if err := checkPattern(pattern); err != nil {
 		return nil, err
 	}
@@ -81,7 +84,7 @@ func (b *bucket) List(ctx context.Context, pattern string) (names []string, err 
 }
 
 // Fetch downloads the files, because finding their types may take a second pass.
-func (b *bucket) Fetch(ctx context.Context, names []string) (files []source.Path, done func() error, err error) {
+func (b *Bucket) Fetch(ctx context.Context, names []string) (files []source.Path, done func() error, err error) {
 	dir, err := os.MkdirTemp(b.tempDir, "s3-")
 	if err != nil {
 		return nil, nil, err
@@ -98,7 +101,7 @@ func (b *bucket) Fetch(ctx context.Context, names []string) (files []source.Path
 	return files, done, nil
 }
 
-func (b *bucket) download(ctx context.Context, name, dir string) (string, error) {
+func (b *Bucket) download(ctx context.Context, name, dir string) (string, error) {
 	body, info, _, err := minio.Core{Client: b.client}.GetObject(ctx, b.name, b.prefix+name, minio.GetObjectOptions{})
 	if err != nil {
 		return "", b.failure(ctx, name, err)
@@ -116,4 +119,28 @@ func (b *bucket) download(ctx context.Context, name, dir string) (string, error)
 		return "", b.failure(ctx, name, err)
 	}
 	return out.Name(), out.Close()
+}
+
+// Open reads a file. The error for one that is absent is fs.ErrNotExist.
+func (b *Bucket) Open(ctx context.Context, name string) (io.ReadCloser, error) {
+	body, _, _, err := minio.Core{Client: b.client}.GetObject(ctx, b.name, b.prefix+name, minio.GetObjectOptions{})
+	if minio.ToErrorResponse(err).Code == minio.NoSuchKey {
+		return nil, &fs.PathError{Op: "open", Path: name, Err: fs.ErrNotExist}
+	} else if err != nil {
+		return nil, b.failure(ctx, name, err)
+	}
+	return body, nil
+}
+
+// Put writes a file of up to 10,000 parts.
+func (b *Bucket) Put(ctx context.Context, name string, data io.Reader) error {
+	if _, err := b.client.PutObject(ctx, b.name, b.prefix+name, data, -1, minio.PutObjectOptions{PartSize: 32 << 20}); err != nil {
+		return b.failure(ctx, name, err)
+	}
+	return nil
+}
+
+// Remove deletes a file.
+func (b *Bucket) Remove(ctx context.Context, name string) error {
+	return b.client.RemoveObject(ctx, b.name, b.prefix+name, minio.RemoveObjectOptions{})
 }

@@ -1,0 +1,57 @@
+// Package backup is a node's part in backups: one statement that sends a snapshot of the
+// cluster, and one that loads it in a commit. Package archive keeps the files, on the client.
+package backup
+
+import (
+	"context"
+	"encoding/json"
+
+	"hyades/internal/catalog"
+	"hyades/internal/certs"
+	"hyades/internal/exec"
+	"hyades/internal/schema"
+	"hyades/internal/session"
+	"hyades/internal/sql"
+	"hyades/internal/sqlerr"
+)
+
+// Config is what the statements work with.
+type Config struct {
+	Cluster  string
+	Catalog  *catalog.Catalog
+	Executor *exec.Executor
+	Sessions *session.Manager
+	Sealer   certs.Sealer
+}
+
+type service struct{ Config }
+
+// Register adds the statements.
+func Register(cfg Config) {
+	s := service{cfg}
+	cfg.Sessions.RegisterFeature(func(ctx context.Context, st session.Statement, own sql.Own) error {
+		switch own := own.(type) {
+		case *sql.Backup:
+			return run(ctx, st, own.Request, s.send)
+		case *sql.Restore:
+			return run(ctx, st, own.Request, s.restore)
+		}
+		return session.ErrOtherFeature
+	})
+}
+
+func run(ctx context.Context, st session.Statement, text string, work func(context.Context, session.Statement, Request) error) error {
+	if st.User() != schema.AdminUser {
+		return sqlerr.New(sqlerr.InsufficientPrivilege, "only the admin may make or restore a backup")
+	}
+	var req Request
+	if json.Unmarshal([]byte(text), &req) != nil || len(req.Key) != 0 && len(req.Key) != KeySize {
+		return errRequest
+	}
+	if _, err := st.Outside(ctx); err != nil {
+		return err
+	}
+	return work(ctx, st, req)
+}
+
+var errRequest = sqlerr.New(sqlerr.InvalidParameterValue, "the request is not understood").WithHint(`Use "hyades backup" or "hyades restore".`)

@@ -1,0 +1,37 @@
+package catalog
+
+import (
+	"context"
+
+	"hyades/internal/schema"
+)
+
+// Refound gives the cluster a new id, and leaves it one member.
+func (t *Txn) Refound(cluster string, self Node) {
+	t.raw.Put(clusterKey, encode(clusterInfo{Format, cluster}))
+	for id := range t.base.nodes {
+		if id != self.ID {
+			t.RemoveNode(id)
+		}
+	}
+	t.raw.Put(nameKey(nodeKind, self.ID), encode(self))
+	t.SetStale(self.ID, false)
+	t.SetFull(self.ID, false)
+}
+
+// ResetHead gives a generation a head that no record leads to.
+func (t *Txn) ResetHead(generation schema.GenerationID, rows int64) {
+	t.raw.Put(idKey(headKind, generation), encode(Head{Rows: rows}))
+	t.raw.DeleteRange(logKey(generation, 0), logKey(generation, schema.Never))
+}
+
+// Insist applies a change until its conditions hold, and returns a snapshot that has it.
+func (c *Catalog) Insist(ctx context.Context, write func(*Txn)) (*Snapshot, error) {
+	for {
+		txn := c.Begin(c.Latest())
+		write(txn)
+		if ok, err := c.Apply(ctx, txn); ok || err != nil {
+			return c.Latest(), err
+		}
+	}
+}

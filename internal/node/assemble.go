@@ -1,0 +1,116 @@
+package node
+
+import (
+	"context"
+	"runtime/debug"
+
+	"hyades/internal/backup"
+	"hyades/internal/balance"
+	"hyades/internal/commit"
+	"hyades/internal/dialect"
+	"hyades/internal/engine"
+	"hyades/internal/exec"
+	"hyades/internal/extract"
+	"hyades/internal/replica"
+	"hyades/internal/sequence"
+	"hyades/internal/session"
+	"hyades/internal/source/folder"
+	"hyades/internal/store"
+	"hyades/internal/task"
+)
+
+// budget divides a node's memory.
+type budget struct {
+	engine int64 // its buffer pool
+	heap   int64 // where Go's collector starts to work harder
+	writes int64 // rows on their way to be staged
+}
+
+func divide(memory int64) budget {
+	return budget{engine: memory / 4 * 3, heap: max(memory/3, 256<<20), writes: min(memory/16, 512<<20)}
+}
+
+// assembly is everything above the cluster's state, before any of it runs.
+type assembly struct {
+	engine    *engine.Engine
+	copies    *replica.Replica
+	committer *commit.Committer
+	balancer  *balance.Balancer
+	executor  *exec.Executor
+	sessions  *session.Manager
+	tasks     *task.Queue
+	extracts  *extract.Service
+}
+
+func (a *assembly) close() {
+	a.executor.Close()
+	a.engine.Close()
+}
+
+func (n *node) assemble(ctx context.Context) (_ *assembly, err error) {
+	o := n.id.Options
+	memory, err := o.memory(ctx)
+	if err != nil {
+		return nil, err
+	}
+	budget := divide(memory)
+	debug.SetMemoryLimit(budget.heap)
+	room, err := store.RoomAt(n.dir.root)
+	if err != nil {
+		return nil, err
+	}
+	sequences := sequence.New(n.id.Node, n.catalog, n.mesh)
+	e, err := engine.Open(engine.Config{
+		Memory: budget.engine, Threads: o.threads(), SpillDir: n.dir.path(tempDir, "spill"), SpillLimit: max(room.Free/2, 1),
+		Dirs: []string{n.dir.path(tablesDir)}, Setup: dialect.Setup, Functions: dialect.Functions,
+		Effects: map[string]engine.Effect{dialect.NextValue: sequences.NextValue, dialect.SetValue: sequences.SetValue},
+	})
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			e.Close()
+		}
+	}()
+	files, err := store.Open(ctx, e, n.dir.path(tablesDir), n.log)
+	if err != nil {
+		return nil, err
+	}
+	copies := replica.New(replica.Config{
+		Self: n.id.Node, Name: o.Name, Role: n.id.Role, MoveRate: o.moveRate(), Catalog: n.catalog, Store: files, Mesh: n.mesh,
+		Manifest: n.dir.path(manifestFile), MaxExtractAge: o.maxExtractAge(), Log: n.log, Metrics: n.metrics,
+	})
+	if n.history.fatal > 0 {
+		copies.SuspectAll()
+	}
+	committer := commit.New(commit.Config{
+		Self: n.id.Node, Catalog: n.catalog, Mesh: n.mesh, Buffer: budget.writes, Threads: o.threads() + 1, Log: n.log, Metrics: n.metrics,
+	})
+	balancer := balance.New(balance.Config{
+		Catalog: n.catalog, State: n.state, Mesh: n.mesh, LogAge: o.keepLog(), ReplaceAfter: o.replaceAfter(), ScrubEvery: o.scrubEvery(),
+		Log: n.log, Metrics: n.metrics,
+	})
+	executor, err := exec.New(exec.Config{
+		Self: n.id.Node, Engine: e, Catalog: n.catalog, Replica: copies, Mesh: n.mesh,
+		Memory: memory, Threads: o.threads(), Log: n.log, Metrics: n.metrics,
+	})
+	if err != nil {
+		return nil, err
+	}
+	sessions := session.NewManager(session.Config{
+		Self: n.id.Node, Name: o.Name, Dated: copies.Dated, MaxExtractAge: o.maxExtractAge(),
+		Catalog: n.catalog, Committer: committer, Executor: executor, Engine: e, Mesh: n.mesh, Balancer: balancer,
+		Sequences: sequences, TempDir: n.dir.path(tempDir), Version: n.cfg.Version, Log: n.log, Metrics: n.metrics,
+	})
+	tasks := task.New(n.id.Node, n.catalog, n.log)
+	extracts := extract.New(extract.Config{
+		Self: n.id.Node, Name: o.Name, Catalog: n.catalog, Committer: committer, Sessions: sessions, Tasks: tasks, Mesh: n.mesh,
+		Sealer: n.sealer, Files: folder.Fence{Inside: o.SourceDir, Outside: n.dir.root}, Slots: max(2, o.threads()/2), Memory: max(memory/8, 128<<20),
+		TempDir: n.dir.path(tempDir), Log: n.log, Metrics: n.metrics,
+	})
+	backup.Register(backup.Config{Cluster: n.id.Cluster, Catalog: n.catalog, Executor: executor, Sessions: sessions, Sealer: n.sealer})
+	n.registerSystemTables(sessions)
+	n.registerMetrics(copies)
+	return &assembly{e, copies, committer, balancer, executor, sessions, tasks, extracts}, nil
+}

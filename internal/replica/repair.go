@@ -1,0 +1,140 @@
+package replica
+
+import (
+	"context"
+	"slices"
+
+	"hyades/internal/catalog"
+	"hyades/internal/engine"
+	"hyades/internal/peer"
+	"hyades/internal/schema"
+	"hyades/internal/sqlerr"
+	"hyades/internal/store"
+)
+
+var (
+	// ChecksumCall has a node read its whole file of a table, and sum up some zones.
+	ChecksumCall = peer.Call[Scan, Checksums]("replica.checksums")
+	// RefetchCall has a node throw its file of a generation away, and fetch it again.
+	RefetchCall = peer.Call[schema.GenerationID, struct{}]("replica.refetch")
+)
+
+// Checksums answers a ChecksumCall.
+type Checksums struct {
+	// Damaged says that the file is being fetched again, and there are no sums.
+	Damaged bool
+	Engine  string
+	Zones   map[schema.Zone]store.Checksum
+}
+
+func (r *Replica) handleRepair() {
+	ChecksumCall.Handle(r.cfg.Mesh, func(ctx context.Context, scan Scan) (Checksums, error) {
+		if _, err := r.cfg.Catalog.Reach(ctx, scan.Head); err != nil {
+			return Checksums{}, err
+		}
+		pin, err := r.await(ctx, scan.Table, scan.Zones, scan.Head)
+		if err != nil {
+			return Checksums{}, err
+		}
+		defer pin.Release()
+		answer := Checksums{Engine: engine.Version()}
+		if err = r.verify(ctx, scan.Table.Generation); err == nil {
+			answer.Zones, err = pin.Checksums(ctx, scan.Table)
+		}
+		if isDamage(err) {
+			return Checksums{Damaged: true}, r.replace(ctx, scan.Table.Generation, err)
+		}
+		return answer, err
+	})
+	RefetchCall.Handle(r.cfg.Mesh, func(ctx context.Context, generation schema.GenerationID) (struct{}, error) {
+		return struct{}{}, r.replace(ctx, generation, sqlerr.New(sqlerr.DataCorrupted, "the other copies disagree with it"))
+	})
+}
+
+func isDamage(err error) bool { return sqlerr.Is(err, sqlerr.DataCorrupted, sqlerr.IOError) }
+
+// Suspect has the files of some scans examined, if an error in reading them could be damage.
+func (r *Replica) Suspect(scans []Scan, err error) {
+	for _, scan := range scans {
+		r.suspect(scan.Table.Generation, err)
+	}
+}
+
+func (r *Replica) suspect(generation schema.GenerationID, err error) {
+	if isDamage(err) {
+		r.request(generation, examine)
+	}
+}
+
+// SuspectAll has every file examined.
+func (r *Replica) SuspectAll() {
+	for _, generation := range r.cfg.Store.Generations() {
+		r.request(generation, examine)
+	}
+}
+
+func (r *Replica) verify(ctx context.Context, generation schema.GenerationID) error {
+	file := r.cfg.Store.Find(generation)
+	if file == nil {
+		return nil
+	}
+	defer file.Release()
+	return file.Verify(ctx)
+}
+
+// examine replaces a file if it is damaged.
+func (r *Replica) examine(ctx context.Context, generation schema.GenerationID) error {
+	damage := r.verify(ctx, generation)
+	if !isDamage(damage) {
+		return damage
+	}
+	if _, err := r.cfg.Catalog.Current(ctx); err != nil {
+		return err
+	}
+	return r.replace(ctx, generation, damage)
+}
+
+// replace sets a damaged file aside and fetches it again, provided that peers have all that it has.
+// Otherwise it stays: the engine refuses the damaged blocks, and the rest may be all that there is.
+func (r *Replica) replace(ctx context.Context, generation schema.GenerationID, damage error) error {
+	file, s := r.cfg.Store.Find(generation), r.cfg.Catalog.Latest()
+	if file == nil {
+		return nil
+	}
+	defer file.Release()
+	t := s.TableByGeneration(generation)
+	if t == nil {
+		return nil
+	}
+	ranges := file.Ranges()
+	best := follower{Replica: r, table: t}.bestSources(ctx)
+	for zone := range r.held(s, t) {
+		// A peer that is a little behind goes on by the log, unless it needs rows that were staged here.
+		behind := s.Log(generation).After(best[zone].Applied)
+		if ranges[zone].Applied > best[zone].Applied && (best[zone].Applied == 0 || len(behind) == 0 || behind[0].Previous > best[zone].Applied || slices.ContainsFunc(behind, stagesRows)) {
+			return sqlerr.New(sqlerr.DataCorrupted, "table %s is damaged on node %s, and no live node has another copy of zone %d", t.Name, r.cfg.Name, zone).
+				WithDetail("%v.", damage).WithHint("Start the nodes that are down. Otherwise refresh or restore the table.")
+		}
+	}
+	r.cfg.Log.Error("a table file is damaged; fetching it again", "table", t.Name.String(), "damage", engine.Explain(damage))
+	r.repairs.Inc()
+	r.cfg.Store.Condemn(file)
+	r.request(generation, follow)
+	return nil
+}
+
+func stagesRows(record *catalog.Record) bool {
+	return slices.ContainsFunc(record.Changes, catalog.Change.Staged)
+}
+
+// clearDamaged deletes the files that were set aside, once their tables are whole again or gone.
+func (r *Replica) clearDamaged(ctx context.Context) {
+	s := r.cfg.Catalog.Latest()
+	if s.Revision == 0 {
+		return
+	}
+	_ = r.cfg.Store.ClearDamaged(ctx, func(generation schema.GenerationID) bool { // or else the next time
+		t := s.TableByGeneration(generation)
+		return t == nil || len(r.behind(s, t, s.Head(generation).Revision, false)) == 0
+	})
+}

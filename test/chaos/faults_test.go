@@ -1,0 +1,166 @@
+package chaos
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"hyades/internal/fault"
+	"hyades/test/cluster"
+)
+
+// kind is a fault, which inject also ends.
+type kind struct {
+	name      string
+	inject    func(*world, *cluster.Node)
+	needsRoot bool
+}
+
+var kinds = []kind{
+	{name: "kill", inject: (*world).kill},
+	{name: "crash in a commit", inject: (*world).crash},
+	{name: "kill all", inject: (*world).killAll},
+	{name: "pause", inject: (*world).pause},
+	{name: "partition", inject: func(w *world, n *cluster.Node) { w.partition(n, w.except(n), true) }},
+	{name: "one-way partition", inject: func(w *world, n *cluster.Node) { w.partition(n, w.except(n), false) }},
+	{name: "broken link", inject: func(w *world, n *cluster.Node) { w.partition(n, w.except(n)[:1], true) }, needsRoot: true},
+	{name: "wiped disk", inject: (*world).wipe},
+	{name: "flipped byte", inject: (*world).flip},
+	{name: "full disk", inject: (*world).fill, needsRoot: true},
+	{name: "add a node", inject: func(w *world, _ *cluster.Node) { w.grow() }},
+	{name: "remove a node", inject: (*world).remove},
+	{name: "kill the director of a move", inject: (*world).killDirector},
+}
+
+func (w *world) kill(n *cluster.Node) {
+	n.Kill()
+	w.hold()
+	n.Relaunch(w.t)
+}
+
+func (w *world) crash(n *cluster.Node) {
+	steps := []fault.Step{fault.ChunkStaged, fault.Applying, fault.Applied}
+	if slices.Index(w.members(), n) < 3 { // it has clients
+		steps = append(steps, fault.Validated, fault.Committed, fault.Acknowledging)
+	}
+	n.Arm(w.t, steps[w.rng.IntN(len(steps))], fault.Crash)
+	_ = n.Wait()
+	w.kill(n)
+}
+
+func (w *world) killAll(*cluster.Node) {
+	for _, n := range w.members() {
+		n.Kill()
+	}
+	for _, n := range w.members() {
+		n.Relaunch(w.t)
+	}
+}
+
+func (w *world) pause(n *cluster.Node) {
+	n.Pause()
+	w.hold()
+	n.Resume()
+}
+
+func (w *world) partition(n *cluster.Node, from []*cluster.Node, bothWays bool) {
+	for _, other := range from {
+		if w.network.cut(other, n); bothWays {
+			w.network.cutBack(n, other)
+		}
+	}
+	w.hold()
+	w.hold()
+	w.network.heal()
+}
+
+func (w *world) wipe(n *cluster.Node) {
+	n.Kill()
+	must(w.t, os.RemoveAll(n.Dir))
+	w.join(n)
+}
+
+func (w *world) flip(n *cluster.Node) {
+	if w.rng.IntN(2) == 0 {
+		n.Kill() // so that it has nothing in memory
+		defer w.awaitNone("CHECK CLUSTER")
+		defer n.Restart(w.t)
+	} else {
+		defer w.awaitNone("CHECK CLUSTER")
+		defer w.hold()
+	}
+	files := n.TableFiles(w.t)
+	for range 3 {
+		cluster.FlipByte(w.t, files[w.rng.IntN(len(files))], w.rng.Float64())
+	}
+}
+
+// fill takes all but a little of the node's disk, as another program would, and requires that it still reads.
+func (w *world) fill(n *cluster.Node) {
+	path := filepath.Join(filepath.Dir(n.Dir), "filler")
+	f, err := os.Create(path)
+	must(w.t, err)
+	var room syscall.Statfs_t
+	must(w.t, syscall.Statfs(path, &room))
+	for left, block := int64(room.Bavail)*int64(room.Bsize)-int64(1+w.rng.IntN(60))<<20, make([]byte, 1<<20); left > 0 && err == nil; left -= 1 << 20 { //nolint:unconvert // the types differ between systems
+		_, err = f.Write(block)
+	}
+	must(w.t, f.Close())
+	cluster.Eventually(w.t, "writes to be refused", func() error {
+		if _, _, err := w.ask(n, "INSERT INTO probe VALUES (1)"); err == nil || !strings.Contains(err.Error(), "53100") {
+			return errors.Join(errNotYet, err)
+		}
+		return nil
+	})
+	w.hold()
+	_, _, err = w.ask(n, "SELECT count(*) FROM loads, accounts")
+	must(w.t, errors.Join(err, os.Remove(path)))
+}
+
+func (w *world) grow() {
+	if len(w.members()) == 5 {
+		w.remove(w.pick())
+		w.settle()
+	}
+	w.add()
+}
+
+func (w *world) remove(n *cluster.Node) {
+	if len(w.members()) == 3 {
+		w.add()
+		w.settle()
+	}
+	if w.rng.IntN(2) == 0 {
+		n.Kill()
+	}
+	rest := w.except(n)
+	cluster.Eventually(w.t, "the removal of "+n.Name, func() error {
+		if _, _, err := w.ask(rest[0], "REMOVE NODE '"+n.Name+"'"); err != nil && !strings.Contains(err.Error(), "does not exist") {
+			return err
+		}
+		return nil
+	})
+	n.Kill()
+	must(w.t, os.RemoveAll(n.Dir))
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.nodes = rest
+}
+
+// killDirector kills the leader, whose keeper directs the moves to a node that has just joined.
+func (w *world) killDirector(*cluster.Node) {
+	w.grow()
+	var leader string
+	cluster.Eventually(w.t, "a move", func() error {
+		if leader = w.query("SELECT name FROM system.nodes WHERE leader"); leader == "[]" || w.query(
+			"SELECT 1 FROM system.zones WHERE node = '"+w.members()[len(w.members())-1].Name+"' LIMIT 1") == "[]" {
+			return errNotYet
+		}
+		return nil
+	})
+	members := w.members()
+	w.kill(members[slices.IndexFunc(members, func(n *cluster.Node) bool { return leader == "[["+n.Name+"]]" })])
+}
