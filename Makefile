@@ -19,7 +19,7 @@ race:
 	go test $(TAGS) -race -timeout 20m ./test -run 'TestClusterCounts|TestCrashless|TestConcurrentTransactions|TestExtractsFromPostgres/(chinook|caps|schedules)'
 
 # For example: make chaos CHAOS='-seeds 9 -faults 20'
-CHAOS ?= -seeds 1,2,3,4 -faults 52
+CHAOS ?= -seeds 1,2,3,4,5,6,7,8 -faults 26
 chaos:
 	go test $(TAGS) -count 1 -timeout 2h -v ./test/chaos -run TestChaos $(CHAOS)
 

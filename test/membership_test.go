@@ -8,8 +8,14 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/apache/arrow-go/v18/arrow/flight"
 	"github.com/jackc/pgx/v5"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/metadata"
 
+	"hyades/internal/certs"
+	"hyades/internal/peer"
 	"hyades/test/cluster"
 )
 
@@ -118,5 +124,25 @@ func TestARollingRestartFailsNoQueryThatIsRetried(t *testing.T) {
 		must(t, n.Stop())
 		n.Restart(t)
 		awaitText(t, n.Connect(t), "SELECT count(*) FROM system.nodes WHERE stale OR NOT alive", "0")
+	}
+}
+
+func TestPeersNeedAProtocolInCommon(t *testing.T) {
+	t.Parallel()
+	c := cluster.Start(t, 1)
+	keys, err := certs.NewPeer(c.Secret)
+	must(t, err)
+	config, err := keys.TLS()
+	must(t, err)
+	conn, err := grpc.NewClient(fmt.Sprint("127.0.0.1:", c.Nodes[0].Port+2), grpc.WithTransportCredentials(credentials.NewTLS(config)))
+	must(t, err)
+	defer conn.Close()
+	for oldest, refused := range map[int]bool{peer.Protocol: false, peer.Protocol + 1: true} {
+		ctx := metadata.AppendToOutgoingContext(t.Context(), "hyades-protocol", fmt.Sprint(oldest, "-", oldest+1))
+		stream, err := flight.NewFlightServiceClient(conn).DoAction(ctx, &flight.Action{Type: "join.hello", Body: []byte("{}")})
+		must(t, err)
+		if _, err = stream.Recv(); (err != nil) != refused || refused && !strings.Contains(err.Error(), "upgrade through a release that speaks both") {
+			t.Errorf("a later release that speaks from protocol %d: %v", oldest, err)
+		}
 	}
 }

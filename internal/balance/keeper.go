@@ -22,7 +22,9 @@ import (
 
 const (
 	roundInterval = 500 * time.Millisecond
-	pollTimeout   = 3 * time.Second
+	// restInterval is the time between rounds while nothing changes and no copy is behind.
+	restInterval = 2 * time.Second
+	pollTimeout  = 3 * time.Second
 	// compactAge is how much of etcd's own history is kept, for mirrors that fall behind.
 	compactAge = 20 * time.Second
 	// abandonAge is how long a node must be dead before its staging is given up.
@@ -67,6 +69,8 @@ type keeper struct {
 	deadSince map[schema.NodeID]time.Time
 	// balanced is the maps and the members for which there was last nothing to move.
 	balanced string
+	// rest is the last round, if it left nothing to wait for.
+	rest reading
 	// How far etcd has been cleaned, and when.
 	compacted, swept schema.Revision
 	cleaned          time.Time
@@ -80,6 +84,8 @@ func (b *Balancer) Run(ctx context.Context) {
 		k.clock.note(time.Now(), k.Catalog.Latest().Revision, max(k.LogAge, catalog.OutcomeLife))
 		if !k.State.Leading() {
 			clear(k.deadSince)
+		} else if k.rest.revision == k.Catalog.Latest().Revision && time.Since(k.rest.time) < restInterval {
+			continue
 		} else if err := k.round(ctx); err != nil && ctx.Err() == nil {
 			k.Log.Debug("the keeper's round failed", "error", err)
 		}
@@ -93,7 +99,11 @@ func (k *keeper) round(ctx context.Context) error {
 	}
 	var reports reports
 	reports, k.horizon = poll(ctx, k.Mesh, s, k.horizon)
+	k.rest = reading{time.Now(), s.Revision}
 	for _, n := range s.Nodes() {
+		if !reports.currentEverywhere(s, n.ID) || n.Draining != "" {
+			k.rest = reading{}
+		}
 		if n.Alive {
 			delete(k.deadSince, n.ID)
 		} else if k.deadSince[n.ID].IsZero() {

@@ -38,8 +38,10 @@ const (
 )
 
 const (
-	// A connection to a peer that has gone silent is closed after twice this.
+	// A silent peer is pinged after pingInterval, the least that gRPC allows. A caller gives up when a ping, or
+	// any packet, goes unanswered for answerTime: a peer that only this node cannot reach keeps its lease.
 	pingInterval = 10 * time.Second
+	answerTime   = 4 * time.Second
 	// streamWindow bounds what one stream buffers for a slow reader. The
 	// connection's window is far larger, so that a stalled stream stalls no other.
 	streamWindow     = 4 << 20
@@ -167,10 +169,10 @@ func DialOptions(config *tls.Config, cluster string) []grpc.DialOption {
 		grpc.WithNoProxy(),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)),
 		grpc.WithStaticStreamWindowSize(streamWindow), grpc.WithStaticConnWindowSize(connectionWindow),
-		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingInterval, Timeout: pingInterval}),
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingInterval, Timeout: answerTime}),
 		grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 2, Jitter: 0.2, MaxDelay: time.Second},
-			MinConnectTimeout: 5 * time.Second,
+			MinConnectTimeout: answerTime,
 		}),
 	}
 }

@@ -86,6 +86,8 @@ func (s *Store) Embed(cfg MemberConfig) error {
 	}
 	c.TlsMinVersion = "TLS1.3"
 	c.MaxTxnOps, c.MaxRequestBytes = MaxOps, 2*MaxBytes
+	// Heartbeats are most of what an idle node does. Five of them still fit in an election's second.
+	c.TickMs = 200
 	// Raft keeps this many entries in memory, and ours carry rows.
 	c.SnapshotCount, c.SnapshotCatchUpEntries = 2000, 1000
 	// The strict check refuses a new member for five seconds after the last one. Learners make it needless.

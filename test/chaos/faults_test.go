@@ -100,6 +100,9 @@ func (w *world) flip(n *cluster.Node) {
 
 // fill takes all but a little of the node's disk, as another program would, and requires that it still reads.
 func (w *world) fill(n *cluster.Node) {
+	// Other tables can do without this node.
+	w.query("CREATE TABLE probe (k int) WITH (hash = 'k', copies = 1)")
+	defer w.query("DROP TABLE probe")
 	path := filepath.Join(filepath.Dir(n.Dir), "filler")
 	f, err := os.Create(path)
 	must(w.t, err)
@@ -110,7 +113,7 @@ func (w *world) fill(n *cluster.Node) {
 	}
 	must(w.t, f.Close())
 	cluster.Eventually(w.t, "writes to be refused", func() error {
-		if _, _, err := w.ask(n, "INSERT INTO probe VALUES (1)"); err == nil || !strings.Contains(err.Error(), "53100") {
+		if _, _, err := w.ask(n, "INSERT INTO probe SELECT generate_series(1, 100)"); err == nil || !strings.Contains(err.Error(), "53100") {
 			return errors.Join(errNotYet, err)
 		}
 		return nil

@@ -29,7 +29,6 @@ var definitions = []string{
 	"CREATE TABLE transfers (id bigint, account int, amount int) WITH (hash = 'id')",
 	"CREATE INDEX ON transfers (account)",
 	"CREATE TABLE appends (id bigint)",
-	"CREATE TABLE probe (id bigint)",
 	"CREATE TABLE loads (id bigint, n int, filler text) WITH (hash = 'n')",
 	"CREATE SOURCE app WITH (url = 'sqlite:app.db')",
 	"CREATE EXTRACT whole FROM app AS 'select id, n from a'",
