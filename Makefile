@@ -11,7 +11,8 @@ demo: build
 	bin/hyades demo
 
 test:
-	go test $(TAGS) -timeout 30m -parallel 4 ./...
+	go test $(TAGS) -timeout 30m -parallel 4 ./cmd/... ./internal/... ./bench/... ./test
+	go test $(TAGS) -timeout 10m ./test/chaos
 
 # The concurrent packages under the race detector: their own tests, and nodes built with it under racing clients and faults.
 race:

@@ -58,6 +58,18 @@ func TestNodesLeaveAndOthersTakeTheirVotes(t *testing.T) {
 	wantPair(t, c.Nodes[1:], stagedRows, stagedRows)
 }
 
+func TestALostVoterGivesUpItsVoteUntilItIsBack(t *testing.T) {
+	t.Parallel()
+	c := cluster.Start(t, 4, "--replace-after", "1s")
+	conn, lost := c.Nodes[0].Connect(t), c.Nodes[3]
+	lost.Kill()
+	awaitText(t, conn, voterList, "n1 n2 n3")
+	lost.Relaunch(t)
+	awaitText(t, conn, voterList, "n1 n2 n3 n4")
+	c.Nodes[0].Kill()
+	awaitText(t, lost.Connect(t), "SELECT count(*) FROM system.nodes WHERE alive", "3")
+}
+
 func TestANodeChangesRoleAndAddress(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, 3, "--keep-log", "1ms")

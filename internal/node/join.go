@@ -134,12 +134,13 @@ func (n *node) describe() catalog.Node {
 func (n *node) enter(ctx context.Context) error {
 	for start, warned := time.Now(), false; ; {
 		err := n.tryEnter(ctx)
-		if errors.Is(err, catalog.ErrNotMember) {
+		switch {
+		case errors.Is(err, catalog.ErrNotMember):
 			return errRemoved
-		} else if errors.Is(err, catalog.ErrLastSync) {
+		case errors.Is(err, catalog.ErrLastSync):
 			n.id.Options.Role = catalog.Sync // a refused flag is not remembered
 			return errors.Join(err, n.dir.saveIdentity(n.id))
-		} else if err == nil || errors.Is(err, catalog.ErrNameTaken) {
+		case err == nil || errors.Is(err, catalog.ErrNameTaken):
 			return err
 		}
 		if !warned && time.Since(start) > catalog.Patience {
