@@ -271,8 +271,19 @@ func (g *segment) sealStaged(ctx context.Context) error {
 	return fault.At(fault.Staged)
 }
 
+// awaitMembers gives nodes time to come up, if too few are. One that joins is a member a moment before it is alive.
+func (c *Committer) awaitMembers(ctx context.Context, layout schema.Layout) {
+	ctx, cancel := context.WithTimeout(ctx, catalog.Patience)
+	defer cancel()
+	_, _ = c.cfg.Catalog.Await(ctx, func(s *catalog.Snapshot) bool {
+		up := slices.DeleteFunc(s.Members(), func(m placement.Member) bool { return !m.Alive || m.Draining })
+		return len(up) >= placement.Durable(layout, s.Members())
+	})
+}
+
 func (w *write) findStandIns(ctx context.Context, zone *catalog.ZoneChange) error {
 	c := w.segment.set.committer
+	c.awaitMembers(ctx, w.table.Layout)
 	members, failure := c.cfg.Catalog.Latest().Members(), w.zones[zone.Zone].failure
 	// A draining holder does not count, because it may be gone before a copy has fetched its rows.
 	need := placement.Durable(w.table.Layout, members)

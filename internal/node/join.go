@@ -138,7 +138,7 @@ func (n *node) enter(ctx context.Context) error {
 		case errors.Is(err, catalog.ErrNotMember):
 			return errRemoved
 		case errors.Is(err, catalog.ErrLastSync):
-			n.id.Options.Role = catalog.Sync // a refused flag is not remembered
+			n.id.Options = n.saved // a refused start's flags are not remembered
 			return errors.Join(err, n.dir.saveIdentity(n.id))
 		case err == nil || errors.Is(err, catalog.ErrNameTaken):
 			return err

@@ -35,6 +35,7 @@ type Config struct {
 type node struct {
 	cfg     Config
 	log     *slog.Logger
+	saved   Options // as they were before this start
 	history *history
 	dir     dataDir
 	id      identity
@@ -92,7 +93,8 @@ func runOnce(ctx context.Context, cfg Config, h *history) (err error) {
 	if n.id.Recovering {
 		return fmt.Errorf("the recovery of %s was cut short: run hyades recover again", n.dir.root)
 	}
-	if n.id.Options, err = cfg.Options.over(n.id.Options); err != nil {
+	n.saved = n.id.Options
+	if n.id.Options, err = cfg.Options.over(n.saved); err != nil {
 		return err
 	}
 	if n.id.Role != catalog.Sync || !n.id.Registered {
