@@ -192,6 +192,10 @@ func (s *splitter) twoPhases(n *aggregate, r rel, calls []aggregateCall) (phases
 		}
 		p.final = append(p.final, def{c.column, final})
 	}
+	// Without keys, a node that has no rows still sends one, which a DISTINCT aggregate of constants would count.
+	if len(p.keys) == 0 && overlapping {
+		return p, false
+	}
 	if len(p.keys) == 0 && len(p.partial) == 0 {
 		partial(text("count(*)"))
 	}

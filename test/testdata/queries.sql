@@ -102,3 +102,7 @@ SELECT s FROM t WHERE g = 1 AND k > 90 ORDER BY k LIMIT (SELECT count(*) FROM u 
 UPDATE t SET g = u.g + 10 FROM u WHERE u.k = t.k + 1;
 DELETE FROM t WHERE g NOT IN (SELECT g + 10 FROM u);
 SELECT count(*), sum(g) FROM t; -- => 50|551
+
+-- A node without rows gives a DISTINCT aggregate of a constant nothing to count.
+SELECT count(*), avg(DISTINCT 87), count(DISTINCT 1), sum(DISTINCT 2) FROM t WHERE g < -1; -- => 0||0|
+SELECT count(*), count(DISTINCT 1), sum(DISTINCT 2) FROM t; -- => 50|1|2
