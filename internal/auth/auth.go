@@ -12,6 +12,8 @@ import (
 	"regexp"
 	"strconv"
 
+	"hyades/internal/sqlerr"
+
 	"github.com/xdg-go/scram"
 )
 
@@ -35,6 +37,24 @@ func NewVerifier(password string) (string, error) {
 	encode := base64.StdEncoding.EncodeToString
 	return fmt.Sprintf("SCRAM-SHA-256$%d:%s$%s:%s", c.Iters, encode(salt), encode(c.StoredKey), encode(c.ServerKey)), nil
 }
+
+// maxIterations keeps a verifier that a user supplies from making each login costly.
+const maxIterations = 100_000
+
+// VerifierFor is NewVerifier for what follows PASSWORD, which a client may have made into a verifier already.
+func VerifierFor(password string) (string, error) {
+	switch given := verifierForm.MatchString(password); {
+	case md5Form.MatchString(password):
+		return "", sqlerr.Unsupported("an MD5 password").WithHint("Give the password itself, or its SCRAM-SHA-256 verifier.")
+	case given && Credentials(password, "").Iters > maxIterations:
+		return "", sqlerr.New(sqlerr.ProgramLimitExceeded, "a verifier can have at most %d iterations", maxIterations)
+	case given:
+		return password, nil
+	}
+	return NewVerifier(password)
+}
+
+var md5Form = regexp.MustCompile(`^md5[0-9a-f]{32}$`)
 
 // CheckPassword reports whether the verifier was made from the password. With
 // no valid verifier it takes as long, so that time does not tell who exists.

@@ -9,7 +9,6 @@ import (
 	"hyades/internal/catalog"
 	"hyades/internal/certs"
 	"hyades/internal/exec"
-	"hyades/internal/schema"
 	"hyades/internal/session"
 	"hyades/internal/sql"
 	"hyades/internal/sqlerr"
@@ -41,15 +40,16 @@ func Register(cfg Config) {
 }
 
 func run(ctx context.Context, st session.Statement, text string, work func(context.Context, session.Statement, Request) error) error {
-	if st.User() != schema.AdminUser {
-		return sqlerr.New(sqlerr.InsufficientPrivilege, "only the admin may make or restore a backup")
+	d, err := st.Outside(ctx)
+	if err == nil {
+		err = d.RequireSuperuser("make or restore a backup")
+	}
+	if err != nil {
+		return err
 	}
 	var req Request
 	if json.Unmarshal([]byte(text), &req) != nil || len(req.Key) != 0 && len(req.Key) != KeySize {
 		return errRequest
-	}
-	if _, err := st.Outside(ctx); err != nil {
-		return err
 	}
 	return work(ctx, st, req)
 }

@@ -84,7 +84,8 @@ type Definitions struct {
 	Views     []*schema.View   `json:"views"`
 	Sequences []Sequence       `json:"sequences"`
 	Sources   []*schema.Source `json:"sources"`
-	Users     []schema.User    `json:"users"`
+	Roles     []*schema.Role   `json:"users"`
+	Access    []*schema.Access `json:"access,omitempty"`
 }
 
 // Table is a table, an index or an extract.

@@ -28,8 +28,8 @@ func (s service) restore(ctx context.Context, st session.Statement, req Request)
 		return err
 	}
 	defer set.Abort()
-	if now := set.Snapshot(); len(now.Tables())+len(now.Views())+len(now.Sequences())+len(now.Sources()) > 0 {
-		return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "the cluster is not empty: it has tables, views, sequences or sources").
+	if now := set.Snapshot(); len(now.Tables())+len(now.Views())+len(now.Sequences())+len(now.Sources()) > 0 || len(now.Roles()) > 1 {
+		return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "the cluster is not empty: it has tables, views, sequences, sources or roles").
 			WithHint("Restore into a new cluster, or drop them first.")
 	}
 	data, err := st.CopyIn(ctx)
@@ -95,7 +95,8 @@ func renumber(d *Definitions, newID func() int64) map[int64]int64 {
 // eachID finds ids by their types, so that a new field cannot be forgotten.
 func eachID(v reflect.Value, visit func(reflect.Value)) {
 	switch t := v.Type(); {
-	case t == reflect.TypeFor[schema.RelationID]() || t == reflect.TypeFor[schema.GenerationID]() || t == reflect.TypeFor[schema.SourceID]():
+	case t == reflect.TypeFor[schema.RelationID]() || t == reflect.TypeFor[schema.GenerationID]() || t == reflect.TypeFor[schema.SourceID]() ||
+		t == reflect.TypeFor[schema.RoleID]():
 		if v.Int() > 0 {
 			visit(v)
 		}
@@ -118,7 +119,12 @@ func eachID(v reflect.Value, visit func(reflect.Value)) {
 func (d *Definitions) bare(now *catalog.Snapshot) catalog.Delta {
 	delta := catalog.Delta{PutViews: d.Views, PutSources: d.Sources, CreateSchemas: slices.DeleteFunc(d.Schemas, now.HasSchema)}
 	// The admin keeps the password that the operator has just used.
-	delta.PutUsers = slices.DeleteFunc(d.Users, func(u schema.User) bool { return u.Name == schema.AdminUser })
+	for _, r := range d.Roles {
+		if r.ID == schema.AdminRole {
+			r.Verifier = now.RoleByID(r.ID).Verifier
+		}
+	}
+	delta.PutRoles, delta.PutAccess = d.Roles, d.Access
 	for _, q := range d.Sequences {
 		delta.PutSequences = append(delta.PutSequences, q.Sequence)
 	}
@@ -152,7 +158,7 @@ func (d *Definitions) complete(set *change.Set) {
 }
 
 func (s service) load(ctx context.Context, st session.Statement, set *change.Set, parts *multipart.Reader, want map[schema.RelationID]Holds, ids map[int64]int64) error {
-	workspace, err := s.Sessions.Workspace(set, st.User(), nil)
+	workspace, err := s.Sessions.Workspace(set, schema.AdminRole, nil)
 	if err != nil {
 		return err
 	}

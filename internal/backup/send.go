@@ -74,7 +74,7 @@ func (s service) send(ctx context.Context, st session.Statement, req Request) er
 }
 
 func (s service) definitions(snapshot *catalog.Snapshot, sealer certs.Sealer) (Definitions, error) {
-	d := Definitions{Schemas: snapshot.Schemas(), Views: snapshot.Views(), Users: snapshot.Users()}
+	d := Definitions{Schemas: snapshot.Schemas(), Views: snapshot.Views(), Roles: snapshot.Roles(), Access: snapshot.Accesses()}
 	for _, t := range snapshot.Tables() {
 		d.Tables = append(d.Tables, Table{t, snapshot.Freshness(t.ID)})
 	}

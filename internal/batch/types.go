@@ -22,6 +22,9 @@ var arrowTypes = map[schema.Kind]arrow.DataType{
 	schema.JSON:        arrow.BinaryTypes.String,
 	schema.JSONB:       arrow.BinaryTypes.String,
 	schema.UUID:        arrow.BinaryTypes.String, // lower case, with hyphens
+	schema.NameKind:    arrow.BinaryTypes.String,
+	schema.OneChar:     arrow.BinaryTypes.String,
+	schema.OID:         arrow.PrimitiveTypes.Int64,
 	schema.Bytea:       arrow.BinaryTypes.Binary,
 	schema.Date:        arrow.FixedWidthTypes.Date32, // infinity is ±MaxInt32
 	schema.Time:        arrow.FixedWidthTypes.Time64us,
@@ -35,6 +38,8 @@ func StoredType(t schema.Type) arrow.DataType {
 	switch {
 	case t.Array:
 		return arrow.ListOf(StoredType(t.Element()))
+	case t.Kind.IsReg():
+		return arrowTypes[schema.OID]
 	case t.Kind == schema.Numeric:
 		return &arrow.Decimal128Type{Precision: int32(t.Digits()), Scale: int32(t.Scale)}
 	}

@@ -113,7 +113,9 @@ func (b *builder) apply(kv state.KV) error {
 	case claimKind:
 		return storeWith(own(b, kind, &b.claims), id, kv, func(c *Claim) { c.taken = kv.Modified })
 	case userKind:
-		return store(b.ownDefinitions().users, name, kv)
+		return store(b.ownDefinitions().roles, name, kv)
+	case accessKind:
+		return store(b.ownDefinitions().access, name, kv)
 	case headKind:
 		return b.applyHead(schema.GenerationID(id), kv)
 	case logKind:

@@ -15,10 +15,12 @@ type definitions struct {
 	tables    map[schema.RelationID]*schema.Table
 	views     map[schema.RelationID]*schema.View
 	sequences map[schema.RelationID]*schema.Sequence
-	users     map[string]schema.User
+	roles     map[string]*schema.Role
+	access    map[string]*schema.Access // by the object's key
 	sources   map[schema.SourceID]*schema.Source
 
 	// These are derived by index.
+	roleIDs     map[schema.RoleID]*schema.Role
 	names       map[schema.Name]schema.RelationID
 	generations map[schema.GenerationID]*schema.Table
 	indexes     map[schema.RelationID][]*schema.Table
@@ -43,7 +45,8 @@ func emptyDefinitions() *definitions {
 		tables:    map[schema.RelationID]*schema.Table{},
 		views:     map[schema.RelationID]*schema.View{},
 		sequences: map[schema.RelationID]*schema.Sequence{},
-		users:     map[string]schema.User{},
+		roles:     map[string]*schema.Role{},
+		access:    map[string]*schema.Access{},
 		sources:   map[schema.SourceID]*schema.Source{},
 	}
 }
@@ -51,7 +54,7 @@ func emptyDefinitions() *definitions {
 func (d *definitions) clone() *definitions {
 	return &definitions{
 		schemas: maps.Clone(d.schemas), tables: maps.Clone(d.tables), views: maps.Clone(d.views),
-		sequences: maps.Clone(d.sequences), users: maps.Clone(d.users), sources: maps.Clone(d.sources),
+		sequences: maps.Clone(d.sequences), roles: maps.Clone(d.roles), access: maps.Clone(d.access), sources: maps.Clone(d.sources),
 	}
 }
 
@@ -89,6 +92,10 @@ func (d *definitions) index() {
 		}
 	}
 	d.indexKeys()
+	d.roleIDs = make(map[schema.RoleID]*schema.Role, len(d.roles))
+	for _, r := range d.roles {
+		d.roleIDs[r.ID] = r
+	}
 }
 
 // uses lists the relations that a table's defaults name, or its query.
@@ -191,17 +198,6 @@ func (s *Snapshot) Alike(other *Snapshot, table schema.RelationID) bool {
 	return reflect.DeepEqual(tables, otherTables) && reflect.DeepEqual(keys, otherKeys)
 }
 
-// User returns a login.
-func (d *definitions) User(name string) (schema.User, bool) {
-	u, ok := d.users[name]
-	return u, ok
-}
-
-// Users lists the logins by name.
-func (d *definitions) Users() []schema.User {
-	return slices.SortedFunc(maps.Values(d.users), func(a, b schema.User) int { return cmp.Compare(a.Name, b.Name) })
-}
-
 func compareNames(a, b schema.Name) int {
 	return cmp.Or(cmp.Compare(a.Schema, b.Schema), cmp.Compare(a.Name, b.Name))
 }
@@ -224,10 +220,15 @@ type Delta struct {
 	PutViews                   []*schema.View
 	PutSequences               []*schema.Sequence
 	Drop                       []schema.RelationID
-	PutUsers                   []schema.User
+	PutRoles                   []*schema.Role
+	DropRoles                  []string
+	PutAccess                  []*schema.Access
 	PutSources                 []*schema.Source
 	DropSources                []schema.SourceID
 }
+
+// Empty reports whether the delta changes nothing.
+func (delta Delta) Empty() bool { return reflect.ValueOf(delta).IsZero() }
 
 // With returns s as it would be after the deltas. Its revision and version stay,
 // so nothing may be cached under them.
@@ -242,9 +243,11 @@ func (s *Snapshot) With(deltas ...Delta) *Snapshot {
 			delete(d.tables, id)
 			delete(d.views, id)
 			delete(d.sequences, id)
+			delete(d.access, schema.Object{Relation: id}.Key())
 		}
 		for _, name := range delta.DropSchemas {
 			delete(d.schemas, name)
+			delete(d.access, schema.Object{Schema: name}.Key())
 		}
 		for _, name := range delta.CreateSchemas {
 			d.schemas[name] = true
@@ -260,12 +263,19 @@ func (s *Snapshot) With(deltas ...Delta) *Snapshot {
 		}
 		for _, id := range delta.DropSources {
 			delete(d.sources, id)
+			delete(d.access, schema.Object{Source: id}.Key())
 		}
 		for _, source := range delta.PutSources {
 			d.sources[source.ID] = source
 		}
-		for _, u := range delta.PutUsers {
-			d.users[u.Name] = u
+		for _, name := range delta.DropRoles {
+			delete(d.roles, name)
+		}
+		for _, r := range delta.PutRoles {
+			d.roles[r.Name] = r
+		}
+		for _, a := range delta.PutAccess {
+			d.access[a.Object.Key()] = a
 		}
 	}
 	d.index()

@@ -24,7 +24,8 @@ type excerptKey struct {
 func (s *Snapshot) Excerpt(tables []*schema.Table) Excerpt {
 	keys := []excerptKey{{clusterKey, encode(clusterInfo{Format: Format}), 0}, {versionKey, encode(0), s.Version}}
 	keys = appendKeys(keys, s.schemas, func(name string) string { return nameKey(schemaKind, name) })
-	keys = appendKeys(keys, s.users, func(name string) string { return nameKey(userKind, name) })
+	keys = appendKeys(keys, s.roles, func(name string) string { return nameKey(userKind, name) })
+	keys = appendKeys(keys, s.access, func(key string) string { return nameKey(accessKind, key) })
 	keys = appendKeys(keys, s.tables, func(id schema.RelationID) string { return idKey(tableKind, id) })
 	keys = appendKeys(keys, s.views, func(id schema.RelationID) string { return idKey(viewKind, id) })
 	keys = appendKeys(keys, s.sequences, func(id schema.RelationID) string { return idKey(sequenceKind, id) })

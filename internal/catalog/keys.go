@@ -23,7 +23,8 @@ const (
 	viewKind      = "view"     // /id: schema.View
 	sequenceKind  = "sequence" // /id: schema.Sequence
 	counterKind   = "counter"  // /generation: Counter
-	userKind      = "user"     // /name: schema.User
+	userKind      = "user"     // /name: schema.Role
+	accessKind    = "access"   // /object's key: schema.Access
 	headKind      = "head"     // /generation: Head
 	logKind       = "log"      // /generation/previous revision: Record
 	mapKind       = "map"      // /zones/copies/owner: placement.Map

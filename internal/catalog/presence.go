@@ -42,7 +42,7 @@ func (p *presence) Ours(id int64) bool { return id>>counterBits == p.lastID.Load
 func Epoch(id schema.CommitID) int64 { return int64(id) >> counterBits }
 
 // Found writes a new cluster's first state, unless that has been done.
-func (c *Catalog) Found(ctx context.Context, cluster string, admin schema.User) error {
+func (c *Catalog) Found(ctx context.Context, cluster string, admin schema.Role) error {
 	var txn state.Txn
 	txn.IfModifiedAt(clusterKey, 0)
 	txn.Put(clusterKey, encode(clusterInfo{Format, cluster}))

@@ -37,10 +37,12 @@ func (s *Snapshot) Rebase(base *Snapshot, deltas []Delta) (*Snapshot, bool) {
 				return nil, false
 			}
 		}
-		for _, u := range delta.PutUsers {
-			if base.users[u.Name] != s.users[u.Name] {
-				return nil, false
-			}
+		roleChanged := func(name string) bool { return !reflect.DeepEqual(base.roles[name], s.roles[name]) }
+		accessChanged := func(o schema.Object) bool { return !reflect.DeepEqual(base.access[o.Key()], s.access[o.Key()]) }
+		if slices.ContainsFunc(delta.DropRoles, roleChanged) ||
+			slices.ContainsFunc(delta.PutRoles, func(r *schema.Role) bool { return roleChanged(r.Name) }) ||
+			slices.ContainsFunc(delta.PutAccess, func(a *schema.Access) bool { return accessChanged(a.Object) }) {
+			return nil, false
 		}
 	}
 	next := s.With(deltas...)
@@ -92,5 +94,10 @@ func (d *definitions) consistent() bool {
 			}
 		}
 	}
-	return !d.clash && !slices.ContainsFunc(d.extracts, func(t *schema.Table) bool { return t.Extract.Derived == nil && d.sources[t.Extract.Source] == nil })
+	for _, a := range d.access {
+		if d.Class(a.Object) == "" {
+			return false
+		}
+	}
+	return !d.clash && d.rolesExist() && !slices.ContainsFunc(d.extracts, func(t *schema.Table) bool { return t.Extract.Derived == nil && d.sources[t.Extract.Source] == nil })
 }

@@ -85,14 +85,16 @@ func (b *binder) subscript(array expr, n *pg.A_Indices) expr {
 		if coercionOf(e.dataType, int4Type) > assignment {
 			b.fail(sqlerr.DatatypeMismatch, "array subscript must have type integer")
 		}
-		e = b.convert(e, int4Type)
+		if e = b.convert(e, int4Type); array.fromZero {
+			e = typed(int4Type, "(%s + 1)", e)
+		}
 		if n, ok := e.knownInt(); ok && n >= 0 {
 			return e
 		}
 		return b.expand(int4Type, "CASE WHEN $1 < 0 THEN 0 ELSE $1 END", e)
 	}
 	if n.IsSlice {
-		return typed(array.dataType, "list_slice(%s, %s, %s)", array, index(n.Lidx, 1), index(n.Uidx, 1<<31-1))
+		return typed(array.element().array(), "list_slice(%s, %s, %s)", array, index(n.Lidx, 1), index(n.Uidx, 1<<31-1))
 	}
 	return typed(array.element(), "list_extract(%s, %s)", array, index(n.Uidx, 0))
 }

@@ -40,6 +40,12 @@ type binder struct {
 	// named is told of each relation that the statement itself, not a view, names.
 	named func(n *pg.RangeVar, id schema.RelationID, schemaName string, columns []column)
 	views int // how many views are being expanded
+	// within is the relation whose stored text is being bound, if any is.
+	within schema.RelationID
+
+	// assignable has the locations at which set_config may be called.
+	assignable  map[int32]bool
+	assignments []Assignment
 
 	draws    []sequenceUse
 	volatile int  // calls that give another value each time
@@ -89,7 +95,7 @@ func translate(env *Env, bind func(*binder) *relation) (q *Query, err error) {
 	}
 	return &Query{
 		SQL: sql.Template(r.sql), Fields: r.fields(), Tables: b.tables, Params: b.params,
-		Volatile: b.volatile > 0, Clock: b.clock,
+		Volatile: b.volatile > 0, Clock: b.clock, Assignments: b.assignments,
 	}, nil
 }
 

@@ -58,7 +58,7 @@ func (b *binder) funcCall(n *pg.FuncCall) expr {
 		return b.setInSelect(b.resolveCall(n))
 	case kind != scalarRule:
 		return b.aggregateCall(name, kind, n)
-	case rules[name] == nil && len(n.Args) == 1 && slices.Contains(kinds, schema.Kind(name)):
+	case rules[name] == nil && len(n.Args) == 1 && slices.Contains(slices.Concat(kinds, catalogKinds), schema.Kind(name)):
 		return b.cast(b.expr(n.Args[0]), schema.Of(schema.Kind(name))) // date(x)
 	}
 	c := b.resolveCall(n)

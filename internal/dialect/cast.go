@@ -9,6 +9,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"hyades/internal/pgvalue"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
 )
@@ -49,6 +50,18 @@ func (b *binder) cast(e expr, t schema.Type) expr {
 func (b *binder) modified(e expr, t schema.Type, c coercion) expr {
 	to := stored(t)
 	switch {
+	case t.Vector && e.is(unknown) && !e.isNull():
+		e = b.read(pgvalue.VectorAsArray(e.constant.text), to.element().array())
+		return e.with(to, e.sql)
+	case t.Vector && !e.Vector && !e.isNull():
+		b.unsupported("a cast from %s to %s", e.name(), t)
+	case t.Vector:
+		return e.castTo(to)
+	case to.is(schema.NameKind, schema.OneChar) && !e.sameBase(to):
+		if s, ok := e.known(); ok && (e.is(unknown) || e.isString()) {
+			return b.read(pgvalue.Clip(t.Kind, s), to)
+		}
+		return typed(to, "pg_input(%s, %s, 'UTC')", b.convert(e, textType), text(string(t.Kind)))
 	case t.Precision == 0 && t.Length == 0 && t.Dropped == 0:
 		return b.convert(e, to.bare())
 	case e.Type == t:
@@ -108,7 +121,7 @@ func (b *binder) roundSeconds(e expr, dropped int) expr {
 // context. A NUMERIC is held in whatever way loses nothing.
 func (b *binder) convert(e expr, t dataType) expr {
 	t = t.bare()
-	t.held, t.pad = decimal{}, 0
+	t.held, t.pad, t.fromZero = decimal{}, 0, false
 	switch {
 	case e.is(unknown):
 		return b.resolve(e, t)
@@ -135,6 +148,8 @@ func (b *binder) convert(e expr, t dataType) expr {
 		return s.with(t, s.sql)
 	case e.isString():
 		return b.parsed(e, t)
+	case e.isOID() || t.isOID():
+		return b.convertOID(e, t)
 	case e.category() == schema.Float8 && t.category() == schema.Float8:
 		return b.convertNumber(e, t)
 	}
@@ -174,6 +189,8 @@ func (b *binder) parsed(e expr, t dataType) expr {
 		return b.convert(elements, t)
 	case t.is(schema.Numeric) && !t.inexact():
 		return typed(t, "pg_numeric_in(%s, %s, %s)", e, text(strconv.Itoa(t.held.digits)), text(strconv.Itoa(t.held.scale))).castTo(t)
+	case t.isReg():
+		return b.describe(t, string(t.Kind)+"_in", e)
 	case t.is(schema.Bytea):
 		return typed(t, "unhex(pg_input(%s, 'bytea', 'UTC'))", e)
 	}
@@ -189,6 +206,10 @@ func (b *binder) printed(e expr) expr {
 	switch {
 	case e.is(unknown):
 		return b.settled(e)
+	case e.isReg():
+		return b.nameOf(e)
+	case e.Vector:
+		return b.apply("array_to_string", e, text(" "))
 	case e.Array:
 		return typed(textType, "pg_array_out(%s)", packed(b.mapArray(e, b.shown)))
 	case e.inexact():
@@ -200,7 +221,7 @@ func (b *binder) printed(e expr) expr {
 	switch e.Kind {
 	case record:
 		b.unsupported("a row value as text")
-	case schema.Text, schema.Varchar, schema.Char, schema.JSON, schema.JSONB:
+	case schema.Text, schema.Varchar, schema.Char, schema.NameKind, schema.OneChar, schema.JSON, schema.JSONB:
 		return e.with(textType, e.sql)
 	case schema.Bool:
 		return typed(textType, "left(CAST(%s AS VARCHAR), 1)", e)

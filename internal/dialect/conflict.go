@@ -43,7 +43,7 @@ var Serial = schema.Column{ID: 0, Type: schema.Of(schema.Int8)}
 // for each arbiter the first Serial with the same key, or NULL; and RETURNING.
 func (c *Conflict) Resolve(p Proposal) (*Write, error) {
 	s := c.statement
-	return write(c.env, s.Relation, s.WithClause, func(b *binder, w *Write) *relation { return c.resolve(b, w, p) })
+	return write(c.env, s.Relation, s.WithClause, schema.Insert, func(b *binder, w *Write) *relation { return c.resolve(b, w, p) })
 }
 
 func (b *binder) onConflict(w *Write, s *pg.InsertStmt) {
@@ -111,7 +111,8 @@ func (c *Conflict) resolve(b *binder, w *Write, p Proposal) *relation {
 		existing, join := l.alias(), "ANTI"
 		if c.Updates {
 			join = "LEFT"
-			old := b.declare("", tableSource(t, existing+"."), s.Relation.Alias).sources
+			b.permit(t.ID, schema.Update)
+			old := b.declare("", tableSource(t, existing+".").guarded(t), s.Relation.Alias).sources
 			l.visible = b.beside(old, []*source{excluded})
 			b.updateOnConflict(w, q, s.OnConflictClause, values)
 		}

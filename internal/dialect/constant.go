@@ -172,6 +172,8 @@ func (b *binder) read(input string, t dataType) expr {
 		}
 		e = text(input)
 		e.dataType = t
+	case t.isOID():
+		return b.readOID(input, t)
 	case t.isInteger():
 		n, err := builtin.ParseInteger(input, t.Kind)
 		b.must(err)

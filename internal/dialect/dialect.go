@@ -26,10 +26,21 @@ type Env struct {
 	// Describe says that Params have no values: only the types are wanted.
 	Describe bool
 
-	User       string
-	SearchPath []string
-	Setting    func(name string) (string, bool)
+	// Permit refuses what the user may not do. Without it everything is allowed.
+	Permit func(Use) error
+	// Catalog is nil where definitions may not be asked about.
+	Catalog Catalog
+
+	// Role is the one whose privileges apply, User its name, and Login the name that logged in.
+	Role        schema.RoleID
+	User, Login string
+	SearchPath  []string
+	Setting     func(name string) (string, bool)
+	// TrySetting returns the value that a setting would have, and changes nothing.
+	TrySetting func(Assignment) (string, error)
 	BackendPID int32
+	// Started is when the node did.
+	Started time.Time
 	// Locate gives the addresses of the nodes that hold a key of a table.
 	Locate func(t *schema.Table, key []Param) ([]string, error)
 
@@ -54,6 +65,7 @@ type Query struct {
 	// Params are the types of $1, $2 and so on.
 	Params []schema.Type
 	// Volatile means that two evaluations may differ, as with random(). Clock
-	// means that SQL holds the time at which it was translated.
+	// means that SQL holds the time at which it was translated, or something else that passes.
 	Volatile, Clock bool
+	Assignments     []Assignment
 }

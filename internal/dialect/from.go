@@ -85,8 +85,10 @@ func (b *binder) rangeVar(n *pg.RangeVar) fromItem {
 	var id schema.RelationID
 	var name schema.Name
 	if table, view := b.lookupRelation(n); table != nil {
+		b.permit(table.ID, schema.Select)
 		item, id, name = b.tableItem(table, alias, n.Alias), table.ID, table.Name
 	} else {
+		b.permit(view.ID, schema.Select)
 		r := b.view(view)
 		item, id, name = b.declare("("+r.sql+") AS "+alias, &source{columns: r.under(alias), name: view.Name}, n.Alias), view.ID, view.Name
 	}
@@ -145,17 +147,20 @@ func (b *binder) view(v *schema.View) *relation {
 	b.spend(len(v.Query) * nodeWork / 4)
 	statements, err := sql.Parse(v.Query)
 	b.must(err)
-	r := inStoredText(b, func() *relation { return b.fenced(statements[0].Node.GetSelectStmt()) })
+	outer := b.within
+	b.within = v.ID
+	r := inStoredText(b, func() *relation { return b.fenced(statements[0].Node.GetSelectStmt(), v.Barrier) })
+	b.within = outer
 	b.rename("view", r.columns, each(v.Columns, func(f schema.Field) string { return f.Name }))
 	return r
 }
 
 // fenced binds a query in FROM. Unless it is stopped, the engine moves a volatile
 // filter above a join, and so applies it to other rows.
-func (b *binder) fenced(s *pg.SelectStmt) *relation {
+func (b *binder) fenced(s *pg.SelectStmt, always bool) *relation {
 	volatile := b.volatile
 	r := b.query(s)
-	if b.volatile > volatile {
+	if always || b.volatile > volatile {
 		r.sql = "SELECT * FROM (" + r.sql + ") OFFSET 0"
 	}
 	return r
@@ -167,8 +172,9 @@ func (b *binder) subselect(n *pg.RangeSubselect) fromItem {
 	if !n.Lateral {
 		l.visible, prefix = nil, "("
 	}
-	r := b.fenced(n.Subquery.GetSelectStmt())
-	l.visible = visible
+	l.inFrom = true
+	r := b.fenced(n.Subquery.GetSelectStmt(), false)
+	l.visible, l.inFrom = visible, false
 	alias := l.alias()
 	return b.declare(prefix+r.sql+") AS "+alias, &source{columns: r.under(alias)}, n.Alias)
 }

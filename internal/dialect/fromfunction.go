@@ -125,7 +125,9 @@ func (b *binder) setInSelect(c *call) expr {
 	}
 	columns := set.columns(element)
 	if len(columns) > 1 {
-		return recordOf(columns)
+		row := recordOf(columns)
+		row.fields = &columns
+		return row
 	}
 	return columns[0].expr
 }

@@ -59,6 +59,7 @@ func SelectLocking(s *pg.SelectStmt, env *Env) (_ *Locking, err error) {
 		wanted := q.targets
 		q.targets = nil
 		for _, source := range b.lockedSources(s) {
+			b.permit(source.table.ID, schema.Update)
 			q.add(source.identity()...)
 			locking.Tables = append(locking.Tables, source.table)
 		}
@@ -66,7 +67,7 @@ func SelectLocking(s *pg.SelectStmt, env *Env) (_ *Locking, err error) {
 		q.targets = append(q.targets, wanted...)
 		r := b.render(q, false)
 		r.sql, locking.Fields = with+r.sql, b.result(&relation{columns: r.columns[first:]}).fields()
-		return r.mapColumns(func(_ int, e expr) expr { return forClient(e) })
+		return r.mapColumns(func(_ int, e expr) expr { return b.forClient(e) })
 	})
 	if err != nil {
 		return nil, err

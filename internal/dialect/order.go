@@ -40,7 +40,7 @@ func (b *binder) namedTarget(construct string, q *selection, node *pg.Node) (fou
 		case t.name != fields[0]:
 		case found == nil:
 			found = t
-		case b.bindTarget(found).sql != b.bindTarget(t).sql:
+		case b.bindTarget(found).identity() != b.bindTarget(t).identity():
 			b.fail(sqlerr.AmbiguousColumn, `%s "%s" is ambiguous`, construct, t.name)
 		}
 	}

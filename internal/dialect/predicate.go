@@ -53,6 +53,8 @@ func comparedAs(list []expr) (dataType, bool) {
 		return slices.ContainsFunc(list, func(e expr) bool { return e.is(kinds...) })
 	}
 	switch {
+	case t.isReg() && !has(unknown) && !slices.ContainsFunc(list, func(e expr) bool { return coercionOf(e.dataType, oidType) != implicit }):
+		return oidType, true
 	case t.is(schema.Float4) && has(schema.Int2, schema.Int4, schema.Int8, schema.Numeric):
 		t = float8Type
 	case t.isString() && (has(schema.Text) || !has(schema.Char)):

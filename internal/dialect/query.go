@@ -10,12 +10,13 @@ import (
 // Select translates a query.
 func Select(s *pg.SelectStmt, env *Env) (*Query, error) {
 	return translate(env, func(b *binder) *relation {
-		return b.result(b.query(s)).mapColumns(func(_ int, e expr) expr {
-			if e.Length == 0 { // or the encoder pads it
-				e.sql = padded(e).sql
+		b.assignable = map[int32]bool{}
+		for _, t := range s.TargetList {
+			if call := t.GetResTarget().Val.GetFuncCall(); call != nil {
+				b.assignable[call.Location] = true
 			}
-			return e
-		})
+		}
+		return b.result(b.query(s)).mapColumns(func(_ int, e expr) expr { return b.forClient(e) })
 	})
 }
 
@@ -111,7 +112,7 @@ func (b *binder) setOperation(s *pg.SelectStmt, left, right *relation) *relation
 
 // column checks that a value may be a column of a query.
 func (b *binder) column(e expr) expr {
-	if e.is(record) {
+	if e.is(record) && (e.fields == nil || b.level.parent == nil || !b.level.parent.inFrom) {
 		b.unsupported("a row value as a column")
 	}
 	return b.settled(e)

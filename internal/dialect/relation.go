@@ -58,6 +58,9 @@ func (r *relation) under(alias string) []column {
 		if !c.is(unknown) {
 			c.sql, c.movable = alias+"."+outputName(i), true
 		}
+		for j := 0; c.fields != nil && j < len(*c.fields); j++ {
+			c.parts = append(c.parts, column{(*c.fields)[j].name, structField(c.expr, *c.fields, j)})
+		}
 		columns[i] = c
 	}
 	return columns

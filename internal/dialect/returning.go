@@ -22,15 +22,18 @@ func (b *binder) returning(w *Write, r *relation, list []*pg.Node, width int, so
 	b.bindTargets(q)
 	columns := inner[:width:width]
 	for _, t := range q.targets {
-		columns = append(columns, column{t.name, forClient(b.column(t.bound))})
+		columns = append(columns, column{t.name, b.forClient(b.column(t.bound))})
 	}
 	out := &relation{fmt.Sprintf("SELECT %s FROM (%s) AS %s", selectSQL(exprsOf(columns)), r.sql, alias), outputs(columns)}
 	w.Returning = out.fields()[width:]
 	return out
 }
 
-// forClient pads a CHAR whose length the encoder will not know.
-func forClient(e expr) expr {
+// forClient adds what the encoder cannot know: the name of a regclass, and the padding of a CHAR without a length.
+func (b *binder) forClient(e expr) expr {
+	if e.Kind.IsReg() {
+		return b.withName(e)
+	}
 	if e.Length == 0 {
 		e.sql = padded(e).sql
 	}
@@ -49,7 +52,7 @@ func (b *binder) carry(q *selection, sources []*source, returning []*pg.Node) fu
 	}
 	return func(inner []column) []*source {
 		return each(sources, func(s *source) *source {
-			outside := &source{name: s.name, merged: s.merged, scalar: s.scalar, nullable: s.nullable}
+			outside := &source{name: s.name, merged: s.merged, scalar: s.scalar, nullable: s.nullable, guard: s.guard}
 			for _, c := range s.columns {
 				outside.columns, next = append(outside.columns, column{c.name, inner[next].expr}), next+1
 			}
@@ -60,7 +63,7 @@ func (b *binder) carry(q *selection, sources []*source, returning []*pg.Node) fu
 
 // writtenRow returns the row that a table is given, under the statement's name for it.
 func (b *binder) writtenRow(t *schema.Table, name *pg.RangeVar, values []column) *source {
-	s := &source{name: t.Name}
+	s := (&source{name: t.Name}).guarded(t)
 	if name.Alias != nil {
 		s.name = schema.Name{Name: name.Alias.Aliasname}
 	}

@@ -27,7 +27,7 @@ func InsertRow(s *pg.InsertStmt, env *Env) *Row {
 		return nil
 	}
 	row := &Row{}
-	w, err := write(env, s.Relation, nil, func(b *binder, w *Write) *relation {
+	w, err := write(env, s.Relation, nil, schema.Insert, func(b *binder, w *Write) *relation {
 		t, items := w.Table, list.ValuesLists[0].GetList().Items
 		given := b.targetColumns(t, s.Cols)
 		b.checkInsertWidth(len(items), given, len(s.Cols) > 0)
@@ -39,7 +39,7 @@ func InsertRow(s *pg.InsertStmt, env *Env) *Row {
 		}
 		row.Table, row.Values = t, each(b.withDefaults(t, given, values), column.firm)
 
-		stored := b.declare("", tableSource(t, "t."), s.Relation.Alias).sources[0]
+		stored := b.declare("", tableSource(t, "t.").guarded(t), s.Relation.Alias).sources[0]
 		b.level.visible, b.level.clause = []*source{stored}, "RETURNING"
 		q := &selection{}
 		b.listTargets(q, s.ReturningList)

@@ -16,11 +16,12 @@ func defineArrays() {
 	plain("<@(E[],E[]) bool", "(list_has_all($2, $1) AND list_count($1) = len($1) OR len($1) + len($2) < 0)")
 	plain("&&(E[],E[]) bool", "list_has_any($1, $2)")
 	plain("cardinality(E[]) int4", "CAST(len($1) AS INTEGER)")
-	plain("array_length array_upper(E[],int4) int4", "CASE WHEN $2 = 1 AND len($1) > 0 THEN CAST(len($1) AS INTEGER) END")
-	plain("array_lower(E[],int4) int4", "CASE WHEN $2 = 1 AND len($1) > 0 THEN 1 END")
+	plain("array_length(E[],int4) int4", "CASE WHEN $2 = 1 AND len($1) > 0 THEN CAST(len($1) AS INTEGER) END")
+	byPosition("array_upper(E[],int4) int4", "CASE WHEN $2 = 1 AND len($1) > 0 THEN CAST(len($1) - 1 + FIRST AS INTEGER) END")
+	byPosition("array_lower(E[],int4) int4", "CASE WHEN $2 = 1 AND len($1) > 0 THEN FIRST END")
 	plain("array_ndims(E[]) int4", "CASE WHEN len($1) > 0 THEN 1 END")
-	plain("array_dims(E[]) text", "CASE WHEN len($1) > 0 THEN '[1:' || len($1) || ']' END")
-	plain("array_position(E[],E) int4", "list_position($1, $2)")
+	byPosition("array_dims(E[]) text", "CASE WHEN len($1) > 0 THEN '[FIRST:' || (len($1) - 1 + FIRST) || ']' END")
+	byPosition("array_position(E[],E) int4", "(list_position($1, $2) - 1 + FIRST)")
 	plain("array_positions(E[],E) int4[]", "CAST(list_filter(generate_series(1, len($1)), lambda e: $1[e] IS NOT DISTINCT FROM $2) AS INTEGER[])")
 	plain("array_remove(E[],E) E[]", "list_filter($1, lambda e: e IS DISTINCT FROM $2)")
 	plain("array_replace(E[],E,E) E[]", "list_transform($1, lambda e: CASE WHEN e IS DISTINCT FROM $2 THEN e ELSE $3 END)")
@@ -48,7 +49,7 @@ func defineArrays() {
 		return setOf(array, "")
 	})
 	returning("generate_subscripts(E[],int4)", func(b *binder, c *call) *rowSet {
-		return b.series(int4Type, integer(1), b.apply("array_length", c.args...), integer(1))
+		return b.series(int4Type, integer(c.written[0].firstIndex()), b.apply("array_upper", c.written...), integer(1))
 	})
 }
 

@@ -1,6 +1,9 @@
 package dialect
 
-import "hyades/internal/sqlerr"
+import (
+	"hyades/internal/schema"
+	"hyades/internal/sqlerr"
+)
 
 func init() { custom("hyades_key_nodes(text,any...)", keyNodes) }
 
@@ -24,6 +27,7 @@ func keyNodes(b *binder, c *call) expr {
 	if b.must(err); t == nil {
 		b.fail(sqlerr.UndefinedTable, "table %q does not exist", written)
 	}
+	b.permit(t.ID, schema.Select)
 	nodes, err := b.env.Locate(t, key)
 	b.must(err)
 	// The answer changes with no commit, as the clock does, so it must not be cached.

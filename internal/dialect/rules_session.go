@@ -1,6 +1,7 @@
 package dialect
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -23,12 +24,17 @@ func (b *binder) moment(t time.Time) expr {
 
 func (b *binder) fromSession(s string) expr {
 	b.session = true
-	return text(s)
+	return b.read(s, nameType)
 }
 
 func (b *binder) lookupSetting(name string) (string, bool) {
 	if b.session = true; b.env.Setting == nil {
 		return "", false
+	}
+	for _, a := range slices.Backward(b.assignments) {
+		if strings.EqualFold(a.Name, name) {
+			return a.Value, true
+		}
 	}
 	return b.env.Setting(name)
 }
@@ -36,20 +42,22 @@ func (b *binder) lookupSetting(name string) (string, bool) {
 func defineSession() {
 	custom("now transaction_timestamp()", func(b *binder, _ *call) expr { return b.moment(b.env.TransactionTime) })
 	custom("statement_timestamp clock_timestamp()", func(b *binder, _ *call) expr { return b.moment(b.env.StatementTime) })
-	custom("current_user session_user current_role user()", func(b *binder, _ *call) expr { return b.fromSession(b.env.User) })
-	custom("current_database current_catalog()", func(*binder, *call) expr { return text(schema.Database) })
+	custom("current_user current_role user()", func(b *binder, _ *call) expr { return b.fromSession(b.env.User) })
+	custom("session_user()", func(b *binder, _ *call) expr { return b.fromSession(b.env.Login) })
+	custom("current_database current_catalog()", func(b *binder, _ *call) expr { return b.read(schema.Database, nameType) })
 	custom("current_schema()", func(b *binder, _ *call) expr {
 		if b.session = true; len(b.env.SearchPath) == 0 {
-			return null(textType)
+			return null(nameType)
 		}
-		return text(b.env.SearchPath[0])
+		return b.fromSession(b.env.SearchPath[0])
 	})
 	custom("current_schemas(bool)", func(b *binder, c *call) expr {
 		path := func(first ...string) expr {
-			return b.list(textType.array(), each(append(first, b.env.SearchPath...), text))
+			first = slices.DeleteFunc(first, func(name string) bool { return slices.Contains(b.env.SearchPath, name) })
+			return b.list(nameType.array(), each(append(first, b.env.SearchPath...), text))
 		}
 		b.session = true
-		return b.expand(textType.array(), "CASE WHEN $1 THEN $2 WHEN NOT $1 THEN $3 END", c.args[0], path("pg_catalog"), path())
+		return b.expand(nameType.array(), "CASE WHEN $1 THEN $2 WHEN NOT $1 THEN $3 END", c.args[0], path("pg_catalog"), path())
 	})
 	custom("pg_backend_pid()", func(b *binder, _ *call) expr {
 		b.session = true
@@ -64,7 +72,6 @@ func defineSession() {
 	})
 	custom("current_setting(text)", currentSetting)
 	custom("current_setting(text,bool)", currentSetting)
-	custom("pg_typeof(any)", func(b *binder, c *call) expr { return text(c.written[0].name()) })
 	custom("num_nulls num_nonnulls(any...)", func(_ *binder, c *call) expr {
 		test := map[string]string{"num_nulls": "CAST(%s IS NULL AS INTEGER)", "num_nonnulls": "CAST(%s IS NOT NULL AS INTEGER)"}[c.name]
 		return joined(int4Type, "(", " + ", each(c.args, func(e expr) expr { return typed(int4Type, test, e) }))

@@ -15,7 +15,9 @@ type level struct {
 	parent *level
 	depth  int
 	// sealed hides the enclosing levels, from a view's query or a default.
-	sealed  bool
+	sealed bool
+	// inFrom is set while a subquery in FROM is bound.
+	inFrom  bool
 	aliases int
 	// visible are the FROM items that a name may refer to now; declared are all so far.
 	visible, declared []*source
@@ -81,6 +83,8 @@ type source struct {
 	// table is set for a stored table, whose physical columns follow prefix.
 	table  *schema.Table
 	prefix string
+	// guard is set for the target of a write.
+	guard schema.RelationID
 	// merged means that a join offers these columns, so only a qualified name finds them here.
 	merged bool
 	// scalar marks a function of one column, for which the item's name means that column.
@@ -226,6 +230,9 @@ func (s *source) references(owner *level) []reference {
 // use reads a column. After grouping, one that is not a key is noted, and is an
 // error unless an enclosing expression turns out to be a key.
 func (b *binder) use(r reference) column {
+	if r.source.guard != 0 {
+		b.permit(r.source.guard, schema.Select)
+	}
 	l := r.owner
 	l.references++
 	r.movable = true

@@ -17,15 +17,13 @@ const (
 	SetValue  = "pg_setval"
 )
 
-// Effects declares those functions to an engine that only plans.
-var Effects = map[string]func([][]string) ([]int64, error){NextValue: nil, SetValue: nil}
+// Effects declares the volatile functions to an engine that only plans.
+var Effects = map[string]func([][]string) ([]int64, error){NextValue: nil, SetValue: nil, Signal: nil}
 
 // Sequences is a statement's way to the sequences, and to what its session has drawn.
 type Sequences interface {
 	// Find returns a sequence that must exist. An empty schema means the search path.
 	Find(schema.Name) (*schema.Sequence, error)
-	// Owned returns the sequence that a column owns, or nil.
-	Owned(schema.RelationID, schema.ColumnID) *schema.Sequence
 	// Handle readies a sequence for a call of the named function.
 	Handle(q *schema.Sequence, function string) (string, error)
 	// Current is currval, and Last the sequence for lastval; false and nil if there is none yet.
@@ -55,7 +53,6 @@ func init() {
 		b.useSequence(sequenceUse{})
 		return b.drawn(b.sequences().Last(), "lastval")
 	})
-	custom("pg_get_serial_sequence(text,text)", serialSequence)
 }
 
 func namesSequence(function string) bool {
@@ -79,6 +76,8 @@ func (b *binder) sequences() Sequences {
 	return b.env.Sequences
 }
 
+var sequenceNeeds = map[string]schema.Privileges{"nextval": schema.Usage | schema.Update, "currval": schema.Usage | schema.Select, "setval": schema.Update}
+
 // sequence returns what a call's first argument names; nil for NULL.
 func (b *binder) sequence(c *call) *schema.Sequence {
 	written, ok := b.setting(c, 0)
@@ -89,6 +88,7 @@ func (b *binder) sequence(c *call) *schema.Sequence {
 	b.must(err)
 	q, err := b.sequences().Find(name)
 	b.must(err)
+	b.permit(q.ID, sequenceNeeds[c.name])
 	return q
 }
 
@@ -165,29 +165,6 @@ func (b *binder) drawn(q *schema.Sequence, what string) expr {
 	}
 	failure := guarded("true", sqlerr.ObjectNotInPrerequisiteState, what+" is not yet defined in this session", "NULL")
 	return expr{sql: failure}.castTo(int8Type)
-}
-
-func serialSequence(b *binder, c *call) expr {
-	written, ok := b.setting(c, 0)
-	column, given := b.setting(c, 1)
-	if !ok || !given {
-		return null(textType)
-	}
-	sequences := b.sequences()
-	name, err := ParseName(written)
-	b.must(err)
-	t, _ := b.lookupRelation(&pg.RangeVar{Schemaname: name.Schema, Relname: name.Name, Location: b.at})
-	if t == nil {
-		return null(textType)
-	}
-	i := t.ColumnIndex(column)
-	if i < 0 {
-		b.fail(sqlerr.UndefinedColumn, `column "%s" of relation "%s" does not exist`, column, t.Name.Name)
-	}
-	if q := sequences.Owned(t.ID, t.Columns[i].ID); q != nil {
-		return text(Spell(q.Name))
-	}
-	return null(textType)
 }
 
 // NextOf returns the default of a column that draws on a sequence.

@@ -170,7 +170,9 @@ func HideInView(query string, table schema.Name, position int) (string, error) {
 // Meaning returns what a view translates to. It names tables and columns by their ids, so
 // it stays the same through any change of definitions that does not affect the view.
 func Meaning(v *schema.View, env *Env) (sql.Template, error) {
-	q, err := translate(withoutParams(env), func(b *binder) *relation { return b.result(b.view(v)) })
+	env = withoutParams(env)
+	env.Permit, env.Describe = nil, true
+	q, err := translate(env, func(b *binder) *relation { return b.result(b.view(v)) })
 	if err != nil {
 		return "", err
 	}

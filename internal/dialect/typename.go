@@ -16,10 +16,19 @@ var kinds = []schema.Kind{
 	schema.TimestampTZ, schema.Interval, schema.UUID, schema.JSON, schema.JSONB,
 }
 
+var catalogKinds = []schema.Kind{
+	schema.OID, schema.NameKind, schema.OneChar, schema.RegClass, schema.RegType, schema.RegProc, schema.RegNamespace, schema.RegRole,
+}
+
+var standardDomains = map[string]schema.Kind{
+	"information_schema.sql_identifier": schema.NameKind, "information_schema.cardinal_number": schema.Int4,
+	"information_schema.character_data": schema.Varchar, "information_schema.yes_or_no": schema.Varchar,
+}
+
 // absentTypes are PostgreSQL's, and are refused as such rather than as misspellings.
-var absentTypes = strings.Fields(`bit varbit box char cidr circle daterange inet int4range int8range jsonpath line lseg
-	macaddr macaddr8 money name numrange oid path pg_lsn point polygon record regclass regnamespace regoper regproc
-	regprocedure regrole regtype timetz tsquery tsrange tstzrange tsvector xid xml
+var absentTypes = strings.Fields(`bit varbit box cidr circle daterange inet int4range int8range jsonpath line lseg
+	macaddr macaddr8 money numrange path pg_lsn point polygon record regoper
+	regprocedure timetz tsquery tsrange tstzrange tsvector xid xml
 	smallserial serial bigserial serial2 serial4 serial8`)
 
 const (
@@ -27,6 +36,15 @@ const (
 	// allFields is the mask of an interval type that names no fields.
 	allFields = 0x7fff
 )
+
+// ColumnType is ResolveType for a stored column.
+func ColumnType(name *pg.TypeName) (schema.Type, error) {
+	t, err := ResolveType(name)
+	if err == nil && (t.Vector || slices.Contains(catalogKinds, t.Kind)) {
+		err = sqlerr.Unsupported("a column of type %s", t).At(name.Location)
+	}
+	return t, err
+}
 
 // ResolveType returns the type that a name and its modifiers denote.
 func ResolveType(name *pg.TypeName) (schema.Type, error) {
@@ -43,11 +61,16 @@ func ResolveType(name *pg.TypeName) (schema.Type, error) {
 // resolveType also returns the mask of an interval's fields.
 func resolveType(name *pg.TypeName) (t schema.Type, fields int, _ *sqlerr.Error) {
 	base, ok := builtinName(name.Names)
+	if kind, isDomain := standardDomains[base]; isDomain {
+		base, ok = string(kind), true
+	}
 	t = schema.Type{Kind: schema.Kind(base), Array: len(name.ArrayBounds) > 0}
 	switch {
+	case ok && (base == "int2vector" || base == "oidvector") && !t.Array:
+		return schema.Type{Kind: schema.Kind(strings.TrimSuffix(base, "vector")), Array: true, Vector: true}, allFields, nil
 	case ok && slices.Contains(absentTypes, base):
 		return t, 0, sqlerr.Unsupported("type %s", base)
-	case !ok || !slices.Contains(kinds, t.Kind) || name.Setof || name.PctType:
+	case !ok || !slices.Contains(kinds, t.Kind) && !slices.Contains(catalogKinds, t.Kind) || name.Setof || name.PctType:
 		return t, 0, sqlerr.New(sqlerr.UndefinedObject, `type "%s" does not exist`, base)
 	case len(name.ArrayBounds) > 1:
 		return t, 0, sqlerr.Unsupported("an array of more than one dimension")

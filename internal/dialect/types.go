@@ -22,6 +22,12 @@ type dataType struct {
 	held decimal
 	// pad is the length of every value of a CHAR, which outlives the modifier through max and the like.
 	pad int
+	// fromZero marks an int2vector or an oidvector, and an array cast from one.
+	fromZero bool
+	// spelled marks a regclass or the like that is held as withName gives it.
+	spelled bool
+	// fields is set for the record that a set-returning function gives, which may be a subquery's column.
+	fields *[]column
 }
 
 type decimal struct{ digits, scale int }
@@ -47,7 +53,7 @@ func exactType(whole, scale int) dataType {
 
 // stored returns the type of a column's values.
 func stored(t schema.Type) dataType {
-	d := dataType{Type: t}
+	d := dataType{Type: t, fromZero: t.Vector}
 	if t.Kind == schema.Numeric {
 		d.held = decimal{t.Digits(), t.Scale}
 	}
@@ -67,7 +73,7 @@ func (t dataType) bare() dataType {
 }
 
 func (t dataType) element() dataType {
-	t.Array = false
+	t.Array, t.Vector, t.fromZero = false, false, false
 	return t
 }
 
@@ -85,14 +91,18 @@ func (t dataType) is(kinds ...schema.Kind) bool { return !t.Array && slices.Cont
 func (t dataType) sameBase(u dataType) bool { return t.Kind == u.Kind && t.Array == u.Array }
 func (t dataType) isInteger() bool          { return t.is(schema.Int2, schema.Int4, schema.Int8) }
 func (t dataType) isFloat() bool            { return t.is(schema.Float4, schema.Float8) }
-func (t dataType) isString() bool           { return t.is(schema.Text, schema.Varchar, schema.Char) }
-func (t dataType) inexact() bool            { return t.Kind == schema.Numeric && t.held.digits == 0 }
+func (t dataType) isString() bool {
+	return t.is(schema.Text, schema.Varchar, schema.Char, schema.NameKind, schema.OneChar)
+}
+func (t dataType) inexact() bool { return t.Kind == schema.Numeric && t.held.digits == 0 }
 
 // engine returns the engine's name for the type.
 func (t dataType) engine() string {
 	switch {
 	case t.Array:
 		return t.element().engine() + "[]"
+	case t.spelled:
+		return "VARCHAR"
 	case t.inexact():
 		return "DOUBLE"
 	case t.Kind == schema.Numeric:
@@ -108,7 +118,7 @@ func (t dataType) category() schema.Kind {
 		return "array"
 	case t.isString():
 		return schema.Text
-	case slices.Contains(numberOrder, t.Kind):
+	case slices.Contains(numberOrder, t.Kind) || t.isOID():
 		return schema.Float8
 	case t.is(schema.Date, schema.Time, schema.Timestamp):
 		return schema.TimestampTZ
@@ -155,10 +165,14 @@ func coercionOf(from, to dataType) coercion {
 		return never
 	case to.isString():
 		return assignment
+	case from.isString() && to.is(schema.RegClass):
+		return implicit
 	case from.isString():
 		return explicit
 	case from.Array || to.Array:
 		return never
+	case from.isOID() || to.isOID():
+		return oidCoercion(from, to)
 	case from.is(schema.JSONB) && slices.Contains(numberOrder, to.Kind):
 		return explicit
 	}

@@ -27,7 +27,7 @@ type Write struct {
 
 // Insert translates INSERT.
 func Insert(s *pg.InsertStmt, env *Env) (*Write, error) {
-	return write(env, s.Relation, s.WithClause, func(b *binder, w *Write) *relation {
+	return write(env, s.Relation, s.WithClause, schema.Insert, func(b *binder, w *Write) *relation {
 		r := b.proposedRows(w.Table, s)
 		if s.OnConflictClause != nil {
 			b.onConflict(w, s)
@@ -80,7 +80,7 @@ func (b *binder) checkGenerated(c schema.Column, overrides bool) {
 
 // Delete translates DELETE.
 func Delete(s *pg.DeleteStmt, env *Env) (*Write, error) {
-	return write(env, s.Relation, s.WithClause, func(b *binder, w *Write) *relation {
+	return write(env, s.Relation, s.WithClause, schema.Delete, func(b *binder, w *Write) *relation {
 		q := b.targetRows(w.Table, s.Relation, s.UsingClause, s.WhereClause)
 		width := len(q.targets)
 		sources := b.carry(q, b.level.visible, s.ReturningList)
@@ -90,7 +90,7 @@ func Delete(s *pg.DeleteStmt, env *Env) (*Write, error) {
 
 // Update translates UPDATE.
 func Update(s *pg.UpdateStmt, env *Env) (*Write, error) {
-	return write(env, s.Relation, s.WithClause, func(b *binder, w *Write) *relation {
+	return write(env, s.Relation, s.WithClause, schema.Update, func(b *binder, w *Write) *relation {
 		q := b.targetRows(w.Table, s.Relation, s.FromClause, s.WhereClause)
 		first := len(q.targets)
 		q.add(b.updated(w, b.level.visible[0], s.TargetList)...)
@@ -150,6 +150,7 @@ func isDefault(node *pg.Node) bool {
 // FROM item that has the given ones under their physical names.
 func Defaults(t *schema.Table, given []int, from string, env *Env) (string, error) {
 	q, err := translate(env, func(b *binder) *relation {
+		b.within = t.ID
 		values := each(given, func(i int) column { return column{expr: expr{sql: t.Columns[i].ID.Physical()}} })
 		return &relation{sql: "SELECT " + selectSQL(exprsOf(b.withDefaults(t, given, values))) + " FROM " + from}
 	})
@@ -159,13 +160,15 @@ func Defaults(t *schema.Table, given []int, from string, env *Env) (string, erro
 	return string(q.SQL), nil
 }
 
-func write(env *Env, name *pg.RangeVar, with *pg.WithClause, bind func(*binder, *Write) *relation) (*Write, error) {
+func write(env *Env, name *pg.RangeVar, with *pg.WithClause, needs schema.Privileges, bind func(*binder, *Write) *relation) (*Write, error) {
 	return translateWrite(env, nil, func(b *binder, w *Write) *relation {
 		if w.Table, _ = b.lookupRelation(name); w.Table == nil {
 			b.unsupported(`changing the view "%s"`, name.Relname)
 		} else if w.Table.ID < 0 {
 			b.fail(sqlerr.InsufficientPrivilege, "permission denied for table %s", w.Table.Name)
 		}
+		b.within = w.Table.ID
+		b.permit(w.Table.ID, needs)
 		prefix := b.with(with)
 		r := bind(b, w)
 		r.sql = prefix + r.sql
@@ -176,7 +179,9 @@ func write(env *Env, name *pg.RangeVar, with *pg.WithClause, bind func(*binder, 
 func translateWrite(env *Env, t *schema.Table, bind func(*binder, *Write) *relation) (_ *Write, err error) {
 	w := &Write{Table: t}
 	w.Query, err = translate(env, func(b *binder) *relation {
-		b.assigned = map[schema.ColumnID]decimal{}
+		if b.assigned = map[schema.ColumnID]decimal{}; t != nil {
+			b.within = t.ID
+		}
 		return bind(b, w)
 	})
 	if err != nil {
@@ -324,6 +329,7 @@ func (b *binder) decimalText(e expr) expr {
 func (b *binder) targetRows(t *schema.Table, name *pg.RangeVar, others []*pg.Node, where *pg.Node) *selection {
 	l := b.level
 	item := b.tableItem(t, l.alias(), name.Alias)
+	item.sources[0].guarded(t)
 	q := &selection{from: append([]string{item.sql}, b.from(others)...)}
 	l.visible = b.beside(item.sources, l.visible)
 	if where != nil {

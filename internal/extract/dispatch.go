@@ -72,7 +72,7 @@ func (r *refresh) readSource(ctx context.Context, h *harvest, source *schema.Sou
 	if i := slices.IndexFunc(r.task.Needs, func(n catalog.Need) bool { return n.Resource == sourceResource(source.ID) }); i >= 0 {
 		connections = r.task.Needs[i].Amount
 	}
-	sub := subtask{Claim: r.claim, Full: r.Full, Source: source, Schema: r.Schema, Targets: targets}
+	sub := subtask{Claim: r.claim, Full: r.Full, Source: source, Schema: r.Schema, Creator: r.Creator, Targets: targets}
 	if originOf(source) == fromDatabase {
 		if connections < 2 || !database.Shares(scheme(source)) {
 			return r.offer(ctx, h, sub)

@@ -56,8 +56,8 @@ func (r *refresh) publish(ctx context.Context, outcomes []outcome, began time.Ti
 
 func (r *refresh) assemble(ctx context.Context, set *change.Set, outcomes []outcome) error {
 	base := set.Base()
-	addSchema(set, r.Schema)
-	w, err := r.workspace(set, rules{zone: time.UTC}, "")
+	addSchema(set, r.Schema, r.Creator)
+	w, err := r.workspace(set, r.Creator, rules{zone: time.UTC}, "")
 	if err != nil {
 		return err
 	}
@@ -108,7 +108,7 @@ func (r *refresh) derive(ctx context.Context, set *change.Set, t target) (rows i
 	if err != nil {
 		return 0, err
 	}
-	w, err := r.workspace(set, rules, t.Path)
+	w, err := r.workspace(set, ownerOf(set.Snapshot(), t.ID, r.Creator), rules, t.Path)
 	if err != nil {
 		return 0, err
 	}

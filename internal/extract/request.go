@@ -35,6 +35,8 @@ type request struct {
 	Targets []target `json:"targets"`
 	// Schema is created with the extracts, if it is set and does not exist.
 	Schema string `json:"schema,omitempty"`
+	// Creator owns what the refresh creates.
+	Creator schema.RoleID `json:"creator,omitempty"`
 }
 
 // target is an extract to refresh.
@@ -275,6 +277,11 @@ func (s *Service) cancelAll(ctx context.Context, d *ddl.Definer, call session.St
 			return slices.ContainsFunc(targets, func(t target) bool { return t.ID == step.Extract })
 		})
 		if isRefresh && named {
+			if !d.Rights().Superuser() && record.User != call.User() && slices.ContainsFunc(record.Steps, func(step catalog.RefreshStep) bool {
+				return !d.Rights().Has(schema.Object{Relation: step.Extract}, schema.Refresh)
+			}) {
+				return sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied to cancel refresh %d", t.ID).WithDetail("It needs REFRESH on each of its extracts.")
+			}
 			found = true
 			if err := s.cancel(ctx, t.ID, sqlerr.New(sqlerr.QueryCanceled, "the refresh was cancelled by %s", call.User())); err != nil {
 				return err

@@ -19,6 +19,14 @@ import (
 
 func (s *Service) execute(ctx context.Context, call session.Statement, own sql.Own) error {
 	define := func(evaluate func(*ddl.Definer) error) error { return call.Define(ctx, evaluate) }
+	defineSource := func(evaluate func(*ddl.Definer) error) error {
+		return define(func(d *ddl.Definer) error {
+			if err := d.RequireSuperuser("run " + own.Command()); err != nil {
+				return err
+			}
+			return evaluate(d)
+		})
+	}
 	// ask runs the refresh that a statement needs, if it needs one.
 	ask := func(wait bool, plan func(*ddl.Definer) (request, error)) error {
 		d, err := call.Outside(ctx)
@@ -32,15 +40,16 @@ func (s *Service) execute(ctx context.Context, call session.Statement, own sql.O
 		if err != nil || len(req.Targets) == 0 {
 			return err
 		}
+		req.Creator = d.Env.Role
 		return s.ask(ctx, call, d.Snapshot, req, wait)
 	}
 	switch st := own.(type) {
 	case *sql.CreateSource:
-		return define(func(d *ddl.Definer) error { return s.createSource(d, st) })
+		return defineSource(func(d *ddl.Definer) error { return s.createSource(d, st) })
 	case *sql.AlterSource:
-		return define(func(d *ddl.Definer) error { return s.alterSource(d, st) })
+		return defineSource(func(d *ddl.Definer) error { return s.alterSource(d, st) })
 	case *sql.DropSource:
-		return define(func(d *ddl.Definer) error { return d.DropSources(st.Names, st.IfExists, st.Behavior) })
+		return defineSource(func(d *ddl.Definer) error { return d.DropSources(st.Names, st.IfExists, st.Behavior) })
 	case *sql.DropExtract:
 		return define(func(d *ddl.Definer) error { return d.DropExtracts(st.DropStmt) })
 	case *sql.CreateExtract:
@@ -71,7 +80,7 @@ func resolve(d *ddl.Definer, named sql.Targets) (targets []target, err error) {
 		}
 	}
 	for _, ref := range named.Extracts {
-		t, err := d.Extract(ref, false)
+		t, err := d.Refreshable(ref)
 		if err != nil {
 			return nil, err
 		}
@@ -84,6 +93,9 @@ func resolve(d *ddl.Definer, named sql.Targets) (targets []target, err error) {
 		}
 		for _, t := range d.Snapshot.Extracts() {
 			if t.Extract.Source == from.ID {
+				if err := d.Require(schema.Object{Relation: t.ID}, schema.Refresh); err != nil {
+					return nil, err
+				}
 				add(t)
 			}
 		}
@@ -106,7 +118,7 @@ func create(d *ddl.Definer, call session.Statement, st *sql.CreateExtract) (requ
 	}
 	e := schema.Extract{Options: withZone(st.Options, call)}
 	if st.Source != "" {
-		from, err := d.Source(st.Source, false)
+		from, err := d.UsableSource(st.Source)
 		if err != nil {
 			return request{}, err
 		}
@@ -129,6 +141,13 @@ func redefine(d *ddl.Definer, t *schema.Table, e schema.Extract, query sql.Extra
 		next.Select, next.Path = query.Text, strings.Join(each(d.Path, sql.Ident), ", ")
 		if e.Derived, err = d.DefineDerived(t, query.Select); err != nil {
 			return request{}, err
+		}
+		// It is built in its inputs' refreshes, and its failure is theirs.
+		for _, id := range inputs(d.Snapshot, e.Derived) {
+			if input := (schema.Object{Relation: id}); d.Snapshot.Class(input) == schema.ExtractClass && !d.Rights().Has(input, schema.Refresh) {
+				return request{}, sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied for %s", d.Describe(input)).
+					WithDetail("An extract is refreshed with those that it reads, and so needs REFRESH on them.")
+			}
 		}
 	}
 	return request{Full: true, Targets: []target{next}}, checkExtract(&e, originOf(d.Snapshot.SourceByID(e.Source)))
@@ -188,7 +207,7 @@ func alterInPlace(d *ddl.Definer, st *sql.AlterExtract) error {
 
 // createAll is CREATE EXTRACTS.
 func (s *Service) createAll(ctx context.Context, d *ddl.Definer, call session.Statement, st *sql.CreateExtracts) (req request, err error) {
-	from, err := d.Source(st.Source, false)
+	from, err := d.UsableSource(st.Source)
 	if err != nil {
 		return req, err
 	}
@@ -200,7 +219,6 @@ func (s *Service) createAll(ctx context.Context, d *ddl.Definer, call session.St
 		if err := d.CreateSchema(&pg.CreateSchemaStmt{Schemaname: st.Into}); err != nil {
 			return req, err
 		}
-		d.Steps()
 		req.Schema = st.Into
 	}
 	tables, err := s.listTables(ctx, from, st.Theirs)

@@ -3,9 +3,9 @@ package extract
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"hyades/internal/batch"
 	"hyades/internal/catalog"
@@ -17,7 +17,7 @@ import (
 func (s *Service) registerSystemTables() {
 	for name, table := range map[string]struct {
 		columns string
-		rows    func(*catalog.Snapshot) [][]string
+		rows    func(session.Viewer) [][]string
 	}{
 		"sources":  {"name text, address text, connections int4", sourceRows},
 		"extracts": {"extract_name text, source text, query text, options text, row_count int8, refreshed timestamptz, verified timestamptz, next_refresh timestamptz, failures int4, error text", extractRows},
@@ -25,8 +25,8 @@ func (s *Service) registerSystemTables() {
 			"finished timestamptz, duration_ms float8, rows_read int8, rows_added int8, rows_removed int8, values_nulled int8, sqlstate text, error text, notes text", refreshRows},
 	} {
 		fields := session.Fields(table.columns)
-		s.Sessions.RegisterSystemTable(name, fields, func(_ context.Context, snapshot *catalog.Snapshot) (batch.Reader, error) {
-			return session.TextRows(fields, table.rows(snapshot))
+		s.Sessions.RegisterSystemTable(name, fields, func(_ context.Context, viewer session.Viewer) (batch.Reader, error) {
+			return session.TextRows(fields, table.rows(viewer))
 		})
 	}
 }
@@ -35,21 +35,16 @@ func text(value string) string { return cmp.Or(value, session.Null) }
 
 func integer[T int | int64](n T) string { return strconv.FormatInt(int64(n), 10) }
 
-func instant(t time.Time) string {
-	if t.IsZero() {
-		return session.Null
-	}
-	return t.UTC().Format("2006-01-02 15:04:05.000000")
-}
-
-func sourceRows(s *catalog.Snapshot) [][]string {
-	return each(s.Sources(), func(source *schema.Source) []string {
+func sourceRows(v session.Viewer) [][]string {
+	seen := slices.DeleteFunc(v.Snapshot().Sources(), func(s *schema.Source) bool { return !v.Rights().Sees(schema.Object{Source: s.ID}) })
+	return each(seen, func(source *schema.Source) []string {
 		return []string{source.Name, source.Address, integer(source.Connections)}
 	})
 }
 
-func extractRows(s *catalog.Snapshot) [][]string {
-	return each(s.Extracts(), func(t *schema.Table) []string {
+func extractRows(v session.Viewer) [][]string {
+	s := v.Snapshot()
+	return each(slices.DeleteFunc(slices.Clone(s.Extracts()), func(t *schema.Table) bool { return !v.Rights().SeesRelation(t.ID) }), func(t *schema.Table) []string {
 		e, f, source := t.Extract, s.Freshness(t.ID), session.Null
 		query := e.Query
 		if e.Derived != nil {
@@ -61,25 +56,29 @@ func extractRows(s *catalog.Snapshot) [][]string {
 		r, _ := readRules(e.Options) // they were checked when they were set
 		return []string{
 			t.Name.String(), source, query, text(strings.Join(options, ", ")), integer(rowsOf(s, t.ID)),
-			instant(f.Refreshed), instant(f.Verified), instant(due(r, f)), integer(f.Failures), text(f.Error),
+			session.Instant(f.Refreshed), session.Instant(f.Verified), session.Instant(due(r, f)), integer(f.Failures), text(f.Error),
 		}
 	})
 }
 
-func refreshRows(s *catalog.Snapshot) (rows [][]string) {
-	for _, r := range s.Refreshes() {
+func refreshRows(v session.Viewer) (rows [][]string) {
+	for _, r := range v.Snapshot().Refreshes() {
+		hidden := func(step catalog.RefreshStep) bool { return !v.Rights().SeesRelation(step.Extract) }
 		code, message := session.Null, session.Null
 		if r.Error != nil {
 			code, message = string(r.Error.Code), r.Error.Message
 		}
-		for _, step := range r.Steps {
+		if slices.ContainsFunc(r.Steps, hidden) { // it may quote any of them
+			message = session.Null
+		}
+		for _, step := range slices.DeleteFunc(slices.Clone(r.Steps), hidden) {
 			took := session.Null
 			if !step.Finished.IsZero() {
 				took = strconv.FormatFloat(step.Finished.Sub(step.Started).Seconds()*1000, 'f', 3, 64)
 			}
 			rows = append(rows, []string{
 				integer(r.ID), step.Name, string(step.State), text(step.Mode), text(r.User), integer(r.Attempt), text(r.Owner), text(step.Node),
-				instant(r.Requested), instant(step.Started), instant(r.Finished), took,
+				session.Instant(r.Requested), session.Instant(step.Started), session.Instant(r.Finished), took,
 				integer(step.Read), integer(step.Added), integer(step.Removed), integer(step.Nulled), code, message, text(strings.Join(step.Notes, "; ")),
 			})
 		}

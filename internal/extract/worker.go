@@ -37,6 +37,7 @@ type subtask struct {
 	Claim   catalog.Claim
 	Full    bool
 	Schema  string
+	Creator schema.RoleID
 	Source  *schema.Source
 	Targets []target
 	// Snapshot is the source's name for the one to read, if it is shared.
@@ -199,8 +200,11 @@ func (w *worker) extract(ctx context.Context, t target) (o outcome, err error) {
 	if j.rules, err = readRules(j.want.Extract.Options); err != nil {
 		return o, err
 	}
-	addSchema(j.set, w.Schema)
-	if j.Workspace, err = w.workspace(j.set, j.rules, ""); err != nil {
+	addSchema(j.set, w.Schema, w.Creator)
+	if j.Workspace, err = w.workspace(j.set, ownerOf(base, t.ID, w.Creator), j.rules, ""); err != nil {
+		return o, err
+	}
+	if err := j.Scope().Require(schema.Object{Source: j.want.Extract.Source}, schema.Usage); err != nil {
 		return o, err
 	}
 	if j.old = base.TableByID(t.ID); w.db != nil {
@@ -222,14 +226,22 @@ func (w *worker) extract(ctx context.Context, t target) (o outcome, err error) {
 	return o, nil
 }
 
-func addSchema(set *change.Set, name string) {
+func addSchema(set *change.Set, name string, owner schema.RoleID) {
 	if name != "" && !set.Snapshot().HasSchema(name) {
-		set.Define(catalog.Delta{CreateSchemas: []string{name}})
+		set.Define(catalog.Delta{CreateSchemas: []string{name}, PutAccess: []*schema.Access{{Object: schema.Object{Schema: name}, Owner: owner}}})
 	}
 }
 
-func (s *Service) workspace(set *change.Set, r rules, searchPath string) (session.Workspace, error) {
-	return s.Sessions.Workspace(set, schema.AdminUser, map[string]string{"timezone": r.zone.String(), "search_path": searchPath})
+// ownerOf returns the role with whose privileges an extract is refreshed.
+func ownerOf(s *catalog.Snapshot, extract schema.RelationID, creator schema.RoleID) schema.RoleID {
+	if s.TableByID(extract) == nil {
+		return creator
+	}
+	return s.Access(schema.Object{Relation: extract}).Owner
+}
+
+func (s *Service) workspace(set *change.Set, role schema.RoleID, r rules, searchPath string) (session.Workspace, error) {
+	return s.Sessions.Workspace(set, role, map[string]string{"timezone": r.zone.String(), "search_path": searchPath})
 }
 
 func (j *job) table() *schema.Table { return j.set.Snapshot().TableByID(j.want.ID) }

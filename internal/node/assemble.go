@@ -2,15 +2,18 @@ package node
 
 import (
 	"context"
+	"maps"
 	"runtime/debug"
 
 	"hyades/internal/backup"
 	"hyades/internal/balance"
 	"hyades/internal/commit"
 	"hyades/internal/dialect"
+	"hyades/internal/dialect/builtin"
 	"hyades/internal/engine"
 	"hyades/internal/exec"
 	"hyades/internal/extract"
+	"hyades/internal/pgcatalog"
 	"hyades/internal/replica"
 	"hyades/internal/sequence"
 	"hyades/internal/session"
@@ -60,10 +63,17 @@ func (n *node) assemble(ctx context.Context) (_ *assembly, err error) {
 		return nil, err
 	}
 	sequences := sequence.New(n.id.Node, n.catalog, n.mesh)
+	var sessions *session.Manager
+	describer := pgcatalog.New(n.catalog, n.sizes)
+	functions := maps.Clone(dialect.Functions)
+	functions[builtin.Describe] = describer.Describe
 	e, err := engine.Open(engine.Config{
 		Memory: budget.engine, Threads: o.threads(), SpillDir: n.dir.path(tempDir, "spill"), SpillLimit: max(room.Free/2, 1),
-		Dirs: []string{n.dir.path(tablesDir)}, Setup: dialect.Setup, Functions: dialect.Functions,
-		Effects: map[string]engine.Effect{dialect.NextValue: sequences.NextValue, dialect.SetValue: sequences.SetValue},
+		Dirs: []string{n.dir.path(tablesDir)}, Setup: dialect.Setup, Functions: functions,
+		Effects: map[string]engine.Effect{
+			dialect.NextValue: sequences.NextValue, dialect.SetValue: sequences.SetValue,
+			dialect.Signal: func(rows [][]string) ([]int64, error) { return sessions.Signal(rows) },
+		},
 	})
 	if err != nil {
 		return nil, err
@@ -98,10 +108,10 @@ func (n *node) assemble(ctx context.Context) (_ *assembly, err error) {
 	if err != nil {
 		return nil, err
 	}
-	sessions := session.NewManager(session.Config{
+	sessions = session.NewManager(session.Config{
 		Self: n.id.Node, Name: o.Name, Dated: copies.Dated, MaxExtractAge: o.maxExtractAge(),
 		Catalog: n.catalog, Committer: committer, Executor: executor, Engine: e, Mesh: n.mesh, Balancer: balancer,
-		Sequences: sequences, TempDir: n.dir.path(tempDir), Version: n.cfg.Version, Log: n.log, Metrics: n.metrics,
+		Sequences: sequences, Describe: describer.Catalog, TempDir: n.dir.path(tempDir), Version: n.cfg.Version, Log: n.log, Metrics: n.metrics,
 	})
 	tasks := task.New(n.id.Node, n.catalog, n.log)
 	extracts := extract.New(extract.Config{
@@ -111,6 +121,7 @@ func (n *node) assemble(ctx context.Context) (_ *assembly, err error) {
 	})
 	backup.Register(backup.Config{Cluster: n.id.Cluster, Catalog: n.catalog, Executor: executor, Sessions: sessions, Sealer: n.sealer})
 	n.registerSystemTables(sessions)
+	describer.Register(sessions)
 	n.registerMetrics(copies)
 	return &assembly{e, copies, committer, balancer, executor, sessions, tasks, extracts}, nil
 }

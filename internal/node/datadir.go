@@ -52,7 +52,7 @@ type identity struct {
 	// Role is the one that the node serves in. It is sync until a node that was asked to be async has drained.
 	Role catalog.Role `json:"role"`
 	// Founding is the first user, until the cluster's first state has been written.
-	Founding *schema.User `json:"founding,omitempty"`
+	Founding *schema.Role `json:"founding,omitempty"`
 	// Voters is where the node last knew them to be.
 	Voters []schema.Address `json:"voters,omitempty"`
 

@@ -35,7 +35,7 @@ func (n *node) keep(file, given, what string) (string, error) {
 }
 
 // firstUser returns the admin of a new cluster. A password that was given is not stored.
-func (n *node) firstUser() (*schema.User, error) {
+func (n *node) firstUser() (*schema.Role, error) {
 	password := n.cfg.AdminPassword
 	var err error
 	if password == "" {
@@ -44,7 +44,7 @@ func (n *node) firstUser() (*schema.User, error) {
 		}
 	}
 	verifier, err := auth.NewVerifier(password)
-	return &schema.User{Name: schema.AdminUser, Verifier: verifier}, err
+	return &schema.Role{Name: schema.AdminUser, Verifier: verifier}, err
 }
 
 // peerTLS returns this node's credentials among its peers, and leaves them in files for etcd.

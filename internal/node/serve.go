@@ -34,7 +34,7 @@ func (n *node) serve(ctx context.Context) error {
 		return n.mesh.Serve(n.listeners.peer)
 	})
 	parts.start(func(ctx context.Context) error {
-		return web.Serve(ctx, n.listeners.http, web.Config{Ready: n.ready, Dated: a.sessions.ServesDated, Verifier: n.verifier, Metrics: n.metrics, TLS: n.clients, Log: n.log})
+		return web.Serve(ctx, n.listeners.http, web.Config{Ready: n.ready, Dated: a.sessions.ServesDated, Login: a.sessions.CheckPassword, Metrics: n.metrics, TLS: n.clients, Log: n.log})
 	})
 	parts.start(func(context.Context) error { return clients.Serve(n.listeners.postgres) })
 	self := n.id.Node
@@ -119,9 +119,4 @@ func (n *node) ready(ctx context.Context) error {
 		err = errors.New("the node has not renewed its lease")
 	}
 	return err
-}
-
-func (n *node) verifier(name string) (string, bool) {
-	user, found := n.catalog.Latest().User(name)
-	return user.Verifier, found
 }

@@ -39,7 +39,8 @@ func (n *node) registerSystemTables(sessions *session.Manager) {
 	sessions.RegisterSystemTable("zones", zoneFields, n.zoneRows)
 }
 
-func (n *node) nodeRows(ctx context.Context, s *catalog.Snapshot) (batch.Reader, error) {
+func (n *node) nodeRows(ctx context.Context, viewer session.Viewer) (batch.Reader, error) {
+	s := viewer.Snapshot()
 	leader := n.leader(ctx, s)
 	var rows [][]string
 	for _, node := range s.Nodes() {
@@ -73,7 +74,8 @@ type copyKey struct {
 }
 
 // zoneRows asks every node about its copies, so that a copy is called ready only on its own word.
-func (n *node) zoneRows(ctx context.Context, s *catalog.Snapshot) (batch.Reader, error) {
+func (n *node) zoneRows(ctx context.Context, viewer session.Viewer) (batch.Reader, error) {
+	s := viewer.Snapshot()
 	nodes := s.Nodes()
 	answers, errs := make([][]replica.Copy, len(nodes)), make([]error, len(nodes))
 	var asking sync.WaitGroup
@@ -91,7 +93,7 @@ func (n *node) zoneRows(ctx context.Context, s *catalog.Snapshot) (batch.Reader,
 		}
 	}
 	var rows [][]string
-	for _, t := range s.Tables() {
+	for _, t := range viewer.Tables() {
 		for _, entry := range s.ZoneMap(t) {
 			for _, c := range entry.Copies {
 				report, answered := reports[c.Node]
@@ -109,6 +111,31 @@ func (n *node) zoneRows(ctx context.Context, s *catalog.Snapshot) (batch.Reader,
 		return nil, err
 	}
 	return session.TextRows(zoneFields, rows)
+}
+
+// sizes returns the bytes of one copy of each table: those on the nodes that answer, scaled by the zones that they hold.
+func (n *node) sizes(s *catalog.Snapshot) map[schema.GenerationID]int64 {
+	ctx, cancel := context.WithTimeout(context.Background(), catalog.Patience)
+	defer cancel()
+	total, held := map[schema.GenerationID]int64{}, map[schema.Layout]int{}
+	for _, node := range s.Members() {
+		if !node.Alive {
+			continue
+		}
+		sizes, err := replica.SizesCall.Do(ctx, n.mesh, node.ID, struct{}{})
+		for generation, size := range sizes {
+			total[generation] += size
+		}
+		for layout, m := range s.ZoneMaps() {
+			if err == nil {
+				held[layout] += m.Load()[node.ID]
+			}
+		}
+	}
+	for _, t := range s.Tables() {
+		total[t.Generation] = total[t.Generation] * int64(len(s.ZoneMap(t))) / int64(max(1, held[t.Layout]))
+	}
+	return total
 }
 
 func copyState(c placement.Copy, answered, current bool) string {

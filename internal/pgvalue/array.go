@@ -42,6 +42,9 @@ func newArrayDecoder(t schema.Type, b array.Builder, f Format, s Settings) (Deco
 	if f == Binary {
 		return d.binary, nil
 	}
+	if t.Vector {
+		return func(src []byte) error { return d.text([]byte(VectorAsArray(string(src)))) }, nil
+	}
 	return d.text, nil
 }
 
@@ -200,7 +203,10 @@ func newArrayEncoder(t schema.Type, column arrow.Array, f Format, s Settings) (E
 		return nil, err
 	}
 	if f == Binary {
-		return binaryArrayEncoder(list, OID(t.Element()), element), nil
+		return binaryArrayEncoder(list, t, element), nil
+	}
+	if t.Vector {
+		return vectorEncoder(list, element), nil
 	}
 	elements := list.ListValues()
 	var buf []byte
@@ -238,14 +244,17 @@ func appendElement(dst, text []byte) []byte {
 	return append(dst, '"')
 }
 
-func binaryArrayEncoder(list array.ListLike, oid uint32, element Encoder) Encoder {
-	elements := list.ListValues()
+func binaryArrayEncoder(list array.ListLike, t schema.Type, element Encoder) Encoder {
+	elements, oid, first := list.ListValues(), OID(t.Element()), uint32(1)
+	if t.Vector {
+		first = 0
+	}
 	return func(dst []byte, row int) (_ []byte, err error) {
 		start, end := list.ValueOffsets(row)
 		hasNull := len(dst) + 7
 		dst = be.AppendUint32(be.AppendUint32(be.AppendUint32(dst, uint32(min(1, end-start))), 0), oid)
 		if end > start {
-			dst = be.AppendUint32(be.AppendUint32(dst, uint32(end-start)), 1)
+			dst = be.AppendUint32(be.AppendUint32(dst, uint32(end-start)), first)
 		}
 		for i := int(start); i < int(end); i++ {
 			if elements.IsNull(i) {

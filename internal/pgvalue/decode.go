@@ -26,6 +26,10 @@ func NewDecoder(t schema.Type, b array.Builder, f Format, s Settings) (Decoder, 
 	switch {
 	case t.Array:
 		return newArrayDecoder(t, b, f, s)
+	case t.Kind == schema.OID || t.Kind.IsReg():
+		decode = oidDecoder(t, b, f)
+	case t.Kind == schema.NameKind || t.Kind == schema.OneChar:
+		decode = into(b, func(src []byte) ([]byte, error) { return []byte(Clip(t.Kind, string(src))), CheckText(src) })
 	case f == Binary:
 		decode = binaryDecoder(t, b)
 	default:

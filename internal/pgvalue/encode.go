@@ -40,6 +40,10 @@ func NewEncoder(t schema.Type, column arrow.Array, f Format, s Settings) (Encode
 		return newArrayEncoder(t, column, f, s)
 	case t.Kind == schema.Numeric:
 		encode = numericEncoder(column, f)
+	case t.Kind == schema.OID || t.Kind.IsReg():
+		encode = oidEncoder(column, f)
+	case t.Kind == schema.OneChar && f == Binary:
+		encode = from(column, func(dst []byte, v string) []byte { return append(dst, (v + "\x00")[0]) })
 	case f == Binary:
 		encode = binaryEncoder(t, column)
 	default:

@@ -4,6 +4,8 @@
 package pgvalue
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgtype"
@@ -72,10 +74,35 @@ var catalog = map[schema.Kind]catalogEntry{
 	schema.UUID:        {pgtype.UUIDOID, pgtype.UUIDArrayOID, 16},
 	schema.JSON:        {pgtype.JSONOID, pgtype.JSONArrayOID, varying},
 	schema.JSONB:       {pgtype.JSONBOID, pgtype.JSONBArrayOID, varying},
+
+	schema.OID:          {pgtype.OIDOID, pgtype.OIDArrayOID, 4},
+	schema.NameKind:     {pgtype.NameOID, pgtype.NameArrayOID, 64},
+	schema.OneChar:      {pgtype.QCharOID, pgtype.QCharArrayOID, 1},
+	schema.RegClass:     {2205, 2210, 4},
+	schema.RegType:      {2206, 2211, 4},
+	schema.RegProc:      {24, 1008, 4},
+	schema.RegNamespace: {4089, 4090, 4},
+	schema.RegRole:      {4096, 4097, 4},
+}
+
+var vectorOIDs = map[schema.Kind]uint32{schema.Int2: 22, schema.OID: 30}
+
+// Types lists the types that are not arrays, and the vectors, in the order of their numbers.
+func Types() (types []schema.Type) {
+	for kind := range catalog {
+		if types = append(types, schema.Of(kind)); vectorOIDs[kind] != 0 {
+			types = append(types, schema.Type{Kind: kind, Array: true, Vector: true})
+		}
+	}
+	slices.SortFunc(types, func(a, b schema.Type) int { return cmp.Compare(OID(a), OID(b)) })
+	return types
 }
 
 // OID returns the type's number in PostgreSQL's catalog.
 func OID(t schema.Type) uint32 {
+	if t.Vector {
+		return vectorOIDs[t.Kind]
+	}
 	if t.Array {
 		return catalog[t.Kind].arrayOID
 	}
@@ -87,6 +114,9 @@ func TypeOf(oid uint32) (schema.Type, bool) {
 	for kind, entry := range catalog {
 		if oid == entry.oid || oid == entry.arrayOID {
 			return schema.Type{Kind: kind, Array: oid == entry.arrayOID}, true
+		}
+		if oid != 0 && oid == vectorOIDs[kind] {
+			return schema.Type{Kind: kind, Array: true, Vector: true}, true
 		}
 	}
 	return schema.Type{}, false
@@ -106,6 +136,21 @@ func Modifier(t schema.Type) int32 {
 		return int32(6 - t.Dropped)
 	}
 	return -1
+}
+
+// Modified undoes Modifier.
+func Modified(t schema.Type, modifier int32) schema.Type {
+	const header = 4
+	switch n := int(modifier); {
+	case n < 0:
+	case t.Kind == schema.Varchar || t.Kind == schema.Char:
+		t.Length = n - header
+	case t.Kind == schema.Numeric:
+		t.Precision, t.Scale = (n-header)>>16, (n-header)&0xffff
+	case t.Kind == schema.Interval || t.Kind == schema.Time || t.Kind == schema.Timestamp || t.Kind == schema.TimestampTZ:
+		t.Dropped = 6 - min(6, n&0xffff)
+	}
+	return t
 }
 
 // Size returns the bytes in a value's binary form, or -1 if that varies.

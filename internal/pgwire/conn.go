@@ -293,3 +293,15 @@ func (c *conn) Notice(severity string, n *sqlerr.Error) {
 
 // Parameter implements session.Client.
 func (c *conn) Parameter(name, value string) { c.changed[name] = value }
+
+// Address implements session.Client.
+func (c *conn) Address() string { return c.raw.RemoteAddr().String() }
+
+// Interrupt implements session.Client.
+func (c *conn) Interrupt(end bool) {
+	if cancel := c.running.Load(); end {
+		c.end(sqlerr.New(sqlerr.AdminShutdown, "terminating connection due to administrator command"))
+	} else if cancel != nil {
+		(*cancel)(sqlerr.New(sqlerr.QueryCanceled, "canceling statement due to user request"))
+	}
+}

@@ -258,7 +258,10 @@ func (c *conn) describe(m *pgproto3.Describe) error {
 		c.describeRows(st.fields, nil)
 	case 'P':
 		p, err := c.portal(m.Name)
-		if err != nil {
+		if fields, declared := c.session.Cursor(m.Name); declared && p == nil {
+			c.describeRows(fields, nil)
+			return nil
+		} else if err != nil {
 			return err
 		}
 		if p.statement.fields != nil && c.session.Status() == 'E' {

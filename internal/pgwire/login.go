@@ -10,7 +10,6 @@ import (
 	"github.com/xdg-go/scram"
 
 	"hyades/internal/auth"
-	"hyades/internal/pgvalue"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
 )
@@ -51,12 +50,16 @@ func (c *conn) authenticate(user string, certificate *tls.Certificate) error {
 	if err := c.challenge(&pgproto3.AuthenticationSASLContinue{Data: []byte(reply)}, &final); err != nil {
 		return err
 	}
-	if reply, err = exchange.Step(string(final.Data)); reply == scram.ErrChannelBindingsDontMatch {
+	err = c.server.cfg.Sessions.Attempt(c.raw.RemoteAddr().String(), user, func() bool {
+		reply, err = exchange.Step(string(final.Data))
+		return err == nil && exchange.Valid()
+	})
+	if reply == scram.ErrChannelBindingsDontMatch {
 		return sqlerr.New(sqlerr.InvalidAuthorizationSpecification, "SCRAM channel binding check failed").
 			WithHint("Something between the client and the node holds another TLS certificate.")
 	}
-	if err != nil || !exchange.Valid() {
-		return sqlerr.New(sqlerr.InvalidPassword, `password authentication failed for user "%s"`, pgvalue.Excerpt([]byte(user)))
+	if err != nil {
+		return err
 	}
 	c.send(&pgproto3.AuthenticationSASLFinal{Data: []byte(reply)})
 	c.send(&pgproto3.AuthenticationOk{})
@@ -66,11 +69,11 @@ func (c *conn) authenticate(user string, certificate *tls.Certificate) error {
 func (c *conn) credentials(user string) (scram.StoredCredentials, error) {
 	sessions := c.server.cfg.Sessions
 	// Every node knows this secret, so all give one unknown name the same salt.
-	secret, _, err := sessions.Verifier(c.ctx, schema.AdminUser)
+	secret, err := sessions.Verifier(c.ctx, schema.AdminUser)
 	if err != nil {
 		return scram.StoredCredentials{}, err
 	}
-	verifier, _, err := sessions.Verifier(c.ctx, user)
+	verifier, err := sessions.Verifier(c.ctx, user)
 	return auth.Credentials(verifier, secret+"\x00"+user), err
 }
 

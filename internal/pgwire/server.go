@@ -34,6 +34,9 @@ type Config struct {
 // displaces the oldest, so silent sockets cannot keep users out.
 const maxArrivals = 1024
 
+// reservedConnections lets an operator in when a pool has taken the rest.
+const reservedConnections = 3
+
 var errShutdown = sqlerr.New(sqlerr.AdminShutdown, "terminating connection because the node is shutting down")
 
 // Server accepts clients.
@@ -125,9 +128,9 @@ func (s *Server) arrive(socket net.Conn) *conn {
 func (s *Server) admit(c *conn) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.admitted == s.cfg.MaxConnections {
+	if reserved := min(reservedConnections, s.cfg.MaxConnections/10); s.admitted == s.cfg.MaxConnections || s.admitted >= s.cfg.MaxConnections-reserved && !c.session.Superuser() {
 		return sqlerr.New(sqlerr.TooManyConnections, "sorry, too many clients already").
-			WithDetail("This node takes %d connections.", s.cfg.MaxConnections)
+			WithDetail("This node takes %d connections, of which %d are kept for superusers.", s.cfg.MaxConnections, reserved)
 	}
 	s.arrivals.Remove(c.arrival)
 	s.admitted++
@@ -158,10 +161,7 @@ func (s *Server) cancel(id uint32, key []byte) {
 	s.mu.Lock()
 	c := s.byID[id]
 	s.mu.Unlock()
-	if c == nil || subtle.ConstantTimeCompare(key, c.cancelKey) != 1 {
-		return
-	}
-	if cancel := c.running.Load(); cancel != nil {
-		(*cancel)(sqlerr.New(sqlerr.QueryCanceled, "canceling statement due to user request"))
+	if c != nil && subtle.ConstantTimeCompare(key, c.cancelKey) == 1 {
+		c.Interrupt(false)
 	}
 }

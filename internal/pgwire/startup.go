@@ -49,11 +49,11 @@ func (c *conn) start() error {
 	if err := c.authenticate(user, certificate); err != nil {
 		return err
 	}
-	if err := c.server.admit(c); err != nil {
-		return err
-	}
 	if c.session, err = c.server.cfg.Sessions.Open(c.ctx, user, startup.Parameters, c); err != nil {
 		return sqlerr.From(err)
+	}
+	if err := c.server.admit(c); err != nil {
+		return err
 	}
 	c.id, c.cancelKey = uint32(c.session.ID()), make([]byte, 32)
 	if rand.Read(c.cancelKey); startup.ProtocolVersion < pgproto3.ProtocolVersion32 {

@@ -19,6 +19,8 @@ var (
 	ProgressCall = peer.Call[Poll, Progress]("replica.progress")
 	// CopiesCall describes a node's copies for the user.
 	CopiesCall = peer.Call[schema.Revision, []Copy]("replica.copies")
+	// SizesCall asks for the bytes of a node's files.
+	SizesCall = peer.Call[struct{}, map[schema.GenerationID]int64]("replica.sizes")
 )
 
 // Commit names a commit by its revision and the generations that it wrote.
@@ -66,6 +68,9 @@ func (r *Replica) handleProgress() {
 		return Progress{r.cfg.Catalog.Oldest(), r.settle(ctx, s)}, nil
 	})
 	CopiesCall.Handle(r.cfg.Mesh, r.copies)
+	SizesCall.Handle(r.cfg.Mesh, func(context.Context, struct{}) (map[schema.GenerationID]int64, error) {
+		return r.cfg.Store.Sizes(), nil
+	})
 }
 
 // behind lists the zones of a table that the map gives this node and that have not reached a revision.

@@ -13,7 +13,15 @@ const Database = "hyades"
 const (
 	PublicSchema = "public"
 	SystemSchema = "system"
+
+	CatalogSchema     = "pg_catalog"
+	InformationSchema = "information_schema"
 )
+
+// IsBuiltIn reports whether a schema is one of those that the catalog does not hold, and no statement can change.
+func IsBuiltIn(name string) bool {
+	return name == SystemSchema || name == CatalogSchema || name == InformationSchema
+}
 
 // Revision is a tick of the cluster's clock: the revision of an etcd transaction.
 type Revision int64

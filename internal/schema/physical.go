@@ -22,7 +22,8 @@ var engineTypes = map[Kind]string{
 	Bool: "BOOLEAN", Int2: "SMALLINT", Int4: "INTEGER", Int8: "BIGINT", Float4: "FLOAT", Float8: "DOUBLE",
 	Text: "VARCHAR", Varchar: "VARCHAR", Char: "VARCHAR", JSON: "VARCHAR", JSONB: "VARCHAR", Bytea: "BLOB",
 	Date: "DATE", Time: "TIME", Timestamp: "TIMESTAMP", TimestampTZ: "TIMESTAMPTZ", Interval: "INTERVAL",
-	UUID: "UUID",
+	UUID: "UUID", NameKind: "VARCHAR", OneChar: "VARCHAR",
+	OID: "BIGINT", RegClass: "BIGINT", RegType: "BIGINT", RegProc: "BIGINT", RegNamespace: "BIGINT", RegRole: "BIGINT",
 }
 
 // Physical returns the engine type in which values of t are stored.

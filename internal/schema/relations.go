@@ -123,14 +123,6 @@ type View struct {
 	Columns []Field `json:"columns"`
 	// Uses lists the tables, views and sequences that Query names, which may not be dropped before it.
 	Uses []RelationID `json:"uses,omitempty"`
+	// Barrier keeps a reader's expressions from the rows that Query leaves out.
+	Barrier bool `json:"barrier,omitempty"`
 }
-
-// User is a login.
-type User struct {
-	Name string `json:"name"`
-	// Verifier is the SCRAM-SHA-256 verifier in PostgreSQL's text form.
-	Verifier string `json:"verifier"`
-}
-
-// AdminUser is the login that a new cluster starts with.
-const AdminUser = "admin"

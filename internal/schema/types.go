@@ -1,6 +1,9 @@
 package schema
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
 
 // Kind is a PostgreSQL base type, under its pg_type name.
 type Kind string
@@ -28,6 +31,22 @@ const (
 	JSONB       Kind = "jsonb" // stored as PostgreSQL's normalized text
 )
 
+// The kinds of PostgreSQL's catalog, which an expression may have but a stored column may not.
+const (
+	OID      Kind = "oid"
+	NameKind Kind = "name"
+	OneChar  Kind = "char"
+	// These are OIDs that are read and shown as the names of what they stand for.
+	RegClass     Kind = "regclass"
+	RegType      Kind = "regtype"
+	RegProc      Kind = "regproc"
+	RegNamespace Kind = "regnamespace"
+	RegRole      Kind = "regrole"
+)
+
+// IsReg reports whether the kind is an OID that is shown as a name.
+func (k Kind) IsReg() bool { return strings.HasPrefix(string(k), "reg") }
+
 // MaxPrecision is the most decimal digits that a NUMERIC value holds.
 const MaxPrecision = 38
 
@@ -36,6 +55,8 @@ type Type struct {
 	Kind Kind `json:"kind"`
 	// Array makes this a one-dimensional array; the other fields then describe an element.
 	Array bool `json:"array,omitempty"`
+	// Vector makes an array of int2 or oid an int2vector or an oidvector, which counts from 0.
+	Vector bool `json:"vector,omitempty"`
 	// Length is n in VARCHAR(n) and CHAR(n); 0 is unbounded.
 	Length int `json:"length,omitempty"`
 	// Precision is p in NUMERIC(p,s); 0 is a bare NUMERIC.
@@ -53,7 +74,7 @@ func Of(k Kind) Type { return Type{Kind: k} }
 
 // Element returns the type of an array's elements.
 func (t Type) Element() Type {
-	t.Array = false
+	t.Array, t.Vector = false, false
 	return t
 }
 
@@ -71,11 +92,14 @@ func (t Type) Digits() int {
 var spelled = map[Kind]string{
 	Bool: "boolean", Int2: "smallint", Int4: "integer", Int8: "bigint",
 	Float4: "real", Float8: "double precision", Varchar: "character varying", Char: "character",
-	TimestampTZ: "timestamp",
+	TimestampTZ: "timestamp", OneChar: `"char"`,
 }
 
 // String spells the type as PostgreSQL's format_type does.
 func (t Type) String() string {
+	if t.Vector {
+		return string(t.Kind) + "vector"
+	}
 	name, ok := spelled[t.Kind]
 	if !ok {
 		name = string(t.Kind)

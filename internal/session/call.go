@@ -7,8 +7,11 @@ import (
 
 	pg_query "github.com/pganalyze/pg_query_go/v6"
 
+	"hyades/internal/catalog"
 	"hyades/internal/dialect"
+	"hyades/internal/schema"
 	"hyades/internal/session/change"
+	"hyades/internal/session/ddl"
 	"hyades/internal/sql"
 	"hyades/internal/sqlerr"
 )
@@ -21,6 +24,20 @@ type call struct {
 	started time.Time
 	// alone is set if the statement is a whole transaction.
 	alone bool
+	// latest is the cluster's state as a statement in a transaction began, by which its privileges are judged.
+	latest *catalog.Snapshot
+	// rights are those of its last view. It is borrowing if it reads, through a view, what it could not read itself.
+	rights    catalog.Rights
+	borrowing bool
+	onEnd     []func()
+}
+
+// end frees what the statement's rows needed.
+func (c *call) end() {
+	for _, release := range c.onEnd {
+		release()
+	}
+	c.onEnd = nil
 }
 
 func (s *Session) newCall(params []dialect.Param, copier Copier, alone bool) *call {
@@ -37,6 +54,12 @@ func (c *call) execute(ctx context.Context, st sql.Statement) (*Result, error) {
 		return tagged(own.Command()), c.removeNode(ctx, own)
 	case *sql.Check:
 		return tagged(own.Command()), c.check(ctx, own)
+	case *sql.Grant:
+		evaluate := on((*ddl.Definer).Grant, own.GrantStmt)
+		if own.OnSources {
+			evaluate = on((*ddl.Definer).GrantOnSources, own.GrantStmt)
+		}
+		return c.defineAs(ctx, own.Command(), evaluate)
 	default:
 		return c.feature(ctx, own)
 	}
@@ -60,7 +83,7 @@ func (c *call) execute(ctx context.Context, st sql.Statement) (*Result, error) {
 	case *pg_query.Node_TransactionStmt:
 		return c.transactionControl(ctx, n.TransactionStmt)
 	case *pg_query.Node_VariableSetStmt:
-		return c.set(n.VariableSetStmt)
+		return c.set(ctx, n.VariableSetStmt)
 	case *pg_query.Node_VariableShowStmt:
 		return c.show(n.VariableShowStmt.Name)
 	case *pg_query.Node_DiscardStmt:
@@ -71,6 +94,22 @@ func (c *call) execute(ctx context.Context, st sql.Statement) (*Result, error) {
 		return c.executePrepared(ctx, n.ExecuteStmt)
 	case *pg_query.Node_DeallocateStmt:
 		return c.deallocate(n.DeallocateStmt)
+	case *pg_query.Node_DeclareCursorStmt:
+		return tagged("DECLARE CURSOR"), c.declare(ctx, n.DeclareCursorStmt, st.Text)
+	case *pg_query.Node_FetchStmt:
+		return c.fetch(ctx, n.FetchStmt)
+	case *pg_query.Node_ClosePortalStmt:
+		return c.closeCursor(n.ClosePortalStmt.Portalname)
+	case *pg_query.Node_VacuumStmt:
+		return c.vacuum(ctx, n.VacuumStmt)
+	case *pg_query.Node_UnlistenStmt: // which pools send; there is no LISTEN
+		return tagged("UNLISTEN"), nil
+	case *pg_query.Node_AlterRoleSetStmt:
+		return c.defineAs(ctx, "ALTER ROLE", func(d *ddl.Definer) error {
+			return d.SetRoleDefaults(n.AlterRoleSetStmt, c.roleDefaults(n.AlterRoleSetStmt.Setstmt))
+		})
+	case *pg_query.Node_CreatedbStmt, *pg_query.Node_DropdbStmt:
+		return nil, sqlerr.Unsupported("%s", commandName(st)).WithHint("The one database is %q. Use schemas within it.", schema.Database)
 	}
 	return c.definition(ctx, st)
 }

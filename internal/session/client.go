@@ -9,7 +9,7 @@ import (
 	"hyades/internal/sqlerr"
 )
 
-// Client is the far end of a session. Its methods are called only from within
+// Client is the far end of a session. Its other methods are called only from within
 // calls on the session, on the caller's goroutine.
 type Client interface {
 	// Notice passes on a message whose severity is NOTICE or WARNING.
@@ -19,6 +19,10 @@ type Client interface {
 	// Deallocate drops a statement that was prepared through the protocol, and
 	// reports whether there was one. An empty name drops every named statement.
 	Deallocate(name string) bool
+	// Address says where the client is.
+	Address() string
+	// Interrupt stops the running statement or, with end, the connection. Any goroutine may call it.
+	Interrupt(end bool)
 }
 
 // Copier carries the data of a COPY statement.

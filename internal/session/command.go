@@ -41,7 +41,8 @@ func publicText(st sql.Statement) string {
 		*pg_query.Node_IndexStmt, *pg_query.Node_AlterTableStmt, *pg_query.Node_RenameStmt, *pg_query.Node_AlterObjectSchemaStmt,
 		*pg_query.Node_CreateSeqStmt, *pg_query.Node_AlterSeqStmt,
 		*pg_query.Node_DropStmt, *pg_query.Node_TruncateStmt, *pg_query.Node_ExplainStmt, *pg_query.Node_TransactionStmt,
-		*pg_query.Node_VariableShowStmt, *pg_query.Node_DiscardStmt, *pg_query.Node_PrepareStmt, *pg_query.Node_DeallocateStmt:
+		*pg_query.Node_VariableShowStmt, *pg_query.Node_DiscardStmt, *pg_query.Node_PrepareStmt, *pg_query.Node_DeallocateStmt,
+		*pg_query.Node_GrantStmt, *pg_query.Node_GrantRoleStmt, *pg_query.Node_DeclareCursorStmt, *pg_query.Node_FetchStmt, *pg_query.Node_ClosePortalStmt:
 		return st.Text
 	case *pg_query.Node_CopyStmt:
 		if n.CopyStmt.Filename == "" {

@@ -74,7 +74,7 @@ func (c *call) copyIn(ctx context.Context, st *pg_query.CopyStmt, options pgcopy
 				return elsewhere(err)
 			}
 		}
-		t, err := v.Target(st.Relation)
+		t, err := v.Usable(st.Relation, schema.Insert)
 		if err != nil {
 			return err
 		}

@@ -64,7 +64,7 @@ func (c *call) readDated(cause error) (v *view, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.newView(c.tx.dated.snapshot, nil), nil
+	return c.newView(c.tx.dated.snapshot, nil)
 }
 
 // admitDated refuses a dated query of anything but whole extracts, and tells the client of any other.

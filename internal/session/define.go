@@ -3,9 +3,11 @@ package session
 import (
 	"cmp"
 	"context"
+	"strings"
 
 	pg_query "github.com/pganalyze/pg_query_go/v6"
 
+	"hyades/internal/dialect"
 	"hyades/internal/session/ddl"
 	"hyades/internal/sql"
 	"hyades/internal/sqlerr"
@@ -17,7 +19,23 @@ func (c *call) definition(ctx context.Context, st sql.Statement) (*Result, error
 	if evaluate == nil {
 		return nil, sqlerr.Unsupported("%s", commandName(st))
 	}
+	return c.defineAs(ctx, command, evaluate)
+}
+
+func (c *call) defineAs(ctx context.Context, command string, evaluate func(*ddl.Definer) error) (*Result, error) {
 	return tagged(command), c.write(ctx, command, func(v *view) error { return v.define(ctx, evaluate) })
+}
+
+// vacuum is VACUUM and ANALYZE, which loaders send. Both happen by themselves, so it only checks the names.
+func (c *call) vacuum(ctx context.Context, st *pg_query.VacuumStmt) (*Result, error) {
+	v, err := c.describingView(ctx)
+	for i := 0; err == nil && i < len(st.Rels); i++ {
+		_, err = v.Table(st.Rels[i].GetVacuumRelation().Relation)
+	}
+	if st.IsVacuumcmd {
+		return tagged("VACUUM"), err
+	}
+	return tagged("ANALYZE"), err
 }
 
 // definitionOf returns a statement's tag and its work; nil if it is not a definition that can be run.
@@ -37,12 +55,20 @@ func definitionOf(node *pg_query.Node) (string, func(*ddl.Definer) error) {
 		return "ALTER SEQUENCE", on((*ddl.Definer).AlterSequence, n.AlterSeqStmt)
 	case *pg_query.Node_TruncateStmt:
 		return "TRUNCATE TABLE", on((*ddl.Definer).Truncate, n.TruncateStmt)
+	case *pg_query.Node_CommentStmt:
+		return "COMMENT", on((*ddl.Definer).Comment, n.CommentStmt)
 	case *pg_query.Node_AlterTableStmt:
+		if keyword := ddl.Keyword(n.AlterTableStmt.Objtype); keyword != "" && ddl.OwnerChange(n.AlterTableStmt) != nil {
+			return "ALTER " + keyword, on((*ddl.Definer).SetRelationOwner, n.AlterTableStmt)
+		}
 		if n.AlterTableStmt.Objtype == pg_query.ObjectType_OBJECT_TABLE {
 			return "ALTER TABLE", on((*ddl.Definer).AlterTable, n.AlterTableStmt)
 		}
 	case *pg_query.Node_RenameStmt:
 		of := n.RenameStmt.RenameType
+		if of == pg_query.ObjectType_OBJECT_ROLE {
+			return "ALTER ROLE", on((*ddl.Definer).RenameRole, n.RenameStmt)
+		}
 		if of == pg_query.ObjectType_OBJECT_TABCONSTRAINT {
 			of = pg_query.ObjectType_OBJECT_TABLE
 		}
@@ -61,6 +87,34 @@ func definitionOf(node *pg_query.Node) (string, func(*ddl.Definer) error) {
 			return "DROP " + keyword, on((*ddl.Definer).DropRelations, n.DropStmt)
 		}
 	}
+	return accessDefinitionOf(node)
+}
+
+// accessDefinitionOf is definitionOf for roles, owners and privileges.
+func accessDefinitionOf(node *pg_query.Node) (string, func(*ddl.Definer) error) {
+	verb := map[bool]string{true: "GRANT", false: "REVOKE"}
+	switch n := node.GetNode().(type) {
+	case *pg_query.Node_CreateRoleStmt:
+		return "CREATE ROLE", on((*ddl.Definer).CreateRole, n.CreateRoleStmt)
+	case *pg_query.Node_AlterRoleStmt:
+		return "ALTER ROLE", on((*ddl.Definer).AlterRole, n.AlterRoleStmt)
+	case *pg_query.Node_DropRoleStmt:
+		return "DROP ROLE", on((*ddl.Definer).DropRoles, n.DropRoleStmt)
+	case *pg_query.Node_GrantRoleStmt:
+		return verb[n.GrantRoleStmt.IsGrant] + " ROLE", on((*ddl.Definer).GrantRole, n.GrantRoleStmt)
+	case *pg_query.Node_GrantStmt:
+		return verb[n.GrantStmt.IsGrant], on((*ddl.Definer).Grant, n.GrantStmt)
+	case *pg_query.Node_AlterDefaultPrivilegesStmt:
+		return "ALTER DEFAULT PRIVILEGES", on((*ddl.Definer).AlterDefaultPrivileges, n.AlterDefaultPrivilegesStmt)
+	case *pg_query.Node_ReassignOwnedStmt:
+		return "REASSIGN OWNED", on((*ddl.Definer).ReassignOwned, n.ReassignOwnedStmt)
+	case *pg_query.Node_DropOwnedStmt:
+		return "DROP OWNED", on((*ddl.Definer).DropOwned, n.DropOwnedStmt)
+	case *pg_query.Node_AlterOwnerStmt:
+		if of := n.AlterOwnerStmt.ObjectType; of == pg_query.ObjectType_OBJECT_SCHEMA || of == pg_query.ObjectType_OBJECT_DATABASE {
+			return "ALTER " + strings.TrimPrefix(of.String(), "OBJECT_"), on((*ddl.Definer).SetOwner, n.AlterOwnerStmt)
+		}
+	}
 	return "", nil
 }
 
@@ -73,6 +127,7 @@ func (v *view) definer(newID func() int64) *ddl.Definer {
 	d := &ddl.Definer{Scope: v.Scope, Env: &env, NewID: newID}
 	env.Sequences = sequences{&d.Scope, v.call}
 	env.Relation = d.Relation
+	env.Permit = func(use dialect.Use) error { return d.Permit(use) }
 	return d
 }
 

@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"hyades/internal/dialect"
+	"hyades/internal/schema"
 	"hyades/internal/session/change"
 	"hyades/internal/session/ddl"
 	"hyades/internal/session/settings"
@@ -72,26 +73,28 @@ func (s Statement) Define(ctx context.Context, evaluate func(*ddl.Definer) error
 // Outside is for a statement that commits by itself, and so cannot be part of a
 // transaction. It returns a definer at a fresh snapshot, whose changes are discarded.
 func (s Statement) Outside(ctx context.Context) (*ddl.Definer, error) {
-	if err := s.call.checkAlone(s.command); err != nil {
-		return nil, err
-	}
-	snapshot, err := s.call.manager.cfg.Catalog.Current(ctx)
+	v, err := s.call.outside(ctx, s.command)
 	if err != nil {
 		return nil, err
 	}
-	return s.call.newView(snapshot, nil).definer(s.call.manager.cfg.Catalog.NewID), nil
+	return v.definer(s.call.manager.cfg.Catalog.NewID), nil
 }
 
 // Workspace runs the statements of background work against a set, as a session would.
 type Workspace struct{ view *view }
 
-// Workspace returns a workspace for a user, with some settings as a client would send them at the start.
-func (m *Manager) Workspace(set *change.Set, user string, startup map[string]string) (Workspace, error) {
-	s, err := m.newSession(user, startup, nobody{})
+// Workspace returns a workspace for a role, with some settings as a client would send them at the start.
+func (m *Manager) Workspace(set *change.Set, role schema.RoleID, startup map[string]string) (Workspace, error) {
+	r := set.Snapshot().RoleByID(role)
+	if r == nil {
+		return Workspace{}, errRoleDropped
+	}
+	s, err := m.newSession(&schema.Role{ID: r.ID, Name: r.Name, Superuser: r.Superuser}, startup, nobody{})
 	if err != nil {
 		return Workspace{}, err
 	}
-	return Workspace{s.newCall(nil, nil, false).newView(set.Snapshot(), set)}, nil
+	v, err := s.newCall(nil, nil, false).newView(set.Snapshot(), set)
+	return Workspace{v}, err
 }
 
 // Changes returns what a set needs.
@@ -109,6 +112,9 @@ func (w Workspace) Writer() change.Writer {
 	return w.view.writer()
 }
 
+// Scope returns what the workspace's role can name and do.
+func (w Workspace) Scope() ddl.Scope { return w.view.Scope }
+
 // Env returns what the dialect needs.
 func (w Workspace) Env() *dialect.Env { return w.Writer().Env }
 
@@ -117,4 +123,6 @@ type nobody struct{}
 
 func (nobody) Notice(string, *sqlerr.Error) {}
 func (nobody) Parameter(_, _ string)        {}
+func (nobody) Address() string              { return "" }
+func (nobody) Interrupt(bool)               {}
 func (nobody) Deallocate(string) bool       { return false }

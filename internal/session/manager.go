@@ -6,19 +6,19 @@ package session
 import (
 	"context"
 	"log/slog"
-	"math"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/prometheus/client_golang/prometheus"
 
+	"hyades/internal/auth"
 	"hyades/internal/balance"
 	"hyades/internal/batch"
 	"hyades/internal/catalog"
 	"hyades/internal/commit"
+	"hyades/internal/dialect"
 	"hyades/internal/engine"
 	"hyades/internal/exec"
 	"hyades/internal/peer"
@@ -26,7 +26,6 @@ import (
 	"hyades/internal/sequence"
 	"hyades/internal/session/activity"
 	"hyades/internal/session/change"
-	"hyades/internal/session/settings"
 )
 
 // Config holds what sessions run on.
@@ -45,9 +44,11 @@ type Config struct {
 	MaxExtractAge time.Duration
 	// TempDir is an existing directory for files that last no longer than a transaction.
 	TempDir string
-	Version string
-	Log     *slog.Logger
-	Metrics prometheus.Registerer
+	// Describe gives the dialect its way to the definitions that a statement may see.
+	Describe func(Viewer) dialect.Catalog
+	Version  string
+	Log      *slog.Logger
+	Metrics  prometheus.Registerer
 }
 
 // Manager opens a node's sessions.
@@ -57,13 +58,16 @@ type Manager struct {
 	inserts  change.Grouper
 	metrics  metrics
 	activity activity.Log
-	lastID   atomic.Uint32
+	clients  roster
+	parsed   parseCache
+	logins   auth.Throttle
+	started  time.Time
 	// timeZones gives the engine's time zones by their names in lower case.
 	timeZones func() map[string]string
 
 	// These do not change once sessions are open.
 	features   []Feature
-	system     map[string]*schema.Table
+	system     map[schema.Name]*schema.Table
 	systemRows map[schema.RelationID]SystemRows
 }
 
@@ -73,7 +77,8 @@ func NewManager(cfg Config) *Manager {
 		cfg:        cfg,
 		changes:    change.Config{Committer: cfg.Committer, Executor: cfg.Executor, Engine: cfg.Engine, TempDir: cfg.TempDir},
 		metrics:    newMetrics(cfg.Metrics),
-		system:     map[string]*schema.Table{},
+		system:     map[schema.Name]*schema.Table{},
+		started:    time.Now(),
 		systemRows: map[schema.RelationID]SystemRows{},
 	}
 	m.timeZones = sync.OnceValue(m.listTimeZones)
@@ -83,45 +88,11 @@ func NewManager(cfg Config) *Manager {
 	m.RegisterSystemTable("constraints", constraintFields, constraintRows)
 	m.RegisterSystemTable("sequences", sequenceFields, sequenceRows)
 	m.RegisterSystemTable("queries", queryFields, m.queryRows)
+	m.RegisterSystemTable("sessions", sessionFields, m.sessionRows)
+	listSessions.Handle(cfg.Mesh, m.clients.list)
+	signalSession.Handle(cfg.Mesh, m.signal)
 	listActivity.Handle(cfg.Mesh, func(context.Context, struct{}) ([]activity.Entry, error) { return m.activity.Entries(), nil })
 	return m
-}
-
-// Verifier returns a user's SCRAM verifier. It waits, as a statement does, while the node is starting.
-func (m *Manager) Verifier(ctx context.Context, user string) (verifier string, found bool, err error) {
-	snapshot, err := m.definitions(ctx)
-	if err != nil {
-		return "", false, err
-	}
-	u, found := snapshot.User(user)
-	return u.Verifier, found, nil
-}
-
-// Open starts a session for a user who has logged in, with the parameters of the client's first message.
-func (m *Manager) Open(_ context.Context, user string, startup map[string]string, client Client) (*Session, error) {
-	s, err := m.newSession(user, startup, client)
-	if err != nil {
-		return nil, err
-	}
-	s.drawn = m.cfg.Sequences.Open()
-	m.metrics.sessions.Inc()
-	s.report()
-	return s, nil
-}
-
-func (m *Manager) newSession(user string, startup map[string]string, client Client) (*Session, error) {
-	server := &settings.Server{Version: m.cfg.Version, Node: m.cfg.Name, Zone: func(name string) (string, bool) {
-		zone, ok := m.timeZones()[strings.ToLower(name)]
-		return zone, ok
-	}}
-	values, err := settings.Defaults(server, user).Startup(startup)
-	if err != nil {
-		return nil, err
-	}
-	return &Session{
-		manager: m, id: int32(m.lastID.Add(1) & math.MaxInt32), user: user, client: client,
-		initial: values, settings: values, prepared: map[string]prepared{},
-	}, nil
 }
 
 func (m *Manager) listTimeZones() map[string]string {

@@ -6,21 +6,30 @@ import (
 	"math"
 	"slices"
 
-	"hyades/internal/catalog"
 	"hyades/internal/schema"
 	"hyades/internal/sql"
 	"hyades/internal/sqlerr"
 )
 
 // operate admits a statement that acts on the cluster itself, outside any transaction.
-func (c *call) operate(ctx context.Context, command string) (*catalog.Snapshot, error) {
-	if c.user != schema.AdminUser {
-		return nil, sqlerr.New(sqlerr.InsufficientPrivilege, "only the admin may run %s", command)
-	}
-	if err := cmp.Or(c.checkAlone(command), c.checkReadWrite(command)); err != nil {
+func (c *call) operate(ctx context.Context, command string) (*view, error) {
+	v, err := c.outside(ctx, command)
+	if err != nil {
 		return nil, err
 	}
-	return c.manager.cfg.Catalog.Current(ctx)
+	return v, cmp.Or(v.RequireSuperuser("run "+command), c.checkReadWrite(command))
+}
+
+// outside returns a fresh view for a statement that cannot be part of a transaction.
+func (c *call) outside(ctx context.Context, command string) (*view, error) {
+	if err := c.checkAlone(command); err != nil {
+		return nil, err
+	}
+	snapshot, err := c.manager.cfg.Catalog.Current(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return c.newView(snapshot, nil)
 }
 
 func (c *call) removeNode(ctx context.Context, st *sql.RemoveNode) error {
@@ -32,17 +41,17 @@ func (c *call) removeNode(ctx context.Context, st *sql.RemoveNode) error {
 
 // check compares copies, and warns of each that it mends or cannot reach. It goes on past a table that cannot be mended.
 func (c *call) check(ctx context.Context, st *sql.Check) (failure error) {
-	snapshot, err := c.operate(ctx, st.Command())
+	v, err := c.operate(ctx, st.Command())
 	if err != nil {
 		return err
 	}
-	tables := snapshot.Tables()
+	tables := v.Snapshot.Tables()
 	if st.Table != nil {
-		t, err := c.newView(snapshot, nil).Stored(st.Table)
+		t, err := v.Stored(st.Table)
 		if err != nil {
 			return err
 		}
-		tables = append([]*schema.Table{t}, snapshot.Indexes(t.ID)...)
+		tables = append([]*schema.Table{t}, v.Snapshot.Indexes(t.ID)...)
 	}
 	for _, t := range tables {
 		found, err := c.manager.cfg.Balancer.Check(ctx, t.ID)
@@ -60,11 +69,11 @@ func (c *call) check(ctx context.Context, st *sql.Check) (failure error) {
 }
 
 func (c *call) placeZone(ctx context.Context, st *sql.PlaceZone) error {
-	snapshot, err := c.operate(ctx, "ALTER TABLE ... PLACE ZONE")
+	v, err := c.operate(ctx, "ALTER TABLE ... PLACE ZONE")
 	if err != nil {
 		return err
 	}
-	t, err := c.newView(snapshot, nil).Stored(st.Table)
+	t, err := v.Stored(st.Table)
 	if err != nil {
 		return err
 	}
@@ -77,7 +86,7 @@ func (c *call) placeZone(ctx context.Context, st *sql.PlaceZone) error {
 	}
 	var nodes []schema.NodeID
 	for _, name := range st.Nodes {
-		node, found := snapshot.NodeNamed(name)
+		node, found := v.Snapshot.NodeNamed(name)
 		if !found {
 			return sqlerr.New(sqlerr.UndefinedObject, "node %q does not exist", name).WithHint("system.nodes lists the nodes.")
 		}

@@ -45,6 +45,13 @@ func (s *Session) describe(ctx context.Context, node *pg_query.Node, declared []
 	case *pg_query.Node_ExplainStmt:
 		params, _, err = s.describe(ctx, n.ExplainStmt.Query, declared)
 		return params, planFields, err
+	case *pg_query.Node_DeclareCursorStmt:
+		params, _, err = s.describe(ctx, n.DeclareCursorStmt.Query, declared)
+		return params, nil, err
+	case *pg_query.Node_FetchStmt:
+		if !n.FetchStmt.Ismove {
+			fields, _ = s.Cursor(n.FetchStmt.Portalname)
+		}
 	case *pg_query.Node_VariableShowStmt:
 		result, err := s.show(n.VariableShowStmt.Name)
 		if err != nil {
@@ -71,18 +78,9 @@ func (s *Session) describeQuery(ctx context.Context, node *pg_query.Node, declar
 	for _, t := range declared {
 		c.params = append(c.params, dialect.Param{Type: t})
 	}
-	var v *view
-	switch {
-	case s.tx != nil && s.tx.set != nil:
-		v = c.newView(s.tx.set.Snapshot(), nil)
-	case s.tx != nil && s.tx.dated.snapshot != nil:
-		v = c.newView(s.tx.dated.snapshot, nil)
-	default:
-		snapshot, err := s.manager.definitions(ctx)
-		if err != nil {
-			return nil, err
-		}
-		v = c.newView(snapshot, nil)
+	v, err := c.describingView(ctx)
+	if err != nil {
+		return nil, err
 	}
 	v.env.Describe = true
 	return translate(node, v.env)

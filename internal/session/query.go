@@ -43,6 +43,9 @@ func (c *call) queryIn(ctx context.Context, v *view, st *pg_query.SelectStmt) (*
 		return nil, err
 	}
 	rows, err := c.manager.cfg.Executor.Query(ctx, req)
+	if err == nil && q.Assignments != nil {
+		rows, err = c.assign(ctx, rows, q.Assignments)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package session
 
 import (
 	"strings"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -53,11 +54,21 @@ func field(name string, kind schema.Kind) schema.Field {
 
 func textField(name string) schema.Field { return field(name, schema.Text) }
 
-// Fields reads a list such as "name text, id int8".
+// Fields reads a list such as "name text, ids int8[]".
 func Fields(list string) (fields []schema.Field) {
 	for column := range strings.SplitSeq(list, ", ") {
 		name, kind, _ := strings.Cut(column, " ")
-		fields = append(fields, field(name, schema.Kind(kind)))
+		kind, isArray := strings.CutSuffix(kind, "[]")
+		kind, isVector := strings.CutSuffix(kind, "vector")
+		fields = append(fields, schema.Field{Name: name, Type: schema.Type{Kind: schema.Kind(kind), Array: isArray || isVector, Vector: isVector}})
 	}
 	return fields
+}
+
+// Instant spells a time for TextRows; the zero one is NULL.
+func Instant(t time.Time) string {
+	if t.IsZero() {
+		return Null
+	}
+	return t.UTC().Format("2006-01-02 15:04:05.000000")
 }

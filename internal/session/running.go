@@ -19,6 +19,7 @@ var errTimeout = sqlerr.New(sqlerr.QueryCanceled, "canceling statement due to st
 // running follows a statement from its start to its last row.
 type running struct {
 	session *Session
+	call    *call
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
 	entry   int64
@@ -32,17 +33,20 @@ type running struct {
 	left     time.Duration
 }
 
-func (s *Session) watch(ctx context.Context, st sql.Statement, started time.Time) *running {
-	r := &running{session: s, command: commandLabel(st), started: started}
+func (c *call) watch(ctx context.Context, st sql.Statement) *running {
+	s, started := c.Session, c.started
+	r := &running{session: s, call: c, command: commandLabel(st), started: started}
 	r.ctx, r.cancel = context.WithCancelCause(ctx)
 	if limit := s.settings.StatementTimeout(); limit > 0 {
 		r.deadline = started.Add(limit)
 		r.timer = time.AfterFunc(limit, func() { r.cancel(errTimeout) })
 	}
 	s.manager.metrics.running.Inc()
+	text := publicText(st)
 	r.entry = s.manager.activity.Start(activity.Entry{
-		Session: s.id, User: s.user, Application: s.settings.ApplicationName(), Text: publicText(st), Started: started,
+		Session: s.id, Role: s.login, User: s.user, Application: s.settings.ApplicationName(), Text: text, Started: started,
 	})
+	s.noteStatement(text, started)
 	return r
 }
 
@@ -62,7 +66,7 @@ func (r *running) resume() {
 
 // fail ends the statement and its transaction, and returns the client's view of err.
 func (r *running) fail(err error) error {
-	e := r.session.clientError(r.ctx, err)
+	e := r.call.discreet(r.session.clientError(r.ctx, err))
 	r.end(0, e)
 	r.session.Fail()
 	return e
@@ -75,6 +79,8 @@ func (r *running) end(rows int64, failure *sqlerr.Error) {
 	r.ended = true
 	r.pause()
 	r.cancel(nil)
+	r.call.end()
+	r.session.noteIdle()
 	m := r.session.manager
 	m.activity.End(r.entry, rows, failure)
 	m.metrics.running.Dec()

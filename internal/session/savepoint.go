@@ -3,6 +3,7 @@ package session
 import (
 	"context"
 	"slices"
+	"time"
 
 	"hyades/internal/session/change"
 	"hyades/internal/session/settings"
@@ -15,6 +16,7 @@ const maxSavepoints = 10_000
 // savepoint is a state of a transaction block.
 type savepoint struct {
 	name            string
+	taken           time.Time
 	changes         change.Savepoint // zero if there was no snapshot yet
 	settings, after settings.Values
 }
@@ -27,7 +29,7 @@ func (c *call) setSavepoint(ctx context.Context, name string) (err error) {
 		return sqlerr.New(sqlerr.ProgramLimitExceeded, "a transaction may have at most %d savepoints", maxSavepoints).
 			WithHint("RELEASE those that are no longer needed.")
 	}
-	point := savepoint{name: name, settings: c.settings, after: c.tx.after}
+	point := savepoint{name: name, taken: c.started, settings: c.settings, after: c.tx.after}
 	if c.tx.set != nil {
 		if point.changes, err = c.tx.set.Savepoint(ctx); err != nil {
 			return err
@@ -70,6 +72,7 @@ func (c *call) returnToSavepoint(name string) error {
 // rollBackTo undoes all that followed a savepoint, which stays.
 func (s *Session) rollBackTo(i int) {
 	tx, point := s.tx, s.tx.savepoints[i]
+	s.closeCursors(func(k *cursor) bool { return k.tx == tx && k.Declared.After(point.taken) })
 	if tx.set != nil {
 		tx.set.RollBack(point.changes)
 	}

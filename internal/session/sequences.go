@@ -14,15 +14,6 @@ type sequences struct {
 
 func (s sequences) Find(name schema.Name) (*schema.Sequence, error) { return s.scope.Sequence(name) }
 
-func (s sequences) Owned(table schema.RelationID, column schema.ColumnID) *schema.Sequence {
-	for _, q := range s.scope.Snapshot.Owned(table) {
-		if q.Column == column {
-			return q
-		}
-	}
-	return nil
-}
-
 func (s sequences) Handle(q *schema.Sequence, function string) (string, error) {
 	if s.call.drawn == nil {
 		return "", sqlerr.Unsupported("%s() in background work", function)

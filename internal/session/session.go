@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"runtime/debug"
 	"strings"
+	"sync/atomic"
 
 	"hyades/internal/dialect"
 	"hyades/internal/engine"
 	"hyades/internal/pgvalue"
+	"hyades/internal/schema"
 	"hyades/internal/sequence"
 	"hyades/internal/session/settings"
 	"hyades/internal/sql"
@@ -20,8 +22,10 @@ import (
 type Session struct {
 	manager *Manager
 	id      int32
-	user    string
-	client  Client
+	// login is the role that logged in, and user its name then.
+	login  schema.RoleID
+	user   string
+	client Client
 
 	settings settings.Values
 	initial  settings.Values // what RESET goes back to
@@ -31,6 +35,9 @@ type Session struct {
 	final    bool         // Sync follows the next statement
 	prepared map[string]prepared
 	drawn    *sequence.Session
+	cursors  map[string]*cursor
+	// status is what other sessions may learn of this one.
+	status atomic.Pointer[Status]
 }
 
 // ID returns the number that the client knows as its backend's process id.
@@ -39,7 +46,9 @@ func (s *Session) ID() int32 { return s.id }
 // Close discards the transaction, if there is one. Call it once, after closing every result.
 func (s *Session) Close() {
 	s.rollback()
+	s.closeCursors(func(*cursor) bool { return true })
 	s.drawn.Close()
+	s.manager.clients.remove(s)
 	s.manager.metrics.sessions.Dec()
 }
 
@@ -54,7 +63,7 @@ func (s *Session) Values() pgvalue.Settings {
 
 // Parse splits a query text into statements.
 func (s *Session) Parse(text string) ([]sql.Statement, error) {
-	statements, err := sql.Parse(text)
+	statements, err := s.manager.parsed.parse(text)
 	if err != nil {
 		s.manager.metrics.errors.WithLabelValues(string(sqlerr.From(err).Code)).Inc()
 	}
@@ -74,7 +83,7 @@ func (s *Session) Execute(ctx context.Context, st sql.Statement, params []dialec
 	if s.tx == nil {
 		s.begin(c.started)
 	}
-	run := s.watch(ctx, st, c.started)
+	run := c.watch(ctx, st)
 	var result *Result
 	err := Guard(func() (err error) {
 		if err = s.checkNotFailed(st); err == nil {
@@ -134,6 +143,7 @@ func (s *Session) clientError(ctx context.Context, err error) *sqlerr.Error {
 func (s *Session) report() {
 	s.settings.Report(s.told, s.client.Parameter)
 	s.told = s.settings
+	s.publishStatus()
 }
 
 func (s *Session) notice(severity string, n *sqlerr.Error) {

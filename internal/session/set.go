@@ -1,11 +1,16 @@
 package session
 
 import (
+	"cmp"
+	"context"
 	"strings"
 
 	pg_query "github.com/pganalyze/pg_query_go/v6"
 
+	"hyades/internal/batch"
+	"hyades/internal/dialect"
 	"hyades/internal/schema"
+	"hyades/internal/session/change"
 	"hyades/internal/session/settings"
 	"hyades/internal/sqlerr"
 )
@@ -15,7 +20,7 @@ func isReset(st *pg_query.VariableSetStmt) bool {
 }
 
 // set is SET and RESET.
-func (c *call) set(st *pg_query.VariableSetStmt) (*Result, error) {
+func (c *call) set(ctx context.Context, st *pg_query.VariableSetStmt) (*Result, error) {
 	result := tagged("SET")
 	if isReset(st) {
 		result = tagged("RESET")
@@ -32,9 +37,9 @@ func (c *call) set(st *pg_query.VariableSetStmt) (*Result, error) {
 		if err != nil {
 			return nil, err
 		}
-		return result, c.alter(st.IsLocal, func(v settings.Values) (settings.Values, error) { return v.Set(st.Name, value) })
+		return result, c.carryOut(ctx, dialect.Assignment{Name: st.Name, Value: value, Local: st.IsLocal})
 	case pg_query.VariableSetKind_VAR_SET_DEFAULT, pg_query.VariableSetKind_VAR_RESET:
-		return result, c.alter(st.IsLocal, func(v settings.Values) (settings.Values, error) { return v.Reset(st.Name, c.initial) })
+		return result, c.carryOut(ctx, dialect.Assignment{Name: st.Name, Reset: true, Local: st.IsLocal})
 	case pg_query.VariableSetKind_VAR_RESET_ALL:
 		return result, c.resetAll()
 	case pg_query.VariableSetKind_VAR_SET_CURRENT:
@@ -47,6 +52,66 @@ func (c *call) set(st *pg_query.VariableSetStmt) (*Result, error) {
 		return result, c.setModes("default_", st.Args)
 	}
 	return nil, sqlerr.Unsupported("this form of SET %s", st.Name)
+}
+
+func (c *call) assigned(v settings.Values, a dialect.Assignment) (settings.Values, error) {
+	if a.Reset {
+		return v.Reset(a.Name, c.initial)
+	}
+	return v.Set(a.Name, a.Value)
+}
+
+func (c *call) trySetting(a dialect.Assignment) (string, error) {
+	v, err := c.assigned(c.settings, a)
+	if err != nil {
+		return "", err
+	}
+	setting, err := v.Get(a.Name)
+	return setting.Value, err
+}
+
+func (c *call) carryOut(ctx context.Context, a dialect.Assignment) error {
+	if err := c.alter(a.Local, func(v settings.Values) (settings.Values, error) { return c.assigned(v, a) }); err != nil {
+		return err
+	}
+	if !strings.EqualFold(a.Name, "role") || c.settings.Role() == "" {
+		return nil
+	}
+	_, err := c.describingView(ctx) // which refuses a role that may not be taken; the failure then undoes the setting
+	return err
+}
+
+// assign carries out a query's calls of set_config, if it has a row.
+func (c *call) assign(ctx context.Context, rows batch.Reader, assignments []dialect.Assignment) (batch.Reader, error) {
+	rows, count, err := change.Hold(c.manager.changes, rows)
+	for i := 0; err == nil && count > 0 && i < len(assignments); i++ {
+		if err = c.carryOut(ctx, assignments[i]); err != nil {
+			rows.Close()
+		}
+	}
+	return rows, err
+}
+
+// roleDefaults returns the change that ALTER ROLE ... SET makes.
+func (c *call) roleDefaults(st *pg_query.VariableSetStmt) func(schema.Options) (schema.Options, error) {
+	return func(was schema.Options) (schema.Options, error) {
+		name := strings.ToLower(st.Name)
+		switch {
+		case st.Kind == pg_query.VariableSetKind_VAR_RESET_ALL:
+			return nil, nil
+		case isReset(st) || st.Kind == pg_query.VariableSetKind_VAR_SET_DEFAULT:
+			return was.Without(name), nil
+		case st.Kind != pg_query.VariableSetKind_VAR_SET_VALUE || name == "role":
+			return nil, sqlerr.Unsupported("this form of SET for a role")
+		}
+		value, err := settings.Text(name, st.Args)
+		if err != nil {
+			return nil, err
+		}
+		now := was.With(schema.Option{Name: name, Value: value})
+		_, err = c.manager.defaults(&schema.Role{Settings: now})
+		return now, err
+	}
 }
 
 // alter changes the settings now and, unless the change is local, after a commit.
@@ -99,7 +164,7 @@ func (s *Session) show(name string) (*Result, error) {
 	return textResult("SHOW", []schema.Field{textField(setting.Name)}, [][]string{{setting.Value}})
 }
 
-// discard is DISCARD. A session has no plans, sequences or temporary tables of its own to lose.
+// discard is DISCARD. A session has no plans or temporary tables of its own to lose.
 func (c *call) discard(target pg_query.DiscardMode) (*Result, error) {
 	tag := strings.ReplaceAll(target.String(), "_", " ")
 	if target == pg_query.DiscardMode_DISCARD_SEQUENCES {
@@ -112,6 +177,7 @@ func (c *call) discard(target pg_query.DiscardMode) (*Result, error) {
 		return nil, err
 	}
 	c.deallocateAll()
+	c.closeCursors(func(*cursor) bool { return true })
 	c.drawn.Discard()
-	return tagged(tag), c.resetAll()
+	return tagged(tag), cmp.Or(c.resetAll(), c.alter(false, func(v settings.Values) (settings.Values, error) { return v.Reset("role", c.initial) }))
 }

@@ -6,23 +6,24 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
-	"time"
 
 	"hyades/internal/batch"
-	"hyades/internal/catalog"
-	"hyades/internal/peer"
 	"hyades/internal/schema"
-	"hyades/internal/session/activity"
 	"hyades/internal/session/ddl"
 )
 
 // SystemRows gives the rows of a system table, as batch.StoredType.
-type SystemRows func(context.Context, *catalog.Snapshot) (batch.Reader, error)
+// It must leave out what the viewer may not see.
+type SystemRows func(context.Context, Viewer) (batch.Reader, error)
 
 // RegisterSystemTable adds a table to the schema "system". Call it before the first Open.
 func (m *Manager) RegisterSystemTable(name string, fields []schema.Field, rows SystemRows) {
-	t := &schema.Table{ID: schema.RelationID(-1 - len(m.system)), Name: schema.Name{Schema: schema.SystemSchema, Name: name}}
+	m.RegisterBuiltInTable(schema.Name{Schema: schema.SystemSchema, Name: name}, fields, rows)
+}
+
+// RegisterBuiltInTable is RegisterSystemTable for any of the built-in schemas.
+func (m *Manager) RegisterBuiltInTable(name schema.Name, fields []schema.Field, rows SystemRows) {
+	t := &schema.Table{ID: schema.RelationID(-1 - len(m.system)), Name: name}
 	for i, field := range fields {
 		t.Columns = append(t.Columns, schema.Column{ID: schema.ColumnID(i + 1), Name: field.Name, Type: field.Type})
 	}
@@ -35,9 +36,9 @@ var tableFields = []schema.Field{
 	textField("attached_to"),
 }
 
-func tableRows(_ context.Context, snapshot *catalog.Snapshot) (batch.Reader, error) {
+func tableRows(_ context.Context, viewer Viewer) (batch.Reader, error) {
 	var rows [][]string
-	for _, t := range snapshot.Tables() {
+	for _, t := range viewer.Tables() {
 		if t.Index != nil {
 			continue
 		}
@@ -46,16 +47,16 @@ func tableRows(_ context.Context, snapshot *catalog.Snapshot) (batch.Reader, err
 		case len(t.HashKey) > 0:
 			placement = "hashed"
 		case t.ZoneBy != "":
-			placement, zones = "zoned", len(snapshot.ZoneMap(t))
+			placement, zones = "zoned", len(viewer.Snapshot().ZoneMap(t))
 		case t.Layout.Copies != schema.AllCopies:
 			placement = "spread"
 		}
 		if id := t.AttachedTo(); id != 0 {
-			parent = snapshot.TableByID(id).Name.String()
+			parent = viewer.Snapshot().TableByID(id).Name.String()
 		}
 		rows = append(rows, []string{
 			t.Name.String(), t.Name.Schema, t.Name.Name, placement, columnList(t, t.HashKey),
-			strconv.Itoa(zones), copiesText(t), strconv.FormatInt(snapshot.Head(t.Generation).Rows, 10), cmp.Or(t.ZoneBy, Null), parent,
+			strconv.Itoa(zones), copiesText(t), strconv.FormatInt(viewer.Snapshot().Head(t.Generation).Rows, 10), cmp.Or(t.ZoneBy, Null), parent,
 		})
 	}
 	return TextRows(tableFields, rows)
@@ -77,9 +78,9 @@ var indexFields = []schema.Field{
 	textField("hash_key"), field("zones", schema.Int4), textField("copies"), field("row_count", schema.Int8),
 }
 
-func indexRows(_ context.Context, snapshot *catalog.Snapshot) (batch.Reader, error) {
+func indexRows(_ context.Context, viewer Viewer) (batch.Reader, error) {
 	var rows [][]string
-	for _, t := range snapshot.Tables() {
+	for _, t := range viewer.Tables() {
 		if t.Index == nil {
 			continue
 		}
@@ -87,11 +88,11 @@ func indexRows(_ context.Context, snapshot *catalog.Snapshot) (batch.Reader, err
 		for _, c := range t.Columns[1+len(t.Index.Key):] {
 			included = append(included, c.ID)
 		}
-		base := snapshot.TableByID(t.Index.Base)
+		base := viewer.Snapshot().TableByID(t.Index.Base)
 		unique := slices.ContainsFunc(base.Keys, func(k schema.Key) bool { return k.Name == t.Name.Name })
 		rows = append(rows, []string{
 			t.Name.String(), base.Name.String(), columnList(t, t.Index.Key), columnList(t, included), strconv.FormatBool(unique),
-			columnList(t, t.HashKey), strconv.Itoa(t.Layout.Zones), copiesText(t), strconv.FormatInt(snapshot.Head(t.Generation).Rows, 10),
+			columnList(t, t.HashKey), strconv.Itoa(t.Layout.Zones), copiesText(t), strconv.FormatInt(viewer.Snapshot().Head(t.Generation).Rows, 10),
 		})
 	}
 	return TextRows(indexFields, rows)
@@ -102,9 +103,9 @@ var constraintFields = []schema.Field{
 	textField("parent_table"), textField("parent_columns"), textField("on_delete"), textField("on_update"),
 }
 
-func constraintRows(_ context.Context, snapshot *catalog.Snapshot) (batch.Reader, error) {
+func constraintRows(_ context.Context, viewer Viewer) (batch.Reader, error) {
 	var rows [][]string
-	for _, t := range snapshot.Tables() {
+	for _, t := range viewer.Tables() {
 		add := func(values ...string) {
 			rows = append(rows, slices.Concat([]string{t.Name.String()}, values, slices.Repeat([]string{Null}, len(constraintFields)-1-len(values))))
 		}
@@ -121,7 +122,7 @@ func constraintRows(_ context.Context, snapshot *catalog.Snapshot) (batch.Reader
 			add(check.Name, "CHECK", Null, check.Expression)
 		}
 		for _, key := range t.ForeignKeys {
-			parent := snapshot.TableByID(key.Parent)
+			parent := viewer.Snapshot().TableByID(key.Parent)
 			add(key.Name, "FOREIGN KEY", columnList(t, key.Columns), Null, parent.Name.String(), columnList(parent, key.ParentColumns),
 				string(cmp.Or(key.OnDelete, "NO ACTION")), string(cmp.Or(key.OnUpdate, "NO ACTION")))
 		}
@@ -135,15 +136,15 @@ var sequenceFields = []schema.Field{
 	textField("table_name"), textField("column_name"),
 }
 
-func sequenceRows(_ context.Context, snapshot *catalog.Snapshot) (batch.Reader, error) {
+func sequenceRows(_ context.Context, viewer Viewer) (batch.Reader, error) {
 	var rows [][]string
 	number := func(n int64) string { return strconv.FormatInt(n, 10) }
-	for _, q := range snapshot.Sequences() {
+	for _, q := range viewer.Sequences() {
 		last, table, column := Null, Null, Null
-		if counter := snapshot.Counter(q); counter.Used {
+		if counter := viewer.Snapshot().Counter(q); counter.Used {
 			last = number(counter.Value)
 		}
-		if t := snapshot.TableByID(q.Table); t != nil {
+		if t := viewer.Snapshot().TableByID(q.Table); t != nil {
 			table, column = t.Name.String(), columnList(t, []schema.ColumnID{q.Column})
 		}
 		rows = append(rows, []string{
@@ -159,7 +160,7 @@ var columnFields = []schema.Field{
 	textField("column_name"), textField("type"), field("not_null", schema.Bool), textField("default"), textField("identity"),
 }
 
-func columnRows(_ context.Context, snapshot *catalog.Snapshot) (batch.Reader, error) {
+func columnRows(_ context.Context, viewer Viewer) (batch.Reader, error) {
 	var rows [][]string
 	add := func(name schema.Name, i int, c schema.Column) {
 		rows = append(rows, []string{
@@ -167,66 +168,17 @@ func columnRows(_ context.Context, snapshot *catalog.Snapshot) (batch.Reader, er
 			c.Name, c.Type.String(), strconv.FormatBool(c.NotNull), cmp.Or(c.Default, Null), cmp.Or(string(c.Identity), Null),
 		})
 	}
-	for _, t := range snapshot.Tables() {
+	for _, t := range viewer.Tables() {
 		for i, c := range t.Columns {
 			if t.Index == nil {
 				add(t.Name, i, c)
 			}
 		}
 	}
-	for _, v := range snapshot.Views() {
+	for _, v := range viewer.Views() {
 		for i, c := range v.Columns {
 			add(v.Name, i, schema.Column{Name: c.Name, Type: c.Type})
 		}
 	}
 	return TextRows(columnFields, rows)
-}
-
-var queryFields = []schema.Field{
-	textField("node"), field("id", schema.Int8), field("pid", schema.Int4), textField("user_name"), textField("application_name"),
-	textField("state"), field("started", schema.TimestampTZ), field("duration_ms", schema.Float8), field("row_count", schema.Int8),
-	textField("sqlstate"), textField("error"), textField("query"),
-}
-
-var listActivity = peer.Call[struct{}, []activity.Entry]("session.activity")
-
-// activityWait is how long system.queries waits for a node before leaving its statements out.
-const activityWait = 5 * time.Second
-
-func (m *Manager) queryRows(ctx context.Context, snapshot *catalog.Snapshot) (batch.Reader, error) {
-	asking, cancel := context.WithTimeout(ctx, activityWait)
-	defer cancel()
-	nodes := snapshot.Nodes()
-	entries := make([][]activity.Entry, len(nodes))
-	var group sync.WaitGroup
-	for i, node := range nodes {
-		if !node.Alive {
-			continue
-		}
-		group.Go(func() {
-			var err error
-			if entries[i], err = listActivity.Do(asking, m.cfg.Mesh, node.ID, struct{}{}); err != nil && ctx.Err() == nil {
-				m.cfg.Log.Warn("system.queries lacks a node that did not answer", "node", node.Name, "error", err)
-			}
-		})
-	}
-	group.Wait()
-	if ctx.Err() != nil {
-		return nil, context.Cause(ctx)
-	}
-	var rows [][]string
-	for i, node := range nodes {
-		for _, e := range entries[i] {
-			count := Null
-			if e.State == activity.Done {
-				count = strconv.FormatInt(e.Rows, 10)
-			}
-			rows = append(rows, []string{
-				node.Name, strconv.FormatInt(e.ID, 10), strconv.Itoa(int(e.Session)), e.User, e.Application,
-				string(e.State), e.Started.UTC().Format("2006-01-02 15:04:05.000000"), strconv.FormatFloat(e.Duration.Seconds()*1000, 'f', 3, 64), count,
-				cmp.Or(string(e.Code), Null), cmp.Or(e.Message, Null), e.Text,
-			})
-		}
-	}
-	return TextRows(queryFields, rows)
 }

@@ -90,9 +90,14 @@ func (s *Session) commit(ctx context.Context) error {
 	if tx == nil {
 		return nil
 	}
+	if err := s.holdCursors(ctx); err != nil {
+		s.rollback()
+		return err
+	}
 	s.tx, s.settings = nil, tx.before
 	if tx.set != nil {
 		if err := tx.set.Commit(ctx); err != nil {
+			s.closeCursors(func(k *cursor) bool { return k.tx == tx })
 			return err
 		}
 	}
@@ -104,6 +109,7 @@ func (s *Session) rollback() {
 	if s.tx == nil {
 		return
 	}
+	s.closeCursors(func(k *cursor) bool { return k.tx == s.tx })
 	if s.tx.set != nil {
 		s.tx.set.Abort()
 	}

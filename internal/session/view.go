@@ -24,13 +24,19 @@ type view struct {
 	notices []*sqlerr.Error
 }
 
-func (c *call) newView(snapshot *catalog.Snapshot, set *change.Set) *view {
-	v := &view{Scope: ddl.NewScope(snapshot, c.settings.SearchPath(), c.manager.system), call: c, set: set}
+func (c *call) newView(snapshot *catalog.Snapshot, set *change.Set) (*view, error) {
+	rights, login, err := c.rightsAt(snapshot, set)
+	if err != nil {
+		return nil, err
+	}
+	c.rights = rights
+	v := &view{Scope: ddl.NewScope(snapshot, rights, c.settings.SearchPath(rights.Role.Name), c.manager.system), call: c, set: set}
 	v.env = &dialect.Env{
 		// Not a method value, which would keep the scope from before the statement's own definitions.
 		Relation: func(schemaName, name string) (*schema.Table, *schema.View, error) { return v.Lookup(schemaName, name) },
 		Params:   c.params,
-		User:     c.user, SearchPath: v.Path, BackendPID: c.id,
+		Role:     rights.Role.ID, User: rights.Role.Name, Login: login.Name, SearchPath: v.Path, BackendPID: c.id, Started: c.manager.started,
+		Permit: v.permit, TrySetting: c.trySetting,
 		Setting: func(name string) (string, bool) {
 			setting, err := c.settings.Get(name)
 			return setting.Value, err == nil
@@ -39,13 +45,29 @@ func (c *call) newView(snapshot *catalog.Snapshot, set *change.Set) *view {
 	}
 	v.env.Sequences = sequences{&v.Scope, c}
 	v.env.Locate = v.locate
+	v.env.Catalog = c.manager.cfg.Describe(Viewer{v})
 	if set != nil {
 		v.env.Watched = func(t *schema.Table) []int { return set.Snapshot().Watched(t) }
 	}
 	if c.tx != nil {
 		v.env.TransactionTime = c.tx.started
 	}
-	return v
+	return v, nil
+}
+
+// describingView returns a view for a use that reads no rows, and so does not fix a transaction's snapshot.
+func (c *call) describingView(ctx context.Context) (*view, error) {
+	switch {
+	case c.tx != nil && c.tx.set != nil:
+		return c.join(ctx)
+	case c.tx != nil && c.tx.dated.snapshot != nil:
+		return c.newView(c.tx.dated.snapshot, nil)
+	}
+	snapshot, err := c.manager.definitions(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return c.newView(snapshot, nil)
 }
 
 // read returns a view whose rows can be read until release.
@@ -53,7 +75,10 @@ func (c *call) read(ctx context.Context) (v *view, release func(), err error) {
 	if c.alone {
 		var snapshot *catalog.Snapshot
 		if snapshot, release, err = c.manager.cfg.Catalog.Acquire(ctx); err == nil {
-			return c.newView(snapshot, nil), release, nil
+			if v, err = c.newView(snapshot, nil); err != nil {
+				release()
+			}
+			return v, release, err
 		}
 	} else {
 		v, err = c.join(ctx)
@@ -73,8 +98,15 @@ func (c *call) join(ctx context.Context) (v *view, err error) {
 		if c.tx.set, err = change.Begin(ctx, c.manager.changes); err != nil {
 			return nil, err
 		}
+	} else if c.login != schema.AdminRole || c.settings.Role() != "" {
+		if c.latest, err = c.manager.cfg.Catalog.Current(ctx); err != nil {
+			return nil, err
+		}
 	}
-	return c.newView(c.tx.set.Snapshot(), c.tx.set), c.tx.set.CheckAge()
+	if err := c.tx.set.CheckAge(); err != nil {
+		return nil, err
+	}
+	return c.newView(c.tx.set.Snapshot(), c.tx.set)
 }
 
 // write calls evaluate to add to the transaction's changes. For a statement that
@@ -86,8 +118,10 @@ func (c *call) write(ctx context.Context, command string, evaluate func(*view) e
 	}
 	var v *view
 	if c.alone {
-		err = change.Run(ctx, c.manager.changes, func(set *change.Set) error {
-			v = c.newView(set.Snapshot(), set)
+		err = change.Run(ctx, c.manager.changes, func(set *change.Set) (err error) {
+			if v, err = c.newView(set.Snapshot(), set); err != nil {
+				return err
+			}
 			return Guard(func() error { return evaluate(v) })
 		})
 	} else if v, err = c.join(ctx); err == nil {
@@ -129,7 +163,7 @@ func (v *view) committedRequest(q *dialect.Query) exec.Request {
 		if req.Local == nil {
 			req.Local = map[schema.RelationID]func(context.Context) (batch.Reader, error){}
 		}
-		req.Local[t.ID] = func(ctx context.Context) (batch.Reader, error) { return c.manager.systemRows[t.ID](ctx, v.Snapshot) }
+		req.Local[t.ID] = func(ctx context.Context) (batch.Reader, error) { return c.manager.systemRows[t.ID](ctx, Viewer{v}) }
 		req.Cache = false
 	}
 	return req

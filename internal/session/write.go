@@ -34,7 +34,10 @@ func (c *call) insertWithOthers(ctx context.Context, st *pg_query.InsertStmt) (*
 		return nil, change.ErrAlone
 	}
 	// The group takes a fresh snapshot, and makes sure that it has these definitions.
-	v := c.newView(c.manager.cfg.Catalog.Latest(), nil)
+	v, err := c.newView(c.manager.cfg.Catalog.Latest(), nil)
+	if err != nil {
+		return nil, change.ErrAlone
+	}
 	row := dialect.InsertRow(st, v.env)
 	if row == nil || ddl.Writable(row.Table) != nil {
 		return nil, change.ErrAlone

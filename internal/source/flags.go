@@ -74,7 +74,7 @@ func ParseType(text string) (schema.Type, error) {
 	if parsed, err := sql.Parse("SELECT CAST(NULL AS " + text + ")"); err == nil && len(parsed) == 1 {
 		if targets := parsed[0].Node.GetSelectStmt().GetTargetList(); len(targets) == 1 {
 			if cast := targets[0].GetResTarget().GetVal().GetTypeCast(); cast != nil {
-				return dialect.ResolveType(cast.TypeName)
+				return dialect.ColumnType(cast.TypeName)
 			}
 		}
 	}

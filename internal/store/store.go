@@ -77,6 +77,19 @@ func (s *Store) newFile(generation schema.GenerationID) *File {
 	}
 }
 
+// Sizes returns the bytes that each generation has on disk.
+func (s *Store) Sizes() map[schema.GenerationID]int64 {
+	sizes := map[schema.GenerationID]int64{}
+	for _, generation := range s.Generations() {
+		for _, suffix := range []string{"", ".wal"} {
+			if info, err := os.Stat(s.newFile(generation).path + suffix); err == nil {
+				sizes[generation] += info.Size()
+			}
+		}
+	}
+	return sizes
+}
+
 // Generations lists the generations that have a file.
 func (s *Store) Generations() []schema.GenerationID {
 	s.mu.Lock()

@@ -35,21 +35,15 @@ type Config struct {
 	Ready func(context.Context) error
 	// Dated says why it could not answer from its extracts without a quorum, or nil.
 	Dated func() error
-	// Verifier returns a user's password verifier as this node last knew it, so
-	// that metrics can be read when they matter most: without a quorum.
-	Verifier func(user string) (verifier string, found bool)
-	Metrics  prometheus.Gatherer
-	TLS      *tls.Config
-	Log      *slog.Logger
+	// Login checks a password, and says whether the user is a superuser.
+	Login   func(address, user, password string) (superuser bool, err error)
+	Metrics prometheus.Gatherer
+	TLS     *tls.Config
+	Log     *slog.Logger
 }
 
 // Serve answers HTTP and HTTPS on one listener until ctx ends.
 func Serve(ctx context.Context, listener net.Listener, cfg Config) error {
-	// An unknown user costs as much time as a wrong password.
-	decoy, err := auth.NewVerifier("decoy")
-	if err != nil {
-		return err
-	}
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
@@ -59,9 +53,9 @@ func Serve(ctx context.Context, listener net.Listener, cfg Config) error {
 		}
 		fmt.Fprintln(w, "ready")
 	})
-	routes.Handle("GET /metrics", cfg.withLogin(decoy, promhttp.HandlerFor(cfg.Metrics, promhttp.HandlerOpts{})))
-	routes.Handle("GET /debug/pprof/", cfg.withLogin(decoy, http.HandlerFunc(pprof.Index)))
-	routes.Handle("GET /debug/pprof/profile", cfg.withLogin(decoy, http.HandlerFunc(pprof.Profile)))
+	routes.Handle("GET /metrics", cfg.withLogin(false, promhttp.HandlerFor(cfg.Metrics, promhttp.HandlerOpts{})))
+	routes.Handle("GET /debug/pprof/", cfg.withLogin(true, http.HandlerFunc(pprof.Index)))
+	routes.Handle("GET /debug/pprof/profile", cfg.withLogin(true, http.HandlerFunc(pprof.Profile)))
 	server := &http.Server{
 		Handler: routes, ReadHeaderTimeout: headerTimeout, IdleTimeout: time.Minute,
 		ErrorLog: slog.NewLogLogger(cfg.Log.Handler(), slog.LevelDebug),
@@ -83,22 +77,28 @@ func Serve(ctx context.Context, listener net.Listener, cfg Config) error {
 	return nil
 }
 
-func (cfg Config) withLogin(decoy string, next http.Handler) http.Handler {
+func (cfg Config) withLogin(privileged bool, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if client, _ := netip.ParseAddrPort(r.RemoteAddr); r.TLS == nil && !client.Addr().IsLoopback() {
 			http.Error(w, "use https:// on this port: a password may not cross the network in the clear", http.StatusForbidden)
 			return
 		}
-		user, password, _ := r.BasicAuth()
-		verifier, found := cfg.Verifier(user)
-		if !found {
-			verifier = decoy
+		var superuser bool
+		user, password, given := r.BasicAuth()
+		err := errors.New("a user name and password are needed")
+		if given {
+			superuser, err = cfg.Login(r.RemoteAddr, user, password)
 		}
-		if !auth.CheckPassword(verifier, password) || !found {
+		switch {
+		case errors.Is(err, auth.ErrThrottled):
+			http.Error(w, err.Error(), http.StatusTooManyRequests)
+		case err != nil:
 			w.Header().Set("WWW-Authenticate", `Basic realm="hyades", charset="UTF-8"`)
-			http.Error(w, "a user name and password are needed", http.StatusUnauthorized)
-			return
+			http.Error(w, err.Error(), http.StatusUnauthorized)
+		case privileged && !superuser:
+			http.Error(w, "only a superuser may see this", http.StatusForbidden)
+		default:
+			next.ServeHTTP(w, r)
 		}
-		next.ServeHTTP(w, r)
 	})
 }

@@ -4,9 +4,11 @@
 package need
 
 import (
+	"cmp"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -58,4 +60,36 @@ func must(t testing.TB, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+// File returns the first file that matches one of some patterns.
+func File(t testing.TB, what string, patterns ...string) string {
+	t.Helper()
+	for _, pattern := range patterns {
+		if found, _ := filepath.Glob(pattern); len(found) > 0 {
+			return found[0]
+		}
+	}
+	absent(t, "needs %s, and there is none at %q", what, patterns)
+	return ""
+}
+
+// Python returns an interpreter that has some modules: that named by a variable, or else python3.
+func Python(t testing.TB, variable string, modules ...string) string {
+	t.Helper()
+	python := Program(t, cmp.Or(os.Getenv(variable), "python3"))
+	if exec.CommandContext(t.Context(), python, "-c", "import "+strings.Join(modules, ", ")).Run() != nil {
+		absent(t, "needs a Python with %q: set %s", modules, variable)
+	}
+	return python
+}
+
+// NodeWith returns Node.js, if it can load a module.
+func NodeWith(t testing.TB, module string) string {
+	t.Helper()
+	node := Program(t, "node")
+	if exec.CommandContext(t.Context(), node, "-e", "require(process.argv[1])", module).Run() != nil {
+		absent(t, "needs the npm package %s: set NODE_PATH", module)
+	}
+	return node
 }

@@ -1,6 +1,7 @@
 package need
 
 import (
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -22,4 +23,14 @@ func Postgres(t testing.TB) string {
 	must(t, err)
 	t.Cleanup(server.Stop)
 	return server.URL
+}
+
+// PostgresProgram returns the path of a client program that came with that server.
+func PostgresProgram(t testing.TB, name string) string {
+	t.Helper()
+	bin, err := postgres.Find()
+	if err != nil {
+		absent(t, "%v", err)
+	}
+	return Program(t, filepath.Join(bin, name))
 }

@@ -26,7 +26,7 @@ var Functions = func() map[string]Function {
 		"pg_fail_if": strict(failIf),
 	}
 	for _, group := range []map[string]Function{
-		castFunctions, numberFunctions, textFunctions, patternFunctions, timeFunctions, formatFunctions, jsonFunctions,
+		castFunctions, numberFunctions, textFunctions, patternFunctions, timeFunctions, formatFunctions, jsonFunctions, catalogFunctions,
 	} {
 		maps.Copy(all, group)
 	}

@@ -27,7 +27,7 @@ var textFunctions = map[string]Function{
 		return string(runes)
 	}),
 	"pg_chr":             strict(chr),
-	"pg_quote_ident":     total(quoteIdent),
+	"pg_quote_ident":     total(QuoteIdent),
 	"pg_quote_literal":   total(quoteLiteral),
 	"pg_format":          strict(format),
 	"pg_split_part":      strict(splitPart),
@@ -68,7 +68,8 @@ func chr(args []string) (string, error) {
 
 var plainName = regexp.MustCompile(`^[a-z_][a-z0-9_]*$`)
 
-func quoteIdent(name string) string {
+// QuoteIdent quotes a name if PostgreSQL would.
+func QuoteIdent(name string) string {
 	if plainName.MatchString(name) {
 		if scan, err := pg.Scan(name); err == nil && scan.Tokens[0].KeywordKind <= pg.KeywordKind_UNRESERVED_KEYWORD {
 			return name
@@ -145,7 +146,7 @@ func formatItem(spec []string, take func(position string) (*string, error)) (str
 		item = "NULL"
 	case value == nil:
 	case spec[6] == "I":
-		item = quoteIdent(*value)
+		item = QuoteIdent(*value)
 	case spec[6] == "L":
 		item = quoteLiteral(*value)
 	default:

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
 )
 
@@ -33,6 +34,7 @@ type Entry struct {
 	// ID counts the statements since the node started.
 	ID          int64         `json:"id"`
 	Session     int32         `json:"session"`
+	Role        schema.RoleID `json:"role"`
 	User        string        `json:"user"`
 	Application string        `json:"application"`
 	Text        string        `json:"text"`
@@ -55,7 +57,7 @@ type Log struct {
 
 // Start records a running statement and returns its ID.
 func (l *Log) Start(e Entry) int64 {
-	e.Text, e.Application, e.State = shorten(e.Text), shorten(e.Application), Running
+	e.Text, e.Application, e.State = Shorten(e.Text), Shorten(e.Application), Running
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.running == nil {
@@ -75,7 +77,7 @@ func (l *Log) End(id, rows int64, failure *sqlerr.Error) {
 	delete(l.running, id)
 	e.State, e.Duration, e.Rows = Done, time.Since(e.Started), rows
 	if failure != nil {
-		e.State, e.Code, e.Message = Failed, failure.Code, shorten(failure.Message)
+		e.State, e.Code, e.Message = Failed, failure.Code, Shorten(failure.Message)
 	}
 	l.recent[l.ended%MaxRecent] = e
 	l.ended++
@@ -94,8 +96,8 @@ func (l *Log) Entries() []Entry {
 	return entries
 }
 
-// shorten copies text, so that an entry does not keep a whole query message alive.
-func shorten(text string) string {
+// Shorten copies text, so that an entry does not keep a whole query message alive.
+func Shorten(text string) string {
 	if len(text) <= MaxTextBytes {
 		return strings.Clone(text)
 	}

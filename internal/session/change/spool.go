@@ -124,3 +124,13 @@ func (r *spoolReader) Close() {
 	}
 	r.batches, r.left = nil, 0
 }
+
+// Hold reads rows to their end and closes them. It returns a reader of the same rows that depends on nothing, and their number.
+func Hold(cfg Config, rows batch.Reader) (batch.Reader, int64, error) {
+	s := newSpool(cfg.TempDir, rows.Schema())
+	if err := batch.Each(rows, s.add); err != nil {
+		s.close()
+		return nil, 0, err
+	}
+	return batch.OnClose(s.reader(), s.close), s.rows, nil
+}

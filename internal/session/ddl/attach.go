@@ -17,7 +17,7 @@ func (d *Definer) attach(t *schema.Table, o tableOptions) error {
 	if err != nil {
 		return err
 	}
-	parent, err := d.Target(&pg_query.RangeVar{Schemaname: name.Schema, Relname: name.Name, Location: -1})
+	parent, err := d.Usable(&pg_query.RangeVar{Schemaname: name.Schema, Relname: name.Name, Location: -1}, schema.References)
 	if err != nil {
 		return err
 	}

@@ -33,7 +33,7 @@ func columnType(def *pg_query.ColumnDef) (schema.Type, error) {
 	case def.Compression != "" || def.StorageName != "" || len(def.Fdwoptions) > 0:
 		return schema.Type{}, sqlerr.Unsupported("a column's COMPRESSION, STORAGE or OPTIONS").At(def.Location)
 	}
-	return dialect.ResolveType(def.TypeName)
+	return dialect.ColumnType(def.TypeName)
 }
 
 // isByteOrder reports whether a collation is the one that all text has.

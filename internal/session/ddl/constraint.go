@@ -127,7 +127,7 @@ func sortChecks(t *schema.Table) {
 var actions = map[string]schema.Action{"r": schema.Restrict, "c": schema.Cascade, "n": schema.SetNull, "d": schema.SetDefault}
 
 func (d *Definer) addForeignKey(t *schema.Table, c *pg_query.Constraint) error {
-	parent, err := d.Target(c.Pktable)
+	parent, err := d.Usable(c.Pktable, schema.References)
 	if err != nil {
 		return err
 	}

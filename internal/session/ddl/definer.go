@@ -1,6 +1,7 @@
 package ddl
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -26,6 +27,8 @@ type Definer struct {
 	// start is the snapshot before the present step, and touched what the step has changed since.
 	start   *catalog.Snapshot
 	touched map[schema.RelationID]bool
+	// renamedPart has the old and the new name of an index or a constraint.
+	renamedPart [2]string
 }
 
 // Relation is Lookup in the definer's snapshot as it is at the time of the call.
@@ -44,19 +47,23 @@ func (d *Definer) skip(allowed bool, err *sqlerr.Error, notice sqlerr.Code) erro
 
 // CreateSchema is CREATE SCHEMA.
 func (d *Definer) CreateSchema(st *pg_query.CreateSchemaStmt) error {
-	name := st.Schemaname
-	switch {
-	case st.Authrole != nil:
-		return sqlerr.Unsupported("CREATE SCHEMA ... AUTHORIZATION")
+	name, owner, err := st.Schemaname, d.Env.Role, d.Require(schema.Object{}, schema.Create)
+	if err == nil && st.Authrole != nil {
+		owner, err = d.newOwner(st.Authrole)
+	}
+	if err != nil {
+		return err
+	}
+	switch name = cmp.Or(name, d.Snapshot.RoleByID(owner).Name); {
 	case len(st.SchemaElts) > 0:
 		return sqlerr.Unsupported("creating objects within CREATE SCHEMA")
 	case strings.HasPrefix(name, "pg_"):
 		return sqlerr.New(sqlerr.ReservedName, "unacceptable schema name %q", name).
 			WithDetail(`The prefix "pg_" is reserved for system schemas.`)
-	case d.hasSchema(name) || isCatalogSchema(name):
+	case d.hasSchema(name):
 		return d.skip(st.IfNotExists, sqlerr.New(sqlerr.DuplicateSchema, "schema %q already exists", name), sqlerr.DuplicateSchema)
 	}
-	d.step.Delta.CreateSchemas = []string{name}
+	d.apply(catalog.Delta{CreateSchemas: []string{name}, PutAccess: []*schema.Access{{Object: schema.Object{Schema: name}, Owner: owner}}})
 	return nil
 }
 
@@ -87,6 +94,9 @@ func (d *Definer) Truncate(st *pg_query.TruncateStmt) error {
 		}
 	}
 	for _, t := range tables {
+		if err := d.Require(schema.Object{Relation: t.ID}, schema.Truncate); err != nil {
+			return err
+		}
 		t = d.edit(t.ID)
 		d.renew(t)
 		for i := range t.Columns {

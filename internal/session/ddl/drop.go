@@ -227,6 +227,8 @@ func (d *Definer) findToDrop(parts []string, want kind, missingOK bool) (*object
 		return nil, d.skip(missingOK, missing, sqlerr.SuccessfulCompletion)
 	case err == nil && o.kind != want:
 		return nil, o.isNot(want).WithHint("Use DROP %s to remove %s.", strings.ToUpper(string(o.kind)), o.kind.withArticle())
+	case err == nil && !d.Rights().Owns(schema.Object{Schema: o.name.Schema}):
+		err = d.RequireOwner(schema.Object{Relation: o.id})
 	}
 	return o, err
 }
@@ -237,7 +239,7 @@ func (d *Definer) DropSchemas(st *pg_query.DropStmt) error {
 	var schemas []string
 	for _, name := range Names(st.Objects) {
 		switch {
-		case name == schema.SystemSchema || isCatalogSchema(name):
+		case schema.IsBuiltIn(name):
 			return sqlerr.New(sqlerr.DependentObjectsStillExist, "cannot drop schema %s because it is required by the database system", name)
 		case !d.hasSchema(name):
 			if err := d.skip(st.MissingOk, noSchema(name), sqlerr.SuccessfulCompletion); err != nil {
@@ -247,22 +249,24 @@ func (d *Definer) DropSchemas(st *pg_query.DropStmt) error {
 			schemas, doomed.targets = append(schemas, name), append(doomed.targets, "schema "+name)
 		}
 	}
-	add := func(id schema.RelationID, name schema.Name) {
-		if slices.Contains(schemas, name.Schema) {
-			doomed.dependent(id, "schema "+name.Schema)
+	for _, name := range schemas {
+		if err := d.RequireOwner(schema.Object{Schema: name}); err != nil {
+			return err
 		}
 	}
-	for _, t := range d.Snapshot.Tables() {
-		if t.Index == nil {
-			add(t.ID, t.Name)
-		}
+	return doomed.schemas(schemas, st.Behavior)
+}
+
+// schemas adds some schemas, with all that is in them, and finishes.
+func (p *drop) schemas(names []string, behavior pg_query.DropBehavior) error {
+	for _, o := range p.inSchemas(names) {
+		p.dependent(o.id, "schema "+o.name.Schema)
 	}
-	for _, v := range d.Snapshot.Views() {
-		add(v.ID, v.Name)
+	p.step.Delta.DropSchemas = names
+	if err := p.finish(behavior); err != nil {
+		return err
 	}
-	for _, q := range d.Snapshot.Sequences() {
-		add(q.ID, q.Name)
-	}
-	d.step.Delta.DropSchemas = schemas
-	return doomed.finish(st.Behavior)
+	p.endStep()
+	p.forgetDefaults(func(_ schema.RoleID, g schema.DefaultGrant) bool { return slices.Contains(names, g.Schema) })
+	return nil
 }

@@ -23,6 +23,27 @@ func (d *Definer) Extract(ref *pg_query.RangeVar, missingOK bool) (*schema.Table
 	return d.Snapshot.TableByID(o.id), nil
 }
 
+// Refreshable returns an extract that the role may refresh.
+func (d *Definer) Refreshable(ref *pg_query.RangeVar) (*schema.Table, error) {
+	o, err := d.findObject(ref)
+	if err != nil {
+		return nil, err
+	}
+	if o.kind != extractKind {
+		return nil, o.isNot(extractKind)
+	}
+	return d.Snapshot.TableByID(o.id), d.Require(schema.Object{Relation: o.id}, schema.Refresh)
+}
+
+// UsableSource returns a source from which the role may copy.
+func (d *Definer) UsableSource(name string) (*schema.Source, error) {
+	s, err := d.Source(name, false)
+	if err != nil {
+		return nil, err
+	}
+	return s, d.Require(schema.Object{Source: s.ID}, schema.Usage)
+}
+
 // NewExtract returns an extract that has only its name and id, or nil if there is none to create.
 func (d *Definer) NewExtract(ref *pg_query.RangeVar, ifNotExists bool) (*schema.Table, error) {
 	return d.newTable(&pg_query.IntoClause{Rel: ref}, ifNotExists)
@@ -156,6 +177,7 @@ func (d *Definer) InstallExtract(tables []*schema.Table) error {
 		return noSchema(t.Name.Schema)
 	}
 	d.endStep()
+	d.adoptNew(d.Snapshot, &delta)
 	d.steps, d.Snapshot = append(d.steps, Step{Delta: delta}), d.Snapshot.With(delta)
 	return nil
 }
@@ -196,7 +218,9 @@ func (d *Definer) viewsAfter(old, t *schema.Table) ([]*schema.View, error) {
 	d.Snapshot = d.Snapshot.With(catalog.Delta{PutTables: []*schema.Table{t}})
 	for above := slices.Clone(d.Snapshot.UsedBy(t.ID)); retyped && len(above) > 0; above = above[1:] {
 		v := *d.Snapshot.QueryOf(above[0])
-		q, err := dialect.Materialize(&v, d.Env)
+		env := *d.Env
+		env.Permit = nil // only the types are wanted
+		q, err := dialect.Materialize(&v, &env)
 		if err != nil {
 			return nil, sqlerr.New(sqlerr.DatatypeMismatch, "%s does not suit the new types of the columns: %v", d.byID(v.ID), err)
 		}

@@ -1,6 +1,7 @@
 package ddl
 
 import (
+	"slices"
 	"strings"
 
 	pg_query "github.com/pganalyze/pg_query_go/v6"
@@ -65,7 +66,7 @@ func (s Scope) byID(id schema.RelationID) *object {
 
 // object returns what has a name, or nil. An empty schema means the search path.
 func (s Scope) object(name schema.Name) *object {
-	path := s.Path
+	path := s.Searched()
 	if name.Schema != "" {
 		path = []string{name.Schema}
 	}
@@ -94,7 +95,7 @@ func (s Scope) findObject(ref *pg_query.RangeVar) (*object, error) {
 		_, _, err := s.find(ref)
 		return nil, err
 	case IsSystem(o.id):
-		return nil, Writable(s.system[o.name.Name])
+		return nil, Writable(s.system[o.name])
 	}
 	return o, nil
 }
@@ -124,8 +125,34 @@ func (d *Definer) findToAlter(ref *pg_query.RangeVar, want kind, missingOK bool)
 		return nil, nil
 	case err == nil && want != "" && o.kind != want:
 		return nil, o.isNot(want)
+	case err != nil:
+		return nil, err
 	}
-	return o, err
+	if err := d.RequireOwner(schema.Object{Relation: o.id}); err != nil {
+		return nil, err
+	}
+	return o, nil
+}
+
+// inSchemas lists the tables, views and sequences of some schemas.
+func (s Scope) inSchemas(names []string) (objects []*object) {
+	add := func(id schema.RelationID, name schema.Name) {
+		if slices.Contains(names, name.Schema) {
+			objects = append(objects, s.byID(id))
+		}
+	}
+	for _, t := range s.Snapshot.Tables() {
+		if t.Index == nil {
+			add(t.ID, t.Name)
+		}
+	}
+	for _, v := range s.Snapshot.Views() {
+		add(v.ID, v.Name)
+	}
+	for _, q := range s.Snapshot.Sequences() {
+		add(q.ID, q.Name)
+	}
+	return objects
 }
 
 func dottedName(parts []string) (*pg_query.RangeVar, error) {

@@ -8,7 +8,9 @@ import (
 
 	pg_query "github.com/pganalyze/pg_query_go/v6"
 
+	"hyades/internal/catalog"
 	"hyades/internal/dialect"
+	"hyades/internal/dialect/builtin"
 	"hyades/internal/placement"
 	"hyades/internal/schema"
 	"hyades/internal/session/settings"
@@ -64,15 +66,22 @@ func (o tableOptions) size(layout *schema.Layout) (err error) {
 	return nil
 }
 
+// PlacementOf returns the WITH clause that gives a table its present placement.
+func PlacementOf(snapshot *catalog.Snapshot, t *schema.Table) schema.Options {
+	o := Scope{Snapshot: snapshot}.optionsOf(t)
+	all := schema.Options{{Name: "attach", Value: o.attach}, {Name: "hash", Value: o.hash}, {Name: "zone", Value: o.zone}, {Name: "zones", Value: o.zones}, {Name: "copies", Value: o.copies}}
+	return slices.DeleteFunc(all, func(option schema.Option) bool { return option.Value == "" })
+}
+
 // optionsOf returns the fewest options that give a table its present placement.
-func (d *Definer) optionsOf(t *schema.Table) (o tableOptions) {
+func (s Scope) optionsOf(t *schema.Table) (o tableOptions) {
 	names := ColumnNames(t, t.HashKey)
 	for i, name := range names {
-		names[i] = sql.Ident(name)
+		names[i] = builtin.QuoteIdent(name)
 	}
 	o.hash, o.zone = strings.Join(names, ", "), t.ZoneBy
 	if parent := t.AttachedTo(); parent != 0 {
-		o.attach = dialect.Spell(d.Snapshot.TableByID(parent).Name)
+		o.attach = dialect.Spell(s.Snapshot.TableByID(parent).Name)
 	}
 	if t.ZoneBy == "" && t.Layout.Zones != schema.DefaultZones {
 		o.zones = strconv.Itoa(t.Layout.Zones)
@@ -138,6 +147,9 @@ func readOptions(nodes []*pg_query.Node) (o tableOptions, err error) {
 	for _, node := range nodes {
 		option := node.GetDefElem()
 		name := option.Defname
+		if isHeapOption(option) {
+			continue
+		}
 		value, err := o.field(option)
 		if err != nil {
 			return o, err
@@ -150,6 +162,11 @@ func readOptions(nodes []*pg_query.Node) (o tableOptions, err error) {
 		}
 	}
 	return o, nil
+}
+
+// isHeapOption recognizes the options that tune PostgreSQL's pages and vacuum. Dumps have them, and they change no answer.
+func isHeapOption(option *pg_query.DefElem) bool {
+	return option.Defname == "fillfactor" || strings.HasPrefix(option.Defname, "autovacuum_")
 }
 
 // OptionText returns the value of an option as text; empty if it has none.

@@ -130,6 +130,7 @@ func renameInDefaults(t *schema.Table, from, to schema.Name) (err error) {
 }
 
 func (d *Definer) renameIndex(t *schema.Table, from, to string) error {
+	d.renamedPart = [2]string{from, to}
 	if i := keyNamed(t, from); i >= 0 {
 		if err := checkConstraintName(t, to); err != nil && !t.Keys[i].IndexOnly {
 			return err
@@ -143,6 +144,7 @@ func (d *Definer) renameIndex(t *schema.Table, from, to string) error {
 }
 
 func (d *Definer) renameConstraint(t *schema.Table, from, to string) error {
+	d.renamedPart = [2]string{from, to}
 	err := checkConstraintName(t, to)
 	switch check, key := checkNamed(t, from), foreignKeyNamed(t, from); {
 	case check >= 0:

@@ -4,6 +4,9 @@
 package ddl
 
 import (
+	"cmp"
+	"slices"
+
 	pg_query "github.com/pganalyze/pg_query_go/v6"
 
 	"hyades/internal/catalog"
@@ -14,17 +17,18 @@ import (
 // Scope is the relations that a statement can name.
 type Scope struct {
 	Snapshot *catalog.Snapshot
-	// Path is the search path, without the schemas that do not exist.
+	// Path is the search path, without the schemas that do not exist or may not be used.
 	Path []string
 
-	system map[string]*schema.Table
+	system map[schema.Name]*schema.Table
+	rights catalog.Rights
 }
 
-// NewScope returns the scope of a search path. The tables of the schema "system" are given by name.
-func NewScope(snapshot *catalog.Snapshot, searchPath []string, system map[string]*schema.Table) Scope {
-	s := Scope{Snapshot: snapshot, system: system}
+// NewScope returns the scope of a search path. System holds the tables of the built-in schemas.
+func NewScope(snapshot *catalog.Snapshot, rights catalog.Rights, searchPath []string, system map[schema.Name]*schema.Table) Scope {
+	s := Scope{Snapshot: snapshot, rights: rights, system: system}
 	for _, name := range searchPath {
-		if s.hasSchema(name) {
+		if s.hasSchema(name) && rights.Has(schema.Object{Schema: name}, schema.Usage) && !slices.Contains(s.Path, name) {
 			s.Path = append(s.Path, name)
 		}
 	}
@@ -32,16 +36,19 @@ func NewScope(snapshot *catalog.Snapshot, searchPath []string, system map[string
 }
 
 func (s Scope) hasSchema(name string) bool {
-	return name == schema.SystemSchema || s.Snapshot.HasSchema(name)
+	return schema.IsBuiltIn(name) || s.Snapshot.HasSchema(name)
 }
 
-func isCatalogSchema(name string) bool { return name == "pg_catalog" || name == "information_schema" }
+// Searched returns the schemas in which a bare name is looked for, in order.
+func (s Scope) Searched() []string {
+	if slices.Contains(s.Path, schema.CatalogSchema) {
+		return s.Path
+	}
+	return append([]string{schema.CatalogSchema}, s.Path...)
+}
 
 // Lookup finds a table or a view. An empty schemaName means the search path.
 func (s Scope) Lookup(schemaName, name string) (*schema.Table, *schema.View, error) {
-	if isCatalogSchema(schemaName) {
-		return nil, nil, sqlerr.Unsupported("%s.%s", schemaName, name).WithHint("See system.tables and system.columns.")
-	}
 	switch o := s.object(schema.Name{Schema: schemaName, Name: name}); {
 	case o == nil:
 		return nil, nil, nil
@@ -56,8 +63,8 @@ func (s Scope) Lookup(schemaName, name string) (*schema.Table, *schema.View, err
 }
 
 func (s Scope) at(name schema.Name) (*schema.Table, *schema.View) {
-	if name.Schema == schema.SystemSchema {
-		return s.system[name.Name], nil
+	if schema.IsBuiltIn(name.Schema) {
+		return s.system[name], nil
 	}
 	return s.Snapshot.Table(name), s.Snapshot.View(name)
 }
@@ -97,13 +104,16 @@ func (s Scope) Target(ref *pg_query.RangeVar) (*schema.Table, error) {
 	return t, Writable(t)
 }
 
-// Stored is Target for a statement that changes only how rows are kept, which may name an extract.
+// Stored is Target for an owner's statement that changes only how rows are kept, which may name an extract.
 func (s Scope) Stored(ref *pg_query.RangeVar) (*schema.Table, error) {
 	t, err := s.Table(ref)
-	if err != nil || t.Extract != nil {
-		return t, err
+	if err == nil && t.Extract == nil {
+		err = Writable(t)
 	}
-	return t, Writable(t)
+	if err != nil {
+		return nil, err
+	}
+	return t, s.RequireOwner(schema.Object{Relation: t.ID})
 }
 
 // Writable refuses a system table or an extract.
@@ -133,12 +143,12 @@ func (s Scope) newName(ref *pg_query.RangeVar) (schema.Name, error) {
 		return name, sqlerr.Unsupported("UNLOGGED")
 	case name.Schema == "":
 		return name, sqlerr.New(sqlerr.InvalidSchemaName, "no schema has been selected to create in")
-	case name.Schema == schema.SystemSchema || isCatalogSchema(name.Schema):
+	case schema.IsBuiltIn(name.Schema):
 		return name, sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied to create %q", name)
 	case !s.hasSchema(name.Schema):
 		return name, noSchema(name.Schema)
 	}
-	return name, checkDatabase(ref)
+	return name, cmp.Or(checkDatabase(ref), s.Require(schema.Object{Schema: name.Schema}, schema.Create))
 }
 
 func checkDatabase(ref *pg_query.RangeVar) error {

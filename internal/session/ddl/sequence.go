@@ -188,6 +188,9 @@ func (d *Definer) setOwner(q *schema.Sequence, parts []string) error {
 		return err
 	}
 	t, err := d.Target(ref)
+	if err == nil {
+		err = d.RequireOwner(schema.Object{Relation: t.ID})
+	}
 	if err != nil {
 		return err
 	}

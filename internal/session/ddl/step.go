@@ -88,6 +88,9 @@ func (d *Definer) endStep() {
 		switch t, v, q := d.Snapshot.TableByID(id), d.Snapshot.ViewByID(id), d.Snapshot.SequenceByID(id); {
 		case t != nil:
 			step.Delta.PutTables = append(step.Delta.PutTables, t)
+			if a := d.followComments(t); a != nil {
+				step.Delta.PutAccess = append(step.Delta.PutAccess, a)
+			}
 			if t.Index != nil && d.renewed(t) && !d.renewed(d.Snapshot.TableByID(t.Index.Base)) {
 				step.Fill = append(step.Fill, t)
 			}
@@ -100,10 +103,9 @@ func (d *Definer) endStep() {
 		}
 	}
 	step.Claims = slices.DeleteFunc(step.Claims, func(c Claim) bool { return d.renewed(c.Table) })
-	if len(d.touched)+len(step.Delta.CreateSchemas)+len(step.Delta.DropSchemas)+len(step.Delta.PutSources)+len(step.Delta.DropSources) > 0 {
-		d.steps = append(d.steps, step)
+	if d.adoptNew(d.start, &step.Delta); !step.Delta.Empty() {
+		d.steps, d.Snapshot = append(d.steps, step), d.Snapshot.With(step.Delta)
 	}
-	d.Snapshot = d.Snapshot.With(step.Delta)
 	d.step, d.start, d.touched = Step{}, nil, nil
 }
 

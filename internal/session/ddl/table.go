@@ -140,7 +140,16 @@ const (
 func (d *Definer) likeSource(like *pg_query.TableLikeClause) (*schema.Table, *schema.View, error) {
 	before := d.Scope
 	before.Snapshot = d.start
-	return before.find(like.Relation)
+	t, v, err := before.find(like.Relation)
+	switch {
+	case v != nil:
+		err = d.Require(schema.Object{Relation: v.ID}, schema.Select)
+	case t != nil && IsSystem(t.ID):
+		err = sqlerr.Unsupported("LIKE a system table")
+	case t != nil:
+		err = d.Require(schema.Object{Relation: t.ID}, schema.Select)
+	}
+	return t, v, err
 }
 
 func (d *Definer) likeColumns(t *schema.Table, like *pg_query.TableLikeClause) error {

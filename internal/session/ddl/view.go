@@ -1,12 +1,15 @@
 package ddl
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	pg_query "github.com/pganalyze/pg_query_go/v6"
 
 	"hyades/internal/dialect"
 	"hyades/internal/schema"
+	"hyades/internal/session/settings"
 	"hyades/internal/sqlerr"
 )
 
@@ -18,10 +21,14 @@ func (d *Definer) CreateView(st *pg_query.ViewStmt) error {
 		return err
 	case st.WithCheckOption > pg_query.ViewCheckOption_NO_CHECK_OPTION:
 		return sqlerr.Unsupported("WITH CHECK OPTION")
-	case len(st.Options) > 0:
-		return sqlerr.Unsupported("view option %q", st.Options[0].GetDefElem().GetDefname())
 	}
 	v := &schema.View{Name: name}
+	for _, node := range st.Options {
+		option, valid := node.GetDefElem(), false
+		if v.Barrier, valid = settings.ParseBool(cmp.Or(strings.Trim(OptionText(option.Arg), `"`), "on")); !valid || option.Defname != "security_barrier" {
+			return sqlerr.Unsupported("view option %q", option.Defname)
+		}
+	}
 	if v.Query, v.Columns, v.Uses, err = dialect.DefineView(st.Query.GetSelectStmt(), Names(st.Aliases), d.Env); err != nil {
 		return err
 	}
@@ -42,7 +49,7 @@ func (d *Definer) CreateView(st *pg_query.ViewStmt) error {
 		return sqlerr.New(sqlerr.WrongObjectType, "%q is not a view", name.Name)
 	default:
 		v.ID = old.ID
-		if err := d.checkReplacement(old, v); err != nil {
+		if err := cmp.Or(d.RequireOwner(schema.Object{Relation: v.ID}), d.checkReplacement(old, v)); err != nil {
 			return err
 		}
 	}

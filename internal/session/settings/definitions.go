@@ -3,8 +3,9 @@ package settings
 import "strings"
 
 const (
-	on  = "on"
-	off = "off"
+	on     = "on"
+	off    = "off"
+	noRole = "none"
 )
 
 // The modes of the current transaction. Each starts from the parameter "default_" + its name.
@@ -41,6 +42,7 @@ var definitions = byName([]definition{
 	{"extra_float_digits", "1", integer(-15, 3), "Digits added to or taken from printed floats; above 0 they are exact."},
 	{"hyades.cache", on, boolean, "Whether results may come from the result cache."},
 	{"hyades.progress", off, boolean, "Whether a statement that waits for a refresh sends notices of its progress."},
+	{"role", noRole, anyText, "The role whose privileges apply, if not that which logged in."},
 	{"search_path", `"$user", public`, nameList, "The schemas in which names without a schema are looked for."},
 	{"statement_timeout", "0", duration, "The longest that a statement may run; 0 is no limit."},
 	{"TimeZone", "UTC", timeZone, "The zone in which timestamps are read and shown."},
@@ -61,7 +63,7 @@ var definitions = byName([]definition{
 	{"idle_in_transaction_session_timeout", "0", only(duration, "0"), "A transaction may be idle for any time."},
 	{"idle_session_timeout", "0", only(duration, "0"), "A session may be idle for any time."},
 	{"IntervalStyle", "postgres", only(oneOf("postgres", "postgres_verbose", "sql_standard", "iso_8601"), "postgres"), "The format of intervals."},
-	{"role", "none", only(anyText, "none"), "A session acts as the user who logged in."},
+
 	{"standard_conforming_strings", on, only(boolean, on), "A backslash in '...' is an ordinary character."},
 	{"synchronous_commit", on, only(boolean, on), "A commit is on disk before it is acknowledged."},
 	{"transaction_timeout", "0", only(duration, "0"), "A transaction may last for any time."},
@@ -70,6 +72,10 @@ var definitions = byName([]definition{
 	{"escape_string_warning", on, boolean, moot},
 	{"jit", off, boolean, moot},
 	{"lock_timeout", "0", duration, moot},
+	{"enable_seqscan", on, boolean, moot},
+	{"max_parallel_workers_per_gather", "2", integer(0, 1024), moot},
+	{"work_mem", "4MB", anyText, moot},
+	{"maintenance_work_mem", "64MB", anyText, moot},
 	{"row_security", on, boolean, moot},
 	{"synchronize_seqscans", on, boolean, moot},
 	{"xmloption", "content", oneOf("content", "document"), moot},
@@ -78,10 +84,12 @@ var definitions = byName([]definition{
 	{"hyades.version", "", nil, "The version of Hyades on this node."},
 	{"in_hot_standby", off, nil, "Every node takes writes."},
 	{"integer_datetimes", on, nil, "Times are counted in whole microseconds."},
-	{"is_superuser", on, nil, "Whether the user may do everything."},
+	{"is_superuser", on, nil, "Whether the user who logged in could then do everything."},
 	{"lc_collate", "C.UTF-8", nil, "The order of text."},
 	{"lc_ctype", "C.UTF-8", nil, "The classes of characters."},
 	{"max_identifier_length", "63", nil, "The most bytes in a name."},
+	{"max_index_keys", "32", nil, "The most columns in an index."},
+	{"password_encryption", "scram-sha-256", nil, "How passwords are stored."},
 	{"server_encoding", "UTF8", nil, "The character set of stored text."},
 	{"server_version", "17.0", nil, "The version of PostgreSQL whose grammar is accepted."},
 	{"server_version_num", "170000", nil, "server_version as an integer."},

@@ -40,13 +40,16 @@ type Values struct {
 type Setting struct{ Name, Value, Description string }
 
 // Defaults returns the parameters of a new session.
-func Defaults(server *Server, user string) Values {
+func Defaults(server *Server, user string, superuser bool) Values {
 	v := Values{server: server, text: make(map[string]string, len(definitions)), zone: time.UTC}
 	for key, d := range definitions {
 		v.text[key] = d.initial
 	}
 	v.text["server_version"] += " (Hyades " + server.Version + ")"
 	v.text["session_authorization"] = user
+	if !superuser {
+		v.text["is_superuser"] = off
+	}
 	v.text["hyades.node"] = server.Node
 	v.text["hyades.version"] = server.Version
 	return v
@@ -107,8 +110,8 @@ func (v Values) with(key, value string) Values {
 // Reset returns v with one parameter as it is in initial.
 func (v Values) Reset(name string, initial Values) (Values, error) {
 	key := strings.ToLower(name)
-	if key == "role" || key == "session_authorization" { // pools reset these, which never change
-		return v, nil
+	if key == "session_authorization" { // pools reset this, which never changes
+		return v.Reset("role", initial)
 	}
 	return v.Set(name, initial.text[key])
 }
@@ -169,6 +172,14 @@ func (v Values) Progress() bool { return v.text["hyades.progress"] == on }
 // ApplicationName returns the name that the client gave itself.
 func (v Values) ApplicationName() string { return v.text["application_name"] }
 
+// Role returns the role that SET ROLE has named; empty if none.
+func (v Values) Role() string {
+	if v.text["role"] == noRole {
+		return ""
+	}
+	return v.text["role"]
+}
+
 // ReadOnly reports whether the current transaction refuses writes.
 func (v Values) ReadOnly() bool { return v.text[transactionReadOnly] == on }
 
@@ -182,9 +193,9 @@ func (v Values) NewTransaction() Values {
 	return v
 }
 
-// ResetAll returns initial, but with the modes of v's transaction.
+// ResetAll returns initial, but with v's role and the modes of its transaction.
 func (v Values) ResetAll(initial Values) Values {
-	for _, key := range transactionModes {
+	for _, key := range append([]string{"role"}, transactionModes...) {
 		initial = initial.with(key, v.text[key])
 	}
 	return initial
@@ -196,11 +207,11 @@ func (v Values) Wants(severity string) bool {
 }
 
 // SearchPath returns the schemas in which bare names are looked for. They need not exist.
-func (v Values) SearchPath() []string {
+func (v Values) SearchPath(user string) []string {
 	path, _ := SplitNames(v.text["search_path"]) // checked by Set
 	for i, name := range path {
 		if name == "$user" {
-			path[i] = v.text["session_authorization"]
+			path[i] = user
 		}
 	}
 	return path

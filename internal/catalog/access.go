@@ -1,0 +1,208 @@
+package catalog
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"hyades/internal/schema"
+)
+
+var readAllData = &schema.Role{ID: schema.ReadAllData, Name: "pg_read_all_data", NoLogin: true}
+
+// Role returns the named role, or nil.
+func (d *definitions) Role(name string) *schema.Role {
+	if name == readAllData.Name {
+		return readAllData
+	}
+	return d.roles[name]
+}
+
+// RoleByID returns a role, or nil.
+func (d *definitions) RoleByID(id schema.RoleID) *schema.Role {
+	if id == readAllData.ID {
+		return readAllData
+	}
+	return d.roleIDs[id]
+}
+
+// Roles lists by name the roles that the catalog holds.
+func (d *definitions) Roles() []*schema.Role {
+	return slices.SortedFunc(maps.Values(d.roles), func(a, b *schema.Role) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+// Class returns the class of an object; empty if it does not exist.
+func (d *definitions) Class(o schema.Object) schema.Class {
+	switch t := d.tables[o.Relation]; {
+	case o == schema.Object{}:
+		return schema.DatabaseClass
+	case d.schemas[o.Schema]:
+		return schema.SchemaClass
+	case t != nil && t.Extract != nil:
+		return schema.ExtractClass
+	case t != nil || d.views[o.Relation] != nil:
+		return schema.TableClass
+	case d.sequences[o.Relation] != nil:
+		return schema.SequenceClass
+	case d.sources[o.Source] != nil:
+		return schema.SourceClass
+	}
+	return ""
+}
+
+// Access returns who may use an object. Until a statement says otherwise, the admin owns it
+// and nobody else has more than PostgreSQL gives: a way into the database and the schema public.
+func (d *definitions) Access(o schema.Object) *schema.Access {
+	if a := d.access[o.Key()]; a != nil {
+		return a
+	}
+	a := &schema.Access{Object: o}
+	switch o {
+	case schema.Object{}:
+		return a.With(schema.Public, schema.Connect|schema.Temporary, 0)
+	case schema.Object{Schema: schema.PublicSchema}:
+		return a.With(schema.Public, schema.Usage, 0)
+	}
+	return a
+}
+
+// Accesses lists the objects' records that statements have written.
+func (d *definitions) Accesses() (list []*schema.Access) {
+	for _, key := range slices.Sorted(maps.Keys(d.access)) {
+		list = append(list, d.access[key])
+	}
+	return list
+}
+
+// rolesExist reports whether every role that is named exists, and none is a member of itself.
+func (d *definitions) rolesExist() bool {
+	missing := func(id schema.RoleID) bool { return id != schema.Public && d.RoleByID(id) == nil }
+	for _, a := range d.access {
+		if missing(a.Owner) || slices.ContainsFunc(a.Grants, func(g schema.Grant) bool { return missing(g.Role) }) {
+			return false
+		}
+	}
+	for _, r := range d.roles {
+		if slices.ContainsFunc(r.Defaults, func(g schema.DefaultGrant) bool { return missing(g.Role) }) ||
+			slices.ContainsFunc(r.MemberOf, func(id schema.RoleID) bool { return missing(id) || groups(d.RoleByID, id, false)[r.ID] }) {
+			return false
+		}
+	}
+	return len(d.roleIDs) == len(d.roles)
+}
+
+// groups returns a role and all that it is a member of or, with inherited, whose privileges it has.
+func groups(role func(schema.RoleID) *schema.Role, start schema.RoleID, inherited bool) map[schema.RoleID]bool {
+	found := map[schema.RoleID]bool{}
+	for next := []schema.RoleID{start}; len(next) > 0; next = next[1:] {
+		if r := role(next[0]); r != nil && !found[r.ID] {
+			if found[r.ID] = true; !inherited || !r.NoInherit {
+				next = append(next, r.MemberOf...)
+			}
+		}
+	}
+	return found
+}
+
+// Rights answers what one role may do.
+type Rights struct {
+	// Role is nil if it has been dropped. It may then do nothing.
+	Role *schema.Role
+
+	// seen is what a statement reads, base the same without its transaction's changes, and latest the cluster's.
+	seen, base, latest *Snapshot
+	inherits           map[schema.RoleID]bool
+}
+
+// Rights returns a role's rights at a snapshot.
+func (s *Snapshot) Rights(role schema.RoleID) Rights { return s.RightsSince(s, s, role) }
+
+// RightsSince is Rights for a transaction that began at base and now sees s. What the
+// transaction has not changed itself is judged at latest, so that a REVOKE reaches it.
+func (s *Snapshot) RightsSince(base, latest *Snapshot, role schema.RoleID) Rights {
+	return Rights{seen: s, base: base, latest: latest}.As(role)
+}
+
+// As returns the rights of another role.
+func (r Rights) As(role schema.RoleID) Rights {
+	r.Role, r.inherits = r.role(role), nil
+	if !r.Superuser() {
+		r.inherits = groups(r.role, role, true)
+	}
+	return r
+}
+
+// At returns the rights after the transaction has made further changes.
+func (r Rights) At(seen *Snapshot) Rights {
+	r.seen = seen
+	return r
+}
+
+func (r Rights) role(id schema.RoleID) *schema.Role {
+	if own := r.seen.RoleByID(id); own != r.base.RoleByID(id) {
+		return own
+	}
+	return r.latest.RoleByID(id)
+}
+
+// Access returns the record by which an object is judged.
+func (r Rights) Access(o schema.Object) *schema.Access {
+	if key := o.Key(); r.seen.access[key] != r.base.access[key] || r.latest.Class(o) == "" {
+		return r.seen.Access(o)
+	}
+	return r.latest.Access(o)
+}
+
+// Superuser reports whether the role may do everything.
+func (r Rights) Superuser() bool { return r.Role != nil && r.Role.IsSuperuser() }
+
+// Inherits reports whether the role has another's privileges.
+func (r Rights) Inherits(other schema.RoleID) bool { return r.Superuser() || r.inherits[other] }
+
+// MayBecome reports whether the role may act as another.
+func (r Rights) MayBecome(other schema.RoleID) bool {
+	return r.Superuser() || r.Role != nil && r.Belongs(r.Role.ID, other)
+}
+
+// Belongs reports whether one role is another or, at any remove, a member of it.
+func (r Rights) Belongs(member, group schema.RoleID) bool {
+	return groups(r.role, member, false)[group]
+}
+
+// Owns reports whether the role may alter, drop and grant an object.
+func (r Rights) Owns(o schema.Object) bool { return r.Superuser() || r.inherits[r.Access(o).Owner] }
+
+// Has reports whether the role has any of some privileges. Everyone may read the built-in relations, which hide what they must.
+func (r Rights) Has(o schema.Object, any schema.Privileges) bool {
+	var held schema.Privileges
+	switch builtIn := o.Relation < 0 || schema.IsBuiltIn(o.Schema); {
+	case r.Role == nil:
+		return false
+	case r.Owns(o):
+		return true
+	case o.Relation != 0 && (builtIn || r.inherits[schema.ReadAllData]):
+		held = schema.Select
+	case o.Schema != "" && (builtIn || r.inherits[schema.ReadAllData]):
+		held = schema.Usage
+	}
+	for _, g := range r.Access(o).Grants {
+		if g.Role == schema.Public || r.inherits[g.Role] {
+			held |= g.Privileges
+		}
+	}
+	return held&any != 0
+}
+
+// Sees reports whether the role may know of an object: whether it can do anything with it.
+func (r Rights) Sees(o schema.Object) bool {
+	if t := r.seen.TableByID(o.Relation); t != nil && t.Index != nil {
+		o.Relation = t.Index.Base
+	}
+	return r.Has(o, ^schema.Privileges(0))
+}
+
+// SeesRelation is Sees for a table, an index, a view or a sequence.
+func (r Rights) SeesRelation(id schema.RelationID) bool { return r.Sees(schema.Object{Relation: id}) }
+
+// Seen returns the snapshot that the rights are about.
+func (r Rights) Seen() *Snapshot { return r.seen }

@@ -1,0 +1,203 @@
+package session
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"hyades/internal/batch"
+	"hyades/internal/catalog"
+	"hyades/internal/peer"
+	"hyades/internal/schema"
+	"hyades/internal/session/activity"
+	"hyades/internal/sqlerr"
+)
+
+// Status is a session as others see it.
+type Status struct {
+	Node        string        `json:"node"`
+	ID          int32         `json:"id"`
+	Role        schema.RoleID `json:"role"`
+	User        string        `json:"user"`
+	Application string        `json:"application"`
+	Address     string        `json:"address"`
+	Opened      time.Time     `json:"opened"`
+	// State is as in pg_stat_activity. Text and Started are those of the last statement.
+	State   string    `json:"state"`
+	Text    string    `json:"text"`
+	Started time.Time `json:"started"`
+}
+
+func (s *Session) noteStatement(text string, started time.Time) {
+	status := *s.status.Load()
+	status.State, status.Text, status.Started = "active", activity.Shorten(text), started
+	s.status.Store(&status)
+}
+
+var idleStates = map[byte]string{idle: "idle", inBlock: "idle in transaction", inFailed: "idle in transaction (aborted)"}
+
+func (s *Session) noteIdle() {
+	status := *s.status.Load()
+	status.State = idleStates[s.Status()]
+	s.status.Store(&status)
+}
+
+func (s *Session) publishStatus() {
+	was := s.status.Load()
+	status := *was
+	if status.Application = s.settings.ApplicationName(); status.State != "active" {
+		status.State = idleStates[s.Status()]
+	}
+	if status != *was {
+		s.status.Store(new(status))
+	}
+}
+
+// roster holds a node's open sessions.
+type roster struct {
+	mu   sync.Mutex
+	last int32
+	open map[int32]*Session
+}
+
+// idBits of a session's id count on its node. The rest are the node's epoch, so that an id is the cluster's.
+const idBits = 17
+
+func (r *roster) add(s *Session, epoch int64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.open == nil {
+		r.open = map[int32]*Session{}
+	}
+	for s.id == 0 || r.open[s.id] != nil {
+		r.last = (r.last + 1) % (1 << idBits)
+		s.id = int32(epoch%(1<<(31-idBits)))<<idBits | r.last
+	}
+	r.open[s.id], s.status.Load().ID = s, s.id
+}
+
+func (r *roster) remove(s *Session) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.open, s.id)
+}
+
+func (r *roster) list(context.Context, struct{}) (all []Status, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, s := range r.open {
+		all = append(all, *s.status.Load())
+	}
+	slices.SortFunc(all, func(a, b Status) int { return cmp.Compare(a.ID, b.ID) })
+	return all, nil
+}
+
+var (
+	listSessions  = peer.Call[struct{}, []Status]("session.list")
+	listActivity  = peer.Call[struct{}, []activity.Entry]("session.activity")
+	signalSession = peer.Call[signal, bool]("session.signal")
+)
+
+// answerWait is how long a question to all nodes waits for one, before it goes without.
+const answerWait = 5 * time.Second
+
+// askAll returns each live node's answer, in the order of Snapshot.Nodes.
+func askAll[Request, Reply any](ctx context.Context, m *Manager, snapshot *catalog.Snapshot, call peer.Call[Request, Reply], request Request) ([]Reply, []error) {
+	ctx, cancel := context.WithTimeout(ctx, answerWait)
+	defer cancel()
+	nodes := snapshot.Nodes()
+	replies, errs := make([]Reply, len(nodes)), make([]error, len(nodes))
+	var group sync.WaitGroup
+	for i, node := range nodes {
+		if node.Alive || node.ID == m.cfg.Self {
+			group.Go(func() { replies[i], errs[i] = call.Do(ctx, m.cfg.Mesh, node.ID, request) })
+		}
+	}
+	group.Wait()
+	return replies, errs
+}
+
+// sessionsOf lists the sessions of some roles, on the nodes that answer.
+func (m *Manager) sessionsOf(ctx context.Context, snapshot *catalog.Snapshot, wanted func(schema.RoleID) bool) []Status {
+	lists, _ := askAll(ctx, m, snapshot, listSessions, struct{}{})
+	return slices.DeleteFunc(slices.Concat(lists...), func(s Status) bool { return !wanted(s.Role) })
+}
+
+// signal asks for a session's statement, or the session itself, to be stopped.
+type signal struct {
+	By      schema.RoleID `json:"by"`
+	Session int32         `json:"session"`
+	End     bool          `json:"end"`
+}
+
+func (m *Manager) signal(_ context.Context, req signal) (found bool, err error) {
+	m.clients.mu.Lock()
+	s := m.clients.open[req.Session]
+	m.clients.mu.Unlock()
+	if s == nil {
+		return false, nil
+	}
+	if by := m.cfg.Catalog.Latest().Rights(req.By); !by.Inherits(s.login) || !by.Superuser() && by.As(s.login).Superuser() {
+		return false, sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied to stop another user's session")
+	}
+	s.client.Interrupt(req.End)
+	return true, nil
+}
+
+// Signal is the engine's function dialect.Signal.
+func (m *Manager) Signal(rows [][]string) ([]int64, error) {
+	found := make([]int64, len(rows))
+	for i, row := range rows {
+		by, _ := strconv.ParseInt(row[0], 10, 64) // the dialect and the engine wrote them
+		id, _ := strconv.ParseInt(row[1], 10, 32)
+		replies, errs := askAll(context.Background(), m, m.cfg.Catalog.Latest(), signalSession, signal{schema.RoleID(by), int32(id), row[2] == "true"})
+		if slices.Contains(replies, true) {
+			found[i] = 1
+		} else if j := slices.IndexFunc(errs, func(err error) bool { return sqlerr.Is(err, sqlerr.InsufficientPrivilege) }); j >= 0 {
+			return nil, errs[j]
+		}
+	}
+	return found, nil
+}
+
+var (
+	sessionFields = Fields("node text, pid int4, user_name text, application_name text, address text, opened timestamptz, state text, started timestamptz, query text")
+	queryFields   = Fields("node text, id int8, pid int4, user_name text, application_name text, state text, started timestamptz, duration_ms float8, row_count int8, " +
+		"sqlstate text, error text, query text")
+)
+
+func (m *Manager) sessionRows(ctx context.Context, viewer Viewer) (batch.Reader, error) {
+	var rows [][]string
+	for _, s := range viewer.Sessions(ctx) {
+		rows = append(rows, []string{s.Node, strconv.Itoa(int(s.ID)), s.User, s.Application, s.Address, Instant(s.Opened), s.State, Instant(s.Started), s.Text})
+	}
+	return TextRows(sessionFields, rows)
+}
+
+func (m *Manager) queryRows(ctx context.Context, viewer Viewer) (batch.Reader, error) {
+	entries, errs := askAll(ctx, m, viewer.Snapshot(), listActivity, struct{}{})
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	var rows [][]string
+	for i, node := range viewer.Snapshot().Nodes() {
+		if errs[i] != nil {
+			m.cfg.Log.Warn("system.queries lacks a node that did not answer", "node", node.Name, "error", errs[i])
+		}
+		for _, e := range slices.DeleteFunc(entries[i], func(e activity.Entry) bool { return !viewer.Rights().Inherits(e.Role) }) {
+			count := Null
+			if e.State == activity.Done {
+				count = strconv.FormatInt(e.Rows, 10)
+			}
+			rows = append(rows, []string{
+				node.Name, strconv.FormatInt(e.ID, 10), strconv.Itoa(int(e.Session)), e.User, e.Application,
+				string(e.State), Instant(e.Started), strconv.FormatFloat(e.Duration.Seconds()*1000, 'f', 3, 64), count,
+				cmp.Or(string(e.Code), Null), cmp.Or(e.Message, Null), e.Text,
+			})
+		}
+	}
+	return TextRows(queryFields, rows)
+}
