@@ -2,7 +2,7 @@
 TAGS := -tags duckdb_arrow
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 
-.PHONY: build demo test race chaos lint bench clean
+.PHONY: build demo test race chaos superset fuzz lint bench clean
 
 build:
 	go build $(TAGS) -ldflags '-X hyades/internal/cli.Version=$(VERSION)' -o bin/hyades ./cmd/hyades
@@ -23,6 +23,17 @@ race:
 CHAOS ?= -seeds 1,2,3,4,5,6,7,8 -faults 26
 chaos:
 	go test $(TAGS) -count 1 -timeout 2h -v ./test/chaos -run TestChaos $(CHAOS)
+
+# Needs a Python that has Apache Superset, named by HYADES_TEST_SUPERSET.
+superset:
+	go test $(TAGS) -count 1 -v ./test -run TestSuperset -superset
+
+FUZZTIME ?= 1m
+fuzz:
+	go test $(TAGS) ./internal/pgwire -run - -fuzz FuzzMessages -fuzztime $(FUZZTIME)
+	go test $(TAGS) ./internal/sql -run - -fuzz FuzzParse -fuzztime $(FUZZTIME)
+	go test $(TAGS) ./internal/pgcopy -run - -fuzz FuzzRead -fuzztime $(FUZZTIME)
+	go test $(TAGS) ./internal/pgvalue -run - -fuzz FuzzDecode -fuzztime $(FUZZTIME)
 
 lint:
 	go vet $(TAGS),faults ./internal/fault

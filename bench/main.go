@@ -16,6 +16,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"syscall"
 	"text/tabwriter"
 	"time"
@@ -76,6 +77,8 @@ var benchmarks = []benchmark{
 	{"failover", (*bench).failover},
 	{"move", (*bench).move},
 	{"idle", (*bench).idle},
+	{"connections", (*bench).connections},
+	{"cached", (*bench).cached},
 }
 
 func main() {
@@ -110,9 +113,13 @@ func run(ctx context.Context) (err error) {
 	if b.rounds < 1 {
 		return errors.New("-rounds must be at least 1")
 	}
+	var names []string
+	for _, known := range benchmarks {
+		names = append(names, known.name)
+	}
 	for _, name := range flag.Args() {
-		if !slices.ContainsFunc(benchmarks, func(known benchmark) bool { return known.name == name }) {
-			return fmt.Errorf("%q is not one of tpch, load, memory, hashed, scaling, cache, lookups, inserts, tpcc, churn, extract, scaleout, failover, move and idle (flags come before names)", name)
+		if !slices.Contains(names, name) {
+			return fmt.Errorf("%q is not one of %s (flags come before names)", name, strings.Join(names, ", "))
 		}
 	}
 	if _, err := os.Stat(b.program); err != nil {

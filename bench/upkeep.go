@@ -87,6 +87,15 @@ func (b *bench) move(ctx context.Context) error {
 	return nil
 }
 
+func residentBytes(pid int) (int64, error) {
+	statm, err := os.ReadFile(fmt.Sprintf("/proc/%d/statm", pid))
+	if err != nil {
+		return 0, err
+	}
+	pages, err := strconv.ParseInt(strings.Fields(string(statm))[1], 10, 64)
+	return pages * int64(os.Getpagesize()), err
+}
+
 // idle measures the busiest of three nodes that hold twenty tables, and have no clients.
 func (b *bench) idle(ctx context.Context) error {
 	c, err := b.startCluster(ctx, 3)
@@ -112,12 +121,11 @@ func (b *bench) idle(ctx context.Context) error {
 	var share float64
 	var resident int64
 	for i, n := range c.Nodes {
-		statm, err := os.ReadFile(fmt.Sprintf("/proc/%d/statm", n.Process.Process.Pid))
+		bytes, err := residentBytes(n.Process.Process.Pid)
 		if err != nil {
 			return err
 		}
-		pages, _ := strconv.ParseInt(strings.Fields(string(statm))[1], 10, 64)
-		share, resident = max(share, ratio(after[i]-before[i], 2*b.spell)), max(resident, pages*int64(os.Getpagesize()))
+		share, resident = max(share, ratio(after[i]-before[i], 2*b.spell)), max(resident, bytes)
 	}
 	b.record(figure{name: "an idle node's share of a core", hyades: fmt.Sprintf("%.1f%%", 100*share), baseline: "2%", ratio: share / 0.02, target: 1})
 	b.record(figure{name: "an idle node's memory", hyades: megabytes(resident), baseline: "250 MB", ratio: ratio(resident, 250e6), target: 1})

@@ -1,6 +1,7 @@
 package test
 
 import (
+	"flag"
 	"net/url"
 	"os"
 	"os/exec"
@@ -154,4 +155,25 @@ func TestPgDumpRestores(t *testing.T) {
 		INSERT INTO customers (name, balance) VALUES ('next', 9) RETURNING id, obj_description('customers'::regclass);`
 	wantSameLines(t, run(c.Nodes[1].URL(), questions), run(theirs, questions))
 	wantError(t, c.Nodes[2].Connect(t), "CREATE DATABASE chinook", "0A000", "CREATE DATABASE is not supported")
+}
+
+var withSuperset = flag.Bool("superset", false, "run the test of Apache Superset")
+
+func TestSuperset(t *testing.T) {
+	if !*withSuperset {
+		t.Skip("run it with make superset")
+	}
+	python, c := need.Python(t, "HYADES_TEST_SUPERSET", "superset", "psycopg2"), cluster.Start(t, 3)
+	mustExec(t, c.Nodes[0].Connect(t),
+		"CREATE TABLE sales WITH (hash = 'id') AS SELECT id, timestamp '2024-01-01' + id * interval '1 day' AS at, 'region ' || id % 2 AS region, 1.25::numeric(8,2) AS total FROM generate_series(0, 365) id",
+		"CREATE TABLE hidden (n int); CREATE USER bi PASSWORD 'pw'; GRANT SELECT ON sales TO bi")
+	out := runProgram(t, "", python, clientFile(t, "superset_client.py"), urlAs(c.Nodes[1], "bi", "pw"))
+	for _, want := range []string{
+		"tables ['sales']", "columns ['INTEGER', 'NUMERIC(8, 2)', 'TEXT', 'TIMESTAMP WITHOUT TIME ZONE']",
+		"chart [('2024-02-01', 'region 0', 17.5), ('2024-02-01', 'region 1', 18.75), ('2024-03-01', 'region 0', 20.0), ('2024-03-01', 'region 1', 18.75)]", "lab 366",
+	} {
+		if !strings.Contains(out, want) {
+			t.Errorf("no %q in:\n%s", want, out[max(0, len(out)-3000):])
+		}
+	}
 }

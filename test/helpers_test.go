@@ -1,6 +1,7 @@
 package test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -70,13 +71,14 @@ func awaitText(t testing.TB, conn *pgx.Conn, query, want string) {
 	})
 }
 
-// sqlState returns an error's SQLSTATE, or "" if it did not come from the server.
-func sqlState(err error) string {
-	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return e.Code
-	}
-	return ""
+// pgError returns the server's error, or an empty one.
+func pgError(err error) *pgconn.PgError {
+	e, _ := errors.AsType[*pgconn.PgError](err)
+	return cmp.Or(e, &pgconn.PgError{})
 }
+
+// sqlState returns an error's SQLSTATE, or "" if it did not come from the server.
+func sqlState(err error) string { return pgError(err).Code }
 
 // wantError runs a statement that must fail with a SQLSTATE and a message that has some text.
 func wantError(t testing.TB, conn *pgx.Conn, statement, state, text string) {

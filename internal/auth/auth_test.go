@@ -1,7 +1,9 @@
 package auth
 
 import (
+	"fmt"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -57,5 +59,25 @@ func TestPostgresVerifiersFit(t *testing.T) {
 		if err != nil || !CheckPassword(verifier, password) {
 			t.Errorf("%q does not fit %q: %v", password, verifier, err)
 		}
+	}
+}
+
+func TestThrottleCountsByAddressAndForgets(t *testing.T) {
+	var throttle Throttle
+	now := time.Now()
+	allowed := func(address, name string, right bool) bool {
+		_, err := throttle.Try(now, address, name, func() bool { return right })
+		return err == nil
+	}
+	for i := range maxForClient {
+		if !allowed(fmt.Sprintf("[2001:db8::%x]:1", i+1), fmt.Sprint("user", i/maxForName), false) {
+			t.Fatalf("guess %d was refused", i)
+		}
+	}
+	if allowed("[2001:db8::ffff]:2", "another", true) || !allowed("192.0.2.1:1", "user0", true) {
+		t.Error("the limit is not that of one network")
+	}
+	if now = now.Add(window); !allowed("[2001:db8::1]:1", "user0", true) {
+		t.Error("the limit outlasts its window")
 	}
 }

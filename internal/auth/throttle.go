@@ -23,8 +23,13 @@ var ErrThrottled = sqlerr.New(sqlerr.InvalidAuthorizationSpecification, "too man
 // Throttle slows the guessing of passwords. It counts by address, so that nobody can lock a user out from afar. The zero value is ready for use.
 type Throttle struct {
 	mu     sync.Mutex
-	failed map[culprit]int
-	since  time.Time // when the present window began
+	failed map[culprit]tally
+}
+
+// tally counts failures since the first of a window.
+type tally struct {
+	count int
+	since time.Time
 }
 
 // culprit is an address with a name, or with none for all of them.
@@ -42,14 +47,19 @@ func (t *Throttle) Try(now time.Time, address, name string, check func() bool) (
 	count := func(add int) (throttled bool) {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		if now.Sub(t.since) >= window || len(t.failed) >= maxTallies {
-			t.failed, t.since = map[culprit]int{}, now
+		if t.failed == nil || len(t.failed) >= maxTallies {
+			t.failed = map[culprit]tally{}
 		}
-		if add > 0 {
-			t.failed[named] += add
-			t.failed[all] += add
+		for who, limit := range map[culprit]int{named: maxForName, all: maxForClient} {
+			was := t.failed[who]
+			if now.Sub(was.since) >= window {
+				was = tally{since: now}
+			}
+			if throttled = throttled || was.count >= limit; add > 0 {
+				t.failed[who] = tally{was.count + add, was.since}
+			}
 		}
-		return t.failed[named] >= maxForName+add || t.failed[all] >= maxForClient+add
+		return throttled
 	}
 	if count(0) {
 		return false, ErrThrottled

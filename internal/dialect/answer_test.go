@@ -81,8 +81,8 @@ func (p *postgres) typeName(oid uint32, modifier int32) string {
 	if p.types[key] == "" {
 		result := p.conn.ExecParams(p.t.Context(), fmt.Sprintf("SELECT format_type(%d, nullif(%d, -1))", oid, modifier), nil, nil, nil, nil).Read()
 		p.types[key] = string(result.Rows[0][0])
-		if name := p.types[key]; name == "name" || name == "regtype" || name == "void" || name == "name[]" {
-			p.types[key] = "text" + name[len(strings.TrimSuffix(name, "[]")):] // we have no types for the catalog's own use
+		if p.types[key] == "void" {
+			p.types[key] = "text" // which we have in its place
 		}
 	}
 	return p.types[key]

@@ -42,11 +42,14 @@ func translateOnly(text string, env *Env) (*Query, error) {
 	return w.Query, nil
 }
 
+// catalogCases are compared with PostgreSQL through a running cluster.
+const catalogCases = "../../test/testdata/clients/catalog.psql"
+
 func TestEveryNameHasACase(t *testing.T) {
 	words := map[string]bool{}
-	for _, path := range caseFiles(t) {
+	for _, path := range append(caseFiles(t), catalogCases) {
 		for _, c := range readCases(t, path) {
-			for _, word := range regexp.MustCompile(`\w+|[-+*/<>=~!@#%^&|?]+`).FindAllString(c.statement, -1) {
+			for _, word := range regexp.MustCompile(`[\w.]*\w|[-+*/<>=~!@#%^&|?]+`).FindAllString(c.statement, -1) {
 				words[word] = true
 			}
 		}
@@ -54,7 +57,7 @@ func TestEveryNameHasACase(t *testing.T) {
 	// The parser writes these names for LIKE, SIMILAR TO and AT TIME ZONE.
 	written := strings.Fields("~~ ~~* !~~ !~~* like_escape similar_to_escape timezone")
 	// These need a running cluster, and are tested with one.
-	stateful := strings.Fields("nextval currval lastval setval pg_get_serial_sequence hyades_key_nodes")
+	stateful := strings.Fields("nextval currval lastval setval hyades_key_nodes")
 	for name := range rules {
 		if !words[name] && !slices.Contains(written, name) && !slices.Contains(stateful, name) {
 			t.Errorf("no case in testdata calls %s", name)

@@ -50,7 +50,7 @@ func (d *database) env() *Env {
 			}
 			return d.tables[name], d.views[name], nil
 		},
-		User: "postgres", SearchPath: []string{schema.PublicSchema}, TransactionTime: now, StatementTime: now,
+		User: "postgres", Login: "postgres", SearchPath: []string{schema.PublicSchema}, TransactionTime: now, StatementTime: now,
 		Setting: func(name string) (string, bool) { return d.zone.String(), strings.EqualFold(name, "timezone") },
 		Values:  pgvalue.Settings{Zone: d.zone, ExtraFloatDigits: 1},
 	}
@@ -230,7 +230,7 @@ func (d *database) query(q *Query) (a answer, err error) {
 	}
 	for i, f := range q.Fields {
 		a.Columns = append(a.Columns, f.Name+" "+f.Type.String())
-		if got := rows.Schema().Field(i).Type; f.Type.Kind != schema.Numeric && !sameArrowType(got, batch.StoredType(f.Type)) {
+		if got := rows.Schema().Field(i).Type; f.Type.Kind != schema.Numeric && !f.Type.Kind.IsReg() && !sameArrowType(got, batch.StoredType(f.Type)) {
 			rows.Close()
 			return a, fmt.Errorf("column %s of type %s comes as %s", f.Name, f.Type, got)
 		}

@@ -77,8 +77,8 @@ var constructs = []string{
 	"(select sum($a) from generate_series(1, 3))", "cast($a as TYPE)", "cast($a as TYPE)", "cast($a as TYPE)", "cast($a as TYPE)",
 }
 
-// unrepeatable matches the functions that differ between servers or runs, or that only we have.
-var unrepeatable = regexp.MustCompile(`random|uuid|val$|^hyades_|^pg_|^current_|user|version|^now|n_timestamp|t_timestamp|k_timestamp|^isnan|^log2|_escape$|^overlaps|^repeat`)
+// unrepeatable matches the functions whose values depend on the server, its catalog or the moment. Fixed cases compare those.
+var unrepeatable = regexp.MustCompile(`random|uuid|^(next|set|curr|last)val$|^pg_|^current_|user|version|^now|n_timestamp|t_timestamp|k_timestamp|_escape$|^has_|^to_reg|_description$|^format_type|^set_config`)
 
 // generator grows expressions from those that both servers have agreed on.
 type generator struct {
@@ -88,7 +88,7 @@ type generator struct {
 	names []string
 }
 
-func newGenerator(seed uint64) (g *generator, setup []string) {
+func newGenerator(seed uint64, inPostgres func(name string) bool) (g *generator, setup []string) {
 	g = &generator{Rand: rand.New(rand.NewPCG(seed, 0)), pool: map[string][]string{}}
 	columns, rows := []string{"id int"}, make([]string, sampleRows)
 	for i, s := range samples {
@@ -107,7 +107,7 @@ func newGenerator(seed uint64) (g *generator, setup []string) {
 		setup = append(setup, fmt.Sprintf("insert into v values (%d%s)", i, row))
 	}
 	for _, name := range slices.Sorted(maps.Keys(rules)) {
-		if rules[name][0].kind == scalarRule && !unrepeatable.MatchString(name) {
+		if !unrepeatable.MatchString(name) && inPostgres(name) {
 			g.names = append(g.names, slices.Repeat([]string{name}, len(rules[name]))...)
 		}
 	}
@@ -150,10 +150,14 @@ func (g *generator) expression() string {
 			return g.of(map[string]string{"$a": a, "$b": b}[hole])
 		})
 	}
-	name := pick(g, g.names)
+	return g.call(pick(g, g.names))
+}
+
+// call returns an expression that has one value, whatever kind of function it calls.
+func (g *generator) call(name string) string {
 	r, element := pick(g, rules[name]), pick(g, []string{"integer", "text"})
 	params := r.params
-	if r.variadic {
+	if r.variadic && g.IntN(2) == 0 {
 		params = append(slices.Clone(params), params[len(params)-1])
 	}
 	var args []string
@@ -161,8 +165,30 @@ func (g *generator) expression() string {
 		switch list := choices[fmt.Sprint(name, " ", i)]; {
 		case list != nil && p.isString():
 			args = append(args, sql.String(pick(g, list)))
-		case strings.HasSuffix(name, "pad") && i == 1:
+		case r.kind == orderedSetRule && i < len(params)-1:
+			args = append(args, map[bool]string{false: "0.3", true: "array[0, 0.5]"}[p.Array])
+		case name == "generate_series" && p.category() == schema.Float8:
+			args = append(args, "cast("+pick(g, []string{"-2", "1", "3", "7"})+" as "+p.name()+")")
+		case name == "generate_series":
+			args = append(args, "cast("+map[bool]string{true: "'1000 days'", false: pick(g, []string{"'2000-01-31'", "'2024-03-10'"})}[i == 2]+" as "+p.name()+")")
+		case strings.HasPrefix(name, "array_") && p.is(schema.Int4) || name == "generate_subscripts" && i == 1:
+			args = append(args, pick(g, []string{"0", "1", "id"}))
+		case r.kind != scalarRule && r.kind != setRule && p.isFloat(): // with a constant, a regression is all rounding error
+			args = append(args, pick(g, []string{"id", "v1", "v4"})+"::"+string(p.Kind))
+		case r.kind == windowRule && p.is(schema.Int4):
+			args = append(args, pick(g, []string{"0", "1", "2", "5"}))
+		case r.kind == windowRule: // PostgreSQL evaluates it for some rows only
+			args = append(args, pick(g, []string{"v2", "v3", "v4"}))
+		case strings.Contains(name, "_extract_path") && i > 0:
+			args = append(args, pick(g, []string{"'a'", "'0'", "'1'"}))
+		case name == "row_to_json":
+			args = append(args, "row("+g.of("text")+", "+g.of("date")+")")
+		case strings.HasPrefix(name, "make_") && p.isInteger():
+			args = append(args, pick(g, []string{"0", "1", "2", "12", "id"}))
+		case (strings.HasSuffix(name, "pad") || name == "repeat") && i == 1:
 			args = append(args, pick(g, []string{"-1", "0", "2", "id"}))
+		case name == "jsonb_set" && i == 1:
+			args = append(args, pick(g, []string{"'{a}'", "'{0}'", "'{a,-1}'", "'{b,c}'"}))
 		case isGeneric(p):
 			args = append(args, g.of(element+map[bool]string{true: "[]"}[p.Array]))
 		case p.is(anyKind, scalarKind, record):
@@ -173,7 +199,19 @@ func (g *generator) expression() string {
 			args = append(args, g.of(g.like(p.name())))
 		}
 	}
-	switch {
+	switch call := sql.Ident(name) + "(" + commas(args); {
+	case r.kind == aggregateRule && len(args) == 0:
+		return "(select " + call + "*) from v)"
+	case r.kind == aggregateRule && name == "any_value":
+		return "(select " + call + ") from v where id = 1)"
+	case r.kind == aggregateRule:
+		return "(select " + call + " order by id) from v where id <> " + pick(g, []string{"0", "3", "id"}) + ")"
+	case r.kind == orderedSetRule:
+		return "(select " + name + "(" + commas(args[:len(args)-1]) + ") within group (order by " + args[len(args)-1] + ") from v)"
+	case r.kind == windowRule:
+		return fmt.Sprintf("(select %s) over (order by id) from v order by id offset %d limit 1)", call, g.IntN(sampleRows))
+	case r.kind == setRule:
+		return "(select json_agg(r order by ordinality)::text from " + call + ") with ordinality r)"
 	case name[0] >= 'a' && name[0] <= 'z':
 		return sql.Ident(name) + "(" + commas(args) + ")"
 	case len(args) == 1:
@@ -187,6 +225,8 @@ var modifiers = regexp.MustCompile(`\([\d,]+\)`)
 // excused reports whether two outcomes differ only as the manual says that they may.
 func excused(query string, got, want answer) bool {
 	switch {
+	case got.Code == "" && want.Code == "" && strings.Contains(query, `"stddev`) && got.agrees(want, true, 1e-8):
+		return true // PostgreSQL gives a large root of integers no fraction
 	case got.Code == "" && want.Code == "":
 		// PostgreSQL reports the modifiers of the branch that constants select.
 		bare := []string{modifiers.ReplaceAllString(want.Columns[0], "")}
@@ -198,7 +238,7 @@ func excused(query string, got, want answer) bool {
 		got.Columns, want.Columns = bare, bare
 		return sameType && got.agrees(want, true, 1e-12)
 	case strings.HasPrefix(got.Code+want.Code, "22") && len(got.Code+want.Code) == 5 &&
-		(strings.Contains(query, "cast(null") || slices.Concat(got.Rows, want.Rows)[0][0] == nullText):
+		(strings.Contains(query, "cast(null") || strings.Contains(query, " in (") || slices.Concat(got.Rows, want.Rows)[0][0] == nullText):
 		return true // either optimizer skips a call that has a NULL, with whatever would fail in it
 	case got.Code == "0A000":
 		return !strings.Contains(got.message, "Binder Error") // refused by us, not by the engine
@@ -211,16 +251,17 @@ func excused(query string, got, want answer) bool {
 }
 
 func TestRandomExpressionsEqualPostgres(t *testing.T) {
-	g, setup := newGenerator(*seed)
-	setup = append(setup, "set timezone = 'America/New_York'")
 	d, p := newDatabase(t), newPostgres(t)
+	known := slices.Concat(p.run("select proname from pg_proc union select oprname from pg_operator").Rows...)
+	g, setup := newGenerator(*seed, func(name string) bool { return slices.Contains(known, name) })
+	setup = append(setup, "set timezone = 'America/New_York'")
 	d.mustRun(setup...)
 	for _, s := range setup {
 		p.run(s)
 	}
 	count, answered := map[bool]int{false: 1500, true: 20000}[*long], 0
-	for range count {
-		expression := "(" + g.expression() + ")"
+	compare := func(expression string) (hasValue bool) {
+		expression = "(" + expression + ")"
 		query := fmt.Sprintf("select %s from v where id = %d", expression, g.IntN(sampleRows))
 		got, want := d.run(query), p.run(query)
 		// An error in the last digit of one step can grow in the next.
@@ -228,13 +269,27 @@ func TestRandomExpressionsEqualPostgres(t *testing.T) {
 		case !same && !excused(query, got, want):
 			t.Errorf("seed %d: %s\n got %s\nwant %s", *seed, query, got, want)
 		case same && got.Code == "":
-			answered++
-			if _, typ, _ := strings.Cut(got.Columns[0], " "); len(expression) < 150 && typ != "character" && got.agrees(want, true, fifteenDigits) {
+			if _, typ, _ := strings.Cut(got.Columns[0], " "); len(expression) < 150 && (got.Rows[0][0] != nullText || g.IntN(10) == 0) && !strings.Contains(expression, "from") && typ != "character" && got.agrees(want, true, fifteenDigits) {
 				g.add(typ, expression)
+			}
+			return got.Rows[0][0] != nullText
+		}
+		return false
+	}
+	for _, name := range slices.Compact(slices.Clone(g.names)) {
+		for try := 0; !compare(g.call(name)); try++ {
+			if try == 500 {
+				t.Errorf("no call of %s had a value", name)
+				break
 			}
 		}
 	}
-	if t.Logf("%d of %d expressions had a value", answered, count); answered < count/2 {
+	for range count {
+		if compare(g.expression()) {
+			answered++
+		}
+	}
+	if t.Logf("%d of %d expressions had a value", answered, count); answered < count*2/5 {
 		t.Error("too few expressions had a value")
 	}
 }

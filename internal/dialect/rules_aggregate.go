@@ -2,6 +2,7 @@ package dialect
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 
 	"hyades/internal/schema"
@@ -197,11 +198,16 @@ func (b *binder) quantile(c *call, function string, x, fraction expr) expr {
 	return c.emit(t, function, fmt.Sprintf("%s, %s", x.sql, fraction.sql), order)
 }
 
+var columnInSQL = regexp.MustCompile(`\b[tg]\d[\d_]*\.\w`)
+
 func defineWindows() {
 	window := func(signature, template string) { aggregating(windowRule, signature, template) }
 	window("row_number rank dense_rank() int8", "{$0()}")
 	window("percent_rank cume_dist() float8", "{$0()}")
 	customAggregate(windowRule, "ntile(int4)", func(b *binder, c *call) expr {
+		if n := c.args[0]; n.constant == nil && columnInSQL.MatchString(n.sql) && n.scalar == nil { // PostgreSQL would read only a partition's first row
+			b.unsupported("ntile of a number that depends on the row")
+		}
 		return c.over(int8Type, "ntile", b.positive(c, 0, sqlerr.InvalidArgumentForNtile).sql).castTo(int4Type)
 	})
 	window("lag lead first_value last_value(T) T", "{$0($1)}")

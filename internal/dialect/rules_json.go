@@ -94,17 +94,17 @@ func defineJSONBuilders() {
 	custom("JSON_build_object(any...)", object)
 
 	customAggregate(aggregateRule, "JSON_agg(any)", func(b *binder, c *call) expr {
-		x, separator := c.args[0], ", "
-		if x.Array || x.is(record) {
-			separator = ", \n "
-		}
+		x := c.args[0]
 		var items expr
 		if !c.distinct {
 			items = c.inOrder(textType.array(), "list", b.jsonOrNull(x))
 		} else {
 			items = b.mapArray(c.inOrder(b.scalarElement(b.column(x)).array(), "list", x), b.jsonOrNull)
 		}
-		return b.asNamed(c, b.builtin(jsonType, "pg_json_join", text("["), text(separator), text("]"), items))
+		if x.Array || x.is(record) { // each but the first starts a line
+			items = typed(items.dataType, "list_transform(%s, lambda e, i: CASE WHEN i > 1 AND e <> 'null' THEN chr(10) || ' ' || e ELSE e END)", items)
+		}
+		return b.asNamed(c, b.builtin(jsonType, "pg_json_join", text("["), text(", "), text("]"), items))
 	})
 	customAggregate(aggregateRule, "JSON_object_agg(any,any)", func(b *binder, c *call) expr {
 		if c.distinct {

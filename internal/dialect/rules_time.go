@@ -31,9 +31,14 @@ func commutative(op, x, y, result, template string) {
 }
 
 func defineTimeArithmetic() {
-	const shiftDate = "CASE WHEN isinf($1) AND $2 IS NOT NULL THEN $1 ELSE $1 $0 $2 END"
-	commutative("+", "date", "int4", "date", shiftDate)
-	plain("-(date,int4) date", shiftDate)
+	custom("+ -(date,int4)", func(b *binder, c *call) expr {
+		shifted := "$1 " + c.name + " $2"
+		if days, known := c.args[1].knownInt(); !known || max(days, -days) > 100_000 { // the engine's dates go further
+			shifted = guarded(shifted+" NOT BETWEEN DATE '4714-11-24 (BC)' AND DATE '5874897-12-31'", sqlerr.DatetimeFieldOverflow, "date out of range", shifted)
+		}
+		return b.expand(of(schema.Date), "CASE WHEN isinf($1) AND $2 IS NOT NULL THEN $1 ELSE "+shifted+" END", c.args...)
+	})
+	custom("+(int4,date)", func(b *binder, c *call) expr { return b.operator("+", c.args[1], c.args[0]) })
 	plain("-(date,date) int4", guarded("isinf($1) AND $2 IS NOT NULL OR isinf($2) AND $1 IS NOT NULL", sqlerr.DatetimeFieldOverflow,
 		"cannot subtract infinite dates", "CAST($1 - $2 AS INTEGER)"))
 	commutative("+", "date", "time", "timestamp", "($1 + $2)")
@@ -51,7 +56,7 @@ func defineTimeArithmetic() {
 	plain("-(interval) interval", "(-$1)")
 	custom("*(interval,float8)", func(b *binder, c *call) expr { return b.scaleInterval(c.args[0], c.written[1]) })
 	custom("*(float8,interval)", func(b *binder, c *call) expr { return b.scaleInterval(c.args[1], c.written[0]) })
-	plain("/(interval,float8) interval", "($1 / $2)")
+	inGo("/(interval,float8) interval", "pg_scale_interval", "/")
 	inGo("justify_days(interval) interval", "pg_justify", "days")
 	inGo("justify_hours(interval) interval", "pg_justify", "hours")
 	inGo("justify_interval(interval) interval", "pg_justify", "both")
@@ -126,7 +131,7 @@ func (b *binder) shift(moment expr, op string, span expr) expr {
 // scaleInterval multiplies by a whole number part by part, for the same reason.
 func (b *binder) scaleInterval(span, factor expr) expr {
 	if !factor.isInteger() {
-		return typed(intervalType, "(%s * %s)", span, b.convert(factor, float8Type))
+		return b.builtin(intervalType, "pg_scale_interval", text("*"), span, b.convert(factor, float8Type).castTo(textType))
 	}
 	apply := func(a []expr) expr {
 		return b.expand(intervalType, "(to_months($1 * $4) + to_days($2 * $4) + to_microseconds($3 * $4))", append(b.intervalParts(a[0]), a[1])...)

@@ -88,7 +88,11 @@ func (r *refresh) assemble(ctx context.Context, set *change.Set, outcomes []outc
 		if !t.Follows || slices.ContainsFunc(inputs(base, base.QueryOf(t.ID)), func(id schema.RelationID) bool { return changed[id] }) {
 			step.Mode, step.Removed, changed[t.ID] = modeFull, rowsOf(base, t.ID), true
 			r.note(step)
-			if step.Added, err = r.derive(ctx, set, t); err != nil {
+			if step.Added, err = r.derive(ctx, set, t); t.Follows && sqlerr.Is(err, sqlerr.InsufficientPrivilege) {
+				// A REVOKE from its owner must not stop the refreshes of what it read.
+				step.Mode, step.Removed, changed[t.ID] = modeUnchanged, 0, false
+				step.Notes = []string{"it keeps its old rows, because its owner may no longer read all of its inputs"}
+			} else if err != nil {
 				return r.explain(err, step.Name, "")
 			}
 		}

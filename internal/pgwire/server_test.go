@@ -1,6 +1,7 @@
 package pgwire
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"log/slog"
@@ -111,4 +112,43 @@ func TestAConnectionGivesItsPlaceBack(t *testing.T) {
 	}
 	server.leave(first)
 	must(t, server.admit(second))
+}
+
+// FuzzMessages takes bytes through the reader and each message's decoder, as a connection does after login.
+func FuzzMessages(f *testing.F) {
+	messages := map[byte]func() pgproto3.FrontendMessage{
+		'Q': func() pgproto3.FrontendMessage { return &pgproto3.Query{String: "select 1"} },
+		'P': func() pgproto3.FrontendMessage {
+			return &pgproto3.Parse{Query: "select $1", ParameterOIDs: []uint32{23}}
+		},
+		'B': func() pgproto3.FrontendMessage {
+			return &pgproto3.Bind{Parameters: [][]byte{{0, 0, 0, 1}}, ParameterFormatCodes: []int16{1}}
+		},
+		'D': func() pgproto3.FrontendMessage { return &pgproto3.Describe{ObjectType: 'S'} },
+		'E': func() pgproto3.FrontendMessage { return &pgproto3.Execute{MaxRows: 1} },
+		'C': func() pgproto3.FrontendMessage { return &pgproto3.Close{ObjectType: 'P'} },
+		'f': func() pgproto3.FrontendMessage { return &pgproto3.CopyFail{Message: "no"} },
+		'p': func() pgproto3.FrontendMessage {
+			return &pgproto3.SASLInitialResponse{AuthMechanism: plainMechanism, Data: []byte("n,,")}
+		},
+	}
+	for _, message := range messages {
+		seed, _ := message().Encode(nil)
+		f.Add(append(seed, seed...))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		in := newInbox(bytes.NewReader(data), func(error) {})
+		defer in.close()
+		for {
+			kind, err := in.next(t.Context())
+			if message := messages[kind]; err == nil && message != nil {
+				err = in.decode(t.Context(), message(), maxSmallMessage)
+			}
+			if err != nil && !sqlerr.Is(err, sqlerr.ProtocolViolation, sqlerr.ProgramLimitExceeded, sqlerr.ConnectionFailure) {
+				t.Fatal(err)
+			} else if err != nil {
+				return
+			}
+		}
+	})
 }

@@ -24,6 +24,8 @@ type call struct {
 	started time.Time
 	// alone is set if the statement is a whole transaction.
 	alone bool
+	// cacheable is set if the statement and its parameters are small enough to keep.
+	cacheable bool
 	// latest is the cluster's state as a statement in a transaction began, by which its privileges are judged.
 	latest *catalog.Snapshot
 	// rights are those of its last view. It is borrowing if it reads, through a view, what it could not read itself.

@@ -4,6 +4,11 @@ import (
 	"slices"
 	"sync"
 
+	pg_query "github.com/pganalyze/pg_query_go/v6"
+
+	"hyades/internal/dialect"
+	"hyades/internal/schema"
+	"hyades/internal/session/settings"
 	"hyades/internal/sql"
 )
 
@@ -38,4 +43,35 @@ func (p *parseCache) parse(text string) ([]sql.Statement, error) {
 	}
 	p.trees[text] = statements
 	return statements, nil
+}
+
+// maxTranslations bounds those that a session keeps.
+const maxTranslations = 16
+
+// translation is a query's engine SQL, with all that it depends on. Privileges are among the definitions.
+type translation struct {
+	tree        *pg_query.SelectStmt
+	definitions schema.Revision
+	settings    settings.Values
+	params      []dialect.Param
+
+	query     *dialect.Query
+	borrowing bool
+}
+
+// translateQuery is dialect.Select, but spares a session that repeats a query the work.
+func (c *call) translateQuery(v *view, st *pg_query.SelectStmt) (q *dialect.Query, err error) {
+	if v.set != nil || v.Snapshot.Dated {
+		return dialect.Select(st, v.env)
+	}
+	for _, t := range c.recent {
+		if t.tree == st && t.definitions == v.Snapshot.Version && t.settings.Same(c.settings) && slices.Equal(t.params, c.params) {
+			c.borrowing = t.borrowing
+			return t.query, nil
+		}
+	}
+	if q, err = dialect.Select(st, v.env); err == nil && !q.Clock && !q.Volatile && len(q.SQL) <= maxCachedText && c.cacheable {
+		c.recent = append(c.recent[max(0, len(c.recent)+1-maxTranslations):], translation{st, v.Snapshot.Version, c.settings, c.params, q, c.borrowing})
+	}
+	return q, err
 }

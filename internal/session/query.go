@@ -34,7 +34,7 @@ func (c *call) query(ctx context.Context, st *pg_query.SelectStmt) (result *Resu
 }
 
 func (c *call) queryIn(ctx context.Context, v *view, st *pg_query.SelectStmt) (*Result, error) {
-	q, err := dialect.Select(st, v.env)
+	q, err := c.translateQuery(v, st)
 	if err != nil {
 		return nil, err
 	}

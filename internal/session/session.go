@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -35,6 +36,7 @@ type Session struct {
 	final    bool         // Sync follows the next statement
 	prepared map[string]prepared
 	drawn    *sequence.Session
+	recent   []translation // oldest first
 	cursors  map[string]*cursor
 	// status is what other sessions may learn of this one.
 	status atomic.Pointer[Status]
@@ -80,6 +82,7 @@ func (s *Session) Execute(ctx context.Context, st sql.Statement, params []dialec
 	final := s.final
 	s.final = false
 	c := s.newCall(params, copier, final && s.tx == nil)
+	c.cacheable = len(st.Text) <= maxCachedText && !slices.ContainsFunc(params, func(p dialect.Param) bool { return len(p.Text) > maxCachedText/len(params) })
 	if s.tx == nil {
 		s.begin(c.started)
 	}

@@ -74,7 +74,8 @@ func TestLimits(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	for _, text := range []string{"", "select 1; select (2]", "alter table a.b.c.d place zone 1, 2 on 'a', e'\\n'", "alter table", "select 1 case) end"} {
+	for _, text := range []string{"", "select 1; select (2]", "alter table a.b.c.d place zone 1, 2 on 'a', e'\\n'", "alter table", "select 1 case) end",
+		"grant usage on source a, b to c", "revoke refresh on extract s.e from public", "create extract e from s with (a = 1) as 'q'", "refresh full source s nowait"} {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

@@ -26,7 +26,22 @@ var textFunctions = map[string]Function{
 		slices.Reverse(runes)
 		return string(runes)
 	}),
-	"pg_chr":             strict(chr),
+	"pg_chr": strict(chr),
+	"pg_bytes_as_text": total(func(digits string) string {
+		raw, _ := hex.DecodeString(digits) // the engine wrote them
+		runes := make([]rune, len(raw))
+		for i, c := range raw {
+			runes[i] = 0x100 + rune(c)
+		}
+		return string(runes)
+	}),
+	"pg_text_as_bytes": total(func(text string) string {
+		var raw []byte
+		for _, r := range text {
+			raw = append(raw, byte(r))
+		}
+		return hex.EncodeToString(raw)
+	}),
 	"pg_quote_ident":     total(QuoteIdent),
 	"pg_quote_literal":   total(quoteLiteral),
 	"pg_format":          strict(format),

@@ -17,6 +17,7 @@ import (
 )
 
 var timeFunctions = map[string]Function{
+	"pg_scale_interval": strict(scaleInterval),
 	"pg_infinite": strict(func([]string) (string, error) {
 		return "", sqlerr.Unsupported("an infinite number or interval, from an infinite date or timestamp,")
 	}),
@@ -209,4 +210,29 @@ func atZone(args []string) (string, error) {
 // fromLocal reads a wall-clock time in a zone, by the rules of a timestamp's input.
 func fromLocal(local arrow.Timestamp, zone *time.Location) (arrow.Timestamp, error) {
 	return pgvalue.ParseTimestamp(pgvalue.AppendTimestamp(nil, local, nil), schema.Of(schema.TimestampTZ), pgvalue.Settings{Zone: zone})
+}
+
+// scaleInterval multiplies or divides. A fraction of a month is carried into days of 30 to the month,
+// and one of a day into time, each rounded to a millionth.
+func scaleInterval(args []string) (string, error) {
+	v := readInterval(args[1])
+	factor, _ := strconv.ParseFloat(args[2], 64) // NaN is refused below
+	scale := func(n int64) float64 { return float64(n) * factor }
+	if args[0] == "/" {
+		if scale = func(n int64) float64 { return float64(n) / factor }; factor == 0 {
+			return "", sqlerr.New(sqlerr.DivisionByZero, "division by zero")
+		}
+	}
+	tidy := func(x float64) float64 { return math.RoundToEven(x*1e6) / 1e6 }
+	const day = 86400
+	months, monthRest := math.Modf(scale(v.months))
+	days, dayRest := math.Modf(scale(v.days))
+	carried := tidy(monthRest * 30)
+	seconds := tidy((dayRest + carried - math.Trunc(carried)) * day)
+	days += math.Trunc(carried) + math.Trunc(seconds/day)
+	micros := math.RoundToEven(scale(v.micros) + math.Mod(seconds, day)*1e6)
+	if !(max(math.Abs(months), math.Abs(days)) <= math.MaxInt32 && math.Abs(micros) < math.MaxInt64) {
+		return "", errIntervalRange
+	}
+	return interval{int64(months), int64(days), int64(micros)}.String(), nil
 }

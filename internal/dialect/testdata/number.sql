@@ -188,4 +188,4 @@ select case when true then 1 else 'a'::text end
 select coalesce(1, true)
 --> {"error":"42804"}
 select num_nulls(1, null, 'a'), num_nonnulls(1, null), pg_typeof(1.5), pg_typeof(1 + 1::int8), pg_typeof('a'), pg_typeof(array['a'::varchar(2)])
---> {"columns":["num_nulls integer","num_nonnulls integer","pg_typeof text","pg_typeof text","pg_typeof text","pg_typeof text"],"rows":[["1","1","numeric","bigint","unknown","character varying[]"]]}
+--> {"columns":["num_nulls integer","num_nonnulls integer","pg_typeof regtype","pg_typeof regtype","pg_typeof regtype","pg_typeof regtype"],"rows":[["1","1","numeric","bigint","unknown","character varying[]"]]}

@@ -131,7 +131,7 @@ select to_number('x', '9')
 
 -- The session.
 select current_user, session_user, user, current_role, current_schema, current_schema(), current_schemas(false), current_schemas(true), current_setting('TimeZone'), current_setting('nope', true), pg_backend_pid() >= 0, version() like 'PostgreSQL %', current_database() = current_catalog, pg_catalog.lower('A'), 1 operator(pg_catalog.+) 1
---> {"columns":["current_user text","session_user text","user text","current_role text","current_schema text","current_schema text","current_schemas text[]","current_schemas text[]","current_setting text","current_setting text","?column? boolean","?column? boolean","?column? boolean","lower text","?column? integer"],"rows":[["postgres","postgres","postgres","postgres","public","public","{public}","{pg_catalog,public}","UTC","∅","t","t","t","a","2"]]}
+--> {"columns":["current_user name","session_user name","user name","current_role name","current_schema name","current_schema name","current_schemas name[]","current_schemas name[]","current_setting text","current_setting text","?column? boolean","?column? boolean","?column? boolean","lower text","?column? integer"],"rows":[["postgres","postgres","postgres","postgres","public","public","{public}","{pg_catalog,public}","UTC","∅","t","t","t","a","2"]]}
 select current_setting('memory_limit')
 --> {"error":"42704"}
 select public.lower('A')

@@ -5,6 +5,7 @@ package settings
 
 import (
 	"maps"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -141,11 +142,19 @@ func (v Values) All() []Setting {
 
 // Report calls tell for each parameter that drivers follow and that differs from its value in told.
 func (v Values) Report(told Values, tell func(name, value string)) {
+	if v.Same(told) {
+		return
+	}
 	for _, key := range reported {
 		if old, ok := told.text[key]; !ok || old != v.text[key] {
 			tell(definitions[key].name, v.text[key])
 		}
 	}
+}
+
+// Same reports whether neither set has been changed since one was copied from the other.
+func (v Values) Same(other Values) bool {
+	return reflect.ValueOf(v.text).Pointer() == reflect.ValueOf(other.text).Pointer()
 }
 
 // TimeZone returns the session's zone under a name that the engine knows.

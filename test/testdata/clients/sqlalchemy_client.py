@@ -15,7 +15,7 @@ for driver in ("psycopg", "psycopg2"):
             print([c["name"] for c in inspector.get_check_constraints(table, schema)])
     metadata = sa.MetaData()
     metadata.reflect(engine, schema="sales")
-    print(metadata.sorted_tables)
+    print([str(sa.schema.CreateTable(t).compile(engine)).split("CONSTRAINT")[0] for t in metadata.sorted_tables])
 
     frame = pd.DataFrame({"n": [1, 2, 3], "x": [0.5, None, 2.5], "s": ["a", None, "é"], "at": pd.to_datetime(["2024-01-01", None, "2024-03-01"]), "ok": [True, False, True]})
     for mode in ("fail", "replace", "append"):
