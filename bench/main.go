@@ -2,7 +2,7 @@
 // run, and prints each figure beside its target. It starts its own nodes, reaches
 // them only as a user would, and checks every answer that it times.
 //
-//	go run ./bench [flags] [tpch load memory hashed scaling cache lookups inserts tpcc churn extract scaleout]
+//	go run ./bench [flags] [NAME...]
 package main
 
 import (
@@ -79,6 +79,9 @@ var benchmarks = []benchmark{
 	{"idle", (*bench).idle},
 	{"connections", (*bench).connections},
 	{"cached", (*bench).cached},
+	{"appends", (*bench).appends},
+	{"engine", (*bench).engine},
+	{"push", (*bench).push},
 }
 
 func main() {

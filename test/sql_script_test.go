@@ -140,7 +140,7 @@ func (p *player) play(t *testing.T, statement, data string) string {
 	switch {
 	case len(parsed) == 1 && parsed[0].Node.GetCopyStmt().GetIsFrom():
 		tag, err = conn.CopyFrom(t.Context(), strings.NewReader(data), statement)
-	case len(parsed) == 1 && parsed[0].Node.GetCopyStmt() != nil:
+	case len(parsed) == 1 && strings.HasPrefix(strings.ToUpper(statement), "COPY"):
 		tag, err = conn.CopyTo(t.Context(), &p.answer, statement)
 	case len(parsed) == 1 && p.extended:
 		tag, err = p.rows(conn.ExecParams(t.Context(), statement, nil, nil, nil, nil))

@@ -86,12 +86,16 @@ type Definitions struct {
 	Sources   []*schema.Source `json:"sources"`
 	Roles     []*schema.Role   `json:"users"`
 	Access    []*schema.Access `json:"access,omitempty"`
+
+	Subscriptions []catalog.Subscription `json:"subscriptions,omitempty"`
 }
 
 // Table is a table, an index or an extract.
 type Table struct {
 	*schema.Table
 	Freshness catalog.Freshness `json:"freshness,omitzero"`
+	Tail      catalog.Tail      `json:"tail,omitzero"`
+	Progress  *catalog.Progress `json:"progress,omitempty"`
 }
 
 // Sequence is a sequence, and how far it had got.

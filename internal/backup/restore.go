@@ -28,7 +28,7 @@ func (s service) restore(ctx context.Context, st session.Statement, req Request)
 		return err
 	}
 	defer set.Abort()
-	if now := set.Snapshot(); len(now.Tables())+len(now.Views())+len(now.Sequences())+len(now.Sources()) > 0 || len(now.Roles()) > 1 {
+	if now := set.Snapshot().Lasting(); len(now.Tables())+len(now.Views())+len(now.Sequences())+len(now.Sources()) > 0 || len(now.Roles()) > 1 {
 		return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "the cluster is not empty: it has tables, views, sequences, sources or roles").
 			WithHint("Restore into a new cluster, or drop them first.")
 	}
@@ -153,6 +153,15 @@ func (d *Definitions) complete(set *change.Set) {
 			if t.Extract != nil {
 				txn.PutFreshness(t.ID, t.Freshness)
 			}
+			if t.Stream != nil {
+				txn.PutTail(t.ID, t.Tail)
+			}
+			if t.Progress != nil {
+				txn.PutProgress(t.ID, *t.Progress)
+			}
+		}
+		for _, subscription := range d.Subscriptions {
+			txn.PutSubscription(subscription)
 		}
 	})
 }

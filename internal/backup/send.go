@@ -39,6 +39,7 @@ func (s service) send(ctx context.Context, st session.Statement, req Request) er
 		return err
 	}
 	defer release()
+	snapshot = snapshot.Lasting()
 	contents := Contents{Format: Format, Taken: time.Now().UTC(), Snapshot: Snapshot{s.Cluster, snapshot.Revision, map[schema.RelationID]Holds{}}}
 	if contents.Definitions, err = s.definitions(snapshot, sealer); err != nil {
 		return err
@@ -74,9 +75,13 @@ func (s service) send(ctx context.Context, st session.Statement, req Request) er
 }
 
 func (s service) definitions(snapshot *catalog.Snapshot, sealer certs.Sealer) (Definitions, error) {
-	d := Definitions{Schemas: snapshot.Schemas(), Views: snapshot.Views(), Roles: snapshot.Roles(), Access: snapshot.Accesses()}
+	d := Definitions{Schemas: snapshot.Schemas(), Views: snapshot.Views(), Roles: snapshot.Roles(), Access: snapshot.Accesses(), Subscriptions: snapshot.Subscriptions()}
 	for _, t := range snapshot.Tables() {
-		d.Tables = append(d.Tables, Table{t, snapshot.Freshness(t.ID)})
+		saved := Table{Table: t, Freshness: snapshot.Freshness(t.ID), Tail: snapshot.Tail(t.ID)}
+		if t.Engine != nil {
+			saved.Progress = new(snapshot.Progress(t))
+		}
+		d.Tables = append(d.Tables, saved)
 	}
 	for _, q := range snapshot.Sequences() {
 		d.Sequences = append(d.Sequences, Sequence{q, snapshot.Counter(q)})

@@ -54,3 +54,12 @@ func Decode(stream []byte) ([]arrow.RecordBatch, error) {
 	}
 	return recs, reader.Err()
 }
+
+// RecordOf returns a batch of at least one column, which the caller releases.
+func RecordOf(columns []arrow.Array) arrow.RecordBatch {
+	fields := make([]arrow.Field, len(columns))
+	for i, c := range columns {
+		fields[i] = arrow.Field{Type: c.DataType(), Nullable: true}
+	}
+	return array.NewRecordBatch(arrow.NewSchema(fields, nil), columns, int64(columns[0].Len()))
+}

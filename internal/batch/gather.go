@@ -131,3 +131,23 @@ func eachSpan(sources []arrow.ArrayData, picks [][]int32, visit func(source int,
 		}
 	}
 }
+
+// Concat returns the rows of at least one batch as one, which is a copy unless there is only one.
+func Concat(recs []arrow.RecordBatch) arrow.RecordBatch {
+	if len(recs) == 1 {
+		return recs[0]
+	}
+	return Copy(recs...)
+}
+
+// Copy is Gather for all the rows.
+func Copy(recs ...arrow.RecordBatch) arrow.RecordBatch {
+	picks := make([][]int32, len(recs))
+	for i, rec := range recs {
+		picks[i] = make([]int32, rec.NumRows())
+		for row := range picks[i] {
+			picks[i][row] = int32(row)
+		}
+	}
+	return Gather(recs, picks)
+}

@@ -108,6 +108,8 @@ func groups(role func(schema.RoleID) *schema.Role, start schema.RoleID, inherite
 type Rights struct {
 	// Role is nil if it has been dropped. It may then do nothing.
 	Role *schema.Role
+	// Private is the one temporary schema that it sees.
+	Private string
 
 	// seen is what a statement reads, base the same without its transaction's changes, and latest the cluster's.
 	seen, base, latest *Snapshot
@@ -197,6 +199,9 @@ func (r Rights) Has(o schema.Object, any schema.Privileges) bool {
 func (r Rights) Sees(o schema.Object) bool {
 	if t := r.seen.TableByID(o.Relation); t != nil && t.Index != nil {
 		o.Relation = t.Index.Base
+	}
+	if in := cmp.Or(o.Schema, r.seen.NameOf(o.Relation).Schema); schema.TempID(in) != 0 && in != r.Private {
+		return false
 	}
 	return r.Has(o, ^schema.Privileges(0))
 }

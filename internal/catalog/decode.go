@@ -108,6 +108,12 @@ func (b *builder) apply(kv state.KV) error {
 		return storeWith(own(b, kind, &b.freshness), schema.RelationID(id), kv, func(f *Freshness) { f.modified = kv.Modified })
 	case refreshKind:
 		return store(own(b, kind, &b.refreshes), id, kv)
+	case tailKind:
+		return store(own(b, kind, &b.tails), schema.RelationID(id), kv)
+	case progressKind:
+		return storeWith(own(b, kind, &b.progress), schema.RelationID(id), kv, func(p *Progress) { p.modified = kv.Modified })
+	case subscriptionKind:
+		return store(own(b, kind, &b.subscriptions), kv.Key, kv)
 	case taskKind:
 		return storeWith(own(b, kind, &b.tasks), id, kv, func(t *Task) { t.queued = kv.Created })
 	case claimKind:

@@ -28,6 +28,7 @@ type definitions struct {
 	owned       map[schema.RelationID][]*schema.Sequence
 	usedBy      map[schema.RelationID][]schema.RelationID
 	extracts    []*schema.Table
+	streams     []*schema.Table
 	// keys gives the table of each key that has no index, whose name is taken all the same.
 	keys  map[schema.Name]*schema.Table
 	clash bool // two things have one name
@@ -75,7 +76,10 @@ func (d *definitions) index() {
 		if t.Extract != nil {
 			d.extracts = append(d.extracts, t)
 		}
-		for _, used := range uses(t) {
+		if t.Stream != nil {
+			d.streams = append(d.streams, t)
+		}
+		for _, used := range Uses(t) {
 			d.usedBy[used] = append(d.usedBy[used], id)
 		}
 	}
@@ -98,8 +102,11 @@ func (d *definitions) index() {
 	}
 }
 
-// uses lists the relations that a table's defaults name, or its query.
-func uses(t *schema.Table) []schema.RelationID {
+// Uses lists the relations that a table's defaults name, or its query, or its engine.
+func Uses(t *schema.Table) []schema.RelationID {
+	if e := t.Engine; e != nil {
+		return slices.DeleteFunc(append([]schema.RelationID{e.Input, e.Output, e.State}, t.Uses...), func(id schema.RelationID) bool { return id == 0 })
+	}
 	if t.Extract != nil && t.Extract.Derived != nil {
 		return t.Extract.Derived.Uses
 	}
@@ -130,7 +137,7 @@ func (d *definitions) Indexed(name schema.Name) *schema.Table {
 	return d.keys[name]
 }
 
-// UsedBy lists the views and derived extracts whose queries name a relation, and the tables whose defaults do.
+// UsedBy lists the views, derived extracts and engines that name a relation, and the tables whose defaults do.
 func (d *definitions) UsedBy(id schema.RelationID) []schema.RelationID { return d.usedBy[id] }
 
 // ViewByID returns a view, or nil.

@@ -18,28 +18,31 @@ const (
 	epochKey   = "epoch"   // counts the starts of nodes
 	sweptKey   = "swept"   // outcomes of transactions based on earlier revisions are gone
 
-	schemaKind    = "schema"   // /name
-	tableKind     = "table"    // /id: schema.Table
-	viewKind      = "view"     // /id: schema.View
-	sequenceKind  = "sequence" // /id: schema.Sequence
-	counterKind   = "counter"  // /generation: Counter
-	userKind      = "user"     // /name: schema.Role
-	accessKind    = "access"   // /object's key: schema.Access
-	headKind      = "head"     // /generation: Head
-	logKind       = "log"      // /generation/previous revision: Record
-	mapKind       = "map"      // /zones/copies/owner: placement.Map
-	nodeKind      = "node"     // /id: Node
-	aliveKind     = "alive"    // /id, leased
-	staleKind     = "stale"    // /id
-	fullKind      = "full"     // /id
-	intentKind    = "stage"    // /commit: Intent
-	turnKind      = "turn"     // /id, leased: Turn
-	sourceKind    = "source"   // /id: schema.Source
-	freshnessKind = "fresh"    // /extract: Freshness
-	refreshKind   = "refresh"  // /id: Refresh
-	taskKind      = "task"     // /id: Task
-	claimKind     = "claim"    // /task, leased: Claim
-	outcomeKind   = "outcome"  // /base revision/id
+	schemaKind       = "schema"       // /name
+	tableKind        = "table"        // /id: schema.Table
+	viewKind         = "view"         // /id: schema.View
+	sequenceKind     = "sequence"     // /id: schema.Sequence
+	counterKind      = "counter"      // /generation: Counter
+	userKind         = "user"         // /name: schema.Role
+	accessKind       = "access"       // /object's key: schema.Access
+	headKind         = "head"         // /generation: Head
+	logKind          = "log"          // /generation/previous revision: Record
+	mapKind          = "map"          // /zones/copies/owner: placement.Map
+	nodeKind         = "node"         // /id: Node
+	aliveKind        = "alive"        // /id, leased
+	staleKind        = "stale"        // /id
+	fullKind         = "full"         // /id
+	intentKind       = "stage"        // /commit: Intent
+	turnKind         = "turn"         // /id, leased: Turn
+	sourceKind       = "source"       // /id: schema.Source
+	freshnessKind    = "fresh"        // /extract: Freshness
+	refreshKind      = "refresh"      // /id: Refresh
+	taskKind         = "task"         // /id: Task
+	claimKind        = "claim"        // /task, leased: Claim
+	tailKind         = "tail"         // /stream: Tail
+	progressKind     = "progress"     // /engine: Progress
+	subscriptionKind = "subscription" // /stream/role/name: Subscription
+	outcomeKind      = "outcome"      // /base revision/id
 )
 
 type clusterInfo struct {

@@ -53,7 +53,7 @@ func (s *Snapshot) Rebase(base *Snapshot, deltas []Delta) (*Snapshot, bool) {
 func (delta Delta) reach() (changed, needed []schema.RelationID) {
 	changed = slices.Clone(delta.Drop)
 	for _, t := range delta.PutTables {
-		changed, needed = append(changed, t.ID), append(needed, uses(t)...)
+		changed, needed = append(changed, t.ID), append(needed, Uses(t)...)
 		if t.Index != nil {
 			needed = append(needed, t.Index.Base)
 		}

@@ -79,6 +79,8 @@ type Change struct {
 	Locks    []RowID `json:"locks,omitempty"`
 	LocksAll bool    `json:"locks_all,omitempty"`
 	Marks    []Marks `json:"marks,omitempty"`
+	// Numbering is set if it appends to a stream.
+	Numbering *Numbering `json:"numbering,omitempty"`
 }
 
 // Contends reports whether the change ends or locks any row.

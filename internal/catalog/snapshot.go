@@ -33,6 +33,10 @@ type Snapshot struct {
 	refreshes map[int64]Refresh
 	tasks     map[int64]Task
 	claims    map[int64]Claim
+
+	tails         map[schema.RelationID]Tail
+	progress      map[schema.RelationID]Progress
+	subscriptions map[string]Subscription // by key
 }
 
 type history struct {
@@ -59,6 +63,8 @@ func emptySnapshot() *Snapshot {
 		refreshes:   map[int64]Refresh{},
 		tasks:       map[int64]Task{},
 		claims:      map[int64]Claim{},
+
+		tails: map[schema.RelationID]Tail{}, progress: map[schema.RelationID]Progress{}, subscriptions: map[string]Subscription{},
 	}
 }
 
@@ -115,6 +121,16 @@ func (s *Snapshot) Alive(id schema.NodeID) bool { return s.nodes[id].Alive }
 // Nodes lists the members by name.
 func (s *Snapshot) Nodes() []Node {
 	return slices.SortedFunc(maps.Values(s.nodes), func(a, b Node) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+// Steward returns the live node that does the chores which need only one, and no lock: two would do no harm.
+func (s *Snapshot) Steward() (first schema.NodeID) {
+	for id, n := range s.nodes {
+		if n.Alive && n.Role == Sync && (first == "" || id < first) {
+			first = id
+		}
+	}
+	return first
 }
 
 // Members lists the nodes that may hold zones.

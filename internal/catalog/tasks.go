@@ -15,6 +15,8 @@ type Task struct {
 	Kind  string          `json:"kind"`
 	Body  json.RawMessage `json:"body"`
 	Needs []Need          `json:"needs,omitempty"`
+	// Standing marks a task that never ends by itself, and so is not counted among those that a node has room for.
+	Standing bool `json:"standing,omitempty"`
 
 	queued schema.Revision
 }
@@ -40,6 +42,12 @@ type Claim struct {
 // Tasks lists the tasks in the order that they were queued.
 func (s *Snapshot) Tasks() []Task {
 	return slices.SortedFunc(maps.Values(s.tasks), func(a, b Task) int { return cmp.Or(cmp.Compare(a.queued, b.queued), cmp.Compare(a.ID, b.ID)) })
+}
+
+// Task returns a task that is queued or claimed.
+func (s *Snapshot) Task(id int64) (Task, bool) {
+	t, ok := s.tasks[id]
+	return t, ok
 }
 
 // HasTask reports whether a task is queued or claimed.

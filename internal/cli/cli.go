@@ -16,14 +16,15 @@ var Version = "dev"
 // Commands is the kong grammar of the client commands. Their Run methods take a
 // context that ends on SIGINT or SIGTERM.
 type Commands struct {
-	Demo    DemoCommand    `cmd:"" help:"Run a local cluster with sample data."`
-	SQL     SQLCommand     `cmd:"" name:"sql" help:"Run SQL statements."`
-	Load    LoadCommand    `cmd:"" help:"Load CSV, TSV, Parquet, JSON Lines or xlsx files into a table, in one commit."`
-	Status  StatusCommand  `cmd:"" help:"Show the health of nodes and tables."`
-	Node    NodeCommand    `cmd:"" help:"Change which nodes belong to the cluster."`
-	Backup  BackupCommand  `cmd:"" help:"Write one snapshot of the cluster's data, definitions and users."`
-	Restore RestoreCommand `cmd:"" help:"Load a backup into an empty cluster."`
-	Version VersionCommand `cmd:"" help:"Print the version."`
+	Demo      DemoCommand      `cmd:"" help:"Run a local cluster with sample data."`
+	SQL       SQLCommand       `cmd:"" name:"sql" help:"Run SQL statements."`
+	Load      LoadCommand      `cmd:"" help:"Load CSV, TSV, Parquet, JSON Lines or xlsx files into a table, in one commit."`
+	Subscribe SubscribeCommand `cmd:"" help:"Print a stream's rows as they arrive."`
+	Status    StatusCommand    `cmd:"" help:"Show the health of nodes and tables."`
+	Node      NodeCommand      `cmd:"" help:"Change which nodes belong to the cluster."`
+	Backup    BackupCommand    `cmd:"" help:"Write one snapshot of the cluster's data, definitions and users."`
+	Restore   RestoreCommand   `cmd:"" help:"Load a backup into an empty cluster."`
+	Version   VersionCommand   `cmd:"" help:"Print the version."`
 }
 
 // VersionCommand is `hyades version`.

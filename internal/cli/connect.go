@@ -66,7 +66,7 @@ func (c Cluster) configs() ([]*pgconn.Config, error) {
 		}
 		config.ConnectTimeout = cmp.Or(config.ConnectTimeout, connectTimeout)
 		config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "hyades")
-		if config.OnNotice = showNotice; isTerminal(os.Stderr) {
+		if isTerminal(os.Stderr) {
 			config.RuntimeParams["hyades.progress"] = "on"
 		}
 		config.BuildContextWatcherHandler = func(conn *pgconn.PgConn) ctxwatch.Handler {
@@ -79,12 +79,17 @@ func (c Cluster) configs() ([]*pgconn.Config, error) {
 
 // connect returns a connection to the first host that gives one.
 func (c Cluster) connect(ctx context.Context) (*pgconn.PgConn, error) {
+	return c.connectWith(ctx, showNotice)
+}
+
+func (c Cluster) connectWith(ctx context.Context, onNotice pgconn.NoticeHandler) (*pgconn.PgConn, error) {
 	configs, err := c.configs()
 	if err != nil {
 		return nil, err
 	}
 	var failures []string
 	for _, config := range configs {
+		config.OnNotice = onNotice
 		conn, err := pgconn.ConnectConfig(ctx, config)
 		if err == nil {
 			return conn, nil

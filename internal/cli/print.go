@@ -224,15 +224,26 @@ func newJSONPrinter(out io.Writer, fields []pgconn.FieldDescription) *jsonPrinte
 }
 
 func (p *jsonPrinter) row(values [][]byte) error {
-	p.line = append(p.line[:0], p.opener+"{"...)
+	opener := p.opener
 	p.opener = ",\n"
+	return p.object(opener, values, "")
+}
+
+// jsonLines writes objects alone, for rows that have no end.
+type jsonLines struct{ *jsonPrinter }
+
+func (p jsonLines) row(values [][]byte) error { return p.object("", values, "\n") }
+func (jsonLines) finish() error               { return nil }
+
+func (p *jsonPrinter) object(before string, values [][]byte, after string) error {
+	p.line = append(p.line[:0], before+"{"...)
 	for i, value := range values {
 		if i > 0 {
 			p.line = append(p.line, ',')
 		}
 		p.line = p.appendValue(append(p.line, p.keys[i]...), p.types[i], value)
 	}
-	_, err := p.out.Write(escapeJSON(append(p.line, '}')))
+	_, err := p.out.Write(escapeJSON(append(p.line, "}"+after...)))
 	return err
 }
 

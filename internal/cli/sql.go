@@ -119,6 +119,8 @@ func (r *runner) run(ctx context.Context, from *script, s statement) (err error)
 		return errors.New("the statement holds a NUL character")
 	}
 	switch copyDirection(s.text) {
+	case endless:
+		return errors.New("a subscription without a LIMIT never ends: run it with `hyades subscribe`")
 	case copyOut:
 		_, err = r.conn.CopyTo(ctx, r.data, s.text)
 		return err
@@ -144,18 +146,26 @@ const (
 	notCopy direction = iota
 	copyIn
 	copyOut
+	endless
 )
 
 // copyDirection tells whether a statement moves data through the client, since the driver must know beforehand.
 func copyDirection(text string) direction {
-	if !strings.Contains(strings.ToLower(text), "copy") {
+	if lower := strings.ToLower(text); !strings.Contains(lower, "copy") && !strings.Contains(lower, "subscribe") {
 		return notCopy
 	}
 	parsed, err := sql.Parse(text)
 	if err != nil || len(parsed) != 1 {
 		return notCopy // the server words the error
 	}
-	switch c := parsed[0].Node.GetCopyStmt(); {
+	c := parsed[0].Node.GetCopyStmt()
+	s, subscribes := parsed[0].Own.(*sql.Subscribe)
+	if subscribes {
+		c = s.Copy
+	}
+	switch {
+	case subscribes && s.Rest.LimitCount == nil:
+		return endless
 	case c == nil || c.Filename != "":
 		return notCopy
 	case c.IsFrom:

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"time"
 
 	"hyades/internal/catalog"
 	"hyades/internal/placement"
@@ -19,10 +20,15 @@ type proposal struct {
 
 	changes  map[schema.GenerationID][]catalog.Change
 	zoneMaps map[schema.Layout]placement.Map // those that are new, or gain a zone
+	tails    map[schema.RelationID]catalog.Tail
+	now      time.Time
 }
 
 func newProposal(latest *catalog.Snapshot) *proposal {
-	return &proposal{latest: latest, next: latest, changes: map[schema.GenerationID][]catalog.Change{}, zoneMaps: map[schema.Layout]placement.Map{}}
+	return &proposal{
+		latest: latest, next: latest, now: clock(),
+		changes: map[schema.GenerationID][]catalog.Change{}, zoneMaps: map[schema.Layout]placement.Map{}, tails: map[schema.RelationID]catalog.Tail{},
+	}
 }
 
 // admit adds a set, unless it conflicts with a commit since its snapshot or with a set admitted before.
@@ -70,6 +76,7 @@ func (p *proposal) admit(s *Set) error {
 	}
 	p.next, p.sets = next, append(p.sets, s)
 	maps.Copy(p.zoneMaps, zoneMaps)
+	p.place(writes)
 	for _, w := range writes {
 		p.changes[w.table.Generation] = append(p.changes[w.table.Generation], w.change)
 	}
@@ -203,6 +210,9 @@ func (p *proposal) write(txn *catalog.Txn) {
 	}
 	for generation, changes := range p.changes {
 		txn.Append(generation, changes)
+	}
+	for stream, tail := range p.tails {
+		txn.PutTail(stream, tail)
 	}
 	for layout, m := range p.zoneMaps {
 		txn.PutMap(layout, m)

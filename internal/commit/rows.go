@@ -158,6 +158,9 @@ func (w *write) add(rec arrow.RecordBatch, before int64) error {
 	if err != nil {
 		return err
 	}
+	if w.table.Stream != nil {
+		values = w.number(values)
+	}
 	var picks map[schema.Zone][]int32
 	if err = w.checkNulls(values, before); err == nil {
 		picks, err = w.route(rec, before)
@@ -177,11 +180,7 @@ func (w *write) addEntries(identity, values []arrow.Array) error {
 		return err
 	}
 	columns = slices.Concat([]arrow.Array{zoneColumn(zones)}, identity[1:], columns)
-	fields := make([]arrow.Field, len(columns))
-	for i, column := range columns {
-		fields[i] = arrow.Field{Type: column.DataType(), Nullable: true}
-	}
-	loose := array.NewRecordBatch(arrow.NewSchema(fields, nil), columns, int64(len(zones)))
+	loose := batch.RecordOf(columns)
 	defer loose.Release()
 	entries, err := batch.Conform(loose, w.schemas[store.Added])
 	if err != nil {

@@ -226,15 +226,34 @@ func (s *Set) Commit(ctx context.Context) error {
 	case err != nil:
 		c.commits.WithLabelValues("failed").Inc()
 	default:
-		if s.ahead && !writes[0].change.Staged() {
-			revision = s.base.Head(writes[0].table.Generation).Revision
+		if revision = s.awaited(revision, writes); revision != 0 {
+			c.awaitCopies(ctx, revision, writes)
 		}
-		c.awaitCopies(ctx, revision, writes)
 		c.commits.WithLabelValues("committed").Inc()
 		c.duration.Observe(time.Since(start).Seconds())
 		_ = fault.At(fault.Acknowledging)
 	}
 	return err
+}
+
+// streamLead is how many records a stream's writers may be ahead of its copies.
+const streamLead = 32
+
+// awaited returns the revision that the copies must have applied before a commit returns; 0 if there is none.
+func (s *Set) awaited(revision schema.Revision, writes []*write) schema.Revision {
+	if len(writes) == 0 || len(s.deltas) > 0 || slices.ContainsFunc(writes, func(w *write) bool { return w.change.Staged() }) {
+		return revision
+	}
+	switch generation := writes[0].table.Generation; {
+	case len(writes) == 1 && writes[0].appended > 0:
+		if log := s.base.Log(generation); len(log) > streamLead {
+			return log[len(log)-streamLead].Revision
+		}
+		return 0
+	case s.ahead:
+		return s.base.Head(generation).Revision
+	}
+	return revision
 }
 
 func (s *Set) commit(ctx context.Context) (schema.Revision, error) {

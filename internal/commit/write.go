@@ -36,10 +36,11 @@ type write struct {
 	schemas [2]*arrow.Schema // of each part, as staged
 	spoiled error            // some of a statement's rows were taken, and the rest were not
 
-	total   store.Tally
-	ordinal int64 // rows numbered so far
-	mixed   [2]mixed
-	zones   map[schema.Zone]*zoneWrite
+	total    store.Tally
+	ordinal  int64 // rows numbered so far
+	appended int64 // rows that are to get an offset in a stream
+	mixed    [2]mixed
+	zones    map[schema.Zone]*zoneWrite
 
 	marks    []*marks
 	locks    []catalog.RowID
@@ -259,24 +260,17 @@ func (w *write) encode() error {
 	w.summarize()
 	// One batch, because each costs a header for every column.
 	var recs []arrow.RecordBatch
-	var rows [][]int32
 	for _, zone := range sortedZones(w.zones) {
 		waiting := w.zones[zone].waiting
 		for _, rec := range waiting[store.Ended].recs {
 			w.change.Ends = appendIDs(w.change.Ends, rec)
 		}
-		for _, rec := range waiting[store.Added].recs {
-			all := make([]int32, rec.NumRows())
-			for row := range all {
-				all[row] = int32(row)
-			}
-			recs, rows = append(recs, rec), append(rows, all)
-		}
+		recs = append(recs, waiting[store.Added].recs...)
 	}
 	if len(recs) == 0 {
 		return nil
 	}
 	var err error
-	w.change.Rows, err = batch.Encode(w.schemas[store.Added], []arrow.RecordBatch{batch.Gather(recs, rows)})
+	w.change.Rows, err = batch.Encode(w.schemas[store.Added], []arrow.RecordBatch{batch.Copy(recs...)})
 	return err
 }

@@ -17,6 +17,8 @@ type Conflict struct {
 	// Keys are the arbiters. There is exactly one if Updates is set.
 	Keys    []schema.Key
 	Updates bool
+	// LastWins keeps the last of the proposed rows that share a key, where DO UPDATE would fail.
+	LastWins bool
 
 	statement *pg.InsertStmt
 	env       *Env
@@ -40,7 +42,7 @@ var Serial = schema.Column{ID: 0, Type: schema.Of(schema.Int8)}
 
 // Resolve translates the clause. The query gives, in the order proposed, each row that
 // is to be written: for DO UPDATE the row to end, or NULLs; the row to add; its Serial;
-// for each arbiter the first Serial with the same key, or NULL; and RETURNING.
+// for each arbiter the first Serial (or for LastWins the last) with the same key, or NULL; and RETURNING.
 func (c *Conflict) Resolve(p Proposal) (*Write, error) {
 	s := c.statement
 	return write(c.env, s.Relation, s.WithClause, schema.Insert, func(b *binder, w *Write) *relation { return c.resolve(b, w, p) })
@@ -60,6 +62,29 @@ func (b *binder) onConflict(w *Write, s *pg.InsertStmt) {
 	tables := b.tables
 	c.resolve(b, w, Proposal{Table: w.Table, Existing: make([]string, len(c.Keys))})
 	b.tables = tables
+}
+
+// onRepeat gives an INSERT the ON CONFLICT clause that its table implies.
+func (b *binder) onRepeat(w *Write, s *pg.InsertStmt) {
+	t, clause := w.Table, &pg.OnConflictClause{Action: pg.OnConflictAction_ONCONFLICT_NOTHING, Location: -1}
+	if i := slices.IndexFunc(t.Keys, func(k schema.Key) bool { return k.Primary }); i >= 0 && t.OnRepeat == schema.Replace {
+		clause.Action, clause.Infer = pg.OnConflictAction_ONCONFLICT_UPDATE, &pg.InferClause{Conname: t.Keys[i].Name, Location: -1}
+		for _, c := range slices.DeleteFunc(slices.Clone(t.Columns), func(c schema.Column) bool { return c.Identity == schema.Always }) {
+			value := pg.MakeColumnRefNode([]*pg.Node{pg.MakeStrNode("excluded"), pg.MakeStrNode(c.Name)}, -1)
+			clause.TargetList = append(clause.TargetList, pg.MakeResTargetNodeWithNameAndVal(c.Name, value, -1))
+		}
+	}
+	b.onConflict(w, &pg.InsertStmt{Relation: s.Relation, WithClause: s.WithClause, ReturningList: s.ReturningList, OnConflictClause: clause})
+	w.Conflict.LastWins = w.Conflict.Updates
+}
+
+// Repeats returns the write that takes rows from elsewhere into a table that has OnRepeat. It has no Query.
+func Repeats(t *schema.Table, env *Env) (*Write, error) {
+	s := &pg.InsertStmt{Relation: &pg.RangeVar{Schemaname: t.Name.Schema, Relname: t.Name.Name, Location: -1}}
+	return write(env, s.Relation, nil, schema.Insert, func(b *binder, w *Write) *relation {
+		b.onRepeat(w, s)
+		return &relation{}
+	})
 }
 
 func (b *binder) arbiter(t *schema.Table, name *pg.RangeVar, infer *pg.InferClause) schema.Key {
@@ -130,8 +155,8 @@ func (c *Conflict) resolve(b *binder, w *Write, p Proposal) *relation {
 			q.add(serial)
 			continue
 		}
-		q.add(expr{dataType: int8Type, sql: fmt.Sprintf("CASE WHEN %s IS NOT NULL THEN min(%s) OVER (PARTITION BY %s) END",
-			strings.Join(columns, " IS NOT NULL AND "), serial.sql, commas(columns))})
+		q.add(expr{dataType: int8Type, sql: fmt.Sprintf("CASE WHEN %s IS NOT NULL THEN %s(%s) OVER (PARTITION BY %s) END",
+			strings.Join(columns, " IS NOT NULL AND "), map[bool]string{false: "min", true: "max"}[c.LastWins], serial.sql, commas(columns))})
 	}
 	r := b.returning(w, b.render(q, false), s.ReturningList, len(q.targets), func(inner []column) []*source {
 		return []*source{b.writtenRow(t, s.Relation, inner[first:])}

@@ -27,6 +27,8 @@ type expr struct {
 	scalar *relation
 	// rate marks 1+x and 1-x.
 	rate bool
+	// hidden marks a table's column that * leaves out.
+	hidden bool
 	// movable says that the SQL may be evaluated twice, or inside a lambda.
 	movable bool
 	// volatile is set, as it comes from the tree, on one that holds a volatile call.

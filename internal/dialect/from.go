@@ -129,7 +129,7 @@ func (b *binder) tableItem(t *schema.Table, alias string, as *pg.Alias) fromItem
 
 func tableSource(t *schema.Table, prefix string) *source {
 	return &source{name: t.Name, table: t, prefix: prefix, columns: each(t.Columns, func(c schema.Column) column {
-		return column{c.Name, expr{sql: prefix + c.ID.Physical(), dataType: stored(c.Type), movable: true}}
+		return column{c.Name, expr{sql: prefix + c.ID.Physical(), dataType: stored(c.Type), movable: true, hidden: c.Hidden}}
 	})}
 }
 
@@ -236,7 +236,7 @@ func (b *binder) joinUsing(n *pg.JoinExpr, leftSources, rightSources []*source) 
 	b.spend((len(left) + len(right)) * nodeWork)
 	shared := names(n.UsingClause)
 	for _, c := range left {
-		if n.IsNatural && slices.ContainsFunc(right, func(d column) bool { return d.name == c.name }) {
+		if n.IsNatural && !c.hidden && slices.ContainsFunc(right, func(d column) bool { return d.name == c.name }) {
 			shared = append(shared, c.name)
 		}
 	}

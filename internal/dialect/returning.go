@@ -76,7 +76,9 @@ func (b *binder) writtenRow(t *schema.Table, name *pg.RangeVar, values []column)
 			}
 			e = e.castTo(e.dataType)
 		}
-		s.columns = append(s.columns, column{c.Name, e})
+		if !c.Hidden { // which only the commit fills in
+			s.columns = append(s.columns, column{c.Name, e})
+		}
 	}
 	return s
 }

@@ -50,7 +50,7 @@ func InsertRow(s *pg.InsertStmt, env *Env) *Row {
 		}
 		return &relation{}
 	})
-	if err != nil || len(w.Query.Tables) > 0 || slices.Contains(row.Returned, -1) {
+	if err != nil || len(w.Query.Tables) > 0 || w.Table.OnRepeat != "" || w.Table.OnCommit != "" || slices.Contains(row.Returned, -1) {
 		return nil
 	}
 	return row

@@ -224,7 +224,7 @@ func (b *binder) wholeRow(s *source, owner *level) expr {
 }
 
 func (s *source) references(owner *level) []reference {
-	return each(s.columns, func(c column) reference { return reference{c, s, owner} })
+	return slices.DeleteFunc(each(s.columns, func(c column) reference { return reference{c, s, owner} }), func(r reference) bool { return r.hidden })
 }
 
 // use reads a column. After grouping, one that is not a key is noted, and is an

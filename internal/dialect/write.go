@@ -32,6 +32,9 @@ func Insert(s *pg.InsertStmt, env *Env) (*Write, error) {
 		if s.OnConflictClause != nil {
 			b.onConflict(w, s)
 			return r
+		} else if w.Table.OnRepeat != "" {
+			b.onRepeat(w, s)
+			return r
 		}
 		return b.returning(w, r, s.ReturningList, len(r.columns), func(inner []column) []*source {
 			return []*source{b.writtenRow(w.Table, s.Relation, inner)}
@@ -194,6 +197,8 @@ func (b *binder) targetColumn(t *schema.Table, n *pg.ResTarget) int {
 	i := t.ColumnIndex(n.Name)
 	if b.at = n.Location; i < 0 {
 		b.fail(sqlerr.UndefinedColumn, `column "%s" of relation "%s" does not exist`, n.Name, t.Name.Name)
+	} else if t.Columns[i].Hidden {
+		b.fail(sqlerr.GeneratedAlways, `cannot give a value to column "%s"`, n.Name)
 	} else if len(n.Indirection) > 0 {
 		b.unsupported("assignment to a part of a column")
 	}
@@ -209,7 +214,7 @@ func (b *binder) targetColumns(t *schema.Table, nodes []*pg.Node) (given []int) 
 		}
 		given = append(given, i)
 	}
-	for i := 0; len(nodes) == 0 && i < len(t.Columns); i++ {
+	for i := 0; len(nodes) == 0 && i < len(t.Visible()); i++ {
 		given = append(given, i)
 	}
 	return given

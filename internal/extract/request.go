@@ -91,7 +91,7 @@ func (s *Service) queue(txn *catalog.Txn, req request, user string) (id int64, e
 	if len(all) > maxExtracts {
 		return 0, sqlerr.New(sqlerr.ProgramLimitExceeded, "a refresh can have at most %d extracts, and this one has %d", maxExtracts, len(all))
 	}
-	if len(snapshot.Tasks()) >= maxQueued {
+	if len(slices.DeleteFunc(snapshot.Tasks(), func(t catalog.Task) bool { return t.Kind != taskKind })) >= maxQueued {
 		return 0, sqlerr.New(sqlerr.InsufficientResources, "%d refreshes are waiting already", maxQueued).WithHint("system.refreshes lists them.")
 	}
 	t := catalog.Task{ID: s.Catalog.NewID(), Kind: taskKind}

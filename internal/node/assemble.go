@@ -19,6 +19,7 @@ import (
 	"hyades/internal/session"
 	"hyades/internal/source/folder"
 	"hyades/internal/store"
+	"hyades/internal/stream"
 	"hyades/internal/task"
 )
 
@@ -43,6 +44,7 @@ type assembly struct {
 	sessions  *session.Manager
 	tasks     *task.Queue
 	extracts  *extract.Service
+	streams   *stream.Service
 }
 
 func (a *assembly) close() {
@@ -119,9 +121,12 @@ func (n *node) assemble(ctx context.Context) (_ *assembly, err error) {
 		Sealer: n.sealer, Files: folder.Fence{Inside: o.SourceDir, Outside: n.dir.root}, Slots: max(2, o.threads()/2), Memory: max(memory/8, 128<<20),
 		TempDir: n.dir.path(tempDir), Log: n.log, Metrics: n.metrics,
 	})
+	streams := stream.New(stream.Config{
+		Self: n.id.Node, Catalog: n.catalog, Sessions: sessions, Tasks: tasks, Memory: max(memory/16, 64<<20), Log: n.log, Metrics: n.metrics,
+	})
 	backup.Register(backup.Config{Cluster: n.id.Cluster, Catalog: n.catalog, Executor: executor, Sessions: sessions, Sealer: n.sealer})
 	n.registerSystemTables(sessions)
 	describer.Register(sessions)
 	n.registerMetrics(copies)
-	return &assembly{e, copies, committer, balancer, executor, sessions, tasks, extracts}, nil
+	return &assembly{e, copies, committer, balancer, executor, sessions, tasks, extracts, streams}, nil
 }

@@ -43,7 +43,7 @@ func defineStandardRelations() {
 		reference_generation varchar=NULL, user_defined_type_catalog name=NULL, user_defined_type_schema name=NULL, user_defined_type_name name=NULL,
 		is_insertable_into varchar, is_typed varchar=NO, commit_action varchar`, func(m reading, add add) {
 		for r := range m.ofKind(tableKind, viewKind) {
-			add(r.name.Schema, r.name.Name, pick(r.view != nil || r.builtIn(), "VIEW", "BASE TABLE"), yesNo(r.writable()))
+			add(r.name.Schema, r.name.Name, pick(r.view != nil || r.builtIn(), "VIEW", pick(r.name.Temporary(), "LOCAL TEMPORARY", "BASE TABLE")), yesNo(r.writable()))
 		}
 	})
 	define("information_schema.columns", `table_catalog name=hyades, table_schema name, table_name name, column_name name, ordinal_position int4, column_default varchar,
@@ -100,7 +100,7 @@ func defineStandardRelations() {
 }
 
 func (r *relation) writable() bool {
-	return r.kind == tableKind && !r.builtIn() && r.table.Extract == nil
+	return r.kind == tableKind && !r.builtIn() && r.table.Extract == nil && r.table.StateOf == 0
 }
 
 // ownedBy returns the sequence that a column owns, or nil.

@@ -21,7 +21,7 @@ var actionLetters = map[schema.Action]string{schema.NoAction: "a", schema.Restri
 
 func defineRelations() {
 	define("pg_class", `oid oid, relname name, relnamespace oid, reltype oid=0, reloftype oid=0, relowner oid, relam oid, relfilenode oid=0, reltablespace oid=0,
-		relpages int4=0, reltuples float4, relallvisible int4=0, reltoastrelid oid=0, relhasindex bool, relisshared bool=f, relpersistence char=p, relkind char,
+		relpages int4=0, reltuples float4, relallvisible int4=0, reltoastrelid oid=0, relhasindex bool, relisshared bool=f, relpersistence char, relkind char,
 		relnatts int2, relchecks int2, relhasrules bool=f, relhastriggers bool, relhassubclass bool=f, relrowsecurity bool=f, relforcerowsecurity bool=f,
 		relispopulated bool=t, relreplident char=d, relispartition bool=f, relrewrite oid=0, relfrozenxid oid=0, relminmxid oid=0,
 		relacl text[], reloptions text[], relpartbound text=NULL`, func(m reading, add add) {
@@ -31,7 +31,7 @@ func defineRelations() {
 				checks, triggers = len(r.table.Checks), len(r.table.ForeignKeys)+len(m.snapshot.References(r.table.ID)) > 0
 			}
 			add(r.oid.String(), r.name.Name, m.schemaOID(r.name.Schema).String(), m.roleOID(m.owner(r.object)).String(),
-				pick(r.kind == tableKind, heapOID, pick(r.kind == indexKind, btreeOID, "0")), number(m.rows(r)), flag(r.indexes != nil), pick(r.name.Schema == schema.SystemSchema, viewKind, r.kind),
+				pick(r.kind == tableKind, heapOID, pick(r.kind == indexKind, btreeOID, "0")), number(m.rows(r)), flag(r.indexes != nil), pick(r.name.Temporary(), "t", "p"), pick(r.name.Schema == schema.SystemSchema, viewKind, r.kind),
 				number(len(r.columns)), number(checks), flag(triggers), pick(r.kind == indexKind, null, m.acl(r.object)), array(m.options(r)))
 		}
 	})

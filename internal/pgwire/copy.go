@@ -79,6 +79,9 @@ func (d *copier) Out(isBinary bool, columns int) (func([]byte) error, error) {
 	c.send(&pgproto3.CopyOutResponse{OverallFormat: overall, ColumnFormatCodes: each})
 	d.sending = true
 	return func(row []byte) error {
+		if row == nil {
+			return c.flush()
+		}
 		if len(row) > maxRow {
 			return sqlerr.New(sqlerr.ProgramLimitExceeded, "a result row is larger than %d MiB", maxRow>>20)
 		}

@@ -139,6 +139,9 @@ func rowDescription(fields []schema.Field, f formats) *pgproto3.RowDescription {
 // sendRow encodes the next row straight into the output. It returns io.EOF after the last.
 func (c *conn) sendRow(p *portal) (err error) {
 	for p.row == p.rows {
+		if p.result.Live && c.flush() != nil {
+			return errDisconnected
+		}
 		if err := p.nextBatch(c.session.Values()); err != nil {
 			return err
 		}

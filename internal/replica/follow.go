@@ -173,9 +173,10 @@ type death struct {
 }
 
 type stagedChange struct {
-	commit schema.CommitID
-	at     schema.Revision
-	tally  store.Tally
+	commit    schema.CommitID
+	at        schema.Revision
+	tally     store.Tally
+	numbering *catalog.Numbering
 }
 
 func group(records catalog.Log, zones []schema.Zone) (*grouped, error) {
@@ -189,7 +190,7 @@ func group(records catalog.Log, zones []schema.Zone) (*grouped, error) {
 				}
 			}
 			if change.Staged() {
-				g.staged = append(g.staged, stagedChange{change.Commit, record.Revision, tally})
+				g.staged = append(g.staged, stagedChange{change.Commit, record.Revision, tally, change.Numbering})
 				continue
 			}
 			if tally[store.Ended] > 0 {
@@ -198,7 +199,7 @@ func group(records catalog.Log, zones []schema.Zone) (*grouped, error) {
 				}
 			}
 			if tally[store.Added] > 0 {
-				if err := g.addRows(change.Rows, record.Revision); err != nil {
+				if err := g.addRows(change, record.Revision); err != nil {
 					return nil, err
 				}
 			}
@@ -207,8 +208,8 @@ func group(records catalog.Log, zones []schema.Zone) (*grouped, error) {
 	return g, nil
 }
 
-func (g *grouped) addRows(stream []byte, born schema.Revision) error {
-	recs, err := batch.Decode(stream)
+func (g *grouped) addRows(change catalog.Change, born schema.Revision) error {
+	recs, err := change.Batches()
 	for _, rec := range recs {
 		fields := append(rec.Schema().Fields(), arrow.Field{Name: schema.BornColumn, Type: arrow.PrimitiveTypes.Int64})
 		cols := append(slices.Clone(rec.Columns()), batch.Constant(rec.NumRows(), int64(born)))
@@ -235,6 +236,9 @@ func (g *grouped) apply(tx *store.Tx) error {
 		do(store.Added, true, func() (int64, error) { return tx.Insert(batch.Of(run[0].Schema(), run...)) })
 	}
 	for _, s := range g.staged {
+		if s.numbering != nil && err == nil {
+			err = tx.Number(s.commit, s.numbering.Base, s.numbering.Time)
+		}
 		do(store.Added, s.tally[store.Added] > 0, func() (int64, error) { return tx.Publish(s.commit, s.at) })
 	}
 	do(store.Ended, len(g.deaths) > 0, func() (int64, error) {

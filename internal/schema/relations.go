@@ -8,9 +8,9 @@ type Name struct {
 	Name   string `json:"name"`
 }
 
-// String gives the name for messages and system tables, without the default schema.
+// String gives the name for messages and system tables, without the default schema or a temporary one.
 func (n Name) String() string {
-	if n.Schema == PublicSchema {
+	if n.Schema == PublicSchema || n.Temporary() {
 		return n.Name
 	}
 	return n.Schema + "." + n.Name
@@ -26,6 +26,8 @@ type Column struct {
 	Default string `json:"default,omitempty"`
 	// Identity is set for an identity column, whose Default draws on its sequence.
 	Identity Identity `json:"identity,omitempty"`
+	// Hidden keeps a column out of *, and from being written.
+	Hidden bool `json:"hidden,omitempty"`
 }
 
 // Identity says whether a statement may give an identity column a value of its own.
@@ -86,6 +88,15 @@ type Table struct {
 	Index *Index `json:"index,omitempty"`
 	// Extract is set if the rows are a copy. Replace it; do not change it.
 	Extract *Extract `json:"extract,omitempty"`
+	// The same goes for these.
+	Stream *Stream  `json:"stream,omitempty"`
+	Engine *Engine  `json:"engine,omitempty"`
+	Shared *Sharing `json:"shared,omitempty"`
+	// StateOf is the engine whose checkpoint the table holds.
+	StateOf RelationID `json:"state_of,omitempty"`
+
+	OnRepeat Repeat   `json:"on_repeat,omitempty"`
+	OnCommit OnCommit `json:"on_commit,omitempty"`
 }
 
 // Clone returns a copy of t that may be changed.

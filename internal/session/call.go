@@ -56,6 +56,10 @@ func (c *call) execute(ctx context.Context, st sql.Statement) (*Result, error) {
 		return tagged(own.Command()), c.removeNode(ctx, own)
 	case *sql.Check:
 		return tagged(own.Command()), c.check(ctx, own)
+	case *sql.Share:
+		return tagged(own.Command()), c.share(ctx, own)
+	case *sql.Subscribe:
+		return c.subscribe(ctx, own)
 	case *sql.Grant:
 		evaluate := on((*ddl.Definer).Grant, own.GrantStmt)
 		if own.OnSources {
@@ -89,7 +93,7 @@ func (c *call) execute(ctx context.Context, st sql.Statement) (*Result, error) {
 	case *pg_query.Node_VariableShowStmt:
 		return c.show(n.VariableShowStmt.Name)
 	case *pg_query.Node_DiscardStmt:
-		return c.discard(n.DiscardStmt.Target)
+		return c.discard(ctx, n.DiscardStmt.Target)
 	case *pg_query.Node_PrepareStmt:
 		return tagged("PREPARE"), c.prepare(ctx, n.PrepareStmt, len(st.Text))
 	case *pg_query.Node_ExecuteStmt:

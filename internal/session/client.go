@@ -30,7 +30,7 @@ type Copier interface {
 	// In asks the client for data. The reader may be read from another thread,
 	// though never after Execute has returned, and must end with ctx.
 	In(ctx context.Context, binary bool, columns int) (io.Reader, error)
-	// Out announces data, and returns the function that sends each row.
+	// Out announces data, and returns the function that sends each row. Given nil, it sends what has gathered.
 	Out(binary bool, columns int) (emit func([]byte) error, err error)
 }
 
@@ -39,6 +39,8 @@ type Result struct {
 	Fields []schema.Field
 	// Rows is nil for a statement that returns none. Close it.
 	Rows batch.Reader
+	// Live says that the next rows may be long in coming, so those before should be sent at once.
+	Live bool
 	// Tag gives the command tag, such as "INSERT 0 3".
 	Tag func(rowsSent int64) string
 

@@ -13,18 +13,26 @@ import (
 	"hyades/internal/dialect"
 	"hyades/internal/pgcopy"
 	"hyades/internal/schema"
+	"hyades/internal/session/change"
 	"hyades/internal/session/ddl"
 	"hyades/internal/sql"
 	"hyades/internal/sqlerr"
 )
 
-func (c *call) copy(ctx context.Context, st *pg_query.CopyStmt) (*Result, error) {
+func checkCopy(st *pg_query.CopyStmt) error {
 	switch {
 	case st.IsProgram || st.Filename != "":
-		return nil, sqlerr.New(sqlerr.InsufficientPrivilege, "COPY cannot use a file or a program on the server").
+		return sqlerr.New(sqlerr.InsufficientPrivilege, "COPY cannot use a file or a program on the server").
 			WithHint(`Use STDIN or STDOUT, psql's \copy, or "hyades load".`)
 	case st.WhereClause != nil:
-		return nil, sqlerr.Unsupported("COPY ... WHERE")
+		return sqlerr.Unsupported("COPY ... WHERE")
+	}
+	return nil
+}
+
+func (c *call) copy(ctx context.Context, st *pg_query.CopyStmt) (*Result, error) {
+	if err := checkCopy(st); err != nil {
+		return nil, err
 	}
 	nodes, create, err := takeCreateOption(st)
 	if err != nil {
@@ -79,6 +87,9 @@ func (c *call) copyIn(ctx context.Context, st *pg_query.CopyStmt, options pgcopy
 			return err
 		}
 		given, err := copiedColumns(t, st.Attlist)
+		if slices.ContainsFunc(given, func(i int) bool { return t.Columns[i].Hidden }) {
+			err = sqlerr.New(sqlerr.GeneratedAlways, "cannot give a value to a stream's offset or time")
+		}
 		if err != nil {
 			return err
 		}
@@ -96,7 +107,7 @@ func (c *call) copyIn(ctx context.Context, st *pg_query.CopyStmt, options pgcopy
 // copiedColumns returns the positions of the listed columns, or of all if there is no list.
 func copiedColumns(t *schema.Table, list []*pg_query.Node) (positions []int, err error) {
 	if len(list) == 0 {
-		for i := range t.Columns {
+		for i := range t.Visible() {
 			positions = append(positions, i)
 		}
 	}
@@ -131,6 +142,8 @@ func (c *call) receive(ctx context.Context, v *view, t *schema.Table, given []in
 	rows, err := pgcopy.NewReader(data, t.Name.Name, columns, options, c.Values())
 	if err != nil || slices.Equal(columns, t.Columns) {
 		return rows, err
+	} else if slices.Equal(columns, t.Visible()) {
+		return change.WithHidden(t, rows), nil
 	}
 
 	engine := c.manager.cfg.Engine
@@ -164,6 +177,11 @@ func (c *call) copyOut(ctx context.Context, st *pg_query.CopyStmt, options pgcop
 	if err != nil {
 		return 0, err
 	}
+	return c.send(result, options)
+}
+
+// send is the rest of COPY TO. It closes the rows.
+func (c *call) send(result *Result, options pgcopy.Options) (n int64, err error) {
 	defer result.Rows.Close()
 	names := make([]string, len(result.Fields))
 	for i, field := range result.Fields {
@@ -179,7 +197,10 @@ func (c *call) copyOut(ctx context.Context, st *pg_query.CopyStmt, options pgcop
 	writer := pgcopy.NewWriter(result.Fields, options, c.Values(), emit)
 	err = batch.Each(result.Rows, func(rec arrow.RecordBatch) error {
 		n += rec.NumRows()
-		return writer.Write(rec)
+		if err := writer.Write(rec); err != nil || !result.Live {
+			return err
+		}
+		return emit(nil)
 	})
 	if err != nil {
 		return 0, err

@@ -123,6 +123,7 @@ func on[Statement any](method func(*ddl.Definer, Statement) error, st Statement)
 }
 
 func (v *view) definer(newID func() int64) *ddl.Definer {
+	v.Private = v.call.ownSchema()
 	env := *v.env
 	d := &ddl.Definer{Scope: v.Scope, Env: &env, NewID: newID}
 	env.Sequences = sequences{&d.Scope, v.call}
@@ -138,7 +139,11 @@ func (v *view) define(ctx context.Context, evaluate func(*ddl.Definer) error) er
 		return err
 	}
 	v.notices = append(v.notices, d.Notices...)
-	for _, step := range d.Steps() {
+	steps := d.Steps()
+	if err := d.CheckLifetimes(); err != nil {
+		return err
+	}
+	for _, step := range steps {
 		if err := v.take(ctx, step); err != nil {
 			return err
 		}

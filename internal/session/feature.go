@@ -97,6 +97,17 @@ func (m *Manager) Workspace(set *change.Set, role schema.RoleID, startup map[str
 	return Workspace{v}, err
 }
 
+// Change commits what work does in a workspace, and calls it again if the commit loses a conflict.
+func (m *Manager) Change(ctx context.Context, role schema.RoleID, work func(Workspace) error) error {
+	return change.Run(ctx, m.changes, func(set *change.Set) error {
+		w, err := m.Workspace(set, role, nil)
+		if err != nil {
+			return err
+		}
+		return work(w)
+	})
+}
+
 // Changes returns what a set needs.
 func (m *Manager) Changes() change.Config { return m.changes }
 

@@ -59,13 +59,17 @@ type Manager struct {
 	metrics  metrics
 	activity activity.Log
 	clients  roster
-	parsed   parseCache
-	logins   auth.Throttle
-	started  time.Time
+	// temporary has the names of the open sessions' own schemas.
+	temporary sync.Map
+	disowned  chan struct{}
+	parsed    parseCache
+	logins    auth.Throttle
+	started   time.Time
 	// timeZones gives the engine's time zones by their names in lower case.
 	timeZones func() map[string]string
 
 	// These do not change once sessions are open.
+	subscriber Subscriber
 	features   []Feature
 	system     map[schema.Name]*schema.Table
 	systemRows map[schema.RelationID]SystemRows
@@ -78,6 +82,7 @@ func NewManager(cfg Config) *Manager {
 		changes:    change.Config{Committer: cfg.Committer, Executor: cfg.Executor, Engine: cfg.Engine, TempDir: cfg.TempDir},
 		metrics:    newMetrics(cfg.Metrics),
 		system:     map[schema.Name]*schema.Table{},
+		disowned:   make(chan struct{}, 1),
 		started:    time.Now(),
 		systemRows: map[schema.RelationID]SystemRows{},
 	}

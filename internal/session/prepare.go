@@ -19,7 +19,12 @@ import (
 // result, if it has one. A declared type with no Kind is inferred.
 func (s *Session) Describe(ctx context.Context, st sql.Statement, declared []schema.Type) (params []schema.Type, fields []schema.Field, err error) {
 	err = Guard(func() error {
-		if err = s.checkNotFailed(st); err == nil {
+		if err = s.checkNotFailed(st); err != nil {
+			return err
+		}
+		if own, subscribes := st.Own.(*sql.Subscribe); subscribes && own.Copy == nil {
+			fields, _, err = s.manager.subscriber(ctx, Statement{s.newCall(nil, nil, false), own.Command()}, own, true)
+		} else {
 			params, fields, err = s.describe(ctx, st.Node, declared)
 		}
 		return err

@@ -14,6 +14,7 @@ import (
 	"hyades/internal/pgvalue"
 	"hyades/internal/schema"
 	"hyades/internal/sequence"
+	"hyades/internal/session/ddl"
 	"hyades/internal/session/settings"
 	"hyades/internal/sql"
 	"hyades/internal/sqlerr"
@@ -35,6 +36,7 @@ type Session struct {
 	tx       *transaction // nil between transactions
 	final    bool         // Sync follows the next statement
 	prepared map[string]prepared
+	private  ddl.Private
 	drawn    *sequence.Session
 	recent   []translation // oldest first
 	cursors  map[string]*cursor
@@ -51,6 +53,7 @@ func (s *Session) Close() {
 	s.closeCursors(func(*cursor) bool { return true })
 	s.drawn.Close()
 	s.manager.clients.remove(s)
+	s.disown()
 	s.manager.metrics.sessions.Dec()
 }
 

@@ -164,11 +164,14 @@ func (s *Session) show(name string) (*Result, error) {
 	return textResult("SHOW", []schema.Field{textField(setting.Name)}, [][]string{{setting.Value}})
 }
 
-// discard is DISCARD. A session has no plans or temporary tables of its own to lose.
-func (c *call) discard(target pg_query.DiscardMode) (*Result, error) {
+// discard is DISCARD. A session has no plans to lose.
+func (c *call) discard(ctx context.Context, target pg_query.DiscardMode) (*Result, error) {
 	tag := strings.ReplaceAll(target.String(), "_", " ")
 	if target == pg_query.DiscardMode_DISCARD_SEQUENCES {
 		c.drawn.Discard()
+	}
+	if target == pg_query.DiscardMode_DISCARD_TEMP {
+		return tagged(tag), c.discardTemporary(ctx)
 	}
 	if target != pg_query.DiscardMode_DISCARD_ALL {
 		return tagged(tag), nil
@@ -179,5 +182,5 @@ func (c *call) discard(target pg_query.DiscardMode) (*Result, error) {
 	c.deallocateAll()
 	c.closeCursors(func(*cursor) bool { return true })
 	c.drawn.Discard()
-	return tagged(tag), cmp.Or(c.resetAll(), c.alter(false, func(v settings.Values) (settings.Values, error) { return v.Reset("role", c.initial) }))
+	return tagged(tag), cmp.Or(c.resetAll(), c.alter(false, func(v settings.Values) (settings.Values, error) { return v.Reset("role", c.initial) }), c.discardTemporary(ctx))
 }

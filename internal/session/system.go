@@ -169,7 +169,7 @@ func columnRows(_ context.Context, viewer Viewer) (batch.Reader, error) {
 		})
 	}
 	for _, t := range viewer.Tables() {
-		for i, c := range t.Columns {
+		for i, c := range t.Visible() {
 			if t.Index == nil {
 				add(t.Name, i, c)
 			}

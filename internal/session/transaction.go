@@ -90,7 +90,11 @@ func (s *Session) commit(ctx context.Context) error {
 	if tx == nil {
 		return nil
 	}
-	if err := s.holdCursors(ctx); err != nil {
+	err := s.holdCursors(ctx)
+	if err == nil && tx.set != nil {
+		err = s.newCall(nil, nil, false).endTransaction(ctx, tx.set)
+	}
+	if err != nil {
 		s.rollback()
 		return err
 	}

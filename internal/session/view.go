@@ -29,8 +29,9 @@ func (c *call) newView(snapshot *catalog.Snapshot, set *change.Set) (*view, erro
 	if err != nil {
 		return nil, err
 	}
+	rights.Private = c.private.Schema
 	c.rights = rights
-	v := &view{Scope: ddl.NewScope(snapshot, rights, c.settings.SearchPath(rights.Role.Name), c.manager.system), call: c, set: set}
+	v := &view{Scope: ddl.NewScope(snapshot, rights, c.private, c.settings.SearchPath(rights.Role.Name), c.manager.system), call: c, set: set}
 	v.env = &dialect.Env{
 		// Not a method value, which would keep the scope from before the statement's own definitions.
 		Relation: func(schemaName, name string) (*schema.Table, *schema.View, error) { return v.Lookup(schemaName, name) },
@@ -122,7 +123,10 @@ func (c *call) write(ctx context.Context, command string, evaluate func(*view) e
 			if v, err = c.newView(set.Snapshot(), set); err != nil {
 				return err
 			}
-			return Guard(func() error { return evaluate(v) })
+			if err := Guard(func() error { return evaluate(v) }); err != nil {
+				return err
+			}
+			return c.endTransaction(ctx, set)
 		})
 	} else if v, err = c.join(ctx); err == nil {
 		err = evaluate(v)

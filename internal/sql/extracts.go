@@ -3,7 +3,6 @@ package sql
 import (
 	"slices"
 	"strconv"
-	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
@@ -200,15 +199,7 @@ func (c *cursor) extractQuery() ExtractQuery {
 	if c.err != nil || c.next == len(c.tokens) || c.nextIs(pg.Token_SCONST) {
 		return ExtractQuery{Text: c.string()}
 	}
-	// Spaces keep the tree's locations those of the whole text.
-	start, end := c.tokens[c.next].start, c.tokens[len(c.tokens)-1].end
-	alone := strings.Repeat(" ", int(start)) + c.text[start:end]
-	tree, err := pg.Parse(alone)
-	if err != nil {
-		c.err = syntaxError(alone, err)
-		return ExtractQuery{}
-	}
-	q := ExtractQuery{c.text[start:end], tree.Stmts[0].Stmt.GetSelectStmt()}
+	q := ExtractQuery{c.text[c.tokens[c.next].start:c.tokens[len(c.tokens)-1].end], c.parseAs(0, "", [2]int{c.next, len(c.tokens)}).GetSelectStmt()}
 	if q.Select == nil {
 		c.fail()
 	}

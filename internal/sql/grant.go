@@ -1,12 +1,13 @@
 package sql
 
 import (
+	"slices"
 	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 )
 
-// Grant is GRANT or REVOKE ... ON SOURCE or ON EXTRACT. Its tree is that of the same statement ON TABLE.
+// Grant is GRANT or REVOKE ... ON SOURCE, EXTRACT, STREAM or ENGINE. Its tree is that of the same statement ON TABLE.
 type Grant struct {
 	*pg.GrantStmt
 	OnSources bool
@@ -30,21 +31,13 @@ func grantStatement(c *cursor) Own {
 	at := c.next
 	// A table may have such a word as its name.
 	if at+1 >= len(c.tokens) || c.tokens[at+1].kind == pg.Token_TO || c.tokens[at+1].kind == pg.Token_FROM ||
-		!c.acceptBeforeName("source") && !c.acceptBeforeName("extract") {
+		!slices.ContainsFunc([]string{"source", "extract", "stream", "engine"}, c.acceptBeforeName) {
 		return nil
 	}
-	first, word, last := c.tokens[0], c.tokens[at], c.tokens[len(c.tokens)-1]
-	// Spaces keep the tree's locations those of the whole text.
-	text := strings.Repeat(" ", int(first.start)) + c.text[first.start:word.start] + strings.Repeat(" ", int(word.end-word.start)) + c.text[word.end:last.end]
-	g := &Grant{GrantStmt: &pg.GrantStmt{}, OnSources: strings.EqualFold(c.spelling(at), "source")}
-	tree, err := pg.Parse(text)
-	switch {
-	case err != nil:
-		c.err = syntaxError(text, err)
-	case tree.Stmts[0].Stmt.GetGrantStmt().GetTargtype() != pg.GrantTargetType_ACL_TARGET_OBJECT || tree.Stmts[0].Stmt.GetGrantStmt().Objtype != pg.ObjectType_OBJECT_TABLE:
+	g := &Grant{c.parseAs(at, "", [2]int{0, at}, [2]int{at + 1, len(c.tokens)}).GetGrantStmt(), strings.EqualFold(c.spelling(at), "source")}
+	if g.GetTargtype() != pg.GrantTargetType_ACL_TARGET_OBJECT || g.Objtype != pg.ObjectType_OBJECT_TABLE {
 		c.fail()
-	default:
-		g.GrantStmt, c.next = tree.Stmts[0].Stmt.GetGrantStmt(), len(c.tokens)
 	}
+	c.next = len(c.tokens)
 	return g
 }

@@ -8,6 +8,7 @@ const (
 	SuccessfulCompletion              Code = "00000"
 	Warning                           Code = "01000"
 	Progress                          Code = "01H00" // ours: a notice that the next one replaces
+	Subscribed                        Code = "01H01" // ours: a notice that gives a subscription's first offset
 	UnableToConnect                   Code = "08001"
 	ConnectionFailure                 Code = "08006"
 	TransactionResolutionUnknown      Code = "08007"

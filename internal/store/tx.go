@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"hyades/internal/batch"
 	"hyades/internal/engine"
@@ -135,6 +136,13 @@ func (tx *Tx) End(deaths batch.Reader) (int64, error) {
 // endSQL leaves out staged rows, among which an abandoned twin of a row may lie.
 const endSQL = `UPDATE {file}.rows r SET _died = e._died FROM (SELECT * FROM %s WHERE {zones}) e
 	WHERE r._commit = e._commit AND r._ordinal = e._ordinal AND r._born < %[2]d AND r._died = %[3]d`
+
+// Number gives the rows that a commit staged for a stream their offsets, from the first of its transaction's, and their time.
+func (tx *Tx) Number(commit schema.CommitID, base int64, at time.Time) error {
+	_, err := tx.exec("UPDATE {file}.rows SET %s = %d - 1 - %[1]s, %[3]s = make_timestamptz(%d) WHERE {zones} AND _born = %d AND %[1]s < 0",
+		schema.Offset.ID.Physical(), base, schema.Appended.ID.Physical(), at.UnixMicro(), unborn(commit))
+	return err
+}
 
 // Publish gives the rows that a commit staged their birth.
 func (tx *Tx) Publish(commit schema.CommitID, born schema.Revision) (int64, error) {

@@ -77,12 +77,20 @@ func (q *Queue) Run(ctx context.Context) {
 			}
 		}
 		var free []catalog.Task
+		passing := 0
+		for claim := range running {
+			if task, _ := s.Task(claim.Task); !task.Standing {
+				passing++
+			}
+		}
 		for _, t := range Startable(s.Tasks()) {
 			handler := q.handlers[t.Kind]
 			switch claim, claimed := s.Claim(t.ID); {
 			case handler == nil:
 			case !claimed:
-				free = append(free, t)
+				if t.Standing || passing < maxRunning {
+					free = append(free, t)
+				}
 			case q.catalog.Ours(claim.ID) && running[claim] == nil:
 				work, cancel := context.WithCancelCause(ctx)
 				running[claim] = cancel
@@ -96,7 +104,7 @@ func (q *Queue) Run(ctx context.Context) {
 				})
 			}
 		}
-		if self, _ := s.Node(q.self); len(free) > 0 && len(running) < maxRunning && self.Role == catalog.Sync && q.claim(ctx, free[0], len(running)) {
+		if self, _ := s.Node(q.self); len(free) > 0 && self.Role == catalog.Sync && q.claim(ctx, free[0], len(running)) {
 			continue
 		}
 		select {
@@ -112,7 +120,7 @@ func (q *Queue) Run(ctx context.Context) {
 
 // claim reports whether the cluster answered. The mirror shows who won.
 func (q *Queue) claim(ctx context.Context, t catalog.Task, busy int) bool {
-	if catalog.Sleep(ctx, time.Duration(busy)*claimDelay) != nil {
+	if catalog.Sleep(ctx, time.Duration(min(busy, 2*maxRunning))*claimDelay) != nil {
 		return false
 	}
 	s, err := q.catalog.Current(ctx)

@@ -30,6 +30,9 @@ var definitions = []string{
 	"CREATE INDEX ON transfers (account)",
 	"CREATE TABLE appends (id bigint)",
 	"CREATE TABLE loads (id bigint, n int, filler text) WITH (hash = 'n')",
+	"CREATE STREAM events (id bigint, k int)",
+	"CREATE TABLE counted (k int, id bigint, n bigint) WITH (hash = 'id')",
+	"CREATE ENGINE counter ON events INTO counted WITH (key = 'k') AS SELECT id, cumcount(id)",
 	"CREATE SOURCE app WITH (url = 'sqlite:app.db')",
 	"CREATE EXTRACT whole FROM app AS 'select id, n from a'",
 	"CREATE EXTRACT keyed FROM app WITH (key = 'n', watermark = 'id') AS 'select id, n from b'",
@@ -39,6 +42,12 @@ var definitions = []string{
 var transfersQuery = fmt.Sprintf(`SELECT id, count(*) FROM transfers GROUP BY 1
 	UNION ALL SELECT -id, 1 FROM accounts a WHERE balance <> (SELECT coalesce(sum(amount), 0) FROM transfers WHERE account = a.id)
 	UNION ALL SELECT 0, 1 FROM accounts HAVING count(*) <> %d OR sum(balance) <> 0`, accounts)
+
+// So does a gap in the offsets, or an engine's output that is not that of the first rows of the stream, each once.
+const eventsQuery = `SELECT id, count(*) FROM events GROUP BY 1
+	UNION ALL SELECT -1, 1 FROM events HAVING count(*) <> max(_offset) + 1 OR count(*) <> count(DISTINCT _offset)
+	UNION ALL SELECT -2, 1 FROM (TABLE counted EXCEPT ALL
+		SELECT k, id, row_number() OVER (PARTITION BY k ORDER BY _offset) FROM events WHERE _offset < (SELECT count(*) FROM counted)) wrong`
 
 // load is the clients, and what they have found.
 type load struct {
@@ -202,14 +211,19 @@ func startLoad(w *world) *load {
 	transfers, appends := newHistory("transfers", 2, transfersQuery), newHistory("appends", 1, "SELECT id, count(*) FROM appends GROUP BY 1")
 	loads := newHistory("loads", loadRows, "SELECT id, count(*) FROM loads GROUP BY 1")
 	refreshes := newHistory("refreshes", 2, "SELECT id, count(*) FROM (TABLE whole UNION ALL TABLE keyed) pair GROUP BY 1")
+	events := newHistory("events", 2, eventsQuery)
 	ctx, stop := context.WithCancel(t.Context())
-	l := &load{w: w, histories: []*history{transfers, appends, loads, refreshes}, stop: stop, refusals: map[string]string{}}
+	l := &load{w: w, histories: []*history{transfers, appends, loads, refreshes, events}, stop: stop, refusals: map[string]string{}}
 	l.writes.last, l.reads.last = time.Now(), time.Now()
 	t.Cleanup(l.running.Wait)
 
 	for i := range 3 {
 		l.repeat(ctx, i, 200*time.Millisecond, l.write(appends, func(ctx context.Context, c *client, id int64) error {
 			_, err := c.run(ctx, fmt.Sprintf("INSERT INTO appends VALUES (%d)", id))
+			return err
+		}))
+		l.repeat(ctx, i, 500*time.Millisecond, l.write(events, func(ctx context.Context, c *client, id int64) error {
+			_, err := c.run(ctx, fmt.Sprintf("INSERT INTO events VALUES (%[1]d, %[1]d %% 3), (%[1]d, 3)", id))
 			return err
 		}))
 		l.repeat(ctx, i, 600*time.Millisecond, l.write(transfers, func(ctx context.Context, c *client, id int64) error {
@@ -249,6 +263,12 @@ func startLoad(w *world) *load {
 func (l *load) finish() {
 	l.stop()
 	l.running.Wait()
+	cluster.Eventually(l.w.t, "the engine to catch up", func() error {
+		if l.w.query("SELECT 1 FROM counted HAVING count(*) <> (SELECT count(*) FROM events)") != "[]" {
+			return errNotYet
+		}
+		return nil
+	})
 	for _, n := range l.w.members() {
 		c, err := connect(l.w.t.Context(), n)
 		must(l.w.t, err)

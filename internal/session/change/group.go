@@ -195,7 +195,7 @@ func insertGroup(ctx context.Context, cfg Config, w Writer, group []*member, ver
 
 func (m *member) keepReturned(rec arrow.RecordBatch, row int) {
 	if len(m.row.Returned) > 0 {
-		wanted := recordOf(each(m.row.Returned, rec.Column))
+		wanted := batch.RecordOf(each(m.row.Returned, rec.Column))
 		defer wanted.Release()
 		m.values = batch.Gather([]arrow.RecordBatch{wanted}, [][]int32{{int32(row)}})
 	}

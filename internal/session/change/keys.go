@@ -168,7 +168,7 @@ func (g *given) add(values []arrow.Array) error {
 	if err := g.few.take(g.columns, values, false); err != nil {
 		return err
 	}
-	rec := recordOf(values)
+	rec := batch.RecordOf(values)
 	defer rec.Release()
 	return g.all.add(rec)
 }

@@ -1,10 +1,15 @@
 package change
 
 import (
+	"slices"
+
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"hyades/internal/batch"
+	"hyades/internal/schema"
+	"hyades/internal/store"
 )
 
 // columnsOf returns the columns of rows from first up to limit.
@@ -14,12 +19,6 @@ func columnsOf(rows batch.Reader, first, limit int) batch.Reader {
 		positions[i] = first + i
 	}
 	return batch.Select(rows, positions)
-}
-
-// recordOf returns a batch of some columns, which the caller releases.
-func recordOf(columns []arrow.Array) arrow.RecordBatch {
-	fields := each(columns, func(c arrow.Array) arrow.Field { return arrow.Field{Type: c.DataType(), Nullable: true} })
-	return array.NewRecordBatch(arrow.NewSchema(fields, nil), columns, int64(columns[0].Len()))
 }
 
 // result keeps the last columns of a statement's rows for the client, who may not see them before it has succeeded.
@@ -67,4 +66,47 @@ func each[T, U any](list []T, f func(T) U) []U {
 		out[i] = f(item)
 	}
 	return out
+}
+
+// WithHidden adds to rows for a table the NULLs of its hidden columns.
+func WithHidden(t *schema.Table, rows batch.Reader) batch.Reader {
+	if t.Stream == nil {
+		return rows
+	}
+	fields := append(rows.Schema().Fields(), store.Columns(t)[len(t.Visible()):]...)
+	return &padded{Reader: rows, schema: arrow.NewSchema(fields, nil)}
+}
+
+type padded struct {
+	batch.Reader
+	schema *arrow.Schema
+	last   arrow.RecordBatch
+}
+
+func (p *padded) Schema() *arrow.Schema { return p.schema }
+
+func (p *padded) Next() (arrow.RecordBatch, error) {
+	p.release()
+	rec, err := p.Reader.Next()
+	if err != nil {
+		return nil, err
+	}
+	columns := slices.Clone(rec.Columns())
+	for _, field := range p.schema.Fields()[len(columns):] {
+		columns = append(columns, array.MakeArrayOfNull(memory.DefaultAllocator, field.Type, int(rec.NumRows())))
+	}
+	p.last = array.NewRecordBatch(p.schema, columns, rec.NumRows())
+	return p.last, nil
+}
+
+func (p *padded) Close() {
+	p.release()
+	p.Reader.Close()
+}
+
+func (p *padded) release() {
+	if p.last != nil {
+		p.last.Release()
+		p.last = nil
+	}
 }

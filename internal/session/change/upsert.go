@@ -124,10 +124,12 @@ func (s *sorter) sort(rec arrow.RecordBatch) error {
 	var kept, updates, inserts []int32
 	for row := range int32(rec.NumRows()) { //nolint:gosec // a batch is small
 		switch free := s.claim(rec.Columns()[s.width+1:], int(row)); {
-		case !free && s.conflict.Updates:
+		case s.conflict.LastWins && rec.Column(s.width).(*array.Int64).Value(int(row)) != rec.Column(s.width+1).(*array.Int64).Value(int(row)):
+			continue
+		case !free && s.conflict.Updates && !s.conflict.LastWins:
 			return sqlerr.New(sqlerr.CardinalityViolation, "ON CONFLICT DO UPDATE command cannot affect row a second time").
 				WithHint("Ensure that no rows proposed for insertion within the same command have duplicate constrained values.")
-		case !free:
+		case !free && !s.conflict.LastWins:
 			continue
 		case s.conflict.Updates && rec.Column(0).IsValid(int(row)):
 			updates = append(updates, row)

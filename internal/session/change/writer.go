@@ -69,8 +69,8 @@ func (w Writer) Load(ctx context.Context, t *schema.Table, open func() (batch.Re
 	st, s := w.begin(), w.Set
 	defer st.close()
 	e := st.edit(Insert, t, nil)
-	// Widening a column loses to any other write, and a long load should not fail for that.
-	keep := s.loaded != nil && hasBareNumeric(t)
+	// Widening a column loses to any other write, and a repeated key to one of that key, and a long load should not fail for that.
+	keep := s.loaded != nil && (hasBareNumeric(t) || t.OnRepeat != "")
 	if s.loaded == nil || s.loaded.rows == nil {
 		rows, err := open()
 		if err != nil {
@@ -78,6 +78,9 @@ func (w Writer) Load(ctx context.Context, t *schema.Table, open func() (batch.Re
 		}
 		if !keep {
 			s.inner.Once()
+			if t.OnRepeat != "" {
+				return st.merge(ctx, t, rows)
+			}
 			return st.run(ctx, e, rows)
 		}
 		if s.loaded.rows, err = s.hold(e, rows); err != nil {
@@ -87,7 +90,24 @@ func (w Writer) Load(ctx context.Context, t *schema.Table, open func() (batch.Re
 	if err := s.loaded.rows.retarget(t); err != nil {
 		return 0, err
 	}
+	if t.OnRepeat != "" {
+		return st.merge(ctx, t, s.loaded.rows.rows.reader())
+	}
 	if n, err = st.applyHeld(ctx, e, s.loaded.rows); err != nil {
+		return 0, err
+	}
+	return n, st.finish(ctx)
+}
+
+// merge is Load for a table that says what becomes of a repeated key.
+func (st *statement) merge(ctx context.Context, t *schema.Table, rows batch.Reader) (int64, error) {
+	write, err := dialect.Repeats(t, st.Env)
+	if err != nil {
+		rows.Close()
+		return 0, err
+	}
+	n, err := st.upsert(ctx, write, rows, &result{})
+	if err != nil {
 		return 0, err
 	}
 	return n, st.finish(ctx)

@@ -61,6 +61,9 @@ func (d *Definer) AlterTable(st *pg_query.AlterTableStmt) error {
 	if o == nil {
 		return err
 	}
+	if err := allows(d.Snapshot.TableByID(o.id), schema.Update); err != nil {
+		return err
+	}
 	a := &alteration{old: d.Snapshot.TableByID(o.id), values: map[schema.ColumnID]*pg_query.Node{}}
 	a.t = d.edit(o.id)
 	for pass := dropping; pass <= finishing; pass++ {
@@ -238,6 +241,9 @@ func (d *Definer) viewsOf(t *schema.Table, position int) (users, others []*schem
 	narrow.Columns = slices.Delete(narrow.Columns, position, position+1)
 	for _, id := range d.Snapshot.UsedBy(t.ID) {
 		v := d.Snapshot.QueryOf(id)
+		if v == nil {
+			return nil, nil, sqlerr.New(sqlerr.DependentObjectsStillExist, "cannot change a column of table %s because %s writes to it", t.Name, d.byID(id))
+		}
 		without := *v
 		if without.Query, err = dialect.HideInView(v.Query, t.Name, position); err != nil {
 			return nil, nil, err

@@ -71,7 +71,7 @@ func (d *Definer) commented(st *pg_query.CommentStmt) (_ schema.Object, c schema
 		if c.Column == 0 {
 			err = sqlerr.New(sqlerr.UndefinedColumn, "column %q of relation %q does not exist", member, o.name.Name)
 		}
-	case o.kind != kinds[st.Objtype] && (o.kind != extractKind || kinds[st.Objtype] != tableKind):
+	case o.kind != kinds[st.Objtype] && (t == nil || o.kind == indexKind || kinds[st.Objtype] != tableKind):
 		err = o.isNot(kinds[st.Objtype])
 	case o.kind == indexKind:
 		c.Part = o.name.Name

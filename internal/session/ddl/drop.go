@@ -42,6 +42,9 @@ func (p *drop) relation(id schema.RelationID) {
 	for _, index := range p.Snapshot.Indexes(id) {
 		p.gone[index.ID] = true
 	}
+	if t := p.Snapshot.TableByID(id); t != nil && t.Engine != nil {
+		p.relation(t.Engine.State)
+	}
 	for _, q := range p.Snapshot.Owned(id) {
 		p.relation(q.ID)
 	}
@@ -99,7 +102,7 @@ func (p *drop) spread() {
 	for ; len(p.waiting) > 0; p.waiting = p.waiting[1:] {
 		o := p.byID(p.waiting[0])
 		for _, id := range p.Snapshot.UsedBy(o.id) {
-			if t := p.Snapshot.TableByID(id); t == nil || t.Extract != nil {
+			if t := p.Snapshot.TableByID(id); t == nil || t.Extract != nil || t.Engine != nil && o.kind != sequenceKind {
 				p.dependent(id, o.String())
 			} else if !p.gone[id] {
 				p.defaults(t, o)
@@ -119,6 +122,9 @@ func (p *drop) groupers(key droppedKey) {
 	keyless.Keys = nil
 	p.Snapshot = now.With(catalog.Delta{PutTables: []*schema.Table{keyless}})
 	for _, id := range now.UsedBy(key.table) {
+		if now.QueryOf(id) == nil {
+			continue
+		}
 		if _, err := dialect.Meaning(now.QueryOf(id), p.Env); err != nil {
 			p.dependent(id, "constraint "+key.Name+" on table "+keyless.Name.String())
 		}
@@ -225,6 +231,8 @@ func (d *Definer) findToDrop(parts []string, want kind, missingOK bool) (*object
 			missing.Code = sqlerr.UndefinedObject
 		}
 		return nil, d.skip(missingOK, missing, sqlerr.SuccessfulCompletion)
+	case err == nil && o.kind == stateKind:
+		return nil, required(o, d.byID(d.Snapshot.TableByID(o.id).StateOf).String())
 	case err == nil && o.kind != want:
 		return nil, o.isNot(want).WithHint("Use DROP %s to remove %s.", strings.ToUpper(string(o.kind)), o.kind.withArticle())
 	case err == nil && !d.Rights().Owns(schema.Object{Schema: o.name.Schema}):

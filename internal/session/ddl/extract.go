@@ -46,6 +46,9 @@ func (d *Definer) UsableSource(name string) (*schema.Source, error) {
 
 // NewExtract returns an extract that has only its name and id, or nil if there is none to create.
 func (d *Definer) NewExtract(ref *pg_query.RangeVar, ifNotExists bool) (*schema.Table, error) {
+	if ref.Schemaname == schema.TempAlias || schema.TempID(ref.Schemaname) != 0 {
+		return nil, sqlerr.Unsupported("a temporary extract")
+	}
 	return d.newTable(&pg_query.IntoClause{Rel: ref}, ifNotExists)
 }
 
@@ -98,6 +101,9 @@ func (d *Definer) DefineDerived(extract *schema.Table, query *pg_query.SelectStm
 	v = &schema.View{ID: extract.ID, Name: extract.Name}
 	if v.Query, v.Columns, v.Uses, err = dialect.DefineView(query, nil, d.Env); err != nil {
 		return nil, err
+	}
+	if slices.ContainsFunc(v.Uses, func(id schema.RelationID) bool { return d.Snapshot.NameOf(id).Temporary() }) {
+		return nil, sqlerr.New(sqlerr.InvalidTableDefinition, "an extract cannot read a temporary table")
 	}
 	if v.Uses = slices.DeleteFunc(v.Uses, IsSystem); d.Snapshot.TableByID(v.ID) != nil {
 		return v, d.checkAcyclic(v)

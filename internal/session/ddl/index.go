@@ -30,6 +30,8 @@ func (d *Definer) CreateIndex(st *pg_query.IndexStmt) error {
 	switch {
 	case err != nil:
 		return err
+	case t.Stream != nil || t.StateOf != 0:
+		return sqlerr.Unsupported("an index on %s", kindOf(t).withArticle())
 	case st.Unique && t.Extract != nil:
 		return sqlerr.Unsupported("a unique index on an extract").WithHint("Its rows are the source's to constrain. Use the option key, or a plain index.")
 	case st.WhereClause != nil:

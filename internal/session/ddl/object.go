@@ -20,6 +20,9 @@ const (
 	sequenceKind kind = "sequence"
 	indexKind    kind = "index"
 	extractKind  kind = "extract"
+	streamKind   kind = "stream"
+	engineKind   kind = "engine"
+	stateKind    kind = "engine's state"
 )
 
 var kinds = map[pg_query.ObjectType]kind{
@@ -31,7 +34,7 @@ var kinds = map[pg_query.ObjectType]kind{
 func Keyword(of pg_query.ObjectType) string { return strings.ToUpper(string(kinds[of])) }
 
 func (k kind) withArticle() string {
-	if k == indexKind || k == extractKind {
+	if k[0] == 'i' || k[0] == 'e' {
 		return "an " + string(k)
 	}
 	return "a " + string(k)
@@ -47,8 +50,15 @@ type object struct {
 func (o *object) String() string { return string(o.kind) + " " + o.name.String() }
 
 func kindOf(t *schema.Table) kind {
-	if t.Extract != nil {
+	switch {
+	case t.Extract != nil:
 		return extractKind
+	case t.Engine != nil:
+		return engineKind
+	case t.Stream != nil:
+		return streamKind
+	case t.StateOf != 0:
+		return stateKind
 	}
 	return tableKind
 }
@@ -67,10 +77,15 @@ func (s Scope) byID(id schema.RelationID) *object {
 // object returns what has a name, or nil. An empty schema means the search path.
 func (s Scope) object(name schema.Name) *object {
 	path := s.Searched()
-	if name.Schema != "" {
+	if name.Schema == schema.TempAlias {
+		path = []string{s.Private.Schema}
+	} else if name.Schema != "" {
 		path = []string{name.Schema}
 	}
 	for _, name.Schema = range path {
+		if t := s.Snapshot.TableByID(s.Private.Shared[name.Name]); t != nil && t.Shared != nil && name.Schema == s.Private.Schema && !s.Snapshot.Taken(name) {
+			return &object{t.ID, tableKind, t.Name}
+		}
 		if base := s.Snapshot.Indexed(name); base != nil {
 			return &object{base.ID, indexKind, name}
 		}
@@ -91,7 +106,7 @@ func (s Scope) object(name schema.Name) *object {
 func (s Scope) findObject(ref *pg_query.RangeVar) (*object, error) {
 	o := s.object(schema.Name{Schema: ref.Schemaname, Name: ref.Relname})
 	switch {
-	case o == nil || checkDatabase(ref) != nil:
+	case o == nil || checkDatabase(ref) != nil || s.foreign(o.name.Schema):
 		_, _, err := s.find(ref)
 		return nil, err
 	case IsSystem(o.id):

@@ -46,6 +46,8 @@ func (d *Definer) SetSchema(st *pg_query.AlterObjectSchemaStmt) error {
 	switch {
 	case err != nil || name == o.name:
 		return err
+	case o.name.Temporary() || name.Temporary():
+		return sqlerr.New(sqlerr.FeatureNotSupported, "cannot move objects into or out of temporary schemas").WithHint("Use SHARE.")
 	case o.kind == indexKind:
 		return sqlerr.New(sqlerr.WrongObjectType, "cannot change schema of index %q", name.Name).WithHint("Change the schema of the table instead.")
 	case o.kind == sequenceKind && d.Snapshot.SequenceByID(o.id).Table != 0:
@@ -95,7 +97,7 @@ func (d *Definer) rename(o *object, to schema.Name) (err error) {
 		}
 	}
 	switch o.kind {
-	case tableKind, extractKind:
+	case tableKind, extractKind, streamKind, engineKind, stateKind:
 		t := d.edit(o.id)
 		t.Name = to
 		d.put(t)

@@ -18,15 +18,16 @@ import (
 type Scope struct {
 	Snapshot *catalog.Snapshot
 	// Path is the search path, without the schemas that do not exist or may not be used.
-	Path []string
+	Path    []string
+	Private Private
 
 	system map[schema.Name]*schema.Table
 	rights catalog.Rights
 }
 
 // NewScope returns the scope of a search path. System holds the tables of the built-in schemas.
-func NewScope(snapshot *catalog.Snapshot, rights catalog.Rights, searchPath []string, system map[schema.Name]*schema.Table) Scope {
-	s := Scope{Snapshot: snapshot, rights: rights, system: system}
+func NewScope(snapshot *catalog.Snapshot, rights catalog.Rights, private Private, searchPath []string, system map[schema.Name]*schema.Table) Scope {
+	s := Scope{Snapshot: snapshot, rights: rights, Private: private, system: system}
 	for _, name := range searchPath {
 		if s.hasSchema(name) && rights.Has(schema.Object{Schema: name}, schema.Usage) && !slices.Contains(s.Path, name) {
 			s.Path = append(s.Path, name)
@@ -36,15 +37,13 @@ func NewScope(snapshot *catalog.Snapshot, rights catalog.Rights, searchPath []st
 }
 
 func (s Scope) hasSchema(name string) bool {
-	return schema.IsBuiltIn(name) || s.Snapshot.HasSchema(name)
+	return schema.IsBuiltIn(name) || s.Snapshot.HasSchema(name) && !s.foreign(name)
 }
 
 // Searched returns the schemas in which a bare name is looked for, in order.
 func (s Scope) Searched() []string {
-	if slices.Contains(s.Path, schema.CatalogSchema) {
-		return s.Path
-	}
-	return append([]string{schema.CatalogSchema}, s.Path...)
+	implied := slices.DeleteFunc([]string{s.Private.Schema, schema.CatalogSchema}, func(name string) bool { return name == "" || slices.Contains(s.Path, name) })
+	return append(implied, s.Path...)
 }
 
 // Lookup finds a table or a view. An empty schemaName means the search path.
@@ -76,6 +75,8 @@ func (s Scope) find(ref *pg_query.RangeVar) (*schema.Table, *schema.View, error)
 	}
 	t, v, err := s.Lookup(ref.Schemaname, ref.Relname)
 	switch {
+	case s.foreign(ref.Schemaname):
+		return nil, nil, noSchema(ref.Schemaname)
 	case t != nil || v != nil || err != nil:
 		return t, v, err
 	case ref.Schemaname == "":
@@ -137,8 +138,8 @@ func (s Scope) newName(ref *pg_query.RangeVar) (schema.Name, error) {
 		name.Schema = s.Path[0]
 	}
 	switch {
-	case ref.Relpersistence == "t" || name.Schema == "pg_temp":
-		return name, sqlerr.Unsupported("TEMPORARY")
+	case ref.Relpersistence == "t" || name.Schema == schema.TempAlias:
+		return s.temporaryName(ref)
 	case ref.Relpersistence == "u":
 		return name, sqlerr.Unsupported("UNLOGGED")
 	case name.Schema == "":

@@ -77,14 +77,16 @@ func (d *Definer) renewed(t *schema.Table) bool {
 	return d.start.TableByGeneration(t.Generation) == nil
 }
 
+func (d *Definer) touchedIDs() []schema.RelationID { return slices.Sorted(maps.Keys(d.touched)) }
+
 func (d *Definer) endStep() {
-	for _, id := range slices.Sorted(maps.Keys(d.touched)) {
+	for _, id := range d.touchedIDs() {
 		if t := d.Snapshot.TableByID(id); t != nil && t.Index == nil {
 			d.settle(t)
 		}
 	}
 	step := d.step
-	for _, id := range slices.Sorted(maps.Keys(d.touched)) {
+	for _, id := range d.touchedIDs() {
 		switch t, v, q := d.Snapshot.TableByID(id), d.Snapshot.ViewByID(id), d.Snapshot.SequenceByID(id); {
 		case t != nil:
 			step.Delta.PutTables = append(step.Delta.PutTables, t)
@@ -103,6 +105,7 @@ func (d *Definer) endStep() {
 		}
 	}
 	step.Claims = slices.DeleteFunc(step.Claims, func(c Claim) bool { return d.renewed(c.Table) })
+	d.addPrivateSchema(&step.Delta)
 	if d.adoptNew(d.start, &step.Delta); !step.Delta.Empty() {
 		d.steps, d.Snapshot = append(d.steps, step), d.Snapshot.With(step.Delta)
 	}

@@ -109,13 +109,17 @@ func (d *Definer) CreateTableAs(into *pg_query.IntoClause, query *pg_query.Selec
 	return &dialect.Write{Table: t, Query: q}, d.complete(t, into.Options, nil, nil)
 }
 
+var fates = map[pg_query.OnCommitAction]schema.OnCommit{
+	pg_query.OnCommitAction_ONCOMMIT_DELETE_ROWS: schema.DeleteRows, pg_query.OnCommitAction_ONCOMMIT_DROP: schema.DropTable,
+}
+
 // newTable returns a table that has only its name, or nil if there is none to create.
 func (d *Definer) newTable(into *pg_query.IntoClause, ifNotExists bool) (*schema.Table, error) {
 	name, err := d.newName(into.Rel)
 	switch {
 	case err != nil:
 		return nil, err
-	case into.OnCommit > pg_query.OnCommitAction_ONCOMMIT_NOOP:
+	case into.OnCommit > pg_query.OnCommitAction_ONCOMMIT_NOOP && !name.Temporary():
 		return nil, sqlerr.New(sqlerr.InvalidTableDefinition, "ON COMMIT can only be used on temporary tables")
 	case into.TableSpaceName != "":
 		return nil, sqlerr.Unsupported("TABLESPACE")
@@ -125,13 +129,13 @@ func (d *Definer) newTable(into *pg_query.IntoClause, ifNotExists bool) (*schema
 	if d.Snapshot.Taken(name) {
 		return nil, d.skip(ifNotExists, alreadyExists(name), sqlerr.DuplicateTable)
 	}
-	return &schema.Table{ID: schema.RelationID(d.NewID()), Generation: schema.GenerationID(d.NewID()), Name: name}, nil
+	return &schema.Table{ID: schema.RelationID(d.NewID()), Generation: schema.GenerationID(d.NewID()), Name: name, OnCommit: fates[into.OnCommit]}, nil
 }
 
 // LIKE's options. The others name things that no table has.
 const (
 	likeChecks   = 1 << 2
-	likeDefaults = 1 << 3
+	LikeDefaults = 1 << 3
 	likeIdentity = 1 << 5
 	likeIndexes  = 1 << 6
 )
@@ -163,10 +167,10 @@ func (d *Definer) likeColumns(t *schema.Table, like *pg_query.TableLikeClause) e
 		}
 		return nil
 	}
-	for _, source := range table.Columns {
+	for _, source := range table.Visible() {
 		c := appendColumn(t, schema.Column{Name: source.Name, Type: Declared(source.Type), NotNull: source.NotNull})
 		switch {
-		case source.Identity == "" && like.Options&likeDefaults != 0:
+		case source.Identity == "" && like.Options&LikeDefaults != 0:
 			c.Default = source.Default
 		case source.Identity != "" && like.Options&likeIdentity != 0:
 			q := *d.sequencesOf(source)[0]
