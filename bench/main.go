@@ -82,6 +82,7 @@ var benchmarks = []benchmark{
 	{"appends", (*bench).appends},
 	{"engine", (*bench).engine},
 	{"push", (*bench).push},
+	{"scripts", (*bench).scripts},
 }
 
 func main() {

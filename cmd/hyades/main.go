@@ -10,6 +10,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"hyades/internal/cli"
+	"hyades/internal/script/sandbox"
 )
 
 type commands struct {
@@ -19,6 +20,9 @@ type commands struct {
 }
 
 func main() {
+	if len(os.Args) == 2 && os.Args[1] == sandbox.Command {
+		sandbox.Main()
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	if len(os.Args) == 1 {

@@ -108,6 +108,8 @@ func (b *builder) apply(kv state.KV) error {
 		return storeWith(own(b, kind, &b.freshness), schema.RelationID(id), kv, func(f *Freshness) { f.modified = kv.Modified })
 	case refreshKind:
 		return store(own(b, kind, &b.refreshes), id, kv)
+	case jobKind:
+		return store(own(b, kind, &b.jobs), id, kv)
 	case tailKind:
 		return store(own(b, kind, &b.tails), schema.RelationID(id), kv)
 	case progressKind:

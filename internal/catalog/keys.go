@@ -42,6 +42,7 @@ const (
 	tailKind         = "tail"         // /stream: Tail
 	progressKind     = "progress"     // /engine: Progress
 	subscriptionKind = "subscription" // /stream/role/name: Subscription
+	jobKind          = "job"          // /id: Job
 	outcomeKind      = "outcome"      // /base revision/id
 )
 

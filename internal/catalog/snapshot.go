@@ -31,6 +31,7 @@ type Snapshot struct {
 	counters  map[schema.GenerationID]Counter
 	freshness map[schema.RelationID]Freshness
 	refreshes map[int64]Refresh
+	jobs      map[int64]Job
 	tasks     map[int64]Task
 	claims    map[int64]Claim
 
@@ -60,9 +61,9 @@ func emptySnapshot() *Snapshot {
 		turns:       map[int64]Turn{},
 		counters:    map[schema.GenerationID]Counter{},
 		freshness:   map[schema.RelationID]Freshness{},
-		refreshes:   map[int64]Refresh{},
-		tasks:       map[int64]Task{},
-		claims:      map[int64]Claim{},
+		refreshes:   map[int64]Refresh{}, jobs: map[int64]Job{},
+		tasks:  map[int64]Task{},
+		claims: map[int64]Claim{},
 
 		tails: map[schema.RelationID]Tail{}, progress: map[schema.RelationID]Progress{}, subscriptions: map[string]Subscription{},
 	}
@@ -79,7 +80,14 @@ func (s *Snapshot) ZoneMap(t *schema.Table) placement.Map {
 	if m, ok := s.zoneMaps[t.Layout]; ok {
 		return m.Map
 	}
-	return placement.New(t.Layout, s.Members())
+	if t.OnNodes == nil {
+		return placement.New(t.Layout, s.Members())
+	}
+	entry := placement.Entry{Zone: 1, Pinned: t.OnNodes}
+	for _, node := range t.OnNodes {
+		entry.Copies = append(entry.Copies, placement.Copy{Node: node, Ready: true})
+	}
+	return placement.Map{entry}
 }
 
 // WithZoneMap returns s with another map for a layout, for reading zones that a transaction brings into being.

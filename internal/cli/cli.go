@@ -19,6 +19,7 @@ type Commands struct {
 	Demo      DemoCommand      `cmd:"" help:"Run a local cluster with sample data."`
 	SQL       SQLCommand       `cmd:"" name:"sql" help:"Run SQL statements."`
 	Load      LoadCommand      `cmd:"" help:"Load CSV, TSV, Parquet, JSON Lines or xlsx files into a table, in one commit."`
+	Run       RunCommand       `cmd:"" help:"Run a Starlark script in the cluster."`
 	Subscribe SubscribeCommand `cmd:"" help:"Print a stream's rows as they arrive."`
 	Status    StatusCommand    `cmd:"" help:"Show the health of nodes and tables."`
 	Node      NodeCommand      `cmd:"" help:"Change which nodes belong to the cluster."`

@@ -107,6 +107,11 @@ func (s *Set) RunAhead() { s.ahead = true }
 // whether another commit has touched the same keys, and without it calls that a conflict.
 func (s *Set) OnDoubt(recheck func(context.Context, *catalog.Snapshot) error) { s.recheck = recheck }
 
+// Empty reports whether the set has changed nothing.
+func (s *Set) Empty() bool {
+	return len(s.deltas) == 0 && !slices.ContainsFunc(s.writes(), (*write).changesRows)
+}
+
 // Wrote reports whether the set has added or ended rows of the table's generation.
 func (s *Set) Wrote(t *schema.Table) bool {
 	return slices.ContainsFunc(s.writes(), func(w *write) bool { return w.table.Generation == t.Generation && w.changesRows() })

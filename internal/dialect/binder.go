@@ -2,6 +2,7 @@ package dialect
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -37,6 +38,9 @@ type binder struct {
 
 	params []schema.Type // a zero Kind is not yet inferred
 	tables []*schema.Table
+	// uses counts the uses of each table that may read any zone, and zones has those that the others read.
+	uses  map[schema.RelationID]int
+	zones map[schema.RelationID][]schema.Zone
 	// named is told of each relation that the statement itself, not a view, names.
 	named func(n *pg.RangeVar, id schema.RelationID, schemaName string, columns []column)
 	views int // how many views are being expanded
@@ -80,6 +84,7 @@ func translate(env *Env, bind func(*binder) *relation) (q *Query, err error) {
 		}
 	}()
 	b := &binder{env: env, level: &level{}, at: -1, intervals: map[[2]int64]arrow.MonthDayNanoInterval{}}
+	b.uses, b.zones = map[schema.RelationID]int{}, map[schema.RelationID][]schema.Zone{}
 	for _, p := range env.Params {
 		b.params = append(b.params, p.Type)
 	}
@@ -93,8 +98,10 @@ func translate(env *Env, bind func(*binder) *relation) (q *Query, err error) {
 			b.params[i] = schema.Of(schema.Text)
 		}
 	}
+	maps.DeleteFunc(b.zones, func(id schema.RelationID, _ []schema.Zone) bool { return b.uses[id] > 0 })
 	return &Query{
-		SQL: sql.Template(r.sql), Fields: r.fields(), Tables: b.tables, Params: b.params,
+		Zones: b.zones,
+		SQL:   sql.Template(r.sql), Fields: r.fields(), Tables: b.tables, Params: b.params,
 		Volatile: b.volatile > 0, Clock: b.clock, Assignments: b.assignments,
 	}, nil
 }

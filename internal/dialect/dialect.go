@@ -62,6 +62,8 @@ type Query struct {
 	Fields []schema.Field
 	// Tables lists once each table that has a hole in SQL.
 	Tables []*schema.Table
+	// Zones has, for some of them, the only zones that SQL reads.
+	Zones map[schema.RelationID][]schema.Zone
 	// Params are the types of $1, $2 and so on.
 	Params []schema.Type
 	// Volatile means that two evaluations may differ, as with random(). Clock

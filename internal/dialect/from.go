@@ -3,6 +3,7 @@ package dialect
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
@@ -124,6 +125,7 @@ func (b *binder) tableItem(t *schema.Table, alias string, as *pg.Alias) fromItem
 	if !slices.ContainsFunc(b.tables, func(seen *schema.Table) bool { return seen.ID == t.ID }) {
 		b.tables = append(b.tables, t)
 	}
+	b.uses[t.ID]++
 	return b.declare(sql.Hole(t.ID.Hole())+" AS "+alias, tableSource(t, alias+"."), as)
 }
 
@@ -287,7 +289,9 @@ func (b *binder) takeColumn(columns *[]column, name, side string) expr {
 func (b *binder) sample(n *pg.RangeTableSample) fromItem {
 	item := b.fromItem(n.Relation)
 	b.at = n.Location
-	if method, _ := builtinName(n.Method); method != "bernoulli" && method != "system" {
+	if method, _ := builtinName(n.Method); method == "zones" && n.Repeatable == nil {
+		return b.inZones(item, n.Args)
+	} else if method != "bernoulli" && method != "system" {
 		b.fail(sqlerr.UndefinedObject, "tablesample method %s does not exist", method)
 	}
 	percent := within(b, "TABLESAMPLE", func() expr { return b.argument("TABLESAMPLE", b.expr(n.Args[0]), float8Type) })
@@ -300,5 +304,25 @@ func (b *binder) sample(n *pg.RangeTableSample) fromItem {
 	b.volatile++
 	alias := item.sql[strings.LastIndexByte(item.sql, ' ')+1:]
 	item.sql = fmt.Sprintf("(SELECT * FROM %s WHERE random() * 100 < %s OFFSET 0) AS %s", item.sql, percent.sql, alias)
+	return item
+}
+
+// inZones is TABLESAMPLE zones (1, 3), which takes the rows of those zones.
+func (b *binder) inZones(item fromItem, args []*pg.Node) fromItem {
+	t := item.sources[0].table
+	if t == nil || t.ID < 0 {
+		b.fail(sqlerr.WrongObjectType, "only a stored table has zones")
+	}
+	terms := each(args, func(arg *pg.Node) string {
+		zone := arg.GetAConst().GetIval().GetIval()
+		if zone < 1 {
+			b.fail(sqlerr.InvalidTablesampleArgument, "a zone is a constant of 1 or more")
+		}
+		b.zones[t.ID] = append(b.zones[t.ID], schema.Zone(zone))
+		return strconv.Itoa(int(zone))
+	})
+	b.uses[t.ID]--
+	alias := item.sql[strings.LastIndexByte(item.sql, ' ')+1:]
+	item.sql = fmt.Sprintf("(SELECT * FROM %s WHERE %s IN (%s)) AS %s", item.sql, schema.ZoneColumn, strings.Join(terms, ", "), alias)
 	return item
 }

@@ -42,8 +42,10 @@ type Config struct {
 type Request struct {
 	Snapshot *catalog.Snapshot
 	// SQL has a hole for each use of one of Tables.
-	SQL      sql.Template
-	Tables   []*schema.Table
+	SQL    sql.Template
+	Tables []*schema.Table
+	// Zones has, for some of them, the only zones that SQL reads.
+	Zones    map[schema.RelationID][]schema.Zone
 	TimeZone string
 	// Volatile says that SQL calls a function such as random().
 	Volatile bool

@@ -143,9 +143,13 @@ func (q *query) run(ctx context.Context) (rows batch.Reader, err error) {
 
 // with returns a query that has learnt nothing yet, for the same client.
 func (q *query) with(req Request) *query {
+	wanted := map[schema.RelationID]zoneSet{}
+	for id, zones := range req.Zones {
+		wanted[id] = zoneSet{}.add(zones...)
+	}
 	return &query{
 		Executor: q.Executor, Request: req, trace: q.trace,
-		wanted: map[schema.RelationID]zoneSet{}, found: map[schema.RelationID]lookup{},
+		wanted: wanted, found: map[schema.RelationID]lookup{},
 	}
 }
 

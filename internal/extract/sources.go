@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"hyades/internal/catalog"
 	"hyades/internal/schema"
 	"hyades/internal/session/ddl"
 	"hyades/internal/source/database"
@@ -179,4 +180,18 @@ func checkReset(options schema.Options, names []string) error {
 		}
 	}
 	return nil
+}
+
+// Turn returns what one connection to a source needs of the queue of tasks.
+func Turn(source *schema.Source) catalog.Need {
+	return catalog.Need{Resource: sourceResource(source.ID), Amount: 1, Of: source.Connections}
+}
+
+// Connect opens a source that is a database, for a caller that has checked the privilege and has its Turn.
+func (s *Service) Connect(ctx context.Context, source *schema.Source) (*database.Session, error) {
+	a, err := s.unseal(source)
+	if err != nil {
+		return nil, err
+	}
+	return s.connect(ctx, a, "")
 }

@@ -5,6 +5,9 @@ import (
 	"maps"
 	"runtime/debug"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
 	"hyades/internal/backup"
 	"hyades/internal/balance"
 	"hyades/internal/commit"
@@ -15,6 +18,7 @@ import (
 	"hyades/internal/extract"
 	"hyades/internal/pgcatalog"
 	"hyades/internal/replica"
+	"hyades/internal/script"
 	"hyades/internal/sequence"
 	"hyades/internal/session"
 	"hyades/internal/source/folder"
@@ -45,6 +49,7 @@ type assembly struct {
 	tasks     *task.Queue
 	extracts  *extract.Service
 	streams   *stream.Service
+	scripts   *script.Service
 }
 
 func (a *assembly) close() {
@@ -85,7 +90,7 @@ func (n *node) assemble(ctx context.Context) (_ *assembly, err error) {
 			e.Close()
 		}
 	}()
-	files, err := store.Open(ctx, e, n.dir.path(tablesDir), n.log)
+	files, err := store.Open(ctx, e, n.dir.path(tablesDir), memory/4, n.log)
 	if err != nil {
 		return nil, err
 	}
@@ -124,9 +129,14 @@ func (n *node) assemble(ctx context.Context) (_ *assembly, err error) {
 	streams := stream.New(stream.Config{
 		Self: n.id.Node, Catalog: n.catalog, Sessions: sessions, Tasks: tasks, Memory: max(memory/16, 64<<20), Log: n.log, Metrics: n.metrics,
 	})
+	scripts := script.New(script.Config{
+		Self: n.id.Node, Name: o.Name, Catalog: n.catalog, Sessions: sessions, Tasks: tasks, Mesh: n.mesh, Sources: extracts,
+		Slots: o.threads(), Memory: max(memory/8, 256<<20), Log: n.log,
+	})
 	backup.Register(backup.Config{Cluster: n.id.Cluster, Catalog: n.catalog, Executor: executor, Sessions: sessions, Sealer: n.sealer})
 	n.registerSystemTables(sessions)
 	describer.Register(sessions)
 	n.registerMetrics(copies)
-	return &assembly{e, copies, committer, balancer, executor, sessions, tasks, extracts, streams}, nil
+	promauto.With(n.metrics).NewGaugeFunc(prometheus.GaugeOpts{Name: "hyades_memory_table_bytes", Help: "Rows that memory tables hold here."}, func() float64 { return float64(files.InMemory()) })
+	return &assembly{e, copies, committer, balancer, executor, sessions, tasks, extracts, streams, scripts}, nil
 }

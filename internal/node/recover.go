@@ -150,7 +150,7 @@ func (n *node) survey(ctx context.Context) (Prospect, error) {
 		return p, err
 	}
 	defer e.Close()
-	files, err := store.Open(ctx, e, n.dir.path(tablesDir), n.log)
+	files, err := store.Open(ctx, e, n.dir.path(tablesDir), 0, n.log)
 	if err != nil {
 		return p, err
 	}

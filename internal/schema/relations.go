@@ -92,6 +92,10 @@ type Table struct {
 	Stream *Stream  `json:"stream,omitempty"`
 	Engine *Engine  `json:"engine,omitempty"`
 	Shared *Sharing `json:"shared,omitempty"`
+	// InMemory marks a temporary table whose copies have no file.
+	InMemory bool `json:"in_memory,omitempty"`
+	// OnNodes, if set, are the nodes that its one zone starts on, and stays on.
+	OnNodes []NodeID `json:"on_nodes,omitempty"`
 	// StateOf is the engine whose checkpoint the table holds.
 	StateOf RelationID `json:"state_of,omitempty"`
 

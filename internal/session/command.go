@@ -59,6 +59,8 @@ func publicText(st sql.Statement) string {
 	switch own := st.Own.(type) {
 	case nil:
 		return commandName(st)
+	case *sql.RunScript:
+		return own.Command() + " " + own.Options.Get("name")
 	case *sql.CreateSource, *sql.AlterSource, *sql.Backup, *sql.Restore:
 		return own.Command()
 	}

@@ -24,7 +24,8 @@ var ErrOtherFeature = errors.New("no feature runs this statement")
 func (m *Manager) RegisterFeature(f Feature) { m.features = append(m.features, f) }
 
 func (c *call) feature(ctx context.Context, own sql.Own) (*Result, error) {
-	if err := c.checkReadWrite(own.Command()); err != nil {
+	_, inherits := own.(*sql.RunScript) // its own statements are judged
+	if err := c.checkReadWrite(own.Command()); err != nil && !inherits {
 		return nil, err
 	}
 	for _, run := range c.manager.features {

@@ -74,10 +74,7 @@ func (m *Manager) Open(ctx context.Context, user string, startup map[string]stri
 	if err != nil {
 		return nil, err
 	}
-	s.drawn = m.cfg.Sequences.Open()
-	self, _ := snapshot.Node(m.cfg.Self)
-	m.clients.add(s, self.Epoch)
-	m.metrics.sessions.Inc()
+	m.enrol(s, snapshot)
 	// It counts itself, so that of two that arrive at once, at most one takes the last place.
 	if role.Connections != nil && !role.IsSuperuser() && len(m.sessionsOf(ctx, snapshot, func(r schema.RoleID) bool { return r == role.ID })) > *role.Connections {
 		s.Close()
@@ -85,6 +82,13 @@ func (m *Manager) Open(ctx context.Context, user string, startup map[string]stri
 	}
 	s.report()
 	return s, nil
+}
+
+func (m *Manager) enrol(s *Session, snapshot *catalog.Snapshot) {
+	s.drawn = m.cfg.Sequences.Open()
+	self, _ := snapshot.Node(m.cfg.Self)
+	m.clients.add(s, self.Epoch)
+	m.metrics.sessions.Inc()
 }
 
 // defaults returns the settings that a role's sessions have unless the client says otherwise.

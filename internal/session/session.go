@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"hyades/internal/commit"
 	"hyades/internal/dialect"
 	"hyades/internal/engine"
 	"hyades/internal/pgvalue"
@@ -33,13 +34,16 @@ type Session struct {
 	initial  settings.Values // what RESET goes back to
 	told     settings.Values // what the client last heard
 
-	tx       *transaction // nil between transactions
-	final    bool         // Sync follows the next statement
-	prepared map[string]prepared
-	private  ddl.Private
-	drawn    *sequence.Session
-	recent   []translation // oldest first
-	cursors  map[string]*cursor
+	tx        *transaction // nil between transactions
+	final     bool         // Sync follows the next statement
+	prepared  map[string]prepared
+	private   ddl.Private
+	borrowed  bool // the temporary schema is another session's
+	fence     func(*commit.Set)
+	companion Companion
+	drawn     *sequence.Session
+	recent    []translation // oldest first
+	cursors   map[string]*cursor
 	// status is what other sessions may learn of this one.
 	status atomic.Pointer[Status]
 }
@@ -52,6 +56,7 @@ func (s *Session) Close() {
 	s.rollback()
 	s.closeCursors(func(*cursor) bool { return true })
 	s.drawn.Close()
+	s.keep(nil)
 	s.manager.clients.remove(s)
 	s.disown()
 	s.manager.metrics.sessions.Dec()

@@ -23,6 +23,9 @@ func (s *Session) ownSchema() ddl.Private {
 
 // disown leaves the session's temporary schema to Tidy.
 func (s *Session) disown() {
+	if s.borrowed {
+		return
+	}
 	if _, had := s.manager.temporary.LoadAndDelete(s.private.Schema); had {
 		select {
 		case s.manager.disowned <- struct{}{}:
@@ -31,8 +34,11 @@ func (s *Session) disown() {
 	}
 }
 
-// endTransaction adds to a set what its session's tables ask for ON COMMIT.
+// endTransaction adds to a set the session's fence, and what its tables ask for ON COMMIT.
 func (c *call) endTransaction(ctx context.Context, set *change.Set) error {
+	if c.fence != nil && !set.Inner().Empty() {
+		c.fence(set.Inner())
+	}
 	if !set.Snapshot().HasSchema(c.private.Schema) {
 		return nil
 	}

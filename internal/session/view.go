@@ -157,7 +157,7 @@ func (c *call) request(ctx context.Context, v *view, q *dialect.Query) (exec.Req
 func (v *view) committedRequest(q *dialect.Query) exec.Request {
 	c := v.call
 	req := exec.Request{
-		Snapshot: v.Snapshot, SQL: q.SQL, Tables: q.Tables, TimeZone: c.settings.TimeZone(), Volatile: q.Volatile,
+		Snapshot: v.Snapshot, SQL: q.SQL, Tables: q.Tables, Zones: q.Zones, TimeZone: c.settings.TimeZone(), Volatile: q.Volatile,
 		Cache: c.settings.Cache() && !q.Volatile && !q.Clock,
 	}
 	for _, t := range q.Tables {

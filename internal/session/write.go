@@ -30,7 +30,7 @@ func (c *call) modify(ctx context.Context, node *pg_query.Node, kind change.Kind
 
 // insertWithOthers commits an INSERT of one row in a group with other sessions', or returns change.ErrAlone.
 func (c *call) insertWithOthers(ctx context.Context, st *pg_query.InsertStmt) (*Result, error) {
-	if st == nil || !c.alone || c.settings.ReadOnly() {
+	if st == nil || !c.alone || c.settings.ReadOnly() || c.fence != nil {
 		return nil, change.ErrAlone
 	}
 	// The group takes a fresh snapshot, and makes sure that it has these definitions.

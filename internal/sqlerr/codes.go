@@ -9,6 +9,7 @@ const (
 	Warning                           Code = "01000"
 	Progress                          Code = "01H00" // ours: a notice that the next one replaces
 	Subscribed                        Code = "01H01" // ours: a notice that gives a subscription's first offset
+	Printed                           Code = "01H02" // ours: a notice that is a script's output
 	UnableToConnect                   Code = "08001"
 	ConnectionFailure                 Code = "08006"
 	TransactionResolutionUnknown      Code = "08007"
@@ -56,6 +57,7 @@ const (
 	ReadOnlySQLTransaction            Code = "25006"
 	NoActiveSQLTransaction            Code = "25P01"
 	InFailedSQLTransaction            Code = "25P02"
+	ScriptError                       Code = "38000" // external_routine_exception
 	InvalidCursorState                Code = "24000"
 	InvalidSQLStatementName           Code = "26000"
 	InvalidAuthorizationSpecification Code = "28000"

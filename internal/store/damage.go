@@ -34,7 +34,7 @@ func damaged(format string, args ...any) error {
 
 // Present returns sqlerr.DataCorrupted if the file has been deleted, which the engine would not notice until it restarts.
 func (f *File) Present() error {
-	if _, err := os.Stat(f.path); errors.Is(err, os.ErrNotExist) {
+	if _, err := os.Stat(f.path); f.memory == nil && errors.Is(err, os.ErrNotExist) {
 		return damaged("the file is missing")
 	}
 	return nil
@@ -43,7 +43,7 @@ func (f *File) Present() error {
 // Verify reads every block from the disk, and returns sqlerr.DataCorrupted for one that is not as it was written.
 // The engine checks only the blocks that a query needs, and none that it has in memory.
 func (f *File) Verify(ctx context.Context) error {
-	if err := f.Present(); err != nil {
+	if err := f.Present(); err != nil || f.memory != nil {
 		return err
 	}
 	file, err := os.Open(f.path)

@@ -31,6 +31,10 @@ type File struct {
 	generation schema.GenerationID
 	name, path string // name is the one that it is attached under
 
+	// memory is set for a table that is not on disk, and held is its share.
+	memory *allowance
+	held   atomic.Int64
+
 	users    atomic.Int64
 	stagings atomic.Int64 // counts the stagings that have ended
 	// restaging is held by Restage, two of which would each miss the other's rows.

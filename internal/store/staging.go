@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 
 	"hyades/internal/batch"
 	"hyades/internal/catalog"
@@ -40,14 +41,14 @@ func (f *File) Stage(ctx context.Context, commit schema.CommitID, zones []schema
 	defer f.stagings.Add(1)
 	defer rows.Close()
 	err = f.transact(ctx, zones, func(tx *Tx) error {
-		n, err = tx.stage(commit, part, rows)
+		n, err = tx.stage(commit, part, f.charged(rows))
 		return err
 	})
 	return n, err
 }
 
 func (tx *Tx) stage(commit schema.CommitID, part Part, rows batch.Reader) (int64, error) {
-	if err := CheckRoom(tx.file.path, 0); err != nil && part == Added {
+	if err := CheckRoom(filepath.Dir(tx.file.path), 0); err != nil && part == Added {
 		rows.Close()
 		return 0, err
 	}

@@ -28,6 +28,7 @@ const extension = ".duckdb"
 type Store struct {
 	engine *engine.Engine
 	dir    string
+	memory allowance
 	// naming is held to create or delete a file.
 	naming chan struct{}
 
@@ -36,9 +37,10 @@ type Store struct {
 	condemned map[schema.GenerationID]*File
 }
 
-// Open attaches every file in dir. A damaged one is set aside, to be fetched again.
-func Open(ctx context.Context, e *engine.Engine, dir string, log *slog.Logger) (*Store, error) {
+// Open attaches every file in dir. A damaged one is set aside, to be fetched again. Memory bounds the tables that have no file.
+func Open(ctx context.Context, e *engine.Engine, dir string, memory int64, log *slog.Logger) (*Store, error) {
 	s := &Store{engine: e, dir: dir, naming: make(chan struct{}, 1), files: map[schema.GenerationID]*File{}, condemned: map[schema.GenerationID]*File{}}
+	s.memory.limit = memory
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return nil, err
@@ -129,6 +131,9 @@ func (s *Store) Ensure(ctx context.Context, t *schema.Table) (*File, error) {
 		return f, nil
 	}
 	f, ctx := s.newFile(t.Generation), context.WithoutCancel(ctx)
+	if t.InMemory {
+		f.memory = &s.memory
+	}
 	if err := s.dispose(ctx, t.Generation); err != nil {
 		return nil, err
 	}
@@ -192,6 +197,9 @@ func (f *File) attach(ctx context.Context) error {
 
 // attachSQL names the engine's storage version, so that a newer engine goes on writing the same format.
 func (f *File) attachSQL() string {
+	if f.memory != nil {
+		return "ATTACH ':memory:' AS " + f.name
+	}
 	return fmt.Sprintf("ATTACH %s AS %s (TYPE duckdb, STORAGE_VERSION 'v2.0.0');", sql.String(f.path), f.name)
 }
 
@@ -223,6 +231,9 @@ func (f *File) create(ctx context.Context, t *schema.Table) error {
 func (f *File) remove(ctx context.Context, dispose func(path string) error) error {
 	// A failure to checkpoint does not matter to a file that is going.
 	_, _ = f.engine.Exec(ctx, "DETACH DATABASE IF EXISTS "+f.name)
+	if f.memory != nil {
+		f.memory.used.Add(-f.held.Swap(0))
+	}
 	for _, suffix := range []string{".wal.checkpoint", ".wal.recovery", ".wal", ""} {
 		if err := dispose(f.path + suffix); err != nil && !errors.Is(err, os.ErrNotExist) {
 			return err

@@ -28,7 +28,7 @@ func open(t *testing.T, dir string) fixture {
 	var err error
 	f.engine, err = engine.Open(engine.Config{Dirs: []string{dir}})
 	f.must(err)
-	f.store, err = Open(t.Context(), f.engine, dir, slog.New(slog.DiscardHandler))
+	f.store, err = Open(t.Context(), f.engine, dir, 0, slog.New(slog.DiscardHandler))
 	f.must(err)
 	f.file, err = f.store.Ensure(t.Context(), table)
 	f.must(err)

@@ -162,6 +162,8 @@ func allows(t *schema.Table, change schema.Privileges) error {
 	case change == 0:
 	case t.StateOf != 0:
 		return sqlerr.New(sqlerr.WrongObjectType, "%q is the state of an engine, which only the engine can change", t.Name)
+	case t.InMemory:
+		return sqlerr.New(sqlerr.WrongObjectType, "%q is a memory table, which cannot be changed", t.Name.Name)
 	case t.Shared != nil && t.Shared.ReadOnly && change != schema.References:
 		return sqlerr.New(sqlerr.WrongObjectType, "%q was shared READ ONLY", t.Name)
 	case t.Stream != nil && change != schema.Insert:

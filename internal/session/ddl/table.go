@@ -88,6 +88,9 @@ func (d *Definer) complete(t *schema.Table, options []*pg_query.Node, constraint
 // CreateTableAs is CREATE TABLE AS and SELECT INTO. It returns the query for the
 // new table's rows, or nil if the table exists and the statement allows that.
 func (d *Definer) CreateTableAs(into *pg_query.IntoClause, query *pg_query.SelectStmt, ifNotExists bool) (*dialect.Write, error) {
+	if into.AccessMethod == "memory" && into.Rel.Relpersistence == "t" {
+		return d.createInMemory(into, query, ifNotExists)
+	}
 	t, err := d.newTable(into, ifNotExists)
 	if t == nil {
 		return nil, err
@@ -124,7 +127,7 @@ func (d *Definer) newTable(into *pg_query.IntoClause, ifNotExists bool) (*schema
 	case into.TableSpaceName != "":
 		return nil, sqlerr.Unsupported("TABLESPACE")
 	case into.AccessMethod != "":
-		return nil, sqlerr.Unsupported("CREATE TABLE ... USING")
+		return nil, sqlerr.Unsupported("CREATE TABLE ... USING").WithHint("Only CREATE TEMP TABLE ... USING memory AS is.")
 	}
 	if d.Snapshot.Taken(name) {
 		return nil, d.skip(ifNotExists, alreadyExists(name), sqlerr.DuplicateTable)

@@ -36,6 +36,8 @@ type driver interface {
 	describe(ctx context.Context, query string) ([]Column, error)
 	// rows reads a query whose columns were written by describe. A summary returns far fewer rows than it reads.
 	rows(ctx context.Context, query string, columns []Column, summary bool) (batch.Reader, error)
+	// ask runs a query with arguments, which it first makes sure is one.
+	ask(ctx context.Context, q Question, row func([]Value) error) ([]schema.Field, error)
 	// hash returns an expression for 32 bits that depend on every value.
 	hash([]Column) string
 	// atLeast returns a condition on a column, given a literal.

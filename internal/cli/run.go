@@ -1,0 +1,114 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"go.starlark.net/syntax"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"hyades/internal/sql"
+	"hyades/internal/sqlerr"
+)
+
+// RunCommand is `hyades run`.
+type RunCommand struct {
+	Cluster    `embed:""`
+	MaxCompute string   `default:"10 minutes" placeholder:"INTERVAL" help:"End a script or task that computes for so long without a query or another call on the cluster."`
+	Script     []string `arg:"" optional:"" passthrough:"partial" help:"The file, and then its arguments, which it has as args. With - or nothing, standard input, or a prompt on a terminal."`
+}
+
+// Run runs the script, and prints what it prints.
+func (c *RunCommand) Run(ctx context.Context) error {
+	var out io.Writer = os.Stdout
+	if isTerminal(os.Stdout) {
+		out = screen{out}
+	}
+	conn, err := c.connectWith(ctx, func(conn *pgconn.PgConn, n *pgconn.Notice) {
+		if n.Code == string(sqlerr.Printed) {
+			fmt.Fprintln(out, n.Message)
+		} else {
+			showNotice(conn, n)
+		}
+	})
+	if err != nil {
+		return explain(ctx, err)
+	}
+	defer disconnect(conn)
+	if c.Script == nil && isTerminal(os.Stdin) {
+		return c.converse(ctx, conn)
+	}
+	name, in := "stdin", io.Reader(&interruptible{ctx: ctx, in: os.Stdin})
+	if c.Script != nil && c.Script[0] != "-" {
+		file, err := os.Open(c.Script[0])
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		name, in = filepath.Base(c.Script[0]), file
+	}
+	source, err := io.ReadAll(io.LimitReader(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), sql.MaxBytes+1))
+	if err == nil {
+		err = c.send(ctx, conn, string(source), "name = "+sql.String(name))
+	}
+	return explain(ctx, err)
+}
+
+func (c *RunCommand) send(ctx context.Context, conn *pgconn.PgConn, source, options string) error {
+	if strings.Contains(source, "\x00") {
+		return errors.New("the script holds a NUL character")
+	}
+	text := fmt.Sprintf("RUN SCRIPT %s WITH (%s, max_compute = %s)", sql.String(source), options, sql.String(c.MaxCompute))
+	for i := 1; i < len(c.Script); i++ {
+		text += map[bool]string{true: " USING ", false: ", "}[i == 1] + sql.String(c.Script[i])
+	}
+	return conn.Exec(ctx, text).Close()
+}
+
+// converse is the prompt. Ctrl-C ends a statement and not the program.
+func (c *RunCommand) converse(ctx context.Context, conn *pgconn.PgConn) error {
+	ctx, stop := signal.NotifyContext(context.WithoutCancel(ctx), syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	fmt.Fprintf(os.Stderr, "Connected to %s. End a block with an empty line. Ctrl-C stops a statement, and Ctrl-D quits.\n", conn.Conn().RemoteAddr())
+	in := &interruptible{in: os.Stdin}
+	for lines := bufio.NewReader(in); ctx.Err() == nil; {
+		turn, stop := signal.NotifyContext(ctx, os.Interrupt)
+		in.ctx = turn
+		source, err := readBlock(lines)
+		if err == nil {
+			err = explain(turn, c.send(turn, conn, source, "name = 'line', prompt"))
+		}
+		switch stop(); {
+		case errors.Is(err, io.EOF):
+			fmt.Fprintln(os.Stderr)
+			return nil
+		case conn.IsClosed():
+			return err
+		case err != nil:
+			fmt.Fprintln(os.Stderr, "error:", err)
+		}
+	}
+	return errInterrupted
+}
+
+// readBlock reads lines until they are a whole statement, or a wrong one.
+func readBlock(lines *bufio.Reader) (source string, err error) {
+	_, _ = new(syntax.FileOptions).ParseCompoundStmt("", func() ([]byte, error) { // the cluster words any error
+		fmt.Fprint(os.Stderr, map[bool]string{true: ">>> ", false: "... "}[source == ""])
+		var line string
+		line, err = lines.ReadString('\n')
+		source += line
+		return []byte(line), err
+	})
+	return source, err
+}

@@ -1,0 +1,267 @@
+package script
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"hyades/internal/batch"
+	"hyades/internal/catalog"
+	"hyades/internal/commit"
+	"hyades/internal/schema"
+	"hyades/internal/script/wire"
+	"hyades/internal/session"
+	"hyades/internal/session/ddl"
+	"hyades/internal/sqlerr"
+	"hyades/internal/task"
+)
+
+const jobTask = "job"
+
+// Every node has the jobs in memory, so they are small.
+const (
+	maxJobBytes  = 512 << 10 // of its code and arguments, and of its result
+	maxMessages  = 32 << 10
+	maxJobs      = 1000     // that have not ended, and again that have
+	maxJobsBytes = 32 << 20 // the same
+	jobsAtOnce   = 16
+)
+
+// jobBody is a storage format.
+type jobBody struct {
+	Terms terms      `json:"terms"`
+	Code  wire.Value `json:"code"`
+}
+
+func tooLarge(what string) error {
+	return sqlerr.New(sqlerr.ProgramLimitExceeded, "%s is larger than the limit of %d KiB", what, maxJobBytes>>10).WithHint("Keep rows in a table.")
+}
+
+func (h *host) submit(ctx context.Context, request wire.Submit) (*wire.Job, error) {
+	body, err := json.Marshal(jobBody{terms{h.session.Origin(), h.Compute}, request.Code})
+	if err != nil {
+		return nil, err
+	}
+	waiting, bytes := 0, len(body)
+	for _, t := range h.Catalog.Latest().Tasks() {
+		if t.Kind == jobTask {
+			waiting, bytes = waiting+1, bytes+len(t.Body)
+		}
+	}
+	switch _, notID := strconv.ParseInt(request.Name, 10, 64); {
+	case notID == nil || request.Name == "" || len(request.Name) > 200:
+		return nil, sqlerr.New(sqlerr.InvalidName, "a job's name has from 1 to 200 bytes, and is not a number")
+	case len(body) > maxJobBytes:
+		return nil, tooLarge("the job's code, with its arguments and variables,")
+	case waiting >= maxJobs || bytes > maxJobsBytes:
+		return nil, sqlerr.New(sqlerr.InsufficientResources, "at most %d jobs, of %d MiB in all, may wait or run", maxJobs, maxJobsBytes>>20)
+	}
+	j := catalog.Job{ID: h.Catalog.NewID(), Name: request.Name, Role: h.Origin.Login, State: catalog.Queued, Restart: request.Restart, Submitted: time.Now()}
+	for revision, err := schema.Revision(0), h.noteWrite(ctx); revision == 0; {
+		if err != nil {
+			return nil, err
+		}
+		txn := h.Catalog.Begin(h.Catalog.Latest())
+		txn.PutJob(j)
+		txn.PutTask(catalog.Task{ID: j.ID, Kind: jobTask, Body: body, Standing: true, Needs: []catalog.Need{{Resource: jobTask, Amount: 1, Of: jobsAtOnce}}})
+		revision, err = h.Catalog.Commit(ctx, txn)
+	}
+	return &wire.Job{ID: j.ID, Name: j.Name}, nil
+}
+
+func (s *Service) askJob(ctx context.Context, scope ddl.Scope, request wire.AskJob) (*wire.Job, error) {
+	now, err := s.Catalog.Current(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var id int64
+	for _, j := range now.Jobs() {
+		if (j.Name == request.Job || strconv.FormatInt(j.ID, 10) == request.Job) && scope.Rights().Inherits(j.Role) {
+			id = j.ID
+		}
+	}
+	if request.Cancel {
+		now, err = s.Catalog.Insist(ctx, func(txn *catalog.Txn) {
+			if j, _ := txn.Base().Job(id); txn.Base().HasTask(id) {
+				j.State, j.Finished, j.Error = catalog.Cancelled, time.Now(), sqlerr.New(sqlerr.QueryCanceled, "it was cancelled")
+				txn.PutJob(j)
+				txn.EndTask(id)
+			}
+		})
+	} else if request.Wait {
+		now, err = s.Catalog.Await(ctx, func(s *catalog.Snapshot) bool { return !s.HasTask(id) })
+	}
+	if err != nil {
+		return nil, err
+	}
+	j, known := now.Job(id)
+	if !known {
+		return nil, sqlerr.New(sqlerr.UndefinedObject, "job %q does not exist", request.Job)
+	}
+	answer := &wire.Job{ID: j.ID, Name: j.Name, State: string(j.State), Messages: j.Messages, Error: j.Error}
+	if j.Result != nil {
+		err = json.Unmarshal(j.Result, &answer.Result)
+	}
+	return answer, err
+}
+
+// runningJob is a job on the node that has its task. Only the job's goroutine and its printer write its record.
+type runningJob struct {
+	*Service
+	claim catalog.Claim
+	// turn is held to change the record, or what has been printed.
+	turn     sync.Mutex
+	record   catalog.Job
+	messages string
+}
+
+// update changes the record, if change says that it has. A job that has finished loses its task.
+func (r *runningJob) update(ctx context.Context, change func(*catalog.Job) bool) error {
+	r.turn.Lock()
+	defer r.turn.Unlock()
+	j := r.record
+	if !change(&j) {
+		return nil
+	}
+	j.Messages = r.messages
+	txn := r.Catalog.Begin(r.Catalog.Latest())
+	txn.RequireClaim(r.claim)
+	if txn.PutJob(j); j.State != catalog.Running {
+		txn.EndTask(j.ID)
+	}
+	held, err := r.Catalog.Apply(ctx, txn)
+	if held {
+		r.record = j
+	} else if err == nil {
+		err = task.ErrLost
+	}
+	return err
+}
+
+// fence lets a set commit only while this node has the job, and notes in the same commit that the job has written.
+func (r *runningJob) fence(set *commit.Set) {
+	r.turn.Lock()
+	defer r.turn.Unlock()
+	r.record.Wrote = true
+	j := r.record
+	set.Under(r.claim, func(txn *catalog.Txn) {
+		if stored, _ := txn.Base().Job(j.ID); !stored.Wrote {
+			txn.PutJob(j)
+		}
+	})
+}
+
+func (r *runningJob) print(text string) {
+	r.turn.Lock()
+	defer r.turn.Unlock()
+	r.messages += text + "\n"
+	r.messages = strings.ToValidUTF8(r.messages[max(0, len(r.messages)-maxMessages):], "")
+}
+
+// runJob is the handler of a job's task.
+func (s *Service) runJob(ctx context.Context, t catalog.Task, claim catalog.Claim) error {
+	now, err := s.Catalog.Current(ctx)
+	if err != nil {
+		return err
+	}
+	r := &runningJob{Service: s, claim: claim}
+	r.record, _ = now.Job(t.ID)
+	r.messages = r.record.Messages
+	var done wire.Done
+	if r.record.Wrote && !r.record.Restart {
+		done.Error = sqlerr.New(sqlerr.ScriptError, "node %s lost the job after it had committed changes", r.record.Node).WithHint("If it can safely start again, submit it with restart=True.")
+	} else if done, err = r.attempt(ctx, t); err != nil {
+		return err
+	}
+	result, err := json.Marshal(done.Value)
+	if len(result) > maxJobBytes || err != nil {
+		result, done.Error = nil, classed(tooLarge("the job's result"))
+	}
+	return r.update(ctx, func(j *catalog.Job) bool {
+		if j.State, j.Finished, j.Result, j.Shown, j.Error = catalog.Done, time.Now(), result, done.Shown, done.Error; j.Error != nil {
+			j.State = catalog.Failed
+		}
+		return true
+	})
+}
+
+func (r *runningJob) attempt(ctx context.Context, t catalog.Task) (done wire.Done, err error) {
+	var body jobBody
+	if err := json.Unmarshal(t.Body, &body); err != nil {
+		return done, err
+	}
+	h, err := r.newHost(body.Terms)
+	if err != nil {
+		return done, err
+	}
+	defer h.Close()
+	h.job, h.print = r, r.print
+	if err := r.update(ctx, func(j *catalog.Job) bool {
+		j.State, j.Node, j.Attempt, j.Started = catalog.Running, r.Name, j.Attempt+1, time.Now()
+		return true
+	}); err != nil {
+		return done, err
+	}
+	printing, stop := context.WithCancel(ctx)
+	var printer sync.WaitGroup
+	defer printer.Wait()
+	defer stop()
+	printer.Go(func() {
+		for catalog.Sleep(printing, time.Second/2) == nil {
+			_ = r.update(ctx, func(j *catalog.Job) bool { return j.Messages != r.messages }) // or else the next time
+		}
+	})
+	if done = h.order(ctx, wire.Load{Code: body.Code}); done.Error == nil {
+		done = h.order(ctx, wire.Call{Place: "job " + r.record.Name, Show: true})
+	}
+	if done.Error == nil {
+		done.Error = classed(h.checkEnded())
+	}
+	return done, context.Cause(ctx)
+}
+
+// forgetJobs deletes the oldest records of jobs that have ended.
+func (s *Service) forgetJobs(ctx context.Context, now *catalog.Snapshot) {
+	count, bytes := 0, 0
+	for _, j := range slices.Backward(now.Jobs()) {
+		if now.HasTask(j.ID) {
+			continue
+		}
+		if count, bytes = count+1, bytes+len(j.Result)+len(j.Messages); count > maxJobs || bytes > maxJobsBytes {
+			_, _ = s.Catalog.Insist(ctx, func(txn *catalog.Txn) { txn.DeleteJob(j.ID) }) // or else in the next round
+		}
+	}
+}
+
+var jobFields = session.Fields("id int8, name text, user_name text, state text, node text, attempt int4, submitted timestamptz, started timestamptz, finished timestamptz, " +
+	"result text, sqlstate text, error text, messages text")
+
+func jobRows(_ context.Context, v session.Viewer) (batch.Reader, error) {
+	var rows [][]string
+	for _, j := range v.Snapshot().Jobs() {
+		if !v.Rights().Inherits(j.Role) {
+			continue
+		}
+		user, node, result, code, message := session.Null, session.Null, session.Null, session.Null, session.Null
+		if role := v.Snapshot().RoleByID(j.Role); role != nil {
+			user = role.Name
+		}
+		if j.Node != "" {
+			node = j.Node
+		}
+		if j.Error != nil {
+			code, message = string(j.Error.Code), j.Error.Message
+		} else if j.State == catalog.Done {
+			result = j.Shown
+		}
+		rows = append(rows, []string{
+			strconv.FormatInt(j.ID, 10), j.Name, user, string(j.State), node, strconv.Itoa(j.Attempt),
+			session.Instant(j.Submitted), session.Instant(j.Started), session.Instant(j.Finished), result, code, message, j.Messages,
+		})
+	}
+	return session.TextRows(jobFields, rows)
+}

@@ -1,0 +1,124 @@
+// Package script runs users' Starlark: from a client, as the tasks of a fork, and as jobs. The code
+// runs in child processes, which can only ask this package for things, with their user's privileges.
+package script
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"hyades/internal/catalog"
+	"hyades/internal/extract"
+	"hyades/internal/peer"
+	"hyades/internal/schema"
+	"hyades/internal/script/wire"
+	"hyades/internal/session"
+	"hyades/internal/session/ddl"
+	"hyades/internal/sql"
+	"hyades/internal/sqlerr"
+	"hyades/internal/task"
+)
+
+// Config is what the service works with.
+type Config struct {
+	Self     schema.NodeID
+	Name     string
+	Catalog  *catalog.Catalog
+	Sessions *session.Manager
+	Tasks    *task.Queue
+	Mesh     *peer.Mesh
+	Sources  *extract.Service
+	// Slots is how many tasks of one fork run here at once, and Memory the bytes that one process may have.
+	Slots  int
+	Memory int64
+	Log    *slog.Logger
+}
+
+// Service is a node's part in scripts.
+type Service struct {
+	Config
+	processes chan struct{}
+	// forks has those that this node schedules, and shifts those that it works on, by id.
+	forks, shifts sync.Map
+	// holds has the ids of those that this process still uses.
+	holds sync.Map
+}
+
+// New registers the statements, the calls, the task and the system table. Tidy does the rest.
+func New(cfg Config) *Service {
+	s := &Service{Config: cfg, processes: make(chan struct{}, max(minProcesses, 8*cfg.Slots))}
+	cfg.Sessions.RegisterFeature(s.execute)
+	cfg.Sessions.RegisterSystemTable("jobs", jobFields, jobRows)
+	cfg.Tasks.Handle(jobTask, s.runJob)
+	beginCall.Handle(cfg.Mesh, s.beginShift)
+	attendCall.Handle(cfg.Mesh, s.attendShift)
+	workCall.Handle(cfg.Mesh, s.work)
+	tellCall.Handle(cfg.Mesh, s.hear)
+	return s
+}
+
+// defaultCompute is how long a script may go without asking for anything.
+const defaultCompute = 10 * time.Minute
+
+func (s *Service) execute(ctx context.Context, call session.Statement, own sql.Own) error {
+	switch st := own.(type) {
+	case *sql.RunScript:
+		if _, err := call.Outside(ctx); err != nil {
+			return err
+		}
+		return s.runScript(ctx, call, st)
+	case *sql.CancelJob:
+		d, err := call.Outside(ctx)
+		if err == nil {
+			_, err = s.askJob(ctx, d.Scope, wire.AskJob{Job: st.Job, Cancel: true})
+		}
+		return err
+	}
+	return session.ErrOtherFeature
+}
+
+func (s *Service) runScript(ctx context.Context, call session.Statement, st *sql.RunScript) (err error) {
+	order := wire.Run{Name: cmp.Or(st.Options.Get("name"), "script"), Source: st.Source, Args: st.Args, Prompt: st.Options.Get("prompt") == "true"}
+	t := terms{Origin: call.Origin(), Compute: defaultCompute}
+	if rest := st.Options.Without("name", "prompt", "max_compute"); len(rest) > 0 {
+		return sqlerr.New(sqlerr.InvalidParameterValue, "a script has no option %q", rest[0].Name).WithHint("It takes name, prompt and max_compute.")
+	} else if limit := st.Options.Get("max_compute"); limit != "" {
+		if t.Compute, err = ddl.Span(schema.Option{Name: "max_compute", Value: limit}); err != nil {
+			return err
+		}
+	}
+	h, kept := call.Companion().(*host)
+	if !kept || !order.Prompt || h.process.closed {
+		if h, err = s.newHost(t); err != nil {
+			return err
+		}
+		if order.Prompt {
+			call.Keep(h)
+		} else {
+			defer h.Close()
+		}
+	}
+	h.print = func(text string) { call.Notice(sqlerr.New(sqlerr.Printed, "%s", text)) }
+	done := h.order(ctx, order)
+	if done.Error == nil && !order.Prompt {
+		return h.checkEnded()
+	}
+	return failure(done.Error)
+}
+
+// failure keeps a nil from becoming an error.
+func failure(e *sqlerr.Error) error {
+	if e == nil {
+		return nil
+	}
+	return e
+}
+
+func classed(err error) *sqlerr.Error {
+	if err == nil {
+		return nil
+	}
+	return sqlerr.From(err)
+}
