@@ -20,6 +20,8 @@ type Commands struct {
 	SQL       SQLCommand       `cmd:"" name:"sql" help:"Run SQL statements."`
 	Load      LoadCommand      `cmd:"" help:"Load CSV, TSV, Parquet, JSON Lines or xlsx files into a table, in one commit."`
 	Run       RunCommand       `cmd:"" help:"Run a Starlark script in the cluster."`
+	RDF       RDFCommand       `cmd:"" name:"rdf" help:"Load and export RDF."`
+	Sparql    SparqlCommand    `cmd:"" help:"Run a SPARQL query or update."`
 	Subscribe SubscribeCommand `cmd:"" help:"Print a stream's rows as they arrive."`
 	Status    StatusCommand    `cmd:"" help:"Show the health of nodes and tables."`
 	Node      NodeCommand      `cmd:"" help:"Change which nodes belong to the cluster."`

@@ -9,7 +9,6 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/rivo/uniseg"
 
 	"hyades/internal/pgvalue"
@@ -27,14 +26,6 @@ type printer interface {
 func typeOf(field pgconn.FieldDescription) schema.Type {
 	t, _ := pgvalue.TypeOf(field.DataTypeOID)
 	return t
-}
-
-func isNumber(t schema.Type) bool {
-	switch t.Kind {
-	case schema.Int2, schema.Int4, schema.Int8, schema.Float4, schema.Float8, schema.Numeric:
-		return !t.Array
-	}
-	return false
 }
 
 // A table takes its columns' widths from the rows that it holds back, at most these.
@@ -60,7 +51,7 @@ type tablePrinter struct {
 func newTablePrinter(out io.Writer, fields []pgconn.FieldDescription) *tablePrinter {
 	names, right := make([]string, len(fields)), make([]bool, len(fields))
 	for i, field := range fields {
-		names[i], right[i] = field.Name, isNumber(typeOf(field))
+		names[i], right[i] = field.Name, pgvalue.IsNumber(typeOf(field))
 	}
 	return newTable(out, names, right)
 }
@@ -151,44 +142,25 @@ func (p *tablePrinter) finish() error {
 	return err
 }
 
-// csvPrinter writes what COPY would: NULL is nothing and empty text is "",
-// a difference that the standard library's writer cannot make.
 type csvPrinter struct {
 	out         io.Writer
-	fields      []pgconn.FieldDescription
+	types       []schema.Type
 	spreadsheet bool
 	line        []byte // starts with the header, until the first write
 }
 
 func newCSVPrinter(out io.Writer, fields []pgconn.FieldDescription, spreadsheet bool) *csvPrinter {
-	p := &csvPrinter{out: out, fields: fields, spreadsheet: spreadsheet}
-	names := make([][]byte, len(fields))
-	for i, field := range fields {
-		names[i] = []byte(field.Name)
+	p := &csvPrinter{out: out, spreadsheet: spreadsheet}
+	var names [][]byte
+	for _, field := range fields {
+		names, p.types = append(names, []byte(field.Name)), append(p.types, typeOf(field))
 	}
-	p.appendRow(names, true)
+	p.line = pgvalue.AppendCSV(nil, nil, names, spreadsheet)
 	return p
 }
 
-func (p *csvPrinter) appendRow(values [][]byte, header bool) {
-	for i, value := range values {
-		if i > 0 {
-			p.line = append(p.line, ',')
-		}
-		if p.spreadsheet && len(value) > 0 && strings.IndexByte("=+-@\t\r", value[0]) >= 0 && (header || !isNumber(typeOf(p.fields[i]))) {
-			value = append([]byte("'"), value...)
-		}
-		if value != nil && (len(value) == 0 || bytes.ContainsAny(value, ",\"\r\n") || string(value) == `\.`) {
-			p.line = append(append(append(p.line, '"'), bytes.ReplaceAll(value, []byte(`"`), []byte(`""`))...), '"')
-		} else {
-			p.line = append(p.line, value...)
-		}
-	}
-	p.line = append(p.line, '\n')
-}
-
 func (p *csvPrinter) row(values [][]byte) error {
-	p.appendRow(values, false)
+	p.line = pgvalue.AppendCSV(p.line, p.types, values, p.spreadsheet)
 	return p.finish()
 }
 
@@ -203,13 +175,12 @@ type jsonPrinter struct {
 	out    io.Writer
 	keys   [][]byte
 	types  []schema.Type
-	arrays *pgtype.Map
 	opener string
 	line   []byte
 }
 
 func newJSONPrinter(out io.Writer, fields []pgconn.FieldDescription) *jsonPrinter {
-	p := &jsonPrinter{out: out, arrays: pgtype.NewMap(), opener: "[\n"}
+	p := &jsonPrinter{out: out, opener: "[\n"}
 	taken := map[string]bool{}
 	for _, field := range fields {
 		name := field.Name
@@ -241,42 +212,10 @@ func (p *jsonPrinter) object(before string, values [][]byte, after string) error
 		if i > 0 {
 			p.line = append(p.line, ',')
 		}
-		p.line = p.appendValue(append(p.line, p.keys[i]...), p.types[i], value)
+		p.line = pgvalue.AppendJSON(append(p.line, p.keys[i]...), p.types[i], value)
 	}
 	_, err := p.out.Write(escapeJSON(append(p.line, "}"+after...)))
 	return err
-}
-
-func (p *jsonPrinter) appendValue(out []byte, t schema.Type, text []byte) []byte {
-	var elements pgtype.Array[*string]
-	switch {
-	case text == nil:
-		return append(out, "null"...)
-	case t.Array && p.arrays.Scan(pgtype.TextArrayOID, pgtype.TextFormatCode, text, &elements) == nil && len(elements.Dims) < 2:
-		out = append(out, '[')
-		for i, element := range elements.Elements {
-			if i > 0 {
-				out = append(out, ',')
-			}
-			var value []byte
-			if element != nil {
-				value = append([]byte{}, *element...)
-			}
-			out = p.appendValue(out, t.Element(), value)
-		}
-		return append(out, ']')
-	case t.Array:
-	case t.Kind == schema.Bool:
-		return fmt.Append(out, string(text) == "t")
-	case isNumber(t) && text[len(text)-1] <= '9': // not NaN or Infinity
-		return append(out, text...)
-	case t.Kind == schema.JSON || t.Kind == schema.JSONB:
-		if value := jsontext.Value(bytes.Clone(text)); value.Compact() == nil {
-			return append(out, value...)
-		}
-	}
-	out, _ = jsontext.AppendQuote(out, text) // the server sends only UTF-8
-	return out
 }
 
 // escapeJSON escapes the characters that JSON allows in a string, but that a terminal acts on.

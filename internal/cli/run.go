@@ -9,13 +9,10 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"strings"
 	"syscall"
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"go.starlark.net/syntax"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"hyades/internal/sql"
 	"hyades/internal/sqlerr"
@@ -57,17 +54,14 @@ func (c *RunCommand) Run(ctx context.Context) error {
 		defer file.Close()
 		name, in = filepath.Base(c.Script[0]), file
 	}
-	source, err := io.ReadAll(io.LimitReader(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), sql.MaxBytes+1))
+	source, err := readText(in)
 	if err == nil {
-		err = c.send(ctx, conn, string(source), "name = "+sql.String(name))
+		err = c.send(ctx, conn, source, "name = "+sql.String(name))
 	}
 	return explain(ctx, err)
 }
 
 func (c *RunCommand) send(ctx context.Context, conn *pgconn.PgConn, source, options string) error {
-	if strings.Contains(source, "\x00") {
-		return errors.New("the script holds a NUL character")
-	}
 	text := fmt.Sprintf("RUN SCRIPT %s WITH (%s, max_compute = %s)", sql.String(source), options, sql.String(c.MaxCompute))
 	for i := 1; i < len(c.Script); i++ {
 		text += map[bool]string{true: " USING ", false: ", "}[i == 1] + sql.String(c.Script[i])

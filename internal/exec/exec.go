@@ -31,6 +31,8 @@ type Config struct {
 	Catalog *catalog.Catalog
 	Replica *replica.Replica
 	Mesh    *peer.Mesh
+	// Functions are those that Engine has, which the planner needs too.
+	Functions map[string]engine.Function
 	// Memory, in bytes, and Threads are the node's; the caches and the number of queries at once follow from them.
 	Memory  int64
 	Threads int

@@ -17,6 +17,8 @@ import (
 	"hyades/internal/exec"
 	"hyades/internal/extract"
 	"hyades/internal/pgcatalog"
+	"hyades/internal/rdf"
+	"hyades/internal/rdf/function"
 	"hyades/internal/replica"
 	"hyades/internal/script"
 	"hyades/internal/sequence"
@@ -72,7 +74,9 @@ func (n *node) assemble(ctx context.Context) (_ *assembly, err error) {
 	sequences := sequence.New(n.id.Node, n.catalog, n.mesh)
 	var sessions *session.Manager
 	describer := pgcatalog.New(n.catalog, n.sizes)
-	functions := maps.Clone(dialect.Functions)
+	pure := maps.Clone(dialect.Functions)
+	maps.Copy(pure, function.All)
+	functions := maps.Clone(pure)
 	functions[builtin.Describe] = describer.Describe
 	e, err := engine.Open(engine.Config{
 		Memory: budget.engine, Threads: o.threads(), SpillDir: n.dir.path(tempDir, "spill"), SpillLimit: max(room.Free/2, 1),
@@ -109,7 +113,7 @@ func (n *node) assemble(ctx context.Context) (_ *assembly, err error) {
 		Log: n.log, Metrics: n.metrics,
 	})
 	executor, err := exec.New(exec.Config{
-		Self: n.id.Node, Engine: e, Catalog: n.catalog, Replica: copies, Mesh: n.mesh,
+		Self: n.id.Node, Engine: e, Catalog: n.catalog, Replica: copies, Mesh: n.mesh, Functions: pure,
 		Memory: memory, Threads: o.threads(), Log: n.log, Metrics: n.metrics,
 	})
 	if err != nil {
@@ -133,6 +137,7 @@ func (n *node) assemble(ctx context.Context) (_ *assembly, err error) {
 		Self: n.id.Node, Name: o.Name, Catalog: n.catalog, Sessions: sessions, Tasks: tasks, Mesh: n.mesh, Sources: extracts,
 		Slots: o.threads(), Memory: max(memory/8, 256<<20), Log: n.log,
 	})
+	rdf.New(rdf.Config{Catalog: n.catalog, Sessions: sessions, TempDir: n.dir.path(tempDir), Memory: memory})
 	backup.Register(backup.Config{Cluster: n.id.Cluster, Catalog: n.catalog, Executor: executor, Sessions: sessions, Sealer: n.sealer})
 	n.registerSystemTables(sessions)
 	describer.Register(sessions)

@@ -11,7 +11,6 @@ import (
 	"hyades/internal/batch"
 	"hyades/internal/dialect"
 	"hyades/internal/extract"
-	"hyades/internal/pgvalue"
 	"hyades/internal/schema"
 	"hyades/internal/script/wire"
 	"hyades/internal/session"
@@ -109,28 +108,15 @@ func (d data) In(context.Context, bool, int) (io.Reader, error) {
 func (data) Out(bool, int) (func([]byte) error, error) { return nil, errCopy }
 
 func pack(s *session.Session, fields []schema.Field, rec arrow.RecordBatch) (rows wire.Value, err error) {
-	exact := s.Values()
-	exact.ExtraFloatDigits = 1
-	encoders, cells := make([]pgvalue.Encoder, len(fields)), make([]wire.Arg, len(fields))
-	for i, f := range fields {
-		if encoders[i], err = pgvalue.NewEncoder(f.Type, rec.Column(i), pgvalue.Text, exact); err != nil {
-			return nil, err
-		}
-	}
-	var text []byte
-	for row := range int(rec.NumRows()) {
-		for i, f := range fields {
-			if cells[i] = (wire.Arg{Type: f.Type, Null: rec.Column(i).IsNull(row)}); cells[i].Null {
-				continue
-			}
-			if text, err = encoders[i](text[:0], row); err != nil {
-				return nil, err
-			}
-			cells[i].Text = string(text)
+	cells := make([]wire.Arg, len(fields))
+	err = s.EachText(fields, rec, func(values [][]byte) error {
+		for i, value := range values {
+			cells[i] = wire.Arg{Type: fields[i].Type, Text: string(value), Null: value == nil}
 		}
 		rows.AddRow(cells)
-	}
-	return rows, nil
+		return nil
+	})
+	return rows, err
 }
 
 // askSource connects for one query, so that a script that waits keeps none of the source's connections.

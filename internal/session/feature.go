@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 
+	"hyades/internal/batch"
 	"hyades/internal/dialect"
 	"hyades/internal/schema"
 	"hyades/internal/session/change"
@@ -24,9 +25,12 @@ var ErrOtherFeature = errors.New("no feature runs this statement")
 func (m *Manager) RegisterFeature(f Feature) { m.features = append(m.features, f) }
 
 func (c *call) feature(ctx context.Context, own sql.Own) (*Result, error) {
-	_, inherits := own.(*sql.RunScript) // its own statements are judged
-	if err := c.checkReadWrite(own.Command()); err != nil && !inherits {
-		return nil, err
+	switch own.(type) {
+	case *sql.RunScript, *sql.RDF: // which are judged when they write
+	default:
+		if err := c.checkReadWrite(own.Command()); err != nil {
+			return nil, err
+		}
 	}
 	for _, run := range c.manager.features {
 		if err := run(ctx, Statement{c, own.Command()}, own); !errors.Is(err, ErrOtherFeature) {
@@ -69,6 +73,21 @@ func (emit emitter) Write(p []byte) (int, error) { return len(p), emit(p) }
 // Define changes definitions as part of the session's transaction. It may call evaluate more than once.
 func (s Statement) Define(ctx context.Context, evaluate func(*ddl.Definer) error) error {
 	return s.call.write(ctx, s.command, func(v *view) error { return v.define(ctx, evaluate) })
+}
+
+// Read calls work with the database as the statement sees it.
+func (s Statement) Read(ctx context.Context, work func(Workspace) error) error {
+	v, release, err := s.call.read(ctx)
+	if err != nil {
+		return err
+	}
+	defer release()
+	return work(Workspace{v})
+}
+
+// Write changes rows as part of the session's transaction. It may call work more than once.
+func (s Statement) Write(ctx context.Context, work func(Workspace) error) error {
+	return s.call.write(ctx, s.command, func(v *view) error { return work(Workspace{v}) })
 }
 
 // Outside is for a statement that commits by itself, and so cannot be part of a
@@ -123,6 +142,18 @@ func (w Workspace) Writer() change.Writer {
 	w.view.Snapshot = w.view.set.Snapshot()
 	return w.view.writer()
 }
+
+// Query runs engine SQL, some of whose tables may be given here.
+func (w Workspace) Query(ctx context.Context, q *dialect.Query, local change.Local) (batch.Reader, error) {
+	req, err := w.view.call.request(ctx, w.view, q)
+	if err != nil {
+		return nil, err
+	}
+	return w.view.call.manager.cfg.Executor.Query(ctx, local.Into(req))
+}
+
+// Writes reports whether it may see changes that have not been committed.
+func (w Workspace) Writes() bool { return w.view.set != nil }
 
 // Scope returns what the workspace's role can name and do.
 func (w Workspace) Scope() ddl.Scope { return w.view.Scope }

@@ -72,3 +72,26 @@ func Instant(t time.Time) string {
 	}
 	return t.UTC().Format("2006-01-02 15:04:05.000000")
 }
+
+// EachText calls see with each row of a batch as PostgreSQL's exact text, with nil for NULL. The values last until see returns.
+func (s *Session) EachText(fields []schema.Field, rec arrow.RecordBatch, see func([][]byte) error) (err error) {
+	exact := s.Values()
+	exact.ExtraFloatDigits = 1
+	encoders, buffers, values := make([]pgvalue.Encoder, len(fields)), make([][]byte, len(fields)), make([][]byte, len(fields))
+	for i := 0; err == nil && i < len(fields); i++ {
+		buffers[i] = []byte{}
+		encoders[i], err = pgvalue.NewEncoder(fields[i].Type, rec.Column(i), pgvalue.Text, exact)
+	}
+	for row := 0; err == nil && row < int(rec.NumRows()); row++ {
+		for i := 0; err == nil && i < len(fields); i++ {
+			if values[i] = nil; !rec.Column(i).IsNull(row) {
+				buffers[i], err = encoders[i](buffers[i][:0], row)
+				values[i] = buffers[i]
+			}
+		}
+		if err == nil {
+			err = see(values)
+		}
+	}
+	return err
+}

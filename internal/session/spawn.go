@@ -67,7 +67,7 @@ func (m *Manager) Spawn(ctx context.Context, o Origin, interrupt func()) (*Sessi
 	if role == nil {
 		return nil, errRoleDropped
 	}
-	s, err := m.newSession(role, o.Settings, Unattended(interrupt))
+	s, err := m.newSession(role, o.Settings, unattended{interrupt: interrupt})
 	if err != nil {
 		return nil, err
 	}
@@ -77,9 +77,7 @@ func (m *Manager) Spawn(ctx context.Context, o Origin, interrupt func()) (*Sessi
 	return s, nil
 }
 
-// Unattended returns a client that hears nothing, and can only be interrupted.
-func Unattended(interrupt func()) Client { return unattended{interrupt: interrupt} }
-
+// unattended is a client that hears nothing, and can only be interrupted.
 type unattended struct {
 	nobody
 	interrupt func()

@@ -210,17 +210,12 @@ func (f *file) content() (*content, error) {
 		return nil, err
 	}
 	c := &content{Reader: bufio.NewReaderSize(countingReader{in, f.Files}, 64<<10), closers: []io.Closer{in}}
-	start, _ := c.Peek(8) // a failure comes back at the next read
-	for _, codec := range codecs {
-		if codec.magic.MatchString(hex.EncodeToString(start)) {
-			plain, err := codec.open(c.Reader)
-			if err != nil {
-				c.Close()
-				return nil, err
-			}
-			c.Reader, c.compressed, c.closers = bufio.NewReader(plain), true, append(c.closers, plain)
-			break
-		}
+	plain, err := decompress(c.Reader)
+	if err != nil {
+		c.Close()
+		return nil, err
+	} else if plain != nil {
+		c.Reader, c.compressed, c.closers = bufio.NewReader(plain), true, append(c.closers, plain)
 	}
 	return c, nil
 }
@@ -272,4 +267,24 @@ func (f *file) failure(err error) error {
 		err = e.Err
 	}
 	return fmt.Errorf("%s: %w", f.name, err)
+}
+
+// decompress returns nil for content that is not compressed.
+func decompress(in *bufio.Reader) (io.ReadCloser, error) {
+	start, _ := in.Peek(8) // a failure comes back at the next read
+	for _, c := range codecs {
+		if c.magic.MatchString(hex.EncodeToString(start)) {
+			return c.open(in)
+		}
+	}
+	return nil, nil
+}
+
+// Decompress returns the content of a file that may be compressed, and its extension in lower case apart from that.
+func Decompress(in *bufio.Reader, name string) (content io.ReadCloser, extension string, err error) {
+	_, extension = splitName(name)
+	if content, err = decompress(in); content == nil {
+		content = io.NopCloser(in)
+	}
+	return content, extension, err
 }

@@ -27,7 +27,7 @@ func (*PlaceZone) Command() string { return "ALTER TABLE" }
 
 // ownGrammars each return nil for a statement that is not theirs. Once one has
 // seen its keywords it returns its statement, and leaves any error in the cursor.
-var ownGrammars = []func(*cursor) Own{placeZone, grantStatement, streamStatement, sourceStatement, extractStatement, clusterStatement, scriptStatement}
+var ownGrammars = []func(*cursor) Own{placeZone, grantStatement, streamStatement, sourceStatement, extractStatement, clusterStatement, scriptStatement, rdfStatement}
 
 func parseOwn(text string, tokens []token) (Own, error) {
 	for _, grammar := range ownGrammars {

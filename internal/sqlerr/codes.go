@@ -10,6 +10,7 @@ const (
 	Progress                          Code = "01H00" // ours: a notice that the next one replaces
 	Subscribed                        Code = "01H01" // ours: a notice that gives a subscription's first offset
 	Printed                           Code = "01H02" // ours: a notice that is a script's output
+	NewGraph                          Code = "01H03" // ours: a notice that a load has brought its graph into being
 	UnableToConnect                   Code = "08001"
 	ConnectionFailure                 Code = "08006"
 	TransactionResolutionUnknown      Code = "08007"

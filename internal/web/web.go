@@ -1,5 +1,5 @@
-// Package web is a node's HTTP door: the probes, metrics and profiles. It knows
-// nothing of how a node decides that it is ready.
+// Package web is a node's HTTP door: the console, SQL, SPARQL, probes, metrics and profiles.
+// All that a user does through it is a statement of a session.
 package web
 
 import (
@@ -11,7 +11,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/pprof"
-	"net/netip"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -20,8 +20,9 @@ import (
 	"golang.org/x/net/netutil"
 	"golang.org/x/sync/errgroup"
 
-	"hyades/internal/auth"
 	"hyades/internal/catalog"
+	"hyades/internal/certs"
+	"hyades/internal/session"
 )
 
 const (
@@ -32,11 +33,10 @@ const (
 // Config is what the door opens on.
 type Config struct {
 	// Ready says why the node cannot answer queries, or nil.
-	Ready func(context.Context) error
-	// Dated says why it could not answer from its extracts without a quorum, or nil.
-	Dated func() error
-	// Login checks a password, and says whether the user is a superuser.
-	Login   func(address, user, password string) (superuser bool, err error)
+	Ready    func(context.Context) error
+	Sessions *session.Manager
+	// Sealer makes cookies that every node accepts.
+	Sealer  certs.Sealer
 	Metrics prometheus.Gatherer
 	TLS     *tls.Config
 	Log     *slog.Logger
@@ -47,7 +47,7 @@ func Serve(ctx context.Context, listener net.Listener, cfg Config) error {
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
-		if err := cfg.Ready(r.Context()); err != nil && (!r.URL.Query().Has("dated") || !errors.Is(err, catalog.ErrNoQuorum) || cfg.Dated() != nil) {
+		if err := cfg.Ready(r.Context()); err != nil && (!r.URL.Query().Has("dated") || !errors.Is(err, catalog.ErrNoQuorum) || cfg.Sessions.ServesDated() != nil) {
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 			return
 		}
@@ -56,8 +56,18 @@ func Serve(ctx context.Context, listener net.Listener, cfg Config) error {
 	routes.Handle("GET /metrics", cfg.withLogin(false, promhttp.HandlerFor(cfg.Metrics, promhttp.HandlerOpts{})))
 	routes.Handle("GET /debug/pprof/", cfg.withLogin(true, http.HandlerFunc(pprof.Index)))
 	routes.Handle("GET /debug/pprof/profile", cfg.withLogin(true, http.HandlerFunc(pprof.Profile)))
+	routes.Handle("POST /sql", cfg.withLogin(false, cfg.exchanging((*exchange).sql)))
+	for _, path := range []string{"/sparql", "/sparql/{$}"} {
+		routes.Handle(path, cfg.withLogin(false, cfg.exchanging((*exchange).sparql)))
+	}
+	for _, path := range []string{"/graphs", "/graphs/"} {
+		routes.Handle(path, cfg.withLogin(false, cfg.exchanging((*exchange).graphs)))
+	}
+	cfg.addConsole(routes)
+	var answering sync.RWMutex
+	defer answering.Lock()
 	server := &http.Server{
-		Handler: routes, ReadHeaderTimeout: headerTimeout, IdleTimeout: time.Minute,
+		Handler: counted(&answering, guarded(routes)), BaseContext: func(net.Listener) context.Context { return ctx }, ReadHeaderTimeout: headerTimeout, IdleTimeout: time.Minute,
 		ErrorLog: slog.NewLogLogger(cfg.Log.Handler(), slog.LevelDebug),
 	}
 
@@ -77,28 +87,14 @@ func Serve(ctx context.Context, listener net.Listener, cfg Config) error {
 	return nil
 }
 
-func (cfg Config) withLogin(privileged bool, next http.Handler) http.Handler {
+// counted lets a node that is stopping wait for its requests, which use its engine.
+func counted(running *sync.RWMutex, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if client, _ := netip.ParseAddrPort(r.RemoteAddr); r.TLS == nil && !client.Addr().IsLoopback() {
-			http.Error(w, "use https:// on this port: a password may not cross the network in the clear", http.StatusForbidden)
+		if !running.TryRLock() {
+			http.Error(w, "the node is shutting down", http.StatusServiceUnavailable)
 			return
 		}
-		var superuser bool
-		user, password, given := r.BasicAuth()
-		err := errors.New("a user name and password are needed")
-		if given {
-			superuser, err = cfg.Login(r.RemoteAddr, user, password)
-		}
-		switch {
-		case errors.Is(err, auth.ErrThrottled):
-			http.Error(w, err.Error(), http.StatusTooManyRequests)
-		case err != nil:
-			w.Header().Set("WWW-Authenticate", `Basic realm="hyades", charset="UTF-8"`)
-			http.Error(w, err.Error(), http.StatusUnauthorized)
-		case privileged && !superuser:
-			http.Error(w, "only a superuser may see this", http.StatusForbidden)
-		default:
-			next.ServeHTTP(w, r)
-		}
+		defer running.RUnlock()
+		next.ServeHTTP(w, r)
 	})
 }

@@ -2,6 +2,7 @@ package change
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -308,4 +309,22 @@ func (st *statement) watch(e edit) func(arrow.RecordBatch) error {
 		}
 		return nil
 	}
+}
+
+// Local gives the rows of tables that exist only for one statement.
+type Local map[schema.RelationID]func(context.Context) (batch.Reader, error)
+
+// Into returns a request that reads them, if it names any.
+func (l Local) Into(req exec.Request) exec.Request {
+	if req.Local != nil {
+		maps.Copy(req.Local, l)
+	}
+	return req
+}
+
+// With returns a writer whose queries can read some local tables.
+func (w Writer) With(local Local) Writer {
+	plain := w.Request
+	w.Request = func(q *dialect.Query) exec.Request { return local.Into(plain(q)) }
+	return w
 }

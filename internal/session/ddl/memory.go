@@ -6,8 +6,8 @@ import (
 	pg_query "github.com/pganalyze/pg_query_go/v6"
 	"google.golang.org/protobuf/proto"
 
-	"hyades/internal/dialect"
 	"hyades/internal/catalog"
+	"hyades/internal/dialect"
 	"hyades/internal/schema"
 	"hyades/internal/session/settings"
 )

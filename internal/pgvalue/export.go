@@ -1,0 +1,73 @@
+package pgvalue
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"hyades/internal/schema"
+)
+
+// IsNumber reports whether a type is one.
+func IsNumber(t schema.Type) bool {
+	switch t.Kind {
+	case schema.Int2, schema.Int4, schema.Int8, schema.Float4, schema.Float8, schema.Numeric:
+		return !t.Array
+	}
+	return false
+}
+
+// AppendCSV appends a line as COPY would: NULL is nothing and empty text is "", a difference that the standard library's
+// writer cannot make. For a spreadsheet, an apostrophe goes before text that it would run. A header has no types.
+func AppendCSV(line []byte, types []schema.Type, values [][]byte, spreadsheet bool) []byte {
+	for i, value := range values {
+		if i > 0 {
+			line = append(line, ',')
+		}
+		if spreadsheet && len(value) > 0 && strings.IndexByte("=+-@\t\r", value[0]) >= 0 && (types == nil || !IsNumber(types[i])) {
+			value = append([]byte("'"), value...)
+		}
+		if value != nil && (len(value) == 0 || bytes.ContainsAny(value, ",\"\r\n") || string(value) == `\.`) {
+			line = append(append(append(line, '"'), bytes.ReplaceAll(value, []byte(`"`), []byte(`""`))...), '"')
+		} else {
+			line = append(line, value...)
+		}
+	}
+	return append(line, '\n')
+}
+
+// AppendJSON appends a value, given as text or nil, as a number, a boolean, an array or JSON where it is one.
+func AppendJSON(out []byte, t schema.Type, text []byte) []byte {
+	var elements pgtype.Array[*string]
+	switch {
+	case text == nil:
+		return append(out, "null"...)
+	case t.Array && pgtype.NewMap().Scan(pgtype.TextArrayOID, pgtype.TextFormatCode, text, &elements) == nil && len(elements.Dims) < 2:
+		out = append(out, '[')
+		for i, element := range elements.Elements {
+			if i > 0 {
+				out = append(out, ',')
+			}
+			var value []byte
+			if element != nil {
+				value = append([]byte{}, *element...)
+			}
+			out = AppendJSON(out, t.Element(), value)
+		}
+		return append(out, ']')
+	case t.Array:
+	case t.Kind == schema.Bool:
+		return fmt.Append(out, string(text) == "t")
+	case IsNumber(t) && text[len(text)-1] <= '9': // not NaN or Infinity
+		return append(out, text...)
+	case t.Kind == schema.JSON || t.Kind == schema.JSONB:
+		if value := jsontext.Value(bytes.Clone(text)); value.Compact() == nil {
+			return append(out, value...)
+		}
+	}
+	out, _ = jsontext.AppendQuote(out, text) // values are UTF-8
+	return out
+}

@@ -1,0 +1,250 @@
+package compile
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"hyades/internal/rdf/function"
+	"hyades/internal/rdf/syntax"
+	"hyades/internal/rdf/term"
+	"hyades/internal/sqlerr"
+)
+
+// solutionVar has a value of its own in each solution, for BNODE.
+const solutionVar term.Term = "?#solution"
+
+func isOne(op, ops string) bool { return slices.Contains(strings.Fields(ops), op) }
+
+const (
+	arithmetic  = "+ - * / ABS CEIL FLOOR ROUND YEAR MONTH DAY HOURS MINUTES SECONDS"
+	comparisons = "< <= > >="
+)
+
+// wantsTexts reports whether an operator needs more of a variable than its id and any text that is at hand.
+func wantsTexts(e *syntax.Expr, r relation) bool {
+	if isOne(e.Op, comparisons) { // then only if both may be strings
+		return !slices.ContainsFunc(e.Args, func(arg *syntax.Expr) bool {
+			return arg.Op == "" && !arg.Term.IsVariable() && !arg.Term.IsSimple() || r.vars[arg.Term].integer || isOne(arg.Op, arithmetic+" STRLEN")
+		})
+	}
+	return !isOne(e.Op, arithmetic+" = != IN SAMETERM BOUND ISIRI ISURI ISBLANK ISLITERAL ISNUMERIC DATATYPE")
+}
+
+func textsFor(e *syntax.Expr, r relation) (vars []term.Term) {
+	e.Walk(func(e *syntax.Expr) bool {
+		for _, arg := range e.Args {
+			if arg.Term.IsVariable() && wantsTexts(e, r) {
+				vars = append(vars, arg.Term)
+			}
+		}
+		return true
+	})
+	return vars
+}
+
+// prepare gives a relation all that some expressions need of it.
+func (c *compiler) prepare(r relation, exprs ...*syntax.Expr) relation {
+	var vars []term.Term
+	for _, e := range exprs {
+		vars = append(vars, textsFor(e, r)...)
+		e.Walk(func(e *syntax.Expr) bool {
+			if _, has := r.vars[solutionVar]; e.Op == "BNODE" && e.Args != nil && !has {
+				c.Volatile, r = true, c.share(c.extended(r, column{binding{whole: true}, solutionVar, "0", `'"' || uuid()`}))
+			} else if e.Group != nil {
+				r = c.prepareExists(r, e)
+			}
+			return true
+		})
+	}
+	return c.withTexts(r, vars)
+}
+
+// prepareExists compiles a pattern by itself if that means the same, and otherwise from the solutions that it is asked about.
+func (c *compiler) prepareExists(outer relation, e *syntax.Expr) relation {
+	seed := c.seed
+	defer func() { c.seed = seed }()
+	if c.seed = nil; !slices.ContainsFunc(e.Group.Parts, func(p syntax.Part) bool { return !isPlain(p) }) {
+		if inner := c.parts(e.Group); !slices.ContainsFunc(e.Group.Filters, func(f *syntax.Expr) bool { return !selfContained(f, inner, outer) }) {
+			inner = c.filter(inner, e.Group.Filters)
+			c.exists[e] = fmt.Sprintf("EXISTS (SELECT 1 FROM %s l WHERE %s)", inner.from, all(c.compatible(inner, outer)))
+			return outer
+		}
+	}
+	outer = c.share(outer)
+	vars := slices.DeleteFunc(variablesOf(outer), func(v term.Term) bool { return syntax.Hidden(v) && v != c.graph })
+	asked := c.distinct(outer, vars)
+	// The pattern may bind what is unbound, so the answer is found by copies that it cannot touch.
+	copies := each(vars, func(v term.Term) column {
+		return column{v: c.fresh(), id: "coalesce(" + c.column(asked, "r", v).id + ", 0)"}
+	})
+	c.seed = new(c.share(c.extended(asked, slices.Clone(copies)...)))
+	inner := c.group(e.Group)
+	c.exists[e] = fmt.Sprintf("EXISTS (SELECT 1 FROM %s l WHERE %s)", inner.from, all(each(copies, func(col column) string { return c.column(inner, "l", col.v).id + " = " + col.id })))
+	return outer
+}
+
+// filter applies first the conditions that need no look-up.
+func (c *compiler) filter(r relation, filters []*syntax.Expr) relation {
+	var stages [2][]*syntax.Expr
+	for filters = slices.Clone(filters); len(filters) > 0; filters = filters[1:] {
+		if e := filters[0]; e.Op == "&&" {
+			filters = append(filters, e.Args...)
+		} else if e = truthOf(e); textsFor(e, r) == nil {
+			stages[0] = append(stages[0], e)
+		} else {
+			stages[1] = append(stages[1], e)
+		}
+	}
+	for _, stage := range stages {
+		if stage != nil {
+			r = c.prepare(r, stage...)
+			r = c.selecting(c.columns(r, "r"), "%s r WHERE %s", r.from, all(each(stage, func(e *syntax.Expr) string { return c.condition(r, e) })))
+		}
+	}
+	return r
+}
+
+// truthOf gives the effective boolean value.
+func truthOf(e *syntax.Expr) *syntax.Expr { return &syntax.Expr{Op: "&&", Args: []*syntax.Expr{e}} }
+
+// condition is NULL for an error, so SQL's logic is SPARQL's. It compares ids wherever that settles the matter.
+func (c *compiler) condition(r relation, e *syntax.Expr) string {
+	operands := func() []string { return each(e.Args, func(arg *syntax.Expr) string { return c.condition(r, arg) }) }
+	switch {
+	case e.Op == "&&" || e.Op == "||":
+		return "(" + strings.Join(operands(), map[string]string{"&&": " AND ", "||": " OR "}[e.Op]) + ")"
+	case e.Op == "!":
+		return "(NOT " + operands()[0] + ")"
+	case e.Op == "BOUND":
+		return "(" + c.column(r, "r", e.Args[0].Term).id + " IS NOT NULL)"
+	case e.Group != nil:
+		return c.exists[e]
+	}
+	exact := "(" + c.value(r, truthOf(e)) + " = " + quote(string(term.True)) + ")"
+	if len(e.Args) < 2 || slices.ContainsFunc(e.Args, func(arg *syntax.Expr) bool { return arg.Op != "" }) {
+		return exact
+	}
+	ids := func() []string {
+		return each(e.Args, func(arg *syntax.Expr) string {
+			if arg.Term.IsVariable() {
+				return c.column(r, "r", arg.Term).id
+			}
+			return c.id(arg.Term)
+		})
+	}
+	isIRI := func(arg *syntax.Expr) bool { return arg.Term.IsIRI() }
+	switch {
+	case e.Op == "IN" && !slices.ContainsFunc(e.Args[1:], func(arg *syntax.Expr) bool { return !isIRI(arg) }):
+		list := ids()
+		return "(" + list[0] + " IN (" + strings.Join(list[1:], ", ") + "))"
+	case e.Op == "SAMETERM" || isOne(e.Op, "= !=") && slices.ContainsFunc(e.Args, isIRI):
+		return "(" + strings.Join(ids(), " "+strings.Replace(e.Op, "SAMETERM", "=", 1)+" ") + ")"
+	case !isOne(e.Op, comparisons+" = !="):
+		return exact
+	}
+	classes := []term.Class{term.Integers, term.Dates, term.Times}
+	if isOne(e.Op, "= !=") {
+		classes = append(classes, term.Class{First: term.IRIs.First, Last: term.Tags.Last})
+	}
+	var settled []string
+	pair := ids()
+	for _, class := range classes {
+		if !slices.ContainsFunc(e.Args, func(arg *syntax.Expr) bool { return !arg.Term.IsVariable() && !class.Has(arg.Term.ID()) }) {
+			settled = append(settled, fmt.Sprintf("%s BETWEEN %d AND %d AND %s BETWEEN %[2]d AND %[3]d", pair[0], class.First, class.Last, pair[1]))
+		}
+	}
+	if settled == nil {
+		return exact
+	}
+	return fmt.Sprintf("CASE WHEN %s THEN %s %s %s ELSE %s END", strings.Join(settled, " OR "), pair[0], e.Op, pair[1], exact)
+}
+
+// value gives an expression's term, over a prepared relation.
+func (c *compiler) value(r relation, e *syntax.Expr) string {
+	var args []string
+	argument := func(token string) *syntax.Expr {
+		if c.Volatile = c.Volatile || strings.HasSuffix(token, "()"); !slices.Contains(args, token) || strings.HasSuffix(token, "()") {
+			args = append(args, token)
+			return &syntax.Expr{Term: term.Term(fmt.Sprint("?", len(args)))}
+		}
+		return &syntax.Expr{Term: term.Term(fmt.Sprint("?", slices.Index(args, token)+1))}
+	}
+	var rewrite func(e *syntax.Expr) *syntax.Expr
+	rewrite = func(e *syntax.Expr) *syntax.Expr {
+		switch {
+		case e.Term.IsVariable():
+			return argument("coalesce(" + c.column(r, "r", e.Term).token() + ", '')")
+		case e.Group != nil:
+			return argument(fmt.Sprintf("CASE WHEN %s THEN %s ELSE %s END", c.exists[e], quote(string(term.True)), quote(string(term.False))))
+		case e.Op == "NOW":
+			return &syntax.Expr{Term: term.Schema(c.now.UTC().Format(time.RFC3339Nano), "dateTime")}
+		case e.Op == "BNODE" && e.Args != nil:
+			return &syntax.Expr{Op: e.Op, Args: []*syntax.Expr{rewrite(&syntax.Expr{Term: solutionVar}), rewrite(e.Args[0])}}
+		case byChance[e.Op] != "":
+			return argument(byChance[e.Op])
+		case strings.Contains(e.Op, ":") && !function.Known(e.Op, len(e.Args)):
+			panic(failure{sqlerr.New(sqlerr.UndefinedFunction, "there is no function <%s> of %d arguments", e.Op, len(e.Args))})
+		case e.Op == "REGEX" || e.Op == "REPLACE":
+			checkPattern(e)
+		}
+		return &syntax.Expr{Term: e.Term, Op: e.Op, Args: each(e.Args, rewrite)}
+	}
+	program := rewrite(e)
+	return call(program, args...)
+}
+
+var byChance = map[string]string{"RAND": `'^#double"' || random()`, "UUID": `'<urn:uuid:' || uuid()`, "STRUUID": `'"' || uuid()`, "BNODE": `'_b' || uuid()`}
+
+func call(program *syntax.Expr, args ...string) string {
+	text, _ := json.Marshal(program) // it is plain data
+	return function.Evaluate + "(" + strings.Join(append([]string{quote(string(text))}, args...), ", ") + ")"
+}
+
+// checkPattern refuses a constant that would otherwise just match nothing.
+func checkPattern(e *syntax.Expr) {
+	flags := term.Text("")
+	if len(e.Args) == map[string]int{"REGEX": 3, "REPLACE": 4}[e.Op] {
+		flags = e.Args[len(e.Args)-1].Term
+	}
+	if pattern := e.Args[1].Term; pattern.IsSimple() && flags.IsSimple() {
+		if _, err := function.Pattern(pattern.Value(), flags.Value()); err != nil {
+			panic(failure{sqlerr.New(sqlerr.InvalidRegularExpression, "the pattern %.100s with the flags %s is wrong, or has a back-reference or a subtraction", pattern, flags)})
+		}
+	}
+}
+
+func (c *compiler) bind(r relation, binds ...syntax.Bind) relation {
+	if len(binds) == 0 {
+		return r
+	}
+	r = c.prepare(r, each(binds, func(b syntax.Bind) *syntax.Expr { return b.Expr })...)
+	var computed []term.Term
+	r = c.extended(r, each(binds, func(b syntax.Bind) column {
+		switch t := b.Expr.Term; {
+		case t.IsVariable():
+			col := c.column(r, "r", t)
+			col.v = b.Var
+			return col
+		case b.Expr.Op == "":
+			return c.constant(b.Var, t)
+		}
+		computed = append(computed, b.Var)
+		return column{binding{maybe: true, whole: true}, b.Var, noID, c.value(r, b.Expr)}
+	})...)
+	return c.identified(r, computed)
+}
+
+// identified gives ids to variables that so far have only their tokens.
+func (c *compiler) identified(r relation, vars []term.Term) relation {
+	if vars == nil {
+		return r
+	}
+	return c.extended(r, each(vars, func(v term.Term) column {
+		col := c.column(r, "r", v)
+		col.id = "CAST(" + function.Identify + "(" + col.text + ") AS BIGINT)"
+		return col
+	})...)
+}

@@ -1,0 +1,197 @@
+package web
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"mime"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/munnerz/goautoneg"
+
+	"hyades/internal/dialect"
+	"hyades/internal/session"
+	"hyades/internal/sql"
+	"hyades/internal/sqlerr"
+)
+
+const (
+	// heldBack is how much of an answer waits, so that an error can still take its place.
+	heldBack = 256 << 10
+	// stall is how long a client may take over each part of a request or an answer.
+	stall      = 5 * time.Minute
+	maxNotices = 1000
+)
+
+// exchange is one request, with a session that lasts as long. It is that session's client.
+type exchange struct {
+	w       http.ResponseWriter
+	r       *http.Request
+	cancel  context.CancelCauseFunc
+	session *session.Session
+	// in is the data of a COPY FROM.
+	in      io.Reader
+	out     *bufio.Writer
+	started bool
+	notices []*sqlerr.Error
+}
+
+// refusal is an error with a status of its own.
+type refusal struct {
+	status int
+	error
+}
+
+func refuse(status int, format string, args ...any) error {
+	return refusal{status, sqlerr.New(sqlerr.ProtocolViolation, format, args...)}
+}
+
+func (r refusal) Unwrap() error { return r.error }
+
+func (cfg Config) exchanging(answer func(*exchange) error) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithCancelCause(r.Context())
+		defer cancel(nil)
+		x := &exchange{w: w, r: r.WithContext(ctx), cancel: cancel}
+		x.out = bufio.NewWriterSize(x, heldBack)
+		startup := map[string]string{"application_name": "http"}
+		for parameter, setting := range map[string]string{"timeout": "statement_timeout", "timezone": "timezone", "cache": "hyades.cache", "application": "application_name"} {
+			if value := r.URL.Query().Get(parameter); value != "" {
+				startup[setting] = value
+			}
+		}
+		var err error
+		if x.session, err = cfg.Sessions.Open(ctx, ctx.Value(userKey{}).(string), startup, x); err == nil {
+			defer x.session.Close()
+			err = answer(x)
+		}
+		if err == nil {
+			_ = x.out.Flush() // or else the client has gone
+		} else if x.started {
+			panic(http.ErrAbortHandler) // so that a part is not taken for the whole
+		} else {
+			x.fail(err)
+		}
+	})
+}
+
+func (x *exchange) fail(err error) {
+	e, status := sqlerr.From(err), http.StatusBadRequest
+	if r, own := errors.AsType[refusal](err); own {
+		status = r.status
+	} else if class := string(e.Code[:2]); e.Code == sqlerr.InsufficientPrivilege {
+		status = http.StatusForbidden
+	} else if class == "40" {
+		status = http.StatusConflict
+	} else if slices.Contains([]string{"08", "53", "57"}, class) {
+		status = http.StatusServiceUnavailable
+	} else if class == "XX" || class == "58" {
+		status = http.StatusInternalServerError
+	}
+	x.w.Header().Del("Location")
+	if x.r.URL.Path != "/sql" {
+		http.Error(x.w, strings.TrimSpace(fmt.Sprintf("%s (SQLSTATE %s)\n%s %s", e.Message, e.Code, e.Detail, e.Hint)), status)
+		return
+	}
+	x.w.Header().Set("Content-Type", "application/json")
+	x.w.WriteHeader(status)
+	_ = json.NewEncoder(x.w).Encode(struct {
+		Error *sqlerr.Error `json:"error"`
+	}{e})
+}
+
+func (x *exchange) Write(p []byte) (int, error) {
+	x.started = true
+	_ = http.NewResponseController(x.w).SetWriteDeadline(time.Now().Add(stall))
+	return x.w.Write(p)
+}
+
+func (x *exchange) Read(p []byte) (int, error) {
+	controller := http.NewResponseController(x.w)
+	_ = controller.SetReadDeadline(time.Now().Add(stall))
+	defer func() { _ = controller.SetReadDeadline(time.Time{}) }()
+	n, err := x.r.Body.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		err = sqlerr.New(sqlerr.BadCopyFileFormat, "the request was cut short")
+	}
+	return n, err
+}
+
+// body returns one that is no longer than a statement.
+func (x *exchange) body() (string, error) {
+	text, err := io.ReadAll(io.LimitReader(x, sql.MaxBytes+1))
+	if len(text) > sql.MaxBytes {
+		err = refuse(http.StatusRequestEntityTooLarge, "the request is longer than the limit of %d MiB", sql.MaxBytes>>20)
+	}
+	return string(text), err
+}
+
+// mediaType returns the type in a header, unless it names another encoding than UTF-8.
+func mediaType(header string) (string, error) {
+	name, parameters, _ := mime.ParseMediaType(header) // or else it is none
+	if charset := parameters["charset"]; charset != "" && !strings.EqualFold(charset, "utf-8") {
+		return "", refuse(http.StatusUnsupportedMediaType, "the request must be in UTF-8")
+	}
+	return name, nil
+}
+
+// negotiate picks one of some formats, each with its media type, by the parameter format or else by Accept. The first is the default.
+func (x *exchange) negotiate(offers ...[2]string) (format string, err error) {
+	var types []string
+	for _, offer := range offers {
+		types = append(types, offer[1])
+	}
+	chosen := 0
+	if name := x.r.URL.Query().Get("format"); name != "" {
+		chosen = slices.IndexFunc(offers, func(offer [2]string) bool { return offer[0] == name })
+	} else if accept := x.r.Header.Get("Accept"); accept != "" {
+		chosen = slices.Index(types, goautoneg.Negotiate(accept, types))
+	}
+	if chosen < 0 {
+		return "", refuse(http.StatusNotAcceptable, "the answer can be had as %s", strings.Join(types, ", "))
+	}
+	if x.w.Header().Set("Content-Type", types[chosen]); strings.HasPrefix(types[chosen], "text/") {
+		x.w.Header().Set("Content-Type", types[chosen]+"; charset=utf-8")
+	}
+	return offers[chosen][0], nil
+}
+
+func (x *exchange) run(statements []sql.Statement, params []dialect.Param, see func(*session.Result) error) error {
+	return x.session.Run(x.r.Context(), statements, params, x, see)
+}
+
+func (x *exchange) Notice(_ string, n *sqlerr.Error) {
+	if len(x.notices) < maxNotices {
+		x.notices = append(x.notices, n)
+	}
+}
+
+func (*exchange) Parameter(_, _ string)  {}
+func (*exchange) Deallocate(string) bool { return false }
+func (x *exchange) Address() string      { return x.r.RemoteAddr }
+
+func (x *exchange) Interrupt(bool) {
+	x.cancel(sqlerr.New(sqlerr.QueryCanceled, "canceling statement due to user request"))
+}
+
+var errCopy = sqlerr.Unsupported("a statement that copies data, over HTTP,")
+
+func (x *exchange) In(context.Context, bool, int) (io.Reader, error) {
+	if x.in == nil {
+		return nil, errCopy
+	}
+	return x.in, nil
+}
+
+func (x *exchange) Out(bool, int) (func([]byte) error, error) {
+	if x.r.URL.Path == "/sql" {
+		return nil, errCopy
+	}
+	return func(p []byte) error { _, err := x.out.Write(p); return err }, nil
+}

@@ -1,0 +1,120 @@
+package web
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"hyades/internal/rdf"
+	"hyades/internal/rdf/syntax"
+	"hyades/internal/rdf/term"
+	"hyades/internal/schema"
+	"hyades/internal/session"
+	"hyades/internal/sql"
+)
+
+func (x *exchange) runRDF(verb, text string, options ...schema.Option) error {
+	statement := sql.Statement{Text: strings.TrimSpace(verb + " " + text), Own: &sql.RDF{Verb: verb, Text: text, Options: options}}
+	return x.run([]sql.Statement{statement}, nil, func(*session.Result) error { return nil })
+}
+
+func option(name, value string) schema.Option { return schema.Option{Name: name, Value: value} }
+
+func (x *exchange) negotiateGraph() (string, error) {
+	return x.negotiate([2]string{"turtle", rdf.GraphTypes[syntax.Turtle]}, [2]string{"ntriples", rdf.GraphTypes[syntax.NTriples]}, [2]string{"ntriples", "text/plain"})
+}
+
+// origin is this server as the client names it.
+func (x *exchange) origin() string {
+	return map[bool]string{true: "http://", false: "https://"}[x.r.TLS == nil] + x.r.Host
+}
+
+// parameters gathers those of the URL and of the body.
+func (x *exchange) parameters() (url.Values, error) {
+	values, err := url.ParseQuery(x.r.URL.RawQuery)
+	switch {
+	case err != nil:
+		return nil, refuse(http.StatusBadRequest, "%v", err)
+	case x.r.Method == http.MethodGet || x.r.Method == http.MethodHead:
+		return values, nil
+	case x.r.Method != http.MethodPost:
+		x.w.Header().Set("Allow", "GET, POST")
+		return nil, refuse(http.StatusMethodNotAllowed, "use GET or POST")
+	}
+	kind, err := mediaType(x.r.Header.Get("Content-Type"))
+	if err != nil {
+		return nil, err
+	}
+	body, err := x.body()
+	if name, direct := strings.CutPrefix(kind, "application/sparql-"); err != nil || direct {
+		values.Add(name, body)
+		return values, err
+	} else if kind != "application/x-www-form-urlencoded" {
+		return nil, refuse(http.StatusUnsupportedMediaType, "the body must be a form, application/sparql-query or application/sparql-update")
+	}
+	if values, err = url.ParseQuery(x.r.URL.RawQuery + "&" + body); err != nil {
+		err = refuse(http.StatusBadRequest, "%v", err)
+	}
+	return values, err
+}
+
+// sparql is the SPARQL 1.1 Protocol.
+func (x *exchange) sparql() error {
+	values, err := x.parameters()
+	posted, updates := x.r.Method == http.MethodPost, values.Has("update")
+	switch {
+	case err != nil:
+		return err
+	case !posted && len(values) == 0:
+		return x.describeService()
+	case len(values["query"])+len(values["update"]) != 1 || updates && !posted:
+		return refuse(http.StatusBadRequest, "a request has one query or, if it is a POST, one update")
+	}
+	text := values.Get("query") + values.Get("update")
+	request, err := syntax.Parse(text, rdf.DefaultBase)
+	if err != nil {
+		return err
+	} else if updates != (request.Query == nil) {
+		return refuse(http.StatusBadRequest, "a query must be sent as a query, and an update as an update")
+	}
+	var options schema.Options
+	for parameter, name := range map[bool]map[string]string{
+		false: {"default-graph-uri": "default_graph", "named-graph-uri": "named_graph"}, true: {"using-graph-uri": "default_graph", "using-named-graph-uri": "named_graph"},
+	}[updates] {
+		for _, iri := range values[parameter] {
+			if iri != "" { // as from a form
+				options = append(options, option(name, iri))
+			}
+		}
+	}
+	var format string
+	switch {
+	case updates:
+		if err = x.runRDF(sql.Sparql, text, options...); err == nil {
+			x.w.WriteHeader(http.StatusNoContent)
+		}
+		return err
+	case request.Query.Form == syntax.Select || request.Query.Form == syntax.Ask:
+		offer := func(name string) [2]string { return [2]string{name, rdf.ResultTypes[name]} }
+		format, err = x.negotiate(offer("json"), offer("xml"), offer("csv"), offer("tsv"), [2]string{"json", "application/json"})
+	default:
+		format, err = x.negotiateGraph()
+	}
+	if err != nil {
+		return err
+	}
+	return x.runRDF(sql.Sparql, text, append(options, option("format", format))...)
+}
+
+func (x *exchange) describeService() error {
+	const sd = "<http://www.w3.org/ns/sparql-service-description#"
+	_, err := x.negotiateGraph()
+	for _, about := range [][2]term.Term{
+		{"<" + term.RDF + "type", sd + "Service"}, {sd + "endpoint", term.IRI(x.origin() + "/sparql")},
+		{sd + "supportedLanguage", sd + "SPARQL11Query"}, {sd + "supportedLanguage", sd + "SPARQL11Update"},
+	} {
+		fmt.Fprintln(x.out, "_:service", about[0], about[1], ".")
+	}
+	return err
+}
