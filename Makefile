@@ -2,10 +2,21 @@
 TAGS := -tags duckdb_arrow
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 
-.PHONY: build demo test race chaos superset fuzz lint bench clean
+.PHONY: build console dist dist-test demo test race chaos superset fuzz lint bench clean
 
 build:
 	go build $(TAGS) -ldflags '-X hyades/internal/cli.Version=$(VERSION)' -o bin/hyades ./cmd/hyades
+
+# Needs Node.js. Its result is committed.
+console:
+	cd console && npm ci --silent && npm run --silent check && npm run --silent build
+
+dist: build
+	rm -rf dist
+	bash deploy/package.sh $(VERSION) dist
+
+dist-test: dist
+	go test $(TAGS) -count 1 -timeout 20m ./test -run TestPackages -packages $(CURDIR)/dist
 
 demo: build
 	bin/hyades demo
@@ -32,6 +43,7 @@ FUZZTIME ?= 1m
 fuzz:
 	go test $(TAGS) ./internal/pgwire -run - -fuzz FuzzMessages -fuzztime $(FUZZTIME)
 	go test $(TAGS) ./internal/sql -run - -fuzz FuzzParse -fuzztime $(FUZZTIME)
+	go test $(TAGS) ./internal/rdf/syntax -run - -fuzz FuzzRead -fuzztime $(FUZZTIME)
 	go test $(TAGS) ./internal/pgcopy -run - -fuzz FuzzRead -fuzztime $(FUZZTIME)
 	go test $(TAGS) ./internal/pgvalue -run - -fuzz FuzzDecode -fuzztime $(FUZZTIME)
 
@@ -44,4 +56,4 @@ bench: build
 	go run $(TAGS) ./bench $(BENCH)
 
 clean:
-	rm -rf bin
+	rm -rf bin dist

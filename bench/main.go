@@ -28,6 +28,7 @@ import (
 type bench struct {
 	program      string
 	data         string // kept between runs
+	bsbmDir      string
 	scratch      string // this run's databases
 	listen       netip.AddrPort
 	rounds       int
@@ -82,6 +83,7 @@ var benchmarks = []benchmark{
 	{"appends", (*bench).appends},
 	{"engine", (*bench).engine},
 	{"push", (*bench).push},
+	{"bsbm", (*bench).bsbm},
 	{"scripts", (*bench).scripts},
 }
 
@@ -108,6 +110,7 @@ func run(ctx context.Context) (err error) {
 	flag.Int64Var(&b.memoryMB, "memory-mb", 1000, "each node's --memory, and DuckDB's limit, for memory and scaling")
 	flag.Int64Var(&b.lookupRows, "lookup-rows", 20_000_000, "rows in the larger table for lookups")
 	flag.DurationVar(&b.spell, "spell", 10*time.Second, "how long a rate is measured")
+	flag.StringVar(&b.bsbmDir, "bsbm", "../shared/data/bsbm/1m", "a directory with BSBM's data.nt.gz, queries and expected")
 	flag.BoolVar(&b.verbose, "v", false, "print each query's times")
 	worker := flag.Bool(workerFlag, false, "serve as the DuckDB process (internal)")
 	flag.Parse()

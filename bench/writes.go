@@ -208,12 +208,7 @@ func (b *bench) churn(ctx context.Context) error {
 		if read, err = c.median(ctx, 500, func() (string, string) { return "SELECT sum(n) FROM small", fmt.Sprint(sum) }); err != nil {
 			return 0, 0, err
 		}
-		err = filepath.WalkDir(filepath.Join(c.Nodes[0].Dir, "tables"), func(_ string, entry fs.DirEntry, err error) error {
-			if info, _ := entry.Info(); info != nil && info.Mode().IsRegular() {
-				bytes += info.Size()
-			}
-			return err
-		})
+		bytes, err = bytesIn(filepath.Join(c.Nodes[0].Dir, "tables"))
 		return read, bytes, err
 	}
 	if _, err := c.run(ctx, fmt.Sprintf("CREATE TABLE small (id int PRIMARY KEY, n bigint, note text); INSERT INTO small SELECT id, 0, md5(id::text) FROM generate_series(1, %d) id", rows)); err != nil {
@@ -237,4 +232,16 @@ func (b *bench) churn(ctx context.Context) error {
 		b.record(figure{name: "table files after a million row updates", hyades: fmt.Sprint(lastBytes/1000, " kB"), baseline: fmt.Sprint(firstBytes/1000, " kB"), ratio: ratio(lastBytes, firstBytes), target: 2})
 	}
 	return err
+}
+
+func bytesIn(dir string) (bytes int64, err error) {
+	err = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		} else if info, _ := entry.Info(); info != nil && info.Mode().IsRegular() {
+			bytes += info.Size()
+		}
+		return nil
+	})
+	return bytes, err
 }

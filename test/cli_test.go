@@ -38,7 +38,7 @@ func (u cliUser) command(args ...string) *exec.Cmd {
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool {
 		return strings.HasPrefix(v, "HYADES_") || strings.HasPrefix(v, "PG") || strings.HasPrefix(v, "AWS_")
 	})
-	cmd.Env = append(append(cmd.Env, "HYADES_URL="+u.url), u.env...)
+	cmd.Env = append(append(cmd.Env, "HYADES_URL="+u.url, "XDG_CONFIG_HOME="+u.t.TempDir()), u.env...)
 	return cmd
 }
 
@@ -199,7 +199,7 @@ func TestCLISQL(t *testing.T) {
 	t.Run("prompt", func(t *testing.T) {
 		u := as(t)
 		cmd := u.command("sql", "--format", "csv")
-		terminal, err := pty.Start(cmd)
+		terminal, err := pty.StartWithSize(cmd, &pty.Winsize{Rows: 24, Cols: 200})
 		if err != nil {
 			t.Skipf("needs a pseudo-terminal: %v", err)
 		}
@@ -211,7 +211,7 @@ func TestCLISQL(t *testing.T) {
 			{"", "hyades> "}, {"SELECT\n", "...> "}, {"'a' || chr(27) || '[2J' AS x;\n", `a\x1b[2J`},
 			{"SELECT 'unfinished\n", "...> "}, {"\x03", "hyades> "}, {"SELEC 1;\n", "42601"},
 			{"CREATE TABLE p (shown int);\n", "CREATE TABLE\r\n"}, {"\\d p\n", "shown,integer"},
-			{cliEndless + "\n", ""}, {"\x03", "57014"}, {"SELECT 6 * 7;\n", "42\r\n"}, {"\x04", ""},
+			{cliEndless + "\n", ""}, {"\x03", "57014"}, {"SELECT 6 * 7;\n", "42\r\n"}, {"", "hyades> "}, {"\x1b[A\n", "42\r\n"}, {"", "hyades> "}, {"\x04", ""},
 		} {
 			_, _ = terminal.WriteString(step[0])
 			if said.await(t, step[1]); strings.Contains(step[0], "endless") {

@@ -99,7 +99,7 @@ func TestScripts(t *testing.T) {
 
 	t.Run("prompt", func(t *testing.T) {
 		cmd := as(t).command("run")
-		terminal, err := pty.Start(cmd)
+		terminal, err := pty.StartWithSize(cmd, &pty.Winsize{Rows: 24, Cols: 200})
 		must(t, err)
 		defer terminal.Close()
 		said := new(cliTranscript)

@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	"github.com/alecthomas/kong"
+	"github.com/willabides/kongplete"
 
 	"hyades/internal/cli"
 	"hyades/internal/script/sandbox"
@@ -17,6 +18,7 @@ type commands struct {
 	Serve   serveCommand   `cmd:"" help:"Run a node. Without --join, an empty data directory founds a cluster."`
 	Recover recoverCommand `cmd:"" help:"Found a new cluster from one stopped survivor, after saying what may be lost."`
 	cli.Commands
+	Completion kongplete.InstallCompletions `cmd:"" help:"Print the line that gives your shell completion. Add it to the shell's startup file."`
 }
 
 func main() {
@@ -29,8 +31,11 @@ func main() {
 		os.Args = append(os.Args, "--help")
 	}
 	file := new(configFile)
-	parsed := kong.Parse(new(commands),
+	parser := kong.Must(new(commands),
 		kong.Name("hyades"), kong.Description("A clustered analytical database that speaks the PostgreSQL protocol."),
 		kong.BindTo(ctx, (*context.Context)(nil)), kong.Bind(file), kong.Resolvers(file))
-	parsed.FatalIfErrorf(parsed.Run())
+	kongplete.Complete(parser)
+	parsed, err := parser.Parse(os.Args[1:])
+	parser.FatalIfErrorf(err)
+	parser.FatalIfErrorf(parsed.Run())
 }

@@ -39,6 +39,10 @@ type serveCommand struct {
 	Config        string        `env:"HYADES_CONFIG" type:"path" placeholder:"FILE" help:"A TOML file whose keys are these flags. Flags and variables override it."`
 }
 
+func (*serveCommand) Help() string {
+	return cli.Examples("hyades serve --data /var/lib/hyades", "hyades serve --data /var/lib/hyades --listen 10.0.0.2:7432 --join 10.0.0.1:7432")
+}
+
 func (c *serveCommand) Run(ctx context.Context) error {
 	options, err := c.options()
 	if err != nil {

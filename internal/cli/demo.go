@@ -5,9 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"net/url"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 
 	"hyades/internal/cli/local"
@@ -46,16 +49,24 @@ func (c *DemoCommand) run(ctx context.Context) (err error) {
 		}
 		defer os.RemoveAll(config.Dir)
 	}
+	sourceDir := filepath.Join(config.Dir, "files")
+	if err := os.MkdirAll(sourceDir, 0o700); err != nil {
+		return err
+	}
+	config.Flags = append(config.Flags, "--source-dir", sourceDir)
 	fmt.Printf("Starting a cluster in %s ...\n", config.Dir)
 	cluster, err := local.Start(ctx, config)
 	if err != nil {
 		return err
 	}
 	defer cluster.Stop()
-	if err := addSampleData(ctx, Cluster{cluster.URL()}); err != nil {
+	if err := addSampleData(ctx, Cluster{cluster.URL()}, sourceDir); err != nil {
 		return err
 	}
 	printWelcome(cluster)
+	var active sync.WaitGroup
+	defer active.Wait()
+	active.Go(func() { keepActive(ctx, Cluster{cluster.URL()}, sourceDir) })
 
 	for running := len(cluster.Nodes); running > 0; running-- {
 		select {
@@ -79,16 +90,22 @@ func printWelcome(cluster *local.Cluster) {
 	for _, n := range cluster.Nodes {
 		fmt.Printf("  %s  %s  pid %d  log %s\n", n.Name, n.Address, n.Process.Process.Pid, n.Log)
 	}
+	console, _ := url.Parse(cluster.HTTP(cluster.Nodes[0])) // we wrote it
+	password, _ := console.User.Password()
+	fmt.Printf("\nThe console is at http://%s/ (user admin, password %s).\n", console.Host, password)
 	fmt.Printf(`
-The table sales is hashed over the nodes; products and stores are replicated. In another terminal:
+The table sales is hashed over the nodes, the extract returns is refreshed every 20 seconds,
+and an engine turns the stream ticks into trends. In another terminal:
 
   export HYADES_URL=%s
   %s sql -c "SELECT city, sum(amount) FROM sales JOIN stores USING (store_id) GROUP BY city ORDER BY 2 DESC"
+  %[2]s subscribe trends --limit 20
+  %[2]s sparql 'SELECT * { ?city <http://example.org/in> ?region }'
   %[2]s status
   psql "$HYADES_URL"
 `, shellQuote(cluster.URL()), program)
 	if len(cluster.Nodes) >= 3 {
-		fmt.Printf("\nKill any one node, and query again:\n\n  kill -9 %d\n", cluster.Nodes[0].Process.Process.Pid)
+		fmt.Printf("\nKill any one node, watch the console, and query again:\n\n  kill -9 %d\n", cluster.Nodes[2].Process.Process.Pid)
 	}
 	fmt.Println("\nThe cluster is ready. Ctrl-C stops it.")
 }

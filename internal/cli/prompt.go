@@ -38,20 +38,16 @@ func (r *runner) converse(ctx context.Context) error {
 	ctx, stop := signal.NotifyContext(context.WithoutCancel(ctx), syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	fmt.Fprintf(os.Stderr, "Connected to %s. %s\n", r.conn.Conn().RemoteAddr(), promptHelp)
-	s := &script{in: bufio.NewReader(r.stdin), prompt: func(continued bool) {
-		if continued {
-			fmt.Fprint(os.Stderr, "   ...> ")
-		} else {
-			fmt.Fprint(os.Stderr, "hyades> ")
-		}
-	}}
+	lines := newEditor("sql")
+	defer lines.close()
+	r.stdin.in = lines
+	s := &script{in: bufio.NewReader(r.stdin), prompt: func(continued bool) { lines.prompt = map[bool]string{false: "hyades> ", true: "   ...> "}[continued] }}
 	for ctx.Err() == nil {
 		err := r.turn(ctx, s)
 		switch {
 		case errors.Is(err, errQuit):
 			return nil
 		case errors.Is(err, errInterrupted):
-			fmt.Fprintln(os.Stderr)
 		case err != nil:
 			s.rest = ""
 			fmt.Fprintln(os.Stderr, "error:", err)

@@ -74,11 +74,13 @@ func (c *RunCommand) converse(ctx context.Context, conn *pgconn.PgConn) error {
 	ctx, stop := signal.NotifyContext(context.WithoutCancel(ctx), syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	fmt.Fprintf(os.Stderr, "Connected to %s. End a block with an empty line. Ctrl-C stops a statement, and Ctrl-D quits.\n", conn.Conn().RemoteAddr())
-	in := &interruptible{in: os.Stdin}
+	editing := newEditor("script")
+	defer editing.close()
+	in := &interruptible{in: editing}
 	for lines := bufio.NewReader(in); ctx.Err() == nil; {
 		turn, stop := signal.NotifyContext(ctx, os.Interrupt)
 		in.ctx = turn
-		source, err := readBlock(lines)
+		source, err := readBlock(lines, editing)
 		if err == nil {
 			err = explain(turn, c.send(turn, conn, source, "name = 'line', prompt"))
 		}
@@ -96,9 +98,9 @@ func (c *RunCommand) converse(ctx context.Context, conn *pgconn.PgConn) error {
 }
 
 // readBlock reads lines until they are a whole statement, or a wrong one.
-func readBlock(lines *bufio.Reader) (source string, err error) {
+func readBlock(lines *bufio.Reader, editing *editor) (source string, err error) {
 	_, _ = new(syntax.FileOptions).ParseCompoundStmt("", func() ([]byte, error) { // the cluster words any error
-		fmt.Fprint(os.Stderr, map[bool]string{true: ">>> ", false: "... "}[source == ""])
+		editing.prompt = map[bool]string{true: ">>> ", false: "... "}[source == ""]
 		var line string
 		line, err = lines.ReadString('\n')
 		source += line

@@ -61,8 +61,8 @@ func samplePrice(product, quantity int) string {
 }
 
 // addSampleData creates the sample tables that do not exist, each with its rows in one commit.
-func addSampleData(ctx context.Context, cluster Cluster) error {
-	conn, err := cluster.connect(ctx)
+func addSampleData(ctx context.Context, cluster Cluster, sourceDir string) error {
+	conn, err := cluster.connectWith(ctx, nil)
 	if err != nil {
 		return err
 	}
@@ -83,5 +83,5 @@ func addSampleData(ctx context.Context, cluster Cluster) error {
 			return err
 		}
 	}
-	return nil
+	return addSampleActivity(ctx, conn, sourceDir)
 }

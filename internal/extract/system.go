@@ -20,7 +20,7 @@ func (s *Service) registerSystemTables() {
 		rows    func(session.Viewer) [][]string
 	}{
 		"sources":  {"name text, address text, connections int4", sourceRows},
-		"extracts": {"extract_name text, source text, query text, options text, row_count int8, refreshed timestamptz, verified timestamptz, next_refresh timestamptz, failures int4, error text", extractRows},
+		"extracts": {"extract_name text, source text, query text, options text, row_count int8, refreshed timestamptz, verified timestamptz, next_refresh timestamptz, failures int4, error text, inputs text[]", extractRows},
 		"refreshes": {"id int8, extract_name text, state text, mode text, user_name text, attempt int4, owner text, node text, requested timestamptz, started timestamptz, " +
 			"finished timestamptz, duration_ms float8, rows_read int8, rows_added int8, rows_removed int8, values_nulled int8, sqlstate text, error text, notes text", refreshRows},
 	} {
@@ -46,9 +46,12 @@ func extractRows(v session.Viewer) [][]string {
 	s := v.Snapshot()
 	return each(slices.DeleteFunc(slices.Clone(s.Extracts()), func(t *schema.Table) bool { return !v.Rights().SeesRelation(t.ID) }), func(t *schema.Table) []string {
 		e, f, source := t.Extract, s.Freshness(t.ID), session.Null
-		query := e.Query
+		query, inputs := e.Query, []string(nil)
 		if e.Derived != nil {
 			query = e.Derived.Query
+			for _, id := range e.Derived.Uses {
+				inputs = append(inputs, `"`+strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(s.NameOf(id).String())+`"`)
+			}
 		} else {
 			source = s.SourceByID(e.Source).Name
 		}
@@ -56,7 +59,7 @@ func extractRows(v session.Viewer) [][]string {
 		r, _ := readRules(e.Options) // they were checked when they were set
 		return []string{
 			t.Name.String(), source, query, text(strings.Join(options, ", ")), integer(rowsOf(s, t.ID)),
-			session.Instant(f.Refreshed), session.Instant(f.Verified), session.Instant(due(r, f)), integer(f.Failures), text(f.Error),
+			session.Instant(f.Refreshed), session.Instant(f.Verified), session.Instant(due(r, f)), integer(f.Failures), text(f.Error), "{" + strings.Join(inputs, ",") + "}",
 		}
 	})
 }

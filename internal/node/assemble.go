@@ -5,9 +5,6 @@ import (
 	"maps"
 	"runtime/debug"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
-
 	"hyades/internal/backup"
 	"hyades/internal/balance"
 	"hyades/internal/commit"
@@ -141,7 +138,6 @@ func (n *node) assemble(ctx context.Context) (_ *assembly, err error) {
 	backup.Register(backup.Config{Cluster: n.id.Cluster, Catalog: n.catalog, Executor: executor, Sessions: sessions, Sealer: n.sealer})
 	n.registerSystemTables(sessions)
 	describer.Register(sessions)
-	n.registerMetrics(copies)
-	promauto.With(n.metrics).NewGaugeFunc(prometheus.GaugeOpts{Name: "hyades_memory_table_bytes", Help: "Rows that memory tables hold here."}, func() float64 { return float64(files.InMemory()) })
+	n.registerMetrics(copies, files, memory)
 	return &assembly{e, copies, committer, balancer, executor, sessions, tasks, extracts, streams, scripts}, nil
 }

@@ -252,3 +252,8 @@ func (c *Cluster) Stop() {
 	}
 	_ = c.lock.Unlock()
 }
+
+// HTTP returns the URL of a node's console, with the admin's password.
+func (c *Cluster) HTTP(n *Node) string {
+	return "http://" + url.UserPassword("admin", c.password).String() + "@" + netip.AddrPortFrom(n.Address.Addr(), n.Address.Port()+1).String()
+}

@@ -252,7 +252,8 @@ func (c *compiler) withTexts(r relation, vars []term.Term) relation {
 	var joins strings.Builder
 	for i, v := range vars {
 		if col := c.column(r, "r", v); !col.whole && !col.integer && !slices.Contains(vars[:i], v) {
-			fmt.Fprintf(&joins, " LEFT JOIN %s d%d ON d%[2]d.id = CASE WHEN %s > 0 OR %[3]s < %d THEN %[3]s END", c.Terms, i, col.id, term.Others.First)
+			// With no key but NULL, the engine would have nothing to filter its scan by.
+			fmt.Fprintf(&joins, " LEFT JOIN %s d%d ON d%[2]d.id = coalesce(%s, 0)", c.Terms, i, col.id)
 			col.whole, col.text = true, fmt.Sprintf("coalesce(d%d.term, %s)", i, cmp.Or(col.text, "NULL"))
 			found = append(found, col)
 		}
