@@ -88,9 +88,10 @@ func TestEnginesAgreeWithWindowFunctions(t *testing.T) {
 			rows = append(rows, fmt.Sprintf("(%d, %v, timestamp '2024-01-01' + interval '%[1]d s', %[3]v, %v)", id, orNull(r.IntN(1+round/4)), orNull(r.NormFloat64()*100), orNull(r.Float64())))
 		}
 		mustExec(t, conn, "INSERT INTO s VALUES "+strings.Join(rows, ", "))
-		if round == 30 { // the state is then loaded from a checkpoint, and later replayed
+		switch round {
+		case 30: // the state is then loaded from a checkpoint, and later replayed
 			awaitText(t, conn, "SELECT state_bytes > 0 FROM system.engines", "t")
-		} else if round == 45 {
+		case 45:
 			n.Restart(t)
 			conn = n.Connect(t)
 		}

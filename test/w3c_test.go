@@ -27,7 +27,7 @@ import (
 )
 
 // request sends one as the admin. Its headers are names and values in turn.
-func request(t testing.TB, n *cluster.Node, method, target, body string, headers ...string) (*http.Response, []byte) {
+func request(t testing.TB, n *cluster.Node, method, target, body string, headers ...string) (answered, []byte) {
 	t.Helper()
 	r, err := http.NewRequestWithContext(t.Context(), method, fmt.Sprintf("http://%s:%d%s", n.Host, n.Port+1, target), strings.NewReader(body))
 	must(t, err)
@@ -44,7 +44,13 @@ func request(t testing.TB, n *cluster.Node, method, target, body string, headers
 	defer response.Body.Close()
 	data, err := io.ReadAll(response.Body)
 	must(t, err)
-	return response, data
+	return answered{response.Status, response.StatusCode, response.Header}, data
+}
+
+type answered struct {
+	Status     string
+	StatusCode int
+	Header     http.Header
 }
 
 const suiteBase = "https://w3c.github.io/rdf-tests/rdf/"

@@ -1,4 +1,4 @@
-import { autocompletion, closeBrackets, completeAnyWord, completeFromList } from "@codemirror/autocomplete";
+import { autocompletion, closeBrackets, closeCompletion, completeAnyWord, completeFromList } from "@codemirror/autocomplete";
 import { defaultKeymap, history, historyKeymap } from "@codemirror/commands";
 import { PostgreSQL, sql } from "@codemirror/lang-sql";
 import { HighlightStyle, StreamLanguage, syntaxHighlighting } from "@codemirror/language";
@@ -38,13 +38,14 @@ async function support(language: Language): Promise<Extension> {
 
 export function editor(text: string, language: Language, run: () => void, changed: (text: string) => void): EditorView {
   const slot = new Compartment();
-  const view = new EditorView({
+  const view: EditorView = new EditorView({
     doc: text,
     extensions: [
       keymap.of([
         {
           key: "Mod-Enter",
           run: () => {
+            closeCompletion(view);
             run();
             return true;
           },
@@ -55,7 +56,8 @@ export function editor(text: string, language: Language, run: () => void, change
       lineNumbers(),
       history(),
       closeBrackets(),
-      autocompletion(),
+      autocompletion({ icons: false }),
+      EditorView.lineWrapping,
       syntaxHighlighting(colours),
       slot.of([]),
       placeholder(language === "SQL" ? "SELECT * FROM system.tables" : "SELECT * { ?s ?p ?o } LIMIT 100"),

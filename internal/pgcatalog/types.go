@@ -52,7 +52,7 @@ func inputOutput(t schema.Type) (names []string) {
 	stem := typeName(t)
 	if t.Array && !t.Vector {
 		stem = "array_"
-	} else if strings.Contains("DTU", cmp.Or(categories[t.Kind], "N")) && t.Kind != schema.Bytea || t.Kind == schema.Numeric {
+	} else if strings.ContainsAny(categories[t.Kind], "DTU") && t.Kind != schema.Bytea || t.Kind == schema.Numeric {
 		stem += "_"
 	}
 	return []string{stem + "in", stem + "out", stem + "recv", stem + "send"}

@@ -103,11 +103,12 @@ func columnsOf(templates ...[]term.Quad) (columns []syntax.Bind) {
 func instantiate(template []term.Quad, graph term.Term, vars, values []term.Term, see func(term.Quad) error) error {
 	var blank func(string) term.Term
 	fill := func(t term.Term) term.Term {
-		if t.IsVariable() {
+		switch {
+		case t.IsVariable():
 			return values[slices.Index(vars, t)]
-		} else if !t.IsBlank() {
+		case !t.IsBlank():
 			return t
-		} else if blank == nil {
+		case blank == nil:
 			blank = syntax.Scope()
 		}
 		return blank(t.Value())
@@ -179,7 +180,8 @@ func (s *Service) export(ctx context.Context, call session.Statement, o options)
 	}
 	q := &syntax.Query{Columns: []syntax.Bind{{Var: "?s"}, {Var: "?p"}, {Var: "?o"}, {Var: "?g"}}, Where: within(o.graph), Limit: -1}
 	err = s.read(ctx, call, func(st *store) (err error) {
-		switch found := true; {
+		var found bool
+		switch {
 		case !o.inGraph && w.graphs:
 			q.Where = &syntax.Group{Parts: []syntax.Part{syntax.Union{within(""), within("?g")}}}
 		case !o.inGraph:

@@ -97,7 +97,7 @@ func (st *store) solve(ctx context.Context, q *syntax.Query, with term.Term, who
 	}
 	statement := st.statement(string(compiled.SQL))
 	statement.Volatile = compiled.Volatile
-	rows, err := st.Workspace.Query(ctx, statement, nil)
+	rows, err := st.Query(ctx, statement, nil)
 	return &solutions{st, compiled, rows}, err
 }
 

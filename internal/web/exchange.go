@@ -83,15 +83,17 @@ func (cfg Config) exchanging(answer func(*exchange) error) http.Handler {
 
 func (x *exchange) fail(err error) {
 	e, status := sqlerr.From(err), http.StatusBadRequest
-	if r, own := errors.AsType[refusal](err); own {
+	r, own := errors.AsType[refusal](err)
+	switch class := e.Code[:2]; {
+	case own:
 		status = r.status
-	} else if class := string(e.Code[:2]); e.Code == sqlerr.InsufficientPrivilege {
+	case e.Code == sqlerr.InsufficientPrivilege:
 		status = http.StatusForbidden
-	} else if class == "40" {
+	case class == "40":
 		status = http.StatusConflict
-	} else if slices.Contains([]string{"08", "53", "57"}, class) {
+	case class == "08" || class == "53" || class == "57":
 		status = http.StatusServiceUnavailable
-	} else if class == "XX" || class == "58" {
+	case class == "XX" || class == "58":
 		status = http.StatusInternalServerError
 	}
 	x.w.Header().Del("Location")

@@ -58,7 +58,9 @@ func termOf(kind, value, language, datatype string) term.Term {
 func parseJSON(data []byte) (rows []Row, err error) {
 	var doc struct {
 		Boolean *bool
-		Results struct{ Bindings []map[string]map[string]string }
+		Results struct {
+			Bindings []map[string]map[string]string
+		}
 	}
 	if err = json.Unmarshal(data, &doc); doc.Boolean != nil {
 		rows = []Row{{"": term.Bool(*doc.Boolean)}}

@@ -143,7 +143,8 @@ func (c *compiler) closure(before relation, t syntax.Triple) relation {
 	edges := c.triples(unit, syntax.Triples{{S: a, Path: step, O: b}})
 	edges = c.share(pairs(edges, c.column(edges, "r", a), c.column(edges, "r", b)))
 
-	starts, start := unit, column{}
+	var start column
+	starts := unit
 	switch {
 	case !from.IsVariable() && c.graph.IsVariable():
 		starts = c.graphs()

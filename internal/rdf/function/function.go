@@ -61,7 +61,7 @@ func read(token string) term.Term {
 // idOf undoes read.
 func idOf(t term.Term) term.ID {
 	if strings.HasPrefix(string(t[1:]), " ") && !t.IsSimple() || strings.HasPrefix(string(t), "\"\xff") {
-		_, id, _ := term.Token(strings.TrimLeft(t.Value(), " \xff"))
+		_, id, _ := term.Token(strings.TrimPrefix(strings.TrimPrefix(t.Value(), " "), "\xff"))
 		return id
 	}
 	return t.ID()

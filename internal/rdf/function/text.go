@@ -79,13 +79,14 @@ func concatenate(args []term.Term) term.Term {
 	var text strings.Builder
 	tag := ""
 	for i, arg := range args {
-		if text.WriteString(arg.Value()); !arg.IsString() {
+		switch text.WriteString(arg.Value()); {
+		case !arg.IsString():
 			return ""
-		} else if text.Len() > syntax.MaxToken {
+		case text.Len() > syntax.MaxToken:
 			return overflow
-		} else if i == 0 {
+		case i == 0:
 			tag = arg.Language()
-		} else if tag != arg.Language() {
+		case tag != arg.Language():
 			tag = ""
 		}
 	}

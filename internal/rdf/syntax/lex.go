@@ -144,7 +144,8 @@ func isLetter(c int) bool { return c >= 0 && 'a' <= c|0x20 && c|0x20 <= 'z' }
 
 func (l *lexer) next() token {
 	l.skipSpace()
-	t, n := token{line: l.line, column: l.column}, 0
+	var n int
+	t := token{line: l.line, column: l.column}
 	l.text = l.text[:0]
 	switch c := l.at(0); {
 	case c < 0:

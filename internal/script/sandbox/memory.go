@@ -60,7 +60,7 @@ func (t *table) memory(c call) (starlark.Value, error) {
 	}
 	if t.Memory {
 		more, order = []string{"t." + position}, "ORDER BY "+position
-	} else if by := append(key[:len(key):len(key)], t.Key...); len(by) > 0 {
+	} else if by := slices.Concat([]string(key), t.Key); len(by) > 0 {
 		order = "ORDER BY " + idents(by)
 	}
 	query := fmt.Sprintf("SELECT %s, row_number() OVER (%s) - 1 AS %s FROM %s WHERE %s", idents(stored), order, position, t.whole(more...), enclosed(st.Text))

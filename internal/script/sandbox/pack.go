@@ -93,7 +93,7 @@ func (p *packer) node(value starlark.Value) wire.Node {
 	case *starlark.Set:
 		return wire.Node{Kind: wire.Set, Parts: p.all(v)}
 	case *starlark.Dict:
-		return wire.Node{Kind: wire.Dict, Parts: p.all(starlark.Tuple(slices.Concat(v.Items()...)))}
+		return wire.Node{Kind: wire.Dict, Parts: p.all(slices.Concat(v.Items()...))}
 	case *starlarkstruct.Struct:
 		members := starlark.StringDict{}
 		v.ToStringDict(members)

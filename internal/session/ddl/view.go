@@ -24,7 +24,8 @@ func (d *Definer) CreateView(st *pg_query.ViewStmt) error {
 	}
 	v := &schema.View{Name: name}
 	for _, node := range st.Options {
-		option, valid := node.GetDefElem(), false
+		var valid bool
+		option := node.GetDefElem()
 		if v.Barrier, valid = settings.ParseBool(cmp.Or(strings.Trim(OptionText(option.Arg), `"`), "on")); !valid || option.Defname != "security_barrier" {
 			return sqlerr.Unsupported("view option %q", option.Defname)
 		}
