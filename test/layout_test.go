@@ -14,8 +14,10 @@ func TestImportsPointDown(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	_, section, _ := strings.Cut(string(manual), "## Packages")
+	section, _, _ = strings.Cut(section, "\n## ")
 	level := map[string]int{}
-	for i, row := range regexp.MustCompile("(?m)^\\| (`[^|]+`) \\|").FindAllStringSubmatch(string(manual), -1) {
+	for i, row := range regexp.MustCompile("(?m)^\\| (`[^|]+`) \\|").FindAllStringSubmatch(section, -1) {
 		for name := range strings.SplitSeq(row[1], ", ") {
 			level[strings.Trim(name, "`")] = i + 1
 		}

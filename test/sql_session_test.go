@@ -163,14 +163,14 @@ func queriesAreListed(t *testing.T, conn, other *pgx.Conn) {
 		t.Fatal(err)
 	}
 	for _, statement := range []string{
-		"SELECT a / 0 FROM listed", "CREATE USER u PASSWORD 'hunter2'", "ALTER ROLE admin PASSWORD 'hunter2'", "SET my.password = 'hunter2'",
+		"SELECT a / 0 FROM listed", "CREATE USER someone PASSWORD 'hunter2'", "ALTER ROLE someone PASSWORD 'hunter2'", "SET my.password = 'hunter2'",
 	} {
 		_, _ = conn.PgConn().Exec(t.Context(), statement).ReadAll() // the outcomes are checked below
 	}
 	const listing = "SELECT state, row_count, sqlstate, query FROM system.queries WHERE application_name = 'listed' AND query NOT LIKE '%system.queries%' ORDER BY id"
 	want := strings.Join([]string{
 		"done|0||CREATE TABLE listed (a int)", "done|2||COPY listed FROM STDIN", "failed||22012|SELECT a / 0 FROM listed",
-		"failed||0A000|CREATE USER", "failed||0A000|ALTER ROLE", "done|0||SET my.password",
+		"done|0||CREATE USER", "done|0||ALTER ROLE", "done|0||SET my.password",
 	}, "\n")
 	sessionWant(t, other, listing, want)
 	sessionWant(t, conn, listing, want)

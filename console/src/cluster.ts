@@ -10,7 +10,7 @@ export const cluster = live(async () => {
     records(
       ["table_name", "node", "copies", "total"],
       `(SELECT table_name, node, string_agg(zone || ' ' || state, ',' ORDER BY zone) AS copies, sum(row_count) AS total
-      FROM system.zones WHERE table_name NOT LIKE 'pg\\_temp\\_%' GROUP BY 1, 2) z ORDER BY table_name`,
+      FROM system.zones GROUP BY 1, 2) z ORDER BY table_name`,
     ),
     records(["node", "state"], "system.sessions WHERE application_name <> $1", watcher),
   ]);
