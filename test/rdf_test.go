@@ -76,6 +76,8 @@ func TestSPARQL(t *testing.T) {
 	want("SELECT (count(*) AS ?n) { :s :p ?o FILTER(?o = 1) }", "2")
 	want("SELECT ?o { :s :p ?o FILTER(?o > 1 || ?o > 'a') } ORDER BY DESC(?o)", `"b" 10.5 1e1`)
 	want("SELECT (sum(?o) AS ?n) (min(?o) AS ?m) { :s :p ?o FILTER isNumeric(?o) }", "2.0E1\t-2.5")
+	want("SELECT ?o { :s :p ?o FILTER(?o IN (1, 'a', :o)) } ORDER BY str(?o)", `01 1 "a" <a:o>`)
+	want("SELECT ?s { "+strings.Repeat("?s :p :o . ?s ?p 'a' . ", 40)+"}", "<a:s>")
 	want("SELECT ?a ?b { VALUES ?a { 1 2 } OPTIONAL { VALUES ?b { 1 2 } FILTER(?b > ?a) } } ORDER BY ?a", "1\t2 2\t")
 	want("SELECT ?a { VALUES ?a { 0 20 } FILTER EXISTS { :s :p ?o FILTER(?o > ?a) } }", "0")
 	if got := u.ok("sparql", "DESCRIBE <a:s> ?x { <a:s> ?p ?x }"); strings.Count(got, "\n") != 11 {
@@ -138,6 +140,7 @@ func TestSPARQL(t *testing.T) {
 		was, err := w3c.Parse([]byte(before), ".nq", "")
 		now, later := w3c.Parse([]byte(u.ok("rdf", "export")), ".nq", "")
 		must(t, cmp.Or(err, later, w3c.Comparison{}.Same(now, was)))
+		u.fails("is empty", "rdf", "load", "--replace", u.file("failed.nq", ""))
 		whole, err := os.ReadFile(file)
 		must(t, err)
 		u.fails("cut.trig.gz: unexpected EOF", "rdf", "load", u.file("cut.trig.gz", string(whole[:len(whole)-9])))

@@ -61,7 +61,9 @@ func (c *RDFLoadCommand) Run(ctx context.Context) error {
 	var done atomic.Int64
 	var total int64
 	for _, name := range c.Files {
-		if info, err := os.Stat(name); err == nil {
+		if info, err := os.Stat(name); err == nil && c.Replace && info.Mode().IsRegular() && info.Size() == 0 {
+			return fmt.Errorf("%s is empty, so --replace would only delete; CLEAR does that", name)
+		} else if err == nil {
 			total += info.Size()
 		} else if name != "-" {
 			return err

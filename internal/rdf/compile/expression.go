@@ -124,42 +124,41 @@ func (c *compiler) condition(r relation, e *syntax.Expr) string {
 		return c.exists[e]
 	}
 	exact := "(" + c.value(r, truthOf(e)) + " = " + quote(string(term.True)) + ")"
-	if len(e.Args) < 2 || slices.ContainsFunc(e.Args, func(arg *syntax.Expr) bool { return arg.Op != "" }) {
+	if len(e.Args) < 2 || !isOne(e.Op, comparisons+" = != IN SAMETERM") || slices.ContainsFunc(e.Args, func(arg *syntax.Expr) bool { return arg.Op != "" }) {
 		return exact
 	}
-	ids := func() []string {
-		return each(e.Args, func(arg *syntax.Expr) string {
-			if arg.Term.IsVariable() {
-				return c.column(r, "r", arg.Term).id
-			}
-			return c.id(arg.Term)
-		})
-	}
+	list := each(e.Args, func(arg *syntax.Expr) string {
+		if arg.Term.IsVariable() {
+			return c.column(r, "r", arg.Term).id
+		}
+		return c.id(arg.Term)
+	})
 	isIRI := func(arg *syntax.Expr) bool { return arg.Term.IsIRI() }
 	switch {
-	case e.Op == "IN" && !slices.ContainsFunc(e.Args[1:], func(arg *syntax.Expr) bool { return !isIRI(arg) }):
-		list := ids()
-		return "(" + list[0] + " IN (" + strings.Join(list[1:], ", ") + "))"
 	case e.Op == "SAMETERM" || isOne(e.Op, "= !=") && slices.ContainsFunc(e.Args, isIRI):
-		return "(" + strings.Join(ids(), " "+strings.Replace(e.Op, "SAMETERM", "=", 1)+" ") + ")"
-	case !isOne(e.Op, comparisons+" = !="):
+		return "(" + strings.Join(list, " "+strings.Replace(e.Op, "SAMETERM", "=", 1)+" ") + ")"
+	case isOne(e.Op, "= != IN") && !slices.ContainsFunc(e.Args, func(arg *syntax.Expr) bool { return !arg.Term.IsVariable() && term.Others.Has(arg.Term.ID()) }):
+		// Outside that class, a value has one term.
+		others := []string{"false"}
+		for i, arg := range e.Args {
+			if arg.Term.IsVariable() {
+				others = append(others, fmt.Sprintf("%s BETWEEN %d AND %d", list[i], term.Others.First, term.Others.Last))
+			}
+		}
+		return fmt.Sprintf("CASE WHEN %s THEN %s ELSE %s %s (%s) END", strings.Join(others, " OR "), exact, list[0], e.Op, strings.Join(list[1:], ", "))
+	case !isOne(e.Op, comparisons):
 		return exact
 	}
-	classes := []term.Class{term.Integers, term.Dates, term.Times}
-	if isOne(e.Op, "= !=") {
-		classes = append(classes, term.Class{First: term.IRIs.First, Last: term.Tags.Last})
-	}
 	var settled []string
-	pair := ids()
-	for _, class := range classes {
+	for _, class := range []term.Class{term.Integers, term.Dates, term.Times} {
 		if !slices.ContainsFunc(e.Args, func(arg *syntax.Expr) bool { return !arg.Term.IsVariable() && !class.Has(arg.Term.ID()) }) {
-			settled = append(settled, fmt.Sprintf("%s BETWEEN %d AND %d AND %s BETWEEN %[2]d AND %[3]d", pair[0], class.First, class.Last, pair[1]))
+			settled = append(settled, fmt.Sprintf("%s BETWEEN %d AND %d AND %s BETWEEN %[2]d AND %[3]d", list[0], class.First, class.Last, list[1]))
 		}
 	}
 	if settled == nil {
 		return exact
 	}
-	return fmt.Sprintf("CASE WHEN %s THEN %s %s %s ELSE %s END", strings.Join(settled, " OR "), pair[0], e.Op, pair[1], exact)
+	return fmt.Sprintf("CASE WHEN %s THEN %s %s %s ELSE %s END", strings.Join(settled, " OR "), list[0], e.Op, list[1], exact)
 }
 
 // value gives an expression's term, over a prepared relation.

@@ -35,8 +35,10 @@ func (c *compiler) triples(r relation, triples syntax.Triples) relation {
 			tooLarge("the query has more than the limit of %d triple patterns", maxPatterns)
 		}
 	}
-	if c.patterns += len(plain); plain != nil {
-		r = c.join(r, c.basic(plain), false)
+	c.patterns += len(plain)
+	for size, rest := maxJoined, connected(plain); len(rest) > 0; size = 1 {
+		size = min(size, len(rest))
+		r, rest = c.join(r, c.basic(rest[:size]), false), rest[size:]
 	}
 	for _, t := range others {
 		if t.Path.Op == syntax.Either {
@@ -46,6 +48,33 @@ func (c *compiler) triples(r relation, triples syntax.Triples) relation {
 		}
 	}
 	return r
+}
+
+// maxJoined bounds the patterns whose order the engine chooses, which takes it a time that soon grows past any timeout.
+const maxJoined = 12
+
+// connected orders patterns so that each shares a variable with one before, if it can, and has as many constants as it can.
+func connected(triples []syntax.Triple) (ordered []syntax.Triple) {
+	bound := map[term.Term]bool{}
+	score := func(t syntax.Triple) (n int) {
+		for _, node := range [...]term.Term{t.S, t.P, t.O} {
+			if bound[node] {
+				n += 4
+			} else if !node.IsVariable() {
+				n++
+			}
+		}
+		return n
+	}
+	for len(triples) > 0 {
+		best := slices.MaxFunc(triples, func(a, b syntax.Triple) int { return score(a) - score(b) })
+		for _, node := range [...]term.Term{best.S, best.P, best.O} {
+			bound[node] = node.IsVariable()
+		}
+		at := slices.Index(triples, best)
+		ordered, triples = append(ordered, best), slices.Delete(triples, at, at+1)
+	}
+	return ordered
 }
 
 func (c *compiler) among(column string, graphs []term.Term) string {
