@@ -202,11 +202,12 @@ type SparqlCommand struct {
 // Run prints the answer.
 func (c *SparqlCommand) Run(ctx context.Context) error {
 	in := io.Reader(&interruptible{ctx: ctx, in: os.Stdin})
-	if c.Query != "" && c.File != "" {
+	switch {
+	case c.Query != "" && c.File != "":
 		return errors.New("give a query or --file, and not both")
-	} else if c.Query != "" {
+	case c.Query != "":
 		in = strings.NewReader(c.Query)
-	} else if c.File != "" {
+	case c.File != "":
 		file, err := os.Open(c.File)
 		if err != nil {
 			return err

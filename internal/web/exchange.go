@@ -71,11 +71,12 @@ func (cfg Config) exchanging(answer func(*exchange) error) http.Handler {
 			defer x.session.Close()
 			err = answer(x)
 		}
-		if err == nil {
+		switch {
+		case err == nil:
 			_ = x.out.Flush() // or else the client has gone
-		} else if x.started {
+		case x.started:
 			panic(http.ErrAbortHandler) // so that a part is not taken for the whole
-		} else {
+		default:
 			x.fail(err)
 		}
 	})

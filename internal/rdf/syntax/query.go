@@ -153,11 +153,12 @@ func (p *sparql) modifiers(q *Query) {
 		}
 	}
 	for offset := false; ; {
-		if q.Limit < 0 && p.accept("LIMIT") {
+		switch {
+		case q.Limit < 0 && p.accept("LIMIT"):
 			q.Limit = p.count()
-		} else if !offset && p.accept("OFFSET") {
+		case !offset && p.accept("OFFSET"):
 			q.Offset, offset = p.count(), true
-		} else {
+		default:
 			return
 		}
 	}
