@@ -122,7 +122,7 @@ func (b *bench) extract(ctx context.Context) error {
 		}
 		full.add(a.Took)
 	}
-	b.record(figure{name: fmt.Sprintf(`full extract of TPC-H %g lineitem, against \copy and DuckDB's load`, b.scale), hyades: duration(full.time), baseline: duration(baseline.time), ratio: ratio(full.time, baseline.time), target: 1.2})
+	b.record(figure{name: fmt.Sprintf(`full extract of TPC-H %g lineitem, against \copy and DuckDB's load`, b.scale), hyades: duration(full.time), baseline: duration(baseline.time), ratio: ratio(full.time, baseline.time), target: 1})
 
 	keyed, err := c.run(ctx, "ALTER EXTRACT lineitem SET (key = 'l_orderkey, l_linenumber', watermark = 'version')")
 	if err != nil {

@@ -26,11 +26,11 @@ func megabytes(n int64) string { return fmt.Sprintf("%d MB", n/1e6) }
 func (b *bench) memoryFlag() []string { return []string{"--memory", fmt.Sprintf("%dMB", b.memoryMB)} }
 
 func (b *bench) replicated(ctx context.Context) error {
-	return b.queries(ctx, "replicated, 1 node", false, 1.25)
+	return b.queries(ctx, "replicated, 1 node", false, 1.12)
 }
 
 func (b *bench) hashed(ctx context.Context) error {
-	return b.queries(ctx, "hashed, 3 nodes", true, 1.8)
+	return b.queries(ctx, "hashed, 3 nodes", true, 1.4)
 }
 
 func (b *bench) queries(ctx context.Context, layout string, hashed bool, target float64) error {
@@ -38,21 +38,34 @@ func (b *bench) queries(ctx context.Context, layout string, hashed bool, target 
 	if err != nil {
 		return err
 	}
+	ours, theirs, err := b.raceOn(ctx, t, hashed)
+	if err == nil {
+		b.record(figure{fmt.Sprintf("TPC-H %g, %s", b.scale, layout), duration(total(ours)), duration(total(theirs)), ratio(total(ours), total(theirs)), target, false})
+	}
+	return err
+}
+
+// raceOn loads a cluster for a race. For one node it also compares the sizes on disk.
+func (b *bench) raceOn(ctx context.Context, t *tpch, hashed bool) (ours, theirs []time.Duration, err error) {
 	c, err := b.loadedCluster(ctx, t, hashed)
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
 	defer c.close()
 	d, err := openDuck(ctx, t.database())
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
 	defer d.close()
-	ours, theirs, err := b.race(ctx, t, c, d)
-	if err == nil {
-		b.record(figure{name: fmt.Sprintf("TPC-H %g, %s", b.scale, layout), hyades: duration(ours), baseline: duration(theirs), ratio: ratio(ours, theirs), target: target})
+	if ours, theirs, err = b.race(ctx, t, c, d); err != nil || hashed {
+		return ours, theirs, err
 	}
-	return err
+	tables := filepath.Join(c.Nodes[0].Dir, "tables")
+	c.stop()
+	ourBytes, err := bytesIn(tables)
+	theirBytes, theirErr := bytesIn(t.database())
+	b.record(figure{"bytes on disk for a copy, against a DuckDB file", megabytes(ourBytes), megabytes(theirBytes), ratio(ourBytes, theirBytes), 1.2, false})
+	return ours, theirs, errors.Join(err, theirErr)
 }
 
 // load compares `hyades load` with DuckDB's COPY of the same CSV files into the same columns.
@@ -157,7 +170,9 @@ func (b *bench) costs(ctx context.Context, scale float64) (ours, theirs cost, er
 		return ours, theirs, err
 	}
 	if _, err = d.run(fmt.Sprintf("SET memory_limit = '%dMB'", b.memoryMB)); err == nil {
-		ours.time, theirs.time, err = b.race(ctx, t, c, d)
+		var ourTimes, theirTimes []time.Duration
+		ourTimes, theirTimes, err = b.race(ctx, t, c, d)
+		ours.time, theirs.time = total(ourTimes), total(theirTimes)
 	}
 	ours.peak, theirs.peak = c.stop(), d.close()
 	return ours, theirs, err

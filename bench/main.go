@@ -38,6 +38,7 @@ type bench struct {
 	memoryMB     int64
 	lookupRows   int64
 	spell        time.Duration
+	soakFor      time.Duration
 	verbose      bool
 
 	figures []figure
@@ -83,6 +84,9 @@ var benchmarks = []benchmark{
 	{"appends", (*bench).appends},
 	{"engine", (*bench).engine},
 	{"push", (*bench).push},
+	{"tpcds", (*bench).tpcds},
+	{"dashboard", (*bench).dashboard},
+	{"soak", (*bench).soak},
 	{"bsbm", (*bench).bsbm},
 	{"scripts", (*bench).scripts},
 }
@@ -111,6 +115,7 @@ func run(ctx context.Context) (err error) {
 	flag.Int64Var(&b.lookupRows, "lookup-rows", 20_000_000, "rows in the larger table for lookups")
 	flag.DurationVar(&b.spell, "spell", 10*time.Second, "how long a rate is measured")
 	flag.StringVar(&b.bsbmDir, "bsbm", "../shared/data/bsbm/1m", "a directory with BSBM's data.nt.gz, queries and expected")
+	flag.DurationVar(&b.soakFor, "soak", 30*time.Minute, "how long soak lasts")
 	flag.BoolVar(&b.verbose, "v", false, "print each query's times")
 	worker := flag.Bool(workerFlag, false, "serve as the DuckDB process (internal)")
 	flag.Parse()

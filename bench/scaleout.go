@@ -11,22 +11,6 @@ import (
 	"hyades/internal/sql"
 )
 
-const salesTable = `CREATE TABLE %s AS SELECT g AS id, date '2024-01-01' + (g / 3000) AS day, (hashint4(g) & 63) AS store, (hashint4(-g) & 1023) AS product,
-	'region ' || (hashint4(g) & 7) AS region, ((hashint4(g + 1) & 65535) / 100.0)::numeric(10,2) AS amount FROM generate_series(1, %d) g`
-
-// charts are a dashboard's queries, each under a filter on the stores.
-var charts = []string{
-	"SELECT region, count(*), sum(amount) FROM sales WHERE %s GROUP BY 1",
-	"SELECT day - date '2024-01-01', sum(amount) FROM sales WHERE %s GROUP BY 1",
-	"SELECT product, sum(amount) FROM sales WHERE %s GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 10",
-	"SELECT count(DISTINCT product), max(amount) FROM sales WHERE %s",
-}
-
-func chart(i int) string {
-	first := rand.IntN(48)
-	return fmt.Sprintf(charts[i%len(charts)], fmt.Sprintf("store BETWEEN %d AND %d", first, first+16))
-}
-
 // withSource starts nodes of one thread each, which have the server as their source "shop".
 func (b *bench) withSource(ctx context.Context, nodes int, o *origin) (*cluster, error) {
 	c, err := b.startCluster(ctx, nodes, append(b.memoryFlag(), "--threads", "1")...)
@@ -47,7 +31,7 @@ func (b *bench) scaleOut(ctx context.Context) error {
 		return err
 	}
 	defer o.close()
-	statements := []string{fmt.Sprintf(salesTable, "sales", 2_000_000), "CREATE SCHEMA eight"}
+	statements := []string{fmt.Sprintf(salesTable, "sales", 10_000_000), "CREATE SCHEMA eight"}
 	for i := range 8 {
 		statements = append(statements, fmt.Sprintf(salesTable, fmt.Sprint("eight.t", i), 500_000))
 	}
@@ -62,7 +46,7 @@ func (b *bench) scaleOut(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	b.record(figure{name: "uncached dashboard queries, 4 capped nodes against 1", hyades: fmt.Sprintf("%.1f/s", four), baseline: fmt.Sprintf("%.1f/s", one), ratio: four / one, target: 3.4, atLeast: true})
+	b.record(figure{name: "uncached dashboard queries, 4 capped nodes against 1", hyades: fmt.Sprintf("%.1f/s", four), baseline: fmt.Sprintf("%.1f/s", one), ratio: four / one, target: 3.6, atLeast: true})
 
 	alone, err := b.eightExtracts(ctx, 1, o, "all")
 	if err != nil {
@@ -89,9 +73,9 @@ func (b *bench) dashboardRate(ctx context.Context, nodes int, o *origin) (float6
 	}
 	var urls []string
 	for i, n := range c.Nodes {
-		urls = append(urls, c.URL(n)+"?sslmode=disable&hyades.cache=off&default_query_exec_mode=simple_protocol")
+		urls = append(urls, c.URL(n)+uncached)
 		s, err := c.connect(ctx, i, "off")
-		for j := 0; j < len(charts) && err == nil; j++ {
+		for j := i; j < len(charts) && err == nil; j += nodes {
 			err = agree(ctx, s, o.session, chart(j))
 		}
 		if s.close(); err != nil {
@@ -100,7 +84,7 @@ func (b *bench) dashboardRate(ctx context.Context, nodes int, o *origin) (float6
 	}
 	var answered int64
 	took, err := c.capped(func() (err error) {
-		_, answered, err = b.rate(ctx, urls, 8, func(ctx context.Context, conn *pgx.Conn, _ int) (bool, error) {
+		_, answered, err = b.rate(ctx, urls, dashboardUsers, func(ctx context.Context, conn *pgx.Conn, _ int) (bool, error) {
 			_, err := conn.Exec(ctx, chart(rand.Int()))
 			return true, err
 		})

@@ -15,7 +15,7 @@ import (
 	"hyades/internal/sql"
 )
 
-// tpch is the data of one scale factor: a DuckDB database and a CSV file of each table.
+// tpch is the data of TPC-H or TPC-DS at one scale factor: a DuckDB database and a CSV file of each table.
 type tpch struct {
 	dir     string
 	Tables  []table
@@ -27,33 +27,41 @@ type table struct {
 	Rows          string
 }
 
-// hashKeys places the two large tables when they are hashed.
-var hashKeys = map[string]string{"lineitem": "l_orderkey", "orders": "o_orderkey"}
+// hashKeys places the facts when they are hashed.
+var hashKeys = map[string]string{
+	"lineitem": "l_orderkey", "orders": "o_orderkey",
+	"store_sales": "ss_ticket_number", "store_returns": "sr_ticket_number", "catalog_sales": "cs_order_number", "catalog_returns": "cr_order_number",
+	"web_sales": "ws_order_number", "web_returns": "wr_order_number", "inventory": "inv_item_sk",
+}
 
 func (t *tpch) database() string        { return filepath.Join(t.dir, "tpch.duckdb") }
 func (t *tpch) csv(table string) string { return filepath.Join(t.dir, table+".csv") }
 
 func (b *bench) tpch(ctx context.Context, scale float64) (*tpch, error) {
-	t := &tpch{dir: filepath.Join(b.data, fmt.Sprintf("tpch-%g", scale))}
+	return b.dataSet(ctx, "tpch", "dbgen", scale)
+}
+
+func (b *bench) dataSet(ctx context.Context, name, generator string, scale float64) (*tpch, error) {
+	t := &tpch{dir: filepath.Join(b.data, fmt.Sprintf("%s-%g", name, scale))}
 	manifest := filepath.Join(t.dir, "manifest.json") // written last
 	if kept, err := os.ReadFile(manifest); err == nil {
 		return t, json.Unmarshal(kept, t)
 	}
-	progress("generating TPC-H at scale factor %g in %s", scale, t.dir)
-	if err := cmp.Or(os.RemoveAll(t.dir), os.Mkdir(t.dir, 0o750), t.generate(ctx, scale)); err != nil {
+	progress("generating %s", t.dir)
+	if err := cmp.Or(os.RemoveAll(t.dir), os.Mkdir(t.dir, 0o750), t.generate(ctx, name, generator, scale)); err != nil {
 		return nil, err
 	}
 	text, err := json.Marshal(t)
 	return t, cmp.Or(err, os.WriteFile(manifest, text, 0o600))
 }
 
-func (t *tpch) generate(ctx context.Context, scale float64) error {
+func (t *tpch) generate(ctx context.Context, name, generator string, scale float64) error {
 	d, err := openDuck(ctx, t.database())
 	if err != nil {
 		return err
 	}
 	defer d.close()
-	tables, err := d.run(fmt.Sprintf("CALL dbgen(sf = %g)", scale), "CHECKPOINT",
+	tables, err := d.run(fmt.Sprintf("CALL %s(sf = %g)", generator, scale), "CHECKPOINT",
 		`SELECT table_name, string_agg(column_name || ' ' || data_type, ', ' ORDER BY column_index)
 		 FROM duckdb_columns() WHERE database_name = 'bench' GROUP BY 1 ORDER BY 1`)
 	if err != nil {
@@ -66,7 +74,7 @@ func (t *tpch) generate(ctx context.Context, scale float64) error {
 		}
 		t.Tables = append(t.Tables, table{row[0], row[1], counted.Rows[0][0]})
 	}
-	queries, err := d.run("SELECT query FROM tpch_queries() ORDER BY query_nr")
+	queries, err := d.run("SELECT query FROM " + name + "_queries() ORDER BY query_nr")
 	for _, row := range queries.Rows {
 		t.Queries = append(t.Queries, row[0])
 	}
@@ -122,21 +130,21 @@ func nodesFor(hashed bool) int {
 }
 
 // race runs each query on both in turn, once to warm up and then for every
-// round, and returns the sums of the best times.
-func (b *bench) race(ctx context.Context, t *tpch, c *cluster, d *duck) (ours, theirs time.Duration, err error) {
+// round, and returns the best times.
+func (b *bench) race(ctx context.Context, t *tpch, c *cluster, d *duck) (ours, theirs []time.Duration, err error) {
 	for i, query := range t.Queries {
 		var ourBest, theirBest best
 		for round := range b.rounds + 1 {
 			want, err := d.run(query)
 			if err != nil {
-				return 0, 0, fmt.Errorf("query %d: %w", i+1, err)
+				return nil, nil, fmt.Errorf("query %d: %w", i+1, err)
 			}
 			got, err := c.run(ctx, query)
 			if err == nil {
 				err = sameRows(got.Rows, want.Rows)
 			}
 			if err != nil {
-				return 0, 0, fmt.Errorf("query %d: %w", i+1, err)
+				return nil, nil, fmt.Errorf("query %d: %w", i+1, err)
 			}
 			if round > 0 {
 				ourBest.add(got.Took)
@@ -146,7 +154,7 @@ func (b *bench) race(ctx context.Context, t *tpch, c *cluster, d *duck) (ours, t
 		if b.verbose {
 			progress("  Q%-2d %10s %10s %6.2f", i+1, duration(ourBest.time), duration(theirBest.time), ratio(ourBest.time, theirBest.time))
 		}
-		ours, theirs = ours+ourBest.time, theirs+theirBest.time
+		ours, theirs = append(ours, ourBest.time), append(theirs, theirBest.time)
 	}
 	return ours, theirs, nil
 }
