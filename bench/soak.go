@@ -62,7 +62,9 @@ func (b *bench) soak(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			samples = append(samples, sample)
+			if samples = append(samples, sample); len(samples)%12 == 0 {
+				progress("%v: %v", gauges, sample)
+			}
 		}
 		return nil
 	})

@@ -9,6 +9,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"hyades/internal/lists"
 	"hyades/internal/sqlerr"
 )
 
@@ -68,10 +69,10 @@ func (b *binder) aggregateArguments(name string, n *pg.FuncCall) *call {
 	anchors, volatile := b.anchors, b.volatile
 	args, order := b.arguments(name, n), b.orderings(n.AggOrder)
 	if n.AggWithinGroup {
-		args = append(args, each(order, func(o ordering) expr { return o.key })...)
+		args = append(args, lists.Map(order, func(o ordering) expr { return o.key })...)
 	}
 	if n.AggDistinct {
-		args = each(args, b.distinctKey)
+		args = lists.Map(args, b.distinctKey)
 	}
 	c := b.resolveRule(name, args, false)
 	c.distinct, c.order = n.AggDistinct, order

@@ -5,6 +5,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/sql"
 	"hyades/internal/sqlerr"
@@ -19,7 +20,7 @@ func Rewrite(old, altered *schema.Table, values map[schema.ColumnID]*pg.Node, en
 	return translate(withoutParams(env), func(b *binder) *relation {
 		item := b.tableItem(old, b.level.alias(), nil)
 		b.level.visible, b.level.clause = item.sources, inUsing
-		columns := each(altered.Columns, func(c schema.Column) column {
+		columns := lists.Map(altered.Columns, func(c schema.Column) column {
 			e, i := b.untyped(constant{null: true}), slices.IndexFunc(old.Columns, func(was schema.Column) bool { return was.ID == c.ID })
 			if node := values[c.ID]; node != nil {
 				e = b.expr(node)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"hyades/internal/lists"
 	"hyades/internal/sql"
 	"hyades/test/need"
 )
@@ -48,7 +49,7 @@ func connect(t testing.TB, url string) *postgres {
 func newPostgres(t testing.TB) *postgres { return connect(t, need.Postgres(t)) }
 
 func (p *postgres) run(text string, params ...Param) (a answer) {
-	values := each(params, func(v Param) []byte {
+	values := lists.Map(params, func(v Param) []byte {
 		if v.Null {
 			return nil
 		}
@@ -66,7 +67,7 @@ func (p *postgres) run(text string, params ...Param) (a answer) {
 		a.Columns = append(a.Columns, f.Name+" "+p.typeName(f.DataTypeOID, f.TypeModifier))
 	}
 	for _, row := range result.Rows {
-		a.Rows = append(a.Rows, each(row, func(value []byte) string {
+		a.Rows = append(a.Rows, lists.Map(row, func(value []byte) string {
 			if value == nil {
 				return nullText
 			}

@@ -5,6 +5,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
 )
@@ -22,7 +23,7 @@ func (b *binder) arrayOf(elements []expr) expr {
 		b.raise(sqlerr.New(sqlerr.IndeterminateDatatype, "cannot determine type of empty array").
 			WithHint("Explicitly cast to the desired type, for example ARRAY[]::integer[]."))
 	}
-	elements, t := b.unify("ARRAY", each(elements, b.scalarElement))
+	elements, t := b.unify("ARRAY", lists.Map(elements, b.scalarElement))
 	return b.list(t.array(), elements)
 }
 
@@ -37,7 +38,7 @@ func (b *binder) listOf(t dataType, elements []expr) expr {
 
 func (b *binder) list(t dataType, elements []expr) expr {
 	e := expr{sql: "[" + commas(sqlOf(elements)) + "]", movable: allMovable(elements)}.castTo(t)
-	e.parts = each(elements, func(e expr) column { return column{expr: e} })
+	e.parts = lists.Map(elements, func(e expr) column { return column{expr: e} })
 	return e
 }
 

@@ -5,6 +5,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
 )
@@ -121,7 +122,7 @@ func (b *binder) setting(c *call, i int) (string, bool) {
 
 // builtin calls one of Functions, with the arguments as text, and casts what it returns.
 func (b *binder) builtin(t dataType, name string, args ...expr) expr {
-	e := joined(textType, name+"(", ", ", each(args, func(e expr) expr {
+	e := joined(textType, name+"(", ", ", lists.Map(args, func(e expr) expr {
 		switch {
 		case e.Array:
 			return packed(e)
@@ -149,7 +150,7 @@ func (b *binder) builtin(t dataType, name string, args ...expr) expr {
 func inGo(signature, name string, fixed ...string) {
 	define(signature, func(r *rule, result string) {
 		r.build = func(b *binder, c *call) expr {
-			return b.builtin(c.resultType(result), name, append(each(fixed, text), c.args...)...)
+			return b.builtin(c.resultType(result), name, append(lists.Map(fixed, text), c.args...)...)
 		}
 	})
 }

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"hyades/internal/lists"
 )
 
 var recordFrom = flag.String("record", "", "the URL of a scratch PostgreSQL `server`, whose answers replace those in testdata/*.sql; its schema public is dropped")
@@ -50,7 +52,7 @@ func readCases(t testing.TB, path string) (cases []*sqlCase) {
 
 // fixture returns the statements that make the tables of every file of cases.
 func fixture(t testing.TB) []string {
-	return each(readCases(t, "testdata/fixture.txt"), func(c *sqlCase) string { return c.statement })
+	return lists.Map(readCases(t, "testdata/fixture.txt"), func(c *sqlCase) string { return c.statement })
 }
 
 func caseFiles(t testing.TB) []string {

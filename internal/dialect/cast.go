@@ -9,6 +9,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"hyades/internal/lists"
 	"hyades/internal/pgvalue"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
@@ -24,7 +25,7 @@ func (b *binder) typeCast(n *pg.TypeCast) expr {
 		b.raise(err)
 	}
 	if array := n.Arg.GetAArrayExpr(); array != nil && t.Array {
-		return b.listOf(dataType{Type: t}, each(array.Elements, func(element *pg.Node) expr {
+		return b.listOf(dataType{Type: t}, lists.Map(array.Elements, func(element *pg.Node) expr {
 			return b.cast(b.scalarElement(b.expr(element)), t.Element())
 		}))
 	}
@@ -131,7 +132,7 @@ func (b *binder) convert(e expr, t dataType) expr {
 	case e.isNull():
 		return null(t)
 	case e.Array && t.Array && e.parts != nil:
-		return b.listOf(t, each(e.parts, func(c column) expr { return b.convert(c.expr, t.element()) }))
+		return b.listOf(t, lists.Map(e.parts, func(c column) expr { return b.convert(c.expr, t.element()) }))
 	case e.Array && t.Array:
 		return b.mapArray(e, func(element expr) expr { return b.convert(element, t.element()) })
 	case e.pad > 0 && t.is(schema.Bytea):

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"hyades/internal/dialect/builtin"
+	"hyades/internal/lists"
 	"hyades/internal/pgvalue"
 	"hyades/internal/schema"
 	"hyades/internal/sql"
@@ -128,7 +129,7 @@ func (b *binder) describe(t dataType, function string, args ...expr) expr {
 		}
 	}
 	if len(known) < len(args) {
-		return b.builtin(t, builtin.Describe, append([]expr{text(b.env.Catalog.Handle()), text(function)}, each(args, func(e expr) expr {
+		return b.builtin(t, builtin.Describe, append([]expr{text(b.env.Catalog.Handle()), text(function)}, lists.Map(args, func(e expr) expr {
 			if s, ok := e.known(); ok {
 				return text(s)
 			}

@@ -6,6 +6,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 )
 
@@ -58,7 +59,7 @@ func (b *binder) coalesce(n *pg.CoalesceExpr) expr {
 		return joined(t, "COALESCE(", ", ", args)
 	}
 	// The engine may evaluate a later argument of COALESCE early, but not a branch of CASE.
-	arms := each(args[:last], func(e expr) string { return " WHEN " + e.sql + " IS NOT NULL THEN " + e.sql })
+	arms := lists.Map(args[:last], func(e expr) string { return " WHEN " + e.sql + " IS NOT NULL THEN " + e.sql })
 	return expr{sql: "CASE" + strings.Join(arms, "") + " ELSE " + args[last].sql + " END", dataType: t}
 }
 

@@ -7,6 +7,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
 )
@@ -150,7 +151,7 @@ func (c *Conflict) resolve(b *binder, w *Write, p Proposal) *relation {
 	q.add(serial)
 	order := len(q.targets)
 	for _, key := range c.Keys {
-		columns := each(key.Columns, func(id schema.ColumnID) string { return excluded.prefix + id.Physical() })
+		columns := lists.Map(key.Columns, func(id schema.ColumnID) string { return excluded.prefix + id.Physical() })
 		if p.Single {
 			q.add(serial)
 			continue

@@ -9,6 +9,7 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"hyades/internal/dialect/builtin"
+	"hyades/internal/lists"
 	"hyades/internal/pgvalue"
 	"hyades/internal/schema"
 	"hyades/internal/sql"
@@ -160,7 +161,7 @@ func (b *binder) read(input string, t dataType) expr {
 	case t.Array:
 		elements, err := builtin.SplitArray(input)
 		b.must(err)
-		e = b.listOf(t, each(elements, func(element *string) expr {
+		e = b.listOf(t, lists.Map(elements, func(element *string) expr {
 			if element == nil {
 				return null(t.element())
 			}

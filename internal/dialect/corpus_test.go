@@ -15,6 +15,7 @@ import (
 
 	"hyades/internal/batch"
 	"hyades/internal/engine"
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/test/need"
 )
@@ -28,7 +29,7 @@ func (d *database) native(query string) (rows [][]string) {
 	if err == nil {
 		err = batch.Each(reader, func(rec arrow.RecordBatch) error {
 			for i := range int(rec.NumRows()) {
-				rows = append(rows, each(rec.Columns(), func(column arrow.Array) string {
+				rows = append(rows, lists.Map(rec.Columns(), func(column arrow.Array) string {
 					if column.IsNull(i) {
 						return nullText
 					}
@@ -51,7 +52,7 @@ func (d *database) adopt() {
 		FROM duckdb_columns() WHERE NOT internal GROUP BY 1`) {
 		d.mustRun("CREATE TABLE " + table[0] + " (" + table[1] + ")")
 		t := d.tables[table[0]]
-		physical := commas(each(t.Columns, func(c schema.Column) string { return c.ID.Physical() }))
+		physical := commas(lists.Map(t.Columns, func(c schema.Column) string { return c.ID.Physical() }))
 		if err := d.exec(fmt.Sprintf("DROP TABLE %s; CREATE VIEW %[1]s (%s) AS FROM %s", t.ID.Hole(), physical, table[0])); err != nil {
 			d.t.Fatal(err)
 		}
@@ -106,7 +107,7 @@ func TestSharedDialectCases(t *testing.T) {
 			t.Logf("refused: %s: %s", fields[0], got)
 		default:
 			for _, row := range got.Rows {
-				copy(row, each(row, func(value string) string { return strings.ReplaceAll(value, nullText, "") }))
+				copy(row, lists.Map(row, func(value string) string { return strings.ReplaceAll(value, nullText, "") }))
 			}
 			if !got.agrees(want, true, fifteenDigits) {
 				t.Errorf("%s\n got %s\nwant %s", fields[0], got, fields[1])

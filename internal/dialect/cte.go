@@ -6,6 +6,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
 )
@@ -44,7 +45,7 @@ func (b *binder) with(w *pg.WithClause) string {
 	}
 	l := b.level
 	l.ctes = map[string]*cte{}
-	list := each(w.Ctes, (*pg.Node).GetCommonTableExpr)
+	list := lists.Map(w.Ctes, (*pg.Node).GetCommonTableExpr)
 	for _, n := range list {
 		if b.at = n.Location; l.ctes[n.Ctename] != nil {
 			b.fail(sqlerr.DuplicateAlias, `WITH query name "%s" specified more than once`, n.Ctename)
@@ -54,7 +55,7 @@ func (b *binder) with(w *pg.WithClause) string {
 	if !w.Recursive {
 		clear(l.ctes)
 	}
-	definitions := each(list, func(n *pg.CommonTableExpr) string { return b.defineCTE(n, w.Recursive) })
+	definitions := lists.Map(list, func(n *pg.CommonTableExpr) string { return b.defineCTE(n, w.Recursive) })
 	if w.Recursive {
 		return "WITH RECURSIVE " + commas(definitions) + " "
 	}
@@ -94,7 +95,7 @@ func (b *binder) recursiveUnion(name string, s *pg.SelectStmt, c *cte, publish f
 	defer b.push()()
 	with := b.with(s.WithClause)
 	start := b.subquery(s.Larg, true)
-	types := each(start.columns, func(c column) dataType {
+	types := lists.Map(start.columns, func(c column) dataType {
 		if c.is(unknown) {
 			return textType
 		}

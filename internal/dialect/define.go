@@ -7,6 +7,7 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v6"
 	"google.golang.org/protobuf/proto"
 
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/sql"
 	"hyades/internal/sqlerr"
@@ -49,7 +50,7 @@ func DefineView(s *pg.SelectStmt, aliases []string, env *Env) (query string, col
 			}
 			alias := &pg.Alias{
 				Aliasname: cmp.Or(n.Alias.GetAliasname(), n.Relname),
-				Colnames:  each(seen, func(c column) *pg.Node { return pg.MakeStrNode(c.name) }),
+				Colnames:  lists.Map(seen, func(c column) *pg.Node { return pg.MakeStrNode(c.name) }),
 			}
 			rewrites = append(rewrites, func() { n.Schemaname, n.Alias = schemaName, alias })
 		}

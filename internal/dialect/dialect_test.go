@@ -9,6 +9,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"hyades/internal/lists"
 	"hyades/internal/pgvalue"
 	"hyades/internal/schema"
 	"hyades/internal/sql"
@@ -101,10 +102,10 @@ func TestParametersGetPostgresTypes(t *testing.T) {
 			}
 			continue
 		}
-		if !slices.Equal(each(q.Params, pgvalue.OID), described.ParamOIDs) {
+		if !slices.Equal(lists.Map(q.Params, pgvalue.OID), described.ParamOIDs) {
 			t.Errorf("%s: got types %v, want %v", c.query, q.Params, described.ParamOIDs)
 		}
-		untyped := each(strings.Split(c.values, "|"), func(value string) Param { return Param{Text: value} })
+		untyped := lists.Map(strings.Split(c.values, "|"), func(value string) Param { return Param{Text: value} })
 		typed, nulls := slices.Clone(untyped), slices.Clone(untyped)
 		for i, paramType := range q.Params {
 			typed[i].Type, nulls[i] = paramType, Param{Type: paramType, Null: true}
@@ -114,7 +115,7 @@ func TestParametersGetPostgresTypes(t *testing.T) {
 			if !got.agrees(want, false, fifteenDigits) {
 				t.Errorf("%s with %v\n got %s\nwant %s", c.query, params, got, want)
 			}
-			if columns := each(q.Fields, func(f schema.Field) string { return f.Name + " " + f.Type.String() }); got.Columns != nil && !slices.Equal(columns, got.Columns) {
+			if columns := lists.Map(q.Fields, func(f schema.Field) string { return f.Name + " " + f.Type.String() }); got.Columns != nil && !slices.Equal(columns, got.Columns) {
 				t.Errorf("%s: described as %q, but gave %q", c.query, columns, got.Columns)
 			}
 		}
@@ -139,7 +140,7 @@ func TestQueryReportsWhatItReads(t *testing.T) {
 		if err != nil {
 			t.Fatal(query, err)
 		}
-		got := each(q.Tables, func(t *schema.Table) string { return t.Name.Name })
+		got := lists.Map(q.Tables, func(t *schema.Table) string { return t.Name.Name })
 		got = append(got, map[bool]string{true: "volatile"}[q.Volatile], map[bool]string{true: "clock"}[q.Clock])
 		if !slices.Equal(strings.Fields(strings.Join(got, " ")), strings.Fields(want)) {
 			t.Errorf("%s: got %q, want %q", query, got, want)

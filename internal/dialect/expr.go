@@ -7,6 +7,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"hyades/internal/lists"
 	"hyades/internal/sqlerr"
 )
 
@@ -43,7 +44,7 @@ type column struct {
 
 // typed makes an expression from a format in which each %s is an argument's SQL.
 func typed(t dataType, format string, args ...expr) expr {
-	texts := each(args, func(e expr) any { return e.sql })
+	texts := lists.Map(args, func(e expr) any { return e.sql })
 	return expr{sql: fmt.Sprintf(format, texts...), dataType: t, movable: allMovable(args)}
 }
 
@@ -59,11 +60,11 @@ func allMovable(list []expr) bool {
 	return !slices.ContainsFunc(list, func(e expr) bool { return !e.movable })
 }
 
-func sqlOf(list []expr) []string  { return each(list, func(e expr) string { return e.sql }) }
+func sqlOf(list []expr) []string  { return lists.Map(list, func(e expr) string { return e.sql }) }
 func commas(list []string) string { return strings.Join(list, ", ") }
 
 func exprsOf(columns []column) []expr {
-	return each(columns, func(c column) expr { return c.expr })
+	return lists.Map(columns, func(c column) expr { return c.expr })
 }
 
 // joined puts a separator between expressions, and the whole between open and a closing bracket.
@@ -129,7 +130,7 @@ func (b *binder) expr(node *pg.Node) expr {
 	return e
 }
 
-func (b *binder) exprs(nodes []*pg.Node) []expr { return each(nodes, b.expr) }
+func (b *binder) exprs(nodes []*pg.Node) []expr { return lists.Map(nodes, b.expr) }
 
 func (b *binder) dispatch(node *pg.Node) expr {
 	switch n := node.GetNode().(type) {
@@ -226,7 +227,7 @@ func (b *binder) rowExpr(n *pg.RowExpr) expr {
 	var fields []column
 	for _, arg := range n.Args {
 		if columns, ok := b.star(arg); ok {
-			fields = append(fields, each(columns, b.use)...)
+			fields = append(fields, lists.Map(columns, b.use)...)
 		} else {
 			fields = append(fields, column{expr: b.expr(arg)})
 		}

@@ -8,6 +8,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/sql"
 	"hyades/internal/sqlerr"
@@ -21,7 +22,7 @@ type fromItem struct {
 
 // from binds a FROM list, and makes its items visible.
 func (b *binder) from(nodes []*pg.Node) []string {
-	return each(nodes, func(node *pg.Node) string {
+	return lists.Map(nodes, func(node *pg.Node) string {
 		item := b.fromItem(node)
 		b.level.visible = b.beside(b.level.visible, item.sources)
 		return item.sql
@@ -130,7 +131,7 @@ func (b *binder) tableItem(t *schema.Table, alias string, as *pg.Alias) fromItem
 }
 
 func tableSource(t *schema.Table, prefix string) *source {
-	return &source{name: t.Name, table: t, prefix: prefix, columns: each(t.Columns, func(c schema.Column) column {
+	return &source{name: t.Name, table: t, prefix: prefix, columns: lists.Map(t.Columns, func(c schema.Column) column {
 		return column{c.Name, expr{sql: prefix + c.ID.Physical(), dataType: stored(c.Type), movable: true, hidden: c.Hidden}}
 	})}
 }
@@ -153,7 +154,7 @@ func (b *binder) view(v *schema.View) *relation {
 	b.within = v.ID
 	r := inStoredText(b, func() *relation { return b.fenced(statements[0].Node.GetSelectStmt(), v.Barrier) })
 	b.within = outer
-	b.rename("view", r.columns, each(v.Columns, func(f schema.Field) string { return f.Name }))
+	b.rename("view", r.columns, lists.Map(v.Columns, func(f schema.Field) string { return f.Name }))
 	return r
 }
 
@@ -313,7 +314,7 @@ func (b *binder) inZones(item fromItem, args []*pg.Node) fromItem {
 	if t == nil || t.ID < 0 {
 		b.fail(sqlerr.WrongObjectType, "only a stored table has zones")
 	}
-	terms := each(args, func(arg *pg.Node) string {
+	terms := lists.Map(args, func(arg *pg.Node) string {
 		zone := arg.GetAConst().GetIval().GetIval()
 		if zone < 1 {
 			b.fail(sqlerr.InvalidTablesampleArgument, "a zone is a constant of 1 or more")

@@ -5,6 +5,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
 )
@@ -90,7 +91,7 @@ func splitUnnest(node *pg.Node) []*pg.Node {
 	if f == nil || len(f.Args) < 2 || columnName(node) != "unnest" {
 		return []*pg.Node{node}
 	}
-	return each(f.Args, func(arg *pg.Node) *pg.Node { return pg.MakeFuncCallNode(f.Funcname, []*pg.Node{arg}, f.Location) })
+	return lists.Map(f.Args, func(arg *pg.Node) *pg.Node { return pg.MakeFuncCallNode(f.Funcname, []*pg.Node{arg}, f.Location) })
 }
 
 // rowSet binds a function in FROM. Any other than a set-returning one gives one row.

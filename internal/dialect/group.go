@@ -8,6 +8,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
 )
@@ -192,7 +193,7 @@ func (g *groupBinder) product(left, right [][]int) (sets [][]int) {
 // keysOf binds an expression, or a bracketed list of them. A column of FROM wins over an alias.
 func (g *groupBinder) keysOf(node *pg.Node) (keys []int) {
 	if row := node.GetRowExpr(); row != nil && row.RowFormat == pg.CoercionForm_COERCE_IMPLICIT_CAST {
-		return slices.Concat(each(row.Args, g.keysOf)...)
+		return slices.Concat(lists.Map(row.Args, g.keysOf)...)
 	}
 	l, isColumn := g.level, false
 	if fields := names(node.GetColumnRef().GetFields()); len(fields) == 1 {
@@ -231,7 +232,7 @@ func (l *level) groupedSQL(q *selection) string {
 		l.aggregate("count(*)")
 	}
 	var columns []string
-	keys := each(l.keys, expr.castIfConstant)
+	keys := lists.Map(l.keys, expr.castIfConstant)
 	for i, key := range keys {
 		columns = append(columns, fmt.Sprintf("%s AS k%d", key, i+1))
 	}
@@ -247,7 +248,7 @@ func (l *level) groupedSQL(q *selection) string {
 	}
 	position := func(i int) string { return strconv.Itoa(i + 1) }
 	if l.sets != nil {
-		text += " GROUP BY GROUPING SETS (" + commas(each(l.sets, func(set []int) string { return "(" + commas(each(set, position)) + ")" })) + ")"
+		text += " GROUP BY GROUPING SETS (" + commas(lists.Map(l.sets, func(set []int) string { return "(" + commas(lists.Map(set, position)) + ")" })) + ")"
 	} else if len(keys) > 0 {
 		for i := range keys {
 			keys[i] = position(i)
@@ -265,7 +266,7 @@ func (b *binder) groupingFunc(n *pg.GroupingFunc) expr {
 	if len(n.Args) > 31 {
 		b.fail(sqlerr.TooManyArguments, "GROUPING must have fewer than 32 arguments")
 	}
-	keys := each(b.exprs(n.Args), func(e expr) string {
+	keys := lists.Map(b.exprs(n.Args), func(e expr) string {
 		for i, key := range l.keys {
 			if l.keyColumn(i).sql == e.sql {
 				return key.castIfConstant()

@@ -11,6 +11,7 @@ import (
 
 	"hyades/internal/batch"
 	"hyades/internal/engine"
+	"hyades/internal/lists"
 	"hyades/internal/pgvalue"
 	"hyades/internal/schema"
 	"hyades/internal/sql"
@@ -150,7 +151,7 @@ func (d *database) createAs(s *pg.CreateTableAsStmt, env *Env) error {
 	if err != nil {
 		return err
 	}
-	t, err := d.define(s.Into.Rel.Relname, each(q.Fields, func(f schema.Field) schema.Column { return schema.Column{Name: f.Name, Type: f.Type} }))
+	t, err := d.define(s.Into.Rel.Relname, lists.Map(q.Fields, func(f schema.Field) schema.Column { return schema.Column{Name: f.Name, Type: f.Type} }))
 	if err != nil {
 		return err
 	}

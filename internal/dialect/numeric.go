@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strconv"
 
+	"hyades/internal/lists"
 	"hyades/internal/pgvalue"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
@@ -58,7 +59,7 @@ func (b *binder) hold(e expr, d decimal) expr {
 		null.constant = e.constant
 		return null
 	case e.Array && e.parts != nil:
-		return b.list(t, each(e.parts, func(c column) expr { return b.hold(c.expr, d) }))
+		return b.list(t, lists.Map(e.parts, func(c column) expr { return b.hold(c.expr, d) }))
 	case e.Array:
 		return b.mapArray(e, func(element expr) expr { return b.hold(element, d) })
 	case e.constant != nil && !t.inexact():

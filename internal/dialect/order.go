@@ -7,6 +7,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"hyades/internal/lists"
 	"hyades/internal/sqlerr"
 )
 
@@ -73,7 +74,7 @@ func (b *binder) orderBy(q *selection, nodes []*pg.Node) {
 
 // orderings binds the ORDER BY of a window or an aggregate.
 func (b *binder) orderings(nodes []*pg.Node) []ordering {
-	return each(nodes, func(node *pg.Node) ordering {
+	return lists.Map(nodes, func(node *pg.Node) ordering {
 		return ordering{key: b.sortKey(b.expr(node.GetSortBy().Node)), direction: b.direction(node.GetSortBy())}
 	})
 }
@@ -82,7 +83,7 @@ func orderSQL(list []ordering) string {
 	if len(list) == 0 {
 		return ""
 	}
-	return " ORDER BY " + commas(each(list, func(o ordering) string { return o.key.castIfConstant() + o.direction }))
+	return " ORDER BY " + commas(lists.Map(list, func(o ordering) string { return o.key.castIfConstant() + o.direction }))
 }
 
 // direction spells out where NULLs go: PostgreSQL sorts them as the largest value.

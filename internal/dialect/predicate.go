@@ -6,6 +6,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
 )
@@ -72,7 +73,7 @@ func (b *binder) operands(op string, list ...expr) []expr {
 		b.noRule(op, list[:2], true, false)
 	}
 	list, _ = b.unifyAs(t, list)
-	return each(list, func(e expr) expr {
+	return lists.Map(list, func(e expr) expr {
 		switch {
 		case op != "=" && op != "<>":
 			return b.sortKey(e)
@@ -174,9 +175,9 @@ func (b *binder) shareRows(args []expr, body func([]expr) expr) expr {
 			e, flat = flat[0], flat[1:]
 			return e
 		}
-		return body(each(args, func(e expr) expr {
+		return body(lists.Map(args, func(e expr) expr {
 			if e.is(record) {
-				row := recordOf(each(e.parts, func(c column) column { return column{c.name, next()} }))
+				row := recordOf(lists.Map(e.parts, func(c column) column { return column{c.name, next()} }))
 				row.whole = e.whole
 				return row
 			}
@@ -201,7 +202,7 @@ func (b *binder) quantified(op string, all bool, x expr, list []expr) expr {
 		return negatedIf(all, typed(boolType, "(%s IN %s)", whole[0], joined(t, "(", ", ", whole[1:])))
 	}
 	return b.shareRows(whole, func(a []expr) expr {
-		tests := each(a[1:], func(y expr) expr {
+		tests := lists.Map(a[1:], func(y expr) expr {
 			b.spend(len(a[0].sql))
 			return b.predicate(op, a[0], y)
 		})
@@ -247,7 +248,7 @@ func (b *binder) overArray(op string, all bool, x, array expr) expr {
 
 func (b *binder) logical(n *pg.BoolExpr) expr {
 	word := strings.TrimSuffix(n.Boolop.String(), "_EXPR")
-	args := each(n.Args, func(arg *pg.Node) expr { return b.argument(word, b.expr(arg), boolType) })
+	args := lists.Map(n.Args, func(arg *pg.Node) expr { return b.argument(word, b.expr(arg), boolType) })
 	if word == "NOT" {
 		return negatedIf(true, args[0])
 	}
@@ -263,7 +264,7 @@ func (b *binder) nullTest(n *pg.NullTest) expr {
 	if !e.is(record) {
 		return typed(boolType, test, e)
 	}
-	tests := each(e.parts, func(c column) expr { return typed(boolType, test, c.expr) })
+	tests := lists.Map(e.parts, func(c column) expr { return typed(boolType, test, c.expr) })
 	return joined(boolType, "(", " AND ", append(tests, boolean(true)))
 }
 

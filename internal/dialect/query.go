@@ -3,6 +3,7 @@ package dialect
 import (
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
 )
@@ -95,7 +96,7 @@ func (b *binder) setOperation(s *pg.SelectStmt, left, right *relation) *relation
 	for i := range x {
 		both, t := b.unify(word, []expr{x[i].expr, y[i].expr})
 		if word != "UNION" || !s.All {
-			both = each(both, b.distinctKey)
+			both = lists.Map(both, b.distinctKey)
 		}
 		x[i].expr, y[i].expr = both[0].with(t, both[0].sql), both[1]
 	}
@@ -124,7 +125,7 @@ func (b *binder) distinctKey(e expr) expr {
 	case schema.JSON:
 		b.fail(sqlerr.UndefinedFunction, "could not identify an equality operator for type %s", e.name())
 	case record:
-		return recordOf(each(e.parts, func(c column) column { return column{c.name, b.distinctKey(c.expr)} }))
+		return recordOf(lists.Map(e.parts, func(c column) column { return column{c.name, b.distinctKey(c.expr)} }))
 	}
 	return b.snapped(b.settled(e))
 }
@@ -137,7 +138,7 @@ func (b *binder) sortKey(e expr) expr {
 	case schema.JSONB:
 		b.unsupported("ordering by a jsonb value")
 	case record:
-		return recordOf(each(e.parts, func(c column) column { return column{c.name, b.sortKey(c.expr)} }))
+		return recordOf(lists.Map(e.parts, func(c column) column { return column{c.name, b.sortKey(c.expr)} }))
 	}
 	return b.distinctKey(e)
 }

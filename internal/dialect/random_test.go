@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/sql"
 )
@@ -93,7 +94,7 @@ func newGenerator(seed uint64, inPostgres func(name string) bool) (g *generator,
 	columns, rows := []string{"id int"}, make([]string, sampleRows)
 	for i, s := range samples {
 		columns = append(columns, fmt.Sprintf("v%d %s", i, s.typ))
-		values := append(each(s.values, sql.String), "null")
+		values := append(lists.Map(s.values, sql.String), "null")
 		for _, value := range values {
 			g.add(s.typ, "cast("+value+" as "+s.typ+")")
 			g.add(s.typ, fmt.Sprintf("v%d", i))

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strconv"
 
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
 )
@@ -43,7 +44,7 @@ func (e expr) firm() string {
 }
 
 func outputs(columns []column) []column {
-	return each(columns, func(c column) column {
+	return lists.Map(columns, func(c column) column {
 		if !c.is(unknown) {
 			c.expr = expr{dataType: c.dataType}
 		}
@@ -67,7 +68,7 @@ func (r *relation) under(alias string) []column {
 }
 
 func (r *relation) fields() []schema.Field {
-	return each(r.columns, func(c column) schema.Field { return schema.Field{Name: c.name, Type: c.Type} })
+	return lists.Map(r.columns, func(c column) schema.Field { return schema.Field{Name: c.name, Type: c.Type} })
 }
 
 // projected is the alias of a relation whose columns are being converted.

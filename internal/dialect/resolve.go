@@ -3,6 +3,7 @@ package dialect
 import (
 	"slices"
 
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
 )
@@ -170,7 +171,7 @@ func (b *binder) resolveRule(name string, args []expr, isOperator bool) *call {
 }
 
 func (b *binder) noRule(name string, args []expr, isOperator, ambiguous bool) {
-	types := each(args, func(e expr) string { return e.name() })
+	types := lists.Map(args, func(e expr) string { return e.name() })
 	call := name + "(" + commas(types) + ")"
 	if isOperator && len(args) == 2 {
 		call = types[0] + " " + name + " " + types[1]

@@ -5,6 +5,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 )
 
@@ -51,7 +52,7 @@ func (b *binder) carry(q *selection, sources []*source, returning []*pg.Node) fu
 		q.add(exprsOf(s.columns)...)
 	}
 	return func(inner []column) []*source {
-		return each(sources, func(s *source) *source {
+		return lists.Map(sources, func(s *source) *source {
 			outside := &source{name: s.name, merged: s.merged, scalar: s.scalar, nullable: s.nullable, guard: s.guard}
 			for _, c := range s.columns {
 				outside.columns, next = append(outside.columns, column{c.name, inner[next].expr}), next+1

@@ -5,6 +5,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/sql"
 )
@@ -37,7 +38,7 @@ func InsertRow(s *pg.InsertStmt, env *Env) *Row {
 			b.checkGenerated(t.Columns[given[i]], isDefault(node))
 			values[i].expr = b.newValue(node, t.Columns[given[i]])
 		}
-		row.Table, row.Values = t, each(b.withDefaults(t, given, values), column.firm)
+		row.Table, row.Values = t, lists.Map(b.withDefaults(t, given, values), column.firm)
 
 		stored := b.declare("", tableSource(t, "t.").guarded(t), s.Relation.Alias).sources[0]
 		b.level.visible, b.level.clause = []*source{stored}, "RETURNING"

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"hyades/internal/dialect/builtin"
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/sql"
 	"hyades/internal/sqlerr"
@@ -76,7 +77,7 @@ func define(signature string, complete func(r *rule, result string)) {
 		}
 	}
 	parts := signatureParts.FindStringSubmatch(signature)
-	r := &rule{params: each(strings.FieldsFunc(parts[2], func(c rune) bool { return c == ',' }), typeNamed), variadic: parts[3] != ""}
+	r := &rule{params: lists.Map(strings.FieldsFunc(parts[2], func(c rune) bool { return c == ',' }), typeNamed), variadic: parts[3] != ""}
 	complete(r, parts[4])
 	for _, name := range strings.Fields(parts[1]) {
 		rules[name] = append(rules[name], r)

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strings"
 
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
 )
@@ -151,7 +152,7 @@ func defineOrderedSets() {
 		function, x := "quantile"+c.name[len("percentile"):], c.args[1]
 		c.order[0].key = x
 		if fractions := c.args[0]; fractions.Array && fractions.parts != nil {
-			all := each(fractions.parts, func(f column) expr { return b.quantile(c, function, x, f.expr) })
+			all := lists.Map(fractions.parts, func(f column) expr { return b.quantile(c, function, x, f.expr) })
 			return typed(x.array(), "CASE WHEN %s > 0 THEN %s END", c.over(int8Type, "count", x.sql), b.list(b.scalarElement(x).array(), all))
 		}
 		return b.quantile(c, function, x, c.args[0])

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"hyades/internal/dialect/builtin"
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
 )
@@ -75,7 +76,7 @@ func defineJSONBuilders() {
 	custom("array_to_json(E[])", func(b *binder, c *call) expr { return b.toJSON(c.args[0]) })
 	custom("row_to_json(record)", func(b *binder, c *call) expr { return b.toJSON(c.args[0]) })
 	array := func(b *binder, c *call) expr {
-		items := b.list(textType.array(), each(c.args, b.jsonOrNull))
+		items := b.list(textType.array(), lists.Map(c.args, b.jsonOrNull))
 		return b.asNamed(c, b.builtin(jsonType, "pg_json_join", text("["), text(", "), text("]"), items))
 	}
 	custom("JSON_build_array()", array)
@@ -146,7 +147,7 @@ func (b *binder) toJSON(e expr) expr {
 	case e.Array:
 		return b.builtin(jsonType, "pg_json_join", text("["), text(","), text("]"), b.mapArray(e, b.jsonOrNull))
 	case e.is(record):
-		fields := each(e.parts, func(c column) expr {
+		fields := lists.Map(e.parts, func(c column) expr {
 			return typed(textType, "(%s || %s)", text(builtin.JSONString(c.name)+":"), b.jsonOrNull(c.expr))
 		})
 		return b.builtin(jsonType, "pg_json_join", text("{"), text(","), text("}"), b.list(textType.array(), fields))

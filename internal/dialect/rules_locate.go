@@ -1,6 +1,7 @@
 package dialect
 
 import (
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
 )
@@ -32,5 +33,5 @@ func keyNodes(b *binder, c *call) expr {
 	b.must(err)
 	// The answer changes with no commit, as the clock does, so it must not be cached.
 	b.clock = true
-	return b.list(textType.array(), each(nodes, text))
+	return b.list(textType.array(), lists.Map(nodes, text))
 }

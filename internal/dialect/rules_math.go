@@ -3,6 +3,7 @@ package dialect
 import (
 	"strings"
 
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
 )
@@ -90,7 +91,7 @@ func analytic(names string, arity int, template string) {
 				return result
 			})
 		}
-		return b.expand(inexactType, template, each(c.args, b.approximate)...)
+		return b.expand(inexactType, template, lists.Map(c.args, b.approximate)...)
 	})
 }
 
@@ -104,7 +105,7 @@ func defineAnalysis() {
 	analytic("log log10", 1, logarithm("log10", "$1"))
 	plain("log2(float8) float8", logarithm("log2", "$1"))
 	custom("log(numeric,numeric)", func(b *binder, c *call) expr {
-		return b.expand(inexactType, "("+logarithm("ln", "$2")+" / "+logarithm("ln", "$1")+")", each(c.args, b.approximate)...)
+		return b.expand(inexactType, "("+logarithm("ln", "$2")+" / "+logarithm("ln", "$1")+")", lists.Map(c.args, b.approximate)...)
 	})
 	analytic("exp", 1, guarded("isfinite($1) AND ($1 > 709.782712893384 OR $1 < -745.1332191019411)", overflow, "value out of range", "exp($1)"))
 	analytic("^ power pow", 2, guarded("($1 = 0 AND $2 < 0) OR ($1 < 0 AND floor($2) <> $2)", badPower, "the power is undefined, or not a real number",

@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"hyades/internal/lists"
 	"hyades/internal/pgvalue"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
@@ -54,7 +55,7 @@ func defineSession() {
 	custom("current_schemas(bool)", func(b *binder, c *call) expr {
 		path := func(first ...string) expr {
 			first = slices.DeleteFunc(first, func(name string) bool { return slices.Contains(b.env.SearchPath, name) })
-			return b.list(nameType.array(), each(append(first, b.env.SearchPath...), text))
+			return b.list(nameType.array(), lists.Map(append(first, b.env.SearchPath...), text))
 		}
 		b.session = true
 		return b.expand(nameType.array(), "CASE WHEN $1 THEN $2 WHEN NOT $1 THEN $3 END", c.args[0], path("pg_catalog"), path())
@@ -74,7 +75,7 @@ func defineSession() {
 	custom("current_setting(text,bool)", currentSetting)
 	custom("num_nulls num_nonnulls(any...)", func(_ *binder, c *call) expr {
 		test := map[string]string{"num_nulls": "CAST(%s IS NULL AS INTEGER)", "num_nonnulls": "CAST(%s IS NOT NULL AS INTEGER)"}[c.name]
-		return joined(int4Type, "(", " + ", each(c.args, func(e expr) expr { return typed(int4Type, test, e) }))
+		return joined(int4Type, "(", " + ", lists.Map(c.args, func(e expr) expr { return typed(int4Type, test, e) }))
 	})
 }
 

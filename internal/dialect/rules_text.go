@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"strings"
 
+	"hyades/internal/lists"
 	"hyades/internal/pgvalue"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
@@ -24,10 +25,10 @@ func defineText() {
 	}
 	custom("||(text,scalar)", concatenate)
 	custom("||(scalar,text)", concatenate)
-	custom("concat(any...)", func(b *binder, c *call) expr { return joined(textType, "concat(", ", ", each(c.args, b.shown)) })
-	custom("concat_ws(text,any...)", func(b *binder, c *call) expr { return joined(textType, "concat_ws(", ", ", each(c.args, b.shown)) })
+	custom("concat(any...)", func(b *binder, c *call) expr { return joined(textType, "concat(", ", ", lists.Map(c.args, b.shown)) })
+	custom("concat_ws(text,any...)", func(b *binder, c *call) expr { return joined(textType, "concat_ws(", ", ", lists.Map(c.args, b.shown)) })
 	format := func(b *binder, c *call) expr {
-		return b.builtin(textType, "pg_format", c.args[0], b.list(textType.array(), each(c.args[1:], b.shown)))
+		return b.builtin(textType, "pg_format", c.args[0], b.list(textType.array(), lists.Map(c.args[1:], b.shown)))
 	}
 	custom("format(text)", format)
 	custom("format(text,any...)", format)

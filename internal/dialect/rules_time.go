@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"hyades/internal/dialect/builtin"
+	"hyades/internal/lists"
 	"hyades/internal/pgvalue"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
@@ -94,9 +95,9 @@ func (b *binder) intervalParts(e expr) []expr {
 	if s, ok := e.known(); ok {
 		v, err := pgvalue.ParseInterval([]byte(s), e.Type)
 		b.must(err)
-		return each([]int64{int64(v.Months), int64(v.Days), v.Nanoseconds / 1000}, func(n int64) expr { return wholeNumber(n, int8Type) })
+		return lists.Map([]int64{int64(v.Months), int64(v.Days), v.Nanoseconds / 1000}, func(n int64) expr { return wholeNumber(n, int8Type) })
 	}
-	return each([]string{intervalMonths, "day($1)", intervalMicros}, func(part string) expr { return b.expand(int8Type, part, e) })
+	return lists.Map([]string{intervalMonths, "day($1)", intervalMicros}, func(part string) expr { return b.expand(int8Type, part, e) })
 }
 
 // shift adds or subtracts an interval. The engine's optimizer takes two constants

@@ -6,6 +6,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
 )
@@ -210,7 +211,7 @@ func (b *binder) columnRef(n *pg.ColumnRef) expr {
 }
 
 func (b *binder) wholeRow(s *source, owner *level) expr {
-	fields := each(s.references(owner), b.use)
+	fields := lists.Map(s.references(owner), b.use)
 	if s.scalar {
 		return fields[0].expr
 	}
@@ -224,7 +225,7 @@ func (b *binder) wholeRow(s *source, owner *level) expr {
 }
 
 func (s *source) references(owner *level) []reference {
-	return slices.DeleteFunc(each(s.columns, func(c column) reference { return reference{c, s, owner} }), func(r reference) bool { return r.hidden })
+	return slices.DeleteFunc(lists.Map(s.columns, func(c column) reference { return reference{c, s, owner} }), func(r reference) bool { return r.hidden })
 }
 
 // use reads a column. After grouping, one that is not a key is noted, and is an

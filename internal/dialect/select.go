@@ -8,6 +8,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"hyades/internal/lists"
 	"hyades/internal/sqlerr"
 )
 
@@ -122,7 +123,7 @@ func (b *binder) argument(construct string, e expr, t dataType) expr {
 }
 
 func (b *binder) render(q *selection, keepUntyped bool) *relation {
-	columns := each(q.targets, func(t *target) column {
+	columns := lists.Map(q.targets, func(t *target) column {
 		e := t.bound
 		switch {
 		case q.distinct:
@@ -148,7 +149,7 @@ func (b *binder) render(q *selection, keepUntyped bool) *relation {
 	if q.distinct {
 		s.WriteString("DISTINCT ")
 	} else if len(q.distinctOn) > 0 {
-		s.WriteString("DISTINCT ON (" + commas(each(q.distinctOn, key)) + ") ")
+		s.WriteString("DISTINCT ON (" + commas(lists.Map(q.distinctOn, key)) + ") ")
 	}
 	s.WriteString(selectSQL(exprsOf(columns)))
 	clause(" FROM ", commas(q.from))
@@ -157,7 +158,7 @@ func (b *binder) render(q *selection, keepUntyped bool) *relation {
 		clause(" QUALIFY ", fmt.Sprintf("COALESCE(rank() OVER (%s) <= %s + COALESCE(%s, 0), true)", orderSQL(q.order), q.limit, cmp.Or(q.offset, "0")))
 		q.limit = ""
 	}
-	clause(" ORDER BY ", commas(each(q.order, func(o ordering) string { return key(o) + o.direction })))
+	clause(" ORDER BY ", commas(lists.Map(q.order, func(o ordering) string { return key(o) + o.direction })))
 	clause(" LIMIT ", q.limit)
 	clause(" OFFSET ", q.offset)
 	return &relation{s.String(), outputs(columns)}

@@ -6,6 +6,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/sql"
 	"hyades/internal/sqlerr"
@@ -116,7 +117,7 @@ func (b *binder) draw(c *call, function string, args ...expr) expr {
 	}
 	b.volatile++
 	b.anchors++
-	e := joined(int8Type, function+"(", ", ", append([]expr{text(handle)}, each(args, func(e expr) expr { return e.castTo(textType) })...))
+	e := joined(int8Type, function+"(", ", ", append([]expr{text(handle)}, lists.Map(args, func(e expr) expr { return e.castTo(textType) })...))
 	e.movable = false
 	return e
 }

@@ -6,6 +6,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
 )
@@ -138,13 +139,5 @@ func builtinName(parts []*pg.Node) (string, bool) {
 }
 
 func names(nodes []*pg.Node) []string {
-	return each(nodes, func(n *pg.Node) string { return n.GetString_().GetSval() })
-}
-
-func each[T, U any](list []T, f func(T) U) []U {
-	out := make([]U, len(list))
-	for i, item := range list {
-		out[i] = f(item)
-	}
-	return out
+	return lists.Map(nodes, func(n *pg.Node) string { return n.GetString_().GetSval() })
 }

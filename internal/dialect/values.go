@@ -9,6 +9,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"hyades/internal/lists"
 	"hyades/internal/sql"
 	"hyades/internal/sqlerr"
 )
@@ -84,7 +85,7 @@ func columnsSQL(rows, width int, cell func(row, i int) string) string {
 			columns[i] = append(columns[i], cell(row, i))
 		}
 	}
-	return "SELECT " + selectSQL(each(columns, func(cells []string) expr { return expr{sql: columnOf(cells)} }))
+	return "SELECT " + selectSQL(lists.Map(columns, func(cells []string) expr { return expr{sql: columnOf(cells)} }))
 }
 
 func columnOf(cells []string) string {

@@ -5,6 +5,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
 )
@@ -101,7 +102,7 @@ func (b *binder) windowCall(name string, n *pg.FuncCall) expr {
 func (b *binder) window(w *pg.WindowDef) string {
 	var text string
 	if len(w.PartitionClause) > 0 {
-		text = "PARTITION BY " + commas(each(b.exprs(w.PartitionClause), func(e expr) string { return b.distinctKey(e).castIfConstant() }))
+		text = "PARTITION BY " + commas(lists.Map(b.exprs(w.PartitionClause), func(e expr) string { return b.distinctKey(e).castIfConstant() }))
 	}
 	order := b.orderings(w.OrderClause)
 	frame := b.frame(w, order)
@@ -135,7 +136,7 @@ func (b *binder) frame(w *pg.WindowDef, order []ordering) string {
 	if has(frameRange) && len(offsets) > 0 {
 		offsets = b.rangeOffsets(order, offsets)
 	} else {
-		offsets = each(offsets, func(e expr) expr { return b.argument(mode[1:], e, int8Type) })
+		offsets = lists.Map(offsets, func(e expr) expr { return b.argument(mode[1:], e, int8Type) })
 	}
 	bound := func(unbounded string, current, preceding, following int32) string {
 		switch {
@@ -197,7 +198,7 @@ func (b *binder) rangeOffsets(order []ordering, offsets []expr) []expr {
 	if key.is(schema.Numeric) {
 		all, common := b.unifyAs(t, append(offsets, *key))
 		if !common.inexact() {
-			all = each(all, func(e expr) expr { return b.hold(e, exactType(common.held.whole()+1, common.held.scale).held) })
+			all = lists.Map(all, func(e expr) expr { return b.hold(e, exactType(common.held.whole()+1, common.held.scale).held) })
 		}
 		offsets, *key = all[:len(offsets)], all[len(offsets)]
 	}

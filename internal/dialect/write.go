@@ -5,6 +5,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"hyades/internal/lists"
 	"hyades/internal/pgvalue"
 	"hyades/internal/schema"
 	"hyades/internal/sql"
@@ -154,7 +155,7 @@ func isDefault(node *pg.Node) bool {
 func Defaults(t *schema.Table, given []int, from string, env *Env) (string, error) {
 	q, err := translate(env, func(b *binder) *relation {
 		b.within = t.ID
-		values := each(given, func(i int) column { return column{expr: expr{sql: t.Columns[i].ID.Physical()}} })
+		values := lists.Map(given, func(i int) column { return column{expr: expr{sql: t.Columns[i].ID.Physical()}} })
 		return &relation{sql: "SELECT " + selectSQL(exprsOf(b.withDefaults(t, given, values))) + " FROM " + from}
 	})
 	if err != nil {

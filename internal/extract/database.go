@@ -7,6 +7,7 @@ import (
 
 	"hyades/internal/batch"
 	"hyades/internal/catalog"
+	"hyades/internal/lists"
 	"hyades/internal/placement"
 	"hyades/internal/schema"
 	"hyades/internal/session/change"
@@ -20,7 +21,7 @@ func (j *job) fromDatabase(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	fields := each(q.Columns, func(c database.Column) schema.Field { return c.Field })
+	fields := lists.Map(q.Columns, func(c database.Column) schema.Field { return c.Field })
 	if err := j.rules.checkColumns(fields); err != nil {
 		return err
 	}
@@ -99,7 +100,7 @@ func (r rules) checkColumns(fields []schema.Field) error {
 
 func (j *job) mirror() change.Mirror {
 	t := j.table()
-	return change.Mirror{Writer: j.Writer(), ID: t.ID, Key: each(j.rules.key, func(name string) schema.ColumnID { return t.Columns[t.ColumnIndex(name)].ID })}
+	return change.Mirror{Writer: j.Writer(), ID: t.ID, Key: lists.Map(j.rules.key, func(name string) schema.ColumnID { return t.Columns[t.ColumnIndex(name)].ID })}
 }
 
 // copyAll is a full refresh.

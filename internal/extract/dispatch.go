@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"hyades/internal/catalog"
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/source/database"
 	"hyades/internal/sqlerr"
@@ -119,7 +120,7 @@ func (r *refresh) offer(ctx context.Context, h *harvest, sub subtask) error {
 		r.busy[node]--
 		r.mu.Unlock()
 		if answer.Outcomes != nil {
-			r.note(each(answer.Outcomes, func(o outcome) catalog.RefreshStep { return o.Step })...)
+			r.note(lists.Map(answer.Outcomes, func(o outcome) catalog.RefreshStep { return o.Step })...)
 			h.mu.Lock()
 			defer h.mu.Unlock()
 			h.outcomes, h.callIns = append(h.outcomes, answer.Outcomes...), append(h.callIns, callIn)

@@ -64,11 +64,3 @@ func New(cfg Config) *Service {
 	s.registerSystemTables()
 	return s
 }
-
-func each[T, U any](list []T, f func(T) U) []U {
-	out := make([]U, len(list))
-	for i, item := range list {
-		out[i] = f(item)
-	}
-	return out
-}

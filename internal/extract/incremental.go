@@ -14,6 +14,7 @@ import (
 
 	"hyades/internal/batch"
 	"hyades/internal/catalog"
+	"hyades/internal/lists"
 	"hyades/internal/pgvalue"
 	"hyades/internal/schema"
 	"hyades/internal/source/database"
@@ -99,7 +100,7 @@ func (j *job) remove(ctx context.Context, query string) error {
 	if err != nil {
 		return err
 	}
-	if err := selectColumns(q, each(j.rules.key, func(name string) schema.Column { return j.old.Columns[j.old.ColumnIndex(name)] })); err != nil {
+	if err := selectColumns(q, lists.Map(j.rules.key, func(name string) schema.Column { return j.old.Columns[j.old.ColumnIndex(name)] })); err != nil {
 		return err
 	}
 	keys, err := j.counted(q.Rows(ctx, "", false))

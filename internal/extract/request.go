@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"hyades/internal/catalog"
+	"hyades/internal/lists"
 	"hyades/internal/replica"
 	"hyades/internal/schema"
 	"hyades/internal/session"
@@ -124,7 +125,7 @@ func (s *Service) queue(txn *catalog.Txn, req request, user string) (id int64, e
 }
 
 func stepsOf(targets []target) []catalog.RefreshStep {
-	return each(targets, func(t target) catalog.RefreshStep {
+	return lists.Map(targets, func(t target) catalog.RefreshStep {
 		return catalog.RefreshStep{Extract: t.ID, Name: t.Name.String(), State: catalog.Queued}
 	})
 }

@@ -8,6 +8,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/session"
 	"hyades/internal/session/ddl"
@@ -138,7 +139,7 @@ func redefine(d *ddl.Definer, t *schema.Table, e schema.Extract, query sql.Extra
 	case query.Select == nil:
 		e.Query = query.Text
 	default:
-		next.Select, next.Path = query.Text, strings.Join(each(d.Path, sql.Ident), ", ")
+		next.Select, next.Path = query.Text, strings.Join(lists.Map(d.Path, sql.Ident), ", ")
 		if e.Derived, err = d.DefineDerived(t, query.Select); err != nil {
 			return request{}, err
 		}
@@ -154,7 +155,7 @@ func redefine(d *ddl.Definer, t *schema.Table, e schema.Extract, query sql.Extra
 }
 
 func changesRows(st *sql.AlterExtract) bool {
-	named := append(each(st.Set, func(o schema.Option) string { return o.Name }), st.Reset...)
+	named := append(lists.Map(st.Set, func(o schema.Option) string { return o.Name }), st.Reset...)
 	return st.Query != sql.ExtractQuery{} || slices.ContainsFunc(named, func(name string) bool { return !slices.Contains(laterOptions, name) })
 }
 

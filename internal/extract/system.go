@@ -9,6 +9,7 @@ import (
 
 	"hyades/internal/batch"
 	"hyades/internal/catalog"
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/session"
 	"hyades/internal/sql"
@@ -37,14 +38,14 @@ func integer[T int | int64](n T) string { return strconv.FormatInt(int64(n), 10)
 
 func sourceRows(v session.Viewer) [][]string {
 	seen := slices.DeleteFunc(v.Snapshot().Sources(), func(s *schema.Source) bool { return !v.Rights().Sees(schema.Object{Source: s.ID}) })
-	return each(seen, func(source *schema.Source) []string {
+	return lists.Map(seen, func(source *schema.Source) []string {
 		return []string{source.Name, source.Address, integer(source.Connections)}
 	})
 }
 
 func extractRows(v session.Viewer) [][]string {
 	s := v.Snapshot()
-	return each(slices.DeleteFunc(slices.Clone(s.Extracts()), func(t *schema.Table) bool { return !v.Rights().SeesRelation(t.ID) }), func(t *schema.Table) []string {
+	return lists.Map(slices.DeleteFunc(slices.Clone(s.Extracts()), func(t *schema.Table) bool { return !v.Rights().SeesRelation(t.ID) }), func(t *schema.Table) []string {
 		e, f, source := t.Extract, s.Freshness(t.ID), session.Null
 		query, inputs := e.Query, []string(nil)
 		if e.Derived != nil {
@@ -55,7 +56,7 @@ func extractRows(v session.Viewer) [][]string {
 		} else {
 			source = s.SourceByID(e.Source).Name
 		}
-		options := each(e.Options, func(o schema.Option) string { return o.Name + " = " + sql.String(o.Value) })
+		options := lists.Map(e.Options, func(o schema.Option) string { return o.Name + " = " + sql.String(o.Value) })
 		r, _ := readRules(e.Options) // they were checked when they were set
 		return []string{
 			t.Name.String(), source, query, text(strings.Join(options, ", ")), integer(rowsOf(s, t.ID)),

@@ -15,6 +15,7 @@ import (
 	"hyades/internal/catalog"
 	"hyades/internal/commit"
 	"hyades/internal/fault"
+	"hyades/internal/lists"
 	"hyades/internal/peer"
 	"hyades/internal/schema"
 	"hyades/internal/session"
@@ -247,7 +248,7 @@ func (s *Service) workspace(set *change.Set, role schema.RoleID, r rules, search
 func (j *job) table() *schema.Table { return j.set.Snapshot().TableByID(j.want.ID) }
 
 func fieldsOf(t *schema.Table) []schema.Field {
-	return each(t.Columns, func(c schema.Column) schema.Field { return schema.Field{Name: c.Name, Type: c.Type} })
+	return lists.Map(t.Columns, func(c schema.Column) schema.Field { return schema.Field{Name: c.Name, Type: c.Type} })
 }
 
 // renew starts a new generation, and returns it with its checksum shown.
@@ -296,7 +297,7 @@ const (
 
 // inOrder returns rows with their fields in the order of a table's columns.
 func inOrder(rows batch.Reader, fields []schema.Field, t *schema.Table) batch.Reader {
-	return batch.Select(rows, each(t.Columns, func(c schema.Column) int {
+	return batch.Select(rows, lists.Map(t.Columns, func(c schema.Column) int {
 		return slices.IndexFunc(fields, func(f schema.Field) bool { return f.Name == c.Name })
 	}))
 }

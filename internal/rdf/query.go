@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"hyades/internal/lists"
 	"hyades/internal/rdf/syntax"
 	"hyades/internal/rdf/term"
 	"hyades/internal/schema"
@@ -46,7 +47,7 @@ func (s *Service) answer(ctx context.Context, call session.Statement, q *syntax.
 		if err != nil {
 			return err
 		}
-		w.start(each(all.Vars, term.Term.Value))
+		w.start(lists.Map(all.Vars, term.Term.Value))
 		if err = all.each(ctx, w.row); err == nil {
 			w.end()
 		}
@@ -75,7 +76,7 @@ func asConstruct(q *syntax.Query) *syntax.Query {
 		return q
 	}
 	const subject, predicate, object = "?#subject", "?#predicate", "?#object"
-	resources := syntax.Union{{Parts: []syntax.Part{&syntax.Values{Vars: []term.Term{subject}, Rows: append([][]term.Term(nil), each(q.Described, func(t term.Term) []term.Term { return []term.Term{t} })...)}}}}
+	resources := syntax.Union{{Parts: []syntax.Part{&syntax.Values{Vars: []term.Term{subject}, Rows: append([][]term.Term(nil), lists.Map(q.Described, func(t term.Term) []term.Term { return []term.Term{t} })...)}}}}
 	for _, c := range q.Columns {
 		v := &syntax.Expr{Term: c.Var}
 		resources = append(resources, &syntax.Group{Parts: []syntax.Part{q, syntax.Bind{Var: subject, Expr: v}}, Filters: []*syntax.Expr{{Op: "BOUND", Args: []*syntax.Expr{v}}}})

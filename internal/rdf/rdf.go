@@ -127,11 +127,3 @@ func (o *output) Write(p []byte) (n int, err error) {
 func buffered(call session.Statement) *bufio.Writer {
 	return bufio.NewWriterSize(&output{call: call}, 64<<10)
 }
-
-func each[T, U any](list []T, f func(T) U) []U {
-	out := make([]U, len(list))
-	for i, item := range list {
-		out[i] = f(item)
-	}
-	return out
-}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"hyades/internal/lists"
 	"hyades/internal/rdf/syntax"
 	"hyades/internal/rdf/term"
 	"hyades/internal/sqlerr"
@@ -61,7 +62,7 @@ func (w *jsonWriter) boolean(b bool) { fmt.Fprintf(w.out, `{"head":{},"boolean":
 func (w *jsonWriter) end()           { fmt.Fprint(w.out, "\n]}}\n") }
 
 func (w *jsonWriter) start(names []string) {
-	w.names = each(names, quoted)
+	w.names = lists.Map(names, quoted)
 	fmt.Fprintf(w.out, `{"head":{"vars":[%s]},"results":{"bindings":[`, strings.Join(w.names, ","))
 }
 
@@ -115,7 +116,7 @@ func (w *xmlWriter) end() { fmt.Fprint(w.out, "</results></sparql>\n") }
 
 func (w *xmlWriter) start(names []string) {
 	w.names = names
-	fmt.Fprintf(w.out, "%s<head>%s</head><results>\n", xmlStart, strings.Join(each(names, func(name string) string { return `<variable name="` + name + `"/>` }), ""))
+	fmt.Fprintf(w.out, "%s<head>%s</head><results>\n", xmlStart, strings.Join(lists.Map(names, func(name string) string { return `<variable name="` + name + `"/>` }), ""))
 }
 
 func (w *xmlWriter) row(terms []term.Term) error {
@@ -142,7 +143,7 @@ func (w csvWriter) start(names []string) { _ = w.Write(names) }
 func (w csvWriter) end()                 { w.Flush() }
 
 func (w csvWriter) row(terms []term.Term) error {
-	return w.Write(each(terms, func(t term.Term) string { return map[bool]string{true: "_:"}[t.IsBlank()] + t.Value() }))
+	return w.Write(lists.Map(terms, func(t term.Term) string { return map[bool]string{true: "_:"}[t.IsBlank()] + t.Value() }))
 }
 
 type tsvWriter struct{ *bufio.Writer }
@@ -153,11 +154,11 @@ func (w tsvWriter) boolean(b bool) { fmt.Fprintf(w, "?result\n%t\n", b) }
 func (w tsvWriter) end()           {}
 
 func (w tsvWriter) start(names []string) {
-	fmt.Fprintln(w, strings.Join(each(names, func(name string) string { return "?" + name }), "\t"))
+	fmt.Fprintln(w, strings.Join(lists.Map(names, func(name string) string { return "?" + name }), "\t"))
 }
 
 func (w tsvWriter) row(terms []term.Term) error {
-	_, err := fmt.Fprintln(w, strings.Join(each(terms, func(t term.Term) string {
+	_, err := fmt.Fprintln(w, strings.Join(lists.Map(terms, func(t term.Term) string {
 		if bareNumber.MatchString(string(t)) {
 			return t.Value()
 		}

@@ -10,6 +10,7 @@ import (
 
 	"hyades/internal/batch"
 	"hyades/internal/dialect"
+	"hyades/internal/lists"
 	"hyades/internal/placement"
 	"hyades/internal/rdf/compile"
 	"hyades/internal/rdf/term"
@@ -117,9 +118,9 @@ func (s *Service) open(w session.Workspace, needs ...schema.Privileges) (*store,
 // from returns a table as a FROM item with its own names, and the rows' identities.
 func from(t *schema.Table, fields []schema.Field) string {
 	if t == nil {
-		return "(SELECT " + strings.Join(each(fields, func(f schema.Field) string { return "NULL::" + f.Type.Physical() + " AS " + f.Name }), ", ") + " WHERE false)"
+		return "(SELECT " + strings.Join(lists.Map(fields, func(f schema.Field) string { return "NULL::" + f.Type.Physical() + " AS " + f.Name }), ", ") + " WHERE false)"
 	}
-	list := each(t.Columns, func(c schema.Column) string { return c.ID.Physical() + " AS " + c.Name })
+	list := lists.Map(t.Columns, func(c schema.Column) string { return c.ID.Physical() + " AS " + c.Name })
 	if t.ID > 0 {
 		list = append(list, identity)
 	}
@@ -146,7 +147,7 @@ func (st *store) forCompiler() compile.Store {
 
 // statement is engine SQL over the store, and over some spools.
 func (st *store) statement(text string, spools ...*spool) *dialect.Query {
-	tables := append([]*schema.Table{st.bySubject, st.byObject, st.dictionary}, each(spools, func(s *spool) *schema.Table { return s.table })...)
+	tables := append([]*schema.Table{st.bySubject, st.byObject, st.dictionary}, lists.Map(spools, func(s *spool) *schema.Table { return s.table })...)
 	return &dialect.Query{SQL: sql.Template(text), Tables: slices.DeleteFunc(tables, func(t *schema.Table) bool {
 		return t == nil || !strings.Contains(text, sql.Hole(t.ID.Hole()))
 	})}

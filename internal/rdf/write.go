@@ -8,6 +8,7 @@ import (
 
 	"hyades/internal/batch"
 	"hyades/internal/dialect"
+	"hyades/internal/lists"
 	"hyades/internal/rdf/term"
 	"hyades/internal/schema"
 	"hyades/internal/session"
@@ -128,7 +129,7 @@ func (w *writing) sweep(ctx context.Context) error {
 	if w.removed*10 <= rand.Int64N(1+w.Scope().Snapshot.Head(w.bySubject.Generation).Rows) {
 		return nil
 	}
-	used := each([]string{"s", "p", "o", "g"}, func(column string) string { return "SELECT " + column + " AS id FROM " + from(w.bySubject, nil) + " u" })
+	used := lists.Map([]string{"s", "p", "o", "g"}, func(column string) string { return "SELECT " + column + " AS id FROM " + from(w.bySubject, nil) + " u" })
 	_, err := w.end(ctx, w.dictionary, "NOT EXISTS (SELECT 1 FROM ("+strings.Join(used, " UNION ")+") used WHERE used.id = q.id)")
 	return err
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"hyades/internal/batch"
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/script/wire"
 	"hyades/internal/session/ddl"
@@ -50,7 +51,7 @@ func (h *host) scan(ctx context.Context, request wire.Open) (cursor, error) {
 		if len(zones) == 0 { // for the columns
 			zones = []schema.Zone{1}
 		}
-		return each(zones, func(z schema.Zone) string {
+		return lists.Map(zones, func(z schema.Zone) string {
 			return strings.ReplaceAll(request.Text, wire.ZoneMark, strconv.Itoa(int(z)))
 		}), nil
 	})

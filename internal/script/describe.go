@@ -7,6 +7,7 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"hyades/internal/dialect"
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/script/wire"
 	"hyades/internal/session/ddl"
@@ -41,7 +42,7 @@ func describe(scope ddl.Scope, request wire.Describe) (reply wire.Reply, err err
 	switch {
 	case err != nil:
 	case view != nil && scope.Rights().SeesRelation(view.ID):
-		reply.Table = &wire.Table{Name: view.Name, Columns: each(view.Columns, func(f schema.Field) string { return f.Name })}
+		reply.Table = &wire.Table{Name: view.Name, Columns: lists.Map(view.Columns, func(f schema.Field) string { return f.Name })}
 	case t != nil && (ddl.IsSystem(t.ID) || scope.Rights().SeesRelation(t.ID)):
 		reply.Table, err = describeTable(scope, t)
 	default:
@@ -53,7 +54,7 @@ func describe(scope ddl.Scope, request wire.Describe) (reply wire.Reply, err err
 func describeTable(scope ddl.Scope, t *schema.Table) (*wire.Table, error) {
 	s := scope.Snapshot
 	d := &wire.Table{
-		Name: t.Name, Columns: each(t.Visible(), func(c schema.Column) string { return c.Name }), Placing: ddl.ColumnNames(t, t.HashKey),
+		Name: t.Name, Columns: lists.Map(t.Visible(), func(c schema.Column) string { return c.Name }), Placing: ddl.ColumnNames(t, t.HashKey),
 		Stored: !ddl.IsSystem(t.ID), Engine: t.Engine != nil,
 	}
 	if !d.Stored {
@@ -69,8 +70,8 @@ func describeTable(scope ddl.Scope, t *schema.Table) (*wire.Table, error) {
 	}
 	zones := s.ZoneMap(t)
 	d.Zones = zones.Zones()
-	d.Holders = each(d.Zones, func(z schema.Zone) []string {
-		return each(zones.Ready(z), func(id schema.NodeID) string {
+	d.Holders = lists.Map(d.Zones, func(z schema.Zone) []string {
+		return lists.Map(zones.Ready(z), func(id schema.NodeID) string {
 			node, _ := s.Node(id)
 			return node.Name
 		})

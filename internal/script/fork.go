@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"hyades/internal/catalog"
+	"hyades/internal/lists"
 	"hyades/internal/script/wire"
 	"hyades/internal/sqlerr"
 )
@@ -177,7 +178,7 @@ func (f *fork) dispatch() {
 		for l := range f.lanes {
 			if tasks := f.take(l); tasks != nil {
 				sent = true
-				f.send(l, assignment{Settled: f.settled, Tasks: each(tasks, func(i int) assigned {
+				f.send(l, assignment{Settled: f.settled, Tasks: lists.Map(tasks, func(i int) assigned {
 					return assigned{i, f.Tasks[i], f.Reduce && !f.tasks[i].orphan}
 				})})
 			}
@@ -251,7 +252,7 @@ func (f *fork) conclude(l int, t assigned, o outcome) error {
 
 func (f *fork) results() (values [][]wire.Value) {
 	if !f.Reduce {
-		return each(f.tasks, func(t taskState) []wire.Value { return []wire.Value{t.result} })
+		return lists.Map(f.tasks, func(t taskState) []wire.Value { return []wire.Value{t.result} })
 	}
 	values = make([][]wire.Value, len(f.lanes))
 	for _, t := range f.tasks {

@@ -11,6 +11,7 @@ import (
 	"hyades/internal/batch"
 	"hyades/internal/dialect"
 	"hyades/internal/extract"
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/script/wire"
 	"hyades/internal/session"
@@ -22,16 +23,8 @@ import (
 // pageRows bounds the rows of one reply.
 const pageRows = 2048
 
-func each[T, U any](list []T, f func(T) U) []U {
-	out := make([]U, len(list))
-	for i, item := range list {
-		out[i] = f(item)
-	}
-	return out
-}
-
 func paramsOf(st wire.Statement) []dialect.Param {
-	return each(st.Args, func(a wire.Arg) dialect.Param { return dialect.Param(a) })
+	return lists.Map(st.Args, func(a wire.Arg) dialect.Param { return dialect.Param(a) })
 }
 
 func (h *host) control(ctx context.Context, text string) error {
@@ -139,9 +132,9 @@ func (h *host) askSource(ctx context.Context, request wire.SQL) (reply wire.Repl
 		return reply, err
 	}
 	defer db.Close()
-	question := database.Question{Text: request.Text, Blank: request.Blank, Args: each(request.Args, func(a wire.Arg) database.Value { return database.Value(a) })}
+	question := database.Question{Text: request.Text, Blank: request.Blank, Args: lists.Map(request.Args, func(a wire.Arg) database.Value { return database.Value(a) })}
 	reply.Fields, err = db.Ask(ctx, question, func(row []database.Value) error {
-		if reply.Rows.AddRow(each(row, func(v database.Value) wire.Arg { return wire.Arg(v) })); len(reply.Rows[0].Parts) == pageRows {
+		if reply.Rows.AddRow(lists.Map(row, func(v database.Value) wire.Arg { return wire.Arg(v) })); len(reply.Rows[0].Parts) == pageRows {
 			h.process.send(wire.Reply{More: true, Rows: reply.Rows})
 			reply.Rows = nil
 		}

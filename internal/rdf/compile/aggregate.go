@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"hyades/internal/lists"
 	"hyades/internal/rdf/function"
 	"hyades/internal/rdf/syntax"
 	"hyades/internal/rdf/term"
@@ -22,7 +23,7 @@ func (g *grouping) replace(e *syntax.Expr) *syntax.Expr {
 	if e == nil {
 		return nil
 	} else if !e.IsAggregate() {
-		return &syntax.Expr{Term: e.Term, Op: e.Op, Args: append([]*syntax.Expr(nil), each(e.Args, g.replace)...), Group: e.Group}
+		return &syntax.Expr{Term: e.Term, Op: e.Op, Args: append([]*syntax.Expr(nil), lists.Map(e.Args, g.replace)...), Group: e.Group}
 	}
 	i := slices.IndexFunc(g.aggregates, func(b syntax.Bind) bool { return reflect.DeepEqual(b.Expr, e) })
 	if i < 0 {
@@ -60,7 +61,7 @@ func (g *grouping) apply(r relation, by []syntax.Bind) relation {
 			if b.Expr.Args == nil {
 				same = visible
 			}
-			ids := each(slices.Concat(keys, same), func(v term.Term) string { return g.column(r, "r", v).id })
+			ids := lists.Map(slices.Concat(keys, same), func(v term.Term) string { return g.column(r, "r", v).id })
 			r = g.extended(r, column{v: first, id: "row_number() OVER (PARTITION BY " + strings.Join(append(ids, noID), ", ") + ")"})
 			counts += " AND " + g.column(r, "r", first).id + " = 1"
 		}
@@ -82,7 +83,7 @@ func (g *grouping) apply(r relation, by []syntax.Bind) relation {
 
 // operands gives each aggregate's argument a variable. That of a sum has an addend as its text.
 func (g *grouping) operands(r relation) (relation, []term.Term) {
-	r, vars := g.named(r, each(g.aggregates, func(b syntax.Bind) *syntax.Expr {
+	r, vars := g.named(r, lists.Map(g.aggregates, func(b syntax.Bind) *syntax.Expr {
 		if b.Expr.Args == nil {
 			return &syntax.Expr{Term: "?#none"}
 		}
@@ -143,5 +144,5 @@ func aggregate(e *syntax.Expr, x column, counts string) column {
 	}
 	finish := &syntax.Expr{Op: function.Total, Args: []*syntax.Expr{{Term: "?1"}, {Term: "?2"}, {Term: "?3"}, {Term: "?4"}}}
 	return token(true, fmt.Sprintf("CASE WHEN %s + %s = %s THEN %s END", of("count(%s)", exact), of("count(%s)", approximate), of("count(*)"),
-		call(finish, each(parts, func(part string) string { return `'"' || ` + part })...)))
+		call(finish, lists.Map(parts, func(part string) string { return `'"' || ` + part })...)))
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"hyades/internal/lists"
 	"hyades/internal/rdf/syntax"
 	"hyades/internal/rdf/term"
 	"hyades/internal/sql"
@@ -166,7 +167,7 @@ func variablesOf(relations ...relation) (all []term.Term) {
 }
 
 func (c *compiler) columns(r relation, alias string) []column {
-	return each(variablesOf(r), func(v term.Term) column { return c.column(r, alias, v) })
+	return lists.Map(variablesOf(r), func(v term.Term) column { return c.column(r, alias, v) })
 }
 
 // selecting returns some columns FROM whatever follows.
@@ -262,14 +263,6 @@ func (c *compiler) withTexts(r relation, vars []term.Term) relation {
 		return r
 	}
 	return c.selecting(append(found, c.columns(r, "r")...), "%s r%s", r.from, &joins)
-}
-
-func each[T, U any](list []T, f func(T) U) []U {
-	out := make([]U, len(list))
-	for i, item := range list {
-		out[i] = f(item)
-	}
-	return out
 }
 
 func all(conditions []string) string { return cmp.Or(strings.Join(conditions, " AND "), "true") }

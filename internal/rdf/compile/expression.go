@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"hyades/internal/lists"
 	"hyades/internal/rdf/function"
 	"hyades/internal/rdf/syntax"
 	"hyades/internal/rdf/term"
@@ -77,12 +78,12 @@ func (c *compiler) prepareExists(outer relation, e *syntax.Expr) relation {
 	vars := slices.DeleteFunc(variablesOf(outer), func(v term.Term) bool { return syntax.Hidden(v) && v != c.graph })
 	asked := c.distinct(outer, vars)
 	// The pattern may bind what is unbound, so the answer is found by copies that it cannot touch.
-	copies := each(vars, func(v term.Term) column {
+	copies := lists.Map(vars, func(v term.Term) column {
 		return column{v: c.fresh(), id: "coalesce(" + c.column(asked, "r", v).id + ", 0)"}
 	})
 	c.seed = new(c.share(c.extended(asked, slices.Clone(copies)...)))
 	inner := c.group(e.Group)
-	c.exists[e] = fmt.Sprintf("EXISTS (SELECT 1 FROM %s l WHERE %s)", inner.from, all(each(copies, func(col column) string { return c.column(inner, "l", col.v).id + " = " + col.id })))
+	c.exists[e] = fmt.Sprintf("EXISTS (SELECT 1 FROM %s l WHERE %s)", inner.from, all(lists.Map(copies, func(col column) string { return c.column(inner, "l", col.v).id + " = " + col.id })))
 	return outer
 }
 
@@ -101,7 +102,7 @@ func (c *compiler) filter(r relation, filters []*syntax.Expr) relation {
 	for _, stage := range stages {
 		if stage != nil {
 			r = c.prepare(r, stage...)
-			r = c.selecting(c.columns(r, "r"), "%s r WHERE %s", r.from, all(each(stage, func(e *syntax.Expr) string { return c.condition(r, e) })))
+			r = c.selecting(c.columns(r, "r"), "%s r WHERE %s", r.from, all(lists.Map(stage, func(e *syntax.Expr) string { return c.condition(r, e) })))
 		}
 	}
 	return r
@@ -112,7 +113,9 @@ func truthOf(e *syntax.Expr) *syntax.Expr { return &syntax.Expr{Op: "&&", Args: 
 
 // condition is NULL for an error, so SQL's logic is SPARQL's. It compares ids wherever that settles the matter.
 func (c *compiler) condition(r relation, e *syntax.Expr) string {
-	operands := func() []string { return each(e.Args, func(arg *syntax.Expr) string { return c.condition(r, arg) }) }
+	operands := func() []string {
+		return lists.Map(e.Args, func(arg *syntax.Expr) string { return c.condition(r, arg) })
+	}
 	switch {
 	case e.Op == "&&" || e.Op == "||":
 		return "(" + strings.Join(operands(), map[string]string{"&&": " AND ", "||": " OR "}[e.Op]) + ")"
@@ -127,7 +130,7 @@ func (c *compiler) condition(r relation, e *syntax.Expr) string {
 	if len(e.Args) < 2 || !isOne(e.Op, comparisons+" = != IN SAMETERM") || slices.ContainsFunc(e.Args, func(arg *syntax.Expr) bool { return arg.Op != "" }) {
 		return exact
 	}
-	list := each(e.Args, func(arg *syntax.Expr) string {
+	list := lists.Map(e.Args, func(arg *syntax.Expr) string {
 		if arg.Term.IsVariable() {
 			return c.column(r, "r", arg.Term).id
 		}
@@ -189,7 +192,7 @@ func (c *compiler) value(r relation, e *syntax.Expr) string {
 		case e.Op == "REGEX" || e.Op == "REPLACE":
 			checkPattern(e)
 		}
-		return &syntax.Expr{Term: e.Term, Op: e.Op, Args: each(e.Args, rewrite)}
+		return &syntax.Expr{Term: e.Term, Op: e.Op, Args: lists.Map(e.Args, rewrite)}
 	}
 	program := rewrite(e)
 	return call(program, args...)
@@ -219,9 +222,9 @@ func (c *compiler) bind(r relation, binds ...syntax.Bind) relation {
 	if len(binds) == 0 {
 		return r
 	}
-	r = c.prepare(r, each(binds, func(b syntax.Bind) *syntax.Expr { return b.Expr })...)
+	r = c.prepare(r, lists.Map(binds, func(b syntax.Bind) *syntax.Expr { return b.Expr })...)
 	var computed []term.Term
-	r = c.extended(r, each(binds, func(b syntax.Bind) column {
+	r = c.extended(r, lists.Map(binds, func(b syntax.Bind) column {
 		switch t := b.Expr.Term; {
 		case t.IsVariable():
 			col := c.column(r, "r", t)
@@ -241,7 +244,7 @@ func (c *compiler) identified(r relation, vars []term.Term) relation {
 	if vars == nil {
 		return r
 	}
-	return c.extended(r, each(vars, func(v term.Term) column {
+	return c.extended(r, lists.Map(vars, func(v term.Term) column {
 		col := c.column(r, "r", v)
 		col.id = "CAST(" + function.Identify + "(" + col.text + ") AS BIGINT)"
 		return col

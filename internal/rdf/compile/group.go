@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"hyades/internal/lists"
 	"hyades/internal/rdf/syntax"
 	"hyades/internal/rdf/term"
 	"hyades/internal/sqlerr"
@@ -30,7 +31,7 @@ func (c *compiler) parts(g *syntax.Group) relation {
 		case syntax.Minus:
 			r = c.minus(r, c.group(p.Group))
 		case syntax.Union:
-			r = c.join(r, c.union(each(p, c.group)), false)
+			r = c.join(r, c.union(lists.Map(p, c.group)), false)
 		case syntax.Graph:
 			r = c.join(r, c.inGraph(p), false)
 		case syntax.Bind:
@@ -79,7 +80,7 @@ func (c *compiler) join(l, r relation, optional bool) relation {
 }
 
 func (c *compiler) joinOn(l, r relation, optional bool, conditions []string) relation {
-	columns := each(variablesOf(l, r), func(v term.Term) column {
+	columns := lists.Map(variablesOf(l, r), func(v term.Term) column {
 		a, b := c.column(l, "l", v), c.column(r, "r", v)
 		switch b.maybe = b.maybe || optional; {
 		case b.id == noID, !a.maybe:
@@ -158,8 +159,8 @@ func (c *compiler) union(branches []relation) relation {
 		}
 		merged.vars[v] = b
 	}
-	merged.from = "(" + strings.Join(each(branches, func(branch relation) string {
-		return c.selecting(each(vars, func(v term.Term) column {
+	merged.from = "(" + strings.Join(lists.Map(branches, func(branch relation) string {
+		return c.selecting(lists.Map(vars, func(v term.Term) column {
 			col := c.column(branch, "r", v)
 			if merged.vars[v].hasText {
 				col.text = cmp.Or(col.text, noText)
@@ -180,7 +181,7 @@ func (c *compiler) values(v *syntax.Values) relation {
 		rows, condition = [][]term.Term{make([]term.Term, len(v.Vars))}, "false"
 	}
 	names := "unit"
-	texts := each(rows, func(row []term.Term) string {
+	texts := lists.Map(rows, func(row []term.Term) string {
 		text := "(1"
 		for i, t := range row {
 			col := c.constant("", t)

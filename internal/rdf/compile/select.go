@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"hyades/internal/lists"
 	"hyades/internal/rdf/function"
 	"hyades/internal/rdf/syntax"
 	"hyades/internal/rdf/term"
@@ -23,7 +24,7 @@ func (c *compiler) query(q *syntax.Query) (r relation, ending string) {
 		for i := range order {
 			order[i].Expr = g.replace(order[i].Expr)
 		}
-		having = each(having, g.replace)
+		having = lists.Map(having, g.replace)
 		r = c.filter(g.apply(r, q.Keys), having)
 	} else {
 		r = c.filter(r, having)
@@ -75,7 +76,7 @@ func (c *compiler) subquery(q *syntax.Query) relation {
 		q.Order = nil
 	}
 	r, ending := c.query(q)
-	columns := each(q.Columns, func(b syntax.Bind) column { return c.column(r, "r", b.Var) })
+	columns := lists.Map(q.Columns, func(b syntax.Bind) column { return c.column(r, "r", b.Var) })
 	if c.graph.IsVariable() {
 		columns = append(columns, c.column(r, "r", c.graph))
 	}
@@ -85,7 +86,7 @@ func (c *compiler) subquery(q *syntax.Query) relation {
 // named gives each expression a variable, unless it is one.
 func (c *compiler) named(r relation, exprs []*syntax.Expr) (relation, []term.Term) {
 	var binds []syntax.Bind
-	vars := each(exprs, func(e *syntax.Expr) term.Term {
+	vars := lists.Map(exprs, func(e *syntax.Expr) term.Term {
 		if e.Term.IsVariable() {
 			return e.Term
 		}
@@ -96,7 +97,7 @@ func (c *compiler) named(r relation, exprs []*syntax.Expr) (relation, []term.Ter
 }
 
 func (c *compiler) sortKeys(r relation, order []syntax.Ordering) (relation, string) {
-	r, vars := c.named(r, each(order, func(o syntax.Ordering) *syntax.Expr { return o.Expr }))
+	r, vars := c.named(r, lists.Map(order, func(o syntax.Ordering) *syntax.Expr { return o.Expr }))
 	r = c.withTexts(r, vars)
 	keys := make([]string, len(vars))
 	for i, v := range vars {

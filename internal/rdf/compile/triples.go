@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"hyades/internal/lists"
 	"hyades/internal/rdf/syntax"
 	"hyades/internal/rdf/term"
 )
@@ -42,7 +43,7 @@ func (c *compiler) triples(r relation, triples syntax.Triples) relation {
 	}
 	for _, t := range others {
 		if t.Path.Op == syntax.Either {
-			r = c.join(r, c.union(each(t.Path.Parts, func(p *syntax.Path) relation { return c.triples(unit, syntax.Triples{{S: t.S, Path: p, O: t.O}}) })), false)
+			r = c.join(r, c.union(lists.Map(t.Path.Parts, func(p *syntax.Path) relation { return c.triples(unit, syntax.Triples{{S: t.S, Path: p, O: t.O}}) })), false)
 		} else {
 			r = c.closure(r, t)
 		}
@@ -81,7 +82,7 @@ func (c *compiler) among(column string, graphs []term.Term) string {
 	if len(graphs) == 0 {
 		return "false"
 	}
-	return column + " IN (" + strings.Join(each(graphs, c.id), ", ") + ")"
+	return column + " IN (" + strings.Join(lists.Map(graphs, c.id), ", ") + ")"
 }
 
 func (c *compiler) inActiveGraph(alias string) string {
@@ -124,7 +125,7 @@ func (c *compiler) basic(triples []syntax.Triple) relation {
 		}
 		sources = append(sources, fmt.Sprintf("(SELECT %s FROM %s q WHERE %s) %s", list, quads.From, where, alias))
 		if t.Path != nil {
-			conditions = append(conditions, "NOT "+c.among(alias+".p", each(t.Path.Parts, func(p *syntax.Path) term.Term { return p.IRI })))
+			conditions = append(conditions, "NOT "+c.among(alias+".p", lists.Map(t.Path.Parts, func(p *syntax.Path) term.Term { return p.IRI })))
 		}
 		for at, node := range [...]term.Term{t.S, t.P, t.O, c.graph} {
 			col := column{v: node, id: alias + "." + "spog"[at:at+1]}

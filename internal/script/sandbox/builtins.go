@@ -12,6 +12,7 @@ import (
 	"go.starlark.net/starlarkstruct"
 	"go.starlark.net/syntax"
 
+	"hyades/internal/lists"
 	"hyades/internal/script/wire"
 )
 
@@ -128,16 +129,8 @@ func sum(c call) (total starlark.Value, err error) {
 	return total, nil
 }
 
-func each[T, U any](list []T, f func(T) U) []U {
-	out := make([]U, len(list))
-	for i, item := range list {
-		out[i] = f(item)
-	}
-	return out
-}
-
 func listOf(texts []string) *starlark.List {
-	return starlark.NewList(each(texts, func(s string) starlark.Value { return starlark.String(s) }))
+	return starlark.NewList(lists.Map(texts, func(s string) starlark.Value { return starlark.String(s) }))
 }
 
 // texts is an argument that is a string, or a list of them.

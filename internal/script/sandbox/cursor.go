@@ -10,6 +10,7 @@ import (
 
 	"go.starlark.net/starlark"
 
+	"hyades/internal/lists"
 	"hyades/internal/script/wire"
 	"hyades/internal/sql"
 )
@@ -105,7 +106,7 @@ func (k *cursor) join(c call) (starlark.Value, error) {
 	} else if !isTable {
 		return nil, c.errorf("got %s, want a table", other.Type())
 	}
-	values := each(on.Items(), func(pair starlark.Tuple) starlark.Value { return pair[1] })
+	values := lists.Map(on.Items(), func(pair starlark.Tuple) starlark.Value { return pair[1] })
 	if ours.Unpack(starlark.Tuple(on.Keys())) != nil || theirs.Unpack(starlark.Tuple(values)) != nil || on.Len() == 0 {
 		return nil, c.errorf("on takes the cursor's columns to the table's, by name")
 	}

@@ -5,6 +5,7 @@ import (
 
 	"go.starlark.net/starlark"
 
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/script/wire"
 )
@@ -136,7 +137,7 @@ func divide(c call, args starlark.Tuple) (shared starlark.Tuple, tasks []starlar
 	return shared, tasks, nil
 }
 
-func allowed(c call, only *starlark.List, nodes, tasks int) (lists [][]int, err error) {
+func allowed(c call, only *starlark.List, nodes, tasks int) (byNode [][]int, err error) {
 	if only.Len() != nodes || nodes == 0 {
 		return nil, c.errorf("only must have a list for each of nodes")
 	}
@@ -146,12 +147,12 @@ func allowed(c call, only *starlark.List, nodes, tasks int) (lists [][]int, err 
 		if err := some.Unpack(list); err != nil || slices.ContainsFunc(some, func(n int32) bool { return int(n) > tasks }) {
 			return nil, c.errorf("only takes lists of task numbers, from 1 to %d", tasks)
 		}
-		lists = append(lists, each(some, func(n int32) int { covered[n-1] = true; return int(n - 1) }))
+		byNode = append(byNode, lists.Map(some, func(n int32) int { covered[n-1] = true; return int(n - 1) }))
 	}
 	if i := slices.Index(covered, false); i >= 0 {
 		return nil, c.errorf("only lets no node run task %d", i+1)
 	}
-	return lists, nil
+	return byNode, nil
 }
 
 // fork runs a task for each zone, on a node that holds it. Each gets a handle on its zone, and then the other arguments.
@@ -185,7 +186,7 @@ func (t *table) fork(c call) (starlark.Value, error) {
 }
 
 func alone(args starlark.Tuple) starlark.Tuple {
-	return each(args, func(arg starlark.Value) starlark.Value { return starlark.Tuple{arg} })
+	return lists.Map(args, func(arg starlark.Value) starlark.Value { return starlark.Tuple{arg} })
 }
 
 func launch(c call, request wire.Fork, function, reduce starlark.Callable, shared starlark.Tuple, tasks []starlark.Tuple) (_ starlark.Value, err error) {

@@ -10,6 +10,7 @@ import (
 
 	"go.starlark.net/starlark"
 
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/script/wire"
 	"hyades/internal/sql"
@@ -145,7 +146,7 @@ func (r *rows) dup(c call) (starlark.Value, error) {
 
 // store puts rows in a new temporary table.
 func (r *rows) store(name string) error {
-	columns := each(r.Fields, func(f schema.Field) string { return sql.Ident(f.Name) + " " + f.Type.String() })
+	columns := lists.Map(r.Fields, func(f schema.Field) string { return sql.Ident(f.Name) + " " + f.Type.String() })
 	_, err := perform("CREATE TEMP TABLE " + sql.Ident(name) + " (" + strings.Join(columns, ", ") + ")")
 	if err == nil {
 		_, err = copyInto(temporary(name), r.names(), r)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"hyades/internal/lists"
 	"hyades/internal/script/wire"
 	"hyades/internal/sql"
 )
@@ -51,7 +52,7 @@ func (p plan) byZone() bool {
 
 // ordered returns the query, for one zone or for all, and its ORDER BY. Within a zone, rows are in the order of their key if they have one.
 func (p plan) ordered(oneZone bool) (query, order string) {
-	t, sorts := p.Table, each(p.Table.Key, func(name string) string { return "t." + sql.Ident(name) })
+	t, sorts := p.Table, lists.Map(p.Table.Key, func(name string) string { return "t." + sql.Ident(name) })
 	if t.Memory {
 		sorts = []string{"t." + position}
 	} else if len(sorts) == 0 && oneZone && p.has(joining) {

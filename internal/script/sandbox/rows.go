@@ -8,6 +8,7 @@ import (
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
 
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/script/wire"
 )
@@ -19,7 +20,7 @@ type header struct {
 }
 
 func (h *header) names() []string {
-	return each(h.Fields, func(f schema.Field) string { return f.Name })
+	return lists.Map(h.Fields, func(f schema.Field) string { return f.Name })
 }
 
 func (h *header) index(name string) int {
@@ -116,7 +117,7 @@ func (r *rows) Freeze() {
 }
 
 func (r *rows) asList() *starlark.List {
-	return starlark.NewList(each(r.list, func(values starlark.Tuple) starlark.Value { return row{r.header, values} }))
+	return starlark.NewList(lists.Map(r.list, func(values starlark.Tuple) starlark.Value { return row{r.header, values} }))
 }
 
 func (r *rows) Slice(start, end, step int) starlark.Value {
@@ -172,13 +173,13 @@ func (r *rows) keyed(c call) (starlark.Value, error) {
 }
 
 func (r *rows) indexKeys(c call) error {
-	positions := each(r.Key, r.index)
+	positions := lists.Map(r.Key, r.index)
 	if i := slices.Index(positions, -1); i >= 0 {
 		return c.errorf("there is no column %q", r.Key[i])
 	}
 	byKey := starlark.NewDict(len(r.list))
 	for i, values := range r.list {
-		key := starlark.Tuple(each(positions, func(at int) starlark.Value { return values[at] }))
+		key := starlark.Tuple(lists.Map(positions, func(at int) starlark.Value { return values[at] }))
 		if err := byKey.SetKey(key, r.Index(i)); err != nil {
 			return err
 		} else if byKey.Len() == i {

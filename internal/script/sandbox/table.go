@@ -8,6 +8,7 @@ import (
 
 	"go.starlark.net/starlark"
 
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/script/wire"
 	"hyades/internal/sql"
@@ -28,7 +29,7 @@ type table struct {
 
 func spell(name schema.Name) string { return sql.Ident(name.Schema) + "." + sql.Ident(name.Name) }
 
-func idents(names []string) string { return strings.Join(each(names, sql.Ident), ", ") }
+func idents(names []string) string { return strings.Join(lists.Map(names, sql.Ident), ", ") }
 
 func describe(name string) (*table, error) {
 	reply, err := ask(wire.Describe{Table: name})
@@ -84,7 +85,7 @@ func (t *table) Attr(name string) (starlark.Value, error) {
 		names, _ := t.visible()
 		return listOf(names), nil
 	case "zones":
-		return starlark.NewList(each(t.zones(), func(z schema.Zone) starlark.Value { return starlark.MakeInt(int(z)) })), nil
+		return starlark.NewList(lists.Map(t.zones(), func(z schema.Zone) starlark.Value { return starlark.MakeInt(int(z)) })), nil
 	}
 	return tableMethods.bind(t, name)
 }
@@ -151,18 +152,18 @@ func (t *table) from(zones string, more ...string) string {
 
 // whole is from for all of the handle's zones.
 func (t *table) whole(more ...string) string {
-	return t.from(strings.Join(each(t.Chosen, func(z schema.Zone) string { return fmt.Sprint(z) }), ", "), more...)
+	return t.from(strings.Join(lists.Map(t.Chosen, func(z schema.Zone) string { return fmt.Sprint(z) }), ", "), more...)
 }
 
 func qualified(alias string, columns []string) string {
-	return strings.Join(each(columns, func(name string) string { return alias + "." + sql.Ident(name) }), ", ")
+	return strings.Join(lists.Map(columns, func(name string) string { return alias + "." + sql.Ident(name) }), ", ")
 }
 
 func (t *table) find(c call) (starlark.Value, error) {
 	if len(t.Key) == 0 || len(c.args) != len(t.Key) {
 		return nil, c.errorf("the key of %s is (%s)", t.Name.Name, strings.Join(t.Key, ", "))
 	}
-	conditions := each(t.Key, func(name string) string { return sql.Ident(name) + " = ?" })
+	conditions := lists.Map(t.Key, func(name string) string { return sql.Ident(name) + " = ?" })
 	return one("SELECT * FROM "+t.whole()+" WHERE "+strings.Join(conditions, " AND "), c.args)
 }
 

@@ -12,6 +12,7 @@ import (
 	"go.starlark.net/starlark"
 	"go.starlark.net/starlarkstruct"
 
+	"hyades/internal/lists"
 	"hyades/internal/script/wire"
 )
 
@@ -67,7 +68,7 @@ func (u *unpacker) make(at int32, n wire.Node) starlark.Value {
 	case wire.Bytes:
 		return starlark.Bytes(n.Text)
 	case wire.Tuple:
-		return starlark.Tuple(each(n.Parts, u.value))
+		return starlark.Tuple(lists.Map(n.Parts, u.value))
 	case wire.List, wire.Set, wire.Dict:
 		return u.container(at, n)
 	case wire.Struct:
@@ -87,9 +88,9 @@ func (u *unpacker) make(at int32, n wire.Node) starlark.Value {
 	case wire.Duration:
 		return startime.Duration(n.Number)
 	case wire.Rows:
-		return &rows{header: u.header(n.Parts[0]), list: each(n.Parts[1:], func(at int32) starlark.Tuple { return each(u.in[at].Parts[1:], u.value) })}
+		return &rows{header: u.header(n.Parts[0]), list: lists.Map(n.Parts[1:], func(at int32) starlark.Tuple { return lists.Map(u.in[at].Parts[1:], u.value) })}
 	case wire.Row:
-		return row{u.header(n.Parts[0]), each(n.Parts[1:], u.value)}
+		return row{u.header(n.Parts[0]), lists.Map(n.Parts[1:], u.value)}
 	case wire.Handle:
 		return u.handle(n)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"hyades/internal/catalog"
 	"hyades/internal/dialect"
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
 )
@@ -95,7 +96,7 @@ func (st *statement) act(ctx context.Context) (err error) {
 func (st *statement) restrict(ctx context.Context, a *action, child *schema.Table) error {
 	c := checker{set: st.Set, snapshot: st.Set.Snapshot(), values: st.Env.Values}
 	p := &probe{reading: reading{snapshot: c.snapshot}, columns: a.old, heavy: a.oldKeys.many}
-	ids := each(a.old, func(c schema.Column) schema.ColumnID { return c.ID })
+	ids := lists.Map(a.old, func(c schema.Column) schema.ColumnID { return c.ID })
 	p.sql = fmt.Sprintf("SELECT a.%s FROM %s AS a SEMI JOIN %s AS b ON %s", strings.Join(physical(a.old), ", a."),
 		a.changed(&p.reading), p.keysOf(child, a.Columns, &a.oldKeys), dialect.EqualKeys("a", ids, "b", a.Columns))
 	p.failure = violation(sqlerr.RestrictViolation, child, a.Name, "update or delete on table %q violates RESTRICT setting of foreign key constraint %q on table %q",

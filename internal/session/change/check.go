@@ -14,6 +14,7 @@ import (
 	"hyades/internal/catalog"
 	"hyades/internal/dialect"
 	"hyades/internal/exec"
+	"hyades/internal/lists"
 	"hyades/internal/pgvalue"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
@@ -85,7 +86,7 @@ func (c checker) own(k *keys) string {
 	if len(owns) == 0 {
 		return "false"
 	}
-	ids := each(owns[max(0, slices.Index(owns, k.since.Commit)):], func(id schema.CommitID) string { return fmt.Sprint(int64(id)) })
+	ids := lists.Map(owns[max(0, slices.Index(owns, k.since.Commit)):], func(id schema.CommitID) string { return fmt.Sprint(int64(id)) })
 	return fmt.Sprintf("%[1]s IN (%[2]s) AND (%[1]s <> %[3]d OR %[4]s >= %[5]d)", schema.CommitColumn, commas(ids), k.since.Commit, schema.OrdinalColumn, k.since.Ordinal)
 }
 
@@ -182,7 +183,7 @@ func (c checker) ask(ctx context.Context, p *probe, req exec.Request) error {
 		if rec.NumRows() == 0 {
 			return nil
 		}
-		names := each(p.columns, func(c schema.Column) string { return c.Name })
+		names := lists.Map(p.columns, func(c schema.Column) string { return c.Name })
 		return p.failure.WithDetail("Key (%s)=(%s) %s.", commas(names), shown(p.columns, rec.Columns(), 0, c.values), p.verdict)
 	})
 }

@@ -11,6 +11,7 @@ import (
 
 	"hyades/internal/batch"
 	"hyades/internal/dialect"
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
 )
@@ -166,7 +167,7 @@ func (g *Grouper) handOn(key laneKey) {
 }
 
 func insertGroup(ctx context.Context, cfg Config, w Writer, group []*member, version schema.Revision) error {
-	q := dialect.Rows(each(group, func(m *member) *dialect.Row { return m.row }))
+	q := dialect.Rows(lists.Map(group, func(m *member) *dialect.Row { return m.row }))
 	return Run(ctx, cfg, func(s *Set) error {
 		if w.Set = s; s.base.Version != version {
 			return ErrAlone
@@ -195,7 +196,7 @@ func insertGroup(ctx context.Context, cfg Config, w Writer, group []*member, ver
 
 func (m *member) keepReturned(rec arrow.RecordBatch, row int) {
 	if len(m.row.Returned) > 0 {
-		wanted := batch.RecordOf(each(m.row.Returned, rec.Column))
+		wanted := batch.RecordOf(lists.Map(m.row.Returned, rec.Column))
 		defer wanted.Release()
 		m.values = batch.Gather([]arrow.RecordBatch{wanted}, [][]int32{{int32(row)}})
 	}

@@ -8,6 +8,7 @@ import (
 
 	"hyades/internal/batch"
 	"hyades/internal/commit"
+	"hyades/internal/lists"
 	"hyades/internal/pgvalue"
 	"hyades/internal/schema"
 )
@@ -77,7 +78,7 @@ func (c *constants) take(columns []schema.Column, values []arrow.Array, keys boo
 
 // from returns at least one row as a FROM item.
 func (c *constants) from(columns []schema.Column) string {
-	rows := each(c.rows, func(row []string) string { return "(" + commas(row) + ")" })
+	rows := lists.Map(c.rows, func(row []string) string { return "(" + commas(row) + ")" })
 	return fmt.Sprintf("(SELECT * FROM (VALUES %s) AS v(%s))", commas(rows), commas(physical(columns)))
 }
 
@@ -158,7 +159,7 @@ type given struct {
 }
 
 func (s *Set) newGiven(columns []schema.Column) *given {
-	fields := each(columns, func(c schema.Column) arrow.Field {
+	fields := lists.Map(columns, func(c schema.Column) arrow.Field {
 		return arrow.Field{Name: c.ID.Physical(), Type: batch.StoredType(c.Type), Nullable: true}
 	})
 	return &given{columns: columns, all: newSpool(s.cfg.TempDir, arrow.NewSchema(fields, nil))}

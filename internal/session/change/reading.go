@@ -10,6 +10,7 @@ import (
 	"hyades/internal/batch"
 	"hyades/internal/catalog"
 	"hyades/internal/exec"
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/sql"
 )
@@ -49,7 +50,7 @@ func (r *reading) holder(t *schema.Table, columns []schema.ColumnID) *schema.Tab
 		return !slices.ContainsFunc(some, func(id schema.ColumnID) bool { return !slices.Contains(all, id) })
 	}
 	for _, candidate := range append([]*schema.Table{t}, r.snapshot.Indexes(t.ID)...) {
-		has := each(candidate.Columns, func(c schema.Column) schema.ColumnID { return c.ID })
+		has := lists.Map(candidate.Columns, func(c schema.Column) schema.ColumnID { return c.ID })
 		if len(candidate.HashKey) > 0 && within(candidate.HashKey, columns) && within(columns, has) {
 			return candidate
 		}
@@ -61,7 +62,7 @@ func (r *reading) holder(t *schema.Table, columns []schema.ColumnID) *schema.Tab
 func among(columns []schema.ColumnID, k *keys) []string {
 	conditions := make([]string, len(columns))
 	for i, id := range columns {
-		values := slices.Compact(slices.Sorted(slices.Values(each(k.rows, func(row []string) string { return row[i] }))))
+		values := slices.Compact(slices.Sorted(slices.Values(lists.Map(k.rows, func(row []string) string { return row[i] }))))
 		column := "t." + id.Physical()
 		switch {
 		case k.many:

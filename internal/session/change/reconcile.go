@@ -9,6 +9,7 @@ import (
 
 	"hyades/internal/batch"
 	"hyades/internal/dialect"
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
 )
@@ -49,7 +50,7 @@ func (m Mirror) Reconcile(ctx context.Context, rows batch.Reader, complete strin
 	arrived := func(columns []schema.ColumnID) string {
 		return fmt.Sprintf("EXISTS (SELECT 1 FROM %s AS b WHERE %s)", r.rows(g), dialect.EqualKeys("t", columns, "b", columns))
 	}
-	list := each(t.Columns, func(c schema.Column) string {
+	list := lists.Map(t.Columns, func(c schema.Column) string {
 		if c.Type.BareNumeric() {
 			return fmt.Sprintf("CAST(%s AS %s)", c.ID.Physical(), schema.Type{Kind: schema.Text, Array: c.Type.Array}.Physical())
 		}
@@ -138,7 +139,7 @@ func (m Mirror) end(ctx context.Context, r *reading, condition string) (int64, e
 	st := m.begin()
 	defer st.close()
 	e := st.edit(Delete, m.table(), nil)
-	list := append([]string{identityColumns}, each(e.watched, func(i int) string { return e.table.Columns[i].ID.Physical() })...)
+	list := append([]string{identityColumns}, lists.Map(e.watched, func(i int) string { return e.table.Columns[i].ID.Physical() })...)
 	rows, err := m.Set.read(ctx, r, "UTC", fmt.Sprintf("SELECT %s FROM %s AS t WHERE %s", commas(list), r.table(e.table), condition))
 	if err != nil {
 		return 0, err

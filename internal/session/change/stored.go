@@ -12,6 +12,7 @@ import (
 
 	"hyades/internal/batch"
 	"hyades/internal/dialect"
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
 )
@@ -21,11 +22,11 @@ const identityColumns = schema.ZoneColumn + ", " + schema.CommitColumn + ", " + 
 func commas(list []string) string { return strings.Join(list, ", ") }
 
 func physical(columns []schema.Column) []string {
-	return each(columns, func(c schema.Column) string { return c.ID.Physical() })
+	return lists.Map(columns, func(c schema.Column) string { return c.ID.Physical() })
 }
 
 func columnsByID(t *schema.Table, ids []schema.ColumnID) []schema.Column {
-	return each(t.Positions(ids), func(i int) schema.Column { return t.Columns[i] })
+	return lists.Map(t.Positions(ids), func(i int) schema.Column { return t.Columns[i] })
 }
 
 // admitted returns an edit's rows as they are stored. Reading fails at one that breaks NOT NULL or a CHECK.

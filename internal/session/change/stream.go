@@ -60,14 +60,6 @@ func (r *result) outcome(n int64, err error) (Outcome, error) {
 	return Outcome{Rows: n}, err
 }
 
-func each[T, U any](list []T, f func(T) U) []U {
-	out := make([]U, len(list))
-	for i, item := range list {
-		out[i] = f(item)
-	}
-	return out
-}
-
 // WithHidden adds to rows for a table the NULLs of its hidden columns.
 func WithHidden(t *schema.Table, rows batch.Reader) batch.Reader {
 	if t.Stream == nil {

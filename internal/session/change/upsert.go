@@ -10,6 +10,7 @@ import (
 
 	"hyades/internal/batch"
 	"hyades/internal/dialect"
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
 )
@@ -32,7 +33,7 @@ func (st *statement) upsert(ctx context.Context, write *dialect.Write, rows batc
 	fields := rows.Schema().Fields()[:update.first+len(t.Columns)]
 	s := sorter{
 		conflict: conflict, first: update.first, width: len(fields), returned: returned,
-		taken:   each(conflict.Keys, func(schema.Key) []byte { return make([]byte, bitutil.BytesForBits(p.rows.all.rows)) }),
+		taken:   lists.Map(conflict.Keys, func(schema.Key) []byte { return make([]byte, bitutil.BytesForBits(p.rows.all.rows)) }),
 		updates: newSpool(st.Set.cfg.TempDir, arrow.NewSchema(fields, nil)),
 		inserts: newSpool(st.Set.cfg.TempDir, arrow.NewSchema(fields[update.first:], nil)),
 	}

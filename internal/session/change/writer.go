@@ -10,6 +10,7 @@ import (
 	"hyades/internal/batch"
 	"hyades/internal/dialect"
 	"hyades/internal/exec"
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 )
 
@@ -211,11 +212,11 @@ func (e edit) affects(columns []schema.ColumnID) bool {
 }
 
 func (e edit) newValues(rec arrow.RecordBatch, columns []schema.ColumnID) []arrow.Array {
-	return each(e.table.Positions(columns), func(i int) arrow.Array { return rec.Column(e.first + i) })
+	return lists.Map(e.table.Positions(columns), func(i int) arrow.Array { return rec.Column(e.first + i) })
 }
 
 func (e edit) oldValues(rec arrow.RecordBatch, columns []schema.ColumnID) []arrow.Array {
-	return each(e.table.Positions(columns), func(i int) arrow.Array { return rec.Column(identityWidth + slices.Index(e.watched, i)) })
+	return lists.Map(e.table.Positions(columns), func(i int) arrow.Array { return rec.Column(identityWidth + slices.Index(e.watched, i)) })
 }
 
 // apply adds an edit to the set, closes its rows, and returns how many there were.

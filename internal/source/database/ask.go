@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"hyades/internal/lists"
 	"hyades/internal/pgvalue"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
@@ -74,7 +75,7 @@ func (d *standard) ask(ctx context.Context, q Question, row func([]Value) error)
 	if err != nil {
 		return nil, err
 	}
-	rows, err := d.conn.QueryContext(ctx, q.Text, each(q.Args, Value.native)...)
+	rows, err := d.conn.QueryContext(ctx, q.Text, lists.Map(q.Args, Value.native)...)
 	if err != nil {
 		return nil, err
 	}
@@ -92,7 +93,7 @@ func (d *standard) ask(ctx context.Context, q Question, row func([]Value) error)
 			err = row(values)
 		}
 	}
-	fields := each(cells, func(c looseCell) schema.Field {
+	fields := lists.Map(cells, func(c looseCell) schema.Field {
 		return schema.Field{Name: c.column.Name, Type: schema.Of(cmp.Or(c.column.Type.Kind, c.kind, schema.Text))}
 	})
 	return fields, errors.Join(err, rows.Err())

@@ -15,6 +15,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"hyades/internal/batch"
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
 )
@@ -135,20 +136,12 @@ func (s *Session) texts(ctx context.Context, query string, width int) (texts [][
 	if err == nil {
 		err = batch.Each(rows, func(rec arrow.RecordBatch) error {
 			for row := range int(rec.NumRows()) {
-				texts = append(texts, each(rec.Columns(), func(a arrow.Array) string { return strings.Clone(a.ValueStr(row)) }))
+				texts = append(texts, lists.Map(rec.Columns(), func(a arrow.Array) string { return strings.Clone(a.ValueStr(row)) }))
 			}
 			return nil
 		})
 	}
 	return texts, failure(ctx, sqlerr.SourceError, err)
-}
-
-func each[T, U any](list []T, f func(T) U) []U {
-	out := make([]U, len(list))
-	for i, item := range list {
-		out[i] = f(item)
-	}
-	return out
 }
 
 // nested makes a query a FROM item. The line break ends any comment.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/go-sql-driver/mysql"
 
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
 )
@@ -86,7 +87,7 @@ func timeOfDay(text []byte) (bool, error) {
 
 // hash mixes the values' CRCs, because a sum of CRCs alone would miss many exchanges between rows.
 func (*mySQL) hash(columns []Column) string {
-	values := each(columns, func(c Column) string { return "IFNULL(CRC32(" + c.read + "), '')" })
+	values := lists.Map(columns, func(c Column) string { return "IFNULL(CRC32(" + c.read + "), '')" })
 	return "CRC32(SHA2(CONCAT_WS(',', " + strings.Join(values, ", ") + "), 256))"
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"hyades/internal/batch"
+	"hyades/internal/lists"
 	"hyades/internal/pgcopy"
 	"hyades/internal/pgvalue"
 	"hyades/internal/schema"
@@ -97,7 +98,7 @@ func (p *postgres) describe(ctx context.Context, query string) ([]Column, error)
 	if err != nil {
 		return nil, err
 	}
-	return each(described.Fields, postgresColumn), nil
+	return lists.Map(described.Fields, postgresColumn), nil
 }
 
 // Types that the driver has no name for.
@@ -165,13 +166,13 @@ func (p *postgres) rows(ctx context.Context, query string, columns []Column, sum
 }
 
 func stored(columns []Column) []schema.Column {
-	return each(columns, func(c Column) schema.Column { return schema.Column{Name: c.Name, Type: c.Type} })
+	return lists.Map(columns, func(c Column) schema.Column { return schema.Column{Name: c.Name, Type: c.Type} })
 }
 
 // hash uses the functions behind hash joins, which are several times faster than hashing a row's text.
 // They take no notice of a number's sign, of a collation's ties or of how an interval is divided.
 func (p *postgres) hash(columns []Column) string {
-	values := strings.Join(each(columns, func(c Column) string {
+	values := strings.Join(lists.Map(columns, func(c Column) string {
 		switch kind := c.Type.Kind; {
 		case c.Type.Array || kind == schema.Interval || kind == schema.JSON || kind == schema.JSONB:
 			return c.read + `::text COLLATE "C"`
@@ -186,7 +187,7 @@ func (p *postgres) hash(columns []Column) string {
 	}), ", ")
 	major, _, _ := strings.Cut(p.conn.ParameterStatus("server_version"), ".")
 	if n, _ := strconv.Atoi(major); n < 14 || 2*len(columns) > 1600 {
-		return "pg_catalog.hashtext(ROW(" + strings.Join(each(columns, func(c Column) string { return c.read }), ", ") + `)::text COLLATE "C")::int8`
+		return "pg_catalog.hashtext(ROW(" + strings.Join(lists.Map(columns, func(c Column) string { return c.read }), ", ") + `)::text COLLATE "C")::int8`
 	}
 	return "pg_catalog.hashint8(pg_catalog.hash_record_extended(ROW(" + values + "), 0))::int8"
 }

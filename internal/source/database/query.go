@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"hyades/internal/batch"
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
 )
@@ -75,7 +76,7 @@ func (q *Query) Rows(ctx context.Context, filter Filter, checksummed bool) (batc
 	if checksummed {
 		columns = append(columns, Column{Field: schema.Field{Name: "checksum", Type: schema.Checksum.Type}, read: q.session.driver.hash(q.Columns)})
 	}
-	text := "SELECT " + strings.Join(each(columns, func(c Column) string { return c.read }), ", ") + " FROM " + nested(q.text)
+	text := "SELECT " + strings.Join(lists.Map(columns, func(c Column) string { return c.read }), ", ") + " FROM " + nested(q.text)
 	if filter != "" {
 		text += " WHERE " + string(filter)
 	}
@@ -151,7 +152,7 @@ func (q *Query) Within(b Buckets, buckets []int64) Filter {
 
 // List spells some buckets with commas between them.
 func List(buckets []int64) string {
-	return strings.Join(each(buckets, func(n int64) string { return strconv.FormatInt(n, 10) }), ", ")
+	return strings.Join(lists.Map(buckets, func(n int64) string { return strconv.FormatInt(n, 10) }), ", ")
 }
 
 // bounds returns the least and greatest key of a run of buckets. Division goes towards zero, so bucket 0 has keys of both signs.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/mattn/go-sqlite3"
 
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 )
 
@@ -107,7 +108,7 @@ func (d *sqlite) survey(ctx context.Context, query string, columns []Column) err
 	if len(open) == 0 {
 		return nil
 	}
-	list := each(open, func(c *Column) string { return "ifnull(group_concat(DISTINCT typeof(" + c.ref + ")), '')" })
+	list := lists.Map(open, func(c *Column) string { return "ifnull(group_concat(DISTINCT typeof(" + c.ref + ")), '')" })
 	seen, err := d.session.texts(ctx, "SELECT "+strings.Join(list, ", ")+" FROM "+nested(query), len(open))
 	for i := 0; err == nil && i < len(open); i++ {
 		for _, class := range [][2]string{{"blob", string(schema.Bytea)}, {"text", string(schema.Text)}, {"real", string(schema.Float8)}, {"integer", string(schema.Int8)}} {
@@ -120,7 +121,7 @@ func (d *sqlite) survey(ctx context.Context, query string, columns []Column) err
 }
 
 func (*sqlite) hash(columns []Column) string {
-	return "hyades_hash(concat_ws(',', " + strings.Join(each(columns, func(c Column) string { return "quote(" + c.ref + ")" }), ", ") + "))"
+	return "hyades_hash(concat_ws(',', " + strings.Join(lists.Map(columns, func(c Column) string { return "quote(" + c.ref + ")" }), ", ") + "))"
 }
 
 // atLeast compares times by their value, since they are text in any of several spellings.

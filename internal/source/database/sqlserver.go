@@ -10,6 +10,7 @@ import (
 
 	mssql "github.com/microsoft/go-mssqldb"
 
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 )
 
@@ -83,7 +84,7 @@ func completeSQLServer(c *Column, t *sql.ColumnType) {
 }
 
 func (*sqlServer) hash(columns []Column) string {
-	values := each(columns, func(c Column) string { return c.read + " AS " + quoted(strings.ReplaceAll(c.Name, ".", "_"), "[", "]") })
+	values := lists.Map(columns, func(c Column) string { return c.read + " AS " + quoted(strings.ReplaceAll(c.Name, ".", "_"), "[", "]") })
 	return "CAST(CAST(HASHBYTES('SHA2_256', (SELECT " + strings.Join(values, ", ") + " FOR JSON PATH, INCLUDE_NULL_VALUES)) AS binary(4)) AS bigint)"
 }
 

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"hyades/internal/batch"
+	"hyades/internal/lists"
 	"hyades/internal/pgcopy"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
@@ -64,7 +65,7 @@ func (d *standard) columns(ctx context.Context, query string, quote func(string)
 	}
 	defer rows.Close()
 	types, err := rows.ColumnTypes()
-	return each(types, func(t *sql.ColumnType) Column {
+	return lists.Map(types, func(t *sql.ColumnType) Column {
 		c := Column{Field: schema.Field{Name: strings.ToLower(t.Name())}, ref: "q." + quote(t.Name())}
 		c.read = c.ref
 		complete(&c, t)
