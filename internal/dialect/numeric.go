@@ -3,6 +3,7 @@ package dialect
 import (
 	"fmt"
 	"strconv"
+	"strings"
 
 	"hyades/internal/lists"
 	"hyades/internal/pgvalue"
@@ -83,7 +84,7 @@ func (b *binder) roundInexact(e expr, t dataType) expr {
 		fmt.Sprintf("CAST(CAST(printf('%%.14e', $1) AS DECIMAL(38,%d)) AS %s)", scale, t.engine()))
 	if scale < 15 {
 		scaled := fmt.Sprintf("($1 * 1e%d)", scale)
-		units := fmt.Sprintf("CAST(CAST(round(round(%s, %s)) AS BIGINT) AS DECIMAL(16,0))", scaled, goodPlaces("abs"+scaled))
+		units := fmt.Sprintf("CAST(CAST(round(pg_snap(%s)) AS BIGINT) AS DECIMAL(16,0))", scaled)
 		if scale > 0 {
 			units += " * " + lastPlace(scale).sql
 		}
@@ -108,12 +109,7 @@ func (b *binder) snapped(e expr) expr {
 	case e.scalar != nil: // once, and so that the comparison can still be a join's condition
 		return e.scalar.mapColumns(func(_ int, e expr) expr { return b.snapped(e) }).asScalar()
 	}
-	return b.expand(e.dataType, "round($1, "+goodPlaces("abs($1)")+")", e)
-}
-
-// goodPlaces returns how many places after the point are good in a DOUBLE of the given size.
-func goodPlaces(size string) string {
-	return "14 - CAST(floor(log10(greatest(" + size + ", 1e-290))) AS INTEGER)"
+	return b.expand(e.dataType, "pg_snap($1)", e)
 }
 
 func (b *binder) convertNumber(e expr, t dataType) expr {
@@ -131,6 +127,8 @@ func (b *binder) convertNumber(e expr, t dataType) expr {
 		return typed(t, "round(%s)", b.snapped(e)).castTo(t)
 	case e.is(schema.Numeric) && t.isFloat() && e.constant != nil:
 		return b.read(e.constant.text, t)
+	case (e.inexact() || e.is(schema.Float8)) && t.is(schema.Float4):
+		return typed(t, "pg_real(%s)", e).castTo(t)
 	case e.inexact() && t.is(schema.Float8):
 		return e.with(t, e.sql)
 	}
@@ -146,10 +144,7 @@ func (b *binder) add(op string, x, y expr) expr {
 	}
 	d := commonDecimal([]expr{x, y})
 	if d.digits == 0 {
-		// When most digits cancel, what is left of the rest is noise.
-		result := "($1 " + op + " $2)"
-		return b.expand(inexactType, fmt.Sprintf("CASE WHEN abs(%s) * 8 < abs($1) THEN round(%[1]s, %s) ELSE %[1]s END", result, goodPlaces("abs($1)")),
-			b.approximate(x), b.approximate(y))
+		return b.expand(inexactType, "pg_add_inexact($1, "+strings.Trim(op, "+")+"($2))", b.approximate(x), b.approximate(y))
 	}
 	sum := typed(exactType(d.whole()+1, d.scale), "(%s "+op+" %s)", b.hold(x, d), b.hold(y, d))
 	one, _ := x.knownInt()
@@ -190,7 +185,7 @@ func (b *binder) multiply(x, y expr) expr {
 	}
 	d := fitDecimal(x.held.whole()+y.held.whole(), x.held.scale+y.held.scale)
 	if x.inexact() || y.inexact() || d.digits == 0 {
-		return typed(inexactType, "(%s * %s)", b.approximate(x), b.approximate(y))
+		return typed(inexactType, "pg_multiply(%s, %s)", b.approximate(x), b.approximate(y))
 	}
 	t := dataType{Type: schema.Of(schema.Numeric), held: d}
 	if d.digits > narrowDigits && max(x.held.digits, y.held.digits) <= narrowDigits {
@@ -209,7 +204,7 @@ func (b *binder) divide(x, y expr) expr {
 	if r := x.ratio; r != nil && smallFactor(y) && r.bottom.held.scale+y.held.scale <= maxSafeScale {
 		return b.divide(r.top, b.multiply(r.bottom, y))
 	}
-	quotient := typed(inexactType, "(%s / %s)", b.approximate(x), b.approximate(y))
+	quotient := typed(inexactType, "pg_divide(%s, %s)", b.approximate(x), b.approximate(y))
 	if !x.inexact() && !y.inexact() {
 		quotient.ratio = &ratio{x, y}
 	}
@@ -220,6 +215,9 @@ func (b *binder) remainder(x, y expr) expr {
 	args, t := b.unifyAs(inexactType, []expr{x, y})
 	if !t.inexact() {
 		return typed(t, "(%s %% %s)", args...)
+	}
+	if y.inexact() { // the error in its last digit would be multiplied by the quotient
+		b.unsupported("the remainder of a division by an inexact NUMERIC")
 	}
 	return b.share(args, func(a []expr) expr {
 		quotient := b.expand(inexactType, guarded("abs($1) >= 1e15", sqlerr.NumericValueOutOfRange,

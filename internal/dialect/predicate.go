@@ -74,11 +74,8 @@ func (b *binder) operands(op string, list ...expr) []expr {
 	}
 	list, _ = b.unifyAs(t, list)
 	return lists.Map(list, func(e expr) expr {
-		switch {
-		case op != "=" && op != "<>":
+		if op != "=" && op != "<>" {
 			return b.sortKey(e)
-		case e.is(schema.JSONB):
-			return b.builtin(textType, "pg_jsonb_key", e)
 		}
 		return b.distinctKey(e)
 	})

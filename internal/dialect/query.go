@@ -126,6 +126,11 @@ func (b *binder) distinctKey(e expr) expr {
 		b.fail(sqlerr.UndefinedFunction, "could not identify an equality operator for type %s", e.name())
 	case record:
 		return recordOf(lists.Map(e.parts, func(c column) column { return column{c.name, b.distinctKey(c.expr)} }))
+	case schema.JSONB: // 1.0 equals 1
+		if e.Array {
+			return b.mapArray(e, b.distinctKey)
+		}
+		return b.builtin(e.dataType, "pg_jsonb_key", e)
 	}
 	return b.snapped(b.settled(e))
 }

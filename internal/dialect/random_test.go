@@ -28,8 +28,8 @@ var samples = []struct {
 	{"bigint", []string{"0", "5", "-40", "9007199254740993", "9223372036854775807"}},
 	{"numeric(10,2)", []string{"0", "0.05", "2.50", "-1.25", "19.99", "99999999.99"}},
 	{"numeric(20,6)", []string{"1", "0.000125", "-3.5", "100.005", "12345678.901234"}},
-	{"real", []string{"0", "0.1", "-2.5", "1e10"}},
-	{"double precision", []string{"0", "0.5", "-1.5", "2.5", "0.1", "1e-7", "123456.789", "1e18"}},
+	{"real", []string{"0", "0.1", "-2.5", "1e10", "3e38", "1e-30"}},
+	{"double precision", []string{"0", "0.5", "-1.5", "2.5", "0.1", "1e-7", "123456.789", "1e18", "-1.5e308", "1e-300"}},
 	{"text", []string{"", "a", "b", "abc", "Hello World", " é ß ", "a,b,,c", "12", "it's", `a\b%_`, "2024-03-10"}},
 	{"character varying(5)", []string{"a", "ab ", "É"}},
 	{"character(4)", []string{"", "a", "ab c"}},
@@ -224,8 +224,15 @@ func (g *generator) call(name string) string {
 var modifiers = regexp.MustCompile(`\([\d,]+\)`)
 
 // excused reports whether two outcomes differ only as the manual says that they may.
-func excused(query string, got, want answer) bool {
+func excused(p *postgres, query string, got, want answer) bool {
 	switch {
+	case got.Code+want.Code == "" && strings.Contains(query, `"regr_`) && got.agrees(want, true, 1e-8):
+		return true // floats, added in another order
+	case got.Code+want.Code == "" && strings.Contains(query, "order by") && strings.Contains(want.Columns[0], " interval"):
+		// A month equals 30 days, so either may be sorted first.
+		_, typ, _ := strings.Cut(want.Columns[0], " ")
+		equal := p.run(fmt.Sprintf("select %s::%s = %s", sql.String(got.Rows[0][0]), typ, sql.String(want.Rows[0][0])))
+		return slices.Equal(got.Columns, want.Columns) && equal.Code == "" && equal.Rows[0][0] == "t"
 	case got.Code == "" && want.Code == "" && strings.Contains(query, `"stddev`) && got.agrees(want, true, 1e-8):
 		return true // PostgreSQL gives a large root of integers no fraction
 	case got.Code == "" && want.Code == "":
@@ -244,11 +251,11 @@ func excused(query string, got, want answer) bool {
 	case got.Code == "0A000":
 		return !strings.Contains(got.message, "Binder Error") // refused by us, not by the engine
 	case got.Code != "" && want.Code != "":
-		return got.Code[:2] == want.Code[:2]
+		return got.Code[:2] == want.Code[:2] || want.Code == "42803" // a second fault, which we meet later
 	case got.Code != "": // past 38 digits, or past the engine's range of time
 		return got.Code == "22003" && strings.Contains(want.Columns[0], "numeric") || got.Code == "22008" || strings.HasSuffix(want.Rows[0][0], "infinity")
 	}
-	return strings.HasPrefix(want.message, "value out of range") // a float that overflows or underflows
+	return false
 }
 
 func TestRandomExpressionsEqualPostgres(t *testing.T) {
@@ -267,7 +274,7 @@ func TestRandomExpressionsEqualPostgres(t *testing.T) {
 		got, want := d.run(query), p.run(query)
 		// An error in the last digit of one step can grow in the next.
 		switch same := got.agrees(want, true, 1e-12); {
-		case !same && !excused(query, got, want):
+		case !same && !excused(p, query, got, want):
 			t.Errorf("seed %d: %s\n got %s\nwant %s", *seed, query, got, want)
 		case same && got.Code == "":
 			if _, typ, _ := strings.Cut(got.Columns[0], " "); len(expression) < 150 && (got.Rows[0][0] != nullText || g.IntN(10) == 0) && !strings.Contains(expression, "from") && typ != "character" && got.agrees(want, true, fifteenDigits) {

@@ -13,11 +13,12 @@ import (
 	"hyades/internal/sqlerr"
 )
 
-// Setup holds the settings, and Functions the functions, that every engine needs
-// in order to plan or run translated SQL.
+// Setup holds the settings, and Functions and Arithmetic the functions, that
+// every engine needs in order to plan or run translated SQL.
 var (
-	Setup     = []string{"SET GLOBAL ieee_floating_point_ops = false"}
-	Functions = builtin.Functions
+	Setup      = []string{"SET GLOBAL ieee_floating_point_ops = false"}
+	Functions  = builtin.Functions
+	Arithmetic = builtin.Arithmetic
 )
 
 // rule is one signature of a function or operator, and its translation. The rules

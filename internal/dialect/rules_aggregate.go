@@ -19,8 +19,7 @@ func defineSums() {
 	aggregate("count(any) int8", "{count($1)}")
 	aggregate("sum(int2) int8", "CAST({sum($1)} AS BIGINT)")
 	aggregate("sum(int4) int8", "CAST({sum($1)} AS BIGINT)")
-	aggregate("sum(float4) float4", "CAST({sum($1)} AS FLOAT)")
-	aggregate("sum(float8) float8", "{sum($1)}")
+	customAggregate(aggregateRule, "sum avg(FLOAT)", sumFloats)
 	customAggregate(aggregateRule, "sum(int8)", func(_ *binder, c *call) expr {
 		return c.over(int8Type, "sum", c.args[0].sql).castTo(exactType(schema.MaxPrecision, 0))
 	})
@@ -36,7 +35,6 @@ func defineSums() {
 		}
 	})
 	aggregate("avg(INT) numeric", "{avg($1)}")
-	aggregate("avg(FLOAT) float8", "{avg($1)}")
 	customAggregate(aggregateRule, "sum avg(interval)", sumIntervals)
 
 	const spreads = "stddev stddev_samp stddev_pop variance var_samp var_pop"
@@ -83,6 +81,20 @@ func defineSums() {
 	customAggregate(aggregateRule, "quantile_disc(T,float8)", func(b *binder, c *call) expr {
 		return b.quantile(c, c.name, c.args[0], c.args[1])
 	})
+}
+
+// sumFloats tells an overflow, which is an error, from an infinity among the values.
+func sumFloats(b *binder, c *call) expr {
+	x, double := c.args[0], of(schema.Float8)
+	total := c.over(double, c.name, x.sql)
+	switch {
+	case x.is(schema.Float8):
+		form := guarded("NOT isfinite($1) AND $2", sqlerr.NumericValueOutOfRange, "value out of range: overflow", "$1")
+		return b.expand(double, form, total, c.over(boolType, "bool_and", "isfinite("+x.sql+")"))
+	case c.name == "sum":
+		return b.convert(total, x.dataType)
+	}
+	return total
 }
 
 // spread is the variance or deviation of exact numbers. In floats it loses digits

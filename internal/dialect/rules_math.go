@@ -24,9 +24,11 @@ func defineArithmetic() {
 		}
 		return b.expand(c.args[0].dataType, "($1 % CASE WHEN $2 = -1 THEN -$2 ELSE $2 END)", c.args...) // the smallest value would overflow
 	})
-	plain("+ - * /(FLOAT,FLOAT) FLOAT", "($1 $0 $2)")
-	plain("+ - * /(float4,float8) float8", "(CAST($1 AS DOUBLE) $0 $2)")
-	plain("+ - * /(float8,float4) float8", "($1 $0 CAST($2 AS DOUBLE))")
+	for _, op := range [][2]string{{"+", "pg_add"}, {"-", "pg_subtract"}, {"*", "pg_multiply"}, {"/", "pg_divide"}} {
+		plain(op[0]+"(float4,float4) float4", "CAST(pg_real("+op[1]+"($1, $2)) AS FLOAT)")
+		plain(op[0]+"(FLOAT,float8) float8", op[1]+"($1, $2)")
+		plain(op[0]+"(float8,float4) float8", op[1]+"($1, $2)")
+	}
 	custom("+ -(numeric,numeric)", func(b *binder, c *call) expr { return b.add(c.name, c.args[0], c.args[1]) })
 	custom("*(numeric,numeric)", func(b *binder, c *call) expr { return b.multiply(c.args[0], c.args[1]) })
 	custom("/(numeric,numeric)", func(b *binder, c *call) expr { return b.divide(c.args[0], c.args[1]) })
@@ -109,9 +111,11 @@ func defineAnalysis() {
 	})
 	analytic("exp", 1, guarded("isfinite($1) AND ($1 > 709.782712893384 OR $1 < -745.1332191019411)", overflow, "value out of range", "exp($1)"))
 	analytic("^ power pow", 2, guarded("($1 = 0 AND $2 < 0) OR ($1 < 0 AND floor($2) <> $2)", badPower, "the power is undefined, or not a real number",
-		guarded("isinf(pow($1, $2)) AND isfinite($1) AND isfinite($2)", overflow, "value out of range: overflow", "pow($1, $2)")))
+		guarded("(isinf(pow($1, $2)) OR pow($1, $2) = 0 AND $1 <> 0) AND isfinite($1) AND isfinite($2)", overflow, "value out of range", "pow($1, $2)")))
 	plain("pi() float8", "pi()")
-	plain("sin cos tan asin acos atan sinh cosh tanh asinh atanh degrees radians(float8) float8", "$0($1)")
+	plain("sin cos tan asin acos atan sinh cosh tanh asinh atanh(float8) float8", "$0($1)")
+	plain("degrees(float8) float8", "pg_divide($1, pi() / 180)")
+	plain("radians(float8) float8", "pg_multiply($1, pi() / 180)")
 	plain("acosh(float8) float8", guarded("$1 < 1", overflow, "input is out of range", "acosh($1)"))
 	plain("cot(float8) float8", "CASE WHEN $1 = 0 THEN pow(-1, CAST(signbit($1) AS INTEGER)) * CAST('inf' AS DOUBLE) ELSE cot($1) END")
 	plain("atan2(float8,float8) float8", "atan2($1, $2)")

@@ -198,6 +198,12 @@ func defineZones() {
 		return shifted(c.args[1], b.expand(intervalType, guarded(intervalMonths+" <> 0 OR day($1) <> 0", sqlerr.InvalidParameterValue,
 			"interval time zone must not include months or days", "to_seconds("+intervalMicros+" // 1000000)"), c.args[0]))
 	})
+	for _, params := range []string{"time", "text,time", "interval,time"} {
+		custom("timezone("+params+")", func(b *binder, _ *call) expr {
+			b.unsupported("a time of day with a time zone")
+			return expr{}
+		})
+	}
 	custom("timezone(timestamp)", func(b *binder, c *call) expr { return b.convert(c.args[0], timestampTZType) })
 	custom("timezone(timestamptz)", func(b *binder, c *call) expr { return b.convert(c.args[0], timestampType) })
 }

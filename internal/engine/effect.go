@@ -6,14 +6,11 @@ void hyadesEffectCall(void *, void *, void *);
 import "C"
 
 import (
-	"fmt"
 	"runtime/cgo"
 	"strings"
 	"unsafe"
 
 	duck "github.com/duckdb/duckdb-go-bindings"
-
-	"hyades/internal/sqlerr"
 )
 
 // Effect is a volatile function of VARCHAR arguments that gives a BIGINT. It is
@@ -23,7 +20,7 @@ type Effect = func(rows [][]string) ([]int64, error)
 
 func registerEffects(conn duck.Connection, effects map[string]Effect) error {
 	for name, call := range effects {
-		err := register(conn, name, cgo.NewHandle(call), duck.TypeBigInt, func(f duck.ScalarFunction) {
+		err := register(conn, name, cgo.NewHandle(call), duck.TypeVarchar, duck.TypeBigInt, func(f duck.ScalarFunction) {
 			duck.ScalarFunctionSetVolatile(f)
 			duck.ScalarFunctionSetFunction(f, C.hyadesEffectCall)
 		})
@@ -36,16 +33,10 @@ func registerEffects(conn duck.Connection, effects map[string]Effect) error {
 
 //export hyadesEffectCall
 func hyadesEffectCall(raw, input, output unsafe.Pointer) {
-	info := duck.FunctionInfo{Ptr: raw}
-	call := (*cgo.Handle)(duck.ScalarFunctionGetExtraInfo(info)).Value().(Effect)
-	if err := callOnChunk(call, duck.DataChunk{Ptr: input}, duck.Vector{Ptr: output}); err != nil {
-		e := sqlerr.From(err)
-		duck.ScalarFunctionSetError(info, fmt.Sprintf("SQLSTATE %s: %s", e.Code, e.Message))
-	}
+	serveCall(raw, input, output, callOnChunk)
 }
 
-func callOnChunk(call Effect, input duck.DataChunk, output duck.Vector) (err error) {
-	defer contain(&err)
+func callOnChunk(call Effect, input duck.DataChunk, output duck.Vector) error {
 	size, columns := duck.DataChunkGetSize(input), textColumns(input)
 	duck.VectorEnsureValidityWritable(output)
 	rows, at := make([][]string, 0, size), make([]duck.IdxT, 0, size)

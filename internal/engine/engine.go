@@ -35,8 +35,9 @@ type Config struct {
 	Setup []string
 	// Functions are scalar functions that SQL may call, by name.
 	Functions map[string]Function
-	// Effects are the same, for functions that change something.
-	Effects map[string]Effect
+	// Arithmetic is the same for functions of numbers, and Effects for those that change something.
+	Arithmetic map[string]Arithmetic
+	Effects    map[string]Effect
 }
 
 // maxIdle bounds the connections kept for reuse.
@@ -71,7 +72,8 @@ func Open(cfg Config) (*Engine, error) {
 		return nil, fmt.Errorf("open the engine: %s", message)
 	}
 	duck.Connect(e.db, &e.convert)
-	err := errors.Join(registerInputFunction(e.convert), registerFunctions(e.convert, cfg.Functions), registerEffects(e.convert, cfg.Effects))
+	err := errors.Join(registerInputFunction(e.convert), registerFunctions(e.convert, cfg.Functions),
+		registerArithmetic(e.convert, cfg.Arithmetic), registerEffects(e.convert, cfg.Effects))
 	for _, statement := range settings(cfg) {
 		if err == nil {
 			_, err = e.Exec(context.Background(), statement)

@@ -24,7 +24,7 @@ type Function = func(args []string) (result string, ok bool, err error)
 
 func registerFunctions(conn duck.Connection, functions map[string]Function) error {
 	for name, call := range functions {
-		err := register(conn, name, cgo.NewHandle(call), duck.TypeVarchar, func(f duck.ScalarFunction) {
+		err := register(conn, name, cgo.NewHandle(call), duck.TypeVarchar, duck.TypeVarchar, func(f duck.ScalarFunction) {
 			duck.ScalarFunctionSetFunction(f, C.hyadesFunctionCall)
 		})
 		if err != nil {
@@ -34,16 +34,16 @@ func registerFunctions(conn duck.Connection, functions map[string]Function) erro
 	return nil
 }
 
-func register(conn duck.Connection, name string, call cgo.Handle, gives duck.Type, complete func(duck.ScalarFunction)) error {
-	varchar, result := duck.CreateLogicalType(duck.TypeVarchar), duck.CreateLogicalType(gives)
-	defer duck.DestroyLogicalType(&varchar)
+func register(conn duck.Connection, name string, call cgo.Handle, takes, gives duck.Type, complete func(duck.ScalarFunction)) error {
+	argument, result := duck.CreateLogicalType(takes), duck.CreateLogicalType(gives)
+	defer duck.DestroyLogicalType(&argument)
 	defer duck.DestroyLogicalType(&result)
 	handle := (*cgo.Handle)(C.malloc(C.size_t(unsafe.Sizeof(call))))
 	*handle = call
 	f := duck.CreateScalarFunction()
 	defer duck.DestroyScalarFunction(&f)
 	duck.ScalarFunctionSetName(f, name)
-	duck.ScalarFunctionSetVarargs(f, varchar)
+	duck.ScalarFunctionSetVarargs(f, argument)
 	duck.ScalarFunctionSetReturnType(f, result)
 	duck.ScalarFunctionSetSpecialHandling(f) // it may return NULL for other arguments too
 	duck.ScalarFunctionSetExtraInfo(f, unsafe.Pointer(handle), C.hyadesFunctionFree)
@@ -62,19 +62,23 @@ func hyadesFunctionFree(handle unsafe.Pointer) {
 
 //export hyadesFunctionCall
 func hyadesFunctionCall(raw, input, output unsafe.Pointer) {
-	info := duck.FunctionInfo{Ptr: raw}
-	call := (*cgo.Handle)(duck.ScalarFunctionGetExtraInfo(info)).Value().(Function)
-	if err := callOnRows(call, duck.DataChunk{Ptr: input}, duck.Vector{Ptr: output}); err != nil {
-		e := sqlerr.From(err)
-		duck.ScalarFunctionSetError(info, fmt.Sprintf("SQLSTATE %s: %s", e.Code, e.Message))
-	}
+	serveCall(raw, input, output, callOnRows)
 }
 
-// contain turns a panic, which cannot unwind through the engine's frames, into an error.
-func contain(err *error) {
-	if r := recover(); r != nil {
-		*err = fmt.Errorf("a built-in function failed: %v", r)
-	}
+// serveCall answers the engine's call of a registered function on one chunk.
+func serveCall[F any](raw, input, output unsafe.Pointer, run func(F, duck.DataChunk, duck.Vector) error) {
+	info := duck.FunctionInfo{Ptr: raw}
+	var err error
+	defer func() {
+		if r := recover(); r != nil { // a panic cannot unwind through the engine's frames
+			err = fmt.Errorf("a built-in function failed: %v", r)
+		}
+		if err != nil {
+			e := sqlerr.From(err)
+			duck.ScalarFunctionSetError(info, fmt.Sprintf("SQLSTATE %s: %s", e.Code, e.Message))
+		}
+	}()
+	err = run((*cgo.Handle)(duck.ScalarFunctionGetExtraInfo(info)).Value().(F), duck.DataChunk{Ptr: input}, duck.Vector{Ptr: output})
 }
 
 func textColumns(input duck.DataChunk) []textColumn {
@@ -87,7 +91,6 @@ func textColumns(input duck.DataChunk) []textColumn {
 }
 
 func callOnRows(call Function, input duck.DataChunk, output duck.Vector) (err error) {
-	defer contain(&err)
 	rows, columns := duck.DataChunkGetSize(input), textColumns(input)
 	duck.VectorEnsureValidityWritable(output)
 	validity := duck.VectorGetValidity(output)

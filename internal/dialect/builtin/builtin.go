@@ -1,6 +1,6 @@
 // Package builtin holds the functions that translated SQL calls where the engine
-// has nothing with PostgreSQL's meaning. Each is pure, and takes and returns
-// text. It knows nothing of SQL or of the engine.
+// has nothing with PostgreSQL's meaning. Each is pure and, but for Arithmetic,
+// takes and returns text. It knows nothing of SQL or of the engine.
 //
 // A timestamp arrives as microseconds since 1970 or as an infinity, an interval
 // as "months days microseconds", bytea as hexadecimal, and an array as a JSON

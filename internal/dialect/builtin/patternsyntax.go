@@ -217,6 +217,8 @@ func (w *patternWriter) escapedRune() (rune, error) {
 		base := map[bool]int{false: 16, true: 8}[code[0] == '0']
 		if n, err := strconv.ParseInt("0"+code[1:], base, 32); err == nil && utf8.ValidRune(rune(n)) {
 			return rune(n), nil
+		} else if err == nil {
+			return 0, sqlerr.Unsupported("a code that is no character in a regular expression")
 		}
 	} else if r := w.next(); runeEscapes[r] != 0 {
 		return runeEscapes[r], nil

@@ -60,3 +60,11 @@ select to_json(d) from emp left join dept d on d.id = dept
 --! {"error":"0A000"}
 select json_object('a': 1)
 --! {"error":"0A000"}
+
+-- Numbers are equal whatever their zeros.
+select count(distinct j), count(distinct array[j]) from (values ('{"a":1.0}'::jsonb), ('{"a":1.00}'), ('{"a":1}'), ('{"a":"1.0"}'), ('{"a":10}')) v(j)
+--> {"columns":["count bigint","count bigint"],"rows":[["3","3"]]}
+select count(*) from (values ('[2.50]'::jsonb), ('[2.5]')) v(j) group by j
+--> {"columns":["count bigint"],"rows":[["2"]]}
+select count(*) from (select '1.0'::jsonb union select '1') u
+--> {"columns":["count bigint"],"rows":[["1"]]}

@@ -189,3 +189,45 @@ select coalesce(1, true)
 --> {"error":"42804"}
 select num_nulls(1, null, 'a'), num_nonnulls(1, null), pg_typeof(1.5), pg_typeof(1 + 1::int8), pg_typeof('a'), pg_typeof(array['a'::varchar(2)])
 --> {"columns":["num_nulls integer","num_nonnulls integer","pg_typeof regtype","pg_typeof regtype","pg_typeof regtype","pg_typeof regtype"],"rows":[["1","1","numeric","bigint","unknown","character varying[]"]]}
+
+-- A float that does not fit is an error; an infinity that was given is not.
+select x * 10 from (values (1e308::float8)) v(x)
+--> {"error":"22003"}
+select x + x from (values (1e308::float8)) v(x)
+--> {"error":"22003"}
+select -x - x from (values (1e308::float8)) v(x)
+--> {"error":"22003"}
+select x / 1e-10 from (values (1e308::float8)) v(x)
+--> {"error":"22003"}
+select x * x from (values (1e-300::float8)) v(x)
+--> {"error":"22003"}
+select x / 1e300 from (values (1e-300::float8)) v(x)
+--> {"error":"22003"}
+select x * x from (values (1e30::real)) v(x)
+--> {"error":"22003"}
+select x * x from (values (1e-30::real)) v(x)
+--> {"error":"22003"}
+select x::real from (values (1e-300::float8)) v(x)
+--> {"error":"22003"}
+select x * 2, x - x, 1 / x, x + null, x::real + 1::real from (values ('infinity'::float8), ('nan'), (null)) v(x)
+--> {"columns":["?column? double precision","?column? double precision","?column? double precision","?column? double precision","?column? real"],"rows":[["Infinity","NaN","0","∅","Infinity"],["NaN","NaN","NaN","∅","NaN"],["∅","∅","∅","∅","∅"]]}
+select x / 0 from (values ('nan'::float8)) v(x)
+--> {"columns":["?column? double precision"],"rows":[["NaN"]]}
+select power(x, 2) from (values (1e-300::float8)) v(x)
+--> {"error":"22003"}
+select degrees(x) from (values (1e308::float8)) v(x)
+--> {"error":"22003"}
+select sum(x) from (values (1e308::float8), (1e308)) v(x)
+--> {"error":"22003"}
+select avg(x) from (values (1e308::float8), (1e308)) v(x)
+--> {"error":"22003"}
+select sum(x) from (values (3e38::real), (3e38)) v(x)
+--> {"error":"22003"}
+select sum(x) over (order by n) from (values (1, 1e308::float8), (2, 1e308)) v(n, x)
+--> {"error":"22003"}
+select sum(x), avg(x), sum(x) filter (where x < 2), sum(x) filter (where false) from (values (1::float8), ('infinity'), (null)) v(x)
+--> {"columns":["sum double precision","avg double precision","sum double precision","sum double precision"],"rows":[["Infinity","Infinity","1","∅"]]}
+select sum(nullif(n % 3, 0)::float8 * nullif(n % 7, 0)::float8), count(n::float8 / nullif(n % 5, 0)) from generate_series(1, 5000) n
+--> {"columns":["sum double precision","count bigint"],"rows":[["14999","4000"]]}
+select 7 % ln(2.0)
+--! {"error":"0A000"}

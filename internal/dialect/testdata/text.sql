@@ -136,3 +136,7 @@ select current_setting('memory_limit')
 --> {"error":"42704"}
 select public.lower('A')
 --> {"error":"42883"}
+select right(s, n), right(s, n + 1) from (values ('abc', (-2147483648)::int)) v(s, n)
+--> {"columns":["right text","right text"],"rows":[["abc",""]]}
+select 'a' ~ '\x616263'
+--! {"error":"0A000"}
