@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -49,22 +51,24 @@ const (
 	uncached       = "?sslmode=disable&hyades.cache=off&default_query_exec_mode=simple_protocol"
 )
 
-// browse has users ask for charts without a pause. It returns their rate, and the 99th percentile of their times.
-func (b *bench) browse(ctx context.Context, urls []string, users int) (rate float64, p99 time.Duration, err error) {
+// browse has users ask for charts without a pause, for as long as some other work takes.
+// It returns their rate, and the 99th percentile of their times.
+func browse(ctx context.Context, url string, other func(context.Context) error) (rate float64, p99 time.Duration, err error) {
 	var mu sync.Mutex
 	var times []time.Duration
-	rate, _, err = b.rate(ctx, urls, users, func(ctx context.Context, conn *pgx.Conn, _ int) (bool, error) {
+	rate, _, err = rateDuring(ctx, []string{url}, dashboardUsers, func(ctx context.Context, conn *pgx.Conn, _ int) (bool, error) {
 		start := time.Now()
 		_, err := conn.Exec(ctx, chart(rand.Int()))
 		mu.Lock()
 		defer mu.Unlock()
 		times = append(times, time.Since(start))
 		return true, err
-	})
-	if slices.Sort(times); err == nil {
-		p99 = times[len(times)*99/100]
+	}, other)
+	if err != nil || len(times) == 0 {
+		return 0, 0, cmp.Or(err, errors.New("no chart was answered"))
 	}
-	return rate, p99, err
+	slices.Sort(times)
+	return rate, times[len(times)*99/100], nil
 }
 
 func (b *bench) dashboard(ctx context.Context) error {
@@ -76,7 +80,7 @@ func (b *bench) dashboard(ctx context.Context) error {
 	if _, err := o.runAll(ctx, fmt.Sprintf(salesTable, "sales", 10_000_000), "CREATE INDEX ON sales (day)", "CREATE INDEX ON sales (store, day)", "VACUUM ANALYZE"); err != nil {
 		return err
 	}
-	theirs, _, err := b.browse(ctx, []string{o.URL}, dashboardUsers)
+	theirs, _, err := browse(ctx, o.URL, b.waitSpell)
 	if err != nil {
 		return err
 	}
@@ -92,16 +96,17 @@ func (b *bench) dashboard(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	ours, quiet, err := b.browse(ctx, []string{c.URL() + uncached}, dashboardUsers)
+	ours, quiet, err := browse(ctx, c.URL()+uncached, b.waitSpell)
 	if err != nil {
 		return err
 	}
 	b.record(figure{"15 charts on 10 million rows, 64 users, against PostgreSQL", fmt.Sprintf("%.1f/s", ours), fmt.Sprintf("%.1f/s", theirs), ours / theirs, 10, true})
 
-	if _, err := c.run(ctx, "REFRESH FULL sales NOWAIT"); err != nil {
+	_, busy, err := browse(ctx, c.URL()+uncached, func(ctx context.Context) error {
+		a, err := c.run(ctx, "REFRESH FULL sales")
+		progress("the refresh took %s", duration(a.Took))
 		return err
-	}
-	_, busy, err := b.browse(ctx, []string{c.URL() + uncached}, dashboardUsers)
+	})
 	if err == nil {
 		b.record(figure{"their p99 during a full refresh, against none", duration(busy), duration(quiet), ratio(busy, quiet), 3, false})
 	}

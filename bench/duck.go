@@ -4,13 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
 	"os"
 	"os/exec"
-	"runtime"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -22,71 +18,12 @@ import (
 
 const workerFlag = "duckdb-worker"
 
-// answer is a statement's rows as text, and the time that it took to get them all.
-type answer struct {
-	Rows  [][]string
-	Took  time.Duration
-	Error string
-}
-
-// duck is embedded DuckDB in a process of its own, so that its memory can be
-// measured. That process does the timing, so the pipe costs it nothing.
-type duck struct {
-	process *exec.Cmd
-	in      io.WriteCloser
-	out     *json.Decoder
-}
-
-func openDuck(ctx context.Context, database string) (*duck, error) {
+func openDuck(ctx context.Context, database string) (*rival, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
-	d := &duck{process: exec.CommandContext(ctx, self, "-"+workerFlag, "--", database)}
-	d.process.Stderr = os.Stderr
-	if d.in, err = d.process.StdinPipe(); err != nil {
-		return nil, err
-	}
-	out, err := d.process.StdoutPipe()
-	if err != nil {
-		return nil, err
-	}
-	d.out = json.NewDecoder(out)
-	return d, d.process.Start()
-}
-
-// run returns the last statement's rows and the time of all of them.
-func (d *duck) run(statements ...string) (a answer, err error) {
-	for _, statement := range statements {
-		before := a.Took
-		if err := json.NewEncoder(d.in).Encode(statement); err != nil {
-			return a, err
-		}
-		a = answer{}
-		if err := d.out.Decode(&a); err != nil {
-			return a, fmt.Errorf("the DuckDB process has ended: %w", err)
-		}
-		if a.Error != "" {
-			return a, fmt.Errorf("DuckDB: %s", a.Error)
-		}
-		a.Took += before
-	}
-	return a, nil
-}
-
-// close returns the process's peak resident bytes. It may be called twice.
-func (d *duck) close() int64 {
-	_ = d.in.Close()
-	_ = d.process.Wait()
-	return peak(d.process.ProcessState)
-}
-
-func peak(ended *os.ProcessState) int64 {
-	resident := ended.SysUsage().(*syscall.Rusage).Maxrss
-	if runtime.GOOS == "darwin" {
-		return resident
-	}
-	return resident << 10
+	return startRival("DuckDB", exec.CommandContext(ctx, self, "-"+workerFlag, "--", database))
 }
 
 func serveDuck(ctx context.Context, database string) error {

@@ -45,6 +45,9 @@ func (b *bench) queries(ctx context.Context, layout string, hashed bool, target 
 	return err
 }
 
+// roundTiesUp gives DuckDB the standard's answer for a quotient such as 23/40, whose float is just below the tie.
+const roundTiesUp = "CREATE TEMP MACRO round(x, places) AS system.main.round(CAST(x AS DECIMAL(38,12)), places), (x) AS system.main.round(x)"
+
 // raceOn loads a cluster for a race. For one node it also compares the sizes on disk.
 func (b *bench) raceOn(ctx context.Context, t *tpch, hashed bool) (ours, theirs []time.Duration, err error) {
 	c, err := b.loadedCluster(ctx, t, hashed)
@@ -57,6 +60,9 @@ func (b *bench) raceOn(ctx context.Context, t *tpch, hashed bool) (ours, theirs 
 		return nil, nil, err
 	}
 	defer d.close()
+	if _, err := d.run(roundTiesUp); err != nil {
+		return nil, nil, err
+	}
 	if ours, theirs, err = b.race(ctx, t, c, d); err != nil || hashed {
 		return ours, theirs, err
 	}

@@ -68,6 +68,7 @@ var benchmarks = []benchmark{
 	{"load", (*bench).load},
 	{"memory", (*bench).memory},
 	{"hashed", (*bench).hashed},
+	{"clickhouse", (*bench).clickhouse},
 	{"scaling", (*bench).scaling},
 	{"cache", (*bench).cache},
 	{"lookups", (*bench).lookups},

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"time"
 )
 
 func (b *bench) tpcds(ctx context.Context) error {
@@ -25,11 +24,4 @@ func (b *bench) tpcds(ctx context.Context) error {
 	b.record(figure{name, duration(total(ours)), duration(total(theirs)), ratio(total(ours), total(theirs)), 2, false})
 	b.record(figure{fmt.Sprint(name, ": the worst, query ", worst+1), duration(ours[worst]), duration(theirs[worst]), ratio(ours[worst], theirs[worst]), 6, false})
 	return nil
-}
-
-func total(times []time.Duration) (sum time.Duration) {
-	for _, t := range times {
-		sum += t
-	}
-	return sum
 }

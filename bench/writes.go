@@ -18,7 +18,22 @@ import (
 )
 
 // rate runs one worker on each of some connections, spread over urls, and returns how many steps a second counted.
-func (b *bench) rate(ctx context.Context, urls []string, workers int, step func(ctx context.Context, conn *pgx.Conn, worker int) (counts bool, err error)) (float64, int64, error) {
+func (b *bench) rate(ctx context.Context, urls []string, workers int, step stepFunc) (float64, int64, error) {
+	return rateDuring(ctx, urls, workers, step, b.waitSpell)
+}
+
+type stepFunc func(ctx context.Context, conn *pgx.Conn, worker int) (counts bool, err error)
+
+func (b *bench) waitSpell(ctx context.Context) error {
+	select {
+	case <-time.After(b.spell):
+	case <-ctx.Done():
+	}
+	return ctx.Err()
+}
+
+// rateDuring is rate for as long as some other work takes.
+func rateDuring(ctx context.Context, urls []string, workers int, step stepFunc, other func(context.Context) error) (float64, int64, error) {
 	conns := make([]*pgx.Conn, workers)
 	for i := range conns {
 		var err error
@@ -29,10 +44,15 @@ func (b *bench) rate(ctx context.Context, urls []string, workers int, step func(
 	}
 	var counted atomic.Int64
 	group, running := errgroup.WithContext(ctx)
+	var over atomic.Bool
 	start := time.Now()
+	group.Go(func() error {
+		defer over.Store(true)
+		return other(running)
+	})
 	for i, conn := range conns {
 		group.Go(func() error {
-			for time.Since(start) < b.spell {
+			for !over.Load() {
 				if counts, err := step(running, conn, i); err != nil {
 					return err
 				} else if counts {
