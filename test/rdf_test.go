@@ -86,6 +86,20 @@ func TestSPARQL(t *testing.T) {
 	wantText(t, conn, "SELECT DISTINCT object, language, datatype FROM rdf.quads WHERE object IN ('01', '1', 'x', '2024-01-02') ORDER BY 1",
 		"01|NULL|"+term.XSD+"integer\n1|NULL|"+term.XSD+"integer\n2024-01-02|NULL|"+term.XSD+"date\nx|en|"+term.RDF+"langString")
 
+	t.Run("CSV is exact, unless it is for a spreadsheet", func(t *testing.T) {
+		const query = `SELECT ?x { VALUES (?i ?x) { (1 "=1+1") (2 -1) (3 "-1") (4 "@a"^^<` + term.XSD + `integer>) (5 "\r=a\nb") } } ORDER BY ?i`
+		for spreadsheet, want := range map[string]string{
+			"false": "x\r\n=1+1\r\n-1\r\n-1\r\n@a\r\n\"\r=a\nb\"\r\n",
+			"true":  "x\r\n'=1+1\r\n-1\r\n'-1\r\n'@a\r\n\"'\r=a\nb\"\r\n",
+		} {
+			_, body := request(t, c.Nodes[0], "GET", "/sparql?format=csv&spreadsheet="+spreadsheet+"&query="+url.QueryEscape(query), "")
+			printed := cliUser{t: t, url: u.url}.ok("sparql", "--format", "csv", "--spreadsheet="+spreadsheet, query)
+			if string(body) != want || printed != want {
+				t.Errorf("with spreadsheet=%s, HTTP gave %q and the command %q, want %q", spreadsheet, body, printed, want)
+			}
+		}
+	})
+
 	t.Run("refusals", func(t *testing.T) {
 		for query, complaint := range map[string]string{
 			"SELECT * { SERVICE <http://127.0.0.1:1/> {} }": "SERVICE is not supported", "INSERT DATA { <a:x> <a:y> 1 }; LOAD <http://127.0.0.1:1/>": "LOAD from a URL",

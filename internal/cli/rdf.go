@@ -192,11 +192,12 @@ func (c Cluster) print(ctx context.Context, statement string) error {
 
 // SparqlCommand is `hyades sparql`.
 type SparqlCommand struct {
-	Cluster `embed:""`
-	Query   string `arg:"" optional:"" help:"A query or an update. Default: that of --file, or else standard input."`
-	File    string `short:"f" placeholder:"FILE" help:"Read it from this file."`
-	Format  string `enum:",tsv,csv,json,xml,ntriples,turtle" default:"" help:"tsv (the default), csv, json or xml for solutions; ntriples (the default) or turtle for a graph."`
-	Base    string `placeholder:"IRI" help:"The base of relative IRIs."`
+	Cluster     `embed:""`
+	Query       string `arg:"" optional:"" help:"A query or an update. Default: that of --file, or else standard input."`
+	File        string `short:"f" placeholder:"FILE" help:"Read it from this file."`
+	Format      string `enum:",tsv,csv,json,xml,ntriples,turtle" default:"" help:"tsv (the default), csv, json or xml for solutions; ntriples (the default) or turtle for a graph."`
+	Base        string `placeholder:"IRI" help:"The base of relative IRIs."`
+	Spreadsheet bool   `help:"In CSV, put an apostrophe before text that a spreadsheet would run as a formula."`
 }
 
 // Run prints the answer.
@@ -219,7 +220,7 @@ func (c *SparqlCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return c.print(ctx, sql.Sparql+" "+sql.String(text)+with("format", c.Format, "base", c.Base))
+	return c.print(ctx, sql.Sparql+" "+sql.String(text)+with("format", c.Format, "base", c.Base, "spreadsheet", fmt.Sprint(c.Spreadsheet)))
 }
 
 // readText reads what is to go into one statement.

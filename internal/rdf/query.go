@@ -22,17 +22,17 @@ func (s *Service) read(ctx context.Context, call session.Statement, work func(*s
 	})
 }
 
-func (s *Service) answer(ctx context.Context, call session.Statement, q *syntax.Query, format string) error {
+func (s *Service) answer(ctx context.Context, call session.Statement, q *syntax.Query, o options) error {
 	out := buffered(call)
 	err := s.read(ctx, call, func(st *store) error {
 		if q.Form == syntax.Construct || q.Form == syntax.Describe {
-			w, err := newGraphWriter(out, format, false)
+			w, err := newGraphWriter(out, o.format, false)
 			if err == nil {
 				err = st.construct(ctx, asConstruct(q), w.write)
 			}
 			return w.end(err)
 		}
-		w, err := newResultWriter(out, format)
+		w, err := newResultWriter(out, o)
 		if err != nil {
 			return err
 		}

@@ -67,7 +67,7 @@ func (s *Service) execute(ctx context.Context, call session.Statement, own sql.O
 	if o.dataset != nil {
 		request.Query.Dataset = o.dataset
 	}
-	return s.answer(ctx, call, request.Query, o.format)
+	return s.answer(ctx, call, request.Query, o)
 }
 
 // options are those of all the statements.
@@ -77,6 +77,8 @@ type options struct {
 	// graph is the default one if it is given, and empty.
 	graph            term.Term
 	inGraph, replace bool
+	// spreadsheet keeps text in CSV from being run as a formula.
+	spreadsheet bool
 }
 
 func readOptions(list schema.Options) (o options, err error) {
@@ -92,6 +94,8 @@ func readOptions(list schema.Options) (o options, err error) {
 			o.format = option.Value
 		case "replace":
 			o.replace = option.Value == "true"
+		case "spreadsheet":
+			o.spreadsheet = option.Value == "true"
 		case "graph":
 			if o.inGraph = true; option.Value != "default" {
 				o.graph = term.IRI(option.Value)

@@ -3,7 +3,6 @@ package rdf
 import (
 	"bufio"
 	"cmp"
-	"encoding/csv"
 	"encoding/xml"
 	"fmt"
 	"regexp"
@@ -12,8 +11,11 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"hyades/internal/lists"
+	"hyades/internal/pgvalue"
+	"hyades/internal/rdf/function"
 	"hyades/internal/rdf/syntax"
 	"hyades/internal/rdf/term"
+	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
 )
 
@@ -31,20 +33,18 @@ type resultWriter interface {
 	end()
 }
 
-func newResultWriter(out *bufio.Writer, format string) (resultWriter, error) {
-	switch format {
+func newResultWriter(out *bufio.Writer, o options) (resultWriter, error) {
+	switch o.format {
 	case "json":
 		return &jsonWriter{out: out}, nil
 	case "xml":
 		return &xmlWriter{out: out}, nil
 	case "csv":
-		w := csv.NewWriter(out)
-		w.UseCRLF = true
-		return csvWriter{w}, nil
+		return csvWriter{out, o.spreadsheet}, nil
 	case "tsv", "":
 		return tsvWriter{out}, nil
 	}
-	return nil, sqlerr.New(sqlerr.InvalidParameterValue, "the format of solutions is json, xml, csv or tsv, not %q", format)
+	return nil, sqlerr.New(sqlerr.InvalidParameterValue, "the format of solutions is json, xml, csv or tsv, not %q", o.format)
 }
 
 type jsonWriter struct {
@@ -136,14 +136,31 @@ func (w *xmlWriter) row(terms []term.Term) error {
 	return err
 }
 
-type csvWriter struct{ *csv.Writer }
+// csvWriter does not use the standard library's, which rewrites the line ends inside a value.
+type csvWriter struct {
+	out         *bufio.Writer
+	spreadsheet bool
+}
 
-func (w csvWriter) boolean(b bool)       { _ = w.WriteAll([][]string{{"result"}, {fmt.Sprint(b)}}) }
-func (w csvWriter) start(names []string) { _ = w.Write(names) }
-func (w csvWriter) end()                 { w.Flush() }
+func (w csvWriter) boolean(b bool)       { fmt.Fprintf(w.out, "result\r\n%t\r\n", b) }
+func (w csvWriter) start(names []string) { _ = w.row(lists.Map(names, term.Text)) }
+func (w csvWriter) end()                 {}
 
 func (w csvWriter) row(terms []term.Term) error {
-	return w.Write(lists.Map(terms, func(t term.Term) string { return map[bool]string{true: "_:"}[t.IsBlank()] + t.Value() }))
+	types, values := make([]schema.Type, len(terms)), make([][]byte, len(terms))
+	for i, t := range terms {
+		if t.IsBlank() {
+			values[i] = t.AppendTo(nil)
+		} else if t.Value() != "" {
+			values[i] = []byte(t.Value())
+		}
+		if w.spreadsheet && function.IsNumber(t) {
+			types[i] = schema.Of(schema.Numeric)
+		}
+	}
+	line := pgvalue.AppendCSV(w.out.AvailableBuffer(), types, values, w.spreadsheet)
+	_, err := w.out.Write(append(line[:len(line)-1], "\r\n"...))
+	return err
 }
 
 type tsvWriter struct{ *bufio.Writer }

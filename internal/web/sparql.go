@@ -104,7 +104,7 @@ func (x *exchange) sparql() error {
 	if err != nil {
 		return err
 	}
-	return x.runRDF(sql.Sparql, text, append(options, option("format", format))...)
+	return x.runRDF(sql.Sparql, text, append(options, option("format", format), option("spreadsheet", values.Get("spreadsheet")))...)
 }
 
 func (x *exchange) describeService() error {

@@ -46,9 +46,8 @@ func toBoolean(t term.Term) term.Term {
 	if t.IsSimple() {
 		t = term.Schema(trimmed(t), "boolean")
 	}
-	_, isNumber := numberOf(t)
 	_, isBoolean := booleanOf(t)
-	return when(isNumber || isBoolean, truth(t))
+	return when(IsNumber(t) || isBoolean, truth(t))
 }
 
 func toMoment(t term.Term, name string) term.Term {
@@ -72,8 +71,8 @@ func init() {
 			if t = toNumber(t, kind.level); kind.least+kind.most == "" || t == "" {
 				return t
 			}
-			_, fits := numberOf(term.Schema(t.Value(), name))
-			return when(fits, term.Schema(t.Value(), name))
+			derived := term.Schema(t.Value(), name)
+			return when(IsNumber(derived), derived)
 		})
 	}
 }

@@ -64,6 +64,12 @@ func numberOf(t term.Term) (number, bool) {
 	return n, ok && (kind.least == "" || n.exact.Cmp(rational(kind.least)) >= 0) && (kind.most == "" || n.exact.Cmp(rational(kind.most)) <= 0)
 }
 
+// IsNumber reports whether a term is a literal of a numeric type, and a valid one.
+func IsNumber(t term.Term) bool {
+	_, ok := numberOf(t)
+	return ok
+}
+
 func parseNumber(text string, level int) (n number, ok bool) {
 	if n.level = level; level >= float && (text == "NaN" || text == "INF" || text == "+INF" || text == "-INF") {
 		n.float, _ = strconv.ParseFloat(text, 64)
@@ -230,7 +236,7 @@ func init() {
 		"FLOOR":     numeric(floor, math.Floor),
 		"CEIL":      numeric(func(r *big.Rat) *big.Rat { return r.Neg(floor(r.Neg(r))) }, math.Ceil),
 		"ROUND":     numeric(func(r *big.Rat) *big.Rat { return floor(r.Add(r, big.NewRat(1, 2))) }, round),
-		"ISNUMERIC": unary(func(t term.Term) term.Term { _, ok := numberOf(t); return term.Bool(ok) }),
+		"ISNUMERIC": is(IsNumber),
 		Total:       total,
 	})
 }
