@@ -10,6 +10,7 @@ import (
 	"hyades/internal/batch"
 	"hyades/internal/catalog"
 	"hyades/internal/lists"
+	"hyades/internal/pgvalue"
 	"hyades/internal/schema"
 	"hyades/internal/session"
 	"hyades/internal/sql"
@@ -50,9 +51,7 @@ func extractRows(v session.Viewer) [][]string {
 		query, inputs := e.Query, []string(nil)
 		if e.Derived != nil {
 			query = e.Derived.Query
-			for _, id := range e.Derived.Uses {
-				inputs = append(inputs, `"`+strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(s.NameOf(id).String())+`"`)
-			}
+			inputs = lists.Map(e.Derived.Uses, func(id schema.RelationID) string { return s.NameOf(id).String() })
 		} else {
 			source = s.SourceByID(e.Source).Name
 		}
@@ -60,7 +59,7 @@ func extractRows(v session.Viewer) [][]string {
 		r, _ := readRules(e.Options) // they were checked when they were set
 		return []string{
 			t.Name.String(), source, query, text(strings.Join(options, ", ")), integer(rowsOf(s, t.ID)),
-			session.Instant(f.Refreshed), session.Instant(f.Verified), session.Instant(due(r, f)), integer(f.Failures), text(f.Error), "{" + strings.Join(inputs, ",") + "}",
+			session.Instant(f.Refreshed), session.Instant(f.Verified), session.Instant(due(r, f)), integer(f.Failures), text(f.Error), pgvalue.JoinArray(inputs),
 		}
 	})
 }

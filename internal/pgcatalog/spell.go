@@ -10,6 +10,7 @@ import (
 
 	"hyades/internal/dialect"
 	"hyades/internal/dialect/builtin"
+	"hyades/internal/pgvalue"
 	"hyades/internal/schema"
 	"hyades/internal/session"
 	"hyades/internal/session/ddl"
@@ -33,15 +34,9 @@ func pick(condition bool, yes, no string) string {
 	return no
 }
 
-var escapeElement = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
-
 // array spells an array; NULL without elements.
 func array(elements []string) string {
-	quoted := make([]string, len(elements))
-	for i, e := range elements {
-		quoted[i] = `"` + escapeElement.Replace(e) + `"`
-	}
-	return pick(len(elements) == 0, null, "{"+strings.Join(quoted, ",")+"}")
+	return pick(len(elements) == 0, null, pgvalue.JoinArray(elements))
 }
 
 func (m *model) aclItems(owner schema.RoleID, grants []schema.Grant) string {

@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 )
 
@@ -41,13 +42,16 @@ func AppendCSV(line []byte, types []schema.Type, values [][]byte, spreadsheet bo
 
 // AppendJSON appends a value, given as text or nil, as a number, a boolean, an array or JSON where it is one.
 func AppendJSON(out []byte, t schema.Type, text []byte) []byte {
-	var elements pgtype.Array[*string]
 	switch {
 	case text == nil:
 		return append(out, "null"...)
-	case t.Array && pgtype.NewMap().Scan(pgtype.TextArrayOID, pgtype.TextFormatCode, text, &elements) == nil && len(elements.Dims) < 2:
+	case t.Array:
+		elements, flat := SplitArray(text)
+		if !flat {
+			break
+		}
 		out = append(out, '[')
-		for i, element := range elements.Elements {
+		for i, element := range elements {
 			if i > 0 {
 				out = append(out, ',')
 			}
@@ -58,7 +62,6 @@ func AppendJSON(out []byte, t schema.Type, text []byte) []byte {
 			out = AppendJSON(out, t.Element(), value)
 		}
 		return append(out, ']')
-	case t.Array:
 	case t.Kind == schema.Bool:
 		return fmt.Append(out, string(text) == "t")
 	case IsNumber(t) && text[len(text)-1] <= '9': // not NaN or Infinity
@@ -70,4 +73,21 @@ func AppendJSON(out []byte, t schema.Type, text []byte) []byte {
 	}
 	out, _ = jsontext.AppendQuote(out, text) // values are UTF-8
 	return out
+}
+
+// SplitArray returns the elements in an array's text, with nil for NULL, if it has at most one dimension.
+func SplitArray(text []byte) (elements []*string, flat bool) {
+	var array pgtype.Array[*string]
+	err := pgtype.NewMap().Scan(pgtype.TextArrayOID, pgtype.TextFormatCode, text, &array)
+	return array.Elements, err == nil && len(array.Dims) < 2
+}
+
+var escapeElement = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
+
+// QuoteElement spells a value for the input text of an array.
+func QuoteElement(text string) string { return `"` + escapeElement.Replace(text) + `"` }
+
+// JoinArray returns the input text of an array that has no NULL.
+func JoinArray(elements []string) string {
+	return "{" + strings.Join(lists.Map(elements, QuoteElement), ",") + "}"
 }

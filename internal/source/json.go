@@ -7,6 +7,8 @@ import (
 	"io"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"hyades/internal/pgvalue"
 )
 
 // jsonLines reads one object to a line. Its keys are the columns.
@@ -190,14 +192,7 @@ func arrayLiteral(out, text []byte) ([]byte, error) {
 			out = append(out, "NULL"...)
 			continue
 		}
-		out = append(out, '"')
-		for _, b := range []byte(token.String()) {
-			if b == '"' || b == '\\' {
-				out = append(out, '\\')
-			}
-			out = append(out, b)
-		}
-		out = append(out, '"')
+		out = append(out, pgvalue.QuoteElement(token.String())...)
 	}
 	return append(out, '}'), nil
 }

@@ -13,6 +13,7 @@ import (
 	startime "go.starlark.net/lib/time"
 	"go.starlark.net/starlark"
 
+	"hyades/internal/pgvalue"
 	"hyades/internal/schema"
 	"hyades/internal/script/wire"
 )
@@ -162,8 +163,6 @@ func argOf(value starlark.Value) (wire.Arg, error) {
 	return wire.Arg{}, fmt.Errorf("a %s is not a value of SQL's", value.Type())
 }
 
-var escapeElement = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
-
 func arrayOf(list starlark.Iterable) (wire.Arg, error) {
 	var elements []string
 	for item := range starlark.Elements(list) {
@@ -174,7 +173,11 @@ func arrayOf(list starlark.Iterable) (wire.Arg, error) {
 		if err != nil {
 			return arg, err
 		}
-		elements = append(elements, map[bool]string{true: "NULL", false: `"` + escapeElement.Replace(arg.Text) + `"`}[arg.Null])
+		element := "NULL"
+		if !arg.Null {
+			element = pgvalue.QuoteElement(arg.Text)
+		}
+		elements = append(elements, element)
 	}
 	return wire.Arg{Text: "{" + strings.Join(elements, ",") + "}"}, nil
 }

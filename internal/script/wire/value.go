@@ -7,8 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/jackc/pgx/v5/pgtype"
-
+	"hyades/internal/pgvalue"
 	"hyades/internal/schema"
 )
 
@@ -82,12 +81,15 @@ func (v *Value) AddRow(cells []Arg) {
 }
 
 func (v *Value) addCell(cell Arg) int32 {
-	var elements pgtype.Array[*string]
-	if cell.Null || !cell.Type.Array || pgtype.NewMap().Scan(pgtype.TextArrayOID, pgtype.TextFormatCode, []byte(cell.Text), &elements) != nil || len(elements.Dims) > 1 {
+	if cell.Null || !cell.Type.Array {
+		return v.Add(scalar(cell))
+	}
+	elements, flat := pgvalue.SplitArray([]byte(cell.Text))
+	if !flat {
 		return v.Add(scalar(cell))
 	}
 	list := Node{Kind: List}
-	for _, text := range elements.Elements {
+	for _, text := range elements {
 		element := Arg{Type: cell.Type.Element(), Null: text == nil}
 		if text != nil {
 			element.Text = *text
