@@ -75,7 +75,7 @@ func (r *refresh) readSource(ctx context.Context, h *harvest, source *schema.Sou
 	}
 	sub := subtask{Claim: r.claim, Full: r.Full, Source: source, Schema: r.Schema, Creator: r.Creator, Targets: targets}
 	if originOf(source) == fromDatabase {
-		if connections < 2 || !database.Shares(scheme(source)) {
+		if connections < 2 || !database.Shares(database.Scheme(source)) {
 			return r.offer(ctx, h, sub)
 		}
 		a, err := r.unseal(source)

@@ -79,7 +79,7 @@ func connectionsFor(source *schema.Source, extracts int) int {
 	switch {
 	case originOf(source) == fromFiles:
 		return min(extracts, source.Connections)
-	case extracts > 1 && source.Connections > 2 && database.Shares(scheme(source)):
+	case extracts > 1 && source.Connections > 2 && database.Shares(database.Scheme(source)):
 		return min(extracts+1, source.Connections)
 	}
 	return 1

@@ -39,14 +39,13 @@ type scheduler struct {
 	rules   map[schema.RelationID]rules // of the extracts that have a schedule at version
 }
 
-// Schedule queues refreshes when they are due, and trims their history, until ctx ends. The first
-// live node does it. What it queues is conditional on what it saw, so two at once do no harm.
+// Schedule queues refreshes when they are due, and trims their history, until ctx ends. The
+// steward does it. What it queues is conditional on what it saw, so two at once do no harm.
 func (s *Service) Schedule(ctx context.Context) {
 	sc := scheduler{Service: s}
 	for catalog.Sleep(ctx, scheduleInterval) == nil {
 		snapshot := s.Catalog.Latest()
-		nodes := slices.DeleteFunc(snapshot.Nodes(), func(n catalog.Node) bool { return !n.Alive })
-		if len(nodes) == 0 || nodes[0].ID != s.Self || s.Catalog.CutOff() {
+		if snapshot.Steward() != s.Self || s.Catalog.CutOff() {
 			continue
 		}
 		for _, targets := range sc.dueNow(snapshot) {

@@ -32,16 +32,11 @@ type access struct {
 	timeout     time.Duration
 }
 
-func scheme(source *schema.Source) string {
-	scheme, _, _ := strings.Cut(source.Address, ":")
-	return scheme
-}
-
 func originOf(source *schema.Source) origin {
 	switch {
 	case source == nil:
 		return fromQuery
-	case database.Knows(scheme(source)):
+	case database.Knows(database.Scheme(source)):
 		return fromDatabase
 	}
 	return fromFiles

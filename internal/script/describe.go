@@ -2,7 +2,6 @@ package script
 
 import (
 	"slices"
-	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
@@ -16,14 +15,9 @@ import (
 	"hyades/internal/sqlerr"
 )
 
-func schemeOf(source *schema.Source) string {
-	scheme, _, _ := strings.Cut(source.Address, ":")
-	return scheme
-}
-
 func sourceIn(scope ddl.Scope, name string) (*schema.Source, error) {
 	source, err := (&ddl.Definer{Scope: scope}).UsableSource(name)
-	if err == nil && !database.Knows(schemeOf(source)) {
+	if err == nil && !database.Knows(database.Scheme(source)) {
 		err = sqlerr.New(sqlerr.WrongObjectType, "source %q has files, and takes no queries", name).WithHint("Make an extract of them.")
 	}
 	return source, err
@@ -33,7 +27,7 @@ func describe(scope ddl.Scope, request wire.Describe) (reply wire.Reply, err err
 	if request.Source != "" {
 		source, err := sourceIn(scope, request.Source)
 		if err == nil {
-			reply.Names = []string{schemeOf(source)}
+			reply.Names = []string{database.Scheme(source)}
 		}
 		return reply, err
 	}

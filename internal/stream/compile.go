@@ -15,6 +15,7 @@ import (
 
 	"hyades/internal/batch"
 	"hyades/internal/dialect"
+	"hyades/internal/pgvalue"
 	"hyades/internal/schema"
 	"hyades/internal/session/ddl"
 	"hyades/internal/sql"
@@ -199,7 +200,7 @@ func (p *program) aggregate(name, form string, args []*pg.Node) (_ *pg.Node, err
 		var v dialect.Value
 		if v, err = p.expand(operands[i], nil); kind == "count" {
 			gives = schema.Of(schema.Int8)
-		} else if err == nil && !isNumber(v.Type) {
+		} else if err == nil && !pgvalue.IsNumber(v.Type) {
 			err = sqlerr.New(sqlerr.DatatypeMismatch, "%s takes a number, not type %s", name, v.Type)
 		} else if err == nil {
 			v, err = p.expand(operands[i], &schema.Column{Type: float8})
@@ -214,10 +215,6 @@ func (p *program) aggregate(name, form string, args []*pg.Node) (_ *pg.Node, err
 
 func isInteger(t schema.Type) bool {
 	return !t.Array && (t.Kind == schema.Int2 || t.Kind == schema.Int4 || t.Kind == schema.Int8)
-}
-
-func isNumber(t schema.Type) bool {
-	return isInteger(t) || !t.Array && (t.Kind == schema.Float4 || t.Kind == schema.Float8 || t.Kind == schema.Numeric)
 }
 
 // add gives a call its column.
@@ -239,7 +236,7 @@ func (p *program) move(x *pg.Node, rows int) (*pg.Node, error) {
 	carrier := schema.Of(schema.Text)
 	if isInteger(v.Type) {
 		carrier = schema.Of(schema.Int8)
-	} else if isNumber(v.Type) && v.Type.Precision == 0 {
+	} else if pgvalue.IsNumber(v.Type) && v.Type.Precision == 0 {
 		carrier = float8
 	}
 	carried, err := dialect.ValueOf(p.row, x, &schema.Column{Type: carrier}, p.env)

@@ -133,7 +133,7 @@ func (v Value) native() any {
 	case v.Type.Kind == schema.Float8:
 		f, _ := strconv.ParseFloat(v.Text, 64)
 		return f
-	case isNumber(v.Type) && err == nil:
+	case isExactNumber(v.Type) && err == nil:
 		return n
 	}
 	return v.Text

@@ -58,6 +58,12 @@ var drivers = map[string]func(context.Context, Config, *Session) (driver, error)
 	"postgres": openPostgres, "postgresql": openPostgres, "mysql": openMySQL, "mariadb": openMySQL, "sqlite": openSQLite, "sqlserver": openSQLServer,
 }
 
+// Scheme returns that of a source's URL.
+func Scheme(source *schema.Source) string {
+	scheme, _, _ := strings.Cut(source.Address, ":")
+	return scheme
+}
+
 // Knows reports whether a URL's scheme is a database's.
 func Knows(scheme string) bool { return drivers[scheme] != nil }
 
@@ -151,8 +157,8 @@ func quoted(text, open, closing string) string {
 	return open + strings.ReplaceAll(text, closing, closing+closing) + closing
 }
 
-// isNumber reports whether a value's text is a literal as it stands.
-func isNumber(t schema.Type) bool {
+// isExactNumber reports whether a value's text is a literal as it stands.
+func isExactNumber(t schema.Type) bool {
 	return slices.Contains([]schema.Kind{schema.Int2, schema.Int4, schema.Int8, schema.Numeric}, t.Kind)
 }
 

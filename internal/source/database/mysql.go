@@ -94,7 +94,7 @@ func (*mySQL) hash(columns []Column) string {
 // literal spells text in hexadecimal, which means the same in every sql_mode.
 func (*mySQL) literal(t schema.Type, text string) string {
 	switch {
-	case isNumber(t):
+	case isExactNumber(t):
 		return text
 	case t.Kind == schema.Text:
 		return "_utf8mb4 X'" + hex.EncodeToString([]byte(text)) + "'"

@@ -133,7 +133,7 @@ func (*sqlite) atLeast(c Column, literal string) string {
 }
 
 func (*sqlite) literal(t schema.Type, text string) string {
-	if isNumber(t) {
+	if isExactNumber(t) {
 		return text
 	}
 	return quoted(strings.TrimSuffix(text, "+00"), "'", "'")

@@ -91,7 +91,7 @@ func (*sqlServer) hash(columns []Column) string {
 // literal leaves a time to take its column's type, because a datetime's thirds of a millisecond were read rounded.
 func (*sqlServer) literal(t schema.Type, text string) string {
 	switch {
-	case isNumber(t):
+	case isExactNumber(t):
 		return text
 	case t.Kind == schema.Timestamp || t.Kind == schema.TimestampTZ:
 		text = strings.NewReplacer(" ", "T", "+00", "Z").Replace(text)
