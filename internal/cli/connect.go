@@ -14,6 +14,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgconn/ctxwatch"
 
+	"hyades/internal/lists"
 	"hyades/internal/sqlerr"
 )
 
@@ -151,11 +152,7 @@ func fetch(ctx context.Context, conn *pgconn.PgConn, query string) ([][]string, 
 	var rows [][]string
 	for _, result := range results {
 		for _, values := range result.Rows {
-			row := make([]string, len(values))
-			for i, value := range values {
-				row[i] = string(value)
-			}
-			rows = append(rows, row)
+			rows = append(rows, lists.Map(values, func(value []byte) string { return string(value) }))
 		}
 	}
 	return rows, nil

@@ -15,6 +15,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"hyades/internal/batch"
+	"hyades/internal/lists"
 	"hyades/internal/pgvalue"
 	"hyades/internal/schema"
 	"hyades/internal/source"
@@ -110,10 +111,7 @@ func (l *loader) attempt(ctx context.Context, depth source.Depth) (*source.Plan,
 
 // createStatement checks that --with adds nothing to it but options.
 func (l *loader) createStatement(fields []schema.Field) (string, error) {
-	columns := make([]string, len(fields))
-	for i, field := range fields {
-		columns[i] = sql.Ident(field.Name) + " " + field.Type.String()
-	}
+	columns := lists.Map(fields, func(f schema.Field) string { return sql.Ident(f.Name) + " " + f.Type.String() })
 	text := fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s (%s)", l.name.quoted(), strings.Join(columns, ", "))
 	if l.With == "" {
 		return text, nil
@@ -126,10 +124,7 @@ func (l *loader) createStatement(fields []schema.Field) (string, error) {
 }
 
 func (l *loader) copyStatement(fields []schema.Field) (string, error) {
-	names := make([]string, len(fields))
-	for i, field := range fields {
-		names[i] = sql.Ident(field.Name)
-	}
+	names := lists.Map(fields, func(f schema.Field) string { return sql.Ident(f.Name) })
 	options := "FORMAT arrow"
 	if l.table == nil {
 		create, err := l.createStatement(fields)
@@ -210,10 +205,7 @@ func (l *loader) report(plan *source.Plan, rows int64, took time.Duration) {
 		create, _ := l.createStatement(plan.Fields()) // checked at the start
 		lines = append(lines, create+";")
 	default:
-		columns := make([]string, 0, len(plan.Fields()))
-		for _, field := range plan.Fields() {
-			columns = append(columns, field.Name+" "+field.Type.String())
-		}
+		columns := lists.Map(plan.Fields(), func(f schema.Field) string { return f.Name + " " + f.Type.String() })
 		lines = append(lines, fmt.Sprintf("created %s (%s)", l.name, strings.Join(columns, ", ")))
 	}
 	if l.DryRun {

@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/rivo/uniseg"
 
+	"hyades/internal/lists"
 	"hyades/internal/pgvalue"
 	"hyades/internal/schema"
 )
@@ -104,10 +105,7 @@ func (p *tablePrinter) flush() error {
 	if !p.started {
 		p.started = true
 		p.appendRow(p.names)
-		rules := make([]string, len(p.widths))
-		for i, w := range p.widths {
-			rules[i] = strings.Repeat("-", w)
-		}
+		rules := lists.Map(p.widths, func(w int) string { return strings.Repeat("-", w) })
 		p.line = append(p.line, strings.Join(rules, "-+-")+"\n"...)
 	}
 	for _, cells := range p.held {

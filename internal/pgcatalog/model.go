@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"hash/crc32"
+	"iter"
 	"slices"
 	"strconv"
 	"sync"
@@ -225,7 +226,7 @@ func (m *model) relation(id schema.RelationID) *relation {
 }
 
 // ofKind yields the relations of some kinds that the role sees.
-func (m *model) ofKind(kinds ...string) func(yield func(*relation) bool) {
+func (m *model) ofKind(kinds ...string) iter.Seq[*relation] {
 	return func(yield func(*relation) bool) {
 		for _, r := range m.relations {
 			if slices.Contains(kinds, r.kind) && !yield(r) {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"slices"
 	"strings"
 	"sync"
 
@@ -98,7 +99,7 @@ func (t table) layout() (fields []schema.Field, fill func(values []string) []str
 		}
 	}
 	return fields, func(values []string) []string {
-		row := append([]string(nil), fixed...)
+		row := slices.Clone(fixed)
 		for i, value := range values {
 			row[varying[i]] = value
 		}

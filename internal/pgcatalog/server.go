@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/session"
 )
@@ -34,10 +35,7 @@ func defineDatabase() {
 
 // config lists a role's settings, if the viewer has that role.
 func (m *model) config(r *schema.Role) string {
-	var settings []string
-	for _, o := range r.Settings {
-		settings = append(settings, o.Name+"="+o.Value)
-	}
+	settings := lists.Map(r.Settings, func(o schema.Option) string { return o.Name + "=" + o.Value })
 	return pick(m.rights.Inherits(r.ID), array(settings), null)
 }
 

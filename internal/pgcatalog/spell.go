@@ -10,6 +10,7 @@ import (
 
 	"hyades/internal/dialect"
 	"hyades/internal/dialect/builtin"
+	"hyades/internal/lists"
 	"hyades/internal/pgvalue"
 	"hyades/internal/schema"
 	"hyades/internal/session"
@@ -82,10 +83,7 @@ func (m *model) shortName(r *relation) string {
 }
 
 func columnList(columns []schema.Column) string {
-	names := make([]string, len(columns))
-	for i, c := range columns {
-		names[i] = builtin.QuoteIdent(c.Name)
-	}
+	names := lists.Map(columns, func(c schema.Column) string { return builtin.QuoteIdent(c.Name) })
 	return "(" + strings.Join(names, ", ") + ")"
 }
 

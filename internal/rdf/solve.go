@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -39,10 +40,7 @@ func (st *store) lookUp(ctx context.Context, ids []term.ID, constants map[term.I
 		return found, nil
 	}
 	var listed []string
-	for id := range maps.Keys(constants) {
-		ids = append(ids, id)
-	}
-	for _, id := range ids {
+	for _, id := range slices.AppendSeq(ids, maps.Keys(constants)) {
 		if _, asked := found[id]; asked {
 			continue
 		}

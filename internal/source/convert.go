@@ -17,6 +17,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 )
 
@@ -110,11 +111,7 @@ func fixed[T arrow.FixedWidthType](c *converter, want arrow.DataType, parse func
 }
 
 func newArray(t arrow.DataType, rows, nulls int, buffers ...[]byte) arrow.Array {
-	wrapped := make([]*memory.Buffer, len(buffers))
-	for i, b := range buffers {
-		wrapped[i] = memory.NewBufferBytes(b)
-	}
-	return array.MakeFromData(array.NewData(t, rows, wrapped, nil, nulls, 0))
+	return array.MakeFromData(array.NewData(t, rows, lists.Map(buffers, memory.NewBufferBytes), nil, nulls, 0))
 }
 
 func (c *converter) truths() (arrow.Array, *misfit) {

@@ -14,6 +14,7 @@ import (
 
 	"hyades/internal/batch"
 	"hyades/internal/engine"
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/sql"
 )
@@ -195,11 +196,7 @@ func (p *parquet) texts(ctx context.Context, query string) (rows [][]string, err
 	}
 	err = batch.Each(reader, func(rec arrow.RecordBatch) error {
 		for i := range int(rec.NumRows()) {
-			var row []string
-			for _, column := range rec.Columns() {
-				row = append(row, strings.Clone(column.ValueStr(i)))
-			}
-			rows = append(rows, row)
+			rows = append(rows, lists.Map(rec.Columns(), func(a arrow.Array) string { return strings.Clone(a.ValueStr(i)) }))
 		}
 		return nil
 	})

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 )
 
@@ -50,11 +51,7 @@ type column struct {
 
 // Fields returns the columns that the files fill: those of a new table, or some of an existing one's.
 func (p *Plan) Fields() []schema.Field {
-	fields := make([]schema.Field, len(p.columns))
-	for i, c := range p.columns {
-		fields[i] = c.Field
-	}
-	return fields
+	return lists.Map(p.columns, func(c column) schema.Field { return c.Field })
 }
 
 // Notes returns what the user should know about how the values were taken. It
@@ -320,10 +317,7 @@ func holds(former, chosen schema.Type, values *profile) bool {
 
 func (p *Plan) unknown(found *findings, table []schema.Field, name string) error {
 	f := p.files.files[slices.IndexFunc(found.byFile, func(profiles map[string]*profile) bool { return profiles[name] != nil })]
-	names := make([]string, len(table))
-	for i, field := range table {
-		names[i] = field.Name
-	}
+	names := lists.Map(table, func(field schema.Field) string { return field.Name })
 	hint := "leave it out with --ignore " + shellWord(name)
 	if f.header.line > 0 {
 		hint += ", or name the columns of a file without a header with --columns"

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"hyades/internal/engine"
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 )
 
@@ -104,11 +105,7 @@ type Files struct {
 
 // Open reads the files' headers. The path "-" is standard input.
 func Open(ctx context.Context, names []string, options Options) (*Files, error) {
-	paths := make([]Path, len(names))
-	for i, name := range names {
-		paths[i] = Path{name, name}
-	}
-	return OpenPaths(ctx, paths, options)
+	return OpenPaths(ctx, lists.Map(names, func(name string) Path { return Path{name, name} }), options)
 }
 
 // Path is a file's name for messages and for its extension, and where it really is.

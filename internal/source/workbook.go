@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/xuri/excelize/v2"
+
+	"hyades/internal/lists"
 )
 
 // workbook reads a sheet of an xlsx file. The library streams a cell either as
@@ -250,10 +252,7 @@ func (w *workbook) readHeader() (err error) {
 	if err != nil {
 		return err
 	}
-	raw := make([]string, len(cells))
-	for i, c := range cells {
-		raw[i] = string(g.data[c.start:c.end])
-	}
+	raw := lists.Map(cells, func(c cell) string { return string(g.data[c.start:c.end]) })
 	w.head, err = w.file.newHeader(raw, w.row)
 	return err
 }

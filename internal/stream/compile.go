@@ -15,6 +15,7 @@ import (
 
 	"hyades/internal/batch"
 	"hyades/internal/dialect"
+	"hyades/internal/lists"
 	"hyades/internal/pgvalue"
 	"hyades/internal/schema"
 	"hyades/internal/session/ddl"
@@ -87,10 +88,7 @@ func compile(inbox *schema.Table, key []schema.ColumnID, query *pg.SelectStmt, e
 func (p *program) into(output *schema.Table) (projection, error) {
 	result, columns := projection{where: p.filter}, output.Visible()
 	if len(columns) != len(p.metrics) {
-		var names []string
-		for _, f := range p.fields {
-			names = append(names, f.Name)
-		}
+		names := lists.Map(p.fields, func(f schema.Field) string { return f.Name })
 		return result, sqlerr.New(sqlerr.DatatypeMismatch, "the engine gives %d columns, and %s has %d", len(p.metrics), output.Name, len(columns)).
 			WithDetail("It gives its key and then its metrics: %s.", strings.Join(names, ", "))
 	}

@@ -16,6 +16,7 @@ import (
 	"hyades/internal/catalog"
 	"hyades/internal/engine"
 	"hyades/internal/exec"
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/sql"
 	"hyades/internal/sqlerr"
@@ -106,11 +107,8 @@ func (s *Service) fromTable(ctx context.Context, snapshot *catalog.Snapshot, t *
 	return recs, err
 }
 
-func physical(columns []schema.Column) (names []string) {
-	for _, c := range columns {
-		names = append(names, c.ID.Physical())
-	}
-	return names
+func physical(columns []schema.Column) []string {
+	return lists.Map(columns, func(c schema.Column) string { return c.ID.Physical() })
 }
 
 // collect copies at least one batch into Go's memory, until they pass a size, and closes the rows.

@@ -23,6 +23,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"hyades/internal/lists"
 )
 
 const (
@@ -227,10 +229,7 @@ func (c *Cluster) URL(nodes ...*Node) string {
 	if nodes == nil {
 		nodes = c.Nodes
 	}
-	hosts := make([]string, len(nodes))
-	for i, n := range nodes {
-		hosts[i] = n.Address.String()
-	}
+	hosts := lists.Map(nodes, func(n *Node) string { return n.Address.String() })
 	return "postgres://" + url.UserPassword("admin", c.password).String() + "@" + strings.Join(hosts, ",") + "/hyades"
 }
 

@@ -124,10 +124,7 @@ type Table struct{ Name, Query string }
 // Tables lists the tables of a schema, or of the connection's own if that is empty.
 func (s *Session) Tables(ctx context.Context, schemaName string) ([]Table, error) {
 	rows, err := s.texts(ctx, s.driver.tables(schemaName), 2)
-	tables := make([]Table, len(rows))
-	for i, row := range rows {
-		tables[i] = Table{row[0], "SELECT * FROM " + row[1]}
-	}
+	tables := lists.Map(rows, func(row []string) Table { return Table{row[0], "SELECT * FROM " + row[1]} })
 	slices.SortFunc(tables, func(a, b Table) int { return strings.Compare(a.Name, b.Name) })
 	return tables, err
 }
