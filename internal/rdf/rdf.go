@@ -74,7 +74,7 @@ func (s *Service) execute(ctx context.Context, call session.Statement, own sql.O
 type options struct {
 	base, format string
 	dataset      *syntax.Dataset
-	// graph is the default one if it is given, and empty.
+	// inGraph says that a graph was named. graph is empty for the default one.
 	graph            term.Term
 	inGraph, replace bool
 	// spreadsheet keeps text in CSV from being run as a formula.

@@ -192,7 +192,10 @@ type graphWriter struct {
 }
 
 func newGraphWriter(out *bufio.Writer, name string, dataset bool) (*graphWriter, error) {
-	format := cmp.Or(syntax.Format(name), map[bool]syntax.Format{true: syntax.NQuads, false: syntax.NTriples}[dataset])
+	format := cmp.Or(syntax.Format(name), syntax.NTriples)
+	if name == "" && dataset {
+		format = syntax.NQuads
+	}
 	w := &graphWriter{out: out, graphs: format == syntax.NQuads || format == syntax.TriG, trig: format == syntax.TriG}
 	if GraphTypes[format] == "" {
 		return w, sqlerr.New(sqlerr.InvalidParameterValue, "the format of a graph is ntriples, nquads, turtle or trig, not %q", name)

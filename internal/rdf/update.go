@@ -135,26 +135,38 @@ func (s *Service) load(ctx context.Context, call session.Statement, o options) e
 	} else {
 		err = fresh.readParts(in, o)
 	}
-	if _, rest := io.Copy(io.Discard, io.LimitReader(in, map[bool]int64{true: 1 << 20}[err == nil])); err != nil || rest != nil {
-		return cmp.Or(err, rest)
+	if err == nil {
+		// The client may yet give up after the last document.
+		_, err = io.Copy(io.Discard, io.LimitReader(in, 1<<20))
 	}
-	existed := true
+	if err != nil {
+		return err
+	}
+	existed, scope := true, "ALL"
+	if o.inGraph {
+		scope = ""
+	}
 	w, err := s.write(ctx, call, needs, func(w *writing) (err error) {
 		if o.graph != "" {
 			existed, err = w.has(ctx, o.graph)
 		}
 		if err == nil && o.replace {
-			err = w.clear(ctx, o.graph, map[bool]string{false: "ALL"}[o.inGraph])
+			err = w.clear(ctx, o.graph, scope)
 		}
 		if err != nil {
 			return err
 		}
 		return w.add(ctx, fresh)
 	})
-	if err == nil {
-		call.Notice(sqlerr.New(map[bool]sqlerr.Code{true: sqlerr.SuccessfulCompletion, false: sqlerr.NewGraph}[existed], "read %d quads, of which %d were new", fresh.quads.rows, w.added))
+	if err != nil {
+		return err
 	}
-	return err
+	code := sqlerr.SuccessfulCompletion
+	if !existed {
+		code = sqlerr.NewGraph
+	}
+	call.Notice(sqlerr.New(code, "read %d quads, of which %d were new", fresh.quads.rows, w.added))
+	return nil
 }
 
 func (c *changes) readParts(in io.Reader, o options) error {

@@ -107,9 +107,14 @@ func (w *writing) add(ctx context.Context, c *changes) error {
 			w.added += n
 		}
 	}
+	distinct := ""
+	if c.terms.rows > maxKnown {
+		// Only then can a term have been spooled twice.
+		distinct = "DISTINCT"
+	}
 	// Terms of one class and like length compress together, and a look-up by id need not read past the long ones.
 	_, err := w.modify(ctx, change.Insert, w.dictionary, fmt.Sprintf("SELECT %s id, term FROM %s c WHERE NOT EXISTS (SELECT 1 FROM %s t WHERE t.id = c.id) ORDER BY length(term) > 200, id",
-		map[bool]string{true: "DISTINCT"}[c.terms.rows > maxKnown], c.terms.from(), from(w.dictionary, nil)), c.terms)
+		distinct, c.terms.from(), from(w.dictionary, nil)), c.terms)
 	return err
 }
 

@@ -120,9 +120,11 @@ func aggregate(e *syntax.Expr, x column, counts string) column {
 	}
 	switch e.Op {
 	case "COUNT":
-		what := map[bool]string{true: "DISTINCT "}[e.Distinct] + x.id
+		what := x.id
 		if e.Args == nil {
 			what = "*"
+		} else if e.Distinct {
+			what = "DISTINCT " + x.id
 		}
 		return column{binding: binding{integer: true}, id: literal(term.Integers.Zero()) + " + " + of("count(%s)", what)}
 	case "SAMPLE":

@@ -94,7 +94,11 @@ func (c *compiler) joinOn(l, r relation, optional bool, conditions []string) rel
 		}
 		return either
 	})
-	return c.selecting(columns, "%s l %sJOIN %s r ON %s", l.from, map[bool]string{true: "LEFT "}[optional], r.from, all(conditions))
+	kind := "JOIN"
+	if optional {
+		kind = "LEFT JOIN"
+	}
+	return c.selecting(columns, "%s l %s %s r ON %s", l.from, kind, r.from, all(conditions))
 }
 
 func (c *compiler) optional(l relation, g *syntax.Group) relation {

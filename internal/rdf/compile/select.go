@@ -60,7 +60,10 @@ func (c *compiler) query(q *syntax.Query) (r relation, ending string) {
 	case q.Limit < 0 && q.Offset == 0:
 		return r, keys
 	case c.graph.IsVariable(): // each graph has its own
-		last := map[bool]int64{true: 1 << 62, false: q.Offset + q.Limit}[q.Limit < 0]
+		last := q.Offset + q.Limit
+		if q.Limit < 0 {
+			last = 1 << 62
+		}
 		return r, fmt.Sprintf(" QUALIFY row_number() OVER (PARTITION BY %s%s) BETWEEN %d AND %d", c.column(r, "r", c.graph).id, keys, q.Offset+1, last)
 	case q.Limit >= 0:
 		keys += fmt.Sprint(" LIMIT ", q.Limit)
@@ -101,7 +104,11 @@ func (c *compiler) sortKeys(r relation, order []syntax.Ordering) (relation, stri
 	r = c.withTexts(r, vars)
 	keys := make([]string, len(vars))
 	for i, v := range vars {
-		keys[i] = c.column(r, "r", v).rank() + map[bool]string{false: " ASC NULLS FIRST", true: " DESC NULLS LAST"}[order[i].Descending]
+		direction := " ASC NULLS FIRST"
+		if order[i].Descending {
+			direction = " DESC NULLS LAST"
+		}
+		keys[i] = c.column(r, "r", v).rank() + direction
 	}
 	return r, strings.Join(keys, ", ")
 }

@@ -150,11 +150,15 @@ func (c *compiler) basic(triples []syntax.Triple) relation {
 
 // closure joins a path with *, + or ? to what came before. It walks from a constant or a bound end, if there is one.
 func (c *compiler) closure(before relation, t syntax.Triple) relation {
+	const free, bound, constant = 0, 1, 2
 	known := func(node term.Term) int {
-		if b, bound := before.vars[node]; node.IsVariable() {
-			return map[bool]int{true: 1}[bound && !b.maybe]
+		switch b, has := before.vars[node]; {
+		case !node.IsVariable():
+			return constant
+		case has && !b.maybe:
+			return bound
 		}
-		return 2
+		return free
 	}
 	from, to, step := t.S, t.O, t.Path.Parts[0]
 	if known(to) > known(from) {
@@ -188,7 +192,7 @@ func (c *compiler) closure(before relation, t syntax.Triple) relation {
 		start = c.column(starts, "r", a)
 	}
 	walk, limit := pairs(starts, start, start), ""
-	if known(from) == 1 {
+	if known(from) == bound {
 		before = c.share(before)
 		limit = fmt.Sprintf(" WHERE %s IN (SELECT %s FROM %s l)", c.column(walk, "r", a).id, c.column(before, "l", from).id, before.from)
 	}

@@ -12,9 +12,12 @@ func trimmed(t term.Term) string { return strings.Trim(t.Value(), " \t\r\n") }
 
 func toNumber(t term.Term, level int) term.Term {
 	n, ok := numberOf(t)
-	if b, isBoolean := booleanOf(t); isBoolean {
-		n, ok = numberOf(whole(map[bool]int{true: 1}[b]))
-	} else if t.IsSimple() {
+	switch b, isBoolean := booleanOf(t); {
+	case isBoolean && b:
+		n, ok = numberOf(whole(1))
+	case isBoolean:
+		n, ok = numberOf(whole(0))
+	case t.IsSimple():
 		n, ok = parseNumber(trimmed(t), level)
 	}
 	if ok && level < float && n.exact == nil {
@@ -52,7 +55,10 @@ func toBoolean(t term.Term) term.Term {
 
 func toMoment(t term.Term, name string) term.Term {
 	if m, ok := momentOf(t); ok && m.isDate != (name == "date") {
-		layout := map[bool]string{false: "2006-01-02", true: "2006-01-02T15:04:05"}[m.isDate]
+		layout := "2006-01-02"
+		if name == "dateTime" {
+			layout += "T15:04:05"
+		}
 		return term.Schema(m.local.Format(layout)+m.zone, name)
 	} else if t.IsSimple() {
 		t = term.Schema(trimmed(t), name)

@@ -120,8 +120,10 @@ func (n number) rank() string {
 	switch {
 	case n.exact == nil && math.IsNaN(n.float):
 		return "5"
-	case n.exact == nil && math.IsInf(n.float, 0):
-		return map[bool]string{true: "0", false: "4"}[n.float < 0]
+	case n.exact == nil && math.IsInf(n.float, 1):
+		return "4"
+	case n.exact == nil && math.IsInf(n.float, -1):
+		return "0"
 	case !n.nonZero():
 		return "2"
 	}

@@ -125,8 +125,11 @@ func (s *solution) value(e *syntax.Expr) term.Term {
 	case "BOUND":
 		return term.Bool(s.value(e.Args[0]) != "")
 	case "IF":
-		if choice := truth(s.value(e.Args[0])); choice != "" {
-			return s.value(e.Args[map[term.Term]int{term.True: 1, term.False: 2}[choice]])
+		switch truth(s.value(e.Args[0])) {
+		case term.True:
+			return s.value(e.Args[1])
+		case term.False:
+			return s.value(e.Args[2])
 		}
 		return ""
 	case "COALESCE":

@@ -134,8 +134,10 @@ func (n number) term() term.Term {
 		}
 	case math.IsNaN(n.float):
 		text = "NaN"
-	case math.IsInf(n.float, 0):
-		text = map[bool]string{true: "-INF", false: "INF"}[n.float < 0]
+	case math.IsInf(n.float, 1):
+		text = "INF"
+	case math.IsInf(n.float, -1):
+		text = "-INF"
 	default:
 		mantissa, exponent, _ := strings.Cut(strconv.FormatFloat(n.float, 'E', -1, 32*(n.level-1)), "E")
 		power, _ := strconv.Atoi(exponent)
@@ -203,7 +205,10 @@ const Total = "TOTAL"
 
 func total(args []term.Term) term.Term {
 	level, _ := strconv.Atoi(args[0].Value())
-	sum := number{exact: rational(args[1].Value())}.as(max(level, map[bool]int{true: double}[level >= float]))
+	sum := number{level: level, exact: rational(args[1].Value())}
+	if level >= float {
+		sum = sum.as(double)
+	}
 	approximate, _ := strconv.ParseFloat(strings.TrimPrefix(args[2].Value(), "-nan"), 64)
 	if sum.float += approximate; args[2].Value() == "-nan" {
 		sum.float = math.NaN()

@@ -1,6 +1,8 @@
 package function
 
 import (
+	"errors"
+	"fmt"
 	"regexp"
 	"strings"
 
@@ -9,7 +11,7 @@ import (
 )
 
 // XPath's classes are of all Unicode, where RE2's are of ASCII.
-var classes = map[byte][2]string{
+var classes = map[byte]struct{ alone, inBrackets string }{
 	'd': {`\p{Nd}`, `\p{Nd}`}, 'D': {`\P{Nd}`, `\P{Nd}`},
 	'w': {`[\pL\pM\pN\pS]`, `\pL\pM\pN\pS`}, 'W': {`[^\pL\pM\pN\pS]`, `\pP\pZ\pC`},
 }
@@ -18,25 +20,33 @@ var classes = map[byte][2]string{
 func Pattern(pattern, flags string) (*regexp.Regexp, error) {
 	var out strings.Builder
 	if modes := strings.NewReplacer("x", "", "q", "").Replace(flags); modes != "" {
-		out.WriteString("(?" + strings.Map(func(r rune) rune { return map[bool]rune{true: r, false: '!'}[strings.ContainsRune("smi", r)] }, modes) + ")")
+		if strings.Trim(modes, "smi") != "" {
+			return nil, fmt.Errorf("unknown flags %q", flags)
+		}
+		out.WriteString("(?" + modes + ")")
 	}
 	if strings.Contains(flags, "q") {
 		return regexp.Compile(out.String() + regexp.QuoteMeta(pattern))
 	}
-	for i, inClass := 0, 0; i < len(pattern); i++ {
+	for i, inClass := 0, false; i < len(pattern); i++ {
 		switch c := pattern[i]; {
 		case c == '\\' && i+1 < len(pattern):
-			if i++; classes[pattern[i]][0] != "" {
-				out.WriteString(classes[pattern[i]][inClass])
-			} else {
+			i++
+			switch class, differs := classes[pattern[i]]; {
+			case !differs:
 				out.WriteString(pattern[i-1 : i+1])
+			case inClass:
+				out.WriteString(class.inBrackets)
+			default:
+				out.WriteString(class.alone)
 			}
-		case inClass == 1 && strings.HasPrefix(pattern[i:], "-["): // a subtraction, which RE2 would read as something else
-			out.WriteString(`\subtraction\8`)
-		case inClass == 0 && strings.Contains(flags, "x") && strings.IndexByte(" \t\r\n", c) >= 0:
+		case inClass && strings.HasPrefix(pattern[i:], "-["): // which RE2 would read as something else
+			return nil, errors.New("a class is subtracted")
+		case !inClass && strings.Contains(flags, "x") && strings.IndexByte(" \t\r\n", c) >= 0:
 		default:
-			if out.WriteByte(c); c == '[' || c == ']' {
-				inClass = map[byte]int{'[': 1}[c]
+			out.WriteByte(c)
+			if c == '[' || c == ']' {
+				inClass = c == '['
 			}
 		}
 	}

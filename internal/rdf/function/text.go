@@ -51,8 +51,11 @@ func is(f func(term.Term) bool) func([]term.Term) term.Term {
 }
 
 func datatype(t term.Term) term.Term {
-	if t.IsString() {
-		return term.IRI(map[bool]string{true: term.XSD + "string", false: term.RDF + "langString"}[t.IsSimple()])
+	switch {
+	case t.IsSimple():
+		return term.IRI(term.XSD + "string")
+	case t.IsString():
+		return term.IRI(term.RDF + "langString")
 	}
 	return when(t.IsLiteral(), term.IRI(t.Datatype()))
 }
