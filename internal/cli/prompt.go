@@ -41,7 +41,12 @@ func (r *runner) converse(ctx context.Context) error {
 	lines := newEditor("sql")
 	defer lines.close()
 	r.stdin.in = lines
-	s := &script{in: bufio.NewReader(r.stdin), prompt: func(continued bool) { lines.prompt = map[bool]string{false: "hyades> ", true: "   ...> "}[continued] }}
+	s := &script{in: bufio.NewReader(r.stdin), prompt: func(continued bool) {
+		lines.prompt = "hyades> "
+		if continued {
+			lines.prompt = "   ...> "
+		}
+	}}
 	for ctx.Err() == nil {
 		err := r.turn(ctx, s)
 		switch {

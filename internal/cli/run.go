@@ -9,11 +9,13 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"go.starlark.net/syntax"
 
+	"hyades/internal/lists"
 	"hyades/internal/sql"
 	"hyades/internal/sqlerr"
 )
@@ -63,8 +65,8 @@ func (c *RunCommand) Run(ctx context.Context) error {
 
 func (c *RunCommand) send(ctx context.Context, conn *pgconn.PgConn, source, options string) error {
 	text := fmt.Sprintf("RUN SCRIPT %s WITH (%s, max_compute = %s)", sql.String(source), options, sql.String(c.MaxCompute))
-	for i := 1; i < len(c.Script); i++ {
-		text += map[bool]string{true: " USING ", false: ", "}[i == 1] + sql.String(c.Script[i])
+	if len(c.Script) > 1 {
+		text += " USING " + strings.Join(lists.Map(c.Script[1:], sql.String), ", ")
 	}
 	return conn.Exec(ctx, text).Close()
 }
@@ -100,7 +102,10 @@ func (c *RunCommand) converse(ctx context.Context, conn *pgconn.PgConn) error {
 // readBlock reads lines until they are a whole statement, or a wrong one.
 func readBlock(lines *bufio.Reader, editing *editor) (source string, err error) {
 	_, _ = new(syntax.FileOptions).ParseCompoundStmt("", func() ([]byte, error) { // the cluster words any error
-		editing.prompt = map[bool]string{true: ">>> ", false: "... "}[source == ""]
+		editing.prompt = ">>> "
+		if source != "" {
+			editing.prompt = "... "
+		}
 		var line string
 		line, err = lines.ReadString('\n')
 		source += line

@@ -175,7 +175,7 @@ func (m *model) addParts(r *relation) {
 	}
 	for _, key := range t.Keys {
 		if i := index(key.Name, &key); !key.IndexOnly {
-			constrain(&constraint{name: key.Name, kind: map[bool]string{true: "p", false: "u"}[key.Primary], columns: key.Columns, index: i})
+			constrain(&constraint{name: key.Name, kind: pick(key.Primary, "p", "u"), columns: key.Columns, index: i})
 		}
 	}
 	for _, hidden := range m.snapshot.Indexes(t.ID) {

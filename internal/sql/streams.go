@@ -3,6 +3,7 @@ package sql
 import (
 	"bytes"
 	"strconv"
+	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
@@ -70,7 +71,12 @@ type Unsubscribe struct {
 	Name   string
 }
 
-var streamWords = map[bool]string{false: "STREAM", true: "ENGINE"}
+func streamWord(engine bool) string {
+	if engine {
+		return "ENGINE"
+	}
+	return "STREAM"
+}
 
 // Command implements Own.
 func (*Share) Command() string { return "SHARE" }
@@ -82,10 +88,10 @@ func (*CreateStream) Command() string { return "CREATE STREAM" }
 func (*CreateEngine) Command() string { return "CREATE ENGINE" }
 
 // Command implements Own.
-func (s *AlterStream) Command() string { return "ALTER " + streamWords[s.Engine] }
+func (s *AlterStream) Command() string { return "ALTER " + streamWord(s.Engine) }
 
 // Command implements Own.
-func (s *DropStream) Command() string { return "DROP " + streamWords[s.Engine] }
+func (s *DropStream) Command() string { return "DROP " + streamWord(s.Engine) }
 
 // Command implements Own.
 func (*Subscribe) Command() string { return "SUBSCRIBE" }
@@ -94,7 +100,7 @@ func (*Subscribe) Command() string { return "SUBSCRIBE" }
 func (*Unsubscribe) Command() string { return "UNSUBSCRIBE" }
 
 func streamStatement(c *cursor) Own {
-	switch engine := len(c.tokens) > 1 && bytes.EqualFold([]byte(c.spelling(1)), []byte("engine")); {
+	switch engine := len(c.tokens) > 1 && strings.EqualFold(c.spelling(1), "engine"); {
 	case c.accept("share"):
 		s := &Share{Table: c.relation()}
 		c.expect("as")
@@ -136,7 +142,13 @@ func streamStatement(c *cursor) Own {
 func (c *cursor) closing(open int) int {
 	depth := 0
 	for i := open; i < len(c.tokens); i++ {
-		if depth += map[pg.Token]int{pg.Token_ASCII_40: 1, pg.Token_ASCII_41: -1}[c.tokens[i].kind]; depth == 0 {
+		switch c.tokens[i].kind {
+		case pg.Token_ASCII_40:
+			depth++
+		case pg.Token_ASCII_41:
+			depth--
+		}
+		if depth == 0 {
 			return i
 		}
 	}

@@ -120,13 +120,17 @@ func bind(scheme, text string, values starlark.Tuple, earlier []wire.Arg) (st wi
 	return st, err
 }
 
+// listOpening starts an IN list. SQL has no empty one, so that is spelled as something else.
 func listOpening(not, empty, postgres bool) string {
-	opening := map[bool]string{true: "NOT "}[not] + "IN ("
+	opening, ofNothing := "IN (", "= ANY('{}'"
+	if not {
+		opening, ofNothing = "NOT IN (", "<> ALL('{}'"
+	}
 	switch {
 	case !empty:
 		return opening
 	case postgres:
-		return map[bool]string{false: "= ANY('{}'", true: "<> ALL('{}'"}[not]
+		return ofNothing
 	}
 	return opening + "SELECT NULL FROM (SELECT 1 AS x) nothing_at_all WHERE 1 = 0"
 }
@@ -141,7 +145,10 @@ func argOf(value starlark.Value) (wire.Arg, error) {
 	case starlark.String:
 		return wire.Arg{Text: string(v)}, nil
 	case starlark.Bool:
-		return typed(schema.Bool, map[starlark.Bool]string{false: "f", true: "t"}[v])
+		if v {
+			return typed(schema.Bool, "t")
+		}
+		return typed(schema.Bool, "f")
 	case starlark.Int:
 		if n, fits := v.Int64(); !fits {
 			return typed(schema.Numeric, v.String())

@@ -125,8 +125,11 @@ func (k *cursor) join(c call) (starlark.Value, error) {
 		take = append(take, fmt.Sprintf("%s AS %s_%d", sql.Ident(name), prefix, i))
 		conditions = append(conditions, fmt.Sprintf("%s.%s = %s_%d", sql.Ident(k.Table.Name.Name), sql.Ident(ours[i]), prefix, i))
 	}
-	return &cursor{plan: k.with(step{Kind: joining, Values: "*", Rest: fmt.Sprintf(" %s JOIN (SELECT %s%s FROM %s) %s ON %s",
-		map[bool]string{false: "LEFT"}[drop], distinct, strings.Join(take, "\n, "), t.whole(), prefix, strings.Join(conditions, " AND "))})}, nil
+	join := fmt.Sprintf(" JOIN (SELECT %s%s FROM %s) %s ON %s", distinct, strings.Join(take, "\n, "), t.whole(), prefix, strings.Join(conditions, " AND "))
+	if !drop {
+		join = " LEFT" + join
+	}
+	return &cursor{plan: k.with(step{Kind: joining, Values: "*", Rest: join})}, nil
 }
 
 func (k *cursor) groupx(c call) (starlark.Value, error) {

@@ -202,7 +202,11 @@ func share(c call) (starlark.Value, error) {
 	default:
 		err = c.errorf("got %s, want rows, a table or its name", what.Type())
 	}
-	text := "SHARE " + own + " AS " + name + map[bool]string{true: " READ ONLY"}[readOnly] + fmt.Sprintf(" WITH (indexed = %t", seeks)
+	text := "SHARE " + own + " AS " + name
+	if readOnly {
+		text += " READ ONLY"
+	}
+	text += fmt.Sprintf(" WITH (indexed = %t", seeks)
 	for _, option := range []schema.Option{{Name: "hash", Value: hash}, {Name: "zone", Value: zone}} {
 		if option.Value != "" {
 			text += ", " + option.Name + " = " + sql.String(option.Value)

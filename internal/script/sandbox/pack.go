@@ -74,7 +74,10 @@ func (p *packer) node(value starlark.Value) wire.Node {
 	case starlark.NoneType:
 		return wire.Node{}
 	case starlark.Bool:
-		return wire.Node{Kind: wire.Bool, Number: map[starlark.Bool]int64{true: 1}[v]}
+		if v {
+			return wire.Node{Kind: wire.Bool, Number: 1}
+		}
+		return wire.Node{Kind: wire.Bool}
 	case starlark.Int:
 		if n, fits := v.Int64(); fits {
 			return wire.Node{Kind: wire.Int, Number: n}

@@ -203,11 +203,16 @@ func copyInto(name string, columns []string, list starlark.Iterable) (int64, err
 			err = fmt.Errorf("it has (%s), and the first has (%s)", strings.Join(names, ", "), strings.Join(first, ", "))
 		}
 		for i := 0; err == nil && i < len(values); i++ {
+			if i > 0 {
+				data.WriteByte(',')
+			}
 			var arg wire.Arg
 			if arg, err = argOf(values[i]); !arg.Null {
 				data.WriteString(`"` + strings.ReplaceAll(arg.Text, `"`, `""`) + `"`)
 			}
-			data.WriteByte(",\n"[(i+1)/len(values)])
+		}
+		if len(values) > 0 {
+			data.WriteByte('\n')
 		}
 		if err != nil {
 			return 0, fmt.Errorf("row %d: %w", count, err)
