@@ -16,6 +16,7 @@ import (
 	"github.com/munnerz/goautoneg"
 
 	"hyades/internal/dialect"
+	"hyades/internal/lists"
 	"hyades/internal/session"
 	"hyades/internal/sql"
 	"hyades/internal/sqlerr"
@@ -144,25 +145,27 @@ func mediaType(header string) (string, error) {
 	return name, nil
 }
 
-// negotiate picks one of some formats, each with its media type, by the parameter format or else by Accept. The first is the default.
-func (x *exchange) negotiate(offers ...[2]string) (format string, err error) {
-	var types []string
-	for _, offer := range offers {
-		types = append(types, offer[1])
-	}
+// offer is a format in which an answer can be had.
+type offer struct{ name, mediaType string }
+
+// negotiate picks one of some formats, by the parameter format or else by Accept. The first is the default.
+func (x *exchange) negotiate(offers ...offer) (format string, err error) {
+	types := lists.Map(offers, func(o offer) string { return o.mediaType })
 	chosen := 0
 	if name := x.r.URL.Query().Get("format"); name != "" {
-		chosen = slices.IndexFunc(offers, func(offer [2]string) bool { return offer[0] == name })
+		chosen = slices.IndexFunc(offers, func(o offer) bool { return o.name == name })
 	} else if accept := x.r.Header.Get("Accept"); accept != "" {
 		chosen = slices.Index(types, goautoneg.Negotiate(accept, types))
 	}
 	if chosen < 0 {
 		return "", refuse(http.StatusNotAcceptable, "the answer can be had as %s", strings.Join(types, ", "))
 	}
-	if x.w.Header().Set("Content-Type", types[chosen]); strings.HasPrefix(types[chosen], "text/") {
-		x.w.Header().Set("Content-Type", types[chosen]+"; charset=utf-8")
+	contentType := types[chosen]
+	if strings.HasPrefix(contentType, "text/") {
+		contentType += "; charset=utf-8"
 	}
-	return offers[chosen][0], nil
+	x.w.Header().Set("Content-Type", contentType)
+	return offers[chosen].name, nil
 }
 
 func (x *exchange) run(statements []sql.Statement, params []dialect.Param, see func(*session.Result) error) error {

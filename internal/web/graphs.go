@@ -11,9 +11,11 @@ import (
 	"net/textproto"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 
 	"hyades/internal/rdf"
+	"hyades/internal/rdf/syntax"
 	"hyades/internal/rdf/term"
 	"hyades/internal/schema"
 	"hyades/internal/sql"
@@ -82,14 +84,19 @@ func (x *exchange) drop(graph string) (err error) {
 // tripleFormat returns the format that a Content-Type names.
 func tripleFormat(header string) (string, error) {
 	kind, err := mediaType(header)
-	if err == nil && kind != rdf.GraphTypes["turtle"] && kind != rdf.GraphTypes["ntriples"] && kind != "text/plain" {
-		err = refuse(http.StatusUnsupportedMediaType, "a graph must be text/turtle or application/n-triples")
+	switch {
+	case err != nil:
+		return "", err
+	case kind == rdf.GraphTypes[syntax.NTriples]:
+		return string(syntax.NTriples), nil
+	case kind == rdf.GraphTypes[syntax.Turtle] || kind == "text/plain":
+		return string(syntax.Turtle), nil
 	}
-	return map[bool]string{true: "ntriples", false: "turtle"}[kind == rdf.GraphTypes["ntriples"]], err
+	return "", refuse(http.StatusUnsupportedMediaType, "a graph must be text/turtle or application/n-triples")
 }
 
 func (x *exchange) store(graph string) error {
-	options := schema.Options{option("graph", graph), option("replace", map[bool]string{true: "true"}[x.r.Method == http.MethodPut])}
+	options := schema.Options{option("graph", graph), option("replace", strconv.FormatBool(x.r.Method == http.MethodPut))}
 	if graph != "default" {
 		options = append(options, option("base", graph))
 	}

@@ -113,6 +113,10 @@ func logOut(w http.ResponseWriter, r *http.Request) { setCookie(w, r, "") }
 
 func setCookie(w http.ResponseWriter, r *http.Request, value string) {
 	//nolint:gosec // without TLS it is on loopback
-	http.SetCookie(w, &http.Cookie{Name: cookieName, Value: value, Path: "/", HttpOnly: true, Secure: r.TLS != nil, SameSite: http.SameSiteLaxMode, MaxAge: min(len(value)-1, 0)})
+	cookie := &http.Cookie{Name: cookieName, Value: value, Path: "/", HttpOnly: true, Secure: r.TLS != nil, SameSite: http.SameSiteLaxMode}
+	if value == "" {
+		cookie.MaxAge = -1 // which deletes it
+	}
+	http.SetCookie(w, cookie)
 	http.Redirect(w, r, "/", http.StatusSeeOther)
 }

@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
+	"hyades/internal/lists"
 	"hyades/internal/rdf"
 	"hyades/internal/rdf/syntax"
 	"hyades/internal/rdf/term"
@@ -22,12 +24,15 @@ func (x *exchange) runRDF(verb, text string, options ...schema.Option) error {
 func option(name, value string) schema.Option { return schema.Option{Name: name, Value: value} }
 
 func (x *exchange) negotiateGraph() (string, error) {
-	return x.negotiate([2]string{"turtle", rdf.GraphTypes[syntax.Turtle]}, [2]string{"ntriples", rdf.GraphTypes[syntax.NTriples]}, [2]string{"ntriples", "text/plain"})
+	return x.negotiate(offer{"turtle", rdf.GraphTypes[syntax.Turtle]}, offer{"ntriples", rdf.GraphTypes[syntax.NTriples]}, offer{"ntriples", "text/plain"})
 }
 
 // origin is this server as the client names it.
 func (x *exchange) origin() string {
-	return map[bool]string{true: "http://", false: "https://"}[x.r.TLS == nil] + x.r.Host
+	if x.r.TLS == nil {
+		return "http://" + x.r.Host
+	}
+	return "https://" + x.r.Host
 }
 
 // parameters gathers those of the URL and of the body.
@@ -78,15 +83,9 @@ func (x *exchange) sparql() error {
 	} else if updates != (request.Query == nil) {
 		return refuse(http.StatusBadRequest, "a query must be sent as a query, and an update as an update")
 	}
-	var options schema.Options
-	for parameter, name := range map[bool]map[string]string{
-		false: {"default-graph-uri": "default_graph", "named-graph-uri": "named_graph"}, true: {"using-graph-uri": "default_graph", "using-named-graph-uri": "named_graph"},
-	}[updates] {
-		for _, iri := range values[parameter] {
-			if iri != "" { // as from a form
-				options = append(options, option(name, iri))
-			}
-		}
+	options := dataset(values["default-graph-uri"], values["named-graph-uri"])
+	if updates {
+		options = dataset(values["using-graph-uri"], values["using-named-graph-uri"])
 	}
 	var format string
 	switch {
@@ -96,8 +95,8 @@ func (x *exchange) sparql() error {
 		}
 		return err
 	case request.Query.Form == syntax.Select || request.Query.Form == syntax.Ask:
-		offer := func(name string) [2]string { return [2]string{name, rdf.ResultTypes[name]} }
-		format, err = x.negotiate(offer("json"), offer("xml"), offer("csv"), offer("tsv"), [2]string{"json", "application/json"})
+		own := func(name string) offer { return offer{name, rdf.ResultTypes[name]} }
+		format, err = x.negotiate(own("json"), own("xml"), own("csv"), own("tsv"), offer{"json", "application/json"})
 	default:
 		format, err = x.negotiateGraph()
 	}
@@ -105,6 +104,14 @@ func (x *exchange) sparql() error {
 		return err
 	}
 	return x.runRDF(sql.Sparql, text, append(options, option("format", format), option("spreadsheet", values.Get("spreadsheet")))...)
+}
+
+// dataset returns the options that name a request's graphs. It passes over the empty fields of a form.
+func dataset(defaults, named []string) schema.Options {
+	options := slices.Concat(
+		lists.Map(defaults, func(iri string) schema.Option { return option("default_graph", iri) }),
+		lists.Map(named, func(iri string) schema.Option { return option("named_graph", iri) }))
+	return slices.DeleteFunc(options, func(o schema.Option) bool { return o.Value == "" })
 }
 
 func (x *exchange) describeService() error {

@@ -49,7 +49,7 @@ func (x *exchange) question() (text string, params []dialect.Param, err error) {
 
 // sql runs statements as one transaction, and answers with the last one's result.
 func (x *exchange) sql() error {
-	format, err := x.negotiate([2]string{"json", "application/json"}, [2]string{"text", "application/json"}, [2]string{"csv", "text/csv"}, [2]string{"arrow", "application/vnd.apache.arrow.stream"})
+	format, err := x.negotiate(offer{"json", "application/json"}, offer{"text", "application/json"}, offer{"csv", "text/csv"}, offer{"arrow", "application/vnd.apache.arrow.stream"})
 	if err != nil {
 		return err
 	}
@@ -134,15 +134,23 @@ func (w *rowWriter) start(result *session.Result) func(arrow.RecordBatch) error 
 	var names [][]byte
 	var types []schema.Type
 	for i, f := range result.Fields {
-		columns, names, types, fields[i].Name = append(columns, column{f.Name, f.Type.String()}), append(names, []byte(f.Name)), append(types, f.Type), f.Name
+		columns = append(columns, column{f.Name, f.Type.String()})
+		names, types = append(names, []byte(f.Name)), append(types, f.Type)
+		fields[i].Name = f.Name
 		if w.format == "text" {
 			types[i] = schema.Of(schema.Text)
 		}
 	}
 	line := func(out []byte, values [][]byte) []byte {
-		out = append(out, ",\n["[1-min(w.sent, 1):]...)
+		if w.sent > 0 {
+			out = append(out, ',')
+		}
+		out = append(out, "\n["...)
 		for i, value := range values {
-			out = pgvalue.AppendJSON(append(out, ","[:min(i, 1)]...), types[i], value)
+			if i > 0 {
+				out = append(out, ',')
+			}
+			out = pgvalue.AppendJSON(out, types[i], value)
 		}
 		return append(out, ']')
 	}
