@@ -162,14 +162,23 @@ func (s *Service) Describe(args []string) (string, bool, error) {
 	if a, open := s.open.Load(args[0]); open {
 		return a.(*asker).Describe(args[1], args[2:])
 	}
+	m, err := s.strangerModel(args[0])
+	if err != nil {
+		return "", false, err
+	}
+	return m.describe(args[1], args[2:])
+}
+
+// strangerModel serves a statement of another node. The model is used outside the lock, because a table's size is asked of peers.
+func (s *Service) strangerModel(text string) (*model, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if latest := s.catalog.Latest(); s.stranger.handle != args[0] || s.stranger.version != latest.Version {
+	if latest := s.catalog.Latest(); s.stranger.handle != text || s.stranger.version != latest.Version {
 		var h handle
-		if json.Unmarshal([]byte(args[0]), &h) != nil || latest.RoleByID(h.Role) == nil {
-			return "", false, sqlerr.New(sqlerr.InsufficientPrivilege, "the statement's role no longer exists")
+		if json.Unmarshal([]byte(text), &h) != nil || latest.RoleByID(h.Role) == nil {
+			return nil, sqlerr.New(sqlerr.InsufficientPrivilege, "the statement's role no longer exists")
 		}
-		s.stranger.handle, s.stranger.version, s.stranger.model = args[0], latest.Version, s.newModel(latest.Rights(h.Role), h.Searched)
+		s.stranger.handle, s.stranger.version, s.stranger.model = text, latest.Version, s.newModel(latest.Rights(h.Role), h.Searched)
 	}
-	return s.stranger.describe(args[1], args[2:])
+	return s.stranger.model, nil
 }
