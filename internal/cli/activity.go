@@ -53,6 +53,11 @@ func writeReturns(dir string, seconds int) error {
 // keepActive appends to the file and the stream each second, through whichever node is up, until ctx ends.
 func keepActive(ctx context.Context, cluster Cluster, sourceDir string) {
 	var conn *pgconn.PgConn
+	defer func() {
+		if conn != nil {
+			disconnect(conn)
+		}
+	}()
 	prices := make([]float64, len(sampleMaterials))
 	for seconds, ticks := 1, time.Tick(time.Second); ; seconds++ {
 		select {

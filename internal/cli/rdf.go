@@ -76,6 +76,7 @@ func (c *RDFLoadCommand) Run(ctx context.Context) error {
 	}
 	defer disconnect(conn)
 	in, out := io.Pipe()
+	defer in.Close() // which ends the sender, if the node has stopped reading
 	unread := make(chan error, 1)
 	go func() {
 		err := c.send(ctx, out, &done)
