@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -180,4 +181,19 @@ func excerpt(text []byte) string {
 		return fmt.Sprintf("%q...", string(runes[:most]))
 	}
 	return fmt.Sprintf("%q", text)
+}
+
+// shellWord quotes an argument in a hint, if it needs it.
+func shellWord(word string) string {
+	if strings.Trim(word, "abcdefghijklmnopqrstuvwxyz0123456789_=") == "" {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}
+
+func count(n int64, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
 }
