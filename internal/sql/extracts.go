@@ -1,13 +1,11 @@
 package sql
 
 import (
-	"slices"
 	"strconv"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"hyades/internal/schema"
-	"hyades/internal/sqlerr"
 )
 
 // CreateSource is CREATE SOURCE [IF NOT EXISTS] name WITH (...).
@@ -214,11 +212,6 @@ func (c *cursor) targets() Targets {
 	return Targets{Extracts: list(c, c.relation)}
 }
 
-// acceptBeforeName consumes a word that would otherwise be a name itself.
-func (c *cursor) acceptBeforeName(word string) bool {
-	return c.next+1 < len(c.tokens) && isName(c.tokens[c.next+1]) && c.tokens[c.next+1].kind != pg.Token_NOWAIT && c.accept(word)
-}
-
 func (c *cursor) alteration(a *Alteration) {
 	switch {
 	case c.accept("set"):
@@ -232,48 +225,4 @@ func (c *cursor) alteration(a *Alteration) {
 	default:
 		c.fail()
 	}
-}
-
-func (c *cursor) options() (options schema.Options) {
-	c.expect("(")
-	for more := true; more; more = c.accept(",") {
-		at := c.next
-		option := schema.Option{Name: c.name(), Value: "true"}
-		if c.accept("=") {
-			option.Value = c.optionValue()
-		}
-		if c.err == nil && slices.ContainsFunc(options, func(o schema.Option) bool { return o.Name == option.Name }) {
-			c.err = sqlerr.New(sqlerr.InvalidParameterValue, "parameter %q specified more than once", option.Name).At(c.tokens[at].start)
-		}
-		options = append(options, option)
-	}
-	c.expect(")")
-	return options
-}
-
-func (c *cursor) optionValue() string {
-	switch {
-	case c.nextIs(pg.Token_SCONST):
-		return c.string()
-	case c.nextIs(pg.Token_ICONST) || c.nextIs(pg.Token_FCONST):
-		c.next++
-		return c.spelling(c.next - 1)
-	}
-	return c.name()
-}
-
-func (c *cursor) dottedName() *pg.Node {
-	var parts []*pg.Node
-	for more := true; more; more = c.accept(".") {
-		parts = append(parts, pg.MakeStrNode(c.name()))
-	}
-	return pg.MakeListNode(parts)
-}
-
-func (c *cursor) behavior() pg.DropBehavior {
-	if c.accept("cascade") {
-		return pg.DropBehavior_DROP_CASCADE
-	}
-	c.accept("restrict")
-	return pg.DropBehavior_DROP_RESTRICT
 }

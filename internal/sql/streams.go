@@ -1,7 +1,6 @@
 package sql
 
 import (
-	"bytes"
 	"strconv"
 	"strings"
 
@@ -136,45 +135,6 @@ func streamStatement(c *cursor) Own {
 		return s
 	}
 	return nil
-}
-
-// closing returns the place of the bracket that closes the one at a place, or the end.
-func (c *cursor) closing(open int) int {
-	depth := 0
-	for i := open; i < len(c.tokens); i++ {
-		switch c.tokens[i].kind {
-		case pg.Token_ASCII_40:
-			depth++
-		case pg.Token_ASCII_41:
-			depth--
-		}
-		if depth == 0 {
-			return i
-		}
-	}
-	return len(c.tokens)
-}
-
-// parseAs gives PostgreSQL's parser some ranges of tokens, and a word no longer than one token in its place.
-// All else becomes spaces, so that the tree's locations are those of the whole text.
-func (c *cursor) parseAs(at int, word string, ranges ...[2]int) *pg.Node {
-	if c.err != nil {
-		return nil
-	}
-	text := bytes.Repeat([]byte{' '}, int(c.tokens[len(c.tokens)-1].end))
-	for _, r := range ranges {
-		if r[0] < r[1] {
-			start := c.tokens[r[0]].start
-			copy(text[start:], c.text[start:c.tokens[r[1]-1].end])
-		}
-	}
-	copy(text[c.tokens[at].start:], word)
-	tree, err := pg.Parse(string(text))
-	if err != nil {
-		c.err = syntaxError(string(text), err)
-		return nil
-	}
-	return tree.Stmts[0].Stmt
 }
 
 // asCreateTable reads the tokens up to end as CREATE TABLE.
