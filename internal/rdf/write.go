@@ -6,9 +6,12 @@ import (
 	"math/rand/v2"
 	"strings"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"hyades/internal/batch"
 	"hyades/internal/dialect"
 	"hyades/internal/lists"
+	"hyades/internal/rdf/compile"
 	"hyades/internal/rdf/term"
 	"hyades/internal/schema"
 	"hyades/internal/session"
@@ -137,4 +140,12 @@ func (w *writing) sweep(ctx context.Context) error {
 	used := lists.Map([]string{"s", "p", "o", "g"}, func(column string) string { return "SELECT " + column + " AS id FROM " + from(w.bySubject, nil) + " u" })
 	_, err := w.end(ctx, w.dictionary, "NOT EXISTS (SELECT 1 FROM ("+strings.Join(used, " UNION ")+") used WHERE used.id = q.id)")
 	return err
+}
+
+// collisionIn reads the first of some pairs of terms that have one id.
+func collisionIn(rec arrow.RecordBatch) error {
+	if rec.NumRows() == 0 {
+		return nil
+	}
+	return compile.Collision(term.Term(rec.Column(0).ValueStr(0)), term.Term(rec.Column(1).ValueStr(0)))
 }
