@@ -1,4 +1,5 @@
 // Package rdf keeps quads in ordinary tables, and runs SPARQL on them through the planner and the commit path.
+// It knows nothing of HTTP, or of where the rows are.
 package rdf
 
 import (

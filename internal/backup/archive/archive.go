@@ -1,5 +1,6 @@
 // Package archive keeps backups as files on the client's side: a folder for each, with a
 // checksummed manifest that names every file that it needs, earlier backups' included.
+// It reaches a cluster only through package backup's two statements.
 package archive
 
 import (

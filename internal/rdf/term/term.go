@@ -1,4 +1,5 @@
 // Package term holds RDF's terms, as text and as ids. Both are storage formats.
+// It knows nothing of queries or of tables.
 package term
 
 import (

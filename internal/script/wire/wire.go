@@ -1,5 +1,6 @@
 // Package wire is what a node and a script's process say to each other. The node gives an
 // order; the process makes any number of requests, each answered by replies, and ends with Done.
+// The package knows nothing of Starlark or of sessions.
 package wire
 
 import (
