@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"hash/crc32"
+	"iter"
 	"slices"
 	"strconv"
 	"sync"
@@ -174,7 +175,7 @@ func (m *model) addParts(r *relation) {
 	}
 	for _, key := range t.Keys {
 		if i := index(key.Name, &key); !key.IndexOnly {
-			constrain(&constraint{name: key.Name, kind: map[bool]string{true: "p", false: "u"}[key.Primary], columns: key.Columns, index: i})
+			constrain(&constraint{name: key.Name, kind: pick(key.Primary, "p", "u"), columns: key.Columns, index: i})
 		}
 	}
 	for _, hidden := range m.snapshot.Indexes(t.ID) {
@@ -225,7 +226,7 @@ func (m *model) relation(id schema.RelationID) *relation {
 }
 
 // ofKind yields the relations of some kinds that the role sees.
-func (m *model) ofKind(kinds ...string) func(yield func(*relation) bool) {
+func (m *model) ofKind(kinds ...string) iter.Seq[*relation] {
 	return func(yield func(*relation) bool) {
 		for _, r := range m.relations {
 			if slices.Contains(kinds, r.kind) && !yield(r) {

@@ -10,6 +10,8 @@ import (
 
 	"hyades/internal/dialect"
 	"hyades/internal/dialect/builtin"
+	"hyades/internal/lists"
+	"hyades/internal/pgvalue"
 	"hyades/internal/schema"
 	"hyades/internal/session"
 	"hyades/internal/session/ddl"
@@ -33,15 +35,9 @@ func pick(condition bool, yes, no string) string {
 	return no
 }
 
-var escapeElement = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
-
 // array spells an array; NULL without elements.
 func array(elements []string) string {
-	quoted := make([]string, len(elements))
-	for i, e := range elements {
-		quoted[i] = `"` + escapeElement.Replace(e) + `"`
-	}
-	return pick(len(elements) == 0, null, "{"+strings.Join(quoted, ",")+"}")
+	return pick(len(elements) == 0, null, pgvalue.JoinArray(elements))
 }
 
 func (m *model) aclItems(owner schema.RoleID, grants []schema.Grant) string {
@@ -87,10 +83,7 @@ func (m *model) shortName(r *relation) string {
 }
 
 func columnList(columns []schema.Column) string {
-	names := make([]string, len(columns))
-	for i, c := range columns {
-		names[i] = builtin.QuoteIdent(c.Name)
-	}
+	names := lists.Map(columns, func(c schema.Column) string { return builtin.QuoteIdent(c.Name) })
 	return "(" + strings.Join(names, ", ") + ")"
 }
 

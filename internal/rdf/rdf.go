@@ -1,4 +1,5 @@
 // Package rdf keeps quads in ordinary tables, and runs SPARQL on them through the planner and the commit path.
+// It knows nothing of HTTP, or of where the rows are.
 package rdf
 
 import (
@@ -67,16 +68,18 @@ func (s *Service) execute(ctx context.Context, call session.Statement, own sql.O
 	if o.dataset != nil {
 		request.Query.Dataset = o.dataset
 	}
-	return s.answer(ctx, call, request.Query, o.format)
+	return s.answer(ctx, call, request.Query, o)
 }
 
 // options are those of all the statements.
 type options struct {
 	base, format string
 	dataset      *syntax.Dataset
-	// graph is the default one if it is given, and empty.
+	// inGraph says that a graph was named. graph is empty for the default one.
 	graph            term.Term
 	inGraph, replace bool
+	// spreadsheet keeps text in CSV from being run as a formula.
+	spreadsheet bool
 }
 
 func readOptions(list schema.Options) (o options, err error) {
@@ -92,6 +95,8 @@ func readOptions(list schema.Options) (o options, err error) {
 			o.format = option.Value
 		case "replace":
 			o.replace = option.Value == "true"
+		case "spreadsheet":
+			o.spreadsheet = option.Value == "true"
 		case "graph":
 			if o.inGraph = true; option.Value != "default" {
 				o.graph = term.IRI(option.Value)

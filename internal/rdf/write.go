@@ -6,9 +6,12 @@ import (
 	"math/rand/v2"
 	"strings"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"hyades/internal/batch"
 	"hyades/internal/dialect"
 	"hyades/internal/lists"
+	"hyades/internal/rdf/compile"
 	"hyades/internal/rdf/term"
 	"hyades/internal/schema"
 	"hyades/internal/session"
@@ -107,9 +110,14 @@ func (w *writing) add(ctx context.Context, c *changes) error {
 			w.added += n
 		}
 	}
+	distinct := ""
+	if c.terms.rows > maxKnown {
+		// Only then can a term have been spooled twice.
+		distinct = "DISTINCT"
+	}
 	// Terms of one class and like length compress together, and a look-up by id need not read past the long ones.
 	_, err := w.modify(ctx, change.Insert, w.dictionary, fmt.Sprintf("SELECT %s id, term FROM %s c WHERE NOT EXISTS (SELECT 1 FROM %s t WHERE t.id = c.id) ORDER BY length(term) > 200, id",
-		map[bool]string{true: "DISTINCT"}[c.terms.rows > maxKnown], c.terms.from(), from(w.dictionary, nil)), c.terms)
+		distinct, c.terms.from(), from(w.dictionary, nil)), c.terms)
 	return err
 }
 
@@ -132,4 +140,12 @@ func (w *writing) sweep(ctx context.Context) error {
 	used := lists.Map([]string{"s", "p", "o", "g"}, func(column string) string { return "SELECT " + column + " AS id FROM " + from(w.bySubject, nil) + " u" })
 	_, err := w.end(ctx, w.dictionary, "NOT EXISTS (SELECT 1 FROM ("+strings.Join(used, " UNION ")+") used WHERE used.id = q.id)")
 	return err
+}
+
+// collisionIn reads the first of some pairs of terms that have one id.
+func collisionIn(rec arrow.RecordBatch) error {
+	if rec.NumRows() == 0 {
+		return nil
+	}
+	return compile.Collision(term.Term(rec.Column(0).ValueStr(0)), term.Term(rec.Column(1).ValueStr(0)))
 }

@@ -12,10 +12,12 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	"hyades/internal/engine"
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 )
 
@@ -104,11 +106,7 @@ type Files struct {
 
 // Open reads the files' headers. The path "-" is standard input.
 func Open(ctx context.Context, names []string, options Options) (*Files, error) {
-	paths := make([]Path, len(names))
-	for i, name := range names {
-		paths[i] = Path{name, name}
-	}
-	return OpenPaths(ctx, paths, options)
+	return OpenPaths(ctx, lists.Map(names, func(name string) Path { return Path{name, name} }), options)
 }
 
 // Path is a file's name for messages and for its extension, and where it really is.
@@ -183,4 +181,19 @@ func excerpt(text []byte) string {
 		return fmt.Sprintf("%q...", string(runes[:most]))
 	}
 	return fmt.Sprintf("%q", text)
+}
+
+// shellWord quotes an argument in a hint, if it needs it.
+func shellWord(word string) string {
+	if strings.Trim(word, "abcdefghijklmnopqrstuvwxyz0123456789_=") == "" {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}
+
+func count(n int64, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
 }

@@ -1,8 +1,8 @@
 package sql
 
 import (
-	"bytes"
 	"strconv"
+	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
@@ -70,7 +70,12 @@ type Unsubscribe struct {
 	Name   string
 }
 
-var streamWords = map[bool]string{false: "STREAM", true: "ENGINE"}
+func streamWord(engine bool) string {
+	if engine {
+		return "ENGINE"
+	}
+	return "STREAM"
+}
 
 // Command implements Own.
 func (*Share) Command() string { return "SHARE" }
@@ -82,10 +87,10 @@ func (*CreateStream) Command() string { return "CREATE STREAM" }
 func (*CreateEngine) Command() string { return "CREATE ENGINE" }
 
 // Command implements Own.
-func (s *AlterStream) Command() string { return "ALTER " + streamWords[s.Engine] }
+func (s *AlterStream) Command() string { return "ALTER " + streamWord(s.Engine) }
 
 // Command implements Own.
-func (s *DropStream) Command() string { return "DROP " + streamWords[s.Engine] }
+func (s *DropStream) Command() string { return "DROP " + streamWord(s.Engine) }
 
 // Command implements Own.
 func (*Subscribe) Command() string { return "SUBSCRIBE" }
@@ -94,7 +99,7 @@ func (*Subscribe) Command() string { return "SUBSCRIBE" }
 func (*Unsubscribe) Command() string { return "UNSUBSCRIBE" }
 
 func streamStatement(c *cursor) Own {
-	switch engine := len(c.tokens) > 1 && bytes.EqualFold([]byte(c.spelling(1)), []byte("engine")); {
+	switch engine := len(c.tokens) > 1 && strings.EqualFold(c.spelling(1), "engine"); {
 	case c.accept("share"):
 		s := &Share{Table: c.relation()}
 		c.expect("as")
@@ -130,39 +135,6 @@ func streamStatement(c *cursor) Own {
 		return s
 	}
 	return nil
-}
-
-// closing returns the place of the bracket that closes the one at a place, or the end.
-func (c *cursor) closing(open int) int {
-	depth := 0
-	for i := open; i < len(c.tokens); i++ {
-		if depth += map[pg.Token]int{pg.Token_ASCII_40: 1, pg.Token_ASCII_41: -1}[c.tokens[i].kind]; depth == 0 {
-			return i
-		}
-	}
-	return len(c.tokens)
-}
-
-// parseAs gives PostgreSQL's parser some ranges of tokens, and a word no longer than one token in its place.
-// All else becomes spaces, so that the tree's locations are those of the whole text.
-func (c *cursor) parseAs(at int, word string, ranges ...[2]int) *pg.Node {
-	if c.err != nil {
-		return nil
-	}
-	text := bytes.Repeat([]byte{' '}, int(c.tokens[len(c.tokens)-1].end))
-	for _, r := range ranges {
-		if r[0] < r[1] {
-			start := c.tokens[r[0]].start
-			copy(text[start:], c.text[start:c.tokens[r[1]-1].end])
-		}
-	}
-	copy(text[c.tokens[at].start:], word)
-	tree, err := pg.Parse(string(text))
-	if err != nil {
-		c.err = syntaxError(string(text), err)
-		return nil
-	}
-	return tree.Stmts[0].Stmt
 }
 
 // asCreateTable reads the tokens up to end as CREATE TABLE.

@@ -15,6 +15,8 @@ import (
 
 	"hyades/internal/batch"
 	"hyades/internal/dialect"
+	"hyades/internal/lists"
+	"hyades/internal/pgvalue"
 	"hyades/internal/schema"
 	"hyades/internal/session/ddl"
 	"hyades/internal/sql"
@@ -86,10 +88,7 @@ func compile(inbox *schema.Table, key []schema.ColumnID, query *pg.SelectStmt, e
 func (p *program) into(output *schema.Table) (projection, error) {
 	result, columns := projection{where: p.filter}, output.Visible()
 	if len(columns) != len(p.metrics) {
-		var names []string
-		for _, f := range p.fields {
-			names = append(names, f.Name)
-		}
+		names := lists.Map(p.fields, func(f schema.Field) string { return f.Name })
 		return result, sqlerr.New(sqlerr.DatatypeMismatch, "the engine gives %d columns, and %s has %d", len(p.metrics), output.Name, len(columns)).
 			WithDetail("It gives its key and then its metrics: %s.", strings.Join(names, ", "))
 	}
@@ -199,7 +198,7 @@ func (p *program) aggregate(name, form string, args []*pg.Node) (_ *pg.Node, err
 		var v dialect.Value
 		if v, err = p.expand(operands[i], nil); kind == "count" {
 			gives = schema.Of(schema.Int8)
-		} else if err == nil && !isNumber(v.Type) {
+		} else if err == nil && !pgvalue.IsNumber(v.Type) {
 			err = sqlerr.New(sqlerr.DatatypeMismatch, "%s takes a number, not type %s", name, v.Type)
 		} else if err == nil {
 			v, err = p.expand(operands[i], &schema.Column{Type: float8})
@@ -214,10 +213,6 @@ func (p *program) aggregate(name, form string, args []*pg.Node) (_ *pg.Node, err
 
 func isInteger(t schema.Type) bool {
 	return !t.Array && (t.Kind == schema.Int2 || t.Kind == schema.Int4 || t.Kind == schema.Int8)
-}
-
-func isNumber(t schema.Type) bool {
-	return isInteger(t) || !t.Array && (t.Kind == schema.Float4 || t.Kind == schema.Float8 || t.Kind == schema.Numeric)
 }
 
 // add gives a call its column.
@@ -239,7 +234,7 @@ func (p *program) move(x *pg.Node, rows int) (*pg.Node, error) {
 	carrier := schema.Of(schema.Text)
 	if isInteger(v.Type) {
 		carrier = schema.Of(schema.Int8)
-	} else if isNumber(v.Type) && v.Type.Precision == 0 {
+	} else if pgvalue.IsNumber(v.Type) && v.Type.Precision == 0 {
 		carrier = float8
 	}
 	carried, err := dialect.ValueOf(p.row, x, &schema.Column{Type: carrier}, p.env)

@@ -64,6 +64,12 @@ func numberOf(t term.Term) (number, bool) {
 	return n, ok && (kind.least == "" || n.exact.Cmp(rational(kind.least)) >= 0) && (kind.most == "" || n.exact.Cmp(rational(kind.most)) <= 0)
 }
 
+// IsNumber reports whether a term is a literal of a numeric type, and a valid one.
+func IsNumber(t term.Term) bool {
+	_, ok := numberOf(t)
+	return ok
+}
+
 func parseNumber(text string, level int) (n number, ok bool) {
 	if n.level = level; level >= float && (text == "NaN" || text == "INF" || text == "+INF" || text == "-INF") {
 		n.float, _ = strconv.ParseFloat(text, 64)
@@ -128,8 +134,10 @@ func (n number) term() term.Term {
 		}
 	case math.IsNaN(n.float):
 		text = "NaN"
-	case math.IsInf(n.float, 0):
-		text = map[bool]string{true: "-INF", false: "INF"}[n.float < 0]
+	case math.IsInf(n.float, 1):
+		text = "INF"
+	case math.IsInf(n.float, -1):
+		text = "-INF"
 	default:
 		mantissa, exponent, _ := strings.Cut(strconv.FormatFloat(n.float, 'E', -1, 32*(n.level-1)), "E")
 		power, _ := strconv.Atoi(exponent)
@@ -197,7 +205,10 @@ const Total = "TOTAL"
 
 func total(args []term.Term) term.Term {
 	level, _ := strconv.Atoi(args[0].Value())
-	sum := number{exact: rational(args[1].Value())}.as(max(level, map[bool]int{true: double}[level >= float]))
+	sum := number{level: level, exact: rational(args[1].Value())}
+	if level >= float {
+		sum = sum.as(double)
+	}
 	approximate, _ := strconv.ParseFloat(strings.TrimPrefix(args[2].Value(), "-nan"), 64)
 	if sum.float += approximate; args[2].Value() == "-nan" {
 		sum.float = math.NaN()
@@ -230,7 +241,7 @@ func init() {
 		"FLOOR":     numeric(floor, math.Floor),
 		"CEIL":      numeric(func(r *big.Rat) *big.Rat { return r.Neg(floor(r.Neg(r))) }, math.Ceil),
 		"ROUND":     numeric(func(r *big.Rat) *big.Rat { return floor(r.Add(r, big.NewRat(1, 2))) }, round),
-		"ISNUMERIC": unary(func(t term.Term) term.Term { _, ok := numberOf(t); return term.Bool(ok) }),
+		"ISNUMERIC": is(IsNumber),
 		Total:       total,
 	})
 }
