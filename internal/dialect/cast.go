@@ -135,7 +135,7 @@ func (b *binder) convert(e expr, t dataType) expr {
 		return b.listOf(t, lists.Map(e.parts, func(c column) expr { return b.convert(c.expr, t.element()) }))
 	case e.Array && t.Array:
 		return b.mapArray(e, func(element expr) expr { return b.convert(element, t.element()) })
-	case e.pad > 0 && t.is(schema.Bytea):
+	case e.pad > 0 && t.is(schema.Bytea, schema.JSON):
 		return b.parsed(padded(e), t)
 	case e.isString() && e.constant != nil:
 		return b.read(e.constant.text, t)

@@ -212,6 +212,9 @@ func (b *binder) divide(x, y expr) expr {
 }
 
 func (b *binder) remainder(x, y expr) expr {
+	if r := x.ratio; r != nil && r.bottom.repeatable() && smallFactor(y) && r.bottom.held.scale+y.held.scale <= maxSafeScale {
+		return b.divide(b.remainder(r.top, b.multiply(r.bottom, y)), r.bottom)
+	}
 	args, t := b.unifyAs(inexactType, []expr{x, y})
 	if !t.inexact() {
 		return typed(t, "(%s %% %s)", args...)

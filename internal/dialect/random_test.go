@@ -221,13 +221,18 @@ func (g *generator) call(name string) string {
 	return args[0] + " " + name + " " + args[1]
 }
 
-var modifiers = regexp.MustCompile(`\([\d,]+\)`)
+var (
+	modifiers = regexp.MustCompile(`\([\d,]+\)`)
+	remainder = regexp.MustCompile(`("mod"| % ).*"(ln|log|log10|exp|sqrt|pow|power)"|"(ln|log|log10|exp|sqrt|pow|power)".* % `)
+)
 
 // excused reports whether two outcomes differ only as the manual says that they may.
 func excused(p *postgres, query string, got, want answer) bool {
 	switch {
 	case got.Code+want.Code == "" && strings.Contains(query, `"regr_`) && got.agrees(want, true, 1e-8):
 		return true // floats, added in another order
+	case got.Code+want.Code == "" && remainder.MatchString(query) && strings.HasSuffix(want.Columns[0], " numeric") && got.agrees(want, true, 1e-6):
+		return true // that of an inexact value has only the digits that are left
 	case got.Code+want.Code == "" && strings.Contains(query, "order by") && strings.Contains(want.Columns[0], " interval"):
 		// A month equals 30 days, so either may be sorted first.
 		_, typ, _ := strings.Cut(want.Columns[0], " ")
@@ -277,7 +282,10 @@ func TestRandomExpressionsEqualPostgres(t *testing.T) {
 		case !same && !excused(p, query, got, want):
 			t.Errorf("seed %d: %s\n got %s\nwant %s", *seed, query, got, want)
 		case same && got.Code == "":
-			if _, typ, _ := strings.Cut(got.Columns[0], " "); len(expression) < 150 && (got.Rows[0][0] != nullText || g.IntN(10) == 0) && !strings.Contains(expression, "from") && typ != "character" && got.agrees(want, true, fifteenDigits) {
+			_, typ, _ := strings.Cut(got.Columns[0], " ")
+			grows := len(expression) < 150 && (got.Rows[0][0] != nullText || g.IntN(10) == 0) && !strings.Contains(expression, "from") && typ != "character"
+			// Whether a part that fails on some row is evaluated is up to each optimizer.
+			if grows && got.agrees(want, true, fifteenDigits) && p.run("select "+expression+" from v").Code == "" {
 				g.add(typ, expression)
 			}
 			return got.Rows[0][0] != nullText

@@ -127,7 +127,7 @@ func jsonbRemove(args []string) (string, error) {
 		return "", invalid("cannot delete from scalar")
 	case by == "index" && v.isObject():
 		return "", invalid("cannot delete from object using integer index")
-	case v == "[]":
+	case v.isEmpty():
 		return args[1], nil
 	case by == "index" || by == "path":
 		return normalized(v.replace(steps, "", false))
@@ -148,12 +148,18 @@ func jsonbRemove(args []string) (string, error) {
 }
 
 func jsonbSet(args []string) (string, error) {
-	v := value(args[0])
-	if !v.isContainer() {
+	v, create := value(args[0]), optional(args, 3, "t") == "t"
+	switch {
+	case !v.isContainer():
 		return "", invalid("cannot set path in scalar")
+	case v.isEmpty() && !create:
+		return args[0], nil
 	}
-	return normalized(v.replace(unpack(args[1]), value(args[2]), optional(args, 3, "t") == "t"))
+	return normalized(v.replace(unpack(args[1]), value(args[2]), create))
 }
+
+// isEmpty reports whether a jsonb value has no members. PostgreSQL does not check a path into one.
+func (v value) isEmpty() bool { return v == "[]" || v == "{}" }
 
 // replace puts a value at a path, or removes what is there if the value is empty.
 func (v value) replace(path []*string, with value, create bool) (_ value, err error) {

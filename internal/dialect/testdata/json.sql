@@ -68,3 +68,7 @@ select count(*) from (values ('[2.50]'::jsonb), ('[2.5]')) v(j) group by j
 --> {"columns":["count bigint"],"rows":[["2"]]}
 select count(*) from (select '1.0'::jsonb union select '1') u
 --> {"columns":["count bigint"],"rows":[["1"]]}
+select j #- array['a', null], jsonb_set(j, '{a,b}', '1', false) from (values ('{}'::jsonb), ('[]')) v(j)
+--> {"columns":["?column? jsonb","jsonb_set jsonb"],"rows":[["{}","{}"],["[]","[]"]]}
+select c::json from (values ('{}'::char(4))) v(c)
+--> {"columns":["c json"],"rows":[["{}  "]]}

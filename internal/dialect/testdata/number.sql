@@ -231,3 +231,5 @@ select sum(nullif(n % 3, 0)::float8 * nullif(n % 7, 0)::float8), count(n::float8
 --> {"columns":["sum double precision","count bigint"],"rows":[["14999","4000"]]}
 select 7 % ln(2.0)
 --! {"error":"0A000"}
+select x / 60 % 60, x / -8 % 0.5, -x / 3 % 2 from (values (1700000000.25::numeric(12,2))) v(x)
+--> {"columns":["?column? numeric","?column? numeric","?column? numeric"],"rows":[["13.337500000000","-0.03125000","-0.75000000"]]}
