@@ -75,6 +75,15 @@ func (s *Snapshot) Head(generation schema.GenerationID) Head { return s.historie
 // Log returns a generation's records.
 func (s *Snapshot) Log(generation schema.GenerationID) Log { return s.histories[generation].log }
 
+// Since returns a generation's records after a revision. They are complete unless the first of those has been truncated.
+func (s *Snapshot) Since(generation schema.GenerationID, revision schema.Revision) (records Log, complete bool) {
+	records = s.Log(generation).After(revision)
+	if len(records) == 0 {
+		return nil, s.Head(generation).Revision <= revision
+	}
+	return records, records[0].Previous <= revision
+}
+
 // ZoneMap returns where a table's zones are, or would be if it were created now.
 func (s *Snapshot) ZoneMap(t *schema.Table) placement.Map {
 	if m, ok := s.zoneMaps[t.Layout]; ok {

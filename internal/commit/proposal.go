@@ -86,13 +86,11 @@ func (p *proposal) admit(s *Set) error {
 // since returns the changes to a generation that a snapshot has not seen, those of
 // this proposal included, and reports whether some are no longer in the log.
 func (p *proposal) since(seen *catalog.Snapshot, generation schema.GenerationID) (changes []catalog.Change, truncated bool) {
-	from := seen.Head(generation).Revision
-	records := p.latest.Log(generation).After(from)
+	records, complete := p.latest.Since(generation, seen.Head(generation).Revision)
 	for _, record := range records {
 		changes = append(changes, record.Changes...)
 	}
-	truncated = p.latest.Head(generation).Revision > from && (len(records) == 0 || records[0].Previous > from)
-	return append(changes, p.changes[generation]...), truncated
+	return append(changes, p.changes[generation]...), !complete
 }
 
 func (p *proposal) validateRows(w *write) error {

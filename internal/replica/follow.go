@@ -53,14 +53,12 @@ func (r *Replica) follow(ctx context.Context, generation schema.GenerationID, w 
 		// Zones at the same revision move together. One that is stuck holds no other back.
 		ranges, behind := file.Ranges(), map[schema.Revision][]schema.Zone{}
 		for _, zone := range slices.Sorted(maps.Keys(held)) {
-			at, known := ranges[zone]
-			if !known {
-				at.Applied = held[zone]
-			} else if at.Applied >= s.Head(generation).Revision {
+			applied, known := ranges.Resume(zone, held[zone])
+			if known && applied >= s.Head(generation).Revision {
 				delete(held, zone)
 				continue
 			}
-			behind[at.Applied] = append(behind[at.Applied], zone)
+			behind[applied] = append(behind[applied], zone)
 		}
 		for applied, zones := range behind {
 			if stuck, err := f.step(ctx, zones, applied); err != nil {
@@ -78,9 +76,8 @@ func (r *Replica) follow(ctx context.Context, generation schema.GenerationID, w 
 // step moves zones forward from a revision: by the log if it can, or else with
 // the help of peers. With an error it returns the zones that are stuck.
 func (f follower) step(ctx context.Context, zones []schema.Zone, applied schema.Revision) ([]schema.Zone, error) {
-	records := f.snapshot.Log(f.table.Generation).After(applied)
-	truncated := len(records) == 0 && applied < f.snapshot.Head(f.table.Generation).Revision
-	if truncated || len(records) > 0 && records[0].Previous > applied {
+	records, complete := f.snapshot.Since(f.table.Generation, applied)
+	if !complete {
 		return f.catchUp(ctx, zones, applied)
 	}
 	records = records[:min(len(records), maxGroup)]
@@ -183,12 +180,9 @@ func group(records catalog.Log, zones []schema.Zone) (*grouped, error) {
 	g := new(grouped)
 	for _, record := range records {
 		for _, change := range record.Changes {
-			var tally store.Tally
-			for _, z := range change.Zones {
-				if slices.Contains(zones, z.Zone) {
-					tally, g.want = tally.Plus(z), g.want.Plus(z)
-				}
-			}
+			tally := store.TallyIn(change, zones)
+			g.want[store.Added] += tally[store.Added]
+			g.want[store.Ended] += tally[store.Ended]
 			if change.Staged() {
 				g.staged = append(g.staged, stagedChange{change.Commit, record.Revision, tally, change.Numbering})
 				continue

@@ -126,12 +126,7 @@ func (r *Replica) open(ctx context.Context, scan Scan, p *Pin) (string, error) {
 func (r *Replica) overlay(ctx context.Context, view *store.View, changes []catalog.Change) (err error) {
 	var census store.Census
 	for _, change := range changes {
-		var tally store.Tally
-		for _, z := range change.Zones {
-			if slices.Contains(view.Zones, z.Zone) {
-				tally = tally.Plus(z)
-			}
-		}
+		tally := store.TallyIn(change, view.Zones)
 		switch {
 		case tally == store.Tally{}:
 			continue

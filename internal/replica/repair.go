@@ -110,8 +110,10 @@ func (r *Replica) replace(ctx context.Context, generation schema.GenerationID, d
 	best := follower{Replica: r, table: t}.bestSources(ctx)
 	for zone := range r.held(s, t) {
 		// A peer that is a little behind goes on by the log, unless it needs rows that were staged here.
-		behind := s.Log(generation).After(best[zone].Applied)
-		if ranges[zone].Applied > best[zone].Applied && (best[zone].Applied == 0 || len(behind) == 0 || behind[0].Previous > best[zone].Applied || slices.ContainsFunc(behind, stagesRows)) {
+		theirs := best[zone].Applied
+		missed, complete := s.Since(generation, theirs)
+		goesOn := theirs > 0 && complete && len(missed) > 0 && !slices.ContainsFunc(missed, stagesRows)
+		if ranges[zone].Applied > theirs && !goesOn {
 			return sqlerr.New(sqlerr.DataCorrupted, "table %s is damaged on node %s, and no live node has another copy of zone %d", t.Name, r.cfg.Name, zone).
 				WithDetail("%v.", damage).WithHint("Start the nodes that are down. Otherwise refresh or restore the table.")
 		}

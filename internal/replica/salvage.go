@@ -2,6 +2,7 @@ package replica
 
 import (
 	"context"
+	"slices"
 
 	"hyades/internal/catalog"
 	"hyades/internal/schema"
@@ -25,11 +26,8 @@ func Survey(ctx context.Context, files *store.Store, s *catalog.Snapshot, t *sch
 	}
 	ranges := files.Ranges(t.Generation)
 	for _, entry := range s.ZoneMap(t) {
-		at, held := ranges[entry.Zone]
-		if !held {
-			at.Applied = entry.Since
-		}
-		switch reached := replayable(s.Log(t.Generation), census, entry.Zone, at.Applied); {
+		applied, held := ranges.Resume(entry.Zone, entry.Since)
+		switch _, reached := replayable(s.Log(t.Generation), census, entry.Zone, applied); {
 		case reached >= s.Head(t.Generation).Revision:
 		case held:
 			short.Behind = append(short.Behind, entry.Zone)
@@ -40,20 +38,19 @@ func Survey(ctx context.Context, files *store.Store, s *catalog.Snapshot, t *sch
 	return short, nil
 }
 
-// replayable returns how far the log and the rows staged here can take a zone.
-func replayable(log catalog.Log, census store.Census, zone schema.Zone, applied schema.Revision) schema.Revision {
+// replayable returns the records that a zone can apply with only the rows staged here, and how far they take it.
+func replayable(log catalog.Log, census store.Census, zone schema.Zone, applied schema.Revision) (records catalog.Log, reached schema.Revision) {
+	elsewhere := func(change catalog.Change) bool {
+		return change.Staged() && len(lacks(census, change, []schema.Zone{zone})) > 0
+	}
+	reached = applied
 	for _, record := range log.After(applied) {
-		if record.Previous > applied {
+		if record.Previous > reached || slices.ContainsFunc(record.Changes, elsewhere) {
 			break
 		}
-		for _, change := range record.Changes {
-			if change.Staged() && len(lacks(census, change, []schema.Zone{zone})) > 0 {
-				return applied
-			}
-		}
-		applied = record.Revision
+		records, reached = append(records, record), record.Revision
 	}
-	return applied
+	return records, reached
 }
 
 // Salvage makes what this node has of a table the whole truth about it. The node must be the only
@@ -73,13 +70,9 @@ func (r *Replica) Salvage(ctx context.Context, t *schema.Table) error {
 	var rows int64
 	for _, entry := range m {
 		zones := []schema.Zone{entry.Zone}
-		at, held := file.Ranges()[entry.Zone]
-		if !held {
-			at.Applied = entry.Since
-		}
-		reached := replayable(log, census, entry.Zone, at.Applied)
-		records := log.After(at.Applied)
-		if _, err := f.replay(ctx, zones, at.Applied, records[:len(records)-len(log.After(reached))]); err != nil {
+		applied, _ := file.Ranges().Resume(entry.Zone, entry.Since)
+		records, reached := replayable(log, census, entry.Zone, applied)
+		if _, err := f.replay(ctx, zones, applied, records); err != nil {
 			return err
 		}
 		pin, _ := file.Pin(zones, reached, reached)

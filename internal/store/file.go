@@ -23,6 +23,15 @@ type Range struct {
 // Ranges gives the range of each zone in a file.
 type Ranges map[schema.Zone]Range
 
+// Resume returns the revision after which a zone takes up the log, and whether the file has
+// the zone. If not, that is emptyAt, a revision at which the zone had no rows anywhere.
+func (r Ranges) Resume(zone schema.Zone, emptyAt schema.Revision) (_ schema.Revision, known bool) {
+	if at, known := r[zone]; known {
+		return at.Applied, true
+	}
+	return emptyAt, false
+}
+
 // File is one generation of a table on this node. Any number of goroutines may
 // read it and stage rows in it. Only one at a time may call the methods that
 // change its versions: Advance, Vacuum, DropZones and Discard.

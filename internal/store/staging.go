@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"hyades/internal/batch"
 	"hyades/internal/catalog"
@@ -25,6 +26,16 @@ type Tally [2]int64
 
 // Plus returns the tally with a zone's part of a change added.
 func (t Tally) Plus(z catalog.ZoneChange) Tally { return Tally{t[Added] + z.Added, t[Ended] + z.Ended} }
+
+// TallyIn counts a change's rows in some zones.
+func TallyIn(change catalog.Change, zones []schema.Zone) (t Tally) {
+	for _, z := range change.Zones {
+		if slices.Contains(zones, z.Zone) {
+			t = t.Plus(z)
+		}
+	}
+	return t
+}
 
 // A staged row's _born is past every revision, and says which commit staged it. Its identity
 // cannot: the entries that fill a new index have those of their rows.
