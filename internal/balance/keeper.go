@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -124,21 +123,12 @@ func (k *keeper) round(ctx context.Context) error {
 func poll(ctx context.Context, mesh *peer.Mesh, s *catalog.Snapshot, horizon schema.Revision) (reports, schema.Revision) {
 	ctx, cancel := context.WithTimeout(ctx, pollTimeout)
 	defer cancel()
-	nodes := s.Nodes()
-	answers, errs := make([]replica.Progress, len(nodes)), make([]error, len(nodes))
-	var asking sync.WaitGroup
-	for i, n := range nodes {
-		asking.Go(func() {
-			answers[i], errs[i] = replica.ProgressCall.Do(ctx, mesh, n.ID, replica.Poll{Revision: s.Revision, Horizon: horizon})
-		})
-	}
-	asking.Wait()
 	all, next := reports{}, s.Revision
-	for i, n := range nodes {
-		if errs[i] == nil {
-			all.add(n.ID, answers[i].Behind)
-			next = min(next, answers[i].Oldest)
-		} else if n.Alive {
+	for _, answer := range replica.ProgressCall.DoAll(ctx, mesh, s.Nodes(), replica.Poll{Revision: s.Revision, Horizon: horizon}) {
+		if answer.Err == nil {
+			all.add(answer.Node.ID, answer.Reply.Behind)
+			next = min(next, answer.Reply.Oldest)
+		} else if answer.Node.Alive {
 			next = min(next, horizon) // it may be reading anything since we last knew
 		}
 	}

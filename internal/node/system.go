@@ -5,7 +5,6 @@ import (
 	"context"
 	"slices"
 	"strconv"
-	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -78,21 +77,16 @@ type copyKey struct {
 // zoneRows asks every node about its copies, so that a copy is called ready only on its own word.
 func (n *node) zoneRows(ctx context.Context, viewer session.Viewer) (batch.Reader, error) {
 	s := viewer.Snapshot()
-	nodes := s.Nodes()
-	answers, errs := make([][]replica.Copy, len(nodes)), make([]error, len(nodes))
-	var asking sync.WaitGroup
-	for i, node := range nodes {
-		asking.Go(func() { answers[i], errs[i] = replica.CopiesCall.Do(ctx, n.mesh, node.ID, s.Revision) })
-	}
-	asking.Wait()
 	reports := map[schema.NodeID]map[copyKey]replica.Copy{}
-	for i, node := range nodes {
-		if errs[i] == nil {
-			reports[node.ID] = map[copyKey]replica.Copy{}
+	for _, answer := range replica.CopiesCall.DoAll(ctx, n.mesh, s.Nodes(), s.Revision) {
+		if answer.Err != nil {
+			continue
 		}
-		for _, c := range answers[i] {
-			reports[node.ID][copyKey{c.Generation, c.Zone}] = c
+		report := map[copyKey]replica.Copy{}
+		for _, c := range answer.Reply {
+			report[copyKey{c.Generation, c.Zone}] = c
 		}
+		reports[answer.Node.ID] = report
 	}
 	var rows [][]string
 	for _, t := range viewer.Tables() {

@@ -6,12 +6,14 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/flight"
 	"google.golang.org/grpc"
 
 	"hyades/internal/batch"
+	"hyades/internal/catalog"
 	"hyades/internal/schema"
 )
 
@@ -66,6 +68,27 @@ func (c Call[Request, Reply]) Do(ctx context.Context, m *Mesh, node schema.NodeI
 		return decode[Reply](nil, err)
 	}
 	return decode[Reply](act(ctx, l.client, l.node.Name, string(c), body))
+}
+
+// Answer is one node's reply to a call, or why there is none.
+type Answer[Reply any] struct {
+	Node  catalog.Node
+	Reply Reply
+	Err   error
+}
+
+// DoAll makes the call to several nodes at once, and returns their answers in the same order.
+func (c Call[Request, Reply]) DoAll(ctx context.Context, m *Mesh, nodes []catalog.Node, request Request) []Answer[Reply] {
+	answers := make([]Answer[Reply], len(nodes))
+	var asking sync.WaitGroup
+	for i, node := range nodes {
+		asking.Go(func() {
+			reply, err := c.Do(ctx, m, node.ID, request)
+			answers[i] = Answer[Reply]{node, reply, err}
+		})
+	}
+	asking.Wait()
+	return answers
 }
 
 // AsStranger makes a call with StrangerPrefix to whatever node is at an address.

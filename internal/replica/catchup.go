@@ -5,7 +5,6 @@ import (
 	"errors"
 	"math/rand/v2"
 	"slices"
-	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -77,7 +76,7 @@ func (f follower) fetchFrom(ctx context.Context, zones []schema.Zone, since, nee
 		return zones, err
 	}
 	defer f.transfers.Release(1)
-	best := f.bestSources(ctx)
+	best := f.bestSources(ctx, f.table.Generation)
 	bySource := map[source][]schema.Zone{}
 	for _, zone := range zones {
 		from := best[zone]
@@ -103,22 +102,16 @@ func (f follower) fetchFrom(ctx context.Context, zones []schema.Zone, since, nee
 }
 
 // bestSources asks every live sync node, because one that has left a zone's map may still be the one that has it.
-func (f follower) bestSources(ctx context.Context) map[schema.Zone]source {
-	nodes := slices.DeleteFunc(f.cfg.Catalog.Latest().Nodes(), func(n catalog.Node) bool {
-		return n.ID == f.cfg.Self || !n.Alive || n.Role != catalog.Sync
+func (r *Replica) bestSources(ctx context.Context, generation schema.GenerationID) map[schema.Zone]source {
+	nodes := slices.DeleteFunc(r.cfg.Catalog.Latest().Nodes(), func(n catalog.Node) bool {
+		return n.ID == r.cfg.Self || !n.Alive || n.Role != catalog.Sync
 	})
 	rand.Shuffle(len(nodes), func(i, j int) { nodes[i], nodes[j] = nodes[j], nodes[i] }) // spreads the load among equals
-	ranges := make([]store.Ranges, len(nodes))
-	var asking sync.WaitGroup
-	for i, n := range nodes {
-		asking.Go(func() { ranges[i], _ = rangesCall.Do(ctx, f.cfg.Mesh, n.ID, f.table.Generation) })
-	}
-	asking.Wait()
 	best := map[schema.Zone]source{}
-	for i, n := range nodes {
-		for zone, r := range ranges[i] {
-			if r.Applied > best[zone].Applied {
-				best[zone] = source{n.ID, r}
+	for _, answer := range rangesCall.DoAll(ctx, r.cfg.Mesh, nodes, generation) {
+		for zone, theirs := range answer.Reply {
+			if theirs.Applied > best[zone].Applied {
+				best[zone] = source{answer.Node.ID, theirs}
 			}
 		}
 	}

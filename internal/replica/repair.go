@@ -107,7 +107,7 @@ func (r *Replica) replace(ctx context.Context, generation schema.GenerationID, d
 		return nil
 	}
 	ranges := file.Ranges()
-	best := follower{Replica: r, table: t}.bestSources(ctx)
+	best := r.bestSources(ctx, generation)
 	for zone := range r.held(s, t) {
 		// A peer that is a little behind goes on by the log, unless it needs rows that were staged here.
 		theirs := best[zone].Applied

@@ -104,26 +104,21 @@ var (
 // answerWait is how long a question to all nodes waits for one, before it goes without.
 const answerWait = 5 * time.Second
 
-// askAll returns each live node's answer, in the order of Snapshot.Nodes.
-func askAll[Request, Reply any](ctx context.Context, m *Manager, snapshot *catalog.Snapshot, call peer.Call[Request, Reply], request Request) ([]Reply, []error) {
+// askAll returns the answers of this node and of the others that are alive.
+func askAll[Request, Reply any](ctx context.Context, m *Manager, snapshot *catalog.Snapshot, call peer.Call[Request, Reply], request Request) []peer.Answer[Reply] {
 	ctx, cancel := context.WithTimeout(ctx, answerWait)
 	defer cancel()
-	nodes := snapshot.Nodes()
-	replies, errs := make([]Reply, len(nodes)), make([]error, len(nodes))
-	var group sync.WaitGroup
-	for i, node := range nodes {
-		if node.Alive || node.ID == m.cfg.Self {
-			group.Go(func() { replies[i], errs[i] = call.Do(ctx, m.cfg.Mesh, node.ID, request) })
-		}
-	}
-	group.Wait()
-	return replies, errs
+	live := slices.DeleteFunc(snapshot.Nodes(), func(n catalog.Node) bool { return !n.Alive && n.ID != m.cfg.Self })
+	return call.DoAll(ctx, m.cfg.Mesh, live, request)
 }
 
 // sessionsOf lists the sessions of some roles, on the nodes that answer.
 func (m *Manager) sessionsOf(ctx context.Context, snapshot *catalog.Snapshot, wanted func(schema.RoleID) bool) []Status {
-	lists, _ := askAll(ctx, m, snapshot, listSessions, struct{}{})
-	return slices.DeleteFunc(slices.Concat(lists...), func(s Status) bool { return !wanted(s.Role) })
+	var all []Status
+	for _, answer := range askAll(ctx, m, snapshot, listSessions, struct{}{}) {
+		all = append(all, answer.Reply...)
+	}
+	return slices.DeleteFunc(all, func(s Status) bool { return !wanted(s.Role) })
 }
 
 // signal asks for a session's statement, or the session itself, to be stopped.
@@ -153,11 +148,17 @@ func (m *Manager) Signal(rows [][]string) ([]int64, error) {
 	for i, row := range rows {
 		by, _ := strconv.ParseInt(row[0], 10, 64) // the dialect and the engine wrote them
 		id, _ := strconv.ParseInt(row[1], 10, 32)
-		replies, errs := askAll(context.Background(), m, m.cfg.Catalog.Latest(), signalSession, signal{schema.RoleID(by), int32(id), row[2] == "true"})
-		if slices.Contains(replies, true) {
-			found[i] = 1
-		} else if j := slices.IndexFunc(errs, func(err error) bool { return sqlerr.Is(err, sqlerr.InsufficientPrivilege) }); j >= 0 {
-			return nil, errs[j]
+		request := signal{By: schema.RoleID(by), Session: int32(id), End: row[2] == "true"}
+		var denied error
+		for _, answer := range askAll(context.Background(), m, m.cfg.Catalog.Latest(), signalSession, request) {
+			if answer.Reply {
+				found[i] = 1
+			} else if sqlerr.Is(answer.Err, sqlerr.InsufficientPrivilege) {
+				denied = answer.Err
+			}
+		}
+		if found[i] == 0 && denied != nil {
+			return nil, denied
 		}
 	}
 	return found, nil
@@ -178,16 +179,17 @@ func (m *Manager) sessionRows(ctx context.Context, viewer Viewer) (batch.Reader,
 }
 
 func (m *Manager) queryRows(ctx context.Context, viewer Viewer) (batch.Reader, error) {
-	entries, errs := askAll(ctx, m, viewer.Snapshot(), listActivity, struct{}{})
+	answers := askAll(ctx, m, viewer.Snapshot(), listActivity, struct{}{})
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
 	var rows [][]string
-	for i, node := range viewer.Snapshot().Nodes() {
-		if errs[i] != nil {
-			m.cfg.Log.Warn("system.queries lacks a node that did not answer", "node", node.Name, "error", errs[i])
+	for _, answer := range answers {
+		node := answer.Node
+		if answer.Err != nil {
+			m.cfg.Log.Warn("system.queries lacks a node that did not answer", "node", node.Name, "error", answer.Err)
 		}
-		for _, e := range slices.DeleteFunc(entries[i], func(e activity.Entry) bool { return !viewer.Rights().Inherits(e.Role) }) {
+		for _, e := range slices.DeleteFunc(answer.Reply, func(e activity.Entry) bool { return !viewer.Rights().Inherits(e.Role) }) {
 			count := Null
 			if e.State == activity.Done {
 				count = strconv.FormatInt(e.Rows, 10)
