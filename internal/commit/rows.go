@@ -17,9 +17,6 @@ import (
 	"hyades/internal/store"
 )
 
-// identityColumns is how many columns name a row.
-const identityColumns = 3
-
 // Add adds rows to a table and its indexes, in bounded memory, and closes them.
 // They have every column as batch.StoredType; a zoned table's are followed by the
 // INTEGER zone. After an error from this or the like methods, the table's
@@ -40,7 +37,7 @@ func (s *Set) End(ctx context.Context, t *schema.Table, rows batch.Reader) (int6
 
 // Replace is End and Add together: each row has the columns for End, and then those for Add.
 func (s *Set) Replace(ctx context.Context, t *schema.Table, rows batch.Reader) (int64, error) {
-	split := identityColumns + len(s.snapshot.Watched(t))
+	split := store.IdentityWidth + len(s.snapshot.Watched(t))
 	return s.consume(ctx, t, rows, func(w *write, rec arrow.RecordBatch, before int64) error {
 		old, now := batch.Project(rec, 0, split), batch.Project(rec, split, int(rec.NumCols()))
 		defer old.Release()
@@ -53,7 +50,7 @@ func (s *Set) Replace(ctx context.Context, t *schema.Table, rows batch.Reader) (
 // a base row, and then the index's columns after the first.
 func (s *Set) Fill(ctx context.Context, index *schema.Table, rows batch.Reader) (int64, error) {
 	return s.consume(ctx, index, rows, func(w *write, rec arrow.RecordBatch, _ int64) error {
-		return w.addEntries(rec.Columns()[:identityColumns], rec.Columns()[identityColumns:])
+		return w.addEntries(rec.Columns()[:store.IdentityWidth], rec.Columns()[store.IdentityWidth:])
 	})
 }
 
@@ -112,11 +109,13 @@ func (w *write) take(old, now arrow.RecordBatch, before int64) error {
 	var rows int64
 	if old != nil {
 		watched := w.segment.set.snapshot.Watched(w.table)
-		if rows = old.NumRows(); int(old.NumCols()) != identityColumns+len(watched) {
-			return fmt.Errorf("rows to end have %d columns, want %d", old.NumCols(), identityColumns+len(watched))
+		if rows = old.NumRows(); int(old.NumCols()) != store.IdentityWidth+len(watched) {
+			return fmt.Errorf("rows to end have %d columns, want %d", old.NumCols(), store.IdentityWidth+len(watched))
 		}
-		oldValues = func(position int) arrow.Array { return old.Column(identityColumns + slices.Index(watched, position)) }
-		if err := w.end(old.Columns()[:identityColumns], oldValues); err != nil {
+		oldValues = func(position int) arrow.Array {
+			return old.Column(store.IdentityWidth + slices.Index(watched, position))
+		}
+		if err := w.end(old.Columns()[:store.IdentityWidth], oldValues); err != nil {
 			return err
 		}
 	}

@@ -171,9 +171,9 @@ func (w *write) file(part store.Part, zone schema.Zone, rec arrow.RecordBatch) e
 	for _, index := range w.segment.set.snapshot.Indexes(w.table.ID) {
 		var values []arrow.Array
 		for _, c := range index.Columns[1:] {
-			values = append(values, rec.Column(identityColumns+w.table.Positions([]schema.ColumnID{c.ID})[0]))
+			values = append(values, rec.Column(store.IdentityWidth+w.table.Positions([]schema.ColumnID{c.ID})[0]))
 		}
-		if err := w.segment.write(index).addEntries(rec.Columns()[:identityColumns], values); err != nil {
+		if err := w.segment.write(index).addEntries(rec.Columns()[:store.IdentityWidth], values); err != nil {
 			return err
 		}
 	}

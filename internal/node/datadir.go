@@ -147,3 +147,15 @@ func (d dataDir) saveIdentity(id identity) error {
 	}
 	return store.WriteFile(d.path(identityFile), append(data, '\n'))
 }
+
+// become changes the node's identity on disk, and in memory only once that has succeeded.
+// It applies change in place, since other goroutines read the fields that stay the same.
+func (n *node) become(change func(*identity)) error {
+	next := n.id
+	change(&next)
+	if err := n.dir.saveIdentity(next); err != nil {
+		return err
+	}
+	change(&n.id)
+	return nil
+}

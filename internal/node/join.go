@@ -159,12 +159,9 @@ func (n *node) tryEnter(ctx context.Context) error {
 			return errors.New("the consensus member has not reached the cluster")
 		}
 		// Saved first, because a voter that started afresh would break the quorum.
-		id := n.id
-		id.Admitted = true
-		if err := n.dir.saveIdentity(id); err != nil {
+		if err := n.become(func(id *identity) { id.Admitted = true }); err != nil {
 			return err
 		}
-		n.id.Admitted = true
 	}
 	if n.id.Voter {
 		if err := n.state.Seat(ctx, n.id.Options.address().Raft()); err != nil {

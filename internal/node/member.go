@@ -105,12 +105,9 @@ func (n *node) seekVote(ctx context.Context, s *catalog.Snapshot) error {
 	}
 	if !n.id.Voter && n.state.Reached() {
 		// Saved first, because a voter that came back without its member would break the quorum.
-		id := n.id
-		id.Voter = true
-		if err := n.dir.saveIdentity(id); err != nil {
+		if err := n.become(func(id *identity) { id.Voter = true }); err != nil {
 			return err
 		}
-		n.id.Voter = true
 	}
 	if !n.id.Voter {
 		return nil

@@ -207,10 +207,7 @@ func (n *node) salvage(ctx context.Context) error {
 			continue
 		}
 		err := change.Run(ctx, a.sessions.Changes(), func(set *change.Set) error {
-			index := index.Clone()
-			index.Generation, index.Retired = schema.GenerationID(set.NewID()), nil
-			set.Define(catalog.Delta{PutTables: []*schema.Table{index}})
-			return change.Writer{Set: set}.FillIndex(ctx, index)
+			return change.Writer{Set: set}.RebuildIndex(ctx, index)
 		})
 		if err != nil {
 			return fmt.Errorf("index %s: %w", index.Name, err)

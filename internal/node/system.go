@@ -19,20 +19,10 @@ import (
 	"hyades/internal/store"
 )
 
-func field(name string, kind schema.Kind) schema.Field {
-	return schema.Field{Name: name, Type: schema.Of(kind)}
-}
-
 var (
-	nodeFields = []schema.Field{
-		field("name", schema.Text), field("role", schema.Text), field("alive", schema.Bool), field("voter", schema.Bool),
-		field("leader", schema.Bool), field("address", schema.Text), field("id", schema.Text), field("version", schema.Text),
-		field("stale", schema.Bool), field("rack", schema.Text), field("draining", schema.Bool), field("disk_full", schema.Bool),
-	}
-	zoneFields = []schema.Field{
-		field("table_name", schema.Text), field("zone", schema.Int4), field("node", schema.Text), field("state", schema.Text),
-		field("row_count", schema.Int8), field("applied", schema.Int8),
-	}
+	nodeFields = session.Fields("name text, role text, alive bool, voter bool, leader bool, address text, id text, version text, " +
+		"stale bool, rack text, draining bool, disk_full bool")
+	zoneFields = session.Fields("table_name text, zone int4, node text, state text, row_count int8, applied int8")
 )
 
 func (n *node) registerSystemTables(sessions *session.Manager) {

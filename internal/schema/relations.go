@@ -112,6 +112,9 @@ func (t *Table) Clone() *Table {
 	return &c
 }
 
+// Renew gives t a generation without rows, whose files will not have the retired columns.
+func (t *Table) Renew(generation GenerationID) { t.Generation, t.Retired = generation, nil }
+
 // ColumnIndex returns the position of the named column, or -1.
 func (t *Table) ColumnIndex(name string) int {
 	return slices.IndexFunc(t.Columns, func(c Column) bool { return c.Name == name })

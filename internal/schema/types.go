@@ -3,6 +3,8 @@ package schema
 import (
 	"fmt"
 	"strings"
+
+	"hyades/internal/lists"
 )
 
 // Kind is a PostgreSQL base type, under its pg_type name.
@@ -128,4 +130,9 @@ func (t Type) String() string {
 type Field struct {
 	Name string `json:"name"`
 	Type Type   `json:"type"`
+}
+
+// FieldNames returns the name of each field.
+func FieldNames(fields []Field) []string {
+	return lists.Map(fields, func(f Field) string { return f.Name })
 }

@@ -122,6 +122,11 @@ func (c *call) execute(ctx context.Context, st sql.Statement) (*Result, error) {
 
 func tagged(tag string) *Result { return &Result{Tag: func(int64) string { return tag }} }
 
+// rowsSent is the tag of a statement that returns rows.
+func rowsSent(command string) func(int64) string {
+	return func(n int64) string { return command + " " + strconv.FormatInt(n, 10) }
+}
+
 // counted is the result of a statement that changed or copied rows.
 func counted(command string, rows int64) *Result {
 	if command == "INSERT" {

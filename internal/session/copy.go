@@ -183,10 +183,7 @@ func (c *call) copyOut(ctx context.Context, st *pg_query.CopyStmt, options pgcop
 // send is the rest of COPY TO. It closes the rows.
 func (c *call) send(result *Result, options pgcopy.Options) (n int64, err error) {
 	defer result.Rows.Close()
-	names := make([]string, len(result.Fields))
-	for i, field := range result.Fields {
-		names[i] = field.Name
-	}
+	names := schema.FieldNames(result.Fields)
 	if err := options.Check(false, names); err != nil {
 		return 0, err
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"math"
-	"strconv"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -127,7 +126,7 @@ func (c *call) fetch(ctx context.Context, st *pg_query.FetchStmt) (*Result, erro
 	if k.failed = err != nil; err != nil || st.Ismove {
 		return counted("MOVE", count), err
 	}
-	return &Result{Fields: k.fields, Rows: rows, held: true, Tag: func(n int64) string { return "FETCH " + strconv.FormatInt(n, 10) }}, nil
+	return &Result{Fields: k.fields, Rows: rows, held: true, Tag: rowsSent("FETCH")}, nil
 }
 
 // fetched reads some of a cursor's rows.

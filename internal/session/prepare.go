@@ -30,9 +30,7 @@ func (s *Session) Describe(ctx context.Context, st sql.Statement, declared []sch
 		return err
 	})
 	if err != nil {
-		e := s.clientError(ctx, err)
-		s.manager.metrics.errors.WithLabelValues(string(e.Code)).Inc()
-		return nil, nil, e
+		return nil, nil, s.countError(ctx, err)
 	}
 	return params, fields, nil
 }

@@ -2,7 +2,6 @@ package session
 
 import (
 	"context"
-	"strconv"
 	"strings"
 
 	pg_query "github.com/pganalyze/pg_query_go/v6"
@@ -49,7 +48,7 @@ func (c *call) queryIn(ctx context.Context, v *view, st *pg_query.SelectStmt) (*
 	if err != nil {
 		return nil, err
 	}
-	return &Result{Fields: q.Fields, Rows: rows, Tag: func(n int64) string { return "SELECT " + strconv.FormatInt(n, 10) }}, nil
+	return &Result{Fields: q.Fields, Rows: rows, Tag: rowsSent("SELECT")}, nil
 }
 
 // translate returns the query behind a statement that has one. Its Table is

@@ -48,11 +48,9 @@ func textResult(tag string, fields []schema.Field, rows [][]string) (result *Res
 	return result, err
 }
 
-func field(name string, kind schema.Kind) schema.Field {
-	return schema.Field{Name: name, Type: schema.Of(kind)}
+func textField(name string) schema.Field {
+	return schema.Field{Name: name, Type: schema.Of(schema.Text)}
 }
-
-func textField(name string) schema.Field { return field(name, schema.Text) }
 
 // Fields reads a list such as "name text, ids int8[]".
 func Fields(list string) (fields []schema.Field) {

@@ -151,6 +151,13 @@ func (s *Session) clientError(ctx context.Context, err error) *sqlerr.Error {
 	return e
 }
 
+// countError is clientError for a failure outside any running statement, which would count it itself.
+func (s *Session) countError(ctx context.Context, err error) *sqlerr.Error {
+	e := s.clientError(ctx, err)
+	s.manager.metrics.errors.WithLabelValues(string(e.Code)).Inc()
+	return e
+}
+
 func (s *Session) report() {
 	s.settings.Report(s.told, s.client.Parameter)
 	s.told = s.settings

@@ -2,7 +2,6 @@ package session
 
 import (
 	"context"
-	"strconv"
 
 	"hyades/internal/batch"
 	"hyades/internal/dialect"
@@ -40,7 +39,7 @@ func (c *call) subscribe(ctx context.Context, st *sql.Subscribe) (*Result, error
 	if err != nil {
 		return nil, err
 	}
-	result := &Result{Live: true, Tag: func(n int64) string { return "SELECT " + strconv.FormatInt(n, 10) }}
+	result := &Result{Live: true, Tag: rowsSent("SELECT")}
 	if result.Fields, result.Rows, err = c.manager.subscriber(ctx, Statement{c, st.Command()}, st, false); err != nil || st.Copy == nil {
 		return result, err
 	}

@@ -30,11 +30,8 @@ func (m *Manager) RegisterBuiltInTable(name schema.Name, fields []schema.Field, 
 	m.system[name], m.systemRows[t.ID] = t, rows
 }
 
-var tableFields = []schema.Field{
-	textField("table_name"), textField("schema_name"), textField("name"), textField("placement"), textField("hash_key"),
-	field("zones", schema.Int4), textField("copies"), field("row_count", schema.Int8), textField("zone_expression"),
-	textField("attached_to"),
-}
+var tableFields = Fields("table_name text, schema_name text, name text, placement text, hash_key text, zones int4, copies text, " +
+	"row_count int8, zone_expression text, attached_to text")
 
 func tableRows(_ context.Context, viewer Viewer) (batch.Reader, error) {
 	var rows [][]string
@@ -73,10 +70,8 @@ func copiesText(t *schema.Table) string {
 	return strconv.Itoa(t.Layout.Copies)
 }
 
-var indexFields = []schema.Field{
-	textField("index_name"), textField("table_name"), textField("columns"), textField("included"), field("is_unique", schema.Bool),
-	textField("hash_key"), field("zones", schema.Int4), textField("copies"), field("row_count", schema.Int8),
-}
+var indexFields = Fields("index_name text, table_name text, columns text, included text, is_unique bool, hash_key text, zones int4, " +
+	"copies text, row_count int8")
 
 func indexRows(_ context.Context, viewer Viewer) (batch.Reader, error) {
 	var rows [][]string
@@ -98,10 +93,8 @@ func indexRows(_ context.Context, viewer Viewer) (batch.Reader, error) {
 	return TextRows(indexFields, rows)
 }
 
-var constraintFields = []schema.Field{
-	textField("table_name"), textField("name"), textField("type"), textField("columns"), textField("expression"),
-	textField("parent_table"), textField("parent_columns"), textField("on_delete"), textField("on_update"),
-}
+var constraintFields = Fields("table_name text, name text, type text, columns text, expression text, parent_table text, " +
+	"parent_columns text, on_delete text, on_update text")
 
 func constraintRows(_ context.Context, viewer Viewer) (batch.Reader, error) {
 	var rows [][]string
@@ -130,11 +123,8 @@ func constraintRows(_ context.Context, viewer Viewer) (batch.Reader, error) {
 	return TextRows(constraintFields, rows)
 }
 
-var sequenceFields = []schema.Field{
-	textField("sequence_name"), textField("type"), field("start_value", schema.Int8), field("increment", schema.Int8),
-	field("min_value", schema.Int8), field("max_value", schema.Int8), field("cycle", schema.Bool), field("last_value", schema.Int8),
-	textField("table_name"), textField("column_name"),
-}
+var sequenceFields = Fields("sequence_name text, type text, start_value int8, increment int8, min_value int8, max_value int8, " +
+	"cycle bool, last_value int8, table_name text, column_name text")
 
 func sequenceRows(_ context.Context, viewer Viewer) (batch.Reader, error) {
 	var rows [][]string
@@ -155,10 +145,8 @@ func sequenceRows(_ context.Context, viewer Viewer) (batch.Reader, error) {
 	return TextRows(sequenceFields, rows)
 }
 
-var columnFields = []schema.Field{
-	textField("table_name"), textField("schema_name"), textField("name"), field("position", schema.Int4),
-	textField("column_name"), textField("type"), field("not_null", schema.Bool), textField("default"), textField("identity"),
-}
+var columnFields = Fields("table_name text, schema_name text, name text, position int4, column_name text, type text, not_null bool, " +
+	"default text, identity text")
 
 func columnRows(_ context.Context, viewer Viewer) (batch.Reader, error) {
 	var rows [][]string

@@ -73,9 +73,7 @@ func (s *Session) Sync(ctx context.Context) error {
 		return nil
 	}
 	if err := Guard(func() error { return s.commit(ctx) }); err != nil {
-		e := s.clientError(ctx, err)
-		s.manager.metrics.errors.WithLabelValues(string(e.Code)).Inc()
-		return e
+		return s.countError(ctx, err)
 	}
 	return nil
 }

@@ -88,11 +88,6 @@ func outcomeResult(tag string, outcome change.Outcome, fields []schema.Field) *R
 	return result
 }
 
-func (c *call) writeRows(ctx context.Context, v *view, kind change.Kind, w *dialect.Write) (int64, error) {
-	outcome, err := v.writer().Modify(ctx, kind, w)
-	return outcome.Rows, err
-}
-
 // asCreateTable returns a CREATE TABLE AS SELECT, also for a SELECT INTO; nil for any other statement.
 func asCreateTable(node *pg_query.Node) *pg_query.CreateTableAsStmt {
 	if st := node.GetCreateTableAsStmt(); st.GetObjtype() == pg_query.ObjectType_OBJECT_TABLE && st.Query.GetSelectStmt() != nil {
@@ -130,8 +125,8 @@ func (c *call) createTableAs(ctx context.Context, st *pg_query.CreateTableAsStmt
 			result = tagged(command)
 			return nil
 		}
-		n, err := c.writeRows(ctx, v, change.Insert, w)
-		result = counted("SELECT", n)
+		outcome, err := v.writer().Modify(ctx, change.Insert, w)
+		result = counted("SELECT", outcome.Rows)
 		return err
 	})
 	return result, err

@@ -14,6 +14,9 @@ var Identity = arrow.NewSchema([]arrow.Field{
 	{Name: schema.OrdinalColumn, Type: arrow.PrimitiveTypes.Int64},
 }, nil)
 
+// IdentityWidth is how many columns Identity has.
+const IdentityWidth = 3
+
 // Columns returns a table's own columns as they are stored. In the part Added they follow Identity.
 func Columns(t *schema.Table) []arrow.Field {
 	fields := make([]arrow.Field, len(t.Columns))

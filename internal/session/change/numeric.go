@@ -45,6 +45,22 @@ func (s *Set) hold(e edit, rows batch.Reader) (*held, error) {
 	return h, nil
 }
 
+// scaled returns an edit whose table has the scales that its rows need, and those rows
+// again. Nothing is rewritten, so it suits rows that are only compared, or written later.
+func (s *Set) scaled(e edit, rows batch.Reader) (edit, batch.Reader, error) {
+	if !hasBareNumeric(e.table) {
+		return e, rows, nil
+	}
+	h, err := s.hold(e, rows)
+	if err != nil {
+		return e, nil, err
+	}
+	if wider := h.widened(false); wider != nil {
+		e.table = wider
+	}
+	return e, batch.OnClose(h.rows.reader(), h.close), nil
+}
+
 func (h *held) measure(i int, values arrow.Array) (row int, _ *sqlerr.Error) {
 	column := h.table.Columns[i]
 	for row := 0; column.Type.BareNumeric() && row < values.Len(); row++ {

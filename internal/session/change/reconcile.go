@@ -92,16 +92,8 @@ func (m Mirror) Remove(ctx context.Context, keys batch.Reader) (int64, error) {
 func (m Mirror) receive(ctx context.Context, t *schema.Table, rows batch.Reader) (_ *given, err error) {
 	e := edit{Kind: Insert, table: t.Clone()}
 	e.table.ZoneBy = ""
-	if hasBareNumeric(t) {
-		h, err := m.Set.hold(e, rows)
-		if err != nil {
-			return nil, err
-		}
-		defer h.close()
-		if wider := h.widened(false); wider != nil {
-			e.table = wider
-		}
-		rows = h.rows.reader()
+	if e, rows, err = m.Set.scaled(e, rows); err != nil {
+		return nil, err
 	}
 	if rows, err = m.Set.stored(ctx, e, rows, "UTC"); err != nil {
 		return nil, err

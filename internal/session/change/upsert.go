@@ -59,18 +59,10 @@ type proposal struct {
 }
 
 // propose keeps the rows, which must pass NOT NULL and CHECK even if they are never inserted.
-func (st *statement) propose(ctx context.Context, write *dialect.Write, rows batch.Reader) (_ *proposal, err error) {
-	e := st.edit(Insert, write.Table, nil)
-	if hasBareNumeric(e.table) {
-		h, err := st.Set.hold(e, rows)
-		if err != nil {
-			return nil, err
-		}
-		defer h.close()
-		if wider := h.widened(false); wider != nil {
-			e.table = wider
-		}
-		rows = h.rows.reader()
+func (st *statement) propose(ctx context.Context, write *dialect.Write, rows batch.Reader) (*proposal, error) {
+	e, rows, err := st.Set.scaled(st.edit(Insert, write.Table, nil), rows)
+	if err != nil {
+		return nil, err
 	}
 	if rows, err = st.admitted(ctx, e, rows); err != nil {
 		return nil, err

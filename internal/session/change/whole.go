@@ -92,6 +92,14 @@ func (w Writer) FillIndex(ctx context.Context, index *schema.Table) error {
 	return err
 }
 
+// RebuildIndex starts an index anew from the rows of its table.
+func (w Writer) RebuildIndex(ctx context.Context, index *schema.Table) error {
+	index = index.Clone()
+	index.Renew(schema.GenerationID(w.Set.NewID()))
+	w.Set.Define(catalog.Delta{PutTables: []*schema.Table{index}})
+	return w.FillIndex(ctx, index)
+}
+
 // Rewrite applies a delta that gives t and its indexes new generations. It fills t
 // from q, which reads the tables as they were before, and checks every constraint.
 func (w Writer) Rewrite(ctx context.Context, q *dialect.Query, t *schema.Table, delta catalog.Delta) error {

@@ -12,6 +12,7 @@ import (
 	"hyades/internal/exec"
 	"hyades/internal/lists"
 	"hyades/internal/schema"
+	"hyades/internal/store"
 )
 
 // Writer runs one statement's changes against a set.
@@ -132,7 +133,7 @@ func (w Writer) Lock(ctx context.Context, locking *dialect.Locking) (Outcome, er
 	err = batch.Each(returned.divert(rows), func(rec arrow.RecordBatch) error {
 		n += rec.NumRows()
 		for i, t := range locking.Tables {
-			ids := columnsOf(batch.Of(rec.Schema(), rec), i*identityWidth, (i+1)*identityWidth)
+			ids := columnsOf(batch.Of(rec.Schema(), rec), i*store.IdentityWidth, (i+1)*store.IdentityWidth)
 			if _, err := w.Set.inner.Lock(ctx, t, ids); err != nil {
 				return err
 			}
@@ -178,9 +179,6 @@ func (st *statement) finish(ctx context.Context) error {
 	return c.run(ctx, c.probes(st.touched))
 }
 
-// identityWidth is how many columns name a row.
-const identityWidth = 3
-
 // edit describes a stream of rows for one table.
 type edit struct {
 	Kind
@@ -201,7 +199,7 @@ func (st *statement) edit(kind Kind, t *schema.Table, assigned []schema.ColumnID
 	e := edit{Kind: kind, table: t, assigned: assigned}
 	if kind.ends {
 		e.watched = st.Set.Snapshot().Watched(t)
-		e.first = identityWidth + len(e.watched)
+		e.first = store.IdentityWidth + len(e.watched)
 	}
 	return e
 }
@@ -216,7 +214,7 @@ func (e edit) newValues(rec arrow.RecordBatch, columns []schema.ColumnID) []arro
 }
 
 func (e edit) oldValues(rec arrow.RecordBatch, columns []schema.ColumnID) []arrow.Array {
-	return lists.Map(e.table.Positions(columns), func(i int) arrow.Array { return rec.Column(identityWidth + slices.Index(e.watched, i)) })
+	return lists.Map(e.table.Positions(columns), func(i int) arrow.Array { return rec.Column(store.IdentityWidth + slices.Index(e.watched, i)) })
 }
 
 // apply adds an edit to the set, closes its rows, and returns how many there were.

@@ -148,7 +148,7 @@ func keepPlaces(t, before *schema.Table) {
 // endAlter ends the step that alters a table, and has the tables attached to it follow.
 func (d *Definer) endAlter(a *alteration) error {
 	t := a.t
-	if err := checkColumnNames(ColumnNames(t, columnIDs(t.Columns))); err != nil {
+	if err := checkColumns(t); err != nil {
 		return err
 	}
 	if err := d.indexKeys(t); err != nil {

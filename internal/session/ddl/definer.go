@@ -128,6 +128,10 @@ func Declared(t schema.Type) schema.Type {
 // maxColumns is PostgreSQL's limit.
 const maxColumns = 1600
 
+func checkColumns(t *schema.Table) error {
+	return checkColumnNames(ColumnNames(t, columnIDs(t.Columns)))
+}
+
 func checkColumnNames(names []string) error {
 	switch {
 	case len(names) == 0:

@@ -122,10 +122,7 @@ func (d *Definer) RenewExtract(want *schema.Table, fields []schema.Field, key []
 		t = old.HideChecksum().Clone()
 		t.LastColumn = max(t.LastColumn, t.Columns[len(t.Columns)-1].ID)
 	}
-	names := make([]string, len(fields))
-	for i, field := range fields {
-		names[i] = field.Name
-	}
+	names := schema.FieldNames(fields)
 	if err := checkColumnNames(names); err != nil {
 		return nil, err
 	}

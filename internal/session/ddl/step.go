@@ -66,9 +66,7 @@ func (d *Definer) putSequence(q *schema.Sequence) {
 func (d *Definer) remove(ids ...schema.RelationID) { d.change(catalog.Delta{Drop: ids}, ids...) }
 
 // renew gives a table a generation without rows. Its indexes follow when the step ends.
-func (d *Definer) renew(t *schema.Table) {
-	t.Generation, t.Retired = schema.GenerationID(d.NewID()), nil
-}
+func (d *Definer) renew(t *schema.Table) { t.Renew(schema.GenerationID(d.NewID())) }
 
 func (d *Definer) claim(c Claim) { d.step.Claims = append(d.step.Claims, c) }
 

@@ -94,7 +94,7 @@ func (d *Definer) CreateStream(st *pg_query.CreateStmt) (*schema.Table, error) {
 		t.OnRepeat = schema.Ignore
 	}
 	d.put(t)
-	return t, checkColumnNames(ColumnNames(t, columnIDs(t.Columns)))
+	return t, checkColumns(t)
 }
 
 // NewStream creates a stream that has some columns.

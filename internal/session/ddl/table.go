@@ -39,7 +39,7 @@ func (d *Definer) CreateTable(st *pg_query.CreateStmt) error {
 			constraints = append(constraints, element.GetConstraint())
 		}
 		if err == nil && len(t.Columns) > maxColumns {
-			err = checkColumnNames(ColumnNames(t, columnIDs(t.Columns)))
+			err = checkColumns(t)
 		}
 		if err != nil {
 			return err
@@ -50,7 +50,7 @@ func (d *Definer) CreateTable(st *pg_query.CreateStmt) error {
 
 // complete gives a new table, which has its columns, all the rest.
 func (d *Definer) complete(t *schema.Table, options []*pg_query.Node, constraints []*pg_query.Constraint, likes []*pg_query.TableLikeClause) error {
-	if err := checkColumnNames(ColumnNames(t, columnIDs(t.Columns))); err != nil {
+	if err := checkColumns(t); err != nil {
 		return err
 	}
 	o, err := readOptions(options)

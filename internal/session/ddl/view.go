@@ -34,11 +34,7 @@ func (d *Definer) CreateView(st *pg_query.ViewStmt) error {
 		return err
 	}
 	v.Uses = slices.DeleteFunc(v.Uses, IsSystem)
-	names := make([]string, len(v.Columns))
-	for i, column := range v.Columns {
-		names[i] = column.Name
-	}
-	if err := checkColumnNames(names); err != nil {
+	if err := checkColumnNames(schema.FieldNames(v.Columns)); err != nil {
 		return err
 	}
 	switch old := d.Snapshot.View(name); {
