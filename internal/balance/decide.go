@@ -7,6 +7,7 @@ import (
 
 	"hyades/internal/catalog"
 	"hyades/internal/commit"
+	"hyades/internal/lists"
 	"hyades/internal/placement"
 	"hyades/internal/replica"
 	"hyades/internal/schema"
@@ -50,10 +51,7 @@ func (r reports) currentEverywhere(s *catalog.Snapshot, node schema.NodeID) bool
 func (r reports) safe(s *catalog.Snapshot, t *schema.Table) schema.Revision {
 	through := s.Head(t.Generation).Revision
 	for _, entry := range s.ZoneMap(t) {
-		var reached []schema.Revision
-		for _, node := range entry.Witnesses() {
-			reached = append(reached, r.applied(s, node, t, entry.Zone))
-		}
+		reached := lists.Map(entry.Witnesses(), func(node schema.NodeID) schema.Revision { return r.applied(s, node, t, entry.Zone) })
 		if len(reached) == 0 {
 			return 0
 		}

@@ -3,6 +3,7 @@ package catalog
 import (
 	"encoding/json"
 
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/state"
 )
@@ -47,10 +48,7 @@ func appendKeys[K comparable, V any](keys []excerptKey, m map[K]V, key func(K) s
 
 // Snapshot returns the excerpt as a dated snapshot, in which only its tables have heads.
 func (e Excerpt) Snapshot() (*Snapshot, error) {
-	kvs := make([]state.KV, len(e.Keys))
-	for i, k := range e.Keys {
-		kvs[i] = state.KV{Key: k.Key, Value: k.Value, Modified: k.Modified}
-	}
+	kvs := lists.Map(e.Keys, func(k excerptKey) state.KV { return state.KV{Key: k.Key, Value: k.Value, Modified: k.Modified} })
 	s, err := emptySnapshot().advance(kvs, e.Revision)
 	if err != nil {
 		return nil, err

@@ -7,6 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"hyades/internal/catalog"
+	"hyades/internal/lists"
 	"hyades/internal/placement"
 	"hyades/internal/schema"
 )
@@ -93,15 +94,15 @@ func (w *write) markKey(kind catalog.MarkKind, against rival, columns []schema.C
 	if m.hashes == nil {
 		return nil
 	}
-	hashes, err := placement.Hashes(arrays(values, hashable), rows)
+	hashes, err := placement.Hashes(lists.Map(hashable, values), rows)
 	var others []uint64
 	if err == nil && other != nil && m.exact {
-		others, err = placement.Hashes(arrays(other, hashable), rows)
+		others, err = placement.Hashes(lists.Map(hashable, other), rows)
 	}
 	if err != nil {
 		return err
 	}
-	key := arrays(values, positions)
+	key := lists.Map(positions, values)
 	for row, hash := range hashes {
 		if (others == nil || others[row] != hash) && !slices.ContainsFunc(key, func(a arrow.Array) bool { return a.IsNull(row) }) {
 			m.hashes[hash] = true
@@ -111,14 +112,6 @@ func (w *write) markKey(kind catalog.MarkKind, against rival, columns []schema.C
 		m.hashes = nil
 	}
 	return nil
-}
-
-func arrays(values rowValues, positions []int) []arrow.Array {
-	list := make([]arrow.Array, len(positions))
-	for i, position := range positions {
-		list[i] = values(position)
-	}
-	return list
 }
 
 func (m *marks) some() bool { return m.hashes == nil || len(m.hashes) > 0 }

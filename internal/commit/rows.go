@@ -11,6 +11,7 @@ import (
 
 	"hyades/internal/batch"
 	"hyades/internal/catalog"
+	"hyades/internal/lists"
 	"hyades/internal/placement"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
@@ -135,7 +136,7 @@ func (w *write) end(identity []arrow.Array, old rowValues) error {
 		return err
 	}
 	for _, index := range w.segment.set.snapshot.Indexes(w.table.ID) {
-		zones, err := placement.Zones(arrays(old, w.table.Positions(index.HashKey)), index.Layout.Zones)
+		zones, err := placement.Zones(lists.Map(w.table.Positions(index.HashKey), old), index.Layout.Zones)
 		if err != nil {
 			return err
 		}
@@ -174,7 +175,7 @@ func (w *write) add(rec arrow.RecordBatch, before int64) error {
 // addEntries adds to an index the entries of base rows, given their identities and the index's columns after the first.
 func (w *write) addEntries(identity, values []arrow.Array) error {
 	columns := slices.Concat(identity[:1], values)
-	zones, err := placement.Zones(arrays(func(i int) arrow.Array { return columns[i] }, w.table.KeyIndexes()), w.table.Layout.Zones)
+	zones, err := placement.Zones(lists.Map(w.table.KeyIndexes(), func(i int) arrow.Array { return columns[i] }), w.table.Layout.Zones)
 	if err != nil {
 		return err
 	}
@@ -209,11 +210,7 @@ func (w *write) route(rec arrow.RecordBatch, before int64) (map[schema.Zone][]in
 	case t.ZoneBy != "":
 		return w.routeByExpression(rec.Column(len(t.Columns)).(*array.Int32), before)
 	case len(t.HashKey) > 0:
-		var keys []arrow.Array
-		for _, i := range t.KeyIndexes() {
-			keys = append(keys, rec.Column(i))
-		}
-		zones, err := placement.Zones(keys, t.Layout.Zones)
+		zones, err := placement.Zones(lists.Map(t.KeyIndexes(), rec.Column), t.Layout.Zones)
 		return pick(zones), err
 	}
 	// A block for each zone in turn keeps rows in the order written. A block ends

@@ -8,6 +8,7 @@ import (
 
 	"hyades/internal/catalog"
 	"hyades/internal/fault"
+	"hyades/internal/lists"
 	"hyades/internal/replica"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
@@ -163,11 +164,8 @@ func (s *Set) Position(t *schema.Table) Position {
 }
 
 // Owns lists the commit ids that the set's rows have.
-func (s *Set) Owns() (ids []schema.CommitID) {
-	for _, g := range s.segments {
-		ids = append(ids, g.id)
-	}
-	return ids
+func (s *Set) Owns() []schema.CommitID {
+	return lists.Map(s.segments, func(g *segment) schema.CommitID { return g.id })
 }
 
 // Savepoint is a state of a set that it can return to, any number of times.

@@ -10,6 +10,7 @@ import (
 	"hyades/internal/batch"
 	"hyades/internal/catalog"
 	"hyades/internal/fault"
+	"hyades/internal/lists"
 	"hyades/internal/placement"
 	"hyades/internal/replica"
 	"hyades/internal/schema"
@@ -209,10 +210,7 @@ func (w *write) send(ctx context.Context, part store.Part, zones []schema.Zone, 
 		batch.Release(rows.recs)
 		return context.Cause(ctx)
 	}
-	writes := make([]*zoneWrite, len(zones))
-	for i, zone := range zones {
-		writes[i] = w.zones[zone]
-	}
+	writes := lists.Map(zones, func(zone schema.Zone) *zoneWrite { return w.zones[zone] })
 	request := replica.Chunk{Table: w.table, Commit: g.id, Zones: zones, Part: part}
 	g.staging.Go(func() error {
 		defer c.inFlight.Release(weight)

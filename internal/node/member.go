@@ -9,6 +9,7 @@ import (
 
 	"hyades/internal/catalog"
 	"hyades/internal/certs"
+	"hyades/internal/lists"
 	"hyades/internal/peer"
 	"hyades/internal/schema"
 	"hyades/internal/state"
@@ -36,12 +37,7 @@ func voters(s *catalog.Snapshot) (addresses []schema.Address) {
 	return addresses
 }
 
-func endpoints(addresses []schema.Address) (list []string) {
-	for _, a := range addresses {
-		list = append(list, a.Peer())
-	}
-	return list
-}
+func endpoints(addresses []schema.Address) []string { return lists.Map(addresses, schema.Address.Peer) }
 
 // followCluster logs nodes as they come and go, remembers where the voters are, and takes a vote that is free.
 func (n *node) followCluster(ctx context.Context) error {

@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"hyades/internal/dialect"
+	"hyades/internal/lists"
 	"hyades/internal/pgvalue"
 	"hyades/internal/schema"
 	"hyades/internal/sql"
@@ -250,11 +251,7 @@ func (c *conn) describe(m *pgproto3.Describe) error {
 		if st.fields != nil && c.session.Status() == 'E' {
 			return errFailedTransaction
 		}
-		oids := make([]uint32, len(st.params))
-		for i, t := range st.params {
-			oids[i] = pgvalue.OID(t)
-		}
-		c.send(&pgproto3.ParameterDescription{ParameterOIDs: oids})
+		c.send(&pgproto3.ParameterDescription{ParameterOIDs: lists.Map(st.params, pgvalue.OID)})
 		c.describeRows(st.fields, nil)
 	case 'P':
 		p, err := c.portal(m.Name)

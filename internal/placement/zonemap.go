@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 )
 
@@ -111,11 +112,7 @@ func (m Map) Entry(zone schema.Zone) (Entry, bool) {
 
 // Zones lists the zones in order.
 func (m Map) Zones() []schema.Zone {
-	zones := make([]schema.Zone, len(m))
-	for i, e := range m {
-		zones[i] = e.Zone
-	}
-	return zones
+	return lists.Map(m, func(e Entry) schema.Zone { return e.Zone })
 }
 
 // Ready lists the nodes that may be asked to read a zone.

@@ -13,6 +13,7 @@ import (
 	"hyades/internal/batch"
 	"hyades/internal/catalog"
 	"hyades/internal/fault"
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/store"
 )
@@ -113,7 +114,7 @@ func lacks(census store.Census, change catalog.Change, zones []schema.Zone) []ca
 // obtain gets past a change that was staged elsewhere: from a copy that has
 // applied it, or else from a holder.
 func (f follower) obtain(ctx context.Context, commit schema.CommitID, lacking []catalog.ZoneChange, applied schema.Revision) ([]schema.Zone, error) {
-	stuck, err := f.catchUp(ctx, zonesOf(lacking), applied)
+	stuck, err := f.catchUp(ctx, lists.Map(lacking, func(z catalog.ZoneChange) schema.Zone { return z.Zone }), applied)
 	if !errors.Is(err, errNoSource) {
 		return stuck, err
 	}
@@ -125,14 +126,6 @@ func (f follower) obtain(ctx context.Context, commit schema.CommitID, lacking []
 		}
 	}
 	return stuck, err
-}
-
-func zonesOf(changes []catalog.ZoneChange) []schema.Zone {
-	zones := make([]schema.Zone, len(changes))
-	for i, z := range changes {
-		zones[i] = z.Zone
-	}
-	return zones
 }
 
 // replay applies records. A copy that turns out to lack rows is replaced by a peer's.

@@ -4,6 +4,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"hyades/internal/batch"
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 )
 
@@ -18,10 +19,9 @@ var Identity = arrow.NewSchema([]arrow.Field{
 const IdentityWidth = 3
 
 // Columns returns a table's own columns as they are stored. In the part Added they follow Identity.
-func Columns(t *schema.Table) []arrow.Field {
-	fields := make([]arrow.Field, len(t.Columns))
-	for i, c := range t.Columns {
-		fields[i] = arrow.Field{Name: c.ID.Physical(), Type: batch.StoredType(c.Type), Nullable: true}
-	}
-	return fields
+func Columns(t *schema.Table) []arrow.Field { return lists.Map(t.Columns, Column) }
+
+// Column returns a column as it is stored.
+func Column(c schema.Column) arrow.Field {
+	return arrow.Field{Name: c.ID.Physical(), Type: batch.StoredType(c.Type), Nullable: true}
 }

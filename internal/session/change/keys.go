@@ -11,6 +11,7 @@ import (
 	"hyades/internal/lists"
 	"hyades/internal/pgvalue"
 	"hyades/internal/schema"
+	"hyades/internal/store"
 )
 
 // Up to this many rows and bytes are written into a query as constants, from which
@@ -159,9 +160,7 @@ type given struct {
 }
 
 func (s *Set) newGiven(columns []schema.Column) *given {
-	fields := lists.Map(columns, func(c schema.Column) arrow.Field {
-		return arrow.Field{Name: c.ID.Physical(), Type: batch.StoredType(c.Type), Nullable: true}
-	})
+	fields := lists.Map(columns, store.Column)
 	return &given{columns: columns, all: newSpool(s.cfg.TempDir, arrow.NewSchema(fields, nil))}
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"hyades/internal/catalog"
 	"hyades/internal/dialect"
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
 )
@@ -171,10 +172,7 @@ func (p *drop) finish(behavior pg_query.DropBehavior) error {
 const maxListed = 100
 
 func list(dependents []dependent, line func(dependent) string) string {
-	var lines []string
-	for _, d := range dependents[:min(len(dependents), maxListed)] {
-		lines = append(lines, line(d))
-	}
+	lines := lists.Map(dependents[:min(len(dependents), maxListed)], line)
 	if more := len(dependents) - maxListed; more > 0 {
 		lines = append(lines, fmt.Sprintf("and %d other objects", more))
 	}

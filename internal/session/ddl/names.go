@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
 )
@@ -123,11 +124,8 @@ func noColumn(t *schema.Table, name string) *sqlerr.Error {
 	return sqlerr.New(sqlerr.UndefinedColumn, "column %q of relation %q does not exist", name, t.Name.Name)
 }
 
-func columnIDs(columns []schema.Column) (ids []schema.ColumnID) {
-	for _, c := range columns {
-		ids = append(ids, c.ID)
-	}
-	return ids
+func columnIDs(columns []schema.Column) []schema.ColumnID {
+	return lists.Map(columns, func(c schema.Column) schema.ColumnID { return c.ID })
 }
 
 // ColumnNames returns the names of some of a table's columns.

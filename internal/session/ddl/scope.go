@@ -10,6 +10,7 @@ import (
 	pg_query "github.com/pganalyze/pg_query_go/v6"
 
 	"hyades/internal/catalog"
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
 )
@@ -165,9 +166,5 @@ func noSchema(name string) *sqlerr.Error {
 
 // Names returns the text of a list of names in a parse tree.
 func Names(nodes []*pg_query.Node) []string {
-	names := make([]string, len(nodes))
-	for i, node := range nodes {
-		names[i] = node.GetString_().GetSval()
-	}
-	return names
+	return lists.Map(nodes, func(node *pg_query.Node) string { return node.GetString_().GetSval() })
 }
