@@ -175,7 +175,7 @@ func (r Rights) Belongs(member, group schema.RoleID) bool {
 func (r Rights) Owns(o schema.Object) bool { return r.Superuser() || r.inherits[r.Access(o).Owner] }
 
 // Has reports whether the role has any of some privileges. Everyone may read the built-in relations, which hide what they must.
-func (r Rights) Has(o schema.Object, any schema.Privileges) bool {
+func (r Rights) Has(o schema.Object, oneOf schema.Privileges) bool {
 	var held schema.Privileges
 	switch builtIn := o.Relation < 0 || schema.IsBuiltIn(o.Schema); {
 	case r.Role == nil:
@@ -192,7 +192,7 @@ func (r Rights) Has(o schema.Object, any schema.Privileges) bool {
 			held |= g.Privileges
 		}
 	}
-	return held&any != 0
+	return held&oneOf != 0
 }
 
 // Sees reports whether the role may know of an object: whether it can do anything with it.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math/bits"
 	"slices"
 	"strconv"
 	"strings"
@@ -40,6 +41,7 @@ func (s *Snapshot) advance(kvs []state.KV, revision schema.Revision) (*Snapshot,
 	return &b.Snapshot, nil
 }
 
+// own returns a map that may be changed, having copied it if earlier snapshots still share it.
 func own[K comparable, V any](b *builder, kind string, m *map[K]V) map[K]V {
 	if !b.copied[kind] {
 		*m, b.copied[kind] = maps.Clone(*m), true
@@ -152,7 +154,14 @@ func (b *builder) applyFlags() {
 		if !ok {
 			continue
 		}
-		*map[string]*bool{aliveKind: &n.Alive, staleKind: &n.Stale, fullKind: &n.Full}[kind] = !kv.Deleted
+		switch kind {
+		case aliveKind:
+			n.Alive = !kv.Deleted
+		case staleKind:
+			n.Stale = !kv.Deleted
+		case fullKind:
+			n.Full = !kv.Deleted
+		}
 		own(b, nodeKind, &b.nodes)[n.ID] = n
 	}
 }
@@ -180,8 +189,10 @@ func (b *builder) applyRecord(generation schema.GenerationID, previous string, k
 		// Truncation takes the oldest records, and etcd reports them in key order.
 		if known && len(h.log) > 0 && sortable(h.log[0].Previous) == previous {
 			b.LogBytes -= h.log[0].bytes
-			if h.log = h.log[1:]; len(h.log)&(len(h.log)-1) == 0 {
-				h.log = slices.Clone(h.log) // lets go of the truncated records
+			h.log = h.log[1:]
+			// Only a copy lets go of the truncated records. One at each power of two is cheap enough.
+			if bits.OnesCount(uint(len(h.log))) <= 1 {
+				h.log = slices.Clone(h.log)
 			}
 			histories[generation] = h
 		}

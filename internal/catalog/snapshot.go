@@ -52,20 +52,22 @@ type versionedMap struct {
 
 func emptySnapshot() *Snapshot {
 	return &Snapshot{
-		definitions: emptyDefinitions(),
-		histories:   map[schema.GenerationID]history{},
-		zoneMaps:    map[schema.Layout]versionedMap{},
-		loads:       map[schema.NodeID]int{},
-		nodes:       map[schema.NodeID]Node{},
-		intents:     map[schema.CommitID]Intent{},
-		turns:       map[int64]Turn{},
-		counters:    map[schema.GenerationID]Counter{},
-		freshness:   map[schema.RelationID]Freshness{},
-		refreshes:   map[int64]Refresh{}, jobs: map[int64]Job{},
-		tasks:  map[int64]Task{},
-		claims: map[int64]Claim{},
-
-		tails: map[schema.RelationID]Tail{}, progress: map[schema.RelationID]Progress{}, subscriptions: map[string]Subscription{},
+		definitions:   emptyDefinitions(),
+		histories:     map[schema.GenerationID]history{},
+		zoneMaps:      map[schema.Layout]versionedMap{},
+		loads:         map[schema.NodeID]int{},
+		nodes:         map[schema.NodeID]Node{},
+		intents:       map[schema.CommitID]Intent{},
+		turns:         map[int64]Turn{},
+		counters:      map[schema.GenerationID]Counter{},
+		freshness:     map[schema.RelationID]Freshness{},
+		refreshes:     map[int64]Refresh{},
+		jobs:          map[int64]Job{},
+		tasks:         map[int64]Task{},
+		claims:        map[int64]Claim{},
+		tails:         map[schema.RelationID]Tail{},
+		progress:      map[schema.RelationID]Progress{},
+		subscriptions: map[string]Subscription{},
 	}
 }
 

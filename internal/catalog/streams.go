@@ -161,7 +161,8 @@ func (t *Txn) followStreams(next *Snapshot) {
 		}
 		t.raw.Delete(idKey(tailKind, old.ID))
 		prefix := idKey(subscriptionKind, old.ID)
-		if t.raw.DeleteRange(prefix+"/", prefix+"0"); old.Engine != nil {
+		t.raw.DeleteRange(prefix+"/", prefix+"0") // "0" is the byte after "/"
+		if old.Engine != nil {
 			t.raw.Delete(idKey(progressKind, old.ID))
 			t.EndTask(int64(old.ID))
 		}

@@ -116,14 +116,14 @@ func conflict(format string, args ...any) error {
 		WithHint("Nothing was written. Run the transaction again.")
 }
 
-// claim marks an intent or a turn as in use.
-func (c *Committer) claim(id int64) {
+// want marks an intent or a turn as in use.
+func (c *Committer) want(id int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.wanted[id] = true
 }
 
-// release has an intent or a turn withdrawn, if it was claimed.
+// release has an intent or a turn withdrawn, if it was wanted.
 func (c *Committer) release(id int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

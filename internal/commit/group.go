@@ -49,34 +49,41 @@ func (c *Committer) submit(ctx context.Context, set *Set) (schema.Revision, erro
 // serveGroups commits, in one etcd transaction, the sets that arrived while the last one was under way.
 func (c *Committer) serveGroups(ctx context.Context) {
 	for {
-		var group []*submission
+		var waiting []*submission
 		select {
-		case sub := <-c.queue:
-			group = append(group, sub)
+		case first := <-c.queue:
+			waiting = c.gather(first)
 		case <-ctx.Done():
 			return
 		}
-		for bytes := group[0].set.recordBytes(); len(group) < groupSets && bytes < groupBytes; {
-			select {
-			case sub := <-c.queue:
-				group, bytes = append(group, sub), bytes+sub.set.recordBytes()
-			default:
-				bytes = groupBytes
-			}
-		}
 		// DDL goes alone, so that a group has one set of definitions. So do a task's own keys.
-		var rows []*submission
-		for _, sub := range group {
+		var group []*submission
+		for _, sub := range waiting {
 			if len(sub.set.deltas) > 0 || sub.set.claim != nil {
 				c.commitGroup(ctx, []*submission{sub})
 			} else {
-				rows = append(rows, sub)
+				group = append(group, sub)
 			}
 		}
-		c.commitGroup(ctx, rows)
+		c.commitGroup(ctx, group)
 	}
 }
 
+// gather returns a submission and those that wait behind it, up to the bounds of a group.
+func (c *Committer) gather(first *submission) []*submission {
+	group, bytes := []*submission{first}, first.set.recordBytes()
+	for len(group) < groupSets && bytes < groupBytes {
+		select {
+		case sub := <-c.queue:
+			group, bytes = append(group, sub), bytes+sub.set.recordBytes()
+		default:
+			return group
+		}
+	}
+	return group
+}
+
+// recordBytes estimates how much of an etcd transaction the set's sealed segments will take.
 func (s *Set) recordBytes() (n int) {
 	const perEntry = 80
 	for _, w := range s.writes() {

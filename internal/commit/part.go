@@ -29,7 +29,7 @@ func (c *Committer) Lend(sets, of int) (loan Loan, callIn func()) {
 	first := c.cfg.Catalog.NewIDs(idsPerSet * sets)
 	last := first + int64(idsPerSet*sets) - 1
 	for id := first; id <= last; id++ {
-		c.claim(id)
+		c.want(id)
 	}
 	return Loan{c.cfg.Self, schema.CommitID(first), schema.CommitID(last), setInlineBytes / of}, func() {
 		for id := first; id <= last; id++ {

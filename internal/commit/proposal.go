@@ -98,9 +98,10 @@ func (p *proposal) validateRows(w *write) error {
 		staying := false
 		for _, holder := range zone.Holders {
 			node, member := p.latest.Node(holder)
-			if staying = staying || node.Draining == ""; !member {
+			if !member {
 				return conflict("the removal of a node that held its staged rows")
 			}
+			staying = staying || node.Draining == ""
 		}
 		if !staying && len(zone.Holders) > 0 {
 			return conflict("the draining of the nodes that hold its staged rows")
@@ -112,7 +113,9 @@ func (p *proposal) validateRows(w *write) error {
 	}
 	base, generation := w.segment.set.base, w.table.Generation
 	changes, truncated := p.since(base, generation)
-	if truncated && p.latest.Head(generation).EndedAfter >= base.Head(generation).Revision || slices.ContainsFunc(changes, newClaim(w.change).overlaps) {
+	// Without the records, any commit since that ended rows may have ended these.
+	unknown := truncated && p.latest.Head(generation).EndedAfter >= base.Head(generation).Revision
+	if unknown || slices.ContainsFunc(changes, newFootprint(w.change).overlaps) {
 		return conflict("a concurrent update of table %s", w.table.Name)
 	}
 	return nil
@@ -147,15 +150,15 @@ func (p *proposal) validateKeys(w *write) (err error) {
 	return err
 }
 
-// claim is the rows that a change ends or locks.
-type claim struct {
+// footprint is the rows that a change ends or locks.
+type footprint struct {
 	all   bool
 	rows  map[catalog.RowID]bool
 	zones map[schema.Zone]bool // that it touches; true if its rows there are staged, and so not known here
 }
 
-func newClaim(change catalog.Change) claim {
-	c := claim{change.LocksAll, map[catalog.RowID]bool{}, map[schema.Zone]bool{}}
+func newFootprint(change catalog.Change) footprint {
+	c := footprint{change.LocksAll, map[catalog.RowID]bool{}, map[schema.Zone]bool{}}
 	for _, id := range slices.Concat(change.Ends, change.Locks) {
 		c.rows[id], c.zones[id.Zone] = true, false
 	}
@@ -168,7 +171,7 @@ func newClaim(change catalog.Change) claim {
 }
 
 // overlaps reports whether another change may claim one of the same rows.
-func (c claim) overlaps(other catalog.Change) bool {
+func (c footprint) overlaps(other catalog.Change) bool {
 	if c.all || other.LocksAll {
 		return other.Contends()
 	}

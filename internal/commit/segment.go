@@ -121,17 +121,32 @@ func (g *segment) seal(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if g.large() || latest.LogBytes > LogBudget || s.recordBytes() > setInlineBytes || s.loan != nil && int(g.buffered)+s.recordBytes() > s.loan.InlineBytes {
-		err = g.sealStaged(ctx)
+	if g.fitsRecord(latest) {
+		err = g.sealInline(ctx)
 	} else {
-		for _, w := range g.writes {
-			if err == nil {
-				err = w.sealInline(ctx)
-			}
-		}
+		err = g.sealStaged(ctx)
 	}
+	// After a failure some rows are gone, so sealing again must fail too.
 	g.sealed, g.writes[0].spoiled = err == nil, err
 	return err
+}
+
+// fitsRecord reports whether the segment's rows may travel in the commit record.
+func (g *segment) fitsRecord(latest *catalog.Snapshot) bool {
+	if g.large() || latest.LogBytes > LogBudget {
+		return false
+	}
+	taken, loan := g.set.recordBytes(), g.set.loan
+	return taken <= setInlineBytes && (loan == nil || taken+int(g.buffered) <= loan.InlineBytes)
+}
+
+func (g *segment) sealInline(ctx context.Context) error {
+	for _, w := range g.writes {
+		if err := w.sealInline(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 var errLogFull = sqlerr.New(sqlerr.Unavailable, "the cluster's log is full, because some zones have had too few copies for too long").

@@ -36,8 +36,10 @@ type Set struct {
 	also  func(*catalog.Txn)
 	loan  *Loan
 
-	turn              *catalog.Turn
-	once, lost, ahead bool
+	turn  *catalog.Turn // shared by the attempts of one Run
+	once  bool          // see Once
+	ahead bool          // see RunAhead
+	lost  bool          // Commit met a conflict, and wrote nothing
 }
 
 // Begin starts a set at a fresh snapshot. End it with Commit or Abort.
@@ -225,7 +227,7 @@ func (s *Set) Commit(ctx context.Context) error {
 	switch s.lost = sqlerr.Is(err, sqlerr.SerializationFailure); {
 	case s.lost:
 		c.commits.WithLabelValues("conflict").Inc()
-		s.noteContention()
+		s.turn.Tables, s.turn.Scope = s.contended() // for the turn that Run may now take
 	case err != nil:
 		c.commits.WithLabelValues("failed").Inc()
 	default:

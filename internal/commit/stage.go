@@ -1,6 +1,7 @@
 package commit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,7 +39,7 @@ func (g *segment) relieve(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err := slices.MaxFunc(lanes, func(a, b lane) int { return int(a.bytes - b.bytes) }).send(ctx); err != nil {
+		if err := slices.MaxFunc(lanes, func(a, b lane) int { return cmp.Compare(a.bytes, b.bytes) }).send(ctx); err != nil {
 			return err
 		}
 	}
@@ -115,6 +116,7 @@ func (w *write) liveCopies(ctx context.Context, zone schema.Zone) ([]schema.Node
 			return nil, err
 		}
 	}
+	// Nodes that are stale, or else those that are full, are left out while enough others remain.
 	var live, roomy, prompt []schema.NodeID
 	var full catalog.Node
 	for _, c := range entry(s).Copies {
@@ -183,7 +185,7 @@ func (g *segment) announce(ctx context.Context) error {
 	if g.onLoan() {
 		intent.Node = g.set.loan.Node
 	} else {
-		c.claim(int64(g.id))
+		c.want(int64(g.id))
 	}
 	txn := c.cfg.Catalog.Begin(g.set.base)
 	txn.PutIntent(intent)

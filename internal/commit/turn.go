@@ -15,7 +15,7 @@ import (
 func (c *Committer) takeTurn(ctx context.Context, turn *catalog.Turn) error {
 	if turn.ID == 0 {
 		turn.ID = c.cfg.Catalog.NewID()
-		c.claim(turn.ID)
+		c.want(turn.ID)
 	}
 	txn := c.cfg.Catalog.Begin(c.cfg.Catalog.Latest())
 	txn.PutTurn(*turn)
@@ -75,9 +75,6 @@ func (s *Set) contended() (tables []schema.RelationID, scope catalog.TurnScope) 
 	slices.Sort(tables)
 	return slices.Compact(tables), scope
 }
-
-// noteContention prepares the turn that a set which has lost would need.
-func (s *Set) noteContention() { s.turn.Tables, s.turn.Scope = s.contended() }
 
 // yield waits for the statements that have turns which this set could spoil.
 func (s *Set) yield(ctx context.Context) error {

@@ -45,8 +45,12 @@ func (n *node) followCluster(ctx context.Context) error {
 	for before := n.catalog.Latest(); ; {
 		s, changed := n.catalog.Watch()
 		for _, node := range s.Nodes() {
-			if node.ID != n.id.Node && node.Alive != before.Alive(node.ID) {
-				n.log.Info(map[bool]string{true: "a node is up", false: "a node is down"}[node.Alive], "peer", node.Name)
+			switch {
+			case node.ID == n.id.Node || node.Alive == before.Alive(node.ID):
+			case node.Alive:
+				n.log.Info("a node is up", "peer", node.Name)
+			default:
+				n.log.Info("a node is down", "peer", node.Name)
 			}
 		}
 		me, member := s.Node(n.id.Node)

@@ -1,5 +1,6 @@
 // Package node assembles and runs one node: its data directory, its place in the
-// cluster, and the wiring between the packages below.
+// cluster, and the wiring between the packages below. It knows nothing of what a
+// statement means, or of how a commit is made.
 package node
 
 import (

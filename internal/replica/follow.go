@@ -208,40 +208,72 @@ func (g *grouped) addRows(change catalog.Change, born schema.Revision) error {
 var deathSchema = arrow.NewSchema(append(store.Identity.Fields(), arrow.Field{Name: schema.DiedColumn, Type: arrow.PrimitiveTypes.Int64}), nil)
 
 // apply does every birth before any death, since a row may have both in one group.
-func (g *grouped) apply(tx *store.Tx) error {
+func (g *grouped) apply(tx *store.Tx) (err error) {
 	tx.Small = true
 	var got store.Tally
-	var err error
-	do := func(part store.Part, needed bool, change func() (int64, error)) {
-		if needed && err == nil {
-			var n int64
-			n, err = change()
-			got[part] += n
-		}
+	if got[store.Added], err = g.applyBirths(tx); err != nil {
+		return err
 	}
-	for _, run := range store.Runs(g.rows) {
-		do(store.Added, true, func() (int64, error) { return tx.Insert(batch.Of(run[0].Schema(), run...)) })
+	if got[store.Ended], err = g.applyDeaths(tx); err != nil {
+		return err
 	}
-	for _, s := range g.staged {
-		if s.numbering != nil && err == nil {
-			err = tx.Number(s.commit, s.numbering.Base, s.numbering.Time)
-		}
-		do(store.Added, s.tally[store.Added] > 0, func() (int64, error) { return tx.Publish(s.commit, s.at) })
-	}
-	do(store.Ended, len(g.deaths) > 0, func() (int64, error) {
-		n := int64(len(g.deaths))
-		return tx.End(batch.Of(deathSchema, array.NewRecordBatch(deathSchema, []arrow.Array{
-			batch.Integers(n, func(i int64) int32 { return int32(g.deaths[i].Zone) }),
-			batch.Integers(n, func(i int64) int64 { return int64(g.deaths[i].Commit) }),
-			batch.Integers(n, func(i int64) int64 { return g.deaths[i].Ordinal }),
-			batch.Integers(n, func(i int64) int64 { return int64(g.deaths[i].at) }),
-		}, n)))
-	})
-	for _, s := range g.staged {
-		do(store.Ended, s.tally[store.Ended] > 0, func() (int64, error) { return tx.EndStaged(s.commit, s.at) })
-	}
-	if err == nil && got != g.want {
+	if got != g.want {
 		return fmt.Errorf("added and ended %v rows of %v: %w", got, g.want, store.ErrIncomplete)
 	}
-	return err
+	return nil
+}
+
+func (g *grouped) applyBirths(tx *store.Tx) (total int64, _ error) {
+	for _, run := range store.Runs(g.rows) {
+		n, err := tx.Insert(batch.Of(run[0].Schema(), run...))
+		if err != nil {
+			return 0, err
+		}
+		total += n
+	}
+	for _, s := range g.staged {
+		if s.numbering != nil {
+			if err := tx.Number(s.commit, s.numbering.Base, s.numbering.Time); err != nil {
+				return 0, err
+			}
+		}
+		if s.tally[store.Added] == 0 {
+			continue
+		}
+		n, err := tx.Publish(s.commit, s.at)
+		if err != nil {
+			return 0, err
+		}
+		total += n
+	}
+	return total, nil
+}
+
+func (g *grouped) applyDeaths(tx *store.Tx) (total int64, err error) {
+	if len(g.deaths) > 0 {
+		if total, err = tx.End(batch.Of(deathSchema, deathRows(g.deaths))); err != nil {
+			return 0, err
+		}
+	}
+	for _, s := range g.staged {
+		if s.tally[store.Ended] == 0 {
+			continue
+		}
+		n, err := tx.EndStaged(s.commit, s.at)
+		if err != nil {
+			return 0, err
+		}
+		total += n
+	}
+	return total, nil
+}
+
+func deathRows(deaths []death) arrow.RecordBatch {
+	n := int64(len(deaths))
+	return array.NewRecordBatch(deathSchema, []arrow.Array{
+		batch.Integers(n, func(i int64) int32 { return int32(deaths[i].Zone) }),
+		batch.Integers(n, func(i int64) int64 { return int64(deaths[i].Commit) }),
+		batch.Integers(n, func(i int64) int64 { return deaths[i].Ordinal }),
+		batch.Integers(n, func(i int64) int64 { return int64(deaths[i].at) }),
+	}, n)
 }

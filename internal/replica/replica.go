@@ -70,14 +70,21 @@ type Replica struct {
 type worker struct {
 	// These belong to Replica.mu.
 	running    bool
-	follow     bool // the log or the map may have moved
-	tidy       bool
-	examine    bool // its file may be damaged
-	struggling bool // it is fetching from peers, or failing, so readers should go elsewhere
+	chores     chore // that wait
+	struggling bool  // it is fetching from peers, or failing, so readers should go elsewhere
 
 	// This belongs to the goroutine.
 	upkeep upkeep
 }
+
+// chore is a set of things for a worker to do.
+type chore uint8
+
+const (
+	follow  chore = 1 << iota // the log or the map may have moved
+	tidy                      // some of its rows may no longer be needed
+	examine                   // its file may be damaged
+)
 
 // New returns a replica, and registers its calls.
 func New(cfg Config) *Replica {
@@ -141,12 +148,8 @@ func (r *Replica) Run(ctx context.Context) {
 	}
 }
 
-func follow(w *worker)  { w.follow = true }
-func tidy(w *worker)    { w.tidy = true }
-func examine(w *worker) { w.examine = true }
-
 // request gives a generation's worker something to do.
-func (r *Replica) request(generation schema.GenerationID, task func(*worker)) {
+func (r *Replica) request(generation schema.GenerationID, chores chore) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	w := r.workers[generation]
@@ -154,7 +157,7 @@ func (r *Replica) request(generation schema.GenerationID, task func(*worker)) {
 		w = &worker{upkeep: newUpkeep()}
 		r.workers[generation] = w
 	}
-	task(w)
+	w.chores |= chores
 	if !w.running {
 		w.running, r.pending[generation] = true, w
 		select {
@@ -166,23 +169,23 @@ func (r *Replica) request(generation schema.GenerationID, task func(*worker)) {
 
 func (r *Replica) work(ctx context.Context, generation schema.GenerationID, w *worker) {
 	for failures := 0; ctx.Err() == nil; {
-		following, tidying, examining := r.take(generation, w)
-		if !following && !tidying && !examining {
+		chores := r.take(generation, w)
+		if chores == 0 {
 			return
 		}
-		if examining {
+		if chores&examine != 0 {
 			if err := r.examine(ctx, generation); err != nil && ctx.Err() == nil && time.Since(w.upkeep.complained) > time.Minute {
 				r.cfg.Log.Error("a table file cannot be repaired", "error", err)
 				w.upkeep.complained = time.Now()
 			}
 		}
-		if tidying {
+		if chores&tidy != 0 {
 			if err := r.tidy(ctx, generation, &w.upkeep); err != nil && ctx.Err() == nil {
 				r.cfg.Log.Debug("tidying a table file failed", "generation", generation, "error", engine.Explain(err))
 				r.suspect(generation, err)
 			}
 		}
-		if !following {
+		if chores&follow == 0 {
 			continue
 		}
 		err := r.follow(ctx, generation, w)
@@ -201,20 +204,20 @@ func (r *Replica) work(ctx context.Context, generation schema.GenerationID, w *w
 	}
 }
 
-// take returns a worker's tasks. With none, the worker stops, and is forgotten if it has no file.
-func (r *Replica) take(generation schema.GenerationID, w *worker) (following, tidying, examining bool) {
+// take returns a worker's chores. With none, the worker stops, and is forgotten if it has no file.
+func (r *Replica) take(generation schema.GenerationID, w *worker) chore {
 	f := r.cfg.Store.Find(generation)
 	if f != nil {
 		f.Release()
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	following, tidying, examining = w.follow, w.tidy, w.examine
-	w.follow, w.tidy, w.examine, w.running = false, false, false, following || tidying || examining
+	chores := w.chores
+	w.chores, w.running = 0, chores != 0
 	if !w.running && f == nil {
 		delete(r.workers, generation)
 	}
-	return following, tidying, examining
+	return chores
 }
 
 // announce wakes those who wait for a copy.

@@ -27,23 +27,23 @@ func (s Scope) Describe(o schema.Object) string {
 }
 
 // Require refuses a role that has none of some privileges on an object, or no way into its schema.
-func (s Scope) Require(o schema.Object, any schema.Privileges) error {
+func (s Scope) Require(o schema.Object, oneOf schema.Privileges) error {
 	if name := s.Snapshot.NameOf(o.Relation); s.foreign(name.Schema) {
 		return sqlerr.New(sqlerr.UndefinedTable, "relation %q does not exist", name.Schema+"."+name.Name)
 	}
-	if t := s.Snapshot.TableByID(o.Relation); t != nil && allows(t, any) != nil {
-		return allows(t, any)
+	if t := s.Snapshot.TableByID(o.Relation); t != nil && allows(t, oneOf) != nil {
+		return allows(t, oneOf)
 	}
 	if o.Relation > 0 {
 		if err := s.Require(schema.Object{Schema: s.byID(o.Relation).name.Schema}, schema.Usage); err != nil {
 			return err
 		}
 	}
-	return s.requireOf(s.Rights(), o, any)
+	return s.requireOf(s.Rights(), o, oneOf)
 }
 
-func (s Scope) requireOf(rights catalog.Rights, o schema.Object, any schema.Privileges) error {
-	if rights.Has(o, any) {
+func (s Scope) requireOf(rights catalog.Rights, o schema.Object, oneOf schema.Privileges) error {
+	if rights.Has(o, oneOf) {
 		return nil
 	}
 	return sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied for %s", s.Describe(o))
