@@ -1,8 +1,6 @@
 package catalog
 
 import (
-	"context"
-
 	"hyades/internal/schema"
 )
 
@@ -23,15 +21,4 @@ func (t *Txn) Refound(cluster string, self Node) {
 func (t *Txn) ResetHead(generation schema.GenerationID, rows int64) {
 	t.raw.Put(idKey(headKind, generation), encode(Head{Rows: rows}))
 	t.raw.DeleteRange(logKey(generation, 0), logKey(generation, schema.Never))
-}
-
-// Insist applies a change until its conditions hold, and returns a snapshot that has it.
-func (c *Catalog) Insist(ctx context.Context, write func(*Txn)) (*Snapshot, error) {
-	for {
-		txn := c.Begin(c.Latest())
-		write(txn)
-		if ok, err := c.Apply(ctx, txn); ok || err != nil {
-			return c.Latest(), err
-		}
-	}
 }

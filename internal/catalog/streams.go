@@ -168,27 +168,3 @@ func (t *Txn) followStreams(next *Snapshot) {
 		}
 	}
 }
-
-// NameOf returns the name of a table, a view or a sequence; the zero one for any other id.
-func (d *definitions) NameOf(id schema.RelationID) schema.Name {
-	switch t, v, q := d.tables[id], d.views[id], d.sequences[id]; {
-	case t != nil:
-		return t.Name
-	case v != nil:
-		return v.Name
-	case q != nil:
-		return q.Name
-	}
-	return schema.Name{}
-}
-
-// Lasting returns s without the sessions' temporary schemas.
-func (s *Snapshot) Lasting() *Snapshot {
-	delta := Delta{DropSchemas: slices.DeleteFunc(s.Schemas(), func(name string) bool { return schema.TempID(name) == 0 })}
-	for name, id := range s.names {
-		if name.Temporary() {
-			delta.Drop = append(delta.Drop, id)
-		}
-	}
-	return s.With(delta)
-}

@@ -181,3 +181,14 @@ func (c *Catalog) Apply(ctx context.Context, t *Txn) (bool, error) {
 	}
 	return ok, err
 }
+
+// Insist applies a change until its conditions hold, and returns a snapshot that has it.
+func (c *Catalog) Insist(ctx context.Context, write func(*Txn)) (*Snapshot, error) {
+	for {
+		txn := c.Begin(c.Latest())
+		write(txn)
+		if ok, err := c.Apply(ctx, txn); ok || err != nil {
+			return c.Latest(), err
+		}
+	}
+}

@@ -69,3 +69,12 @@ func CopyFile(path string, data io.Reader) error {
 	}
 	return SyncDir(filepath.Dir(path))
 }
+
+// SyncDir makes the names in a directory durable.
+func SyncDir(path string) error {
+	dir, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -71,53 +70,17 @@ func (f *File) setRanges(changed Ranges) {
 	maps.Copy(f.ranges, changed)
 }
 
-// Pin keeps the row versions of some zones between two revisions.
-type Pin struct {
-	file          *File
-	zones         []schema.Zone
-	from, through schema.Revision
+func (f *File) query(ctx context.Context, format string, args ...any) (batch.Reader, error) {
+	return f.engine.Query(ctx, "UTC", fmt.Sprintf(format, args...))
 }
 
-// Pin pins zones, which must be sorted. If one of them cannot be read at every
-// revision from one to the other, it returns that zone instead.
-func (f *File) Pin(zones []schema.Zone, from, through schema.Revision) (*Pin, schema.Zone) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	for _, zone := range zones {
-		if r, ok := f.ranges[zone]; !ok || r.Oldest > from || r.Applied < through {
-			return nil, zone
-		}
+func (f *File) integers(ctx context.Context, format string, args ...any) ([][]int64, error) {
+	c, err := f.engine.Conn()
+	if err != nil {
+		return nil, err
 	}
-	p := &Pin{f, zones, from, through}
-	f.pins[p] = struct{}{}
-	f.users.Add(1)
-	return p, 0
-}
-
-// Release lets the versions go. It may be called twice.
-func (p *Pin) Release() {
-	f := p.file
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if _, held := f.pins[p]; held {
-		delete(f.pins, p)
-		f.Release()
-		select {
-		case f.unpinned <- struct{}{}:
-		default:
-		}
-	}
-}
-
-// earliestPin returns the first revision that is pinned in any of the zones. The caller holds mu.
-func (f *File) earliestPin(zones []schema.Zone) schema.Revision {
-	earliest := schema.Never
-	for p := range f.pins {
-		if slices.ContainsFunc(p.zones, func(z schema.Zone) bool { return slices.Contains(zones, z) }) {
-			earliest = min(earliest, p.from)
-		}
-	}
-	return earliest
+	defer c.Close()
+	return c.Integers(ctx, fmt.Sprintf(format, args...))
 }
 
 // inZones returns a condition on sorted zones, as ranges, which the engine prunes by better than by a list.
@@ -134,59 +97,4 @@ func inZones(column string, zones []schema.Zone) string {
 		return "false"
 	}
 	return "(" + strings.Join(terms, " OR ") + ")"
-}
-
-func (p *Pin) visible() string { return fmt.Sprintf("_born <= %[1]d AND _died > %[1]d", p.through) }
-
-// SQL returns a FROM item with the table's rows at the pin's last revision that were born after another, and their identities.
-func (p *Pin) SQL(t *schema.Table, bornAfter schema.Revision) string {
-	var columns strings.Builder
-	for _, c := range t.Columns {
-		columns.WriteString(c.ID.Physical() + ", ")
-	}
-	where := p.visible()
-	if bornAfter > 0 {
-		where += fmt.Sprint(" AND _born > ", bornAfter)
-	}
-	if len(p.zones) != t.Layout.Zones || t.Layout.Zones == 0 {
-		where = inZones("_zone", p.zones) + " AND " + where
-	}
-	return fmt.Sprintf("(SELECT %s_zone, _commit, _ordinal FROM %s.rows WHERE %s)", &columns, p.file.name, where)
-}
-
-// Count returns the rows in each zone at the pin's last revision.
-func (p *Pin) Count(ctx context.Context) (map[schema.Zone]int64, error) {
-	rows, err := p.file.integers(ctx, "SELECT _zone::BIGINT, count(*) FROM %s.rows WHERE %s AND %s GROUP BY ALL",
-		p.file.name, inZones("_zone", p.zones), p.visible())
-	counts := map[schema.Zone]int64{}
-	for _, row := range rows {
-		counts[schema.Zone(row[0])] = row[1]
-	}
-	return counts, err
-}
-
-// Births streams the versions born after since, as the pin's last revision knows them, for Tx.Insert.
-func (p *Pin) Births(ctx context.Context, since schema.Revision) (batch.Reader, error) {
-	return p.file.query(ctx, `SELECT * REPLACE (CASE WHEN _died <= %[1]d THEN _died ELSE %[2]d END AS _died)
-		FROM %[3]s.rows WHERE %[4]s AND _born > %[5]d AND _born <= %[1]d`,
-		p.through, schema.Never, p.file.name, inZones("_zone", p.zones), since)
-}
-
-// Deaths streams the deaths after since of the rows born by then, for Tx.End.
-func (p *Pin) Deaths(ctx context.Context, since schema.Revision) (batch.Reader, error) {
-	return p.file.query(ctx, `SELECT _zone, _commit, _ordinal, _died FROM %s.rows
-		WHERE %s AND _born <= %[3]d AND _died > %[3]d AND _died <= %d`, p.file.name, inZones("_zone", p.zones), since, p.through)
-}
-
-func (f *File) query(ctx context.Context, format string, args ...any) (batch.Reader, error) {
-	return f.engine.Query(ctx, "UTC", fmt.Sprintf(format, args...))
-}
-
-func (f *File) integers(ctx context.Context, format string, args ...any) ([][]int64, error) {
-	c, err := f.engine.Conn()
-	if err != nil {
-		return nil, err
-	}
-	defer c.Close()
-	return c.Integers(ctx, fmt.Sprintf(format, args...))
 }

@@ -164,15 +164,6 @@ func (s *Store) Delete(ctx context.Context, f *File, census Census) error {
 	return f.remove(context.WithoutCancel(ctx), os.Remove)
 }
 
-// SyncDir makes the names in a directory durable.
-func SyncDir(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
-}
-
 // errBlank marks a file whose creation was cut short.
 var errBlank = errors.New("the file has no tables")
 

@@ -155,19 +155,3 @@ func (d *Definer) AlterStream(st *sql.AlterStream) error {
 func (d *Definer) DropStreams(st *sql.DropStream) error {
 	return d.dropRelations(st.DropStmt, streamKinds[st.Engine])
 }
-
-// allows refuses a change that nobody may make to a table, whatever their privileges.
-func allows(t *schema.Table, change schema.Privileges) error {
-	switch change &= schema.Insert | schema.Update | schema.Delete | schema.Truncate | schema.References; {
-	case change == 0:
-	case t.StateOf != 0:
-		return sqlerr.New(sqlerr.WrongObjectType, "%q is the state of an engine, which only the engine can change", t.Name)
-	case t.InMemory:
-		return sqlerr.New(sqlerr.WrongObjectType, "%q is a memory table, which cannot be changed", t.Name.Name)
-	case t.Shared != nil && t.Shared.ReadOnly && change != schema.References:
-		return sqlerr.New(sqlerr.WrongObjectType, "%q was shared READ ONLY", t.Name)
-	case t.Stream != nil && change != schema.Insert:
-		return sqlerr.New(sqlerr.WrongObjectType, "%q is %s, which takes only inserts", t.Name, kindOf(t).withArticle())
-	}
-	return nil
-}
