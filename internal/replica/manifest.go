@@ -72,20 +72,22 @@ func (r *Replica) loadManifest() {
 		r.cfg.Log.Warn("extracts cannot be served until there is a quorum", "file", r.cfg.Manifest, "error", err)
 	}
 	r.manifest.Store(m)
-	ManifestCall.Handle(r.cfg.Mesh, func(ctx context.Context, revision schema.Revision) (struct{}, error) {
-		for m := r.manifest.Load(); m.confirmed < revision; m = r.manifest.Load() {
-			select {
-			case r.renew <- struct{}{}:
-			default:
-			}
-			select {
-			case <-m.replaced:
-			case <-ctx.Done():
-				return struct{}{}, context.Cause(ctx)
-			}
+}
+
+// awaitManifest answers a ManifestCall.
+func (r *Replica) awaitManifest(ctx context.Context, revision schema.Revision) (struct{}, error) {
+	for m := r.manifest.Load(); m.confirmed < revision; m = r.manifest.Load() {
+		select {
+		case r.renew <- struct{}{}:
+		default:
 		}
-		return struct{}{}, nil
-	})
+		select {
+		case <-m.replaced:
+		case <-ctx.Done():
+			return struct{}{}, context.Cause(ctx)
+		}
+	}
+	return struct{}{}, nil
 }
 
 // KeepManifest renews the manifest until ctx ends.

@@ -101,6 +101,7 @@ func New(cfg Config) *Replica {
 		wake: make(chan struct{}, 1), renew: make(chan struct{}, 1), progress: make(chan struct{}),
 	}
 	r.loadManifest()
+	ManifestCall.Handle(cfg.Mesh, r.awaitManifest)
 	r.handleStaging()
 	r.handleCatchUp()
 	r.handleProgress()
