@@ -52,20 +52,22 @@ type versionedMap struct {
 
 func emptySnapshot() *Snapshot {
 	return &Snapshot{
-		definitions: emptyDefinitions(),
-		histories:   map[schema.GenerationID]history{},
-		zoneMaps:    map[schema.Layout]versionedMap{},
-		loads:       map[schema.NodeID]int{},
-		nodes:       map[schema.NodeID]Node{},
-		intents:     map[schema.CommitID]Intent{},
-		turns:       map[int64]Turn{},
-		counters:    map[schema.GenerationID]Counter{},
-		freshness:   map[schema.RelationID]Freshness{},
-		refreshes:   map[int64]Refresh{}, jobs: map[int64]Job{},
-		tasks:  map[int64]Task{},
-		claims: map[int64]Claim{},
-
-		tails: map[schema.RelationID]Tail{}, progress: map[schema.RelationID]Progress{}, subscriptions: map[string]Subscription{},
+		definitions:   emptyDefinitions(),
+		histories:     map[schema.GenerationID]history{},
+		zoneMaps:      map[schema.Layout]versionedMap{},
+		loads:         map[schema.NodeID]int{},
+		nodes:         map[schema.NodeID]Node{},
+		intents:       map[schema.CommitID]Intent{},
+		turns:         map[int64]Turn{},
+		counters:      map[schema.GenerationID]Counter{},
+		freshness:     map[schema.RelationID]Freshness{},
+		refreshes:     map[int64]Refresh{},
+		jobs:          map[int64]Job{},
+		tasks:         map[int64]Task{},
+		claims:        map[int64]Claim{},
+		tails:         map[schema.RelationID]Tail{},
+		progress:      map[schema.RelationID]Progress{},
+		subscriptions: map[string]Subscription{},
 	}
 }
 
@@ -74,6 +76,15 @@ func (s *Snapshot) Head(generation schema.GenerationID) Head { return s.historie
 
 // Log returns a generation's records.
 func (s *Snapshot) Log(generation schema.GenerationID) Log { return s.histories[generation].log }
+
+// Since returns a generation's records after a revision. They are complete unless the first of those has been truncated.
+func (s *Snapshot) Since(generation schema.GenerationID, revision schema.Revision) (records Log, complete bool) {
+	records = s.Log(generation).After(revision)
+	if len(records) == 0 {
+		return nil, s.Head(generation).Revision <= revision
+	}
+	return records, records[0].Previous <= revision
+}
 
 // ZoneMap returns where a table's zones are, or would be if it were created now.
 func (s *Snapshot) ZoneMap(t *schema.Table) placement.Map {

@@ -161,33 +161,10 @@ func (t *Txn) followStreams(next *Snapshot) {
 		}
 		t.raw.Delete(idKey(tailKind, old.ID))
 		prefix := idKey(subscriptionKind, old.ID)
-		if t.raw.DeleteRange(prefix+"/", prefix+"0"); old.Engine != nil {
+		t.raw.DeleteRange(prefix+"/", prefix+"0") // "0" is the byte after "/"
+		if old.Engine != nil {
 			t.raw.Delete(idKey(progressKind, old.ID))
 			t.EndTask(int64(old.ID))
 		}
 	}
-}
-
-// NameOf returns the name of a table, a view or a sequence; the zero one for any other id.
-func (d *definitions) NameOf(id schema.RelationID) schema.Name {
-	switch t, v, q := d.tables[id], d.views[id], d.sequences[id]; {
-	case t != nil:
-		return t.Name
-	case v != nil:
-		return v.Name
-	case q != nil:
-		return q.Name
-	}
-	return schema.Name{}
-}
-
-// Lasting returns s without the sessions' temporary schemas.
-func (s *Snapshot) Lasting() *Snapshot {
-	delta := Delta{DropSchemas: slices.DeleteFunc(s.Schemas(), func(name string) bool { return schema.TempID(name) == 0 })}
-	for name, id := range s.names {
-		if name.Temporary() {
-			delta.Drop = append(delta.Drop, id)
-		}
-	}
-	return s.With(delta)
 }

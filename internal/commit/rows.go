@@ -11,14 +11,12 @@ import (
 
 	"hyades/internal/batch"
 	"hyades/internal/catalog"
+	"hyades/internal/lists"
 	"hyades/internal/placement"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
 	"hyades/internal/store"
 )
-
-// identityColumns is how many columns name a row.
-const identityColumns = 3
 
 // Add adds rows to a table and its indexes, in bounded memory, and closes them.
 // They have every column as batch.StoredType; a zoned table's are followed by the
@@ -40,7 +38,7 @@ func (s *Set) End(ctx context.Context, t *schema.Table, rows batch.Reader) (int6
 
 // Replace is End and Add together: each row has the columns for End, and then those for Add.
 func (s *Set) Replace(ctx context.Context, t *schema.Table, rows batch.Reader) (int64, error) {
-	split := identityColumns + len(s.snapshot.Watched(t))
+	split := store.IdentityWidth + len(s.snapshot.Watched(t))
 	return s.consume(ctx, t, rows, func(w *write, rec arrow.RecordBatch, before int64) error {
 		old, now := batch.Project(rec, 0, split), batch.Project(rec, split, int(rec.NumCols()))
 		defer old.Release()
@@ -53,7 +51,7 @@ func (s *Set) Replace(ctx context.Context, t *schema.Table, rows batch.Reader) (
 // a base row, and then the index's columns after the first.
 func (s *Set) Fill(ctx context.Context, index *schema.Table, rows batch.Reader) (int64, error) {
 	return s.consume(ctx, index, rows, func(w *write, rec arrow.RecordBatch, _ int64) error {
-		return w.addEntries(rec.Columns()[:identityColumns], rec.Columns()[identityColumns:])
+		return w.addEntries(rec.Columns()[:store.IdentityWidth], rec.Columns()[store.IdentityWidth:])
 	})
 }
 
@@ -112,11 +110,13 @@ func (w *write) take(old, now arrow.RecordBatch, before int64) error {
 	var rows int64
 	if old != nil {
 		watched := w.segment.set.snapshot.Watched(w.table)
-		if rows = old.NumRows(); int(old.NumCols()) != identityColumns+len(watched) {
-			return fmt.Errorf("rows to end have %d columns, want %d", old.NumCols(), identityColumns+len(watched))
+		if rows = old.NumRows(); int(old.NumCols()) != store.IdentityWidth+len(watched) {
+			return fmt.Errorf("rows to end have %d columns, want %d", old.NumCols(), store.IdentityWidth+len(watched))
 		}
-		oldValues = func(position int) arrow.Array { return old.Column(identityColumns + slices.Index(watched, position)) }
-		if err := w.end(old.Columns()[:identityColumns], oldValues); err != nil {
+		oldValues = func(position int) arrow.Array {
+			return old.Column(store.IdentityWidth + slices.Index(watched, position))
+		}
+		if err := w.end(old.Columns()[:store.IdentityWidth], oldValues); err != nil {
 			return err
 		}
 	}
@@ -136,7 +136,7 @@ func (w *write) end(identity []arrow.Array, old rowValues) error {
 		return err
 	}
 	for _, index := range w.segment.set.snapshot.Indexes(w.table.ID) {
-		zones, err := placement.Zones(arrays(old, w.table.Positions(index.HashKey)), index.Layout.Zones)
+		zones, err := placement.Zones(lists.Map(w.table.Positions(index.HashKey), old), index.Layout.Zones)
 		if err != nil {
 			return err
 		}
@@ -175,7 +175,7 @@ func (w *write) add(rec arrow.RecordBatch, before int64) error {
 // addEntries adds to an index the entries of base rows, given their identities and the index's columns after the first.
 func (w *write) addEntries(identity, values []arrow.Array) error {
 	columns := slices.Concat(identity[:1], values)
-	zones, err := placement.Zones(arrays(func(i int) arrow.Array { return columns[i] }, w.table.KeyIndexes()), w.table.Layout.Zones)
+	zones, err := placement.Zones(lists.Map(w.table.KeyIndexes(), func(i int) arrow.Array { return columns[i] }), w.table.Layout.Zones)
 	if err != nil {
 		return err
 	}
@@ -201,83 +201,4 @@ func (w *write) checkNulls(rec arrow.RecordBatch, before int64) error {
 		}
 	}
 	return nil
-}
-
-// route returns which rows go to each zone.
-func (w *write) route(rec arrow.RecordBatch, before int64) (map[schema.Zone][]int32, error) {
-	t := w.table
-	switch {
-	case t.ZoneBy != "":
-		return w.routeByExpression(rec.Column(len(t.Columns)).(*array.Int32), before)
-	case len(t.HashKey) > 0:
-		var keys []arrow.Array
-		for _, i := range t.KeyIndexes() {
-			keys = append(keys, rec.Column(i))
-		}
-		zones, err := placement.Zones(keys, t.Layout.Zones)
-		return pick(zones), err
-	}
-	// A block for each zone in turn keeps rows in the order written. A block ends
-	// where this write's row groups do, so that a large load fills each of them.
-	zones := make([]schema.Zone, rec.NumRows())
-	first := w.segment.set.base.Head(t.Generation).Rows / rowGroup
-	for i := range zones {
-		zones[i] = schema.Zone((first+(w.total[store.Added]+int64(i))/rowGroup)%int64(t.Layout.Zones) + 1)
-	}
-	return pick(zones), nil
-}
-
-func (w *write) routeByExpression(zones *array.Int32, before int64) (map[schema.Zone][]int32, error) {
-	t := w.table
-	for row, zone := range zones.Values() {
-		if zones.IsNull(row) || zone < 1 {
-			value := "NULL"
-			if zones.IsValid(row) {
-				value = zones.ValueStr(row)
-			}
-			err := sqlerr.New(sqlerr.InvalidParameterValue, "the zone expression of table %q gives %s, and a zone must be 1 or more", t.Name, value)
-			err.Row = before + int64(row) + 1
-			return nil, err
-		}
-	}
-	picks := pick(zones.Values())
-	s := w.segment.set
-	known := s.snapshot.ZoneMap(t)
-	grown := known
-	for _, zone := range sortedZones(picks) {
-		if grown = grown.With(zone, 0, t.Layout, s.base.Members()); len(grown) > schema.MaxZones {
-			return nil, TooManyZones(t)
-		}
-	}
-	if len(grown) > len(known) {
-		s.snapshot = s.snapshot.WithZoneMap(t.Layout, grown)
-	}
-	return picks, nil
-}
-
-// TooManyZones refuses one more zone for a table.
-func TooManyZones(t *schema.Table) error {
-	return sqlerr.New(sqlerr.ProgramLimitExceeded, "table %q would have more than %d zones", t.Name, schema.MaxZones).
-		WithHint("Use a zone expression with fewer values, or a hash key.")
-}
-
-// pick groups row numbers by zone.
-func pick[Z ~int32](zones []Z) map[schema.Zone][]int32 {
-	var order []Z
-	var rows [][]int32
-	at := 0
-	for row, zone := range zones {
-		if len(order) == 0 || order[at] != zone {
-			var found bool
-			if at, found = slices.BinarySearch(order, zone); !found {
-				order, rows = slices.Insert(order, at, zone), slices.Insert(rows, at, nil)
-			}
-		}
-		rows[at] = append(rows[at], int32(row))
-	}
-	picks := make(map[schema.Zone][]int32, len(order))
-	for i, zone := range order {
-		picks[schema.Zone(zone)] = rows[i]
-	}
-	return picks
 }

@@ -1,6 +1,7 @@
 package commit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"hyades/internal/batch"
 	"hyades/internal/catalog"
 	"hyades/internal/fault"
+	"hyades/internal/lists"
 	"hyades/internal/placement"
 	"hyades/internal/replica"
 	"hyades/internal/schema"
@@ -37,7 +39,7 @@ func (g *segment) relieve(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err := slices.MaxFunc(lanes, func(a, b lane) int { return int(a.bytes - b.bytes) }).send(ctx); err != nil {
+		if err := slices.MaxFunc(lanes, func(a, b lane) int { return cmp.Compare(a.bytes, b.bytes) }).send(ctx); err != nil {
 			return err
 		}
 	}
@@ -114,6 +116,7 @@ func (w *write) liveCopies(ctx context.Context, zone schema.Zone) ([]schema.Node
 			return nil, err
 		}
 	}
+	// Nodes that are stale, or else those that are full, are left out while enough others remain.
 	var live, roomy, prompt []schema.NodeID
 	var full catalog.Node
 	for _, c := range entry(s).Copies {
@@ -182,7 +185,7 @@ func (g *segment) announce(ctx context.Context) error {
 	if g.onLoan() {
 		intent.Node = g.set.loan.Node
 	} else {
-		c.claim(int64(g.id))
+		c.want(int64(g.id))
 	}
 	txn := c.cfg.Catalog.Begin(g.set.base)
 	txn.PutIntent(intent)
@@ -209,10 +212,7 @@ func (w *write) send(ctx context.Context, part store.Part, zones []schema.Zone, 
 		batch.Release(rows.recs)
 		return context.Cause(ctx)
 	}
-	writes := make([]*zoneWrite, len(zones))
-	for i, zone := range zones {
-		writes[i] = w.zones[zone]
-	}
+	writes := lists.Map(zones, func(zone schema.Zone) *zoneWrite { return w.zones[zone] })
 	request := replica.Chunk{Table: w.table, Commit: g.id, Zones: zones, Part: part}
 	g.staging.Go(func() error {
 		defer c.inFlight.Release(weight)

@@ -9,6 +9,7 @@ import (
 
 	"hyades/internal/catalog"
 	"hyades/internal/certs"
+	"hyades/internal/lists"
 	"hyades/internal/peer"
 	"hyades/internal/schema"
 	"hyades/internal/state"
@@ -36,12 +37,7 @@ func voters(s *catalog.Snapshot) (addresses []schema.Address) {
 	return addresses
 }
 
-func endpoints(addresses []schema.Address) (list []string) {
-	for _, a := range addresses {
-		list = append(list, a.Peer())
-	}
-	return list
-}
+func endpoints(addresses []schema.Address) []string { return lists.Map(addresses, schema.Address.Peer) }
 
 // followCluster logs nodes as they come and go, remembers where the voters are, and takes a vote that is free.
 func (n *node) followCluster(ctx context.Context) error {
@@ -49,8 +45,12 @@ func (n *node) followCluster(ctx context.Context) error {
 	for before := n.catalog.Latest(); ; {
 		s, changed := n.catalog.Watch()
 		for _, node := range s.Nodes() {
-			if node.ID != n.id.Node && node.Alive != before.Alive(node.ID) {
-				n.log.Info(map[bool]string{true: "a node is up", false: "a node is down"}[node.Alive], "peer", node.Name)
+			switch {
+			case node.ID == n.id.Node || node.Alive == before.Alive(node.ID):
+			case node.Alive:
+				n.log.Info("a node is up", "peer", node.Name)
+			default:
+				n.log.Info("a node is down", "peer", node.Name)
 			}
 		}
 		me, member := s.Node(n.id.Node)
@@ -105,12 +105,9 @@ func (n *node) seekVote(ctx context.Context, s *catalog.Snapshot) error {
 	}
 	if !n.id.Voter && n.state.Reached() {
 		// Saved first, because a voter that came back without its member would break the quorum.
-		id := n.id
-		id.Voter = true
-		if err := n.dir.saveIdentity(id); err != nil {
+		if err := n.become(func(id *identity) { id.Voter = true }); err != nil {
 			return err
 		}
-		n.id.Voter = true
 	}
 	if !n.id.Voter {
 		return nil

@@ -3,13 +3,7 @@ package node
 import (
 	"cmp"
 	"context"
-	"slices"
 	"strconv"
-	"sync"
-
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"hyades/internal/batch"
 	"hyades/internal/catalog"
@@ -17,23 +11,12 @@ import (
 	"hyades/internal/replica"
 	"hyades/internal/schema"
 	"hyades/internal/session"
-	"hyades/internal/store"
 )
 
-func field(name string, kind schema.Kind) schema.Field {
-	return schema.Field{Name: name, Type: schema.Of(kind)}
-}
-
 var (
-	nodeFields = []schema.Field{
-		field("name", schema.Text), field("role", schema.Text), field("alive", schema.Bool), field("voter", schema.Bool),
-		field("leader", schema.Bool), field("address", schema.Text), field("id", schema.Text), field("version", schema.Text),
-		field("stale", schema.Bool), field("rack", schema.Text), field("draining", schema.Bool), field("disk_full", schema.Bool),
-	}
-	zoneFields = []schema.Field{
-		field("table_name", schema.Text), field("zone", schema.Int4), field("node", schema.Text), field("state", schema.Text),
-		field("row_count", schema.Int8), field("applied", schema.Int8),
-	}
+	nodeFields = session.Fields("name text, role text, alive bool, voter bool, leader bool, address text, id text, version text, " +
+		"stale bool, rack text, draining bool, disk_full bool")
+	zoneFields = session.Fields("table_name text, zone int4, node text, state text, row_count int8, applied int8")
 )
 
 func (n *node) registerSystemTables(sessions *session.Manager) {
@@ -78,21 +61,16 @@ type copyKey struct {
 // zoneRows asks every node about its copies, so that a copy is called ready only on its own word.
 func (n *node) zoneRows(ctx context.Context, viewer session.Viewer) (batch.Reader, error) {
 	s := viewer.Snapshot()
-	nodes := s.Nodes()
-	answers, errs := make([][]replica.Copy, len(nodes)), make([]error, len(nodes))
-	var asking sync.WaitGroup
-	for i, node := range nodes {
-		asking.Go(func() { answers[i], errs[i] = replica.CopiesCall.Do(ctx, n.mesh, node.ID, s.Revision) })
-	}
-	asking.Wait()
 	reports := map[schema.NodeID]map[copyKey]replica.Copy{}
-	for i, node := range nodes {
-		if errs[i] == nil {
-			reports[node.ID] = map[copyKey]replica.Copy{}
+	for _, answer := range replica.CopiesCall.DoAll(ctx, n.mesh, s.Nodes(), s.Revision) {
+		if answer.Err != nil {
+			continue
 		}
-		for _, c := range answers[i] {
-			reports[node.ID][copyKey{c.Generation, c.Zone}] = c
+		report := map[copyKey]replica.Copy{}
+		for _, c := range answer.Reply {
+			report[copyKey{c.Generation, c.Zone}] = c
 		}
+		reports[answer.Node.ID] = report
 	}
 	var rows [][]string
 	for _, t := range viewer.Tables() {
@@ -152,50 +130,4 @@ func copyState(c placement.Copy, answered, current bool) string {
 		return "leaving"
 	}
 	return "ready"
-}
-
-func (n *node) registerMetrics(copies *replica.Replica, files *store.Store, memory int64) {
-	prometheus.WrapRegistererWithPrefix("hyades_", n.metrics).MustRegister(
-		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	gauge := func(name, help string, value func(*catalog.Snapshot) int64) {
-		promauto.With(n.metrics).NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return float64(value(n.catalog.Latest())) })
-	}
-	gauge("hyades_revision", "The latest revision that this node has seen.", func(s *catalog.Snapshot) int64 { return int64(s.Revision) })
-	gauge("hyades_log_bytes", "Size of the commit records that have not been truncated.", func(s *catalog.Snapshot) int64 { return s.LogBytes })
-	gauge("hyades_staging_commits", "Change sets that are being staged in the cluster.", func(s *catalog.Snapshot) int64 { return int64(len(s.Intents())) })
-	gauge("hyades_copies_behind", "This node's zone copies that have not applied their table's last commit.", func(s *catalog.Snapshot) int64 { return int64(len(copies.Behind(s))) })
-	gauge("hyades_zones_short", "Zones of the cluster that have a copy which is down or not yet ready.", func(s *catalog.Snapshot) (short int64) {
-		for _, zones := range s.ZoneMaps() {
-			for _, entry := range zones {
-				if slices.ContainsFunc(entry.Copies, func(c placement.Copy) bool { return !c.Ready || !s.Alive(c.Node) }) {
-					short++
-				}
-			}
-		}
-		return short
-	})
-	gauge("hyades_extracts_failing", "Extracts whose last refresh failed.", func(s *catalog.Snapshot) int64 {
-		return int64(len(slices.DeleteFunc(slices.Clone(s.Extracts()), func(t *schema.Table) bool { return s.Freshness(t.ID).Failures == 0 })))
-	})
-	gauge("hyades_memory_limit_bytes", "This node's --memory.", func(*catalog.Snapshot) int64 { return memory })
-	gauge("hyades_disk_free_bytes", "Room on this node's disk, beyond its reserve.", func(*catalog.Snapshot) int64 {
-		room, _ := store.RoomAt(n.dir.root) // or else there is none
-		return room.Free - room.Reserve
-	})
-	gauge("hyades_table_bytes", "Size of this node's table files.", func(*catalog.Snapshot) (bytes int64) {
-		for _, size := range files.Sizes() {
-			bytes += size
-		}
-		return bytes
-	})
-	gauge("hyades_memory_table_bytes", "Rows that memory tables hold here.", func(*catalog.Snapshot) int64 { return files.InMemory() })
-	gauge("hyades_nodes", "Members of the cluster.", func(s *catalog.Snapshot) int64 { return int64(len(s.Nodes())) })
-	gauge("hyades_nodes_alive", "Members that hold their lease.", func(s *catalog.Snapshot) (alive int64) {
-		for _, node := range s.Nodes() {
-			if node.Alive {
-				alive++
-			}
-		}
-		return alive
-	})
 }

@@ -7,12 +7,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
-
-	"hyades/internal/batch"
 	"hyades/internal/catalog"
-	"hyades/internal/fault"
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/store"
 )
@@ -53,14 +49,12 @@ func (r *Replica) follow(ctx context.Context, generation schema.GenerationID, w 
 		// Zones at the same revision move together. One that is stuck holds no other back.
 		ranges, behind := file.Ranges(), map[schema.Revision][]schema.Zone{}
 		for _, zone := range slices.Sorted(maps.Keys(held)) {
-			at, known := ranges[zone]
-			if !known {
-				at.Applied = held[zone]
-			} else if at.Applied >= s.Head(generation).Revision {
+			applied, known := ranges.Resume(zone, held[zone])
+			if known && applied >= s.Head(generation).Revision {
 				delete(held, zone)
 				continue
 			}
-			behind[at.Applied] = append(behind[at.Applied], zone)
+			behind[applied] = append(behind[applied], zone)
 		}
 		for applied, zones := range behind {
 			if stuck, err := f.step(ctx, zones, applied); err != nil {
@@ -78,9 +72,8 @@ func (r *Replica) follow(ctx context.Context, generation schema.GenerationID, w 
 // step moves zones forward from a revision: by the log if it can, or else with
 // the help of peers. With an error it returns the zones that are stuck.
 func (f follower) step(ctx context.Context, zones []schema.Zone, applied schema.Revision) ([]schema.Zone, error) {
-	records := f.snapshot.Log(f.table.Generation).After(applied)
-	truncated := len(records) == 0 && applied < f.snapshot.Head(f.table.Generation).Revision
-	if truncated || len(records) > 0 && records[0].Previous > applied {
+	records, complete := f.snapshot.Since(f.table.Generation, applied)
+	if !complete {
 		return f.catchUp(ctx, zones, applied)
 	}
 	records = records[:min(len(records), maxGroup)]
@@ -116,7 +109,7 @@ func lacks(census store.Census, change catalog.Change, zones []schema.Zone) []ca
 // obtain gets past a change that was staged elsewhere: from a copy that has
 // applied it, or else from a holder.
 func (f follower) obtain(ctx context.Context, commit schema.CommitID, lacking []catalog.ZoneChange, applied schema.Revision) ([]schema.Zone, error) {
-	stuck, err := f.catchUp(ctx, zonesOf(lacking), applied)
+	stuck, err := f.catchUp(ctx, lists.Map(lacking, func(z catalog.ZoneChange) schema.Zone { return z.Zone }), applied)
 	if !errors.Is(err, errNoSource) {
 		return stuck, err
 	}
@@ -128,133 +121,4 @@ func (f follower) obtain(ctx context.Context, commit schema.CommitID, lacking []
 		}
 	}
 	return stuck, err
-}
-
-func zonesOf(changes []catalog.ZoneChange) []schema.Zone {
-	zones := make([]schema.Zone, len(changes))
-	for i, z := range changes {
-		zones[i] = z.Zone
-	}
-	return zones
-}
-
-// replay applies records. A copy that turns out to lack rows is replaced by a peer's.
-func (f follower) replay(ctx context.Context, zones []schema.Zone, applied schema.Revision, records catalog.Log) ([]schema.Zone, error) {
-	if len(records) > 0 {
-		applied = records[len(records)-1].Revision
-	}
-	g, err := group(records, zones)
-	if err == nil {
-		err = f.file.Advance(ctx, zones, applied, g.apply)
-	}
-	if errors.Is(err, store.ErrIncomplete) {
-		f.cfg.Log.Error("a copy disagrees with the log; fetching it again", "table", f.table.Name.String(), "zones", zones, "error", err)
-		return f.fetchFrom(ctx, zones, 0, applied)
-	}
-	if err != nil {
-		return zones, err
-	}
-	f.applied.Add(float64(len(records)))
-	f.worker.upkeep.changed(g.want)
-	return zones, fault.At(fault.Applied)
-}
-
-// grouped is the work of several records in some zones.
-type grouped struct {
-	rows   []arrow.RecordBatch // with _born
-	deaths []death
-	staged []stagedChange
-	want   store.Tally
-}
-
-type death struct {
-	catalog.RowID
-	at schema.Revision
-}
-
-type stagedChange struct {
-	commit    schema.CommitID
-	at        schema.Revision
-	tally     store.Tally
-	numbering *catalog.Numbering
-}
-
-func group(records catalog.Log, zones []schema.Zone) (*grouped, error) {
-	g := new(grouped)
-	for _, record := range records {
-		for _, change := range record.Changes {
-			var tally store.Tally
-			for _, z := range change.Zones {
-				if slices.Contains(zones, z.Zone) {
-					tally, g.want = tally.Plus(z), g.want.Plus(z)
-				}
-			}
-			if change.Staged() {
-				g.staged = append(g.staged, stagedChange{change.Commit, record.Revision, tally, change.Numbering})
-				continue
-			}
-			if tally[store.Ended] > 0 {
-				for _, id := range change.Ends {
-					g.deaths = append(g.deaths, death{id, record.Revision})
-				}
-			}
-			if tally[store.Added] > 0 {
-				if err := g.addRows(change, record.Revision); err != nil {
-					return nil, err
-				}
-			}
-		}
-	}
-	return g, nil
-}
-
-func (g *grouped) addRows(change catalog.Change, born schema.Revision) error {
-	recs, err := change.Batches()
-	for _, rec := range recs {
-		fields := append(rec.Schema().Fields(), arrow.Field{Name: schema.BornColumn, Type: arrow.PrimitiveTypes.Int64})
-		cols := append(slices.Clone(rec.Columns()), batch.Constant(rec.NumRows(), int64(born)))
-		g.rows = append(g.rows, array.NewRecordBatch(arrow.NewSchema(fields, nil), cols, rec.NumRows()))
-	}
-	return err
-}
-
-var deathSchema = arrow.NewSchema(append(store.Identity.Fields(), arrow.Field{Name: schema.DiedColumn, Type: arrow.PrimitiveTypes.Int64}), nil)
-
-// apply does every birth before any death, since a row may have both in one group.
-func (g *grouped) apply(tx *store.Tx) error {
-	tx.Small = true
-	var got store.Tally
-	var err error
-	do := func(part store.Part, needed bool, change func() (int64, error)) {
-		if needed && err == nil {
-			var n int64
-			n, err = change()
-			got[part] += n
-		}
-	}
-	for _, run := range store.Runs(g.rows) {
-		do(store.Added, true, func() (int64, error) { return tx.Insert(batch.Of(run[0].Schema(), run...)) })
-	}
-	for _, s := range g.staged {
-		if s.numbering != nil && err == nil {
-			err = tx.Number(s.commit, s.numbering.Base, s.numbering.Time)
-		}
-		do(store.Added, s.tally[store.Added] > 0, func() (int64, error) { return tx.Publish(s.commit, s.at) })
-	}
-	do(store.Ended, len(g.deaths) > 0, func() (int64, error) {
-		n := int64(len(g.deaths))
-		return tx.End(batch.Of(deathSchema, array.NewRecordBatch(deathSchema, []arrow.Array{
-			batch.Integers(n, func(i int64) int32 { return int32(g.deaths[i].Zone) }),
-			batch.Integers(n, func(i int64) int64 { return int64(g.deaths[i].Commit) }),
-			batch.Integers(n, func(i int64) int64 { return g.deaths[i].Ordinal }),
-			batch.Integers(n, func(i int64) int64 { return int64(g.deaths[i].at) }),
-		}, n)))
-	})
-	for _, s := range g.staged {
-		do(store.Ended, s.tally[store.Ended] > 0, func() (int64, error) { return tx.EndStaged(s.commit, s.at) })
-	}
-	if err == nil && got != g.want {
-		return fmt.Errorf("added and ended %v rows of %v: %w", got, g.want, store.ErrIncomplete)
-	}
-	return err
 }
