@@ -217,7 +217,7 @@ func TestNestingGrowsLinearly(t *testing.T) {
 		{"id", "nullif(%s, 1)"}, {"name", "upper(%s)"}, {"name", "substr(%s, id, id)"}, {"pay", "(%s / pay + 1)"}, {"pay", "(1 / %s - pay / 3)"},
 		{"id", "(%s between 1 and 2)::int"}, {"id", "case %s when 1 then 2 when 3 then 4 end"}, {"id", "(%s in (1, 2.5))::int"},
 		{"tags", "(%s || tags)"}, {"hired", "(%s + 1)"}, {"seen", "date_trunc('hour', %s)"}, {"seen", "(seen + (%s - seen) * 2)"},
-		{"score", "power(%s, 2)"}, {"pay", "power(%s, 2)"}, {"pay", "mod(%s / 3, 2)"}, {"id", "(select %s)"}, {"id", "((%s, 1) < (2, 3))::int"},
+		{"score", "power(%s, 2)"}, {"pay", "power(%s, 2)"}, {"pay", "mod(round(%s / 3, 2), 2)"}, {"id", "(select %s)"}, {"id", "((%s, 1) < (2, 3))::int"},
 		{"1", "(select avg(%s) group by 1 + 1)"}, {"1", "(select x from (select %s x) s group by x)"}, {"1", "(select corr(%s, 1))"},
 	} {
 		size := func(depth int) int {

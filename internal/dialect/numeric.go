@@ -216,17 +216,10 @@ func (b *binder) remainder(x, y expr) expr {
 		return b.divide(b.remainder(r.top, b.multiply(r.bottom, y)), r.bottom)
 	}
 	args, t := b.unifyAs(inexactType, []expr{x, y})
-	if !t.inexact() {
-		return typed(t, "(%s %% %s)", args...)
+	if t.inexact() { // its good digits would be the ones that cancel
+		b.unsupported("a remainder of NUMERIC values that are inexact and not rounded")
 	}
-	if y.inexact() { // the error in its last digit would be multiplied by the quotient
-		b.unsupported("the remainder of a division by an inexact NUMERIC")
-	}
-	return b.share(args, func(a []expr) expr {
-		quotient := b.expand(inexactType, guarded("abs($1) >= 1e15", sqlerr.NumericValueOutOfRange,
-			"an inexact NUMERIC has too few digits for this remainder", "$1"), b.divide(a[0], a[1]))
-		return b.add("-", a[0], b.multiply(a[1], b.roundTo("trunc", quotient, 0)))
-	})
+	return typed(t, "(%s %% %s)", args...)
 }
 
 // wholeQuotient is div(x, y).

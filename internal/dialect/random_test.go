@@ -176,6 +176,8 @@ func (g *generator) call(name string) string {
 			args = append(args, pick(g, []string{"0", "1", "id"}))
 		case r.kind != scalarRule && r.kind != setRule && p.isFloat(): // with a constant, a regression is all rounding error
 			args = append(args, pick(g, []string{"id", "v1", "v4"})+"::"+string(p.Kind))
+		case strings.HasPrefix(name, "stddev") || strings.HasPrefix(name, "var"): // of inexact values, it has fewer digits
+			args = append(args, pick(g, []string{"id", "v1", "v2", "v3", "v4", "v5"}))
 		case r.kind == windowRule && p.is(schema.Int4):
 			args = append(args, pick(g, []string{"0", "1", "2", "5"}))
 		case r.kind == windowRule: // PostgreSQL evaluates it for some rows only
@@ -223,7 +225,7 @@ func (g *generator) call(name string) string {
 
 var (
 	modifiers = regexp.MustCompile(`\([\d,]+\)`)
-	remainder = regexp.MustCompile(`("mod"| % ).*"(ln|log|log10|exp|sqrt|pow|power)"|"(ln|log|log10|exp|sqrt|pow|power)".* % `)
+	choosing  = regexp.MustCompile(`greatest|union|max|min`)
 )
 
 // excused reports whether two outcomes differ only as the manual says that they may.
@@ -231,13 +233,16 @@ func excused(p *postgres, query string, got, want answer) bool {
 	switch {
 	case got.Code+want.Code == "" && strings.Contains(query, `"regr_`) && got.agrees(want, true, 1e-8):
 		return true // floats, added in another order
-	case got.Code+want.Code == "" && remainder.MatchString(query) && strings.HasSuffix(want.Columns[0], " numeric") && got.agrees(want, true, 1e-6):
-		return true // that of an inexact value has only the digits that are left
 	case got.Code+want.Code == "" && strings.Contains(query, "order by") && strings.Contains(want.Columns[0], " interval"):
 		// A month equals 30 days, so either may be sorted first.
 		_, typ, _ := strings.Cut(want.Columns[0], " ")
 		equal := p.run(fmt.Sprintf("select %s::%s = %s", sql.String(got.Rows[0][0]), typ, sql.String(want.Rows[0][0])))
 		return slices.Equal(got.Columns, want.Columns) && equal.Code == "" && equal.Rows[0][0] == "t"
+	case got.Code+want.Code == "" && choosing.MatchString(query) && got.Rows[0][0] != want.Rows[0][0] &&
+		strings.ReplaceAll(got.Rows[0][0], "-0", "0") == strings.ReplaceAll(want.Rows[0][0], "-0", "0"):
+		return slices.Equal(got.Columns, want.Columns) && !strings.Contains(got.Rows[0][0]+want.Rows[0][0], "-0.") // the two zeros are equal
+	case got.Code == "22025":
+		return true // PostgreSQL notices that a LIKE pattern is malformed only if a match gets that far
 	case got.Code == "" && want.Code == "" && strings.Contains(query, `"stddev`) && got.agrees(want, true, 1e-8):
 		return true // PostgreSQL gives a large root of integers no fraction
 	case got.Code == "" && want.Code == "":

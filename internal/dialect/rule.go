@@ -105,6 +105,14 @@ func custom(signature string, build func(*binder, *call) expr) {
 	define(signature, func(r *rule, _ string) { r.build = build })
 }
 
+// refused defines a signature of PostgreSQL's that has no translation.
+func refused(signature, what string) {
+	custom(signature, func(b *binder, _ *call) expr {
+		b.unsupported("%s", what)
+		return expr{}
+	})
+}
+
 // returning defines a set-returning function.
 func returning(signature string, set func(*binder, *call) *rowSet) {
 	define(signature, func(r *rule, _ string) { r.kind, r.set = setRule, set })

@@ -24,8 +24,11 @@ func defineSums() {
 		return c.over(int8Type, "sum", c.args[0].sql).castTo(exactType(schema.MaxPrecision, 0))
 	})
 	// Compensated sums keep an inexact NUMERIC good to 15 digits over many rows.
-	customAggregate(aggregateRule, "sum avg(numeric)", func(_ *binder, c *call) expr {
+	customAggregate(aggregateRule, "sum avg(numeric)", func(b *binder, c *call) expr {
 		switch x := c.args[0]; {
+		case x.ratio != nil && x.ratio.bottom.constant != nil && x.ratio.top.held.digits <= narrowDigits && !c.distinct:
+			c.args[0] = x.ratio.top // which adds up exactly, and sooner
+			return b.divide(c.rule.build(b, c), x.ratio.bottom)
 		case x.inexact():
 			return c.over(inexactType, "f"+c.name, x.sql)
 		case c.name == "sum":
@@ -41,7 +44,10 @@ func defineSums() {
 	customAggregate(aggregateRule, spreads+"(INT)", spread)
 	customAggregate(aggregateRule, spreads+"(numeric)", spread)
 	aggregate(spreads+"(FLOAT) float8", "{$0(CAST($1 AS DOUBLE))}")
-	aggregate("covar_pop covar_samp regr_avgx regr_avgy regr_sxx regr_syy regr_sxy regr_r2 regr_intercept(float8,float8) float8", "{$0($1, $2)}")
+	aggregate("covar_pop covar_samp regr_avgx regr_avgy regr_sxx regr_syy regr_sxy regr_r2(float8,float8) float8", "{$0($1, $2)}")
+	// The engine's own adds up the two terms of its slope in different ways, so a line through the origin misses it.
+	aggregate("regr_intercept(float8,float8) float8", "({regr_avgy($1, $2)} - {regr_avgx($1, $2)} * "+
+		"({covar_pop($1, $2)} / NULLIF({covar_pop(CASE WHEN $1 IS NOT NULL THEN $2 END, $2)}, 0)))")
 	aggregate("corr regr_slope(float8,float8) float8", "CASE WHEN NOT isnan({$0($1, $2)}) THEN {$0($1, $2)} END")
 	aggregate("regr_count(float8,float8) int8", "CAST({regr_count($1, $2)} AS BIGINT)")
 	aggregate("bool_and every(bool) bool", "{bool_and($1)}")

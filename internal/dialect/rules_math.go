@@ -51,10 +51,7 @@ func defineArithmetic() {
 	plain("<<(int8,int4) int8", "CAST(((CAST($1 AS HUGEINT) * (CAST(1 AS HUGEINT) << ($2 & 63)) + 9223372036854775808) & 18446744073709551615) - 9223372036854775808 AS BIGINT)")
 	plain("gcd lcm(int4,int4) int4", "CAST($0(CAST($1 AS BIGINT), CAST($2 AS BIGINT)) AS INTEGER)")
 	plain("gcd lcm(int8,int8) int8", "CAST($0(CAST($1 AS HUGEINT), CAST($2 AS HUGEINT)) AS BIGINT)")
-	custom("gcd lcm(numeric,numeric)", func(b *binder, c *call) expr {
-		b.unsupported("%s of NUMERIC values", c.name)
-		return expr{}
-	})
+	refused("gcd lcm(numeric,numeric)", "gcd or lcm of NUMERIC values")
 	custom("factorial(int8)", func(b *binder, c *call) expr {
 		form := guarded("$1 < 0", sqlerr.NumericValueOutOfRange, "factorial of a negative number is undefined", "factorial(CAST($1 AS INTEGER))")
 		return b.expand(int8Type, form, c.args...).castTo(exactType(schema.MaxPrecision, 0))
@@ -76,7 +73,8 @@ func defineRounding() {
 			`CASE WHEN ($2 < $3 AND $1 < $2) OR ($2 > $3 AND $1 > $2) THEN 0 WHEN ($2 < $3 AND $1 >= $3) OR ($2 > $3 AND $1 <= $3) THEN $4 + 1
 			ELSE least(CAST(floor($4 * (($1 - $2) / ($3 - $2))) AS INTEGER) + 1, $4) END`)+" END")
 	plain("width_bucket(E,E[]) int4", "CASE WHEN $1 IS NOT NULL THEN "+guarded("list_count($2) < len($2)", sqlerr.NullValueNotAllowed,
-		"thresholds array must not contain NULLs", "CAST(len(list_filter($2, lambda e: e <= $1)) AS INTEGER)")+" END")
+		"thresholds array must not contain NULLs", guarded("$2 <> list_sort($2)", sqlerr.FeatureNotSupported,
+			"width_bucket with thresholds that are not sorted is not supported", "CAST(len(list_filter($2, lambda e: e <= $1)) AS INTEGER)"))+" END")
 }
 
 // analytic defines a function on float8, and on NUMERIC with an inexact result.

@@ -84,6 +84,7 @@ func defineSlices() {
 	}
 	plain("overlay(text,text,int4) text", overlay("length($2)"))
 	plain("overlay(text,text,int4,int4) text", overlay("$4"))
+	refused("reverse(bytea)", "reverse of a bytea value")
 	plain("left(text,int4) text", "left($1, $2)")
 	plain("right(text,int4) text", "right($1, CASE WHEN $2 = -2147483648 THEN 2147483647 ELSE $2 END)") // PostgreSQL's negation of it wraps
 	plain("ltrim rtrim(text) text", "$0($1, ' ')")

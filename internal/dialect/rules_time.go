@@ -199,10 +199,7 @@ func defineZones() {
 			"interval time zone must not include months or days", "to_seconds("+intervalMicros+" // 1000000)"), c.args[0]))
 	})
 	for _, params := range []string{"time", "text,time", "interval,time"} {
-		custom("timezone("+params+")", func(b *binder, _ *call) expr {
-			b.unsupported("a time of day with a time zone")
-			return expr{}
-		})
+		refused("timezone("+params+")", "a time of day with a time zone")
 	}
 	custom("timezone(timestamp)", func(b *binder, c *call) expr { return b.convert(c.args[0], timestampTZType) })
 	custom("timezone(timestamptz)", func(b *binder, c *call) expr { return b.convert(c.args[0], timestampType) })

@@ -17,7 +17,7 @@ var mergers = map[string]string{
 
 // stateful lists the aggregates whose partial results travel as the engine's own states.
 var stateful = []string{
-	"avg", "stddev", "stddev_samp", "stddev_pop", "variance", "var_samp", "var_pop",
+	"avg", "favg", "fsum", "kahan_sum", "stddev", "stddev_samp", "stddev_pop", "variance", "var_samp", "var_pop",
 	"corr", "covar_pop", "covar_samp", "regr_slope", "approx_count_distinct",
 }
 

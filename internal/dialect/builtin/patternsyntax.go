@@ -194,7 +194,10 @@ func (w *patternWriter) escape() error {
 	case w.accept("Z"):
 		w.out.WriteString(`\z`)
 	case isDigit(c) && c != '0':
-		if w.backtracks = true; int(c-'0') > w.groups || len(w.rest) > 1 && isDigit(w.rest[1]) {
+		if len(w.rest) > 1 && isDigit(w.rest[1]) {
+			return sqlerr.Unsupported("a back reference or an octal code of several digits in a regular expression")
+		}
+		if w.backtracks = true; int(c-'0') > w.groups {
 			return badPattern("invalid backreference number")
 		}
 		w.out.WriteString(`(?:\` + string(w.next()) + ")")
@@ -217,9 +220,8 @@ func (w *patternWriter) escapedRune() (rune, error) {
 		base := map[bool]int{false: 16, true: 8}[code[0] == '0']
 		if n, err := strconv.ParseInt("0"+code[1:], base, 32); err == nil && utf8.ValidRune(rune(n)) {
 			return rune(n), nil
-		} else if err == nil {
-			return 0, sqlerr.Unsupported("a code that is no character in a regular expression")
 		}
+		return 0, sqlerr.Unsupported("a code that is no character in a regular expression")
 	} else if r := w.next(); runeEscapes[r] != 0 {
 		return runeEscapes[r], nil
 	} else if r >= utf8.RuneSelf || !unicode.IsLetter(r) && !unicode.IsDigit(r) {

@@ -233,3 +233,11 @@ select 7 % ln(2.0)
 --! {"error":"0A000"}
 select x / 60 % 60, x / -8 % 0.5, -x / 3 % 2 from (values (1700000000.25::numeric(12,2))) v(x)
 --> {"columns":["?column? numeric","?column? numeric","?column? numeric"],"rows":[["13.337500000000","-0.03125000","-0.75000000"]]}
+select ln(2.0) % 0.5
+--! {"error":"0A000"}
+select width_bucket(2, array[3, 1])
+--! {"error":"0A000"}
+select regr_intercept(x, x), regr_intercept(2 * x + 1, nullif(x, 0)), regr_intercept(x, 1) from (values (0::float8), (0.5), (19.75), (1024), (null)) v(x)
+--> {"columns":["regr_intercept double precision","regr_intercept double precision","regr_intercept double precision"],"rows":[["0","1","∅"]]}
+select sum(x / 2), avg(x / 4), round(sum(x / 3), 2), sum(x / 2) filter (where x > 9), sum(distinct x / 2) from (values (1.01), (2.02), (2.02), (null)) v(x)
+--> {"columns":["sum numeric","avg numeric","round numeric","sum numeric","sum numeric"],"rows":[["2.52500000000000000000","0.42083333333333333333","1.68","∅","1.51500000000000000000"]]}
