@@ -60,6 +60,7 @@ func (b *binder) funcCall(n *pg.FuncCall) expr {
 	case kind != scalarRule:
 		return b.aggregateCall(name, kind, n)
 	case rules[name] == nil && len(n.Args) == 1 && slices.Contains(slices.Concat(kinds, catalogKinds), schema.Kind(name)):
+		b.checkPlain(name, n)
 		return b.cast(b.expr(n.Args[0]), schema.Of(schema.Kind(name))) // date(x)
 	}
 	c := b.resolveCall(n)
@@ -70,10 +71,14 @@ func (b *binder) funcCall(n *pg.FuncCall) expr {
 func (b *binder) resolveCall(n *pg.FuncCall) *call {
 	name, _ := builtinName(n.Funcname)
 	c := b.resolveRule(name, b.arguments(name, n), false)
+	b.checkPlain(name, n)
+	return c
+}
+
+func (b *binder) checkPlain(name string, n *pg.FuncCall) {
 	if n.Over != nil || n.AggStar || n.AggDistinct || n.AggFilter != nil || len(n.AggOrder) > 0 {
 		b.fail(sqlerr.WrongObjectType, "%s is not an aggregate or a window function", name)
 	}
-	return c
 }
 
 // optionalParams names the parameters of the functions that may be called with names. Each defaults to 0.

@@ -225,7 +225,7 @@ func (g *generator) call(name string) string {
 
 var (
 	modifiers = regexp.MustCompile(`\([\d,]+\)`)
-	choosing  = regexp.MustCompile(`greatest|union|max|min`)
+	choosing  = regexp.MustCompile(`greatest|union|max|min|group`)
 )
 
 // excused reports whether two outcomes differ only as the manual says that they may.
@@ -233,7 +233,7 @@ func excused(p *postgres, query string, got, want answer) bool {
 	switch {
 	case got.Code+want.Code == "" && strings.Contains(query, `"regr_`) && got.agrees(want, true, 1e-8):
 		return true // floats, added in another order
-	case got.Code+want.Code == "" && strings.Contains(query, "order by") && strings.Contains(want.Columns[0], " interval"):
+	case got.Code+want.Code == "" && choosing.MatchString(query) && strings.Contains(want.Columns[0], " interval"):
 		// A month equals 30 days, so either may be sorted first.
 		_, typ, _ := strings.Cut(want.Columns[0], " ")
 		equal := p.run(fmt.Sprintf("select %s::%s = %s", sql.String(got.Rows[0][0]), typ, sql.String(want.Rows[0][0])))

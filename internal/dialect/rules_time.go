@@ -76,7 +76,7 @@ func defineTimeArithmetic() {
 	custom("date_bin(interval,MOMENT,MOMENT)", func(b *binder, c *call) expr {
 		stride := b.expand(int8Type, guarded(intervalMonths+" <> 0", sqlerr.FeatureNotSupported, "timestamps cannot be binned into intervals containing months or years",
 			guarded("$1 <= INTERVAL 0 DAY", sqlerr.DatetimeFieldOverflow, "stride must be greater than zero", "day($1) * 86400000000 + "+intervalMicros)), c.args[0])
-		return b.expand(c.args[1].dataType, "CASE WHEN isinf($2) THEN $2 ELSE $2 - to_microseconds(((epoch_us($2) - epoch_us($3)) % $1 + $1) % $1) END", stride, c.args[1], c.args[2])
+		return b.expand(c.args[1].dataType, "CASE WHEN isinf($2) AND $1 IS NOT NULL AND $3 IS NOT NULL THEN $2 ELSE $2 - to_microseconds(((epoch_us($2) - epoch_us($3)) % $1 + $1) % $1) END", stride, c.args[1], c.args[2])
 	})
 	for _, t := range []string{"MOMENT", "time"} {
 		for _, params := range []string{"X,X,X,X", "X,interval,X,interval", "X,X,X,interval", "X,interval,X,X"} {

@@ -244,7 +244,19 @@ func (b *binder) use(r reference) column {
 	} else if l.clause.afterGrouping() {
 		l.ungrouped = append(l.ungrouped, ungroupedColumn{r.source.name.Name, r.name, b.at})
 	}
+	if (l != b.level || l.clause == inFunction) && r.is(schema.Interval) {
+		r.expr = b.ofItsRow(r)
+	}
 	return r.column
+}
+
+// ofItsRow ties an interval to its row. The engine evaluates a subquery once for
+// each distinct value that it takes from outside, and to it a month equals 30 days.
+func (b *binder) ofItsRow(r reference) expr {
+	if t := r.source.table; t == nil || t.ID < 0 || r.owner.grouped && r.owner.clause.afterGrouping() {
+		b.unsupported("a subquery that uses an interval of an enclosing query, other than a table's column before any grouping,")
+	}
+	return r.with(r.dataType, fmt.Sprintf("CASE WHEN %[1]s%[2]s + %[1]s%[3]s IS NOT NULL THEN %[4]s END", r.source.prefix, schema.CommitColumn, schema.OrdinalColumn, r.sql))
 }
 
 // star expands * or t.*, and returns false for any other expression.

@@ -131,3 +131,23 @@ select * from generate_series(timestamptz '2024-03-09', '2024-03-11', '1 day')
 --> {"columns":["generate_series timestamp with time zone"],"rows":[["2024-03-09 00:00:00-05"],["2024-03-10 00:00:00-05"],["2024-03-11 00:00:00-04"]]}
 select time '12:00' at time zone 'UTC'
 --! {"error":"0A000"}
+select date_bin(s, 'infinity'::timestamp, '2000-01-01') from (values (null::interval)) v(s)
+--> {"columns":["date_bin timestamp without time zone"],"rows":[["∅"]]}
+
+-- Intervals that are equal, and yet differ, each get their own evaluation.
+create table spans (id int, span interval)
+insert into spans values (1, '1 month'), (2, '30 days'), (3, '720 hours'), (4, null)
+select id, (select count(*) from generate_series(1, 40) n where date '2024-01-01' + n <= date '2024-01-01' + span), (select span::text union select 'x' order by 1 limit 1) from spans order by id
+--> {"columns":["id integer","count bigint","span text"],"rows":[["1","31","1 mon"],["2","30","30 days"],["3","30","720:00:00"],["4","0","x"]]}
+select id, l.t from spans, lateral (select span::text as t union select span::text) l order by id
+--> {"columns":["id integer","t text"],"rows":[["1","1 mon"],["2","30 days"],["3","720:00:00"],["4","∅"]]}
+select id, max(t) from spans, generate_series(timestamp '2024-01-01', '2024-02-15', span) t group by id order by id
+--> {"columns":["id integer","max timestamp without time zone"],"rows":[["1","2024-02-01 00:00:00"],["2","2024-01-31 00:00:00"],["3","2024-01-31 00:00:00"]]}
+select id, max(t) from (select * from spans) s, generate_series(timestamp '2024-01-01', '2024-02-15', span) t group by id order by id
+--! {"error":"0A000"}
+select id, u::text from spans, unnest(array[span]) u order by id
+--> {"columns":["id integer","u text"],"rows":[["1","1 mon"],["2","30 days"],["3","720:00:00"],["4","∅"]]}
+select (select span::text union select 'x' order by 1 limit 1) from (select * from spans) s
+--! {"error":"0A000"}
+select id, u::text, (select a::text union select 'x' order by 1 limit 1) from (select id, array[span] a from spans) s, unnest(a) u order by id
+--> {"columns":["id integer","u text","a text"],"rows":[["1","1 mon","x"],["2","30 days","x"],["3","720:00:00","x"],["4","∅","x"]]}
