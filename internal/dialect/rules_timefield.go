@@ -82,8 +82,8 @@ func growing(template string) string {
 
 // era skips the year 0 in a count of years, or of longer periods that start with the year 1.
 func era(year, length string) string {
-	if length == "1" {
-		return "CASE WHEN " + year + " > 0 THEN " + year + " ELSE " + growing(year+" - 1") + " END"
+	if length == "1" { // the first test is one that a column's statistics settle
+		return "CASE WHEN $1 BETWEEN '0001-01-01' AND '9999-12-31' THEN " + year + " ELSE " + growing(year+" - CAST("+year+" <= 0 AS BIGINT)") + " END"
 	}
 	return growing("CASE WHEN " + year + " > 0 THEN (" + year + " - 1) // " + length + " + 1 ELSE " + year + " // " + length + " - 1 END")
 }

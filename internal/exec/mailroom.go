@@ -35,6 +35,10 @@ const (
 	pendingShare = 32
 )
 
+// directRows is the most rows that a fragment reads from the batches they came in.
+// That takes one thread, but so would a table of fewer than two row groups.
+const directRows = 1 << 18
+
 // runID names one attempt at a query.
 type runID string
 
@@ -219,13 +223,9 @@ func (in *inbox) createAs(ctx context.Context, timeZone, query string) (first bo
 	return first, in.createErr
 }
 
-// source returns a query for batches that are in memory. It can be run once.
+// source returns a query for batches that are in memory.
 func (in *inbox) source(recs []arrow.RecordBatch, undo *cleanup) (string, error) {
-	var count int64
-	for _, rec := range recs {
-		count += rec.NumRows()
-	}
-	input, err := in.x.Engine.Input(batch.Of(recs[0].Schema(), recs...), count)
+	input, err := in.x.Engine.Rows(recs[0].Schema(), recs)
 	if err != nil {
 		return "", err
 	}
@@ -236,15 +236,22 @@ func (in *inbox) source(recs []arrow.RecordBatch, undo *cleanup) (string, error)
 }
 
 // relation returns a FROM item for the rows, all of which have arrived.
-// With onePass, nothing else reads this inbox.
-func (in *inbox) relation(ctx context.Context, onePass bool, undo *cleanup) (string, error) {
-	if onePass && !in.created.Load() && len(in.pending) > 0 {
-		source, err := in.source(in.pending, undo)
-		return "(" + source + ")", err
-	}
-	in.seal.Do(func() { in.sealErr = in.flush(ctx) })
-	if !in.created.Load() {
+func (in *inbox) relation(ctx context.Context, undo *cleanup) (string, error) {
+	in.seal.Do(func() {
+		var rows int64
+		for _, rec := range in.pending {
+			rows += rec.NumRows()
+		}
+		if in.created.Load() || rows > directRows {
+			in.sealErr = in.flush(ctx)
+		}
+	})
+	switch {
+	case in.created.Load():
+		return in.table, in.sealErr
+	case len(in.pending) == 0:
 		return noRows(in.columns), in.sealErr
 	}
-	return in.table, in.sealErr
+	source, err := in.source(in.pending, undo)
+	return "(" + source + ")", err
 }

@@ -49,7 +49,7 @@ func localParcel(t *schema.Table) parcel {
 
 func (q *query) fragmentTask(r *route, id runID, node schema.NodeID, f *plan.Fragment) task {
 	t := q.task(r, node, f.SQL, f.Tables)
-	t.Run, t.OnePass = id, f.OnePass && t.Inputs == nil
+	t.Run = id
 	for _, in := range f.Inputs {
 		t.Inputs = append(t.Inputs, parcel{in.Hole(), r.plan.columns[in]})
 	}

@@ -28,8 +28,6 @@ type task struct {
 	// Inputs are rows that have all arrived in the mailroom of Run.
 	Run    runID
 	Inputs []parcel
-	// OnePass lets a small input be read straight from memory.
-	OnePass bool
 }
 
 // start admits a task and fills its holes. Its slot is free again after admitted or the cleanup.
@@ -69,7 +67,7 @@ func (x *Executor) start(ctx context.Context, t task, undo *cleanup) (_ context.
 		}
 		undo.add(room.release)
 		for _, in := range t.Inputs {
-			if fills[in.Hole], err = room.inbox(in).relation(ctx, t.OnePass, undo); err != nil {
+			if fills[in.Hole], err = room.inbox(in).relation(ctx, undo); err != nil {
 				return nil, "", nil, err
 			}
 		}

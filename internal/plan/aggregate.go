@@ -94,12 +94,9 @@ func (s *splitter) group(n *aggregate, r rel, defs []def) rel {
 	clause := ""
 	switch {
 	case n.sets != nil:
-		clause, r.rescans = " GROUP BY "+n.sets.String(), true
+		clause = " GROUP BY " + n.sets.String()
 	case len(n.keys) > 0:
 		clause = " GROUP BY " + commas(n.keys)
-	}
-	if slices.ContainsFunc(defs, func(d def) bool { return d.expr[0].kids.startsWith("DISTINCT") }) {
-		r.rescans = true
 	}
 	r.rows, r.raw = s.groups(exprsOf(n.keys), r.rows), nil
 	return r.wrap(n.keys, defs, clause)

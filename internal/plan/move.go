@@ -175,5 +175,4 @@ func (s *splitter) finish(p *piece, readers map[string][]*piece) {
 	}
 	p.SQL = sql.Template(p.SQL.Fill(func(name string) string { return fills[name] }))
 	p.Steps = append(steps, p.Steps...)
-	p.OnePass = len(p.Inputs) == 1 && with == nil && !p.rel.rescans
 }

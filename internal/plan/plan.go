@@ -85,8 +85,6 @@ type Fragment struct {
 	// dropped. With a Layout they are a key of that zone map; without, one hash.
 	Keys   int
 	Layout *schema.Layout
-	// OnePass says that SQL reads its only input once, from start to end.
-	OnePass bool
 
 	// Steps says what SQL does, in the user's names.
 	Steps []string

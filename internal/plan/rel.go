@@ -21,9 +21,7 @@ type rel struct {
 	raw []*schema.Table
 	// pinned says that from reads a round of a recursion, and so cannot be a fragment.
 	pinned bool
-	// rescans says that the engine might read an input of from more than once.
-	rescans bool
-	steps   []string
+	steps  []string
 }
 
 // scheme is a function from keys to nodes. The zero scheme is the engine's hash.
@@ -146,7 +144,7 @@ func (r rel) wrap(keep []column, defs []def, clauses string) rel {
 
 // merged starts the relation that is made of several, as yet without SQL.
 func merged(rels ...rel) rel {
-	m := rel{rescans: true}
+	var m rel
 	for _, r := range rels {
 		m.spot = max(m.spot, r.spot)
 		m.raw = append(m.raw, r.raw...)

@@ -121,7 +121,7 @@ func (n *cteRef) split(s *splitter) rel {
 		s.distinct[c] = s.values(body.cols[i].expr(), p.rel.rows)
 	}
 	return rel{
-		from: s.alias(sql.Hole(p.name), n.cols), cols: n.cols, spot: p.rel.spot, rescans: true,
+		from: s.alias(sql.Hole(p.name), n.cols), cols: n.cols, spot: p.rel.spot,
 		parts: renamed(p.rel.parts, body.cols, n.cols), rows: p.rel.rows, raw: p.rel.raw,
 	}
 }

@@ -148,7 +148,7 @@ func (n *generator) split(s *splitter) rel {
 	if n.in != nil {
 		in := s.input(n.in, n.item)
 		in.from = "(" + in.from + " CROSS JOIN " + r.from + ")"
-		in.cols, in.rows, in.rescans = slices.Concat(in.cols, n.cols), in.rows*fanOut, true
+		in.cols, in.rows = slices.Concat(in.cols, n.cols), in.rows*fanOut
 		r = in
 	} else if !n.item.within(nil) {
 		giveUp("a correlation that the engine kept")
@@ -214,7 +214,6 @@ func (n *window) split(s *splitter) rel {
 	release := s.want(exprs...)
 	r := s.bringTogether(n.in.split(s).once(), n.partition)
 	release()
-	r.rescans = true
 	return r.wrap(s.live(r), defs, "").step("window")
 }
 
