@@ -9,7 +9,6 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -62,8 +61,8 @@ func (b *bench) soak(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			if samples = append(samples, sample); len(samples)%12 == 0 {
-				progress("%v: %v", gauges, sample)
+			if samples = append(samples, sample); b.verbose && len(samples)%12 == 0 {
+				progress("  %v", sample)
 			}
 		}
 		return nil
@@ -75,18 +74,28 @@ func (b *bench) soak(ctx context.Context) error {
 	if err = errors.Join(err, sameRows(a.Rows, [][]string{{"0", "0", "0"}})); err != nil {
 		return err
 	}
-	for i, name := range gauges {
+	for i, g := range gauges {
 		peak := func(quarter int) int64 {
 			return slices.MaxFunc(samples[len(samples)*quarter/4:len(samples)*(quarter+1)/4], func(a, b []int64) int { return int(a[i] - b[i]) })[i]
 		}
-		progress("%s by quarter: %d %d %d %d", name, peak(0), peak(1), peak(2), peak(3))
-		b.record(figure{fmt.Sprintf("%s on three nodes, late in %v against early", name, b.soakFor), fmt.Sprint(peak(3)), fmt.Sprint(peak(1)), ratio(peak(3), peak(1)), 1.2, false})
+		progress("%s by quarter: %d %d %d %d", g.name, peak(0), peak(1), peak(2), peak(3))
+		b.record(figure{fmt.Sprintf("%s on three nodes, late in %v against early", g.name, b.soakFor), fmt.Sprint(peak(3)), fmt.Sprint(peak(1)), ratio(peak(3), peak(1)), 1.2, false})
 	}
 	return nil
 }
 
-// gauges are metrics, and then the bytes of etcd's database.
-var gauges = []string{"process_resident_memory_bytes", "go_goroutines", "process_open_fds", "table_bytes", "log_bytes", "etcd_bytes"}
+// gauge is something that a node must not let grow: a metric, or the bytes at a path in its directory.
+type gauge struct{ name, metric, path string }
+
+var gauges = []gauge{
+	{name: "resident bytes", metric: "process_resident_memory_bytes"},
+	{name: "goroutines", metric: "go_goroutines"},
+	{name: "open files", metric: "process_open_fds"},
+	{name: "bytes of tables", metric: "table_bytes"},
+	{name: "bytes of commit records", metric: "log_bytes"},
+	{name: "bytes of etcd's database", path: "etcd/member/snap/db"},
+	{name: "bytes on disk in all", path: "."},
+}
 
 // sample sums each gauge over the nodes.
 func (c *cluster) sample(ctx context.Context) ([]int64, error) {
@@ -96,21 +105,24 @@ func (c *cluster) sample(ctx context.Context) ([]int64, error) {
 		if err != nil {
 			return nil, err
 		}
-		for i, name := range gauges {
-			var value float64
-			if found := regexp.MustCompile("\nhyades_" + name + " (.*)").FindSubmatch(metrics); found != nil {
-				value, err = strconv.ParseFloat(string(found[1]), 64)
-			} else if paths, _ := filepath.Glob(filepath.Join(n.Dir, "*", "member", "snap", "db")); strings.HasPrefix(name, "etcd") && paths != nil {
-				var size int64
-				size, err = bytesIn(paths[0])
-				value = float64(size)
-			} else {
-				err = fmt.Errorf("%s cannot be read", name)
-			}
-			if sums[i] += int64(value); err != nil {
-				return nil, err
+		for i, g := range gauges {
+			value, err := g.read(n.Dir, metrics)
+			if sums[i] += value; err != nil {
+				return nil, fmt.Errorf("%s: %w", g.name, err)
 			}
 		}
 	}
 	return sums, nil
+}
+
+func (g gauge) read(dir string, metrics []byte) (int64, error) {
+	if g.path != "" {
+		return bytesIn(filepath.Join(dir, g.path))
+	}
+	found := regexp.MustCompile("\nhyades_" + g.metric + " (.*)").FindSubmatch(metrics)
+	if found == nil {
+		return 0, errors.New("no such metric")
+	}
+	value, err := strconv.ParseFloat(string(found[1]), 64)
+	return int64(value), err
 }

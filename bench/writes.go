@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"math/rand/v2"
@@ -255,8 +256,10 @@ func (b *bench) churn(ctx context.Context) error {
 }
 
 func bytesIn(dir string) (bytes int64, err error) {
-	err = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
-		if err != nil {
+	err = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if path != dir && errors.Is(err, fs.ErrNotExist) {
+			return nil // a running node has removed it
+		} else if err != nil {
 			return err
 		} else if info, _ := entry.Info(); info != nil && info.Mode().IsRegular() {
 			bytes += info.Size()

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -34,6 +35,31 @@ func (s *splitter) addPiece(r rel, items []string, move Move) *piece {
 	return p
 }
 
+// sending identifies a fragment's work, which a query that repeats a subquery needs only once.
+type sending struct {
+	sql  string
+	spot Spot
+	move Move
+	keys int
+	by   scheme
+}
+
+var quotedOrNumbered = regexp.MustCompile(`'[^']*'|"[^"]*"|\b[vt]\d+\b`)
+
+// withoutNumbers renames the splitter's columns and aliases in the order in which they appear.
+func withoutNumbers(text string) string {
+	names := map[string]string{}
+	return quotedOrNumbered.ReplaceAllStringFunc(text, func(name string) string {
+		if name[0] == '\'' || name[0] == '"' {
+			return name
+		}
+		if names[name] == "" {
+			names[name] = name[:1] + strconv.Itoa(len(names))
+		}
+		return names[name]
+	})
+}
+
 // send ends a fragment at r, and returns the columns as the receivers see them.
 func (s *splitter) send(r rel, cols []column, move Move, keys []expr, by scheme) rel {
 	routing := texts(keys)
@@ -44,9 +70,14 @@ func (s *splitter) send(r rel, cols []column, move Move, keys []expr, by scheme)
 	if len(items) == 0 {
 		items = []string{"true"}
 	}
-	p := s.addPiece(r, append(items, routing...), move)
-	p.Keys = len(routing)
-	s.moved += s.movement(move, r)
+	items = append(items, routing...)
+	shape := sending{withoutNumbers(r.output(items)), r.spot, move, len(routing), by}
+	p := s.sent[shape]
+	if p == nil || s.volatile {
+		p = s.addPiece(r, items, move)
+		p.Keys, s.sent[shape] = len(routing), p
+		s.moved += s.movement(move, r)
+	}
 
 	// A column that is sent twice can have its name only once.
 	names := slices.Clone(cols)

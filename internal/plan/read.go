@@ -22,6 +22,8 @@ type Query struct {
 	unknown string
 	types   types
 	last    column
+	// volatile says that some function in the tree is.
+	volatile bool
 }
 
 // Read reads what EXPLAIN (SQL) printed for a query. What it cannot read is

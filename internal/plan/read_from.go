@@ -173,6 +173,7 @@ func (r *reader) resolveCall(e expr, n int, in scope) (token, int) {
 	}
 	c.aggregate = !c.window && (r.functions.aggregate[c.name] || c.name == "GROUPING")
 	c.volatile = r.functions.volatile[c.name]
+	r.volatile = r.volatile || c.volatile
 	// A float's digits would be read as a decimal first, which can round twice.
 	if operand, typ, ok := (expr{t}).asCast(); ok && (typ == "DOUBLE" || typ == "FLOAT") && len(operand) < 8 && operand[0].kids == nil {
 		if digits := operand.String(); numeral.MatchString(digits) && strings.Contains(digits, ".") {

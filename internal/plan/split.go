@@ -26,6 +26,7 @@ type splitter struct {
 	// pieces lists the fragments and the CTEs, each after everything that it reads.
 	pieces []*piece
 	ctes   map[*cte]*piece
+	sent   map[sending]*piece
 }
 
 // Split plans q for tables that lie as env says.
@@ -33,7 +34,7 @@ func (q *Query) Split(env Env) *Plan {
 	var p *Plan
 	reason := q.unknown
 	if reason == "" {
-		s := &splitter{Query: q, env: env, last: q.last, wanted: map[column]int{}, distinct: map[column]float64{}, ctes: map[*cte]*piece{}}
+		s := &splitter{Query: q, env: env, last: q.last, wanted: map[column]int{}, distinct: map[column]float64{}, ctes: map[*cte]*piece{}, sent: map[sending]*piece{}}
 		reason = attempt(func() { p = s.plan() })
 	}
 	if reason != "" {

@@ -19,6 +19,9 @@ const (
 	vacuumInterval = 10 * time.Minute
 	// checkpointRows is how many changed rows make a checkpoint worth its cost.
 	checkpointRows = 100_000
+	// A trickle of small commits earns one by the size of the engine's log, at most once in checkpointInterval.
+	checkpointLog      = 1 << 20
+	checkpointInterval = time.Minute
 )
 
 // upkeep is what a worker remembers between rounds of tidying.
@@ -27,6 +30,7 @@ type upkeep struct {
 	census      *store.Census // the last one taken
 	mayHaveDead bool
 	vacuumed    time.Time
+	folded      time.Time
 	complained  time.Time // of damage that cannot be repaired
 	unfolded    int64     // rows changed since the last checkpoint
 	// gone is the revision by which the generation had left the catalog, and left
@@ -36,7 +40,7 @@ type upkeep struct {
 }
 
 func newUpkeep() upkeep {
-	return upkeep{mayHaveDead: true, vacuumed: time.Now(), left: map[schema.Zone]schema.Revision{}}
+	return upkeep{mayHaveDead: true, vacuumed: time.Now(), folded: time.Now(), left: map[schema.Zone]schema.Revision{}}
 }
 
 func (u *upkeep) changed(tally store.Tally) {
@@ -105,12 +109,13 @@ func (r *Replica) tidy(ctx context.Context, generation schema.GenerationID, u *u
 	if err := r.vacuum(ctx, file, u, s.Head(generation).Rows, horizon); err != nil {
 		return err
 	}
-	if u.unfolded < checkpointRows || loading {
+	trickled := u.unfolded > 0 && time.Since(u.folded) > checkpointInterval && file.LogSize() > checkpointLog
+	if u.unfolded < checkpointRows && !trickled || loading {
 		return nil
 	}
 	err := file.Checkpoint(ctx)
 	if err == nil {
-		u.unfolded = 0
+		u.unfolded, u.folded = 0, time.Now()
 	}
 	return err
 }

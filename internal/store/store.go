@@ -83,13 +83,21 @@ func (s *Store) newFile(generation schema.GenerationID) *File {
 func (s *Store) Sizes() map[schema.GenerationID]int64 {
 	sizes := map[schema.GenerationID]int64{}
 	for _, generation := range s.Generations() {
-		for _, suffix := range []string{"", ".wal"} {
-			if info, err := os.Stat(s.newFile(generation).path + suffix); err == nil {
-				sizes[generation] += info.Size()
-			}
-		}
+		f := s.newFile(generation)
+		sizes[generation] = sizeOf(f.path) + f.LogSize()
 	}
 	return sizes
+}
+
+// LogSize returns the bytes of the engine's log that a checkpoint has yet to fold into the file.
+func (f *File) LogSize() int64 { return sizeOf(f.path + ".wal") }
+
+func sizeOf(path string) int64 {
+	info, err := os.Stat(path)
+	if err != nil {
+		return 0
+	}
+	return info.Size()
 }
 
 // Generations lists the generations that have a file.
