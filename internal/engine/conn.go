@@ -66,7 +66,7 @@ func (c *Conn) Transact(ctx context.Context, body func() error) error {
 	}
 	err := body()
 	if err == nil {
-		_, err = c.Exec(context.WithoutCancel(ctx), "COMMIT")
+		_, err = c.Load(context.WithoutCancel(ctx), "COMMIT")
 	}
 	if err != nil {
 		c.Discard() // in case the rollback fails too

@@ -17,11 +17,11 @@ const (
 
 // drive runs a prepared statement until it has a result. Left to DuckDB, the
 // caller would spin whenever it has no task, on a core that other statements need.
-func (c *Conn) drive(ctx context.Context, statement duck.PreparedStatement, result *duck.Result) error {
+func (c *Conn) drive(ctx context.Context, start func(duck.PreparedStatement, *duck.PendingResult) duck.State, statement duck.PreparedStatement, result *duck.Result) error {
 	var pending duck.PendingResult
 	defer duck.DestroyPending(&pending)
 	state := duck.PendingStateResultNotReady
-	if duck.PendingPreparedStreaming(statement, &pending) == duck.StateError { //nolint:staticcheck // the only way to stream
+	if start(statement, &pending) == duck.StateError {
 		state = duck.PendingStateError
 	}
 	for busy := time.Now(); state != duck.PendingStateResultReady; state = duck.PendingExecuteTask(pending) {
@@ -40,11 +40,22 @@ func (c *Conn) drive(ctx context.Context, statement duck.PreparedStatement, resu
 	return nil
 }
 
-// Load is Exec for one statement that may take long, and in one thread, as one that reads an Input does.
+// Load is Exec for one statement that may take long in one thread, which Exec would
+// wait for by spinning: one that reads an Input, a commit, a checkpoint.
 func (c *Conn) Load(ctx context.Context, statement string) (int64, error) {
-	rows, err := c.Integers(ctx, statement)
-	if err != nil {
+	if ctx.Err() != nil {
+		return 0, context.Cause(ctx)
+	}
+	defer c.interruptOn(ctx)()
+	var prepared duck.PreparedStatement
+	defer duck.DestroyPrepare(&prepared)
+	if duck.Prepare(c.raw, statement, &prepared) == duck.StateError {
+		return 0, c.failure(ctx, duck.PrepareError(prepared))
+	}
+	var result duck.Result
+	defer duck.DestroyResult(&result)
+	if err := c.drive(ctx, duck.PendingPrepared, prepared, &result); err != nil {
 		return 0, err
 	}
-	return rows[0][0], nil
+	return int64(duck.RowsChanged(&result)), nil
 }

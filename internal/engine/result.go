@@ -55,7 +55,7 @@ func (r *result) start(query string) error {
 	if text != query && duck.BindVarchar(*statement, 1, query) == duck.StateError {
 		return r.conn.failure(r.ctx, "Invalid Input Error: the statement is not valid UTF-8")
 	}
-	if err := r.conn.drive(r.ctx, *statement, &r.raw); err != nil {
+	if err := r.conn.drive(r.ctx, duck.PendingPreparedStreaming, *statement, &r.raw); err != nil { //nolint:staticcheck // the only way to stream
 		return err
 	}
 	n := duck.ColumnCount(&r.raw)

@@ -88,6 +88,9 @@ func (s *binarySource) next() ([][]byte, error) {
 		}
 	}
 	s.row, s.line, s.buf = s.row+1, s.line+1, s.buf[:0]
+	if s.splitBuffered() {
+		return s.fields, nil
+	}
 	if err := s.readCount(); isEnd(err) {
 		return nil, err
 	} else if err != nil {
@@ -100,6 +103,30 @@ func (s *binarySource) next() ([][]byte, error) {
 		}
 	}
 	return s.fields, nil
+}
+
+// splitBuffered takes a row where it lies in the buffer, if it is all there and well formed.
+func (s *binarySource) splitBuffered() bool {
+	buffered, _ := s.in.Peek(s.in.Buffered())
+	if len(buffered) < 2 || int(int16(be.Uint16(buffered))) != len(s.fields) {
+		return false
+	}
+	rest := buffered[2:]
+	for i := range s.fields {
+		if len(rest) < 4 {
+			return false
+		}
+		switch size := int(int32(be.Uint32(rest))); {
+		case size == -1:
+			s.fields[i], rest = nil, rest[4:]
+		case size < 0 || size > len(rest)-4:
+			return false
+		default:
+			s.fields[i], rest = rest[4:4+size:4+size], rest[4+size:]
+		}
+	}
+	_, _ = s.in.Discard(len(buffered) - len(rest)) // they are buffered
+	return true
 }
 
 // readCount starts a row. The trailer is optional: some drivers leave it out.

@@ -89,6 +89,11 @@ func (f *File) DropZones(ctx context.Context, zones []schema.Zone) error {
 // Checkpoint folds the engine's log and its pending updates into the file, which
 // makes scans faster and frees the space of deleted rows.
 func (f *File) Checkpoint(ctx context.Context) error {
-	_, err := f.engine.Exec(ctx, "CHECKPOINT "+f.name)
+	c, err := f.engine.Conn()
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	_, err = c.Load(ctx, "CHECKPOINT "+f.name)
 	return err
 }
