@@ -3,7 +3,6 @@ package exec
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -12,51 +11,32 @@ import (
 	"hyades/internal/batch"
 )
 
-// Results are kept as Arrow streams, whose size is exact and which need no release.
 const (
 	maxResultCache  = 256 << 20
 	maxCachedResult = 1 << 20
-	// entryOverhead is about what a cache spends on an entry besides its value.
+	// entryOverhead is about what a cache spends on an entry besides its value, and a batch on each column.
 	entryOverhead = 256
 )
 
+// cachedResult is a copy of a result in Go's memory, which needs no release.
+type cachedResult struct {
+	schema *arrow.Schema
+	recs   []arrow.RecordBatch
+}
+
 // resultKey names the tables' heads, so a commit makes a new key and nothing needs invalidating.
 func resultKey(req Request) cacheKey {
-	state := fmt.Append(nil, req.Snapshot.Version)
+	state := []int64{int64(req.Snapshot.Version)}
 	for _, t := range req.Tables {
-		state = fmt.Append(state, " ", t.ID, t.Generation, req.Snapshot.Head(t.Generation).Revision)
+		state = append(state, int64(t.ID), int64(t.Generation), int64(req.Snapshot.Head(t.Generation).Revision))
 	}
-	return keyOf(string(req.SQL), req.TimeZone, string(state))
+	return keyOf(string(req.SQL), req.TimeZone, string(arrow.GetBytes(state)))
 }
 
-func (x *Executor) cachedResult(key cacheKey) (batch.Reader, bool) {
-	stream, found := x.results.get(key)
+func (x *Executor) recall(key cacheKey) (batch.Reader, bool) {
+	result, found := x.results.get(key)
 	x.metrics.lookedUp("result", found)
-	if !found {
-		return nil, false
-	}
-	reader, err := ipc.NewReader(bytes.NewReader(stream))
-	if err != nil {
-		return nil, false
-	}
-	return &replay{reader, reader.Schema()}, true
-}
-
-// replay reads a cached result.
-type replay struct {
-	reader *ipc.Reader // nil once closed
-	schema *arrow.Schema
-}
-
-func (r *replay) Schema() *arrow.Schema { return r.schema }
-
-func (r *replay) Next() (arrow.RecordBatch, error) { return r.reader.Read() }
-
-func (r *replay) Close() {
-	if r.reader != nil {
-		r.reader.Release()
-		r.reader = nil
-	}
+	return batch.Of(result.schema, result.recs...), found
 }
 
 // remember caches rows if they are read to their end and are few enough.
@@ -68,7 +48,7 @@ func (x *Executor) remember(key cacheKey, rows batch.Reader) batch.Reader {
 
 type recorder struct {
 	batch.Reader
-	cache  *lru[[]byte]
+	cache  *lru[cachedResult]
 	key    cacheKey
 	stream bytes.Buffer
 	writer *ipc.Writer // nil once the result is cached, or will not be
@@ -83,8 +63,16 @@ func (r *recorder) Next() (arrow.RecordBatch, error) {
 		return rec, nil
 	}
 	if errors.Is(err, io.EOF) && r.writer.Close() == nil {
-		r.cache.put(r.key, r.stream.Bytes(), int64(r.stream.Cap())+entryOverhead)
+		r.keep()
 	}
 	r.writer, r.stream = nil, bytes.Buffer{}
 	return rec, err
+}
+
+// keep reads the stream back, which leaves the rows in buffers of their own size and not the engine's.
+func (r *recorder) keep() {
+	if recs, err := batch.Decode(r.stream.Bytes()); err == nil {
+		overhead := entryOverhead * (1 + (1+2*len(recs))*r.Schema().NumFields())
+		r.cache.put(r.key, cachedResult{r.Schema(), recs}, int64(r.stream.Len()+overhead))
+	}
 }

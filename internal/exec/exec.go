@@ -68,7 +68,7 @@ type Executor struct {
 	planner *planner
 	gate    *gate
 	peers   *peers
-	results *lru[[]byte]
+	results *lru[cachedResult]
 	// distinct holds estimates of the values in columns.
 	distinct *lru[int64]
 	metrics  *metrics
@@ -100,7 +100,7 @@ func New(cfg Config) (*Executor, error) {
 	x := &Executor{
 		Config:   cfg,
 		gate:     newGate(cfg.Memory, cfg.Threads),
-		results:  newLRU[[]byte](min(cfg.Memory/16, maxResultCache)),
+		results:  newLRU[cachedResult](min(cfg.Memory/16, maxResultCache)),
 		distinct: newLRU[int64](maxDistinctEstimates),
 		runs:     map[runID]*mailroom{},
 	}
@@ -150,7 +150,7 @@ func (x *Executor) Query(ctx context.Context, req Request) (batch.Reader, error)
 		return (&query{Executor: x, Request: req}).run(ctx)
 	}
 	key := resultKey(req)
-	if rows, ok := x.cachedResult(key); ok {
+	if rows, ok := x.recall(key); ok {
 		return rows, nil
 	}
 	rows, err := (&query{Executor: x, Request: req}).run(ctx)

@@ -3,7 +3,7 @@ package exec
 import (
 	"container/list"
 	"crypto/sha256"
-	"fmt"
+	"encoding/binary"
 	"sync"
 )
 
@@ -13,7 +13,8 @@ type cacheKey [sha256.Size]byte
 func keyOf(parts ...string) cacheKey {
 	h := sha256.New()
 	for _, part := range parts {
-		fmt.Fprintf(h, "%d:%s", len(part), part)
+		h.Write(binary.AppendUvarint(nil, uint64(len(part))))
+		h.Write([]byte(part))
 	}
 	return cacheKey(h.Sum(nil))
 }
