@@ -77,9 +77,13 @@ func (b *bench) runMix(ctx context.Context, endpoint string, queries []w3c.Query
 	var logs, count float64
 	for _, q := range queries {
 		var took best
+		accept := "application/sparql-results+json"
+		if q.Graph {
+			accept = "text/turtle"
+		}
 		for range b.rounds + 1 {
 			start := time.Now()
-			answer, err := get(ctx, endpoint+"&query="+url.QueryEscape(q.Text), map[bool]string{false: "application/sparql-results+json", true: "text/turtle"}[q.Graph])
+			answer, err := get(ctx, endpoint+"&query="+url.QueryEscape(q.Text), accept)
 			if took.add(time.Since(start)); err == nil && check {
 				err = q.Check(answer)
 			}

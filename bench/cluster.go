@@ -23,6 +23,8 @@ type cluster struct {
 
 type session struct{ conn *pgconn.PgConn }
 
+func (b *bench) memoryFlag() []string { return []string{"--memory", fmt.Sprintf("%dMB", b.memoryMB)} }
+
 func (b *bench) startCluster(ctx context.Context, nodes int, flags ...string) (*cluster, error) {
 	dir, err := os.MkdirTemp(b.scratch, "cluster-")
 	if err != nil {

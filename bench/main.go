@@ -14,14 +14,10 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"syscall"
-	"text/tabwriter"
 	"time"
-
-	"hyades/internal/engine"
 )
 
 // bench is one run's settings and findings.
@@ -42,20 +38,6 @@ type bench struct {
 	verbose      bool
 
 	figures []figure
-}
-
-// figure is a measured ratio and its target.
-type figure struct {
-	name, hyades, baseline string
-	ratio, target          float64
-	atLeast                bool
-}
-
-func (f figure) met() bool {
-	if f.atLeast {
-		return f.ratio >= f.target
-	}
-	return f.ratio <= f.target || f.target == 0
 }
 
 type benchmark struct {
@@ -160,33 +142,3 @@ func run(ctx context.Context) (err error) {
 }
 
 func progress(format string, args ...any) { fmt.Fprintf(os.Stderr, format+"\n", args...) }
-
-func (b *bench) record(f figure) {
-	progress("%s: %s against %s, ratio %.2f", f.name, f.hyades, f.baseline, f.ratio)
-	b.figures = append(b.figures, f)
-}
-
-func (b *bench) print() error {
-	fmt.Printf("\n%d cores, %s/%s, DuckDB %s, best of %d\n\n", runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, engine.Version(), b.rounds)
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "figure\tHyades\tbaseline\tratio\ttarget\t")
-	missed := 0
-	for _, f := range b.figures {
-		bound, verdict := "at most", "met"
-		if f.atLeast {
-			bound = "at least"
-		}
-		if !f.met() {
-			verdict = "MISSED"
-			missed++
-		}
-		if bound += fmt.Sprint(" ", f.target); f.target == 0 {
-			bound, verdict = "none", ""
-		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%.3g\t%s\t%s\n", f.name, f.hyades, f.baseline, f.ratio, bound, verdict)
-	}
-	if err := table.Flush(); err != nil || missed == 0 {
-		return err
-	}
-	return fmt.Errorf("%d of %d targets were missed", missed, len(b.figures))
-}

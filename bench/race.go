@@ -12,7 +12,7 @@ import (
 
 // race runs each query on both in turn, once to warm up and then for every
 // round, and returns the best times.
-func (b *bench) race(ctx context.Context, t *tpch, c *cluster, d *rival) (ours, theirs []time.Duration, err error) {
+func (b *bench) race(ctx context.Context, t *dataSet, c *cluster, d *rival) (ours, theirs []time.Duration, err error) {
 	for i, query := range t.Queries {
 		var ourBest, theirBest best
 		for round := range b.rounds + 1 {

@@ -20,7 +20,10 @@ func (b *bench) appends(ctx context.Context) error {
 		fmt.Fprintf(&rows, "2024-01-01 00:00:00.%03d\tS%d\t%d.25\n", i, i%50, i)
 	}
 	return b.besidePostgres(ctx, "COPY of 1,000 rows, 4 connections", map[int]float64{1: 1}, func(conn *pgx.Conn, urls []string, hyades bool) (float64, error) {
-		kind := map[bool]string{true: "STREAM", false: "TABLE"}[hyades]
+		kind := "TABLE"
+		if hyades {
+			kind = "STREAM"
+		}
 		if _, err := conn.Exec(ctx, "CREATE "+kind+" trades (time timestamp, sym text, price float8)"); err != nil {
 			return 0, err
 		}

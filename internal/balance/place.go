@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"hyades/internal/lists"
+
 	"hyades/internal/catalog"
 	"hyades/internal/commit"
 	"hyades/internal/placement"
@@ -17,7 +19,7 @@ import (
 // room. A hashed table gets a map of its own, and so stops sharing zones with others.
 // Tables that are attached to it follow.
 func (b *Balancer) Place(ctx context.Context, t *schema.Table, zones []schema.Zone, nodes []schema.NodeID) error {
-	nodes = slices.Compact(slices.Sorted(slices.Values(nodes)))
+	nodes = lists.Set(nodes)
 	for done := false; !done; {
 		s, err := b.cfg.Catalog.Current(ctx)
 		if err != nil {

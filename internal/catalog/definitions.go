@@ -6,6 +6,8 @@ import (
 	"reflect"
 	"slices"
 
+	"hyades/internal/lists"
+
 	"hyades/internal/schema"
 )
 
@@ -179,7 +181,7 @@ func (d *definitions) Watched(t *schema.Table) []int {
 	for _, reference := range d.references[t.ID] {
 		ids = append(ids, reference.ParentColumns...)
 	}
-	return slices.Compact(slices.Sorted(slices.Values(t.Positions(ids))))
+	return lists.Set(t.Positions(ids))
 }
 
 // Alike reports whether rows written to a table under one snapshot's definitions

@@ -116,7 +116,7 @@ func (b *binder) arbiter(t *schema.Table, name *pg.RangeVar, infer *pg.InferClau
 		b.condition("WHERE", "index predicates", infer.WhereClause)
 	}
 	set := func(ids []schema.ColumnID) []schema.ColumnID {
-		return slices.Compact(slices.Sorted(slices.Values(ids)))
+		return lists.Set(ids)
 	}
 	i := slices.IndexFunc(t.Keys, func(k schema.Key) bool { return slices.Equal(set(k.Columns), set(columns)) })
 	if b.at = -1; i < 0 {
@@ -156,8 +156,12 @@ func (c *Conflict) resolve(b *binder, w *Write, p Proposal) *relation {
 			q.add(serial)
 			continue
 		}
+		winner := "min"
+		if c.LastWins {
+			winner = "max"
+		}
 		q.add(expr{dataType: int8Type, sql: fmt.Sprintf("CASE WHEN %s IS NOT NULL THEN %s(%s) OVER (PARTITION BY %s) END",
-			strings.Join(columns, " IS NOT NULL AND "), map[bool]string{false: "min", true: "max"}[c.LastWins], serial.sql, commas(columns))})
+			strings.Join(columns, " IS NOT NULL AND "), winner, serial.sql, commas(columns))})
 	}
 	r := b.returning(w, b.render(q, false), s.ReturningList, len(q.targets), func(inner []column) []*source {
 		return []*source{b.writtenRow(t, s.Relation, inner[first:])}

@@ -131,7 +131,10 @@ func (b *binder) recursiveUnion(name string, s *pg.SelectStmt, c *cte, publish f
 		}
 		if stable {
 			conform := func(i int, e expr) expr { return b.hold(b.convert(e, types[i]), types[i].held) }
-			union := map[bool]string{false: "UNION", true: "UNION ALL"}[s.All]
+			union := "UNION"
+			if s.All {
+				union = "UNION ALL"
+			}
 			return &relation{fmt.Sprintf("%s(%s) %s (%s)", with, start.mapColumns(conform).sql, union, step.mapColumns(conform).sql), columns}
 		}
 	}

@@ -188,9 +188,12 @@ func (b *binder) quantified(op string, all bool, x expr, list []expr) expr {
 	if len(list) == 0 {
 		return boolean(all)
 	}
-	whole := append([]expr{x}, list...)
+	whole, membership, connective := append([]expr{x}, list...), "=", " OR "
+	if all {
+		membership, connective = "<>", " AND "
+	}
 	// The engine may turn IN into a chain of ORs, which would evaluate x again.
-	if t, ok := comparedAs(whole); ok && !x.volatile && op == map[bool]string{false: "=", true: "<>"}[all] {
+	if t, ok := comparedAs(whole); ok && !x.volatile && op == membership {
 		if len(list) > 1 && (t.is(schema.Float8) || x.is(schema.Varchar) && !slices.ContainsFunc(list, func(e expr) bool { return e.is(schema.Char) })) {
 			t, _ = commonBase(whole) // PostgreSQL gives a list one type before it compares
 			whole, _ = b.unifyAs(t, whole)
@@ -203,7 +206,7 @@ func (b *binder) quantified(op string, all bool, x expr, list []expr) expr {
 			b.spend(len(a[0].sql))
 			return b.predicate(op, a[0], y)
 		})
-		return joined(boolType, "(", map[bool]string{false: " OR ", true: " AND "}[all], tests)
+		return joined(boolType, "(", connective, tests)
 	})
 }
 

@@ -119,7 +119,10 @@ func spread(b *binder, c *call) expr {
 	if c.args[0].is(schema.Int2, schema.Int4) {
 		whole = c.args[0]
 	}
-	lost := map[bool]string{false: "1", true: "0"}[strings.HasSuffix(c.name, "_pop")]
+	lost := "1"
+	if strings.HasSuffix(c.name, "_pop") {
+		lost = "0"
+	}
 	// The squares are moved to a whole number near the mean before anything is rounded.
 	const mean, rest = "CAST($3 / $1 AS HUGEINT)", "($3 - $1 * CAST($3 / $1 AS HUGEINT))"
 	form := "(CAST($4 - " + mean + " * ($3 + " + rest + ") AS DOUBLE) - " + rest + " * " + rest + " / $1) / ($1 - " + lost + ") / " + unit + " / " + unit

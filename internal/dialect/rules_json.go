@@ -25,7 +25,10 @@ func defineJSONReaders() {
 		inGo("#>"+f.suffix+"(JSON,text[]) "+f.result, "pg_json_path", f.form)
 	}
 	custom("JSON_extract_path JSON_extract_path_text(JSON,text...)", func(b *binder, c *call) expr {
-		op := map[bool]string{false: "#>", true: "#>>"}[strings.HasSuffix(c.name, "_text")]
+		op := "#>"
+		if strings.HasSuffix(c.name, "_text") {
+			op = "#>>"
+		}
 		return b.operator(op, c.args[0], b.list(textType.array(), c.args[1:]))
 	})
 	inGo("JSON_typeof(JSON) text", "pg_json_typeof")

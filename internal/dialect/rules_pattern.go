@@ -10,7 +10,10 @@ func init() {
 	for _, subject := range []string{"text", "bpchar"} {
 		custom("~~ ~~* !~~ !~~*("+subject+",text)", like)
 		custom("~ ~* !~ !~*("+subject+",text)", func(b *binder, c *call) expr {
-			flags := map[bool]string{true: "i"}[strings.HasSuffix(c.name, "*")]
+			flags := ""
+			if strings.HasSuffix(c.name, "*") {
+				flags = "i"
+			}
 			return negatedIf(c.name[0] == '!', b.matches(b.shown(c.written[0]), c.args[1], text(flags)))
 		})
 	}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"hyades/internal/lists"
+
 	pg "github.com/pganalyze/pg_query_go/v6"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -107,7 +109,7 @@ func qualifySequences(root proto.Message, env *Env) (uses []schema.RelationID) {
 			uses = append(uses, q.ID)
 		}
 	})
-	return slices.Compact(slices.Sorted(slices.Values(uses)))
+	return lists.Set(uses)
 }
 
 // SequencesIn lists the sequences that a stored default names.

@@ -14,6 +14,8 @@ import (
 	"strings"
 	"sync"
 
+	"hyades/internal/lists"
+
 	duck "github.com/duckdb/duckdb-go-bindings"
 
 	"hyades/internal/sql"
@@ -105,12 +107,8 @@ func settings(cfg Config) []string {
 	if cfg.AnyFile {
 		return list
 	}
-	dirs := make([]string, len(cfg.Dirs))
-	for i, dir := range cfg.Dirs {
-		dirs[i] = sql.String(dir)
-	}
 	return append(list,
-		"SET allowed_directories = ["+strings.Join(dirs, ", ")+"]",
+		"SET allowed_directories = ["+strings.Join(lists.Map(cfg.Dirs, sql.String), ", ")+"]",
 		"SET enable_external_access = false",
 		"SET allowed_configs = ['TimeZone']",
 		"SET lock_configuration = true",

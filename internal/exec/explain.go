@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"hyades/internal/lists"
+
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"hyades/internal/batch"
@@ -169,11 +171,7 @@ func (q *query) describeZones(r *route, tables []*schema.Table, nodes []schema.N
 func (q *query) nodeNames(nodes []schema.NodeID) string { return listed(nodes, q.nodeName) }
 
 func listed[T any](items []T, name func(T) string) string {
-	names := make([]string, len(items))
-	for i, item := range items {
-		names[i] = name(item)
-	}
-	return strings.Join(names, ", ")
+	return strings.Join(lists.Map(items, name), ", ")
 }
 
 // zoneRanges writes sorted zones as "1-3, 7".

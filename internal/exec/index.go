@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 
+	"hyades/internal/lists"
+
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
@@ -126,7 +128,7 @@ func among(column string, values []int64) string {
 	if len(values) == 0 {
 		return "false"
 	}
-	values = slices.Compact(slices.Sorted(slices.Values(values)))
+	values = lists.Set(values)
 	return fmt.Sprintf("%s BETWEEN %d AND %d AND %[1]s IN (%[4]s)", column, values[0], values[len(values)-1],
 		listed(values, func(v int64) string { return strconv.FormatInt(v, 10) }))
 }

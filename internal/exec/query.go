@@ -2,22 +2,12 @@ package exec
 
 import (
 	"context"
-	"errors"
-	"time"
 
 	"hyades/internal/batch"
 	"hyades/internal/catalog"
 	"hyades/internal/plan"
 	"hyades/internal/replica"
 	"hyades/internal/schema"
-	"hyades/internal/sqlerr"
-)
-
-const (
-	// patience is how long a query waits for a dead copy of a zone to come back.
-	// For one that is alive but catching up, it waits as for a quorum.
-	patience = 3 * time.Second
-	pause    = 100 * time.Millisecond
 )
 
 // query is a request on the node that was asked, with what has been learnt of it.
@@ -35,92 +25,6 @@ type query struct {
 	alternative bool
 	// trace is set for EXPLAIN ANALYZE.
 	trace *trace
-}
-
-// attempts is what the tries at a piece of work have learnt.
-type attempts struct {
-	// avoid holds the nodes that are used only if a zone has no other.
-	avoid map[schema.NodeID]bool
-	// alone is set once a try has run out of memory.
-	alone bool
-}
-
-func (q *query) firstAttempt() *attempts {
-	a := &attempts{avoid: q.peers.suspected()}
-	for _, node := range q.Snapshot.Nodes() {
-		if node.Stale && node.ID != q.Self {
-			a.avoid[node.ID] = true
-		}
-	}
-	return a
-}
-
-// noCopy marks the error of a try that found no node for some zone.
-type noCopy struct{ error }
-
-func (e noCopy) Unwrap() error { return e.error }
-
-// persist calls try until it succeeds, or fails in a way that no other node
-// would mend. Every try reads the same snapshot, and none has handed a row on.
-func (q *query) persist(ctx context.Context, try func(*attempts) error) error {
-	a := q.firstAttempt()
-	var since time.Time
-	var last *nodeFailure
-	for {
-		err := try(a)
-		if err == nil {
-			return nil
-		}
-		failure, isFailure := errors.AsType[*nodeFailure](err)
-		_, isMissing := errors.AsType[noCopy](err)
-		switch {
-		case ctx.Err() != nil:
-			return context.Cause(ctx)
-		case q.ctx.Err() != nil:
-			return errClosing
-		case sqlerr.Is(err, sqlerr.OutOfMemory) && !a.alone:
-			a.alone = true
-			continue
-		case isFailure:
-			q.Log.Info("a query runs again without a node", "node", q.nodeName(failure.node), "error", err)
-			q.metrics.retries.Inc()
-			if failure.node != q.Self {
-				q.peers.suspect(failure.node)
-			}
-			last = failure
-			if !a.avoid[failure.node] {
-				a.avoid[failure.node] = true
-				continue
-			}
-		case !isMissing:
-			return err
-		}
-
-		// The nodes that were avoided are the only ones left.
-		if since.IsZero() {
-			since = time.Now()
-		} else if waited := time.Since(since); waited > catalog.Patience || waited > patience && (last == nil || !q.Catalog.Latest().Alive(last.node)) {
-			if last != nil && sqlerr.Is(last, sqlerr.SnapshotTooOld) {
-				return last.err
-			}
-			if isMissing && last != nil {
-				return sqlerr.From(err).WithDetail("Node %s failed: %s.", q.nodeName(last.node), last.err)
-			}
-			return err
-		} else if err := sleep(ctx, pause); err != nil {
-			return err
-		}
-		clear(a.avoid)
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
 }
 
 func (q *query) nodeName(id schema.NodeID) string {

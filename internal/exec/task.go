@@ -114,19 +114,3 @@ func (x *Executor) readAt(ctx context.Context, node schema.NodeID, t task) (rows
 	}
 	return rows, blame(node, err)
 }
-
-// nodeFailure is an error that another copy might not give.
-type nodeFailure struct {
-	node schema.NodeID
-	err  error
-}
-
-func (f *nodeFailure) Error() string { return f.err.Error() }
-func (f *nodeFailure) Unwrap() error { return f.err }
-
-func blame(node schema.NodeID, err error) error {
-	if sqlerr.Is(err, sqlerr.Unavailable, sqlerr.SnapshotTooOld, sqlerr.IOError, sqlerr.DataCorrupted) {
-		return &nodeFailure{node, err}
-	}
-	return err
-}

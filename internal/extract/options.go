@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"hyades/internal/lists"
+
 	cron "github.com/netresearch/go-cron"
 
 	"hyades/internal/pgvalue"
@@ -202,7 +204,7 @@ func splitList(text string) (items []string) {
 
 func names(option schema.Option) ([]string, error) {
 	list, ok := settings.SplitNames(option.Value)
-	if !ok || len(list) == 0 || len(slices.Compact(slices.Sorted(slices.Values(list)))) < len(list) {
+	if !ok || len(list) == 0 || len(lists.Set(list)) < len(list) {
 		return nil, invalid(option, "column names with commas between them")
 	}
 	return list, nil

@@ -100,7 +100,7 @@ func (s *Service) queue(txn *catalog.Txn, req request, user string) (id int64, e
 			held = append(held, inputs(snapshot, want.Extract.Derived)...)
 		}
 	}
-	for _, id := range slices.Compact(slices.Sorted(slices.Values(held))) {
+	for _, id := range lists.Set(held) {
 		t.Needs = append(t.Needs, catalog.Need{Resource: extractResource(id), Amount: 1, Of: 1})
 	}
 	for id, extracts := range bySource {

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"hyades/internal/lists"
+
 	"hyades/internal/sql"
 )
 
@@ -173,7 +175,7 @@ func (s *splitter) twoPhases(n *aggregate, r rel, calls []aggregateCall) (phases
 			if c.expr.volatile() {
 				return p, false
 			}
-			p.keys = unique(append(p.keys, c.expr.columns()...))
+			p.keys = lists.Unique(append(p.keys, c.expr.columns()...))
 		case !c.mergeable():
 			return p, false
 		case mergers[c.name] != "":

@@ -3,6 +3,8 @@ package plan
 import (
 	"slices"
 
+	"hyades/internal/lists"
+
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
 )
@@ -62,7 +64,7 @@ func HoldsAll(needs []Need, node schema.NodeID) bool {
 func Holders(needs []Need) []schema.NodeID {
 	var nodes []schema.NodeID
 	for _, n := range needs {
-		nodes = unique(append(nodes, slices.Concat(n.Holders...)...))
+		nodes = lists.Unique(append(nodes, slices.Concat(n.Holders...)...))
 	}
 	slices.Sort(nodes)
 	return nodes
@@ -124,7 +126,7 @@ func Assign(needs []Need, self schema.NodeID, stay bool) (Assignment, error) {
 	if stay || slices.Contains(a.Nodes, self) {
 		a.Nodes = slices.Insert(a.Nodes, 0, self)
 	}
-	if a.Nodes = unique(a.Nodes); len(a.Nodes) == 0 {
+	if a.Nodes = lists.Unique(a.Nodes); len(a.Nodes) == 0 {
 		a.Nodes = nodes[:1]
 	}
 	return a, nil

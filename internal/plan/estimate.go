@@ -1,6 +1,10 @@
 package plan
 
-import "math"
+import (
+	"math"
+
+	"hyades/internal/lists"
+)
 
 // Guesses for what no statistic covers.
 const (
@@ -14,7 +18,7 @@ const (
 // before any filter. Without statistics each of the rows is taken to differ.
 func (s *splitter) values(e expr, rows float64) float64 {
 	n := 1.0
-	for _, c := range unique(e.columns()) {
+	for _, c := range lists.Unique(e.columns()) {
 		d, ok := s.distinct[c]
 		if !ok {
 			d = rows

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"hyades/internal/lists"
 )
 
 // column names a value throughout one query. A column keeps its number as it
@@ -16,20 +18,12 @@ func (c column) String() string { return "v" + strconv.Itoa(int(c)) }
 func (c column) expr() expr { return expr{{kind: columnToken, column: c}} }
 
 func exprsOf(cols []column) []expr {
-	list := make([]expr, len(cols))
-	for i, c := range cols {
-		list[i] = c.expr()
-	}
-	return list
+	return lists.Map(cols, column.expr)
 }
 
 // texts renders columns or expressions.
 func texts[T fmt.Stringer](items []T) []string {
-	list := make([]string, len(items))
-	for i, item := range items {
-		list[i] = item.String()
-	}
-	return list
+	return lists.Map(items, T.String)
 }
 
 func commas[T fmt.Stringer](items []T) string { return strings.Join(texts(items), ", ") }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
+
+	"hyades/internal/lists"
 )
 
 // joinKeys holds expressions of two sides that are equal in every match.
@@ -236,7 +238,7 @@ func fewestParts(parts []partitioning) []partitioning {
 			continue
 		}
 		for k := range p.keys {
-			out[i].keys[k] = unique(slices.Concat(out[i].keys[k], p.keys[k]))
+			out[i].keys[k] = lists.Unique(slices.Concat(out[i].keys[k], p.keys[k]))
 		}
 	}
 	return out

@@ -2,6 +2,8 @@ package plan
 
 import (
 	"slices"
+
+	"hyades/internal/lists"
 )
 
 // The exporter leaves inner joins in the order of the FROM clause, cross
@@ -94,11 +96,7 @@ func (s *splitter) innerJoins(top node) rel {
 }
 
 func condsOf(list []*pending) []expr {
-	conds := make([]expr, len(list))
-	for i, p := range list {
-		conds[i] = p.cond
-	}
-	return conds
+	return lists.Map(list, func(p *pending) expr { return p.cond })
 }
 
 // broadcastSmall sends out at once what the home node would send anyway, before

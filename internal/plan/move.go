@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"hyades/internal/lists"
+
 	"hyades/internal/schema"
 	"hyades/internal/sql"
 )
@@ -158,7 +160,7 @@ func (s *splitter) assemble() []*Fragment {
 	for _, p := range slices.Backward(s.pieces) {
 		owners := []*piece{p}
 		if p.Move == Keep {
-			readers[p.name] = unique(readers[p.name])
+			readers[p.name] = lists.Unique(readers[p.name])
 			if p.inline = p.rel.spot == Everywhere || len(readers[p.name]) <= 1; p.inline {
 				owners = readers[p.name]
 			}

@@ -3,6 +3,8 @@ package plan
 import (
 	"slices"
 	"strconv"
+
+	"hyades/internal/lists"
 )
 
 var clauseWords = []string{"FROM", "WHERE", "GROUP", "HAVING", "ORDER", "LIMIT", "OFFSET", "USING", "QUALIFY", "WINDOW", "UNION", "EXCEPT", "INTERSECT"}
@@ -208,7 +210,7 @@ func (s *stack) aggregate(group expr, grouped bool, exprs []expr) {
 	}) {
 		giveUp("a form of GROUP BY")
 	}
-	a.keys = unique(group.columns())
+	a.keys = lists.Unique(group.columns())
 	available := append(columnsOf(a.defs), a.keys...)
 	for _, e := range exprs {
 		if !e.within(available) {
@@ -241,9 +243,9 @@ func (s *stack) distinct(keys, all []column, by []expr) {
 	switch {
 	case len(keys) == 0:
 	case slices.ContainsFunc(all, func(c column) bool { return !slices.Contains(keys, c) }):
-		s.top = &firstOfEach{s.top, unique(keys), by}
+		s.top = &firstOfEach{s.top, lists.Unique(keys), by}
 	default:
-		s.top = &aggregate{in: s.top, keys: unique(keys)}
+		s.top = &aggregate{in: s.top, keys: lists.Unique(keys)}
 	}
 }
 
@@ -261,22 +263,5 @@ func (s *stack) order(by []expr, limit, offset int64) {
 }
 
 func columnsOf(defs []def) []column {
-	cols := make([]column, len(defs))
-	for i, d := range defs {
-		cols[i] = d.column
-	}
-	return cols
-}
-
-// unique drops repeats and keeps the order.
-func unique[T comparable](list []T) []T {
-	seen := make(map[T]bool, len(list))
-	var out []T
-	for _, item := range list {
-		if !seen[item] {
-			seen[item] = true
-			out = append(out, item)
-		}
-	}
-	return out
+	return lists.Map(defs, func(d def) column { return d.column })
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"hyades/internal/lists"
+
 	"hyades/internal/schema"
 )
 
@@ -151,7 +153,7 @@ func merged(rels ...rel) rel {
 		m.steps = append(m.steps, r.steps...)
 		m.pinned = m.pinned || r.pinned
 	}
-	m.raw = unique(m.raw)
+	m.raw = lists.Unique(m.raw)
 	return m
 }
 

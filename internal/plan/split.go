@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"hyades/internal/lists"
+
 	"hyades/internal/sql"
 )
 
@@ -63,7 +65,7 @@ func (s *splitter) oneLayout(f *Fragment) bool {
 			layouts = append(layouts, scheme{layout: t.Layout})
 		}
 	}
-	return len(unique(layouts)) == 1
+	return len(lists.Unique(layouts)) == 1
 }
 
 func (s *splitter) newColumn() column {

@@ -4,7 +4,8 @@ import (
 	"cmp"
 	"context"
 	"math"
-	"slices"
+
+	"hyades/internal/lists"
 
 	"hyades/internal/schema"
 	"hyades/internal/sql"
@@ -92,10 +93,5 @@ func (c *call) placeZone(ctx context.Context, st *sql.PlaceZone) error {
 		}
 		nodes = append(nodes, node.ID)
 	}
-	return c.manager.cfg.Balancer.Place(ctx, t, distinct(zones), distinct(nodes))
-}
-
-func distinct[T cmp.Ordered](list []T) []T {
-	slices.Sort(list)
-	return slices.Compact(list)
+	return c.manager.cfg.Balancer.Place(ctx, t, lists.Set(zones), lists.Set(nodes))
 }

@@ -37,7 +37,11 @@ func BSBM(dir string) (queries []Query, err error) {
 
 // Check compares an answer, in JSON or Turtle, with the right one.
 func (q Query) Check(answer []byte) error {
-	got, err := Parse(answer, map[bool]string{false: ".srj", true: ".ttl"}[q.Graph], "")
+	format := ".srj"
+	if q.Graph {
+		format = ".ttl"
+	}
+	got, err := Parse(answer, format, "")
 	if err != nil {
 		return fmt.Errorf("%w: %.300s", err, answer)
 	}

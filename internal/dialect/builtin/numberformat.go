@@ -159,7 +159,10 @@ func formatNumber(args []string) (string, error) {
 				out.WriteString(after)
 			}
 		case ",":
-			separator := map[bool]string{false: " ", true: ","}[started]
+			separator := " "
+			if started {
+				separator = ","
+			}
 			out.WriteString(choose(separator, separator))
 		case "MI":
 			out.WriteString(choose(" ", "-"))
@@ -202,7 +205,11 @@ func scanNumber(args []string) (string, bool, error) {
 		switch p.field {
 		case "0", "9", ".":
 			if accept(" "); strings.Trim(number, ".") == "" && p.field != "." {
-				accept(map[bool]string{false: "+-", true: "+-<"}[f.has["PR"]])
+				signs := "+-"
+				if f.has["PR"] {
+					signs += "<"
+				}
+				accept(signs)
 			}
 			_, fraction, pointed := strings.Cut(number, ".")
 			if rest != "" && (isDigit(rest[0]) && (!pointed || len(fraction) < f.scale) || rest[0] == '.' && !pointed && f.has["."]) {
@@ -229,5 +236,8 @@ func scanNumber(args []string) (string, bool, error) {
 	if whole, _, _ := strings.Cut(strings.TrimLeft(number, "0"), "."); len(whole) > f.whole {
 		return "", false, sqlerr.New(sqlerr.NumericValueOutOfRange, "numeric field overflow")
 	}
-	return map[bool]string{true: "-"}[negative] + "0" + number, true, nil
+	if negative {
+		return "-0" + number, true, nil
+	}
+	return "0" + number, true, nil
 }

@@ -186,7 +186,10 @@ func (w *patternWriter) escape() error {
 	}
 	switch c := w.rest[0]; {
 	case classEscapes[unicode.ToLower(rune(c))] != "":
-		negation := map[bool]string{true: "^"}[unicode.IsUpper(w.next())]
+		negation := ""
+		if unicode.IsUpper(w.next()) {
+			negation = "^"
+		}
 		w.out.WriteString("[" + negation + classes[classEscapes[unicode.ToLower(rune(c))]] + "]")
 	case w.accept("A"):
 		w.anchored = true
@@ -217,7 +220,10 @@ var (
 func (w *patternWriter) escapedRune() (rune, error) {
 	if code := codeEscape.FindString(w.rest); code != "" {
 		w.accept(code)
-		base := map[bool]int{false: 16, true: 8}[code[0] == '0']
+		base := 16
+		if code[0] == '0' {
+			base = 8
+		}
 		if n, err := strconv.ParseInt("0"+code[1:], base, 32); err == nil && utf8.ValidRune(rune(n)) {
 			return rune(n), nil
 		}
@@ -235,7 +241,9 @@ var namedClass = regexp.MustCompile(`^\[:(\w*):\]`)
 func (w *patternWriter) bracket() error {
 	w.out.WriteByte('[')
 	if w.accept("^") {
-		w.out.WriteString(map[bool]string{false: "^", true: `^\n`}[w.lineStops])
+		if w.out.WriteString("^"); w.lineStops {
+			w.out.WriteString(`\n`)
+		}
 	}
 	for first := true; first || !w.accept("]"); first = false {
 		named := namedClass.FindStringSubmatch(w.rest)

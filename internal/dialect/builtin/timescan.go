@@ -135,7 +135,10 @@ func (s *timeScanner) field(p formatPiece, fixed bool) error {
 		}
 		return list
 	}
-	length := map[bool]int{false: 9, true: 3}[p.field == "MON" || p.field == "DY"]
+	length := 9
+	if p.field == "MON" || p.field == "DY" {
+		length = 3
+	}
 	switch p.field {
 	case "MONTH", "MON":
 		return s.word(p, "month", words(12, length, func(i int) string { return time.Month(i + 1).String() })...)
@@ -239,7 +242,10 @@ func (s *timeScanner) zoneSign() {
 		negative = s.rest[0] == '-'
 		s.advance(1)
 	}
-	s.values["zonesign"] = map[bool]int{false: 1, true: -1}[negative]
+	s.values["zonesign"] = 1
+	if negative {
+		s.values["zonesign"] = -1
+	}
 }
 
 func (s *timeScanner) zone(p formatPiece) error {

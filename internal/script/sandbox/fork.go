@@ -93,7 +93,7 @@ func fork(c call) (starlark.Value, error) {
 		if request.Nodes = alive.Names; err != nil {
 			return nil, err
 		}
-	} else if len(nodes) == 0 || len(slices.Compact(slices.Sorted(slices.Values(nodes)))) < len(nodes) {
+	} else if len(nodes) == 0 || len(lists.Set(nodes)) < len(nodes) {
 		return nil, c.errorf("nodes must list at least one, and none twice")
 	}
 	shared, tasks, err := divide(c, args)
@@ -169,7 +169,7 @@ func (t *table) fork(c call) (starlark.Value, error) {
 		return nil, err
 	}
 	now.Chosen = t.Chosen
-	request := wire.Fork{Nodes: slices.Compact(slices.Sorted(slices.Values(slices.Concat(now.Holders...))))}
+	request := wire.Fork{Nodes: lists.Set(slices.Concat(now.Holders...))}
 	request.Only = make([][]int, len(request.Nodes))
 	var tasks []starlark.Tuple
 	for i, zone := range now.zones() {

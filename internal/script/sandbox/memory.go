@@ -57,7 +57,7 @@ func (t *table) memory(c call) (starlark.Value, error) {
 	}
 	stored, options, more, order := slices.Clone(columns), "", []string(nil), ""
 	if t.Stored {
-		stored, options = slices.Concat(columns, slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(t.Placing))), func(s string) bool { return !missing(s) })), "WITH (beside = "+sql.String(spell(t.Name))+")"
+		stored, options = slices.Concat(columns, slices.DeleteFunc(lists.Set(t.Placing), func(s string) bool { return !missing(s) })), "WITH (beside = "+sql.String(spell(t.Name))+")"
 	}
 	if t.Memory {
 		more, order = []string{"t." + position}, "ORDER BY "+position

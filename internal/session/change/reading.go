@@ -62,7 +62,7 @@ func (r *reading) holder(t *schema.Table, columns []schema.ColumnID) *schema.Tab
 func among(columns []schema.ColumnID, k *keys) []string {
 	conditions := make([]string, len(columns))
 	for i, id := range columns {
-		values := slices.Compact(slices.Sorted(slices.Values(lists.Map(k.rows, func(row []string) string { return row[i] }))))
+		values := lists.Set(lists.Map(k.rows, func(row []string) string { return row[i] }))
 		column := "t." + id.Physical()
 		switch {
 		case k.many:

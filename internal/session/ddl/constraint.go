@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"hyades/internal/lists"
+
 	pg_query "github.com/pganalyze/pg_query_go/v6"
 	"google.golang.org/protobuf/proto"
 
@@ -154,7 +156,7 @@ func (d *Definer) refer(t *schema.Table, key schema.ForeignKey) (err error) {
 	if len(key.Columns) != len(key.ParentColumns) {
 		return sqlerr.New(sqlerr.InvalidForeignKey, "number of referencing and referenced columns for foreign key disagree")
 	}
-	if len(unique(key.Columns)) < len(key.Columns) {
+	if len(lists.Unique(key.Columns)) < len(key.Columns) {
 		return sqlerr.Unsupported("a foreign key that lists a column twice")
 	}
 	if key.Name, err = d.constraintName(t, key.Name, ColumnNames(t, key.Columns), "fkey"); err != nil {

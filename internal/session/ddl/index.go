@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 
+	"hyades/internal/lists"
+
 	pg_query "github.com/pganalyze/pg_query_go/v6"
 
 	"hyades/internal/dialect"
@@ -92,7 +94,7 @@ func (d *Definer) addIndex(t *schema.Table, spec indexSpec) error {
 	if err != nil {
 		return err
 	}
-	key := unique(columns[:len(spec.columns)])
+	key := lists.Unique(columns[:len(spec.columns)])
 	constraint := spec.key != nil && !spec.key.IndexOnly
 	if constraint && len(key) < len(spec.columns) {
 		return sqlerr.New(sqlerr.DuplicateColumn, "a column appears twice in a key of table %q", t.Name.Name)
@@ -113,7 +115,7 @@ func (d *Definer) addIndex(t *schema.Table, spec indexSpec) error {
 	}
 	// Any other key gets an index only if its table's placement calls for one.
 	if spec.key == nil || len(spec.included) > 0 || spec.options != (tableOptions{}) || !constraint && len(hashable(t, key)) > 0 {
-		return d.newIndex(t, name, key, unique(columns), spec.options)
+		return d.newIndex(t, name, key, lists.Unique(columns), spec.options)
 	}
 	return nil
 }

@@ -154,16 +154,6 @@ func resolveColumns(t *schema.Table, names []string, in string) (ids []schema.Co
 	return ids, nil
 }
 
-// unique returns columns without their repeats.
-func unique(ids []schema.ColumnID) (once []schema.ColumnID) {
-	for _, id := range ids {
-		if !slices.Contains(once, id) {
-			once = append(once, id)
-		}
-	}
-	return once
-}
-
 func includes(all, some []schema.ColumnID) bool {
 	return !slices.ContainsFunc(some, func(id schema.ColumnID) bool { return !slices.Contains(all, id) })
 }

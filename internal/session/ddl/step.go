@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 
+	"hyades/internal/lists"
+
 	"hyades/internal/catalog"
 	"hyades/internal/dialect"
 	"hyades/internal/schema"
@@ -118,7 +120,7 @@ func (d *Definer) settle(t *schema.Table) {
 			t.Uses = append(t.Uses, q.ID)
 		}
 	}
-	t.Uses = slices.Compact(slices.Sorted(slices.Values(t.Uses)))
+	t.Uses = lists.Set(t.Uses)
 	for _, index := range d.Snapshot.Indexes(t.ID) {
 		columns := indexColumns(t, columnIDs(index.Columns[1:]))
 		if d.renewed(t) || index.Name.Schema != t.Name.Schema || !slices.Equal(index.Columns, columns) {

@@ -13,8 +13,8 @@ import (
 	"hyades/internal/sql"
 )
 
-// tpch is the data of TPC-H or TPC-DS at one scale factor: a DuckDB database and a CSV file of each table.
-type tpch struct {
+// dataSet is the data of TPC-H or TPC-DS at one scale factor: a DuckDB database and a CSV file of each table.
+type dataSet struct {
 	dir     string
 	Tables  []table
 	Queries []string
@@ -32,15 +32,15 @@ var hashKeys = map[string]string{
 	"web_sales": "ws_order_number", "web_returns": "wr_order_number", "inventory": "inv_item_sk",
 }
 
-func (t *tpch) database() string        { return filepath.Join(t.dir, "tpch.duckdb") }
-func (t *tpch) csv(table string) string { return filepath.Join(t.dir, table+".csv") }
+func (t *dataSet) database() string        { return filepath.Join(t.dir, "tpch.duckdb") }
+func (t *dataSet) csv(table string) string { return filepath.Join(t.dir, table+".csv") }
 
-func (b *bench) tpch(ctx context.Context, scale float64) (*tpch, error) {
-	return b.dataSet(ctx, "tpch", "dbgen", scale)
+func (b *bench) tpch(ctx context.Context, scale float64) (*dataSet, error) {
+	return b.generated(ctx, "tpch", "dbgen", scale)
 }
 
-func (b *bench) dataSet(ctx context.Context, name, generator string, scale float64) (*tpch, error) {
-	t := &tpch{dir: filepath.Join(b.data, fmt.Sprintf("%s-%g", name, scale))}
+func (b *bench) generated(ctx context.Context, name, generator string, scale float64) (*dataSet, error) {
+	t := &dataSet{dir: filepath.Join(b.data, fmt.Sprintf("%s-%g", name, scale))}
 	manifest := filepath.Join(t.dir, "manifest.json") // written last
 	if kept, err := os.ReadFile(manifest); err == nil {
 		return t, json.Unmarshal(kept, t)
@@ -53,7 +53,7 @@ func (b *bench) dataSet(ctx context.Context, name, generator string, scale float
 	return t, cmp.Or(err, os.WriteFile(manifest, text, 0o600))
 }
 
-func (t *tpch) generate(ctx context.Context, name, generator string, scale float64) error {
+func (t *dataSet) generate(ctx context.Context, name, generator string, scale float64) error {
 	d, err := openDuck(ctx, t.database())
 	if err != nil {
 		return err
@@ -80,7 +80,7 @@ func (t *tpch) generate(ctx context.Context, name, generator string, scale float
 }
 
 // loadInto creates the tables, and returns how long `hyades load` took to fill them.
-func (t *tpch) loadInto(ctx context.Context, c *cluster, tables []table, hashed bool) (total time.Duration, err error) {
+func (t *dataSet) loadInto(ctx context.Context, c *cluster, tables []table, hashed bool) (total time.Duration, err error) {
 	for _, table := range tables {
 		create := fmt.Sprintf("CREATE TABLE %s (%s)", table.Name, table.Columns)
 		if key := hashKeys[table.Name]; hashed && key != "" {
@@ -106,7 +106,7 @@ func (t *tpch) loadInto(ctx context.Context, c *cluster, tables []table, hashed 
 }
 
 // loadedCluster starts one node with every table replicated, or three with the large ones hashed.
-func (b *bench) loadedCluster(ctx context.Context, t *tpch, hashed bool, flags ...string) (*cluster, error) {
+func (b *bench) loadedCluster(ctx context.Context, t *dataSet, hashed bool, flags ...string) (*cluster, error) {
 	c, err := b.startCluster(ctx, nodesFor(hashed), flags...)
 	if err != nil {
 		return nil, err

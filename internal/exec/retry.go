@@ -1,0 +1,111 @@
+package exec
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"hyades/internal/catalog"
+	"hyades/internal/schema"
+	"hyades/internal/sqlerr"
+)
+
+const (
+	// patience is how long a query waits for a dead copy of a zone to come back.
+	// For one that is alive but catching up, it waits as for a quorum.
+	patience = 3 * time.Second
+	pause    = 100 * time.Millisecond
+)
+
+// nodeFailure is an error that another copy might not give.
+type nodeFailure struct {
+	node schema.NodeID
+	err  error
+}
+
+func (f *nodeFailure) Error() string { return f.err.Error() }
+func (f *nodeFailure) Unwrap() error { return f.err }
+
+func blame(node schema.NodeID, err error) error {
+	if sqlerr.Is(err, sqlerr.Unavailable, sqlerr.SnapshotTooOld, sqlerr.IOError, sqlerr.DataCorrupted) {
+		return &nodeFailure{node, err}
+	}
+	return err
+}
+
+// attempts is what the tries at a piece of work have learnt.
+type attempts struct {
+	// avoid holds the nodes that are used only if a zone has no other.
+	avoid map[schema.NodeID]bool
+	// alone is set once a try has run out of memory.
+	alone bool
+}
+
+func (q *query) firstAttempt() *attempts {
+	a := &attempts{avoid: q.peers.suspected()}
+	for _, node := range q.Snapshot.Nodes() {
+		if node.Stale && node.ID != q.Self {
+			a.avoid[node.ID] = true
+		}
+	}
+	return a
+}
+
+// noCopy marks the error of a try that found no node for some zone.
+type noCopy struct{ error }
+
+func (e noCopy) Unwrap() error { return e.error }
+
+// persist calls try until it succeeds, or fails in a way that no other node
+// would mend. Every try reads the same snapshot, and none has handed a row on.
+func (q *query) persist(ctx context.Context, try func(*attempts) error) error {
+	a := q.firstAttempt()
+	var since time.Time
+	var last *nodeFailure
+	for {
+		err := try(a)
+		if err == nil {
+			return nil
+		}
+		failure, isFailure := errors.AsType[*nodeFailure](err)
+		_, isMissing := errors.AsType[noCopy](err)
+		switch {
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case q.ctx.Err() != nil:
+			return errClosing
+		case sqlerr.Is(err, sqlerr.OutOfMemory) && !a.alone:
+			a.alone = true
+			continue
+		case isFailure:
+			q.Log.Info("a query runs again without a node", "node", q.nodeName(failure.node), "error", err)
+			q.metrics.retries.Inc()
+			if failure.node != q.Self {
+				q.peers.suspect(failure.node)
+			}
+			last = failure
+			if !a.avoid[failure.node] {
+				a.avoid[failure.node] = true
+				continue
+			}
+		case !isMissing:
+			return err
+		}
+
+		// The nodes that were avoided are the only ones left.
+		if since.IsZero() {
+			since = time.Now()
+		} else if waited := time.Since(since); waited > catalog.Patience || waited > patience && (last == nil || !q.Catalog.Latest().Alive(last.node)) {
+			if last != nil && sqlerr.Is(last, sqlerr.SnapshotTooOld) {
+				return last.err
+			}
+			if isMissing && last != nil {
+				return sqlerr.From(err).WithDetail("Node %s failed: %s.", q.nodeName(last.node), last.err)
+			}
+			return err
+		} else if err := catalog.Sleep(ctx, pause); err != nil {
+			return err
+		}
+		clear(a.avoid)
+	}
+}
