@@ -127,7 +127,9 @@ func (b *binder) tableItem(t *schema.Table, alias string, as *pg.Alias) fromItem
 		b.tables = append(b.tables, t)
 	}
 	b.uses[t.ID]++
-	return b.declare(sql.Hole(t.ID.Hole())+" AS "+alias, tableSource(t, alias+"."), as)
+	s := tableSource(t, alias+".")
+	s.scanned = t.ID > 0
+	return b.declare(sql.Hole(t.ID.Hole())+" AS "+alias, s, as)
 }
 
 func tableSource(t *schema.Table, prefix string) *source {

@@ -84,6 +84,8 @@ type source struct {
 	// table is set for a stored table, whose physical columns follow prefix.
 	table  *schema.Table
 	prefix string
+	// scanned means that the columns of a row's identity follow prefix too.
+	scanned bool
 	// guard is set for the target of a write.
 	guard schema.RelationID
 	// merged means that a join offers these columns, so only a qualified name finds them here.
@@ -253,7 +255,7 @@ func (b *binder) use(r reference) column {
 // ofItsRow ties an interval to its row. The engine evaluates a subquery once for
 // each distinct value that it takes from outside, and to it a month equals 30 days.
 func (b *binder) ofItsRow(r reference) expr {
-	if t := r.source.table; t == nil || t.ID < 0 || r.owner.grouped && r.owner.clause.afterGrouping() {
+	if !r.source.scanned || r.owner.grouped && r.owner.clause.afterGrouping() {
 		b.unsupported("a subquery that uses an interval of an enclosing query, other than a table's column before any grouping,")
 	}
 	return r.with(r.dataType, fmt.Sprintf("CASE WHEN %[1]s%[2]s + %[1]s%[3]s IS NOT NULL THEN %[4]s END", r.source.prefix, schema.CommitColumn, schema.OrdinalColumn, r.sql))

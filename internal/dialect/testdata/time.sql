@@ -151,3 +151,6 @@ select (select span::text union select 'x' order by 1 limit 1) from (select * fr
 --! {"error":"0A000"}
 select id, u::text, (select a::text union select 'x' order by 1 limit 1) from (select id, array[span] a from spans) s, unnest(a) u order by id
 --> {"columns":["id integer","u text","a text"],"rows":[["1","1 mon","x"],["2","30 days","x"],["3","720:00:00","x"],["4","∅","x"]]}
+update spans set id = (select length(span::text) union select 99 order by 1 limit 1)
+select id from spans order by 1
+--> {"columns":["id integer"],"rows":[["5"],["7"],["9"],["99"]]}
