@@ -115,10 +115,7 @@ func (b *binder) arbiter(t *schema.Table, name *pg.RangeVar, infer *pg.InferClau
 		b.level.visible = b.declare("", tableSource(t, ""), name.Alias).sources
 		b.condition("WHERE", "index predicates", infer.WhereClause)
 	}
-	set := func(ids []schema.ColumnID) []schema.ColumnID {
-		return lists.Set(ids)
-	}
-	i := slices.IndexFunc(t.Keys, func(k schema.Key) bool { return slices.Equal(set(k.Columns), set(columns)) })
+	i := slices.IndexFunc(t.Keys, func(k schema.Key) bool { return slices.Equal(lists.Set(k.Columns), lists.Set(columns)) })
 	if b.at = -1; i < 0 {
 		b.fail(sqlerr.InvalidColumnReference, "there is no unique or exclusion constraint matching the ON CONFLICT specification")
 	}
