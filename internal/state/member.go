@@ -90,6 +90,7 @@ func (s *Store) Embed(cfg MemberConfig) error {
 	c.TickMs = 200
 	// Raft keeps this many entries in memory, and ours carry rows.
 	c.SnapshotCount, c.SnapshotCatchUpEntries = 2000, 1000
+	c.MaxWalFiles = 2 // of 64 MB each; etcd keeps any more that its last snapshot needs
 	// The strict check refuses a new member for five seconds after the last one. Learners make it needless.
 	c.StrictReconfigCheck = false
 	c.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.New(logBridge{log: cfg.Log}))
