@@ -46,7 +46,8 @@ type sending struct {
 	by   scheme
 }
 
-var quotedOrNumbered = regexp.MustCompile(`'[^']*'|"[^"]*"|\b[vt]\d+\b`)
+// quotedOrNumbered must not match the hole of a table, whose name is like an alias.
+var quotedOrNumbered = regexp.MustCompile(`'[^']*'|"[^"]*"|\bv\d+\b| AS t\d+\b`)
 
 // withoutNumbers renames the splitter's columns and aliases in the order in which they appear.
 func withoutNumbers(text string) string {
@@ -56,7 +57,7 @@ func withoutNumbers(text string) string {
 			return name
 		}
 		if names[name] == "" {
-			names[name] = name[:1] + strconv.Itoa(len(names))
+			names[name] = strings.TrimRight(name, "0123456789") + strconv.Itoa(len(names))
 		}
 		return names[name]
 	})

@@ -95,7 +95,7 @@ func (s *Store) Embed(cfg MemberConfig) error {
 	c.StrictReconfigCheck = false
 	c.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.New(logBridge{log: cfg.Log}))
 	c.ForceNewCluster = cfg.Alone
-	etcd, err := embed.StartEtcd(c)
+	etcd, err := startEtcd(c)
 	if err != nil {
 		return fmt.Errorf("start the consensus member: %w", err)
 	}
@@ -105,6 +105,17 @@ func (s *Store) Embed(cfg MemberConfig) error {
 		close(s.stopped)
 	}()
 	return nil
+}
+
+// startEtcd tries again while the member that a new one asks has yet to hear of it. etcd has no value for that error.
+func startEtcd(c *embed.Config) (*embed.Etcd, error) {
+	const patience, pause = 10 * time.Second, 200 * time.Millisecond
+	for start := time.Now(); ; time.Sleep(pause) {
+		etcd, err := embed.StartEtcd(c)
+		if err == nil || !strings.Contains(err.Error(), "error validating peerURLs") || time.Since(start) > patience {
+			return etcd, err
+		}
+	}
 }
 
 // Embedded reports whether this node has a member.
