@@ -84,6 +84,14 @@ func (w *world) wipe(n *cluster.Node) {
 }
 
 func (w *world) flip(n *cluster.Node) {
+	// Every zone can have its copies before a node that has just joined is given any.
+	cluster.Eventually(w.t, n.Name+" to hold the replicated table", func() error {
+		if w.query("SELECT DISTINCT node FROM system.zones WHERE table_name = 'appends' AND node = '"+n.Name+"'") == "[]" {
+			return errors.New("it has no copy")
+		}
+		return nil
+	})
+	w.settle()
 	if w.rng.IntN(2) == 0 {
 		n.Kill() // so that it has nothing in memory
 		defer w.awaitNone("CHECK CLUSTER")
