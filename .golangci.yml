@@ -27,7 +27,7 @@ linters:
   exclusions:
     presets: [std-error-handling]
 formatters:
-  enable: [gofmt, goimports]
+  enable: [gofmt, gci]
   settings:
-    goimports:
-      local-prefixes: [hyades]
+    gci:
+      sections: [standard, default, localmodule]

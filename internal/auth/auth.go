@@ -12,9 +12,9 @@ import (
 	"regexp"
 	"strconv"
 
-	"hyades/internal/sqlerr"
-
 	"github.com/xdg-go/scram"
+
+	"hyades/internal/sqlerr"
 )
 
 // These are PostgreSQL's defaults.

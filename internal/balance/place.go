@@ -5,10 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"hyades/internal/lists"
-
 	"hyades/internal/catalog"
 	"hyades/internal/commit"
+	"hyades/internal/lists"
 	"hyades/internal/placement"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"

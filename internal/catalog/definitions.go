@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"hyades/internal/lists"
-
 	"hyades/internal/schema"
 )
 

@@ -8,11 +8,10 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jedib0t/go-pretty/v6/text"
+	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
 	"hyades/internal/sqlerr"
-
-	"github.com/schollz/progressbar/v3"
 )
 
 // showProgress draws a bar on a terminal until stop is called. Work that ends quickly draws none.

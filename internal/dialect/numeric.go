@@ -3,7 +3,6 @@ package dialect
 import (
 	"fmt"
 	"strconv"
-	"strings"
 
 	"hyades/internal/lists"
 	"hyades/internal/pgvalue"
@@ -137,6 +136,8 @@ func (b *binder) convertNumber(e expr, t dataType) expr {
 
 func (b *binder) approximate(e expr) expr { return b.hold(e, decimal{}) }
 
+var inexactSums = map[string]string{"+": "pg_add_inexact($1, $2)", "-": "pg_add_inexact($1, -($2))"}
+
 // add is + or - on NUMERIC.
 func (b *binder) add(op string, x, y expr) expr {
 	if r := b.addToRatio(op, x, y); r != nil {
@@ -144,7 +145,7 @@ func (b *binder) add(op string, x, y expr) expr {
 	}
 	d := commonDecimal([]expr{x, y})
 	if d.digits == 0 {
-		return b.expand(inexactType, "pg_add_inexact($1, "+strings.Trim(op, "+")+"($2))", b.approximate(x), b.approximate(y))
+		return b.expand(inexactType, inexactSums[op], b.approximate(x), b.approximate(y))
 	}
 	sum := typed(exactType(d.whole()+1, d.scale), "(%s "+op+" %s)", b.hold(x, d), b.hold(y, d))
 	one, _ := x.knownInt()

@@ -5,12 +5,11 @@ import (
 	"slices"
 	"strings"
 
-	"hyades/internal/lists"
-
 	pg "github.com/pganalyze/pg_query_go/v6"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/sql"
 	"hyades/internal/sqlerr"

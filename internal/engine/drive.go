@@ -15,6 +15,15 @@ const (
 	pauseShare   = 8
 )
 
+// prepare leaves prepared empty if it fails.
+func (c *Conn) prepare(ctx context.Context, statement string, prepared *duck.PreparedStatement) error {
+	if duck.Prepare(c.raw, statement, prepared) == duck.StateError {
+		defer duck.DestroyPrepare(prepared)
+		return c.failure(ctx, duck.PrepareError(*prepared))
+	}
+	return nil
+}
+
 // drive runs a prepared statement until it has a result. Left to DuckDB, the
 // caller would spin whenever it has no task, on a core that other statements need.
 func (c *Conn) drive(ctx context.Context, start func(duck.PreparedStatement, *duck.PendingResult) duck.State, statement duck.PreparedStatement, result *duck.Result) error {
@@ -49,8 +58,8 @@ func (c *Conn) Load(ctx context.Context, statement string) (int64, error) {
 	defer c.interruptOn(ctx)()
 	var prepared duck.PreparedStatement
 	defer duck.DestroyPrepare(&prepared)
-	if duck.Prepare(c.raw, statement, &prepared) == duck.StateError {
-		return 0, c.failure(ctx, duck.PrepareError(prepared))
+	if err := c.prepare(ctx, statement, &prepared); err != nil {
+		return 0, err
 	}
 	var result duck.Result
 	defer duck.DestroyResult(&result)

@@ -14,10 +14,9 @@ import (
 	"strings"
 	"sync"
 
-	"hyades/internal/lists"
-
 	duck "github.com/duckdb/duckdb-go-bindings"
 
+	"hyades/internal/lists"
 	"hyades/internal/sql"
 )
 

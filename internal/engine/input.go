@@ -22,6 +22,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	duck "github.com/duckdb/duckdb-go-bindings"
+	"github.com/puzpuzpuz/xsync/v4"
 
 	"hyades/internal/batch"
 )
@@ -56,7 +57,7 @@ type Input struct {
 
 // inputs finds an Input by the number in its SQL.
 var (
-	inputs    sync.Map
+	inputs    = xsync.NewMap[uint64, *Input]()
 	lastInput atomic.Uint64
 )
 
@@ -126,8 +127,7 @@ func registerInputFunction(conn duck.Connection) error {
 }
 
 func findInput(id uint64) *Input {
-	found, _ := inputs.Load(id)
-	in, _ := found.(*Input)
+	in, _ := inputs.Load(id)
 	return in
 }
 

@@ -48,9 +48,10 @@ func (r *result) start(query string) error {
 	if selects.MatchString(query) {
 		statement, text = &r.conn.anySelect, "SELECT * FROM query($1)"
 	}
-	if statement.Ptr == nil && duck.Prepare(r.conn.raw, text, statement) == duck.StateError {
-		defer duck.DestroyPrepare(statement)
-		return r.conn.failure(r.ctx, duck.PrepareError(*statement))
+	if statement.Ptr == nil {
+		if err := r.conn.prepare(r.ctx, text, statement); err != nil {
+			return err
+		}
 	}
 	if text != query && duck.BindVarchar(*statement, 1, query) == duck.StateError {
 		return r.conn.failure(r.ctx, "Invalid Input Error: the statement is not valid UTF-8")

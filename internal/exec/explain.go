@@ -7,11 +7,10 @@ import (
 	"sync"
 	"time"
 
-	"hyades/internal/lists"
-
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"hyades/internal/batch"
+	"hyades/internal/lists"
 	"hyades/internal/plan"
 	"hyades/internal/schema"
 )

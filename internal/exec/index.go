@@ -8,12 +8,11 @@ import (
 	"slices"
 	"strconv"
 
-	"hyades/internal/lists"
-
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"hyades/internal/batch"
+	"hyades/internal/lists"
 	"hyades/internal/plan"
 	"hyades/internal/schema"
 )

@@ -7,10 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"hyades/internal/lists"
-
 	cron "github.com/netresearch/go-cron"
 
+	"hyades/internal/lists"
 	"hyades/internal/pgvalue"
 	"hyades/internal/schema"
 	"hyades/internal/session/ddl"

@@ -69,16 +69,13 @@ func (n *node) seeds(addresses []schema.Address) []schema.Address {
 	return slices.DeleteFunc(slices.Clone(addresses), func(a schema.Address) bool { return a == o.address() || a == o.Listen })
 }
 
-// wrongSecret recognizes a peer whose certificate comes from another secret.
-func wrongSecret(err error) bool { return strings.Contains(sqlerr.From(err).Detail, "x509:") }
-
 // checkSeeds refuses to start if the --join just given names a node of another cluster.
 func (n *node) checkSeeds(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, helloTimeout)
 	defer cancel()
 	for _, seed := range n.seeds(n.cfg.Options.Join) {
 		cluster, err := helloCall.AsStranger(ctx, n.peers, seed, struct{}{})
-		if err == nil && cluster != n.id.Cluster || err != nil && wrongSecret(err) {
+		if err == nil && cluster != n.id.Cluster || err != nil && peer.WrongSecret(err) {
 			return fmt.Errorf("data directory %s belongs to another cluster than the node at %s: join with an empty directory", n.dir.root, seed)
 		}
 	}
@@ -105,9 +102,9 @@ func (n *node) join(ctx context.Context) error {
 			seeds, err = answer.Voters, errors.New("it does not vote, so its voters are asked")
 		case err == nil:
 			err = errors.New("it has not joined yet")
-		case wrongSecret(err):
+		case peer.WrongSecret(err):
 			return fmt.Errorf("cannot join %s: HYADES_CLUSTER_SECRET is not that cluster's secret", seed)
-		case sqlerr.Is(err, sqlerr.DuplicateObject) || strings.Contains(err.Error(), "speaks peer protocols"):
+		case sqlerr.Is(err, sqlerr.DuplicateObject) || peer.Incompatible(err):
 			return fmt.Errorf("cannot join %s: %w", seed, err)
 		}
 		if time.Since(start) > joinPatience {

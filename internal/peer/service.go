@@ -49,7 +49,7 @@ func (m *Mesh) admit(ctx context.Context, method string) error {
 	_, _ = fmt.Sscanf(header(ctx, protocolHeader), "%d-%d", &oldest, &newest) // 0 is no release's
 	switch {
 	case oldest > Protocol || newest < OldestProtocol:
-		return status.Errorf(codes.PermissionDenied, "it speaks peer protocols %d to %d, and the caller %d to %d: upgrade through a release that speaks both", OldestProtocol, Protocol, oldest, newest)
+		return status.Errorf(codes.PermissionDenied, speaks+" %d to %d, and the caller %d to %d: upgrade through a release that speaks both", OldestProtocol, Protocol, oldest, newest)
 	case cluster != m.cfg.Cluster && (cluster != "" || method != actionMethod):
 		return status.Error(codes.PermissionDenied, "it belongs to another cluster")
 	case node != "" && node != string(m.cfg.Self):
@@ -169,3 +169,11 @@ func failure(ctx context.Context, node string, err error) error {
 	}
 	return sqlerr.New(sqlerr.Unavailable, "node %s cannot be reached", node).WithDetail("%s", s.Message())
 }
+
+const speaks = "it speaks peer protocols"
+
+// Incompatible recognizes the failure of a call to a node that has no protocol in common with this one.
+func Incompatible(err error) bool { return strings.Contains(err.Error(), speaks) }
+
+// WrongSecret recognizes the failure of a call to a node whose certificate comes from another secret. gRPC keeps only its text.
+func WrongSecret(err error) bool { return strings.Contains(sqlerr.From(err).Detail, "x509:") }

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/puzpuzpuz/xsync/v4"
+
 	"hyades/internal/batch"
 	"hyades/internal/catalog"
 	"hyades/internal/dialect"
@@ -25,8 +27,8 @@ type Service struct {
 	sizes   func(*catalog.Snapshot) map[schema.GenerationID]int64
 	builtIn func() []*schema.Table
 
-	// open holds the *asker of each running statement that has a handle.
-	open sync.Map
+	// open holds the running statements that have a handle.
+	open *xsync.Map[string, *asker]
 	// stranger serves the last handle that is not open here.
 	mu       sync.Mutex
 	stranger struct {
@@ -38,7 +40,7 @@ type Service struct {
 
 // New returns a service that Register completes.
 func New(c *catalog.Catalog, sizes func(*catalog.Snapshot) map[schema.GenerationID]int64) *Service {
-	return &Service{catalog: c, sizes: sizes}
+	return &Service{catalog: c, sizes: sizes, open: xsync.NewMap[string, *asker]()}
 }
 
 // Register adds the tables.
@@ -160,7 +162,7 @@ func (a *asker) Handle() string {
 // Describe is the engine's function builtin.Describe.
 func (s *Service) Describe(args []string) (string, bool, error) {
 	if a, open := s.open.Load(args[0]); open {
-		return a.(*asker).Describe(args[1], args[2:])
+		return a.Describe(args[1], args[2:])
 	}
 	m, err := s.strangerModel(args[0])
 	if err != nil {

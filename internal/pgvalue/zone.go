@@ -4,9 +4,10 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 	_ "time/tzdata" // a node may run where the system has no zone files
+
+	"github.com/puzpuzpuz/xsync/v4"
 )
 
 // abbreviations gives the minutes east of UTC of the usual abbreviations, with
@@ -26,7 +27,7 @@ var abbreviations = map[string]int64{
 var shiftingAbbreviations = map[string]string{"msk": "Europe/Moscow", "sgt": "Asia/Singapore"}
 
 // zones caches by lower-case name, so the zone database bounds it.
-var zones sync.Map
+var zones = xsync.NewMap[string, *time.Location]()
 
 var (
 	zoneWord    = regexp.MustCompile(`[a-z]+`)
@@ -42,7 +43,7 @@ var oddWords = strings.Fields("UTC UCT GMT US GB NZ CHAT PRC ROC ROK SU CET EET 
 func LoadZone(name string) (*time.Location, bool) {
 	lower := strings.ToLower(name)
 	if zone, ok := zones.Load(lower); ok {
-		return zone.(*time.Location), true
+		return zone, true
 	}
 	if zoneName.MatchString(lower) && lower != "local" {
 		if zone, err := time.LoadLocation(zoneWord.ReplaceAllStringFunc(lower, capitalize)); err == nil {

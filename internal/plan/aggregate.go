@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"hyades/internal/lists"
-
 	"hyades/internal/sql"
 )
 

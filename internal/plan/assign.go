@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"hyades/internal/lists"
-
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
 )

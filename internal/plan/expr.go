@@ -13,7 +13,10 @@ import (
 // passes through subqueries, so SQL can be put together again without aliases.
 type column int
 
-func (c column) String() string { return "v" + strconv.Itoa(int(c)) }
+// ownPrefix starts the names of columns and aliases, and nothing else in a fragment.
+const ownPrefix = "v_"
+
+func (c column) String() string { return ownPrefix + strconv.Itoa(int(c)) }
 
 func (c column) expr() expr { return expr{{kind: columnToken, column: c}} }
 

@@ -2,13 +2,11 @@ package plan
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"hyades/internal/lists"
-
 	"hyades/internal/schema"
 	"hyades/internal/sql"
 )
@@ -46,21 +44,22 @@ type sending struct {
 	by   scheme
 }
 
-// quotedOrNumbered must not match the hole of a table, whose name is like an alias.
-var quotedOrNumbered = regexp.MustCompile(`'[^']*'|"[^"]*"|\bv\d+\b| AS t\d+\b`)
-
-// withoutNumbers renames the splitter's columns and aliases in the order in which they appear.
+// withoutNumbers numbers the splitter's columns and aliases in the order in which they appear.
 func withoutNumbers(text string) string {
-	names := map[string]string{}
-	return quotedOrNumbered.ReplaceAllStringFunc(text, func(name string) string {
-		if name[0] == '\'' || name[0] == '"' {
-			return name
+	var out strings.Builder
+	numbers := map[string]int{}
+	for len(text) > 0 {
+		_, n := nextToken(text)
+		word := text[:max(n, 1)]
+		if text = text[len(word):]; strings.HasPrefix(word, ownPrefix) {
+			if numbers[word] == 0 {
+				numbers[word] = len(numbers) + 1
+			}
+			word = ownPrefix + strconv.Itoa(numbers[word])
 		}
-		if names[name] == "" {
-			names[name] = strings.TrimRight(name, "0123456789") + strconv.Itoa(len(names))
-		}
-		return names[name]
-	})
+		out.WriteString(word)
+	}
+	return out.String()
 }
 
 // send ends a fragment at r, and returns the columns as the receivers see them.

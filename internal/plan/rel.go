@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"hyades/internal/lists"
-
 	"hyades/internal/schema"
 )
 

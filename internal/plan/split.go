@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"hyades/internal/lists"
-
 	"hyades/internal/sql"
 )
 
@@ -76,9 +75,9 @@ func (s *splitter) newColumn() column {
 // alias names a FROM item and its columns.
 func (s *splitter) alias(item string, cols []column) string {
 	if len(cols) == 0 {
-		return fmt.Sprintf("%s AS t%d", item, s.newColumn())
+		return fmt.Sprintf("%s AS %s", item, s.newColumn())
 	}
-	return fmt.Sprintf("%s AS t%d(%s)", item, s.newColumn(), commas(cols))
+	return fmt.Sprintf("%s AS %s(%s)", item, s.newColumn(), commas(cols))
 }
 
 // want marks the columns of exprs as wanted, until release is called.

@@ -270,8 +270,7 @@ func (f *fork) results() (values [][]wire.Value) {
 
 // hear takes what a running task has to tell. It returns the id of a permit, if it asked for one.
 func (s *Service) hear(_ context.Context, n news) (int64, error) {
-	found, _ := s.forks.Load(n.Fork)
-	f, running := found.(*fork)
+	f, running := s.forks.Load(n.Fork)
 	answer := make(chan int64, 1)
 	if !running || !f.post(func() (err error) {
 		var p permit

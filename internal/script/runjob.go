@@ -18,9 +18,11 @@ import (
 type runningJob struct {
 	*Service
 	claim catalog.Claim
-	// turn is held to change the record, or what has been printed.
-	turn     sync.Mutex
-	record   catalog.Job
+	// turn is held to change the record, which takes a write to etcd.
+	turn   sync.Mutex
+	record catalog.Job
+
+	mu       sync.Mutex
 	messages string
 }
 
@@ -32,7 +34,7 @@ func (r *runningJob) update(ctx context.Context, change func(*catalog.Job) bool)
 	if !change(&j) {
 		return nil
 	}
-	j.Messages = r.messages
+	j.Messages = r.printed()
 	txn := r.Catalog.Begin(r.Catalog.Latest())
 	txn.RequireClaim(r.claim)
 	if txn.PutJob(j); j.State != catalog.Running {
@@ -60,9 +62,15 @@ func (r *runningJob) fence(set *commit.Set) {
 	})
 }
 
+func (r *runningJob) printed() string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.messages
+}
+
 func (r *runningJob) print(text string) {
-	r.turn.Lock()
-	defer r.turn.Unlock()
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	r.messages += text + "\n"
 	r.messages = strings.ToValidUTF8(r.messages[max(0, len(r.messages)-maxMessages):], "")
 }
@@ -117,7 +125,7 @@ func (r *runningJob) attempt(ctx context.Context, t catalog.Task) (done wire.Don
 	defer stop()
 	printer.Go(func() {
 		for catalog.Sleep(printing, time.Second/2) == nil {
-			_ = r.update(ctx, func(j *catalog.Job) bool { return j.Messages != r.messages }) // or else the next time
+			_ = r.update(ctx, func(j *catalog.Job) bool { return j.Messages != r.printed() }) // or else the next time
 		}
 	})
 	if done = h.order(ctx, wire.Load{Code: body.Code}); done.Error == nil {

@@ -6,8 +6,9 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
-	"sync"
 	"time"
+
+	"github.com/puzpuzpuz/xsync/v4"
 
 	"hyades/internal/catalog"
 	"hyades/internal/extract"
@@ -41,14 +42,18 @@ type Service struct {
 	Config
 	processes chan struct{}
 	// forks has those that this node schedules, and shifts those that it works on, by id.
-	forks, shifts sync.Map
+	forks  *xsync.Map[int64, *fork]
+	shifts *xsync.Map[int64, *shift]
 	// holds has the ids of those that this process still uses.
-	holds sync.Map
+	holds *xsync.Map[int64, bool]
 }
 
 // New registers the statements, the calls, the task and the system table. Tidy does the rest.
 func New(cfg Config) *Service {
-	s := &Service{Config: cfg, processes: make(chan struct{}, max(minProcesses, 8*cfg.Slots))}
+	s := &Service{
+		Config: cfg, processes: make(chan struct{}, max(minProcesses, 8*cfg.Slots)),
+		forks: xsync.NewMap[int64, *fork](), shifts: xsync.NewMap[int64, *shift](), holds: xsync.NewMap[int64, bool](),
+	}
 	cfg.Sessions.RegisterFeature(s.execute)
 	cfg.Sessions.RegisterSystemTable("jobs", jobFields, jobRows)
 	cfg.Tasks.Handle(jobTask, s.runJob)

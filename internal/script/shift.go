@@ -88,7 +88,7 @@ func (s *Service) beginShift(_ context.Context, b beginning) (int, error) {
 
 func (s *Service) shift(id int64) (*shift, error) {
 	if w, ok := s.shifts.Load(id); ok {
-		return w.(*shift), nil
+		return w, nil
 	}
 	return nil, errEnded
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/puzpuzpuz/xsync/v4"
 
 	"hyades/internal/auth"
 	"hyades/internal/balance"
@@ -60,7 +61,7 @@ type Manager struct {
 	activity activity.Log
 	clients  roster
 	// temporary has the names of the open sessions' own schemas.
-	temporary sync.Map
+	temporary *xsync.Map[string, bool]
 	disowned  chan struct{}
 	parsed    parseCache
 	logins    auth.Throttle
@@ -82,6 +83,7 @@ func NewManager(cfg Config) *Manager {
 		changes:    change.Config{Committer: cfg.Committer, Executor: cfg.Executor, Engine: cfg.Engine, TempDir: cfg.TempDir},
 		metrics:    newMetrics(cfg.Metrics),
 		system:     map[schema.Name]*schema.Table{},
+		temporary:  xsync.NewMap[string, bool](),
 		disowned:   make(chan struct{}, 1),
 		started:    time.Now(),
 		systemRows: map[schema.RelationID]SystemRows{},

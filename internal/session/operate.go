@@ -6,7 +6,6 @@ import (
 	"math"
 
 	"hyades/internal/lists"
-
 	"hyades/internal/schema"
 	"hyades/internal/sql"
 	"hyades/internal/sqlerr"

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
-
 	"golang.org/x/sync/errgroup"
 
 	"hyades/internal/engine"

@@ -67,6 +67,8 @@ SELECT DISTINCT s || E' \n  ("x'' ,\\' = E'odd \n  ("x'' ,\\' FROM t WHERE g = 1
 
 -- Aggregates
 SELECT round(avg(k), 2), round(stddev(k)::numeric, 4), round(corr(k, 2 * k)::numeric, 4), bit_or(k) FROM t; -- => 50.50|29.0115|1.0000|127 -- plan: partial aggregate; !Gathers
+SELECT round(sum(100.0 / k), 9), round(avg(100.0 / k), 9), sum(k / 4::float8) FROM t; -- => 518.737751764|5.187377518|1262.5 -- plan: partial aggregate; !Gathers
+SELECT sum(1e308::float8 + k) FROM t; -- => error 22003
 SELECT avg(k::float8), var_pop(k::float8), count(*) FROM t WHERE s = 'none'; -- => ||0
 SELECT approx_count_distinct(g) FROM t; -- => 4 -- plan: partial aggregate; !Gathers
 SELECT count(DISTINCT k), count(DISTINCT g), sum(k) FROM t; -- => 100|4|5050 -- plan: !Gathers

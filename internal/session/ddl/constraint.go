@@ -4,12 +4,11 @@ import (
 	"cmp"
 	"slices"
 
-	"hyades/internal/lists"
-
 	pg_query "github.com/pganalyze/pg_query_go/v6"
 	"google.golang.org/protobuf/proto"
 
 	"hyades/internal/dialect"
+	"hyades/internal/lists"
 	"hyades/internal/placement"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"

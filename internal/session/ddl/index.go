@@ -5,11 +5,10 @@ import (
 	"slices"
 	"strconv"
 
-	"hyades/internal/lists"
-
 	pg_query "github.com/pganalyze/pg_query_go/v6"
 
 	"hyades/internal/dialect"
+	"hyades/internal/lists"
 	"hyades/internal/placement"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"

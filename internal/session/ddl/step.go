@@ -4,10 +4,9 @@ import (
 	"maps"
 	"slices"
 
-	"hyades/internal/lists"
-
 	"hyades/internal/catalog"
 	"hyades/internal/dialect"
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 )
 
