@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	duck "github.com/duckdb/duckdb-go-bindings"
@@ -110,13 +111,30 @@ func (e *Engine) Exec(ctx context.Context, statements string) (int64, error) {
 
 // Query streams a query's rows from a connection of its own, in the given time zone.
 func (e *Engine) Query(ctx context.Context, timeZone, query string) (batch.Reader, error) {
+	return e.Run(ctx, Statement{SQL: query, TimeZone: timeZone})
+}
+
+// Statement is a query with its circumstances. Into and Holds are only for a SELECT.
+type Statement struct {
+	SQL, TimeZone string
+	// Into names a new table that takes the rows. The result is then their count.
+	Into string
+	// Holds is asked once the engine has taken its snapshot of each file. Unless it agrees, the error is ErrOvertaken.
+	Holds func() bool
+}
+
+// ErrOvertaken says that a statement was given up, with no change to any table.
+var ErrOvertaken = errors.New("the query was overtaken by a write")
+
+// Run is Query for a Statement.
+func (e *Engine) Run(ctx context.Context, s Statement) (batch.Reader, error) {
 	c, err := e.Conn()
 	if err != nil {
 		return nil, err
 	}
 	var rows batch.Reader
-	if err = c.SetTimeZone(ctx, timeZone); err == nil {
-		rows, err = c.Query(ctx, query)
+	if err = c.SetTimeZone(ctx, s.TimeZone); err == nil {
+		rows, err = c.run(ctx, s)
 	}
 	if err != nil {
 		c.Close()

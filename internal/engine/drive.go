@@ -24,13 +24,11 @@ func (c *Conn) prepare(ctx context.Context, statement string, prepared *duck.Pre
 	return nil
 }
 
-// drive runs a prepared statement until it has a result. Left to DuckDB, the
+// drive runs a statement that has been started until it has a result. Left to DuckDB, the
 // caller would spin whenever it has no task, on a core that other statements need.
-func (c *Conn) drive(ctx context.Context, start func(duck.PreparedStatement, *duck.PendingResult) duck.State, statement duck.PreparedStatement, result *duck.Result) error {
-	var pending duck.PendingResult
-	defer duck.DestroyPending(&pending)
+func (c *Conn) drive(ctx context.Context, started duck.State, pending duck.PendingResult, result *duck.Result) error {
 	state := duck.PendingStateResultNotReady
-	if start(statement, &pending) == duck.StateError {
+	if started == duck.StateError {
 		state = duck.PendingStateError
 	}
 	for busy := time.Now(); state != duck.PendingStateResultReady; state = duck.PendingExecuteTask(pending) {
@@ -63,7 +61,10 @@ func (c *Conn) Load(ctx context.Context, statement string) (int64, error) {
 	}
 	var result duck.Result
 	defer duck.DestroyResult(&result)
-	if err := c.drive(ctx, duck.PendingPrepared, prepared, &result); err != nil {
+	var pending duck.PendingResult
+	defer duck.DestroyPending(&pending)
+	started := duck.PendingPrepared(prepared, &pending)
+	if err := c.drive(ctx, started, pending, &result); err != nil {
 		return 0, err
 	}
 	return int64(duck.RowsChanged(&result)), nil

@@ -16,11 +16,15 @@ import (
 // engine computes only a little ahead of the reader. The connection is busy
 // until the reader is closed.
 func (c *Conn) Query(ctx context.Context, query string) (batch.Reader, error) {
+	return c.run(ctx, Statement{SQL: query})
+}
+
+func (c *Conn) run(ctx context.Context, s Statement) (batch.Reader, error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
 	r := &result{ctx: ctx, conn: c, stop: c.interruptOn(ctx)}
-	if err := r.start(query); err != nil {
+	if err := r.start(s); err != nil {
 		r.Close()
 		return nil, err
 	}
@@ -43,20 +47,30 @@ type result struct {
 // prepared and when it runs. A SELECT passed as a parameter is planned once.
 var selects = regexp.MustCompile(`^[\s(]*(?i:SELECT|WITH|FROM)\b`)
 
-func (r *result) start(query string) error {
-	statement, text := &r.statement, query
-	if selects.MatchString(query) {
-		statement, text = &r.conn.anySelect, "SELECT * FROM query($1)"
+func (r *result) start(s Statement) error {
+	const indirect = "SELECT * FROM query($1)"
+	statement, text := &r.statement, s.SQL
+	if s.Into != "" {
+		text = "CREATE TABLE " + s.Into + " AS " + indirect
+	} else if selects.MatchString(s.SQL) {
+		statement, text = &r.conn.anySelect, indirect
 	}
 	if statement.Ptr == nil {
 		if err := r.conn.prepare(r.ctx, text, statement); err != nil {
 			return err
 		}
 	}
-	if text != query && duck.BindVarchar(*statement, 1, query) == duck.StateError {
+	if text != s.SQL && duck.BindVarchar(*statement, 1, s.SQL) == duck.StateError {
 		return r.conn.failure(r.ctx, "Invalid Input Error: the statement is not valid UTF-8")
 	}
-	if err := r.conn.drive(r.ctx, duck.PendingPreparedStreaming, *statement, &r.raw); err != nil { //nolint:staticcheck // the only way to stream
+	var pending duck.PendingResult
+	defer duck.DestroyPending(&pending)
+	started := duck.PendingPreparedStreaming(*statement, &pending) //nolint:staticcheck // the only way to stream
+	// Binding has begun a transaction on each file. Even its failure may come of rows that the condition rules out.
+	if s.Holds != nil && !s.Holds() {
+		return ErrOvertaken
+	}
+	if err := r.conn.drive(r.ctx, started, pending, &r.raw); err != nil {
 		return err
 	}
 	n := duck.ColumnCount(&r.raw)

@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"hyades/internal/batch"
+	"hyades/internal/engine"
 )
 
 // A sender waits while an inbox is written to its table. That happens at
@@ -76,19 +77,22 @@ func (in *inbox) flush(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if first, err := in.createAs(ctx, "UTC", source); first || err != nil {
+	first, err := in.createBy(func() (batch.Reader, error) {
+		return in.x.Engine.Run(ctx, engine.Statement{SQL: source, TimeZone: "UTC", Into: in.table})
+	})
+	if first || err != nil {
 		return err
 	}
 	_, err = in.x.Engine.Exec(ctx, "INSERT INTO "+in.table+" "+source)
 	return err
 }
 
-// createAs makes the table from a query, unless it has been made.
-func (in *inbox) createAs(ctx context.Context, timeZone, query string) (first bool, err error) {
+// createBy runs a statement that makes the table, unless it has been made.
+func (in *inbox) createBy(statement func() (batch.Reader, error)) (first bool, err error) {
 	in.create.Do(func() {
 		first = true
 		in.created.Store(true)
-		rows, err := in.x.Engine.Query(ctx, timeZone, "CREATE TABLE "+in.table+" AS "+query)
+		rows, err := statement()
 		if in.createErr = err; err == nil {
 			in.createErr = batch.Each(rows, func(count arrow.RecordBatch) error {
 				in.createdRows = count.Column(0).(*array.Int64).Value(0)

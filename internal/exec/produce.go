@@ -42,16 +42,16 @@ func (x *Executor) produce(ctx context.Context, o order) (receipt, error) {
 	}
 	var undo cleanup
 	defer undo.run()
-	ctx, text, _, err := x.start(ctx, o.Task, &undo)
+	ctx, r, _, err := x.start(ctx, o.Task, &undo)
 	if err != nil {
 		return receipt{}, err
 	}
 	if o.Move == plan.Keep {
-		done, err := x.keep(ctx, o, text)
+		done, err := x.keep(ctx, o, r)
 		x.Replica.Suspect(o.Task.Scans, err)
 		return done, err
 	}
-	done, err := x.send(ctx, o, text)
+	done, err := x.send(ctx, o, r)
 	x.Replica.Suspect(o.Task.Scans, err)
 	x.metrics.moved.Add(float64(done.Moved))
 	if failure, ok := errors.AsType[*nodeFailure](err); ok {
@@ -61,23 +61,23 @@ func (x *Executor) produce(ctx context.Context, o order) (receipt, error) {
 }
 
 // keep stores a fragment's rows where they are computed.
-func (x *Executor) keep(ctx context.Context, o order, query string) (receipt, error) {
+func (x *Executor) keep(ctx context.Context, o order, r ready) (receipt, error) {
 	room, err := x.mailroom(o.Task.Run)
 	if err != nil {
 		return receipt{}, err
 	}
 	defer room.release()
 	in := room.inbox(o.Output)
-	_, err = in.createAs(ctx, o.Task.TimeZone, query)
+	_, err = in.createBy(func() (batch.Reader, error) { return x.runReady(ctx, r, in.table) })
 	return receipt{Rows: in.createdRows}, x.explained(err)
 }
 
-// send streams a query's rows to the targets, at the pace of the slowest.
-func (x *Executor) send(ctx context.Context, o order, query string) (receipt, error) {
+// send streams a task's rows to the targets, at the pace of the slowest.
+func (x *Executor) send(ctx context.Context, o order, r ready) (receipt, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	group, ctx := errgroup.WithContext(ctx)
-	rows, err := x.Engine.Query(ctx, o.Task.TimeZone, query)
+	rows, err := x.runReady(ctx, r, "")
 	if err != nil {
 		return receipt{}, err
 	}

@@ -30,61 +30,80 @@ type task struct {
 	Inputs []parcel
 }
 
-// start admits a task and fills its holes. Its slot is free again after admitted or the cleanup.
-func (x *Executor) start(ctx context.Context, t task, undo *cleanup) (_ context.Context, text string, admitted func(), err error) {
+// ready is a task whose tables are pinned.
+type ready struct {
+	task
+	pin *replica.Pin
+	// fills has the relations of all the holes but those of Scans.
+	fills map[string]string
+}
+
+// text fills the holes, given the FROM item of each scan.
+func (r ready) text(from func(scan int) string) string {
+	for i, scan := range r.Scans {
+		relation := from(i)
+		if only := r.Only[scan.Table.ID]; only != "" {
+			relation = "(SELECT * FROM " + relation + " AS t WHERE " + only + ")"
+		}
+		r.fills[scan.Table.ID.Hole()] = relation
+	}
+	return r.SQL.Fill(func(hole string) string { return r.fills[hole] })
+}
+
+// runReady runs a task, perhaps into a new table. It leaves out the filters on versions unless a write makes them necessary.
+func (x *Executor) runReady(ctx context.Context, r ready, into string) (batch.Reader, error) {
+	rows, err := x.Engine.Run(ctx, engine.Statement{SQL: r.text(r.pin.Unfiltered), TimeZone: r.TimeZone, Into: into, Holds: r.pin.StillCalm})
+	if errors.Is(err, engine.ErrOvertaken) {
+		return x.Engine.Run(ctx, engine.Statement{SQL: r.text(r.pin.SQL), TimeZone: r.TimeZone, Into: into})
+	}
+	return rows, err
+}
+
+// start admits a task and finds its relations. Its slot is free again after admitted or the cleanup.
+func (x *Executor) start(ctx context.Context, t task, undo *cleanup) (_ context.Context, r ready, admitted func(), err error) {
 	ctx, leave, err := x.enter(ctx)
 	if err != nil {
-		return nil, "", nil, err
+		return nil, r, nil, err
 	}
 	undo.add(leave)
 	if admitted, err = x.gate.admit(ctx, t.Weight); err != nil {
-		return nil, "", nil, err
+		return nil, r, nil, err
 	}
 	undo.add(admitted)
 
-	fills := map[string]string{}
-	if len(t.Scans) > 0 {
-		pin, err := x.Replica.Open(ctx, t.Scans)
-		if err != nil {
-			return nil, "", nil, err
-		}
-		undo.add(pin.Release)
-		for i, scan := range t.Scans {
-			relation := pin.SQL(i)
-			if only := t.Only[scan.Table.ID]; only != "" {
-				relation = "(SELECT * FROM " + relation + " AS t WHERE " + only + ")"
-			}
-			fills[scan.Table.ID.Hole()] = relation
-		}
+	r = ready{task: t, fills: map[string]string{}}
+	if r.pin, err = x.Replica.Open(ctx, t.Scans); err != nil {
+		return nil, r, nil, err
 	}
+	undo.add(r.pin.Release)
 	for _, table := range t.Empty {
-		fills[table.ID.Hole()] = noRows(storedColumns(table))
+		r.fills[table.ID.Hole()] = noRows(storedColumns(table))
 	}
 	if len(t.Inputs) > 0 {
 		room, err := x.mailroom(t.Run)
 		if err != nil {
-			return nil, "", nil, err
+			return nil, r, nil, err
 		}
 		undo.add(room.release)
 		for _, in := range t.Inputs {
-			if fills[in.Hole], err = room.inbox(in).relation(ctx, undo); err != nil {
-				return nil, "", nil, err
+			if r.fills[in.Hole], err = room.inbox(in).relation(ctx, undo); err != nil {
+				return nil, r, nil, err
 			}
 		}
 	}
-	return ctx, t.SQL.Fill(func(hole string) string { return fills[hole] }), admitted, nil
+	return ctx, r, admitted, nil
 }
 
 // read runs a task for its rows. The engine has done the heavy part by the time
 // it has the first of them, so a slow or idle reader keeps nobody waiting.
 func (x *Executor) read(ctx context.Context, t task) (batch.Reader, error) {
 	var undo cleanup
-	ctx, text, admitted, err := x.start(ctx, t, &undo)
+	ctx, r, admitted, err := x.start(ctx, t, &undo)
 	if err != nil {
 		return undo.with(nil, err)
 	}
 	defer admitted()
-	rows, err := x.Engine.Query(ctx, t.TimeZone, text)
+	rows, err := x.runReady(ctx, r, "")
 	if err == nil {
 		rows, _, err = readAhead(rows, 0)
 	}

@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -54,12 +55,27 @@ func (o *Overlay) Rows() (n int64) {
 
 // Pin keeps what some scans read.
 type Pin struct {
-	relations []string
+	relations []relation
 	releases  []func()
 }
 
+// relation is a FROM item, and perhaps a quicker one that is right while calm is true.
+type relation struct {
+	filtered, unfiltered string
+	calm                 func() bool
+}
+
 // SQL returns the FROM item of the scan at an index.
-func (p *Pin) SQL(scan int) string { return p.relations[scan] }
+func (p *Pin) SQL(scan int) string { return p.relations[scan].filtered }
+
+// Unfiltered is SQL, but may be quicker and have more columns. It is right only if
+// StillCalm is true once the engine has taken its snapshot.
+func (p *Pin) Unfiltered(scan int) string { return cmp.Or(p.relations[scan].unfiltered, p.SQL(scan)) }
+
+// StillCalm reports whether nothing has been written to the files that Unfiltered reads without a filter.
+func (p *Pin) StillCalm() bool {
+	return !slices.ContainsFunc(p.relations, func(r relation) bool { return r.calm != nil && !r.calm() })
+}
 
 // Release lets the rows go, once the queries that read them have ended. It may be called twice.
 func (p *Pin) Release() {
@@ -74,36 +90,38 @@ func (p *Pin) Release() {
 func (r *Replica) Open(ctx context.Context, scans []Scan) (*Pin, error) {
 	p := new(Pin)
 	for _, scan := range scans {
-		relation, err := r.open(ctx, scan, p)
+		from, err := r.open(ctx, scan, p)
 		if err != nil {
 			p.Release()
 			return nil, err
 		}
-		p.relations = append(p.relations, relation)
+		p.relations = append(p.relations, from)
 	}
 	return p, nil
 }
 
-func (r *Replica) open(ctx context.Context, scan Scan, p *Pin) (string, error) {
+func (r *Replica) open(ctx context.Context, scan Scan, p *Pin) (from relation, err error) {
 	s, _ := r.Dated()
-	var err error
 	if !scan.Dated || s == nil {
 		if s, err = r.cfg.Catalog.Reach(ctx, scan.Head); err != nil {
-			return "", err
+			return from, err
 		}
 	}
 	view := store.View{Table: scan.Table}
 	var committed []schema.Zone
 	if view.Zones, committed, err = scan.zones(s); err != nil {
-		return "", err
+		return from, err
 	}
 	if len(committed) > 0 {
 		if view.Committed, err = r.await(ctx, scan.Table, committed, scan.Head); err != nil {
-			return "", err
+			return from, err
 		}
 		p.releases = append(p.releases, view.Committed.Release)
 		if scan.Overlay == nil {
-			return view.Committed.SQL(scan.Table, scan.BornAfter), nil
+			if from.filtered = view.Committed.SQL(scan.Table, scan.BornAfter); scan.BornAfter == 0 {
+				from.unfiltered, from.calm = view.Committed.Unfiltered(scan.Table)
+			}
+			return from, nil
 		}
 	}
 	if scan.Overlay != nil {
@@ -112,14 +130,14 @@ func (r *Replica) open(ctx context.Context, scan Scan, p *Pin) (string, error) {
 			p.releases = append(p.releases, view.File.Release)
 		}
 		if err != nil {
-			return "", err
+			return from, err
 		}
 	}
-	relation, release, err := r.cfg.Store.SQL(view)
+	text, release, err := r.cfg.Store.SQL(view)
 	if err == nil {
 		p.releases = append(p.releases, release)
 	}
-	return relation, err
+	return relation{filtered: text}, err
 }
 
 // overlay adds pending changes to a view, fetching the staged rows that this node lacks.

@@ -109,6 +109,11 @@ func (r *Replica) tidy(ctx context.Context, generation schema.GenerationID, u *u
 	if err := r.vacuum(ctx, file, u, s.Head(generation).Rows, horizon); err != nil {
 		return err
 	}
+	if !u.mayHaveDead && !loading {
+		if err := file.Survey(ctx, s.Head(generation).Revision); err != nil {
+			return err
+		}
+	}
 	trickled := u.unfolded > 0 && time.Since(u.folded) > checkpointInterval && file.LogSize() > checkpointLog
 	if u.unfolded < checkpointRows && !trickled || loading {
 		return nil

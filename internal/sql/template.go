@@ -3,7 +3,8 @@ package sql
 import "strings"
 
 // Template is engine SQL with named holes where relations go. The node that
-// runs it fills each hole with whatever holds that relation's rows there.
+// runs it fills each hole with whatever holds that relation's rows there. That may
+// have more columns, in any order, so read them by name.
 //
 // A hole is its name between two NUL bytes. PostgreSQL's text cannot hold a
 // NUL, so nothing that a user writes can forge one.

@@ -45,6 +45,9 @@ type File struct {
 
 	users    atomic.Int64
 	stagings atomic.Int64 // counts the stagings that have ended
+	// The survey holds for as long as no more writes have begun than it counts.
+	writesBegun, writesEnded atomic.Int64
+	survey                   atomic.Pointer[survey]
 	// restaging is held by Restage, two of which would each miss the other's rows.
 	restaging chan struct{}
 

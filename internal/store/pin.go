@@ -63,18 +63,27 @@ func (p *Pin) visible() string { return fmt.Sprintf("_born <= %[1]d AND _died > 
 
 // SQL returns a FROM item with the table's rows at the pin's last revision that were born after another, and their identities.
 func (p *Pin) SQL(t *schema.Table, bornAfter schema.Revision) string {
-	var columns strings.Builder
-	for _, c := range t.Columns {
-		columns.WriteString(c.ID.Physical() + ", ")
-	}
 	where := p.visible()
 	if bornAfter > 0 {
 		where += fmt.Sprint(" AND _born > ", bornAfter)
 	}
-	if len(p.zones) != t.Layout.Zones || t.Layout.Zones == 0 {
+	if !p.whole(t) {
 		where = inZones("_zone", p.zones) + " AND " + where
 	}
-	return fmt.Sprintf("(SELECT %s_zone, _commit, _ordinal FROM %s.rows WHERE %s)", &columns, p.file.name, where)
+	return fmt.Sprintf("(SELECT %s FROM %s.rows WHERE %s)", selected(t), p.file.name, where)
+}
+
+// whole reports whether the pin has every zone that the file can have.
+func (p *Pin) whole(t *schema.Table) bool {
+	return t.Layout.Zones > 0 && len(p.zones) == t.Layout.Zones
+}
+
+func selected(t *schema.Table) string {
+	var columns strings.Builder
+	for _, c := range t.Columns {
+		columns.WriteString(c.ID.Physical() + ", ")
+	}
+	return columns.String() + "_zone, _commit, _ordinal"
 }
 
 // Count returns the rows in each zone at the pin's last revision.

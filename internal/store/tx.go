@@ -31,6 +31,7 @@ func (f *File) transact(ctx context.Context, zones []schema.Zone, body func(*Tx)
 		return err
 	}
 	defer c.Close()
+	defer f.writing()()
 	return c.Transact(ctx, func() error { return body(&Tx{ctx: ctx, file: f, conn: c, zones: zones}) })
 }
 
