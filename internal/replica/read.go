@@ -121,6 +121,9 @@ func (r *Replica) open(ctx context.Context, scan Scan, p *Pin) (from relation, e
 			if from.filtered = view.Committed.SQL(scan.Table, scan.BornAfter); scan.BornAfter == 0 {
 				from.unfiltered, from.calm = view.Committed.Unfiltered(scan.Table)
 			}
+			if from.unfiltered != "" {
+				r.calmScans.Inc()
+			}
 			return from, nil
 		}
 	}

@@ -56,7 +56,7 @@ type Replica struct {
 	manifest atomic.Pointer[manifest]
 	renew    chan struct{} // asks for a new one
 
-	applied, fetched, vacuumed, repairs prometheus.Counter
+	applied, fetched, vacuumed, repairs, calmScans prometheus.Counter
 
 	mu       sync.Mutex
 	workers  map[schema.GenerationID]*worker
@@ -92,11 +92,12 @@ func New(cfg Config) *Replica {
 	}
 	r := &Replica{
 		cfg: cfg, transfers: semaphore.NewWeighted(maxTransfers), throttle: rate.NewLimiter(rate.Limit(cfg.MoveRate), int(cfg.MoveRate)),
-		repairs:  counter("hyades_repairs_total", "Table files that were found damaged, and fetched again."),
-		applied:  counter("hyades_records_applied_total", "Log records applied to this node's copies."),
-		fetched:  counter("hyades_catch_up_rows_total", "Row versions and deaths fetched from peers."),
-		vacuumed: counter("hyades_vacuumed_rows_total", "Dead row versions removed."),
-		workers:  map[schema.GenerationID]*worker{}, pending: map[schema.GenerationID]*worker{},
+		repairs:   counter("hyades_repairs_total", "Table files that were found damaged, and fetched again."),
+		applied:   counter("hyades_records_applied_total", "Log records applied to this node's copies."),
+		fetched:   counter("hyades_catch_up_rows_total", "Row versions and deaths fetched from peers."),
+		vacuumed:  counter("hyades_vacuumed_rows_total", "Dead row versions removed."),
+		calmScans: counter("hyades_calm_scans_total", "Scans that found every row of their file visible, and so need no filter on versions."),
+		workers:   map[schema.GenerationID]*worker{}, pending: map[schema.GenerationID]*worker{},
 		wake: make(chan struct{}, 1), renew: make(chan struct{}, 1), progress: make(chan struct{}),
 	}
 	r.loadManifest()
