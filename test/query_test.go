@@ -1,6 +1,7 @@
 package test
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -122,6 +123,7 @@ func queryCacheIsNeverStale(t *testing.T, c *cluster.Cluster) {
 	const query = "SELECT coalesce(sum(v * w), 0) FROM f, d"
 	before, sum, weight := c.Nodes[0].Metric(t, hits), 0, 1
 	const rounds = 30
+	var oneResult float64
 	for i := range rounds {
 		write := fmt.Sprintf("INSERT INTO f VALUES (%d, 1)", i)
 		switch sum++; i % 7 {
@@ -133,6 +135,10 @@ func queryCacheIsNeverStale(t *testing.T, c *cluster.Cluster) {
 		mustExec(t, conns[1+i%2], write)
 		wantText(t, reader, query, fmt.Sprint(sum*weight))
 		wantText(t, reader, query, fmt.Sprint(sum*weight))
+		held := c.Nodes[0].Metric(t, "hyades_query_result_cache_bytes")
+		if oneResult = cmp.Or(oneResult, held); held == 0 || held >= 2*oneResult {
+			t.Fatalf("the cache holds %v bytes after write %d, and one result takes %v", held, i, oneResult)
+		}
 	}
 	for _, changing := range []string{"SELECT random() FROM d", "SELECT now() FROM d"} {
 		if first := queryText(t, reader, changing); first == queryText(t, reader, changing) {

@@ -4,11 +4,15 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 
 	"hyades/internal/batch"
+	"hyades/internal/catalog"
+	"hyades/internal/lists"
+	"hyades/internal/schema"
 )
 
 const (
@@ -22,13 +26,37 @@ const (
 type cachedResult struct {
 	schema *arrow.Schema
 	recs   []arrow.RecordBatch
+	basis  basis
 }
 
-// resultKey names the tables' heads, so a commit makes a new key and nothing needs invalidating.
+// basis is the state of the cluster that a result depends on.
+type basis struct {
+	version schema.Revision
+	heads   []tableHead
+}
+
+type tableHead struct {
+	generation schema.GenerationID
+	revision   schema.Revision
+}
+
+func basisOf(req Request) basis {
+	return basis{req.Snapshot.Version, lists.Map(req.Tables, func(t *schema.Table) tableHead {
+		return tableHead{t.Generation, req.Snapshot.Head(t.Generation).Revision}
+	})}
+}
+
+// outdated reports whether a snapshot, and so every later one, has moved past the basis.
+func (b basis) outdated(s *catalog.Snapshot) bool {
+	return s.Version > b.version || slices.ContainsFunc(b.heads, func(h tableHead) bool { return s.Head(h.generation).Revision > h.revision })
+}
+
+// resultKey names the basis, so a commit makes a new key and no answer depends on invalidation.
 func resultKey(req Request) cacheKey {
-	state := []int64{int64(req.Snapshot.Version)}
-	for _, t := range req.Tables {
-		state = append(state, int64(t.ID), int64(t.Generation), int64(req.Snapshot.Head(t.Generation).Revision))
+	b := basisOf(req)
+	state := []int64{int64(b.version)}
+	for i, h := range b.heads {
+		state = append(state, int64(req.Tables[i].ID), int64(h.generation), int64(h.revision))
 	}
 	return keyOf(string(req.SQL), req.TimeZone, string(arrow.GetBytes(state)))
 }
@@ -40,8 +68,10 @@ func (x *Executor) recall(key cacheKey) (batch.Reader, bool) {
 }
 
 // remember caches rows if they are read to their end and are few enough.
-func (x *Executor) remember(key cacheKey, rows batch.Reader) batch.Reader {
-	r := &recorder{Reader: rows, cache: x.results, key: key}
+// Outdated results go first, so that a cache over changing tables does not fill with them.
+func (x *Executor) remember(req Request, key cacheKey, rows batch.Reader) batch.Reader {
+	x.results.trim(func(r cachedResult) bool { return r.basis.outdated(req.Snapshot) })
+	r := &recorder{Reader: rows, cache: x.results, key: key, basis: basisOf(req)}
 	r.writer = ipc.NewWriter(&r.stream, ipc.WithSchema(rows.Schema()))
 	return r
 }
@@ -50,6 +80,7 @@ type recorder struct {
 	batch.Reader
 	cache  *lru[cachedResult]
 	key    cacheKey
+	basis  basis
 	stream bytes.Buffer
 	writer *ipc.Writer // nil once the result is cached, or will not be
 }
@@ -73,6 +104,6 @@ func (r *recorder) Next() (arrow.RecordBatch, error) {
 func (r *recorder) keep() {
 	if recs, err := batch.Decode(r.stream.Bytes()); err == nil {
 		overhead := entryOverhead * (1 + (1+2*len(recs))*r.Schema().NumFields())
-		r.cache.put(r.key, cachedResult{r.Schema(), recs}, int64(r.stream.Len()+overhead))
+		r.cache.put(r.key, cachedResult{r.Schema(), recs, r.basis}, int64(r.stream.Len()+overhead))
 	}
 }

@@ -157,7 +157,7 @@ func (x *Executor) Query(ctx context.Context, req Request) (batch.Reader, error)
 	if err != nil {
 		return nil, err
 	}
-	return x.remember(key, rows), nil
+	return x.remember(req, key, rows), nil
 }
 
 func (req Request) readsLocal() bool {

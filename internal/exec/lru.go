@@ -1,10 +1,12 @@
 package exec
 
 import (
-	"container/list"
 	"crypto/sha256"
 	"encoding/binary"
+	"math"
 	"sync"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
 )
 
 // cacheKey is a digest of everything that a cached value depends on.
@@ -25,41 +27,45 @@ type lru[V any] struct {
 
 	mu      sync.Mutex
 	size    int64
-	order   list.List // of lruEntry[V], most recent first
-	entries map[cacheKey]*list.Element
+	entries *simplelru.LRU[cacheKey, sized[V]]
 }
 
-type lruEntry[V any] struct {
-	key   cacheKey
+type sized[V any] struct {
 	value V
 	size  int64
 }
 
 func newLRU[V any](capacity int64) *lru[V] {
-	return &lru[V]{capacity: capacity, entries: map[cacheKey]*list.Element{}}
+	entries, _ := simplelru.NewLRU[cacheKey, sized[V]](math.MaxInt, nil) // fails only for a count below 1
+	return &lru[V]{capacity: capacity, entries: entries}
 }
 
-func (c *lru[V]) get(key cacheKey) (value V, found bool) {
+func (c *lru[V]) get(key cacheKey) (V, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	e, found := c.entries[key]
-	if !found {
-		return value, false
-	}
-	c.order.MoveToFront(e)
-	return e.Value.(lruEntry[V]).value, true
+	e, found := c.entries.Get(key)
+	return e.value, found
 }
 
 func (c *lru[V]) put(key cacheKey, value V, size int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.entries[key] != nil || size > c.capacity {
+	if c.entries.Contains(key) || size > c.capacity {
 		return
 	}
-	c.entries[key] = c.order.PushFront(lruEntry[V]{key, value, size})
+	c.entries.Add(key, sized[V]{value, size})
 	for c.size += size; c.size > c.capacity; {
-		oldest := c.order.Remove(c.order.Back()).(lruEntry[V])
-		delete(c.entries, oldest.key)
+		_, oldest, _ := c.entries.RemoveOldest()
+		c.size -= oldest.size
+	}
+}
+
+// trim drops values from the least recently used on, up to the first that is still of use.
+func (c *lru[V]) trim(useless func(V) bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, oldest, found := c.entries.GetOldest(); found && useless(oldest.value); _, oldest, found = c.entries.GetOldest() {
+		c.entries.RemoveOldest()
 		c.size -= oldest.size
 	}
 }
