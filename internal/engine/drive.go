@@ -5,6 +5,7 @@ import (
 	"time"
 
 	duck "github.com/duckdb/duckdb-go-bindings"
+	"golang.org/x/sys/unix"
 )
 
 // While another thread has a statement's only task, its caller waits a fraction of
@@ -38,13 +39,19 @@ func (c *Conn) drive(ctx context.Context, started duck.State, pending duck.Pendi
 		case state == duck.PendingStateResultNotReady:
 			busy = time.Now()
 		case idle > spinTime:
-			time.Sleep(min(idle/pauseShare, longestPause))
+			pause(min(idle/pauseShare, longestPause))
 		}
 	}
 	if duck.ExecutePending(pending, result) == duck.StateError {
 		return c.failure(ctx, duck.ResultError(result))
 	}
 	return nil
+}
+
+// pause sleeps in the kernel, because Go's timers round a sleep up to a millisecond when the process has nothing else to do.
+func pause(d time.Duration) {
+	timeout := unix.NsecToTimeval(d.Nanoseconds())
+	_, _ = unix.Select(0, nil, nil, nil, &timeout) // a signal only makes it shorter
 }
 
 // Load is Exec for one statement that may take long in one thread, which Exec would
