@@ -11,9 +11,9 @@ import (
 // While another thread has a statement's only task, its caller waits a fraction of
 // the time that it has waited so far, within these bounds.
 const (
-	spinTime     = 100 * time.Microsecond
+	spinTime     = 20 * time.Microsecond
 	longestPause = time.Millisecond
-	pauseShare   = 8
+	pauseShare   = 32
 )
 
 // prepare leaves prepared empty if it fails.
