@@ -115,7 +115,11 @@ func (w *randomWriter) query(depth int) string {
 		w.joins--
 		other, y := w.from(depth)
 		kind, on := w.pick("JOIN", "JOIN", "LEFT JOIN", "LEFT JOIN", "RIGHT JOIN", "FULL JOIN"), w.match(x, y)
-		if w.IntN(5) == 0 {
+		switch w.IntN(6) {
+		case 0:
+			return f("SELECT p.k, %s AS j, p.s, %s AS v FROM %s JOIN p ON %s GROUP BY %s", w.aggregate(x), w.aggregate(w.pick(x, x, x, "p")), item, w.pick(w.match(x, "p"), w.column(x)+" = p.k"),
+				w.pick("p.k, p.s", "p.k, p.s, "+x+".j", "ROLLUP (p.s, p.k)"))
+		case 1:
 			return f("SELECT @.k, count(%[4]s.j) AS j, @.s, max(%[4]s.v) AS v FROM %[1]s %[2]s %[3]s ON %[5]s GROUP BY @.k, @.s", item, kind, other, y, on)
 		}
 		return f("SELECT %s.k, %s AS j, %s.s, %s.v FROM %s %s %s ON %s", w.pick(x, y), w.column(w.pick(x, y)), w.pick(x, y), y, item, kind, other, on)
@@ -163,13 +167,17 @@ func TestQueryRandom(t *testing.T) {
 				o.exec(t, fmt.Sprintf("CREATE TABLE %s (k %s, j INTEGER, s TEXT, v INTEGER); INSERT INTO %[1]s VALUES %[3]s", table.name, table.k, data.values()))
 				o.copyTo(t, conns[0], table.name, strings.Replace(table.options, "%s", layout, 1))
 			}
+			// Its key all but identifies a row, so an aggregate may join it late.
+			o.exec(t, "CREATE TABLE p (k INTEGER, j INTEGER, s TEXT, v INTEGER); INSERT INTO p SELECT k, k % 2, s, 1 FROM (VALUES (1, 'a'), (1, 'a'), (1, 'b'), (2, NULL), (NULL, 'b')) v(k, s); "+
+				"INSERT INTO p SELECT k, k % 3, 'a', k FROM generate_series(-5, 6) g(k)")
+			o.copyTo(t, conns[0], "p", "")
 			mustExec(t, conns[0], "CREATE INDEX ON a (j)", "CREATE INDEX ON b (v) INCLUDE (k, j, s)", "CREATE INDEX ON c (k) INCLUDE (v)", "CREATE INDEX ON z (s)")
 			seen := map[string]int{}
 			for n := range uint64(*randomQueries) {
 				seed := *randomSeed + n
 				query := (&randomWriter{Rand: rand.New(rand.NewPCG(seed, uint64(i))), joins: 3}).query(int(seed % 3))
 				plan := o.agree(t, conns[seed%3], fmt.Sprintf("/* seed %d */ %s", seed, query), false)
-				for _, sign := range []string{"Runs whole", ": broadcast", ": shuffle", ": keep in place", "partial aggregate", "up in index", "Zones of index"} {
+				for _, sign := range []string{"Runs whole", ": broadcast", ": shuffle", ": keep in place", "partial aggregate", "join, final aggregate", "up in index", "Zones of index"} {
 					if strings.Contains(plan, sign) {
 						seen[sign]++
 					}

@@ -66,6 +66,9 @@ func (n *aggregate) split(s *splitter) rel {
 	}
 
 	defer s.want(append(exprs, keys...)...)()
+	if j, ok := s.lateJoinOf(n, calls); ok {
+		return s.aggregateEarly(n, calls, j, shared)
+	}
 	r := s.aggregateInput(n, calls)
 	if slices.ContainsFunc(calls, func(c aggregateCall) bool { return !slices.Contains(repeatable, c.name) || c.expr.volatile() }) {
 		r = r.once()
@@ -80,14 +83,20 @@ func (n *aggregate) split(s *splitter) rel {
 	if !ok {
 		return s.group(n, s.bringTogether(r, shared), defs).step("aggregate")
 	}
-	clause := ""
-	if len(phases.keys) > 0 {
-		clause = " GROUP BY " + commas(phases.keys)
-	}
-	r = r.wrap(phases.keys, phases.partial, clause).step("partial aggregate")
-	r.rows, r.raw = min(r.rows, s.groups(exprsOf(phases.keys), r.rows)*float64(s.env.Nodes)), nil
+	r = s.groupInPart(r, phases.keys, phases.partial)
 	defer s.want(exprsOf(r.cols)...)()
 	return s.group(n, s.bringTogether(r, shared), phases.final).step("final aggregate")
+}
+
+// groupInPart aggregates the rows that each node has.
+func (s *splitter) groupInPart(r rel, keys []column, defs []def) rel {
+	clause := ""
+	if len(keys) > 0 {
+		clause = " GROUP BY " + commas(keys)
+	}
+	r = r.wrap(keys, defs, clause).step("partial aggregate")
+	r.rows, r.raw = min(r.rows, s.groups(exprsOf(keys), r.rows)*float64(s.env.Nodes)), nil
+	return r
 }
 
 // group aggregates rows that are already together.

@@ -80,6 +80,21 @@ SELECT ARRAY(SELECT k FROM t WHERE k < 6 ORDER BY k DESC); -- => {5,4,3,2,1}
 SELECT count(*) FROM (SELECT FROM t) nothing; -- => 100
 SELECT 1 FROM t HAVING true; -- => 1
 
+-- A table that only describes the groups is joined to the partial sums. Its rows may repeat, and a row without a match fails nothing.
+CREATE TABLE sold (id int, buyer int, n int) WITH (hash = 'id');
+CREATE TABLE buyers (id int, name text, land int);
+CREATE TABLE lands (id int, name text);
+INSERT INTO sold SELECT k, nullif(k % 6, 5), CASE WHEN k % 6 IN (0, 4) THEN 0 ELSE k % 6 END FROM generate_series(1, 60) k;
+INSERT INTO buyers VALUES (1, 'a', 1), (2, 'b', 1), (2, 'b', 1), (3, 'c', 2), (4, 'd', 9), (7, 'e', 2);
+INSERT INTO buyers SELECT k, 'idle ' || k, 1 FROM generate_series(100, 120) k;
+INSERT INTO lands VALUES (1, 'x'), (2, 'y');
+SELECT b.name, count(*), sum(n), avg(n), min(s.id) FROM sold s JOIN buyers b ON b.id = buyer GROUP BY b.id, b.name ORDER BY 1; -- => a|10|10|1|1; b|20|40|2|2; c|10|30|3|3; d|10|0|0|4 -- plan: sold, partial aggregate; buyers, join, final aggregate
+SELECT b.name, l.name, sum(6 / n) FROM sold, buyers b, lands l WHERE b.id = buyer AND l.id = land GROUP BY b.id, 1, 2 ORDER BY 1; -- => a|x|60; b|x|60; c|y|20 -- plan: semi join, partial aggregate; join, final aggregate
+SELECT b.name, count(*) FROM sold s JOIN buyers b ON b.id = s.id GROUP BY 1 ORDER BY 1; -- => a|1; b|2; c|1; d|1; e|1 -- plan: semi join, partial aggregate
+SELECT b.name, s.id % 2, count(*) FROM sold s JOIN buyers b ON b.id = buyer WHERE s.id < 9 GROUP BY ROLLUP ((b.name, s.id % 2)) ORDER BY 1; -- => a|1|2; b|0|4; c|1|1; d|0|1; ||8
+SELECT b.name, count(*) FROM sold s JOIN buyers b ON b.id = buyer WHERE n < 0 GROUP BY ROLLUP (b.name); -- => |0 -- plan: join, final aggregate
+SELECT b.name, sum(n * land) FROM sold s JOIN buyers b ON b.id = buyer GROUP BY 1 ORDER BY 1; -- => a|10; b|40; c|60; d|0 -- plan: !join, final aggregate
+
 -- Recursion, functions in FROM, system tables and the fallback
 WITH RECURSIVE up(n) AS (SELECT k FROM t WHERE s = '2' UNION ALL SELECT k FROM up JOIN t ON k = 2 * n) SELECT sum(n) FROM up; -- => 126 -- plan: recursion; !Falls back
 WITH RECURSIVE up(n) AS (SELECT 1 UNION SELECT n + 1 FROM up WHERE EXISTS (SELECT 1 FROM u WHERE k > n + 90)) SELECT count(*) FROM up; -- => 10
