@@ -29,34 +29,22 @@ type cachedResult struct {
 	basis  basis
 }
 
-// basis is the state of the cluster that a result depends on.
+// basis is what a result was read from, and when.
 type basis struct {
-	version schema.Revision
-	heads   []tableHead
+	revision    schema.Revision
+	generations []schema.GenerationID
 }
 
-type tableHead struct {
-	generation schema.GenerationID
-	revision   schema.Revision
-}
-
-func basisOf(req Request) basis {
-	return basis{req.Snapshot.Version, lists.Map(req.Tables, func(t *schema.Table) tableHead {
-		return tableHead{t.Generation, req.Snapshot.Head(t.Generation).Revision}
-	})}
-}
-
-// outdated reports whether a snapshot, and so every later one, has moved past the basis.
+// outdated reports whether a snapshot has a later change of definitions, or a later commit to one of the tables.
 func (b basis) outdated(s *catalog.Snapshot) bool {
-	return s.Version > b.version || slices.ContainsFunc(b.heads, func(h tableHead) bool { return s.Head(h.generation).Revision > h.revision })
+	return s.Version > b.revision || slices.ContainsFunc(b.generations, func(g schema.GenerationID) bool { return s.Head(g).Revision > b.revision })
 }
 
-// resultKey names the basis, so a commit makes a new key and no answer depends on invalidation.
+// resultKey names the tables' heads, so a commit makes a new key and no answer depends on invalidation.
 func resultKey(req Request) cacheKey {
-	b := basisOf(req)
-	state := []int64{int64(b.version)}
-	for i, h := range b.heads {
-		state = append(state, int64(req.Tables[i].ID), int64(h.generation), int64(h.revision))
+	state := []int64{int64(req.Snapshot.Version)}
+	for _, t := range req.Tables {
+		state = append(state, int64(t.ID), int64(t.Generation), int64(req.Snapshot.Head(t.Generation).Revision))
 	}
 	return keyOf(string(req.SQL), req.TimeZone, string(arrow.GetBytes(state)))
 }
@@ -71,7 +59,8 @@ func (x *Executor) recall(key cacheKey) (batch.Reader, bool) {
 // Outdated results go first, so that a cache over changing tables does not fill with them.
 func (x *Executor) remember(req Request, key cacheKey, rows batch.Reader) batch.Reader {
 	x.results.trim(func(r cachedResult) bool { return r.basis.outdated(req.Snapshot) })
-	r := &recorder{Reader: rows, cache: x.results, key: key, basis: basisOf(req)}
+	generations := lists.Map(req.Tables, func(t *schema.Table) schema.GenerationID { return t.Generation })
+	r := &recorder{Reader: rows, cache: x.results, key: key, basis: basis{req.Snapshot.Revision, generations}}
 	r.writer = ipc.NewWriter(&r.stream, ipc.WithSchema(rows.Schema()))
 	return r
 }

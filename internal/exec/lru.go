@@ -36,8 +36,9 @@ type sized[V any] struct {
 }
 
 func newLRU[V any](capacity int64) *lru[V] {
-	entries, _ := simplelru.NewLRU[cacheKey, sized[V]](math.MaxInt, nil) // fails only for a count below 1
-	return &lru[V]{capacity: capacity, entries: entries}
+	c := &lru[V]{capacity: capacity}
+	c.entries, _ = simplelru.NewLRU(math.MaxInt, func(_ cacheKey, gone sized[V]) { c.size -= gone.size }) // fails only for a count below 1
+	return c
 }
 
 func (c *lru[V]) get(key cacheKey) (V, bool) {
@@ -55,8 +56,7 @@ func (c *lru[V]) put(key cacheKey, value V, size int64) {
 	}
 	c.entries.Add(key, sized[V]{value, size})
 	for c.size += size; c.size > c.capacity; {
-		_, oldest, _ := c.entries.RemoveOldest()
-		c.size -= oldest.size
+		c.entries.RemoveOldest()
 	}
 }
 
@@ -66,7 +66,6 @@ func (c *lru[V]) trim(useless func(V) bool) {
 	defer c.mu.Unlock()
 	for _, oldest, found := c.entries.GetOldest(); found && useless(oldest.value); _, oldest, found = c.entries.GetOldest() {
 		c.entries.RemoveOldest()
-		c.size -= oldest.size
 	}
 }
 
