@@ -83,7 +83,7 @@ func (n *aggregate) split(s *splitter) rel {
 	if !ok {
 		return s.group(n, s.bringTogether(r, shared), defs).step("aggregate")
 	}
-	r = s.groupInPart(r, phases.keys, phases.partial)
+	r = s.groupInPart(r, phases.keys, phases.partial).step("partial aggregate")
 	defer s.want(exprsOf(r.cols)...)()
 	return s.group(n, s.bringTogether(r, shared), phases.final).step("final aggregate")
 }
@@ -94,7 +94,7 @@ func (s *splitter) groupInPart(r rel, keys []column, defs []def) rel {
 	if len(keys) > 0 {
 		clause = " GROUP BY " + commas(keys)
 	}
-	r = r.wrap(keys, defs, clause).step("partial aggregate")
+	r = r.wrap(keys, defs, clause)
 	r.rows, r.raw = min(r.rows, s.groups(exprsOf(keys), r.rows)*float64(s.env.Nodes)), nil
 	return r
 }

@@ -183,11 +183,8 @@ func (s *splitter) distinctOnEachNode(r rel) rel {
 	cols := s.live(r)
 	if len(cols) == 0 {
 		r = r.wrap(nil, nil, " LIMIT 1")
-	} else {
-		r = r.wrap(cols, nil, " GROUP BY "+commas(cols))
 	}
-	r.rows, r.raw = min(r.rows, s.groups(exprsOf(cols), r.rows)*float64(s.env.Nodes)), nil
-	return r.step("partial distinct")
+	return s.groupInPart(r, cols, nil).step("partial distinct")
 }
 
 var joinSteps = map[joinKind]string{

@@ -122,7 +122,7 @@ func (s *splitter) aggregateEarly(n *aggregate, calls []aggregateCall, j lateJoi
 		r = s.join(&join{kind: semiJoin, conds: on}, r, late)
 	}
 	phases, _ := s.twoPhases(n, r, calls) // every call is mergeable
-	r = s.groupInPart(r, j.keys, phases.partial)
+	r = s.groupInPart(r, j.keys, phases.partial).step("partial aggregate")
 	defer s.want(exprsOf(r.cols)...)()
 	if r.rows <= gatherLimit && !s.together(r, exprsOf(j.keys)) {
 		r = s.gather(r)
