@@ -62,9 +62,10 @@ func filesUnder(t *testing.T, dir string) (paths []string, bytes int64) {
 
 func TestBackupRestoresIntoAnotherCluster(t *testing.T) {
 	t.Parallel()
+	sourceURL := need.Postgres(t)
 	old, fresh, dir := cluster.Start(t, 3), cluster.Start(t, 2), filepath.Join(t.TempDir(), "backups")
 	from, to := cliUser{t: t, url: old.Nodes[1].URL()}, cliUser{t: t, url: fresh.Nodes[1].URL()}
-	conn, restored, sourceURL := old.Nodes[0].Connect(t), fresh.Nodes[0].Connect(t), need.Postgres(t)
+	conn, restored := old.Nodes[0].Connect(t), fresh.Nodes[0].Connect(t)
 	source := connectTo(t, sourceURL)
 	buildEstate(from)
 	mustExec(t, source, "CREATE TABLE items AS SELECT i AS id, i AS changed FROM generate_series(1, 100) i")
@@ -118,6 +119,7 @@ func TestBackupRestoresIntoAnotherCluster(t *testing.T) {
 
 func TestBackupIsOneSnapshotAndRefusesDamage(t *testing.T) {
 	t.Parallel()
+	s3 := startS3(t)
 	c, empty, dir := cluster.Start(t, 1), cluster.Start(t, 1).Nodes[0], t.TempDir()
 	from, to := cliUser{t: t, url: c.Nodes[0].URL()}, cliUser{t: t, url: empty.URL()}
 	conn := c.Nodes[0].Connect(t)
@@ -127,6 +129,11 @@ func TestBackupIsOneSnapshotAndRefusesDamage(t *testing.T) {
 
 	stop := make(chan struct{})
 	var writer sync.WaitGroup
+	stopWriter := sync.OnceFunc(func() {
+		close(stop)
+		writer.Wait()
+	})
+	defer stopWriter()
 	writer.Go(func() {
 		for {
 			if _, err := tryText(t.Context(), conn, "UPDATE hashed SET v = v + 1 WHERE k = 1; UPDATE whole SET v = v - 1 WHERE k = 2"); err != nil {
@@ -141,13 +148,11 @@ func TestBackupIsOneSnapshotAndRefusesDamage(t *testing.T) {
 		}
 	})
 	from.ok("backup", dir)
-	s3 := startS3(t)
 	from.env = []string{"AWS_ENDPOINT_URL=http://" + s3.endpoint, "AWS_REGION=us-east-1", "AWS_ACCESS_KEY_ID=" + s3.accessKey, "AWS_SECRET_ACCESS_KEY=" + s3.secretKey}
 	to.env = from.env
 	from.ok("backup", "--incremental", "s3://data/nightly")
 	from.ok("backup", "--incremental", "s3://data/nightly")
-	close(stop)
-	writer.Wait()
+	stopWriter()
 
 	paths, _ := filesUnder(t, dir)
 	for _, path := range paths {

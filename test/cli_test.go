@@ -19,6 +19,7 @@ import (
 	"github.com/creack/pty"
 
 	"hyades/test/cluster"
+	"hyades/test/need"
 )
 
 // cliUser runs client commands against a URL.
@@ -34,6 +35,7 @@ type cliOutcome struct {
 }
 
 func (u cliUser) command(args ...string) *exec.Cmd {
+	need.Starting(u.t, "a command")
 	cmd := exec.CommandContext(u.t.Context(), cluster.Binary(u.t), args...)
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool {
 		return strings.HasPrefix(v, "HYADES_") || strings.HasPrefix(v, "PG") || strings.HasPrefix(v, "AWS_")
@@ -197,12 +199,11 @@ func TestCLISQL(t *testing.T) {
 	})
 
 	t.Run("prompt", func(t *testing.T) {
+		need.File(t, "a pseudo-terminal", "/dev/ptmx")
 		u := as(t)
 		cmd := u.command("sql", "--format", "csv")
 		terminal, err := pty.StartWithSize(cmd, &pty.Winsize{Rows: 24, Cols: 200})
-		if err != nil {
-			t.Skipf("needs a pseudo-terminal: %v", err)
-		}
+		must(t, err)
 		defer terminal.Close()
 		said := new(cliTranscript)
 		var copying sync.WaitGroup

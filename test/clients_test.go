@@ -36,8 +36,8 @@ func clientFile(t *testing.T, name string) string {
 
 // twin returns the URL of a PostgreSQL database that has our name, and our admin.
 func twin(t *testing.T) string {
-	server := need.Postgres(t)
-	runProgram(t, "CREATE USER admin SUPERUSER PASSWORD 'any';\nCREATE DATABASE hyades OWNER admin;", need.PostgresProgram(t, "psql"), "-Xq", server)
+	psql, server := need.PostgresProgram(t, "psql"), need.Postgres(t)
+	runProgram(t, "CREATE USER admin SUPERUSER PASSWORD 'any';\nCREATE DATABASE hyades OWNER admin;", psql, "-Xq", server)
 	u, err := url.Parse(server)
 	must(t, err)
 	u.User, u.Path = url.UserPassword("admin", "any"), "/hyades"
@@ -139,6 +139,7 @@ func TestPgDumpRestores(t *testing.T) {
 	t.Parallel()
 	chinook, err := os.ReadFile(need.Shared(t, "data/chinook/Chinook_PostgreSql.sql"))
 	must(t, err)
+	dump := need.PostgresProgram(t, "pg_dump")
 	theirs, c, psql := twin(t), cluster.Start(t, 3), need.PostgresProgram(t, "psql")
 	run := func(url, script string) string {
 		return runProgram(t, script, psql, "-XqA", "-v", "ON_ERROR_STOP=1", url)
@@ -146,7 +147,7 @@ func TestPgDumpRestores(t *testing.T) {
 	run(theirs, string(chinook[strings.Index(string(chinook), "CREATE TABLE"):])+"\\i "+clientFile(t, "schema.sql"))
 
 	// A dump has no roles.
-	run(c.Nodes[0].URL(), "CREATE ROLE readers; CREATE USER ana;\n"+runProgram(t, "", need.PostgresProgram(t, "pg_dump"), theirs))
+	run(c.Nodes[0].URL(), "CREATE ROLE readers; CREATE USER ana;\n"+runProgram(t, "", dump, theirs))
 	const questions = `SELECT format('SELECT * FROM %I.%I ORDER BY 1, 2', schemaname, tablename) FROM pg_tables WHERE schemaname IN ('public', 'sales') ORDER BY 1 \gexec
 		\d track
 		\d sales.orders

@@ -45,6 +45,7 @@ func writeFixture(t *testing.T, dir string) {
 
 func TestEveryFormatStillOpens(t *testing.T) {
 	t.Parallel()
+	need.Program(t, "tar")
 	if *newFixture != "" {
 		writeFixture(t, filepath.Join("testdata", "formats", *newFixture))
 	}

@@ -21,8 +21,8 @@ var fence = regexp.MustCompile("(?ms)^```(sql|python|sh)\n(.*?)^```")
 // TestManual runs each page's examples in order, on the demo, in a schema of the page's own.
 func TestManual(t *testing.T) {
 	t.Parallel()
-	psql, shop := need.PostgresProgram(t, "psql"), need.Postgres(t)
 	need.Program(t, "curl")
+	bash, psql, shop := need.Program(t, "bash"), need.PostgresProgram(t, "psql"), need.Postgres(t)
 	mustExec(t, connectTo(t, shop), "DROP SCHEMA public CASCADE; CREATE SCHEMA public; CREATE TABLE customers AS SELECT 1 AS id",
 		"CREATE TABLE sales AS SELECT 1 AS id, now() AS updated_at, current_date AS day, 2.5 AS total")
 	d, bin := startDemo(t), t.TempDir()
@@ -38,7 +38,7 @@ func TestManual(t *testing.T) {
 		for _, block := range fence.FindAllStringSubmatch(string(text), -1) {
 			cmd := u.command(map[string]string{"sql": "sql", "python": "run"}[block[1]])
 			if cmd.Stdin = strings.NewReader(ours.Replace(block[2])); block[1] == "sh" {
-				cmd.Path, cmd.Args, cmd.Stdin = need.Program(t, "bash"), []string{"bash", "-ec", ours.Replace(block[2])}, nil
+				cmd.Path, cmd.Args, cmd.Stdin = bash, []string{"bash", "-ec", ours.Replace(block[2])}, nil
 			}
 			cmd.Dir, cmd.Env = dir, append(cmd.Env, "PATH="+bin+":"+filepath.Dir(psql)+":"+os.Getenv("PATH"), "CONSOLE="+d.console, "PASSWORD="+d.password, "NO_PROXY=*")
 			if out, err := cmd.CombinedOutput(); err != nil {

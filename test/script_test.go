@@ -117,6 +117,7 @@ func TestScripts(t *testing.T) {
 
 func TestScriptsQuerySources(t *testing.T) {
 	t.Parallel()
+	needMariaDB(t)
 	dir, postgres := t.TempDir(), need.Postgres(t)
 	scores, err := os.ReadFile(examples + "scores.sql")
 	must(t, err)

@@ -40,6 +40,7 @@ func connectTo(t testing.TB, url string) *pgx.Conn {
 
 func startServer(t testing.TB, dir, program string, args ...string) {
 	t.Helper()
+	need.Starting(t, program)
 	log, err := os.Create(filepath.Join(dir, "log"))
 	must(t, err)
 	defer log.Close()
@@ -55,10 +56,15 @@ func startServer(t testing.TB, dir, program string, args ...string) {
 	})
 }
 
+func needMariaDB(t testing.TB) (install, server string) {
+	t.Helper()
+	return need.Program(t, "mariadb-install-db"), need.Program(t, "mariadbd")
+}
+
 // startMariaDB returns a server's address, and a connection to its database "shop" that takes several statements at once.
 func startMariaDB(t testing.TB) (address string, db *sql.DB) {
 	t.Helper()
-	install, server := need.Program(t, "mariadb-install-db"), need.Program(t, "mariadbd")
+	install, server := needMariaDB(t)
 	me, err := user.Current()
 	must(t, err)
 	dir, port := t.TempDir(), cluster.FreePorts(t)

@@ -3,16 +3,19 @@ package cluster
 import (
 	"fmt"
 	"os"
+	"runtime"
 	"strings"
 	"testing"
-
-	"hyades/test/need"
 )
 
-// PeakMemory returns the most bytes that the node's present process has had resident.
+// PeakMemory returns the most bytes that the node's present process has had resident, or 0 off Linux.
 func (n *Node) PeakMemory(t testing.TB) int64 {
 	t.Helper()
-	status, err := os.ReadFile(need.File(t, "Linux's /proc", fmt.Sprintf("/proc/%d/status", n.process.Pid)))
+	if runtime.GOOS != "linux" {
+		t.Log("memory is measured only on Linux")
+		return 0
+	}
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", n.process.Pid))
 	must(t, err)
 	_, rest, _ := strings.Cut(string(status), "VmHWM:")
 	var kilobytes int64

@@ -18,6 +18,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"hyades/internal/fault"
+	"hyades/test/need"
 )
 
 // Node is one `hyades serve`, running or not.
@@ -47,6 +48,7 @@ func (n *Node) URL() string {
 // Connect returns a connection that is closed when the test ends.
 func (n *Node) Connect(t testing.TB) *pgx.Conn {
 	t.Helper()
+	need.Starting(t, "a client of "+n.Name)
 	conn, err := pgx.Connect(t.Context(), n.URL())
 	if err != nil {
 		t.Fatalf("connect to %s: %v", n.Name, err)
@@ -58,6 +60,7 @@ func (n *Node) Connect(t testing.TB) *pgx.Conn {
 // Launch starts the process, and does not wait for it.
 func (n *Node) Launch(t testing.TB) {
 	t.Helper()
+	need.Starting(t, "node "+n.Name)
 	log, err := os.OpenFile(filepath.Join(n.root, "log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	must(t, err)
 	defer log.Close()
