@@ -22,8 +22,8 @@ demo: build
 	bin/hyades demo
 
 test:
-	go test $(TAGS) -timeout 30m -parallel 4 ./cmd/... ./internal/... ./bench/... ./test
-	go test $(TAGS) -timeout 10m ./test/chaos
+	go test $(TAGS) -timeout 30m -parallel 4 ./cmd/... ./internal/... ./bench/... ./test/need ./test
+	go test $(TAGS) -timeout 15m ./test/chaos
 
 # The concurrent packages under the race detector: their own tests, and nodes built with it under racing clients and faults.
 race:
@@ -31,9 +31,9 @@ race:
 	go test $(TAGS) -race -timeout 20m ./test -run 'TestClusterCounts|TestCrashless|TestConcurrentTransactions|TestExtractsFromPostgres/(chinook|caps|schedules)'
 
 # For example: make chaos CHAOS='-seeds 9 -faults 20'
-CHAOS ?= -seeds 1,2,3,4,5,6,7,8 -faults 26
+CHAOS ?= -seeds 1,2,3,4 -faults 50
 chaos:
-	go test $(TAGS) -count 1 -timeout 2h -v ./test/chaos -run TestChaos $(CHAOS)
+	go test $(TAGS) -count 1 -timeout 2h -parallel 2 -v ./test/chaos -run TestChaos $(CHAOS)
 
 # Needs a Python that has Apache Superset, named by HYADES_TEST_SUPERSET.
 superset:

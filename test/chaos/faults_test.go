@@ -12,29 +12,6 @@ import (
 	"hyades/test/cluster"
 )
 
-// kind is a fault, which inject also ends.
-type kind struct {
-	name      string
-	inject    func(*world, *cluster.Node)
-	needsRoot bool
-}
-
-var kinds = []kind{
-	{name: "kill", inject: (*world).kill},
-	{name: "crash in a commit", inject: (*world).crash},
-	{name: "kill all", inject: (*world).killAll},
-	{name: "pause", inject: (*world).pause},
-	{name: "partition", inject: func(w *world, n *cluster.Node) { w.partition(n, w.except(n), true) }},
-	{name: "one-way partition", inject: func(w *world, n *cluster.Node) { w.partition(n, w.except(n), false) }},
-	{name: "broken link", inject: func(w *world, n *cluster.Node) { w.partition(n, w.except(n)[:1], true) }, needsRoot: true},
-	{name: "wiped disk", inject: (*world).wipe},
-	{name: "flipped byte", inject: (*world).flip},
-	{name: "full disk", inject: (*world).fill, needsRoot: true},
-	{name: "add a node", inject: func(w *world, _ *cluster.Node) { w.grow() }},
-	{name: "remove a node", inject: (*world).remove},
-	{name: "kill the director of a move", inject: (*world).killDirector},
-}
-
 func (w *world) kill(n *cluster.Node) {
 	n.Kill()
 	w.hold()
@@ -51,14 +28,7 @@ func (w *world) crash(n *cluster.Node) {
 	w.kill(n)
 }
 
-func (w *world) killAll(*cluster.Node) {
-	for _, n := range w.members() {
-		n.Kill()
-	}
-	for _, n := range w.members() {
-		n.Relaunch(w.t)
-	}
-}
+func (w *world) killAll(*cluster.Node) { w.restart(w.members()) }
 
 func (w *world) pause(n *cluster.Node) {
 	n.Pause()
@@ -68,11 +38,12 @@ func (w *world) pause(n *cluster.Node) {
 
 func (w *world) partition(n *cluster.Node, from []*cluster.Node, bothWays bool) {
 	for _, other := range from {
-		if w.network.cut(other, n); bothWays {
+		w.network.cut(other, n)
+		if bothWays {
 			w.network.cutBack(n, other)
 		}
 	}
-	w.hold()
+	w.linger()
 	w.hold()
 	w.network.heal()
 }
@@ -81,6 +52,7 @@ func (w *world) wipe(n *cluster.Node) {
 	n.Kill()
 	must(w.t, os.RemoveAll(n.Dir))
 	w.join(n)
+	w.overlap()
 }
 
 func (w *world) flip(n *cluster.Node) {
@@ -92,25 +64,30 @@ func (w *world) flip(n *cluster.Node) {
 		return nil
 	})
 	w.settle()
-	if w.rng.IntN(2) == 0 {
+	w.flipped[n] = true
+	stopped := w.rng.IntN(2) == 0
+	if stopped {
 		n.Kill() // so that it has nothing in memory
-		defer w.awaitNone("CHECK CLUSTER")
-		defer n.Restart(w.t)
-	} else {
-		defer w.awaitNone("CHECK CLUSTER")
-		defer w.hold()
 	}
 	files := n.TableFiles(w.t)
 	for range 3 {
 		cluster.FlipByte(w.t, files[w.rng.IntN(len(files))], w.rng.Float64())
 	}
+	if stopped {
+		n.Restart(w.t)
+	}
+	w.hold()
+	w.awaitNone("CHECK CLUSTER")
 }
 
 // fill takes all but a little of the node's disk, as another program would, and requires that it still reads.
 func (w *world) fill(n *cluster.Node) {
 	// Other tables can do without this node.
-	w.query("CREATE TABLE probe (k int) WITH (hash = 'k', copies = 1)")
-	defer w.query("DROP TABLE probe")
+	w.query("CREATE TABLE IF NOT EXISTS probe (k int) WITH (hash = 'k', copies = 1)")
+	defer w.query("DROP TABLE IF EXISTS probe")
+	disk := w.network.(*bridge)
+	disk.resize(n, 384<<20) // or filling it would take gigabytes of memory
+	defer disk.resize(n, diskRoom)
 	path := filepath.Join(filepath.Dir(n.Dir), "filler")
 	f, err := os.Create(path)
 	must(w.t, err)
@@ -126,20 +103,29 @@ func (w *world) fill(n *cluster.Node) {
 		}
 		return nil
 	})
-	w.hold()
+	w.linger()
 	_, _, err = w.ask(n, "SELECT count(*) FROM loads, accounts")
-	must(w.t, errors.Join(err, os.Remove(path)))
+	must(w.t, err)
+	w.overlap()
+	must(w.t, os.Remove(path))
 }
+
+func (w *world) enlarge(*cluster.Node) {
+	w.grow()
+	w.overlap()
+}
+
+func (w *world) retire(n *cluster.Node) { w.remove(n, w.overlap) }
 
 func (w *world) grow() {
 	if len(w.members()) == 5 {
-		w.remove(w.pick())
+		w.remove(w.pick(), func() {})
 		w.settle()
 	}
 	w.add()
 }
 
-func (w *world) remove(n *cluster.Node) {
+func (w *world) remove(n *cluster.Node, meanwhile func()) {
 	if len(w.members()) == 3 {
 		w.add()
 		w.settle()
@@ -147,6 +133,7 @@ func (w *world) remove(n *cluster.Node) {
 	if w.rng.IntN(2) == 0 {
 		n.Kill()
 	}
+	meanwhile()
 	rest := w.except(n)
 	cluster.Eventually(w.t, "the removal of "+n.Name, func() error {
 		if _, _, err := w.ask(rest[0], "REMOVE NODE '"+n.Name+"'"); err != nil && !strings.Contains(err.Error(), "does not exist") {

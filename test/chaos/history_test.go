@@ -18,23 +18,24 @@ const (
 
 // history is the numbered writes of one workload. Its query gives the number and the row count of each that it sees.
 type history struct {
-	name, query string
-	size        int64
+	name, query   string
+	writes, reads pulse
 
 	mu    sync.Mutex
 	last  int64
 	fates map[int64]fate
+	sizes map[int64]int64 // in rows
 }
 
-func newHistory(name string, size int64, query string) *history {
-	return &history{name: name, size: size, query: query, fates: map[int64]fate{}}
+func newHistory(name, query string) *history {
+	return &history{name: name, query: query, fates: map[int64]fate{}, sizes: map[int64]int64{}}
 }
 
-func (h *history) begin() int64 {
+func (h *history) begin(rows int64) int64 {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.last++
-	h.fates[h.last] = unknown
+	h.fates[h.last], h.sizes[h.last] = unknown, rows
 	return h.last
 }
 
@@ -81,8 +82,8 @@ func (h *history) judge(expected []int64, seen map[int64]int64) error {
 			return fmt.Errorf("%s: write %d was never made", h.name, id)
 		case h.fates[id] == failed:
 			return fmt.Errorf("%s: write %d was refused, and is there", h.name, id)
-		case rows != h.size:
-			return fmt.Errorf("%s: write %d has %d rows, and should have %d", h.name, id, rows, h.size)
+		case rows != h.sizes[id]:
+			return fmt.Errorf("%s: write %d has %d rows, and should have %d", h.name, id, rows, h.sizes[id])
 		}
 		h.fates[id] = happened
 	}

@@ -2,10 +2,8 @@ package chaos
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,80 +11,82 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
-	_ "github.com/mattn/go-sqlite3"
 
 	"hyades/test/cluster"
 )
 
-const (
-	accounts = 20
-	loadRows = 6000 // too many for a commit record, so they are staged
-)
-
-var definitions = []string{
-	"CREATE TABLE accounts (id int PRIMARY KEY, balance bigint) WITH (hash = 'id')",
-	fmt.Sprintf("INSERT INTO accounts SELECT id, 0 FROM generate_series(1, %d) id", accounts),
-	"CREATE TABLE transfers (id bigint, account int, amount int) WITH (hash = 'id')",
-	"CREATE INDEX ON transfers (account)",
-	"CREATE TABLE appends (id bigint)",
-	"CREATE TABLE loads (id bigint, n int, filler text) WITH (hash = 'n')",
-	"CREATE STREAM events (id bigint, k int)",
-	"CREATE TABLE counted (k int, id bigint, n bigint) WITH (hash = 'id')",
-	"CREATE ENGINE counter ON events INTO counted WITH (key = 'k') AS SELECT id, cumcount(id)",
-	"CREATE SOURCE app WITH (url = 'sqlite:app.db')",
-	"CREATE EXTRACT whole FROM app AS 'select id, n from a'",
-	"CREATE EXTRACT keyed FROM app WITH (key = 'n', watermark = 'id') AS 'select id, n from b'",
-}
-
-// An account that disagrees with the transfers, or is not there, shows as a write that was never made.
-var transfersQuery = fmt.Sprintf(`SELECT id, count(*) FROM transfers GROUP BY 1
-	UNION ALL SELECT -id, 1 FROM accounts a WHERE balance <> (SELECT coalesce(sum(amount), 0) FROM transfers WHERE account = a.id)
-	UNION ALL SELECT 0, 1 FROM accounts HAVING count(*) <> %d OR sum(balance) <> 0`, accounts)
-
-// So does a gap in the offsets, or an engine's output that is not that of the first rows of the stream, each once.
-const eventsQuery = `SELECT id, count(*) FROM events GROUP BY 1
-	UNION ALL SELECT -1, 1 FROM events HAVING count(*) <> max(_offset) + 1 OR count(*) <> count(DISTINCT _offset)
-	UNION ALL SELECT -2, 1 FROM (TABLE counted EXCEPT ALL
-		SELECT k, id, row_number() OVER (PARTITION BY k ORDER BY _offset) FROM events WHERE _offset < (SELECT count(*) FROM counted)) wrong`
+// clientTimeout is when a client gives up on a statement, and connects again.
+const clientTimeout = 15 * time.Second
 
 // load is the clients, and what they have found.
 type load struct {
-	w         *world
-	histories []*history
-	stop      context.CancelFunc
-	running   sync.WaitGroup
+	w *world
+	// histories are read through three nodes. Those that are also written through three are steady: only their writes have outages.
+	histories, steady []*history
+	wide              *history
 
-	mu            sync.Mutex
-	found         []string
-	refusals      map[string]string // the last message of each SQLSTATE
-	writes, reads pulse
+	ctx     context.Context
+	stop    context.CancelFunc
+	running sync.WaitGroup
+
+	mu       sync.Mutex
+	found    []string
+	reported map[string]bool   // the violations in found, without their numbers
+	refusals map[string]string // the last message of each SQLSTATE
+	// shortUntil is when the last round with a shortage ended, or far ahead during one.
+	shortUntil time.Time
 }
 
-// pulse measures the longest time in which nothing succeeded.
-type pulse struct {
-	last    time.Time
-	longest time.Duration
+func newLoad(w *world, steady, occasional []*history) *load {
+	l := &load{w: w, histories: slices.Concat(steady, occasional), steady: steady, reported: map[string]bool{}, refusals: map[string]string{}}
+	l.ctx, l.stop = context.WithCancel(w.t.Context())
+	w.t.Cleanup(l.running.Wait)
+	return l
 }
 
-func (l *load) beat(p *pulse) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	p.last, p.longest = time.Now(), max(p.longest, time.Since(p.last))
-}
-
-// outages waits for a write and a read, and returns the longest gaps since the last call.
-func (l *load) outages() (writes, reads time.Duration) {
+// awaitService waits until every table has been read, and every steady one written.
+func (l *load) awaitService() {
 	asked := time.Now()
 	cluster.Eventually(l.w.t, "writes and reads to resume", func() error {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		if l.writes.last.Before(asked) || l.reads.last.Before(asked) {
-			return fmt.Errorf("%w: %v", errNotYet, l.refusals)
+		if len(l.violations()) > 0 {
+			return nil // the round's end reports them, and they say more
 		}
-		writes, reads, l.writes.longest, l.reads.longest = l.writes.longest, l.reads.longest, 0, 0
+		for _, h := range l.histories {
+			if !h.reads.succeededSince(asked) || slices.Contains(l.steady, h) && !h.writes.succeededSince(asked) {
+				l.mu.Lock()
+				defer l.mu.Unlock()
+				return fmt.Errorf("%s is not served: %v", h.name, l.refusals)
+			}
+		}
 		return nil
 	})
-	return writes, reads
+}
+
+// outages returns the longest since the last call.
+func (l *load) outages() (longest outages) {
+	l.awaitService()
+	for _, h := range l.histories {
+		longest.reads = longer(longest.reads, outage{h.reads.takeLongest(), h.name})
+	}
+	for _, h := range l.steady {
+		longest.writes = longer(longest.writes, outage{h.writes.takeLongest(), h.name})
+	}
+	return longest
+}
+
+// excuseOutages has them count from now.
+func (l *load) excuseOutages() {
+	for _, h := range l.histories {
+		h.reads.excuse(time.Now())
+		h.writes.excuse(time.Now())
+	}
+}
+
+// expectShortage lets statements be refused for want of resources, if they begin before a time.
+func (l *load) expectShortage(until time.Time) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.shortUntil = until
 }
 
 func (l *load) violations() []string {
@@ -95,10 +95,16 @@ func (l *load) violations() []string {
 	return slices.Clone(l.found)
 }
 
+// report keeps the first violation of each form.
 func (l *load) report(violation error) {
+	if violation == nil {
+		return
+	}
+	form := strings.Join(strings.FieldsFunc(violation.Error(), func(r rune) bool { return '0' <= r && r <= '9' }), "")
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if violation != nil && len(l.found) < 10 {
+	if !l.reported[form] {
+		l.reported[form] = true
 		l.found = append(l.found, time.Now().Format("15:04:05.000 ")+violation.Error())
 	}
 }
@@ -109,18 +115,28 @@ type client struct {
 	dated bool
 }
 
-func connect(ctx context.Context, n *cluster.Node) (*client, error) {
+func connect(ctx context.Context, n *cluster.Node, user string) (*client, error) {
 	config, err := pgconn.ParseConfig(n.URL() + "?connect_timeout=3")
 	if err != nil {
 		return nil, err
 	}
+	if user != admin {
+		config.User, config.Password = user, password
+	}
 	c := new(client)
 	config.OnNotice = func(*pgconn.PgConn, *pgconn.Notice) { c.dated = true }
 	c.PgConn, err = pgconn.ConnectConfig(ctx, config)
-	return c, err
+	if err != nil {
+		return nil, err
+	}
+	return c, nil
 }
 
-func (c *client) close() { _ = c.Conn().Close() }
+func (c *client) close() {
+	if c != nil {
+		_ = c.Conn().Close()
+	}
+}
 
 func (c *client) run(ctx context.Context, statements string) ([][][]byte, error) {
 	c.dated = false
@@ -131,47 +147,81 @@ func (c *client) run(ctx context.Context, statements string) ([][][]byte, error)
 	return results[len(results)-1].Rows, nil
 }
 
+// step is one read or write.
+type step func(context.Context, *client) error
+
 // repeat runs a step again and again, through the member at an index.
-func (l *load) repeat(ctx context.Context, index int, pause time.Duration, step func(context.Context, *client) error) {
+func (l *load) repeat(index int, user string, pause time.Duration, s step) {
 	l.running.Go(func() {
 		var c *client
-		for ; ctx.Err() == nil; time.Sleep(pause) {
-			try, cancel := context.WithTimeout(l.w.t.Context(), 15*time.Second)
-			var err error
-			if members := l.w.members(); c == nil || c.IsClosed() {
-				c, err = connect(try, members[index%len(members)])
+		for l.ctx.Err() == nil {
+			members := l.w.members()
+			c = l.try(c, members[index%len(members)], user, s)
+			wait := pause
+			if c == nil {
+				wait = min(pause, 500*time.Millisecond)
 			}
-			if err != nil {
-				c = nil
-			} else {
-				err = step(try, c)
-			}
-			cancel()
-			if e, ok := errors.AsType[*pgconn.PgError](err); ok {
-				l.refused(e)
+			select {
+			case <-l.ctx.Done():
+			case <-time.After(wait):
 			}
 		}
-		if c != nil {
-			c.close()
-		}
+		c.close()
 	})
 }
 
-func (l *load) refused(e *pgconn.PgError) {
-	if !slices.Contains(strings.Fields("08007 40001 53100 57P01 57P03 72000 XX001"), e.Code) {
-		l.report(fmt.Errorf("an error that no fault explains: %w %s", e, e.Detail))
+// try runs a step, connecting first if it must. It returns the connection, or nil if there is none.
+func (l *load) try(c *client, n *cluster.Node, user string, s step) *client {
+	ctx, cancel := context.WithTimeout(l.w.t.Context(), clientTimeout)
+	defer cancel()
+	began := time.Now()
+	var err error
+	if c == nil {
+		c, err = connect(ctx, n, user)
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.refusals[e.Code] = e.Message
+	if err == nil {
+		err = s(ctx, c)
+	}
+	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
+		l.refused(e, began)
+	}
+	if c == nil || c.IsClosed() {
+		return nil
+	}
+	return c
 }
 
-func (l *load) write(h *history, send func(context.Context, *client, int64) error) func(context.Context, *client) error {
+func (l *load) refused(e *pgconn.PgError, began time.Time) {
+	l.mu.Lock()
+	l.refusals[e.Code] = e.Message
+	explained := strings.Fields("08007 40001 53100 57P01 57P03 72000 XX001")
+	if began.Before(l.shortUntil) {
+		explained = append(explained, "53000", "53200", "53300")
+	}
+	l.mu.Unlock()
+	if !slices.Contains(explained, e.Code) {
+		l.report(fmt.Errorf("an error that no fault explains: %w %s", e, e.Detail))
+	}
+}
+
+// sender makes the write with a number.
+type sender func(ctx context.Context, c *client, id int64) error
+
+func statements(text func(id int64) string) sender {
+	return func(ctx context.Context, c *client, id int64) error {
+		_, err := c.run(ctx, text(id))
+		return err
+	}
+}
+
+func (l *load) write(h *history, rows int64, send sender) step {
 	return func(ctx context.Context, c *client) error {
-		id := h.begin()
+		id := h.begin(rows)
+		h.writes.attempt(time.Now())
 		err := send(ctx, c, id)
-		if l.report(h.end(id, err)); err == nil {
-			l.beat(&l.writes)
+		l.report(h.end(id, err))
+		if err == nil {
+			h.writes.succeed(time.Now())
 		}
 		return err
 	}
@@ -179,6 +229,7 @@ func (l *load) write(h *history, send func(context.Context, *client, int64) erro
 
 func (l *load) read(ctx context.Context, c *client, h *history) error {
 	expected := h.expected()
+	h.reads.attempt(time.Now())
 	rows, err := c.run(ctx, h.query)
 	if err != nil {
 		return err
@@ -192,71 +243,10 @@ func (l *load) read(ctx context.Context, c *client, h *history) error {
 	if c.dated && h.name == "refreshes" {
 		expected = nil
 	} else {
-		l.beat(&l.reads)
+		h.reads.succeed(time.Now())
 	}
 	l.report(h.judge(expected, seen))
 	return nil
-}
-
-func startLoad(w *world) *load {
-	t := w.t
-	source, err := sql.Open("sqlite3", filepath.Join(w.sources, "app.db?_journal_mode=WAL&_sync=0"))
-	must(t, err)
-	t.Cleanup(func() { _ = source.Close() })
-	_, err = source.ExecContext(t.Context(), "CREATE TABLE a (id integer, n integer primary key); CREATE TABLE b (id integer, n integer primary key)")
-	must(t, err)
-	for _, statement := range definitions {
-		w.query(statement)
-	}
-	transfers, appends := newHistory("transfers", 2, transfersQuery), newHistory("appends", 1, "SELECT id, count(*) FROM appends GROUP BY 1")
-	loads := newHistory("loads", loadRows, "SELECT id, count(*) FROM loads GROUP BY 1")
-	refreshes := newHistory("refreshes", 2, "SELECT id, count(*) FROM (TABLE whole UNION ALL TABLE keyed) pair GROUP BY 1")
-	events := newHistory("events", 2, eventsQuery)
-	ctx, stop := context.WithCancel(t.Context())
-	l := &load{w: w, histories: []*history{transfers, appends, loads, refreshes, events}, stop: stop, refusals: map[string]string{}}
-	l.writes.last, l.reads.last = time.Now(), time.Now()
-	t.Cleanup(l.running.Wait)
-
-	for i := range 3 {
-		l.repeat(ctx, i, 200*time.Millisecond, l.write(appends, func(ctx context.Context, c *client, id int64) error {
-			_, err := c.run(ctx, fmt.Sprintf("INSERT INTO appends VALUES (%d)", id))
-			return err
-		}))
-		l.repeat(ctx, i, 500*time.Millisecond, l.write(events, func(ctx context.Context, c *client, id int64) error {
-			_, err := c.run(ctx, fmt.Sprintf("INSERT INTO events VALUES (%[1]d, %[1]d %% 3), (%[1]d, 3)", id))
-			return err
-		}))
-		l.repeat(ctx, i, 600*time.Millisecond, l.write(transfers, func(ctx context.Context, c *client, id int64) error {
-			_, err := c.run(ctx, fmt.Sprintf(`UPDATE accounts SET balance = balance - %[4]d WHERE id = %[2]d; UPDATE accounts SET balance = balance + %[4]d WHERE id = %[3]d;
-				INSERT INTO transfers VALUES (%[1]d, %[2]d, -%[4]d), (%[1]d, %[3]d, %[4]d)`, id, 1+id*7%accounts, 1+id/3%accounts, 1+id%9))
-			return err
-		}))
-		l.repeat(ctx, i, 3*time.Second, l.write(loads, func(ctx context.Context, c *client, id int64) error {
-			var data strings.Builder
-			for n := range loadRows {
-				fmt.Fprintf(&data, "%d\t%d\tsome text to fill the row\n", id, n)
-			}
-			_, err := c.CopyFrom(ctx, strings.NewReader(data.String()), "COPY loads FROM STDIN")
-			return err
-		}))
-		turn := i
-		l.repeat(ctx, i, 200*time.Millisecond, func(ctx context.Context, c *client) error {
-			turn++
-			return l.read(ctx, c, l.histories[turn%len(l.histories)])
-		})
-	}
-	// What a failed refresh missed, a later one brings, so a failure says nothing.
-	l.repeat(ctx, 1, time.Second, func(ctx context.Context, c *client) error {
-		id := refreshes.begin()
-		_, err := source.ExecContext(t.Context(), fmt.Sprintf("BEGIN; INSERT INTO a (id) VALUES (%[1]d); INSERT INTO b (id) VALUES (%[1]d); COMMIT", id))
-		if l.report(err); err == nil {
-			if _, err = c.run(ctx, "REFRESH SOURCE app"); err == nil {
-				l.report(refreshes.end(id, nil))
-			}
-		}
-		return err
-	})
-	return l
 }
 
 // finish stops the clients, and reads everything through every node.
@@ -270,7 +260,7 @@ func (l *load) finish() {
 		return nil
 	})
 	for _, n := range l.w.members() {
-		c, err := connect(l.w.t.Context(), n)
+		c, err := connect(l.w.t.Context(), n, app)
 		must(l.w.t, err)
 		for _, h := range l.histories {
 			must(l.w.t, l.read(l.w.t.Context(), c, h))

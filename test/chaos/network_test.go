@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -24,7 +26,7 @@ func TestMain(m *testing.M) {
 	isolated := func(args ...string) *exec.Cmd {
 		return exec.Command("unshare", append([]string{"--net", "--mount"}, args...)...) //nolint:noctx // it dies with this process
 	}
-	if inNamespace() || os.Getenv("HYADES_CHAOS_PROXIES") != "" || isolated("sh", "-c", "ip link add name hub type bridge && nft add table inet chaos").Run() != nil {
+	if inNamespace() || os.Getenv("HYADES_CHAOS_PROXIES") != "" || isolated("sh", "-c", "command -v nsenter && ip link add name hub type bridge && nft add table inet chaos").Run() != nil {
 		cluster.Main(m)
 		return
 	}
@@ -47,19 +49,28 @@ type network interface {
 func newNetwork(t *testing.T) network {
 	if !inNamespace() {
 		t.Log("using loopback proxies: namespaces need root, iproute2 and nftables")
+		need.Loopback(t, front)
 		return &proxies{t: t}
 	}
-	b := &bridge{t: t}
-	b.sh(nil, "ip link set lo up && ip link add name hub type bridge && ip address add 10.77.0.254/24 dev hub && ip link set hub up")
-	t.Cleanup(func() { b.sh(nil, "ip link delete hub") })
+	number := bridges.Add(1)
+	b := &bridge{t: t, hub: fmt.Sprint("hub", number), subnet: fmt.Sprintf("10.77.%d.", number)}
+	b.sh(nil, `ip link set lo up && ip link add name "$1" type bridge && ip address add "$2"254/24 dev "$1" && ip link set "$1" up`, b.hub, b.subnet)
+	t.Cleanup(func() { b.sh(nil, `ip link delete "$1"`, b.hub) })
 	return b
 }
 
-// bridge gives each node a network namespace and a small disk.
+// bridges numbers them, since several runs go on at once.
+var bridges atomic.Int32
+
+// diskRoom is the free space on a node's disk. Only what is written takes memory.
+const diskRoom = 8 << 30
+
+// bridge gives each node a network namespace, and a disk in memory.
 type bridge struct {
-	t       *testing.T
-	nodes   int
-	severed []*cluster.Node
+	t           *testing.T
+	hub, subnet string
+	nodes       int
+	severed     []*cluster.Node
 }
 
 func (b *bridge) sh(in *cluster.Node, script string, args ...string) {
@@ -76,15 +87,23 @@ func (b *bridge) sh(in *cluster.Node, script string, args ...string) {
 func (b *bridge) attach(n *cluster.Node) {
 	b.nodes++
 	disk, handle := filepath.Join(filepath.Dir(n.Dir), "disk"), filepath.Join(filepath.Dir(n.Dir), "net")
-	n.Host, n.Dir, n.Wrapper = fmt.Sprint("10.77.0.", b.nodes), filepath.Join(disk, "data"), []string{need.Program(b.t, "nsenter"), "--net=" + handle}
-	b.sh(nil, `mkdir "$1" && mount -t tmpfs -o size=768m disk "$1" && touch "$2" && unshare --net="$2" true &&
-		ip link add name "$3" type veth peer name eth0 netns "$2" && ip link set "$3" master hub up`, disk, handle, "to-"+n.Name)
+	n.Host, n.Dir, n.Wrapper = fmt.Sprint(b.subnet, b.nodes), filepath.Join(disk, "data"), []string{"nsenter", "--net=" + handle}
+	b.sh(nil, `mkdir "$1" && mount -t tmpfs -o size="$5" disk "$1" && touch "$2" && unshare --net="$2" true &&
+		ip link add name "$3" type veth peer name eth0 netns "$2" && ip link set "$3" master "$4" up`, disk, handle, b.hub+n.Name, b.hub, fmt.Sprint(diskRoom))
 	b.sh(n, `ip link set lo up && ip address add "$1"/24 dev eth0 && ip link set eth0 up &&
 		nft add table inet chaos && nft add chain inet chaos in '{ type filter hook input priority 0; }'`, n.Host)
 	b.t.Cleanup(func() {
 		n.Kill()
-		b.sh(nil, `ip link delete "$3" && umount "$1" "$2"`, disk, handle, "to-"+n.Name)
+		b.sh(nil, `ip link delete "$3" && umount "$1" "$2"`, disk, handle, b.hub+n.Name)
 	})
+}
+
+// resize leaves a node's disk with some bytes free.
+func (b *bridge) resize(n *cluster.Node, free int64) {
+	var disk syscall.Statfs_t
+	must(b.t, syscall.Statfs(filepath.Dir(n.Dir), &disk))
+	used := int64(disk.Blocks-disk.Bfree) * int64(disk.Bsize) //nolint:unconvert // the types differ between systems
+	b.sh(nil, `mount -o remount,size="$2" "$1"`, filepath.Dir(n.Dir), fmt.Sprint(used+free))
 }
 
 func (b *bridge) cutBack(from, to *cluster.Node) { b.cut(from, to) }
@@ -102,6 +121,9 @@ func (b *bridge) heal() {
 	b.severed = nil
 }
 
+// front is the proxies' address.
+const front = "127.0.1.1"
+
 // proxies stand before each node's peer ports. They cannot tell who calls, so a cut stalls all calls to a node.
 type proxies struct {
 	t       *testing.T
@@ -113,13 +135,12 @@ func (p *proxies) cutBack(_, _ *cluster.Node) {}
 func (p *proxies) heal()                      { p.stalled.Clear() }
 
 func (p *proxies) attach(n *cluster.Node) {
-	const front = "127.0.1.1"
 	n.Env = append(n.Env, "HYADES_ADVERTISE="+front)
 	for _, port := range []int{n.Port + 2, n.Port + 3} {
 		address := fmt.Sprint(front, ":", port)
 		listener, err := new(net.ListenConfig).Listen(p.t.Context(), "tcp", address)
 		if err != nil {
-			p.t.Skipf("needs a second loopback address: %v", err)
+			p.t.Fatal(err)
 		}
 		p.t.Cleanup(func() { _ = listener.Close() })
 		go func() {
