@@ -77,7 +77,7 @@ func TestQuery(t *testing.T) {
 func queryAwaitIdle(t *testing.T, nodes []*cluster.Node) {
 	t.Helper()
 	for _, n := range nodes {
-		for _, name := range []string{"fragments_running", "fragments_queued", "exchanges_open"} {
+		for _, name := range []string{"fragments_running", "fragments_queued", "results_streaming", "exchanges_open"} {
 			queryAwaitMetric(t, n, name, 0)
 		}
 	}

@@ -34,6 +34,7 @@ type serveCommand struct {
 	ReplaceAfter  time.Duration `env:"HYADES_REPLACE_AFTER" placeholder:"10m" help:"How long a node may be down before its copies are made again on the others (default 10m)."`
 	MoveRate      string        `env:"HYADES_MOVE_RATE" placeholder:"200MB" help:"The most uncompressed data that the node fetches for new copies in a second (default 200MB)."`
 	ScrubEvery    time.Duration `env:"HYADES_SCRUB_EVERY" placeholder:"24h" help:"How often each table's copies are read and compared (default 24h)."`
+	ResultSpace   string        `env:"HYADES_RESULT_SPACE" placeholder:"16GB" help:"The disk space for results that wait for their clients (default: 32 times --memory, or half of the free disk if that is less)."`
 	LogLevel      slog.Level    `env:"HYADES_LOG_LEVEL" default:"info" placeholder:"info" help:"debug, info, warn or error."`
 	LogFormat     string        `env:"HYADES_LOG_FORMAT" default:"text" enum:"text,json" placeholder:"text|json" help:"The format of the log on standard error."`
 	Config        string        `env:"HYADES_CONFIG" type:"path" placeholder:"FILE" help:"A TOML file whose keys are these flags. Flags and variables override it."`
@@ -85,6 +86,11 @@ func (c *serveCommand) options() (o node.Options, err error) {
 	if c.MoveRate != "" {
 		if o.MoveRate, err = node.ParseBytes(c.MoveRate); err != nil {
 			return o, fmt.Errorf("--move-rate: %w", err)
+		}
+	}
+	if c.ResultSpace != "" {
+		if o.ResultSpace, err = node.ParseBytes(c.ResultSpace); err != nil {
+			return o, fmt.Errorf("--result-space: %w", err)
 		}
 	}
 	if c.Memory != "" {

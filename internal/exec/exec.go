@@ -20,6 +20,7 @@ import (
 	"hyades/internal/peer"
 	"hyades/internal/replica"
 	"hyades/internal/schema"
+	"hyades/internal/spool"
 	"hyades/internal/sql"
 	"hyades/internal/sqlerr"
 )
@@ -31,6 +32,8 @@ type Config struct {
 	Catalog *catalog.Catalog
 	Replica *replica.Replica
 	Mesh    *peer.Mesh
+	// Results is where rows wait for a reader that does not keep up.
+	Results *spool.Space
 	// Functions are those that Engine has, which the planner needs too.
 	Functions map[string]engine.Function
 	// Memory, in bytes, and Threads are the node's; the caches and the number of queries at once follow from them.
@@ -55,6 +58,8 @@ type Request struct {
 	BornAfter schema.Revision
 	// Cache lets the result come from the result cache, and go into it.
 	Cache bool
+	// ForClient says that the rows go to a client, who may keep a batch of them for any time.
+	ForClient bool
 	// Local gives the rows of the tables that exist only on this node, as
 	// batch.StoredType in the order of the table's columns.
 	Local map[schema.RelationID]func(context.Context) (batch.Reader, error)
@@ -112,7 +117,7 @@ func New(cfg Config) (*Executor, error) {
 	}
 	x.ctx, x.cancel = context.WithCancelCause(context.Background())
 	holdCall.Handle(cfg.Mesh, x.hold)
-	readCall.Handle(cfg.Mesh, x.read)
+	readCall.Handle(cfg.Mesh, x.readFor)
 	produceCall.Handle(cfg.Mesh, x.produce)
 	deliverCall.Handle(cfg.Mesh, x.deliver)
 	return x, nil
@@ -145,15 +150,22 @@ func (x *Executor) enter(ctx context.Context) (_ context.Context, leave func(), 
 }
 
 // Query streams a query's rows. Ending ctx or closing the reader stops every fragment.
+// A reader that does not keep up holds none of them open: its rows wait on disk.
 func (x *Executor) Query(ctx context.Context, req Request) (batch.Reader, error) {
+	q := &query{Executor: x, Request: req, user: userOf(ctx)}
+	return x.Results.Ahead(ctx, spool.Consumer{User: q.user.Role, Client: req.ForClient}, q.recallOrRun)
+}
+
+func (q *query) recallOrRun(ctx context.Context) (batch.Reader, error) {
+	x, req := q.Executor, q.Request
 	if !req.Cache || req.Volatile || len(req.Tables) == 0 || req.readsLocal() || req.uncommitted() {
-		return (&query{Executor: x, Request: req}).run(ctx)
+		return q.run(ctx)
 	}
 	key := resultKey(req)
 	if rows, ok := x.recall(key); ok {
 		return rows, nil
 	}
-	rows, err := (&query{Executor: x, Request: req}).run(ctx)
+	rows, err := q.run(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -45,7 +45,7 @@ func (t *trace) add(f *plan.Fragment, done receipt, elapsed time.Duration) {
 
 // Explain describes how a query runs, in the user's names. With analyze it runs the query and adds what it measured.
 func (x *Executor) Explain(ctx context.Context, req Request, analyze bool) ([]string, error) {
-	q := &query{Executor: x, Request: req}
+	q := &query{Executor: x, Request: req, user: userOf(ctx)}
 	if !analyze {
 		var r *route
 		err := q.persist(ctx, func(a *attempts) (err error) {

@@ -14,6 +14,7 @@ import (
 type query struct {
 	*Executor
 	Request
+	user User
 	// bound is read only if the query needs a plan.
 	key   cacheKey
 	bound *plan.Query
@@ -52,7 +53,7 @@ func (q *query) with(req Request) *query {
 		wanted[id] = zoneSet{}.add(zones...)
 	}
 	return &query{
-		Executor: q.Executor, Request: req, trace: q.trace,
+		Executor: q.Executor, Request: req, user: q.user, trace: q.trace,
 		wanted: wanted, found: map[schema.RelationID]lookup{},
 	}
 }

@@ -39,6 +39,8 @@ type attempts struct {
 	avoid map[schema.NodeID]bool
 	// alone is set once a try has run out of memory.
 	alone bool
+	// demoted is set once a try has turned out heavy.
+	demoted bool
 }
 
 func (q *query) firstAttempt() *attempts {
@@ -76,6 +78,10 @@ func (q *query) persist(ctx context.Context, try func(*attempts) error) error {
 			return errClosing
 		case sqlerr.Is(err, sqlerr.OutOfMemory) && !a.alone:
 			a.alone = true
+			continue
+		case sqlerr.Is(err, errDemoted.Code) && !a.demoted:
+			q.metrics.demotions.Inc()
+			a.demoted = true
 			continue
 		case isFailure:
 			q.Log.Info("a query runs again without a node", "node", q.nodeName(failure.node), "error", err)

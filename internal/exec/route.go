@@ -23,12 +23,14 @@ type route struct {
 	// plan is nil when the home node runs the query whole.
 	plan   *typedPlan
 	weight weight
+	// restartable is set if the attempt is one of persist's, and has not been demoted.
+	restartable bool
 }
 
 func (r *route) home() schema.NodeID { return r.Nodes[0] }
 
 func (q *query) wholeOn(node schema.NodeID, needs []plan.Need, a *attempts) *route {
-	r := &route{query: q, needs: needs, Assignment: plan.Assignment{Nodes: []schema.NodeID{node}}}
+	r := &route{query: q, needs: needs, Assignment: plan.Assignment{Nodes: []schema.NodeID{node}}, restartable: !a.demoted}
 	var rows int64
 	for _, n := range needs {
 		if _, few := q.found[n.Table.ID]; !few {
@@ -37,7 +39,7 @@ func (q *query) wholeOn(node schema.NodeID, needs []plan.Need, a *attempts) *rou
 	}
 	if a.alone {
 		r.weight = alone
-	} else if rows > lightRows {
+	} else if rows > lightRows || a.demoted {
 		r.weight = heavy
 	}
 	return r
@@ -162,7 +164,7 @@ func (q *query) divide(ctx context.Context, whole *route, among func(schema.Node
 		return nil, err
 	}
 	largest := slices.MaxFunc(whole.needs, func(a, b plan.Need) int { return int(a.Rows - b.Rows) }).Table
-	r := &route{query: q, weight: whole.weight}
+	r := &route{query: q, weight: whole.weight, restartable: whole.restartable}
 	for _, n := range whole.needs {
 		wanted := q.wanted[n.Table.ID]
 		n = n.Only(func(z schema.Zone) bool { return wanted == nil || wanted[z] }, among)

@@ -23,12 +23,15 @@ const heldBack = 4 << 20
 
 // task returns what a node runs for some SQL over the given tables.
 func (q *query) task(r *route, node schema.NodeID, text sql.Template, tables []*schema.Table) task {
-	t := task{SQL: text, TimeZone: q.TimeZone, Weight: r.weight, Only: map[schema.RelationID]string{}}
+	t := task{SQL: text, TimeZone: q.TimeZone, Weight: r.weight, User: q.user, Restartable: r.restartable, Only: map[schema.RelationID]string{}}
 	for _, table := range tables {
 		if found, ok := q.found[table.ID]; ok {
 			t.Only[table.ID] = found.condition
 		}
 		i := slices.IndexFunc(r.needs, func(n plan.Need) bool { return n.Table.ID == table.ID })
+		if i >= 0 && r.needs[i].Rows > lightRows {
+			t.Large = append(t.Large, table.ID)
+		}
 		if i < 0 {
 			t.Inputs = append(t.Inputs, localParcel(table))
 		} else if zones := r.Zones(r.needs[i], node); len(zones) == 0 {

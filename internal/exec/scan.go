@@ -157,7 +157,7 @@ func (r *route) within(needs []plan.Need, l leg) []plan.Need {
 
 func (q *query) fetchLeg(ctx context.Context, r *route, needs []plan.Need, l leg) (batch.Reader, error) {
 	f, started := r.plan.Fragments[0], time.Now()
-	rows, err := q.readAt(ctx, l.node, q.task(&route{needs: r.within(needs, l), weight: r.weight}, l.node, f.SQL, f.Tables))
+	rows, err := q.readAt(ctx, l.node, q.task(&route{needs: r.within(needs, l), weight: max(r.weight, heavy)}, l.node, f.SQL, f.Tables))
 	if err != nil {
 		return nil, err
 	}
@@ -182,7 +182,7 @@ func (q *query) fetchLeg(ctx context.Context, r *route, needs []plan.Need, l leg
 		return undo.with(nil, blame(l.node, err))
 	}
 	all := sql.Template("SELECT * FROM " + sql.Hole(p.Hole) + " AS t")
-	return undo.with(q.read(ctx, task{SQL: all, TimeZone: q.TimeZone, Run: room.id, Inputs: []parcel{p}}))
+	return undo.with(q.read(ctx, task{SQL: all, TimeZone: q.TimeZone, User: q.user, Run: room.id, Inputs: []parcel{p}}))
 }
 
 // counted reports its rows and bytes when it reaches their end.

@@ -3,12 +3,16 @@ package exec
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"hyades/internal/batch"
 	"hyades/internal/engine"
+	"hyades/internal/lists"
 	"hyades/internal/peer"
+	"hyades/internal/plan"
 	"hyades/internal/replica"
 	"hyades/internal/schema"
+	"hyades/internal/spool"
 	"hyades/internal/sql"
 	"hyades/internal/sqlerr"
 )
@@ -20,6 +24,11 @@ type task struct {
 	SQL      sql.Template
 	TimeZone string
 	Weight   weight
+	User     User `json:",omitzero"`
+	// Restartable says that the query runs again after errDemoted.
+	Restartable bool `json:",omitempty"`
+	// Large has the tables of Scans that make the task heavy.
+	Large []schema.RelationID `json:",omitempty"`
 	// Scans fill the tables' holes, except those of Empty, of which this node reads no zone.
 	Scans []replica.Scan
 	Empty []*schema.Table
@@ -28,6 +37,15 @@ type task struct {
 	// Inputs are rows that have all arrived in the mailroom of Run.
 	Run    runID
 	Inputs []parcel
+}
+
+// looksUp reports whether the task asks for given values in each of its large tables, which often takes no time.
+func (t task) looksUp() bool {
+	tables := append(lists.Map(t.Scans, func(s replica.Scan) *schema.Table { return s.Table }), t.Empty...)
+	known := plan.Glance(t.SQL, tables, "")
+	return len(t.Large) > 0 && !slices.ContainsFunc(tables, func(table *schema.Table) bool {
+		return slices.Contains(t.Large, table.ID) && !known.Filtered(table)
+	})
 }
 
 // ready is a task whose tables are pinned.
@@ -59,17 +77,20 @@ func (x *Executor) runReady(ctx context.Context, r ready, into string) (batch.Re
 	return rows, err
 }
 
-// start admits a task and finds its relations. Its slot is free again after admitted or the cleanup.
-func (x *Executor) start(ctx context.Context, t task, undo *cleanup) (_ context.Context, r ready, admitted func(), err error) {
+// start admits a task and finds its relations. The cleanup frees its slot.
+func (x *Executor) start(ctx context.Context, t task, undo *cleanup) (_ context.Context, r ready, slot *ticket, err error) {
 	ctx, leave, err := x.enter(ctx)
 	if err != nil {
 		return nil, r, nil, err
 	}
 	undo.add(leave)
-	if admitted, err = x.gate.admit(ctx, t.Weight); err != nil {
+	ctx, stop := context.WithCancelCause(ctx)
+	undo.add(func() { stop(nil) })
+	slot, err = x.gate.admit(ctx, t, stop)
+	if err != nil {
 		return nil, r, nil, err
 	}
-	undo.add(admitted)
+	undo.add(slot.release)
 
 	r = ready{task: t, fills: map[string]string{}}
 	if r.pin, err = x.Replica.Open(ctx, t.Scans); err != nil {
@@ -91,26 +112,53 @@ func (x *Executor) start(ctx context.Context, t task, undo *cleanup) (_ context.
 			}
 		}
 	}
-	return ctx, r, admitted, nil
+	slot.started()
+	return ctx, r, slot, nil
 }
 
-// read runs a task for its rows. The engine has done the heavy part by the time
-// it has the first of them, so a slow or idle reader keeps nobody waiting.
+// smallResult is the most that a task reads ahead, to be done without a slot for streaming.
+const smallResult = 256 << 10
+
+// readFor is read for another node, which may stop reading at any time.
+func (x *Executor) readFor(ctx context.Context, t task) (batch.Reader, error) {
+	return x.Results.Ahead(ctx, spool.Consumer{User: t.User.Role}, func(ctx context.Context) (batch.Reader, error) { return x.read(ctx, t) })
+}
+
+// read runs a task for its rows. The engine has usually done the heavy part by the
+// time it has the first of them, so the task then gives its slot to the next.
 func (x *Executor) read(ctx context.Context, t task) (batch.Reader, error) {
 	var undo cleanup
-	ctx, r, admitted, err := x.start(ctx, t, &undo)
+	ctx, r, slot, err := x.start(ctx, t, &undo)
 	if err != nil {
 		return undo.with(nil, err)
 	}
-	defer admitted()
 	rows, err := x.runReady(ctx, r, "")
 	if err == nil {
-		rows, _, err = readAhead(rows, 0)
+		rows, err = firstRows(rows, slot)
 	}
 	if x.Replica.Suspect(t.Scans, err); err == nil {
 		rows = batch.OnError(rows, func(err error) { x.Replica.Suspect(t.Scans, err) })
 	}
 	return undo.with(rows, x.explained(err))
+}
+
+// firstRows waits for the first of rows, which it owns, and settles the slot under which the rest are computed.
+func firstRows(rows batch.Reader, slot *ticket) (batch.Reader, error) {
+	rows, complete, err := readAhead(rows, 0)
+	if err != nil || slot.stream() {
+		return rows, err
+	}
+	if !complete {
+		rows, complete, err = readAhead(rows, smallResult)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := slot.streamAsHeavy(complete); err != nil {
+		rows.Close()
+		return nil, err
+	}
+	return rows, nil
 }
 
 // explained logs what a client is not told of an engine's failure.

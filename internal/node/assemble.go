@@ -21,6 +21,7 @@ import (
 	"hyades/internal/sequence"
 	"hyades/internal/session"
 	"hyades/internal/source/folder"
+	"hyades/internal/spool"
 	"hyades/internal/store"
 	"hyades/internal/stream"
 	"hyades/internal/task"
@@ -111,7 +112,8 @@ func (n *node) assemble(ctx context.Context) (_ *assembly, err error) {
 	})
 	executor, err := exec.New(exec.Config{
 		Self: n.id.Node, Engine: e, Catalog: n.catalog, Replica: copies, Mesh: n.mesh, Functions: pure,
-		Memory: memory, Threads: o.threads(), Log: n.log, Metrics: n.metrics,
+		Results: spool.NewSpace(n.dir.path(tempDir), memory/16, o.resultSpace(memory, room.Free)),
+		Memory:  memory, Threads: o.threads(), Log: n.log, Metrics: n.metrics,
 	})
 	if err != nil {
 		return nil, err

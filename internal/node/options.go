@@ -39,6 +39,7 @@ type Options struct {
 	Rack          string           `json:"rack,omitempty"`
 	MoveRate      Bytes            `json:"move_rate,omitempty"`
 	ScrubEvery    time.Duration    `json:"scrub_every,omitempty"`
+	ResultSpace   Bytes            `json:"result_space,omitempty"`
 }
 
 // Bytes is an amount of memory or data.
@@ -72,6 +73,7 @@ func (o Options) over(saved Options) (Options, error) {
 	o.KeepLog, o.ReplaceAfter = cmp.Or(o.KeepLog, saved.KeepLog), cmp.Or(o.ReplaceAfter, saved.ReplaceAfter)
 	o.SourceDir, o.MaxExtractAge = cmp.Or(o.SourceDir, saved.SourceDir), cmp.Or(o.MaxExtractAge, saved.MaxExtractAge)
 	o.Rack, o.MoveRate, o.ScrubEvery = cmp.Or(o.Rack, saved.Rack), cmp.Or(o.MoveRate, saved.MoveRate), cmp.Or(o.ScrubEvery, saved.ScrubEvery)
+	o.ResultSpace = cmp.Or(o.ResultSpace, saved.ResultSpace)
 	o.Name = cmp.Or(o.Name, saved.Name, o.address().String())
 	if len(o.Join) == 0 {
 		o.Join = saved.Join
@@ -95,6 +97,8 @@ func (o Options) over(saved Options) (Options, error) {
 		return o, errors.New("--scrub-every must be at least 1s")
 	case o.MoveRate != 0 && o.MoveRate < 1e5:
 		return o, errors.New("--move-rate must be at least 100kB")
+	case o.ResultSpace != 0 && o.ResultSpace < 100e6:
+		return o, errors.New("--result-space must be at least 100MB")
 	case o.Threads < 0 || o.Threads > maxThreads:
 		return o, fmt.Errorf("--threads must be from 1 to %d", maxThreads)
 	case max(len(o.Name), len(o.Rack)) > maxName || strings.ContainsFunc(o.Name+o.Rack, func(r rune) bool { return !unicode.IsGraphic(r) || r == unicode.ReplacementChar }):
@@ -117,6 +121,10 @@ func (o Options) maxExtractAge() time.Duration { return cmp.Or(o.MaxExtractAge, 
 func (o Options) moveRate() int64 { return int64(cmp.Or(o.MoveRate, 200e6)) }
 
 func (o Options) scrubEvery() time.Duration { return cmp.Or(o.ScrubEvery, 24*time.Hour) }
+
+func (o Options) resultSpace(memory, freeDisk int64) int64 {
+	return cmp.Or(int64(o.ResultSpace), min(32*memory, freeDisk/2))
+}
 
 func (o Options) threads() int { return cmp.Or(o.Threads, runtime.GOMAXPROCS(0)) }
 

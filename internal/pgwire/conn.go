@@ -1,6 +1,7 @@
 package pgwire
 
 import (
+	"cmp"
 	"container/list"
 	"context"
 	"errors"
@@ -36,6 +37,8 @@ type conn struct {
 	socket net.Conn // raw, or TLS over it
 	in     *inbox   // nil until the start-up packet has been read
 	out    []byte   // whole messages
+	// writing gives the outcome of a write that has not been waited for; nil if there is none.
+	writing chan error
 
 	// ctx ends with the connection. A cause that is a *sqlerr.Error goes to the client.
 	ctx context.Context
@@ -106,6 +109,7 @@ func (c *conn) hangUp() {
 		}
 	}
 	_ = c.socket.Close()
+	_ = c.awaitWrite(context.Background())
 	if c.in != nil {
 		c.in.close()
 	}
@@ -156,13 +160,19 @@ func (c *conn) converse() error {
 	return context.Cause(idle)
 }
 
+// receive reads the present message. Until all of it has come, the client is still idle.
+func (c *conn) receive(message pgproto3.FrontendMessage, limit int) error {
+	defer c.session.Busy()
+	return c.in.decode(c.ctx, message, limit)
+}
+
 // complete answers a message after which the client awaits ReadyForQuery.
 func (c *conn) complete(kind byte) error {
 	switch kind {
 	case 'Q':
 		return c.simpleQuery()
 	case 'S':
-		if err := c.in.decode(c.ctx, new(pgproto3.Sync), maxSmallMessage); err != nil {
+		if err := c.receive(new(pgproto3.Sync), maxSmallMessage); err != nil {
 			return err
 		}
 		return c.sync()
@@ -182,6 +192,7 @@ func (c *conn) ready() {
 	if c.ctx.Err() != nil {
 		return
 	}
+	c.session.Idle()
 	c.reportSettings()
 	c.send(&pgproto3.ReadyForQuery{TxStatus: c.session.Status()})
 	_ = c.flush()
@@ -271,13 +282,51 @@ func (c *conn) flushIfFull() error {
 	return c.flush()
 }
 
-// flush ends the connection if it fails, so only a loop needs its result.
+// flush fails if the connection or the running statement has ended, so only a loop needs its result.
+//
+// A statement must be able to end while its client is not reading, but a write cannot be
+// given up halfway without losing the connection. So during a statement another goroutine
+// writes. If the statement ends first, that write goes on, and the next flush waits for it.
 func (c *conn) flush() error {
-	_, err := c.socket.Write(c.out)
-	if c.out = c.out[:0]; cap(c.out) > 4*flushSize {
+	var statement context.Context
+	if c.session != nil {
+		statement = c.session.Running()
+	}
+	if err := c.awaitWrite(cmp.Or(statement, context.Background())); err != nil {
+		return err
+	}
+	var err error
+	out := c.out
+	if statement == nil {
+		err = c.write(out)
+	} else {
+		done := make(chan error, 1)
+		c.writing = done
+		go func() { done <- c.write(out) }()
+		err = c.awaitWrite(statement)
+	}
+	c.out = out[:0]
+	if c.writing != nil || cap(out) > 4*flushSize {
 		c.out = nil
 	}
-	if err != nil {
+	return err
+}
+
+func (c *conn) awaitWrite(ctx context.Context) error {
+	if c.writing == nil {
+		return nil
+	}
+	select {
+	case err := <-c.writing:
+		c.writing = nil
+		return err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+func (c *conn) write(out []byte) error {
+	if _, err := c.socket.Write(out); err != nil {
 		c.end(errDisconnected)
 		_ = c.raw.Close() // nothing may follow half a message
 		return errDisconnected
@@ -298,10 +347,10 @@ func (c *conn) Parameter(name, value string) { c.changed[name] = value }
 func (c *conn) Address() string { return c.raw.RemoteAddr().String() }
 
 // Interrupt implements session.Client.
-func (c *conn) Interrupt(end bool) {
+func (c *conn) Interrupt(cause error, end bool) {
 	if cancel := c.running.Load(); end {
-		c.end(sqlerr.New(sqlerr.AdminShutdown, "terminating connection due to administrator command"))
+		c.end(cause)
 	} else if cancel != nil {
-		(*cancel)(sqlerr.New(sqlerr.QueryCanceled, "canceling statement due to user request"))
+		(*cancel)(cause)
 	}
 }

@@ -55,7 +55,7 @@ func handle[M any, P interface {
 	pgproto3.FrontendMessage
 }](c *conn, limit int, answer func(P) error) error {
 	message := P(new(M))
-	if err := c.in.decode(c.ctx, message, limit); err != nil {
+	if err := c.receive(message, limit); err != nil {
 		return err
 	}
 	return answer(message)

@@ -75,10 +75,13 @@ func (c *conn) execute(p *portal, limit int64) (pgproto3.BackendMessage, error) 
 		if err := c.startPortal(p); err != nil {
 			return nil, withCause(p.ctx, err)
 		}
+	} else {
+		p.result.Resume()
 	}
 	var sent int64
 	for ; p.result.Rows != nil; sent++ {
 		if sent == limit && limit > 0 {
+			p.result.Suspend()
 			return &pgproto3.PortalSuspended{}, nil
 		}
 		if err := c.sendRow(p); p.drained {
@@ -139,8 +142,10 @@ func rowDescription(fields []schema.Field, f formats) *pgproto3.RowDescription {
 // sendRow encodes the next row straight into the output. It returns io.EOF after the last.
 func (c *conn) sendRow(p *portal) (err error) {
 	for p.row == p.rows {
-		if p.result.Live && c.flush() != nil {
-			return errDisconnected
+		if p.result.Live {
+			if err := c.flush(); err != nil {
+				return err
+			}
 		}
 		if err := p.nextBatch(c.session.Values()); err != nil {
 			return err

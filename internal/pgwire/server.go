@@ -162,6 +162,6 @@ func (s *Server) cancel(id uint32, key []byte) {
 	c := s.byID[id]
 	s.mu.Unlock()
 	if c != nil && subtle.ConstantTimeCompare(key, c.cancelKey) == 1 {
-		c.Interrupt(false)
+		c.Interrupt(session.ErrCanceled, false)
 	}
 }

@@ -9,7 +9,7 @@ import (
 
 func (c *conn) simpleQuery() error {
 	var query pgproto3.Query
-	if err := c.in.decode(c.ctx, &query, maxMessage); err != nil {
+	if err := c.receive(&query, maxMessage); err != nil {
 		return err
 	}
 	c.closeStatement("")

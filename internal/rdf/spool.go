@@ -1,35 +1,27 @@
 package rdf
 
 import (
-	"bufio"
 	"context"
-	"errors"
-	"io"
-	"os"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"hyades/internal/batch"
 	"hyades/internal/rdf/term"
 	"hyades/internal/schema"
 	"hyades/internal/session/change"
+	spooling "hyades/internal/spool"
 	files "hyades/internal/store"
 )
 
 // spool is rows of some ids and a text, which queries can read as a table any number of times.
 type spool struct {
 	table   *schema.Table
-	dir     string
 	builder *array.RecordBuilder
 	rows    int64
-	bytes   int
-	// The rows that have filled the builder are in file, and the rest in last.
-	file   *os.File
-	writer *ipc.Writer
-	last   arrow.RecordBatch
+	bytes   int // in the builder
+	batches *spooling.Spool
 }
 
 // newSpool takes an id that no system table has.
@@ -38,12 +30,13 @@ func newSpool(dir string, id schema.RelationID, fields []schema.Field) *spool {
 	for i, f := range fields {
 		t.Columns = append(t.Columns, schema.Column{ID: schema.ColumnID(i + 1), Name: f.Name, Type: f.Type})
 	}
-	return &spool{table: t, dir: dir, builder: array.NewRecordBuilder(memory.DefaultAllocator, arrow.NewSchema(files.Columns(t), nil))}
+	columns := arrow.NewSchema(files.Columns(t), nil)
+	return &spool{table: t, builder: array.NewRecordBuilder(memory.DefaultAllocator, columns), batches: spooling.Scratch(dir, columns)}
 }
 
 func (s *spool) from() string { return from(s.table, nil) }
 
-func (s *spool) add(text term.Term, ids ...term.ID) (err error) {
+func (s *spool) add(text term.Term, ids ...term.ID) error {
 	for i, id := range ids {
 		s.builder.Field(i).(*array.Int64Builder).Append(int64(id))
 	}
@@ -52,58 +45,32 @@ func (s *spool) add(text term.Term, ids ...term.ID) (err error) {
 	} else {
 		texts.Append(string(text))
 	}
-	if s.rows, s.bytes = s.rows+1, s.bytes+len(text)+8*len(ids); s.bytes < 2<<20 {
+	s.rows++
+	s.bytes += len(text) + 8*len(ids)
+	if s.bytes < 2<<20 {
 		return nil
 	}
-	if s.bytes = 0; s.file == nil {
-		if s.file, err = os.CreateTemp(s.dir, "rdf-"); err != nil {
-			return err
-		}
-		s.writer, err = ipc.NewWriter(s.file, ipc.WithSchema(s.builder.Schema())), os.Remove(s.file.Name())
-	}
-	return errors.Join(err, files.CheckRoom(s.dir, 0), s.writer.Write(s.builder.NewRecordBatch()))
+	return s.flush()
+}
+
+func (s *spool) flush() error {
+	rec := s.builder.NewRecordBatch()
+	defer rec.Release()
+	s.bytes = 0
+	return s.batches.Add(rec)
 }
 
 // read may be called once the last row has been added.
 func (s *spool) read(context.Context) (batch.Reader, error) {
-	if s.last == nil {
-		s.last = s.builder.NewRecordBatch()
+	if s.bytes > 0 {
+		if err := s.flush(); err != nil {
+			return nil, err
+		}
 	}
-	r := &spooled{last: s.last, schema: s.last.Schema()}
-	var err error
-	if s.file != nil {
-		r.first, err = ipc.NewReader(bufio.NewReader(io.NewSectionReader(s.file, 0, 1<<62)))
-	}
-	return r, err
+	return s.batches.Reader(), nil
 }
 
-func (s *spool) close() {
-	if s.file != nil {
-		_ = s.file.Close()
-	}
-}
-
-type spooled struct {
-	schema *arrow.Schema
-	first  *ipc.Reader
-	last   arrow.RecordBatch
-}
-
-func (r *spooled) Schema() *arrow.Schema { return r.schema }
-func (r *spooled) Close()                {}
-
-func (r *spooled) Next() (rec arrow.RecordBatch, err error) {
-	switch {
-	case r.first != nil && r.first.Next():
-		return r.first.RecordBatch(), nil
-	case r.first != nil && r.first.Err() != nil:
-		return nil, r.first.Err()
-	case r.last == nil:
-		return nil, io.EOF
-	}
-	rec, r.last = r.last, nil
-	return rec, nil
-}
+func (s *spool) close() { s.batches.Close() }
 
 func localRows(spools []*spool) change.Local {
 	local := change.Local{}

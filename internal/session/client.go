@@ -21,8 +21,8 @@ type Client interface {
 	Deallocate(name string) bool
 	// Address says where the client is.
 	Address() string
-	// Interrupt stops the running statement or, with end, the connection. Any goroutine may call it.
-	Interrupt(end bool)
+	// Interrupt stops the running statement or, with end, the connection, and tells the client why. Any goroutine may call it.
+	Interrupt(cause error, end bool)
 }
 
 // Copier carries the data of a COPY statement.
@@ -44,6 +44,21 @@ type Result struct {
 	// Tag gives the command tag, such as "INSERT 0 3".
 	Tag func(rowsSent int64) string
 
-	changed int64 // rows written or copied
-	held    bool  // Rows have all been computed, and do not need the transaction
+	changed int64    // rows written or copied
+	held    bool     // Rows have all been computed, and do not need the transaction
+	run     *running // nil without Rows
+}
+
+// Suspend says that the client has put the rows aside, which it may for any time.
+func (r *Result) Suspend() {
+	if r.run != nil {
+		r.run.suspend()
+	}
+}
+
+// Resume says that the client wants more of them.
+func (r *Result) Resume() {
+	if r.run != nil {
+		r.run.resume()
+	}
 }

@@ -13,7 +13,6 @@ import (
 	"hyades/internal/batch"
 	"hyades/internal/schema"
 	"hyades/internal/session/activity"
-	"hyades/internal/session/change"
 	"hyades/internal/sqlerr"
 )
 
@@ -34,7 +33,7 @@ type Cursor struct {
 	Declared   time.Time
 }
 
-// cursor is a query whose rows are computed as they are fetched.
+// cursor is a query whose rows are kept until they are fetched.
 type cursor struct {
 	Cursor
 	tx     *transaction // that declared it
@@ -72,6 +71,11 @@ func (c *call) declare(ctx context.Context, st *pg_query.DeclareCursorStmt, text
 	}
 	k.fields, k.rows, c.cursors[k.Name] = result.Fields, batch.NewPager(result.Rows), k
 	return nil
+}
+
+// hold computes the rest of some rows, and keeps them in the user's share of the space for results.
+func (s *Session) hold(rows batch.Reader) (batch.Reader, int64, error) {
+	return s.manager.cfg.Executor.Results.Hold(s.login, rows)
 }
 
 // follow stops the cursor if a statement that is using it is stopped.
@@ -120,7 +124,7 @@ func (c *call) fetch(ctx context.Context, st *pg_query.FetchStmt) (*Result, erro
 		count, err = batch.Count(rows)
 	} else if err == nil {
 		// A page is read whole, so that the next FETCH may start while a portal still has this one's rows.
-		rows, _, err = change.Hold(c.manager.changes, rows)
+		rows, _, err = c.hold(rows)
 	}
 	stop()
 	if k.failed = err != nil; err != nil || st.Ismove {
@@ -180,7 +184,7 @@ func (s *Session) holdCursors(ctx context.Context) error {
 			continue
 		}
 		stop := k.follow(ctx)
-		rest, _, err := change.Hold(s.manager.changes, k.rows)
+		rest, _, err := s.hold(k.rows)
 		if stop(); err != nil {
 			return k.call.discreet(s.clientError(ctx, err))
 		}

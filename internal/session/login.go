@@ -9,6 +9,7 @@ import (
 
 	"hyades/internal/auth"
 	"hyades/internal/catalog"
+	"hyades/internal/exec"
 	"hyades/internal/pgvalue"
 	"hyades/internal/schema"
 	"hyades/internal/session/settings"
@@ -124,7 +125,7 @@ func (m *Manager) newSession(role *schema.Role, startup map[string]string, clien
 		return nil, err
 	}
 	s := &Session{
-		manager: m, login: role.ID, user: role.Name, client: client,
+		manager: m, login: role.ID, user: role.Name, client: client, account: exec.User{Role: role.ID, Ordinary: !role.IsSuperuser()},
 		initial: values, settings: values, prepared: map[string]prepared{}, cursors: map[string]*cursor{},
 	}
 	s.status.Store(&Status{Node: m.cfg.Name, Role: role.ID, User: role.Name, Address: client.Address(), Opened: time.Now(), State: "idle"})
@@ -132,7 +133,4 @@ func (m *Manager) newSession(role *schema.Role, startup map[string]string, clien
 }
 
 // Superuser reports whether the user was one at login.
-func (s *Session) Superuser() bool {
-	setting, _ := s.initial.Get("is_superuser") // it is built in
-	return setting.Value == "on"
-}
+func (s *Session) Superuser() bool { return !s.account.Ordinary }

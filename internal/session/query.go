@@ -17,6 +17,9 @@ func (c *call) query(ctx context.Context, st *pg_query.SelectStmt) (result *Resu
 	if len(st.LockingClause) > 0 {
 		return c.lockRows(ctx, st)
 	}
+	if duration := plainSleep(st); duration != nil {
+		return c.sleep(ctx, st, duration)
+	}
 	v, release, err := c.read(ctx)
 	if err != nil {
 		return nil, err
@@ -41,6 +44,7 @@ func (c *call) queryIn(ctx context.Context, v *view, st *pg_query.SelectStmt) (*
 	if err != nil {
 		return nil, err
 	}
+	req.ForClient = true
 	rows, err := c.manager.cfg.Executor.Query(ctx, req)
 	if err == nil && q.Assignments != nil {
 		rows, err = c.assign(ctx, rows, q.Assignments)

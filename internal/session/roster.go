@@ -128,6 +128,11 @@ type signal struct {
 	End     bool          `json:"end"`
 }
 
+// ErrCanceled is the cause of a statement's end when a user has asked for that.
+var ErrCanceled = sqlerr.New(sqlerr.QueryCanceled, "canceling statement due to user request")
+
+var errTerminated = sqlerr.New(sqlerr.AdminShutdown, "terminating connection due to administrator command")
+
 func (m *Manager) signal(_ context.Context, req signal) (found bool, err error) {
 	m.clients.mu.Lock()
 	s := m.clients.open[req.Session]
@@ -138,7 +143,11 @@ func (m *Manager) signal(_ context.Context, req signal) (found bool, err error) 
 	if by := m.cfg.Catalog.Latest().Rights(req.By); !by.Inherits(s.login) || !by.Superuser() && by.As(s.login).Superuser() {
 		return false, sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied to stop another user's session")
 	}
-	s.client.Interrupt(req.End)
+	if req.End {
+		s.client.Interrupt(errTerminated, true)
+	} else {
+		s.client.Interrupt(ErrCanceled, false)
+	}
 	return true, nil
 }
 

@@ -9,12 +9,11 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"hyades/internal/batch"
+	"hyades/internal/exec"
 	"hyades/internal/session/activity"
 	"hyades/internal/sql"
 	"hyades/internal/sqlerr"
 )
-
-var errTimeout = sqlerr.New(sqlerr.QueryCanceled, "canceling statement due to statement timeout")
 
 // running follows a statement from its start to its last row.
 type running struct {
@@ -27,7 +26,8 @@ type running struct {
 	started time.Time
 	ended   bool
 
-	// The timer stands still while the client has the rows, because a cursor may be left for any time.
+	// The time that the client takes over a batch is given back when it asks for the next, so that
+	// a slow client is not cut off but a stalled one is. The timer stops while a portal is suspended.
 	timer    *time.Timer // nil without a statement_timeout
 	deadline time.Time
 	left     time.Duration
@@ -36,7 +36,8 @@ type running struct {
 func (c *call) watch(ctx context.Context, st sql.Statement) *running {
 	s, started := c.Session, c.started
 	r := &running{session: s, call: c, command: commandLabel(st), started: started}
-	r.ctx, r.cancel = context.WithCancelCause(ctx)
+	r.ctx, r.cancel = context.WithCancelCause(exec.WithUser(ctx, s.account))
+	s.current = r
 	if limit := s.settings.StatementTimeout(); limit > 0 {
 		r.deadline = started.Add(limit)
 		r.timer = time.AfterFunc(limit, func() { r.cancel(errTimeout) })
@@ -50,14 +51,35 @@ func (c *call) watch(ctx context.Context, st sql.Statement) *running {
 	return r
 }
 
-func (r *running) pause() {
+// Running returns the context of the statement that is being run or read, or nil. A wait for the client must end with it.
+func (s *Session) Running() context.Context {
+	if s.current == nil {
+		return nil
+	}
+	return s.current.ctx
+}
+
+// handOver notes the time that is left as the client gets some rows.
+func (r *running) handOver() {
 	if r.timer != nil {
-		r.timer.Stop()
 		r.left = time.Until(r.deadline)
 	}
 }
 
+func (r *running) suspend() {
+	if r.session.current == r {
+		r.session.current = nil
+	}
+	if r.timer != nil {
+		r.timer.Stop()
+	}
+}
+
 func (r *running) resume() {
+	if r.ended {
+		return
+	}
+	r.session.current = r
 	if r.timer != nil {
 		r.deadline = time.Now().Add(r.left)
 		r.timer.Reset(r.left)
@@ -77,7 +99,7 @@ func (r *running) end(rows int64, failure *sqlerr.Error) {
 		return
 	}
 	r.ended = true
-	r.pause()
+	r.suspend()
 	r.cancel(nil)
 	r.call.end()
 	r.session.noteIdle()
@@ -92,10 +114,15 @@ func (r *running) end(rows int64, failure *sqlerr.Error) {
 	}
 }
 
-// stream returns rows whose end is the statement's.
-func (r *running) stream(rows batch.Reader) batch.Reader {
-	r.pause()
-	return &resultRows{Reader: rows, run: r}
+// stream makes the end of a result's rows the statement's.
+func (r *running) stream(result *Result) {
+	// A write that has committed must not seem to have timed out.
+	if r.timer != nil && r.session.tx == nil {
+		r.timer.Stop()
+		r.timer = nil
+	}
+	r.handOver()
+	result.Rows, result.run = &resultRows{Reader: result.Rows, run: r}, r
 }
 
 type resultRows struct {
@@ -111,7 +138,7 @@ func (r *resultRows) Next() (arrow.RecordBatch, error) {
 	}
 	r.run.resume()
 	rec, err := r.Reader.Next()
-	r.run.pause()
+	r.run.handOver()
 	switch {
 	case err == nil:
 		r.count += rec.NumRows()

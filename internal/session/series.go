@@ -12,7 +12,6 @@ import (
 	"hyades/internal/dialect"
 	"hyades/internal/exec"
 	"hyades/internal/schema"
-	"hyades/internal/session/change"
 	"hyades/internal/session/ddl"
 	"hyades/internal/sql"
 	"hyades/internal/sqlerr"
@@ -98,9 +97,9 @@ func (r *Series) next(ctx context.Context) error {
 		defer cancel()
 	}
 	for tries := 3; ; tries-- {
-		rows, err := r.call.manager.cfg.Executor.Query(ctx, r.waiting[0])
+		rows, err := r.call.manager.cfg.Executor.Query(exec.WithUser(ctx, r.call.account), r.waiting[0])
 		if err == nil {
-			rows, _, err = change.Hold(r.call.manager.changes, rows)
+			rows, _, err = r.call.hold(rows)
 		}
 		if err == nil {
 			r.rows, r.waiting = batch.NewPager(rows), r.waiting[1:]

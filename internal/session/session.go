@@ -12,6 +12,7 @@ import (
 	"hyades/internal/commit"
 	"hyades/internal/dialect"
 	"hyades/internal/engine"
+	"hyades/internal/exec"
 	"hyades/internal/pgvalue"
 	"hyades/internal/schema"
 	"hyades/internal/sequence"
@@ -29,6 +30,8 @@ type Session struct {
 	login  schema.RoleID
 	user   string
 	client Client
+	// account is whose share of a node its statements take. SET ROLE does not give it another.
+	account exec.User
 
 	settings settings.Values
 	initial  settings.Values // what RESET goes back to
@@ -44,6 +47,11 @@ type Session struct {
 	drawn     *sequence.Session
 	recent    []translation // oldest first
 	cursors   map[string]*cursor
+	// current is the statement that is being run or read, if any.
+	current *running
+	// timed is the transaction for which transactionAlarm is set.
+	timed                       *transaction
+	transactionAlarm, idleAlarm alarm
 	// status is what other sessions may learn of this one.
 	status atomic.Pointer[Status]
 }
@@ -53,6 +61,8 @@ func (s *Session) ID() int32 { return s.id }
 
 // Close discards the transaction, if there is one. Call it once, after closing every result.
 func (s *Session) Close() {
+	s.idleAlarm.stop()
+	s.transactionAlarm.stop()
 	s.rollback()
 	s.closeCursors(func(*cursor) bool { return true })
 	s.drawn.Close()
@@ -94,6 +104,7 @@ func (s *Session) Execute(ctx context.Context, st sql.Statement, params []dialec
 	if s.tx == nil {
 		s.begin(c.started)
 	}
+	s.timeTransaction()
 	run := c.watch(ctx, st)
 	var result *Result
 	err := Guard(func() (err error) {
@@ -114,7 +125,7 @@ func (s *Session) Execute(ctx context.Context, st sql.Statement, params []dialec
 	case result.Rows == nil:
 		run.end(result.changed, nil)
 	default:
-		result.Rows = run.stream(result.Rows)
+		run.stream(result)
 	}
 	return result, nil
 }
@@ -162,6 +173,7 @@ func (s *Session) report() {
 	s.settings.Report(s.told, s.client.Parameter)
 	s.told = s.settings
 	s.publishStatus()
+	s.timeTransaction()
 }
 
 func (s *Session) notice(severity string, n *sqlerr.Error) {

@@ -10,7 +10,6 @@ import (
 	"hyades/internal/batch"
 	"hyades/internal/dialect"
 	"hyades/internal/schema"
-	"hyades/internal/session/change"
 	"hyades/internal/session/settings"
 	"hyades/internal/sqlerr"
 )
@@ -83,7 +82,7 @@ func (c *call) carryOut(ctx context.Context, a dialect.Assignment) error {
 
 // assign carries out a query's calls of set_config, if it has a row.
 func (c *call) assign(ctx context.Context, rows batch.Reader, assignments []dialect.Assignment) (batch.Reader, error) {
-	rows, count, err := change.Hold(c.manager.changes, rows)
+	rows, count, err := c.hold(rows)
 	for i := 0; err == nil && count > 0 && i < len(assignments); i++ {
 		if err = c.carryOut(ctx, assignments[i]); err != nil {
 			rows.Close()

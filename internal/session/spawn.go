@@ -83,7 +83,7 @@ type unattended struct {
 	interrupt func()
 }
 
-func (u unattended) Interrupt(bool) { u.interrupt() }
+func (u unattended) Interrupt(error, bool) { u.interrupt() }
 
 // Fence has fence see each of the session's sets that has changes, just before it commits.
 func (s *Session) Fence(fence func(*commit.Set)) { s.fence = fence }

@@ -6,6 +6,7 @@ import (
 
 	pg_query "github.com/pganalyze/pg_query_go/v6"
 
+	"hyades/internal/exec"
 	"hyades/internal/session/change"
 	"hyades/internal/session/settings"
 	"hyades/internal/sql"
@@ -72,7 +73,7 @@ func (s *Session) Sync(ctx context.Context) error {
 	if s.Status() != idle {
 		return nil
 	}
-	if err := Guard(func() error { return s.commit(ctx) }); err != nil {
+	if err := Guard(func() error { return s.commit(exec.WithUser(ctx, s.account)) }); err != nil {
 		return s.countError(ctx, err)
 	}
 	return nil

@@ -78,5 +78,5 @@ type nobody struct{}
 func (nobody) Notice(string, *sqlerr.Error) {}
 func (nobody) Parameter(_, _ string)        {}
 func (nobody) Address() string              { return "" }
-func (nobody) Interrupt(bool)               {}
+func (nobody) Interrupt(error, bool)        {}
 func (nobody) Deallocate(string) bool       { return false }

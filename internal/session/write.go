@@ -7,10 +7,12 @@ import (
 	pg_query "github.com/pganalyze/pg_query_go/v6"
 	"google.golang.org/protobuf/proto"
 
+	"hyades/internal/batch"
 	"hyades/internal/dialect"
 	"hyades/internal/schema"
 	"hyades/internal/session/change"
 	"hyades/internal/session/ddl"
+	"hyades/internal/spool"
 )
 
 // modify is INSERT, UPDATE and DELETE.
@@ -79,7 +81,12 @@ func (c *call) changeRows(ctx context.Context, command, tag string, evaluate fun
 		discard()
 		return nil, err
 	}
-	return outcomeResult(tag, outcome, fields), nil
+	if returned := outcome.Returned; returned != nil {
+		// The statement may have committed, so nothing cuts its rows short.
+		outcome.Returned, err = c.manager.cfg.Executor.Results.Ahead(context.WithoutCancel(ctx), spool.Consumer{User: c.login, Client: true},
+			func(context.Context) (batch.Reader, error) { return returned, nil })
+	}
+	return outcomeResult(tag, outcome, fields), err
 }
 
 func outcomeResult(tag string, outcome change.Outcome, fields []schema.Field) *Result {

@@ -58,6 +58,8 @@ const (
 	ReadOnlySQLTransaction            Code = "25006"
 	NoActiveSQLTransaction            Code = "25P01"
 	InFailedSQLTransaction            Code = "25P02"
+	IdleInTransactionSessionTimeout   Code = "25P03"
+	TransactionTimeout                Code = "25P04"
 	ScriptError                       Code = "38000" // external_routine_exception
 	InvalidCursorState                Code = "24000"
 	InvalidSQLStatementName           Code = "26000"
@@ -116,6 +118,7 @@ const (
 	QueryCanceled                     Code = "57014"
 	AdminShutdown                     Code = "57P01"
 	CannotConnectNow                  Code = "57P03"
+	IdleSessionTimeout                Code = "57P05"
 	IOError                           Code = "58030"
 	UndefinedFile                     Code = "58P01"
 	SourceError                       Code = "HV000"

@@ -2,6 +2,7 @@ package web
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -112,8 +113,23 @@ func (x *exchange) fail(err error) {
 
 func (x *exchange) Write(p []byte) (int, error) {
 	x.started = true
-	_ = http.NewResponseController(x.w).SetWriteDeadline(time.Now().Add(stall))
+	defer x.limitWait(http.NewResponseController(x.w).SetWriteDeadline)()
 	return x.w.Write(p)
+}
+
+// limitWait sets the deadline of a wait for the client, and brings it forward if the statement or the request is stopped.
+func (x *exchange) limitWait(setDeadline func(time.Time) error) (done func()) {
+	_ = setDeadline(time.Now().Add(stall))
+	moved := make(chan struct{})
+	stop := context.AfterFunc(cmp.Or(x.session.Running(), x.r.Context()), func() {
+		_ = setDeadline(time.Now())
+		close(moved)
+	})
+	return func() {
+		if !stop() {
+			<-moved
+		}
+	}
 }
 
 func (x *exchange) Read(p []byte) (int, error) {
@@ -182,9 +198,7 @@ func (*exchange) Parameter(_, _ string)  {}
 func (*exchange) Deallocate(string) bool { return false }
 func (x *exchange) Address() string      { return x.r.RemoteAddr }
 
-func (x *exchange) Interrupt(bool) {
-	x.cancel(sqlerr.New(sqlerr.QueryCanceled, "canceling statement due to user request"))
-}
+func (x *exchange) Interrupt(cause error, _ bool) { x.cancel(cause) }
 
 var errCopy = sqlerr.Unsupported("a statement that copies data, over HTTP,")
 

@@ -42,10 +42,13 @@ var definitions = byName([]definition{
 	{"extra_float_digits", "1", integer(-15, 3), "Digits added to or taken from printed floats; above 0 they are exact."},
 	{"hyades.cache", on, boolean, "Whether results may come from the result cache."},
 	{"hyades.progress", off, boolean, "Whether a statement that waits for a refresh sends notices of its progress."},
+	{"idle_in_transaction_session_timeout", "0", duration, "The longest that a session may be idle in a transaction; 0 is no limit."},
+	{"idle_session_timeout", "0", duration, "The longest that a session may be idle outside a transaction; 0 is no limit."},
 	{"role", noRole, anyText, "The role whose privileges apply, if not that which logged in."},
 	{"search_path", `"$user", public`, nameList, "The schemas in which names without a schema are looked for."},
 	{"statement_timeout", "0", duration, "The longest that a statement may run; 0 is no limit."},
 	{"TimeZone", "UTC", timeZone, "The zone in which timestamps are read and shown."},
+	{"transaction_timeout", "0", duration, "The longest that a transaction may last; 0 is no limit."},
 
 	{"default_transaction_deferrable", off, boolean, moot},
 	{"default_transaction_isolation", "repeatable read", isolation, "The isolation level that a transaction starts with."},
@@ -60,13 +63,10 @@ var definitions = byName([]definition{
 	{"default_table_access_method", "heap", only(anyText, "heap"), "How tables are stored."},
 	{"default_tablespace", "", only(anyText, ""), "Where tables are stored."},
 	{"default_with_oids", off, only(boolean, off), "Tables have no OIDs."},
-	{"idle_in_transaction_session_timeout", "0", only(duration, "0"), "A transaction may be idle for any time."},
-	{"idle_session_timeout", "0", only(duration, "0"), "A session may be idle for any time."},
 	{"IntervalStyle", "postgres", only(oneOf("postgres", "postgres_verbose", "sql_standard", "iso_8601"), "postgres"), "The format of intervals."},
 
 	{"standard_conforming_strings", on, only(boolean, on), "A backslash in '...' is an ordinary character."},
 	{"synchronous_commit", on, only(boolean, on), "A commit is on disk before it is acknowledged."},
-	{"transaction_timeout", "0", only(duration, "0"), "A transaction may last for any time."},
 
 	{"check_function_bodies", on, boolean, moot},
 	{"escape_string_warning", on, boolean, moot},

@@ -167,8 +167,21 @@ func (v Values) Formats() pgvalue.Settings {
 }
 
 // StatementTimeout returns the limit on a statement's time; 0 is none.
-func (v Values) StatementTimeout() time.Duration {
-	limit, _ := parseDuration(v.text["statement_timeout"]) // checked by Set
+func (v Values) StatementTimeout() time.Duration { return v.timeout("statement_timeout") }
+
+// TransactionTimeout returns the limit on a transaction's time.
+func (v Values) TransactionTimeout() time.Duration { return v.timeout("transaction_timeout") }
+
+// IdleInTransactionTimeout returns the limit on the wait for a query in a transaction block.
+func (v Values) IdleInTransactionTimeout() time.Duration {
+	return v.timeout("idle_in_transaction_session_timeout")
+}
+
+// IdleSessionTimeout returns the limit on the wait for a query outside one.
+func (v Values) IdleSessionTimeout() time.Duration { return v.timeout("idle_session_timeout") }
+
+func (v Values) timeout(key string) time.Duration {
+	limit, _ := parseDuration(v.text[key]) // checked by Set
 	return limit
 }
 
