@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"hyades/internal/catalog"
-	"hyades/internal/commit"
 	"hyades/internal/lists"
 	"hyades/internal/placement"
 	"hyades/internal/replica"
@@ -63,7 +62,7 @@ func (r reports) safe(s *catalog.Snapshot, t *schema.Table) schema.Revision {
 
 func (k *keeper) truncations(s *catalog.Snapshot, reports reports) []*catalog.Txn {
 	old := k.clock.at(time.Now().Add(-k.LogAge))
-	if s.LogBytes > commit.LogBudget/2 {
+	if s.LogBytes > s.LogBudget()/2 {
 		old = s.Revision
 	}
 	const tablesPerTxn = 1000

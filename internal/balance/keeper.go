@@ -24,8 +24,8 @@ const (
 	// restInterval is the time between rounds while nothing changes and no copy is behind.
 	restInterval = 2 * time.Second
 	pollTimeout  = 3 * time.Second
-	// compactAge is how much of etcd's own history is kept, for mirrors that fall behind.
-	compactAge = 20 * time.Second
+	// sweepInterval is the time between sweeps of old outcomes and counters.
+	sweepInterval = 10 * time.Second
 	// abandonAge is how long a node must be dead before its staging is given up.
 	abandonAge = time.Minute
 )
@@ -70,9 +70,8 @@ type keeper struct {
 	balanced string
 	// rest is the last round, if it left nothing to wait for.
 	rest reading
-	// How far etcd has been cleaned, and when.
-	compacted, swept schema.Revision
-	cleaned          time.Time
+	// swept is when outcomes were last swept, and how far.
+	swept reading
 }
 
 // Run acts as the keeper whenever this node leads, until ctx ends.
@@ -112,11 +111,11 @@ func (k *keeper) round(ctx context.Context) error {
 	// Truncation rests on the maps as they were polled, so it goes first.
 	txns := append(k.truncations(s, reports), k.moves(s, reports)...)
 	for _, txn := range append(txns, k.leftovers(s, reports)) {
-		if _, err := k.Catalog.Apply(ctx, txn); err != nil {
+		if _, err := k.Catalog.ApplyPastLimits(ctx, txn); err != nil {
 			return err
 		}
 	}
-	return errors.Join(k.tendMembers(ctx, s, reports), k.cleanEtcd(ctx))
+	return errors.Join(k.tendMembers(ctx, s, reports), k.sweep(ctx, s))
 }
 
 // poll asks every live node how far it is, and tells it the horizon. It returns the next horizon.
@@ -153,25 +152,23 @@ func (k *keeper) leftovers(s *catalog.Snapshot, reports reports) *catalog.Txn {
 	return txn
 }
 
-func (k *keeper) cleanEtcd(ctx context.Context) error {
+// sweep deletes the keys that no transaction can still need.
+func (k *keeper) sweep(ctx context.Context, s *catalog.Snapshot) error {
 	now := time.Now()
-	if now.Sub(k.cleaned) < compactAge/2 {
+	if now.Sub(k.swept.time) < sweepInterval {
 		return nil
 	}
-	k.cleaned = now
-	if before := k.clock.at(now.Add(-compactAge)); before > k.compacted {
-		if err := k.State.Compact(ctx, before); err != nil {
-			return err
-		}
-		k.compacted = before
-	}
-	if before := k.clock.at(now.Add(-catalog.OutcomeLife)); before > k.swept {
+	k.swept.time = now
+	if before := k.clock.at(now.Add(-catalog.OutcomeLife)); before > k.swept.revision {
 		if err := k.Catalog.Sweep(ctx, before); err != nil {
 			return err
 		}
-		k.swept = before
+		k.swept.revision = before
 	}
-	return nil
+	txn := k.Catalog.Begin(s)
+	txn.DeleteAbandonedCounters()
+	_, err := k.Catalog.Apply(ctx, txn)
+	return err
 }
 
 // clock remembers which revision the cluster had reached at recent times.

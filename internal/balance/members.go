@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"hyades/internal/catalog"
-	"hyades/internal/commit"
 	"hyades/internal/placement"
 	"hyades/internal/replica"
 	"hyades/internal/schema"
@@ -165,5 +164,5 @@ func (k *keeper) unseat(ctx context.Context, s *catalog.Snapshot, voters []state
 // The log cannot be truncated while a zone is a copy short, so a filling log does not wait.
 func (k *keeper) lost(id schema.NodeID, s *catalog.Snapshot) bool {
 	since, down := k.deadSince[id]
-	return down && (time.Since(since) > k.ReplaceAfter || time.Since(since) > abandonAge && s.LogBytes > commit.LogBudget)
+	return down && (time.Since(since) > k.ReplaceAfter || time.Since(since) > abandonAge && s.LogBytes > s.LogBudget())
 }

@@ -6,10 +6,8 @@ package catalog
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"hyades/internal/schema"
@@ -35,13 +33,12 @@ type Catalog struct {
 	store *state.Store
 	log   *slog.Logger
 	presence
-
-	// failingSince is when the present run of failed requests began; nil after a success.
-	failingSince atomic.Pointer[time.Time]
+	quorum
 
 	mu      sync.Mutex
 	latest  *Snapshot
-	changed chan struct{} // closed when latest is replaced
+	changed chan struct{}   // closed when latest is replaced
+	awaited schema.Revision // the latest that the cluster is known to have reached
 	pins    map[*pin]struct{}
 }
 
@@ -54,43 +51,9 @@ type pin struct {
 func New(store *state.Store, log *slog.Logger) *Catalog {
 	c := &Catalog{store: store, log: log, latest: emptySnapshot(), changed: make(chan struct{}), pins: map[*pin]struct{}{}}
 	c.arrived = make(chan struct{})
+	c.started = time.Now()
+	c.contact.Store(newContact())
 	return c
-}
-
-// Mirror follows the cluster's state until ctx ends, or fails if it cannot be understood.
-func (c *Catalog) Mirror(ctx context.Context) error {
-	for {
-		err := c.follow(ctx)
-		if errors.Is(err, errUnreadable) {
-			return err
-		}
-		c.log.Debug("reloading the cluster's state", "cause", err)
-		if Sleep(ctx, retryPause) != nil {
-			return nil
-		}
-	}
-}
-
-func (c *Catalog) follow(ctx context.Context) error {
-	kvs, revision, err := c.store.Load(ctx)
-	if err != nil {
-		return err
-	}
-	snapshot := emptySnapshot()
-	publish := func(kvs []state.KV, revision schema.Revision) (err error) {
-		if snapshot, err = snapshot.advance(kvs, revision); err != nil {
-			return err
-		}
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		close(c.changed)
-		c.latest, c.changed = snapshot, make(chan struct{})
-		return nil
-	}
-	if err := publish(kvs, revision); err != nil {
-		return err
-	}
-	return c.store.Watch(ctx, revision, func(kvs []state.KV) error { return publish(kvs, kvs[len(kvs)-1].Modified) })
 }
 
 // Latest returns the mirror as it is, which may be behind the cluster.
@@ -123,8 +86,12 @@ func (c *Catalog) Await(ctx context.Context, done func(*Snapshot) bool) (*Snapsh
 
 // Reach waits, for at most Patience, until the mirror has seen a revision.
 func (c *Catalog) Reach(ctx context.Context, revision schema.Revision) (*Snapshot, error) {
-	if s := c.Latest(); s.Revision >= revision {
-		return s, nil
+	c.mu.Lock()
+	latest := c.latest
+	c.awaited = max(c.awaited, revision)
+	c.mu.Unlock()
+	if latest.Revision >= revision {
+		return latest, nil
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, Patience, ErrNoQuorum)
 	defer cancel()
@@ -180,33 +147,15 @@ func (c *Catalog) Oldest() schema.Revision {
 	return oldest
 }
 
-// CutOff reports whether every request to the cluster has failed for longer than Patience.
-func (c *Catalog) CutOff() bool {
-	since := c.failingSince.Load()
-	return since != nil && time.Since(*since) > Patience
-}
-
-// Note records whether a request reached a quorum.
-func (c *Catalog) Note(err error) {
-	if err == nil {
-		c.failingSince.Store(nil)
-	} else {
-		c.failingSince.CompareAndSwap(nil, new(time.Now()))
-	}
-}
-
 // persist repeats an idempotent request through an election. A node that knows
 // that it is cut off does not wait.
 func (c *Catalog) persist(ctx context.Context, request func(context.Context) error) error {
-	if c.CutOff() {
-		return ErrNoQuorum
-	}
 	ctx, cancel := context.WithTimeoutCause(ctx, Patience, ErrNoQuorum)
 	defer cancel()
-	for {
+	for !c.CutOff() {
 		err := request(ctx)
 		if err == nil {
-			c.Note(nil)
+			c.noteAnswer()
 			return nil
 		}
 		c.log.Debug("a request to the cluster's state failed", "error", err)
@@ -214,6 +163,7 @@ func (c *Catalog) persist(ctx context.Context, request func(context.Context) err
 			return err
 		}
 	}
+	return ErrNoQuorum
 }
 
 // Sleep waits for a time, or returns why ctx ended.

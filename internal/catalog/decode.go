@@ -37,8 +37,20 @@ func (s *Snapshot) advance(kvs []state.KV, revision schema.Revision) (*Snapshot,
 	if b.copied[tableKind] {
 		b.index()
 	}
+	if b.copied[nodeKind] {
+		b.leastMemory = leastMemory(b.nodes)
+	}
 	b.Revision = revision
 	return &b.Snapshot, nil
+}
+
+func leastMemory(nodes map[schema.NodeID]Node) (least int64) {
+	for _, n := range nodes {
+		if n.Memory > 0 && (least == 0 || n.Memory < least) {
+			least = n.Memory
+		}
+	}
+	return least
 }
 
 // own returns a map that may be changed, having copied it if earlier snapshots still share it.
@@ -85,6 +97,9 @@ func (b *builder) apply(kv state.KV) error {
 	kind, name, _ := strings.Cut(kv.Key, "/")
 	first, rest, _ := strings.Cut(name, "/")
 	id, _ := strconv.ParseInt(first, 10, 64) // 0 for the kinds that have names
+	if isDefinition(kind) {
+		b.charge(kv)
+	}
 	switch kind {
 	case clusterKey:
 		var info clusterInfo
@@ -111,7 +126,7 @@ func (b *builder) apply(kv state.KV) error {
 	case refreshKind:
 		return store(own(b, kind, &b.refreshes), id, kv)
 	case jobKind:
-		return store(own(b, kind, &b.jobs), id, kv)
+		return storeWith(own(b, kind, &b.jobs), id, kv, func(j *Job) { j.Bytes = len(kv.Value) })
 	case tailKind:
 		return store(own(b, kind, &b.tails), schema.RelationID(id), kv)
 	case progressKind:
@@ -119,7 +134,7 @@ func (b *builder) apply(kv state.KV) error {
 	case subscriptionKind:
 		return store(own(b, kind, &b.subscriptions), kv.Key, kv)
 	case taskKind:
-		return storeWith(own(b, kind, &b.tasks), id, kv, func(t *Task) { t.queued = kv.Created })
+		return storeWith(own(b, kind, &b.tasks), id, kv, func(t *Task) { t.queued, t.bytes = kv.Created, chargeOf(kv) })
 	case claimKind:
 		return storeWith(own(b, kind, &b.claims), id, kv, func(c *Claim) { c.taken = kv.Modified })
 	case userKind:

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"encoding/json"
+	"maps"
 
 	"hyades/internal/lists"
 	"hyades/internal/schema"
@@ -55,4 +56,26 @@ func (e Excerpt) Snapshot() (*Snapshot, error) {
 	}
 	s.Dated = true
 	return s, nil
+}
+
+// Alone returns s as a dated snapshot, in which no node is alive.
+func (s *Snapshot) Alone() *Snapshot {
+	alone := *s
+	alone.Dated, alone.nodes = true, maps.Clone(s.nodes)
+	for id, n := range alone.nodes {
+		n.Alive = false
+		alone.nodes[id] = n
+	}
+	return &alone
+}
+
+// WithRightsOf returns s with another snapshot's roles and privileges, if those are later.
+func (s *Snapshot) WithRightsOf(other *Snapshot) *Snapshot {
+	if other.Version <= s.Version {
+		return s
+	}
+	next, d := *s, *s.definitions
+	d.roles, d.roleIDs, d.access = other.roles, other.roleIDs, other.access
+	next.definitions = &d
+	return &next
 }

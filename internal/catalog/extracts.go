@@ -76,6 +76,7 @@ func (s *Snapshot) Freshness(extract schema.RelationID) Freshness { return s.fre
 func (t *Txn) PutFreshness(extract schema.RelationID, f Freshness) {
 	t.RequireDefinitions() // which say that the extract has not been dropped
 	t.raw.IfModifiedAt(idKey(freshnessKind, extract), t.base.freshness[extract].modified)
+	f.Error = clip(f.Error)
 	t.raw.Put(idKey(freshnessKind, extract), encode(f))
 }
 
@@ -136,7 +137,10 @@ func (s *Snapshot) Refreshes() []Refresh {
 }
 
 // PutRefresh writes the record of a refresh.
-func (t *Txn) PutRefresh(r Refresh) { t.raw.Put(idKey(refreshKind, r.ID), encode(r)) }
+func (t *Txn) PutRefresh(r Refresh) {
+	r.Error = clipped(r.Error)
+	t.raw.Put(idKey(refreshKind, r.ID), encode(r))
+}
 
 // DeleteRefresh forgets a refresh.
 func (t *Txn) DeleteRefresh(id int64) { t.raw.Delete(idKey(refreshKind, id)) }

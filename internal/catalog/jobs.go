@@ -30,6 +30,9 @@ type Job struct {
 	Result   json.RawMessage `json:"result,omitempty"`
 	Shown    string          `json:"shown,omitempty"`
 	Error    *sqlerr.Error   `json:"error,omitempty"`
+
+	// Bytes is the size of the record as it was last read.
+	Bytes int `json:"-"`
 }
 
 // Job returns the record of a job.
@@ -44,7 +47,10 @@ func (s *Snapshot) Jobs() []Job {
 }
 
 // PutJob writes the record of a job.
-func (t *Txn) PutJob(j Job) { t.raw.Put(idKey(jobKind, j.ID), encode(j)) }
+func (t *Txn) PutJob(j Job) {
+	j.Error = clipped(j.Error)
+	t.raw.Put(idKey(jobKind, j.ID), encode(j))
+}
 
 // DeleteJob forgets a job.
 func (t *Txn) DeleteJob(id int64) { t.raw.Delete(idKey(jobKind, id)) }

@@ -30,6 +30,9 @@ func (c *Catalog) Commit(ctx context.Context, t *Txn) (schema.Revision, error) {
 	if c.CutOff() {
 		return 0, ErrNoQuorum
 	}
+	if err := t.checkLimits(); err != nil {
+		return 0, err
+	}
 	key := outcomeKey(t.base.Revision, c.NewID())
 	decide(&t.raw, key, t.base.Revision, committed)
 	if !t.raw.Fits() {

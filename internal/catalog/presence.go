@@ -73,7 +73,6 @@ func (c *Catalog) Register(ctx context.Context, self Node, returning bool) error
 	for {
 		err := c.tryRegister(ctx, self, returning)
 		if !errors.Is(err, errRaced) {
-			c.Note(err)
 			return err
 		}
 	}
@@ -84,6 +83,7 @@ func (c *Catalog) tryRegister(ctx context.Context, self Node, returning bool) er
 	if err != nil {
 		return err
 	}
+	c.noteAnswer()
 	s, err := c.Reach(ctx, revision)
 	if err != nil {
 		return err
@@ -136,7 +136,9 @@ func (c *Catalog) Attend(ctx context.Context, self schema.NodeID) {
 		if errors.Is(err, state.ErrExpired) {
 			err = c.arrive(ctx, self)
 		}
-		c.Note(err)
+		if err == nil {
+			c.noteAnswer()
+		}
 		if Sleep(ctx, heartbeat) != nil {
 			break
 		}

@@ -51,26 +51,32 @@ func (t *Txn) PutCounter(q *schema.Sequence, c Counter) {
 	t.raw.Put(key, encode(c))
 }
 
-// maxSweptCounters bounds what one change of definitions clears up for others.
-const maxSweptCounters = 16
-
-// deleteCounters deletes the counters that go with a change of definitions, and
-// some of those left by transactions that can no longer commit.
-func (t *Txn) deleteCounters(next *Snapshot) {
-	known := map[schema.GenerationID]bool{}
-	for _, q := range next.sequences {
-		known[q.Generation] = true
+func (d *definitions) sequenceGenerations() map[schema.GenerationID]bool {
+	generations := make(map[schema.GenerationID]bool, len(d.sequences))
+	for _, q := range d.sequences {
+		generations[q.Generation] = true
 	}
-	for _, q := range t.base.sequences {
-		if !known[q.Generation] {
-			known[q.Generation] = true
-			t.raw.Delete(idKey(counterKind, q.Generation))
+	return generations
+}
+
+// deleteCounters deletes the counters that go with a change of definitions.
+func (t *Txn) deleteCounters(next *Snapshot) {
+	kept := next.sequenceGenerations()
+	for generation := range t.base.sequenceGenerations() {
+		if !kept[generation] {
+			t.raw.Delete(idKey(counterKind, generation))
 		}
 	}
-	swept := 0
+}
+
+// abandonedCounterAge is well past the life of any transaction, whatever the nodes' clocks say.
+const abandonedCounterAge = 24 * MaxSnapshotAge
+
+// DeleteAbandonedCounters deletes the counters of sequences whose transactions can no longer commit.
+func (t *Txn) DeleteAbandonedCounters() {
+	known := t.base.sequenceGenerations()
 	for generation, c := range t.base.counters {
-		if !known[generation] && time.Since(c.Written) > 24*MaxSnapshotAge && swept < maxSweptCounters {
-			swept++
+		if !known[generation] && time.Since(c.Written) > abandonedCounterAge {
 			t.raw.Delete(idKey(counterKind, generation))
 		}
 	}

@@ -18,8 +18,13 @@ type Snapshot struct {
 	Placed schema.Revision
 	// LogBytes is the size of the records that have not been truncated.
 	LogBytes int64
-	// Dated marks a snapshot from an Excerpt, which only this node can read.
+	// DefinitionBytes is the size of the definitions and zone maps: the sum of charges.
+	DefinitionBytes int64
+	// Dated marks a snapshot, such as one from an Excerpt, which only this node can read.
 	Dated bool
+
+	leastMemory int64            // of the nodes that have told theirs, or 0
+	charges     map[string]int64 // by key
 
 	*definitions
 	histories map[schema.GenerationID]history
@@ -53,6 +58,7 @@ type versionedMap struct {
 func emptySnapshot() *Snapshot {
 	return &Snapshot{
 		definitions:   emptyDefinitions(),
+		charges:       map[string]int64{},
 		histories:     map[schema.GenerationID]history{},
 		zoneMaps:      map[schema.Layout]versionedMap{},
 		loads:         map[schema.NodeID]int{},

@@ -110,6 +110,7 @@ func (s *Snapshot) Progress(engine *schema.Table) Progress {
 func (t *Txn) PutProgress(engine schema.RelationID, p Progress) {
 	t.RequireDefinitions()
 	t.raw.IfModifiedAt(idKey(progressKind, engine), p.modified)
+	p.Error = clipped(p.Error)
 	t.raw.Put(idKey(progressKind, engine), encode(p))
 }
 

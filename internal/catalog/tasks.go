@@ -19,6 +19,7 @@ type Task struct {
 	Standing bool `json:"standing,omitempty"`
 
 	queued schema.Revision
+	bytes  int64
 }
 
 // Need is a share of something that tasks take turns at.

@@ -167,6 +167,14 @@ func (t *Txn) RemoveNode(node schema.NodeID) {
 // Apply sends a change that does no harm if it happens twice, and waits until the
 // mirror has seen it. It reports whether the conditions held at the last try.
 func (c *Catalog) Apply(ctx context.Context, t *Txn) (bool, error) {
+	if err := t.checkLimits(); err != nil {
+		return false, err
+	}
+	return c.ApplyPastLimits(ctx, t)
+}
+
+// ApplyPastLimits is Apply for the cluster's own upkeep, which must go on when its state is full.
+func (c *Catalog) ApplyPastLimits(ctx context.Context, t *Txn) (bool, error) {
 	if t.raw.Empty() {
 		return true, nil
 	}

@@ -19,9 +19,8 @@ const (
 	maxSegments    = 10_000
 
 	// The log is held in every node's memory, and grows while a zone is short of
-	// copies. Past LogBudget records carry no rows, and past logLimit writes wait.
-	LogBudget = 32 << 20
-	logLimit  = 4 * LogBudget
+	// copies. Past its budget records carry no rows, and past logBudgets times that writes wait.
+	logBudgets = 4
 )
 
 // segment is a part of a set with a commit id of its own, which is staged, kept
@@ -133,7 +132,7 @@ func (g *segment) seal(ctx context.Context) (err error) {
 
 // fitsRecord reports whether the segment's rows may travel in the commit record.
 func (g *segment) fitsRecord(latest *catalog.Snapshot) bool {
-	if g.large() || latest.LogBytes > LogBudget {
+	if g.large() || latest.LogBytes > latest.LogBudget() {
 		return false
 	}
 	taken, loan := g.set.recordBytes(), g.set.loan
@@ -155,5 +154,5 @@ var errLogFull = sqlerr.New(sqlerr.Unavailable, "the cluster's log is full, beca
 func (c *Committer) awaitLogRoom(ctx context.Context) (*catalog.Snapshot, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, catalog.Patience, errLogFull)
 	defer cancel()
-	return c.cfg.Catalog.Await(ctx, func(s *catalog.Snapshot) bool { return s.LogBytes < logLimit })
+	return c.cfg.Catalog.Await(ctx, func(s *catalog.Snapshot) bool { return s.LogBytes < logBudgets*s.LogBudget() })
 }

@@ -30,6 +30,9 @@ const Forgetting Step = "forgetting"
 // the step, holding Crash or Fail, fires once.
 const DirVariable = "HYADES_FAULT_DIR"
 
+// StateQuota names a variable of the environment that replaces etcd's quota, in bytes.
+const StateQuota = "HYADES_FAULT_STATE_QUOTA"
+
 // What an armed step does.
 const (
 	Crash = "crash"

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"syscall"
 )
 
@@ -25,4 +26,13 @@ func At(step Step) error {
 		select {}
 	}
 	return fmt.Errorf("injected fault at %s", step)
+}
+
+// Limit returns the number that a test has put in a variable of the environment, or else the usual one.
+func Limit(variable string, usual int64) int64 {
+	value, err := strconv.ParseInt(os.Getenv(variable), 10, 64)
+	if err != nil {
+		return usual
+	}
+	return value
 }

@@ -123,7 +123,7 @@ func (n *node) join(ctx context.Context) error {
 // describe returns this node as the catalog records it.
 func (n *node) describe() catalog.Node {
 	o := n.id.Options
-	return catalog.Node{ID: n.id.Node, Name: o.Name, Role: o.Role, Address: o.address(), Voter: n.id.Voter, Rack: o.Rack, Version: n.cfg.Version}
+	return catalog.Node{ID: n.id.Node, Name: o.Name, Role: o.Role, Address: o.address(), Voter: n.id.Voter, Rack: o.Rack, Version: n.cfg.Version, Memory: n.memory}
 }
 
 // enter takes this node from a running etcd member or client to a registered
@@ -162,7 +162,6 @@ func (n *node) tryEnter(ctx context.Context) error {
 	}
 	if n.id.Voter {
 		if err := n.state.Seat(ctx, n.id.Options.address().Raft()); err != nil {
-			n.catalog.Note(err)
 			return err
 		}
 	}

@@ -122,7 +122,7 @@ func (n *node) memberConfig(others []state.Member) state.MemberConfig {
 		Dir: n.dir.path(etcdDir), Name: string(n.id.Node), Cluster: n.id.Cluster,
 		Listen: n.listeners.raft.Addr().String(), Advertise: n.id.Options.address().Raft(), Others: others,
 		CAFile: n.dir.path(tlsDir, peerCAFile), CertFile: n.dir.path(tlsDir, peerCertFile), KeyFile: n.dir.path(tlsDir, peerKeyFile),
-		ServerName: certs.PeerName, Log: n.log,
+		ServerName: certs.PeerName, Memory: n.memory, Log: n.log,
 	}
 }
 

@@ -40,6 +40,7 @@ type node struct {
 	history *history
 	dir     dataDir
 	id      identity
+	memory  int64 // its --memory, or the default
 
 	peers, clients *tls.Config
 	sealer         certs.Sealer
@@ -102,6 +103,10 @@ func runOnce(ctx context.Context, cfg Config, h *history) (err error) {
 		n.id.Role = n.id.Options.Role
 	}
 	n.log = cfg.Log.With("node", n.id.Options.Name)
+	n.memory, err = n.id.Options.memory(ctx)
+	if err != nil {
+		return err
+	}
 	defer n.listeners.close()
 	if err := n.listen(ctx); err != nil {
 		return err
@@ -130,6 +135,10 @@ func runOnce(ctx context.Context, cfg Config, h *history) (err error) {
 	n.mesh = peer.New(peer.Config{Self: n.id.Node, Cluster: n.id.Cluster, TLS: n.peers, Catalog: n.catalog, Log: n.log})
 	n.state.Serve(n.mesh.Server())
 	n.openDoor()
+	space := n.newSpaceKeeper()
+	upkeep := newParts(context.WithoutCancel(ctx))
+	defer upkeep.stop()
+	upkeep.keep(space.compact, space.shrink)
 	return n.serve(ctx)
 }
 

@@ -26,6 +26,8 @@ func (m *model) describe(function string, args []string) (result string, ok bool
 		result, err = m.hasPrivilege(function, args)
 	case function == "pg_get_serial_sequence":
 		result, err = m.serialSequence(args[0], args[1])
+	case m.snapshot.Dated && strings.HasSuffix(function, "_size"):
+		result = null // it is asked of the other nodes
 	case function == "pg_database_size":
 		result = number(m.bytes(m.relations...))
 	default:

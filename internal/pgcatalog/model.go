@@ -244,14 +244,19 @@ func (r *relation) numbers(ids []schema.ColumnID) (numbers []string) {
 	return numbers
 }
 
-func (m *model) rows(r *relation) int64 {
+// rows counts a relation's rows. It is empty if a dated snapshot does not know.
+func (m *model) rows(r *relation) string {
 	if r.base != nil {
 		r = r.base
 	}
 	if r.table == nil {
-		return 0
+		return "0"
 	}
-	return m.snapshot.Head(r.table.Generation).Rows
+	head := m.snapshot.Head(r.table.Generation)
+	if m.snapshot.Dated && head.Revision == 0 && !r.builtIn() {
+		return ""
+	}
+	return number(head.Rows)
 }
 
 // comment returns that on an object or a part of it; null if there is none.

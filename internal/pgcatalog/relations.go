@@ -1,6 +1,7 @@
 package pgcatalog
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -31,7 +32,7 @@ func defineRelations() {
 				checks, triggers = len(r.table.Checks), len(r.table.ForeignKeys)+len(m.snapshot.References(r.table.ID)) > 0
 			}
 			add(r.oid.String(), r.name.Name, m.schemaOID(r.name.Schema).String(), m.roleOID(m.owner(r.object)).String(),
-				pick(r.kind == tableKind, heapOID, pick(r.kind == indexKind, btreeOID, "0")), number(m.rows(r)), flag(r.indexes != nil), pick(r.name.Temporary(), "t", "p"), pick(r.name.Schema == schema.SystemSchema, viewKind, r.kind),
+				pick(r.kind == tableKind, heapOID, pick(r.kind == indexKind, btreeOID, "0")), cmp.Or(m.rows(r), "-1"), flag(r.indexes != nil), pick(r.name.Temporary(), "t", "p"), pick(r.name.Schema == schema.SystemSchema, viewKind, r.kind),
 				number(len(r.columns)), number(checks), flag(triggers), pick(r.kind == indexKind, null, m.acl(r.object)), array(m.options(r)))
 		}
 	})
@@ -162,7 +163,7 @@ func defineSummaries() {
 			n_tup_upd int8, n_tup_del int8, n_dead_tup int8, last_vacuum timestamptz, last_autovacuum timestamptz, last_analyze timestamptz, last_autoanalyze timestamptz`,
 			func(m reading, add add) {
 				for _, r := range slices.DeleteFunc(slices.Collect(m.ofKind(tableKind)), (*relation).builtIn) {
-					add(r.oid.String(), r.name.Schema, r.name.Name, number(m.rows(r)))
+					add(r.oid.String(), r.name.Schema, r.name.Name, cmp.Or(m.rows(r), null))
 				}
 			})
 	}

@@ -23,6 +23,8 @@ const (
 	contactInterval = time.Second
 	// saveInterval is how often that alone is written to disk.
 	saveInterval = time.Minute
+	// redefinePause gathers changes of definitions that come close together into one save.
+	redefinePause = 50 * time.Millisecond
 )
 
 // ManifestCall returns once a node's manifest on disk is of a revision or later.
@@ -37,8 +39,10 @@ type manifest struct {
 	snapshot *catalog.Snapshot
 	// confirmed is the latest revision with the same definitions and extracts.
 	confirmed schema.Revision
-	saved     time.Time
-	replaced  chan struct{}
+	// rights is the version of the roles and privileges, if they are later than the snapshot's other definitions.
+	rights   schema.Revision
+	saved    time.Time
+	replaced chan struct{}
 }
 
 // Dated returns the extracts that this node can serve without a quorum, and when they were last known to be current. It is nil if there are none.
@@ -47,7 +51,7 @@ func (r *Replica) Dated() (*catalog.Snapshot, time.Time) {
 	if m.snapshot == nil || len(m.snapshot.Extracts()) == 0 {
 		return nil, time.Time{}
 	}
-	return m.snapshot, m.Current
+	return m.snapshot.WithRightsOf(r.cfg.Catalog.Latest()), m.Current
 }
 
 // kept returns the revision at which the manifest reads a generation; Never if it does not.
@@ -92,24 +96,78 @@ func (r *Replica) awaitManifest(ctx context.Context, revision schema.Revision) (
 
 // KeepManifest renews the manifest until ctx ends.
 func (r *Replica) KeepManifest(ctx context.Context) {
-	for failing := false; r.cfg.Role == catalog.Sync; {
+	for failing := false; r.cfg.Role == catalog.Sync && ctx.Err() == nil; {
+		version := r.cfg.Catalog.Latest().Version
 		err := r.renewManifest(ctx)
+		if errors.Is(err, catalog.ErrNoQuorum) {
+			err = r.saveLastRights()
+		}
 		_, onDisk := errors.AsType[*os.PathError](err)
 		if onDisk && !failing {
 			r.cfg.Log.Error("cannot save the manifest of extracts", "error", err)
 		}
 		failing = onDisk
-		select {
-		case <-r.renew:
-		case <-time.After(contactInterval):
-		case <-ctx.Done():
-			return
-		}
+		r.awaitRenewal(ctx, version)
 	}
+}
+
+// awaitRenewal returns when the manifest is due, or the definitions have changed since a version, as by a REVOKE.
+func (r *Replica) awaitRenewal(ctx context.Context, version schema.Revision) {
+	due := time.After(contactInterval)
+	for {
+		s, changed := r.cfg.Catalog.Watch()
+		if len(s.Extracts()) == 0 {
+			changed = nil
+		} else if s.Version != version {
+			changed, due = nil, time.After(redefinePause)
+		}
+		select {
+		case <-changed:
+			continue
+		case <-r.renew:
+		case <-due:
+		case <-ctx.Done():
+		}
+		return
+	}
+}
+
+// saveLastRights adds to the manifest the changes of privileges that came just before the quorum was lost.
+func (r *Replica) saveLastRights() error {
+	old, latest := r.manifest.Load(), r.cfg.Catalog.Latest()
+	if old.snapshot == nil || len(old.snapshot.Extracts()) == 0 || latest.Version <= max(old.snapshot.Version, old.rights) {
+		return nil
+	}
+	m := *old
+	m.snapshot, m.rights = old.snapshot.WithRightsOf(latest), latest.Version
+	m.Excerpt = m.snapshot.Excerpt(heldExtracts(m.snapshot))
+	if err := r.saveManifest(&m); err != nil {
+		return err
+	}
+	r.manifest.Store(&m)
+	return nil
+}
+
+func (r *Replica) saveManifest(m *manifest) error {
+	data, err := json.Marshal(m)
+	if err == nil {
+		err = store.WriteFile(r.cfg.Manifest, data)
+	}
+	if err != nil {
+		return fmt.Errorf("save the manifest: %w", err)
+	}
+	return nil
+}
+
+// heldExtracts lists the extracts that a manifest's snapshot can read.
+func heldExtracts(s *catalog.Snapshot) []*schema.Table {
+	return slices.DeleteFunc(slices.Clone(s.Extracts()), func(t *schema.Table) bool { return s.Head(t.Generation).Revision == 0 })
 }
 
 func (r *Replica) renewManifest(ctx context.Context) error {
 	asked := time.Now()
+	ctx, cancel := r.cfg.Catalog.UntilIsolated(ctx)
+	defer cancel()
 	s, release, err := r.cfg.Catalog.Acquire(ctx)
 	if err != nil {
 		return err
@@ -120,9 +178,8 @@ func (r *Replica) renewManifest(ctx context.Context) error {
 	m.Current, m.confirmed, m.replaced = asked, s.Revision, make(chan struct{})
 	changed := len(s.Extracts()) > 0
 	if was := old.snapshot; was != nil {
-		held := slices.DeleteFunc(slices.Clone(was.Extracts()), func(t *schema.Table) bool { return was.Head(t.Generation).Revision == 0 })
 		changed = was.Version != s.Version && (changed || len(was.Extracts()) > 0) ||
-			!slices.EqualFunc(held, whole, func(a, b *schema.Table) bool { return a.ID == b.ID && was.Head(a.Generation) == s.Head(b.Generation) })
+			!slices.EqualFunc(heldExtracts(was), whole, func(a, b *schema.Table) bool { return a.ID == b.ID && was.Head(a.Generation) == s.Head(b.Generation) })
 	}
 	if changed {
 		for _, t := range whole {
@@ -138,13 +195,10 @@ func (r *Replica) renewManifest(ctx context.Context) error {
 		}
 	}
 	if changed || len(whole) > 0 && time.Since(m.saved) > min(saveInterval, r.cfg.MaxExtractAge/10) {
-		data, err := json.Marshal(m)
-		if err == nil {
-			err = store.WriteFile(r.cfg.Manifest, data)
+		if err := r.saveManifest(&m); err != nil {
+			return err
 		}
-		if m.saved = asked; err != nil {
-			return fmt.Errorf("save the manifest: %w", err)
-		}
+		m.saved = asked
 	}
 	r.manifest.Store(&m)
 	close(old.replaced)

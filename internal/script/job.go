@@ -20,11 +20,10 @@ const jobTask = "job"
 
 // Every node has the jobs in memory, so they are small.
 const (
-	maxJobBytes  = 512 << 10 // of its code and arguments, and of its result
-	maxMessages  = 32 << 10
-	maxJobs      = 1000     // that have not ended, and again that have
-	maxJobsBytes = 32 << 20 // the same
-	jobsAtOnce   = 16
+	maxJobBytes = 512 << 10 // of its code and arguments, and of its result
+	maxMessages = 32 << 10
+	maxJobs     = 1000 // that have not ended, and again that have
+	jobsAtOnce  = 16
 )
 
 // jobBody is a storage format.
@@ -42,10 +41,10 @@ func (h *host) submit(ctx context.Context, request wire.Submit) (*wire.Job, erro
 	if err != nil {
 		return nil, err
 	}
-	waiting, bytes := 0, len(body)
+	waiting := 0
 	for _, t := range h.Catalog.Latest().Tasks() {
 		if t.Kind == jobTask {
-			waiting, bytes = waiting+1, bytes+len(t.Body)
+			waiting++
 		}
 	}
 	switch _, notID := strconv.ParseInt(request.Name, 10, 64); {
@@ -53,8 +52,8 @@ func (h *host) submit(ctx context.Context, request wire.Submit) (*wire.Job, erro
 		return nil, sqlerr.New(sqlerr.InvalidName, "a job's name has from 1 to 200 bytes, and is not a number")
 	case len(body) > maxJobBytes:
 		return nil, tooLarge("the job's code, with its arguments and variables,")
-	case waiting >= maxJobs || bytes > maxJobsBytes:
-		return nil, sqlerr.New(sqlerr.InsufficientResources, "at most %d jobs, of %d MiB in all, may wait or run", maxJobs, maxJobsBytes>>20)
+	case waiting >= maxJobs:
+		return nil, sqlerr.New(sqlerr.InsufficientResources, "at most %d jobs may wait or run", maxJobs)
 	}
 	j := catalog.Job{ID: h.Catalog.NewID(), Name: request.Name, Role: h.Origin.Login, State: catalog.Queued, Restart: request.Restart, Submitted: time.Now()}
 	for revision, err := schema.Revision(0), h.noteWrite(ctx); revision == 0; {
@@ -112,7 +111,7 @@ func (s *Service) forgetJobs(ctx context.Context, now *catalog.Snapshot) {
 		if now.HasTask(j.ID) {
 			continue
 		}
-		if count, bytes = count+1, bytes+len(j.Result)+len(j.Messages); count > maxJobs || bytes > maxJobsBytes {
+		if count, bytes = count+1, bytes+j.Bytes; count > maxJobs || int64(bytes) > now.TaskBudget() {
 			_, _ = s.Catalog.Insist(ctx, func(txn *catalog.Txn) { txn.DeleteJob(j.ID) }) // or else in the next round
 		}
 	}

@@ -24,6 +24,8 @@ type call struct {
 	started time.Time
 	// alone is set if the statement is a whole transaction.
 	alone bool
+	// needsQuorum is set once the statement has turned out to read more than is served without one.
+	needsQuorum bool
 	// cacheable is set if the statement and its parameters are small enough to keep.
 	cacheable bool
 	// latest is the cluster's state as a statement in a transaction began, by which its privileges are judged.

@@ -6,12 +6,21 @@ import (
 	"slices"
 	"time"
 
+	"hyades/internal/batch"
 	"hyades/internal/catalog"
+	"hyades/internal/exec"
 	"hyades/internal/schema"
+	"hyades/internal/session/ddl"
+	"hyades/internal/sql"
 	"hyades/internal/sqlerr"
 )
 
-// dated is the extracts that a node serves while it has no quorum.
+// A sync node that has extracts goes on serving them, and the catalog, without a quorum.
+// A statement that reads waits for its snapshot only until the node is isolated, and is
+// then translated against the manifest. If it turns out to need anything else, it starts
+// again and waits for a quorum like any other statement, since the voters may be restarting.
+
+// dated is what a node serves while it has no quorum.
 type dated struct {
 	snapshot *catalog.Snapshot
 	current  time.Time // when it was last known to be
@@ -19,15 +28,34 @@ type dated struct {
 
 func (d dated) time() string { return d.current.UTC().Format("2006-01-02 15:04:05 UTC") }
 
+// serves reports whether a table is an extract that the node has whole, or one of PostgreSQL's catalog.
+func (d dated) serves(t *schema.Table) bool {
+	if ddl.IsSystem(t.ID) {
+		return t.Name.Schema != schema.SystemSchema
+	}
+	return d.snapshot.Head(t.Generation).Revision > 0
+}
+
+// firstRefused returns the first of some tables that is not served, or nil.
+func (d dated) firstRefused(tables []*schema.Table) *schema.Table {
+	for _, t := range tables {
+		if !d.serves(t) {
+			return t
+		}
+	}
+	return nil
+}
+
 // fallBack returns the dated extracts after a failure to get a snapshot, or else why there are none to serve.
 func (m *Manager) fallBack(cause error) (dated, error) {
 	if !errors.Is(cause, catalog.ErrNoQuorum) {
 		return dated{}, cause
 	}
-	var d dated
-	if d.snapshot, d.current = m.cfg.Dated(); d.snapshot == nil {
+	snapshot, current := m.cfg.Dated()
+	if snapshot == nil {
 		return dated{}, cause
 	}
+	d := dated{snapshot, current}
 	return d, m.checkAge(d)
 }
 
@@ -44,8 +72,18 @@ func (m *Manager) ServesDated() error {
 	return err
 }
 
+// untilFallBack returns the context in which to wait for a quorum, for a use that may be dated.
+func (m *Manager) untilFallBack(ctx context.Context) (context.Context, context.CancelFunc) {
+	if m.ServesDated() != nil {
+		return ctx, func() {}
+	}
+	return m.cfg.Catalog.UntilIsolated(ctx)
+}
+
 // definitions returns a snapshot for a use that reads no rows. It may be dated.
 func (m *Manager) definitions(ctx context.Context) (*catalog.Snapshot, error) {
+	ctx, cancel := m.untilFallBack(ctx)
+	defer cancel()
 	snapshot, err := m.cfg.Catalog.Current(ctx)
 	if err == nil {
 		return snapshot, nil
@@ -54,27 +92,98 @@ func (m *Manager) definitions(ctx context.Context) (*catalog.Snapshot, error) {
 	return d.snapshot, err
 }
 
-// readDated gives a transaction that could get no snapshot the dated one, for the rest of its life.
-func (c *call) readDated(cause error) (v *view, err error) {
-	if c.tx.dated.snapshot != nil {
-		err = c.manager.checkAge(c.tx.dated)
-	} else if c.tx.dated, err = c.manager.fallBack(cause); err != nil {
-		c.tx.dated = dated{}
+// lastKnown returns the latest definitions that this node has, without asking the cluster.
+func (m *Manager) lastKnown() *catalog.Snapshot {
+	latest := m.cfg.Catalog.Latest()
+	if latest.Revision > 0 {
+		return latest
+	}
+	d, err := m.fallBack(catalog.ErrNoQuorum)
+	if err != nil {
+		return latest
+	}
+	return d.snapshot
+}
+
+// executeOrAwaitQuorum is execute, and runs a statement again that stopped waiting for a quorum in vain.
+func (c *call) executeOrAwaitQuorum(ctx context.Context, st sql.Statement) (*Result, error) {
+	result, err := c.execute(ctx, st)
+	if err != nil && c.needsQuorum {
+		return c.execute(ctx, st)
+	}
+	return result, err
+}
+
+// readDated returns the view of a statement that could not reach a quorum.
+func (c *call) readDated(cause error) (*view, error) {
+	d, err := c.tx.dated, error(nil)
+	if d.snapshot != nil {
+		err = c.manager.checkAge(d)
+	} else {
+		d, err = c.manager.fallBack(cause)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return c.newView(c.tx.dated.snapshot, nil)
+	snapshot := d.snapshot.WithRightsOf(c.manager.cfg.Catalog.Latest())
+	if c.tx.set != nil {
+		// The transaction keeps the snapshot that it took while there was a quorum.
+		if err := c.tx.set.CheckAge(); err != nil {
+			return nil, err
+		}
+		snapshot, d.current = c.tx.set.Snapshot(), c.tx.started
+		c.latest = c.manager.cfg.Catalog.Latest()
+	}
+	v, err := c.newView(snapshot, c.tx.set)
+	if err != nil {
+		return nil, err
+	}
+	v.dated = d
+	return v, nil
 }
 
-// admitDated refuses a dated query of anything but whole extracts, and tells the client of any other.
-func (c *call) admitDated(tables []*schema.Table) error {
-	d := c.tx.dated
-	if i := slices.IndexFunc(tables, func(t *schema.Table) bool { return d.snapshot.Head(t.Generation).Revision == 0 }); i >= 0 {
-		return catalog.ErrNoQuorum.WithDetail("It serves only the extracts that it has whole, and %s is not one.", tables[i].Name)
+// admitDated refuses a dated query of a table that is not served, and tells the client the date of any other.
+func (c *call) admitDated(v *view, tables []*schema.Table) error {
+	if t := v.dated.firstRefused(tables); t != nil {
+		c.needsQuorum = c.tx.dated.snapshot == nil && !c.manager.cfg.Catalog.CutOff()
+		return catalog.ErrNoQuorum.WithDetail("It serves only its catalog and the extracts that it has whole, and %s is not one.", t.Name)
+	}
+	if v.set == nil && slices.ContainsFunc(tables, isStored) {
+		c.tx.dated = v.dated
 	}
 	if len(tables) > 0 {
-		c.notice("NOTICE", sqlerr.New(sqlerr.Warning, "this node has no quorum, and serves its extracts as of %s", d.time()))
+		c.notice("NOTICE", sqlerr.New(sqlerr.Warning, "this node has no quorum, and serves its extracts as of %s", v.dated.time()))
 	}
 	return nil
+}
+
+func isStored(t *schema.Table) bool { return !ddl.IsSystem(t.ID) }
+
+// startQuery hands a query to the executor. Without a quorum no lease lapses, so a query of extracts
+// could wait long for a peer that hangs. When the node is isolated, it runs here alone, at the same snapshot.
+func (c *call) startQuery(ctx context.Context, req exec.Request) (batch.Reader, error) {
+	executor, cat := c.manager.cfg.Executor, c.manager.cfg.Catalog
+	d, err := c.manager.fallBack(catalog.ErrNoQuorum)
+	if err != nil || req.Snapshot.Dated || req.Volatile || len(req.Overlays) > 0 || d.firstRefused(req.Tables) != nil {
+		return executor.Query(ctx, req)
+	}
+	if !cat.Isolated() {
+		attempt, cancel := context.WithCancelCause(ctx)
+		stop := cat.OnIsolation(func() { cancel(catalog.ErrNoQuorum) })
+		rows, err := executor.Query(attempt, req)
+		interrupted := !stop()
+		switch {
+		case err != nil:
+			cancel(nil)
+		case interrupted:
+			rows.Close()
+		default:
+			return batch.OnClose(rows, func() { cancel(nil) }), nil
+		}
+		if !interrupted {
+			return nil, err
+		}
+	}
+	req.Snapshot = req.Snapshot.Alone()
+	return executor.Query(ctx, req)
 }

@@ -45,7 +45,7 @@ func (m *Manager) Attempt(address, user string, check func() bool) error {
 // CheckPassword is a whole login for a client that sends its password. It goes by
 // the roles as this node last knew them, so that it works without a quorum.
 func (m *Manager) CheckPassword(address, user, password string) error {
-	snapshot := m.cfg.Catalog.Latest()
+	snapshot := m.lastKnown()
 	r := snapshot.Role(user)
 	if err := m.Attempt(address, user, func() bool { return auth.CheckPassword(verifierOf(r), password) }); err != nil {
 		return err
@@ -55,7 +55,7 @@ func (m *Manager) CheckPassword(address, user, password string) error {
 
 // Stamp returns something that changes with a user's password, and is empty unless the user may log in.
 func (m *Manager) Stamp(user string) (stamp string, superuser bool) {
-	snapshot := m.cfg.Catalog.Latest()
+	snapshot := m.lastKnown()
 	if r := snapshot.Role(user); verifierOf(r) != "" && mayConnect(snapshot, user) == nil {
 		return fmt.Sprintf("%x", sha256.Sum256([]byte(r.Verifier))), r.IsSuperuser()
 	}

@@ -45,7 +45,7 @@ func (c *call) queryIn(ctx context.Context, v *view, st *pg_query.SelectStmt) (*
 		return nil, err
 	}
 	req.ForClient = true
-	rows, err := c.manager.cfg.Executor.Query(ctx, req)
+	rows, err := c.startQuery(ctx, req)
 	if err == nil && q.Assignments != nil {
 		rows, err = c.assign(ctx, rows, q.Assignments)
 	}

@@ -109,7 +109,7 @@ func (s *Session) Execute(ctx context.Context, st sql.Statement, params []dialec
 	var result *Result
 	err := Guard(func() (err error) {
 		if err = s.checkNotFailed(st); err == nil {
-			result, err = c.execute(run.ctx, st)
+			result, err = c.executeOrAwaitQuorum(run.ctx, st)
 		}
 		// A client that is told "INSERT 0 1" with nothing to follow takes the row as committed.
 		if err == nil && final && (result.Rows == nil || result.held) && s.Status() == idle {

@@ -22,6 +22,8 @@ type view struct {
 	set *change.Set
 	// notices are sent once the statement can no longer be retried.
 	notices []*sqlerr.Error
+	// dated has a snapshot if the view was made without a quorum.
+	dated dated
 }
 
 func (c *call) newView(snapshot *catalog.Snapshot, set *change.Set) (*view, error) {
@@ -58,11 +60,14 @@ func (c *call) newView(snapshot *catalog.Snapshot, set *change.Set) (*view, erro
 
 // describingView returns a view for a use that reads no rows, and so does not fix a transaction's snapshot.
 func (c *call) describingView(ctx context.Context) (*view, error) {
-	switch {
-	case c.tx != nil && c.tx.set != nil:
-		return c.join(ctx)
-	case c.tx != nil && c.tx.dated.snapshot != nil:
-		return c.newView(c.tx.dated.snapshot, nil)
+	if c.tx != nil && (c.tx.set != nil || c.tx.dated.snapshot != nil) {
+		ctx, cancel := c.manager.untilFallBack(ctx)
+		defer cancel()
+		v, err := c.join(ctx)
+		if err != nil {
+			return c.readDated(err)
+		}
+		return v, nil
 	}
 	snapshot, err := c.manager.definitions(ctx)
 	if err != nil {
@@ -71,23 +76,39 @@ func (c *call) describingView(ctx context.Context) (*view, error) {
 	return c.newView(snapshot, nil)
 }
 
-// read returns a view whose rows can be read until release.
+// read returns a view whose rows can be read until release. It may be dated.
 func (c *call) read(ctx context.Context) (v *view, release func(), err error) {
+	if !c.needsQuorum {
+		var cancel context.CancelFunc
+		ctx, cancel = c.manager.untilFallBack(ctx)
+		defer cancel()
+	}
 	if c.alone {
-		var snapshot *catalog.Snapshot
-		if snapshot, release, err = c.manager.cfg.Catalog.Acquire(ctx); err == nil {
-			if v, err = c.newView(snapshot, nil); err != nil {
-				release()
-			}
-			return v, release, err
-		}
+		v, release, err = c.acquire(ctx)
 	} else {
 		v, err = c.join(ctx)
 	}
-	if err != nil && c.tx.set == nil {
+	if err != nil {
 		v, err = c.readDated(err)
 	}
-	return v, func() {}, err
+	if release == nil {
+		release = func() {}
+	}
+	return v, release, err
+}
+
+// acquire returns the view of a read that is a transaction by itself.
+func (c *call) acquire(ctx context.Context) (*view, func(), error) {
+	snapshot, release, err := c.manager.cfg.Catalog.Acquire(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	v, err := c.newView(snapshot, nil)
+	if err != nil {
+		release()
+		return nil, nil, err
+	}
+	return v, release, nil
 }
 
 // join returns the view of a transaction that has other statements.
@@ -143,8 +164,10 @@ func (c *call) write(ctx context.Context, command string, evaluate func(*view) e
 // request prepares a translated query for the executor.
 func (c *call) request(ctx context.Context, v *view, q *dialect.Query) (exec.Request, error) {
 	req := v.committedRequest(q)
-	if v.Snapshot.Dated {
-		return req, c.admitDated(q.Tables)
+	if v.dated.snapshot != nil {
+		if err := c.admitDated(v, q.Tables); err != nil {
+			return req, err
+		}
 	}
 	if v.set == nil {
 		return req, nil

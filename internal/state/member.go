@@ -11,13 +11,16 @@ import (
 
 	"go.etcd.io/etcd/client/pkg/v3/transport"
 	"go.etcd.io/etcd/client/pkg/v3/types"
+	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.etcd.io/etcd/server/v3/etcdserver"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/membership"
-	"go.etcd.io/etcd/server/v3/etcdserver/api/v3client"
+	"go.etcd.io/etcd/server/v3/proxy/grpcproxy/adapter"
 	"go.etcd.io/etcd/server/v3/storage/datadir"
 	"go.etcd.io/etcd/server/v3/storage/wal"
 	"go.uber.org/zap"
+
+	"hyades/internal/fault"
 )
 
 // MaxVoters is the most nodes that take part in consensus.
@@ -32,6 +35,8 @@ type MemberConfig struct {
 	Others []Member
 	// Alone makes the member the only one of its cluster, whatever others there were.
 	Alone bool
+	// Memory is the node's, of which raft's log gets a share.
+	Memory int64
 	// The files of the mutual TLS between members, and the name in every certificate.
 	CAFile, CertFile, KeyFile, ServerName string
 	Log                                   *slog.Logger
@@ -60,7 +65,11 @@ func Embed(cfg MemberConfig) (*Store, error) {
 	if err := s.Embed(cfg); err != nil {
 		return nil, err
 	}
-	s.client = v3client.New(s.server())
+	own := s.member.Load().services
+	s.client = clientv3.NewCtxClient(context.Background(), clientv3.WithZapLogger(zap.NewNop()))
+	s.client.KV = clientv3.NewKVFromKVClient(adapter.KvServerToKvClient(own.KVServer), s.client)
+	s.client.Lease = clientv3.NewLeaseFromLeaseClient(adapter.LeaseServerToLeaseClient(own.LeaseServer), s.client, time.Second)
+	s.watches = adapter.WatchServerToWatchClient(own.WatchServer)
 	return s, nil
 }
 
@@ -84,11 +93,12 @@ func (s *Store) Embed(cfg MemberConfig) error {
 		ClientCertAuth: true, SkipClientSANVerify: true,
 	}
 	c.TlsMinVersion = "TLS1.3"
-	c.MaxTxnOps, c.MaxRequestBytes = MaxOps, 2*MaxBytes
+	c.MaxTxnOps, c.MaxRequestBytes = MaxOps+maxDeletes, maxRequestBytes
+	c.QuotaBackendBytes = fault.Limit(fault.StateQuota, quotaBytes)
 	// Heartbeats are most of what an idle node does. Five of them still fit in an election's second.
 	c.TickMs = 200
-	// Raft keeps this many entries in memory, and ours carry rows.
-	c.SnapshotCount, c.SnapshotCatchUpEntries = 2000, 1000
+	// Raft keeps SnapshotCatchUpEntries in memory for slow followers, and a start reads up to SnapshotCount. See entryBytes.
+	c.SnapshotCount, c.SnapshotCatchUpEntries = 2000, uint64(min(max(cfg.Memory/32/entryBytes, 200), 1000))
 	c.MaxWalFiles = 2 // of 64 MB each; etcd keeps any more that its last snapshot needs
 	// The strict check refuses a new member for five seconds after the last one. Learners make it needless.
 	c.StrictReconfigCheck = false

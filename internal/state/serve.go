@@ -4,6 +4,7 @@ import (
 	"context"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"go.etcd.io/etcd/server/v3/etcdserver"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/v3rpc"
 	"google.golang.org/grpc"
@@ -26,8 +27,10 @@ type services struct {
 	pb.LeaseServer
 }
 
+// servicesOf leaves the quota to be checked as entries are applied. etcd's services that check it
+// sooner go on measuring the old file after a snapshot has replaced it, and would raise the alarm for good.
 func servicesOf(server *etcdserver.EtcdServer) services {
-	return services{v3rpc.NewQuotaKVServer(server), v3rpc.NewWatchServer(server), v3rpc.NewQuotaLeaseServer(server)}
+	return services{v3rpc.NewKVServer(server), v3rpc.NewWatchServer(server), v3rpc.NewLeaseServer(server)}
 }
 
 // relay passes on the calls that a Store makes. gRPC takes no new service once it serves, and a member may come later.
@@ -40,20 +43,32 @@ type relay struct {
 
 var errNoMember = status.Error(codes.Unavailable, "this node does not vote")
 
-func call[Request, Reply any](ctx context.Context, r *relay, request Request, method func(services, context.Context, Request) (Reply, error)) (reply Reply, _ error) {
+// services refuses while the member has no leader, so that the caller tries another voter at once.
+func (r *relay) services() (services, error) {
 	m := r.store.member.Load()
-	if m == nil {
-		return reply, errNoMember
+	switch {
+	case m == nil:
+		return services{}, errNoMember
+	case m.Server.Leader() == 0:
+		return services{}, rpctypes.ErrGRPCNoLeader
 	}
-	return method(m.services, ctx, request)
+	return m.services, nil
+}
+
+func call[Request, Reply any](ctx context.Context, r *relay, request Request, method func(services, context.Context, Request) (Reply, error)) (reply Reply, _ error) {
+	member, err := r.services()
+	if err != nil {
+		return reply, err
+	}
+	return method(member, ctx, request)
 }
 
 func stream[Stream any](r *relay, s Stream, method func(services, Stream) error) error {
-	m := r.store.member.Load()
-	if m == nil {
-		return errNoMember
+	member, err := r.services()
+	if err != nil {
+		return err
 	}
-	return method(m.services, s)
+	return method(member, s)
 }
 
 func (r *relay) Range(ctx context.Context, in *pb.RangeRequest) (*pb.RangeResponse, error) {
@@ -80,4 +95,4 @@ func (r *relay) LeaseKeepAlive(s pb.Lease_LeaseKeepAliveServer) error {
 	return stream(r, s, services.LeaseKeepAlive)
 }
 
-func (r *relay) Watch(s pb.Watch_WatchServer) error { return stream(r, s, services.Watch) }
+func (r *relay) Watch(s pb.Watch_WatchServer) error { return stream(r, s, watchWithBacklog) }

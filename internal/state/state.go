@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -21,8 +22,13 @@ import (
 
 // Limits of one transaction.
 const (
+	// MaxOps bounds its conditions, and again its puts.
 	MaxOps   = 16384
 	MaxBytes = 8 << 20
+	// maxDeletes is enough to drop all the definitions that a cluster can have.
+	maxDeletes = 1 << 19
+	// maxRequestBytes has room for the keys of the deletes and conditions.
+	maxRequestBytes = 4 * MaxBytes
 )
 
 // tryTimeout bounds one request. A proposal sent to a leader that has just died
@@ -32,21 +38,27 @@ const tryTimeout = 2 * time.Second
 // Store is a connection to the cluster's state.
 type Store struct {
 	client  *clientv3.Client
+	watches pb.WatchClient
 	remote  bool                   // client is a connection to other nodes
 	member  atomic.Pointer[member] // nil on a node that does not vote
 	stopped chan struct{}
+	// The last revision that a watch has seen, and the bytes of all the changes that watches have.
+	watched, written atomic.Int64
 }
 
 // Connect reaches the state through other nodes' peer ports. It does not wait for them.
 func Connect(endpoints []string, options ...grpc.DialOption) (*Store, error) {
 	client, err := clientv3.New(clientv3.Config{
-		Endpoints: endpoints, DialOptions: options, Logger: zap.NewNop(), MaxCallSendMsgSize: 2 * MaxBytes,
+		Endpoints: endpoints, DialOptions: options, Logger: zap.NewNop(), MaxCallSendMsgSize: maxRequestBytes,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("connect to the cluster's state: %w", err)
 	}
-	return &Store{client: client, remote: true, stopped: make(chan struct{})}, nil
+	return &Store{client: client, watches: pb.NewWatchClient(client.ActiveConnection()), remote: true, stopped: make(chan struct{})}, nil
 }
+
+// Remote reports whether requests go to other nodes.
+func (s *Store) Remote() bool { return s.remote }
 
 // SetEndpoints tells a store made by Connect where the voters are now.
 func (s *Store) SetEndpoints(endpoints []string) {
@@ -88,67 +100,6 @@ func (s *Store) Get(ctx context.Context, key string) (KV, schema.Revision, error
 		kv = fromEtcd(resp.Kvs[0])
 	}
 	return kv, schema.Revision(resp.Header.Revision), nil
-}
-
-// Load reads every key at one current revision, in key order.
-func (s *Store) Load(ctx context.Context) ([]KV, schema.Revision, error) {
-	const page = 256
-	from := "\x00"
-	_, revision, err := s.Get(ctx, from)
-	if err != nil {
-		return nil, 0, err
-	}
-	var kvs []KV
-	for {
-		try, cancel := context.WithTimeout(ctx, 10*tryTimeout)
-		resp, err := s.client.Get(try, from, clientv3.WithFromKey(), clientv3.WithRev(int64(revision)), clientv3.WithLimit(page))
-		cancel()
-		if err != nil {
-			return nil, 0, err
-		}
-		for _, kv := range resp.Kvs {
-			kvs = append(kvs, fromEtcd(kv))
-			from = string(kv.Key) + "\x00"
-		}
-		if !resp.More {
-			return kvs, revision, nil
-		}
-	}
-}
-
-// Watch hands every change after a revision to apply, in order and in whole
-// transactions, until ctx ends, apply fails or the changes are no longer kept.
-func (s *Store) Watch(ctx context.Context, after schema.Revision, apply func([]KV) error) error {
-	ctx, cancel := context.WithCancel(clientv3.WithRequireLeader(ctx))
-	defer cancel()
-	for resp := range s.client.Watch(ctx, "\x00", clientv3.WithFromKey(), clientv3.WithRev(int64(after)+1)) {
-		if err := resp.Err(); err != nil {
-			return err
-		}
-		if len(resp.Events) == 0 {
-			continue
-		}
-		kvs := make([]KV, len(resp.Events))
-		for i, event := range resp.Events {
-			kvs[i] = fromEtcd(event.Kv)
-			kvs[i].Deleted = event.Type == clientv3.EventTypeDelete
-		}
-		if err := apply(kvs); err != nil {
-			return err
-		}
-	}
-	return errors.New("the watch ended")
-}
-
-// Compact forgets etcd's own history before a revision.
-func (s *Store) Compact(ctx context.Context, before schema.Revision) error {
-	ctx, cancel := context.WithTimeout(ctx, tryTimeout)
-	defer cancel()
-	_, err := s.client.Compact(ctx, int64(before))
-	if errors.Is(err, rpctypes.ErrCompacted) {
-		return nil
-	}
-	return err
 }
 
 // Lease keeps keys for as long as it is renewed.
