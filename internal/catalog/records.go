@@ -134,7 +134,14 @@ func (l Log) After(r schema.Revision) Log {
 // its intent succeeds.
 type Intent struct {
 	Commit schema.CommitID `json:"commit"`
-	Node   schema.NodeID   `json:"node"`
+	// Last is set if the intent is for every id from Commit up to it.
+	Last schema.CommitID `json:"last,omitempty"`
+	Node schema.NodeID   `json:"node"`
+}
+
+// Covers reports whether rows may be staged under an id while the intent stands.
+func (in Intent) Covers(commit schema.CommitID) bool {
+	return commit >= in.Commit && commit <= max(in.Commit, in.Last)
 }
 
 // Turn asks other writers of some tables to wait, so that a repeated loser can win.

@@ -171,8 +171,12 @@ func (s *Snapshot) Members() []placement.Member {
 
 // Staging reports whether a change set's intent stands.
 func (s *Snapshot) Staging(commit schema.CommitID) bool {
-	_, ok := s.intents[commit]
-	return ok
+	for _, intent := range s.intents {
+		if intent.Covers(commit) {
+			return true
+		}
+	}
+	return false
 }
 
 // Intents lists the change sets that are being staged.

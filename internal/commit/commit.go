@@ -21,7 +21,7 @@ func (s *Set) Commit(ctx context.Context) error {
 	if err := s.seal(ctx); err != nil {
 		return err
 	}
-	writes := s.writes()
+	writes := s.writes
 	if len(writes) == 0 && len(s.deltas) == 0 && s.claim == nil {
 		return nil
 	}
@@ -102,7 +102,7 @@ func (s *Set) checkAgain(ctx context.Context) error {
 	if !ok {
 		return conflict("a concurrent change of definitions")
 	}
-	for _, w := range s.writes() {
+	for _, w := range s.writes {
 		t := view.TableByGeneration(w.table.Generation)
 		if t == nil {
 			return conflict("a concurrent change of table %s", w.table.Name)

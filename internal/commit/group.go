@@ -83,10 +83,10 @@ func (c *Committer) gather(first *submission) []*submission {
 	return group
 }
 
-// recordBytes estimates how much of an etcd transaction the set's sealed segments will take.
+// recordBytes estimates how much of an etcd transaction a sealed set will take.
 func (s *Set) recordBytes() (n int) {
 	const perEntry = 80
-	for _, w := range s.writes() {
+	for _, w := range s.writes {
 		n += len(w.change.Rows) + perEntry*(len(w.change.Ends)+len(w.change.Zones)+len(w.change.Locks))
 		for _, m := range w.change.Marks {
 			n += perEntry / 4 * len(m.Hashes)
@@ -125,6 +125,13 @@ func (c *Committer) commitGroup(ctx context.Context, group []*submission) {
 		if revision, err = c.cfg.Catalog.Commit(ctx, txn); revision == 0 && err == nil {
 			_, err = c.cfg.Catalog.Current(ctx)
 		}
+	}
+	if sqlerr.Is(err, sqlerr.ProgramLimitExceeded) && len(group) > 1 {
+		// Nothing was sent. Halving finds any set that is too large by itself, and the others commit.
+		c.release(turn.ID)
+		c.commitGroup(ctx, group[:len(group)/2])
+		c.commitGroup(ctx, group[len(group)/2:])
+		return
 	}
 	if revision != 0 {
 		// The next group is validated against this one. If the mirror is late, that group's conditions fail.

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"hyades/internal/catalog"
-	"hyades/internal/lists"
 	"hyades/internal/replica"
 	"hyades/internal/schema"
 )
@@ -14,22 +13,21 @@ func (s *Set) Overlay(ctx context.Context, t *schema.Table) (*replica.Overlay, e
 	if !s.Wrote(t) {
 		return nil, nil
 	}
-	if g := s.open(); g != nil && g.large() {
-		if err := g.seal(ctx); err != nil {
+	if s.writing(t) || s.spoiled != nil {
+		if err := s.closeSegment(ctx); err != nil {
 			return nil, err
 		}
 	}
-	overlay := new(replica.Overlay)
-	for _, w := range s.writes() {
-		if w.table.Generation != t.Generation {
-			continue
+	p, overlay := s.pending[t.Generation], new(replica.Overlay)
+	for _, r := range p.runs {
+		overlay.Changes = append(overlay.Changes, replica.Pending{Change: catalog.Change{Commit: r.largest, Zones: r.zones}, Pieces: r.spans()})
+	}
+	if p.tail != nil {
+		change, err := p.inline()
+		if err != nil {
+			return nil, err
 		}
-		if !w.segment.sealed {
-			if err := w.encode(); err != nil {
-				return nil, err
-			}
-		}
-		overlay.Changes = append(overlay.Changes, catalog.Change{Commit: w.change.Commit, Zones: w.change.Zones, Rows: w.change.Rows, Ends: w.change.Ends})
+		overlay.Changes = append(overlay.Changes, replica.Pending{Change: change})
 	}
 	known := s.checked.ZoneMap(t)
 	for _, zone := range s.snapshot.ZoneMap(t).Zones() {
@@ -48,13 +46,11 @@ type Position struct {
 }
 
 // Position returns the identity that the next row added to a table will have at least.
-// Rows that others committed may have greater ids, so Owns tells the set's own apart.
+// Rows that others committed may have greater ids, so IDs bounds the set's own.
 func (s *Set) Position(t *schema.Table) Position {
 	g := s.current()
 	return Position{g.id, g.write(t).ordinal}
 }
 
-// Owns lists the commit ids that the set's rows have.
-func (s *Set) Owns() []schema.CommitID {
-	return lists.Map(s.segments, func(g *segment) schema.CommitID { return g.id })
-}
+// IDs returns a range of commit ids that has those of all the rows that the set's statements have added.
+func (s *Set) IDs() (first, last schema.CommitID) { return s.ids.first, s.ids.latest }

@@ -2,8 +2,11 @@ package commit
 
 import (
 	"context"
-	"fmt"
+	"slices"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"hyades/internal/batch"
 	"hyades/internal/catalog"
 	"hyades/internal/placement"
 	"hyades/internal/schema"
@@ -21,7 +24,7 @@ type Loan struct {
 	InlineBytes int
 }
 
-// idsPerSet is more than the segments of any set that is written for another.
+// idsPerSet is more than the pieces of any set that is written for another.
 const idsPerSet = 32
 
 // Lend returns a loan for some of the sets of one commit. After callIn, what was staged under it and not committed is garbage.
@@ -41,18 +44,7 @@ func (c *Committer) Lend(sets, of int) (loan Loan, callIn func()) {
 // Borrow makes a new set draw on a loan. It cannot commit: take its Parts, and abort it.
 func (s *Set) Borrow(loan *Loan) { s.loan = loan }
 
-func (s *Set) newSegmentID() schema.CommitID {
-	if s.loan == nil {
-		return schema.CommitID(s.NewID())
-	}
-	if s.loan.Next > s.loan.Last {
-		panic(fmt.Sprint("a set has used up its loan, which ends at ", s.loan.Last))
-	}
-	s.loan.Next++
-	return s.loan.Next - 1
-}
-
-// Part is what one segment of a set wrote to one table.
+// Part is one change that a set made to one table.
 type Part struct {
 	Table  *schema.Table
 	Change catalog.Change
@@ -65,7 +57,7 @@ func (s *Set) Parts(ctx context.Context) (parts []Part, err error) {
 	if err := s.seal(ctx); err != nil {
 		return nil, err
 	}
-	for _, w := range s.writes() {
+	for _, w := range s.writes {
 		part := Part{Table: w.table, Change: w.change}
 		if w.table.ZoneBy != "" {
 			part.Map = s.snapshot.ZoneMap(w.table)
@@ -78,21 +70,36 @@ func (s *Set) Parts(ctx context.Context) (parts []Part, err error) {
 // Include adds another set's rows. The caller has made sure that their tables
 // have had no commit since that set's snapshot, and has defined any that are new.
 func (s *Set) Include(ctx context.Context, parts []Part) error {
-	if err := s.seal(ctx); err != nil {
+	if err := s.closeSegment(ctx); err != nil {
 		return err
 	}
-	var g *segment
 	for _, part := range parts {
-		if g == nil || g.id != part.Change.Commit {
-			g = s.newSegment(part.Change.Commit)
-			g.sealed, g.staged, g.included = true, part.Change.Staged(), true
-		}
-		w := &write{segment: g, table: part.Table, change: part.Change}
-		for _, zone := range part.Change.Zones {
-			w.total = w.total.Plus(zone)
-		}
-		g.writes = append(g.writes, w)
 		s.snapshot = withEntries(s.snapshot, part.Table, part.Map)
+		if err := s.include(ctx, part.Table, part.Change); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Set) include(ctx context.Context, t *schema.Table, change catalog.Change) (err error) {
+	w := &write{table: t}
+	for _, zone := range change.Zones {
+		w.total = w.total.Plus(zone)
+	}
+	if !change.Staged() {
+		var rows []arrow.RecordBatch
+		if len(change.Rows) > 0 {
+			if rows, err = batch.Decode(change.Rows); err != nil {
+				return err
+			}
+		}
+		return s.addInline(ctx, w, rows, change.Ends)
+	}
+	s.count(w)
+	s.addPiece(t.Generation, change, 0)
+	if !slices.ContainsFunc(s.intents, func(in intent) bool { return in.Covers(change.Commit) }) {
+		s.intents = append(s.intents, intent{Intent: catalog.Intent{Commit: change.Commit}, written: true, lent: true})
 	}
 	return nil
 }

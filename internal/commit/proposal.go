@@ -1,8 +1,10 @@
 package commit
 
 import (
+	"cmp"
 	"errors"
 	"maps"
+	"slices"
 	"time"
 
 	"hyades/internal/catalog"
@@ -39,8 +41,8 @@ func (p *proposal) admit(s *Set) error {
 	if !ok {
 		return conflict("a concurrent change of definitions")
 	}
-	for _, g := range s.segments {
-		if g.staged && !p.latest.Staging(g.id) {
+	for _, in := range s.intents {
+		if in.written && !p.latest.Staging(in.Commit) {
 			return conflict("this node having been out of touch, during which its staged rows were discarded")
 		}
 	}
@@ -49,7 +51,7 @@ func (p *proposal) admit(s *Set) error {
 			return conflict("a concurrent write to table %s", old.Name)
 		}
 	}
-	writes, zoneMaps := s.writes(), map[schema.Layout]placement.Map{}
+	writes, zoneMaps := s.writes, map[schema.Layout]placement.Map{}
 	var doubt error
 	for _, w := range writes {
 		now := next.TableByGeneration(w.table.Generation)
@@ -91,14 +93,20 @@ func (p *proposal) withZones(t *schema.Table, w *write, own map[schema.Layout]pl
 	if !ok {
 		m = p.latest.ZoneMap(t)
 	}
+	var fresh placement.Map
 	for _, zone := range w.change.Zones {
 		if _, known := m.Entry(zone.Zone); !known {
 			entry, _ := w.segment.set.snapshot.ZoneMap(w.table).Entry(zone.Zone)
 			entry.Since = p.latest.Revision
-			m, grew = m.Put(entry), true
+			fresh = append(fresh, entry)
 		}
 	}
-	return m, grew
+	if len(fresh) == 0 {
+		return m, false
+	}
+	m = slices.Concat(m, fresh)
+	slices.SortFunc(m, func(a, b placement.Entry) int { return cmp.Compare(a.Zone, b.Zone) })
+	return m, true
 }
 
 // write fills the etcd transaction. Its conditions are all that admit relied on.
@@ -117,7 +125,7 @@ func (p *proposal) write(txn *catalog.Txn) {
 	for layout, m := range p.zoneMaps {
 		txn.PutMap(layout, m)
 	}
-	holders := map[schema.NodeID]bool{}
+	holders, heads := map[schema.NodeID]bool{}, map[schema.GenerationID]bool{}
 	for _, s := range p.sets {
 		if s.claim != nil {
 			txn.RequireClaim(*s.claim)
@@ -125,24 +133,27 @@ func (p *proposal) write(txn *catalog.Txn) {
 		if s.also != nil {
 			s.also(txn)
 		}
-		for _, g := range s.segments {
-			if g.staged {
-				txn.ConsumeIntent(g.id)
+		for _, in := range s.intents {
+			if in.written {
+				txn.ConsumeIntent(in.Commit)
 			}
 		}
 		tables, _ := s.contended()
 		for _, id := range tables {
-			if t := p.latest.TableByID(id); t != nil {
-				txn.RequireHead(t.Generation)
+			if t := p.latest.TableByID(id); t != nil && p.changes[t.Generation] == nil {
+				heads[t.Generation] = true
 			}
 		}
-		for _, w := range s.writes() {
+		for _, w := range s.writes {
 			for _, zone := range w.change.Zones {
 				for _, holder := range zone.Holders {
 					holders[holder] = true
 				}
 			}
 		}
+	}
+	for generation := range heads { // Append requires the others
+		txn.RequireHead(generation)
 	}
 	for holder := range holders {
 		txn.RequireMember(holder)

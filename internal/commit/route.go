@@ -26,7 +26,8 @@ func (w *write) route(rec arrow.RecordBatch, before int64) (map[schema.Zone][]in
 	// A block for each zone in turn keeps rows in the order written. A block ends
 	// where this write's row groups do, so that a large load fills each of them.
 	zones := make([]schema.Zone, rec.NumRows())
-	first := w.segment.set.base.Head(t.Generation).Rows / rowGroup
+	s := w.segment.set
+	first := (s.base.Head(t.Generation).Rows + s.pending[t.Generation].total[store.Added]) / rowGroup
 	for i := range zones {
 		zones[i] = schema.Zone((first+(w.total[store.Added]+int64(i))/rowGroup)%int64(t.Layout.Zones) + 1)
 	}

@@ -77,8 +77,8 @@ func appendIDs(ids []catalog.RowID, rec arrow.RecordBatch) []catalog.RowID {
 
 func (s *Set) consume(ctx context.Context, t *schema.Table, rows batch.Reader, take func(w *write, rec arrow.RecordBatch, before int64) error) (n int64, err error) {
 	// Rows that wait have the columns of their time.
-	if g := s.open(); g != nil && slices.ContainsFunc(g.writes, (*write).outdated) {
-		if err := g.seal(ctx); err != nil {
+	if s.open != nil && slices.ContainsFunc(s.open.writes, (*write).outdated) {
+		if err := s.closeSegment(ctx); err != nil {
 			rows.Close()
 			return 0, err
 		}

@@ -2,6 +2,7 @@ package commit
 
 import (
 	"context"
+	"os"
 	"slices"
 	"time"
 
@@ -20,8 +21,26 @@ type Set struct {
 	deltas   []catalog.Delta
 	snapshot *catalog.Snapshot // base with the deltas, and with the zones that the set brings into being
 	rewrites []*schema.Table
-	// segments are in the order written. Only the last can be open.
-	segments []*segment
+
+	// open is the segment that statements are writing, or nil; pending has all that came before it.
+	open    *segment
+	pending map[schema.GenerationID]pending
+	// inlined and listed are the sums over pending.
+	inlined int64
+	listed  int
+	ids     ids
+	intents []intent
+	// spoiled is why some rows were lost. Only a rollback clears it.
+	spoiled error
+	// writes is the set as its records will have it, once it is sealed.
+	writes []*write
+
+	savepoints      []savepoint // those that stand, outermost first
+	savepointsTaken int
+	undo            []undo
+	// spills, in tempDir, has the rows that only a rollback would need.
+	spills  *os.File
+	tempDir string
 
 	// checked is the snapshot at which the set's keys were last known to be good.
 	checked *catalog.Snapshot
@@ -44,7 +63,10 @@ func (c *Committer) Begin(ctx context.Context) (*Set, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Set{committer: c, base: base, snapshot: base, checked: base, began: time.Now(), unpin: unpin}, nil
+	return &Set{
+		committer: c, base: base, snapshot: base, checked: base, began: time.Now(), unpin: unpin,
+		pending: map[schema.GenerationID]pending{}, ids: ids{spent: true},
+	}, nil
 }
 
 // Snapshot returns the set's snapshot, with its own definitions and zones. Overlay gives its own rows.
@@ -56,28 +78,14 @@ func (s *Set) NewID() int64 { return s.committer.cfg.Catalog.NewID() }
 // Define changes definitions. Rows written to a generation that it replaces or drops are forgotten.
 func (s *Set) Define(delta catalog.Delta) {
 	s.deltas, s.snapshot = append(s.deltas, delta), s.snapshot.With(delta)
-	if g := s.open(); g != nil {
-		g.writes = slices.DeleteFunc(g.writes, func(w *write) bool {
-			if !s.keeps(w) {
-				w.forget()
-			}
-			return !s.keeps(w)
-		})
-	}
-}
-
-func (s *Set) keeps(w *write) bool { return s.snapshot.TableByGeneration(w.table.Generation) != nil }
-
-// writes lists, in order, the writes that would commit.
-func (s *Set) writes() (writes []*write) {
-	for _, g := range s.segments {
-		for _, w := range g.writes {
-			if s.keeps(w) && !w.empty() {
-				writes = append(writes, w)
-			}
+	for generation := range s.pending {
+		if s.snapshot.TableByGeneration(generation) == nil {
+			s.put(generation, pending{})
 		}
 	}
-	return writes
+	if s.open != nil {
+		s.open.prune()
+	}
 }
 
 // Rewrites declares that the set rests on all of a table's rows, because it copies,
@@ -108,41 +116,35 @@ func (s *Set) OnDoubt(recheck func(context.Context, *catalog.Snapshot) error) { 
 
 // Empty reports whether the set has changed nothing.
 func (s *Set) Empty() bool {
-	return len(s.deltas) == 0 && !slices.ContainsFunc(s.writes(), (*write).changesRows)
+	for _, p := range s.pending {
+		if p.changesRows() {
+			return false
+		}
+	}
+	return len(s.deltas) == 0 && (s.open == nil || !slices.ContainsFunc(s.open.writes, (*write).changesRows))
 }
 
 // Wrote reports whether the set has added or ended rows of the table's generation.
 func (s *Set) Wrote(t *schema.Table) bool {
-	return slices.ContainsFunc(s.writes(), func(w *write) bool { return w.table.Generation == t.Generation && w.changesRows() })
+	return s.pending[t.Generation].changesRows() || s.writing(t)
 }
 
-// Savepoint is a state of a set that it can return to, any number of times.
-type Savepoint struct {
-	snapshot                   *catalog.Snapshot
-	deltas, rewrites, segments int
-}
-
-// Savepoint returns the set's present state.
-func (s *Set) Savepoint(ctx context.Context) (Savepoint, error) {
-	err := s.seal(ctx)
-	return Savepoint{s.snapshot, len(s.deltas), len(s.rewrites), len(s.segments)}, err
-}
-
-// RollBack discards all that was done since a savepoint, failed statements included.
-func (s *Set) RollBack(to Savepoint) {
-	for _, g := range s.segments[to.segments:] {
-		g.discard()
-	}
-	s.snapshot, s.deltas, s.rewrites, s.segments = to.snapshot, s.deltas[:to.deltas], s.rewrites[:to.rewrites], s.segments[:to.segments]
+// writing is Wrote for the open segment alone.
+func (s *Set) writing(t *schema.Table) bool {
+	return s.open != nil && slices.ContainsFunc(s.open.writes, func(w *write) bool { return w.table.Generation == t.Generation && w.changesRows() })
 }
 
 // Abort ends the set, and discards it unless it has committed. It may be called twice.
 func (s *Set) Abort() {
-	if s.unpin != nil {
-		s.RollBack(Savepoint{snapshot: s.base})
-		s.unpin()
-		s.unpin = nil
+	if s.unpin == nil {
+		return
 	}
+	s.RollBack(0)
+	if s.spills != nil {
+		_ = s.spills.Close() // it has no name, and nothing that is still needed
+	}
+	s.unpin()
+	s.unpin = nil
 }
 
 // CheckAge refuses a set whose snapshot is no longer kept.

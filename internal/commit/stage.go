@@ -175,27 +175,6 @@ func (w *write) unstaged(zone schema.Zone, cause error) error {
 	return err
 }
 
-// announce writes the segment's intent, which must precede its first staged row.
-func (g *segment) announce(ctx context.Context) error {
-	if g.staged {
-		return nil
-	}
-	c := g.set.committer
-	intent := catalog.Intent{Commit: g.id, Node: c.cfg.Self}
-	if g.onLoan() {
-		intent.Node = g.set.loan.Node
-	} else {
-		c.want(int64(g.id))
-	}
-	txn := c.cfg.Catalog.Begin(g.set.base)
-	txn.PutIntent(intent)
-	if _, err := c.cfg.Catalog.Apply(ctx, txn); err != nil {
-		return err
-	}
-	g.staged = true
-	return fault.At(fault.IntentWritten)
-}
-
 // send starts to stage what waits in sorted zones that have the same holders.
 func (w *write) send(ctx context.Context, part store.Part, zones []schema.Zone, limit int64) error {
 	g, c := w.segment, w.segment.set.committer

@@ -18,12 +18,7 @@ import (
 // number takes over rows for a stream, and gives a provisional offset to each that has none.
 func (w *write) number(rec arrow.RecordBatch) arrow.RecordBatch {
 	defer rec.Release()
-	var before int64
-	for _, other := range w.segment.set.writes() {
-		if other != w && other.table.ID == w.table.ID {
-			before += other.appended
-		}
-	}
+	before := w.segment.set.pending[w.table.Generation].appended
 	columns := slices.Clone(rec.Columns())
 	given := columns[len(columns)-2].(*array.Int64)
 	columns[len(columns)-2] = batch.Integers(rec.NumRows(), func(row int64) int64 {

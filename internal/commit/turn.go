@@ -59,7 +59,7 @@ func (c *Committer) awaitTurns(ctx context.Context, own int64, tables []schema.R
 // contended returns the tables that a set can lose on, and who must wait for it to win.
 func (s *Set) contended() (tables []schema.RelationID, scope catalog.TurnScope) {
 	scope = catalog.Enders
-	for _, w := range s.writes() {
+	for _, w := range s.writes {
 		tables = append(tables, w.table.ID)
 		for _, m := range w.marks {
 			for _, r := range m.rivals {
@@ -79,7 +79,7 @@ func (s *Set) contended() (tables []schema.RelationID, scope catalog.TurnScope) 
 // yield waits for the statements that have turns which this set could spoil.
 func (s *Set) yield(ctx context.Context) error {
 	tables, _ := s.contended()
-	spoils := len(s.rewrites) > 0 || slices.ContainsFunc(s.writes(), func(w *write) bool { return w.change.Contends() })
+	spoils := len(s.rewrites) > 0 || slices.ContainsFunc(s.writes, func(w *write) bool { return w.change.Contends() })
 	return s.committer.awaitTurns(ctx, s.turn.ID, tables, func(scope catalog.TurnScope) bool {
 		return scope == catalog.Writers || scope == catalog.Enders && spoils
 	})

@@ -1,7 +1,6 @@
 package commit
 
 import (
-	"context"
 	"maps"
 	"math"
 	"reflect"
@@ -81,7 +80,7 @@ func (g *segment) write(t *schema.Table) *write {
 	}
 	columns := store.Columns(t)
 	w := &write{
-		segment: g, table: t, columns: arrow.NewSchema(columns, nil), zones: map[schema.Zone]*zoneWrite{},
+		segment: g, table: t, columns: arrow.NewSchema(columns, nil), zones: map[schema.Zone]*zoneWrite{}, ordinal: g.set.ids.ordinals[t.Generation],
 		schemas: [2]*arrow.Schema{store.Added: arrow.NewSchema(append(store.Identity.Fields(), columns...), nil), store.Ended: store.Identity},
 	}
 	g.writes = append(g.writes, w)
@@ -156,15 +155,7 @@ func (w *write) file(part store.Part, zone schema.Zone, rec arrow.RecordBatch) e
 			batch.Constant(n, int32(zone)), batch.Constant(n, int64(w.segment.id)), batch.Integers(n, func(i int64) int64 { return first + i }),
 		}, rec.Columns()...), n)
 	}
-	z := w.zones[zone]
-	if z == nil {
-		z = new(zoneWrite)
-		w.zones[zone] = z
-	}
-	size := batch.Size(rec)
-	z.tally[part] += n
-	z.waiting[part].append(chunk{[]arrow.RecordBatch{rec}, n, size})
-	w.segment.account(size)
+	w.enqueue(part, zone, rec)
 	if !numbering {
 		return nil
 	}
@@ -178,6 +169,19 @@ func (w *write) file(part store.Part, zone schema.Zone, rec arrow.RecordBatch) e
 		}
 	}
 	return nil
+}
+
+// enqueue takes over a batch of one zone, whose rows have their identities.
+func (w *write) enqueue(part store.Part, zone schema.Zone, rec arrow.RecordBatch) {
+	z := w.zones[zone]
+	if z == nil {
+		z = new(zoneWrite)
+		w.zones[zone] = z
+	}
+	n, size := rec.NumRows(), batch.Size(rec)
+	z.tally[part] += n
+	z.waiting[part].append(chunk{[]arrow.RecordBatch{rec}, n, size})
+	w.segment.account(size)
 }
 
 func (c *chunk) append(more chunk) {
@@ -222,55 +226,11 @@ func (w *write) forget() {
 	}
 }
 
-// summarize starts the write's part of a record.
+// summarize counts the write's rows in each zone, and names their holders.
 func (w *write) summarize() {
-	w.change = catalog.Change{Commit: w.segment.id, Locks: w.locks, LocksAll: w.locksAll}
+	w.change = catalog.Change{Commit: w.segment.id}
 	for _, zone := range sortedZones(w.zones) {
 		z := w.zones[zone]
 		w.change.Zones = append(w.change.Zones, catalog.ZoneChange{Zone: zone, Added: z.tally[store.Added], Ended: z.tally[store.Ended], Holders: z.holders})
 	}
-	for _, m := range w.marks {
-		if m.some() {
-			w.change.Marks = append(w.change.Marks, catalog.Marks{Kind: m.kind, Hashes: slices.Collect(maps.Keys(m.hashes)), Many: m.hashes == nil})
-		}
-	}
-}
-
-// sealInline puts the rows in the record, where etcd's quorum makes them durable.
-func (w *write) sealInline(ctx context.Context) error {
-	defer w.forget()
-	if err := w.encode(); err != nil {
-		return err
-	}
-	for zone := range w.zones {
-		if _, err := w.liveCopies(ctx, zone); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// encode makes the change of a write that has staged nothing, and leaves its rows waiting.
-func (w *write) encode() error {
-	for _, part := range parts {
-		if err := w.sort(part); err != nil {
-			return err
-		}
-	}
-	w.summarize()
-	// One batch, because each costs a header for every column.
-	var recs []arrow.RecordBatch
-	for _, zone := range sortedZones(w.zones) {
-		waiting := w.zones[zone].waiting
-		for _, rec := range waiting[store.Ended].recs {
-			w.change.Ends = appendIDs(w.change.Ends, rec)
-		}
-		recs = append(recs, waiting[store.Added].recs...)
-	}
-	if len(recs) == 0 {
-		return nil
-	}
-	var err error
-	w.change.Rows, err = batch.Encode(w.schemas[store.Added], []arrow.RecordBatch{batch.Copy(recs...)})
-	return err
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"hyades/internal/batch"
 	"hyades/internal/catalog"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
@@ -34,23 +33,6 @@ type Scan struct {
 	Overlay *Overlay `json:",omitempty"`
 	// Dated says that the scan is of the manifest, and so needs nothing of the cluster.
 	Dated bool `json:"-"`
-}
-
-// Overlay is changes that have not been committed.
-type Overlay struct {
-	Changes []catalog.Change
-	// NewZones are those that the changes bring into being.
-	NewZones []schema.Zone
-}
-
-// Rows returns by how many rows the overlay changes its table.
-func (o *Overlay) Rows() (n int64) {
-	for _, change := range o.Changes {
-		for _, z := range change.Zones {
-			n += z.Added - z.Ended
-		}
-	}
-	return n
 }
 
 // Pin keeps what some scans read.
@@ -141,46 +123,6 @@ func (r *Replica) open(ctx context.Context, scan Scan, p *Pin) (from relation, e
 		p.releases = append(p.releases, release)
 	}
 	return relation{filtered: text}, err
-}
-
-// overlay adds pending changes to a view, fetching the staged rows that this node lacks.
-func (r *Replica) overlay(ctx context.Context, view *store.View, changes []catalog.Change) (err error) {
-	var census store.Census
-	for _, change := range changes {
-		tally := store.TallyIn(change, view.Zones)
-		switch {
-		case tally == store.Tally{}:
-			continue
-		case !change.Staged():
-			view.Ends = append(view.Ends, change.Ends...)
-			if tally[store.Added] > 0 {
-				rows, err := batch.Decode(change.Rows)
-				if view.Rows = append(view.Rows, rows...); err != nil {
-					return err
-				}
-			}
-			continue
-		case view.File == nil:
-			if view.File, err = r.cfg.Store.Ensure(ctx, view.Table); err != nil {
-				return err
-			}
-			if census, err = view.File.Census(ctx); err != nil {
-				return err
-			}
-		}
-		for _, zone := range lacks(census, change, view.Zones) {
-			if err := r.adopt(ctx, view.File, Adoption{view.Table, change.Commit, zone}); err != nil {
-				return err
-			}
-		}
-		if tally[store.Added] > 0 {
-			view.Staged = append(view.Staged, change.Commit)
-		}
-		if tally[store.Ended] > 0 {
-			view.StagedEnds = append(view.StagedEnds, change.Commit)
-		}
-	}
-	return nil
 }
 
 // Current reports whether this node could answer a scan now. If not, an async node starts to catch up.

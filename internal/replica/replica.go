@@ -103,6 +103,7 @@ func New(cfg Config) *Replica {
 	r.loadManifest()
 	ManifestCall.Handle(cfg.Mesh, r.awaitManifest)
 	r.handleStaging()
+	r.handlePieces()
 	r.handleCatchUp()
 	r.handleProgress()
 	r.handleRepair()

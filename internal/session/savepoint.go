@@ -11,7 +11,7 @@ import (
 )
 
 // maxSavepoints bounds those that a transaction has at one time.
-const maxSavepoints = 10_000
+const maxSavepoints = 100_000
 
 // savepoint is a state of a transaction block.
 type savepoint struct {
@@ -54,10 +54,14 @@ func (c *call) findSavepoint(command, name string) (int, error) {
 
 func (c *call) releaseSavepoint(name string) error {
 	i, err := c.findSavepoint("RELEASE SAVEPOINT", name)
-	if err == nil {
-		c.tx.savepoints = c.tx.savepoints[:i]
+	if err != nil {
+		return err
 	}
-	return err
+	if c.tx.set != nil {
+		c.tx.set.Release(c.tx.savepoints[i].changes)
+	}
+	c.tx.savepoints = c.tx.savepoints[:i]
+	return nil
 }
 
 func (c *call) returnToSavepoint(name string) error {

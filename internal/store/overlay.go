@@ -7,7 +7,9 @@ import (
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"hyades/internal/batch"
 	"hyades/internal/catalog"
 	"hyades/internal/engine"
 	"hyades/internal/schema"
@@ -19,12 +21,25 @@ type View struct {
 	Zones []schema.Zone // sorted
 	// Committed is nil if none of the zones has committed rows.
 	Committed *Pin
-	// File has all that the Staged commits added in the zones, and StagedEnds ended.
+	// File has all that the Staged pieces added in the zones, and StagedEnds ended.
 	File               *File
-	Staged, StagedEnds []schema.CommitID
+	Staged, StagedEnds []Span
 	// Rows have their identities, and may be of any zone. So may Ends.
 	Rows []arrow.RecordBatch
 	Ends []catalog.RowID
+}
+
+// fewEnds is how many ended rows are written into a filter. More take a join.
+const fewEnds = 64
+
+// Identities returns rows' identities as a batch in Go's memory.
+func Identities(ids []catalog.RowID) arrow.RecordBatch {
+	n := int64(len(ids))
+	return array.NewRecordBatch(Identity, []arrow.Array{
+		batch.Integers(n, func(i int64) int32 { return int32(ids[i].Zone) }),
+		batch.Integers(n, func(i int64) int64 { return int64(ids[i].Commit) }),
+		batch.Integers(n, func(i int64) int64 { return ids[i].Ordinal }),
+	}, n)
 }
 
 // SQL returns a view as a FROM item like Pin.SQL's, which is valid until release.
@@ -45,15 +60,28 @@ func (s *Store) SQL(v View) (from string, release func(), err error) {
 	const identity = "_zone, _commit, _ordinal"
 	// Each branch has its own filter, beside the scan. The engine then runs no
 	// expression that can fail before it, so a row that has been ended raises no error.
-	kept := inZones("_zone", v.Zones) + notAmong(v.Ends)
-	var branches []string
+	var notEnded string
+	var branches, ends []string
+	if len(v.Ends) <= fewEnds {
+		notEnded = notAmong(v.Ends)
+	} else {
+		in, err := s.engine.Rows(Identity, []arrow.RecordBatch{Identities(v.Ends)})
+		if err != nil {
+			return "", nil, err
+		}
+		inputs = append(inputs, in)
+		ends = append(ends, "SELECT _commit, _ordinal FROM "+in.SQL())
+	}
+	if len(v.StagedEnds) > 0 {
+		ends = append(ends, fmt.Sprintf("SELECT _commit, _ordinal FROM %s.ends WHERE %s", v.File.name, labelled(Ended, v.StagedEnds)))
+	}
+	kept := inZones("_zone", v.Zones) + notEnded
 	if p := v.Committed; p != nil {
 		branches = append(branches, fmt.Sprintf("SELECT %s%s FROM %s.rows WHERE %s AND %s%s",
-			&plain, identity, p.file.name, inZones("_zone", p.zones), p.visible(), notAmong(v.Ends)))
+			&plain, identity, p.file.name, inZones("_zone", p.zones), p.visible(), notEnded))
 	}
 	if len(v.Staged) > 0 {
-		branches = append(branches, fmt.Sprintf("SELECT %[1]s%[2]s FROM %[3]s.rows WHERE _born >= %[4]d AND list_contains([%[5]s]::BIGINT[], _born - %[4]d) AND %[6]s",
-			&plain, identity, v.File.name, firstUnborn, list(v.Staged), kept))
+		branches = append(branches, fmt.Sprintf("SELECT %s%s FROM %s.rows WHERE %s AND %s", &plain, identity, v.File.name, labelled(Added, v.Staged), kept))
 	}
 	for _, run := range Runs(v.Rows) {
 		in, err := s.engine.Rows(run[0].Schema(), run)
@@ -68,10 +96,11 @@ func (s *Store) SQL(v View) (from string, release func(), err error) {
 		return "(SELECT " + null.String() + "0 AS _zone, 0::BIGINT AS _commit, 0::BIGINT AS _ordinal WHERE false)", release, nil
 	}
 	from = "(" + strings.Join(branches, " UNION ALL ") + ")"
-	if len(v.StagedEnds) > 0 {
-		// Without the OFFSET, a user's filter would be pushed below the join.
-		from = fmt.Sprintf("(SELECT r.* FROM %s r ANTI JOIN (SELECT * FROM %s.ends WHERE _by IN (%s)) e USING (_commit, _ordinal) OFFSET 0)",
-			from, v.File.name, list(v.StagedEnds))
+	if len(ends) > 0 {
+		// The engine moves no filter that can fail through a projection, and cannot remove one that is
+		// volatile. So the fence keeps such filters above the join, while those that prune reach the scans.
+		from = fmt.Sprintf("(SELECT * EXCLUDE (_fence) FROM (SELECT r.*, random() AS _fence FROM %s r ANTI JOIN (%s) e USING (_commit, _ordinal)) WHERE _fence < 2)",
+			from, strings.Join(ends, " UNION ALL "))
 	}
 	return from, release, nil
 }

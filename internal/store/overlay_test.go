@@ -18,7 +18,7 @@ func TestAViewShowsOwnChangesAndEndedRowsRaiseNoError(t *testing.T) {
 	f.commit(10, Added, f.rows(10, 100, text))
 	_, err := f.file.Stage(t.Context(), 20, both, Added, f.rows(20, 10, text))
 	f.must(err)
-	view := View{Table: table, Zones: both, File: f.file, Staged: []schema.CommitID{20}}
+	view := View{Table: table, Zones: both, File: f.file, Staged: []Span{{20, 20}}}
 	view.Committed, _ = f.file.Pin(both, 10, 10)
 	f.must(batch.Each(f.rows(30, 6, text), func(rec arrow.RecordBatch) error {
 		rec.Retain()
@@ -47,9 +47,14 @@ func TestAViewShowsOwnChangesAndEndedRowsRaiseNoError(t *testing.T) {
 		_, err = f.file.Stage(t.Context(), 40, both, Ended, f.rows(commit, 4, "''"))
 		f.must(err)
 	}
-	staged.StagedEnds = []schema.CommitID{40}
+	staged.StagedEnds = []Span{{40, 40}}
 	check(inline, 96+6+2)
 	check(staged, 96+6+2)
+	many := inline
+	for ordinal := range int64(fewEnds) {
+		many.Ends = append(many.Ends, catalog.RowID{Commit: 10, Ordinal: 4 + ordinal})
+	}
+	check(many, 96-fewEnds+6+2)
 	inline.Zones, inline.Committed = both[:1], nil
 	check(inline, 3+1)
 	check(View{Table: table}, 0)

@@ -65,7 +65,7 @@ func (c checker) probes(touched sites) []*probe {
 		for _, key := range t.Keys {
 			if at := uniqueSite(t, key); open(at) {
 				k := touched[at].in(t)
-				unique = append(unique, c.duplicates(t, key, k, k.many && c.snapshot.Head(t.Generation).Rows > 0))
+				unique = append(unique, c.duplicates(t, key, k, k.many && (k.afterOwn || c.snapshot.Head(t.Generation).Rows > 0)))
 			}
 		}
 		for _, key := range t.ForeignKeys {
@@ -80,14 +80,12 @@ func (c checker) probes(touched sites) []*probe {
 	return slices.Concat(unique, parents, children)
 }
 
-// own returns the condition that a row, or its entry in an index, is one that the set added since k began.
+// own returns a condition that holds for the rows that the set has added since k began, and for their entries in
+// indexes. At a later snapshot it may hold for some that others have added.
 func (c checker) own(k *keys) string {
-	owns := c.set.inner.Owns()
-	if len(owns) == 0 {
-		return "false"
-	}
-	ids := lists.Map(owns[max(0, slices.Index(owns, k.since.Commit)):], func(id schema.CommitID) string { return fmt.Sprint(int64(id)) })
-	return fmt.Sprintf("%[1]s IN (%[2]s) AND (%[1]s <> %[3]d OR %[4]s >= %[5]d)", schema.CommitColumn, commas(ids), k.since.Commit, schema.OrdinalColumn, k.since.Ordinal)
+	first, last := c.set.inner.IDs()
+	return fmt.Sprintf("%[1]s BETWEEN %[2]d AND %[3]d AND (%[1]s <> %[4]d OR %[5]s >= %[6]d)",
+		schema.CommitColumn, max(first, k.since.Commit), last, k.since.Commit, schema.OrdinalColumn, k.since.Ordinal)
 }
 
 func (c checker) newProbe(t *schema.Table, columns []schema.ColumnID, k *keys) (p *probe, list string) {

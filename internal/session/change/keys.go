@@ -89,6 +89,8 @@ type keys struct {
 	// generation is that of the rows' table at the time, and since comes before any that were added.
 	generation schema.GenerationID
 	since      commit.Position
+	// afterOwn says that the set had written to the table before.
+	afterOwn bool
 	// settled means that the statement has already seen to it that they break nothing.
 	settled bool
 }

@@ -5,7 +5,6 @@
 package change
 
 import (
-	"cmp"
 	"context"
 
 	"hyades/internal/batch"
@@ -31,7 +30,6 @@ type Set struct {
 	cfg   Config
 	inner *commit.Set
 	base  *catalog.Snapshot
-	start Savepoint
 	// touched includes every key that the set's statements have checked, for a commit that is in doubt.
 	touched sites
 	// loaded carries the input of Load from one attempt of Run to the next. It is nil outside Run.
@@ -67,12 +65,7 @@ func Begin(ctx context.Context, cfg Config) (*Set, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := newSet(cfg, inner)
-	if s.start, err = s.Savepoint(ctx); err != nil {
-		s.Abort()
-		return nil, err
-	}
-	return s, nil
+	return newSet(cfg, inner), nil
 }
 
 // Commit ends a set from Begin.
@@ -97,10 +90,15 @@ func (s *Set) CheckAge() error { return s.inner.CheckAge() }
 type Savepoint = commit.Savepoint
 
 // Savepoint returns the set's present state.
-func (s *Set) Savepoint(ctx context.Context) (Savepoint, error) { return s.inner.Savepoint(ctx) }
+func (s *Set) Savepoint(ctx context.Context) (Savepoint, error) {
+	return s.inner.Savepoint(ctx, s.cfg.TempDir)
+}
 
 // RollBack discards all that was done since a savepoint, or for the zero one since Begin.
-func (s *Set) RollBack(to Savepoint) { s.inner.RollBack(cmp.Or(to, s.start)) }
+func (s *Set) RollBack(to Savepoint) { s.inner.RollBack(to) }
+
+// Release gives up a savepoint and all the later ones, and keeps what was done since.
+func (s *Set) Release(point Savepoint) { s.inner.Release(point) }
 
 // Snapshot returns the set's snapshot, with its own definitions. Show adds its rows.
 func (s *Set) Snapshot() *catalog.Snapshot { return s.inner.Snapshot() }

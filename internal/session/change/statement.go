@@ -139,7 +139,7 @@ func (st *statement) watch(e edit) func(arrow.RecordBatch) error {
 	var steps []func(arrow.RecordBatch) error
 	note := func(at site, columns []schema.ColumnID, values func(arrow.RecordBatch, []schema.ColumnID) []arrow.Array, settled bool) {
 		if st.touched[at] == nil {
-			st.touched[at] = &keys{generation: t.Generation, since: st.Set.inner.Position(t), settled: true}
+			st.touched[at] = &keys{generation: t.Generation, since: st.Set.inner.Position(t), afterOwn: st.Set.inner.Wrote(t), settled: true}
 		}
 		k := st.touched[at]
 		steps = append(steps, func(rec arrow.RecordBatch) error {
