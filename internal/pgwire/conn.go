@@ -118,6 +118,9 @@ func (c *conn) hangUp() {
 // linger discards input until the client hangs up. Closing with input unread
 // would reset the connection, and could lose the error that was just sent.
 func (c *conn) linger() {
+	if c.server.shortOfSockets() {
+		return
+	}
 	if half, ok := c.socket.(interface{ CloseWrite() error }); ok {
 		_ = half.CloseWrite()
 	}
@@ -148,11 +151,14 @@ func (c *conn) converse() error {
 			return c.in.violation("invalid frontend message type %d", kind)
 		case skipping && kind != 'S':
 		case kind == 'S' || kind == 'Q' || kind == 'F':
-			c.report(c.complete(kind))
+			err := c.complete(kind)
+			c.session.Answered()
+			c.report(err)
 			c.ready()
 			waiting, skipping = idle, false
 		default:
 			err := c.extended(kind)
+			c.session.Answered()
 			c.report(err)
 			waiting, skipping = c.ctx, err != nil
 		}
@@ -163,6 +169,11 @@ func (c *conn) converse() error {
 // receive reads the present message. Until all of it has come, the client is still idle.
 func (c *conn) receive(message pgproto3.FrontendMessage, limit int) error {
 	defer c.session.Busy()
+	if size := c.in.owed; size > maxSmallMessage && size <= limit {
+		if err := c.cancellable(func(ctx context.Context) error { return c.session.Receive(ctx, int64(size)) }); err != nil {
+			return err // and the message is skipped
+		}
+	}
 	return c.in.decode(c.ctx, message, limit)
 }
 
@@ -306,7 +317,7 @@ func (c *conn) flush() error {
 		err = c.awaitWrite(statement)
 	}
 	c.out = out[:0]
-	if c.writing != nil || cap(out) > 4*flushSize {
+	if c.writing != nil || cap(out) > 2*flushSize {
 		c.out = nil
 	}
 	return err

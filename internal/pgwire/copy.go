@@ -61,9 +61,11 @@ func (d *copier) nextData() error {
 		return io.EOF
 	case kind == 'S' || kind == 'H': // a client may send these before it knows that the statement is a COPY
 		return in.decode(d.ctx, new(pgproto3.Sync), maxSmallMessage)
+	case kind == 'f' && in.owed > maxSmallMessage: // which is skipped unread
+		return sqlerr.New(sqlerr.QueryCanceled, "COPY from stdin failed")
 	case kind == 'f':
 		var failure pgproto3.CopyFail
-		if err := in.decode(d.ctx, &failure, maxMessage); err != nil {
+		if err := in.decode(d.ctx, &failure, maxSmallMessage); err != nil {
 			return err
 		}
 		return sqlerr.New(sqlerr.QueryCanceled, "COPY from stdin failed: %s", failure.Message)

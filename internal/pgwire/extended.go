@@ -11,6 +11,7 @@ import (
 	"hyades/internal/lists"
 	"hyades/internal/pgvalue"
 	"hyades/internal/schema"
+	"hyades/internal/session"
 	"hyades/internal/sql"
 	"hyades/internal/sqlerr"
 )
@@ -26,11 +27,25 @@ var errFailedTransaction = sqlerr.New(sqlerr.InFailedSQLTransaction, "current tr
 
 // statement is a prepared statement.
 type statement struct {
-	text   string
-	parsed *sql.Statement // nil for an empty query
+	text  string
+	empty bool
+	// parsed is nil if the query is empty, or if the user has no memory to spare for its tree.
+	parsed *sql.Statement
 	params []schema.Type
 	fields []schema.Field
 	size   int
+}
+
+// tree returns a statement that is not empty, parsed.
+func (c *conn) tree(ctx context.Context, st *statement) (sql.Statement, error) {
+	if st.parsed != nil {
+		return *st.parsed, nil
+	}
+	statements, err := c.session.Parse(ctx, st.text)
+	if err != nil {
+		return sql.Statement{}, err
+	}
+	return statements[0], nil
 }
 
 // extended answers one message of an extended query.
@@ -70,8 +85,16 @@ func (c *conn) hold(what string, count, limit, size int) error {
 		return sqlerr.New(sqlerr.ProgramLimitExceeded, "a connection may keep at most %d MiB of prepared statements and portals", maxHeld>>20).
 			WithHint("Close some.")
 	}
+	if err := c.session.Keep(c.ctx, int64(size)); err != nil {
+		return err
+	}
 	c.held += size
 	return nil
+}
+
+func (c *conn) unhold(size int) {
+	c.held -= size
+	c.session.Forget(int64(size))
 }
 
 func (c *conn) prepare(m *pgproto3.Parse) error {
@@ -86,7 +109,7 @@ func (c *conn) prepare(m *pgproto3.Parse) error {
 	if err != nil {
 		return err
 	}
-	st := &statement{text: m.Query}
+	st := &statement{text: m.Query, empty: len(parsed) == 0}
 	switch len(parsed) {
 	case 0:
 	case 1:
@@ -107,6 +130,9 @@ func (c *conn) prepare(m *pgproto3.Parse) error {
 	st.size = len(m.Name) + len(m.Query) + itemSize*(len(st.params)+len(st.fields))
 	if err := c.hold("prepared statements", len(c.statements), maxStatements, st.size); err != nil {
 		return err
+	}
+	if !st.empty && !c.session.KeepIfSpare(session.TreeSize(*st.parsed)) {
+		st.parsed = nil
 	}
 	c.statements[m.Name] = st
 	c.send(&pgproto3.ParseComplete{})
@@ -171,10 +197,14 @@ func (c *conn) refuseIfFailed(st *statement) error {
 	switch {
 	case c.session.Status() != 'E':
 		return nil
-	case st.parsed == nil:
+	case st.empty:
 		return errFailedTransaction
 	}
-	_, _, err := c.session.Describe(c.ctx, *st.parsed, st.params)
+	parsed, err := c.tree(c.ctx, st)
+	if err != nil {
+		return err
+	}
+	_, _, err = c.session.Describe(c.ctx, parsed, st.params)
 	return err
 }
 
@@ -278,7 +308,7 @@ func (c *conn) executePortal(m *pgproto3.Execute) error {
 	}
 	c.query = p.statement.text
 	switch {
-	case p.statement.parsed == nil:
+	case p.statement.empty:
 		c.send(&pgproto3.EmptyQueryResponse{})
 		return nil
 	case !p.started:
@@ -319,11 +349,16 @@ func (c *conn) close(m *pgproto3.Close) error {
 
 func (c *conn) closeStatement(name string) bool {
 	st, found := c.statements[name]
-	if found {
-		c.held -= st.size
-		delete(c.statements, name)
+	if !found {
+		return false
 	}
-	return found
+	c.unhold(st.size)
+	if st.parsed != nil {
+		c.session.Forget(session.TreeSize(*st.parsed))
+		st.parsed = nil // which a portal would keep alive
+	}
+	delete(c.statements, name)
+	return true
 }
 
 // Deallocate implements session.Client.

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	chunkSize   = 32 << 10
+	chunkSize   = 16 << 10
 	chunksAhead = 8
 )
 

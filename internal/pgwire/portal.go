@@ -35,6 +35,8 @@ type portal struct {
 	cancel  context.CancelCauseFunc
 	result  *session.Result
 	drained bool
+	// idleSize is what has been counted for it since it was first suspended.
+	idleSize int64
 
 	columns   []arrow.Array // of the present batch
 	encoders  []pgvalue.Encoder
@@ -47,7 +49,8 @@ func (c *conn) closePortal(name string) {
 		return
 	}
 	delete(c.portals, name)
-	c.held -= p.size
+	c.unhold(p.size)
+	c.session.Forget(p.idleSize)
 	if p.started {
 		defer p.cancel(nil)
 	}
@@ -81,8 +84,7 @@ func (c *conn) execute(p *portal, limit int64) (pgproto3.BackendMessage, error) 
 	var sent int64
 	for ; p.result.Rows != nil; sent++ {
 		if sent == limit && limit > 0 {
-			p.result.Suspend()
-			return &pgproto3.PortalSuspended{}, nil
+			return &pgproto3.PortalSuspended{}, c.suspend(p)
 		}
 		if err := c.sendRow(p); p.drained {
 			break
@@ -97,9 +99,26 @@ func (c *conn) execute(p *portal, limit int64) (pgproto3.BackendMessage, error) 
 	return &pgproto3.CommandComplete{CommandTag: []byte(tag)}, nil
 }
 
-func (c *conn) startPortal(p *portal) (err error) {
+func (c *conn) suspend(p *portal) error {
+	p.result.Suspend()
+	if p.idleSize > 0 {
+		return nil
+	}
+	size := session.IdleResultSize(int64(p.size))
+	if err := c.session.Keep(p.ctx, size); err != nil {
+		return err
+	}
+	p.idleSize = size
+	return nil
+}
+
+func (c *conn) startPortal(p *portal) error {
+	parsed, err := c.tree(p.ctx, p.statement)
+	if err != nil {
+		return err
+	}
 	data := &copier{conn: c, ctx: p.ctx}
-	if p.result, err = c.session.Execute(p.ctx, *p.statement.parsed, p.params, data); err != nil {
+	if p.result, err = c.session.Execute(p.ctx, parsed, p.params, data); err != nil {
 		return err
 	}
 	switch {

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"hyades/internal/quota"
 	"hyades/internal/session"
 	"hyades/internal/sqlerr"
 )
@@ -24,7 +25,7 @@ type Config struct {
 	// TLS is offered to every client, and required of those off loopback.
 	TLS *tls.Config
 	Log *slog.Logger
-	// MaxConnections bounds the clients that are logged in; 0 means 1,000.
+	// MaxConnections bounds the clients that are logged in; 0 means 1,000, or fewer if descriptors are short.
 	MaxConnections int
 	// StartupTimeout bounds the time from connecting to being logged in; 0 means 30 seconds.
 	StartupTimeout time.Duration
@@ -47,6 +48,8 @@ type Server struct {
 	draining, alive context.Context
 	drain, kill     context.CancelCauseFunc
 	running         sync.WaitGroup
+	// sockets has an element for each that is open, so that clients leave the node descriptors for its files.
+	sockets chan struct{}
 
 	mu       sync.Mutex
 	arrivals list.List // of *conn, oldest first
@@ -57,9 +60,10 @@ type Server struct {
 // NewServer returns a server that is not yet listening.
 func NewServer(cfg Config) *Server {
 	cfg.Log = cmp.Or(cfg.Log, slog.Default())
-	cfg.MaxConnections = cmp.Or(cfg.MaxConnections, 1000)
+	sockets := quota.Descriptors() * 3 / 8
+	cfg.MaxConnections = cmp.Or(cfg.MaxConnections, min(1000, sockets*3/4))
 	cfg.StartupTimeout = cmp.Or(cfg.StartupTimeout, 30*time.Second)
-	s := &Server{cfg: cfg, byID: map[uint32]*conn{}}
+	s := &Server{cfg: cfg, sockets: make(chan struct{}, sockets), byID: map[uint32]*conn{}}
 	s.draining, s.drain = context.WithCancelCause(context.Background())
 	s.alive, s.kill = context.WithCancelCause(context.Background())
 	return s
@@ -74,10 +78,14 @@ func (s *Server) Serve(listener net.Listener) error {
 	defer s.running.Done()
 	defer context.AfterFunc(s.draining, func() { _ = listener.Close() })()
 	for {
-		socket, err := listener.Accept()
+		socket, err := s.accept(listener)
 		switch {
 		case err == nil:
-			s.running.Go(s.arrive(socket).serve)
+			c := s.arrive(socket)
+			s.running.Go(func() {
+				c.serve()
+				<-s.sockets
+			})
 		case s.draining.Err() != nil:
 			return nil
 		case errors.Is(err, net.ErrClosed):
@@ -91,6 +99,23 @@ func (s *Server) Serve(listener net.Listener) error {
 		}
 	}
 }
+
+// accept waits until another socket may be open, and then for a client.
+func (s *Server) accept(listener net.Listener) (net.Conn, error) {
+	select {
+	case s.sockets <- struct{}{}:
+	case <-s.draining.Done():
+		return nil, errShutdown
+	}
+	socket, err := listener.Accept()
+	if err != nil {
+		<-s.sockets
+	}
+	return socket, err
+}
+
+// shortOfSockets reports whether a socket should be closed without waiting for its client to take an error.
+func (s *Server) shortOfSockets() bool { return len(s.sockets) > cap(s.sockets)*15/16 }
 
 func (s *Server) begin() bool {
 	s.mu.Lock()
@@ -116,9 +141,13 @@ func (s *Server) arrive(socket net.Conn) *conn {
 	c := newConn(s, socket)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.arrivals.Len() == maxArrivals {
+	// Some sockets are left for those that are being closed, so that accept never waits long.
+	if s.arrivals.Len() >= max(min(maxArrivals, cap(s.sockets)*7/8-s.admitted), 1) {
 		oldest := s.arrivals.Remove(s.arrivals.Front()).(*conn)
 		oldest.end(sqlerr.New(sqlerr.TooManyConnections, "too many clients are logging in at once"))
+		if s.shortOfSockets() {
+			_ = oldest.raw.Close()
+		}
 	}
 	c.arrival = s.arrivals.PushBack(c)
 	return c

@@ -1,6 +1,8 @@
 package pgwire
 
 import (
+	"context"
+
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"hyades/internal/pgvalue"
@@ -9,12 +11,16 @@ import (
 
 func (c *conn) simpleQuery() error {
 	var query pgproto3.Query
-	if err := c.receive(&query, maxMessage); err != nil {
+	var last pgproto3.BackendMessage
+	err := c.receive(&query, maxMessage)
+	if c.ctx.Err() != nil {
 		return err
 	}
-	c.closeStatement("")
-	c.closePortal("")
-	last, err := c.runAll(query.String)
+	if err == nil {
+		c.closeStatement("")
+		c.closePortal("")
+		last, err = c.runAll(query.String)
+	}
 	if err != nil {
 		c.session.Fail()
 		c.report(c.sync())
@@ -51,10 +57,14 @@ func (c *conn) runAll(text string) (last pgproto3.BackendMessage, err error) {
 	return last, nil
 }
 
-func (c *conn) parse(text string) ([]sql.Statement, error) {
+func (c *conn) parse(text string) (statements []sql.Statement, err error) {
 	if err := pgvalue.CheckText([]byte(text)); err != nil {
 		return nil, err
 	}
 	c.query = text
-	return c.session.Parse(text)
+	err = c.cancellable(func(ctx context.Context) error {
+		statements, err = c.session.Parse(ctx, text)
+		return err
+	})
+	return statements, err
 }

@@ -1,5 +1,6 @@
 // Package quota shares out a node's bytes, of memory or of disk, among users.
-// It only counts, and knows nothing of what the bytes are for.
+// It also tells how many descriptors there are. It only counts, and knows
+// nothing of what the bytes are for.
 package quota
 
 import (

@@ -72,7 +72,7 @@ func (h *host) subscribe(ctx context.Context, request wire.Open) (c cursor, err 
 			s.Close()
 		}
 	}()
-	statements, err := s.Parse(request.Text)
+	statements, err := s.Parse(ctx, request.Text)
 	if err != nil {
 		return c, err
 	} else if len(statements) != 1 {
@@ -84,7 +84,13 @@ func (h *host) subscribe(ctx context.Context, request wire.Open) (c cursor, err 
 		return c, err
 	}
 	rows := batch.NewPager(result.Rows)
-	return cursor{result.Fields, func(_ context.Context, n int64) (arrow.RecordBatch, error) { return rows.Take(n) }, func() { rows.Close(); s.Close() }}, nil
+	result.Suspend()
+	take := func(_ context.Context, n int64) (arrow.RecordBatch, error) {
+		result.Resume()
+		defer result.Suspend()
+		return rows.Take(n)
+	}
+	return cursor{result.Fields, take, func() { rows.Close(); s.Close() }}, nil
 }
 
 func (h *host) next(ctx context.Context, request wire.Next) (reply wire.Reply, err error) {

@@ -28,7 +28,7 @@ func paramsOf(st wire.Statement) []dialect.Param {
 }
 
 func (h *host) control(ctx context.Context, text string) error {
-	statements, err := h.session.Parse(text)
+	statements, err := h.session.Parse(ctx, text)
 	if err != nil {
 		return err
 	}
@@ -51,7 +51,7 @@ func (h *host) admit(ctx context.Context, st sql.Statement) error {
 }
 
 func (h *host) runSQL(ctx context.Context, request wire.SQL) (reply wire.Reply, err error) {
-	statements, err := h.session.Parse(request.Text)
+	statements, err := h.session.Parse(ctx, request.Text)
 	for i := 0; err == nil && i < len(statements); i++ {
 		err = h.admit(ctx, statements[i])
 	}

@@ -28,6 +28,8 @@ type call struct {
 	needsQuorum bool
 	// cacheable is set if the statement and its parameters are small enough to keep.
 	cacheable bool
+	// size estimates their memory.
+	size int64
 	// latest is the cluster's state as a statement in a transaction began, by which its privileges are judged.
 	latest *catalog.Snapshot
 	// rights are those of its last view. It is borrowing if it reads, through a view, what it could not read itself.
@@ -97,7 +99,7 @@ func (c *call) execute(ctx context.Context, st sql.Statement) (*Result, error) {
 	case *pg_query.Node_DiscardStmt:
 		return c.discard(ctx, n.DiscardStmt.Target)
 	case *pg_query.Node_PrepareStmt:
-		return tagged("PREPARE"), c.prepare(ctx, n.PrepareStmt, len(st.Text))
+		return tagged("PREPARE"), c.prepare(ctx, n.PrepareStmt, len(st.Text), st.Tokens)
 	case *pg_query.Node_ExecuteStmt:
 		return c.executePrepared(ctx, n.ExecuteStmt)
 	case *pg_query.Node_DeallocateStmt:

@@ -44,6 +44,7 @@ type cursor struct {
 	// position counts the rows fetched, and one more once a fetch has met the end.
 	position int64
 	failed   bool
+	size     int64 // counted by Keep
 }
 
 func (c *call) declare(ctx context.Context, st *pg_query.DeclareCursorStmt, text string) error {
@@ -60,6 +61,10 @@ func (c *call) declare(ctx context.Context, st *pg_query.DeclareCursorStmt, text
 	case len(c.cursors) == maxCursors:
 		return sqlerr.New(sqlerr.ProgramLimitExceeded, "a session may have at most %d cursors", maxCursors).WithHint("CLOSE those that are no longer needed.")
 	}
+	k.size = c.size + IdleResultSize(int64(len(text))+paramBytes(c.params))
+	if err := c.Keep(ctx, k.size); err != nil {
+		return err
+	}
 	var lasting context.Context
 	lasting, k.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
 	defer k.follow(ctx)()
@@ -67,6 +72,7 @@ func (c *call) declare(ctx context.Context, st *pg_query.DeclareCursorStmt, text
 	if c.rights, c.borrowing = k.call.rights, k.call.borrowing; err != nil {
 		k.cancel(nil)
 		k.call.end()
+		c.Forget(k.size)
 		return err
 	}
 	k.fields, k.rows, c.cursors[k.Name] = result.Fields, batch.NewPager(result.Rows), k
@@ -172,6 +178,7 @@ func (s *Session) closeCursors(match func(*cursor) bool) {
 			k.cancel(nil)
 			k.rows.Close()
 			k.call.end()
+			s.Forget(k.size)
 		}
 	}
 }

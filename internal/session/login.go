@@ -128,6 +128,7 @@ func (m *Manager) newSession(role *schema.Role, startup map[string]string, clien
 		manager: m, login: role.ID, user: role.Name, client: client, account: exec.User{Role: role.ID, Ordinary: !role.IsSuperuser()},
 		initial: values, settings: values, prepared: map[string]prepared{}, cursors: map[string]*cursor{},
 	}
+	s.message, s.kept, s.work = holding{pool: &m.memory.messages, user: role.ID}, holding{pool: &m.memory.kept, user: role.ID}, holding{pool: &m.memory.work, user: role.ID}
 	s.status.Store(&Status{Node: m.cfg.Name, Role: role.ID, User: role.Name, Address: client.Address(), Opened: time.Now(), State: "idle"})
 	return s, nil
 }

@@ -64,6 +64,7 @@ type Manager struct {
 	temporary *xsync.Map[string, bool]
 	disowned  chan struct{}
 	parsed    parseCache
+	memory    memoryPools
 	logins    auth.Throttle
 	started   time.Time
 	// timeZones gives the engine's time zones by their names in lower case.
@@ -82,12 +83,14 @@ func NewManager(cfg Config) *Manager {
 		cfg:        cfg,
 		changes:    change.Config{Committer: cfg.Committer, Executor: cfg.Executor, Engine: cfg.Engine, TempDir: cfg.TempDir},
 		metrics:    newMetrics(cfg.Metrics),
+		memory:     newMemoryPools(cfg.Executor.Memory),
 		system:     map[schema.Name]*schema.Table{},
 		temporary:  xsync.NewMap[string, bool](),
 		disowned:   make(chan struct{}, 1),
 		started:    time.Now(),
 		systemRows: map[schema.RelationID]SystemRows{},
 	}
+	m.memory.register(cfg.Metrics)
 	m.timeZones = sync.OnceValue(m.listTimeZones)
 	m.RegisterSystemTable("tables", tableFields, tableRows)
 	m.RegisterSystemTable("columns", columnFields, columnRows)

@@ -25,14 +25,14 @@ type parseCache struct {
 	bytes int
 }
 
-func (p *parseCache) parse(text string) ([]sql.Statement, error) {
+func (p *parseCache) parse(text string, anew func() ([]sql.Statement, error)) ([]sql.Statement, error) {
 	p.mu.Lock()
 	statements, known := p.trees[text]
 	p.mu.Unlock()
 	if known {
 		return statements, nil
 	}
-	statements, err := sql.Parse(text)
+	statements, err := anew()
 	if err != nil || len(text) > maxCachedText || slices.ContainsFunc(statements, func(st sql.Statement) bool { return st.Node.GetSelectStmt() == nil }) {
 		return statements, err
 	}
@@ -57,6 +57,7 @@ type translation struct {
 
 	query     *dialect.Query
 	borrowing bool
+	size      int64 // counted by Keep
 }
 
 // translateQuery is dialect.Select, but spares a session that repeats a query the work.
@@ -70,8 +71,16 @@ func (c *call) translateQuery(v *view, st *pg_query.SelectStmt) (q *dialect.Quer
 			return t.query, nil
 		}
 	}
-	if q, err = dialect.Select(st, v.env); err == nil && !q.Clock && !q.Volatile && len(q.SQL) <= maxCachedText && c.cacheable {
-		c.recent = append(c.recent[max(0, len(c.recent)+1-maxTranslations):], translation{st, v.Snapshot.Version, c.settings, c.params, q, c.borrowing})
+	q, err = dialect.Select(st, v.env)
+	if err != nil || q.Clock || q.Volatile || len(q.SQL) > maxCachedText || !c.cacheable {
+		return q, err
 	}
-	return q, err
+	if len(c.recent) == maxTranslations {
+		c.Forget(c.recent[0].size)
+		c.recent = slices.Delete(c.recent, 0, 1)
+	}
+	if size := c.size + int64(len(q.SQL)); c.KeepIfSpare(size) {
+		c.recent = append(c.recent, translation{st, v.Snapshot.Version, c.settings, c.params, q, c.borrowing, size})
+	}
+	return q, nil
 }

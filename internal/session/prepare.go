@@ -100,9 +100,11 @@ type prepared struct {
 	node   *pg_query.Node
 	params []schema.Type
 	bytes  int
+	tokens int
+	size   int64 // counted by Keep
 }
 
-func (c *call) prepare(ctx context.Context, st *pg_query.PrepareStmt, bytes int) (err error) {
+func (c *call) prepare(ctx context.Context, st *pg_query.PrepareStmt, bytes, tokens int) (err error) {
 	if _, exists := c.prepared[st.Name]; exists {
 		return sqlerr.New(sqlerr.DuplicatePreparedStatement, "prepared statement %q already exists", st.Name)
 	}
@@ -124,10 +126,14 @@ func (c *call) prepare(ctx context.Context, st *pg_query.PrepareStmt, bytes int)
 		}
 		params[i] = schema.Type{Kind: params[i].Kind, Array: params[i].Array} // a parameter has no modifiers
 	}
-	if params, _, err = c.describe(ctx, st.Query, params); err == nil {
-		c.prepared[st.Name] = prepared{node: st.Query, params: params, bytes: bytes}
+	if params, _, err = c.describe(ctx, st.Query, params); err != nil {
+		return err
 	}
-	return err
+	if err := c.Keep(ctx, c.size); err != nil {
+		return err
+	}
+	c.prepared[st.Name] = prepared{node: st.Query, params: params, bytes: bytes, tokens: tokens, size: c.size}
+	return nil
 }
 
 func (c *call) executePrepared(ctx context.Context, st *pg_query.ExecuteStmt) (*Result, error) {
@@ -143,7 +149,10 @@ func (c *call) executePrepared(ctx context.Context, st *pg_query.ExecuteStmt) (*
 	if err != nil {
 		return nil, err
 	}
-	c.params = params
+	if err := c.needWork(ctx, workFor(int64(p.bytes)+paramBytes(params), p.tokens)); err != nil {
+		return nil, err
+	}
+	c.params, c.size = params, p.size+paramBytes(params)
 	result, err := c.execute(ctx, sql.Statement{Node: p.node})
 	return result, elsewhere(err)
 }
@@ -199,11 +208,15 @@ func (s *Session) deallocate(st *pg_query.DeallocateStmt) (*Result, error) {
 	if _, ok := s.prepared[st.Name]; !ok && !s.client.Deallocate(st.Name) {
 		return nil, notPrepared(st.Name)
 	}
+	s.Forget(s.prepared[st.Name].size)
 	delete(s.prepared, st.Name)
 	return tagged("DEALLOCATE"), nil
 }
 
 func (s *Session) deallocateAll() {
+	for _, p := range s.prepared {
+		s.Forget(p.size)
+	}
 	clear(s.prepared)
 	s.client.Deallocate("")
 }

@@ -47,6 +47,11 @@ type Session struct {
 	drawn     *sequence.Session
 	recent    []translation // oldest first
 	cursors   map[string]*cursor
+	// These are what it has of the node's memory. settingsKept is a part of kept,
+	// and settingsChanges counts those that the transaction has made.
+	message, kept, work holding
+	settingsKept        int64
+	settingsChanges     int
 	// current is the statement that is being run or read, if any.
 	current *running
 	// timed is the transaction for which transactionAlarm is set.
@@ -69,6 +74,8 @@ func (s *Session) Close() {
 	s.keep(nil)
 	s.manager.clients.remove(s)
 	s.disown()
+	s.Answered()
+	s.kept.clear()
 	s.manager.metrics.sessions.Dec()
 }
 
@@ -82,8 +89,9 @@ func (s *Session) Values() pgvalue.Settings {
 }
 
 // Parse splits a query text into statements.
-func (s *Session) Parse(text string) ([]sql.Statement, error) {
-	statements, err := s.manager.parsed.parse(text)
+// The session has their memory until Answered.
+func (s *Session) Parse(ctx context.Context, text string) ([]sql.Statement, error) {
+	statements, err := s.manager.parsed.parse(text, func() ([]sql.Statement, error) { return s.parseCharged(ctx, text) })
 	if err != nil {
 		s.manager.metrics.errors.WithLabelValues(string(sqlerr.From(err).Code)).Inc()
 	}
@@ -101,6 +109,7 @@ func (s *Session) Execute(ctx context.Context, st sql.Statement, params []dialec
 	s.final = false
 	c := s.newCall(params, copier, final && s.tx == nil)
 	c.cacheable = len(st.Text) <= maxCachedText && !slices.ContainsFunc(params, func(p dialect.Param) bool { return len(p.Text) > maxCachedText/len(params) })
+	c.size = TreeSize(st) + paramBytes(params)
 	if s.tx == nil {
 		s.begin(c.started)
 	}
@@ -108,9 +117,13 @@ func (s *Session) Execute(ctx context.Context, st sql.Statement, params []dialec
 	run := c.watch(ctx, st)
 	var result *Result
 	err := Guard(func() (err error) {
-		if err = s.checkNotFailed(st); err == nil {
-			result, err = c.executeOrAwaitQuorum(run.ctx, st)
+		if err := s.checkNotFailed(st); err != nil {
+			return err
 		}
+		if err := s.needWork(run.ctx, workFor(int64(len(st.Text))+paramBytes(params), st.Tokens)); err != nil {
+			return err
+		}
+		result, err = c.executeOrAwaitQuorum(run.ctx, st)
 		// A client that is told "INSERT 0 1" with nothing to follow takes the row as committed.
 		if err == nil && final && (result.Rows == nil || result.held) && s.Status() == idle {
 			if err = s.commit(run.ctx); err != nil && result.Rows != nil {
@@ -173,6 +186,7 @@ func (s *Session) report() {
 	s.settings.Report(s.told, s.client.Parameter)
 	s.told = s.settings
 	s.publishStatus()
+	s.settleSettings()
 	s.timeTransaction()
 }
 

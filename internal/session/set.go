@@ -73,6 +73,9 @@ func (c *call) carryOut(ctx context.Context, a dialect.Assignment) error {
 	if err := c.alter(a.Local, func(v settings.Values) (settings.Values, error) { return c.assigned(v, a) }); err != nil {
 		return err
 	}
+	if err := c.keepSettings(ctx, c.settings.Size()); err != nil {
+		return err // which undoes the setting
+	}
 	if !strings.EqualFold(a.Name, "role") || c.settings.Role() == "" {
 		return nil
 	}

@@ -102,6 +102,7 @@ func (s *Session) Scope(ctx context.Context) (ddl.Scope, error) {
 
 // Run runs statements as one message from a client would. see takes each result, and must close its rows.
 func (s *Session) Run(ctx context.Context, statements []sql.Statement, params []dialect.Param, copier Copier, see func(*Result) error) error {
+	defer s.Answered()
 	for i, st := range statements {
 		if i == len(statements)-1 {
 			s.Final()

@@ -15,6 +15,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 
 	"hyades/internal/batch"
+	"hyades/internal/quota"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
 	"hyades/internal/store"
@@ -30,6 +31,15 @@ const (
 	// headerSize is that of a frame's length.
 	headerSize = 8
 )
+
+// openFiles has an element for each file that a spool has open.
+var openFiles = make(chan struct{}, max(quota.Descriptors()/16, 1))
+
+// useDescriptor waits until another file may be open.
+func useDescriptor() (done func()) {
+	openFiles <- struct{}{}
+	return func() { <-openFiles }
+}
 
 // Spool is an Arrow stream, stored as one frame for each batch, in a list of
 // segments. A file is open only while it is being read or written, so a spool
@@ -143,6 +153,7 @@ func (s *Spool) store(frames []byte) error {
 		s.link(&segment{data: bytes.Clone(frames), size: size})
 		return nil
 	}
+	defer useDescriptor()()
 	file, err := s.openLast()
 	if err != nil {
 		return fileError(err)
@@ -281,6 +292,7 @@ func (s *segment) frame(offset int64) ([]byte, error) {
 	if s.path == "" {
 		return s.data[offset+headerSize:][:binary.LittleEndian.Uint64(s.data[offset:])], nil
 	}
+	defer useDescriptor()()
 	file, err := os.Open(s.path)
 	if err != nil {
 		return nil, err

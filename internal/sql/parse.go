@@ -29,12 +29,31 @@ type Statement struct {
 	Node *pg.Node
 	// Own is set instead of Node for a statement that PostgreSQL lacks.
 	Own Own
+	// Tokens counts those of Text.
+	Tokens int
 
 	start int
 }
 
 // Parse splits text into statements and parses them all.
-func Parse(text string) ([]Statement, error) {
+func Parse(text string) ([]Statement, error) { return ParseIf(text, func(int) error { return nil }) }
+
+// MostTokens returns a bound on the tokens of a text, without the memory that scanning it takes.
+func MostTokens(text string) (n int) {
+	inWord := false
+	for i := range len(text) {
+		c := text[i]
+		word := c >= utf8.RuneSelf || c == '_' || '0' <= c && c <= '9' || 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z'
+		if c > ' ' && (!word || !inWord) {
+			n++
+		}
+		inWord = word
+	}
+	return n
+}
+
+// ParseIf is Parse, but first shows the number of tokens to admit, which may refuse them.
+func ParseIf(text string, admit func(tokens int) error) ([]Statement, error) {
 	if len(text) > MaxBytes {
 		return nil, sqlerr.New(sqlerr.ProgramLimitExceeded, "the query text is longer than the limit of %d MiB", MaxBytes>>20).
 			WithHint("Use COPY for bulk data.")
@@ -46,6 +65,10 @@ func Parse(text string) ([]Statement, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := admit(len(tokens)); err != nil {
+		return nil, err
+	}
+	all := tokens
 	var statements []Statement
 	for len(tokens) > 0 {
 		n := statementLength(tokens)
@@ -58,7 +81,7 @@ func Parse(text string) ([]Statement, error) {
 		}
 		if own != nil {
 			start, end := int(tokens[0].start), int(tokens[n-1].end)
-			statements = append(statements, Statement{Text: text[start:end], Own: own, start: start})
+			statements = append(statements, Statement{Text: text[start:end], Own: own, Tokens: n, start: start})
 		}
 		tokens = tokens[min(n+1, len(tokens)):]
 	}
@@ -72,10 +95,16 @@ func Parse(text string) ([]Statement, error) {
 		if raw.StmtLen > 0 {
 			end = start + int(raw.StmtLen)
 		}
-		statements = append(statements, Statement{Text: strings.TrimSpace(rest[start:end]), Node: raw.Stmt, start: start})
+		count := tokensBefore(all, end) - tokensBefore(all, start)
+		statements = append(statements, Statement{Text: strings.TrimSpace(rest[start:end]), Node: raw.Stmt, Tokens: count, start: start})
 	}
 	slices.SortFunc(statements, func(a, b Statement) int { return cmp.Compare(a.start, b.start) })
 	return statements, nil
+}
+
+func tokensBefore(tokens []token, offset int) int {
+	n, _ := slices.BinarySearchFunc(tokens, offset, func(t token, offset int) int { return cmp.Compare(int(t.start), offset) })
+	return n
 }
 
 // blankOut hides our own statements from PostgreSQL's parser and moves nothing else.

@@ -37,8 +37,9 @@ type exchange struct {
 	r       *http.Request
 	cancel  context.CancelCauseFunc
 	session *session.Session
-	// in is the data of a COPY FROM.
+	// in is the data of a COPY FROM, and copying that statement's context.
 	in      io.Reader
+	copying context.Context
 	out     *bufio.Writer
 	started bool
 	notices []*sqlerr.Error
@@ -113,15 +114,15 @@ func (x *exchange) fail(err error) {
 
 func (x *exchange) Write(p []byte) (int, error) {
 	x.started = true
-	defer x.limitWait(http.NewResponseController(x.w).SetWriteDeadline)()
+	defer limitWait(cmp.Or(x.session.Running(), x.r.Context()), http.NewResponseController(x.w).SetWriteDeadline)()
 	return x.w.Write(p)
 }
 
-// limitWait sets the deadline of a wait for the client, and brings it forward if the statement or the request is stopped.
-func (x *exchange) limitWait(setDeadline func(time.Time) error) (done func()) {
+// limitWait sets the deadline of a wait for the client, and brings it forward if ctx ends.
+func limitWait(ctx context.Context, setDeadline func(time.Time) error) (done func()) {
 	_ = setDeadline(time.Now().Add(stall))
 	moved := make(chan struct{})
-	stop := context.AfterFunc(cmp.Or(x.session.Running(), x.r.Context()), func() {
+	stop := context.AfterFunc(ctx, func() {
 		_ = setDeadline(time.Now())
 		close(moved)
 	})
@@ -133,18 +134,25 @@ func (x *exchange) limitWait(setDeadline func(time.Time) error) (done func()) {
 }
 
 func (x *exchange) Read(p []byte) (int, error) {
-	controller := http.NewResponseController(x.w)
-	_ = controller.SetReadDeadline(time.Now().Add(stall))
+	controller, ctx := http.NewResponseController(x.w), cmp.Or(x.copying, x.r.Context())
 	defer func() { _ = controller.SetReadDeadline(time.Time{}) }()
+	defer limitWait(ctx, controller.SetReadDeadline)()
 	n, err := x.r.Body.Read(p)
 	if err != nil && !errors.Is(err, io.EOF) {
-		err = sqlerr.New(sqlerr.BadCopyFileFormat, "the request was cut short")
+		err = cmp.Or[error](context.Cause(ctx), sqlerr.New(sqlerr.BadCopyFileFormat, "the request was cut short"))
 	}
 	return n, err
 }
 
 // body returns one that is no longer than a statement.
 func (x *exchange) body() (string, error) {
+	size := x.r.ContentLength
+	if size < 0 || size > sql.MaxBytes {
+		size = sql.MaxBytes / 4 // a guess
+	}
+	if err := x.session.Receive(x.r.Context(), size); err != nil {
+		return "", err
+	}
 	text, err := io.ReadAll(io.LimitReader(x, sql.MaxBytes+1))
 	if len(text) > sql.MaxBytes {
 		err = refuse(http.StatusRequestEntityTooLarge, "the request is longer than the limit of %d MiB", sql.MaxBytes>>20)
@@ -202,10 +210,11 @@ func (x *exchange) Interrupt(cause error, _ bool) { x.cancel(cause) }
 
 var errCopy = sqlerr.Unsupported("a statement that copies data, over HTTP,")
 
-func (x *exchange) In(context.Context, bool, int) (io.Reader, error) {
+func (x *exchange) In(ctx context.Context, _ bool, _ int) (io.Reader, error) {
 	if x.in == nil {
 		return nil, errCopy
 	}
+	x.copying = ctx
 	return x.in, nil
 }
 

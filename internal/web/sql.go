@@ -63,7 +63,7 @@ func (x *exchange) sql() error {
 	if err != nil {
 		return err
 	}
-	statements, err := x.session.Parse(text)
+	statements, err := x.session.Parse(x.r.Context(), text)
 	if err != nil {
 		return err
 	} else if len(statements) == 0 {

@@ -22,6 +22,7 @@ import (
 
 	"hyades/internal/catalog"
 	"hyades/internal/certs"
+	"hyades/internal/quota"
 	"hyades/internal/session"
 )
 
@@ -71,7 +72,7 @@ func Serve(ctx context.Context, listener net.Listener, cfg Config) error {
 		ErrorLog: slog.NewLogLogger(cfg.Log.Handler(), slog.LevelDebug),
 	}
 
-	split := cmux.New(netutil.LimitListener(listener, maxConnections))
+	split := cmux.New(netutil.LimitListener(listener, min(maxConnections, quota.Descriptors()/8)))
 	split.SetReadTimeout(headerTimeout)
 	secure, plain := tls.NewListener(split.Match(cmux.TLS()), cfg.TLS), split.Match(cmux.Any())
 	group, running := errgroup.WithContext(ctx)

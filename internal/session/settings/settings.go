@@ -157,6 +157,15 @@ func (v Values) Same(other Values) bool {
 	return reflect.ValueOf(v.text).Pointer() == reflect.ValueOf(other.text).Pointer()
 }
 
+// Size estimates the memory of the parameters.
+func (v Values) Size() (n int64) {
+	const entry = 48
+	for key, value := range v.text {
+		n += int64(entry + len(key) + len(value))
+	}
+	return n
+}
+
 // TimeZone returns the session's zone under a name that the engine knows.
 func (v Values) TimeZone() string { return v.text["timezone"] }
 
