@@ -193,7 +193,7 @@ func (s service) load(ctx context.Context, st session.Statement, set *change.Set
 				columns[i].Type.Precision = schema.MaxPrecision
 			}
 		}
-		rows, err := pgcopy.NewReader(part, t.Name.Name, columns, pgcopy.Arrow, w.Env.Values)
+		rows, err := pgcopy.NewReader(ctx, part, t.Name.Name, columns, pgcopy.Arrow, w.Env.Values)
 		if err != nil {
 			return err
 		}

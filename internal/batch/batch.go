@@ -12,6 +12,9 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 )
 
+// MaxBytes is about the most that a batch should hold, unless it has one row.
+const MaxBytes = 4 << 20
+
 // Reader is a stream of batches, read by one goroutine at a time.
 type Reader interface {
 	Schema() *arrow.Schema

@@ -20,7 +20,7 @@ func Write(out io.Writer, rows Reader, options ...ipc.Option) (n int64, err erro
 			return n, errors.Join(stream.Close(), buffered.Flush())
 		}
 		if err == nil {
-			err = writeBatch(stream, rec)
+			err = Cut(rec, stream.Write) // a node bounds the size of the batches that it takes
 		}
 		if err != nil {
 			return n, err
@@ -29,14 +29,18 @@ func Write(out io.Writer, rows Reader, options ...ipc.Option) (n int64, err erro
 	}
 }
 
-// writeBatch cuts a batch of very long values, because a node bounds the size of those that it takes.
-func writeBatch(stream *ipc.Writer, rec arrow.RecordBatch) error {
-	const usual = 16 << 20
-	step := max(1, rec.NumRows()/(Size(rec)/usual+1))
+// Cut visits rec in slices of about MaxBytes, or of one row. It takes the rows to be of one size.
+func Cut(rec arrow.RecordBatch, visit func(arrow.RecordBatch) error) error {
+	parts := Size(rec) / (MaxBytes + MaxBytes/2)
+	if parts == 0 || rec.NumRows() <= 1 {
+		return visit(rec)
+	}
+	step := max(1, rec.NumRows()/(parts+1))
 	for first := int64(0); first < rec.NumRows(); first += step {
 		part := rec.NewSlice(first, min(first+step, rec.NumRows()))
-		err := stream.Write(part)
-		if part.Release(); err != nil {
+		err := visit(part)
+		part.Release()
+		if err != nil {
 			return err
 		}
 	}

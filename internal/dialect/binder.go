@@ -1,6 +1,8 @@
 package dialect
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -9,6 +11,7 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"hyades/internal/schema"
+	"hyades/internal/scratch"
 	"hyades/internal/sql"
 	"hyades/internal/sqlerr"
 )
@@ -32,9 +35,11 @@ const (
 // binder translates one statement. Its methods report a fault in the statement
 // by panicking with a failure, which translate recovers.
 type binder struct {
-	env   *Env
-	level *level // the innermost query
-	at    int32  // the location that a failure points at
+	env *Env
+	// account pays for what translation holds.
+	account *scratch.Account
+	level   *level // the innermost query
+	at      int32  // the location that a failure points at
 
 	params []schema.Type // a zero Kind is not yet inferred
 	tables []*schema.Table
@@ -66,7 +71,10 @@ type binder struct {
 	// assigned is how a write holds the values that it gives each bare NUMERIC column.
 	assigned map[schema.ColumnID]decimal
 
-	work, nesting, relations, rebinding int
+	// lastJoined is how many tables are joined by the query that was bound last.
+	lastJoined int
+
+	work, nesting, relations, rebinding, longest int
 }
 
 type failure struct{ err error }
@@ -84,6 +92,8 @@ func translate(env *Env, bind func(*binder) *relation) (q *Query, err error) {
 		}
 	}()
 	b := &binder{env: env, level: &level{}, at: -1, intervals: map[[2]int64]arrow.MonthDayNanoInterval{}}
+	b.account = scratch.Open(cmp.Or(env.Context, context.Background()))
+	defer b.account.Release()
 	b.uses, b.zones = map[schema.RelationID]int{}, map[schema.RelationID][]schema.Zone{}
 	for _, p := range env.Params {
 		b.params = append(b.params, p.Type)
@@ -140,7 +150,17 @@ func (b *binder) enter() {
 
 func (b *binder) leave(written string) {
 	b.nesting--
+	b.chargeText(len(written))
 	b.spend(len(written) + nodeWork + min(b.rebinding, 1)*rebindWork)
+}
+
+// chargeText charges for a text that has been written, if it is the longest so far.
+func (b *binder) chargeText(length int) {
+	const copies = 3 // its parts, itself, and the text that it goes into
+	if length > b.longest {
+		b.must(b.account.Charge(copies * (length - b.longest)))
+		b.longest = length
+	}
 }
 
 // again binds a part of the tree that has been bound before.
@@ -152,7 +172,11 @@ func again[T any](b *binder, bind func() T) T {
 }
 
 func (b *binder) spend(work int) {
-	if b.work += work; b.work > maxWork {
+	b.work += work
+	if b.work > maxWork {
 		b.fail(sqlerr.StatementTooComplex, "the statement is too large and complex to translate")
+	}
+	if err := b.account.Err(); err != nil {
+		panic(failure{err})
 	}
 }

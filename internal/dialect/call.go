@@ -169,7 +169,7 @@ func (b *binder) folded(name string, args ...expr) expr {
 			return b.builtin(textType, name, args...)
 		}
 	}
-	result, ok, err := Functions[name](texts)
+	result, ok, err := Functions[name](b.account, texts)
 	if b.must(err); !ok {
 		return null(textType)
 	}

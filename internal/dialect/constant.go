@@ -112,6 +112,7 @@ func (b *binder) param(n int) expr {
 	if !b.env.Describe {
 		c.text, c.null = b.env.Params[n-1].Text, b.env.Params[n-1].Null
 		b.must(pgvalue.CheckText([]byte(c.text)))
+		b.must(b.account.Charge(len(c.text))) // each use is a copy
 	}
 	var e expr
 	if t := b.params[n-1]; t.Kind == "" || t.Kind == unknown {
@@ -159,6 +160,8 @@ func (b *binder) read(input string, t dataType) expr {
 	var e expr
 	switch {
 	case t.Array:
+		const elementCost = 800 // an expr, and its copies
+		b.must(b.account.Charge(elementCost * strings.Count(input, ",")))
 		elements, err := builtin.SplitArray(input)
 		b.must(err)
 		e = b.listOf(t, lists.Map(elements, func(element *string) expr {

@@ -6,6 +6,7 @@
 package dialect
 
 import (
+	"context"
 	"time"
 
 	"hyades/internal/pgvalue"
@@ -15,6 +16,8 @@ import (
 
 // Env is what a statement may see of its session.
 type Env struct {
+	// Context ends a translation early. It may be nil.
+	Context context.Context
 	// Relation finds a table or a view; an empty schemaName means the search
 	// path. Both results are nil when there is none. Its errors pass through.
 	Relation func(schemaName, name string) (*schema.Table, *schema.View, error)

@@ -26,6 +26,8 @@ type expr struct {
 	ratio *ratio
 	// scalar is the query of a scalar subquery.
 	scalar *relation
+	// equijoin marks an = of which neither side is a constant.
+	equijoin bool
 	// rate marks 1+x and 1-x.
 	rate bool
 	// hidden marks a table's column that * leaves out.

@@ -48,13 +48,17 @@ func (b *binder) fromItem(node *pg.Node) (item fromItem) {
 	if b.relations++; b.relations > maxRelations {
 		b.fail(sqlerr.StatementTooComplex, "the statement has more than %d tables, subqueries and joins", maxRelations)
 	}
+	b.lastJoined = 0
 	switch n := node.Node.(type) {
 	case *pg.Node_RangeVar:
 		item = b.rangeVar(n.RangeVar)
+		b.countJoined(max(1, b.lastJoined))
 	case *pg.Node_RangeSubselect:
 		item = b.subselect(n.RangeSubselect)
+		b.countJoined(max(1, b.lastJoined))
 	case *pg.Node_RangeFunction:
 		item = b.rangeFunction(n.RangeFunction)
+		b.countJoined(1)
 	case *pg.Node_JoinExpr:
 		item = b.join(n.JoinExpr)
 	case *pg.Node_RangeTableSample:

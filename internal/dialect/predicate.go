@@ -85,7 +85,9 @@ func (b *binder) compare(op string, x, y expr) expr {
 	if x.is(record) && y.is(record) {
 		return b.compareRows(op, x, y)
 	}
-	return typed(boolType, "(%s "+op+" %s)", b.operands(op, x, y)...)
+	e := typed(boolType, "(%s "+op+" %s)", b.operands(op, x, y)...)
+	e.equijoin = op == "=" && x.constant == nil && y.constant == nil
+	return e
 }
 
 func (b *binder) pairs(x, y expr, f func(x, y expr) expr) []expr {
@@ -198,15 +200,23 @@ func (b *binder) quantified(op string, all bool, x expr, list []expr) expr {
 			t, _ = commonBase(whole) // PostgreSQL gives a list one type before it compares
 			whole, _ = b.unifyAs(t, whole)
 		}
+		if e, long := b.asSubquery(whole[0], whole[1:]); long {
+			return negatedIf(all, e)
+		}
 		whole = b.operands(op, whole...)
 		return negatedIf(all, typed(boolType, "(%s IN %s)", whole[0], joined(t, "(", ", ", whole[1:])))
+	}
+	if x.is(record) && op == membership {
+		if e, long := b.asSubquery(x, list); long {
+			return negatedIf(all, e)
+		}
 	}
 	return b.shareRows(whole, func(a []expr) expr {
 		tests := lists.Map(a[1:], func(y expr) expr {
 			b.spend(len(a[0].sql))
 			return b.predicate(op, a[0], y)
 		})
-		return joined(boolType, "(", connective, tests)
+		return chain(connective, tests)
 	})
 }
 
@@ -248,11 +258,15 @@ func (b *binder) overArray(op string, all bool, x, array expr) expr {
 
 func (b *binder) logical(n *pg.BoolExpr) expr {
 	word := strings.TrimSuffix(n.Boolop.String(), "_EXPR")
-	args := lists.Map(n.Args, func(arg *pg.Node) expr { return b.argument(word, b.expr(arg), boolType) })
+	bind := func(arg *pg.Node) expr { return b.argument(word, b.expr(arg), boolType) }
 	if word == "NOT" {
-		return negatedIf(true, args[0])
+		return negatedIf(true, bind(n.Args[0]))
 	}
-	return joined(boolType, "(", " "+word+" ", args)
+	operands := flattened(nil, n)
+	if len(operands) <= shortChain {
+		operands = n.Args // a bracketed part may be a key of GROUP BY
+	}
+	return chain(" "+word+" ", lists.Map(operands, bind))
 }
 
 func (b *binder) nullTest(n *pg.NullTest) expr {

@@ -53,6 +53,7 @@ func (b *binder) subquery(s *pg.SelectStmt, keepUntyped bool) (r *relation) {
 		r = b.simpleSelect(s, keepUntyped)
 	}
 	r.sql = with + r.sql
+	b.lastJoined = b.level.joined
 	b.leave(r.sql)
 	return r
 }

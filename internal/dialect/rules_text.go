@@ -7,6 +7,7 @@ import (
 	"hyades/internal/lists"
 	"hyades/internal/pgvalue"
 	"hyades/internal/schema"
+	"hyades/internal/scratch"
 	"hyades/internal/sqlerr"
 )
 
@@ -15,7 +16,25 @@ func init() { defineText(); defineSlices(); defineBytes() }
 // bounded returns a template for a count that fails if it would make too large a value. The
 // check must be inside the call, which the engine may evaluate early whatever CASE is around it.
 func bounded(size, count string) string {
-	return guarded(size+" > "+strconv.Itoa(pgvalue.MaxValueSize), sqlerr.ProgramLimitExceeded, "requested length too large", count)
+	return tooLargeIf(size+" > "+largestValue(), count)
+}
+
+func tooLargeIf(condition, otherwise string) string {
+	return guarded(condition, sqlerr.ProgramLimitExceeded, "requested length too large", otherwise)
+}
+
+// largestValue bounds what the engine's functions make, since some build a value outside any limit before they store it.
+func largestValue() string { return strconv.Itoa(min(pgvalue.MaxValueSize, scratch.Limit())) }
+
+func replace(b *binder, c *call) expr {
+	from, fromKnown := c.args[1].known()
+	if to, toKnown := c.args[2].known(); toKnown && (len(to) <= 1 || fromKnown && len(to) <= len(from)) {
+		return typed(textType, "replace(%s, %s, %s)", c.args...)
+	}
+	// The matches are counted only if there could be too many.
+	const growth = "(strlen($1) - strlen(replace($1, $2, ''))) // greatest(strlen($2), 1) * (strlen($3) - strlen($2))"
+	tooLarge := "CASE WHEN strlen($1) * strlen($3) > " + largestValue() + " THEN strlen($1) + " + growth + " > " + largestValue() + " END"
+	return b.expand(textType, "replace($1, $2, "+tooLargeIf(tooLarge, "$3")+")", c.args...)
 }
 
 func defineText() {
@@ -45,9 +64,11 @@ func defineText() {
 	inGo("chr(int4) text", "pg_chr")
 	plain("strpos position(text,text) int4", "CAST(strpos($1, $2) AS INTEGER)")
 	plain("starts_with ^@(text,text) bool", "starts_with($1, $2)")
-	plain("replace(text,text,text) text", "replace($1, $2, $3)")
+	custom("replace(text,text,text)", replace)
 	plain("translate(text,text,text) text", "translate($1, $2, $3)")
-	plain("repeat(text,int4) text", "repeat($1, "+bounded("strlen($1) * $2", "$2")+")")
+	custom("repeat(text,int4)", func(b *binder, c *call) expr {
+		return b.expand(textType, "repeat($1, "+bounded("strlen($1) * $2", "$2")+")", c.args...)
+	})
 	plain("md5(text) text", "md5($1)")
 	plain("to_hex(int4) text", "printf('%x', CAST($1 AS BIGINT) & 4294967295)")
 	plain("to_hex(int8) text", "lower(to_hex($1))")
@@ -97,7 +118,7 @@ func defineSlices() {
 		if n, ok := args[1].knownInt(); ok && fill != "" && 0 <= n && n <= maxLength {
 			return typed(textType, c.name+"(%s, %s, %s)", args...)
 		}
-		return b.expand(textType, "CASE WHEN $3 = '' THEN left($1, CASE WHEN $2 < 0 THEN 0 ELSE $2 END) ELSE "+c.name+"($1, "+bounded("$2", "$2")+", $3) END", args...)
+		return b.expand(textType, "CASE WHEN $3 = '' THEN left($1, CASE WHEN $2 < 0 THEN 0 ELSE $2 END) ELSE "+c.name+"($1, "+bounded("CAST($2 AS BIGINT) * strlen($3) // greatest(length($3), 1)", "$2")+", $3) END", args...)
 	}
 	custom("lpad rpad(text,int4)", pad)
 	custom("lpad rpad(text,int4,text)", pad)

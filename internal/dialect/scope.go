@@ -26,6 +26,9 @@ type level struct {
 	clause            clause
 	references        int // to this level's columns, from here or from subqueries
 
+	// joined counts the tables in FROM. The engine merges a subquery there with this query, so its tables count too.
+	joined int
+
 	grouping
 	windows map[string]*pg.WindowDef
 	// windowCalls and setCalls count the window and set-returning functions bound.

@@ -89,16 +89,25 @@ func columnsSQL(rows, width int, cell func(row, i int) string) string {
 }
 
 func columnOf(cells []string) string {
-	values, engineType := make([]*string, len(cells)), ""
+	texts, engineType := packedConstants(cells)
+	if engineType == "" {
+		return "unnest([" + commas(cells) + "])"
+	}
+	return fmt.Sprintf("CAST(unnest(%s) AS %s)", texts, engineType)
+}
+
+// packedConstants returns SQL for a list of the texts of some constants, and their type. That is empty unless they have just one.
+func packedConstants(cells []string) (texts, engineType string) {
+	values := make([]*string, len(cells))
 	for i, cell := range cells {
 		value, t := splitConstant(cell)
 		if t == "" || i > 0 && t != engineType {
-			return "unnest([" + commas(cells) + "])"
+			return "", ""
 		}
 		values[i], engineType = value, t
 	}
 	list, _ := json.Marshal(values) // strings cannot fail
-	return fmt.Sprintf(`CAST(unnest(from_json(%s, '["VARCHAR"]')) AS %s)`, sql.String(string(list)), engineType)
+	return fmt.Sprintf(`from_json(%s, '["VARCHAR"]')`, sql.String(string(list))), engineType
 }
 
 // splitConstant takes apart the SQL of a scalar constant: a number, a word or a

@@ -6,7 +6,7 @@ void hyadesArithmeticCall(void *, void *, void *);
 import "C"
 
 import (
-	"runtime/cgo"
+	"context"
 	"unsafe"
 
 	duck "github.com/duckdb/duckdb-go-bindings"
@@ -17,9 +17,9 @@ import (
 // A NULL argument gives NULL without a call.
 type Arithmetic = func(x, y float64) (float64, error)
 
-func registerArithmetic(conn duck.Connection, functions map[string]Arithmetic) error {
+func (e *Engine) registerArithmetic(functions map[string]Arithmetic) error {
 	for name, call := range functions {
-		err := register(conn, name, cgo.NewHandle(call), duck.TypeDouble, duck.TypeDouble, func(f duck.ScalarFunction) {
+		err := e.register(name, call, duck.TypeDouble, duck.TypeDouble, func(f duck.ScalarFunction) {
 			duck.ScalarFunctionSetFunction(f, C.hyadesArithmeticCall)
 		})
 		if err != nil {
@@ -34,7 +34,7 @@ func hyadesArithmeticCall(raw, input, output unsafe.Pointer) {
 	serveCall(raw, input, output, compute)
 }
 
-func compute(call Arithmetic, input duck.DataChunk, output duck.Vector) (err error) {
+func compute(_ context.Context, call Arithmetic, input duck.DataChunk, output duck.Vector) (err error) {
 	size := duck.DataChunkGetSize(input)
 	first, last := duck.DataChunkGetVector(input, 0), duck.DataChunkGetVector(input, duck.DataChunkGetColumnCount(input)-1)
 	var valid []uint64 // nil when no value is NULL
@@ -49,7 +49,7 @@ func compute(call Arithmetic, input duck.DataChunk, output duck.Vector) (err err
 	}
 	x, y, results := doubles(first, size), doubles(last, size), doubles(output, size)
 	for row := range results {
-		if valid == nil || valid[row/64]>>(row%64)&1 == 1 {
+		if isValid(valid, row) {
 			if results[row], err = call(x[row], y[row]); err != nil {
 				return err
 			}
@@ -57,6 +57,8 @@ func compute(call Arithmetic, input duck.DataChunk, output duck.Vector) (err err
 	}
 	return nil
 }
+
+func isValid(mask []uint64, row int) bool { return mask == nil || mask[row/64]>>(row%64)&1 == 1 }
 
 func doubles(v duck.Vector, size duck.IdxT) []float64 {
 	return unsafe.Slice((*float64)(duck.VectorGetData(v)), size)

@@ -79,6 +79,7 @@ func (c *Conn) Transact(ctx context.Context, body func() error) error {
 // interruptOn interrupts the connection from the end of ctx until stop returns.
 // DuckDB clears the flag when a statement starts, so once is not enough.
 func (c *Conn) interruptOn(ctx context.Context) (stop func()) {
+	leave := c.engine.callers.enter(ctx, c.raw)
 	stopped, done := make(chan struct{}), make(chan struct{})
 	cancel := context.AfterFunc(ctx, func() {
 		defer close(done)
@@ -92,6 +93,7 @@ func (c *Conn) interruptOn(ctx context.Context) (stop func()) {
 		}
 	})
 	return func() {
+		leave()
 		if !cancel() {
 			close(stopped)
 			<-done

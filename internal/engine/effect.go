@@ -6,7 +6,7 @@ void hyadesEffectCall(void *, void *, void *);
 import "C"
 
 import (
-	"runtime/cgo"
+	"context"
 	"strings"
 	"unsafe"
 
@@ -18,9 +18,9 @@ import (
 // A row with a NULL argument gives NULL and is left out. It may block.
 type Effect = func(rows [][]string) ([]int64, error)
 
-func registerEffects(conn duck.Connection, effects map[string]Effect) error {
+func (e *Engine) registerEffects(effects map[string]Effect) error {
 	for name, call := range effects {
-		err := register(conn, name, cgo.NewHandle(call), duck.TypeVarchar, duck.TypeBigInt, func(f duck.ScalarFunction) {
+		err := e.register(name, call, duck.TypeVarchar, duck.TypeBigInt, func(f duck.ScalarFunction) {
 			duck.ScalarFunctionSetVolatile(f)
 			duck.ScalarFunctionSetFunction(f, C.hyadesEffectCall)
 		})
@@ -36,7 +36,7 @@ func hyadesEffectCall(raw, input, output unsafe.Pointer) {
 	serveCall(raw, input, output, callOnChunk)
 }
 
-func callOnChunk(call Effect, input duck.DataChunk, output duck.Vector) error {
+func callOnChunk(_ context.Context, call Effect, input duck.DataChunk, output duck.Vector) error {
 	size, columns := duck.DataChunkGetSize(input), textColumns(input)
 	duck.VectorEnsureValidityWritable(output)
 	rows, at := make([][]string, 0, size), make([]duck.IdxT, 0, size)

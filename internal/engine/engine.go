@@ -24,6 +24,9 @@ import (
 type Config struct {
 	// Memory bounds the buffer pool, in bytes; 0 keeps DuckDB's default.
 	Memory int64
+	// VectorHeadroom, if set, makes the pool pay for what the process's engines hold outside
+	// their pools beyond this many bytes, such as the strings that an expression makes.
+	VectorHeadroom int64
 	// Threads is the number of workers; 0 means one for each core.
 	Threads int
 	// SpillDir takes what does not fit in Memory, up to SpillLimit bytes. Without it nothing spills.
@@ -49,6 +52,7 @@ type Engine struct {
 	db duck.Database
 	// convert serves Arrow conversions, which run while the query's own connection is busy.
 	convert duck.Connection
+	callers callers
 
 	open   sync.WaitGroup // connections that are handed out
 	mu     sync.Mutex
@@ -73,8 +77,8 @@ func Open(cfg Config) (*Engine, error) {
 		return nil, fmt.Errorf("open the engine: %s", message)
 	}
 	duck.Connect(e.db, &e.convert)
-	err := errors.Join(registerInputFunction(e.convert), registerFunctions(e.convert, cfg.Functions),
-		registerArithmetic(e.convert, cfg.Arithmetic), registerEffects(e.convert, cfg.Effects))
+	err := errors.Join(e.meterVectors(cfg.VectorHeadroom), registerInputFunction(e.convert), e.registerFunctions(cfg.Functions),
+		e.registerArithmetic(cfg.Arithmetic), e.registerEffects(cfg.Effects))
 	for _, statement := range settings(cfg) {
 		if err == nil {
 			_, err = e.Exec(context.Background(), statement)
@@ -164,6 +168,7 @@ func (e *Engine) Close() {
 	for _, c := range idle {
 		c.disconnect()
 	}
+	e.stopPaying()
 	duck.Disconnect(&e.convert)
 	duck.Close(&e.db)
 }

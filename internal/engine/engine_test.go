@@ -3,8 +3,10 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -12,6 +14,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"hyades/internal/batch"
+	"hyades/internal/scratch"
 	"hyades/internal/sql"
 	"hyades/internal/sqlerr"
 )
@@ -130,5 +133,77 @@ func TestTheSandboxHolds(t *testing.T) {
 		if _, err := c.Exec(t.Context(), statement); err == nil {
 			t.Errorf("%s was allowed", statement)
 		}
+	}
+}
+
+// broken is a reader with a bug.
+type broken struct{ batch.Reader }
+
+func (broken) Next() (arrow.RecordBatch, error) { panic("a bug") }
+
+func TestAPanicInACallbackEndsOnlyTheStatement(t *testing.T) {
+	e, c := open(t, Config{
+		Functions:  map[string]Function{"text_bug": func(*scratch.Account, []string) (string, bool, error) { panic("a bug") }},
+		Arithmetic: map[string]Arithmetic{"number_bug": func(_, _ float64) (float64, error) { panic("a bug") }},
+		Effects:    map[string]Effect{"effect_bug": func([][]string) ([]int64, error) { panic("a bug") }},
+	})
+	s := arrow.NewSchema([]arrow.Field{{Name: "i", Type: arrow.PrimitiveTypes.Int64}}, nil)
+	in, err := e.Input(broken{batch.Of(s)}, 0)
+	must(t, err)
+	defer in.Close()
+	twice, err := e.Rows(s, nil)
+	must(t, err)
+	defer twice.Close()
+	twice.again = func() batch.Reader { panic("a bug") }
+	for _, query := range []string{
+		"SELECT sum(i) FROM " + in.SQL(), "FROM " + twice.SQL() + " UNION ALL FROM " + twice.SQL(),
+		"SELECT text_bug('x')", "SELECT number_bug(1)", "SELECT effect_bug('x')",
+	} {
+		if err := drain(c.Query(t.Context(), query)); err == nil || !strings.Contains(Explain(err), "a bug") {
+			t.Errorf("%s: got %v", query, err)
+		}
+		must(t, drain(c.Query(t.Context(), "SELECT 1")))
+	}
+}
+
+func TestLargeValuesComeInSmallBatches(t *testing.T) {
+	e, c := open(t, Config{})
+	_, err := c.Exec(t.Context(), `CREATE TABLE a AS SELECT i, uuid() AS id, CASE WHEN i % 5 > 0 THEN repeat(i::VARCHAR, 3000) END AS text,
+		CASE WHEN i % 7 > 0 THEN [NULL, repeat('y', i * 5)] END AS list, {'n': i, 's': encode(repeat('z', i * 3))} AS pair FROM range(2100) t(i);
+		CREATE TABLE b AS FROM a LIMIT 0`)
+	must(t, err)
+	rows, err := e.Query(t.Context(), "UTC", "FROM a")
+	must(t, err)
+	in, err := e.Input(batch.Observe(rows, func(rec arrow.RecordBatch) error {
+		if size := batch.Size(rec); size > batch.MaxBytes*11/10 {
+			return fmt.Errorf("a batch of %d rows has %d bytes", rec.NumRows(), size)
+		}
+		return nil
+	}), 0)
+	must(t, err)
+	defer in.Close()
+	_, err = c.Exec(t.Context(), "INSERT INTO b FROM "+in.SQL())
+	must(t, err)
+	counts, err := c.Integers(t.Context(), "SELECT (SELECT count(*) FROM b), (SELECT count(*) FROM (FROM a EXCEPT FROM b))")
+	must(t, err)
+	if counts[0][0] != 2100 || counts[0][1] != 0 {
+		t.Fatalf("got %d rows, and %d differ", counts[0][0], counts[0][1])
+	}
+}
+
+func TestThePoolPaysForVectors(t *testing.T) {
+	_, c := open(t, Config{Memory: 128 << 20, VectorHeadroom: 1 << 20, Functions: map[string]Function{
+		"grow": func(*scratch.Account, []string) (string, bool, error) { return strings.Repeat("x", 1<<20), true, nil },
+	}})
+	for _, value := range []string{"repeat('x', 1000000 + i)", "range(100000 + i)", "grow(i::VARCHAR)"} {
+		if err := drain(c.Query(t.Context(), "SELECT max(len("+value+")) FROM range(2048) t(i)")); !sqlerr.Is(err, sqlerr.OutOfMemory) {
+			t.Errorf("%s: got %v", value, err)
+		}
+		must(t, drain(c.Query(t.Context(), "SELECT max(len("+value+")) FROM range(20) t(i)")))
+	}
+	reserved, err := c.Integers(t.Context(), "SELECT memory_usage_bytes FROM duckdb_memory() WHERE tag = 'EXTENSION'")
+	must(t, err)
+	if reserved[0][0] != 0 {
+		t.Errorf("%d bytes are still reserved", reserved[0][0])
 	}
 }

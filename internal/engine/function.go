@@ -2,29 +2,41 @@ package engine
 
 /*
 #include <stdlib.h>
+#include "native.h"
 void hyadesFunctionCall(void *, void *, void *);
 void hyadesFunctionFree(void *);
 */
 import "C"
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"runtime/cgo"
+	"unicode/utf8"
 	"unsafe"
 
 	duck "github.com/duckdb/duckdb-go-bindings"
 
+	"hyades/internal/scratch"
 	"hyades/internal/sqlerr"
 )
 
 // Function is a pure scalar function of one or more VARCHAR arguments, written
 // in Go. A NULL argument gives NULL without a call; ok false gives NULL too. It
-// is called from many threads at once, and must not keep args.
-type Function = func(args []string) (result string, ok bool, err error)
+// is called from many threads at once, and must not keep args. The account has been
+// charged for them, and is released once the engine has the result.
+type Function = func(account *scratch.Account, args []string) (result string, ok bool, err error)
 
-func registerFunctions(conn duck.Connection, functions map[string]Function) error {
+// registered is what the engine hands back with each call of a function.
+type registered struct {
+	call    any
+	callers *callers
+}
+
+func (e *Engine) registerFunctions(functions map[string]Function) error {
 	for name, call := range functions {
-		err := register(conn, name, cgo.NewHandle(call), duck.TypeVarchar, duck.TypeVarchar, func(f duck.ScalarFunction) {
+		err := e.register(name, call, duck.TypeVarchar, duck.TypeVarchar, func(f duck.ScalarFunction) {
 			duck.ScalarFunctionSetFunction(f, C.hyadesFunctionCall)
 		})
 		if err != nil {
@@ -34,12 +46,12 @@ func registerFunctions(conn duck.Connection, functions map[string]Function) erro
 	return nil
 }
 
-func register(conn duck.Connection, name string, call cgo.Handle, takes, gives duck.Type, complete func(duck.ScalarFunction)) error {
+func (e *Engine) register(name string, call any, takes, gives duck.Type, complete func(duck.ScalarFunction)) error {
 	argument, result := duck.CreateLogicalType(takes), duck.CreateLogicalType(gives)
 	defer duck.DestroyLogicalType(&argument)
 	defer duck.DestroyLogicalType(&result)
-	handle := (*cgo.Handle)(C.malloc(C.size_t(unsafe.Sizeof(call))))
-	*handle = call
+	handle := (*cgo.Handle)(C.malloc(C.size_t(unsafe.Sizeof(cgo.Handle(0)))))
+	*handle = cgo.NewHandle(registered{call, &e.callers})
 	f := duck.CreateScalarFunction()
 	defer duck.DestroyScalarFunction(&f)
 	duck.ScalarFunctionSetName(f, name)
@@ -47,8 +59,9 @@ func register(conn duck.Connection, name string, call cgo.Handle, takes, gives d
 	duck.ScalarFunctionSetReturnType(f, result)
 	duck.ScalarFunctionSetSpecialHandling(f) // it may return NULL for other arguments too
 	duck.ScalarFunctionSetExtraInfo(f, unsafe.Pointer(handle), C.hyadesFunctionFree)
+	C.hyadesRememberCaller(f.Ptr)
 	complete(f)
-	if duck.RegisterScalarFunction(conn, f) == duck.StateError {
+	if duck.RegisterScalarFunction(e.convert, f) == duck.StateError {
 		return fmt.Errorf("register the function %s", name)
 	}
 	return nil
@@ -66,19 +79,27 @@ func hyadesFunctionCall(raw, input, output unsafe.Pointer) {
 }
 
 // serveCall answers the engine's call of a registered function on one chunk.
-func serveCall[F any](raw, input, output unsafe.Pointer, run func(F, duck.DataChunk, duck.Vector) error) {
+func serveCall[F any](raw, input, output unsafe.Pointer, run func(context.Context, F, duck.DataChunk, duck.Vector) error) {
 	info := duck.FunctionInfo{Ptr: raw}
-	var err error
+	err := contain("a built-in function", func() error {
+		f := (*cgo.Handle)(duck.ScalarFunctionGetExtraInfo(info)).Value().(registered)
+		return run(f.callers.of(info), f.call.(F), duck.DataChunk{Ptr: input}, duck.Vector{Ptr: output})
+	})
+	if err != nil {
+		e := sqlerr.From(err)
+		duck.ScalarFunctionSetError(info, fmt.Sprintf("SQLSTATE %s: %s", e.Code, e.Message))
+	}
+}
+
+// contain runs the body of a call from the engine, and returns a panic as an error.
+// A panic cannot unwind through the engine's frames, and would end the process.
+func contain(what string, body func() error) (err error) {
 	defer func() {
-		if r := recover(); r != nil { // a panic cannot unwind through the engine's frames
-			err = fmt.Errorf("a built-in function failed: %v", r)
-		}
-		if err != nil {
-			e := sqlerr.From(err)
-			duck.ScalarFunctionSetError(info, fmt.Sprintf("SQLSTATE %s: %s", e.Code, e.Message))
+		if r := recover(); r != nil {
+			err = fmt.Errorf("%s failed: %v", what, r)
 		}
 	}()
-	err = run((*cgo.Handle)(duck.ScalarFunctionGetExtraInfo(info)).Value().(F), duck.DataChunk{Ptr: input}, duck.Vector{Ptr: output})
+	return body()
 }
 
 func textColumns(input duck.DataChunk) []textColumn {
@@ -90,28 +111,54 @@ func textColumns(input duck.DataChunk) []textColumn {
 	return columns
 }
 
-func callOnRows(call Function, input duck.DataChunk, output duck.Vector) (err error) {
+func callOnRows(ctx context.Context, call Function, input duck.DataChunk, output duck.Vector) error {
 	rows, columns := duck.DataChunkGetSize(input), textColumns(input)
 	duck.VectorEnsureValidityWritable(output)
 	validity := duck.VectorGetValidity(output)
 	args := make([]string, len(columns))
+	account := scratch.Open(ctx)
+	defer account.Release()
 	for row := range rows {
-		result, ok := "", true
-		for i := 0; ok && i < len(columns); i++ {
-			args[i], ok = columns[i].at(row)
-		}
-		if ok {
-			if result, ok, err = call(args); err != nil {
-				return err
-			}
-		}
-		if ok {
-			duck.VectorAssignStringElementLen(output, row, []byte(result))
-		} else {
+		result, ok, err := callOnRow(account, call, columns, row, args)
+		switch {
+		case err != nil:
+			return err
+		case !ok:
 			duck.ValiditySetRowInvalid(validity, row)
+		case !assignString(output, row, result):
+			return errNoRoom
 		}
+		account.Release()
 	}
 	return nil
+}
+
+var errNoRoom = sqlerr.New(sqlerr.OutOfMemory, "out of memory: the statement needs more than the node's --memory")
+
+func callOnRow(account *scratch.Account, call Function, columns []textColumn, row duck.IdxT, args []string) (string, bool, error) {
+	size := 0
+	for _, column := range columns {
+		if column.isNull(row) {
+			return "", false, nil
+		}
+		size += int(column.values[row].length)
+	}
+	if err := cmp.Or(account.Err(), account.Charge(size)); err != nil {
+		return "", false, err
+	}
+	for i, column := range columns {
+		args[i], _ = column.at(row)
+	}
+	result, ok, err := call(account, args)
+	if ok && err == nil && !utf8.ValidString(result) {
+		return "", false, sqlerr.New(sqlerr.CharacterNotInRepertoire, `invalid byte sequence for encoding "UTF8"`)
+	}
+	return result, ok, err
+}
+
+// assignString copies text into a vector, unless the engine has no memory for it.
+func assignString(vector duck.Vector, row duck.IdxT, text string) bool {
+	return bool(C.hyadesAssignString(vector.Ptr, C.uint64_t(row), (*C.char)(unsafe.Pointer(unsafe.StringData(text))), C.uint64_t(len(text))))
 }
 
 // duckString is the C API's duckdb_string_t, read here to spare two C calls for each value.
@@ -125,8 +172,12 @@ type textColumn struct {
 	validity unsafe.Pointer // nil when no value is NULL
 }
 
+func (c textColumn) isNull(row duck.IdxT) bool {
+	return c.validity != nil && !duck.ValidityMaskValueIsValid(c.validity, row)
+}
+
 func (c textColumn) at(row duck.IdxT) (string, bool) {
-	if c.validity != nil && !duck.ValidityMaskValueIsValid(c.validity, row) {
+	if c.isNull(row) {
 		return "", false
 	}
 	s := &c.values[row]

@@ -131,22 +131,29 @@ func findInput(id uint64) *Input {
 	return in
 }
 
+var errNoInput = errors.New("no such input")
+
 //export hyadesInputBind
 func hyadesInputBind(raw unsafe.Pointer) {
 	info := duck.BindInfo{Ptr: raw}
+	if err := contain("binding an input", func() error { return bindInput(info) }); err != nil {
+		duck.BindSetError(info, Explain(err))
+	}
+}
+
+func bindInput(info duck.BindInfo) error {
 	argument := duck.BindGetParameter(info, 0)
 	defer duck.DestroyValue(&argument)
 	in := findInput(duck.GetUInt64(argument))
 	if in == nil {
-		duck.BindSetError(info, "no such input")
-		return
+		return errNoInput
 	}
 	if err := in.declareColumns(info); err != nil {
-		duck.BindSetError(info, Explain(err))
-		return
+		return err
 	}
 	duck.BindSetCardinality(info, duck.IdxT(max(in.estimate, 0)), false)
 	duck.BindSetBindData(info, in.key, nil)
+	return nil
 }
 
 // declareColumns learns the engine's types by converting a row of NULLs.
@@ -174,12 +181,20 @@ func (in *Input) declareColumns(info duck.BindInfo) error {
 //export hyadesInputInit
 func hyadesInputInit(raw unsafe.Pointer) {
 	info := duck.InitInfo{Ptr: raw}
-	scan, err := findInput(*(*uint64)(duck.InitGetBindData(info))).startScan()
+	err := contain("starting to read an input", func() error {
+		in := findInput(*(*uint64)(duck.InitGetBindData(info)))
+		if in == nil {
+			return errNoInput
+		}
+		scan, err := in.startScan()
+		if err == nil {
+			duck.InitSetInitData(info, scan.key, nil)
+		}
+		return err
+	})
 	if err != nil {
 		duck.InitSetError(info, Explain(err))
-		return
 	}
-	duck.InitSetInitData(info, scan.key, nil)
 }
 
 // startScan returns the input that a new scan reads.
@@ -203,10 +218,14 @@ func (in *Input) startScan() (*Input, error) {
 func hyadesInputScan(raw, output unsafe.Pointer) {
 	info := duck.FunctionInfo{Ptr: raw}
 	in := findInput(*(*uint64)(duck.FunctionGetInitData(info)))
+	if in == nil {
+		duck.FunctionSetError(info, errNoInput.Error())
+		return
+	}
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if in.err == nil {
-		in.err = in.fill(duck.DataChunk{Ptr: output})
+		in.err = contain("a reader of rows", func() error { return in.fill(duck.DataChunk{Ptr: output}) })
 	}
 	if in.err != nil && !errors.Is(in.err, io.EOF) {
 		duck.FunctionSetError(info, fmt.Sprintf("input %d failed", in.id))

@@ -4,17 +4,19 @@ import (
 	"context"
 	"io"
 	"regexp"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	duck "github.com/duckdb/duckdb-go-bindings"
 
 	"hyades/internal/batch"
+	"hyades/internal/scratch"
 )
 
-// Query starts one statement and streams its rows, at most 2,048 to a batch. The
-// engine computes only a little ahead of the reader. The connection is busy
-// until the reader is closed.
+// Query starts one statement and streams its rows, at most 2,048 to a batch, and
+// about batch.MaxBytes unless one row is larger. The engine computes only a little
+// ahead of the reader. The connection is busy until the reader is closed.
 func (c *Conn) Query(ctx context.Context, query string) (batch.Reader, error) {
 	return c.run(ctx, Statement{SQL: query})
 }
@@ -39,6 +41,7 @@ type result struct {
 	raw       duck.Result
 	options   duck.ArrowOptions
 	schema    *arrow.Schema
+	cutter    *cutter // has the rest of the present chunk, if there is any
 	current   arrow.RecordBatch
 	err       error // sticky; io.EOF after the last batch
 }
@@ -47,8 +50,26 @@ type result struct {
 // prepared and when it runs. A SELECT passed as a parameter is planned once.
 var selects = regexp.MustCompile(`^[\s(]*(?i:SELECT|WITH|FROM)\b`)
 
+// planningCost estimates the memory, all outside its pool, in which the engine parses and plans a statement.
+func planningCost(statement string) int {
+	const byteCost, expressionCost = 4, 2 << 10
+	cost, quoted := byteCost*len(statement), false
+	for piece := range strings.SplitSeq(statement, "'") {
+		if !quoted {
+			cost += expressionCost * (strings.Count(piece, ",") + strings.Count(piece, "("))
+		}
+		quoted = !quoted
+	}
+	return cost
+}
+
 func (r *result) start(s Statement) error {
 	const indirect = "SELECT * FROM query($1)"
+	planning := scratch.Open(r.ctx)
+	defer planning.Release()
+	if err := planning.Charge(planningCost(s.SQL)); err != nil {
+		return err
+	}
 	statement, text := &r.statement, s.SQL
 	if s.Into != "" {
 		text = "CREATE TABLE " + s.Into + " AS " + indirect
@@ -66,6 +87,7 @@ func (r *result) start(s Statement) error {
 	var pending duck.PendingResult
 	defer duck.DestroyPending(&pending)
 	started := duck.PendingPreparedStreaming(*statement, &pending) //nolint:staticcheck // the only way to stream
+	planning.Release()
 	// Binding has begun a transaction on each file. Even its failure may come of rows that the condition rules out.
 	if s.Holds != nil && !s.Holds() {
 		return ErrOvertaken
@@ -99,23 +121,39 @@ func (r *result) fetch() (arrow.RecordBatch, error) {
 	if r.ctx.Err() != nil {
 		return nil, context.Cause(r.ctx)
 	}
+	if r.cutter == nil {
+		if err := r.fetchChunk(); err != nil {
+			return nil, err
+		}
+	}
+	rec, last, err := r.cutter.convert(r.options, r.schema)
+	if last {
+		r.releaseChunk()
+	}
+	return rec, err
+}
+
+func (r *result) fetchChunk() error {
 	chunk := duck.FetchChunk(r.raw)
 	if chunk.Ptr == nil {
 		// The end and a failure look alike until the result is asked.
 		if message := duck.ResultError(&r.raw); message != "" {
-			return nil, r.conn.failure(r.ctx, message)
+			return r.conn.failure(r.ctx, message)
 		}
 		if r.ctx.Err() != nil {
-			return nil, context.Cause(r.ctx)
+			return context.Cause(r.ctx)
 		}
-		return nil, io.EOF
+		return io.EOF
 	}
-	defer duck.DestroyDataChunk(&chunk)
-	if err := checkIntervals(chunk, r.schema); err != nil {
-		return nil, err
+	r.cutter = newCutter(chunk, r.schema)
+	return checkIntervals(chunk, r.schema)
+}
+
+func (r *result) releaseChunk() {
+	if r.cutter != nil {
+		r.cutter.close()
+		r.cutter = nil
 	}
-	rec, failure := duck.DataChunkToArrowArray(r.options, r.schema, chunk)
-	return rec, takeError(failure)
 }
 
 func (r *result) releaseCurrent() {
@@ -132,6 +170,7 @@ func (r *result) Close() {
 	r.stop()
 	r.stop = nil
 	r.releaseCurrent()
+	r.releaseChunk()
 	duck.DestroyArrowOptions(&r.options)
 	duck.DestroyResult(&r.raw)
 	duck.DestroyPrepare(&r.statement)

@@ -153,7 +153,9 @@ func (x *Executor) enter(ctx context.Context) (_ context.Context, leave func(), 
 // A reader that does not keep up holds none of them open: its rows wait on disk.
 func (x *Executor) Query(ctx context.Context, req Request) (batch.Reader, error) {
 	q := &query{Executor: x, Request: req, user: userOf(ctx)}
-	return x.Results.Ahead(ctx, spool.Consumer{User: q.user.Role, Client: req.ForClient}, q.recallOrRun)
+	return x.Results.Ahead(ctx, spool.Consumer{User: q.user.Role, Client: req.ForClient}, func(ctx context.Context) (batch.Reader, error) {
+		return batch.Detach(ctx, q.recallOrRun)
+	})
 }
 
 func (q *query) recallOrRun(ctx context.Context) (batch.Reader, error) {

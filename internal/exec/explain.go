@@ -48,9 +48,11 @@ func (x *Executor) Explain(ctx context.Context, req Request, analyze bool) ([]st
 	q := &query{Executor: x, Request: req, user: userOf(ctx)}
 	if !analyze {
 		var r *route
-		err := q.persist(ctx, func(a *attempts) (err error) {
-			r, err = q.with(req).route(ctx, a)
-			return err
+		_, err := batch.Detach(ctx, func(ctx context.Context) (batch.Reader, error) {
+			return batch.Of(nil), q.persist(ctx, func(a *attempts) (err error) {
+				r, err = q.with(req).route(ctx, a)
+				return err
+			})
 		})
 		if err != nil {
 			return nil, err
@@ -60,7 +62,7 @@ func (x *Executor) Explain(ctx context.Context, req Request, analyze bool) ([]st
 
 	q.trace = &trace{}
 	started := time.Now()
-	rows, err := q.run(ctx)
+	rows, err := batch.Detach(ctx, q.run)
 	if err != nil {
 		return nil, err
 	}

@@ -17,6 +17,7 @@ import (
 	"hyades/internal/rdf"
 	"hyades/internal/rdf/function"
 	"hyades/internal/replica"
+	"hyades/internal/scratch"
 	"hyades/internal/script"
 	"hyades/internal/sequence"
 	"hyades/internal/session"
@@ -65,6 +66,7 @@ func (n *node) assemble(ctx context.Context) (_ *assembly, err error) {
 	}
 	budget := divide(memory)
 	debug.SetMemoryLimit(budget.heap)
+	scratch.SetLimit(max(memory/8, 64<<20))
 	room, err := store.RoomAt(n.dir.root)
 	if err != nil {
 		return nil, err
@@ -73,11 +75,13 @@ func (n *node) assemble(ctx context.Context) (_ *assembly, err error) {
 	var sessions *session.Manager
 	describer := pgcatalog.New(n.catalog, n.sizes)
 	pure := maps.Clone(dialect.Functions)
-	maps.Copy(pure, function.All)
+	for name, f := range function.All {
+		pure[name] = builtin.Linear(f)
+	}
 	functions := maps.Clone(pure)
-	functions[builtin.Describe] = describer.Describe
+	functions[builtin.Describe] = builtin.Linear(describer.Describe)
 	e, err := engine.Open(engine.Config{
-		Memory: budget.engine, Threads: o.threads(), SpillDir: n.dir.path(tempDir, "spill"), SpillLimit: max(room.Free/2, 1),
+		Memory: budget.engine, VectorHeadroom: memory / 32, Threads: o.threads(), SpillDir: n.dir.path(tempDir, "spill"), SpillLimit: max(room.Free/2, 1),
 		Dirs: []string{n.dir.path(tablesDir)}, Setup: dialect.Setup, Functions: functions, Arithmetic: dialect.Arithmetic,
 		Effects: map[string]engine.Effect{
 			dialect.NextValue: sequences.NextValue, dialect.SetValue: sequences.SetValue,

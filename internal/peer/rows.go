@@ -30,7 +30,7 @@ func writeRows(stream flight.DataStreamWriter, rows batch.Reader) error {
 	if err := writer.Write(empty); err != nil {
 		return err
 	}
-	if err := batch.Each(rows, writer.Write); err != nil {
+	if err := batch.Each(rows, func(rec arrow.RecordBatch) error { return batch.Cut(rec, writer.Write) }); err != nil {
 		return err
 	}
 	return writer.Close()

@@ -2,6 +2,7 @@ package pgcopy
 
 import (
 	"cmp"
+	"context"
 	"io"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -25,7 +26,7 @@ type arrowSource struct {
 }
 
 func (s *arrowSource) open() (err error) {
-	s.messages = &messages{in: s.in, columns: len(s.columns)}
+	s.messages = &messages{in: s.in, account: s.account, columns: len(s.columns)}
 	s.stream, err = ipc.NewReaderFromMessageReader(s.messages, ipc.WithAllocator(s.messages), ipc.WithEnsureNativeEndian(false))
 	if err != nil {
 		return cmp.Or[error](s.messages.failure, badArrow("%v", err))
@@ -177,7 +178,7 @@ func (s *arrowSource) convertColumn(i int, column arrow.Array) (arrow.Array, *sq
 
 // Convert is NewReader for batches that are already in hand. Each column is of its own type, or is input text.
 func Convert(rows batch.Reader, columns []schema.Column, settings pgvalue.Settings) batch.Reader {
-	s := &arrowSource{target: newTarget("", columns, settings)}
+	s := &arrowSource{target: newTarget(context.Background(), "", columns, settings)}
 	return batch.OnClose(&reader{target: s.target, read: func() (arrow.RecordBatch, error) {
 		rec, err := rows.Next()
 		if err != nil {

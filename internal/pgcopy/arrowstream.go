@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	flatbuffers "github.com/google/flatbuffers/go"
 
+	"hyades/internal/scratch"
 	"hyades/internal/sqlerr"
 )
 
@@ -32,6 +33,7 @@ func arrowTooLarge() *sqlerr.Error {
 type messages struct {
 	memory.GoAllocator
 	in       io.Reader
+	account  *scratch.Account
 	columns  int
 	inflated int   // bytes that the present message has decompressed to
 	failure  error // kept here, because the library wraps errors or takes them for the end
@@ -45,6 +47,10 @@ func (m *messages) Allocate(size int) []byte {
 	if size < 0 || size > maxArrowBatch-m.inflated {
 		m.failure = arrowTooLarge()
 		panic(m.failure)
+	}
+	if err := m.account.Charge(inputCost * size); err != nil {
+		m.failure = err
+		panic(err)
 	}
 	m.inflated += size
 	return m.GoAllocator.Allocate(size)

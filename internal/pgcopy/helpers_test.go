@@ -63,7 +63,7 @@ func recopy(t testing.TB, columns []schema.Column, in io.Reader, from, to string
 	if err != nil {
 		return "", err
 	}
-	rows, err := NewReader(in, "t", columns, reading, settings)
+	rows, err := NewReader(t.Context(), in, "t", columns, reading, settings)
 	must(t, err)
 	var fields []schema.Field
 	for _, c := range columns {

@@ -1,6 +1,7 @@
 package pgcopy
 
 import (
+	"context"
 	"fmt"
 	"io"
 
@@ -11,15 +12,18 @@ import (
 	"hyades/internal/batch"
 	"hyades/internal/pgvalue"
 	"hyades/internal/schema"
+	"hyades/internal/scratch"
 	"hyades/internal/sqlerr"
 )
 
 const (
 	// maxRow bounds a row of input, in bytes.
 	maxRow = pgvalue.MaxValueSize
-	// A batch ends at this many rows, or once its buffers have this many bytes.
+	// A batch ends at this many rows, or once its buffers have this many bytes; sooner if memory is small or short.
 	batchRows  = 16384
 	batchBytes = 16 << 20
+	// inputCost is the memory that a byte of input takes: as it arrives, in buffers that double, and on its way to be stored.
+	inputCost = 4
 	// maxDecoded bounds a batch's buffers, which a JSONB number such as 1e100000 can swell.
 	maxDecoded = 1 << 30
 )
@@ -28,8 +32,9 @@ const (
 // the columns' physical names. It reads its input to the end before it returns
 // io.EOF, so a transfer that fails late is never taken for a whole one. The
 // table's name is for messages.
-func NewReader(in io.Reader, table string, columns []schema.Column, o Options, s pgvalue.Settings) (batch.Reader, error) {
-	t := newTarget(table, columns, s)
+func NewReader(ctx context.Context, in io.Reader, table string, columns []schema.Column, o Options, s pgvalue.Settings) (batch.Reader, error) {
+	t := newTarget(ctx, table, columns, s)
+	in = chargedInput{in, t.account}
 	var rows source
 	switch o.format {
 	case arrowFormat:
@@ -44,24 +49,42 @@ func NewReader(in io.Reader, table string, columns []schema.Column, o Options, s
 
 // NewTextReader is NewReader for rows that are already split into values of input text.
 // next returns one for each column, nil for NULL, and io.EOF after the last row.
-func NewTextReader(columns []schema.Column, next func() ([][]byte, error)) (batch.Reader, error) {
-	t := newTarget("", columns, pgvalue.Settings{})
+func NewTextReader(ctx context.Context, columns []schema.Column, next func() ([][]byte, error)) (batch.Reader, error) {
+	t := newTarget(ctx, "", columns, pgvalue.Settings{})
 	return assemble(t, sourceFunc(func() ([][]byte, error) {
 		t.row++
-		return next()
+		fields, err := next()
+		for i := 0; err == nil && i < len(fields); i++ {
+			err = t.account.Charge(inputCost * len(fields[i]))
+		}
+		return fields, err
 	}), Options{})
+}
+
+// chargedInput charges for what is read.
+type chargedInput struct {
+	in      io.Reader
+	account *scratch.Account
+}
+
+func (c chargedInput) Read(p []byte) (int, error) {
+	n, err := c.in.Read(p[:min(len(p), readSize)])
+	if refusal := c.account.Charge(inputCost * n); refusal != nil {
+		return 0, refusal
+	}
+	return n, err
 }
 
 type sourceFunc func() ([][]byte, error)
 
 func (f sourceFunc) next() ([][]byte, error) { return f() }
 
-func newTarget(table string, columns []schema.Column, s pgvalue.Settings) *target {
+func newTarget(ctx context.Context, table string, columns []schema.Column, s pgvalue.Settings) *target {
 	fields := make([]arrow.Field, len(columns))
 	for i, c := range columns {
 		fields[i] = arrow.Field{Name: c.ID.Physical(), Type: batch.InputType(c.Type), Nullable: true}
 	}
-	return &target{table: table, columns: columns, settings: s, schema: arrow.NewSchema(fields, nil)}
+	return &target{account: scratch.Open(ctx), table: table, columns: columns, settings: s, schema: arrow.NewSchema(fields, nil)}
 }
 
 func assemble(t *target, rows source, o Options) (batch.Reader, error) {
@@ -74,6 +97,8 @@ func assemble(t *target, rows source, o Options) (batch.Reader, error) {
 
 // target is where rows go, and how far they have come.
 type target struct {
+	// account pays for the present batch, from its first byte until the next is asked for.
+	account  *scratch.Account
 	table    string
 	columns  []schema.Column
 	settings pgvalue.Settings
@@ -144,6 +169,7 @@ func (r *reader) Close() {
 }
 
 func (r *reader) release() {
+	r.account.Release()
 	if r.last != nil {
 		r.last.Release()
 		r.last = nil
@@ -167,8 +193,8 @@ func (m *meter) Reallocate(size int, b []byte) []byte {
 }
 
 func (m *meter) check() error {
-	if m.used > maxDecoded {
-		return sqlerr.New(sqlerr.ProgramLimitExceeded, "the values of one batch take more than %d MiB", maxDecoded>>20)
+	if limit := min(maxDecoded, scratch.Limit()); m.used > limit {
+		return sqlerr.New(sqlerr.ProgramLimitExceeded, "the values of one batch take more than %d MiB", limit>>20)
 	}
 	return nil
 }
@@ -215,8 +241,13 @@ func (a *assembler) read() (arrow.RecordBatch, error) {
 			b.Reserve(batchRows - 1) // it rounds up to the next power of two
 		}
 	}
+	limit := min(batchBytes, scratch.Limit()/32)
+	if scratch.Short() {
+		const perColumn = 1 << 10 // about the least that a builder takes
+		limit = readSize + perColumn*len(a.columns)
+	}
 	var count int64
-	for ; !a.ended && count < batchRows && (count == 0 || a.meter.used < batchBytes); count++ {
+	for ; !a.ended && count < batchRows && (count == 0 || a.meter.used < limit); count++ {
 		fields, err := a.rows.next()
 		if a.ended = isEnd(err); a.ended {
 			break

@@ -79,7 +79,7 @@ func TestALateFailureIsNeverTheEnd(t *testing.T) {
 		for cut := range len(data) + 1 {
 			o, err := optionsOf(t, options, true, intAndTxt)
 			must(t, err)
-			rows, err := NewReader(io.MultiReader(strings.NewReader(data[:cut]), failing{broken}), "t", intAndTxt, o, settings)
+			rows, err := NewReader(t.Context(), io.MultiReader(strings.NewReader(data[:cut]), failing{broken}), "t", intAndTxt, o, settings)
 			must(t, err)
 			for err == nil {
 				_, err = rows.Next()
@@ -110,7 +110,7 @@ func TestInputIsStreamedAndBounded(t *testing.T) {
 	o, err := optionsOf(t, "csv", true, nil)
 	must(t, err)
 	for line, kind := range map[string]schema.Kind{"1\n": schema.Int4, strings.Repeat("x", 9000) + "\n": schema.Text, "1e131071\n": schema.JSONB} {
-		rows, err := NewReader(endless(line), "t", columnsOf(schema.Of(kind)), o, settings)
+		rows, err := NewReader(t.Context(), endless(line), "t", columnsOf(schema.Of(kind)), o, settings)
 		must(t, err)
 		for range 3 {
 			rec, err := rows.Next()
@@ -177,7 +177,7 @@ func BenchmarkRead(b *testing.B) {
 	must(b, err)
 	b.SetBytes(int64(len(data)))
 	for b.Loop() {
-		rows, err := NewReader(strings.NewReader(data), "t", columns, o, settings)
+		rows, err := NewReader(b.Context(), strings.NewReader(data), "t", columns, o, settings)
 		must(b, err)
 		must(b, batch.Each(rows, func(arrow.RecordBatch) error { return nil }))
 	}

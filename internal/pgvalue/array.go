@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"hyades/internal/schema"
+	"hyades/internal/scratch"
 	"hyades/internal/sqlerr"
 )
 
@@ -51,8 +52,8 @@ func newArrayDecoder(t schema.Type, b array.Builder, f Format, s Settings) (Deco
 // boundedGrowth keeps JSONB, whose numbers can swell as they are normalized, from filling memory.
 func boundedGrowth(element Decoder, documents *array.StringBuilder) Decoder {
 	return func(src []byte) error {
-		if documents.DataLen() > 2*MaxValueSize {
-			return jsonbTooLarge()
+		if limit := min(2*MaxValueSize, scratch.Limit()/2); documents.DataLen() > limit {
+			return jsonbTooLarge(limit)
 		}
 		return element(src)
 	}

@@ -11,6 +11,7 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
+	"hyades/internal/scratch"
 	"hyades/internal/sqlerr"
 )
 
@@ -42,6 +43,7 @@ type normalizer struct {
 	keys    []int32 // the sorted keys of each object being written
 	number  decimal
 	out     []byte
+	limit   int // on scalars, which a number such as 1e100000 swells
 }
 
 type jsonNode struct {
@@ -55,17 +57,18 @@ func (n *normalizer) normalize(src []byte) ([]byte, error) {
 		return nil, err
 	}
 	n.nodes, n.scalars, n.out = n.nodes[:0], n.scalars[:0], n.out[:0]
+	n.limit = min(MaxValueSize, len(src)+scratch.Limit()/16)
 	if _, err := n.read(skipPunctuation(src)); err != nil {
 		return nil, err
 	}
 	if n.write(0); len(n.out) > MaxValueSize {
-		return nil, jsonbTooLarge()
+		return nil, jsonbTooLarge(MaxValueSize)
 	}
 	return n.out, nil
 }
 
-func jsonbTooLarge() error {
-	return sqlerr.New(sqlerr.ProgramLimitExceeded, "jsonb value is larger than %d MB", MaxValueSize>>20)
+func jsonbTooLarge(limit int) error {
+	return sqlerr.New(sqlerr.ProgramLimitExceeded, "jsonb value is larger than %d MB", limit>>20)
 }
 
 func skipPunctuation(s []byte) []byte {
@@ -108,8 +111,9 @@ func (n *normalizer) readWord(word []byte) error {
 	if err := n.number.parse(word); err != nil {
 		return err
 	}
-	if n.scalars = n.number.appendText(n.scalars); len(n.scalars) > MaxValueSize {
-		return jsonbTooLarge()
+	n.scalars = n.number.appendText(n.scalars)
+	if len(n.scalars) > n.limit {
+		return jsonbTooLarge(n.limit)
 	}
 	return nil
 }

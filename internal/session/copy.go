@@ -4,13 +4,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	pg_query "github.com/pganalyze/pg_query_go/v6"
 
 	"hyades/internal/batch"
-	"hyades/internal/dialect"
 	"hyades/internal/pgcopy"
 	"hyades/internal/schema"
 	"hyades/internal/session/change"
@@ -127,10 +125,10 @@ func copiedColumns(t *schema.Table, list []*pg_query.Node) (positions []int, err
 // receive returns the client's rows with every column of t, of which the client sends those given.
 func (c *call) receive(ctx context.Context, v *view, t *schema.Table, given []int, options pgcopy.Options) (batch.Reader, error) {
 	var columns []schema.Column
-	var names, physical []string
+	var names []string
 	for _, i := range given {
 		columns = append(columns, t.Columns[i])
-		names, physical = append(names, t.Columns[i].Name), append(physical, t.Columns[i].ID.Physical())
+		names = append(names, t.Columns[i].Name)
 	}
 	if err := options.Check(true, names); err != nil {
 		return nil, err
@@ -139,28 +137,13 @@ func (c *call) receive(ctx context.Context, v *view, t *schema.Table, given []in
 	if err != nil {
 		return nil, err
 	}
-	rows, err := pgcopy.NewReader(data, t.Name.Name, columns, options, c.Values())
+	rows, err := pgcopy.NewReader(ctx, data, t.Name.Name, columns, options, c.Values())
 	if err != nil || slices.Equal(columns, t.Columns) {
 		return rows, err
 	} else if slices.Equal(columns, t.Visible()) {
 		return change.WithHidden(t, rows), nil
 	}
-
-	engine := c.manager.cfg.Engine
-	input, err := engine.Input(rows, 1)
-	if err != nil {
-		return nil, err
-	}
-	from := fmt.Sprintf("(SELECT * FROM %s AS source(%s))", input.SQL(), strings.Join(physical, ", "))
-	query, err := dialect.Defaults(t, given, from, v.env)
-	if err == nil {
-		rows, err = engine.Query(ctx, c.settings.TimeZone(), query)
-	}
-	if err != nil {
-		input.Close()
-		return nil, err
-	}
-	return batch.OnClose(rows, input.Close), nil
+	return c.withDefaults(ctx, v, t, given, rows)
 }
 
 func (c *call) copyOut(ctx context.Context, st *pg_query.CopyStmt, options pgcopy.Options) (n int64, err error) {

@@ -78,6 +78,7 @@ func (c *call) describingView(ctx context.Context) (*view, error) {
 
 // read returns a view whose rows can be read until release. It may be dated.
 func (c *call) read(ctx context.Context) (v *view, release func(), err error) {
+	statement := ctx
 	if !c.needsQuorum {
 		var cancel context.CancelFunc
 		ctx, cancel = c.manager.untilFallBack(ctx)
@@ -90,6 +91,9 @@ func (c *call) read(ctx context.Context) (v *view, release func(), err error) {
 	}
 	if err != nil {
 		v, err = c.readDated(err)
+	}
+	if err == nil {
+		v.env.Context = statement
 	}
 	if release == nil {
 		release = func() {}
@@ -144,12 +148,14 @@ func (c *call) write(ctx context.Context, command string, evaluate func(*view) e
 			if v, err = c.newView(set.Snapshot(), set); err != nil {
 				return err
 			}
+			v.env.Context = ctx
 			if err := Guard(func() error { return evaluate(v) }); err != nil {
 				return err
 			}
 			return c.endTransaction(ctx, set)
 		})
 	} else if v, err = c.join(ctx); err == nil {
+		v.env.Context = ctx
 		err = evaluate(v)
 	}
 	if err != nil {

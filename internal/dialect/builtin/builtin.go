@@ -14,20 +14,28 @@ import (
 	"sync"
 
 	"hyades/internal/pgvalue"
+	"hyades/internal/scratch"
 	"hyades/internal/sqlerr"
 )
 
-// Function takes arguments that are not NULL. It returns ok false for NULL.
-type Function = func(args []string) (result string, ok bool, err error)
+// Function takes arguments that are not NULL. It returns ok false for NULL. It charges
+// the account for what it allocates, and gives up when the account's statement has ended.
+type Function = func(account *scratch.Account, args []string) (result string, ok bool, err error)
+
+// Plain is a Function that leaves memory and cancellation to an adapter such as Linear.
+type Plain = func(args []string) (result string, ok bool, err error)
 
 // Functions are all of them, by their names in the engine.
 var Functions = func() map[string]Function {
-	all := map[string]Function{
-		"pg_fail_if": strict(failIf),
-	}
-	for _, group := range []map[string]Function{
-		castFunctions, numberFunctions, textFunctions, patternFunctions, timeFunctions, formatFunctions, jsonFunctions, catalogFunctions,
+	all := map[string]Function{"pg_fail_if": inPlace(strict(failIf))}
+	for _, group := range []map[string]Plain{
+		castFunctions, numberFunctions, textFunctions, escapeFunctions, timeFunctions, formatFunctions, jsonFunctions, catalogFunctions,
 	} {
+		for name, f := range group {
+			all[name] = Linear(f)
+		}
+	}
+	for _, group := range []map[string]Function{joinFunctions, patternFunctions, jsonWalkers} {
 		maps.Copy(all, group)
 	}
 	return all
@@ -41,12 +49,12 @@ func failIf(args []string) (string, error) {
 }
 
 // total adapts a function of one argument that always has a result.
-func total(f func(string) string) Function {
+func total(f func(string) string) Plain {
 	return func(args []string) (string, bool, error) { return f(args[0]), true, nil }
 }
 
 // strict adapts a function that never returns NULL.
-func strict(f func(args []string) (string, error)) Function {
+func strict(f func(args []string) (string, error)) Plain {
 	return func(args []string) (string, bool, error) {
 		result, err := f(args)
 		if err == nil && len(result) > pgvalue.MaxValueSize {
@@ -85,6 +93,9 @@ func pack[T any](elements []T) string {
 type memo[K comparable, V any] struct {
 	mu      sync.RWMutex
 	entries map[K]V
+	// weigh, if it is set, says how many ordinary entries a value counts for.
+	weigh  func(V) int
+	weight int
 }
 
 const memoSize = 64
@@ -100,11 +111,16 @@ func (m *memo[K, V]) get(key K, compile func() (V, error)) (V, error) {
 	if err != nil {
 		return v, err
 	}
+	weight := 1
+	if m.weigh != nil {
+		weight = m.weigh(v)
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.entries == nil || len(m.entries) == memoSize {
-		m.entries = map[K]V{}
+	if m.entries == nil || m.weight+weight > memoSize {
+		m.entries, m.weight = map[K]V{}, 0
 	}
+	m.weight += weight
 	m.entries[key] = v
 	return v, nil
 }

@@ -15,7 +15,7 @@ import (
 	"hyades/internal/sqlerr"
 )
 
-var castFunctions = map[string]Function{
+var castFunctions = map[string]Plain{
 	"pg_input": strict(input),
 	"pg_numeric_in": strict(func(args []string) (string, error) {
 		t := schema.Type{Kind: schema.Numeric, Precision: integer(args[1]), Scale: integer(args[2])}

@@ -18,7 +18,7 @@ import (
 // can be planned: an engine that runs such SQL is given one that knows the definitions.
 const Describe = "pg_describe"
 
-var catalogFunctions = map[string]Function{
+var catalogFunctions = map[string]Plain{
 	Describe:         strict(func([]string) (string, error) { return "", errors.New("this engine has no catalog") }),
 	"pg_type_name":   strict(func(args []string) (string, error) { return typeName(args), nil }),
 	"pg_size_pretty": total(sizePretty),

@@ -8,33 +8,56 @@ import (
 	"strconv"
 	"strings"
 
+	"hyades/internal/scratch"
 	"hyades/internal/sqlerr"
 )
 
-var jsonFunctions = map[string]Function{
-	"pg_json_field": func(args []string) (string, bool, error) { return document(args[1]).field(args[2]).as(args[0]) },
-	"pg_json_element": func(args []string) (string, bool, error) {
+// jsonWalkers read a document in place, or pass over it once for each level of its nesting.
+var jsonWalkers = map[string]Function{
+	"pg_json_field": inPlace(func(args []string) (string, bool, error) { return document(args[1]).field(args[2]).as(args[0]) }),
+	"pg_json_element": inPlace(func(args []string) (string, bool, error) {
 		return document(args[1]).element(integer(args[2])).as(args[0])
-	},
-	"pg_jsonb_element": func(args []string) (string, bool, error) {
+	}),
+	"pg_jsonb_element": inPlace(func(args []string) (string, bool, error) {
 		v := value(args[1])
 		if !v.isContainer() { // PostgreSQL keeps a scalar as an array of one
 			v = "[" + v + "]"
 		}
 		return v.element(integer(args[2])).as(args[0])
-	},
-	"pg_json_path": func(args []string) (string, bool, error) {
-		v := document(args[1])
-		for _, step := range unpack(args[2]) {
-			v = v.step(step)
+	}),
+	"pg_json_path":   jsonPath,
+	"pg_json_typeof": inPlace(total(func(s string) string { return document(s).kind() })),
+	"pg_json_length": inPlace(strict(jsonLength)),
+	"pg_json_strip_nulls": superlinear(func(account *scratch.Account, args []string) (string, error) {
+		return string(document(args[0]).appendWithoutNulls(account, nil)), account.Err()
+	}),
+
+	"pg_jsonb_scalar":   inPlace(jsonbScalar),
+	"pg_jsonb_has":      inPlace(strict(func(args []string) (string, error) { return strconv.FormatBool(document(args[0]).has(args[1])), nil })),
+	"pg_jsonb_has_keys": superlinear(jsonbHasKeys),
+	"pg_jsonb_contains": superlinear(jsonbContains),
+	"pg_jsonb_remove":   superlinear(jsonbRemove),
+	"pg_jsonb_set":      superlinear(jsonbSet),
+	"pg_jsonb_pretty":   superlinear(jsonbPretty),
+}
+
+func jsonPath(account *scratch.Account, args []string) (string, bool, error) {
+	if err := chargeFor(account, args[2]); err != nil {
+		return "", false, err
+	}
+	v := document(args[1])
+	for _, step := range unpack(args[2]) {
+		if err := account.Err(); err != nil {
+			return "", false, err
 		}
-		return v.as(args[0])
-	},
-	"pg_json_typeof":      total(func(s string) string { return document(s).kind() }),
-	"pg_json_length":      strict(jsonLength),
-	"pg_json_members":     strict(jsonMembers),
-	"pg_json_strip_nulls": total(func(s string) string { return string(document(s).appendWithoutNulls(nil)) }),
-	"pg_json_string":      total(JSONString),
+		v = v.step(step)
+	}
+	return v.as(args[0])
+}
+
+var jsonFunctions = map[string]Plain{
+	"pg_json_members": strict(jsonMembers),
+	"pg_json_string":  total(JSONString),
 	"pg_json_float": total(func(s string) string {
 		if strings.ContainsAny(s, "NI") { // NaN and Infinity are not JSON's numbers
 			return JSONString(s)
@@ -50,15 +73,8 @@ var jsonFunctions = map[string]Function{
 		return args[0] + strings.Join(items, args[1]) + args[2], nil
 	}),
 
-	"pg_jsonb_scalar":   jsonbScalar,
-	"pg_jsonb_key":      total(canonicalNumbers),
-	"pg_jsonb_contains": strict(jsonbContains),
-	"pg_jsonb_has":      strict(func(args []string) (string, error) { return strconv.FormatBool(document(args[0]).has(args[1])), nil }),
-	"pg_jsonb_has_keys": strict(jsonbHasKeys),
-	"pg_jsonb_concat":   strict(jsonbConcat),
-	"pg_jsonb_remove":   strict(jsonbRemove),
-	"pg_jsonb_set":      strict(jsonbSet),
-	"pg_jsonb_pretty":   strict(jsonbPretty),
+	"pg_jsonb_key":    total(canonicalNumbers),
+	"pg_jsonb_concat": strict(jsonbConcat),
 }
 
 // value is valid JSON with no space around it, or empty for a missing value. It
@@ -130,11 +146,11 @@ func (v value) members() iter.Seq2[value, value] {
 	}
 }
 
-func (v value) elements() (list []value) {
-	for _, member := range v.members() {
-		list = append(list, member)
+func (v value) length() (n int) {
+	for range v.members() {
+		n++
 	}
-	return list
+	return n
 }
 
 // text unquotes a string, and leaves any other value as it is.
@@ -160,14 +176,19 @@ func (v value) field(name string) (found value) {
 }
 
 func (v value) element(i int) value {
-	list := v.elements()
-	if i < 0 {
-		i += len(list)
-	}
-	if !v.isArray() || i < 0 || i >= len(list) {
+	if !v.isArray() {
 		return ""
 	}
-	return list[i]
+	if i < 0 {
+		i += v.length()
+	}
+	for _, member := range v.members() {
+		if i == 0 {
+			return member
+		}
+		i--
+	}
+	return ""
 }
 
 func (v value) step(step *string) value {
@@ -197,7 +218,7 @@ func jsonLength(args []string) (string, error) {
 	if !v.isArray() {
 		return "", invalid("cannot get array length of a JSON %s", v.kind())
 	}
-	return strconv.Itoa(len(v.elements())), nil
+	return strconv.Itoa(v.length()), nil
 }
 
 // jsonMembers lists the "elements" of an array, or the "keys" or "pairs" of an object.
@@ -227,7 +248,8 @@ func jsonMembers(args []string) (string, error) {
 	return pack(list), nil
 }
 
-func (v value) appendWithoutNulls(out []byte) []byte {
+// appendWithoutNulls leaves members out once the statement has ended.
+func (v value) appendWithoutNulls(account *scratch.Account, out []byte) []byte {
 	if v[0] == '"' {
 		return append(out, JSONString(v.text())...)
 	} else if !v.isContainer() {
@@ -236,6 +258,9 @@ func (v value) appendWithoutNulls(out []byte) []byte {
 	out = append(out, v[0])
 	start := len(out)
 	for key, member := range v.members() {
+		if account.Err() != nil {
+			break
+		}
 		if key != "" && member == "null" {
 			continue
 		}
@@ -243,9 +268,9 @@ func (v value) appendWithoutNulls(out []byte) []byte {
 			out = append(out, ',')
 		}
 		if key != "" {
-			out = append(key.appendWithoutNulls(out), ':')
+			out = append(key.appendWithoutNulls(account, out), ':')
 		}
-		out = member.appendWithoutNulls(out)
+		out = member.appendWithoutNulls(account, out)
 	}
 	return append(out, v[len(v)-1])
 }

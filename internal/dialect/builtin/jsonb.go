@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"hyades/internal/pgvalue"
+	"hyades/internal/scratch"
 	"hyades/internal/sqlerr"
 )
 
@@ -34,31 +35,44 @@ func canonicalNumbers(s string) string {
 	})
 }
 
-func jsonbContains(args []string) (string, error) {
+func jsonbContains(account *scratch.Account, args []string) (string, error) {
 	whole, part := value(canonicalNumbers(args[0])), value(canonicalNumbers(args[1]))
 	if whole.isArray() && !part.isContainer() { // only at the top
 		part = "[" + part + "]"
 	}
-	return strconv.FormatBool(whole.contains(part)), nil
+	return strconv.FormatBool(whole.contains(account, part)), account.Err()
 }
 
-func (v value) contains(part value) bool {
+// contains gives up, with false, once the statement has ended.
+func (v value) contains(account *scratch.Account, part value) bool {
 	if !part.isContainer() || v == "" || v[0] != part[0] {
 		return v == part
+	}
+	if account.Err() != nil {
+		return false
 	}
 	direct := map[value]value{} // members by key, or elements by themselves
 	for key, member := range v.members() {
 		direct[cmp.Or(key, member)] = member
 	}
 	for key, member := range part.members() {
-		if direct[cmp.Or(key, member)].contains(member) {
+		if direct[cmp.Or(key, member)].contains(account, member) {
 			continue
 		}
-		if key != "" || !member.isContainer() || !slices.ContainsFunc(v.elements(), func(e value) bool { return e.contains(member) }) {
+		if key != "" || !member.isContainer() || !v.anyContains(account, member) {
 			return false
 		}
 	}
 	return true
+}
+
+func (v value) anyContains(account *scratch.Account, part value) bool {
+	for _, member := range v.members() {
+		if member.contains(account, part) {
+			return true
+		}
+	}
+	return false
 }
 
 // has looks for a key, or for a string that is an element or the whole.
@@ -72,10 +86,12 @@ func (v value) has(name string) bool {
 	return v == quoted
 }
 
-func jsonbHasKeys(args []string) (string, error) {
+func jsonbHasKeys(account *scratch.Account, args []string) (string, error) {
 	all := args[0] == "all"
-	decides := func(name *string) bool { return name != nil && value(args[1]).has(*name) != all }
-	return strconv.FormatBool(slices.ContainsFunc(unpack(args[2]), decides) != all), nil
+	decides := func(name *string) bool {
+		return account.Err() != nil || name != nil && value(args[1]).has(*name) != all
+	}
+	return strconv.FormatBool(slices.ContainsFunc(unpack(args[2]), decides) != all), account.Err()
 }
 
 // entries returns the text of each member, with its key if it has one.
@@ -117,7 +133,7 @@ func jsonbConcat(args []string) (string, error) {
 }
 
 // jsonbRemove removes by a "key", some "keys", an "index" or a "path".
-func jsonbRemove(args []string) (string, error) {
+func jsonbRemove(account *scratch.Account, args []string) (string, error) {
 	by, v, steps := args[0], value(args[1]), []*string{&args[2]}
 	if by == "keys" || by == "path" {
 		steps = unpack(args[2])
@@ -130,7 +146,7 @@ func jsonbRemove(args []string) (string, error) {
 	case v.isEmpty():
 		return args[1], nil
 	case by == "index" || by == "path":
-		return normalized(v.replace(steps, "", false))
+		return normalized(v.replace(account, steps, "", false))
 	}
 	doomed := map[value]bool{}
 	for _, name := range steps {
@@ -147,7 +163,7 @@ func jsonbRemove(args []string) (string, error) {
 	return string(v.holding(kept)), nil
 }
 
-func jsonbSet(args []string) (string, error) {
+func jsonbSet(account *scratch.Account, args []string) (string, error) {
 	v, create := value(args[0]), optional(args, 3, "t") == "t"
 	switch {
 	case !v.isContainer():
@@ -155,18 +171,22 @@ func jsonbSet(args []string) (string, error) {
 	case v.isEmpty() && !create:
 		return args[0], nil
 	}
-	return normalized(v.replace(unpack(args[1]), value(args[2]), create))
+	return normalized(v.replace(account, unpack(args[1]), value(args[2]), create))
 }
 
 // isEmpty reports whether a jsonb value has no members. PostgreSQL does not check a path into one.
 func (v value) isEmpty() bool { return v == "[]" || v == "{}" }
 
 // replace puts a value at a path, or removes what is there if the value is empty.
-func (v value) replace(path []*string, with value, create bool) (_ value, err error) {
+func (v value) replace(account *scratch.Account, path []*string, with value, create bool) (_ value, err error) {
 	if len(path) > 0 && path[0] == nil {
 		return "", sqlerr.New(sqlerr.NullValueNotAllowed, "a path element is null")
 	} else if len(path) == 0 || !v.isContainer() {
 		return v, nil
+	}
+	// Each level of the path copies what it holds.
+	if err := cmp.Or(account.Err(), account.Charge(len(v))); err != nil {
+		return "", err
 	}
 	entries, key := v.entries(), value(JSONString(*path[0]))
 	i := slices.IndexFunc(entries, func(e string) bool { return strings.HasPrefix(e, string(key)) })
@@ -180,7 +200,10 @@ func (v value) replace(path []*string, with value, create bool) (_ value, err er
 	}
 	switch found := 0 <= i && i < len(entries); {
 	case found && len(path) > 1:
-		with, err = v.step(path[0]).replace(path[1:], with, create)
+		with, err = v.step(path[0]).replace(account, path[1:], with, create)
+		if err != nil {
+			return "", err
+		}
 		entries[i] = entry(key, with)
 	case found && with == "":
 		entries = slices.Delete(entries, i, i+1)
@@ -189,26 +212,34 @@ func (v value) replace(path []*string, with value, create bool) (_ value, err er
 	case create && len(path) == 1:
 		entries = slices.Insert(entries, max(0, min(i, len(entries))), entry(key, with))
 	}
-	return v.holding(entries), err
+	return v.holding(entries), nil
 }
 
-func jsonbPretty(args []string) (string, error) {
-	var out strings.Builder
-	var write func(v value, indent string)
-	write = func(v value, indent string) {
-		if !v.isContainer() || out.Len() > pgvalue.MaxValueSize {
-			out.WriteString(string(v))
+func jsonbPretty(account *scratch.Account, args []string) (string, error) {
+	out := &output{account: account}
+	value(args[0]).writePretty(out, 0)
+	return out.text.String(), cmp.Or(out.err, account.Err())
+}
+
+func (v value) writePretty(out *output, indent int) {
+	const step = 4
+	if !v.isContainer() {
+		out.write(string(v))
+		return
+	}
+	out.write(string(v[:1]))
+	separator := "\n"
+	for key, member := range v.members() {
+		if out.err != nil || out.account.Err() != nil {
 			return
 		}
-		out.WriteByte(v[0])
-		separator := "\n"
-		for key, member := range v.members() {
-			out.WriteString(separator + indent + "    " + entry(key, ""))
-			write(member, indent+"    ")
-			separator = ",\n"
-		}
-		out.WriteString("\n" + indent + string(v[len(v)-1:]))
+		out.write(separator)
+		out.pad(indent + step)
+		out.write(entry(key, ""))
+		member.writePretty(out, indent+step)
+		separator = ",\n"
 	}
-	write(value(args[0]), "")
-	return out.String(), nil
+	out.write("\n")
+	out.pad(indent)
+	out.write(string(v[len(v)-1:]))
 }

@@ -6,59 +6,71 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"hyades/internal/pgvalue"
+	"hyades/internal/scratch"
 	"hyades/internal/sqlerr"
 )
 
-var patternFunctions = map[string]Function{
+var escapeFunctions = map[string]Plain{
 	"pg_like_escape": strict(likeEscape),
 	"pg_similar":     strict(similar),
-	"pg_regexp_like": strict(func(args []string) (string, error) {
+}
+
+var patternFunctions = map[string]Function{
+	"pg_regexp_like": func(account *scratch.Account, args []string) (string, bool, error) {
 		p, err := compileOnce("regexp_like", args[1], args[2])
 		if err != nil {
-			return "", err
+			return "", false, err
 		}
-		found, err := p.matches(args[0])
-		return strconv.FormatBool(found), err
-	}),
-	"pg_regexp_substring": func(args []string) (string, bool, error) {
-		match, err := search{"substring", args[0], args[1], "", 1, 1}.nth()
+		found, err := p.matches(account, args[0])
+		return strconv.FormatBool(found), true, err
+	},
+	"pg_regexp_substring": func(account *scratch.Account, args []string) (string, bool, error) {
+		match, err := search{account, "substring", args[0], args[1], "", 1, 1}.nth()
 		if match == nil {
 			return "", false, err
 		}
 		return textOf(groupsOf(args[0], match)[0])
 	},
-	"pg_regexp_match": func(args []string) (string, bool, error) {
-		match, err := search{"regexp_match", args[0], args[1], optional(args, 2, ""), 1, 1}.nth()
-		return pack(groupsOf(args[0], match)), match != nil, err
+	"pg_regexp_match": func(account *scratch.Account, args []string) (string, bool, error) {
+		match, err := search{account, "regexp_match", args[0], args[1], optional(args, 2, ""), 1, 1}.nth()
+		if match == nil {
+			return "", false, err
+		}
+		out := &output{account: account}
+		writeGroups(out, args[0], match)
+		return out.text.String(), true, out.err
 	},
-	"pg_regexp_matches":        strict(regexpMatches),
-	"pg_regexp_replace":        strict(regexpReplace),
-	"pg_regexp_replace_from":   strict(regexpReplaceFrom),
-	"pg_regexp_split_to_array": strict(regexpSplit),
-	"pg_regexp_count": strict(func(args []string) (string, error) {
-		all, err := search{"regexp_count", args[0], args[1], optional(args, 3, ""), integer(optional(args, 2, "1")), 1}.upTo(-1)
-		return strconv.Itoa(len(all)), err
-	}),
-	"pg_regexp_substr": func(args []string) (string, bool, error) {
-		start, end, err := positioned("regexp_substr", args, 4).span(integer(optional(args, 5, "0")))
+	"pg_regexp_matches":        regexpMatches,
+	"pg_regexp_replace":        regexpReplace,
+	"pg_regexp_replace_from":   regexpReplaceFrom,
+	"pg_regexp_split_to_array": regexpSplit,
+	"pg_regexp_count": func(account *scratch.Account, args []string) (string, bool, error) {
+		count := 0
+		err := search{account, "regexp_count", args[0], args[1], optional(args, 3, ""), integer(optional(args, 2, "1")), 1}.each(func([]int) bool {
+			count++
+			return true
+		})
+		return strconv.Itoa(count), true, err
+	},
+	"pg_regexp_substr": func(account *scratch.Account, args []string) (string, bool, error) {
+		start, end, err := positioned(account, "regexp_substr", args, 4).span(integer(optional(args, 5, "0")))
 		if start < 0 {
 			return "", false, err
 		}
 		return args[0][start:end], true, nil
 	},
-	"pg_regexp_instr": strict(func(args []string) (string, error) {
-		at, end, err := positioned("regexp_instr", args, 5).span(integer(optional(args, 6, "0")))
+	"pg_regexp_instr": func(account *scratch.Account, args []string) (string, bool, error) {
+		at, end, err := positioned(account, "regexp_instr", args, 5).span(integer(optional(args, 6, "0")))
 		switch option := optional(args, 4, "0"); {
 		case option != "0" && option != "1":
-			return "", invalid(`invalid value for parameter "endoption": %s`, option)
+			return "", false, invalid(`invalid value for parameter "endoption": %s`, option)
 		case at < 0:
-			return "0", err
+			return "0", true, err
 		case option == "1":
 			at = end
 		}
-		return strconv.Itoa(utf8.RuneCountInString(args[0][:at]) + 1), nil
-	}),
+		return strconv.Itoa(utf8.RuneCountInString(args[0][:at]) + 1), true, nil
+	},
 }
 
 func optional(args []string, i int, absent string) string {
@@ -77,39 +89,45 @@ func textOf(s *string) (string, bool, error) {
 
 // search looks for the nth match from a character on, both counted from 1.
 type search struct {
+	account                        *scratch.Account
 	function, text, pattern, flags string
 	start, n                       int
 }
 
-func positioned(function string, args []string, flags int) search {
-	return search{function, args[0], args[1], optional(args, flags, ""), integer(optional(args, 2, "1")), integer(optional(args, 3, "1"))}
+func positioned(account *scratch.Account, function string, args []string, flags int) search {
+	return search{account, function, args[0], args[1], optional(args, flags, ""), integer(optional(args, 2, "1")), integer(optional(args, 3, "1"))}
 }
 
-func (s search) upTo(count int) ([][]int, error) {
+// each visits the nth match and those after it, until visit returns false.
+func (s search) each(visit func(match []int) bool) error {
 	if s.start < 1 || s.n < 1 {
-		return nil, invalid(`parameters "start" and "n" must be greater than zero`)
+		return invalid(`parameters "start" and "n" must be greater than zero`)
 	}
 	p, err := compileOnce(s.function, s.pattern, s.flags)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	from := 0
 	for range s.start - 1 {
 		if from == len(s.text) {
-			return nil, nil
+			return nil
 		}
 		_, size := utf8.DecodeRuneInString(s.text[from:])
 		from += size
 	}
-	return p.find(s.text, from, count)
+	seen := 0
+	return p.find(s.account, s.text, from, func(match []int) bool {
+		seen++
+		return seen < s.n || visit(match)
+	})
 }
 
-func (s search) nth() ([]int, error) {
-	all, err := s.upTo(s.n)
-	if err != nil || len(all) < s.n {
-		return nil, err
-	}
-	return all[s.n-1], nil
+func (s search) nth() (found []int, err error) {
+	err = s.each(func(match []int) bool {
+		found = match
+		return false
+	})
+	return found, err
 }
 
 // span returns the offsets of a group of the nth match, or -1.
@@ -140,75 +158,116 @@ func groupsOf(s string, match []int) (groups []*string) {
 	return groups
 }
 
-// firstOrAll returns the first match, or all of them with the flag g.
-func firstOrAll(s, source, flags string) ([][]int, error) {
+// writeGroups writes a match's groups as an array. Groups may nest, so together they can be far longer than the text.
+func writeGroups(out *output, s string, match []int) {
+	separator := "["
+	for _, group := range groupsOf(s, match) {
+		out.write(separator)
+		writeElement(out, group)
+		separator = ","
+	}
+	out.write("]")
+}
+
+// writeElement writes an element of a packed array.
+func writeElement(out *output, element *string) {
+	if element == nil {
+		out.write("null")
+	} else if out.reserve(len(*element)) {
+		out.write(JSONString(*element))
+	}
+}
+
+// firstOrAll visits the first match, or with the flag g all of them, until the output fails.
+func firstOrAll(out *output, s, source, flags string, visit func(match []int)) error {
 	p, err := compile(source, flags)
-	switch {
-	case err != nil:
-		return nil, err
-	case p.global:
-		return p.find(s, 0, -1)
+	if err != nil {
+		return err
 	}
-	return p.find(s, 0, 1)
+	return p.find(out.account, s, 0, func(match []int) bool {
+		visit(match)
+		return p.global && out.err == nil
+	})
 }
 
-func regexpMatches(args []string) (string, error) {
-	all, err := firstOrAll(args[0], args[1], optional(args, 2, ""))
-	rows := make([][]*string, len(all))
-	for i, match := range all {
-		rows[i] = groupsOf(args[0], match)
-	}
-	return pack(rows), err
+func regexpMatches(account *scratch.Account, args []string) (string, bool, error) {
+	out, separator := &output{account: account}, ""
+	out.write("[")
+	err := firstOrAll(out, args[0], args[1], optional(args, 2, ""), func(match []int) {
+		out.write(separator)
+		writeGroups(out, args[0], match)
+		separator = ","
+	})
+	out.write("]")
+	return out.text.String(), true, cmp.Or(err, out.err)
 }
 
-func regexpReplace(args []string) (string, error) {
-	all, err := firstOrAll(args[0], args[1], optional(args, 3, ""))
-	return substitute(args[0], all, args[2]), err
+func regexpReplace(account *scratch.Account, args []string) (string, bool, error) {
+	r := replacer{out: output{account: account}, text: args[0], replacement: args[2]}
+	return r.finish(firstOrAll(&r.out, args[0], args[1], optional(args, 3, ""), r.replace))
 }
 
 // regexpReplaceFrom replaces the nth match after a start, or all of them if n is 0.
-func regexpReplaceFrom(args []string) (string, error) {
+func regexpReplaceFrom(account *scratch.Account, args []string) (string, bool, error) {
 	n, flags := integer(optional(args, 4, "1")), strings.ReplaceAll(optional(args, 5, ""), "g", "")
-	s := search{"regexp_replace", args[0], args[1], flags, integer(args[3]), cmp.Or(n, 1)}
-	all, err := s.upTo(cmp.Or(n, -1))
-	return substitute(args[0], all[min(max(s.n-1, 0), len(all)):], args[2]), err
+	r := replacer{out: output{account: account}, text: args[0], replacement: args[2]}
+	return r.finish(search{account, "regexp_replace", args[0], args[1], flags, integer(args[3]), cmp.Or(n, 1)}.each(func(match []int) bool {
+		r.replace(match)
+		return n == 0 && r.out.err == nil
+	}))
 }
 
-func substitute(s string, all [][]int, replacement string) string {
-	var out strings.Builder
-	copied := 0
-	for _, match := range all {
-		out.WriteString(s[copied:match[0]])
-		copied = match[1]
-		for i := 0; i < len(replacement) && out.Len() <= pgvalue.MaxValueSize; i++ {
-			group := -1
-			if replacement[i] == '\\' && i+1 < len(replacement) {
-				if group = strings.IndexByte("&123456789", replacement[i+1]); group >= 0 || replacement[i+1] == '\\' {
-					i++
-				}
-			}
-			if group < 0 {
-				out.WriteByte(replacement[i])
-			} else if 2*group < len(match) && match[2*group] >= 0 {
-				out.WriteString(s[match[2*group]:match[2*group+1]])
-			}
+// replacer copies a text, with a replacement for each match that it is given.
+type replacer struct {
+	out               output
+	text, replacement string
+	copied            int // the text up to here has been dealt with
+}
+
+func (r *replacer) replace(match []int) {
+	r.out.write(r.text[r.copied:match[0]])
+	r.copied = match[1]
+	for rest := r.replacement; rest != ""; {
+		literal, escaped, found := strings.Cut(rest, `\`)
+		r.out.write(literal)
+		rest = escaped
+		if !found {
+			return
+		}
+		switch group := strings.Index("&123456789", escaped[:min(1, len(escaped))]); {
+		case escaped == "" || group < 0:
+			r.out.write(`\`)
+			rest = strings.TrimPrefix(escaped, `\`)
+		case 2*group < len(match) && match[2*group] >= 0:
+			r.out.write(r.text[match[2*group]:match[2*group+1]])
+			rest = escaped[1:]
+		default:
+			rest = escaped[1:]
 		}
 	}
-	return out.String() + s[copied:]
+}
+
+func (r *replacer) finish(searchErr error) (string, bool, error) {
+	r.out.write(r.text[r.copied:])
+	return r.out.text.String(), true, cmp.Or(searchErr, r.out.err)
 }
 
 // regexpSplit ignores an empty match at either end, or just after another match.
-func regexpSplit(args []string) (string, error) {
-	s := args[0]
-	all, err := search{"regexp_split_to_array", s, args[1], optional(args, 2, ""), 1, 1}.upTo(-1)
-	var parts []string
+func regexpSplit(account *scratch.Account, args []string) (string, bool, error) {
+	s, out := args[0], &output{account: account}
+	out.write("[")
 	copied := 0
-	for _, match := range all {
+	err := search{account, "regexp_split_to_array", s, args[1], optional(args, 2, ""), 1, 1}.each(func(match []int) bool {
 		if match[0] < len(s) && match[1] > copied {
-			parts, copied = append(parts, s[copied:match[0]]), match[1]
+			writeElement(out, new(s[copied:match[0]]))
+			out.write(",")
+			copied = match[1]
 		}
-	}
-	return pack(append(parts, s[copied:])), err
+		return out.err == nil
+	})
+	writeElement(out, new(s[copied:]))
+	out.write("]")
+	return out.text.String(), true, cmp.Or(err, out.err)
 }
 
 // escapeOf reads the argument of ESCAPE; -1 means none.

@@ -8,7 +8,7 @@ import (
 	"hyades/internal/sqlerr"
 )
 
-var numberFunctions = map[string]Function{
+var numberFunctions = map[string]Plain{
 	"pg_round":        strict(func(args []string) (string, error) { return round(args[0], integer(args[1]), args[2] == "trunc"), nil }),
 	"pg_width_bucket": strict(widthBucket),
 }

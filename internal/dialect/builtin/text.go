@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/hex"
 	"fmt"
@@ -14,11 +15,12 @@ import (
 
 	"hyades/internal/pgvalue"
 	"hyades/internal/schema"
+	"hyades/internal/scratch"
 	"hyades/internal/sql"
 	"hyades/internal/sqlerr"
 )
 
-var textFunctions = map[string]Function{
+var textFunctions = map[string]Plain{
 	"pg_upper":   total(strings.ToUpper),
 	"pg_initcap": total(initcap),
 	"pg_reverse": total(func(s string) string {
@@ -42,17 +44,20 @@ var textFunctions = map[string]Function{
 		}
 		return hex.EncodeToString(raw)
 	}),
-	"pg_quote_ident":     total(QuoteIdent),
-	"pg_quote_literal":   total(quoteLiteral),
-	"pg_format":          strict(format),
-	"pg_split_part":      strict(splitPart),
-	"pg_array_to_string": strict(arrayToString),
-	"pg_encode":          strict(encode),
-	"pg_decode":          strict(decode),
+	"pg_quote_ident":   total(QuoteIdent),
+	"pg_quote_literal": total(quoteLiteral),
+	"pg_split_part":    strict(splitPart),
+	"pg_encode":        strict(encode),
+	"pg_decode":        strict(decode),
 	"pg_from_utf8": strict(func(args []string) (string, error) {
 		raw, _ := hex.DecodeString(args[0])
 		return string(raw), pgvalue.CheckText(raw)
 	}),
+}
+
+var joinFunctions = map[string]Function{
+	"pg_format":          superlinear(format),
+	"pg_array_to_string": superlinear(arrayToString),
 }
 
 func initcap(s string) string {
@@ -85,7 +90,11 @@ var plainName = regexp.MustCompile(`^[a-z_][a-z0-9_]*$`)
 
 // QuoteIdent quotes a name if PostgreSQL would.
 func QuoteIdent(name string) string {
+	const longestKeyword = 63
 	if plainName.MatchString(name) {
+		if len(name) > longestKeyword {
+			return name
+		}
 		if scan, err := pg.Scan(name); err == nil && scan.Tokens[0].KeywordKind <= pg.KeywordKind_UNRESERVED_KEYWORD {
 			return name
 		}
@@ -103,7 +112,7 @@ func quoteLiteral(s string) string {
 // specifier matches position, flags, a width or where to find it, and the type.
 var specifier = regexp.MustCompile(`(?s)%(?:(\d+)\$)?(-*)(?:(\*)(?:(\d+)\$)?|(\d+))?(.?)`)
 
-func format(args []string) (string, error) {
+func format(account *scratch.Account, args []string) (string, error) {
 	values, next := unpack(args[1]), 0
 	take := func(position string) (*string, error) {
 		if position != "" {
@@ -114,29 +123,29 @@ func format(args []string) (string, error) {
 		}
 		return values[next-1], nil
 	}
-	var out strings.Builder
-	for rest := args[0]; ; {
+	out := &output{account: account}
+	for rest := args[0]; out.err == nil; {
 		at := specifier.FindStringIndex(rest)
 		if at == nil {
-			return out.String() + rest, nil
+			out.write(rest)
+			break
 		}
-		out.WriteString(rest[:at[0]])
-		item, err := formatItem(specifier.FindStringSubmatch(rest[at[0]:at[1]]), take)
-		if err != nil {
+		out.write(rest[:at[0]])
+		if err := cmp.Or(formatItem(out, specifier.FindStringSubmatch(rest[at[0]:at[1]]), take), account.Err()); err != nil {
 			return "", err
-		}
-		if out.WriteString(item); out.Len() > pgvalue.MaxValueSize {
-			return "", errTooLong
 		}
 		rest = rest[at[1]:]
 	}
+	return out.result()
 }
 
-func formatItem(spec []string, take func(position string) (*string, error)) (string, error) {
+func formatItem(out *output, spec []string, take func(position string) (*string, error)) error {
 	if spec[0] == "%%" {
-		return "%", nil
-	} else if !slices.Contains([]string{"s", "I", "L"}, spec[6]) {
-		return "", invalid(`unrecognized format() type specifier "%s"`, spec[6])
+		out.write("%")
+		return nil
+	}
+	if !slices.Contains([]string{"s", "I", "L"}, spec[6]) {
+		return invalid(`unrecognized format() type specifier "%s"`, spec[6])
 	}
 	width := int64(integer(spec[5]))
 	if spec[3] != "" {
@@ -145,18 +154,18 @@ func formatItem(spec []string, take func(position string) (*string, error)) (str
 			width, err = ParseInteger(*given, schema.Int4)
 		}
 		if err != nil {
-			return "", err
+			return err
 		}
 	}
 	value, err := take(spec[1])
 	var item string
 	switch {
 	case err != nil:
-		return "", err
+		return err
 	case max(width, -width) > pgvalue.MaxValueSize:
-		return "", errTooLong
+		return errTooLong
 	case value == nil && spec[6] == "I":
-		return "", sqlerr.New(sqlerr.NullValueNotAllowed, "null values cannot be formatted as an SQL identifier")
+		return sqlerr.New(sqlerr.NullValueNotAllowed, "null values cannot be formatted as an SQL identifier")
 	case value == nil && spec[6] == "L":
 		item = "NULL"
 	case value == nil:
@@ -167,46 +176,49 @@ func formatItem(spec []string, take func(position string) (*string, error)) (str
 	default:
 		item = *value
 	}
-	padding := strings.Repeat(" ", max(0, int(max(width, -width))-utf8.RuneCountInString(item)))
+	padding := max(0, int(max(width, -width))-utf8.RuneCountInString(item))
 	if width < 0 || spec[2] != "" {
-		return item + padding, nil
+		out.write(item)
+		out.pad(padding)
+	} else {
+		out.pad(padding)
+		out.write(item)
 	}
-	return padding + item, nil
+	return nil
 }
 
 func splitPart(args []string) (string, error) {
-	parts, n := []string{args[0]}, integer(args[2])
-	if n == 0 {
+	text, separator, n := args[0], args[1], integer(args[2])
+	switch {
+	case n == 0:
 		return "", invalid("field position must not be zero")
-	}
-	if args[1] != "" {
-		parts = strings.Split(args[0], args[1])
-	}
-	if n < 0 {
-		n += len(parts) + 1
-	}
-	if n < 1 || n > len(parts) {
+	case separator == "" && (n == 1 || n == -1):
+		return text, nil
+	case separator == "":
 		return "", nil
+	case n < 0:
+		n += strings.Count(text, separator) + 2
 	}
-	return parts[n-1], nil
+	for part := range strings.SplitSeq(text, separator) {
+		n--
+		if n == 0 {
+			return part, nil
+		}
+	}
+	return "", nil
 }
 
 // arrayToString takes the text for NULL elements as an array of one, because it may itself be NULL.
-func arrayToString(args []string) (string, error) {
-	var parts []string
-	nullText := unpack(args[2])[0]
+func arrayToString(account *scratch.Account, args []string) (string, error) {
+	out := &output{account: account}
+	nullText, separator := unpack(args[2])[0], ""
 	for _, element := range unpack(args[0]) {
-		if element == nil {
-			element = nullText
-		}
-		if element != nil {
-			parts = append(parts, *element)
+		if text := cmp.Or(element, nullText); text != nil {
+			out.write(separator, *text)
+			separator = args[1]
 		}
 	}
-	if len(parts)*len(args[1]) > pgvalue.MaxValueSize {
-		return "", errTooLong
-	}
-	return strings.Join(parts, args[1]), nil
+	return out.result()
 }
 
 func encode(args []string) (string, error) {

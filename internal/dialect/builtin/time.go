@@ -16,7 +16,7 @@ import (
 	"hyades/internal/sqlerr"
 )
 
-var timeFunctions = map[string]Function{
+var timeFunctions = map[string]Plain{
 	"pg_scale_interval": strict(scaleInterval),
 	"pg_infinite": strict(func([]string) (string, error) {
 		return "", sqlerr.Unsupported("an infinite number or interval, from an infinite date or timestamp,")

@@ -12,7 +12,7 @@ import (
 	"hyades/internal/sqlerr"
 )
 
-var formatFunctions = map[string]Function{
+var formatFunctions = map[string]Plain{
 	"pg_format_timestamp": formatTimestamp,
 	"pg_format_interval":  formatInterval,
 	"pg_scan_timestamp":   strict(scanTimestamp),

@@ -143,7 +143,7 @@ func (p *postgres) rows(ctx context.Context, query string, columns []Column, sum
 		query = "COPY (" + query + ") TO STDOUT (FORMAT binary)"
 	}
 	in, out := io.Pipe()
-	rows, err := pgcopy.NewReader(in, "", stored(columns), pgcopy.Binary, pgvalue.Settings{})
+	rows, err := pgcopy.NewReader(ctx, in, "", stored(columns), pgcopy.Binary, pgvalue.Settings{})
 	if err != nil {
 		return nil, err
 	}

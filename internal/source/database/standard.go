@@ -103,7 +103,7 @@ func (d *standard) rows(ctx context.Context, query string, columns []Column, _ b
 		cells[i].column, targets[i] = &columns[i], &cells[i]
 	}
 	var row int64
-	rows, err := pgcopy.NewTextReader(stored(columns), func() ([][]byte, error) {
+	rows, err := pgcopy.NewTextReader(ctx, stored(columns), func() ([][]byte, error) {
 		if !result.Next() {
 			if err := result.Err(); err != nil {
 				return nil, failure(ctx, sqlerr.SourceError, err)

@@ -1,0 +1,113 @@
+package dialect
+
+import (
+	"slices"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"hyades/internal/lists"
+	"hyades/internal/sqlerr"
+)
+
+// The engine's planner cannot be interrupted, and its time and memory grow with the square of
+// the conditions that it reasons about: 3,000 joined by AND take 15 seconds and 4 GB. It also takes
+// 4 KB for each constant. This file writes long lists in forms whose cost is small and linear.
+const (
+	// shortChain is the most conditions, or rows of an IN list, that the optimizer is shown.
+	shortChain = 64
+	// shortList is the most constants that are written one by one.
+	shortList = 1000
+	// maxJoined bounds the tables in one join, which takes cubic time to plan.
+	maxJoined = 100
+)
+
+// flattened returns the operands of a chain of AND or of OR, however it is bracketed.
+func flattened(chain []*pg.Node, n *pg.BoolExpr) []*pg.Node {
+	for _, arg := range n.Args {
+		if inner := arg.GetBoolExpr(); inner != nil && inner.Boolop == n.Boolop {
+			chain = flattened(chain, inner)
+		} else {
+			chain = append(chain, arg)
+		}
+	}
+	return chain
+}
+
+// chain joins conditions by " AND " or " OR ". Those past shortChain are hidden from the
+// optimizer, but for any that may join two tables.
+func chain(connective string, tests []expr) expr {
+	if len(tests) <= shortChain {
+		return joined(boolType, "(", connective, tests)
+	}
+	shown := slices.Clone(tests[:shortChain])
+	var hidden []expr
+	for _, test := range tests[shortChain:] {
+		if connective == " AND " && test.equijoin {
+			shown = append(shown, test)
+		} else {
+			hidden = append(hidden, test)
+		}
+	}
+	if len(hidden) > 0 {
+		shown = append(shown, typed(boolType, "invoke(lambda x: x, %s)", joined(boolType, "(", connective, hidden)))
+	}
+	return joined(boolType, "(", connective, shown)
+}
+
+// asSubquery returns x IN (list) as x IN (VALUES ...), which the engine answers by a hash join, if the list
+// is long and constant. Both forms are NULL where no row is equal but one may be, given its NULL fields.
+func (b *binder) asSubquery(x expr, list []expr) (expr, bool) {
+	left, short := []expr{x}, shortList
+	if x.is(record) {
+		left, short = exprsOf(x.parts), shortChain
+	}
+	// Elsewhere a subquery is not allowed, or would keep an outer join from using a hash table.
+	allowed := slices.Contains([]clause{"WHERE", selectList, having, inAggregate, "UPDATE"}, b.level.clause) && b.lambdas == 0
+	if len(list) <= short || !allowed || x.whole || len(left) == 0 {
+		return expr{}, false
+	}
+	columns := lists.Map(left, func(e expr) []expr { return []expr{e} })
+	for _, item := range list {
+		fields := []expr{item}
+		if x.is(record) {
+			fields = exprsOf(item.parts)
+		}
+		if item.is(record) != x.is(record) || len(fields) != len(left) || slices.ContainsFunc(fields, func(e expr) bool { return e.constant == nil }) {
+			return expr{}, false
+		}
+		for i, field := range fields {
+			columns[i] = append(columns[i], field)
+		}
+	}
+	for _, column := range columns {
+		if _, ok := comparedAs(column); !ok {
+			return expr{}, false
+		}
+	}
+	for i := range columns {
+		columns[i] = b.operands("=", columns[i]...)
+		left[i] = columns[i][0]
+	}
+	b.anchors++
+	rows := valuesSQL(len(list), len(columns), func(row, i int) string { return columns[i][row+1].firm() })
+	return expr{sql: "(" + joined(x.dataType, "(", ", ", left).sql + " IN (" + rows + "))", dataType: boolType}, true
+}
+
+// listSQL returns the engine's list of some elements, which may still need a cast to their type.
+func listSQL(elements []expr) string {
+	cells := sqlOf(elements)
+	if len(cells) > shortList {
+		if texts, engineType := packedConstants(cells); engineType != "" {
+			return "CAST(" + texts + " AS " + engineType + "[])"
+		}
+	}
+	return "[" + commas(cells) + "]"
+}
+
+// countJoined adds tables to the join of the present query.
+func (b *binder) countJoined(tables int) {
+	b.level.joined += tables
+	if b.level.joined > maxJoined {
+		b.fail(sqlerr.StatementTooComplex, "a query joins more than %d tables, with those of its views and subqueries", maxJoined)
+	}
+}

@@ -1,0 +1,243 @@
+// DuckDB's memory limit bounds its buffer pool, but not the vectors on which it evaluates
+// expressions: 2,048 strings of 10 MB take 20 GB at any limit. This file makes the pool pay.
+//
+// Pool and vectors alike get their memory from an Allocator, which is three function pointers.
+// We replace them with functions that count large blocks. What the count exceeds the pool's own
+// use by is in vectors. Past some headroom, that much is reserved in the pool, which evicts to
+// make room, or throws its usual "Out of Memory" to the statement that asked.
+//
+// The C API offers none of this, and the library comes without C++ headers, so the few members
+// that we use are declared below. If a new DuckDB changes one, linking fails, or the engine does
+// not open.
+#include "native.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstdlib>
+#include <cstring>
+#include <thread>
+#include <typeinfo>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
+extern "C" {
+void duckdb_connection_get_client_context(void *connection, void **context);
+void duckdb_destroy_client_context(void **context);
+}
+
+namespace duckdb {
+class ClientContext;
+struct PrivateAllocatorData;
+
+class DatabaseInstance {
+public:
+	static DatabaseInstance &GetDatabase(ClientContext &);
+};
+
+class Allocator {
+public:
+	static Allocator &DefaultAllocator();
+	static Allocator &Get(ClientContext &);
+	static uint8_t *DefaultAllocate(PrivateAllocatorData *, uint64_t size);
+	static void DefaultFree(PrivateAllocatorData *, uint8_t *, uint64_t size);
+	static uint8_t *DefaultReallocate(PrivateAllocatorData *, uint8_t *, uint64_t old_size, uint64_t size);
+	static void FlushAll();
+
+	decltype(&DefaultAllocate) allocate;
+	decltype(&DefaultFree) free;
+	decltype(&DefaultReallocate) reallocate;
+};
+
+class BufferManager {
+public:
+	virtual ~BufferManager();
+	static BufferManager &GetBufferManager(DatabaseInstance &);
+};
+
+class StandardBufferManager : public BufferManager {
+public:
+	void ReserveMemory(uint64_t size);
+	void FreeReservedMemory(uint64_t size);
+	uint64_t GetUsedMemory() const;
+};
+} // namespace duckdb
+
+namespace {
+using duckdb::Allocator;
+using duckdb::PrivateAllocatorData;
+using Pool = duckdb::StandardBufferManager;
+
+// Blocks of these sizes and more are counted; may be refused; and make us look at malloc's heap too.
+// A vector's strings are in blocks that double in size, so an ordinary vector is never refused.
+constexpr uint64_t countedSize = 128 << 10, refusableSize = 1 << 20, hugeSize = 16 << 20;
+
+std::atomic<int64_t> counted;  // in all the engines of the process
+std::atomic<int64_t> reserved; // in pool
+std::atomic<int64_t> headroom;
+std::atomic<Pool *> pool;      // null while nobody pays
+std::atomic<int> poolUsers;    // threads that may have loaded pool
+thread_local bool usingPool;   // reserving evicts, which frees and may allocate
+
+// PoolUse keeps the pool from being destroyed. It takes no lock, since its callers hold DuckDB's.
+struct PoolUse {
+	PoolUse() {
+		usingPool = true;
+		poolUsers++;
+	}
+	~PoolUse() {
+		poolUsers--;
+		usingPool = false;
+	}
+};
+
+// shortfall is what should be reserved and is not. It is negative if too much is.
+int64_t shortfall(Pool &p) {
+	return counted - static_cast<int64_t>(p.GetUsedMemory()) - headroom;
+}
+
+// mallocUse has the constants that the planner has folded, and Arrow's buffers. They cannot be refused
+// themselves, but each is copied from a vector.
+int64_t mallocUse() {
+#if defined(__GLIBC__) && (__GLIBC__ > 2 || __GLIBC_MINOR__ >= 33)
+	return mallinfo2().hblkhd;
+#else
+	return 0;
+#endif
+}
+
+void reserve(uint64_t size) {
+	PoolUse use;
+	Pool *p = pool;
+	if (p == nullptr) {
+		return;
+	}
+	int64_t lacking = shortfall(*p);
+	int64_t needed = lacking + (size >= hugeSize ? mallocUse() : 0);
+	if (needed <= 0) {
+		return;
+	}
+	int64_t before = counted;
+	p->ReserveMemory(needed);
+	int64_t kept = std::max<int64_t>(lacking, 0);
+	reserved += kept;
+	p->FreeReservedMemory(needed - kept);
+	if (counted < before) {
+		Allocator::FlushAll(); // or the evicted blocks would stay resident beside the new one
+	}
+}
+
+void unreserve() {
+	PoolUse use;
+	Pool *p = pool;
+	if (p == nullptr) {
+		return;
+	}
+	int64_t had = reserved, surplus;
+	do {
+		surplus = std::min(had, -shortfall(*p));
+	} while (surplus > 0 && !reserved.compare_exchange_weak(had, had - surplus));
+	if (surplus > 0) {
+		p->FreeReservedMemory(surplus);
+	}
+}
+
+void discharge(uint64_t size) {
+	if (size < countedSize) {
+		return;
+	}
+	counted -= size;
+	if (reserved > 0 && !usingPool) {
+		unreserve();
+	}
+}
+
+void charge(uint64_t size) {
+	if (size < countedSize) {
+		return;
+	}
+	counted += size;
+	if (size < refusableSize || usingPool) {
+		return;
+	}
+	try {
+		reserve(size);
+	} catch (...) {
+		discharge(size);
+		throw;
+	}
+}
+
+uint8_t *meteredAllocate(PrivateAllocatorData *data, uint64_t size) {
+	charge(size);
+	uint8_t *block = Allocator::DefaultAllocate(data, size);
+	if (block == nullptr) {
+		discharge(size);
+	}
+	return block;
+}
+
+void meteredFree(PrivateAllocatorData *data, uint8_t *block, uint64_t size) {
+	Allocator::DefaultFree(data, block, size);
+	discharge(size);
+}
+
+uint8_t *meteredReallocate(PrivateAllocatorData *data, uint8_t *block, uint64_t oldSize, uint64_t size) {
+	charge(size);
+	uint8_t *moved = Allocator::DefaultReallocate(data, block, oldSize, size);
+	discharge(moved == nullptr ? size : oldSize);
+	return moved;
+}
+
+bool meter(Allocator &a) {
+	if (a.allocate != Allocator::DefaultAllocate || a.free != Allocator::DefaultFree || a.reallocate != Allocator::DefaultReallocate) {
+		return false;
+	}
+	a.allocate = meteredAllocate;
+	a.free = meteredFree;
+	a.reallocate = meteredReallocate;
+	return true;
+}
+
+// The C API's client context is a struct with only a reference to the real one.
+duckdb::ClientContext &contextOf(void *connection) {
+	void *wrapper;
+	duckdb_connection_get_client_context(connection, &wrapper);
+	duckdb::ClientContext *context = *static_cast<duckdb::ClientContext **>(wrapper);
+	duckdb_destroy_client_context(&wrapper);
+	return *context;
+}
+
+duckdb::BufferManager &managerOf(void *connection) {
+	return duckdb::BufferManager::GetBufferManager(duckdb::DatabaseInstance::GetDatabase(contextOf(connection)));
+}
+
+Pool *poolOf(void *connection) { return static_cast<Pool *>(&managerOf(connection)); }
+} // namespace
+
+// hyadesMeterAllocators starts to count for an engine that has just opened.
+bool hyadesMeterAllocators(void *connection) {
+	static const bool shared = meter(Allocator::DefaultAllocator());
+	duckdb::BufferManager &manager = managerOf(connection);
+	bool standard = std::strstr(typeid(manager).name(), "StandardBufferManager") != nullptr;
+	return shared && standard && meter(Allocator::Get(contextOf(connection)));
+}
+
+// hyadesChargePool makes an engine's pool pay, unless another already does.
+void hyadesChargePool(void *connection, int64_t bytes) {
+	Pool *none = nullptr;
+	headroom = bytes;
+	pool.compare_exchange_strong(none, poolOf(connection));
+}
+
+// hyadesSparePool must be called before an engine closes.
+void hyadesSparePool(void *connection) {
+	Pool *p = poolOf(connection);
+	if (!pool.compare_exchange_strong(p, nullptr)) {
+		return;
+	}
+	while (poolUsers > 0) {
+		std::this_thread::yield();
+	}
+	p->FreeReservedMemory(reserved.exchange(0));
+}
