@@ -66,10 +66,11 @@ type ahead struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 
-	// lock guards source and end, and adding to queue. It is a channel because that is
+	// lock guards source, held and end, and adding to queue. It is a channel because that is
 	// handed over in order: a waiting consumer gets it after one batch, not after many.
 	lock   chan struct{}
 	source batch.Reader
+	held   arrow.RecordBatch     // the source's present batch, if there was no room to spool it
 	end    error                 // set once source is closed; io.EOF if it gave all its rows
 	queue  atomic.Pointer[Spool] // nil until it is needed; its rows come before the source's
 
@@ -198,6 +199,10 @@ func (r *ahead) pull() arrow.RecordBatch {
 	if r.end != nil {
 		return nil
 	}
+	if rec := r.held; rec != nil {
+		r.held = nil
+		return rec
+	}
 	rec, err := r.source.Next()
 	if err != nil {
 		r.finish(err)
@@ -208,7 +213,7 @@ func (r *ahead) pull() arrow.RecordBatch {
 
 func (r *ahead) finish(end error) {
 	if r.end == nil {
-		r.end = end
+		r.end, r.held = end, nil
 		r.source.Close()
 	}
 }
@@ -232,12 +237,11 @@ func (r *ahead) watch() {
 	for {
 		next := time.Now().Add(period)
 		slow := r.taken.Swap(0) < keepUpBytes
-		for more := true; more && time.Now().Before(next); {
-			var ended bool
-			more, ended = r.step(slow)
-			if ended {
-				return
-			}
+		for moved := true; moved && time.Now().Before(next); {
+			moved = r.step(slow)
+		}
+		if r.ended() {
+			return
 		}
 		select {
 		case <-time.After(time.Until(next)):
@@ -246,42 +250,53 @@ func (r *ahead) watch() {
 	}
 }
 
+func (r *ahead) ended() bool {
+	r.lock <- struct{}{}
+	defer func() { <-r.lock }()
+	return r.end != nil
+}
+
 // step moves one batch to the queue, if that is wanted and there is room.
-func (r *ahead) step(wanted bool) (moved, ended bool) {
+func (r *ahead) step(wanted bool) (moved bool) {
 	r.lock <- struct{}{}
 	defer func() {
 		if p := recover(); p != nil { // no statement's guard is above this goroutine
 			r.finish(fmt.Errorf("panic: %v\n%s", p, debug.Stack()))
 		}
-		ended = r.end != nil
 		<-r.lock
 	}()
 	if r.ctx.Err() != nil {
 		r.finish(context.Cause(r.ctx))
 	}
 	if r.end != nil || !wanted {
-		return false, false
+		return false
 	}
-	if err := r.checkRoom(); err != nil {
+	rec := r.pull()
+	if rec == nil {
+		return false
+	}
+	if err := r.checkRoom(batch.Size(rec)); err != nil {
+		r.held = rec
 		if time.Since(r.opened)-time.Duration(r.lastTaken.Load()) > idleLimit {
 			r.finish(err)
 		}
-		return false, false
+		return false
 	}
-	if rec := r.pull(); rec != nil {
-		r.enqueue(rec)
-	}
-	return true, false
+	r.enqueue(rec)
+	return true
 }
 
-// checkRoom lets the queue grow by a batch while it is smaller than what its
+// checkRoom lets the queue grow on disk while it is smaller than what its
 // user has left, so that an endless result leaves room for that user's others.
-func (r *ahead) checkRoom() error {
+func (r *ahead) checkRoom(size int64) error {
 	queue := r.spool()
+	if queue.fitsInMemory(size) {
+		return nil
+	}
 	if queue.onDisk.Load() >= r.space.disk.Room(r.to.User) {
 		return r.space.errFull()
 	}
-	return queue.checkRoom(0)
+	return queue.checkRoom(size)
 }
 
 var errClosed = errors.New("the result is closed")

@@ -205,6 +205,15 @@ func TestAhead(t *testing.T) {
 				t.Errorf("another user got %v", err)
 			}
 		},
+		"a small result needs no room on disk": func(t *testing.T, space *Space) {
+			space.disk.Add(2, disk)
+			defer space.disk.Add(2, -disk)
+			rows := start(t.Context(), t, space, 1, &counter{batches: 2, end: io.EOF})
+			time.Sleep(2 * idleLimit)
+			if err := rows.upTo(3); !errors.Is(err, io.EOF) {
+				t.Errorf("got %v", err)
+			}
+		},
 		"idle ones hold small pieces once their memory is taken": func(t *testing.T, space *Space) {
 			var held int64
 			for range 100 {
