@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"mime/multipart"
 	"strings"
 	"time"
@@ -32,8 +33,12 @@ func Take(ctx context.Context, conn *pgconn.PgConn, place Place, base *Manifest,
 	t := &taker{Manifest: &Manifest{Name: name, Salt: rand.Text(), Files: map[schema.RelationID]Chain{}}, place: place}
 	defer func() {
 		for _, name := range t.written {
-			if err != nil {
-				_ = place.Remove(context.WithoutCancel(ctx), name) // or else it is only clutter
+			if err == nil {
+				return
+			}
+			// What is left is only clutter, and a place that is down would be waited for at each file.
+			if failure := place.Remove(context.WithoutCancel(ctx), name); failure != nil && !errors.Is(failure, fs.ErrNotExist) {
+				return
 			}
 		}
 	}()

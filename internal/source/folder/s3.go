@@ -41,7 +41,7 @@ func NewBucket(cfg BucketConfig) (*Bucket, error) {
 	}
 	b := &Bucket{name: cfg.URL.Host, prefix: strings.TrimPrefix(strings.Trim(cfg.URL.Path, "/")+"/", "/"), tempDir: cfg.TempDir}
 	b.client, err = minio.New(endpoint.Host, &minio.Options{
-		Creds: credentials.NewStaticV4(cfg.AccessKey, cfg.SecretKey, cfg.SessionToken), Secure: endpoint.Scheme == "https", Region: cfg.Region, MaxRetries: 3,
+		Creds: credentials.NewStaticV4(cfg.AccessKey, cfg.SecretKey, cfg.SessionToken), Secure: endpoint.Scheme == "https", Region: cfg.Region, MaxRetries: attempts,
 	})
 	if err != nil {
 		return nil, sqlerr.New(sqlerr.InvalidParameterValue, "%v", err)
@@ -64,6 +64,9 @@ func (b *Bucket) failure(ctx context.Context, name string, err error) error {
 func (b *Bucket) List(ctx context.Context, pattern string) (names []string, err error) {
 	if err := checkPattern(pattern); err != nil {
 		return nil, err
+	}
+	if err := b.locate(ctx); err != nil {
+		return nil, b.failure(ctx, pattern, err)
 	}
 	fixed := pattern[:strings.IndexAny(pattern+"*", `*?[\`)]
 	options := minio.ListObjectsOptions{Prefix: b.prefix + fixed, Recursive: strings.Contains(pattern[len(fixed):], "/")}
@@ -91,7 +94,7 @@ func (b *Bucket) Fetch(ctx context.Context, names []string) (files []source.Path
 	}
 	done = func() error { return os.RemoveAll(dir) }
 	for _, name := range names {
-		real, err := b.download(ctx, name, dir)
+		real, err := b.save(ctx, name, dir)
 		if err != nil {
 			_ = done()
 			return nil, nil, err
@@ -101,13 +104,13 @@ func (b *Bucket) Fetch(ctx context.Context, names []string) (files []source.Path
 	return files, done, nil
 }
 
-func (b *Bucket) download(ctx context.Context, name, dir string) (string, error) {
-	body, info, _, err := minio.Core{Client: b.client}.GetObject(ctx, b.name, b.prefix+name, minio.GetObjectOptions{})
+func (b *Bucket) save(ctx context.Context, name, dir string) (string, error) {
+	body, err := b.get(ctx, name)
 	if err != nil {
 		return "", b.failure(ctx, name, err)
 	}
 	defer body.Close()
-	if err := store.CheckRoom(dir, info.Size); err != nil {
+	if err := store.CheckRoom(dir, body.info.Size); err != nil {
 		return "", err
 	}
 	out, err := os.CreateTemp(dir, "")
@@ -116,14 +119,14 @@ func (b *Bucket) download(ctx context.Context, name, dir string) (string, error)
 	}
 	defer out.Close()
 	if _, err := io.Copy(out, body); err != nil {
-		return "", b.failure(ctx, name, err)
+		return "", err
 	}
 	return out.Name(), out.Close()
 }
 
 // Open reads a file. The error for one that is absent is fs.ErrNotExist.
 func (b *Bucket) Open(ctx context.Context, name string) (io.ReadCloser, error) {
-	body, _, _, err := minio.Core{Client: b.client}.GetObject(ctx, b.name, b.prefix+name, minio.GetObjectOptions{})
+	body, err := b.get(ctx, name)
 	if minio.ToErrorResponse(err).Code == minio.NoSuchKey {
 		return nil, &fs.PathError{Op: "open", Path: name, Err: fs.ErrNotExist}
 	} else if err != nil {
@@ -132,9 +135,12 @@ func (b *Bucket) Open(ctx context.Context, name string) (io.ReadCloser, error) {
 	return body, nil
 }
 
-// Put writes a file of up to 10,000 parts.
+// Put writes a file of up to 10,000 parts. Each has its MD5, which a bucket with Object Lock requires and every server knows.
 func (b *Bucket) Put(ctx context.Context, name string, data io.Reader) error {
-	if _, err := b.client.PutObject(ctx, b.name, b.prefix+name, data, -1, minio.PutObjectOptions{PartSize: 32 << 20}); err != nil {
+	if err := b.locate(ctx); err != nil {
+		return b.failure(ctx, name, err)
+	}
+	if _, err := b.client.PutObject(ctx, b.name, b.prefix+name, data, -1, minio.PutObjectOptions{PartSize: 32 << 20, SendContentMd5: true}); err != nil {
 		return b.failure(ctx, name, err)
 	}
 	return nil
