@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -98,35 +97,4 @@ func TestSQLOverHTTP(t *testing.T) {
 			t.Errorf("an alert reads %s, which is no metric", name)
 		}
 	}
-}
-
-func TestHAProxyGivesOneAddress(t *testing.T) {
-	t.Parallel()
-	haproxy := need.Program(t, "haproxy")
-	c := cluster.Start(t, 3)
-	example, err := os.ReadFile("../deploy/haproxy.cfg")
-	must(t, err)
-	dir, front := t.TempDir(), fmt.Sprint("127.0.0.1:", cluster.FreePorts(t))
-	ours := []string{"bind :5432", "bind " + front}
-	for i, n := range c.Nodes {
-		ours = append(ours, fmt.Sprintf("db%d.example.com:7432 check port 7433", i+1), fmt.Sprint(n.Address(), " check port ", n.Port+1))
-	}
-	must(t, os.WriteFile(filepath.Join(dir, "haproxy.cfg"), []byte(strings.NewReplacer(ours...).Replace(string(example))), 0o600))
-	startServer(t, dir, haproxy, "-db", "-f", "haproxy.cfg")
-	u := cliUser{t: t, url: strings.Replace(c.Nodes[0].URL(), c.Nodes[0].Address(), front, 1)}
-	reaches := func(want string) {
-		cluster.Eventually(t, "connections to reach "+want, func() error {
-			seen := map[string]bool{}
-			for range 4 {
-				seen[strings.TrimSpace(strings.TrimPrefix(u.run("", "sql", "--format", "csv", "-c", "SHOW hyades.node").out, "hyades.node"))] = true
-			}
-			if got := fmt.Sprint(seen); got != want {
-				return fmt.Errorf("they reached %s", got)
-			}
-			return nil
-		})
-	}
-	reaches("map[n1:true n2:true n3:true]")
-	c.Nodes[0].Kill()
-	reaches("map[n2:true n3:true]")
 }

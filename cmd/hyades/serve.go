@@ -30,6 +30,7 @@ type serveCommand struct {
 	MaxExtractAge time.Duration `env:"HYADES_MAX_EXTRACT_AGE" placeholder:"24h" help:"How long a node without a quorum goes on serving its extracts (default 24h)."`
 	TLSCert       string        `env:"HYADES_TLS_CERT" name:"tls-cert" type:"path" placeholder:"FILE" help:"The certificate for clients, in PEM (default: self-signed). A renewal needs no restart."`
 	TLSKey        string        `env:"HYADES_TLS_KEY" name:"tls-key" type:"path" placeholder:"FILE" help:"The key of --tls-cert."`
+	Proxies       []string      `env:"HYADES_TRUSTED_PROXIES" name:"trusted-proxies" placeholder:"ADDRESS" help:"Addresses or ranges of load balancers, which must send the PROXY protocol's header on the PostgreSQL and HTTP ports (default none)."`
 	KeepLog       time.Duration `env:"HYADES_KEEP_LOG" placeholder:"1m" help:"How long commit records are kept after they have been applied (default 1m)."`
 	ReplaceAfter  time.Duration `env:"HYADES_REPLACE_AFTER" placeholder:"10m" help:"How long a node may be down before its copies are made again on the others (default 10m)."`
 	MoveRate      string        `env:"HYADES_MOVE_RATE" placeholder:"200MB" help:"The most uncompressed data that the node fetches for new copies in a second (default 200MB)."`
@@ -82,6 +83,10 @@ func (c *serveCommand) options() (o node.Options, err error) {
 			return o, fmt.Errorf("--join: %w", err)
 		}
 		o.Join = append(o.Join, seed)
+	}
+	o.TrustedProxies, err = node.ParseNetworks(c.Proxies)
+	if err != nil {
+		return o, fmt.Errorf("--trusted-proxies: %w", err)
 	}
 	if c.MoveRate != "" {
 		if o.MoveRate, err = node.ParseBytes(c.MoveRate); err != nil {

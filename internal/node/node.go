@@ -157,6 +157,10 @@ func (n *node) listen(ctx context.Context) (err error) {
 		return listener
 	}
 	n.listeners = listeners{take(address.String()), take(address.HTTP()), take(address.Peer()), take(address.Raft())}
+	if err == nil {
+		n.listeners.postgres = proxiedListener{n.listeners.postgres, n.id.Options.TrustedProxies}
+		n.listeners.http = proxiedListener{n.listeners.http, n.id.Options.TrustedProxies}
+	}
 	return err
 }
 

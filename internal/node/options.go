@@ -23,23 +23,24 @@ import (
 // Options are the settings of a node that its data directory remembers. One that
 // is zero keeps its last value, or else has its default.
 type Options struct {
-	Listen        schema.Address   `json:"listen"`
-	Advertise     string           `json:"advertise,omitempty"`
-	Join          []schema.Address `json:"join,omitempty"`
-	Role          catalog.Role     `json:"role"`
-	Name          string           `json:"name"`
-	Memory        Bytes            `json:"memory,omitempty"`
-	Threads       int              `json:"threads,omitempty"`
-	TLSCert       string           `json:"tls_cert,omitempty"`
-	TLSKey        string           `json:"tls_key,omitempty"`
-	KeepLog       time.Duration    `json:"keep_log,omitempty"`
-	ReplaceAfter  time.Duration    `json:"replace_after,omitempty"`
-	SourceDir     string           `json:"source_dir,omitempty"`
-	MaxExtractAge time.Duration    `json:"max_extract_age,omitempty"`
-	Rack          string           `json:"rack,omitempty"`
-	MoveRate      Bytes            `json:"move_rate,omitempty"`
-	ScrubEvery    time.Duration    `json:"scrub_every,omitempty"`
-	ResultSpace   Bytes            `json:"result_space,omitempty"`
+	Listen         schema.Address   `json:"listen"`
+	Advertise      string           `json:"advertise,omitempty"`
+	Join           []schema.Address `json:"join,omitempty"`
+	Role           catalog.Role     `json:"role"`
+	Name           string           `json:"name"`
+	Memory         Bytes            `json:"memory,omitempty"`
+	Threads        int              `json:"threads,omitempty"`
+	TLSCert        string           `json:"tls_cert,omitempty"`
+	TLSKey         string           `json:"tls_key,omitempty"`
+	KeepLog        time.Duration    `json:"keep_log,omitempty"`
+	ReplaceAfter   time.Duration    `json:"replace_after,omitempty"`
+	SourceDir      string           `json:"source_dir,omitempty"`
+	MaxExtractAge  time.Duration    `json:"max_extract_age,omitempty"`
+	Rack           string           `json:"rack,omitempty"`
+	MoveRate       Bytes            `json:"move_rate,omitempty"`
+	ScrubEvery     time.Duration    `json:"scrub_every,omitempty"`
+	TrustedProxies Networks         `json:"trusted_proxies,omitempty"`
+	ResultSpace    Bytes            `json:"result_space,omitempty"`
 }
 
 // Bytes is an amount of memory or data.
@@ -77,6 +78,9 @@ func (o Options) over(saved Options) (Options, error) {
 	o.Name = cmp.Or(o.Name, saved.Name, o.address().String())
 	if len(o.Join) == 0 {
 		o.Join = saved.Join
+	}
+	if o.TrustedProxies == nil {
+		o.TrustedProxies = saved.TrustedProxies
 	}
 	switch host := o.address().Host; {
 	case host == "" || net.ParseIP(host).IsUnspecified():

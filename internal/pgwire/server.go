@@ -66,6 +66,9 @@ func NewServer(cfg Config) *Server {
 	s := &Server{cfg: cfg, sockets: make(chan struct{}, sockets), byID: map[uint32]*conn{}}
 	s.draining, s.drain = context.WithCancelCause(context.Background())
 	s.alive, s.kill = context.WithCancelCause(context.Background())
+	if cfg.Sessions != nil {
+		cfg.Sessions.HandleCancels(s.cancelHere)
+	}
 	return s
 }
 
@@ -186,11 +189,20 @@ func (s *Server) leave(c *conn) {
 	}
 }
 
+// cancel carries out a client's request, wherever its session is.
 func (s *Server) cancel(id uint32, key []byte) {
+	req := session.CancelRequest{Session: int32(id), Key: key}
+	s.cancelHere(req)
+	if s.cfg.Sessions != nil {
+		s.cfg.Sessions.ForwardCancel(s.alive, req)
+	}
+}
+
+func (s *Server) cancelHere(req session.CancelRequest) {
 	s.mu.Lock()
-	c := s.byID[id]
+	c := s.byID[uint32(req.Session)]
 	s.mu.Unlock()
-	if c != nil && subtle.ConstantTimeCompare(key, c.cancelKey) == 1 {
+	if c != nil && subtle.ConstantTimeCompare(req.Key, c.cancelKey) == 1 {
 		c.Interrupt(session.ErrCanceled, false)
 	}
 }

@@ -66,6 +66,8 @@ type roster struct {
 // idBits of a session's id count on its node. The rest are the node's epoch, so that an id is the cluster's.
 const idBits = 17
 
+func idPrefix(epoch int64) int32 { return int32(epoch%(1<<(31-idBits))) << idBits }
+
 func (r *roster) add(s *Session, epoch int64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -74,7 +76,7 @@ func (r *roster) add(s *Session, epoch int64) {
 	}
 	for s.id == 0 || r.open[s.id] != nil {
 		r.last = (r.last + 1) % (1 << idBits)
-		s.id = int32(epoch%(1<<(31-idBits)))<<idBits | r.last
+		s.id = idPrefix(epoch) | r.last
 	}
 	r.open[s.id], s.status.Load().ID = s, s.id
 }
