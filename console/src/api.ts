@@ -31,10 +31,16 @@ export class Failure extends Error {
   }
 }
 
-export async function sql(query: string, params: string[] = [], signal?: AbortSignal, application = "console"): Promise<Result> {
-  const response = await post(`/sql?format=text&limit=${maxRows}&application=${application}`, "application/json", JSON.stringify({ query, params }), signal);
+async function ask(options: string, query: string, params: string[], signal?: AbortSignal): Promise<Result> {
+  const response = await post(`/sql?format=text&limit=${maxRows}&${options}`, "application/json", JSON.stringify({ query, params }), signal);
   return (await response.json()) as Result;
 }
+
+export const sql = (query: string, params: string[] = [], signal?: AbortSignal, application = "console"): Promise<Result> =>
+  ask(`application=${application}`, query, params, signal);
+
+/** The node sees to it that this changes nothing, whatever the text. */
+export const planOf = (query: string, signal: AbortSignal): Promise<Result> => ask("application=console&plan", query, [], signal);
 
 /** The console's own queries go under this name, and are left out of its lists. */
 export const watcher = "console-status";

@@ -1,4 +1,4 @@
-import { Failure, maxRows, type Result, sparql, sql } from "./api";
+import { Failure, maxRows, planOf, type Result, sparql, sql } from "./api";
 import { type Child, count, duration, empty, h, problem } from "./dom";
 import { editor, type Language } from "./editor";
 import type { Page } from "./page";
@@ -42,11 +42,12 @@ export const query =
       running = controller;
       output.replaceChildren(h("p", { class: "empty" }, "Running… ", h("button", { type: "button", click: () => controller.abort() }, "Cancel")));
       try {
-        const result = await (language === "SPARQL" ? sparql(text, controller.signal) : sql(explain ? `EXPLAIN ANALYZE ${text}` : text, [], controller.signal));
+        const send = language === "SPARQL" ? sparql : (query: string, signal: AbortSignal) => sql(query, [], signal);
+        const result = await (explain ? planOf : send)(text, controller.signal);
         output.replaceChildren(h("div", {}, ...(explain ? [plan(result)] : present(result, performance.now() - started))));
       } catch (error) {
-        output.replaceChildren(problem(controller.signal.aborted ? "Cancelled. A write may already have been committed." : error));
-        if (error instanceof Failure && error.position && !explain && selection.empty) {
+        output.replaceChildren(problem(controller.signal.aborted ? `Cancelled.${explain ? "" : " A write may already have been committed."}` : error));
+        if (error instanceof Failure && error.position && selection.empty) {
           const before = new TextDecoder().decode(new TextEncoder().encode(text).slice(0, error.position - 1));
           view.dispatch({ selection: { anchor: Math.min(before.length, view.state.doc.length) }, scrollIntoView: true });
         }

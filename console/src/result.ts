@@ -76,6 +76,7 @@ export function plan({ rows }: Result): HTMLElement {
   const text = rows.map((row) => row[0]).join("\n");
   const milliseconds = (part: string) => Number(/time=([\d.]+)/.exec(part)?.[1] ?? 0);
   const total = /^Result.*/m.exec(text)?.[0] ?? "";
+  if (total === "") return h("div", {}, h("p", { class: "note" }, "It was not run, as that could change something."), h("pre", {}, text));
   const parts = text.split(/^(?=\S)/m).filter((part) => !part.startsWith("Result"));
   const boxes = parts.map((part): Box => {
     const line = (name: string) => new RegExp(`^  ${name}: (.*)`, "m").exec(part)?.[1];

@@ -55,6 +55,16 @@ await page
   .nth(1)
   .waitFor();
 await shot("plan");
+for (const [text, answer] of Object.entries({
+  "SELECT * FROM stores; DROP TABLE stores;": "a plan is of one statement",
+  "EXPLAIN ANALYZE DELETE FROM stores": "It was not run",
+})) {
+  await page.getByRole("textbox").fill(text);
+  await press("Plan");
+  await see(answer);
+}
+await run("SELECT DISTINCT city FROM stores");
+await see("12 rows");
 await run("SELECT nothing");
 await see('column "nothing" does not exist');
 

@@ -121,6 +121,7 @@ func (c *call) explain(ctx context.Context, st *pg_query.ExplainStmt) (*Result, 
 	case analyze && !returnsRows(st.Query):
 		return nil, sqlerr.Unsupported("EXPLAIN ANALYZE of a statement that writes").WithHint("Leave out ANALYZE, or explain its query.")
 	}
+	analyze = analyze || measuresDryRun(st, w.Query)
 	req, err := c.request(ctx, v, w.Query)
 	if err != nil {
 		return nil, err

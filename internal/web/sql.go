@@ -18,6 +18,7 @@ import (
 	"hyades/internal/pgvalue"
 	"hyades/internal/schema"
 	"hyades/internal/session"
+	"hyades/internal/sql"
 	"hyades/internal/sqlerr"
 )
 
@@ -68,6 +69,13 @@ func (x *exchange) sql() error {
 		return err
 	} else if len(statements) == 0 {
 		return refuse(http.StatusBadRequest, "the request has no statement")
+	}
+	if x.r.URL.Query().Has("plan") {
+		plan, err := session.DryRun(statements)
+		if err != nil {
+			return err
+		}
+		statements = []sql.Statement{plan}
 	}
 	left := len(statements)
 	err = x.run(statements, params, func(result *session.Result) error {
