@@ -175,7 +175,7 @@ func TestBackupCarriesStreamsAndEngines(t *testing.T) {
 	mustExec(t, conn, "CREATE STREAM s (n int) WITH (retention = '2 rows')", "CREATE ENGINE e ON s INTO o AS SELECT cumsum(n) AS total",
 		"INSERT INTO s VALUES (1), (2), (3), (4)", "CREATE TEMP TABLE passing (n int)")
 	awaitText(t, conn, "SELECT min(_offset) FROM s", "2")
-	mustExec(t, conn, "INSERT INTO s VALUES (5)", "SUBSCRIBE o AS reader FROM 0 LIMIT 5")
+	mustExec(t, conn, "INSERT INTO s VALUES (5)", "SUBSCRIBE o AS reader FROM 0 LIMIT 5", "ACKNOWLEDGE o AS reader THROUGH 4")
 	path := filepath.Join(t.TempDir(), "backup")
 	cliUser{t: t, url: from.URL()}.ok("backup", path)
 	cliUser{t: t, url: to.URL()}.ok("restore", path)

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,7 +23,7 @@ type SubscribeCommand struct {
 	Cluster     `embed:""`
 	Stream      string `arg:"" help:"The stream, as it is written in SQL."`
 	From        string `placeholder:"START" help:"An offset, next or oldest. Default: where the name given by --as stopped, or else next."`
-	As          string `placeholder:"NAME" help:"Have the cluster remember the place under this name."`
+	As          string `placeholder:"NAME" help:"Have the cluster remember, under this name, which rows have been printed."`
 	Where       string `placeholder:"CONDITION" help:"Print only the rows that meet this."`
 	Limit       int64  `default:"-1" placeholder:"N" help:"Stop after this many rows."`
 	Format      string `enum:"csv,json" default:"csv" help:"csv, or json for an object on each line."`
@@ -37,15 +38,27 @@ type subscriber struct {
 	SubscribeCommand
 	out     *bufio.Writer
 	printer printer
+	// receipts is nil without a name.
+	receipts *receipts
 	// lost is when the last connection that had subscribed ended.
 	lost time.Time
 }
 
 // Run prints rows until the limit or an interrupt, each once, whichever nodes die.
 func (c *SubscribeCommand) Run(ctx context.Context) error {
-	s := &subscriber{SubscribeCommand: *c, out: bufio.NewWriterSize(os.Stdout, 64<<10)}
+	const buffer = 64 << 10
+	if c.As == "" {
+		return (&subscriber{SubscribeCommand: *c, out: bufio.NewWriterSize(os.Stdout, buffer)}).run(ctx)
+	}
+	r := &receipts{out: os.Stdout, handled: -1}
+	finish := c.startAcknowledging(ctx, r)
+	err := (&subscriber{SubscribeCommand: *c, out: bufio.NewWriterSize(r, buffer), receipts: r}).run(ctx)
+	return cmp.Or(err, finish())
+}
+
+func (s *subscriber) run(ctx context.Context) error {
 	for {
-		conn, err := c.connectWith(ctx, s.notice)
+		conn, err := s.connectWith(ctx, s.notice)
 		if err == nil {
 			err = s.follow(ctx, conn)
 			if disconnect(conn); !lostConnection(err) && !cannotAnswer(err) {
@@ -68,6 +81,7 @@ func cannotAnswer(err error) bool {
 func (s *subscriber) notice(conn *pgconn.PgConn, n *pgconn.Notice) {
 	if n.Code == string(sqlerr.Subscribed) {
 		s.From = n.Message[strings.LastIndexByte(n.Message, ' ')+1:]
+		s.As = "" // or resuming would move the place to rows that have been received, and perhaps not handled
 	}
 	showNotice(conn, n)
 }
@@ -107,6 +121,9 @@ func (s *subscriber) follow(ctx context.Context, conn *pgconn.PgConn) error {
 		offset, err := strconv.ParseInt(string(rows.Values()[0]), 10, 64)
 		if err = errors.Join(err, s.printer.row(rows.Values())); err != nil {
 			return err
+		}
+		if s.receipts != nil {
+			s.receipts.printed(offset, s.out.Buffered())
 		}
 		s.From, s.Limit = strconv.FormatInt(offset+1, 10), s.Limit-1
 	}

@@ -38,7 +38,7 @@ func (h *host) control(ctx context.Context, text string) error {
 // admit refuses the statements that a script must not run here.
 func (h *host) admit(ctx context.Context, st sql.Statement) error {
 	switch st.Own.(type) {
-	case nil, *sql.Share, *sql.Grant, *sql.Subscribe:
+	case nil, *sql.Share, *sql.Grant, *sql.Subscribe, *sql.Acknowledge:
 	case *sql.RunScript:
 		return sqlerr.Unsupported("RUN SCRIPT in a script")
 	default: // it may commit by itself

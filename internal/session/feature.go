@@ -23,6 +23,7 @@ func (m *Manager) RegisterFeature(f Feature) { m.features = append(m.features, f
 func (c *call) feature(ctx context.Context, own sql.Own) (*Result, error) {
 	switch own.(type) {
 	case *sql.RunScript, *sql.RDF: // which are judged when they write
+	case *sql.Acknowledge: // which is part of reading
 	default:
 		if err := c.checkReadWrite(own.Command()); err != nil {
 			return nil, err

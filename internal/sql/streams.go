@@ -64,6 +64,13 @@ type Subscribe struct {
 	Copy *pg.CopyStmt
 }
 
+// Acknowledge is ACKNOWLEDGE stream AS name THROUGH offset.
+type Acknowledge struct {
+	Stream  *pg.RangeVar
+	Name    string
+	Through int64
+}
+
 // Unsubscribe is UNSUBSCRIBE stream AS name.
 type Unsubscribe struct {
 	Stream *pg.RangeVar
@@ -94,6 +101,9 @@ func (s *DropStream) Command() string { return "DROP " + streamWord(s.Engine) }
 
 // Command implements Own.
 func (*Subscribe) Command() string { return "SUBSCRIBE" }
+
+// Command implements Own.
+func (*Acknowledge) Command() string { return "ACKNOWLEDGE" }
 
 // Command implements Own.
 func (*Unsubscribe) Command() string { return "UNSUBSCRIBE" }
@@ -127,6 +137,13 @@ func streamStatement(c *cursor) Own {
 		s := c.subscribe(end)
 		s.Copy = c.parseAs(2, "SELECT", [2]int{0, 2}, [2]int{end, len(c.tokens)}).GetCopyStmt()
 		c.next = len(c.tokens)
+		return s
+	case c.accept("acknowledge"):
+		s := &Acknowledge{Stream: c.relation()}
+		c.expect("as")
+		s.Name = c.name()
+		c.expect("through")
+		s.Through = c.offset()
 		return s
 	case c.accept("unsubscribe"):
 		s := &Unsubscribe{Stream: c.relation()}
@@ -166,6 +183,17 @@ func (c *cursor) createEngine() Own {
 	return s
 }
 
+func (c *cursor) offset() int64 {
+	if c.next < len(c.tokens) {
+		if n, err := strconv.ParseInt(c.spelling(c.next), 10, 64); err == nil {
+			c.next++
+			return n
+		}
+	}
+	c.fail()
+	return 0
+}
+
 // subscribe reads what follows the word, up to end.
 func (c *cursor) subscribe(end int) *Subscribe {
 	word := c.next - 1
@@ -180,11 +208,7 @@ func (c *cursor) subscribe(end int) *Subscribe {
 	case c.accept(string(AtOldest)):
 		s.Start = AtOldest
 	case c.next < end:
-		var err error
-		if s.Offset, err = strconv.ParseInt(c.spelling(c.next), 10, 64); err != nil {
-			c.fail()
-		}
-		s.Start, c.next = AtOffset, c.next+1
+		s.Start, s.Offset = AtOffset, c.offset()
 	default:
 		c.fail()
 	}

@@ -61,6 +61,8 @@ func (s *Service) execute(ctx context.Context, call session.Statement, own sql.O
 		return call.Define(ctx, func(d *ddl.Definer) error { return d.AlterStream(st) })
 	case *sql.DropStream:
 		return call.Define(ctx, func(d *ddl.Definer) error { return d.DropStreams(st) })
+	case *sql.Acknowledge:
+		return s.acknowledge(ctx, call, st)
 	case *sql.Unsubscribe:
 		return s.unsubscribe(ctx, call, st)
 	}

@@ -26,9 +26,9 @@ import (
 )
 
 const (
-	// saveEvery is how often a named subscription that moves saves its place.
-	saveEvery = time.Second
-	maxNamed  = 10_000
+	// checkEvery is how often an idle subscription checks its privilege, and a named one passes the rows that it hides.
+	checkEvery = time.Second
+	maxNamed   = 10_000
 )
 
 // subscription is the rows of SUBSCRIBE. It pulls a page when its client has taken the last, and holds nothing in between, so no writer waits for it.
@@ -41,10 +41,10 @@ type subscription struct {
 
 	place catalog.Subscription // Next follows what has been read
 	left  int64
-	// sent is the place after the last page that the client has been sent, and saved what the cluster knows.
-	sent, saved int64
-	savedAt     time.Time
-	started     bool
+	// sent is the offset after the last row that has been sent, or else the start.
+	sent     int64
+	passedAt time.Time
+	started  bool
 }
 
 func streamIn(scope ddl.Scope, ref *pg.RangeVar) (*schema.Table, error) {
@@ -78,7 +78,7 @@ func (s *Service) subscribe(ctx context.Context, call session.Statement, st *sql
 	}
 	sub := &subscription{
 		service: s, ctx: ctx, call: call, where: st.Rest.WhereClause, schema: arrow.NewSchema(store.Columns(&schema.Table{Columns: sentColumns(t)}), nil),
-		place: catalog.Subscription{Stream: t.ID, Role: env.Role, Name: st.Name}, saved: -1,
+		place: catalog.Subscription{Stream: t.ID, Role: env.Role, Name: st.Name},
 	}
 	if _, err = sub.projection(t, env); err == nil {
 		sub.left, err = limitOf(st.Rest)
@@ -113,7 +113,7 @@ func (sub *subscription) start(s *catalog.Snapshot, t *schema.Table, st *sql.Sub
 	case st.Name != "" && !known && len(s.Subscriptions()) >= maxNamed:
 		return sqlerr.New(sqlerr.ProgramLimitExceeded, "a cluster can have at most %d named subscriptions", maxNamed).WithHint("UNSUBSCRIBE those that are no longer needed.")
 	case st.Start == sql.AtOffset && st.Offset > end:
-		return sqlerr.New(sqlerr.InvalidParameterValue, "stream %s has no offset %d yet", t.Name, st.Offset).WithDetail("Its next row will have %d.", end)
+		return noOffset(t, st.Offset, end)
 	case st.Start == sql.AtOffset:
 		sub.place.Next = st.Offset
 	case st.Start == sql.AtOldest:
@@ -125,8 +125,14 @@ func (sub *subscription) start(s *catalog.Snapshot, t *schema.Table, st *sql.Sub
 		return err
 	}
 	sub.sent = sub.place.Next
+	if st.Name != "" {
+		err := sub.service.movePlace(sub.ctx, sub.place, func(_ catalog.Subscription, known bool) bool { return !known || st.Start != sql.AtSaved })
+		if err != nil {
+			return err
+		}
+	}
 	sub.call.Notice(sqlerr.New(sqlerr.Subscribed, "subscribed from offset %d", sub.sent))
-	return sub.save(sub.ctx)
+	return nil
 }
 
 func (sub *subscription) projection(t *schema.Table, env *dialect.Env) (p projection, err error) {
@@ -147,12 +153,12 @@ func (sub *subscription) Next() (arrow.RecordBatch, error) {
 		return batch.Empty(sub.schema), nil
 	}
 	for {
-		sub.sent = sub.place.Next
 		if sub.left == 0 {
-			return nil, cmp.Or(sub.save(sub.ctx), io.EOF)
+			return nil, io.EOF
 		}
-		if time.Since(sub.savedAt) >= saveEvery {
-			if err := sub.save(sub.ctx); err != nil {
+		if time.Since(sub.passedAt) >= checkEvery {
+			sub.passedAt = time.Now()
+			if err := sub.passHidden(); err != nil {
 				return nil, err
 			}
 		}
@@ -165,7 +171,7 @@ func (sub *subscription) Next() (arrow.RecordBatch, error) {
 // poll returns the next rows that pass the filter, or nil after a page without any or a short wait for one.
 func (sub *subscription) poll() (arrow.RecordBatch, error) {
 	s, id := sub.service, sub.place.Stream
-	waiting, cancel := context.WithTimeout(sub.ctx, saveEvery)
+	waiting, cancel := context.WithTimeout(sub.ctx, checkEvery)
 	_, _ = s.Catalog.Await(waiting, func(now *catalog.Snapshot) bool { return now.Tail(id).Next != sub.place.Next })
 	cancel()
 	// This also ends a subscription whose node has lost its quorum, or whose user has lost the privilege.
@@ -194,51 +200,14 @@ func (sub *subscription) poll() (arrow.RecordBatch, error) {
 		return nil, err
 	}
 	rec := batch.RecordOf(columns)
-	if sub.place.Next += page.NumRows(); rec.NumRows() >= sub.left {
-		rec = rec.NewSlice(0, sub.left)
-		sub.place.Next = slices.Max(rec.Column(0).(*array.Int64).Values()) + 1
-	}
-	if sub.left -= rec.NumRows(); rec.NumRows() == 0 {
+	sub.place.Next += page.NumRows()
+	if rec.NumRows() == 0 {
 		return nil, nil
 	}
+	rec = rec.NewSlice(0, min(rec.NumRows(), sub.left))
+	sub.left -= rec.NumRows()
+	sub.sent = slices.Max(rec.Column(0).(*array.Int64).Values()) + 1
 	return rec, nil
 }
 
-func (sub *subscription) save(ctx context.Context) error {
-	place := sub.place
-	if place.Next = sub.sent; place.Name == "" || sub.saved == sub.sent {
-		return nil
-	}
-	_, err := sub.service.Catalog.Insist(ctx, func(txn *catalog.Txn) {
-		if txn.Base().TableByID(place.Stream) != nil {
-			txn.PutSubscription(place)
-		}
-	})
-	if err == nil {
-		sub.saved, sub.savedAt = sub.sent, time.Now()
-	}
-	return err
-}
-
-func (sub *subscription) Close() {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(sub.ctx), saveEvery)
-	defer cancel()
-	_ = sub.save(ctx) // or else some rows are sent again
-}
-
-func (s *Service) unsubscribe(ctx context.Context, call session.Statement, st *sql.Unsubscribe) error {
-	d, err := call.Outside(ctx)
-	if err != nil {
-		return err
-	}
-	t, err := d.Table(st.Stream)
-	if err != nil {
-		return err
-	}
-	place, known := d.Snapshot.Subscription(catalog.Subscription{Stream: t.ID, Role: d.Env.Role, Name: st.Name})
-	if !known {
-		return sqlerr.New(sqlerr.UndefinedObject, "subscription %q does not exist", st.Name)
-	}
-	_, err = s.Catalog.Insist(ctx, func(txn *catalog.Txn) { txn.DeleteSubscription(place) })
-	return err
-}
+func (sub *subscription) Close() {}

@@ -26,11 +26,11 @@ func subscribe(c call) (next starlark.Value, err error) {
 		}
 		return v.String()
 	}
-	head := "SUBSCRIBE " + bare(stream)
+	named := bare(stream)
 	if name != "" {
-		head += " AS " + sql.Ident(name)
+		named += " AS " + sql.Ident(name)
 	}
-	text := head
+	text := "SUBSCRIBE " + named
 	if start != nil {
 		text += " FROM " + bare(start)
 	}
@@ -50,11 +50,11 @@ func subscribe(c call) (next starlark.Value, err error) {
 			return next, err
 		}
 		batch := &rows{header: k.ahead.header, list: k.ahead.list}
-		k.ahead.list, next = nil, batch.list[batch.Len()-1][0].(starlark.Int).Add(starlark.MakeInt(1))
+		last := batch.list[batch.Len()-1][0].(starlark.Int)
+		k.ahead.list, next = nil, last.Add(starlark.MakeInt(1))
 		verdict, err := starlark.Call(c.thread, handler, starlark.Tuple{batch}, nil)
-		if err == nil && verdict == starlark.False && name != "" { // the last batch counts as handled
-			k.shut()
-			_, err = perform(fmt.Sprint(head, " FROM ", next, " LIMIT 0"))
+		if err == nil && name != "" {
+			_, err = perform(fmt.Sprint("ACKNOWLEDGE ", named, " THROUGH ", last))
 		}
 		if err != nil || verdict == starlark.False {
 			return next, err
