@@ -14,8 +14,8 @@ import (
 	"hyades/internal/store"
 )
 
-// Check has each live copy of a table read its whole file, and compares their checksums. A copy
-// that is damaged or outvoted is fetched again, and found says so. The error is for what that cannot mend.
+// Check has each live copy of a table read its whole file, compares their checksums, and compares
+// their rows with the commits' counts. A copy that is damaged or outvoted is fetched again, and found says so. The error is for what that cannot mend.
 func (b *Balancer) Check(ctx context.Context, id schema.RelationID) (found []string, err error) {
 	s, release, err := b.cfg.Catalog.Acquire(ctx)
 	if err != nil {
@@ -34,7 +34,7 @@ func (b *Balancer) Check(ctx context.Context, id schema.RelationID) (found []str
 			continue
 		}
 		switch answer, err := replica.ChecksumCall.Do(ctx, b.cfg.Mesh, node.ID, replica.Scan{Table: t, Head: s.Head(t.Generation).Revision, Zones: zones}); {
-		case sqlerr.Is(err, sqlerr.Unavailable):
+		case sqlerr.Is(err, sqlerr.Unavailable, sqlerr.IOError):
 			found = append(found, fmt.Sprintf("table %s was not checked on node %s: %v", t.Name, node.Name, err))
 		case err != nil:
 			return found, err
@@ -56,7 +56,26 @@ func (b *Balancer) Check(ctx context.Context, id schema.RelationID) (found []str
 		return found, sqlerr.New(sqlerr.DataCorrupted, "the copies of table %s zone %d differ, and nothing shows which is right", t.Name, tie).
 			WithHint("Refresh or restore the table, or stop the node that you distrust and delete its file.")
 	}
+	for _, node := range outvoted {
+		delete(sums, node)
+	}
+	if rows, complete := total(m.Zones(), sums); complete && rows != s.Head(t.Generation).Rows {
+		return found, sqlerr.New(sqlerr.DataCorrupted, "table %s has %d rows, and its commits recorded %d", t.Name, rows, s.Head(t.Generation).Rows).
+			WithHint("Refresh or restore the table.")
+	}
 	return found, nil
+}
+
+// total counts a table's rows, and reports whether each zone had a copy to count.
+func total(zones []schema.Zone, sums map[catalog.Node]replica.Checksums) (rows int64, complete bool) {
+	byZone := map[schema.Zone]store.Checksum{}
+	for _, answer := range sums {
+		maps.Copy(byZone, answer.Zones)
+	}
+	for _, sum := range byZone {
+		rows += sum.Rows
+	}
+	return rows, len(byZone) == len(zones)
 }
 
 // compare returns the nodes whose checksum of some zone a majority contradicts, and a zone on which there is no majority.

@@ -192,7 +192,7 @@ func (w *write) send(ctx context.Context, part store.Part, zones []schema.Zone, 
 		return context.Cause(ctx)
 	}
 	writes := lists.Map(zones, func(zone schema.Zone) *zoneWrite { return w.zones[zone] })
-	request := replica.Chunk{Table: w.table, Commit: g.id, Zones: zones, Part: part}
+	request := replica.Chunk{Table: w.table, Commit: g.id, Zones: zones, Part: part, Bytes: rows.bytes}
 	g.staging.Go(func() error {
 		defer c.inFlight.Release(weight)
 		defer batch.Release(rows.recs)

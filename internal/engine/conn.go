@@ -17,6 +17,9 @@ type Conn struct {
 	raw      duck.Connection
 	timeZone string
 	spoiled  bool // holds state that must not reach the next user
+	// configured is set once the engine's connSetup has run.
+	configured bool
+	committed  bool // see Transact
 	// anySelect runs the SELECT that it is given. It is prepared at first use.
 	anySelect duck.PreparedStatement
 }
@@ -59,20 +62,25 @@ func (c *Conn) Exec(ctx context.Context, statements string) (int64, error) {
 	return int64(duck.RowsChanged(&result)), nil
 }
 
-// Transact runs body in one transaction, which may write to one file only.
+// Transact runs body in one transaction, which may write to one file only. It is rolled back unless body calls Commit.
 func (c *Conn) Transact(ctx context.Context, body func() error) error {
 	if _, err := c.Exec(ctx, "BEGIN"); err != nil {
 		c.Discard()
 		return err
 	}
+	c.committed = false
 	err := body()
-	if err == nil {
-		_, err = c.Load(context.WithoutCancel(ctx), "COMMIT")
-	}
-	if err != nil {
+	if !c.committed {
 		c.Discard() // in case the rollback fails too
 		_, _ = c.Exec(context.WithoutCancel(ctx), "ROLLBACK")
 	}
+	return err
+}
+
+// Commit ends the transaction of Transact. After an error, it may or may not be on disk.
+func (c *Conn) Commit() error {
+	_, err := c.Load(context.Background(), "COMMIT")
+	c.committed = err == nil
 	return err
 }
 
@@ -128,8 +136,21 @@ type Statement struct {
 // ErrOvertaken says that a statement was given up, with no change to any table.
 var ErrOvertaken = errors.New("the query was overtaken by a write")
 
-// Run is Query for a Statement.
+// Run is Query for a Statement. A write that needs its memory ends it with ErrEvicted.
 func (e *Engine) Run(ctx context.Context, s Statement) (batch.Reader, error) {
+	ctx, leave, err := e.queries.enter(ctx)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := e.runOnOwnConn(ctx, s)
+	if err != nil {
+		leave()
+		return nil, err
+	}
+	return batch.OnClose(rows, leave), nil
+}
+
+func (e *Engine) runOnOwnConn(ctx context.Context, s Statement) (batch.Reader, error) {
 	c, err := e.Conn()
 	if err != nil {
 		return nil, err

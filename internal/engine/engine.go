@@ -27,6 +27,8 @@ type Config struct {
 	// VectorHeadroom, if set, makes the pool pay for what the process's engines hold outside
 	// their pools beyond this many bytes, such as the strings that an expression makes.
 	VectorHeadroom int64
+	// Reserve is the part of Memory that is kept for writes.
+	Reserve int64
 	// Threads is the number of workers; 0 means one for each core.
 	Threads int
 	// SpillDir takes what does not fit in Memory, up to SpillLimit bytes. Without it nothing spills.
@@ -59,6 +61,11 @@ type Engine struct {
 	idle   []*Conn
 	closed bool
 
+	// connSetup runs on each new connection.
+	connSetup         string
+	reserve, unmerged override
+	queries           queries
+
 	fatalOnce sync.Once
 	fatal     chan struct{}
 }
@@ -72,6 +79,12 @@ func Open(cfg Config) (*Engine, error) {
 		duck.SetConfig(config, name, "false")
 	}
 	e := &Engine{fatal: make(chan struct{})}
+	e.queries.running = map[*runningQuery]struct{}{}
+	e.unmerged = override{engine: e, set: "SET max_vacuum_tasks = 0", reset: "RESET max_vacuum_tasks"}
+	if cfg.Reserve > 0 {
+		e.reserve = override{engine: e, set: memoryLimitSQL(cfg.Memory), reset: memoryLimitSQL(cfg.Memory - cfg.Reserve)}
+		e.connSetup = fmt.Sprintf("SET operator_memory_limit = '%dB'", cfg.Memory-cfg.Reserve)
+	}
 	var message string
 	if duck.OpenExt("", &e.db, config, &message) == duck.StateError {
 		return nil, fmt.Errorf("open the engine: %s", message)
@@ -96,9 +109,11 @@ func settings(cfg Config) []string {
 		"SET GLOBAL TimeZone = 'UTC'",
 		"SET GLOBAL Calendar = 'gregorian'",
 		"SET temp_directory = " + sql.String(cfg.SpillDir),
+		// A file that is closed after a failure must not be written from memory.
+		"PRAGMA disable_checkpoint_on_shutdown",
 	}
 	if cfg.Memory > 0 {
-		list = append(list, fmt.Sprintf("SET memory_limit = '%dB'", cfg.Memory))
+		list = append(list, memoryLimitSQL(cfg.Memory-cfg.Reserve))
 	}
 	if cfg.SpillLimit > 0 {
 		list = append(list, fmt.Sprintf("SET max_temp_directory_size = '%dB'", cfg.SpillLimit))
@@ -113,7 +128,7 @@ func settings(cfg Config) []string {
 	return append(list,
 		"SET allowed_directories = ["+strings.Join(lists.Map(cfg.Dirs, sql.String), ", ")+"]",
 		"SET enable_external_access = false",
-		"SET allowed_configs = ['TimeZone']",
+		"SET allowed_configs = ['TimeZone', 'memory_limit', 'max_memory', 'operator_memory_limit', 'max_vacuum_tasks']",
 		"SET lock_configuration = true",
 	)
 }
@@ -123,6 +138,20 @@ var ErrClosed = errors.New("the engine is closed")
 
 // Conn returns a connection for the caller's sole use until its Close.
 func (e *Engine) Conn() (*Conn, error) {
+	c, err := e.connect()
+	if err != nil || c.configured || e.connSetup == "" {
+		return c, err
+	}
+	if _, err := c.Exec(context.Background(), e.connSetup); err != nil {
+		c.Discard()
+		c.Close()
+		return nil, err
+	}
+	c.configured = true
+	return c, nil
+}
+
+func (e *Engine) connect() (*Conn, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.closed {
@@ -155,10 +184,10 @@ func (e *Engine) put(c *Conn) {
 	}
 }
 
-// Fatal is closed once DuckDB has invalidated this instance or one of its files.
+// Fatal is closed once DuckDB has invalidated this instance.
 func (e *Engine) Fatal() <-chan struct{} { return e.fatal }
 
-// Close waits for the connections in use, then checkpoints and closes every file.
+// Close waits for the connections in use, and closes every file without a checkpoint.
 func (e *Engine) Close() {
 	e.mu.Lock()
 	idle := e.idle

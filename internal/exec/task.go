@@ -97,6 +97,7 @@ func (x *Executor) start(ctx context.Context, t task, undo *cleanup) (_ context.
 		return nil, r, nil, err
 	}
 	undo.add(r.pin.Release)
+	ctx = r.pin.Context()
 	for _, table := range t.Empty {
 		r.fills[table.ID.Hole()] = noRows(storedColumns(table))
 	}

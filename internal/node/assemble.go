@@ -28,20 +28,10 @@ import (
 	"hyades/internal/task"
 )
 
-// budget divides a node's memory.
-type budget struct {
-	engine int64 // its buffer pool
-	heap   int64 // where Go's collector starts to work harder
-	writes int64 // rows on their way to be staged
-}
-
-func divide(memory int64) budget {
-	return budget{engine: memory / 4 * 3, heap: max(memory/3, 256<<20), writes: min(memory/16, 512<<20)}
-}
-
 // assembly is everything above the cluster's state, before any of it runs.
 type assembly struct {
 	engine    *engine.Engine
+	files     *store.Store
 	copies    *replica.Replica
 	committer *commit.Committer
 	balancer  *balance.Balancer
@@ -55,6 +45,7 @@ type assembly struct {
 
 func (a *assembly) close() {
 	a.executor.Close()
+	a.files.Close(context.Background())
 	a.engine.Close()
 }
 
@@ -81,7 +72,7 @@ func (n *node) assemble(ctx context.Context) (_ *assembly, err error) {
 	functions := maps.Clone(pure)
 	functions[builtin.Describe] = builtin.Linear(describer.Describe)
 	e, err := engine.Open(engine.Config{
-		Memory: budget.engine, VectorHeadroom: memory / 32, Threads: o.threads(), SpillDir: n.dir.path(tempDir, "spill"), SpillLimit: max(room.Free/2, 1),
+		Memory: budget.engine, Reserve: budget.reserve, VectorHeadroom: memory / 32, Threads: o.threads(), SpillDir: n.dir.path(tempDir, "spill"), SpillLimit: max(room.Free/2, 1),
 		Dirs: []string{n.dir.path(tablesDir)}, Setup: dialect.Setup, Functions: functions, Arithmetic: dialect.Arithmetic,
 		Effects: map[string]engine.Effect{
 			dialect.NextValue: sequences.NextValue, dialect.SetValue: sequences.SetValue,
@@ -96,12 +87,12 @@ func (n *node) assemble(ctx context.Context) (_ *assembly, err error) {
 			e.Close()
 		}
 	}()
-	files, err := store.Open(ctx, e, n.dir.path(tablesDir), memory/4, n.log)
+	files, err := store.Open(ctx, n.storeConfig(e, budget))
 	if err != nil {
 		return nil, err
 	}
 	copies := replica.New(replica.Config{
-		Self: n.id.Node, Name: o.Name, Role: n.id.Role, MoveRate: o.moveRate(), Catalog: n.catalog, Store: files, Mesh: n.mesh,
+		Self: n.id.Node, Name: o.Name, Role: n.id.Role, MoveRate: o.moveRate(), StageBytes: budget.writes, Catalog: n.catalog, Store: files, Mesh: n.mesh,
 		Manifest: n.dir.path(manifestFile), MaxExtractAge: o.maxExtractAge(), Log: n.log, Metrics: n.metrics,
 	})
 	if n.history.fatal > 0 {
@@ -144,6 +135,6 @@ func (n *node) assemble(ctx context.Context) (_ *assembly, err error) {
 	backup.Register(backup.Config{Cluster: n.id.Cluster, Catalog: n.catalog, Executor: executor, Sessions: sessions, Sealer: n.sealer})
 	n.registerSystemTables(sessions)
 	describer.Register(sessions)
-	n.registerMetrics(copies, files, memory)
-	return &assembly{e, copies, committer, balancer, executor, sessions, tasks, extracts, streams, scripts}, nil
+	n.registerMetrics(e, copies, files, memory)
+	return &assembly{e, files, copies, committer, balancer, executor, sessions, tasks, extracts, streams, scripts}, nil
 }

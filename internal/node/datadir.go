@@ -18,7 +18,7 @@ import (
 )
 
 // dirFormat is the version of the directory's layout, and of the table files in it.
-const dirFormat = 1
+const dirFormat = 2
 
 // What a data directory holds.
 const (

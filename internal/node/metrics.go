@@ -1,6 +1,7 @@
 package node
 
 import (
+	"context"
 	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -8,13 +9,14 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"hyades/internal/catalog"
+	"hyades/internal/engine"
 	"hyades/internal/placement"
 	"hyades/internal/replica"
 	"hyades/internal/schema"
 	"hyades/internal/store"
 )
 
-func (n *node) registerMetrics(copies *replica.Replica, files *store.Store, memory int64) {
+func (n *node) registerMetrics(e *engine.Engine, copies *replica.Replica, files *store.Store, memory int64) {
 	prometheus.WrapRegistererWithPrefix("hyades_", n.metrics).MustRegister(
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	gauge := func(name, help string, value func(*catalog.Snapshot) int64) {
@@ -24,6 +26,14 @@ func (n *node) registerMetrics(copies *replica.Replica, files *store.Store, memo
 	gauge("hyades_log_bytes", "Size of the commit records that have not been truncated.", func(s *catalog.Snapshot) int64 { return s.LogBytes })
 	gauge("hyades_staging_commits", "Change sets that are being staged in the cluster.", func(s *catalog.Snapshot) int64 { return int64(len(s.Intents())) })
 	gauge("hyades_copies_behind", "This node's zone copies that have not applied their table's last commit.", func(s *catalog.Snapshot) int64 { return int64(len(copies.Behind(s))) })
+	gauge("hyades_tables_failing", "Tables whose copies on this node cannot be read, or cannot apply their commits.", func(s *catalog.Snapshot) int64 { return int64(len(copies.Failing(s))) })
+	gauge("hyades_tables_unserved", "Those of the failing tables that no other node can answer for either.", func(*catalog.Snapshot) int64 { return int64(len(n.unserved(context.Background(), copies))) })
+	gauge("hyades_open_table_files", "Table files that the engine has open.", func(*catalog.Snapshot) int64 { return int64(files.OpenFiles()) })
+	counter := func(name, help string, value func() int64) {
+		promauto.With(n.metrics).NewCounterFunc(prometheus.CounterOpts{Name: name, Help: help}, func() float64 { return float64(value()) })
+	}
+	counter("hyades_reopened_files_total", "Times that a table file was read from disk again, because a write to it had failed.", files.Reopened)
+	counter("hyades_evicted_queries_total", "Queries that were stopped because a write needed their memory.", e.Evictions)
 	gauge("hyades_zones_short", "Zones of the cluster that have a copy which is down or not yet ready.", func(s *catalog.Snapshot) (short int64) {
 		for _, zones := range s.ZoneMaps() {
 			for _, entry := range zones {

@@ -145,12 +145,19 @@ func (n *node) survey(ctx context.Context) (Prospect, error) {
 			p.Others = append(p.Others, other.Name)
 		}
 	}
-	e, err := engine.Open(engine.Config{Memory: int64(n.id.Options.Memory), Dirs: []string{n.dir.path(tablesDir)}})
+	memory, err := n.id.Options.memory(ctx)
+	if err != nil {
+		return p, err
+	}
+	budget := divide(memory)
+	e, err := engine.Open(engine.Config{Memory: budget.engine, SpillDir: n.dir.path(tempDir, "spill"), Dirs: []string{n.dir.path(tablesDir)}})
 	if err != nil {
 		return p, err
 	}
 	defer e.Close()
-	files, err := store.Open(ctx, e, n.dir.path(tablesDir), 0, n.log)
+	readOnly := n.storeConfig(e, budget)
+	readOnly.ReadOnly = true
+	files, err := store.Open(ctx, readOnly)
 	if err != nil {
 		return p, err
 	}

@@ -34,7 +34,8 @@ func (n *node) serve(ctx context.Context) error {
 		return n.mesh.Serve(n.listeners.peer)
 	})
 	parts.start(func(ctx context.Context) error {
-		return web.Serve(ctx, n.listeners.http, web.Config{Ready: n.ready, Sessions: a.sessions, Sealer: n.sealer, Metrics: n.metrics, TLS: n.clients, Log: n.log})
+		return web.Serve(ctx, n.listeners.http, web.Config{Ready: n.ready, Unserved: func(ctx context.Context) error { return errors.Join(n.unserved(ctx, a.copies)...) },
+			Sessions: a.sessions, Sealer: n.sealer, Metrics: n.metrics, TLS: n.clients, Log: n.log})
 	})
 	parts.start(func(context.Context) error { return clients.Serve(n.listeners.postgres) })
 	self := n.id.Node

@@ -21,20 +21,32 @@ var (
 	changesCall = peer.Fetch[changesRequest]("replica.changes")
 )
 
-// changesRequest asks for the changes to some zones after one revision and
-// through another. Since 0 is a full copy, whose history starts at Oldest.
+// changesRequest asks for one part of a transfer.
 type changesRequest struct {
-	Generation             schema.GenerationID
-	Zones                  []schema.Zone
-	Since, Oldest, Through schema.Revision
-	Part                   store.Part
+	Generation schema.GenerationID
+	store.Transfer
+	Part store.Part
 }
 
 func (r *Replica) handleCatchUp() {
-	rangesCall.Handle(r.cfg.Mesh, func(_ context.Context, generation schema.GenerationID) (store.Ranges, error) {
-		return r.cfg.Store.Ranges(generation), nil
+	rangesCall.Handle(r.cfg.Mesh, func(ctx context.Context, generation schema.GenerationID) (store.Ranges, error) {
+		// A peer may give up its own copy on the strength of the answer.
+		if err := r.withFile(generation, func(file *store.File) error { return file.Load(ctx) }); err != nil {
+			return nil, err
+		}
+		return r.readable(generation), nil
 	})
 	changesCall.Handle(r.cfg.Mesh, r.sendChanges)
+}
+
+// readable returns the ranges of the zones that this node can answer for.
+func (r *Replica) readable(generation schema.GenerationID) store.Ranges {
+	file := r.cfg.Store.Find(generation)
+	if file == nil {
+		return nil
+	}
+	defer file.Release()
+	return file.Readable()
 }
 
 func (r *Replica) sendChanges(ctx context.Context, req changesRequest) (batch.Reader, error) {
@@ -46,7 +58,11 @@ func (r *Replica) sendChanges(ctx context.Context, req changesRequest) (batch.Re
 	if req.Part == store.Ended {
 		read = pin.Deaths
 	}
-	rows, err := read(ctx, req.Since)
+	var rows batch.Reader
+	err := r.checkSource(ctx, req)
+	if err == nil {
+		rows, err = read(ctx, req.Since)
+	}
 	if err != nil {
 		pin.Release()
 		r.suspect(req.Generation, err)
@@ -55,12 +71,15 @@ func (r *Replica) sendChanges(ctx context.Context, req changesRequest) (batch.Re
 	return batch.OnClose(batch.OnError(rows, func(err error) { r.suspect(req.Generation, err) }), pin.Release), nil
 }
 
-var errNoSource = errors.New("no live node is further ahead")
-
-// catchUp moves zones past a revision with what a peer has applied.
-func (f follower) catchUp(ctx context.Context, zones []schema.Zone, applied schema.Revision) ([]schema.Zone, error) {
-	return f.fetchFrom(ctx, zones, applied, applied+1)
+// checkSource counts a copy's rows before it becomes the measure of another.
+func (r *Replica) checkSource(ctx context.Context, req changesRequest) error {
+	if req.Since > 0 {
+		return nil // the receiver has counts of its own
+	}
+	return r.withFile(req.Generation, func(file *store.File) error { return file.Recount(ctx) })
 }
+
+var errNoSource = errors.New("no live node is further ahead")
 
 // source is a peer's copy of a zone.
 type source struct {
@@ -70,15 +89,10 @@ type source struct {
 
 // fetchFrom fetches each zone's changes since a revision from the peer that is
 // furthest ahead, if that has reached need. With an error it returns the zones that have not moved.
-func (f follower) fetchFrom(ctx context.Context, zones []schema.Zone, since, need schema.Revision) (stuck []schema.Zone, err error) {
-	f.announce(f.worker, true)
-	if err := f.transfers.Acquire(ctx, 1); err != nil {
-		return zones, err
-	}
-	defer f.transfers.Release(1)
-	best := f.bestSources(ctx, f.table.Generation)
+func (t transfer) fetchFrom(ctx context.Context, since, need schema.Revision) (stuck []schema.Zone, err error) {
+	best := t.bestSources(ctx, t.table.Generation)
 	bySource := map[source][]schema.Zone{}
-	for _, zone := range zones {
+	for _, zone := range t.zones {
 		from := best[zone]
 		if from.Applied < need {
 			stuck, err = append(stuck, zone), errNoSource
@@ -90,11 +104,16 @@ func (f follower) fetchFrom(ctx context.Context, zones []schema.Zone, since, nee
 		bySource[from] = append(bySource[from], zone)
 	}
 	for from, zones := range bySource {
-		req := changesRequest{Generation: f.table.Generation, Zones: zones, Since: since, Oldest: from.Oldest, Through: from.Applied}
+		changes := store.Transfer{Zones: zones, Since: since, Oldest: from.Oldest, Through: from.Applied}
 		if from.Oldest > since {
-			req.Since = 0
+			changes.Since = 0
 		}
-		if failure := f.receive(ctx, from.node, req); failure != nil {
+		failure := t.receive(ctx, from.node, changes)
+		if errors.Is(failure, store.ErrIncomplete) && changes.Since > 0 {
+			t.logDisagreement(zones, failure)
+			_, failure = t.only(zones).fetchFrom(ctx, 0, need)
+		}
+		if failure != nil {
 			stuck, err = append(stuck, zones...), errors.Join(err, failure)
 		}
 	}
@@ -118,47 +137,39 @@ func (r *Replica) bestSources(ctx context.Context, generation schema.GenerationI
 	return best
 }
 
-func (f follower) receive(ctx context.Context, node schema.NodeID, req changesRequest) error {
-	var got store.Tally
-	err := f.file.Advance(ctx, req.Zones, req.Through, func(tx *store.Tx) error {
-		steps := []func(batch.Reader) (int64, error){store.Added: tx.Insert, store.Ended: tx.End}
-		if req.Since == 0 {
-			if err := tx.Clear(req.Oldest); err != nil {
-				return err
-			}
-			steps = steps[:store.Ended]
+func (t transfer) receive(ctx context.Context, node schema.NodeID, changes store.Transfer) error {
+	got, err := t.file.Receive(ctx, changes, func(part store.Part) (batch.Reader, error) {
+		rows, err := changesCall.Open(ctx, t.cfg.Mesh, node, changesRequest{t.table.Generation, changes, part})
+		if err != nil {
+			return nil, err
 		}
-		for part, apply := range steps {
-			req.Part = store.Part(part)
-			rows, err := changesCall.Open(ctx, f.cfg.Mesh, node, req)
-			if err == nil {
-				got[part], err = apply(batch.Observe(rows, func(rec arrow.RecordBatch) error { return f.admit(ctx, rec, req.Since == 0) }))
-			}
-			if err != nil {
-				return err
-			}
-		}
-		return nil
+		return batch.Observe(rows, func(rec arrow.RecordBatch) error { return t.admit(ctx, rec, changes.Since == 0) }), nil
 	})
+	t.noteReceived(got)
 	if err != nil {
 		return err
 	}
-	f.fetched.Add(float64(got[store.Added] + got[store.Ended]))
-	f.worker.upkeep.changed(got)
-	f.worker.upkeep.mayHaveDead = true
-	peer, _ := f.snapshot.Node(node)
-	f.cfg.Log.Info("caught up from a peer", "table", f.table.Name.String(), "zones", req.Zones, "peer", peer.Name,
-		"full", req.Since == 0, "rows", got[store.Added], "deaths", got[store.Ended])
+	peer, _ := t.snapshot.Node(node)
+	t.cfg.Log.Info("caught up from a peer", "table", t.table.Name.String(), "zones", changes.Zones, "peer", peer.Name,
+		"full", changes.Since == 0, "rows", got[store.Added], "deaths", got[store.Ended])
 	return nil
 }
 
-// admit paces the rows of a whole copy, and keeps any from filling the disk.
-func (f follower) admit(ctx context.Context, rec arrow.RecordBatch, whole bool) error {
-	if room, err := f.cfg.Store.Room(); err == nil && room.Full() {
+// admit paces the rows of a new copy, keeps any from filling the disk, and ends a transfer that is no longer wanted.
+func (t transfer) admit(ctx context.Context, rec arrow.RecordBatch, whole bool) error {
+	if room, err := t.cfg.Store.Room(); err == nil && room.Full() {
 		return store.ErrFull
 	}
-	if !whole {
+	if !t.wanted() {
+		return errUnwanted
+	}
+	if !whole || t.established {
 		return nil
 	}
-	return f.throttle.WaitN(ctx, min(int(batch.Size(rec)), f.throttle.Burst()))
+	for left := int(batch.Size(rec)); left > 0; left -= t.throttle.Burst() {
+		if err := t.throttle.WaitN(ctx, min(left, t.throttle.Burst())); err != nil {
+			return err
+		}
+	}
+	return nil
 }

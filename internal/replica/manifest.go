@@ -183,11 +183,11 @@ func (r *Replica) renewManifest(ctx context.Context) error {
 	}
 	if changed {
 		for _, t := range whole {
-			pin, err := r.Open(ctx, []Scan{{Table: t, Head: s.Head(t.Generation).Revision}})
+			unpin, err := r.retain(ctx, s, t)
 			if err != nil {
 				return err
 			}
-			defer pin.Release()
+			defer unpin()
 		}
 		m.Excerpt = s.Excerpt(whole)
 		if m.snapshot, err = m.Excerpt.Snapshot(); err != nil {

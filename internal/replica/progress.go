@@ -2,7 +2,6 @@ package replica
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"time"
 
@@ -112,11 +111,17 @@ func (r *Replica) awaitCommit(ctx context.Context, commit Commit) (bool, error) 
 	start := time.Now()
 	for _, generation := range commit.Generations {
 		for {
-			struggling, progress := r.watch(generation)
+			progress := r.nextProgress()
 			s := r.cfg.Catalog.Latest()
-			if t := s.TableByGeneration(generation); t == nil || len(r.behind(s, t, commit.Revision, true)) == 0 {
+			t := s.TableByGeneration(generation)
+			if t == nil {
 				break
 			}
+			behind := r.behind(s, t, commit.Revision, true)
+			if len(behind) == 0 {
+				break
+			}
+			struggling := slices.ContainsFunc(behind, func(c Copy) bool { return r.struggling(generation, c.Zone) })
 			if struggling && time.Since(start) > struggleWait {
 				return false, nil
 			}
@@ -140,8 +145,8 @@ func (r *Replica) copies(ctx context.Context, revision schema.Revision) ([]Copy,
 	r.settle(ctx, s)
 	var copies []Copy
 	for _, t := range s.Tables() {
-		ranges, byRevision := r.cfg.Store.Ranges(t.Generation), map[schema.Revision][]schema.Zone{}
-		for _, zone := range slices.Sorted(maps.Keys(ranges)) {
+		ranges, byRevision := r.readable(t.Generation), map[schema.Revision][]schema.Zone{}
+		for _, zone := range ranges.Zones() {
 			byRevision[ranges[zone].Applied] = append(byRevision[ranges[zone].Applied], zone)
 		}
 		for applied, zones := range byRevision {
@@ -151,9 +156,11 @@ func (r *Replica) copies(ctx context.Context, revision schema.Revision) ([]Copy,
 			}
 			counts, err := pin.Count(ctx)
 			pin.Release()
-			if r.suspect(t.Generation, err); isDamage(err) {
+			r.suspect(t.Generation, err)
+			if mayBeDamage(err) {
 				continue // so they are shown as stale
-			} else if err != nil {
+			}
+			if err != nil {
 				return nil, err
 			}
 			for _, zone := range zones {

@@ -37,6 +37,7 @@ type Scan struct {
 
 // Pin keeps what some scans read.
 type Pin struct {
+	ctx       context.Context
 	relations []relation
 	releases  []func()
 }
@@ -45,6 +46,18 @@ type Pin struct {
 type relation struct {
 	filtered, unfiltered string
 	calm                 func() bool
+}
+
+// Context returns the context in which to read the pin. It ends if one of the files has to be reopened.
+func (p *Pin) Context() context.Context { return p.ctx }
+
+// lease keeps a file open for as long as the pin lasts.
+func (p *Pin) lease(open func(context.Context) (context.Context, func(), error)) error {
+	ctx, release, err := open(p.ctx)
+	if err == nil {
+		p.ctx, p.releases = ctx, append(p.releases, release)
+	}
+	return err
 }
 
 // SQL returns the FROM item of the scan at an index.
@@ -61,7 +74,7 @@ func (p *Pin) StillCalm() bool {
 
 // Release lets the rows go, once the queries that read them have ended. It may be called twice.
 func (p *Pin) Release() {
-	for _, release := range p.releases {
+	for _, release := range slices.Backward(p.releases) {
 		release()
 	}
 	p.releases = nil
@@ -70,11 +83,12 @@ func (p *Pin) Release() {
 // Open pins scans, once this node has applied their heads. If its copy cannot
 // answer, the error is sqlerr.Unavailable, and another node's may.
 func (r *Replica) Open(ctx context.Context, scans []Scan) (*Pin, error) {
-	p := new(Pin)
+	p := &Pin{ctx: ctx}
 	for _, scan := range scans {
-		from, err := r.open(ctx, scan, p)
+		from, err := r.open(p.ctx, scan, p)
 		if err != nil {
 			p.Release()
+			r.suspect(scan.Table.Generation, err)
 			return nil, err
 		}
 		p.relations = append(p.relations, from)
@@ -99,6 +113,9 @@ func (r *Replica) open(ctx context.Context, scan Scan, p *Pin) (from relation, e
 			return from, err
 		}
 		p.releases = append(p.releases, view.Committed.Release)
+		if err := p.lease(view.Committed.Open); err != nil {
+			return from, err
+		}
 		if scan.Overlay == nil {
 			if from.filtered = view.Committed.SQL(scan.Table, scan.BornAfter); scan.BornAfter == 0 {
 				from.unfiltered, from.calm = view.Committed.Unfiltered(scan.Table)
@@ -110,9 +127,10 @@ func (r *Replica) open(ctx context.Context, scan Scan, p *Pin) (from relation, e
 		}
 	}
 	if scan.Overlay != nil {
-		err = r.overlay(ctx, &view, scan.Overlay.Changes)
+		err = r.overlay(p.ctx, &view, scan.Overlay.Changes)
 		if view.File != nil {
 			p.releases = append(p.releases, view.File.Release)
+			err = cmp.Or(err, p.lease(view.File.Open))
 		}
 		if err != nil {
 			return from, err
@@ -123,6 +141,20 @@ func (r *Replica) open(ctx context.Context, scan Scan, p *Pin) (from relation, e
 		p.releases = append(p.releases, release)
 	}
 	return relation{filtered: text}, err
+}
+
+// retain keeps a table's rows as of its head from being vacuumed, until release. It does not open their file.
+func (r *Replica) retain(ctx context.Context, s *catalog.Snapshot, t *schema.Table) (release func(), _ error) {
+	scan := Scan{Table: t, Head: s.Head(t.Generation).Revision}
+	_, zones, err := scan.zones(s)
+	if err != nil || len(zones) == 0 {
+		return func() {}, err
+	}
+	pin, err := r.await(ctx, t, zones, scan.Head)
+	if err != nil {
+		return nil, err
+	}
+	return pin.Release, nil
 }
 
 // Current reports whether this node could answer a scan now. If not, an async node starts to catch up.
@@ -188,10 +220,15 @@ func (r *Replica) pin(generation schema.GenerationID, zones []schema.Zone, from,
 // await pins zones at a head, waiting while this node is on its way there.
 func (r *Replica) await(ctx context.Context, t *schema.Table, zones []schema.Zone, head schema.Revision) (*store.Pin, error) {
 	for start := time.Now(); ; {
-		struggling, progress := r.watch(t.Generation)
+		progress := r.nextProgress()
 		pin, zone := r.pin(t.Generation, zones, head, head)
 		if pin != nil {
 			return pin, nil
+		}
+		// The class of a file's failure sends the query to another copy, and names the cause if there is none.
+		failure := r.withFile(t.Generation, (*store.File).Failure)
+		if mayBeDamage(failure) {
+			return nil, unreadable(t, r.cfg.Name, failure)
 		}
 		s, changed := r.cfg.Catalog.Watch()
 		now := s.TableByGeneration(t.Generation)
@@ -200,7 +237,7 @@ func (r *Replica) await(ctx context.Context, t *schema.Table, zones []schema.Zon
 				WithHint("A snapshot is kept for %v. Run the statement again.", catalog.MaxSnapshotAge)
 		}
 		wait := applyWait
-		if struggling {
+		if r.struggling(t.Generation, zone) {
 			wait = struggleWait
 		}
 		if now == nil {
@@ -222,7 +259,11 @@ func (r *Replica) await(ctx context.Context, t *schema.Table, zones []schema.Zon
 			if pin, zone = r.pin(t.Generation, zones, head, head); pin != nil {
 				return pin, nil
 			}
-			return nil, sqlerr.New(sqlerr.Unavailable, "node %s has no current copy of table %s zone %d", r.cfg.Name, t.Name, zone)
+			behind := sqlerr.New(sqlerr.Unavailable, "node %s has no current copy of table %s zone %d", r.cfg.Name, t.Name, zone)
+			if cause := r.trouble(t.Generation); cause != nil {
+				return nil, behind.WithDetail("%s.", sqlerr.From(cause).Message)
+			}
+			return nil, behind
 		}
 	}
 }

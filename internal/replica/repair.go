@@ -29,29 +29,34 @@ type Checksums struct {
 
 func (r *Replica) handleRepair() {
 	ChecksumCall.Handle(r.cfg.Mesh, func(ctx context.Context, scan Scan) (Checksums, error) {
-		if _, err := r.cfg.Catalog.Reach(ctx, scan.Head); err != nil {
-			return Checksums{}, err
-		}
-		pin, err := r.await(ctx, scan.Table, scan.Zones, scan.Head)
-		if err != nil {
-			return Checksums{}, err
-		}
-		defer pin.Release()
-		answer := Checksums{Engine: engine.Version()}
-		if err = r.verify(ctx, scan.Table.Generation); err == nil {
-			answer.Zones, err = pin.Checksums(ctx, scan.Table)
-		}
-		if isDamage(err) {
+		sums, err := r.checksums(ctx, scan)
+		if store.IsCorrupt(err) {
 			return Checksums{Damaged: true}, r.replace(ctx, scan.Table.Generation, err)
 		}
-		return answer, err
+		return Checksums{Engine: engine.Version(), Zones: sums}, err
 	})
 	RefetchCall.Handle(r.cfg.Mesh, func(ctx context.Context, generation schema.GenerationID) (struct{}, error) {
 		return struct{}{}, r.replace(ctx, generation, sqlerr.New(sqlerr.DataCorrupted, "the other copies disagree with it"))
 	})
 }
 
-func isDamage(err error) bool { return sqlerr.Is(err, sqlerr.DataCorrupted, sqlerr.IOError) }
+func (r *Replica) checksums(ctx context.Context, scan Scan) (map[schema.Zone]store.Checksum, error) {
+	if _, err := r.cfg.Catalog.Reach(ctx, scan.Head); err != nil {
+		return nil, err
+	}
+	pin, err := r.await(ctx, scan.Table, scan.Zones, scan.Head)
+	if err != nil {
+		return nil, err
+	}
+	defer pin.Release()
+	if err := r.verify(ctx, scan.Table.Generation); err != nil {
+		return nil, err
+	}
+	return pin.Checksums(ctx, scan.Table)
+}
+
+// mayBeDamage reports whether an error is a reason to examine a file. Only what that finds can set it aside.
+func mayBeDamage(err error) bool { return sqlerr.Is(err, sqlerr.DataCorrupted, sqlerr.IOError) }
 
 // Suspect has the files of some scans examined, if an error in reading them could be damage.
 func (r *Replica) Suspect(scans []Scan, err error) {
@@ -61,7 +66,7 @@ func (r *Replica) Suspect(scans []Scan, err error) {
 }
 
 func (r *Replica) suspect(generation schema.GenerationID, err error) {
-	if isDamage(err) {
+	if mayBeDamage(err) {
 		r.request(generation, examine)
 	}
 }
@@ -74,18 +79,13 @@ func (r *Replica) SuspectAll() {
 }
 
 func (r *Replica) verify(ctx context.Context, generation schema.GenerationID) error {
-	file := r.cfg.Store.Find(generation)
-	if file == nil {
-		return nil
-	}
-	defer file.Release()
-	return file.Verify(ctx)
+	return r.withFile(generation, func(file *store.File) error { return file.Verify(ctx) })
 }
 
 // examine replaces a file if it is damaged.
 func (r *Replica) examine(ctx context.Context, generation schema.GenerationID) error {
 	damage := r.verify(ctx, generation)
-	if !isDamage(damage) {
+	if !store.IsCorrupt(damage) {
 		return damage
 	}
 	if _, err := r.cfg.Catalog.Current(ctx); err != nil {

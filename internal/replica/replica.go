@@ -6,6 +6,7 @@ package replica
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -23,7 +24,7 @@ import (
 )
 
 const (
-	// maxTransfers bounds the catch-ups that this node runs at once.
+	// maxTransfers bounds the new copies that this node fetches at once, and again the catch-ups of those that it has.
 	maxTransfers = 2
 	tidyInterval = 2 * time.Second
 )
@@ -41,15 +42,20 @@ type Config struct {
 	MaxExtractAge time.Duration
 	// MoveRate bounds the bytes of rows in a second at which whole copies are fetched.
 	MoveRate int64
-	Log      *slog.Logger
-	Metrics  prometheus.Registerer
+	// StageBytes bounds the chunks that this node has received and not yet written.
+	StageBytes int64
+	Log        *slog.Logger
+	Metrics    prometheus.Registerer
 }
 
 // Replica is this node's copies.
 type Replica struct {
-	cfg       Config
-	transfers *semaphore.Weighted
-	throttle  *rate.Limiter
+	cfg                 Config
+	newCopies, catchUps *semaphore.Weighted
+	stageBuffer         *semaphore.Weighted
+	throttle            *rate.Limiter
+	// running counts the workers and their transfers.
+	running sync.WaitGroup
 	// horizon is the oldest revision at which any node reads, as the keeper last told us.
 	horizon atomic.Int64
 
@@ -65,15 +71,49 @@ type Replica struct {
 	progress chan struct{}                   // closed and replaced when a copy advances or gets into trouble
 }
 
-// worker is the one goroutine at a time that changes a generation's versions.
+// worker is the one goroutine at a time that changes a generation's versions, except in the zones that it has handed to a transfer.
 type worker struct {
 	// These belong to Replica.mu.
-	running    bool
-	chores     chore // that wait
-	struggling bool  // it is fetching from peers, or failing, so readers should go elsewhere
+	running  bool
+	chores   chore         // that wait
+	fetching []schema.Zone // are with a transfer
+	received store.Tally   // by transfers, since the last tidying
+	// applying is how the worker's own work has been going, and transferring how its transfers' has.
+	applying, transferring streak
 
 	// This belongs to the goroutine.
 	upkeep upkeep
+}
+
+// streak is the failures of something that is tried again and again, since it last succeeded.
+type streak struct {
+	last     error
+	since    time.Time
+	failures int
+}
+
+func (s *streak) record(err error) {
+	switch {
+	case err == nil:
+		*s = streak{}
+	case s.last == nil:
+		*s = streak{err, time.Now(), 0}
+	default:
+		s.last = err
+	}
+}
+
+// backOff waits after a failure, for longer each time.
+func (r *Replica) backOff(ctx context.Context, s *streak, err error) {
+	const quietFailures, longestPause = 8, 2 * time.Second
+	r.mu.Lock()
+	s.failures++
+	failures := s.failures
+	r.mu.Unlock()
+	if failures == quietFailures && ctx.Err() == nil {
+		r.cfg.Log.Warn("a copy cannot catch up; still trying", "error", err, "cause", engine.Explain(err))
+	}
+	_ = catalog.Sleep(ctx, min(longestPause, 20*time.Millisecond<<min(failures, quietFailures)))
 }
 
 // chore is a set of things for a worker to do.
@@ -91,7 +131,8 @@ func New(cfg Config) *Replica {
 		return promauto.With(cfg.Metrics).NewCounter(prometheus.CounterOpts{Name: name, Help: help})
 	}
 	r := &Replica{
-		cfg: cfg, transfers: semaphore.NewWeighted(maxTransfers), throttle: rate.NewLimiter(rate.Limit(cfg.MoveRate), int(cfg.MoveRate)),
+		cfg: cfg, newCopies: semaphore.NewWeighted(maxTransfers), catchUps: semaphore.NewWeighted(maxTransfers),
+		stageBuffer: semaphore.NewWeighted(cfg.StageBytes), throttle: rate.NewLimiter(rate.Limit(cfg.MoveRate), int(cfg.MoveRate)),
 		repairs:   counter("hyades_repairs_total", "Table files that were found damaged, and fetched again."),
 		applied:   counter("hyades_records_applied_total", "Log records applied to this node's copies."),
 		fetched:   counter("hyades_catch_up_rows_total", "Row versions and deaths fetched from peers."),
@@ -112,8 +153,7 @@ func New(cfg Config) *Replica {
 
 // Run keeps the copies current and tidy until ctx ends.
 func (r *Replica) Run(ctx context.Context) {
-	var running sync.WaitGroup
-	defer running.Wait()
+	defer r.running.Wait()
 	tick := time.NewTicker(tidyInterval)
 	defer tick.Stop()
 	seen := new(catalog.Snapshot)
@@ -132,7 +172,7 @@ func (r *Replica) Run(ctx context.Context) {
 		seen = s
 		r.mu.Lock()
 		for generation, w := range r.pending {
-			running.Go(func() { r.work(ctx, generation, w) })
+			r.running.Go(func() { r.work(ctx, generation, w) })
 		}
 		clear(r.pending)
 		r.mu.Unlock()
@@ -170,7 +210,7 @@ func (r *Replica) request(generation schema.GenerationID, chores chore) {
 }
 
 func (r *Replica) work(ctx context.Context, generation schema.GenerationID, w *worker) {
-	for failures := 0; ctx.Err() == nil; {
+	for ctx.Err() == nil {
 		chores := r.take(generation, w)
 		if chores == 0 {
 			return
@@ -182,7 +222,7 @@ func (r *Replica) work(ctx context.Context, generation schema.GenerationID, w *w
 			}
 		}
 		if chores&tidy != 0 {
-			if err := r.tidy(ctx, generation, &w.upkeep); err != nil && ctx.Err() == nil {
+			if err := r.tidy(ctx, generation, w); err != nil && ctx.Err() == nil {
 				r.cfg.Log.Debug("tidying a table file failed", "generation", generation, "error", engine.Explain(err))
 				r.suspect(generation, err)
 			}
@@ -191,18 +231,12 @@ func (r *Replica) work(ctx context.Context, generation schema.GenerationID, w *w
 			continue
 		}
 		err := r.follow(ctx, generation, w)
-		r.announce(w, err != nil)
-		if err == nil {
-			failures = 0
-			continue
+		r.announce(w, err)
+		if err != nil {
+			r.suspect(generation, err)
+			r.request(generation, follow)
+			r.backOff(ctx, &w.applying, err)
 		}
-		r.suspect(generation, err)
-		const quietFailures, longestPause = 8, 2 * time.Second
-		if failures++; failures == quietFailures && ctx.Err() == nil {
-			r.cfg.Log.Warn("a copy cannot catch up; still trying", "error", err, "cause", engine.Explain(err))
-		}
-		r.request(generation, follow)
-		_ = catalog.Sleep(ctx, min(longestPause, 20*time.Millisecond<<min(failures, quietFailures)))
 	}
 }
 
@@ -216,27 +250,49 @@ func (r *Replica) take(generation schema.GenerationID, w *worker) chore {
 	defer r.mu.Unlock()
 	chores := w.chores
 	w.chores, w.running = 0, chores != 0
-	if !w.running && f == nil {
+	if !w.running && f == nil && len(w.fetching) == 0 {
 		delete(r.workers, generation)
 	}
 	return chores
 }
 
-// announce wakes those who wait for a copy.
-func (r *Replica) announce(w *worker, struggling bool) {
+// announce records how applying has gone, and wakes those who wait for a copy.
+func (r *Replica) announce(w *worker, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	w.struggling = struggling
+	w.applying.record(err)
+	r.signalProgress()
+}
+
+// signalProgress wakes those who wait for a copy. The caller holds mu.
+func (r *Replica) signalProgress() {
 	close(r.progress)
 	r.progress = make(chan struct{})
 }
 
-// watch returns whether a generation's worker is struggling, and a channel that is closed on any progress.
-func (r *Replica) watch(generation schema.GenerationID) (bool, <-chan struct{}) {
+// nextProgress returns a channel that is closed when any copy advances or gets into trouble.
+func (r *Replica) nextProgress() <-chan struct{} {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.progress
+}
+
+// struggling reports whether a zone is being fetched from peers, or its worker is failing, so that readers should go elsewhere.
+func (r *Replica) struggling(generation schema.GenerationID, zone schema.Zone) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	w := r.workers[generation]
-	return w != nil && w.struggling, r.progress
+	return w != nil && (w.applying.last != nil || slices.Contains(w.fetching, zone))
+}
+
+// withFile calls use on a generation's file, if there is one.
+func (r *Replica) withFile(generation schema.GenerationID, use func(*store.File) error) error {
+	file := r.cfg.Store.Find(generation)
+	if file == nil {
+		return nil
+	}
+	defer file.Release()
+	return use(file)
 }
 
 // held lists the zones of a table that this node should have, and where a new copy of each starts.

@@ -2,7 +2,6 @@ package replica
 
 import (
 	"context"
-	"slices"
 
 	"hyades/internal/catalog"
 	"hyades/internal/schema"
@@ -18,8 +17,10 @@ type Shortfall struct {
 // Survey says what a node that is left alone lacks of a table. It changes nothing.
 func Survey(ctx context.Context, files *store.Store, s *catalog.Snapshot, t *schema.Table) (short Shortfall, err error) {
 	var census store.Census
+	var unfinished store.Unfinished
 	if file := files.Find(t.Generation); file != nil {
 		defer file.Release()
+		unfinished = file.Unfinished()
 		if census, err = file.Census(ctx); err != nil {
 			return short, err
 		}
@@ -27,7 +28,7 @@ func Survey(ctx context.Context, files *store.Store, s *catalog.Snapshot, t *sch
 	ranges := files.Ranges(t.Generation)
 	for _, entry := range s.ZoneMap(t) {
 		applied, held := ranges.Resume(entry.Zone, entry.Since)
-		switch _, reached := replayable(s.Log(t.Generation), census, entry.Zone, applied); {
+		switch _, reached := replayable(s.Log(t.Generation), census, unfinished, entry.Zone, applied); {
 		case reached >= s.Head(t.Generation).Revision:
 		case held:
 			short.Behind = append(short.Behind, entry.Zone)
@@ -39,13 +40,11 @@ func Survey(ctx context.Context, files *store.Store, s *catalog.Snapshot, t *sch
 }
 
 // replayable returns the records that a zone can apply with only the rows staged here, and how far they take it.
-func replayable(log catalog.Log, census store.Census, zone schema.Zone, applied schema.Revision) (records catalog.Log, reached schema.Revision) {
-	elsewhere := func(change catalog.Change) bool {
-		return change.Staged() && len(lacks(census, change, []schema.Zone{zone})) > 0
-	}
+func replayable(log catalog.Log, census store.Census, unfinished store.Unfinished, zone schema.Zone, applied schema.Revision) (records catalog.Log, reached schema.Revision) {
 	reached = applied
 	for _, record := range log.After(applied) {
-		if record.Previous > reached || slices.ContainsFunc(record.Changes, elsewhere) {
+		_, lacking := firstLacking(census, record, notApplying(unfinished, []schema.Zone{zone}, record))
+		if record.Previous > reached || len(lacking) > 0 {
 			break
 		}
 		records, reached = append(records, record), record.Revision
@@ -71,19 +70,25 @@ func (r *Replica) Salvage(ctx context.Context, t *schema.Table) error {
 	for _, entry := range m {
 		zones := []schema.Zone{entry.Zone}
 		applied, _ := file.Ranges().Resume(entry.Zone, entry.Since)
-		records, reached := replayable(log, census, entry.Zone, applied)
-		if _, err := f.replay(ctx, zones, applied, records); err != nil {
-			return err
+		records, _ := replayable(log, census, file.Unfinished(), entry.Zone, applied)
+		// Even with no records, this gives the zone a range and undoes what is unfinished.
+		for first := true; first || len(records) > 0; first = false {
+			group := nextGroup(file, records, zones)
+			if err := f.replay(ctx, zones, applied, group); err != nil {
+				return err
+			}
+			applied, records = file.Ranges()[entry.Zone].Applied, records[len(group):]
 		}
-		pin, _ := file.Pin(zones, reached, reached)
-		counts, err := pin.Count(ctx)
-		if pin.Release(); err != nil {
-			return err
-		}
-		rows += counts[entry.Zone]
+		rows += file.Ranges()[entry.Zone].Rows
 	}
 	if s, err = r.cfg.Catalog.Insist(ctx, func(txn *catalog.Txn) { txn.ResetHead(t.Generation, rows) }); err != nil || len(m) == 0 {
 		return err
 	}
-	return file.Advance(ctx, m.Zones(), s.Head(t.Generation).Revision, func(*store.Tx) error { return nil })
+	for _, zone := range m.Zones() {
+		declared := store.Work{Zones: []schema.Zone{zone}, From: file.Ranges()[zone].Applied, Through: s.Head(t.Generation).Revision}
+		if err := file.Apply(ctx, declared); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -28,6 +28,8 @@ type Chunk struct {
 	Commit schema.CommitID
 	Zones  []schema.Zone // sorted
 	Part   store.Part
+	// Bytes is about the size of the rows that are sent with it.
+	Bytes int64 `json:",omitempty"`
 }
 
 // Adoption names all that a commit has staged in one zone, and who has it.
@@ -39,6 +41,11 @@ type Adoption struct {
 
 func (r *Replica) handleStaging() {
 	StageCall.Handle(r.cfg.Mesh, func(ctx context.Context, c Chunk, rows batch.Reader) (int64, error) {
+		weight := min(c.Bytes, r.cfg.StageBytes)
+		if err := r.stageBuffer.Acquire(ctx, weight); err != nil {
+			return 0, context.Cause(ctx)
+		}
+		defer r.stageBuffer.Release(weight)
 		file, err := r.cfg.Store.Ensure(ctx, c.Table)
 		if err != nil {
 			return 0, err
@@ -79,8 +86,8 @@ func (r *Replica) adopt(ctx context.Context, file *store.File, a Adoption) error
 		if holder == r.cfg.Self {
 			continue
 		}
-		failure := file.Restage(ctx, a.Commit, zones, store.Tally{a.Zone.Added, a.Zone.Ended}, func(part store.Part) (batch.Reader, error) {
-			return stagedCall.Open(ctx, r.cfg.Mesh, holder, Chunk{a.Table, a.Commit, zones, part})
+		failure := file.Restage(ctx, a.Commit, a.Zone.Zone, store.Tally{a.Zone.Added, a.Zone.Ended}, func(part store.Part) (batch.Reader, error) {
+			return stagedCall.Open(ctx, r.cfg.Mesh, holder, Chunk{Table: a.Table, Commit: a.Commit, Zones: zones, Part: part})
 		})
 		if failure == nil {
 			return nil

@@ -22,6 +22,10 @@ const (
 	// A trickle of small commits earns one by the size of the engine's log, at most once in checkpointInterval.
 	checkpointLog      = 1 << 20
 	checkpointInterval = time.Minute
+	// tidySlice is how long a round goes on deleting, since the table's log waits meanwhile.
+	tidySlice = time.Second
+	// A file that has changed has its rows counted again, but for no more than one part in recountShare of the time.
+	recountShare = 1000
 )
 
 // upkeep is what a worker remembers between rounds of tidying.
@@ -33,6 +37,12 @@ type upkeep struct {
 	folded      time.Time
 	complained  time.Time // of damage that cannot be repaired
 	unfolded    int64     // rows changed since the last checkpoint
+	// uncounted says that the file has changed since its rows were counted, which is next due at recount.
+	uncounted bool
+	recount   time.Time
+	// deleted counts the versions removed since a compaction last began, and compaction is set while one is under way.
+	deleted    int64
+	compaction *store.Compaction
 	// gone is the revision by which the generation had left the catalog, and left
 	// the same for zones and this node's map. Older snapshots may still read them.
 	gone schema.Revision
@@ -45,11 +55,22 @@ func newUpkeep() upkeep {
 
 func (u *upkeep) changed(tally store.Tally) {
 	u.unfolded += tally[store.Added] + tally[store.Ended]
+	u.uncounted = true
 	u.mayHaveDead = u.mayHaveDead || tally[store.Ended] > 0
 }
 
+// collect takes note of what transfers have written, among which there may be dead versions.
+func (u *upkeep) collect(received store.Tally) {
+	if received != (store.Tally{}) {
+		u.changed(received)
+		u.mayHaveDead = true
+	}
+}
+
 // tidy removes from a file what nothing needs any more, or the file itself.
-func (r *Replica) tidy(ctx context.Context, generation schema.GenerationID, u *upkeep) error {
+func (r *Replica) tidy(ctx context.Context, generation schema.GenerationID, w *worker) error {
+	u := &w.upkeep
+	u.collect(r.takeReceived(w))
 	file := r.cfg.Store.Find(generation)
 	if file == nil {
 		return nil
@@ -59,7 +80,10 @@ func (r *Replica) tidy(ctx context.Context, generation schema.GenerationID, u *u
 		return err
 	}
 	if u.file != file { // the last one was damaged
-		u.file, u.census = file, nil
+		u.file, u.census, u.compaction = file, nil, nil
+	}
+	if err := file.Load(ctx); err != nil {
+		return err
 	}
 	if u.census == nil || len(u.census.Staged) > 0 || file.Outdated(*u.census) {
 		census, err := file.Census(ctx)
@@ -95,18 +119,26 @@ func (r *Replica) tidy(ctx context.Context, generation schema.GenerationID, u *u
 	if err := r.checkRoom(); err != nil {
 		return err
 	}
+	until := time.Now().Add(tidySlice)
 	for commit := range u.census.Staged {
-		if !s.Staging(commit) && !names(s.Log(generation), commit) {
-			if err := file.Discard(ctx, commit); err != nil {
+		if !s.Staging(commit) && !names(s.Log(generation), commit) && time.Now().Before(until) {
+			if err := file.Discard(ctx, commit, until); err != nil {
 				return err
 			}
 			u.unfolded += checkpointRows
 		}
 	}
-	if err := r.dropZones(ctx, s, t, file, u, horizon); err != nil {
+	f := follower{r, w, s, t, file}
+	if err := f.dropZones(ctx, horizon, until); err != nil {
 		return err
 	}
-	if err := r.vacuum(ctx, file, u, s.Head(generation).Rows, horizon); err != nil {
+	if err := f.vacuum(ctx, horizon, until); err != nil {
+		return err
+	}
+	if err := f.compact(ctx, until); err != nil {
+		return err
+	}
+	if err := u.recountIfDue(ctx); err != nil {
 		return err
 	}
 	if !u.mayHaveDead && !loading {
@@ -122,6 +154,16 @@ func (r *Replica) tidy(ctx context.Context, generation schema.GenerationID, u *u
 	if err == nil {
 		u.unfolded, u.folded = 0, time.Now()
 	}
+	return err
+}
+
+func (u *upkeep) recountIfDue(ctx context.Context) error {
+	start := time.Now()
+	if !u.uncounted || start.Before(u.recount) {
+		return u.file.Failure()
+	}
+	err := u.file.Recount(ctx)
+	u.uncounted, u.recount = err != nil, start.Add(recountShare*time.Since(start))
 	return err
 }
 
@@ -143,48 +185,99 @@ func names(log catalog.Log, commit schema.CommitID) bool {
 // dropZones deletes the copies that the map no longer gives this node. It waits
 // until the records that they applied are truncated: until then this node may be
 // the only one that has their staged rows.
-func (r *Replica) dropZones(ctx context.Context, s *catalog.Snapshot, t *schema.Table, file *store.File, u *upkeep, horizon schema.Revision) error {
-	held, log := r.held(s, t), s.Log(t.Generation)
+func (f follower) dropZones(ctx context.Context, horizon schema.Revision, until time.Time) error {
+	u, s := &f.worker.upkeep, f.snapshot
+	held, log, fetching := f.held(s, f.table), s.Log(f.table.Generation), f.fetching(f.worker)
+	wanted := func(zone schema.Zone) bool {
+		_, ok := held[zone]
+		return ok || slices.Contains(fetching, zone)
+	}
 	var drop []schema.Zone
-	for zone, at := range file.Ranges() {
-		if _, ok := held[zone]; ok {
+	ranges := f.file.Ranges()
+	for _, zone := range ranges.Zones() {
+		if wanted(zone) {
 			delete(u.left, zone)
 			continue
 		}
 		if u.left[zone] == 0 {
 			u.left[zone] = s.Revision
 		}
-		if horizon >= u.left[zone] && len(log.After(at.Applied)) == len(log) {
+		if horizon >= u.left[zone] && len(log.After(ranges[zone].Applied)) == len(log) {
 			drop = append(drop, zone)
+			delete(u.left, zone)
+			u.deleted += ranges[zone].Rows
 		}
 	}
-	if len(drop) == 0 {
+	if len(drop) > 0 {
+		if err := f.file.DropZones(ctx, drop); err != nil {
+			return err
+		}
+	}
+	// These have been dropped, or were given up before their first transfer ended.
+	ranges = f.file.Ranges()
+	abandoned := slices.DeleteFunc(slices.Sorted(maps.Keys(f.file.Unfinished())), func(zone schema.Zone) bool {
+		_, kept := ranges[zone]
+		return kept || wanted(zone)
+	})
+	if len(abandoned) == 0 {
 		return nil
 	}
-	slices.Sort(drop)
-	for _, zone := range drop {
-		delete(u.left, zone)
-	}
 	u.unfolded += checkpointRows
-	return file.DropZones(ctx, drop)
+	return f.file.RollBack(ctx, abandoned, until)
 }
 
-func (r *Replica) vacuum(ctx context.Context, file *store.File, u *upkeep, live int64, horizon schema.Revision) error {
+// settled lists the zones that have a range, and that are neither with a transfer nor part of the way through a change.
+func (f follower) settled() []schema.Zone {
+	fetching := f.fetching(f.worker)
+	unfinished := f.file.Unfinished()
+	return slices.DeleteFunc(f.file.Ranges().Zones(), func(zone schema.Zone) bool {
+		_, marked := unfinished[zone]
+		return marked || slices.Contains(fetching, zone)
+	})
+}
+
+func (f follower) vacuum(ctx context.Context, horizon schema.Revision, until time.Time) error {
+	u := &f.worker.upkeep
 	if !u.mayHaveDead {
 		return nil
 	}
-	dead, err := file.Dead(ctx, schema.Never)
+	dead, err := f.file.Dead(ctx, schema.Never)
 	if err != nil {
 		return err
 	}
-	if u.mayHaveDead = dead > 0; dead == 0 || dead*deadShare < live+dead && time.Since(u.vacuumed) < vacuumInterval {
+	u.mayHaveDead = dead > 0
+	live := f.snapshot.Head(f.table.Generation).Rows
+	if dead == 0 || dead*deadShare < live+dead && time.Since(u.vacuumed) < vacuumInterval {
 		return nil
 	}
-	n, err := file.Vacuum(ctx, horizon)
+	n, err := f.file.Vacuum(ctx, f.settled(), horizon, until)
 	if err != nil {
 		return err
 	}
-	r.vacuumed.Add(float64(n))
-	u.vacuumed, u.unfolded = time.Now(), u.unfolded+n
+	f.vacuumed.Add(float64(n))
+	u.unfolded += n
+	u.deleted += n
+	if time.Now().Before(until) {
+		u.vacuumed = time.Now()
+	} else {
+		u.vacuumed = time.Time{} // so that the next round goes on
+	}
 	return nil
+}
+
+// compact frees the space of deleted rows where the engine does not, once they outnumber the rest.
+func (f follower) compact(ctx context.Context, until time.Time) error {
+	u := &f.worker.upkeep
+	if u.compaction == nil {
+		if !f.file.NeedsCompact(u.deleted) {
+			return nil
+		}
+		u.compaction, u.deleted = new(store.Compaction), 0
+	}
+	finished, err := f.file.Compact(ctx, f.settled(), u.compaction, until)
+	if finished {
+		u.compaction = nil
+		u.changed(store.Tally{store.Added: checkpointRows})
+	}
+	return err
 }

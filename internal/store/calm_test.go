@@ -35,10 +35,10 @@ func TestOnlyACalmFileIsReadUnfiltered(t *testing.T) {
 	_, err := f.file.Stage(t.Context(), 99, both, Added, f.rows(99, 5, "'1'"))
 	f.must(err)
 	want("with staged rows", 10, 10, false)
-	f.must(f.file.Discard(t.Context(), 99))
+	f.must(f.file.Discard(t.Context(), 99, time.Time{}))
 	want("without them", 10, 10, true)
 
-	f.must(f.file.Advance(t.Context(), both, 15, func(*Tx) error {
+	f.must(f.file.advance(t.Context(), Work{Zones: both, From: 10, Through: 15}, effort{}, func(*Tx) error {
 		want("during a write", 10, 10, false)
 		return nil
 	}))
@@ -46,13 +46,13 @@ func TestOnlyACalmFileIsReadUnfiltered(t *testing.T) {
 	want("with a row that is later than the survey", 15, 15, false)
 	f.commit(30, Ended, f.rows(10, 40, "''"))
 	want("with dead rows", 30, 30, false)
-	_, err = f.file.Vacuum(t.Context(), 30)
+	_, err = f.file.Vacuum(t.Context(), both, 30, time.Time{})
 	f.must(err)
 	want("vacuumed", 30, 30, true)
 }
 
 func TestAWriteIsUnseenOrOvertakesAnUnfilteredRead(t *testing.T) {
-	f := open(t, t.TempDir())
+	f := open(t, t.TempDir(), func(cfg *Config) { cfg.Reserve = 64 << 20 })
 	defer f.engine.Close()
 	at, stored := schema.Revision(1), int64(300_000)
 	f.commit(at, Added, f.rows(1, int(stored), "'1'"))

@@ -32,6 +32,9 @@ func damaged(format string, args ...any) error {
 	return sqlerr.New(sqlerr.DataCorrupted, format, args...)
 }
 
+// IsCorrupt reports whether an error shows that a file is not as it was written. Nothing else sets a file aside.
+func IsCorrupt(err error) bool { return sqlerr.Is(err, sqlerr.DataCorrupted) }
+
 // Present returns sqlerr.DataCorrupted if the file has been deleted, which the engine would not notice until it restarts.
 func (f *File) Present() error {
 	if _, err := os.Stat(f.path); f.memory == nil && errors.Is(err, os.ErrNotExist) {
@@ -40,9 +43,16 @@ func (f *File) Present() error {
 	return nil
 }
 
-// Verify reads every block from the disk, and returns sqlerr.DataCorrupted for one that is not as it was written.
-// The engine checks only the blocks that a query needs, and none that it has in memory.
+// Verify reads every block from the disk and counts the rows, and returns sqlerr.DataCorrupted if they are not as they were written.
 func (f *File) Verify(ctx context.Context) error {
+	if err := f.verifyBlocks(ctx); err != nil {
+		return err
+	}
+	return f.Recount(ctx)
+}
+
+// verifyBlocks is needed because the engine checks only the blocks that a query reads, and none that it has in memory.
+func (f *File) verifyBlocks(ctx context.Context) error {
 	if err := f.Present(); err != nil || f.memory != nil {
 		return err
 	}
@@ -115,6 +125,13 @@ func (s *Store) Condemn(f *File) {
 	}
 }
 
+// Condemned reports whether the file has been taken out of use.
+func (f *File) Condemned() bool {
+	f.store.mu.Lock()
+	defer f.store.mu.Unlock()
+	return f.store.condemned[f.generation] == f
+}
+
 // dispose sets a condemned file aside, if there is one. The caller holds naming.
 func (s *Store) dispose(ctx context.Context, generation schema.GenerationID) error {
 	s.mu.Lock()
@@ -134,24 +151,36 @@ func (s *Store) dispose(ctx context.Context, generation schema.GenerationID) err
 }
 
 func (f *File) setAside(ctx context.Context) error {
-	return f.remove(ctx, func(path string) error { return os.Rename(path, path+damagedSuffix) })
+	// An earlier one may be the last hope of some rows, so this one takes a name that is free.
+	suffix := damagedSuffix
+	for n := 2; slices.ContainsFunc(engineFiles, func(part string) bool { return exists(f.path + part + suffix) }); n++ {
+		suffix = fmt.Sprint(".", n, damagedSuffix)
+	}
+	return f.closeFor(ctx, func(path string) error { return os.Rename(path, path+suffix) })
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
 }
 
 // ClearDamaged deletes the damaged files that have been set aside, or condemned, and that are no longer the last hope of some rows.
 func (s *Store) ClearDamaged(ctx context.Context, needless func(schema.GenerationID) bool) error {
-	s.naming <- struct{}{}
-	defer func() { <-s.naming }()
+	if err := acquire(ctx, s.naming, 1); err != nil {
+		return err
+	}
+	defer s.naming.Release(1)
 	s.mu.Lock()
 	condemned := slices.Collect(maps.Keys(s.condemned))
 	s.mu.Unlock()
 	for _, generation := range condemned {
 		_ = s.dispose(ctx, generation) // or else the next time
 	}
-	entries, err := os.ReadDir(s.dir)
+	entries, err := os.ReadDir(s.cfg.Dir)
 	for _, entry := range entries {
 		var generation schema.GenerationID
 		if _, failure := fmt.Sscanf(entry.Name(), "%d"+extension, &generation); failure == nil && strings.HasSuffix(entry.Name(), damagedSuffix) && needless(generation) {
-			err = errors.Join(err, os.Remove(filepath.Join(s.dir, entry.Name())))
+			err = errors.Join(err, os.Remove(filepath.Join(s.cfg.Dir, entry.Name())))
 		}
 	}
 	return err

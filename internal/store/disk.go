@@ -29,7 +29,7 @@ func RoomAt(path string) (Room, error) {
 // Full reports whether only the reserve is left.
 func (r Room) Full() bool { return r.Free < r.Reserve }
 
-// Exhausted reports whether so little is left that only etcd may write. The engine cannot survive a checkpoint that fails.
+// Exhausted reports whether so little is left that only etcd may write.
 func (r Room) Exhausted() bool { return r.Free < r.Reserve/4 }
 
 // ErrFull refuses rows for want of space.
@@ -45,7 +45,7 @@ func CheckRoom(path string, size int64) error {
 }
 
 // Room returns the space for table files.
-func (s *Store) Room() (Room, error) { return RoomAt(s.dir) }
+func (s *Store) Room() (Room, error) { return RoomAt(s.cfg.Dir) }
 
 // DraftSuffix ends the name of a file that WriteFile has not finished.
 const DraftSuffix = ".new"

@@ -4,9 +4,13 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"hyades/internal/batch"
 	"hyades/internal/engine"
@@ -17,6 +21,8 @@ import (
 type Range struct {
 	Oldest  schema.Revision `json:"oldest"`  // earlier versions have been vacuumed
 	Applied schema.Revision `json:"applied"` // every commit up to here is on disk
+	// Rows is how many rows the commits up to Applied have left, by their own counts.
+	Rows int64 `json:"-"`
 }
 
 // Ranges gives the range of each zone in a file.
@@ -31,14 +37,24 @@ func (r Ranges) Resume(zone schema.Zone, emptyAt schema.Revision) (_ schema.Revi
 	return emptyAt, false
 }
 
-// File is one generation of a table on this node. Any number of goroutines may
-// read it and stage rows in it. Only one at a time may call the methods that
-// change its versions: Advance, Vacuum, DropZones and Discard.
+// Zones lists the zones in order.
+func (r Ranges) Zones() []schema.Zone { return slices.Sorted(maps.Keys(r)) }
+
+func (r Ranges) rows() (n int64) {
+	for _, at := range r {
+		n += at.Rows
+	}
+	return n
+}
+
+// File is one generation of a table on this node. Any number of goroutines may read it and stage
+// rows in it. For each zone, only one at a time may call the methods that change its
+// versions: Apply, Receive, Vacuum, Compact, DropZones and RollBack.
 type File struct {
+	store      *Store
 	engine     *engine.Engine
 	generation schema.GenerationID
 	name, path string // name is the one that it is attached under
-
 	// memory is set for a table that is not on disk, and held is its share.
 	memory *allowance
 	held   atomic.Int64
@@ -48,16 +64,36 @@ type File struct {
 	// The survey holds for as long as no more writes have begun than it counts.
 	writesBegun, writesEnded atomic.Int64
 	survey                   atomic.Pointer[survey]
-	// restaging is held by Restage, two of which would each miss the other's rows.
-	restaging chan struct{}
+	// wideBytes is the size of the wide rows that have been written. See wide.go.
+	wideBytes atomic.Int64
 
-	mu       sync.Mutex
-	ranges   Ranges // as on disk, or narrower; replaced, never changed
-	pins     map[*Pin]struct{}
-	unpinned chan struct{} // signalled when a pin goes
+	// attaching is held to open or close the file in the engine.
+	attaching *semaphore.Weighted
+	// committing is held around each commit and checkpoint, so that none follows one that has failed.
+	committing sync.Mutex
+	// restaging is held by Restage, two of which would each miss the other's rows.
+	restaging *semaphore.Weighted
+
+	mu sync.Mutex
+	// These two are replaced, never changed. The ranges are as on disk, or narrower.
+	ranges     Ranges
+	unfinished Unfinished
+	hidden     map[schema.Zone]bool // zones that take no new pins, because they are about to be emptied
+	miscounted []schema.Zone        // zones that have other rows than their commits left, and take no pins
+	pins       map[*Pin]struct{}
+	leases     map[*lease]struct{}
+	released   chan struct{} // if anyone waits, closed when a pin or a lease goes
+	state      fileState
+	spoiledAt  time.Time
+	lastUsed   time.Time
+	counted    bool  // the rows have been counted since the node started, and since a write last failed
+	failure    error // why the file could not be opened the last time
 }
 
-// Release undoes Find or Ensure.
+// Retain counts one more user, for a caller that is one.
+func (f *File) Retain() { f.users.Add(1) }
+
+// Release undoes Find, Ensure or Retain.
 func (f *File) Release() { f.users.Add(-1) }
 
 // Ranges returns the zones that the file has. The caller must not change the result.
@@ -67,17 +103,74 @@ func (f *File) Ranges() Ranges {
 	return f.ranges
 }
 
+// Readable is Ranges without the zones that this file cannot answer for.
+func (f *File) Readable() Ranges {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.failure != nil {
+		return nil
+	}
+	readable := maps.Clone(f.ranges)
+	maps.DeleteFunc(readable, func(zone schema.Zone, _ Range) bool { return f.refuses(zone) })
+	return readable
+}
+
+// refuses reports whether a zone takes no pins. The caller holds mu.
+func (f *File) refuses(zone schema.Zone) bool {
+	return f.hidden[zone] || slices.Contains(f.miscounted, zone)
+}
+
 // setRanges replaces some ranges. The caller holds mu.
 func (f *File) setRanges(changed Ranges) {
 	f.ranges = maps.Clone(f.ranges)
 	maps.Copy(f.ranges, changed)
 }
 
+// nextRelease returns a channel that is closed when a pin or a lease goes. The caller holds mu.
+func (f *File) nextRelease() <-chan struct{} {
+	if f.released == nil {
+		f.released = make(chan struct{})
+	}
+	return f.released
+}
+
+// signalRelease wakes those who wait on nextRelease. The caller holds mu.
+func (f *File) signalRelease() {
+	if f.released != nil {
+		close(f.released)
+		f.released = nil
+	}
+}
+
+// query streams rows of the file. However slowly they are read, they do not keep it from being reopened.
 func (f *File) query(ctx context.Context, format string, args ...any) (batch.Reader, error) {
-	return f.engine.Query(ctx, "UTC", fmt.Sprintf(format, args...))
+	ctx, release, err := f.Open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := f.engine.Query(ctx, "UTC", fmt.Sprintf(format, args...))
+	if err != nil {
+		release()
+		return nil, err
+	}
+	return batch.CloseWith(ctx, batch.OnClose(rows, release)), nil
 }
 
 func (f *File) integers(ctx context.Context, format string, args ...any) ([][]int64, error) {
+	if err := acquire(ctx, f.store.lookups, 1); err != nil {
+		return nil, err
+	}
+	defer f.store.lookups.Release(1)
+	ctx, release, err := f.Open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	return f.integersUnleased(ctx, format, args...)
+}
+
+// integersUnleased is for a caller that holds attaching.
+func (f *File) integersUnleased(ctx context.Context, format string, args ...any) ([][]int64, error) {
 	c, err := f.engine.Conn()
 	if err != nil {
 		return nil, err

@@ -65,33 +65,13 @@ func (f *File) CountStaged(ctx context.Context, pieces []Span, zones []schema.Zo
 	return Tally{rows[0][0], rows[0][1]}, nil
 }
 
-// relabelRows is how many rows Relabel changes in one of the engine's transactions.
-const relabelRows = 4 * 122_880
-
 // Relabel gives one label to the rows that some pieces have in sorted zones. It fails unless that label then has as many as wanted.
 func (f *File) Relabel(ctx context.Context, pieces []Span, as schema.CommitID, zones []schema.Zone, want Tally) error {
 	defer f.stagings.Add(1)
 	for part, at := range staging {
 		others := fmt.Sprintf("%s AND %s <> %d AND %s", labelled(Part(part), pieces), at.column, at.base+as, inZones("_zone", zones))
-		// A checkpoint may renumber the rows, so go on until none is left.
-		for {
-			windows, err := f.integers(ctx, "SELECT DISTINCT rowid // %d FROM %s.%s WHERE %s ORDER BY 1", relabelRows, f.name, at.table, others)
-			if err != nil {
-				return err
-			}
-			if len(windows) == 0 {
-				break
-			}
-			for _, window := range windows {
-				err := f.transact(ctx, zones, func(tx *Tx) error {
-					_, err := tx.exec("UPDATE {file}.%s SET %s = %d WHERE %s AND rowid >= %d AND rowid < %d",
-						at.table, at.column, at.base+as, others, window[0]*relabelRows, (window[0]+1)*relabelRows)
-					return err
-				})
-				if err != nil {
-					return err
-				}
-			}
+		if err := f.updateWhere(ctx, at.table, fmt.Sprint(at.column, " = ", at.base+as), others, want[part]); err != nil {
+			return err
 		}
 	}
 	got, err := f.CountStaged(ctx, []Span{{as, as}}, zones)

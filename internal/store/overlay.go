@@ -65,7 +65,7 @@ func (s *Store) SQL(v View) (from string, release func(), err error) {
 	if len(v.Ends) <= fewEnds {
 		notEnded = notAmong(v.Ends)
 	} else {
-		in, err := s.engine.Rows(Identity, []arrow.RecordBatch{Identities(v.Ends)})
+		in, err := s.cfg.Engine.Rows(Identity, []arrow.RecordBatch{Identities(v.Ends)})
 		if err != nil {
 			return "", nil, err
 		}
@@ -84,7 +84,7 @@ func (s *Store) SQL(v View) (from string, release func(), err error) {
 		branches = append(branches, fmt.Sprintf("SELECT %s%s FROM %s.rows WHERE %s AND %s", &plain, identity, v.File.name, labelled(Added, v.Staged), kept))
 	}
 	for _, run := range Runs(v.Rows) {
-		in, err := s.engine.Rows(run[0].Schema(), run)
+		in, err := s.cfg.Engine.Rows(run[0].Schema(), run)
 		if err != nil {
 			release()
 			return "", nil, err
@@ -116,7 +116,7 @@ func Runs(recs []arrow.RecordBatch) (runs [][]arrow.RecordBatch) {
 	return runs
 }
 
-func list[T ~int64](values []T) string {
+func list[T ~int32 | ~int64](values []T) string {
 	return strings.ReplaceAll(strings.Trim(fmt.Sprint(values), "[]"), " ", ", ")
 }
 

@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
+	"time"
 
 	"hyades/internal/batch"
 	"hyades/internal/catalog"
@@ -46,71 +46,76 @@ func unborn(commit schema.CommitID) schema.Revision { return firstUnborn + schem
 // ErrIncomplete means that a change did not have as many rows as its record says.
 var ErrIncomplete = errors.New("rows are missing")
 
-// Stage writes one part of a commit's rows in sorted zones, invisible and fsynced.
-// Added rows go straight into the table, so that applying them is only an update of _born.
+// Stage writes one part of a commit's rows in sorted zones, invisible and fsynced, and closes them. After an error
+// some may stay. Added rows go straight into the table, so that applying them is only an update of _born.
 func (f *File) Stage(ctx context.Context, commit schema.CommitID, zones []schema.Zone, part Part, rows batch.Reader) (n int64, err error) {
 	defer f.stagings.Add(1)
-	defer rows.Close()
-	err = f.transact(ctx, zones, func(tx *Tx) error {
-		n, err = tx.stage(commit, part, f.charged(rows))
-		return err
+	how := insertion{table: "rows", among: fmt.Sprint("_born = ", unborn(commit))}
+	how.statement = fmt.Sprintf("INSERT INTO {file}.rows BY NAME SELECT *, %d AS _born FROM %%s WHERE {zones}", unborn(commit))
+	if part == Ended {
+		how = insertion{table: "ends", among: fmt.Sprint("_by = ", commit)}
+		how.statement = fmt.Sprintf("INSERT INTO {file}.ends SELECT %d, _zone, _commit, _ordinal FROM %%s WHERE {zones}", commit)
+	}
+	err = eachPiece(f.charged(rows), f.store.cfg.PieceBytes, func(p piece) error {
+		if err := CheckRoom(f.store.cfg.Dir, 0); err != nil && part == Added {
+			return err
+		}
+		n += p.rows
+		return f.insert(ctx, zones, p, how)
 	})
 	return n, err
 }
 
-func (tx *Tx) stage(commit schema.CommitID, part Part, rows batch.Reader) (int64, error) {
-	if err := CheckRoom(filepath.Dir(tx.file.path), 0); err != nil && part == Added {
-		rows.Close()
-		return 0, err
+// Restage makes whole what a commit has staged in a zone, by replacing it with another holder's rows.
+// After an error the zone may have fewer than before, which are of no more use than those were.
+func (f *File) Restage(ctx context.Context, commit schema.CommitID, zone schema.Zone, want Tally, fetch func(Part) (batch.Reader, error)) error {
+	if err := acquire(ctx, f.restaging, 1); err != nil {
+		return err
 	}
-	if part == Added {
-		return tx.consume(rows, "INSERT INTO {file}.rows BY NAME SELECT *, %[2]d AS _born FROM %[1]s WHERE {zones}", unborn(commit))
+	defer f.restaging.Release(1)
+	census, err := f.Census(ctx)
+	if err != nil || census.Staged[commit][zone] == want {
+		return err
 	}
-	return tx.consume(rows, "INSERT INTO {file}.ends SELECT %[2]d, _zone, _commit, _ordinal FROM %[1]s WHERE {zones}", commit)
-}
-
-// Restage replaces whatever a commit has staged in sorted zones by another holder's rows, if they are complete.
-func (f *File) Restage(ctx context.Context, commit schema.CommitID, zones []schema.Zone, want Tally, fetch func(Part) (batch.Reader, error)) error {
-	select {
-	case f.restaging <- struct{}{}:
-		defer func() { <-f.restaging }()
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-	defer f.stagings.Add(1)
-	return f.transact(ctx, zones, func(tx *Tx) error {
-		if err := tx.unstage(commit, "{zones}"); err != nil {
+	zones := []schema.Zone{zone}
+	if census.Staged[commit][zone] != (Tally{}) {
+		if err := f.unstage(ctx, commit, inZones("_zone", zones), time.Time{}); err != nil {
 			return err
 		}
-		for _, part := range []Part{Added, Ended} {
-			if want[part] == 0 {
-				continue
-			}
-			rows, err := fetch(part)
-			if err != nil {
-				return err
-			}
-			n, err := tx.stage(commit, part, rows)
-			if err != nil {
-				return err
-			}
-			if n != want[part] {
-				return fmt.Errorf("got %d staged rows of %d: %w", n, want[part], ErrIncomplete)
-			}
+	}
+	for _, part := range []Part{Added, Ended} {
+		if want[part] == 0 {
+			continue
 		}
-		return nil
-	})
+		rows, err := fetch(part)
+		if err != nil {
+			return err
+		}
+		n, err := f.Stage(ctx, commit, zones, part, rows)
+		if err != nil {
+			return err
+		}
+		if n != want[part] {
+			return fmt.Errorf("got %d staged rows of %d: %w", n, want[part], ErrIncomplete)
+		}
+	}
+	return nil
 }
 
-func (tx *Tx) unstage(commit schema.CommitID, where string) error {
-	_, err := tx.exec(`DELETE FROM {file}.rows WHERE _born = %[2]d AND %[3]s;
-		DELETE FROM {file}.ends WHERE _by = %[1]d AND %[3]s`, commit, unborn(commit), where)
+func (f *File) unstage(ctx context.Context, commit schema.CommitID, where string, until time.Time) error {
+	if _, err := f.deleteWhere(ctx, "rows", fmt.Sprintf("_born = %d AND %s", unborn(commit), where), until); err != nil {
+		return err
+	}
+	_, err := f.deleteWhere(ctx, "ends", fmt.Sprintf("_by = %d AND %s", commit, where), until)
 	return err
 }
 
-// Discard deletes all that a commit has staged.
-func (f *File) Discard(ctx context.Context, commit schema.CommitID) error {
-	return f.transact(ctx, nil, func(tx *Tx) error { return tx.unstage(commit, "true") })
+// Discard deletes all that a commit has staged. If it is given a time to stop at, the rest waits for the next call.
+func (f *File) Discard(ctx context.Context, commit schema.CommitID, until time.Time) error {
+	if err := f.unstage(ctx, commit, "true", until); !errors.Is(err, errSliceOver) {
+		return err
+	}
+	return nil
 }
 
 // Staged streams one part of what a commit has staged in sorted zones, and not yet applied.

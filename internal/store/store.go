@@ -15,33 +15,64 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/semaphore"
 
 	"hyades/internal/engine"
 	"hyades/internal/schema"
-	"hyades/internal/sql"
-	"hyades/internal/sqlerr"
 )
 
 const extension = ".duckdb"
 
+// Config sizes a store.
+type Config struct {
+	Engine *engine.Engine
+	Dir    string
+	// Reserve is the engine's memory for writes. It sets the size of a piece, and how many are written at once.
+	Reserve int64
+	// PieceBytes bounds the rows that wait in Go's memory for one transaction.
+	PieceBytes int64
+	// MemoryTables bounds the bytes of the tables that have no file.
+	MemoryTables int64
+	// OpenFiles is how many files stay open when nothing uses them.
+	OpenFiles int
+	// ReadOnly opens the directory without changing a byte of it.
+	ReadOnly bool
+	Log      *slog.Logger
+}
+
+// atOnce is how many small writes may run at a time, and again how many large ones, and how many look-ups.
+func (cfg Config) atOnce() int64 { return int64(min(max(cfg.OpenFiles/3, 2), 16)) }
+
 // Store is the directory of table files.
 type Store struct {
-	engine *engine.Engine
-	dir    string
+	cfg    Config
 	memory allowance
+	// largeWrites shares out the reserve, and smallWrites bounds the others, which must not queue behind them.
+	largeWrites, smallWrites *semaphore.Weighted
+	// lookups bounds the store's own short queries. With the writes, it bounds the files that background work keeps open.
+	lookups *semaphore.Weighted
 	// naming is held to create or delete a file.
-	naming chan struct{}
+	naming   *semaphore.Weighted
+	reopened atomic.Int64
 
 	mu        sync.Mutex
 	files     map[schema.GenerationID]*File
 	condemned map[schema.GenerationID]*File
+	attached  map[*File]struct{} // those on disk that the engine has open
 }
 
-// Open attaches every file in dir. A damaged one is set aside, to be fetched again. Memory bounds the tables that have no file.
-func Open(ctx context.Context, e *engine.Engine, dir string, memory int64, log *slog.Logger) (*Store, error) {
-	s := &Store{engine: e, dir: dir, naming: make(chan struct{}, 1), files: map[schema.GenerationID]*File{}, condemned: map[schema.GenerationID]*File{}}
-	s.memory.limit = memory
-	entries, err := os.ReadDir(dir)
+// Open reads the ranges of every file in a directory. A corrupt file is set aside, to be fetched
+// again. One that cannot be opened for any other reason stays as it is, and is tried again when it is wanted.
+func Open(ctx context.Context, cfg Config) (*Store, error) {
+	s := &Store{
+		cfg: cfg, largeWrites: semaphore.NewWeighted(cfg.Reserve), smallWrites: semaphore.NewWeighted(cfg.atOnce()),
+		lookups: semaphore.NewWeighted(cfg.atOnce()), naming: semaphore.NewWeighted(1),
+		files: map[schema.GenerationID]*File{}, condemned: map[schema.GenerationID]*File{}, attached: map[*File]struct{}{},
+	}
+	s.memory.limit = cfg.MemoryTables
+	entries, err := os.ReadDir(cfg.Dir)
 	if err != nil {
 		return nil, err
 	}
@@ -51,31 +82,49 @@ func Open(ctx context.Context, e *engine.Engine, dir string, memory int64, log *
 			continue
 		}
 		f := s.newFile(schema.GenerationID(id))
-		err = f.attach(ctx)
-		switch {
-		case err == nil:
-			s.files[f.generation] = f
-			continue
-		case ctx.Err() != nil:
-			return nil, context.Cause(ctx)
-		case errors.Is(err, errBlank):
-			err = f.remove(ctx, os.Remove)
-		case sqlerr.Is(err, sqlerr.DataCorrupted, sqlerr.IOError):
-			log.Error("setting a damaged table file aside", "file", f.path, "error", engine.Explain(err))
-			err = f.setAside(ctx)
-		}
-		if err != nil {
+		if err := s.discover(ctx, f); err != nil {
 			return nil, fmt.Errorf("open %s: %s", f.path, engine.Explain(err))
 		}
 	}
 	return s, nil
 }
 
+func (s *Store) discover(ctx context.Context, f *File) error {
+	err := f.attach(ctx)
+	switch {
+	case err == nil:
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case IsCorrupt(err) && s.cfg.ReadOnly:
+		return nil
+	case IsCorrupt(err):
+		s.cfg.Log.Error("setting a damaged table file aside", "file", f.path, "error", engine.Explain(err))
+		return f.setAside(ctx)
+	case s.cfg.ReadOnly:
+		return err
+	default:
+		s.cfg.Log.Error("a table file cannot be opened; it is left as it is", "file", f.path, "error", engine.Explain(err))
+		f.setFailure(err)
+	}
+	s.files[f.generation] = f
+	return nil
+}
+
+// Close checkpoints the files that are open, so that the next start has no log to replay.
+func (s *Store) Close(ctx context.Context) {
+	for _, f := range s.attachedFiles() {
+		if f.LogSize() > 0 {
+			_ = f.Checkpoint(ctx) // or else the log stays
+		}
+	}
+}
+
 func (s *Store) newFile(generation schema.GenerationID) *File {
 	id := strconv.FormatInt(int64(generation), 10)
 	return &File{
-		engine: s.engine, generation: generation, name: "g" + id, path: filepath.Join(s.dir, id+extension),
-		ranges: Ranges{}, pins: map[*Pin]struct{}{}, unpinned: make(chan struct{}, 1), restaging: make(chan struct{}, 1),
+		store: s, engine: s.cfg.Engine, generation: generation, name: "g" + id, path: filepath.Join(s.cfg.Dir, id+extension),
+		ranges: Ranges{}, hidden: map[schema.Zone]bool{}, pins: map[*Pin]struct{}{}, leases: map[*lease]struct{}{},
+		attaching: semaphore.NewWeighted(1), restaging: semaphore.NewWeighted(1),
 	}
 }
 
@@ -133,20 +182,26 @@ func (s *Store) Ensure(ctx context.Context, t *schema.Table) (*File, error) {
 	if f := s.Find(t.Generation); f != nil {
 		return f, nil
 	}
-	s.naming <- struct{}{}
-	defer func() { <-s.naming }()
+	if err := acquire(ctx, s.naming, 1); err != nil {
+		return nil, err
+	}
+	defer s.naming.Release(1)
 	if f := s.Find(t.Generation); f != nil {
 		return f, nil
 	}
-	f, ctx := s.newFile(t.Generation), context.WithoutCancel(ctx)
-	if t.InMemory {
-		f.memory = &s.memory
-	}
+	ctx = context.WithoutCancel(ctx)
 	if err := s.dispose(ctx, t.Generation); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(f.create(ctx, t), SyncDir(s.dir)); err != nil {
-		return nil, errors.Join(err, f.remove(ctx, os.Remove))
+	f := s.newFile(t.Generation)
+	if t.InMemory {
+		f.memory = &s.memory
+	}
+	if _, err := os.Lstat(f.path); !errors.Is(err, os.ErrNotExist) {
+		return nil, errors.Join(fmt.Errorf("%s is in the way of a new table file", f.path), err)
+	}
+	if err := f.create(ctx, t); err != nil {
+		return nil, errors.Join(err, f.remove(ctx))
 	}
 	f.users.Add(1)
 	s.mu.Lock()
@@ -158,85 +213,55 @@ func (s *Store) Ensure(ctx context.Context, t *schema.Table) (*File, error) {
 // Delete deletes a file of which the caller is the only user, unless rows have
 // been staged in it since the census was taken.
 func (s *Store) Delete(ctx context.Context, f *File, census Census) error {
-	s.naming <- struct{}{}
-	defer func() { <-s.naming }()
+	if err := acquire(ctx, s.naming, 1); err != nil {
+		return err
+	}
+	defer s.naming.Release(1)
 	s.mu.Lock()
-	idle := f.users.Load() == 1 && f.stagings.Load() == census.stagings
-	if idle = idle && s.files[f.generation] == f; idle {
+	idle := f.users.Load() == 1 && !f.Outdated(census) && s.files[f.generation] == f
+	if idle {
 		delete(s.files, f.generation)
 	}
 	s.mu.Unlock()
 	if !idle {
 		return nil
 	}
-	return f.remove(context.WithoutCancel(ctx), os.Remove)
+	return f.remove(context.WithoutCancel(ctx))
 }
 
-// errBlank marks a file whose creation was cut short.
-var errBlank = errors.New("the file has no tables")
-
-func (f *File) attach(ctx context.Context) error {
-	c, err := f.engine.Conn()
-	if err != nil {
-		return err
-	}
-	defer c.Close()
-	if _, err := c.Exec(ctx, f.attachSQL()); err != nil {
-		return err
-	}
-	rows, err := c.Integers(ctx, "SELECT zone::BIGINT, oldest, applied FROM "+f.name+".zones")
-	if err != nil && strings.HasPrefix(engine.Explain(err), "Catalog Error") {
-		return errBlank
-	}
-	for _, row := range rows {
-		f.ranges[schema.Zone(row[0])] = Range{schema.Revision(row[1]), schema.Revision(row[2])}
-	}
-	return err
+// remove closes the file and deletes it.
+func (f *File) remove(ctx context.Context) error {
+	return f.closeFor(ctx, os.Remove)
 }
 
-// attachSQL names the engine's storage version, so that a newer engine goes on writing the same format.
-func (f *File) attachSQL() string {
-	if f.memory != nil {
-		return "ATTACH ':memory:' AS " + f.name
-	}
-	return fmt.Sprintf("ATTACH %s AS %s (TYPE duckdb, STORAGE_VERSION 'v2.0.0');", sql.String(f.path), f.name)
-}
-
-// create writes the tables of a file, whose layout is a storage format.
-func (f *File) create(ctx context.Context, t *schema.Table) error {
-	var columns strings.Builder
-	for _, c := range slices.Concat(t.Columns, t.Retired) {
-		fmt.Fprintf(&columns, ", %s %s", c.ID.Physical(), c.Type.Physical())
-	}
-	c, err := f.engine.Conn()
-	if err != nil {
+// closeFor closes a file that has no users, and disposes of it and of the engine's files beside it.
+func (f *File) closeFor(ctx context.Context, dispose func(path string) error) error {
+	if err := acquire(ctx, f.attaching, 1); err != nil {
 		return err
 	}
-	defer c.Close()
-	if _, err := c.Exec(ctx, f.attachSQL()); err != nil {
+	defer f.attaching.Release(1)
+	if err := f.detach(); err != nil {
 		return err
 	}
-	return c.Transact(ctx, func() error {
-		_, err := c.Exec(ctx, fmt.Sprintf(`
-			CREATE TABLE %[1]s.rows (_zone INTEGER, _commit BIGINT, _ordinal BIGINT,
-				_born BIGINT, _died BIGINT DEFAULT %[2]d %[3]s);
-			CREATE TABLE %[1]s.ends (_by BIGINT, _zone INTEGER, _commit BIGINT, _ordinal BIGINT);
-			CREATE TABLE %[1]s.zones (zone INTEGER, oldest BIGINT, applied BIGINT)`, f.name, schema.Never, &columns))
-		return err
-	})
-}
-
-// remove detaches the file, and disposes of it and of the engine's files beside it.
-func (f *File) remove(ctx context.Context, dispose func(path string) error) error {
-	// A failure to checkpoint does not matter to a file that is going.
-	_, _ = f.engine.Exec(ctx, "DETACH DATABASE IF EXISTS "+f.name)
 	if f.memory != nil {
 		f.memory.used.Add(-f.held.Swap(0))
 	}
-	for _, suffix := range []string{".wal.checkpoint", ".wal.recovery", ".wal", ""} {
+	// The file goes last, so that a crash leaves no log for a new file of its name to replay.
+	for _, suffix := range engineFiles {
 		if err := dispose(f.path + suffix); err != nil && !errors.Is(err, os.ErrNotExist) {
 			return err
 		}
+	}
+	return nil
+}
+
+// engineFiles are the suffixes of all that the engine keeps for one file.
+var engineFiles = []string{".wal.checkpoint", ".wal.recovery", ".wal", ""}
+
+// acquire is Acquire with the context's cause for an error.
+func acquire(ctx context.Context, s *semaphore.Weighted, n int64) error {
+	if s.Acquire(ctx, n) != nil {
+		return context.Cause(ctx)
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"testing"
+	"time"
 
 	"hyades/internal/batch"
 	"hyades/internal/engine"
@@ -23,12 +24,17 @@ type fixture struct {
 	file   *File
 }
 
-func open(t *testing.T, dir string) fixture {
+// open makes a store whose windows are as small as they can be, so that a few thousand rows take several pieces.
+func open(t *testing.T, dir string, adjust ...func(*Config)) fixture {
 	f := fixture{T: t}
 	var err error
 	f.engine, err = engine.Open(engine.Config{Dirs: []string{dir}})
 	f.must(err)
-	f.store, err = Open(t.Context(), f.engine, dir, 0, slog.New(slog.DiscardHandler))
+	cfg := Config{Engine: f.engine, Dir: dir, Reserve: vectorRows * windowRowBytes, PieceBytes: 32 << 20, OpenFiles: 100, Log: slog.New(slog.DiscardHandler)}
+	for _, change := range adjust {
+		change(&cfg)
+	}
+	f.store, err = Open(t.Context(), cfg)
 	f.must(err)
 	f.file, err = f.store.Ensure(t.Context(), table)
 	f.must(err)
@@ -49,17 +55,23 @@ func (f fixture) rows(commit schema.CommitID, n int, text string) batch.Reader {
 	return r
 }
 
-// commit stages and applies one part of a change.
-func (f fixture) commit(at schema.Revision, part Part, rows batch.Reader) {
+// stage stages one part of a change, and returns the work of applying it at a revision.
+func (f fixture) stage(at schema.Revision, part Part, rows batch.Reader) Work {
 	f.Helper()
 	id := schema.CommitID(at)
 	_, err := f.file.Stage(f.Context(), id, both, part, rows)
 	f.must(err)
-	f.must(f.file.Advance(f.Context(), both, at, func(tx *Tx) error {
-		_, born := tx.Publish(id, at)
-		_, died := tx.EndStaged(id, at)
-		return errors.Join(born, died)
-	}))
+	census, err := f.file.Census(f.Context())
+	f.must(err)
+	w := Work{Zones: both, From: f.file.Ranges()[1].Applied, Through: at, Counts: census.Staged[id]}
+	w.Staged = []StagedChange{{Commit: id, At: at, Tally: w.Total()}}
+	return w
+}
+
+// commit stages and applies one part of a change.
+func (f fixture) commit(at schema.Revision, part Part, rows batch.Reader) {
+	f.Helper()
+	f.must(f.file.Apply(f.Context(), f.stage(at, part, rows)))
 }
 
 // sum reads the table at a revision through a cast that fails on any row that is not a number; -1 if it cannot be pinned.
@@ -96,7 +108,7 @@ func TestVersionsPinsAndVacuum(t *testing.T) {
 	pin, _ := f.file.Pin(both[:1], 10, 10)
 	vacuum := func(want int64) {
 		t.Helper()
-		if n, err := f.file.Vacuum(t.Context(), 20); n != want || err != nil {
+		if n, err := f.file.Vacuum(t.Context(), both, 20, time.Time{}); n != want || err != nil {
 			t.Fatalf("vacuumed %d, want %d: %v", n, want, err)
 		}
 	}
@@ -116,23 +128,21 @@ func TestVersionsPinsAndVacuum(t *testing.T) {
 	}
 }
 
-func TestAFailedAdvanceChangesNothing(t *testing.T) {
+func TestAnIncompleteHolderIsNotBelieved(t *testing.T) {
 	f := open(t, t.TempDir())
 	defer f.engine.Close()
-	f.commit(10, Added, f.rows(10, 100, "'1'"))
-	failure := errors.New("the peer died")
-	if err := f.file.Advance(t.Context(), both, 30, func(tx *Tx) error { return errors.Join(tx.Clear(25), failure) }); !errors.Is(err, failure) {
-		t.Fatal(err)
-	}
-	f.wantSums(map[schema.Revision]int64{10: 100, 30: -1})
-
 	_, err := f.file.Stage(t.Context(), 40, both, Added, f.rows(40, 6, "'1'"))
 	f.must(err)
-	short := func(Part) (batch.Reader, error) { return f.rows(40, 5, "'1'"), nil }
-	if err := f.file.Restage(t.Context(), 40, both, Tally{6, 0}, short); !errors.Is(err, ErrIncomplete) {
+	holder := func(rows int) func(Part) (batch.Reader, error) {
+		return func(Part) (batch.Reader, error) {
+			return f.engine.Query(t.Context(), "UTC", fmt.Sprintf("SELECT 2 _zone, 40::BIGINT _commit, i _ordinal, '1' c1 FROM range(%d) t(i)", rows))
+		}
+	}
+	if err := f.file.Restage(t.Context(), 40, 2, Tally{6, 0}, holder(5)); !errors.Is(err, ErrIncomplete) {
 		t.Fatalf("an incomplete holder was believed: %v", err)
 	}
-	if census, err := f.file.Census(t.Context()); err != nil || census.Staged[40][2] != (Tally{3, 0}) {
+	f.must(f.file.Restage(t.Context(), 40, 2, Tally{6, 0}, holder(6)))
+	if census, err := f.file.Census(t.Context()); err != nil || fmt.Sprint(census.Staged) != "map[40:map[1:[3 0] 2:[6 0]]]" {
 		t.Errorf("staged: %v, %v", census.Staged, err)
 	}
 }
@@ -147,12 +157,7 @@ func TestRowsStagedDuringAReadStayInvisible(t *testing.T) {
 		var err error
 		f.file, err = f.store.Ensure(t.Context(), fresh)
 		f.must(err)
-		rows, err := f.engine.Query(t.Context(), "UTC", "SELECT 1 _zone, 1::BIGINT _born, '1' c1")
-		f.must(err)
-		f.must(f.file.Advance(t.Context(), both, 1, func(tx *Tx) error {
-			_, err := tx.Insert(rows)
-			return err
-		}))
+		f.commit(1, Added, f.rows(1, 1, "'1'"))
 		staged, more := make(chan error), f.rows(2, 10, "'1'")
 		go func() {
 			_, err := f.file.Stage(t.Context(), 2, both, Added, more)

@@ -34,7 +34,9 @@ const (
 // Config is what the door opens on.
 type Config struct {
 	// Ready says why the node cannot answer queries, or nil.
-	Ready    func(context.Context) error
+	Ready func(context.Context) error
+	// Unserved says which tables cannot be read because of this node's copies, or is nil.
+	Unserved func(context.Context) error
 	Sessions *session.Manager
 	// Sealer makes cookies that every node accepts.
 	Sealer  certs.Sealer
@@ -51,6 +53,12 @@ func Serve(ctx context.Context, listener net.Listener, cfg Config) error {
 		if err := cfg.Ready(r.Context()); err != nil && (!r.URL.Query().Has("dated") || !errors.Is(err, catalog.ErrNoQuorum) || cfg.Sessions.ServesDated() != nil) {
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 			return
+		}
+		if !r.URL.Query().Has("partial") && !r.URL.Query().Has("dated") {
+			if err := cfg.Unserved(r.Context()); err != nil {
+				http.Error(w, err.Error(), http.StatusServiceUnavailable)
+				return
+			}
 		}
 		fmt.Fprintln(w, "ready")
 	})

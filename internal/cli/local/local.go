@@ -204,7 +204,7 @@ func (n *Node) ready(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
 	probe := netip.AddrPortFrom(n.Address.Addr(), n.Address.Port()+1)
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+probe.String()+"/readyz", nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+probe.String()+"/readyz?partial", nil)
 	if err != nil {
 		return false
 	}

@@ -1,0 +1,200 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"hyades/internal/engine"
+	"hyades/internal/fault"
+	"hyades/internal/schema"
+)
+
+// Every change to a file is a short transaction whose input is already in memory, and whose size is
+// bounded by the engine's reserve. So a failed one can simply be run again:
+//
+//  1. Any failure of the engine spoils the file, which is read from disk again (attach.go).
+//  2. If memory was short, the next attempt claims more of it (engine.Priority).
+//  3. A commit that failed may be on disk all the same, so each body must do no harm if it runs twice.
+
+// maxBystanding bounds how often a write starts again because another has spoiled its file.
+const maxBystanding = 16
+
+// effort is what a write is expected to need of the engine.
+type effort struct {
+	// bytes is its memory; 0 for a few rows, which are tried without the reserve first.
+	bytes int64
+	// wide says that it adds wide rows.
+	wide bool
+}
+
+// Tx is one transaction on some zones of a file. It is fsynced when it ends.
+type Tx struct {
+	ctx   context.Context
+	file  *File
+	conn  *engine.Conn
+	zones []schema.Zone
+	small bool
+	// repeated says that an earlier attempt failed, and yet may have committed.
+	repeated bool
+	// committed brings the File's fields up to date with the transaction. They are called under its mutex.
+	committed []func()
+}
+
+// transact is write for a few rows.
+func (f *File) transact(ctx context.Context, zones []schema.Zone, body func(*Tx) error) error {
+	return f.write(ctx, zones, effort{}, body)
+}
+
+// write runs body in a transaction, several times if need be.
+func (f *File) write(ctx context.Context, zones []schema.Zone, e effort, body func(*Tx) error) error {
+	defer f.writing()()
+	repeated := false
+	return f.attempt(ctx, e, func(ctx context.Context, c *engine.Conn, commit committer) error {
+		tx := &Tx{ctx: ctx, file: f, conn: c, zones: zones, small: e.bytes == 0, repeated: repeated}
+		repeated = true
+		return c.Transact(ctx, func() error {
+			if err := body(tx); err != nil {
+				return err
+			}
+			if err := commit(c.Commit); err != nil {
+				return err
+			}
+			f.mu.Lock()
+			defer f.mu.Unlock()
+			for _, update := range tx.committed {
+				update()
+			}
+			return nil
+		})
+	})
+}
+
+// committer runs a statement that writes to the disk: a commit or a checkpoint.
+type committer func(statement func() error) error
+
+// attempt calls try until it succeeds, or fails in a way that more memory would not mend.
+func (f *File) attempt(ctx context.Context, e effort, try func(context.Context, *engine.Conn, committer) error) error {
+	priority := engine.Reserved
+	if e.bytes == 0 {
+		priority = engine.Shared
+	}
+	starved := false
+	for bystanding := 0; ; {
+		err := f.attemptOnce(ctx, e, priority, starved, try)
+		switch {
+		case errors.Is(err, errReopening) && ctx.Err() == nil && bystanding < maxBystanding:
+			bystanding++
+		case engine.KindOf(err) == engine.NoMemory && priority < engine.Exclusive:
+			priority++
+			starved = true
+		default:
+			return err
+		}
+	}
+}
+
+func (f *File) attemptOnce(ctx context.Context, e effort, priority engine.Priority, starved bool, try func(context.Context, *engine.Conn, committer) error) error {
+	cfg := f.store.cfg
+	lane, weight := f.store.largeWrites, min(max(e.bytes, cfg.Reserve/cfg.atOnce()), cfg.Reserve)
+	switch {
+	case priority == engine.Exclusive || e.wide:
+		weight = cfg.Reserve
+	case e.bytes == 0:
+		lane, weight = f.store.smallWrites, 1
+	}
+	if err := acquire(ctx, lane, weight); err != nil {
+		return err
+	}
+	defer lane.Release(weight)
+	unclaim, err := f.engine.Claim(ctx, priority)
+	if err != nil {
+		return err
+	}
+	defer unclaim()
+	ctx, release, err := f.Open(ctx)
+	if err != nil {
+		return err
+	}
+	defer release()
+	c, err := f.engine.Conn()
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	// A checkpoint may have failed for the merging of row groups, which can wait.
+	err = try(ctx, c, func(statement func() error) error { return f.commit(starved || e.wide || f.isWide(), statement) })
+	if errors.Is(err, errReopening) || err != nil && f.isSpoiled() && engine.KindOf(err) == engine.IO {
+		return errReopening
+	}
+	// A memory table has no disk to read again, so there only a failed commit counts.
+	if f.memory == nil {
+		f.spoilAfter(err)
+	}
+	return err
+}
+
+// commit runs a commit or a checkpoint, unless an earlier one has failed.
+func (f *File) commit(keepRowGroups bool, statement func() error) error {
+	f.committing.Lock()
+	defer f.committing.Unlock()
+	if f.isSpoiled() {
+		return errReopening
+	}
+	err := f.keepingRowGroups(keepRowGroups, statement)
+	if err == nil && fault.At(fault.EngineCommitted) != nil {
+		err = engine.ErrInjected
+	}
+	f.spoilAfter(err)
+	return err
+}
+
+func (f *File) spoilAfter(err error) {
+	if kind := engine.KindOf(err); kind == engine.NoError || kind == engine.Busy || f.isSpoiled() {
+		return
+	}
+	f.store.cfg.Log.Warn("a write failed in the engine; its file will be reopened", "file", f.path, "error", engine.Explain(err))
+	f.spoil()
+}
+
+// Checkpoint folds the engine's log and its pending updates into the file, which makes scans faster and frees
+// the space of deleted rows. The error is of the kind engine.Busy while a write or an old reader is in the way.
+func (f *File) Checkpoint(ctx context.Context) error {
+	return f.attempt(ctx, effort{bytes: f.store.cfg.Reserve / 2}, func(ctx context.Context, c *engine.Conn, commit committer) error {
+		return commit(func() error {
+			// An interrupted checkpoint would be a failed one.
+			_, err := c.Load(context.WithoutCancel(ctx), "CHECKPOINT "+f.name)
+			return err
+		})
+	})
+}
+
+// sql writes a statement in which {file} names the file and {zones} selects the transaction's zones.
+func (tx *Tx) sql(format string, args ...any) string {
+	return strings.NewReplacer("{file}", tx.file.name, "{zones}", inZones("_zone", tx.zones)).Replace(fmt.Sprintf(format, args...))
+}
+
+// exec returns how many rows a statement changed. Only a small transaction may give it several statements.
+func (tx *Tx) exec(format string, args ...any) (int64, error) {
+	if tx.small {
+		return tx.conn.Exec(tx.ctx, tx.sql(format, args...)) // which saves a little on each
+	}
+	return tx.conn.Load(tx.ctx, tx.sql(format, args...))
+}
+
+func (tx *Tx) integers(format string, args ...any) ([][]int64, error) {
+	return tx.conn.Integers(tx.ctx, tx.sql(format, args...))
+}
+
+// consume is exec for a statement whose first verb is filled by batches of one schema.
+func (tx *Tx) consume(recs []arrow.RecordBatch, format string, args ...any) (int64, error) {
+	in, err := tx.file.engine.Rows(recs[0].Schema(), recs)
+	if err != nil {
+		return 0, err
+	}
+	defer in.Close()
+	return tx.exec(format, append([]any{in.SQL()}, args...)...)
+}
