@@ -26,7 +26,9 @@ var hogs = []string{
 	"SELECT max(length(repeat('x', 1000000 + id))) FROM big",
 }
 
-const sortedQuery = "SELECT id, repeat(v, 10) FROM big ORDER BY v"
+func sorted(rows int) string {
+	return fmt.Sprintf("SELECT id, repeat(v, 10) FROM big WHERE id <= %d ORDER BY v", rows)
+}
 
 // guests are the clients of a shortage.
 type guests struct {
@@ -84,19 +86,26 @@ func (w *world) hog(n *cluster.Node) {
 	w.endure(n)
 }
 
-// idleCursors leaves cursors open on sorts that together are larger than the node's memory.
+// idleCursors leaves seven cursors open on each node. Two large sorts would take most of its memory and five
+// small ones the rest, so that the writes in between would run short at one step after another.
 func (w *world) idleCursors(n *cluster.Node) {
 	g := w.inviteGuests()
 	defer g.dismiss()
-	for range 7 {
-		opened := make(chan struct{})
-		g.start(n, func(c *client) {
-			defer close(opened)
-			ctx, cancel := context.WithTimeout(g.ctx, cluster.Patience)
-			defer cancel()
-			_, _ = c.run(ctx, "BEGIN; DECLARE idle CURSOR FOR "+sortedQuery+"; FETCH 1 FROM idle")
-		})
-		<-opened
+	for i, rows := range []int{600_000, 300_000, 40_000, 40_000, 40_000, 40_000, 40_000} {
+		var opening sync.WaitGroup
+		for _, member := range w.members() {
+			opening.Add(1)
+			g.start(member, func(c *client) {
+				defer opening.Done()
+				ctx, cancel := context.WithTimeout(g.ctx, clientTimeout)
+				defer cancel()
+				_, _ = c.run(ctx, "BEGIN; DECLARE idle CURSOR FOR "+sorted(rows)+"; FETCH 1 FROM idle")
+			})
+		}
+		opening.Wait()
+		if i >= 2 && i < 5 {
+			w.load.insertWide(n, largeInsert)
+		}
 	}
 	w.endure(n)
 }
@@ -106,7 +115,7 @@ func (w *world) idleCursors(n *cluster.Node) {
 func (w *world) stall(n *cluster.Node) {
 	g := w.inviteGuests()
 	defer g.dismiss()
-	for _, statement := range []string{sortedQuery, "TABLE big", "TABLE big", "TABLE tallies", "TABLE loads", "SUBSCRIBE events FROM OLDEST"} {
+	for _, statement := range []string{sorted(600_000), "TABLE big", "TABLE big", "TABLE tallies", "TABLE loads", "SUBSCRIBE events FROM OLDEST"} {
 		g.start(n, func(c *client) { c.Exec(context.WithoutCancel(g.ctx), statement) })
 	}
 	g.start(n, func(c *client) {
