@@ -6,6 +6,9 @@
 // use by is in vectors. Past some headroom, that much is reserved in the pool, which evicts to
 // make room, or throws its usual "Out of Memory" to the statement that asked.
 //
+// jemalloc keeps freed blocks resident for seconds, and can seldom make a large one of small ones.
+// So we count those too, and purge them before they take the process past the pool's limit.
+//
 // The C API offers none of this, and the library comes without C++ headers, so the few members
 // that we use are declared below. If a new DuckDB changes one, linking fails, or the engine does
 // not open.
@@ -49,6 +52,10 @@ public:
 	decltype(&DefaultReallocate) reallocate;
 };
 
+struct BufferAllocator {
+	static Allocator &Get(DatabaseInstance &);
+};
+
 class BufferManager {
 public:
 	virtual ~BufferManager();
@@ -60,6 +67,7 @@ public:
 	void ReserveMemory(uint64_t size);
 	void FreeReservedMemory(uint64_t size);
 	uint64_t GetUsedMemory() const;
+	uint64_t GetMaxMemory() const;
 };
 } // namespace duckdb
 
@@ -75,9 +83,31 @@ constexpr uint64_t countedSize = 128 << 10, refusableSize = 1 << 20, hugeSize = 
 std::atomic<int64_t> counted;  // in all the engines of the process
 std::atomic<int64_t> reserved; // in pool
 std::atomic<int64_t> headroom;
+// Bytes freed since the last purge: in small blocks, less those that have been reused, and in large ones.
+std::atomic<int64_t> idleSmall, idleLarge;
 std::atomic<Pool *> pool;      // null while nobody pays
 std::atomic<int> poolUsers;    // threads that may have loaded pool
 thread_local bool usingPool;   // reserving evicts, which frees and may allocate
+
+// The pool's own allocator reserves a block's memory and then calls a metered one. If that failed,
+// the reservation would never be given back, so nothing is refused while prepaid is set.
+thread_local bool prepaid;
+struct Prepaid {
+	bool outer = prepaid;
+	Prepaid() { prepaid = true; }
+	~Prepaid() { prepaid = outer; }
+};
+
+thread_local uint64_t refusedSize; // blocks of this size and more are refused to the thread; 0 for none
+thread_local bool anyRefused;
+
+bool refuses(uint64_t size) {
+	if (size < refusableSize || prepaid || refusedSize == 0 || size < refusedSize) {
+		return false;
+	}
+	anyRefused = true;
+	return true;
+}
 
 // PoolUse keeps the pool from being destroyed. It takes no lock, since its callers hold DuckDB's.
 struct PoolUse {
@@ -106,24 +136,24 @@ int64_t mallocUse() {
 #endif
 }
 
-void reserve(uint64_t size) {
-	PoolUse use;
-	Pool *p = pool;
-	if (p == nullptr) {
-		return;
-	}
-	int64_t lacking = shortfall(*p);
+void reserve(Pool &p, uint64_t size) {
+	int64_t lacking = shortfall(p);
 	int64_t needed = lacking + (size >= hugeSize ? mallocUse() : 0);
 	if (needed <= 0) {
 		return;
 	}
-	int64_t before = counted;
-	p->ReserveMemory(needed);
+	p.ReserveMemory(needed);
 	int64_t kept = std::max<int64_t>(lacking, 0);
 	reserved += kept;
-	p->FreeReservedMemory(needed - kept);
-	if (counted < before) {
-		Allocator::FlushAll(); // or the evicted blocks would stay resident beside the new one
+	p.FreeReservedMemory(needed - kept);
+}
+
+void purgeIfNeeded(Pool &p) {
+	int64_t idle = idleSmall + idleLarge;
+	if (idle > headroom && counted + idle > static_cast<int64_t>(p.GetMaxMemory()) + headroom) {
+		idleSmall = 0;
+		idleLarge = 0;
+		Allocator::FlushAll();
 	}
 }
 
@@ -157,18 +187,38 @@ void charge(uint64_t size) {
 		return;
 	}
 	counted += size;
-	if (size < refusableSize || usingPool) {
+	if (size < refusableSize && idleSmall >= static_cast<int64_t>(size)) {
+		idleSmall -= size;
+		return;
+	}
+	if (usingPool) {
 		return;
 	}
 	try {
-		reserve(size);
+		PoolUse use;
+		if (Pool *p = pool) {
+			if (size >= refusableSize && !prepaid) {
+				reserve(*p, size);
+			}
+			purgeIfNeeded(*p);
+		}
 	} catch (...) {
 		discharge(size);
 		throw;
 	}
 }
 
+void noteFreed(uint64_t size) {
+	if (size >= countedSize) {
+		(size < refusableSize ? idleSmall : idleLarge) += size;
+	}
+	discharge(size);
+}
+
 uint8_t *meteredAllocate(PrivateAllocatorData *data, uint64_t size) {
+	if (refuses(size)) {
+		return nullptr;
+	}
 	charge(size);
 	uint8_t *block = Allocator::DefaultAllocate(data, size);
 	if (block == nullptr) {
@@ -179,13 +229,16 @@ uint8_t *meteredAllocate(PrivateAllocatorData *data, uint64_t size) {
 
 void meteredFree(PrivateAllocatorData *data, uint8_t *block, uint64_t size) {
 	Allocator::DefaultFree(data, block, size);
-	discharge(size);
+	noteFreed(size);
 }
 
 uint8_t *meteredReallocate(PrivateAllocatorData *data, uint8_t *block, uint64_t oldSize, uint64_t size) {
+	if (refuses(size)) {
+		return nullptr;
+	}
 	charge(size);
 	uint8_t *moved = Allocator::DefaultReallocate(data, block, oldSize, size);
-	discharge(moved == nullptr ? size : oldSize);
+	noteFreed(moved == nullptr ? size : oldSize);
 	return moved;
 }
 
@@ -197,6 +250,21 @@ bool meter(Allocator &a) {
 	a.free = meteredFree;
 	a.reallocate = meteredReallocate;
 	return true;
+}
+
+void markPrepaid(Allocator &a) {
+	static const Allocator original = a; // every engine's has the same functions
+	a.allocate = [](PrivateAllocatorData *data, uint64_t size) -> uint8_t * {
+		if (refuses(size)) {
+			return nullptr;
+		}
+		Prepaid mark;
+		return original.allocate(data, size);
+	};
+	a.reallocate = [](PrivateAllocatorData *data, uint8_t *block, uint64_t oldSize, uint64_t size) {
+		Prepaid mark;
+		return original.reallocate(data, block, oldSize, size);
+	};
 }
 
 // The C API's client context is a struct with only a reference to the real one.
@@ -220,7 +288,11 @@ bool hyadesMeterAllocators(void *connection) {
 	static const bool shared = meter(Allocator::DefaultAllocator());
 	duckdb::BufferManager &manager = managerOf(connection);
 	bool standard = std::strstr(typeid(manager).name(), "StandardBufferManager") != nullptr;
-	return shared && standard && meter(Allocator::Get(contextOf(connection)));
+	if (!shared || !standard || !meter(Allocator::Get(contextOf(connection)))) {
+		return false;
+	}
+	markPrepaid(duckdb::BufferAllocator::Get(duckdb::DatabaseInstance::GetDatabase(contextOf(connection))));
+	return true;
 }
 
 // hyadesChargePool makes an engine's pool pay, unless another already does.
@@ -228,6 +300,18 @@ void hyadesChargePool(void *connection, int64_t bytes) {
 	Pool *none = nullptr;
 	headroom = bytes;
 	pool.compare_exchange_strong(none, poolOf(connection));
+}
+
+// hyadesRefuseBlocks makes this thread's allocations of a size and more fail, until hyadesAllowBlocks.
+void hyadesRefuseBlocks(uint64_t size) {
+	refusedSize = size;
+	anyRefused = false;
+}
+
+// hyadesAllowBlocks returns whether any was refused.
+bool hyadesAllowBlocks() {
+	refusedSize = 0;
+	return anyRefused;
 }
 
 // hyadesSparePool must be called before an engine closes.

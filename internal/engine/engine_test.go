@@ -201,9 +201,11 @@ func TestThePoolPaysForVectors(t *testing.T) {
 		}
 		must(t, drain(c.Query(t.Context(), "SELECT max(len("+value+")) FROM range(20) t(i)")))
 	}
-	reserved, err := c.Integers(t.Context(), "SELECT memory_usage_bytes FROM duckdb_memory() WHERE tag = 'EXTENSION'")
+	// The planner is refused the memory for these constants, of the pool's allocator and of another.
+	must(t, drain(c.Query(t.Context(), `SELECT len(from_json('[' || repeat('1,', 500000) || '1]', '["INT"]')), len(range(1000000))`)))
+	reserved, err := c.Integers(t.Context(), "SELECT sum(memory_usage_bytes)::BIGINT FROM duckdb_memory() WHERE tag IN ('EXTENSION', 'ALLOCATOR')")
 	must(t, err)
-	if reserved[0][0] != 0 {
+	if reserved[0][0] > 1<<20 {
 		t.Errorf("%d bytes are still reserved", reserved[0][0])
 	}
 }

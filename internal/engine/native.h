@@ -11,6 +11,8 @@ extern "C" {
 bool hyadesMeterAllocators(void *connection);
 void hyadesChargePool(void *connection, int64_t headroom);
 void hyadesSparePool(void *connection);
+void hyadesRefuseBlocks(uint64_t size);
+bool hyadesAllowBlocks(void);
 
 // function.cc
 uint64_t hyadesConnectionID(void *connection);

@@ -4,14 +4,12 @@ import (
 	"context"
 	"io"
 	"regexp"
-	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	duck "github.com/duckdb/duckdb-go-bindings"
 
 	"hyades/internal/batch"
-	"hyades/internal/scratch"
 )
 
 // Query starts one statement and streams its rows, at most 2,048 to a batch, and
@@ -50,26 +48,9 @@ type result struct {
 // prepared and when it runs. A SELECT passed as a parameter is planned once.
 var selects = regexp.MustCompile(`^[\s(]*(?i:SELECT|WITH|FROM)\b`)
 
-// planningCost estimates the memory, all outside its pool, in which the engine parses and plans a statement.
-func planningCost(statement string) int {
-	const byteCost, expressionCost = 4, 2 << 10
-	cost, quoted := byteCost*len(statement), false
-	for piece := range strings.SplitSeq(statement, "'") {
-		if !quoted {
-			cost += expressionCost * (strings.Count(piece, ",") + strings.Count(piece, "("))
-		}
-		quoted = !quoted
-	}
-	return cost
-}
-
-func (r *result) start(s Statement) error {
+// plan starts a statement, and replaces pending with it.
+func (r *result) plan(s Statement, pending *duck.PendingResult) error {
 	const indirect = "SELECT * FROM query($1)"
-	planning := scratch.Open(r.ctx)
-	defer planning.Release()
-	if err := planning.Charge(planningCost(s.SQL)); err != nil {
-		return err
-	}
 	statement, text := &r.statement, s.SQL
 	if s.Into != "" {
 		text = "CREATE TABLE " + s.Into + " AS " + indirect
@@ -84,15 +65,25 @@ func (r *result) start(s Statement) error {
 	if text != s.SQL && duck.BindVarchar(*statement, 1, s.SQL) == duck.StateError {
 		return r.conn.failure(r.ctx, "Invalid Input Error: the statement is not valid UTF-8")
 	}
+	duck.DestroyPending(pending)
+	if duck.PendingPreparedStreaming(*statement, pending) == duck.StateError { //nolint:staticcheck // the only way to stream
+		return r.conn.failure(r.ctx, duck.PendingError(*pending))
+	}
+	return nil
+}
+
+func (r *result) start(s Statement) error {
 	var pending duck.PendingResult
 	defer duck.DestroyPending(&pending)
-	started := duck.PendingPreparedStreaming(*statement, &pending) //nolint:staticcheck // the only way to stream
-	planning.Release()
+	err := boundPlanning(r.ctx, s.SQL, func() error { return r.plan(s, &pending) })
 	// Binding has begun a transaction on each file. Even its failure may come of rows that the condition rules out.
 	if s.Holds != nil && !s.Holds() {
 		return ErrOvertaken
 	}
-	if err := r.conn.drive(r.ctx, started, pending, &r.raw); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := r.conn.drive(r.ctx, duck.StateSuccess, pending, &r.raw); err != nil {
 		return err
 	}
 	n := duck.ColumnCount(&r.raw)

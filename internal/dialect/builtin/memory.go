@@ -86,8 +86,7 @@ func (o *output) reserve(n int) bool {
 	case o.text.Len()+n > pgvalue.MaxValueSize:
 		o.err = errTooLong
 	case o.text.Len()+n > o.text.Cap():
-		// The builder doubles. The buffer that it leaves is garbage, so only the growth is charged.
-		o.err = o.account.Charge(o.text.Cap() + n)
+		o.err = o.account.Charge(2*o.text.Cap() + n) // the builder doubles
 		if o.err == nil {
 			o.text.Grow(n)
 		}
