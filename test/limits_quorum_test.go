@@ -23,10 +23,10 @@ import (
 func startWithExtracts(t *testing.T) *cluster.Cluster {
 	dir := t.TempDir()
 	must(t, os.WriteFile(filepath.Join(dir, "seed.csv"), []byte("n\n1\n"), 0o600))
-	c := cluster.Start(t, 3, "--source-dir", dir)
+	c := cluster.Start(t, 3, "--source-dir", dir, "--threads", "1") // so that nodes on one machine share a scan
 	mustExec(t, c.Nodes[0].Connect(t), "CREATE SOURCE files WITH (url = 'file://"+dir+"')", "CREATE EXTRACT secret FROM files AS 'seed.csv'",
 		"CREATE TABLE plain (n int)", "CREATE USER bi PASSWORD 'pw'",
-		"CREATE EXTRACT sales AS SELECT id, id % 7 AS region FROM secret, generate_series(1, 400000) id",
+		"CREATE EXTRACT sales AS SELECT id, id % 7 AS region FROM secret, generate_series(1, 1100000) id",
 		"CREATE VIEW regions AS SELECT DISTINCT region FROM sales", "GRANT SELECT ON sales, regions, plain TO bi", "REFRESH sales")
 	awaitHealthy(t, c)
 	return c
@@ -67,16 +67,16 @@ func connectNoticed(t *testing.T, url string) (*noticed, error) {
 }
 
 const (
-	salesQuery = "SELECT count(*), count(DISTINCT id) FROM sales WHERE region >= $1"
-	salesRows  = 400000
+	salesQuery = "SELECT count(*), sum(id) FROM sales WHERE region >= $1"
+	salesRows  = 1100000
 )
 
 // askSales prepares and runs a query that is large enough to be split among nodes.
 func askSales(t *testing.T, c *noticed) error {
-	var rows, ids int
-	err := c.QueryRow(t.Context(), salesQuery, pgx.QueryExecModeDescribeExec, 0).Scan(&rows, &ids)
-	if err == nil && (rows != salesRows || ids != salesRows) {
-		err = fmt.Errorf("got %d rows and %d ids", rows, ids)
+	var rows, sum int
+	err := c.QueryRow(t.Context(), salesQuery, pgx.QueryExecModeDescribeExec, 0).Scan(&rows, &sum)
+	if err == nil && (rows != salesRows || sum != salesRows*(salesRows+1)/2) {
+		err = fmt.Errorf("got %d rows with a sum of %d", rows, sum)
 	}
 	return err
 }
@@ -89,7 +89,7 @@ func wantPromptAnswers(t *testing.T, last *cluster.Node, lose func()) {
 		conn              *noticed
 	}
 	bi := urlAs(last, "bi", "pw")
-	const open = "SET hyades.cache = off; BEGIN; SELECT count(*) FROM sales"
+	const open = "SET hyades.cache = off; BEGIN; SELECT count(*) FROM regions"
 	clients := []*client{
 		{name: "a new connection", url: bi}, {name: "an idle one", url: bi, before: "SELECT 1"}, {name: "a transaction that has just begun", url: bi, before: "BEGIN"},
 		{name: "one that has read", url: bi, before: open}, {name: "the admin's that has read", url: last.URL(), before: open},
@@ -100,6 +100,16 @@ func wantPromptAnswers(t *testing.T, last *cluster.Node, lose func()) {
 		must(t, err)
 		mustExec(t, c.conn.Conn, c.before)
 	}
+	// The node then knows that its peers are idle, and shares the admin's next scan with them.
+	cluster.Eventually(t, "a query to be split", func() error {
+		const splits = `hyades_routes_total{route="split"}`
+		before := last.Metric(t, splits)
+		must(t, askSales(t, clients[len(clients)-1].conn))
+		if last.Metric(t, splits) == before {
+			return errors.New("it ran whole")
+		}
+		return nil
+	})
 	lose()
 	lost := time.Now()
 	var asking sync.WaitGroup
@@ -158,7 +168,7 @@ func TestTheLastNodeAnswersPromptlyWithItsCatalog(t *testing.T) {
 		if !strings.Contains(conn.notice, "as of 20") {
 			t.Errorf("the catalog came with the notice %q", conn.notice)
 		}
-		wantText(t, conn.Conn, "SELECT relname, reltuples, pg_table_size(oid) FROM pg_class WHERE relname IN ('plain', 'sales') ORDER BY 1", "plain|-1|NULL\nsales|400000|NULL")
+		wantText(t, conn.Conn, "SELECT relname, reltuples, pg_table_size(oid) FROM pg_class WHERE relname IN ('plain', 'sales') ORDER BY 1", "plain|-1|NULL\nsales|1.1e+06|NULL")
 		wantError(t, conn.Conn, "TABLE secret", "42501", "secret")
 	}
 	conn, err := connectNoticed(t, urlAs(last, "bi", "pw"))
