@@ -102,7 +102,7 @@ func wantPromptAnswers(t *testing.T, last *cluster.Node, lose func()) {
 	}
 	// The node then knows that its peers are idle, and shares the admin's next scan with them.
 	cluster.Eventually(t, "a query to be split", func() error {
-		const splits = `hyades_routes_total{route="split"}`
+		const splits = `hyades_query_routes_total{route="split"}`
 		before := last.Metric(t, splits)
 		must(t, askSales(t, clients[len(clients)-1].conn))
 		if last.Metric(t, splits) == before {
