@@ -116,6 +116,16 @@ func TestLongTransactions(t *testing.T) {
 		wantText(t, conn, "SELECT count(*), sum(v), max(v) FROM updated", fmt.Sprintf("%d|%d|2", 1000*scale, 1500*scale))
 	})
 
+	t.Run("rows that were ended raise no error", func(t *testing.T) {
+		mustExec(t, conn, "CREATE TABLE ended AS SELECT g AS id, CASE WHEN g > 10 THEN 'bad' ELSE '1' END AS s FROM generate_series(1, 10000) g")
+		// The second delete's rows are staged, then many, and then few.
+		for _, last := range []int{10_000, 1000, 20} {
+			mustExec(t, conn, fmt.Sprint("DELETE FROM ended WHERE id > ", last), "BEGIN", "DELETE FROM ended WHERE id > 10")
+			wantText(t, conn, "SELECT count(*) FROM ended WHERE s::int = 1 AND s::jsonb = '1' AND id > 1", "9")
+			mustExec(t, conn, "ROLLBACK")
+		}
+	})
+
 	t.Run("the limit is on the savepoints that stand", func(t *testing.T) {
 		mustExec(t, conn, "BEGIN", "INSERT INTO saved VALUES (-1, 'kept')", "SAVEPOINT outermost", "DELETE FROM saved", strings.Repeat("SAVEPOINT s;", 99_999))
 		wantError(t, conn, "SAVEPOINT s", "54000", "at most 100000 savepoints")
@@ -145,15 +155,15 @@ func TestLongTransactions(t *testing.T) {
 	})
 
 	t.Run("a commit that is too large fails alone", func(t *testing.T) {
-		// Every zone is in the record, and in its table's map.
-		const tables = 80
+		// Every zone is in the record, with its holder.
+		const tables = 150
 		mustExec(t, conn, "BEGIN")
 		for i := range tables {
-			mustExec(t, conn, fmt.Sprintf("CREATE TABLE zoned%d (z int) WITH (zone = 'z')", i))
+			mustExec(t, conn, fmt.Sprintf("CREATE TABLE zoned%d (k bigint) WITH (hash = 'k', zones = 1024)", i))
 		}
 		mustExec(t, conn, "COMMIT", "TRUNCATE beside", "BEGIN")
 		for i := range tables {
-			mustExec(t, conn, fmt.Sprintf("INSERT INTO zoned%d SELECT generate_series(1, 1024)", i))
+			mustExec(t, conn, fmt.Sprintf("INSERT INTO zoned%d SELECT generate_series(1, 5000)", i))
 		}
 		stop := writeBeside(t, n, "beside", 16)
 		wantError(t, conn, "COMMIT", "54000", "too many objects")

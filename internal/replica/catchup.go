@@ -138,8 +138,20 @@ func (r *Replica) bestSources(ctx context.Context, generation schema.GenerationI
 }
 
 func (t transfer) receive(ctx context.Context, node schema.NodeID, changes store.Transfer) error {
+	// The peer may have applied rows with a column that is newer than the transfer's snapshot.
+	s, err := t.cfg.Catalog.Reach(ctx, changes.Through)
+	if err != nil {
+		return err
+	}
+	table := s.TableByGeneration(t.table.Generation)
+	if table == nil {
+		return errUnwanted
+	}
 	got, err := t.file.Receive(ctx, changes, func(part store.Part) (batch.Reader, error) {
 		rows, err := changesCall.Open(ctx, t.cfg.Mesh, node, changesRequest{t.table.Generation, changes, part})
+		if err == nil {
+			rows, err = t.file.Accept(ctx, table, rows)
+		}
 		if err != nil {
 			return nil, err
 		}

@@ -21,6 +21,11 @@ func (f follower) replay(ctx context.Context, zones []schema.Zone, applied schem
 	if err != nil {
 		return err
 	}
+	if len(work.Rows) > 0 {
+		if err := f.file.AddColumns(ctx, f.table); err != nil {
+			return err
+		}
+	}
 	if err := f.file.Apply(ctx, work); err != nil {
 		return err
 	}

@@ -51,6 +51,11 @@ func (r *Replica) handleStaging() {
 			return 0, err
 		}
 		defer file.Release()
+		if c.Part == store.Added {
+			if err := file.AddColumns(ctx, c.Table); err != nil {
+				return 0, err
+			}
+		}
 		n, err := file.Stage(ctx, c.Commit, c.Zones, c.Part, rows)
 		if err != nil {
 			return 0, err
@@ -87,7 +92,11 @@ func (r *Replica) adopt(ctx context.Context, file *store.File, a Adoption) error
 			continue
 		}
 		failure := file.Restage(ctx, a.Commit, a.Zone.Zone, store.Tally{a.Zone.Added, a.Zone.Ended}, func(part store.Part) (batch.Reader, error) {
-			return stagedCall.Open(ctx, r.cfg.Mesh, holder, Chunk{Table: a.Table, Commit: a.Commit, Zones: zones, Part: part})
+			rows, err := stagedCall.Open(ctx, r.cfg.Mesh, holder, Chunk{Table: a.Table, Commit: a.Commit, Zones: zones, Part: part})
+			if err != nil {
+				return nil, err
+			}
+			return file.Accept(ctx, a.Table, rows)
 		})
 		if failure == nil {
 			return nil

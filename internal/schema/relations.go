@@ -28,6 +28,8 @@ type Column struct {
 	Identity Identity `json:"identity,omitempty"`
 	// Hidden keeps a column out of *, and from being written.
 	Hidden bool `json:"hidden,omitempty"`
+	// Added is set if the generation had rows, or could have, before it had the column.
+	Added Addition `json:"added,omitzero"`
 }
 
 // Identity says whether a statement may give an identity column a value of its own.
@@ -112,8 +114,13 @@ func (t *Table) Clone() *Table {
 	return &c
 }
 
-// Renew gives t a generation without rows, whose files will not have the retired columns.
-func (t *Table) Renew(generation GenerationID) { t.Generation, t.Retired = generation, nil }
+// Renew gives t a generation without rows, whose files will not have the retired columns, and will have all the others from the start.
+func (t *Table) Renew(generation GenerationID) {
+	t.Generation, t.Retired = generation, nil
+	for i := range t.Columns {
+		t.Columns[i].Added = Addition{}
+	}
+}
 
 // ColumnIndex returns the position of the named column, or -1.
 func (t *Table) ColumnIndex(name string) int {

@@ -8,6 +8,7 @@ import (
 	pg_query "github.com/pganalyze/pg_query_go/v6"
 
 	"hyades/internal/dialect"
+	"hyades/internal/schema"
 	"hyades/internal/session/ddl"
 	"hyades/internal/sql"
 	"hyades/internal/sqlerr"
@@ -135,6 +136,9 @@ func (v *view) definer(newID func() int64) *ddl.Definer {
 // define makes what a definer works out part of the transaction, and of this view.
 func (v *view) define(ctx context.Context, evaluate func(*ddl.Definer) error) error {
 	d := v.definer(v.set.NewID)
+	d.AddedColumn = func(c schema.Column, value *dialect.Query) (schema.Column, bool, error) {
+		return v.writer().AddedColumn(ctx, c, value)
+	}
 	if err := evaluate(d); err != nil {
 		return err
 	}

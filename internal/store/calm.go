@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"hyades/internal/schema"
 )
@@ -50,8 +51,10 @@ func (p *Pin) Unfiltered(t *schema.Table) (from string, still func() bool) {
 	switch {
 	case found == nil || found.calmFrom > p.through || !still():
 		return "", nil
+	case p.whole(t) && slices.ContainsFunc(t.Columns, schema.Column.WasAdded):
+		return fmt.Sprintf("(SELECT %s FROM %s.rows)", selected(t, p.file.value), p.file.name), still
 	case p.whole(t):
 		return p.file.name + ".rows", still
 	}
-	return fmt.Sprintf("(SELECT %s FROM %s.rows WHERE %s)", selected(t), p.file.name, inZones("_zone", p.zones)), still
+	return fmt.Sprintf("(SELECT %s FROM %s.rows WHERE %s)", selected(t, p.file.value), p.file.name, inZones("_zone", p.zones)), still
 }

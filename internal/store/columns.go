@@ -19,9 +19,15 @@ var Identity = arrow.NewSchema([]arrow.Field{
 const IdentityWidth = 3
 
 // Columns returns a table's own columns as they are stored. In the part Added they follow Identity.
-func Columns(t *schema.Table) []arrow.Field { return lists.Map(t.Columns, Column) }
+func Columns(t *schema.Table) []arrow.Field {
+	return lists.Map(t.Columns, func(c schema.Column) arrow.Field {
+		field := Column(c)
+		field.Name = c.StoredName()
+		return field
+	})
+}
 
-// Column returns a column as it is stored.
+// Column returns a column with its stored type, under the name that queries know it by.
 func Column(c schema.Column) arrow.Field {
 	return arrow.Field{Name: c.ID.Physical(), Type: batch.StoredType(c.Type), Nullable: true}
 }

@@ -101,7 +101,7 @@ type Checksum struct{ Rows, Hash int64 }
 func (p *Pin) Checksums(ctx context.Context, t *schema.Table) (map[schema.Zone]Checksum, error) {
 	var columns strings.Builder
 	for _, c := range t.ShowChecksum().Columns {
-		columns.WriteString(", " + c.ID.Physical())
+		columns.WriteString(", " + p.file.value(c))
 	}
 	rows, err := p.file.integers(ctx, "SELECT _zone::BIGINT, count(*), (bit_xor(hash(hash(_commit, _ordinal%s))) >> 1)::BIGINT FROM %s.rows WHERE %s AND %s GROUP BY ALL",
 		&columns, p.file.name, inZones("_zone", p.zones), p.visible())

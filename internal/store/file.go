@@ -73,6 +73,8 @@ type File struct {
 	committing sync.Mutex
 	// restaging is held by Restage, two of which would each miss the other's rows.
 	restaging *semaphore.Weighted
+	// writers is shared by writes and checkpoints, and held whole to add a column.
+	writers *semaphore.Weighted
 
 	mu sync.Mutex
 	// These two are replaced, never changed. The ranges are as on disk, or narrower.
@@ -80,6 +82,7 @@ type File struct {
 	unfinished Unfinished
 	hidden     map[schema.Zone]bool // zones that take no new pins, because they are about to be emptied
 	miscounted []schema.Zone        // zones that have other rows than their commits left, and take no pins
+	columns    map[string]bool      // of the table rows, by their stored names
 	pins       map[*Pin]struct{}
 	leases     map[*lease]struct{}
 	released   chan struct{} // if anyone waits, closed when a pin or a lease goes

@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"hyades/internal/engine"
@@ -13,7 +12,7 @@ import (
 
 // The tables of a file are a storage format:
 //
-//	rows        every version: its zone, identity and revisions, and the table's columns under their ids
+//	rows        every version: its zone, identity and revisions, and the table's columns under their ids (see added.go)
 //	ends        the identities of the rows that staged changes will end
 //	zones       each zone's Range
 //	unfinished  the zones whose rows are ahead of their range (see Unfinished)
@@ -46,8 +45,9 @@ func (f *File) attachSQL() string {
 // create makes a new file, and leaves it attached.
 func (f *File) create(ctx context.Context, t *schema.Table) error {
 	var columns strings.Builder
-	for _, c := range slices.Concat(t.Columns, t.Retired) {
-		fmt.Fprintf(&columns, ", %s %s", c.ID.Physical(), c.Type.Physical())
+	for _, c := range storedColumns(t) {
+		columns.WriteString(", " + definition(c))
+		f.columns[c.StoredName()] = true
 	}
 	f.counted = true
 	return f.attachAnd(ctx, func() error {
@@ -106,6 +106,9 @@ func (f *File) load(ctx context.Context) error {
 	}
 	if engine.KindOf(err) == engine.Undefined {
 		return damaged("the file has no tables")
+	}
+	if err == nil {
+		err = f.readColumns(ctx)
 	}
 	if err != nil {
 		return err

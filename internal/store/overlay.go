@@ -50,14 +50,6 @@ func (s *Store) SQL(v View) (from string, release func(), err error) {
 			in.Close()
 		}
 	}
-	var plain, cast, null strings.Builder
-	for _, c := range v.Table.Columns {
-		name, typ := c.ID.Physical(), c.Type.Physical()
-		plain.WriteString(name + ", ")
-		fmt.Fprintf(&cast, "%[1]s::%[2]s AS %[1]s, ", name, typ)
-		fmt.Fprintf(&null, "NULL::%s AS %s, ", typ, name)
-	}
-	const identity = "_zone, _commit, _ordinal"
 	// Each branch has its own filter, beside the scan. The engine then runs no
 	// expression that can fail before it, so a row that has been ended raises no error.
 	var notEnded string
@@ -77,11 +69,11 @@ func (s *Store) SQL(v View) (from string, release func(), err error) {
 	}
 	kept := inZones("_zone", v.Zones) + notEnded
 	if p := v.Committed; p != nil {
-		branches = append(branches, fmt.Sprintf("SELECT %s%s FROM %s.rows WHERE %s AND %s%s",
-			&plain, identity, p.file.name, inZones("_zone", p.zones), p.visible(), notEnded))
+		branches = append(branches, fmt.Sprintf("SELECT %s FROM %s.rows WHERE %s AND %s%s",
+			selected(v.Table, p.file.value), p.file.name, inZones("_zone", p.zones), p.visible(), notEnded))
 	}
 	if len(v.Staged) > 0 {
-		branches = append(branches, fmt.Sprintf("SELECT %s%s FROM %s.rows WHERE %s AND %s", &plain, identity, v.File.name, labelled(Added, v.Staged), kept))
+		branches = append(branches, fmt.Sprintf("SELECT %s FROM %s.rows WHERE %s AND %s", selected(v.Table, v.File.value), v.File.name, labelled(Added, v.Staged), kept))
 	}
 	for _, run := range Runs(v.Rows) {
 		in, err := s.cfg.Engine.Rows(run[0].Schema(), run)
@@ -90,10 +82,17 @@ func (s *Store) SQL(v View) (from string, release func(), err error) {
 			return "", nil, err
 		}
 		inputs = append(inputs, in)
-		branches = append(branches, fmt.Sprintf("SELECT %s%s FROM %s WHERE %s", &cast, identity, in.SQL(), kept))
+		columns := selected(v.Table, func(c schema.Column) string {
+			if c.WasAdded() && !run[0].Schema().HasField(c.StoredName()) {
+				return missingValue(c)
+			}
+			return c.StoredName() + "::" + c.Type.Physical()
+		})
+		branches = append(branches, fmt.Sprintf("SELECT %s FROM %s WHERE %s", columns, in.SQL(), kept))
 	}
 	if len(branches) == 0 {
-		return "(SELECT " + null.String() + "0 AS _zone, 0::BIGINT AS _commit, 0::BIGINT AS _ordinal WHERE false)", release, nil
+		columns := selected(v.Table, func(c schema.Column) string { return "NULL::" + c.Type.Physical() })
+		return "(SELECT " + columns + " FROM (SELECT 0 AS _zone, 0::BIGINT AS _commit, 0::BIGINT AS _ordinal) WHERE false)", release, nil
 	}
 	from = "(" + strings.Join(branches, " UNION ALL ") + ")"
 	if len(ends) > 0 {
@@ -105,7 +104,7 @@ func (s *Store) SQL(v View) (from string, release func(), err error) {
 	return from, release, nil
 }
 
-// Runs splits batches where their columns change, as they do when one is dropped.
+// Runs splits batches where their columns change, as they do when one is added or dropped.
 func Runs(recs []arrow.RecordBatch) (runs [][]arrow.RecordBatch) {
 	for i, rec := range recs {
 		if i == 0 || !rec.Schema().Equal(recs[i-1].Schema()) {

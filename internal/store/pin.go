@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"hyades/internal/batch"
 	"hyades/internal/schema"
@@ -97,20 +96,12 @@ func (p *Pin) SQL(t *schema.Table, bornAfter schema.Revision) string {
 	if !p.whole(t) {
 		where = inZones("_zone", p.zones) + " AND " + where
 	}
-	return fmt.Sprintf("(SELECT %s FROM %s.rows WHERE %s)", selected(t), p.file.name, where)
+	return fmt.Sprintf("(SELECT %s FROM %s.rows WHERE %s)", selected(t, p.file.value), p.file.name, where)
 }
 
 // whole reports whether the pin has every zone that the file can have.
 func (p *Pin) whole(t *schema.Table) bool {
 	return t.Layout.Zones > 0 && len(p.zones) == t.Layout.Zones
-}
-
-func selected(t *schema.Table) string {
-	var columns strings.Builder
-	for _, c := range t.Columns {
-		columns.WriteString(c.ID.Physical() + ", ")
-	}
-	return columns.String() + "_zone, _commit, _ordinal"
 }
 
 // Count returns the rows in each zone at the pin's last revision.

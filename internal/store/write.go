@@ -29,6 +29,8 @@ type effort struct {
 	bytes int64
 	// wide says that it adds wide rows.
 	wide bool
+	// alone says that no other write to the file may be under way.
+	alone bool
 }
 
 // Tx is one transaction on some zones of a file. It is fsynced when it ends.
@@ -78,6 +80,14 @@ type committer func(statement func() error) error
 
 // attempt calls try until it succeeds, or fails in a way that more memory would not mend.
 func (f *File) attempt(ctx context.Context, e effort, try func(context.Context, *engine.Conn, committer) error) error {
+	share := int64(1)
+	if e.alone {
+		share = allWriters
+	}
+	if err := acquire(ctx, f.writers, share); err != nil {
+		return err
+	}
+	defer f.writers.Release(share)
 	priority := engine.Reserved
 	if e.bytes == 0 {
 		priority = engine.Shared

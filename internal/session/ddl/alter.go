@@ -21,11 +21,11 @@ type alteration struct {
 	old, t *schema.Table
 	// values gives, over the old row, the added and retyped columns that are not simply the old value or NULL.
 	values map[schema.ColumnID]*pg_query.Node
-	// reshaped says that the files cannot hold the new columns.
+	// reshaped says that the files cannot hold the retyped columns.
 	reshaped bool
 	// constraints wait until every column is there.
-	constraints []*pg_query.Constraint
-	retyped     []schema.ColumnID
+	constraints    []*pg_query.Constraint
+	added, retyped []schema.ColumnID
 }
 
 // The passes of an ALTER TABLE. As in PostgreSQL they, and not the order written, say what an action sees.
@@ -154,7 +154,14 @@ func (d *Definer) endAlter(a *alteration) error {
 	if err := d.indexKeys(t); err != nil {
 		return err
 	}
-	if a.reshaped || !samePlacement(t, a.old) {
+	inPlace := !a.reshaped && samePlacement(t, a.old)
+	if inPlace {
+		var err error
+		if inPlace, err = d.addInPlace(a); err != nil {
+			return err
+		}
+	}
+	if !inPlace {
 		d.renew(t)
 		for i := range t.Columns {
 			t.Columns[i].Type = Declared(t.Columns[i].Type)
@@ -178,8 +185,9 @@ func (d *Definer) alterAddColumn(a *alteration, cmd *pg_query.AlterTableCmd) err
 	if err != nil {
 		return err
 	}
-	a.constraints, a.reshaped = append(a.constraints, constraints...), true
-	if c := t.Columns[len(t.Columns)-1]; c.Default != "" {
+	c := t.Columns[len(t.Columns)-1]
+	a.constraints, a.added = append(a.constraints, constraints...), append(a.added, c.ID)
+	if c.Default != "" {
 		a.values[c.ID], err = sql.ParseExpression(c.Default)
 	}
 	return err
@@ -226,7 +234,7 @@ func (d *Definer) dropColumn(t *schema.Table, cmd *pg_query.AlterTableCmd) error
 	t.Checks = slices.DeleteFunc(t.Checks, func(check schema.Check) bool { return slices.Contains(dialect.ColumnsIn(check.Expression), c.Name) })
 	t.ForeignKeys = slices.DeleteFunc(t.ForeignKeys, func(key schema.ForeignKey) bool { return slices.Contains(key.Columns, c.ID) })
 	t.LastColumn = max(t.LastColumn, t.Columns[len(t.Columns)-1].ID)
-	t.Columns, t.Retired = slices.Delete(t.Columns, position, position+1), append(t.Retired, schema.Column{ID: c.ID, Type: c.Type})
+	t.Columns, t.Retired = slices.Delete(t.Columns, position, position+1), append(t.Retired, schema.Column{ID: c.ID, Type: c.Type, Added: c.Added})
 	d.put(t)
 	for _, v := range others {
 		d.putView(v)

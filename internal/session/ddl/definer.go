@@ -19,8 +19,10 @@ type Definer struct {
 	Scope
 	Env *dialect.Env
 	// NewID returns a number that no relation or generation has had.
-	NewID   func() int64
-	Notices []*sqlerr.Error
+	NewID func() int64
+	// AddedColumn is change.Writer's, and is needed only by AlterTable.
+	AddedColumn func(schema.Column, *dialect.Query) (schema.Column, bool, error)
+	Notices     []*sqlerr.Error
 
 	steps []Step
 	step  Step
