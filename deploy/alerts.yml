@@ -47,6 +47,16 @@ groups:
         for: 10m
         labels: {severity: ticket}
         annotations: {summary: 'An engine is falling behind its input.'}
+      - alert: HyadesTableUnserved
+        expr: hyades_tables_unserved > 0
+        for: 1m
+        labels: {severity: page}
+        annotations: {summary: 'No node can answer for a table. /readyz on {{ $labels.instance }} names it.'}
+      - alert: HyadesTableFailing
+        expr: hyades_tables_failing > 0
+        for: 10m
+        labels: {severity: ticket}
+        annotations: {summary: 'A copy on {{ $labels.instance }} cannot be read, or cannot apply its commits. Its log says why.'}
       - alert: HyadesSlowQueries
         expr: histogram_quantile(0.99, sum by (le) (rate(hyades_statement_duration_seconds_bucket{command="select"}[10m]))) > 10
         for: 15m

@@ -52,7 +52,7 @@ spec:
               exec hyades serve --name "$HOSTNAME" --advertise "$HOSTNAME.hyades-peers" --memory 5GB
           envFrom: [{secretRef: {name: hyades}}, {configMapRef: {name: hyades-founder, optional: true}}]
           resources: {requests: {cpu: 2, memory: 8Gi}, limits: {memory: 8Gi}}
-          readinessProbe: {httpGet: {path: /readyz, port: 7433}, periodSeconds: 3}
+          readinessProbe: {httpGet: {path: '/readyz?partial', port: 7433}, periodSeconds: 3}
           volumeMounts: [{name: data, mountPath: /var/lib/hyades}]
   volumeClaimTemplates:
     - metadata: {name: data}

@@ -19,13 +19,27 @@ func (w *world) kill(n *cluster.Node) {
 }
 
 func (w *world) crash(n *cluster.Node) {
-	steps := []fault.Step{fault.ChunkStaged, fault.Applying, fault.Applied}
+	steps := []fault.Step{fault.ChunkStaged, fault.Applying, fault.PieceApplied, fault.Applied}
 	if slices.Index(w.members(), n) < 3 { // it has clients
 		steps = append(steps, fault.Validated, fault.Committed, fault.Acknowledging)
 	}
 	n.Arm(w.t, steps[w.rng.IntN(len(steps))], fault.Crash)
 	_ = n.Wait()
 	w.kill(n)
+}
+
+// failWrites has some of a node's engine commits report failure, as they do when memory runs out.
+func (w *world) failWrites(n *cluster.Node) {
+	for range 5 {
+		n.Arm(w.t, fault.EngineCommitted, fault.Fail)
+		cluster.Eventually(w.t, "an engine write on "+n.Name, func() error {
+			if !n.Fired(fault.EngineCommitted) {
+				return errNotYet
+			}
+			return nil
+		})
+	}
+	w.overlap()
 }
 
 func (w *world) killAll(*cluster.Node) { w.restart(w.members()) }

@@ -51,6 +51,7 @@ var kinds = []kind{
 	{"memory hogs", (*world).hog, shortage | needsService},
 	{"idle cursors", (*world).idleCursors, shortage | needsService},
 	{"stalled clients", (*world).stall, shortage | needsService},
+	{"failed engine writes", (*world).failWrites, shortage | takesNode | needsService},
 	{"few descriptors", (*world).fewDescriptors, shortage | takesNode},
 	{"slow move", (*world).slowMove, takesNode | needsService | reshapes},
 }
