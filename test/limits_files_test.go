@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -81,8 +82,9 @@ func TestFewDescriptorsCostNoFile(t *testing.T) {
 	if !strings.Contains(string(out), "nothing was changed") || strings.Count(string(out), "loses") != 1 {
 		t.Fatalf("%s", out)
 	}
-	if !maps.Equal(before, fingerprints(t, n.Dir)) {
-		t.Fatal("the dry run changed the directory")
+	if after := fingerprints(t, n.Dir); !maps.Equal(before, after) {
+		maps.DeleteFunc(after, func(path string, sum [sha256.Size]byte) bool { return before[path] == sum })
+		t.Fatalf("the dry run removed files, or wrote %q", slices.Collect(maps.Keys(after)))
 	}
 }
 

@@ -157,16 +157,13 @@ func TestALoadOutlastsQueriesThatTakeAllTheMemory(t *testing.T) {
 	wantSound(t, c)
 }
 
-func TestManyColumnsLoadOnTheSmallestNode(t *testing.T) {
+func TestManyColumnsLoadOrAreRefused(t *testing.T) {
 	t.Parallel()
-	c := cluster.Start(t, 1, "--memory", "256MiB")
-	conn := c.Nodes[0].Connect(t)
-	const columns, rows = 1500, 4000
+	const columns, rows = 1500, 3000
 	var definitions []string
 	for i := range columns {
 		definitions = append(definitions, fmt.Sprintf("c%d %s", i, []string{"bigint", "text"}[i%2]))
 	}
-	mustExec(t, conn, "CREATE TABLE wide ("+strings.Join(definitions, ", ")+")")
 	var text strings.Builder
 	for row := range rows {
 		for i := range columns - 1 {
@@ -174,13 +171,31 @@ func TestManyColumnsLoadOnTheSmallestNode(t *testing.T) {
 		}
 		text.WriteString("last\n")
 	}
-	_, err := conn.PgConn().CopyFrom(t.Context(), strings.NewReader(text.String()), "COPY wide FROM STDIN")
-	must(t, err)
-	want := fmt.Sprintf("%d|%d|last", rows, rows*(rows-1))
-	wantText(t, conn, "SELECT count(*), sum(c2), max(c1499) FROM wide", want)
-	must(t, c.Nodes[0].Stop())
-	c.Nodes[0].Restart(t)
-	wantText(t, c.Nodes[0].Connect(t), "SELECT count(*), sum(c2), max(c1499) FROM wide", want)
+	n := cluster.Start(t, 1, "--memory", "256MiB").Nodes[0]
+	conn := n.Connect(t)
+	mustExec(t, conn, "CREATE TABLE wide ("+strings.Join(definitions, ", ")+")")
+	load := func() error {
+		_, err := conn.PgConn().CopyFrom(t.Context(), strings.NewReader(text.String()), "COPY wide FROM STDIN")
+		return err
+	}
+
+	// The smallest node cannot store even one such row, and must say so before it commits.
+	if err := load(); sqlState(err) != "53200" {
+		t.Fatalf("got %v", err)
+	}
+	wantError(t, conn, "INSERT INTO wide (c0) VALUES (1)", "53200", "--memory")
+	wantText(t, conn, "SELECT count(*) FROM wide", "0")
+
+	must(t, n.Stop())
+	n.Flags = []string{"--data", n.Dir, "--memory", "512MiB"}
+	n.Launch(t)
+	n.AwaitReady(t)
+	conn = n.Connect(t)
+	must(t, load())
+	mustExec(t, conn, "INSERT INTO wide (c0) VALUES (1)")
+	n.WantWithinMemory(t)
+	n.Restart(t)
+	wantText(t, n.Connect(t), "SELECT count(*), sum(c2), max(c1499) FROM wide", fmt.Sprintf("%d|%d|last", rows+1, rows*(rows-1)))
 }
 
 func TestLargeValuesLoadPastTheMemory(t *testing.T) {

@@ -35,6 +35,9 @@ type Config struct {
 	Mesh    *peer.Mesh
 	// Buffer bounds the bytes that all sets together hold before staging, and again those being staged.
 	Buffer int64
+	// InlineColumns is the most columns of a table whose rows may travel in a record. The engine may lack the
+	// memory to store even one row with more, and staging finds that out before the commit.
+	InlineColumns int
 	// Threads is how many chunks one set stages at once.
 	Threads int
 	Log     *slog.Logger

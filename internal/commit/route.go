@@ -27,9 +27,9 @@ func (w *write) route(rec arrow.RecordBatch, before int64) (map[schema.Zone][]in
 	// where this write's row groups do, so that a large load fills each of them.
 	zones := make([]schema.Zone, rec.NumRows())
 	s := w.segment.set
-	first := (s.base.Head(t.Generation).Rows + s.pending[t.Generation].total[store.Added]) / rowGroup
+	first := (s.base.Head(t.Generation).Rows + s.pending[t.Generation].total[store.Added]) / store.RowGroup
 	for i := range zones {
-		zones[i] = schema.Zone((first+(w.total[store.Added]+int64(i))/rowGroup)%int64(t.Layout.Zones) + 1)
+		zones[i] = schema.Zone((first+(w.total[store.Added]+int64(i))/store.RowGroup)%int64(t.Layout.Zones) + 1)
 	}
 	return pick(zones), nil
 }

@@ -31,7 +31,9 @@ func (s *Set) seal(ctx context.Context) error {
 	inline := latest.LogBytes <= latest.LogBudget() && (s.loan == nil || s.inlined <= int64(s.loan.InlineBytes))
 	// Subscribers take a change that has its rows for an unbroken range of offsets, which a tail beside a run is not.
 	stays := func(id schema.GenerationID) bool {
-		return inline && (s.pending[id].appended == 0 || len(s.pending[id].runs) == 0)
+		p := s.pending[id]
+		tooWide := p.total[store.Added] > 0 && len(p.table.Columns) > s.committer.cfg.InlineColumns
+		return inline && !tooWide && (p.appended == 0 || len(p.runs) == 0)
 	}
 	if err := s.stageTails(ctx, slices.DeleteFunc(s.generations(), stays)...); err != nil {
 		return err

@@ -25,8 +25,8 @@ func (g *segment) relieve(ctx context.Context) error {
 	for _, w := range g.writes {
 		for zone, z := range w.zones {
 			for _, part := range parts {
-				for z.waiting[part].rows >= rowGroup {
-					if err := w.send(ctx, part, []schema.Zone{zone}, rowGroup); err != nil {
+				for z.waiting[part].rows >= store.RowGroup {
+					if err := w.send(ctx, part, []schema.Zone{zone}, store.RowGroup); err != nil {
 						return err
 					}
 				}

@@ -17,9 +17,6 @@ import (
 )
 
 const (
-	// rowGroup is the engine's unit of storage. A chunk of this many rows goes
-	// straight to the file, and a smaller one through the engine's log as well.
-	rowGroup = 122_880
 	// Mixed batches are sorted into zones once there is this much of them, so that the pieces are not tiny.
 	mixedRows  = 65_536
 	mixedBytes = 8 << 20

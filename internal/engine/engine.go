@@ -83,7 +83,8 @@ func Open(cfg Config) (*Engine, error) {
 	e.unmerged = override{engine: e, set: "SET max_vacuum_tasks = 0", reset: "RESET max_vacuum_tasks"}
 	if cfg.Reserve > 0 {
 		e.reserve = override{engine: e, set: memoryLimitSQL(cfg.Memory), reset: memoryLimitSQL(cfg.Memory - cfg.Reserve)}
-		e.connSetup = fmt.Sprintf("SET operator_memory_limit = '%dB'", cfg.Memory-cfg.Reserve)
+		// A result's buffer is outside the pool.
+		e.connSetup = fmt.Sprintf("SET operator_memory_limit = '%dB'; SET streaming_buffer_size = '%dB'", cfg.Memory-cfg.Reserve, min(cfg.Memory/256, 10<<20))
 	}
 	var message string
 	if duck.OpenExt("", &e.db, config, &message) == duck.StateError {
@@ -128,7 +129,7 @@ func settings(cfg Config) []string {
 	return append(list,
 		"SET allowed_directories = ["+strings.Join(lists.Map(cfg.Dirs, sql.String), ", ")+"]",
 		"SET enable_external_access = false",
-		"SET allowed_configs = ['TimeZone', 'memory_limit', 'max_memory', 'operator_memory_limit', 'max_vacuum_tasks']",
+		"SET allowed_configs = ['TimeZone', 'memory_limit', 'max_memory', 'operator_memory_limit', 'streaming_buffer_size', 'max_streaming_buffer_size', 'max_vacuum_tasks']",
 		"SET lock_configuration = true",
 	)
 }

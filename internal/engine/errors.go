@@ -116,7 +116,7 @@ var causes = []struct {
 	{"", []string{"No space left on device", "Disk quota exceeded"}, NoDisk, sqlerr.New(sqlerr.DiskFull, "the node's disk is full")},
 	{"", []string{"Too many open files"}, NoDescriptors, sqlerr.New(sqlerr.InsufficientResources, "the node has too many open files").WithHint("Raise its limit (ulimit -n).")},
 	{"", []string{"Permission denied", "Read-only file system"}, IO, sqlerr.New(sqlerr.IOError, "the node is not permitted to open a table file")},
-	{"Out of Memory", []string{"failed to pin block", "ailed to allocate", "could not allocate", "Out of Memory", "Allocation failure", "bad_alloc"}, NoMemory, errNoMemory},
+	{"Out of Memory", []string{"failed to pin block", "ailed to allocate", "could not allocate", "failed to reserve memory", "Out of Memory", "Allocation failure", "bad_alloc"}, NoMemory, errNoMemory},
 	{"Data Corruption", []string{"Corrupt database file", "Corrupt WAL file", "not a valid DuckDB database file", "Could not read enough bytes"}, Corrupt, errCorrupt},
 	{"Serialization", nil, Corrupt, errCorrupt},
 	{"", []string{"Cannot CHECKPOINT", "onflict on"}, Busy, sqlerr.New(sqlerr.Unavailable, "a table file on this node is busy")},

@@ -99,7 +99,8 @@ func (n *node) assemble(ctx context.Context) (_ *assembly, err error) {
 		copies.SuspectAll()
 	}
 	committer := commit.New(commit.Config{
-		Self: n.id.Node, Catalog: n.catalog, Mesh: n.mesh, Buffer: budget.writes, Threads: o.threads() + 1, Log: n.log, Metrics: n.metrics,
+		Self: n.id.Node, Catalog: n.catalog, Mesh: n.mesh, Buffer: budget.writes, InlineColumns: int(budget.engine / store.ColumnBytes),
+		Threads: o.threads() + 1, Log: n.log, Metrics: n.metrics,
 	})
 	balancer := balance.New(balance.Config{
 		Catalog: n.catalog, State: n.state, Mesh: n.mesh, LogAge: o.keepLog(), ReplaceAfter: o.replaceAfter(), ScrubEvery: o.scrubEvery(),

@@ -72,13 +72,16 @@ func Recover(ctx context.Context, cfg Config, agree func(Prospect) error) (err e
 	return n.dir.saveIdentity(n.id)
 }
 
+// trialDir, in the temporary directory, has all that a survey writes.
+const trialDir = "recover"
+
 // refound surveys a copy of the node's state and, once that is agreed, makes a new cluster's of it.
 func (n *node) refound(ctx context.Context, agree func(Prospect) error) error {
 	if !n.id.Voter || !state.HasMember(n.dir.path(etcdDir)) {
 		return fmt.Errorf("node %s did not vote, so it has no copy of the cluster's state: recover from a voter, or restore a backup", n.id.Options.Name)
 	}
-	trial := n.dir.path(tempDir, etcdDir)
-	defer os.RemoveAll(trial)
+	defer os.RemoveAll(n.dir.path(tempDir, trialDir))
+	trial := n.dir.path(tempDir, trialDir, etcdDir)
 	if err := os.CopyFS(trial, os.DirFS(n.dir.path(etcdDir))); err != nil {
 		return err
 	}
@@ -90,12 +93,12 @@ func (n *node) refound(ctx context.Context, agree func(Prospect) error) error {
 	if err != nil {
 		return err
 	}
-	if err := savePeer(n.dir.path(tempDir), stranger); err != nil {
+	if err := savePeer(n.dir.path(tempDir, trialDir), stranger); err != nil {
 		return err
 	}
 	err = n.alone(ctx, func(cfg *state.MemberConfig) {
 		cfg.Dir, cfg.Alone = trial, true
-		cfg.CAFile, cfg.CertFile, cfg.KeyFile = n.dir.path(tempDir, peerCAFile), n.dir.path(tempDir, peerCertFile), n.dir.path(tempDir, peerKeyFile)
+		cfg.CAFile, cfg.CertFile, cfg.KeyFile = n.dir.path(tempDir, trialDir, peerCAFile), n.dir.path(tempDir, trialDir, peerCertFile), n.dir.path(tempDir, trialDir, peerKeyFile)
 	}, func(ctx context.Context) error {
 		prospect, err := n.survey(ctx)
 		if err != nil {
@@ -150,7 +153,7 @@ func (n *node) survey(ctx context.Context) (Prospect, error) {
 		return p, err
 	}
 	budget := divide(memory)
-	e, err := engine.Open(engine.Config{Memory: budget.engine, SpillDir: n.dir.path(tempDir, "spill"), Dirs: []string{n.dir.path(tablesDir)}})
+	e, err := engine.Open(engine.Config{Memory: budget.engine, SpillDir: n.dir.path(tempDir, trialDir, "spill"), Dirs: []string{n.dir.path(tablesDir)}})
 	if err != nil {
 		return p, err
 	}

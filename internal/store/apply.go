@@ -89,8 +89,13 @@ func (f *File) Apply(ctx context.Context, w Work) error {
 		return f.applyInPieces(ctx, w, fresh)
 	}
 	var e effort
+	if inline.rows > 0 {
+		e.bytes = inline.effort().bytes
+	}
 	if len(w.Staged) > 0 {
-		e.bytes = touched*windowRowBytes + 2*inline.bytes
+		e.bytes += touched * windowRowBytes
+	} else if e.bytes < f.store.cfg.Reserve/2 {
+		e.bytes = 0
 	}
 	return f.advance(ctx, w, e, func(tx *Tx) error { return tx.applyWhole(w) })
 }

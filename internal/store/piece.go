@@ -26,8 +26,8 @@ const (
 	vectorRows = 2048
 	// windowRowBytes is the engine's memory for each row of a window: its old and new value, and both sides of a join.
 	windowRowBytes = 128
-	// columnBytes is the engine's memory for each column that is being appended to.
-	columnBytes = 256 << 10
+	// ColumnBytes is the engine's memory for each column that is being appended to.
+	ColumnBytes = 256 << 10
 )
 
 // piece is batches of one schema that are written in one transaction.
@@ -43,7 +43,7 @@ func (p *piece) add(rec arrow.RecordBatch) {
 }
 
 func (p piece) effort() effort {
-	return effort{bytes: 2*p.bytes + p.recs[0].NumCols()*columnBytes, wide: p.wide()}
+	return effort{bytes: 2*p.bytes + p.recs[0].NumCols()*ColumnBytes, wide: p.wide()}
 }
 
 // first returns a BIGINT column of the first row.
