@@ -2,7 +2,7 @@
 TAGS := -tags duckdb_arrow
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 
-.PHONY: build console dist dist-test demo test race chaos superset fuzz lint bench clean
+.PHONY: build console dist dist-test demo test race chaos tenfold superset fuzz lint bench clean
 
 build:
 	go build $(TAGS) -ldflags '-X hyades/internal/cli.Version=$(VERSION)' -o bin/hyades ./cmd/hyades
@@ -34,6 +34,10 @@ race:
 CHAOS ?= -seeds 1,2,3,4 -faults 50
 chaos:
 	go test $(TAGS) -count 1 -timeout 2h -parallel 2 -v ./test/chaos -run TestChaos $(CHAOS)
+
+# Loads, updates and deletes ten times a node's memory. It needs about 15 GB of disk.
+tenfold:
+	go test $(TAGS) -count 1 -timeout 2h -v ./test -run TestTenTimesTheMemory -tenfold
 
 # Needs a Python that has Apache Superset, named by HYADES_TEST_SUPERSET.
 superset:
