@@ -192,3 +192,29 @@ func TestAResultOfLargeValuesStreams(t *testing.T) {
 		t.Fatalf("got %d rows and %v", count, err)
 	}
 }
+
+func TestATableOfLargeValuesIsReadMovedAndBackedUp(t *testing.T) {
+	t.Parallel()
+	const rows, size = 500, 1_100_000 // more than a node's memory
+	c, fresh, dir := cluster.Start(t, 1, "--memory", "512MB", "--keep-log", "1ms"), cluster.Start(t, 1, "--memory", "512MB").Nodes[0], t.TempDir()
+	conn := c.Nodes[0].Connect(t)
+	mustExec(t, conn, "CREATE TABLE big (id int, v text) WITH (hash = 'id')")
+	_, err := conn.PgConn().CopyFrom(t.Context(), valuesLines(rows, size), "COPY big FROM STDIN")
+	must(t, err)
+	wantAll := func(n *cluster.Node) {
+		t.Helper()
+		tag, err := n.Connect(t).PgConn().CopyTo(t.Context(), io.Discard, "COPY (SELECT * FROM big WHERE octet_length(v) = "+fmt.Sprint(size)+") TO STDOUT")
+		if err != nil || tag.RowsAffected() != rows {
+			t.Fatalf("read %d rows, and %v", tag.RowsAffected(), err)
+		}
+		n.WantWithinMemory(t)
+	}
+	second := c.Add(t, "--memory", "512MB")
+	awaitText(t, conn, "SELECT count(DISTINCT node), bool_and(state = 'ready') FROM system.zones", "2|t")
+	awaitHealthy(t, c)
+	cliUser{t: t, url: second.URL()}.ok("backup", dir)
+	cliUser{t: t, url: fresh.URL()}.ok("restore", dir)
+	for _, n := range []*cluster.Node{c.Nodes[0], second, fresh} {
+		wantAll(n)
+	}
+}

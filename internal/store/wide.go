@@ -23,8 +23,11 @@ const (
 	wideRow = 2 << 10
 	// wideFile is how many bytes of wide rows make a file wide. Fewer can be merged into one vector.
 	wideFile = 16 << 20
-	// maxWidePiece bounds a piece of wide rows, and is the size of log at which the engine checkpoints by itself.
-	maxWidePiece = 16 << 20
+	// maxWidePiece bounds a piece of wide rows, and is the size of log at which their row group ends.
+	// A query holds a row group about three times for each thread: scanned, buffered and being sent.
+	maxWidePiece = 6 << 20
+	// overdueLog is a size of log that only a reader in the way of checkpoints leads to.
+	overdueLog = 32 << 20
 	// batchOverhead is more than a batch spends on padding.
 	batchOverhead = 16 << 10
 )
@@ -57,11 +60,14 @@ func (f *File) keepingRowGroups(keep bool, statement func() error) error {
 // endWideRowGroup keeps a wide piece from joining a row group that is large already, as it is when an old
 // reader has kept the engine from its checkpoints. If that reader stays, reopening the file ends it.
 func (f *File) endWideRowGroup(ctx context.Context, p piece) error {
-	if !p.wide() || f.LogSize() < max(2*maxWidePiece, f.store.cfg.Reserve/2) {
+	if !p.wide() || f.LogSize() < maxWidePiece {
 		return nil
 	}
 	if err := f.Checkpoint(ctx); engine.KindOf(err) != engine.Busy {
 		return err
+	}
+	if f.LogSize() < max(overdueLog, f.store.cfg.Reserve/2) {
+		return nil
 	}
 	f.spoil()
 	if err := f.Checkpoint(ctx); engine.KindOf(err) != engine.Busy {
@@ -80,6 +86,10 @@ func (f *File) NeedsCompact(deleted int64) bool { return f.isWide() && deleted >
 // groups the next checkpoint frees. It stops at a time, and reports whether it has finished.
 func (f *File) Compact(ctx context.Context, zones []schema.Zone, c *Compaction, until time.Time) (finished bool, _ error) {
 	if c.end == 0 {
+		// This ends the last row group, which could not be emptied if moved rows joined it.
+		if err := f.Checkpoint(ctx); err != nil && engine.KindOf(err) != engine.Busy {
+			return false, err
+		}
 		last, err := f.integers(ctx, "SELECT max(rowid) + 1 FROM %s.rows", f.name)
 		if err != nil {
 			return false, err
