@@ -136,7 +136,7 @@ func (c *Catalog) Attend(ctx context.Context, self schema.NodeID) {
 		if errors.Is(err, state.ErrExpired) {
 			err = c.arrive(ctx, self)
 		}
-		if err == nil {
+		if err == nil && c.renewalHadQuorum(ctx) {
 			c.noteAnswer()
 		}
 		if Sleep(ctx, heartbeat) != nil {
@@ -146,6 +146,18 @@ func (c *Catalog) Attend(ctx context.Context, self schema.NodeID) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), heartbeat)
 	defer cancel()
 	_ = c.store.Revoke(ctx, state.Lease(c.lease.Load())) // or else it expires
+}
+
+// renewalHadQuorum checks what a renewal does not show on the leader, which
+// renews leases by itself for up to two seconds after it has lost the others.
+func (c *Catalog) renewalHadQuorum(ctx context.Context) bool {
+	if !c.store.Leading() {
+		return true
+	}
+	ctx, cancel := context.WithTimeout(ctx, heartbeat)
+	defer cancel()
+	_, _, err := c.store.Get(ctx, sweptKey)
+	return err == nil
 }
 
 func (c *Catalog) arrive(ctx context.Context, self schema.NodeID) error {
