@@ -168,7 +168,18 @@ func TestSuperset(t *testing.T) {
 	mustExec(t, c.Nodes[0].Connect(t),
 		"CREATE TABLE sales WITH (hash = 'id') AS SELECT id, timestamp '2024-01-01' + id * interval '1 day' AS at, 'region ' || id % 2 AS region, 1.25::numeric(8,2) AS total FROM generate_series(0, 365) id",
 		"CREATE TABLE hidden (n int); CREATE USER bi PASSWORD 'pw'; GRANT SELECT ON sales TO bi")
-	out := runProgram(t, "", python, clientFile(t, "superset_client.py"), urlAs(c.Nodes[1], "bi", "pw"))
+	wantSuperset(t, python, c.Nodes[1])
+
+	// The same from an extract, on the last node.
+	mustExec(t, c.Nodes[0].Connect(t), "REVOKE SELECT ON sales FROM bi; ALTER TABLE sales RENAME TO loaded", "CREATE EXTRACT sales AS TABLE loaded", "GRANT SELECT ON sales TO bi", "REFRESH sales")
+	c.Nodes[0].Kill()
+	c.Nodes[2].Kill()
+	wantSuperset(t, python, c.Nodes[1])
+}
+
+func wantSuperset(t *testing.T, python string, n *cluster.Node) {
+	t.Helper()
+	out := runProgram(t, "", python, clientFile(t, "superset_client.py"), urlAs(n, "bi", "pw"))
 	for _, want := range []string{
 		"tables ['sales']", "columns ['INTEGER', 'NUMERIC(8, 2)', 'TEXT', 'TIMESTAMP WITHOUT TIME ZONE']",
 		"chart [('2024-02-01', 'region 0', 17.5), ('2024-02-01', 'region 1', 18.75), ('2024-03-01', 'region 0', 20.0), ('2024-03-01', 'region 1', 18.75)]", "lab 366",

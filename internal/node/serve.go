@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -18,7 +19,7 @@ func (n *node) serve(ctx context.Context) error {
 	o := n.id.Options
 	a, err := n.assemble(ctx)
 	if err != nil {
-		return err
+		return cmp.Or(context.Cause(ctx), err) // being stopped while starting is no failure
 	}
 	defer a.close()
 	clients := pgwire.NewServer(pgwire.Config{Sessions: a.sessions, TLS: n.clients, Log: n.log})
