@@ -122,6 +122,7 @@ func (w *world) fill(n *cluster.Node) {
 	must(w.t, err)
 	w.overlap()
 	must(w.t, os.Remove(path))
+	w.load.excuseWrites() // a zone with a copy on a full disk may refuse them
 }
 
 func (w *world) enlarge(*cluster.Node) {

@@ -78,6 +78,12 @@ func (l *load) outages() (longest outages) {
 func (l *load) excuseOutages() {
 	for _, h := range l.histories {
 		h.reads.excuse(time.Now())
+	}
+	l.excuseWrites()
+}
+
+func (l *load) excuseWrites() {
+	for _, h := range l.histories {
 		h.writes.excuse(time.Now())
 	}
 }
@@ -116,7 +122,7 @@ type client struct {
 }
 
 func connect(ctx context.Context, n *cluster.Node, user string) (*client, error) {
-	config, err := pgconn.ParseConfig(n.URL() + "?connect_timeout=3")
+	config, err := pgconn.ParseConfig(n.URL() + "?sslmode=require&connect_timeout=3")
 	if err != nil {
 		return nil, err
 	}
@@ -150,24 +156,29 @@ func (c *client) run(ctx context.Context, statements string) ([][][]byte, error)
 // step is one read or write.
 type step func(context.Context, *client) error
 
-// repeat runs a step again and again, through the member at an index.
+// repeat runs a step again and again, through the member at an index. The three clients of a table start apart.
 func (l *load) repeat(index int, user string, pause time.Duration, s step) {
 	l.running.Go(func() {
 		var c *client
-		for l.ctx.Err() == nil {
+		for wait := pause * time.Duration(index) / 3; l.sleep(wait); {
 			members := l.w.members()
 			c = l.try(c, members[index%len(members)], user, s)
-			wait := pause
+			wait = pause
 			if c == nil {
 				wait = min(pause, 500*time.Millisecond)
-			}
-			select {
-			case <-l.ctx.Done():
-			case <-time.After(wait):
 			}
 		}
 		c.close()
 	})
+}
+
+// sleep reports whether the clients are still to run.
+func (l *load) sleep(d time.Duration) bool {
+	select {
+	case <-l.ctx.Done():
+	case <-time.After(d):
+	}
+	return l.ctx.Err() == nil
 }
 
 // try runs a step, connecting first if it must. It returns the connection, or nil if there is none.

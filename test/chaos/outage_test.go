@@ -67,6 +67,12 @@ func (p *pulse) excuse(now time.Time) {
 	p.waiting, p.longest = now, 0
 }
 
+func (p *pulse) waitedFor(d time.Duration) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return !p.waiting.IsZero() && time.Since(p.waiting) > d
+}
+
 func (p *pulse) succeededSince(t time.Time) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()

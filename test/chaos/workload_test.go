@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -125,35 +126,40 @@ func startLoad(w *world) *load {
 	l.insertWide(w.members()[0], 5000)
 
 	for i := range 3 {
-		l.repeat(i, app, 300*time.Millisecond, l.write(appends, 1, statements(func(id int64) string {
+		l.repeat(i, app, 500*time.Millisecond, l.write(appends, 1, statements(func(id int64) string {
 			return fmt.Sprintf("INSERT INTO appends VALUES (%d)", id)
 		})))
-		l.repeat(i, app, time.Second, l.write(events, 2, statements(func(id int64) string {
+		l.repeat(i, app, 2*time.Second, l.write(events, 2, statements(func(id int64) string {
 			return fmt.Sprintf("INSERT INTO events VALUES (%[1]d, %[1]d %% 3), (%[1]d, 3)", id)
 		})))
-		l.repeat(i, app, time.Second, l.write(transfers, 2, statements(func(id int64) string {
+		l.repeat(i, app, 1500*time.Millisecond, l.write(transfers, 2, statements(func(id int64) string {
 			return fmt.Sprintf(`UPDATE accounts SET balance = balance - %[4]d WHERE id = %[2]d; UPDATE accounts SET balance = balance + %[4]d WHERE id = %[3]d;
 				INSERT INTO transfers VALUES (%[1]d, %[2]d, -%[4]d), (%[1]d, %[3]d, %[4]d)`, id, 1+id*7%accounts, 1+id/3%accounts, 1+id%9)
 		})))
-		l.repeat(i, app, 2*time.Second, l.write(wide, 10, statements(func(id int64) string { return wideInsert(id, 10) })))
-		l.repeat(i, app, 3*time.Second, l.write(loads, loadRows, func(ctx context.Context, c *client, id int64) error {
+		l.repeat(i, app, 3*time.Second, l.write(wide, 10, statements(func(id int64) string { return wideInsert(id, 10) })))
+		l.repeat(i, app, 4*time.Second, l.write(loads, loadRows, func(ctx context.Context, c *client, id int64) error {
 			_, err := c.CopyFrom(ctx, strings.NewReader(loadText(id)), "COPY loads FROM STDIN")
 			return err
 		}))
 		turn := 3 * i
-		l.repeat(i, app, 200*time.Millisecond, func(ctx context.Context, c *client) error {
+		l.repeat(i, app, 400*time.Millisecond, func(ctx context.Context, c *client) error {
+			// A table that another client is waiting for goes first, so that an outage is seen to end when it does.
+			overdue := slices.IndexFunc(l.histories, func(h *history) bool { return h.reads.waitedFor(time.Second) })
+			if overdue >= 0 {
+				return l.read(ctx, c, l.histories[overdue])
+			}
 			turn++
 			return l.read(ctx, c, l.histories[turn%len(l.histories)])
 		})
 	}
-	l.repeat(0, app, 8*time.Second, l.write(updates, 1, statements(func(id int64) string {
+	l.repeat(0, app, 10*time.Second, l.write(updates, 1, statements(func(id int64) string {
 		return fmt.Sprintf("UPDATE tallies SET total = total + %[1]d WHERE n %% 3 = %[1]d %% 3; INSERT INTO updates VALUES (%[1]d)", id)
 	})))
-	l.repeat(2, app, 15*time.Second, l.write(deletes, 1, statements(func(id int64) string {
+	l.repeat(1, app, 15*time.Second, l.write(deletes, 1, statements(func(id int64) string {
 		return deleteFrom("loads", id) + deleteFrom("wide", id) + fmt.Sprintf("INSERT INTO deletes (id) VALUES (%d)", id)
 	})))
 	// What a failed refresh missed, a later one brings, so a failure says nothing.
-	l.repeat(1, admin, 2*time.Second, func(ctx context.Context, c *client) error {
+	l.repeat(1, admin, 3*time.Second, func(ctx context.Context, c *client) error {
 		id := refreshes.begin(2)
 		if _, err := source.ExecContext(ctx, fmt.Sprintf("BEGIN; INSERT INTO a (id) VALUES (%[1]d); INSERT INTO b (id) VALUES (%[1]d); COMMIT", id)); err != nil {
 			l.report(err)

@@ -168,13 +168,14 @@ func (w *world) awaitNone(statement string) {
 	})
 }
 
-// settle waits until every zone has all its copies, because the next round may destroy one.
+// settle waits until every zone has all its copies, because the next round may destroy one, and until no shortage is left.
 func (w *world) settle() {
 	for _, n := range w.members() {
 		n.AwaitReady(w.t)
 	}
 	w.awaitNone(`SELECT table_name || ' ' || zone || ' ' || state, node FROM system.zones WHERE state <> 'ready'
 		UNION ALL SELECT 'unwell', name FROM system.nodes WHERE stale OR disk_full OR NOT alive OR NOT voter
+		UNION ALL SELECT 'guest', node FROM system.sessions WHERE user_name = 'guest'
 		UNION ALL SELECT 'short', table_name FROM system.zones GROUP BY table_name, zone HAVING count(*) < 2`)
 }
 
