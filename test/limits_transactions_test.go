@@ -127,7 +127,11 @@ func TestLongTransactions(t *testing.T) {
 	})
 
 	t.Run("the limit is on the savepoints that stand", func(t *testing.T) {
-		mustExec(t, conn, "BEGIN", "INSERT INTO saved VALUES (-1, 'kept')", "SAVEPOINT outermost", "DELETE FROM saved", strings.Repeat("SAVEPOINT s;", 99_999))
+		mustExec(t, conn, "BEGIN", "INSERT INTO saved VALUES (-1, 'kept')", "SAVEPOINT outermost", "DELETE FROM saved")
+		for range 99 {
+			mustExec(t, conn, strings.Repeat("SAVEPOINT s;", 1000))
+		}
+		mustExec(t, conn, strings.Repeat("SAVEPOINT s;", 999))
 		wantError(t, conn, "SAVEPOINT s", "54000", "at most 100000 savepoints")
 		mustExec(t, conn, "ROLLBACK TO outermost", "COMMIT")
 		wantText(t, conn, "SELECT count(*) FROM saved", fmt.Sprint(1000*scale+1))
@@ -155,15 +159,15 @@ func TestLongTransactions(t *testing.T) {
 	})
 
 	t.Run("a commit that is too large fails alone", func(t *testing.T) {
-		// Every zone is in the record, with its holder.
-		const tables = 150
+		// Every zone is in the record, and in its table's map.
+		const tables = 80
 		mustExec(t, conn, "BEGIN")
 		for i := range tables {
-			mustExec(t, conn, fmt.Sprintf("CREATE TABLE zoned%d (k bigint) WITH (hash = 'k', zones = 1024)", i))
+			mustExec(t, conn, fmt.Sprintf("CREATE TABLE zoned%d (z int) WITH (zone = 'z')", i))
 		}
 		mustExec(t, conn, "COMMIT", "TRUNCATE beside", "BEGIN")
 		for i := range tables {
-			mustExec(t, conn, fmt.Sprintf("INSERT INTO zoned%d SELECT generate_series(1, 5000)", i))
+			mustExec(t, conn, fmt.Sprintf("INSERT INTO zoned%d SELECT generate_series(1, 1024)", i))
 		}
 		stop := writeBeside(t, n, "beside", 16)
 		wantError(t, conn, "COMMIT", "54000", "too many objects")

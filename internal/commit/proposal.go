@@ -1,10 +1,8 @@
 package commit
 
 import (
-	"cmp"
 	"errors"
 	"maps"
-	"slices"
 	"time"
 
 	"hyades/internal/catalog"
@@ -101,12 +99,7 @@ func (p *proposal) withZones(t *schema.Table, w *write, own map[schema.Layout]pl
 			fresh = append(fresh, entry)
 		}
 	}
-	if len(fresh) == 0 {
-		return m, false
-	}
-	m = slices.Concat(m, fresh)
-	slices.SortFunc(m, func(a, b placement.Entry) int { return cmp.Compare(a.Zone, b.Zone) })
-	return m, true
+	return m.Plus(fresh), len(fresh) > 0
 }
 
 // write fills the etcd transaction. Its conditions are all that admit relied on.

@@ -50,11 +50,9 @@ func (w *write) routeByExpression(zones *array.Int32, before int64) (map[schema.
 	picks := pick(zones.Values())
 	s := w.segment.set
 	known := s.snapshot.ZoneMap(t)
-	grown := known
-	for _, zone := range sortedZones(picks) {
-		if grown = grown.With(zone, 0, t.Layout, s.base.Members()); len(grown) > schema.MaxZones {
-			return nil, TooManyZones(t)
-		}
+	grown := known.With(sortedZones(picks), 0, t.Layout, s.base.Members())
+	if len(grown) > schema.MaxZones {
+		return nil, TooManyZones(t)
 	}
 	if len(grown) > len(known) {
 		s.snapshot = s.snapshot.WithZoneMap(t.Layout, grown)

@@ -54,12 +54,31 @@ func New(layout schema.Layout, members []Member) Map {
 	return m
 }
 
-// With returns m with a zone that was empty at since, ready on the least loaded members.
-func (m Map) With(zone schema.Zone, since schema.Revision, layout schema.Layout, members []Member) Map {
-	if _, ok := m.Entry(zone); ok {
+// With returns m with some different zones that were empty at since. Each new one in turn is ready on the least loaded members.
+func (m Map) With(zones []schema.Zone, since schema.Revision, layout schema.Layout, members []Member) Map {
+	var b *balancer
+	var fresh []Entry
+	for _, zone := range zones {
+		if _, known := m.Entry(zone); known {
+			continue
+		}
+		if b == nil {
+			b = newBalancer(m, newRoster(members))
+		}
+		b.roster = newRoster(members)
+		fresh = append(fresh, b.newEntry(zone, since, layout))
+	}
+	return m.Plus(fresh)
+}
+
+// Plus returns m with the entries of some zones that it does not have.
+func (m Map) Plus(entries []Entry) Map {
+	if len(entries) == 0 {
 		return m
 	}
-	return m.Put(newBalancer(m, newRoster(members)).newEntry(zone, since, layout))
+	m = append(slices.Clip(m), entries...)
+	slices.SortFunc(m, func(a, b Entry) int { return cmp.Compare(a.Zone, b.Zone) })
+	return m
 }
 
 func (b *balancer) newEntry(zone schema.Zone, since schema.Revision, layout schema.Layout) Entry {

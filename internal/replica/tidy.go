@@ -26,12 +26,15 @@ const (
 	tidySlice = time.Second
 	// A file that has changed has its rows counted again, but for no more than one part in recountShare of the time.
 	recountShare = 1000
+	// The same goes for its staged rows while more are coming, or a long transaction would have them counted at every tick.
+	censusShare = 200
 )
 
 // upkeep is what a worker remembers between rounds of tidying.
 type upkeep struct {
 	file        *store.File
 	census      *store.Census // the last one taken
+	recensus    time.Time     // when the next is due, if a load goes on
 	mayHaveDead bool
 	vacuumed    time.Time
 	folded      time.Time
@@ -85,12 +88,8 @@ func (r *Replica) tidy(ctx context.Context, generation schema.GenerationID, w *w
 	if err := file.Load(ctx); err != nil {
 		return err
 	}
-	if u.census == nil || len(u.census.Staged) > 0 || file.Outdated(*u.census) {
-		census, err := file.Census(ctx)
-		if err != nil {
-			return err
-		}
-		u.census = &census
+	if err := u.takeCensusIfDue(ctx, r.cfg.Catalog.Latest()); err != nil {
+		return err
 	}
 	// Rows are staged after their intent is written. So if there is anything to judge,
 	// a snapshot taken after the census has the intent or the record of all that is wanted.
@@ -106,7 +105,7 @@ func (r *Replica) tidy(ctx context.Context, generation schema.GenerationID, w *w
 	}
 	horizon := min(schema.Revision(r.horizon.Load()), r.kept(generation))
 	t := s.TableByGeneration(generation)
-	loading := slices.ContainsFunc(slices.Collect(maps.Keys(u.census.Staged)), s.Staging)
+	loading := u.loading(s)
 	if t == nil && !loading {
 		if u.gone = cmp.Or(u.gone, s.Revision); horizon < u.gone {
 			return nil
@@ -120,13 +119,14 @@ func (r *Replica) tidy(ctx context.Context, generation schema.GenerationID, w *w
 		return err
 	}
 	until := time.Now().Add(tidySlice)
-	for commit := range u.census.Staged {
-		if !s.Staging(commit) && !names(s.Log(generation), commit) && time.Now().Before(until) {
-			if err := file.Discard(ctx, commit, until); err != nil {
-				return err
-			}
-			u.unfolded += checkpointRows
+	garbage := slices.DeleteFunc(slices.Collect(maps.Keys(u.census.Staged)), func(commit schema.CommitID) bool {
+		return s.Staging(commit) || names(s.Log(generation), commit)
+	})
+	if len(garbage) > 0 {
+		if err := file.Discard(ctx, garbage, until); err != nil {
+			return err
 		}
+		u.unfolded += checkpointRows
 	}
 	f := follower{r, w, s, t, file}
 	if err := f.dropZones(ctx, horizon, until); err != nil {
@@ -153,6 +153,23 @@ func (r *Replica) tidy(ctx context.Context, generation schema.GenerationID, w *w
 	err := file.Checkpoint(ctx)
 	if err == nil {
 		u.unfolded, u.folded = 0, time.Now()
+	}
+	return err
+}
+
+// loading reports whether a transaction that is still under way had staged rows by the last census.
+func (u *upkeep) loading(s *catalog.Snapshot) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Keys(u.census.Staged)), s.Staging)
+}
+
+func (u *upkeep) takeCensusIfDue(ctx context.Context, s *catalog.Snapshot) error {
+	start := time.Now()
+	if u.census != nil && (len(u.census.Staged) == 0 && !u.file.Outdated(*u.census) || start.Before(u.recensus) && u.loading(s)) {
+		return nil
+	}
+	census, err := u.file.Census(ctx)
+	if err == nil {
+		u.census, u.recensus = &census, start.Add(censusShare*time.Since(start))
 	}
 	return err
 }

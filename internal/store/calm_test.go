@@ -35,7 +35,7 @@ func TestOnlyACalmFileIsReadUnfiltered(t *testing.T) {
 	_, err := f.file.Stage(t.Context(), 99, both, Added, f.rows(99, 5, "'1'"))
 	f.must(err)
 	want("with staged rows", 10, 10, false)
-	f.must(f.file.Discard(t.Context(), 99, time.Time{}))
+	f.must(f.file.Discard(t.Context(), []schema.CommitID{99}, time.Time{}))
 	want("without them", 10, 10, true)
 
 	f.must(f.file.advance(t.Context(), Work{Zones: both, From: 10, Through: 15}, effort{}, func(*Tx) error {

@@ -20,6 +20,18 @@ func Within(spans []Span, label schema.CommitID) bool {
 	return slices.ContainsFunc(spans, func(s Span) bool { return label >= s.First && label <= s.Last })
 }
 
+// spansOf returns the fewest spans that have some labels and no others.
+func spansOf(labels []schema.CommitID) (spans []Span) {
+	for _, label := range slices.Sorted(slices.Values(labels)) {
+		if n := len(spans); n > 0 && spans[n-1].Last+1 == label {
+			spans[n-1].Last = label
+		} else {
+			spans = append(spans, Span{label, label})
+		}
+	}
+	return spans
+}
+
 // staging says where a part is staged: in which table, and in which column after what is added to a label.
 var staging = [2]struct {
 	table, column string

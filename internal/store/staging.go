@@ -79,7 +79,7 @@ func (f *File) Restage(ctx context.Context, commit schema.CommitID, zone schema.
 	}
 	zones := []schema.Zone{zone}
 	if census.Staged[commit][zone] != (Tally{}) {
-		if err := f.unstage(ctx, commit, inZones("_zone", zones), time.Time{}); err != nil {
+		if err := f.unstage(ctx, []Span{{commit, commit}}, inZones("_zone", zones), time.Time{}); err != nil {
 			return err
 		}
 	}
@@ -102,17 +102,18 @@ func (f *File) Restage(ctx context.Context, commit schema.CommitID, zone schema.
 	return nil
 }
 
-func (f *File) unstage(ctx context.Context, commit schema.CommitID, where string, until time.Time) error {
-	if _, err := f.deleteWhere(ctx, "rows", fmt.Sprintf("_born = %d AND %s", unborn(commit), where), until); err != nil {
-		return err
+func (f *File) unstage(ctx context.Context, pieces []Span, where string, until time.Time) error {
+	for part, at := range staging {
+		if _, err := f.deleteWhere(ctx, at.table, labelled(Part(part), pieces)+" AND "+where, until); err != nil {
+			return err
+		}
 	}
-	_, err := f.deleteWhere(ctx, "ends", fmt.Sprintf("_by = %d AND %s", commit, where), until)
-	return err
+	return nil
 }
 
-// Discard deletes all that a commit has staged. If it is given a time to stop at, the rest waits for the next call.
-func (f *File) Discard(ctx context.Context, commit schema.CommitID, until time.Time) error {
-	if err := f.unstage(ctx, commit, "true", until); !errors.Is(err, errSliceOver) {
+// Discard deletes all that is staged under some ids, at least one. If it is given a time to stop at, the rest waits for the next call.
+func (f *File) Discard(ctx context.Context, commits []schema.CommitID, until time.Time) error {
+	if err := f.unstage(ctx, spansOf(commits), "true", until); !errors.Is(err, errSliceOver) {
 		return err
 	}
 	return nil
