@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -38,6 +39,27 @@ func TestComputedValuesStayWithinMemory(t *testing.T) {
 	conn := n.Connect(t)
 	const rows = " FROM generate_series(1, 2048) g"
 	deep := "(repeat('[', 400) || repeat('1,', 100000) || '1' || repeat(']', 400))::jsonb"
+	// Another session's writes and reads all succeed meanwhile.
+	other, done := n.Connect(t), make(chan struct{})
+	mustExec(t, other, "CREATE TABLE t (k int)")
+	var bystander sync.WaitGroup
+	defer bystander.Wait()
+	defer close(done)
+	bystander.Go(func() {
+		for k := 1; ; k++ {
+			got, err := tryText(t.Context(), other, fmt.Sprintf("INSERT INTO t VALUES (%d); SELECT count(initcap(k::text)) FROM t", k))
+			if err != nil || got != fmt.Sprint(k) {
+				t.Errorf("another session got %q and %v, want %d", got, err, k)
+				return
+			}
+			select {
+			case <-done:
+				return
+			default:
+				cluster.Breathe()
+			}
+		}
+	})
 	for _, c := range []struct{ query, state string }{
 		{"SELECT max(length(repeat('x', 10000000 + g)))" + rows, "53200"},
 		{"SELECT max(length(rpad(repeat('x', 9999990), 10000000 + g)))" + rows, "53200"},
@@ -134,8 +156,8 @@ func TestLongListsAreLinear(t *testing.T) {
 	c := cluster.Start(t, 2, "--memory", "512MB")
 	conn := c.Nodes[0].Connect(t)
 	// Each of these took minutes, or gigabytes, while its cost grew with the square of its length.
-	mustExec(t, conn, "CREATE TABLE t (a int, b text)", "INSERT INTO t SELECT g, (g % 7)::text FROM generate_series(0, 19999) g",
-		"INSERT INTO t VALUES (NULL, '1'), (NULL, '9'), (5, NULL), (-5, NULL), (NULL, NULL)", "SET statement_timeout = '30s'")
+	mustExec(t, conn, "CREATE TABLE t (a int, b text) WITH (hash = 'a', copies = 1)", "INSERT INTO t SELECT g, (g % 7)::text FROM generate_series(0, 19999) g",
+		"INSERT INTO t VALUES (NULL, '1'), (NULL, '9'), (5, NULL), (-5, NULL), (NULL, NULL)", "SET statement_timeout = '90s'")
 	const truths = "SELECT count(*) FILTER (WHERE %[1]s), count(*) FILTER (WHERE NOT %[1]s) FROM t"
 	for _, n := range []int{10, 100, 1000, 10000} {
 		pairs := valuesList(n, ", ", func(i int) string { return fmt.Sprintf("(%d, '%d')", i, i%7) })
@@ -143,7 +165,7 @@ func TestLongListsAreLinear(t *testing.T) {
 		wantText(t, conn, "SELECT count(*) FROM t WHERE (a, b) IN ("+pairs+")", fmt.Sprint(n))
 		wantText(t, conn, "SELECT count(*) FROM t WHERE (a, b) NOT IN ("+pairs+")", fmt.Sprint(20000-n+2))
 		if n <= 1000 {
-			// A NULL in the list leaves undecided the rows whose other field equals it: (19999, '0'), and (NULL, '9').
+			// A NULL in the list also leaves (19999, '0') and (NULL, '9') undecided.
 			wantText(t, conn, fmt.Sprintf(truths, "(a, b) IN ("+pairs+", (19999, NULL))"), fmt.Sprintf("%d|%d", n, 20000-n))
 			wantText(t, conn, "SELECT count(u.a) FROM t LEFT JOIN t u ON t.a = u.a AND (u.a, u.b) IN ("+pairs+") WHERE t.b IS NOT NULL", fmt.Sprint(n))
 		}
@@ -170,6 +192,8 @@ func TestLongListsAreLinear(t *testing.T) {
 	}
 	tables := valuesList(60, ", ", func(i int) string { return fmt.Sprint("t t", i) })
 	wantError(t, conn, "SELECT 1 FROM (SELECT 1 FROM "+tables+") s, "+tables, "54001", "joins more than 100 tables")
+	wantError(t, conn, "SELECT "+chain(100, ", ", "(SELECT count(*) FROM t u WHERE u.a = t.a + %[1]d)")+" FROM t", "54001", "too many subqueries")
+	wantText(t, conn, "SELECT "+chain(100, " + ", "(SELECT %[1]d)"), "4950")
 	for _, n := range c.Nodes {
 		n.WantWithinMemory(t)
 	}

@@ -19,6 +19,8 @@ const (
 	shortList = 1000
 	// maxJoined bounds the tables in one join, which takes cubic time to plan.
 	maxJoined = 100
+	// maxSubqueries bounds those in one query's expressions, which are joins too. A correlated one counts for more.
+	maxSubqueries, existsWeight, correlatedWeight = 500, 5, 8
 )
 
 // flattened returns the operands of a chain of AND or of OR, however it is bracketed.
@@ -98,7 +100,7 @@ func listSQL(elements []expr) string {
 	cells := sqlOf(elements)
 	if len(cells) > shortList {
 		if texts, engineType := packedConstants(cells); engineType != "" {
-			return "CAST(" + texts + " AS " + engineType + "[])"
+			return "CAST(" + unpacked(texts) + " AS " + engineType + "[])"
 		}
 	}
 	return "[" + commas(cells) + "]"
@@ -110,4 +112,31 @@ func (b *binder) countJoined(tables int) {
 	if b.level.joined > maxJoined {
 		b.fail(sqlerr.StatementTooComplex, "a query joins more than %d tables, with those of its views and subqueries", maxJoined)
 	}
+}
+
+// countedSubquery binds the query of a subquery in an expression.
+func (b *binder) countedSubquery(n *pg.SubLink) *relation {
+	references := func() (sum int) {
+		for l := range b.level.outward {
+			sum += l.references
+		}
+		return sum
+	}
+	before := references()
+	r := b.query(n.Subselect.GetSelectStmt())
+	switch {
+	case b.rebinding > 0:
+	case references() == before:
+		b.level.subqueries++
+	case n.SubLinkType == pg.SubLinkType_EXISTS_SUBLINK:
+		b.level.subqueries += existsWeight
+	default:
+		b.level.subqueries += correlatedWeight
+	}
+	if b.level.subqueries > maxSubqueries {
+		b.raise(sqlerr.New(sqlerr.StatementTooComplex, "a query has too many subqueries in its expressions").
+			WithDetail("It may have %d. A correlated EXISTS counts for %d, and any other correlated subquery for %d.", maxSubqueries, existsWeight, correlatedWeight).
+			WithHint("Use a join."))
+	}
+	return r
 }

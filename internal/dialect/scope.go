@@ -28,6 +28,8 @@ type level struct {
 
 	// joined counts the tables in FROM. The engine merges a subquery there with this query, so its tables count too.
 	joined int
+	// subqueries weighs those in this query's expressions.
+	subqueries int
 
 	grouping
 	windows map[string]*pg.WindowDef

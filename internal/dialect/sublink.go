@@ -16,7 +16,7 @@ func (b *binder) subLink(n *pg.SubLink) expr {
 	if c := b.level.clause; c == inDefault || c == inZone || c == inCheck || c == inUsing || c == inStream {
 		b.unsupported("a subquery in %s", c)
 	}
-	r := b.query(n.Subselect.GetSelectStmt())
+	r := b.countedSubquery(n)
 	b.at = n.Location
 	b.anchors++
 	switch n.SubLinkType {
@@ -44,7 +44,7 @@ func (r *relation) asScalar() expr {
 
 // subqueryRow binds a subquery of at most one row, and returns that row as a struct, and its columns.
 func (b *binder) subqueryRow(n *pg.SubLink) (expr, []column) {
-	r := b.query(n.Subselect.GetSelectStmt())
+	r := b.countedSubquery(n)
 	b.anchors++
 	return expr{sql: fmt.Sprintf("(SELECT %s FROM (%s) AS %s)", recordOf(r.under(projected)).sql, r.sql, projected)}, r.columns
 }

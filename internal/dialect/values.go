@@ -85,18 +85,24 @@ func columnsSQL(rows, width int, cell func(row, i int) string) string {
 			columns[i] = append(columns[i], cell(row, i))
 		}
 	}
-	return "SELECT " + selectSQL(lists.Map(columns, func(cells []string) expr { return expr{sql: columnOf(cells)} }))
-}
-
-func columnOf(cells []string) string {
-	texts, engineType := packedConstants(cells)
-	if engineType == "" {
-		return "unnest([" + commas(cells) + "])"
+	// The strings are in FROM so that the planner does not fold them into lists, which take far more memory.
+	var packed, names []string
+	outputs := lists.Map(columns, func(cells []string) expr {
+		texts, engineType := packedConstants(cells)
+		if engineType == "" {
+			return expr{sql: "unnest([" + commas(cells) + "])"}
+		}
+		name := fmt.Sprint("p", len(packed))
+		packed, names = append(packed, texts), append(names, name)
+		return expr{sql: fmt.Sprintf("CAST(unnest(%s) AS %s)", unpacked("v."+name), engineType)}
+	})
+	if len(packed) == 0 {
+		return "SELECT " + selectSQL(outputs)
 	}
-	return fmt.Sprintf("CAST(unnest(%s) AS %s)", texts, engineType)
+	return fmt.Sprintf("SELECT %s FROM (VALUES (%s)) AS v(%s)", selectSQL(outputs), commas(packed), commas(names))
 }
 
-// packedConstants returns SQL for a list of the texts of some constants, and their type. That is empty unless they have just one.
+// packedConstants returns a string constant with the texts of some constants, and their type. That is empty unless they have just one.
 func packedConstants(cells []string) (texts, engineType string) {
 	values := make([]*string, len(cells))
 	for i, cell := range cells {
@@ -107,8 +113,11 @@ func packedConstants(cells []string) (texts, engineType string) {
 		values[i], engineType = value, t
 	}
 	list, _ := json.Marshal(values) // strings cannot fail
-	return fmt.Sprintf(`from_json(%s, '["VARCHAR"]')`, sql.String(string(list))), engineType
+	return sql.String(string(list)), engineType
 }
+
+// unpacked returns the list of the texts in a packed string.
+func unpacked(texts string) string { return "from_json(" + texts + `, '["VARCHAR"]')` }
 
 // splitConstant takes apart the SQL of a scalar constant: a number, a word or a
 // string, alone or in one cast. For any other SQL the type is empty.

@@ -150,7 +150,9 @@ void reserve(Pool &p, uint64_t size) {
 
 void purgeIfNeeded(Pool &p) {
 	int64_t idle = idleSmall + idleLarge;
-	if (idle > headroom && counted + idle > static_cast<int64_t>(p.GetMaxMemory()) + headroom) {
+	int64_t limit = p.GetMaxMemory();
+	// Large blocks go sooner: a statement that has been refused leaves the whole pool's worth behind.
+	if (idleLarge > limit / 4 || (idle > headroom && counted + idle > limit + headroom)) {
 		idleSmall = 0;
 		idleLarge = 0;
 		Allocator::FlushAll();
@@ -213,6 +215,12 @@ void noteFreed(uint64_t size) {
 		(size < refusableSize ? idleSmall : idleLarge) += size;
 	}
 	discharge(size);
+	if (size >= refusableSize && !usingPool) {
+		PoolUse use;
+		if (Pool *p = pool) {
+			purgeIfNeeded(*p);
+		}
+	}
 }
 
 uint8_t *meteredAllocate(PrivateAllocatorData *data, uint64_t size) {
