@@ -77,8 +77,7 @@ func TestALargeDeleteAndUpdateFitASmallNode(t *testing.T) {
 // Each shape is ten times the node's memory. A row of the narrow one has 48 bytes, apart from its identity and revisions.
 func TestTenTimesTheMemory(t *testing.T) {
 	if !*tenfold {
-		t.Log("a long run: make tenfold")
-		return
+		t.Skip("run it with make tenfold")
 	}
 	const memory = 512 << 20
 	shapes := []struct {

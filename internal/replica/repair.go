@@ -103,7 +103,8 @@ func (r *Replica) replace(ctx context.Context, generation schema.GenerationID, d
 	}
 	defer file.Release()
 	t := s.TableByGeneration(generation)
-	if t == nil {
+	if t == nil { // it has been dropped, and could not be opened to be deleted
+		r.cfg.Store.Condemn(file)
 		return nil
 	}
 	ranges := file.Ranges()

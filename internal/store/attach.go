@@ -285,8 +285,9 @@ func (f *File) closeIfIdle() {
 	}
 	defer f.attaching.Release(1)
 	f.mu.Lock()
-	idle := len(f.leases) == 0
-	if idle && f.state == attached {
+	// One that is detached already may have been deleted, and its name given to another.
+	idle := len(f.leases) == 0 && f.state != detached
+	if idle {
 		f.state = spoiled // so that it gets no lease, and is closed by its next user if this fails
 	}
 	f.mu.Unlock()

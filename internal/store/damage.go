@@ -45,6 +45,9 @@ func (f *File) Present() error {
 
 // Verify reads every block from the disk and counts the rows, and returns sqlerr.DataCorrupted if they are not as they were written.
 func (f *File) Verify(ctx context.Context) error {
+	if known := f.Failure(); IsCorrupt(known) {
+		return known
+	}
 	if err := f.verifyBlocks(ctx); err != nil {
 		return err
 	}

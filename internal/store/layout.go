@@ -69,13 +69,11 @@ func (f *File) define(ctx context.Context, statements string) error {
 		return err
 	}
 	defer c.Close()
-	return f.keepingRowGroups(true, func() error {
-		return c.Transact(ctx, func() error {
-			if _, err := c.Exec(ctx, statements); err != nil {
-				return err
-			}
-			return c.Commit()
-		})
+	return c.Transact(ctx, func() error {
+		if _, err := c.Exec(ctx, statements); err != nil {
+			return err
+		}
+		return c.Commit()
 	})
 }
 
@@ -98,7 +96,8 @@ func (f *File) load(ctx context.Context) error {
 	if engine.KindOf(err) == engine.Undefined {
 		rows, err = f.integersUnleased(ctx, zonesSQL, f.name, fmt.Sprint(uncounted, "::BIGINT"))
 		if err == nil && !f.store.cfg.ReadOnly {
-			if err := f.define(ctx, fmt.Sprintf(migrateSQL, f.name)); err != nil {
+			// Nothing says yet whether the file is wide.
+			if err := f.keepingRowGroups(true, func() error { return f.define(ctx, fmt.Sprintf(migrateSQL, f.name)) }); err != nil {
 				return err
 			}
 			rows, err = read()
