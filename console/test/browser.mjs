@@ -77,9 +77,10 @@ await run(`RUN SCRIPT 'submit_job("nightly", lambda: [print("started"), sleep(60
 await see("RUN SCRIPT ·");
 await run("SELECT count(*) FROM generate_series(1, 100000000000) AS endless");
 await open("Queries");
-await page.getByRole("button", { name: /Cancel statement/ }).waitFor();
+const cancel = page.getByRole("row", { name: /endless/ }).getByRole("button", { name: /Cancel statement/ });
+await cancel.waitFor();
 await shot("queries");
-await page.getByRole("button", { name: /Cancel statement/ }).press("Enter");
+await cancel.press("Enter");
 await see("canceling statement");
 
 await open("Tables");
