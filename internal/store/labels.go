@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 )
 
@@ -38,6 +39,9 @@ var staging = [2]struct {
 	base          schema.CommitID
 }{Added: {"rows", "_born", schema.CommitID(firstUnborn)}, Ended: {"ends", "_by", 0}}
 
+// fewSpans are written as alternatives, which the engine can settle for a whole block by its least and greatest labels.
+const fewSpans = 8
+
 // labelled returns the condition that a staged row of a part is in one of at least one span.
 func labelled(part Part, spans []Span) string {
 	at := staging[part]
@@ -47,13 +51,13 @@ func labelled(part Part, spans []Span) string {
 	if len(spans) == 1 {
 		return between(spans[0])
 	}
-	// The outer bounds prune, and bisection finds a label's span.
+	// The outer bounds prune, and bisection finds a label's span among many.
 	spans = slices.SortedFunc(slices.Values(spans), func(a, b Span) int { return int(a.First - b.First) })
 	var search strings.Builder
 	var bisect func([]Span)
 	bisect = func(spans []Span) {
-		if len(spans) == 1 {
-			search.WriteString(between(spans[0]))
+		if len(spans) <= fewSpans {
+			search.WriteString("(" + strings.Join(lists.Map(spans, between), " OR ") + ")")
 			return
 		}
 		half := len(spans) / 2

@@ -59,3 +59,29 @@ func TestAViewShowsOwnChangesAndEndedRowsRaiseNoError(t *testing.T) {
 	check(inline, 3+1)
 	check(View{Table: table}, 0)
 }
+
+func TestPiecesAreFoundByTheirSpansAndRelabelled(t *testing.T) {
+	f := open(t, t.TempDir())
+	defer f.engine.Close()
+	// Every third piece was rolled back, which leaves more spans than are written as alternatives.
+	var kept []schema.CommitID
+	for label := schema.CommitID(1); label <= 3*(fewSpans+2); label++ {
+		_, err := f.file.Stage(t.Context(), label, both, Added, f.rows(label, 2, "''"))
+		f.must(err)
+		if label%3 != 0 {
+			kept = append(kept, label)
+		}
+	}
+	want := Tally{Added: 2 * int64(len(kept))}
+	got, err := f.file.CountStaged(t.Context(), spansOf(kept), both)
+	f.must(err)
+	if got != want {
+		t.Errorf("counted %v, want %v", got, want)
+	}
+	f.must(f.file.Relabel(t.Context(), spansOf(kept), 4, both, want))
+	census, err := f.file.Census(t.Context())
+	f.must(err)
+	if len(census.Staged) != 1+fewSpans+2 {
+		t.Errorf("%d labels are left, want one and those rolled back", len(census.Staged))
+	}
+}
