@@ -111,6 +111,7 @@ func (l *load) report(violation error) {
 	defer l.mu.Unlock()
 	if !l.reported[form] {
 		l.reported[form] = true
+		l.w.t.Log("found:", violation) // at once, since the round may take long to end
 		l.found = append(l.found, time.Now().Format("15:04:05.000 ")+violation.Error())
 	}
 }

@@ -86,14 +86,14 @@ func (w *world) hog(n *cluster.Node) {
 	w.endure(n)
 }
 
-// idleCursors leaves seven cursors open on each node. Two large sorts would take most of its memory and five
-// small ones the rest, so that the writes in between would run short at one step after another.
+// idleCursors leaves seven cursors open on each node that has clients. Two large sorts would take most of its memory
+// and five small ones the rest, so that the writes in between would run short at one step after another.
 func (w *world) idleCursors(n *cluster.Node) {
 	g := w.inviteGuests()
 	defer g.dismiss()
 	for i, rows := range []int{600_000, 300_000, 40_000, 40_000, 40_000, 40_000, 40_000} {
 		var opening sync.WaitGroup
-		for _, member := range w.members() {
+		for _, member := range w.members()[:3] {
 			opening.Add(1)
 			g.start(member, func(c *client) {
 				defer opening.Done()
