@@ -16,13 +16,17 @@ type budget struct {
 	writes  int64 // rows on their way to be staged
 }
 
-// programBytes is about what the program's code and libraries have resident.
-const programBytes = 128 << 20
+// fixedBytes is what the pool gives up for costs that do not shrink with a node, such as the program's own code.
+const fixedBytes = 96 << 20
 
-// divide leaves a quarter of memory, and another over it, for Go's heap, the program, and what the engine allocates outside its pool.
+// divide leaves a quarter of memory, and another over it, for Go's heap and what the engine allocates outside its pool.
 func divide(memory int64) budget {
-	pool := max(memory/4*3-programBytes/2, memory/2)
-	return budget{total: memory, engine: pool, reserve: min(pool/4, max(256<<20, pool/16)), heap: max(memory/3, 128<<20), writes: min(memory/16, 512<<20)}
+	pool := max(memory/4*3-fixedBytes, memory/2)
+	return budget{
+		total: memory, engine: pool, reserve: min(pool/4, max(256<<20, pool/16)), heap: max(memory/3, 128<<20),
+		// Twice this waits and is in flight, in the engine's Arrow buffers, which can be twice their contents.
+		writes: min(max(memory/16-fixedBytes/6, memory/32), 512<<20),
+	}
 }
 
 // openTableFiles is how many table files may be open. With their logs they take a quarter of the descriptors that the node does not need for itself.

@@ -90,7 +90,7 @@ func (f *File) Apply(ctx context.Context, w Work) error {
 	}
 	var e effort
 	if inline.rows > 0 {
-		e.bytes = inline.effort().bytes
+		e.bytes = f.store.effort(inline).bytes
 	}
 	if len(w.Staged) > 0 {
 		e.bytes += touched * windowRowBytes

@@ -42,8 +42,8 @@ func (p *piece) add(rec arrow.RecordBatch) {
 	p.bytes += batch.Size(rec)
 }
 
-func (p piece) effort() effort {
-	return effort{bytes: 2*p.bytes + p.recs[0].NumCols()*ColumnBytes, wide: p.wide()}
+func (s *Store) effort(p piece) effort {
+	return effort{bytes: 2*p.bytes + p.recs[0].NumCols()*ColumnBytes, wide: s.wide(p)}
 }
 
 // first returns a BIGINT column of the first row.
@@ -56,11 +56,11 @@ func int64Column(rec arrow.RecordBatch, name string) []int64 {
 }
 
 // eachPiece cuts rows into pieces of up to a row group or about maxBytes, and closes them.
-func eachPiece(rows batch.Reader, maxBytes int64, visit func(piece) error) error {
+func (s *Store) eachPiece(rows batch.Reader, maxBytes int64, visit func(piece) error) error {
 	pager := batch.NewPager(rows)
 	defer pager.Close()
 	for {
-		p, err := nextPiece(pager, maxBytes)
+		p, err := s.nextPiece(pager, maxBytes)
 		if err == nil && p.rows > 0 {
 			err = visit(p)
 		}
@@ -72,8 +72,8 @@ func eachPiece(rows batch.Reader, maxBytes int64, visit func(piece) error) error
 }
 
 // nextPiece has no rows at the end. The caller releases its batches, after an error too.
-func nextPiece(pager *batch.Pager, maxBytes int64) (p piece, _ error) {
-	for p.rows == 0 || p.rows < RowGroup && p.bytes < maxBytes && (p.bytes < maxWidePiece || !p.wide()) {
+func (s *Store) nextPiece(pager *batch.Pager, maxBytes int64) (p piece, _ error) {
+	for p.rows == 0 || p.rows < RowGroup && p.bytes < maxBytes && (p.bytes < maxWidePiece || !s.wide(p)) {
 		rec, err := pager.Take(RowGroup - p.rows)
 		if errors.Is(err, io.EOF) {
 			break
@@ -100,7 +100,7 @@ func (f *File) insert(ctx context.Context, zones []schema.Zone, p piece, how ins
 	if err := f.endWideRowGroup(ctx, p); err != nil {
 		return err
 	}
-	return f.write(ctx, zones, p.effort(), func(tx *Tx) error {
+	return f.write(ctx, zones, f.store.effort(p), func(tx *Tx) error {
 		if tx.repeated {
 			found, err := tx.integers("SELECT _ordinal FROM {file}.%s WHERE {zones} AND %s AND _commit = %d AND _ordinal = %d",
 				how.table, how.among, p.first(schema.CommitColumn), p.first(schema.OrdinalColumn))

@@ -44,7 +44,7 @@ func (f *File) Receive(ctx context.Context, t Transfer, fetch func(Part) (batch.
 	}
 
 	born := insertion{statement: insertSQL, table: "rows", among: fmt.Sprintf("_born > %d AND _born < %d", t.Since, firstUnborn)}
-	err = eachPiece(births, f.store.cfg.PieceBytes/2, func(p piece) error {
+	err = f.store.eachPiece(births, f.store.cfg.PieceBytes/2, func(p piece) error {
 		got[Added] += p.rows
 		after.count(p.recs, func(died schema.Revision) int64 {
 			if died == schema.Never {
@@ -65,7 +65,7 @@ func (f *File) Receive(ctx context.Context, t Transfer, fetch func(Part) (batch.
 		if err != nil {
 			return got, err
 		}
-		err = eachPiece(deaths, f.store.cfg.PieceBytes/2, func(p piece) error {
+		err = f.store.eachPiece(deaths, f.store.cfg.PieceBytes/2, func(p piece) error {
 			got[Ended] += p.rows
 			after.count(p.recs, func(schema.Revision) int64 { return -1 })
 			return f.endListed(ctx, t.Zones, p.recs)

@@ -56,7 +56,7 @@ func (f *File) Stage(ctx context.Context, commit schema.CommitID, zones []schema
 		how = insertion{table: "ends", among: fmt.Sprint("_by = ", commit)}
 		how.statement = fmt.Sprintf("INSERT INTO {file}.ends SELECT %d, _zone, _commit, _ordinal FROM %%s WHERE {zones}", commit)
 	}
-	err = eachPiece(f.charged(rows), f.store.cfg.PieceBytes, func(p piece) error {
+	err = f.store.eachPiece(f.charged(rows), f.store.cfg.PieceBytes, func(p piece) error {
 		if err := CheckRoom(f.store.cfg.Dir, 0); err != nil && part == Added {
 			return err
 		}

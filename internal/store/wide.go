@@ -14,13 +14,13 @@ import (
 )
 
 // The engine reads and checkpoints 2,048 rows at a time, or a whole row group if that is smaller. With
-// values of a megabyte, only small row groups fit in memory. So a file that has taken many wide rows
+// values of a megabyte, only small row groups fit in memory, and on a small node the same is true of a kilobyte. So a file that has taken many wide rows
 // is checkpointed often, which ends its last row group, and its checkpoints never merge row groups.
 // Merging is also what frees the space of deleted rows, so Compact does that for such a file.
 
 const (
-	// wideRow is the mean size from which the rows of a piece are wide.
-	wideRow = 2 << 10
+	// Rows are wide from a mean size at which a whole row group would take half of the reserve, or from maxNarrowRow.
+	maxNarrowRow = 2 << 10
 	// wideFile is how many bytes of wide rows make a file wide. Fewer can be merged into one vector.
 	wideFile = 16 << 20
 	// maxWidePiece bounds a piece of wide rows, and is the size of log at which their row group ends.
@@ -32,13 +32,15 @@ const (
 	batchOverhead = 16 << 10
 )
 
-func (p piece) wide() bool { return p.bytes > p.rows*wideRow+batchOverhead }
+func (s *Store) wide(p piece) bool {
+	return p.bytes > p.rows*min(s.cfg.Reserve/2/RowGroup, maxNarrowRow)+batchOverhead
+}
 
 func (f *File) isWide() bool { return f.wideBytes.Load() >= wideFile }
 
 // noteWide counts a piece that the transaction adds towards making the file wide.
 func (tx *Tx) noteWide(p piece) error {
-	if !p.wide() || tx.file.isWide() {
+	if !tx.file.store.wide(p) || tx.file.isWide() {
 		return nil
 	}
 	tx.committed = append(tx.committed, func() { tx.file.wideBytes.Add(p.bytes) })
@@ -60,7 +62,7 @@ func (f *File) keepingRowGroups(keep bool, statement func() error) error {
 // endWideRowGroup keeps a wide piece from joining a row group that is large already, as it is when an old
 // reader has kept the engine from its checkpoints. If that reader stays, reopening the file ends it.
 func (f *File) endWideRowGroup(ctx context.Context, p piece) error {
-	if !p.wide() || f.LogSize() < maxWidePiece {
+	if !f.store.wide(p) || f.LogSize() < maxWidePiece {
 		return nil
 	}
 	if err := f.Checkpoint(ctx); engine.KindOf(err) != engine.Busy {
@@ -121,7 +123,7 @@ func (tx *Tx) moveToEnd(w window) (next int64, _ error) {
 		return 0, err
 	}
 	pager := batch.NewPager(rows)
-	p, err := nextPiece(pager, maxWidePiece)
+	p, err := tx.file.store.nextPiece(pager, maxWidePiece)
 	pager.Close()
 	defer batch.Release(p.recs)
 	if err != nil || p.rows == 0 {
