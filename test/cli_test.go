@@ -201,6 +201,7 @@ func TestCLISQL(t *testing.T) {
 	t.Run("prompt", func(t *testing.T) {
 		need.File(t, "a pseudo-terminal", "/dev/ptmx")
 		u := as(t)
+		u.env = []string{"TERM=xterm"} // without one, lines cannot be edited
 		cmd := u.command("sql", "--format", "csv")
 		terminal, err := pty.StartWithSize(cmd, &pty.Winsize{Rows: 24, Cols: 200})
 		must(t, err)
