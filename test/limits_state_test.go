@@ -140,7 +140,9 @@ func TestNoUserCanFillTheState(t *testing.T) {
 	}
 	mustExec(t, ana, "CREATE TABLE ana.wide ("+strings.Join(columns, ", ")+")")
 	fill(t, ana, "limit of 1 MiB", func(i int) string { return fmt.Sprintf("COMMENT ON COLUMN ana.wide.c%d IS '%s'", i, large[:16_000]) })
-	temporary := func(i int) string { return fmt.Sprintf("CREATE TEMP TABLE t%d (v text DEFAULT '%s')", i, large[:200_000]) }
+	temporary := func(i int) string {
+		return fmt.Sprintf("CREATE TEMP TABLE t%d (v text DEFAULT '%s')", i, large[:200_000])
+	}
 	fill(t, ana, `temporary definitions of role "ana" would be larger than the limit of 1 MiB`, temporary)
 	wantError(t, mustLogIn(t, n, "ana", "pw"), temporary(0), "54000", "temporary definitions")
 	fill(t, ana, `definitions of role "ana" would be larger than the limit of 6 MiB`, func(i int) string { return wideView(fmt.Sprint("ana.v", i), 500_000) })

@@ -81,7 +81,8 @@ func (s *Set) addInline(ctx context.Context, w *write, added []arrow.RecordBatch
 		}
 		rows = batch.Copy(added...)
 	}
-	p.tail.rows, p.tail.ends = rows, append(ends, ended...)
+	ends = append(ends, ended...)
+	p.tail.rows, p.tail.ends = rows, ends
 	const identityBytes = 20
 	p.inTail = p.tail.tally()
 	p.tailBytes = identityBytes * p.inTail[store.Ended]

@@ -116,7 +116,8 @@ func (c *call) executeOrAwaitQuorum(ctx context.Context, st sql.Statement) (*Res
 
 // readDated returns the view of a statement that could not reach a quorum.
 func (c *call) readDated(cause error) (*view, error) {
-	d, err := c.tx.dated, error(nil)
+	var err error
+	d := c.tx.dated
 	if d.snapshot != nil {
 		err = c.manager.checkAge(d)
 	} else {

@@ -230,7 +230,6 @@ func (r *replacer) replace(match []int) {
 	for rest := r.replacement; rest != ""; {
 		literal, escaped, found := strings.Cut(rest, `\`)
 		r.out.write(literal)
-		rest = escaped
 		if !found {
 			return
 		}
