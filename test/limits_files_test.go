@@ -2,6 +2,7 @@ package test
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -137,6 +138,18 @@ func TestAFileThatCannotBeOpenedIsLeftAsItIs(t *testing.T) {
 	must(t, os.Rename(path+".away", path))
 	n.AwaitReady(t)
 	wantNumbered(t, n.Connect(t), 1)
+
+	must(t, n.Stop())
+	must(t, errors.Join(os.Remove(path), os.Symlink(path, path)))
+	n.Relaunch(t)
+	awaitUnserved(t, n, "t0")
+	mustExec(t, n.Connect(t), "DROP TABLE t0")
+	cluster.Eventually(t, "the dropped table's file to go", func() error {
+		if slices.Contains(n.TableFiles(t), path) {
+			return os.ErrExist
+		}
+		return nil
+	})
 }
 
 // tamper runs a statement on the only table file of a stopped node, which it calls f.

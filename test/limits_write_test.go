@@ -2,6 +2,7 @@ package test
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -197,12 +198,9 @@ func TestManyColumnsLoadOrAreRefused(t *testing.T) {
 	wantText(t, n.Connect(t), "SELECT count(*), sum(c2), max(c1499) FROM wide", fmt.Sprintf("%d|%d|last", rows+1, rows*(rows-1)))
 }
 
-func TestLargeValuesLoadPastTheMemory(t *testing.T) {
-	t.Parallel()
-	c := cluster.Start(t, 1, "--memory", "1GB")
-	conn := c.Nodes[0].Connect(t)
-	mustExec(t, conn, "CREATE TABLE docs (id int, body text)")
-	const rows = 2048
+// copyLargeValues loads values of 1 MB into docs, and returns their count and their size.
+func copyLargeValues(t *testing.T, conn *pgx.Conn, rows int) string {
+	t.Helper()
 	body := strings.Repeat("0123456789abcdef", 1<<16)
 	lines := make([]io.Reader, 0, 3*rows)
 	for id := range rows {
@@ -210,8 +208,48 @@ func TestLargeValuesLoadPastTheMemory(t *testing.T) {
 	}
 	_, err := conn.PgConn().CopyFrom(t.Context(), io.MultiReader(lines...), "COPY docs FROM STDIN")
 	must(t, err)
-	wantText(t, conn, "SELECT count(*), sum(octet_length(body)) FROM docs", fmt.Sprintf("%d|%d", rows, rows*(len(body)+1)))
+	return fmt.Sprintf("%d|%d", rows, rows*(len(body)+1))
+}
+
+func TestLargeValuesLoadPastTheMemory(t *testing.T) {
+	t.Parallel()
+	c := cluster.Start(t, 1, "--memory", "1GB")
+	conn := c.Nodes[0].Connect(t)
+	mustExec(t, conn, "CREATE TABLE docs (id int, body text)")
+	const rows = 2048
+	want := copyLargeValues(t, conn, rows)
+	wantText(t, conn, "SELECT count(*), sum(octet_length(body)) FROM docs", want)
 	c.Nodes[0].WantWithinMemory(t)
+}
+
+func TestLargeValuesAreWrittenBesideAnOldReader(t *testing.T) {
+	t.Parallel()
+	n := cluster.Start(t, 1, "--memory", "512MB").Nodes[0]
+	conn, reader := n.Connect(t), n.Connect(t)
+	mustExec(t, conn, "CREATE TABLE docs (id int, body text)", "INSERT INTO docs SELECT g, '' FROM generate_series(1, 3000) g")
+	// Once a commit has followed this query's snapshot, the engine cannot checkpoint the file.
+	reading, stop := context.WithCancel(t.Context())
+	defer stop()
+	read := make(chan error)
+	go func() {
+		_, err := tryText(reading, reader, "SELECT count(pg_sleep(0.1 + id * 0)::text) FROM docs")
+		read <- err
+	}()
+	queryAwaitMetric(t, n, "fragments_running", 1)
+	mustExec(t, conn, "UPDATE docs SET body = NULL")
+	const rows = 500
+	want := copyLargeValues(t, conn, rows)
+	const sum = "SELECT count(body), sum(octet_length(body)) FROM docs"
+	wantText(t, conn, sum, want)
+	must(t, wantMetric(t, n, "hyades_reopened_files_total", 0))
+	stop()
+	if err := <-read; !errors.Is(err, context.Canceled) {
+		t.Fatalf("the reader got %v", err)
+	}
+	n.WantWithinMemory(t)
+	must(t, n.Stop())
+	n.Restart(t)
+	wantText(t, n.Connect(t), sum, want)
 }
 
 func TestACopyGoesOnFromAnyPieceOfALargeCommit(t *testing.T) {

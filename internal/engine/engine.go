@@ -82,7 +82,7 @@ func Open(cfg Config) (*Engine, error) {
 	e.queries.running = map[*runningQuery]struct{}{}
 	e.unmerged = override{engine: e, set: "SET max_vacuum_tasks = 0", reset: "RESET max_vacuum_tasks"}
 	if cfg.Reserve > 0 {
-		e.reserve = override{engine: e, set: memoryLimitSQL(cfg.Memory), reset: memoryLimitSQL(cfg.Memory - cfg.Reserve)}
+		e.reserve = override{engine: e, set: memoryLimitSQL(cfg.Memory), reset: memoryLimitSQL(cfg.Memory - cfg.Reserve), linger: reserveLinger}
 		// A result's buffer is outside the pool.
 		e.connSetup = fmt.Sprintf("SET operator_memory_limit = '%dB'; SET streaming_buffer_size = '%dB'", cfg.Memory-cfg.Reserve, min(cfg.Memory/256, 10<<20))
 	}

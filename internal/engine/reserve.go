@@ -66,10 +66,11 @@ func (e *Engine) Evictions() int64 {
 
 func memoryLimitSQL(bytes int64) string { return fmt.Sprintf("SET memory_limit = '%dB'", bytes) }
 
-// override changes a setting of the engine for as long as anyone holds it, and a moment longer.
+// override changes a setting of the engine for as long as anyone holds it, and for linger after that.
 type override struct {
 	engine     *Engine
 	set, reset string // empty if there is nothing to change
+	linger     time.Duration
 
 	mu      sync.Mutex
 	holders int
@@ -95,9 +96,9 @@ func (o *override) release() {
 	defer o.mu.Unlock()
 	o.holders--
 	if o.timer == nil {
-		o.timer = time.AfterFunc(reserveLinger, o.expire)
+		o.timer = time.AfterFunc(o.linger, o.expire)
 	}
-	o.timer.Reset(reserveLinger)
+	o.timer.Reset(o.linger)
 }
 
 func (o *override) expire() {
@@ -108,7 +109,7 @@ func (o *override) expire() {
 	}
 	_, err := o.engine.Exec(context.Background(), o.reset)
 	if KindOf(err) == NoMemory { // a query has grown into the reserve
-		o.timer.Reset(reserveLinger)
+		o.timer.Reset(o.linger)
 		return
 	}
 	o.active = false

@@ -59,7 +59,10 @@ func (r *Replica) sendChanges(ctx context.Context, req changesRequest) (batch.Re
 		read = pin.Deaths
 	}
 	var rows batch.Reader
-	err := r.checkSource(ctx, req)
+	var err error
+	if req.Since == 0 { // the receiver has no counts of its own to check these rows by
+		err = pin.Recount(ctx)
+	}
 	if err == nil {
 		rows, err = read(ctx, req.Since)
 	}
@@ -69,14 +72,6 @@ func (r *Replica) sendChanges(ctx context.Context, req changesRequest) (batch.Re
 		return nil, err
 	}
 	return batch.OnClose(batch.OnError(rows, func(err error) { r.suspect(req.Generation, err) }), pin.Release), nil
-}
-
-// checkSource counts a copy's rows before it becomes the measure of another.
-func (r *Replica) checkSource(ctx context.Context, req changesRequest) error {
-	if req.Since > 0 {
-		return nil // the receiver has counts of its own
-	}
-	return r.withFile(req.Generation, func(file *store.File) error { return file.Recount(ctx) })
 }
 
 var errNoSource = errors.New("no live node is further ahead")

@@ -86,7 +86,7 @@ func (r *Replica) tidy(ctx context.Context, generation schema.GenerationID, w *w
 		u.file, u.census, u.compaction = file, nil, nil
 	}
 	if err := file.Load(ctx); err != nil {
-		return err
+		return cmp.Or(r.deleteIfDropped(ctx, generation, file), err)
 	}
 	if err := u.takeCensusIfDue(ctx, r.cfg.Catalog.Latest()); err != nil {
 		return err
@@ -107,12 +107,14 @@ func (r *Replica) tidy(ctx context.Context, generation schema.GenerationID, w *w
 	t := s.TableByGeneration(generation)
 	loading := u.loading(s)
 	if t == nil && !loading {
-		if u.gone = cmp.Or(u.gone, s.Revision); horizon < u.gone {
+		u.gone = cmp.Or(u.gone, s.Revision)
+		if horizon < u.gone {
 			return nil
 		}
 		return r.cfg.Store.Delete(ctx, file, *u.census)
 	}
-	if u.gone = 0; t == nil {
+	u.gone = 0
+	if t == nil {
 		return nil
 	}
 	if err := r.checkRoom(); err != nil {
@@ -155,6 +157,20 @@ func (r *Replica) tidy(ctx context.Context, generation schema.GenerationID, w *w
 		u.unfolded, u.folded = 0, time.Now()
 	}
 	return err
+}
+
+// deleteIfDropped is for a file that cannot be opened. Any intent might have rows in it, so there must be none.
+func (r *Replica) deleteIfDropped(ctx context.Context, generation schema.GenerationID, file *store.File) error {
+	if r.cfg.Catalog.Latest().TableByGeneration(generation) != nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, tidyInterval)
+	defer cancel()
+	s, err := r.cfg.Catalog.Current(ctx)
+	if err != nil || s.TableByGeneration(generation) != nil || len(s.Intents()) > 0 || r.kept(generation) != schema.Never {
+		return err
+	}
+	return r.cfg.Store.Delete(ctx, file, store.Census{})
 }
 
 // loading reports whether a transaction that is still under way had staged rows by the last census.

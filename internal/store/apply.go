@@ -77,7 +77,7 @@ func (f *File) Apply(ctx context.Context, w Work) error {
 		return err
 	}
 	inline := w.inline()
-	if err := f.endWideRowGroup(ctx, inline); err != nil {
+	if err := f.endWideVector(ctx, inline); err != nil {
 		return err
 	}
 	var published int64
@@ -95,7 +95,7 @@ func (f *File) Apply(ctx context.Context, w Work) error {
 	if len(w.Staged) > 0 {
 		e.bytes += touched * windowRowBytes
 	} else if e.bytes < f.store.cfg.Reserve/2 {
-		e.bytes = 0
+		e.bytes = 0 // a small write, which should not queue behind loads
 	}
 	return f.advance(ctx, w, e, func(tx *Tx) error { return tx.applyWhole(w) })
 }

@@ -124,6 +124,9 @@ func (f *File) makeReady(ctx context.Context) (err error) {
 	if counted {
 		return nil
 	}
+	f.mu.Lock()
+	f.miscounted = nil // the disk may be right where the engine was not
+	f.mu.Unlock()
 	// A zone that is miscounted takes no pins, and the others are still of use.
 	if err := f.recount(ctx, f.integersUnleased); err != nil && !errors.Is(err, errMiscounted) {
 		return err
@@ -288,11 +291,13 @@ func (f *File) closeIfIdle() {
 	// One that is detached already may have been deleted, and its name given to another.
 	idle := len(f.leases) == 0 && f.state != detached
 	if idle {
-		f.state = spoiled // so that it gets no lease, and is closed by its next user if this fails
+		f.state = detached // so that it gets no lease
 	}
 	f.mu.Unlock()
-	if idle {
-		_ = f.detach()
+	if idle && f.detach() != nil {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.state = spoiled // so that its next user tries again
 	}
 }
 

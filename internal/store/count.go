@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"hyades/internal/schema"
@@ -19,17 +20,31 @@ type integerQuery func(ctx context.Context, format string, args ...any) ([][]int
 // differs takes no more pins, and the error is sqlerr.DataCorrupted.
 func (f *File) Recount(ctx context.Context) error { return f.recount(ctx, f.integers) }
 
+// Recount is File.Recount, and fails only for the pin's own zones.
+func (p *Pin) Recount(ctx context.Context) error {
+	if err := p.file.Recount(ctx); err != nil && !errors.Is(err, errMiscounted) {
+		return err
+	}
+	_, release, err := p.Open(ctx)
+	if err == nil {
+		release()
+	}
+	return err
+}
+
 func (f *File) recount(ctx context.Context, integers integerQuery) error {
-	ranges, byRevision := f.Ranges(), map[schema.Revision][]schema.Zone{}
+	f.mu.Lock()
+	ranges, byRevision := f.ranges, map[schema.Revision][]schema.Zone{}
 	for _, zone := range ranges.Zones() {
-		if r := ranges[zone]; r.Rows != uncounted {
+		if r := ranges[zone]; r.Rows != uncounted && !f.refuses(zone) {
 			byRevision[r.Applied] = append(byRevision[r.Applied], zone)
 		}
 	}
+	f.mu.Unlock()
 	for applied, zones := range byRevision {
 		pin, _ := f.Pin(zones, applied, applied)
 		if pin == nil {
-			continue // one of them is miscounted already, or has just been replaced
+			continue // one of them has just been vacuumed or replaced, which leads to another count
 		}
 		counts, err := f.countVisible(ctx, integers, zones, applied)
 		pin.Release()

@@ -50,6 +50,10 @@ func (r Ranges) rows() (n int64) {
 // File is one generation of a table on this node. Any number of goroutines may read it and stage
 // rows in it. For each zone, only one at a time may call the methods that change its
 // versions: Apply, Receive, Vacuum, Compact, DropZones and RollBack.
+//
+// A file can be held in three ways. A user (Find) keeps it from being deleted, a Pin keeps some of its
+// versions, and a lease (Open) keeps it attached to the engine. Locks are taken in this order:
+// restaging, writers, a slot of the store's for writes or look-ups, the engine's Claim, attaching, committing, mu.
 type File struct {
 	store      *Store
 	engine     *engine.Engine
@@ -66,6 +70,7 @@ type File struct {
 	survey                   atomic.Pointer[survey]
 	// wideBytes is the size of the wide rows that have been written. See wide.go.
 	wideBytes atomic.Int64
+	paddedAt  atomic.Int64 // the size of the log when a vector was last filled up
 
 	// attaching is held to open or close the file in the engine.
 	attaching *semaphore.Weighted
@@ -159,17 +164,19 @@ func (f *File) query(ctx context.Context, format string, args ...any) (batch.Rea
 	return batch.CloseWith(ctx, batch.OnClose(rows, release)), nil
 }
 
-func (f *File) integers(ctx context.Context, format string, args ...any) ([][]int64, error) {
+// integers runs a short query that a write depends on, and so claims memory as a write does.
+func (f *File) integers(ctx context.Context, format string, args ...any) (rows [][]int64, _ error) {
 	if err := acquire(ctx, f.store.lookups, 1); err != nil {
 		return nil, err
 	}
 	defer f.store.lookups.Release(1)
-	ctx, release, err := f.Open(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer release()
-	return f.integersUnleased(ctx, format, args...)
+	err := escalate(ctx, engine.Shared, func(priority engine.Priority) error {
+		return f.leased(ctx, priority, func(ctx context.Context) (err error) {
+			rows, err = f.integersUnleased(ctx, format, args...)
+			return err
+		})
+	})
+	return rows, err
 }
 
 // integersUnleased is for a caller that holds attaching.

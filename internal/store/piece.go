@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -97,7 +98,7 @@ type insertion struct {
 
 // insert adds a piece in a transaction of its own, once, and checks that all of its rows arrived.
 func (f *File) insert(ctx context.Context, zones []schema.Zone, p piece, how insertion) error {
-	if err := f.endWideRowGroup(ctx, p); err != nil {
+	if err := f.endWideVector(ctx, p); err != nil {
 		return err
 	}
 	return f.write(ctx, zones, f.store.effort(p), func(tx *Tx) error {
@@ -142,13 +143,14 @@ type sweep struct {
 	until time.Time
 }
 
-// run sweeps the table. A checkpoint between two windows can move rows to ids that have been
-// passed, so it goes round again until all are changed, or a round changes none.
+// run sweeps the table. A checkpoint can move rows to other ids at any time, so it goes round again
+// until all are changed, or a round has changed none and the rows have stayed where they were.
 func (f *File) run(ctx context.Context, s sweep) (total int64, _ error) {
 	size := f.store.windowRows()
+	var inVain [][]int64 // the windows of the last round, if it changed nothing
 	for {
 		windows, err := f.integers(ctx, "SELECT min(rowid), max(rowid) FROM %s.%s WHERE %s GROUP BY rowid // %d ORDER BY 1", f.name, s.table, s.condition, size)
-		if err != nil {
+		if err != nil || len(windows) == 0 || slices.EqualFunc(windows, inVain, slices.Equal) {
 			return total, err
 		}
 		before := total
@@ -171,8 +173,12 @@ func (f *File) run(ctx context.Context, s sweep) (total int64, _ error) {
 				return total, errSliceOver
 			}
 		}
-		if total == before || total == s.want {
+		if s.want > 0 && total == s.want {
 			return total, nil
+		}
+		inVain = nil
+		if total == before {
+			inVain = windows
 		}
 	}
 }

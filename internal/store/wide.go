@@ -13,10 +13,13 @@ import (
 	"hyades/internal/schema"
 )
 
-// The engine reads and checkpoints 2,048 rows at a time, or a whole row group if that is smaller. With
-// values of a megabyte, only small row groups fit in memory, and on a small node the same is true of a kilobyte. So a file that has taken many wide rows
-// is checkpointed often, which ends its last row group, and its checkpoints never merge row groups.
-// Merging is also what frees the space of deleted rows, so Compact does that for such a file.
+// The engine reads and checkpoints a vector of 2,048 rows at a time, or a whole row group if that is smaller.
+// With values of a megabyte only short vectors fit in memory, and on a small node a row group of rows of a
+// kilobyte is too much to merge. So a file that has taken many wide rows is treated apart:
+//
+//   - It is checkpointed often, which ends its last row group.
+//   - While an old reader keeps the engine from that, empty rows fill up the last vector instead.
+//   - Its checkpoints never merge row groups. That is also what frees the space of deleted rows, so Compact does it.
 
 const (
 	// Rows are wide from a mean size at which a whole row group would take half of the reserve, or from maxNarrowRow.
@@ -26,8 +29,6 @@ const (
 	// maxWidePiece bounds a piece of wide rows, and is the size of log at which their row group ends.
 	// A query holds a row group about three times for each thread: scanned, buffered and being sent.
 	maxWidePiece = 6 << 20
-	// overdueLog is a size of log that only a reader in the way of checkpoints leads to.
-	overdueLog = 32 << 20
 	// batchOverhead is more than a batch spends on padding.
 	batchOverhead = 16 << 10
 )
@@ -59,23 +60,29 @@ func (f *File) keepingRowGroups(keep bool, statement func() error) error {
 	return statement()
 }
 
-// endWideRowGroup keeps a wide piece from joining a row group that is large already, as it is when an old
-// reader has kept the engine from its checkpoints. If that reader stays, reopening the file ends it.
-func (f *File) endWideRowGroup(ctx context.Context, p piece) error {
-	if !f.store.wide(p) || f.LogSize() < maxWidePiece {
+// endWideVector keeps a wide piece from joining a vector that is large already.
+func (f *File) endWideVector(ctx context.Context, p piece) error {
+	logged := f.LogSize()
+	if !f.store.wide(p) || logged < maxWidePiece {
 		return nil
 	}
 	if err := f.Checkpoint(ctx); engine.KindOf(err) != engine.Busy {
 		return err
 	}
-	if f.LogSize() < max(overdueLog, f.store.cfg.Reserve/2) {
+	sincePadding := logged - f.paddedAt.Load()
+	if p.bytes <= p.rows*(2*maxWidePiece/vectorRows) || sincePadding >= 0 && sincePadding < maxWidePiece {
 		return nil
 	}
-	f.spoil()
-	if err := f.Checkpoint(ctx); engine.KindOf(err) != engine.Busy {
+	// The rows are staged for no commit, so they are garbage from the start.
+	defer f.stagings.Add(1)
+	err := f.write(ctx, nil, effort{bytes: p.bytes, wide: true}, func(tx *Tx) error {
+		_, err := tx.exec("INSERT INTO {file}.rows (_zone, _commit, _ordinal, _born) SELECT 0, 0, 0, %d FROM range(%d)", unborn(0), vectorRows)
 		return err
+	})
+	if err == nil {
+		f.paddedAt.Store(logged)
 	}
-	return nil // a write was in the way, and the next piece tries again
+	return err
 }
 
 // Compaction is how far Compact has come through a file.
@@ -99,7 +106,7 @@ func (f *File) Compact(ctx context.Context, zones []schema.Zone, c *Compaction, 
 		c.end = last[0][0]
 	}
 	for c.next < c.end && time.Now().Before(until) {
-		if err := f.endWideRowGroup(ctx, piece{bytes: maxWidePiece}); err != nil {
+		if err := f.endWideVector(ctx, piece{bytes: maxWidePiece}); err != nil {
 			return false, err
 		}
 		var next int64

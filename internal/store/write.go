@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"golang.org/x/sync/semaphore"
 
 	"hyades/internal/engine"
 	"hyades/internal/fault"
@@ -88,38 +89,51 @@ func (f *File) attempt(ctx context.Context, e effort, try func(context.Context, 
 		return err
 	}
 	defer f.writers.Release(share)
-	priority := engine.Reserved
+	first := engine.Reserved
 	if e.bytes == 0 {
-		priority = engine.Shared
+		first = engine.Shared
 	}
-	starved := false
+	return escalate(ctx, first, func(priority engine.Priority) error {
+		lane, weight := f.store.laneFor(e, priority)
+		if err := acquire(ctx, lane, weight); err != nil {
+			return err
+		}
+		defer lane.Release(weight)
+		// An attempt may have failed for the merging of row groups, which can wait.
+		keepRowGroups := priority > first || e.wide
+		return f.leased(ctx, priority, func(ctx context.Context) error { return f.attemptOnce(ctx, keepRowGroups, try) })
+	})
+}
+
+// escalate calls try at ever higher priorities while it runs out of memory, and again if another's failure has cut it short.
+func escalate(ctx context.Context, priority engine.Priority, try func(engine.Priority) error) error {
 	for bystanding := 0; ; {
-		err := f.attemptOnce(ctx, e, priority, starved, try)
+		err := try(priority)
 		switch {
 		case errors.Is(err, errReopening) && ctx.Err() == nil && bystanding < maxBystanding:
 			bystanding++
 		case engine.KindOf(err) == engine.NoMemory && priority < engine.Exclusive:
 			priority++
-			starved = true
 		default:
 			return err
 		}
 	}
 }
 
-func (f *File) attemptOnce(ctx context.Context, e effort, priority engine.Priority, starved bool, try func(context.Context, *engine.Conn, committer) error) error {
-	cfg := f.store.cfg
-	lane, weight := f.store.largeWrites, min(max(e.bytes, cfg.Reserve/cfg.atOnce()), cfg.Reserve)
+// laneFor returns the semaphore that admits a write, and its weight there.
+func (s *Store) laneFor(e effort, priority engine.Priority) (_ *semaphore.Weighted, weight int64) {
+	reserve := s.cfg.Reserve
 	switch {
 	case priority == engine.Exclusive || e.wide:
-		weight = cfg.Reserve
+		return s.largeWrites, reserve
 	case e.bytes == 0:
-		lane, weight = f.store.smallWrites, 1
+		return s.smallWrites, 1
 	}
-	if err := acquire(ctx, lane, weight); err != nil {
-		return err
-	}
-	defer lane.Release(weight)
+	return s.largeWrites, min(max(e.bytes, reserve/s.cfg.atOnce()), reserve)
+}
+
+// leased calls use with a claim on the engine's memory and a lease on the file.
+func (f *File) leased(ctx context.Context, priority engine.Priority, use func(context.Context) error) error {
 	unclaim, err := f.engine.Claim(ctx, priority)
 	if err != nil {
 		return err
@@ -130,18 +144,26 @@ func (f *File) attemptOnce(ctx context.Context, e effort, priority engine.Priori
 		return err
 	}
 	defer release()
+	return use(ctx)
+}
+
+func (f *File) attemptOnce(ctx context.Context, keepRowGroups bool, try func(context.Context, *engine.Conn, committer) error) error {
 	c, err := f.engine.Conn()
 	if err != nil {
 		return err
 	}
 	defer c.Close()
-	// A checkpoint may have failed for the merging of row groups, which can wait.
-	err = try(ctx, c, func(statement func() error) error { return f.commit(starved || e.wide || f.isWide(), statement) })
-	if errors.Is(err, errReopening) || err != nil && f.isSpoiled() && engine.KindOf(err) == engine.IO {
-		return errReopening
-	}
-	// A memory table has no disk to read again, so there only a failed commit counts.
-	if f.memory == nil {
+	committing := false
+	err = try(ctx, c, func(statement func() error) error {
+		committing = true
+		return f.commit(keepRowGroups || f.isWide(), statement)
+	})
+	switch kind := engine.KindOf(err); {
+	case committing: // which has judged its own outcome
+	case kind != engine.NoError && f.isSpoiled():
+		return errReopening // the engine may have closed the file to everyone after another's failure
+	case kind == engine.Unbound || kind == engine.Undefined: // the statement never ran
+	case f.memory == nil: // a memory table has no disk to read again, so only a failed commit spoils it
 		f.spoilAfter(err)
 	}
 	return err
