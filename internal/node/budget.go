@@ -16,14 +16,14 @@ type budget struct {
 	writes  int64 // rows on their way to be staged
 }
 
-// fixedBytes is what the pool gives up for costs that do not shrink with a node, such as the program's own code.
-const fixedBytes = 96 << 20
+// fixedBytes is what the pool, and in part the others, give up for costs that do not shrink with a node, such as the program's own code.
+const fixedBytes = 112 << 20
 
 // divide leaves a quarter of memory, and another over it, for Go's heap and what the engine allocates outside its pool.
 func divide(memory int64) budget {
 	pool := max(memory/4*3-fixedBytes, memory/2)
 	return budget{
-		total: memory, engine: pool, reserve: min(pool/4, max(256<<20, pool/16)), heap: max(memory/3, 128<<20),
+		total: memory, engine: pool, reserve: min(pool/4, max(256<<20, pool/16)), heap: max(memory/3-fixedBytes/3, 128<<20),
 		// Twice this waits and is in flight, in the engine's Arrow buffers, which can be twice their contents.
 		writes: min(max(memory/16-fixedBytes/6, memory/32), 512<<20),
 	}

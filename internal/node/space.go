@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -38,6 +39,8 @@ type spaceKeeper struct {
 	cluster string
 	address schema.Address
 	alarms  prometheus.Counter
+	// recent is the bytes of etcd's history, which tell how busy the cluster is.
+	recent atomic.Int64
 }
 
 func (n *node) newSpaceKeeper() *spaceKeeper {
@@ -64,6 +67,7 @@ func (k *spaceKeeper) compact(ctx context.Context) {
 	var history state.History
 	for catalog.Sleep(ctx, spaceInterval) == nil {
 		before := history.Note(n.state.Reading(), n.catalog.Latest().LogBudget())
+		k.recent.Store(history.Bytes())
 		if before == 0 || !n.state.Leading() {
 			continue
 		}
@@ -95,7 +99,8 @@ func (k *spaceKeeper) shrink(ctx context.Context) {
 
 // mostlyFree leaves the file the room that a busy log and its history would soon take again.
 func (k *spaceKeeper) mostlyFree() bool {
-	return k.node.state.MostlyFree(2 * k.node.catalog.Latest().LogBudget())
+	const leastSlack = 2 << 20
+	return k.node.state.MostlyFree(min(max(4*k.recent.Load(), leastSlack), 2*k.node.catalog.Latest().LogBudget()))
 }
 
 // shrinkAll goes through the voters one at a time, this one last, so that the others are always at work.

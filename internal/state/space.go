@@ -64,6 +64,9 @@ func (h *History) Note(now Reading, budget int64) schema.Revision {
 	return last.Revision
 }
 
+// Bytes returns how much has been written in the history that is kept. Call it after Note.
+func (h *History) Bytes() int64 { return h.readings[len(h.readings)-1].Written - h.readings[0].Written }
+
 // Compact forgets etcd's history before a revision, and returns when this node's member has.
 func (s *Store) Compact(ctx context.Context, before schema.Revision) error {
 	ctx, cancel := context.WithTimeout(ctx, tryTimeout)
