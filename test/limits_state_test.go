@@ -145,14 +145,16 @@ func TestNoUserCanFillTheState(t *testing.T) {
 	}
 	fill(t, ana, `temporary definitions of role "ana" would be larger than the limit of 1 MiB`, temporary)
 	wantError(t, mustLogIn(t, n, "ana", "pw"), temporary(0), "54000", "temporary definitions")
-	fill(t, ana, `definitions of role "ana" would be larger than the limit of 6 MiB`, func(i int) string { return wideView(fmt.Sprint("ana.v", i), 500_000) })
-	mustExec(t, bob, temporary(0))
+	fill(t, ana, "definitions of all roles but superusers would be larger than the limit of 6 MiB", func(i int) string { return wideView(fmt.Sprint("ana.v", i), 500_000) })
+	fill(t, bob, "all roles but superusers", temporary)
+	mustExec(t, admin, temporary(0), "CREATE TABLE days (n int) WITH (zone = 'n')")
 	for _, bytes := range []int{100_000, 5000, 1} {
 		fill(t, admin, "cluster's definitions would be larger than the limit of 8 MiB", func(i int) string { return wideView(fmt.Sprintf("v%d_%d", bytes, i), bytes) })
 	}
 	if size := n.Metric(t, "hyades_definition_bytes"); size > 8<<20 || size < 7<<20 {
 		t.Errorf("the definitions have %.0f bytes", size)
 	}
+	mustExec(t, admin, "INSERT INTO days SELECT generate_series(1, 20)", "ALTER USER bob VALID UNTIL '2000-01-01'")
 	mustExec(t, admin, "INSERT INTO t VALUES (1)", "TRUNCATE t", "DROP TABLE t", "DROP SCHEMA ana CASCADE", "CREATE TABLE t (n int)")
 
 	// What has been dropped leaves the file too.

@@ -131,6 +131,10 @@ func (d *Definitions) bare(now *catalog.Snapshot) catalog.Delta {
 	for _, saved := range d.Tables {
 		t := saved.ShowChecksum().Clone()
 		t.Keys, t.Checks, t.ForeignKeys, t.Retired = nil, nil, nil, nil
+		t.Columns = slices.Clone(t.Columns)
+		for i := range t.Columns {
+			t.Columns[i].Added = schema.Addition{} // every restored row has every column
+		}
 		delta.PutTables = append(delta.PutTables, t)
 	}
 	return delta

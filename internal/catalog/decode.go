@@ -106,6 +106,7 @@ func (b *builder) apply(kv state.KV) error {
 		if err := json.Unmarshal(kv.Value, &info); err != nil {
 			return err
 		}
+		b.Format, b.cluster = info.Format, info.ID
 		return checkFormat(info.Format)
 	case versionKey:
 		b.Version = kv.Modified

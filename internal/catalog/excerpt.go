@@ -24,7 +24,7 @@ type excerptKey struct {
 
 // Excerpt returns an excerpt for reading the given tables.
 func (s *Snapshot) Excerpt(tables []*schema.Table) Excerpt {
-	keys := []excerptKey{{clusterKey, encode(clusterInfo{Format: Format}), 0}, {versionKey, encode(0), s.Version}}
+	keys := []excerptKey{{clusterKey, encode(clusterInfo{Format: s.Format}), 0}, {versionKey, encode(0), s.Version}}
 	keys = appendKeys(keys, s.schemas, func(name string) string { return nameKey(schemaKind, name) })
 	keys = appendKeys(keys, s.roles, func(name string) string { return nameKey(userKind, name) })
 	keys = appendKeys(keys, s.access, func(key string) string { return nameKey(accessKind, key) })

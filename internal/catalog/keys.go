@@ -7,13 +7,9 @@ import (
 	"hyades/internal/schema"
 )
 
-// Format is the version of the keys and values below. A node refuses a cluster
-// or a record with a later one.
-const Format = 1
-
 // The key layout, which is a storage format. Values are JSON.
 const (
-	clusterKey = "cluster" // clusterInfo, written once
+	clusterKey = "cluster" // clusterInfo
 	versionKey = "version" // written by every change of definitions
 	epochKey   = "epoch"   // counts the starts of nodes
 	sweptKey   = "swept"   // outcomes of transactions based on earlier revisions are gone

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"strconv"
 	"strings"
@@ -20,7 +21,9 @@ const (
 	maxDefinitionBytes = 1 << 20
 	// keyOverhead is charged for each key, and stands for its place in the indexes of etcd and of the mirror.
 	keyOverhead = 512
-	// maxUncommittedCounters bounds the counters of sequences that no commit has made.
+	// roleAllowance is the size up to which a role that exists can always be changed.
+	roleAllowance = 4 << 10
+	// maxUncommittedCounters bounds each user's counters of sequences that no commit has made.
 	maxUncommittedCounters = 10_000
 	// maxErrorBytes bounds each part of an error that is kept in a record.
 	maxErrorBytes = 2 << 10
@@ -40,10 +43,11 @@ func (s *Snapshot) LogBudget() int64 { return s.share(4<<20, 32<<20) }
 // TaskBudget bounds the tasks that are queued, and again the records of jobs that have ended.
 func (s *Snapshot) TaskBudget() int64 { return s.share(4<<20, 32<<20) }
 
-// definitionLimit bounds DefinitionBytes.
+// definitionLimit bounds DefinitionBytes, and again the zone maps. Those grow as rows are written,
+// which must go on when the definitions are full.
 func (s *Snapshot) definitionLimit() int64 { return s.share(8<<20, 64<<20) }
 
-// isDefinition reports whether keys of a kind count towards DefinitionBytes.
+// isDefinition reports whether keys of a kind count towards definitionLimit.
 func isDefinition(kind string) bool {
 	switch kind {
 	case schemaKind, tableKind, viewKind, sequenceKind, sourceKind, userKind, accessKind, mapKind:
@@ -51,6 +55,8 @@ func isDefinition(kind string) bool {
 	}
 	return false
 }
+
+func isMap(kv state.KV) bool { return strings.HasPrefix(kv.Key, mapKind+"/") }
 
 func chargeOf(kv state.KV) int64 {
 	if kv.Deleted {
@@ -62,7 +68,11 @@ func chargeOf(kv state.KV) int64 {
 // charge counts a change to a definition's key.
 func (b *builder) charge(kv state.KV) {
 	charges := own(b, "charges", &b.charges)
-	b.DefinitionBytes += chargeOf(kv) - charges[kv.Key]
+	if growth := chargeOf(kv) - charges[kv.Key]; isMap(kv) {
+		b.mapBytes += growth
+	} else {
+		b.DefinitionBytes += growth
+	}
 	if kv.Deleted {
 		delete(charges, kv.Key)
 	} else {
@@ -82,7 +92,7 @@ func (t *Txn) checkLimits() error {
 		case kind == taskKind:
 			err = t.base.checkTask(kv)
 		case kind == counterKind && !t.raw.Puts(versionKey):
-			err = t.base.checkCounter(name)
+			err = t.base.checkCounter(name, kv)
 		}
 		if err != nil {
 			return err
@@ -91,38 +101,71 @@ func (t *Txn) checkLimits() error {
 	return t.base.checkDefinitions(definitions)
 }
 
+// pool is one of the two kinds of keys that definitionLimit bounds, as messages name it.
+type pool string
+
+const (
+	definitionPool pool = "definitions"
+	mapPool        pool = "zone maps"
+)
+
 func (s *Snapshot) checkDefinitions(changes []state.KV) error {
-	total, limit := s.DefinitionBytes, s.definitionLimit()
+	var definitions, maps int64 // by how much they grow
 	for _, kv := range changes {
 		growth := chargeOf(kv) - s.charges[kv.Key]
-		if growth > 0 && len(kv.Value) > maxDefinitionBytes && !strings.HasPrefix(kv.Key, mapKind) {
+		switch {
+		case isMap(kv):
+			maps += growth
+		case growth > 0 && len(kv.Value) > maxDefinitionBytes:
 			return sqlerr.New(sqlerr.ProgramLimitExceeded, "a definition of %d KiB is larger than the limit of %s", len(kv.Value)>>10, mebibytes(maxDefinitionBytes)).
 				WithDetail("A table's defaults and constraints are part of its definition. An object's comments and grants together have the same limit.")
+		case growth > 0 && strings.HasPrefix(kv.Key, userKind+"/") && s.charges[kv.Key] > 0 && chargeOf(kv) <= roleAllowance:
+			// A password must be able to change, or to expire, in a cluster that is full.
+		default:
+			definitions += growth
 		}
-		total += growth
 	}
+	if err := s.checkPool(definitionPool, s.DefinitionBytes, definitions, changes); err != nil {
+		return err
+	}
+	return s.checkPool(mapPool, s.mapBytes, maps, changes)
+}
+
+// checkPool refuses changes that make a pool, or a part of it, grow past its limit.
+func (s *Snapshot) checkPool(p pool, size, growth int64, changes []state.KV) error {
+	limit := s.definitionLimit()
 	switch {
-	case total <= s.DefinitionBytes || total <= limit/temporaryFraction:
+	case growth <= 0 || size+growth <= limit/temporaryFraction:
 		return nil
-	case total > limit:
-		return errDefinitionsFull("the cluster's definitions", limit)
+	case size+growth > limit:
+		return errDefinitionsFull(fmt.Sprintf("the cluster's %s", p), limit)
 	}
 	next, err := s.advance(changes, s.Revision)
 	if err != nil {
 		return err
 	}
-	before := s.accounts()
-	for a, bytes := range next.accounts() {
+	before, after := s.accounts(p), next.accounts(p)
+	for a, bytes := range after {
 		role := next.RoleByID(a.owner)
-		switch {
-		case bytes <= before[a] || role == nil:
-		case a.temporary && bytes > limit/temporaryFraction:
-			return errDefinitionsFull(fmt.Sprintf("the temporary definitions of role %q", role.Name), limit/temporaryFraction)
-		case !role.IsSuperuser() && bytes > limit/4*3:
-			return errDefinitionsFull(fmt.Sprintf("the definitions of role %q", role.Name), limit/4*3)
+		if a.temporary && role != nil && bytes > max(before[a], limit/temporaryFraction) {
+			return errDefinitionsFull(fmt.Sprintf("the temporary %s of role %q", p, role.Name), limit/temporaryFraction)
 		}
 	}
+	// The last quarter is kept for superusers.
+	if next.ordinaryBytes(after) > max(next.ordinaryBytes(before), limit/4*3) {
+		return errDefinitionsFull(fmt.Sprintf("the %s of all roles but superusers", p), limit/4*3)
+	}
 	return nil
+}
+
+// ordinaryBytes sums the accounts of the roles that are not superusers.
+func (s *Snapshot) ordinaryBytes(accounts map[account]int64) (sum int64) {
+	for a, bytes := range accounts {
+		if role := s.RoleByID(a.owner); role != nil && !role.IsSuperuser() {
+			sum += bytes
+		}
+	}
+	return sum
 }
 
 func errDefinitionsFull(what string, limit int64) error {
@@ -142,12 +185,13 @@ type account struct {
 // temporaryFraction of the limit is open to each role's temporary definitions, which any user may make.
 const temporaryFraction = 8
 
-func (s *Snapshot) accounts() map[account]int64 {
+func (s *Snapshot) accounts(p pool) map[account]int64 {
+	if p == mapPool {
+		return s.mapAccounts()
+	}
 	accounts := map[account]int64{}
-	add := func(o schema.Object, schemaName, key string) account {
-		a := account{s.Access(o).Owner, schema.TempID(schemaName) != 0}
-		accounts[a] += s.charges[key] + s.charges[nameKey(accessKind, o.Key())]
-		return a
+	add := func(o schema.Object, schemaName, key string) {
+		accounts[s.accountOf(o, schemaName)] += s.charges[key] + s.charges[nameKey(accessKind, o.Key())]
 	}
 	for name := range s.schemas {
 		add(schema.Object{Schema: name}, name, nameKey(schemaKind, name))
@@ -161,26 +205,40 @@ func (s *Snapshot) accounts() map[account]int64 {
 	for id, q := range s.sequences {
 		add(schema.Object{Relation: cmp.Or(q.Table, id)}, q.Name.Schema, idKey(sequenceKind, id))
 	}
-	oldest := map[schema.Layout]*schema.Table{} // which answers for a map that tables share
+	for id, t := range s.tables {
+		add(ownedAs(t), t.Name.Schema, idKey(tableKind, id))
+	}
+	for name, r := range s.roles {
+		accounts[account{owner: r.ID}] += max(s.charges[nameKey(userKind, name)]-roleAllowance, 0)
+	}
+	return accounts
+}
+
+// mapAccounts charges a map that tables share to the oldest of them.
+func (s *Snapshot) mapAccounts() map[account]int64 {
+	oldest := map[schema.Layout]*schema.Table{}
 	for _, t := range s.tables {
 		if other := oldest[t.Layout]; other == nil || t.ID < other.ID {
 			oldest[t.Layout] = t
 		}
 	}
-	for id, t := range s.tables {
-		owned := id
-		if t.Index != nil {
-			owned = t.Index.Base
-		}
-		a := add(schema.Object{Relation: owned}, t.Name.Schema, idKey(tableKind, id))
-		if oldest[t.Layout] == t {
-			accounts[a] += s.charges[mapKey(t.Layout)]
-		}
-	}
-	for name, r := range s.roles {
-		accounts[account{owner: r.ID}] += s.charges[nameKey(userKind, name)]
+	accounts := map[account]int64{}
+	for layout, t := range oldest {
+		accounts[s.accountOf(ownedAs(t), t.Name.Schema)] += s.charges[mapKey(layout)]
 	}
 	return accounts
+}
+
+func (s *Snapshot) accountOf(o schema.Object, schemaName string) account {
+	return account{s.Access(o).Owner, schema.TempID(schemaName) != 0}
+}
+
+// ownedAs returns the object whose owner owns a table or an index.
+func ownedAs(t *schema.Table) schema.Object {
+	if t.Index != nil {
+		return schema.Object{Relation: t.Index.Base}
+	}
+	return schema.Object{Relation: t.ID}
 }
 
 // checkTask refuses a large task while the queue is full. Small ones, such as a commit's permit, are bounded by their number.
@@ -200,16 +258,25 @@ func (s *Snapshot) checkTask(kv state.KV) error {
 }
 
 // checkCounter bounds the counters that transactions leave when they make a sequence, draw from it and roll back.
-func (s *Snapshot) checkCounter(name string) error {
-	if len(s.counters) < len(s.sequences)+maxUncommittedCounters {
-		return nil
-	}
+func (s *Snapshot) checkCounter(name string, kv state.KV) error {
 	id, _ := strconv.ParseInt(name, 10, 64) // PutCounter wrote it
-	generation := schema.GenerationID(id)
-	if _, exists := s.counters[generation]; exists || s.sequenceGenerations()[generation] {
+	if _, exists := s.counters[schema.GenerationID(id)]; exists || len(s.counters) < maxUncommittedCounters {
 		return nil
 	}
-	return sqlerr.New(sqlerr.ProgramLimitExceeded, "%d sequences have been used in transactions that did not commit them", maxUncommittedCounters).
+	var fresh Counter
+	if err := json.Unmarshal(kv.Value, &fresh); err != nil {
+		return err
+	}
+	committed, uncommitted := s.sequenceGenerations(), 0
+	for generation, c := range s.counters {
+		if c.User == fresh.User && !committed[generation] {
+			uncommitted++
+		}
+	}
+	if uncommitted < maxUncommittedCounters || committed[schema.GenerationID(id)] {
+		return nil
+	}
+	return sqlerr.New(sqlerr.ProgramLimitExceeded, "this user has used %d sequences in transactions that did not commit them", maxUncommittedCounters).
 		WithHint("Commit the sequence before drawing from it. The others are forgotten after %v.", abandonedCounterAge)
 }
 

@@ -26,6 +26,8 @@ type Node struct {
 	Voter   bool           `json:"voter,omitempty"`
 	Version string         `json:"version"`
 	Rack    string         `json:"rack,omitempty"`
+	// Format is the latest that the node reads. The first release leaves it out.
+	Format int `json:"format,omitempty"`
 	// Memory is the node's --memory. The smallest sets the limits of the cluster's state.
 	Memory int64 `json:"memory,omitempty"`
 	// Draining is set while the node's copies move to the others.

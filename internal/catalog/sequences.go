@@ -16,6 +16,8 @@ type Counter struct {
 	// Epoch counts the calls of setval. Values reserved in an earlier one are void.
 	Epoch   int64     `json:"epoch,omitempty"`
 	Written time.Time `json:"written"`
+	// User answers for the counter while its sequence has not been committed.
+	User schema.RoleID `json:"user,omitempty"`
 
 	modified schema.Revision
 }
@@ -47,7 +49,7 @@ func (t *Txn) PutCounter(q *schema.Sequence, c Counter) {
 	key := idKey(counterKind, q.Generation)
 	t.RequireDefinitions() // a counter that is absent may have come and gone
 	t.raw.IfModifiedAt(key, t.base.counters[q.Generation].modified)
-	c.Written = time.Now()
+	c.Written, c.User = time.Now(), q.DrawnBy
 	t.raw.Put(key, encode(c))
 }
 

@@ -12,17 +12,21 @@ import (
 // Snapshot is the cluster's state at one revision. It and all that it returns are immutable.
 type Snapshot struct {
 	Revision schema.Revision
+	// Format is the one in which the members write.
+	Format int
 	// Version is the revision of the last change of definitions.
 	Version schema.Revision
 	// Placed is the revision of the last change of a zone map.
 	Placed schema.Revision
 	// LogBytes is the size of the records that have not been truncated.
 	LogBytes int64
-	// DefinitionBytes is the size of the definitions and zone maps: the sum of charges.
+	// DefinitionBytes is the size of the definitions: the sum of their charges.
 	DefinitionBytes int64
 	// Dated marks a snapshot, such as one from an Excerpt, which only this node can read.
 	Dated bool
 
+	cluster     string           // its id
+	mapBytes    int64            // DefinitionBytes for the zone maps
 	leastMemory int64            // of the nodes that have told theirs, or 0
 	charges     map[string]int64 // by key
 

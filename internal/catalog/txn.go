@@ -102,7 +102,7 @@ func (t *Txn) Append(generation schema.GenerationID, changes []Change) {
 		}
 	}
 	t.raw.Put(idKey(headKind, generation), encode(head))
-	t.raw.Put(logKey(generation, head.Revision), encode(Record{Format: Format, Changes: changes}))
+	t.raw.Put(logKey(generation, head.Revision), encode(Record{Format: t.base.Format, Changes: changes}))
 }
 
 // Truncate deletes a table's records up to and including the one at a revision.

@@ -2,6 +2,15 @@
 // stages them if they are large; the committer validates sets against what has
 // happened since their snapshots and writes them in etcd transactions. It knows
 // nothing of SQL.
+//
+// A Set is a transaction's write set, and a segment a subtransaction: what it writes between two
+// savepoints, or reads of its own rows. To stage rows is to store them, still invisible, on the
+// nodes that will keep them, their holders. A piece is the rows of one table that are staged
+// together, and its label is the commit id by which the holders find them. A run is a table's pieces
+// that have the same holders. It is kept as spans of labels and counts of rows, so it does not grow
+// with its pieces, and at the commit they are relabelled as one. A table's tail is its write buffer:
+// the rows that are too few to stage. It becomes a piece if it outgrows inlineBytes, and otherwise
+// travels in the commit record. (A stream's catalog.Tail is another thing: its next offset.)
 package commit
 
 import (

@@ -26,14 +26,15 @@ const (
 type ids struct {
 	// first is the earliest that the set has had, and latest the one that it took last.
 	first, latest schema.CommitID
-	// spent says that latest labels a piece, or that there is no latest yet.
-	spent bool
+	// needNext is set if the next segment cannot use latest: it labels a piece, or there is none yet.
+	needNext bool
 	// ordinals has the ordinal of the next row that each generation gets under latest.
 	ordinals map[schema.GenerationID]int64
 	// block has latest, unless it has been abandoned.
 	block catalog.Intent
-	// Every id from unbroken up to latest is the set's, and none labels a piece that was rolled back.
-	unbroken schema.CommitID
+	// Every id from spanFloor up to latest is the set's, and none labels a piece that was rolled back.
+	// So a span of labels that ends there or later may be extended to latest.
+	spanFloor schema.CommitID
 	// lastLabel is the id of the latest piece.
 	lastLabel schema.CommitID
 }
@@ -46,22 +47,26 @@ type intent struct {
 	lent bool
 }
 
+// joinsPieces is false while a member may know neither blocks nor runs. Each piece then has an
+// intent of its own, and is a run, and so a change in the record, by itself.
+func (s *Set) joinsPieces() bool { return s.base.Format >= catalog.RunsFormat }
+
 // segmentID returns the id for a new segment.
 func (s *Set) segmentID() schema.CommitID {
 	ids := &s.ids
-	if !ids.spent {
+	if !ids.needNext {
 		return ids.latest
 	}
 	if ids.latest < ids.block.Last {
 		ids.latest++
 	} else {
 		ids.block = s.newBlock()
-		ids.latest, ids.unbroken = ids.block.Commit, ids.block.Commit
+		ids.latest, ids.spanFloor = ids.block.Commit, ids.block.Commit
 	}
 	if ids.first == 0 {
 		ids.first = ids.latest
 	}
-	ids.spent, ids.ordinals = false, map[schema.GenerationID]int64{}
+	ids.needNext, ids.ordinals = false, map[schema.GenerationID]int64{}
 	return ids.latest
 }
 
@@ -73,7 +78,10 @@ func (s *Set) newBlock() catalog.Intent {
 		loan.Next++
 		return catalog.Intent{Commit: loan.Next - 1, Node: loan.Node}
 	}
-	cfg, size := s.committer.cfg, 1<<min(blockGrowthBits*len(s.intents), maxBlockBits)
+	cfg, size := s.committer.cfg, 1
+	if s.joinsPieces() {
+		size = 1 << min(blockGrowthBits*len(s.intents), maxBlockBits)
+	}
 	block := catalog.Intent{Commit: schema.CommitID(cfg.Catalog.NewIDs(size)), Node: cfg.Self}
 	if size > 1 {
 		block.Last = block.Commit + schema.CommitID(size) - 1
@@ -103,7 +111,7 @@ func (g *segment) announce(ctx context.Context) error {
 		}
 		in.written = true
 	}
-	g.staged, s.ids.spent, s.ids.lastLabel = true, true, g.id
+	g.staged, s.ids.needNext, s.ids.lastLabel = true, true, g.id
 	return fault.At(fault.IntentWritten)
 }
 
@@ -114,7 +122,7 @@ func (s *Set) withdrawIntents(keep int) {
 			s.committer.release(int64(in.Commit))
 		}
 		if in.Commit == s.ids.block.Commit {
-			s.ids.block, s.ids.spent = catalog.Intent{}, true
+			s.ids.block, s.ids.needNext = catalog.Intent{}, true
 		}
 	}
 	s.intents = s.intents[:keep]

@@ -11,12 +11,8 @@ import (
 )
 
 // A statement writes to the set's open segment. A read of its tables, a savepoint or the commit
-// closes the segment, whose writes then join what is pending for their tables:
-//
-//   - A large segment is staged, and each write is a piece of a run. A run is summed up by its
-//     labels and its counts, so it does not grow with its pieces.
-//   - A small one's rows go to the table's tail, in memory. A tail that outgrows inlineBytes is
-//     staged as a piece.
+// closes the segment, whose writes then join what is pending for their tables: a large segment's
+// as pieces of runs, and a small one's in the tails. The package's comment defines these words.
 //
 // So what a statement carries to read its own rows, and what the commit's record holds, is a run
 // and a tail for each table, however many statements there have been.
@@ -41,8 +37,8 @@ type pending struct {
 	locks    []catalog.RowID
 	locksAll bool
 
-	// savepoints is how many the set had ever taken when it made this value.
-	savepoints int
+	// lastSavepoint is the set's when it made this value. Any later savepoint may need it back.
+	lastSavepoint savepointSerial
 }
 
 // listedMarks is marks in a form that is only appended to.
@@ -74,10 +70,10 @@ func (p pending) inlined() int64 {
 
 // put replaces what is pending for a generation, in a way that a rollback undoes.
 func (s *Set) put(generation schema.GenerationID, p pending) {
-	if was := s.pending[generation]; was.savepoints < s.innermost() {
+	if was := s.pending[generation]; was.lastSavepoint < s.innermost() {
 		s.undo = append(s.undo, undo{generation, was})
 	}
-	p.savepoints = s.savepointsTaken
+	p.lastSavepoint = s.lastSavepoint
 	s.restore(generation, p)
 }
 
@@ -175,9 +171,9 @@ func (s *Set) addPiece(generation schema.GenerationID, piece catalog.Change, app
 	p := s.pending[generation]
 	r, label := run{latest: store.Span{First: piece.Commit, Last: piece.Commit}}, piece.Commit
 	p.runs = slices.Clone(p.runs)
-	if i := slices.IndexFunc(p.runs, func(r run) bool { return r.takes(piece) }); i >= 0 {
+	if i := slices.IndexFunc(p.runs, func(r run) bool { return r.takes(piece) }); i >= 0 && s.joinsPieces() {
 		r = p.runs[i]
-		if i == len(p.runs)-1 && label == s.ids.lastLabel && r.latest.Last >= s.ids.unbroken {
+		if i == len(p.runs)-1 && label == s.ids.lastLabel && r.latest.Last >= s.ids.spanFloor {
 			r.latest.Last = label
 		} else {
 			r.earlier, r.latest = append(r.earlier, r.latest), store.Span{First: label, Last: label}

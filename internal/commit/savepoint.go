@@ -16,8 +16,11 @@ import (
 // It counts from the outermost, and 0 is the set's beginning.
 type Savepoint int
 
+// savepointSerial numbers, from 1, all the savepoints that a set takes. Unlike a Savepoint, it is never used again.
+type savepointSerial int
+
 type savepoint struct {
-	serial   int // among all that the set has taken
+	serial   savepointSerial
 	snapshot *catalog.Snapshot
 	// The lengths of the set's lists.
 	deltas, rewrites, intents, undo int
@@ -31,7 +34,7 @@ type undo struct {
 }
 
 // innermost returns the serial of the latest savepoint that stands, or 0.
-func (s *Set) innermost() int {
+func (s *Set) innermost() savepointSerial {
 	if len(s.savepoints) == 0 {
 		return 0
 	}
@@ -44,9 +47,9 @@ func (s *Set) Savepoint(ctx context.Context, tempDir string) (Savepoint, error) 
 	if err := s.closeSegment(ctx); err != nil {
 		return 0, err
 	}
-	s.savepointsTaken++
+	s.lastSavepoint++
 	s.savepoints = append(s.savepoints, savepoint{
-		serial: s.savepointsTaken, snapshot: s.snapshot,
+		serial: s.lastSavepoint, snapshot: s.snapshot,
 		deltas: len(s.deltas), rewrites: len(s.rewrites), intents: len(s.intents), undo: len(s.undo), lastLabel: s.ids.lastLabel,
 	})
 	return Savepoint(len(s.savepoints)), nil
@@ -61,7 +64,7 @@ func (s *Set) Release(point Savepoint) {
 	from := s.savepoints[keep].undo
 	s.savepoints = slices.Delete(s.savepoints, keep, len(s.savepoints))
 	// The savepoint that is now innermost needs only each table's first change since it was taken.
-	needed := slices.DeleteFunc(s.undo[from:], func(u undo) bool { return u.was.savepoints >= s.innermost() })
+	needed := slices.DeleteFunc(s.undo[from:], func(u undo) bool { return u.was.lastSavepoint >= s.innermost() })
 	s.undo = s.undo[:from+len(needed)]
 }
 
@@ -81,7 +84,7 @@ func (s *Set) RollBack(to Savepoint) {
 		}
 	}
 	if s.ids.lastLabel != point.lastLabel {
-		s.ids.unbroken = max(s.ids.unbroken, s.ids.lastLabel+1)
+		s.ids.spanFloor = max(s.ids.spanFloor, s.ids.lastLabel+1)
 	}
 	s.withdrawIntents(point.intents)
 	s.open, s.spoiled, s.writes, s.snapshot = nil, nil, nil, point.snapshot

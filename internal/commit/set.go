@@ -35,9 +35,9 @@ type Set struct {
 	// writes is the set as its records will have it, once it is sealed.
 	writes []*write
 
-	savepoints      []savepoint // those that stand, outermost first
-	savepointsTaken int
-	undo            []undo
+	savepoints    []savepoint     // those that stand, outermost first
+	lastSavepoint savepointSerial // of the latest taken, whether or not it stands
+	undo          []undo
 	// spills, in tempDir, has the rows that only a rollback would need.
 	spills  *os.File
 	tempDir string
@@ -65,7 +65,7 @@ func (c *Committer) Begin(ctx context.Context) (*Set, error) {
 	}
 	return &Set{
 		committer: c, base: base, snapshot: base, checked: base, began: time.Now(), unpin: unpin,
-		pending: map[schema.GenerationID]pending{}, ids: ids{spent: true},
+		pending: map[schema.GenerationID]pending{}, ids: ids{needNext: true},
 	}, nil
 }
 

@@ -32,12 +32,13 @@ type tail struct {
 	ends  []catalog.RowID
 	// spilled has rows and ends instead, once they have been staged while a savepoint needs some of them.
 	spilled *io.SectionReader
-	// savepoints is how many the set had ever taken when it started the tail.
-	savepoints int
+	// lastSavepoint is the set's when it started the tail. Any later savepoint may need its rows.
+	lastSavepoint savepointSerial
 }
 
-// cut returns the tail's rows and ends. After a rollback it has more, which this forgets.
-func (p pending) cut() (arrow.RecordBatch, []catalog.RowID, error) {
+// truncateTail cuts the tail down to the rows and ends that p counts, and returns them. Only a rollback
+// leaves more. Values of pending share their tail, so p must be the set's present one.
+func (p pending) truncateTail() (arrow.RecordBatch, []catalog.RowID, error) {
 	t := p.tail
 	if t == nil {
 		return nil, nil, nil
@@ -69,9 +70,9 @@ func (s *Set) addInline(ctx context.Context, w *write, added []arrow.RecordBatch
 	}
 	p := s.pending[t.Generation]
 	if p.tail == nil {
-		p.tail = &tail{table: t, savepoints: s.savepointsTaken}
+		p.tail = &tail{table: t, lastSavepoint: s.lastSavepoint}
 	}
-	rows, ends, err := p.cut()
+	rows, ends, err := p.truncateTail()
 	if err != nil {
 		return err
 	}
@@ -114,7 +115,7 @@ func (s *Set) stageTails(ctx context.Context, generations ...schema.GenerationID
 	defer g.free()
 	for _, generation := range generations {
 		p := s.pending[generation]
-		rows, ends, err := p.cut()
+		rows, ends, err := p.truncateTail()
 		if err != nil {
 			return err
 		}
@@ -134,7 +135,7 @@ func (s *Set) stageTails(ctx context.Context, generations ...schema.GenerationID
 		generation := w.table.Generation
 		s.addPiece(generation, w.change, s.pending[generation].appendedInTail())
 		p := s.pending[generation]
-		if p.tail.savepoints < s.innermost() {
+		if p.tail.lastSavepoint < s.innermost() {
 			if err := s.spill(p.tail); err != nil {
 				return fmt.Errorf("keep the rows of table %s from before a savepoint: %w", w.table.Name, err)
 			}
@@ -158,7 +159,7 @@ func (w *write) enqueueByZone(part store.Part, rec arrow.RecordBatch) {
 
 // inline returns the tail as a change whose rows are in its record.
 func (p pending) inline() (change catalog.Change, err error) {
-	rows, ends, err := p.cut()
+	rows, ends, err := p.truncateTail()
 	if err != nil {
 		return change, err
 	}

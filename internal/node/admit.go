@@ -62,6 +62,10 @@ func (d *doorman) admit(ctx context.Context, joiner catalog.Node) (answer admiss
 		return admission{Voters: voters(d.catalog.Latest())}, nil
 	}
 	err = d.alone(ctx, func(s *catalog.Snapshot) (err error) {
+		if !joiner.Reads(s.Format) {
+			// This is the code after which a joiner of any release stops trying.
+			return sqlerr.New(sqlerr.DuplicateObject, "the cluster has format %d, which this node's release cannot read: upgrade this node", s.Format)
+		}
 		if err := d.makeWay(ctx, s, joiner); err != nil {
 			return err
 		}

@@ -123,7 +123,10 @@ func (n *node) join(ctx context.Context) error {
 // describe returns this node as the catalog records it.
 func (n *node) describe() catalog.Node {
 	o := n.id.Options
-	return catalog.Node{ID: n.id.Node, Name: o.Name, Role: o.Role, Address: o.address(), Voter: n.id.Voter, Rack: o.Rack, Version: n.cfg.Version, Memory: n.memory}
+	return catalog.Node{
+		ID: n.id.Node, Name: o.Name, Role: o.Role, Address: o.address(), Voter: n.id.Voter, Rack: o.Rack,
+		Version: n.cfg.Version, Format: catalog.Format, Memory: n.memory,
+	}
 }
 
 // enter takes this node from a running etcd member or client to a registered

@@ -39,7 +39,7 @@ func voters(s *catalog.Snapshot) (addresses []schema.Address) {
 
 func endpoints(addresses []schema.Address) []string { return lists.Map(addresses, schema.Address.Peer) }
 
-// followCluster logs nodes as they come and go, remembers where the voters are, and takes a vote that is free.
+// followCluster logs nodes as they come and go, remembers where the voters are, finishes an upgrade, and takes a vote that is free.
 func (n *node) followCluster(ctx context.Context) error {
 	var asked time.Time
 	for before := n.catalog.Latest(); ; {
@@ -68,6 +68,10 @@ func (n *node) followCluster(ctx context.Context) error {
 			}
 		}
 		var again <-chan time.Time
+		if err := n.catalog.FinishUpgrade(ctx, n.id.Node, n.memory); err != nil {
+			n.log.Debug("the cluster's format could not be raised", "error", err)
+			again = time.After(seatInterval)
+		}
 		if !me.Voter && me.Role == catalog.Sync && me.Draining == "" && len(n.id.Voters) < state.MaxVoters {
 			if again = time.After(seatInterval); time.Since(asked) >= seatInterval {
 				if err := n.seekVote(ctx, s); err != nil {

@@ -19,6 +19,8 @@ type Sequence struct {
 
 	// Pending is set on a definition that has not been committed.
 	Pending bool `json:"-"`
+	// DrawnBy is the user whose transaction draws on a pending definition.
+	DrawnBy RoleID `json:"-"`
 }
 
 // Steps say which value of a sequence follows which.

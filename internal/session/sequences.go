@@ -18,6 +18,10 @@ func (s sequences) Handle(q *schema.Sequence, function string) (string, error) {
 	if s.call.drawn == nil {
 		return "", sqlerr.Unsupported("%s() in background work", function)
 	}
+	if q.Pending {
+		q = new(*q)
+		q.DrawnBy = s.call.login
+	}
 	return s.call.drawn.Handle(q, s.call.alone), s.call.checkReadWrite(function + "()")
 }
 

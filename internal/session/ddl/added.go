@@ -15,7 +15,7 @@ func (d *Definer) addInPlace(a *alteration) (bool, error) {
 		return true, nil
 	}
 	// A memory table's size is counted as its rows are written.
-	if a.t.InMemory || d.upgrading() {
+	if a.t.InMemory || d.Snapshot.Format < catalog.AddedColumnsFormat {
 		return false, nil
 	}
 	columns := slices.Clone(a.t.Columns)
@@ -47,10 +47,4 @@ func (d *Definer) withValue(c schema.Column, a *alteration) (schema.Column, bool
 		return c, false, err
 	}
 	return d.AddedColumn(c, q)
-}
-
-// upgrading reports whether the members run different releases, of which one may not know added columns.
-func (d *Definer) upgrading() bool {
-	nodes := d.Snapshot.Nodes()
-	return slices.ContainsFunc(nodes, func(n catalog.Node) bool { return n.Version != nodes[0].Version })
 }
