@@ -24,8 +24,8 @@ type call struct {
 	started time.Time
 	// alone is set if the statement is a whole transaction.
 	alone bool
-	// needsQuorum is set once the statement has turned out to read more than is served without one.
-	needsQuorum bool
+	// awaitsQuorum is set for the second run of a statement, after a notServedError.
+	awaitsQuorum bool
 	// cacheable is set if the statement and its parameters are small enough to keep.
 	cacheable bool
 	// size estimates their memory.

@@ -46,17 +46,23 @@ func (d dated) firstRefused(tables []*schema.Table) *schema.Table {
 	return nil
 }
 
-// fallBack returns the dated extracts after a failure to get a snapshot, or else why there are none to serve.
-func (m *Manager) fallBack(cause error) (dated, error) {
-	if !errors.Is(cause, catalog.ErrNoQuorum) {
-		return dated{}, cause
-	}
+// extracts returns what the node would serve without a quorum, or else why it has nothing.
+func (m *Manager) extracts() (dated, error) {
 	snapshot, current := m.cfg.Dated()
 	if snapshot == nil {
-		return dated{}, cause
+		return dated{}, catalog.ErrNoQuorum
 	}
 	d := dated{snapshot, current}
 	return d, m.checkAge(d)
+}
+
+// fallBack returns the dated extracts after a failure to get a snapshot, or else why there are none to serve.
+func (m *Manager) fallBack(cause error) (dated, error) {
+	d, err := m.extracts()
+	if d.snapshot == nil || !errors.Is(cause, catalog.ErrNoQuorum) {
+		return dated{}, cause
+	}
+	return d, err
 }
 
 func (m *Manager) checkAge(d dated) error {
@@ -68,7 +74,7 @@ func (m *Manager) checkAge(d dated) error {
 
 // ServesDated says why the node could not answer from its extracts without a quorum, or nil.
 func (m *Manager) ServesDated() error {
-	_, err := m.fallBack(catalog.ErrNoQuorum)
+	_, err := m.extracts()
 	return err
 }
 
@@ -98,17 +104,23 @@ func (m *Manager) lastKnown() *catalog.Snapshot {
 	if latest.Revision > 0 {
 		return latest
 	}
-	d, err := m.fallBack(catalog.ErrNoQuorum)
+	d, err := m.extracts()
 	if err != nil {
 		return latest
 	}
 	return d.snapshot
 }
 
+// notServedError refuses a statement that fell back to the extracts and reads something else, while a quorum may yet come.
+type notServedError struct{ error }
+
+func (e notServedError) Unwrap() error { return e.error }
+
 // executeOrAwaitQuorum is execute, and runs a statement again that stopped waiting for a quorum in vain.
 func (c *call) executeOrAwaitQuorum(ctx context.Context, st sql.Statement) (*Result, error) {
 	result, err := c.execute(ctx, st)
-	if err != nil && c.needsQuorum {
+	if errors.As(err, new(notServedError)) {
+		c.awaitsQuorum = true
 		return c.execute(ctx, st)
 	}
 	return result, err
@@ -146,8 +158,11 @@ func (c *call) readDated(cause error) (*view, error) {
 // admitDated refuses a dated query of a table that is not served, and tells the client the date of any other.
 func (c *call) admitDated(v *view, tables []*schema.Table) error {
 	if t := v.dated.firstRefused(tables); t != nil {
-		c.needsQuorum = c.tx.dated.snapshot == nil && !c.manager.cfg.Catalog.CutOff()
-		return catalog.ErrNoQuorum.WithDetail("It serves only its catalog and the extracts that it has whole, and %s is not one.", t.Name)
+		err := catalog.ErrNoQuorum.WithDetail("It serves only its catalog and the extracts that it has whole, and %s is not one.", t.Name)
+		if c.tx.dated.snapshot != nil || c.manager.cfg.Catalog.CutOff() {
+			return err
+		}
+		return notServedError{err}
 	}
 	if v.set == nil && slices.ContainsFunc(tables, isStored) {
 		c.tx.dated = v.dated
@@ -164,7 +179,7 @@ func isStored(t *schema.Table) bool { return !ddl.IsSystem(t.ID) }
 // could wait long for a peer that hangs. When the node is isolated, it runs here alone, at the same snapshot.
 func (c *call) startQuery(ctx context.Context, req exec.Request) (batch.Reader, error) {
 	executor, cat := c.manager.cfg.Executor, c.manager.cfg.Catalog
-	d, err := c.manager.fallBack(catalog.ErrNoQuorum)
+	d, err := c.manager.extracts()
 	if err != nil || req.Snapshot.Dated || req.Volatile || len(req.Overlays) > 0 || d.firstRefused(req.Tables) != nil {
 		return executor.Query(ctx, req)
 	}

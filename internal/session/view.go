@@ -79,7 +79,7 @@ func (c *call) describingView(ctx context.Context) (*view, error) {
 // read returns a view whose rows can be read until release. It may be dated.
 func (c *call) read(ctx context.Context) (v *view, release func(), err error) {
 	statement := ctx
-	if !c.needsQuorum {
+	if !c.awaitsQuorum {
 		var cancel context.CancelFunc
 		ctx, cancel = c.manager.untilFallBack(ctx)
 		defer cancel()
