@@ -179,8 +179,8 @@ func TestAddedColumnsReachEveryCopyAndBackup(t *testing.T) {
 	user.ok("backup", "--incremental", backups)
 
 	// A whole copy comes from peers that have not needed the newest column yet, and is compared with theirs.
+	awaitTruncation(t, c.Nodes[0]) // which needs both copies of a zone
 	away.Kill()
-	awaitTruncation(t, c.Nodes[0])
 	each("ALTER TABLE @ ADD b int NOT NULL DEFAULT 2")
 	for _, path := range away.TableFiles(t) {
 		must(t, os.RemoveAll(path+".wal"))
