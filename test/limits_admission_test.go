@@ -109,6 +109,14 @@ func TestAdmissionIsFair(t *testing.T) {
 		}
 	})
 
+	t.Run("a statement with effects is not started again", func(t *testing.T) {
+		mustExec(t, admin, "CREATE SEQUENCE counter", "GRANT ALL ON SEQUENCE counter TO hog")
+		clients := admissionFlood(t, n, hog, heavySlots, heavySleeper)
+		queryAwaitMetric(t, n, "fragments_running", heavySlots)
+		wantText(t, mustLogIn(t, n, "hog", "hog"), "SELECT setval('counter', nextval('counter') + 100), pg_sleep(1.3)::text", "101|")
+		end(t, clients)
+	})
+
 	t.Run("three slow joins of the administrator's own", func(t *testing.T) {
 		clients := admissionFlood(t, n, n.URL(), heavySlots, "SELECT count(*) FROM big a, big b, big c WHERE (a.k + b.k + c.k) % 7 = 9")
 		queryAwaitMetric(t, n, "fragments_running", heavySlots)
@@ -259,7 +267,7 @@ func TestConnectionsHoldBoundedMemory(t *testing.T) {
 
 	t.Run("what cannot fit is refused", func(t *testing.T) {
 		conn := mustLogIn(t, n, "hog", "hog")
-		wantError(t, conn, insert(100_000), "53200", "statements may take at most 128 MB")
+		wantError(t, conn, insert(100_000), "53200", "statements may take at most 192 MB")
 		wantError(t, conn, "SELECT "+strings.Repeat("1,", 4_000_000)+"1", "53200", "statements may take at most")
 		_, err := conn.Exec(t.Context(), "INSERT INTO t VALUES (1, $1)", strings.Repeat("x", 60<<20))
 		if sqlState(err) != "53200" {
@@ -291,6 +299,19 @@ func TestConnectionsHoldBoundedMemory(t *testing.T) {
 		}
 		client.send(&wire.Bind{PreparedStatement: "29"}, &wire.Execute{}).sync().expect("2; C INSERT 0 1000; Z I")
 	})
+
+	t.Run("idle connections give way", func(t *testing.T) {
+		query := "VALUES (1) --" + strings.Repeat("x", 2<<20)
+		var clients []*wireClient
+		for range 20 {
+			clients = append(clients, wireLogin(t, url))
+			clients[len(clients)-1].send(&wire.Parse{Query: query}, &wire.Bind{}, &wire.Execute{}).sync().expect("1; 2; D 1; C SELECT 1; Z I")
+		}
+		clients[19].send(&wire.Bind{}, &wire.Execute{}).sync().expect("2; D 1; C SELECT 1; Z I")
+		clients[0].send(&wire.Bind{}, &wire.Execute{}).sync().expect("ERROR 53200; Z I")
+		mustExec(t, mustLogIn(t, n, "hog", "hog"), "BEGIN", "DECLARE c CURSOR FOR "+query)
+	})
+	awaitFreed(t)
 
 	// Each connection stays within its own limits. Together they would take the node's memory many times over.
 	long := "'" + strings.Repeat("x", 1<<20) + "'"

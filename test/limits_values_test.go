@@ -1,9 +1,12 @@
 package test
 
 import (
+	"bytes"
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -151,6 +154,33 @@ func TestEveryStatementCanBeCancelled(t *testing.T) {
 	wantText(t, conn, "SELECT count(*) FROM t", "0")
 }
 
+// valuesWantLargeStatements runs statements that fit a node of 512MB only if they are written and charged with care.
+func valuesWantLargeStatements(t *testing.T, conn *pgx.Conn) {
+	t.Helper()
+	rows := valuesList(5000, ", ", func(i int) string {
+		if i%10 == 0 {
+			return fmt.Sprintf("(DEFAULT, %d, NULL, 'epoch', -%[1]d * 1000000::int8)", i)
+		}
+		return fmt.Sprintf("(DEFAULT, %d, lower('N''%[1]d'), to_timestamp(%[1]d), %[1]d000000 * -1)", i)
+	})
+	mustExec(t, conn, "CREATE TABLE computed (id serial, k int, name text, at timestamptz, n int8)", "INSERT INTO computed VALUES "+rows)
+	wantText(t, conn, `SELECT count(*) FROM computed WHERE id = k + 1 AND n = k * -1000000::int8
+		AND CASE WHEN k % 10 = 0 THEN name IS NULL AND at = 'epoch' ELSE name = 'n' || chr(39) || k AND at = to_timestamp(k) END`, "5000")
+
+	var count int
+	must(t, conn.QueryRow(t.Context(), "SELECT count(*) FROM computed WHERE k = ANY($1)", "{"+valuesList(200_000, ",", strconv.Itoa)+"}").Scan(&count))
+	if count != 5000 {
+		t.Errorf("a long array matched %d rows, want 5000", count)
+	}
+	blob := bytes.Repeat([]byte{0, 'a', 0xff}, 4_000_000)
+	var digest string
+	must(t, conn.QueryRow(t.Context(), "SELECT encode(sha256($1::bytea), 'hex')", blob).Scan(&digest))
+	if want := fmt.Sprintf("%x", sha256.Sum256(blob)); digest != want {
+		t.Errorf("a long bytea has the digest %s, want %s", digest, want)
+	}
+	mustExec(t, conn, strings.Repeat("SET application_name = 'a';", 60_000))
+}
+
 func TestLongListsAreLinear(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, 2, "--memory", "512MB")
@@ -184,12 +214,30 @@ func TestLongListsAreLinear(t *testing.T) {
 		{"a NOT IN (" + numbers + ", NULL)", "0"},
 		{"a <> ALL ('{" + numbers + "}')", "10002"},
 		{"a IN (SELECT unnest(ARRAY[" + numbers + "]))", "10000"},
+		// The division fails for the row that each guard keeps from it.
+		{"CASE WHEN a <> 0 THEN a * a / a IN (" + numbers + ") ELSE false END", "9999"},
+		{"CASE WHEN a <> 0 THEN a * a / a NOT IN (" + numbers + ") END", "10002"},
+		{"CASE WHEN a <> 0 THEN (a * a / a IN (NULL, " + numbers + ")) IS NULL END", "10002"},
+		{"COALESCE(NULLIF(a = 0, false), a * a / a IN (" + numbers + "))", "10000"},
 	} {
 		got, err := tryText(t.Context(), conn, "SELECT count(*) FROM t WHERE "+c[0])
 		if err != nil || got != c[1] {
 			t.Errorf("WHERE %.60s...: got %q and %v, want %s", c[0], got, err, c[1])
 		}
 	}
+	pairs := valuesList(70, ", ", func(i int) string { return fmt.Sprintf("(%d, '%d')", i, i%7) })
+	wantText(t, conn, "SELECT count(*) FILTER (WHERE x) FROM (SELECT CASE WHEN a <> 0 THEN (a * a / a, b) IN ("+pairs+") END x FROM t) s", "69")
+	// Every clause knows a key that has a long list in it.
+	for key, count := range map[string]string{"a IN (" + valuesList(1100, ",", strconv.Itoa) + ")": "1101", "(a, b) IN (" + pairs + ")": "70"} {
+		for _, query := range []string{
+			"SELECT %[1]s, count(*) FROM t GROUP BY %[1]s HAVING %[1]s ORDER BY %[1]s",
+			"SELECT DISTINCT ON (%[1]s) CASE WHEN %[1]s THEN true END, sum(count(*)) OVER (PARTITION BY %[1]s) FROM t GROUP BY %[1]s ORDER BY %[1]s DESC NULLS LAST LIMIT 1",
+			"SELECT DISTINCT %[1]s, count(*) OVER (PARTITION BY %[1]s) FROM t ORDER BY %[1]s DESC NULLS LAST LIMIT 1",
+		} {
+			wantText(t, conn, fmt.Sprintf(query, key), "t|"+count)
+		}
+	}
+	valuesWantLargeStatements(t, conn)
 	tables := valuesList(60, ", ", func(i int) string { return fmt.Sprint("t t", i) })
 	wantError(t, conn, "SELECT 1 FROM (SELECT 1 FROM "+tables+") s, "+tables, "54001", "joins more than 100 tables")
 	wantError(t, conn, "SELECT "+chain(100, ", ", "(SELECT count(*) FROM t u WHERE u.a = t.a + %[1]d)")+" FROM t", "54001", "too many subqueries")

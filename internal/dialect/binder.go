@@ -92,7 +92,7 @@ func translate(env *Env, bind func(*binder) *relation) (q *Query, err error) {
 		}
 	}()
 	b := &binder{env: env, level: &level{}, at: -1, intervals: map[[2]int64]arrow.MonthDayNanoInterval{}}
-	b.account = scratch.Open(cmp.Or(env.Context, context.Background()))
+	b.account = scratch.OpenLarge(cmp.Or(env.Context, context.Background()), "translating the statement")
 	defer b.account.Release()
 	b.uses, b.zones = map[schema.RelationID]int{}, map[schema.RelationID][]schema.Zone{}
 	for _, p := range env.Params {

@@ -10,7 +10,14 @@ import (
 	"hyades/internal/schema"
 )
 
+// guard starts a construct that evaluates some of its parts for only some rows, and returns what ends it.
+func (l *level) guard() (end func()) {
+	l.guards++
+	return func() { l.guards-- }
+}
+
 func (b *binder) caseExpr(n *pg.CaseExpr) expr {
+	defer b.level.guard()()
 	var subject expr
 	sets := b.level.setCalls
 	if n.Arg != nil {
@@ -50,18 +57,21 @@ func (b *binder) caseExpr(n *pg.CaseExpr) expr {
 }
 
 func (b *binder) coalesce(n *pg.CoalesceExpr) expr {
+	defer b.level.guard()()
 	sets := b.level.setCalls
 	args, t := b.unify("COALESCE", b.exprs(n.Args))
 	b.refuseSets("COALESCE", sets)
 	last := len(args) - 1
-	mayFail := func(e expr) bool { return e.constant == nil && !columnSQL.MatchString(e.sql) }
-	if !slices.ContainsFunc(args[1:], mayFail) || slices.ContainsFunc(args[:last], func(e expr) bool { return !e.repeatable() }) {
+	if !slices.ContainsFunc(args[1:], expr.mayFail) || slices.ContainsFunc(args[:last], func(e expr) bool { return !e.repeatable() }) {
 		return joined(t, "COALESCE(", ", ", args)
 	}
 	// The engine may evaluate a later argument of COALESCE early, but not a branch of CASE.
 	arms := lists.Map(args[:last], func(e expr) string { return " WHEN " + e.sql + " IS NOT NULL THEN " + e.sql })
 	return expr{sql: "CASE" + strings.Join(arms, "") + " ELSE " + args[last].sql + " END", dataType: t}
 }
+
+// mayFail is false for a constant and for a column, which are safe to evaluate for any row.
+func (e expr) mayFail() bool { return e.constant == nil && !columnSQL.MatchString(e.sql) }
 
 // refuseSets fails if a set-returning call has been bound since there were so many.
 func (b *binder) refuseSets(construct string, before int) {

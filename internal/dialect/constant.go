@@ -1,6 +1,8 @@
 package dialect
 
 import (
+	"encoding/base64"
+	"encoding/hex"
 	"regexp"
 	"strconv"
 	"strings"
@@ -190,6 +192,12 @@ func (b *binder) read(input string, t dataType) expr {
 		b.must(err)
 		return boolean(canonical == "t")
 	default:
+		if t.is(schema.Bytea) {
+			e = expr{sql: longBytea(input), dataType: t}
+		}
+		if e.sql != "" {
+			break
+		}
 		spelled, err := pgvalue.Literal(t.Type, input, settings)
 		b.must(err)
 		e = expr{sql: spelled, dataType: t}
@@ -201,6 +209,21 @@ func (b *binder) read(input string, t dataType) expr {
 	}
 	e.constant, e.movable = &constant{text: input}, true
 	return e
+}
+
+// longBytea writes a long value in a third of the length that the engine's own escapes take,
+// since the planner makes many copies of it. It is empty unless the input is plain hexadecimal.
+func longBytea(input string) string {
+	const long = 64 << 10
+	digits, isHex := strings.CutPrefix(input, `\x`)
+	if !isHex || len(digits) < long {
+		return ""
+	}
+	value, err := hex.DecodeString(digits)
+	if err != nil {
+		return ""
+	}
+	return "from_base64('" + base64.StdEncoding.EncodeToString(value) + "')"
 }
 
 // hasTwin reports whether the statement has another interval constant that compares

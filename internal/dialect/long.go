@@ -63,9 +63,7 @@ func (b *binder) asSubquery(x expr, list []expr) (expr, bool) {
 	if x.is(record) {
 		left, short = exprsOf(x.parts), shortChain
 	}
-	// Elsewhere a subquery is not allowed, or would keep an outer join from using a hash table.
-	allowed := slices.Contains([]clause{"WHERE", selectList, having, inAggregate, "UPDATE"}, b.level.clause) && b.lambdas == 0
-	if len(list) <= short || !allowed || x.whole || len(left) == 0 {
+	if len(list) <= short || x.whole || len(left) == 0 || !b.mayJoinOn(left) {
 		return expr{}, false
 	}
 	columns := lists.Map(left, func(e expr) []expr { return []expr{e} })
@@ -95,12 +93,54 @@ func (b *binder) asSubquery(x expr, list []expr) (expr, bool) {
 	return expr{sql: "(" + joined(x.dataType, "(", ", ", left).sql + " IN (" + rows + "))", dataType: boolType}, true
 }
 
+// mayJoinOn reports whether an IN with this left side can become a subquery, here.
+func (b *binder) mayJoinOn(left []expr) bool {
+	l := b.level
+	// Elsewhere a subquery is not allowed, or would keep an outer join from using a hash table.
+	if b.lambdas > 0 || !slices.Contains([]clause{"WHERE", selectList, having, inAggregate, "UPDATE"}, l.clause) {
+		return false
+	}
+	// A key of GROUP BY is known by its SQL, so it must be written as it was there.
+	if len(l.keys) > 0 && l.clause.afterGrouping() {
+		return false
+	}
+	// The join computes its left side for every row, even one that a guard would have kept from it.
+	if l.clause == "WHERE" && l.guards == 0 {
+		return true
+	}
+	return !slices.ContainsFunc(left, expr.mayFail)
+}
+
+// asListSearch returns x IN (list) as a search of one packed list, if that is long and
+// constant. It is slower to run than a join, but as cheap to plan, and can stand anywhere.
+func asListSearch(x expr, list []expr) (expr, bool) {
+	if len(list) <= shortList {
+		return expr{}, false
+	}
+	packed, ok := packedList(sqlOf(list))
+	if !ok {
+		return expr{}, false
+	}
+	// The lambda keeps the optimizer from folding the list, which a fragment's SQL would then spell out.
+	found := x.with(boolType, "invoke(lambda x: list_contains("+packed+", x), "+x.sql+")")
+	if slices.ContainsFunc(list, expr.isNull) {
+		return typed(boolType, "(%s OR NULL)", found), true
+	}
+	return found, true
+}
+
+// packedList returns the engine's list of some constants, made from one string. They must have one type.
+func packedList(cells []string) (string, bool) {
+	texts, engineType := packedConstants(cells)
+	return "CAST(" + unpacked(texts) + " AS " + engineType + "[])", engineType != ""
+}
+
 // listSQL returns the engine's list of some elements, which may still need a cast to their type.
 func listSQL(elements []expr) string {
 	cells := sqlOf(elements)
 	if len(cells) > shortList {
-		if texts, engineType := packedConstants(cells); engineType != "" {
-			return "CAST(" + unpacked(texts) + " AS " + engineType + "[])"
+		if packed, ok := packedList(cells); ok {
+			return packed
 		}
 	}
 	return "[" + commas(cells) + "]"

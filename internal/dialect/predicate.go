@@ -204,6 +204,9 @@ func (b *binder) quantified(op string, all bool, x expr, list []expr) expr {
 			return negatedIf(all, e)
 		}
 		whole = b.operands(op, whole...)
+		if e, long := asListSearch(whole[0], whole[1:]); long {
+			return negatedIf(all, e)
+		}
 		return negatedIf(all, typed(boolType, "(%s IN %s)", whole[0], joined(t, "(", ", ", whole[1:])))
 	}
 	if x.is(record) && op == membership {
@@ -261,6 +264,9 @@ func (b *binder) logical(n *pg.BoolExpr) expr {
 	bind := func(arg *pg.Node) expr { return b.argument(word, b.expr(arg), boolType) }
 	if word == "NOT" {
 		return negatedIf(true, bind(n.Args[0]))
+	}
+	if word == "OR" {
+		defer b.level.guard()()
 	}
 	operands := flattened(nil, n)
 	if len(operands) <= shortChain {

@@ -30,6 +30,8 @@ type level struct {
 	joined int
 	// subqueries weighs those in this query's expressions.
 	subqueries int
+	// guards counts the CASEs, COALESCEs and ORs around the expression being bound, which may keep it from some rows.
+	guards int
 
 	grouping
 	windows map[string]*pg.WindowDef

@@ -3,6 +3,7 @@ package dialect
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
@@ -20,6 +21,12 @@ const (
 
 // Effects declares the volatile functions to an engine that only plans.
 var Effects = map[string]func([][]string) ([]int64, error){NextValue: nil, SetValue: nil, Signal: nil}
+
+// Repeatable reports whether a translated statement may be stopped and run again. It may
+// if it only draws from sequences, which can have gaps. A string that reads as a call errs on the safe side.
+func Repeatable(query sql.Template) bool {
+	return !strings.Contains(string(query), SetValue+"(") && !strings.Contains(string(query), Signal+"(")
+}
 
 // Sequences is a statement's way to the sequences, and to what its session has drawn.
 type Sequences interface {

@@ -85,21 +85,48 @@ func columnsSQL(rows, width int, cell func(row, i int) string) string {
 			columns[i] = append(columns[i], cell(row, i))
 		}
 	}
-	// The strings are in FROM so that the planner does not fold them into lists, which take far more memory.
-	var packed, names []string
+	var u unnested
+	shaped := false
 	outputs := lists.Map(columns, func(cells []string) expr {
-		texts, engineType := packedConstants(cells)
-		if engineType == "" {
-			return expr{sql: "unnest([" + commas(cells) + "])"}
+		if texts, engineType := packedConstants(cells); engineType != "" {
+			return expr{sql: u.addPacked(texts, engineType)}
 		}
-		name := fmt.Sprint("p", len(packed))
-		packed, names = append(packed, texts), append(names, name)
-		return expr{sql: fmt.Sprintf("CAST(unnest(%s) AS %s)", unpacked("v."+name), engineType)}
+		if shapes := shapesOf(cells); shapes != nil {
+			shaped = true
+			return expr{sql: shapesSQL(shapes, rows, func(cells []string) string { return u.addPacked(packedConstants(cells)) })}
+		}
+		return expr{sql: u.add("unnest([" + commas(cells) + "])")}
 	})
-	if len(packed) == 0 {
-		return "SELECT " + selectSQL(outputs)
+	if !shaped {
+		return u.sql()
 	}
-	return fmt.Sprintf("SELECT %s FROM (VALUES (%s)) AS v(%s)", selectSQL(outputs), commas(packed), commas(names))
+	return "SELECT " + selectSQL(outputs) + " FROM (" + u.sql() + ") AS u"
+}
+
+// unnested is a query whose columns are each made from one list.
+type unnested struct {
+	columns []expr
+	// The packed strings are in FROM so that the planner does not fold them into lists, which take far more memory.
+	packed, names []string
+}
+
+// add returns the new column, as seen through the alias u.
+func (u *unnested) add(column string) string {
+	u.columns = append(u.columns, expr{sql: column})
+	return "u." + outputName(len(u.columns)-1)
+}
+
+func (u *unnested) addPacked(texts, engineType string) string {
+	name := fmt.Sprint("p", len(u.packed))
+	u.packed, u.names = append(u.packed, texts), append(u.names, name)
+	return u.add(fmt.Sprintf("CAST(unnest(%s) AS %s)", unpacked("v."+name), engineType))
+}
+
+func (u *unnested) sql() string {
+	if len(u.packed) == 0 {
+		return "SELECT " + selectSQL(u.columns)
+	}
+	return fmt.Sprintf("SELECT %s FROM (VALUES (%s)) AS v(%s)", selectSQL(u.columns), commas(u.packed), commas(u.names))
 }
 
 // packedConstants returns a string constant with the texts of some constants, and their type. That is empty unless they have just one.

@@ -116,7 +116,7 @@ func callOnRows(ctx context.Context, call Function, input duck.DataChunk, output
 	duck.VectorEnsureValidityWritable(output)
 	validity := duck.VectorGetValidity(output)
 	args := make([]string, len(columns))
-	account := scratch.Open(ctx)
+	account := scratch.Open(ctx, "a function's call")
 	defer account.Release()
 	for row := range rows {
 		result, ok, err := callOnRow(account, call, columns, row, args)

@@ -22,7 +22,7 @@ const largestFolded = 4 << 20
 // one for anything else, plan is called again.
 func boundPlanning(ctx context.Context, statement string, plan func() error) error {
 	cost := planningCost(statement)
-	account := scratch.Open(ctx)
+	account := scratch.OpenLarge(ctx, "planning the statement")
 	defer account.Release()
 	if err := account.Charge(cost); err != nil {
 		return err

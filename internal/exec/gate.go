@@ -63,6 +63,19 @@ var errDemoted = sqlerr.New("53H00", "the query must wait its turn as a heavy on
 // Weights are guesses, which the gate corrects. A task that has run for lightTime
 // in the light or the trial lane moves to the heavy one. If that is full, it is
 // stopped with errDemoted, which is safe because no row has reached the client.
+// A task with effects, such as setval, cannot run twice, so it stays where it is.
+//
+//	weight    starts in             after lightTime   with its first rows
+//
+//	light ──> lightLane ──┐
+//	heavy ──> trialLane ──┴───────> heavyLane ──────> streamLane
+//	heavy ──> heavyLane                 │ full            │ full
+//	alone ──> heavyLane, all of it      v                 v
+//	                                errDemoted: the   heavyLane, or no slot
+//	                                query comes back  if all its rows are
+//	                                as heavy          computed
+//
+// A task goes to the stream lane from any other, and may end in any.
 //
 // An admitted task never waits for another, here or on another node, and a task
 // that waits for its reader is spooled, so gates cannot deadlock.
@@ -303,7 +316,7 @@ func (k *ticket) started() {
 	})
 }
 
-// demote moves a task that is on probation to the heavy lane, or else stops it.
+// demote moves a task that is on probation to the heavy lane, or else stops it. One that cannot restart keeps its slot.
 // A superuser's light tasks go on, up to a point, however slow a crowded node makes them.
 func (k *ticket) demote() {
 	if !k.onProbation() || k.stopped {
@@ -311,13 +324,14 @@ func (k *ticket) demote() {
 	}
 	g, a := k.gate, k.account
 	operator := !a.Ordinary && k.lane == lightLane && a.held[heavyLane] < lightSlots
-	if k.restartable && !operator && !g.hasHeavyRoom(a) {
+	switch {
+	case operator || g.hasHeavyRoom(a):
+		k.move(heavyLane)
+		g.dispatch()
+	case k.restartable:
 		k.stopped = true
 		k.stop(errDemoted)
-		return
 	}
-	k.move(heavyLane)
-	g.dispatch()
 }
 
 // stream says that the task's first rows are ready, and reports whether it could move to the stream lane.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"hyades/internal/catalog"
+	"hyades/internal/dialect"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
 )
@@ -41,10 +42,12 @@ type attempts struct {
 	alone bool
 	// demoted is set once a try has turned out heavy.
 	demoted bool
+	// once is set if the work has effects, so that a try which is short of room cannot give way to another.
+	once bool
 }
 
 func (q *query) firstAttempt() *attempts {
-	a := &attempts{avoid: q.peers.suspected()}
+	a := &attempts{avoid: q.peers.suspected(), once: !dialect.Repeatable(q.SQL)}
 	for _, node := range q.Snapshot.Nodes() {
 		if node.Stale && node.ID != q.Self {
 			a.avoid[node.ID] = true
@@ -76,7 +79,7 @@ func (q *query) persist(ctx context.Context, try func(*attempts) error) error {
 			return context.Cause(ctx)
 		case q.ctx.Err() != nil:
 			return errClosing
-		case sqlerr.Is(err, sqlerr.OutOfMemory) && !a.alone:
+		case sqlerr.Is(err, sqlerr.OutOfMemory) && !a.alone && !a.once:
 			a.alone = true
 			continue
 		case sqlerr.Is(err, errDemoted.Code) && !a.demoted:

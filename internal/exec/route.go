@@ -23,14 +23,14 @@ type route struct {
 	// plan is nil when the home node runs the query whole.
 	plan   *typedPlan
 	weight weight
-	// restartable is set if the attempt is one of persist's, and has not been demoted.
+	// restartable is set if the attempt is one of persist's, has no effects, and has not been demoted.
 	restartable bool
 }
 
 func (r *route) home() schema.NodeID { return r.Nodes[0] }
 
 func (q *query) wholeOn(node schema.NodeID, needs []plan.Need, a *attempts) *route {
-	r := &route{query: q, needs: needs, Assignment: plan.Assignment{Nodes: []schema.NodeID{node}}, restartable: !a.demoted}
+	r := &route{query: q, needs: needs, Assignment: plan.Assignment{Nodes: []schema.NodeID{node}}, restartable: !a.demoted && !a.once}
 	var rows int64
 	for _, n := range needs {
 		if _, few := q.found[n.Table.ID]; !few {

@@ -84,7 +84,7 @@ func newTarget(ctx context.Context, table string, columns []schema.Column, s pgv
 	for i, c := range columns {
 		fields[i] = arrow.Field{Name: c.ID.Physical(), Type: batch.InputType(c.Type), Nullable: true}
 	}
-	return &target{account: scratch.Open(ctx), table: table, columns: columns, settings: s, schema: arrow.NewSchema(fields, nil)}
+	return &target{account: scratch.Open(ctx, "a row or a batch that is being loaded"), table: table, columns: columns, settings: s, schema: arrow.NewSchema(fields, nil)}
 }
 
 func assemble(t *target, rows source, o Options) (batch.Reader, error) {

@@ -54,6 +54,7 @@ type conn struct {
 	session    *session.Session
 	changed    map[string]string // settings to report just before ReadyForQuery, as PostgreSQL does
 	statements map[string]*statement
+	parked     *session.Spare[statement] // the unnamed statement, while it is not among those
 	portals    map[string]*portal
 	held       int    // bytes of text in statements and portals
 	query      string // the text to which an error's position refers
@@ -82,6 +83,7 @@ func (c *conn) serve() {
 	})
 	c.guard(c.closePortals)
 	if c.session != nil {
+		c.guard(c.closeStatements)
 		c.guard(c.session.Close)
 	}
 }
@@ -203,6 +205,8 @@ func (c *conn) ready() {
 	if c.ctx.Err() != nil {
 		return
 	}
+	c.query = ""
+	c.parkUnnamed()
 	c.session.Idle()
 	c.reportSettings()
 	c.send(&pgproto3.ReadyForQuery{TxStatus: c.session.Status()})

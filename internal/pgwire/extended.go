@@ -1,6 +1,7 @@
 package pgwire
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -29,17 +30,19 @@ var errFailedTransaction = sqlerr.New(sqlerr.InFailedSQLTransaction, "current tr
 type statement struct {
 	text  string
 	empty bool
-	// parsed is nil if the query is empty, or if the user has no memory to spare for its tree.
+	// parsed is the tree of a simple query's statement, and cached that of a prepared one while there is memory to spare.
 	parsed *sql.Statement
+	cached *session.Spare[sql.Statement]
 	params []schema.Type
 	fields []schema.Field
 	size   int
+	bound  bool // a portal has been made of it
 }
 
 // tree returns a statement that is not empty, parsed.
 func (c *conn) tree(ctx context.Context, st *statement) (sql.Statement, error) {
-	if st.parsed != nil {
-		return *st.parsed, nil
+	if tree := cmp.Or(st.parsed, st.cached.Get()); tree != nil {
+		return *tree, nil
 	}
 	statements, err := c.session.Parse(ctx, st.text)
 	if err != nil {
@@ -113,9 +116,8 @@ func (c *conn) prepare(m *pgproto3.Parse) error {
 	switch len(parsed) {
 	case 0:
 	case 1:
-		st.parsed = &parsed[0]
 		err = c.cancellable(func(ctx context.Context) (err error) {
-			st.params, st.fields, err = c.session.Describe(ctx, *st.parsed, declared)
+			st.params, st.fields, err = c.session.Describe(ctx, parsed[0], declared)
 			return err
 		})
 	default:
@@ -131,8 +133,8 @@ func (c *conn) prepare(m *pgproto3.Parse) error {
 	if err := c.hold("prepared statements", len(c.statements), maxStatements, st.size); err != nil {
 		return err
 	}
-	if !st.empty && !c.session.KeepIfSpare(session.TreeSize(*st.parsed)) {
-		st.parsed = nil
+	if !st.empty {
+		st.cached = session.KeepIfSpare(c.session, &parsed[0], session.TreeSize(parsed[0]))
 	}
 	c.statements[m.Name] = st
 	c.send(&pgproto3.ParseComplete{})
@@ -153,7 +155,42 @@ func declaredTypes(oids []uint32) ([]schema.Type, error) {
 	return types, nil
 }
 
+// largeUnnamed is the size from which an unnamed statement is parked.
+const largeUnnamed = 16 << 10
+
+// parkUnnamed lets the node drop a large unnamed statement that has been used, if it needs
+// the memory. The protocol keeps one until the next, but drivers hardly ever come back
+// to it, and a pool's idle connections would use up their user's share.
+func (c *conn) parkUnnamed() {
+	st := c.statements[""]
+	if st == nil || !st.bound || st.size < largeUnnamed || len(c.portals) > 0 {
+		return
+	}
+	c.closeStatement("")
+	c.parked = session.KeepAsSpare(c.session, st, int64(st.size))
+}
+
+// unparkUnnamed undoes parkUnnamed.
+func (c *conn) unparkUnnamed() error {
+	st := c.parked.Get()
+	c.parked.Release()
+	if st == nil {
+		return sqlerr.New(sqlerr.OutOfMemory, "out of memory: the unnamed prepared statement was dropped while the connection was idle").
+			WithHint("Prepare it again, or give it a name.")
+	}
+	if err := c.hold("prepared statements", len(c.statements), maxStatements, st.size); err != nil {
+		return err
+	}
+	c.statements[""], c.parked = st, nil
+	return nil
+}
+
 func (c *conn) statement(name string) (*statement, error) {
+	if name == "" && c.parked != nil {
+		if err := c.unparkUnnamed(); err != nil {
+			return nil, err
+		}
+	}
 	switch st := c.statements[name]; {
 	case st != nil:
 		return st, nil
@@ -238,6 +275,7 @@ func (c *conn) bind(m *pgproto3.Bind) error {
 		return err
 	}
 	c.portals[m.DestinationPortal] = p
+	st.bound = true
 	c.send(&pgproto3.BindComplete{})
 	return nil
 }
@@ -348,17 +386,23 @@ func (c *conn) close(m *pgproto3.Close) error {
 }
 
 func (c *conn) closeStatement(name string) bool {
+	if name == "" {
+		c.parked.Release()
+		c.parked = nil
+	}
 	st, found := c.statements[name]
 	if !found {
 		return false
 	}
 	c.unhold(st.size)
-	if st.parsed != nil {
-		c.session.Forget(session.TreeSize(*st.parsed))
-		st.parsed = nil // which a portal would keep alive
-	}
+	st.cached.Release()
 	delete(c.statements, name)
 	return true
+}
+
+func (c *conn) closeStatements() {
+	c.closeStatement("") // which may be parked
+	c.Deallocate("")
 }
 
 // Deallocate implements session.Client.

@@ -21,20 +21,22 @@ const (
 	allowance = 1 << 20
 	// patience bounds a wait for memory that others hold, which may be waiting too.
 	patience = 5 * time.Second
+	// largeFactor is how many times the limit the pool may hold for the sake of a large account.
+	largeFactor = 3
 )
 
 var pool struct {
 	limit atomic.Int64 // 0 for none
 
 	mu    sync.Mutex
-	held  int64         // by all accounts; never more than limit
+	held  int64         // by all accounts; never more than largeFactor times limit
 	freed chan struct{} // closed at the next release; nil while nobody waits
 }
 
-// SetLimit sets the bytes that all accounts together may hold. Zero lifts the limit.
+// SetLimit sets the bytes that accounts together may hold, but see OpenLarge. Zero lifts the limit.
 func SetLimit(bytes int64) { pool.limit.Store(bytes) }
 
-// Limit returns the most that one account can be charged.
+// Limit returns the most that an ordinary account can be charged.
 func Limit() int {
 	if limit := pool.limit.Load(); limit > 0 {
 		return int(limit)
@@ -52,12 +54,30 @@ func Short() bool {
 // Account is the memory of one goroutine's work for a statement.
 type Account struct {
 	ctx     context.Context
+	purpose string // for errors
+	large   bool
 	charged int
 	held    int // of the pool: charged, less the allowance, and rounded up
 }
 
-// Open returns an empty account for work that ends with ctx.
-func Open(ctx context.Context) *Account { return &Account{ctx: ctx} }
+// Open returns an empty account for work that ends with ctx. Errors name its purpose.
+func Open(ctx context.Context, purpose string) *Account { return &Account{ctx: ctx, purpose: purpose} }
+
+// OpenLarge is Open for translating or planning, which may overdraw the pool. Each is
+// done once for a statement, where a function may be called on every thread for every row.
+// Ordinary accounts wait while the pool is overdrawn.
+func OpenLarge(ctx context.Context, purpose string) *Account {
+	return &Account{ctx: ctx, purpose: purpose, large: true}
+}
+
+// limit returns the most that the pool may hold once the account has drawn on it.
+func (a *Account) limit() int {
+	limit := Limit()
+	if a.large && limit < math.MaxInt {
+		return largeFactor * limit
+	}
+	return limit
+}
 
 // Err returns why the statement has ended, or nil. Long work asks between its steps.
 func (a *Account) Err() error {
@@ -73,13 +93,13 @@ func (a *Account) Charge(bytes int) error {
 	if a.charged <= allowance+a.held {
 		return nil
 	}
-	limit := Limit()
+	limit := a.limit()
 	if a.charged > limit {
-		return sqlerr.New(sqlerr.OutOfMemory, "out of memory: the statement, or one of its values, needs more than the %d MiB of working memory that the node's --memory allows", limit>>20).
+		return sqlerr.New(sqlerr.OutOfMemory, "out of memory: %s needs more than the %d MiB of working memory that the node's --memory allows", a.purpose, limit>>20).
 			WithHint("Use smaller values or statements, or give the node more --memory.")
 	}
 	// Holding all that is charged leaves the allowance free again, so the pool is asked seldom.
-	if err := acquire(a.ctx, int64(a.charged-a.held)); err != nil {
+	if err := a.acquire(int64(a.charged - a.held)); err != nil {
 		return err
 	}
 	a.held = a.charged
@@ -103,29 +123,29 @@ func (a *Account) Release() {
 }
 
 // acquire does not serve waiters in order, so that a large request never holds up a small one that fits.
-func acquire(ctx context.Context, bytes int64) error {
+func (a *Account) acquire(bytes int64) error {
 	deadline := time.After(patience)
 	for {
-		freed := tryAcquire(bytes)
+		freed := tryAcquire(bytes, int64(a.limit()))
 		if freed == nil {
 			return nil
 		}
 		select {
 		case <-freed:
-		case <-ctx.Done():
-			return context.Cause(ctx)
+		case <-a.ctx.Done():
+			return context.Cause(a.ctx)
 		case <-deadline:
-			return sqlerr.New(sqlerr.OutOfMemory, "out of memory: other statements hold the working memory that this one needs").
+			return sqlerr.New(sqlerr.OutOfMemory, "out of memory: other statements hold the working memory that %s needs", a.purpose).
 				WithHint("Try again, or give the node more --memory.")
 		}
 	}
 }
 
 // tryAcquire returns nil if it has taken the bytes, and otherwise what to wait for.
-func tryAcquire(bytes int64) <-chan struct{} {
+func tryAcquire(bytes, limit int64) <-chan struct{} {
 	pool.mu.Lock()
 	defer pool.mu.Unlock()
-	if bytes <= int64(Limit())-pool.held {
+	if bytes <= limit-pool.held {
 		pool.held += bytes
 		return nil
 	}

@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -30,7 +31,9 @@ const (
 	workPerToken = 768
 	workPerByte  = 12
 	scanPerToken = 80
-	treePerToken = 200
+	// parsePerToken is the part of workPerToken that a text's statements all take at once.
+	parsePerToken = 400
+	treePerToken  = 200
 	// idleResultSize is what an open cursor or portal takes, beside the rows that the spool counts.
 	idleResultSize = 48 << 10
 )
@@ -38,6 +41,9 @@ const (
 // memoryPool is one of the three.
 type memoryPool struct {
 	*quota.Pool
+	spares *lender
+	// largest is the most that one session may hold. Past a user's share it counts as that, which only an empty pool has room for.
+	largest int64
 	// uncounted is what each session may hold outside the pool, and wait how long one waits for more.
 	uncounted int64
 	wait      time.Duration
@@ -49,11 +55,18 @@ type memoryPools struct{ messages, kept, work memoryPool }
 
 func newMemoryPools(memory int64) memoryPools {
 	const smaller = "Send smaller statements, or use COPY for bulk data."
-	return memoryPools{
-		messages: memoryPool{quota.New(memory / 8), 32 << 10, time.Minute, "messages", smaller},
-		kept:     memoryPool{quota.New(memory / 8), 64 << 10, time.Second, "prepared statements, portals, cursors and settings", "Close some."},
-		work:     memoryPool{quota.New(memory / 2), 128 << 10, time.Minute, "statements", smaller},
+	pools := memoryPools{
+		messages: newMemoryPool(memory/8, 32<<10, time.Minute, "messages", smaller),
+		kept:     newMemoryPool(memory/8, 64<<10, time.Second, "prepared statements, portals, cursors and settings", "Close some."),
+		work:     newMemoryPool(memory/2, 128<<10, time.Minute, "statements", smaller),
 	}
+	pools.work.largest = memory / 8 * 3
+	return pools
+}
+
+func newMemoryPool(size, uncounted int64, wait time.Duration, holders, hint string) memoryPool {
+	pool := quota.New(size)
+	return memoryPool{pool, &lender{pool: pool}, pool.Share(), uncounted, wait, holders, hint}
 }
 
 func (p memoryPools) register(registry prometheus.Registerer) {
@@ -70,26 +83,41 @@ type holding struct {
 
 // growth returns how much more the pool must count if the holding grows by n.
 func (h *holding) growth(n int64) int64 {
-	return max(h.bytes+n-h.pool.uncounted, 0) - max(h.bytes-h.pool.uncounted, 0)
+	return h.pool.counted(h.bytes+n) - h.pool.counted(h.bytes)
 }
+
+func (p *memoryPool) counted(held int64) int64 { return min(max(held-p.uncounted, 0), p.Share()) }
 
 // add waits for n more bytes. It refuses at once what could never be had.
 func (h *holding) add(ctx context.Context, n int64) error {
 	p, more := h.pool, h.growth(n)
-	if more > 0 && !p.Take(h.user, more) {
-		refusal := sqlerr.New(sqlerr.OutOfMemory, "out of memory: a user's %s may take at most %s of this node's --memory", p.holders, humanize.Bytes(uint64(p.Share()))).
+	tooLarge := h.bytes+n-p.uncounted > p.largest
+	if tooLarge || more > 0 && !p.Take(h.user, more) {
+		refusal := sqlerr.New(sqlerr.OutOfMemory, "out of memory: a user's %s may take at most %s of this node's --memory", p.holders, humanize.Bytes(uint64(p.largest))).
 			WithDetail("About %s more is needed.", humanize.Bytes(uint64(n))).WithHint("%s", p.hint)
-		if h.bytes+n-p.uncounted > p.Share() {
+		if tooLarge {
 			return refusal
 		}
 		ctx, cancel := context.WithTimeoutCause(ctx, p.wait, refusal)
 		defer cancel()
-		if err := p.Await(ctx, h.user, more); err != nil {
+		if err := p.await(ctx, h.user, more); err != nil {
 			return err
 		}
 	}
 	h.bytes += n
 	return nil
+}
+
+// await takes memory from spares, or else waits for it.
+func (p *memoryPool) await(ctx context.Context, user schema.RoleID, n int64) error {
+	if p.spares.take(user, n) {
+		return nil
+	}
+	err := p.Await(ctx, user, n)
+	if err != nil && p.spares.take(user, n) { // what others held may have become spare meanwhile
+		return nil
+	}
+	return err
 }
 
 func (h *holding) remove(n int64) {
@@ -113,20 +141,6 @@ func (s *Session) Answered() {
 
 // Keep counts memory that the client has the node keep between messages, until Forget.
 func (s *Session) Keep(ctx context.Context, size int64) error { return s.kept.add(ctx, size) }
-
-// KeepIfSpare is Keep for what could be made again. It does not wait, and leaves half of the user's share.
-func (s *Session) KeepIfSpare(size int64) bool {
-	if s.drawn == nil { // a workspace, which is never closed
-		return false
-	}
-	pool, more := s.kept.pool, s.kept.growth(size)
-	if more > 0 && more > pool.Room(s.login)-pool.Share()/2 {
-		return false
-	}
-	pool.Add(s.login, more)
-	s.kept.bytes += size
-	return true
-}
 
 // Forget undoes Keep.
 func (s *Session) Forget(size int64) { s.kept.remove(size) }
@@ -153,6 +167,18 @@ func (s *Session) needWork(ctx context.Context, size int64) error {
 	return s.work.add(ctx, size)
 }
 
+// paramWork is paramBytes for workFor. A bytea is in hexadecimal here, and shorter in the engine's SQL.
+func paramWork(params []dialect.Param) (n int64) {
+	for _, p := range params {
+		size := int64(len(p.Text))
+		if p.Type.Kind == schema.Bytea && !p.Type.Array && strings.HasPrefix(p.Text, `\x`) {
+			size = size / 5 * 3
+		}
+		n += size
+	}
+	return n
+}
+
 func workFor(bytes int64, tokens int) int64 { return bytes*workPerByte + int64(tokens)*workPerToken }
 
 // parseCharged is sql.Parse, for which it takes the memory first.
@@ -163,7 +189,9 @@ func (s *Session) parseCharged(ctx context.Context, text string) ([]sql.Statemen
 			return nil, err
 		}
 	}
-	return sql.ParseIf(text, func(tokens int) error { return s.needWork(ctx, workFor(size, tokens)) })
+	return sql.ParseIf(text, func(tokens, longest int) error {
+		return s.needWork(ctx, workFor(size, longest)+int64(tokens-longest)*parsePerToken)
+	})
 }
 
 // keepSettings counts settings that have just been changed. Each savepoint may have earlier ones of its own.

@@ -57,7 +57,6 @@ type translation struct {
 
 	query     *dialect.Query
 	borrowing bool
-	size      int64 // counted by Keep
 }
 
 // translateQuery is dialect.Select, but spares a session that repeats a query the work.
@@ -65,8 +64,9 @@ func (c *call) translateQuery(v *view, st *pg_query.SelectStmt) (q *dialect.Quer
 	if v.set != nil || v.Snapshot.Dated {
 		return dialect.Select(st, v.env)
 	}
-	for _, t := range c.recent {
-		if t.tree == st && t.definitions == v.Snapshot.Version && t.settings.Same(c.settings) && slices.Equal(t.params, c.params) {
+	for _, spare := range c.recent {
+		t := spare.Get()
+		if t != nil && t.tree == st && t.definitions == v.Snapshot.Version && t.settings.Same(c.settings) && slices.Equal(t.params, c.params) {
 			c.borrowing = t.borrowing
 			return t.query, nil
 		}
@@ -76,11 +76,12 @@ func (c *call) translateQuery(v *view, st *pg_query.SelectStmt) (q *dialect.Quer
 		return q, err
 	}
 	if len(c.recent) == maxTranslations {
-		c.Forget(c.recent[0].size)
+		c.recent[0].Release()
 		c.recent = slices.Delete(c.recent, 0, 1)
 	}
-	if size := c.size + int64(len(q.SQL)); c.KeepIfSpare(size) {
-		c.recent = append(c.recent, translation{st, v.Snapshot.Version, c.settings, c.params, q, c.borrowing, size})
+	t := &translation{st, v.Snapshot.Version, c.settings, c.params, q, c.borrowing}
+	if spare := KeepIfSpare(c.Session, t, c.size+int64(len(q.SQL))); spare != nil {
+		c.recent = append(c.recent, spare)
 	}
 	return q, nil
 }

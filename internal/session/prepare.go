@@ -149,7 +149,7 @@ func (c *call) executePrepared(ctx context.Context, st *pg_query.ExecuteStmt) (*
 	if err != nil {
 		return nil, err
 	}
-	if err := c.needWork(ctx, workFor(int64(p.bytes)+paramBytes(params), p.tokens)); err != nil {
+	if err := c.needWork(ctx, workFor(int64(p.bytes)+paramWork(params), p.tokens)); err != nil {
 		return nil, err
 	}
 	c.params, c.size = params, p.size+paramBytes(params)

@@ -45,7 +45,7 @@ type Session struct {
 	fence     func(*commit.Set)
 	companion Companion
 	drawn     *sequence.Session
-	recent    []translation // oldest first
+	recent    []*Spare[translation] // oldest first
 	cursors   map[string]*cursor
 	// These are what it has of the node's memory. settingsKept is a part of kept,
 	// and settingsChanges counts those that the transaction has made.
@@ -75,6 +75,9 @@ func (s *Session) Close() {
 	s.manager.clients.remove(s)
 	s.disown()
 	s.Answered()
+	for _, spare := range s.recent {
+		spare.Release()
+	}
 	s.kept.clear()
 	s.manager.metrics.sessions.Dec()
 }
@@ -120,7 +123,7 @@ func (s *Session) Execute(ctx context.Context, st sql.Statement, params []dialec
 		if err := s.checkNotFailed(st); err != nil {
 			return err
 		}
-		if err := s.needWork(run.ctx, workFor(int64(len(st.Text))+paramBytes(params), st.Tokens)); err != nil {
+		if err := s.needWork(run.ctx, workFor(int64(len(st.Text))+paramWork(params), st.Tokens)); err != nil {
 			return err
 		}
 		result, err = c.executeOrAwaitQuorum(run.ctx, st)

@@ -36,7 +36,9 @@ type Statement struct {
 }
 
 // Parse splits text into statements and parses them all.
-func Parse(text string) ([]Statement, error) { return ParseIf(text, func(int) error { return nil }) }
+func Parse(text string) ([]Statement, error) {
+	return ParseIf(text, func(int, int) error { return nil })
+}
 
 // MostTokens returns a bound on the tokens of a text, without the memory that scanning it takes.
 func MostTokens(text string) (n int) {
@@ -52,8 +54,9 @@ func MostTokens(text string) (n int) {
 	return n
 }
 
-// ParseIf is Parse, but first shows the number of tokens to admit, which may refuse them.
-func ParseIf(text string, admit func(tokens int) error) ([]Statement, error) {
+// ParseIf is Parse, but first shows admit the number of tokens, in all and in the longest statement,
+// which may refuse them.
+func ParseIf(text string, admit func(tokens, longest int) error) ([]Statement, error) {
 	if len(text) > MaxBytes {
 		return nil, sqlerr.New(sqlerr.ProgramLimitExceeded, "the query text is longer than the limit of %d MiB", MaxBytes>>20).
 			WithHint("Use COPY for bulk data.")
@@ -65,7 +68,7 @@ func ParseIf(text string, admit func(tokens int) error) ([]Statement, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := admit(len(tokens)); err != nil {
+	if err := admit(len(tokens), longestStatement(tokens)); err != nil {
 		return nil, err
 	}
 	all := tokens
@@ -100,6 +103,15 @@ func ParseIf(text string, admit func(tokens int) error) ([]Statement, error) {
 	}
 	slices.SortFunc(statements, func(a, b Statement) int { return cmp.Compare(a.start, b.start) })
 	return statements, nil
+}
+
+func longestStatement(tokens []token) (longest int) {
+	for len(tokens) > 0 {
+		n := statementLength(tokens)
+		longest = max(longest, n)
+		tokens = tokens[min(n+1, len(tokens)):]
+	}
+	return longest
 }
 
 func tokensBefore(tokens []token, offset int) int {
