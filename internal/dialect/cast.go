@@ -15,6 +15,16 @@ import (
 	"hyades/internal/sqlerr"
 )
 
+// namesRelation reports whether a name, with or without its schema, is that of a table or a view.
+func (b *binder) namesRelation(name []string) bool {
+	if b.env.Relation == nil {
+		return false
+	}
+	last := len(name) - 1
+	table, view, err := b.env.Relation(strings.Join(name[:last], "."), name[last])
+	return err == nil && (table != nil || view != nil)
+}
+
 func (b *binder) typeCast(n *pg.TypeCast) expr {
 	t, fields, err := resolveType(n.TypeName)
 	// A cast may name more digits than the engine has, as long as the value does not need them.
@@ -22,6 +32,9 @@ func (b *binder) typeCast(n *pg.TypeCast) expr {
 		t.Precision, err = schema.MaxPrecision, nil
 	}
 	if err != nil {
+		if err.Code == sqlerr.UndefinedObject && b.namesRelation(names(n.TypeName.Names)) {
+			b.unsupported("a cast to the row type of a table or a view")
+		}
 		b.raise(err)
 	}
 	if array := n.Arg.GetAArrayExpr(); array != nil && t.Array {
