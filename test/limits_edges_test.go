@@ -31,7 +31,12 @@ func TestNamedSubscriptionsSkipNoRow(t *testing.T) {
 					t.Fatal(rows.Close())
 				}
 			}
-			mustExec(t, conn, "ACKNOWLEDGE s AS "+name+" THROUGH 999")
+			acknowledge := "ACKNOWLEDGE s AS " + name + " THROUGH $1"
+			if _, err := conn.Exec(t.Context(), acknowledge, nil); err == nil || !strings.Contains(err.Error(), "must not be null") {
+				t.Errorf("a null offset: got %v", err)
+			}
+			_, err := conn.Exec(t.Context(), acknowledge, 999)
+			must(t, err)
 			must(t, reader.Conn().Close())
 			awaitText(t, conn, fmt.Sprint("SELECT count(*) FROM system.sessions WHERE pid = ", reader.PID()), "0")
 			wantText(t, conn, "SUBSCRIBE s AS "+name+" LIMIT 1", "1000|1000")

@@ -22,6 +22,9 @@ func (s *Session) Describe(ctx context.Context, st sql.Statement, declared []sch
 		if err = s.checkNotFailed(st); err != nil {
 			return err
 		}
+		if own, acknowledges := st.Own.(*sql.Acknowledge); acknowledges && own.Param > 0 {
+			declared = inferParam(declared, own.Param, schema.Of(schema.Int8))
+		}
 		if own, subscribes := st.Own.(*sql.Subscribe); subscribes && own.Copy == nil {
 			fields, _, err = s.manager.subscriber(ctx, Statement{s.newCall(nil, nil, false), own.Command()}, own, true)
 		} else {
@@ -33,6 +36,16 @@ func (s *Session) Describe(ctx context.Context, st sql.Statement, declared []sch
 		return nil, nil, s.countError(ctx, err)
 	}
 	return params, fields, nil
+}
+
+// inferParam gives $n a type, unless the client has declared one.
+func inferParam(declared []schema.Type, n int, t schema.Type) []schema.Type {
+	params := make([]schema.Type, max(n, len(declared)))
+	copy(params, declared)
+	if params[n-1].Kind == "" {
+		params[n-1] = t
+	}
+	return params
 }
 
 func (s *Session) describe(ctx context.Context, node *pg_query.Node, declared []schema.Type) (params []schema.Type, fields []schema.Field, err error) {

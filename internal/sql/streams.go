@@ -69,6 +69,8 @@ type Acknowledge struct {
 	Stream  *pg.RangeVar
 	Name    string
 	Through int64
+	// Param is n if the offset is the parameter $n, and otherwise 0.
+	Param int
 }
 
 // Unsubscribe is UNSUBSCRIBE stream AS name.
@@ -143,7 +145,11 @@ func streamStatement(c *cursor) Own {
 		c.expect("as")
 		s.Name = c.name()
 		c.expect("through")
-		s.Through = c.offset()
+		if c.nextIs(pg.Token_PARAM) {
+			s.Param = c.param()
+		} else {
+			s.Through = c.offset()
+		}
 		return s
 	case c.accept("unsubscribe"):
 		s := &Unsubscribe{Stream: c.relation()}
@@ -192,6 +198,17 @@ func (c *cursor) offset() int64 {
 	}
 	c.fail()
 	return 0
+}
+
+// param reads $n, of which the protocol can bind 65,535.
+func (c *cursor) param() int {
+	n, err := strconv.ParseUint(strings.TrimPrefix(c.spelling(c.next), "$"), 10, 16)
+	if err != nil || n == 0 {
+		c.fail()
+		return 0
+	}
+	c.next++
+	return int(n)
 }
 
 // subscribe reads what follows the word, up to end.

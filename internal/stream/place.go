@@ -2,8 +2,11 @@ package stream
 
 import (
 	"context"
+	"strconv"
+	"strings"
 
 	"hyades/internal/catalog"
+	"hyades/internal/dialect"
 	"hyades/internal/schema"
 	"hyades/internal/session"
 	"hyades/internal/sql"
@@ -53,11 +56,32 @@ func (s *Service) acknowledge(ctx context.Context, call session.Statement, st *s
 	if !known {
 		return noSubscription(st.Name)
 	}
-	if end := scope.Snapshot.Tail(t.ID).Next; st.Through >= end {
-		return noOffset(t, st.Through, end)
+	through, err := acknowledgedOffset(st, env.Params)
+	if err != nil {
+		return err
 	}
-	place.Next = st.Through + 1
+	if end := scope.Snapshot.Tail(t.ID).Next; through >= end {
+		return noOffset(t, through, end)
+	}
+	place.Next = through + 1
 	return s.movePlace(ctx, place, func(stored catalog.Subscription, known bool) bool { return known && stored.Next < place.Next })
+}
+
+func acknowledgedOffset(st *sql.Acknowledge, params []dialect.Param) (int64, error) {
+	switch {
+	case st.Param == 0:
+		return st.Through, nil
+	case st.Param > len(params):
+		return 0, sqlerr.New(sqlerr.UndefinedParameter, "there is no parameter $%d", st.Param)
+	case params[st.Param-1].Null:
+		return 0, sqlerr.New(sqlerr.InvalidParameterValue, "the offset to acknowledge must not be null")
+	}
+	text := params[st.Param-1].Text
+	offset, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
+	if err != nil {
+		return 0, sqlerr.New(sqlerr.InvalidTextRepresentation, "invalid input syntax for type bigint: %q", text)
+	}
+	return offset, nil
 }
 
 func noOffset(t *schema.Table, offset, end int64) error {
