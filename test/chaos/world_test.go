@@ -100,6 +100,7 @@ func (w *world) play(r round) (description string) {
 		w.load.excuseOutages()
 	}
 	w.settle()
+	w.awaitNone("SELECT node FROM system.sessions WHERE user_name = 'guest'") // a shortage lasts as long as they do
 	return description
 }
 
@@ -168,14 +169,13 @@ func (w *world) awaitNone(statement string) {
 	})
 }
 
-// settle waits until every zone has all its copies, because the next round may destroy one, and until no shortage is left.
+// settle waits until every zone has all its copies, because the next round may destroy one.
 func (w *world) settle() {
 	for _, n := range w.members() {
 		n.AwaitReady(w.t)
 	}
 	w.awaitNone(`SELECT table_name || ' ' || zone || ' ' || state, node FROM system.zones WHERE state <> 'ready'
 		UNION ALL SELECT 'unwell', name FROM system.nodes WHERE stale OR disk_full OR NOT alive OR NOT voter
-		UNION ALL SELECT 'guest', node FROM system.sessions WHERE user_name = 'guest'
 		UNION ALL SELECT 'short', table_name FROM system.zones GROUP BY table_name, zone HAVING count(*) < 2`)
 }
 
