@@ -10,9 +10,11 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/mattn/go-sqlite3"
 
 	"hyades/internal/batch"
 	"hyades/internal/lists"
@@ -81,9 +83,20 @@ type Session struct {
 func Open(ctx context.Context, cfg Config) (_ *Session, err error) {
 	s := new(Session)
 	if s.driver, err = drivers[cfg.URL.Scheme](ctx, cfg, s); err != nil {
-		return nil, failure(ctx, sqlerr.UnableToConnect, err)
+		return nil, failure(ctx, connectCode(err), err)
 	}
 	return s, nil
+}
+
+// connectCode tells this node's want of descriptors from a source that cannot be reached.
+func connectCode(err error) sqlerr.Code {
+	if e, ok := errors.AsType[sqlite3.Error](err); ok {
+		err = e.SystemErrno
+	}
+	if errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) {
+		return sqlerr.InsufficientResources
+	}
+	return sqlerr.UnableToConnect
 }
 
 // failure gives a driver's error a class. It keeps only the text, because a lost
