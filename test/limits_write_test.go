@@ -87,7 +87,7 @@ func TestTenTimesTheMemory(t *testing.T) {
 	}{
 		{"narrow", "md5(g::text)", 48},
 		{"wide", "repeat(md5(g::text), 32)", 1040},
-		{"large values", "repeat(md5(g::text), 32768)", 1 << 20},
+		{"large values", "", 1 << 20}, // by COPY, since a query would compute 2,048 of them at once
 	}
 	for _, shape := range shapes {
 		t.Run(shape.name, func(t *testing.T) {
@@ -95,7 +95,9 @@ func TestTenTimesTheMemory(t *testing.T) {
 			n, rows := c.Nodes[0], 10*memory/shape.bytes/10*10+10
 			conn := n.Connect(t)
 			step := func(statement, check, want string) {
-				if _, err := conn.Exec(t.Context(), statement); err != nil {
+				if strings.HasPrefix(statement, "COPY") {
+					copyLargeValues(t, conn, statement, rows)
+				} else if _, err := conn.Exec(t.Context(), statement); err != nil {
 					t.Fatalf("%s: %v", statement, err)
 				}
 				awaitText(t, conn, check, want)
@@ -103,8 +105,12 @@ func TestTenTimesTheMemory(t *testing.T) {
 				n.WantWithinMemory(t)
 			}
 			const check = "SELECT count(*), sum(v), sum(octet_length(payload) + 16) >= 10::bigint * 512 * 1024 * 1024 FROM big"
-			mustExec(t, conn, "CREATE TABLE big (id bigint, v bigint, payload text)")
-			step(fmt.Sprintf("INSERT INTO big SELECT g, 1, %s FROM generate_series(1, %d) g", shape.value, rows), check, fmt.Sprintf("%d|%[1]d|t", rows))
+			mustExec(t, conn, "CREATE TABLE big (id bigint, v bigint DEFAULT 1, payload text)")
+			load := "COPY big (id, payload) FROM STDIN"
+			if shape.value != "" {
+				load = fmt.Sprintf("INSERT INTO big SELECT g, 1, %s FROM generate_series(1, %d) g", shape.value, rows)
+			}
+			step(load, check, fmt.Sprintf("%d|%[1]d|t", rows))
 			step("UPDATE big SET v = 2", check, fmt.Sprintf("%d|%d|t", rows, 2*rows))
 			step("DELETE FROM big WHERE id > 10", check, "10|20|f")
 			wantSound(t, c)
@@ -198,15 +204,15 @@ func TestManyColumnsLoadOrAreRefused(t *testing.T) {
 	wantText(t, n.Connect(t), "SELECT count(*), sum(c2), max(c1499) FROM wide", fmt.Sprintf("%d|%d|last", rows+1, rows*(rows-1)))
 }
 
-// copyLargeValues loads values of 1 MB into docs, and returns their count and their size.
-func copyLargeValues(t *testing.T, conn *pgx.Conn, rows int) string {
+// copyLargeValues gives a COPY numbered values of 1 MB, and returns their count and their size.
+func copyLargeValues(t *testing.T, conn *pgx.Conn, statement string, rows int) string {
 	t.Helper()
 	body := strings.Repeat("0123456789abcdef", 1<<16)
 	lines := make([]io.Reader, 0, 3*rows)
 	for id := range rows {
-		lines = append(lines, strings.NewReader(fmt.Sprint(id, "\t", id%10)), strings.NewReader(body), strings.NewReader("\n"))
+		lines = append(lines, strings.NewReader(fmt.Sprint(id+1, "\t", id%10)), strings.NewReader(body), strings.NewReader("\n"))
 	}
-	_, err := conn.PgConn().CopyFrom(t.Context(), io.MultiReader(lines...), "COPY docs FROM STDIN")
+	_, err := conn.PgConn().CopyFrom(t.Context(), io.MultiReader(lines...), statement)
 	must(t, err)
 	return fmt.Sprintf("%d|%d", rows, rows*(len(body)+1))
 }
@@ -217,8 +223,11 @@ func TestLargeValuesLoadPastTheMemory(t *testing.T) {
 	conn := c.Nodes[0].Connect(t)
 	mustExec(t, conn, "CREATE TABLE docs (id int, body text)")
 	const rows = 2048
-	want := copyLargeValues(t, conn, rows)
+	want := copyLargeValues(t, conn, "COPY docs FROM STDIN", rows)
 	wantText(t, conn, "SELECT count(*), sum(octet_length(body)) FROM docs", want)
+	// Neither the old rows' identities nor the index's entries may keep the values in memory while they wait.
+	mustExec(t, conn, "CREATE INDEX ON docs (id)", "UPDATE docs SET id = -id WHERE id <= 1400")
+	wantText(t, conn, "SELECT count(*) FROM docs WHERE id < 0", "1400")
 	c.Nodes[0].WantWithinMemory(t)
 }
 
@@ -238,7 +247,7 @@ func TestLargeValuesAreWrittenBesideAnOldReader(t *testing.T) {
 	queryAwaitMetric(t, n, "fragments_running", 1)
 	mustExec(t, conn, "UPDATE docs SET body = NULL")
 	const rows = 500
-	want := copyLargeValues(t, conn, rows)
+	want := copyLargeValues(t, conn, "COPY docs FROM STDIN", rows)
 	const sum = "SELECT count(body), sum(octet_length(body)) FROM docs"
 	wantText(t, conn, sum, want)
 	must(t, wantMetric(t, n, "hyades_reopened_files_total", 0))

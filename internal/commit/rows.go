@@ -132,7 +132,9 @@ func (w *write) take(old, now arrow.RecordBatch, before int64) error {
 // end ends rows and their index entries.
 func (w *write) end(identity []arrow.Array, old rowValues) error {
 	ids := array.NewRecordBatch(store.Identity, identity, int64(identity[0].Len()))
-	if err := w.keep(store.Ended, ids, pick(identity[0].(*array.Int32).Values())); err != nil {
+	defer ids.Release()
+	// A column from the engine keeps its whole batch in memory, however wide, so the few that wait are copied.
+	if err := w.keep(store.Ended, batch.Copy(ids), pick(identity[0].(*array.Int32).Values())); err != nil {
 		return err
 	}
 	for _, index := range w.segment.set.snapshot.Indexes(w.table.ID) {
@@ -186,7 +188,8 @@ func (w *write) addEntries(identity, values []arrow.Array) error {
 	if err != nil {
 		return err
 	}
-	return w.keep(store.Added, entries, pick(zones))
+	defer entries.Release()
+	return w.keep(store.Added, batch.Copy(entries), pick(zones)) // copied as in end
 }
 
 func (w *write) checkNulls(rec arrow.RecordBatch, before int64) error {
