@@ -41,7 +41,7 @@ type death struct {
 
 // workOf gathers what some records do to some zones.
 func workOf(records catalog.Log, zones []schema.Zone, applied schema.Revision) (store.Work, error) {
-	work := store.Work{Zones: zones, From: applied, Through: applied, Counts: map[schema.Zone]store.Tally{}}
+	work := store.Work{Zones: zones, From: applied, Through: applied, Grouped: len(records) > 1, Counts: map[schema.Zone]store.Tally{}}
 	var deaths []death
 	for _, record := range records {
 		work.Through = record.Revision

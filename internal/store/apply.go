@@ -19,6 +19,8 @@ type Work struct {
 	// Zones are sorted. Those that the file has are at From, and all come to Through.
 	Zones         []schema.Zone
 	From, Through schema.Revision
+	// Grouped says that there are several records, which FitsOneTransaction has let go together.
+	Grouped bool
 	// Rows have _born, and may be of other zones too. Deaths have an identity and _died.
 	Rows, Deaths []arrow.RecordBatch
 	Staged       []StagedChange
@@ -85,7 +87,9 @@ func (f *File) Apply(ctx context.Context, w Work) error {
 		published += s.Tally[Added]
 	}
 	touched := f.touched(published, w.Total()[Ended])
-	if len(fresh) < len(w.Zones) || touched > f.store.windowRows() {
+	// The estimate grows when a transfer adds a zone, so a group is not judged again.
+	tooLarge := !w.Grouped && touched > f.store.windowRows()
+	if len(fresh) < len(w.Zones) || tooLarge {
 		return f.applyInPieces(ctx, w, fresh)
 	}
 	var e effort

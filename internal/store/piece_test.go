@@ -84,6 +84,17 @@ func TestALargeCommitSurvivesACrashAtEachPiece(t *testing.T) {
 	}
 }
 
+func TestAGroupOfRecordsIsNeverAppliedInPieces(t *testing.T) {
+	f := open(t, t.TempDir())
+	defer f.engine.Close()
+	first, second := f.stage(10, Added, f.rows(10, 4000, "'1'")), f.stage(20, Added, f.rows(20, 4000, "'1'"))
+	f.must(f.file.Apply(t.Context(), Work{
+		Zones: both, Through: 20, Grouped: true, Staged: append(first.Staged, second.Staged...),
+		Counts: map[schema.Zone]Tally{1: {Added: 4000}, 2: {Added: 4000}},
+	}))
+	f.wantSums(map[schema.Revision]int64{10: 4000, 20: 8000})
+}
+
 func TestATransferSurvivesACrashAtEachPiece(t *testing.T) {
 	source := open(t, t.TempDir())
 	defer source.engine.Close()
