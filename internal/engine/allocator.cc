@@ -12,6 +12,7 @@
 // The C API offers none of this, and the library comes without C++ headers, so the few members
 // that we use are declared below. If a new DuckDB changes one, linking fails, or the engine does
 // not open.
+#include "instance.h"
 #include "native.h"
 
 #include <algorithm>
@@ -24,19 +25,8 @@
 #include <malloc.h>
 #endif
 
-extern "C" {
-void duckdb_connection_get_client_context(void *connection, void **context);
-void duckdb_destroy_client_context(void **context);
-}
-
 namespace duckdb {
-class ClientContext;
 struct PrivateAllocatorData;
-
-class DatabaseInstance {
-public:
-	static DatabaseInstance &GetDatabase(ClientContext &);
-};
 
 class Allocator {
 public:
@@ -275,17 +265,8 @@ void markPrepaid(Allocator &a) {
 	};
 }
 
-// The C API's client context is a struct with only a reference to the real one.
-duckdb::ClientContext &contextOf(void *connection) {
-	void *wrapper;
-	duckdb_connection_get_client_context(connection, &wrapper);
-	duckdb::ClientContext *context = *static_cast<duckdb::ClientContext **>(wrapper);
-	duckdb_destroy_client_context(&wrapper);
-	return *context;
-}
-
 duckdb::BufferManager &managerOf(void *connection) {
-	return duckdb::BufferManager::GetBufferManager(duckdb::DatabaseInstance::GetDatabase(contextOf(connection)));
+	return duckdb::BufferManager::GetBufferManager(instanceOf(connection));
 }
 
 Pool *poolOf(void *connection) { return static_cast<Pool *>(&managerOf(connection)); }
@@ -299,7 +280,7 @@ bool hyadesMeterAllocators(void *connection) {
 	if (!shared || !standard || !meter(Allocator::Get(contextOf(connection)))) {
 		return false;
 	}
-	markPrepaid(duckdb::BufferAllocator::Get(duckdb::DatabaseInstance::GetDatabase(contextOf(connection))));
+	markPrepaid(duckdb::BufferAllocator::Get(instanceOf(connection)));
 	return true;
 }
 

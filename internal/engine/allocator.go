@@ -17,5 +17,13 @@ func (e *Engine) meterVectors(headroom int64) error {
 	return nil
 }
 
+// allowOverdraft keeps rollbacks from running out of memory, as overdraft.cc explains.
+func (e *Engine) allowOverdraft() error {
+	if !C.hyadesAllowOverdraft(e.convert.Ptr) {
+		return errors.New("this version of DuckDB has a buffer pool that cannot be overdrawn")
+	}
+	return nil
+}
+
 // stopPaying must come before the engine's pool is destroyed.
 func (e *Engine) stopPaying() { C.hyadesSparePool(e.convert.Ptr) }

@@ -91,7 +91,7 @@ func Open(cfg Config) (*Engine, error) {
 		return nil, fmt.Errorf("open the engine: %s", message)
 	}
 	duck.Connect(e.db, &e.convert)
-	err := errors.Join(e.meterVectors(cfg.VectorHeadroom), registerInputFunction(e.convert), e.registerFunctions(cfg.Functions),
+	err := errors.Join(e.meterVectors(cfg.VectorHeadroom), e.allowOverdraft(), registerInputFunction(e.convert), e.registerFunctions(cfg.Functions),
 		e.registerArithmetic(cfg.Arithmetic), e.registerEffects(cfg.Effects))
 	for _, statement := range settings(cfg) {
 		if err == nil {

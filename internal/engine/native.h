@@ -14,6 +14,9 @@ void hyadesSparePool(void *connection);
 void hyadesRefuseBlocks(uint64_t size);
 bool hyadesAllowBlocks(void);
 
+// overdraft.cc
+bool hyadesAllowOverdraft(void *connection);
+
 // function.cc
 uint64_t hyadesConnectionID(void *connection);
 void hyadesRememberCaller(void *function);

@@ -152,31 +152,30 @@ func (tx *Tx) applyWhole(w Work) (err error) {
 	if err != nil {
 		return err
 	}
-	count := func(part Part, n int64, err error) error {
-		got[part] += n
-		return err
-	}
 	const anywhere = "true"
 	for _, s := range w.Staged {
 		n, err := tx.publish(s, anywhere)
-		if err := count(Added, n, err); err != nil {
+		if err != nil {
 			return err
 		}
+		got[Added] += n
 	}
 	if len(w.Deaths) > 0 {
 		n, err := tx.consume(w.Deaths, endSQL, anywhere)
-		if err := count(Ended, n, err); err != nil {
+		if err != nil {
 			return err
 		}
+		got[Ended] += n
 	}
 	for _, s := range w.Staged {
 		if s.Tally[Ended] == 0 {
 			continue
 		}
 		n, err := tx.exec(endSQL, s.deaths(), anywhere)
-		if err := count(Ended, n, err); err != nil {
+		if err != nil {
 			return err
 		}
+		got[Ended] += n
 		if _, err := tx.exec("DELETE FROM {file}.ends WHERE _by = %d AND {zones}", s.Commit); err != nil {
 			return err
 		}

@@ -1,0 +1,120 @@
+// A rollback needs memory: the undo log and the table's last blocks may have been spilled, and must
+// be read back. If queries have filled the pool, DuckDB cannot undo the transaction, and gives up the
+// whole instance. This file lets undoing overdraw the pool, so that a shortage fails only a statement.
+//
+// Every request for the pool's memory goes through the virtual BufferPool::EvictBlocks. We give the
+// pool a copy of its virtual table, in which that entry asks again with no limit if it has refused a
+// thread that is walking an undo log. Such a walk pins a few blocks at a time, so the overdraft is small.
+//
+// Any of the engine's threads may run a commit, and undoes it inside the same call if it fails. So
+// only its stack tells what it is doing. That is read after a refusal, and costs nothing otherwise.
+//
+// As in allocator.cc, the declarations below stand in for DuckDB's headers.
+#include "instance.h"
+#include "native.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <limits>
+#include <memory>
+#include <unwind.h>
+
+namespace duckdb {
+class FileBuffer;
+template <class T, class Deleter, bool Safe>
+class unique_ptr;
+using ReusableBuffer = unique_ptr<FileBuffer, std::default_delete<FileBuffer>, true>;
+
+enum class MemoryTag : uint8_t;
+struct VisibilityBound;
+
+class QueryContext {
+	ClientContext *context;
+};
+
+// The reservation is moved as plain bytes. That of a refusal is empty, and needs no destructor.
+struct EvictionResult {
+	bool success;
+	void *reservation[4];
+};
+
+class BufferPool {
+public:
+	EvictionResult EvictBlocks(QueryContext, MemoryTag, uint64_t size, uint64_t limit, ReusableBuffer *);
+};
+
+class UndoBuffer {
+public:
+	struct IteratorState;
+	void Rollback();
+	void RevertCommit(IteratorState &, uint64_t transaction);
+	void Cleanup(VisibilityBound);
+};
+} // namespace duckdb
+
+namespace {
+using duckdb::BufferPool;
+using duckdb::UndoBuffer;
+
+// A pointer to a member function that is not virtual begins with the address of its code.
+template <class Member>
+void *addressOf(Member member) {
+	void *address;
+	std::memcpy(&address, &member, sizeof address);
+	return address;
+}
+
+_Unwind_Reason_Code findUndoWalk(_Unwind_Context *frame, void *found) {
+	void *function = reinterpret_cast<void *>(_Unwind_GetRegionStart(frame));
+	for (void *walk : {addressOf(&UndoBuffer::Rollback), addressOf(&UndoBuffer::RevertCommit), addressOf(&UndoBuffer::Cleanup)}) {
+		if (function == walk) {
+			*static_cast<bool *>(found) = true;
+			return _URC_END_OF_STACK;
+		}
+	}
+	return _URC_NO_REASON;
+}
+
+bool walkingUndoLog() {
+	bool found = false;
+	_Unwind_Backtrace(findUndoWalk, &found);
+	return found;
+}
+
+duckdb::EvictionResult evictOrOverdraw(BufferPool *pool, duckdb::QueryContext context, duckdb::MemoryTag tag, uint64_t size,
+                                       uint64_t limit, duckdb::ReusableBuffer *reusable) {
+	duckdb::EvictionResult result = pool->EvictBlocks(context, tag, size, limit, reusable);
+	if (result.success || !walkingUndoLog()) {
+		return result;
+	}
+	return pool->EvictBlocks(context, tag, size, std::numeric_limits<uint64_t>::max(), reusable);
+}
+
+// An object points just past the two words with which its virtual table begins. The pool has five entries.
+constexpr size_t headerWords = 2, entries = 5;
+using VirtualTable = std::array<void *, headerWords + entries>;
+
+// overridden returns null if the table is not as we expect.
+VirtualTable *overridden(void **original) {
+	static VirtualTable table;
+	std::copy_n(original - headerWords, table.size(), table.begin());
+	auto entry = std::find(table.begin(), table.end(), addressOf(&BufferPool::EvictBlocks));
+	if (entry == table.end()) {
+		return nullptr;
+	}
+	*entry = reinterpret_cast<void *>(evictOrOverdraw);
+	return &table;
+}
+} // namespace
+
+// hyadesAllowOverdraft applies the rule above to an engine that has just opened.
+bool hyadesAllowOverdraft(void *connection) {
+	void ***pointerToTable = reinterpret_cast<void ***>(&instanceOf(connection).GetBufferPool());
+	static VirtualTable *const table = overridden(*pointerToTable);
+	if (table == nullptr) {
+		return false;
+	}
+	*pointerToTable = table->data() + headerWords;
+	return true;
+}
