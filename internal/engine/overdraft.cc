@@ -27,6 +27,7 @@ class unique_ptr;
 using ReusableBuffer = unique_ptr<FileBuffer, std::default_delete<FileBuffer>, true>;
 
 enum class MemoryTag : uint8_t;
+struct UndoBufferProperties;
 struct VisibilityBound;
 
 class QueryContext {
@@ -47,6 +48,7 @@ public:
 class UndoBuffer {
 public:
 	struct IteratorState;
+	UndoBufferProperties GetProperties(); // a failure here would leave the transaction open for good
 	void Rollback();
 	void RevertCommit(IteratorState &, uint64_t transaction);
 	void Cleanup(VisibilityBound);
@@ -67,7 +69,8 @@ void *addressOf(Member member) {
 
 _Unwind_Reason_Code findUndoWalk(_Unwind_Context *frame, void *found) {
 	void *function = reinterpret_cast<void *>(_Unwind_GetRegionStart(frame));
-	for (void *walk : {addressOf(&UndoBuffer::Rollback), addressOf(&UndoBuffer::RevertCommit), addressOf(&UndoBuffer::Cleanup)}) {
+	for (void *walk : {addressOf(&UndoBuffer::GetProperties), addressOf(&UndoBuffer::Rollback), addressOf(&UndoBuffer::RevertCommit),
+	                   addressOf(&UndoBuffer::Cleanup)}) {
 		if (function == walk) {
 			*static_cast<bool *>(found) = true;
 			return _URC_END_OF_STACK;

@@ -62,8 +62,11 @@ func (f *File) keepingRowGroups(keep bool, statement func() error) error {
 
 // endWideVector keeps a wide piece from joining a vector that is large already.
 func (f *File) endWideVector(ctx context.Context, p piece) error {
+	if !f.store.wide(p) {
+		return nil
+	}
 	logged := f.LogSize()
-	if !f.store.wide(p) || logged < maxWidePiece {
+	if logged < maxWidePiece {
 		return nil
 	}
 	if err := f.Checkpoint(ctx); engine.KindOf(err) != engine.Busy {
