@@ -68,6 +68,7 @@ func TestQuery(t *testing.T) {
 		})
 	}
 	t.Run("shapes", func(t *testing.T) { queryScript(t, queryInSchema(t, c, "shapes"), "testdata/queries.sql", "") })
+	t.Run("views hide rows", func(t *testing.T) { queryViewsHideRows(t, c) })
 	t.Run("large movements", func(t *testing.T) { queryLargeMovements(t, c) })
 	t.Run("cache", func(t *testing.T) { queryCacheIsNeverStale(t, c) })
 	t.Run("nothing is left behind", func(t *testing.T) { queryAwaitIdle(t, c.Nodes) })

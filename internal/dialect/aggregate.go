@@ -68,14 +68,27 @@ func (b *binder) aggregateArguments(name string, n *pg.FuncCall) *call {
 	// What is inside an aggregate is evaluated there, whatever becomes of its result.
 	anchors, volatile := b.anchors, b.volatile
 	args, order := b.arguments(name, n), b.orderings(n.AggOrder)
-	if n.AggWithinGroup {
-		args = append(args, lists.Map(order, func(o ordering) expr { return o.key })...)
-	}
 	if n.AggDistinct {
 		args = lists.Map(args, b.distinctKey)
 	}
+	var filter expr
+	if n.AggFilter != nil {
+		before := b.volatile
+		filter = b.argument("FILTER", b.expr(n.AggFilter), boolType)
+		if b.volatile == before { // or it could not be evaluated twice
+			for i := range order {
+				order[i].key = onlyWhere(filter, order[i].key)
+			}
+			for i := 0; i < len(args) && !n.AggWithinGroup; i++ {
+				args[i] = onlyWhere(filter, args[i])
+			}
+		}
+	}
+	if n.AggWithinGroup {
+		args = append(args, lists.Map(order, func(o ordering) expr { return o.key })...)
+	}
 	c := b.resolveRule(name, args, false)
-	c.distinct, c.order = n.AggDistinct, order
+	c.distinct, c.order, c.filter = n.AggDistinct, order, filter.sql
 	for i := 0; c.distinct && i < len(order); i++ {
 		j := slices.IndexFunc(args, func(e expr) bool { return e.sql == order[i].key.sql })
 		if j < 0 {
@@ -83,14 +96,24 @@ func (b *binder) aggregateArguments(name string, n *pg.FuncCall) *call {
 		}
 		order[i].key = c.args[j]
 	}
-	if n.AggFilter != nil {
-		c.filter = b.argument("FILTER", b.expr(n.AggFilter), boolType).sql
-	}
 	if b.volatile > volatile && c.rule.kind != windowRule { // two such calls are not one, though they read alike
 		c.filter = fmt.Sprintf("%s AND random() < %d", cmp.Or(c.filter, "true"), b.volatile+1)
 	}
 	b.anchors = anchors
 	return c
+}
+
+// onlyWhere keeps an aggregate's argument from the rows that its FILTER rejects. The engine would evaluate it for all.
+func onlyWhere(filter, e expr) expr {
+	switch {
+	case e.is(record):
+		row := recordOf(lists.Map(e.parts, func(c column) column { return column{c.name, onlyWhere(filter, c.expr)} }))
+		row.dataType, row.whole = e.dataType, e.whole
+		return row
+	case !e.mayFail():
+		return e
+	}
+	return typed(e.dataType, "CASE WHEN %s THEN %s END", filter, e)
 }
 
 // over writes one of the engine's aggregates with the call's DISTINCT, FILTER and

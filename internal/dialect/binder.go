@@ -74,6 +74,19 @@ type binder struct {
 	// lastJoined is how many tables are joined by the query that was bound last.
 	lastJoined int
 
+	// statement is the query whose rows go to the client, if there is one.
+	statement *pg.SelectStmt
+	// risks counts the expressions that may raise an error, in places from which the engine may move them.
+	risks int
+	// dependent counts the enclosing subqueries that may be evaluated for each row of another.
+	dependent int
+	// fences are those whose holes are still to be filled, and filters what may be copied beneath them.
+	fences    []*fence
+	filters   []filter
+	lastFence int
+	// standIns replace some nodes while a condition is copied.
+	standIns map[*pg.Node]expr
+
 	work, nesting, relations, rebinding, longest int
 }
 
@@ -98,7 +111,7 @@ func translate(env *Env, bind func(*binder) *relation) (q *Query, err error) {
 	for _, p := range env.Params {
 		b.params = append(b.params, p.Type)
 	}
-	r := bind(b)
+	r := b.withFences(func() *relation { return bind(b) })
 	b.at = -1
 	if i := slices.Index(b.params, schema.Type{}); i >= 0 && env.Describe {
 		b.fail(sqlerr.IndeterminateDatatype, "could not determine data type of parameter $%d", i+1)

@@ -116,7 +116,7 @@ func (b *binder) recursiveUnion(name string, s *pg.SelectStmt, c *cte, publish f
 		step := b.subquery(s.Rarg, true)
 		if len(c.readers) == 0 {
 			r := b.sortedAndLimited(s, b.setOperation(s, start, step))
-			return &relation{"SELECT * FROM (" + with + r.sql + ")", r.columns}
+			return &relation{sql: "SELECT * FROM (" + with + r.sql + ")", columns: r.columns}
 		}
 		b.checkRecursion(name, s, c, types, step)
 		stable := true
@@ -135,7 +135,8 @@ func (b *binder) recursiveUnion(name string, s *pg.SelectStmt, c *cte, publish f
 			if s.All {
 				union = "UNION ALL"
 			}
-			return &relation{fmt.Sprintf("%s(%s) %s (%s)", with, start.mapColumns(conform).sql, union, step.mapColumns(conform).sql), columns}
+			text := fmt.Sprintf("%s(%s) %s (%s)", with, start.mapColumns(conform).sql, union, step.mapColumns(conform).sql)
+			return &relation{sql: text, columns: columns}
 		}
 	}
 }

@@ -36,6 +36,10 @@ type expr struct {
 	movable bool
 	// volatile is set, as it comes from the tree, on one that holds a volatile call.
 	volatile bool
+	// fallible is set in the same way on one that may raise an error, and on a subquery's column that it computes.
+	fallible bool
+	// setReturning and windowed are set in the same way on one that holds such a call of its own query.
+	setReturning, windowed bool
 }
 
 // column is an expression with a name.
@@ -119,14 +123,20 @@ func (b *binder) mapArray(array expr, f func(element expr) expr) expr {
 
 // expr binds an expression. In a grouped query, one that equals a key becomes that key.
 func (b *binder) expr(node *pg.Node) expr {
+	if e, ok := b.standIns[node]; ok {
+		return e
+	}
 	b.enter()
-	level, at, anchors, volatile := b.level, b.at, b.anchors, b.volatile
-	ungrouped := len(level.ungrouped)
+	level, at, anchors, volatile, risks := b.level, b.at, b.anchors, b.volatile, b.risks
+	ungrouped, setCalls, windowCalls := len(level.ungrouped), level.setCalls, level.windowCalls
 	e := b.dispatch(node)
+	b.noteRisk(node, e)
 	e.movable, e.volatile = b.anchors == anchors, b.volatile > volatile
 	if key, ok := level.key(e); ok {
 		e, level.ungrouped = key, level.ungrouped[:ungrouped]
 	}
+	e.fallible = e.fallible || b.risks > risks
+	e.setReturning, e.windowed = level.setCalls > setCalls, level.windowCalls > windowCalls
 	b.at = at
 	b.leave(e.sql)
 	return e

@@ -96,7 +96,9 @@ func (b *binder) rangeVar(n *pg.RangeVar) fromItem {
 	} else {
 		b.permit(view.ID, schema.Select)
 		r := b.view(view)
-		item, id, name = b.declare("("+r.sql+") AS "+alias, &source{columns: r.under(alias), name: view.Name}, n.Alias), view.ID, view.Name
+		s := &source{columns: r.under(alias), name: view.Name}
+		b.level.noteOrigins(r, s.columns)
+		item, id, name = b.declare("("+r.sql+") AS "+alias, s, n.Alias), view.ID, view.Name
 	}
 	switch s := item.sources[0]; {
 	case b.views > 0 && len(n.Alias.GetColnames()) > 0:
@@ -156,20 +158,23 @@ func (b *binder) view(v *schema.View) *relation {
 	b.spend(len(v.Query) * nodeWork / 4)
 	statements, err := sql.Parse(v.Query)
 	b.must(err)
-	outer := b.within
+	query, outer, risks := statements[0].Node.GetSelectStmt(), b.within, b.risks
 	b.within = v.ID
-	r := inStoredText(b, func() *relation { return b.fenced(statements[0].Node.GetSelectStmt(), v.Barrier) })
+	r := inStoredText(b, func() *relation { return b.fromQuery(query) })
 	b.within = outer
+	if v.Barrier || hidesRows(query) {
+		b.fenceLater(r, &fence{always: v.Barrier, ownRisks: b.risks - risks})
+	}
 	b.rename("view", r.columns, lists.Map(v.Columns, func(f schema.Field) string { return f.Name }))
 	return r
 }
 
-// fenced binds a query in FROM. Unless it is stopped, the engine moves a volatile
+// fromQuery binds a query in FROM. Unless it is stopped, the engine moves a volatile
 // filter above a join, and so applies it to other rows.
-func (b *binder) fenced(s *pg.SelectStmt, always bool) *relation {
+func (b *binder) fromQuery(s *pg.SelectStmt) *relation {
 	volatile := b.volatile
 	r := b.query(s)
-	if always || b.volatile > volatile {
+	if b.volatile > volatile {
 		r.sql = "SELECT * FROM (" + r.sql + ") OFFSET 0"
 	}
 	return r
@@ -180,12 +185,17 @@ func (b *binder) subselect(n *pg.RangeSubselect) fromItem {
 	prefix := "LATERAL ("
 	if !n.Lateral {
 		l.visible, prefix = nil, "("
+	} else {
+		b.dependent++
+		defer func() { b.dependent-- }()
 	}
 	l.inFrom = true
-	r := b.fenced(n.Subquery.GetSelectStmt(), false)
+	r := b.fromQuery(n.Subquery.GetSelectStmt())
 	l.visible, l.inFrom = visible, false
 	alias := l.alias()
-	return b.declare(prefix+r.sql+") AS "+alias, &source{columns: r.under(alias)}, n.Alias)
+	s := &source{columns: r.under(alias)}
+	l.noteOrigins(r, s.columns)
+	return b.declare(prefix+r.sql+") AS "+alias, s, n.Alias)
 }
 
 var joinWords = map[pg.JoinType]string{
@@ -206,21 +216,26 @@ func (b *binder) join(n *pg.JoinExpr) fromItem {
 	}
 	sources := b.beside(left.sources, right.sources)
 	l.visible = sources
+	var preserved, nullable []*source
+	if keepsRight {
+		preserved, nullable = right.sources, left.sources
+	}
+	if n.Jointype == pg.JoinType_JOIN_LEFT || n.Jointype == pg.JoinType_JOIN_FULL {
+		preserved, nullable = slices.Concat(preserved, left.sources), slices.Concat(nullable, right.sources)
+	}
 	condition := " ON true"
 	switch {
 	case n.Quals != nil:
-		condition = " ON " + b.condition("JOIN/ON", "JOIN conditions", n.Quals).sql
+		b.noteFilter(n.Quals, inJoin, l.origins.without(preserved))
+		condition = " ON " + b.condition("JOIN/ON", inJoin, n.Quals).sql
 	case n.IsNatural || len(n.UsingClause) > 0:
 		var equal expr
 		equal, sources = b.joinUsing(n, left.sources, right.sources)
 		condition = " ON " + equal.sql
 	}
-	l.visible = visible
-	for _, s := range left.sources {
-		s.nullable = s.nullable || keepsRight
-	}
-	for _, s := range right.sources {
-		s.nullable = s.nullable || n.Jointype == pg.JoinType_JOIN_LEFT || n.Jointype == pg.JoinType_JOIN_FULL
+	l.visible, l.origins = visible, l.origins.without(nullable)
+	for _, s := range nullable {
+		s.nullable = true
 	}
 	text := left.sql + " " + joinWords[n.Jointype] + " " + right.sql + condition
 	if n.Alias != nil {
@@ -258,6 +273,9 @@ func (b *binder) joinUsing(n *pg.JoinExpr, leftSources, rightSources []*source) 
 		x, y := b.takeColumn(&left, name, "left"), b.takeColumn(&right, name, "right")
 		both, t := b.unify("JOIN/USING", []expr{x, y})
 		conditions = append(conditions, b.compare("=", x, y))
+		if x.fallible || y.fallible {
+			b.mayRaise()
+		}
 		value := both[0]
 		switch n.Jointype {
 		case pg.JoinType_JOIN_RIGHT:

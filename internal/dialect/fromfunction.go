@@ -35,6 +35,7 @@ func nestedList(packed expr) expr {
 func (b *binder) rangeFunction(n *pg.RangeFunction) fromItem {
 	var sets []*rowSet
 	var labels []string
+	b.mayRaise()
 	for _, f := range n.Functions {
 		items := f.GetList().Items
 		if len(n.Coldeflist) > 0 || len(items[1].GetList().GetItems()) > 0 {

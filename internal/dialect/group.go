@@ -66,7 +66,7 @@ func (l *level) determines(s *source) bool {
 }
 
 func (l *level) keyColumn(i int) expr {
-	return expr{sql: l.groupAlias() + ".k" + strconv.Itoa(i+1), dataType: l.keys[i].dataType, movable: true}
+	return expr{sql: l.groupAlias() + ".k" + strconv.Itoa(i+1), dataType: l.keys[i].dataType, movable: true, fallible: l.keys[i].fallible}
 }
 
 // aggregate adds a call to the inner query and returns its column.
@@ -87,7 +87,11 @@ func (l *level) aggregate(call string) string {
 type groupBinder struct {
 	*binder
 	q       *selection
-	origins []*target // for each key, where it was written
+	written []*target // for each key, where it was written
+	// firstItems is set if there are grouping sets. It has the first item of the select list with each expression.
+	firstItems map[identity]*target
+	// owners has each key's item of the select list, if grouping sets must tell it from an equal one.
+	owners []*target
 	// selected are the items of the select list that GROUP BY names, with their keys.
 	selected map[*target]int
 }
@@ -99,6 +103,9 @@ func (b *binder) groupBy(q *selection, s *pg.SelectStmt) {
 	l := b.level
 	l.grouped, l.clause = true, groupBy
 	g := &groupBinder{binder: b, q: q, selected: map[*target]int{}}
+	if slices.ContainsFunc(s.GroupClause, func(node *pg.Node) bool { return node.GetGroupingSet() != nil }) {
+		g.findFirstItems()
+	}
 	sets := [][]int{nil}
 	for _, node := range s.GroupClause {
 		sets = g.product(sets, g.sets(node))
@@ -113,8 +120,33 @@ func (b *binder) groupBy(q *selection, s *pg.SelectStmt) {
 	for t, i := range g.selected {
 		t.bound = l.keyColumn(i)
 	}
+	ofRows := l.origins
+	l.origins = nil
+	for i, key := range l.keys {
+		inEverySet := !slices.ContainsFunc(sets, func(set []int) bool { return !slices.Contains(set, i) })
+		if list := ofRows[key.sql]; list != nil && inEverySet {
+			l.setOrigins(l.keyColumn(i), list)
+		}
+	}
 	q.from = append(q.from, l.setFrom...)
 	g.registerKeys()
+}
+
+// findFirstItems looks at the items of the select list that could be keys.
+func (g *groupBinder) findFirstItems() {
+	g.firstItems = map[identity]*target{}
+	for _, t := range slices.Backward(g.q.targets) {
+		ofOneRow := true
+		if t.node != nil {
+			eachNode(t.node, func(n *pg.Node) {
+				call := n.GetFuncCall()
+				ofOneRow = ofOneRow && n.GetGroupingFunc() == nil && n.GetSubLink() == nil && (call == nil || kindOf(call) == scalarRule)
+			})
+		}
+		if ofOneRow {
+			g.firstItems[g.settled(g.bindTarget(t)).identity()] = t
+		}
+	}
 }
 
 // registerKeys binds each key again as a later clause would, in which the
@@ -129,8 +161,11 @@ func (g *groupBinder) registerKeys() {
 	slices.SortStableFunc(order, func(i, j int) int { return cmp.Compare(len(l.keys[i].sql), len(l.keys[j].sql)) })
 	for n, i := range order {
 		e := l.keys[i]
+		if slices.ContainsFunc(l.keys[:i], func(k expr) bool { return k.identity() == e.identity() }) {
+			continue // other clauses mean the first of equal keys
+		}
 		if n > 0 {
-			e = again(g.binder, func() expr { return g.bindTarget(g.origins[i]) })
+			e = again(g.binder, func() expr { return g.bindTarget(g.written[i]) })
 		}
 		if e.constant == nil {
 			l.keyColumns[e.identity()] = l.keyColumn(i)
@@ -204,15 +239,23 @@ func (g *groupBinder) keysOf(node *pg.Node) (keys []int) {
 	if !isColumn {
 		named = g.namedTarget("GROUP BY", g.q, node)
 	}
-	origin := cmp.Or(named, &target{node: node})
-	e := g.column(g.bindTarget(origin))
-	i := slices.IndexFunc(l.keys, func(key expr) bool { return key.identity() == e.identity() })
-	if i < 0 {
-		i, l.keys, g.origins = len(l.keys), append(l.keys, e), append(g.origins, origin)
+	written := cmp.Or(named, &target{node: node})
+	e := g.column(g.bindTarget(written))
+	// As in PostgreSQL, two items of the select list are two keys, however alike they are.
+	var owner *target
+	if g.firstItems != nil {
+		owner = cmp.Or(named, g.firstItems[e.identity()])
+	}
+	i := 0
+	for i < len(l.keys) && (l.keys[i].identity() != e.identity() || owner != nil && g.owners[i] != nil && g.owners[i] != owner) {
+		i++
+	}
+	if i == len(l.keys) {
+		l.keys, g.written, g.owners = append(l.keys, e), append(g.written, written), append(g.owners, owner)
 		g.checkWidth(len(l.keys))
 	}
-	if named != nil {
-		g.selected[named] = i
+	if item := cmp.Or(named, owner); item != nil {
+		g.selected[item] = i
 	}
 	return []int{i}
 }

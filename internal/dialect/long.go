@@ -51,10 +51,13 @@ func chain(connective string, tests []expr) expr {
 		}
 	}
 	if len(hidden) > 0 {
-		shown = append(shown, typed(boolType, "invoke(lambda x: x, %s)", joined(boolType, "(", connective, hidden)))
+		shown = append(shown, opaque(joined(boolType, "(", connective, hidden)))
 	}
 	return joined(boolType, "(", connective, shown)
 }
+
+// opaque hides a condition from the optimizer.
+func opaque(e expr) expr { return typed(boolType, "invoke(lambda x: x, %s)", e) }
 
 // asSubquery returns x IN (list) as x IN (VALUES ...), which the engine answers by a hash join, if the list
 // is long and constant. Both forms are NULL where no row is equal but one may be, given its NULL fields.
@@ -163,7 +166,9 @@ func (b *binder) countedSubquery(n *pg.SubLink) *relation {
 		return sum
 	}
 	before := references()
-	r := b.query(n.Subselect.GetSelectStmt())
+	b.dependent++
+	r := b.withFences(func() *relation { return b.query(n.Subselect.GetSelectStmt()) })
+	b.dependent--
 	switch {
 	case b.rebinding > 0:
 	case references() == before:

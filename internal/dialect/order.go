@@ -16,6 +16,8 @@ type ordering struct {
 	key       expr
 	direction string
 	target    *target // the equal item of the select list, if any
+	// written is the key before it was converted for comparison.
+	written expr
 }
 
 // namedTarget returns the item of the select list that a bare name or a number refers to, or nil.
@@ -55,12 +57,12 @@ func (b *binder) outputKey(construct string, q *selection, node *pg.Node) orderi
 		b.spend(len(q.targets))
 		i := slices.IndexFunc(q.targets, func(t *target) bool { return t.bound.sql == e.sql })
 		if i < 0 {
-			return ordering{key: e}
+			return ordering{key: e, written: e}
 		}
 		t = q.targets[i]
 	}
 	t.bound = b.settled(t.bound)
-	return ordering{key: t.bound, target: t}
+	return ordering{key: t.bound, target: t, written: t.bound}
 }
 
 func (b *binder) orderBy(q *selection, nodes []*pg.Node) {
@@ -127,6 +129,12 @@ func (b *binder) distinct(q *selection, nodes []*pg.Node) {
 		if delete(unsorted, o.key.sql); !isKey && len(unsorted) > 0 {
 			b.fail(sqlerr.InvalidColumnReference, "SELECT DISTINCT ON expressions must match initial ORDER BY expressions")
 		}
+	}
+	// PostgreSQL puts off set-returning functions until after a sort, unless a key needs one.
+	keys := slices.Concat(q.order, q.distinctOn)
+	q.expandsLast = b.level.setCalls > 0 && len(q.order) > 0 && !slices.ContainsFunc(keys, func(o ordering) bool { return o.written.setReturning })
+	if q.expandsLast && slices.ContainsFunc(keys, func(o ordering) bool { return o.written.windowed || o.written.volatile }) {
+		b.unsupported("DISTINCT ON beside a set-returning function, with a window or a volatile function in a key,")
 	}
 }
 

@@ -72,13 +72,16 @@ func (b *binder) operands(op string, list ...expr) []expr {
 	if !ok {
 		b.noRule(op, list[:2], true, false)
 	}
-	list, _ = b.unifyAs(t, list)
-	return lists.Map(list, func(e expr) expr {
+	converted, _ := b.unifyAs(t, list)
+	for i, e := range converted {
 		if op != "=" && op != "<>" {
-			return b.sortKey(e)
+			converted[i] = b.sortKey(e)
+		} else {
+			converted[i] = b.distinctKey(e)
 		}
-		return b.distinctKey(e)
-	})
+		b.noteConversion(list[i], converted[i])
+	}
+	return converted
 }
 
 func (b *binder) compare(op string, x, y expr) expr {
@@ -86,6 +89,9 @@ func (b *binder) compare(op string, x, y expr) expr {
 		return b.compareRows(op, x, y)
 	}
 	e := typed(boolType, "(%s "+op+" %s)", b.operands(op, x, y)...)
+	if (x.Array || y.Array) && op != "=" && op != "<>" {
+		return opaque(e) // the optimizer would make two bounds a BETWEEN, which takes no lists
+	}
 	e.equijoin = op == "=" && x.constant == nil && y.constant == nil
 	return e
 }
@@ -139,7 +145,7 @@ func (b *binder) same(x, y expr) expr {
 }
 
 func (b *binder) between(x, low, high expr, symmetric bool) expr {
-	if !symmetric && !x.is(record) {
+	if !symmetric && !x.is(record) && !x.Array && !low.Array && !high.Array {
 		lower, upper := b.operands(">=", x, low), b.operands("<=", x, high)
 		if lower[0].sql == upper[0].sql && x.repeatable() {
 			return typed(boolType, "(%s BETWEEN %s AND %s)", lower[0], lower[1], upper[1])

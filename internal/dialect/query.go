@@ -1,6 +1,8 @@
 package dialect
 
 import (
+	"slices"
+
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"hyades/internal/lists"
@@ -11,7 +13,7 @@ import (
 // Select translates a query.
 func Select(s *pg.SelectStmt, env *Env) (*Query, error) {
 	return translate(env, func(b *binder) *relation {
-		b.assignable = map[int32]bool{}
+		b.statement, b.assignable = s, map[int32]bool{}
 		for _, t := range s.TargetList {
 			if call := t.GetResTarget().Val.GetFuncCall(); call != nil {
 				b.assignable[call.Location] = true
@@ -36,6 +38,7 @@ func (b *binder) query(s *pg.SelectStmt) *relation { return b.subquery(s, false)
 func (b *binder) subquery(s *pg.SelectStmt, keepUntyped bool) (r *relation) {
 	b.enter()
 	defer b.push()()
+	b.level.outermost = s == b.statement
 	switch {
 	case s.IntoClause != nil:
 		b.fail(sqlerr.SyntaxError, "SELECT ... INTO is not allowed here")
@@ -94,12 +97,21 @@ func (b *binder) setOperation(s *pg.SelectStmt, left, right *relation) *relation
 		b.fail(sqlerr.SyntaxError, "each %s query must have the same number of columns", word)
 	}
 	x, y := left.under(projected), right.under(projected)
+	out := &relation{}
 	for i := range x {
 		both, t := b.unify(word, []expr{x[i].expr, y[i].expr})
 		if word != "UNION" || !s.All {
 			both = lists.Map(both, b.distinctKey)
 		}
+		risks := b.risks
+		b.noteConversion(x[i].expr, both[0])
+		b.noteConversion(y[i].expr, both[1])
+		fallible := x[i].fallible || y[i].fallible || b.risks > risks
+		if both[0].sql == x[i].sql && both[1].sql == y[i].sql {
+			out.addOrigins(i, slices.Concat(left.origins[i], right.origins[i])...)
+		}
 		x[i].expr, y[i].expr = both[0].with(t, both[0].sql), both[1]
+		x[i].fallible = fallible
 	}
 	if s.All {
 		word += " ALL"
@@ -109,7 +121,8 @@ func (b *binder) setOperation(s *pg.SelectStmt, left, right *relation) *relation
 	if l := s.Larg; first.sql != left.sql || l.Op != s.Op || l.WithClause != nil || len(l.SortClause) > 0 || l.LimitCount != nil || l.LimitOffset != nil {
 		first.sql = "(" + first.sql + ")"
 	}
-	return &relation{sql: first.sql + " " + word + " (" + right.project(y).sql + ")", columns: first.columns}
+	out.sql, out.columns = first.sql+" "+word+" ("+right.project(y).sql+")", first.columns
+	return out
 }
 
 // column checks that a value may be a column of a query.

@@ -16,6 +16,8 @@ type relation struct {
 	// columns hold names and types only, except that an untyped constant stays
 	// whole, because a set operation or an INSERT may yet give it a type.
 	columns []column
+	// origins are those of some columns, by position.
+	origins map[int][]origin
 }
 
 func outputName(i int) string { return "o" + strconv.Itoa(i+1) }
@@ -46,7 +48,7 @@ func (e expr) firm() string {
 func outputs(columns []column) []column {
 	return lists.Map(columns, func(c column) column {
 		if !c.is(unknown) {
-			c.expr = expr{dataType: c.dataType}
+			c.expr = expr{dataType: c.dataType, fallible: c.fallible}
 		}
 		return c
 	})

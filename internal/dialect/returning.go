@@ -25,7 +25,7 @@ func (b *binder) returning(w *Write, r *relation, list []*pg.Node, width int, so
 	for _, t := range q.targets {
 		columns = append(columns, column{t.name, b.forClient(b.column(t.bound))})
 	}
-	out := &relation{fmt.Sprintf("SELECT %s FROM (%s) AS %s", selectSQL(exprsOf(columns)), r.sql, alias), outputs(columns)}
+	out := &relation{sql: fmt.Sprintf("SELECT %s FROM (%s) AS %s", selectSQL(exprsOf(columns)), r.sql, alias), columns: outputs(columns)}
 	w.Returning = out.fields()[width:]
 	return out
 }

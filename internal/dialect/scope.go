@@ -18,13 +18,18 @@ type level struct {
 	// sealed hides the enclosing levels, from a view's query or a default.
 	sealed bool
 	// inFrom is set while a subquery in FROM is bound.
-	inFrom  bool
-	aliases int
+	inFrom bool
+	// outermost is set on the statement's own query.
+	outermost bool
+	aliases   int
 	// visible are the FROM items that a name may refer to now; declared are all so far.
 	visible, declared []*source
 	ctes              map[string]*cte
 	clause            clause
 	references        int // to this level's columns, from here or from subqueries
+
+	// origins leaves out the columns for which an outer join may supply NULLs.
+	origins origins
 
 	// joined counts the tables in FROM. The engine merges a subquery there with this query, so its tables count too.
 	joined int
@@ -49,6 +54,7 @@ const (
 	inWindow    clause = "window definitions"
 	inAggregate clause = "aggregate function calls"
 	inFunction  clause = "functions in FROM"
+	inJoin      clause = "JOIN conditions"
 )
 
 // afterGrouping reports whether the clause sees groups rather than rows.
@@ -246,6 +252,9 @@ func (b *binder) use(r reference) column {
 	l := r.owner
 	l.references++
 	r.movable = true
+	if r.fallible { // the engine may compute it here
+		b.mayRaise()
+	}
 	if key, ok := l.key(r.expr); ok {
 		r.expr = key
 	} else if l.clause.afterGrouping() && l.determines(r.source) {

@@ -22,6 +22,8 @@ type selection struct {
 	order         []ordering
 	limit, offset string
 	withTies      bool
+	// expandsLast says that set-returning functions are applied to the rows that DISTINCT ON has kept.
+	expandsLast bool
 }
 
 // target is an item of the select list: an expression, or a column that * stands for.
@@ -111,6 +113,9 @@ func (b *binder) bindTargets(q *selection) {
 
 // condition binds the Boolean expression of a clause.
 func (b *binder) condition(construct string, c clause, node *pg.Node) expr {
+	if c == "WHERE" || c == having {
+		b.noteFilter(node, c, b.level.origins)
+	}
 	return within(b, c, func() expr { return b.argument(construct, b.expr(node), boolType) })
 }
 
@@ -131,6 +136,7 @@ func (b *binder) render(q *selection, keepUntyped bool) *relation {
 		case !keepUntyped || !e.is(unknown):
 			e = b.column(e)
 		}
+		e.fallible = t.bound.fallible
 		return column{t.name, e}
 	})
 	key := func(o ordering) string {
@@ -148,7 +154,7 @@ func (b *binder) render(q *selection, keepUntyped bool) *relation {
 	s.WriteString("SELECT ")
 	if q.distinct {
 		s.WriteString("DISTINCT ")
-	} else if len(q.distinctOn) > 0 {
+	} else if len(q.distinctOn) > 0 && !q.expandsLast {
 		s.WriteString("DISTINCT ON (" + commas(lists.Map(q.distinctOn, key)) + ") ")
 	}
 	s.WriteString(selectSQL(exprsOf(columns)))
@@ -158,10 +164,20 @@ func (b *binder) render(q *selection, keepUntyped bool) *relation {
 		clause(" QUALIFY ", fmt.Sprintf("COALESCE(rank() OVER (%s) <= %s + COALESCE(%s, 0), true)", orderSQL(q.order), q.limit, cmp.Or(q.offset, "0")))
 		q.limit = ""
 	}
+	if q.expandsLast { // the engine applies QUALIFY before it unnests, and DISTINCT ON after
+		partition := commas(lists.Map(q.distinctOn, func(o ordering) string { return o.key.castIfConstant() }))
+		clause(" QUALIFY ", "row_number() OVER (PARTITION BY "+partition+orderSQL(q.order)+") = 1")
+	}
 	clause(" ORDER BY ", commas(lists.Map(q.order, func(o ordering) string { return key(o) + o.direction })))
 	clause(" LIMIT ", q.limit)
 	clause(" OFFSET ", q.offset)
-	return &relation{s.String(), outputs(columns)}
+	r := &relation{sql: s.String(), columns: outputs(columns)}
+	if filtersCommute := len(q.distinctOn) == 0 && q.limit+q.offset == "" && !q.withTies && b.level.windowCalls == 0; filtersCommute {
+		for i, c := range columns {
+			r.addOrigins(i, b.level.origins[c.sql]...)
+		}
+	}
+	return r
 }
 
 // castIfConstant keeps the engine from taking a constant key for a position.

@@ -47,6 +47,9 @@ func (r *reader) selection(e expr, named ctes) branch {
 	}
 	list := func(e expr) []expr { return r.resolve(e, in).split(",") }
 	s.filter(r.resolve(parts["WHERE"], in))
+	if group := parts["GROUP"]; group.startsWith("GROUPING", "SETS") {
+		s.separateKeys(group, in)
+	}
 
 	items, on := parts["SELECT"], []expr(nil)
 	if items.startsWith("DISTINCT", "ON") {
@@ -195,6 +198,33 @@ func (s *stack) extract(exprs []expr, match func(*call) bool) []def {
 		exprs[i] = walk(e)
 	}
 	return defs
+}
+
+// separateKeys gives each key of some grouping sets a column of its own. Two
+// that have the same value in every row still differ in a set that has only one.
+func (s *stack) separateKeys(sets expr, in scope) {
+	var copies []def
+	names := map[column]string{}
+	var walk func(expr)
+	walk = func(e expr) {
+		for i, t := range e {
+			walk(t.kids)
+			if !t.is(".") {
+				continue
+			}
+			name := e[i-1].name() + "." + e[i+1].name()
+			key := in[name]
+			if taken, ok := names[key]; ok && taken != name {
+				in[name] = s.copyColumns([]column{key})[0]
+				copies = append(copies, def{in[name], key.expr()})
+			}
+			names[in[name]] = name
+		}
+	}
+	walk(sets)
+	if copies != nil {
+		s.top = &project{s.top, copies}
+	}
 }
 
 func (s *stack) aggregate(group expr, grouped bool, exprs []expr) {

@@ -123,3 +123,27 @@ SELECT count(*), sum(g) FROM t; -- => 50|551
 -- A node without rows gives a DISTINCT aggregate of a constant nothing to count.
 SELECT count(*), avg(DISTINCT 87), count(DISTINCT 1), sum(DISTINCT 2) FROM t WHERE g < -1; -- => 0||0|
 SELECT count(*), count(DISTINCT 1), sum(DISTINCT 2) FROM t; -- => 50|1|2
+
+-- Keys of grouping sets that a join or a filter has made equal.
+CREATE TABLE buyer (id int);
+CREATE TABLE bought (id int, buyer int, amount int, note text, day date) WITH (hash = 'id');
+INSERT INTO buyer VALUES (1);
+INSERT INTO bought VALUES (1, 1, 10, '7', '2024-01-01'), (2, 1, 5, '8', '2024-01-02'), (3, 2, 0, 'secret', '2024-01-03');
+SELECT b.id, buyer, grouping(b.id, buyer), sum(amount) FROM buyer b JOIN bought ON buyer = b.id GROUP BY ROLLUP (b.id, buyer) ORDER BY 3; -- => 1|1|0|15; 1||1|15; ||3|15 -- plan: partial aggregate
+SELECT id a, id b FROM bought WHERE id < 3 GROUP BY a, ROLLUP (b) ORDER BY 1, 2; -- => 1|1; 1|; 2|2; 2| -- plan: !Falls back
+SELECT a, b, count(DISTINCT amount) FROM (SELECT buyer a, buyer b, amount FROM bought) s GROUP BY GROUPING SETS (a, b) ORDER BY 1, 2; -- => 1||2; 2||1; |1|2; |2|1
+-- FILTER guards the arguments of partial aggregates.
+SELECT sum(10 / amount) FILTER (WHERE amount > 0), count(DISTINCT 10 / amount) FILTER (WHERE amount > 0) FROM bought; -- => 3|2 -- plan: partial aggregate
+SELECT DISTINCT ON (buyer) buyer, generate_series(id, 3) FROM bought ORDER BY buyer, id DESC LIMIT 1 OFFSET 2; -- => 2|3 -- plan: !Falls back
+-- Conditions that cannot fail prune zones beneath a view that is fenced from those that can.
+CREATE VIEW paid AS SELECT id, buyer, note, day FROM bought WHERE amount > 0;
+CREATE VIEW paid_notes AS SELECT id AS key, note::int AS n FROM paid WHERE buyer > 0;
+SELECT note FROM paid WHERE id = 2; -- => 8 -- plan: Runs whole|\(1 of 12\)
+SELECT note FROM paid WHERE id = 2 AND note::int > 0; -- => 8 -- plan: Runs whole|\(1 of 12\)
+SELECT note FROM paid WHERE id = ANY (ARRAY[3]) AND note::int > 0; -- => -- plan: Runs whole|\(1 of 12\)
+SELECT note FROM paid WHERE id = 1 + 1 AND day < current_date - 7; -- => 8 -- plan: Runs whole|\(1 of 12\)
+SELECT note FROM paid WHERE id = 1 / 0; -- => error 22012
+SELECT n FROM (SELECT * FROM paid_notes) s WHERE key = 2 AND 8 / n = 1; -- => 8 -- plan: Runs whole|\(1 of 12\)
+SELECT * FROM (SELECT id, count(*) FROM paid WHERE note::int > 0 GROUP BY 1) g WHERE id = 2; -- => 2|1 -- plan: Runs whole|\(1 of 12\)
+SELECT p.id FROM buyer b LEFT JOIN paid p ON p.note::int = b.id + 7 AND p.id = 2; -- => 2 -- plan: Runs whole|\(1 of 12\)
+SELECT buyer, sum(note::int) FROM paid WHERE note::int > 0 GROUP BY 1; -- => 1|15 -- plan: partial aggregate; !Runs whole; !Gathers

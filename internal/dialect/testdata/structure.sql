@@ -1,0 +1,79 @@
+-- Keys of grouping sets that are equal, or written twice.
+select d.id, e.dept, grouping(d.id, e.dept), count(*) from dept d join emp e on e.dept = d.id group by rollup (d.id, e.dept)
+--> {"columns":["id integer","dept integer","grouping integer","count bigint"],"rows":[["∅","∅","3","4"],["1","1","0","2"],["2","2","0","2"],["2","∅","1","2"],["1","∅","1","2"]]}
+select id, dept, count(*) from emp where id = dept group by cube (id, dept)
+--> {"columns":["id integer","dept integer","count bigint"],"rows":[["∅","∅","1"],["1","1","1"],["1","∅","1"],["∅","1","1"]]}
+select a, b, count(*) from (select dept a, dept b from emp) s group by grouping sets ((a), (b))
+--> {"columns":["a integer","b integer","count bigint"],"rows":[["∅","∅","1"],["2","∅","2"],["1","∅","2"],["∅","∅","1"],["∅","2","2"],["∅","1","2"]]}
+select g a, g b from generate_series(1, 2) g group by a, rollup (b) order by 1, 2
+--> {"columns":["a integer","b integer"],"rows":[["1","1"],["1","∅"],["2","2"],["2","∅"]]}
+select g a, g b from generate_series(1, 2) g group by g, rollup (2) order by 1, 2
+--> {"columns":["a integer","b integer"],"rows":[["1","1"],["1","∅"],["2","2"],["2","∅"]]}
+select g a, g b from generate_series(1, 2) g group by rollup (b), a order by 1, 2
+--> {"columns":["a integer","b integer"],"rows":[["1","1"],["1","∅"],["2","2"],["2","∅"]]}
+select g a, g b, grouping(g), g + 1 from generate_series(1, 2) g group by cube (a, b)
+--> {"columns":["a integer","b integer","grouping integer","?column? integer"],"rows":[["∅","∅","1","∅"],["1","1","0","2"],["2","2","0","3"],["1","∅","0","2"],["2","∅","0","3"],["∅","1","1","∅"],["∅","2","1","∅"]]}
+select g a, g b, g c from generate_series(1, 2) g group by rollup (a, b, c)
+--> {"columns":["a integer","b integer","c integer"],"rows":[["∅","∅","∅"],["2","2","2"],["1","1","1"],["1","1","∅"],["2","2","∅"],["1","∅","∅"],["2","∅","∅"]]}
+select g + 1 a, g + 1 b, count(*) from generate_series(1, 2) g group by grouping sets ((a), (b)) having g + 1 = 2
+--> {"columns":["a integer","b integer","count bigint"],"rows":[["2","∅","1"]]}
+select g a, g b from generate_series(1, 2) g group by rollup (g, g)
+--> {"columns":["a integer","b integer"],"rows":[["∅","∅"],["1","1"],["2","2"],["1","1"],["2","2"]]}
+select g a, g b from generate_series(1, 2) g group by a, b
+--> {"columns":["a integer","b integer"],"rows":[["1","1"],["2","2"]]}
+select 1 a, 1 b, count(*) from emp group by rollup (a, b)
+--> {"columns":["a integer","b integer","count bigint"],"rows":[["∅","∅","5"],["1","1","5"],["1","∅","5"]]}
+
+-- DISTINCT ON comes before set-returning functions if there is a sort that needs none of them.
+select distinct on (id) id, unnest(tags) from (values (1, 1, array['a']), (1, 2, array['b', 'c'])) v(id, ver, tags) order by id, ver desc
+--> {"columns":["id integer","unnest text"],"rows":[["1","b"],["1","c"]]}
+select distinct on (dept) dept, unnest(tags) from emp order by dept, id desc
+--> {"columns":["dept integer","unnest text"],"rows":[["2","c"]]}
+select distinct on (dept) dept, generate_series(1, count(*)) from emp group by dept, hired order by dept, hired limit 3
+--> {"columns":["dept integer","generate_series bigint"],"rows":[["1","1"],["2","1"],["∅","1"]]}
+select distinct on (dept) dept, generate_series(7, 7), rank() over (order by id) from emp order by dept, id desc
+--> {"columns":["dept integer","generate_series integer","rank bigint"],"rows":[["1","7","2"],["2","7","5"],["∅","7","4"]]}
+select distinct on (dept) dept, generate_series(1, 3) g from emp order by dept, g desc
+--> {"columns":["dept integer","g integer"],"rows":[["1","3"],["2","3"],["∅","3"]]}
+select distinct on (g) generate_series(1, id) g, id from emp order by g, id
+--> {"columns":["g integer","id integer"],"rows":[["1","1"],["2","2"],["3","3"],["4","4"],["5","5"]]}
+select distinct on (dept) dept, generate_series(4, 4) from emp
+--> {"columns":["dept integer","generate_series integer"],"rows":[["1","4"],["2","4"],["∅","4"]]}
+select distinct on (dept) dept, unnest(tags) from emp order by dept, rank() over (order by id)
+--! {"error":"0A000"}
+
+-- FILTER keeps a row from the arguments.
+select sum(1 / x) filter (where x > 0) from generate_series(0, 1) x
+--> {"columns":["sum bigint"],"rows":[["1"]]}
+select sum(6 / x) filter (where x > 0), sum(6 / (x - 1)) filter (where x <> 1), count(distinct 6 / x) filter (where x <> 0) from generate_series(0, 3) x
+--> {"columns":["sum bigint","sum bigint","count bigint"],"rows":[["11","3","3"]]}
+select x, sum(6 / x) filter (where x > 0) over (order by x) from generate_series(0, 3) x order by x
+--> {"columns":["x integer","sum bigint"],"rows":[["0","∅"],["1","6"],["2","9"],["3","11"]]}
+select array_agg(x order by 6 / x) filter (where x > 0), array_agg(distinct 6 / x order by 6 / x) filter (where x > 0) from generate_series(0, 3) x
+--> {"columns":["array_agg integer[]","array_agg integer[]"],"rows":[["{3,2,1}","{2,3,6}"]]}
+select percentile_disc(0.5) within group (order by 6 / x) filter (where x > 0), mode() within group (order by 6 / x) filter (where x > 2) from generate_series(0, 3) x
+--> {"columns":["percentile_disc integer","mode integer"],"rows":[["3","2"]]}
+select count(distinct (x, 6 / x)) filter (where x > 0), json_agg(row(x, 6 / x)) filter (where x = 2) from generate_series(0, 3) x
+--> {"columns":["count bigint","json_agg json"],"rows":[["3","[{\"f1\":2,\"f2\":3}]"]]}
+select x % 2, sum(6 / x) filter (where x > 0) from generate_series(0, 3) x group by rollup (1)
+--> {"columns":["?column? integer","sum bigint"],"rows":[["∅","11"],["0","3"],["1","8"]]}
+select max(s::int) filter (where s ~ '^\d+$'), string_agg((s::int + 1)::text, ',') filter (where s <> 'x') from unnest(array['1', 'x']) s
+--> {"columns":["max integer","string_agg text"],"rows":[["1","2"]]}
+select sum(6 / x) filter (where x in (select id from dept)) from generate_series(0, 3) x
+--> {"columns":["sum bigint"],"rows":[["11"]]}
+select sum(1 / x) filter (where x >= 0) from generate_series(0, 1) x
+--> {"error":"22012"}
+
+-- Ranges of arrays.
+select a from (values (array[2]), (array[5])) v(a) where a between array[1] and array[3]
+--> {"columns":["a integer[]"],"rows":[["{2}"]]}
+select a from (values (array[2]), (array[5]), (null)) v(a) where a not between '{1}' and '{3}'
+--> {"columns":["a integer[]"],"rows":[["{5}"]]}
+select a from (values (array[2]), (array[5])) v(a) where a >= array[1] and a <= array[3]
+--> {"columns":["a integer[]"],"rows":[["{2}"]]}
+select id from emp where tags between symmetric '{c}' and '{a}'
+--> {"columns":["id integer"],"rows":[["1"],["3"],["5"]]}
+select id, '{b}' between tags and '{z}' from emp
+--> {"columns":["id integer","?column? boolean"],"rows":[["1","t"],["2","t"],["3","f"],["4","∅"],["5","f"]]}
+select e.id, f.id from emp e join emp f on e.tags > f.tags and e.tags < f.tags || '{z}'::text[]
+--> {"columns":["id integer","id integer"],"rows":[["1","2"],["3","2"],["5","2"]]}
