@@ -18,7 +18,9 @@ import (
 type grouping struct {
 	grouped bool
 	keys    []expr
-	sets    [][]int // indexes into keys; nil for a plain GROUP BY
+	// values has, for a key that is converted for comparison, what it was before. A group shows one of those.
+	values map[int]expr
+	sets   [][]int // indexes into keys; nil for a plain GROUP BY
 	// keyColumns finds a key's column by the SQL that a later clause makes of the same expression.
 	keyColumns map[identity]expr
 	aggregates []string
@@ -171,9 +173,14 @@ func (g *groupBinder) registerKeys() {
 			l.keyColumns[e.identity()] = l.keyColumn(i)
 		}
 	}
-	for i, key := range l.keys {
+	l.values = map[int]expr{}
+	for i, value := range l.keys {
+		key := g.distinctKey(value)
+		if key.sql != value.sql && !value.volatile {
+			l.values[i] = value
+		}
 		// The engine would take two keys of the same SQL for one.
-		for key = g.distinctKey(key); l.sets != nil && slices.ContainsFunc(l.keys[:i], func(k expr) bool { return k.sql == key.sql }); {
+		for l.sets != nil && slices.ContainsFunc(l.keys[:i], func(k expr) bool { return k.sql == key.sql }) {
 			key = g.expand(key.dataType, "CASE WHEN $1 IS NOT NULL THEN $1 END", key)
 		}
 		l.keys[i] = key
@@ -274,11 +281,21 @@ func (l *level) groupedSQL(q *selection) string {
 	if len(l.keys)+len(l.aggregates) == 0 {
 		l.aggregate("count(*)")
 	}
-	var columns []string
+	var columns, shown []string
 	keys := lists.Map(l.keys, expr.castIfConstant)
 	for i, key := range keys {
-		columns = append(columns, fmt.Sprintf("%s AS k%d", key, i+1))
+		value, converted := l.values[i]
+		name := fmt.Sprint(" AS k", i+1)
+		switch {
+		case !converted:
+			columns = append(columns, key+name)
+		case l.sets == nil:
+			columns, shown = append(columns, key), append(shown, "any_value("+value.sql+")"+name)
+		default:
+			columns, shown = append(columns, key), append(shown, "CASE WHEN GROUPING("+key+") = 0 THEN any_value("+value.sql+") END"+name)
+		}
 	}
+	columns = append(columns, shown...)
 	for i, call := range l.aggregates {
 		columns = append(columns, fmt.Sprintf("%s AS a%d", call, i+1))
 	}

@@ -1,8 +1,6 @@
 package dialect
 
 import (
-	"slices"
-
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"hyades/internal/lists"
@@ -85,44 +83,6 @@ func (b *binder) sortedAndLimited(s *pg.SelectStmt, r *relation) *relation {
 	}
 	b.limit(q, s)
 	return b.render(q, false)
-}
-
-var setWords = map[pg.SetOperation]string{
-	pg.SetOperation_SETOP_UNION: "UNION", pg.SetOperation_SETOP_INTERSECT: "INTERSECT", pg.SetOperation_SETOP_EXCEPT: "EXCEPT",
-}
-
-func (b *binder) setOperation(s *pg.SelectStmt, left, right *relation) *relation {
-	word := setWords[s.Op]
-	if len(left.columns) != len(right.columns) {
-		b.fail(sqlerr.SyntaxError, "each %s query must have the same number of columns", word)
-	}
-	x, y := left.under(projected), right.under(projected)
-	out := &relation{}
-	for i := range x {
-		both, t := b.unify(word, []expr{x[i].expr, y[i].expr})
-		if word != "UNION" || !s.All {
-			both = lists.Map(both, b.distinctKey)
-		}
-		risks := b.risks
-		b.noteConversion(x[i].expr, both[0])
-		b.noteConversion(y[i].expr, both[1])
-		fallible := x[i].fallible || y[i].fallible || b.risks > risks
-		if both[0].sql == x[i].sql && both[1].sql == y[i].sql {
-			out.addOrigins(i, slices.Concat(left.origins[i], right.origins[i])...)
-		}
-		x[i].expr, y[i].expr = both[0].with(t, both[0].sql), both[1]
-		x[i].fallible = fallible
-	}
-	if s.All {
-		word += " ALL"
-	}
-	first := left.project(x)
-	// A chain of one operation needs no brackets, and so no depth in the engine's parser.
-	if l := s.Larg; first.sql != left.sql || l.Op != s.Op || l.WithClause != nil || len(l.SortClause) > 0 || l.LimitCount != nil || l.LimitOffset != nil {
-		first.sql = "(" + first.sql + ")"
-	}
-	out.sql, out.columns = first.sql+" "+word+" ("+right.project(y).sql+")", first.columns
-	return out
 }
 
 // column checks that a value may be a column of a query.

@@ -128,11 +128,18 @@ func (b *binder) argument(construct string, e expr, t dataType) expr {
 }
 
 func (b *binder) render(q *selection, keepUntyped bool) *relation {
+	var distinctKeys []ordering
+	byKeys := false // DISTINCT compares something other than the values that it gives
 	columns := lists.Map(q.targets, func(t *target) column {
 		e := t.bound
 		switch {
 		case q.distinct:
-			e = b.distinctKey(b.column(e))
+			e = b.column(e)
+			key := b.distinctKey(e)
+			if t.bound.volatile { // which cannot be written twice
+				e = key
+			}
+			distinctKeys, byKeys = append(distinctKeys, ordering{key: key}), byKeys || key.sql != e.sql
 		case !keepUntyped || !e.is(unknown):
 			e = b.column(e)
 		}
@@ -152,9 +159,12 @@ func (b *binder) render(q *selection, keepUntyped bool) *relation {
 		}
 	}
 	s.WriteString("SELECT ")
-	if q.distinct {
+	switch {
+	case byKeys:
+		s.WriteString("DISTINCT ON (" + commas(lists.Map(distinctKeys, key)) + ") ")
+	case q.distinct:
 		s.WriteString("DISTINCT ")
-	} else if len(q.distinctOn) > 0 && !q.expandsLast {
+	case len(q.distinctOn) > 0 && !q.expandsLast:
 		s.WriteString("DISTINCT ON (" + commas(lists.Map(q.distinctOn, key)) + ") ")
 	}
 	s.WriteString(selectSQL(exprsOf(columns)))
@@ -172,7 +182,8 @@ func (b *binder) render(q *selection, keepUntyped bool) *relation {
 	clause(" LIMIT ", q.limit)
 	clause(" OFFSET ", q.offset)
 	r := &relation{sql: s.String(), columns: outputs(columns)}
-	if filtersCommute := len(q.distinctOn) == 0 && q.limit+q.offset == "" && !q.withTies && b.level.windowCalls == 0; filtersCommute {
+	filtersCommute := len(q.distinctOn) == 0 && q.limit+q.offset == "" && !q.withTies && b.level.windowCalls == 0
+	if filtersCommute {
 		for i, c := range columns {
 			r.addOrigins(i, b.level.origins[c.sql]...)
 		}

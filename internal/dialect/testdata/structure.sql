@@ -77,3 +77,33 @@ select id, '{b}' between tags and '{z}' from emp
 --> {"columns":["id integer","?column? boolean"],"rows":[["1","t"],["2","t"],["3","f"],["4","∅"],["5","f"]]}
 select e.id, f.id from emp e join emp f on e.tags > f.tags and e.tags < f.tags || '{z}'::text[]
 --> {"columns":["id integer","id integer"],"rows":[["1","2"],["3","2"],["5","2"]]}
+
+-- Of equal values, one is shown as it was.
+create table docs (id int, j jsonb)
+insert into docs values (1, '[1.50]'), (2, '[1.50]'), (3, '{"a": 2.0}'), (4, null), (5, '3.0')
+select j, count(*) from docs group by j
+--> {"columns":["j jsonb","count bigint"],"rows":[["∅","1"],["[1.50]","2"],["3.0","1"],["{\"a\": 2.0}","1"]]}
+select j, grouping(j), count(*) from docs group by rollup (j)
+--> {"columns":["j jsonb","grouping integer","count bigint"],"rows":[["∅","1","5"],["∅","0","1"],["[1.50]","0","2"],["3.0","0","1"],["{\"a\": 2.0}","0","1"]]}
+select j a, j b from docs where id < 3 group by a, rollup (b)
+--> {"columns":["a jsonb","b jsonb"],"rows":[["[1.50]","[1.50]"],["[1.50]","∅"]]}
+select distinct j, id / 3, 'x' from docs where id < 4 order by 2
+--> {"columns":["j jsonb","?column? integer","?column? text"],"rows":[["[1.50]","0","x"],["{\"a\": 2.0}","1","x"]]}
+select distinct jsonb_array_elements('[1.50, 2.0, 1.50]')
+--> {"columns":["jsonb_array_elements jsonb"],"rows":[["2.0"],["1.50"]]}
+select j from docs union select '4.10' union select '[1.50]'
+--> {"columns":["j jsonb"],"rows":[["∅"],["[1.50]"],["{\"a\": 2.0}"],["4.10"],["3.0"]]}
+select j, 1 from docs intersect select '[1.50]', 1 union all select null, 2
+--> {"columns":["j jsonb","?column? integer"],"rows":[["[1.50]","1"],["∅","2"]]}
+select j from docs except values ('[1.5]'::jsonb), (null) except select '3'
+--> {"columns":["j jsonb"],"rows":[["{\"a\": 2.0}"]]}
+select j from docs except all select '[1.5]'
+--> {"columns":["j jsonb"],"rows":[["∅"],["[1.50]"],["3.0"],["{\"a\": 2.0}"]]}
+select j from docs intersect all values ('[1.50]'::jsonb), ('[1.50]'), ('[1.50]'), (null), (null)
+--> {"columns":["j jsonb"],"rows":[["∅"],["[1.50]"],["[1.50]"]]}
+select id, (select count(*) from (select j from docs e where e.id <= d.id except all select d.j) s) from docs d
+--> {"columns":["id integer","count bigint"],"rows":[["1","0"],["2","1"],["3","2"],["4","3"],["5","4"]]}
+with w as (select j from docs) select j from w except select '3' limit 10
+--> {"columns":["j jsonb"],"rows":[["∅"],["[1.50]"],["{\"a\": 2.0}"]]}
+select count(*) from (select '1.0'::jsonb union select '1') u
+--> {"columns":["count bigint"],"rows":[["1"]]}
