@@ -78,6 +78,8 @@ type binder struct {
 	statement *pg.SelectStmt
 	// risks counts the expressions that may raise an error, in places from which the engine may move them.
 	risks int
+	// volatileFilters counts the conditions that call a volatile function.
+	volatileFilters int
 	// dependent counts the enclosing subqueries that may be evaluated for each row of another.
 	dependent int
 	// fences are those whose holes are still to be filled, and filters what may be copied beneath them.

@@ -19,6 +19,8 @@ type cte struct {
 	started  bool
 	// readers are the queries that name it.
 	readers []*level
+	// sources are the FROM items that stand for it there.
+	sources []*source
 }
 
 func (b *binder) lookupCTE(n *pg.RangeVar) *cte {
@@ -82,6 +84,7 @@ func (b *binder) defineCTE(n *pg.CommonTableExpr, recursive bool) string {
 		publish(b.recursiveUnion(n.Ctename, s, c, publish))
 	} else {
 		publish(b.query(s))
+		b.fenceFromChance(c.relation)
 	}
 	as := "AS"
 	if n.Ctematerialized == pg.CTEMaterialize_CTEMaterializeAlways || b.volatile > volatile {
@@ -112,7 +115,7 @@ func (b *binder) recursiveUnion(name string, s *pg.SelectStmt, c *cte, publish f
 			columns[i].expr = expr{dataType: types[i]}
 		}
 		publish(&relation{columns: columns})
-		c.readers = nil
+		c.readers, c.sources = nil, nil
 		step := b.subquery(s.Rarg, true)
 		if len(c.readers) == 0 {
 			r := b.sortedAndLimited(s, b.setOperation(s, start, step))
@@ -145,6 +148,8 @@ func (b *binder) checkRecursion(name string, s *pg.SelectStmt, c *cte, types []d
 	switch {
 	case len(c.readers) > 1:
 		b.fail(sqlerr.InvalidRecursion, `recursive reference to query "%s" must not appear more than once`, name)
+	case c.sources[0].nullable:
+		b.fail(sqlerr.InvalidRecursion, `recursive reference to query "%s" must not appear within an outer join`, name)
 	case len(c.readers[0].aggregates) > 0:
 		b.fail(sqlerr.InvalidRecursion, "aggregate functions are not allowed in a recursive query's recursive term")
 	case len(s.SortClause) > 0 || s.LimitCount != nil || s.LimitOffset != nil:
@@ -154,7 +159,7 @@ func (b *binder) checkRecursion(name string, s *pg.SelectStmt, c *cte, types []d
 	}
 	for i, e := range exprsOf(step.under(projected)) {
 		_, overall := b.unify("UNION", []expr{{sql: "NULL", dataType: types[i]}, e})
-		if !overall.sameBase(types[i]) || types[i].Length > 0 && e.Type != types[i].Type && !e.isNull() {
+		if !overall.sameBase(types[i]) || types[i].Length+types[i].Precision > 0 && e.Type != types[i].Type && !e.isNull() {
 			b.fail(sqlerr.DatatypeMismatch, `recursive query "%s" column %d has type %s in non-recursive term but type %s overall`,
 				name, i+1, types[i].Type, overall.Type)
 		}

@@ -25,13 +25,11 @@ import (
 //
 // A copy only removes rows that the original would, so failing to make one costs speed alone.
 
-// fence stands for one use of a view that hides rows.
+// fence stands for one use of a view that hides rows, or of a query that reshapes them.
 type fence struct {
 	hole string
-	// always is set for a view WITH (security_barrier).
-	always bool
-	// ownRisks are those of binder.risks that are in the view's text.
-	ownRisks int
+	// needed says whether it is built, given the risks in the query whose holes are being filled.
+	needed func(risks int) bool
 	// copies are the conditions that go beneath it.
 	copies []string
 }
@@ -65,18 +63,35 @@ func hidesRows(s *pg.SelectStmt) bool {
 	}
 	oneRelation := len(s.FromClause) == 0 || len(s.FromClause) == 1 && s.FromClause[0].GetRangeVar() != nil
 	hides := !oneRelation || s.WhereClause != nil || s.HavingClause != nil || len(s.DistinctClause) > 0
-	eachNode(s, func(call *pg.FuncCall) { hides = hides || returnsSet(call) }) // an empty set drops its row
+	for _, item := range slices.Concat(s.TargetList, s.GroupClause, s.SortClause) {
+		eachNode(item, func(call *pg.FuncCall) { hides = hides || returnsSet(call) }) // an empty set drops its row
+	}
 	return hides
 }
 
-// fenceLater puts a view's query between the holes of a new fence.
-func (b *binder) fenceLater(r *relation, f *fence) {
+// fenceLater puts a query between the holes of a new fence.
+func (b *binder) fenceLater(r *relation, needed func(risks int) bool) *fence {
 	b.lastFence++
-	f.hole = "fence" + strconv.Itoa(b.lastFence)
+	f := &fence{hole: "fence" + strconv.Itoa(b.lastFence), needed: needed}
 	b.fences = append(b.fences, f)
 	r.sql = sql.Hole(f.hole) + r.sql + sql.Hole(f.hole+"end")
+	return f
+}
+
+// fenceView is for a view that hides rows, and has so many risks in its own text.
+func (b *binder) fenceView(r *relation, ownRisks int, always bool) {
+	f := b.fenceLater(r, func(risks int) bool { return always || risks > ownRisks })
 	for i := range r.columns {
 		r.addOrigins(i, origin{f, i})
+	}
+}
+
+// fenceFromChance keeps volatile conditions out of a query that merges or multiplies
+// rows. The engine would move them to its input, and so toss a coin for other rows.
+func (b *binder) fenceFromChance(r *relation) {
+	if r.reshaped {
+		before := b.volatileFilters
+		b.fenceLater(r, func(int) bool { return b.volatileFilters > before })
 	}
 }
 
@@ -140,7 +155,7 @@ func (b *binder) withFences(bind func() *relation) *relation {
 }
 
 func (b *binder) fillFences(text string, risks int) string {
-	needed := func(f *fence) bool { return f.always || risks > f.ownRisks }
+	needed := func(f *fence) bool { return f.needed(risks) }
 	if slices.ContainsFunc(b.fences, needed) {
 		for _, f := range b.filters {
 			b.copyFilter(f)

@@ -85,6 +85,7 @@ func (b *binder) rangeVar(n *pg.RangeVar) fromItem {
 	alias := b.level.alias()
 	if c := b.lookupCTE(n); c != nil {
 		s := &source{name: schema.Name{Name: n.Relname}, columns: c.relation.under(alias)}
+		c.sources = append(c.sources, s)
 		return b.declare(c.alias+" AS "+alias, s, n.Alias)
 	}
 	var item fromItem
@@ -163,7 +164,7 @@ func (b *binder) view(v *schema.View) *relation {
 	r := inStoredText(b, func() *relation { return b.fromQuery(query) })
 	b.within = outer
 	if v.Barrier || hidesRows(query) {
-		b.fenceLater(r, &fence{always: v.Barrier, ownRisks: b.risks - risks})
+		b.fenceView(r, b.risks-risks, v.Barrier)
 	}
 	b.rename("view", r.columns, lists.Map(v.Columns, func(f schema.Field) string { return f.Name }))
 	return r
@@ -177,6 +178,7 @@ func (b *binder) fromQuery(s *pg.SelectStmt) *relation {
 	if b.volatile > volatile {
 		r.sql = "SELECT * FROM (" + r.sql + ") OFFSET 0"
 	}
+	b.fenceFromChance(r)
 	return r
 }
 

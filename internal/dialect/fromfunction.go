@@ -2,6 +2,7 @@ package dialect
 
 import (
 	"fmt"
+	"slices"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
@@ -110,7 +111,11 @@ func (b *binder) rowSet(node *pg.Node) *rowSet {
 
 // setInSelect binds a set-returning function outside FROM.
 func (b *binder) setInSelect(c *call) expr {
+	if slices.ContainsFunc(c.written, func(e expr) bool { return e.setReturning }) {
+		b.unsupported("a set-returning function in the arguments of another")
+	}
 	l, set := b.level, c.rule.set(b, c)
+	set.list.volatile = slices.ContainsFunc(c.written, func(e expr) bool { return e.volatile })
 	element := "unnest(" + set.list.sql + ")"
 	switch {
 	case l.clause == groupBy:
@@ -122,6 +127,7 @@ func (b *binder) setInSelect(c *call) expr {
 			element = key
 		} else {
 			l.setCalls++
+			l.setLists = append(l.setLists, set.list)
 			b.anchors++
 		}
 	}

@@ -55,14 +55,32 @@ func (l *level) key(e expr) (expr, bool) {
 	return key, ok && e.constant == nil
 }
 
+func (l *level) inEverySet(key int) bool {
+	return !slices.ContainsFunc(l.sets, func(set []int) bool { return !slices.Contains(set, key) })
+}
+
+// keyIndex returns the position of the key whose column e is, or -1.
+func (l *level) keyIndex(e expr) int {
+	for i := range l.keys {
+		if l.keyColumn(i).sql == e.sql {
+			return i
+		}
+	}
+	return -1
+}
+
 // determines reports whether the keys include a table's primary key, so that its other columns have one value in a group.
 func (l *level) determines(s *source) bool {
-	if s.table == nil || l.sets != nil || len(l.keyColumns) == 0 {
+	if s.table == nil || len(l.keyColumns) == 0 {
 		return false
 	}
 	return slices.ContainsFunc(s.table.Keys, func(key schema.Key) bool {
 		return key.Primary && !slices.ContainsFunc(s.table.Positions(key.Columns), func(i int) bool {
-			return i < 0 || i >= len(s.columns) || l.keyColumns[s.columns[i].identity()].sql == ""
+			if i < 0 || i >= len(s.columns) {
+				return true
+			}
+			column, isKey := l.keyColumns[s.columns[i].identity()]
+			return !isKey || l.sets != nil && !l.inEverySet(l.keyIndex(column))
 		})
 	})
 }
@@ -125,8 +143,7 @@ func (b *binder) groupBy(q *selection, s *pg.SelectStmt) {
 	ofRows := l.origins
 	l.origins = nil
 	for i, key := range l.keys {
-		inEverySet := !slices.ContainsFunc(sets, func(set []int) bool { return !slices.Contains(set, i) })
-		if list := ofRows[key.sql]; list != nil && inEverySet {
+		if list := ofRows[key.sql]; list != nil && l.inEverySet(i) {
 			l.setOrigins(l.keyColumn(i), list)
 		}
 	}
@@ -315,25 +332,32 @@ func (l *level) groupedSQL(q *selection) string {
 		}
 		text += " GROUP BY " + commas(keys)
 	}
+	if q.volatileHaving { // which the engine would otherwise apply to rows
+		text += " OFFSET 0"
+	}
 	return text + ") AS " + l.groupAlias()
 }
 
+// groupingFunc binds GROUPING, which belongs to the query whose keys it is given.
 func (b *binder) groupingFunc(n *pg.GroupingFunc) expr {
-	l := b.level
-	if !l.clause.afterGrouping() {
-		b.fail(sqlerr.GroupingError, "grouping operations are not allowed in %s", l.clause)
-	}
 	if len(n.Args) > 31 {
 		b.fail(sqlerr.TooManyArguments, "GROUPING must have fewer than 32 arguments")
 	}
-	keys := lists.Map(b.exprs(n.Args), func(e expr) string {
-		for i, key := range l.keys {
-			if l.keyColumn(i).sql == e.sql {
-				return key.castIfConstant()
-			}
+	args, owner := b.exprs(n.Args), b.level
+	for l := range b.level.outward {
+		if l.keyIndex(args[0]) >= 0 {
+			owner = l
 		}
-		b.fail(sqlerr.GroupingError, "arguments to GROUPING must be grouping expressions of the associated query level")
-		return ""
+	}
+	if !owner.clause.afterGrouping() {
+		b.fail(sqlerr.GroupingError, "grouping operations are not allowed in %s", owner.clause)
+	}
+	keys := lists.Map(args, func(e expr) string {
+		i := owner.keyIndex(e)
+		if i < 0 {
+			b.fail(sqlerr.GroupingError, "arguments to GROUPING must be grouping expressions of the associated query level")
+		}
+		return owner.keys[i].castIfConstant()
 	})
-	return expr{sql: l.aggregate("GROUPING(" + commas(keys) + ")")}.castTo(int4Type)
+	return expr{sql: owner.aggregate("GROUPING(" + commas(keys) + ")")}.castTo(int4Type)
 }

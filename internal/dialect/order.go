@@ -130,18 +130,34 @@ func (b *binder) distinct(q *selection, nodes []*pg.Node) {
 			b.fail(sqlerr.InvalidColumnReference, "SELECT DISTINCT ON expressions must match initial ORDER BY expressions")
 		}
 	}
-	// PostgreSQL puts off set-returning functions until after a sort, unless a key needs one.
-	keys := slices.Concat(q.order, q.distinctOn)
-	q.expandsLast = b.level.setCalls > 0 && len(q.order) > 0 && !slices.ContainsFunc(keys, func(o ordering) bool { return o.written.setReturning })
-	if q.expandsLast && slices.ContainsFunc(keys, func(o ordering) bool { return o.written.windowed || o.written.volatile }) {
+}
+
+// orderSets follows PostgreSQL, which puts off set-returning functions until after a sort unless a key needs
+// one. So a row's elements stay together and in order. The engine sorts last, and is told that order.
+func (b *binder) orderSets(q *selection) {
+	sets, keys := b.level.setLists, slices.Concat(q.order, q.distinctOn)
+	if len(sets) == 0 || len(q.order) == 0 || q.distinct || slices.ContainsFunc(keys, func(o ordering) bool { return o.written.setReturning }) {
+		return
+	}
+	q.expandsLast = true
+	if len(q.distinctOn) > 0 && slices.ContainsFunc(keys, func(o ordering) bool { return o.written.windowed || o.written.volatile }) {
 		b.unsupported("DISTINCT ON beside a set-returning function, with a window or a volatile function in a key,")
+	}
+	q.tieBreakers = []string{"row_number() OVER ()"}
+	if !slices.ContainsFunc(sets, func(list expr) bool { return list.volatile }) { // whose length would differ the second time
+		lengths := lists.Map(sets, func(list expr) expr { return typed(int8Type, "len(%s)", list) })
+		q.tieBreakers = append(q.tieBreakers, "unnest(range("+joined(int8Type, "greatest(", ", ", lengths).sql+"))")
 	}
 }
 
 func (b *binder) limit(q *selection, s *pg.SelectStmt) {
 	q.limit = b.rowCount("LIMIT", sqlerr.InvalidRowCountInLimit, s.LimitCount)
 	q.offset = b.rowCount("OFFSET", sqlerr.InvalidRowCountInOffset, s.LimitOffset)
-	q.withTies = s.LimitOption == pg.LimitOption_LIMIT_OPTION_WITH_TIES && q.limit != ""
+	q.withTies = s.LimitOption == pg.LimitOption_LIMIT_OPTION_WITH_TIES
+	if q.withTies && s.LimitCount.GetAConst().GetIsnull() {
+		b.fail(sqlerr.InvalidRowCountInLimit, "row count cannot be null in FETCH FIRST ... WITH TIES clause")
+	}
+	q.withTies = q.withTies && q.limit != ""
 	if q.withTies && (len(s.DistinctClause) > 0 || b.level.windowCalls+b.level.setCalls > 0) {
 		b.unsupported("WITH TIES beside DISTINCT, a window function or a set-returning function")
 	}

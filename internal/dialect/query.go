@@ -54,6 +54,8 @@ func (b *binder) subquery(s *pg.SelectStmt, keepUntyped bool) (r *relation) {
 		r = b.simpleSelect(s, keepUntyped)
 	}
 	r.sql = with + r.sql
+	l := b.level
+	r.reshaped = isSetOperation(s) || l.grouped || len(s.DistinctClause) > 0 || l.windowCalls+l.setCalls > 0
 	b.lastJoined = b.level.joined
 	b.leave(r.sql)
 	return r

@@ -18,6 +18,8 @@ type relation struct {
 	columns []column
 	// origins are those of some columns, by position.
 	origins map[int][]origin
+	// reshaped says that its rows are not those of its FROM clause one for one.
+	reshaped bool
 }
 
 func outputName(i int) string { return "o" + strconv.Itoa(i+1) }

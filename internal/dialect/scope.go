@@ -42,6 +42,8 @@ type level struct {
 	windows map[string]*pg.WindowDef
 	// windowCalls and setCalls count the window and set-returning functions bound.
 	windowCalls, setCalls int
+	// setLists has the list that each of the latter unnests.
+	setLists []expr
 }
 
 // clause is the part of a statement being bound, as messages name it.

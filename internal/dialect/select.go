@@ -22,8 +22,11 @@ type selection struct {
 	order         []ordering
 	limit, offset string
 	withTies      bool
-	// expandsLast says that set-returning functions are applied to the rows that DISTINCT ON has kept.
+	// expandsLast says that set-returning functions are applied after the sort, and after DISTINCT ON.
 	expandsLast bool
+	// tieBreakers end the sort's keys.
+	tieBreakers    []string
+	volatileHaving bool
 }
 
 // target is an item of the select list: an expression, or a column that * stands for.
@@ -47,10 +50,13 @@ func (b *binder) simpleSelect(s *pg.SelectStmt, keepUntyped bool) *relation {
 	l.clause = selectList
 	b.bindTargets(q)
 	if s.HavingClause != nil {
+		volatile := b.volatile
 		l.grouped, q.having = true, b.condition("HAVING", having, s.HavingClause).sql
+		q.volatileHaving = b.volatile > volatile
 	}
 	b.orderBy(q, s.SortClause)
 	b.distinct(q, s.DistinctClause)
+	b.orderSets(q)
 	b.limit(q, s)
 	if l.grouped {
 		b.checkGrouping()
@@ -116,7 +122,12 @@ func (b *binder) condition(construct string, c clause, node *pg.Node) expr {
 	if c == "WHERE" || c == having {
 		b.noteFilter(node, c, b.level.origins)
 	}
-	return within(b, c, func() expr { return b.argument(construct, b.expr(node), boolType) })
+	volatile := b.volatile
+	e := within(b, c, func() expr { return b.argument(construct, b.expr(node), boolType) })
+	if b.volatile > volatile {
+		b.volatileFilters++
+	}
+	return e
 }
 
 // argument converts the value that a construct takes to the type that it needs.
@@ -174,11 +185,11 @@ func (b *binder) render(q *selection, keepUntyped bool) *relation {
 		clause(" QUALIFY ", fmt.Sprintf("COALESCE(rank() OVER (%s) <= %s + COALESCE(%s, 0), true)", orderSQL(q.order), q.limit, cmp.Or(q.offset, "0")))
 		q.limit = ""
 	}
-	if q.expandsLast { // the engine applies QUALIFY before it unnests, and DISTINCT ON after
+	if q.expandsLast && len(q.distinctOn) > 0 { // the engine applies QUALIFY before it unnests, and DISTINCT ON after
 		partition := commas(lists.Map(q.distinctOn, func(o ordering) string { return o.key.castIfConstant() }))
 		clause(" QUALIFY ", "row_number() OVER (PARTITION BY "+partition+orderSQL(q.order)+") = 1")
 	}
-	clause(" ORDER BY ", commas(lists.Map(q.order, func(o ordering) string { return key(o) + o.direction })))
+	clause(" ORDER BY ", commas(append(lists.Map(q.order, func(o ordering) string { return key(o) + o.direction }), q.tieBreakers...)))
 	clause(" LIMIT ", q.limit)
 	clause(" OFFSET ", q.offset)
 	r := &relation{sql: s.String(), columns: outputs(columns)}

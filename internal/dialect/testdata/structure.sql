@@ -107,3 +107,51 @@ with w as (select j from docs) select j from w except select '3' limit 10
 --> {"columns":["j jsonb"],"rows":[["∅"],["[1.50]"],["{\"a\": 2.0}"]]}
 select count(*) from (select '1.0'::jsonb union select '1') u
 --> {"columns":["count bigint"],"rows":[["1"]]}
+
+-- After a sort, a row's elements stay together and in order.
+select id, generate_series(1, 40) from emp order by id desc limit 9 offset 35
+--> {"columns":["id integer","generate_series integer"],"rows":[["5","36"],["5","37"],["5","38"],["5","39"],["5","40"],["4","1"],["4","2"],["4","3"],["4","4"]]}
+select 1, generate_series(30, 1, -1), unnest(array['b', 'a']) from emp order by 1 limit 35
+--> {"columns":["?column? integer","generate_series integer","unnest text"],"rows":[["1","30","b"],["1","29","a"],["1","28","∅"],["1","27","∅"],["1","26","∅"],["1","25","∅"],["1","24","∅"],["1","23","∅"],["1","22","∅"],["1","21","∅"],["1","20","∅"],["1","19","∅"],["1","18","∅"],["1","17","∅"],["1","16","∅"],["1","15","∅"],["1","14","∅"],["1","13","∅"],["1","12","∅"],["1","11","∅"],["1","10","∅"],["1","9","∅"],["1","8","∅"],["1","7","∅"],["1","6","∅"],["1","5","∅"],["1","4","∅"],["1","3","∅"],["1","2","∅"],["1","1","∅"],["1","30","b"],["1","29","a"],["1","28","∅"],["1","27","∅"],["1","26","∅"]]}
+select distinct on (dept) dept, generate_series(20, id, -1) from emp order by dept, id desc limit 21
+--> {"columns":["dept integer","generate_series integer"],"rows":[["1","20"],["1","19"],["1","18"],["1","17"],["1","16"],["1","15"],["1","14"],["1","13"],["1","12"],["1","11"],["1","10"],["1","9"],["1","8"],["1","7"],["1","6"],["1","5"],["1","4"],["1","3"],["1","2"],["2","20"],["2","19"]]}
+select generate_series(1, generate_series(1, 2))
+--! {"error":"0A000"}
+
+-- A volatile condition is applied to the rows that it is written over. Chance gives another answer less than once in 2^90 runs.
+select count(*) between 1 and 99 from (select distinct g % 100 k from generate_series(1, 20000) g) s where random() < 0.5 + k * 0.0001
+--> {"columns":["?column? boolean"],"rows":[["t"]]}
+with s as (select g % 100 k, count(*) n from generate_series(1, 20000) g group by 1) select min(n), max(n) from s where random() < 0.5 + k * 0.0001
+--> {"columns":["min bigint","max bigint"],"rows":[["200","200"]]}
+select min(n), max(n) from (select g % 100 k, count(*) n from generate_series(1, 20000) g group by 1 having random() < 0.5 + g % 100 * 0.0001) s
+--> {"columns":["min bigint","max bigint"],"rows":[["200","200"]]}
+select min(n), max(n) from (select g % 10 k, count(*) over (partition by g % 10) n from generate_series(1, 200) g) s join dept on random() < 0.5 + k * 0.0001
+--> {"columns":["min bigint","max bigint"],"rows":[["20","20"]]}
+select count(*) between 1 and 199 from (select id, generate_series(1, 200) from emp where id = 1) s where random() < 0.5 * id
+--> {"columns":["?column? boolean"],"rows":[["t"]]}
+select count(*) between 1 and 199 from (select id from emp where id = 1) e, generate_series(1, 200) where random() < 0.5
+--> {"columns":["?column? boolean"],"rows":[["t"]]}
+select count(*) between 1 and 199 from generate_series(1, 200) g left join dept on id = 1 where random() < 0.5
+--> {"columns":["?column? boolean"],"rows":[["t"]]}
+select count(*) between 1 and 199 from (select 1 k) e join (select 1 k from generate_series(1, 200)) s on e.k = s.k and random() < 0.5
+--> {"columns":["?column? boolean"],"rows":[["t"]]}
+select count(*) between 1 and 199 from (select count(*) from emp) e, generate_series(1, 200) where random() < 0.5
+--> {"columns":["?column? boolean"],"rows":[["t"]]}
+
+-- GROUPING of an enclosing query's keys.
+select dept, (select grouping(dept) + count(*) from dept d where d.id > grouping(dept)) from emp group by rollup (dept)
+--> {"columns":["dept integer","?column? bigint"],"rows":[["∅","3"],["∅","3"],["2","3"],["1","3"]]}
+select (select grouping(e.dept, d.id) from dept d group by d.id) from emp e group by e.dept
+--> {"error":"42803"}
+select 1 from emp where grouping(dept) = 0 group by dept
+--> {"error":"42803"}
+
+-- Refused, as in PostgreSQL.
+select id from emp order by id fetch first null rows with ties
+--> {"error":"2201W"}
+with recursive r(n) as (select 1 union all select n + 1 from dept left join r on n = id where n < 3) select * from r
+--> {"error":"42P19"}
+with recursive r(n) as (select 1 union all select n + 1 from r left join dept on n = id where n < 3) select * from r
+--> {"columns":["n integer"],"rows":[["1"],["2"],["3"]]}
+with recursive r(n) as (select 1::numeric(3, 0) union all select n + 1 from r where n < 3) select * from r
+--> {"error":"42804"}
