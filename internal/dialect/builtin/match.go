@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"hyades/internal/dialect/regex"
 	"hyades/internal/scratch"
 	"hyades/internal/sqlerr"
 )
@@ -21,7 +22,7 @@ var patternFunctions = map[string]Function{
 		if err != nil {
 			return "", false, err
 		}
-		found, err := p.matches(account, args[0])
+		found, err := p.Matches(account, args[0])
 		return strconv.FormatBool(found), true, err
 	},
 	"pg_regexp_substring": func(account *scratch.Account, args []string) (string, bool, error) {
@@ -116,7 +117,7 @@ func (s search) each(visit func(match []int) bool) error {
 		from += size
 	}
 	seen := 0
-	return p.find(s.account, s.text, from, func(match []int) bool {
+	return p.Find(s.account, s.text, from, func(match []int) bool {
 		seen++
 		return seen < s.n || visit(match)
 	})
@@ -184,9 +185,9 @@ func firstOrAll(out *output, s, source, flags string, visit func(match []int)) e
 	if err != nil {
 		return err
 	}
-	return p.find(out.account, s, 0, func(match []int) bool {
+	return p.Find(out.account, s, 0, func(match []int) bool {
 		visit(match)
-		return p.global && out.err == nil
+		return p.Global && out.err == nil
 	})
 }
 
@@ -304,36 +305,64 @@ func likeEscape(args []string) (string, error) {
 
 var similarSymbols = map[rune]string{'%': ".*", '_': ".", '(': "(?:", '\\': `\\`, '.': `\.`, '^': `\^`, '$': `\$`}
 
+// similarBrackets follows the brackets of a pattern of SIMILAR TO, in which classes such as [:alpha:] nest.
+type similarBrackets struct {
+	depth int
+	// place is 1 just after the opening bracket, 2 after its ^, and more once a ] would close it.
+	place int
+}
+
+const pastFirstMember = 3
+
+func (b *similarBrackets) pass(r rune) {
+	switch {
+	case r == '[' && b.depth == 0:
+		b.depth, b.place = 1, 1
+	case r == '[':
+		b.depth, b.place = b.depth+1, pastFirstMember
+	case r == ']' && b.place >= pastFirstMember:
+		b.depth--
+	case r == '^':
+		b.place++
+	default:
+		b.place = pastFirstMember
+	}
+}
+
+// similarSeparators end the part before the group, which takes as little as it can, and the group, which takes as much.
+var similarSeparators = []string{"){1,1}?(", "){1,1}(?:"}
+
 // similar turns a pattern of SIMILAR TO into a regular expression. Escaped double quotes mark its one group.
 func similar(args []string) (string, error) {
 	escape, err := escapeOf(args[1])
-	parts := []string{""}
-	escaped, inClass := false, false
+	if err != nil {
+		return "", err
+	}
+	var out strings.Builder
+	var brackets similarBrackets
+	escaped, separators := false, similarSeparators
 	for _, r := range args[0] {
 		piece := string(r)
 		switch {
-		case escaped && r == '"' && !inClass:
-			parts, piece = append(parts, ""), ""
+		case escaped && r == '"' && brackets.depth == 0:
+			if len(separators) == 0 {
+				return "", sqlerr.New(sqlerr.InvalidUseOfEscapeCharacter, "SQL regular expression may not contain more than two escape-double-quote separators")
+			}
+			piece, separators = separators[0], separators[1:]
 		case escaped:
-			piece = `\` + piece
+			piece, brackets.place = `\`+piece, pastFirstMember
 		case r == escape:
 			piece = ""
-		case inClass && r != '\\' || r == '[':
-			inClass = r != ']' || strings.HasSuffix(parts[len(parts)-1], ":") && strings.Contains(parts[len(parts)-1], "[:")
+		case brackets.depth > 0 && r != '\\' || r == '[':
+			brackets.pass(r)
 		case similarSymbols[r] != "":
-			piece = similarSymbols[r]
+			piece, brackets.place = similarSymbols[r], pastFirstMember
 		}
 		escaped = r == escape && !escaped
-		if parts[len(parts)-1] += piece; len(parts[len(parts)-1]) > maxPatternBytes {
+		out.WriteString(piece)
+		if out.Len() > regex.MaxBytes {
 			break // and fails to compile
 		}
 	}
-	switch len(parts) {
-	case 1:
-		return "^(?:" + parts[0] + ")$", err
-	case 2, 3:
-		// The part before the group takes as little as it can.
-		return "^(?:" + strings.ReplaceAll(parts[0], ".*", ".*?") + ")(" + parts[1] + ")(?:" + optional(parts, 2, "") + ")$", err
-	}
-	return "", sqlerr.New(sqlerr.InvalidUseOfEscapeCharacter, "SQL regular expression may not contain more than two escape-double-quote separators")
+	return "^(?:" + out.String() + ")$", nil
 }

@@ -13,6 +13,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"hyades/internal/dialect/regex"
 	"hyades/internal/pgvalue"
 	"hyades/internal/schema"
 	"hyades/internal/scratch"
@@ -68,7 +69,7 @@ func initcap(s string) string {
 		} else {
 			r = unicode.ToUpper(r)
 		}
-		inWord = unicode.IsLetter(r) || unicode.IsDigit(r)
+		inWord = regex.IsAlphanumeric(r)
 		return r
 	}, s)
 }
@@ -271,3 +272,5 @@ func decode(args []string) (string, error) {
 	}
 	return input([]string{text, string(schema.Bytea), ""})
 }
+
+func isDigit(c byte) bool { return '0' <= c && c <= '9' }
