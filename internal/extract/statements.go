@@ -265,10 +265,10 @@ func (s *Service) listTables(ctx context.Context, from *schema.Source, within st
 	if err != nil {
 		return nil, err
 	}
-	names, err := files.List(ctx, path.Join(escapeGlob.Replace(within), "*"))
-	for _, name := range names {
-		if table, known := source.TableName(name); known {
-			tables = append(tables, database.Table{Name: table, Query: escapeGlob.Replace(name)})
+	listed, err := files.List(ctx, path.Join(escapeGlob.Replace(within), "*"))
+	for _, file := range listed {
+		if table, known := source.TableName(file.Name); known {
+			tables = append(tables, database.Table{Name: table, Query: escapeGlob.Replace(file.Name)})
 		}
 	}
 	return tables, err

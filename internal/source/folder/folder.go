@@ -3,12 +3,9 @@
 package folder
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io/fs"
-	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -20,12 +17,21 @@ import (
 // MaxFiles bounds the files of one extract.
 const MaxFiles = 10_000
 
+// File is an entry of a listing.
+type File struct {
+	// Name is its path from the source's root.
+	Name string
+	// etag tells the version of an object that was listed from any other.
+	etag string
+}
+
 // Folder is a place with files.
 type Folder interface {
-	// List returns, in order, the names of the files that match a pattern.
-	List(ctx context.Context, pattern string) ([]string, error)
-	// Fetch makes files readable on this node until done, which fails if they changed in the meantime.
-	Fetch(ctx context.Context, names []string) (files []source.Path, done func() error, err error)
+	// List returns the files that match a pattern, in order.
+	List(ctx context.Context, pattern string) ([]File, error)
+	// Fetch makes files readable on this node until done. Either fails with
+	// sqlerr.SerializationFailure rather than let a reader mix old files with new.
+	Fetch(ctx context.Context, files []File) (paths []source.Path, done func() error, err error)
 }
 
 // Fence is the part of a node's disk that sources may read.
@@ -78,71 +84,11 @@ func fileError(name string, err error) error {
 	return sqlerr.New(sqlerr.UndefinedFile, "%s: %v", name, err)
 }
 
-func checkPattern(pattern string) error {
-	if _, err := path.Match(pattern, ""); err != nil || !fs.ValidPath(pattern) {
-		return sqlerr.New(sqlerr.InvalidParameterValue, "%q is not a file's name or a pattern within the source", pattern).
-			WithHint("Write a path from the source's folder, such as 'sales/*.csv'.")
-	}
-	return nil
-}
-
-// matches is path.Match, but a wildcard passes over hidden files, and those that spreadsheets and Spark leave beside the data.
-func matches(pattern, name string) bool {
-	ok, _ := path.Match(pattern, name)
-	base := path.Base(name)
-	return ok && (!strings.ContainsAny(base[:1], "._~") || path.Base(pattern)[0] == base[0])
-}
-
-func checkCount(names []string) ([]string, error) {
-	if len(names) > MaxFiles {
+// sorted puts a listing in order, unless it is too long.
+func sorted(files []File) ([]File, error) {
+	if len(files) > MaxFiles {
 		return nil, sqlerr.New(sqlerr.ProgramLimitExceeded, "more than %d files match", MaxFiles)
 	}
-	slices.Sort(names)
-	return names, nil
-}
-
-// Directory is a folder of this node.
-type Directory struct {
-	Fence Fence
-	Path  string
-}
-
-// List implements Folder.
-func (d Directory) List(_ context.Context, pattern string) ([]string, error) {
-	root, err := d.Fence.Resolve(d.Path)
-	if err := cmp.Or(checkPattern(pattern), err); err != nil {
-		return nil, err
-	}
-	if _, err := os.ReadDir(root); err != nil {
-		return nil, fileError(d.Path, err)
-	}
-	names, _ := fs.Glob(os.DirFS(root), pattern) // the pattern has been checked
-	return checkCount(slices.DeleteFunc(names, func(name string) bool {
-		info, err := os.Stat(filepath.Join(root, name))
-		return !matches(pattern, name) || err == nil && !info.Mode().IsRegular()
-	}))
-}
-
-// Fetch implements Folder.
-func (d Directory) Fetch(_ context.Context, names []string) (files []source.Path, done func() error, err error) {
-	var before []fs.FileInfo
-	for _, name := range names {
-		real, err := d.Fence.Resolve(filepath.Join(d.Path, name))
-		if err != nil {
-			return nil, nil, err
-		}
-		info, err := os.Stat(real)
-		if err != nil {
-			return nil, nil, fileError(name, err)
-		}
-		files, before = append(files, source.Path{Name: name, Real: real}), append(before, info)
-	}
-	return files, func() error {
-		for i, f := range files {
-			if now, err := os.Stat(f.Real); err != nil || now.Size() != before[i].Size() || !now.ModTime().Equal(before[i].ModTime()) {
-				return sqlerr.New(sqlerr.SerializationFailure, "%s changed while it was being read", f.Name)
-			}
-		}
-		return nil
-	}, nil
+	slices.SortFunc(files, func(a, b File) int { return strings.Compare(a.Name, b.Name) })
+	return files, nil
 }

@@ -89,7 +89,11 @@ func (d *download) Read(p []byte) (int, error) {
 		case d.offset == d.info.Size, d.info.Size < 0 && errors.Is(err, io.EOF):
 			return 0, io.EOF
 		}
-		if err := d.resume(err); err != nil {
+		err = d.resume(err)
+		if isReplaced(err) {
+			return 0, changed(d.name)
+		}
+		if err != nil {
 			return 0, d.bucket.failure(d.ctx, d.name, err)
 		}
 	}

@@ -3,9 +3,13 @@ package folder
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
+	"net/http"
 	"net/url"
 	"os"
 	"strings"
@@ -23,6 +27,9 @@ type BucketConfig struct {
 	URL                                *url.URL // s3://bucket/prefix
 	Endpoint, Region                   string
 	AccessKey, SecretKey, SessionToken string
+	// Authorities, if set, are trusted in place of the system's. Untrusted is added to the error for a certificate that fails the check.
+	Authorities *x509.CertPool
+	Untrusted   string
 	// TempDir takes the files while they are read.
 	TempDir string
 }
@@ -31,6 +38,7 @@ type BucketConfig struct {
 type Bucket struct {
 	client                *minio.Client
 	name, prefix, tempDir string
+	untrusted             string
 }
 
 // NewBucket returns a folder in S3. It does not connect yet.
@@ -40,8 +48,17 @@ func NewBucket(cfg BucketConfig) (*Bucket, error) {
 		return nil, sqlerr.New(sqlerr.InvalidParameterValue, `option "endpoint" takes https://HOST[:PORT] or http://HOST[:PORT]`)
 	}
 	b := &Bucket{name: cfg.URL.Host, prefix: strings.TrimPrefix(strings.Trim(cfg.URL.Path, "/")+"/", "/"), tempDir: cfg.TempDir}
+	b.untrusted = cfg.Untrusted
+	secure := endpoint.Scheme == "https"
+	transport, err := minio.DefaultTransport(secure)
+	if err != nil {
+		return nil, err
+	}
+	if secure && cfg.Authorities != nil {
+		transport.TLSClientConfig.RootCAs = cfg.Authorities
+	}
 	b.client, err = minio.New(endpoint.Host, &minio.Options{
-		Creds: credentials.NewStaticV4(cfg.AccessKey, cfg.SecretKey, cfg.SessionToken), Secure: endpoint.Scheme == "https", Region: cfg.Region, MaxRetries: attempts,
+		Creds: credentials.NewStaticV4(cfg.AccessKey, cfg.SecretKey, cfg.SessionToken), Secure: secure, Transport: transport, Region: cfg.Region, MaxRetries: attempts,
 	})
 	if err != nil {
 		return nil, sqlerr.New(sqlerr.InvalidParameterValue, "%v", err)
@@ -57,59 +74,71 @@ func (b *Bucket) failure(ctx context.Context, name string, err error) error {
 	if e, ok := errors.AsType[*url.Error](err); ok {
 		code, err = sqlerr.UnableToConnect, e.Err
 	}
+	_, unverified := errors.AsType[*tls.CertificateVerificationError](err)
+	if b.untrusted != "" && (unverified || errors.Is(err, http.ErrSchemeMismatch)) {
+		err = fmt.Errorf("%w; %s", err, b.untrusted)
+	}
 	return sqlerr.New(code, "s3://%s/%s%s: %v", b.name, b.prefix, name, err)
 }
 
 // List implements Folder.
-func (b *Bucket) List(ctx context.Context, pattern string) (names []string, err error) {
-	if err := checkPattern(pattern); err != nil {
+func (b *Bucket) List(ctx context.Context, text string) (files []File, err error) {
+	p, err := parsePattern(text)
+	if err != nil {
 		return nil, err
 	}
 	if err := b.locate(ctx); err != nil {
-		return nil, b.failure(ctx, pattern, err)
+		return nil, b.failure(ctx, text, err)
 	}
-	fixed := pattern[:strings.IndexAny(pattern+"*", `*?[\`)]
-	options := minio.ListObjectsOptions{Prefix: b.prefix + fixed, Recursive: strings.Contains(pattern[len(fixed):], "/")}
+	fixed := text[:strings.IndexAny(text+"*", `*?[\`)]
+	options := minio.ListObjectsOptions{Prefix: b.prefix + fixed, Recursive: p.folders || strings.Contains(text[len(fixed):], "/")}
 	for object := range b.client.ListObjectsIter(ctx, b.name, options) {
 		if object.Err != nil {
-			return nil, b.failure(ctx, pattern, object.Err)
+			return nil, b.failure(ctx, text, object.Err)
 		}
-		if name := strings.TrimPrefix(object.Key, b.prefix); name != "" && !strings.HasSuffix(name, "/") && matches(pattern, name) {
-			if names = append(names, name); len(names) > MaxFiles {
-				break
-			}
+		if name := strings.TrimPrefix(object.Key, b.prefix); p.selects(name) {
+			files = append(files, File{Name: name, etag: object.ETag})
+		}
+		if len(files) > MaxFiles {
+			break
 		}
 	}
 	if ctx.Err() != nil { // which ends the list early, and says nothing
 		return nil, context.Cause(ctx)
 	}
-	return checkCount(names)
+	return sorted(files)
 }
 
-// Fetch downloads the files, because finding their types may take a second pass.
-func (b *Bucket) Fetch(ctx context.Context, names []string) (files []source.Path, done func() error, err error) {
+// Fetch downloads the files, because finding their types may take a second pass. Each must be the version that was listed.
+func (b *Bucket) Fetch(ctx context.Context, files []File) (paths []source.Path, done func() error, err error) {
 	dir, err := os.MkdirTemp(b.tempDir, "s3-")
 	if err != nil {
 		return nil, nil, err
 	}
 	done = func() error { return os.RemoveAll(dir) }
-	for _, name := range names {
-		real, err := b.save(ctx, name, dir)
+	for _, file := range files {
+		real, err := b.save(ctx, file, dir)
 		if err != nil {
 			_ = done()
 			return nil, nil, err
 		}
-		files = append(files, source.Path{Name: name, Real: real})
+		paths = append(paths, source.Path{Name: file.Name, Real: real})
 	}
-	return files, done, nil
+	return paths, done, nil
 }
 
-func (b *Bucket) save(ctx context.Context, name, dir string) (string, error) {
-	body, err := b.get(ctx, name)
+func (b *Bucket) save(ctx context.Context, file File, dir string) (string, error) {
+	body, err := b.get(ctx, file.Name)
+	if isReplaced(err) {
+		return "", changed(file.Name)
+	}
 	if err != nil {
-		return "", b.failure(ctx, name, err)
+		return "", b.failure(ctx, file.Name, err)
 	}
 	defer body.Close()
+	if file.etag != "" && body.info.ETag != file.etag {
+		return "", changed(file.Name)
+	}
 	if err := store.CheckRoom(dir, body.info.Size); err != nil {
 		return "", err
 	}
@@ -122,6 +151,12 @@ func (b *Bucket) save(ctx context.Context, name, dir string) (string, error) {
 		return "", err
 	}
 	return out.Name(), out.Close()
+}
+
+// isReplaced reports whether a request failed because an object that was there has been deleted or written again.
+func isReplaced(err error) bool {
+	response := minio.ToErrorResponse(err)
+	return response.Code == minio.NoSuchKey || response.StatusCode == http.StatusPreconditionFailed
 }
 
 // Open reads a file. The error for one that is absent is fs.ErrNotExist.
