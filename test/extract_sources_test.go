@@ -20,8 +20,19 @@ import (
 
 func TestExtractsFromMariaDB(t *testing.T) {
 	t.Parallel()
-	address, db := startMariaDB(t)
-	conn := cluster.Start(t, 1).Nodes[0].Connect(t)
+	extractsFromMySQLFamily(t, startMariaDB, true)
+}
+
+func TestExtractsFromMySQL(t *testing.T) {
+	t.Parallel()
+	extractsFromMySQLFamily(t, startMySQL, false)
+}
+
+func extractsFromMySQLFamily(t *testing.T, start func(testing.TB, ...string) (string, *sql.DB), isMariaDB bool) {
+	dir := t.TempDir()
+	certificate, key := writeCertificate(t, dir)
+	address, db := start(t, "--ssl-cert="+certificate, "--ssl-key="+key, "--init-connect=SET NAMES utf8", "--default-time-zone=+00:00")
+	conn := cluster.Start(t, 1, "--source-dir", dir).Nodes[0].Connect(t)
 	mustRun(t, db, "CREATE USER reader@'%' IDENTIFIED BY 'p/w#1'; GRANT ALL ON *.* TO reader@'%'")
 	mustExec(t, conn, "CREATE SOURCE my WITH (url = 'mysql://reader@"+address+"/shop', password = 'p/w#1')")
 
@@ -40,7 +51,11 @@ func TestExtractsFromMariaDB(t *testing.T) {
 
 	t.Run("types", func(t *testing.T) {
 		var columns, values, want []string
-		for i, c := range [][3]string{
+		own := [][3]string{{"json", `'{"a":  1}'`, `{"a": 1}`}}
+		if isMariaDB {
+			own = [][3]string{{"json", `'{"a":  1}'`, `{"a":  1}`}, {"uuid", "'123e4567-e89b-12d3-a456-426655440000'", "123e4567-e89b-12d3-a456-426655440000"}}
+		}
+		for i, c := range append(own, [][3]string{
 			{"tinyint(1)", "-128", "-128"}, {"tinyint unsigned", "255", "255"}, {"smallint unsigned", "65535", "65535"}, {"mediumint", "-8388608", "-8388608"},
 			{"int unsigned", "4294967295", "4294967295"}, {"bigint", "-9223372036854775808", "-9223372036854775808"}, {"bigint unsigned", "18446744073709551615", "18446744073709551615"},
 			{"decimal(3,2) unsigned", "9.99", "9.99"}, {"decimal(65,30)", "-1.5", "-1.5"}, {"decimal(38,0)", strings.Repeat("9", 38), strings.Repeat("9", 38)},
@@ -49,8 +64,8 @@ func TestExtractsFromMariaDB(t *testing.T) {
 			{"time", "'00:00:00'", "00:00:00"}, {"time(6)", "'23:59:59.999999'", "23:59:59.999999"}, {"datetime(6)", "'1000-01-01 00:00:00.000001'", "1000-01-01 00:00:00.000001"},
 			{"datetime", "'0000-00-00 00:00:00'", "NULL"}, {"timestamp NULL", "'2038-01-19 03:14:07'", "2038-01-19 03:14:07+00"},
 			{"varchar(5) CHARACTER SET latin1", "'é'", "é"}, {"text", "'😀'", "😀"}, {"char(3)", "''", ""}, {"enum('a','b')", "'b'", "b"}, {"set('a','b')", "'a,b'", "a,b"},
-			{"varbinary(4)", "0x00ff", `\x00ff`}, {"blob", "''", `\x`}, {"json", `'{"a":  1}'`, `{"a":  1}`}, {"uuid", "'123e4567-e89b-12d3-a456-426655440000'", "123e4567-e89b-12d3-a456-426655440000"},
-		} {
+			{"varbinary(4)", "0x00ff", `\x00ff`}, {"blob", "''", `\x`},
+		}...) {
 			columns, values, want = append(columns, fmt.Sprintf("c%d %s", i, c[0])), append(values, c[1]), append(want, c[2])
 		}
 		mustRun(t, db, "CREATE TABLE wide (Id int, "+strings.Join(columns, ", ")+"); INSERT INTO wide VALUES (1, "+strings.Join(values, ", ")+")")
@@ -59,17 +74,34 @@ func TestExtractsFromMariaDB(t *testing.T) {
 		wantText(t, conn, lastRefresh("wide", "values_nulled"), "2")
 		mustExec(t, conn, "REFRESH wide")
 		wantText(t, conn, lastRefresh("wide", "mode, rows_read"), "verified|0")
-		for _, value := range []string{"time '838:59:59'", "time '-00:00:01'", "cast(1e40 as decimal(65))", "cast('2020-00-01' as date)", "char(0 using utf8mb4)"} {
+		mustRun(t, db, "CREATE TABLE partial (d date); INSERT INTO partial VALUES ('2020-00-01')")
+		wantMisfit(t, conn, "my", "select d as v from partial", 1)
+		if _, err := tryText(t.Context(), conn, "CREATE EXTRACT e FROM my AS 'select d from partial limit 9'"); err == nil || !strings.Contains(err.Error(), "2020-00-01") {
+			t.Errorf("a date without a month, by way of a temporary table, gave %v", err)
+		}
+		for _, value := range []string{"time '838:59:59'", "time '-00:00:01'", "cast(1e40 as decimal(65))", "char(0 using utf8mb4)"} {
 			wantMisfit(t, conn, "my", "select "+value+" as v", 1)
 		}
 	})
 
 	t.Run("increments", func(t *testing.T) {
-		increments(t, db, conn, "my", "SELECT seq, '2024-01-01 10:00:00' FROM seq_1_to_5000")
+		increments(t, db, conn, "my")
 	})
 
+	// From here on the server has summer time, and the login is one to which init_connect applies.
+	mustRun(t, db, "SET GLOBAL time_zone = SYSTEM; CREATE USER plain@'%'; GRANT SELECT ON shop.* TO plain@'%'")
+	my := mySQLShop{url: "mysql://plain@" + address + "/shop", address: address, db: db, conn: conn}
+	mustExec(t, conn, "CREATE SOURCE plain WITH (url = '"+my.url+"')")
+	t.Run("random edits", func(t *testing.T) {
+		randomEdits(t, func(statements string) { mustRun(t, db, statements) }, conn, "plain", my.url, mySQLSamples)
+	})
+	t.Run("session", my.session)
+	t.Run("time zone", my.timeZone)
+	t.Run("load and swap", my.loadAndSwap)
+	t.Run("tls", my.tls)
+
 	t.Run("only reads", func(t *testing.T) {
-		mustRun(t, db, "CREATE TABLE log (n int); CREATE FUNCTION bump() RETURNS int MODIFIES SQL DATA BEGIN INSERT INTO log VALUES (1); RETURN 1; END")
+		mustRun(t, db, "CREATE TABLE log (n int); CREATE FUNCTION bump() RETURNS int DETERMINISTIC MODIFIES SQL DATA BEGIN INSERT INTO log VALUES (1); RETURN 1; END")
 		wantError(t, conn, "CREATE EXTRACT e FROM my AS 'select bump() as n'", "HV000", "READ ONLY")
 		wantError(t, conn, "CREATE EXTRACT e FROM my AS 'select 1) q; insert into log values (1); select * from (select 1'", "HV000", "syntax")
 		mustExec(t, conn, "ALTER SOURCE my SET (password = 'wrong')")
@@ -78,7 +110,8 @@ func TestExtractsFromMariaDB(t *testing.T) {
 }
 
 // increments changes a source table of 5,000 rows in each way, and compares extracts with it.
-func increments(t *testing.T, db *sql.DB, conn *pgx.Conn, source, rows string) {
+func increments(t *testing.T, db *sql.DB, conn *pgx.Conn, source string) {
+	const rows = "WITH RECURSIVE g(n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM g WHERE n < 99) SELECT a.n * 100 + b.n + 1, '2024-01-01 10:00:00' FROM g a, g b WHERE a.n < 50"
 	mustRun(t, db, "CREATE TABLE ev (id int, ts datetime, code varchar(9), note varchar(9)); INSERT INTO ev (id, ts) "+rows+`;
 		UPDATE ev SET code = id, id = id - 2500; INSERT INTO ev VALUES (9000, '2024-01-01 11:00:00', 'last', NULL)`)
 	mustExec(t, conn, "CREATE EXTRACT by_id FROM "+source+" WITH (key = 'id', watermark = 'ts') AS 'select * from ev'",
@@ -181,7 +214,8 @@ func TestExtractsFromFiles(t *testing.T) {
 			wantMisfit(t, conn, "lite", fmt.Sprint("select v from bad", i), 2)
 		}
 		wantError(t, conn, "CREATE EXTRACT e FROM lite AS $$select 1) q; attach '"+root+"/x.db' as x; select * from (select 1$$", "HV000", "syntax error")
-		increments(t, db, conn, "lite", "WITH RECURSIVE g(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM g LIMIT 5000) SELECT n, '2024-01-01 10:00:00' FROM g")
+		increments(t, db, conn, "lite")
+		randomEdits(t, func(statements string) { mustRun(t, db, statements) }, conn, "lite", "sqlite://"+dir+"/app%20%231.db", sqliteSamples)
 	})
 
 	t.Run("csv-spectrum on S3", func(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"os/user"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -62,24 +63,39 @@ func needMariaDB(t testing.TB) (install, server string) {
 }
 
 // startMariaDB returns a server's address, and a connection to its database "shop" that takes several statements at once.
-func startMariaDB(t testing.TB) (address string, db *sql.DB) {
+func startMariaDB(t testing.TB, flags ...string) (address string, db *sql.DB) {
 	t.Helper()
 	install, server := needMariaDB(t)
+	return startMySQLFamily(t, []string{install, "--auth-root-authentication-method=normal", "--skip-test-db", "--skip-name-resolve"},
+		append([]string{server, "--socket=", "--character-set-server=utf8mb4"}, flags...), "--innodb-log-file-size=8M")
+}
+
+// startMySQL is startMariaDB for MySQL's own server.
+func startMySQL(t testing.TB, flags ...string) (address string, db *sql.DB) {
+	t.Helper()
+	server := need.MySQL(t)
+	return startMySQLFamily(t, []string{server, "--initialize-insecure"}, append([]string{server, "--socket=s", "--mysqlx=off"}, flags...),
+		"--innodb-redo-log-capacity=8M", "--innodb-doublewrite=off", "--innodb-flush-method=nosync", "--performance-schema=off", "--skip-log-bin", "--auto-generate-certs=off")
+}
+
+// startMySQLFamily runs two commands, both with some common flags. The server is in California's time zone, and the connection in UTC.
+func startMySQLFamily(t testing.TB, install, serve []string, common ...string) (address string, db *sql.DB) {
+	t.Helper()
 	me, err := user.Current()
 	must(t, err)
 	dir, port := t.TempDir(), cluster.FreePorts(t)
-	common := []string{"--no-defaults", "--datadir=" + filepath.Join(dir, "data"), "--user=" + me.Username, "--innodb-log-file-size=8M", "--innodb-flush-log-at-trx-commit=0"}
-	if out, err := exec.CommandContext(t.Context(), install, append(common, "--auth-root-authentication-method=normal", "--skip-test-db", "--skip-name-resolve")...).CombinedOutput(); err != nil {
+	common = append([]string{"--no-defaults", "--datadir=" + filepath.Join(dir, "data"), "--user=" + me.Username, "--innodb-flush-log-at-trx-commit=0"}, common...)
+	if out, err := exec.CommandContext(t.Context(), install[0], slices.Concat(common, install[1:])...).CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
-	startServer(t, dir, server, append(common, "--bind-address=127.0.0.1", fmt.Sprint("--port=", port), "--socket=", "--character-set-server=utf8mb4", "--sql-mode=")...)
+	startServer(t, dir, "env", slices.Concat([]string{"TZ=PST8PDT,M3.2.0,M11.1.0", serve[0]}, common, serve[1:], []string{"--bind-address=127.0.0.1", fmt.Sprint("--port=", port)})...)
 	address = fmt.Sprint("127.0.0.1:", port)
 	db, err = sql.Open("mysql", "root@tcp("+address+")/?multiStatements=true")
 	must(t, err)
 	db.SetMaxOpenConns(1)
 	t.Cleanup(func() { _ = db.Close() })
-	cluster.Eventually(t, "MariaDB", func() error { return db.PingContext(t.Context()) })
-	mustRun(t, db, "CREATE DATABASE shop; USE shop; SET time_zone = '+00:00'")
+	cluster.Eventually(t, serve[0], func() error { return db.PingContext(t.Context()) })
+	mustRun(t, db, "CREATE DATABASE shop; USE shop; SET time_zone = '+00:00', sql_mode = ''")
 	return address, db
 }
 

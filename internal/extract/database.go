@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"hyades/internal/batch"
 	"hyades/internal/catalog"
@@ -16,6 +17,29 @@ import (
 	"hyades/internal/sqlerr"
 )
 
+// hold tells the source of every query that the subtask may run.
+func (w *worker) hold(ctx context.Context) error {
+	snapshot, err := w.Catalog.Current(ctx)
+	if err != nil {
+		return err
+	}
+	blank := strings.NewReplacer(watermarkMark, "NULL", lastRefreshMark, "NULL")
+	var queries []string
+	for _, t := range w.Targets {
+		want, err := t.wanted(snapshot)
+		if err != nil {
+			continue // it fails in its own turn
+		}
+		queries = append(queries, want.Extract.Query)
+		for _, option := range []string{"add", "delete"} {
+			if query := want.Extract.Options.Get(option); query != "" {
+				queries = append(queries, blank.Replace(query))
+			}
+		}
+	}
+	return w.db.Hold(ctx, queries)
+}
+
 func (j *job) fromDatabase(ctx context.Context) error {
 	q, err := j.describe(ctx, j.want.Extract.Query)
 	if err != nil {
@@ -25,7 +49,7 @@ func (j *job) fromDatabase(ctx context.Context) error {
 	if err := j.rules.checkColumns(fields); err != nil {
 		return err
 	}
-	j.db.Nulled = 0
+	j.db.Adjusted = database.Adjusted{}
 	done := false
 	if !j.Full && j.rules.key != nil && rowsOf(j.set.Base(), j.want.ID) > 0 && len(fields) == len(j.old.Columns) && selectColumns(q, j.old.Columns) == nil {
 		done, err = j.increment(ctx, q)
@@ -34,8 +58,12 @@ func (j *job) fromDatabase(ctx context.Context) error {
 		err = j.copyAll(ctx, q, fields)
 	}
 	j.step(func(step *catalog.RefreshStep) {
-		if step.Nulled = j.db.Nulled; step.Nulled > 0 {
-			step.Notes = []string{fmt.Sprintf("zero dates that became NULL: %d", step.Nulled)}
+		step.Nulled = j.db.Nulled
+		if j.db.Nulled > 0 {
+			step.Notes = append(step.Notes, fmt.Sprintf("zero dates that became NULL: %d", j.db.Nulled))
+		}
+		if j.db.Cut > 0 {
+			step.Notes = append(step.Notes, fmt.Sprintf("times that were cut to whole microseconds: %d", j.db.Cut))
 		}
 	})
 	return err

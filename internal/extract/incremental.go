@@ -34,6 +34,12 @@ const (
 // No position is stored: the watermark is the greatest in the rows themselves, so it cannot get ahead of them.
 func (j *job) increment(ctx context.Context, q *database.Query) (done bool, err error) {
 	j.showChecksum()
+	// One that is never verified has no use for checksums, and may keep rows that its source has purged.
+	if j.rules.verify != never {
+		if narrow, err := j.hasNarrowChecksums(ctx); narrow || err != nil {
+			return false, err
+		}
+	}
 	j.step(func(step *catalog.RefreshStep) { step.Mode = modeIncremental })
 	fresh := j.set.Base().Freshness(j.want.ID)
 	verify := time.Since(fresh.Verified) >= j.rules.verify
@@ -63,6 +69,16 @@ func (j *job) increment(ctx context.Context, q *database.Query) (done bool, err 
 		return err == nil, err
 	}
 	return j.verify(ctx, q)
+}
+
+// hasNarrowChecksums recognizes the 32 bits that the first release kept, under which changes may have been missed.
+func (j *job) hasNarrowChecksums(ctx context.Context) (bool, error) {
+	rows, err := j.mirror().Select(ctx, "SELECT 1 FROM (SELECT "+schema.Checksum.ID.Physical()+" AS c FROM %s LIMIT 4) HAVING bool_and(c BETWEEN -2147483648 AND 4294967295)")
+	if err != nil {
+		return false, err
+	}
+	n, err := batch.Count(rows)
+	return n > 0, err
 }
 
 func inOption(name string, err error) error {
@@ -182,7 +198,7 @@ func (j *job) ownSums(ctx context.Context) (b database.Buckets, sums map[int64]d
 	rows := j.rows()
 	count := min(max(rows/bucketRows, 1), maxBuckets)
 	sum := func() error {
-		result, err := j.mirror().Select(ctx, "SELECT "+j.bucket(b)+", count(*), CAST(sum("+schema.Checksum.ID.Physical()+") AS BIGINT) FROM %s GROUP BY 1")
+		result, err := j.mirror().Select(ctx, "SELECT "+j.bucket(b)+", count(*), CAST(sum("+schema.Checksum.ID.Physical()+") AS DECIMAL(38, 0)) FROM %s GROUP BY 1")
 		if err == nil {
 			sums, err = database.ReadSums(result, 4*maxBuckets)
 		}

@@ -3,6 +3,7 @@ package extract
 import (
 	"cmp"
 	"context"
+	"crypto/x509"
 	"encoding/json"
 	"net/url"
 	"slices"
@@ -10,8 +11,10 @@ import (
 	"time"
 
 	"hyades/internal/catalog"
+	"hyades/internal/certs"
 	"hyades/internal/schema"
 	"hyades/internal/session/ddl"
+	"hyades/internal/session/settings"
 	"hyades/internal/source/database"
 	"hyades/internal/source/folder"
 	"hyades/internal/sql"
@@ -30,6 +33,7 @@ type access struct {
 	options     schema.Options
 	connections int
 	timeout     time.Duration
+	rowSecurity bool
 }
 
 func originOf(source *schema.Source) origin {
@@ -65,9 +69,12 @@ func readAccess(options schema.Options) (a access, err error) {
 	case u.Host == "" || strings.Contains(u.Path+u.Fragment, "@") || u.User == nil && u.Path == "" && strings.Contains(u.RawQuery, "@"):
 		return a, errURL
 	case u.Scheme == "s3" && u.User == nil && u.RawQuery == "":
-		known = append(known, "endpoint", "region", "access_key", "secret_key", "session_token")
+		known = append(known, "endpoint", "region", "access_key", "secret_key", "session_token", "ca_file")
 	case database.Knows(u.Scheme):
 		known = append(known, "user", "password")
+		if strings.HasPrefix(u.Scheme, "postgres") {
+			known = append(known, "row_security")
+		}
 		password, _ := u.User.Password()
 		u.User = url.UserPassword(cmp.Or(options.Get("user"), u.User.Username()), cmp.Or(options.Get("password"), password))
 	default:
@@ -80,9 +87,25 @@ func readAccess(options schema.Options) (a access, err error) {
 			a.connections, err = number(option, 1, maxConnections)
 		case option.Name == "timeout":
 			a.timeout, err = duration(option)
+		case option.Name == "row_security":
+			var ok bool
+			a.rowSecurity, ok = settings.ParseBool(option.Value)
+			if !ok {
+				err = invalid(option, "true or false")
+			}
 		}
 	}
 	return a, cmp.Or(err, checkOptions(options, known, "This source", 0))
+}
+
+// secured writes the default for TLS into a database's URL, so that a source which was made without it stays as it was.
+// Such a source keeps doing without for as long as it names the same host. was is nil for a new source.
+func secured(options schema.Options, was *url.URL) schema.Options {
+	u, err := url.Parse(options.Get("url"))
+	if err != nil || !database.LacksTLS(u) || was != nil && database.LacksTLS(was) && was.Hostname() == u.Hostname() {
+		return options
+	}
+	return options.With(schema.Option{Name: "url", Value: database.WithTLS(*u).String()})
 }
 
 // define gives a source new options.
@@ -116,7 +139,7 @@ func (s *Service) unseal(source *schema.Source) (access, error) {
 }
 
 func (s *Service) connect(ctx context.Context, a access, snapshot string) (*database.Session, error) {
-	return database.Open(ctx, database.Config{URL: a.url, File: s.Files.Resolve, Snapshot: snapshot})
+	return database.Open(ctx, database.Config{URL: a.url, File: s.Files.Resolve, Snapshot: snapshot, RowSecurity: a.rowSecurity})
 }
 
 func (s *Service) folder(a access) (folder.Folder, error) {
@@ -124,10 +147,32 @@ func (s *Service) folder(a access) (folder.Folder, error) {
 		return folder.Directory{Fence: s.Files, Path: a.url.Path}, nil
 	}
 	o := a.options
+	authorities, err := s.authorities(o.Get("ca_file"))
+	if err != nil {
+		return nil, err
+	}
 	return folder.NewBucket(folder.BucketConfig{
 		URL: a.url, Endpoint: o.Get("endpoint"), Region: o.Get("region"), TempDir: s.TempDir,
 		AccessKey: o.Get("access_key"), SecretKey: o.Get("secret_key"), SessionToken: o.Get("session_token"),
+		Authorities: authorities,
+		Untrusted:   "to trust a private authority, give the source ca_file, a file under --source-dir; to do without TLS, give it an endpoint that starts with http://",
 	})
+}
+
+// authorities returns nil, for the system's, if no file is named.
+func (s *Service) authorities(file string) (*x509.CertPool, error) {
+	if file == "" {
+		return nil, nil
+	}
+	path, err := s.Files.Resolve(file)
+	if err != nil {
+		return nil, err
+	}
+	pool, err := certs.ReadAuthorities(path)
+	if err != nil {
+		return nil, sqlerr.New(sqlerr.InvalidParameterValue, `option "ca_file": %v`, err)
+	}
+	return pool, nil
 }
 
 func (s *Service) createSource(d *ddl.Definer, st *sql.CreateSource) error {
@@ -135,7 +180,7 @@ func (s *Service) createSource(d *ddl.Definer, st *sql.CreateSource) error {
 		d.Notices = append(d.Notices, sqlerr.New(sqlerr.DuplicateObject, "source %q already exists, skipping", st.Name))
 		return nil
 	}
-	source, err := s.define(schema.Source{ID: schema.SourceID(d.NewID()), Name: st.Name}, st.Options)
+	source, err := s.define(schema.Source{ID: schema.SourceID(d.NewID()), Name: st.Name}, secured(st.Options, nil))
 	if err != nil {
 		return err
 	}
@@ -157,7 +202,7 @@ func (s *Service) alterSource(d *ddl.Definer, st *sql.AlterSource) error {
 		err = checkReset(a.options, st.Reset)
 	}
 	if err == nil {
-		source, err = s.define(*old, a.options.Without(st.Reset...).With(st.Set...))
+		source, err = s.define(*old, secured(a.options.Without(st.Reset...).With(st.Set...), a.url))
 	}
 	if err != nil {
 		return err
@@ -188,5 +233,6 @@ func (s *Service) Connect(ctx context.Context, source *schema.Source) (*database
 	if err != nil {
 		return nil, err
 	}
+	a.rowSecurity = true // its query is no copy of a table, and gets what any client would
 	return s.connect(ctx, a, "")
 }

@@ -155,6 +155,9 @@ func (w *worker) run(ctx context.Context) (outcomes []outcome, err error) {
 			return nil, w.explain(err, "", w.Source.Name)
 		}
 		defer w.db.Close()
+		if err := w.hold(ctx); err != nil {
+			return nil, w.explain(err, "", w.Source.Name)
+		}
 	}
 	for _, t := range w.Targets {
 		w.mu.Lock()

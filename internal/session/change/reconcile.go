@@ -14,8 +14,8 @@ import (
 	"hyades/internal/sqlerr"
 )
 
-// Mirror is a table that copies rows from elsewhere. Its last column is a checksum of
-// the others, so that rows which arrive again unchanged need not be written again.
+// Mirror is a table that copies rows from elsewhere. Its last column is the source's checksum of
+// the others. Rows that arrive again with the same values are not written again.
 type Mirror struct {
 	Writer
 	ID  schema.RelationID
@@ -46,9 +46,11 @@ func (m Mirror) Reconcile(ctx context.Context, rows batch.Reader, complete strin
 	if err := m.checkDistinct(ctx, r, g); err != nil {
 		return 0, 0, err
 	}
-	version := append(slices.Clone(m.Key), t.Columns[len(t.Columns)-1].ID)
-	arrived := func(columns []schema.ColumnID) string {
-		return fmt.Sprintf("EXISTS (SELECT 1 FROM %s AS b WHERE %s)", r.rows(g), dialect.EqualKeys("t", columns, "b", columns))
+	same := dialect.EqualKeys("t", m.Key, "b", m.Key)
+	for _, c := range t.Columns {
+		if !slices.Contains(m.Key, c.ID) {
+			same += " AND " + identical(c, "t", "b")
+		}
 	}
 	list := lists.Map(t.Columns, func(c schema.Column) string {
 		if c.Type.BareNumeric() {
@@ -57,23 +59,36 @@ func (m Mirror) Reconcile(ctx context.Context, rows batch.Reader, complete strin
 		return c.ID.Physical()
 	})
 	// The rows to add are found before any is ended, which spares both queries the set's overlay.
-	fresh, err := m.Set.read(ctx, r, "UTC", fmt.Sprintf("SELECT %s FROM %s AS a ANTI JOIN %s AS b ON %s",
-		commas(list), r.rows(g), r.table(t), dialect.EqualKeys("a", version, "b", version)))
+	fresh, err := m.Set.read(ctx, r, "UTC", fmt.Sprintf("SELECT %s FROM %s AS b ANTI JOIN %s AS t ON %s", commas(list), r.rows(g), r.table(t), same))
 	if err != nil {
 		return 0, 0, err
 	}
 	defer fresh.Close()
-	outdated := arrived(m.Key)
+	outdated := m.arrived(r, g)
 	if complete != "" {
 		outdated = "((" + complete + ") OR " + outdated + ")"
 	}
-	if removed, err = m.end(ctx, r, outdated+" AND NOT "+arrived(version)); err != nil {
+	if removed, err = m.end(ctx, r, fmt.Sprintf("ANTI JOIN %s AS b ON %s WHERE %s", r.rows(g), same, outdated)); err != nil {
 		return 0, 0, err
 	}
 	st := m.begin()
 	defer st.close()
 	added, err = st.run(ctx, st.edit(Insert, t, nil), fresh)
 	return added, removed, err
+}
+
+// identical is the condition that two rows have the very same value in a column. Equality would take -0 for 0, and 24 hours for a day.
+func identical(c schema.Column, left, right string) string {
+	value := "%s." + c.ID.Physical()
+	if slices.Contains([]schema.Kind{schema.Float4, schema.Float8, schema.Interval}, c.Type.Kind) {
+		value = "CAST(" + value + " AS VARCHAR)"
+	}
+	return fmt.Sprintf(value+" IS NOT DISTINCT FROM "+value, left, right)
+}
+
+// arrived is the condition that a row t of the table has the key of one of some rows.
+func (m Mirror) arrived(r *reading, g *given) string {
+	return fmt.Sprintf("EXISTS (SELECT 1 FROM %s AS b WHERE %s)", r.rows(g), dialect.EqualKeys("t", m.Key, "b", m.Key))
 }
 
 // Remove deletes the rows that have some keys.
@@ -85,7 +100,7 @@ func (m Mirror) Remove(ctx context.Context, keys batch.Reader) (int64, error) {
 	}
 	defer g.close()
 	r := &reading{snapshot: m.Set.Snapshot()}
-	return m.end(ctx, r, fmt.Sprintf("EXISTS (SELECT 1 FROM %s AS b WHERE %s)", r.rows(g), dialect.EqualKeys("t", m.Key, "b", m.Key)))
+	return m.end(ctx, r, "WHERE "+m.arrived(r, g))
 }
 
 // receive keeps rows for t, under the scales that they need.
@@ -127,12 +142,13 @@ func (m Mirror) checkDistinct(ctx context.Context, r *reading, g *given) error {
 	return c.run(ctx, []*probe{p})
 }
 
-func (m Mirror) end(ctx context.Context, r *reading, condition string) (int64, error) {
+// end deletes the rows t that some clauses after FROM select.
+func (m Mirror) end(ctx context.Context, r *reading, clauses string) (int64, error) {
 	st := m.begin()
 	defer st.close()
 	e := st.edit(Delete, m.table(), nil)
 	list := append([]string{identityColumns}, lists.Map(e.watched, func(i int) string { return e.table.Columns[i].ID.Physical() })...)
-	rows, err := m.Set.read(ctx, r, "UTC", fmt.Sprintf("SELECT %s FROM %s AS t WHERE %s", commas(list), r.table(e.table), condition))
+	rows, err := m.Set.read(ctx, r, "UTC", fmt.Sprintf("SELECT %s FROM %s AS t %s", commas(list), r.table(e.table), clauses))
 	if err != nil {
 		return 0, err
 	}

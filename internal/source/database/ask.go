@@ -7,7 +7,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"strconv"
-	"strings"
 
 	"hyades/internal/lists"
 	"hyades/internal/pgvalue"
@@ -30,7 +29,7 @@ type Question struct {
 
 // Ask runs a query whose arguments are bound. It calls row with each, which must not keep the slice.
 func (s *Session) Ask(ctx context.Context, q Question, row func([]Value) error) ([]schema.Field, error) {
-	q.Text, q.Blank = strings.TrimRight(q.Text, "; \t\r\n"), strings.TrimRight(q.Blank, "; \t\r\n")
+	q.Text, q.Blank = trimmed(q.Text), trimmed(q.Blank)
 	fields, err := s.driver.ask(ctx, q, row)
 	return fields, failure(ctx, sqlerr.SourceError, err)
 }
@@ -71,10 +70,36 @@ func (p *postgres) ask(ctx context.Context, q Question, row func([]Value) error)
 
 // ask takes the types from describe, which also makes sure that the text is a query.
 func (d *standard) ask(ctx context.Context, q Question, row func([]Value) error) ([]schema.Field, error) {
-	columns, err := d.session.driver.describe(ctx, q.Blank)
+	described, err := d.session.driver.describe(ctx, q.Blank)
 	if err != nil {
 		return nil, err
 	}
+	return d.answer(ctx, q, described.Columns, row)
+}
+
+// ask reads a result that it cannot wrap without losing its order. So the session is in UTC, in which a TIMESTAMP's text is exact.
+func (d *mySQL) ask(ctx context.Context, q Question, row func([]Value) error) ([]schema.Field, error) {
+	if _, err := d.conn.ExecContext(ctx, "SET time_zone = '+00:00'"); err != nil {
+		return nil, err
+	}
+	if err := d.prepareAll(ctx, []string{q.Blank}); err != nil {
+		return nil, err
+	}
+	if err := d.unheld[q.Blank]; err != nil {
+		return nil, err
+	}
+	columns, err := d.columnsOf(ctx, "*", nested(q.Blank))
+	if err != nil {
+		return nil, err
+	}
+	fields, err := d.answer(ctx, q, columns, row)
+	if err != nil {
+		return nil, err
+	}
+	return fields, d.checkWarnings(ctx, q.Text)
+}
+
+func (d *standard) answer(ctx context.Context, q Question, columns []Column, row func([]Value) error) ([]schema.Field, error) {
 	rows, err := d.conn.QueryContext(ctx, q.Text, lists.Map(q.Args, Value.native)...)
 	if err != nil {
 		return nil, err

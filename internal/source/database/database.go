@@ -31,18 +31,26 @@ type Config struct {
 	File func(path string) (string, error)
 	// Snapshot, if set, is another session's, from Share.
 	Snapshot string
+	// RowSecurity accepts the rows that PostgreSQL's policies let through. Otherwise a table that has them is an error.
+	RowSecurity bool
 }
 
 // driver is a connection, and what is particular to its kind of database.
 type driver interface {
+	// hold keeps the tables of some queries from being replaced, if confirm could not tell.
+	hold(ctx context.Context, queries []string) error
 	// describe first makes sure that the text is one query by itself, so that it cannot break out of brackets.
-	describe(ctx context.Context, query string) ([]Column, error)
+	describe(ctx context.Context, query string) (relation, error)
 	// rows reads a query whose columns were written by describe. A summary returns far fewer rows than it reads.
 	rows(ctx context.Context, query string, columns []Column, summary bool) (batch.Reader, error)
 	// ask runs a query with arguments, which it first makes sure is one.
 	ask(ctx context.Context, q Question, row func([]Value) error) ([]schema.Field, error)
-	// hash returns an expression for 32 bits that depend on every value.
+	// hash returns an expression for a row's checksum, as a signed integer of 64 bits.
 	hash([]Column) string
+	// sums returns a query for what ReadSums reads, given one for each row's bucket b and checksum h.
+	sums(verb, rows string) string
+	// list spells any number of integers for the brackets of IN.
+	list([]int64) string
 	// atLeast returns a condition on a column, given a literal.
 	atLeast(c Column, literal string) string
 	// literal spells a value that is given as PostgreSQL prints it.
@@ -75,15 +83,20 @@ func Shares(scheme string) bool { return strings.HasPrefix(scheme, "postgres") }
 // Session is a connection inside a read-only transaction. It runs one query at a time.
 type Session struct {
 	driver driver
-	// Nulled counts the values that stand for none, such as a zero date, and were read as NULL.
-	Nulled int64
+	Adjusted
+}
+
+// Adjusted counts the values that no type of ours holds, and that were read as the nearest that one does.
+type Adjusted struct {
+	// Nulled are zero dates, and Cut are times that lost a tenth of a microsecond.
+	Nulled, Cut int64
 }
 
 // Open connects, and starts the snapshot.
 func Open(ctx context.Context, cfg Config) (_ *Session, err error) {
 	s := new(Session)
 	if s.driver, err = drivers[cfg.URL.Scheme](ctx, cfg, s); err != nil {
-		return nil, failure(ctx, connectCode(err), err)
+		return nil, failure(ctx, connectCode(err), fmt.Errorf("%w%s", err, tlsAdvice(cfg.URL.Scheme, err)))
 	}
 	return s, nil
 }
@@ -105,10 +118,26 @@ func failure(ctx context.Context, code sqlerr.Code, err error) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	if _, classed := errors.AsType[*sqlerr.Error](err); classed || err == nil {
-		return err
+	if err == nil {
+		return nil
 	}
-	return sqlerr.New(code, "%s", strings.ToValidUTF8(strings.Join(strings.Fields(err.Error()), " "), "?"))
+	if classed, ok := errors.AsType[*sqlerr.Error](err); ok {
+		return classed
+	}
+	text := strings.ToValidUTF8(strings.Join(strings.Fields(err.Error()), " "), "?")
+	switch {
+	case mySQLMustRestart(err) || sqlServerMustRestart(err):
+		code = sqlerr.SerializationFailure
+	case isRowSecurity(err):
+		text += "; give the login BYPASSRLS, or accept the rows that it may see with the source's option row_security = true"
+	}
+	return sqlerr.New(code, "%s", text)
+}
+
+// Hold names the queries that the session will read, before it reads any. With Confirm,
+// it makes sure that a table which is swapped for another is read as it was or as it is.
+func (s *Session) Hold(ctx context.Context, queries []string) error {
+	return failure(ctx, sqlerr.SourceError, s.driver.hold(ctx, lists.Map(queries, trimmed)))
 }
 
 // Close ends the transaction, and with it a shared snapshot.

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"net/url"
-	"strconv"
 	"strings"
 	"time"
 
@@ -74,6 +73,9 @@ func openPostgres(ctx context.Context, cfg Config, s *Session) (driver, error) {
 	if cfg.Snapshot != "" {
 		begin += "SET TRANSACTION SNAPSHOT " + sql.String(cfg.Snapshot) + ";"
 	}
+	if !cfg.RowSecurity {
+		begin += "SET LOCAL row_security = off;"
+	}
 	// The first query takes the snapshot, after which the transaction cannot be made to write.
 	if err := p.exec(ctx, begin+`SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL DateStyle = ISO;
 		SET LOCAL extra_float_digits = 3; SET LOCAL standard_conforming_strings = on; SET LOCAL jit = off; SELECT 1`); err != nil {
@@ -81,6 +83,12 @@ func openPostgres(ctx context.Context, cfg Config, s *Session) (driver, error) {
 		return nil, err
 	}
 	return p, nil
+}
+
+// isRowSecurity goes by the server's function, since the message may be in any language.
+func isRowSecurity(err error) bool {
+	e, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && e.Routine == "check_enable_rls"
 }
 
 func (p *postgres) exec(ctx context.Context, statements string) error {
@@ -93,12 +101,12 @@ func (p *postgres) close() {
 	_ = p.conn.Close(ctx)
 }
 
-func (p *postgres) describe(ctx context.Context, query string) ([]Column, error) {
+func (p *postgres) describe(ctx context.Context, query string) (relation, error) {
 	described, err := p.conn.Prepare(ctx, "", query, nil)
 	if err != nil {
-		return nil, err
+		return relation{}, err
 	}
-	return lists.Map(described.Fields, postgresColumn), nil
+	return subquery(query, lists.Map(described.Fields, postgresColumn)), nil
 }
 
 // Types that the driver has no name for.
@@ -135,12 +143,10 @@ func postgresColumn(field pgconn.FieldDescription) Column {
 const pipeBuffer = 256 << 10
 
 func (p *postgres) rows(ctx context.Context, query string, columns []Column, summary bool) (batch.Reader, error) {
+	query = "COPY (" + query + ") TO STDOUT (FORMAT binary)"
 	if summary {
 		// The planner expects as many buckets as keys, and so would sort every row in one process.
-		const prepare, undo = "SET LOCAL enable_sort = off; SET LOCAL parallel_tuple_cost = 0; ", "; RESET enable_sort; RESET parallel_tuple_cost"
-		query = prepare + "COPY (SELECT b::int8, n, s::int8 FROM (" + query + ") sums) TO STDOUT (FORMAT binary)" + undo
-	} else {
-		query = "COPY (" + query + ") TO STDOUT (FORMAT binary)"
+		query = "SET LOCAL enable_sort = off; SET LOCAL parallel_tuple_cost = 0; " + query + "; RESET enable_sort; RESET parallel_tuple_cost"
 	}
 	in, out := io.Pipe()
 	rows, err := pgcopy.NewReader(ctx, in, "", stored(columns), pgcopy.Binary, pgvalue.Settings{})
@@ -169,28 +175,53 @@ func stored(columns []Column) []schema.Column {
 	return lists.Map(columns, func(c Column) schema.Column { return schema.Column{Name: c.Name, Type: c.Type} })
 }
 
-// hash uses the functions behind hash joins, which are several times faster than hashing a row's text.
-// They take no notice of a number's sign, of a collation's ties or of how an interval is divided.
-func (p *postgres) hash(columns []Column) string {
-	values := strings.Join(lists.Map(columns, func(c Column) string {
-		switch kind := c.Type.Kind; {
-		case c.Type.Array || kind == schema.Interval || kind == schema.JSON || kind == schema.JSONB:
-			return c.read + `::text COLLATE "C"`
-		case kind == schema.Text || kind == schema.Varchar || kind == schema.Char:
-			return c.read + ` COLLATE "C"`
-		case kind == schema.Numeric:
-			return c.read + ", " + c.read + " < 0"
-		case kind == schema.Int8: // whose halves it would fold into one
-			return c.read + ", " + c.read + " >> 32"
-		}
-		return c.read
-	}), ", ")
-	major, _, _ := strings.Cut(p.conn.ParameterStatus("server_version"), ".")
-	if n, _ := strconv.Atoi(major); n < 14 || 2*len(columns) > 1600 {
-		return "pg_catalog.hashtext(ROW(" + strings.Join(lists.Map(columns, func(c Column) string { return c.read }), ", ") + `)::text COLLATE "C")::int8`
+// hash uses the seeded functions behind hash partitioning, which cost half as much as hashing a row's text.
+// Each column has a seed of its own, so their hashes are independent and XOR can join them. Hashing the result mixes it.
+func (*postgres) hash(columns []Column) string {
+	hashes := make([]string, len(columns))
+	for i, c := range columns {
+		hashes[i] = postgresValueHash(c, i+1)
 	}
-	return "pg_catalog.hashint8(pg_catalog.hash_record_extended(ROW(" + values + "), 0))::int8"
+	return "pg_catalog.hashint4extended(0, " + xorOf(hashes) + ")"
 }
+
+// postgresValueHash avoids a type's own hash wherever that serves equality and not identity. Those take no notice of
+// a number's sign or of how an interval is divided, fold 64 bits into 32, and give a float's zero the seed itself.
+func postgresValueHash(c Column, seed int) string {
+	const text = `COALESCE(pg_catalog.hashtextextended(%s::text COLLATE "C", %d), 0)`
+	const binary = "pg_catalog.hash_array_extended(ARRAY[pg_catalog.%s(%s)], %d)"
+	if c.Type.Array {
+		return fmt.Sprintf(text, c.read, seed)
+	}
+	switch kind := c.Type.Kind; kind {
+	case schema.Bool, schema.Int2, schema.Int4:
+		return fmt.Sprintf("COALESCE(pg_catalog.hashint4extended(%s::int4, %d), 0)", c.read, seed)
+	case schema.Int8: // as the seed, all of whose bits count
+		return fmt.Sprintf("COALESCE(pg_catalog.hashint4extended(%d, %s), 0)", -seed, c.read)
+	case schema.Date, schema.UUID, schema.Bytea:
+		return fmt.Sprintf("pg_catalog.hash_array_extended(ARRAY[%s], %d)", c.read, seed)
+	case schema.Float4, schema.Float8:
+		return fmt.Sprintf(binary, kind+"send", c.read, seed)
+	case schema.Numeric, schema.Time, schema.Timestamp, schema.TimestampTZ, schema.Interval:
+		return fmt.Sprintf(binary, kind+"_send", c.read, seed)
+	}
+	return fmt.Sprintf(text, c.read, seed)
+}
+
+// xorOf keeps the expression shallow, however many columns there are.
+func xorOf(terms []string) string {
+	if len(terms) == 1 {
+		return terms[0]
+	}
+	half := len(terms) / 2
+	return "(" + xorOf(terms[:half]) + " # " + xorOf(terms[half:]) + ")"
+}
+
+func (*postgres) sums(verb, rows string) string {
+	return verb + " b::int8, count(*), sum(h) FROM (" + rows + ") r GROUP BY r.b"
+}
+
+func (*postgres) list(buckets []int64) string { return List(buckets) }
 
 func (*postgres) atLeast(c Column, literal string) string { return c.ref + " >= " + literal }
 
@@ -212,17 +243,4 @@ func (*postgres) tables(schemaName string) string {
 	}
 	return `SELECT c.relname::text, pg_catalog.format('%I.%I', n.nspname, c.relname) FROM pg_catalog.pg_class c
 		JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace WHERE c.relkind IN ('r', 'p') AND NOT c.relispartition AND n.nspname = ` + name
-}
-
-// confirm looks for a table that was truncated, rewritten or replaced after the snapshot
-// was taken. PostgreSQL shows such a table as empty, with no error.
-func (p *postgres) confirm(ctx context.Context) error {
-	changed, err := p.session.texts(ctx, `SELECT l.relation::regclass::text FROM pg_catalog.pg_locks l LEFT JOIN pg_catalog.pg_class c ON c.oid = l.relation
-		WHERE l.pid = pg_catalog.pg_backend_pid() AND l.locktype = 'relation' AND l.relation >= 16384
-		AND pg_catalog.pg_relation_filenode(l.relation) IS NOT NULL AND pg_catalog.pg_index_has_property(l.relation, 'index_scan') IS NULL
-		AND c.relfilenode IS DISTINCT FROM pg_catalog.pg_relation_filenode(l.relation)`, 1)
-	if len(changed) > 0 {
-		return sqlerr.New(sqlerr.SerializationFailure, "table %s was truncated or rewritten after the snapshot was taken", changed[0][0])
-	}
-	return err
 }

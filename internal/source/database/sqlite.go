@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
-	"hash/fnv"
+	"errors"
+	"math"
 	"net/url"
 	"regexp"
 	"strconv"
 	"strings"
 
+	"github.com/cespare/xxhash/v2"
 	"github.com/mattn/go-sqlite3"
 
 	"hyades/internal/lists"
@@ -22,11 +24,8 @@ func init() {
 	sql.Register("hyades-sqlite", &sqlite3.SQLiteDriver{ConnectHook: func(conn *sqlite3.SQLiteConn) error {
 		// ATTACH would reach files outside the source directory.
 		conn.SetLimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
-		return conn.RegisterFunc("hyades_hash", func(text string) int64 {
-			h := fnv.New64a()
-			h.Write([]byte(text))
-			return int64(h.Sum64() * 0x9e3779b97f4a7c15 >> 32) // the last bytes must reach the upper bits
-		}, true)
+		hash := func(text string) int64 { return int64(xxhash.Sum64String(text)) }
+		return errors.Join(conn.RegisterFunc("hyades_hash", hash, true), conn.RegisterFunc("hyades_signbit", math.Signbit, true))
 	}})
 }
 
@@ -54,30 +53,30 @@ var sqliteKinds = []struct {
 }
 
 // Any column can hold any value, and PostgreSQL's input would drop an offset or a time of day.
-var sqliteChecks = map[schema.Kind]func([]byte) (bool, error){
+var sqliteChecks = map[schema.Kind]func([]byte) ([]byte, error){
 	schema.Date:      matching(`^\d{4}-\d\d-\d\d([ T]00:00(:00(\.0+)?)?(Z|\+00:00)?)?$`, "is not a date"),
 	schema.Timestamp: matching(`^\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:[0-5]\d(\.\d{1,6}0*)?)?(Z|\+00:00)?)?$`, "is not a timestamp of whole microseconds without an offset"),
-	schema.Float8: func(text []byte) (bool, error) {
+	schema.Float8: func(text []byte) ([]byte, error) {
 		if n, err := strconv.ParseInt(string(text), 10, 64); err == nil && (n > 1<<53 || n < -1<<53) {
-			return false, misfit(text, "would be rounded as a float")
+			return nil, misfit(text, "would be rounded as a float")
 		}
-		return false, nil
+		return text, nil
 	},
 }
 
-func matching(pattern, otherwise string) func([]byte) (bool, error) {
+func matching(pattern, otherwise string) func([]byte) ([]byte, error) {
 	form := regexp.MustCompile(pattern)
-	return func(text []byte) (bool, error) {
+	return func(text []byte) ([]byte, error) {
 		if !form.Match(text) {
-			return false, misfit(text, otherwise)
+			return nil, misfit(text, otherwise)
 		}
-		return false, nil
+		return text, nil
 	}
 }
 
-func (d *sqlite) describe(ctx context.Context, query string) ([]Column, error) {
+func (d *sqlite) describe(ctx context.Context, query string) (relation, error) {
 	if err := d.checkAlone(ctx, query); err != nil {
-		return nil, err
+		return relation{}, err
 	}
 	quote := func(name string) string { return quoted(name, `"`, `"`) }
 	columns, err := d.columns(ctx, "SELECT * FROM "+nested(query)+" LIMIT 0", quote, func(c *Column, t *sql.ColumnType) {
@@ -92,9 +91,9 @@ func (d *sqlite) describe(ctx context.Context, query string) ([]Column, error) {
 		err = d.survey(ctx, query, columns)
 	}
 	for i, c := range columns {
-		columns[i].strict = sqliteChecks[c.Type.Kind]
+		columns[i].check = sqliteChecks[c.Type.Kind]
 	}
-	return columns, err
+	return subquery(query, columns), err
 }
 
 // survey types the columns that have no declared type by their values.
@@ -120,8 +119,27 @@ func (d *sqlite) survey(ctx context.Context, query string, columns []Column) err
 	return err
 }
 
+// hash works around quote, which stops at a NUL in text and drops the sign of a zero.
 func (*sqlite) hash(columns []Column) string {
-	return "hyades_hash(concat_ws(',', " + strings.Join(lists.Map(columns, func(c Column) string { return "quote(" + c.ref + ")" }), ", ") + "))"
+	values := lists.Map(columns, func(c Column) string {
+		switch c.Type.Kind {
+		case schema.Text:
+			return "quote(" + c.ref + ") || ifnull(octet_length(" + c.ref + "), '')"
+		case schema.Bytea:
+			return "iif(typeof(" + c.ref + ") = 'text', quote(CAST(" + c.ref + " AS BLOB)), quote(" + c.ref + "))"
+		case schema.Float8:
+			return "iif(" + c.ref + " = 0, hyades_signbit(" + c.ref + " * 1.0), quote(" + c.ref + "))"
+		}
+		return "quote(" + c.ref + ")"
+	})
+	return "hyades_hash(concat_ws(',', " + strings.Join(values, ", ") + "))"
+}
+
+// sums adds the checksums' halves apart, because an integer that overflows is an error.
+// OFFSET keeps the subquery from being flattened, which would hash each row again for each half.
+func (*sqlite) sums(verb, rows string) string {
+	const high, low = "sum(h >> 32)", "sum(h & 0xffffffff)"
+	return verb + " b, count(*), ((" + high + " + (" + low + " >> 32)) << 32) | (" + low + " & 0xffffffff) FROM (" + rows + " LIMIT -1 OFFSET 0) GROUP BY b"
 }
 
 // atLeast compares times by their value, since they are text in any of several spellings.

@@ -1,16 +1,16 @@
 package database
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"database/sql"
 	"errors"
-	"regexp"
+	"fmt"
 	"strings"
 
 	mssql "github.com/microsoft/go-mssqldb"
 
-	"hyades/internal/lists"
 	"hyades/internal/schema"
 )
 
@@ -48,21 +48,31 @@ var sqlServerKinds = map[string]schema.Kind{
 	"BINARY": schema.Bytea, "VARBINARY": schema.Bytea, "IMAGE": schema.Bytea,
 }
 
-var finerThanMicroseconds = regexp.MustCompile(`\.\d{7}`)
-
-func wholeMicroseconds(text []byte) (bool, error) {
-	if finerThanMicroseconds.Match(text) {
-		return false, misfit(text, "is finer than a microsecond")
-	}
-	return false, nil
+// sqlServerMustRestart recognizes a table that was altered, renamed or switched after the snapshot was taken.
+func sqlServerMustRestart(err error) bool {
+	const changedSinceSnapshot = 3961
+	e, ok := errors.AsType[mssql.Error](err)
+	return ok && e.Number == changedSinceSnapshot
 }
 
-func (d *sqlServer) describe(ctx context.Context, query string) ([]Column, error) {
+// cutToMicroseconds drops a time's seventh digit. Rounding could carry into the next day, or put a watermark past its row.
+func cutToMicroseconds(text []byte) ([]byte, error) {
+	_, fraction, _ := bytes.Cut(text, []byte("."))
+	digits := len(fraction) - len(bytes.TrimLeft(fraction, "0123456789"))
+	if digits <= 6 {
+		return text, nil
+	}
+	point := len(text) - len(fraction)
+	return append(text[:point+6], fraction[digits:]...), nil
+}
+
+func (d *sqlServer) describe(ctx context.Context, query string) (relation, error) {
 	if _, err := d.conn.ExecContext(ctx, "EXEC sp_describe_first_result_set "+d.literal(schema.Of(schema.Text), query)); err != nil {
-		return nil, err
+		return relation{}, err
 	}
 	quote := func(name string) string { return quoted(name, "[", "]") }
-	return d.columns(ctx, "SELECT TOP 0 * FROM "+nested(query), quote, completeSQLServer)
+	columns, err := d.columns(ctx, "SELECT TOP 0 * FROM "+nested(query), quote, completeSQLServer)
+	return subquery(query, columns), err
 }
 
 func completeSQLServer(c *Column, t *sql.ColumnType) {
@@ -75,7 +85,11 @@ func completeSQLServer(c *Column, t *sql.ColumnType) {
 	case "UNIQUEIDENTIFIER": // whose bytes are in an order of their own
 		c.Type, c.read = schema.Of(schema.UUID), "CAST("+c.ref+" AS char(36))"
 	case "TIME", "DATETIME2", "DATETIMEOFFSET":
-		c.strict = wholeMicroseconds
+		c.check = cutToMicroseconds
+	case "REAL", "FLOAT": // which JSON would give to 16 digits
+		c.digest = "CAST(" + c.ref + " AS varbinary(8))"
+	case "SQL_VARIANT":
+		c.read = variantText(c.ref)
 	default:
 		if c.Type.Kind == schema.Text {
 			c.read = "CAST(" + c.ref + " AS nvarchar(max))"
@@ -83,9 +97,54 @@ func completeSQLServer(c *Column, t *sql.ColumnType) {
 	}
 }
 
+// variantStyles has the base types that a plain cast to text would round or garble, each with a type and a style of CONVERT that do not.
+var variantStyles = []struct {
+	bases, through string
+	style          int
+}{
+	{"'float', 'real'", "float", 3},
+	{"'money', 'smallmoney'", "money", 2},
+	{"'datetime', 'smalldatetime'", "datetime", 121},
+	{"'datetime2'", "datetime2(7)", 121},
+	{"'datetimeoffset'", "datetimeoffset(7)", 121},
+	{"'date'", "date", 121},
+	{"'time'", "time(7)", 121},
+	{"'binary', 'varbinary'", "varbinary(8000)", 1},
+}
+
+func variantText(value string) string {
+	text := "CASE"
+	for _, v := range variantStyles {
+		text += fmt.Sprintf(" WHEN CAST(SQL_VARIANT_PROPERTY(%[1]s, 'BaseType') AS sysname) IN (%[2]s) THEN CONVERT(nvarchar(max), CAST(%[1]s AS %[3]s), %[4]d)",
+			value, v.bases, v.through, v.style)
+	}
+	return text + " ELSE CAST(" + value + " AS nvarchar(max)) END"
+}
+
 func (*sqlServer) hash(columns []Column) string {
-	values := lists.Map(columns, func(c Column) string { return c.read + " AS " + quoted(strings.ReplaceAll(c.Name, ".", "_"), "[", "]") })
-	return "CAST(CAST(HASHBYTES('SHA2_256', (SELECT " + strings.Join(values, ", ") + " FOR JSON PATH, INCLUDE_NULL_VALUES)) AS binary(4)) AS bigint)"
+	values := make([]string, len(columns))
+	for i, c := range columns {
+		values[i] = fmt.Sprintf("%s AS c%d", cmp.Or(c.digest, c.read), i)
+	}
+	return "CAST(CAST(HASHBYTES('SHA2_256', (SELECT " + strings.Join(values, ", ") + " FOR JSON PATH, INCLUDE_NULL_VALUES)) AS binary(8)) AS bigint)"
+}
+
+func (*sqlServer) sums(verb, rows string) string {
+	return verb + " b, COUNT_BIG(*), SUM(CAST(h AS decimal(38, 0))) FROM (" + rows + ") r GROUP BY b"
+}
+
+// quotient casts the divisor, because a constant past 2³¹ is a decimal, and so would the quotient be.
+func (*sqlServer) quotient(dividend string, divisor int64) string {
+	return fmt.Sprintf("(%s / CAST(%d AS bigint))", dividend, divisor)
+}
+
+// list passes many values as one string, because the optimizer gives up on thousands of constants.
+func (*sqlServer) list(buckets []int64) string {
+	const manyConstants = 1000
+	if len(buckets) < manyConstants {
+		return List(buckets)
+	}
+	return "SELECT CAST([value] AS bigint) FROM OPENJSON(N'[" + List(buckets) + "]')"
 }
 
 // literal leaves a time to take its column's type, because a datetime's thirds of a millisecond were read rounded.

@@ -1,6 +1,7 @@
 package database
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -22,6 +23,8 @@ type standard struct {
 	pool    *sql.DB
 	conn    *sql.Conn
 	session *Session
+	// afterRows, if set, is called when a query has given its last row, and may yet fail it.
+	afterRows func(ctx context.Context, query string) error
 }
 
 // start takes over a pool, and runs some statements on its one connection.
@@ -50,6 +53,8 @@ func (d *standard) close() {
 	_ = d.pool.Close()
 }
 
+func (*standard) hold(context.Context, []string) error    { return nil }
+func (*standard) list(buckets []int64) string             { return List(buckets) }
 func (*standard) confirm(context.Context) error           { return nil }
 func (*standard) atLeast(c Column, literal string) string { return c.ref + " >= " + literal }
 
@@ -105,10 +110,11 @@ func (d *standard) rows(ctx context.Context, query string, columns []Column, _ b
 	var row int64
 	rows, err := pgcopy.NewTextReader(ctx, stored(columns), func() ([][]byte, error) {
 		if !result.Next() {
-			if err := result.Err(); err != nil {
-				return nil, failure(ctx, sqlerr.SourceError, err)
+			err := result.Err()
+			if err == nil && d.afterRows != nil {
+				err = d.afterRows(ctx, query)
 			}
-			return nil, io.EOF
+			return nil, cmp.Or(failure(ctx, sqlerr.SourceError, err), io.EOF)
 		}
 		row++
 		if err := result.Scan(targets...); err != nil {
@@ -142,16 +148,21 @@ func (c *cell) checked(s *Session) ([]byte, error) {
 	if c.null {
 		return nil, nil
 	}
-	if c.column.strict != nil {
-		if null, err := c.column.strict(c.text); null || err != nil {
-			s.Nulled++
-			return nil, err
-		}
+	if c.column.check == nil {
+		return c.text, nil
 	}
-	return c.text, nil
+	kept, err := c.column.check(c.text)
+	switch {
+	case err != nil:
+	case kept == nil:
+		s.Nulled++
+	case len(kept) < len(c.text):
+		s.Cut++
+	}
+	return kept, err
 }
 
-// timeLayouts keep every digit, so that strict can see those that would not fit.
+// timeLayouts keep every digit, so that check can see those that would not fit.
 var timeLayouts = map[schema.Kind]string{
 	schema.Date: time.DateOnly, schema.Time: "15:04:05.999999999",
 	schema.Timestamp: "2006-01-02 15:04:05.999999999", schema.TimestampTZ: "2006-01-02 15:04:05.999999999-07:00",

@@ -1,0 +1,66 @@
+package database
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// mySQLZone is the time zone of a MySQL session, which stays the server's so that DATE(ts) and NOW() mean what they do there.
+//
+// A TIMESTAMP is stored as an instant, but its text is local, and in the hour that the end of summer time repeats
+// that stands for two instants. So it is read through UNIX_TIMESTAMP, which takes a column's stored value.
+type mySQLZone struct {
+	utc bool
+	// hints go with a query that has TIMESTAMP columns. MariaDB needs none, and takes them for a comment.
+	hints string
+}
+
+func (d *mySQL) learnZone(ctx context.Context) error {
+	var zone, system, modes string
+	if err := d.conn.QueryRowContext(ctx, "SELECT @@time_zone, @@system_time_zone, @@sql_mode").Scan(&zone, &system, &modes); err != nil {
+		return err
+	}
+	d.zone.utc = zone == "+00:00" || zone == "UTC" || zone == "SYSTEM" && system == "UTC"
+	isOffset := strings.HasPrefix(zone, "+") || strings.HasPrefix(zone, "-")
+	if d.zone.utc || isOffset {
+		return nil
+	}
+	// MySQL passes a column through its local time if it merges a subquery or a view,
+	// and also if it copies one under a mode that checks for zero dates.
+	kept := slices.DeleteFunc(strings.Split(modes, ","), func(mode string) bool { return strings.HasPrefix(mode, "NO_ZERO_") || mode == "TRADITIONAL" })
+	d.zone.hints = " /*+ SET_VAR(optimizer_switch = 'derived_merge=off') SET_VAR(sql_mode = " + quoted(strings.Join(kept, ","), "'", "'") + ") */"
+	return nil
+}
+
+const mySQLEpoch = "1970-01-01 00:00:00"
+
+// readInUTC completes a TIMESTAMP column.
+func (z mySQLZone) readInUTC(c *Column) {
+	if z.utc {
+		c.check = zeroDate
+		return
+	}
+	// A zero date gives 0 or, on MariaDB, NULL. No other value is the epoch itself.
+	c.digest = "UNIX_TIMESTAMP(" + c.ref + ")"
+	c.read = fmt.Sprintf("(TIMESTAMP '%s' + INTERVAL COALESCE(%s, IF(%s IS NULL, NULL, 0)) SECOND)", mySQLEpoch, c.digest, c.ref)
+	c.check = func(text []byte) ([]byte, error) {
+		if fraction, atEpoch := bytes.CutPrefix(text, []byte(mySQLEpoch)); atEpoch && len(bytes.Trim(fraction, ".0")) == 0 {
+			return nil, nil
+		}
+		return text, nil
+	}
+}
+
+// literal spells a time of UTC as the earliest local time that any later instant has, so that >= misses no row when the clocks go back.
+func (z mySQLZone) literal(utc string) string {
+	text := quoted(utc, "'", "'")
+	if z.utc {
+		return text
+	}
+	const local = "CONVERT_TZ(%[1]s, '+00:00', @@time_zone)"
+	const laterLessThreeHours = "CONVERT_TZ(%[1]s + INTERVAL 3 HOUR, '+00:00', @@time_zone) - INTERVAL 3 HOUR"
+	return fmt.Sprintf("LEAST("+local+", "+laterLessThreeHours+")", "TIMESTAMP "+text)
+}
