@@ -76,6 +76,8 @@ func TestComputedValuesStayWithinMemory(t *testing.T) {
 		{"SELECT length(format(repeat('%1$s', 10000), repeat('x', 100000)))", "53200"},
 		{"SELECT length(array_to_string(string_to_array(repeat('x,', 10000), ','), repeat('y', 100000)))", "53200"},
 		{"SELECT length(string_agg(repeat('x', 1000), '')) FROM generate_series(1, 2000000)", "53200"},
+		{"SELECT mode() WITHIN GROUP (ORDER BY g) FROM generate_series(1, 8000000) g", "53200"},
+		{"SELECT entropy(g) FROM generate_series(1, 50000000) g", "53200"},
 		{"SELECT length(json_agg(repeat('x', 1000))::text) FROM generate_series(1, 60000)", "53200"},
 		{"SELECT count(*) FROM (SELECT g, generate_series(1, 5000000 + g)" + rows + ") s", "53200"},
 		{"SELECT max(cardinality(string_to_array(repeat('x,', 50000 + g), ',')))" + rows, "53200"},

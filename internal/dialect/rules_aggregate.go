@@ -72,7 +72,6 @@ func defineSums() {
 	aggregate("approx_count_distinct(any) int8", "{approx_count_distinct($1)}")
 	aggregate("count_if(bool) int8", "{count(CASE WHEN $1 THEN 1 END)}")
 	aggregate("skewness kurtosis kurtosis_pop product(float8) float8", "{$0($1)}")
-	aggregate("entropy(any) float8", "{entropy($1)}")
 	aggregate("median mad(float8) float8", "{$0($1)}")
 	aggregate("median mad(numeric) numeric", "{$0(CAST($1 AS DOUBLE))}")
 	aggregate("median(MOMENT) MOMENT", "{median($1)}")
@@ -183,10 +182,6 @@ func defineOrderedSets() {
 		customAggregate(orderedSetRule, "percentile_cont("+fraction+",interval)", percentile)
 		customAggregate(orderedSetRule, "percentile_disc("+fraction+",T)", percentile)
 	}
-	// Among equally frequent values the engine takes the first that it meets.
-	customAggregate(orderedSetRule, "mode(T)", func(_ *binder, c *call) expr {
-		return typed(c.common, "list_mode(%s)", c.inOrder(c.common.array(), "list", c.args[0]))
-	})
 }
 
 func (b *binder) quantile(c *call, function string, x, fraction expr) expr {
