@@ -160,6 +160,44 @@ func TestSPARQL(t *testing.T) {
 		u.fails("cut.trig.gz: unexpected EOF", "rdf", "load", u.file("cut.trig.gz", string(whole[:len(whole)-9])))
 	})
 
+	t.Run("computed terms that share an id stay apart", func(t *testing.T) {
+		const stored, twin = `"jphencefdphakdba"`, `"hamkpmoghdojomha"`
+		if term.Text(stored[1:17]).ID() != term.Text(twin[1:17]).ID() {
+			t.Fatal("the two have different ids")
+		}
+		u.ok("sparql", "INSERT DATA { <a:t> <a:name> "+stored+" }")
+		spell := strings.NewReplacer("STORED", stored, "TWIN", twin).Replace
+		// BOTH computes the two, and MIXED has the one from the store.
+		expand := strings.NewReplacer(
+			"BOTH", "{ BIND(STR(STORED) AS ?x) } UNION { BIND(STR(TWIN) AS ?x) }",
+			"MIXED", "{ :t :name ?x } UNION { BIND(STR(TWIN) AS ?x) }").Replace
+		for _, test := range [][2]string{
+			{"SELECT DISTINCT ?x { BOTH } ORDER BY ?x", "TWIN STORED"},
+			{"SELECT DISTINCT ?x { { BOTH } UNION { MIXED } } ORDER BY STR(?x)", "TWIN STORED"},
+			{"SELECT ?x (COUNT(*) AS ?n) { { BOTH } UNION { :t :name ?x } } GROUP BY ?x ORDER BY ?x", "TWIN\t1 STORED\t2"},
+			{"SELECT (COUNT(DISTINCT ?x) AS ?a) (COUNT(DISTINCT *) AS ?b) (STRLEN(GROUP_CONCAT(DISTINCT ?x)) AS ?c) { { BOTH } UNION { MIXED } }", "2\t2\t33"},
+			{"SELECT ?x { BOTH :t :name ?x }", "STORED"},
+			{"SELECT ?x { :t :name ?x { MIXED } }", "STORED"},
+			{"SELECT ?x { BOTH :t :name+ ?x }", "STORED"},
+			{"SELECT ?x { BOTH VALUES ?x { STORED } }", "STORED"},
+			{"SELECT ?x { { BOTH } { MIXED } } ORDER BY ?x", "TWIN STORED"},
+			{"SELECT (COUNT(*) AS ?n) { :t :name ?x { SELECT (SAMPLE(?y) AS ?x) { BIND(STR(TWIN) AS ?y) } } }", "0"},
+			{"SELECT ?x ?s { BOTH OPTIONAL { ?s :name ?x } } ORDER BY ?x", "TWIN\t STORED\t<a:t>"},
+			{"SELECT ?x { BOTH MINUS { :t :name ?x } }", "TWIN"},
+			{"SELECT ?x { BOTH FILTER NOT EXISTS { :t :name ?x } }", "TWIN"},
+			{"SELECT ?x { MIXED FILTER EXISTS { { :t :name ?x } UNION { :t :none ?x } } }", "STORED"},
+			{"SELECT ?x { BOTH :t :name ?y FILTER(?x = ?y) }", "STORED"},
+			{"SELECT ?x { MIXED :t :name ?y FILTER(!sameTerm(?x, ?y)) }", "TWIN"},
+			{"SELECT ?x { MIXED FILTER(?x NOT IN (STORED, 1)) }", "TWIN"},
+			{"SELECT (?x = STR(TWIN) AS ?a) (STR(STORED) = STR(TWIN) AS ?b) (?x = STR(STORED) AS ?c) { :t :name ?x }", "false\tfalse\ttrue"},
+			{"SELECT (STRLEN(?x) AS ?n) ?x { MIXED } ORDER BY ?x", "16\tTWIN 16\tSTORED"},
+			{"SELECT (COUNT(DISTINCT ?x) AS ?n) { { BIND(0 + 1 AS ?x) } UNION { :s :p ?x FILTER(sameTerm(?x, 1)) } }", "1"},
+		} {
+			want(spell(expand(test[0])), spell(test[1]))
+		}
+		wantError(t, conn, "SPARQL "+sql.String(spell("SELECT (?x = TWIN AS ?same) { <a:t> <a:name> ?x }")), "23505", "have the same id")
+	})
+
 	t.Run("a shared id is noticed", func(t *testing.T) {
 		mustExec(t, conn, fmt.Sprintf("INSERT INTO rdf.terms VALUES (%d, '<a:twin')", term.IRI("a:new").ID()))
 		for _, text := range []string{"INSERT DATA { <a:s> <a:p> <a:new> }", "ASK { <a:new> ?p ?o }"} {

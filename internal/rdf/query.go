@@ -2,6 +2,7 @@ package rdf
 
 import (
 	"context"
+	"crypto/sha256"
 	"slices"
 
 	"hyades/internal/lists"
@@ -139,11 +140,10 @@ func (st *store) construct(ctx context.Context, q *syntax.Query, see func(term.Q
 	if err != nil {
 		return err
 	}
-	sent := map[[2]uint64]bool{}
+	sent := map[[sha256.Size]byte]bool{}
 	return all.each(ctx, func(values []term.Term) error {
 		return instantiate(q.Template, "", all.Vars, values, func(q term.Quad) error {
-			id, check := term.Text(string(q.AppendTo(nil))).Identify()
-			if key := [2]uint64{uint64(id), check}; sent[key] {
+			if key := sha256.Sum256(q.AppendTo(nil)); sent[key] {
 				return nil
 			} else if len(sent) < maxRemembered {
 				sent[key] = true

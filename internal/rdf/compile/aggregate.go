@@ -43,7 +43,8 @@ func (g *grouping) apply(r relation, by []syntax.Bind) relation {
 			r = g.bind(r, key)
 		}
 	}
-	r, operands := g.operands(r)
+	r, arguments := g.arguments(r)
+	r, operands := g.operands(r, arguments)
 	present := "true"
 	if g.graph.IsVariable() {
 		if keys = append(keys, g.graph); by == nil { // a graph without solutions has its one group too
@@ -57,11 +58,13 @@ func (g *grouping) apply(r relation, by []syntax.Bind) relation {
 	for i, b := range g.aggregates {
 		counts := present
 		if b.Expr.Distinct && (b.Expr.Args == nil || isOne(b.Expr.Op, "SUM AVG GROUP_CONCAT")) {
-			same, first := []term.Term{operands[i]}, g.fresh()
+			same, first := []term.Term{arguments[i]}, g.fresh()
 			if b.Expr.Args == nil {
 				same = visible
 			}
-			ids := lists.Map(slices.Concat(keys, same), func(v term.Term) string { return g.column(r, "r", v).id })
+			same = slices.Concat(keys, same)
+			r = g.withKeys(r, same)
+			ids := lists.Map(same, func(v term.Term) string { return g.column(r, "r", v).key() })
 			r = g.extended(r, column{v: first, id: "row_number() OVER (PARTITION BY " + strings.Join(append(ids, noID), ", ") + ")"})
 			counts += " AND " + g.column(r, "r", first).id + " = 1"
 		}
@@ -81,18 +84,24 @@ func (g *grouping) apply(r relation, by []syntax.Bind) relation {
 	return g.identified(r, computed)
 }
 
-// operands gives each aggregate's argument a variable. That of a sum has an addend as its text.
-func (g *grouping) operands(r relation) (relation, []term.Term) {
-	r, vars := g.named(r, lists.Map(g.aggregates, func(b syntax.Bind) *syntax.Expr {
+// arguments gives each aggregate's argument a variable.
+func (g *grouping) arguments(r relation) (relation, []term.Term) {
+	return g.named(r, lists.Map(g.aggregates, func(b syntax.Bind) *syntax.Expr {
 		if b.Expr.Args == nil {
 			return &syntax.Expr{Term: "?#none"}
 		}
 		return b.Expr.Args[0]
 	}))
+}
+
+// operands returns the variables that the aggregates read. That of a sum has an addend as its text.
+func (g *grouping) operands(r relation, arguments []term.Term) (relation, []term.Term) {
+	vars := slices.Clone(arguments)
 	var texts []term.Term
 	var addends []column
 	for i, b := range g.aggregates {
-		if isOne(b.Expr.Op, "MIN MAX GROUP_CONCAT") {
+		countsKeys := b.Expr.Op == "COUNT" && b.Expr.Distinct && r.vars[vars[i]].computed
+		if isOne(b.Expr.Op, "MIN MAX GROUP_CONCAT") || countsKeys {
 			texts = append(texts, vars[i])
 		} else if col := g.column(r, "r", vars[i]); isOne(b.Expr.Op, "SUM AVG") {
 			col.text = fmt.Sprintf("CASE WHEN %s BETWEEN %d AND %d THEN '0' || (%[1]s - %[4]s) ELSE %s(%s) END", col.id, term.Integers.First, term.Integers.Last, literal(term.Integers.Zero()), function.Addend, col.token())
@@ -116,7 +125,8 @@ func aggregate(e *syntax.Expr, x column, counts string) column {
 		return fmt.Sprintf(format, args...) + " FILTER (WHERE " + counts + ")"
 	}
 	token := func(whole bool, text string) column {
-		return column{binding: binding{maybe: true, whole: whole}, id: noID, text: text}
+		computed := x.computed || !isOne(e.Op, "SAMPLE MIN MAX")
+		return column{binding: binding{maybe: true, whole: whole, computed: computed}, id: noID, text: text}
 	}
 	switch e.Op {
 	case "COUNT":
@@ -124,7 +134,7 @@ func aggregate(e *syntax.Expr, x column, counts string) column {
 		if e.Args == nil {
 			what = "*"
 		} else if e.Distinct {
-			what = "DISTINCT " + x.id
+			what = "DISTINCT " + x.key()
 		}
 		return column{binding: binding{integer: true}, id: literal(term.Integers.Zero()) + " + " + of("count(%s)", what)}
 	case "SAMPLE":

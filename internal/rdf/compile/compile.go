@@ -121,6 +121,7 @@ type binding struct {
 	// hasText says that it has that column, and whole that the column lacks only the terms that are in their ids.
 	hasText, whole bool
 	integer        bool // always in its id
+	computed       bool // may have another term's id, as identity.go explains
 }
 
 // unit is the one solution that binds nothing.
@@ -255,7 +256,7 @@ func (c *compiler) withTexts(r relation, vars []term.Term) relation {
 		if col := c.column(r, "r", v); !col.whole && !col.integer && !slices.Contains(vars[:i], v) {
 			// With no key but NULL, the engine would have nothing to filter its scan by.
 			fmt.Fprintf(&joins, " LEFT JOIN %s d%d ON d%[2]d.id = coalesce(%s, 0)", c.Terms, i, col.id)
-			col.whole, col.text = true, fmt.Sprintf("coalesce(d%d.term, %s)", i, cmp.Or(col.text, "NULL"))
+			col.whole, col.text = true, fmt.Sprintf("coalesce(%s, d%d.term)", cmp.Or(col.text, "NULL"), i)
 			found = append(found, col)
 		}
 	}

@@ -22,6 +22,7 @@ func isOne(op, ops string) bool { return slices.Contains(strings.Fields(ops), op
 const (
 	arithmetic  = "+ - * / ABS CEIL FLOOR ROUND YEAR MONTH DAY HOURS MINUTES SECONDS"
 	comparisons = "< <= > >="
+	equalities  = "= != IN SAMETERM"
 )
 
 // wantsTexts reports whether an operator needs more of a variable than its id and any text that is at hand.
@@ -31,7 +32,10 @@ func wantsTexts(e *syntax.Expr, r relation) bool {
 			return arg.Op == "" && !arg.Term.IsVariable() && !arg.Term.IsSimple() || r.vars[arg.Term].integer || isOne(arg.Op, arithmetic+" STRLEN")
 		})
 	}
-	return !isOne(e.Op, arithmetic+" = != IN SAMETERM BOUND ISIRI ISURI ISBLANK ISLITERAL ISNUMERIC DATATYPE")
+	if isOne(e.Op, equalities) {
+		return comparesComputed(e, r)
+	}
+	return !isOne(e.Op, arithmetic+" BOUND ISIRI ISURI ISBLANK ISLITERAL ISNUMERIC DATATYPE")
 }
 
 func textsFor(e *syntax.Expr, r relation) (vars []term.Term) {
@@ -69,21 +73,34 @@ func (c *compiler) prepareExists(outer relation, e *syntax.Expr) relation {
 	defer func() { c.seed = seed }()
 	if c.seed = nil; !slices.ContainsFunc(e.Group.Parts, func(p syntax.Part) bool { return !isPlain(p) }) {
 		if inner := c.parts(e.Group); !slices.ContainsFunc(e.Group.Filters, func(f *syntax.Expr) bool { return !selfContained(f, inner, outer) }) {
-			inner = c.filter(inner, e.Group.Filters)
-			c.exists[e] = fmt.Sprintf("EXISTS (SELECT 1 FROM %s l WHERE %s)", inner.from, all(c.compatible(inner, outer)))
+			inner, outer, conditions := c.compatible(c.filter(inner, e.Group.Filters), outer)
+			c.exists[e] = fmt.Sprintf("EXISTS (SELECT 1 FROM %s l WHERE %s)", inner.from, all(conditions))
 			return outer
 		}
 	}
-	outer = c.share(outer)
+	outer = c.share(c.withKeys(outer, variablesOf(outer)))
 	vars := slices.DeleteFunc(variablesOf(outer), func(v term.Term) bool { return syntax.Hidden(v) && v != c.graph })
 	asked := c.distinct(outer, vars)
 	// The pattern may bind what is unbound, so the answer is found by copies that it cannot touch.
 	copies := lists.Map(vars, func(v term.Term) column {
-		return column{v: c.fresh(), id: "coalesce(" + c.column(asked, "r", v).id + ", 0)"}
+		original := c.column(asked, "r", v)
+		col := column{v: c.fresh(), id: "coalesce(" + original.id + ", 0)"}
+		if original.computed {
+			col.text = "coalesce(" + original.key() + ", '')"
+		}
+		return col
 	})
 	c.seed = new(c.share(c.extended(asked, slices.Clone(copies)...)))
 	inner := c.group(e.Group)
-	c.exists[e] = fmt.Sprintf("EXISTS (SELECT 1 FROM %s l WHERE %s)", inner.from, all(lists.Map(copies, func(col column) string { return c.column(inner, "l", col.v).id + " = " + col.id })))
+	var conditions []string
+	for _, col := range copies {
+		found := c.column(inner, "l", col.v)
+		conditions = append(conditions, found.id+" = "+col.id)
+		if col.text != "" {
+			conditions = append(conditions, found.text+" = "+col.text)
+		}
+	}
+	c.exists[e] = fmt.Sprintf("EXISTS (SELECT 1 FROM %s l WHERE %s)", inner.from, all(conditions))
 	return outer
 }
 
@@ -127,7 +144,7 @@ func (c *compiler) condition(r relation, e *syntax.Expr) string {
 		return c.exists[e]
 	}
 	exact := "(" + c.value(r, truthOf(e)) + " = " + quote(string(term.True)) + ")"
-	if len(e.Args) < 2 || !isOne(e.Op, comparisons+" = != IN SAMETERM") || slices.ContainsFunc(e.Args, func(arg *syntax.Expr) bool { return arg.Op != "" }) {
+	if len(e.Args) < 2 || !isOne(e.Op, comparisons+" "+equalities) || slices.ContainsFunc(e.Args, func(arg *syntax.Expr) bool { return arg.Op != "" }) {
 		return exact
 	}
 	list := lists.Map(e.Args, func(arg *syntax.Expr) string {
@@ -136,6 +153,17 @@ func (c *compiler) condition(r relation, e *syntax.Expr) string {
 		}
 		return c.id(arg.Term)
 	})
+	switch {
+	case !comparesComputed(e, r):
+		return byIDs(e, list, exact)
+	case e.Op == "SAMETERM": // in a form that the engine can join by
+		return "(" + byIDs(e, list, exact) + " AND " + exact + ")"
+	}
+	return fmt.Sprintf("CASE WHEN %s IN (%s) THEN %s ELSE %s END", list[0], strings.Join(list[1:], ", "), exact, byIDs(e, list, exact))
+}
+
+// byIDs is a comparison of terms that have the ids in a list. It falls back on the exact condition where those do not settle it.
+func byIDs(e *syntax.Expr, list []string, exact string) string {
 	isIRI := func(arg *syntax.Expr) bool { return arg.Term.IsIRI() }
 	switch {
 	case e.Op == "SAMETERM" || isOne(e.Op, "= !=") && slices.ContainsFunc(e.Args, isIRI):
@@ -191,11 +219,25 @@ func (c *compiler) value(r relation, e *syntax.Expr) string {
 			panic(failure{sqlerr.New(sqlerr.UndefinedFunction, "there is no function <%s> of %d arguments", e.Op, len(e.Args))})
 		case e.Op == "REGEX" || e.Op == "REPLACE":
 			checkPattern(e)
+		case isOne(e.Op, equalities):
+			c.compareByID(e, r)
 		}
 		return &syntax.Expr{Term: e.Term, Op: e.Op, Args: lists.Map(e.Args, rewrite)}
 	}
 	program := rewrite(e)
 	return call(program, args...)
+}
+
+// compareByID has an equality's constants checked, if they may meet a variable that has only its id.
+func (c *compiler) compareByID(e *syntax.Expr, r relation) {
+	if !slices.ContainsFunc(e.Args, func(arg *syntax.Expr) bool { return arg.Term.IsVariable() && !r.vars[arg.Term].whole }) {
+		return
+	}
+	for _, arg := range e.Args {
+		if arg.Op == "" && !arg.Term.IsVariable() {
+			c.id(arg.Term)
+		}
+	}
 }
 
 var byChance = map[string]string{"RAND": `'^#double"' || random()`, "UUID": `'<urn:uuid:' || uuid()`, "STRUUID": `'"' || uuid()`, "BNODE": `'_b' || uuid()`}
@@ -234,19 +276,7 @@ func (c *compiler) bind(r relation, binds ...syntax.Bind) relation {
 			return c.constant(b.Var, t)
 		}
 		computed = append(computed, b.Var)
-		return column{binding{maybe: true, whole: true}, b.Var, noID, c.value(r, b.Expr)}
+		return column{binding{maybe: true, whole: true, computed: true}, b.Var, noID, c.value(r, b.Expr)}
 	})...)
 	return c.identified(r, computed)
-}
-
-// identified gives ids to variables that so far have only their tokens.
-func (c *compiler) identified(r relation, vars []term.Term) relation {
-	if vars == nil {
-		return r
-	}
-	return c.extended(r, lists.Map(vars, func(v term.Term) column {
-		col := c.column(r, "r", v)
-		col.id = "CAST(" + function.Identify + "(" + col.text + ") AS BIGINT)"
-		return col
-	})...)
 }

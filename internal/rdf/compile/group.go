@@ -57,26 +57,12 @@ func startsInGraph(g *syntax.Group) bool {
 	return false
 }
 
-// compatible returns the conditions under which solutions of l and r agree.
-func (c *compiler) compatible(l, r relation) (conditions []string) {
-	for _, v := range variablesOf(l) {
-		if _, both := r.vars[v]; both {
-			a, b := c.column(l, "l", v), c.column(r, "r", v)
-			condition := a.id + " = " + b.id
-			if a.maybe || b.maybe {
-				condition = "coalesce(" + condition + ", true)"
-			}
-			conditions = append(conditions, condition)
-		}
-	}
-	return conditions
-}
-
 func (c *compiler) join(l, r relation, optional bool) relation {
 	if l.from == unit.from && !optional {
 		return r
 	}
-	return c.joinOn(l, r, optional, c.compatible(l, r))
+	l, r, conditions := c.compatible(l, r)
+	return c.joinOn(l, r, optional, conditions)
 }
 
 func (c *compiler) joinOn(l, r relation, optional bool, conditions []string) relation {
@@ -88,7 +74,7 @@ func (c *compiler) joinOn(l, r relation, optional bool, conditions []string) rel
 		case a.id == noID, !b.maybe:
 			return b
 		}
-		either := column{binding{maybe: true, whole: a.whole && b.whole, integer: a.integer && b.integer}, v, "coalesce(" + a.id + ", " + b.id + ")", ""}
+		either := column{binding{maybe: true, whole: a.whole && b.whole, integer: a.integer && b.integer, computed: a.computed || b.computed}, v, "coalesce(" + a.id + ", " + b.id + ")", ""}
 		if a.text+b.text != "" {
 			either.text = "coalesce(" + cmp.Or(a.text, noText) + ", " + cmp.Or(b.text, noText) + ")"
 		}
@@ -139,7 +125,8 @@ func (c *compiler) minus(l, r relation) relation {
 	if overlaps == nil {
 		return l
 	}
-	return c.selecting(c.columns(l, "l"), "%s l WHERE NOT EXISTS (SELECT 1 FROM %s r WHERE %s AND (%s))", l.from, r.from, all(c.compatible(l, r)), strings.Join(overlaps, " OR "))
+	l, r, conditions := c.compatible(l, r)
+	return c.selecting(c.columns(l, "l"), "%s l WHERE NOT EXISTS (SELECT 1 FROM %s r WHERE %s AND (%s))", l.from, r.from, all(conditions), strings.Join(overlaps, " OR "))
 }
 
 func (c *compiler) seeded(v term.Term) (found bool) {
@@ -159,7 +146,7 @@ func (c *compiler) union(branches []relation) relation {
 		b := binding{whole: true, integer: true}
 		for _, branch := range branches {
 			col := c.column(branch, "", v)
-			b = binding{b.maybe || col.maybe, b.hasText || col.hasText, b.whole && col.whole, b.integer && col.integer}
+			b = binding{b.maybe || col.maybe, b.hasText || col.hasText, b.whole && col.whole, b.integer && col.integer, b.computed || col.computed}
 		}
 		merged.vars[v] = b
 	}
@@ -232,15 +219,22 @@ func isPlain(part syntax.Part) bool {
 
 // equate keeps the solutions in which a hidden variable matches a term or another variable, which takes its place.
 func (c *compiler) equate(r relation, hidden, t term.Term) relation {
+	if r.vars[t].computed {
+		r = c.withTexts(r, []term.Term{hidden, t})
+	}
 	value, condition := c.column(r, "r", hidden), "true"
 	columns := slices.DeleteFunc(c.columns(r, "r"), func(col column) bool { return col.v == hidden || col.v == t })
 	if !t.IsVariable() {
 		condition = value.id + " = " + c.id(t)
 	} else {
-		if other := c.column(r, "r", t); !other.maybe {
+		other := c.column(r, "r", t)
+		if !other.maybe {
 			condition = value.id + " = " + other.id
 		} else if other.id != noID {
 			condition = "coalesce(" + value.id + " = " + other.id + ", true)"
+		}
+		if other.computed {
+			condition += " AND " + notTwins(value, other, noText)
 		}
 		value.v = t
 		columns = append(columns, value)

@@ -123,9 +123,13 @@ func (col column) rank() string {
 
 // distinct keeps some variables, and one of each solution. The others are aggregates.
 func (c *compiler) distinct(r relation, vars []term.Term, others ...column) relation {
+	r = c.withKeys(r, vars)
 	var keys []string
 	for _, v := range vars {
 		col := c.column(r, "r", v)
+		if col.computed {
+			keys = append(keys, col.key())
+		}
 		if col.id != noID {
 			keys = append(keys, col.id)
 		}

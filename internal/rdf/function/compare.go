@@ -15,7 +15,7 @@ func init() {
 		"!":        unary(func(t term.Term) term.Term { return not(truth(t)) }),
 		"=":        binary(equal),
 		"!=":       binary(func(a, b term.Term) term.Term { return not(equal(a, b)) }),
-		"SAMETERM": binary(func(a, b term.Term) term.Term { return term.Bool(a == b || idOf(a) == idOf(b)) }),
+		"SAMETERM": binary(func(a, b term.Term) term.Term { return term.Bool(sameTerm(a, b)) }),
 	})
 	for op, accepted := range map[string][2]order{"<": {less, less}, "<=": {less, same}, ">": {greater, greater}, ">=": {greater, same}} {
 		strict[op] = binary(func(a, b term.Term) term.Term {
@@ -84,7 +84,7 @@ func equal(a, b term.Term) term.Term {
 	case a == "" || b == "":
 		return ""
 	case !a.IsLiteral() || !b.IsLiteral() || a.IsString() && b.IsString():
-		return term.Bool(a == b || a[0] == b[0] && idOf(a) == idOf(b))
+		return term.Bool(sameTerm(a, b))
 	}
 	if o := compare(a, b); o != unrelated {
 		return term.Bool(o == same)

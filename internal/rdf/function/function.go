@@ -58,13 +58,24 @@ func read(token string) term.Term {
 	return term.Text("\xff" + token)
 }
 
-// idOf undoes read.
-func idOf(t term.Term) term.ID {
+// bareID undoes read, for a term that it made up.
+func bareID(t term.Term) (id term.ID, madeUp bool) {
 	if strings.HasPrefix(string(t[1:]), " ") && !t.IsSimple() || strings.HasPrefix(string(t), "\"\xff") {
-		_, id, _ := term.Token(strings.TrimPrefix(strings.TrimPrefix(t.Value(), " "), "\xff"))
-		return id
+		_, id, madeUp = term.Token(strings.TrimPrefix(strings.TrimPrefix(t.Value(), " "), "\xff"))
 	}
-	return t.ID()
+	return id, madeUp
+}
+
+// sameTerm goes by ids only for a term that was made up. The compiler lets none meet a computed one.
+func sameTerm(a, b term.Term) bool {
+	if a == b {
+		return true
+	}
+	if id, madeUp := bareID(a); madeUp {
+		return id == b.ID()
+	}
+	id, madeUp := bareID(b)
+	return madeUp && id == a.ID()
 }
 
 // memo remembers what some texts compile to.
