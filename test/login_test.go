@@ -3,12 +3,17 @@ package test
 import (
 	"net/http"
 	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
 
+	"hyades/internal/auth"
 	"hyades/test/cluster"
 )
 
@@ -124,13 +129,43 @@ func TestLogins(t *testing.T) {
 
 	t.Run("roles outlive a backup", func(t *testing.T) {
 		mustExec(t, admin, "CREATE ROLE team; GRANT team TO bo; GRANT SELECT ON pay TO team; CREATE SCHEMA AUTHORIZATION bo; COMMENT ON TABLE pay IS 'money'",
-			"SET ROLE bo; CREATE TABLE own AS SELECT 1 AS n; RESET ROLE")
+			"SET ROLE bo; CREATE TABLE own AS SELECT 1 AS n; RESET ROLE",
+			"CREATE USER second SUPERUSER PASSWORD 's'; CREATE USER alike PASSWORD '"+c.Password+"'")
 		dir, restored := t.TempDir(), cluster.Start(t, 1).Nodes[0]
 		cliUser{t: t, url: n1.URL()}.ok("backup", dir)
-		cliUser{t: t, url: restored.URL()}.ok("restore", dir)
+		wantNoVerifierOf(t, dir, c.Password, "s")
+		to := cliUser{t: t, url: restored.URL()}
+		to.fails("passphrase does not open the credentials", "restore", dir)
+		to.env = []string{"HYADES_BACKUP_PASSPHRASE=" + c.Password}
+		to.ok("restore", dir)
+		mustLogIn(t, restored, "second", "s")
+		mustLogIn(t, restored, "alike", c.Password)
 		bo := mustLogIn(t, restored, "bo", "b")
 		wantText(t, bo, "SELECT amount, n, obj_description('pay'::regclass) FROM pay, own", "4711|1|money")
 		wantError(t, bo, "DROP TABLE pay", "42501", "must be owner")
 		mustExec(t, bo, "DROP TABLE own")
+
+		bare := cluster.Start(t, 1).Nodes[0]
+		cliUser{t: t, url: bare.URL()}.ok("restore", "--without-credentials", dir)
+		mustLogIn(t, bare, "bo", "b")
+		wantRefusedLogin(t, bare, "second", "s", "28P01", "password")
 	})
+}
+
+// wantNoVerifierOf requires that a backup shows verifiers, but none by which some passwords could be guessed.
+func wantNoVerifierOf(t *testing.T, dir string, passwords ...string) {
+	t.Helper()
+	manifests, err := filepath.Glob(filepath.Join(dir, "*", "manifest.json"))
+	must(t, err)
+	manifest, err := os.ReadFile(manifests[0])
+	must(t, err)
+	verifiers := regexp.MustCompile(`SCRAM-SHA-256[^"]+`).FindAllString(string(manifest), -1)
+	if len(verifiers) == 0 {
+		t.Error("the backup shows no verifier at all")
+	}
+	for _, password := range passwords {
+		if slices.ContainsFunc(verifiers, func(v string) bool { return auth.CheckPassword(v, password) }) {
+			t.Errorf("the backup shows a verifier of %q", password)
+		}
+	}
 }

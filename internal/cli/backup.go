@@ -29,7 +29,7 @@ type RestoreCommand struct {
 	Src                string `arg:"" help:"Where hyades backup wrote."`
 	Name               string `help:"The backup to restore (default: the latest)."`
 	Check              bool   `help:"Only verify the backup's files. Needs no cluster."`
-	WithoutCredentials bool   `help:"Restore sources without their credentials, which needs no passphrase."`
+	WithoutCredentials bool   `help:"Restore sources without their credentials, and superusers without their passwords, which needs no passphrase."`
 }
 
 func openPlace(where string) (archive.Place, error) {
@@ -88,8 +88,8 @@ func (c *BackupCommand) run(ctx context.Context) error {
 	}
 	_, own := m.Totals()
 	fmt.Printf("backup %s has %s; wrote %s in %.1f s\n", m.Name, summary(m), humanize.Bytes(uint64(own)), time.Since(started).Seconds())
-	if len(m.Definitions.Sources) > 0 && os.Getenv("HYADES_BACKUP_PASSPHRASE") == "" {
-		fmt.Fprintln(os.Stderr, "note: the credentials of its sources are encrypted with this login's password; set HYADES_BACKUP_PASSPHRASE to choose another")
+	if len(m.Definitions.Sources)+len(m.SealedVerifiers) > 0 && os.Getenv("HYADES_BACKUP_PASSPHRASE") == "" {
+		fmt.Fprintln(os.Stderr, "note: the credentials of its sources and superusers are encrypted with this login's password; set HYADES_BACKUP_PASSPHRASE to choose another")
 	}
 	return nil
 }
@@ -129,5 +129,8 @@ func (c *RestoreCommand) run(ctx context.Context) error {
 		return err
 	}
 	fmt.Printf("restored %s, in %.1f s\n", summary(m), time.Since(started).Seconds())
+	if c.WithoutCredentials && m.SealedVerifiers != nil {
+		fmt.Fprintln(os.Stderr, "note: superusers other than admin, and roles whose password was the passphrase, have none until ALTER ROLE gives them one")
+	}
 	return nil
 }

@@ -38,7 +38,10 @@ type Manifest struct {
 	Name string `json:"name"`
 	backup.Contents
 	// Salt makes a key from the passphrase.
-	Salt  string                      `json:"salt"`
+	Salt string `json:"salt"`
+	// SealedVerifiers has those that were taken out of the roles, under that key.
+	SealedVerifiers []byte `json:"sealed_verifiers,omitempty"`
+
 	Files map[schema.RelationID]Chain `json:"files"`
 }
 

@@ -21,7 +21,8 @@ import (
 	"hyades/internal/batch"
 )
 
-// Restore loads a verified backup in one commit. Without a passphrase, sources keep only their addresses.
+// Restore loads a verified backup in one commit. Without a passphrase,
+// sources keep only their addresses, and the roles whose verifiers are sealed have no password.
 func (m *Manifest) Restore(ctx context.Context, conn *pgconn.PgConn, place Place, passphrase string) (err error) {
 	req := backup.Request{Boundary: rand.Text()}
 	if passphrase != "" {
@@ -29,11 +30,15 @@ func (m *Manifest) Restore(ctx context.Context, conn *pgconn.PgConn, place Place
 			return err
 		}
 	}
+	contents := m.Contents
+	if contents.Definitions.Roles, err = m.rolesWithVerifiers(req.Key); err != nil {
+		return err
+	}
 	in, out := io.Pipe()
 	sent := make(chan error, 1)
 	go func() {
 		parts := multipart.NewWriter(out)
-		err := errors.Join(parts.SetBoundary(req.Boundary), m.send(ctx, place, parts))
+		err := errors.Join(parts.SetBoundary(req.Boundary), m.send(ctx, place, contents, parts))
 		out.CloseWithError(err)
 		sent <- err
 	}()
@@ -45,10 +50,10 @@ func (m *Manifest) Restore(ctx context.Context, conn *pgconn.PgConn, place Place
 	return err
 }
 
-func (m *Manifest) send(ctx context.Context, place Place, parts *multipart.Writer) error {
+func (m *Manifest) send(ctx context.Context, place Place, contents backup.Contents, parts *multipart.Writer) error {
 	part, err := parts.CreateFormField(backup.PartName(backup.ContentsPart, 0))
 	if err == nil {
-		err = json.NewEncoder(part).Encode(m.Contents)
+		err = json.NewEncoder(part).Encode(contents)
 	}
 	if err != nil {
 		return err

@@ -70,6 +70,9 @@ func Take(ctx context.Context, conn *pgconn.PgConn, place Place, base *Manifest,
 	if base != nil {
 		t.buildOn(base)
 	}
+	if err := t.sealVerifiers(req.Key, passphrase); err != nil {
+		return nil, err
+	}
 	return t.Manifest, t.finish(ctx)
 }
 
