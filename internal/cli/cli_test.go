@@ -38,6 +38,23 @@ func TestScriptsSplitOnlyAtRealSemicolons(t *testing.T) {
 	}
 }
 
+func TestChannelBindingIsRequiredUnlessTheCertificateIsChecked(t *testing.T) {
+	t.Setenv("PGSSLMODE", "")
+	t.Setenv("PGCHANNELBINDING", "")
+	for url, want := range map[string]string{
+		"db": "require", "db?sslmode=verify-ca": "require", "localhost?sslmode=require": "require",
+		"localhost": "prefer", "db?sslmode=verify-full": "prefer", "db?sslmode=disable": "prefer", "db?channel_binding=prefer": "prefer",
+	} {
+		configs, err := Cluster{"postgres://" + url}.configs()
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := configs[0].ChannelBinding; got != want {
+			t.Errorf("%s has channel_binding=%s, want %s", url, got, want)
+		}
+	}
+}
+
 func TestURLDefaults(t *testing.T) {
 	t.Setenv("PGPASSWORD", "")
 	t.Setenv("PGSSLMODE", "")

@@ -61,10 +61,7 @@ func (c Cluster) configs() ([]*pgconn.Config, error) {
 			}
 			return nil, errURL
 		}
-		// Off this machine, never offer the password or the data without TLS unless told to.
-		if ip := net.ParseIP(config.Host); config.Host != "localhost" && (ip == nil || !ip.IsLoopback()) && config.TLSConfig != nil {
-			config.Fallbacks = nil
-		}
+		distrustServer(config, query)
 		config.ConnectTimeout = cmp.Or(config.ConnectTimeout, connectTimeout)
 		config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "hyades")
 		if isTerminal(os.Stderr) {
@@ -105,7 +102,7 @@ func (c Cluster) connectWith(ctx context.Context, onNotice pgconn.NoticeHandler)
 			}
 			return nil, fmt.Errorf("%s: %s", address, e.Message)
 		}
-		failures = append(failures, fmt.Sprintf("%s (%s)", address, cause(err)))
+		failures = append(failures, fmt.Sprintf("%s (%s%s)", address, cause(err), bindingAdvice(err)))
 	}
 	message := "cannot connect to " + strings.Join(failures, " or ")
 	if c.URL == "" {
