@@ -46,7 +46,7 @@ func TestScripts(t *testing.T) {
 	as := func(t *testing.T) cliUser { return cliUser{t: t, url: c.Nodes[0].URL()} }
 	conn := c.Nodes[0].Connect(t)
 	as(t).ok("sql", "-f", examples+"setup.sql")
-	for _, path := range []string{examples + "groups", examples + "memory", examples + "zones", examples + "staff", examples + "jobs", "testdata/scripts/shipping", "testdata/scripts/sql"} {
+	for _, path := range []string{examples + "groups", examples + "memory", examples + "zones", examples + "staff", examples + "jobs", "testdata/scripts/shipping", "testdata/scripts/sql", "testdata/scripts/decimal"} {
 		t.Run(filepath.Base(path), func(t *testing.T) { as(t).example(path + ".star") })
 	}
 
@@ -55,6 +55,9 @@ func TestScripts(t *testing.T) {
 		for _, bad := range [][2]string{
 			{"print(y)", "x.star:1:7, on node n1: undefined: y"},
 			{"def f(n):\n  return 1 // (n - 2)\nfork(f, [1, 2, 3])", "x.star:2, task 2 on node n2: floored division by zero"},
+			{"\ndecimal(1) < 'a' * 2", "x.star:2, on node n1: decimal < string not implemented"},
+			{"decimal(1) % 0", "division by zero"},
+			{"decimal('1,5')", `"1,5" is not a decimal`},
 			{"fork(print, [1, 2], [1])", "the first has 2 values and argument 3 has 1"},
 			{"fork(print, [1], nodes=['n1', 'zz'])", `node "zz" does not exist`},
 			{"fork(print, [1, 2], nodes=['n1'], only=[[1]])", "no node run task 2"},

@@ -158,6 +158,8 @@ func argOf(value starlark.Value) (wire.Arg, error) {
 		return typed(schema.Int4, v.String())
 	case starlark.Float:
 		return typed(schema.Float8, strings.Replace(strconv.FormatFloat(float64(v), 'g', -1, 64), "Inf", "Infinity", 1))
+	case decimal:
+		return typed(schema.Numeric, v.String())
 	case starlark.Bytes:
 		return typed(schema.Bytea, `\x`+hex.EncodeToString([]byte(v)))
 	case startime.Time:

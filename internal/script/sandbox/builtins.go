@@ -77,6 +77,7 @@ func declare() {
 	maps.Copy(starlark.Universe, starlark.StringDict{
 		"json": json.Module, "math": math.Module, "time": time.Module, "struct": starlark.NewBuiltin("struct", starlarkstruct.Make), "args": starlark.NewList(nil),
 	})
+	admitDecimals(starlark.Universe)
 	for name, value := range starlark.Universe {
 		switch v := value.(type) {
 		case *starlark.Builtin:
@@ -107,7 +108,7 @@ func sleep(c call) (starlark.Value, error) {
 	if err := c.unpack("seconds", &seconds); err != nil {
 		return nil, err
 	}
-	f, ok := starlark.AsFloat(seconds)
+	f, ok := starlark.AsFloat(decimalToFloat(seconds))
 	if !ok || !(0 <= f && f <= 1e9) {
 		return nil, c.errorf("%s is not a number of seconds", seconds)
 	}

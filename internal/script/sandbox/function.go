@@ -33,7 +33,7 @@ func lift(at place) (l lifted, err error) {
 	if l, ok := liftings[at]; ok {
 		return l, nil
 	}
-	file, err := dialect.Parse(at.file, at.source, 0)
+	file, err := parse(at.file, at.source)
 	if err != nil {
 		return l, err
 	}
@@ -63,7 +63,14 @@ func lift(at place) (l lifted, err error) {
 		}
 	}
 	file.Stmts = []syntax.Stmt{found}
-	if l.program, err = starlark.FileProgram(file, func(name string) bool { l.needs = append(l.needs, name); return true }); err == nil {
+	l.program, err = starlark.FileProgram(file, func(name string) bool {
+		if comparisons[name] != nil { // which every process has
+			return false
+		}
+		l.needs = append(l.needs, name)
+		return true
+	})
+	if err == nil {
 		liftings[at] = l
 	}
 	return l, err

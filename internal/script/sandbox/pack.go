@@ -85,6 +85,8 @@ func (p *packer) node(value starlark.Value) wire.Node {
 		return wire.Node{Kind: wire.Int, Text: []byte(v.String())}
 	case starlark.Float:
 		return wire.FloatNode(float64(v))
+	case decimal:
+		return wire.DecimalNode(v.String())
 	case starlark.String:
 		return wire.Node{Kind: wire.String, Text: []byte(v)}
 	case starlark.Bytes:

@@ -100,6 +100,9 @@ func (r *rows) take(reply wire.Reply) {
 		}
 		r.list = append(r.list, values)
 	}
+	if u.err != nil {
+		self.broken = u.err
+	}
 }
 
 func (r *rows) Type() string               { return "rows" }
@@ -134,6 +137,9 @@ func (r *rows) CompareSameType(op syntax.Token, other starlark.Value, depth int)
 
 // Binary adds rows to rows with the same columns, or else as a list.
 func (r *rows) Binary(op syntax.Token, other starlark.Value, side starlark.Side) (starlark.Value, error) {
+	if _, comparing := other.(*comparison); comparing {
+		return nil, nil
+	}
 	if more, ok := other.(*rows); ok && op == syntax.PLUS && slices.Equal(r.names(), more.names()) {
 		return &rows{header: r.header, list: slices.Concat(r.list, more.list)}, nil
 	} else if side == starlark.Left {
@@ -179,7 +185,7 @@ func (r *rows) indexKeys(c call) error {
 	}
 	byKey := starlark.NewDict(len(r.list))
 	for i, values := range r.list {
-		key := starlark.Tuple(lists.Map(positions, func(at int) starlark.Value { return values[at] }))
+		key := starlark.Tuple(lists.Map(positions, func(at int) starlark.Value { return plain(values[at]) }))
 		if err := byKey.SetKey(key, r.Index(i)); err != nil {
 			return err
 		} else if byKey.Len() == i {
@@ -199,7 +205,7 @@ func (r *rows) find(c call) (starlark.Value, error) {
 			return nil, err
 		}
 	}
-	found, _, err := r.byKey.Get(c.args)
+	found, _, err := r.byKey.Get(starlark.Tuple(lists.Map(c.args, plain)))
 	return found, err
 }
 

@@ -45,6 +45,8 @@ var self struct {
 	code    code
 	// broken is the error that has cut an iteration short, which Starlark has no way to report.
 	broken error
+	// hasDecimals is set by the first. Until then, nothing needs to look for one.
+	hasDecimals bool
 }
 
 // Main obeys the node until that has gone, and never returns.
@@ -176,7 +178,7 @@ func run(thread *starlark.Thread, o wire.Run) error {
 		o.Name = fmt.Sprintf("%s %d", o.Name, len(self.sources)+1)
 	}
 	self.sources[o.Name], starlark.Universe["args"] = o.Source, listOf(o.Args)
-	file, err := dialect.Parse(o.Name, o.Source, 0)
+	file, err := parse(o.Name, o.Source)
 	if err != nil {
 		return err
 	}

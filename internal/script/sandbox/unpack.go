@@ -64,6 +64,14 @@ func (u *unpacker) make(at int32, n wire.Node) starlark.Value {
 	case wire.Float:
 		return starlark.Float(math.Float64frombits(uint64(n.Number)))
 	case wire.String:
+		if n.IsDecimal() {
+			x, err := parseDecimal(string(n.Text))
+			if err != nil {
+				u.note(err)
+				return nil
+			}
+			return x
+		}
 		return starlark.String(n.Text)
 	case wire.Bytes:
 		return starlark.Bytes(n.Text)

@@ -32,7 +32,7 @@ const (
 	Bool          // Number
 	Int           // Number or, if it is too large, Text
 	Float         // Number, as bits
-	String        // Text
+	String        // Text; see also DecimalNode
 	Bytes         // Text
 	List          // Parts
 	Tuple         // Parts
@@ -114,13 +114,13 @@ func scalar(cell Arg) Node {
 		if data, err := hex.DecodeString(strings.TrimPrefix(text, `\x`)); err == nil {
 			return Node{Kind: Bytes, Text: data}
 		}
+	case kind == schema.Numeric && (cell.Type.Precision == 0 || cell.Type.Scale > 0 || text == "NaN"):
+		return DecimalNode(text)
 	case kind == schema.Int2, kind == schema.Int4, kind == schema.Int8, kind == schema.OID, kind == schema.Numeric:
 		if n, err := strconv.ParseInt(text, 10, 64); err == nil {
 			return Node{Kind: Int, Number: n}
 		} else if _, whole := new(big.Int).SetString(text, 10); whole {
 			return Node{Kind: Int, Text: []byte(text)}
-		} else if f, err := strconv.ParseFloat(text, 64); err == nil && strconv.FormatFloat(f, 'f', -1, 64) == strings.TrimSuffix(strings.TrimRight(text, "0"), ".") {
-			return FloatNode(f)
 		}
 	case kind == schema.Float4, kind == schema.Float8:
 		if f, err := strconv.ParseFloat(text, 64); err == nil {
@@ -129,6 +129,13 @@ func scalar(cell Arg) Node {
 	}
 	return Node{Kind: String, Text: []byte(text)}
 }
+
+// DecimalNode holds a decimal's digits. It is a String with a mark, so that
+// a node of the first release sees the digits. A new kind would be None to it.
+func DecimalNode(text string) Node { return Node{Kind: String, Number: 1, Text: []byte(text)} }
+
+// IsDecimal reports whether the node is from DecimalNode.
+func (n Node) IsDecimal() bool { return n.Kind == String && n.Number == 1 }
 
 // FloatNode holds a float, whatever its value.
 func FloatNode(f float64) Node { return Node{Kind: Float, Number: int64(math.Float64bits(f))} }
