@@ -2,7 +2,6 @@ package dialect
 
 import (
 	"strings"
-	"time"
 
 	"hyades/internal/dialect/builtin"
 	"hyades/internal/lists"
@@ -172,7 +171,7 @@ func defineTimeMakers() {
 		local := b.operator("+", b.apply("make_date", c.args[:3]...), b.apply("make_time", c.args[3:6]...))
 		switch {
 		case len(c.args) > 6:
-			return b.atZone(c.args[6], local)
+			return b.atZone(c.args[6], builtin.ByMeaning, local)
 		case c.name == "make_timestamptz":
 			return b.convert(local, timestampTZType)
 		}
@@ -193,7 +192,7 @@ func defineTimeMakers() {
 }
 
 func defineZones() {
-	custom("timezone(text,MOMENT)", func(b *binder, c *call) expr { return b.atZone(c.args[0], c.args[1]) })
+	custom("timezone(text,MOMENT)", func(b *binder, c *call) expr { return b.atZone(c.args[0], builtin.ByMeaning, c.args[1]) })
 	custom("timezone(interval,MOMENT)", func(b *binder, c *call) expr {
 		return shifted(c.args[1], b.expand(intervalType, guarded(intervalMonths+" <> 0 OR day($1) <> 0", sqlerr.InvalidParameterValue,
 			"interval time zone must not include months or days", "to_seconds("+intervalMicros+" // 1000000)"), c.args[0]))
@@ -205,22 +204,25 @@ func defineZones() {
 	custom("timezone(timestamptz)", func(b *binder, c *call) expr { return b.convert(c.args[0], timestampType) })
 }
 
-// atZone is AT TIME ZONE. The engine gives abbreviations other meanings, so it sees only full names.
-func (b *binder) atZone(zone, e expr) expr {
+// atZone is AT TIME ZONE. The engine knows no abbreviations, so it sees only the names of places.
+func (b *binder) atZone(zone expr, reading builtin.ZoneReading, e expr) expr {
 	t := timestampType
 	if e.is(schema.Timestamp) {
 		t = timestampTZType
 	}
-	name, known := zone.known()
-	if !known {
-		return b.builtin(t, "pg_at_zone", e, zone, text(string(t.Kind)))
+	// As in PostgreSQL, the result counts as the same in every session, though the session's abbreviations come first.
+	session := b.env.Values.Zone
+	if name, known := zone.known(); known {
+		found, err := builtin.FindZone(name, reading, session)
+		b.must(err)
+		if found.Place == nil {
+			return shifted(e, typed(intervalType, "to_seconds(%s)", integer(int(found.Offset))))
+		}
+		if !found.Shifts() {
+			return typed(t, "timezone(%s, %s)", text(found.Place.String()), e)
+		}
 	}
-	location, fixed, err := builtin.FindZone(name)
-	if b.must(err); fixed {
-		_, east := time.Unix(0, 0).In(location).Zone()
-		return shifted(e, typed(intervalType, "to_seconds(%s)", integer(east)))
-	}
-	return typed(t, "timezone(%s, %s)", text(location.String()), e)
+	return b.builtin(t, "pg_at_zone", e, zone, text(string(t.Kind)), text(string(reading)), text(session.String()))
 }
 
 // shifted is AT TIME ZONE for a fixed offset east of UTC.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"hyades/internal/dialect/builtin"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
 )
@@ -184,7 +185,8 @@ func (b *binder) cannotTruncate(unit string, e expr) {
 }
 
 func (b *binder) truncateInZone(unit string, e, zone expr) expr {
-	return b.truncateLocal(unit, e, b.atZone(zone, e), func(e expr) expr { return b.atZone(zone, e) })
+	convert := func(e expr) expr { return b.atZone(zone, builtin.ByPlace, e) }
+	return b.truncateLocal(unit, e, convert(e), convert)
 }
 
 // truncateLocal cuts a moment by its wall-clock time. Below a day it keeps the

@@ -72,6 +72,9 @@ type Engine struct {
 
 // Open starts an engine.
 func Open(cfg Config) (*Engine, error) {
+	if err := installZones(); err != nil {
+		return nil, err
+	}
 	var config duck.Config
 	duck.CreateConfig(&config)
 	defer duck.DestroyConfig(&config)

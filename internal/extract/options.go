@@ -1,6 +1,7 @@
 package extract
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strconv"
@@ -16,6 +17,7 @@ import (
 	"hyades/internal/session/settings"
 	"hyades/internal/source"
 	"hyades/internal/sqlerr"
+	"hyades/internal/tz"
 )
 
 // origin is where an extract's rows come from.
@@ -112,7 +114,9 @@ func checkExtract(e *schema.Extract, from origin) error {
 func readRules(options schema.Options) (r rules, err error) {
 	r = rules{watermark: options.Get("watermark"), add: options.Get("add"), delete: options.Get("delete"), retries: defaultRetries}
 	zone := schema.Option{Name: "timezone", Value: options.Get("timezone")}
-	if r.zone, err = time.LoadLocation(zone.Value); err != nil || r.zone == time.Local {
+	var known bool
+	r.zone, known = tz.Load(cmp.Or(zone.Value, "UTC"))
+	if !known {
 		return r, invalid(zone, "a name such as Europe/Paris")
 	}
 	var flags source.Flags

@@ -130,7 +130,7 @@ func (n *node) assemble(ctx context.Context) (_ *assembly, err error) {
 	})
 	scripts := script.New(script.Config{
 		Self: n.id.Node, Name: o.Name, Catalog: n.catalog, Sessions: sessions, Tasks: tasks, Mesh: n.mesh, Sources: extracts,
-		Slots: o.threads(), Memory: max(memory/8, 256<<20), Log: n.log,
+		Slots: o.threads(), Memory: max(memory/8, 256<<20), TempDir: n.dir.path(tempDir), Log: n.log,
 	})
 	rdf.New(rdf.Config{Catalog: n.catalog, Sessions: sessions, TempDir: n.dir.path(tempDir), Memory: memory})
 	backup.Register(backup.Config{Cluster: n.id.Cluster, Catalog: n.catalog, Executor: executor, Sessions: sessions, Sealer: n.sealer})

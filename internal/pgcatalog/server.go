@@ -8,6 +8,7 @@ import (
 	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/session"
+	"hyades/internal/tz"
 )
 
 // This file has the tables that describe the database, its roles and its sessions.
@@ -111,12 +112,11 @@ func defineSessions() {
 		}
 	})
 	define("pg_timezone_names", "name text, abbrev text, utc_offset interval, is_dst bool", func(m reading, add add) {
-		for _, name := range m.viewer.TimeZones() {
-			if zone, err := time.LoadLocation(name); err == nil {
-				now := time.Now().In(zone)
-				abbreviation, east := now.Zone()
-				add(name, abbreviation, number(east)+" seconds", flag(now.IsDST()))
-			}
+		for _, name := range tz.Names() {
+			zone, _ := tz.Load(name)
+			now := time.Now().In(zone)
+			abbreviation, east := now.Zone()
+			add(name, abbreviation, number(east)+" seconds", flag(now.IsDST()))
 		}
 	})
 }

@@ -9,6 +9,7 @@ import (
 
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
+	"hyades/internal/tz"
 )
 
 // Lengths of time, in microseconds.
@@ -28,6 +29,9 @@ const (
 	infiniteDate      = math.MaxInt32
 	infiniteTimestamp = math.MaxInt64 // so the last timestamp is in the year 294247
 )
+
+// FirstTimestamp is the earliest that is finite.
+const FirstTimestamp arrow.Timestamp = firstDate * day
 
 const secondsPerDay = day / second
 
@@ -103,9 +107,9 @@ func ParseTimestamp(src []byte, t schema.Type, s Settings) (arrow.Timestamp, err
 	case m.hasOffset:
 		seconds -= m.offset
 	case m.zone != nil:
-		seconds -= localOffset(m.zone, seconds)
+		seconds -= m.zone.LocalOffset(seconds)
 	default:
-		seconds -= localOffset(s.zone(), seconds)
+		seconds -= tz.LocalOffset(s.zone(), seconds)
 	}
 	if firstDate*secondsPerDay <= seconds && seconds <= infiniteTimestamp/second {
 		if v, ok := fitTimestamp((seconds-wireEpoch*secondsPerDay)*second+m.clock%second, t); ok {
@@ -241,7 +245,7 @@ func AppendTimestamp(dst []byte, v arrow.Timestamp, zone *time.Location) []byte 
 	seconds, fraction := floorDiv(int64(v), second)
 	var offset int64
 	if zone != nil {
-		offset = offsetAt(zone, seconds)
+		offset = tz.OffsetAt(zone, seconds)
 	}
 	days, clock := floorDiv(seconds+offset, secondsPerDay)
 	dst, era := appendCivil(dst, days)

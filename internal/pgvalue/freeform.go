@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"hyades/internal/sqlerr"
+	"hyades/internal/tz"
 )
 
 // part is a set of the things that a date and time may state, each at most once.
@@ -62,6 +63,7 @@ type freeForm struct {
 	zoneWord                    string // an abbreviation or a zone's name, whose meaning may depend on the date
 	label                       byte   // 't' or 'j', which says what the next field is
 	bc, shortYear, namedMonth   bool
+	needsDate                   bool // its zone is a place whose offset has changed
 	exactYear                   bool // from a Julian day or the clock, so that no era applies
 }
 
@@ -119,8 +121,7 @@ func (f *freeForm) token(t token, mayBeDate bool) (got part, err error) {
 		got, err = f.runTogether(t.text[:minus], f.seen|f.dateIfTimeOnly())
 		return got | zonePart, err
 	case t.shape == joinedShape:
-		var ok bool
-		if f.zone, ok = LoadZone(t.text); !ok {
+		if !f.setPlace(t.text) {
 			return 0, sqlerr.New(sqlerr.InvalidParameterValue, `time zone "%s" not recognized`, t.text)
 		}
 		return zonePart, nil
@@ -191,7 +192,7 @@ func (f *freeForm) command(text string) (part, error) {
 		now := f.settings.now()
 		f.setDate(now)
 		f.time = clock{int64(now.Hour()), int64(now.Minute()), int64(now.Second()), int64(now.Nanosecond() / 1000)}
-		f.offset, f.hasOffset = offsetAt(now.Location(), now.Unix()), true
+		f.offset, f.hasOffset = tz.OffsetAt(now.Location(), now.Unix()), true
 		return datePart | clockPart | zonePart, nil
 	case "allballs":
 		f.hasOffset = true

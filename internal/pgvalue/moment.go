@@ -1,17 +1,13 @@
 package pgvalue
 
-import (
-	"time"
-
-	"hyades/internal/schema"
-)
+import "hyades/internal/schema"
 
 // moment is a date and time as written, before a type takes its part.
 type moment struct {
 	days, clock int64
-	infinity    int64          // -1 or 1, if that is all there is
-	offset      int64          // seconds east, if hasOffset
-	zone        *time.Location // if one was named
+	infinity    int64 // -1 or 1, if that is all there is
+	offset      int64 // seconds east, if hasOffset
+	zone        *Zone // if one was named
 	hasOffset   bool
 }
 

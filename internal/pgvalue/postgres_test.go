@@ -5,11 +5,9 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"maps"
 	"math"
 	"math/rand/v2"
 	"regexp"
-	"slices"
 	"strconv"
 	"testing"
 
@@ -157,12 +155,31 @@ func TestAgainstPostgres(t *testing.T) {
 		result := conn.ExecParams(t.Context(), `select lower(name) from pg_timezone_names
 			where name !~ 'posix|localtime|Factory'`, nil, nil, nil, nil).Read()
 		must(t, result.Err)
-		names := slices.Collect(maps.Keys(abbreviations))
 		for _, row := range result.Rows {
-			names = append(names, string(row[0]))
+			o.compare(t, []byte("2020-07-15 12:00 "+string(row[0])), Text, false)
 		}
-		for _, name := range names {
-			o.compare(t, []byte("2020-07-15 12:00 "+name), Text, false)
+	})
+
+	t.Run("zone abbreviations", func(t *testing.T) {
+		o.use(t, "timestamptz")
+		o.setZone(t, "UTC")
+		result := conn.ExecParams(t.Context(), "select abbrev from pg_timezone_abbrevs", nil, nil, nil, nil).Read()
+		must(t, result.Err)
+		for _, row := range result.Rows {
+			for _, date := range []string{"1900-01-15", "1985-07-15", "2013-01-15", "2020-07-15"} {
+				o.compare(t, []byte(date+" 12:00 "+string(row[0])), Text, false)
+			}
+		}
+		// MSK changed its meaning on these nights.
+		for _, zone := range []string{"UTC", "Europe/Moscow", "Europe/Minsk", "Europe/Dublin", "Asia/Kolkata"} {
+			o.setZone(t, zone)
+			for _, date := range []string{"1916-06-01", "2011-03-27", "2014-10-26"} {
+				for _, word := range []string{"MSK", "MSD", "MMT", "IST", "LMT"} {
+					for _, clock := range []string{"00:59:59", "01:00", "01:59:59", "02:00", "02:59:59", "03:00", "11:00 pm"} {
+						o.compare(t, []byte(date+" "+clock+" "+word), Text, false)
+					}
+				}
+			}
 		}
 	})
 }

@@ -3,7 +3,6 @@ package pgvalue
 import (
 	"cmp"
 	"errors"
-	"time"
 )
 
 func (f *freeForm) setClock() error {
@@ -37,7 +36,7 @@ func (f *freeForm) finish() error {
 	complete := f.seen&datePart == datePart
 	if f.timeOnly {
 		// A zone's offset depends on the date, so a named zone needs one.
-		complete = f.seen&clockPart != 0 && (complete || f.seen&datePart == 0 && (f.zone == nil || isFixed(f.zone)))
+		complete = f.seen&clockPart != 0 && (complete || f.seen&datePart == 0 && !f.needsDate)
 	}
 	if !complete && !errors.Is(err, errOverflow) {
 		return errFormat
@@ -45,33 +44,25 @@ func (f *freeForm) finish() error {
 	return err
 }
 
-// resolveZone prefers what an abbreviation means in the session's zone: IST is not Israel's in Kolkata.
 func (f *freeForm) resolveZone() error {
 	if f.zoneWord == "" {
 		return nil
 	}
-	near := f.days*secondsPerDay + min(f.time.hours, 24)*3600
-	if f.offset, f.hasOffset = abbreviated(f.settings.zone(), f.zoneWord, near); f.hasOffset {
-		return nil
-	}
-	if minutes, ok := abbreviations[f.zoneWord]; ok {
-		f.offset, f.hasOffset = minutes*60, true
-		return nil
-	}
-	name, shifting := shiftingAbbreviations[f.zoneWord]
-	var known bool
-	if f.zone, known = LoadZone(cmp.Or(name, f.zoneWord)); !known {
+	if zone, found := FindAbbreviation(f.zoneWord, f.settings); found {
+		f.zone = &zone
+	} else if !f.setPlace(f.zoneWord) {
 		return errFormat
-	}
-	if shifting {
-		f.offset, f.hasOffset = abbreviated(f.zone, f.zoneWord, near)
 	}
 	return nil
 }
 
-func isFixed(zone *time.Location) bool {
-	start, end := time.Unix(0, 0).In(zone).ZoneBounds()
-	return start.IsZero() && end.IsZero()
+func (f *freeForm) setPlace(name string) (found bool) {
+	place, found := LoadZone(name)
+	if found {
+		f.zone = new(zoneOf(place))
+		f.needsDate = f.zone.Place != nil
+	}
+	return found
 }
 
 func (f *freeForm) setDays() error {

@@ -1,112 +1,147 @@
 package pgvalue
 
 import (
+	"cmp"
 	"regexp"
+	"slices"
+	"sort"
 	"strconv"
 	"strings"
 	"time"
-	_ "time/tzdata" // a node may run where the system has no zone files
 
 	"github.com/puzpuzpuz/xsync/v4"
+
+	"hyades/internal/sqlerr"
+	"hyades/internal/tz"
 )
 
-// abbreviations gives the minutes east of UTC of the usual abbreviations, with
-// the meanings that PostgreSQL picks by default.
-var abbreviations = map[string]int64{
-	"z": 0, "zulu": 0, "utc": 0, "uct": 0, "ut": 0, "gmt": 0, "wet": 0,
-	"hst": -600, "akst": -540, "akdt": -480, "pst": -480, "pdt": -420, "mst": -420, "mdt": -360,
-	"cst": -360, "cdt": -300, "est": -300, "edt": -240, "ast": -240, "adt": -180, "nst": -210, "ndt": -150,
-	"brt": -180, "brst": -120, "cot": -300, "pet": -300,
-	"bst": 60, "cet": 60, "cest": 120, "met": 60, "mest": 120, "mez": 60, "mesz": 120, "eet": 120, "eest": 180,
-	"wat": 60, "sast": 120, "eat": 180, "ist": 120, "idt": 180, "pkt": 300, "npt": 345, "ict": 420,
-	"hkt": 480, "myt": 480, "pht": 480, "jst": 540, "kst": 540,
-	"awst": 480, "acst": 570, "acdt": 630, "aest": 600, "aedt": 660, "nzst": 720, "nzdt": 780,
-}
+// posixOffset matches a zone such as UTC+3 or <+0530>-5:30, whose offset counts west.
+var posixOffset = regexp.MustCompile(`^(?:[A-Za-z]*|<[^>]*>)([-+]?)(\d{1,2})(?::([0-5]?\d))?(?::([0-5]?\d))?$`)
 
-// shiftingAbbreviations have meant more than one offset, which their zone's history gives.
-var shiftingAbbreviations = map[string]string{"msk": "Europe/Moscow", "sgt": "Asia/Singapore"}
-
-// zones caches by lower-case name, so the zone database bounds it.
-var zones = xsync.NewMap[string, *time.Location]()
-
-var (
-	zoneWord    = regexp.MustCompile(`[a-z]+`)
-	zoneName    = regexp.MustCompile(`^[a-z][a-z0-9_+-]*(/[a-z][a-z0-9_+-]*){0,2}$`)
-	posixOffset = regexp.MustCompile(`^[a-z]+([-+]?)(\d{1,2})(?::([0-5]\d))?$`)
-)
-
-// oddWords are the words in zone names that are not simply capitalized.
-var oddWords = strings.Fields("UTC UCT GMT US GB NZ CHAT PRC ROC ROK SU CET EET MET WET EST EDT CST CDT MST MDT PST PDT HST " +
-	"ACT LHI NSW IN au es of McMurdo DumontDUrville ComodRivadavia DeNoronha EasterIsland BajaNorte BajaSur")
-
-// LoadZone finds a time zone by its name in any case, or by a POSIX offset such as UTC+3 (west).
+// LoadZone finds a time zone by its name in any case, or by a POSIX offset.
 func LoadZone(name string) (*time.Location, bool) {
-	lower := strings.ToLower(name)
-	if zone, ok := zones.Load(lower); ok {
+	if zone, found := tz.Load(name); found {
 		return zone, true
 	}
-	if zoneName.MatchString(lower) && lower != "local" {
-		if zone, err := time.LoadLocation(zoneWord.ReplaceAllStringFunc(lower, capitalize)); err == nil {
-			zones.Store(lower, zone)
-			return zone, true
-		}
-	}
-	parts := posixOffset.FindStringSubmatch(lower)
+	parts := posixOffset.FindStringSubmatch(name)
 	if parts == nil {
 		return nil, false
 	}
-	hours, _ := strconv.Atoi(parts[2])
-	minutes, _ := strconv.Atoi(parts[3])
-	east := -(hours*3600 + minutes*60)
+	west := 0
+	for _, digits := range parts[2:] {
+		n, _ := strconv.Atoi(digits) // 0 if it is absent
+		west = west*60 + n
+	}
 	if parts[1] == "-" {
-		east = -east
+		west = -west
 	}
-	return time.FixedZone(strings.ToUpper(name), east), true
+	return time.FixedZone(strings.ToUpper(name), -west), true
 }
 
-func capitalize(word string) string {
-	for _, odd := range oddWords {
-		if strings.EqualFold(word, odd) {
-			return odd
+// Zone is what a name stands for in a timestamp or after AT TIME ZONE: the offsets of
+// a place, one offset, or those that an abbreviation has meant in a place.
+type Zone struct {
+	// Place is nil if there is only Offset.
+	Place  *time.Location
+	Offset int64
+	// meanings has, for an abbreviation of more than one, the place's periods that used it.
+	meanings []tz.Period
+}
+
+// FindZone reads a name as PostgreSQL does, where an abbreviation wins over a zone of the same name.
+func FindZone(name string, s Settings) (Zone, error) {
+	if zone, found := FindAbbreviation(name, s); found {
+		return zone, nil
+	}
+	place, found := LoadZone(name)
+	if !found {
+		return Zone{}, sqlerr.New(sqlerr.InvalidParameterValue, `time zone "%s" not recognized`, Excerpt([]byte(name)))
+	}
+	return zoneOf(place), nil
+}
+
+func zoneOf(place *time.Location) Zone {
+	start, end := time.Unix(0, 0).In(place).ZoneBounds()
+	if start.IsZero() && end.IsZero() {
+		return Zone{Offset: tz.OffsetAt(place, 0)}
+	}
+	return Zone{Place: place}
+}
+
+// FindAbbreviation prefers what a word means in the session's zone: IST is not Israel's in Kolkata.
+func FindAbbreviation(word string, s Settings) (Zone, bool) {
+	word = strings.ToLower(word)
+	if zone, found := abbreviationsOf(s.zone())[word]; found {
+		return zone, true
+	}
+	if minutes, found := fixedAbbreviations[word]; found {
+		return Zone{Offset: minutes * 60}, true
+	}
+	place, found := tz.Load(shiftingAbbreviations[word])
+	if !found {
+		return Zone{}, false
+	}
+	if zone, found := abbreviationsOf(place)[word]; found {
+		return zone, true
+	}
+	// The database now has numbers in place of most of these, so the word stands for the place.
+	return Zone{Place: place}, true
+}
+
+// abbreviations caches abbreviationsOf by the zone's name, so the database bounds it.
+var abbreviations = xsync.NewMap[string, map[string]Zone]()
+
+// abbreviationsOf returns those that a place has ever used, in lower case.
+func abbreviationsOf(place *time.Location) map[string]Zone {
+	if words, found := abbreviations.Load(place.String()); found {
+		return words
+	}
+	history, found := tz.HistoryOf(place.String())
+	if !found {
+		return nil
+	}
+	uses := map[string][]tz.Period{}
+	for _, p := range history.Periods {
+		word := strings.ToLower(p.Abbreviation)
+		uses[word] = append(uses[word], p)
+	}
+	words := map[string]Zone{}
+	for word, periods := range uses {
+		periods = slices.CompactFunc(periods, func(a, b tz.Period) bool { return a.Offset == b.Offset })
+		if len(periods) == 1 {
+			words[word] = Zone{Offset: periods[0].Offset}
+		} else {
+			words[word] = Zone{Place: place, meanings: periods}
 		}
 	}
-	return strings.ToUpper(word[:1]) + word[1:]
+	abbreviations.Store(place.String(), words)
+	return words
 }
 
-// offsetAt returns the seconds east of UTC at an instant.
-func offsetAt(zone *time.Location, unix int64) int64 {
-	if zone == time.UTC {
-		return 0
+// Shifts reports whether the zone is an abbreviation of several meanings, and so not simply its Place.
+func (z Zone) Shifts() bool { return z.meanings != nil }
+
+// OffsetAt returns the seconds east of UTC at an instant. An abbreviation has
+// the meaning that it last had by then, or else the first that it had later.
+func (z Zone) OffsetAt(unix int64) int64 {
+	switch {
+	case z.Place == nil:
+		return z.Offset
+	case z.Shifts():
+		begun := sort.Search(len(z.meanings), func(i int) bool { return z.meanings[i].Start > unix })
+		return z.meanings[cmp.Or(begun, 1)-1].Offset
 	}
-	_, offset := time.Unix(unix, 0).In(zone).Zone()
-	return int64(offset)
+	return tz.OffsetAt(z.Place, unix)
 }
 
-// abbreviated returns the offset that an abbreviation last stood for in a zone
-// at about a time, or else the first that it stood for later.
-func abbreviated(zone *time.Location, abbreviation string, unix int64) (offset int64, used bool) {
-	const horizon = 1 << 31 // after this, rules only repeat
-	from := time.Unix(min(unix, horizon), 0).In(zone)
-	for _, backward := range []bool{true, false} {
-		for at, more := from, true; more && at.Unix() <= horizon; {
-			if name, offset := at.Zone(); strings.EqualFold(name, abbreviation) {
-				return int64(offset), true
-			}
-			if start, end := at.ZoneBounds(); backward {
-				at, more = start.Add(-time.Second), !start.IsZero()
-			} else {
-				at, more = end, !end.IsZero() && end.After(at)
-			}
-		}
+// LocalOffset is OffsetAt for a wall-clock time.
+func (z Zone) LocalOffset(local int64) int64 {
+	if z.Place == nil {
+		return z.Offset
 	}
-	return 0, false
-}
-
-// localOffset returns the offset of a wall-clock time. As in PostgreSQL, a time
-// that occurs twice is the later one, and a skipped time keeps the old offset.
-func localOffset(zone *time.Location, local int64) int64 {
-	if after := offsetAt(zone, local+secondsPerDay); offsetAt(zone, local-after) == after {
-		return after
+	offset := tz.LocalOffset(z.Place, local)
+	if z.Shifts() {
+		return z.OffsetAt(local - offset)
 	}
-	return offsetAt(zone, local-secondsPerDay)
+	return offset
 }

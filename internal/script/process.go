@@ -7,15 +7,18 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"sync"
 
 	"hyades/internal/script/sandbox"
 	"hyades/internal/script/wire"
 	"hyades/internal/sqlerr"
+	"hyades/internal/tz"
 )
 
 const minProcesses = 32
 
-// process is a child that runs Starlark. It has no environment, and ends when its input does.
+// process is a child that runs Starlark. It has nothing of the node's environment, and ends when its input does.
 type process struct {
 	service *Service
 	cmd     *exec.Cmd
@@ -35,7 +38,28 @@ func (w *lastWords) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+// zoneFile gives the processes our time zones. Starlark's module time asks Go for them, which would read the machine's.
+type zoneFile struct {
+	writing sync.Mutex
+	written bool
+}
+
+func (f *zoneFile) export(dir string) (path string, err error) {
+	f.writing.Lock()
+	defer f.writing.Unlock()
+	path = filepath.Join(dir, "zoneinfo.zip")
+	if !f.written {
+		err = tz.Export(path)
+		f.written = err == nil
+	}
+	return path, err
+}
+
 func (s *Service) startProcess() (p *process, err error) {
+	zones, err := s.zones.export(s.TempDir)
+	if err != nil {
+		return nil, sqlerr.New(sqlerr.InsufficientResources, "node %s could not write the time zones for a script's process: %v", s.Name, err)
+	}
 	select {
 	case s.processes <- struct{}{}:
 	default:
@@ -43,7 +67,7 @@ func (s *Service) startProcess() (p *process, err error) {
 	}
 	// This is the node's own program, even after an upgrade has replaced its file.
 	p = &process{service: s, cmd: exec.Command("/proc/self/exe", sandbox.Command)} //nolint:noctx // kill ends it
-	p.cmd.Args[0], p.cmd.Env, p.cmd.Stderr = os.Args[0], []string{"GOMAXPROCS=1", "MALLOC_ARENA_MAX=1"}, &p.last
+	p.cmd.Args[0], p.cmd.Env, p.cmd.Stderr = os.Args[0], []string{"GOMAXPROCS=1", "MALLOC_ARENA_MAX=1", "TZ=UTC", "ZONEINFO=" + zones}, &p.last
 	var out io.Reader
 	in, err := p.cmd.StdinPipe()
 	if err == nil {

@@ -32,9 +32,10 @@ type Config struct {
 	Mesh     *peer.Mesh
 	Sources  *extract.Service
 	// Slots is how many tasks of one fork run here at once, and Memory the bytes that one process may have.
-	Slots  int
-	Memory int64
-	Log    *slog.Logger
+	Slots   int
+	Memory  int64
+	TempDir string
+	Log     *slog.Logger
 }
 
 // Service is a node's part in scripts.
@@ -46,6 +47,7 @@ type Service struct {
 	shifts *xsync.Map[int64, *shift]
 	// holds has the ids of those that this process still uses.
 	holds *xsync.Map[int64, bool]
+	zones zoneFile
 }
 
 // New registers the statements, the calls, the task and the system table. Tidy does the rest.

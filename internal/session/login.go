@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"strings"
 	"time"
 
 	"hyades/internal/auth"
@@ -105,10 +104,7 @@ func (m *Manager) enrol(s *Session, snapshot *catalog.Snapshot) {
 
 // defaults returns the settings that a role's sessions have unless the client says otherwise.
 func (m *Manager) defaults(role *schema.Role) (values settings.Values, err error) {
-	server := &settings.Server{Version: m.cfg.Version, Node: m.cfg.Name, Zone: func(name string) (string, bool) {
-		zone, ok := m.timeZones()[strings.ToLower(name)]
-		return zone, ok
-	}}
+	server := &settings.Server{Version: m.cfg.Version, Node: m.cfg.Name}
 	values = settings.Defaults(server, role.Name, role.IsSuperuser())
 	for i := 0; err == nil && i < len(role.Settings); i++ {
 		values, err = values.Set(role.Settings[i].Name, role.Settings[i].Value)

@@ -6,17 +6,13 @@ package session
 import (
 	"context"
 	"log/slog"
-	"strings"
-	"sync"
 	"time"
 
-	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/puzpuzpuz/xsync/v4"
 
 	"hyades/internal/auth"
 	"hyades/internal/balance"
-	"hyades/internal/batch"
 	"hyades/internal/catalog"
 	"hyades/internal/commit"
 	"hyades/internal/dialect"
@@ -67,8 +63,6 @@ type Manager struct {
 	memory    memoryPools
 	logins    auth.Throttle
 	started   time.Time
-	// timeZones gives the engine's time zones by their names in lower case.
-	timeZones func() map[string]string
 
 	// These do not change once sessions are open.
 	subscriber Subscriber
@@ -91,7 +85,6 @@ func NewManager(cfg Config) *Manager {
 		systemRows: map[schema.RelationID]SystemRows{},
 	}
 	m.memory.register(cfg.Metrics)
-	m.timeZones = sync.OnceValue(m.listTimeZones)
 	m.RegisterSystemTable("tables", tableFields, tableRows)
 	m.RegisterSystemTable("columns", columnFields, columnRows)
 	m.RegisterSystemTable("indexes", indexFields, indexRows)
@@ -103,22 +96,4 @@ func NewManager(cfg Config) *Manager {
 	signalSession.Handle(cfg.Mesh, m.signal)
 	listActivity.Handle(cfg.Mesh, func(context.Context, struct{}) ([]activity.Entry, error) { return m.activity.Entries(), nil })
 	return m
-}
-
-func (m *Manager) listTimeZones() map[string]string {
-	zones := map[string]string{}
-	rows, err := m.cfg.Engine.Query(context.Background(), "UTC", "SELECT name FROM pg_timezone_names()")
-	if err == nil {
-		err = batch.Each(rows, func(rec arrow.RecordBatch) error {
-			for i := range int(rec.NumRows()) {
-				name := strings.Clone(rec.Column(0).ValueStr(i))
-				zones[strings.ToLower(name)] = name
-			}
-			return nil
-		})
-	}
-	if err != nil {
-		m.cfg.Log.Error("could not list the engine's time zones", "error", engine.Explain(err))
-	}
-	return zones
 }

@@ -55,11 +55,6 @@ func (v Viewer) Cursors() (list []Cursor) {
 	return list
 }
 
-// TimeZones lists the zones that a session can have.
-func (v Viewer) TimeZones() []string {
-	return slices.Sorted(maps.Values(v.view.call.manager.timeZones()))
-}
-
 // OnEnd calls release when the statement has given its last row. It returns false, and never does, for background work.
 func (v Viewer) OnEnd(release func()) bool {
 	c := v.view.call

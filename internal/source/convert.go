@@ -19,6 +19,7 @@ import (
 
 	"hyades/internal/lists"
 	"hyades/internal/schema"
+	"hyades/internal/tz"
 )
 
 // Why a value does not fit. Each continues a sentence that starts with the value.
@@ -279,8 +280,7 @@ func (c *converter) toTimestamp(text []byte, _ form) (int64, error) {
 	case c.inferred && zoned != m.zoned, !zoned && m.offset != 0:
 		return 0, errOffset
 	case zoned && !m.zoned:
-		t := time.UnixMicro(value).UTC()
-		return time.Date(t.Year(), t.Month(), t.Day(), t.Hour(), t.Minute(), t.Second(), t.Nanosecond(), c.options.Zone).UnixMicro(), err
+		return value - tz.LocalOffset(c.options.Zone, time.UnixMicro(value).Unix())*1e6, err
 	}
 	return value - m.offset*1e6, err
 }

@@ -1,10 +1,8 @@
 package builtin
 
 import (
-	"cmp"
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -37,7 +35,10 @@ const (
 
 const infinity = math.MaxInt64
 
-var errIntervalRange = sqlerr.New(sqlerr.DatetimeFieldOverflow, "interval out of range")
+var (
+	errIntervalRange  = sqlerr.New(sqlerr.DatetimeFieldOverflow, "interval out of range")
+	errTimestampRange = sqlerr.New(sqlerr.DatetimeFieldOverflow, "timestamp out of range")
+)
 
 func timestamp(arg string) arrow.Timestamp {
 	switch arg {
@@ -137,79 +138,6 @@ func makeTime(args []string) (string, error) {
 		return "", sqlerr.New(sqlerr.DatetimeFieldOverflow, "time field value out of range: %d:%02d:%02g", h, m, s)
 	}
 	return string(pgvalue.AppendClock(nil, uint64(total))), nil
-}
-
-// optionalZone finds a session's zone; an empty name gives nil.
-func optionalZone(name string) (*time.Location, error) {
-	switch name {
-	case "":
-		return nil, nil
-	case "UTC":
-		return time.UTC, nil
-	}
-	if zone, ok := pgvalue.LoadZone(name); ok {
-		return zone, nil
-	}
-	return nil, invalid(`time zone "%s" not recognized`, pgvalue.Excerpt([]byte(name)))
-}
-
-var (
-	bareOffset   = regexp.MustCompile(`^[-+]?\d`)
-	abbreviation = regexp.MustCompile(`^[A-Za-z]{1,5}$`)
-	namedZones   memo[string, *time.Location]
-)
-
-// FindZone finds the zone of AT TIME ZONE, where an abbreviation wins over a
-// zone's name and a bare offset counts west. It reports whether the offset never changes.
-func FindZone(name string) (zone *time.Location, fixed bool, err error) {
-	zone, err = namedZones.get(name, func() (*time.Location, error) {
-		if bareOffset.MatchString(name) {
-			return optionalZone("UTC" + name)
-		}
-		// No place has kept one offset since before there were zones.
-		if old, ok := abbreviatedOffset(name, 1800); ok {
-			if recent, _ := abbreviatedOffset(name, 2000); recent == old {
-				return time.FixedZone(name, old), nil
-			}
-		}
-		return optionalZone(cmp.Or(name, " "))
-	})
-	if err != nil {
-		return nil, false, err
-	}
-	start, end := time.Unix(0, 0).In(zone).ZoneBounds()
-	return zone, start.IsZero() && end.IsZero(), nil
-}
-
-func abbreviatedOffset(name string, year int) (east int, ok bool) {
-	if !abbreviation.MatchString(name) {
-		return 0, false
-	}
-	// A word that is no zone, such as AD, would leave the offset to this unreal one.
-	unreal := pgvalue.Settings{Zone: time.FixedZone("", 1)}
-	micros, err := pgvalue.ParseTimestamp(fmt.Appendf(nil, "%d-07-01 00:00 %s", year, name), schema.Of(schema.TimestampTZ), unreal)
-	east = int(time.Date(year, 7, 1, 0, 0, 0, 0, time.UTC).Unix() - int64(micros)/second)
-	return east, err == nil && east%60 == 0
-}
-
-// atZone converts to the kind in its last argument.
-func atZone(args []string) (string, error) {
-	zone, _, err := FindZone(args[1])
-	micros, kind := timestamp(args[0]), schema.Kind(args[2])
-	switch {
-	case err != nil || micros == infinity || micros == -infinity:
-	case kind == schema.Timestamp:
-		_, east := time.UnixMicro(int64(micros)).In(zone).Zone()
-		micros += arrow.Timestamp(east) * second
-	default:
-		micros, err = fromLocal(micros, zone)
-	}
-	return spellTimestamp(micros, kind), err
-}
-
-// fromLocal reads a wall-clock time in a zone, by the rules of a timestamp's input.
-func fromLocal(local arrow.Timestamp, zone *time.Location) (arrow.Timestamp, error) {
-	return pgvalue.ParseTimestamp(pgvalue.AppendTimestamp(nil, local, nil), schema.Of(schema.TimestampTZ), pgvalue.Settings{Zone: zone})
 }
 
 // scaleInterval multiplies or divides. A fraction of a month is carried into days of 30 to the month,

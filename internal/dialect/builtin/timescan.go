@@ -25,6 +25,9 @@ type timeScanner struct {
 	slack  int  // characters skipped since the last field, less the separators that the format had
 	last   byte // the character before rest
 	values map[string]int
+	// session gives abbreviations their meanings, and named is that of the one that was read.
+	session pgvalue.Settings
+	named   *pgvalue.Zone
 }
 
 // slots gives the value that each numeric field sets, and how many digits it takes when another number follows.
@@ -53,7 +56,7 @@ func scanTimestamp(args []string) (string, error) {
 		return "", err
 	}
 	pieces, err := timeFormat(args[2])
-	s := &timeScanner{rest: args[1], values: map[string]int{}}
+	s := &timeScanner{rest: args[1], values: map[string]int{}, session: pgvalue.Settings{Zone: zone}}
 	for i := 0; err == nil && i < len(pieces) && s.rest != ""; i++ {
 		err = s.piece(pieces, i)
 	}
@@ -68,7 +71,7 @@ func scanTimestamp(args []string) (string, error) {
 	if sign, ok := s.values["zonesign"]; ok {
 		micros -= arrow.Timestamp(sign * (s.values["zonehour"]*hour + s.values["zoneminute"]*minute))
 	} else {
-		micros, err = fromLocal(micros, zone)
+		micros, err = fromLocal(micros, *cmp.Or(s.named, &pgvalue.Zone{Place: zone}))
 	}
 	return spellTimestamp(micros, schema.TimestampTZ), err
 }
@@ -248,16 +251,19 @@ func (s *timeScanner) zoneSign() {
 	}
 }
 
+const longestAbbreviation = 10
+
 func (s *timeScanner) zone(p formatPiece) error {
 	if name := zoneLetters.FindString(s.rest); name != "" {
-		zone, fixed, _ := FindZone(name)
-		if !fixed || p.field != "TZ" {
-			return s.unexpected(p)
+		// The longest abbreviation wins, and other letters may follow it.
+		for n := min(len(name), longestAbbreviation); n > 0 && p.field == "TZ"; n-- {
+			if zone, found := pgvalue.FindAbbreviation(name[:n], s.session); found {
+				s.named = &zone
+				s.advance(n)
+				return nil
+			}
 		}
-		_, east := time.Unix(0, 0).In(zone).Zone()
-		s.values["zonesign"], s.values["zonehour"], s.values["zoneminute"] = 1, east/3600, east%3600/60
-		s.advance(len(name))
-		return nil
+		return s.unexpected(p)
 	}
 	s.zoneSign()
 	err := s.number(formatPiece{field: "TZH", spelled: p.spelled}, false)

@@ -8,9 +8,9 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	_ "time/tzdata" // a node's zones must not depend on what its machine has installed
 
 	"hyades/internal/sqlerr"
+	"hyades/internal/tz"
 )
 
 // change is a value offered for a parameter.
@@ -176,9 +176,9 @@ func timeZone(c change) (string, error) {
 		}
 		name = fmt.Sprintf("Etc/GMT%+d", west)
 	}
-	name, ok := c.server.Zone(name)
+	zone, ok := tz.Load(name)
 	if !ok {
 		return "", c.invalid()
 	}
-	return name, nil
+	return zone.String(), nil
 }

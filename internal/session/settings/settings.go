@@ -14,6 +14,7 @@ import (
 	"hyades/internal/pgvalue"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
+	"hyades/internal/tz"
 )
 
 // Limits on what a session may store.
@@ -26,8 +27,6 @@ const (
 type Server struct {
 	Version string
 	Node    string
-	// Zone returns the proper spelling of a time zone that the engine knows.
-	Zone func(name string) (string, bool)
 }
 
 // Values is an immutable set of parameters, so that a transaction can go back to an earlier one.
@@ -79,11 +78,7 @@ func (v Values) Set(name, value string) (Values, error) {
 		return v, err
 	}
 	if key == "timezone" {
-		zone, err := time.LoadLocation(value)
-		if err != nil {
-			return v, change{name: d.name, value: value}.invalid()
-		}
-		v.zone = zone
+		v.zone, _ = tz.Load(value) // which its check has found
 	}
 	return v.with(key, value), nil
 }
