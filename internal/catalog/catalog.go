@@ -37,6 +37,7 @@ type Catalog struct {
 
 	mu      sync.Mutex
 	latest  *Snapshot
+	adopted *Snapshot       // see AdoptRights
 	changed chan struct{}   // closed when latest is replaced
 	awaited schema.Revision // the latest that the cluster is known to have reached
 	pins    map[*pin]struct{}

@@ -14,6 +14,8 @@ import (
 type Excerpt struct {
 	Revision schema.Revision `json:"revision"`
 	Keys     []excerptKey    `json:"keys"`
+	// Rights is the version of the roles and privileges, if they are later than the other definitions.
+	Rights schema.Revision `json:"rights,omitempty"`
 }
 
 type excerptKey struct {
@@ -26,8 +28,7 @@ type excerptKey struct {
 func (s *Snapshot) Excerpt(tables []*schema.Table) Excerpt {
 	keys := []excerptKey{{clusterKey, encode(clusterInfo{Format: s.Format}), 0}, {versionKey, encode(0), s.Version}}
 	keys = appendKeys(keys, s.schemas, func(name string) string { return nameKey(schemaKind, name) })
-	keys = appendKeys(keys, s.roles, func(name string) string { return nameKey(userKind, name) })
-	keys = appendKeys(keys, s.access, func(key string) string { return nameKey(accessKind, key) })
+	keys = s.appendRights(keys)
 	keys = appendKeys(keys, s.tables, func(id schema.RelationID) string { return idKey(tableKind, id) })
 	keys = appendKeys(keys, s.views, func(id schema.RelationID) string { return idKey(viewKind, id) })
 	keys = appendKeys(keys, s.sequences, func(id schema.RelationID) string { return idKey(sequenceKind, id) })
@@ -37,7 +38,12 @@ func (s *Snapshot) Excerpt(tables []*schema.Table) Excerpt {
 		head := s.Head(t.Generation)
 		keys = append(keys, excerptKey{idKey(headKind, t.Generation), encode(head), head.Revision})
 	}
-	return Excerpt{s.Revision, keys}
+	return Excerpt{s.Revision, keys, s.rights}
+}
+
+func (s *Snapshot) appendRights(keys []excerptKey) []excerptKey {
+	keys = appendKeys(keys, s.roles, func(name string) string { return nameKey(userKind, name) })
+	return appendKeys(keys, s.access, func(key string) string { return nameKey(accessKind, key) })
 }
 
 func appendKeys[K comparable, V any](keys []excerptKey, m map[K]V, key func(K) string) []excerptKey {
@@ -54,7 +60,7 @@ func (e Excerpt) Snapshot() (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.Dated = true
+	s.Dated, s.rights = true, e.Rights
 	return s, nil
 }
 
@@ -71,11 +77,11 @@ func (s *Snapshot) Alone() *Snapshot {
 
 // WithRightsOf returns s with another snapshot's roles and privileges, if those are later.
 func (s *Snapshot) WithRightsOf(other *Snapshot) *Snapshot {
-	if other.Version <= s.Version {
+	if other.RightsVersion() <= s.RightsVersion() {
 		return s
 	}
 	next, d := *s, *s.definitions
 	d.roles, d.roleIDs, d.access = other.roles, other.roleIDs, other.access
-	next.definitions = &d
+	next.definitions, next.rights = &d, other.RightsVersion()
 	return &next
 }

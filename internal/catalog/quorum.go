@@ -49,6 +49,11 @@ func newContact() *contact {
 // CutOff reports whether no request to the cluster has been answered for Patience.
 func (q *quorum) CutOff() bool { return q.cutOff.Load() }
 
+// Quiet reports whether no request has been answered for quietTime, as is so before the node is isolated, and while it is.
+func (q *quorum) Quiet() bool {
+	return time.Since(q.started)-time.Duration(q.lastAnswer.Load()) >= quietTime
+}
+
 // Isolated reports whether this node is cut off, or has found that a majority of the voters is out of its reach.
 func (q *quorum) Isolated() bool { return q.contact.Load().ctx.Err() != nil }
 

@@ -26,6 +26,7 @@ type Snapshot struct {
 	Dated bool
 
 	cluster     string           // its id
+	rights      schema.Revision  // see RightsVersion
 	mapBytes    int64            // DefinitionBytes for the zone maps
 	leastMemory int64            // of the nodes that have told theirs, or 0
 	charges     map[string]int64 // by key

@@ -115,7 +115,7 @@ func (n *node) assemble(ctx context.Context) (_ *assembly, err error) {
 		return nil, err
 	}
 	sessions = session.NewManager(session.Config{
-		Self: n.id.Node, Name: o.Name, Dated: copies.Dated, MaxExtractAge: o.maxExtractAge(),
+		Self: n.id.Node, Name: o.Name, Dated: copies.Dated, MaxExtractAge: o.maxExtractAge(), PushRights: copies.PushRights,
 		Catalog: n.catalog, Committer: committer, Executor: executor, Engine: e, Mesh: n.mesh, Balancer: balancer,
 		Sequences: sequences, Describe: describer.Catalog, TempDir: n.dir.path(tempDir), Version: n.cfg.Version, Log: n.log, Metrics: n.metrics,
 	})

@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/flight"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
 
 	"hyades/internal/batch"
 	"hyades/internal/catalog"
@@ -93,11 +94,25 @@ func (c Call[Request, Reply]) DoAll(ctx context.Context, m *Mesh, nodes []catalo
 
 // AsStranger makes a call with StrangerPrefix to whatever node is at an address.
 func (c Call[Request, Reply]) AsStranger(ctx context.Context, config *tls.Config, address schema.Address, request Request) (Reply, error) {
+	return c.dialAndDo(ctx, DialOptions(config, ""), address, request)
+}
+
+// DoRegardless is Do, and also tries a node that this one takes to be down, or whose record is not in its mirror.
+func (c Call[Request, Reply]) DoRegardless(ctx context.Context, m *Mesh, node catalog.Node, request Request) (Reply, error) {
+	if node.ID == m.cfg.Self || m.cfg.Catalog.Latest().Alive(node.ID) {
+		return c.Do(ctx, m, node.ID, request)
+	}
+	ctx = metadata.NewOutgoingContext(ctx, metadata.Pairs(nodeHeader, string(node.ID)))
+	return c.dialAndDo(ctx, DialOptions(m.cfg.TLS, m.cfg.Cluster), node.Address, request)
+}
+
+// dialAndDo makes the call on a connection of its own.
+func (c Call[Request, Reply]) dialAndDo(ctx context.Context, options []grpc.DialOption, address schema.Address, request Request) (Reply, error) {
 	body, err := json.Marshal(request)
 	if err != nil {
 		return decode[Reply](nil, err)
 	}
-	conn, err := grpc.NewClient("passthrough:///"+address.Peer(), DialOptions(config, "")...)
+	conn, err := grpc.NewClient("passthrough:///"+address.Peer(), options...)
 	if err != nil {
 		return decode[Reply](nil, err)
 	}

@@ -39,10 +39,8 @@ type manifest struct {
 	snapshot *catalog.Snapshot
 	// confirmed is the latest revision with the same definitions and extracts.
 	confirmed schema.Revision
-	// rights is the version of the roles and privileges, if they are later than the snapshot's other definitions.
-	rights   schema.Revision
-	saved    time.Time
-	replaced chan struct{}
+	saved     time.Time
+	replaced  chan struct{}
 }
 
 // Dated returns the extracts that this node can serve without a quorum, and when they were last known to be current. It is nil if there are none.
@@ -51,7 +49,7 @@ func (r *Replica) Dated() (*catalog.Snapshot, time.Time) {
 	if m.snapshot == nil || len(m.snapshot.Extracts()) == 0 {
 		return nil, time.Time{}
 	}
-	return m.snapshot.WithRightsOf(r.cfg.Catalog.Latest()), m.Current
+	return m.snapshot.WithRightsOf(r.cfg.Catalog.LatestRights()), m.Current
 }
 
 // kept returns the revision at which the manifest reads a generation; Never if it does not.
@@ -71,6 +69,9 @@ func (r *Replica) loadManifest() {
 	}
 	if err == nil {
 		m.snapshot, err = m.Excerpt.Snapshot()
+	}
+	if err == nil {
+		r.cfg.Catalog.AdoptRights(m.snapshot)
 	}
 	if err != nil && !errors.Is(err, os.ErrNotExist) {
 		r.cfg.Log.Warn("extracts cannot be served until there is a quorum", "file", r.cfg.Manifest, "error", err)
@@ -100,7 +101,7 @@ func (r *Replica) KeepManifest(ctx context.Context) {
 		version := r.cfg.Catalog.Latest().Version
 		err := r.renewManifest(ctx)
 		if errors.Is(err, catalog.ErrNoQuorum) {
-			err = r.saveLastRights()
+			_, err = r.saveRights()
 		}
 		_, onDisk := errors.AsType[*os.PathError](err)
 		if onDisk && !failing {
@@ -132,20 +133,28 @@ func (r *Replica) awaitRenewal(ctx context.Context, version schema.Revision) {
 	}
 }
 
-// saveLastRights adds to the manifest the changes of privileges that came just before the quorum was lost.
-func (r *Replica) saveLastRights() error {
-	old, latest := r.manifest.Load(), r.cfg.Catalog.Latest()
-	if old.snapshot == nil || len(old.snapshot.Extracts()) == 0 || latest.Version <= max(old.snapshot.Version, old.rights) {
-		return nil
+// saveRights puts the latest roles and privileges in the manifest on disk, which needs no quorum. It returns their version.
+func (r *Replica) saveRights() (schema.Revision, error) {
+	r.saving.Lock()
+	defer r.saving.Unlock()
+	m, latest := *r.manifest.Load(), r.cfg.Catalog.LatestRights()
+	if m.takeRights(latest) {
+		if err := r.saveManifest(&m); err != nil {
+			return 0, err
+		}
+		r.manifest.Store(&m)
 	}
-	m := *old
-	m.snapshot, m.rights = old.snapshot.WithRightsOf(latest), latest.Version
+	return latest.RightsVersion(), nil
+}
+
+// takeRights gives a manifest that is not yet published a snapshot's rights, if it has extracts and earlier ones.
+func (m *manifest) takeRights(latest *catalog.Snapshot) (changed bool) {
+	if m.snapshot == nil || len(m.snapshot.Extracts()) == 0 || latest.RightsVersion() <= m.snapshot.RightsVersion() {
+		return false
+	}
+	m.snapshot = m.snapshot.WithRightsOf(latest)
 	m.Excerpt = m.snapshot.Excerpt(heldExtracts(m.snapshot))
-	if err := r.saveManifest(&m); err != nil {
-		return err
-	}
-	r.manifest.Store(&m)
-	return nil
+	return true
 }
 
 func (r *Replica) saveManifest(m *manifest) error {
@@ -194,6 +203,10 @@ func (r *Replica) renewManifest(ctx context.Context) error {
 			return err
 		}
 	}
+	r.saving.Lock()
+	defer r.saving.Unlock()
+	// saveRights may have run since old was read, and must not be undone.
+	changed = m.takeRights(r.cfg.Catalog.LatestRights()) || changed
 	if changed || len(whole) > 0 && time.Since(m.saved) > min(saveInterval, r.cfg.MaxExtractAge/10) {
 		if err := r.saveManifest(&m); err != nil {
 			return err

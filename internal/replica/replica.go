@@ -60,6 +60,7 @@ type Replica struct {
 	horizon atomic.Int64
 
 	manifest atomic.Pointer[manifest]
+	saving   sync.Mutex    // held to write and replace manifest
 	renew    chan struct{} // asks for a new one
 
 	applied, fetched, vacuumed, repairs, calmScans prometheus.Counter
@@ -143,6 +144,8 @@ func New(cfg Config) *Replica {
 	}
 	r.loadManifest()
 	ManifestCall.Handle(cfg.Mesh, r.awaitManifest)
+	pushRightsCall.Handle(cfg.Mesh, r.handlePushedRights)
+	pullRightsCall.Handle(cfg.Mesh, r.handlePulledRights)
 	r.handleStaging()
 	r.handlePieces()
 	r.handleCatchUp()

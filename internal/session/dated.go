@@ -102,7 +102,7 @@ func (m *Manager) definitions(ctx context.Context) (*catalog.Snapshot, error) {
 func (m *Manager) lastKnown() *catalog.Snapshot {
 	latest := m.cfg.Catalog.Latest()
 	if latest.Revision > 0 {
-		return latest
+		return m.cfg.Catalog.LatestRights()
 	}
 	d, err := m.extracts()
 	if err != nil {
@@ -138,14 +138,14 @@ func (c *call) readDated(cause error) (*view, error) {
 	if err != nil {
 		return nil, err
 	}
-	snapshot := d.snapshot.WithRightsOf(c.manager.cfg.Catalog.Latest())
+	snapshot := d.snapshot.WithRightsOf(c.manager.cfg.Catalog.LatestRights())
 	if c.tx.set != nil {
 		// The transaction keeps the snapshot that it took while there was a quorum.
 		if err := c.tx.set.CheckAge(); err != nil {
 			return nil, err
 		}
 		snapshot, d.current = c.tx.set.Snapshot(), c.tx.started
-		c.latest = c.manager.cfg.Catalog.Latest()
+		c.latest = c.manager.cfg.Catalog.LatestRights()
 	}
 	v, err := c.newView(snapshot, c.tx.set)
 	if err != nil {

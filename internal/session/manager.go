@@ -39,6 +39,8 @@ type Config struct {
 	// Dated gives the extracts that are served without a quorum, for up to MaxExtractAge after their time.
 	Dated         func() (*catalog.Snapshot, time.Time)
 	MaxExtractAge time.Duration
+	// PushRights gives every node the latest roles and privileges, and returns the names of those that may lack them.
+	PushRights func(context.Context) []string
 	// TempDir is an existing directory for files that last no longer than a transaction.
 	TempDir string
 	// Describe gives the dialect its way to the definitions that a statement may see.

@@ -99,9 +99,13 @@ func (s *Session) commit(ctx context.Context) error {
 	}
 	s.tx, s.settings = nil, tx.before
 	if tx.set != nil {
+		revoking := revokes(tx.set)
 		if err := tx.set.Commit(ctx); err != nil {
 			s.closeCursors(func(k *cursor) bool { return k.tx == tx })
 			return err
+		}
+		if revoking {
+			s.spreadRevocation(ctx)
 		}
 	}
 	s.settings = tx.after.NewTransaction()

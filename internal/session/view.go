@@ -143,6 +143,7 @@ func (c *call) write(ctx context.Context, command string, evaluate func(*view) e
 		return err
 	}
 	var v *view
+	var revoking bool
 	if c.alone {
 		err = change.Run(ctx, c.manager.changes, func(set *change.Set) (err error) {
 			if v, err = c.newView(set.Snapshot(), set); err != nil {
@@ -152,6 +153,7 @@ func (c *call) write(ctx context.Context, command string, evaluate func(*view) e
 			if err := Guard(func() error { return evaluate(v) }); err != nil {
 				return err
 			}
+			revoking = revokes(set)
 			return c.endTransaction(ctx, set)
 		})
 	} else if v, err = c.join(ctx); err == nil {
@@ -163,6 +165,9 @@ func (c *call) write(ctx context.Context, command string, evaluate func(*view) e
 	}
 	for _, n := range v.notices {
 		c.notice("NOTICE", n)
+	}
+	if revoking {
+		c.spreadRevocation(ctx)
 	}
 	return nil
 }
