@@ -68,14 +68,22 @@ func (b *binder) aggregateArguments(name string, n *pg.FuncCall) *call {
 	// What is inside an aggregate is evaluated there, whatever becomes of its result.
 	anchors, volatile := b.anchors, b.volatile
 	args, order := b.arguments(name, n), b.orderings(n.AggOrder)
+	var original expr
 	if n.AggDistinct {
-		args = lists.Map(args, b.distinctKey)
+		keys := lists.Map(args, b.distinctKey)
+		if len(args) == 1 && keys[0].sql != args[0].sql && !args[0].volatile && !args[0].is(unknown) {
+			original = args[0]
+		}
+		args = keys
 	}
 	var filter expr
 	if n.AggFilter != nil {
 		before := b.volatile
 		filter = b.argument("FILTER", b.expr(n.AggFilter), boolType)
 		if b.volatile == before { // or it could not be evaluated twice
+			if original.sql != "" {
+				original = onlyWhere(filter, original)
+			}
 			for i := range order {
 				order[i].key = onlyWhere(filter, order[i].key)
 			}
@@ -88,7 +96,7 @@ func (b *binder) aggregateArguments(name string, n *pg.FuncCall) *call {
 		args = append(args, lists.Map(order, func(o ordering) expr { return o.key })...)
 	}
 	c := b.resolveRule(name, args, false)
-	c.distinct, c.order, c.filter = n.AggDistinct, order, filter.sql
+	c.distinct, c.original, c.order, c.filter = n.AggDistinct, original, order, filter.sql
 	for i := 0; c.distinct && i < len(order); i++ {
 		j := slices.IndexFunc(args, func(e expr) bool { return e.sql == order[i].key.sql })
 		if j < 0 {

@@ -51,6 +51,9 @@ func (b *binder) indirection(n *pg.A_Indirection) expr {
 			e = b.field(e, step.GetString_().GetSval())
 		case e.is(schema.JSONB) && !subscript.IsSlice:
 			key := b.settled(b.expr(subscript.Uidx))
+			if !key.isString() && !key.is(schema.Int2, schema.Int4) {
+				b.fail(sqlerr.DatatypeMismatch, "subscript type %s is not supported", key.name())
+			}
 			e = b.operator("#>", e, b.list(textType.array(), []expr{b.argument("a jsonb subscript", key, textType)}))
 		case !e.Array:
 			b.fail(sqlerr.DatatypeMismatch, "cannot subscript type %s because it does not support subscripting", e.name())

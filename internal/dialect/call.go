@@ -22,6 +22,8 @@ type call struct {
 
 	// For an aggregate or a window function.
 	distinct bool
+	// original is the first argument as it was written, if DISTINCT has turned it into a key.
+	original expr
 	order    []ordering
 	filter   string
 	window   string // empty for an aggregate over a group

@@ -34,7 +34,7 @@ const bareScale = 4
 
 func newDatabase(t testing.TB) *database {
 	t.Helper()
-	e, err := engine.Open(engine.Config{Setup: Setup, Functions: Functions, Arithmetic: Arithmetic, Threads: 1, AnyFile: true})
+	e, err := engine.Open(engine.Config{Setup: Setup, Functions: Functions, Arithmetic: Arithmetic, Effects: Effects, Threads: 1, AnyFile: true})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -79,7 +79,7 @@ var constructs = []string{
 }
 
 // unrepeatable matches the functions whose values depend on the server, its catalog or the moment. Fixed cases compare those.
-var unrepeatable = regexp.MustCompile(`random|uuid|^(next|set|curr|last)val$|^pg_|^current_|user|version|^now|n_timestamp|t_timestamp|k_timestamp|_escape$|^has_|^to_reg|_description$|^format_type|^set_config`)
+var unrepeatable = regexp.MustCompile(`random|uuid|^(next|set|curr|last)val$|^pg_|^current_|user|version|^now|n_timestamp|t_timestamp|k_timestamp|timeofday|_escape$|^has_|^to_reg|_description$|^format_type|^set_config`)
 
 // generator grows expressions from those that both servers have agreed on.
 type generator struct {

@@ -90,16 +90,17 @@ func defineSums() {
 
 // sumFloats tells an overflow, which is an error, from an infinity among the values.
 func sumFloats(b *binder, c *call) expr {
-	x, double := c.args[0], of(schema.Float8)
-	total := c.over(double, c.name, x.sql)
-	switch {
-	case x.is(schema.Float8):
-		form := guarded("NOT isfinite($1) AND $2", sqlerr.NumericValueOutOfRange, "value out of range: overflow", "$1")
-		return b.expand(double, form, total, c.over(boolType, "bool_and", "isfinite("+x.sql+")"))
-	case c.name == "sum":
-		return b.convert(total, x.dataType)
+	x := c.args[0]
+	function, t := c.name, float8Type
+	if x.is(schema.Float4) && c.name == "sum" {
+		function, t = "real_sum", x.dataType
 	}
-	return total
+	total := c.emit(t, function, x.sql, orderSQL(c.order)) // each addition rounds, so the order matters
+	if !t.sameBase(x.dataType) {
+		return total
+	}
+	form := guarded("NOT isfinite($1) AND $2", sqlerr.NumericValueOutOfRange, "value out of range: overflow", "$1")
+	return b.expand(t, form, total, c.over(boolType, "bool_and", "isfinite("+x.sql+")"))
 }
 
 // spread is the variance or deviation of exact numbers. In floats it loses digits
@@ -151,7 +152,7 @@ func sumIntervals(b *binder, c *call) expr {
 
 func defineCollectors() {
 	customAggregate(aggregateRule, "array_agg(any)", func(b *binder, c *call) expr {
-		return c.inOrder(b.scalarElement(b.column(c.args[0])).bare().array(), "list", c.args[0])
+		return b.collected(c)
 	})
 	customAggregate(aggregateRule, "string_agg(text,text)", func(b *binder, c *call) expr {
 		if separator := c.args[1]; separator.constant != nil {

@@ -103,7 +103,7 @@ func defineJSONBuilders() {
 		if !c.distinct {
 			items = c.inOrder(textType.array(), "list", b.jsonOrNull(x))
 		} else {
-			items = b.mapArray(c.inOrder(b.scalarElement(b.column(x)).array(), "list", x), b.jsonOrNull)
+			items = b.mapArray(b.collected(c), b.jsonOrNull)
 		}
 		if x.Array || x.is(record) { // each but the first starts a line
 			items = typed(items.dataType, "list_transform(%s, lambda e, i: CASE WHEN i > 1 AND e <> 'null' THEN chr(10) || ' ' || e ELSE e END)", items)

@@ -42,7 +42,7 @@ func (b *binder) lookupSetting(name string) (string, bool) {
 
 func defineSession() {
 	custom("now transaction_timestamp()", func(b *binder, _ *call) expr { return b.moment(b.env.TransactionTime) })
-	custom("statement_timestamp clock_timestamp()", func(b *binder, _ *call) expr { return b.moment(b.env.StatementTime) })
+	custom("statement_timestamp()", func(b *binder, _ *call) expr { return b.moment(b.env.StatementTime) })
 	custom("current_user current_role user()", func(b *binder, _ *call) expr { return b.fromSession(b.env.User) })
 	custom("session_user()", func(b *binder, _ *call) expr { return b.fromSession(b.env.Login) })
 	custom("current_database current_catalog()", func(b *binder, _ *call) expr { return b.read(schema.Database, nameType) })
@@ -94,6 +94,14 @@ func currentSetting(b *binder, c *call) expr {
 	return text(value)
 }
 
+// Clock is the engine's name for ReadClock.
+const Clock = "pg_clock"
+
+// ReadClock gives each row the present instant, in microseconds since 1970.
+func ReadClock(rows [][]string) ([]int64, error) {
+	return lists.Map(rows, func([]string) int64 { return time.Now().UnixMicro() }), nil
+}
+
 func defineChance() {
 	volatile := func(signature, template string) {
 		define(signature, func(r *rule, result string) {
@@ -113,6 +121,10 @@ func defineChance() {
 	volatile("random(int8,int8) int8", "CAST("+between+" AS BIGINT)")
 	volatile("gen_random_uuid uuidv4() uuid", "uuidv4()")
 	volatile("uuidv7() uuid", "uuidv7()")
+	volatile("clock_timestamp() timestamptz", "make_timestamptz("+Clock+"(''))")
+	custom("timeofday()", func(b *binder, _ *call) expr {
+		return b.apply("to_char", b.apply("clock_timestamp"), text("Dy Mon DD HH24:MI:SS.US YYYY TZ"))
+	})
 	volatile("pg_sleep(float8) text", "COALESCE(CAST(sleep_ms(CAST($1 * 1000 AS BIGINT)) AS VARCHAR), '')")
 }
 

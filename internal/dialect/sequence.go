@@ -20,7 +20,7 @@ const (
 )
 
 // Effects declares the volatile functions to an engine that only plans.
-var Effects = map[string]func([][]string) ([]int64, error){NextValue: nil, SetValue: nil, Signal: nil}
+var Effects = map[string]func([][]string) ([]int64, error){NextValue: nil, SetValue: nil, Signal: nil, Clock: ReadClock}
 
 // Repeatable reports whether a translated statement may be stopped and run again. It may
 // if it only draws from sequences, which can have gaps. A string that reads as a call errs on the safe side.

@@ -17,6 +17,9 @@ bool hyadesAllowBlocks(void);
 // overdraft.cc
 bool hyadesAllowOverdraft(void *connection);
 
+// realsum.cc
+bool hyadesRegisterRealSum(void *connection, void *realType);
+
 // function.cc
 uint64_t hyadesConnectionID(void *connection);
 void hyadesRememberCaller(void *function);

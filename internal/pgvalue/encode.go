@@ -43,7 +43,7 @@ func NewEncoder(t schema.Type, column arrow.Array, f Format, s Settings) (Encode
 	case t.Kind == schema.OID || t.Kind.IsReg():
 		encode = oidEncoder(column, f)
 	case t.Kind == schema.OneChar && f == Binary:
-		encode = from(column, func(dst []byte, v string) []byte { return append(dst, (v + "\x00")[0]) })
+		encode = from(column, func(dst []byte, v string) []byte { return append(dst, oneChar(v)) })
 	case f == Binary:
 		encode = binaryEncoder(t, column)
 	default:

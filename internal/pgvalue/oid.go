@@ -1,9 +1,11 @@
 package pgvalue
 
 import (
+	"fmt"
 	"math"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -55,11 +57,28 @@ func oidEncoder(column arrow.Array, f Format) Encoder {
 
 // Clip cuts text to what a name or a "char" holds.
 func Clip(kind schema.Kind, text string) string {
-	limit := 63
-	if kind == schema.OneChar {
-		limit = 1
+	const limit = 63
+	if kind != schema.OneChar {
+		return strings.ToValidUTF8(text[:min(len(text), limit)], "")
 	}
-	return strings.ToValidUTF8(text[:min(len(text), limit)], "")
+	switch c := oneChar(text); {
+	case c == 0:
+		return ""
+	case c >= utf8.RuneSelf:
+		return fmt.Sprintf(`\%03o`, c)
+	default:
+		return string(rune(c))
+	}
+}
+
+// oneChar returns the byte that a "char" stands for: its first, or the one that it spells in octal.
+func oneChar(text string) byte {
+	if digits, escaped := strings.CutPrefix(text, `\`); escaped && len(digits) == 3 {
+		if code, err := strconv.ParseUint(digits, 8, 16); err == nil {
+			return byte(code)
+		}
+	}
+	return (text + "\x00")[0]
 }
 
 // VectorAsArray respells "1 2" as "{1,2}".

@@ -12,7 +12,7 @@ import (
 var mergers = map[string]string{
 	"count": "CAST(coalesce(sum(%s), 0) AS BIGINT)", "count_star": "CAST(coalesce(sum(%s), 0) AS BIGINT)",
 	"sum": "sum(%s)", "min": "min(%s)", "max": "max(%s)", "any_value": "any_value(%s)",
-	"bool_and": "bool_and(%s)", "bool_or": "bool_or(%s)",
+	"bool_and": "bool_and(%s)", "bool_or": "bool_or(%s)", "real_sum": "real_sum(%s)",
 	"bit_and": "bit_and(%s)", "bit_or": "bit_or(%s)", "bit_xor": "bit_xor(%s)",
 }
 

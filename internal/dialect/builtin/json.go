@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf16"
 
 	"hyades/internal/scratch"
 	"hyades/internal/sqlerr"
@@ -14,10 +16,12 @@ import (
 
 // jsonWalkers read a document in place, or pass over it once for each level of its nesting.
 var jsonWalkers = map[string]Function{
-	"pg_json_field": inPlace(func(args []string) (string, bool, error) { return document(args[1]).field(args[2]).as(args[0]) }),
-	"pg_json_element": inPlace(func(args []string) (string, bool, error) {
+	"pg_json_field": unescaping(1, inPlace(func(args []string) (string, bool, error) {
+		return document(args[1]).field(args[2]).as(args[0])
+	})),
+	"pg_json_element": unescaping(1, inPlace(func(args []string) (string, bool, error) {
 		return document(args[1]).element(integer(args[2])).as(args[0])
-	}),
+	})),
 	"pg_jsonb_element": inPlace(func(args []string) (string, bool, error) {
 		v := value(args[1])
 		if !v.isContainer() { // PostgreSQL keeps a scalar as an array of one
@@ -25,12 +29,12 @@ var jsonWalkers = map[string]Function{
 		}
 		return v.element(integer(args[2])).as(args[0])
 	}),
-	"pg_json_path":   jsonPath,
+	"pg_json_path":   unescaping(1, jsonPath),
 	"pg_json_typeof": inPlace(total(func(s string) string { return document(s).kind() })),
 	"pg_json_length": inPlace(strict(jsonLength)),
-	"pg_json_strip_nulls": superlinear(func(account *scratch.Account, args []string) (string, error) {
+	"pg_json_strip_nulls": unescaping(0, superlinear(func(account *scratch.Account, args []string) (string, error) {
 		return string(document(args[0]).appendWithoutNulls(account, nil)), account.Err()
-	}),
+	})),
 
 	"pg_jsonb_scalar":   inPlace(jsonbScalar),
 	"pg_jsonb_has":      inPlace(strict(func(args []string) (string, error) { return strconv.FormatBool(document(args[0]).has(args[1])), nil })),
@@ -39,6 +43,43 @@ var jsonWalkers = map[string]Function{
 	"pg_jsonb_remove":   superlinear(jsonbRemove),
 	"pg_jsonb_set":      superlinear(jsonbSet),
 	"pg_jsonb_pretty":   superlinear(jsonbPretty),
+}
+
+// unescaping adapts a function for which PostgreSQL reads all the strings of an argument, wanted or not.
+func unescaping(arg int, f Function) Function {
+	return func(account *scratch.Account, args []string) (string, bool, error) {
+		if err := checkEscapes(args[arg]); err != nil {
+			return "", false, err
+		}
+		return f(account, args)
+	}
+}
+
+// checkEscapes refuses the escapes that json may hold and text may not: NUL, and half of a surrogate pair.
+func checkEscapes(document string) error {
+	code := func(escape string) rune {
+		if !strings.HasPrefix(escape, `\u`) {
+			return -1
+		}
+		n, _ := strconv.ParseUint(escape[2:6], 16, 16) // the document is valid
+		return rune(n)
+	}
+	for {
+		at := strings.IndexByte(document, '\\')
+		if at < 0 {
+			return nil
+		}
+		switch r := code(document[at:]); {
+		case r == 0:
+			return sqlerr.New(sqlerr.UntranslatableCharacter, "unsupported Unicode escape sequence")
+		case !utf16.IsSurrogate(r):
+			document = document[at+len(`\n`):]
+		case utf16.DecodeRune(r, code(document[at+len(`\uD83D`):])) == unicode.ReplacementChar:
+			return sqlerr.New(sqlerr.InvalidTextRepresentation, "invalid input syntax for type json: a Unicode surrogate lacks its pair")
+		default:
+			document = document[at+len(`\uD83D\uDE04`):]
+		}
+	}
 }
 
 func jsonPath(account *scratch.Account, args []string) (string, bool, error) {
@@ -191,26 +232,28 @@ func (v value) element(i int) value {
 	return ""
 }
 
+// pathIndex reads a step of a path as an array's index.
+func pathIndex(step string) (int, error) {
+	i, err := strconv.ParseInt(strings.TrimLeft(step, " \t\n\v\f\r"), 10, 32)
+	return int(i), err
+}
+
 func (v value) step(step *string) value {
 	if step == nil {
 		return ""
 	}
-	if i, err := strconv.Atoi(*step); err == nil && v.isArray() {
+	if i, err := pathIndex(*step); err == nil && v.isArray() {
 		return v.element(i)
 	}
 	return v.field(*step)
 }
 
-// as returns the value in the form "json" or "text".
+// as returns the value in the form "json" or "text", as a function's results. It never fails.
 func (v value) as(form string) (string, bool, error) {
 	if form == "json" {
 		return string(v), v != "", nil
 	}
-	s := v.text()
-	if strings.ContainsRune(s, 0) {
-		return "", false, sqlerr.New(sqlerr.UntranslatableCharacter, "unsupported Unicode escape sequence")
-	}
-	return s, v != "" && v != "null", nil
+	return v.text(), v != "" && v != "null", nil
 }
 
 func jsonLength(args []string) (string, error) {
@@ -227,12 +270,14 @@ func jsonMembers(args []string) (string, error) {
 	if !v.isContainer() || v.isArray() != (what == "elements") {
 		return "", invalid("cannot extract %s from a JSON %s", what, v.kind())
 	}
-	var list []*string
-	for key, member := range v.members() {
-		s, ok, err := member.as(form)
-		if err != nil {
+	if what != "elements" || form == "text" {
+		if err := checkEscapes(args[2]); err != nil {
 			return "", err
 		}
+	}
+	var list []*string
+	for key, member := range v.members() {
+		s, ok, _ := member.as(form)
 		if what != "elements" {
 			list = append(list, new(key.text()))
 		}
