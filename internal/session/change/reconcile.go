@@ -52,6 +52,9 @@ func (m Mirror) Reconcile(ctx context.Context, rows batch.Reader, complete strin
 			same += " AND " + identical(c, "t", "b")
 		}
 	}
+	// A semi-join, unlike an anti-join, gives the scan a filter on the key, which spares it the other columns of most rows.
+	unchanged := fmt.Sprintf("(SELECT %s FROM %s AS t SEMI JOIN %s AS b ON %s) AS u", commas(lists.Map(m.Key, schema.ColumnID.Physical)), r.table(t), r.rows(g), same)
+	changed := "ANTI JOIN " + unchanged + " ON " + dialect.EqualKeys("t", m.Key, "u", m.Key)
 	list := lists.Map(t.Columns, func(c schema.Column) string {
 		if c.Type.BareNumeric() {
 			return fmt.Sprintf("CAST(%s AS %s)", c.ID.Physical(), schema.Type{Kind: schema.Text, Array: c.Type.Array}.Physical())
@@ -59,7 +62,7 @@ func (m Mirror) Reconcile(ctx context.Context, rows batch.Reader, complete strin
 		return c.ID.Physical()
 	})
 	// The rows to add are found before any is ended, which spares both queries the set's overlay.
-	fresh, err := m.Set.read(ctx, r, "UTC", fmt.Sprintf("SELECT %s FROM %s AS b ANTI JOIN %s AS t ON %s", commas(list), r.rows(g), r.table(t), same))
+	fresh, err := m.Set.read(ctx, r, "UTC", fmt.Sprintf("SELECT %s FROM %s AS t %s", commas(list), r.rows(g), changed))
 	if err != nil {
 		return 0, 0, err
 	}
@@ -68,7 +71,7 @@ func (m Mirror) Reconcile(ctx context.Context, rows batch.Reader, complete strin
 	if complete != "" {
 		outdated = "((" + complete + ") OR " + outdated + ")"
 	}
-	if removed, err = m.end(ctx, r, fmt.Sprintf("ANTI JOIN %s AS b ON %s WHERE %s", r.rows(g), same, outdated)); err != nil {
+	if removed, err = m.end(ctx, r, changed+" WHERE "+outdated); err != nil {
 		return 0, 0, err
 	}
 	st := m.begin()
