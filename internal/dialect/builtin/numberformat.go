@@ -4,9 +4,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
-	"hyades/internal/pgvalue"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
 )
@@ -21,6 +19,7 @@ type numberFormat struct {
 	firstZero, lastZero int
 	has                 map[string]bool
 	signFirst           bool // S comes before the last whole digit
+	lateSeparator       bool // a group separator has no whole digit after it
 }
 
 var numberFormats memo[string, *numberFormat]
@@ -56,7 +55,9 @@ func (f *numberFormat) note(field string) error {
 		if field == "0" {
 			f.firstZero = min(f.firstZero, f.whole)
 		}
-		f.whole, f.signFirst = f.whole+1, f.has["S"]
+		f.whole, f.signFirst, f.lateSeparator = f.whole+1, f.has["S"], false
+	case field == ",":
+		f.lateSeparator = true
 	}
 	f.has[field] = true
 	return nil
@@ -93,7 +94,7 @@ func (f *numberFormat) decimalDigits(kind schema.Kind, number string) (digits st
 
 // cells returns the text of each digit position and of the point, in order; a space is a blank.
 func (f *numberFormat) cells(digits string) string {
-	whole, fraction, _ := strings.Cut(digits, ".")
+	whole, fraction, pointed := strings.Cut(digits, ".")
 	if len(whole) > f.whole {
 		return strings.Repeat("#", f.whole) + "." + strings.Repeat("#", len(fraction))
 	}
@@ -106,7 +107,7 @@ func (f *numberFormat) cells(digits string) string {
 	padding := f.whole - len(whole)
 	zeros := max(0, padding-f.firstZero)
 	cells := strings.Repeat(" ", padding-zeros) + strings.Repeat("0", zeros) + whole
-	if f.scale > 0 && (fraction != "" || f.has["FM"]) {
+	if pointed {
 		cells += "." + fraction
 	}
 	return cells
@@ -121,6 +122,19 @@ func formatNumber(args []string) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	switch {
+	case f.lateSeparator && f.has["."] && f.has["FM"]:
+		return "", sqlerr.Unsupported("a group separator after the whole digits, in a number format with FM,")
+	case f.has["TH"] && f.whole == 0 && !f.has["."]:
+		return "", sqlerr.Unsupported("TH in a number format that has no digits")
+	}
+	// PostgreSQL's result ends at the first position for which the number has no character.
+	whole, fraction, _ := strings.Cut(digits, ".")
+	needed := f.scale
+	if f.has["FM"] {
+		needed = f.lastZero
+	}
+	endsEarly := f.has["."] && (f.scale == 0 || fraction == "" && len(whole) <= f.whole || len(fraction) < needed)
 	// choose picks by the sign, and drops a blank in fill mode.
 	choose := func(plus, minus string) string {
 		if negative {
@@ -147,6 +161,9 @@ func formatNumber(args []string) (string, error) {
 	for _, p := range f.pieces {
 		switch p.field {
 		case "0", "9", ".":
+			if cells == "" && endsEarly {
+				return out.String(), nil
+			}
 			if cells == "" {
 				continue
 			}
@@ -155,7 +172,8 @@ func formatNumber(args []string) (string, error) {
 				out.WriteString(before)
 			}
 			out.WriteString(choose(cells[:1], cells[:1]))
-			if cells = cells[1:]; cells == "" || cells == "." && !f.has["."] {
+			cells = cells[1:]
+			if cells == "" && (fraction != "" || !f.has["."] || p.field == ".") || cells == "." && !f.has["."] {
 				out.WriteString(after)
 			}
 		case ",":
@@ -181,63 +199,4 @@ func formatNumber(args []string) (string, error) {
 		}
 	}
 	return out.String(), nil
-}
-
-// scanNumber is to_number. Each position of the format takes one character, whatever it is.
-func scanNumber(args []string) (string, bool, error) {
-	f, err := compileNumberFormat(args[1])
-	if err != nil || args[1] == "" {
-		return "", false, err
-	}
-	rest, number, negative := args[0], "", false
-	accept := func(marks string) bool {
-		found := rest != "" && strings.IndexByte(marks, rest[0]) >= 0
-		if found {
-			negative, rest = negative || rest[0] == '-' || rest[0] == '<', rest[1:]
-		}
-		return found
-	}
-	skip := func() {
-		_, size := utf8.DecodeRuneInString(rest)
-		rest = rest[size:]
-	}
-	for _, p := range f.pieces {
-		switch p.field {
-		case "0", "9", ".":
-			if accept(" "); strings.Trim(number, ".") == "" && p.field != "." {
-				signs := "+-"
-				if f.has["PR"] {
-					signs += "<"
-				}
-				accept(signs)
-			}
-			_, fraction, pointed := strings.Cut(number, ".")
-			if rest != "" && (isDigit(rest[0]) && (!pointed || len(fraction) < f.scale) || rest[0] == '.' && !pointed && f.has["."]) {
-				number += rest[:1]
-				if skip(); f.has["S"] && strings.HasPrefix(rest, "-") {
-					negative = true
-				}
-			} else if !f.placesSign() || !accept("+-") {
-				skip()
-			}
-		case ",":
-			accept(",")
-		case "MI", "PL", "SG", "L":
-			if (p.field == "L" || !accept("+-")) && rest != "" && strings.IndexByte("0123456789.,+-", rest[0]) < 0 {
-				skip()
-			}
-		case "":
-			skip()
-		}
-	}
-	if strings.Trim(number, ".") == "" {
-		return "", false, sqlerr.New(sqlerr.InvalidTextRepresentation, `invalid input syntax for type numeric: "%s"`, pgvalue.Excerpt([]byte(args[0])))
-	}
-	if whole, _, _ := strings.Cut(strings.TrimLeft(number, "0"), "."); len(whole) > f.whole {
-		return "", false, sqlerr.New(sqlerr.NumericValueOutOfRange, "numeric field overflow")
-	}
-	if negative {
-		return "-0" + number, true, nil
-	}
-	return "0" + number, true, nil
 }
