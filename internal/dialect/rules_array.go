@@ -66,7 +66,7 @@ func defineSeries() {
 		returning("generate_series("+t+","+t+","+t+")", series)
 	}
 	returning("generate_series(MOMENT,MOMENT,interval)", func(b *binder, c *call) *rowSet {
-		return b.series(c.args[0].dataType, c.args[0], c.args[1], c.args[2])
+		return b.timeSeries(c.args[0], c.args[1], c.args[2])
 	})
 }
 

@@ -75,7 +75,9 @@ func defineTimeArithmetic() {
 	custom("date_bin(interval,MOMENT,MOMENT)", func(b *binder, c *call) expr {
 		stride := b.expand(int8Type, guarded(intervalMonths+" <> 0", sqlerr.FeatureNotSupported, "timestamps cannot be binned into intervals containing months or years",
 			guarded("$1 <= INTERVAL 0 DAY", sqlerr.DatetimeFieldOverflow, "stride must be greater than zero", "day($1) * 86400000000 + "+intervalMicros)), c.args[0])
-		return b.expand(c.args[1].dataType, "CASE WHEN isinf($2) AND $1 IS NOT NULL AND $3 IS NOT NULL THEN $2 ELSE $2 - to_microseconds(((epoch_us($2) - epoch_us($3)) % $1 + $1) % $1) END", stride, c.args[1], c.args[2])
+		binned := guarded("isinf($3) AND $1 IS NOT NULL AND $2 IS NOT NULL", sqlerr.DatetimeFieldOverflow, "origin out of range",
+			"$2 - to_microseconds(((epoch_us($2) - epoch_us($3)) % $1 + $1) % $1)")
+		return b.expand(c.args[1].dataType, "CASE WHEN isinf($2) AND $1 IS NOT NULL AND $3 IS NOT NULL THEN $2 ELSE "+binned+" END", stride, c.args[1], c.args[2])
 	})
 	for _, t := range []string{"MOMENT", "time"} {
 		for _, params := range []string{"X,X,X,X", "X,interval,X,interval", "X,X,X,interval", "X,interval,X,X"} {
@@ -179,10 +181,14 @@ func defineTimeMakers() {
 	}
 	custom("make_timestamp make_timestamptz(int4,int4,int4,int4,int4,float8)", stamp)
 	custom("make_timestamptz(int4,int4,int4,int4,int4,float8,text)", func(b *binder, c *call) expr {
-		if zone, _ := b.setting(c, 6); strings.IndexAny(zone, "+-") == 0 {
-			b.unsupported("make_timestamptz with a numeric offset")
+		zone, _ := b.setting(c, 6)
+		if strings.IndexAny(zone, "+-0123456789") != 0 {
+			return stamp(b, c)
 		}
-		return stamp(b, c)
+		// Here a number counts east, unlike after AT TIME ZONE.
+		east, err := pgvalue.ParseOffset(zone)
+		b.must(err)
+		return shifted(b.apply("make_timestamp", c.args[:6]...), offsetInterval(east))
 	})
 	plain("make_interval(int4,int4,int4,int4,int4,int4,float8) interval",
 		"(to_years($1) + to_months($2) + to_weeks($3) + to_days($4) + to_hours($5) + to_minutes($6) + to_microseconds(CAST($7 * 1000000 AS BIGINT)))")
@@ -216,13 +222,17 @@ func (b *binder) atZone(zone expr, reading builtin.ZoneReading, e expr) expr {
 		found, err := builtin.FindZone(name, reading, session)
 		b.must(err)
 		if found.Place == nil {
-			return shifted(e, typed(intervalType, "to_seconds(%s)", integer(int(found.Offset))))
+			return shifted(e, offsetInterval(found.Offset))
 		}
 		if !found.Shifts() {
 			return typed(t, "timezone(%s, %s)", text(found.Place.String()), e)
 		}
 	}
 	return b.builtin(t, "pg_at_zone", e, zone, text(string(t.Kind)), text(string(reading)), text(session.String()))
+}
+
+func offsetInterval(seconds int64) expr {
+	return typed(intervalType, "to_seconds(%s)", integer(int(seconds)))
 }
 
 // shifted is AT TIME ZONE for a fixed offset east of UTC.

@@ -18,7 +18,7 @@ func init() {
 			if e.is(schema.Date) {
 				e = b.convert(e, timestampType)
 			}
-			return b.convert(b.extract(c, e), float8Type)
+			return b.datePart(c, e)
 		})
 	}
 	truncate := func(b *binder, c *call) expr {
@@ -46,7 +46,7 @@ var units = func() map[string]string {
 		"microsecond microseconds microsecon us usec usecs usecond useconds", "millisecond milliseconds millisecon ms msec msecs msecond mseconds",
 		"second seconds s sec secs", "minute minutes m min mins", "hour hours h hr hrs", "day days d", "week weeks w",
 		"month months mon mons", "quarter qtr", "year years y yr yrs", "decade decades dec decs", "century centuries c cent",
-		"millennium millennia mil mils", "epoch", "dow", "isodow", "doy", "isoyear", "julian j jd", "timezone", "timezone_hour", "timezone_minute",
+		"millennium millennia mil mils", "epoch", "dow", "isodow", "doy", "isoyear", "julian j jd", "timezone", "timezone_hour timezone_h", "timezone_minute timezone_m",
 	} {
 		list := strings.Fields(spellings)
 		for _, spelling := range list {
@@ -148,6 +148,32 @@ func (b *binder) extract(c *call, e expr) expr {
 		return n
 	}
 	return b.multiply(n, lastPlace(field.scale)).castTo(exactType(field.whole, field.scale))
+}
+
+// datePart computes the fields that have fractions in PostgreSQL's steps, since each step rounds.
+func (b *binder) datePart(c *call, e expr) expr {
+	const fraction = "CAST(microsecond($1) % 1000000 AS DOUBLE)"
+	unit, _ := b.unit(c)
+	local := e
+	if e.is(schema.TimestampTZ) && unit != "epoch" {
+		local = b.convert(e, timestampType)
+	}
+	switch {
+	case unit == "second":
+		return b.expand(float8Type, "(second($1) + "+fraction+" / 1000000)", local)
+	case unit == "millisecond":
+		return b.expand(float8Type, "(second($1) * 1000 + "+fraction+" / 1000)", local)
+	case unit == "epoch" && e.is(schema.Interval):
+		return b.expand(float8Type, "(CAST("+intervalMicros+" AS DOUBLE) / 1000000 + year($1) * 31557600 + month($1) * 2592000 + day($1) * 86400)", e)
+	case unit == "epoch" && e.is(schema.Time):
+		return b.expand(float8Type, "(CAST(epoch_us($1) AS DOUBLE) / 1000000)", e)
+	case unit == "epoch":
+		return b.expand(float8Type, "(CAST("+growing("epoch_us($1)")+" AS DOUBLE) / 1000000)", e)
+	case unit == "julian" && local.is(schema.Timestamp):
+		seconds := "(hour($1) * 3600 + minute($1) * 60 + second($1) + " + fraction + " / 1000000)"
+		return b.expand(float8Type, "("+growing("CAST(julian(CAST($1 AS DATE)) AS BIGINT)")+" + "+seconds+" / 86400)", local)
+	}
+	return b.convert(b.extract(c, e), float8Type)
 }
 
 var (

@@ -146,6 +146,9 @@ func (b *binder) frame(w *pg.WindowDef, order []ordering) string {
 			return unbounded
 		}
 		offset := b.frameOffset(offsets[0])
+		if has(frameRange) && b.addsByWallClock(order[0].key, offsets[0]) {
+			offset = b.elapsedOffset(order[0], offsets[0], has(preceding)).sql
+		}
 		if offsets = offsets[1:]; has(preceding) {
 			return offset + " PRECEDING"
 		}

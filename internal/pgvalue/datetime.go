@@ -237,6 +237,16 @@ func floorDiv(n, d int64) (quotient, remainder int64) {
 	return n / d, n % d
 }
 
+// timestampEncoder refuses a time before the first, which the engine can compute and nothing could read back.
+func timestampEncoder(column arrow.Array, zone *time.Location) Encoder {
+	return fromChecked(column, func(dst []byte, v arrow.Timestamp) ([]byte, error) {
+		if v < FirstTimestamp && v != -infiniteTimestamp {
+			return nil, outOfRange("timestamp")
+		}
+		return AppendTimestamp(dst, v, zone), nil
+	})
+}
+
 // AppendTimestamp writes local time and its offset, or with no zone the time alone.
 func AppendTimestamp(dst []byte, v arrow.Timestamp, zone *time.Location) []byte {
 	if v == infiniteTimestamp || v == -infiniteTimestamp {

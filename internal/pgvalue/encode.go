@@ -109,9 +109,9 @@ func textEncoder(t schema.Type, column arrow.Array, s Settings) Encoder {
 	case schema.Time:
 		return from(column, func(dst []byte, v arrow.Time64) []byte { return AppendClock(dst, uint64(v)) })
 	case schema.Timestamp:
-		return from(column, func(dst []byte, v arrow.Timestamp) []byte { return AppendTimestamp(dst, v, nil) })
+		return timestampEncoder(column, nil)
 	case schema.TimestampTZ:
-		return from(column, func(dst []byte, v arrow.Timestamp) []byte { return AppendTimestamp(dst, v, s.zone()) })
+		return timestampEncoder(column, s.zone())
 	case schema.Interval:
 		return fromChecked(column, AppendInterval)
 	}

@@ -59,7 +59,7 @@ func (f *freeForm) resolveZone() error {
 func (f *freeForm) setPlace(name string) (found bool) {
 	place, found := LoadZone(name)
 	if found {
-		f.zone = new(zoneOf(place))
+		f.zone = new(ZoneOf(place))
 		f.needsDate = f.zone.Place != nil
 	}
 	return found

@@ -57,15 +57,27 @@ func FindZone(name string, s Settings) (Zone, error) {
 	if !found {
 		return Zone{}, sqlerr.New(sqlerr.InvalidParameterValue, `time zone "%s" not recognized`, Excerpt([]byte(name)))
 	}
-	return zoneOf(place), nil
+	return ZoneOf(place), nil
 }
 
-func zoneOf(place *time.Location) Zone {
+// ZoneOf returns a place's zone, which is only an offset if that has never changed.
+func ZoneOf(place *time.Location) Zone {
 	start, end := time.Unix(0, 0).In(place).ZoneBounds()
 	if start.IsZero() && end.IsZero() {
 		return Zone{Offset: tz.OffsetAt(place, 0)}
 	}
 	return Zone{Place: place}
+}
+
+// ParseOffset reads a zone such as +05:30 as a timestamp has it, in seconds east.
+func ParseOffset(text string) (int64, error) {
+	if sign := byteAt(text, 0); sign == '+' || sign == '-' {
+		if east, err := readOffset(text); err == nil {
+			return east, nil
+		}
+	}
+	return 0, sqlerr.New(sqlerr.InvalidParameterValue, `numeric time zone "%s" is not valid`, Excerpt([]byte(text))).
+		WithHint("It starts with + or -, and has at most 15 hours.")
 }
 
 // FindAbbreviation prefers what a word means in the session's zone: IST is not Israel's in Kolkata.

@@ -27,7 +27,7 @@ type Plain = func(args []string) (result string, ok bool, err error)
 
 // Functions are all of them, by their names in the engine.
 var Functions = func() map[string]Function {
-	all := map[string]Function{"pg_fail_if": inPlace(strict(failIf))}
+	all := map[string]Function{"pg_fail_if": inPlace(strict(failIf)), "pg_zoned_series": superlinear(zonedSeries)}
 	for _, group := range []map[string]Plain{
 		castFunctions, numberFunctions, textFunctions, escapeFunctions, timeFunctions, formatFunctions, jsonFunctions, catalogFunctions,
 	} {

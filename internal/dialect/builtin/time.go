@@ -111,7 +111,7 @@ func carry(large, small, ratio int64) (int64, int64) {
 func makeDate(args []string) (string, error) {
 	year, month, dayOfMonth := integer(args[0]), integer(args[1]), integer(args[2])
 	t := time.Date(astronomical(year), time.Month(month), dayOfMonth, 0, 0, 0, 0, time.UTC)
-	if year == 0 || year < -4713 || year > 5874897 || int(t.Month()) != month || t.Day() != dayOfMonth {
+	if year == 0 || year > 5874897 || t.Unix() < wholeSeconds(pgvalue.FirstTimestamp) || int(t.Month()) != month || t.Day() != dayOfMonth {
 		return "", sqlerr.New(sqlerr.DatetimeFieldOverflow, "date field value out of range: %d-%02d-%02d", year, month, dayOfMonth)
 	}
 	return spellDate(t), nil

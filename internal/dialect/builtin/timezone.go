@@ -50,7 +50,7 @@ func atZone(args []string) (string, error) {
 	switch {
 	case err != nil || micros == infinity || micros == -infinity:
 	case kind == schema.Timestamp:
-		micros, err = addOffset(micros, zone.OffsetAt(wholeSeconds(micros)))
+		micros, err = addMicros(micros, zone.OffsetAt(wholeSeconds(micros))*second)
 	default:
 		micros, err = fromLocal(micros, zone)
 	}
@@ -59,15 +59,15 @@ func atZone(args []string) (string, error) {
 
 // fromLocal reads a wall-clock time in a zone.
 func fromLocal(local arrow.Timestamp, zone pgvalue.Zone) (arrow.Timestamp, error) {
-	return addOffset(local, -zone.LocalOffset(wholeSeconds(local)))
+	return addMicros(local, -zone.LocalOffset(wholeSeconds(local))*second)
 }
 
 func wholeSeconds(micros arrow.Timestamp) int64 { return time.UnixMicro(int64(micros)).Unix() }
 
-func addOffset(micros arrow.Timestamp, seconds int64) (arrow.Timestamp, error) {
-	sum := micros + arrow.Timestamp(seconds*second)
-	// A sum that has overflowed is below the first too.
-	if sum < pgvalue.FirstTimestamp || sum == infinity {
+func addMicros(at arrow.Timestamp, micros int64) (arrow.Timestamp, error) {
+	sum := at + arrow.Timestamp(micros)
+	overflowed := (sum < at) != (micros < 0)
+	if overflowed || sum < pgvalue.FirstTimestamp || sum == infinity {
 		return 0, errTimestampRange
 	}
 	return sum, nil
