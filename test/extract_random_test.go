@@ -206,6 +206,13 @@ func randomEdits(t *testing.T, run func(statements string), conn *pgx.Conn, sour
 	mustExec(t, conn, "REFRESH edited_id, edited_code")
 	wantText(t, conn, lastRefresh("edited_id", "mode, rows_read"), "verified|0")
 	wantText(t, conn, lastRefresh("edited_code", "mode, rows_read"), "verified|0")
+
+	// Hashes cancel most readily in narrow rows that differ only at their ends.
+	run("CREATE TABLE todo AS SELECT id, 0 AS done FROM edited")
+	mustExec(t, conn, "CREATE EXTRACT todo FROM "+source+" WITH (key = 'id') AS 'select * from todo'")
+	run(fmt.Sprintf("UPDATE todo SET done = 1 WHERE id %% %d IN (20, 21)", bucketRows))
+	mustExec(t, conn, "REFRESH todo")
+	wantText(t, conn, lastRefresh("todo", "mode, (SELECT sum(done) FROM todo)"), fmt.Sprint("verified|", 2*buckets))
 }
 
 // wantDistinctChecksums tries every value in every column, beside NULLs, and leaves the table empty.

@@ -6,6 +6,7 @@ import (
 	"io"
 	"maps"
 	"mime/multipart"
+	"net/url"
 	"reflect"
 	"slices"
 
@@ -15,6 +16,7 @@ import (
 	"hyades/internal/schema"
 	"hyades/internal/session"
 	"hyades/internal/session/change"
+	"hyades/internal/source/database"
 	"hyades/internal/sqlerr"
 )
 
@@ -67,7 +69,7 @@ func (s service) restore(ctx context.Context, st session.Statement, req Request)
 // unseal returns the options of each source.
 func unseal(sources []*schema.Source, key []byte) (options [][]byte, err error) {
 	for _, source := range sources {
-		plain, err := json.Marshal(schema.Options{{Name: "url", Value: source.Address}})
+		plain, err := json.Marshal(schema.Options{{Name: "url", Value: bareURL(source)}})
 		if len(key) > 0 {
 			sealer, _ := certs.NewSealer(key) // its size has been checked
 			plain, err = sealer.Open(source.ID, source.Sealed)
@@ -79,6 +81,15 @@ func unseal(sources []*schema.Source, key []byte) (options [][]byte, err error) 
 		options = append(options, plain)
 	}
 	return options, nil
+}
+
+// bareURL is that of a source whose options are lost. They had its TLS mode, so it gets a new source's.
+func bareURL(source *schema.Source) string {
+	u, err := url.Parse(source.Address)
+	if err != nil || !database.LacksTLS(u) {
+		return source.Address
+	}
+	return database.WithTLS(*u).String()
 }
 
 // renumber replaces every id by one of this cluster's, in the same order, and returns what each has become.
