@@ -33,6 +33,18 @@ func TestCLILoad(t *testing.T) {
 		u.wantRows("SELECT placement, zones FROM system.tables WHERE name = 'order'", "hashed,3")
 	})
 
+	t.Run("a folder of files as people save them", func(t *testing.T) {
+		u := as(t)
+		path := u.file("saved.csv", "Sales report\n\ncity;2023;2024\nLeeds;1.234,50 €;(3)\nYork;2 €;5\nTotal;1.236,50 €;2\nSource: the accounts\n")
+		o := u.run("", "load", "saved", filepath.Dir(path))
+		for _, note := range []string{"line 3: took this for the header", "line 6: left out a total", "line 7: left out a footer", "the decimal mark is a comma"} {
+			if !strings.Contains(o.complaints, note) {
+				t.Errorf("no note says %q: %+v", note, o)
+			}
+		}
+		u.wantRows("SELECT * FROM saved ORDER BY 1", "Leeds,1234.50,-3\nYork,2.00,5")
+	})
+
 	t.Run("a late decimal is not rounded", func(t *testing.T) {
 		u := as(t)
 		u.ok("load", "late", u.file("late.csv", "n,t\n"+manyRows+"2.75,x\n"))

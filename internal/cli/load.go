@@ -27,7 +27,7 @@ import (
 type LoadCommand struct {
 	Cluster      `embed:""`
 	Table        string   `arg:"" help:"The table, as NAME or SCHEMA.NAME. It is created if it does not exist."`
-	Files        []string `arg:"" name:"file" sep:"none" help:"The files, plain or compressed with gzip, zstd, bzip2 or xz; - is standard input."`
+	Files        []string `arg:"" name:"file" sep:"none" help:"The files, plain or compressed with gzip, zstd, bzip2 or xz, or folders or zips of them; - is standard input."`
 	With         string   `placeholder:"OPTIONS" help:"A new table's options, such as \"hash='id'\"."`
 	DryRun       bool     `help:"Check the files and print the statement that would create the table, but load nothing."`
 	source.Flags `embed:"" group:"Reading the files"`
@@ -52,7 +52,7 @@ func (c *LoadCommand) Run(ctx context.Context) error {
 
 func (l *loader) run(ctx context.Context) error {
 	started := time.Now()
-	options, err := l.Options()
+	options, err := l.Options(source.AsFlag)
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -13,10 +14,11 @@ import (
 	"hyades/internal/pgcopy"
 	"hyades/internal/source"
 	"hyades/internal/sqlerr"
+	"hyades/internal/store"
 )
 
 // maxNotes bounds those that a record keeps for one extract.
-const maxNotes = 10
+const maxNotes = 20
 
 func (j *job) fromFiles(ctx context.Context) (err error) {
 	place, err := j.folder(j.access)
@@ -41,6 +43,7 @@ func (j *job) fromFiles(ctx context.Context) (err error) {
 	if options.TempDir, options.Memory = j.TempDir, j.Memory; j.old != nil && !j.Full {
 		options.Former = fieldsOf(j.old)
 	}
+	options.CheckRoom = func(size int64) error { return store.CheckRoom(j.TempDir, size) }
 	files, err := source.OpenPaths(ctx, paths, options)
 	if err != nil {
 		return fileFailure(sqlerr.BadCopyFileFormat, err)
@@ -85,9 +88,17 @@ func (j *job) loadFiles(ctx context.Context, files *source.Files, depth source.D
 		return source.ErrSample
 	}
 	if err == nil {
-		j.step(func(step *catalog.RefreshStep) { step.Notes = plan.Notes()[:min(len(plan.Notes()), maxNotes)] })
+		j.step(func(step *catalog.RefreshStep) { step.Notes = firstNotes(plan.Notes()) })
 	}
 	return err
+}
+
+// firstNotes keeps those that fit in a record. Notes of rows that were left out come first.
+func firstNotes(notes []string) []string {
+	if len(notes) <= maxNotes {
+		return notes
+	}
+	return append(notes[:maxNotes-1:maxNotes-1], fmt.Sprintf("and %d more notes, which hyades load --dry-run prints", len(notes)-maxNotes+1))
 }
 
 // fileRows gives the files' errors a class.

@@ -34,7 +34,7 @@ var (
 	scheduleOptions = []string{"every", "cron", "timezone", "retries"}
 	originOptions   = map[origin][]string{
 		fromDatabase: {"key", "watermark", "add", "delete", "verify"},
-		fromFiles:    {"format", "encoding", "sheet", "skip", "delimiter", "no_quotes", "columns", "header", "ignore", "type", "null", "date_order", "decimal", "totals", "round"},
+		fromFiles:    {"format", "encoding", "sheet", "skip", "delimiter", "no_quotes", "columns", "header", "all_rows", "ignore", "type", "null", "date_order", "decimal", "totals", "round"},
 	}
 	// laterOptions can be changed without a refresh, because the rows do not depend on them.
 	laterOptions = []string{"every", "cron", "retries", "watermark", "add", "delete", "verify"}
@@ -125,7 +125,7 @@ func readRules(options schema.Options) (r rules, err error) {
 			return r, err
 		}
 	}
-	if r.files, err = flags.Options(); err != nil {
+	if r.files, err = flags.Options(source.AsOption); err != nil {
 		return r, fileFailure(sqlerr.InvalidParameterValue, err)
 	}
 	r.files.Zone = r.zone
@@ -172,7 +172,7 @@ func readFlag(f *source.Flags, option schema.Option) (err error) {
 	}[option.Name]; text != nil {
 		*text = option.Value
 	}
-	if truth := map[string]*bool{"no_quotes": &f.NoQuotes, "header": &f.Header, "round": &f.Round}[option.Name]; truth != nil {
+	if truth := map[string]*bool{"no_quotes": &f.NoQuotes, "header": &f.Header, "all_rows": &f.AllRows, "round": &f.Round}[option.Name]; truth != nil {
 		var ok bool
 		if *truth, ok = settings.ParseBool(option.Value); !ok {
 			return invalid(option, "true or false")
@@ -231,14 +231,10 @@ func duration(option schema.Option) (time.Duration, error) {
 	return d, nil
 }
 
-// fileFailure gives a class to an error of the file readers, which speak of the flags of `hyades load`.
+// fileFailure gives a class to an error of the file readers.
 func fileFailure(code sqlerr.Code, err error) error {
 	if _, classed := errors.AsType[*sqlerr.Error](err); classed || err == nil {
 		return err
 	}
-	e := sqlerr.New(code, "%v", err)
-	if strings.Contains(e.Message, "--") {
-		e.Hint = "An extract takes these flags as options: --date-order dmy is WITH (date_order = 'dmy')."
-	}
-	return e
+	return sqlerr.New(code, "%v", err)
 }

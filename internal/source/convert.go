@@ -2,6 +2,7 @@ package source
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -24,13 +25,11 @@ import (
 
 // Why a value does not fit. Each continues a sentence that starts with the value.
 var (
-	errSeparators = errors.New("looks like a number with separators; say which mark is the decimal one with --decimal point or --decimal comma")
-	errDateOrder  = errors.New("may have the day or the month first; say which with --date-order dmy or --date-order mdy")
-	errInvalid    = errors.New("is not a value of type")
-	errRange      = errors.New("is out of range for type")
-	errRounded    = errors.New("would be rounded (which --round allows) in type")
-	errOffset     = errors.New("would lose its offset from UTC in type")
-	errClock      = errors.New("would lose its time of day in type")
+	errInvalid = errors.New("is not a value of type")
+	errRange   = errors.New("is out of range for type")
+	errRounded = errors.New("would be rounded in type")
+	errOffset  = errors.New("would lose its offset from UTC in type")
+	errClock   = errors.New("would lose its time of day in type")
 )
 
 // misfit is a value that its column cannot hold.
@@ -44,10 +43,29 @@ type misfit struct {
 type converter struct {
 	column
 	options *Options
-	order   DateOrder
+	reading
+	sampled bool
 	grid    *grid
 	index   int
 	markers int64 // how many became NULL
+	buffer  [longestNumber]byte
+}
+
+// doubtsMark reports whether the grid's values, with those that were sampled, may have another decimal mark than the one assumed.
+func (c *converter) doubtsMark() bool {
+	if !c.watchShapes || c.inferred && c.Type.Kind == schema.Int8 { // where any mark is a misfit
+		return false
+	}
+	shapes := c.shapes | c.grid.shapes(c.index)
+	return shapes != c.shapes && shapes&threePlaces != 0
+}
+
+// unforeseen is the error for a value that is written in a way that the survey did not see.
+func (c *converter) unforeseen(cause string) error {
+	if c.sampled {
+		return ErrSample
+	}
+	return errors.New(cause)
 }
 
 func (c *converter) convert(want arrow.DataType) (arrow.Array, *misfit) {
@@ -81,6 +99,9 @@ func (c *converter) misfit(row int, err error) *misfit {
 	text, _ := c.grid.cell(row, c.index)
 	if slices.Contains([]error{errInvalid, errRange, errRounded, errOffset, errClock}, err) {
 		err = fmt.Errorf("%w %s", err, c.Type)
+	}
+	if errors.Is(err, errRounded) {
+		err = fmt.Errorf("%w; %s allows that", err, c.options.Spelling.set("round", ""))
 	}
 	return &misfit{c.column, row, fmt.Errorf("%s %w", excerpt(text), err)}
 }
@@ -140,18 +161,24 @@ func (c *converter) toTruth(text []byte, f form) (int8, error) {
 
 // number parses a cell into n, and returns its plain text.
 func (c *converter) number(n *number, text []byte, f form) ([]byte, error) {
-	plain := n.read(text, f, c.options.Decimal)
+	given := c.options.Decimal
+	plain, written := n.read(c.buffer[:], text, f, cmp.Or(given, c.mark, Point))
+	if given != "" {
+		written.habits &^= decimalComma | markedGroups | spacedGroups
+	}
 	switch {
-	case plain == nil && c.options.Decimal == "" && hasSeparators(text):
-		return nil, errSeparators
-	case plain == nil || c.inferred && (n.code || f == str):
+	case plain == nil && given == "" && f != machine && isNumber(text), written.habits&^c.habits&(decimalComma|markedGroups) != 0:
+		return nil, c.unforeseen(c.options.Spelling.whichMark())
+	case plain == nil || c.inferred && (n.code || f == str || written.habits&markedGroups != 0 && isAddress(text)):
 		return nil, errInvalid
+	case written.habits&^c.habits != 0, written.unit != c.unit && (written.unit != "" || c.unit == "%" && n.count > 0):
+		return nil, c.unforeseen("is not written as a plain number")
 	}
 	return plain, nil
 }
 
 func toInteger[T int16 | int32 | int64](c *converter, text []byte, f form) (T, error) {
-	if value, scale, ok := shortNumber(text); ok && scale < 0 && f != str && int64(T(value)) == value {
+	if value, scale, ok := shortNumber(text); ok && scale < 0 && f != str && c.unit == "" && int64(T(value)) == value {
 		return T(value), nil
 	}
 	var n number
@@ -200,7 +227,7 @@ func toFloat[T float32 | float64](c *converter, text []byte, f form) (T, error) 
 }
 
 func (c *converter) toDecimal(text []byte, f form) (decimal128.Num, error) {
-	if value, scale, ok := shortNumber(text); ok && f != str && c.options.Decimal != Comma {
+	if value, scale, ok := shortNumber(text); ok && f != str && c.mark != Comma && c.unit == "" {
 		if shift := c.Type.Scale - max(scale, 0); shift >= 0 && len(text)+shift <= min(c.Type.Precision, 18) {
 			return decimal128.FromI64(value * powersOfTen[shift]), nil
 		}
@@ -225,7 +252,9 @@ func (c *converter) moment(m *moment, text []byte) (infinite int64, err error) {
 	ok := m.parse(text, c.order)
 	switch {
 	case m.ordered && c.order == "" && (ok || new(moment).parse(text, MonthFirst)):
-		return 0, errDateOrder
+		return 0, c.unforeseen(c.options.Spelling.whichOrder())
+	case ok && m.shortYear && !c.shortYears && c.sampled:
+		return 0, ErrSample
 	case ok && m.hasDate == hasDate(c.Type):
 		return 0, nil
 	case c.inferred || !hasDate(c.Type):
@@ -311,9 +340,9 @@ func (c *converter) texts() (arrow.Array, *misfit) {
 		}
 		offsets[row+1] = int32(len(data))
 	}
-	if checkText(data) != nil {
+	if c.options.checkText(data) != nil {
 		for row := range rows {
-			if err := checkText(data[offsets[row]:offsets[row+1]]); err != nil {
+			if err := c.options.checkText(data[offsets[row]:offsets[row+1]]); err != nil {
 				return nil, &misfit{c.column, row, err}
 			}
 		}
@@ -327,10 +356,10 @@ func (c *converter) appendInput(out, text []byte, f form) (_ []byte, present boo
 	isJSON := !c.Type.Array && (c.Type.Kind == schema.JSON || c.Type.Kind == schema.JSONB)
 	switch {
 	case isText(c.Type): // for want of a better type in the rows surveyed
-		if len(trimmed) > 0 && !isMarker(trimmed) && !c.options.isNull(trimmed) && (f == str || !isSpecial(trimmed)) {
+		if len(trimmed) > 0 && !isMarker(trimmed) && !c.options.isNull(trimmed) && (f == str || f == machine || !isSpecial(trimmed)) {
 			return out, false, ErrSample
 		}
-	case isJSON && f == str:
+	case isJSON && (f == str || f == machine && isSpecial(text)):
 		out, err = jsontext.AppendQuote(out, text)
 		return out, true, err
 	case len(trimmed) == 0 || c.options.isNull(trimmed):
@@ -349,9 +378,9 @@ func (c *converter) appendInput(out, text []byte, f form) (_ []byte, present boo
 	return append(out, text...), true, nil
 }
 
-func checkText(text []byte) error {
+func (o *Options) checkText(text []byte) error {
 	if !utf8.Valid(text) {
-		return fmt.Errorf("%s is not UTF-8; name the file's encoding, as in --encoding windows-1252", excerpt(text))
+		return fmt.Errorf("%s is not UTF-8; name the file's encoding, as in %s", excerpt(text), o.Spelling.set("encoding", "windows-1252"))
 	}
 	if bytes.IndexByte(text, 0) >= 0 {
 		return fmt.Errorf("%s holds a NUL character, which text cannot", excerpt(text))

@@ -2,6 +2,7 @@ package source
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -24,13 +25,22 @@ func (f *file) scanDelimited() (scanner, error) {
 		return nil, err
 	}
 	d := &delimited{chunker: c, syntax: syntax{delimiter: f.options.Delimiter, quotes: !f.options.NoQuotes}}
-	c.boundary = d.syntax.boundary
+	c.boundary = func(data []byte) int {
+		if c.drained {
+			return 0 // all the rest is the last chunk
+		}
+		return d.syntax.boundary(data)
+	}
 	if err = d.findSyntax(); err == nil {
 		err = d.readHeader()
 	}
 	if err != nil {
 		d.close()
 		return nil, err
+	}
+	d.head.delimiter = d.syntax.delimiter
+	if f.format == TSV && f.options.Delimiter == 0 && d.head.delimiter != '\t' {
+		d.head.notes = append(d.head.notes, f.noteAt(0, "delimiter", "its fields are split by %q, not by tabs; %s overrides that", d.head.delimiter, f.options.Spelling.set("delimiter", "tab")))
 	}
 	return d, nil
 }
@@ -49,41 +59,17 @@ func (d *delimited) findSyntax() error {
 		}
 		// Excel's way to name the delimiter.
 		if named, ok := bytes.CutPrefix(bytes.TrimRight(line, "\r\n"), []byte("sep=")); ok && len(named) == 1 {
-			d.syntax.delimiter = named[0]
+			d.syntax.delimiter = cmp.Or(d.file.options.Delimiter, named[0])
 		} else if len(bytes.TrimSpace(line)) > 0 {
 			break
 		}
 		d.advance(len(line))
 	}
-	if bytes.HasPrefix(d.rest, []byte("```")) {
-		return fmt.Errorf("%s: this is a Markdown code fence; remove it, here and at the end", d.file.at(d.line))
-	}
-	if d.syntax.delimiter != 0 {
-		return nil
-	}
-	if d.file.format == TSV {
+	if d.syntax.delimiter == 0 && d.file.options.Format == TSV {
 		d.syntax.delimiter = '\t'
-		return nil
 	}
-	// The best delimiter splits the first lines evenly, and the first into the most fields.
-	best, hidden := 0, byte(0)
-	for _, candidate := range []byte(",;\t|") {
-		widths := syntax{delimiter: candidate, quotes: d.syntax.quotes}.firstWidths(d.rest)
-		score := 1
-		if len(widths) > 0 && widths[0] > 1 {
-			if score = widths[0]; slices.Min(widths) == slices.Max(widths) {
-				score += maxColumns
-			}
-		} else if len(widths) > 2 && widths[len(widths)-1] > 1 && widths[len(widths)-1] == widths[len(widths)-2] {
-			hidden = candidate
-		}
-		if score > best {
-			best, d.syntax.delimiter = score, candidate
-		}
-	}
-	if best == 1 && hidden != 0 {
-		return fmt.Errorf("%s: this line has one field, but lines below it are split by %q; pass over a title with --skip N, or quote the values, or choose another --delimiter",
-			d.file.at(d.line), hidden)
+	if d.syntax.delimiter == 0 {
+		d.syntax.delimiter = findDelimiter(d.rest, d.syntax.quotes, d.file.format == TSV)
 	}
 	return nil
 }
@@ -98,23 +84,57 @@ func (d *delimited) readHeader() (err error) {
 			return err
 		}
 	}
-	t := tokenizer{syntax: d.syntax, data: d.rest, line: d.line}
-	cells, err := t.record(nil)
-	if err != nil {
-		return fmt.Errorf("%s, column %d: %w", d.file.at(t.line), len(cells)+1, err)
+	lines := d.syntax.firstLines(d.rest, d.line)
+	if len(lines) == 0 {
+		return fmt.Errorf("%s: the file is empty: it has no header", d.file.name)
 	}
-	raw := make([]string, len(cells))
+	records, width := make([]record, len(lines)), tableWidth(lines)
+	for i, l := range lines {
+		records[i] = l.record()
+		records[i].ragged = len(l.fields) != width
+	}
+	t := newTop(records)
+	t.padded = !slices.ContainsFunc(records, func(r record) bool { return r.ragged })
+	head, where, err := d.file.findHeader(t)
+	// The header's own syntax is checked first, since a fault in it explains any in its names.
+	if err := d.passHeader(lines[where.header:where.data]); err != nil {
+		return err
+	}
+	d.head = head
+	return err
+}
+
+// passHeader moves past the header and any row of units, and learns from the header whether fields are padded.
+func (d *delimited) passHeader(lines []line) error {
+	t := tokenizer{syntax: d.syntax, data: d.rest}
+	for i, l := range lines {
+		t.at, t.line = l.offset, l.number
+		cells, err := t.record(nil)
+		if err != nil {
+			return d.badQuote(t.line, strconv.Itoa(len(cells)+1), err)
+		}
+		if i == 0 {
+			d.syntax.padded = isPadded(t.data, cells)
+		}
+	}
+	d.rest, d.line = d.rest[t.at:], t.line
+	return nil
+}
+
+// isPadded reports whether there is a space after each delimiter.
+func isPadded(data []byte, cells []cell) bool {
 	spaced, tight := false, false
-	for i, c := range cells {
-		if raw[i] = string(t.data[c.start:c.end]); i > 0 && c.form != absent {
-			space := c.form == bare && t.data[c.start] == ' ' || c.form == quoted && t.data[c.start-2] == ' '
+	for _, c := range cells[1:] {
+		if c.form != absent {
+			space := c.form == bare && data[c.start] == ' ' || c.form == quoted && data[c.start-2] == ' '
 			spaced, tight = spaced || space, tight || !space
 		}
 	}
-	d.syntax.padded = spaced && !tight
-	d.head, err = d.file.newHeader(raw, d.line)
-	d.rest, d.line = d.rest[t.at:], t.line
-	return err
+	return spaced && !tight
+}
+
+func (d *delimited) badQuote(line int64, column string, err error) error {
+	return fmt.Errorf("%s, column %s: %w; if quotes are ordinary characters here, use %s", d.file.at(line), column, err, d.file.options.Spelling.set("no-quotes", ""))
 }
 
 func (d *delimited) next() (func() (*grid, error), error) {
@@ -127,35 +147,49 @@ func (d *delimited) parse(piece chunk) (*grid, error) {
 	rows := bytes.Count(piece.data, []byte("\n")) + 1
 	g := &grid{names: d.head.names, data: piece.data, cells: make([]cell, 0, min(rows*width, len(piece.data))+1), lines: make([]int64, 0, rows)}
 	t := tokenizer{syntax: d.syntax, data: piece.data, line: piece.line}
+	// In the last chunk a row of the wrong width may be part of a footer, so its error waits.
+	var ragged []int
+	var raggedErr error
 	for t.at < len(t.data) {
 		line, first := t.line, len(g.cells)
 		var err error
 		if g.cells, err = t.record(g.cells); err != nil {
-			return nil, fmt.Errorf("%s, column %s: %w", d.file.at(t.line), d.label(len(g.cells)-first), err)
+			return nil, cmp.Or(raggedErr, d.badQuote(t.line, d.label(len(g.cells)-first), err))
 		}
 		if row := g.cells[first:]; len(row) != width {
 			switch {
 			case len(row) == 1 && g.empty(row): // a blank line
-				g.cells = g.cells[:first]
+				g.cells, g.gaps = g.cells[:first], append(g.gaps, t.line)
 				continue
 			case len(row) > width && g.empty(row[width:]):
-				g.cells = g.cells[:first+width]
 			default:
-				return nil, d.wrongWidth(line, len(row))
+				raggedErr = cmp.Or(raggedErr, d.wrongWidth(line, len(row)))
+				if !piece.last || len(ragged) == footerRows {
+					return nil, raggedErr
+				}
+				ragged = append(ragged, len(g.lines))
 			}
+			g.cells = append(g.cells, make([]cell, max(0, width-len(row)))...)[:first+width]
 		}
 		g.lines = append(g.lines, line)
 	}
 	if piece.last {
-		g.dropEmptyEnd()
+		g.last = true
+		d.file.dropFooter(g, &d.head, ragged)
+	}
+	if len(ragged) > 0 && ragged[0] < len(g.lines) {
+		return nil, raggedErr
 	}
 	return g, nil
 }
 
 func (d *delimited) wrongWidth(line int64, fields int) error {
-	width, hint := len(d.head.names), ""
+	width, hint, spell := len(d.head.names), "", d.file.options.Spelling
 	if d.head.line > 0 && line <= d.head.line+10 {
-		hint = fmt.Sprintf("; if line %d is not the header, use --skip N", d.head.line)
+		hint = fmt.Sprintf("; if line %d is not the header, use %s", d.head.line, spell.set("skip", "N"))
+	}
+	if width == 1 {
+		hint += fmt.Sprintf("; if %q is part of the values, use %s", d.syntax.delimiter, spell.name("delimiter"))
 	}
 	return fmt.Errorf("%s, column %s: the row has %s, not %d%s", d.file.at(line), d.label(min(fields, width)), count(int64(fields), "field"), width, hint)
 }
@@ -165,17 +199,4 @@ func (d *delimited) label(column int) string {
 		return d.head.names[column]
 	}
 	return strconv.Itoa(column + 1)
-}
-
-// empty reports whether the cells hold nothing but spaces, outside quotes.
-func (g *grid) empty(cells []cell) bool {
-	return !slices.ContainsFunc(cells, func(c cell) bool { return c.form == quoted || len(bytes.TrimSpace(g.data[c.start:c.end])) > 0 })
-}
-
-// dropEmptyEnd drops the empty rows that spreadsheets and editors leave below
-// the data. Those between other rows are rows of NULLs, as a database exports them.
-func (g *grid) dropEmptyEnd() {
-	for width := len(g.names); len(g.lines) > 0 && g.empty(g.cells[len(g.cells)-width:]); g.dropped++ {
-		g.cells, g.lines = g.cells[:len(g.cells)-width], g.lines[:len(g.lines)-1]
-	}
 }

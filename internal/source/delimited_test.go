@@ -49,8 +49,8 @@ func TestDelimitedAsPeopleSaveIt(t *testing.T) {
 		{"row labels", ",a\n0,x\n", Options{}, "column1 bigint, a text\n0|x"},
 		{"margin", ",,id,name\n,,1,Zoë\n,,2,b\n", Options{}, clean},
 		{"header only", "a,b\n", Options{}, "a text, b text"},
-		{"title", "Report\n\nid,name\n1,Zoë\n2,b\n", Options{}, "error: line 1: this line has one field"},
-		{"padded title", "Report,\nid,name\n1,Zoë\n", Options{}, "error: line 2, column 2: the row has 2 fields, not 1; if line 1 is not the header, use --skip N"},
+		{"title", "Report\n\nid,name\n1,Zoë\n2,b\n", Options{}, clean},
+		{"padded title", "Report,\nid,name\n1,Zoë\n", Options{}, "id bigint, name text\n1|Zoë"},
 		{"two headers", "a,,b\nid,name,x\n", Options{}, `error: line 2, column 2: "name" has no name above it`},
 		{"a space inside a quoted name", "\"a\",\"b, c\"\n1, x\n", Options{}, "a bigint, b, c text\n1| x"},
 		{"skipped title", "Report \"x\n\nid,name\n1,Zoë\n2,b\n", Options{Skip: 1}, clean},
@@ -58,7 +58,8 @@ func TestDelimitedAsPeopleSaveIt(t *testing.T) {
 		{"named columns", "1|Zoë|\n2|b|\n", Options{Columns: []string{"id", "name"}}, clean},
 		{"years as names", "land,2020\nx,1\n", Options{Header: true}, "land text, 2020 bigint\nx|1"},
 		{"ignored column", "id,x,name\n1,2,Zoë\n2,3,b\n", Options{Ignore: []string{"X"}}, clean},
-		{"collision", "id,ID\n1,2\n", Options{}, `error: columns 1 ("id") and 2 ("ID") would both be named "id"`},
+		{"collision", "id,ID\n1,2\n", Options{}, "id bigint, id_2 bigint\n1|2"},
+		{"collision in given names", "1,2\n", Options{Columns: []string{"id", "ID"}}, `error: --columns names "id" twice`},
 		{"long name", strings.Repeat("é", 40) + "\n1\n", Options{}, strings.Repeat("é", 31) + " bigint\n1"},
 		{"short row", "a,b,c\n1,\"x\ny\",3\n4,5\n", Options{}, "error: line 4, column c: the row has 2 fields, not 3"},
 		{"long row", "a,b\n1,2\n3,4,5\n", Options{}, "error: line 3, column 3: the row has 3 fields, not 2"},
@@ -70,20 +71,6 @@ func TestDelimitedAsPeopleSaveIt(t *testing.T) {
 			got, err := read(t, c.options, nil, write(t, "a.csv", c.content))
 			check(t, got, err, c.want)
 		})
-	}
-}
-
-func TestRowsThatMayNotBeDataAreNoted(t *testing.T) {
-	path := write(t, "a.csv", "item,n\n1,1\nSum:,1\n2,5\nTotal,6\n,\n,\n")
-	if _, err := read(t, Options{}, nil, path); err == nil || !strings.Contains(err.Error(), "line 5: this looks like a row of totals") {
-		t.Errorf("got %v", err)
-	}
-	got, err := read(t, Options{Totals: KeepTotals}, nil, path)
-	check(t, got, err, "item text, n bigint\n1|1\nSum:|1\n2|5\nTotal|6")
-	got, err = read(t, Options{Totals: DropTotals}, nil, path)
-	check(t, got, err, "item bigint, n bigint\n1|1\n2|5")
-	if len(got.notes) != 1 || !strings.Contains(got.notes[0], "2 empty rows") {
-		t.Errorf("notes: %q", got.notes)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -26,28 +27,65 @@ type file struct {
 	size   int64
 	format Format
 	header header
-	// verified says that a workbook has passed the checks that need doing only once.
-	verified bool
+	// partitions are the key=value folders in its name, and folderColumns those that the current plan takes.
+	partitions, folderColumns []partition
+
+	// What needs finding only once.
+	sheet    chosenSheet
+	envelope envelope
+	totals   totalCheck
 }
 
 var extensions = map[string]Format{
 	".csv": CSV, ".tsv": TSV, ".tab": TSV, ".parquet": Parquet, ".xlsx": XLSX, ".xlsm": XLSX,
-	".jsonl": JSONLines, ".ndjson": JSONLines, ".json": JSONLines,
+	".jsonl": JSONLines, ".ndjson": JSONLines, ".json": JSON,
 }
 
-func (s *Files) open(ctx context.Context, path Path) (*file, error) {
+// add opens a file. If it may be a container, it opens those in a folder or a zip.
+func (s *Files) add(ctx context.Context, path Path, container bool) error {
 	f := &file{Files: s, name: path.Name, path: path.Real}
-	if err := f.prepare(ctx); err != nil {
-		return nil, f.failure(err)
+	var members []Path
+	err := f.prepare(ctx)
+	switch {
+	case errors.Is(err, errFolder) && container:
+		members, err = s.listFolder(ctx, path)
+	case err != nil:
+	case f.format == zipArchive && container:
+		members, err = f.unpack(ctx)
+	case f.format == zipArchive:
+		err = errors.New("it is a zip inside a folder or another zip; unpack it first")
+	case f.format == JSON && f.options.Skip == 0:
+		f.envelope, err = f.findEnvelope(ctx)
+	}
+	if err != nil {
+		return f.failure(err)
+	}
+	for _, member := range members {
+		if err := s.add(ctx, member, false); err != nil {
+			return err
+		}
+	}
+	if members != nil {
+		return nil
 	}
 	rows, err := f.scan(ctx, nil)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer rows.close()
 	f.header = rows.header()
-	return f, nil
+	f.addPartitions()
+	s.files = append(s.files, f)
+	return nil
 }
+
+var (
+	errFolder  = errors.New("it is a directory")
+	errChanged = errors.New("the file changed while it was being read")
+)
+
+// isTabular reports whether the file is one that people lay out, and type numbers into.
+func (f *file) isTabular() bool { return f.format == CSV || f.format == TSV || f.format == XLSX }
 
 // prepare finds the format, and makes sure that path can be read as it needs.
 func (f *file) prepare(ctx context.Context) error {
@@ -67,10 +105,10 @@ func (f *file) prepare(ctx context.Context) error {
 	}
 	f.size = info.Size()
 	if info.IsDir() {
-		return errors.New("it is a directory; name the files in it")
+		return errFolder
 	}
 	if in == os.Stdin || !info.Mode().IsRegular() {
-		if err := f.copyFrom(ctx, in); err != nil {
+		if f.path, f.size, err = f.spoolCopy(ctx, in); err != nil {
 			return err
 		}
 	}
@@ -80,17 +118,28 @@ func (f *file) prepare(ctx context.Context) error {
 		return err
 	}
 	defer content.Close()
-	start, err := content.Peek(8)
+	start, err := content.Peek(64)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
-	if f.format = f.options.Format; f.format == "" {
+	f.format = f.options.Format
+	if f.format == "" {
 		if f.format, err = formatOf(f.name, start); err != nil {
 			return err
 		}
 	}
-	if content.compressed && (f.format == Parquet || f.format == XLSX) {
-		return f.copyFrom(ctx, content) // these are read from the end
+	isZip := bytes.HasPrefix(start, []byte("PK\x03\x04"))
+	if content.compressed && (isZip || f.format == Parquet || f.format == XLSX) { // these are read from the end
+		packed := f.size
+		if f.path, f.size, err = f.spoolCopy(ctx, io.LimitReader(content, expansionLimit(packed)+1)); err != nil {
+			return err
+		}
+		if f.size > expansionLimit(packed) {
+			return errExpansion(packed)
+		}
+	}
+	if _, extension := splitName(f.name); isZip && extensions[extension] != XLSX && !isWorkbook(f.path) {
+		f.format = zipArchive
 	}
 	return nil
 }
@@ -115,7 +164,7 @@ func formatOf(name string, start []byte) (Format, error) {
 	format, named := extensions[extension]
 	switch {
 	case extension == ".zip":
-		return "", errors.New("it is a zip archive; unpack it first")
+		return zipArchive, nil
 	case bytes.HasPrefix(start, []byte("\xd0\xcf\x11\xe0")):
 		return "", errors.New("it is an xls or password-protected workbook; save it as plain xlsx")
 	case bytes.HasPrefix(start, []byte("PK\x03\x04")):
@@ -124,30 +173,32 @@ func formatOf(name string, start []byte) (Format, error) {
 		return Parquet, nil
 	case named:
 		return format, nil
-	case bytes.HasPrefix(start, []byte("{")):
-		return JSONLines, nil
+	case jsonStart.Match(start):
+		return JSON, nil
 	}
 	return CSV, nil
 }
 
-// copyFrom makes path a temporary file with the bytes of in.
-func (f *file) copyFrom(ctx context.Context, in io.Reader) (err error) {
-	if f.spool == "" {
-		if f.spool, err = os.MkdirTemp(f.options.TempDir, "hyades-load-"); err != nil {
-			return err
+var jsonStart = regexp.MustCompile(`^\x{feff}?\s*(\[\s*)?\{`)
+
+// spoolCopy writes the bytes of in to a temporary file.
+func (s *Files) spoolCopy(ctx context.Context, in io.Reader) (path string, size int64, err error) {
+	if s.spool == "" {
+		if s.spool, err = os.MkdirTemp(s.options.TempDir, "hyades-load-"); err != nil {
+			return "", 0, err
 		}
 	}
-	out, err := os.CreateTemp(f.spool, "")
+	out, err := os.CreateTemp(s.spool, "")
 	if err != nil {
-		return err
+		return "", 0, err
 	}
 	defer out.Close()
 	// Nothing interrupts a read of a terminal or an idle pipe, so that read is left behind.
 	copied := make(chan error, 1)
-	var size int64
+	var written int64
 	go func() {
 		var err error
-		size, err = io.Copy(struct{ io.Writer }{out}, in)
+		written, err = io.Copy(struct{ io.Writer }{out}, cancellable{ctx, in})
 		copied <- err
 	}()
 	var interrupted <-chan struct{}
@@ -156,11 +207,23 @@ func (f *file) copyFrom(ctx context.Context, in io.Reader) (err error) {
 	}
 	select {
 	case <-interrupted:
-		return context.Cause(ctx)
+		return "", 0, context.Cause(ctx)
 	case err = <-copied:
 	}
-	f.path, f.size = out.Name(), size
-	return errors.Join(err, out.Close())
+	return out.Name(), written, errors.Join(err, out.Close())
+}
+
+// cancellable is a reader that fails once its context has ended.
+type cancellable struct {
+	ctx context.Context
+	in  io.Reader
+}
+
+func (c cancellable) Read(p []byte) (int, error) {
+	if c.ctx.Err() != nil {
+		return 0, context.Cause(c.ctx)
+	}
+	return c.in.Read(p)
 }
 
 // content is a file's bytes, decompressed.
@@ -222,12 +285,20 @@ func (r countingReader) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// at names a place in the file.
+// at names a place in the file, or for line 0 the file.
 func (f *file) at(line int64) string {
-	if f.format == Parquet || f.format == XLSX {
-		return fmt.Sprintf("%s, row %d", f.name, line)
+	if line == 0 {
+		return f.name
 	}
-	return fmt.Sprintf("%s, line %d", f.name, line)
+	return fmt.Sprintf("%s, %s %d", f.name, f.unit(), line)
+}
+
+// unit is what places in the file are counted in.
+func (f *file) unit() string {
+	if f.format == Parquet || f.format == XLSX {
+		return "row"
+	}
+	return "line"
 }
 
 // failure words an error that concerns the whole file.

@@ -1,10 +1,7 @@
 package source
 
 import (
-	"archive/zip"
-	"bytes"
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -30,10 +27,9 @@ func TestJSONLines(t *testing.T) {
 		{`{"a":1,"A":2}`, "error: line 1, column a: two keys"},
 		{`{"a":1,"a":2}`, "error: duplicate"},
 		{`{"a":"\u0000"}`, "error: line 1, column a: \"\\x00\" holds a NUL"},
-		{`{"a":1},`, "error: text follows the object"},
-		{"{\n\"a\":1}", "error: line 1: the object does not end on this line"},
-		{`[{"a":1}]`, "error: this is a JSON array"},
-		{`// rows`, "error: each line must be one JSON object"},
+		{`{"a":1}` + "\n" + `{"a":2} x`, "error: line 2: text follows the object"},
+		{`{"a":1}` + "\n{\n\"a\":1}", "error: line 2: the object does not end on this line"},
+		{`rows`, "error: each row must be a JSON object"},
 	} {
 		got, err := read(t, Options{}, nil, write(t, "a.jsonl", c.content))
 		check(t, got, err, c.want)
@@ -179,6 +175,10 @@ func TestWorkbook(t *testing.T) {
 
 	must(t, book.SetCellValue("Notes", "A1", "a remark"))
 	got, err = read(t, Options{}, nil, save())
+	check(t, got, err, want)
+	must(t, book.SetSheetName("Notes", "More"))
+	must(t, book.SetCellValue("More", "B1", "and another"))
+	got, err = read(t, Options{}, nil, save())
 	check(t, got, err, "error: choose one with --sheet")
 	got, err = read(t, Options{Sheet: "sheet1"}, nil, save())
 	check(t, got, err, want)
@@ -188,34 +188,11 @@ func TestWorkbook(t *testing.T) {
 		t.Errorf("counting from 1904: got %s, %v", got, err)
 	}
 
-	must(t, book.SetCellFormula("Notes", "A2", "1+1"))
-	got, err = read(t, Options{Sheet: "Notes"}, nil, save())
+	must(t, book.SetCellFormula("More", "A2", "1+1"))
+	got, err = read(t, Options{Sheet: "More"}, nil, save())
 	check(t, got, err, "error: the formula in cell A2 has no saved result")
 
 	must(t, book.SetCellValue("Sheet1", "K5", "stray"))
 	got, err = read(t, Options{Sheet: "Sheet1"}, nil, save())
 	check(t, got, err, `error: a.xlsx, row 5, column 11: "stray" has no name`)
-}
-
-func TestDamagedSheetIsNotReadInPart(t *testing.T) {
-	book := excelize.NewFile()
-	defer book.Close()
-	must(t, book.SetSheetCol("Sheet1", "A1", &[]any{"a", 1, 2, 3}))
-	whole, err := book.WriteToBuffer()
-	must(t, err)
-	parts, err := zip.NewReader(bytes.NewReader(whole.Bytes()), int64(whole.Len()))
-	must(t, err)
-	var damaged strings.Builder
-	w := zip.NewWriter(&damaged)
-	for _, part := range parts.File {
-		content, err := fs.ReadFile(parts, part.Name)
-		must(t, err)
-		out, err := w.Create(part.Name)
-		must(t, err)
-		_, err = out.Write(bytes.Replace(content, []byte("<v>2<"), []byte("<v>2\v<"), 1))
-		must(t, err)
-	}
-	must(t, w.Close())
-	got, err := read(t, Options{}, nil, write(t, "a.xlsx", damaged.String()))
-	check(t, got, err, "error: the workbook is damaged")
 }

@@ -1,7 +1,8 @@
 package source
 
 import (
-	"regexp"
+	"bytes"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 )
@@ -41,6 +42,10 @@ type grid struct {
 	arrays []arrow.Array
 	// dropped counts the rows of empty cells that were left off the end of the file.
 	dropped int
+	// last marks the end of a CSV, TSV or xlsx file. In that grid, gaps has the lines that have a blank one above.
+	last  bool
+	gaps  []int64
+	notes []note
 }
 
 func (g *grid) cell(row, column int) ([]byte, form) {
@@ -63,38 +68,41 @@ func (g *grid) holdsValues(column int) bool {
 	return false
 }
 
-var totalLabel = regexp.MustCompile(`(?i)^\s*((grand )?totals?|sum):?\s*$`)
+func (g *grid) row(row int) []cell { return g.cells[row*len(g.names) : (row+1)*len(g.names)] }
 
-// isTotal reports whether a row's first value labels it as a total.
-func (g *grid) isTotal(row int) bool {
-	for column := 0; column < len(g.names) && g.arrays == nil; column++ {
-		if text, form := g.cell(row, column); form != absent {
-			return form != str && totalLabel.Match(text)
+func (g *grid) record(row int) record {
+	cells := make([]string, len(g.names))
+	for column := range cells {
+		text, _ := g.cell(row, column)
+		cells[column] = string(text)
+	}
+	_, gap := slices.BinarySearch(g.gaps, g.lines[row])
+	return newRecord(g.lines[row], cells, gap || row > 0 && g.empty(g.row(row-1)))
+}
+
+// empty reports whether the cells hold nothing but spaces, outside quotes.
+func (g *grid) empty(cells []cell) bool {
+	return !slices.ContainsFunc(cells, func(c cell) bool { return c.form == quoted || len(bytes.TrimSpace(g.data[c.start:c.end])) > 0 })
+}
+
+func (g *grid) truncate(rows int) {
+	g.cells, g.lines = g.cells[:rows*len(g.names)], g.lines[:rows]
+}
+
+// dropRows calls drop for each row in turn, and takes out those for which it is true.
+func (g *grid) dropRows(drop func(row int) bool) {
+	kept := 0
+	for row := range g.lines {
+		if drop(row) {
+			continue
 		}
-	}
-	return false
-}
-
-// totalLine returns the line of the last row if that is a total, or 0.
-func (g *grid) totalLine() int64 {
-	if last := len(g.lines) - 1; last >= 0 && g.isTotal(last) {
-		return g.lines[last]
-	}
-	return 0
-}
-
-func (g *grid) dropTotals() {
-	kept, width := 0, len(g.names)
-	for row := 0; row < len(g.lines) && g.arrays == nil; row++ {
-		if !g.isTotal(row) {
-			copy(g.cells[kept*width:], g.cells[row*width:(row+1)*width])
+		if kept < row {
+			copy(g.row(kept), g.row(row))
 			g.lines[kept] = g.lines[row]
-			kept++
 		}
+		kept++
 	}
-	if g.arrays == nil {
-		g.cells, g.lines = g.cells[:kept*width], g.lines[:kept]
-	}
+	g.truncate(kept)
 }
 
 func (g *grid) release() {

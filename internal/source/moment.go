@@ -17,6 +17,20 @@ type moment struct {
 	hasDate, hasClock, hasSeconds, zoned bool
 	// ordered says that the date's meaning rests on the order of day and month.
 	ordered bool
+
+	// How a date such as 1/31/24 was written: its separator, and the numbers at its ends.
+	separator             byte
+	first, last           int
+	shortYear, namedMonth bool
+}
+
+// firstShortYear is the earliest that a year of two digits can be, as in PostgreSQL.
+const firstShortYear = 1970
+
+// isMoment reports whether text is a date or a time, in any order.
+func isMoment(text []byte) bool {
+	var m moment
+	return m.parse(text, DayFirst) || m.parse(text, MonthFirst)
 }
 
 // cursor reads text from the left.
@@ -72,32 +86,96 @@ func (c *cursor) monthName() int {
 	return 0
 }
 
+// weekday reads an English day of the week, in full or in three letters, and the comma or space after it.
+func (c *cursor) weekday() (day time.Weekday, found bool) {
+	if !strings.ContainsRune("mtwfs", rune(c.peek()|0x20)) {
+		return 0, false
+	}
+	for day = time.Sunday; day <= time.Saturday; day++ {
+		start := c.at
+		if name := day.String(); c.takeWord(name) || c.takeWord(name[:3]) {
+			c.take(',')
+			if c.take(' ') {
+				return day, true
+			}
+		}
+		c.at = start
+	}
+	return 0, false
+}
+
+// ordinal passes over the end of 1st, 2nd, 3rd or 4th.
+func (c *cursor) ordinal() {
+	_ = c.peek() > '9' && (c.takeWord("st") || c.takeWord("nd") || c.takeWord("rd") || c.takeWord("th"))
+}
+
 // parse reads text. It takes the day to come first unless order says otherwise.
+// A day of the week must be the date's own, and so may show the order.
 func (m *moment) parse(text []byte, order DateOrder) bool {
 	*m = moment{}
 	c := cursor{text: text}
 	if len(text) < 4 {
 		return false
 	}
-	if text[1] != ':' && text[2] != ':' {
-		if m.hasDate = m.date(&c, order); !m.hasDate || c.done() {
+	if isDigit(text[0]) {
+		return m.read(&c, order)
+	}
+	day, named := c.weekday()
+	if !named {
+		return m.read(&c, order)
+	}
+	ok := len(text)-c.at >= 4 && (m.readUnix(c) || m.read(&c, order))
+	return ok && m.hasDate && time.UnixMicro(m.days*microsPerDay).UTC().Weekday() == day
+}
+
+// readUnix reads what follows the day of the week in Wed Jan 31 10:00:00 UTC 2024, where the zone is optional.
+func (m *moment) readUnix(c cursor) bool {
+	month := c.monthName()
+	if month == 0 || !c.take(' ') {
+		return false
+	}
+	c.take(' ')
+	day, _ := c.integer(2)
+	var found moment
+	if !c.take(' ') || !found.clock(&c) || len(c.text)-c.at < len(" 2024") {
+		return false
+	}
+	zone := cursor{text: c.text[c.at : len(c.text)-len(" 2024")]}
+	found.zoned = !zone.done()
+	c.at += len(zone.text)
+	if found.zoned && (!found.zone(&zone) || !zone.done()) || !c.take(' ') {
+		return false
+	}
+	year, digits := c.integer(4)
+	found.days, found.hasDate = daysOf(year, month, day)
+	found.hasClock = true
+	*m = found
+	return found.hasDate && digits == 4
+}
+
+func (m *moment) read(c *cursor, order DateOrder) bool {
+	if rest := c.text[c.at:]; rest[1] != ':' && rest[2] != ':' {
+		if m.hasDate = m.date(c, order); !m.hasDate || c.done() {
 			return m.hasDate
 		}
-		if !c.take('T') && !c.take(' ') {
+		if !c.take('T') && !c.take(' ') && !c.takeWord(", ") {
 			return false
 		}
 	}
-	if m.hasClock = m.clock(&c); !m.hasClock || c.done() {
+	if m.hasClock = m.clock(c); !m.hasClock || c.done() {
 		return m.hasClock
 	}
 	m.zoned = true
-	return m.hasDate && m.zone(&c) && c.done()
+	return m.hasDate && m.zone(c) && c.done()
 }
 
-// date reads 2024-01-31, 31/01/2024, 1/31/2024, 31 Jan 2024 or Jan 31, 2024.
+// date reads 2024-01-31, 31/01/2024, 1/31/24, 31 Jan 2024 or Jan 31, 2024.
 func (m *moment) date(c *cursor, order DateOrder) bool {
 	var year, month, day, yearDigits int
 	first, digits := c.integer(4)
+	if digits == 1 || digits == 2 {
+		c.ordinal()
+	}
 	separator := c.peek()
 	switch {
 	case digits == 0:
@@ -105,6 +183,7 @@ func (m *moment) date(c *cursor, order DateOrder) bool {
 			return false
 		}
 		day, _ = c.integer(2)
+		c.ordinal()
 		if c.take(','); !c.take(' ') {
 			return false
 		}
@@ -127,11 +206,26 @@ func (m *moment) date(c *cursor, order DateOrder) bool {
 			day, _ = c.integer(2)
 			break
 		}
-		day, month, m.ordered = first, second, numeric > 0 && first != second
-		if m.ordered && order == MonthFirst {
-			day, month = month, day
-		}
 		year, yearDigits = c.integer(4)
+		m.separator, m.first, m.last, m.namedMonth = separator, first, year, numeric == 0
+		day, month = first, second
+		// 1.2.24 is likelier a version, and 24/1/31 is not how a year is put first.
+		padded := digits == 2 && numeric != 1
+		m.shortYear = yearDigits == 2 && (separator != '.' || padded)
+		switch {
+		case order == YearFirst && m.shortYear && padded:
+			year, day = day, year
+		case order == YearFirst && numeric > 0:
+			return false
+		case numeric > 0 && first != second:
+			m.ordered = true
+			if order == MonthFirst {
+				day, month = month, day
+			}
+		}
+		if m.shortYear {
+			year, yearDigits = firstShortYear+(year+100-firstShortYear%100)%100, 4
+		}
 	}
 	var exists bool
 	m.days, exists = daysOf(year, month, day)
@@ -192,7 +286,8 @@ func (m *moment) clock(c *cursor) bool {
 }
 
 func (m *moment) zone(c *cursor) bool {
-	if c.take(' '); c.take('Z') || c.takeWord("UTC") {
+	c.take(' ')
+	if c.take('Z') || (c.takeWord("UTC") || c.takeWord("GMT")) && c.done() {
 		return true
 	}
 	sign := int64(1)

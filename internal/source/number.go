@@ -3,7 +3,6 @@ package source
 import (
 	"bytes"
 	"math/big"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -182,52 +181,4 @@ func isSpecial(text []byte) bool {
 
 func equalFold(text []byte, word string) bool {
 	return len(text) == len(word) && strings.EqualFold(string(text), word)
-}
-
-// notations match a number as people write it with each decimal mark. The
-// groups are its sign and whole part, and its fraction.
-var notations = map[DecimalMark]*regexp.Regexp{
-	Point: regexp.MustCompile(`^([-+]?(?:\d*|[1-9]\d{0,2}(?:[,'’ \x{a0}\x{202f}]\d{3})+))(?:\.(\d+(?:[eE][-+]?\d+)?))?$`),
-	Comma: regexp.MustCompile(`^([-+]?(?:\d*|[1-9]\d{0,2}(?:[.'’ \x{a0}\x{202f}]\d{3})+))(?:,(\d+(?:[eE][-+]?\d+)?))?$`),
-}
-
-// plainNumber respells a number that is written with the given mark, or returns nil.
-func plainNumber(text []byte, mark DecimalMark) []byte {
-	if len(text) == 0 || !isDigit(text[len(text)-1]) || text[0] > '9' {
-		return nil
-	}
-	parts := notations[mark].FindSubmatch(text)
-	if parts == nil {
-		return nil
-	}
-	plain := make([]byte, 0, len(text))
-	for _, b := range parts[1] {
-		if isDigit(b) || b == '-' || b == '+' {
-			plain = append(plain, b)
-		}
-	}
-	if parts[2] != nil {
-		plain = append(append(plain, '.'), parts[2]...)
-	}
-	return plain
-}
-
-// read parses a cell in the user's notation, and returns its plain text, or nil if it is not a number.
-func (n *number) read(text []byte, f form, mark DecimalMark) []byte {
-	if n.parse(text) && (mark != Comma || f == machine || bytes.IndexByte(text, '.') < 0) {
-		n.code = n.code && f != machine
-		return text
-	}
-	if mark == "" {
-		return nil
-	}
-	if text = plainNumber(text, mark); !n.parse(text) {
-		return nil
-	}
-	return text
-}
-
-// hasSeparators reports whether text would be a number, were its decimal mark known.
-func hasSeparators(text []byte) bool {
-	return plainNumber(text, Point) != nil || plainNumber(text, Comma) != nil
 }

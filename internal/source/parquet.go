@@ -92,7 +92,7 @@ func (p *parquet) start(ctx context.Context, path string, targets map[string]sch
 	}
 	if given := p.file.options.Columns; given != nil {
 		if len(given) != len(names) {
-			return p.file.failure(fmt.Errorf("it has %s, and --columns names %d", count(int64(len(names)), "column"), len(given)))
+			return p.file.failure(fmt.Errorf("it has %s, and %s names %d", count(int64(len(names)), "column"), p.file.options.Spelling.name("columns"), len(given)))
 		}
 		names = given
 	}
@@ -154,7 +154,8 @@ func (p *parquet) readSchema(ctx context.Context, path string) (names []string, 
 		}
 		nested += children
 		if name := columnName(names[len(names)-1]); precision > schema.MaxPrecision && !p.file.options.ignores(name) {
-			return nil, nil, fmt.Errorf("%s, column %s: its decimals have %d digits, and a numeric holds %d; leave it out with --ignore", p.file.name, name, precision, schema.MaxPrecision)
+			return nil, nil, fmt.Errorf("%s, column %s: its decimals have %d digits, and a numeric holds %d; leave it out with %s",
+				p.file.name, name, precision, schema.MaxPrecision, p.file.options.Spelling.set("ignore", name))
 		}
 	}
 	if len(names) == 0 {

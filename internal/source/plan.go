@@ -2,6 +2,7 @@ package source
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,10 +33,24 @@ const (
 type Plan struct {
 	files   *Files
 	columns []column
-	// orders holds, for each file and column name, the order that its dates showed.
-	orders  []map[string]DateOrder
-	sampled bool // some rows were not looked at
-	notes   []string
+	// readings holds, for each file, how its columns of numbers and dates are written.
+	readings []map[string]reading
+	sampled  bool // some rows were not looked at
+	// rowNotes says what is left out, and notes how the rest is read.
+	rowNotes, notes notebook
+}
+
+// reading is how the values of a column are written in one file, as far as the survey saw.
+// In a sampled plan, a value that is written otherwise is a reason to plan again.
+type reading struct {
+	mark DecimalMark
+	notation
+	// watchShapes says that the mark is assumed, and that a new shape would put it in doubt.
+	watchShapes bool
+	shapes      shape
+
+	order      DateOrder
+	shortYears bool
 }
 
 type column struct {
@@ -54,11 +69,18 @@ func (p *Plan) Fields() []schema.Field {
 
 // Notes returns what the user should know about how the values were taken. It
 // is complete once a reader has reached the end.
-func (p *Plan) Notes() []string { return p.notes }
+func (p *Plan) Notes() []string { return append(p.rowNotes.texts(), p.notes.texts()...) }
 
 // Plan matches the files' columns by name to those of table or, if table is nil, chooses their types.
 func (s *Files) Plan(ctx context.Context, table []schema.Field, depth Depth) (*Plan, error) {
-	if err := s.checkHeaders(); err != nil {
+	p := &Plan{files: s}
+	p.rowNotes.add(s.notes...)
+	for _, f := range s.files {
+		p.rowNotes.add(f.header.notes...)
+		p.notes.add(f.matchPartitions(table)...)
+		p.readings = append(p.readings, map[string]reading{})
+	}
+	if err := p.compareHeaders(table == nil); err != nil {
 		return nil, err
 	}
 	settled := s.settledTypes(table)
@@ -66,12 +88,17 @@ func (s *Files) Plan(ctx context.Context, table []schema.Field, depth Depth) (*P
 	if err != nil {
 		return nil, err
 	}
-	p := &Plan{files: s, sampled: found.sampled}
-	if err = p.chooseColumns(found, table, settled); err == nil {
+	p.sampled = found.sampled
+	if err = p.chooseMarks(found, settled); err == nil {
+		err = p.chooseColumns(found, table, settled)
+	}
+	if err == nil {
 		err = p.chooseOrders(found)
 	}
-	if err == nil && table == nil {
-		err = p.checkHeaderIsNotData()
+	for _, f := range s.files {
+		if err == nil && table == nil {
+			err = p.checkHeaderIsNotData(f)
+		}
 	}
 	if _, final := errors.AsType[headerError](err); err != nil && p.sampled && !final {
 		return s.Plan(ctx, table, AllRows) // later rows may settle it
@@ -82,22 +109,41 @@ func (s *Files) Plan(ctx context.Context, table []schema.Field, depth Depth) (*P
 	return p, nil
 }
 
-// checkHeaders refuses files that do not belong together, such as a stray match of a wildcard.
-func (s *Files) checkHeaders() error {
+// compareHeaders notes the columns that some files lack. For a new table it refuses
+// files that do not belong together, such as a stray match of a wildcard: one that
+// shares less than half of its columns, or of those before it, with the files before it.
+func (p *Plan) compareHeaders(newTable bool) error {
+	s := p.files
+	var all []string
 	var first *file
+	known, byFile := map[string]bool{}, map[*file]map[string]bool{}
 	for _, f := range s.files {
-		if f.header.names == nil {
+		own, shared, before := map[string]bool{}, 0, len(all)
+		for _, name := range f.columnNames() {
+			if name == "" || s.options.ignores(name) {
+				continue
+			}
+			own[name] = true
+			if known[name] {
+				shared++
+			} else {
+				known[name], all = true, append(all, name)
+			}
+		}
+		if len(own) == 0 {
 			continue
 		}
-		if first == nil {
-			first = f
+		if newTable && 2*shared < min(len(own), before) {
+			return fmt.Errorf("%s has the %s, which %s lacks, and too little in common with it to be the same table; load them separately, or leave columns out with %s",
+				f.name, some("column", all[before:]), first.name, s.options.Spelling.name("ignore"))
 		}
-		for _, pair := range [][2]*file{{f, first}, {first, f}} {
-			for _, name := range pair[0].header.names {
-				if name != "" && !s.options.ignores(name) && !slices.Contains(pair[1].header.names, name) {
-					return fmt.Errorf("%s has a column %q, and %s does not; load them separately, or use --ignore %s", pair[0].name, name, pair[1].name, shellWord(name))
-				}
-			}
+		first, byFile[f] = cmp.Or(first, f), own
+	}
+	for _, f := range s.files {
+		own := byFile[f]
+		if own != nil && len(own) < len(all) {
+			lacking := slices.DeleteFunc(slices.Clone(all), func(name string) bool { return own[name] })
+			p.notes.add(f.noteAt(0, "lacking", "it lacks the %s of other files, so its rows have NULL there", some("column", lacking)))
 		}
 	}
 	return nil
@@ -113,9 +159,16 @@ func (s *Files) settledTypes(table []schema.Field) map[string]schema.Type {
 		}
 		return types
 	}
-	for _, name := range s.files[0].header.names {
-		if t := s.declaredType(name); t.Kind != "" {
-			types[name] = t
+	seen := map[string]bool{}
+	for _, f := range s.files {
+		for _, name := range f.header.names {
+			if seen[name] {
+				continue
+			}
+			seen[name] = true
+			if t := s.agreedType(name); t.Kind != "" {
+				types[name] = t
+			}
 		}
 	}
 	for name, t := range s.options.Types {
@@ -126,14 +179,14 @@ func (s *Files) settledTypes(table []schema.Field) map[string]schema.Type {
 
 var integerBits = map[schema.Kind]int{schema.Int2: 16, schema.Int4: 32, schema.Int8: 64}
 
-// declaredType returns the type on which the files' own schemas agree, or a zero type.
-func (s *Files) declaredType(name string) (agreed schema.Type) {
+// agreedType returns the type on which the files' own schemas agree, or a zero type.
+func (s *Files) agreedType(name string) (agreed schema.Type) {
 	conflict := false
 	for _, f := range s.files {
-		var t schema.Type
-		if i := slices.Index(f.header.names, name); i >= 0 && f.header.types != nil {
-			t = f.header.types[i]
+		if names := f.columnNames(); names != nil && !slices.Contains(names, name) {
+			continue
 		}
+		t := f.declaredType(name)
 		switch {
 		case t == schema.Of(schema.Text):
 			return t
@@ -170,7 +223,7 @@ func matchColumn(table []schema.Field, key string) (schema.Field, bool) {
 func (p *Plan) chooseColumns(found *findings, table []schema.Field, settled map[string]schema.Type) error {
 	for _, name := range slices.Sorted(maps.Keys(p.files.options.Types)) {
 		if !slices.Contains(found.names, columnName(name)) {
-			return fmt.Errorf("--type names the column %q, but the files have only %s", name, strings.Join(found.names, ", "))
+			return fmt.Errorf("%s names the column %q, but the files have only %s", p.files.options.Spelling.name("type"), name, strings.Join(found.names, ", "))
 		}
 	}
 	if len(found.names) == 0 {
@@ -188,11 +241,7 @@ func (p *Plan) chooseColumns(found *findings, table []schema.Field, settled map[
 			}
 		} else if c.Type, ok = settled[name]; !ok {
 			values := found.profile(name)
-			var err error
-			if c.Type, err = values.choose(name); err != nil {
-				return err
-			}
-			c.inferred, c.unsettled = true, values.unsettled()
+			c.Type, c.inferred, c.unsettled = values.choose(), true, values.unsettled()
 			if former, ok := matchColumn(p.files.options.Former, name); ok && (c.unsettled || holds(former.Type, c.Type, values)) {
 				c.Type, c.unsettled = former.Type, false
 			} else {
@@ -206,14 +255,14 @@ func (p *Plan) chooseColumns(found *findings, table []schema.Field, settled map[
 
 // holds reports whether a column's former type keeps the values as well as the one that they would be given.
 func holds(former, chosen schema.Type, values *profile) bool {
-	number := values.seen.within(missing, integer, decimal)
+	number, size := values.isNumeric() && !values.seen.has(special), values.extent
 	switch former.Kind {
 	case schema.Text:
 		return chosen.Kind != schema.JSONB
 	case schema.Float8:
-		return number && !values.notDouble
+		return number && !size.notDouble
 	case schema.Numeric:
-		return number && values.scale <= former.Scale && values.whole <= former.Precision-former.Scale
+		return number && size.scale <= former.Scale && size.whole <= former.Precision-former.Scale
 	}
 	return former.Kind == schema.Timestamp && chosen.Kind == schema.Date
 }
@@ -221,9 +270,10 @@ func holds(former, chosen schema.Type, values *profile) bool {
 func (p *Plan) unknown(found *findings, table []schema.Field, name string) error {
 	f := p.files.files[slices.IndexFunc(found.byFile, func(profiles map[string]*profile) bool { return profiles[name] != nil })]
 	names := lists.Map(table, func(field schema.Field) string { return field.Name })
-	hint := "leave it out with --ignore " + shellWord(name)
+	spell := p.files.options.Spelling
+	hint := "leave it out with " + spell.set("ignore", name)
 	if f.header.line > 0 {
-		hint += ", or name the columns of a file without a header with --columns"
+		hint += ", or name the columns of a file without a header with " + spell.name("columns")
 	}
 	return headerError{fmt.Errorf("%s: the table has no column %q (it has %s); %s", f.name, name, strings.Join(names, ", "), hint)}
 }
@@ -232,50 +282,28 @@ func (p *Plan) explain(c column, values *profile) {
 	if c.Type.Kind != schema.Text {
 		return
 	}
-	if why := values.whyText(); why != "" {
-		p.notes = append(p.notes, fmt.Sprintf("column %s is text, because %s", c.Name, why))
+	spell := p.files.options.Spelling
+	if why := values.whyText(spell); why != "" {
+		p.notes.addText("column %s is text, because %s", c.Name, why)
 	}
-	if values.marker.file != nil {
-		p.notes = append(p.notes, fmt.Sprintf("column %s is text, so %s stays as it is; --null would make it NULL", c.Name, values.marker))
+	if values.marker.found() {
+		p.notes.addText("column %s is text, so %s stays as it is; %s would make it NULL", c.Name, values.marker, spell.name("null"))
 	}
-}
-
-func hasDate(t schema.Type) bool {
-	return !t.Array && (t.Kind == schema.Date || t.Kind == schema.Timestamp || t.Kind == schema.TimestampTZ)
-}
-
-// chooseOrders judges each file alone, since two may come from different countries.
-func (p *Plan) chooseOrders(found *findings) error {
-	for _, profiles := range found.byFile {
-		orders := map[string]DateOrder{}
-		p.orders = append(p.orders, orders)
-		for _, c := range p.columns {
-			orders[c.key] = p.files.options.DateOrder
-			if values := profiles[c.key]; values != nil && hasDate(c.Type) && orders[c.key] == "" {
-				var err error
-				if orders[c.key], err = values.dateOrder(c.Name); err != nil {
-					return err
-				}
-			}
-		}
-	}
-	return nil
 }
 
 // checkHeaderIsNotData keeps the first row of a file without a header from being lost as column names.
-func (p *Plan) checkHeaderIsNotData() error {
-	f := p.files.files[0]
-	if f.header.line == 0 || f.options.Header {
+func (p *Plan) checkHeaderIsNotData(f *file) error {
+	if f.header.line == 0 || f.options.Header || f.header.series {
 		return nil
 	}
 	suspect := ""
 	for _, c := range p.columns {
 		i := slices.Index(f.header.names, c.key)
-		if i < 0 || !converted(c.Type) {
+		if i < 0 || i >= len(f.header.raw) || !converted(c.Type) {
 			continue
 		}
 		switch text := bytes.TrimSpace([]byte(f.header.raw[i])); new(profile).classify(f, 0, text, bare) {
-		case prose, code:
+		case prose, code, measure:
 			return nil
 		case missing:
 		default:
@@ -285,5 +313,6 @@ func (p *Plan) checkHeaderIsNotData() error {
 	if suspect == "" {
 		return nil
 	}
-	return headerError{fmt.Errorf("%s: this looks like data, not a header (%s); name the columns with --columns, or insist with --header", f.at(f.header.line), suspect)}
+	return headerError{fmt.Errorf("%s: this looks like data, not a header (%s); name the columns with %s, or insist with %s",
+		f.at(f.header.line), suspect, f.options.Spelling.name("columns"), f.options.Spelling.set("header", ""))}
 }

@@ -16,16 +16,15 @@ const (
 	missing class = iota // blank, or a marker such as NA
 	special              // NaN or infinity
 	truth
-	integer
-	decimal
-	separated // a number, were its decimal mark known
+	quantity
 	date
 	timestamp
 	instant // a timestamp with an offset
 	clock
 	nested
-	amount // a number with a currency or percent sign
-	finer  // a time with a fraction of a microsecond
+	numeral // a number in a JSON string
+	finer   // a time with a fraction of a microsecond
+	measure // a number with a unit such as kg
 	code
 	prose
 	classes
@@ -74,19 +73,21 @@ func (e *example) merge(later example) {
 	}
 }
 
-func (e example) String() string { return fmt.Sprintf("%s (%s)", e.text, e.file.at(e.line)) }
+func (e example) found() bool    { return e.file != nil }
+func (e example) place() string  { return e.file.at(e.line) }
+func (e example) String() string { return fmt.Sprintf("%s (%s)", e.text, e.place()) }
 
 // profile sums up the values of a column. Merging profiles never narrows the type that they give.
 type profile struct {
-	seen   classSet
-	first  [classes]example
-	counts [classes]int64
-	marker example // the first, such as NA
-	// The most digits that a number has before and after its point.
-	whole, scale int
-	notDouble    bool
-	// Dates that can be read only with the day first, only with the month first, and both ways.
-	dayFirst, monthFirst, eitherWay example
+	seen    classSet
+	first   [classes]example
+	counts  [classes]int64
+	marker  example // the first, such as NA
+	numbers numbers
+	// extent is that of the numbers, once their decimal mark has been chosen.
+	extent extent
+	float  bool // it holds a NaN or an infinity that can be nothing else
+	dates  dates
 }
 
 func (p *profile) merge(later *profile) {
@@ -95,11 +96,11 @@ func (p *profile) merge(later *profile) {
 		p.first[c].merge(later.first[c])
 		p.counts[c] += later.counts[c]
 	}
-	p.whole, p.scale, p.notDouble = max(p.whole, later.whole), max(p.scale, later.scale), p.notDouble || later.notDouble
 	p.marker.merge(later.marker)
-	p.dayFirst.merge(later.dayFirst)
-	p.monthFirst.merge(later.monthFirst)
-	p.eitherWay.merge(later.eitherWay)
+	p.numbers.merge(&later.numbers)
+	p.extent.merge(later.extent)
+	p.float = p.float || later.float
+	p.dates.merge(&later.dates)
 }
 
 func (p *profile) observe(f *file, g *grid, column int) {
@@ -121,59 +122,37 @@ func (p *profile) observe(f *file, g *grid, column int) {
 }
 
 func (p *profile) classify(f *file, line int64, text []byte, form form) class {
-	options := &f.options
-	var n number
 	switch {
 	case form == document:
 		return nested
-	case len(text) == 0 || options.isNull(text):
+	case len(text) == 0 || f.options.isNull(text):
 		return missing
 	case form == str:
-	case n.read(text, form, options.Decimal) != nil:
-		if n.code {
-			return code
+		if new(number).parse(text) {
+			return numeral
 		}
-		p.whole, p.scale = max(p.whole, n.whole()), max(p.scale, n.scale)
-		p.notDouble = p.notDouble || !n.isDouble(n.read(text, form, options.Decimal))
-		if _, fits := n.int64(); fits {
-			return integer
-		}
-		return decimal
 	case equalFold(text, "true") || equalFold(text, "false"):
 		return truth
 	case isSpecial(text):
+		p.float = p.float || form == machine
 		return special
+	default:
+		if c := p.numbers.observe(f, line, text, form); c != prose {
+			return c
+		}
 	}
 	if isMarker(text) {
 		p.marker.set(f, line, text)
 		return missing
 	}
-	if c := p.classifyMoment(f, line, text); c != prose {
-		return c
+	if amount, unit, spaced := bytes.Cut(text, []byte(" ")); spaced && len(unit) <= 5 && isNumber(amount) && unitName.Match(unit) {
+		return measure
 	}
-	if form != str && options.Decimal == "" && hasSeparators(text) {
-		return separated
-	}
-	if digits := bytes.Trim(text, "$€£¥%- \u00a0"); len(digits) < len(text) && bytes.ContainsAny(text, "$€£¥%") && hasSeparators(digits) {
-		return amount
-	}
-	return prose
+	return p.classifyMoment(f, line, text)
 }
 
 func (p *profile) classifyMoment(f *file, line int64, text []byte) class {
-	var m, other moment
-	ok := m.parse(text, f.options.DateOrder)
-	if m.ordered && f.options.DateOrder == "" {
-		switch monthFirst := other.parse(text, MonthFirst); {
-		case ok && monthFirst:
-			p.eitherWay.set(f, line, text)
-		case ok:
-			p.dayFirst.set(f, line, text)
-		case monthFirst:
-			p.monthFirst.set(f, line, text)
-			m, ok = other, true
-		}
-	}
+	m, ok := p.dates.observe(f, line, text)
 	switch {
 	case !ok || !m.hasDate && !m.hasSeconds: // 12:30 may be minutes and seconds, or a score
 		return prose
@@ -190,70 +169,58 @@ func (p *profile) classifyMoment(f *file, line int64, text []byte) class {
 }
 
 // unsettled reports whether the values say nothing yet about the column's type.
-func (p *profile) unsettled() bool { return p.seen.within(missing, special) }
+func (p *profile) unsettled() bool { return p.seen.within(missing, special) && !p.float }
+
+// isNumeric reports whether the values are numbers in one unit.
+func (p *profile) isNumeric() bool {
+	_, clashes := p.numbers.clash()
+	return p.seen.within(missing, special, quantity) && !clashes
+}
 
 // floatScale is the scale past which decimals are taken for printed floats.
 const floatScale = 9
 
 // choose returns the narrowest usual type that keeps every value.
-func (p *profile) choose(name string) (schema.Type, error) {
+func (p *profile) choose() schema.Type {
 	seen := p.seen &^ setOf(missing)
 	switch {
 	case p.unsettled():
 	case seen.has(nested):
-		return schema.Of(schema.JSONB), nil
+		return schema.Of(schema.JSONB)
 	case seen.within(truth):
-		return schema.Of(schema.Bool), nil
-	case seen.within(integer):
-		return schema.Of(schema.Int8), nil
-	case seen.within(integer, decimal, special):
-		return p.numberType(), nil
-	case seen.within(integer, decimal, special, separated):
-		e := p.first[separated]
-		return schema.Type{}, fmt.Errorf("%s, column %s: %s %w, or --type %s to keep it as it is", e.file.at(e.line), name, e.text, errSeparators, shellWord(name+"=text"))
+		return schema.Of(schema.Bool)
+	case p.isNumeric():
+		return p.extent.numberType(seen.has(special))
 	case seen.within(date):
-		return schema.Of(schema.Date), nil
+		return schema.Of(schema.Date)
 	case seen.within(date, timestamp):
-		return schema.Of(schema.Timestamp), nil
+		return schema.Of(schema.Timestamp)
 	case seen.within(instant):
-		return schema.Of(schema.TimestampTZ), nil
+		return schema.Of(schema.TimestampTZ)
 	case seen.within(clock):
-		return schema.Of(schema.Time), nil
+		return schema.Of(schema.Time)
 	}
-	return schema.Of(schema.Text), nil
+	return schema.Of(schema.Text)
 }
 
-func (p *profile) numberType() schema.Type {
-	digits := p.whole + p.scale
-	fits := digits <= schema.MaxPrecision && !p.seen.has(special)
+func (e extent) numberType(special bool) schema.Type {
+	digits := e.whole + e.scale
+	fits := digits <= schema.MaxPrecision && !special
 	switch {
-	case !p.notDouble && (!fits || p.scale > floatScale):
+	case !e.notInteger && !special:
+		return schema.Of(schema.Int8)
+	case !e.notDouble && (!fits || e.scale > floatScale):
 		return schema.Of(schema.Float8)
 	case !fits:
 		return schema.Of(schema.Text)
 	case digits <= 18: // the engine holds these in 64 bits
-		return schema.Type{Kind: schema.Numeric, Precision: 18, Scale: p.scale}
+		return schema.Type{Kind: schema.Numeric, Precision: 18, Scale: e.scale}
 	}
-	return schema.Type{Kind: schema.Numeric, Precision: schema.MaxPrecision, Scale: p.scale}
-}
-
-// dateOrder returns the order that the dates of one file's column show.
-func (p *profile) dateOrder(name string) (DateOrder, error) {
-	switch day, month, either := p.dayFirst, p.monthFirst, p.eitherWay; {
-	case day.file != nil && month.file != nil:
-		return "", fmt.Errorf("%s, column %s: %s has the month first, but %s has the day first", month.file.at(month.line), name, month.text, day)
-	case day.file != nil:
-		return DayFirst, nil
-	case month.file != nil:
-		return MonthFirst, nil
-	case either.file != nil:
-		return "", fmt.Errorf("%s, column %s: %s %w", either.file.at(either.line), name, either.text, errDateOrder)
-	}
-	return "", nil
+	return schema.Type{Kind: schema.Numeric, Precision: schema.MaxPrecision, Scale: e.scale}
 }
 
 // whyText says why a column is text although it may not look it, or returns "".
-func (p *profile) whyText() string {
+func (p *profile) whyText(spell Spelling) string {
 	var typed int64
 	commonest := truth
 	for c := special; c <= finer; c++ {
@@ -261,6 +228,7 @@ func (p *profile) whyText() string {
 			commonest = c
 		}
 	}
+	other, clashes := p.numbers.clash()
 	switch {
 	case p.unsettled():
 		return ""
@@ -270,11 +238,17 @@ func (p *profile) whyText() string {
 		return fmt.Sprintf("it holds %s among values such as %s", p.first[prose], p.first[commonest].text)
 	case p.seen.has(code):
 		return fmt.Sprintf("a number would not keep the spelling of %s", p.first[code])
-	case p.seen.has(amount):
-		return fmt.Sprintf("a number would not keep the unit of %s", p.first[amount])
+	case p.seen.has(measure):
+		return fmt.Sprintf("a number would not keep the unit of %s", p.first[measure])
 	case p.seen.has(finer):
-		return fmt.Sprintf("%s is finer than a microsecond; --round would make it a time", p.first[finer])
-	case p.seen.within(missing, special, integer, decimal):
+		return fmt.Sprintf("%s is finer than a microsecond; %s would make it a time", p.first[finer], spell.set("round", ""))
+	case p.seen.within(missing, numeral):
+		return fmt.Sprintf("%s is a JSON string; %s can make it a number", p.first[numeral], spell.name("type"))
+	case p.seen.has(prose):
+		return ""
+	case clashes:
+		return fmt.Sprintf("%s is not in the unit of %s", other, p.numbers.withUnit)
+	case p.isNumeric():
 		return "no number type keeps all of its digits"
 	}
 	var kinds []string

@@ -78,7 +78,7 @@ type converting struct {
 	rec     arrow.RecordBatch
 	markers []int64 // for each column, how many became NULL
 	dropped int
-	total   int64 // the line of the last row, if that is labelled as a total
+	notes   []note
 }
 
 func (r *reader) run(ctx context.Context) error {
@@ -90,16 +90,15 @@ func (r *reader) run(ctx context.Context) error {
 	}
 	markers, dropped := make([]int64, len(p.columns)), 0
 	for i, f := range p.files.files {
-		var total int64
-		err := each(ctx, f, targets, func(g *grid) (converting, error) { return r.convert(f, g, targets, p.orders[i]) }, func(c converting) error {
+		err := each(ctx, f, targets, func(g *grid) (converting, error) { return r.convert(f, g, targets, p.readings[i]) }, func(c converting) error {
 			dropped += c.dropped
+			p.rowNotes.add(c.notes...)
 			for j, n := range c.markers {
 				markers[j] += n
 			}
 			if c.rec.NumRows() == 0 {
 				return nil
 			}
-			total = c.total
 			select {
 			case r.batches <- c.rec:
 				return nil
@@ -110,9 +109,6 @@ func (r *reader) run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if total > 0 && f.options.Totals == "" {
-			return fmt.Errorf("%s: this looks like a row of totals; leave such rows out with --totals drop, or load them with --totals keep", f.at(total))
-		}
 	}
 	var nulls []string
 	for i, n := range markers {
@@ -121,15 +117,15 @@ func (r *reader) run(ctx context.Context) error {
 		}
 	}
 	if nulls != nil {
-		p.notes = append(p.notes, "markers such as NA became NULL: "+strings.Join(nulls, ", "))
+		p.rowNotes.addText("markers such as NA became NULL: %s", strings.Join(nulls, ", "))
 	}
 	if dropped > 0 {
-		p.notes = append(p.notes, "left out "+count(int64(dropped), "empty row")+" below the data")
+		p.rowNotes.addText("left out %s below the data", count(int64(dropped), "empty row"))
 	}
 	return io.EOF
 }
 
-func (r *reader) convert(f *file, g *grid, targets map[string]schema.Type, orders map[string]DateOrder) (converting, error) {
+func (r *reader) convert(f *file, g *grid, targets map[string]schema.Type, readings map[string]reading) (converting, error) {
 	p := r.plan
 	if err := f.checkUnnamed(g); err != nil {
 		return converting{}, err
@@ -139,10 +135,10 @@ func (r *reader) convert(f *file, g *grid, targets map[string]schema.Type, order
 			if p.sampled {
 				return converting{}, ErrSample
 			}
-			return converting{}, f.failure(errors.New("the file changed while it was being read"))
+			return converting{}, f.failure(errChanged)
 		}
 	}
-	out := converting{markers: make([]int64, len(p.columns)), dropped: g.dropped, total: g.totalLine()}
+	out := converting{markers: make([]int64, len(p.columns)), dropped: g.dropped, notes: g.notes}
 	arrays := make([]arrow.Array, len(p.columns))
 	var first *misfit
 	for i, col := range p.columns {
@@ -153,7 +149,10 @@ func (r *reader) convert(f *file, g *grid, targets map[string]schema.Type, order
 		case g.arrays != nil && g.arrays[index] != nil:
 			arrays[i] = ownCopy(g.arrays[index], want)
 		default:
-			c := converter{column: col, options: &f.options, order: orders[col.key], grid: g, index: index}
+			c := converter{column: col, options: &f.options, reading: readings[col.key], sampled: p.sampled, grid: g, index: index}
+			if c.doubtsMark() {
+				return converting{}, ErrSample
+			}
 			var bad *misfit
 			if arrays[i], bad = c.convert(want); bad != nil && (first == nil || bad.row < first.row) {
 				first = bad
@@ -162,7 +161,7 @@ func (r *reader) convert(f *file, g *grid, targets map[string]schema.Type, order
 		}
 	}
 	if first != nil {
-		if p.sampled && (first.column.inferred && converted(first.column.Type) || errors.Is(first.err, errDateOrder) || errors.Is(first.err, ErrSample)) {
+		if p.sampled && (first.column.inferred && converted(first.column.Type) || errors.Is(first.err, ErrSample)) {
 			return converting{}, ErrSample
 		}
 		return converting{}, fmt.Errorf("%s, column %s: %w", f.at(g.lines[first.row]), first.column.Name, first.err)

@@ -25,10 +25,10 @@ func (f *file) scan(ctx context.Context, targets map[string]schema.Type) (scanne
 	switch f.format {
 	case Parquet:
 		return f.scanParquet(ctx, targets)
-	case JSONLines:
+	case JSONLines, JSON:
 		return f.scanJSON()
 	case XLSX:
-		return f.scanWorkbook()
+		return f.scanWorkbook(ctx)
 	}
 	return f.scanDelimited()
 }
@@ -36,9 +36,22 @@ func (f *file) scan(ctx context.Context, targets map[string]schema.Type) (scanne
 // errEnough ends a pass early.
 var errEnough = errors.New("enough rows")
 
-// each runs work on the file's grids in parallel, and visits the results in the
+// each runs work on the table's grids in parallel, and visits the results in the
 // file's order, so that the error is always that of the first bad row's piece.
 func each[T any](ctx context.Context, f *file, targets map[string]schema.Type, work func(*grid) (T, error), visit func(T) error) error {
+	return eachRaw(ctx, f, targets, func(ctx context.Context, g *grid) (result T, err error) {
+		if f.isTabular() {
+			if err := f.dropTotals(ctx, g); err != nil {
+				return result, err
+			}
+		}
+		g.addColumns(f.folderColumns)
+		return work(g)
+	}, visit)
+}
+
+// eachRaw is each for grids that still have their totals, and lack the columns of their folders.
+func eachRaw[T any](ctx context.Context, f *file, targets map[string]schema.Type, work func(context.Context, *grid) (T, error), visit func(T) error) error {
 	type outcome struct {
 		value T
 		err   error
@@ -68,10 +81,8 @@ func each[T any](ctx context.Context, f *file, targets map[string]schema.Type, w
 				var o outcome
 				var g *grid
 				if g, o.err = parse(); o.err == nil {
-					if f.options.Totals == DropTotals {
-						g.dropTotals()
-					}
-					o.value, o.err = work(g)
+					f.dropRepeatedHeaders(g)
+					o.value, o.err = work(ctx, g)
 					g.release()
 				}
 				result <- o

@@ -2,17 +2,17 @@
 // silently: one that does not fit its column is an error that names the file,
 // line and column. It knows nothing of where the rows go.
 //
-// Every format is first cut into grids of text cells. A survey of the cells
-// gives a Plan, and the plan's reader converts them, on all cores and in order.
+// Every format is first cut into grids of text cells, without the titles, footers
+// and totals that people put around a table. A survey of the cells gives a Plan, and
+// the plan's reader converts them, on all cores and in order. Whatever is decided on
+// the way becomes a note, and a file that can be read in two ways is refused.
 package source
 
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -30,23 +30,26 @@ const (
 	TSV       Format = "tsv"
 	Parquet   Format = "parquet"
 	JSONLines Format = "jsonl"
+	JSON      Format = "json" // the same, but one object around an array of them stands for that array
 	XLSX      Format = "xlsx"
+
+	zipArchive Format = "zip"
 )
 
 // DateOrder says how to read a date such as 01/02/2024.
 type DateOrder string
 
-// The orders. With the zero DateOrder, a column's own values must settle it.
+// The orders. With the zero DateOrder, the file's own values must settle it.
 const (
 	DayFirst   DateOrder = "dmy"
 	MonthFirst DateOrder = "mdy"
+	YearFirst  DateOrder = "ymd" // which matters only where it has two digits
 )
 
-// DecimalMark is what a number has before its fraction. Naming it also admits
-// separators between thousands.
+// DecimalMark is what a number has before its fraction.
 type DecimalMark string
 
-// The marks. The zero DecimalMark admits only plain numbers with a point.
+// The marks. With the zero DecimalMark, the file's own values must settle it.
 const (
 	Point DecimalMark = "point"
 	Comma DecimalMark = "comma"
@@ -55,7 +58,7 @@ const (
 // Totals says what becomes of rows that are labelled as totals.
 type Totals string
 
-// The choices. With the zero Totals, a file whose last row is one is refused.
+// The choices. With the zero Totals, a last row is left out if it is the sum of the others.
 const (
 	KeepTotals Totals = "keep"
 	DropTotals Totals = "drop"
@@ -66,15 +69,17 @@ type Options struct {
 	Format   Format
 	Encoding string // a WHATWG label; "" is UTF-8, or what a byte-order mark says
 	Sheet    string
-	// Skip is the number of lines above the header.
+	// Skip is the number of lines above the header. With 0, the header is searched for.
 	Skip      int
 	Delimiter byte // 0 finds it from the first lines
 	NoQuotes  bool
 	// Columns names the columns of files that have no header.
 	Columns []string
-	// Header insists that the first line is a header, although it looks like data.
+	// Header insists that the first line is a header, although it looks like data or a title.
 	Header bool
-	Ignore []string
+	// AllRows loads footers, rows of units and repeated headers as data.
+	AllRows bool
+	Ignore  []string
 	// Types replaces the types that a new table's columns would get.
 	Types map[string]schema.Type
 	// Nulls are further spellings of NULL, in text columns too.
@@ -87,24 +92,30 @@ type Options struct {
 	// Zone is that of a time without an offset in a TIMESTAMPTZ column; nil is UTC.
 	Zone *time.Location
 
+	Spelling Spelling
+
 	// Former has the types that an earlier plan chose. A column keeps its own for as long as that holds the values.
 	Former []schema.Field
 	// TempDir takes copies of files, and Memory bounds the decoding of Parquet. Both have defaults.
 	TempDir string
 	Memory  int64
+	// CheckRoom, if set, is asked before a zip is unpacked into TempDir.
+	CheckRoom func(size int64) error
 }
 
 // Files is a list of files that hold rows of one table.
 type Files struct {
 	options Options
 	files   []*file
+	notes   []note         // about folders and zips
 	spool   string         // a temporary directory, made when first needed
 	engine  *engine.Engine // reads Parquet; opened when first needed
 	// read counts the bytes that the current pass has taken from the files.
 	read atomic.Int64
 }
 
-// Open reads the files' headers. The path "-" is standard input.
+// Open reads the files' headers. The path "-" is standard input,
+// and a folder or a zip stands for the files in it.
 func Open(ctx context.Context, names []string, options Options) (*Files, error) {
 	return OpenPaths(ctx, lists.Map(names, func(name string) Path { return Path{name, name} }), options)
 }
@@ -119,12 +130,10 @@ func OpenPaths(ctx context.Context, paths []Path, options Options) (*Files, erro
 	}
 	s := &Files{options: options}
 	for _, path := range paths {
-		f, err := s.open(ctx, path)
-		if err != nil {
+		if err := s.add(ctx, path, true); err != nil {
 			s.Close()
 			return nil, err
 		}
-		s.files = append(s.files, f)
 	}
 	return s, nil
 }
@@ -172,28 +181,4 @@ func (s *Files) Locate(ctx context.Context, row int64) (place string, err error)
 
 func (o *Options) ignores(name string) bool {
 	return slices.ContainsFunc(o.Ignore, func(ignored string) bool { return columnName(ignored) == name })
-}
-
-// excerpt quotes a value for a message.
-func excerpt(text []byte) string {
-	const most = 60
-	if runes := []rune(string(text[:min(len(text), 4*most+1)])); len(runes) > most {
-		return fmt.Sprintf("%q...", string(runes[:most]))
-	}
-	return fmt.Sprintf("%q", text)
-}
-
-// shellWord quotes an argument in a hint, if it needs it.
-func shellWord(word string) string {
-	if strings.Trim(word, "abcdefghijklmnopqrstuvwxyz0123456789_=") == "" {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-}
-
-func count(n int64, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
 }

@@ -109,6 +109,37 @@ func check(t *testing.T, got table, err error, want string) {
 	}
 }
 
+// checkNotes requires a note with each of the parts, which | separates, or no note at all for "".
+func checkNotes(t *testing.T, got table, parts string) {
+	t.Helper()
+	notes := strings.Join(got.notes, "\n")
+	for part := range strings.SplitSeq(parts, "|") {
+		if !strings.Contains(notes, part) || part == "" && notes != "" {
+			t.Errorf("the notes are %q, want %q", notes, part)
+		}
+	}
+}
+
+// fileCase is a file, what it gives as for check, and its notes as for checkNotes.
+type fileCase struct {
+	name, content string
+	options       Options
+	want, notes   string
+}
+
+func checkFiles(t *testing.T, fileName string, cases []fileCase) {
+	t.Parallel()
+	for _, c := range cases {
+		t.Run(c.name, func(t *testing.T) {
+			got, err := read(t, c.options, nil, write(t, fileName, c.content))
+			check(t, got, err, c.want)
+			if err == nil {
+				checkNotes(t, got, c.notes)
+			}
+		})
+	}
+}
+
 func TestSeveralFiles(t *testing.T) {
 	a := write(t, "a.csv", "id,day\n1,13/01/2024\n2,01/02/2024\n")
 	b := write(t, "b.tsv", "Day\tID\n01/13/2024\t2.5\n01/02/2024\t4\n")
@@ -116,8 +147,8 @@ func TestSeveralFiles(t *testing.T) {
 	got, err := read(t, Options{}, nil, a, b, c)
 	check(t, got, err, "id numeric(18,1), day date, extra boolean\n1.0|2024-01-13|∅\n2.0|2024-02-01|∅\n2.5|2024-01-13|∅\n4.0|2024-01-02|∅\n5.0|∅|t")
 
-	got, err = read(t, Options{}, nil, a, write(t, "other.csv", "id,name\n1,x\n"))
-	check(t, got, err, `error: other.csv has a column "name", and`)
+	got, err = read(t, Options{}, nil, a, write(t, "other.csv", "code,name\n1,x\n"))
+	check(t, got, err, `error: other.csv has the columns code, name, which `)
 
 	files, err := Open(t.Context(), []string{a, b}, Options{})
 	must(t, err)
@@ -130,12 +161,12 @@ func TestSeveralFiles(t *testing.T) {
 func TestUnreadableFiles(t *testing.T) {
 	for path, want := range map[string]string{
 		filepath.Join(t.TempDir(), "absent.csv"): "absent.csv: no such file or directory",
-		t.TempDir():                              "it is a directory",
+		t.TempDir():                              "it holds no CSV",
 		write(t, "a.csv", ""):                    "the file is empty",
 		write(t, "a.jsonl", "\n"):                "the file is empty",
 		write(t, "a.parquet", "id\n1\n"):         "not readable as Parquet",
 		write(t, "a.xlsx", "id\n1\n"):            "not a readable xlsx",
-		write(t, "a.zip", "PK\x03\x04"):          "unpack it first",
+		write(t, "a.zip", "PK\x03\x04"):          "not a readable zip",
 		write(t, "a.xls", "\xd0\xcf\x11\xe0"):    "save it as plain xlsx",
 	} {
 		got, err := read(t, Options{}, nil, path)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 )
 
@@ -25,14 +26,16 @@ func (s *Files) survey(ctx context.Context, settled map[string]schema.Type, dept
 		names    []string
 		profiles []profile
 	}
-	// A column's values matter if its type is open, or the order of its dates.
-	open := func(name string) bool {
-		t, ok := settled[name]
-		return name != "" && !s.options.ignores(name) && (!ok || hasDate(t) && s.options.DateOrder == "")
-	}
 	s.read.Store(0)
 	found, known := &findings{}, map[string]bool{}
 	for _, f := range s.files {
+		// A column's values matter if its type is open, or the way in which its dates or numbers are written.
+		open := func(name string) bool {
+			t, isSettled := settled[name]
+			declared := f.declaredType(name)
+			spelled := declared.Kind == "" || declared.Kind == schema.Text
+			return name != "" && !s.options.ignores(name) && (!isSettled || spelled && (hasDate(t) || isNumeric(t)))
+		}
 		profiles, pieces := map[string]*profile{}, 0
 		found.byFile = append(found.byFile, profiles)
 		merge := func(p piece) error {
@@ -58,8 +61,9 @@ func (s *Files) survey(ctx context.Context, settled map[string]schema.Type, dept
 			}
 			return nil
 		}
-		err := merge(piece{names: f.header.names})
-		if err == nil && (f.header.names == nil || slices.ContainsFunc(f.header.names, open)) {
+		names := f.columnNames()
+		err := merge(piece{names: names})
+		if err == nil && (names == nil || slices.ContainsFunc(names, open)) {
 			err = each(ctx, f, settled, func(g *grid) (piece, error) {
 				p := piece{g.names, make([]profile, len(g.names))}
 				for i, name := range g.names {
@@ -77,6 +81,24 @@ func (s *Files) survey(ctx context.Context, settled map[string]schema.Type, dept
 		}
 	}
 	return found, nil
+}
+
+// columnNames returns the header's names and those of the folders, or nil if only the rows can tell.
+func (f *file) columnNames() []string {
+	if f.header.names == nil {
+		return nil
+	}
+	return slices.Concat(f.header.names, lists.Map(f.folderColumns, func(p partition) string { return p.name }))
+}
+
+// declaredType returns a column's type in the file's own schema, or a zero type.
+func (f *file) declaredType(name string) schema.Type {
+	if f.header.types != nil {
+		if i := slices.Index(f.header.names, name); i >= 0 {
+			return f.header.types[i]
+		}
+	}
+	return schema.Type{}
 }
 
 func (found *findings) profile(name string) *profile {
@@ -105,5 +127,7 @@ func (f *file) checkUnnamed(g *grid) error {
 }
 
 func (f *file) unnamed(line int64, column int, text []byte) error {
-	return fmt.Errorf("%s, column %d: %s has no name above it in the header; pass over a title with --skip N, or name the columns with --columns", f.at(line), column+1, excerpt(text))
+	spell := f.options.Spelling
+	return fmt.Errorf("%s, column %d: %s has no name above it in the header; pass over a title with %s, or name the columns with %s",
+		f.at(line), column+1, excerpt(text), spell.set("skip", "N"), spell.name("columns"))
 }

@@ -15,10 +15,12 @@ type syntax struct {
 	padded    bool // the header has a space after each delimiter, so spaces there are layout
 }
 
-// boundary keeps back the last record that holds anything, so that the empty
-// rows at the end of a file are all in its last chunk.
+// boundary keeps back enough of what is not blank that a footer, and the empty
+// rows below it, are all in a file's last chunk.
 func (s *syntax) boundary(data []byte) (end int) {
-	data = bytes.TrimRight(data, string([]byte{s.delimiter, ' ', '\t', '\r', '\n'}))
+	blanks := string([]byte{s.delimiter, ' ', '\t', '\r', '\n'})
+	data = bytes.TrimRight(data, blanks)
+	data = bytes.TrimRight(data[:max(0, len(data)-footerBytes)], blanks)
 	for at := 0; ; {
 		quote := bytes.IndexByte(data[at:], '"')
 		if quote < 0 || !s.quotes {
@@ -58,24 +60,6 @@ func closingQuote(data []byte, at int) (offset int, escapes bool) {
 	}
 }
 
-// firstWidths counts the fields of the first few records that are not blank.
-func (s syntax) firstWidths(data []byte) (widths []int) {
-	t := tokenizer{syntax: s, data: bytes.Clone(data[:afterLastLine(data)])}
-	for t.at < len(t.data) && len(widths) < 20 {
-		cells, err := t.record(nil)
-		if err != nil {
-			if len(widths) == 0 {
-				return nil
-			}
-			break
-		}
-		if len(cells) > 1 || len(bytes.TrimSpace(t.data[cells[0].start:cells[0].end])) > 0 {
-			widths = append(widths, len(cells))
-		}
-	}
-	return widths
-}
-
 // tokenizer splits records. Its data ends in a line end; it undoes escapes in place.
 type tokenizer struct {
 	syntax
@@ -85,8 +69,8 @@ type tokenizer struct {
 }
 
 var (
-	errOpenQuote  = errors.New(`the quote that opens this value is never closed; if quotes are ordinary characters here, use --no-quotes`)
-	errAfterQuote = errors.New(`text follows the closing quote; a quote inside a quoted value is written twice (""); if quotes are ordinary characters here, use --no-quotes`)
+	errOpenQuote  = errors.New(`the quote that opens this value is never closed`)
+	errAfterQuote = errors.New(`text follows the closing quote; a quote inside a quoted value is written twice ("")`)
 )
 
 // record appends the next record's cells.

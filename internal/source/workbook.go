@@ -1,58 +1,52 @@
 package source
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
-
-	"github.com/xuri/excelize/v2"
 
 	"hyades/internal/lists"
 )
 
-// workbook reads a sheet of an xlsx file. The library streams a cell either as
-// stored, which hides that a number is a date, or as displayed, which rounds it.
-// So the sheet is read both ways in step, with every style reduced to one of a
-// few formats that tell the kinds of cell apart.
+// workbook reads the table in a sheet of an xlsx file.
 type workbook struct {
-	file          *file
-	book          *excelize.File
-	stored, shown *excelize.Rows
-	epoch1904     bool
-	head          header
-	row           int64
+	ctx   context.Context
+	file  *file
+	book  *xlsx
+	sheet *sheet
+	head  header
+	// ahead has the rows that have been read and not handed out: enough to find the header, and later the footer.
+	ahead    []sheetRow
+	previous int64 // the number of the row before them
+	drained  bool
 }
 
-// Built-in number formats.
-const (
-	generalFormat  = 0
-	clockFormat    = 21 // h:mm:ss
-	calendarFormat = 22 // m/d/yy h:mm
-)
+// chosenSheet is what needs finding only once for a workbook.
+type chosenSheet struct {
+	part   string
+	merged []area
+	notes  []note
+}
 
 func (w *workbook) header() header { return w.head }
 
 func (w *workbook) close() {
-	for _, rows := range []*excelize.Rows{w.stored, w.shown} {
-		if rows != nil {
-			_ = rows.Close()
-		}
+	if w.sheet != nil {
+		w.sheet.close()
 	}
-	_ = w.book.Close()
+	w.book.close()
 }
 
-func (f *file) scanWorkbook() (scanner, error) {
-	book, err := excelize.OpenFile(f.path)
+func (f *file) scanWorkbook(ctx context.Context) (scanner, error) {
+	book, err := f.openXLSX(ctx)
 	if err != nil {
-		return nil, f.failure(fmt.Errorf("it is not a readable xlsx workbook: %s", err.Error()))
+		return nil, f.failure(err)
 	}
-	w := &workbook{file: f, book: book}
+	w := &workbook{ctx: ctx, file: f, book: book}
 	if err = w.openSheet(); err != nil {
 		err = f.failure(err)
 	} else {
@@ -62,181 +56,115 @@ func (f *file) scanWorkbook() (scanner, error) {
 		w.close()
 		return nil, err
 	}
+	w.head.notes = slices.Concat(f.sheet.notes, w.head.notes)
 	return w, nil
 }
 
-func (w *workbook) openSheet() error {
-	sheet, err := w.chooseSheet()
-	if err != nil {
-		return err
-	}
-	properties, err := w.book.GetWorkbookProps()
-	if err != nil {
-		return err
-	}
-	w.epoch1904 = properties.Date1904 != nil && *properties.Date1904
-	w.reduceStyles()
-	if !w.file.verified {
-		if err := w.verify(sheet); err != nil {
+func (w *workbook) openSheet() (err error) {
+	chosen := &w.file.sheet
+	if chosen.part == "" {
+		if chosen.part, chosen.notes, err = w.chooseSheet(); err != nil {
 			return err
 		}
-		w.file.verified = true
+		if chosen.merged, err = w.book.mergedAreas(w.ctx, chosen.part); err != nil {
+			return err
+		}
 	}
-	if w.stored, err = w.book.Rows(sheet); err != nil {
-		return err
-	}
-	w.shown, err = w.book.Rows(sheet)
+	w.sheet, err = w.book.openSheet(chosen.part, chosen.merged)
 	return err
 }
 
-func (w *workbook) chooseSheet() (string, error) {
-	sheets := w.book.GetSheetList()
+// notesSheet matches the names of sheets that describe the data.
+var notesSheet = regexp.MustCompile(`(?i)^\W*(read[ _-]?me|(foot)?notes?|about|info(rmation)?|meta ?data|cover( sheet| page)?|(table of )?contents|legend|instructions|` +
+	`documentation|description|definitions|(data )?dictionary|glossary|sources?|disclaimer|hinweise|erläuterungen|lisez[ -]?moi|notas)\W*$`)
+
+func (w *workbook) chooseSheet() (part string, notes []note, err error) {
+	spell := w.file.options.Spelling
+	names := func(sheets []sheetEntry) []string {
+		return lists.Map(sheets, func(s sheetEntry) string { return s.name })
+	}
 	if name := w.file.options.Sheet; name != "" {
-		if !slices.ContainsFunc(sheets, func(sheet string) bool { return strings.EqualFold(sheet, name) }) {
-			return "", fmt.Errorf("there is no sheet %q; the sheets are %q", name, sheets)
+		i := slices.IndexFunc(w.book.sheets, func(s sheetEntry) bool { return strings.EqualFold(s.name, name) })
+		if i < 0 {
+			return "", nil, fmt.Errorf("there is no sheet %q; the sheets are %q", name, names(w.book.sheets))
 		}
-		return name, nil
+		return w.book.sheets[i].part, nil, nil
 	}
-	sheets = slices.DeleteFunc(sheets, func(sheet string) bool {
-		visible, _ := w.book.GetSheetVisible(sheet)
-		return !visible || !w.holdsValues(sheet)
-	})
-	switch len(sheets) {
-	case 0:
-		return "", errors.New("the workbook is empty: no visible sheet has a header")
-	case 1:
-		return sheets[0], nil
-	}
-	return "", fmt.Errorf("the sheets %q all hold data; choose one with --sheet", sheets)
-}
-
-func (w *workbook) holdsValues(sheet string) bool {
-	rows, err := w.book.Rows(sheet)
-	if err != nil {
-		return false // a chart
-	}
-	defer rows.Close()
-	for rows.Next() {
-		if cells, err := rows.Columns(excelize.Options{RawCellValue: true}); err != nil || len(cells) > 0 {
-			return true
-		}
-	}
-	return false
-}
-
-// literals matches the parts of a format code that are not placeholders, except elapsed time.
-var literals = regexp.MustCompile(`(?i)"[^"]*"|[\\_*].|\[[^\]hms][^\]]*\]|\[magenta\]|general|am/pm`)
-
-func (w *workbook) reduceStyles() {
-	styles := w.book.Styles
-	if styles == nil || styles.CellXfs == nil {
-		return
-	}
-	codes := map[int]string{}
-	if styles.NumFmts != nil {
-		for _, format := range styles.NumFmts.NumFmt {
-			codes[format.NumFmtID] = format.FormatCode
-		}
-		for _, format := range styles.NumFmts.NumFmt {
-			if format.NumFmtID <= calendarFormat {
-				format.NumFmtID = -1 // it would override one of ours
-			}
-		}
-	}
-	for i, style := range styles.CellXfs.Xf {
-		if style.NumFmtID != nil {
-			styles.CellXfs.Xf[i].NumFmtID = new(reducedFormat(*style.NumFmtID, codes[*style.NumFmtID]))
-		}
-	}
-}
-
-func reducedFormat(id int, code string) int {
-	within := func(low, high int) bool { return code == "" && low <= id && id <= high }
-	placeholders := strings.ToLower(literals.ReplaceAllString(code, ""))
-	switch {
-	case len(code) > 1 && strings.Trim(code, "0") == "":
-		return id // it restores the leading zeros of a postal code or the like
-	case strings.ContainsAny(placeholders, "yd"):
-		return calendarFormat
-	case strings.ContainsAny(placeholders, "hs"), within(18, 21), within(32, 33), within(45, 47):
-		return clockFormat
-	case strings.Contains(placeholders, "m"), within(14, 22), within(27, 36), within(50, 58):
-		return calendarFormat
-	}
-	return generalFormat
-}
-
-// nextRow appends the next row that holds anything to g's data, and returns its cells.
-func (w *workbook) nextRow(g *grid) ([]cell, error) {
-	for w.stored.Next() && w.shown.Next() {
-		w.row++
-		stored, err := w.stored.Columns(excelize.Options{RawCellValue: true})
-		shown, shownErr := w.shown.Columns()
-		if err := errors.Join(err, shownErr); err != nil {
-			return nil, fmt.Errorf("%s: %w", w.file.at(w.row), err)
-		}
-		if w.row <= int64(w.file.options.Skip) {
+	var filled, notNotes, tables []sheetEntry
+	for _, s := range w.book.sheets {
+		if s.hidden {
 			continue
 		}
-		cells := make([]cell, len(stored))
-		for i, text := range stored {
-			if text != "" {
-				display := text
-				if i < len(shown) {
-					display = shown[i]
-				}
-				cells[i] = g.add(w.value(text, display))
+		holdsValues, isProse := w.skim(s)
+		if !holdsValues {
+			continue
+		}
+		filled = append(filled, s)
+		if notesSheet.MatchString(s.name) {
+			continue
+		}
+		notNotes = append(notNotes, s)
+		if !isProse {
+			tables = append(tables, s)
+		}
+	}
+	for _, candidates := range [][]sheetEntry{filled, notNotes, tables} {
+		if len(candidates) != 1 {
+			continue
+		}
+		chosen := candidates[0]
+		if others := slices.DeleteFunc(filled, func(s sheetEntry) bool { return s == chosen }); len(others) > 0 {
+			notes = []note{w.file.noteAt(0, "sheet", "read the sheet %q, and took %q for notes; %s chooses another", chosen.name, names(others), spell.name("sheet"))}
+		}
+		return chosen.part, notes, nil
+	}
+	if len(filled) == 0 {
+		return "", nil, errors.New("the workbook is empty: no visible sheet has a header")
+	}
+	return "", nil, fmt.Errorf("the sheets %q all hold data; choose one with %s", names(filled), spell.name("sheet"))
+}
+
+// skim looks at the top of a sheet. One that cannot be read counts as a table, so that choosing it shows why.
+func (w *workbook) skim(entry sheetEntry) (holdsValues, isProse bool) {
+	s, err := w.book.openSheet(entry.part, nil)
+	if err != nil {
+		return true, false
+	}
+	defer s.close()
+	for rows := range topRecords {
+		row, err := s.next(w.ctx)
+		if errors.Is(err, io.EOF) {
+			return rows > 0, true
+		}
+		if r := row.record(0); err != nil || !r.isMetadata() && (r.filled > 1 || r.hasData() && rows > 2) {
+			return true, false
+		}
+	}
+	return true, false
+}
+
+func (r sheetRow) record(previous int64) record {
+	return newRecord(r.number, lists.Map(r.cells, func(c sheetCell) string { return c.text }), r.number > previous+1)
+}
+
+// readAhead fills ahead with more rows than a header's search or a footer takes.
+func (w *workbook) readAhead() error {
+	for !w.drained && len(w.ahead) <= max(topRecords, footerRows) {
+		row, err := w.sheet.next(w.ctx)
+		switch {
+		case errors.Is(err, io.EOF):
+			w.drained = true
+			// A library that cannot calculate saves 0 for every formula.
+			if w.book.recalculates && w.sheet.zero != "" && !w.sheet.calculated {
+				return w.file.failure(errUncalculated(w.sheet.zero))
 			}
+		case err != nil:
+			return w.file.failure(err)
+		case row.number > int64(w.file.options.Skip):
+			w.ahead = append(w.ahead, row)
 		}
-		if !g.empty(cells) {
-			return cells, nil
-		}
 	}
-	if err := w.stored.Error(); err != nil {
-		return nil, w.file.failure(err)
-	}
-	return nil, io.EOF
-}
-
-func (w *workbook) value(stored, shown string) (string, form) {
-	number, err := strconv.ParseFloat(stored, 64)
-	switch {
-	case err != nil:
-		return stored, bare
-	case stored == shown && strings.Contains(stored, ".") && strconv.FormatFloat(number, 'f', -1, 64) == stored:
-		return stored, machine
-	case stored == shown:
-		return stored, bare
-	case shown == "TRUE" || shown == "FALSE":
-		return strings.ToLower(shown), machine
-	case strings.Contains(shown, ":"):
-		return w.moment(number, strings.Contains(shown, " ")), machine
-	case len(shown) > 1 && shown[0] == '0' && strings.TrimLeft(shown, "0") == strings.TrimLeft(stored, "0"):
-		return shown, bare
-	case !strings.ContainsAny(stored, ".eE"):
-		return stored, machine
-	}
-	return strconv.FormatFloat(number, 'f', -1, 64), machine
-}
-
-// moment spells a serial number of days. A workbook keeps time to the millisecond.
-func (w *workbook) moment(serial float64, calendar bool) string {
-	const day = 24 * 60 * 60 * 1000
-	ms := int64(math.Round(serial * day))
-	if !calendar {
-		return fmt.Sprintf("%02d:%s", ms/3_600_000, time.UnixMilli(ms).UTC().Format("04:05.999"))
-	}
-	epoch := time.Date(1899, 12, 30, 0, 0, 0, 0, time.UTC)
-	if w.epoch1904 {
-		epoch = time.Date(1904, 1, 1, 0, 0, 0, 0, time.UTC)
-	} else if serial < 60 { // the format counts a 29 February 1900
-		ms += day
-	}
-	layout := "2006-01-02 15:04:05.999"
-	if ms%day == 0 {
-		layout = time.DateOnly
-	}
-	return time.UnixMilli(epoch.UnixMilli() + ms).UTC().Format(layout)
+	return nil
 }
 
 func (w *workbook) readHeader() (err error) {
@@ -244,38 +172,71 @@ func (w *workbook) readHeader() (err error) {
 		w.head, err = w.file.newHeader(names, 0)
 		return err
 	}
-	var g grid
-	cells, err := w.nextRow(&g)
-	if errors.Is(err, io.EOF) {
-		return fmt.Errorf("%s: the sheet is empty: it has no header", w.file.name)
-	}
-	if err != nil {
+	if err := w.readAhead(); err != nil {
 		return err
 	}
-	raw := lists.Map(cells, func(c cell) string { return string(g.data[c.start:c.end]) })
-	w.head, err = w.file.newHeader(raw, w.row)
+	if len(w.ahead) == 0 {
+		return fmt.Errorf("%s: the sheet is empty: it has no header", w.file.name)
+	}
+	var records []record
+	var previous int64
+	for _, row := range w.ahead {
+		records = append(records, row.record(previous))
+		previous = row.number
+	}
+	head, l, err := w.file.findHeader(newTop(records))
+	w.head, w.previous, w.ahead = head, w.ahead[l.data-1].number, w.ahead[l.data:]
 	return err
 }
 
 func (w *workbook) next() (func() (*grid, error), error) {
 	g := &grid{names: w.head.names}
-	width := len(g.names)
-	for len(g.data)+len(g.cells) < chunkSize {
-		cells, err := w.nextRow(g)
-		if errors.Is(err, io.EOF) && len(g.lines) > 0 {
-			w.file.read.Add(w.file.size)
-			break
-		}
-		if err != nil {
+	merged := false
+	for {
+		if err := w.readAhead(); err != nil {
 			return nil, err
 		}
-		for i := width; i < len(cells); i++ {
-			if !g.empty(cells[i : i+1]) {
-				return nil, w.file.unnamed(w.row, i, g.data[cells[i].start:cells[i].end])
-			}
+		if len(w.ahead) == 0 || !w.drained && len(g.data)+len(g.cells) >= chunkSize {
+			break
 		}
-		g.cells = append(append(g.cells, cells[:min(width, len(cells))]...), make([]cell, max(0, width-len(cells)))...)
-		g.lines = append(g.lines, w.row)
+		row := w.ahead[0]
+		if err := w.addRow(g, row); err != nil {
+			return nil, err
+		}
+		if row.filled && !merged {
+			merged = true
+			g.notes = append(g.notes, w.file.noteAt(row.number, "merged", "a cell that is merged over several rows gives each of them its value"))
+		}
+		w.previous, w.ahead = row.number, w.ahead[1:]
+	}
+	if len(g.lines) == 0 {
+		return nil, io.EOF
+	}
+	if w.drained {
+		g.last = true
+		w.file.read.Add(w.file.size)
+		w.file.dropFooter(g, &w.head, nil)
+		if w.book.recalculates && w.sheet.zero != "" {
+			g.notes = append(g.notes, w.file.noteAt(0, "formula", "the workbook asks to be recalculated, so the 0 in cell %s may not be its formula's result", w.sheet.zero))
+		}
 	}
 	return func() (*grid, error) { return g, nil }, nil
+}
+
+func (w *workbook) addRow(g *grid, row sheetRow) error {
+	for i, c := range widen(row.cells, len(g.names)) {
+		switch {
+		case i < len(g.names) && c.text == "":
+			g.cells = append(g.cells, cell{})
+		case i < len(g.names):
+			g.cells = append(g.cells, g.add(c.text, c.form))
+		case !c.isBlank():
+			return w.file.unnamed(row.number, i, []byte(c.text))
+		}
+	}
+	if row.number > w.previous+1 {
+		g.gaps = append(g.gaps, row.number)
+	}
+	g.lines = append(g.lines, row.number)
+	return nil
 }
