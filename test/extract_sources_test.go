@@ -58,7 +58,7 @@ func extractsFromMySQLFamily(t *testing.T, start func(testing.TB, ...string) (st
 		for i, c := range append(own, [][3]string{
 			{"tinyint(1)", "-128", "-128"}, {"tinyint unsigned", "255", "255"}, {"smallint unsigned", "65535", "65535"}, {"mediumint", "-8388608", "-8388608"},
 			{"int unsigned", "4294967295", "4294967295"}, {"bigint", "-9223372036854775808", "-9223372036854775808"}, {"bigint unsigned", "18446744073709551615", "18446744073709551615"},
-			{"decimal(3,2) unsigned", "9.99", "9.99"}, {"decimal(65,30)", "-1.5", "-1.5"}, {"decimal(38,0)", strings.Repeat("9", 38), strings.Repeat("9", 38)},
+			{"decimal(3,2) unsigned", "9.99", "9.99"}, {"decimal(65,3)", "-1e60", "-1" + strings.Repeat("0", 60) + ".000"}, {"decimal(38,0)", strings.Repeat("9", 38), strings.Repeat("9", 38)},
 			{"float", "16777215", "1.6777215e+07"}, {"float", "0.1", "0.1"}, {"double", "1.7976931348623157e308", "1.7976931348623157e+308"},
 			{"bit(64)", "0xffffffffffffffff", "18446744073709551615"}, {"year", "2155", "2155"}, {"date", "'9999-12-31'", "9999-12-31"}, {"date", "'0000-00-00'", "NULL"},
 			{"time", "'00:00:00'", "00:00:00"}, {"time(6)", "'23:59:59.999999'", "23:59:59.999999"}, {"datetime(6)", "'1000-01-01 00:00:00.000001'", "1000-01-01 00:00:00.000001"},
@@ -79,7 +79,7 @@ func extractsFromMySQLFamily(t *testing.T, start func(testing.TB, ...string) (st
 		if _, err := tryText(t.Context(), conn, "CREATE EXTRACT e FROM my AS 'select d from partial limit 9'"); err == nil || !strings.Contains(err.Error(), "2020-00-01") {
 			t.Errorf("a date without a month, by way of a temporary table, gave %v", err)
 		}
-		for _, value := range []string{"time '838:59:59'", "time '-00:00:01'", "cast(1e40 as decimal(65))", "char(0 using utf8mb4)"} {
+		for _, value := range []string{"time '838:59:59'", "time '-00:00:01'", "char(0 using utf8mb4)"} {
 			wantMisfit(t, conn, "my", "select "+value+" as v", 1)
 		}
 	})

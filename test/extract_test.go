@@ -194,7 +194,7 @@ func (s *shop) types(t *testing.T) {
 		{"int8", "-9223372036854775808;9223372036854775807;1;4294967296"},
 		{"float4", "3.4028235e38;1e-45;NaN;-Infinity"}, {"float8", "1.7976931348623157e308;5e-324;0.1;Infinity"},
 		{"numeric(38,2)", "999999999999999999999999999999999999.99;-999999999999999999999999999999999999.99"},
-		{"numeric", "12345678901234567.89;-12345678901234567.89;0.01"}, {"numeric(50,2)", "1.25;2.25"}, {"numeric(3,-2)", "12300;-100"},
+		{"numeric", "12345678901234567.89;-1e40;1e-40;1.50"}, {"numeric(50,2)", "1.25;2.25"}, {"numeric(3,-2)", "12300;-100"},
 		{"text", `;a;A;é😀 "'\`}, {"varchar(3)", "abc;ab "}, {"char(3)", "a;b"}, {"bytea", `\x;\x00ff`},
 		{"date", "4713-01-01 BC;2024-02-29;infinity;-infinity"}, {"time", "00:00:00;24:00:00;23:59:59.999999"},
 		{"timestamp", "0001-01-01 00:00:00;9999-12-31 23:59:59.999999;infinity"}, {"timestamptz", "2024-03-10 02:30:00-08;-infinity"},
@@ -226,7 +226,7 @@ func (s *shop) types(t *testing.T) {
 	mustExec(t, s.conn, "CREATE EXTRACT cash FROM shop AS $$select '-92233720368547758.08'::money m$$")
 	wantText(t, s.conn, "TABLE cash", "-92233720368547758.08")
 
-	for _, value := range []string{"'NaN'::numeric(8,2)", "'NaN'::numeric", "'Infinity'::numeric", "1e40::numeric", "1e-40::numeric", "'{{1}}'::int[]", "'[2:2]={1}'::int[]",
+	for _, value := range []string{"'NaN'::numeric(8,2)", "'NaN'::numeric", "'Infinity'::numeric", "'{{1}}'::int[]", "'[2:2]={1}'::int[]",
 		"'294276-12-31'::timestamp", "'2562047788 hours'::interval"} {
 		wantMisfit(t, s.conn, "shop", "select null as v union all select "+value, 2)
 	}

@@ -204,7 +204,9 @@ func (s service) load(ctx context.Context, st session.Statement, set *change.Set
 		}
 		columns := slices.Clone(t.Columns)
 		for i, c := range columns {
-			if c.Type.BareNumeric() { // which would otherwise be read as text of any scale
+			if c.Type.IsWide() {
+				columns[i].Type = schema.Type{Kind: schema.Text, Array: c.Type.Array}
+			} else if c.Type.BareNumeric() { // which would otherwise be read as text of any scale
 				columns[i].Type.Precision = schema.MaxPrecision
 			}
 		}

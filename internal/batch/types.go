@@ -40,6 +40,8 @@ func StoredType(t schema.Type) arrow.DataType {
 		return arrow.ListOf(StoredType(t.Element()))
 	case t.Kind.IsReg():
 		return arrowTypes[schema.OID]
+	case t.IsWide():
+		return arrow.BinaryTypes.String
 	case t.Kind == schema.Numeric:
 		return &arrow.Decimal128Type{Precision: int32(t.Digits()), Scale: int32(t.Scale)}
 	}
@@ -47,10 +49,10 @@ func StoredType(t schema.Type) arrow.DataType {
 }
 
 // InputType returns the Arrow type of values on their way into a column of type
-// t. It is StoredType, except that a bare NUMERIC is plain decimal text, because
-// the column's scale may have to be widened before the value fits.
+// t. It is StoredType, except that a bare or wide NUMERIC is plain decimal text,
+// because the values decide how a bare one is stored.
 func InputType(t schema.Type) arrow.DataType {
-	if t.BareNumeric() {
+	if t.TakesDigits() {
 		t = schema.Type{Kind: schema.Text, Array: t.Array}
 	}
 	return StoredType(t)

@@ -23,6 +23,8 @@ const (
 	AddedColumnsFormat = 2
 	// RunsFormat has intents for blocks of commit ids, and changes that are staged in several pieces.
 	RunsFormat = 2
+	// WideNumericFormat has NUMERIC columns that are stored as text.
+	WideNumericFormat = 2
 )
 
 // Reads reports whether the node's release understands a format.

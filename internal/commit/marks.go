@@ -94,10 +94,10 @@ func (w *write) markKey(kind catalog.MarkKind, against rival, columns []schema.C
 	if m.hashes == nil {
 		return nil
 	}
-	hashes, err := placement.Hashes(lists.Map(hashable, values), rows)
+	hashes, err := placement.Hashes(w.keyOf(hashable, values), rows)
 	var others []uint64
 	if err == nil && other != nil && m.exact {
-		others, err = placement.Hashes(lists.Map(hashable, other), rows)
+		others, err = placement.Hashes(w.keyOf(hashable, other), rows)
 	}
 	if err != nil {
 		return err

@@ -13,6 +13,11 @@ import (
 	"hyades/internal/store"
 )
 
+// keyOf returns the values of some of the table's columns, to be hashed.
+func (w *write) keyOf(positions []int, values rowValues) []arrow.Array {
+	return lists.Map(positions, func(i int) arrow.Array { return placement.Key(w.table.Columns[i].Type, values(i)) })
+}
+
 // route returns which rows go to each zone.
 func (w *write) route(rec arrow.RecordBatch, before int64) (map[schema.Zone][]int32, error) {
 	t := w.table
@@ -20,7 +25,7 @@ func (w *write) route(rec arrow.RecordBatch, before int64) (map[schema.Zone][]in
 	case t.ZoneBy != "":
 		return w.routeByExpression(rec.Column(len(t.Columns)).(*array.Int32), before)
 	case len(t.HashKey) > 0:
-		zones, err := placement.Zones(lists.Map(t.KeyIndexes(), rec.Column), t.Layout.Zones)
+		zones, err := placement.Zones(w.keyOf(t.KeyIndexes(), rec.Column), t.Layout.Zones)
 		return pick(zones), err
 	}
 	// A block for each zone in turn keeps rows in the order written. A block ends

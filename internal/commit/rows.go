@@ -11,7 +11,6 @@ import (
 
 	"hyades/internal/batch"
 	"hyades/internal/catalog"
-	"hyades/internal/lists"
 	"hyades/internal/placement"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
@@ -138,7 +137,7 @@ func (w *write) end(identity []arrow.Array, old rowValues) error {
 		return err
 	}
 	for _, index := range w.segment.set.snapshot.Indexes(w.table.ID) {
-		zones, err := placement.Zones(lists.Map(w.table.Positions(index.HashKey), old), index.Layout.Zones)
+		zones, err := placement.Zones(w.keyOf(w.table.Positions(index.HashKey), old), index.Layout.Zones)
 		if err != nil {
 			return err
 		}
@@ -177,7 +176,7 @@ func (w *write) add(rec arrow.RecordBatch, before int64) error {
 // addEntries adds to an index the entries of base rows, given their identities and the index's columns after the first.
 func (w *write) addEntries(identity, values []arrow.Array) error {
 	columns := slices.Concat(identity[:1], values)
-	zones, err := placement.Zones(lists.Map(w.table.KeyIndexes(), func(i int) arrow.Array { return columns[i] }), w.table.Layout.Zones)
+	zones, err := placement.Zones(w.keyOf(w.table.KeyIndexes(), func(i int) arrow.Array { return columns[i] }), w.table.Layout.Zones)
 	if err != nil {
 		return err
 	}

@@ -3,7 +3,6 @@ package dialect
 import (
 	"fmt"
 
-	"hyades/internal/lists"
 	"hyades/internal/schema"
 )
 
@@ -22,9 +21,8 @@ func Act(child *schema.Table, key schema.ForeignKey, action schema.Action, chang
 	return translateWrite(withoutParams(env), child, func(b *binder, w *Write) *relation {
 		const rows, parent = "child", "parent"
 		old := tableSource(child, rows+".")
-		ids := lists.Map(changes.Old, func(c schema.Column) schema.ColumnID { return c.ID })
 		q := &selection{from: []string{
-			fmt.Sprintf("%s AS %s JOIN %s AS %s ON %s", changes.Children, rows, changes.Rows, parent, EqualKeys(rows, key.Columns, parent, ids)),
+			fmt.Sprintf("%s AS %s JOIN %s AS %s ON %s", changes.Children, rows, changes.Rows, parent, EqualKeys(rows, child.ColumnsByID(key.Columns), parent, changes.Old)),
 		}}
 		b.selectEnded(q, old, true)
 		if action == schema.Cascade && changes.New == nil {

@@ -97,6 +97,7 @@ func (b *binder) aggregateArguments(name string, n *pg.FuncCall) *call {
 	}
 	c := b.resolveRule(name, args, false)
 	c.distinct, c.original, c.order, c.filter = n.AggDistinct, original, order, filter.sql
+	c.volatile = b.volatile > volatile
 	for i := 0; c.distinct && i < len(order); i++ {
 		j := slices.IndexFunc(args, func(e expr) bool { return e.sql == order[i].key.sql })
 		if j < 0 {

@@ -95,7 +95,7 @@ func isOrdered(text string) bool {
 	return len(statements) > 0 && len(statements[0].Node.GetSelectStmt().GetSortClause()) > 0
 }
 
-// agrees compares exactly, except that numbers need agree only within a relative tolerance.
+// agrees compares exactly, except that a NUMERIC may have other zeros at its end, and floats need agree only within a relative tolerance.
 func (a answer) agrees(want answer, ordered bool, tolerance float64) bool {
 	if a.Code != want.Code || !slices.Equal(a.Columns, want.Columns) || len(a.Rows) != len(want.Rows) {
 		return false
@@ -106,7 +106,7 @@ func (a answer) agrees(want answer, ordered bool, tolerance float64) bool {
 	}
 	for i := range got {
 		for j, value := range got[i] {
-			if value != wanted[i][j] && !(a.isNumber(j) && sameNumbers(value, wanted[i][j], tolerance, strings.HasSuffix(a.Columns[j], " real"))) {
+			if value != wanted[i][j] && !(a.isNumber(j) && sameNumbers(value, wanted[i][j], tolerance, a.Columns[j])) {
 				return false
 			}
 		}
@@ -145,8 +145,8 @@ func roughly(number string) string {
 const fifteenDigits = 1e-14
 
 // sameNumbers compares two numbers, or two arrays of them.
-func sameNumbers(got, want string, tolerance float64, isReal bool) bool {
-	if isReal {
+func sameNumbers(got, want string, tolerance float64, column string) bool {
+	if strings.HasSuffix(column, " real") {
 		tolerance = 1e-6
 	}
 	return slices.EqualFunc(strings.Split(strings.Trim(got, "{}"), ","), strings.Split(strings.Trim(want, "{}"), ","), func(p, q string) bool {
@@ -154,6 +154,9 @@ func sameNumbers(got, want string, tolerance float64, isReal bool) bool {
 		y, okY := new(big.Rat).SetString(q)
 		if !okX || !okY {
 			return p == q
+		}
+		if strings.HasSuffix(strings.TrimSuffix(column, "[]"), " numeric") {
+			return x.Cmp(y) == 0
 		}
 		size, _ := y.Float64()
 		gap, _ := x.Sub(x, y).Float64()

@@ -68,8 +68,11 @@ type binder struct {
 	// intervals holds the first constant of each length, counting a month as 30 days.
 	intervals map[[2]int64]arrow.MonthDayNanoInterval
 
-	// assigned is how a write holds the values that it gives each bare NUMERIC column.
-	assigned map[schema.ColumnID]decimal
+	// caution limits what is assumed of NUMERIC values, and assumed says that something was.
+	caution caution
+	assumed bool
+	// paddingShows says that a NUMERIC has been padded whose scales will be seen.
+	paddingShows bool
 
 	// lastJoined is how many tables are joined by the query that was bound last.
 	lastJoined int
@@ -94,8 +97,13 @@ type binder struct {
 
 type failure struct{ err error }
 
-// translate runs one binding and gathers what the caller must know of it.
-func translate(env *Env, bind func(*binder) *relation) (q *Query, err error) {
+// translate binds a statement for the executor, which can fall back on another translation.
+func translate(env *Env, bind func(*binder) *relation) (*Query, error) {
+	return translateWith(env, assumeBoth, bind)
+}
+
+// translateWith runs a binding, again if it assumed too much, and gathers what the caller must know of it.
+func translateWith(env *Env, c caution, bind func(*binder) *relation) (q *Query, err error) {
 	defer func() {
 		switch r := recover().(type) {
 		case nil:
@@ -106,7 +114,7 @@ func translate(env *Env, bind func(*binder) *relation) (q *Query, err error) {
 			q, err = nil, fmt.Errorf("translate the statement: %v", r)
 		}
 	}()
-	b := &binder{env: env, level: &level{}, at: -1, intervals: map[[2]int64]arrow.MonthDayNanoInterval{}}
+	b := &binder{env: env, caution: c, level: &level{}, at: -1, intervals: map[[2]int64]arrow.MonthDayNanoInterval{}}
 	b.account = scratch.OpenLarge(cmp.Or(env.Context, context.Background()), "translating the statement")
 	defer b.account.Release()
 	b.uses, b.zones = map[schema.RelationID]int{}, map[schema.RelationID][]schema.Zone{}
@@ -114,6 +122,16 @@ func translate(env *Env, bind func(*binder) *relation) (q *Query, err error) {
 		b.params = append(b.params, p.Type)
 	}
 	r := b.withFences(func() *relation { return bind(b) })
+	var fallback func() (*Query, error)
+	if b.assumed {
+		fallback = func() (*Query, error) { return translateWith(env, assumeNothing, bind) }
+	}
+	switch {
+	case b.assumed && !Repeatable(sql.Template(r.sql)):
+		return fallback()
+	case b.paddingShows:
+		return translateWith(env, keepScales, bind)
+	}
 	b.at = -1
 	if i := slices.Index(b.params, schema.Type{}); i >= 0 && env.Describe {
 		b.fail(sqlerr.IndeterminateDatatype, "could not determine data type of parameter $%d", i+1)
@@ -127,7 +145,7 @@ func translate(env *Env, bind func(*binder) *relation) (q *Query, err error) {
 	return &Query{
 		Zones: b.zones,
 		SQL:   sql.Template(r.sql), Fields: r.fields(), Tables: b.tables, Params: b.params,
-		Volatile: b.volatile > 0, Clock: b.clock, Assignments: b.assignments,
+		Volatile: b.volatile > 0, Clock: b.clock, Assignments: b.assignments, Fallback: fallback,
 	}, nil
 }
 

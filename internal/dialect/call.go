@@ -24,6 +24,7 @@ type call struct {
 	distinct bool
 	// original is the first argument as it was written, if DISTINCT has turned it into a key.
 	original expr
+	volatile bool // an argument is
 	order    []ordering
 	filter   string
 	window   string // empty for an aggregate over a group
@@ -139,6 +140,8 @@ func (b *binder) builtin(t dataType, name string, args ...expr) expr {
 			return b.intervalText(e)
 		case e.is(schema.Bytea):
 			return typed(textType, "hex(%s)", e)
+		case e.is(schema.Numeric):
+			return digitsOf(e)
 		}
 		return b.printed(e)
 	}))

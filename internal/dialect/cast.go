@@ -27,10 +27,6 @@ func (b *binder) namesRelation(name []string) bool {
 
 func (b *binder) typeCast(n *pg.TypeCast) expr {
 	t, fields, err := resolveType(n.TypeName)
-	// A cast may name more digits than the engine has, as long as the value does not need them.
-	if t.Precision > schema.MaxPrecision && t.Precision <= 1000 && 0 <= t.Scale && t.Scale < schema.MaxPrecision {
-		t.Precision, err = schema.MaxPrecision, nil
-	}
 	if err != nil {
 		if err.Code == sqlerr.UndefinedObject && b.namesRelation(names(n.TypeName.Names)) {
 			b.unsupported("a cast to the row type of a table or a view")
@@ -91,7 +87,7 @@ func (b *binder) modified(e expr, t schema.Type, c coercion) expr {
 	e = b.convert(e, to)
 	switch {
 	case t.Precision > 0:
-		e = b.hold(e, to.held)
+		e = b.limited(e, to)
 	case e.isNull():
 	case t.Length > 0:
 		e = b.cut(e, t, c)
@@ -135,7 +131,7 @@ func (b *binder) roundSeconds(e expr, dropped int) expr {
 // context. A NUMERIC is held in whatever way loses nothing.
 func (b *binder) convert(e expr, t dataType) expr {
 	t = t.bare()
-	t.held, t.pad, t.fromZero = decimal{}, 0, false
+	t.held, t.pad, t.fromZero, t.zeroPadded = decimal{}, 0, false, false
 	switch {
 	case e.is(unknown):
 		return b.resolve(e, t)
@@ -201,7 +197,9 @@ func (b *binder) parsed(e expr, t dataType) expr {
 	case t.Array:
 		elements := typed(textType.array(), `from_json(pg_array_in(%s), '["VARCHAR"]')`, e)
 		return b.convert(elements, t)
-	case t.is(schema.Numeric) && !t.inexact():
+	case t.wide():
+		return typed(t, "pg_numeric_wide(pg_numeric_in(%s, %s, %s))", e, operand(integer(t.Precision)), operand(integer(t.Scale)))
+	case t.is(schema.Numeric):
 		return typed(t, "pg_numeric_in(%s, %s, %s)", e, text(strconv.Itoa(t.held.digits)), text(strconv.Itoa(t.held.scale))).castTo(t)
 	case t.isReg():
 		return b.describe(t, string(t.Kind)+"_in", e)
@@ -226,8 +224,9 @@ func (b *binder) printed(e expr) expr {
 		return b.apply("array_to_string", e, text(" "))
 	case e.Array:
 		return typed(textType, "pg_array_out(%s)", packed(b.mapArray(e, b.shown)))
-	case e.inexact():
-		return typed(textType, "pg_numeric_out(%s)", e.castTo(textType))
+	case e.is(schema.Numeric):
+		b.showScales(e)
+		return digitsOf(e)
 	case e.isFloat():
 		b.session = true
 		return typed(textType, "pg_float_out(%s, %s, %s)", e.castTo(textType), text(string(e.Kind)), text(strconv.Itoa(b.env.Values.ExtraFloatDigits)))
@@ -241,10 +240,6 @@ func (b *binder) printed(e expr) expr {
 		return typed(textType, "left(CAST(%s AS VARCHAR), 1)", e)
 	case schema.Bytea:
 		return typed(textType, `('\x' || lower(hex(%s)))`, e)
-	case schema.Numeric:
-		if e.held.whole() == 0 && e.held.digits < schema.MaxPrecision { // or the engine leaves out the first zero
-			e = e.castTo(exactType(1, e.held.scale))
-		}
 	case schema.Date:
 		return typed(textType, "replace(CAST(%s AS VARCHAR), '(BC)', 'BC')", e)
 	case schema.Timestamp:

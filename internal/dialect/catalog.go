@@ -170,7 +170,8 @@ func (t dataType) firstIndex() int {
 func byPosition(signature, template string) {
 	define(signature, func(r *rule, result string) {
 		r.build = func(b *binder, c *call) expr {
-			return b.expand(c.resultType(result), strings.ReplaceAll(template, "FIRST", strconv.Itoa(c.written[0].firstIndex())), c.args...)
+			form := strings.ReplaceAll(template, "FIRST", strconv.Itoa(c.written[0].firstIndex()))
+			return b.expand(c.resultType(result), form, lists.Map(c.args, b.numberKey)...)
 		}
 	})
 }

@@ -24,7 +24,7 @@ func CheckOf(t *schema.Table, check schema.Check, env *Env) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	q, err := translate(withoutParams(env), func(b *binder) *relation {
+	q, err := translateWith(withoutParams(env), assumeNothing, func(b *binder) *relation {
 		return inStoredText(b, func() *relation { return b.check(t, node) })
 	})
 	if err != nil {

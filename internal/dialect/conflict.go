@@ -139,7 +139,7 @@ func (c *Conflict) resolve(b *binder, w *Write, p Proposal) *relation {
 			l.visible = b.beside(old, []*source{excluded})
 			b.updateOnConflict(w, q, s.OnConflictClause, values)
 		}
-		from += fmt.Sprintf(" %s JOIN %s AS %s ON %s", join, p.Existing[i], existing, EqualKeys(proposed, key.Columns, existing, key.Columns))
+		from += fmt.Sprintf(" %s JOIN %s AS %s ON %s", join, p.Existing[i], existing, EqualKeys(proposed, p.Table.ColumnsByID(key.Columns), existing, t.ColumnsByID(key.Columns)))
 	}
 	q.from = []string{from}
 	first := len(q.targets)
@@ -148,7 +148,7 @@ func (c *Conflict) resolve(b *binder, w *Write, p Proposal) *relation {
 	q.add(serial)
 	order := len(q.targets)
 	for _, key := range c.Keys {
-		columns := lists.Map(key.Columns, func(id schema.ColumnID) string { return excluded.prefix + id.Physical() })
+		columns := Keys(proposed, p.Table.ColumnsByID(key.Columns))
 		if p.Single {
 			q.add(serial)
 			continue
@@ -180,13 +180,4 @@ func (b *binder) updateOnConflict(w *Write, q *selection, clause *pg.OnConflictC
 	if clause.WhereClause != nil {
 		q.where = typed(boolType, "CASE WHEN %s THEN true ELSE %s END", absent, b.condition("WHERE", "WHERE", clause.WhereClause)).sql
 	}
-}
-
-// EqualKeys returns the condition that two FROM items agree in some columns.
-func EqualKeys(left string, leftColumns []schema.ColumnID, right string, rightColumns []schema.ColumnID) string {
-	pairs := make([]string, len(leftColumns))
-	for i, id := range leftColumns {
-		pairs[i] = fmt.Sprintf("%s.%s = %s.%s", left, id.Physical(), right, rightColumns[i].Physical())
-	}
-	return strings.Join(pairs, " AND ")
 }

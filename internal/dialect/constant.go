@@ -56,8 +56,8 @@ func boolean(v bool) expr {
 }
 
 func null(t dataType) expr {
-	if t.inexact() {
-		t.held = decimal{digits: 1} // so that it makes nothing else inexact
+	if t.wide() {
+		t.held = decimal{digits: 1} // so that it makes nothing else wide
 	}
 	return expr{sql: "CAST(NULL AS " + t.engine() + ")", dataType: t, constant: &constant{null: true}, movable: true}
 }
@@ -97,7 +97,7 @@ func (b *binder) literal(n *pg.A_Const) expr {
 				}
 			}
 		}
-		return b.read(digits, inexactType)
+		return b.read(digits, wideType)
 	}
 	b.unsupported("a bit string")
 	return expr{}
@@ -136,7 +136,8 @@ func (b *binder) resolve(e expr, t dataType) expr {
 	if c.param > 0 && b.params[c.param-1].Kind == unknown {
 		b.params[c.param-1] = t.Type
 	}
-	if t.held, t.pad = (decimal{}), 0; c.null {
+	t.held, t.pad, t.zeroPadded = decimal{}, 0, false
+	if c.null {
 		e = null(t)
 	} else {
 		e = b.read(c.text, t)
@@ -184,11 +185,13 @@ func (b *binder) read(input string, t dataType) expr {
 		n, err := builtin.ParseInteger(input, t.Kind)
 		b.must(err)
 		return wholeNumber(n, t)
-	case t.is(schema.Bool, schema.Numeric):
+	case t.is(schema.Numeric):
+		digits, err := pgvalue.CanonicalNumeric(t.Type, input)
+		b.must(err)
+		b.must(b.account.Charge(len(digits))) // 1e100000 is that long
+		return b.number(digits)
+	case t.is(schema.Bool):
 		canonical, err := pgvalue.Canonical(t.Type, input, settings)
-		if t.is(schema.Numeric) {
-			return b.number(input, canonical, err)
-		}
 		b.must(err)
 		return boolean(canonical == "t")
 	default:
@@ -242,26 +245,13 @@ func (b *binder) hasTwin(input string) bool {
 	return seen && first != v
 }
 
-var plainNumber = regexp.MustCompile(`^\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?\s*$`)
-
-// number makes a NUMERIC constant in the narrowest DECIMAL that holds it as
-// written. One that none holds is inexact, unless that would lose whole digits.
-func (b *binder) number(input, canonical string, err error) expr {
-	if err == nil {
-		whole, fraction, _ := strings.Cut(strings.TrimLeft(canonical, "-0"), ".")
-		if len(whole)+len(fraction) <= schema.MaxPrecision {
-			return exactConstant(canonical, exactType(len(whole), len(fraction)))
-		}
-	} else if !plainNumber.MatchString(input) {
-		b.must(err)
+// number makes a NUMERIC constant from plain decimal text, in the narrowest DECIMAL that holds it as written, if any does.
+func (b *binder) number(digits string) expr {
+	whole, fraction, _ := strings.Cut(strings.TrimLeft(digits, "-0"), ".")
+	if len(whole)+len(fraction) > schema.MaxPrecision {
+		return b.wideConstant(digits, wideType)
 	}
-	f, err := strconv.ParseFloat(strings.TrimSpace(input), 64)
-	significant := strings.Trim(strings.ReplaceAll(strings.Split(strings.ToLower(input), "e")[0], ".", ""), "+-0 ")
-	if err != nil || f == 0 && significant != "" || max(f, -f) >= 1e15 && len(significant) > 15 {
-		b.fail(sqlerr.NumericValueOutOfRange, "a NUMERIC value holds at most %d digits", schema.MaxPrecision)
-	}
-	spelled := "CAST('" + strconv.FormatFloat(f, 'g', -1, 64) + "' AS DOUBLE)"
-	return expr{sql: spelled, dataType: inexactType, constant: &constant{text: input}, movable: true}
+	return exactConstant(digits, exactType(len(whole), len(fraction)))
 }
 
 func exactConstant(digits string, t dataType) expr {

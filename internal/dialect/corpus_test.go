@@ -81,6 +81,11 @@ func TestBenchmarkQueriesEqualTheEngine(t *testing.T) {
 					t.Errorf("query %s: %s", q[0], got)
 					continue
 				}
+				if d.fallbacks > 0 {
+					t.Fatalf("query %s ran again, in its slower form", q[0])
+				}
+				// The engine's own quotients are floats.
+				got.Columns = lists.Map(got.Columns, strings.NewReplacer(" numeric", " double precision").Replace)
 				want := answer{Columns: got.Columns, Rows: d.native("SELECT CAST(COLUMNS(*) AS VARCHAR) FROM (" + strings.TrimRight(q[1], "; \n") + ")")}
 				if !got.agrees(want, false, 1e-12) {
 					t.Errorf("query %s:\n got %s\nwant %s", q[0], got, want)

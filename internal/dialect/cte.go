@@ -104,13 +104,12 @@ func (b *binder) recursiveUnion(name string, s *pg.SelectStmt, c *cte, publish f
 		}
 		return c.dataType
 	})
-	// The engine would round each step to the first one's DECIMAL, so look for one
-	// that the step keeps. A scale that grows twice would grow for ever.
-	for attempt := 0; ; attempt++ {
+	// The engine would round each step to the first one's DECIMAL, so a NUMERIC is wide unless the step keeps its scale.
+	for {
 		columns := slices.Clone(start.columns)
 		for i := range columns {
-			if types[i].Kind == schema.Numeric && !types[i].inexact() && types[i].Precision == 0 {
-				types[i].held.digits = schema.MaxPrecision
+			if types[i].Kind == schema.Numeric && !types[i].wide() && types[i].Precision == 0 {
+				types[i].held = b.fit(schema.MaxPrecision+1, types[i].held.scale).held
 			}
 			columns[i].expr = expr{dataType: types[i]}
 		}
@@ -124,16 +123,26 @@ func (b *binder) recursiveUnion(name string, s *pg.SelectStmt, c *cte, publish f
 		b.checkRecursion(name, s, c, types, step)
 		stable := true
 		for i, e := range exprsOf(step.under(projected)) {
-			if t := &types[i]; t.Kind == schema.Numeric && !t.inexact() {
-				if e = b.convert(e, *t); e.inexact() || e.held.scale > t.held.scale && attempt > 0 {
-					*t, stable = dataType{Type: t.bare().Type}, false
-				} else if e.held.scale > t.held.scale || e.held.whole() > t.held.whole() && t.Precision > 0 {
-					*t, stable = dataType{Type: t.bare().Type, held: decimal{schema.MaxPrecision, max(e.held.scale, t.held.scale)}}, false
-				}
+			if types[i].Kind != schema.Numeric {
+				continue
 			}
+			t := types[i]
+			e = b.convert(e, t)
+			if !t.wide() && (e.wide() || e.held.scale != t.held.scale || e.held.whole() > t.held.whole() && t.Precision > 0) {
+				t = resultOf(dataType{Type: t.bare().Type}, expr{dataType: t})
+			}
+			t.zeroPadded = t.zeroPadded || e.zeroPadded
+			stable = stable && t == types[i]
+			types[i] = t
 		}
 		if stable {
-			conform := func(i int, e expr) expr { return b.hold(b.convert(e, types[i]), types[i].held) }
+			conform := func(i int, e expr) expr {
+				e = b.hold(b.convert(e, types[i]), types[i].held)
+				if s.All {
+					return e
+				}
+				return b.numberKey(e)
+			}
 			union := "UNION"
 			if s.All {
 				union = "UNION ALL"

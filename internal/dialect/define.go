@@ -28,11 +28,6 @@ func createAs(env *Env, bind func(*binder) *relation) (*Query, error) {
 	return translate(env, func(b *binder) *relation {
 		r := b.result(bind(b)).mapColumns(func(_ int, e expr) expr { return b.storable(e) })
 		r.sql = r.mapColumns(func(_ int, e expr) expr { return b.assign(e, schema.Column{Type: e.Type}) }).sql
-		for i, c := range r.columns {
-			if c.BareNumeric() && c.held.scale <= maxSafeScale {
-				r.columns[i].Scale = c.held.scale // spares the first rewrite
-			}
-		}
 		return r
 	})
 }
@@ -130,7 +125,7 @@ func bindZone(t *schema.Table, expression string) (*pg.Node, string, error) {
 	if err != nil {
 		return nil, "", err
 	}
-	q, err := translate(&Env{}, func(b *binder) *relation {
+	q, err := translateWith(&Env{}, assumeNothing, func(b *binder) *relation {
 		return inStoredText(b, func() *relation {
 			b.level.clause, b.level.visible = inZone, []*source{tableSource(t, "")}
 			e := b.expr(node)
@@ -138,10 +133,13 @@ func bindZone(t *schema.Table, expression string) (*pg.Node, string, error) {
 			if b.volatile > 0 || b.clock || b.session {
 				b.fail(sqlerr.InvalidObjectDefinition, "a zone expression must not depend on chance, the clock, the time zone or a setting")
 			}
-			if !e.isInteger() && (!e.is(schema.Numeric) || e.inexact() || e.held.scale > 0) {
+			if !e.isInteger() && (!e.is(schema.Numeric) || e.held.scale > 0) {
 				b.fail(sqlerr.DatatypeMismatch, "a zone expression must give an integer, not type %s", e.name())
 			}
-			return &relation{sql: e.castTo(int4Type).sql}
+			if e.wide() { // only its values can tell
+				e = b.expand(e.dataType, guarded("contains($1, '.')", sqlerr.DatatypeMismatch, "a zone expression must give an integer", "$1"), e)
+			}
+			return &relation{sql: b.convert(e, int4Type).castTo(int4Type).sql}
 		})
 	})
 	if err != nil {

@@ -73,4 +73,7 @@ type Query struct {
 	// means that SQL holds the time at which it was translated, or something else that passes.
 	Volatile, Clock bool
 	Assignments     []Assignment
+	// Fallback is set if SQL may raise 22003 where PostgreSQL has an answer. It gives a slower
+	// query that does not, whose NUMERIC columns may come in another Arrow type.
+	Fallback func() (*Query, error)
 }

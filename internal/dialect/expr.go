@@ -22,8 +22,8 @@ type expr struct {
 	parts []column
 	// whole marks a record that is a table's row, in which NULL fields compare as equal.
 	whole bool
-	// ratio is set for an inexact NUMERIC that is the quotient of two exact ones.
-	ratio *ratio
+	// float is the float8 that a NUMERIC was cast from.
+	float *expr
 	// scalar is the query of a scalar subquery.
 	scalar *relation
 	// equijoin marks an = of which neither side is a constant.

@@ -27,14 +27,13 @@ type database struct {
 	zone   *time.Location
 	lastID int
 	writes int
+	// fallbacks counts the queries that had to run again.
+	fallbacks int
 }
-
-// bareScale is the scale of a bare NUMERIC column here, where nothing widens one.
-const bareScale = 4
 
 func newDatabase(t testing.TB) *database {
 	t.Helper()
-	e, err := engine.Open(engine.Config{Setup: Setup, Functions: Functions, Arithmetic: Arithmetic, Effects: Effects, Threads: 1, AnyFile: true})
+	e, err := engine.Open(engine.Config{Setup: Setup, Functions: Functions, Arithmetic: Arithmetic, Measures: Measures, Effects: Effects, Threads: 1, AnyFile: true})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -164,9 +163,8 @@ func (d *database) define(name string, columns []schema.Column) (*schema.Table, 
 	physical := []string{"_zone INTEGER", "_commit BIGINT", "_ordinal BIGINT"}
 	for i := range columns {
 		c := &columns[i]
-		if c.ID = schema.ColumnID(i + 1); c.Type.BareNumeric() {
-			c.Type.Scale = max(c.Type.Scale, bareScale)
-		}
+		c.ID = schema.ColumnID(i + 1)
+		c.Type.Wide = c.Type.BareNumeric() // nothing here would widen it later
 		physical = append(physical, c.ID.Physical()+" "+c.Type.Physical())
 	}
 	d.tables[name] = t
@@ -198,7 +196,7 @@ func (d *database) write(t *schema.Table, q *Query, identity int) error {
 		if want := batch.InputType(t.Columns[i].Type); !sameArrowType(field.Type, want) {
 			d.t.Errorf("column %s comes as %s, want %s", t.Columns[i].Name, field.Type, want)
 		}
-		columns = append(columns, outputName(identity+i))
+		columns = append(columns, AsStored(outputName(identity+i), t.Columns[i].Type))
 	}
 	var steps string
 	if identity > 0 {
@@ -224,7 +222,20 @@ func sameArrowType(got, want arrow.DataType) bool {
 	return arrow.TypeEqual(got, want)
 }
 
+// query falls back as the executor does.
 func (d *database) query(q *Query) (a answer, err error) {
+	a, err = d.queryOnce(q)
+	if q.Fallback == nil || !sqlerr.Is(err, sqlerr.NumericValueOutOfRange) {
+		return a, err
+	}
+	d.fallbacks++
+	if q, err = q.Fallback(); err != nil {
+		return a, err
+	}
+	return d.queryOnce(q)
+}
+
+func (d *database) queryOnce(q *Query) (a answer, err error) {
 	rows, err := d.engine.Query(d.t.Context(), d.zone.String(), filled(q))
 	if err != nil {
 		return a, err

@@ -54,8 +54,8 @@ func (b *binder) noteConversion(from, to expr) {
 	case from.isString() && to.isString():
 	case from.is(moments...) && to.is(moments...):
 	case (from.isInteger() || from.isFloat()) && (to.isInteger() || to.isFloat()):
-	case to.is(schema.Numeric) && !to.inexact() && from.isInteger() && to.held.whole() >= integerDigits[from.Kind]:
-	case to.is(schema.Numeric) && !to.inexact() && from.is(schema.Numeric) && !from.inexact() && to.held.whole() >= from.held.whole():
+	case to.is(schema.Numeric) && !to.wide() && from.isInteger() && to.held.whole() >= integerDigits[from.Kind]:
+	case to.is(schema.Numeric) && !to.wide() && from.is(schema.Numeric) && !from.wide() && to.held.whole() >= from.held.whole():
 	default:
 		b.mayRaise()
 	}

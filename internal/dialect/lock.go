@@ -28,9 +28,10 @@ func LockName(s *pg.SelectStmt) string {
 }
 
 // SelectLocking translates a query that has a locking clause.
-func SelectLocking(s *pg.SelectStmt, env *Env) (_ *Locking, err error) {
-	locking := &Locking{}
-	locking.Query, err = translate(env, func(b *binder) *relation {
+func SelectLocking(s *pg.SelectStmt, env *Env) (*Locking, error) {
+	var locking *Locking // of the latest translation
+	query, err := translate(env, func(b *binder) *relation {
+		locking = &Locking{}
 		refuse := func(when bool, what string) {
 			if when {
 				b.fail(sqlerr.FeatureNotSupported, "%s is not allowed with %s", LockName(s), what)
@@ -72,6 +73,7 @@ func SelectLocking(s *pg.SelectStmt, env *Env) (_ *Locking, err error) {
 	if err != nil {
 		return nil, err
 	}
+	locking.Query = query
 	return locking, nil
 }
 

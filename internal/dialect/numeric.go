@@ -2,55 +2,110 @@ package dialect
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 
 	"hyades/internal/lists"
+	"hyades/internal/numeric"
 	"hyades/internal/pgvalue"
 	"hyades/internal/schema"
+	"hyades/internal/sql"
 	"hyades/internal/sqlerr"
 )
 
-// A NUMERIC is exact, in a DECIMAL whose scale is worked out here, wherever
-// PostgreSQL's result is exact. The engine raises an error if one overflows.
-// Quotients, averages and roots are inexact, in a DOUBLE that is good for 15 digits.
+// A NUMERIC is always exact, and is held in one of two ways.
+//
+//   - Fixed: in a DECIMAL whose digits and scale are worked out here. The engine computes with it.
+//   - Wide: as text in package numeric's form, of any size and with a scale for each value. The engine
+//     sorts and compares it, and functions in Go compute with it. A quotient is wide.
+//
+// Types seldom prove that a result fits in a DECIMAL, though it nearly always does. So a statement is
+// first translated on two assumptions, either of which raises 22003 as it runs if it does not hold.
+// The executor then runs Query.Fallback, which assumes nothing.
+//
+//   - A sum or a product fits. The engine checks that.
+//   - It does no harm to pad values of several scales to one, as a CASE must if it is to be fixed.
+//     That could only add digits to a quotient or the like, whose function checks it.
+
+// caution is how little a translation may assume.
+type caution int
+
 const (
-	// maxSafeScale is the most fractional digits that an exact result keeps when
-	// its bound passes the engine's 38 digits. More would make overflow likely.
-	maxSafeScale = 18
+	assumeBoth caution = iota
+	keepScales         // nothing is padded
+	assumeNothing
+)
+
+const (
+	// maxAssumedScale is the most places that a fixed result has if it may not fit. More would make overflow likely.
+	maxAssumedScale = 18
 	// narrowDigits is the widest DECIMAL that the engine computes in 64 bits.
 	narrowDigits = 18
 	// rateRoom is the whole digits that such a product must have room for.
 	rateRoom = 12
 )
 
-// ratio remembers a quotient's exact terms. Adding to it or scaling it is then
-// done before the division, so that (a/b - 1) * 100 loses no digits.
-type ratio struct{ top, bottom expr }
-
 var integerDigits = map[schema.Kind]int{schema.Int2: 5, schema.Int4: 10, schema.Int8: 19}
 
-// fitDecimal returns the DECIMAL for a result, or zero if it must be inexact.
-func fitDecimal(whole, scale int) decimal {
-	if whole+scale > schema.MaxPrecision && scale > maxSafeScale {
-		return decimal{}
-	}
-	return exactType(whole, scale).held
+// assumeFits reports whether the translation may count on a result's fitting, and notes that it does.
+func (b *binder) assumeFits() bool {
+	may := b.caution < assumeNothing
+	b.assumed = b.assumed || may
+	return may
 }
 
-func commonDecimal(list []expr) decimal {
-	whole, scale := 0, 0
+// fit returns the type for a result that has at most so many digits before the point and after it.
+func (b *binder) fit(whole, scale int) dataType {
+	if whole+scale <= schema.MaxPrecision || scale <= maxAssumedScale && b.assumeFits() {
+		return exactType(whole, scale)
+	}
+	return wideType
+}
+
+// extent returns the most digits that any of some fixed values has in each part.
+func extent(list []expr) (whole, scale int) {
 	for _, e := range list {
-		if e.inexact() {
-			return decimal{}
-		}
 		whole, scale = max(whole, e.held.whole()), max(scale, e.held.scale)
 	}
-	return fitDecimal(whole, scale)
+	return whole, scale
+}
+
+func anyWide(list ...expr) bool { return slices.ContainsFunc(list, expr.wide) }
+
+func anyPadded(list ...expr) bool {
+	return slices.ContainsFunc(list, func(e expr) bool { return e.zeroPadded })
+}
+
+// commonType returns one that holds all of some values, though perhaps not their scales.
+func (b *binder) commonType(list ...expr) dataType {
+	if anyWide(list...) {
+		return wideType
+	}
+	return b.fit(extent(list))
+}
+
+// holdAlike gives one type to the values that a construct chooses among.
+func (b *binder) holdAlike(t dataType, list []expr) dataType {
+	_, scale := extent(list)
+	uneven := slices.ContainsFunc(list, func(e expr) bool { return e.held.scale != scale && !e.isNull() })
+	switch {
+	case t.Precision > 0:
+	case uneven && b.caution >= keepScales:
+		t.held = decimal{}
+	default:
+		t.held = b.commonType(list...).held
+	}
+	t.zeroPadded = anyPadded(list...) || uneven && !t.wide()
+	for i, e := range list {
+		list[i] = b.hold(e, t.held)
+		list[i].zeroPadded = t.zeroPadded
+	}
+	return t
 }
 
 // hold changes how a NUMERIC, or an array of them, is held. A smaller scale rounds half away from zero.
 func (b *binder) hold(e expr, d decimal) expr {
-	t := dataType{Type: e.bare().Type, held: d}
+	t := dataType{Type: e.bare().Type, held: d, zeroPadded: e.zeroPadded}
 	switch {
 	case e.held == d:
 		return e
@@ -62,53 +117,124 @@ func (b *binder) hold(e expr, d decimal) expr {
 		return b.list(t, lists.Map(e.parts, func(c column) expr { return b.hold(c.expr, d) }))
 	case e.Array:
 		return b.mapArray(e, func(element expr) expr { return b.hold(element, d) })
-	case e.constant != nil && !t.inexact():
+	case e.constant != nil && t.wide():
+		return b.wideConstant(e.constant.text, t)
+	case e.constant != nil:
 		// One that overflows is left to fail when, and if, it is evaluated.
 		limit := schema.Type{Kind: schema.Numeric, Precision: d.digits, Scale: d.scale}
-		if digits, err := pgvalue.Canonical(limit, e.constant.text, pgvalue.Settings{}); err == nil {
+		if digits, err := pgvalue.CanonicalNumeric(limit, e.constant.text); err == nil {
 			return exactConstant(digits, t)
 		}
 	}
-	if e.inexact() {
-		return b.roundInexact(e, t)
+	switch {
+	case t.wide():
+		return typed(t, "pg_numeric_wide(%s)", operand(e))
+	case e.wide():
+		return b.parsed(digitsOf(e), t)
 	}
 	return e.castTo(t)
 }
 
-// roundInexact goes through the 15 good digits, because the DOUBLE nearest to
-// 1.005 is below it. Printing them is slow, so that is kept for large values.
-func (b *binder) roundInexact(e expr, t dataType) expr {
-	scale := t.held.scale
-	form := guarded(fmt.Sprintf("abs($1) >= 1e%d", t.held.whole()), sqlerr.NumericValueOutOfRange, "numeric field overflow",
-		fmt.Sprintf("CAST(CAST(printf('%%.14e', $1) AS DECIMAL(38,%d)) AS %s)", scale, t.engine()))
-	if scale < 15 {
-		scaled := fmt.Sprintf("($1 * 1e%d)", scale)
-		units := fmt.Sprintf("CAST(CAST(round(pg_snap(%s)) AS BIGINT) AS DECIMAL(16,0))", scaled)
-		if scale > 0 {
-			units += " * " + lastPlace(scale).sql
-		}
-		form = fmt.Sprintf("CASE WHEN abs%s < 1e15 THEN CAST(%s AS %s) ELSE %s END", scaled, units, t.engine(), form)
+func (b *binder) widened(e expr) expr { return b.hold(e, decimal{}) }
+
+func (b *binder) wideConstant(digits string, t dataType) expr {
+	x, err := numeric.Parse(digits)
+	b.must(err)
+	return expr{sql: sql.String(x.Wide()), dataType: t, constant: &constant{text: digits}, movable: true}
+}
+
+// operand spells a NUMERIC or an integer for a function in Go.
+func operand(e expr) expr {
+	if digits, ok := e.known(); ok {
+		return text(digits)
 	}
-	return b.expand(t, form, e)
+	if e.wide() {
+		return e.with(textType, e.sql)
+	}
+	return e.castTo(textType)
 }
 
-// lastPlace returns 10^-scale.
-func lastPlace(scale int) expr {
-	return exactConstant(fmt.Sprintf("0.%0*d", scale, 1), exactType(0, scale))
-}
-
-// snapped rounds an inexact NUMERIC to its 15 good digits, before an operation
-// in which the slightest error would show: a comparison, or floor.
-func (b *binder) snapped(e expr) expr {
+// digitsOf returns the plain decimal text of a NUMERIC.
+func digitsOf(e expr) expr {
 	switch {
-	case !e.inexact() || e.constant != nil:
+	case e.wide():
+		return typed(textType, "pg_numeric_text(%s)", e)
+	case e.held.whole() > 0:
+		return e.castTo(textType)
+	}
+	return typed(textType, "pg_numeric_text(pg_numeric_wide(%s))", operand(e)) // the engine leaves out the first zero
+}
+
+// computed calls one of the functions in Go that give a NUMERIC. Constants give a constant, which may be fixed.
+func (b *binder) computed(name string, args ...expr) expr {
+	name = "pg_numeric_" + name
+	t := wideType
+	t.zeroPadded = anyPadded(args...)
+	if !t.zeroPadded && !slices.ContainsFunc(args, func(e expr) bool { return e.constant == nil || e.isNull() }) {
+		// One that fails is left to do so when, and if, it is evaluated.
+		result, _, err := Functions[name](b.account, lists.Map(args, func(e expr) string { return e.constant.text }))
+		if err == nil {
+			b.spend(nodeWork * len(result))
+			return b.number(string(numeric.AppendPlain(nil, result)))
+		}
+	}
+	return joined(t, name+"(", ", ", lists.Map(args, operand))
+}
+
+// scaled is computed for a result whose number of digits depends on its operands' scales.
+func (b *binder) scaled(name string, args ...expr) expr {
+	if anyPadded(args...) {
+		b.assumed = true
+		name += "_padded"
+	}
+	result := b.computed(name, args...)
+	result.zeroPadded = false
+	return result
+}
+
+// numberKey returns the form of a NUMERIC, or an array of them, in which equal values are the same.
+func (b *binder) numberKey(e expr) expr {
+	switch digits, isKnown := e.known(); {
+	case !e.wide() || e.isNull():
 		return e
 	case e.Array:
-		return b.mapArray(e, b.snapped)
-	case e.scalar != nil: // once, and so that the comparison can still be a join's condition
-		return e.scalar.mapColumns(func(_ int, e expr) expr { return b.snapped(e) }).asScalar()
+		return b.mapArray(e, b.numberKey)
+	case isKnown:
+		x, err := numeric.Parse(digits)
+		b.must(err)
+		return b.wideConstant(x.Trim().String(), e.dataType)
 	}
-	return b.expand(e.dataType, "pg_snap($1)", e)
+	return e.with(e.dataType, wideKey(e.sql))
+}
+
+func wideKey(value string) string { return "rtrim(" + value + ", ' ')" }
+
+// comparable holds NUMERIC values so that the engine can compare the first with each of the others.
+// If every comparison has a fixed side, as x > avg(y) does, that side is not converted in Go for each row.
+func (b *binder) comparable(list []expr) []expr {
+	fixed := slices.DeleteFunc(slices.Clone(list), expr.wide)
+	whole, scale := extent(fixed)
+	t := wideType
+	switch hasRows := slices.ContainsFunc(fixed, func(e expr) bool { return e.constant == nil }); {
+	case len(fixed) == len(list):
+		t = b.fit(whole, scale)
+	case hasRows && !list[0].Array && (!list[0].wide() || len(fixed) == len(list)-1):
+		t = b.fit(whole, scale+1)
+	}
+	return lists.Map(list, func(e expr) expr {
+		if e.wide() && !t.wide() {
+			return b.placedAmong(e, t)
+		}
+		return b.hold(e, t.held)
+	})
+}
+
+// placedAmong returns a value of type t that compares as e does with every one that ends in zero.
+func (b *binder) placedAmong(e expr, t dataType) expr {
+	if e.scalar != nil { // once, and so that the comparison can still be a join's condition
+		return e.scalar.mapColumns(func(_ int, e expr) expr { return b.placedAmong(e, t) }).asScalar()
+	}
+	return typed(t, "pg_numeric_between(%s, %s, %s)", e, operand(integer(t.held.digits)), operand(integer(t.held.scale))).castTo(t)
 }
 
 func (b *binder) convertNumber(e expr, t dataType) expr {
@@ -119,158 +245,68 @@ func (b *binder) convertNumber(e expr, t dataType) expr {
 	case e.isInteger() && t.is(schema.Numeric):
 		return e.castTo(exactType(integerDigits[e.Kind], 0))
 	case e.isFloat() && t.is(schema.Numeric):
-		digits := map[schema.Kind]string{schema.Float4: "5", schema.Float8: "14"}[e.Kind]
-		return b.expand(inexactType, guarded("NOT isfinite($1)", sqlerr.FeatureNotSupported,
-			"NaN or infinity as a NUMERIC value is not supported", "CAST(printf('%."+digits+"e', $1) AS DOUBLE)"), e)
-	case e.inexact() && t.isInteger():
-		return typed(t, "round(%s)", b.snapped(e)).castTo(t)
-	case e.is(schema.Numeric) && t.isFloat() && e.constant != nil:
-		return b.read(e.constant.text, t)
-	case (e.inexact() || e.is(schema.Float8)) && t.is(schema.Float4):
+		digits := map[schema.Kind]string{schema.Float4: "6", schema.Float8: "15"}[e.Kind]
+		converted := b.parsed(b.expand(textType, guarded("NOT isfinite($1)", sqlerr.FeatureNotSupported,
+			"NaN or infinity as a NUMERIC value is not supported", "printf('%."+digits+"g', $1)"), e), wideType)
+		if e.is(schema.Float8) {
+			converted.float = &e
+		}
+		return converted
+	case e.wide() && t.isInteger():
+		return b.parsed(digitsOf(b.roundTo("round", e, 0)), t)
+	case e.is(schema.Numeric) && t.isFloat():
+		return b.floatOf(e, t)
+	case e.is(schema.Float8) && t.is(schema.Float4):
 		return typed(t, "pg_real(%s)", e).castTo(t)
-	case e.inexact() && t.is(schema.Float8):
-		return e.with(t, e.sql)
 	}
 	return e.castTo(t)
 }
 
-func (b *binder) approximate(e expr) expr { return b.hold(e, decimal{}) }
-
-var inexactSums = map[string]string{"+": "pg_add_inexact($1, $2)", "-": "pg_add_inexact($1, -($2))"}
-
-// add is + or - on NUMERIC.
-func (b *binder) add(op string, x, y expr) expr {
-	if r := b.addToRatio(op, x, y); r != nil {
-		return b.divide(r.top, r.bottom)
-	}
-	d := commonDecimal([]expr{x, y})
-	if d.digits == 0 {
-		return b.expand(inexactType, inexactSums[op], b.approximate(x), b.approximate(y))
-	}
-	sum := typed(exactType(d.whole()+1, d.scale), "(%s "+op+" %s)", b.hold(x, d), b.hold(y, d))
-	one, _ := x.knownInt()
-	sum.rate = one == 1
-	return sum
-}
-
-// addToRatio returns x op y as one fraction, if one is a ratio and the other exact.
-func (b *binder) addToRatio(op string, x, y expr) *ratio {
-	r, other := x.ratio, &y
-	if r == nil {
-		r, other = y.ratio, &x
-	}
-	if r == nil || !r.bottom.repeatable() || !smallFactor(*other) || r.bottom.held.scale+other.held.scale > maxSafeScale {
-		return nil
-	}
-	*other = b.multiply(*other, r.bottom)
-	if other == &y {
-		x = r.top
-	} else {
-		y = r.top
-	}
-	if top := b.add(op, x, y); !top.inexact() {
-		return &ratio{top, r.bottom}
-	}
-	return nil
-}
-
-// smallFactor reports whether multiplying a ratio's term by e is unlikely to overflow where the quotient would not.
-func smallFactor(e expr) bool { return !e.inexact() && e.held.digits <= narrowDigits }
-
-func (b *binder) multiply(x, y expr) expr {
-	if y.ratio != nil {
-		x, y = y, x
-	}
-	if r := x.ratio; r != nil && smallFactor(y) && r.top.held.scale+y.held.scale <= maxSafeScale {
-		return b.divide(b.multiply(r.top, y), r.bottom)
-	}
-	d := fitDecimal(x.held.whole()+y.held.whole(), x.held.scale+y.held.scale)
-	if x.inexact() || y.inexact() || d.digits == 0 {
-		return typed(inexactType, "pg_multiply(%s, %s)", b.approximate(x), b.approximate(y))
-	}
-	t := dataType{Type: schema.Of(schema.Numeric), held: d}
-	if d.digits > narrowDigits && max(x.held.digits, y.held.digits) <= narrowDigits {
-		// The engine would multiply these in 64 bits, three times as fast, and fail on
-		// overflow. That is left to it for amount * (1 - rate), which stays near the amount.
-		if (x.rate || y.rate) && narrowDigits-d.scale >= rateRoom {
-			t.held.digits = narrowDigits
-		} else {
-			x = b.hold(x, decimal{narrowDigits + 1, x.held.scale})
-		}
-	}
-	return typed(t, "(%s * %s)", x, y)
-}
-
-func (b *binder) divide(x, y expr) expr {
-	if r := x.ratio; r != nil && smallFactor(y) && r.bottom.held.scale+y.held.scale <= maxSafeScale {
-		return b.divide(r.top, b.multiply(r.bottom, y))
-	}
-	quotient := typed(inexactType, "pg_divide(%s, %s)", b.approximate(x), b.approximate(y))
-	if !x.inexact() && !y.inexact() {
-		quotient.ratio = &ratio{x, y}
-	}
-	return quotient
-}
-
-func (b *binder) remainder(x, y expr) expr {
-	if r := x.ratio; r != nil && r.bottom.repeatable() && smallFactor(y) && r.bottom.held.scale+y.held.scale <= maxSafeScale {
-		return b.divide(b.remainder(r.top, b.multiply(r.bottom, y)), r.bottom)
-	}
-	args, t := b.unifyAs(inexactType, []expr{x, y})
-	if t.inexact() { // its good digits would be the ones that cancel
-		b.unsupported("a remainder of NUMERIC values that are inexact and not rounded")
-	}
-	return typed(t, "(%s %% %s)", args...)
-}
-
-// wholeQuotient is div(x, y).
-func (b *binder) wholeQuotient(x, y expr) expr {
-	args, t := b.unifyAs(inexactType, []expr{x, y})
-	if t.inexact() || t.held.scale > maxSafeScale {
-		return b.roundTo("trunc", b.divide(x, y), 0)
-	}
-	unscaled := fmt.Sprintf("CAST(CAST(%%s AS DECIMAL(38,%d)) * 1%0*d AS HUGEINT)", t.held.scale, t.held.scale+1, 0)
-	return typed(t, "("+unscaled+" // "+unscaled+")", args...).castTo(exactType(schema.MaxPrecision, 0))
-}
-
-// roundTo is round, trunc, floor or ceil, at a place that is known now. Only the first two take a place other than 0.
-func (b *binder) roundTo(how string, e expr, places int) expr {
-	places = max(places, -schema.MaxPrecision)
-	if places > maxSafeScale && (e.inexact() || e.held.whole()+places > schema.MaxPrecision) && places >= e.held.scale {
-		return e // more places than it has
-	}
-	scale := max(places, 0)
-	if e.inexact() {
-		if how == "round" && places >= 0 {
-			return b.hold(e, decimal{schema.MaxPrecision, places})
-		}
-		if places != 0 {
-			e = typed(inexactType, "(%s * 1e"+strconv.Itoa(places)+")", e)
-		}
-		e = typed(inexactType, how+"(%s)", b.snapped(e))
-		if places != 0 {
-			e = typed(inexactType, "(%s / 1e"+strconv.Itoa(places)+")", e)
-		}
-		return b.hold(e, decimal{schema.MaxPrecision, scale})
-	}
-	t := exactType(e.held.whole()+1, scale)
+// floatOf returns the float nearest to a NUMERIC. The engine's cast divides two floats, and so is right only if both are exact.
+func (b *binder) floatOf(e expr, t dataType) expr {
+	exactDigits := map[schema.Kind]int{schema.Float4: 7, schema.Float8: 15}[t.Kind]
 	switch {
-	case places >= e.held.scale:
-		return b.hold(e, exactType(e.held.whole(), scale).held)
-	case places == 0:
-		return typed(t, how+"(%s)", e).castTo(t)
+	case e.constant != nil:
+		return b.read(e.constant.text, t)
+	case e.wide():
+		return b.parsed(digitsOf(e), t)
+	case e.held.digits <= exactDigits:
+		return e.castTo(t)
+	case e.held.scale >= exactDigits:
+		return e.castTo(textType).castTo(t)
 	}
-	return typed(t, how+"(%s, %s)", b.hold(e, exactType(e.held.whole()+1, e.held.scale).held), integer(places)).castTo(t)
+	limit := b.hold(b.number(fmt.Sprintf("1%0*d", exactDigits-e.held.scale, 0)), e.held)
+	return b.expand(t, fmt.Sprintf("CASE WHEN abs($1) < $2 THEN CAST($1 AS %s) ELSE CAST(CAST($1 AS VARCHAR) AS %[1]s) END", t.engine()), e, limit)
 }
 
-// roundAt is round or trunc at any place.
-func (b *binder) roundAt(how string, e, places expr) expr {
-	if n, ok := places.knownInt(); ok {
-		return b.roundTo(how, e, n)
+// roundFloat rounds a float8's first 15 digits to some places. The engine does that alone where
+// those have four to spare and are not close to a half, and otherwise slowly gives the answer.
+func (b *binder) roundFloat(x expr, places int, t dataType, slowly func(expr) expr) expr {
+	const quickDigits = 11
+	return b.share([]expr{x}, func(a []expr) expr {
+		shifted := typed(float8Type, fmt.Sprintf("(%%s * 1e%d)", places), a[0])
+		units := typed(t, "CAST(round(%s) AS BIGINT)", shifted).castTo(exactType(quickDigits+1, 0))
+		quick := b.hold(b.multiply(units, lastPlace(places)), t.held)
+		return typed(t, fmt.Sprintf("CASE WHEN abs(%%[1]s) < 1e%d AND abs(%%[1]s - round(%%[1]s)) < 0.499 THEN %%[2]s ELSE %%[3]s END", quickDigits),
+			shifted, quick, slowly(b.convertNumber(a[0], wideType)))
+	})
+}
+
+// maxQuickPlaces bounds those of roundFloat, whose product is then in 64 bits.
+const maxQuickPlaces = 6
+
+// limited rounds a NUMERIC to a type's scale, and fails if it has too many digits for that.
+func (b *binder) limited(e expr, t dataType) expr {
+	switch {
+	case t.wide() && !e.isNull():
+		return b.parsed(digitsOf(e), t)
+	case e.float != nil && t.Scale <= maxQuickPlaces:
+		return b.roundFloat(*e.float, t.Scale, t, func(e expr) expr { return b.hold(e, t.held) })
 	}
-	t := e.dataType
-	if !t.inexact() {
-		t = exactType(t.held.whole()+1, t.held.scale)
-	}
-	return typed(t, "pg_round(%s, %s, %s)", b.printed(e), places.castTo(textType), text(how)).castTo(t)
+	return b.hold(e, t.held)
+}
+
+// lastPlace returns 10^-scale.
+func lastPlace(scale int) expr {
+	return exactConstant(numeric.FromInt(1).Shift(-scale).String(), exactType(max(1-scale, 0), scale))
 }

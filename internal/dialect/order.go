@@ -69,7 +69,10 @@ func (b *binder) orderBy(q *selection, nodes []*pg.Node) {
 	b.checkWidth(len(nodes))
 	for _, node := range nodes {
 		o := b.outputKey("ORDER BY", q, node.GetSortBy().Node)
-		o.key, o.direction = b.sortKey(o.key), b.direction(node.GetSortBy())
+		if !o.key.volatile || !o.key.wide() { // which cannot be written twice, and sorts as it is
+			o.key = b.sortKey(o.key)
+		}
+		o.direction = b.direction(node.GetSortBy())
 		q.order = append(q.order, o)
 	}
 }

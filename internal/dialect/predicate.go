@@ -72,7 +72,12 @@ func (b *binder) operands(op string, list ...expr) []expr {
 	if !ok {
 		b.noRule(op, list[:2], true, false)
 	}
-	converted, _ := b.unifyAs(t, list)
+	var converted []expr
+	if t.Kind == schema.Numeric {
+		converted = b.comparable(b.convertAll(t, list))
+	} else {
+		converted, _ = b.unifyAs(t, list)
+	}
 	for i, e := range converted {
 		if op != "=" && op != "<>" {
 			converted[i] = b.sortKey(e)

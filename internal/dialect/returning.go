@@ -70,28 +70,13 @@ func (b *binder) writtenRow(t *schema.Table, name *pg.RangeVar, values []column)
 	}
 	for i, c := range t.Columns {
 		e := values[i].with(stored(c.Type), values[i].sql)
-		if c.Type.BareNumeric() { // it is text, and may need more than the column's scale
-			e.held = b.assigned[c.ID]
-			if !e.inexact() {
-				e.held.scale = max(e.held.scale, c.Type.Scale)
-			}
-			e = e.castTo(e.dataType)
+		if c.Type.TakesDigits() { // the column may yet be stored in another way
+			e.held = decimal{}
+			e.sql = wideSQL(e.sql, c.Type)
 		}
 		if !c.Hidden { // which only the commit fills in
 			s.columns = append(s.columns, column{c.Name, e})
 		}
 	}
 	return s
-}
-
-// noteAssigned widens the way that all of a bare NUMERIC column's new values can be held.
-func (b *binder) noteAssigned(c schema.Column, e expr) {
-	held, seen := b.assigned[c.ID]
-	switch {
-	case b.assigned == nil || seen && held.digits == 0:
-	case e.inexact():
-		b.assigned[c.ID] = decimal{}
-	default:
-		b.assigned[c.ID] = decimal{schema.MaxPrecision, max(held.scale, e.held.scale)}
-	}
 }

@@ -27,8 +27,9 @@ func InsertRow(s *pg.InsertStmt, env *Env) *Row {
 		s.Override != pg.OverridingKind_OVERRIDING_NOT_SET {
 		return nil
 	}
-	row := &Row{}
+	var row *Row
 	w, err := write(env, s.Relation, nil, schema.Insert, func(b *binder, w *Write) *relation {
+		row = &Row{}
 		t, items := w.Table, list.ValuesLists[0].GetList().Items
 		given := b.targetColumns(t, s.Cols)
 		b.checkInsertWidth(len(items), given, len(s.Cols) > 0)
@@ -51,7 +52,7 @@ func InsertRow(s *pg.InsertStmt, env *Env) *Row {
 		}
 		return &relation{}
 	})
-	if err != nil || len(w.Query.Tables) > 0 || w.Table.OnRepeat != "" || w.Table.OnCommit != "" || slices.Contains(row.Returned, -1) {
+	if err != nil || len(w.Query.Tables) > 0 || w.Query.Fallback != nil || w.Table.OnRepeat != "" || w.Table.OnCommit != "" || slices.Contains(row.Returned, -1) {
 		return nil
 	}
 	return row

@@ -13,12 +13,13 @@ import (
 	"hyades/internal/sqlerr"
 )
 
-// Setup holds the settings, and Functions and Arithmetic the functions, that
+// Setup holds the settings, and the others the functions, that
 // every engine needs in order to plan or run translated SQL.
 var (
 	Setup      = []string{"SET GLOBAL ieee_floating_point_ops = false"}
 	Functions  = builtin.Functions
 	Arithmetic = builtin.Arithmetic
+	Measures   = builtin.Measures
 )
 
 // rule is one signature of a function or operator, and its translation. The rules
@@ -91,7 +92,7 @@ func typeNamed(name string) dataType {
 }
 
 // plain defines a scalar function or operator by a template, in which $1 is the
-// first argument and $0 the function's name. A result of numeric is inexact.
+// first argument and $0 the function's name. A result of numeric is wide.
 func plain(signature, template string) {
 	define(signature, func(r *rule, result string) {
 		r.build = func(b *binder, c *call) expr {

@@ -20,35 +20,29 @@ func defineSums() {
 	aggregate("sum(int2) int8", "CAST({sum($1)} AS BIGINT)")
 	aggregate("sum(int4) int8", "CAST({sum($1)} AS BIGINT)")
 	customAggregate(aggregateRule, "sum avg(FLOAT)", sumFloats)
-	customAggregate(aggregateRule, "sum(int8)", func(_ *binder, c *call) expr {
-		return c.over(int8Type, "sum", c.args[0].sql).castTo(exactType(schema.MaxPrecision, 0))
-	})
-	// Compensated sums keep an inexact NUMERIC good to 15 digits over many rows.
-	customAggregate(aggregateRule, "sum avg(numeric)", func(b *binder, c *call) expr {
-		switch x := c.args[0]; {
-		case x.ratio != nil && x.ratio.bottom.constant != nil && x.ratio.top.held.digits <= narrowDigits && !c.distinct:
-			c.args[0] = x.ratio.top // which adds up exactly, and sooner
-			return b.divide(c.rule.build(b, c), x.ratio.bottom)
-		case x.inexact():
-			return c.over(inexactType, "f"+c.name, x.sql)
-		case c.name == "sum":
-			return c.over(exactType(schema.MaxPrecision, x.held.scale), "sum", x.sql)
-		default:
-			return c.over(inexactType, "avg", x.sql)
-		}
-	})
-	aggregate("avg(INT) numeric", "{avg($1)}")
+	customAggregate(aggregateRule, "sum(int8)", sumExact)
+	customAggregate(aggregateRule, "sum(numeric)", sumExact)
+	customAggregate(aggregateRule, "avg(INT)", averageExact)
+	customAggregate(aggregateRule, "avg(numeric)", averageExact)
 	customAggregate(aggregateRule, "sum avg(interval)", sumIntervals)
 
 	const spreads = "stddev stddev_samp stddev_pop variance var_samp var_pop"
-	customAggregate(aggregateRule, spreads+"(INT)", spread)
-	customAggregate(aggregateRule, spreads+"(numeric)", spread)
-	aggregate(spreads+"(FLOAT) float8", "{$0(CAST($1 AS DOUBLE))}")
-	aggregate("covar_pop covar_samp regr_avgx regr_avgy regr_sxx regr_syy regr_sxy regr_r2(float8,float8) float8", "{$0($1, $2)}")
+	customAggregate(aggregateRule, spreads+"(INT)", spreadExact)
+	customAggregate(aggregateRule, spreads+"(numeric)", spreadExact)
+	customAggregate(aggregateRule, spreads+"(FLOAT)", spreadFloats)
+	aggregate("covar_pop covar_samp regr_avgx regr_avgy regr_sxy(float8,float8) float8", "{$0($1, $2)}")
+	// Adding zero times the mean makes a variance NaN if a value is not finite, even a lone one.
+	const xs, ys = "CASE WHEN $1 IS NOT NULL THEN $2 END", "CASE WHEN $2 IS NOT NULL THEN $1 END"
+	const varianceX, varianceY = "({var_pop(" + xs + ")} + 0 * {avg(" + xs + ")})", "({var_pop(" + ys + ")} + 0 * {avg(" + ys + ")})"
+	const orNaN = "COALESCE({$0($1, $2)} + 0 * {covar_pop($1, $2)}, CAST('nan' AS DOUBLE))"
+	aggregate("regr_sxx(float8,float8) float8", "({$0($1, $2)} + 0 * {regr_avgx($1, $2)})")
+	aggregate("regr_syy(float8,float8) float8", "({$0($1, $2)} + 0 * {regr_avgy($1, $2)})")
+	aggregate("corr(float8,float8) float8", "CASE WHEN "+varianceX+" <> 0 AND "+varianceY+" <> 0 THEN "+orNaN+" END")
+	aggregate("regr_slope(float8,float8) float8", "CASE WHEN "+varianceX+" <> 0 THEN "+orNaN+" END")
+	aggregate("regr_r2(float8,float8) float8", "CASE WHEN "+varianceX+" <> 0 THEN CASE WHEN "+varianceY+" = 0 THEN 1 ELSE "+orNaN+" END END")
 	// The engine's own adds up the two terms of its slope in different ways, so a line through the origin misses it.
 	aggregate("regr_intercept(float8,float8) float8", "({regr_avgy($1, $2)} - {regr_avgx($1, $2)} * "+
-		"({covar_pop($1, $2)} / NULLIF({covar_pop(CASE WHEN $1 IS NOT NULL THEN $2 END, $2)}, 0)))")
-	aggregate("corr regr_slope(float8,float8) float8", "CASE WHEN NOT isnan({$0($1, $2)}) THEN {$0($1, $2)} END")
+		"({covar_pop($1, $2)} / NULLIF({covar_pop("+xs+", $2)}, 0)))")
 	aggregate("regr_count(float8,float8) int8", "CAST({regr_count($1, $2)} AS BIGINT)")
 	aggregate("bool_and every(bool) bool", "{bool_and($1)}")
 	aggregate("bool_or(bool) bool", "{bool_or($1)}")
@@ -69,11 +63,21 @@ func defineSums() {
 	aggregate("any_value(T) T", "{any_value($1)}")
 
 	// The engine's own, which PostgreSQL lacks.
-	aggregate("approx_count_distinct(any) int8", "{approx_count_distinct($1)}")
+	customAggregate(aggregateRule, "approx_count_distinct(any)", func(b *binder, c *call) expr {
+		return c.over(int8Type, c.name, b.numberKey(c.args[0]).sql)
+	})
 	aggregate("count_if(bool) int8", "{count(CASE WHEN $1 THEN 1 END)}")
 	aggregate("skewness kurtosis kurtosis_pop product(float8) float8", "{$0($1)}")
 	aggregate("median mad(float8) float8", "{$0($1)}")
-	aggregate("median mad(numeric) numeric", "{$0(CAST($1 AS DOUBLE))}")
+	customAggregate(aggregateRule, "mad(numeric)", func(b *binder, c *call) expr {
+		return b.convert(c.over(float8Type, c.name, b.convert(c.args[0], float8Type).sql), wideType)
+	})
+	customAggregate(aggregateRule, "median(numeric)", func(b *binder, c *call) expr {
+		x := c.args[0]
+		// A fraction below zero counts from the other end.
+		middles := b.add("+", c.over(x.bare(), "quantile_disc", x.sql+", 0.5"), c.over(x.bare(), "quantile_disc", x.sql+", -0.5"))
+		return unpadded(b.computed("trim", b.multiply(middles, b.number("0.5"))))
+	})
 	aggregate("median(MOMENT) MOMENT", "{median($1)}")
 	aggregate("median(date) timestamp", "{median(CAST($1 AS TIMESTAMP))}")
 	aggregate("median(interval) interval", "{median($1)}")
@@ -103,35 +107,18 @@ func sumFloats(b *binder, c *call) expr {
 	return b.expand(t, form, total, c.over(boolType, "bool_and", "isfinite("+x.sql+")"))
 }
 
-// spread is the variance or deviation of exact numbers. In floats it loses digits
-// when the mean is far from zero, so it comes from exact sums if the values are
-// small enough for their squares to be added up.
-func spread(b *binder, c *call) expr {
-	const digits = 14
-	x := b.convert(c.args[0], inexactType)
-	inFloats := c.over(inexactType, c.name, b.approximate(x).sql)
-	if x.inexact() || x.held.scale >= digits || c.distinct || !x.movable {
-		return inFloats
-	}
-	unit := "1" + strings.Repeat("0", x.held.scale)
-	whole := b.expand(int8Type, fmt.Sprintf("CASE WHEN abs($1) < 1%0*d THEN CAST(CAST($1 AS DECIMAL(%d,%d)) * %s AS BIGINT) END",
-		digits-x.held.scale, 0, digits, x.held.scale, unit), x)
-	if c.args[0].is(schema.Int2, schema.Int4) {
-		whole = c.args[0]
-	}
-	lost := "1"
+// spreadFloats is a variance or a deviation, which is NaN if any value is not finite, and fails if it overflows.
+func spreadFloats(b *binder, c *call) expr {
+	least := "1"
 	if strings.HasSuffix(c.name, "_pop") {
-		lost = "0"
+		least = "0"
 	}
-	// The squares are moved to a whole number near the mean before anything is rounded.
-	const mean, rest = "CAST($3 / $1 AS HUGEINT)", "($3 - $1 * CAST($3 / $1 AS HUGEINT))"
-	form := "(CAST($4 - " + mean + " * ($3 + " + rest + ") AS DOUBLE) - " + rest + " * " + rest + " / $1) / ($1 - " + lost + ") / " + unit + " / " + unit
-	if strings.HasPrefix(c.name, "stddev") {
-		form = "sqrt(" + form + ")"
-	}
-	return b.expand(inexactType, "CASE WHEN $1 = $2 AND $1 > "+lost+" THEN "+form+" ELSE $5 END",
-		c.over(int8Type, "count", x.sql), c.over(int8Type, "count", whole.sql), c.over(int8Type, "sum", whole.sql),
-		c.over(int8Type, "sum", b.expand(int8Type, "CAST($1 AS HUGEINT) * $1", whole).sql), inFloats)
+	return b.withTerms(c, b.convert(c.args[0], float8Type), c.volatile, func(values terms) expr {
+		finite := func(x expr) expr { return b.expand(float8Type, "CASE WHEN isfinite($1) THEN $1 END", x) }
+		return b.expand(float8Type, "CASE WHEN $1 > $2 AND $1 > "+least+" THEN CAST('nan' AS DOUBLE) ELSE "+
+			guarded("NOT isfinite($3)", sqlerr.NumericValueOutOfRange, "value out of range: overflow", "$3")+" END",
+			values.over(int8Type, "count", itself), values.over(int8Type, "count", finite), values.over(float8Type, c.name, finite))
+	})
 }
 
 // sumIntervals adds months, days and microseconds apart, as PostgreSQL does.

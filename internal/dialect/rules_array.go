@@ -1,6 +1,7 @@
 package dialect
 
 import (
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
 )
@@ -12,9 +13,9 @@ func defineArrays() {
 	plain("|| array_append(E[],E) E[]", "list_concat($1, [$2])")
 	plain("|| array_prepend(E,E[]) E[]", "list_concat([$1], $2)")
 	// The engine's own functions for these ignore a NULL element.
-	plain("@>(E[],E[]) bool", "(list_has_all($1, $2) AND list_count($2) = len($2) OR len($1) + len($2) < 0)")
-	plain("<@(E[],E[]) bool", "(list_has_all($2, $1) AND list_count($1) = len($1) OR len($1) + len($2) < 0)")
-	plain("&&(E[],E[]) bool", "list_has_any($1, $2)")
+	byKeys("@>(E[],E[]) bool", "(list_has_all($1, $2) AND list_count($2) = len($2) OR len($1) + len($2) < 0)")
+	byKeys("<@(E[],E[]) bool", "(list_has_all($2, $1) AND list_count($1) = len($1) OR len($1) + len($2) < 0)")
+	byKeys("&&(E[],E[]) bool", "list_has_any($1, $2)")
 	plain("cardinality(E[]) int4", "CAST(len($1) AS INTEGER)")
 	plain("array_length(E[],int4) int4", "CASE WHEN $2 = 1 AND len($1) > 0 THEN CAST(len($1) AS INTEGER) END")
 	byPosition("array_upper(E[],int4) int4", "CASE WHEN $2 = 1 AND len($1) > 0 THEN CAST(len($1) - 1 + FIRST AS INTEGER) END")
@@ -22,12 +23,17 @@ func defineArrays() {
 	plain("array_ndims(E[]) int4", "CASE WHEN len($1) > 0 THEN 1 END")
 	byPosition("array_dims(E[]) text", "CASE WHEN len($1) > 0 THEN '[FIRST:' || (len($1) - 1 + FIRST) || ']' END")
 	byPosition("array_position(E[],E) int4", "(list_position($1, $2) - 1 + FIRST)")
-	plain("array_positions(E[],E) int4[]", "CAST(list_filter(generate_series(1, len($1)), lambda e: $1[e] IS NOT DISTINCT FROM $2) AS INTEGER[])")
-	plain("array_remove(E[],E) E[]", "list_filter($1, lambda e: e IS DISTINCT FROM $2)")
-	plain("array_replace(E[],E,E) E[]", "list_transform($1, lambda e: CASE WHEN e IS DISTINCT FROM $2 THEN e ELSE $3 END)")
+	byKeys("array_positions(E[],E) int4[]", "CAST(list_filter(generate_series(1, len($1)), lambda e: $1[e] IS NOT DISTINCT FROM $2) AS INTEGER[])")
+	custom("array_remove(E[],E)", func(b *binder, c *call) expr {
+		return b.expand(c.common.array(), "list_filter($1, lambda e: "+b.differs(c)+")", c.args...)
+	})
+	custom("array_replace(E[],E,E)", func(b *binder, c *call) expr {
+		return b.expand(c.common.array(), "list_transform($1, lambda e: CASE WHEN "+b.differs(c)+" THEN e ELSE $3 END)", c.args...)
+	})
 	plain("array_reverse(E[]) E[]", "list_reverse($1)")
 	custom("array_sort(E[])", func(b *binder, c *call) expr {
-		return typed(c.common.array(), "list_sort(%s, 'ASC', 'NULLS LAST')", b.sortKey(c.args[0]))
+		b.sortKey(c.args[0]) // for its errors
+		return typed(c.common.array(), "list_sort(%s, 'ASC', 'NULLS LAST')", c.args[0])
 	})
 	join := func(b *binder, c *call) expr {
 		nullText := append(c.args, null(textType))[2]
@@ -56,10 +62,11 @@ func defineArrays() {
 func defineSeries() {
 	for _, t := range []string{"int4", "int8", "numeric"} {
 		series := func(b *binder, c *call) *rowSet {
-			args, t := b.unifyAs(c.args[0].bare(), append(c.args, integer(1))[:3])
-			if t.is(schema.Numeric) {
-				return b.decimalSeries(t, args)
+			args := append(c.args, integer(1))[:3]
+			if args[0].is(schema.Numeric) {
+				return b.decimalSeries(b.convertAll(wideType, args))
 			}
+			args, t := b.unifyAs(args[0].bare(), args)
 			return b.series(t, args[0], args[1], args[2])
 		}
 		returning("generate_series("+t+","+t+")", series)
@@ -95,16 +102,31 @@ func (b *binder) series(t dataType, start, stop, step expr) *rowSet {
 	return set
 }
 
-func (b *binder) decimalSeries(t dataType, args []expr) *rowSet {
-	if t.inexact() {
-		b.unsupported("generate_series over a quotient or another inexact NUMERIC")
-	}
+func (b *binder) decimalSeries(args []expr) *rowSet {
 	list := b.share(args, func(a []expr) expr {
-		steps := b.convert(b.wholeQuotient(b.add("-", a[1], a[0]), a[2]), int8Type)
-		last := typed(int8Type, "CASE WHEN sign(%s) * sign(%s) < 0 THEN -1 ELSE %s END", b.add("-", a[1], a[0]), a[2], steps)
+		span := b.add("-", a[1], a[0])
+		steps := b.convert(b.wholeQuotient(span, a[2]), int8Type)
+		last := typed(int8Type, "CASE WHEN %s * %s < 0 THEN -1 ELSE %s END", b.sign(span), b.sign(a[2]), steps)
 		return b.mapArray(b.expand(int8Type.array(), "generate_series(0, "+limitSeries("$1", "$1")+")", last), func(i expr) expr {
-			return b.add("+", a[0], b.multiply(b.convert(i, inexactType), a[2])).castTo(t)
+			// The first value keeps its own scale.
+			values, t := b.unifyAs(wideType, []expr{a[0], b.add("+", a[0], b.multiply(b.convert(i, wideType), a[2]))})
+			return typed(t, "CASE WHEN %s = 0 THEN %s ELSE %s END", i, values[0], values[1]).castTo(t)
 		})
 	})
 	return setOf(list, "")
+}
+
+// byKeys is plain for a function that only compares its arguments and their elements.
+func byKeys(signature, template string) {
+	define(signature, func(r *rule, result string) {
+		r.build = func(b *binder, c *call) expr {
+			return b.expand(c.resultType(result), template, lists.Map(c.args, b.numberKey)...)
+		}
+	})
+}
+
+// differs returns a template for whether the element e is distinct from a call's second argument.
+func (b *binder) differs(c *call) string {
+	key := func(value string) string { return b.numberKey(expr{sql: value, dataType: c.common}).sql }
+	return key("e") + " IS DISTINCT FROM " + key("$2")
 }

@@ -1,10 +1,9 @@
 package dialect
 
 import (
+	"slices"
 	"strings"
 
-	"hyades/internal/lists"
-	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
 )
 
@@ -36,9 +35,13 @@ func defineArithmetic() {
 	custom("div(numeric,numeric)", func(b *binder, c *call) expr { return b.wholeQuotient(c.args[0], c.args[1]) })
 	for _, t := range []string{"INT", "FLOAT", "numeric"} {
 		custom("+("+t+")", func(_ *binder, c *call) expr { return c.args[0].castTo(c.args[0].dataType) })
+	}
+	for _, t := range []string{"INT", "FLOAT"} {
 		plain("-("+t+") $1", "(-$1)")
 		plain("abs @("+t+") $1", "abs($1)")
 	}
+	custom("-(numeric)", func(b *binder, c *call) expr { return b.signed("negate", "(-%s)", c.args[0]) })
+	custom("abs @(numeric)", func(b *binder, c *call) expr { return b.signed("abs", "abs(%s)", c.args[0]) })
 	plain("& |(INT,INT) INT", "($1 $0 $2)")
 	plain("#(INT,INT) INT", "xor($1, $2)")
 	plain("~(INT) INT", "(~$1)")
@@ -51,19 +54,21 @@ func defineArithmetic() {
 	plain("<<(int8,int4) int8", "CAST(((CAST($1 AS HUGEINT) * (CAST(1 AS HUGEINT) << ($2 & 63)) + 9223372036854775808) & 18446744073709551615) - 9223372036854775808 AS BIGINT)")
 	plain("gcd lcm(int4,int4) int4", "CAST($0(CAST($1 AS BIGINT), CAST($2 AS BIGINT)) AS INTEGER)")
 	plain("gcd lcm(int8,int8) int8", "CAST($0(CAST($1 AS HUGEINT), CAST($2 AS HUGEINT)) AS BIGINT)")
-	refused("gcd lcm(numeric,numeric)", "gcd or lcm of NUMERIC values")
-	custom("factorial(int8)", func(b *binder, c *call) expr {
-		form := guarded("$1 < 0", sqlerr.NumericValueOutOfRange, "factorial of a negative number is undefined", "factorial(CAST($1 AS INTEGER))")
-		return b.expand(int8Type, form, c.args...).castTo(exactType(schema.MaxPrecision, 0))
-	})
+	for _, signature := range []string{"gcd lcm(numeric,numeric)", "factorial(int8)"} {
+		custom(signature, func(b *binder, c *call) expr { return b.computed(c.name, c.args...) })
+	}
 }
 
 func defineRounding() {
 	plain("round(float8) float8", "round_even($1, 0)")
 	plain("trunc floor ceil ceiling(float8) float8", "$0($1)")
 	plain("sign(float8) float8", "CAST(sign($1) AS DOUBLE)")
-	custom("sign(numeric)", func(_ *binder, c *call) expr { return typed(int4Type, "sign(%s)", c.args...).castTo(exactType(1, 0)) })
-	custom("round trunc floor ceil ceiling(numeric)", func(b *binder, c *call) expr { return b.roundTo(c.name, c.args[0], 0) })
+	custom("sign(numeric)", func(b *binder, c *call) expr { return b.sign(c.args[0]) })
+	custom("round trunc floor ceil(numeric)", func(b *binder, c *call) expr { return b.roundTo(c.name, c.args[0], 0) })
+	custom("ceiling(numeric)", func(b *binder, c *call) expr { return b.roundTo("ceil", c.args[0], 0) })
+	custom("scale(numeric)", func(b *binder, c *call) expr { return b.scaleOf(c.args[0]) })
+	custom("trim_scale(numeric)", func(b *binder, c *call) expr { return unpadded(b.computed("trim", c.args[0])) })
+	custom("min_scale(numeric)", func(b *binder, c *call) expr { return b.scaleOf(b.apply("trim_scale", c.args[0])) })
 	custom("round trunc(numeric,int4)", func(b *binder, c *call) expr { return b.roundAt(c.name, c.args[0], c.args[1]) })
 	inGo("width_bucket(numeric,numeric,numeric,int4) int4", "pg_width_bucket")
 	const badBucket = sqlerr.InvalidArgumentForWidthBucket
@@ -72,44 +77,33 @@ func defineRounding() {
 			"width_bucket needs a positive count, and finite bounds that differ",
 			`CASE WHEN ($2 < $3 AND $1 < $2) OR ($2 > $3 AND $1 > $2) THEN 0 WHEN ($2 < $3 AND $1 >= $3) OR ($2 > $3 AND $1 <= $3) THEN $4 + 1
 			ELSE least(CAST(floor($4 * (($1 - $2) / ($3 - $2))) AS INTEGER) + 1, $4) END`)+" END")
-	plain("width_bucket(E,E[]) int4", "CASE WHEN $1 IS NOT NULL THEN "+guarded("list_count($2) < len($2)", sqlerr.NullValueNotAllowed,
+	byKeys("width_bucket(E,E[]) int4", "CASE WHEN $1 IS NOT NULL THEN "+guarded("list_count($2) < len($2)", sqlerr.NullValueNotAllowed,
 		"thresholds array must not contain NULLs", guarded("$2 <> list_sort($2)", sqlerr.FeatureNotSupported,
 			"width_bucket with thresholds that are not sorted is not supported", "CAST(len(list_filter($2, lambda e: e <= $1)) AS INTEGER)"))+" END")
 }
 
-// analytic defines a function on float8, and on NUMERIC with an inexact result.
-func analytic(names string, arity int, template string) {
+// analytic defines a function on float8 by a template, and on NUMERIC by its name in Go and any first arguments.
+func analytic(names string, arity int, template, name string, first ...expr) {
 	params := strings.Repeat(",%", arity)[1:]
 	plain(names+"("+strings.ReplaceAll(params, "%", "float8")+") float8", template)
 	custom(names+"("+strings.ReplaceAll(params, "%", "numeric")+")", func(b *binder, c *call) expr {
-		if n, ok := c.args[arity-1].knownInt(); ok && arity == 2 && 0 < n && n <= 4 && c.args[0].held.digits*n <= schema.MaxPrecision {
-			return b.share(c.args[:1], func(a []expr) expr { // a small power stays exact
-				result := a[0]
-				for range n - 1 {
-					result = b.multiply(result, a[0])
-				}
-				return result
-			})
-		}
-		return b.expand(inexactType, template, lists.Map(c.args, b.approximate)...)
+		return b.scaled(name, slices.Concat(first, c.args)...)
 	})
 }
 
 func defineAnalysis() {
 	const overflow, badPower = sqlerr.NumericValueOutOfRange, sqlerr.InvalidArgumentForPower
 	root := guarded("$1 < 0", badPower, "cannot take square root of a negative number", "sqrt($1)")
-	analytic("sqrt", 1, root)
+	analytic("sqrt", 1, root, "sqrt")
 	plain("|/(float8) float8", root)
 	plain("cbrt ||/(float8) float8", "cbrt($1)")
-	analytic("ln", 1, logarithm("ln", "$1"))
-	analytic("log log10", 1, logarithm("log10", "$1"))
+	analytic("ln", 1, logarithm("ln", "$1"), "ln")
+	analytic("log log10", 1, logarithm("log10", "$1"), "log", integer(10))
 	plain("log2(float8) float8", logarithm("log2", "$1"))
-	custom("log(numeric,numeric)", func(b *binder, c *call) expr {
-		return b.expand(inexactType, "("+logarithm("ln", "$2")+" / "+logarithm("ln", "$1")+")", lists.Map(c.args, b.approximate)...)
-	})
-	analytic("exp", 1, guarded("isfinite($1) AND ($1 > 709.782712893384 OR $1 < -745.1332191019411)", overflow, "value out of range", "exp($1)"))
+	custom("log(numeric,numeric)", func(b *binder, c *call) expr { return b.scaled("log", c.args...) })
+	analytic("exp", 1, guarded("isfinite($1) AND ($1 > 709.782712893384 OR $1 < -745.1332191019411)", overflow, "value out of range", "exp($1)"), "exp")
 	analytic("^ power pow", 2, guarded("($1 = 0 AND $2 < 0) OR ($1 < 0 AND floor($2) <> $2)", badPower, "the power is undefined, or not a real number",
-		guarded("(isinf(pow($1, $2)) OR pow($1, $2) = 0 AND $1 <> 0) AND isfinite($1) AND isfinite($2)", overflow, "value out of range", "pow($1, $2)")))
+		guarded("(isinf(pow($1, $2)) OR pow($1, $2) = 0 AND $1 <> 0) AND isfinite($1) AND isfinite($2)", overflow, "value out of range", "pow($1, $2)")), "power")
 	plain("pi() float8", "pi()")
 	plain("sin cos tan asin acos atan sinh cosh tanh asinh atanh(float8) float8", "$0($1)")
 	plain("degrees(float8) float8", "pg_divide($1, pi() / 180)")

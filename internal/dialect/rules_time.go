@@ -263,6 +263,6 @@ func defineFormats() {
 				return digits.castTo(exactType(whole, scale))
 			}
 		}
-		return b.parsed(digits, inexactType)
+		return b.parsed(digits, wideType)
 	})
 }

@@ -117,8 +117,6 @@ func modify(t *schema.Type, modifiers []int) *sqlerr.Error {
 		switch {
 		case n < 1 || n > 1000:
 			return sqlerr.New(sqlerr.InvalidParameterValue, "NUMERIC precision %d must be between 1 and 1000", n)
-		case n > schema.MaxPrecision:
-			return sqlerr.Unsupported("a NUMERIC precision above %d", schema.MaxPrecision)
 		case t.Scale < 0 || t.Scale > n:
 			return sqlerr.Unsupported("a NUMERIC scale below zero or above the precision")
 		}

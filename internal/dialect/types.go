@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
 )
@@ -18,8 +19,10 @@ const (
 type dataType struct {
 	// Type has modifiers only where PostgreSQL would report them.
 	schema.Type
-	// held is the DECIMAL that holds a NUMERIC. Zero means that it is inexact, in a DOUBLE.
+	// held is the DECIMAL that holds a NUMERIC. Zero means that it is wide: see numeric.go.
 	held decimal
+	// zeroPadded marks a NUMERIC whose values may have more zeros at their ends than PostgreSQL's.
+	zeroPadded bool
 	// pad is the length of every value of a CHAR, which outlives the modifier through max and the like.
 	pad int
 	// fromZero marks an int2vector or an oidvector, and an array cast from one.
@@ -40,8 +43,8 @@ var (
 	int8Type   = of(schema.Int8)
 	float8Type = of(schema.Float8)
 	textType   = of(schema.Text)
-	// inexactType is a NUMERIC that no DECIMAL holds, such as a quotient.
-	inexactType = of(schema.Numeric)
+	// wideType is a NUMERIC that no DECIMAL holds, such as a quotient.
+	wideType = of(schema.Numeric)
 )
 
 func of(kind schema.Kind) dataType { return dataType{Type: schema.Of(kind)} }
@@ -54,14 +57,14 @@ func exactType(whole, scale int) dataType {
 // stored returns the type of a column's values.
 func stored(t schema.Type) dataType {
 	d := dataType{Type: t, fromZero: t.Vector}
-	if t.Kind == schema.Numeric {
+	if t.Kind == schema.Numeric && !t.IsWide() {
 		d.held = decimal{t.Digits(), t.Scale}
 	}
 	if t.Kind == schema.Char {
 		d.pad = t.Length
 	}
 	if t.BareNumeric() {
-		d.Scale = 0
+		d.Scale, d.Wide = 0, false
 	}
 	return d
 }
@@ -94,17 +97,15 @@ func (t dataType) isFloat() bool            { return t.is(schema.Float4, schema.
 func (t dataType) isString() bool {
 	return t.is(schema.Text, schema.Varchar, schema.Char, schema.NameKind, schema.OneChar)
 }
-func (t dataType) inexact() bool { return t.Kind == schema.Numeric && t.held.digits == 0 }
+func (t dataType) wide() bool { return t.Kind == schema.Numeric && t.held.digits == 0 }
 
 // engine returns the engine's name for the type.
 func (t dataType) engine() string {
 	switch {
 	case t.Array:
 		return t.element().engine() + "[]"
-	case t.spelled:
+	case t.spelled || t.wide():
 		return "VARCHAR"
-	case t.inexact():
-		return "DOUBLE"
 	case t.Kind == schema.Numeric:
 		return fmt.Sprintf("DECIMAL(%d,%d)", t.held.digits, t.held.scale)
 	}
@@ -234,26 +235,21 @@ func (b *binder) unify(construct string, list []expr) ([]expr, dataType) {
 
 // unifyAs converts to t's kind. Elements and arrays may be mixed when t is not an array.
 func (b *binder) unifyAs(t dataType, list []expr) ([]expr, dataType) {
-	shaped := func(e expr) dataType {
-		if e.Array {
-			return t.array()
-		}
-		return t
-	}
-	out := make([]expr, len(list))
-	for i, e := range list {
-		out[i] = b.convert(e, shaped(e))
-	}
+	out := b.convertAll(t, list)
 	if slices.ContainsFunc(out, func(e expr) bool { return e.pad != t.pad && !e.isNull() }) {
 		t.pad = 0
 	}
 	if t.Kind == schema.Numeric {
-		if t.Precision == 0 {
-			t.held = commonDecimal(out)
-		}
-		for i, e := range out {
-			out[i] = b.hold(e, t.held)
-		}
+		t = b.holdAlike(t, out)
 	}
 	return out, t
+}
+
+func (b *binder) convertAll(t dataType, list []expr) []expr {
+	return lists.Map(list, func(e expr) expr {
+		if e.Array {
+			return b.convert(e, t.array())
+		}
+		return b.convert(e, t)
+	})
 }

@@ -11,7 +11,7 @@ const inStream clause = "expressions over a stream"
 // Value is an expression over one row, whose columns have their physical names.
 type Value struct {
 	SQL string
-	// Type has a precision if it is an exact NUMERIC.
+	// Type has a precision if it is a NUMERIC that a DECIMAL holds.
 	Type schema.Type
 }
 
@@ -31,14 +31,14 @@ func ConditionOf(t *schema.Table, node *pg.Node, env *Env) (Value, error) {
 }
 
 func rowValue(t *schema.Table, env *Env, bind func(*binder) expr) (v Value, err error) {
-	_, err = translate(withoutParams(env), func(b *binder) *relation {
+	_, err = translateWith(withoutParams(env), assumeNothing, func(b *binder) *relation {
 		b.level.visible, b.level.clause = []*source{tableSource(t, "")}, inStream
 		e := bind(b)
 		// It is translated once and evaluated for as long as the stream runs, and perhaps again after a failure.
 		if b.volatile > 0 || b.clock {
 			b.unsupported("chance, the clock or the catalog in %s", inStream)
 		}
-		if v = (Value{e.firm(), e.Type}); e.BareNumeric() && !e.inexact() {
+		if v = (Value{e.firm(), e.Type}); e.BareNumeric() && !e.wide() {
 			v.Type.Precision, v.Type.Scale = e.held.digits, e.held.scale
 		}
 		return &relation{}

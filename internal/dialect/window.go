@@ -199,10 +199,14 @@ func (b *binder) rangeOffsets(order []ordering, offsets []expr) []expr {
 		offsets[i] = b.convert(e, t)
 	}
 	if key.is(schema.Numeric) {
-		all, common := b.unifyAs(t, append(offsets, *key))
-		if !common.inexact() {
-			all = lists.Map(all, func(e expr) expr { return b.hold(e, exactType(common.held.whole()+1, common.held.scale).held) })
+		all := append(offsets, *key)
+		whole, scale := extent(all)
+		if t = b.fit(whole+1, scale); anyWide(all...) || t.wide() {
+			// The engine subtracts the offsets itself, so it must have a DECIMAL. This one holds most quotients.
+			t = exactType(18, 20)
+			all = lists.Map(all, func(e expr) expr { return typed(t, "pg_numeric_fixed(%s, '38', '20')", operand(e)).castTo(t) })
 		}
+		all = lists.Map(all, func(e expr) expr { return b.hold(e, t.held) })
 		offsets, *key = all[:len(offsets)], all[len(offsets)]
 	}
 	return offsets

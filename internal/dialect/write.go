@@ -6,7 +6,6 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"hyades/internal/lists"
-	"hyades/internal/pgvalue"
 	"hyades/internal/schema"
 	"hyades/internal/sql"
 	"hyades/internal/sqlerr"
@@ -153,7 +152,7 @@ func isDefault(node *pg.Node) bool {
 // Defaults returns engine SQL for all of t's columns as batch.InputType, from a
 // FROM item that has the given ones under their physical names.
 func Defaults(t *schema.Table, given []int, from string, env *Env) (string, error) {
-	q, err := translate(env, func(b *binder) *relation {
+	q, err := translateWith(env, assumeNothing, func(b *binder) *relation {
 		b.within = t.ID
 		values := lists.Map(given, func(i int) column { return column{expr: expr{sql: t.Columns[i].ID.Physical()}} })
 		return &relation{sql: "SELECT " + selectSQL(exprsOf(b.withDefaults(t, given, values))) + " FROM " + from}
@@ -180,18 +179,20 @@ func write(env *Env, name *pg.RangeVar, with *pg.WithClause, needs schema.Privil
 	})
 }
 
-func translateWrite(env *Env, t *schema.Table, bind func(*binder, *Write) *relation) (_ *Write, err error) {
-	w := &Write{Table: t}
-	w.Query, err = translate(env, func(b *binder) *relation {
-		if b.assigned = map[schema.ColumnID]decimal{}; t != nil {
+func translateWrite(env *Env, t *schema.Table, bind func(*binder, *Write) *relation) (*Write, error) {
+	var latest *Write // of the translations so far
+	q, err := translate(env, func(b *binder) *relation {
+		if t != nil {
 			b.within = t.ID
 		}
-		return bind(b, w)
+		latest = &Write{Table: t}
+		return bind(b, latest)
 	})
 	if err != nil {
 		return nil, err
 	}
-	return w, nil
+	latest.Query = q
+	return latest, nil
 }
 
 func (b *binder) targetColumn(t *schema.Table, n *pg.ResTarget) int {
@@ -311,22 +312,20 @@ func (b *binder) assign(e expr, c schema.Column) expr {
 		b.raise(sqlerr.New(sqlerr.DatatypeMismatch, `column "%s" is of type %s but expression is of type %s`, c.Name, t.name(), e.name()).
 			WithHint("You will need to rewrite or cast the expression."))
 	}
-	if e = b.modified(e, c.Type, assignment); c.Type.BareNumeric() {
-		b.noteAssigned(c, e)
+	if e = b.modified(e, c.Type, assignment); c.Type.TakesDigits() {
 		return b.decimalText(e)
 	}
 	return e
 }
 
-// decimalText spells a bare NUMERIC for a column, whose scale may yet be widened to fit it.
+// decimalText spells a NUMERIC for a column that takes digits.
 func (b *binder) decimalText(e expr) expr {
 	if e.Array {
 		return b.mapArray(e, b.decimalText)
 	}
 	if digits, ok := e.known(); ok {
-		canonical, err := pgvalue.Canonical(schema.Of(schema.Numeric), digits, pgvalue.Settings{})
-		b.must(err)
-		return text(canonical)
+		b.showScales(e)
+		return text(digits)
 	}
 	return b.printed(e)
 }

@@ -41,8 +41,9 @@ type Config struct {
 	Setup []string
 	// Functions are scalar functions that SQL may call, by name.
 	Functions map[string]Function
-	// Arithmetic is the same for functions of numbers, and Effects for those that change something.
+	// Arithmetic is the same for functions of numbers, Measures for those from text to a number, and Effects for those that change something.
 	Arithmetic map[string]Arithmetic
+	Measures   map[string]Measure
 	Effects    map[string]Effect
 }
 
@@ -95,7 +96,7 @@ func Open(cfg Config) (*Engine, error) {
 	}
 	duck.Connect(e.db, &e.convert)
 	err := errors.Join(e.meterVectors(cfg.VectorHeadroom), e.allowOverdraft(), registerInputFunction(e.convert), e.registerFunctions(cfg.Functions),
-		e.registerArithmetic(cfg.Arithmetic), e.registerEffects(cfg.Effects), e.registerRealSum())
+		e.registerArithmetic(cfg.Arithmetic), e.registerMeasures(cfg.Measures), e.registerEffects(cfg.Effects), e.registerRealSum())
 	for _, statement := range settings(cfg) {
 		if err == nil {
 			_, err = e.Exec(context.Background(), statement)

@@ -13,6 +13,7 @@ import (
 	"context"
 	"fmt"
 	"runtime/cgo"
+	"strings"
 	"unicode/utf8"
 	"unsafe"
 
@@ -115,6 +116,7 @@ func callOnRows(ctx context.Context, call Function, input duck.DataChunk, output
 	rows, columns := duck.DataChunkGetSize(input), textColumns(input)
 	duck.VectorEnsureValidityWritable(output)
 	validity := duck.VectorGetValidity(output)
+	results := unsafe.Slice((*duckString)(duck.VectorGetData(output)), rows)
 	args := make([]string, len(columns))
 	account := scratch.Open(ctx, "a function's call")
 	defer account.Release()
@@ -125,6 +127,9 @@ func callOnRows(ctx context.Context, call Function, input duck.DataChunk, output
 			return err
 		case !ok:
 			duck.ValiditySetRowInvalid(validity, row)
+		case len(result) <= len(results[row].inline): // which spares a call into C
+			results[row] = duckString{length: uint32(len(result))} //nolint:gosec // at most 12
+			copy(results[row].inline[:], result)
 		case !assignString(output, row, result):
 			return errNoRoom
 		}
@@ -180,9 +185,13 @@ func (c textColumn) at(row duck.IdxT) (string, bool) {
 	if c.isNull(row) {
 		return "", false
 	}
-	s := &c.values[row]
+	return strings.Clone(c.values[row].inPlace()), true
+}
+
+// inPlace returns the engine's own bytes, which last only as long as the call.
+func (s *duckString) inPlace() string {
 	if int(s.length) <= len(s.inline) {
-		return string(s.inline[:s.length]), true
+		return unsafe.String(&s.inline[0], s.length)
 	}
-	return string(unsafe.Slice(*(**byte)(unsafe.Pointer(&s.inline[4])), s.length)), true
+	return unsafe.String(*(**byte)(unsafe.Pointer(&s.inline[4])), s.length)
 }

@@ -16,6 +16,7 @@ import (
 
 	"hyades/internal/batch"
 	"hyades/internal/catalog"
+	"hyades/internal/dialect"
 	"hyades/internal/engine"
 	"hyades/internal/peer"
 	"hyades/internal/replica"
@@ -52,6 +53,8 @@ type Request struct {
 	// Zones has, for some of them, the only zones that SQL reads.
 	Zones    map[schema.RelationID][]schema.Zone
 	TimeZone string
+	// Fallback, if it is set, gives the SQL to run should this fail with 22003. See dialect.Query.
+	Fallback func() (*dialect.Query, error)
 	// Volatile says that SQL calls a function such as random().
 	Volatile bool
 	// BornAfter leaves out the rows that were there at a revision. It cannot be used with Cache.
@@ -152,6 +155,9 @@ func (x *Executor) enter(ctx context.Context) (_ context.Context, leave func(), 
 // Query streams a query's rows. Ending ctx or closing the reader stops every fragment.
 // A reader that does not keep up holds none of them open: its rows wait on disk.
 func (x *Executor) Query(ctx context.Context, req Request) (batch.Reader, error) {
+	if req.Fallback != nil {
+		return x.queryOrFallBack(ctx, req)
+	}
 	q := &query{Executor: x, Request: req, user: userOf(ctx)}
 	return x.Results.Ahead(ctx, spool.Consumer{User: q.user.Role, Client: req.ForClient}, func(ctx context.Context) (batch.Reader, error) {
 		return batch.Detach(ctx, q.recallOrRun)

@@ -59,7 +59,7 @@ type typedPlan struct {
 
 func newPlanner(cfg Config, m *metrics) (*planner, error) {
 	e, err := engine.Open(engine.Config{
-		Memory: plannerMemory, Threads: 1, Functions: cfg.Functions, Arithmetic: dialect.Arithmetic, Effects: dialect.Effects,
+		Memory: plannerMemory, Threads: 1, Functions: cfg.Functions, Arithmetic: dialect.Arithmetic, Measures: dialect.Measures, Effects: dialect.Effects,
 		Setup: append(slices.Clone(dialect.Setup), plan.ExportSetup),
 	})
 	if err != nil {

@@ -73,7 +73,7 @@ func (n *node) assemble(ctx context.Context) (_ *assembly, err error) {
 	functions[builtin.Describe] = builtin.Linear(describer.Describe)
 	e, err := engine.Open(engine.Config{
 		Memory: budget.engine, Reserve: budget.reserve, VectorHeadroom: memory / 32, Threads: o.threads(), SpillDir: n.dir.path(tempDir, "spill"), SpillLimit: max(room.Free/2, 1),
-		Dirs: []string{n.dir.path(tablesDir)}, Setup: dialect.Setup, Functions: functions, Arithmetic: dialect.Arithmetic,
+		Dirs: []string{n.dir.path(tablesDir)}, Setup: dialect.Setup, Functions: functions, Arithmetic: dialect.Arithmetic, Measures: dialect.Measures,
 		Effects: map[string]engine.Effect{
 			dialect.NextValue: sequences.NextValue, dialect.SetValue: sequences.SetValue, dialect.Clock: dialect.ReadClock,
 			dialect.Signal: func(rows [][]string) ([]int64, error) { return sessions.Signal(rows) },

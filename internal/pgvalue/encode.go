@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"hyades/internal/numeric"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
 )
@@ -32,7 +33,7 @@ func (e Encoder) AppendField(dst []byte, column arrow.Array, row int) ([]byte, e
 }
 
 // NewEncoder returns the encoder of a result column, which holds batch.StoredType(t).
-// A NUMERIC may also be a decimal of any size, a float or decimal text.
+// A NUMERIC may also be a decimal of any size, plain decimal text or the wide form.
 func NewEncoder(t schema.Type, column arrow.Array, f Format, s Settings) (Encoder, error) {
 	var encode Encoder
 	switch {
@@ -162,35 +163,16 @@ func numericEncoder(column arrow.Array, f Format) Encoder {
 	if f == Binary {
 		write = d.appendBinary
 	}
-	switch column := column.(type) {
-	case *array.Decimal128:
+	if column, ok := column.(*array.Decimal128); ok {
 		scale := int(column.DataType().(*arrow.Decimal128Type).Scale)
 		return func(dst []byte, row int) ([]byte, error) {
 			d.setStored(column.Value(row), scale)
 			return write(dst), nil
 		}
-	case *array.Float64:
-		return from(column, func(dst []byte, v float64) []byte {
-			sign := uint64(signNaN)
-			switch {
-			case math.IsInf(v, 1):
-				sign = signInfinity
-			case math.IsInf(v, -1):
-				sign = signNegInfinity
-			case !math.IsNaN(v):
-				d.setInexact(v)
-				return write(dst)
-			}
-			if f == Binary {
-				return be.AppendUint64(dst, sign<<16)
-			}
-			dst, _ = appendSpecial(dst, v)
-			return dst
-		})
 	}
 	var text []byte
 	return fromChecked(column, func(dst []byte, v string) ([]byte, error) {
-		text = append(text[:0], v...)
+		text = numeric.AppendPlain(text[:0], v)
 		if err := d.parse(text); err != nil {
 			return nil, err
 		}

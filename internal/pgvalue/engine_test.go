@@ -66,14 +66,4 @@ func TestThroughEngine(t *testing.T) {
 			}
 		}
 	})
-
-	t.Run("an inexact NUMERIC has 15 digits", func(t *testing.T) {
-		for expression, want := range map[string]string{
-			"1/3": "0.333333333333333", "0.1::DOUBLE+0.2": "0.3", "1e20": "100000000000000000000", "-2.5e-7": "-0.00000025", "'-0'": "0", "'nan'": "NaN",
-		} {
-			if got, err := evaluate(t, e, "("+expression+")::DOUBLE", schema.Of(schema.Numeric), settings); got != want {
-				t.Errorf("%s: got %q, %v; want %q", expression, got, err, want)
-			}
-		}
-	})
 }

@@ -5,10 +5,14 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"hyades/internal/lists"
+	"hyades/internal/numeric"
 	"hyades/internal/schema"
 )
 
@@ -90,4 +94,27 @@ func QuoteElement(text string) string { return `"` + escapeElement.Replace(text)
 // JoinArray returns the input text of an array that has no NULL.
 func JoinArray(elements []string) string {
 	return "{" + strings.Join(lists.Map(elements, QuoteElement), ",") + "}"
+}
+
+// PlainNumbers returns a column of type t with any wide NUMERIC values as plain decimal text.
+func PlainNumbers(t schema.Type, column arrow.Array) arrow.Array {
+	if t.Kind != schema.Numeric {
+		return column
+	}
+	switch column := column.(type) {
+	case *array.List:
+		data, elements := column.Data(), PlainNumbers(t.Element(), column.ListValues()).Data()
+		return array.MakeFromData(array.NewData(data.DataType(), data.Len(), data.Buffers(), []arrow.ArrayData{elements}, data.NullN(), data.Offset()))
+	case *array.String:
+		plain := array.NewStringBuilder(memory.NewGoAllocator())
+		for i := range column.Len() {
+			if column.IsNull(i) {
+				plain.AppendNull()
+			} else {
+				plain.BinaryBuilder.Append(numeric.AppendPlain(nil, column.Value(i)))
+			}
+		}
+		return plain.NewArray()
+	}
+	return column
 }

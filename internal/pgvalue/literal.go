@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"hyades/internal/batch"
+	"hyades/internal/numeric"
 	"hyades/internal/schema"
 )
 
@@ -52,20 +53,15 @@ func Canonical(t schema.Type, text string, s Settings) (string, error) {
 	return respell(t, []byte(text), Text, s)
 }
 
-// Literal returns PostgreSQL input text as an engine constant of type
-// t.Physical(). A bare NUMERIC becomes the narrowest DECIMAL that holds it as written.
+// Literal returns PostgreSQL input text as an engine constant of type t.Physical(). A bare NUMERIC is wide.
 func Literal(t schema.Type, text string, s Settings) (string, error) {
+	t.Wide = t.BareNumeric()
 	column, err := decodeOne(t, []byte(text), Text, s)
 	if err != nil {
 		return "", err
 	}
 	if list, ok := column.(*array.List); ok {
 		column = list.ListValues()
-	}
-	if t.BareNumeric() {
-		if t.Precision, t.Scale = narrowest(column.(*array.String)); t.Precision > schema.MaxPrecision {
-			return "", tooManyDigits([]byte(text))
-		}
 	}
 	spell, err := engineEncoder(t.Element(), column)
 	if err != nil {
@@ -89,18 +85,14 @@ func Literal(t schema.Type, text string, s Settings) (string, error) {
 	return "CAST(" + constant + " AS " + t.Physical() + ")", nil
 }
 
-// narrowest returns the precision and scale that hold every plain decimal text.
-func narrowest(numbers *array.String) (precision, scale int) {
-	digits := 0
-	for i := range numbers.Len() {
-		whole, fraction, _ := strings.Cut(strings.TrimLeft(numbers.Value(i), "-0"), ".")
-		digits, scale = max(digits, len(whole)), max(scale, len(fraction))
-	}
-	return max(1, digits+scale), scale
-}
-
 // engineEncoder spells values as the text that the engine casts to them, whatever its settings.
 func engineEncoder(t schema.Type, column arrow.Array) (Encoder, error) {
+	if t.IsWide() {
+		return fromChecked(column, func(dst []byte, plain string) ([]byte, error) {
+			x, err := numeric.Parse(plain)
+			return append(dst, x.Wide()...), err
+		}), nil
+	}
 	switch t.Kind {
 	case schema.Char:
 		t.Length = 0

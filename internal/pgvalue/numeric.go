@@ -10,14 +10,9 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
+	"hyades/internal/numeric"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
-)
-
-// PostgreSQL's limits on a NUMERIC, which a number in a JSONB may reach.
-const (
-	maxWholeDigits = 131072
-	maxScale       = 16383
 )
 
 // The sign word of the binary form.
@@ -102,7 +97,7 @@ scan:
 	case count == 0 || i < len(s) && s[i]|0x20 != 'e':
 		return badInput(sqlerr.InvalidTextRepresentation, "numeric", src)
 	case i == len(s):
-		return nil
+		return d.checkSize()
 	}
 	s, negative := cutSign(s[i+1:])
 	exponent := 0
@@ -121,7 +116,12 @@ scan:
 	if negative {
 		exponent = -exponent
 	}
-	if d.scale -= exponent; d.whole() > maxWholeDigits || d.scale > maxScale {
+	d.scale -= exponent
+	return d.checkSize()
+}
+
+func (d *decimal) checkSize() error {
+	if d.whole() > numeric.MaxWholeDigits || d.scale > numeric.MaxScale {
 		return overflowsFormat()
 	}
 	return nil
@@ -129,21 +129,21 @@ scan:
 
 // parseInteger reads the digits s of a hexadecimal, octal or binary integer.
 func (d *decimal) parseInteger(src, s []byte, base byte) error {
-	n := new(big.Int)
+	const mostDigits = 4 * numeric.MaxWholeDigits // which is too many even in binary
 	for i, c := range s {
-		if v := digitValue(c); v < base {
-			n.Add(n.Mul(n, big.NewInt(int64(base))), big.NewInt(int64(v)))
-		} else if !isSeparator(s, i, base) {
+		if digitValue(c) >= base && !isSeparator(s, i, base) {
 			return badInput(sqlerr.InvalidTextRepresentation, "numeric", src)
 		}
-		if n.BitLen() > 128 {
-			return tooManyDigits(src)
-		}
 	}
+	s = bytes.TrimLeft(bytes.ReplaceAll(s, []byte("_"), nil), "0")
+	if len(s) > mostDigits {
+		return overflowsFormat()
+	}
+	n, _ := new(big.Int).SetString("0"+string(s), int(base))
 	if n.Sign() != 0 {
 		d.digits = n.Append(d.digits, 10)
 	}
-	return nil
+	return d.checkSize()
 }
 
 func (d *decimal) parseBinary(src []byte) error {
@@ -154,7 +154,7 @@ func (d *decimal) parseBinary(src []byte) error {
 	switch {
 	case sign == signNaN || sign == signInfinity || sign == signNegInfinity:
 		return notFinite()
-	case sign != signPositive && sign != signNegative || scale > maxScale:
+	case sign != signPositive && sign != signNegative || scale > numeric.MaxScale:
 		return badBinary(schema.Of(schema.Numeric))
 	}
 	d.digits, d.scale, d.negative = d.digits[:0], -4*(weight+1), sign == signNegative
@@ -192,18 +192,6 @@ func (d *decimal) setStored(n decimal128.Num, scale int) {
 	case low != 0:
 		d.digits = strconv.AppendUint(d.digits, low, 10)
 	}
-}
-
-// setInexact takes the 15 digits of a finite float that are surely right.
-func (d *decimal) setInexact(f float64) {
-	var text [32]byte
-	s, negative := cutSign(strconv.AppendFloat(text[:0], f, 'e', 14, 64))
-	exponent, _ := strconv.Atoi(string(s[17:]))
-	d.digits, d.scale, d.negative = d.digits[:0], 14-exponent, negative
-	if f != 0 {
-		d.digits = append(append(d.digits, s[0]), s[2:16]...)
-	}
-	d.trim(0)
 }
 
 // stored rounds d, half away from zero, to NUMERIC(p,s).
@@ -246,19 +234,30 @@ func fieldOverflow(t schema.Type) error {
 		WithDetail("A field with precision %d, scale %d must round to an absolute value less than %s.", t.Precision, t.Scale, limit)
 }
 
-func tooManyDigits(number []byte) error {
-	return sqlerr.New(sqlerr.NumericValueOutOfRange, `NUMERIC value "%s" needs more than %d digits`, Excerpt(number), schema.MaxPrecision).
-		WithHint("Round it by naming a precision and scale, or use double precision.")
+// appendPlain spells d for a column that takes digits. A bare NUMERIC keeps them all, and any other rounds.
+func (d *decimal) appendPlain(dst []byte, t schema.Type) ([]byte, error) {
+	if t.Precision == 0 {
+		return d.appendText(dst), nil
+	}
+	x, err := numeric.Parse(string(d.appendText(nil)))
+	if err != nil {
+		return nil, err
+	}
+	x = x.Round(t.Scale, numeric.HalfAway)
+	if x.Abs().Cmp(numeric.FromInt(1).Shift(t.Precision-t.Scale)) >= 0 {
+		return nil, fieldOverflow(t)
+	}
+	return append(dst, x.String()...), nil
 }
 
-// appendBare spells d for a bare NUMERIC, which keeps every digit or refuses.
-func (d *decimal) appendBare(dst []byte) ([]byte, error) {
-	d.trim(max(0, schema.MaxPrecision-d.whole()))
-	text := d.appendText(dst)
-	if d.whole()+max(0, d.scale) > schema.MaxPrecision {
-		return nil, tooManyDigits(text[len(dst):])
+// CanonicalNumeric is Canonical for a NUMERIC type, at a fraction of the cost.
+func CanonicalNumeric(t schema.Type, text string) (string, error) {
+	var d decimal
+	if err := d.parse([]byte(text)); err != nil {
+		return "", err
 	}
-	return text, nil
+	plain, err := d.appendPlain(nil, t)
+	return string(plain), err
 }
 
 func (d *decimal) appendText(dst []byte) []byte {
@@ -307,12 +306,12 @@ func (d *decimal) appendBinary(dst []byte) []byte {
 
 func numericDecoder(t schema.Type, b array.Builder, parse func(*decimal, []byte) error) Decoder {
 	d := new(decimal)
-	if t.BareNumeric() {
+	if t.TakesDigits() {
 		return into(b, buffered(func(dst, src []byte) ([]byte, error) {
 			if err := parse(d, src); err != nil {
 				return nil, err
 			}
-			return d.appendBare(dst)
+			return d.appendPlain(dst, t)
 		}))
 	}
 	return into(b, func(src []byte) (decimal128.Num, error) {

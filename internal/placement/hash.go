@@ -7,12 +7,15 @@ import (
 	"fmt"
 	"math/big"
 	"math/bits"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
+	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/cespare/xxhash/v2"
 
+	"hyades/internal/numeric"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
 )
@@ -147,4 +150,33 @@ func hashDecimal(n decimal128.Num, scale int32) uint64 {
 		n = decimal128.FromI64(v)
 	}
 	return mix(mix(uint64(n.HighBits())+uint64(scale)) + n.LowBits())
+}
+
+// Key returns a stored column of type t as Zones and Hashes take it. A wide NUMERIC is
+// text, so it is replaced by integers that hash as the same values do in a DECIMAL.
+func Key(t schema.Type, column arrow.Array) arrow.Array {
+	values, isText := column.(*array.String)
+	if t.Kind != schema.Numeric || !isText {
+		return column
+	}
+	hashes := array.NewInt64Builder(memory.NewGoAllocator())
+	for i := range values.Len() {
+		if values.IsNull(i) {
+			hashes.AppendNull()
+		} else {
+			hashes.Append(int64(hashWide(values.Value(i)))) //nolint:gosec // only the bits matter
+		}
+	}
+	return hashes.NewArray()
+}
+
+func hashWide(text string) uint64 {
+	whole, fraction, _ := strings.Cut(string(numeric.AppendPlain(nil, text)), ".")
+	fraction = strings.TrimRight(fraction, "0")
+	if len(strings.TrimLeft(whole, "-0"))+len(fraction) <= schema.MaxPrecision {
+		if units, ok := new(big.Int).SetString(whole+fraction, 10); ok {
+			return hashDecimal(decimal128.FromBigInt(units), int32(len(fraction))) //nolint:gosec // at most 38
+		}
+	}
+	return xxhash.Sum64String(whole + "." + fraction)
 }

@@ -14,6 +14,7 @@ var mergers = map[string]string{
 	"sum": "sum(%s)", "min": "min(%s)", "max": "max(%s)", "any_value": "any_value(%s)",
 	"bool_and": "bool_and(%s)", "bool_or": "bool_or(%s)", "real_sum": "real_sum(%s)",
 	"bit_and": "bit_and(%s)", "bit_or": "bit_or(%s)", "bit_xor": "bit_xor(%s)",
+	"group_concat": "group_concat(%s)", // the dialect's name for a string_agg whose order does not matter
 }
 
 // stateful lists the aggregates whose partial results travel as the engine's own states.

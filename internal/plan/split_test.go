@@ -45,7 +45,7 @@ type exporter struct {
 }
 
 func newExporter(t *testing.T) *exporter {
-	e, err := engine.Open(engine.Config{Functions: dialect.Functions, Arithmetic: dialect.Arithmetic, Setup: append(slices.Clone(dialect.Setup), plan.ExportSetup)})
+	e, err := engine.Open(engine.Config{Functions: dialect.Functions, Arithmetic: dialect.Arithmetic, Measures: dialect.Measures, Setup: append(slices.Clone(dialect.Setup), plan.ExportSetup)})
 	if err != nil {
 		t.Fatal(err)
 	}

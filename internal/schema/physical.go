@@ -29,7 +29,9 @@ var engineTypes = map[Kind]string{
 // Physical returns the engine type in which values of t are stored.
 func (t Type) Physical() string {
 	name := engineTypes[t.Kind]
-	if t.Kind == Numeric {
+	if t.IsWide() {
+		name = "VARCHAR"
+	} else if t.Kind == Numeric {
 		name = fmt.Sprintf("DECIMAL(%d,%d)", t.Digits(), t.Scale)
 	}
 	if t.Array {

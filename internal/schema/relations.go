@@ -139,6 +139,15 @@ func (t *Table) Positions(ids []ColumnID) []int {
 	return indexes
 }
 
+// ColumnsByID returns some of the table's columns.
+func (t *Table) ColumnsByID(ids []ColumnID) []Column {
+	columns := make([]Column, len(ids))
+	for i, position := range t.Positions(ids) {
+		columns[i] = t.Columns[position]
+	}
+	return columns
+}
+
 // View is a stored query.
 type View struct {
 	ID   RelationID `json:"id"`

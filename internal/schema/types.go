@@ -49,7 +49,7 @@ const (
 // IsReg reports whether the kind is an OID that is shown as a name.
 func (k Kind) IsReg() bool { return strings.HasPrefix(string(k), "reg") }
 
-// MaxPrecision is the most decimal digits that a NUMERIC value holds.
+// MaxPrecision is the most digits in the engine's DECIMAL. A NUMERIC that needs more is wide.
 const MaxPrecision = 38
 
 // Type is a kind with its modifiers.
@@ -63,9 +63,10 @@ type Type struct {
 	Length int `json:"length,omitempty"`
 	// Precision is p in NUMERIC(p,s); 0 is a bare NUMERIC.
 	Precision int `json:"precision,omitempty"`
-	// Scale is s in NUMERIC(p,s). For a bare NUMERIC column it is the scale of
-	// the stored values, which a rewrite widens when a value needs more.
+	// Scale is s in NUMERIC(p,s). For a bare NUMERIC column it is the scale that all the stored values have.
 	Scale int `json:"scale,omitempty"`
+	// Wide marks a bare NUMERIC column whose values have several scales, or more than MaxPrecision digits.
+	Wide bool `json:"wide,omitempty"`
 	// Dropped is how many of the six fractional digits of a second are rounded
 	// away: 6-p in TIMESTAMP(p), TIME(p) and INTERVAL(p).
 	Dropped int `json:"dropped,omitempty"`
@@ -83,7 +84,13 @@ func (t Type) Element() Type {
 // BareNumeric reports whether t, or its element, is NUMERIC without a precision.
 func (t Type) BareNumeric() bool { return t.Kind == Numeric && t.Precision == 0 }
 
-// Digits returns how many decimal digits a stored NUMERIC value has room for.
+// IsWide reports whether t, or its element, is a NUMERIC that is stored as text, in package numeric's wide form.
+func (t Type) IsWide() bool { return t.Wide || t.Precision > MaxPrecision }
+
+// TakesDigits reports whether t, or its element, is a NUMERIC whose values come to a column as plain decimal text.
+func (t Type) TakesDigits() bool { return t.BareNumeric() || t.IsWide() }
+
+// Digits returns how many decimal digits a stored NUMERIC value that is not wide has room for.
 func (t Type) Digits() int {
 	if t.Precision == 0 {
 		return MaxPrecision

@@ -2,7 +2,6 @@ package session
 
 import (
 	"strconv"
-	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -45,10 +44,7 @@ func zoneOfKey(t *schema.Table, key []dialect.Param) (zone schema.Zone, err erro
 	fields, values := make([]schema.Field, len(key)), make([]string, len(key))
 	for i, position := range t.KeyIndexes() {
 		fields[i].Type, values[i] = t.Columns[position].Type, key[i].Text
-		if typ := &fields[i].Type; typ.BareNumeric() {
-			_, fraction, _ := strings.Cut(values[i], ".")
-			typ.Precision, typ.Scale = schema.MaxPrecision, min(max(typ.Scale, len(fraction)), schema.MaxPrecision)
-		}
+		fields[i].Type.Wide = fields[i].Type.BareNumeric() // which takes any value, and hashes alike
 		if key[i].Null {
 			values[i] = Null
 		}
@@ -57,8 +53,12 @@ func zoneOfKey(t *schema.Table, key []dialect.Param) (zone schema.Zone, err erro
 	if err != nil {
 		return 0, err
 	}
+	columns := make([]arrow.Array, len(fields))
 	err = batch.Each(rows, func(rec arrow.RecordBatch) error {
-		zones, err := placement.Zones(rec.Columns(), t.Layout.Zones)
+		for i, field := range fields {
+			columns[i] = placement.Key(field.Type, rec.Column(i))
+		}
+		zones, err := placement.Zones(columns, t.Layout.Zones)
 		if err == nil {
 			zone = zones[0]
 		}

@@ -192,7 +192,7 @@ func (v *view) committedRequest(q *dialect.Query) exec.Request {
 	c := v.call
 	req := exec.Request{
 		Snapshot: v.Snapshot, SQL: q.SQL, Tables: q.Tables, Zones: q.Zones, TimeZone: c.settings.TimeZone(), Volatile: q.Volatile,
-		Cache: c.settings.Cache() && !q.Volatile && !q.Clock,
+		Fallback: q.Fallback, Cache: c.settings.Cache() && !q.Volatile && !q.Clock,
 	}
 	for _, t := range q.Tables {
 		if !ddl.IsSystem(t.ID) {

@@ -234,7 +234,7 @@ func (p *program) move(x *pg.Node, rows int) (*pg.Node, error) {
 	carrier := schema.Of(schema.Text)
 	if isInteger(v.Type) {
 		carrier = schema.Of(schema.Int8)
-	} else if pgvalue.IsNumber(v.Type) && v.Type.Precision == 0 {
+	} else if pgvalue.IsNumber(v.Type) && v.Type.Kind != schema.Numeric {
 		carrier = float8
 	}
 	carried, err := dialect.ValueOf(p.row, x, &schema.Column{Type: carrier}, p.env)

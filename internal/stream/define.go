@@ -82,7 +82,7 @@ func configure(e *schema.Engine, s *catalog.Snapshot, inbox *schema.Table, optio
 	case option.Name == "key":
 		e.Key, err = ddl.KeyColumns(inbox, option.Value)
 		for _, at := range inbox.Positions(e.Key) {
-			if t := inbox.Columns[at].Type; t.BareNumeric() || placement.CheckKey(t) != nil {
+			if t := inbox.Columns[at].Type; t.TakesDigits() || placement.CheckKey(t) != nil {
 				return sqlerr.Unsupported("a key of type %s", t)
 			}
 		}

@@ -167,7 +167,11 @@ func (w *rowWriter) start(result *session.Result) func(arrow.RecordBatch) error 
 		named := arrow.NewSchema(fields, nil)
 		w.arrow = ipc.NewWriter(w.out, ipc.WithSchema(named))
 		return func(rec arrow.RecordBatch) error {
-			rec = array.NewRecordBatch(named, rec.Columns()[:len(fields)], rec.NumRows())
+			plain := make([]arrow.Array, len(fields))
+			for i, f := range result.Fields {
+				plain[i] = pgvalue.PlainNumbers(f.Type, rec.Column(i))
+			}
+			rec = array.NewRecordBatch(named, plain, rec.NumRows())
 			defer rec.Release()
 			return w.arrow.Write(rec)
 		}

@@ -88,7 +88,7 @@ INSERT INTO sold SELECT k, nullif(k % 6, 5), CASE WHEN k % 6 IN (0, 4) THEN 0 EL
 INSERT INTO buyers VALUES (1, 'a', 1), (2, 'b', 1), (2, 'b', 1), (3, 'c', 2), (4, 'd', 9), (7, 'e', 2);
 INSERT INTO buyers SELECT k, 'idle ' || k, 1 FROM generate_series(100, 120) k;
 INSERT INTO lands VALUES (1, 'x'), (2, 'y');
-SELECT b.name, count(*), sum(n), avg(n), min(s.id) FROM sold s JOIN buyers b ON b.id = buyer GROUP BY b.id, b.name ORDER BY 1; -- => a|10|10|1|1; b|20|40|2|2; c|10|30|3|3; d|10|0|0|4 -- plan: sold, partial aggregate; buyers, join, final aggregate
+SELECT b.name, count(*), sum(n), avg(n), min(s.id) FROM sold s JOIN buyers b ON b.id = buyer GROUP BY b.id, b.name ORDER BY 1; -- => a|10|10|1.00000000000000000000|1; b|20|40|2.0000000000000000|2; c|10|30|3.0000000000000000|3; d|10|0|0.00000000000000000000|4 -- plan: sold, partial aggregate; buyers, join, final aggregate
 SELECT b.name, l.name, sum(6 / n) FROM sold, buyers b, lands l WHERE b.id = buyer AND l.id = land GROUP BY b.id, 1, 2 ORDER BY 1; -- => a|x|60; b|x|60; c|y|20 -- plan: semi join, partial aggregate; join, final aggregate
 SELECT b.name, count(*) FROM sold s JOIN buyers b ON b.id = s.id GROUP BY 1 ORDER BY 1; -- => a|1; b|2; c|1; d|1; e|1 -- plan: semi join, partial aggregate
 SELECT b.name, s.id % 2, count(*) FROM sold s JOIN buyers b ON b.id = buyer WHERE s.id < 9 GROUP BY ROLLUP ((b.name, s.id % 2)) ORDER BY 1; -- => a|1|2; b|0|4; c|1|1; d|0|1; ||8

@@ -2,7 +2,6 @@ package builtin
 
 import (
 	"math"
-	"strconv"
 
 	"hyades/internal/sqlerr"
 )
@@ -15,13 +14,6 @@ var Arithmetic = map[string]func(x, y float64) (float64, error){
 	"pg_multiply": multiply,
 	"pg_divide":   divide,
 	"pg_real":     narrow,
-	"pg_snap":     func(x, _ float64) (float64, error) { return roundAsFor(x, x), nil },
-	"pg_add_inexact": func(x, y float64) (float64, error) {
-		if math.Abs(x+y)*8 < math.Abs(x) { // when most digits cancel, what is left of the rest is noise
-			return roundAsFor(x+y, x), nil
-		}
-		return finite(x+y, x, y)
-	},
 }
 
 var (
@@ -65,29 +57,4 @@ func narrow(x, _ float64) (float64, error) {
 		return 0, errUnderflow
 	}
 	return finite(result, x, x)
-}
-
-// exactPowers is the greatest power of ten that a DOUBLE holds exactly.
-const exactPowers = 22
-
-// roundAsFor rounds x at the place of the last good digit of size.
-func roundAsFor(x, size float64) float64 {
-	if x == 0 || infinite(size) || math.IsNaN(size) {
-		return x
-	}
-	_, bits := math.Frexp(size)
-	exponent := int(math.Floor(float64(bits) * math.Ln2 / math.Ln10)) // of its first digit, or one more
-	if math.Abs(size) < math.Pow10(exponent) {
-		exponent--
-	}
-	switch places := goodDigits - 1 - exponent; {
-	case 0 <= places && places <= exactPowers:
-		return math.Round(x*math.Pow10(places)) / math.Pow10(places)
-	case -exactPowers <= places && places < 0:
-		return math.Round(x/math.Pow10(-places)) * math.Pow10(-places)
-	default:
-		units := math.Round(x * math.Pow10(places/2) * math.Pow10(places-places/2))
-		result, _ := strconv.ParseFloat(strconv.FormatFloat(units, 'f', 0, 64)+"e"+strconv.Itoa(-places), 64)
-		return result
-	}
 }

@@ -1,5 +1,5 @@
 // Package builtin holds the functions that translated SQL calls where the engine
-// has nothing with PostgreSQL's meaning. Each is pure and, but for Arithmetic,
+// has nothing with PostgreSQL's meaning. Each is pure and, but for Arithmetic and Measures,
 // takes and returns text. It knows nothing of SQL or of the engine.
 //
 // A timestamp arrives as microseconds since 1970 or as an infinity, an interval
@@ -29,13 +29,13 @@ type Plain = func(args []string) (result string, ok bool, err error)
 var Functions = func() map[string]Function {
 	all := map[string]Function{"pg_fail_if": inPlace(strict(failIf)), "pg_zoned_series": superlinear(zonedSeries)}
 	for _, group := range []map[string]Plain{
-		castFunctions, numberFunctions, textFunctions, escapeFunctions, timeFunctions, formatFunctions, jsonFunctions, catalogFunctions,
+		castFunctions, textFunctions, escapeFunctions, timeFunctions, formatFunctions, jsonFunctions, catalogFunctions,
 	} {
 		for name, f := range group {
 			all[name] = Linear(f)
 		}
 	}
-	for _, group := range []map[string]Function{joinFunctions, patternFunctions, jsonWalkers} {
+	for _, group := range []map[string]Function{joinFunctions, numberFunctions, patternFunctions, jsonWalkers} {
 		maps.Copy(all, group)
 	}
 	return all

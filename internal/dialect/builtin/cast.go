@@ -12,25 +12,16 @@ import (
 
 	"hyades/internal/pgvalue"
 	"hyades/internal/schema"
-	"hyades/internal/sqlerr"
 )
 
 var castFunctions = map[string]Plain{
 	"pg_input": strict(input),
 	"pg_numeric_in": strict(func(args []string) (string, error) {
 		t := schema.Type{Kind: schema.Numeric, Precision: integer(args[1]), Scale: integer(args[2])}
-		if whole, _, ok := plainDecimal(args[0]); ok && whole < t.Precision-t.Scale {
+		if whole, ok := plainDecimal(args[0]); ok && whole < t.Precision-t.Scale && !t.IsWide() {
 			return args[0], nil
 		}
-		return pgvalue.Canonical(t, args[0], pgvalue.Settings{})
-	}),
-	"pg_numeric_out": strict(func(args []string) (string, error) {
-		f, _ := strconv.ParseFloat(args[0], 64)
-		if math.IsInf(f, 0) || math.IsNaN(f) {
-			return "", sqlerr.New(sqlerr.NumericValueOutOfRange, "value overflows numeric format")
-		}
-		f, _ = strconv.ParseFloat(strconv.FormatFloat(f, 'e', goodDigits-1, 64), 64)
-		return strconv.FormatFloat(f+0, 'f', -1, 64), nil // adding zero drops the sign of -0
+		return pgvalue.CanonicalNumeric(t, args[0])
 	}),
 	"pg_float_out": strict(func(args []string) (string, error) {
 		bits := 64
@@ -59,9 +50,6 @@ var castFunctions = map[string]Plain{
 	"pg_array_out": strict(arrayOut),
 }
 
-// goodDigits is how many significant digits an inexact NUMERIC has.
-const goodDigits = 15
-
 // input checks text as a value of a kind, in a time zone.
 func input(args []string) (string, error) {
 	text, t := args[0], schema.Of(schema.Kind(args[1]))
@@ -74,10 +62,12 @@ func input(args []string) (string, error) {
 	case schema.Int2, schema.Int4, schema.Int8:
 		n, err := ParseInteger(text, t.Kind)
 		return strconv.FormatInt(n, 10), err
-	case schema.Float8, schema.Numeric:
-		if whole, fraction, ok := plainDecimal(text); ok && whole+fraction <= goodDigits {
+	case schema.Float4, schema.Float8:
+		if _, ok := plainDecimal(text); ok {
 			return text, nil
 		}
+	case schema.Numeric:
+		return pgvalue.CanonicalNumeric(t, text)
 	case schema.Date:
 		days, err := pgvalue.ParseDate([]byte(text), settings)
 		return engineEra(pgvalue.AppendDate(nil, days)), err
@@ -97,17 +87,16 @@ func input(args []string) (string, error) {
 		return "", err
 	case t.Kind == schema.Bytea:
 		return canonical[len(`\x`):], nil
-	case t.Kind == schema.Numeric && len(strings.Trim(strings.Replace(canonical, ".", "", 1), "-0")) > goodDigits:
-		return "", sqlerr.Unsupported("casting text of more than %d significant digits to NUMERIC without a precision and a scale", goodDigits)
 	}
 	return canonical, nil
 }
 
-// plainDecimal counts the digits of a number that the engine reads as PostgreSQL does, and so needs no respelling.
-func plainDecimal(text string) (whole, fraction int, ok bool) {
+// plainDecimal counts the whole digits of a number that the engine reads as PostgreSQL does, and so needs
+// no respelling. It is short enough to be in the range of any float.
+func plainDecimal(text string) (whole int, ok bool) {
 	before, after, _ := strings.Cut(strings.TrimPrefix(text, "-"), ".")
-	const digits = "0123456789"
-	return len(before), len(after), before != "" && len(after) <= goodDigits && strings.Trim(before, digits) == "" && strings.Trim(after, digits) == ""
+	const digits, short = "0123456789", 37
+	return len(before), before != "" && len(text) <= short && strings.Trim(before, digits) == "" && strings.Trim(after, digits) == ""
 }
 
 var integerBits = map[schema.Kind]int{schema.Int2: 16, schema.Int4: 32, schema.Int8: 64}

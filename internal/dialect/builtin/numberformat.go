@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"math/big"
 	"regexp"
 	"strconv"
 	"strings"
@@ -77,9 +78,10 @@ func NumberDigits(format string) (whole, scale int) {
 
 // decimalDigits rounds a number of a kind for the format. A float shows no more digits than it has.
 func (f *numberFormat) decimalDigits(kind schema.Kind, number string) (digits string, negative bool, _ error) {
-	good := map[schema.Kind]int{schema.Float4: 6, schema.Float8: goodDigits}[kind]
+	good := map[schema.Kind]int{schema.Float4: 6, schema.Float8: 15}[kind]
 	if good == 0 {
-		digits = rational(number).FloatString(f.scale)
+		exact, _ := new(big.Rat).SetString(number) // the engine spelled it
+		digits = exact.FloatString(f.scale)
 		negative = digits[0] == '-' && strings.Trim(digits, "-0.") != ""
 		return strings.TrimPrefix(digits, "-"), negative, nil
 	}

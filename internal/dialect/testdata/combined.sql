@@ -164,6 +164,6 @@ select max((select tags)), min((select array[id])), array_agg((select 1)), mode(
 select code::bytea, mod(budget / 4, 7) from dept
 --> {"columns":["code bytea","mod numeric"],"rows":[["\\x53412020","5.1250000000000000"],["\\x4f505320","6.5000000000000000"],["∅","∅"]]}
 select mod(exp(100.0), 7)
---! {"error":"0A000"}
+--> {"columns":["mod numeric"],"rows":[["2.8"]]}
 select floor(exp(100.0))
---! {"error":"22003"}
+--> {"columns":["floor numeric"],"rows":[["26881171418161354484126255515800135873611118"]]}

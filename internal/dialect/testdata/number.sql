@@ -4,7 +4,7 @@ select 1, -1, 2147483647, 2147483648, -2147483648, 9223372036854775807, 92233720
 select 1e100, 1e-100, 3.14159265358979323846264338327950288419716939937510, 99999999999999999999999999999999999999
 --> {"columns":["?column? numeric","?column? numeric","?column? numeric","?column? numeric"],"rows":[["10000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000","0.0000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000001","3.14159265358979323846264338327950288419716939937510","99999999999999999999999999999999999999"]]}
 select 1234567890123456789012345678901234567890
---! {"error":"22003"}
+--> {"columns":["?column? numeric"],"rows":[["1234567890123456789012345678901234567890"]]}
 select 'NaN'::numeric
 --! {"error":"0A000"}
 select 1.5::int, 2.5::int, -2.5::int, 2.5::float8::int, 3.5::real::int2, (5 / 2.0)::int, (0.35 / 0.1)::int, ' 12 '::int, true::int, 2::bool, 0::bool
@@ -18,7 +18,7 @@ select x::int, x::int8, x::numeric, x::numeric(5,1), x::float8, x::real, x::int2
 select x::numeric, x::numeric(30,3), x::float8 from (values ('1.2345'), ('1e3'), ('-.5')) t(x)
 --> {"columns":["x numeric","x numeric(30,3)","x double precision"],"rows":[["1.2345","1.235","1.2345"],["1000","1000.000","1000"],["-0.5","-0.500","-0.5"]]}
 select x::numeric from (values ('12345678901234567890')) t(x)
---! {"error":"0A000"}
+--> {"columns":["x numeric"],"rows":[["12345678901234567890"]]}
 select x::int from (values ('1.5')) t(x)
 --> {"error":"22P02"}
 select x::int2 from (values ('40000')) t(x)
@@ -86,7 +86,7 @@ select coalesce(id, 1 / (id - id)), coalesce(id + 1, 1 / (id - id)), coalesce(nu
 select 5 & 3, 5 | 3, 5 # 3, ~5, 1 << 31, 1 << 33, -8 >> 1, -1 << 2, 1::int2 << 15, -4::int2 >> 1, 1::int8 << 63, 1::int8 >> 64, gcd(12, -18), lcm(4, 6), gcd(4::int8, 6), lcm(4::int8, 6), factorial(20)
 --> {"columns":["?column? integer","?column? integer","?column? integer","?column? integer","?column? integer","?column? integer","?column? integer","?column? integer","?column? smallint","?column? smallint","?column? bigint","?column? bigint","gcd integer","lcm integer","gcd bigint","lcm bigint","factorial numeric"],"rows":[["1","7","6","-6","-2147483648","2","-4","-4","-32768","-2","-9223372036854775808","1","6","12","2","12","2432902008176640000"]]}
 
--- NUMERIC stays exact where PostgreSQL's is, and keeps 15 digits elsewhere.
+-- NUMERIC is exact. See also numeric.sql.
 select 0.1 + 0.2, 1.10 * 2.20, 99999999.99::numeric(10,2) * 99999999.99::numeric(10,2), 9223372036854775807 * 1.5, 0.000000001 * 0.000000001 * 0.000000001 * 0.000000001 * 0.000000001
 --> {"columns":["?column? numeric","?column? numeric","?column? numeric","?column? numeric","?column? numeric"],"rows":[["0.3","2.4200","9999999998000000.0001","13835058055282163710.5","0.000000000000000000000000000000000000000000001"]]}
 select pay * pay * pay, pay * (1 - 0.05), bonus * bonus + pay, pay - bonus, pay * 1000000000000 from emp
@@ -106,7 +106,7 @@ select coalesce(null, 1, 2.50), greatest(1, 2.555, 1e20), least(0.001, 999999999
 select 0.1::real = 0.1, 0.1::float8 = 0.1, 16777217::real = 16777217, 1 = 1.0, 9007199254740993 = 9007199254740993.0, 9007199254740993 > 9007199254740992.5, 0.1::real in (0.1, 0.2), 0.1::real in (0.1), 'nan'::float8 > 'inf'
 --> {"columns":["?column? boolean","?column? boolean","?column? boolean","?column? boolean","?column? boolean","?column? boolean","?column? boolean","?column? boolean","?column? boolean"],"rows":[["f","t","f","t","t","t","t","f","t"]]}
 select 99999999999999999999999999999999999999 * 10
---! {"error":"22003"}
+--> {"columns":["?column? numeric"],"rows":[["999999999999999999999999999999999999990"]]}
 
 -- Functions.
 select round(2.5), round(-2.5), round(2.5::float8), round(7), round(1.005, 2), round(1234, -2), round(99.5, -2), round(1.5, 3), round(9.99, 1), round(1 / 3.0, 30), round(1250 / 1.0, -2), round(1.5, null)
@@ -230,11 +230,11 @@ select sum(x), avg(x), sum(x) filter (where x < 2), sum(x) filter (where false) 
 select sum(nullif(n % 3, 0)::float8 * nullif(n % 7, 0)::float8), count(n::float8 / nullif(n % 5, 0)) from generate_series(1, 5000) n
 --> {"columns":["sum double precision","count bigint"],"rows":[["14999","4000"]]}
 select 7 % ln(2.0)
---! {"error":"0A000"}
+--> {"columns":["?column? numeric"],"rows":[["0.0685281944005470"]]}
 select x / 60 % 60, x / -8 % 0.5, -x / 3 % 2 from (values (1700000000.25::numeric(12,2))) v(x)
 --> {"columns":["?column? numeric","?column? numeric","?column? numeric"],"rows":[["13.337500000000","-0.03125000","-0.75000000"]]}
 select ln(2.0) % 0.5
---! {"error":"0A000"}
+--> {"columns":["?column? numeric"],"rows":[["0.1931471805599453"]]}
 select width_bucket(2, array[3, 1])
 --! {"error":"0A000"}
 select regr_intercept(x, x), regr_intercept(2 * x + 1, nullif(x, 0)), regr_intercept(x, 1) from (values (0::float8), (0.5), (19.75), (1024), (null)) v(x)

@@ -104,7 +104,7 @@ create table bad (a nope)
 --> {"error":"42704"}
 create table bad (a varchar(0))
 --> {"error":"22023"}
-create table bad (a numeric(50))
---! {"error":"0A000"}
+create table bad (a numeric(1001))
+--> {"error":"22023"}
 create table bad (a money)
 --! {"error":"0A000"}

@@ -10,7 +10,6 @@ import (
 
 	"hyades/internal/catalog"
 	"hyades/internal/dialect"
-	"hyades/internal/lists"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
 )
@@ -39,7 +38,7 @@ func (st *statement) await(e edit, r catalog.Reference) *action {
 	if a.kind == schema.NoAction {
 		return nil
 	}
-	for i, c := range columnsByID(e.table, r.ParentColumns) {
+	for i, c := range e.table.ColumnsByID(r.ParentColumns) {
 		c.ID = schema.ColumnID(i + 1)
 		a.old = append(a.old, c)
 		if c.ID += schema.ColumnID(len(r.Columns)); e.adds {
@@ -69,7 +68,7 @@ func (a *action) changed(r *reading) string {
 	}
 	differences := make([]string, len(a.old))
 	for i, c := range a.old {
-		differences[i] = c.ID.Physical() + " IS DISTINCT FROM " + a.new[i].ID.Physical()
+		differences[i] = dialect.Key(c.ID.Physical(), c.Type, c.Type) + " IS DISTINCT FROM " + dialect.Key(a.new[i].ID.Physical(), c.Type, c.Type)
 	}
 	return fmt.Sprintf("(SELECT * FROM %s AS t WHERE %s)", r.rows(a.changes), strings.Join(differences, " OR "))
 }
@@ -96,9 +95,8 @@ func (st *statement) act(ctx context.Context) (err error) {
 func (st *statement) restrict(ctx context.Context, a *action, child *schema.Table) error {
 	c := checker{set: st.Set, snapshot: st.Set.Snapshot(), values: st.Env.Values}
 	p := &probe{reading: reading{snapshot: c.snapshot}, columns: a.old, heavy: a.oldKeys.many}
-	ids := lists.Map(a.old, func(c schema.Column) schema.ColumnID { return c.ID })
 	p.sql = fmt.Sprintf("SELECT a.%s FROM %s AS a SEMI JOIN %s AS b ON %s", strings.Join(physical(a.old), ", a."),
-		a.changed(&p.reading), p.keysOf(child, a.Columns, &a.oldKeys), dialect.EqualKeys("a", ids, "b", a.Columns))
+		a.changed(&p.reading), p.keysOf(child, a.Columns, &a.oldKeys), dialect.EqualKeys("a", a.old, "b", child.ColumnsByID(a.Columns)))
 	p.failure = violation(sqlerr.RestrictViolation, child, a.Name, "update or delete on table %q violates RESTRICT setting of foreign key constraint %q on table %q",
 		a.cause.table.Name.Name, a.Name, child.Name.Name)
 	p.verdict = fmt.Sprintf("is referenced from table %q", child.Name.Name)
@@ -108,7 +106,7 @@ func (st *statement) restrict(ctx context.Context, a *action, child *schema.Tabl
 // follow is CASCADE, SET NULL and SET DEFAULT.
 func (st *statement) follow(ctx context.Context, a *action, child *schema.Table) error {
 	r := &reading{snapshot: st.Set.Snapshot()}
-	changes := dialect.KeyChanges{Rows: a.changed(r), Old: a.old, New: a.new, Children: r.where(child, among(a.Columns, &a.oldKeys)...)}
+	changes := dialect.KeyChanges{Rows: a.changed(r), Old: a.old, New: a.new, Children: r.where(child, among(child.ColumnsByID(a.Columns), &a.oldKeys)...)}
 	write, err := dialect.Act(child, a.ForeignKey, a.kind, changes, st.Env)
 	if err != nil {
 		return err

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"golang.org/x/sync/errgroup"
@@ -89,8 +88,8 @@ func (c checker) own(k *keys) string {
 }
 
 func (c checker) newProbe(t *schema.Table, columns []schema.ColumnID, k *keys) (p *probe, list string) {
-	p = &probe{reading: reading{snapshot: c.snapshot}, columns: columnsByID(t, columns), heavy: k.many}
-	return p, "a." + strings.Join(physical(p.columns), ", a.")
+	p = &probe{reading: reading{snapshot: c.snapshot}, columns: t.ColumnsByID(columns), heavy: k.many}
+	return p, commas(dialect.Keys("a", p.columns))
 }
 
 // duplicates looks for a key that two rows have: any among k, or only one that a new row has.
@@ -98,7 +97,7 @@ func (c checker) duplicates(t *schema.Table, key schema.Key, k *keys, onlyNew bo
 	p, list := c.newProbe(t, key.Columns, k)
 	from := p.keysOf(t, key.Columns, k) + " AS a"
 	if onlyNew {
-		from += fmt.Sprintf(" SEMI JOIN %s AS b ON %s", p.keysOf(t, key.Columns, k, c.own(k)), dialect.EqualKeys("a", key.Columns, "b", key.Columns))
+		from += fmt.Sprintf(" SEMI JOIN %s AS b ON %s", p.keysOf(t, key.Columns, k, c.own(k)), dialect.EqualKeys("a", p.columns, "b", p.columns))
 	}
 	p.sql = fmt.Sprintf("SELECT %[1]s FROM %[2]s GROUP BY %[1]s HAVING count(*) > 1", list, from)
 	p.failure = violation(sqlerr.UniqueViolation, t, key.Name, "duplicate key value violates unique constraint %q", key.Name)
@@ -111,7 +110,7 @@ func (c checker) orphans(child *schema.Table, key schema.ForeignKey, k *keys, ch
 	parent := c.snapshot.TableByID(key.Parent)
 	p, list := c.newProbe(child, key.Columns, k)
 	p.sql = fmt.Sprintf("SELECT %s FROM %s AS a ANTI JOIN %s AS b ON %s",
-		list, children(p), p.keysOf(parent, key.ParentColumns, k), dialect.EqualKeys("a", key.Columns, "b", key.ParentColumns))
+		list, children(p), p.keysOf(parent, key.ParentColumns, k), dialect.EqualKeys("a", p.columns, "b", parent.ColumnsByID(key.ParentColumns)))
 	p.failure = violation(sqlerr.ForeignKeyViolation, child, key.Name, "insert or update on table %q violates foreign key constraint %q", child.Name.Name, key.Name)
 	p.verdict = fmt.Sprintf("is not present in table %q", parent.Name.Name)
 	return p
@@ -133,7 +132,7 @@ func (c checker) abandoned(child *schema.Table, key schema.ForeignKey, k *keys) 
 	parent := c.snapshot.TableByID(key.Parent)
 	p.failure.Message = fmt.Sprintf("update or delete on table %q violates foreign key constraint %q on table %q", parent.Name.Name, key.Name, child.Name.Name)
 	p.verdict = fmt.Sprintf("is still referenced from table %q", child.Name.Name)
-	for i, column := range columnsByID(parent, key.ParentColumns) {
+	for i, column := range parent.ColumnsByID(key.ParentColumns) {
 		p.columns[i].Name = column.Name
 	}
 	return p

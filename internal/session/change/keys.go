@@ -24,6 +24,7 @@ const (
 // constants is some rows as engine constants, for as long as they are few.
 type constants struct {
 	rows  [][]string
+	types []schema.Type // of the columns that they came from
 	bytes int
 	many  bool
 }
@@ -42,6 +43,7 @@ func (c *constants) take(columns []schema.Column, values []arrow.Array, keys boo
 	if c.many {
 		return nil
 	}
+	c.types = lists.Map(columns, func(column schema.Column) schema.Type { return column.Type })
 	encoders := make([]pgvalue.Encoder, len(columns))
 	for i, column := range columns {
 		var err error
@@ -56,7 +58,7 @@ func (c *constants) take(columns []schema.Column, values []arrow.Array, keys boo
 		spelled := make([]string, len(columns))
 		for i, column := range columns {
 			t := column.Type
-			if t.Kind == schema.Numeric {
+			if t.Kind == schema.Numeric && !t.IsWide() {
 				t.Precision = t.Digits()
 			}
 			if values[i].IsNull(row) {
@@ -144,6 +146,7 @@ func (s sites) merge(more sites) {
 		}
 		if s[at] == nil {
 			s[at] = &keys{generation: k.generation}
+			s[at].types = k.types
 		}
 		if k.many || k.generation != s[at].generation {
 			s[at].constants = constants{many: true}

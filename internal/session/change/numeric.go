@@ -8,20 +8,27 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"hyades/internal/batch"
+	"hyades/internal/catalog"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
 )
 
-func hasBareNumeric(t *schema.Table) bool {
-	return slices.ContainsFunc(t.Columns, func(c schema.Column) bool { return c.Type.BareNumeric() })
-}
+// A bare NUMERIC column is stored as a DECIMAL for as long as all its values have one scale and
+// fit in it. The first that differs has the table rewritten with the column wide, which takes any.
 
-// held is an edit of a table that has a bare NUMERIC column. It waits until its
+func isFixedBare(c schema.Column) bool { return c.Type.BareNumeric() && !c.Type.Wide }
+
+// mayWiden reports whether a new row could change how one of t's columns is stored.
+func mayWiden(t *schema.Table) bool { return slices.ContainsFunc(t.Columns, isFixedBare) }
+
+// held is an edit of a table that may widen. It waits until its
 // last row, because that may need the whole table rewritten.
 type held struct {
 	table   *schema.Table
 	rows    *spool
 	extents []extent // of the added values, by column
+	// noWide is set while some node may be unable to read a wide column. Values then share the greatest of their scales.
+	noWide bool
 }
 
 func (h *held) close() { h.rows.close() }
@@ -29,6 +36,7 @@ func (h *held) close() { h.rows.close() }
 // hold keeps and measures an edit's rows, and closes them.
 func (s *Set) hold(e edit, rows batch.Reader) (*held, error) {
 	h := &held{table: e.table, rows: newSpool(s.cfg.TempDir, rows.Schema()), extents: make([]extent, len(e.table.Columns))}
+	h.noWide = s.Snapshot().Format < catalog.WideNumericFormat
 	err := batch.Each(rows, func(rec arrow.RecordBatch) error {
 		for i, c := range e.table.Columns {
 			if row, err := h.measure(i, rec.Column(e.first+i)); err != nil {
@@ -45,10 +53,10 @@ func (s *Set) hold(e edit, rows batch.Reader) (*held, error) {
 	return h, nil
 }
 
-// scaled returns an edit whose table has the scales that its rows need, and those rows
+// scaled returns an edit whose table stores numbers as its rows need, and those rows
 // again. Nothing is rewritten, so it suits rows that are only compared, or written later.
 func (s *Set) scaled(e edit, rows batch.Reader) (edit, batch.Reader, error) {
-	if !hasBareNumeric(e.table) {
+	if !mayWiden(e.table) {
 		return e, rows, nil
 	}
 	h, err := s.hold(e, rows)
@@ -63,14 +71,12 @@ func (s *Set) scaled(e edit, rows batch.Reader) (edit, batch.Reader, error) {
 
 func (h *held) measure(i int, values arrow.Array) (row int, _ *sqlerr.Error) {
 	column := h.table.Columns[i]
-	for row := 0; column.Type.BareNumeric() && row < values.Len(); row++ {
+	for row := 0; isFixedBare(column) && row < values.Len(); row++ {
 		if values.IsNull(row) {
 			continue
 		}
-		if err := h.extents[i].include(values, row); err != nil {
-			return row, err
-		}
-		if err := h.extents[i].fits(column); err != nil {
+		h.extents[i].include(values, row)
+		if err := h.check(i); err != nil {
 			return row, err
 		}
 	}
@@ -80,8 +86,8 @@ func (h *held) measure(i int, values arrow.Array) (row int, _ *sqlerr.Error) {
 // retarget points rows that an earlier attempt took at their table as it is now.
 func (h *held) retarget(t *schema.Table) error {
 	same := slices.EqualFunc(h.table.Columns, t.Columns, func(was, now schema.Column) bool {
-		if was.Type.BareNumeric() {
-			was.Type.Scale = now.Type.Scale
+		if isFixedBare(was) { // or its values have not been measured
+			was.Type.Scale, was.Type.Wide = now.Type.Scale, now.Type.Wide
 		}
 		return was == now
 	})
@@ -89,27 +95,27 @@ func (h *held) retarget(t *schema.Table) error {
 		return sqlerr.New(sqlerr.SerializationFailure, "the columns of table %q changed while it was being loaded", t.Name)
 	}
 	h.table = t
-	for i, column := range t.Columns {
-		if err := h.extents[i].fits(column); err != nil {
+	for i := range t.Columns {
+		if err := h.check(i); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// keptZeros is the widest scale that trailing zeros alone can give a column.
-const keptZeros = 6
-
-// widened returns the table with the scales that the added values need, or nil
-// if they fit as it is. An empty table, which is free to rewrite, also takes the
-// scale that they were written with, so that 10.50 comes back as 10.50.
+// widened returns the table with its columns stored as the added values need, or nil if they fit as it is.
+// An empty table, which is free to rewrite, takes their scale.
 func (h *held) widened(empty bool) *schema.Table {
 	wider := h.table.Clone()
 	for i, e := range h.extents {
-		scale := &wider.Columns[i].Type.Scale
-		*scale = max(*scale, e.fraction)
-		if empty && e.written <= keptZeros && e.whole+e.written <= schema.MaxPrecision {
-			*scale = max(*scale, e.written)
+		switch t := &wider.Columns[i].Type; {
+		case !e.some || t.Wide:
+		case h.noWide:
+			t.Scale = max(t.Scale, e.most)
+		case e.least == e.most && e.whole+e.most <= schema.MaxPrecision && (empty || e.most == t.Scale):
+			t.Scale = e.most
+		default:
+			t.Scale, t.Wide = 0, true
 		}
 	}
 	if slices.Equal(wider.Columns, h.table.Columns) {
@@ -118,42 +124,37 @@ func (h *held) widened(empty bool) *schema.Table {
 	return wider
 }
 
-// extent is the most digits that any of some decimal numbers has in each part.
+// extent describes some decimal numbers.
 type extent struct {
-	whole, fraction int // without leading and trailing zeros
-	written         int // after the point, with trailing zeros
+	some        bool
+	whole       int // the most digits that any has before the point
+	least, most int // of their scales
 }
 
 // include widens e for one row of decimal text, or of lists of it.
-func (e *extent) include(values arrow.Array, row int) *sqlerr.Error {
+func (e *extent) include(values arrow.Array, row int) {
 	if list, ok := values.(*array.List); ok {
 		elements := list.ListValues()
 		for i, end := list.ValueOffsets(row); i < end; i++ {
-			if elements.IsNull(int(i)) {
-				continue
-			}
-			if err := e.include(elements, int(i)); err != nil {
-				return err
+			if elements.IsValid(int(i)) {
+				e.include(elements, int(i))
 			}
 		}
-		return nil
+		return
 	}
-	text := values.ValueStr(row)
-	whole, fraction, _ := strings.Cut(strings.TrimPrefix(text, "-"), ".")
-	if strings.ContainsFunc(whole, notDigit) || strings.ContainsFunc(fraction, notDigit) {
-		return sqlerr.Unsupported("the NUMERIC value %q", text)
+	whole, fraction, _ := strings.Cut(values.ValueStr(row), ".")
+	if !e.some {
+		e.some, e.least = true, len(fraction)
 	}
-	e.whole = max(e.whole, len(strings.TrimLeft(whole, "0")))
-	e.fraction = max(e.fraction, len(strings.TrimRight(fraction, "0")))
-	e.written = max(e.written, len(fraction))
-	return nil
+	e.whole = max(e.whole, len(strings.TrimLeft(whole, "-0")))
+	e.least, e.most = min(e.least, len(fraction)), max(e.most, len(fraction))
 }
 
-func notDigit(r rune) bool { return r < '0' || r > '9' }
-
-func (e extent) fits(column schema.Column) *sqlerr.Error {
-	scale := max(e.fraction, column.Type.Scale)
-	if e.whole+scale <= schema.MaxPrecision {
+// check refuses the values of a column if it would have to be wide, and cannot be.
+func (h *held) check(i int) *sqlerr.Error {
+	column, e := h.table.Columns[i], h.extents[i]
+	scale := max(e.most, column.Type.Scale)
+	if !h.noWide || e.whole+scale <= schema.MaxPrecision {
 		return nil
 	}
 	return overflow().WithDetail("Column %q would need %d digits before the point and %d after it.", column.Name, e.whole, scale)
@@ -161,5 +162,5 @@ func (e extent) fits(column schema.Column) *sqlerr.Error {
 
 func overflow() *sqlerr.Error {
 	return sqlerr.New(sqlerr.NumericValueOutOfRange, "numeric field overflow").
-		WithHint("The values of a NUMERIC column share one scale and %d digits. Round them, or use DOUBLE PRECISION.", schema.MaxPrecision)
+		WithHint("Until every node has been upgraded, the values of a NUMERIC column share one scale and %d digits.", schema.MaxPrecision)
 }

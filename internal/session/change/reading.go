@@ -9,6 +9,7 @@ import (
 
 	"hyades/internal/batch"
 	"hyades/internal/catalog"
+	"hyades/internal/dialect"
 	"hyades/internal/exec"
 	"hyades/internal/lists"
 	"hyades/internal/schema"
@@ -59,11 +60,14 @@ func (r *reading) holder(t *schema.Table, columns []schema.ColumnID) *schema.Tab
 }
 
 // among returns conditions that hold for any row with one of the keys, and for none with a NULL in its key.
-func among(columns []schema.ColumnID, k *keys) []string {
+func among(columns []schema.Column, k *keys) []string {
 	conditions := make([]string, len(columns))
-	for i, id := range columns {
-		values := lists.Set(lists.Map(k.rows, func(row []string) string { return row[i] }))
-		column := "t." + id.Physical()
+	for i, c := range columns {
+		values := lists.Set(lists.Map(k.rows, func(row []string) string { return dialect.Key(row[i], k.types[i], c.Type) }))
+		column := "t." + c.ID.Physical()
+		if len(values) > 0 {
+			column = dialect.Key(column, c.Type, k.types[i])
+		}
 		switch {
 		case k.many:
 			conditions[i] = column + " IS NOT NULL"
@@ -80,7 +84,7 @@ func among(columns []schema.ColumnID, k *keys) []string {
 
 // keysOf returns at least those values of some of t's columns that are among k.
 func (r *reading) keysOf(t *schema.Table, columns []schema.ColumnID, k *keys, more ...string) string {
-	return r.where(r.holder(t, columns), append(among(columns, k), more...)...)
+	return r.where(r.holder(t, columns), append(among(t.ColumnsByID(columns), k), more...)...)
 }
 
 // into adds what has been read to a request.

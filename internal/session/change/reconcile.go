@@ -46,23 +46,21 @@ func (m Mirror) Reconcile(ctx context.Context, rows batch.Reader, complete strin
 	if err := m.checkDistinct(ctx, r, g); err != nil {
 		return 0, 0, err
 	}
-	same := dialect.EqualKeys("t", m.Key, "b", m.Key)
-	for _, c := range t.Columns {
+	same := m.sameKey(g)
+	for i, c := range t.Columns {
 		if !slices.Contains(m.Key, c.ID) {
-			same += " AND " + identical(c, "t", "b")
+			same += " AND " + exactly("t", c) + " IS NOT DISTINCT FROM " + exactly("b", g.columns[i])
 		}
 	}
 	// A semi-join, unlike an anti-join, gives the scan a filter on the key, which spares it the other columns of most rows.
 	unchanged := fmt.Sprintf("(SELECT %s FROM %s AS t SEMI JOIN %s AS b ON %s) AS u", commas(lists.Map(m.Key, schema.ColumnID.Physical)), r.table(t), r.rows(g), same)
-	changed := "ANTI JOIN " + unchanged + " ON " + dialect.EqualKeys("t", m.Key, "u", m.Key)
-	list := lists.Map(t.Columns, func(c schema.Column) string {
-		if c.Type.BareNumeric() {
-			return fmt.Sprintf("CAST(%s AS %s)", c.ID.Physical(), schema.Type{Kind: schema.Text, Array: c.Type.Array}.Physical())
-		}
-		return c.ID.Physical()
-	})
+	changed := func(columns []schema.Column) string {
+		rows := schema.Table{Columns: columns}
+		return "ANTI JOIN " + unchanged + " ON " + dialect.EqualKeys("t", rows.ColumnsByID(m.Key), "u", t.ColumnsByID(m.Key))
+	}
+	list := lists.Map(g.columns, func(c schema.Column) string { return dialect.AsInput(c.ID.Physical(), c.Type) })
 	// The rows to add are found before any is ended, which spares both queries the set's overlay.
-	fresh, err := m.Set.read(ctx, r, "UTC", fmt.Sprintf("SELECT %s FROM %s AS t %s", commas(list), r.rows(g), changed))
+	fresh, err := m.Set.read(ctx, r, "UTC", fmt.Sprintf("SELECT %s FROM %s AS t %s", commas(list), r.rows(g), changed(g.columns)))
 	if err != nil {
 		return 0, 0, err
 	}
@@ -71,7 +69,7 @@ func (m Mirror) Reconcile(ctx context.Context, rows batch.Reader, complete strin
 	if complete != "" {
 		outdated = "((" + complete + ") OR " + outdated + ")"
 	}
-	if removed, err = m.end(ctx, r, changed+" WHERE "+outdated); err != nil {
+	if removed, err = m.end(ctx, r, changed(t.Columns)+" WHERE "+outdated); err != nil {
 		return 0, 0, err
 	}
 	st := m.begin()
@@ -80,24 +78,30 @@ func (m Mirror) Reconcile(ctx context.Context, rows batch.Reader, complete strin
 	return added, removed, err
 }
 
-// identical is the condition that two rows have the very same value in a column. Equality would take -0 for 0, and 24 hours for a day.
-func identical(c schema.Column, left, right string) string {
-	value := "%s." + c.ID.Physical()
+// exactly returns a column in a form that is equal only for the very same value. Its own would take -0 for 0, 24 hours for a day, and 1.0 for 1.
+func exactly(alias string, c schema.Column) string {
+	value := alias + "." + c.ID.Physical()
 	if slices.Contains([]schema.Kind{schema.Float4, schema.Float8, schema.Interval}, c.Type.Kind) {
-		value = "CAST(" + value + " AS VARCHAR)"
+		return "CAST(" + value + " AS VARCHAR)"
 	}
-	return fmt.Sprintf(value+" IS NOT DISTINCT FROM "+value, left, right)
+	return dialect.AsInput(value, c.Type)
+}
+
+// sameKey is the condition that a row t of the table has the key of b, which is one of some rows.
+func (m Mirror) sameKey(g *given) string {
+	arrivals := schema.Table{Columns: g.columns}
+	return dialect.EqualKeys("t", m.table().ColumnsByID(m.Key), "b", arrivals.ColumnsByID(m.Key))
 }
 
 // arrived is the condition that a row t of the table has the key of one of some rows.
 func (m Mirror) arrived(r *reading, g *given) string {
-	return fmt.Sprintf("EXISTS (SELECT 1 FROM %s AS b WHERE %s)", r.rows(g), dialect.EqualKeys("t", m.Key, "b", m.Key))
+	return fmt.Sprintf("EXISTS (SELECT 1 FROM %s AS b WHERE %s)", r.rows(g), m.sameKey(g))
 }
 
 // Remove deletes the rows that have some keys.
 func (m Mirror) Remove(ctx context.Context, keys batch.Reader) (int64, error) {
 	t := m.table()
-	g, err := m.receive(ctx, &schema.Table{Name: t.Name, Columns: columnsByID(t, m.Key)}, keys)
+	g, err := m.receive(ctx, &schema.Table{Name: t.Name, Columns: t.ColumnsByID(m.Key)}, keys)
 	if err != nil {
 		return 0, err
 	}

@@ -88,7 +88,7 @@ func (e edit) oldValues(rec arrow.RecordBatch, columns []schema.ColumnID) []arro
 
 // apply adds an edit to the set, closes its rows, and returns how many there were.
 func (st *statement) apply(ctx context.Context, e edit, rows batch.Reader) (int64, error) {
-	if !e.adds || !hasBareNumeric(e.table) {
+	if !e.adds || !mayWiden(e.table) {
 		return st.pass(ctx, e, rows)
 	}
 	h, err := st.Set.hold(e, rows)
@@ -144,7 +144,7 @@ func (st *statement) watch(e edit) func(arrow.RecordBatch) error {
 		k := st.touched[at]
 		steps = append(steps, func(rec arrow.RecordBatch) error {
 			k.settled = k.settled && settled
-			return k.add(columnsByID(t, columns), values(rec, columns))
+			return k.add(t.ColumnsByID(columns), values(rec, columns))
 		})
 	}
 	for _, key := range t.Keys {

@@ -25,10 +25,6 @@ func physical(columns []schema.Column) []string {
 	return lists.Map(columns, func(c schema.Column) string { return c.ID.Physical() })
 }
 
-func columnsByID(t *schema.Table, ids []schema.ColumnID) []schema.Column {
-	return lists.Map(t.Positions(ids), func(i int) schema.Column { return t.Columns[i] })
-}
-
 // admitted returns an edit's rows as they are stored. Reading fails at one that breaks NOT NULL or a CHECK.
 func (st *statement) admitted(ctx context.Context, e edit, rows batch.Reader) (_ batch.Reader, err error) {
 	t := e.table
@@ -100,7 +96,7 @@ func (s *Set) stored(ctx context.Context, e edit, rows batch.Reader, timeZone st
 		}
 		more = slices.Insert(more, 0, zone+" AS new_zone")
 	}
-	if len(more) == 0 && !hasBareNumeric(t) {
+	if len(more) == 0 && !slices.ContainsFunc(t.Columns, func(c schema.Column) bool { return c.Type.TakesDigits() }) {
 		return rows, nil
 	}
 	var names, list []string
@@ -108,7 +104,7 @@ func (s *Set) stored(ctx context.Context, e edit, rows batch.Reader, timeZone st
 		names, list = []string{identityColumns}, []string{identityColumns}
 	}
 	cast := func(name string, c schema.Column) {
-		names, list = append(names, name), append(list, fmt.Sprintf("CAST(%[1]s AS %[2]s) AS %[1]s", name, c.Type.Physical()))
+		names, list = append(names, name), append(list, dialect.AsStored(name, c.Type)+" AS "+name)
 	}
 	for _, i := range e.watched {
 		cast("old_"+t.Columns[i].ID.Physical(), t.Columns[i])

@@ -71,7 +71,7 @@ func (st *statement) propose(ctx context.Context, write *dialect.Write, rows bat
 	p := &proposal{t, st.Set.newGiven(append(slices.Clone(t.Columns), dialect.Serial)), make([]keys, len(arbiters))}
 	err = batch.Each(rows, func(rec arrow.RecordBatch) error {
 		for i, key := range arbiters {
-			if err := p.keys[i].add(columnsByID(t, key.Columns), e.newValues(rec, key.Columns)); err != nil {
+			if err := p.keys[i].add(t.ColumnsByID(key.Columns), e.newValues(rec, key.Columns)); err != nil {
 				return err
 			}
 		}
@@ -93,7 +93,7 @@ func (st *statement) resolve(ctx context.Context, write *dialect.Write, p *propo
 		if !write.Conflict.Updates {
 			t = r.holder(t, key.Columns)
 		}
-		in.Existing = append(in.Existing, r.where(t, among(key.Columns, &p.keys[i])...))
+		in.Existing = append(in.Existing, r.where(t, among(t.ColumnsByID(key.Columns), &p.keys[i])...))
 	}
 	resolved, err := write.Conflict.Resolve(in)
 	if err != nil {

@@ -130,7 +130,7 @@ func (s *Set) replace(old *schema.Table, delta catalog.Delta) {
 	s.inner.Define(delta)
 }
 
-// widen makes wider, which differs in its scales, a new generation of a table, with the same rows.
+// widen makes wider, which stores some numbers in another way, a new generation of a table, with the same rows.
 func (s *Set) widen(ctx context.Context, old, wider *schema.Table) error {
 	wider.Generation = schema.GenerationID(s.NewID())
 	delta := catalog.Delta{PutTables: []*schema.Table{wider}}
@@ -138,7 +138,7 @@ func (s *Set) widen(ctx context.Context, old, wider *schema.Table) error {
 		index = index.Clone()
 		index.Generation = schema.GenerationID(s.NewID())
 		for i := 1; i < len(index.Columns); i++ {
-			index.Columns[i].Type = columnsByID(wider, []schema.ColumnID{index.Columns[i].ID})[0].Type
+			index.Columns[i].Type = wider.ColumnsByID([]schema.ColumnID{index.Columns[i].ID})[0].Type
 		}
 		delta.PutTables = append(delta.PutTables, index)
 	}

@@ -71,7 +71,7 @@ func (w Writer) Load(ctx context.Context, t *schema.Table, open func() (batch.Re
 	defer st.close()
 	e := st.edit(Insert, t, nil)
 	// Widening a column loses to any other write, and a repeated key to one of that key, and a long load should not fail for that.
-	keep := s.loaded != nil && (hasBareNumeric(t) || t.OnRepeat != "")
+	keep := s.loaded != nil && (mayWiden(t) || t.OnRepeat != "")
 	if s.loaded == nil || s.loaded.rows == nil {
 		rows, err := open()
 		if err != nil {

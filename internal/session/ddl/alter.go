@@ -285,7 +285,7 @@ func (d *Definer) retype(a *alteration, cmd *pg_query.AlterTableCmd) error {
 	if slices.Contains(a.retyped, c.ID) {
 		return sqlerr.New(sqlerr.FeatureNotSupported, "cannot alter type of column %q twice", c.Name)
 	}
-	to, err := columnType(def)
+	to, err := d.columnType(def)
 	if err != nil {
 		return err
 	}

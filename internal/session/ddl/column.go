@@ -7,6 +7,7 @@ import (
 	pg_query "github.com/pganalyze/pg_query_go/v6"
 	"google.golang.org/protobuf/proto"
 
+	"hyades/internal/catalog"
 	"hyades/internal/dialect"
 	"hyades/internal/schema"
 	"hyades/internal/sqlerr"
@@ -25,7 +26,7 @@ var serials = map[string]schema.Kind{
 	"smallserial": schema.Int2, "serial2": schema.Int2, "serial": schema.Int4, "serial4": schema.Int4, "bigserial": schema.Int8, "serial8": schema.Int8,
 }
 
-func columnType(def *pg_query.ColumnDef) (schema.Type, error) {
+func (d *Definer) columnType(def *pg_query.ColumnDef) (schema.Type, error) {
 	switch {
 	case def.CollClause != nil && !isByteOrder(Names(def.CollClause.Collname)):
 		return schema.Type{}, sqlerr.Unsupported("COLLATE %q", strings.Join(Names(def.CollClause.Collname), ".")).
@@ -33,7 +34,11 @@ func columnType(def *pg_query.ColumnDef) (schema.Type, error) {
 	case def.Compression != "" || def.StorageName != "" || len(def.Fdwoptions) > 0:
 		return schema.Type{}, sqlerr.Unsupported("a column's COMPRESSION, STORAGE or OPTIONS").At(def.Location)
 	}
-	return dialect.ColumnType(def.TypeName)
+	t, err := dialect.ColumnType(def.TypeName)
+	if t.IsWide() && d.Snapshot.Format < catalog.WideNumericFormat {
+		return t, sqlerr.Unsupported("a NUMERIC precision above %d, until every node has been upgraded,", schema.MaxPrecision)
+	}
+	return t, err
 }
 
 // isByteOrder reports whether a collation is the one that all text has.
@@ -50,7 +55,7 @@ func (d *Definer) addColumn(t *schema.Table, def *pg_query.ColumnDef) (others []
 		c.Type, c.NotNull = schema.Of(kind), true
 		err = d.addSequence(t, c, nil)
 	} else {
-		c.Type, err = columnType(def)
+		c.Type, err = d.columnType(def)
 	}
 	if err != nil {
 		return nil, err

@@ -119,10 +119,10 @@ func (d *Definer) notice(format string, args ...any) {
 	d.Notices = append(d.Notices, sqlerr.New(sqlerr.SuccessfulCompletion, format, args...))
 }
 
-// Declared returns a type without the scale that a bare NUMERIC has grown to.
+// Declared returns a type without the way that a bare NUMERIC has come to be stored.
 func Declared(t schema.Type) schema.Type {
 	if t.BareNumeric() {
-		t.Scale = 0
+		t.Scale, t.Wide = 0, false
 	}
 	return t
 }

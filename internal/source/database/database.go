@@ -201,7 +201,7 @@ func isExactNumber(t schema.Type) bool {
 	return slices.Contains([]schema.Kind{schema.Int2, schema.Int4, schema.Int8, schema.Numeric}, t.Kind)
 }
 
-// decimal returns the type for a source's NUMERIC(p,s). One that we cannot declare is bare, and takes the values that fit.
+// decimal returns the type for a source's NUMERIC(p,s). One that no DECIMAL holds is bare, and takes any value.
 func decimal(precision, scale int) schema.Type {
 	if precision < 1 || precision > schema.MaxPrecision || scale < 0 || scale > precision {
 		return schema.Of(schema.Numeric)

@@ -1,0 +1,109 @@
+package dialect
+
+import (
+	"strconv"
+	"strings"
+
+	"hyades/internal/numeric"
+	"hyades/internal/schema"
+)
+
+// Sums, averages and variances of exact numbers are made of the engine's own sums and counts,
+// which can be split among nodes and used as windows. Go computes only the last step, for each group.
+
+// maxRowDigits is how many digits a sum may have beyond its terms. No query reads 10^12 rows.
+const maxRowDigits = 12
+
+// terms is the values of an aggregate's argument, in one group or frame.
+type terms struct {
+	// x stands for one of them.
+	x expr
+	// over applies one of the engine's aggregates to a function of them.
+	over func(t dataType, function string, of func(x expr) expr) expr
+}
+
+func itself(x expr) expr { return x }
+
+// withTerms gives build the values of a call's argument. If build looks at them in several ways, and
+// those could disagree because of chance or DISTINCT, the values are first collected in a list.
+func (b *binder) withTerms(c *call, x expr, severalWays bool, build func(terms) expr) expr {
+	if !severalWays || !c.distinct && !c.volatile {
+		return build(terms{x, func(t dataType, function string, of func(expr) expr) expr { return c.over(t, function, of(x).sql) }})
+	}
+	return b.share([]expr{c.over(x.array(), "list", x.sql)}, func(list []expr) expr {
+		return build(terms{x, func(t dataType, function string, of func(expr) expr) expr {
+			return typed(t, "list_aggregate(%s, '"+function+"')", b.mapArray(list[0], of))
+		}})
+	})
+}
+
+// sumType returns that of a sum of some integers or NUMERIC values.
+func (b *binder) sumType(x expr) dataType {
+	if x.isInteger() {
+		return exactType(schema.MaxPrecision, 0)
+	}
+	if x.wide() || b.fit(x.held.whole()+maxRowDigits, x.held.scale).wide() {
+		return resultOf(wideType, x)
+	}
+	return resultOf(exactType(schema.MaxPrecision, x.held.scale), x)
+}
+
+// total adds up a function of some terms.
+func (b *binder) total(values terms, of func(expr) expr) expr {
+	term := of(values.x)
+	t := b.sumType(term)
+	switch {
+	case term.isInteger():
+		return values.over(int8Type, "sum", of).castTo(t)
+	case !t.wide():
+		return values.over(t, "sum", of)
+	}
+	part := func(aggregate, function string) expr {
+		return values.over(int8Type, aggregate, func(x expr) expr { return typed(textType, function+"(%s)", operand(of(x))) }).castTo(textType)
+	}
+	parts := []expr{part("max", "pg_numeric_scale")}
+	for i := range numeric.Limbs {
+		parts = append(parts, part("sum", "pg_numeric_limb"+strconv.Itoa(i)))
+	}
+	long := typed(textType, "COALESCE(%s, '')", part("group_concat", "pg_numeric_long"))
+	return joined(t, "pg_numeric_sum(", ", ", append(parts, long))
+}
+
+// rescaled gives a sum of powers of a call's argument the scale that DISTINCT has taken from that.
+func (b *binder) rescaled(c *call, sum expr, power int) expr {
+	if !c.original.wide() || c.volatile {
+		return sum
+	}
+	scale := c.over(int8Type, "max", "pg_numeric_scale("+c.original.sql+")")
+	return b.computed("round", sum, typed(int8Type, "(%s * %s)", scale, integer(power)))
+}
+
+func sumExact(b *binder, c *call) expr {
+	x := c.args[0]
+	return b.withTerms(c, x, b.sumType(x).wide(), func(values terms) expr { return b.rescaled(c, b.total(values, itself), 1) })
+}
+
+func averageExact(b *binder, c *call) expr {
+	x := c.args[0]
+	return b.withTerms(c, x, c.volatile || b.sumType(x).wide(), func(values terms) expr {
+		return b.divide(b.rescaled(c, b.total(values, itself), 1), values.over(int8Type, "count", itself))
+	})
+}
+
+// spreadExact is a variance or a deviation.
+func spreadExact(b *binder, c *call) expr {
+	return b.withTerms(c, b.convert(c.args[0], wideType), true, func(values terms) expr {
+		count := values.over(int8Type, "count", itself)
+		degrees := count
+		if !strings.HasSuffix(c.name, "_pop") {
+			degrees = typed(int8Type, "NULLIF(%s - 1, 0)", count)
+		}
+		sum := b.total(values, itself)
+		squares := b.total(values, func(x expr) expr { return b.multiply(x, x) })
+		name := "variance"
+		if strings.HasPrefix(c.name, "stddev") {
+			name = "stddev"
+		}
+		return b.scaled(name, count, degrees, b.rescaled(c, sum, 1), b.rescaled(c, squares, 2))
+	})
+}
