@@ -17,6 +17,7 @@ type chunker struct {
 	boundary func(data []byte) int
 	rest     []byte // read and not yet handed out; starts a record
 	line     int64  // of rest's first byte
+	offset   int64  // the same, in the text
 	drained  bool
 }
 
@@ -85,7 +86,24 @@ func (c *chunker) peekLine() ([]byte, error) {
 
 func (c *chunker) advance(n int) {
 	c.line += countLines(c.rest[:n])
+	c.offset += int64(n)
 	c.rest = c.rest[n:]
+}
+
+// advanceTo passes over the text before an offset that an earlier pass found.
+func (c *chunker) advanceTo(offset int64) error {
+	for c.offset < offset {
+		if len(c.rest) == 0 {
+			if err := c.fill(); err != nil {
+				return err
+			}
+		}
+		if len(c.rest) == 0 {
+			return c.file.failure(errChanged)
+		}
+		c.advance(int(min(offset-c.offset, int64(len(c.rest)))))
+	}
+	return nil
 }
 
 func (c *chunker) next() (chunk, error) {

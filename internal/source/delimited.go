@@ -16,6 +16,12 @@ type delimited struct {
 	head   header
 }
 
+// textBody is where a text file's rows start, and how they are split.
+type textBody struct {
+	syntax syntax // zero until the header has been found
+	offset int64
+}
+
 func (d *delimited) header() header { return d.head }
 func (d *delimited) close()         { d.in.Close() }
 
@@ -31,18 +37,33 @@ func (f *file) scanDelimited() (scanner, error) {
 		}
 		return d.syntax.boundary(data)
 	}
-	if err = d.findSyntax(); err == nil {
-		err = d.readHeader()
+	if f.body.syntax.delimiter == 0 {
+		err = d.findBody()
+	} else {
+		d.syntax, d.head = f.body.syntax, f.header
+		err = d.advanceTo(f.body.offset)
 	}
 	if err != nil {
 		d.close()
 		return nil, err
 	}
+	return d, nil
+}
+
+func (d *delimited) findBody() error {
+	if err := d.findSyntax(); err != nil {
+		return err
+	}
+	if err := d.readHeader(); err != nil {
+		return err
+	}
+	f := d.file
 	d.head.delimiter = d.syntax.delimiter
 	if f.format == TSV && f.options.Delimiter == 0 && d.head.delimiter != '\t' {
 		d.head.notes = append(d.head.notes, f.noteAt(0, "delimiter", "its fields are split by %q, not by tabs; %s overrides that", d.head.delimiter, f.options.Spelling.set("delimiter", "tab")))
 	}
-	return d, nil
+	f.body = textBody{d.syntax, d.offset}
+	return nil
 }
 
 func (d *delimited) findSyntax() error {
@@ -117,7 +138,7 @@ func (d *delimited) passHeader(lines []line) error {
 			d.syntax.padded = isPadded(t.data, cells)
 		}
 	}
-	d.rest, d.line = d.rest[t.at:], t.line
+	d.rest, d.line, d.offset = d.rest[t.at:], t.line, d.offset+int64(t.at)
 	return nil
 }
 

@@ -31,6 +31,7 @@ type file struct {
 	partitions, folderColumns []partition
 
 	// What needs finding only once.
+	body     textBody
 	sheet    chosenSheet
 	envelope envelope
 	totals   totalCheck

@@ -15,7 +15,7 @@ const (
 // remark matches how a line below a table starts.
 var remark = regexp.MustCompile("(?i)^(```|" + `# |// |[*†©]+ ?\pL|\(\d+ rows?\b|` +
 	`(data )?(sources?|notes?|footnotes?|quellen?|hinweise?|anmerkung(en)?|fuentes?|notas?|fonte|bron|remarques?) ?:|` +
-	`(generated|exported|printed|downloaded|last updated|copyright|end of (report|file|data))\b)`)
+	`(report )?(generated|exported|printed|downloaded|last updated|copyright)(:| on | at | by | from | ©| \(c\)| \d)|end of (report|file|data)\b)`)
 
 // dropFooter takes the remarks and the empty rows off the end of a file's last grid.
 // Ragged lists the rows that had to be padded or cut to fit it.

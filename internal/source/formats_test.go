@@ -136,6 +136,8 @@ func TestParquetBeyondTheEngine(t *testing.T) {
 	check(t, got, err, "v text\n1970-01-01 00:00:01.000000001")
 	got, err = read(t, Options{}, nil, int96(5373484, 1000))
 	check(t, got, err, "v timestamp\n9999-12-31 00:00:00.000001")
+	got, err = read(t, Options{}, nil, int96(4189105064, 0))
+	check(t, got, err, "error: column v: a 96-bit timestamp is out of range; leave the column out with --ignore v")
 
 	wide, err := pqschema.NewPrimitiveNodeLogical("v", pq.Repetitions.Required, pqschema.NewDecimalLogicalType(50, 0), pq.Types.ByteArray, -1, -1)
 	must(t, err)

@@ -43,7 +43,7 @@ func (f *file) findHeader(t top) (header, layout, error) {
 			f.unit(), spell.set("skip", "N"), spell.set("header", "")))
 	}
 	if l.data > l.header+1 {
-		notes = append(notes, f.noteAt(t.records[l.header+1].line, "units", "left out a row of units; %s keeps it", spell.set("all-rows", "")))
+		notes = append(notes, f.noteAt(t.records[l.header+1].line, "units", "left out a row of units or descriptions; %s keeps it", spell.set("all-rows", "")))
 	}
 	series := !f.options.Header && t.isSeries(l.header)
 	if series {

@@ -51,16 +51,8 @@ func (j *jsonFile) enterEnvelope() error {
 		return nil
 	}
 	j.in.Reader = bufio.NewReader(io.LimitReader(j.in.Reader, e.end))
-	for left := e.start; left > 0; {
-		if err := j.fill(); err != nil {
-			return err
-		}
-		if len(j.rest) == 0 {
-			return j.file.failure(errChanged)
-		}
-		n := min(left, int64(len(j.rest)))
-		j.advance(int(n))
-		left -= n
+	if err := j.advanceTo(e.start); err != nil {
+		return err
 	}
 	j.head.notes = append(j.head.notes, j.file.noteAt(0, "envelope", "took the objects under %q for the rows, and passed over %s; %s makes the whole object one row",
 		e.key, count(int64(e.otherKeys), "other key"), j.file.options.Spelling.set("format", "jsonl")))

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
 // topRecords is how many records, not counting blank ones, the search for a header looks at.
@@ -198,11 +200,7 @@ func (t top) continuesHeader(i int) bool {
 	if slices.Equal(upper.cells, lower.cells) || !t.names(upper, lower) {
 		return false
 	}
-	if upper.repeats() || !t.names(upper) {
-		return t.contrast(i) > 0
-	}
-	// One word among numbers is more often a bad value than a name.
-	return t.contrast(i) > 1 && !lower.repeats()
+	return (upper.repeats() || !t.names(upper)) && t.contrast(i) > 0
 }
 
 // namesGroups reports whether a record above the header belongs to it.
@@ -211,8 +209,24 @@ func (t top) namesGroups(i int) bool {
 	return r.filled > 1 && !t.records[i+1].gap && !r.isMetadata() && (t.isLabels(i) || t.records[i+1].repeats())
 }
 
+// holdsUnits reports whether the record below a header gives its columns' units, or describes them.
 func (t top) holdsUnits(i int) bool {
-	return i < len(t.records) && len(t.columns) > 1 && t.records[i].isUnits() && t.contrast(i) > 0
+	if i >= len(t.records) || len(t.columns) < 2 || t.records[i].hasData() {
+		return false
+	}
+	r := t.records[i]
+	if r.isUnits() {
+		return t.contrast(i) > 0
+	}
+	// One word among numbers is more often a bad value than a description, as are <0.5 and a word that comes again.
+	rows := t.below(i)
+	for column, text := range r.cells {
+		first, _ := utf8.DecodeRuneInString(text)
+		if text != "" && (!unicode.IsLetter(first) && !unitName.MatchString(text) || slices.ContainsFunc(rows, func(row record) bool { return row.text(column) == text })) {
+			return false
+		}
+	}
+	return t.contrast(i) > 1 && !r.repeats() && !slices.Equal(r.cells, t.records[i-1].cells)
 }
 
 // isSeries reports whether the numbers or dates in a record are names: years, dates

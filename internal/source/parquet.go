@@ -109,7 +109,14 @@ func (p *parquet) start(ctx context.Context, path string, targets map[string]sch
 	// The old 96-bit timestamps may hold nanoseconds, or years that nanoseconds cannot reach.
 	precision := "timestamp"
 	for _, i := range int96 {
+		if p.file.options.ignores(p.head.names[i]) {
+			continue
+		}
 		finer, err := p.texts(ctx, fmt.Sprintf("SELECT 'yes'%s WHERE epoch_ns(c%d.time) %% 1000 <> 0 LIMIT 1", from("struct"), i))
+		if engine.KindOf(err) == engine.Internal { // its day does not fit a date, as when Spark's arithmetic overflows
+			return fmt.Errorf("%s, column %s: a 96-bit timestamp is out of range; leave the column out with %s",
+				p.file.name, p.head.names[i], p.file.options.Spelling.set("ignore", p.head.names[i]))
+		}
 		if err != nil {
 			return err
 		}
@@ -126,6 +133,9 @@ func (p *parquet) start(ctx context.Context, path string, targets map[string]sch
 	for i, row := range described {
 		p.head.types[i] = parquetType(row[0])
 		list[i], p.forms[i] = selectColumn(aliases[i], p.head.types[i], targets[p.head.names[i]])
+		if p.file.options.ignores(p.head.names[i]) {
+			list[i], p.forms[i] = "NULL::BOOLEAN", absent
+		}
 	}
 	counted, err := p.texts(ctx, "SELECT num_rows::VARCHAR FROM parquet_file_metadata("+path+")")
 	if err != nil {
@@ -206,6 +216,9 @@ func (p *parquet) texts(ctx context.Context, query string) (rows [][]string, err
 
 // explain prefers the engine's own words, since the file is the user's.
 func (p *parquet) explain(err error) error {
+	if engine.KindOf(err) == engine.Internal {
+		return p.file.failure(errors.New("it is not readable as Parquet: it is damaged, or holds a value that is out of range"))
+	}
 	if e, ok := errors.AsType[*engine.Error](err); ok {
 		line, _, _ := strings.Cut(e.Raw, "\n")
 		return p.file.failure(fmt.Errorf("it is not readable as Parquet: %s", line))

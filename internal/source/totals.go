@@ -95,7 +95,10 @@ func summaryOf(r, above record) (s summary, ok bool) {
 			s.remarks = true
 		}
 	}
-	return s, len(s.numbers) > 0 && (s.label != unlabelled || labelMissing && !s.remarks)
+	// Row 3 follows rows 1 and 2, whatever they add up to.
+	previous, _ := strconv.Atoi(above.text(0))
+	counts := r.text(0) == strconv.Itoa(previous+1)
+	return s, len(s.numbers) > 0 && (s.label != unlabelled || labelMissing && !s.remarks && !counts)
 }
 
 // sum adds up a column with each decimal mark, since that is not settled until the total is out of the way.
@@ -299,13 +302,17 @@ func (f *file) dropTotals(ctx context.Context, g *grid) error {
 		g.notes = append(g.notes, f.noteAt(g.lines[rows-1], "total", "left out a total of the rows above; %s keeps it", spell.set("totals", "keep")))
 		g.truncate(rows - 1)
 	}
+	kept := false
 	g.dropRows(func(row int) bool {
 		text := g.firstValue(row)
 		switch exact := isTotalWord(text); {
 		case exact && told, v.subtotal > 0 && labelOf(text) != unlabelled:
 			g.notes = append(g.notes, f.noteAt(g.lines[row], "subtotal", "left out the row labelled %s; %s keeps it", excerpt(text), spell.set("totals", "keep")))
 			return true
-		case exact && !slices.ContainsFunc(g.notes, func(n note) bool { return n.kind == "kept total" }):
+		case exact && kept: // only the first note of a kind needs its text
+			g.notes = append(g.notes, note{kind: "kept total"})
+		case exact:
+			kept = true
 			g.notes = append(g.notes, f.noteAt(g.lines[row], "kept total", "kept the row labelled %s; %s leaves out all such rows", excerpt(text), spell.set("totals", "drop")))
 		}
 		return false
