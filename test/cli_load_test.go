@@ -51,6 +51,14 @@ func TestCLILoad(t *testing.T) {
 		u.wantRows("SELECT count(*), sum(n) FROM late", "150001,150002.75")
 	})
 
+	t.Run("numbers of any size", func(t *testing.T) {
+		u := as(t)
+		wide := strings.Repeat("12", 25)
+		u.ok("load", "wide", u.file("wide.csv", "n\n"+wide+"\n0.125\n"))
+		u.ok("load", "wide", u.file("more.csv", "n\n1.5e-3\n"))
+		u.wantRows("SELECT n FROM wide ORDER BY 1", "0.0015\n0.125\n"+wide)
+	})
+
 	t.Run("every type of an existing table", func(t *testing.T) {
 		u := as(t)
 		u.ok("sql", "-c", `CREATE TABLE typed ("Small" smallint, r real, n numeric, c char(3), u uuid, b bytea, i interval, j jsonb, a int[], z timestamptz, d text DEFAULT 'kept')`)

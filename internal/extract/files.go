@@ -18,7 +18,7 @@ import (
 )
 
 // maxNotes bounds those that a record keeps for one extract.
-const maxNotes = 20
+const maxNotes = 10
 
 func (j *job) fromFiles(ctx context.Context) (err error) {
 	place, err := j.folder(j.access)

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"math"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -37,9 +38,13 @@ func checkExpansion(members []*zip.File, size int64) (total int64, err error) {
 	return total, nil
 }
 
-// isHidden reports whether a file or a folder is one that systems, spreadsheets and Spark leave beside the data.
-func isHidden(name string) bool {
-	return name != "" && name != "." && strings.ContainsAny(name[:1], "._~") && !partitionFolder.MatchString(name)
+// IsHidden reports whether a file or a folder is one that systems, editors and Spark leave
+// beside the data. A folder such as _year=2024 is a partition, as it is to Spark.
+func IsHidden(name string, isFolder bool) bool {
+	if isFolder && strings.HasPrefix(name, "_") {
+		return !strings.Contains(name, "=")
+	}
+	return strings.IndexAny(name, "._~") == 0 && name != "." && name != ".." || isFolder && name == "lost+found"
 }
 
 // chooseMembers returns those of the files in a folder or a zip that hold tables. A lone file does, whatever its name.
@@ -74,9 +79,9 @@ func (s *Files) listFolder(ctx context.Context, folder Path) (paths []Path, err 
 		switch {
 		case err != nil || ctx.Err() != nil:
 			return errors.Join(err, context.Cause(ctx))
-		case name != "." && isHidden(entry.Name()) && entry.IsDir():
+		case name != "." && entry.IsDir() && IsHidden(entry.Name(), true):
 			return fs.SkipDir
-		case !entry.IsDir() && !isHidden(entry.Name()):
+		case !entry.IsDir() && !IsHidden(entry.Name(), false):
 			names = append(names, name)
 		}
 		return nil
@@ -101,7 +106,8 @@ func (f *file) unpack(ctx context.Context) (paths []Path, err error) {
 	byName := map[string]*zip.File{}
 	for _, member := range archive.File {
 		name := strings.ReplaceAll(member.Name, `\`, "/")
-		if strings.HasSuffix(name, "/") || slices.ContainsFunc(strings.Split(name, "/"), func(part string) bool { return part != ".." && isHidden(part) }) {
+		folders, base := path.Split(name)
+		if base == "" || IsHidden(base, false) || slices.ContainsFunc(strings.Split(folders, "/"), func(folder string) bool { return IsHidden(folder, true) }) {
 			continue
 		}
 		if byName[name] != nil {
@@ -142,13 +148,13 @@ func (f *file) unpackMember(ctx context.Context, member *zip.File) (string, erro
 		return "", err
 	}
 	defer in.Close()
-	path, _, err := f.spoolCopy(ctx, in)
-	return path, err
+	real, _, err := f.spoolCopy(ctx, in)
+	return real, err
 }
 
 // isWorkbook reports whether a zip is an Office file, and not an archive of others.
-func isWorkbook(path string) bool {
-	archive, err := zip.OpenReader(path)
+func isWorkbook(name string) bool {
+	archive, err := zip.OpenReader(name)
 	if err != nil {
 		return false
 	}

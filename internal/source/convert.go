@@ -370,9 +370,13 @@ func (c *converter) appendInput(out, text []byte, f form) (_ []byte, present boo
 	case c.Type.Array && f == document:
 		out, err = arrayLiteral(out, text)
 		return out, true, err
-	case c.Type.BareNumeric() && !c.Type.Array:
-		if text, err = c.number(new(number), trimmed, f); err != nil {
+	case c.Type.TakesDigits() && !c.Type.Array:
+		var n number
+		if text, err = c.number(&n, trimmed, f); err != nil {
 			return out, false, err
+		}
+		if !c.Type.BareNumeric() && !c.options.Round && n.places(text) > c.Type.Scale {
+			return out, false, errRounded
 		}
 	}
 	return append(out, text...), true, nil

@@ -125,6 +125,7 @@ func TestEvidenceFromTheWholeFile(t *testing.T) {
 		{name: "like thousands", content: "k,a\nx,1.230\ny,950\n", want: "k text, a numeric(18,3)\nx|1.230\ny|950.000", notes: "--decimal comma"},
 		{name: "quoted thousands", content: "k,a\nx,\"1,230\"\ny,950\n", want: "k text, a bigint\nx|1230\ny|950", notes: "commas divide thousands"},
 		{name: "a comma in the header", content: "k;Preis, EUR\nx;1,5\n", want: "k text, preis, eur numeric(18,1)\nx|1.5", notes: "comma"},
+		{name: "serial days", content: "due date,n\n45322,45322\n", want: "due date bigint, n bigint\n45322|45322", notes: "column due date is a number"},
 		{name: "order from another column", content: "a,b\n01/02/2024,01/13/2024\n", want: "a date, b date\n2024-01-02|2024-01-13", notes: "columns a, b: dates have the month first"},
 		{name: "points and semicolons", content: "k;a\nx;01.02.2024\n", want: "k text, a date\nx|2024-02-01", notes: "day first"},
 	})

@@ -100,6 +100,15 @@ func (n *number) whole() int {
 	return max(0, n.count-n.scale)
 }
 
+// places returns how many decimal places the number needs, without the zeros at its end.
+func (n *number) places(text []byte) int {
+	digits := significand(text)
+	if digits == "" {
+		return 0
+	}
+	return n.scale - (len(digits) - len(strings.TrimRight(digits, "0")))
+}
+
 // int64 returns a number that was written as an integer, if it fits.
 func (n *number) int64() (int64, bool) {
 	if n.negative {

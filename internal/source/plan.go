@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -244,6 +245,9 @@ func (p *Plan) chooseColumns(found *findings, table []schema.Field, settled map[
 			c.Type, c.inferred, c.unsettled = values.choose(), true, values.unsettled()
 			if former, ok := matchColumn(p.files.options.Former, name); ok && (c.unsettled || holds(former.Type, c.Type, values)) {
 				c.Type, c.unsettled = former.Type, false
+				if c.Type.BareNumeric() {
+					c.Type = schema.Of(schema.Numeric) // without how the old rows were stored
+				}
 			} else {
 				p.explain(c, values)
 			}
@@ -262,7 +266,7 @@ func holds(former, chosen schema.Type, values *profile) bool {
 	case schema.Float8:
 		return number && !size.notDouble
 	case schema.Numeric:
-		return number && size.scale <= former.Scale && size.whole <= former.Precision-former.Scale
+		return number && (former.BareNumeric() || size.scale <= former.Scale && size.whole <= former.Precision-former.Scale)
 	}
 	return former.Kind == schema.Timestamp && chosen.Kind == schema.Date
 }
@@ -278,7 +282,16 @@ func (p *Plan) unknown(found *findings, table []schema.Field, name string) error
 	return headerError{fmt.Errorf("%s: the table has no column %q (it has %s); %s", f.name, name, strings.Join(names, ", "), hint)}
 }
 
+// Dates that have lost their format in a spreadsheet, from 1954 to 2064, and the names of columns that may hold them.
+var (
+	serialDay = regexp.MustCompile(`^"[2-5]\d{4}(\.\d+)?"$`)
+	dateName  = regexp.MustCompile(`(^|[ _])(date|day|datum|fecha|timestamp)([ _]|$)|[ _](at|on)$`)
+)
+
 func (p *Plan) explain(c column, values *profile) {
+	if first := values.first[quantity]; isNumeric(c.Type) && values.extent.whole == 5 && dateName.MatchString(c.Name) && serialDay.MatchString(first.text) {
+		p.notes.addText("column %s is a number; if %s is a spreadsheet's count of days, add it to the date 1899-12-30", c.Name, first)
+	}
 	if c.Type.Kind != schema.Text {
 		return
 	}
@@ -299,7 +312,7 @@ func (p *Plan) checkHeaderIsNotData(f *file) error {
 	suspect := ""
 	for _, c := range p.columns {
 		i := slices.Index(f.header.names, c.key)
-		if i < 0 || i >= len(f.header.raw) || !converted(c.Type) {
+		if i < 0 || i >= len(f.header.raw) || !converted(c.Type) && !isNumeric(c.Type) {
 			continue
 		}
 		switch text := bytes.TrimSpace([]byte(f.header.raw[i])); new(profile).classify(f, 0, text, bare) {

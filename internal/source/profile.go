@@ -211,8 +211,10 @@ func (e extent) numberType(special bool) schema.Type {
 		return schema.Of(schema.Int8)
 	case !e.notDouble && (!fits || e.scale > floatScale):
 		return schema.Of(schema.Float8)
-	case !fits:
+	case special:
 		return schema.Of(schema.Text)
+	case !fits:
+		return schema.Of(schema.Numeric)
 	case digits <= 18: // the engine holds these in 64 bits
 		return schema.Type{Kind: schema.Numeric, Precision: 18, Scale: e.scale}
 	}

@@ -21,7 +21,7 @@ func converted(t schema.Type) bool {
 	switch t.Kind {
 	case schema.Bool, schema.Int2, schema.Int4, schema.Int8, schema.Float4, schema.Float8, schema.Numeric,
 		schema.Date, schema.Time, schema.Timestamp, schema.TimestampTZ:
-		return !t.Array && !t.BareNumeric()
+		return !t.Array && !t.TakesDigits()
 	}
 	return false
 }
@@ -161,7 +161,7 @@ func (r *reader) convert(f *file, g *grid, targets map[string]schema.Type, readi
 		}
 	}
 	if first != nil {
-		if p.sampled && (first.column.inferred && converted(first.column.Type) || errors.Is(first.err, ErrSample)) {
+		if p.sampled && (first.column.inferred && (converted(first.column.Type) || isNumeric(first.column.Type)) || errors.Is(first.err, ErrSample)) {
 			return converting{}, ErrSample
 		}
 		return converting{}, fmt.Errorf("%s, column %s: %w", f.at(g.lines[first.row]), first.column.Name, first.err)

@@ -15,7 +15,7 @@ import (
 )
 
 // MaxFiles bounds the files of one extract.
-const MaxFiles = 10_000
+const MaxFiles = source.MaxFiles
 
 // File is an entry of a listing.
 type File struct {

@@ -18,11 +18,7 @@ type pattern struct {
 	files, folders bool
 }
 
-var (
-	escaped = regexp.MustCompile(`\\.`)
-	// A folder such as _year=2024 is a partition, as it is to Spark.
-	hiddenFolder = regexp.MustCompile(`^([.~].*|_[^=]*|lost\+found)$`)
-)
+var escaped = regexp.MustCompile(`\\.`)
 
 func parsePattern(text string) (pattern, error) {
 	trimmed, slash := strings.CutSuffix(text, "/")
@@ -40,10 +36,7 @@ func (p pattern) admits(depth int, name string, isFolder bool) bool {
 	if name == "" {
 		return false
 	}
-	hidden := strings.ContainsAny(name[:1], "._~")
-	if isFolder {
-		hidden = hiddenFolder.MatchString(name)
-	}
+	hidden := source.IsHidden(name, isFolder)
 	last := len(p.segments) - 1
 	if depth > last {
 		_, isData := source.TableName(name)
