@@ -23,12 +23,35 @@ func (s *shop) equalChecksums(t *testing.T) {
 		CREATE FUNCTION pg_catalog.hashint4extended(int, bigint) RETURNS bigint RETURN 5000000000;
 		CREATE TABLE ev AS SELECT g AS id, timestamp '2024-01-01' AS ts, 0::float8 AS f, interval '1 day' AS i, 'a' AS s, 1::numeric AS n FROM generate_series(1, 6) g`)
 	mustExec(t, s.conn, "ALTER SOURCE shop SET (url = '"+url+"')", createEv)
-	for i, change := range []string{"f = NULL", "f = '-0'", "i = '24 hours'", "s = 'A'", "n = 2"} {
+	for i, change := range []string{"f = NULL", "f = '-0'", "i = '24 hours'", "s = 'A'", "n = 1.0"} {
 		mustExec(t, pg, fmt.Sprintf("UPDATE ev SET %s WHERE id = %d", change, i+1))
 	}
 	mustExec(t, s.conn, "REFRESH ev")
 	wantText(t, s.conn, "TABLE ev ORDER BY id", queryText(t, pg, "TABLE ev ORDER BY id"))
 	wantText(t, s.conn, lastRefresh("ev", "mode, rows_added, rows_removed"), "verified|5|5")
+	mustExec(t, pg, "UPDATE ev SET n = 1.00 WHERE id = 5") // now that the column is wide
+	mustExec(t, s.conn, "REFRESH ev")
+	wantText(t, s.conn, "SELECT n FROM ev WHERE id = 5", "1.00")
+}
+
+// anyNumbers brings ever less alike numbers to a column, a key and a watermark that have no precision.
+func (s *shop) anyNumbers(t *testing.T) {
+	mustExec(t, s.pg, "CREATE TABLE ev (id int, n numeric, list numeric[]); INSERT INTO ev SELECT g, g + 0.25, '{1.5}' FROM generate_series(1, 9) g")
+	extracts := map[string]string{"by_id": "key = 'id'", "by_n": "key = 'n', hash = 'n'", "marked": "key = 'id', watermark = 'n', verify = 'never'"}
+	for name, with := range extracts {
+		mustExec(t, s.conn, fmt.Sprintf("CREATE EXTRACT %s FROM shop WITH (%s) AS 'table ev'", name, with))
+	}
+	for _, change := range []string{
+		"UPDATE ev SET n = 9.250, list = '{1.50}' WHERE id = 9", "INSERT INTO ev VALUES (10, 10 + 1e-50, '{1e60,NULL,-1e-60}')",
+		"INSERT INTO ev VALUES (11, 1e100 + 1e-100, NULL)", "UPDATE ev SET n = n + 1e-100 WHERE id = 11",
+	} {
+		mustExec(t, s.pg, change)
+		mustExec(t, s.conn, "REFRESH SOURCE shop")
+		for name := range extracts {
+			wantText(t, s.conn, "TABLE "+name+" ORDER BY id", queryText(t, s.pg, "TABLE ev ORDER BY id"))
+			wantText(t, s.conn, lastRefresh(name, "mode <> 'full', rows_added"), "t|1")
+		}
+	}
 }
 
 // loadAndSwap replaces the rows of "prices" after the snapshot, while the refresh waits to read a larger table.
@@ -134,8 +157,9 @@ func (m mySQLShop) timeZone(t *testing.T) {
 	wantText(t, m.conn, lastRefresh("whole", "values_nulled"), "1")
 	m.extract(t, "days", with, "select id, ts, date(ts) as day from zoned_view")
 	mustRun(t, m.db, "INSERT INTO zoned VALUES (3, '2024-11-03 09:10:00'), (4, NULL)")
-	for _, refresh := range []string{"REFRESH whole, days", "REFRESH FULL whole, days"} {
-		mustExec(t, m.conn, refresh)
+	for _, c := range [][2]string{{"DEFAULT", "REFRESH"}, {"NO_ZERO_DATE", "REFRESH FULL"}, {"'ANSI,TRADITIONAL'", "REFRESH FULL"}, {"DEFAULT", "REFRESH FULL"}} {
+		mustRun(t, m.db, "SET GLOBAL sql_mode = "+c[0])
+		mustExec(t, m.conn, c[1]+" whole, days")
 		wantText(t, m.conn, "SELECT id, whole.ts, day FROM whole JOIN days USING (id) WHERE whole.ts IS NOT DISTINCT FROM days.ts AND id > 0 ORDER BY id",
 			"1|2024-01-02 03:00:00+00|2024-01-01\n2|2024-11-03 08:40:00+00|2024-11-03\n3|2024-11-03 09:10:00+00|2024-11-03\n4|NULL|NULL")
 	}

@@ -47,6 +47,8 @@ func samples(name string, values ...string) sampleType {
 
 var (
 	longText    = strings.Repeat("x", 260)
+	hugeNumber  = strings.Repeat("1234567890", 5)
+	tinyNumber  = "0." + strings.Repeat("0", 49) + "1"
 	textSamples = []string{"", "a", "A", "a ", "á", "😀", "😁", "0", ",", "','", "plumless", "buckeroo", longText + "a", longText + "A"}
 	bigSamples  = []string{"0", "1", "-1", "4294967296", "4294967297", "9223372036854775807", "-9223372036854775808"}
 	// The second and third differ by 2³² + 1 microseconds.
@@ -55,7 +57,7 @@ var (
 	postgresSamples = []sampleType{
 		samples("bool", "f", "t"), samples("int2", "0", "1", "-1"), samples("int4", "0", "1", "-1", "-2147483648"), samples("int8", bigSamples...),
 		samples("float4", "0", "-0", "1.5", "NaN"), samples("float8", "0", "-0", "0.1", "0.10000000000000002", "NaN", "-Infinity"),
-		samples("numeric(12,2)", "0.00", "1.00", "-1.00", "10000.00"), samples("numeric", "0", "1", "-1", "10000", "123456789012345678901234567890"),
+		samples("numeric(12,2)", "0.00", "1.00", "-1.00", "10000.00"), samples("numeric", "0", "0.0", "1", "-1", "10000", hugeNumber, tinyNumber),
 		samples("text", textSamples...), samples("varchar(5)", "", "a", "a "), samples("char(2)", "  ", "a ", "A "), samples("bytea", `\x`, `\x00`, `\x0000`),
 		samples("date", "2000-01-01", "1999-12-31", "infinity"), samples("time", "00:00:00", "24:00:00", "01:11:34.967297"), samples("timestamp", timeSamples...),
 		samples("timestamptz", "2000-01-01 00:00:00+00", "2000-01-01 01:11:34.967297+00", "-infinity"), samples("interval", "00:00:00", "1 day", "24:00:00", "30 days", "1 mon"),
@@ -66,7 +68,7 @@ var (
 	mySQLSamples = []sampleType{
 		samples("tinyint(1)", "0", "1"), samples("int", "0", "1", "11", "-1"), samples("bigint", bigSamples...), samples("bigint unsigned", "0", "18446744073709551615"),
 		samples("float", "0", "1.0000001", "1.0000002"), samples("double", "0", "0.1", "0.10000000000000002"), samples("decimal(12,2)", "0.00", "1.00", "-1.00"),
-		samples("bit(9)", "0 => 0", "1 => 1", "256 => 256"), samples("year", "0 => 0", "2000"), samples("text", textSamples...),
+		samples("decimal(65,1)", "0.0", hugeNumber+".1", hugeNumber+".2"), samples("bit(9)", "0 => 0", "1 => 1", "256 => 256"), samples("year", "0 => 0", "2000"), samples("text", textSamples...),
 		samples("varchar(5) CHARACTER SET latin1", "", "e", "é", "e "), samples("varchar(5) COLLATE utf8mb4_unicode_ci", "", "ss", "ß"),
 		samples("enum('', 'a')", "", "a"), samples("set('a', 'b')", "", "a", "a,b"), samples("blob", `'' => \x`, `0x00 => \x00`, `0xfe => \xfe`, `0xff => \xff`),
 		samples("json", "null", `"null"`, "[1]"), samples("date", "1000-01-01", "2024-02-29"), samples("time(6)", "00:00:00", "00:00:00.000001"), samples("datetime(6)", timeSamples...),
@@ -75,7 +77,7 @@ var (
 	}
 	sqliteSamples = []sampleType{
 		samples("boolean", "0 => f", "1 => t"), samples("integer", bigSamples...), samples("real", "0", "0.1", "0.10000000000000002", "9e999 => Infinity"),
-		samples("decimal(10,2)", "0", "1", "-1", "123456789012345678"), samples("text COLLATE NOCASE", textSamples...),
+		samples("decimal(10,2)", "0", "1", "-1", "123456789012345678", "1e-50 => "+tinyNumber), samples("text COLLATE NOCASE", textSamples...),
 		samples("blob", `x'' => \x`, `x'00' => \x00`, `'a' || char(0) || 'b' => \x610062`, `'a' || char(0) || 'c' => \x610063`),
 		samples("date", "2000-01-01", "2000-01-02"), samples("datetime", timeSamples...),
 	}

@@ -213,7 +213,7 @@ func TestExtractsFromFiles(t *testing.T) {
 		mustRun(t, db, `CREATE TABLE Kinds (I integer, r real, n decimal(10,2), t varchar(2), b blob, ok boolean, d date, at datetime, any);
 			INSERT INTO Kinds VALUES (-9223372036854775808, 0.1, 12.5, 'longer', x'00ff', 1, '2024-02-29', '2024-01-01T10:00:00.5Z', 1), (NULL, 3, 1e15, '', x'', 0, NULL, '2024-01-01', 2.5)`)
 		mustExec(t, holder, "CREATE SOURCE lite WITH (url = 'sqlite:app%20%231.db')", "CREATE EXTRACTS FROM lite")
-		wantText(t, conn, "SELECT * FROM kinds ORDER BY r", `-9223372036854775808|0.1|12.5|longer|\x00ff|t|2024-02-29|2024-01-01 10:00:00.5|1`+"\n"+`NULL|3|1000000000000000.0||\x|f|NULL|2024-01-01 00:00:00|2.5`)
+		wantText(t, conn, "SELECT * FROM kinds ORDER BY r", `-9223372036854775808|0.1|12.5|longer|\x00ff|t|2024-02-29|2024-01-01 10:00:00.5|1`+"\n"+`NULL|3|1000000000000000||\x|f|NULL|2024-01-01 00:00:00|2.5`)
 		for i, c := range [][2]string{{"int", "1.5"}, {"int", "'one'"}, {"date", "'2024-01-01 10:00'"}, {"datetime", "'2024-01-01 10:00+02:00'"}, {"datetime", "1700000000"}, {"datetime", "'now'"}, {"boolean", "2"}} {
 			mustRun(t, db, fmt.Sprintf("CREATE TABLE bad%d (v %s); INSERT INTO bad%[1]d VALUES (NULL), (%[3]s)", i, c[0], c[1]))
 			wantMisfit(t, conn, "lite", fmt.Sprint("select v from bad", i), 2)

@@ -97,6 +97,7 @@ func TestExtractsFromPostgres(t *testing.T) {
 		{"random changes", (*shop).randomChanges},
 		{"random edits", (*shop).randomEdits},
 		{"equal checksums", (*shop).equalChecksums},
+		{"any numbers", (*shop).anyNumbers},
 		{"load and swap", (*shop).loadAndSwap},
 		{"row security", (*shop).rowSecurity},
 		{"own queries and spared sources", (*shop).ownQueries},

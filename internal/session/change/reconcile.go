@@ -49,7 +49,7 @@ func (m Mirror) Reconcile(ctx context.Context, rows batch.Reader, complete strin
 	same := m.sameKey(g)
 	for i, c := range t.Columns {
 		if !slices.Contains(m.Key, c.ID) {
-			same += " AND " + exactly("t", c) + " IS NOT DISTINCT FROM " + exactly("b", g.columns[i])
+			same += " AND " + exactly("t", c, g.columns[i].Type) + " IS NOT DISTINCT FROM " + exactly("b", g.columns[i], c.Type)
 		}
 	}
 	// A semi-join, unlike an anti-join, gives the scan a filter on the key, which spares it the other columns of most rows.
@@ -79,10 +79,14 @@ func (m Mirror) Reconcile(ctx context.Context, rows batch.Reader, complete strin
 }
 
 // exactly returns a column in a form that is equal only for the very same value. Its own would take -0 for 0, 24 hours for a day, and 1.0 for 1.
-func exactly(alias string, c schema.Column) string {
+// Only numbers that are stored in two ways need converting.
+func exactly(alias string, c schema.Column, other schema.Type) string {
 	value := alias + "." + c.ID.Physical()
 	if slices.Contains([]schema.Kind{schema.Float4, schema.Float8, schema.Interval}, c.Type.Kind) {
 		return "CAST(" + value + " AS VARCHAR)"
+	}
+	if c.Type == other {
+		return value
 	}
 	return dialect.AsInput(value, c.Type)
 }

@@ -157,17 +157,17 @@ func timeOfDay(text []byte) ([]byte, error) {
 	return text, nil
 }
 
-// hash joins the values with commas, and leaves nothing for NULL. Strings are a length and bytes, since their
+// hash puts a comma between columns, since CONCAT_WS skips NULL. Strings are a length and bytes, since their
 // collations may not mix. Long ones are hashed first, since no string may be longer than max_allowed_packet.
 func (*mySQL) hash(columns []Column) string {
 	values := lists.Map(columns, func(c Column) string {
 		switch c.Type.Kind {
 		case schema.Text, schema.Bytea, schema.JSON:
-			return fmt.Sprintf("LENGTH(%[1]s), ':', IF(LENGTH(%[1]s) > 256, UNHEX(SHA2(%[1]s, 256)), CAST(%[1]s AS BINARY))", c.read)
+			return fmt.Sprintf("LENGTH(%[1]s), IF(LENGTH(%[1]s) > 256, UNHEX(SHA2(%[1]s, 256)), CAST(%[1]s AS BINARY))", c.read)
 		}
 		return cmp.Or(c.digest, c.read)
 	})
-	return "CAST(CONV(LEFT(SHA2(CONCAT_WS('', " + strings.Join(values, ", ',', ") + "), 256), 16), 16, -10) AS SIGNED)"
+	return "CAST(CONV(LEFT(SHA2(CONCAT_WS(':', " + strings.Join(values, ", ',', ") + "), 256), 16), 16, -10) AS SIGNED)"
 }
 
 func (*mySQL) sums(verb, rows string) string {

@@ -31,7 +31,11 @@ func (d *mySQL) learnZone(ctx context.Context) error {
 	// MySQL passes a column through its local time if it merges a subquery or a view,
 	// and also if it copies one under a mode that checks for zero dates.
 	kept := slices.DeleteFunc(strings.Split(modes, ","), func(mode string) bool { return strings.HasPrefix(mode, "NO_ZERO_") || mode == "TRADITIONAL" })
-	d.zone.hints = " /*+ SET_VAR(optimizer_switch = 'derived_merge=off') SET_VAR(sql_mode = " + quoted(strings.Join(kept, ","), "'", "'") + ") */"
+	mode := "0" // a hint takes no empty string
+	if list := strings.Join(kept, ","); list != "" {
+		mode = quoted(list, "'", "'")
+	}
+	d.zone.hints = " /*+ SET_VAR(optimizer_switch = 'derived_merge=off') SET_VAR(sql_mode = " + mode + ") */"
 	return nil
 }
 
