@@ -11,4 +11,4 @@ print(located.groups("capital", best="max(salary)"))
 # Production 100
 # Research 100
 # Sales 200
-# [("Austin", 3995.5), ("Columbus", 3996.5), ("Salt Lake City", 3994.5), (None, 3989.5)]
+# [("Austin", 3995.50), ("Columbus", 3996.50), ("Salt Lake City", 3994.50), (None, 3989.50)]

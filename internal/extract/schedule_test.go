@@ -33,6 +33,7 @@ func TestWhenARefreshIsDue(t *testing.T) {
 		{"summer weekdays", paris("0 6 * * MON-FRI"), "2024-07-05 10:00:00", "", "2024-07-08 04:00:00", 0},
 		{"an hour that is skipped", paris("30 2 * * *"), "2024-03-30 10:00:00", "", "2024-03-31 01:30:00", 0},
 		{"an hour that comes twice", paris("30 2 * * *"), "2024-10-27 00:30:01", "", "2024-10-27 01:30:00", 0},
+		{"a recent change of rules", schema.Options{{Name: "cron", Value: "0 6 * * *"}, {Name: "timezone", Value: "America/Vancouver"}}, "2027-01-15 00:00:00", "", "2027-01-15 13:00:00", 0},
 		{"either day, as in cron", paris("0 1 1 * MON"), "2024-01-02 10:00:00", "", "2024-01-08 00:00:00", 0},
 	} {
 		r, err := readRules(c.options)

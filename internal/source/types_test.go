@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"hyades/internal/schema"
+	"hyades/internal/tz"
 )
 
 // oneColumn writes values, separated by |, as the second column of a file.
@@ -158,6 +159,8 @@ func TestExistingColumnsRefuseWhatTheyWouldChange(t *testing.T) {
 		{into: schema.Of(schema.Timestamp), values: "2024-01-31 10:00+02", want: "error: would lose its offset"},
 		{into: schema.Type{Kind: schema.Timestamp, Dropped: 6}, values: "2024-01-31 10:00:00.5", want: "error: would be rounded"},
 		{into: schema.Of(schema.TimestampTZ), values: "2024-01-31 10:00", options: Options{Zone: time.FixedZone("", 3600)}, want: "timestamptz: 2024-01-31 09:00:00+00"},
+		{into: schema.Of(schema.TimestampTZ), values: "2024-11-03 01:30", options: Options{Zone: newYork()}, want: "timestamptz: 2024-11-03 06:30:00+00"},
+		{into: schema.Of(schema.TimestampTZ), values: "2024-03-10 02:30", options: Options{Zone: newYork()}, want: "timestamptz: 2024-03-10 07:30:00+00"},
 		{into: schema.Of(schema.Text), values: "007|NA", want: "text: 007|NA"},
 	} {
 		if !strings.HasPrefix(c.want, "error") {
@@ -249,4 +252,9 @@ func TestScalingAgreesWithExactArithmetic(t *testing.T) {
 			t.Fatalf("%s as numeric(%d,%d): got %v, exact %t, fits %t; want %v", text, precision, scale, got.BigInt(), exact, fits, want)
 		}
 	}
+}
+
+func newYork() *time.Location {
+	zone, _ := tz.Load("America/New_York")
+	return zone
 }
