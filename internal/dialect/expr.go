@@ -22,8 +22,8 @@ type expr struct {
 	parts []column
 	// whole marks a record that is a table's row, in which NULL fields compare as equal.
 	whole bool
-	// float is the float8 that a NUMERIC was cast from.
-	float *expr
+	// estimate is set on some wide NUMERIC values.
+	estimate *estimate
 	// scalar is the query of a scalar subquery.
 	scalar *relation
 	// equijoin marks an = of which neither side is a constant.

@@ -245,11 +245,9 @@ func (b *binder) convertNumber(e expr, t dataType) expr {
 	case e.isInteger() && t.is(schema.Numeric):
 		return e.castTo(exactType(integerDigits[e.Kind], 0))
 	case e.isFloat() && t.is(schema.Numeric):
-		digits := map[schema.Kind]string{schema.Float4: "6", schema.Float8: "15"}[e.Kind]
-		converted := b.parsed(b.expand(textType, guarded("NOT isfinite($1)", sqlerr.FeatureNotSupported,
-			"NaN or infinity as a NUMERIC value is not supported", "printf('%."+digits+"g', $1)"), e), wideType)
+		converted := b.floatDigits(e)
 		if e.is(schema.Float8) {
-			converted.float = &e
+			converted.estimate = &estimate{[]expr{e}, func(a []expr) (near, exact expr) { return a[0], b.floatDigits(a[0]) }}
 		}
 		return converted
 	case e.wide() && t.isInteger():
@@ -279,29 +277,20 @@ func (b *binder) floatOf(e expr, t dataType) expr {
 	return b.expand(t, fmt.Sprintf("CASE WHEN abs($1) < $2 THEN CAST($1 AS %s) ELSE CAST(CAST($1 AS VARCHAR) AS %[1]s) END", t.engine()), e, limit)
 }
 
-// roundFloat rounds a float8's first 15 digits to some places. The engine does that alone where
-// those have four to spare and are not close to a half, and otherwise slowly gives the answer.
-func (b *binder) roundFloat(x expr, places int, t dataType, slowly func(expr) expr) expr {
-	const quickDigits = 11
-	return b.share([]expr{x}, func(a []expr) expr {
-		shifted := typed(float8Type, fmt.Sprintf("(%%s * 1e%d)", places), a[0])
-		units := typed(t, "CAST(round(%s) AS BIGINT)", shifted).castTo(exactType(quickDigits+1, 0))
-		quick := b.hold(b.multiply(units, lastPlace(places)), t.held)
-		return typed(t, fmt.Sprintf("CASE WHEN abs(%%[1]s) < 1e%d AND abs(%%[1]s - round(%%[1]s)) < 0.499 THEN %%[2]s ELSE %%[3]s END", quickDigits),
-			shifted, quick, slowly(b.convertNumber(a[0], wideType)))
-	})
+// floatDigits returns the NUMERIC of as many of a float's digits as are surely right.
+func (b *binder) floatDigits(e expr) expr {
+	digits := map[schema.Kind]string{schema.Float4: "6", schema.Float8: "15"}[e.Kind]
+	return b.parsed(b.expand(textType, guarded("NOT isfinite($1)", sqlerr.FeatureNotSupported,
+		"NaN or infinity as a NUMERIC value is not supported", "printf('%."+digits+"g', $1)"), e), wideType)
 }
-
-// maxQuickPlaces bounds those of roundFloat, whose product is then in 64 bits.
-const maxQuickPlaces = 6
 
 // limited rounds a NUMERIC to a type's scale, and fails if it has too many digits for that.
 func (b *binder) limited(e expr, t dataType) expr {
 	switch {
 	case t.wide() && !e.isNull():
 		return b.parsed(digitsOf(e), t)
-	case e.float != nil && t.Scale <= maxQuickPlaces:
-		return b.roundFloat(*e.float, t.Scale, t, func(e expr) expr { return b.hold(e, t.held) })
+	case e.estimate != nil && t.Scale <= maxSettledPlaces:
+		return b.roundEstimated(e, t)
 	}
 	return b.hold(e, t.held)
 }

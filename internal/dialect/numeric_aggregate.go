@@ -75,7 +75,7 @@ func (b *binder) rescaled(c *call, sum expr, power int) expr {
 		return sum
 	}
 	scale := c.over(int8Type, "max", "pg_numeric_scale("+c.original.sql+")")
-	return b.computed("round", sum, typed(int8Type, "(%s * %s)", scale, integer(power)))
+	return b.computed("rescale", sum, typed(int8Type, "(%s * %s)", scale, integer(power)))
 }
 
 func sumExact(b *binder, c *call) expr {
@@ -99,7 +99,12 @@ func spreadExact(b *binder, c *call) expr {
 			degrees = typed(int8Type, "NULLIF(%s - 1, 0)", count)
 		}
 		sum := b.total(values, itself)
-		squares := b.total(values, func(x expr) expr { return b.multiply(x, x) })
+		squares := b.total(values, func(x expr) expr {
+			if x.wide() {
+				return typed(x.bare(), "pg_numeric_square(%s)", x)
+			}
+			return b.multiply(x, x)
+		})
 		name := "variance"
 		if strings.HasPrefix(c.name, "stddev") {
 			name = "stddev"

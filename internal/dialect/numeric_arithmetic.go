@@ -42,7 +42,7 @@ func (b *binder) multiply(x, y expr) expr {
 		t = b.fit(x.held.whole()+y.held.whole(), x.held.scale+y.held.scale)
 	}
 	if t.wide() {
-		return b.computed("multiply", x, y)
+		return estimated(b.computed("multiply", x, y), x, y, "(%s * %s)", b.multiply)
 	}
 	if t.held.digits > narrowDigits && max(x.held.digits, y.held.digits) <= narrowDigits {
 		// The engine would multiply these in 64 bits, three times as fast, and fail on
@@ -56,7 +56,9 @@ func (b *binder) multiply(x, y expr) expr {
 	return typed(resultOf(t, x, y), "(%s * %s)", x, y)
 }
 
-func (b *binder) divide(x, y expr) expr { return b.scaled("divide", x, y) }
+func (b *binder) divide(x, y expr) expr {
+	return estimated(b.scaled("divide", x, y), x, y, "(%s / NULLIF(%s, 0))", b.divide)
+}
 
 func (b *binder) remainder(x, y expr) expr {
 	t := b.commonType(x, y)
@@ -106,8 +108,8 @@ func (b *binder) roundTo(how string, e expr, places int) expr {
 	inGo := func(e expr) expr { return unpadded(b.computed(how, e, integer(places))) }
 	whole := e.held.whole()
 	switch {
-	case e.float != nil && how == "round" && 0 <= places && places <= maxQuickPlaces:
-		return b.roundFloat(*e.float, places, wideType, inGo)
+	case e.estimate != nil && how == "round" && 0 <= places && places <= maxSettledPlaces && b.assumeFits():
+		return b.roundEstimated(e, exactType(schema.MaxPrecision, places))
 	case e.wide():
 		return inGo(e)
 	case places >= e.held.scale:

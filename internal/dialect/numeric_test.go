@@ -67,6 +67,7 @@ var numberForms = []string{
 	"power(X, 3)", "power(nullif(X, 0), P)", "power(abs(X) + 0.1, X % 5)", "power(1 + X % 0.01, 3650)", "gcd(X, X)", "lcm(X, X)",
 	"coalesce(X, X)", "case when id % 2 = 0 then X else X end", "case when X O X then 1 else 0.5 end", "(array[X, X])[1 + id % 2]",
 	"case when X between X and X then 1.0 end", "case when X in (X, X, 0) then 1.0 end", "trim_scale(greatest(X, X))",
+	"round(X / nullif(X, 0) * 100, P)", "round(X / 8, 2)", "(X % 1e6 / 4)::numeric(9,1)", "case when X / 4 O 0.25 then 1.0 end",
 	"X::text::numeric", "X::float8::numeric", "(X % 1000)::real::numeric", "round(X::float8::numeric, 2)", "(X % 1e6)::float8::numeric(12,3)",
 	"(X % 1e9)::numeric(20,5)", "(X % 1e9)::numeric(50,35)", "(X % 1e9)::bigint::numeric", "scale(X)::numeric", "min_scale(X)::numeric",
 }

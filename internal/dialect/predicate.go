@@ -93,6 +93,9 @@ func (b *binder) compare(op string, x, y expr) expr {
 	if x.is(record) && y.is(record) {
 		return b.compareRows(op, x, y)
 	}
+	if e, ok := b.compareEstimated(op, x, y); ok {
+		return e
+	}
 	e := typed(boolType, "(%s "+op+" %s)", b.operands(op, x, y)...)
 	if (x.Array || y.Array) && op != "=" && op != "<>" {
 		return opaque(e) // the optimizer would make two bounds a BETWEEN, which takes no lists

@@ -84,12 +84,19 @@ func limitSeries(length, value string) string {
 	return guarded(length+" > "+maxSeries, sqlerr.ProgramLimitExceeded, "generate_series may give at most "+maxSeries+" rows here; use it in FROM, with integers", value)
 }
 
+func (b *binder) checkedStep(step expr) expr {
+	if n, _ := step.knownInt(); n != 0 {
+		return step
+	}
+	return b.share([]expr{step}, func(a []expr) expr {
+		isZero := b.compare("=", a[0], b.read("0", step.dataType))
+		return b.expand(step.dataType, guarded("$2", sqlerr.InvalidParameterValue, "step size cannot equal zero", "$1"), a[0], isZero)
+	})
+}
+
 // series makes the engine's series, whose integers are BIGINT.
 func (b *binder) series(t dataType, start, stop, step expr) *rowSet {
-	if n, _ := step.knownInt(); n == 0 {
-		zero := b.read("0", step.dataType)
-		step = b.expand(step.dataType, guarded("$1 = $2", sqlerr.InvalidParameterValue, "step size cannot equal zero", "$1"), step, zero)
-	}
+	step = b.checkedStep(step)
 	length := "(CAST($2 AS DOUBLE) - $1) / $3"
 	if step.is(schema.Interval) {
 		length = "(epoch($2) - epoch($1)) / epoch($3)"
@@ -103,6 +110,7 @@ func (b *binder) series(t dataType, start, stop, step expr) *rowSet {
 }
 
 func (b *binder) decimalSeries(args []expr) *rowSet {
+	args[2] = b.checkedStep(args[2])
 	list := b.share(args, func(a []expr) expr {
 		span := b.add("-", a[1], a[0])
 		steps := b.convert(b.wholeQuotient(span, a[2]), int8Type)

@@ -76,7 +76,7 @@ func defineRounding() {
 		guarded("$4 <= 0 OR $2 = $3 OR isnan($1) OR NOT isfinite($2) OR NOT isfinite($3)", badBucket,
 			"width_bucket needs a positive count, and finite bounds that differ",
 			`CASE WHEN ($2 < $3 AND $1 < $2) OR ($2 > $3 AND $1 > $2) THEN 0 WHEN ($2 < $3 AND $1 >= $3) OR ($2 > $3 AND $1 <= $3) THEN $4 + 1
-			ELSE least(CAST(floor($4 * (($1 - $2) / ($3 - $2))) AS INTEGER) + 1, $4) END`)+" END")
+			ELSE least(CAST(floor($4 * CASE WHEN isinf($3 - $2) THEN ($1 / 2 - $2 / 2) / ($3 / 2 - $2 / 2) ELSE ($1 - $2) / ($3 - $2) END) AS INTEGER) + 1, $4) END`)+" END")
 	byKeys("width_bucket(E,E[]) int4", "CASE WHEN $1 IS NOT NULL THEN "+guarded("list_count($2) < len($2)", sqlerr.NullValueNotAllowed,
 		"thresholds array must not contain NULLs", guarded("$2 <> list_sort($2)", sqlerr.FeatureNotSupported,
 			"width_bucket with thresholds that are not sorted is not supported", "CAST(len(list_filter($2, lambda e: e <= $1)) AS INTEGER)"))+" END")

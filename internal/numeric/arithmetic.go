@@ -31,8 +31,14 @@ func quo(z, x, y *apd.BigInt, how Rounding) {
 }
 
 // Round returns x with so many places, which may be fewer than none.
-func (x Number) Round(places int, how Rounding) (z Number) {
-	places = max(-MaxWholeDigits-1, min(places, MaxScale))
+func (x Number) Round(places int, how Rounding) Number {
+	return x.rounded(max(-MaxWholeDigits-1, min(places, MaxScale)), how)
+}
+
+// WithScale returns x with zeros added to its end or dropped from it, even past MaxScale.
+func (x Number) WithScale(scale int) Number { return x.rounded(scale, TowardZero) }
+
+func (x Number) rounded(places int, how Rounding) (z Number) {
 	if places >= x.scale {
 		return x.padded(places)
 	}
@@ -70,10 +76,15 @@ func (x Number) Add(y Number) (z Number) {
 func (x Number) Sub(y Number) Number { return x.Add(y.Neg()) }
 
 // Mul returns x × y, which is rounded only past MaxScale.
-func (x Number) Mul(y Number) (z Number) {
+func (x Number) Mul(y Number) Number { return x.product(y).Round(x.scale+y.scale, HalfAway) }
+
+// Square returns x × x, even past MaxScale.
+func (x Number) Square() Number { return x.product(x) }
+
+func (x Number) product(y Number) (z Number) {
 	z.units.Mul(&x.units, &y.units)
 	z.scale = x.scale + y.scale
-	return z.Round(z.scale, HalfAway)
+	return z
 }
 
 // An inexact result gets at least minDigits significant digits, by an estimate of
@@ -167,7 +178,7 @@ func Factorial(n int64) (z Number, err error) {
 // Variance returns that of count values, from their sum and the sum of their squares. It divides
 // by degrees, which is count for a population and one less for a sample.
 func Variance(count, degrees, sum, squares Number) (Number, error) {
-	spread := count.Mul(squares).Sub(sum.Mul(sum))
+	spread := count.product(squares).Sub(sum.Square())
 	if spread.Sign() <= 0 {
 		return Number{}, nil
 	}

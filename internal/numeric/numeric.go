@@ -118,7 +118,7 @@ func (x Number) Trim() Number {
 	for zeros < x.scale && (x.Sign() == 0 || digits[len(digits)-1-zeros] == '0') {
 		zeros++
 	}
-	return x.Round(x.scale-zeros, TowardZero)
+	return x.WithScale(x.scale - zeros)
 }
 
 // Cmp returns -1, 0 or 1 as x is less than, equal to or greater than y.

@@ -108,6 +108,13 @@ func (x Number) exp(scale int) (Number, error) {
 		return x, ErrOverflow
 	case size*math.Log10E < float64(-scale-2):
 		return Number{scale: scale}, nil
+	case x.Sign() != 0 && math.Abs(size) < 1e-300: // the library takes its number of terms from a float, and so would have none
+		z, err := series((*apd.Context).Exp, x.Add(one), scale+1)
+		e, _ := series((*apd.Context).Exp, one, scale+1)
+		if err != nil {
+			return x, err
+		}
+		return divide(z, e, scale, HalfAway)
 	}
 	z, err := series((*apd.Context).Exp, x, int(size*math.Log10E)+scale)
 	return z.Round(scale, HalfAway), err

@@ -57,6 +57,9 @@ var numberFunctions = func() map[string]Function {
 		"pg_numeric_long":    inPlace(func(args []string) (string, bool, error) { return args[0], numeric.IsLong(args[0]), nil }),
 		"pg_numeric_sum":     sum,
 		"pg_width_bucket":    onNumbers(widthBucket),
+		// These are steps towards a variance, which may pass the limits that their result keeps.
+		"pg_numeric_square":  onNumbers(func(x []number) (string, error) { return x[0].Square().Wide(), nil }),
+		"pg_numeric_rescale": onNumbers(func(x []number) (string, error) { return x[0].WithScale(int(whole(x[1]))).Wide(), nil }),
 	}
 	for name, op := range exactOperations {
 		all["pg_numeric_"+name] = op.function()
@@ -184,7 +187,7 @@ func sum(account *scratch.Account, args []string) (string, bool, error) {
 		}
 		result = result.Add(long)
 	}
-	return result.Round(integer(args[0]), numeric.TowardZero).Wide(), true, result.Check()
+	return result.WithScale(integer(args[0])).Wide(), true, nil
 }
 
 func widthBucket(args []number) (string, error) {

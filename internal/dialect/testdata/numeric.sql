@@ -11,6 +11,14 @@ select avg(k), stddev(k), var_pop(k), avg(j), stddev_pop(i), sum(k) / count(*) f
 --> {"columns":["avg numeric","stddev numeric","var_pop numeric","avg numeric","stddev_pop numeric","?column? numeric"],"rows":[["3002399751580362.0000","5200308914369282","18028808536579080453479294160989","7.6666666666666667","0.47140452079103168293","2251799813685271.5000"]]}
 select x::float8, x::real from (values (9007199254740993.0000001), (0.1234567890123456789), (16777217.00000001)) v(x)
 --> {"columns":["x double precision","x real"],"rows":[["9.007199254740994e+15","9.007199e+15"],["0.12345678901234568","0.12345679"],["16777217.00000001","1.6777218e+07"]]}
+select round(x / 8, 2), (x / 8)::numeric(20,2), x / 3 * 3 = 1, x / 8 >= 0.125, round(x / 200 * 100) from (values (1), (-1), (0.9999999999999999999), (1e15 + 1), (null)) v(x)
+--> {"columns":["round numeric","numeric numeric(20,2)","?column? boolean","?column? boolean","round numeric"],"rows":[["0.13","0.13","f","t","1"],["-0.13","-0.13","f","f","-1"],["0.12","0.12","f","f","1"],["125000000000000.13","125000000000000.13","f","t","500000000000001"],["∅","∅","∅","∅","∅"]]}
+select round(1.0 / x, 2) from (values (0)) v(x)
+--> {"error":"22012"}
+select 1.0 / x > 0 from (values (0)) v(x)
+--> {"error":"22012"}
+select exp(1e-400)
+--> {"columns":["exp numeric"],"rows":[["1.0000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000001"]]}
 
 -- A bare column holds any mixture, and each value keeps its scale.
 create table bare (id int, n numeric, a numeric[], big numeric(60,25))
@@ -65,6 +73,14 @@ with recursive r(x) as (select 1.0 union select x * 1.0 from r) select count(*) 
 --> {"columns":["count bigint"],"rows":[["1"]]}
 select * from generate_series(0, 1, 1 / 3.0), generate_series(1e40, 1e40 + 1) g
 --> {"columns":["generate_series numeric","g numeric"],"rows":[["0","10000000000000000000000000000000000000000"],["0.33333333333333333333","10000000000000000000000000000000000000000"],["0.66666666666666666666","10000000000000000000000000000000000000000"],["0.99999999999999999999","10000000000000000000000000000000000000000"],["0","10000000000000000000000000000000000000001"],["0.33333333333333333333","10000000000000000000000000000000000000001"],["0.66666666666666666666","10000000000000000000000000000000000000001"],["0.99999999999999999999","10000000000000000000000000000000000000001"]]}
+select * from generate_series(1, 2, 0.0)
+--> {"error":"22023"}
+select trim_scale(variance(x) * 1e1000) from (values (0), (3e-500), (-3e-500), (4e-500 - 1e-16383), (-4e-500 + 1e-16383)) v(x)
+--> {"columns":["trim_scale numeric"],"rows":[["12"]]}
+select variance(9e70000 + x) from generate_series(1, 3) x
+--> {"columns":["variance numeric"],"rows":[["1.00000000000000000000"]]}
+select width_bucket(10.5::float8, -1.797e308::float8, 1.797e308::float8, 2)
+--> {"columns":["width_bucket integer"],"rows":[["2"]]}
 
 -- Scales that a CASE or a list would make equal still decide a quotient's digits.
 select x / 3, x::text from (values (100000000000000000000), (0.25)) v(x)
