@@ -6,7 +6,6 @@ import (
 	"flag"
 	"fmt"
 	"io"
-	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -14,6 +13,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/jackc/pgx/v5"
 
 	"hyades/test/cluster"
 	"hyades/test/need"
@@ -95,11 +96,11 @@ func (r logicRecord) matches(rows [][]string) bool {
 
 var logicTable = regexp.MustCompile(`^CREATE TABLE \w+\((\w+)`)
 
-// Every query gives the same answer, or the same error, from hashed tables as from replicated ones.
+// Every query gives the corpus's answer, from hashed tables and from replicated ones.
 func TestQuerySQLLogic(t *testing.T) {
 	paths, _ := filepath.Glob(filepath.Join(need.Shared(t, "data/sqllogictest"), "*.test*"))
 	c := cluster.Start(t, 3)
-	outcomes := map[string]int{}
+	ran := 0
 	for i, path := range paths {
 		whole, hashed := queryInSchema(t, c, fmt.Sprint("whole", i)), queryInSchema(t, c, fmt.Sprint("hashed", i))
 		for n, r := range logicRead(t, path) {
@@ -114,28 +115,17 @@ func TestQuerySQLLogic(t *testing.T) {
 			if n%*logicEvery != 0 {
 				continue
 			}
-			want, wantErr := queryRows(t, whole[n%3], r.sql)
-			got, err := queryRows(t, hashed[n%3], r.sql)
-			switch {
-			case sqlState(err) != sqlState(wantErr) || sqlState(err) == "XX000":
-				t.Errorf("%s\n    hashed: %v\nreplicated: %v", r.sql, err, wantErr)
-			case err != nil:
-				outcomes[err.Error()]++
-				t.Logf("%v: %s", err, r.sql)
-			case r.matches(got) && r.matches(want):
-				outcomes["match the corpus"]++
-			case r.matches(got) || r.matches(want) || queryDifference(got, want, false) != nil:
-				t.Errorf("%s\n    hashed: %v\nreplicated: %v", r.sql, got, want)
-			default:
-				outcomes["give another answer than the corpus's"]++
-				t.Logf("the corpus has %v, not %v: %s", r.want, got, r.sql)
+			ran++
+			for layout, conn := range map[string]*pgx.Conn{"replicated": whole[n%3], "hashed": hashed[n%3]} {
+				got, err := queryRows(t, conn, r.sql)
+				if err != nil || !r.matches(got) {
+					t.Errorf("%s: %s\n%s tables give %v, %v\nthe corpus has %v", filepath.Base(path), r.sql, layout, got, err, r.want)
+				}
 			}
 		}
 	}
-	for _, outcome := range slices.Sorted(maps.Keys(outcomes)) {
-		t.Logf("%6d %s", outcomes[outcome], outcome)
-	}
-	if outcomes["match the corpus"] == 0 {
-		t.Error("no query matched the corpus")
+	t.Logf("%d queries", ran)
+	if ran == 0 {
+		t.Error("the corpus has no queries")
 	}
 }

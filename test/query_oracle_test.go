@@ -145,9 +145,14 @@ func queryDifference(got, want [][]string, ordered bool) error {
 // agree checks a query's answer, and returns its plan.
 func (o oracle) agree(t *testing.T, conn *pgx.Conn, query string, ordered bool) (plan string) {
 	t.Helper()
+	return queryAgrees(t, conn, query, o.rows(t, query), ordered)
+}
+
+func queryAgrees(t *testing.T, conn *pgx.Conn, query string, want [][]string, ordered bool) (plan string) {
+	t.Helper()
 	got, err := queryRows(t, conn, query)
 	if err == nil {
-		err = queryDifference(got, o.rows(t, query), ordered)
+		err = queryDifference(got, want, ordered)
 	}
 	plan, _ = tryText(t.Context(), conn, "EXPLAIN "+query)
 	if err != nil {

@@ -6,6 +6,10 @@ import (
 	"math/rand/v2"
 	"strings"
 	"testing"
+
+	"github.com/jackc/pgx/v5"
+
+	"hyades/test/need"
 )
 
 var (
@@ -21,6 +25,7 @@ var randomTables = []struct{ name, k, options string }{
 	{"d", "INTEGER", "hash = 'k, s', %s"},
 	{"e", "INTEGER", "hash = 's', %s"},
 	{"r", "INTEGER", ""},
+	{"w", "INTEGER", "hash = 'k', %s"}, // which becomes a view
 	{"z", "INTEGER", "zone = 'coalesce(abs(k), 0) % 4 + 1', copies = 1"},
 }
 
@@ -29,6 +34,8 @@ type randomWriter struct {
 	*rand.Rand
 	// joins is how many more may be written. Skewed keys multiply the rows at each.
 	joins, aliases int
+	// postgresOnly is set once it has written a shape for which DuckDB is no oracle.
+	postgresOnly bool
 }
 
 func (w *randomWriter) pick(choices ...string) string { return choices[w.IntN(len(choices))] }
@@ -59,7 +66,7 @@ func (w *randomWriter) alias() string {
 func (w *randomWriter) from(depth int) (item, alias string) {
 	alias = w.alias()
 	if depth <= 0 || w.IntN(4) == 0 {
-		return w.pick("a", "a", "a", "b", "b", "c", "d", "e", "r", "r", "z") + " " + alias, alias
+		return w.pick("a", "a", "a", "b", "b", "c", "d", "e", "r", "r", "z", "w", "w") + " " + alias, alias
 	}
 	return "(" + w.query(depth-1) + ") " + alias, alias
 }
@@ -78,6 +85,9 @@ func (w *randomWriter) match(x, y string) string {
 }
 
 func (w *randomWriter) condition(x string, depth int) string {
+	if w.IntN(6) == 0 {
+		return w.riskyCondition(x)
+	}
 	if w.IntN(2) == 0 {
 		return w.pick(
 			x+".k = "+w.number(), x+".k IN ("+w.key()+", "+w.number()+")", x+".k IS NULL", x+".k IS NULL OR "+x+".k = 1",
@@ -105,6 +115,10 @@ func (w *randomWriter) aggregate(x string) string {
 }
 
 func (w *randomWriter) query(depth int) string {
+	if w.joins > 0 && w.IntN(3) == 0 {
+		w.joins--
+		return w.postgresQuery(depth)
+	}
 	item, x := w.from(depth)
 	f := func(format string, args ...any) string {
 		return strings.ReplaceAll(fmt.Sprintf(format, args...), "@", x)
@@ -157,26 +171,54 @@ func (w *randomWriter) query(depth int) string {
 	)
 }
 
+// randomLoad fills DuckDB, the cluster and PostgreSQL with the same tables.
+func randomLoad(t *testing.T, data *randomWriter, o oracle, conn, postgres *pgx.Conn, layout string) {
+	for _, table := range randomTables {
+		o.exec(t, fmt.Sprintf("CREATE TABLE %s (k %s, j INTEGER, s TEXT, v INTEGER); INSERT INTO %[1]s VALUES %[3]s", table.name, table.k, data.values()))
+		o.copyTo(t, conn, table.name, strings.Replace(table.options, "%s", layout, 1))
+		o.copyTo(t, postgres, table.name, "")
+	}
+	// Its key all but identifies a row, so an aggregate may join it late.
+	o.exec(t, "CREATE TABLE p (k INTEGER, j INTEGER, s TEXT, v INTEGER); INSERT INTO p SELECT k, k % 2, s, 1 FROM (VALUES (1, 'a'), (1, 'a'), (1, 'b'), (2, NULL), (NULL, 'b')) v(k, s); "+
+		"INSERT INTO p SELECT k, k % 3, 'a', k FROM generate_series(-5, 6) g(k)")
+	o.copyTo(t, conn, "p", "")
+	o.copyTo(t, postgres, "p", "")
+	mustExec(t, postgres, "ANALYZE")
+	mustExec(t, conn, "CREATE INDEX ON a (j)", "CREATE INDEX ON b (v) INCLUDE (k, j, s)", "CREATE INDEX ON c (k) INCLUDE (v)", "CREATE INDEX ON z (s)",
+		"ALTER TABLE w RENAME TO unfiltered", fmt.Sprintf("INSERT INTO unfiltered SELECT k, j, s, %d FROM a", poison),
+		fmt.Sprintf("CREATE VIEW w AS SELECT * FROM unfiltered u WHERE NOT EXISTS (SELECT FROM (VALUES (%d)) h(v) WHERE h.v = u.v)", poison))
+}
+
+// TestQueryRandom compares split queries with PostgreSQL, and with DuckDB where PostgreSQL cannot plan a FULL JOIN.
 func TestQueryRandom(t *testing.T) {
+	postgres, err := pgx.Connect(t.Context(), need.Postgres(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer postgres.Close(t.Context())
 	c := queryCluster(t, 3)
 	for i, layout := range []string{"zones = 1, copies = 1", "zones = 3, copies = 1", "zones = 16, copies = 2"} {
 		t.Run(layout, func(t *testing.T) {
-			conns, o := queryInSchema(t, c, fmt.Sprint("layout", i)), newOracle(t)
-			data := &randomWriter{Rand: rand.New(rand.NewPCG(0, uint64(i)))}
-			for _, table := range randomTables {
-				o.exec(t, fmt.Sprintf("CREATE TABLE %s (k %s, j INTEGER, s TEXT, v INTEGER); INSERT INTO %[1]s VALUES %[3]s", table.name, table.k, data.values()))
-				o.copyTo(t, conns[0], table.name, strings.Replace(table.options, "%s", layout, 1))
-			}
-			// Its key all but identifies a row, so an aggregate may join it late.
-			o.exec(t, "CREATE TABLE p (k INTEGER, j INTEGER, s TEXT, v INTEGER); INSERT INTO p SELECT k, k % 2, s, 1 FROM (VALUES (1, 'a'), (1, 'a'), (1, 'b'), (2, NULL), (NULL, 'b')) v(k, s); "+
-				"INSERT INTO p SELECT k, k % 3, 'a', k FROM generate_series(-5, 6) g(k)")
-			o.copyTo(t, conns[0], "p", "")
-			mustExec(t, conns[0], "CREATE INDEX ON a (j)", "CREATE INDEX ON b (v) INCLUDE (k, j, s)", "CREATE INDEX ON c (k) INCLUDE (v)", "CREATE INDEX ON z (s)")
+			schema := fmt.Sprint("layout", i)
+			conns, o := queryInSchema(t, c, schema), newOracle(t)
+			mustExec(t, postgres, "CREATE SCHEMA "+schema, "SET search_path = "+schema)
+			randomLoad(t, &randomWriter{Rand: rand.New(rand.NewPCG(*randomSeed-1, uint64(i)))}, o, conns[0], postgres, layout)
 			seen := map[string]int{}
 			for n := range uint64(*randomQueries) {
 				seed := *randomSeed + n
-				query := (&randomWriter{Rand: rand.New(rand.NewPCG(seed, uint64(i))), joins: 3}).query(int(seed % 3))
-				plan := o.agree(t, conns[seed%3], fmt.Sprintf("/* seed %d */ %s", seed, query), false)
+				w := &randomWriter{Rand: rand.New(rand.NewPCG(seed, uint64(i))), joins: 3}
+				query := fmt.Sprintf("/* seed %d */ %s", seed, w.query(int(seed%3)))
+				want, err := queryRows(t, postgres, query)
+				switch unplanned := err != nil && strings.Contains(err.Error(), "FULL JOIN is only supported"); {
+				case unplanned && w.postgresOnly:
+					seen["no oracle"]++
+					continue
+				case unplanned:
+					want = o.rows(t, query)
+				case err != nil:
+					t.Fatalf("PostgreSQL: %s: %v", query, err)
+				}
+				plan := queryAgrees(t, conns[seed%3], query, want, false)
 				for _, sign := range []string{"Runs whole", ": broadcast", ": shuffle", ": keep in place", "partial aggregate", "join, final aggregate", "up in index", "Zones of index"} {
 					if strings.Contains(plan, sign) {
 						seen[sign]++
