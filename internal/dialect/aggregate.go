@@ -135,6 +135,8 @@ func (c *call) inOrder(t dataType, function string, args ...expr) expr {
 	order := c.order
 	if c.distinct && len(order) == 0 {
 		order = []ordering{{key: args[0], direction: " ASC NULLS LAST"}}
+	} else if len(order) == 0 && c.window == "" {
+		order = c.owner.input.use()
 	}
 	return c.emit(t, function, commas(sqlOf(args)), orderSQL(order))
 }

@@ -44,6 +44,9 @@ func (b *binder) list(t dataType, elements []expr) expr {
 
 func (b *binder) indirection(n *pg.A_Indirection) expr {
 	e := b.expr(n.Arg)
+	if e.whole && n.Arg.GetColumnRef() != nil { // (t).x is t.x, under the aliases of t's columns
+		e.parts = b.aliased(n.Arg.GetColumnRef(), e.parts)
+	}
 	for i, step := range n.Indirection {
 		subscript := step.GetAIndices()
 		switch {

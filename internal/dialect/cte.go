@@ -83,7 +83,7 @@ func (b *binder) defineCTE(n *pg.CommonTableExpr, recursive bool) string {
 	if recursive && s.Op == pg.SetOperation_SETOP_UNION {
 		publish(b.recursiveUnion(n.Ctename, s, c, publish))
 	} else {
-		publish(b.query(s))
+		publish(b.orderedQuery(s, orderAsColumns))
 		b.fenceFromChance(c.relation)
 	}
 	as := "AS"
@@ -141,7 +141,7 @@ func (b *binder) recursiveUnion(name string, s *pg.SelectStmt, c *cte, publish f
 				if s.All {
 					return e
 				}
-				return b.numberKey(e)
+				return b.distinctKey(e)
 			}
 			union := "UNION"
 			if s.All {

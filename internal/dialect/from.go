@@ -18,6 +18,7 @@ import (
 type fromItem struct {
 	sql     string
 	sources []*source
+	order   inputOrder
 }
 
 // from binds a FROM list, and makes its items visible.
@@ -25,6 +26,9 @@ func (b *binder) from(nodes []*pg.Node) []string {
 	return lists.Map(nodes, func(node *pg.Node) string {
 		item := b.fromItem(node)
 		b.level.visible = b.beside(b.level.visible, item.sources)
+		if len(nodes) == 1 {
+			b.level.input = item.order
+		}
 		return item.sql
 	})
 }
@@ -73,11 +77,14 @@ func (b *binder) fromItem(node *pg.Node) (item fromItem) {
 // declare makes the item for a source, under the user's alias if there is one.
 func (b *binder) declare(sql string, s *source, alias *pg.Alias) fromItem {
 	if alias != nil {
+		if isRelation := s.name.Schema != ""; isRelation && len(alias.Colnames) > 0 {
+			s.fieldNames = lists.Map(s.columns, func(c column) string { return c.name })
+		}
 		s.name = schema.Name{Name: alias.Aliasname}
 		b.rename(`table "`+alias.Aliasname+`"`, s.columns, names(alias.Colnames))
 	}
 	b.level.declared = append(b.level.declared, s)
-	return fromItem{sql, []*source{s}}
+	return fromItem{sql: sql, sources: []*source{s}}
 }
 
 func (b *binder) rangeVar(n *pg.RangeVar) fromItem {
@@ -86,7 +93,9 @@ func (b *binder) rangeVar(n *pg.RangeVar) fromItem {
 	if c := b.lookupCTE(n); c != nil {
 		s := &source{name: schema.Name{Name: n.Relname}, columns: c.relation.under(alias)}
 		c.sources = append(c.sources, s)
-		return b.declare(c.alias+" AS "+alias, s, n.Alias)
+		item := b.declare(c.alias+" AS "+alias, s, n.Alias)
+		item.order = c.relation.orderUnder(alias)
+		return item
 	}
 	var item fromItem
 	var id schema.RelationID
@@ -100,6 +109,7 @@ func (b *binder) rangeVar(n *pg.RangeVar) fromItem {
 		s := &source{columns: r.under(alias), name: view.Name}
 		b.level.noteOrigins(r, s.columns)
 		item, id, name = b.declare("("+r.sql+") AS "+alias, s, n.Alias), view.ID, view.Name
+		item.order = r.orderUnder(alias)
 	}
 	switch s := item.sources[0]; {
 	case b.views > 0 && len(n.Alias.GetColnames()) > 0:
@@ -174,7 +184,7 @@ func (b *binder) view(v *schema.View) *relation {
 // filter above a join, and so applies it to other rows.
 func (b *binder) fromQuery(s *pg.SelectStmt) *relation {
 	volatile := b.volatile
-	r := b.query(s)
+	r := b.orderedQuery(s, orderAsColumns)
 	if b.volatile > volatile {
 		r.sql = "SELECT * FROM (" + r.sql + ") OFFSET 0"
 	}
@@ -197,7 +207,9 @@ func (b *binder) subselect(n *pg.RangeSubselect) fromItem {
 	alias := l.alias()
 	s := &source{columns: r.under(alias)}
 	l.noteOrigins(r, s.columns)
-	return b.declare(prefix+r.sql+") AS "+alias, s, n.Alias)
+	item := b.declare(prefix+r.sql+") AS "+alias, s, n.Alias)
+	item.order = r.orderUnder(alias)
+	return item
 }
 
 var joinWords = map[pg.JoinType]string{
@@ -243,7 +255,7 @@ func (b *binder) join(n *pg.JoinExpr) fromItem {
 	if n.Alias != nil {
 		return b.declare(text, &source{columns: offered(sources)}, n.Alias)
 	}
-	return fromItem{text, sources}
+	return fromItem{sql: text, sources: sources}
 }
 
 // offered returns the columns that * and unqualified names see.

@@ -37,6 +37,7 @@ func (b *binder) rangeFunction(n *pg.RangeFunction) fromItem {
 	var sets []*rowSet
 	var labels []string
 	b.mayRaise()
+	references := b.references()
 	for _, f := range n.Functions {
 		items := f.GetList().Items
 		if len(n.Coldeflist) > 0 || len(items[1].GetList().GetItems()) > 0 {
@@ -60,10 +61,15 @@ func (b *binder) rangeFunction(n *pg.RangeFunction) fromItem {
 		}
 	}
 	s.scalar = len(s.columns) == 1 && !n.Ordinality
+	ordinal := expr{sql: alias + "." + outputName(len(sets)), dataType: int8Type}
 	if n.Ordinality {
-		s.columns = append(s.columns, column{"ordinality", expr{sql: alias + "." + outputName(len(sets)), dataType: int8Type}})
+		s.columns = append(s.columns, column{"ordinality", ordinal})
 	}
-	return b.declare(setsSQL(sets, n.Ordinality, alias), s, n.Alias)
+	item := b.declare(setsSQL(sets, n.Ordinality, alias), s, n.Alias)
+	if b.references() > references { // or it is called once, and read by one thread
+		item.order = inputOrder{keys: []ordering{{key: ordinal}}, numbered: setsSQL(sets, true, alias)}
+	}
+	return item
 }
 
 func setsSQL(sets []*rowSet, ordinality bool, alias string) string {

@@ -159,19 +159,17 @@ func (b *binder) countJoined(tables int) {
 
 // countedSubquery binds the query of a subquery in an expression.
 func (b *binder) countedSubquery(n *pg.SubLink) *relation {
-	references := func() (sum int) {
-		for l := range b.level.outward {
-			sum += l.references
-		}
-		return sum
+	before := b.references()
+	use := orderIgnored
+	if n.SubLinkType == pg.SubLinkType_ARRAY_SUBLINK {
+		use = orderOfRows
 	}
-	before := references()
 	b.dependent++
-	r := b.withFences(func() *relation { return b.query(n.Subselect.GetSelectStmt()) })
+	r := b.withFences(func() *relation { return b.orderedQuery(n.Subselect.GetSelectStmt(), use) })
 	b.dependent--
 	switch {
 	case b.rebinding > 0:
-	case references() == before:
+	case b.references() == before:
 		b.level.subqueries++
 	case n.SubLinkType == pg.SubLinkType_EXISTS_SUBLINK:
 		b.level.subqueries += existsWeight

@@ -135,24 +135,6 @@ func (b *binder) distinct(q *selection, nodes []*pg.Node) {
 	}
 }
 
-// orderSets follows PostgreSQL, which puts off set-returning functions until after a sort unless a key needs
-// one. So a row's elements stay together and in order. The engine sorts last, and is told that order.
-func (b *binder) orderSets(q *selection) {
-	sets, keys := b.level.setLists, slices.Concat(q.order, q.distinctOn)
-	if len(sets) == 0 || len(q.order) == 0 || q.distinct || slices.ContainsFunc(keys, func(o ordering) bool { return o.written.setReturning }) {
-		return
-	}
-	q.expandsLast = true
-	if len(q.distinctOn) > 0 && slices.ContainsFunc(keys, func(o ordering) bool { return o.written.windowed || o.written.volatile }) {
-		b.unsupported("DISTINCT ON beside a set-returning function, with a window or a volatile function in a key,")
-	}
-	q.tieBreakers = []string{"row_number() OVER ()"}
-	if !slices.ContainsFunc(sets, func(list expr) bool { return list.volatile }) { // whose length would differ the second time
-		lengths := lists.Map(sets, func(list expr) expr { return typed(int8Type, "len(%s)", list) })
-		q.tieBreakers = append(q.tieBreakers, "unnest(range("+joined(int8Type, "greatest(", ", ", lengths).sql+"))")
-	}
-}
-
 func (b *binder) limit(q *selection, s *pg.SelectStmt) {
 	q.limit = b.rowCount("LIMIT", sqlerr.InvalidRowCountInLimit, s.LimitCount)
 	q.offset = b.rowCount("OFFSET", sqlerr.InvalidRowCountInOffset, s.LimitOffset)

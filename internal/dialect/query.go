@@ -32,11 +32,21 @@ func (b *binder) result(r *relation) *relation {
 // query binds a SELECT, VALUES or set operation as a new level.
 func (b *binder) query(s *pg.SelectStmt) *relation { return b.subquery(s, false) }
 
+// orderedQuery is query, for a reader that may rely on the order of its rows.
+func (b *binder) orderedQuery(s *pg.SelectStmt, use orderUse) *relation {
+	return b.bindLevel(s, false, use)
+}
+
 // subquery is query, but may leave constant columns untyped for the caller to convert.
-func (b *binder) subquery(s *pg.SelectStmt, keepUntyped bool) (r *relation) {
+func (b *binder) subquery(s *pg.SelectStmt, keepUntyped bool) *relation {
+	return b.bindLevel(s, keepUntyped, orderIgnored)
+}
+
+func (b *binder) bindLevel(s *pg.SelectStmt, keepUntyped bool, use orderUse) (r *relation) {
 	b.enter()
 	defer b.push()()
-	b.level.outermost = s == b.statement
+	l := b.level
+	l.outermost, l.orderUse = s == b.statement, use
 	switch {
 	case s.IntoClause != nil:
 		b.fail(sqlerr.SyntaxError, "SELECT ... INTO is not allowed here")
@@ -54,7 +64,6 @@ func (b *binder) subquery(s *pg.SelectStmt, keepUntyped bool) (r *relation) {
 		r = b.simpleSelect(s, keepUntyped)
 	}
 	r.sql = with + r.sql
-	l := b.level
 	r.reshaped = isSetOperation(s) || l.grouped || len(s.DistinctClause) > 0 || l.windowCalls+l.setCalls > 0
 	b.lastJoined = b.level.joined
 	b.leave(r.sql)

@@ -18,6 +18,8 @@ type relation struct {
 	columns []column
 	// origins are those of some columns, by position.
 	origins map[int][]origin
+	// order is known only for a query in FROM, whose SQL may then have further columns for its keys.
+	order []sortColumn
 	// reshaped says that its rows are not those of its FROM clause one for one.
 	reshaped bool
 }
@@ -80,7 +82,7 @@ const projected = "r"
 
 // project selects new columns, made from r.under(projected). It writes no SQL if nothing changes.
 func (r *relation) project(columns []column) *relation {
-	same := len(columns) == len(r.columns)
+	same := len(columns) == len(r.columns) && r.order == nil
 	for i := 0; same && i < len(columns); i++ {
 		same = columns[i].sql == projected+"."+outputName(i)
 	}

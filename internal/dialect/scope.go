@@ -28,6 +28,10 @@ type level struct {
 	clause            clause
 	references        int // to this level's columns, from here or from subqueries
 
+	// query is set if it is a plain SELECT.
+	query    *pg.SelectStmt
+	input    inputOrder
+	orderUse orderUse
 	// origins leaves out the columns for which an outer join may supply NULLs.
 	origins origins
 
@@ -92,6 +96,14 @@ func (l *level) outward(yield func(*level) bool) {
 	}
 }
 
+// references counts those to the columns of the present query and of those around it.
+func (b *binder) references() (sum int) {
+	for l := range b.level.outward {
+		sum += l.references
+	}
+	return sum
+}
+
 // source is a FROM item as names see it.
 type source struct {
 	name    schema.Name // Schema is empty unless it is a table or view without an alias
@@ -107,6 +119,8 @@ type source struct {
 	merged bool
 	// scalar marks a function of one column, for which the item's name means that column.
 	scalar bool
+	// fieldNames are those of a table's or a view's row, which column aliases do not change.
+	fieldNames []string
 	// nullable means that an outer join may supply NULLs for it.
 	nullable bool
 	index    map[string]int // built on first use; -1 marks a name that two columns have
@@ -236,9 +250,25 @@ func (b *binder) wholeRow(s *source, owner *level) expr {
 		// It would be NULL, not a row of NULLs, where the join found no match.
 		b.unsupported("a whole row from the nullable side of an outer join")
 	}
+	for i := range min(len(fields), len(s.fieldNames)) {
+		fields[i].name = s.fieldNames[i]
+	}
 	row := recordOf(fields)
 	row.whole = true
 	return row
+}
+
+// aliased gives the fields of a FROM item's whole row the names of its columns.
+func (b *binder) aliased(row *pg.ColumnRef, fields []column) []column {
+	s, owner := b.lookupSource(slices.DeleteFunc(names(row.Fields), func(name string) bool { return name == "" }))
+	if s == nil || len(s.references(owner)) != len(fields) {
+		return fields
+	}
+	fields = slices.Clone(fields)
+	for i, r := range s.references(owner) {
+		fields[i].name = r.name
+	}
+	return fields
 }
 
 func (s *source) references(owner *level) []reference {

@@ -25,7 +25,9 @@ type selection struct {
 	// expandsLast says that set-returning functions are applied after the sort, and after DISTINCT ON.
 	expandsLast bool
 	// tieBreakers end the sort's keys.
-	tieBreakers    []string
+	tieBreakers []ordering
+	// inherited is the order of the input, if it is only passed on.
+	inherited      []ordering
 	volatileHaving bool
 }
 
@@ -40,6 +42,7 @@ type target struct {
 func (b *binder) simpleSelect(s *pg.SelectStmt, keepUntyped bool) *relation {
 	s = streamSeries(s)
 	l := b.level
+	l.query = s
 	q := &selection{from: b.from(s.FromClause)}
 	if s.WhereClause != nil {
 		q.where = b.condition("WHERE", "WHERE", s.WhereClause).sql
@@ -58,6 +61,10 @@ func (b *binder) simpleSelect(s *pg.SelectStmt, keepUntyped bool) *relation {
 	b.distinct(q, s.DistinctClause)
 	b.orderSets(q)
 	b.limit(q, s)
+	b.inheritOrder(q)
+	if l.input.used && l.input.numbered != "" {
+		q.from[0] = l.input.numbered
+	}
 	if l.grouped {
 		b.checkGrouping()
 		q.from, q.where = []string{l.groupedSQL(q)}, q.having
@@ -157,8 +164,12 @@ func (b *binder) render(q *selection, keepUntyped bool) *relation {
 		e.fallible = t.bound.fallible
 		return column{t.name, e}
 	})
+	r, list, order := &relation{columns: outputs(columns)}, exprsOf(columns), slices.Concat(q.order, q.tieBreakers)
+	if b.level.orderUse == orderAsColumns {
+		list, r.order = withSortColumns(list, slices.Concat(order, q.inherited))
+	}
 	key := func(o ordering) string {
-		if i := slices.IndexFunc(columns, func(c column) bool { return c.sql == o.key.sql }); i >= 0 {
+		if i := slices.IndexFunc(list, func(e expr) bool { return e.sql == o.key.sql }); i >= 0 {
 			return fmt.Sprint(i + 1)
 		}
 		return o.key.castIfConstant()
@@ -178,7 +189,7 @@ func (b *binder) render(q *selection, keepUntyped bool) *relation {
 	case len(q.distinctOn) > 0 && !q.expandsLast:
 		s.WriteString("DISTINCT ON (" + commas(lists.Map(q.distinctOn, key)) + ") ")
 	}
-	s.WriteString(selectSQL(exprsOf(columns)))
+	s.WriteString(selectSQL(list))
 	clause(" FROM ", commas(q.from))
 	clause(" WHERE ", q.where)
 	if q.withTies {
@@ -189,10 +200,10 @@ func (b *binder) render(q *selection, keepUntyped bool) *relation {
 		partition := commas(lists.Map(q.distinctOn, func(o ordering) string { return o.key.castIfConstant() }))
 		clause(" QUALIFY ", "row_number() OVER (PARTITION BY "+partition+orderSQL(q.order)+") = 1")
 	}
-	clause(" ORDER BY ", commas(append(lists.Map(q.order, func(o ordering) string { return key(o) + o.direction }), q.tieBreakers...)))
+	clause(" ORDER BY ", commas(lists.Map(order, func(o ordering) string { return key(o) + o.direction })))
 	clause(" LIMIT ", q.limit)
 	clause(" OFFSET ", q.offset)
-	r := &relation{sql: s.String(), columns: outputs(columns)}
+	r.sql = s.String()
 	filtersCommute := len(q.distinctOn) == 0 && q.limit+q.offset == "" && !q.withTies && b.level.windowCalls == 0
 	if filtersCommute {
 		for i, c := range columns {

@@ -91,7 +91,7 @@ func (b *binder) windowCall(name string, n *pg.FuncCall) expr {
 	}
 	c := within(b, inWindow, func() *call {
 		c := b.aggregateArguments(name, n)
-		c.window = b.window(w)
+		c.window = b.window(name, w)
 		return c
 	})
 	l.windowCalls++
@@ -99,13 +99,16 @@ func (b *binder) windowCall(name string, n *pg.FuncCall) expr {
 	return c.rule.build(b, c)
 }
 
-func (b *binder) window(w *pg.WindowDef) string {
+func (b *binder) window(function string, w *pg.WindowDef) string {
 	var text string
 	if len(w.PartitionClause) > 0 {
 		text = "PARTITION BY " + commas(lists.Map(b.exprs(w.PartitionClause), func(e expr) string { return b.distinctKey(e).castIfConstant() }))
 	}
 	order := b.orderings(w.OrderClause)
 	frame := b.frame(w, order)
+	if len(order) == 0 {
+		order = b.windowOrder(function)
+	}
 	return "(" + strings.TrimSpace(text+orderSQL(order)+frame) + ")"
 }
 

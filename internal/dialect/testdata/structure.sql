@@ -155,3 +155,48 @@ with recursive r(n) as (select 1 union all select n + 1 from r left join dept on
 --> {"columns":["n integer"],"rows":[["1"],["2"],["3"]]}
 with recursive r(n) as (select 1::numeric(3, 0) union all select n + 1 from r where n < 3) select * from r
 --> {"error":"42804"}
+
+-- The order of a sorted subquery, or of a function's rows, reaches what reads them. Enough rows for the engine to lose it.
+create table many as select g id, g % 50 k, md5(g::text) s, array[g % 7, g % 5, 9, g % 3, g] a from generate_series(1, 6000) g
+select count(*) from many where a[1] <> (select x from unnest(a) x limit 1) or a[2] <> (select unnest(a) offset 1 limit 1)
+--> {"columns":["count bigint"],"rows":[["0"]]}
+select count(*) from many, lateral (select x, row_number() over () n, lag(x) over () p from unnest(a) x) l where a[n] <> x or a[n - 1] <> p
+--> {"columns":["count bigint"],"rows":[["0"]]}
+select count(*) from many where a <> (select array_agg(x) from unnest(a) x) or a <> array(select x from unnest(a) x) or a <> array(select unnest(a))
+--> {"columns":["count bigint"],"rows":[["0"]]}
+select count(*) from many where a <> (select array_agg(y) from (select x y from (select unnest(a) x) u where x >= 0) v)
+--> {"columns":["count bigint"],"rows":[["0"]]}
+select sum(id) from (select distinct on (k) k, id from (select * from many order by k, s) x) y
+--> {"columns":["sum bigint"],"rows":[["134425"]]}
+select sum(id) from (select distinct on (k) k, id from (select * from many order by k, s desc) x order by k) y
+--> {"columns":["sum bigint"],"rows":[["131125"]]}
+select id, (select id from (select id from many where k = e.id order by s) x limit 1), array(select id from (select id from many where k = e.id order by s limit 3) x) from emp e
+--> {"columns":["id integer","id integer","array integer[]"],"rows":[["1","2951","{2951,2751,5001}"],["2","252","{252,5802,3352}"],["3","5103","{5103,4503,1503}"],["4","2454","{2454,2754,5904}"],["5","2205","{2205,5505,1455}"]]}
+with w as (select id, k from many order by s) select k, (array_agg(id))[2], left(json_agg(id)::text, 20) from w where k in (select id from emp) group by k
+--> {"columns":["k integer","array_agg integer","left text"],"rows":[["3","4503","[5103, 4503, 1503, 3"],["5","5505","[2205, 5505, 1455, 1"],["4","2754","[2454, 2754, 5904, 4"],["2","5802","[252, 5802, 3352, 26"],["1","2751","[2951, 2751, 5001, 4"]]}
+create view by_name as select id from emp order by name desc
+select string_agg(id::text, ''), count(*) from by_name
+--> {"columns":["string_agg text","count bigint"],"rows":[["53214","5"]]}
+create table copied as select * from by_name
+select (select row_number() over () + count(*) from by_name)
+--> {"columns":["?column? bigint"],"rows":[["6"]]}
+select array_agg(id) from (select id from emp union select 9 order by 1 desc) u
+--> {"columns":["array_agg integer[]"],"rows":[["{9,5,4,3,2,1}"]]}
+select array_agg(dept) from (select distinct dept from emp order by 1 desc) u
+--> {"columns":["array_agg integer[]"],"rows":[["{NULL,2,1}"]]}
+select array_agg(g) from (select generate_series(id, 1, -1) g from emp order by id desc) u
+--> {"columns":["array_agg integer[]"],"rows":[["{5,4,3,2,1,4,3,2,1,3,2,1,2,1,1}"]]}
+select array_agg(id) from (select id from emp order by (dept, id) desc) u
+--> {"columns":["array_agg integer[]"],"rows":[["{4,5,3,2,1}"]]}
+select count(*) from (select from emp order by id) u
+--> {"columns":["count bigint"],"rows":[["5"]]}
+with recursive r(j) as (select '1.0'::jsonb union select '1' from r) select count(*) from r
+--> {"columns":["count bigint"],"rows":[["1"]]}
+
+-- Aliases rename a table's columns, but not the fields of its row.
+select row_to_json(d), (d).x from dept d(x, y) where x = 1
+--> {"columns":["row_to_json json","x integer"],"rows":[["{\"id\":1,\"name\":\"sales\",\"code\":\"SA  \",\"budget\":1000.50}","1"]]}
+select row_to_json(v) from by_name v(x) where x = 1
+--> {"columns":["row_to_json json"],"rows":[["{\"id\":1}"]]}
+select row_to_json(s) from (select id from dept) s(x) where x = 1
+--> {"columns":["row_to_json json"],"rows":[["{\"x\":1}"]]}
