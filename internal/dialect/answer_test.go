@@ -147,7 +147,7 @@ const fifteenDigits = 1e-14
 // sameNumbers compares two numbers, or two arrays of them.
 func sameNumbers(got, want string, tolerance float64, column string) bool {
 	if strings.HasSuffix(column, " real") {
-		tolerance = 1e-6
+		tolerance = 0 // no function computes one in a way of its own
 	}
 	return slices.EqualFunc(strings.Split(strings.Trim(got, "{}"), ","), strings.Split(strings.Trim(want, "{}"), ","), func(p, q string) bool {
 		x, okX := new(big.Rat).SetString(p)

@@ -47,7 +47,8 @@ func (b *binder) typeCast(n *pg.TypeCast) expr {
 
 // cast is CAST(e AS t).
 func (b *binder) cast(e expr, t schema.Type) expr {
-	if to := (dataType{Type: t}); e.is(schema.Bytea) && to.isInteger() || e.isInteger() && to.is(schema.Bytea) || e.is(record) && to.isString() {
+	if to := (dataType{Type: t}); e.is(schema.Bytea) && to.isInteger() || e.isInteger() && to.is(schema.Bytea) || e.is(record) && to.isString() ||
+		e.is(schema.OneChar) && to.is(schema.Int4) || e.is(schema.Int4) && to.is(schema.OneChar) {
 		b.unsupported("a cast from %s to %s", e.name(), to.name())
 	}
 	if coercionOf(e.dataType, dataType{Type: t}) > explicit {
@@ -68,7 +69,7 @@ func (b *binder) modified(e expr, t schema.Type, c coercion) expr {
 	case t.Vector:
 		return e.castTo(to)
 	case to.is(schema.NameKind, schema.OneChar) && !e.sameBase(to):
-		if s, ok := e.known(); ok && (e.is(unknown) || e.isString()) {
+		if s, ok := b.withoutPadding(e).known(); ok && (e.is(unknown) || e.isString()) {
 			return b.read(pgvalue.Clip(t.Kind, s), to)
 		}
 		return typed(to, "pg_input(%s, %s, 'UTC')", b.convert(e, textType), text(string(t.Kind)))
@@ -90,7 +91,7 @@ func (b *binder) modified(e expr, t schema.Type, c coercion) expr {
 		e = b.limited(e, to)
 	case e.isNull():
 	case t.Length > 0:
-		e = b.cut(e, t, c)
+		e = b.cut(b.withoutPadding(e), t, c)
 	default:
 		e = b.roundSeconds(e, t.Dropped)
 	}
@@ -144,17 +145,18 @@ func (b *binder) convert(e expr, t dataType) expr {
 		return b.listOf(t, lists.Map(e.parts, func(c column) expr { return b.convert(c.expr, t.element()) }))
 	case e.Array && t.Array:
 		return b.mapArray(e, func(element expr) expr { return b.convert(element, t.element()) })
-	case e.pad > 0 && t.is(schema.Bytea, schema.JSON):
-		return b.parsed(padded(e), t)
+	case e.pad != 0 && t.is(schema.Bytea, schema.JSON):
+		return b.parsed(b.withPadding(e), t)
+	case e.pad == ownPadding && !e.Array:
+		return b.convert(b.withoutPadding(e), t)
 	case e.isString() && e.constant != nil:
 		return b.read(e.constant.text, t)
 	case t.isString():
 		s := b.printed(e)
 		if e.is(schema.Bool) {
 			s = e.castTo(t) // the cast spells it out
-		} else if t.is(schema.Char) {
-			s = typed(t, "rtrim(%s, ' ')", s)
 		}
+		t.pad = padOf(t.Type)
 		return s.with(t, s.sql)
 	case e.isString():
 		return b.parsed(e, t)
@@ -213,7 +215,7 @@ func (b *binder) parsed(e expr, t dataType) expr {
 	return typed(t, "pg_input(%s, %s, %s)", e, text(string(t.Kind)), zone).castTo(t)
 }
 
-// printed is PostgreSQL's output function, except that it does not pad CHAR(n).
+// printed is PostgreSQL's output function, except that it does not add the padding of a CHAR(n).
 func (b *binder) printed(e expr) expr {
 	switch {
 	case e.is(unknown):
@@ -253,15 +255,7 @@ func (b *binder) printed(e expr) expr {
 }
 
 // shown is the text that a client would see.
-func (b *binder) shown(e expr) expr { return b.printed(padded(e)) }
-
-// padded restores the spaces of a CHAR(n), for the few operations that see them.
-func padded(e expr) expr {
-	if !e.is(schema.Char) || e.pad == 0 {
-		return e
-	}
-	return typed(textType, "rpad(%s, %s, ' ')", e, integer(e.pad))
-}
+func (b *binder) shown(e expr) expr { return b.printed(b.withPadding(e)) }
 
 // micros spells a timestamp for a built-in function: microseconds since 1970, or an infinity.
 func (b *binder) micros(e expr) expr {

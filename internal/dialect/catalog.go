@@ -171,7 +171,7 @@ func byPosition(signature, template string) {
 	define(signature, func(r *rule, result string) {
 		r.build = func(b *binder, c *call) expr {
 			form := strings.ReplaceAll(template, "FIRST", strconv.Itoa(c.written[0].firstIndex()))
-			return b.expand(c.resultType(result), form, lists.Map(c.args, b.numberKey)...)
+			return b.expand(c.resultType(result), form, c.args...)
 		}
 	})
 }

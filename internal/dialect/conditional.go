@@ -85,7 +85,14 @@ func (b *binder) extreme(n *pg.MinMaxExpr) expr {
 	name := strings.TrimPrefix(n.Op.String(), "IS_")
 	args, t := b.unify(name, b.exprs(n.Args))
 	b.sortKey(args[0])
-	return joined(t, name+"(", ", ", args)
+	if t.pad != ownPadding || t.Array {
+		return joined(t, name+"(", ", ", args)
+	}
+	// Equal values may differ in their padding, and the first of them is taken.
+	return b.share([]expr{b.list(t.array(), args)}, func(shared []expr) expr {
+		aggregate := map[string]string{"GREATEST": "list_max", "LEAST": "list_min"}[name]
+		return b.expand(t, "list_extract($1, list_position($2, "+aggregate+"($2)))", shared[0], b.sortKey(shared[0]))
+	})
 }
 
 func (b *binder) nullIf(x, y expr) expr {

@@ -173,10 +173,9 @@ func (b *binder) read(input string, t dataType) expr {
 			}
 			return b.read(*element, t.element())
 		}))
+	case t.is(schema.Char):
+		return charConstant(input)
 	case t.isString():
-		if t.is(schema.Char) {
-			input = strings.TrimRight(input, " ")
-		}
 		e = text(input)
 		e.dataType = t
 	case t.isOID():

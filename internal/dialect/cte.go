@@ -123,6 +123,9 @@ func (b *binder) recursiveUnion(name string, s *pg.SelectStmt, c *cte, publish f
 		b.checkRecursion(name, s, c, types, step)
 		stable := true
 		for i, e := range exprsOf(step.under(projected)) {
+			if types[i].Kind == schema.Char && types[i].pad != ownPadding && !e.isNull() && b.convert(e, types[i]).pad != types[i].pad {
+				types[i].pad, stable = ownPadding, false
+			}
 			if types[i].Kind != schema.Numeric {
 				continue
 			}
@@ -138,6 +141,12 @@ func (b *binder) recursiveUnion(name string, s *pg.SelectStmt, c *cte, publish f
 		if stable {
 			conform := func(i int, e expr) expr {
 				e = b.hold(b.convert(e, types[i]), types[i].held)
+				if types[i].pad == ownPadding {
+					if !s.All {
+						b.unsupported("a recursive UNION, without ALL, of char values of different lengths")
+					}
+					e = b.withPadding(e)
+				}
 				if s.All {
 					return e
 				}

@@ -73,9 +73,12 @@ func (b *binder) operands(op string, list ...expr) []expr {
 		b.noRule(op, list[:2], true, false)
 	}
 	var converted []expr
-	if t.Kind == schema.Numeric {
+	switch t.Kind {
+	case schema.Numeric:
 		converted = b.comparable(b.convertAll(t, list))
-	} else {
+	case schema.Char: // their lengths need not agree
+		converted = b.convertAll(t, list)
+	default:
 		converted, _ = b.unifyAs(t, list)
 	}
 	for i, e := range converted {

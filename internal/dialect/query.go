@@ -117,7 +117,7 @@ func (b *binder) distinctKey(e expr) expr {
 		}
 		return b.builtin(e.dataType, "pg_jsonb_key", e)
 	}
-	return b.numberKey(b.settled(e))
+	return b.numberKey(b.withoutPadding(b.settled(e)))
 }
 
 // sortKey returns the form of e whose order in the engine is PostgreSQL's.

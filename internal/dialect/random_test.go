@@ -28,11 +28,13 @@ var samples = []struct {
 	{"bigint", []string{"0", "5", "-40", "9007199254740993", "9223372036854775807"}},
 	{"numeric(10,2)", []string{"0", "0.05", "2.50", "-1.25", "19.99", "99999999.99"}},
 	{"numeric(20,6)", []string{"1", "0.000125", "-3.5", "100.005", "12345678.901234"}},
-	{"real", []string{"0", "0.1", "-2.5", "1e10", "3e38", "1e-30"}},
-	{"double precision", []string{"0", "0.5", "-1.5", "2.5", "0.1", "1e-7", "123456.789", "1e18", "-1.5e308", "1e-300"}},
-	{"text", []string{"", "a", "b", "abc", "Hello World", " é ß ", "a,b,,c", "12", "it's", `a\b%_`, "2024-03-10"}},
+	{"real", []string{"0", "0.1", "-2.5", "1e10", "3e38", "1e-30", "16777216", "-0", "NaN", "Infinity"}},
+	{"double precision", []string{"0", "0.5", "-1.5", "2.5", "0.1", "1e-7", "123456.789", "1e18", "-1.5e308", "1e-300", "-0", "NaN", "Infinity", "-Infinity"}},
+	{"text", []string{"", "a", "b", "abc", "Hello World", " é ß ", "a,b,,c", "12", "it's", `a\b%_`, "2024-03-10", "a  ", "İǆſ e\u0301", "id=123&x", "a\nb"}},
 	{"character varying(5)", []string{"a", "ab ", "É"}},
 	{"character(4)", []string{"", "a", "ab c"}},
+	{"character(2)", []string{"a", "é"}},
+	{"bpchar", []string{"a", "a  ", " ", "ab c "}},
 	{"bytea", []string{``, `\x00ff`, `abc`}},
 	{"date", []string{"2024-02-29", "2021-01-03", "1999-12-31", "2024-03-10", "1900-03-01"}},
 	{"time without time zone", []string{"00:00", "12:34:56.789", "23:59:59.999999"}},
@@ -40,10 +42,14 @@ var samples = []struct {
 	{"timestamp with time zone", []string{"2024-03-10 06:59+00", "2024-11-03 05:30+00", "2024-11-03 06:30+00", "1985-10-26 01:21-07"}},
 	{"interval", []string{"0", "1 day", "24 hours", "1 month", "30 days", "-1 year 2 days 03:04:05.6", "90 minutes", "1 mon -1 day"}},
 	{"uuid", []string{"a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11", "00000000-0000-0000-0000-000000000001"}},
-	{"json", []string{`{"a": [1, 2.50], "b" : null}`, `[ "a", {"b":1} ]`, `"é"`, `12`}},
-	{"jsonb", []string{`{"a":[1,2.50],"b":{"c":null}}`, `["a",{"b":1},1]`, `"a"`, `1.0`, `{}`, `true`}},
+	{"json", []string{`{"a": [1, 2.50], "b" : null}`, `[ "a", {"b":1} ]`, `"é"`, `12`, `{"a":1,"a":"\ud83d\ude04"}`, `[1e2, -0]`}},
+	{"jsonb", []string{`{"a":[1,2.50],"b":{"c":null}}`, `["a",{"b":1},1]`, `"a"`, `1.0`, `1.00`, `{}`, `true`}},
 	{"integer[]", []string{"{}", "{1}", "{3,1,NULL,1}"}},
 	{"text[]", []string{"{}", "{a}", "{a,0}", `{b,NULL,"x y"}`}},
+	{"interval[]", []string{"{1 day}", "{24:00,1 mon}"}},
+	{"jsonb[]", []string{"{1}", "{1.0,true}"}},
+	{"character(4)[]", []string{"{a}", `{"",NULL,a}`}},
+	{"double precision[]", []string{"{0.5}", "{NaN,-0,0.5}"}},
 }
 
 const sampleRows = 12
@@ -51,7 +57,8 @@ const sampleRows = 12
 // choices are the texts for a parameter that is not just any text, by function and position.
 var choices = func() map[string][]string {
 	fields := strings.Fields("microseconds milliseconds second minute hour day week month quarter year decade century millennium epoch dow isodow doy isoyear timezone")
-	patterns := []string{`a`, `^a.*c$`, `(\w)(\w)?`, `[a-c]+|l+`, `\s*`, `\y\w`, `(?i)WORLD`, `.*?,`, `\d{2}`, `[^[:alpha:]]`}
+	patterns := []string{`a`, `^a.*c$`, `(\w)(\w)?`, `[a-c]+|l+`, `\s*`, `\y\w`, `(?i)WORLD`, `.*?,`, `\d{2}`, `[^[:alpha:]]`,
+		`.*?(\d+)`, `(a|ab)(c|bc)?`, `(\w*?)(\w+)`, `(.)\1|\mW`, `(?:(a)|b)*`}
 	zones := []string{"UTC", "America/New_York", "Asia/Kolkata", "PST", "+02"}
 	all := map[string][]string{
 		"extract 0": fields, "date_part 0": fields, "date_trunc 0": fields, "date_trunc 2": zones, "timezone 0": zones, "make_timestamptz 6": zones[:3],
@@ -75,6 +82,8 @@ var constructs = []string{
 	"$a = $b", "$a < $b", "$a >= $a", "$a is distinct from $b", "$a in ($a, $b)", "$a not in ($b, $b)", "$a between $a and $b",
 	"coalesce($a, $b)", "nullif($a, $b)", "greatest($a, $b, $a)", "case when $a is null then $a else $b end", "case $a when $b then 1 else 0 end",
 	"array[$a, $b]", "$a = any (array[$b, $b])", "$a < all (select $b)", "(select $a union select $b order by 1 limit 1)", "(select max($a))",
+	"(select array_agg(distinct x) from (values ($a), (null)) w(x))", "(select x from (values ($a)) w(x) group by x)", "(select distinct $a)",
+	"(select array_agg(x order by n) from (select 1 n, $a x union all select 2, $b) w)", "concat(coalesce($a, $b), '|')", "to_json(array[$a, $b])",
 	"(select sum($a) from generate_series(1, 3))", "cast($a as TYPE)", "cast($a as TYPE)", "cast($a as TYPE)", "cast($a as TYPE)",
 }
 
@@ -156,7 +165,7 @@ func (g *generator) expression() string {
 
 // call returns an expression that has one value, whatever kind of function it calls.
 func (g *generator) call(name string) string {
-	r, element := pick(g, rules[name]), pick(g, []string{"integer", "text"})
+	r, element := pick(g, rules[name]), pick(g, []string{"integer", "text", "integer", "text", "character(4)", "double precision", "interval", "jsonb"})
 	params := r.params
 	if r.variadic && g.IntN(2) == 0 {
 		params = append(slices.Clone(params), params[len(params)-1])
@@ -174,8 +183,10 @@ func (g *generator) call(name string) string {
 			args = append(args, "cast("+map[bool]string{true: "'1000 days'", false: pick(g, []string{"'2000-01-31'", "'2024-03-10'"})}[i == 2]+" as "+p.name()+")")
 		case strings.HasPrefix(name, "array_") && p.is(schema.Int4) || name == "generate_subscripts" && i == 1:
 			args = append(args, pick(g, []string{"0", "1", "id"}))
+		case name == "sum" && p.isFloat():
+			args = append(args, g.of(p.name()))
 		case r.kind != scalarRule && r.kind != setRule && p.isFloat(): // with a constant, a regression is all rounding error
-			args = append(args, pick(g, []string{"id", "v1", "v4"})+"::"+string(p.Kind))
+			args = append(args, pick(g, []string{"id", "v1", "v4", "coalesce(nullif(id, 3)::real, 'NaN')"})+"::"+string(p.Kind))
 		case strings.HasPrefix(name, "stddev") || strings.HasPrefix(name, "var"): // of inexact values, it has fewer digits
 			args = append(args, pick(g, []string{"id", "v1", "v2", "v3", "v4", "v5"}))
 		case r.kind == windowRule && p.is(schema.Int4):
@@ -241,6 +252,8 @@ func excused(p *postgres, query string, got, want answer) bool {
 	case got.Code+want.Code == "" && choosing.MatchString(query) && got.Rows[0][0] != want.Rows[0][0] &&
 		strings.ReplaceAll(got.Rows[0][0], "-0", "0") == strings.ReplaceAll(want.Rows[0][0], "-0", "0"):
 		return slices.Equal(got.Columns, want.Columns) && !strings.Contains(got.Rows[0][0]+want.Rows[0][0], "-0.") // the two zeros are equal
+	case want.Code == "22003" && got.Code == "" && strings.Contains(query, `"sum"`) && strings.ContainsAny(got.Rows[0][0], "NI"):
+		return true // a part of the sum overflows, and a later value is not finite
 	case got.Code == "22025":
 		return true // PostgreSQL notices that a LIKE pattern is malformed only if a match gets that far
 	case got.Code == "" && want.Code == "" && strings.Contains(query, `"stddev`) && got.agrees(want, true, 1e-8):
@@ -249,10 +262,6 @@ func excused(p *postgres, query string, got, want answer) bool {
 		// PostgreSQL reports the modifiers of the branch that constants select.
 		bare := []string{modifiers.ReplaceAllString(want.Columns[0], "")}
 		sameType := modifiers.ReplaceAllString(got.Columns[0], "") == bare[0]
-		if strings.HasSuffix(strings.TrimSuffix(got.Columns[0], "[]"), " character") { // of mixed lengths, and so not padded
-			unpadded := strings.NewReplacer(" ", "", `"`, "")
-			return sameType && unpadded.Replace(got.Rows[0][0]) == unpadded.Replace(want.Rows[0][0])
-		}
 		got.Columns, want.Columns = bare, bare
 		return sameType && got.agrees(want, true, 1e-12)
 	case strings.HasPrefix(got.Code+want.Code, "22") && len(got.Code+want.Code) == 5 &&
@@ -288,7 +297,8 @@ func TestRandomExpressionsEqualPostgres(t *testing.T) {
 			t.Errorf("seed %d: %s\n got %s\nwant %s", *seed, query, got, want)
 		case same && got.Code == "":
 			_, typ, _ := strings.Cut(got.Columns[0], " ")
-			grows := len(expression) < 150 && (got.Rows[0][0] != nullText || g.IntN(10) == 0) && !strings.Contains(expression, "from") && typ != "character"
+			grows := len(expression) < 150 && (got.Rows[0][0] != nullText || g.IntN(10) == 0) && !strings.Contains(expression, "from")
+			grows = grows && (typ != "double precision[]" || !choosing.MatchString(expression)) // which may have the other zero
 			// Whether a part that fails on some row is evaluated is up to each optimizer.
 			if grows && got.agrees(want, true, fifteenDigits) && p.run("select "+expression+" from v").Code == "" {
 				g.add(typ, expression)

@@ -36,7 +36,7 @@ func (b *binder) forClient(e expr) expr {
 		return b.withName(e)
 	}
 	if e.Length == 0 {
-		e.sql = padded(e).sql
+		e.sql = b.withPadding(e).sql
 	}
 	return e
 }

@@ -3,6 +3,7 @@ package dialect
 import (
 	"fmt"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"hyades/internal/lists"
@@ -54,6 +55,9 @@ func defineSums() {
 		}
 		if b.sortKey(x); x.is(schema.Varchar) {
 			x.dataType = textType
+		}
+		if x.is(schema.Char) && x.pad == ownPadding && !c.volatile {
+			return c.over(x.dataType, "arg_"+c.name, x.sql+", "+b.sortKey(x).sql)
 		}
 		if x.Array && !x.movable { // the engine's own fails on a subquery
 			return typed(x.dataType, "list_aggregate(%s, '"+c.name+"')", c.over(x.dataType, "list", x.sql))
@@ -197,10 +201,24 @@ func (b *binder) quantile(c *call, function string, x, fraction expr) expr {
 	if c.rule.kind == orderedSetRule && c.order[0].descending() {
 		order = orderSQL(c.order)
 	}
+	if c.name == "percentile_disc" && !fraction.Array {
+		return b.discretePercentile(c, x, f, order)
+	}
 	if function == "approx_quantile" {
 		fraction = fraction.castTo(of(schema.Float4))
 	}
 	return c.emit(t, function, fmt.Sprintf("%s, %s", x.sql, fraction.sql), order)
+}
+
+// discretePercentile takes the row ceil(fraction * count), as computed in floats. The engine rounds another way,
+// which matters where the product is nearly whole. So it is asked for the rows on both sides of the fraction.
+func (b *binder) discretePercentile(c *call, x expr, fraction float64, order string) expr {
+	const margin = 1e-14 // above the rounding error, and below one row's share
+	float := func(f float64) expr { return b.read(strconv.FormatFloat(min(max(f, 0), 1), 'g', -1, 64), float8Type) }
+	below, above := float(fraction-margin), float(fraction+margin)
+	both := c.emit(x.array(), "quantile_disc", fmt.Sprintf("%s, [%s, %s]", x.sql, below.sql, above.sql), order)
+	count := c.over(int8Type, "count", x.sql)
+	return b.expand(x.dataType, "list_extract($1, CASE WHEN ceil($2 * $3) = ceil($2 * $4) THEN 2 ELSE 1 END)", both, count, float(fraction), above)
 }
 
 var columnInSQL = regexp.MustCompile(`\b[tg]\d[\d_]*\.\w`)

@@ -22,7 +22,9 @@ func defineArrays() {
 	byPosition("array_lower(E[],int4) int4", "CASE WHEN $2 = 1 AND len($1) > 0 THEN FIRST END")
 	plain("array_ndims(E[]) int4", "CASE WHEN len($1) > 0 THEN 1 END")
 	byPosition("array_dims(E[]) text", "CASE WHEN len($1) > 0 THEN '[FIRST:' || (len($1) - 1 + FIRST) || ']' END")
-	byPosition("array_position(E[],E) int4", "(list_position($1, $2) - 1 + FIRST)")
+	custom("array_position(E[],E)", func(b *binder, c *call) expr {
+		return typed(int4Type, "(list_position(%s, %s) - 1 + %s)", b.distinctKey(c.args[0]), b.distinctKey(c.args[1]), integer(c.written[0].firstIndex()))
+	})
 	byKeys("array_positions(E[],E) int4[]", "CAST(list_filter(generate_series(1, len($1)), lambda e: $1[e] IS NOT DISTINCT FROM $2) AS INTEGER[])")
 	custom("array_remove(E[],E)", func(b *binder, c *call) expr {
 		return b.expand(c.common.array(), "list_filter($1, lambda e: "+b.differs(c)+")", c.args...)
@@ -128,13 +130,24 @@ func (b *binder) decimalSeries(args []expr) *rowSet {
 func byKeys(signature, template string) {
 	define(signature, func(r *rule, result string) {
 		r.build = func(b *binder, c *call) expr {
-			return b.expand(c.resultType(result), template, lists.Map(c.args, b.numberKey)...)
+			return b.expand(c.resultType(result), template, lists.Map(c.args, b.elementKey)...)
 		}
 	})
 }
 
+// elementKey is distinctKey for the engine's functions on lists, which tell a day from 24 hours.
+func (b *binder) elementKey(e expr) expr {
+	switch {
+	case e.Kind != schema.Interval:
+		return b.distinctKey(e)
+	case e.Array:
+		return b.mapArray(e, b.elementKey)
+	}
+	return typed(e.dataType, "normalized_interval(%s)", e)
+}
+
 // differs returns a template for whether the element e is distinct from a call's second argument.
 func (b *binder) differs(c *call) string {
-	key := func(value string) string { return b.numberKey(expr{sql: value, dataType: c.common}).sql }
+	key := func(value string) string { return b.distinctKey(expr{sql: value, dataType: c.common}).sql }
 	return key("e") + " IS DISTINCT FROM " + key("$2")
 }

@@ -30,5 +30,5 @@ func withoutNulls(list expr) expr {
 func (b *binder) runLengths(list expr) expr {
 	const ends = "list_transform(list_zip($1, $1[2:]), lambda p, i: CASE WHEN p[1] IS DISTINCT FROM p[2] THEN i END)"
 	const differences = "list_transform(list_zip($1, list_prepend(0, $1), true), lambda p: p[1] - p[2])"
-	return b.expand(int8Type.array(), differences, withoutNulls(b.expand(int8Type.array(), ends, b.numberKey(list))))
+	return b.expand(int8Type.array(), differences, withoutNulls(b.expand(int8Type.array(), ends, b.numberKey(b.withoutPadding(list)))))
 }

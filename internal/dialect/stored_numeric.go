@@ -42,6 +42,8 @@ func AsInput(value string, t schema.Type) string {
 // compared with the key of a value of the other type.
 func Key(value string, t, other schema.Type) string {
 	switch {
+	case t.BareChar():
+		return eachValue(trimmed, value, t)
 	case t.IsWide():
 		return eachValue(wideKey("%s"), value, t)
 	case other.IsWide():

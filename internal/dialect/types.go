@@ -23,7 +23,7 @@ type dataType struct {
 	held decimal
 	// zeroPadded marks a NUMERIC whose values may have more zeros at their ends than PostgreSQL's.
 	zeroPadded bool
-	// pad is the length of every value of a CHAR, which outlives the modifier through max and the like.
+	// pad is the length of every value of a CHAR, which outlives the modifier through max and the like: see padding.go.
 	pad int
 	// fromZero marks an int2vector or an oidvector, and an array cast from one.
 	fromZero bool
@@ -56,12 +56,9 @@ func exactType(whole, scale int) dataType {
 
 // stored returns the type of a column's values.
 func stored(t schema.Type) dataType {
-	d := dataType{Type: t, fromZero: t.Vector}
+	d := dataType{Type: t, fromZero: t.Vector, pad: padOf(t)}
 	if t.Kind == schema.Numeric && !t.IsWide() {
 		d.held = decimal{t.Digits(), t.Scale}
-	}
-	if t.Kind == schema.Char {
-		d.pad = t.Length
 	}
 	if t.BareNumeric() {
 		d.Scale, d.Wide = 0, false
@@ -236,8 +233,8 @@ func (b *binder) unify(construct string, list []expr) ([]expr, dataType) {
 // unifyAs converts to t's kind. Elements and arrays may be mixed when t is not an array.
 func (b *binder) unifyAs(t dataType, list []expr) ([]expr, dataType) {
 	out := b.convertAll(t, list)
-	if slices.ContainsFunc(out, func(e expr) bool { return e.pad != t.pad && !e.isNull() }) {
-		t.pad = 0
+	if t.Kind == schema.Char {
+		t = b.padAlike(t, out)
 	}
 	if t.Kind == schema.Numeric {
 		t = b.holdAlike(t, out)

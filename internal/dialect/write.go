@@ -312,8 +312,12 @@ func (b *binder) assign(e expr, c schema.Column) expr {
 		b.raise(sqlerr.New(sqlerr.DatatypeMismatch, `column "%s" is of type %s but expression is of type %s`, c.Name, t.name(), e.name()).
 			WithHint("You will need to rewrite or cast the expression."))
 	}
-	if e = b.modified(e, c.Type, assignment); c.Type.TakesDigits() {
+	e = b.modified(e, c.Type, assignment)
+	switch {
+	case c.Type.TakesDigits():
 		return b.decimalText(e)
+	case c.Type.BareChar():
+		return b.withPadding(e)
 	}
 	return e
 }

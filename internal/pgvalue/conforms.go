@@ -54,7 +54,7 @@ func stringsConform(t schema.Type, column *array.String) bool {
 		switch s := column.Value(i); {
 		case s == "":
 		case !utf8.RuneStart(s[0]), // the whole is UTF-8, but is cut inside a character
-			t.Kind == schema.Char && s[len(s)-1] == ' ',
+			t.Kind == schema.Char && !t.BareChar() && s[len(s)-1] == ' ',
 			t.Length > 0 && len(s) > t.Length && utf8.RuneCountInString(s) > t.Length:
 			return false
 		}

@@ -70,7 +70,7 @@ func parseString(src []byte, t schema.Type) ([]byte, error) {
 	if err := CheckText(src); err != nil {
 		return nil, err
 	}
-	if t.Kind == schema.Char {
+	if t.Kind == schema.Char && !t.BareChar() {
 		src = bytes.TrimRight(src, " ")
 	}
 	if t.Length == 0 || len(src) <= t.Length {

@@ -154,8 +154,12 @@ func hashDecimal(n decimal128.Num, scale int32) uint64 {
 
 // Key returns a stored column of type t as Zones and Hashes take it. A wide NUMERIC is
 // text, so it is replaced by integers that hash as the same values do in a DECIMAL.
+// A CHAR loses the spaces at its end.
 func Key(t schema.Type, column arrow.Array) arrow.Array {
 	values, isText := column.(*array.String)
+	if t.BareChar() && isText {
+		return withoutPadding(values)
+	}
 	if t.Kind != schema.Numeric || !isText {
 		return column
 	}
@@ -168,6 +172,18 @@ func Key(t schema.Type, column arrow.Array) arrow.Array {
 		}
 	}
 	return hashes.NewArray()
+}
+
+func withoutPadding(values *array.String) arrow.Array {
+	trimmed := array.NewStringBuilder(memory.NewGoAllocator())
+	for i := range values.Len() {
+		if values.IsNull(i) {
+			trimmed.AppendNull()
+		} else {
+			trimmed.Append(strings.TrimRight(values.Value(i), " "))
+		}
+	}
+	return trimmed.NewArray()
 }
 
 func hashWide(text string) uint64 {

@@ -84,6 +84,9 @@ func (t Type) Element() Type {
 // BareNumeric reports whether t, or its element, is NUMERIC without a precision.
 func (t Type) BareNumeric() bool { return t.Kind == Numeric && t.Precision == 0 }
 
+// BareChar reports whether t, or its element, is a CHAR of no fixed length, whose values keep the spaces at their ends.
+func (t Type) BareChar() bool { return t.Kind == Char && t.Length == 0 }
+
 // IsWide reports whether t, or its element, is a NUMERIC that is stored as text, in package numeric's wide form.
 func (t Type) IsWide() bool { return t.Wide || t.Precision > MaxPrecision }
 

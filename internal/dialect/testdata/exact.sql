@@ -57,3 +57,11 @@ select ('[1, 2]'::jsonb)[1.0]
 -- "char" is one byte.
 select '\101'::"char", '\000'::"char", '\12'::"char", 'é'::"char", t::"char"::text from (values ('\377'), ('ü'), ('xy')) v(t)
 --> {"columns":["char \"char\"","char \"char\"","char \"char\"","char \"char\"","t text"],"rows":[["A","","\\","\\303","\\377"],["A","","\\","\\303","\\303"],["A","","\\","\\303","x"]]}
+
+-- The row of a percentile comes from a product of floats.
+select n, percentile_disc(0.28) within group (order by x), percentile_disc(0.07) within group (order by x desc), percentile_disc(array[0, 0.5, 0.55, 1]) within group (order by x::text) from unnest(array[1, 2, 25, 99, 100, 1000]) n, generate_series(1, n) x group by n
+--> {"columns":["n integer","percentile_disc integer","percentile_disc integer","percentile_disc text[]"],"rows":[["1","1","1","{1,1,1,1}"],["2","1","2","{1,1,2,2}"],["25","8","24","{1,20,21,9}"],["99","28","93","{1,54,59,99}"],["100","29","93","{1,53,59,99}"],["1000","280","931","{1,548,593,999}"]]}
+select percentile_disc(0.5) within group (order by x), percentile_disc(0.5) within group (order by array[x]), percentile_disc(0) within group (order by x desc) from generate_series(1, 4) x
+--> {"columns":["percentile_disc integer","percentile_disc integer[]","percentile_disc integer"],"rows":[["2","{2}","4"]]}
+select percentile_disc(0.5) within group (order by x) from generate_series(1, 0) x
+--> {"columns":["percentile_disc integer"],"rows":[["∅"]]}
