@@ -40,6 +40,7 @@ var viewReaders = []string{
 	"SELECT * FROM (SELECT id, rank() OVER (ORDER BY id) FROM @ WHERE 12 / grade > 0) s WHERE id > 2",
 	"SELECT * FROM (SELECT grade, count(*) FROM @ WHERE pay::int > 0 GROUP BY ROLLUP (1)) s WHERE grade IS NULL",
 	"SELECT 12 / grade, sum(pay::int) FROM @ JOIN mine ON k = id GROUP BY 1 HAVING 12 / grade > 1",
+	"SELECT tag, sum(pay::int) FROM @ JOIN mine ON k = id GROUP BY 1",
 	"WITH c AS (SELECT * FROM @) SELECT a.id FROM c a, c b WHERE a.pay::int = 10 * b.id AND b.id = 3",
 	"SELECT * FROM (SELECT id, pay FROM @ UNION ALL SELECT k, '1' FROM mine) u WHERE pay::int < 20 AND id < 5",
 	"SELECT id FROM @_nested WHERE p = 30 AND id BETWEEN 2 AND 4",

@@ -81,6 +81,8 @@ type binder struct {
 	statement *pg.SelectStmt
 	// risks counts the expressions that may raise an error, in places from which the engine may move them.
 	risks int
+	// aggregateRisks counts those in the arguments of aggregates.
+	aggregateRisks int
 	// volatileFilters counts the conditions that call a volatile function.
 	volatileFilters int
 	// dependent counts the enclosing subqueries that may be evaluated for each row of another.

@@ -78,12 +78,21 @@ func (b *binder) fenceLater(r *relation, needed func(risks int) bool) *fence {
 	return f
 }
 
-// fenceView is for a view that hides rows, and has so many risks in its own text.
-func (b *binder) fenceView(r *relation, ownRisks int, always bool) {
-	f := b.fenceLater(r, func(risks int) bool { return always || risks > ownRisks })
+// viewQuery binds a view's query, with a fence if it hides rows.
+func (b *binder) viewQuery(s *pg.SelectStmt, barrier bool) *relation {
+	risksBefore, relationsBefore := b.risks, b.relations
+	r := b.fromQuery(s)
+	if !barrier && !hidesRows(s) {
+		return r
+	}
+	ownRisks, joins, aggregateRisks := b.risks-risksBefore, b.relations > relationsBefore+1, b.aggregateRisks
+	f := b.fenceLater(r, func(risks int) bool {
+		return barrier || risks > ownRisks || joins && b.aggregateRisks > aggregateRisks
+	})
 	for i := range r.columns {
 		r.addOrigins(i, origin{f, i})
 	}
+	return r
 }
 
 // fenceFromChance keeps volatile conditions out of a query that merges or multiplies

@@ -169,13 +169,10 @@ func (b *binder) view(v *schema.View) *relation {
 	b.spend(len(v.Query) * nodeWork / 4)
 	statements, err := sql.Parse(v.Query)
 	b.must(err)
-	query, outer, risks := statements[0].Node.GetSelectStmt(), b.within, b.risks
+	outer := b.within
 	b.within = v.ID
-	r := inStoredText(b, func() *relation { return b.fromQuery(query) })
+	r := inStoredText(b, func() *relation { return b.viewQuery(statements[0].Node.GetSelectStmt(), v.Barrier) })
 	b.within = outer
-	if v.Barrier || hidesRows(query) {
-		b.fenceView(r, b.risks-risks, v.Barrier)
-	}
 	b.rename("view", r.columns, lists.Map(v.Columns, func(f schema.Field) string { return f.Name }))
 	return r
 }
@@ -292,6 +289,10 @@ func (b *binder) joinUsing(n *pg.JoinExpr, leftSources, rightSources []*source) 
 		}
 		value := both[0]
 		switch n.Jointype {
+		case pg.JoinType_JOIN_INNER: // either would do, so PostgreSQL takes one that needs no conversion
+			if x.Type != t.Type && y.Type == t.Type {
+				value = both[1]
+			}
 		case pg.JoinType_JOIN_RIGHT:
 			value = both[1]
 		case pg.JoinType_JOIN_FULL:

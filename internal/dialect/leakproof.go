@@ -12,13 +12,15 @@ import (
 // An expression is leakproof, as PostgreSQL says, if no row can make it raise an error. This file
 // lists the few that are known to be. Every other one is a risk to the rows that a view hides.
 
-// mayRaise counts a risk, unless the engine is sure to apply every filter first. It is
-// for the select list of the statement, and for the arguments of aggregates and windows.
+// mayRaise counts a risk, unless the engine is sure to apply every filter first. It is for the select
+// list of the statement, and for windows. An aggregate may be moved beneath a join, but no further.
 func (b *binder) mayRaise() {
 	l := b.level
 	switch {
 	case l.outermost && (l.clause == selectList || l.clause == groupBy):
-	case b.dependent == 0 && (l.clause == inAggregate || l.clause == inWindow):
+	case b.dependent == 0 && l.clause == inWindow:
+	case b.dependent == 0 && l.clause == inAggregate:
+		b.aggregateRisks++
 	default:
 		b.risks++
 	}

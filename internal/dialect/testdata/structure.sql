@@ -200,3 +200,7 @@ select row_to_json(v) from by_name v(x) where x = 1
 --> {"columns":["row_to_json json"],"rows":[["{\"id\":1}"]]}
 select row_to_json(s) from (select id from dept) s(x) where x = 1
 --> {"columns":["row_to_json json"],"rows":[["{\"x\":1}"]]}
+
+-- The column of an inner join's USING is that of the side which has its type.
+select n::text from (select 1.5::numeric(4, 2) n) a join (select 1.5 n) b using (n)
+--> {"columns":["n text"],"rows":[["1.5"]]}
