@@ -150,7 +150,7 @@ func (b *binder) recursiveUnion(name string, s *pg.SelectStmt, c *cte, publish f
 				if s.All {
 					return e
 				}
-				return b.distinctKey(e)
+				return b.numberKey(e)
 			}
 			union := "UNION"
 			if s.All {

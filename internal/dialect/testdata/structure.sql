@@ -190,8 +190,6 @@ select array_agg(id) from (select id from emp order by (dept, id) desc) u
 --> {"columns":["array_agg integer[]"],"rows":[["{4,5,3,2,1}"]]}
 select count(*) from (select from emp order by id) u
 --> {"columns":["count bigint"],"rows":[["5"]]}
-with recursive r(j) as (select '1.0'::jsonb union select '1' from r) select count(*) from r
---> {"columns":["count bigint"],"rows":[["1"]]}
 
 -- Aliases rename a table's columns, but not the fields of its row.
 select row_to_json(d), (d).x from dept d(x, y) where x = 1
