@@ -34,7 +34,7 @@ var (
 	scheduleOptions = []string{"every", "cron", "timezone", "retries"}
 	originOptions   = map[origin][]string{
 		fromDatabase: {"key", "watermark", "add", "delete", "verify"},
-		fromFiles:    {"format", "encoding", "sheet", "skip", "delimiter", "no_quotes", "columns", "header", "all_rows", "ignore", "type", "null", "date_order", "decimal", "totals", "round"},
+		fromFiles:    {"format", "encoding", "sheet", "skip", "delimiter", "no_quotes", "columns", "header", "all_rows", "ignore", "type", "null", "date_order", "earliest_year", "decimal", "totals", "round"},
 	}
 	// laterOptions can be changed without a refresh, because the rows do not depend on them.
 	laterOptions = []string{"every", "cron", "retries", "watermark", "add", "delete", "verify"}
@@ -181,9 +181,9 @@ func readFlag(f *source.Flags, option schema.Option) (err error) {
 	if list := map[string]*[]string{"columns": &f.Columns, "ignore": &f.Ignore, "null": &f.Null, "type": &f.Type}[option.Name]; list != nil {
 		*list = splitList(option.Value)
 	}
-	if option.Name == "skip" {
+	if whole := map[string]*uint16{"skip": &f.Skip, "earliest_year": &f.EarliestYear}[option.Name]; whole != nil {
 		n, err := number(option, 0, 65535)
-		f.Skip = uint16(n)
+		*whole = uint16(n)
 		return err
 	}
 	return nil

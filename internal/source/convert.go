@@ -249,11 +249,12 @@ func (c *converter) toDecimal(text []byte, f form) (decimal128.Num, error) {
 
 // moment parses a cell into m. For an infinite one it returns the sign.
 func (c *converter) moment(m *moment, text []byte) (infinite int64, err error) {
+	m.earliest = c.options.EarliestYear
 	ok := m.parse(text, c.order)
 	switch {
 	case m.ordered && c.order == "" && (ok || new(moment).parse(text, MonthFirst)):
 		return 0, c.unforeseen(c.options.Spelling.whichOrder())
-	case ok && m.shortYear && !c.shortYears && c.sampled:
+	case ok && m.shortYear && c.sampled && (!c.shortYears || m.centuryInDoubt()):
 		return 0, ErrSample
 	case ok && m.hasDate == hasDate(c.Type):
 		return 0, nil

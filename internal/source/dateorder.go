@@ -13,7 +13,7 @@ type dates struct {
 	dayFirst, monthFirst, eitherWay example
 	notDotted                       bool // one of the last has another separator than a point
 
-	shortYear example
+	shortYear, eitherCentury example
 	// While every date with a year of two digits could also start with it, firsts and
 	// lasts have a bit for each number that one starts and ends with.
 	yearLast      bool
@@ -26,13 +26,15 @@ func (p *dates) merge(later *dates) {
 	p.monthFirst.merge(later.monthFirst)
 	p.eitherWay.merge(later.eitherWay)
 	p.shortYear.merge(later.shortYear)
+	p.eitherCentury.merge(later.eitherCentury)
 	p.notDotted, p.yearLast, p.dashed = p.notDotted || later.notDotted, p.yearLast || later.yearLast, p.dashed || later.dashed
 	p.firsts, p.lasts = p.firsts|later.firsts, p.lasts|later.lasts
 }
 
 // observe parses a cell in whichever order can read it.
 func (p *dates) observe(f *file, line int64, text []byte) (m moment, ok bool) {
-	var other moment
+	m.earliest = f.options.EarliestYear
+	other := m
 	ok = m.parse(text, f.options.DateOrder)
 	if m.ordered && f.options.DateOrder == "" {
 		switch monthFirst := other.parse(text, MonthFirst); {
@@ -48,6 +50,9 @@ func (p *dates) observe(f *file, line int64, text []byte) (m moment, ok bool) {
 	}
 	if ok && m.shortYear {
 		p.shortYear.set(f, line, text)
+		if m.centuryInDoubt() {
+			p.eitherCentury.set(f, line, text)
+		}
 		p.yearLast = p.yearLast || m.namedMonth || !other.parse(text, YearFirst)
 		p.firsts, p.lasts = p.firsts|1<<m.first, p.lasts|1<<m.last
 		p.dashed = p.dashed || m.separator == '-'
@@ -86,6 +91,10 @@ func (p *Plan) chooseOrders(found *findings) error {
 			if err != nil {
 				return err
 			}
+			if e, spell := values.eitherCentury, f.options.Spelling; e.found() {
+				return fmt.Errorf("%s, column %s: %s may be in this century or the last; name the earliest year that two digits can mean, as in %s or %s",
+					e.place(), c.Name, e.text, spell.set("earliest-year", "1930"), spell.set("earliest-year", "2000"))
+			}
 			if !certain && p.sampled {
 				return ErrSample
 			}
@@ -93,8 +102,8 @@ func (p *Plan) chooseOrders(found *findings) error {
 			if said := map[DateOrder]string{DayFirst: "dates have the day first", MonthFirst: "dates have the month first"}[order]; said != "" && f.options.DateOrder == "" {
 				decided.add(c.Name, said)
 			}
-			if values.shortYear.found() {
-				decided.add(c.Name, fmt.Sprintf("years of two digits are from %d to %d", firstShortYear, firstShortYear+99))
+			if values.shortYear.found() && f.options.EarliestYear == 0 {
+				decided.add(c.Name, fmt.Sprintf("years of two digits are from %d to %d; %s moves that", firstShortYear, 2000+doubtfulYear-1, f.options.Spelling.name("earliest-year")))
 			}
 		}
 		p.notes.add(decided.notes(f)...)

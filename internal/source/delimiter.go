@@ -86,6 +86,8 @@ type fit struct {
 	even  bool // every line has as many fields
 	lines int  // in the longest run, and a few more if a header starts it
 	width int
+	// from and to are the numbers of that run's first and last lines.
+	from, to int64
 }
 
 func fitOf(lines []line) (best fit) {
@@ -94,7 +96,7 @@ func fitOf(lines []line) (best fit) {
 		if r.start > 0 && (r.length < 2 || 3*r.length < len(lines)-r.start) {
 			continue
 		}
-		candidate := fit{even: r.length == len(lines), lines: r.length, width: r.width}
+		candidate := fit{even: r.length == len(lines), lines: r.length, width: r.width, from: lines[r.start].number, to: lines[r.start+r.length-1].number}
 		if !candidate.even && r.length > 1 && !lines[r.start].record().hasData() && lines[r.start+1].record().hasData() {
 			candidate.lines += 3
 		}
@@ -130,6 +132,7 @@ func findDelimiter(data []byte, quotes, namedTSV bool) byte {
 		switch {
 		case namedTSV && candidate == '\t' && f.width > 0:
 			return candidate
+		case best.width > 0 && best.from < f.from && f.to <= best.to: // it splits only some of that table's rows, as decimal commas do
 		case f.beats(best) && (!namedTSV || f.even):
 			chosen, best = candidate, f
 		}

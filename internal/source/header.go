@@ -145,8 +145,8 @@ func (f *file) dropRepeatedHeaders(g *grid) {
 	}
 	last := len(g.names) - 1
 	g.dropRows(func(row int) bool {
-		// Nearly every row fails on one byte.
-		if text, _ := g.cell(row, last); len(text) > 0 && raw[last] != "" && text[0] != raw[last][0] && text[0] != ' ' {
+		// Nearly every row fails on the length of one cell, which may have spaces around it.
+		if text, _ := g.cell(row, last); len(text) < len(raw[last]) || len(text) > len(raw[last])+2 || !bytes.Contains(text, []byte(raw[last])) {
 			return false
 		}
 		for column := range g.names {

@@ -27,6 +27,7 @@ func TestHeaderIsFound(t *testing.T) {
 		{name: "title over text", content: "Staff\na,b,c\nx,y,z\n", want: "a text, b text, c text\nx|y|z", notes: "line 2"},
 		{name: "title over one column", content: "Ages\n\nage\n1\n2\n", want: "age bigint\n1\n2", notes: "line 3"},
 		{name: "title over decimal commas", content: "Umsatz, 2024\nStand: heute, 9 Uhr\nort;n\nA;1,5\nB;2,5\n", want: "ort text, n numeric(18,1)\nA|1.5\nB|2.5", notes: "line 3|comma"},
+		{name: "years over decimal commas", content: "Title\nk;2020;2021\na;1,5;(2,5)\nb;3,5;4,5\n", want: "k text, 2020 numeric(18,1), 2021 numeric(18,1)\na|1.5|-2.5\nb|3.5|4.5", notes: "line 2"},
 		{name: "header like a comment", content: "#city,n\nLeeds,3\n", want: "#city text, n bigint\nLeeds|3"},
 		{name: "header with colons", content: "a:,b:\nx,y\nz,w\n", want: "a: text, b: text\nx|y\nz|w"},
 		{name: "one column with commas", content: "name\nSmith, Ann\nDoe, Jo\n", want: "error: if line 1 is not the header, use --skip N; if ',' is part of the values, use --delimiter"},

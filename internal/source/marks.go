@@ -68,23 +68,23 @@ type numbers struct {
 
 	unit                          string
 	withUnit, otherUnit, unitless example
+
+	buffer [32]byte // for a number's plain text
 }
 
 // observe returns the class of a cell that is a number, and otherwise prose.
 func (p *numbers) observe(f *file, line int64, text []byte, form form) class {
 	var (
 		n       number
-		buffer  [longestNumber]byte
 		written notation
 		reads   [len(marks)]bool
 	)
 	for m, mark := range marks {
-		// No other mark reads a plain number whose point has not three digits after it.
-		if given := f.options.Decimal; given != "" && given != mark || reads[0] && written == (notation{}) && form != machine && n.scale != 3 && bytes.IndexByte(text, '.') >= 0 {
+		if given := f.options.Decimal; given != "" && given != mark {
 			continue
 		}
 		var parsed number
-		plain, its := parsed.read(buffer[:], text, form, mark)
+		plain, its := parsed.read(p.buffer[:], text, form, mark)
 		if plain == nil {
 			continue
 		}
@@ -94,6 +94,9 @@ func (p *numbers) observe(f *file, line int64, text []byte, form form) class {
 		n, written, reads[m] = parsed, its, true
 		p.extents[m].merge(extentOf(&n, plain))
 		p.habits[m] |= its.habits
+		if form != machine && its == (notation{}) && n.scale > 0 && n.scale != 3 && mark == Point && bytes.IndexByte(text, '.') >= 0 {
+			break // as usual, it is plain and no other mark can read it
+		}
 	}
 	switch {
 	case reads == [len(marks)]bool{}:

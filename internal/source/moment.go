@@ -2,6 +2,7 @@ package source
 
 import (
 	"bytes"
+	"cmp"
 	"strings"
 	"time"
 )
@@ -22,10 +23,25 @@ type moment struct {
 	separator             byte
 	first, last           int
 	shortYear, namedMonth bool
+
+	// earliest is Options.EarliestYear. Parsing leaves it as it is.
+	earliest int
 }
 
-// firstShortYear is the earliest that a year of two digits can be, as in PostgreSQL.
-const firstShortYear = 1970
+// A year of two digits is from firstShortYear on, as in PostgreSQL. But one from doubtfulYear
+// to 69 is as likely a birth in the last century as a due date in this one.
+const (
+	firstShortYear = 1970
+	doubtfulYear   = 40
+)
+
+// centuryInDoubt reports whether the date's year needs Options.EarliestYear.
+func (m *moment) centuryInDoubt() bool {
+	if !m.shortYear || m.earliest != 0 {
+		return false
+	}
+	return time.UnixMicro(m.days*microsPerDay).UTC().Year() >= 2000+doubtfulYear
+}
 
 // isMoment reports whether text is a date or a time, in any order.
 func isMoment(text []byte) bool {
@@ -112,7 +128,7 @@ func (c *cursor) ordinal() {
 // parse reads text. It takes the day to come first unless order says otherwise.
 // A day of the week must be the date's own, and so may show the order.
 func (m *moment) parse(text []byte, order DateOrder) bool {
-	*m = moment{}
+	*m = moment{earliest: m.earliest}
 	c := cursor{text: text}
 	if len(text) < 4 {
 		return false
@@ -136,7 +152,7 @@ func (m *moment) readUnix(c cursor) bool {
 	}
 	c.take(' ')
 	day, _ := c.integer(2)
-	var found moment
+	found := moment{earliest: m.earliest}
 	if !c.take(' ') || !found.clock(&c) || len(c.text)-c.at < len(" 2024") {
 		return false
 	}
@@ -224,7 +240,8 @@ func (m *moment) date(c *cursor, order DateOrder) bool {
 			}
 		}
 		if m.shortYear {
-			year, yearDigits = firstShortYear+(year+100-firstShortYear%100)%100, 4
+			earliest := cmp.Or(m.earliest, firstShortYear)
+			year, yearDigits = earliest+(year+100-earliest%100)%100, 4
 		}
 	}
 	var exists bool

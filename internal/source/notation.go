@@ -40,10 +40,13 @@ func (n *number) read(buffer, text []byte, f form, mark DecimalMark) ([]byte, no
 		n.code = n.code && f != machine
 		return text, notation{}
 	}
-	if f == machine || len(text) > longestNumber {
+	if f == machine || len(text) > longestNumber || startsWithWord(text) {
 		return nil, notation{}
 	}
 	digits, sign, written := unwrap(text)
+	if bytes.IndexByte(digits, '/') >= 0 || bytes.Count(digits, []byte("-")) > 1 { // a date
+		return nil, notation{}
+	}
 	plain := buffer[:0]
 	if sign != 0 {
 		plain = append(plain, sign)
@@ -60,11 +63,19 @@ func (n *number) read(buffer, text []byte, f form, mark DecimalMark) ([]byte, no
 	return plain, written
 }
 
+// startsWithWord passes over most text quickly. No currency has four letters.
+func startsWithWord(text []byte) bool {
+	letters := 0
+	for letters < len(text) && letters < 4 && (text[letters]|0x20)-'a' < 26 {
+		letters++
+	}
+	return letters == min(4, len(text))
+}
+
 // isNumber reports whether text is a number with either decimal mark.
 func isNumber(text []byte) bool {
-	var buffer [longestNumber]byte
 	return slices.ContainsFunc(marks[:], func(mark DecimalMark) bool {
-		plain, _ := new(number).read(buffer[:], text, bare, mark)
+		plain, _ := new(number).read(nil, text, bare, mark)
 		return plain != nil
 	})
 }
@@ -114,12 +125,11 @@ func cutUnit(text []byte) (rest []byte, unit string) {
 	if symbol, size := utf8.DecodeRune(text[country:]); unicode.Is(unicode.Sc, symbol) && (country == 0 || country <= 2 && symbol == '$') {
 		return bytes.TrimSpace(text[country+size:]), string(text[:country+size])
 	}
-	for _, name := range currencyNames {
-		for _, cut := range []func(s, affix []byte) ([]byte, bool){bytes.CutPrefix, bytes.CutSuffix} {
-			if rest, found := cut(text, []byte(name)); found && len(bytes.TrimSpace(rest)) < len(rest) {
-				return bytes.TrimSpace(rest), name
-			}
-		}
+	if i := bytes.IndexFunc(text, unicode.IsSpace); i > 0 && slices.Contains(currencyNames, string(text[:i])) {
+		return bytes.TrimSpace(text[i:]), string(text[:i])
+	}
+	if i := bytes.LastIndexFunc(text, unicode.IsSpace); i > 0 && slices.Contains(currencyNames, string(bytes.TrimSpace(text[i:]))) {
+		return bytes.TrimSpace(text[:i]), string(bytes.TrimSpace(text[i:]))
 	}
 	return text, ""
 }

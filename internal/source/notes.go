@@ -34,7 +34,7 @@ func (s Spelling) set(flag, value string) string {
 		return "--" + flag + " " + shellWord(value)
 	case value == "":
 		return option + " = true"
-	case flag == "skip":
+	case flag == "skip" || flag == "earliest-year":
 		return option + " = " + value
 	}
 	return option + " = " + sql.String(value)

@@ -85,8 +85,10 @@ type Options struct {
 	// Nulls are further spellings of NULL, in text columns too.
 	Nulls     []string
 	DateOrder DateOrder
-	Decimal   DecimalMark
-	Totals    Totals
+	// EarliestYear is the first of the hundred that two digits can mean, or 0.
+	EarliestYear int
+	Decimal      DecimalMark
+	Totals       Totals
 	// Round admits values with more fractional digits than their column keeps.
 	Round bool
 	// Zone is that of a time without an offset in a TIMESTAMPTZ column; nil is UTC.

@@ -17,20 +17,22 @@ type syntax struct {
 
 // boundary keeps back enough of what is not blank that a footer, and the empty
 // rows below it, are all in a file's last chunk.
-func (s *syntax) boundary(data []byte) (end int) {
+func (s *syntax) boundary(data []byte) int {
 	blanks := string([]byte{s.delimiter, ' ', '\t', '\r', '\n'})
 	data = bytes.TrimRight(data, blanks)
 	data = bytes.TrimRight(data[:max(0, len(data)-footerBytes)], blanks)
-	for at := 0; ; {
+	var from, to int // the last stretch outside quotes that has a line end
+	for at := 0; at < len(data); {
 		quote := bytes.IndexByte(data[at:], '"')
 		if quote < 0 || !s.quotes {
 			quote = len(data) - at
 		}
-		if n := afterLastLine(data[at : at+quote]); n > 0 {
-			end = at + n
+		if stretch := data[at : at+quote]; bytes.IndexByte(stretch, '\n') >= 0 || bytes.IndexByte(stretch, '\r') >= 0 {
+			from, to = at, at+quote
 		}
-		if at += quote; at == len(data) {
-			return end
+		at += quote
+		if at == len(data) {
+			break
 		}
 		before := at
 		for before > 0 && data[before-1] == ' ' {
@@ -39,11 +41,12 @@ func (s *syntax) boundary(data []byte) (end int) {
 		if at++; before == 0 || data[before-1] == s.delimiter || isLineEnd(data[before-1]) {
 			closing, _ := closingQuote(data, at)
 			if closing < 0 {
-				return end
+				break
 			}
 			at = closing + 1
 		}
 	}
+	return from + afterLastLine(data[from:to])
 }
 
 // closingQuote returns the offset of the quote that ends the field whose text starts at at, or -1.
