@@ -60,6 +60,7 @@ func TestRandomPatternsEqualPostgres(t *testing.T) {
 	g := &generator{Rand: rand.New(rand.NewPCG(*seed, 0))}
 	letters, both := []string{"a", "a", "b", "b", "c", ".", ".", "[ab]", "[^a]", "é", `\w`, `\W`}, slices.Concat(greedy, lazy)
 	plain := patternMaker{g, letters, []string{"^", "$"}, greedy, []string{"(", "(", "(?:"}}
+	reluctant := patternMaker{g, letters, plain.constraints, lazy, plain.openings}
 	mixed := patternMaker{g, letters, []string{"^", "$", `\y`, `\m`, `\M`, `\Y`, "(?=a)", "(?!b+c)", "(?<=a|(b))", "(?<!a.)"}, both, plain.openings}
 	referring := patternMaker{g, []string{"a", "b", ".", `\1`, `\1`}, plain.constraints, both, plain.openings}
 	similar := patternMaker{g, []string{"a", "b", "_", "%", "[ab]", "[^]%]", "#%", "."}, []string{""}, both, []string{"("}}
@@ -69,6 +70,7 @@ func TestRandomPatternsEqualPostgres(t *testing.T) {
 		pattern     func() string
 	}{
 		{"greedy", extract, func() string { return plain.pattern(1 + g.IntN(2)) }},
+		{"lazy", extract, func() string { return reluctant.pattern(1) }},
 		{"mixed", extract, func() string { return mixed.pattern(1 + g.IntN(3)) }},
 		{"back references", extract, func() string { return "(" + plain.pattern(0) + ")" + referring.pattern(g.IntN(2)) }},
 		{"similar", "substring(s similar P escape '#'), s similar to P escape '#'", func() string {
@@ -78,7 +80,7 @@ func TestRandomPatternsEqualPostgres(t *testing.T) {
 			return g.jumble(6, strings.Split(`a b A é - - [ [ ] ] [^ ( ) (?: (?#a) (?i) { } {1 ,2 * ? | ^ $ \ \d \D \S \n \12 \141 \x61 \cJ [:alpha:] [:upper:] # `+"\n \t", " ")...)
 		}},
 	}
-	count := map[bool]int{false: 120, true: 3000}[*long]
+	count := map[bool]int{false: 100, true: 2500}[*long]
 	for _, kind := range kinds {
 		answered := 0
 		for range count {

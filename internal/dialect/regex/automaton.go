@@ -58,7 +58,7 @@ type builder struct {
 }
 
 func (p *Pattern) buildAutomaton() error {
-	b := &builder{}
+	b := &builder{states: make([]state, 0, p.Size+2)}
 	p.root = b.apart(p.tree)
 	if len(b.states) > maxStates {
 		return errTooComplex

@@ -11,7 +11,7 @@ import (
 // maxLibraryBytes bounds a pattern in RE2's syntax, in which a class such as \w is several kilobytes.
 const maxLibraryBytes = 1 << 20
 
-// forLibrary returns a matcher of the same texts, which prefers the longest match. It returns nil if there is none.
+// forLibrary returns a matcher of the same texts, or nil if there is none.
 func forLibrary(tree *node) *regexp.Regexp {
 	var out strings.Builder
 	if !writeRE2(&out, tree, false) {
@@ -21,7 +21,9 @@ func forLibrary(tree *node) *regexp.Regexp {
 	if err != nil { // its limits on nesting and on repeats are lower than ours
 		return nil
 	}
-	re.Longest()
+	if tree.prefers != shortest {
+		re.Longest()
+	}
 	return re
 }
 
@@ -51,6 +53,9 @@ func writeRE2(out *strings.Builder, n *node, inAlternation bool) bool {
 		opening, closing = "(?:", fmt.Sprintf("){%d,%d}", n.min, n.max)
 		if n.max == unbounded {
 			closing = fmt.Sprintf("){%d,}", n.min)
+		}
+		if n.prefers == shortest {
+			closing += "?"
 		}
 	}
 	out.WriteString(opening)
@@ -92,13 +97,17 @@ func writeSet(out *strings.Builder, set *charSet) {
 	}
 }
 
-// capturesAgree reports whether the library divides the longest match among the groups as PostgreSQL does.
+// libraryAgrees reports whether the library finds the same match and groups as PostgreSQL.
 //
-// The library lets each repeat in turn take all that it can. PostgreSQL lets each part in turn
-// do so, and a part may have several repeats. The two agree if every part is greedy and has
-// at most one repeat with a choice. No group may be repeated, cancelled or one of alternatives.
-func capturesAgree(tree *node, groups int) bool {
-	if tree.has&mixedPreferences != 0 || tree.prefers == shortest {
+// It can find the longest match. Otherwise, and to divide a match, it lets each repeat in turn take
+// what it prefers. PostgreSQL lets each part in turn do so, and a part may have several repeats. The two
+// agree if all repeats have one preference, and each part has at most one with a choice. The shortest
+// match is such a part too. No group may be repeated, cancelled or one of alternatives.
+func libraryAgrees(tree *node, groups int) bool {
+	switch {
+	case groups == 0 && tree.prefers != shortest:
+		return true
+	case tree.has&mixedPreferences != 0 || tree.prefers == shortest && hasSeveralChoices(tree):
 		return false
 	}
 	var agrees func(n *node) bool

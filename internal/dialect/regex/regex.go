@@ -50,8 +50,8 @@ type Pattern struct {
 
 	// library is nil if RE2's syntax cannot say the same.
 	library *regexp.Regexp
-	// libraryCaptures says that the library's groups are PostgreSQL's.
-	libraryCaptures bool
+	// libraryExtracts says that the library's match and groups are PostgreSQL's.
+	libraryExtracts bool
 }
 
 func malformed(why string) error {
@@ -75,7 +75,7 @@ func Compile(source, flags string) (*Pattern, error) {
 		return nil, err
 	}
 	p.library = forLibrary(tree)
-	p.libraryCaptures = p.library != nil && (p.groups == 0 || capturesAgree(tree, p.groups))
+	p.libraryExtracts = p.library != nil && libraryAgrees(tree, p.groups)
 	return p, nil
 }
 
@@ -136,7 +136,7 @@ func afterCharacter(text string, offset int) int {
 func (p *Pattern) first(account *scratch.Account, text string, from int) ([]int, error) {
 	// The library would take the offset for the start of the text.
 	blind := from > 0 && p.tree.has&startAnchors != 0
-	if p.libraryCaptures && p.tree.prefers != shortest && !blind && p.suitsLibrary(text[from:]) {
+	if p.libraryExtracts && !blind && p.suitsLibrary(text[from:]) {
 		match := p.library.FindStringSubmatchIndex(text[from:])
 		for i := range match {
 			if match[i] >= 0 {

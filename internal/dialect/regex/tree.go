@@ -112,7 +112,11 @@ func (n *node) conflictsWith(other *node) bool {
 func repeated(body *node, q quantifier) *node {
 	n := parent(opRepeat, q.prefers, body)
 	n.min, n.max = q.min, q.max
-	n.size = min(1+body.size*max(1, q.min, q.max), MaxSize+1)
+	copies := max(1, q.min, q.max)
+	if q.min == 1 && !body.opaque() {
+		copies = max(copies, 2) // the last round is built apart
+	}
+	n.size = min(1+body.size*copies, MaxSize+1)
 	return n
 }
 
