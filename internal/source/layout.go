@@ -164,7 +164,7 @@ func (t top) names(records ...record) bool {
 	return true
 }
 
-func (t top) isData(i int) bool { return i < len(t.records) && t.records[i].hasData() }
+func (t top) isData(i int) bool { return i < len(t.records) && !t.isLabels(i) }
 
 // isLabels reports whether every cell of a record could be a column's name.
 func (t top) isLabels(i int) bool { return !t.records[i].hasData() || t.isSeries(i) }
@@ -172,7 +172,7 @@ func (t top) isLabels(i int) bool { return !t.records[i].hasData() || t.isSeries
 // below returns the records of data that a header at h would have.
 func (t top) below(h int) []record {
 	return slices.DeleteFunc(slices.Clone(t.records[h+1:]), func(r record) bool {
-		return r.ragged || !r.hasData() || r.isMetadata() && r.kind(r.start()) == word
+		return r.ragged || !r.hasData() || r.isMetadata() && r.kind(r.start()) == word || slices.Equal(r.cells, t.records[h].cells)
 	})
 }
 

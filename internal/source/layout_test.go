@@ -48,6 +48,7 @@ func TestHeaderIsFound(t *testing.T) {
 		{name: "repeated header", content: "city,n\nLeeds,3\n\ufeffcity,n\nYork,4\ncity,n\n", want: citiesTable, notes: "line 3: left out a repeat of the header; --all-rows keeps it (and 1 more"},
 
 		{name: "years", content: "country,2023,2024\nFR,1.5,2\n", want: "country text, 2023 numeric(18,1), 2024 bigint\nFR|1.5|2", notes: "for column names"},
+		{name: "years below metadata", content: "Title\nBy:,Ann\nk,2023,2024\na,1,2\nk,2023,2024\n", want: "k text, 2023 bigint, 2024 bigint\na|1|2", notes: "2 lines above|repeat"},
 		{name: "one year", content: "country,2023\nFR,1.5\n", want: "country text, 2023 numeric(18,1)\nFR|1.5", notes: "for column names"},
 		{name: "dates", content: "k,2024-01-01,2024-02-01\na,1,2\n", want: "k text, 2024-01-01 bigint, 2024-02-01 bigint\na|1|2", notes: "for column names"},
 		{name: "positions", content: "0,1,2\n0.5,1.5,2.5\n", want: "0 numeric(18,1), 1 numeric(18,1), 2 numeric(18,1)\n0.5|1.5|2.5", notes: "for column names"},
@@ -109,9 +110,9 @@ func TestEndOfALongFile(t *testing.T) {
 		}
 	}
 	path := write(t, "a.csv", "id,k,n\n"+row+"A Total,,2\n"+strings.Repeat(row, 2000)+"Total,,4002\n")
-	got, err := read(t, Options{}, nil, path)
+	_, err := read(t, Options{}, nil, path)
 	check(t, table{}, err, "error: there are subtotals far above it")
-	if got, err = read(t, Options{Totals: DropTotals}, nil, path); err != nil || len(got.rows) != 2001 {
+	if got, err := read(t, Options{Totals: DropTotals}, nil, path); err != nil || len(got.rows) != 2001 {
 		t.Errorf("told to drop them: got %d rows, %v", len(got.rows), err)
 	}
 }
