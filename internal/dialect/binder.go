@@ -131,7 +131,7 @@ func translateWith(env *Env, c caution, bind func(*binder) *relation) (q *Query,
 	switch {
 	case b.assumed && !Repeatable(sql.Template(r.sql)):
 		return fallback()
-	case b.paddingShows:
+	case b.paddingShows && c < keepScales:
 		return translateWith(env, keepScales, bind)
 	}
 	b.at = -1

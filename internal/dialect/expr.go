@@ -22,8 +22,9 @@ type expr struct {
 	parts []column
 	// whole marks a record that is a table's row, in which NULL fields compare as equal.
 	whole bool
-	// estimate is set on some wide NUMERIC values.
+	// estimate is set on some wide NUMERIC values, and division on those that are a quotient of fixed ones.
 	estimate *estimate
+	division *division
 	// scalar is the query of a scalar subquery.
 	scalar *relation
 	// equijoin marks an = of which neither side is a constant.

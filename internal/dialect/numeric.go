@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"hyades/internal/lists"
 	"hyades/internal/numeric"
@@ -291,6 +292,9 @@ func (b *binder) limited(e expr, t dataType) expr {
 		return b.parsed(digitsOf(e), t)
 	case e.estimate != nil && t.Scale <= maxSettledPlaces:
 		return b.roundEstimated(e, t)
+	case e.held == t.held && t.Precision == schema.MaxPrecision && e.constant == nil: // the engine lets a sum use all of its 128 bits
+		largest := b.number(strings.Repeat("9", t.held.whole()) + "." + strings.Repeat("9", t.Scale))
+		return b.expand(t, guarded("abs($1) > $2", sqlerr.NumericValueOutOfRange, "numeric field overflow", "$1"), e, largest)
 	}
 	return b.hold(e, t.held)
 }

@@ -78,13 +78,44 @@ func (b *binder) rescaled(c *call, sum expr, power int) expr {
 	return b.computed("rescale", sum, typed(int8Type, "(%s * %s)", scale, integer(power)))
 }
 
+// sumOfQuotients adds up quotients such as cents / 100.0 by adding their dividends, if a call's argument is
+// one. That is right if none is rounded: the divisor must have an exact reciprocal, and the rest is assumed.
+func (b *binder) sumOfQuotients(c *call) (expr, bool) {
+	d := c.args[0].division
+	if d == nil || c.distinct || c.volatile || b.sumType(d.dividend).wide() {
+		return expr{}, false
+	}
+	digits, _ := d.divisor.known()
+	divisor, err := numeric.Parse(digits)
+	if err != nil {
+		return expr{}, false
+	}
+	one := numeric.FromInt(1)
+	reciprocal, err := one.Div(divisor)
+	reciprocal = reciprocal.Trim()
+	if err != nil || reciprocal.Mul(divisor).Cmp(one) != 0 || d.dividend.held.scale+reciprocal.Scale() > maxSettledPlaces || !b.assumeFits() {
+		return expr{}, false
+	}
+	x := d.dividend
+	size := typed(x.dataType, "abs(%s)", x).sql
+	least := c.over(x.dataType, "min", size)
+	leastButZero := typed(x.dataType, "COALESCE(%s, %s)", c.over(x.dataType, "min", "NULLIF("+size+", 0)"), least)
+	return b.computed("quotients", b.number(reciprocal.String()), d.divisor, c.over(x.dataType, "sum", x.sql), c.over(x.dataType, "max", size), least, leastButZero), true
+}
+
 func sumExact(b *binder, c *call) expr {
+	if sum, ok := b.sumOfQuotients(c); ok {
+		return sum
+	}
 	x := c.args[0]
 	return b.withTerms(c, x, b.sumType(x).wide(), func(values terms) expr { return b.rescaled(c, b.total(values, itself), 1) })
 }
 
 func averageExact(b *binder, c *call) expr {
 	x := c.args[0]
+	if sum, ok := b.sumOfQuotients(c); ok {
+		return b.divide(sum, c.over(int8Type, "count", x.division.dividend.sql))
+	}
 	return b.withTerms(c, x, c.volatile || b.sumType(x).wide(), func(values terms) expr {
 		return b.divide(b.rescaled(c, b.total(values, itself), 1), values.over(int8Type, "count", itself))
 	})

@@ -56,8 +56,14 @@ func (b *binder) multiply(x, y expr) expr {
 	return typed(resultOf(t, x, y), "(%s * %s)", x, y)
 }
 
+type division struct{ dividend, divisor expr }
+
 func (b *binder) divide(x, y expr) expr {
-	return estimated(b.scaled("divide", x, y), x, y, "(%s / NULLIF(%s, 0))", b.divide)
+	quotient := estimated(b.scaled("divide", x, y), x, y, "(%s / NULLIF(%s, 0))", b.divide)
+	if quotient.constant == nil && !anyWide(x, y) && !anyPadded(x, y) {
+		quotient.division = &division{x, y}
+	}
+	return quotient
 }
 
 func (b *binder) remainder(x, y expr) expr {

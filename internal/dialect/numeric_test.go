@@ -75,7 +75,7 @@ var numberForms = []string{
 // In these A is an aggregate. No answer depends on which of two equal values is kept.
 var numberQueries = []string{
 	"select X from v order by id", "select X from v order by id", "select X from v order by id", "select X::text, X::float8 from v order by id",
-	"select A(X) from v", "select A(X) / 7 from v group by id % 3 order by id % 3", "select A(distinct trim_scale(X)) from v",
+	"select A(X) from v", "select A(X / -2.50)::text, A(i / 100.0)::text from v where id <> P", "select A(X) / 7 from v group by id % 3 order by id % 3", "select A(distinct trim_scale(X)) from v",
 	"select A(X) filter (where id > 3) over (order by id rows 2 preceding) from v order by id", "select A(X) over () from v",
 	"select min(X), max(X), count(distinct X) from v", "select id, rank() over (order by X desc) from v order by X, id",
 	"select x, count(*) from (select X as x from v) t group by x order by x", "select id from v where X O (select avg(X) from v) order by id",

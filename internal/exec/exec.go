@@ -155,13 +155,28 @@ func (x *Executor) enter(ctx context.Context) (_ context.Context, leave func(), 
 // Query streams a query's rows. Ending ctx or closing the reader stops every fragment.
 // A reader that does not keep up holds none of them open: its rows wait on disk.
 func (x *Executor) Query(ctx context.Context, req Request) (batch.Reader, error) {
-	if req.Fallback != nil {
-		return x.queryOrFallBack(ctx, req)
+	if req.Fallback == nil {
+		return x.open(ctx, req, 0)
 	}
+	// The fallback can run only while no row has been handed on, so the first are withheld.
+	rows, err := x.open(ctx, req, withheldBytes)
+	if !sqlerr.Is(err, sqlerr.NumericValueOutOfRange) {
+		return rows, err
+	}
+	slower, err := req.Fallback()
+	if err != nil {
+		return nil, err
+	}
+	req.SQL = slower.SQL
+	return x.open(ctx, req, 0)
+}
+
+const withheldBytes = 64 << 20
+
+func (x *Executor) open(ctx context.Context, req Request, withhold int64) (batch.Reader, error) {
 	q := &query{Executor: x, Request: req, user: userOf(ctx)}
-	return x.Results.Ahead(ctx, spool.Consumer{User: q.user.Role, Client: req.ForClient}, func(ctx context.Context) (batch.Reader, error) {
-		return batch.Detach(ctx, q.recallOrRun)
-	})
+	to := spool.Consumer{User: q.user.Role, Client: req.ForClient, Withhold: withhold}
+	return x.Results.Ahead(ctx, to, func(ctx context.Context) (batch.Reader, error) { return batch.Detach(ctx, q.recallOrRun) })
 }
 
 func (q *query) recallOrRun(ctx context.Context) (batch.Reader, error) {

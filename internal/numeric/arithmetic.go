@@ -115,7 +115,8 @@ func (x Number) leading(n int) (position int, value int64) {
 	return position, first.units.Int64()
 }
 
-func quotientScale(x, y Number) int {
+// QuotientScale returns the scale of x / y.
+func QuotientScale(x, y Number) int {
 	xPosition, xFirst := x.leading(1)
 	yPosition, yFirst := y.leading(1)
 	position := xPosition - yPosition
@@ -137,7 +138,7 @@ func divide(x, y Number, scale int, how Rounding) (z Number, err error) {
 }
 
 // Div is the operator /.
-func (x Number) Div(y Number) (Number, error) { return divide(x, y, quotientScale(x, y), HalfAway) }
+func (x Number) Div(y Number) (Number, error) { return divide(x, y, QuotientScale(x, y), HalfAway) }
 
 // DivTrunc is div(x, y).
 func (x Number) DivTrunc(y Number) (Number, error) { return divide(x, y, 0, TowardZero) }

@@ -32,7 +32,7 @@ func zoneKey(t *schema.Table) []int {
 	var key []int
 	for i, c := range t.Columns {
 		if tokens.has(func(t token) bool { return t.isName() && t.name() == c.ID.Physical() }) {
-			if placement.CheckKey(c.Type) != nil {
+			if placement.CheckKey(c.Type) != nil || c.Type.IsWide() {
 				return nil
 			}
 			key = append(key, i)

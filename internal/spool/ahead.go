@@ -32,6 +32,9 @@ type Consumer struct {
 	User schema.RoleID
 	// Client is set if it may keep a batch for any time. The batch then counts against the space's memory.
 	Client bool
+	// Withhold is how many bytes are spooled before it gets any, room permitting. If the
+	// source fails within those, so does Ahead, and the consumer can try something else.
+	Withhold int64
 }
 
 // Ahead opens a source, and reads it ahead into a spool while its consumer does
@@ -54,8 +57,34 @@ func (s *Space) Ahead(ctx context.Context, to Consumer, open func(context.Contex
 	}
 	r := &ahead{space: s, to: to, schema: source.Schema(), ctx: ctx, cancel: cancel, source: source, opened: time.Now()}
 	r.lock, r.stopped = make(chan struct{}, 1), make(chan struct{})
+	err = r.withhold()
 	r.timer = time.AfterFunc(period, r.watch)
+	if err != nil {
+		r.Close()
+		return nil, err
+	}
 	return r, nil
+}
+
+// withhold spools the first rows, before anything else can use r.
+func (r *ahead) withhold() error {
+	for size := int64(0); size < r.to.Withhold; {
+		rec := r.pull()
+		if rec == nil {
+			break
+		}
+		if r.checkRoom(batch.Size(rec)) != nil {
+			r.held = rec
+			break
+		}
+		size += batch.Size(rec)
+		r.enqueue(rec)
+	}
+	r.noteDemand()
+	if errors.Is(r.end, io.EOF) {
+		return nil
+	}
+	return r.end
 }
 
 type ahead struct {

@@ -17,7 +17,7 @@ type number = numeric.Number
 // operation computes one NUMERIC from others.
 type operation func(x []number) (number, error)
 
-// exactOperations have the same value whatever their operands' scales.
+// exactOperations need no check for padded operands.
 var exactOperations = map[string]operation{
 	"wide":      func(x []number) (number, error) { return x[0], nil },
 	"trim":      func(x []number) (number, error) { return x[0].Trim(), nil },
@@ -30,6 +30,7 @@ var exactOperations = map[string]operation{
 	"div":       func(x []number) (number, error) { return x[0].DivTrunc(x[1]) },
 	"gcd":       func(x []number) (number, error) { return x[0].GCD(x[1]), nil },
 	"lcm":       func(x []number) (number, error) { return x[0].LCM(x[1]), nil },
+	"quotients": sumOfQuotients,
 	"factorial": func(x []number) (number, error) { return numeric.Factorial(whole(x[0])) },
 	"round":     rounding(numeric.HalfAway),
 	"trunc":     rounding(numeric.TowardZero),
@@ -188,6 +189,22 @@ func sum(account *scratch.Account, args []string) (string, bool, error) {
 		result = result.Add(long)
 	}
 	return result.WithScale(integer(args[0])).Wide(), true, nil
+}
+
+// sumOfQuotients takes a divisor's reciprocal, which is exact; the divisor; the sum of some dividends; and the
+// sizes of the greatest, the least and the least but zero. A quotient has fewer places the greater it is.
+func sumOfQuotients(x []number) (number, error) {
+	reciprocal, divisor, total := x[0], x[1], x[2]
+	exact := total.Mul(reciprocal)
+	scale := 0
+	for _, size := range x[3:] {
+		places := numeric.QuotientScale(size, divisor)
+		if places < exact.Scale() {
+			return exact, sqlerr.New(sqlerr.NumericValueOutOfRange, "numeric value out of range: a quotient is too large to be exact")
+		}
+		scale = max(scale, places)
+	}
+	return exact.WithScale(scale), nil
 }
 
 func widthBucket(args []number) (string, error) {
