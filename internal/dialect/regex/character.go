@@ -55,7 +55,7 @@ func (p *parser) escape() (*node, error) {
 
 // classEscape reads the letter of \d and the like, or returns nil.
 func (p *parser) classEscape() *charSet {
-	if p.rest == "" || !strings.Contains("dswDSW", p.rest[:1]) {
+	if p.rest == "" || !strings.ContainsAny(p.rest[:1], "dswDSW") {
 		return nil
 	}
 	return classes()[`\`+string(p.next())]

@@ -96,7 +96,8 @@ func (m *matcher) reset(f *frontier) {
 
 // enter adds a thread at an offset, with all that follow from it without a character. It does not go on from stop.
 func (m *matcher) enter(f *frontier, t thread, offset int, d direction, stop stateID) {
-	pending := append(f.pending[:0], t.state)
+	pending := f.pending[:0]
+	pending = append(pending, t.state)
 	for len(pending) > 0 {
 		id := pending[len(pending)-1]
 		pending = pending[:len(pending)-1]

@@ -22,14 +22,19 @@ type Scope struct {
 	Path    []string
 	Private Private
 
-	system map[schema.Name]*schema.Table
-	rights catalog.Rights
+	// tempPlace is how many of Path come before the temporary schema, or -1 if the search path does not name it.
+	tempPlace int
+	system    map[schema.Name]*schema.Table
+	rights    catalog.Rights
 }
 
 // NewScope returns the scope of a search path. System holds the tables of the built-in schemas.
 func NewScope(snapshot *catalog.Snapshot, rights catalog.Rights, private Private, searchPath []string, system map[schema.Name]*schema.Table) Scope {
-	s := Scope{Snapshot: snapshot, rights: rights, Private: private, system: system}
+	s := Scope{Snapshot: snapshot, rights: rights, Private: private, system: system, tempPlace: -1}
 	for _, name := range searchPath {
+		if name == schema.TempAlias && s.tempPlace < 0 {
+			s.tempPlace = len(s.Path)
+		}
 		if s.hasSchema(name) && rights.Has(schema.Object{Schema: name}, schema.Usage) && !slices.Contains(s.Path, name) {
 			s.Path = append(s.Path, name)
 		}
@@ -43,8 +48,12 @@ func (s Scope) hasSchema(name string) bool {
 
 // Searched returns the schemas in which a bare name is looked for, in order.
 func (s Scope) Searched() []string {
-	implied := slices.DeleteFunc([]string{s.Private.Schema, schema.CatalogSchema}, func(name string) bool { return name == "" || slices.Contains(s.Path, name) })
-	return append(implied, s.Path...)
+	path := s.Path
+	if s.tempPlace >= 0 && s.Private.Schema != "" {
+		path = slices.Insert(slices.Clone(path), s.tempPlace, s.Private.Schema)
+	}
+	implied := slices.DeleteFunc([]string{s.Private.Schema, schema.CatalogSchema}, func(name string) bool { return name == "" || slices.Contains(path, name) })
+	return append(implied, path...)
 }
 
 // Lookup finds a table or a view. An empty schemaName means the search path.
