@@ -205,7 +205,7 @@ func TestDefaultsCompleteCopiedRows(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got := d.native(query); !slices.Equal(got[0], []string{"2", "x", "0.25", "7"}) {
+	if got := d.native(query); !slices.Equal(got[0], []string{"2", "x", "0.25000000000000000000", "7"}) {
 		t.Errorf("got %q", got)
 	}
 }

@@ -136,8 +136,6 @@ func (b *binder) hold(e expr, d decimal) expr {
 	return e.castTo(t)
 }
 
-func (b *binder) widened(e expr) expr { return b.hold(e, decimal{}) }
-
 func (b *binder) wideConstant(digits string, t dataType) expr {
 	x, err := numeric.Parse(digits)
 	b.must(err)

@@ -24,10 +24,19 @@ type terms struct {
 
 func itself(x expr) expr { return x }
 
+// writesOnce reports whether a call's argument must not be repeated.
+func (c *call) writesOnce() bool { return c.volatile || c.args[0].hasLongSubquery() }
+
+// hasLongSubquery reports whether e may hold an aggregate that has repeated its own argument, and so on for each level.
+func (e expr) hasLongSubquery() bool {
+	const long = 2000
+	return !e.movable && len(e.sql) > long
+}
+
 // withTerms gives build the values of a call's argument. If build looks at them in several ways, and
-// those could disagree because of chance or DISTINCT, the values are first collected in a list.
+// the argument is DISTINCT or cannot be repeated, the values are first collected in a list.
 func (b *binder) withTerms(c *call, x expr, severalWays bool, build func(terms) expr) expr {
-	if !severalWays || !c.distinct && !c.volatile {
+	if !severalWays || !c.distinct && !c.writesOnce() {
 		return build(terms{x, func(t dataType, function string, of func(expr) expr) expr { return c.over(t, function, of(x).sql) }})
 	}
 	return b.share([]expr{c.over(x.array(), "list", x.sql)}, func(list []expr) expr {
@@ -71,7 +80,7 @@ func (b *binder) total(values terms, of func(expr) expr) expr {
 
 // rescaled gives a sum of powers of a call's argument the scale that DISTINCT has taken from that.
 func (b *binder) rescaled(c *call, sum expr, power int) expr {
-	if !c.original.wide() || c.volatile {
+	if !c.original.wide() || c.writesOnce() {
 		return sum
 	}
 	scale := c.over(int8Type, "max", "pg_numeric_scale("+c.original.sql+")")
@@ -82,7 +91,7 @@ func (b *binder) rescaled(c *call, sum expr, power int) expr {
 // one. That is right if none is rounded: the divisor must have an exact reciprocal, and the rest is assumed.
 func (b *binder) sumOfQuotients(c *call) (expr, bool) {
 	d := c.args[0].division
-	if d == nil || c.distinct || c.volatile || b.sumType(d.dividend).wide() {
+	if d == nil || c.distinct || c.writesOnce() || b.sumType(d.dividend).wide() {
 		return expr{}, false
 	}
 	digits, _ := d.divisor.known()
@@ -116,7 +125,7 @@ func averageExact(b *binder, c *call) expr {
 	if sum, ok := b.sumOfQuotients(c); ok {
 		return b.divide(sum, c.over(int8Type, "count", x.division.dividend.sql))
 	}
-	return b.withTerms(c, x, c.volatile || b.sumType(x).wide(), func(values terms) expr {
+	return b.withTerms(c, x, c.writesOnce() || b.sumType(x).wide(), func(values terms) expr {
 		return b.divide(b.rescaled(c, b.total(values, itself), 1), values.over(int8Type, "count", itself))
 	})
 }

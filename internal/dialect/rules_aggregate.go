@@ -3,6 +3,7 @@ package dialect
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -36,13 +37,13 @@ func defineSums() {
 	const xs, ys = "CASE WHEN $1 IS NOT NULL THEN $2 END", "CASE WHEN $2 IS NOT NULL THEN $1 END"
 	const varianceX, varianceY = "({var_pop(" + xs + ")} + 0 * {avg(" + xs + ")})", "({var_pop(" + ys + ")} + 0 * {avg(" + ys + ")})"
 	const orNaN = "COALESCE({$0($1, $2)} + 0 * {covar_pop($1, $2)}, CAST('nan' AS DOUBLE))"
-	aggregate("regr_sxx(float8,float8) float8", "({$0($1, $2)} + 0 * {regr_avgx($1, $2)})")
-	aggregate("regr_syy(float8,float8) float8", "({$0($1, $2)} + 0 * {regr_avgy($1, $2)})")
-	aggregate("corr(float8,float8) float8", "CASE WHEN "+varianceX+" <> 0 AND "+varianceY+" <> 0 THEN "+orNaN+" END")
-	aggregate("regr_slope(float8,float8) float8", "CASE WHEN "+varianceX+" <> 0 THEN "+orNaN+" END")
-	aggregate("regr_r2(float8,float8) float8", "CASE WHEN "+varianceX+" <> 0 THEN CASE WHEN "+varianceY+" = 0 THEN 1 ELSE "+orNaN+" END END")
+	regression("regr_sxx", "({$0($1, $2)} + 0 * {regr_avgx($1, $2)})")
+	regression("regr_syy", "({$0($1, $2)} + 0 * {regr_avgy($1, $2)})")
+	regression("corr", "CASE WHEN "+varianceX+" <> 0 AND "+varianceY+" <> 0 THEN "+orNaN+" END")
+	regression("regr_slope", "CASE WHEN "+varianceX+" <> 0 THEN "+orNaN+" END")
+	regression("regr_r2", "CASE WHEN "+varianceX+" <> 0 THEN CASE WHEN "+varianceY+" = 0 THEN 1 ELSE "+orNaN+" END END")
 	// The engine's own adds up the two terms of its slope in different ways, so a line through the origin misses it.
-	aggregate("regr_intercept(float8,float8) float8", "({regr_avgy($1, $2)} - {regr_avgx($1, $2)} * "+
+	regression("regr_intercept", "({regr_avgy($1, $2)} - {regr_avgx($1, $2)} * "+
 		"({covar_pop($1, $2)} / NULLIF({covar_pop("+xs+", $2)}, 0)))")
 	aggregate("regr_count(float8,float8) int8", "CAST({regr_count($1, $2)} AS BIGINT)")
 	aggregate("bool_and every(bool) bool", "{bool_and($1)}")
@@ -111,13 +112,30 @@ func sumFloats(b *binder, c *call) expr {
 	return b.expand(t, form, total, c.over(boolType, "bool_and", "isfinite("+x.sql+")"))
 }
 
+// regression defines an aggregate of two floats by a template that repeats them. Where that
+// would double the SQL at each level of nesting, they are collected, and read back by a subquery.
+func regression(name, template string) {
+	aggregate(name+"(float8,float8) float8", template)
+	r := rules[name][0]
+	direct := r.build
+	r.build = func(b *binder, c *call) expr {
+		if c.window != "" || !slices.ContainsFunc(c.args, expr.hasLongSubquery) {
+			return direct(b, c)
+		}
+		b.anchors++
+		pairs := c.over(float8Type.array(), "list", listSQL(c.args))
+		result := strings.NewReplacer("{", "", "}", "", "$0", name, "$1", "pair[1]", "$2", "pair[2]").Replace(template)
+		return expr{sql: "(SELECT " + result + " FROM unnest(" + pairs.sql + ") AS pairs(pair))", dataType: float8Type}
+	}
+}
+
 // spreadFloats is a variance or a deviation, which is NaN if any value is not finite, and fails if it overflows.
 func spreadFloats(b *binder, c *call) expr {
 	least := "1"
 	if strings.HasSuffix(c.name, "_pop") {
 		least = "0"
 	}
-	return b.withTerms(c, b.convert(c.args[0], float8Type), c.volatile, func(values terms) expr {
+	return b.withTerms(c, b.convert(c.args[0], float8Type), c.writesOnce(), func(values terms) expr {
 		finite := func(x expr) expr { return b.expand(float8Type, "CASE WHEN isfinite($1) THEN $1 END", x) }
 		return b.expand(float8Type, "CASE WHEN $1 > $2 AND $1 > "+least+" THEN CAST('nan' AS DOUBLE) ELSE "+
 			guarded("NOT isfinite($3)", sqlerr.NumericValueOutOfRange, "value out of range: overflow", "$3")+" END",

@@ -1,6 +1,7 @@
 package dialect
 
 import (
+	"slices"
 	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
@@ -202,7 +203,7 @@ func (b *binder) rangeOffsets(order []ordering, offsets []expr) []expr {
 		offsets[i] = b.convert(e, t)
 	}
 	if key.is(schema.Numeric) {
-		all := append(offsets, *key)
+		all := slices.Concat(offsets, []expr{*key})
 		whole, scale := extent(all)
 		if t = b.fit(whole+1, scale); anyWide(all...) || t.wide() {
 			// The engine subtracts the offsets itself, so it must have a DECIMAL. This one holds most quotients.

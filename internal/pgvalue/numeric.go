@@ -53,13 +53,6 @@ func (d *decimal) whole() int {
 	return max(0, len(d.digits)-d.scale)
 }
 
-// trim drops zeros from the end of the fraction until the scale is down to keep.
-func (d *decimal) trim(keep int) {
-	for d.scale > keep && d.digit(-d.scale) == 0 {
-		d.digits, d.scale = d.digits[:max(0, len(d.digits)-1)], d.scale-1
-	}
-}
-
 func notFinite() error {
 	return sqlerr.Unsupported("NaN or infinity as a NUMERIC value").WithHint("Use double precision.")
 }

@@ -106,6 +106,11 @@ select avg(case when random() < 0.5 then 1 end), var_pop(case when random() < 0.
 select count(*) from (select x, lag(x) over () as before from (select random()::numeric as x from generate_series(1, 50) order by 1) s) t where x < before
 --> {"columns":["count bigint"],"rows":[["0"]]}
 
+select corr(id, (select corr(id, (select corr(id, (select corr(id, pay) from emp) * id * id) from emp) * pay) from emp) * id * id) from dept
+--> {"columns":["corr double precision"],"rows":[["0.989743318610787"]]}
+select avg((select avg((select avg((select avg(id) from emp) + id) from emp) + id) from emp) + id) from dept
+--> {"columns":["avg numeric"],"rows":[["11.0000000000000000"]]}
+
 -- The variance of floats is NaN if any is not finite.
 select var_pop('nan'::float8), var_samp('nan'::float8), stddev_pop('inf'::real), stddev('-inf'::float8)
 --> {"columns":["var_pop double precision","var_samp double precision","stddev_pop double precision","stddev double precision"],"rows":[["NaN","∅","NaN","∅"]]}
