@@ -217,7 +217,7 @@ func (p *parquet) texts(ctx context.Context, query string) (rows [][]string, err
 // explain prefers the engine's own words, since the file is the user's.
 func (p *parquet) explain(err error) error {
 	if engine.KindOf(err) == engine.Internal {
-		return p.file.failure(errors.New("it is not readable as Parquet: it is damaged, or holds a value that is out of range"))
+		return p.file.failure(errors.New("it is not readable as Parquet: it is damaged, or has an encoding or a value that the engine cannot decode"))
 	}
 	if e, ok := errors.AsType[*engine.Error](err); ok {
 		line, _, _ := strings.Cut(e.Raw, "\n")
