@@ -256,8 +256,6 @@ func excused(p *postgres, query string, got, want answer) bool {
 		return true // a part of the sum overflows, and a later value is not finite
 	case got.Code == "22025":
 		return true // PostgreSQL notices that a LIKE pattern is malformed only if a match gets that far
-	case got.Code == "" && want.Code == "" && strings.Contains(query, `"stddev`) && got.agrees(want, true, 1e-8):
-		return true // PostgreSQL gives a large root of integers no fraction
 	case got.Code == "" && want.Code == "":
 		// PostgreSQL reports the modifiers of the branch that constants select.
 		bare := []string{modifiers.ReplaceAllString(want.Columns[0], "")}
@@ -271,8 +269,8 @@ func excused(p *postgres, query string, got, want answer) bool {
 		return !strings.Contains(got.message, "Binder Error") // refused by us, not by the engine
 	case got.Code != "" && want.Code != "":
 		return got.Code[:2] == want.Code[:2] || want.Code == "42803" // a second fault, which we meet later
-	case got.Code != "": // past 38 digits, or past the engine's range of time
-		return got.Code == "22003" && strings.Contains(want.Columns[0], "numeric") || got.Code == "22008" || strings.HasSuffix(want.Rows[0][0], "infinity")
+	case got.Code != "": // past the engine's range of time
+		return got.Code == "22008" || strings.HasSuffix(want.Rows[0][0], "infinity")
 	}
 	return false
 }
