@@ -179,7 +179,12 @@ func (n *Node) Stop() error {
 }
 
 // Pause freezes the process, as a hung machine would.
-func (n *Node) Pause() { n.signal(syscall.SIGSTOP) }
+func (n *Node) Pause() {
+	if n.process != nil {
+		n.signal(syscall.SIGSTOP)
+		awaitStop(n.process.Pid)
+	}
+}
 
 // Resume undoes Pause.
 func (n *Node) Resume() { n.signal(syscall.SIGCONT) }
