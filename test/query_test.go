@@ -114,6 +114,7 @@ func queryLargeMovements(t *testing.T, c *cluster.Cluster) {
 	}
 	queryPlanHas(t, conn, "EXPLAIN ANALYZE SELECT k FROM t WHERE v % 2 = 0 OR v > 0", "zone by zone", `Result: rows=1500000 bytes moved=\d{7}`)
 	queryPlanHas(t, conn, "EXPLAIN ANALYZE SELECT max(v) FROM t", `on n1, n\d, n\d: gather to n1`, `\(12 of 12\)`, `Actual: rows=3 bytes moved=[1-9]`)
+	queryPlanHas(t, conn, "EXPLAIN ANALYZE SELECT x * x FROM (SELECT max(v) + 1e30 FROM t) s(x)", "Result: rows=1 ") // which outgrows 128 bits
 }
 
 func queryCacheIsNeverStale(t *testing.T, c *cluster.Cluster) {

@@ -124,13 +124,17 @@ func translateWith(env *Env, c caution, bind func(*binder) *relation) (q *Query,
 		b.params = append(b.params, p.Type)
 	}
 	r := b.withFences(func() *relation { return bind(b) })
-	var fallback func() (*Query, error)
+	var fallback func(context.Context) (*Query, error)
 	if b.assumed {
-		fallback = func() (*Query, error) { return translateWith(env, assumeNothing, bind) }
+		fallback = func(ctx context.Context) (*Query, error) {
+			later := *env
+			later.Context = ctx
+			return translateWith(&later, assumeNothing, bind)
+		}
 	}
 	switch {
 	case b.assumed && !Repeatable(sql.Template(r.sql)):
-		return fallback()
+		return translateWith(env, assumeNothing, bind)
 	case b.paddingShows && c < keepScales:
 		return translateWith(env, keepScales, bind)
 	}

@@ -75,5 +75,6 @@ type Query struct {
 	Assignments     []Assignment
 	// Fallback is set if SQL may raise 22003 where PostgreSQL has an answer. It gives a slower
 	// query that does not, whose NUMERIC columns may come in another Arrow type.
-	Fallback func() (*Query, error)
+	// It takes a context because a query may be kept, and run after Env.Context has ended.
+	Fallback func(context.Context) (*Query, error)
 }

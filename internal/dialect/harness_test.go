@@ -229,7 +229,7 @@ func (d *database) query(q *Query) (a answer, err error) {
 		return a, err
 	}
 	d.fallbacks++
-	if q, err = q.Fallback(); err != nil {
+	if q, err = q.Fallback(d.t.Context()); err != nil {
 		return a, err
 	}
 	return d.queryOnce(q)

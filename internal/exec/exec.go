@@ -54,7 +54,7 @@ type Request struct {
 	Zones    map[schema.RelationID][]schema.Zone
 	TimeZone string
 	// Fallback, if it is set, gives the SQL to run should this fail with 22003. See dialect.Query.
-	Fallback func() (*dialect.Query, error)
+	Fallback func(context.Context) (*dialect.Query, error)
 	// Volatile says that SQL calls a function such as random().
 	Volatile bool
 	// BornAfter leaves out the rows that were there at a revision. It cannot be used with Cache.
@@ -155,27 +155,32 @@ func (x *Executor) enter(ctx context.Context) (_ context.Context, leave func(), 
 // Query streams a query's rows. Ending ctx or closing the reader stops every fragment.
 // A reader that does not keep up holds none of them open: its rows wait on disk.
 func (x *Executor) Query(ctx context.Context, req Request) (batch.Reader, error) {
-	if req.Fallback == nil {
-		return x.open(ctx, req, 0)
-	}
-	// The fallback can run only while no row has been handed on, so the first are withheld.
-	rows, err := x.open(ctx, req, withheldBytes)
-	if !sqlerr.Is(err, sqlerr.NumericValueOutOfRange) {
-		return rows, err
-	}
-	slower, err := req.Fallback()
-	if err != nil {
-		return nil, err
-	}
-	req.SQL = slower.SQL
-	return x.open(ctx, req, 0)
+	return withFallback(ctx, req, x.open)
 }
 
+// withFallback runs a request, and then its fallback if a number did not fit.
+func withFallback[T any](ctx context.Context, req Request, run func(context.Context, Request) (T, error)) (T, error) {
+	result, err := run(ctx, req)
+	if req.Fallback == nil || !sqlerr.Is(err, sqlerr.NumericValueOutOfRange) {
+		return result, err
+	}
+	slower, err := req.Fallback(ctx)
+	if err != nil {
+		return result, err
+	}
+	req.SQL, req.Fallback = slower.SQL, nil
+	return run(ctx, req)
+}
+
+// withheldBytes of a result wait for the rest, since a fallback can run only while no row has been handed on.
 const withheldBytes = 64 << 20
 
-func (x *Executor) open(ctx context.Context, req Request, withhold int64) (batch.Reader, error) {
+func (x *Executor) open(ctx context.Context, req Request) (batch.Reader, error) {
 	q := &query{Executor: x, Request: req, user: userOf(ctx)}
-	to := spool.Consumer{User: q.user.Role, Client: req.ForClient, Withhold: withhold}
+	to := spool.Consumer{User: q.user.Role, Client: req.ForClient}
+	if req.Fallback != nil {
+		to.Withhold = withheldBytes
+	}
 	return x.Results.Ahead(ctx, to, func(ctx context.Context) (batch.Reader, error) { return batch.Detach(ctx, q.recallOrRun) })
 }
 

@@ -45,21 +45,25 @@ func (t *trace) add(f *plan.Fragment, done receipt, elapsed time.Duration) {
 
 // Explain describes how a query runs, in the user's names. With analyze it runs the query and adds what it measured.
 func (x *Executor) Explain(ctx context.Context, req Request, analyze bool) ([]string, error) {
-	q := &query{Executor: x, Request: req, user: userOf(ctx)}
-	if !analyze {
-		var r *route
-		_, err := batch.Detach(ctx, func(ctx context.Context) (batch.Reader, error) {
-			return batch.Of(nil), q.persist(ctx, func(a *attempts) (err error) {
-				r, err = q.with(req).route(ctx, a)
-				return err
-			})
-		})
-		if err != nil {
-			return nil, err
-		}
-		return r.query.describe(r), nil
+	if analyze {
+		return withFallback(ctx, req, x.analyze)
 	}
+	q := &query{Executor: x, Request: req, user: userOf(ctx)}
+	var r *route
+	_, err := batch.Detach(ctx, func(ctx context.Context) (batch.Reader, error) {
+		return batch.Of(nil), q.persist(ctx, func(a *attempts) (err error) {
+			r, err = q.with(req).route(ctx, a)
+			return err
+		})
+	})
+	if err != nil {
+		return nil, err
+	}
+	return r.query.describe(r), nil
+}
 
+func (x *Executor) analyze(ctx context.Context, req Request) ([]string, error) {
+	q := &query{Executor: x, Request: req, user: userOf(ctx)}
 	q.trace = &trace{}
 	started := time.Now()
 	rows, err := batch.Detach(ctx, q.run)
