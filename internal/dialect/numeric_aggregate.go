@@ -152,3 +152,36 @@ func spreadExact(b *binder, c *call) expr {
 		return b.scaled(name, count, degrees, b.rescaled(c, sum, 1), b.rescaled(c, squares, 2))
 	})
 }
+
+// twiceMedian adds the two middle values, which middle gives for a fraction. One below zero counts from the other end.
+func (b *binder) twiceMedian(middle func(fraction string) expr) expr {
+	return b.add("+", middle("0.5"), middle("-0.5"))
+}
+
+func medianExact(b *binder, c *call) expr {
+	x := c.args[0]
+	twice := b.twiceMedian(func(fraction string) expr { return c.over(x.bare(), "quantile_disc", x.sql+", "+fraction) })
+	return unpadded(b.computed("trim", b.multiply(twice, b.number("0.5"))))
+}
+
+// madExact is the median distance from the median. The distances are doubled, which keeps their scale.
+func madExact(b *binder, c *call) expr {
+	twiceMedianOf := func(list expr) expr {
+		return b.share([]expr{list}, func(a []expr) expr {
+			return b.twiceMedian(func(fraction string) expr {
+				return typed(list.element(), "list_aggregate(%s, 'quantile_disc', "+fraction+")", a[0])
+			})
+		})
+	}
+	x := c.args[0]
+	return b.share([]expr{c.over(x.bare().array(), "list", x.sql)}, func(list []expr) expr {
+		center := twiceMedianOf(list[0])
+		center.movable = false // or it could be computed again for each element
+		fourfold := b.share([]expr{center}, func(center []expr) expr {
+			return twiceMedianOf(b.mapArray(list[0], func(e expr) expr {
+				return b.signed("abs", "abs(%s)", b.add("-", b.add("+", e, e), center[0]))
+			}))
+		})
+		return unpadded(b.computed("trim", b.multiply(fourfold, b.number("0.25"))))
+	})
+}

@@ -26,12 +26,19 @@ const (
 	maxSettledPlaces = 6
 )
 
-// estimateOf returns that of a value that has one or is fixed, and otherwise nil.
+// estimateOf returns that of a factor that has one or is fixed, and otherwise nil.
 func estimateOf(e expr) *estimate {
-	if e.wide() {
+	switch {
+	case !e.wide():
+		return &estimate{[]expr{e}, func(a []expr) (near, exact expr) { return a[0].castTo(float8Type), a[0] }}
+	case e.estimate == nil || len(e.estimate.args) > 1:
 		return e.estimate
 	}
-	return &estimate{[]expr{e}, func(a []expr) (near, exact expr) { return a[0].castTo(float8Type), a[0] }}
+	// It was a float, whose size must be such that no product of maxEstimateArgs overflows or underflows.
+	return &estimate{e.estimate.args, func(a []expr) (near, exact expr) {
+		near, exact = e.estimate.from(a)
+		return typed(float8Type, "CASE WHEN abs(%[1]s) BETWEEN 1e-70 AND 1e70 OR %[1]s = 0 THEN %[1]s END", near), exact
+	}}
 }
 
 // estimated gives a wide product or quotient an estimate, if its operands have them.

@@ -74,15 +74,8 @@ func defineSums() {
 	aggregate("count_if(bool) int8", "{count(CASE WHEN $1 THEN 1 END)}")
 	aggregate("skewness kurtosis kurtosis_pop product(float8) float8", "{$0($1)}")
 	aggregate("median mad(float8) float8", "{$0($1)}")
-	customAggregate(aggregateRule, "mad(numeric)", func(b *binder, c *call) expr {
-		return b.convert(c.over(float8Type, c.name, b.convert(c.args[0], float8Type).sql), wideType)
-	})
-	customAggregate(aggregateRule, "median(numeric)", func(b *binder, c *call) expr {
-		x := c.args[0]
-		// A fraction below zero counts from the other end.
-		middles := b.add("+", c.over(x.bare(), "quantile_disc", x.sql+", 0.5"), c.over(x.bare(), "quantile_disc", x.sql+", -0.5"))
-		return unpadded(b.computed("trim", b.multiply(middles, b.number("0.5"))))
-	})
+	customAggregate(aggregateRule, "mad(numeric)", madExact)
+	customAggregate(aggregateRule, "median(numeric)", medianExact)
 	aggregate("median(MOMENT) MOMENT", "{median($1)}")
 	aggregate("median(date) timestamp", "{median(CAST($1 AS TIMESTAMP))}")
 	aggregate("median(interval) interval", "{median($1)}")

@@ -128,3 +128,23 @@ select covar_pop(x, y), covar_samp(x, y), corr(x, y), regr_slope(x, y), regr_int
 --> {"columns":["covar_pop double precision","covar_samp double precision","corr double precision","regr_slope double precision","regr_intercept double precision","regr_r2 double precision","regr_sxx double precision","regr_syy double precision","regr_sxy double precision"],"rows":[["NaN","∅","∅","NaN","NaN","1","NaN","0","NaN"]]}
 select median(x) from (values (12345678901234567.89), (12345678901234567.90)) v(x)
 --! {"columns":["median numeric"],"rows":[["12345678901234567.895"]]}
+select mad(x), mad(x / 8), mad(x) filter (where x < 0), mad(distinct x) from (values (12345678901234567.89), (12345678901234567.90), (12345678901234567.90), (12345678901234567.95), (null)) v(x)
+--! {"columns":["mad numeric","mad numeric","mad numeric","mad numeric"],"rows":[["0.005","0.0006","∅","0.01"]]}
+select mad(x) over (order by x rows 2 preceding) from (values (0.1), (0.2), (0.7)) v(x) order by x
+--! {"columns":["mad numeric"],"rows":[["0"],["0.05"],["0.1"]]}
+
+-- Sums that overflow only when their parts are combined.
+select stddev(1700000000000000000 + i) over (order by i rows 70 preceding) from generate_series(1, 200) i order by i desc limit 1
+--> {"columns":["stddev numeric"],"rows":[["20.6397674405502932"]]}
+select sum((9e18 + i)::numeric(38,18)) over (order by i rows 40 preceding) from generate_series(1, 44) i order by i desc limit 1
+--> {"columns":["sum numeric"],"rows":[["369000000000000000984.000000000000000000"]]}
+select avg(9e36 + i) over (order by i rows 40 preceding), sum((9e36 + i) / 1.0) over (order by i rows 40 preceding) from generate_series(1, 44) i order by i desc limit 1
+--> {"columns":["avg numeric","sum numeric"],"rows":[["9000000000000000000000000000000000024","369000000000000000000000000000000000984.0"]]}
+select sum(x) from (select 9e36 + i from generate_series(1, 15) i union all select 9e36 - i from generate_series(1, 15) i) s(x)
+--> {"columns":["sum numeric"],"rows":[["270000000000000000000000000000000000000"]]}
+
+-- A product of floats that have become numbers neither overflows nor underflows.
+select small::numeric * small::numeric * large::numeric * large::numeric > 1, round(small::numeric * small::numeric * large::numeric * large::numeric, 2) from (values (2e-200::float8, 1e200::float8)) v(small, large)
+--> {"columns":["?column? boolean","round numeric"],"rows":[["t","4.00"]]}
+select large::numeric * 1e30 / (large::numeric * 1e30) > 2 from (values (1e300::float8)) v(large)
+--> {"columns":["?column? boolean"],"rows":[["f"]]}
