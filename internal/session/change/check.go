@@ -87,19 +87,34 @@ func (c checker) own(k *keys) string {
 		schema.CommitColumn, max(first, k.since.Commit), last, k.since.Commit, schema.OrdinalColumn, k.since.Ordinal)
 }
 
-func (c checker) newProbe(t *schema.Table, columns []schema.ColumnID, k *keys) (p *probe, list string) {
-	p = &probe{reading: reading{snapshot: c.snapshot}, columns: t.ColumnsByID(columns), heavy: k.many}
-	return p, commas(dialect.Keys("a", p.columns))
+func (c checker) newProbe(t *schema.Table, columns []schema.ColumnID, k *keys) *probe {
+	return &probe{reading: reading{snapshot: c.snapshot}, columns: t.ColumnsByID(columns), heavy: k.many}
+}
+
+// selectList gives the key for a message. A wide NUMERIC's key lacks the zeros at its end, so a format is filled with its value instead.
+func (p *probe) selectList(wideFormat string) string {
+	values := dialect.Keys("a", p.columns)
+	for i, c := range p.columns {
+		if c.Type.IsWide() {
+			values[i] = fmt.Sprintf(wideFormat, "a."+c.ID.Physical())
+		}
+	}
+	return commas(values)
+}
+
+// repeatedIn returns a query for the keys that several rows have, of a FROM item that calls them a.
+func (p *probe) repeatedIn(from string) string {
+	return fmt.Sprintf("SELECT %s FROM %s GROUP BY %s HAVING count(*) > 1", p.selectList("min(%s)"), from, commas(dialect.Keys("a", p.columns)))
 }
 
 // duplicates looks for a key that two rows have: any among k, or only one that a new row has.
 func (c checker) duplicates(t *schema.Table, key schema.Key, k *keys, onlyNew bool) *probe {
-	p, list := c.newProbe(t, key.Columns, k)
+	p := c.newProbe(t, key.Columns, k)
 	from := p.keysOf(t, key.Columns, k) + " AS a"
 	if onlyNew {
 		from += fmt.Sprintf(" SEMI JOIN %s AS b ON %s", p.keysOf(t, key.Columns, k, c.own(k)), dialect.EqualKeys("a", p.columns, "b", p.columns))
 	}
-	p.sql = fmt.Sprintf("SELECT %[1]s FROM %[2]s GROUP BY %[1]s HAVING count(*) > 1", list, from)
+	p.sql = p.repeatedIn(from)
 	p.failure = violation(sqlerr.UniqueViolation, t, key.Name, "duplicate key value violates unique constraint %q", key.Name)
 	p.verdict = "already exists"
 	return p
@@ -108,9 +123,9 @@ func (c checker) duplicates(t *schema.Table, key schema.Key, k *keys, onlyNew bo
 // orphans looks for rows without a parent, among those that children returns as a FROM item.
 func (c checker) orphans(child *schema.Table, key schema.ForeignKey, k *keys, children func(*probe) string) *probe {
 	parent := c.snapshot.TableByID(key.Parent)
-	p, list := c.newProbe(child, key.Columns, k)
+	p := c.newProbe(child, key.Columns, k)
 	p.sql = fmt.Sprintf("SELECT %s FROM %s AS a ANTI JOIN %s AS b ON %s",
-		list, children(p), p.keysOf(parent, key.ParentColumns, k), dialect.EqualKeys("a", p.columns, "b", parent.ColumnsByID(key.ParentColumns)))
+		p.selectList("%s"), children(p), p.keysOf(parent, key.ParentColumns, k), dialect.EqualKeys("a", p.columns, "b", parent.ColumnsByID(key.ParentColumns)))
 	p.failure = violation(sqlerr.ForeignKeyViolation, child, key.Name, "insert or update on table %q violates foreign key constraint %q", child.Name.Name, key.Name)
 	p.verdict = fmt.Sprintf("is not present in table %q", parent.Name.Name)
 	return p

@@ -141,14 +141,14 @@ func (m Mirror) CheckKey(ctx context.Context) error {
 func (m Mirror) checkDistinct(ctx context.Context, r *reading, g *given) error {
 	t := m.table()
 	c := checker{set: m.Set, snapshot: r.snapshot, values: m.Env.Values}
-	p, list := c.newProbe(t, m.Key, everyKey)
+	p := c.newProbe(t, m.Key, everyKey)
 	var from string
 	if g != nil {
 		from = p.rows(g)
 	} else {
 		from = p.table(t)
 	}
-	p.sql = fmt.Sprintf("SELECT %[1]s FROM %[2]s AS a GROUP BY %[1]s HAVING count(*) > 1", list, from)
+	p.sql = p.repeatedIn(from + " AS a")
 	p.failure, p.verdict = sqlerr.New(sqlerr.UniqueViolation, "two rows have the same key"), "is duplicated"
 	return c.run(ctx, []*probe{p})
 }
