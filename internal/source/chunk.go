@@ -54,7 +54,11 @@ func (c *chunker) fill() error {
 	if len(c.rest) > maxRecord {
 		return fmt.Errorf("%s: the record that starts here is longer than %d MB; is a quote left open?", c.file.at(c.line), maxRecord>>20)
 	}
-	buffer := make([]byte, min(len(c.rest)*2, maxRecord)+chunkSize+1)
+	room := int64(chunkSize)
+	if !c.in.compressed { // a byte in any encoding is at most three in UTF-8
+		room = min(room, 3*c.file.size+4096)
+	}
+	buffer := make([]byte, min(len(c.rest)*2, maxRecord)+int(room)+1)
 	n := copy(buffer, c.rest)
 	for n < len(buffer)-1 && !c.drained {
 		read, err := c.in.Read(buffer[n : len(buffer)-1])

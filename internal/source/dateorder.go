@@ -120,8 +120,8 @@ func (f *file) chooseOrder(name string, own, inFile *dates) (order DateOrder, ce
 	case f.options.DateOrder != "":
 		return f.options.DateOrder, true, nil
 	case own.mayStartWithYear():
-		return "", false, fmt.Errorf("%s, column %s: %s may have the year first or last; say which with %s, %s or %s", own.shortYear.place(), name, own.shortYear.text,
-			spell.set("date-order", "ymd"), spell.set("date-order", "dmy"), spell.set("date-order", "mdy"))
+		return "", false, fmt.Errorf("%s, column %s: %s may have the year first or last; say which with %s, %s or %s, or if it is no date use %s", own.shortYear.place(), name, own.shortYear.text,
+			spell.set("date-order", "ymd"), spell.set("date-order", "dmy"), spell.set("date-order", "mdy"), spell.set("type", name+"=text"))
 	case day.found() && month.found():
 		return "", false, fmt.Errorf("%s, column %s: %s has the month first, but %s has the day first; keep them as they are with %s", month.place(), name, month.text, day, spell.set("type", name+"=text"))
 	case day.found():

@@ -42,7 +42,11 @@ func (f *file) dropFooter(g *grid, h *header, ragged []int) {
 		if r.start() > margin || r.filled > 1 && !r.ragged && !isRemark(r) {
 			break
 		}
-		if opensFooter(r, at(row-1), len(g.names)) {
+		above := at(row - 1)
+		if !r.ragged && above.filled > 1 && above.gap && at(row-2).gap { // every row has a blank line above it
+			r.gap = false
+		}
+		if opensFooter(r, above, len(g.names)) {
 			start = row
 		}
 	}
@@ -79,7 +83,7 @@ func opensFooter(r, above record, width int) bool {
 	case isRemark(r):
 		return above.filled < 2 || !remark.MatchString(above.label()) // or else the column is one of remarks
 	case r.gap:
-		return words > 2 || r.ragged && r.filled == 1
+		return words > 2 || r.ragged && (r.filled == 1 || r.isFact())
 	case r.filled > 1:
 		return false
 	}

@@ -49,7 +49,7 @@ func (f *file) findHeader(t top) (header, layout, error) {
 	if series {
 		notes = append(notes, f.noteAt(line, "series", "took the numbers or dates here for column names; %s names the columns of a file without a header", spell.name("columns")))
 	}
-	if t.isData(l.data) {
+	if l.data < len(t.records) && t.records[l.data].hasData() {
 		notes = append(notes, f.nameBlanks(names, t.records[l.data:], line)...)
 	}
 	h, err := f.newHeader(names, line)

@@ -20,6 +20,8 @@ func TestJSONAsPeopleSaveIt(t *testing.T) {
 		{name: "code fence", content: "```json\n[" + first + "," + second + "]\n```", want: want, notes: "line 1|1 more"},
 		{name: "envelope", content: `{"tags":["x"],"meta":{"l":[{}]},` + "\n" + `"data": [ ` + first + "," + second + `],"n":NaN}`, want: want, notes: `under "data" for the rows, and passed over 3 other keys`},
 		{name: "only key", content: `{"cities":[` + first + "," + second + "]}", want: want, notes: `under "cities"`},
+		{name: "a page", content: `{"total_count":2,"items":[` + first + "," + second + `],"nextPageToken":"x"}`, want: want, notes: `under "items"`},
+		{name: "a row with links", content: `{"id":1,"links":[{"a":1}]}`, want: "id bigint, links jsonb\n1|" + `[{"a":1}]`},
 		{name: "envelope kept", content: `{"data":[{"a":1}]}`, options: Options{Format: JSONLines}, want: "data jsonb\n" + `[{"a":1}]`},
 		{name: "a row with a list", content: `{"id":1,"lines":[{"a":1}]}`, want: "id bigint, lines jsonb\n1|" + `[{"a":1}]`},
 		{name: "rows with lists", content: `{"data":[{"a":1}]}` + "\n" + `{"data":[]}`, want: "data jsonb\n" + `[{"a":1}]` + "\n[]"},

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"regexp"
 	"slices"
 )
 
@@ -169,8 +170,12 @@ type envelope struct {
 // rowKeys are those under which an envelope with other keys too has its rows.
 var rowKeys = []string{"data", "rows", "records", "results", "result", "value", "features", "entries"}
 
-// findEnvelope reads the file's first value. It has the rows if it is the only value,
-// and has one array of objects that is its only member or has one of rowKeys.
+// pagingKey matches the keys with which an API describes a page of its answer.
+var pagingKey = regexp.MustCompile(`(?i)^_?(total_?(count|results|items|pages)?|count|limit|offset|skip|(per_?)?page(_?size|s)?|next(_?(page|cursor|token|page_?token))?|prev(ious)?|` +
+	`cursor|has_?more|incomplete_results|paging|pagination|meta(data)?|links|ok|success|kind|etag)$`)
+
+// findEnvelope reads the file's first value. It has the rows if it is the only value, and
+// has one array of objects that has one of rowKeys, or only keys for paging beside it.
 func (f *file) findEnvelope(ctx context.Context) (e envelope, err error) {
 	in, err := f.text()
 	if err != nil {
@@ -183,13 +188,14 @@ func (f *file) findEnvelope(ctx context.Context) (e envelope, err error) {
 		start        int64 // of the member's array, while it may be one of objects
 		previous     byte
 		keys, arrays int
+		paging       int // keys that match pagingKey
 		closed       bool
 		afterStart   bool // nothing has followed the array's bracket yet
 	)
 	for offset := int64(0); offset%chunkSize != 0 || ctx.Err() == nil; offset++ {
 		b, err := in.ReadByte()
 		if errors.Is(err, io.EOF) {
-			if !closed || arrays != 1 || keys > 1 && !slices.Contains(rowKeys, columnName(e.key)) {
+			if !closed || arrays != 1 || keys > 1 && (keys-paging > 1 || pagingKey.MatchString(e.key)) && !slices.Contains(rowKeys, columnName(e.key)) {
 				return envelope{}, nil
 			}
 			e.otherKeys = keys - 1
@@ -219,6 +225,9 @@ func (f *file) findEnvelope(ctx context.Context) (e envelope, err error) {
 			closed = true
 		case n.depth == 1 && b == ':':
 			keys++
+			if pagingKey.Match(key) {
+				paging++
+			}
 		case n.depth == 1 && b == ',':
 			key = key[:0]
 		case n.depth == 2 && b == '[' && previous == ':':

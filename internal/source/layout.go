@@ -48,6 +48,12 @@ func newTop(records []record) top {
 		}
 	}
 	t := top{records: records}
+	// A blank line sets nothing apart in a file that has one after every line.
+	if len(records) > 3 && !slices.ContainsFunc(records[1:], func(r record) bool { return !r.gap }) {
+		for i := range records {
+			records[i].gap = false
+		}
+	}
 	for least := 2; least > 0 && len(t.columns) < 2; least-- { // a stray cell makes no column
 		t.columns = nil
 		for column, n := range rows {
@@ -99,6 +105,8 @@ func (t top) startsTable(h int) bool {
 		separated = separated || t.records[i+1].gap
 		full := t.names(above) && (!above.ragged || above.filled == len(t.columns))
 		switch {
+		case full && !separated && (above.isMarkedHeader() || r.kind(r.start()) == datum):
+			return false
 		case above.isMetadata():
 			titles = titles && (separated || !full)
 		case full && (!separated || above.filled > 2):
@@ -116,10 +124,12 @@ func (t top) startsTable(h int) bool {
 		}
 	}
 	switch {
-	case r.isMetadata() && !t.isData(h+1), !t.isLabels(h):
+	case r.isMetadata() && !t.isData(h+1), r.isFact() && r.hasData() && len(t.columns) > 2, !t.isLabels(h):
 		return false
 	case t.names(r):
-		return titles || t.contrast(h) > 0
+		return titles || t.standsOut(h)
+	case titles && t.continuesHeader(h+1):
+		return true
 	}
 	// It leaves columns without a name, or to the record above it.
 	enough := r.filled > 1 && 2*r.filled > len(t.columns) || t.namesGroups(h-1) && t.names(t.records[h-1], r)
@@ -144,7 +154,9 @@ func (t top) tableAbove(h int) bool {
 		}
 		rows := 0
 		for j := i + 1; j < h && t.isData(j) && !t.records[j].isMetadata(); j++ {
-			rows++
+			if !t.records[j].isFact() {
+				rows++
+			}
 		}
 		if rows > 1 || rows == 1 && t.names(r) {
 			return true
@@ -177,7 +189,18 @@ func (t top) below(h int) []record {
 }
 
 // contrast counts the columns of numbers or dates for which a record has a name.
-func (t top) contrast(h int) (columns int) {
+func (t top) contrast(h int) int { return len(t.namesOfData(h)) }
+
+// standsOut reports whether a record below another that may be the header is unlike the data. One year or date is not enough for that.
+func (t top) standsOut(h int) bool {
+	if r := t.records[h]; r.hasData() && !r.gap {
+		return t.contrast(h) > 1
+	}
+	return t.contrast(h) > 0
+}
+
+// namesOfData returns the cells of a record that could name a column of numbers or dates.
+func (t top) namesOfData(h int) (names []string) {
 	rows, series := t.below(h), t.isSeries(h)
 	for column, c := range t.records[h].kinds {
 		var counts [word + 1]int
@@ -185,10 +208,10 @@ func (t top) contrast(h int) (columns int) {
 			counts[r.kind(column)]++
 		}
 		if (c == word || c == datum && series) && counts[datum] > counts[word] {
-			columns++
+			names = append(names, t.records[h].cells[column])
 		}
 	}
-	return columns
+	return names
 }
 
 // continuesHeader reports whether a record is the lower row of a header of two.
@@ -200,7 +223,29 @@ func (t top) continuesHeader(i int) bool {
 	if slices.Equal(upper.cells, lower.cells) || !t.names(upper, lower) {
 		return false
 	}
-	return (upper.repeats() || !t.names(upper)) && t.contrast(i) > 0
+	return (upper.repeats() || !t.names(upper)) && (t.standsOut(i) || t.dividesGroups(i))
+}
+
+// dividesGroups is the evidence for a header of two rows above text, where no number sets names
+// apart from data. Each name in the upper row spans either several columns or both rows.
+func (t top) dividesGroups(i int) bool {
+	upper, lower, rows := t.records[i-1], t.records[i], t.records[i+1:]
+	wide, tall := 0, 0
+	for n, column := range t.columns {
+		name := lower.text(column)
+		switch {
+		case slices.ContainsFunc(rows, func(r record) bool { return r.filled > 1 && r.text(column) == name }):
+			return false // the record is like those below it
+		case upper.kind(column) == blank:
+		case name == "" || name == upper.text(column):
+			tall++
+		case n+1 < len(t.columns) && upper.kind(t.columns[n+1]) == blank:
+			wide++
+		default:
+			return false
+		}
+	}
+	return len(rows) > 0 && !lower.hasData() && (wide > 1 || wide == 1 && tall > 0)
 }
 
 // namesGroups reports whether a record above the header belongs to it.
@@ -215,8 +260,11 @@ func (t top) holdsUnits(i int) bool {
 		return false
 	}
 	r := t.records[i]
+	names := t.namesOfData(i)
 	if r.isUnits() {
-		return t.contrast(i) > 0
+		// USD,-,- is a row without values.
+		isUnit := func(text string) bool { return strings.Trim(text, "-–") != "" }
+		return len(names) > 0 && (slices.ContainsFunc(names, isUnit) || !slices.ContainsFunc(r.cells, isUnit))
 	}
 	// One word among numbers is more often a bad value than a description, as are <0.5 and a word that comes again.
 	rows := t.below(i)
@@ -226,7 +274,12 @@ func (t top) holdsUnits(i int) bool {
 			return false
 		}
 	}
-	return t.contrast(i) > 1 && !r.repeats() && !slices.Equal(r.cells, t.records[i-1].cells)
+	if len(names) < 2 || r.repeats() || slices.Equal(r.cells, t.records[i-1].cells) || slices.ContainsFunc(names, noValue.MatchString) {
+		return false
+	}
+	// Basic,Free,Unlimited is a row too: it has a label like the others, and only two single words.
+	isPhrase := func(text string) bool { return strings.Contains(text, " ") || unitName.MatchString(text) }
+	return len(names) > 2 || r.kind(t.columns[0]) == blank || names[0] == r.label() || slices.ContainsFunc(names, isPhrase)
 }
 
 // isSeries reports whether the numbers or dates in a record are names: years, dates

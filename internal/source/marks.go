@@ -242,6 +242,9 @@ func (f *file) chooseMark(name string, own, inFile *numbers) (mark DecimalMark, 
 	case point.found() && comma.found():
 		return "", false, fmt.Errorf("%s, column %s: %s has a decimal comma, but %s has a decimal point; keep them as they are with %s",
 			comma.place(), name, comma.text, point, spell.set("type", name+"=text"))
+	case comma.found() && pointInFile && f.header.delimiter == ',' && own.unit == "" && own.habits[1] == decimalComma:
+		return "", false, fmt.Errorf("%s, column %s: %s may be a list or have a decimal comma, since %s has a decimal point; keep it as it is with %s, or use %s",
+			comma.place(), name, comma.text, inFile.only[0], spell.set("type", name+"=text"), spell.set("decimal", "comma"))
 	case comma.found():
 		return Comma, true, nil
 	case point.found(), !dotted && !commaed:
@@ -284,6 +287,7 @@ func (r reading) describe(markGiven bool) (said []string) {
 	}{
 		{spacedGroups, "spaces or apostrophes divide thousands"}, {brackets, "numbers in brackets are negative"},
 		{otherMinus, "−1 and 1- are negative"}, {wideDigits, "full-width digits are read as digits"},
+		{dashForZero, "a dash beside the currency is 0"},
 	} {
 		if r.habits&h.habit != 0 {
 			said = append(said, h.says)

@@ -304,7 +304,8 @@ func (m *moment) clock(c *cursor) bool {
 
 func (m *moment) zone(c *cursor) bool {
 	c.take(' ')
-	if c.take('Z') || (c.takeWord("UTC") || c.takeWord("GMT")) && c.done() {
+	named := c.takeWord("UTC") || c.takeWord("GMT")
+	if named && c.done() || !named && c.take('Z') {
 		return true
 	}
 	sign := int64(1)
@@ -315,7 +316,8 @@ func (m *moment) zone(c *cursor) bool {
 	}
 	for _, unit := range []int64{3600, 60, 1} {
 		part, digits := c.integer(2)
-		if digits != 2 || part > 59 {
+		shortHour := named && unit == 3600 && digits == 1 // GMT+1
+		if digits != 2 && !shortHour || part > 59 {
 			return false
 		}
 		if m.offset += sign * int64(part) * unit; c.done() {

@@ -22,6 +22,7 @@ const (
 	brackets                       // (42)
 	otherMinus                     // −42 or 42-
 	wideDigits                     // ４２
+	dashForZero                    // $ -, as the accounting format shows it
 )
 
 // notation is how a number was written.
@@ -44,6 +45,11 @@ func (n *number) read(buffer, text []byte, f form, mark DecimalMark) ([]byte, no
 		return nil, notation{}
 	}
 	digits, sign, written := unwrap(text)
+	if sign == '-' && !bytes.ContainsAny(digits, "0123456789") {
+		if rest, unit := cutUnit(text); string(rest) == "-" && unit != "" && unit != "%" {
+			digits, sign, written = []byte("0"), 0, notation{dashForZero, unit}
+		}
+	}
 	if bytes.IndexByte(digits, '/') >= 0 || bytes.Count(digits, []byte("-")) > 1 { // a date
 		return nil, notation{}
 	}

@@ -93,13 +93,13 @@ func (s *Files) Plan(ctx context.Context, table []schema.Field, depth Depth) (*P
 	if err = p.chooseMarks(found, settled); err == nil {
 		err = p.chooseColumns(found, table, settled)
 	}
-	if err == nil {
-		err = p.chooseOrders(found)
-	}
 	for _, f := range s.files {
 		if err == nil && table == nil {
 			err = p.checkHeaderIsNotData(f)
 		}
+	}
+	if err == nil {
+		err = p.chooseOrders(found)
 	}
 	if _, final := errors.AsType[headerError](err); err != nil && p.sampled && !final {
 		return s.Plan(ctx, table, AllRows) // later rows may settle it

@@ -92,6 +92,27 @@ func (r record) isMetadata() bool {
 	return strings.HasPrefix(label, "#") || strings.HasPrefix(label, "//") || strings.HasSuffix(label, ":")
 }
 
+// isMarkedHeader reports whether a record that starts as metadata does is likelier a header, as #id,name,age and Name:,Age: are.
+func (r record) isMarkedHeader() bool {
+	if r.hasData() {
+		return false
+	}
+	if strings.HasPrefix(r.label(), "#") {
+		return r.filled > 2 && !strings.Contains(r.label(), " ")
+	}
+	return !slices.ContainsFunc(r.cells, func(text string) bool { return text != "" && !strings.HasSuffix(text, ":") })
+}
+
+// factName matches the labels of what a statement or a report says about itself.
+var factName = regexp.MustCompile(`(?i)^(from|to|total .*|von|bis)$|\b(account|balance|date|period|created|generated|exported|printed|updated|saldo|kontostand|kontonummer|datum)\b`)
+
+// isFact reports whether the record is one such as "Opening balance,100".
+func (r record) isFact() bool { return r.filled == 2 && factName.MatchString(r.label()) }
+
+// noValue matches what people write in place of a number or a date that they lack.
+var noValue = regexp.MustCompile(`(?i)^\W*(not? [\pL ]+|n\W?[ad]|tb[acd]|dn[fsq]|[cdxz]|unknown|unavailable|missing|none|nil|pending|absent|closed|cancell?ed|withheld|suppressed|` +
+	`on (leave|hold|request)|k\. ?a|unbekannt|inconnu|desconocido)\W*$`)
+
 // unitName matches what stands in a row of units: anything in brackets, a
 // symbol, a common abbreviation, or a ratio of them.
 var unitName = regexp.MustCompile(`(?i)^(\(.*\)|\[.*\]|[-–%‰]|\pL{0,2}\p{Sc}|°\pL?|` + unitWord + `(/` + unitWord + `)?)$`)

@@ -27,6 +27,9 @@ var totalWords = []string{
 	"итого", "всего", "合計", "合计", "総計", "总计", "小計", "小计", "합계",
 }
 
+// alsoNames are the words for a total that people and places are called too.
+var alsoNames = []string{"Somme", "Suma", "Summa", "Soma"}
+
 // totalLengths has, for each first byte, a bit for the length of each word for a total
 // that starts with it. Every row's label is tested, and few get past this.
 var totalLengths = func() (lengths [256]uint64) {
@@ -78,6 +81,7 @@ type summary struct {
 	label   label
 	numbers []int // the columns that hold them
 	remarks bool  // it has other words than its label
+	named   bool  // its label is one of alsoNames
 }
 
 // summaryOf returns false for a row that is no total, whatever the sums are.
@@ -90,7 +94,7 @@ func summaryOf(r, above record) (s summary, ok bool) {
 		case isNumber(text):
 			s.numbers = append(s.numbers, column)
 		case s.label == unlabelled && !s.remarks && labelOf(text) != unlabelled:
-			s.label = labelOf(text)
+			s.label, s.named = labelOf(text), slices.Contains(alsoNames, r.cells[column])
 		case c != placeholder && string(text) != "-":
 			s.remarks = true
 		}
@@ -245,23 +249,25 @@ func (g *grid) lastSummary() (summary, bool) {
 }
 
 // judge compares the last row with the sums. Beside a word for a total one sum is
-// enough, as other columns may hold averages. Without one, every number must be a sum.
+// enough, as other columns may hold averages. Without one, every number but a percentage must be a sum.
 func (s *sums) judge(g *grid) verdict {
 	last, ok := g.lastSummary()
 	if !ok {
 		return verdict{}
 	}
 	addsUp := func(sums []sum) bool {
-		matches, telling := 0, false
+		matches, rates, telling := 0, 0, false
 		for _, column := range last.numbers {
 			text, form := g.cell(len(g.lines)-1, column)
 			if total := sums[column]; total.gives(text, form, last.label == totalLabel) {
 				matches++
 				// Zeros, or one row that is like the last, add up by chance.
 				telling = telling || max(total.size[0], total.size[1]) != 0 && (total.count > 1 || last.label == totalLabel)
+			} else if bytes.HasSuffix(bytes.TrimSpace(text), []byte("%")) {
+				rates++
 			}
 		}
-		return matches == len(last.numbers) && (telling || last.label == totalLabel) || telling && last.label == totalLabel
+		return matches > 0 && matches+rates == len(last.numbers) && (telling || last.label == totalLabel) || telling && last.label == totalLabel
 	}
 	if addsUp(s.all) {
 		return verdict{total: true}
@@ -288,7 +294,7 @@ func (f *file) dropTotals(ctx context.Context, g *grid) error {
 		}
 	}
 	// Subtotals in earlier grids have been handed on already.
-	unclear := candidate && (v.subtotal > 0 && v.subtotal < g.lines[0] || !v.total && last.label == totalLabel && !last.remarks)
+	unclear := candidate && (v.subtotal > 0 && v.subtotal < g.lines[0] || !v.total && last.label == totalLabel && !last.remarks && !last.named)
 	if unclear && !told {
 		why := "its numbers are not the sums of the rows above"
 		if v.total {

@@ -92,11 +92,12 @@ func (w *workbook) chooseSheet() (part string, notes []note, err error) {
 	}
 	var filled, notNotes, tables []sheetEntry
 	for _, s := range w.book.sheets {
-		if s.hidden {
-			continue
-		}
 		holdsValues, isProse := w.skim(s)
 		if !holdsValues {
+			continue
+		}
+		if s.hidden {
+			notes = append(notes, w.file.noteAt(0, "hidden", "passed over the hidden sheet %q; %s chooses it", s.name, spell.name("sheet")))
 			continue
 		}
 		filled = append(filled, s)
@@ -114,7 +115,7 @@ func (w *workbook) chooseSheet() (part string, notes []note, err error) {
 		}
 		chosen := candidates[0]
 		if others := slices.DeleteFunc(filled, func(s sheetEntry) bool { return s == chosen }); len(others) > 0 {
-			notes = []note{w.file.noteAt(0, "sheet", "read the sheet %q, and took %q for notes; %s chooses another", chosen.name, names(others), spell.name("sheet"))}
+			notes = append(notes, w.file.noteAt(0, "sheet", "read the sheet %q, and took %q for notes; %s chooses another", chosen.name, names(others), spell.name("sheet")))
 		}
 		return chosen.part, notes, nil
 	}

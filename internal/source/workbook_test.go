@@ -40,6 +40,24 @@ func TestWorkbookCells(t *testing.T) {
 	})
 }
 
+func TestSerialDates(t *testing.T) {
+	for _, c := range []struct{ stored, code, want string }{
+		{"45322.5", "h:mm", "2024-01-31 12:00:00"},
+		{"45322.5", "[h]:mm", "1087740:00:00"},
+		{"-18140", "yyyy-mm-dd", "1850-05-01"},
+		{"-693593", "yyyy-mm-dd", "0001-01-01"},
+	} {
+		if got, _ := new(xlsx).number(c.stored, newCellFormat(164, c.code)); got != c.want {
+			t.Errorf("%s as %s: got %s, want %s", c.stored, c.code, got, c.want)
+		}
+	}
+}
+
+func TestHiddenSheetIsNoted(t *testing.T) {
+	hidden := rawWorkbook(t, `<sheets><sheet name="H" state="hidden" r:id="a"/></sheets>`, "", "")
+	checkFiles(t, "a.xlsx", []fileCase{{name: "hidden", content: hidden, want: "k text, n text", notes: `passed over the hidden sheet "H"; --sheet`}})
+}
+
 func TestEndOfALongSheet(t *testing.T) {
 	t.Parallel()
 	row := `<row><c t="str"><v>` + strings.Repeat("x", 2000) + `</v></c><c><v>2</v></c></row>`

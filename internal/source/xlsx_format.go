@@ -12,6 +12,7 @@ import (
 // cellFormat is the part of a number's display that says what the number is. The rest, such as its rounding, is ignored.
 type cellFormat struct {
 	calendar, clock bool
+	elapsed         bool // the clock goes past 24 hours
 	// digits is the width of a format such as 00000, which restores the leading zeros of a postal code.
 	digits int
 }
@@ -52,15 +53,18 @@ func newCellFormat(id int, code string) cellFormat {
 	case strings.ContainsAny(placeholders, "yd"):
 		return cellFormat{calendar: true}
 	case strings.ContainsAny(placeholders, "hs"), within(18, 21), within(32, 33), within(45, 47):
-		return cellFormat{clock: true}
+		return cellFormat{clock: true, elapsed: within(46, 46) || strings.Contains(placeholders, "[")}
 	case strings.Contains(placeholders, "m"), within(14, 22), within(27, 36), within(50, 58):
 		return cellFormat{calendar: true}
 	}
 	return cellFormat{}
 }
 
-// lastSerial is 1 January 10000, where a workbook's dates end.
-const lastSerial = 2_958_466
+// A workbook's dates are from the year 1 to 9999. Excel has none before 1900, but other programs count back from it.
+const (
+	firstSerial = -693_593
+	lastSerial  = 2_958_466
+)
 
 // number spells a stored number as its format means it.
 func (x *xlsx) number(stored string, format cellFormat) (string, form) {
@@ -69,8 +73,9 @@ func (x *xlsx) number(stored string, format cellFormat) (string, form) {
 	switch {
 	case err != nil:
 		return stored, bare
-	case (format.calendar || format.clock) && value >= 0 && value < lastSerial:
-		return x.moment(value, format.calendar), machine
+	case (format.calendar && value >= firstSerial || format.clock && value >= 0) && value < lastSerial:
+		// A format that shows only the time of day may hide a date.
+		return x.moment(value, format.calendar || !format.elapsed && value > 366), machine
 	case strings.ContainsAny(stored, ".eE"):
 		stored = strconv.FormatFloat(value, 'f', -1, 64)
 	}
@@ -90,7 +95,7 @@ func (x *xlsx) moment(serial float64, calendar bool) string {
 	epoch := time.Date(1899, 12, 30, 0, 0, 0, 0, time.UTC)
 	if x.epoch1904 {
 		epoch = time.Date(1904, 1, 1, 0, 0, 0, 0, time.UTC)
-	} else if serial < 60 { // the format counts a 29 February 1900
+	} else if 0 <= serial && serial < 60 { // the format counts a 29 February 1900
 		ms += day
 	}
 	layout := "2006-01-02 15:04:05.999"
