@@ -80,6 +80,8 @@ func opensFooter(r, above record, width int) bool {
 		return false
 	case width == 1:
 		return r.gap && isRemark(r)
+	case r.filled > 1 && !r.gap && above.filled > 1 && strings.HasSuffix(above.label(), ":"): // the rows' labels have colons
+		return false
 	case isRemark(r):
 		return above.filled < 2 || !remark.MatchString(above.label()) // or else the column is one of remarks
 	case r.gap:

@@ -84,6 +84,7 @@ func TestFooterIsLeftOut(t *testing.T) {
 		{name: "a row with a missing value", content: cities + "Newcastle upon Tyne,\n", want: citiesTable + "\nNewcastle upon Tyne|∅"},
 		{name: "a row like a remark", content: cities + "Printed books,\n", want: citiesTable + "\nPrinted books|∅"},
 		{name: "a column of notes", content: "a,n\nNote: x,1\nNote: y,\n", want: "a text, n bigint\nNote: x|1\nNote: y|∅"},
+		{name: "labels with colons", content: "k,v\nName:,Ann\nNotes:,none\n", want: "k text, v text\nName:|Ann\nNotes:|none"},
 		{name: "cut short", content: cities + "Newcastle up", want: "error: line 4, column n: the row has 1 field"},
 		{name: "a short row above it", content: cities + "Hull\nEly,5\nSource: ONS\n", want: "error: line 4, column n: the row has 1 field"},
 	})
