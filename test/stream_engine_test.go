@@ -42,6 +42,17 @@ func TestStateFunctionVectors(t *testing.T) {
 	for i, v := range stateVectors {
 		awaitText(t, conn, fmt.Sprintf("SELECT string_agg(coalesce(round(y::numeric, %d)::float8::text, '_'), ' ' ORDER BY _offset) FROM o%d", v.digits, i), v.output)
 	}
+
+	// A bare NUMERIC keeps its digits, whatever its column held when the engine was made, and from either input.
+	const emitted = "SELECT string_agg(concat_ws(' ', trim_scale(x), trim_scale(twice), trim_scale(before)), ', ' ORDER BY _offset) FROM exact_out"
+	mustExec(t, conn, "CREATE STREAM amounts (x numeric)", "CREATE ENGINE exact ON amounts INTO exact_out AS SELECT x, x * 2 AS twice, prev(x) AS before",
+		"INSERT INTO amounts VALUES (1.25)")
+	awaitText(t, conn, emitted, "1.25 2.5")
+	mustExec(t, conn, "INSERT INTO exact VALUES (3)")
+	awaitText(t, conn, emitted, "1.25 2.5, 3 6 1.25")
+	mustExec(t, conn, "INSERT INTO amounts VALUES (1e-9), (1e40)")
+	zeros := strings.Repeat("0", 40)
+	awaitText(t, conn, emitted, "1.25 2.5, 3 6 1.25, 0.000000001 0.000000002 3, 1"+zeros+" 2"+zeros+" 0.000000001")
 }
 
 // The same metrics as window functions, which DuckDB computes. w has no frame.

@@ -1,6 +1,8 @@
 package dialect
 
 import (
+	"slices"
+
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"hyades/internal/schema"
@@ -11,7 +13,7 @@ const inStream clause = "expressions over a stream"
 // Value is an expression over one row, whose columns have their physical names.
 type Value struct {
 	SQL string
-	// Type has a precision if it is a NUMERIC that a DECIMAL holds.
+	// Type has a precision if it is a NUMERIC that one DECIMAL will always hold.
 	Type schema.Type
 }
 
@@ -38,7 +40,10 @@ func rowValue(t *schema.Table, env *Env, bind func(*binder) expr) (v Value, err 
 		if b.volatile > 0 || b.clock {
 			b.unsupported("chance, the clock or the catalog in %s", inStream)
 		}
-		if v = (Value{e.firm(), e.Type}); e.BareNumeric() && !e.wide() {
+		v = Value{e.firm(), e.Type}
+		// How a bare column is held depends on the rows that it has had so far.
+		mayChange := slices.ContainsFunc(t.Columns, func(c schema.Column) bool { return c.Type.BareNumeric() })
+		if e.BareNumeric() && !e.wide() && !mayChange {
 			v.Type.Precision, v.Type.Scale = e.held.digits, e.held.scale
 		}
 		return &relation{}
