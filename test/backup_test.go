@@ -75,7 +75,7 @@ func TestBackupRestoresIntoAnotherCluster(t *testing.T) {
 	first := strings.Fields(from.ok("backup", dir))[1]
 	atFirst := describeEstate(t, conn)
 	_, full := filesUnder(t, dir)
-	mustExec(t, conn, "INSERT INTO orders (customer, total) VALUES (1, 1.000)", "UPDATE orders SET total = 0.000 WHERE id % 1000 = 7", "TRUNCATE students", "INSERT INTO students VALUES (3, 'z')")
+	mustExec(t, conn, "INSERT INTO orders (customer, total) VALUES (1, 1)", "UPDATE orders SET total = 0 WHERE id % 1000 = 7", "TRUNCATE students", "INSERT INTO students VALUES (3, 'z')")
 	from.ok("backup", "--incremental", dir)
 	if _, both := filesUnder(t, dir); both-full > full/2 {
 		t.Errorf("an increment of a few rows took %d bytes, and the full backup %d", both-full, full)

@@ -133,6 +133,11 @@ func bindZone(t *schema.Table, expression string) (*pg.Node, string, error) {
 			if b.volatile > 0 || b.clock || b.session {
 				b.fail(sqlerr.InvalidObjectDefinition, "a zone expression must not depend on chance, the clock, the time zone or a setting")
 			}
+			// A bare NUMERIC column pads its whole values when a fraction joins them.
+			mayBePadded := slices.ContainsFunc(t.Columns, func(c schema.Column) bool { return c.Type.BareNumeric() && c.Type.Scale > 0 })
+			if e.is(schema.Numeric) && mayBePadded {
+				e = b.hold(e, wideType.held)
+			}
 			if !e.isInteger() && (!e.is(schema.Numeric) || e.held.scale > 0) {
 				b.fail(sqlerr.DatatypeMismatch, "a zone expression must give an integer, not type %s", e.name())
 			}

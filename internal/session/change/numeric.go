@@ -1,6 +1,8 @@
 package change
 
 import (
+	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -15,6 +17,13 @@ import (
 
 // A bare NUMERIC column is stored as a DECIMAL for as long as all its values have one scale and
 // fit in it. The first that differs has the table rewritten with the column wide, which takes any.
+//
+// Amounts such as 1, 1.5 and 1.25 are too common to be slow, so they are padded to one scale instead.
+// An operand's scale reaches a quotient only as its fewest places, and one below 10^16 has four anyway.
+const (
+	amountPlaces = 4
+	amountDigits = 14 // before the point
+)
 
 func isFixedBare(c schema.Column) bool { return c.Type.BareNumeric() && !c.Type.Wide }
 
@@ -114,6 +123,10 @@ func (h *held) widened(empty bool) *schema.Table {
 			t.Scale = max(t.Scale, e.most)
 		case e.least == e.most && e.whole+e.most <= schema.MaxPrecision && (empty || e.most == t.Scale):
 			t.Scale = e.most
+		case e.areAmounts() && empty && !t.Array:
+			t.Scale = e.most
+		case e.areAmounts() && t.Scale <= amountPlaces && !t.Array:
+			t.Scale = max(t.Scale, e.most)
 		default:
 			t.Scale, t.Wide = 0, true
 		}
@@ -124,12 +137,43 @@ func (h *held) widened(empty bool) *schema.Table {
 	return wider
 }
 
+// includeStored finds out whether the stored values that the added ones would pad are amounts too.
+func (s *Set) includeStored(ctx context.Context, h *held) error {
+	wider := h.widened(false)
+	if wider == nil || h.noWide {
+		return nil
+	}
+	for i, c := range h.table.Columns {
+		if wider.Columns[i].Type.Scale <= c.Type.Scale {
+			continue
+		}
+		r := &reading{snapshot: s.Snapshot()}
+		large := r.where(h.table, fmt.Sprintf("abs(%s) >= 1%s", c.ID.Physical(), strings.Repeat("0", amountDigits)))
+		rows, err := s.read(ctx, r, "UTC", fmt.Sprintf("SELECT 1 FROM %s LIMIT 1", large))
+		if err != nil {
+			return err
+		}
+		err = batch.Each(rows, func(rec arrow.RecordBatch) error {
+			if rec.NumRows() > 0 {
+				h.extents[i].whole = schema.MaxPrecision
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // extent describes some decimal numbers.
 type extent struct {
 	some        bool
 	whole       int // the most digits that any has before the point
 	least, most int // of their scales
 }
+
+func (e extent) areAmounts() bool { return e.whole <= amountDigits && e.most <= amountPlaces }
 
 // include widens e for one row of decimal text, or of lists of it.
 func (e *extent) include(values arrow.Array, row int) {

@@ -101,7 +101,13 @@ func (st *statement) apply(ctx context.Context, e edit, rows batch.Reader) (int6
 
 func (st *statement) applyHeld(ctx context.Context, e edit, h *held) (int64, error) {
 	s := st.Set
-	if wider := h.widened(s.isEmpty(e.table)); wider != nil {
+	empty := s.isEmpty(e.table)
+	if !empty {
+		if err := s.includeStored(ctx, h); err != nil {
+			return 0, err
+		}
+	}
+	if wider := h.widened(empty); wider != nil {
 		if e.ends {
 			if _, err := s.inner.End(ctx, e.table, columnsOf(h.rows.reader(), 0, e.first)); err != nil {
 				return 0, err
