@@ -1,109 +1,118 @@
 package sandbox
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/cockroachdb/apd/v3"
 	"go.starlark.net/starlark"
+	"go.starlark.net/starlarkstruct"
 	"go.starlark.net/syntax"
+
+	"hyades/internal/lists"
 )
-
-// Starlark compares values of two types only if they are an int and a float, and has no way to add
-// a third. So price > 0 would fail for a decimal, and price == 0 would be False. We therefore
-// rewrite each comparison as it is parsed, into the one form that hands both operands to our code
-// without the cost of a call:
-//
-//	a < b   becomes   a ^ (b ^ less)
-//
-// less is a comparison, under a name that no script can write. The inner ^ gives it b, and the
-// outer one gives it a. The operands are evaluated first, in the same order as before.
-
-// comparison takes the right operand of its operator.
-type comparison struct {
-	object
-	op    syntax.Token
-	right starlark.Value // between the two steps, when no script's code runs
-}
-
-// comparisons has one for each operator, by the name that it has in the universe.
-var comparisons = func() map[string]*comparison {
-	all := map[string]*comparison{}
-	for _, op := range []syntax.Token{syntax.EQL, syntax.NEQ, syntax.LT, syntax.LE, syntax.GT, syntax.GE, syntax.IN, syntax.NOT_IN} {
-		all[op.String()] = &comparison{op: op}
-	}
-	return all
-}()
-
-// parse reads a script, and rewrites its comparisons.
-func parse(name, source string) (*syntax.File, error) {
-	file, err := dialect.Parse(name, source, 0)
-	if err != nil {
-		return nil, err
-	}
-	syntax.Walk(file, func(n syntax.Node) bool {
-		e, ok := n.(*syntax.BinaryExpr)
-		if ok && comparisons[e.Op.String()] != nil && !isString(e.X) && !isString(e.Y) {
-			operator := &syntax.Ident{NamePos: e.OpPos, Name: e.Op.String()}
-			e.Y = &syntax.BinaryExpr{X: e.Y, OpPos: e.OpPos, Op: syntax.CIRCUMFLEX, Y: operator}
-			e.Op = syntax.CIRCUMFLEX
-		}
-		return true
-	})
-	return file, nil
-}
-
-func isString(e syntax.Expr) bool {
-	literal, ok := e.(*syntax.Literal)
-	return ok && literal.Token == syntax.STRING
-}
-
-func (c *comparison) Type() string   { return "comparison" }
-func (c *comparison) String() string { return c.op.String() }
-
-func (c *comparison) Binary(_ syntax.Token, operand starlark.Value, _ starlark.Side) (starlark.Value, error) {
-	if c.right == nil {
-		c.right = operand
-		return c, nil
-	}
-	right := c.right
-	c.right = nil
-	if c.op == syntax.IN || c.op == syntax.NOT_IN {
-		found, err := contains(right, operand)
-		return starlark.Bool(found == (c.op == syntax.IN)), err
-	}
-	holds, err := compare(c.op, operand, right)
-	return starlark.Bool(holds), err
-}
 
 // compare is starlark.Compare, with a decimal among the numbers.
 func compare(op syntax.Token, a, b starlark.Value) (bool, error) {
+	if self.hasDecimals {
+		a, b, _ = aligned(a, b, starlark.CompareLimit)
+	}
+	return starlark.Compare(op, a, b)
+}
+
+func equal(a, b starlark.Value) bool {
+	same, _ := compare(syntax.EQL, a, b) // what nests too deeply is left to Starlark's own search, which reports it
+	return same
+}
+
+// aligned returns two values, or copies in which each number that would meet a decimal is one too.
+func aligned(a, b starlark.Value, depth int) (_, _ starlark.Value, changed bool) {
 	_, left := a.(decimal)
 	_, right := b.(decimal)
 	if left != right {
 		x, isNumber := asDecimal(a)
 		y, alsoNumber := asDecimal(b)
 		if isNumber && alsoNumber {
-			a, b = x, y
+			return x, y, true
 		}
 	}
-	return starlark.Compare(op, a, b)
+	if depth == 0 || a.Type() != b.Type() {
+		return a, b, false
+	}
+	switch x := a.(type) {
+	case starlark.Tuple, row, *starlark.List, *rows:
+		// Two of one type compare as tuples of their items do.
+		if xs, ys, changed := alignedItems(a.(starlark.Indexable), b.(starlark.Indexable), depth-1); changed {
+			return xs, ys, true
+		}
+	case *starlarkstruct.Struct:
+		if y := b.(*starlarkstruct.Struct); slices.Equal(x.AttrNames(), y.AttrNames()) {
+			if xs, ys, changed := alignedItems(membersOf(x), membersOf(y), depth-1); changed {
+				return xs, ys, true
+			}
+		}
+	case *starlark.Set:
+		return a, withKeysOf(a, b), true
+	case *starlark.Dict:
+		if y := b.(*starlark.Dict); x.Len() == y.Len() {
+			xs, ys := alignedDicts(x, y, depth-1)
+			return xs, ys, true
+		}
+	}
+	return a, b, false
 }
 
-// contains looks for a number both as a decimal and as one of Starlark's own.
+// alignedItems copies nothing unless an item changes.
+func alignedItems(a, b starlark.Indexable, depth int) (xs, ys starlark.Tuple, changed bool) {
+	for i := range min(a.Len(), b.Len()) {
+		x, y, differs := aligned(a.Index(i), b.Index(i), depth)
+		if !differs {
+			continue
+		}
+		if !changed {
+			xs, ys, changed = itemsOf(a), itemsOf(b), true
+		}
+		xs[i], ys[i] = x, y
+	}
+	return xs, ys, changed
+}
+
+func itemsOf(sequence starlark.Indexable) starlark.Tuple {
+	items := make(starlark.Tuple, sequence.Len())
+	for i := range items {
+		items[i] = sequence.Index(i)
+	}
+	return items
+}
+
+func membersOf(s *starlarkstruct.Struct) starlark.Tuple {
+	return lists.Map(s.AttrNames(), func(name string) starlark.Value {
+		member, _ := s.Attr(name) // which it has
+		return member
+	})
+}
+
+// alignedDicts can ignore errors, since every key has been hashed before.
+func alignedDicts(a, b *starlark.Dict, depth int) (xs, ys *starlark.Dict) {
+	xs, ys = a.Union(new(starlark.Dict)), starlark.NewDict(b.Len())
+	for key, y := range b.Entries() {
+		key = heldKey(a, key)
+		if x, found, _ := a.Get(key); found {
+			x, y, _ = aligned(x, y, depth)
+			_ = xs.SetKey(key, x)
+		}
+		_ = ys.SetKey(key, y)
+	}
+	return xs, ys
+}
+
+// contains is the operator in.
 func contains(container, item starlark.Value) (bool, error) {
-	forms := []starlark.Value{plain(item)}
-	if self.hasDecimals && container.Type() != "range" {
-		if d, isNumber := asDecimal(item); isNumber {
-			forms = append(forms, d)
-		}
+	if self.hasDecimals {
+		item = heldKey(container, item)
 	}
-	for _, form := range forms {
-		found, err := starlark.Binary(syntax.IN, form, container)
-		if err != nil || found.Truth() {
-			return err == nil, err
-		}
-	}
-	return false, nil
+	found, err := starlark.Binary(syntax.IN, item, container)
+	return err == nil && bool(found.Truth()), err
 }
 
 // plain returns the int or the float that equals a decimal, if there is one, and any other value as it is.

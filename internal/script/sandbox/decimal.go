@@ -77,8 +77,12 @@ func (x decimal) Truth() starlark.Bool { return starlark.Bool(!x.finite() || !x.
 func (x decimal) finite() bool         { return x.d.Form == apd.Finite }
 func (x decimal) isNaN() bool          { return x.d.Form == apd.NaN || x.d.Form == apd.NaNSignaling }
 
+// Hash gives a whole number the hash of its int. Others do not take their float's, which ignores the fraction.
 func (x decimal) Hash() (uint32, error) {
 	reduced, _ := new(apd.Decimal).Reduce(x.d)
+	if x.finite() && reduced.Exponent >= 0 {
+		return starlark.MakeBigInt(wholeOf(reduced)).Hash()
+	}
 	return starlark.String(reduced.String()).Hash()
 }
 
@@ -200,6 +204,9 @@ func (x decimal) rounded(places int32, how apd.Rounder) decimal {
 
 // wholeOf converts a finite decimal that has no places after the point.
 func wholeOf(d *apd.Decimal) *big.Int {
+	if n, err := d.Int64(); err == nil {
+		return big.NewInt(n)
+	}
 	n, _ := new(big.Int).SetString(d.Text('f'), 10)
 	return n
 }

@@ -64,7 +64,7 @@ func lift(at place) (l lifted, err error) {
 	}
 	file.Stmts = []syntax.Stmt{found}
 	l.program, err = starlark.FileProgram(file, func(name string) bool {
-		if comparisons[name] != nil { // which every process has
+		if hooks.Has(name) { // which every process has
 			return false
 		}
 		l.needs = append(l.needs, name)

@@ -15,15 +15,16 @@ import (
 
 // admitDecimals teaches Starlark's own functions of decimals. Those that it replaces still do all else.
 func admitDecimals(universe starlark.StringDict) {
-	for name, c := range comparisons {
-		universe[name] = c
-	}
+	maps.Copy(universe, hooks)
 	universe["decimal"] = builtin("decimal", makeDecimal)
 	onDecimal(universe, "abs", func(x decimal) (starlark.Value, error) { return newDecimal(new(apd.Decimal).Abs(x.d)), nil })
 	onDecimal(universe, "float", func(x decimal) (starlark.Value, error) { return x.float(), nil })
 	onDecimal(universe, "int", func(x decimal) (starlark.Value, error) { return x.integer(apd.RoundDown) })
 	for _, name := range []string{"min", "max", "sorted"} {
 		override(universe, name, withSortKeys)
+	}
+	for _, name := range []string{"dict", "set"} {
+		override(universe, name, withEqualKeysMerged)
 	}
 
 	math := ownModule(universe, "math")

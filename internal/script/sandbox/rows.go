@@ -137,7 +137,8 @@ func (r *rows) CompareSameType(op syntax.Token, other starlark.Value, depth int)
 
 // Binary adds rows to rows with the same columns, or else as a list.
 func (r *rows) Binary(op syntax.Token, other starlark.Value, side starlark.Side) (starlark.Value, error) {
-	if _, comparing := other.(*comparison); comparing {
+	switch other.(type) {
+	case *operator, finder:
 		return nil, nil
 	}
 	if more, ok := other.(*rows); ok && op == syntax.PLUS && slices.Equal(r.names(), more.names()) {

@@ -18,6 +18,21 @@ print(ten in [1, 10], 10 in (ten,), 0.1 in {tenth: 1}, ten not in range(20), lar
 print(max(tenth, 0), min([ten, 3, 2.5]), sorted([ten, 3, 0.5, tenth], reverse=True), max(rows, key=lambda r: r.n or 0).id, sorted(["b", "A"], key=lambda s: s.lower()))
 print(rows.keyed("n").find(10).id, rows.keyed("id").find(decimal("2.0")).n, rows == rows, rows == list(rows), (1 < 2) == (3 > 2), [n for n in range(4) if n not in [1, 2]])
 
+# So do keys and items. A container keeps the first of two that are equal.
+years = query("SELECT extract(year FROM d) AS y, 7 AS id FROM (VALUES (date '2023-05-01'), (date '2024-05-01')) v (d) ORDER BY 1")
+old, new = years.column("y")
+by_year, named = {r.y: r.id for r in years}, {2024: "this", 0.1: "tenth"}
+by_year[2024] += 1
+by_year.update([(2023, 0)], other=1)
+print(by_year, by_year[2023], by_year.get(2024), by_year.setdefault(2024.0), by_year.pop(2023), named[new], named.get(tenth), named.get(old), named | {new: "that"})
+pairs = {(r.y, r.id, tenth): r.id for r in years}
+print(pairs[2024, 7, 0.1], pairs.get((new, decimal(7), tenth)), (2022, 7, tenth) in pairs, (new, "a") in [(2024, "a")], dict([(new, 1), (2024, 2)]))
+print([old, new] == [2023, 2024], {new: [ten]} == {2024: [10]}, {new: ten} != {2024: 11}, struct(y=new) == struct(y=2024), [old, new].index(2024), sorted([(new, 1), (2023, 2), (2024, 0)]))
+missing = set(range(2022, 2026))
+missing -= set([old])
+missing.discard(new)
+print(missing, set([2023, 2025]) - set([old]), set([old, 2023, new]), set([old]) == set([2023]), set([old]).issubset(range(3000)), set([old]).union([2023, 1]), new - old)
+
 # It travels with every digit.
 def halve(n, limit=ten):
     return n / 2 if n > limit and n > 0 else n
@@ -43,6 +58,10 @@ print(noon.hour, query("SELECT extract(hour FROM ?::timestamptz AT TIME ZONE 'Am
 # True True True False False 1
 # 0.10 2.5 [10.00, 3, 0.5, 0.10] 10000000000000000000000000 ["A", "b"]
 # 2 10.00 True False True [0, 3]
+# {2024: 8, "other": 1} 0 8 8 0 this tenth None {2024: "that", 0.1: "tenth"}
+# 7 7 False True {2024: 2}
+# True True True True 1 [(2023, 2), (2024, 0), (2024, 1)]
+# set([2022, 2025]) set([2025]) set([2023, 2024]) True True set([2023, 1]) 1
 # [0.10, 617283945061728394506.125] 617283945061728394506.125
 # [(1234567890123456789012.35, [1234567890123456789012.25], 1234567890123456789013.25, "numeric")]
 # {"n":1234567890123456789012.25,"others":[1,true,null,"s",{}]} {"n": 1234567890123456789012.25, "others": [1, True, None, "s", {}]} int
