@@ -142,6 +142,7 @@ func (m mySQLShop) session(t *testing.T) {
 	wantText(t, m.conn, "SELECT length(s) FROM joined", "1001")
 	const create = "CREATE EXTRACT e FROM plain AS "
 	wantError(t, m.conn, create+"$$select repeat('x', 2000000000 + id) as s from odd.t$$", "HV000", "max_allowed_packet")
+	wantError(t, m.conn, create+"'with recursive g (n) as (select 1 union all select n + 1 from g where n < 5000) select * from g'", "HV000", "iterations")
 	// Other warnings may crowd that one out of the server's list.
 	mustRun(t, m.db, "CREATE TABLE many AS SELECT a.id FROM odd.t a, odd.t b, odd.t c, odd.t d, odd.t e, odd.t f, odd.t g")
 	wantError(t, m.conn, create+"'select group_concat(distinct id) as s from many where 1 / (id - id) is null'", "HV000", "warnings")
@@ -163,9 +164,27 @@ func (m mySQLShop) timeZone(t *testing.T) {
 		wantText(t, m.conn, "SELECT id, whole.ts, day FROM whole JOIN days USING (id) WHERE whole.ts IS NOT DISTINCT FROM days.ts AND id > 0 ORDER BY id",
 			"1|2024-01-02 03:00:00+00|2024-01-01\n2|2024-11-03 08:40:00+00|2024-11-03\n3|2024-11-03 09:10:00+00|2024-11-03\n4|NULL|NULL")
 	}
+	m.computedTimestamps(t)
 	mustRun(t, m.db, "SET GLOBAL time_zone = '-08:00'; DELETE FROM zoned WHERE id <> 1; INSERT INTO zoned VALUES (5, '2024-12-01 07:59:59')")
 	mustExec(t, m.conn, "ALTER EXTRACT days RESET (verify)", "REFRESH days")
 	wantText(t, m.conn, "TABLE days ORDER BY id", "1|2024-01-02 03:00:00+00|2024-01-01\n5|2024-12-01 07:59:59+00|2024-11-30")
+}
+
+// computedTimestamps has the rows of timeZone. MySQL takes row 2 for the latest, by its local time.
+func (m mySQLShop) computedTimestamps(t *testing.T) {
+	m.extract(t, "united", "", "select ts from zoned where id = 2 union select ts from zoned where id = 3")
+	m.extract(t, "beside", "", "select ts, max(id) as id from zoned where id in (2, 3) group by ts")
+	wantText(t, m.conn, "SELECT ts FROM united JOIN beside USING (ts) ORDER BY ts", "2024-11-03 08:40:00+00\n2024-11-03 09:10:00+00")
+	const latest = "select 1 as id, max(ts) as ts from zoned where id <= "
+	m.extract(t, "latest", "WITH (key = 'id')", latest+"1")
+	wantText(t, m.conn, "TABLE latest", "1|2024-01-02 03:00:00+00")
+	if !strings.Contains(rowsOf(t, m.db, "SELECT @@version"), "MariaDB") {
+		wantError(t, m.conn, "ALTER EXTRACT latest AS '"+latest+"3'", "22000", "occurs twice")
+		mustExec(t, m.conn, "ALTER SOURCE plain SET (url = '"+m.url+"?time_zone=UTC')")
+		defer mustExec(t, m.conn, "ALTER SOURCE plain SET (url = '"+m.url+"')")
+	}
+	mustExec(t, m.conn, "ALTER EXTRACT latest AS '"+latest+"3'")
+	wantText(t, m.conn, "TABLE latest", "1|2024-11-03 09:10:00+00")
 }
 
 // loadAndSwap fills and swaps a table while the refresh, which has its snapshot, is held up in a larger one.

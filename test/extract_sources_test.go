@@ -219,6 +219,15 @@ func TestExtractsFromFiles(t *testing.T) {
 			wantMisfit(t, conn, "lite", fmt.Sprint("select v from bad", i), 2)
 		}
 		wantError(t, conn, "CREATE EXTRACT e FROM lite AS $$select 1) q; attach '"+root+"/x.db' as x; select * from (select 1$$", "HV000", "syntax error")
+		columns := make([]string, 1100) // more than a function takes
+		for i := range columns {
+			columns[i] = fmt.Sprintf("c%d int DEFAULT 0", i)
+		}
+		mustRun(t, db, "CREATE TABLE broad ("+strings.Join(columns, ", ")+"); INSERT INTO broad DEFAULT VALUES")
+		mustExec(t, conn, "CREATE EXTRACT broad FROM lite WITH (key = 'c0') AS 'select * from broad'")
+		mustRun(t, db, "UPDATE broad SET c1099 = 1")
+		mustExec(t, conn, "REFRESH broad")
+		wantText(t, conn, lastRefresh("broad", "mode, (SELECT c1099 FROM broad)"), "verified|1")
 		increments(t, db, conn, "lite")
 		randomEdits(t, func(statements string) { mustRun(t, db, statements) }, conn, "lite", "sqlite://"+dir+"/app%20%231.db", sqliteSamples)
 	})

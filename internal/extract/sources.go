@@ -72,7 +72,7 @@ func readAccess(options schema.Options) (a access, err error) {
 		known = append(known, "endpoint", "region", "access_key", "secret_key", "session_token", "ca_file")
 	case database.Knows(u.Scheme):
 		known = append(known, "user", "password")
-		if strings.HasPrefix(u.Scheme, "postgres") {
+		if strings.HasPrefix(u.Scheme, "postgres") || u.Scheme == "sqlserver" {
 			known = append(known, "row_security")
 		}
 		password, _ := u.User.Password()

@@ -31,7 +31,7 @@ type Config struct {
 	File func(path string) (string, error)
 	// Snapshot, if set, is another session's, from Share.
 	Snapshot string
-	// RowSecurity accepts the rows that PostgreSQL's policies let through. Otherwise a table that has them is an error.
+	// RowSecurity accepts the rows that a source's policies let through. Otherwise a table that has them is an error.
 	RowSecurity bool
 }
 

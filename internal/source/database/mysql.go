@@ -36,10 +36,17 @@ func mySQLConfig(cfg Config) (*mysql.Config, error) {
 	config.Net, config.Addr = "tcp", net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "3306"))
 	config.TLSConfig, config.Logger = cmp.Or(query.Get("tls"), "preferred"), &mysql.NopLogger{}
 	for name := range query {
-		if name != "tls" && name != "ssl-ca" { // some would let the server ask for this node's files
-			return nil, sqlerr.Unsupported("the parameter %q in a source's URL", name).WithHint("A MySQL source takes only tls and ssl-ca.")
+		if !slices.Contains([]string{"tls", "ssl-ca", "time_zone"}, name) { // some would let the server ask for this node's files
+			return nil, sqlerr.Unsupported("the parameter %q in a source's URL", name).WithHint("A MySQL source takes only tls, ssl-ca and time_zone.")
 		}
 	}
+	if query.Has("time_zone") {
+		if !strings.EqualFold(query.Get("time_zone"), "UTC") {
+			return nil, sqlerr.New(sqlerr.InvalidParameterValue, "time_zone in a source's URL can only be UTC").WithHint("Without it, queries run in the server's time zone.")
+		}
+		config.Params = map[string]string{"time_zone": "'+00:00'"}
+	}
+	config.ColumnsWithAlias = true // for refuseRepeatedHour
 	if query.Has("ssl-ca") {
 		if config.TLSConfig != "true" {
 			return nil, sqlerr.New(sqlerr.InvalidParameterValue, "ssl-ca in a source's URL needs tls=true")
@@ -115,14 +122,19 @@ func (d *mySQL) describe(ctx context.Context, query string) (relation, error) {
 	}
 	var err error
 	r.Columns, err = d.columnsOf(ctx, list, r.from)
-	if slices.ContainsFunc(r.Columns, func(c Column) bool { return c.Type.Kind == schema.TimestampTZ }) {
-		r.verb += d.zone.hints
+	if !slices.ContainsFunc(r.Columns, func(c Column) bool { return c.Type.Kind == schema.TimestampTZ }) {
+		return r, err
+	}
+	r.verb += d.zone.hints
+	if d.zone.computesLocally && choosesAmongValues.MatchString(query) {
+		err = d.refuseRepeatedHour(ctx, query, r.Columns)
 	}
 	return r, err
 }
 
 func (d *mySQL) columnsOf(ctx context.Context, list, from string) ([]Column, error) {
 	return d.columns(ctx, "SELECT "+list+" FROM "+from+" LIMIT 0", backquoted, func(c *Column, t *sql.ColumnType) {
+		*c = columnNamed(strings.TrimPrefix(t.Name(), "q."), backquoted) // the driver puts the table's name first
 		c.Type = schema.Of(cmp.Or(mySQLKinds[t.DatabaseTypeName()], schema.Text))
 		switch t.DatabaseTypeName() {
 		case "DECIMAL":

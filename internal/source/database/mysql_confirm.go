@@ -21,6 +21,7 @@ const (
 	mySQLWrongValue        = 1292
 	mySQLValueTooLarge     = 1301
 	mySQLDefinitionChanged = 1412
+	mariaDBResultCut       = 1931 // by max_recursive_iterations or LIMIT ROWS EXAMINED
 )
 
 // mySQLCollationsMixed has those for two, three and more operands.
@@ -89,7 +90,7 @@ var (
 	zeroedDate = regexp.MustCompile(`'[-0]*[1-9][-\d]{0,9}( [\d:.]+)?' for column`)
 )
 
-// checkWarnings fails a query of which the server has cut a value, or put NULL or zero in its place.
+// checkWarnings fails a query of which the server has cut the rows or a value, or put NULL or zero in its place.
 func (d *mySQL) checkWarnings(ctx context.Context, query string) error {
 	var count int
 	if err := d.conn.QueryRowContext(ctx, "SHOW COUNT(*) WARNINGS").Scan(&count); err != nil || count == 0 {
@@ -112,6 +113,8 @@ func (d *mySQL) checkWarnings(ctx context.Context, query string) error {
 			return fmt.Errorf("%s; raise the server's group_concat_max_len", message)
 		case mySQLValueTooLarge:
 			return fmt.Errorf("%s; raise the server's max_allowed_packet", message)
+		case mariaDBResultCut:
+			return errors.New(message)
 		case mySQLWrongValue:
 			if zeroedDate.MatchString(message) {
 				return errors.New(message)

@@ -3,9 +3,15 @@ package database
 import (
 	"bytes"
 	"context"
+	"database/sql"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
+
+	"hyades/internal/lists"
+	"hyades/internal/schema"
+	"hyades/internal/sqlerr"
 )
 
 // mySQLZone is the time zone of a MySQL session, which stays the server's so that DATE(ts) and NOW() mean what they do there.
@@ -16,11 +22,13 @@ type mySQLZone struct {
 	utc bool
 	// hints go with a query that has TIMESTAMP columns. MariaDB needs none, and takes them for a comment.
 	hints string
+	// computesLocally says that a TIMESTAMP which a query computes, such as max(ts), has only its local time.
+	computesLocally bool
 }
 
 func (d *mySQL) learnZone(ctx context.Context) error {
-	var zone, system, modes string
-	if err := d.conn.QueryRowContext(ctx, "SELECT @@time_zone, @@system_time_zone, @@sql_mode").Scan(&zone, &system, &modes); err != nil {
+	var zone, system, modes, version string
+	if err := d.conn.QueryRowContext(ctx, "SELECT @@time_zone, @@system_time_zone, @@sql_mode, @@version").Scan(&zone, &system, &modes, &version); err != nil {
 		return err
 	}
 	d.zone.utc = zone == "+00:00" || zone == "UTC" || zone == "SYSTEM" && system == "UTC"
@@ -28,6 +36,7 @@ func (d *mySQL) learnZone(ctx context.Context) error {
 	if d.zone.utc || isOffset {
 		return nil
 	}
+	d.zone.computesLocally = !strings.Contains(version, "MariaDB")
 	// MySQL passes a column through its local time if it merges a subquery or a view,
 	// and also if it copies one under a mode that checks for zero dates.
 	kept := slices.DeleteFunc(strings.Split(modes, ","), func(mode string) bool { return strings.HasPrefix(mode, "NO_ZERO_") || mode == "TRADITIONAL" })
@@ -56,6 +65,37 @@ func (z mySQLZone) readInUTC(c *Column) {
 		}
 		return text, nil
 	}
+}
+
+// choosesAmongValues matches the functions whose result may be a TIMESTAMP.
+var choosesAmongValues = regexp.MustCompile(`(?i)\bcase\b|\b(max|min|coalesce|ifnull|nullif|if|greatest|least|lag|lead|(any|first|last|nth)_value)\s*\(`)
+
+// refuseRepeatedHour makes each TIMESTAMP that a query computes fail if its local time stands for two instants.
+// The server names no table for such a column. Nor does it for a UNION, which by itself keeps the instant.
+func (d *mySQL) refuseRepeatedHour(ctx context.Context, query string, columns []Column) error {
+	own, err := d.columns(ctx, "("+query+"\n) LIMIT 0", backquoted, func(*Column, *sql.ColumnType) {})
+	if err != nil {
+		return err
+	}
+	const mark = "?"
+	for i := range min(len(columns), len(own)) {
+		c := &columns[i]
+		if c.Type.Kind != schema.TimestampTZ || own[i].Name != c.Name {
+			continue
+		}
+		neighbours := lists.Map([]int{-3600, -1800, 1800, 3600}, func(seconds int) string { return fmt.Sprintf("FROM_UNIXTIME(%s + %d)", c.digest, seconds) })
+		c.read = fmt.Sprintf("IF(%[1]s IN (%[2]s), CONCAT('%[3]s', %[1]s), %[4]s)", c.ref, strings.Join(neighbours, ", "), mark, c.read)
+		c.digest = ""
+		check := c.check
+		c.check = func(text []byte) ([]byte, error) {
+			if local, repeated := bytes.CutPrefix(text, []byte(mark)); repeated {
+				return nil, sqlerr.New(sqlerr.DataException, "MySQL computed %q in its own time zone, where that time occurs twice", local).
+					WithHint("Give the source's URL time_zone=UTC, or cast the column to DATETIME in the extract's query.")
+			}
+			return check(text)
+		}
+	}
+	return nil
 }
 
 // literal spells a time of UTC as the earliest local time that any later instant has, so that >= misses no row when the clocks go back.

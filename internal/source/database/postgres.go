@@ -202,6 +202,8 @@ func postgresValueHash(c Column, seed int) string {
 		return fmt.Sprintf("pg_catalog.hash_array_extended(ARRAY[%s], %d)", c.read, seed)
 	case schema.Float4, schema.Float8:
 		return fmt.Sprintf(binary, kind+"send", c.read, seed)
+	case schema.Char: // whose cast to text drops the padding
+		return fmt.Sprintf(binary, "bpcharsend", c.read, seed)
 	case schema.Numeric, schema.Time, schema.Timestamp, schema.TimestampTZ, schema.Interval:
 		return fmt.Sprintf(binary, kind+"_send", c.read, seed)
 	}

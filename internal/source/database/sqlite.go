@@ -8,6 +8,7 @@ import (
 	"math"
 	"net/url"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -132,7 +133,12 @@ func (*sqlite) hash(columns []Column) string {
 		}
 		return "quote(" + c.ref + ")"
 	})
-	return "hyades_hash(concat_ws(',', " + strings.Join(values, ", ") + "))"
+	const maxArguments = 500 // a function takes fewer than a table has columns
+	var parts []string
+	for some := range slices.Chunk(values, maxArguments) {
+		parts = append(parts, "concat_ws(',', "+strings.Join(some, ", ")+")")
+	}
+	return "hyades_hash(" + strings.Join(parts, " || ',' || ") + ")"
 }
 
 // sums adds the checksums' halves apart, because an integer that overflows is an error.

@@ -14,7 +14,10 @@ import (
 	"hyades/internal/schema"
 )
 
-type sqlServer struct{ standard }
+type sqlServer struct {
+	standard
+	rowSecurity bool
+}
 
 // openSQLServer starts a transaction that is never committed, since SQL Server has no read-only kind.
 func openSQLServer(ctx context.Context, cfg Config, s *Session) (driver, error) {
@@ -37,7 +40,7 @@ func openSQLServer(ctx context.Context, cfg Config, s *Session) (driver, error) 
 	if err != nil {
 		return nil, errors.New("the URL's parameters are wrong") // its own words may quote the URL
 	}
-	d := new(sqlServer)
+	d := &sqlServer{rowSecurity: cfg.RowSecurity}
 	return d, d.start(ctx, sql.OpenDB(connector), s, "SET TRANSACTION ISOLATION LEVEL "+isolation+"; BEGIN TRANSACTION")
 }
 
@@ -70,9 +73,29 @@ func (d *sqlServer) describe(ctx context.Context, query string) (relation, error
 	if _, err := d.conn.ExecContext(ctx, "EXEC sp_describe_first_result_set "+d.literal(schema.Of(schema.Text), query)); err != nil {
 		return relation{}, err
 	}
+	if !d.rowSecurity {
+		if err := d.refuseFiltered(ctx, query); err != nil {
+			return relation{}, err
+		}
+	}
 	quote := func(name string) string { return quoted(name, "[", "]") }
 	columns, err := d.columns(ctx, "SELECT TOP 0 * FROM "+nested(query), quote, completeSQLServer)
 	return subquery(query, columns), err
+}
+
+// filteredTables finds the tables with a filter predicate that a query's columns come from. Browse mode 1 looks through views.
+// A login sees a policy only if it has VIEW DEFINITION, and the server has no way to fail a query that one filters.
+const filteredTables = `SELECT OBJECT_NAME(p.target_object_id)
+FROM sys.security_predicates p JOIN sys.security_policies s ON s.object_id = p.object_id
+WHERE s.is_enabled = 1 AND p.predicate_type = 0 AND p.target_object_id IN (
+	SELECT OBJECT_ID(QUOTENAME(source_schema) + '.' + QUOTENAME(source_table)) FROM sys.dm_exec_describe_first_result_set(%s, NULL, 1))`
+
+func (d *sqlServer) refuseFiltered(ctx context.Context, query string) error {
+	tables, err := d.session.texts(ctx, fmt.Sprintf(filteredTables, d.literal(schema.Of(schema.Text), query)), 1)
+	if len(tables) > 0 {
+		return fmt.Errorf("a security policy filters the rows of table %q; accept those that the login may see with the source's option row_security = true", tables[0][0])
+	}
+	return err
 }
 
 func completeSQLServer(c *Column, t *sql.ColumnType) {

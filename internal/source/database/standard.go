@@ -71,11 +71,15 @@ func (d *standard) columns(ctx context.Context, query string, quote func(string)
 	defer rows.Close()
 	types, err := rows.ColumnTypes()
 	return lists.Map(types, func(t *sql.ColumnType) Column {
-		c := Column{Field: schema.Field{Name: strings.ToLower(t.Name())}, ref: "q." + quote(t.Name())}
-		c.read = c.ref
+		c := columnNamed(t.Name(), quote)
 		complete(&c, t)
 		return c
 	}), errors.Join(err, rows.Err())
+}
+
+func columnNamed(name string, quote func(string) string) Column {
+	ref := "q." + quote(name)
+	return Column{Field: schema.Field{Name: strings.ToLower(name)}, ref: ref, read: ref}
 }
 
 // checkAlone has the source parse a query by itself.
