@@ -14,6 +14,7 @@ type delimited struct {
 	*chunker
 	syntax syntax
 	head   header
+	rival  byte // a delimiter that would have done as well as the one found
 }
 
 // textBody is where a text file's rows start, and how they are split.
@@ -62,6 +63,9 @@ func (d *delimited) findBody() error {
 	if f.format == TSV && f.options.Delimiter == 0 && d.head.delimiter != '\t' {
 		d.head.notes = append(d.head.notes, f.noteAt(0, "delimiter", "its fields are split by %q, not by tabs; %s overrides that", d.head.delimiter, f.options.Spelling.set("delimiter", "tab")))
 	}
+	if d.rival != 0 {
+		d.head.notes = append(d.head.notes, f.noteAt(0, "rival delimiter", "its fields are split by %q, though every line has %q too; %s overrides that", d.head.delimiter, d.rival, f.options.Spelling.name("delimiter")))
+	}
 	f.body = textBody{d.syntax, d.offset}
 	return nil
 }
@@ -90,7 +94,7 @@ func (d *delimited) findSyntax() error {
 		d.syntax.delimiter = '\t'
 	}
 	if d.syntax.delimiter == 0 {
-		d.syntax.delimiter = findDelimiter(d.rest, d.syntax.quotes, d.file.format == TSV)
+		d.syntax.delimiter, d.rival = findDelimiter(d.rest, d.syntax.quotes, d.file.format == TSV)
 	}
 	return nil
 }

@@ -117,10 +117,11 @@ func (a fit) beats(b fit) bool {
 	return a.width > b.width
 }
 
-// findDelimiter returns the delimiter that best splits the start of a file.
+// findDelimiter returns the delimiter that best splits the start of a file, and another, or 0, that splits every line alike too.
 // A file that is named as TSV has tabs, unless they split nothing and another splits every line.
-func findDelimiter(data []byte, quotes, namedTSV bool) byte {
-	chosen, best := byte(','), fit{}
+func findDelimiter(data []byte, quotes, namedTSV bool) (chosen, rival byte) {
+	chosen = ','
+	var best fit
 	if namedTSV {
 		chosen = '\t'
 	}
@@ -131,11 +132,16 @@ func findDelimiter(data []byte, quotes, namedTSV bool) byte {
 		f := fitOf(syntax{delimiter: candidate, quotes: quotes}.firstLines(data, 1))
 		switch {
 		case namedTSV && candidate == '\t' && f.width > 0:
-			return candidate
+			return candidate, 0
 		case best.width > 0 && best.from < f.from && f.to <= best.to: // it splits only some of that table's rows, as decimal commas do
 		case f.beats(best) && (!namedTSV || f.even):
+			if best.even {
+				rival = chosen
+			}
 			chosen, best = candidate, f
+		case f.even:
+			rival = candidate
 		}
 	}
-	return chosen
+	return chosen, rival
 }

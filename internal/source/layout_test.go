@@ -155,6 +155,14 @@ func TestEvidenceFromTheWholeFile(t *testing.T) {
 	})
 }
 
+func TestTwoDelimitersThatSplitEveryLine(t *testing.T) {
+	const content = "id,a;b\n1,x;y\n2,z;w\n"
+	checkFiles(t, "a.csv", []fileCase{
+		{name: "found", content: content, want: "id,a text, b text\n1,x|y\n2,z|w", notes: "split by ';', though every line has ',' too; --delimiter"},
+		{name: "told", content: content, options: Options{Delimiter: ','}, want: "id bigint, a;b text\n1|x;y\n2|z;w"},
+	})
+}
+
 func TestDelimiterOfTSV(t *testing.T) {
 	checkFiles(t, "a.tsv", []fileCase{
 		{name: "commas", content: cities, want: citiesTable, notes: "split by ','"},
