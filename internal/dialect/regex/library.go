@@ -27,6 +27,26 @@ func forLibrary(tree *node) *regexp.Regexp {
 	return re
 }
 
+// maxRE2Instructions is under half of what RE2 compiles in the memory that it allows itself by default.
+const maxRE2Instructions = 300_000
+
+// re2Instructions estimates the size of RE2's program. Unlike Go's library, RE2 spells out each
+// class in bytes of UTF-8, again for each counted repeat: \w{255} takes 400,000 instructions.
+func re2Instructions(n *node) int {
+	const perSpan, perClass = 2, 10
+	if n.op == opCharacter {
+		return perClass + perSpan*len(n.set.spans)
+	}
+	total := 1
+	for _, child := range n.children {
+		total += re2Instructions(child)
+	}
+	if n.op == opRepeat {
+		total *= max(n.min, n.max, 1)
+	}
+	return min(total, maxRE2Instructions+1)
+}
+
 var re2Anchors = map[anchor]string{textStart: `\A`, textEnd: `\z`, lineStart: `(?m:^)`, lineEnd: `(?m:$)`}
 
 func writeRE2(out *strings.Builder, n *node, inAlternation bool) bool {

@@ -80,9 +80,9 @@ func Compile(source, flags string) (*Pattern, error) {
 }
 
 // RE2 returns the pattern in RE2's syntax, for testing whether it matches at all.
-// It returns false if RE2 cannot say the same.
+// It returns false if RE2 cannot say the same, or might find it too large.
 func (p *Pattern) RE2() (string, bool) {
-	if p.library == nil {
+	if p.library == nil || re2Instructions(p.tree) > maxRE2Instructions {
 		return "", false
 	}
 	return p.library.String(), true

@@ -41,3 +41,7 @@ select 'a' ~ '[\w-x]'
 -- A text too long for a search that cannot be cancelled.
 select length(m[1]), m[2] from regexp_match(repeat('ab', 60000) || 'c1', '(?:x{200})?((?:ab)*)c(\d)') m
 --> {"columns":["length integer","m text"],"rows":[["120000","1"]]}
+
+-- Counted repeats of classes that are large in Unicode.
+select x ~ '^[[:alpha:]]{1,255}@[[:alnum:]]{1,255}\.\w{2,255}$', x ~* '^(\w{1,64}[.@]){1,15}\w{2,63}$', x similar to '[[:alpha:]]{1,200}[[:alnum:]_]{0,250}' from (values ('é@b.cd'), ('x')) v(x)
+--> {"columns":["?column? boolean","?column? boolean","?column? boolean"],"rows":[["t","t","f"],["f","f","t"]]}
