@@ -46,7 +46,7 @@ func (d *Definer) UsableSource(name string) (*schema.Source, error) {
 
 // NewExtract returns an extract that has only its name and id, or nil if there is none to create.
 func (d *Definer) NewExtract(ref *pg_query.RangeVar, ifNotExists bool) (*schema.Table, error) {
-	if ref.Schemaname == schema.TempAlias || schema.TempID(ref.Schemaname) != 0 {
+	if d.createsTemporary(ref) || schema.TempID(ref.Schemaname) != 0 {
 		return nil, sqlerr.Unsupported("a temporary extract")
 	}
 	return d.newTable(&pg_query.IntoClause{Rel: ref}, ifNotExists)

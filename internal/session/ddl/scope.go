@@ -148,7 +148,7 @@ func (s Scope) newName(ref *pg_query.RangeVar) (schema.Name, error) {
 		name.Schema = s.Path[0]
 	}
 	switch {
-	case ref.Relpersistence == "t" || name.Schema == schema.TempAlias:
+	case s.createsTemporary(ref):
 		return s.temporaryName(ref)
 	case ref.Relpersistence == "u":
 		return name, sqlerr.Unsupported("UNLOGGED")
@@ -160,6 +160,11 @@ func (s Scope) newName(ref *pg_query.RangeVar) (schema.Name, error) {
 		return name, noSchema(name.Schema)
 	}
 	return name, cmp.Or(checkDatabase(ref), s.Require(schema.Object{Schema: name.Schema}, schema.Create))
+}
+
+// createsTemporary reports whether a new relation is declared temporary, or goes in the temporary schema.
+func (s Scope) createsTemporary(ref *pg_query.RangeVar) bool {
+	return ref.Relpersistence == "t" || ref.Schemaname == schema.TempAlias || ref.Schemaname == "" && s.tempPlace == 0
 }
 
 func checkDatabase(ref *pg_query.RangeVar) error {
