@@ -8,16 +8,16 @@ import (
 	"hyades/test/cluster"
 )
 
-// hidingViews each leave out the rows of staff whose pay is not a number, and whose grade is 0.
+// hidingViews each leave out the rows of staff whose pay is not a number, whose grade is 0, and whose date is no timestamp.
 var hidingViews = []string{
-	"SELECT id, pay, grade FROM staff WHERE open",
-	"SELECT id, pay, grade FROM staff WHERE open::text LIKE '%t%' OR id < 0",
-	"SELECT s.id, pay, grade FROM staff s JOIN allowed a USING (id)",
-	"SELECT id, pay, grade FROM staff s WHERE NOT EXISTS (SELECT FROM denied d WHERE d.id = s.id)",
-	"SELECT id, pay, grade FROM staff WHERE id IN (SELECT id FROM allowed) OR id < 0",
-	"SELECT id, pay, grade FROM staff GROUP BY 1, 2, 3 HAVING bool_and(open)",
-	"SELECT id, pay, grade FROM staff EXCEPT SELECT id, pay, grade FROM denied",
-	"SELECT id, pay, grade FROM staff, generate_series(1, open::int)",
+	"SELECT id, pay, grade, hired, seen FROM staff WHERE open",
+	"SELECT id, pay, grade, hired, seen FROM staff WHERE open::text LIKE '%t%' OR id < 0",
+	"SELECT s.id, pay, grade, hired, seen FROM staff s JOIN allowed a USING (id)",
+	"SELECT id, pay, grade, hired, seen FROM staff s WHERE NOT EXISTS (SELECT FROM denied d WHERE d.id = s.id)",
+	"SELECT id, pay, grade, hired, seen FROM staff WHERE id IN (SELECT id FROM allowed) OR id < 0",
+	"SELECT id, pay, grade, hired, seen FROM staff GROUP BY 1, 2, 3, 4, 5 HAVING bool_and(open)",
+	"SELECT id, pay, grade, hired, seen FROM staff EXCEPT SELECT id, pay, grade, hired, seen FROM denied",
+	"SELECT id, pay, grade, hired, seen FROM staff, generate_series(1, open::int)",
 }
 
 // viewReaders read such a view as @, by expressions that fail on its hidden rows.
@@ -44,6 +44,11 @@ var viewReaders = []string{
 	"WITH c AS (SELECT * FROM @) SELECT a.id FROM c a, c b WHERE a.pay::int = 10 * b.id AND b.id = 3",
 	"SELECT * FROM (SELECT id, pay FROM @ UNION ALL SELECT k, '1' FROM mine) u WHERE pay::int < 20 AND id < 5",
 	"SELECT id FROM @_nested WHERE p = 30 AND id BETWEEN 2 AND 4",
+	"SELECT id FROM @ WHERE hired > timestamp '2020-01-05 12:00' AND hired <= timestamp '2020-01-11'",
+	"SELECT id FROM @ WHERE hired < now() AND seen >= date '2020-01-06'",
+	"SELECT id FROM @ WHERE pay = 'secret' AND seen < date '300000-01-01'",
+	"SELECT id FROM @ WHERE hired = seen",
+	"SELECT id FROM @ WHERE hired NOT IN (timestamp '2020-01-06', '2020-01-02 12:00')",
 	"UPDATE mine SET tag = tag FROM @ WHERE pay::int = k * 10 RETURNING k",
 	"DELETE FROM mine USING @ WHERE k = id AND 12 / grade = 100 RETURNING k",
 }
@@ -54,7 +59,8 @@ func queryViewsHideRows(t *testing.T, c *cluster.Cluster) {
 	for i, options := range []string{"", "WITH (hash = 'id', copies = 1)"} {
 		conn := queryInSchema(t, c, fmt.Sprint("views", i))[0]
 		mustExec(t, conn,
-			"CREATE TABLE staff "+options+" AS SELECT id, CASE WHEN open THEN (id * 10)::text ELSE 'secret' END AS pay, open::int * (id % 3 + 1) AS grade, open "+
+			"CREATE TABLE staff "+options+" AS SELECT id, CASE WHEN open THEN (id * 10)::text ELSE 'secret' END AS pay, open::int * (id % 3 + 1) AS grade, open, "+
+				"CASE WHEN open THEN date '2020-01-01' + id ELSE '300000-01-01' END AS hired, timestamp '2020-01-01' + id * interval '1 day' AS seen "+
 				"FROM generate_series(1, 20) id, LATERAL (SELECT id % 4 <> 0 AS open) o",
 			"CREATE TABLE allowed AS SELECT id FROM staff WHERE open UNION ALL SELECT generate_series(100, 999)",
 			"CREATE TABLE denied "+options+" AS SELECT * FROM staff WHERE NOT open",

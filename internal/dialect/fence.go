@@ -9,6 +9,7 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"hyades/internal/lists"
+	"hyades/internal/schema"
 	"hyades/internal/sql"
 )
 
@@ -228,15 +229,20 @@ func (o origins) beneath(f *fence, columns []expr) ([]expr, bool) {
 }
 
 // copyCondition binds a condition again, over other columns. Where a constant part
-// of it fails, or the view fails to compute a column, the copy lets the row through.
+// of it fails, or a column cannot be computed or converted, the copy lets the row through.
 func (b *binder) copyCondition(f *fence, node *pg.Node, leaves conditionLeaves, columns []expr) {
 	standIns := map[*pg.Node]expr{}
 	for i, leaf := range leaves.columns {
 		standIns[leaf] = columns[i]
 	}
 	var failures []expr
-	for _, leaf := range leaves.constants {
-		e := b.expr(leaf)
+	constants := b.exprs(leaves.constants)
+	allTyped := !slices.ContainsFunc(constants, func(e expr) bool { return e.is(unknown) }) // or one might be read as another type
+	for i, leaf := range leaves.constants {
+		e := constants[i]
+		if allTyped {
+			e = b.likeMoments(e, columns)
+		}
 		if !e.isEvaluated() {
 			standIns[leaf] = typed(e.dataType, "TRY(%s)", e)
 			failures = append(failures, typed(boolType, "%s IS NULL", standIns[leaf]))
@@ -246,13 +252,34 @@ func (b *binder) copyCondition(f *fence, node *pg.Node, leaves conditionLeaves, 
 	b.standIns = standIns
 	copied := b.argument("WHERE", b.expr(node), boolType)
 	b.standIns = nil
-	if slices.ContainsFunc(columns, func(e expr) bool { return e.fallible }) {
+	risky := b.risks > risks
+	if risky && slices.ContainsFunc(columns, func(e expr) bool { return !e.isMoment() }) {
+		return
+	}
+	if risky || slices.ContainsFunc(columns, func(e expr) bool { return e.fallible }) {
 		if b.anchors > anchors { // a long list has become a subquery, which TRY does not take
 			return
 		}
 		copied = typed(boolType, "COALESCE(TRY(%s), true)", copied)
 	}
-	if b.risks == risks && len(f.copies) < shortChain {
+	if len(f.copies) < shortChain {
 		f.copies = lists.Unique(append(f.copies, joined(boolType, "(", " OR ", append(failures, copied)).sql))
 	}
+}
+
+func (t dataType) isMoment() bool { return t.is(schema.Date, schema.Timestamp, schema.TimestampTZ) }
+
+// likeMoments gives a constant moment the type of the columns that it is compared with. They then need
+// no conversion, which might fail, and would stop blocks being pruned. It gives NULL if no date is equal.
+func (b *binder) likeMoments(e expr, columns []expr) expr {
+	t := columns[0].bare()
+	switch {
+	case !e.isMoment() || !t.isMoment() || e.sameBase(t) || e.is(schema.TimestampTZ):
+		return e
+	case slices.ContainsFunc(columns, func(c expr) bool { return !c.sameBase(t) }):
+		return e
+	case t.is(schema.Date):
+		return typed(t, "CASE WHEN %[1]s = CAST(%[1]s AS DATE) THEN CAST(%[1]s AS DATE) END", e)
+	}
+	return b.convert(e, t)
 }

@@ -49,12 +49,11 @@ func (b *binder) noteRisk(node *pg.Node, e expr) {
 }
 
 // noteConversion counts a risk unless one value has become another in a way that cannot fail.
+// A date may be too late for a timestamp, and a timestamp for a time zone.
 func (b *binder) noteConversion(from, to expr) {
-	moments := []schema.Kind{schema.Date, schema.Timestamp, schema.TimestampTZ}
 	switch {
 	case to.constant != nil || from.sql == to.sql:
 	case from.isString() && to.isString():
-	case from.is(moments...) && to.is(moments...):
 	case (from.isInteger() || from.isFloat()) && (to.isInteger() || to.isFloat()):
 	case to.is(schema.Numeric) && !to.wide() && from.isInteger() && to.held.whole() >= integerDigits[from.Kind]:
 	case to.is(schema.Numeric) && !to.wide() && from.is(schema.Numeric) && !from.wide() && to.held.whole() >= from.held.whole():
@@ -121,7 +120,7 @@ func (b *binder) findLeaves(node *pg.Node, leaves *conditionLeaves) bool {
 		leaves.columns = append(leaves.columns, node)
 		return column.Fields[len(column.Fields)-1].GetAStar() == nil
 	}
-	if operands, ok := b.leakproofOperands(node); ok {
+	if operands, ok := b.leakproofOperands(node); ok && len(operands) > 0 {
 		return !slices.ContainsFunc(operands, func(operand *pg.Node) bool { return !b.findLeaves(operand, leaves) })
 	}
 	leaves.constants = append(leaves.constants, node)
