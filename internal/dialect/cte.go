@@ -157,9 +157,19 @@ func (b *binder) recursiveUnion(name string, s *pg.SelectStmt, c *cte, publish f
 				union = "UNION ALL"
 			}
 			text := fmt.Sprintf("%s(%s) %s (%s)", with, start.mapColumns(conform).sql, union, step.mapColumns(conform).sql)
-			return &relation{sql: text, columns: columns}
+			r := &relation{sql: text, columns: columns}
+			if !s.All && slices.ContainsFunc(types, func(t dataType) bool { return t.Kind == schema.JSONB }) {
+				r.sql = b.withoutEqualRows(c, r)
+			}
+			return r
 		}
 	}
+}
+
+// withoutEqualRows finishes a recursive UNION of jsonb values. The engine compares their text, and so keeps both 1 and 1.0.
+func (b *binder) withoutEqualRows(c *cte, union *relation) string {
+	return fmt.Sprintf("SELECT * FROM (WITH RECURSIVE %[1]s AS (%[2]s) SELECT DISTINCT ON (%[3]s) * FROM %[1]s AS %[4]s)",
+		c.alias, union.sql, commas(b.rowKeys(union, projected)), projected)
 }
 
 func (b *binder) checkRecursion(name string, s *pg.SelectStmt, c *cte, types []dataType, step *relation) {

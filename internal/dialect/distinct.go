@@ -1,8 +1,22 @@
 package dialect
 
-// collected is the list of an aggregate's one argument, in the call's order. With DISTINCT it
-// keeps one of each run of equal values, and not the key by which they were compared.
+import "hyades/internal/schema"
+
+// collected is the list of an aggregate's one argument, in the call's order. With DISTINCT and no order, it is sorted.
 func (b *binder) collected(c *call) expr {
+	list := b.collectedByKey(c)
+	if !c.distinct || list.Kind != schema.JSONB {
+		return list
+	}
+	// The engine has sorted these as text.
+	return b.share([]expr{list}, func(shared []expr) expr {
+		keys := b.mapArray(shared[0], func(e expr) expr { return b.builtin(textType, "pg_jsonb_order", e) })
+		return typed(list.dataType, "list_select(%s, list_grade_up(%s, 'ASC', 'NULLS LAST'))", shared[0], keys)
+	})
+}
+
+// collectedByKey keeps, with DISTINCT, one of each run of equal values, and not the key by which they were compared.
+func (b *binder) collectedByKey(c *call) expr {
 	x := b.scalarElement(b.column(c.args[0]))
 	if !c.distinct || c.original.sql == "" {
 		return c.inOrder(x.bare().array(), "list", x)

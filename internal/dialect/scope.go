@@ -294,14 +294,19 @@ func (b *binder) use(r reference) column {
 	} else if l.clause.afterGrouping() {
 		l.ungrouped = append(l.ungrouped, ungroupedColumn{r.source.name.Name, r.name, b.at})
 	}
-	if (l != b.level || l.clause == inFunction) && r.is(schema.Interval) {
+	switch {
+	case l == b.level && l.clause != inFunction:
+	case r.is(schema.Interval):
+		r.expr = b.ofItsRow(r)
+	case !r.source.scanned || l.grouped:
+	case r.Kind == schema.Interval, r.isFloat() && b.level.clause == selectList: // a condition stays as it is, to become a join
 		r.expr = b.ofItsRow(r)
 	}
 	return r.column
 }
 
-// ofItsRow ties an interval to its row. The engine evaluates a subquery once for
-// each distinct value that it takes from outside, and to it a month equals 30 days.
+// ofItsRow ties a value to its row. The engine evaluates a subquery once for each distinct
+// value that it takes from outside, and to it a month equals 30 days, and -0 equals 0.
 func (b *binder) ofItsRow(r reference) expr {
 	if !r.source.scanned || r.owner.grouped && r.owner.clause.afterGrouping() {
 		b.unsupported("a subquery that uses an interval of an enclosing query, other than a table's column before any grouping,")

@@ -42,6 +42,7 @@ var jsonWalkers = map[string]Function{
 	"pg_jsonb_contains": superlinear(jsonbContains),
 	"pg_jsonb_remove":   superlinear(jsonbRemove),
 	"pg_jsonb_set":      superlinear(jsonbSet),
+	"pg_jsonb_order":    superlinear(jsonbOrder),
 	"pg_jsonb_pretty":   superlinear(jsonbPretty),
 }
 

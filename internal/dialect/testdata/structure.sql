@@ -202,3 +202,21 @@ select row_to_json(s) from (select id from dept) s(x) where x = 1
 -- The column of an inner join's USING is that of the side which has its type.
 select n::text from (select 1.5::numeric(4, 2) n) a join (select 1.5 n) b using (n)
 --> {"columns":["n text"],"rows":[["1.5"]]}
+
+-- Distinct jsonb values are collected in their own order, and 1.0 equals 1.
+select jsonb_agg(distinct j) from unnest(array['10', '9.50', '-2', '"a\u0001"', '"a"', '"B"', 'null', '[]', '[[]]', '[9.5]', '[9]', '[0, 0]', '{"b": 1}', '{"aa": 1}', '{"a": 2, "b": 1}', '{"a": 10, "b": 0}', '{}', 'true', 'false', '10']::jsonb[]) j
+--> {"columns":["jsonb_agg jsonb"],"rows":[["[[], null, \"B\", \"a\", \"a\\u0001\", -2, 9.50, 10, false, true, [9], [9.5], [[]], [0, 0], {}, {\"aa\": 1}, {\"b\": 1}, {\"a\": 2, \"b\": 1}, {\"a\": 10, \"b\": 0}]"]]}
+select array_agg(distinct j), array_agg(distinct j) filter (where false) from unnest(array['10', null, '9', '10']::jsonb[]) j
+--> {"columns":["array_agg jsonb[]","array_agg jsonb[]"],"rows":[["{9,10,NULL}","∅"]]}
+with recursive r(j) as (select '1.0'::jsonb union select '1' from r) select count(*) from r
+--> {"columns":["count bigint"],"rows":[["1"]]}
+with recursive r(n, j) as (select 1, '[1.50]'::jsonb union select n % 3 + 1, j from r) select * from r
+--> {"columns":["n integer","j jsonb"],"rows":[["1","[1.50]"],["2","[1.50]"],["3","[1.50]"]]}
+
+-- A subquery is evaluated for each of two equal values that can be told apart.
+create table twins (id int, f float8, spans interval[])
+insert into twins values (1, 0, '{1 mon}'), (2, '-0', '{30 days}')
+select id, (select atan2(f, -1) from dept where id = 1), (select spans::text from dept where id = 1) from twins
+--> {"columns":["id integer","atan2 double precision","spans text"],"rows":[["1","3.141592653589793","{\"1 mon\"}"],["2","-3.141592653589793","{\"30 days\"}"]]}
+select id, s from twins, unnest(spans) s
+--> {"columns":["id integer","s interval"],"rows":[["1","1 mon"],["2","30 days"]]}
