@@ -19,7 +19,7 @@ linters:
     - wastedassign
   settings:
     misspell:
-      ignore-rules: [cancelled, cancelling, labelled]
+      ignore-rules: [cancelled, cancelling, labelled, taht] # the last is Tahiti time
     nolintlint:
       allow-unused: true
       require-explanation: true
