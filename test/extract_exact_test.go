@@ -23,15 +23,15 @@ func (s *shop) equalChecksums(t *testing.T) {
 		CREATE FUNCTION pg_catalog.hashint4extended(int, bigint) RETURNS bigint RETURN 5000000000;
 		CREATE TABLE ev AS SELECT g AS id, timestamp '2024-01-01' AS ts, 0::float8 AS f, interval '1 day' AS i, 'a' AS s, 1::numeric AS n FROM generate_series(1, 6) g`)
 	mustExec(t, s.conn, "ALTER SOURCE shop SET (url = '"+url+"')", createEv)
-	for i, change := range []string{"f = NULL", "f = '-0'", "i = '24 hours'", "s = 'A'", "n = 1.0"} {
+	for i, change := range []string{"f = NULL", "f = '-0'", "i = '24 hours'", "s = 'A'", "n = 1.00000"} {
 		mustExec(t, pg, fmt.Sprintf("UPDATE ev SET %s WHERE id = %d", change, i+1))
 	}
 	mustExec(t, s.conn, "REFRESH ev")
 	wantText(t, s.conn, "TABLE ev ORDER BY id", queryText(t, pg, "TABLE ev ORDER BY id"))
 	wantText(t, s.conn, lastRefresh("ev", "mode, rows_added, rows_removed"), "verified|5|5")
-	mustExec(t, pg, "UPDATE ev SET n = 1.00 WHERE id = 5") // now that the column is wide
+	mustExec(t, pg, "UPDATE ev SET n = 1.000000 WHERE id = 5") // now that the column is wide
 	mustExec(t, s.conn, "REFRESH ev")
-	wantText(t, s.conn, "SELECT n FROM ev WHERE id = 5", "1.00")
+	wantText(t, s.conn, "SELECT n FROM ev WHERE id = 5", "1.000000")
 }
 
 // anyNumbers brings ever less alike numbers to a column, a key and a watermark that have no precision.
@@ -42,7 +42,7 @@ func (s *shop) anyNumbers(t *testing.T) {
 		mustExec(t, s.conn, fmt.Sprintf("CREATE EXTRACT %s FROM shop WITH (%s) AS 'table ev'", name, with))
 	}
 	for _, change := range []string{
-		"UPDATE ev SET n = 9.250, list = '{1.50}' WHERE id = 9", "INSERT INTO ev VALUES (10, 10 + 1e-50, '{1e60,NULL,-1e-60}')",
+		"UPDATE ev SET n = 9.25000, list = '{1.50}' WHERE id = 9", "INSERT INTO ev VALUES (10, 10 + 1e-50, '{1e60,NULL,-1e-60}')",
 		"INSERT INTO ev VALUES (11, 1e100 + 1e-100, NULL)", "UPDATE ev SET n = n + 1e-100 WHERE id = 11",
 	} {
 		mustExec(t, s.pg, change)

@@ -57,7 +57,7 @@ var (
 	postgresSamples = []sampleType{
 		samples("bool", "f", "t"), samples("int2", "0", "1", "-1"), samples("int4", "0", "1", "-1", "-2147483648"), samples("int8", bigSamples...),
 		samples("float4", "0", "-0", "1.5", "NaN"), samples("float8", "0", "-0", "0.1", "0.10000000000000002", "NaN", "-Infinity"),
-		samples("numeric(12,2)", "0.00", "1.00", "-1.00", "10000.00"), samples("numeric", "0", "0.0", "1", "-1", "10000", hugeNumber, tinyNumber),
+		samples("numeric(12,2)", "0.00", "1.00", "-1.00", "10000.00"), samples("numeric", "0", "0.00000", "1", "-1", "10000", hugeNumber, tinyNumber),
 		samples("text", textSamples...), samples("varchar(5)", "", "a", "a "), samples("char(2)", "  ", "a ", "A "), samples("bpchar", "", " ", "a", "a "), samples("bytea", `\x`, `\x00`, `\x0000`),
 		samples("date", "2000-01-01", "1999-12-31", "infinity"), samples("time", "00:00:00", "24:00:00", "01:11:34.967297"), samples("timestamp", timeSamples...),
 		samples("timestamptz", "2000-01-01 00:00:00+00", "2000-01-01 01:11:34.967297+00", "-infinity"), samples("interval", "00:00:00", "1 day", "24:00:00", "30 days", "1 mon"),

@@ -153,7 +153,7 @@ func loadOutlastsARewrite(t *testing.T, conn, other *pgx.Conn) {
 	if err := finish("0.25\n2\n"); err != nil {
 		t.Fatal(err)
 	}
-	sessionWant(t, other, "SELECT x FROM loaded ORDER BY x", "0.25\n0.5\n1\n2")
+	sessionWant(t, other, "SELECT x FROM loaded ORDER BY x", "0.25\n0.50\n1.00\n2.00")
 }
 
 func queriesAreListed(t *testing.T, conn, other *pgx.Conn) {
