@@ -15,9 +15,11 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <cstring>
 #include <limits>
 #include <memory>
+#include <thread>
 #include <unwind.h>
 
 namespace duckdb {
@@ -85,13 +87,23 @@ bool walkingUndoLog() {
 	return found;
 }
 
+// The pool counts a request while it looks for room, even one that can never fit, and meanwhile refuses
+// all others. So a small request waits a little, for the greedy statement to fail and free its memory.
+constexpr uint64_t smallRequest = 512 << 10;
+constexpr int smallWaits = 20;
+constexpr std::chrono::milliseconds smallWait{5};
+
 duckdb::EvictionResult evictOrOverdraw(BufferPool *pool, duckdb::QueryContext context, duckdb::MemoryTag tag, uint64_t size,
                                        uint64_t limit, duckdb::ReusableBuffer *reusable) {
 	duckdb::EvictionResult result = pool->EvictBlocks(context, tag, size, limit, reusable);
-	if (result.success || !walkingUndoLog()) {
-		return result;
+	if (!result.success && walkingUndoLog()) {
+		return pool->EvictBlocks(context, tag, size, std::numeric_limits<uint64_t>::max(), reusable);
 	}
-	return pool->EvictBlocks(context, tag, size, std::numeric_limits<uint64_t>::max(), reusable);
+	for (int wait = 0; !result.success && size <= smallRequest && wait < smallWaits; wait++) {
+		std::this_thread::sleep_for(smallWait);
+		result = pool->EvictBlocks(context, tag, size, limit, reusable);
+	}
+	return result;
 }
 
 // An object points just past the two words with which its virtual table begins. The pool has five entries.
