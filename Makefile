@@ -27,7 +27,7 @@ test:
 
 # The concurrent packages under the race detector: their own tests, and nodes built with it under racing clients and faults.
 race:
-	go test $(TAGS) -race -timeout 20m ./internal/engine ./internal/store ./internal/pgwire ./internal/exec
+	go test $(TAGS) -race -timeout 20m ./internal/storage/duckdb ./internal/storage/store ./internal/server/pgwire ./internal/exec
 	go test $(TAGS) -race -timeout 20m ./test -run 'TestClusterCounts|TestCrashless|TestConcurrentTransactions|TestExtractsFromPostgres/(chinook|caps|schedules)'
 
 # For example: make chaos CHAOS='-seeds 9 -faults 20'
@@ -45,14 +45,14 @@ superset:
 
 FUZZTIME ?= 1m
 fuzz:
-	go test $(TAGS) ./internal/pgwire -run - -fuzz FuzzMessages -fuzztime $(FUZZTIME)
-	go test $(TAGS) ./internal/sql -run - -fuzz FuzzParse -fuzztime $(FUZZTIME)
-	go test $(TAGS) ./internal/rdf/syntax -run - -fuzz FuzzRead -fuzztime $(FUZZTIME)
-	go test $(TAGS) ./internal/pgcopy -run - -fuzz FuzzRead -fuzztime $(FUZZTIME)
-	go test $(TAGS) ./internal/pgvalue -run - -fuzz FuzzDecode -fuzztime $(FUZZTIME)
+	go test $(TAGS) ./internal/server/pgwire -run - -fuzz FuzzMessages -fuzztime $(FUZZTIME)
+	go test $(TAGS) ./internal/query/parse -run - -fuzz FuzzParse -fuzztime $(FUZZTIME)
+	go test $(TAGS) ./internal/feature/rdf/syntax -run - -fuzz FuzzRead -fuzztime $(FUZZTIME)
+	go test $(TAGS) ./internal/format/pgcopy -run - -fuzz FuzzRead -fuzztime $(FUZZTIME)
+	go test $(TAGS) ./internal/format/pgvalue -run - -fuzz FuzzDecode -fuzztime $(FUZZTIME)
 
 lint:
-	go vet $(TAGS),faults ./internal/fault
+	go vet $(TAGS),faults ./internal/base/fault
 	golangci-lint run
 
 # For example: make bench BENCH='-v tpch hashed'

@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"hyades/internal/sql"
+	"hyades/internal/base/quote"
 )
 
 //go:embed clickhouse.cjs
@@ -38,7 +38,7 @@ func (b *bench) clickhouse(ctx context.Context) error {
 	for _, table := range t.Tables {
 		statements = append(statements,
 			fmt.Sprintf("CREATE TABLE %s (%s) ENGINE = MergeTree ORDER BY (%s)", table.Name, table.Columns, primaryKeys[table.Name]),
-			fmt.Sprintf("INSERT INTO %s FROM INFILE %s SETTINGS input_format_csv_trim_whitespaces = 0 FORMAT CSVWithNames", table.Name, sql.String(t.csv(table.Name))),
+			fmt.Sprintf("INSERT INTO %s FROM INFILE %s SETTINGS input_format_csv_trim_whitespaces = 0 FORMAT CSVWithNames", table.Name, quote.String(t.csv(table.Name))),
 			"OPTIMIZE TABLE "+table.Name+" FINAL")
 	}
 	version, err := house.run(append(statements, "SELECT version()")...)

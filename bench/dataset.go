@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"time"
 
-	"hyades/internal/sql"
+	"hyades/internal/base/quote"
 )
 
 // dataSet is the data of TPC-H or TPC-DS at one scale factor: a DuckDB database and a CSV file of each table.
@@ -66,7 +66,7 @@ func (t *dataSet) generate(ctx context.Context, name, generator string, scale fl
 		return err
 	}
 	for _, row := range tables.Rows {
-		counted, err := d.run("COPY "+row[0]+" TO "+sql.String(t.csv(row[0])), "SELECT count(*) FROM "+row[0])
+		counted, err := d.run("COPY "+row[0]+" TO "+quote.String(t.csv(row[0])), "SELECT count(*) FROM "+row[0])
 		if err != nil {
 			return err
 		}
@@ -84,7 +84,7 @@ func (t *dataSet) loadInto(ctx context.Context, c *cluster, tables []table, hash
 	for _, table := range tables {
 		create := fmt.Sprintf("CREATE TABLE %s (%s)", table.Name, table.Columns)
 		if key := hashKeys[table.Name]; hashed && key != "" {
-			create += " WITH (hash = " + sql.String(key) + ", copies = " + strconv.Itoa(hashedCopies) + ")"
+			create += " WITH (hash = " + quote.String(key) + ", copies = " + strconv.Itoa(hashedCopies) + ")"
 		}
 		if _, err := c.run(ctx, create); err != nil {
 			return 0, err

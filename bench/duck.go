@@ -11,9 +11,9 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"hyades/internal/batch"
-	"hyades/internal/engine"
-	"hyades/internal/sql"
+	"hyades/internal/base/batch"
+	"hyades/internal/base/quote"
+	"hyades/internal/storage/duckdb"
 )
 
 const workerFlag = "duckdb-worker"
@@ -27,7 +27,7 @@ func openDuck(ctx context.Context, database string) (*rival, error) {
 }
 
 func serveDuck(ctx context.Context, database string) error {
-	e, err := engine.Open(engine.Config{AnyFile: true, SpillDir: database + ".spill"})
+	e, err := duckdb.Open(duckdb.Config{AnyFile: true, SpillDir: database + ".spill"})
 	if err != nil {
 		return err
 	}
@@ -37,8 +37,8 @@ func serveDuck(ctx context.Context, database string) error {
 		return err
 	}
 	defer conn.Close()
-	if _, err := conn.Exec(ctx, "ATTACH "+sql.String(database)+" AS bench; USE bench"); err != nil {
-		return errors.New(engine.Explain(err))
+	if _, err := conn.Exec(ctx, "ATTACH "+quote.String(database)+" AS bench; USE bench"); err != nil {
+		return errors.New(duckdb.Explain(err))
 	}
 	for in := json.NewDecoder(os.Stdin); in.More(); {
 		var statement string
@@ -52,7 +52,7 @@ func serveDuck(ctx context.Context, database string) error {
 	return nil
 }
 
-func askDuck(ctx context.Context, conn *engine.Conn, statement string) answer {
+func askDuck(ctx context.Context, conn *duckdb.Conn, statement string) answer {
 	var batches []arrow.RecordBatch
 	defer func() { batch.Release(batches) }()
 	start := time.Now()
@@ -66,7 +66,7 @@ func askDuck(ctx context.Context, conn *engine.Conn, statement string) answer {
 	}
 	a := answer{Took: time.Since(start)}
 	if err != nil {
-		return answer{Error: engine.Explain(err)}
+		return answer{Error: duckdb.Explain(err)}
 	}
 	for _, rec := range batches {
 		for i := range int(rec.NumRows()) {

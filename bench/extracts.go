@@ -11,7 +11,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"hyades/internal/sql"
+	"hyades/internal/base/quote"
 	"hyades/test/postgres"
 )
 
@@ -90,7 +90,7 @@ func (b *bench) extract(ctx context.Context) error {
 	if _, err := o.run(ctx, "CREATE TABLE loaded ("+columns+")"); err != nil {
 		return err
 	}
-	if _, err := o.copy(ctx, "loaded FROM "+sql.String(t.csv("lineitem"))+" (FORMAT csv, HEADER)"); err != nil {
+	if _, err := o.copy(ctx, "loaded FROM "+quote.String(t.csv("lineitem"))+" (FORMAT csv, HEADER)"); err != nil {
 		return err
 	}
 	if _, err := o.runAll(ctx, "CREATE TABLE lineitem AS SELECT *, row_number() OVER () AS version FROM loaded", "DROP TABLE loaded",
@@ -102,7 +102,7 @@ func (b *bench) extract(ctx context.Context) error {
 		return err
 	}
 	defer c.close()
-	if _, err := c.run(ctx, "CREATE SOURCE shop WITH (url = "+sql.String(o.URL)+")"); err != nil {
+	if _, err := c.run(ctx, "CREATE SOURCE shop WITH (url = "+quote.String(o.URL)+")"); err != nil {
 		return err
 	}
 	const check = "SELECT count(*), sum(l_quantity), sum(version), max(l_comment), max(l_shipdate) FROM lineitem"
@@ -160,7 +160,7 @@ func (b *bench) copyAndLoad(ctx context.Context, o *origin, columns string) (tim
 	file, database := filepath.Join(b.scratch, "copy.csv"), filepath.Join(b.scratch, "copy.duckdb")
 	defer os.Remove(file)
 	defer os.Remove(database)
-	copying, err := o.copy(ctx, "lineitem TO "+sql.String(file)+" (FORMAT csv)")
+	copying, err := o.copy(ctx, "lineitem TO "+quote.String(file)+" (FORMAT csv)")
 	if err != nil {
 		return 0, err
 	}
@@ -169,6 +169,6 @@ func (b *bench) copyAndLoad(ctx context.Context, o *origin, columns string) (tim
 		return 0, err
 	}
 	defer d.close()
-	a, err := d.run("CREATE TABLE lineitem ("+columns+")", "COPY lineitem FROM "+sql.String(file)+" (HEADER false)")
+	a, err := d.run("CREATE TABLE lineitem ("+columns+")", "COPY lineitem FROM "+quote.String(file)+" (HEADER false)")
 	return copying + a.Took, err
 }

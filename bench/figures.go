@@ -7,7 +7,7 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"hyades/internal/engine"
+	"hyades/internal/storage/duckdb"
 )
 
 // figure is a measured ratio and its target.
@@ -41,7 +41,7 @@ func (b *bench) record(f figure) {
 }
 
 func (b *bench) print() error {
-	fmt.Printf("\n%d cores, %s/%s, DuckDB %s, best of %d\n\n", runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, engine.Version(), b.rounds)
+	fmt.Printf("\n%d cores, %s/%s, DuckDB %s, best of %d\n\n", runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, duckdb.Version(), b.rounds)
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "figure\tHyades\tbaseline\tratio\ttarget\t")
 	missed := 0

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"hyades/internal/sql"
+	"hyades/internal/base/quote"
 )
 
 // load compares `hyades load` with DuckDB's COPY of the same CSV files into the same columns.
@@ -58,7 +58,7 @@ func (b *bench) loadDuck(ctx context.Context, t *dataSet, tables []table) (time.
 	defer d.close()
 	var statements []string
 	for _, table := range tables {
-		statements = append(statements, fmt.Sprintf("CREATE TABLE %s (%s)", table.Name, table.Columns), "COPY "+table.Name+" FROM "+sql.String(t.csv(table.Name)))
+		statements = append(statements, fmt.Sprintf("CREATE TABLE %s (%s)", table.Name, table.Columns), "COPY "+table.Name+" FROM "+quote.String(t.csv(table.Name)))
 	}
 	a, err := d.run(statements...)
 	return a.Took, err

@@ -8,7 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"hyades/internal/sql"
+	"hyades/internal/base/quote"
 )
 
 // withSource starts nodes of one thread each, which have the server as their source "shop".
@@ -17,7 +17,7 @@ func (b *bench) withSource(ctx context.Context, nodes int, o *origin) (*cluster,
 	if err != nil {
 		return nil, err
 	}
-	if _, err = c.run(ctx, "CREATE SOURCE shop WITH (connections = 8, url = "+sql.String(o.URL)+")"); err != nil {
+	if _, err = c.run(ctx, "CREATE SOURCE shop WITH (connections = 8, url = "+quote.String(o.URL)+")"); err != nil {
 		c.close()
 		return nil, err
 	}

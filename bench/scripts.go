@@ -8,14 +8,14 @@ import (
 	"strconv"
 	"time"
 
-	"hyades/internal/sql"
+	"hyades/internal/base/quote"
 )
 
 // script returns the best time of some Starlark, at a prompt so that its process has started before.
 func (b *bench) script(ctx context.Context, c *cluster, source string) (time.Duration, error) {
 	var took best
 	for range b.rounds + 1 {
-		a, err := c.run(ctx, "RUN SCRIPT "+sql.String(source)+" WITH (prompt)")
+		a, err := c.run(ctx, "RUN SCRIPT "+quote.String(source)+" WITH (prompt)")
 		if err != nil {
 			return 0, err
 		}

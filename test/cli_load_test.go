@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"hyades/internal/engine"
-	"hyades/internal/sql"
+	"hyades/internal/base/quote"
+	"hyades/internal/storage/duckdb"
 	"hyades/test/cluster"
 	"hyades/test/need"
 )
@@ -69,15 +69,15 @@ func TestCLILoad(t *testing.T) {
 
 	t.Run("parquet", func(t *testing.T) {
 		u := as(t)
-		e, err := engine.Open(engine.Config{AnyFile: true, Threads: 1})
+		e, err := duckdb.Open(duckdb.Config{AnyFile: true, Threads: 1})
 		if err != nil {
 			t.Fatal(err)
 		}
 		defer e.Close()
 		path := filepath.Join(t.TempDir(), "p.parquet")
 		if _, err := e.Exec(t.Context(), `COPY (SELECT i, 18446744073709551615::UBIGINT u, 1.5::DECIMAL(4,1) d, i % 2 = 0 b, 'é' s, ['a,b', NULL] l, {'k': [1]} j,
-			TIMESTAMPTZ '2024-01-31 10:00:00Z' z, '\xFF'::BLOB y FROM range(5000) t(i)) TO `+sql.String(path)); err != nil {
-			t.Fatal(engine.Explain(err))
+			TIMESTAMPTZ '2024-01-31 10:00:00Z' z, '\xFF'::BLOB y FROM range(5000) t(i)) TO `+quote.String(path)); err != nil {
+			t.Fatal(duckdb.Explain(err))
 		}
 		u.ok("load", "p", path)
 		u.wantRows("SELECT * FROM p WHERE i = 4999", `4999,18446744073709551615,1.5,f,é,"{""a,b"",NULL}","{""k"": [1]}",2024-01-31 10:00:00+00,\xff`)
@@ -135,9 +135,9 @@ func TestCLIFlightsFromEveryNode(t *testing.T) {
 		LEFT JOIN weather w ON w.origin = f.origin AND w.time_hour = f.time_hour GROUP BY a.name ORDER BY a.name`
 	var views []string
 	for _, table := range []string{"flights", "airlines", "airports", "planes", "weather"} {
-		views = append(views, fmt.Sprintf("CREATE VIEW %s AS FROM read_csv(%s)", table, sql.String(filepath.Join(dir, table+".csv.gz"))))
+		views = append(views, fmt.Sprintf("CREATE VIEW %s AS FROM read_csv(%s)", table, quote.String(filepath.Join(dir, table+".csv.gz"))))
 	}
-	e, err := engine.Open(engine.Config{AnyFile: true, Setup: views})
+	e, err := duckdb.Open(duckdb.Config{AnyFile: true, Setup: views})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"hyades/internal/fault"
+	"hyades/internal/base/fault"
 	"hyades/test/cluster"
 )
 

@@ -13,8 +13,8 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"golang.org/x/sync/errgroup"
 
-	"hyades/internal/batch"
-	"hyades/internal/engine"
+	"hyades/internal/base/batch"
+	"hyades/internal/storage/duckdb"
 	"hyades/test/cluster"
 )
 
@@ -88,21 +88,21 @@ func (a historyAction) run(ctx context.Context, conn *pgconn.PgConn) (answer []s
 }
 
 func oracleAnswers(t *testing.T, history []historyStep) (answers [][][]string) {
-	oracle, err := engine.Open(engine.Config{})
+	oracle, err := duckdb.Open(duckdb.Config{})
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer oracle.Close()
 	columns := fmt.Sprintf(historyColumns, "DECIMAL(38,12)")
 	if _, err := oracle.Exec(t.Context(), "CREATE TABLE a "+columns+"; CREATE TABLE b "+columns); err != nil {
-		t.Fatal(engine.Explain(err))
+		t.Fatal(duckdb.Explain(err))
 	}
 	for _, step := range history {
 		var ofStep [][]string
 		for _, action := range step {
 			answer, err := action.ask(t.Context(), oracle)
 			if err != nil {
-				t.Fatalf("%s: %s", action.sql, engine.Explain(err))
+				t.Fatalf("%s: %s", action.sql, duckdb.Explain(err))
 			}
 			ofStep = append(ofStep, answer)
 		}
@@ -111,7 +111,7 @@ func oracleAnswers(t *testing.T, history []historyStep) (answers [][][]string) {
 	return answers
 }
 
-func (a historyAction) ask(ctx context.Context, oracle *engine.Engine) (answer []string, err error) {
+func (a historyAction) ask(ctx context.Context, oracle *duckdb.Engine) (answer []string, err error) {
 	if !a.query {
 		n, err := oracle.Exec(ctx, cmp.Or(a.oracle, a.sql))
 		if a.counted {

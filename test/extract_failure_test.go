@@ -14,7 +14,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"hyades/internal/fault"
+	"hyades/internal/base/fault"
 	"hyades/test/cluster"
 )
 

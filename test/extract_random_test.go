@@ -13,8 +13,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/jackc/pgx/v5"
 
-	"hyades/internal/batch"
-	"hyades/internal/source/database"
+	"hyades/internal/base/batch"
+	"hyades/internal/format/database"
 )
 
 var (

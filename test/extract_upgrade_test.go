@@ -15,7 +15,7 @@ import (
 	"syscall"
 	"testing"
 
-	"hyades/internal/certs"
+	"hyades/internal/base/certs"
 	"hyades/test/need"
 )
 

@@ -23,7 +23,10 @@ func TestImportsPointDown(t *testing.T) {
 		}
 	}
 	top := func(path string) string {
-		name, _, _ := strings.Cut(strings.TrimPrefix(path, "hyades/internal/"), "/")
+		name := strings.TrimPrefix(path, "hyades/internal/")
+		for level[name] == 0 && strings.Contains(name, "/") {
+			name = name[:strings.LastIndex(name, "/")]
+		}
 		return name
 	}
 	out, err := exec.CommandContext(t.Context(), "go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "hyades/internal/...").Output()
@@ -38,7 +41,7 @@ func TestImportsPointDown(t *testing.T) {
 		}
 		for _, path := range paths[1:] {
 			upward := strings.HasPrefix(path, "hyades/") && top(path) != importer && level[top(path)] <= level[importer]
-			if upward || strings.HasPrefix(path, "go.etcd.io/") && importer != "state" || strings.HasPrefix(path, "github.com/duckdb/") && importer != "engine" {
+			if upward || strings.HasPrefix(path, "go.etcd.io/") && importer != "cluster/kv" || strings.HasPrefix(path, "github.com/duckdb/") && importer != "storage/duckdb" {
 				t.Errorf("%s may not import %s", paths[0], path)
 			}
 		}

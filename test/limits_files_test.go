@@ -15,8 +15,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"hyades/internal/engine"
-	"hyades/internal/sql"
+	"hyades/internal/base/quote"
+	"hyades/internal/storage/duckdb"
 	"hyades/test/cluster"
 )
 
@@ -155,10 +155,10 @@ func TestAFileThatCannotBeOpenedIsLeftAsItIs(t *testing.T) {
 // tamper runs a statement on the only table file of a stopped node, which it calls f.
 func tamper(t *testing.T, n *cluster.Node, statement string) {
 	t.Helper()
-	e, err := engine.Open(engine.Config{AnyFile: true})
+	e, err := duckdb.Open(duckdb.Config{AnyFile: true})
 	must(t, err)
 	defer e.Close()
-	_, err = e.Exec(t.Context(), "ATTACH "+sql.String(n.TableFiles(t)[0])+" AS f; "+statement+"; CHECKPOINT f")
+	_, err = e.Exec(t.Context(), "ATTACH "+quote.String(n.TableFiles(t)[0])+" AS f; "+statement+"; CHECKPOINT f")
 	must(t, err)
 }
 

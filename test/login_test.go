@@ -13,7 +13,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"hyades/internal/auth"
+	"hyades/internal/sql/auth"
 	"hyades/test/cluster"
 )
 

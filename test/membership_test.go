@@ -14,8 +14,8 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/metadata"
 
-	"hyades/internal/certs"
-	"hyades/internal/peer"
+	"hyades/internal/base/certs"
+	"hyades/internal/cluster/rpc"
 	"hyades/test/cluster"
 )
 
@@ -149,7 +149,7 @@ func TestPeersNeedAProtocolInCommon(t *testing.T) {
 	conn, err := grpc.NewClient(fmt.Sprint("127.0.0.1:", c.Nodes[0].Port+2), grpc.WithTransportCredentials(credentials.NewTLS(config)))
 	must(t, err)
 	defer conn.Close()
-	for oldest, refused := range map[int]bool{peer.Protocol: false, peer.Protocol + 1: true} {
+	for oldest, refused := range map[int]bool{rpc.Protocol: false, rpc.Protocol + 1: true} {
 		ctx := metadata.AppendToOutgoingContext(t.Context(), "hyades-protocol", fmt.Sprint(oldest, "-", oldest+1))
 		stream, err := flight.NewFlightServiceClient(conn).DoAction(ctx, &flight.Action{Type: "join.hello", Body: []byte("{}")})
 		must(t, err)

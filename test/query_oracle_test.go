@@ -15,18 +15,18 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/jackc/pgx/v5"
 
-	"hyades/internal/batch"
-	"hyades/internal/engine"
-	"hyades/internal/sql"
+	"hyades/internal/base/batch"
+	"hyades/internal/base/quote"
+	"hyades/internal/storage/duckdb"
 	"hyades/test/cluster"
 )
 
 // oracle is plain DuckDB, set to PostgreSQL's order of NULLs and its integer division.
-type oracle struct{ *engine.Engine }
+type oracle struct{ *duckdb.Engine }
 
 func newOracle(t *testing.T) oracle {
 	t.Helper()
-	e, err := engine.Open(engine.Config{AnyFile: true, Setup: []string{
+	e, err := duckdb.Open(duckdb.Config{AnyFile: true, Setup: []string{
 		"SET GLOBAL default_null_order = 'postgres'", "SET GLOBAL integer_division = true",
 	}})
 	if err != nil {
@@ -39,7 +39,7 @@ func newOracle(t *testing.T) oracle {
 func (o oracle) exec(t *testing.T, statement string) {
 	t.Helper()
 	if _, err := o.Exec(t.Context(), statement); err != nil {
-		t.Fatalf("DuckDB: %.200s: %s", statement, engine.Explain(err))
+		t.Fatalf("DuckDB: %.200s: %s", statement, duckdb.Explain(err))
 	}
 }
 
@@ -61,7 +61,7 @@ func (o oracle) rows(t *testing.T, query string) (rows [][]string) {
 		})
 	}
 	if err != nil {
-		t.Fatalf("DuckDB: %s: %s", query, engine.Explain(err))
+		t.Fatalf("DuckDB: %s: %s", query, duckdb.Explain(err))
 	}
 	return rows
 }
@@ -78,7 +78,7 @@ func (o oracle) copyTo(t *testing.T, conn *pgx.Conn, table, options string) {
 	}
 	mustExec(t, conn, fmt.Sprintf("CREATE TABLE %s (%s)%s", table, strings.Join(columns, ", "), options))
 	path := filepath.Join(t.TempDir(), "rows.csv")
-	o.exec(t, fmt.Sprintf("COPY %s TO %s (HEADER false)", table, sql.String(path)))
+	o.exec(t, fmt.Sprintf("COPY %s TO %s (HEADER false)", table, quote.String(path)))
 	file, err := os.Open(path)
 	if err != nil {
 		t.Fatal(err)

@@ -11,8 +11,8 @@ import (
 	"sync"
 	"testing"
 
-	"hyades/internal/rdf/term"
-	"hyades/internal/sql"
+	"hyades/internal/base/quote"
+	"hyades/internal/feature/rdf/term"
 	"hyades/test/cluster"
 	"hyades/test/need"
 	"hyades/test/w3c"
@@ -195,13 +195,13 @@ func TestSPARQL(t *testing.T) {
 		} {
 			want(spell(expand(test[0])), spell(test[1]))
 		}
-		wantError(t, conn, "SPARQL "+sql.String(spell("SELECT (?x = TWIN AS ?same) { <a:t> <a:name> ?x }")), "23505", "have the same id")
+		wantError(t, conn, "SPARQL "+quote.String(spell("SELECT (?x = TWIN AS ?same) { <a:t> <a:name> ?x }")), "23505", "have the same id")
 	})
 
 	t.Run("a shared id is noticed", func(t *testing.T) {
 		mustExec(t, conn, fmt.Sprintf("INSERT INTO rdf.terms VALUES (%d, '<a:twin')", term.IRI("a:new").ID()))
 		for _, text := range []string{"INSERT DATA { <a:s> <a:p> <a:new> }", "ASK { <a:new> ?p ?o }"} {
-			wantError(t, conn, "SPARQL "+sql.String(text), "23505", "have the same id")
+			wantError(t, conn, "SPARQL "+quote.String(text), "23505", "have the same id")
 		}
 	})
 }

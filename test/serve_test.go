@@ -18,7 +18,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"hyades/internal/certs"
+	"hyades/internal/base/certs"
 	"hyades/test/cluster"
 )
 

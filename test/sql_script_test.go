@@ -13,7 +13,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"hyades/internal/sql"
+	"hyades/internal/query/parse"
 	"hyades/test/cluster"
 	"hyades/test/need"
 )
@@ -134,7 +134,7 @@ func (p *player) play(t *testing.T, statement, data string) string {
 	if p.edit != nil {
 		statement = p.edit(statement)
 	}
-	parsed, _ := sql.Parse(statement) // the server reports any error
+	parsed, _ := parse.Parse(statement) // the server reports any error
 	var tag pgconn.CommandTag
 	var err error
 	switch {

@@ -14,7 +14,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"hyades/internal/sql"
+	"hyades/internal/base/quote"
 	"hyades/test/cluster"
 )
 
@@ -72,7 +72,7 @@ func noStatementReachesAFile(t *testing.T, conn *pgx.Conn) {
 		t.Fatal(err)
 	}
 	sessionExec(t, conn, "CREATE TABLE files (line text)")
-	paths := strings.NewReplacer("IN", sql.String(in), "QUOTED", sql.Ident(in), "OUT", sql.String(out), "TOUCH", sql.String("touch "+out))
+	paths := strings.NewReplacer("IN", quote.String(in), "QUOTED", quote.Ident(in), "OUT", quote.String(out), "TOUCH", quote.String("touch "+out))
 	for statement, want := range map[string]string{
 		"copy files from IN":                                      "42501",
 		"copy files to OUT":                                       "42501",
@@ -135,7 +135,7 @@ func heldCopy(t *testing.T, conn, other *pgx.Conn, statement string) (finish fun
 	}()
 	t.Cleanup(func() { _ = writer.Close() })
 	cluster.Eventually(t, "the COPY to be listed as running", func() error {
-		if sessionText(t, other, "SELECT state FROM system.queries WHERE query = "+sql.String(statement)) != "running" {
+		if sessionText(t, other, "SELECT state FROM system.queries WHERE query = "+quote.String(statement)) != "running" {
 			return errors.New("not listed")
 		}
 		return nil
@@ -179,7 +179,7 @@ func queriesAreListed(t *testing.T, conn, other *pgx.Conn) {
 	}
 
 	sessionExec(t, conn, strings.Repeat("SHOW jit;", 600)+"SELECT '"+strings.Repeat("é", 5000)+"'")
-	node := sql.String(sessionText(t, conn, "SHOW hyades.node"))
+	node := quote.String(sessionText(t, conn, "SHOW hyades.node"))
 	sessionWant(t, other, "SELECT count(*), max(octet_length(query)) < 2100 FROM system.queries WHERE node = "+node, "500|t")
 }
 

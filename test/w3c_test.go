@@ -18,9 +18,9 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"hyades/internal/rdf/syntax"
-	"hyades/internal/rdf/term"
-	"hyades/internal/sql"
+	"hyades/internal/base/quote"
+	"hyades/internal/feature/rdf/syntax"
+	"hyades/internal/feature/rdf/term"
 	"hyades/test/cluster"
 	"hyades/test/need"
 	"hyades/test/w3c"
@@ -202,7 +202,7 @@ func (s suite) run(test w3c.Node) {
 	case kind == "UpdateEvaluationTest":
 		s.fill(s.dataset(action))
 		loaded = ""
-		mustExec(s, s.conn, "SPARQL "+sql.String(string(s.read(action.One("request")))))
+		mustExec(s, s.conn, "SPARQL "+quote.String(string(s.read(action.One("request")))))
 		s.wantStored(s.dataset(test.One("result")))
 	case strings.HasSuffix(kind, "ProtocolTest"):
 		s.protocol(test)

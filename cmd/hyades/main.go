@@ -11,7 +11,7 @@ import (
 	"github.com/willabides/kongplete"
 
 	"hyades/internal/cli"
-	"hyades/internal/script/sandbox"
+	"hyades/internal/feature/script/sandbox"
 )
 
 type commands struct {

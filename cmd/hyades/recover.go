@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"hyades/internal/cli"
-	"hyades/internal/node"
+	"hyades/internal/server/node"
 )
 
 // recoverCommand is `hyades recover`.

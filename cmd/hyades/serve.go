@@ -8,10 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"hyades/internal/catalog"
+	"hyades/internal/base/schema"
 	"hyades/internal/cli"
-	"hyades/internal/node"
-	"hyades/internal/schema"
+	"hyades/internal/cluster/catalog"
+	"hyades/internal/server/node"
 )
 
 // serveCommand is `hyades serve`. Its flags have no defaults here, because the

@@ -10,7 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"hyades/internal/sql"
+	"hyades/internal/base/quote"
 )
 
 const (
@@ -133,7 +133,7 @@ func (a *acknowledger) acknowledge(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	statement := fmt.Sprintf("ACKNOWLEDGE %s AS %s THROUGH %d", a.command.Stream, sql.Ident(a.command.As), handled)
+	statement := fmt.Sprintf("ACKNOWLEDGE %s AS %s THROUGH %d", a.command.Stream, quote.Ident(a.command.As), handled)
 	if err := a.conn.ExecParams(ctx, statement, nil, nil, nil, nil).Read().Err; err != nil {
 		a.hangUp()
 		return err

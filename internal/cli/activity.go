@@ -11,7 +11,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"hyades/internal/sql"
+	"hyades/internal/base/quote"
 )
 
 // The demo's moving parts: a file that grows and is extracted, a stream with an engine, and a small graph.
@@ -30,7 +30,7 @@ func addSampleActivity(ctx context.Context, conn *pgconn.PgConn, sourceDir strin
 		fmt.Fprintf(&graph, ":%s :name %[1]q ; :in :%s . :%[2]s :name %[2]q . ", city[0], city[1])
 	}
 	err := writeReturns(sourceDir, 0)
-	for _, statement := range append(sampleStatements, "SPARQL "+sql.String("PREFIX : <http://example.org/> INSERT DATA { "+graph.String()+"}")) {
+	for _, statement := range append(sampleStatements, "SPARQL "+quote.String("PREFIX : <http://example.org/> INSERT DATA { "+graph.String()+"}")) {
 		if err == nil {
 			_, err = fetch(ctx, conn, statement)
 		}

@@ -12,8 +12,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"hyades/internal/backup/archive"
-	"hyades/internal/source/folder"
+	"hyades/internal/feature/backup/archive"
+	"hyades/internal/format/folder"
 )
 
 // BackupCommand is `hyades backup`.

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"runtime"
 
-	"hyades/internal/engine"
+	"hyades/internal/storage/duckdb"
 )
 
 // Version is the release, set at link time.
@@ -35,6 +35,6 @@ type VersionCommand struct{}
 
 // Run prints the release and what it was built with.
 func (VersionCommand) Run(context.Context) error {
-	_, err := fmt.Printf("hyades %s (DuckDB %s, %s, %s/%s)\n", Version, engine.Version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	_, err := fmt.Printf("hyades %s (DuckDB %s, %s, %s/%s)\n", Version, duckdb.Version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 	return err
 }

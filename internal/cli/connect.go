@@ -14,8 +14,8 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgconn/ctxwatch"
 
-	"hyades/internal/lists"
-	"hyades/internal/sqlerr"
+	"hyades/internal/base/lists"
+	"hyades/internal/base/sqlerr"
 )
 
 // Cluster is the flag by which a client command finds its cluster.

@@ -14,23 +14,24 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"hyades/internal/batch"
-	"hyades/internal/lists"
-	"hyades/internal/pgvalue"
-	"hyades/internal/schema"
-	"hyades/internal/source"
-	"hyades/internal/sql"
-	"hyades/internal/sqlerr"
+	"hyades/internal/base/batch"
+	"hyades/internal/base/lists"
+	"hyades/internal/base/quote"
+	"hyades/internal/base/schema"
+	"hyades/internal/base/sqlerr"
+	"hyades/internal/format/datafile"
+	"hyades/internal/format/pgvalue"
+	"hyades/internal/query/parse"
 )
 
 // LoadCommand is `hyades load`.
 type LoadCommand struct {
-	Cluster      `embed:""`
-	Table        string   `arg:"" help:"The table, as NAME or SCHEMA.NAME. It is created if it does not exist."`
-	Files        []string `arg:"" name:"file" sep:"none" help:"The files, plain or compressed with gzip, zstd, bzip2 or xz, or folders or zips of them; - is standard input."`
-	With         string   `placeholder:"OPTIONS" help:"A new table's options, such as \"hash='id'\"."`
-	DryRun       bool     `help:"Check the files and print the statement that would create the table, but load nothing."`
-	source.Flags `embed:"" group:"Reading the files"`
+	Cluster        `embed:""`
+	Table          string   `arg:"" help:"The table, as NAME or SCHEMA.NAME. It is created if it does not exist."`
+	Files          []string `arg:"" name:"file" sep:"none" help:"The files, plain or compressed with gzip, zstd, bzip2 or xz, or folders or zips of them; - is standard input."`
+	With           string   `placeholder:"OPTIONS" help:"A new table's options, such as \"hash='id'\"."`
+	DryRun         bool     `help:"Check the files and print the statement that would create the table, but load nothing."`
+	datafile.Flags `embed:"" group:"Reading the files"`
 }
 
 // loader is one run of the command.
@@ -39,7 +40,7 @@ type loader struct {
 	conn  *pgconn.PgConn
 	name  tableName
 	table []schema.Field // nil if it does not exist
-	files *source.Files
+	files *datafile.Files
 }
 
 // Run loads the files in one commit.
@@ -52,7 +53,7 @@ func (c *LoadCommand) Run(ctx context.Context) error {
 
 func (l *loader) run(ctx context.Context) error {
 	started := time.Now()
-	options, err := l.Options(source.AsFlag)
+	options, err := l.Options(datafile.AsFlag)
 	if err != nil {
 		return err
 	}
@@ -74,15 +75,15 @@ func (l *loader) run(ctx context.Context) error {
 	if l.table, err = describeTable(ctx, l.conn, l.name); err != nil {
 		return err
 	}
-	if l.files, err = source.Open(ctx, l.Files, options); err != nil {
+	if l.files, err = datafile.Open(ctx, l.Files, options); err != nil {
 		return err
 	}
 	defer l.files.Close()
 
 	// Most files are like their first rows, and so are read only once.
-	plan, rows, err := l.attempt(ctx, source.Sample)
-	if errors.Is(err, source.ErrSample) {
-		plan, rows, err = l.attempt(ctx, source.AllRows)
+	plan, rows, err := l.attempt(ctx, datafile.Sample)
+	if errors.Is(err, datafile.ErrSample) {
+		plan, rows, err = l.attempt(ctx, datafile.AllRows)
 	}
 	if err != nil {
 		return err
@@ -91,7 +92,7 @@ func (l *loader) run(ctx context.Context) error {
 	return nil
 }
 
-func (l *loader) attempt(ctx context.Context, depth source.Depth) (*source.Plan, int64, error) {
+func (l *loader) attempt(ctx context.Context, depth datafile.Depth) (*datafile.Plan, int64, error) {
 	stop := showProgress("finding types", l.files.Progress)
 	plan, err := l.files.Plan(ctx, l.table, depth)
 	stop()
@@ -111,32 +112,32 @@ func (l *loader) attempt(ctx context.Context, depth source.Depth) (*source.Plan,
 
 // createStatement checks that --with adds nothing to it but options.
 func (l *loader) createStatement(fields []schema.Field) (string, error) {
-	columns := lists.Map(fields, func(f schema.Field) string { return sql.Ident(f.Name) + " " + f.Type.String() })
+	columns := lists.Map(fields, func(f schema.Field) string { return quote.Ident(f.Name) + " " + f.Type.String() })
 	text := fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s (%s)", l.name.quoted(), strings.Join(columns, ", "))
 	if l.With == "" {
 		return text, nil
 	}
 	text += " WITH (" + l.With + ")"
-	if parsed, err := sql.Parse(text); err != nil || len(parsed) != 1 {
+	if parsed, err := parse.Parse(text); err != nil || len(parsed) != 1 {
 		return "", fmt.Errorf(`--with takes a list of options, such as "hash='id', copies=3", not %q`, l.With)
 	}
 	return text, nil
 }
 
 func (l *loader) copyStatement(fields []schema.Field) (string, error) {
-	names := lists.Map(fields, func(f schema.Field) string { return sql.Ident(f.Name) })
+	names := lists.Map(fields, func(f schema.Field) string { return quote.Ident(f.Name) })
 	options := "FORMAT arrow"
 	if l.table == nil {
 		create, err := l.createStatement(fields)
 		if err != nil {
 			return "", err
 		}
-		options += ", CREATE " + sql.String(create)
+		options += ", CREATE " + quote.String(create)
 	}
 	return fmt.Sprintf("COPY %s (%s) FROM STDIN (%s)", l.name.quoted(), strings.Join(names, ", "), options), nil
 }
 
-func (l *loader) copy(ctx context.Context, plan *source.Plan) (int64, error) {
+func (l *loader) copy(ctx context.Context, plan *datafile.Plan) (int64, error) {
 	statement, err := l.copyStatement(plan.Fields())
 	if err != nil {
 		return 0, err
@@ -190,7 +191,7 @@ func (l *loader) locate(ctx context.Context, refusal *pgconn.PgError) error {
 	return errors.New(serverLine(refusal, place+parts[2]))
 }
 
-func (l *loader) report(plan *source.Plan, rows int64, took time.Duration) {
+func (l *loader) report(plan *datafile.Plan, rows int64, took time.Duration) {
 	notes := plan.Notes()
 	if l.table != nil && (l.With != "" || l.Type != nil) {
 		notes = append(notes, "the table exists, so it keeps its own options and types")

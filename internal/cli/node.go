@@ -6,8 +6,8 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"hyades/internal/schema"
-	"hyades/internal/sql"
+	"hyades/internal/base/quote"
+	"hyades/internal/base/schema"
 )
 
 // NodeCommand is `hyades node`.
@@ -32,7 +32,7 @@ func (c *RemoveCommand) Run(ctx context.Context) error {
 		defer disconnect(other)
 		conn = other
 	}
-	if _, err = fetch(ctx, conn, "REMOVE NODE "+sql.String(c.Name)); err == nil {
+	if _, err = fetch(ctx, conn, "REMOVE NODE "+quote.String(c.Name)); err == nil {
 		fmt.Println("removed node", printable(c.Name))
 	} else if ctx.Err() != nil || conn.IsClosed() {
 		return fmt.Errorf("%w; a removal that has begun goes on, and hyades status shows it", explain(ctx, err))
@@ -42,7 +42,7 @@ func (c *RemoveCommand) Run(ctx context.Context) error {
 
 // elsewhere connects to another node, if conn is to the one that will go and this machine can reach another.
 func (c *RemoveCommand) elsewhere(ctx context.Context, conn *pgconn.PgConn) *pgconn.PgConn {
-	rows, _ := fetch(ctx, conn, fmt.Sprintf("SELECT address FROM system.nodes WHERE alive AND name <> %[1]s AND current_setting('hyades.node') = %[1]s LIMIT 1", sql.String(c.Name)))
+	rows, _ := fetch(ctx, conn, fmt.Sprintf("SELECT address FROM system.nodes WHERE alive AND name <> %[1]s AND current_setting('hyades.node') = %[1]s LIMIT 1", quote.String(c.Name)))
 	if len(rows) == 0 {
 		return nil
 	}

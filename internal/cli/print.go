@@ -11,9 +11,9 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/rivo/uniseg"
 
-	"hyades/internal/lists"
-	"hyades/internal/pgvalue"
-	"hyades/internal/schema"
+	"hyades/internal/base/lists"
+	"hyades/internal/base/schema"
+	"hyades/internal/format/pgvalue"
 )
 
 // printer writes one result as its rows arrive. It prints no ending for a

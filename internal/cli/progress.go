@@ -11,7 +11,7 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
-	"hyades/internal/sqlerr"
+	"hyades/internal/base/sqlerr"
 )
 
 // showProgress draws a bar on a terminal until stop is called. Work that ends quickly draws none.

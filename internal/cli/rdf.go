@@ -20,8 +20,9 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"hyades/internal/source"
-	"hyades/internal/sql"
+	"hyades/internal/base/quote"
+	"hyades/internal/format/datafile"
+	"hyades/internal/query/parse"
 )
 
 // RDFCommand is `hyades rdf`.
@@ -47,7 +48,7 @@ func with(options ...string) string {
 	var given []string
 	for ; len(options) > 0; options = options[2:] {
 		if options[1] != "" {
-			given = append(given, options[0]+" = "+sql.String(options[1]))
+			given = append(given, options[0]+" = "+quote.String(options[1]))
 		}
 	}
 	if given == nil {
@@ -84,7 +85,7 @@ func (c *RDFLoadCommand) Run(ctx context.Context) error {
 		out.CloseWithError(err)
 	}()
 	stop := showProgress("loading", func() (int64, int64) { return min(done.Load(), total), total })
-	_, err = conn.CopyFrom(ctx, in, sql.LoadRDF+" FROM STDIN"+with("graph", c.Graph, "replace", fmt.Sprint(c.Replace)))
+	_, err = conn.CopyFrom(ctx, in, parse.LoadRDF+" FROM STDIN"+with("graph", c.Graph, "replace", fmt.Sprint(c.Replace)))
 	stop()
 	if len(unread) > 0 {
 		err = cmp.Or(<-unread, err)
@@ -97,7 +98,7 @@ func (c *RDFLoadCommand) Run(ctx context.Context) error {
 
 func (c *RDFLoadCommand) send(ctx context.Context, out io.Writer, done *atomic.Int64) error {
 	documents := multipart.NewWriter(out)
-	err := documents.SetBoundary(sql.RDFBoundary)
+	err := documents.SetBoundary(parse.RDFBoundary)
 	for i := 0; err == nil && i < len(c.Files); i++ {
 		if err = c.sendFile(ctx, documents, c.Files[i], done); err != nil {
 			return fmt.Errorf("%s: %v", c.Files[i], err) //nolint:errorlint // a file that is cut short must not pass for a lost connection
@@ -124,7 +125,7 @@ func (c *RDFLoadCommand) sendFile(ctx context.Context, documents *multipart.Writ
 		path, _ := filepath.Abs(name) // or else there is no working directory
 		in, base = file, cmp.Or(base, (&url.URL{Scheme: "file", Path: path}).String())
 	}
-	content, extension, err := source.Decompress(bufio.NewReaderSize(io.TeeReader(in, tally{done}), 256<<10), name)
+	content, extension, err := datafile.Decompress(bufio.NewReaderSize(io.TeeReader(in, tally{done}), 256<<10), name)
 	if err != nil {
 		return err
 	}
@@ -151,7 +152,7 @@ type RDFExportCommand struct {
 // Run leaves no file if it fails.
 func (c *RDFExportCommand) Run(ctx context.Context) error {
 	name, compressed := strings.CutSuffix(c.File, ".gz")
-	statement := sql.ExportRDF + " TO STDOUT" + with("graph", c.Graph, "format", cmp.Or(c.Format, rdfExtensions[filepath.Ext(name)]))
+	statement := parse.ExportRDF + " TO STDOUT" + with("graph", c.Graph, "format", cmp.Or(c.Format, rdfExtensions[filepath.Ext(name)]))
 	if c.File == "" || c.File == "-" {
 		return c.print(ctx, statement)
 	}

@@ -15,9 +15,9 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"go.starlark.net/syntax"
 
-	"hyades/internal/lists"
-	"hyades/internal/sql"
-	"hyades/internal/sqlerr"
+	"hyades/internal/base/lists"
+	"hyades/internal/base/quote"
+	"hyades/internal/base/sqlerr"
 )
 
 // RunCommand is `hyades run`.
@@ -58,15 +58,15 @@ func (c *RunCommand) Run(ctx context.Context) error {
 	}
 	source, err := readText(in)
 	if err == nil {
-		err = c.send(ctx, conn, source, "name = "+sql.String(name))
+		err = c.send(ctx, conn, source, "name = "+quote.String(name))
 	}
 	return explain(ctx, err)
 }
 
 func (c *RunCommand) send(ctx context.Context, conn *pgconn.PgConn, source, options string) error {
-	text := fmt.Sprintf("RUN SCRIPT %s WITH (%s, max_compute = %s)", sql.String(source), options, sql.String(c.MaxCompute))
+	text := fmt.Sprintf("RUN SCRIPT %s WITH (%s, max_compute = %s)", quote.String(source), options, quote.String(c.MaxCompute))
 	if len(c.Script) > 1 {
-		text += " USING " + strings.Join(lists.Map(c.Script[1:], sql.String), ", ")
+		text += " USING " + strings.Join(lists.Map(c.Script[1:], quote.String), ", ")
 	}
 	return conn.Exec(ctx, text).Close()
 }

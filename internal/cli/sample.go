@@ -8,7 +8,7 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"hyades/internal/sql"
+	"hyades/internal/base/quote"
 )
 
 // The demo's data is a made-up chain of shops, the same on every run.
@@ -79,7 +79,7 @@ func addSampleData(ctx context.Context, cluster Cluster, sourceDir string) error
 		var csv bytes.Buffer
 		table.write(&csv)
 		create := "CREATE TABLE IF NOT EXISTS " + name.quoted() + " " + table.definition
-		if _, err := conn.CopyFrom(ctx, &csv, "COPY "+name.quoted()+" FROM STDIN (FORMAT csv, CREATE "+sql.String(create)+")"); err != nil {
+		if _, err := conn.CopyFrom(ctx, &csv, "COPY "+name.quoted()+" FROM STDIN (FORMAT csv, CREATE "+quote.String(create)+")"); err != nil {
 			return err
 		}
 	}

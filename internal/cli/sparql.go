@@ -11,7 +11,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"hyades/internal/sql"
+	"hyades/internal/base/quote"
+	"hyades/internal/query/parse"
 )
 
 // SparqlCommand is `hyades sparql`.
@@ -44,12 +45,12 @@ func (c *SparqlCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return c.print(ctx, sql.Sparql+" "+sql.String(text)+with("format", c.Format, "base", c.Base, "spreadsheet", fmt.Sprint(c.Spreadsheet)))
+	return c.print(ctx, parse.Sparql+" "+quote.String(text)+with("format", c.Format, "base", c.Base, "spreadsheet", fmt.Sprint(c.Spreadsheet)))
 }
 
 // readText reads what is to go into one statement.
 func readText(in io.Reader) (string, error) {
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), sql.MaxBytes+1))
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), parse.MaxBytes+1))
 	if err == nil && strings.Contains(string(text), "\x00") {
 		err = errors.New("the text holds a NUL character")
 	}

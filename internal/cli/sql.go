@@ -13,7 +13,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"hyades/internal/sql"
+	"hyades/internal/query/parse"
 )
 
 // SQLCommand is `hyades sql`.
@@ -154,12 +154,12 @@ func copyDirection(text string) direction {
 	if lower := strings.ToLower(text); !strings.Contains(lower, "copy") && !strings.Contains(lower, "subscribe") {
 		return notCopy
 	}
-	parsed, err := sql.Parse(text)
+	parsed, err := parse.Parse(text)
 	if err != nil || len(parsed) != 1 {
 		return notCopy // the server words the error
 	}
 	c := parsed[0].Node.GetCopyStmt()
-	s, subscribes := parsed[0].Own.(*sql.Subscribe)
+	s, subscribes := parsed[0].Own.(*parse.Subscribe)
 	if subscribes {
 		c = s.Copy
 	}

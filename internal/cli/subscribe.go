@@ -14,8 +14,8 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"hyades/internal/sql"
-	"hyades/internal/sqlerr"
+	"hyades/internal/base/quote"
+	"hyades/internal/base/sqlerr"
 )
 
 // SubscribeCommand is `hyades subscribe`.
@@ -89,7 +89,7 @@ func (s *subscriber) notice(conn *pgconn.PgConn, n *pgconn.Notice) {
 func (s *subscriber) statement() string {
 	text := "SUBSCRIBE " + s.Stream
 	if s.As != "" {
-		text += " AS " + sql.Ident(s.As)
+		text += " AS " + quote.Ident(s.As)
 	}
 	if s.From != "" {
 		text += " FROM " + s.From

@@ -9,9 +9,9 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"hyades/internal/schema"
-	"hyades/internal/source"
-	"hyades/internal/sql"
+	"hyades/internal/base/quote"
+	"hyades/internal/base/schema"
+	"hyades/internal/format/datafile"
 )
 
 const defaultSchema = "public"
@@ -45,7 +45,7 @@ func parseTableName(text string) (tableName, error) {
 	return tableName{cmp.Or(parts[1], defaultSchema), parts[2]}, nil
 }
 
-func (n tableName) quoted() string { return sql.Ident(n.schema) + "." + sql.Ident(n.name) }
+func (n tableName) quoted() string { return quote.Ident(n.schema) + "." + quote.Ident(n.name) }
 
 func (n tableName) String() string {
 	if n.schema == defaultSchema {
@@ -56,7 +56,7 @@ func (n tableName) String() string {
 
 // filter returns the condition that finds the table in system.tables and system.columns.
 func (n tableName) filter() string {
-	return "schema_name = " + sql.String(n.schema) + " AND name = " + sql.String(n.name)
+	return "schema_name = " + quote.String(n.schema) + " AND name = " + quote.String(n.name)
 }
 
 // describeTable returns a table's columns, or nil if it does not exist.
@@ -67,7 +67,7 @@ func describeTable(ctx context.Context, conn *pgconn.PgConn, name tableName) ([]
 	}
 	var fields []schema.Field
 	for _, row := range rows {
-		t, err := source.ParseType(row[1])
+		t, err := datafile.ParseType(row[1])
 		if err != nil {
 			return nil, fmt.Errorf("column %s of %s: %w", row[0], name, err)
 		}

@@ -9,10 +9,10 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 
-	"hyades/internal/batch"
-	"hyades/internal/catalog"
-	"hyades/internal/lists"
-	"hyades/internal/schema"
+	"hyades/internal/base/batch"
+	"hyades/internal/base/lists"
+	"hyades/internal/base/schema"
+	"hyades/internal/cluster/catalog"
 )
 
 const (

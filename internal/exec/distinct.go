@@ -11,10 +11,10 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"hyades/internal/batch"
-	"hyades/internal/plan"
-	"hyades/internal/schema"
-	"hyades/internal/sql"
+	"hyades/internal/base/batch"
+	"hyades/internal/base/schema"
+	"hyades/internal/query/parse"
+	"hyades/internal/query/plan"
 )
 
 const (
@@ -41,8 +41,8 @@ func (q *query) distinctValues(ctx context.Context, r *route, n plan.Need) map[s
 	if unknown == nil || at < 0 || n.Rows < sampleFrom {
 		return known
 	}
-	text := fmt.Sprintf("SELECT %s FROM %s AS t LIMIT %d", strings.Join(hashes, ", "), sql.Hole(n.Table.ID.Hole()), sampleRows)
-	t := q.task(r, r.Nodes[at], sql.Template(text), []*schema.Table{n.Table})
+	text := fmt.Sprintf("SELECT %s FROM %s AS t LIMIT %d", strings.Join(hashes, ", "), parse.Hole(n.Table.ID.Hole()), sampleRows)
+	t := q.task(r, r.Nodes[at], parse.Template(text), []*schema.Table{n.Table})
 	t.Weight = light
 	samples := make([][]uint64, len(unknown))
 	rows, err := q.readAt(ctx, r.Nodes[at], t)

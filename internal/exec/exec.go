@@ -14,29 +14,29 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"hyades/internal/batch"
-	"hyades/internal/catalog"
-	"hyades/internal/dialect"
-	"hyades/internal/engine"
-	"hyades/internal/peer"
+	"hyades/internal/base/batch"
+	"hyades/internal/base/schema"
+	"hyades/internal/base/sqlerr"
+	"hyades/internal/cluster/catalog"
+	"hyades/internal/cluster/rpc"
+	"hyades/internal/query/bind"
+	"hyades/internal/query/parse"
 	"hyades/internal/replica"
-	"hyades/internal/schema"
-	"hyades/internal/spool"
-	"hyades/internal/sql"
-	"hyades/internal/sqlerr"
+	"hyades/internal/storage/duckdb"
+	"hyades/internal/storage/spool"
 )
 
 // Config connects an executor to the rest of its node.
 type Config struct {
 	Self    schema.NodeID
-	Engine  *engine.Engine
+	Engine  *duckdb.Engine
 	Catalog *catalog.Catalog
 	Replica *replica.Replica
-	Mesh    *peer.Mesh
+	Mesh    *rpc.Mesh
 	// Results is where rows wait for a reader that does not keep up.
 	Results *spool.Space
 	// Functions are those that Engine has, which the planner needs too.
-	Functions map[string]engine.Function
+	Functions map[string]duckdb.Function
 	// Memory, in bytes, and Threads are the node's; the caches and the number of queries at once follow from them.
 	Memory  int64
 	Threads int
@@ -48,13 +48,13 @@ type Config struct {
 type Request struct {
 	Snapshot *catalog.Snapshot
 	// SQL has a hole for each use of one of Tables.
-	SQL    sql.Template
+	SQL    parse.Template
 	Tables []*schema.Table
 	// Zones has, for some of them, the only zones that SQL reads.
 	Zones    map[schema.RelationID][]schema.Zone
 	TimeZone string
 	// Fallback, if it is set, gives the SQL to run should this fail with 22003. See dialect.Query.
-	Fallback func(context.Context) (*dialect.Query, error)
+	Fallback func(context.Context) (*bind.Query, error)
 	// Volatile says that SQL calls a function such as random().
 	Volatile bool
 	// BornAfter leaves out the rows that were there at a revision. It cannot be used with Cache.

@@ -9,10 +9,10 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"hyades/internal/batch"
-	"hyades/internal/lists"
-	"hyades/internal/plan"
-	"hyades/internal/schema"
+	"hyades/internal/base/batch"
+	"hyades/internal/base/lists"
+	"hyades/internal/base/schema"
+	"hyades/internal/query/plan"
 )
 
 // trace is what EXPLAIN ANALYZE measures of a query's last attempt. A nil trace measures nothing.

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"hyades/internal/sqlerr"
+	"hyades/internal/base/sqlerr"
 )
 
 // weight says how much of a node a task is expected to take.

@@ -8,8 +8,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"hyades/internal/schema"
-	"hyades/internal/sqlerr"
+	"hyades/internal/base/schema"
+	"hyades/internal/base/sqlerr"
 )
 
 // visitor is a task at a gate.

@@ -9,8 +9,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"hyades/internal/batch"
-	"hyades/internal/engine"
+	"hyades/internal/base/batch"
+	"hyades/internal/storage/duckdb"
 )
 
 // A sender waits while an inbox is written to its table. That happens at
@@ -78,7 +78,7 @@ func (in *inbox) flush(ctx context.Context) error {
 		return err
 	}
 	first, err := in.createBy(func() (batch.Reader, error) {
-		return in.x.Engine.Run(ctx, engine.Statement{SQL: source, TimeZone: "UTC", Into: in.table})
+		return in.x.Engine.Run(ctx, duckdb.Statement{SQL: source, TimeZone: "UTC", Into: in.table})
 	})
 	if first || err != nil {
 		return err

@@ -11,10 +11,10 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"hyades/internal/batch"
-	"hyades/internal/lists"
-	"hyades/internal/plan"
-	"hyades/internal/schema"
+	"hyades/internal/base/batch"
+	"hyades/internal/base/lists"
+	"hyades/internal/base/schema"
+	"hyades/internal/query/plan"
 )
 
 // An index only ever spares work. If anything goes wrong with one, the query reads its table.

@@ -6,10 +6,10 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"hyades/internal/batch"
-	"hyades/internal/peer"
-	"hyades/internal/sql"
-	"hyades/internal/sqlerr"
+	"hyades/internal/base/batch"
+	"hyades/internal/base/quote"
+	"hyades/internal/base/sqlerr"
+	"hyades/internal/cluster/rpc"
 )
 
 // Moved rows are stored where they arrive, and a fragment starts once all of its
@@ -18,8 +18,8 @@ import (
 // what does not fit in memory spills with the engine's other data.
 
 var (
-	holdCall    = peer.Fetch[runID]("exec.hold")
-	deliverCall = peer.Send[delivery, struct{}]("exec.deliver")
+	holdCall    = rpc.Fetch[runID]("exec.hold")
+	deliverCall = rpc.Send[delivery, struct{}]("exec.deliver")
 )
 
 // runID names one attempt at a query.
@@ -111,7 +111,7 @@ func (room *mailroom) inbox(p parcel) *inbox {
 	defer room.x.mu.Unlock()
 	in := room.inboxes[p.Hole]
 	if in == nil {
-		in = &inbox{x: room.x, columns: p.Columns, table: "memory.main." + sql.Ident("moved_"+string(room.id)+"_"+p.Hole)}
+		in = &inbox{x: room.x, columns: p.Columns, table: "memory.main." + quote.Ident("moved_"+string(room.id)+"_"+p.Hole)}
 		room.inboxes[p.Hole] = in
 	}
 	return in

@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"hyades/internal/peer"
-	"hyades/internal/schema"
+	"hyades/internal/base/schema"
+	"hyades/internal/cluster/rpc"
 )
 
 const (
@@ -23,7 +23,7 @@ const (
 	suspicion = 5 * time.Second
 )
 
-var statusCall = peer.Call[struct{}, status]("exec.status")
+var statusCall = rpc.Call[struct{}, status]("exec.status")
 
 // status is what a node says of its capacity.
 type status struct {
@@ -33,7 +33,7 @@ type status struct {
 
 // peers remembers how busy other nodes are, and which have just failed.
 type peers struct {
-	mesh *peer.Mesh
+	mesh *rpc.Mesh
 	own  status
 
 	mu       sync.Mutex

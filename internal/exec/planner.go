@@ -12,12 +12,12 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"hyades/internal/batch"
-	"hyades/internal/dialect"
-	"hyades/internal/engine"
-	"hyades/internal/plan"
-	"hyades/internal/schema"
-	"hyades/internal/sql"
+	"hyades/internal/base/batch"
+	"hyades/internal/base/quote"
+	"hyades/internal/base/schema"
+	"hyades/internal/query/bind"
+	"hyades/internal/query/plan"
+	"hyades/internal/storage/duckdb"
 )
 
 const (
@@ -32,7 +32,7 @@ const (
 // planner binds queries on an engine of its own that has no rows, because an
 // engine would build the statistics of this node's rows into a plan for all nodes.
 type planner struct {
-	engine    *engine.Engine
+	engine    *duckdb.Engine
 	functions plan.Functions
 	log       *slog.Logger
 	metrics   *metrics
@@ -44,7 +44,7 @@ type planner struct {
 
 // desk is a connection with temporary tables, whose definitions no other query can change.
 type desk struct {
-	conn     *engine.Conn // nil until first used
+	conn     *duckdb.Conn // nil until first used
 	declared map[schema.RelationID]string
 }
 
@@ -58,9 +58,9 @@ type typedPlan struct {
 }
 
 func newPlanner(cfg Config, m *metrics) (*planner, error) {
-	e, err := engine.Open(engine.Config{
-		Memory: plannerMemory, Threads: 1, Functions: cfg.Functions, Arithmetic: dialect.Arithmetic, Measures: dialect.Measures, Effects: dialect.Effects,
-		Setup: append(slices.Clone(dialect.Setup), plan.ExportSetup),
+	e, err := duckdb.Open(duckdb.Config{
+		Memory: plannerMemory, Threads: 1, Functions: cfg.Functions, Arithmetic: bind.Arithmetic, Measures: bind.Measures, Effects: bind.Effects,
+		Setup: append(slices.Clone(bind.Setup), plan.ExportSetup),
 	})
 	if err != nil {
 		return nil, err
@@ -73,7 +73,7 @@ func newPlanner(cfg Config, m *metrics) (*planner, error) {
 	for range cap(p.desks) {
 		p.desks <- &desk{}
 	}
-	err = p.at(context.Background(), nil, "UTC", func(conn *engine.Conn) error {
+	err = p.at(context.Background(), nil, "UTC", func(conn *duckdb.Conn) error {
 		rows, err := texts(context.Background(), conn, plan.FunctionsSQL)
 		for _, row := range rows {
 			p.functions.Add(row[0], row[1])
@@ -104,7 +104,7 @@ func (d *desk) clear() {
 }
 
 // at runs work on a connection that has the tables, empty and named after their holes.
-func (p *planner) at(ctx context.Context, tables []*schema.Table, timeZone string, work func(*engine.Conn) error) (err error) {
+func (p *planner) at(ctx context.Context, tables []*schema.Table, timeZone string, work func(*duckdb.Conn) error) (err error) {
 	var d *desk
 	select {
 	case d = <-p.desks:
@@ -127,7 +127,7 @@ func (p *planner) at(ctx context.Context, tables []*schema.Table, timeZone strin
 	for _, t := range tables {
 		if ddl := declare(storedColumns(t)); d.declared[t.ID] != ddl {
 			delete(d.declared, t.ID)
-			if _, err := d.conn.Exec(ctx, "CREATE OR REPLACE TEMP TABLE "+sql.Ident(t.ID.Hole())+ddl); err != nil {
+			if _, err := d.conn.Exec(ctx, "CREATE OR REPLACE TEMP TABLE "+quote.Ident(t.ID.Hole())+ddl); err != nil {
 				return err
 			}
 			d.declared[t.ID] = ddl
@@ -140,7 +140,7 @@ func (p *planner) at(ctx context.Context, tables []*schema.Table, timeZone strin
 }
 
 // texts returns the leading text columns of a small query.
-func texts(ctx context.Context, conn *engine.Conn, query string) ([][]string, error) {
+func texts(ctx context.Context, conn *duckdb.Conn, query string) ([][]string, error) {
 	reader, err := conn.Query(ctx, query)
 	if err != nil {
 		return nil, err
@@ -167,14 +167,14 @@ func (p *planner) bind(ctx context.Context, req Request, key cacheKey) (*plan.Qu
 		return q, nil
 	}
 	size := len(req.SQL)
-	err := p.at(ctx, req.Tables, req.TimeZone, func(conn *engine.Conn) error {
-		text := req.SQL.Fill(sql.Ident)
+	err := p.at(ctx, req.Tables, req.TimeZone, func(conn *duckdb.Conn) error {
+		text := req.SQL.Fill(quote.Ident)
 		rows, err := texts(ctx, conn, "EXPLAIN (SQL) "+text)
 		if err == nil {
 			q, size = plan.Read(req.SQL, req.Tables, rows[0][1], p.functions), size+len(rows[0][1])*treeExpansion
 			return nil
 		}
-		p.log.Debug("the engine did not export a plan", "error", engine.Explain(err))
+		p.log.Debug("the engine did not export a plan", "error", duckdb.Explain(err))
 		q = plan.Glance(req.SQL, req.Tables, "a construct that the engine cannot export")
 		_, err = texts(ctx, conn, "DESCRIBE "+text) // no rows need move for a query that is simply wrong
 		return err
@@ -195,7 +195,7 @@ var errLossy = errors.New("a value of a type that cannot move between nodes")
 // SQL. A plan that fails the check gives way to gathering.
 func (p *planner) typed(ctx context.Context, req Request, q *plan.Query, env plan.Env) (*typedPlan, error) {
 	t := &typedPlan{Plan: q.Split(env)}
-	return t, p.at(ctx, req.Tables, req.TimeZone, func(conn *engine.Conn) error {
+	return t, p.at(ctx, req.Tables, req.TimeZone, func(conn *duckdb.Conn) error {
 		err := t.describe(ctx, conn)
 		if err == nil || t.Fallback != "" || ctx.Err() != nil {
 			return err
@@ -203,14 +203,14 @@ func (p *planner) typed(ctx context.Context, req Request, q *plan.Query, env pla
 		reason := errLossy.Error()
 		if !errors.Is(err, errLossy) {
 			reason = "fragments that the engine refused"
-			p.log.Warn("a query gathers its tables, because the engine refused its fragments", "error", engine.Explain(err))
+			p.log.Warn("a query gathers its tables, because the engine refused its fragments", "error", duckdb.Explain(err))
 		}
 		t.Plan = q.Gathering(env, reason)
 		return t.describe(ctx, conn)
 	})
 }
 
-func (t *typedPlan) describe(ctx context.Context, conn *engine.Conn) error {
+func (t *typedPlan) describe(ctx context.Context, conn *duckdb.Conn) error {
 	t.columns = map[*plan.Fragment][]column{}
 	inputs := map[string]string{}
 	for _, f := range t.Fragments {
@@ -218,7 +218,7 @@ func (t *typedPlan) describe(ctx context.Context, conn *engine.Conn) error {
 			if input, ok := inputs[hole]; ok {
 				return input
 			}
-			return sql.Ident(hole)
+			return quote.Ident(hole)
 		}))
 		if err != nil {
 			return err

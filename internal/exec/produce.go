@@ -7,15 +7,15 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"golang.org/x/sync/errgroup"
 
-	"hyades/internal/batch"
-	"hyades/internal/engine"
-	"hyades/internal/peer"
-	"hyades/internal/plan"
-	"hyades/internal/schema"
-	"hyades/internal/sqlerr"
+	"hyades/internal/base/batch"
+	"hyades/internal/base/schema"
+	"hyades/internal/base/sqlerr"
+	"hyades/internal/cluster/rpc"
+	"hyades/internal/query/plan"
+	"hyades/internal/storage/duckdb"
 )
 
-var produceCall = peer.Call[order, receipt]("exec.produce")
+var produceCall = rpc.Call[order, receipt]("exec.produce")
 
 // order asks a node to run a fragment and send its rows on.
 type order struct {
@@ -37,7 +37,7 @@ type receipt struct {
 }
 
 func (x *Executor) produce(ctx context.Context, o order) (receipt, error) {
-	if o.Engine != engine.Version() {
+	if o.Engine != duckdb.Version() {
 		return receipt{}, sqlerr.New(sqlerr.Unavailable, "a node runs another version of the engine")
 	}
 	var undo cleanup

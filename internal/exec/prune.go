@@ -6,10 +6,10 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"hyades/internal/batch"
-	"hyades/internal/placement"
-	"hyades/internal/plan"
-	"hyades/internal/schema"
+	"hyades/internal/base/batch"
+	"hyades/internal/base/schema"
+	"hyades/internal/cluster/placement"
+	"hyades/internal/query/plan"
 )
 
 type zoneSet map[schema.Zone]bool

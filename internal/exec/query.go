@@ -3,11 +3,11 @@ package exec
 import (
 	"context"
 
-	"hyades/internal/batch"
-	"hyades/internal/catalog"
-	"hyades/internal/plan"
+	"hyades/internal/base/batch"
+	"hyades/internal/base/schema"
+	"hyades/internal/cluster/catalog"
+	"hyades/internal/query/plan"
 	"hyades/internal/replica"
-	"hyades/internal/schema"
 )
 
 // query is a request on the node that was asked, with what has been learnt of it.

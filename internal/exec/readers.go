@@ -6,8 +6,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"hyades/internal/batch"
-	"hyades/internal/sqlerr"
+	"hyades/internal/base/batch"
+	"hyades/internal/base/sqlerr"
 )
 
 // minBatchBytes is what a batch is taken to hold at least, since the engine allocates for a full one.

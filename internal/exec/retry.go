@@ -5,10 +5,10 @@ import (
 	"errors"
 	"time"
 
-	"hyades/internal/catalog"
-	"hyades/internal/dialect"
-	"hyades/internal/schema"
-	"hyades/internal/sqlerr"
+	"hyades/internal/base/schema"
+	"hyades/internal/base/sqlerr"
+	"hyades/internal/cluster/catalog"
+	"hyades/internal/query/bind"
 )
 
 const (
@@ -47,7 +47,7 @@ type attempts struct {
 }
 
 func (q *query) firstAttempt() *attempts {
-	a := &attempts{avoid: q.peers.suspected(), once: !dialect.Repeatable(q.SQL)}
+	a := &attempts{avoid: q.peers.suspected(), once: !bind.Repeatable(q.SQL)}
 	for _, node := range q.Snapshot.Nodes() {
 		if node.Stale && node.ID != q.Self {
 			a.avoid[node.ID] = true

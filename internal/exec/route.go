@@ -7,8 +7,8 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"hyades/internal/plan"
-	"hyades/internal/schema"
+	"hyades/internal/base/schema"
+	"hyades/internal/query/plan"
 )
 
 // shareRows is the size from which a scan is worth sharing with idle copies.

@@ -8,13 +8,13 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"hyades/internal/batch"
-	"hyades/internal/engine"
-	"hyades/internal/plan"
+	"hyades/internal/base/batch"
+	"hyades/internal/base/schema"
+	"hyades/internal/base/sqlerr"
+	"hyades/internal/query/parse"
+	"hyades/internal/query/plan"
 	"hyades/internal/replica"
-	"hyades/internal/schema"
-	"hyades/internal/sql"
-	"hyades/internal/sqlerr"
+	"hyades/internal/storage/duckdb"
 )
 
 // heldBack is how much of another node's result arrives before the first row
@@ -22,7 +22,7 @@ import (
 const heldBack = 4 << 20
 
 // task returns what a node runs for some SQL over the given tables.
-func (q *query) task(r *route, node schema.NodeID, text sql.Template, tables []*schema.Table) task {
+func (q *query) task(r *route, node schema.NodeID, text parse.Template, tables []*schema.Table) task {
 	t := task{SQL: text, TimeZone: q.TimeZone, Weight: r.weight, User: q.user, Restartable: r.restartable, Only: map[schema.RelationID]string{}}
 	for _, table := range tables {
 		if found, ok := q.found[table.ID]; ok {
@@ -186,7 +186,7 @@ func (r *route) nodesOf(f *plan.Fragment) []schema.NodeID {
 }
 
 func (q *query) produceOn(ctx context.Context, r *route, id runID, f *plan.Fragment) error {
-	o := order{Output: parcel{f.Hole(), r.plan.columns[f]}, Move: f.Move, Targets: r.Nodes, Routing: routing{Keys: f.Keys}, Engine: engine.Version()}
+	o := order{Output: parcel{f.Hole(), r.plan.columns[f]}, Move: f.Move, Targets: r.Nodes, Routing: routing{Keys: f.Keys}, Engine: duckdb.Version()}
 	if f.Move == plan.Gather {
 		o.Targets = r.Nodes[:1]
 	}

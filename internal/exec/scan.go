@@ -10,10 +10,10 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"hyades/internal/batch"
-	"hyades/internal/plan"
-	"hyades/internal/schema"
-	"hyades/internal/sql"
+	"hyades/internal/base/batch"
+	"hyades/internal/base/schema"
+	"hyades/internal/query/parse"
+	"hyades/internal/query/plan"
 )
 
 // A plain scan streams a few zones at a time. Another node's zones arrive whole
@@ -181,7 +181,7 @@ func (q *query) fetchLeg(ctx context.Context, r *route, needs []plan.Need, l leg
 	if err := room.inbox(p).fill(ctx, rows); err != nil {
 		return undo.with(nil, blame(l.node, err))
 	}
-	all := sql.Template("SELECT * FROM " + sql.Hole(p.Hole) + " AS t")
+	all := parse.Template("SELECT * FROM " + parse.Hole(p.Hole) + " AS t")
 	return undo.with(q.read(ctx, task{SQL: all, TimeZone: q.TimeZone, User: q.user, Run: room.id, Inputs: []parcel{p}}))
 }
 

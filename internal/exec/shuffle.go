@@ -10,8 +10,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/compute"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
-	"hyades/internal/batch"
-	"hyades/internal/placement"
+	"hyades/internal/base/batch"
+	"hyades/internal/cluster/placement"
 )
 
 // shuffleBytes is how much is parted at a time, so that each target's share is worth a message.

@@ -5,23 +5,23 @@ import (
 	"errors"
 	"slices"
 
-	"hyades/internal/batch"
-	"hyades/internal/engine"
-	"hyades/internal/lists"
-	"hyades/internal/peer"
-	"hyades/internal/plan"
+	"hyades/internal/base/batch"
+	"hyades/internal/base/lists"
+	"hyades/internal/base/schema"
+	"hyades/internal/base/sqlerr"
+	"hyades/internal/cluster/rpc"
+	"hyades/internal/query/parse"
+	"hyades/internal/query/plan"
 	"hyades/internal/replica"
-	"hyades/internal/schema"
-	"hyades/internal/spool"
-	"hyades/internal/sql"
-	"hyades/internal/sqlerr"
+	"hyades/internal/storage/duckdb"
+	"hyades/internal/storage/spool"
 )
 
-var readCall = peer.Fetch[task]("exec.read")
+var readCall = rpc.Fetch[task]("exec.read")
 
 // task is a query or a fragment, as one node runs it.
 type task struct {
-	SQL      sql.Template
+	SQL      parse.Template
 	TimeZone string
 	Weight   weight
 	User     User `json:",omitzero"`
@@ -70,9 +70,9 @@ func (r ready) text(from func(scan int) string) string {
 
 // runReady runs a task, perhaps into a new table. It leaves out the filters on versions unless a write makes them necessary.
 func (x *Executor) runReady(ctx context.Context, r ready, into string) (batch.Reader, error) {
-	rows, err := x.Engine.Run(ctx, engine.Statement{SQL: r.text(r.pin.Unfiltered), TimeZone: r.TimeZone, Into: into, Holds: r.pin.StillCalm})
-	if errors.Is(err, engine.ErrOvertaken) {
-		return x.Engine.Run(ctx, engine.Statement{SQL: r.text(r.pin.SQL), TimeZone: r.TimeZone, Into: into})
+	rows, err := x.Engine.Run(ctx, duckdb.Statement{SQL: r.text(r.pin.Unfiltered), TimeZone: r.TimeZone, Into: into, Holds: r.pin.StillCalm})
+	if errors.Is(err, duckdb.ErrOvertaken) {
+		return x.Engine.Run(ctx, duckdb.Statement{SQL: r.text(r.pin.SQL), TimeZone: r.TimeZone, Into: into})
 	}
 	return rows, err
 }
@@ -165,10 +165,10 @@ func firstRows(rows batch.Reader, slot *ticket) (batch.Reader, error) {
 // explained logs what a client is not told of an engine's failure.
 func (x *Executor) explained(err error) error {
 	switch {
-	case errors.Is(err, engine.ErrClosed):
+	case errors.Is(err, duckdb.ErrClosed):
 		return errClosing
 	case sqlerr.Is(err, sqlerr.InternalError, sqlerr.IOError, sqlerr.DataCorrupted):
-		x.Log.Error("a query failed in the engine", "error", engine.Explain(err))
+		x.Log.Error("a query failed in the engine", "error", duckdb.Explain(err))
 	}
 	return err
 }

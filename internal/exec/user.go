@@ -3,7 +3,7 @@ package exec
 import (
 	"context"
 
-	"hyades/internal/schema"
+	"hyades/internal/base/schema"
 )
 
 // User is whom a query counts for, wherever its fragments run. The zero value is

@@ -8,17 +8,17 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"hyades/internal/batch"
-	"hyades/internal/catalog"
-	"hyades/internal/peer"
-	"hyades/internal/schema"
-	"hyades/internal/sqlerr"
-	"hyades/internal/store"
+	"hyades/internal/base/batch"
+	"hyades/internal/base/schema"
+	"hyades/internal/base/sqlerr"
+	"hyades/internal/cluster/catalog"
+	"hyades/internal/cluster/rpc"
+	"hyades/internal/storage/store"
 )
 
 var (
-	rangesCall  = peer.Call[schema.GenerationID, store.Ranges]("replica.ranges")
-	changesCall = peer.Fetch[changesRequest]("replica.changes")
+	rangesCall  = rpc.Call[schema.GenerationID, store.Ranges]("replica.ranges")
+	changesCall = rpc.Fetch[changesRequest]("replica.changes")
 )
 
 // changesRequest asks for one part of a transfer.

@@ -7,10 +7,10 @@ import (
 	"maps"
 	"slices"
 
-	"hyades/internal/catalog"
-	"hyades/internal/lists"
-	"hyades/internal/schema"
-	"hyades/internal/store"
+	"hyades/internal/base/lists"
+	"hyades/internal/base/schema"
+	"hyades/internal/cluster/catalog"
+	"hyades/internal/storage/store"
 )
 
 // These bound the records that are applied in one transaction, and the bytes of their rows.

@@ -9,10 +9,10 @@ import (
 	"slices"
 	"time"
 
-	"hyades/internal/catalog"
-	"hyades/internal/peer"
-	"hyades/internal/schema"
-	"hyades/internal/store"
+	"hyades/internal/base/schema"
+	"hyades/internal/cluster/catalog"
+	"hyades/internal/cluster/rpc"
+	"hyades/internal/storage/store"
 )
 
 // A sync node keeps a manifest of the last snapshot whose extracts it had whole, and
@@ -28,7 +28,7 @@ const (
 )
 
 // ManifestCall returns once a node's manifest on disk is of a revision or later.
-var ManifestCall = peer.Call[schema.Revision, struct{}]("replica.manifest")
+var ManifestCall = rpc.Call[schema.Revision, struct{}]("replica.manifest")
 
 // manifest is immutable. Its JSON is a storage format.
 type manifest struct {

@@ -6,19 +6,19 @@ import (
 	"maps"
 	"slices"
 
-	"hyades/internal/batch"
-	"hyades/internal/catalog"
-	"hyades/internal/peer"
-	"hyades/internal/schema"
-	"hyades/internal/sqlerr"
-	"hyades/internal/store"
+	"hyades/internal/base/batch"
+	"hyades/internal/base/schema"
+	"hyades/internal/base/sqlerr"
+	"hyades/internal/cluster/catalog"
+	"hyades/internal/cluster/rpc"
+	"hyades/internal/storage/store"
 )
 
 var (
 	// RelabelCall has a holder make a transaction's pieces one.
-	RelabelCall = peer.Call[Relabelling, struct{}]("replica.relabel")
+	RelabelCall = rpc.Call[Relabelling, struct{}]("replica.relabel")
 
-	piecesCall = peer.Call[piecesRequest, pieceCounts]("replica.pieces")
+	piecesCall = rpc.Call[piecesRequest, pieceCounts]("replica.pieces")
 )
 
 // Overlay is changes that have not been committed.

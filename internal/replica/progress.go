@@ -5,21 +5,21 @@ import (
 	"slices"
 	"time"
 
-	"hyades/internal/catalog"
-	"hyades/internal/peer"
-	"hyades/internal/schema"
+	"hyades/internal/base/schema"
+	"hyades/internal/cluster/catalog"
+	"hyades/internal/cluster/rpc"
 )
 
 var (
 	// AwaitCall returns whether a node has applied a commit to its ready copies. It
 	// waits for that, unless the node is struggling.
-	AwaitCall = peer.Call[Commit, bool]("replica.await")
+	AwaitCall = rpc.Call[Commit, bool]("replica.await")
 	// ProgressCall is the keeper's question to every node.
-	ProgressCall = peer.Call[Poll, Progress]("replica.progress")
+	ProgressCall = rpc.Call[Poll, Progress]("replica.progress")
 	// CopiesCall describes a node's copies for the user.
-	CopiesCall = peer.Call[schema.Revision, []Copy]("replica.copies")
+	CopiesCall = rpc.Call[schema.Revision, []Copy]("replica.copies")
 	// SizesCall asks for the bytes of a node's files.
-	SizesCall = peer.Call[struct{}, map[schema.GenerationID]int64]("replica.sizes")
+	SizesCall = rpc.Call[struct{}, map[schema.GenerationID]int64]("replica.sizes")
 )
 
 // Commit names a commit by its revision and the generations that it wrote.

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"hyades/internal/catalog"
-	"hyades/internal/schema"
-	"hyades/internal/sqlerr"
-	"hyades/internal/store"
+	"hyades/internal/base/schema"
+	"hyades/internal/base/sqlerr"
+	"hyades/internal/cluster/catalog"
+	"hyades/internal/storage/store"
 )
 
 const (

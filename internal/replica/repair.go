@@ -4,19 +4,19 @@ import (
 	"context"
 	"slices"
 
-	"hyades/internal/catalog"
-	"hyades/internal/engine"
-	"hyades/internal/peer"
-	"hyades/internal/schema"
-	"hyades/internal/sqlerr"
-	"hyades/internal/store"
+	"hyades/internal/base/schema"
+	"hyades/internal/base/sqlerr"
+	"hyades/internal/cluster/catalog"
+	"hyades/internal/cluster/rpc"
+	"hyades/internal/storage/duckdb"
+	"hyades/internal/storage/store"
 )
 
 var (
 	// ChecksumCall has a node read its whole file of a table, and sum up some zones.
-	ChecksumCall = peer.Call[Scan, Checksums]("replica.checksums")
+	ChecksumCall = rpc.Call[Scan, Checksums]("replica.checksums")
 	// RefetchCall has a node throw its file of a generation away, and fetch it again.
-	RefetchCall = peer.Call[schema.GenerationID, struct{}]("replica.refetch")
+	RefetchCall = rpc.Call[schema.GenerationID, struct{}]("replica.refetch")
 )
 
 // Checksums answers a ChecksumCall.
@@ -33,7 +33,7 @@ func (r *Replica) handleRepair() {
 		if store.IsCorrupt(err) {
 			return Checksums{Damaged: true}, r.replace(ctx, scan.Table.Generation, err)
 		}
-		return Checksums{Engine: engine.Version(), Zones: sums}, err
+		return Checksums{Engine: duckdb.Version(), Zones: sums}, err
 	})
 	RefetchCall.Handle(r.cfg.Mesh, func(ctx context.Context, generation schema.GenerationID) (struct{}, error) {
 		return struct{}{}, r.replace(ctx, generation, sqlerr.New(sqlerr.DataCorrupted, "the other copies disagree with it"))
@@ -119,7 +119,7 @@ func (r *Replica) replace(ctx context.Context, generation schema.GenerationID, d
 				WithDetail("%v.", damage).WithHint("Start the nodes that are down. Otherwise refresh or restore the table.")
 		}
 	}
-	r.cfg.Log.Error("a table file is damaged; fetching it again", "table", t.Name.String(), "damage", engine.Explain(damage))
+	r.cfg.Log.Error("a table file is damaged; fetching it again", "table", t.Name.String(), "damage", duckdb.Explain(damage))
 	r.repairs.Inc()
 	r.cfg.Store.Condemn(file)
 	r.request(generation, follow)

@@ -7,12 +7,12 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"hyades/internal/batch"
-	"hyades/internal/catalog"
-	"hyades/internal/fault"
-	"hyades/internal/lists"
-	"hyades/internal/schema"
-	"hyades/internal/store"
+	"hyades/internal/base/batch"
+	"hyades/internal/base/fault"
+	"hyades/internal/base/lists"
+	"hyades/internal/base/schema"
+	"hyades/internal/cluster/catalog"
+	"hyades/internal/storage/store"
 )
 
 // replay applies records to zones that are at a revision.

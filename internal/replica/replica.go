@@ -16,11 +16,11 @@ import (
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
-	"hyades/internal/catalog"
-	"hyades/internal/engine"
-	"hyades/internal/peer"
-	"hyades/internal/schema"
-	"hyades/internal/store"
+	"hyades/internal/base/schema"
+	"hyades/internal/cluster/catalog"
+	"hyades/internal/cluster/rpc"
+	"hyades/internal/storage/duckdb"
+	"hyades/internal/storage/store"
 )
 
 const (
@@ -36,7 +36,7 @@ type Config struct {
 	Role    catalog.Role
 	Catalog *catalog.Catalog
 	Store   *store.Store
-	Mesh    *peer.Mesh
+	Mesh    *rpc.Mesh
 	// Manifest is the file that names the extracts which are served without a quorum, for MaxExtractAge.
 	Manifest      string
 	MaxExtractAge time.Duration
@@ -112,7 +112,7 @@ func (r *Replica) backOff(ctx context.Context, s *streak, err error) {
 	failures := s.failures
 	r.mu.Unlock()
 	if failures == quietFailures && ctx.Err() == nil {
-		r.cfg.Log.Warn("a copy cannot catch up; still trying", "error", err, "cause", engine.Explain(err))
+		r.cfg.Log.Warn("a copy cannot catch up; still trying", "error", err, "cause", duckdb.Explain(err))
 	}
 	_ = catalog.Sleep(ctx, min(longestPause, 20*time.Millisecond<<min(failures, quietFailures)))
 }
@@ -226,7 +226,7 @@ func (r *Replica) work(ctx context.Context, generation schema.GenerationID, w *w
 		}
 		if chores&tidy != 0 {
 			if err := r.tidy(ctx, generation, w); err != nil && ctx.Err() == nil {
-				r.cfg.Log.Debug("tidying a table file failed", "generation", generation, "error", engine.Explain(err))
+				r.cfg.Log.Debug("tidying a table file failed", "generation", generation, "error", duckdb.Explain(err))
 				r.suspect(generation, err)
 			}
 		}

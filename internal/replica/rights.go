@@ -7,9 +7,9 @@ import (
 
 	"github.com/puzpuzpuz/xsync/v4"
 
-	"hyades/internal/catalog"
-	"hyades/internal/peer"
-	"hyades/internal/schema"
+	"hyades/internal/base/schema"
+	"hyades/internal/cluster/catalog"
+	"hyades/internal/cluster/rpc"
 )
 
 // A node without a quorum serves its extracts, and its mirror stands still. Left at that, it would
@@ -35,9 +35,9 @@ const (
 
 var (
 	// pushRightsCall returns the version of the rights that the node then has.
-	pushRightsCall = peer.Call[rightsOffer, schema.Revision]("replica.rights.push")
+	pushRightsCall = rpc.Call[rightsOffer, schema.Revision]("replica.rights.push")
 	// pullRightsCall returns the node's rights, or nil unless they are later than a version.
-	pullRightsCall = peer.Call[schema.Revision, *catalog.Excerpt]("replica.rights.pull")
+	pullRightsCall = rpc.Call[schema.Revision, *catalog.Excerpt]("replica.rights.pull")
 )
 
 type rightsOffer struct {

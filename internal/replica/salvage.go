@@ -3,9 +3,9 @@ package replica
 import (
 	"context"
 
-	"hyades/internal/catalog"
-	"hyades/internal/schema"
-	"hyades/internal/store"
+	"hyades/internal/base/schema"
+	"hyades/internal/cluster/catalog"
+	"hyades/internal/storage/store"
 )
 
 // Shortfall lists the zones of a table that a node could not make current by itself.

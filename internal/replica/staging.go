@@ -4,22 +4,22 @@ import (
 	"context"
 	"errors"
 
-	"hyades/internal/batch"
-	"hyades/internal/catalog"
-	"hyades/internal/fault"
-	"hyades/internal/peer"
-	"hyades/internal/schema"
-	"hyades/internal/sqlerr"
-	"hyades/internal/store"
+	"hyades/internal/base/batch"
+	"hyades/internal/base/fault"
+	"hyades/internal/base/schema"
+	"hyades/internal/base/sqlerr"
+	"hyades/internal/cluster/catalog"
+	"hyades/internal/cluster/rpc"
+	"hyades/internal/storage/store"
 )
 
 var (
 	// StageCall stages a chunk of a change set on a node, and returns how many rows it wrote.
-	StageCall = peer.Send[Chunk, int64]("replica.stage")
+	StageCall = rpc.Send[Chunk, int64]("replica.stage")
 	// AdoptCall makes a node a holder, by copying from one that is.
-	AdoptCall = peer.Call[Adoption, struct{}]("replica.adopt")
+	AdoptCall = rpc.Call[Adoption, struct{}]("replica.adopt")
 
-	stagedCall = peer.Fetch[Chunk]("replica.staged")
+	stagedCall = rpc.Fetch[Chunk]("replica.staged")
 )
 
 // Chunk describes some rows of a change set.

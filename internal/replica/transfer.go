@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"hyades/internal/catalog"
-	"hyades/internal/schema"
-	"hyades/internal/store"
+	"hyades/internal/base/schema"
+	"hyades/internal/cluster/catalog"
+	"hyades/internal/storage/store"
 )
 
 // A zone that the log cannot bring up to date is handed to a transfer: a goroutine of its own that

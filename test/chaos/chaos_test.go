@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"hyades/internal/fault"
+	"hyades/internal/base/fault"
 	"hyades/test/cluster"
 )
 

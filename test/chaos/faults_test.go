@@ -8,7 +8,7 @@ import (
 	"strings"
 	"syscall"
 
-	"hyades/internal/fault"
+	"hyades/internal/base/fault"
 	"hyades/test/cluster"
 )
 

@@ -17,7 +17,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"hyades/internal/fault"
+	"hyades/internal/base/fault"
 	"hyades/test/need"
 )
 

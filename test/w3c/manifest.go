@@ -4,8 +4,8 @@ import (
 	"os"
 	"strings"
 
-	"hyades/internal/rdf/syntax"
-	"hyades/internal/rdf/term"
+	"hyades/internal/feature/rdf/syntax"
+	"hyades/internal/feature/rdf/term"
 )
 
 // Node is something in a manifest. Its properties go by their local names.

@@ -13,8 +13,8 @@ import (
 	"strconv"
 	"strings"
 
-	"hyades/internal/rdf/syntax"
-	"hyades/internal/rdf/term"
+	"hyades/internal/feature/rdf/syntax"
+	"hyades/internal/feature/rdf/term"
 )
 
 // Row is a solution, a quad by the names s, p, o and g, or the answer of an ASK.

@@ -24,7 +24,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"hyades/internal/lists"
+	"hyades/internal/base/lists"
 )
 
 const (

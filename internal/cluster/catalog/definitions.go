@@ -1,0 +1,234 @@
+package catalog
+
+import (
+	"cmp"
+	"maps"
+	"reflect"
+	"slices"
+
+	"hyades/internal/base/lists"
+	"hyades/internal/base/schema"
+)
+
+// definitions is everything that DDL changes.
+type definitions struct {
+	schemas   map[string]bool
+	tables    map[schema.RelationID]*schema.Table
+	views     map[schema.RelationID]*schema.View
+	sequences map[schema.RelationID]*schema.Sequence
+	roles     map[string]*schema.Role
+	access    map[string]*schema.Access // by the object's key
+	sources   map[schema.SourceID]*schema.Source
+
+	// These are derived by index.
+	roleIDs     map[schema.RoleID]*schema.Role
+	names       map[schema.Name]schema.RelationID
+	generations map[schema.GenerationID]*schema.Table
+	indexes     map[schema.RelationID][]*schema.Table
+	references  map[schema.RelationID][]Reference
+	owned       map[schema.RelationID][]*schema.Sequence
+	usedBy      map[schema.RelationID][]schema.RelationID
+	extracts    []*schema.Table
+	streams     []*schema.Table
+	// keys gives the table of each key that has no index, whose name is taken all the same.
+	keys  map[schema.Name]*schema.Table
+	clash bool // two things have one name
+}
+
+// Reference is a foreign key, seen from its parent.
+type Reference struct {
+	Child *schema.Table
+	schema.ForeignKey
+}
+
+func emptyDefinitions() *definitions {
+	return &definitions{
+		schemas:   map[string]bool{},
+		tables:    map[schema.RelationID]*schema.Table{},
+		views:     map[schema.RelationID]*schema.View{},
+		sequences: map[schema.RelationID]*schema.Sequence{},
+		roles:     map[string]*schema.Role{},
+		access:    map[string]*schema.Access{},
+		sources:   map[schema.SourceID]*schema.Source{},
+	}
+}
+
+func (d *definitions) clone() *definitions {
+	return &definitions{
+		schemas: maps.Clone(d.schemas), tables: maps.Clone(d.tables), views: maps.Clone(d.views),
+		sequences: maps.Clone(d.sequences), roles: maps.Clone(d.roles), access: maps.Clone(d.access), sources: maps.Clone(d.sources),
+	}
+}
+
+func (d *definitions) index() {
+	d.names = make(map[schema.Name]schema.RelationID, len(d.tables)+len(d.views))
+	d.generations = make(map[schema.GenerationID]*schema.Table, len(d.tables))
+	d.indexes, d.references = map[schema.RelationID][]*schema.Table{}, map[schema.RelationID][]Reference{}
+	d.owned, d.usedBy = map[schema.RelationID][]*schema.Sequence{}, map[schema.RelationID][]schema.RelationID{}
+	for _, id := range slices.Sorted(maps.Keys(d.tables)) {
+		t := d.tables[id]
+		d.names[t.Name], d.generations[t.Generation] = id, t
+		if t.Index != nil {
+			d.indexes[t.Index.Base] = append(d.indexes[t.Index.Base], t)
+		}
+		for _, key := range t.ForeignKeys {
+			d.references[key.Parent] = append(d.references[key.Parent], Reference{t, key})
+		}
+		if t.Extract != nil {
+			d.extracts = append(d.extracts, t)
+		}
+		if t.Stream != nil {
+			d.streams = append(d.streams, t)
+		}
+		for _, used := range Uses(t) {
+			d.usedBy[used] = append(d.usedBy[used], id)
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(d.views)) {
+		d.names[d.views[id].Name] = id
+		for _, used := range d.views[id].Uses {
+			d.usedBy[used] = append(d.usedBy[used], id)
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(d.sequences)) {
+		q := d.sequences[id]
+		if d.names[q.Name] = id; q.Table != 0 {
+			d.owned[q.Table] = append(d.owned[q.Table], q)
+		}
+	}
+	d.indexKeys()
+	d.roleIDs = make(map[schema.RoleID]*schema.Role, len(d.roles))
+	for _, r := range d.roles {
+		d.roleIDs[r.ID] = r
+	}
+}
+
+// Uses lists the relations that a table's defaults name, or its query, or its engine.
+func Uses(t *schema.Table) []schema.RelationID {
+	if e := t.Engine; e != nil {
+		return slices.DeleteFunc(append([]schema.RelationID{e.Input, e.Output, e.State}, t.Uses...), func(id schema.RelationID) bool { return id == 0 })
+	}
+	if t.Extract != nil && t.Extract.Derived != nil {
+		return t.Extract.Derived.Uses
+	}
+	return t.Uses
+}
+
+func (d *definitions) indexKeys() {
+	d.keys, d.clash = map[schema.Name]*schema.Table{}, len(d.names) < len(d.tables)+len(d.views)+len(d.sequences)
+	for _, t := range d.tables {
+		for _, key := range t.Keys {
+			name := schema.Name{Schema: t.Name.Schema, Name: key.Name}
+			if !slices.Contains(d.indexes[t.ID], d.Table(name)) {
+				d.clash = d.clash || d.Taken(name)
+				d.keys[name] = t
+			}
+		}
+	}
+}
+
+// Taken reports whether a table, view, sequence, index or key has a name.
+func (d *definitions) Taken(name schema.Name) bool { return d.names[name] != 0 || d.keys[name] != nil }
+
+// Indexed returns the table that has an index or a key of this name, or nil.
+func (d *definitions) Indexed(name schema.Name) *schema.Table {
+	if t := d.Table(name); t != nil && t.Index != nil {
+		return d.tables[t.Index.Base]
+	}
+	return d.keys[name]
+}
+
+// UsedBy lists the views, derived extracts and engines that name a relation, and the tables whose defaults do.
+func (d *definitions) UsedBy(id schema.RelationID) []schema.RelationID { return d.usedBy[id] }
+
+// ViewByID returns a view, or nil.
+func (d *definitions) ViewByID(id schema.RelationID) *schema.View { return d.views[id] }
+
+// HasSchema reports whether a schema exists.
+func (d *definitions) HasSchema(name string) bool { return d.schemas[name] }
+
+// Schemas lists the schemas by name.
+func (d *definitions) Schemas() []string { return slices.Sorted(maps.Keys(d.schemas)) }
+
+// Table returns the named table, or nil.
+func (d *definitions) Table(name schema.Name) *schema.Table { return d.tables[d.names[name]] }
+
+// View returns the named view, or nil.
+func (d *definitions) View(name schema.Name) *schema.View { return d.views[d.names[name]] }
+
+// TableByID returns a table, or nil.
+func (d *definitions) TableByID(id schema.RelationID) *schema.Table { return d.tables[id] }
+
+// TableByGeneration returns the table whose current generation this is, or nil.
+func (d *definitions) TableByGeneration(id schema.GenerationID) *schema.Table {
+	return d.generations[id]
+}
+
+// Indexes lists the hidden tables of a table's indexes, oldest first.
+func (d *definitions) Indexes(table schema.RelationID) []*schema.Table { return d.indexes[table] }
+
+// References lists the foreign keys whose parent is a table.
+func (d *definitions) References(table schema.RelationID) []Reference { return d.references[table] }
+
+// Watched lists, in order, the positions of the columns whose old values a commit
+// needs to end a table's rows: those that place its index entries, and those that other rows refer to.
+func (d *definitions) Watched(t *schema.Table) []int {
+	var ids []schema.ColumnID
+	for _, index := range d.indexes[t.ID] {
+		ids = append(ids, index.HashKey...)
+	}
+	for _, reference := range d.references[t.ID] {
+		ids = append(ids, reference.ParentColumns...)
+	}
+	return lists.Set(t.Positions(ids))
+}
+
+// Alike reports whether rows written to a table under one snapshot's definitions
+// are right under another's. Where its zones are does not matter.
+func (s *Snapshot) Alike(other *Snapshot, table schema.RelationID) bool {
+	if s.definitions == other.definitions {
+		return true
+	}
+	describe := func(d *definitions) (tables []schema.Table, keys []schema.ForeignKey) {
+		for _, t := range append([]*schema.Table{d.tables[table]}, d.indexes[table]...) {
+			if t != nil {
+				tables = append(tables, *t)
+				tables[len(tables)-1].Layout.Owner = 0
+			}
+		}
+		for _, reference := range d.references[table] {
+			keys = append(keys, reference.ForeignKey)
+		}
+		return tables, keys
+	}
+	tables, keys := describe(s.definitions)
+	otherTables, otherKeys := describe(other.definitions)
+	return reflect.DeepEqual(tables, otherTables) && reflect.DeepEqual(keys, otherKeys)
+}
+
+func compareNames(a, b schema.Name) int {
+	return cmp.Or(cmp.Compare(a.Schema, b.Schema), cmp.Compare(a.Name, b.Name))
+}
+
+// Tables lists the tables by name.
+func (d *definitions) Tables() []*schema.Table {
+	return slices.SortedFunc(maps.Values(d.tables), func(a, b *schema.Table) int { return compareNames(a.Name, b.Name) })
+}
+
+// Views lists the views by name.
+func (d *definitions) Views() []*schema.View {
+	return slices.SortedFunc(maps.Values(d.views), func(a, b *schema.View) int { return compareNames(a.Name, b.Name) })
+}
+
+// NameOf returns the name of a table, a view or a sequence; the zero one for any other id.
+func (d *definitions) NameOf(id schema.RelationID) schema.Name {
+	switch t, v, q := d.tables[id], d.views[id], d.sequences[id]; {
+	case t != nil:
+		return t.Name
+	case v != nil:
+		return v.Name
+	case q != nil:
+		return q.Name
+	}
+	return schema.Name{}
+}

@@ -1,0 +1,103 @@
+package catalog
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+
+	"hyades/internal/base/schema"
+)
+
+// Rebase applies deltas that were made at base to the later snapshot s. It fails
+// if a definition that they touch or build on has changed in between, or if the
+// result would break a rule that their author checked at base.
+func (s *Snapshot) Rebase(base *Snapshot, deltas []Delta) (*Snapshot, bool) {
+	for _, delta := range deltas {
+		changed, needed := delta.reach()
+		for _, id := range changed {
+			// What names a relation was kept right by its author, who must have seen all of it.
+			needed = append(append(needed, id), base.usedBy[id]...)
+			if !slices.Equal(base.usedBy[id], s.usedBy[id]) || !reflect.DeepEqual(base.owned[id], s.owned[id]) {
+				return nil, false
+			}
+		}
+		for _, id := range needed {
+			if !base.Alike(s, id) || !reflect.DeepEqual(base.tables[id], s.tables[id]) ||
+				!reflect.DeepEqual(base.views[id], s.views[id]) || !reflect.DeepEqual(base.sequences[id], s.sequences[id]) {
+				return nil, false
+			}
+		}
+		for _, name := range slices.Concat(delta.CreateSchemas, delta.DropSchemas) {
+			if base.schemas[name] != s.schemas[name] {
+				return nil, false
+			}
+		}
+		for _, source := range delta.PutSources {
+			if !reflect.DeepEqual(base.sources[source.ID], s.sources[source.ID]) {
+				return nil, false
+			}
+		}
+		roleChanged := func(name string) bool { return !reflect.DeepEqual(base.roles[name], s.roles[name]) }
+		accessChanged := func(o schema.Object) bool { return !reflect.DeepEqual(base.access[o.Key()], s.access[o.Key()]) }
+		if slices.ContainsFunc(delta.DropRoles, roleChanged) ||
+			slices.ContainsFunc(delta.PutRoles, func(r *schema.Role) bool { return roleChanged(r.Name) }) ||
+			slices.ContainsFunc(delta.PutAccess, func(a *schema.Access) bool { return accessChanged(a.Object) }) {
+			return nil, false
+		}
+	}
+	next := s.With(deltas...)
+	return next, len(deltas) == 0 || next.consistent()
+}
+
+// reach lists the relations that a delta changes, and those that it builds on.
+func (delta Delta) reach() (changed, needed []schema.RelationID) {
+	changed = slices.Clone(delta.Drop)
+	for _, t := range delta.PutTables {
+		changed, needed = append(changed, t.ID), append(needed, Uses(t)...)
+		if t.Index != nil {
+			needed = append(needed, t.Index.Base)
+		}
+		for _, key := range t.ForeignKeys {
+			needed = append(needed, key.Parent)
+		}
+	}
+	for _, v := range delta.PutViews {
+		changed, needed = append(changed, v.ID), append(needed, v.Uses...)
+	}
+	for _, q := range delta.PutSequences {
+		changed, needed = append(changed, q.ID), append(needed, q.Table)
+	}
+	return changed, needed
+}
+
+// consistent reports whether names are unique, and all that is named exists.
+func (d *definitions) consistent() bool {
+	for name := range d.names {
+		if !d.schemas[name.Schema] {
+			return false
+		}
+	}
+	for _, id := range slices.AppendSeq(slices.Collect(maps.Keys(d.indexes)), maps.Keys(d.references)) {
+		if d.tables[id] == nil {
+			return false
+		}
+	}
+	for id := range d.usedBy {
+		if d.tables[id] == nil && d.views[id] == nil && d.sequences[id] == nil {
+			return false
+		}
+	}
+	for _, source := range d.sources {
+		for _, other := range d.sources {
+			if other != source && other.Name == source.Name {
+				return false
+			}
+		}
+	}
+	for _, a := range d.access {
+		if d.Class(a.Object) == "" {
+			return false
+		}
+	}
+	return !d.clash && d.rolesExist() && !slices.ContainsFunc(d.extracts, func(t *schema.Table) bool { return t.Extract.Derived == nil && d.sources[t.Extract.Source] == nil })
+}

@@ -1,0 +1,199 @@
+package catalog
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"hyades/internal/base/schema"
+	"hyades/internal/cluster/placement"
+)
+
+// Snapshot is the cluster's state at one revision. It and all that it returns are immutable.
+type Snapshot struct {
+	Revision schema.Revision
+	// Format is the one in which the members write.
+	Format int
+	// Version is the revision of the last change of definitions.
+	Version schema.Revision
+	// Placed is the revision of the last change of a zone map.
+	Placed schema.Revision
+	// LogBytes is the size of the records that have not been truncated.
+	LogBytes int64
+	// DefinitionBytes is the size of the definitions: the sum of their charges.
+	DefinitionBytes int64
+	// Dated marks a snapshot, such as one from an Excerpt, which only this node can read.
+	Dated bool
+
+	cluster     string           // its id
+	rights      schema.Revision  // see RightsVersion
+	mapBytes    int64            // DefinitionBytes for the zone maps
+	leastMemory int64            // of the nodes that have told theirs, or 0
+	charges     map[string]int64 // by key
+
+	*definitions
+	histories map[schema.GenerationID]history
+	zoneMaps  map[schema.Layout]versionedMap
+	loads     map[schema.NodeID]int // copies in all the maps
+	nodes     map[schema.NodeID]Node
+	intents   map[schema.CommitID]Intent
+	turns     map[int64]Turn
+	counters  map[schema.GenerationID]Counter
+	freshness map[schema.RelationID]Freshness
+	refreshes map[int64]Refresh
+	jobs      map[int64]Job
+	tasks     map[int64]Task
+	claims    map[int64]Claim
+
+	tails         map[schema.RelationID]Tail
+	progress      map[schema.RelationID]Progress
+	subscriptions map[string]Subscription // by key
+}
+
+type history struct {
+	head Head
+	log  Log
+}
+
+type versionedMap struct {
+	placement.Map
+	modified schema.Revision
+}
+
+func emptySnapshot() *Snapshot {
+	return &Snapshot{
+		definitions:   emptyDefinitions(),
+		charges:       map[string]int64{},
+		histories:     map[schema.GenerationID]history{},
+		zoneMaps:      map[schema.Layout]versionedMap{},
+		loads:         map[schema.NodeID]int{},
+		nodes:         map[schema.NodeID]Node{},
+		intents:       map[schema.CommitID]Intent{},
+		turns:         map[int64]Turn{},
+		counters:      map[schema.GenerationID]Counter{},
+		freshness:     map[schema.RelationID]Freshness{},
+		refreshes:     map[int64]Refresh{},
+		jobs:          map[int64]Job{},
+		tasks:         map[int64]Task{},
+		claims:        map[int64]Claim{},
+		tails:         map[schema.RelationID]Tail{},
+		progress:      map[schema.RelationID]Progress{},
+		subscriptions: map[string]Subscription{},
+	}
+}
+
+// Head returns a generation's latest commit; the zero Head if there is no such generation.
+func (s *Snapshot) Head(generation schema.GenerationID) Head { return s.histories[generation].head }
+
+// Log returns a generation's records.
+func (s *Snapshot) Log(generation schema.GenerationID) Log { return s.histories[generation].log }
+
+// Since returns a generation's records after a revision. They are complete unless the first of those has been truncated.
+func (s *Snapshot) Since(generation schema.GenerationID, revision schema.Revision) (records Log, complete bool) {
+	records = s.Log(generation).After(revision)
+	if len(records) == 0 {
+		return nil, s.Head(generation).Revision <= revision
+	}
+	return records, records[0].Previous <= revision
+}
+
+// ZoneMap returns where a table's zones are, or would be if it were created now.
+func (s *Snapshot) ZoneMap(t *schema.Table) placement.Map {
+	if m, ok := s.zoneMaps[t.Layout]; ok {
+		return m.Map
+	}
+	if t.OnNodes == nil {
+		return placement.New(t.Layout, s.Members())
+	}
+	entry := placement.Entry{Zone: 1, Pinned: t.OnNodes}
+	for _, node := range t.OnNodes {
+		entry.Copies = append(entry.Copies, placement.Copy{Node: node, Ready: true})
+	}
+	return placement.Map{entry}
+}
+
+// WithZoneMap returns s with another map for a layout, for reading zones that a transaction brings into being.
+func (s *Snapshot) WithZoneMap(layout schema.Layout, m placement.Map) *Snapshot {
+	next := *s
+	next.zoneMaps = maps.Clone(s.zoneMaps)
+	next.zoneMaps[layout] = versionedMap{m, s.zoneMaps[layout].modified}
+	return &next
+}
+
+// ZoneMaps returns every map, whether or not a table uses it.
+func (s *Snapshot) ZoneMaps() map[schema.Layout]placement.Map {
+	all := make(map[schema.Layout]placement.Map, len(s.zoneMaps))
+	for layout, m := range s.zoneMaps {
+		all[layout] = m.Map
+	}
+	return all
+}
+
+// Node returns a member of the cluster.
+func (s *Snapshot) Node(id schema.NodeID) (Node, bool) {
+	n, ok := s.nodes[id]
+	return n, ok
+}
+
+// NodeNamed returns a member of the cluster.
+func (s *Snapshot) NodeNamed(name string) (Node, bool) {
+	for _, n := range s.nodes {
+		if n.Name == name {
+			return n, true
+		}
+	}
+	return Node{}, false
+}
+
+// Alive reports whether a node is a member that holds its lease.
+func (s *Snapshot) Alive(id schema.NodeID) bool { return s.nodes[id].Alive }
+
+// Nodes lists the members by name.
+func (s *Snapshot) Nodes() []Node {
+	return slices.SortedFunc(maps.Values(s.nodes), func(a, b Node) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+// Steward returns the live node that does the chores which need only one, and no lock: two would do no harm.
+func (s *Snapshot) Steward() (first schema.NodeID) {
+	for id, n := range s.nodes {
+		if n.Alive && n.Role == Sync && (first == "" || id < first) {
+			first = id
+		}
+	}
+	return first
+}
+
+// Members lists the nodes that may hold zones.
+func (s *Snapshot) Members() []placement.Member {
+	var members []placement.Member
+	for _, n := range s.Nodes() {
+		if n.Role == Sync {
+			members = append(members, placement.Member{ID: n.ID, Alive: n.Alive, Draining: n.Draining != "", Rack: n.Rack, Load: s.loads[n.ID]})
+		}
+	}
+	return members
+}
+
+// Staging reports whether a change set's intent stands.
+func (s *Snapshot) Staging(commit schema.CommitID) bool {
+	for _, intent := range s.intents {
+		if intent.Covers(commit) {
+			return true
+		}
+	}
+	return false
+}
+
+// Intents lists the change sets that are being staged.
+func (s *Snapshot) Intents() []Intent { return slices.Collect(maps.Values(s.intents)) }
+
+// Turns lists the turns in the order that they were taken.
+func (s *Snapshot) Turns() []Turn {
+	return slices.SortedFunc(maps.Values(s.turns), func(a, b Turn) int { return cmp.Compare(a.taken, b.taken) })
+}
+
+// HasTurn reports whether a turn stands.
+func (s *Snapshot) HasTurn(id int64) bool {
+	_, ok := s.turns[id]
+	return ok
+}

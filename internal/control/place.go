@@ -1,0 +1,144 @@
+package control
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"hyades/internal/base/lists"
+	"hyades/internal/base/schema"
+	"hyades/internal/base/sqlerr"
+	"hyades/internal/cluster/catalog"
+	"hyades/internal/cluster/placement"
+	"hyades/internal/txn/commit"
+)
+
+// Place pins zones of a table to nodes, and returns when the copies are there. If
+// the table has more copies than nodes were named, the others go where there is
+// room. A hashed table gets a map of its own, and so stops sharing zones with others.
+// Tables that are attached to it follow.
+func (b *Balancer) Place(ctx context.Context, t *schema.Table, zones []schema.Zone, nodes []schema.NodeID) error {
+	nodes = lists.Set(nodes)
+	for done := false; !done; {
+		s, err := b.cfg.Catalog.Current(ctx)
+		if err != nil {
+			return err
+		}
+		txn, err := b.pin(s, t, zones, nodes)
+		if err == nil {
+			done, err = b.cfg.Catalog.Apply(ctx, txn)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return b.awaitPlaced(ctx, t, zones)
+}
+
+func dropped(t *schema.Table) error {
+	return sqlerr.New(sqlerr.UndefinedTable, "relation %q does not exist", t.Name)
+}
+
+func (b *Balancer) pin(s *catalog.Snapshot, asked *schema.Table, zones []schema.Zone, nodes []schema.NodeID) (*catalog.Txn, error) {
+	t := s.TableByID(asked.ID)
+	if t == nil {
+		return nil, dropped(asked)
+	}
+	if err := checkPins(s, t, nodes); err != nil {
+		return nil, err
+	}
+	m := s.ZoneMap(t)
+	for _, zone := range zones {
+		entry, known := m.Entry(zone)
+		switch {
+		case zone < 1 || !known && t.Layout.Zones > 0:
+			return nil, sqlerr.New(sqlerr.InvalidParameterValue, "table %q has no zone %d", t.Name, zone)
+		case !known:
+			entry = placement.Entry{Zone: zone, Since: s.Revision}
+			for _, node := range nodes {
+				entry.Copies = append(entry.Copies, placement.Copy{Node: node, Ready: true})
+			}
+		}
+		entry.Pinned = nodes
+		if m = m.Put(entry); len(m) > schema.MaxZones {
+			return nil, commit.TooManyZones(t)
+		}
+	}
+	txn := b.cfg.Catalog.Begin(s)
+	txn.RequireDefinitions()
+	if t.Layout.Owner == 0 {
+		txn.RequireMap(t.Layout)
+		moved := family(s, t)
+		for _, member := range moved {
+			member.Layout.Owner = t.ID
+		}
+		t = moved[0]
+		txn.Redefine(s.With(catalog.Delta{PutTables: moved}))
+	}
+	txn.PutMap(t.Layout, placement.Rebalance(m, t.Layout, s.Members()))
+	return txn, nil
+}
+
+// family returns copies of a table and of those attached to it, directly or not.
+func family(s *catalog.Snapshot, t *schema.Table) []*schema.Table {
+	tables := []*schema.Table{t.Clone()}
+	for _, r := range s.References(t.ID) {
+		if r.Attaches {
+			tables = append(tables, family(s, r.Child)...)
+		}
+	}
+	return tables
+}
+
+func checkPins(s *catalog.Snapshot, t *schema.Table, nodes []schema.NodeID) error {
+	if parent := s.TableByID(t.AttachedTo()); parent != nil {
+		return sqlerr.New(sqlerr.WrongObjectType, "table %q is attached to %q, and follows its zones", t.Name, parent.Name)
+	}
+	if t.Layout.Copies == schema.AllCopies {
+		return sqlerr.New(sqlerr.WrongObjectType, "table %q is on every node, so its zones cannot be placed", t.Name)
+	}
+	if len(nodes) > t.Layout.Copies {
+		return sqlerr.New(sqlerr.InvalidParameterValue, "table %q has copies = %d, so a zone cannot be on %d nodes", t.Name, t.Layout.Copies, len(nodes))
+	}
+	for _, id := range nodes {
+		if n, _ := s.Node(id); n.Role != catalog.Sync || n.Draining != "" {
+			return sqlerr.New(sqlerr.InvalidParameterValue, "node %q is async or draining, and takes no zones", n.Name)
+		} else if !n.Alive {
+			return sqlerr.New(sqlerr.Unavailable, "node %q is down", n.Name)
+		}
+	}
+	return nil
+}
+
+// awaitPlaced waits until the zones' moves have ended, or cannot end for want of a node.
+func (b *Balancer) awaitPlaced(ctx context.Context, asked *schema.Table, zones []schema.Zone) error {
+	for {
+		s, err := b.cfg.Catalog.Current(ctx)
+		if err != nil {
+			return err
+		}
+		t := s.TableByID(asked.ID)
+		if t == nil {
+			return dropped(asked)
+		}
+		moving := false
+		for _, zone := range zones {
+			entry, _ := s.ZoneMap(t).Entry(zone)
+			if !slices.ContainsFunc(entry.Copies, func(c placement.Copy) bool { return !c.Ready || c.Leaving }) {
+				continue
+			}
+			moving = true
+			if !slices.ContainsFunc(s.ZoneMap(t).Ready(zone), s.Alive) ||
+				slices.ContainsFunc(entry.Copies, func(c placement.Copy) bool { return !c.Leaving && !s.Alive(c.Node) }) {
+				return sqlerr.New(sqlerr.Unavailable, "table %s zone %d cannot move while one of its nodes is down", t.Name, zone).
+					WithDetail("The placement is recorded, and the move goes on when the node is back.")
+			}
+		}
+		if !moving {
+			return nil
+		}
+		if err := catalog.Sleep(ctx, 100*time.Millisecond); err != nil {
+			return err
+		}
+	}
+}

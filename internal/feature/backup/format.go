@@ -1,0 +1,105 @@
+package backup
+
+import (
+	"fmt"
+	"time"
+
+	"hyades/internal/base/schema"
+	"hyades/internal/base/sqlerr"
+	"hyades/internal/cluster/catalog"
+)
+
+// Format is the version of a backup: its Contents, and its files of rows.
+const Format = 1
+
+// KeySize is the length of Request.Key.
+const KeySize = 32
+
+// Request is the argument of either statement. The data of each is MIME multipart.
+type Request struct {
+	Boundary string `json:"boundary"`
+	// Key seals the options of sources in the backup. A restore without one keeps only their addresses.
+	Key []byte `json:"key,omitempty"`
+	// Base is an earlier backup, whose rows need not be sent again.
+	Base *Snapshot `json:"base,omitempty"`
+}
+
+// The kinds of part. A backup ends with its contents, and a restore starts with them.
+const (
+	// RowsPart is an Arrow stream: in a backup, _commit, _ordinal and a table's columns; in a restore, only the columns.
+	RowsPart = "rows"
+	// SurvivorsPart lists a table's live rows, in order: _commit, _ordinal / WordBits, and a bit for each ordinal there.
+	SurvivorsPart = "survivors"
+	ContentsPart  = "contents"
+)
+
+// WordBits is how many rows one entry of a SurvivorsPart speaks for.
+const WordBits = 62
+
+// PartName names a part of a table, or of none.
+func PartName(kind string, table schema.RelationID) string { return fmt.Sprint(kind, " ", table) }
+
+// ParsePartName undoes PartName.
+func ParsePartName(name string) (kind string, table schema.RelationID) {
+	_, _ = fmt.Sscan(name, &kind, &table) // an unknown kind is refused
+	return kind, table
+}
+
+// Contents is all of a backup but its rows. Its JSON is a storage format.
+type Contents struct {
+	Format int       `json:"format"`
+	Taken  time.Time `json:"taken"`
+	Snapshot
+	Definitions Definitions `json:"definitions"`
+}
+
+// CheckFormat refuses a backup from a later release.
+func (c Contents) CheckFormat() error {
+	if c.Format > Format {
+		return sqlerr.New(sqlerr.FeatureNotSupported, "the backup has format %d, and this release reads up to %d: use a later release", c.Format, Format)
+	}
+	return nil
+}
+
+// Snapshot says which rows a backup has.
+type Snapshot struct {
+	Cluster  string                      `json:"cluster"`
+	Revision schema.Revision             `json:"revision"`
+	Tables   map[schema.RelationID]Holds `json:"tables"`
+}
+
+// Holds describes the rows of one table. Indexes have none in a backup.
+type Holds struct {
+	// Shape differs if an earlier backup's rows are of no use: the generation, or the columns.
+	Shape string `json:"shape"`
+	Rows  int64  `json:"rows"`
+	// Continues says that the parts that were sent add to the base's.
+	Continues bool `json:"continues,omitempty"`
+}
+
+// Definitions is the catalog, without nodes or zone maps.
+type Definitions struct {
+	Schemas   []string         `json:"schemas"`
+	Tables    []Table          `json:"tables"`
+	Views     []*schema.View   `json:"views"`
+	Sequences []Sequence       `json:"sequences"`
+	Sources   []*schema.Source `json:"sources"`
+	Roles     []*schema.Role   `json:"users"`
+	Access    []*schema.Access `json:"access,omitempty"`
+
+	Subscriptions []catalog.Subscription `json:"subscriptions,omitempty"`
+}
+
+// Table is a table, an index or an extract.
+type Table struct {
+	*schema.Table
+	Freshness catalog.Freshness `json:"freshness,omitzero"`
+	Tail      catalog.Tail      `json:"tail,omitzero"`
+	Progress  *catalog.Progress `json:"progress,omitempty"`
+}
+
+// Sequence is a sequence, and how far it had got.
+type Sequence struct {
+	*schema.Sequence
+	Counter catalog.Counter `json:"counter"`
+}

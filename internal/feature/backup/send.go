@@ -1,0 +1,139 @@
+package backup
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"mime/multipart"
+	"strings"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow/ipc"
+
+	"hyades/internal/base/batch"
+	"hyades/internal/base/certs"
+	"hyades/internal/base/schema"
+	"hyades/internal/base/sqlerr"
+	"hyades/internal/cluster/catalog"
+	"hyades/internal/exec"
+	"hyades/internal/query/parse"
+	"hyades/internal/sql/session"
+)
+
+// sender is one BACKUP.
+type sender struct {
+	service
+	snapshot *catalog.Snapshot
+	base     Snapshot
+	out      *multipart.Writer
+}
+
+func (s service) send(ctx context.Context, st session.Statement, req Request) error {
+	sealer, err := certs.NewSealer(req.Key)
+	if err != nil {
+		return errRequest
+	}
+	snapshot, release, err := s.Catalog.Acquire(ctx)
+	if err != nil {
+		return err
+	}
+	defer release()
+	snapshot = snapshot.Lasting()
+	contents := Contents{Format: Format, Taken: time.Now().UTC(), Snapshot: Snapshot{s.Cluster, snapshot.Revision, map[schema.RelationID]Holds{}}}
+	if contents.Definitions, err = s.definitions(snapshot, sealer); err != nil {
+		return err
+	}
+	out, err := st.CopyOut()
+	if err != nil {
+		return err
+	}
+	b := sender{service: s, snapshot: snapshot, out: multipart.NewWriter(out)}
+	if b.out.SetBoundary(req.Boundary) != nil {
+		return errRequest
+	}
+	// Revisions mean nothing in another cluster.
+	if req.Base != nil && req.Base.Cluster == s.Cluster && req.Base.Revision <= snapshot.Revision {
+		b.base = *req.Base
+	}
+	for _, t := range snapshot.Tables() {
+		if t.Index != nil {
+			continue
+		}
+		if contents.Tables[t.ID], err = b.table(ctx, t.ShowChecksum()); err != nil {
+			return err
+		}
+	}
+	part, err := b.out.CreateFormField(PartName(ContentsPart, 0))
+	if err != nil {
+		return err
+	}
+	if err := json.NewEncoder(part).Encode(contents); err != nil {
+		return err
+	}
+	return b.out.Close()
+}
+
+func (s service) definitions(snapshot *catalog.Snapshot, sealer certs.Sealer) (Definitions, error) {
+	d := Definitions{Schemas: snapshot.Schemas(), Views: snapshot.Views(), Roles: snapshot.Roles(), Access: snapshot.Accesses(), Subscriptions: snapshot.Subscriptions()}
+	for _, t := range snapshot.Tables() {
+		saved := Table{Table: t, Freshness: snapshot.Freshness(t.ID), Tail: snapshot.Tail(t.ID)}
+		if t.Engine != nil {
+			saved.Progress = new(snapshot.Progress(t))
+		}
+		d.Tables = append(d.Tables, saved)
+	}
+	for _, q := range snapshot.Sequences() {
+		d.Sequences = append(d.Sequences, Sequence{q, snapshot.Counter(q)})
+	}
+	for _, source := range snapshot.Sources() {
+		plain, err := s.Sealer.Open(source.ID, source.Sealed)
+		if err != nil {
+			return d, sqlerr.New(sqlerr.DataCorrupted, "the options of source %q cannot be decrypted with this cluster's secret", source.Name)
+		}
+		source = new(*source)
+		source.Sealed = sealer.Seal(source.ID, plain)
+		d.Sources = append(d.Sources, source)
+	}
+	return d, nil
+}
+
+// table sends the rows that the base lacks. Vacuum leaves no trace of a death, so if
+// the counts show that there has been one, it sends the identities of all that live.
+func (b sender) table(ctx context.Context, t *schema.Table) (h Holds, err error) {
+	columns, shape := []string{schema.CommitColumn, schema.OrdinalColumn}, fmt.Append(nil, t.Generation)
+	for _, c := range t.Columns {
+		columns, shape = append(columns, c.ID.Physical()), fmt.Append(shape, " ", c.ID, " ", c.Type.Physical())
+	}
+	head, was := b.snapshot.Head(t.Generation), b.base.Tables[t.ID]
+	h = Holds{Shape: fmt.Sprintf("%.12x", sha256.Sum256(shape)), Rows: head.Rows}
+	var since schema.Revision
+	if h.Continues = h.Shape == was.Shape && h.Rows > 0; h.Continues {
+		since = b.base.Revision
+	}
+	if h.Rows == 0 || head.Revision <= since {
+		return h, nil
+	}
+	n, err := b.query(ctx, RowsPart, t, since, "SELECT "+strings.Join(columns, ", ")+" FROM %s AS t")
+	if err == nil && h.Continues && was.Rows+n != h.Rows {
+		_, err = b.query(ctx, SurvivorsPart, t, 0, fmt.Sprintf(
+			"SELECT _commit, _ordinal // %[1]d AS word, bit_or(1::BIGINT << (_ordinal %%%% %[1]d)) AS bits FROM %%s AS t GROUP BY 1, 2 ORDER BY 1, 2", WordBits))
+	} else if err == nil && !h.Continues && n != h.Rows {
+		err = sqlerr.New(sqlerr.DataCorrupted, "table %s gave %d rows, and should have %d", t.Name, n, h.Rows).WithHint("Run CHECK TABLE.")
+	}
+	return h, err
+}
+
+func (b sender) query(ctx context.Context, kind string, t *schema.Table, since schema.Revision, format string) (int64, error) {
+	part, err := b.out.CreateFormField(PartName(kind, t.ID))
+	if err != nil {
+		return 0, err
+	}
+	rows, err := b.Executor.Query(ctx, exec.Request{
+		Snapshot: b.snapshot, SQL: parse.Template(fmt.Sprintf(format, parse.Hole(t.ID.Hole()))), Tables: []*schema.Table{t}, TimeZone: "UTC", BornAfter: since,
+	})
+	if err != nil {
+		return 0, err
+	}
+	return batch.Write(part, rows, ipc.WithZstd())
+}

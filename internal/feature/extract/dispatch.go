@@ -1,0 +1,168 @@
+package extract
+
+import (
+	"cmp"
+	"context"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"hyades/internal/base/lists"
+	"hyades/internal/base/schema"
+	"hyades/internal/base/sqlerr"
+	"hyades/internal/cluster/catalog"
+	"hyades/internal/format/database"
+)
+
+// offerPause is how long a subtask waits when every node is busy.
+const offerPause = 100 * time.Millisecond
+
+// harvest gathers what the subtasks of one attempt leave.
+type harvest struct {
+	mu       sync.Mutex
+	outcomes []outcome
+	callIns  []func()
+}
+
+// read has the sync nodes read and stage every target that has a source. Their rows are kept until callIn.
+func (r *refresh) read(ctx context.Context, snapshot *catalog.Snapshot) (_ []outcome, callIn func(), err error) {
+	h := new(harvest)
+	callIn = func() {
+		for _, f := range h.callIns {
+			f()
+		}
+	}
+	bySource := map[*schema.Source][]target{}
+	for _, t := range r.Targets {
+		want, err := t.wanted(snapshot)
+		if err != nil {
+			return nil, callIn, err
+		}
+		if want.Extract.Derived != nil {
+			continue
+		}
+		source := snapshot.SourceByID(want.Extract.Source)
+		if source == nil {
+			return nil, callIn, sqlerr.New(sqlerr.UndefinedObject, "the source of extract %s has been dropped", want.Name)
+		}
+		bySource[source] = append(bySource[source], t)
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	for source, targets := range bySource {
+		// The largest go first, so that none is left to run alone at the end.
+		slices.SortStableFunc(targets, func(a, b target) int { return cmp.Compare(rowsOf(snapshot, b.ID), rowsOf(snapshot, a.ID)) })
+		group.Go(func() error { return r.readSource(ctx, h, source, targets) })
+	}
+	err = group.Wait()
+	return h.outcomes, callIn, err
+}
+
+func rowsOf(s *catalog.Snapshot, id schema.RelationID) int64 {
+	if t := s.TableByID(id); t != nil {
+		return s.Head(t.Generation).Rows
+	}
+	return 0
+}
+
+// readSource reads a database in one snapshot: through one connection, unless several can share it.
+func (r *refresh) readSource(ctx context.Context, h *harvest, source *schema.Source, targets []target) error {
+	connections := 1
+	if i := slices.IndexFunc(r.task.Needs, func(n catalog.Need) bool { return n.Resource == sourceResource(source.ID) }); i >= 0 {
+		connections = r.task.Needs[i].Amount
+	}
+	sub := subtask{Claim: r.claim, Full: r.Full, Source: source, Schema: r.Schema, Creator: r.Creator, Targets: targets}
+	if originOf(source) == fromDatabase {
+		if connections < 2 || !database.Shares(database.Scheme(source)) {
+			return r.offer(ctx, h, sub)
+		}
+		a, err := r.unseal(source)
+		if err != nil {
+			return err
+		}
+		holder, err := r.connect(ctx, a, "")
+		if err == nil {
+			defer holder.Close()
+			sub.Snapshot, err = holder.Share(ctx)
+		}
+		if connections--; err != nil {
+			return r.explain(err, "", source.Name)
+		}
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(connections)
+	for _, t := range targets {
+		one := sub
+		one.Targets = []target{t}
+		group.Go(func() error { return r.offer(ctx, h, one) })
+	}
+	return group.Wait()
+}
+
+// offer goes round the sync nodes until one has done a subtask. If a node dies at it, its work is dropped.
+func (r *refresh) offer(ctx context.Context, h *harvest, sub subtask) error {
+	passed, unable := map[schema.NodeID]bool{}, map[schema.NodeID]*sqlerr.Error{}
+	for deaths := 0; ctx.Err() == nil; {
+		node, found := r.pick(func(id schema.NodeID) bool { return !passed[id] && unable[id] == nil })
+		if !found && len(passed) == 0 && len(unable) > 0 {
+			return mostTelling(unable)
+		} else if !found {
+			clear(passed)
+			_ = catalog.Sleep(ctx, offerPause)
+			continue
+		}
+		loan, callIn := r.Committer.Lend(len(sub.Targets), len(r.Targets))
+		sub.Loan = loan
+		answer, err := subtaskCall.Do(ctx, r.Mesh, node, sub)
+		r.mu.Lock()
+		r.busy[node]--
+		r.mu.Unlock()
+		if answer.Outcomes != nil {
+			r.note(lists.Map(answer.Outcomes, func(o outcome) catalog.RefreshStep { return o.Step })...)
+			h.mu.Lock()
+			defer h.mu.Unlock()
+			h.outcomes, h.callIns = append(h.outcomes, answer.Outcomes...), append(h.callIns, callIn)
+			return nil
+		}
+		switch callIn(); {
+		case answer.Unable != nil:
+			unable[node] = answer.Unable
+		case err == nil:
+			passed[node] = true
+		case sqlerr.Is(err, sqlerr.Unavailable) && deaths < maxAttempts:
+			r.Log.Info("part of a refresh starts again", "refresh", r.task.ID, "cause", err)
+			passed[node] = true
+			deaths++
+			_ = catalog.Sleep(ctx, offerPause<<deaths)
+		default:
+			return err
+		}
+	}
+	return context.Cause(ctx)
+}
+
+// mostTelling prefers the word of a node that looked for the files to that of one which may not.
+func mostTelling(reasons map[schema.NodeID]*sqlerr.Error) (reason *sqlerr.Error) {
+	for _, e := range reasons {
+		if reason == nil || reason.Code == sqlerr.ObjectNotInPrerequisiteState || e.Code == sqlerr.UndefinedFile {
+			reason = e
+		}
+	}
+	return reason
+}
+
+// pick takes the live sync node that has the fewest of this refresh's subtasks.
+func (r *refresh) pick(allowed func(schema.NodeID) bool) (schema.NodeID, bool) {
+	nodes := slices.DeleteFunc(r.Catalog.Latest().Nodes(), func(n catalog.Node) bool { return n.Role != catalog.Sync || !n.Alive || !allowed(n.ID) })
+	if len(nodes) == 0 {
+		return "", false
+	}
+	rand.Shuffle(len(nodes), func(i, j int) { nodes[i], nodes[j] = nodes[j], nodes[i] })
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	id := slices.MinFunc(nodes, func(a, b catalog.Node) int { return r.busy[a.ID] - r.busy[b.ID] }).ID
+	r.busy[id]++
+	return id, true
+}

@@ -1,0 +1,127 @@
+package extract
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"hyades/internal/base/schema"
+	"hyades/internal/cluster/catalog"
+)
+
+const (
+	scheduleInterval = 250 * time.Millisecond
+	// The history keeps this many refreshes that have ended, and fewer if they have more than keptSteps extracts in all.
+	keptRefreshes = 1000
+	keptSteps     = 10_000
+)
+
+// backOff returns the pause after some failures in a row.
+func backOff(failures int) time.Duration { return min(time.Second<<min(failures, 10), 5*time.Minute) }
+
+// due returns when the schedule next refreshes an extract; zero if it never does.
+// Times that passed while the cluster was down, or a refresh was running, make one refresh.
+func due(r rules, f catalog.Freshness) time.Time {
+	if r.next == nil {
+		return time.Time{}
+	}
+	next := r.next(slices.MaxFunc([]time.Time{f.Scheduled, f.Refreshed}, time.Time.Compare))
+	if !f.Retry.IsZero() && (f.Failures <= r.retries || next.Before(f.Retry)) {
+		return f.Retry
+	}
+	return next
+}
+
+// scheduler is the state of Schedule.
+type scheduler struct {
+	*Service
+	version schema.Revision
+	rules   map[schema.RelationID]rules // of the extracts that have a schedule at version
+}
+
+// Schedule queues refreshes when they are due, and trims their history, until ctx ends. The
+// steward does it. What it queues is conditional on what it saw, so two at once do no harm.
+func (s *Service) Schedule(ctx context.Context) {
+	sc := scheduler{Service: s}
+	for catalog.Sleep(ctx, scheduleInterval) == nil {
+		snapshot := s.Catalog.Latest()
+		if snapshot.Steward() != s.Self || s.Catalog.CutOff() {
+			continue
+		}
+		for _, targets := range sc.dueNow(snapshot) {
+			if err := sc.start(ctx, snapshot, targets); err != nil && ctx.Err() == nil {
+				s.Log.Debug("a scheduled refresh could not be queued", "extract", targets[0].Name.String(), "error", err)
+			}
+		}
+		_, _ = s.Catalog.Apply(ctx, s.trim(snapshot)) // or else in the next round
+	}
+}
+
+// dueNow groups the extracts that are due, and that no refresh has. Those of one source
+// share a snapshot and a commit, except that those which have been failing keep to themselves.
+func (sc *scheduler) dueNow(s *catalog.Snapshot) (groups [][]target) {
+	if sc.version != s.Version {
+		sc.version, sc.rules = s.Version, map[schema.RelationID]rules{}
+		for _, t := range s.Extracts() {
+			if r, err := readRules(t.Extract.Options); err == nil && r.next != nil {
+				sc.rules[t.ID] = r
+			}
+		}
+	}
+	held := map[string]bool{}
+	for _, t := range s.Tasks() {
+		for _, need := range t.Needs {
+			held[need.Resource] = true
+		}
+	}
+	type company struct {
+		source  schema.SourceID
+		derived schema.RelationID
+		failure string
+	}
+	places := map[company]int{}
+	for _, t := range s.Extracts() {
+		f := s.Freshness(t.ID)
+		if at := due(sc.rules[t.ID], f); at.IsZero() || at.After(time.Now()) || held[extractResource(t.ID)] {
+			continue
+		}
+		key := company{source: t.Extract.Source, failure: f.Error}
+		if t.Extract.Derived != nil {
+			key.derived = t.ID
+		}
+		if i, known := places[key]; !known || len(groups[i]) == maxExtracts/2 {
+			places[key], groups = len(groups), append(groups, nil)
+		}
+		groups[places[key]] = append(groups[places[key]], target{ID: t.ID, Name: t.Name})
+	}
+	return groups
+}
+
+func (sc *scheduler) start(ctx context.Context, s *catalog.Snapshot, targets []target) error {
+	txn, now := sc.Catalog.Begin(s), time.Now()
+	_, failure := sc.queue(txn, request{Targets: targets}, "")
+	for _, t := range targets {
+		f := s.Freshness(t.ID)
+		if f.Scheduled, f.Retry = now, (time.Time{}); failure != nil {
+			f.Failures++
+			f.Error, f.Retry = failure.Error(), now.Add(backOff(f.Failures))
+		}
+		txn.PutFreshness(t.ID, f)
+	}
+	_, err := sc.Catalog.Apply(ctx, txn)
+	return err
+}
+
+// trim forgets the oldest refreshes that have ended.
+func (s *Service) trim(snapshot *catalog.Snapshot) *catalog.Txn {
+	txn := s.Catalog.Begin(snapshot)
+	refreshes, steps := 0, 0
+	for _, record := range slices.Backward(snapshot.Refreshes()) {
+		// A statement that waits for one must have the time to see how it ended.
+		if refreshes, steps = refreshes+1, steps+len(record.Steps); (refreshes > keptRefreshes || steps > keptSteps) &&
+			!record.Finished.IsZero() && time.Since(record.Finished) > catalog.Patience {
+			txn.DeleteRefresh(record.ID)
+		}
+	}
+	return txn
+}

@@ -1,0 +1,276 @@
+package extract
+
+import (
+	"context"
+	"path"
+	"slices"
+	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"hyades/internal/base/lists"
+	"hyades/internal/base/quote"
+	"hyades/internal/base/schema"
+	"hyades/internal/base/sqlerr"
+	"hyades/internal/format/database"
+	"hyades/internal/format/datafile"
+	"hyades/internal/query/parse"
+	"hyades/internal/sql/ddl"
+	"hyades/internal/sql/session"
+)
+
+func (s *Service) execute(ctx context.Context, call session.Statement, own parse.Own) error {
+	define := func(evaluate func(*ddl.Definer) error) error { return call.Define(ctx, evaluate) }
+	defineSource := func(evaluate func(*ddl.Definer) error) error {
+		return define(func(d *ddl.Definer) error {
+			if err := d.RequireSuperuser("run " + own.Command()); err != nil {
+				return err
+			}
+			return evaluate(d)
+		})
+	}
+	// ask runs the refresh that a statement needs, if it needs one.
+	ask := func(wait bool, plan func(*ddl.Definer) (request, error)) error {
+		d, err := call.Outside(ctx)
+		if err != nil {
+			return err
+		}
+		req, err := plan(d)
+		for _, n := range d.Notices {
+			call.Notice(n)
+		}
+		if err != nil || len(req.Targets) == 0 {
+			return err
+		}
+		req.Creator = d.Env.Role
+		return s.ask(ctx, call, d.Snapshot, req, wait)
+	}
+	switch st := own.(type) {
+	case *parse.CreateSource:
+		return defineSource(func(d *ddl.Definer) error { return s.createSource(d, st) })
+	case *parse.AlterSource:
+		return defineSource(func(d *ddl.Definer) error { return s.alterSource(d, st) })
+	case *parse.DropSource:
+		return defineSource(func(d *ddl.Definer) error { return d.DropSources(st.Names, st.IfExists, st.Behavior) })
+	case *parse.DropExtract:
+		return define(func(d *ddl.Definer) error { return d.DropExtracts(st.DropStmt) })
+	case *parse.CreateExtract:
+		return ask(true, func(d *ddl.Definer) (request, error) { return create(d, call, st) })
+	case *parse.CreateExtracts:
+		return ask(true, func(d *ddl.Definer) (request, error) { return s.createAll(ctx, d, call, st) })
+	case *parse.AlterExtract:
+		if !changesRows(st) {
+			return define(func(d *ddl.Definer) error { return alterInPlace(d, st) })
+		}
+		return ask(true, func(d *ddl.Definer) (request, error) { return alter(d, st) })
+	case *parse.Refresh:
+		return ask(!st.NoWait, func(d *ddl.Definer) (request, error) {
+			targets, err := resolve(d, st.Targets)
+			return request{Full: st.Full, Targets: targets}, err
+		})
+	case *parse.CancelRefresh:
+		return ask(false, func(d *ddl.Definer) (request, error) { return request{}, s.cancelAll(ctx, d, call, st) })
+	}
+	return session.ErrOtherFeature
+}
+
+// resolve returns once each extract that a statement names, itself or by its source.
+func resolve(d *ddl.Definer, named parse.Targets) (targets []target, err error) {
+	add := func(t *schema.Table) {
+		if !slices.ContainsFunc(targets, func(known target) bool { return known.ID == t.ID }) {
+			targets = append(targets, target{ID: t.ID, Name: t.Name})
+		}
+	}
+	for _, ref := range named.Extracts {
+		t, err := d.Refreshable(ref)
+		if err != nil {
+			return nil, err
+		}
+		add(t)
+	}
+	for _, name := range named.Sources {
+		from, err := d.Source(name, false)
+		if err != nil {
+			return nil, err
+		}
+		for _, t := range d.Snapshot.Extracts() {
+			if t.Extract.Source == from.ID {
+				if err := d.Require(schema.Object{Relation: t.ID}, schema.Refresh); err != nil {
+					return nil, err
+				}
+				add(t)
+			}
+		}
+	}
+	return targets, nil
+}
+
+// withZone keeps the session's time zone, so that every refresh has the same one.
+func withZone(options schema.Options, call session.Statement) schema.Options {
+	if zone := call.Settings().TimeZone(); zone != "UTC" && options.Get("timezone") == "" {
+		return options.With(schema.Option{Name: "timezone", Value: zone})
+	}
+	return options
+}
+
+func create(d *ddl.Definer, call session.Statement, st *parse.CreateExtract) (request, error) {
+	t, err := d.NewExtract(st.Name, st.IfNotExists)
+	if t == nil {
+		return request{}, err
+	}
+	e := schema.Extract{Options: withZone(st.Options, call)}
+	if st.Source != "" {
+		from, err := d.UsableSource(st.Source)
+		if err != nil {
+			return request{}, err
+		}
+		e.Source = from.ID
+	}
+	return redefine(d, t, e, st.Query)
+}
+
+// redefine returns the request that gives an extract, which need not exist, a new definition.
+func redefine(d *ddl.Definer, t *schema.Table, e schema.Extract, query parse.ExtractQuery) (_ request, err error) {
+	next := target{ID: t.ID, Name: t.Name, Was: t.Extract, Define: &e}
+	switch {
+	case query == parse.ExtractQuery{} && t.Extract != nil:
+	case (query.Select == nil) == (e.Source == 0):
+		return request{}, sqlerr.New(sqlerr.SyntaxError, "an extract has either FROM a source and AS a string, or only AS a query").
+			WithHint("Write CREATE EXTRACT t FROM shop AS 'select ...', or CREATE EXTRACT t AS SELECT ....")
+	case query.Select == nil:
+		e.Query = query.Text
+	default:
+		next.Select, next.Path = query.Text, strings.Join(lists.Map(d.Path, quote.Ident), ", ")
+		if e.Derived, err = d.DefineDerived(t, query.Select); err != nil {
+			return request{}, err
+		}
+		// It is built in its inputs' refreshes, and its failure is theirs.
+		for _, id := range inputs(d.Snapshot, e.Derived) {
+			if input := (schema.Object{Relation: id}); d.Snapshot.Class(input) == schema.ExtractClass && !d.Rights().Has(input, schema.Refresh) {
+				return request{}, sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied for %s", d.Describe(input)).
+					WithDetail("An extract is refreshed with those that it reads, and so needs REFRESH on them.")
+			}
+		}
+	}
+	return request{Full: true, Targets: []target{next}}, checkExtract(&e, originOf(d.Snapshot.SourceByID(e.Source)))
+}
+
+func changesRows(st *parse.AlterExtract) bool {
+	named := append(lists.Map(st.Set, func(o schema.Option) string { return o.Name }), st.Reset...)
+	return st.Query != parse.ExtractQuery{} || slices.ContainsFunc(named, func(name string) bool { return !slices.Contains(laterOptions, name) })
+}
+
+func altered(t *schema.Table, st *parse.AlterExtract) (schema.Extract, error) {
+	e := *t.Extract
+	e.Options = e.Options.Without(st.Reset...)
+	// A new schedule or placement takes over from the old one.
+	for _, pair := range [][2]string{{"every", "cron"}, {"cron", "every"}, {"hash", "zone"}, {"zone", "hash"}, {"zone", "zones"}} {
+		if st.Set.Get(pair[0]) != "" {
+			e.Options = e.Options.Without(pair[1])
+		}
+	}
+	e.Options = e.Options.With(st.Set...)
+	return e, checkReset(t.Extract.Options, st.Reset)
+}
+
+func alter(d *ddl.Definer, st *parse.AlterExtract) (request, error) {
+	t, err := d.Extract(st.Name, st.IfExists)
+	if t == nil {
+		return request{}, err
+	}
+	e, err := altered(t, st)
+	if err != nil {
+		return request{}, err
+	}
+	return redefine(d, t, e, st.Query)
+}
+
+func alterInPlace(d *ddl.Definer, st *parse.AlterExtract) error {
+	t, err := d.Extract(st.Name, st.IfExists)
+	switch {
+	case t == nil:
+		return err
+	case st.NewName != "":
+		return d.Rename(&pg.RenameStmt{RenameType: pg.ObjectType_OBJECT_TABLE, Relation: st.Name, Newname: st.NewName})
+	case st.NewSchema != "":
+		return d.SetSchema(&pg.AlterObjectSchemaStmt{ObjectType: pg.ObjectType_OBJECT_TABLE, Relation: st.Name, Newschema: st.NewSchema})
+	}
+	e, err := altered(t, st)
+	if err == nil {
+		err = checkExtract(&e, originOf(d.Snapshot.SourceByID(e.Source)))
+	}
+	if err != nil {
+		return err
+	}
+	r, _ := readRules(e.Options) // they have been checked
+	d.RedefineExtract(t.ID, &e)
+	return r.checkColumns(fieldsOf(t))
+}
+
+// createAll is CREATE EXTRACTS.
+func (s *Service) createAll(ctx context.Context, d *ddl.Definer, call session.Statement, st *parse.CreateExtracts) (req request, err error) {
+	from, err := d.UsableSource(st.Source)
+	if err != nil {
+		return req, err
+	}
+	options := withZone(st.Options, call)
+	if err := checkExtract(&schema.Extract{Options: options}, originOf(from)); err != nil {
+		return req, err
+	}
+	if st.Into != "" && !d.Snapshot.HasSchema(st.Into) {
+		if err := d.CreateSchema(&pg.CreateSchemaStmt{Schemaname: st.Into}); err != nil {
+			return req, err
+		}
+		req.Schema = st.Into
+	}
+	tables, err := s.listTables(ctx, from, st.Theirs)
+	if err != nil {
+		return req, s.explain(err, "", from.Name)
+	}
+	if len(tables) == 0 {
+		return req, sqlerr.New(sqlerr.UndefinedTable, "source %q has no tables there", from.Name)
+	}
+	for i, table := range tables {
+		if slices.ContainsFunc(tables[:i], func(other database.Table) bool { return other.Name == table.Name }) {
+			return req, sqlerr.New(sqlerr.DuplicateTable, "two tables of source %q would both be named %q", from.Name, table.Name)
+		}
+		t, err := d.NewExtract(&pg.RangeVar{Schemaname: st.Into, Relname: table.Name, Location: -1}, st.IfNotExists)
+		if err != nil {
+			return req, err
+		}
+		if t != nil {
+			req.Targets = append(req.Targets, target{ID: t.ID, Name: t.Name, Define: &schema.Extract{Source: from.ID, Query: table.Query, Options: options}})
+		}
+	}
+	return req, nil
+}
+
+// escapeGlob makes a file's name a pattern that matches only itself.
+var escapeGlob = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`)
+
+// listTables lists a database's tables, or a folder's files as tables.
+func (s *Service) listTables(ctx context.Context, from *schema.Source, within string) (tables []database.Table, err error) {
+	a, err := s.unseal(from)
+	if err != nil {
+		return nil, err
+	}
+	if originOf(from) == fromDatabase {
+		db, err := s.connect(ctx, a, "")
+		if err != nil {
+			return nil, err
+		}
+		defer db.Close()
+		return db.Tables(ctx, within)
+	}
+	files, err := s.folder(a)
+	if err != nil {
+		return nil, err
+	}
+	listed, err := files.List(ctx, path.Join(escapeGlob.Replace(within), "*"))
+	for _, file := range listed {
+		if table, known := datafile.TableName(file.Name); known {
+			tables = append(tables, database.Table{Name: table, Query: escapeGlob.Replace(file.Name)})
+		}
+	}
+	return tables, err
+}

@@ -1,0 +1,154 @@
+package rdf
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"hyades/internal/base/batch"
+	"hyades/internal/base/lists"
+	"hyades/internal/base/schema"
+	"hyades/internal/base/sqlerr"
+	"hyades/internal/cluster/placement"
+	"hyades/internal/feature/rdf/compile"
+	"hyades/internal/feature/rdf/term"
+	"hyades/internal/query/bind"
+	"hyades/internal/query/parse"
+	"hyades/internal/sql/session"
+)
+
+const schemaName = "rdf"
+
+// definitions are a storage format. v has the object's term if it is among term.Others.
+var definitions = fmt.Sprintf(`
+CREATE SCHEMA rdf;
+GRANT USAGE ON SCHEMA rdf TO PUBLIC;
+CREATE TABLE rdf.by_subject (s bigint, p bigint, o bigint, g bigint, v text) WITH (hash = 's');
+CREATE TABLE rdf.by_object (s bigint, p bigint, o bigint, g bigint, v text) WITH (hash = 'o');
+CREATE TABLE rdf.terms (id bigint, term text) WITH (hash = 'id');
+CREATE VIEW rdf.quads AS
+SELECT CASE left(s.term, 1) WHEN '_' THEN '_:' ELSE '' END || substr(s.term, 2) AS subject,
+       substr(p.term, 2) AS predicate,
+       CASE WHEN q.o BETWEEN %[1]d AND %[2]d THEN (q.o - (%[3]d))::text
+            WHEN q.o BETWEEN %[4]d AND %[5]d THEN to_char(timestamp '1970-01-01' + (q.o - (%[6]d)) * interval '1 second', 'YYYY-MM-DD')
+            WHEN q.o BETWEEN %[7]d AND -1 THEN to_char(timestamp '1970-01-01' + (q.o - (%[8]d)) * interval '1 second', 'YYYY-MM-DD"T"HH24:MI:SS')
+            WHEN left(o.term, 1) = '_' THEN '_:' || substr(o.term, 2)
+            ELSE substr(o.term, greatest(strpos(o.term, '"'), 1) + 1) END AS object,
+       CASE left(o.term, 1) WHEN '<' THEN 'iri' WHEN '_' THEN 'blank' ELSE 'literal' END AS kind,
+       CASE WHEN q.o BETWEEN %[1]d AND %[2]d THEN '%[9]sinteger'
+            WHEN q.o BETWEEN %[4]d AND %[5]d THEN '%[9]sdate'
+            WHEN q.o BETWEEN %[7]d AND -1 THEN '%[9]sdateTime'
+            WHEN left(o.term, 1) = '"' THEN '%[9]sstring'
+            WHEN left(o.term, 1) = '@' THEN '%[10]slangString'
+            WHEN left(o.term, 2) = '^#' THEN '%[9]s' || substr(split_part(o.term, '"', 1), 3)
+            WHEN left(o.term, 1) = '^' THEN substr(split_part(o.term, '"', 1), 2) END AS datatype,
+       CASE left(o.term, 1) WHEN '@' THEN substr(split_part(o.term, '"', 1), 2) END AS language,
+       CASE left(g.term, 1) WHEN '_' THEN '_:' ELSE '' END || substr(g.term, 2) AS graph
+FROM rdf.by_subject q JOIN rdf.terms s ON s.id = q.s JOIN rdf.terms p ON p.id = q.p LEFT JOIN rdf.terms o ON o.id = q.o LEFT JOIN rdf.terms g ON g.id = q.g`,
+	term.Integers.First, term.Integers.Last, term.Integers.Zero(), term.Dates.First, term.Dates.Last, term.Dates.Zero(), term.Times.First, term.Times.Zero(), term.XSD, term.RDF)
+
+var (
+	quadFields = session.Fields("s int8, p int8, o int8, g int8, v text")
+	termFields = session.Fields("id int8, term text")
+)
+
+// create makes the store, in a commit of its own, if there is none.
+func (s *Service) create(ctx context.Context, call session.Statement) error {
+	scope, _, release, err := call.Latest(ctx)
+	if err != nil {
+		return err
+	}
+	if release(); scope.Snapshot.HasSchema(schemaName) {
+		return nil
+	} else if err := scope.RequireSuperuser("create the RDF store"); err != nil {
+		return err
+	}
+	admin, err := s.Sessions.Spawn(ctx, session.Origin{Login: schema.AdminRole}, func() {})
+	if err != nil {
+		return err
+	}
+	defer admin.Close()
+	statements, err := parse.Parse(definitions)
+	if err == nil {
+		err = admin.Run(ctx, statements, nil, nil, func(*session.Result) error { return nil })
+	}
+	if err != nil {
+		if now, _ := s.Catalog.Current(ctx); now != nil && now.HasSchema(schemaName) { // another was first
+			return nil
+		}
+	}
+	return err
+}
+
+// store is the tables as one statement sees them. They are nil if nothing has ever been written.
+type store struct {
+	*Service
+	session.Workspace
+	bySubject, byObject, dictionary *schema.Table
+}
+
+// open checks some privileges, which are those on the view.
+func (s *Service) open(w session.Workspace, needs ...schema.Privileges) (*store, error) {
+	st, scope := &store{Service: s, Workspace: w}, w.Scope()
+	if !scope.Snapshot.HasSchema(schemaName) {
+		return st, nil
+	}
+	view, intact := scope.Snapshot.View(schema.Name{Schema: schemaName, Name: "quads"}), true
+	find := func(name string, fields []schema.Field) *schema.Table {
+		t := scope.Snapshot.Table(schema.Name{Schema: schemaName, Name: name})
+		intact = intact && t != nil && view != nil && slices.Contains(view.Uses, t.ID) != (name == "by_object") &&
+			scope.Snapshot.Access(schema.Object{Relation: t.ID}).Owner == scope.Snapshot.Access(schema.Object{Relation: view.ID}).Owner &&
+			slices.EqualFunc(t.Columns, fields, func(c schema.Column, f schema.Field) bool { return c.Name == f.Name && c.Type == f.Type })
+		return t
+	}
+	if st.bySubject, st.byObject, st.dictionary = find("by_subject", quadFields), find("by_object", quadFields), find("terms", termFields); !intact {
+		return nil, sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "the schema %q is not an RDF store, or its tables have been altered", schemaName)
+	}
+	for _, privilege := range needs {
+		if !scope.Rights().Has(schema.Object{Relation: view.ID}, privilege) {
+			return nil, sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied: this needs %s on rdf.quads", privilege.Names()[0])
+		}
+	}
+	return st, nil
+}
+
+// from returns a table as a FROM item with its own names, and the rows' identities.
+func from(t *schema.Table, fields []schema.Field) string {
+	if t == nil {
+		return "(SELECT " + strings.Join(lists.Map(fields, func(f schema.Field) string { return "NULL::" + f.Type.Physical() + " AS " + f.Name }), ", ") + " WHERE false)"
+	}
+	list := lists.Map(t.Columns, func(c schema.Column) string { return c.ID.Physical() + " AS " + c.Name })
+	if t.ID > 0 {
+		list = append(list, identity)
+	}
+	return "(SELECT " + strings.Join(list, ", ") + " FROM " + parse.Hole(t.ID.Hole()) + " AS stored)"
+}
+
+const identity = schema.ZoneColumn + ", " + schema.CommitColumn + ", " + schema.OrdinalColumn
+
+// quadsOf also names a key's zone, so that a scan passes over the others' blocks.
+func quadsOf(t *schema.Table, key string) compile.Quads {
+	return compile.Quads{From: from(t, quadFields), Where: func(id term.ID) string {
+		if t != nil && slices.Equal(t.KeyIndexes(), []int{t.ColumnIndex(key)}) {
+			if zones, err := placement.Zones([]arrow.Array{batch.Constant(1, int64(id))}, t.Layout.Zones); err == nil {
+				return fmt.Sprint(schema.ZoneColumn, " = ", zones[0])
+			}
+		}
+		return "true"
+	}}
+}
+
+func (st *store) forCompiler() compile.Store {
+	return compile.Store{BySubject: quadsOf(st.bySubject, "s"), ByObject: quadsOf(st.byObject, "o"), Terms: from(st.dictionary, termFields)}
+}
+
+// statement is engine SQL over the store, and over some spools.
+func (st *store) statement(text string, spools ...*spool) *bind.Query {
+	tables := append([]*schema.Table{st.bySubject, st.byObject, st.dictionary}, lists.Map(spools, func(s *spool) *schema.Table { return s.table })...)
+	return &bind.Query{SQL: parse.Template(text), Tables: slices.DeleteFunc(tables, func(t *schema.Table) bool {
+		return t == nil || !strings.Contains(text, parse.Hole(t.ID.Hole()))
+	})}
+}

@@ -1,0 +1,131 @@
+// Package script runs users' Starlark: from a client, as the tasks of a fork, and as jobs. The code
+// runs in child processes, which can only ask this package for things, with their user's privileges.
+package script
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/puzpuzpuz/xsync/v4"
+
+	"hyades/internal/base/schema"
+	"hyades/internal/base/sqlerr"
+	"hyades/internal/cluster/catalog"
+	"hyades/internal/cluster/rpc"
+	"hyades/internal/cluster/task"
+	"hyades/internal/feature/extract"
+	"hyades/internal/feature/script/wire"
+	"hyades/internal/query/parse"
+	"hyades/internal/sql/ddl"
+	"hyades/internal/sql/session"
+)
+
+// Config is what the service works with.
+type Config struct {
+	Self     schema.NodeID
+	Name     string
+	Catalog  *catalog.Catalog
+	Sessions *session.Manager
+	Tasks    *task.Queue
+	Mesh     *rpc.Mesh
+	Sources  *extract.Service
+	// Slots is how many tasks of one fork run here at once, and Memory the bytes that one process may have.
+	Slots   int
+	Memory  int64
+	TempDir string
+	Log     *slog.Logger
+}
+
+// Service is a node's part in scripts.
+type Service struct {
+	Config
+	processes chan struct{}
+	// forks has those that this node schedules, and shifts those that it works on, by id.
+	forks  *xsync.Map[int64, *fork]
+	shifts *xsync.Map[int64, *shift]
+	// holds has the ids of those that this process still uses.
+	holds *xsync.Map[int64, bool]
+	zones zoneFile
+}
+
+// New registers the statements, the calls, the task and the system table. Tidy does the rest.
+func New(cfg Config) *Service {
+	s := &Service{
+		Config: cfg, processes: make(chan struct{}, max(minProcesses, 8*cfg.Slots)),
+		forks: xsync.NewMap[int64, *fork](), shifts: xsync.NewMap[int64, *shift](), holds: xsync.NewMap[int64, bool](),
+	}
+	cfg.Sessions.RegisterFeature(s.execute)
+	cfg.Sessions.RegisterSystemTable("jobs", jobFields, jobRows)
+	cfg.Tasks.Handle(jobTask, s.runJob)
+	beginCall.Handle(cfg.Mesh, s.beginShift)
+	attendCall.Handle(cfg.Mesh, s.attendShift)
+	workCall.Handle(cfg.Mesh, s.work)
+	tellCall.Handle(cfg.Mesh, s.hear)
+	return s
+}
+
+// defaultCompute is how long a script may go without asking for anything.
+const defaultCompute = 10 * time.Minute
+
+func (s *Service) execute(ctx context.Context, call session.Statement, own parse.Own) error {
+	switch st := own.(type) {
+	case *parse.RunScript:
+		if _, err := call.Outside(ctx); err != nil {
+			return err
+		}
+		return s.runScript(ctx, call, st)
+	case *parse.CancelJob:
+		d, err := call.Outside(ctx)
+		if err == nil {
+			_, err = s.askJob(ctx, d.Scope, wire.AskJob{Job: st.Job, Cancel: true})
+		}
+		return err
+	}
+	return session.ErrOtherFeature
+}
+
+func (s *Service) runScript(ctx context.Context, call session.Statement, st *parse.RunScript) (err error) {
+	order := wire.Run{Name: cmp.Or(st.Options.Get("name"), "script"), Source: st.Source, Args: st.Args, Prompt: st.Options.Get("prompt") == "true"}
+	t := terms{Origin: call.Origin(), Compute: defaultCompute}
+	if rest := st.Options.Without("name", "prompt", "max_compute"); len(rest) > 0 {
+		return sqlerr.New(sqlerr.InvalidParameterValue, "a script has no option %q", rest[0].Name).WithHint("It takes name, prompt and max_compute.")
+	} else if limit := st.Options.Get("max_compute"); limit != "" {
+		if t.Compute, err = ddl.Span(schema.Option{Name: "max_compute", Value: limit}); err != nil {
+			return err
+		}
+	}
+	h, kept := call.Companion().(*host)
+	if !kept || !order.Prompt || h.process.closed {
+		if h, err = s.newHost(t); err != nil {
+			return err
+		}
+		if order.Prompt {
+			call.Keep(h)
+		} else {
+			defer h.Close()
+		}
+	}
+	h.print = func(text string) { call.Notice(sqlerr.New(sqlerr.Printed, "%s", text)) }
+	done := h.order(ctx, order)
+	if done.Error == nil && !order.Prompt {
+		return h.checkEnded()
+	}
+	return failure(done.Error)
+}
+
+// failure keeps a nil from becoming an error.
+func failure(e *sqlerr.Error) error {
+	if e == nil {
+		return nil
+	}
+	return e
+}
+
+func classed(err error) *sqlerr.Error {
+	if err == nil {
+		return nil
+	}
+	return sqlerr.From(err)
+}

@@ -1,0 +1,116 @@
+package stream
+
+import (
+	"context"
+	"strconv"
+	"strings"
+
+	"hyades/internal/base/schema"
+	"hyades/internal/base/sqlerr"
+	"hyades/internal/cluster/catalog"
+	"hyades/internal/query/bind"
+	"hyades/internal/query/parse"
+	"hyades/internal/sql/session"
+)
+
+// A named subscription's place is the first offset that its client may not have handled. A row that has been
+// sent may still lie in a socket or a driver, so sending never moves the place. Only these do:
+//
+//   - SUBSCRIBE with a new name, or with FROM, puts it at the start;
+//   - ACKNOWLEDGE moves it past a row;
+//   - once every row that was sent has been acknowledged, it follows the rows that the WHERE hides.
+
+// movePlace stores a place, if may accepts the one that is stored.
+func (s *Service) movePlace(ctx context.Context, to catalog.Subscription, may func(stored catalog.Subscription, known bool) bool) error {
+	wanted := func(now *catalog.Snapshot) bool {
+		stored, known := now.Subscription(to)
+		return now.TableByID(to.Stream) != nil && stored != to && may(stored, known)
+	}
+	if !wanted(s.Catalog.Latest()) {
+		return nil
+	}
+	_, err := s.Catalog.Insist(ctx, func(txn *catalog.Txn) {
+		if wanted(txn.Base()) {
+			txn.PutSubscription(to)
+		}
+	})
+	return err
+}
+
+func noSubscription(name string) error {
+	return sqlerr.New(sqlerr.UndefinedObject, "subscription %q does not exist", name)
+}
+
+// acknowledge takes effect at once, even within a transaction, and never moves a place back.
+func (s *Service) acknowledge(ctx context.Context, call session.Statement, st *parse.Acknowledge) error {
+	scope, env, release, err := call.Latest(ctx)
+	if err != nil {
+		return err
+	}
+	defer release()
+	t, err := streamIn(scope, st.Stream)
+	if err != nil {
+		return err
+	}
+	place, known := scope.Snapshot.Subscription(catalog.Subscription{Stream: t.ID, Role: env.Role, Name: st.Name})
+	if !known {
+		return noSubscription(st.Name)
+	}
+	through, err := acknowledgedOffset(st, env.Params)
+	if err != nil {
+		return err
+	}
+	if end := scope.Snapshot.Tail(t.ID).Next; through >= end {
+		return noOffset(t, through, end)
+	}
+	place.Next = through + 1
+	return s.movePlace(ctx, place, func(stored catalog.Subscription, known bool) bool { return known && stored.Next < place.Next })
+}
+
+func acknowledgedOffset(st *parse.Acknowledge, params []bind.Param) (int64, error) {
+	switch {
+	case st.Param == 0:
+		return st.Through, nil
+	case st.Param > len(params):
+		return 0, sqlerr.New(sqlerr.UndefinedParameter, "there is no parameter $%d", st.Param)
+	case params[st.Param-1].Null:
+		return 0, sqlerr.New(sqlerr.InvalidParameterValue, "the offset to acknowledge must not be null")
+	}
+	text := params[st.Param-1].Text
+	offset, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
+	if err != nil {
+		return 0, sqlerr.New(sqlerr.InvalidTextRepresentation, "invalid input syntax for type bigint: %q", text)
+	}
+	return offset, nil
+}
+
+func noOffset(t *schema.Table, offset, end int64) error {
+	return sqlerr.New(sqlerr.InvalidParameterValue, "stream %s has no offset %d yet", t.Name, offset).WithDetail("Its next row will have %d.", end)
+}
+
+// passHidden moves the place past the rows that the WHERE has hidden since the last that was sent, if that one has been acknowledged.
+func (sub *subscription) passHidden() error {
+	if sub.place.Name == "" || sub.place.Next == sub.sent {
+		return nil
+	}
+	return sub.service.movePlace(sub.ctx, sub.place, func(stored catalog.Subscription, known bool) bool {
+		return known && sub.sent <= stored.Next && stored.Next < sub.place.Next
+	})
+}
+
+func (s *Service) unsubscribe(ctx context.Context, call session.Statement, st *parse.Unsubscribe) error {
+	d, err := call.Outside(ctx)
+	if err != nil {
+		return err
+	}
+	t, err := d.Table(st.Stream)
+	if err != nil {
+		return err
+	}
+	place, known := d.Snapshot.Subscription(catalog.Subscription{Stream: t.ID, Role: d.Env.Role, Name: st.Name})
+	if !known {
+		return noSubscription(st.Name)
+	}
+	_, err = s.Catalog.Insist(ctx, func(txn *catalog.Txn) { txn.DeleteSubscription(place) })
+	return err
+}

@@ -1,0 +1,92 @@
+package stream
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"hyades/internal/base/batch"
+	"hyades/internal/base/schema"
+	"hyades/internal/cluster/catalog"
+	"hyades/internal/query/bind"
+	"hyades/internal/query/parse"
+	"hyades/internal/sql/session"
+)
+
+// retainEvery is how often retention is applied, at most.
+const retainEvery = 2 * time.Second
+
+// Retain removes the rows that streams need no longer keep, until ctx ends.
+func (s *Service) Retain(ctx context.Context) {
+	// oldest has times that no row of each stream is older than.
+	oldest := map[schema.RelationID]time.Time{}
+	for catalog.Sleep(ctx, retainEvery) == nil {
+		latest, was := s.Catalog.Latest(), oldest
+		if oldest = map[schema.RelationID]time.Time{}; latest.Steward() != s.Self {
+			continue
+		}
+		for _, t := range latest.Streams() {
+			oldest[t.ID] = was[t.ID]
+			if byAge := t.Stream.KeepFor > 0 && time.Since(was[t.ID]) > t.Stream.KeepFor; removable(latest, t) > latest.Oldest(t) && (byAge || t.Stream.KeepFor == 0) {
+				if err := s.Sessions.Change(ctx, schema.AdminRole, func(w session.Workspace) (err error) {
+					oldest[t.ID], err = trim(ctx, w, t.ID)
+					return err
+				}); err != nil {
+					oldest[t.ID] = time.Time{}
+					s.Log.Debug("could not apply a stream's retention", "stream", t.Name.String(), "error", err)
+				}
+			}
+		}
+	}
+}
+
+// removable returns the offset before which a stream may lose rows, if they are old enough.
+// It keeps what an engine that is running has yet to take, or would need after a failure.
+func removable(s *catalog.Snapshot, t *schema.Table) int64 {
+	end := s.Tail(t.ID).Next - t.Stream.KeepRows
+	switch {
+	case t.Engine != nil:
+		return s.Progress(t).Saved[catalog.FromInbox]
+	case *t.Stream == schema.Stream{}:
+		return 0
+	}
+	for _, id := range s.UsedBy(t.ID) {
+		if user := s.TableByID(id); user != nil && user.Engine != nil && user.Engine.Input == t.ID {
+			if p := s.Progress(user); p.Error == nil || p.Next != p.Saved {
+				end = min(end, p.Saved[catalog.FromStream])
+			}
+		}
+	}
+	return end
+}
+
+// trim applies a stream's retention. It returns a time that none of the rows left is older than.
+func trim(ctx context.Context, w session.Workspace, id schema.RelationID) (oldest time.Time, err error) {
+	s := w.Scope().Snapshot
+	t := s.TableByID(id)
+	if t == nil {
+		return oldest, nil
+	}
+	end := removable(s, t)
+	if t.Stream.KeepFor > 0 {
+		// Times never go back, so the rows that are too old come first.
+		query := fmt.Sprintf("SELECT min(%s), epoch_us(min(%s)) FROM %s AS t WHERE %[2]s >= make_timestamptz(%[4]d)",
+			schema.Offset.ID.Physical(), schema.Appended.ID.Physical(), parse.Hole(id.Hole()), time.Now().Add(-t.Stream.KeepFor).UnixMicro())
+		rows, err := w.Writer().Query(ctx, &bind.Query{SQL: parse.Template(query), Tables: []*schema.Table{t}, Clock: true})
+		if err == nil {
+			err = batch.Each(rows, func(rec arrow.RecordBatch) error {
+				if first := rec.Column(0).(*array.Int64); rec.NumRows() > 0 && first.IsValid(0) && first.Value(0) <= end {
+					end, oldest = first.Value(0), time.UnixMicro(rec.Column(1).(*array.Int64).Value(0))
+				}
+				return nil
+			})
+		}
+		if err != nil {
+			return oldest, err
+		}
+	}
+	return oldest, deleteWhere(ctx, w, t, fmt.Sprintf("%s < %d", schema.Offset.Name, end))
+}

@@ -1,0 +1,264 @@
+package stream
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"hyades/internal/base/batch"
+	"hyades/internal/base/schema"
+	"hyades/internal/base/sqlerr"
+	"hyades/internal/cluster/catalog"
+	"hyades/internal/query/parse"
+	"hyades/internal/sql/dml"
+	"hyades/internal/sql/session"
+	"hyades/internal/storage/duckdb"
+)
+
+// runner is an engine on the node that has its task. Each step takes a page of input, and commits
+// the output together with the offsets, and now and then the state. After any failure it starts
+// again from what was committed: the last state, advanced by the rows since.
+type runner struct {
+	*Service
+	id    schema.RelationID
+	claim catalog.Claim
+
+	// state is nil, or is that after the rows up to at.
+	state *state
+	at    [2]int64
+	// unsaved is when the state first ran ahead of its checkpoint.
+	unsaved time.Time
+
+	// While the rows up to suspect are known to hold one that fails, pages are halved to find it.
+	limit   int64
+	suspect [2]int64
+	// failure is to be recorded by the next step.
+	failure *sqlerr.Error
+	failed  int
+
+	// compiled holds the programs for the two inputs under one version of the definitions.
+	version  schema.Revision
+	compiled [2]*compiled
+}
+
+type compiled struct {
+	*program
+	// as is the input, with the engine's name and definition.
+	as     *schema.Table
+	output projection
+}
+
+// run is the handler of an engine's task.
+func (s *Service) run(ctx context.Context, t catalog.Task, claim catalog.Claim) error {
+	r := &runner{Service: s, id: schema.RelationID(t.ID), claim: claim, limit: pageRows}
+	for {
+		if err := r.await(ctx); err != nil {
+			return err
+		}
+		if err := session.Guard(func() error { return r.step(ctx) }); err != nil {
+			if r.state = nil; !sqlerr.Is(err, sqlerr.SerializationFailure) && !errors.Is(err, errAgain) {
+				return err
+			}
+		}
+	}
+}
+
+// errAgain ends a step that has learnt something for the next.
+var errAgain = errors.New("the step must be taken again")
+
+// await returns when there is something to commit.
+func (r *runner) await(ctx context.Context) error {
+	for {
+		s, changed := r.Catalog.Watch()
+		var save <-chan time.Time
+		if t := s.TableByID(r.id); t != nil && s.Progress(t).Error == nil {
+			p := s.Progress(t)
+			if r.failure != nil || lag(s, t) > 0 {
+				return nil
+			}
+			if p.Next != p.Saved {
+				save = time.After(time.Until(r.unsaved.Add(saveAfter(p))))
+			}
+		}
+		select {
+		case <-changed:
+		case <-save:
+			return nil
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+// step is what one commit works with.
+type step struct {
+	*runner
+	session.Workspace
+	set      *dml.Set
+	engine   *schema.Table
+	progress catalog.Progress
+}
+
+func (r *runner) step(ctx context.Context) error {
+	set, err := dml.Begin(ctx, r.changes)
+	if err != nil {
+		return err
+	}
+	defer set.Abort()
+	st := &step{runner: r, set: set, engine: set.Base().TableByID(r.id)}
+	if st.engine == nil || set.Base().Progress(st.engine).Error != nil {
+		return nil
+	}
+	st.progress = set.Base().Progress(st.engine)
+	owner := set.Base().Access(schema.Object{Relation: r.id}).Owner
+	if st.Workspace, err = r.Sessions.Workspace(set, owner, map[string]string{"timezone": st.engine.Engine.TimeZone}); err != nil {
+		return err
+	}
+	if err := st.recall(ctx); lasting(err) { // so there is no state to save
+		st.progress.Error = sqlerr.From(err)
+	} else if err != nil {
+		return err
+	} else if err := st.work(ctx); err != nil {
+		return err
+	}
+	set.Inner().Under(r.claim, func(txn *catalog.Txn) { txn.PutProgress(r.id, st.progress) })
+	set.Inner().RunAhead()
+	if err := set.Commit(ctx); err != nil {
+		return err
+	}
+	if r.at = st.progress.Next; st.progress.Error != nil {
+		r.Log.Warn("an engine has stopped", "engine", st.engine.Name.String(), "error", st.progress.Error.Message)
+		r.state, r.failure, r.limit = nil, nil, pageRows
+	}
+	return nil
+}
+
+// lasting reports whether an error would come again however often the same rows were tried.
+func lasting(err error) bool {
+	if e, fromEngine := errors.AsType[*duckdb.Error](err); err == nil || fromEngine && strings.HasPrefix(duckdb.Explain(e), "Out of Memory") {
+		return false
+	}
+	return slices.Contains([]string{"0A", "21", "22", "23", "42", "54"}, string(sqlerr.From(err).Code[:2])) || errors.Is(err, errRemoved)
+}
+
+// work does what comes next: record a failure, take a page, or save the state.
+func (st *step) work(ctx context.Context) error {
+	if st.failure != nil {
+		st.progress.Error, st.progress.Failed = st.failure, st.failed
+		return st.save(ctx)
+	}
+	source, page, err := st.nextPage(ctx)
+	if page == nil && err == nil || st.progress.Next[1-source] != st.progress.Saved[1-source] {
+		return st.save(ctx)
+	}
+	if err == nil {
+		err = st.emit(ctx, source, page)
+	}
+	if lasting(err) {
+		return st.narrow(source, page, sqlerr.From(err))
+	} else if err != nil {
+		return err
+	}
+	if st.progress.Next == st.progress.Saved {
+		st.unsaved = time.Now()
+	}
+	if st.progress.Next[source] += page.NumRows(); st.progress.Next[source] >= st.suspect[source] {
+		st.limit = pageRows
+	}
+	if st.due() {
+		return st.save(ctx)
+	}
+	return nil
+}
+
+// narrow has the next steps look for the row at fault, and stop there.
+func (st *step) narrow(source int, page arrow.RecordBatch, cause *sqlerr.Error) error {
+	from := st.progress.Next[source]
+	if page != nil && page.NumRows() > 1 && cause.Code[:2] != "42" {
+		st.limit, st.suspect[source] = page.NumRows()/2, from+page.NumRows()
+	} else {
+		st.failure, st.failed = sqlerr.New(cause.Code, "at offset %d of %s: %s", from, inputsOf(st.set.Base(), st.engine)[source].Name, cause.Message), source
+	}
+	return errAgain
+}
+
+// nextPage returns the rows that have waited longest, up to the first that waits in the other input; nil if there are none.
+func (st *step) nextPage(ctx context.Context) (source int, page arrow.RecordBatch, err error) {
+	var pages [2]arrow.RecordBatch
+	for i, input := range inputsOf(st.set.Base(), st.engine) {
+		if input == nil || st.set.Base().Tail(input.ID).Next == st.progress.Next[i] {
+			continue
+		}
+		if pages[i], err = st.readInput(ctx, input, st.progress.Next[i], st.limit); err != nil {
+			return i, nil, err
+		}
+		if page == nil || timesOf(pages[i])[0] < timesOf(page)[0] {
+			source, page = i, pages[i]
+		}
+	}
+	if other := pages[1-source]; other != nil {
+		page = page.NewSlice(0, before(page, timesOf(other)[0]))
+	}
+	return source, page, nil
+}
+
+var errRemoved = sqlerr.New(sqlerr.SnapshotTooOld, "the stream's retention has removed the rows that the engine needs")
+
+func (st *step) readInput(ctx context.Context, input *schema.Table, from, limit int64) (arrow.RecordBatch, error) {
+	if checkKept(st.set.Base(), input, from) != nil {
+		return nil, errRemoved
+	}
+	return st.read(ctx, st.set.Base(), input, from, limit)
+}
+
+// program returns the engine's query for one of its inputs, whose NUMERIC columns may have scales of their own.
+func (st *step) program(source int) (_ *compiled, err error) {
+	s := st.set.Base()
+	if st.version != s.Version {
+		st.version, st.compiled = s.Version, [2]*compiled{}
+	}
+	if st.compiled[source] != nil {
+		return st.compiled[source], nil
+	}
+	statements, err := parse.Parse(st.engine.Engine.Query)
+	if err != nil {
+		return nil, err
+	}
+	c := &compiled{as: &schema.Table{Name: st.engine.Name, Columns: inputsOf(s, st.engine)[source].Columns, Engine: st.engine.Engine}}
+	if c.program, err = compile(c.as, st.engine.Engine.Key, statements[0].Node.GetSelectStmt(), st.Env()); err == nil {
+		st.compiled[source] = c
+	}
+	return c, err
+}
+
+// emit takes a page into the state, and adds its output to the set.
+func (st *step) emit(ctx context.Context, source int, page arrow.RecordBatch) error {
+	e := st.engine.Engine
+	output := st.set.Base().TableByID(e.Output)
+	c, err := st.program(source)
+	if err == nil && c.output.values == nil {
+		c.output, err = c.into(output)
+	}
+	if err == nil && source == catalog.FromStream {
+		err = st.Scope().Require(schema.Object{Relation: e.Input}, schema.Select)
+	}
+	if err = cmp.Or(err, st.Scope().Require(schema.Object{Relation: e.Output}, schema.Insert)); err != nil {
+		return err
+	}
+	if page, err = st.state.take(ctx, st.changes.Engine, c.program, c.as, page); err != nil {
+		return err
+	}
+	columns, err := c.output.over(ctx, st.changes.Engine, e.TimeZone, page)
+	if err != nil {
+		return err
+	}
+	rows := batch.RecordOf(columns)
+	st.progress.Emitted += rows.NumRows()
+	_, err = st.Writer().Load(ctx, output, func() (batch.Reader, error) { return dml.WithHidden(output, batch.Of(rows.Schema(), rows)), nil })
+	return err
+}

@@ -1,0 +1,115 @@
+package stream
+
+import (
+	"context"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"hyades/internal/base/batch"
+	"hyades/internal/base/schema"
+	"hyades/internal/cluster/catalog"
+	"hyades/internal/sql/ddl"
+	"hyades/internal/sql/session"
+)
+
+const null = session.Null
+
+func number(n int64) string { return strconv.FormatInt(n, 10) }
+
+func (s *Service) registerSystemTables() {
+	register := func(name, columns string, rows func(session.Viewer, *schema.Table) [][]string) {
+		fields := session.Fields(columns)
+		s.Sessions.RegisterSystemTable(name, fields, func(_ context.Context, v session.Viewer) (batch.Reader, error) {
+			var all [][]string
+			for _, t := range v.Snapshot().Streams() {
+				if v.Rights().SeesRelation(t.ID) {
+					all = append(all, rows(v, t)...)
+				}
+			}
+			return session.TextRows(fields, all)
+		})
+	}
+	register("streams", "name text, oldest_offset int8, next_offset int8, last_append timestamptz, key text, retention_age interval, retention_rows int8", streamRows)
+	register("subscriptions", "stream text, name text, user_name text, next_offset int8, lag int8", subscriptionRows)
+	register("engines", "name text, input text, output text, key text, query text, state text, node text, lag int8, next_offset int8, rows_emitted int8, "+
+		"keys int8, state_bytes int8, sqlstate text, error text", engineRows)
+
+	gauge := func(name, help string, value func(*catalog.Snapshot, *schema.Table) int64) {
+		promauto.With(s.Metrics).NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() (sum float64) {
+			latest := s.Catalog.Latest()
+			for _, t := range latest.Streams() {
+				if t.Engine != nil {
+					sum += float64(value(latest, t))
+				}
+			}
+			return sum
+		})
+	}
+	gauge("hyades_engine_lag_rows", "Rows that wait for the cluster's engines.", lag)
+	gauge("hyades_engines_stopped", "Engines that an error has stopped.", func(s *catalog.Snapshot, t *schema.Table) int64 {
+		if s.Progress(t).Error != nil {
+			return 1
+		}
+		return 0
+	})
+}
+
+func when(known bool, value string) string {
+	if known {
+		return value
+	}
+	return null
+}
+
+func streamRows(v session.Viewer, t *schema.Table) [][]string {
+	if t.Engine != nil {
+		return nil
+	}
+	key, tail := null, v.Snapshot().Tail(t.ID)
+	if t.Keys != nil {
+		key = strings.Join(ddl.ColumnNames(t, t.Keys[0].Columns), ", ")
+	}
+	days, rest := t.Stream.KeepFor/(24*time.Hour), t.Stream.KeepFor%(24*time.Hour)
+	return [][]string{{
+		t.Name.String(), number(v.Snapshot().Oldest(t)), number(tail.Next), session.Instant(tail.Time), key,
+		when(t.Stream.KeepFor > 0, number(int64(days))+" days "+number(rest.Microseconds())+" microseconds"), when(t.Stream.KeepRows > 0, number(t.Stream.KeepRows)),
+	}}
+}
+
+func subscriptionRows(v session.Viewer, t *schema.Table) (rows [][]string) {
+	s := v.Snapshot()
+	for _, sub := range s.Subscriptions() {
+		if role := s.RoleByID(sub.Role); sub.Stream == t.ID && role != nil && v.Rights().Inherits(sub.Role) {
+			rows = append(rows, []string{t.Name.String(), sub.Name, role.Name, number(sub.Next), number(s.Tail(t.ID).Next - sub.Next)})
+		}
+	}
+	return rows
+}
+
+func engineRows(v session.Viewer, t *schema.Table) [][]string {
+	e, s := t.Engine, v.Snapshot()
+	if e == nil {
+		return nil
+	}
+	claim, claimed := s.Claim(int64(t.ID))
+	node, _ := s.Node(claim.Node)
+	p, state, code, message := s.Progress(t), "running", null, null
+	if p.Error != nil {
+		// The message may quote a row.
+		state, code, message = "stopped", string(p.Error.Code), when(v.Rights().Owns(schema.Object{Relation: t.ID}), p.Error.Message)
+	} else if !claimed {
+		state = "starting"
+	}
+	next := p.Next[catalog.FromStream]
+	if e.Input == 0 {
+		next = p.Next[catalog.FromInbox]
+	}
+	return [][]string{{
+		t.Name.String(), when(e.Input != 0, s.NameOf(e.Input).String()), s.NameOf(e.Output).String(), when(e.Key != nil, strings.Join(ddl.ColumnNames(t, e.Key), ", ")), e.Query,
+		state, when(claimed, node.Name), number(lag(s, t)), number(next), number(p.Emitted), number(p.Keys), number(p.Bytes), code, message,
+	}}
+}

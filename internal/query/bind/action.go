@@ -1,0 +1,46 @@
+package bind
+
+import (
+	"fmt"
+
+	"hyades/internal/base/schema"
+)
+
+// KeyChanges is the keys that a statement took from a parent table.
+type KeyChanges struct {
+	// Rows is a FROM item with the columns Old, and for an update also New, in the foreign key's order.
+	Rows     string
+	Old, New []schema.Column
+	// Children is a FROM item that includes every whole row that refers to an old key.
+	Children string
+}
+
+// Act translates CASCADE, SET NULL or SET DEFAULT. It is a DELETE of the child's
+// rows if the write assigns no column, and otherwise an UPDATE.
+func Act(child *schema.Table, key schema.ForeignKey, action schema.Action, changes KeyChanges, env *Env) (*Write, error) {
+	return translateWrite(withoutParams(env), child, func(b *binder, w *Write) *relation {
+		const rows, parent = "child", "parent"
+		old := tableSource(child, rows+".")
+		q := &selection{from: []string{
+			fmt.Sprintf("%s AS %s JOIN %s AS %s ON %s", changes.Children, rows, changes.Rows, parent, EqualKeys(rows, child.ColumnsByID(key.Columns), parent, changes.Old)),
+		}}
+		b.selectEnded(q, old, true)
+		if action == schema.Cascade && changes.New == nil {
+			return b.render(q, false)
+		}
+		values := make([]expr, len(child.Columns))
+		for k, i := range child.Positions(key.Columns) {
+			switch c := child.Columns[i]; action {
+			case schema.Cascade:
+				values[i] = b.assign(expr{sql: parent + "." + changes.New[k].ID.Physical(), dataType: stored(changes.New[k].Type), movable: true}, c)
+			case schema.SetDefault:
+				values[i] = b.defaultOf(c)
+			default:
+				values[i] = b.assign(b.untyped(constant{null: true}), c)
+			}
+		}
+		w.Assigned = key.Columns
+		q.add(b.orOld(child, values, old)...)
+		return b.render(q, false)
+	})
+}

@@ -1,0 +1,178 @@
+package bind
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"hyades/internal/base/lists"
+	"hyades/internal/base/sqlerr"
+)
+
+// aggregateCall binds a call of an aggregate or a window function.
+func (b *binder) aggregateCall(name string, kind ruleKind, n *pg.FuncCall) expr {
+	switch {
+	case n.AggWithinGroup && kind == windowRule:
+		b.unsupported("the hypothetical-set aggregate %s", name)
+	case n.AggWithinGroup && kind != orderedSetRule:
+		b.fail(sqlerr.WrongObjectType, "%s is not an ordered-set aggregate, so it cannot have WITHIN GROUP", name)
+	case !n.AggWithinGroup && kind == orderedSetRule:
+		b.fail(sqlerr.WrongObjectType, "WITHIN GROUP is required for ordered-set aggregate %s", name)
+	case n.Over == nil && kind == windowRule:
+		b.fail(sqlerr.WrongObjectType, "window function %s requires an OVER clause", name)
+	case n.Over != nil && kind == orderedSetRule:
+		b.unsupported("OVER for the ordered-set aggregate %s", name)
+	case kind == windowRule && (n.AggFilter != nil || n.AggDistinct || len(n.AggOrder) > 0):
+		b.unsupported("FILTER, DISTINCT or ORDER BY in a call of the window function %s", name)
+	case kind == aggregateRule && len(n.Args) == 0 && !n.AggStar && name == "count":
+		b.fail(sqlerr.WrongObjectType, "count(*) must be used to call a parameterless aggregate function")
+	}
+	if n.Over != nil {
+		return b.windowCall(name, n)
+	}
+	// An aggregate belongs to the innermost query whose columns it reads.
+	type mark struct{ references, ungrouped int }
+	here, marks := b.level, map[*level]mark{}
+	for l := range here.outward {
+		marks[l] = mark{l.references, len(l.ungrouped)}
+	}
+	b.spend(len(marks) * nodeWork)
+	bind := func() *call { return within(b, inAggregate, func() *call { return b.aggregateArguments(name, n) }) }
+	c := bind()
+	c.owner = here
+	for l := range here.outward {
+		if l.references > marks[l].references {
+			c.owner = l
+			break
+		}
+	}
+	owner := c.owner
+	if owner.clause == inAggregate {
+		b.fail(sqlerr.GroupingError, "aggregate function calls cannot be nested")
+	} else if !owner.clause.afterGrouping() {
+		b.fail(sqlerr.GroupingError, "aggregate functions are not allowed in %s", owner.clause)
+	}
+	if owner != here {
+		b.level, owner.ungrouped = owner, owner.ungrouped[:marks[owner].ungrouped]
+		c = again(b, bind)
+		b.level, c.owner = here, owner
+	}
+	return c.rule.build(b, c)
+}
+
+func (b *binder) aggregateArguments(name string, n *pg.FuncCall) *call {
+	// What is inside an aggregate is evaluated there, whatever becomes of its result.
+	anchors, volatile := b.anchors, b.volatile
+	args, order := b.arguments(name, n), b.orderings(n.AggOrder)
+	var original expr
+	if n.AggDistinct {
+		keys := lists.Map(args, b.distinctKey)
+		if len(args) == 1 && keys[0].sql != args[0].sql && !args[0].volatile && !args[0].is(unknown) {
+			original = args[0]
+		}
+		args = keys
+	}
+	var filter expr
+	if n.AggFilter != nil {
+		before := b.volatile
+		filter = b.argument("FILTER", b.expr(n.AggFilter), boolType)
+		if b.volatile == before { // or it could not be evaluated twice
+			if original.sql != "" {
+				original = onlyWhere(filter, original)
+			}
+			for i := range order {
+				order[i].key = onlyWhere(filter, order[i].key)
+			}
+			for i := 0; i < len(args) && !n.AggWithinGroup; i++ {
+				args[i] = onlyWhere(filter, args[i])
+			}
+		}
+	}
+	if n.AggWithinGroup {
+		args = append(args, lists.Map(order, func(o ordering) expr { return o.key })...)
+	}
+	c := b.resolveRule(name, args, false)
+	c.distinct, c.original, c.order, c.filter = n.AggDistinct, original, order, filter.sql
+	c.volatile = b.volatile > volatile
+	for i := 0; c.distinct && i < len(order); i++ {
+		j := slices.IndexFunc(args, func(e expr) bool { return e.sql == order[i].key.sql })
+		if j < 0 {
+			b.fail(sqlerr.InvalidColumnReference, "in an aggregate with DISTINCT, ORDER BY expressions must appear in argument list")
+		}
+		order[i].key = c.args[j]
+	}
+	if b.volatile > volatile && c.rule.kind != windowRule { // two such calls are not one, though they read alike
+		c.filter = fmt.Sprintf("%s AND random() < %d", cmp.Or(c.filter, "true"), b.volatile+1)
+	}
+	b.anchors = anchors
+	return c
+}
+
+// onlyWhere keeps an aggregate's argument from the rows that its FILTER rejects. The engine would evaluate it for all.
+func onlyWhere(filter, e expr) expr {
+	switch {
+	case e.is(record):
+		row := recordOf(lists.Map(e.parts, func(c column) column { return column{c.name, onlyWhere(filter, c.expr)} }))
+		row.dataType, row.whole = e.dataType, e.whole
+		return row
+	case !e.mayFail():
+		return e
+	}
+	return typed(e.dataType, "CASE WHEN %s THEN %s END", filter, e)
+}
+
+// over writes one of the engine's aggregates with the call's DISTINCT, FILTER and
+// window, and returns what stands for its result. The order of rows must not matter to it.
+func (c *call) over(t dataType, function, args string) expr { return c.emit(t, function, args, "") }
+
+// inOrder is over for an aggregate that keeps the order of its rows. With
+// DISTINCT, PostgreSQL gives them sorted.
+func (c *call) inOrder(t dataType, function string, args ...expr) expr {
+	order := c.order
+	if c.distinct && len(order) == 0 {
+		order = []ordering{{key: args[0], direction: " ASC NULLS LAST"}}
+	} else if len(order) == 0 && c.window == "" {
+		order = c.owner.input.use()
+	}
+	return c.emit(t, function, commas(sqlOf(args)), orderSQL(order))
+}
+
+func (c *call) emit(t dataType, function, args, order string) expr {
+	if c.distinct {
+		args = "DISTINCT " + args
+	}
+	text := function + "(" + args + order + ")"
+	if c.filter != "" {
+		text += " FILTER (WHERE " + c.filter + ")"
+	}
+	if c.window != "" {
+		return expr{sql: text + " OVER " + c.window, dataType: t}
+	}
+	return expr{sql: c.owner.aggregate(text), dataType: t, movable: true}
+}
+
+var aggregateInTemplate = regexp.MustCompile(`\{(\w+)\((.*?)\)\}`)
+
+// aggregating defines an aggregate or a window function by a template, in which
+// braces mark the engine's own, and hold all uses of the arguments.
+func aggregating(kind ruleKind, signature, template string) {
+	define(signature, func(r *rule, result string) {
+		r.kind = kind
+		r.build = func(_ *binder, c *call) expr {
+			text := aggregateInTemplate.ReplaceAllStringFunc(strings.ReplaceAll(template, "$0", c.name), func(inner string) string {
+				parts := aggregateInTemplate.FindStringSubmatch(inner)
+				return c.over(dataType{}, parts[1], fill(parts[2], c.args)).sql
+			})
+			return expr{sql: text, dataType: c.resultType(result)}
+		}
+	})
+}
+
+// customAggregate defines an aggregate or a window function by code.
+func customAggregate(kind ruleKind, signature string, build func(*binder, *call) expr) {
+	define(signature, func(r *rule, _ string) { r.kind, r.build = kind, build })
+}

@@ -1,0 +1,221 @@
+package bind
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"hyades/internal/base/schema"
+	"hyades/internal/base/scratch"
+	"hyades/internal/base/sqlerr"
+	"hyades/internal/query/parse"
+)
+
+// Limits on one statement, with its views expanded.
+const (
+	maxParams       = 65535
+	maxColumns      = 1664
+	maxRelations    = 2000
+	maxGroupingSets = 4096
+	maxNesting      = 2000
+	// maxWork bounds the bytes of SQL written, which counts a nested text at each
+	// of its levels, and so the time that translation takes.
+	maxWork = 1 << 29
+	// nodeWork is what binding one expression counts for, beside its text.
+	nodeWork = 128
+	// rebindWork is the same for one that is bound again, as nesting can repeat without end.
+	rebindWork = 64 * nodeWork
+)
+
+// binder translates one statement. Its methods report a fault in the statement
+// by panicking with a failure, which translate recovers.
+type binder struct {
+	env *Env
+	// account pays for what translation holds.
+	account *scratch.Account
+	level   *level // the innermost query
+	at      int32  // the location that a failure points at
+
+	params []schema.Type // a zero Kind is not yet inferred
+	tables []*schema.Table
+	// uses counts the uses of each table that may read any zone, and zones has those that the others read.
+	uses  map[schema.RelationID]int
+	zones map[schema.RelationID][]schema.Zone
+	// named is told of each relation that the statement itself, not a view, names.
+	named func(n *pg.RangeVar, id schema.RelationID, schemaName string, columns []column)
+	views int // how many views are being expanded
+	// within is the relation whose stored text is being bound, if any is.
+	within schema.RelationID
+
+	// assignable has the locations at which set_config may be called.
+	assignable  map[int32]bool
+	assignments []Assignment
+
+	draws    []sequenceUse
+	volatile int  // calls that give another value each time
+	clock    bool // the time of translation was read
+	session  bool // a setting, the user or the time zone matters
+	// anchors counts the things that may not be repeated or moved into a lambda:
+	// volatile calls, subqueries, windows and set-returning calls.
+	anchors int
+	lambdas int // how many lambdas enclose the text being written
+
+	// intervals holds the first constant of each length, counting a month as 30 days.
+	intervals map[[2]int64]arrow.MonthDayNanoInterval
+
+	// caution limits what is assumed of NUMERIC values, and assumed says that something was.
+	caution caution
+	assumed bool
+	// paddingShows says that a NUMERIC has been padded whose scales will be seen.
+	paddingShows bool
+
+	// lastJoined is how many tables are joined by the query that was bound last.
+	lastJoined int
+
+	// statement is the query whose rows go to the client, if there is one.
+	statement *pg.SelectStmt
+	// risks counts the expressions that may raise an error, in places from which the engine may move them.
+	risks int
+	// aggregateRisks counts those in the arguments of aggregates.
+	aggregateRisks int
+	// volatileFilters counts the conditions that call a volatile function.
+	volatileFilters int
+	// dependent counts the enclosing subqueries that may be evaluated for each row of another.
+	dependent int
+	// fences are those whose holes are still to be filled, and filters what may be copied beneath them.
+	fences    []*fence
+	filters   []filter
+	lastFence int
+	// standIns replace some nodes while a condition is copied.
+	standIns map[*pg.Node]expr
+
+	work, nesting, relations, rebinding, longest int
+}
+
+type failure struct{ err error }
+
+// translate binds a statement for the executor, which can fall back on another translation.
+func translate(env *Env, bind func(*binder) *relation) (*Query, error) {
+	return translateWith(env, assumeBoth, bind)
+}
+
+// translateWith runs a binding, again if it assumed too much, and gathers what the caller must know of it.
+func translateWith(env *Env, c caution, bind func(*binder) *relation) (q *Query, err error) {
+	defer func() {
+		switch r := recover().(type) {
+		case nil:
+		case failure:
+			q, err = nil, r.err
+		default:
+			// Nothing is shared or half changed here, so a bug need cost only this statement.
+			q, err = nil, fmt.Errorf("translate the statement: %v", r)
+		}
+	}()
+	b := &binder{env: env, caution: c, level: &level{}, at: -1, intervals: map[[2]int64]arrow.MonthDayNanoInterval{}}
+	b.account = scratch.OpenLarge(cmp.Or(env.Context, context.Background()), "translating the statement")
+	defer b.account.Release()
+	b.uses, b.zones = map[schema.RelationID]int{}, map[schema.RelationID][]schema.Zone{}
+	for _, p := range env.Params {
+		b.params = append(b.params, p.Type)
+	}
+	r := b.withFences(func() *relation { return bind(b) })
+	var fallback func(context.Context) (*Query, error)
+	if b.assumed {
+		fallback = func(ctx context.Context) (*Query, error) {
+			later := *env
+			later.Context = ctx
+			return translateWith(&later, assumeNothing, bind)
+		}
+	}
+	switch {
+	case b.assumed && !Repeatable(parse.Template(r.sql)):
+		return translateWith(env, assumeNothing, bind)
+	case b.paddingShows && c < keepScales:
+		return translateWith(env, keepScales, bind)
+	}
+	b.at = -1
+	if i := slices.Index(b.params, schema.Type{}); i >= 0 && env.Describe {
+		b.fail(sqlerr.IndeterminateDatatype, "could not determine data type of parameter $%d", i+1)
+	}
+	for i, t := range b.params {
+		if t.Kind == "" || t.Kind == unknown {
+			b.params[i] = schema.Of(schema.Text)
+		}
+	}
+	maps.DeleteFunc(b.zones, func(id schema.RelationID, _ []schema.Zone) bool { return b.uses[id] > 0 })
+	return &Query{
+		Zones: b.zones,
+		SQL:   parse.Template(r.sql), Fields: r.fields(), Tables: b.tables, Params: b.params,
+		Volatile: b.volatile > 0, Clock: b.clock, Assignments: b.assignments, Fallback: fallback,
+	}, nil
+}
+
+func (b *binder) raise(e *sqlerr.Error) {
+	if b.views > 0 {
+		panic(failure{e.At(-1)}) // the location is in the view's text, not the client's
+	}
+	panic(failure{e.At(b.at)})
+}
+
+func (b *binder) fail(code sqlerr.Code, format string, args ...any) {
+	b.raise(sqlerr.New(code, format, args...))
+}
+
+func (b *binder) unsupported(format string, args ...any) {
+	b.raise(sqlerr.Unsupported(format, args...))
+}
+
+// must passes on an error from the session or from reading a value.
+func (b *binder) must(err error) {
+	if e, ok := err.(*sqlerr.Error); ok && e.Position == 0 { //nolint:errorlint // a wrapped error passes whole
+		b.raise(e)
+	} else if err != nil {
+		panic(failure{err})
+	}
+}
+
+// enter counts a level of nesting, which leave ends. The parser bounds one
+// text's depth, but views stack texts.
+func (b *binder) enter() {
+	if b.nesting++; b.nesting > maxNesting {
+		b.fail(sqlerr.StatementTooComplex, "the statement is nested too deeply")
+	}
+}
+
+func (b *binder) leave(written string) {
+	b.nesting--
+	b.chargeText(len(written))
+	b.spend(len(written) + nodeWork + min(b.rebinding, 1)*rebindWork)
+}
+
+// chargeText charges for a text that has been written, if it is the longest so far.
+func (b *binder) chargeText(length int) {
+	const copies = 3 // its parts, itself, and the text that it goes into
+	if length > b.longest {
+		b.must(b.account.Charge(copies * (length - b.longest)))
+		b.longest = length
+	}
+}
+
+// again binds a part of the tree that has been bound before.
+func again[T any](b *binder, bind func() T) T {
+	b.rebinding++
+	result := bind()
+	b.rebinding--
+	return result
+}
+
+func (b *binder) spend(work int) {
+	b.work += work
+	if b.work > maxWork {
+		b.fail(sqlerr.StatementTooComplex, "the statement is too large and complex to translate")
+	}
+	if err := b.account.Err(); err != nil {
+		panic(failure{err})
+	}
+}

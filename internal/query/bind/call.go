@@ -1,0 +1,182 @@
+package bind
+
+import (
+	"slices"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"hyades/internal/base/lists"
+	"hyades/internal/base/schema"
+	"hyades/internal/base/sqlerr"
+)
+
+const maxArguments = 100
+
+// call is a use of a rule.
+type call struct {
+	name string
+	rule *rule
+	// args have the rule's types; written are as the user gave them.
+	args, written []expr
+	common        dataType // what T stands for
+
+	// For an aggregate or a window function.
+	distinct bool
+	// original is the first argument as it was written, if DISTINCT has turned it into a key.
+	original expr
+	volatile bool // an argument is
+	order    []ordering
+	filter   string
+	window   string // empty for an aggregate over a group
+	owner    *level // the query whose rows are aggregated
+}
+
+// apply calls a scalar function by name.
+func (b *binder) apply(name string, args ...expr) expr {
+	c := b.resolveRule(name, args, false)
+	return c.rule.build(b, c)
+}
+
+func (b *binder) operator(op string, args ...expr) expr {
+	if isComparison(op) && len(args) == 2 {
+		return b.compare(op, args[0], args[1])
+	}
+	c := b.resolveRule(op, args, true)
+	return c.rule.build(b, c)
+}
+
+func kindOf(n *pg.FuncCall) ruleKind {
+	name, _ := builtinName(n.Funcname)
+	if list := rules[name]; list != nil {
+		return list[0].kind
+	}
+	return scalarRule
+}
+
+func returnsSet(n *pg.FuncCall) bool { return kindOf(n) == setRule }
+
+func (b *binder) funcCall(n *pg.FuncCall) expr {
+	name, _ := builtinName(n.Funcname)
+	switch kind := kindOf(n); {
+	case kind == setRule:
+		return b.setInSelect(b.resolveCall(n))
+	case kind != scalarRule:
+		return b.aggregateCall(name, kind, n)
+	case rules[name] == nil && len(n.Args) == 1 && slices.Contains(slices.Concat(kinds, catalogKinds), schema.Kind(name)):
+		b.checkPlain(name, n)
+		return b.cast(b.expr(n.Args[0]), schema.Of(schema.Kind(name))) // date(x)
+	}
+	c := b.resolveCall(n)
+	return c.rule.build(b, c)
+}
+
+// resolveCall binds a call of a scalar or set-returning function.
+func (b *binder) resolveCall(n *pg.FuncCall) *call {
+	name, _ := builtinName(n.Funcname)
+	c := b.resolveRule(name, b.arguments(name, n), false)
+	b.checkPlain(name, n)
+	return c
+}
+
+func (b *binder) checkPlain(name string, n *pg.FuncCall) {
+	if n.Over != nil || n.AggStar || n.AggDistinct || n.AggFilter != nil || len(n.AggOrder) > 0 {
+		b.fail(sqlerr.WrongObjectType, "%s is not an aggregate or a window function", name)
+	}
+}
+
+// optionalParams names the parameters of the functions that may be called with names. Each defaults to 0.
+var optionalParams = map[string][]string{
+	"make_interval": {"years", "months", "weeks", "days", "hours", "mins", "secs"},
+}
+
+func (b *binder) arguments(name string, n *pg.FuncCall) []expr {
+	if len(n.Args) > maxArguments {
+		b.fail(sqlerr.TooManyArguments, "cannot pass more than %d arguments to a function", maxArguments)
+	}
+	if n.FuncVariadic {
+		b.unsupported("VARIADIC")
+	}
+	optional := optionalParams[name]
+	args := make([]expr, max(len(optional), len(n.Args)))
+	for i, node := range n.Args {
+		if named := node.GetNamedArgExpr(); named == nil && i > 0 && n.Args[i-1].GetNamedArgExpr() != nil {
+			b.fail(sqlerr.SyntaxError, "positional argument cannot follow named argument")
+		} else if named != nil {
+			if i, node = slices.Index(optional, named.Name), named.Arg; i < 0 {
+				b.unsupported(`the named argument "%s" of %s`, named.Name, name)
+			}
+		}
+		if args[i].sql != "" {
+			b.fail(sqlerr.SyntaxError, `argument "%s" is given more than once`, optional[i])
+		}
+		args[i] = b.expr(withoutRegclass(name, i, node))
+	}
+	for i := range args {
+		if args[i].sql == "" {
+			args[i] = integer(0)
+		}
+	}
+	return args
+}
+
+// setting returns an argument that picks what a function does, and so must be
+// known now. It returns false for NULL, which a parameter is while it is described.
+func (b *binder) setting(c *call, i int) (string, bool) {
+	if c.args[i].constant == nil {
+		b.unsupported("%s with anything but a constant as argument %d", c.name, i+1)
+	}
+	return c.args[i].known()
+}
+
+// builtin calls one of Functions, with the arguments as text, and casts what it returns.
+func (b *binder) builtin(t dataType, name string, args ...expr) expr {
+	e := joined(textType, name+"(", ", ", lists.Map(args, func(e expr) expr {
+		switch {
+		case e.Array:
+			return packed(e)
+		case e.is(schema.Timestamp, schema.TimestampTZ):
+			return b.micros(e)
+		case e.is(schema.Interval):
+			return b.intervalText(e)
+		case e.is(schema.Bytea):
+			return typed(textType, "hex(%s)", e)
+		case e.is(schema.Numeric):
+			return digitsOf(e)
+		}
+		return b.printed(e)
+	}))
+	switch {
+	case t.Array:
+		return typed(t, `from_json(%s, '["VARCHAR"]')`, e)
+	case t.is(schema.Bytea):
+		return typed(t, "unhex(%s)", e)
+	case t.engine() == "VARCHAR":
+		return e.with(t, e.sql)
+	}
+	return e.castTo(t)
+}
+
+// inGo defines a function by one of Functions, which takes the call's arguments after any fixed ones.
+func inGo(signature, name string, fixed ...string) {
+	define(signature, func(r *rule, result string) {
+		r.build = func(b *binder, c *call) expr {
+			return b.builtin(c.resultType(result), name, append(lists.Map(fixed, text), c.args...)...)
+		}
+	})
+}
+
+// folded is builtin for a text result, computed now if the arguments are known.
+func (b *binder) folded(name string, args ...expr) expr {
+	texts := make([]string, len(args))
+	for i, e := range args {
+		var ok bool
+		if texts[i], ok = e.known(); !ok {
+			return b.builtin(textType, name, args...)
+		}
+	}
+	result, ok, err := Functions[name](b.account, texts)
+	if b.must(err); !ok {
+		return null(textType)
+	}
+	return text(result)
+}

@@ -1,0 +1,183 @@
+package bind
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"hyades/internal/base/lists"
+	"hyades/internal/base/schema"
+	"hyades/internal/base/sqlerr"
+)
+
+// Conflict is an ON CONFLICT clause. It is resolved by a second query, once the
+// proposed rows are known, so that their keys can say which zones to read.
+type Conflict struct {
+	// Keys are the arbiters. There is exactly one if Updates is set.
+	Keys    []schema.Key
+	Updates bool
+	// LastWins keeps the last of the proposed rows that share a key, where DO UPDATE would fail.
+	LastWins bool
+
+	statement *pg.InsertStmt
+	env       *Env
+}
+
+// Proposal is the rows that an INSERT proposes, and those that they may conflict with.
+type Proposal struct {
+	// Table is the target, with the scales that the proposed values need.
+	Table *schema.Table
+	// Rows is a FROM item with Table's stored columns, and then Serial.
+	Rows string
+	// Single says that there is only one row.
+	Single bool
+	// Existing has a FROM item for each arbiter, which includes the rows that share a key
+	// with a proposed one. For DO UPDATE they are whole, and otherwise only the key is needed.
+	Existing []string
+}
+
+// Serial numbers proposed rows from 0.
+var Serial = schema.Column{ID: 0, Type: schema.Of(schema.Int8)}
+
+// Resolve translates the clause. The query gives, in the order proposed, each row that
+// is to be written: for DO UPDATE the row to end, or NULLs; the row to add; its Serial;
+// for each arbiter the first Serial (or for LastWins the last) with the same key, or NULL; and RETURNING.
+func (c *Conflict) Resolve(p Proposal) (*Write, error) {
+	s := c.statement
+	return write(c.env, s.Relation, s.WithClause, schema.Insert, func(b *binder, w *Write) *relation { return c.resolve(b, w, p) })
+}
+
+func (b *binder) onConflict(w *Write, s *pg.InsertStmt) {
+	clause := s.OnConflictClause
+	c := &Conflict{Updates: clause.Action == pg.OnConflictAction_ONCONFLICT_UPDATE, statement: s, env: b.env}
+	if b.at = clause.Location; c.Updates && clause.Infer == nil {
+		b.raise(sqlerr.New(sqlerr.SyntaxError, "ON CONFLICT DO UPDATE requires inference specification or constraint name").
+			WithHint("For example, ON CONFLICT (column_name)."))
+	}
+	if w.Conflict, c.Keys = c, w.Table.Keys; clause.Infer != nil {
+		c.Keys = []schema.Key{b.arbiter(w.Table, s.Relation, clause.Infer)}
+	}
+	// Bound now for its errors, its parameters' types and RETURNING's.
+	tables := b.tables
+	c.resolve(b, w, Proposal{Table: w.Table, Existing: make([]string, len(c.Keys))})
+	b.tables = tables
+}
+
+// onRepeat gives an INSERT the ON CONFLICT clause that its table implies.
+func (b *binder) onRepeat(w *Write, s *pg.InsertStmt) {
+	t, clause := w.Table, &pg.OnConflictClause{Action: pg.OnConflictAction_ONCONFLICT_NOTHING, Location: -1}
+	if i := slices.IndexFunc(t.Keys, func(k schema.Key) bool { return k.Primary }); i >= 0 && t.OnRepeat == schema.Replace {
+		clause.Action, clause.Infer = pg.OnConflictAction_ONCONFLICT_UPDATE, &pg.InferClause{Conname: t.Keys[i].Name, Location: -1}
+		for _, c := range slices.DeleteFunc(slices.Clone(t.Columns), func(c schema.Column) bool { return c.Identity == schema.Always }) {
+			value := pg.MakeColumnRefNode([]*pg.Node{pg.MakeStrNode("excluded"), pg.MakeStrNode(c.Name)}, -1)
+			clause.TargetList = append(clause.TargetList, pg.MakeResTargetNodeWithNameAndVal(c.Name, value, -1))
+		}
+	}
+	b.onConflict(w, &pg.InsertStmt{Relation: s.Relation, WithClause: s.WithClause, ReturningList: s.ReturningList, OnConflictClause: clause})
+	w.Conflict.LastWins = w.Conflict.Updates
+}
+
+// Repeats returns the write that takes rows from elsewhere into a table that has OnRepeat. It has no Query.
+func Repeats(t *schema.Table, env *Env) (*Write, error) {
+	s := &pg.InsertStmt{Relation: &pg.RangeVar{Schemaname: t.Name.Schema, Relname: t.Name.Name, Location: -1}}
+	return write(env, s.Relation, nil, schema.Insert, func(b *binder, w *Write) *relation {
+		b.onRepeat(w, s)
+		return &relation{}
+	})
+}
+
+func (b *binder) arbiter(t *schema.Table, name *pg.RangeVar, infer *pg.InferClause) schema.Key {
+	if b.at = infer.Location; infer.Conname != "" {
+		if i := slices.IndexFunc(t.Keys, func(k schema.Key) bool { return k.Name == infer.Conname && !k.IndexOnly }); i >= 0 {
+			return t.Keys[i]
+		}
+		if slices.ContainsFunc(t.Checks, func(c schema.Check) bool { return c.Name == infer.Conname }) ||
+			slices.ContainsFunc(t.ForeignKeys, func(k schema.ForeignKey) bool { return k.Name == infer.Conname }) {
+			b.fail(sqlerr.WrongObjectType, "constraint in ON CONFLICT clause has no associated index")
+		}
+		b.fail(sqlerr.UndefinedObject, `constraint "%s" for table "%s" does not exist`, infer.Conname, t.Name.Name)
+	}
+	var columns []schema.ColumnID
+	for _, node := range infer.IndexElems {
+		element := node.GetIndexElem()
+		if element.Expr != nil || len(element.Collation)+len(element.Opclass) > 0 {
+			b.unsupported("an expression, a collation or an operator class in ON CONFLICT")
+		}
+		i := t.ColumnIndex(element.Name)
+		if i < 0 {
+			b.fail(sqlerr.UndefinedColumn, `column "%s" does not exist`, element.Name)
+		}
+		columns = append(columns, t.Columns[i].ID)
+	}
+	if infer.WhereClause != nil { // every key holds for all rows, so any predicate will do
+		b.level.visible = b.declare("", tableSource(t, ""), name.Alias).sources
+		b.condition("WHERE", "index predicates", infer.WhereClause)
+	}
+	i := slices.IndexFunc(t.Keys, func(k schema.Key) bool { return slices.Equal(lists.Set(k.Columns), lists.Set(columns)) })
+	if b.at = -1; i < 0 {
+		b.fail(sqlerr.InvalidColumnReference, "there is no unique or exclusion constraint matching the ON CONFLICT specification")
+	}
+	return t.Keys[i]
+}
+
+func (c *Conflict) resolve(b *binder, w *Write, p Proposal) *relation {
+	t, s, l := w.Table, c.statement, b.level
+	proposed := l.alias()
+	excluded := tableSource(p.Table, proposed+".")
+	excluded.name = schema.Name{Name: "excluded"}
+	values := b.orOld(t, make([]expr, len(t.Columns)), excluded)
+	q := &selection{}
+	from := p.Rows + " AS " + proposed
+	for i, key := range c.Keys {
+		existing, join := l.alias(), "ANTI"
+		if c.Updates {
+			join = "LEFT"
+			b.permit(t.ID, schema.Update)
+			old := b.declare("", tableSource(t, existing+".").guarded(t), s.Relation.Alias).sources
+			l.visible = b.beside(old, []*source{excluded})
+			b.updateOnConflict(w, q, s.OnConflictClause, values)
+		}
+		from += fmt.Sprintf(" %s JOIN %s AS %s ON %s", join, p.Existing[i], existing, EqualKeys(proposed, p.Table.ColumnsByID(key.Columns), existing, t.ColumnsByID(key.Columns)))
+	}
+	q.from = []string{from}
+	first := len(q.targets)
+	q.add(values...)
+	serial := expr{sql: excluded.prefix + Serial.ID.Physical(), dataType: int8Type}
+	q.add(serial)
+	order := len(q.targets)
+	for _, key := range c.Keys {
+		columns := Keys(proposed, p.Table.ColumnsByID(key.Columns))
+		if p.Single {
+			q.add(serial)
+			continue
+		}
+		winner := "min"
+		if c.LastWins {
+			winner = "max"
+		}
+		q.add(expr{dataType: int8Type, sql: fmt.Sprintf("CASE WHEN %s IS NOT NULL THEN %s(%s) OVER (PARTITION BY %s) END",
+			strings.Join(columns, " IS NOT NULL AND "), winner, serial.sql, commas(columns))})
+	}
+	r := b.returning(w, b.render(q, false), s.ReturningList, len(q.targets), func(inner []column) []*source {
+		return []*source{b.writtenRow(t, s.Relation, inner[first:])}
+	})
+	if !p.Single {
+		r.sql += fmt.Sprint(" ORDER BY ", order)
+	}
+	return r
+}
+
+// updateOnConflict selects the row to end, and replaces the values of a proposed row that has one.
+func (b *binder) updateOnConflict(w *Write, q *selection, clause *pg.OnConflictClause, values []expr) {
+	old := b.level.visible[0]
+	absent := typed(boolType, "%s IS NULL", old.identity()[0])
+	b.selectEnded(q, old, false)
+	for i, e := range b.updated(w, old, clause.TargetList) {
+		values[i] = typed(values[i].dataType, "CASE WHEN %s THEN %s ELSE %s END", absent, values[i], e)
+	}
+	if clause.WhereClause != nil {
+		q.where = typed(boolType, "CASE WHEN %s THEN true ELSE %s END", absent, b.condition("WHERE", "WHERE", clause.WhereClause)).sql
+	}
+}

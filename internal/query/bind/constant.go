@@ -1,0 +1,264 @@
+package bind
+
+import (
+	"encoding/base64"
+	"encoding/hex"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"hyades/internal/base/lists"
+	"hyades/internal/base/quote"
+	"hyades/internal/base/schema"
+	"hyades/internal/base/sqlerr"
+	"hyades/internal/format/pgvalue"
+	"hyades/internal/query/functions"
+)
+
+// constant is a value as PostgreSQL's input text.
+type constant struct {
+	text  string
+	null  bool
+	param int // the n of a $n whose type is still to be inferred
+	at    int32
+}
+
+func (b *binder) untyped(c constant) expr {
+	c.at = b.at
+	e := expr{sql: "NULL", dataType: of(unknown), constant: &c, movable: true}
+	if !c.null {
+		e.sql = quote.String(c.text)
+	}
+	return e
+}
+
+func text(s string) expr {
+	return expr{sql: quote.String(s), dataType: textType, constant: &constant{text: s}, movable: true}
+}
+
+func integer(n int) expr { return wholeNumber(int64(n), int4Type) }
+
+func wholeNumber(n int64, t dataType) expr {
+	digits := strconv.FormatInt(n, 10)
+	e := expr{sql: digits, dataType: t, constant: &constant{text: digits}, movable: true}
+	if n < 0 || !t.is(schema.Int4) {
+		e.sql = "CAST(" + digits + " AS " + t.engine() + ")"
+	}
+	return e
+}
+
+func boolean(v bool) expr {
+	word := strconv.FormatBool(v)
+	return expr{sql: word, dataType: boolType, constant: &constant{text: word}, movable: true}
+}
+
+func null(t dataType) expr {
+	if t.wide() {
+		t.held = decimal{digits: 1} // so that it makes nothing else wide
+	}
+	return expr{sql: "CAST(NULL AS " + t.engine() + ")", dataType: t, constant: &constant{null: true}, movable: true}
+}
+
+func (e expr) isNull() bool { return e.constant != nil && e.constant.null }
+
+// known returns the text of a constant that is not NULL.
+func (e expr) known() (string, bool) {
+	if e.constant == nil || e.constant.null {
+		return "", false
+	}
+	return e.constant.text, true
+}
+
+func (e expr) knownInt() (int, bool) {
+	s, _ := e.known()
+	n, err := strconv.Atoi(s)
+	return n, err == nil
+}
+
+func (b *binder) literal(n *pg.A_Const) expr {
+	switch v := n.Val.(type) {
+	case nil:
+		return b.untyped(constant{null: true})
+	case *pg.A_Const_Sval:
+		return b.untyped(constant{text: v.Sval.Sval})
+	case *pg.A_Const_Ival:
+		return integer(int(v.Ival.Ival))
+	case *pg.A_Const_Boolval:
+		return boolean(v.Boolval.Boolval)
+	case *pg.A_Const_Fval:
+		digits := v.Fval.Fval
+		if !strings.Contains(digits, ".") {
+			for _, t := range []dataType{int4Type, int8Type} {
+				if whole, err := pgvalue.Canonical(t.Type, digits, pgvalue.Settings{}); err == nil {
+					return b.read(whole, t)
+				}
+			}
+		}
+		return b.read(digits, wideType)
+	}
+	b.unsupported("a bit string")
+	return expr{}
+}
+
+func (b *binder) param(n int) expr {
+	if n < 1 || n > maxParams || n > len(b.env.Params) && !b.env.Describe || b.views > 0 {
+		b.fail(sqlerr.UndefinedParameter, "there is no parameter $%d", n)
+	}
+	for len(b.params) < n {
+		b.params = append(b.params, schema.Type{})
+	}
+	c := constant{null: true, param: n}
+	if !b.env.Describe {
+		c.text, c.null = b.env.Params[n-1].Text, b.env.Params[n-1].Null
+		b.must(pgvalue.CheckText([]byte(c.text)))
+		b.must(b.account.Charge(len(c.text))) // each use is a copy
+	}
+	var e expr
+	if t := b.params[n-1]; t.Kind == "" || t.Kind == unknown {
+		b.params[n-1].Kind = unknown
+		e = b.untyped(c)
+	} else {
+		e = b.resolve(b.untyped(c), dataType{Type: t}.bare())
+	}
+	return e
+}
+
+// resolve gives an untyped constant its type, without modifiers.
+func (b *binder) resolve(e expr, t dataType) expr {
+	c, at := e.constant, b.at
+	b.at = c.at
+	if t = t.bare(); t.is(record) {
+		b.unsupported("input of a row value")
+	}
+	if c.param > 0 && b.params[c.param-1].Kind == unknown {
+		b.params[c.param-1] = t.Type
+	}
+	t.held, t.pad, t.zeroPadded = decimal{}, 0, false
+	if c.null {
+		e = null(t)
+	} else {
+		e = b.read(c.text, t)
+	}
+	b.at = at
+	return e
+}
+
+// settled gives the type text to a constant that its context left untyped.
+func (b *binder) settled(e expr) expr {
+	if e.is(unknown) {
+		return b.resolve(e, textType)
+	}
+	return e
+}
+
+var clockWord = regexp.MustCompile(`(?i)now|today|tomorrow|yesterday`)
+
+// read checks input text and makes a constant of it.
+func (b *binder) read(input string, t dataType) expr {
+	settings := b.env.Values
+	settings.Now = b.env.TransactionTime
+	var e expr
+	switch {
+	case t.Array:
+		const elementCost = 800 // an expr, and its copies
+		b.must(b.account.Charge(elementCost * strings.Count(input, ",")))
+		elements, err := functions.SplitArray(input)
+		b.must(err)
+		e = b.listOf(t, lists.Map(elements, func(element *string) expr {
+			if element == nil {
+				return null(t.element())
+			}
+			return b.read(*element, t.element())
+		}))
+	case t.is(schema.Char):
+		return charConstant(input)
+	case t.isString():
+		e = text(input)
+		e.dataType = t
+	case t.isOID():
+		return b.readOID(input, t)
+	case t.isInteger():
+		n, err := functions.ParseInteger(input, t.Kind)
+		b.must(err)
+		return wholeNumber(n, t)
+	case t.is(schema.Numeric):
+		digits, err := pgvalue.CanonicalNumeric(t.Type, input)
+		b.must(err)
+		b.must(b.account.Charge(len(digits))) // 1e100000 is that long
+		return b.number(digits)
+	case t.is(schema.Bool):
+		canonical, err := pgvalue.Canonical(t.Type, input, settings)
+		b.must(err)
+		return boolean(canonical == "t")
+	default:
+		if t.is(schema.Bytea) {
+			e = expr{sql: longBytea(input), dataType: t}
+		}
+		if e.sql != "" {
+			break
+		}
+		spelled, err := pgvalue.Literal(t.Type, input, settings)
+		b.must(err)
+		e = expr{sql: spelled, dataType: t}
+		if t.is(schema.Interval) && b.hasTwin(input) {
+			e.sql = "CASE WHEN random() < 2 THEN " + spelled + " END"
+		}
+		b.clock = b.clock || t.category() == schema.TimestampTZ && clockWord.MatchString(input)
+		b.session = b.session || t.is(schema.TimestampTZ)
+	}
+	e.constant, e.movable = &constant{text: input}, true
+	return e
+}
+
+// longBytea writes a long value in a third of the length that the engine's own escapes take,
+// since the planner makes many copies of it. It is empty unless the input is plain hexadecimal.
+func longBytea(input string) string {
+	const long = 64 << 10
+	digits, isHex := strings.CutPrefix(input, `\x`)
+	if !isHex || len(digits) < long {
+		return ""
+	}
+	value, err := hex.DecodeString(digits)
+	if err != nil {
+		return ""
+	}
+	return "from_base64('" + base64.StdEncoding.EncodeToString(value) + "')"
+}
+
+// hasTwin reports whether the statement has another interval constant that compares
+// as equal, as 30 days does with 1 month. The engine's optimizer would take two
+// expressions that differ only in those for one, unless it cannot see one's value.
+func (b *binder) hasTwin(input string) bool {
+	v, err := pgvalue.ParseInterval([]byte(input), intervalType.Type)
+	b.must(err)
+	const day = int64(24 * time.Hour)
+	rest := (v.Nanoseconds%day + day) % day
+	length := [2]int64{int64(v.Months)*30 + int64(v.Days) + (v.Nanoseconds-rest)/day, rest}
+	first, seen := b.intervals[length]
+	if !seen {
+		b.intervals[length] = v
+	}
+	return seen && first != v
+}
+
+// number makes a NUMERIC constant from plain decimal text, in the narrowest DECIMAL that holds it as written, if any does.
+func (b *binder) number(digits string) expr {
+	whole, fraction, _ := strings.Cut(strings.TrimLeft(digits, "-0"), ".")
+	if len(whole)+len(fraction) > schema.MaxPrecision {
+		return b.wideConstant(digits, wideType)
+	}
+	return exactConstant(digits, exactType(len(whole), len(fraction)))
+}
+
+func exactConstant(digits string, t dataType) expr {
+	return expr{sql: "CAST('" + digits + "' AS " + t.engine() + ")", dataType: t, constant: &constant{text: digits}, movable: true}
+}
+
+func (e expr) knownFloat() (float64, bool) {
+	s, _ := e.known()
+	f, err := strconv.ParseFloat(strings.TrimSpace(s), 64)
+	return f, err == nil
+}

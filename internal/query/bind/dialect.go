@@ -1,0 +1,80 @@
+// Package bind turns PostgreSQL's parse tree into the engine's SQL with
+// PostgreSQL's meaning. It is a typed binder: it resolves every name, knows the
+// type of every expression, and writes only generated aliases, checked constants
+// and functions from its own table. It does no I/O and knows nothing of where
+// rows live.
+package bind
+
+import (
+	"context"
+	"time"
+
+	"hyades/internal/base/schema"
+	"hyades/internal/format/pgvalue"
+	"hyades/internal/query/parse"
+)
+
+// Env is what a statement may see of its session.
+type Env struct {
+	// Context ends a translation early. It may be nil.
+	Context context.Context
+	// Relation finds a table or a view; an empty schemaName means the search
+	// path. Both results are nil when there is none. Its errors pass through.
+	Relation func(schemaName, name string) (*schema.Table, *schema.View, error)
+	// Watched lists the columns whose old values UPDATE and DELETE must give. It may be nil.
+	Watched func(*schema.Table) []int
+	Params  []Param
+	// Sequences is nil where no sequence may be used.
+	Sequences Sequences
+	// Describe says that Params have no values: only the types are wanted.
+	Describe bool
+
+	// Permit refuses what the user may not do. Without it everything is allowed.
+	Permit func(Use) error
+	// Catalog is nil where definitions may not be asked about.
+	Catalog Catalog
+
+	// Role is the one whose privileges apply, User its name, and Login the name that logged in.
+	Role        schema.RoleID
+	User, Login string
+	SearchPath  []string
+	Setting     func(name string) (string, bool)
+	// TrySetting returns the value that a setting would have, and changes nothing.
+	TrySetting func(Assignment) (string, error)
+	BackendPID int32
+	// Started is when the node did.
+	Started time.Time
+	// Locate gives the addresses of the nodes that hold a key of a table.
+	Locate func(t *schema.Table, key []Param) ([]string, error)
+
+	TransactionTime, StatementTime time.Time
+	Values                         pgvalue.Settings
+}
+
+// Param is the value of a $n, as PostgreSQL's input text. It is written into the SQL as a constant.
+type Param struct {
+	// Type is inferred from the statement when its Kind is empty.
+	Type schema.Type
+	Text string
+	Null bool
+}
+
+// Query is a translated query.
+type Query struct {
+	SQL    parse.Template
+	Fields []schema.Field
+	// Tables lists once each table that has a hole in SQL.
+	Tables []*schema.Table
+	// Zones has, for some of them, the only zones that SQL reads.
+	Zones map[schema.RelationID][]schema.Zone
+	// Params are the types of $1, $2 and so on.
+	Params []schema.Type
+	// Volatile means that two evaluations may differ, as with random(). Clock
+	// means that SQL holds the time at which it was translated, or something else that passes.
+	Volatile, Clock bool
+	Assignments     []Assignment
+	// Fallback is set if SQL may raise 22003 where PostgreSQL has an answer. It gives a slower
+	// query that does not, whose NUMERIC columns may come in another Arrow type.
+	// It takes a context because a query may be kept, and run after Env.Context has ended.
+	Fallback func(context.Context) (*Query, error)
+}

@@ -1,0 +1,258 @@
+package bind
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"hyades/internal/base/lists"
+	"hyades/internal/base/sqlerr"
+)
+
+// expr is a bound expression. Its SQL needs no brackets around it, and has
+// exactly the engine type of its dataType, except that a DECIMAL may be wider.
+type expr struct {
+	sql string
+	dataType
+	// constant is set when the value is known now.
+	constant *constant
+	// parts are the fields of a record, or the elements of an array when they are known now.
+	parts []column
+	// whole marks a record that is a table's row, in which NULL fields compare as equal.
+	whole bool
+	// estimate is set on some wide NUMERIC values, and division on those that are a quotient of fixed ones.
+	estimate *estimate
+	division *division
+	// scalar is the query of a scalar subquery.
+	scalar *relation
+	// equijoin marks an = of which neither side is a constant.
+	equijoin bool
+	// rate marks 1+x and 1-x.
+	rate bool
+	// hidden marks a table's column that * leaves out.
+	hidden bool
+	// movable says that the SQL may be evaluated twice, or inside a lambda.
+	movable bool
+	// volatile is set, as it comes from the tree, on one that holds a volatile call.
+	volatile bool
+	// fallible is set in the same way on one that may raise an error, and on a subquery's column that it computes.
+	fallible bool
+	// setReturning and windowed are set in the same way on one that holds such a call of its own query.
+	setReturning, windowed bool
+}
+
+// column is an expression with a name.
+type column struct {
+	name string
+	expr
+}
+
+// typed makes an expression from a format in which each %s is an argument's SQL.
+func typed(t dataType, format string, args ...expr) expr {
+	texts := lists.Map(args, func(e expr) any { return e.sql })
+	return expr{sql: fmt.Sprintf(format, texts...), dataType: t, movable: allMovable(args)}
+}
+
+// with returns another value computed from e alone.
+func (e expr) with(t dataType, sql string) expr {
+	return expr{sql: sql, dataType: t, movable: e.movable}
+}
+
+// castTo applies the engine's own cast.
+func (e expr) castTo(t dataType) expr { return e.with(t, "CAST("+e.sql+" AS "+t.engine()+")") }
+
+func allMovable(list []expr) bool {
+	return !slices.ContainsFunc(list, func(e expr) bool { return !e.movable })
+}
+
+func sqlOf(list []expr) []string  { return lists.Map(list, func(e expr) string { return e.sql }) }
+func commas(list []string) string { return strings.Join(list, ", ") }
+
+func exprsOf(columns []column) []expr {
+	return lists.Map(columns, func(c column) expr { return c.expr })
+}
+
+// joined puts a separator between expressions, and the whole between open and a closing bracket.
+func joined(t dataType, open, separator string, list []expr) expr {
+	return expr{sql: open + strings.Join(sqlOf(list), separator) + ")", dataType: t, movable: allMovable(list)}
+}
+
+// repeatLimit is the longest SQL that is written twice rather than named. A plain
+// expression is what the engine optimizes best, and the limit stops nested repeats doubling.
+const repeatLimit = 120
+
+func (e expr) repeatable() bool { return e.movable && len(e.sql) <= repeatLimit || e.constant != nil }
+
+// share gives body forms of args that it may use many times, and inside lambdas;
+// each is still evaluated once. Anything else that body uses must be movable.
+func (b *binder) share(args []expr, body func(args []expr) expr) expr {
+	args = slices.Clone(args)
+	var variables, values []string
+	movable := allMovable(args)
+	for i, e := range args {
+		if !e.repeatable() {
+			variable := fmt.Sprintf("x%d_%d", b.lambdas, i)
+			variables, values = append(variables, variable), append(values, e.sql)
+			args[i] = expr{sql: variable, dataType: e.dataType, movable: true}
+		}
+	}
+	if len(variables) == 0 {
+		return body(args)
+	}
+	b.lambdas++
+	result := body(args)
+	b.lambdas--
+	return expr{
+		sql:      fmt.Sprintf("invoke(lambda %s: %s, %s)", commas(variables), result.sql, commas(values)),
+		dataType: result.dataType, movable: movable,
+	}
+}
+
+// mapArray applies f to each element of an array.
+func (b *binder) mapArray(array expr, f func(element expr) expr) expr {
+	element := expr{sql: fmt.Sprintf("e%d", b.lambdas), dataType: array.element(), movable: true}
+	b.lambdas++
+	result := f(element)
+	b.lambdas--
+	if result.fromZero = array.fromZero; result.sql == element.sql {
+		return array.with(result.array(), array.sql)
+	}
+	return array.with(result.array(), fmt.Sprintf("list_transform(%s, lambda %s: %s)", array.sql, element.sql, result.sql))
+}
+
+// expr binds an expression. In a grouped query, one that equals a key becomes that key.
+func (b *binder) expr(node *pg.Node) expr {
+	if e, ok := b.standIns[node]; ok {
+		return e
+	}
+	b.enter()
+	level, at, anchors, volatile, risks := b.level, b.at, b.anchors, b.volatile, b.risks
+	ungrouped, setCalls, windowCalls := len(level.ungrouped), level.setCalls, level.windowCalls
+	e := b.dispatch(node)
+	b.noteRisk(node, e)
+	e.movable, e.volatile = b.anchors == anchors, b.volatile > volatile
+	if key, ok := level.key(e); ok {
+		e, level.ungrouped = key, level.ungrouped[:ungrouped]
+	}
+	e.fallible = e.fallible || b.risks > risks
+	e.setReturning, e.windowed = level.setCalls > setCalls, level.windowCalls > windowCalls
+	b.at = at
+	b.leave(e.sql)
+	return e
+}
+
+func (b *binder) exprs(nodes []*pg.Node) []expr { return lists.Map(nodes, b.expr) }
+
+func (b *binder) dispatch(node *pg.Node) expr {
+	switch n := node.GetNode().(type) {
+	case *pg.Node_AConst:
+		b.at = n.AConst.Location
+		return b.literal(n.AConst)
+	case *pg.Node_ParamRef:
+		b.at = n.ParamRef.Location
+		return b.param(int(n.ParamRef.Number))
+	case *pg.Node_ColumnRef:
+		b.at = n.ColumnRef.Location
+		return b.columnRef(n.ColumnRef)
+	case *pg.Node_TypeCast:
+		b.at = max(n.TypeCast.Location, n.TypeCast.TypeName.Location)
+		return b.typeCast(n.TypeCast)
+	case *pg.Node_AExpr:
+		b.at = n.AExpr.Location
+		return b.operatorExpr(n.AExpr)
+	case *pg.Node_BoolExpr:
+		b.at = n.BoolExpr.Location
+		return b.logical(n.BoolExpr)
+	case *pg.Node_NullTest:
+		return b.nullTest(n.NullTest)
+	case *pg.Node_BooleanTest:
+		b.at = n.BooleanTest.Location
+		return b.booleanTest(n.BooleanTest)
+	case *pg.Node_CaseExpr:
+		b.at = n.CaseExpr.Location
+		return b.caseExpr(n.CaseExpr)
+	case *pg.Node_CoalesceExpr:
+		b.at = n.CoalesceExpr.Location
+		return b.coalesce(n.CoalesceExpr)
+	case *pg.Node_MinMaxExpr:
+		b.at = n.MinMaxExpr.Location
+		return b.extreme(n.MinMaxExpr)
+	case *pg.Node_FuncCall:
+		b.at = n.FuncCall.Location
+		return b.funcCall(n.FuncCall)
+	case *pg.Node_SqlvalueFunction:
+		b.at = n.SqlvalueFunction.Location
+		return b.valueFunction(n.SqlvalueFunction)
+	case *pg.Node_GroupingFunc:
+		b.at = n.GroupingFunc.Location
+		return b.groupingFunc(n.GroupingFunc)
+	case *pg.Node_SubLink:
+		b.at = n.SubLink.Location
+		return b.subLink(n.SubLink)
+	case *pg.Node_AArrayExpr:
+		b.at = n.AArrayExpr.Location
+		return b.arrayOf(b.exprs(n.AArrayExpr.Elements))
+	case *pg.Node_AIndirection:
+		return b.indirection(n.AIndirection)
+	case *pg.Node_RowExpr:
+		b.at = n.RowExpr.Location
+		return b.rowExpr(n.RowExpr)
+	case *pg.Node_CollateClause:
+		b.at = n.CollateClause.Location
+		return b.collate(n.CollateClause)
+	case *pg.Node_SetToDefault:
+		b.at = n.SetToDefault.Location
+		b.fail(sqlerr.SyntaxError, "DEFAULT is not allowed in this context")
+	}
+	b.unsupported("%s", describeNode(node))
+	return expr{}
+}
+
+// describeNode names a construct that has no translation.
+func describeNode(node *pg.Node) string {
+	name := strings.TrimPrefix(fmt.Sprintf("%T", node.GetNode()), "*pg_query.Node_")
+	switch {
+	case strings.HasPrefix(name, "Json"):
+		return "SQL/JSON syntax (" + name + ")"
+	case strings.HasPrefix(name, "Xml") || name == "RangeTableFunc":
+		return "XML"
+	case name == "CurrentOfExpr":
+		return "WHERE CURRENT OF"
+	}
+	return "this syntax (" + name + ")"
+}
+
+func (b *binder) collate(n *pg.CollateClause) expr {
+	e := b.expr(n.Arg)
+	if !e.element().isString() && !e.is(unknown) {
+		b.fail(sqlerr.DatatypeMismatch, "collations are not supported by type %s", e.name())
+	}
+	// All of these sort by code point, as the engine does.
+	if name, _ := builtinName(n.Collname); !slices.Contains([]string{"C", "POSIX", "default", "ucs_basic", "pg_c_utf8", "C.utf8", "C.UTF-8"}, name) {
+		b.unsupported(`collation "%s"`, name)
+	}
+	return e
+}
+
+func (b *binder) rowExpr(n *pg.RowExpr) expr {
+	var fields []column
+	for _, arg := range n.Args {
+		if columns, ok := b.star(arg); ok {
+			fields = append(fields, lists.Map(columns, b.use)...)
+		} else {
+			fields = append(fields, column{expr: b.expr(arg)})
+		}
+	}
+	for i := range fields {
+		fields[i].name = fmt.Sprintf("f%d", i+1)
+	}
+	return recordOf(fields)
+}
+
+func recordOf(fields []column) expr {
+	e := joined(of(record), "row(", ", ", exprsOf(fields))
+	e.parts = fields
+	return e
+}

@@ -1,0 +1,363 @@
+package bind
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"hyades/internal/base/lists"
+	"hyades/internal/base/schema"
+	"hyades/internal/base/sqlerr"
+)
+
+// grouping is a level's aggregation. It is written as an inner query that has
+// only keys and plain aggregates, of which the later clauses read the columns.
+type grouping struct {
+	grouped bool
+	keys    []expr
+	// values has, for a key that is converted for comparison, what it was before. A group shows one of those.
+	values map[int]expr
+	sets   [][]int // indexes into keys; nil for a plain GROUP BY
+	// keyColumns finds a key's column by the SQL that a later clause makes of the same expression.
+	keyColumns map[identity]expr
+	aggregates []string
+	numbers    map[string]int // indexes into aggregates
+	ungrouped  []ungroupedColumn
+	// A set-returning call in GROUP BY: its FROM item, and its element by its list's SQL.
+	setFrom []string
+	setKeys map[string]string
+}
+
+// identity tells expressions apart. It needs the kind, because some casts write no SQL.
+type identity struct {
+	sql  string
+	kind schema.Kind
+}
+
+func (e expr) identity() identity { return identity{e.sql, e.Kind} }
+
+type ungroupedColumn struct {
+	table, name string
+	at          int32
+}
+
+func (l *level) groupAlias() string { return fmt.Sprintf("g%d", l.depth) }
+
+// key returns the column that holds e, if it is a key and the clause sees groups.
+func (l *level) key(e expr) (expr, bool) {
+	if len(l.keyColumns) == 0 || !l.clause.afterGrouping() {
+		return expr{}, false
+	}
+	key, ok := l.keyColumns[e.identity()]
+	return key, ok && e.constant == nil
+}
+
+func (l *level) inEverySet(key int) bool {
+	return !slices.ContainsFunc(l.sets, func(set []int) bool { return !slices.Contains(set, key) })
+}
+
+// keyIndex returns the position of the key whose column e is, or -1.
+func (l *level) keyIndex(e expr) int {
+	for i := range l.keys {
+		if l.keyColumn(i).sql == e.sql {
+			return i
+		}
+	}
+	return -1
+}
+
+// determines reports whether the keys include a table's primary key, so that its other columns have one value in a group.
+func (l *level) determines(s *source) bool {
+	if s.table == nil || len(l.keyColumns) == 0 {
+		return false
+	}
+	return slices.ContainsFunc(s.table.Keys, func(key schema.Key) bool {
+		return key.Primary && !slices.ContainsFunc(s.table.Positions(key.Columns), func(i int) bool {
+			if i < 0 || i >= len(s.columns) {
+				return true
+			}
+			column, isKey := l.keyColumns[s.columns[i].identity()]
+			return !isKey || l.sets != nil && !l.inEverySet(l.keyIndex(column))
+		})
+	})
+}
+
+func (l *level) keyColumn(i int) expr {
+	return expr{sql: l.groupAlias() + ".k" + strconv.Itoa(i+1), dataType: l.keys[i].dataType, movable: true, fallible: l.keys[i].fallible}
+}
+
+// aggregate adds a call to the inner query and returns its column.
+func (l *level) aggregate(call string) string {
+	i, ok := l.numbers[call]
+	if !ok {
+		if l.numbers == nil {
+			l.numbers = map[string]int{}
+		}
+		i, l.aggregates = len(l.aggregates), append(l.aggregates, call)
+		l.numbers[call] = i
+	}
+	l.grouped = true
+	return l.groupAlias() + ".a" + strconv.Itoa(i+1)
+}
+
+// groupBinder collects the keys of a GROUP BY.
+type groupBinder struct {
+	*binder
+	q       *selection
+	written []*target // for each key, where it was written
+	// firstItems is set if there are grouping sets. It has the first item of the select list with each expression.
+	firstItems map[identity]*target
+	// owners has each key's item of the select list, if grouping sets must tell it from an equal one.
+	owners []*target
+	// selected are the items of the select list that GROUP BY names, with their keys.
+	selected map[*target]int
+}
+
+func (b *binder) groupBy(q *selection, s *pg.SelectStmt) {
+	if len(s.GroupClause) == 0 {
+		return
+	}
+	l := b.level
+	l.grouped, l.clause = true, groupBy
+	g := &groupBinder{binder: b, q: q, selected: map[*target]int{}}
+	if slices.ContainsFunc(s.GroupClause, func(node *pg.Node) bool { return node.GetGroupingSet() != nil }) {
+		g.findFirstItems()
+	}
+	sets := [][]int{nil}
+	for _, node := range s.GroupClause {
+		sets = g.product(sets, g.sets(node))
+	}
+	if s.GroupDistinct {
+		slices.SortFunc(sets, slices.Compare)
+		sets = slices.CompactFunc(sets, slices.Equal)
+	}
+	if len(sets) > 1 {
+		l.sets = sets
+	}
+	for t, i := range g.selected {
+		t.bound = l.keyColumn(i)
+	}
+	ofRows := l.origins
+	l.origins = nil
+	for i, key := range l.keys {
+		if list := ofRows[key.sql]; list != nil && l.inEverySet(i) {
+			l.setOrigins(l.keyColumn(i), list)
+		}
+	}
+	q.from = append(q.from, l.setFrom...)
+	g.registerKeys()
+}
+
+// findFirstItems looks at the items of the select list that could be keys.
+func (g *groupBinder) findFirstItems() {
+	g.firstItems = map[identity]*target{}
+	for _, t := range slices.Backward(g.q.targets) {
+		ofOneRow := true
+		if t.node != nil {
+			eachNode(t.node, func(n *pg.Node) {
+				call := n.GetFuncCall()
+				ofOneRow = ofOneRow && n.GetGroupingFunc() == nil && n.GetSubLink() == nil && (call == nil || kindOf(call) == scalarRule)
+			})
+		}
+		if ofOneRow {
+			g.firstItems[g.settled(g.bindTarget(t)).identity()] = t
+		}
+	}
+}
+
+// registerKeys binds each key again as a later clause would, in which the
+// smaller keys inside it have become columns.
+func (g *groupBinder) registerKeys() {
+	l := g.level
+	l.clause, l.keyColumns = selectList, map[identity]expr{}
+	order := make([]int, len(l.keys))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortStableFunc(order, func(i, j int) int { return cmp.Compare(len(l.keys[i].sql), len(l.keys[j].sql)) })
+	for n, i := range order {
+		e := l.keys[i]
+		if slices.ContainsFunc(l.keys[:i], func(k expr) bool { return k.identity() == e.identity() }) {
+			continue // other clauses mean the first of equal keys
+		}
+		if n > 0 {
+			e = again(g.binder, func() expr { return g.bindTarget(g.written[i]) })
+		}
+		if e.constant == nil {
+			l.keyColumns[e.identity()] = l.keyColumn(i)
+		}
+	}
+	l.values = map[int]expr{}
+	for i, value := range l.keys {
+		key := g.distinctKey(value)
+		if key.sql != value.sql && !value.volatile {
+			l.values[i] = value
+		}
+		// The engine would take two keys of the same SQL for one.
+		for l.sets != nil && slices.ContainsFunc(l.keys[:i], func(k expr) bool { return k.sql == key.sql }) {
+			key = g.expand(key.dataType, "CASE WHEN $1 IS NOT NULL THEN $1 END", key)
+		}
+		l.keys[i] = key
+	}
+	l.ungrouped = nil
+}
+
+// sets returns the grouping sets of one item of GROUP BY.
+func (g *groupBinder) sets(node *pg.Node) (sets [][]int) {
+	set := node.GetGroupingSet()
+	if set == nil {
+		return [][]int{g.keysOf(node)}
+	}
+	switch sets = [][]int{nil}; set.Kind {
+	case pg.GroupingSetKind_GROUPING_SET_ROLLUP:
+		for _, item := range set.Content {
+			sets = append(g.product(sets[:1], [][]int{g.keysOf(item)}), sets...)
+		}
+	case pg.GroupingSetKind_GROUPING_SET_CUBE:
+		for _, item := range set.Content {
+			sets = g.product(sets, [][]int{g.keysOf(item), nil})
+		}
+	case pg.GroupingSetKind_GROUPING_SET_SETS:
+		sets = nil
+		for _, item := range set.Content {
+			sets = append(sets, g.sets(item)...)
+			g.checkSets(len(sets))
+		}
+	}
+	return sets
+}
+
+func (g *groupBinder) checkSets(n int) {
+	if n > maxGroupingSets {
+		g.fail(sqlerr.StatementTooComplex, "too many grouping sets present (maximum %d)", maxGroupingSets)
+	}
+}
+
+func (g *groupBinder) product(left, right [][]int) (sets [][]int) {
+	g.checkSets(len(left) * len(right))
+	for _, x := range left {
+		for _, y := range right {
+			g.spend(nodeWork + 16*(len(x)+len(y)))
+			set := slices.Concat(x, y)
+			slices.Sort(set)
+			sets = append(sets, slices.Compact(set))
+		}
+	}
+	return sets
+}
+
+// keysOf binds an expression, or a bracketed list of them. A column of FROM wins over an alias.
+func (g *groupBinder) keysOf(node *pg.Node) (keys []int) {
+	if row := node.GetRowExpr(); row != nil && row.RowFormat == pg.CoercionForm_COERCE_IMPLICIT_CAST {
+		return slices.Concat(lists.Map(row.Args, g.keysOf)...)
+	}
+	l, isColumn := g.level, false
+	if fields := names(node.GetColumnRef().GetFields()); len(fields) == 1 {
+		g.at = node.GetColumnRef().Location
+		_, isColumn = g.lookupIn(l, fields[0])
+	}
+	var named *target
+	if !isColumn {
+		named = g.namedTarget("GROUP BY", g.q, node)
+	}
+	written := cmp.Or(named, &target{node: node})
+	e := g.column(g.bindTarget(written))
+	// As in PostgreSQL, two items of the select list are two keys, however alike they are.
+	var owner *target
+	if g.firstItems != nil {
+		owner = cmp.Or(named, g.firstItems[e.identity()])
+	}
+	i := 0
+	for i < len(l.keys) && (l.keys[i].identity() != e.identity() || owner != nil && g.owners[i] != nil && g.owners[i] != owner) {
+		i++
+	}
+	if i == len(l.keys) {
+		l.keys, g.written, g.owners = append(l.keys, e), append(g.written, written), append(g.owners, owner)
+		g.checkWidth(len(l.keys))
+	}
+	if item := cmp.Or(named, owner); item != nil {
+		g.selected[item] = i
+	}
+	return []int{i}
+}
+
+func (b *binder) checkGrouping() {
+	for _, c := range b.level.ungrouped {
+		if b.at = c.at; c.table != "" {
+			c.name = c.table + "." + c.name
+		}
+		b.fail(sqlerr.GroupingError, `column "%s" must appear in the GROUP BY clause or be used in an aggregate function`, c.name)
+	}
+}
+
+// groupedSQL writes the inner query as a FROM item.
+func (l *level) groupedSQL(q *selection) string {
+	if len(l.keys)+len(l.aggregates) == 0 {
+		l.aggregate("count(*)")
+	}
+	var columns, shown []string
+	keys := lists.Map(l.keys, expr.castIfConstant)
+	for i, key := range keys {
+		value, converted := l.values[i]
+		name := fmt.Sprint(" AS k", i+1)
+		switch {
+		case !converted:
+			columns = append(columns, key+name)
+		case l.sets == nil:
+			columns, shown = append(columns, key), append(shown, "any_value("+value.sql+")"+name)
+		default:
+			columns, shown = append(columns, key), append(shown, "CASE WHEN GROUPING("+key+") = 0 THEN any_value("+value.sql+") END"+name)
+		}
+	}
+	columns = append(columns, shown...)
+	for i, call := range l.aggregates {
+		columns = append(columns, fmt.Sprintf("%s AS a%d", call, i+1))
+	}
+	text := "(SELECT " + commas(columns)
+	if len(q.from) > 0 {
+		text += " FROM " + commas(q.from)
+	}
+	if q.where != "" {
+		text += " WHERE " + q.where
+	}
+	position := func(i int) string { return strconv.Itoa(i + 1) }
+	if l.sets != nil {
+		text += " GROUP BY GROUPING SETS (" + commas(lists.Map(l.sets, func(set []int) string { return "(" + commas(lists.Map(set, position)) + ")" })) + ")"
+	} else if len(keys) > 0 {
+		for i := range keys {
+			keys[i] = position(i)
+		}
+		text += " GROUP BY " + commas(keys)
+	}
+	if q.volatileHaving { // which the engine would otherwise apply to rows
+		text += " OFFSET 0"
+	}
+	return text + ") AS " + l.groupAlias()
+}
+
+// groupingFunc binds GROUPING, which belongs to the query whose keys it is given.
+func (b *binder) groupingFunc(n *pg.GroupingFunc) expr {
+	if len(n.Args) > 31 {
+		b.fail(sqlerr.TooManyArguments, "GROUPING must have fewer than 32 arguments")
+	}
+	args, owner := b.exprs(n.Args), b.level
+	for l := range b.level.outward {
+		if l.keyIndex(args[0]) >= 0 {
+			owner = l
+		}
+	}
+	if !owner.clause.afterGrouping() {
+		b.fail(sqlerr.GroupingError, "grouping operations are not allowed in %s", owner.clause)
+	}
+	keys := lists.Map(args, func(e expr) string {
+		i := owner.keyIndex(e)
+		if i < 0 {
+			b.fail(sqlerr.GroupingError, "arguments to GROUPING must be grouping expressions of the associated query level")
+		}
+		return owner.keys[i].castIfConstant()
+	})
+	return expr{sql: owner.aggregate("GROUPING(" + commas(keys) + ")")}.castTo(int4Type)
+}

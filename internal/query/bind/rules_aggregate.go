@@ -1,0 +1,260 @@
+package bind
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"hyades/internal/base/lists"
+	"hyades/internal/base/schema"
+	"hyades/internal/base/sqlerr"
+)
+
+func init() { defineSums(); defineCollectors(); defineOrderedSets(); defineWindows() }
+
+func aggregate(signature, template string) { aggregating(aggregateRule, signature, template) }
+
+func defineSums() {
+	aggregate("count() int8", "{count(*)}")
+	aggregate("count(any) int8", "{count($1)}")
+	aggregate("sum(int2) int8", "CAST({sum($1)} AS BIGINT)")
+	aggregate("sum(int4) int8", "CAST({sum($1)} AS BIGINT)")
+	customAggregate(aggregateRule, "sum avg(FLOAT)", sumFloats)
+	customAggregate(aggregateRule, "sum(int8)", sumExact)
+	customAggregate(aggregateRule, "sum(numeric)", sumExact)
+	customAggregate(aggregateRule, "avg(INT)", averageExact)
+	customAggregate(aggregateRule, "avg(numeric)", averageExact)
+	customAggregate(aggregateRule, "sum avg(interval)", sumIntervals)
+
+	const spreads = "stddev stddev_samp stddev_pop variance var_samp var_pop"
+	customAggregate(aggregateRule, spreads+"(INT)", spreadExact)
+	customAggregate(aggregateRule, spreads+"(numeric)", spreadExact)
+	customAggregate(aggregateRule, spreads+"(FLOAT)", spreadFloats)
+	aggregate("covar_pop covar_samp regr_avgx regr_avgy regr_sxy(float8,float8) float8", "{$0($1, $2)}")
+	// Adding zero times the mean makes a variance NaN if a value is not finite, even a lone one.
+	const xs, ys = "CASE WHEN $1 IS NOT NULL THEN $2 END", "CASE WHEN $2 IS NOT NULL THEN $1 END"
+	const varianceX, varianceY = "({var_pop(" + xs + ")} + 0 * {avg(" + xs + ")})", "({var_pop(" + ys + ")} + 0 * {avg(" + ys + ")})"
+	const orNaN = "COALESCE({$0($1, $2)} + 0 * {covar_pop($1, $2)}, CAST('nan' AS DOUBLE))"
+	regression("regr_sxx", "({$0($1, $2)} + 0 * {regr_avgx($1, $2)})")
+	regression("regr_syy", "({$0($1, $2)} + 0 * {regr_avgy($1, $2)})")
+	regression("corr", "CASE WHEN "+varianceX+" <> 0 AND "+varianceY+" <> 0 THEN "+orNaN+" END")
+	regression("regr_slope", "CASE WHEN "+varianceX+" <> 0 THEN "+orNaN+" END")
+	regression("regr_r2", "CASE WHEN "+varianceX+" <> 0 THEN CASE WHEN "+varianceY+" = 0 THEN 1 ELSE "+orNaN+" END END")
+	// The engine's own adds up the two terms of its slope in different ways, so a line through the origin misses it.
+	regression("regr_intercept", "({regr_avgy($1, $2)} - {regr_avgx($1, $2)} * "+
+		"({covar_pop($1, $2)} / NULLIF({covar_pop("+xs+", $2)}, 0)))")
+	aggregate("regr_count(float8,float8) int8", "CAST({regr_count($1, $2)} AS BIGINT)")
+	aggregate("bool_and every(bool) bool", "{bool_and($1)}")
+	aggregate("bool_or(bool) bool", "{bool_or($1)}")
+	aggregate("bit_and bit_or bit_xor(INT) INT", "{$0($1)}")
+	customAggregate(aggregateRule, "min max(T)", func(b *binder, c *call) expr {
+		x := c.args[0]
+		if x.is(schema.Bool, schema.UUID, schema.JSON, schema.JSONB) {
+			b.noRule(c.name, c.written, false, false)
+		}
+		if b.sortKey(x); x.is(schema.Varchar) {
+			x.dataType = textType
+		}
+		if x.is(schema.Char) && x.pad == ownPadding && !c.volatile {
+			return c.over(x.dataType, "arg_"+c.name, x.sql+", "+b.sortKey(x).sql)
+		}
+		if x.Array && !x.movable { // the engine's own fails on a subquery
+			return typed(x.dataType, "list_aggregate(%s, '"+c.name+"')", c.over(x.dataType, "list", x.sql))
+		}
+		return c.over(x.dataType, c.name, x.sql)
+	})
+	aggregate("any_value(T) T", "{any_value($1)}")
+
+	// The engine's own, which PostgreSQL lacks.
+	customAggregate(aggregateRule, "approx_count_distinct(any)", func(b *binder, c *call) expr {
+		return c.over(int8Type, c.name, b.numberKey(c.args[0]).sql)
+	})
+	aggregate("count_if(bool) int8", "{count(CASE WHEN $1 THEN 1 END)}")
+	aggregate("skewness kurtosis kurtosis_pop product(float8) float8", "{$0($1)}")
+	aggregate("median mad(float8) float8", "{$0($1)}")
+	customAggregate(aggregateRule, "mad(numeric)", madExact)
+	customAggregate(aggregateRule, "median(numeric)", medianExact)
+	aggregate("median(MOMENT) MOMENT", "{median($1)}")
+	aggregate("median(date) timestamp", "{median(CAST($1 AS TIMESTAMP))}")
+	aggregate("median(interval) interval", "{median($1)}")
+	customAggregate(aggregateRule, "arg_max arg_min max_by min_by(T,any)", func(b *binder, c *call) expr {
+		return c.over(c.common, c.name, c.args[0].sql+", "+b.sortKey(c.args[1]).sql)
+	})
+	customAggregate(aggregateRule, "quantile_cont approx_quantile(float8,float8)", func(b *binder, c *call) expr {
+		return b.quantile(c, c.name, c.args[0], c.args[1])
+	})
+	customAggregate(aggregateRule, "quantile_disc(T,float8)", func(b *binder, c *call) expr {
+		return b.quantile(c, c.name, c.args[0], c.args[1])
+	})
+}
+
+// sumFloats tells an overflow, which is an error, from an infinity among the values.
+func sumFloats(b *binder, c *call) expr {
+	x := c.args[0]
+	function, t := c.name, float8Type
+	if x.is(schema.Float4) && c.name == "sum" {
+		function, t = "real_sum", x.dataType
+	}
+	total := c.emit(t, function, x.sql, orderSQL(c.order)) // each addition rounds, so the order matters
+	if !t.sameBase(x.dataType) {
+		return total
+	}
+	form := guarded("NOT isfinite($1) AND $2", sqlerr.NumericValueOutOfRange, "value out of range: overflow", "$1")
+	return b.expand(t, form, total, c.over(boolType, "bool_and", "isfinite("+x.sql+")"))
+}
+
+// regression defines an aggregate of two floats by a template that repeats them. Where that
+// would double the SQL at each level of nesting, they are collected, and read back by a subquery.
+func regression(name, template string) {
+	aggregate(name+"(float8,float8) float8", template)
+	r := rules[name][0]
+	direct := r.build
+	r.build = func(b *binder, c *call) expr {
+		if c.window != "" || !slices.ContainsFunc(c.args, expr.hasLongSubquery) {
+			return direct(b, c)
+		}
+		b.anchors++
+		pairs := c.over(float8Type.array(), "list", listSQL(c.args))
+		result := strings.NewReplacer("{", "", "}", "", "$0", name, "$1", "pair[1]", "$2", "pair[2]").Replace(template)
+		return expr{sql: "(SELECT " + result + " FROM unnest(" + pairs.sql + ") AS pairs(pair))", dataType: float8Type}
+	}
+}
+
+// spreadFloats is a variance or a deviation, which is NaN if any value is not finite, and fails if it overflows.
+func spreadFloats(b *binder, c *call) expr {
+	least := "1"
+	if strings.HasSuffix(c.name, "_pop") {
+		least = "0"
+	}
+	return b.withTerms(c, b.convert(c.args[0], float8Type), c.writesOnce(), func(values terms) expr {
+		finite := func(x expr) expr { return b.expand(float8Type, "CASE WHEN isfinite($1) THEN $1 END", x) }
+		return b.expand(float8Type, "CASE WHEN $1 > $2 AND $1 > "+least+" THEN CAST('nan' AS DOUBLE) ELSE "+
+			guarded("NOT isfinite($3)", sqlerr.NumericValueOutOfRange, "value out of range: overflow", "$3")+" END",
+			values.over(int8Type, "count", itself), values.over(int8Type, "count", finite), values.over(float8Type, c.name, finite))
+	})
+}
+
+// sumIntervals adds months, days and microseconds apart, as PostgreSQL does.
+func sumIntervals(b *binder, c *call) expr {
+	if c.distinct {
+		b.unsupported("%s(DISTINCT) of intervals", c.name)
+	}
+	part := func(template string) expr {
+		return c.over(int8Type, "sum", b.expand(int8Type, template, c.args...).sql)
+	}
+	sum := typed(of(schema.Interval), "(to_months(CAST(%s AS INTEGER)) + to_days(CAST(%s AS INTEGER)) + to_microseconds(CAST(%s AS BIGINT)))",
+		part(intervalMonths), part("day($1)"), part(intervalMicros))
+	if c.name == "sum" {
+		return sum
+	}
+	return b.operator("/", sum, c.over(int8Type, "count", c.args[0].sql))
+}
+
+func defineCollectors() {
+	customAggregate(aggregateRule, "array_agg(any)", func(b *binder, c *call) expr {
+		return b.collected(c)
+	})
+	customAggregate(aggregateRule, "string_agg(text,text)", func(b *binder, c *call) expr {
+		if separator := c.args[1]; separator.constant != nil {
+			s, _ := separator.known()
+			return c.inOrder(textType, "string_agg", c.args[0], text(s))
+		}
+		if c.distinct {
+			b.unsupported("string_agg(DISTINCT) with a separator that is not a constant")
+		}
+		pairs := c.inOrder(textType.array(), "list", typed(textType.array(), "[%s, %s]", c.args...))
+		return typed(textType, "list_aggregate(list_transform(list_filter(%s, lambda e: e[1] IS NOT NULL), "+
+			"lambda e, i: concat(CASE WHEN i > 1 THEN e[2] END, e[1])), 'string_agg', '')", pairs)
+	})
+}
+
+func defineOrderedSets() {
+	percentile := func(b *binder, c *call) expr {
+		function, x := "quantile"+c.name[len("percentile"):], c.args[1]
+		c.order[0].key = x
+		if fractions := c.args[0]; fractions.Array && fractions.parts != nil {
+			all := lists.Map(fractions.parts, func(f column) expr { return b.quantile(c, function, x, f.expr) })
+			return typed(x.array(), "CASE WHEN %s > 0 THEN %s END", c.over(int8Type, "count", x.sql), b.list(b.scalarElement(x).array(), all))
+		}
+		return b.quantile(c, function, x, c.args[0])
+	}
+	for _, fraction := range []string{"float8", "float8[]"} {
+		customAggregate(orderedSetRule, "percentile_cont("+fraction+",float8)", percentile)
+		customAggregate(orderedSetRule, "percentile_cont("+fraction+",interval)", percentile)
+		customAggregate(orderedSetRule, "percentile_disc("+fraction+",T)", percentile)
+	}
+}
+
+func (b *binder) quantile(c *call, function string, x, fraction expr) expr {
+	t := x.dataType
+	if fraction.Array {
+		t = t.array()
+	}
+	f, ok := fraction.knownFloat()
+	switch {
+	case fraction.isNull():
+		c.over(int8Type, "count", "*") // the query is still an aggregate one
+		return expr{sql: "NULL"}.castTo(t)
+	case !ok:
+		b.unsupported("%s with a fraction that is not a constant", c.name)
+	case f < 0 || f > 1 || f != f:
+		b.fail(sqlerr.NumericValueOutOfRange, "percentile value %v is not between 0 and 1", f)
+	}
+	if x.is(schema.Interval) && function == "quantile_cont" { // the engine has none
+		sorted := typed(t.array(), "list_filter(%s, lambda e: e IS NOT NULL)", c.inOrder(t.array(), "list", x))
+		const at = "(1 + $2 * (len($1) - 1))"
+		const below, above = "$1[CAST(floor(" + at + ") AS BIGINT)]", "$1[CAST(ceil(" + at + ") AS BIGINT)]"
+		return b.expand(t, "("+below+" + ("+above+" - "+below+") * ("+at+" % 1))", sorted, fraction)
+	}
+	order := ""
+	if c.rule.kind == orderedSetRule && c.order[0].descending() {
+		order = orderSQL(c.order)
+	}
+	if c.name == "percentile_disc" && !fraction.Array {
+		return b.discretePercentile(c, x, f, order)
+	}
+	if function == "approx_quantile" {
+		fraction = fraction.castTo(of(schema.Float4))
+	}
+	return c.emit(t, function, fmt.Sprintf("%s, %s", x.sql, fraction.sql), order)
+}
+
+// discretePercentile takes the row ceil(fraction * count), as computed in floats. The engine rounds another way,
+// which matters where the product is nearly whole. So it is asked for the rows on both sides of the fraction.
+func (b *binder) discretePercentile(c *call, x expr, fraction float64, order string) expr {
+	const margin = 1e-14 // above the rounding error, and below one row's share
+	float := func(f float64) expr { return b.read(strconv.FormatFloat(min(max(f, 0), 1), 'g', -1, 64), float8Type) }
+	below, above := float(fraction-margin), float(fraction+margin)
+	both := c.emit(x.array(), "quantile_disc", fmt.Sprintf("%s, [%s, %s]", x.sql, below.sql, above.sql), order)
+	count := c.over(int8Type, "count", x.sql)
+	return b.expand(x.dataType, "list_extract($1, CASE WHEN ceil($2 * $3) = ceil($2 * $4) THEN 2 ELSE 1 END)", both, count, float(fraction), above)
+}
+
+var columnInSQL = regexp.MustCompile(`\b[tg]\d[\d_]*\.\w`)
+
+func defineWindows() {
+	window := func(signature, template string) { aggregating(windowRule, signature, template) }
+	window("row_number rank dense_rank() int8", "{$0()}")
+	window("percent_rank cume_dist() float8", "{$0()}")
+	customAggregate(windowRule, "ntile(int4)", func(b *binder, c *call) expr {
+		if n := c.args[0]; n.constant == nil && columnInSQL.MatchString(n.sql) && n.scalar == nil { // PostgreSQL would read only a partition's first row
+			b.unsupported("ntile of a number that depends on the row")
+		}
+		return c.over(int8Type, "ntile", b.positive(c, 0, sqlerr.InvalidArgumentForNtile).sql).castTo(int4Type)
+	})
+	window("lag lead first_value last_value(T) T", "{$0($1)}")
+	window("lag lead(T,int4) T", "{$0($1, $2)}")
+	window("lag lead(T,int4,T) T", "{$0($1, $2, $3)}")
+	customAggregate(windowRule, "nth_value(T,int4)", func(b *binder, c *call) expr {
+		return c.over(c.common, "nth_value", c.args[0].sql+", "+b.positive(c, 1, sqlerr.InvalidArgumentForNthValue).sql)
+	})
+}
+
+func (b *binder) positive(c *call, i int, code sqlerr.Code) expr {
+	if n, _ := c.args[i].knownInt(); n > 0 {
+		return c.args[i]
+	}
+	return b.expand(int4Type, guarded("$1 <= 0", code, "argument of "+c.name+" must be greater than zero", "$1"), c.args[i])
+}

@@ -1,0 +1,180 @@
+package bind
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"hyades/internal/base/lists"
+	"hyades/internal/base/quote"
+	"hyades/internal/base/schema"
+	"hyades/internal/base/sqlerr"
+	"hyades/internal/query/parse"
+)
+
+// The volatile functions that an engine needs for sequences. Their first argument comes from Sequences.Handle.
+const (
+	NextValue = "pg_nextval"
+	SetValue  = "pg_setval"
+)
+
+// Effects declares the volatile functions to an engine that only plans.
+var Effects = map[string]func([][]string) ([]int64, error){NextValue: nil, SetValue: nil, Signal: nil, Clock: ReadClock}
+
+// Repeatable reports whether a translated statement may be stopped and run again. It may
+// if it only draws from sequences, which can have gaps. A string that reads as a call errs on the safe side.
+func Repeatable(query parse.Template) bool {
+	return !strings.Contains(string(query), SetValue+"(") && !strings.Contains(string(query), Signal+"(")
+}
+
+// Sequences is a statement's way to the sequences, and to what its session has drawn.
+type Sequences interface {
+	// Find returns a sequence that must exist. An empty schema means the search path.
+	Find(schema.Name) (*schema.Sequence, error)
+	// Handle readies a sequence for a call of the named function.
+	Handle(q *schema.Sequence, function string) (string, error)
+	// Current is currval, and Last the sequence for lastval; false and nil if there is none yet.
+	Current(*schema.Sequence) (int64, bool)
+	Last() *schema.Sequence
+}
+
+// sequenceUse is a call of a sequence function.
+type sequenceUse struct {
+	sequence *schema.Sequence // nil for lastval
+	changes  bool
+}
+
+func init() {
+	custom("nextval(text)", func(b *binder, c *call) expr { return b.draw(c, NextValue) })
+	custom("setval(text,int8)", func(b *binder, c *call) expr { return b.draw(c, SetValue, c.args[1], boolean(true)) })
+	custom("setval(text,int8,bool)", func(b *binder, c *call) expr { return b.draw(c, SetValue, c.args[1:]...) })
+	custom("currval(text)", func(b *binder, c *call) expr {
+		q := b.sequence(c)
+		if q == nil {
+			return null(int8Type)
+		}
+		b.useSequence(sequenceUse{sequence: q})
+		return b.drawn(q, `currval of sequence "`+q.Name.Name+`"`)
+	})
+	custom("lastval()", func(b *binder, _ *call) expr {
+		b.useSequence(sequenceUse{})
+		return b.drawn(b.sequences().Last(), "lastval")
+	})
+}
+
+func namesSequence(function string) bool {
+	return function == "nextval" || function == "setval" || function == "currval"
+}
+
+// withoutRegclass takes the cast from the first argument of nextval('name'::regclass), as dumps write it.
+func withoutRegclass(function string, position int, node *pg.Node) *pg.Node {
+	if cast := node.GetTypeCast(); cast != nil && position == 0 && namesSequence(function) {
+		if name, _ := builtinName(cast.TypeName.Names); name == "regclass" {
+			return cast.Arg
+		}
+	}
+	return node
+}
+
+func (b *binder) sequences() Sequences {
+	if b.session = true; b.env.Sequences == nil || b.level.clause == inCheck {
+		b.unsupported("a sequence function in %s", b.level.clause)
+	}
+	return b.env.Sequences
+}
+
+var sequenceNeeds = map[string]schema.Privileges{"nextval": schema.Usage | schema.Update, "currval": schema.Usage | schema.Select, "setval": schema.Update}
+
+// sequence returns what a call's first argument names; nil for NULL.
+func (b *binder) sequence(c *call) *schema.Sequence {
+	written, ok := b.setting(c, 0)
+	if !ok {
+		return nil
+	}
+	name, err := ParseName(written)
+	b.must(err)
+	q, err := b.sequences().Find(name)
+	b.must(err)
+	b.permit(q.ID, sequenceNeeds[c.name])
+	return q
+}
+
+// useSequence refuses a statement that reads what it draws: the engine evaluates a column at a time, in no fixed order.
+func (b *binder) useSequence(use sequenceUse) {
+	for _, other := range b.draws {
+		if other.changes != use.changes && (other.sequence == use.sequence || other.sequence == nil || use.sequence == nil) {
+			b.raise(sqlerr.Unsupported("currval or lastval in a statement that also advances the sequence").WithHint("Use two statements, or RETURNING."))
+		}
+	}
+	if !slices.Contains(b.draws, use) {
+		b.draws = append(b.draws, use)
+	}
+}
+
+func (b *binder) draw(c *call, function string, args ...expr) expr {
+	q := b.sequence(c)
+	if q == nil {
+		return null(int8Type)
+	}
+	b.useSequence(sequenceUse{q, true})
+	handle, err := b.sequences().Handle(q, c.name)
+	if !b.env.Describe {
+		b.must(err)
+	}
+	b.volatile++
+	b.anchors++
+	e := joined(int8Type, function+"(", ", ", append([]expr{text(handle)}, lists.Map(args, func(e expr) expr { return e.castTo(textType) })...))
+	e.movable = false
+	return e
+}
+
+// renderDrawingLast is render, but numbers the rows after they are sorted and limited, as PostgreSQL does.
+func (b *binder) renderDrawingLast(q *selection, keepUntyped bool) *relation {
+	late := map[int]expr{}
+	if len(b.draws) > 0 && !q.distinct && (len(q.order) > 0 || q.limit != "" || q.offset != "") {
+		for i, t := range q.targets {
+			isKey := slices.ContainsFunc(slices.Concat(q.order, q.distinctOn), func(o ordering) bool { return o.key.sql == t.bound.sql })
+			if !isKey && t.bound.volatile && onlyDraws(t.node) {
+				late[i], t.bound = b.column(t.bound), null(int8Type)
+			}
+		}
+	}
+	r := b.render(q, keepUntyped)
+	if len(late) == 0 {
+		return r
+	}
+	columns := r.under(projected)
+	for i, e := range late {
+		columns[i].expr = e
+	}
+	return r.project(columns)
+}
+
+// onlyDraws reports whether an expression calls nextval, and needs nothing of its row.
+func onlyDraws(node *pg.Node) bool {
+	draws, alone := false, true
+	eachNode(node, func(n *pg.Node) {
+		if call := n.GetFuncCall(); call != nil {
+			name, _ := builtinName(call.Funcname)
+			draws, alone = draws || name == "nextval", alone && kindOf(call) == scalarRule
+		}
+		alone = alone && n.GetColumnRef() == nil && n.GetSubLink() == nil
+	})
+	return draws && alone
+}
+
+// drawn is the session's last value of a sequence. It is a constant, so that it can pick a zone.
+func (b *binder) drawn(q *schema.Sequence, what string) expr {
+	if b.clock = true; q != nil {
+		if value, ok := b.sequences().Current(q); ok {
+			return b.read(strconv.FormatInt(value, 10), int8Type)
+		}
+	}
+	failure := guarded("true", sqlerr.ObjectNotInPrerequisiteState, what+" is not yet defined in this session", "NULL")
+	return expr{sql: failure}.castTo(int8Type)
+}
+
+// NextOf returns the default of a column that draws on a sequence.
+func NextOf(sequence schema.Name) string { return "nextval(" + quote.String(Spell(sequence)) + ")" }

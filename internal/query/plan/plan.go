@@ -1,0 +1,151 @@
+// Package plan decides where the parts of a query run. It reads the SQL that
+// the engine exports for a bound query into a tree, and splits the tree into
+// fragments of SQL joined by movements of rows. It is pure: it runs nothing,
+// and knows nothing of the network, of snapshots or of PostgreSQL's SQL.
+package plan
+
+import (
+	"strconv"
+
+	"hyades/internal/base/schema"
+	"hyades/internal/query/parse"
+)
+
+// Spot says which of a query's nodes have a relation's rows.
+type Spot int
+
+const (
+	// Everywhere: each node has all of the rows, and the same rows.
+	Everywhere Spot = iota
+	// Home: the rows are on the one node that produces the result.
+	Home
+	// Spread: each row is on exactly one node.
+	Spread
+)
+
+// Move says where a fragment's rows go.
+type Move int
+
+const (
+	// Result: to the client.
+	Result Move = iota
+	// Gather: to the home node.
+	Gather
+	// Broadcast: to every node.
+	Broadcast
+	// Shuffle: each to the node that its key picks.
+	Shuffle
+	// Keep: nowhere. They are stored in place, for several fragments to read.
+	Keep
+)
+
+// Env is what a split depends on besides the query.
+type Env struct {
+	// Nodes is the number of nodes that take part.
+	Nodes  int
+	Tables map[schema.RelationID]Source
+}
+
+// Source describes a table as one query finds it.
+type Source struct {
+	Spot Spot
+	Rows int64
+	// Distinct estimates the number of values in some of the columns.
+	Distinct map[schema.ColumnID]int64
+}
+
+// Plan is a query in fragments.
+type Plan struct {
+	// Fragments lists inputs before their readers. The last gives the result.
+	Fragments []*Fragment
+	// Fallback is why the query was not split, when its tables are simply gathered.
+	Fallback string
+	// ByZone says that the result is the first fragment's rows as they are, and
+	// that the fragment may run on any share of the zones at a time.
+	ByZone bool
+	// Scanned estimates the rows of spread tables that pass the scans' filters.
+	Scanned float64
+	// Cost estimates the work of moving rows, for comparing plans.
+	Cost float64
+}
+
+// Root returns the fragment that gives the result.
+func (p *Plan) Root() *Fragment { return p.Fragments[len(p.Fragments)-1] }
+
+// Fragment is a query that runs on the home node, or on every node at once.
+type Fragment struct {
+	ID int
+	// SQL has holes for Tables and Inputs. A table may lack columns that SQL does not read.
+	SQL    parse.Template
+	Tables []*schema.Table
+	Inputs []*Fragment
+	AtHome bool
+	Move   Move
+	// Keys counts the trailing columns that route a shuffled row and are then
+	// dropped. With a Layout they are a key of that zone map; without, one hash.
+	Keys   int
+	Layout *schema.Layout
+
+	// Steps says what SQL does, in the user's names.
+	Steps []string
+	// Raw lists the spread tables whose rows leave this fragment unaggregated.
+	Raw []*schema.Table
+	// Rows estimates the output of all nodes together.
+	Rows float64
+}
+
+// Hole names the hole by which other fragments read this one's rows.
+func (f *Fragment) Hole() string { return "f" + strconv.Itoa(f.ID) }
+
+// Functions classifies the engine's functions by name.
+type Functions struct {
+	aggregate, volatile map[string]bool
+}
+
+// Add records a row of FunctionsSQL.
+func (f *Functions) Add(name, kind string) {
+	if f.aggregate == nil {
+		f.aggregate, f.volatile = map[string]bool{}, map[string]bool{}
+	}
+	if kind == "aggregate" {
+		f.aggregate[name] = true
+	} else {
+		f.volatile[name] = true
+	}
+}
+
+// FunctionsSQL lists the name and the type of each aggregate and each volatile
+// function. The engine calls error volatile only to keep it from being moved.
+const FunctionsSQL = "SELECT DISTINCT function_name, function_type FROM duckdb_functions() " +
+	"WHERE function_type = 'aggregate' OR function_type = 'scalar' AND stability <> 'CONSISTENT' AND function_name <> 'error'"
+
+// ExportSetup prepares an engine to export plans. Its tables are empty, so
+// every optimizer that trusts their statistics must be off. The later ones
+// rewrite for a single machine, and hide shapes that split well.
+const ExportSetup = "SET disabled_optimizers = 'statistics_propagation, compressed_materialization, " +
+	"late_materialization, row_group_pruner, join_filter_pushdown, partial_aggregate_pushdown, common_subplan, " +
+	"join_order, build_side_probe_side, distinct_aggregate_rewrite, grouping_sets, window_self_join, " +
+	"top_n_window_elimination, in_clause, aggregate_reuse, partitioned_execution'"
+
+// StoredColumn is a column of the relation that fills a table's hole.
+type StoredColumn struct {
+	// ID is 0 for a hidden column.
+	ID         schema.ColumnID
+	Name, Type string
+}
+
+// StoredColumns lists a table's columns in the order in which the exporting
+// engine must declare them, in a table named after the hole.
+func StoredColumns(t *schema.Table) []StoredColumn {
+	list := make([]StoredColumn, 0, len(t.Columns)+3)
+	for _, c := range t.Columns {
+		list = append(list, StoredColumn{c.ID, c.ID.Physical(), c.Type.Physical()})
+	}
+	if t.ID < 0 {
+		return list
+	}
+	return append(list,
+		StoredColumn{Name: schema.ZoneColumn, Type: "INTEGER"},
+		StoredColumn{Name: schema.CommitColumn, Type: "BIGINT"},
+		StoredColumn{Name: schema.OrdinalColumn, Type: "BIGINT"})
+}

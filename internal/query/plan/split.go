@@ -1,0 +1,274 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"hyades/internal/base/lists"
+	"hyades/internal/query/parse"
+)
+
+// splitter turns a tree into fragments in one pass. Wanted columns flow down,
+// and SQL flows up until rows have to move, where it becomes a fragment.
+type splitter struct {
+	*Query
+	env Env
+	// last is the highest column so far.
+	last column
+	// wanted counts, for each column, the operators above the current one that read it.
+	wanted   map[column]int
+	distinct map[column]float64
+	// scanned and moved become the plan's Scanned and Cost.
+	scanned, moved float64
+	// recursing is set within the step of a recursion.
+	recursing bool
+
+	// pieces lists the fragments and the CTEs, each after everything that it reads.
+	pieces []*piece
+	ctes   map[*cte]*piece
+	sent   map[sending]*piece
+}
+
+// Split plans q for tables that lie as env says.
+func (q *Query) Split(env Env) *Plan {
+	var p *Plan
+	reason := q.unknown
+	if reason == "" {
+		s := &splitter{Query: q, env: env, last: q.last, wanted: map[column]int{}, distinct: map[column]float64{}, ctes: map[*cte]*piece{}, sent: map[sending]*piece{}}
+		reason = attempt(func() { p = s.plan() })
+	}
+	if reason != "" {
+		return q.Gathering(env, reason)
+	}
+	return p
+}
+
+func (s *splitter) plan() *Plan {
+	defer s.want(exprsOf(s.root.cols)...)()
+	r := s.root.split(s)
+	streams := r.spot == Spread
+	if streams {
+		r = s.send(r, s.root.cols, Gather, nil, scheme{})
+	}
+	s.addPiece(r.once(), texts(s.root.cols), Result)
+	p := &Plan{Fragments: s.assemble(), Scanned: s.scanned, Cost: s.moved}
+	p.ByZone = streams && len(p.Fragments) == 2 && len(s.root.cols) > 0 && s.oneLayout(p.Fragments[0])
+	return p
+}
+
+func (s *splitter) oneLayout(f *Fragment) bool {
+	var layouts []scheme
+	for _, t := range f.Tables {
+		if s.env.Tables[t.ID].Spot == Spread {
+			layouts = append(layouts, scheme{layout: t.Layout})
+		}
+	}
+	return len(lists.Unique(layouts)) == 1
+}
+
+func (s *splitter) newColumn() column {
+	s.last++
+	return s.last
+}
+
+// alias names a FROM item and its columns.
+func (s *splitter) alias(item string, cols []column) string {
+	if len(cols) == 0 {
+		return fmt.Sprintf("%s AS %s", item, s.newColumn())
+	}
+	return fmt.Sprintf("%s AS %s(%s)", item, s.newColumn(), commas(cols))
+}
+
+// want marks the columns of exprs as wanted, until release is called.
+func (s *splitter) want(exprs ...expr) (release func()) {
+	add := func(n int) {
+		for _, e := range exprs {
+			for _, c := range e.columns() {
+				s.wanted[c] += n
+			}
+		}
+	}
+	add(1)
+	return func() { add(-1) }
+}
+
+// input splits a node for a parent that reads exprs from it.
+func (s *splitter) input(n node, exprs ...expr) rel {
+	defer s.want(exprs...)()
+	return n.split(s)
+}
+
+// live returns the columns of r that something above still reads.
+func (s *splitter) live(r rel) []column {
+	return slices.DeleteFunc(slices.Clone(r.cols), func(c column) bool { return s.wanted[c] == 0 })
+}
+
+func (s *splitter) liveDefs(defs []def) ([]def, []expr) {
+	// An unnest that nothing reads still multiplies the rows.
+	defs = slices.DeleteFunc(slices.Clone(defs), func(d def) bool { return s.wanted[d.column] == 0 && !d.expr.calls("unnest") })
+	exprs := make([]expr, len(defs))
+	for i, d := range defs {
+		exprs[i] = d.expr
+	}
+	return defs, exprs
+}
+
+func (n *scan) split(s *splitter) rel {
+	source := s.env.Tables[n.table.ID]
+	r := rel{spot: source.Spot, rows: max(float64(source.Rows), 1)}
+	var items []string
+	for i, stored := range StoredColumns(n.table) {
+		if c := n.cols[i]; s.wanted[c] > 0 {
+			items, r.cols = append(items, stored.Name+" AS "+c.String()), append(r.cols, c)
+			s.distinct[c] = r.rows
+			if d := source.Distinct[stored.ID]; d > 0 {
+				s.distinct[c] = float64(d)
+			}
+		}
+	}
+	r.from = fmt.Sprintf("(SELECT %s FROM %s AS t)", selectList(items), parse.Hole(n.table.ID.Hole()))
+	if r.spot == Spread {
+		r.raw = append(r.raw, n.table)
+		s.scanned += r.rows
+		p := partitioning{scheme: scheme{layout: n.table.Layout}}
+		if n.table.ZoneBy != "" {
+			p.zonedBy = n.table.ID
+		}
+		for _, i := range zoneKey(n.table) {
+			p.keys = append(p.keys, []string{n.cols[i].String()})
+		}
+		if p.keys != nil {
+			r.parts = []partitioning{p}
+		}
+	}
+	return r.step("scan %s", n.table.Name)
+}
+
+func (n *generator) split(s *splitter) rel {
+	r := rel{from: s.alias(n.item.String(), n.cols), cols: n.cols, rows: n.rows}
+	if n.in != nil {
+		in := s.input(n.in, n.item)
+		in.from = "(" + in.from + " CROSS JOIN " + r.from + ")"
+		in.cols, in.rows = slices.Concat(in.cols, n.cols), in.rows*fanOut
+		r = in
+	} else if !n.item.within(nil) {
+		giveUp("a correlation that the engine kept")
+	}
+	if n.item.volatile() {
+		r = r.once()
+	}
+	return r
+}
+
+func (n *filter) split(s *splitter) rel {
+	if j, ok := n.in.(*join); ok {
+		if simpler := s.withoutMarker(n, j); simpler != nil {
+			return simpler.split(s)
+		}
+		if j.reorderable() && !slices.ContainsFunc(n.conds, expr.volatile) {
+			return s.innerJoins(n)
+		}
+	}
+	in := s.input(n.in, n.conds...)
+	r := s.where(in, n.conds)
+	if _, ok := n.in.(*scan); ok && r.spot == Spread {
+		s.scanned -= in.rows - r.rows
+	}
+	return r
+}
+
+func (s *splitter) where(r rel, conds []expr) rel {
+	clause := " WHERE " + and(conds)
+	if slices.ContainsFunc(conds, expr.volatile) {
+		r, clause = r.once(), clause+" OFFSET 0" // or the engine would pull it above a join
+	}
+	r.rows = max(r.rows*s.selectivity(conds), 1)
+	return r.wrap(s.live(r), nil, clause)
+}
+
+func (n *project) split(s *splitter) rel {
+	defs, exprs := s.liveDefs(n.defs)
+	r := s.input(n.in, exprs...)
+	if len(defs) == 0 {
+		return r
+	}
+	for _, d := range defs {
+		switch {
+		case d.expr.volatile():
+			r = r.once()
+		case !d.expr.calls("unnest"):
+			r.parts = s.equate(r.parts, d.expr, d.column.expr())
+			s.distinct[d.column] = s.values(d.expr, r.rows)
+		}
+	}
+	if slices.ContainsFunc(exprs, func(e expr) bool { return e.calls("unnest") }) {
+		r.rows *= fanOut
+	}
+	return r.wrap(s.live(r), defs, "")
+}
+
+func (n *window) split(s *splitter) rel {
+	defs, exprs := s.liveDefs(n.defs)
+	if len(defs) == 0 {
+		return n.in.split(s)
+	}
+	release := s.want(exprs...)
+	r := s.bringTogether(n.in.split(s).once(), n.partition)
+	release()
+	return r.wrap(s.live(r), defs, "").step("window")
+}
+
+func orderBy(by []expr) string {
+	if len(by) == 0 {
+		return ""
+	}
+	return " ORDER BY " + commas(by)
+}
+
+func (n *order) split(s *splitter) rel {
+	if n.by == nil && n.limit < 0 && n.offset == 0 {
+		r := n.in.split(s) // OFFSET 0 only keeps the optimizer from moving expressions across it
+		return r.wrap(s.live(r), nil, " OFFSET 0")
+	}
+	release := s.want(n.by...)
+	r := n.in.split(s)
+	what := "sort"
+	if n.limit >= 0 {
+		if what = "limit"; n.by != nil {
+			what = "top-N"
+		}
+	}
+	if r.spot == Spread && n.limit >= 0 {
+		most := n.limit + n.offset
+		r = r.wrap(s.live(r), nil, fmt.Sprintf("%s LIMIT %d", orderBy(n.by), most)).step("partial %s", what)
+		r.rows, r.raw = min(r.rows, float64(most)*float64(s.env.Nodes)), nil
+	}
+	r = s.gather(r).once()
+	release()
+	clauses := orderBy(n.by)
+	if n.limit >= 0 {
+		clauses += fmt.Sprintf(" LIMIT %d", n.limit)
+		r.rows = max(min(r.rows, float64(n.limit)), 1)
+	}
+	if n.offset > 0 {
+		clauses += fmt.Sprintf(" OFFSET %d", n.offset)
+	}
+	return r.wrap(s.live(r), nil, clauses).step("%s", what)
+}
+
+func (n *firstOfEach) split(s *splitter) rel {
+	keys := exprsOf(n.keys)
+	defer s.want(slices.Concat(keys, n.by)...)()
+	pick := func(r rel, copies float64) rel {
+		r.cols = s.live(r)
+		r.from = fmt.Sprintf("(SELECT DISTINCT ON (%s) %s FROM %s%s)", commas(keys), strings.Join(texts(r.cols), ", "), r.from, orderBy(n.by))
+		r.rows, r.raw = min(r.rows, s.groups(keys, r.rows)*copies), nil
+		return r
+	}
+	r := n.in.split(s).once()
+	if !s.together(r, keys) {
+		r = s.bringTogether(pick(r, float64(s.env.Nodes)).step("partial distinct"), keys)
+	}
+	return pick(r, 1).step("distinct")
+}

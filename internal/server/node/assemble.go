@@ -1,0 +1,141 @@
+package node
+
+import (
+	"context"
+	"maps"
+	"runtime/debug"
+
+	"hyades/internal/base/scratch"
+	"hyades/internal/cluster/task"
+	"hyades/internal/control"
+	"hyades/internal/exec"
+	"hyades/internal/feature/backup"
+	"hyades/internal/feature/extract"
+	"hyades/internal/feature/pgcatalog"
+	"hyades/internal/feature/rdf"
+	"hyades/internal/feature/rdf/function"
+	"hyades/internal/feature/script"
+	"hyades/internal/feature/stream"
+	"hyades/internal/format/folder"
+	"hyades/internal/query/bind"
+	"hyades/internal/query/functions"
+	"hyades/internal/replica"
+	"hyades/internal/sql/session"
+	"hyades/internal/storage/duckdb"
+	"hyades/internal/storage/spool"
+	"hyades/internal/storage/store"
+	"hyades/internal/txn/commit"
+	"hyades/internal/txn/sequence"
+)
+
+// assembly is everything above the cluster's state, before any of it runs.
+type assembly struct {
+	engine    *duckdb.Engine
+	files     *store.Store
+	copies    *replica.Replica
+	committer *commit.Committer
+	balancer  *control.Balancer
+	executor  *exec.Executor
+	sessions  *session.Manager
+	tasks     *task.Queue
+	extracts  *extract.Service
+	streams   *stream.Service
+	scripts   *script.Service
+}
+
+func (a *assembly) close() {
+	a.executor.Close()
+	a.files.Close(context.Background())
+	a.engine.Close()
+}
+
+func (n *node) assemble(ctx context.Context) (_ *assembly, err error) {
+	o := n.id.Options
+	memory, err := o.memory(ctx)
+	if err != nil {
+		return nil, err
+	}
+	budget := divide(memory)
+	debug.SetMemoryLimit(budget.heap)
+	scratch.SetLimit(max(memory/8, 64<<20))
+	room, err := store.RoomAt(n.dir.root)
+	if err != nil {
+		return nil, err
+	}
+	sequences := sequence.New(n.id.Node, n.catalog, n.mesh)
+	var sessions *session.Manager
+	describer := pgcatalog.New(n.catalog, n.sizes)
+	pure := maps.Clone(bind.Functions)
+	for name, f := range function.All {
+		pure[name] = functions.Linear(f)
+	}
+	callable := maps.Clone(pure)
+	callable[functions.Describe] = functions.Linear(describer.Describe)
+	e, err := duckdb.Open(duckdb.Config{
+		Memory: budget.engine, Reserve: budget.reserve, VectorHeadroom: memory / 32, Threads: o.threads(), SpillDir: n.dir.path(tempDir, "spill"), SpillLimit: max(room.Free/2, 1),
+		Dirs: []string{n.dir.path(tablesDir)}, Setup: bind.Setup, Functions: callable, Arithmetic: bind.Arithmetic, Measures: bind.Measures,
+		Effects: map[string]duckdb.Effect{
+			bind.NextValue: sequences.NextValue, bind.SetValue: sequences.SetValue, bind.Clock: bind.ReadClock,
+			bind.Signal: func(rows [][]string) ([]int64, error) { return sessions.Signal(rows) },
+		},
+	})
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			e.Close()
+		}
+	}()
+	files, err := store.Open(ctx, n.storeConfig(e, budget))
+	if err != nil {
+		return nil, err
+	}
+	copies := replica.New(replica.Config{
+		Self: n.id.Node, Name: o.Name, Role: n.id.Role, MoveRate: o.moveRate(), StageBytes: budget.writes, Catalog: n.catalog, Store: files, Mesh: n.mesh,
+		Manifest: n.dir.path(manifestFile), MaxExtractAge: o.maxExtractAge(), Log: n.log, Metrics: n.metrics,
+	})
+	if n.history.fatal > 0 {
+		copies.SuspectAll()
+	}
+	committer := commit.New(commit.Config{
+		Self: n.id.Node, Catalog: n.catalog, Mesh: n.mesh, Buffer: budget.writes, InlineColumns: int(budget.engine / store.ColumnBytes),
+		Threads: o.threads() + 1, Log: n.log, Metrics: n.metrics,
+	})
+	balancer := control.New(control.Config{
+		Catalog: n.catalog, State: n.state, Mesh: n.mesh, LogAge: o.keepLog(), ReplaceAfter: o.replaceAfter(), ScrubEvery: o.scrubEvery(),
+		Log: n.log, Metrics: n.metrics,
+	})
+	executor, err := exec.New(exec.Config{
+		Self: n.id.Node, Engine: e, Catalog: n.catalog, Replica: copies, Mesh: n.mesh, Functions: pure,
+		Results: spool.NewSpace(n.dir.path(tempDir), memory/16, o.resultSpace(memory, room.Free)),
+		Memory:  memory, Threads: o.threads(), Log: n.log, Metrics: n.metrics,
+	})
+	if err != nil {
+		return nil, err
+	}
+	sessions = session.NewManager(session.Config{
+		Self: n.id.Node, Name: o.Name, Dated: copies.Dated, MaxExtractAge: o.maxExtractAge(), PushRights: copies.PushRights,
+		Catalog: n.catalog, Committer: committer, Executor: executor, Engine: e, Mesh: n.mesh, Balancer: balancer,
+		Sequences: sequences, Describe: describer.Catalog, TempDir: n.dir.path(tempDir), Version: n.cfg.Version, Log: n.log, Metrics: n.metrics,
+	})
+	tasks := task.New(n.id.Node, n.catalog, n.log)
+	extracts := extract.New(extract.Config{
+		Self: n.id.Node, Name: o.Name, Catalog: n.catalog, Committer: committer, Sessions: sessions, Tasks: tasks, Mesh: n.mesh,
+		Sealer: n.sealer, Files: folder.Fence{Inside: o.SourceDir, Outside: n.dir.root}, Slots: max(2, o.threads()/2), Memory: max(memory/8, 128<<20),
+		TempDir: n.dir.path(tempDir), Log: n.log, Metrics: n.metrics,
+	})
+	streams := stream.New(stream.Config{
+		Self: n.id.Node, Catalog: n.catalog, Sessions: sessions, Tasks: tasks, Memory: max(memory/16, 64<<20), Log: n.log, Metrics: n.metrics,
+	})
+	scripts := script.New(script.Config{
+		Self: n.id.Node, Name: o.Name, Catalog: n.catalog, Sessions: sessions, Tasks: tasks, Mesh: n.mesh, Sources: extracts,
+		Slots: o.threads(), Memory: max(memory/8, 256<<20), TempDir: n.dir.path(tempDir), Log: n.log,
+	})
+	rdf.New(rdf.Config{Catalog: n.catalog, Sessions: sessions, TempDir: n.dir.path(tempDir), Memory: memory})
+	backup.Register(backup.Config{Cluster: n.id.Cluster, Catalog: n.catalog, Executor: executor, Sessions: sessions, Sealer: n.sealer})
+	n.registerSystemTables(sessions)
+	describer.Register(sessions)
+	n.registerMetrics(e, copies, files, memory)
+	return &assembly{e, files, copies, committer, balancer, executor, sessions, tasks, extracts, streams, scripts}, nil
+}

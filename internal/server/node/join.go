@@ -1,0 +1,185 @@
+package node
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"hyades/internal/base/schema"
+	"hyades/internal/base/sqlerr"
+	"hyades/internal/cluster/catalog"
+	"hyades/internal/cluster/kv"
+	"hyades/internal/cluster/rpc"
+)
+
+var (
+	helloCall  = rpc.Call[struct{}, string](rpc.StrangerPrefix + "hello") // returns the cluster's id
+	joinCall   = rpc.Call[catalog.Node, admission](rpc.StrangerPrefix + "admit")
+	leaderCall = rpc.Call[struct{}, schema.NodeID]("node.leader")
+)
+
+// admission is a member's answer to a node that asks to join.
+type admission struct {
+	// Cluster is empty if the member does not vote, and so cannot admit anyone.
+	Cluster string
+	Voters  []schema.Address
+	// Others lists the rest of etcd's members, if the node is to be one.
+	Others []kv.Member
+}
+
+const (
+	joinPatience = time.Minute
+	joinPause    = 200 * time.Millisecond
+	helloTimeout = time.Second
+)
+
+// findCluster settles which cluster this node belongs to: the one in its
+// directory, the one at --join, or a new one.
+func (n *node) findCluster(ctx context.Context) (err error) {
+	o := n.id.Options
+	if n.id.Admitted {
+		return n.checkSeeds(ctx)
+	}
+	if n.id.Node == "" {
+		n.id.Node = schema.NodeID(strings.ToLower(rand.Text()[:16]))
+	}
+	// What an interrupted join left is no use, since the cluster forgets a learner that goes silent.
+	if err := os.RemoveAll(n.dir.path(etcdDir)); err != nil {
+		return err
+	}
+	if len(o.Join) > 0 {
+		return n.join(ctx)
+	}
+	if o.Role != catalog.Sync {
+		return errors.New("an async node cannot found a cluster: add --join")
+	}
+	n.id.Cluster, n.id.Admitted, n.id.Voter = strings.ToLower(rand.Text()), true, true
+	n.id.Founding, err = n.firstUser()
+	return err
+}
+
+// seeds lists the addresses in --join other than this node's own, which one list for all nodes includes.
+func (n *node) seeds(addresses []schema.Address) []schema.Address {
+	o := n.id.Options
+	return slices.DeleteFunc(slices.Clone(addresses), func(a schema.Address) bool { return a == o.address() || a == o.Listen })
+}
+
+// checkSeeds refuses to start if the --join just given names a node of another cluster.
+func (n *node) checkSeeds(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, helloTimeout)
+	defer cancel()
+	for _, seed := range n.seeds(n.cfg.Options.Join) {
+		cluster, err := helloCall.AsStranger(ctx, n.peers, seed, struct{}{})
+		if err == nil && cluster != n.id.Cluster || err != nil && rpc.WrongSecret(err) {
+			return fmt.Errorf("data directory %s belongs to another cluster than the node at %s: join with an empty directory", n.dir.root, seed)
+		}
+	}
+	return nil
+}
+
+func (n *node) join(ctx context.Context) error {
+	seeds := n.seeds(n.id.Options.Join)
+	if len(seeds) == 0 {
+		return errors.New("--join names only this node: leave it out to found a cluster")
+	}
+	var lastReason string
+	for try, start := 0, time.Now(); ; try++ {
+		seed := seeds[try%len(seeds)]
+		call, cancel := context.WithTimeout(ctx, 2*catalog.Patience)
+		answer, err := joinCall.AsStranger(call, n.peers, seed, n.describe())
+		cancel()
+		switch {
+		case err == nil && answer.Cluster != "":
+			n.id.Cluster, n.id.Voters, n.id.others, n.id.Voter = answer.Cluster, answer.Voters, answer.Others, len(answer.Others) > 0
+			n.id.Admitted = !n.id.Voter
+			return nil
+		case err == nil && len(answer.Voters) > 0:
+			seeds, err = answer.Voters, errors.New("it does not vote, so its voters are asked")
+		case err == nil:
+			err = errors.New("it has not joined yet")
+		case rpc.WrongSecret(err):
+			return fmt.Errorf("cannot join %s: HYADES_CLUSTER_SECRET is not that cluster's secret", seed)
+		case sqlerr.Is(err, sqlerr.DuplicateObject) || rpc.Incompatible(err):
+			return fmt.Errorf("cannot join %s: %w", seed, err)
+		}
+		if time.Since(start) > joinPatience {
+			return fmt.Errorf("cannot join %s after trying for %v: %w", seed, joinPatience, err)
+		}
+		if reason := err.Error(); reason != lastReason && try >= len(seeds)*5 {
+			n.log.Info("waiting to join", "seed", seed.String(), "reason", reason)
+			lastReason = reason
+		}
+		if err := catalog.Sleep(ctx, joinPause); err != nil {
+			return err
+		}
+	}
+}
+
+// describe returns this node as the catalog records it.
+func (n *node) describe() catalog.Node {
+	o := n.id.Options
+	return catalog.Node{
+		ID: n.id.Node, Name: o.Name, Role: o.Role, Address: o.address(), Voter: n.id.Voter, Rack: o.Rack,
+		Version: n.cfg.Version, Format: catalog.Format, Memory: n.memory,
+	}
+}
+
+// enter takes this node from a running etcd member or client to a registered
+// node, waiting for a quorum for as long as that takes.
+func (n *node) enter(ctx context.Context) error {
+	for start, warned := time.Now(), false; ; {
+		err := n.tryEnter(ctx)
+		switch {
+		case errors.Is(err, catalog.ErrNotMember):
+			return errRemoved
+		case errors.Is(err, catalog.ErrLastSync):
+			n.id.Options = n.saved // a refused start's flags are not remembered
+			return errors.Join(err, n.dir.saveIdentity(n.id))
+		case err == nil || errors.Is(err, catalog.ErrNameTaken):
+			return err
+		}
+		if !warned && time.Since(start) > catalog.Patience {
+			n.log.Warn("waiting for a majority of the voting nodes", "reason", err)
+			warned = true
+		}
+		if err := catalog.Sleep(ctx, joinPause/4); err != nil {
+			return err
+		}
+	}
+}
+
+func (n *node) tryEnter(ctx context.Context) error {
+	if n.id.Voter && !n.id.Admitted {
+		if !n.state.Reached() {
+			return errors.New("the consensus member has not reached the cluster")
+		}
+		// Saved first, because a voter that started afresh would break the quorum.
+		if err := n.become(func(id *identity) { id.Admitted = true }); err != nil {
+			return err
+		}
+	}
+	if n.id.Voter {
+		if err := n.state.Seat(ctx, n.id.Options.address().Raft()); err != nil {
+			return err
+		}
+	}
+	if n.id.Founding != nil {
+		if err := n.catalog.Found(ctx, n.id.Cluster, *n.id.Founding); err != nil {
+			return err
+		}
+		n.id.Founding = nil
+		if err := n.dir.saveIdentity(n.id); err != nil {
+			return err
+		}
+	}
+	if err := n.catalog.Register(ctx, n.describe(), n.id.Registered); err != nil || n.id.Registered {
+		return err
+	}
+	n.id.Registered = true
+	return n.dir.saveIdentity(n.id)
+}

@@ -1,0 +1,183 @@
+// Package node assembles and runs one node: its data directory, its place in the
+// cluster, and the wiring between the packages below. It knows nothing of what a
+// statement means, or of how a commit is made.
+package node
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"hyades/internal/base/certs"
+	"hyades/internal/cluster/catalog"
+	"hyades/internal/cluster/kv"
+	"hyades/internal/cluster/rpc"
+)
+
+// Config is how a node was started.
+type Config struct {
+	Data    string
+	Options Options
+	// AdminPassword matters only to a founder. Without ClusterSecret a founder makes one.
+	AdminPassword, ClusterSecret string
+	Version                      string
+	Log                          *slog.Logger
+}
+
+type node struct {
+	cfg     Config
+	log     *slog.Logger
+	saved   Options // as they were before this start
+	history *history
+	dir     dataDir
+	id      identity
+	memory  int64 // its --memory, or the default
+
+	peers, clients *tls.Config
+	sealer         certs.Sealer
+	listeners      listeners
+	metrics        *prometheus.Registry
+	state          *kv.Store
+	catalog        *catalog.Catalog
+	mesh           *rpc.Mesh
+	stopping       atomic.Bool
+}
+
+// history is what a process remembers when its node starts over.
+type history struct {
+	fatal  int // recent failures of the engine, perhaps at a damaged file
+	served bool
+}
+
+var errEngineFatal = errors.New("the engine had a fatal error")
+
+// Run runs a node until ctx ends, and then stops it gracefully. An error is one line for the operator.
+func Run(ctx context.Context, cfg Config) error {
+	for h := new(history); ; {
+		start := time.Now()
+		err := runOnce(ctx, cfg, h)
+		if time.Since(start) > time.Minute {
+			h.fatal = 0
+		}
+		switch {
+		case ctx.Err() != nil && errors.Is(err, context.Cause(ctx)):
+			return nil
+		case errors.Is(err, errRemoved) && h.served:
+			cfg.Log.Info("stopping", "cause", err)
+			return nil
+		case errors.Is(err, errUnseated) || errors.Is(err, errNewRole):
+			cfg.Log.Info("restarting the node", "cause", err)
+		// Starting over reopens the engine, unless it fails again and again.
+		case errors.Is(err, errEngineFatal) && h.fatal < 3:
+			cfg.Log.Error("restarting the node", "cause", err)
+			h.fatal++
+		default:
+			return err
+		}
+	}
+}
+
+func runOnce(ctx context.Context, cfg Config, h *history) (err error) {
+	n := &node{cfg: cfg, history: h, metrics: prometheus.NewRegistry()}
+	if n.dir, n.id, err = openDataDir(cfg.Data); err != nil {
+		return err
+	}
+	defer n.dir.close()
+	if n.id.Recovering {
+		return fmt.Errorf("the recovery of %s was cut short: run hyades recover again", n.dir.root)
+	}
+	n.saved = n.id.Options
+	if n.id.Options, err = cfg.Options.over(n.saved); err != nil {
+		return err
+	}
+	if n.id.Role != catalog.Sync || !n.id.Registered {
+		n.id.Role = n.id.Options.Role
+	}
+	n.log = cfg.Log.With("node", n.id.Options.Name)
+	n.memory, err = n.id.Options.memory(ctx)
+	if err != nil {
+		return err
+	}
+	defer n.listeners.close()
+	if err := n.listen(ctx); err != nil {
+		return err
+	}
+	if n.clients, err = n.clientTLS(); err != nil {
+		return err
+	}
+	if n.peers, err = n.peerTLS(); err != nil {
+		return err
+	}
+	if err := n.findCluster(ctx); err != nil {
+		return err
+	}
+	if err := n.dir.saveIdentity(n.id); err != nil {
+		return err
+	}
+	if n.state, err = n.openState(); err != nil {
+		return err
+	}
+	defer func() {
+		if n.state.Close(); errors.Is(err, errUnseated) {
+			err = cmp.Or(n.giveUpVote(), err)
+		}
+	}()
+	n.catalog = catalog.New(n.state, n.log)
+	n.mesh = rpc.New(rpc.Config{Self: n.id.Node, Cluster: n.id.Cluster, TLS: n.peers, Catalog: n.catalog, Log: n.log})
+	n.state.Serve(n.mesh.Server())
+	n.openDoor()
+	space := n.newSpaceKeeper()
+	upkeep := newParts(context.WithoutCancel(ctx))
+	defer upkeep.stop()
+	upkeep.keep(space.compact, space.shrink)
+	return n.serve(ctx)
+}
+
+// listeners are taken before anything is written, so that a port in use leaves no trace in the cluster.
+type listeners struct{ postgres, http, peer, raft net.Listener }
+
+func (n *node) listen(ctx context.Context) (err error) {
+	address := n.id.Options.Listen
+	take := func(address string) (listener net.Listener) {
+		if err != nil {
+			return nil
+		}
+		if listener, err = new(net.ListenConfig).Listen(ctx, "tcp", address); errors.Is(err, syscall.EADDRINUSE) {
+			err = fmt.Errorf("%s is already in use: a node needs its --listen port and the next three", address)
+		}
+		return listener
+	}
+	n.listeners = listeners{take(address.String()), take(address.HTTP()), take(address.Peer()), take(address.Raft())}
+	if err == nil {
+		n.listeners.postgres = proxiedListener{n.listeners.postgres, n.id.Options.TrustedProxies}
+		n.listeners.http = proxiedListener{n.listeners.http, n.id.Options.TrustedProxies}
+	}
+	return err
+}
+
+func (l *listeners) close() {
+	for _, listener := range []net.Listener{l.postgres, l.http, l.peer, l.raft} {
+		if listener != nil {
+			_ = listener.Close()
+		}
+	}
+}
+
+func (n *node) openState() (*kv.Store, error) {
+	if !n.id.Voter {
+		return kv.Connect(endpoints(n.id.Voters), rpc.DialOptions(n.peers, n.id.Cluster)...)
+	}
+	if n.id.Admitted && n.id.Founding == nil && !kv.HasMember(n.dir.path(etcdDir)) {
+		return nil, fmt.Errorf("%s has lost its contents: join again with an empty data directory and the same --name", n.dir.path(etcdDir))
+	}
+	return kv.Embed(n.memberConfig(n.id.others))
+}

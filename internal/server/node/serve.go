@@ -1,0 +1,87 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"hyades/internal/cluster/catalog"
+	"hyades/internal/server/pgwire"
+	"hyades/internal/server/web"
+)
+
+// drainTime is how long running statements have to finish when the node is told to stop.
+const drainTime = 15 * time.Second
+
+// serve runs the node until ctx ends or a part fails.
+func (n *node) serve(ctx context.Context) error {
+	o := n.id.Options
+	a, err := n.assemble(ctx)
+	if err != nil {
+		return cmp.Or(context.Cause(ctx), err) // being stopped while starting is no failure
+	}
+	defer a.close()
+	clients := pgwire.NewServer(pgwire.Config{Sessions: a.sessions, TLS: n.clients, Log: n.log})
+
+	// The parts outlive ctx, because statements that are finishing need them.
+	parts := newParts(context.WithoutCancel(ctx))
+	defer parts.stop()
+	parts.start(n.catalog.Mirror)
+	parts.keep(n.quorumMonitor())
+	parts.keep(n.mesh.Run, a.copies.Run, a.committer.Serve, a.balancer.Run, a.copies.KeepManifest, a.copies.PullRights, a.tasks.Run, a.extracts.Schedule, a.streams.Retain, a.scripts.Tidy, a.sessions.Tidy, a.balancer.Scrub, n.watchDisk)
+	parts.start(func(ctx context.Context) error {
+		defer context.AfterFunc(ctx, n.mesh.Close)()
+		return n.mesh.Serve(n.listeners.peer)
+	})
+	parts.start(func(ctx context.Context) error {
+		return web.Serve(ctx, n.listeners.http, web.Config{Ready: n.ready, Unserved: func(ctx context.Context) error { return errors.Join(n.unserved(ctx, a.copies)...) },
+			Sessions: a.sessions, Sealer: n.sealer, Metrics: n.metrics, TLS: n.clients, Log: n.log})
+	})
+	parts.start(func(context.Context) error { return clients.Serve(n.listeners.postgres) })
+	self := n.id.Node
+	parts.start(func(ctx context.Context) error {
+		if err := n.enter(ctx); err != nil {
+			return err
+		}
+		n.log.Info("serving", "address", o.address().String(), "role", n.id.Role, "voter", n.id.Voter, "version", n.cfg.Version)
+		n.history.served = true
+		parts.start(n.followCluster)
+		n.catalog.Attend(ctx, self)
+		return nil
+	})
+
+	drain := time.Duration(0)
+	select {
+	case <-ctx.Done():
+		err, drain = context.Cause(ctx), drainTime
+		n.log.Info("stopping")
+	case err = <-parts.failed:
+		if errors.Is(err, errNewRole) {
+			drain = drainTime
+		}
+	case <-a.engine.Fatal():
+		err = errEngineFatal
+	case <-n.state.Stopped():
+		err = errUnseated
+	}
+	n.stopping.Store(true)
+	draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), drain)
+	defer cancel()
+	clients.Shutdown(draining)
+	return err
+}
+
+// ready says why the node cannot answer queries, or nil.
+func (n *node) ready(ctx context.Context) error {
+	if n.stopping.Load() {
+		return errors.New("the node is stopping")
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, 2*time.Second, catalog.ErrNoQuorum)
+	defer cancel()
+	s, err := n.catalog.Current(ctx)
+	if err == nil && !s.Alive(n.mesh.Self()) {
+		err = errors.New("the node has not renewed its lease")
+	}
+	return err
+}

@@ -1,0 +1,255 @@
+package ddl
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	pg_query "github.com/pganalyze/pg_query_go/v6"
+
+	"hyades/internal/base/schema"
+	"hyades/internal/base/sqlerr"
+	"hyades/internal/cluster/catalog"
+	"hyades/internal/cluster/placement"
+	"hyades/internal/query/bind"
+)
+
+// Extract returns an extract that must exist, or nil if it need not and does not.
+func (d *Definer) Extract(ref *pg_query.RangeVar, missingOK bool) (*schema.Table, error) {
+	o, err := d.findToAlter(ref, extractKind, missingOK)
+	if o == nil {
+		return nil, err
+	}
+	return d.Snapshot.TableByID(o.id), nil
+}
+
+// Refreshable returns an extract that the role may refresh.
+func (d *Definer) Refreshable(ref *pg_query.RangeVar) (*schema.Table, error) {
+	o, err := d.findObject(ref)
+	if err != nil {
+		return nil, err
+	}
+	if o.kind != extractKind {
+		return nil, o.isNot(extractKind)
+	}
+	return d.Snapshot.TableByID(o.id), d.Require(schema.Object{Relation: o.id}, schema.Refresh)
+}
+
+// UsableSource returns a source from which the role may copy.
+func (d *Definer) UsableSource(name string) (*schema.Source, error) {
+	s, err := d.Source(name, false)
+	if err != nil {
+		return nil, err
+	}
+	return s, d.Require(schema.Object{Source: s.ID}, schema.Usage)
+}
+
+// NewExtract returns an extract that has only its name and id, or nil if there is none to create.
+func (d *Definer) NewExtract(ref *pg_query.RangeVar, ifNotExists bool) (*schema.Table, error) {
+	if d.createsTemporary(ref) || schema.TempID(ref.Schemaname) != 0 {
+		return nil, sqlerr.Unsupported("a temporary extract")
+	}
+	return d.newTable(&pg_query.IntoClause{Rel: ref}, ifNotExists)
+}
+
+// DropExtracts is DROP EXTRACT.
+func (d *Definer) DropExtracts(st *pg_query.DropStmt) error { return d.dropRelations(st, extractKind) }
+
+// RedefineExtract changes what an extract's definition says of its refreshes. Its rows stay.
+func (d *Definer) RedefineExtract(id schema.RelationID, e *schema.Extract) { d.edit(id).Extract = e }
+
+// PutSource creates or replaces a source.
+func (d *Definer) PutSource(s *schema.Source) error {
+	if other := d.Snapshot.Source(s.Name); other != nil && other.ID != s.ID {
+		return sqlerr.New(sqlerr.DuplicateObject, "source %q already exists", s.Name)
+	}
+	d.step.Delta.PutSources = append(d.step.Delta.PutSources, s)
+	return nil
+}
+
+// Source returns a source that must exist, or nil if it need not and does not.
+func (d *Definer) Source(name string, missingOK bool) (*schema.Source, error) {
+	if s := d.Snapshot.Source(name); s != nil {
+		return s, nil
+	}
+	return nil, d.skip(missingOK, sqlerr.New(sqlerr.UndefinedObject, "source %q does not exist", name), sqlerr.SuccessfulCompletion)
+}
+
+// DropSources is DROP SOURCE.
+func (d *Definer) DropSources(names []string, missingOK bool, behavior pg_query.DropBehavior) error {
+	doomed := d.newDrop()
+	for _, name := range names {
+		s, err := d.Source(name, missingOK)
+		if err != nil {
+			return err
+		}
+		if s == nil {
+			continue
+		}
+		doomed.targets, d.step.Delta.DropSources = append(doomed.targets, "source "+name), append(d.step.Delta.DropSources, s.ID)
+		for _, t := range d.Snapshot.Extracts() {
+			if t.Extract.Source == s.ID {
+				doomed.dependent(t.ID, "source "+name)
+			}
+		}
+	}
+	return doomed.finish(behavior)
+}
+
+// DefineDerived checks the query of a derived extract, which need not exist yet.
+func (d *Definer) DefineDerived(extract *schema.Table, query *pg_query.SelectStmt) (v *schema.View, err error) {
+	v = &schema.View{ID: extract.ID, Name: extract.Name}
+	if v.Query, v.Columns, v.Uses, err = bind.DefineView(query, nil, d.Env); err != nil {
+		return nil, err
+	}
+	if slices.ContainsFunc(v.Uses, func(id schema.RelationID) bool { return d.Snapshot.NameOf(id).Temporary() }) {
+		return nil, sqlerr.New(sqlerr.InvalidTableDefinition, "an extract cannot read a temporary table")
+	}
+	if v.Uses = slices.DeleteFunc(v.Uses, IsSystem); d.Snapshot.TableByID(v.ID) != nil {
+		return v, d.checkAcyclic(v)
+	}
+	return v, nil
+}
+
+// PlacementOptions are those of an extract's options that say where its rows go.
+var PlacementOptions = []string{"hash", "zone", "zones", "copies"}
+
+// RenewExtract gives an extract a definition and a generation without rows, and creates it if need be.
+// Columns that it has keep their ids and their order, because views know them by position.
+func (d *Definer) RenewExtract(want *schema.Table, fields []schema.Field, key []string) (*schema.Table, error) {
+	t := &schema.Table{ID: want.ID, Name: want.Name}
+	if old := d.Snapshot.TableByID(want.ID); old != nil {
+		t = old.HideChecksum().Clone()
+		t.LastColumn = max(t.LastColumn, t.Columns[len(t.Columns)-1].ID)
+	}
+	names := schema.FieldNames(fields)
+	if err := checkColumnNames(names); err != nil {
+		return nil, err
+	}
+	t.Columns = slices.DeleteFunc(t.Columns, func(c schema.Column) bool { return !slices.Contains(names, c.Name) })
+	for _, field := range fields {
+		if t.ColumnIndex(field.Name) < 0 {
+			appendColumn(t, schema.Column{Name: field.Name})
+		}
+		c := &t.Columns[t.ColumnIndex(field.Name)]
+		c.Type, c.NotNull = Declared(field.Type), slices.Contains(key, c.Name)
+	}
+	t.Extract = want.Extract
+	if d.renew(t); key != nil {
+		t.Retired = []schema.Column{schema.Checksum}
+	}
+	if err := d.placeExtract(t); err != nil {
+		return nil, err
+	}
+	tables := []*schema.Table{t}
+	for _, index := range d.Snapshot.Indexes(t.ID) {
+		for _, c := range index.Columns[1:] {
+			if i := t.ColumnIndex(c.Name); i < 0 || slices.Contains(index.HashKey, c.ID) && placement.CheckKey(t.Columns[i].Type) != nil {
+				return nil, columnInUse(c, "index "+index.Name.String())
+			}
+		}
+		index = index.Clone()
+		index.Columns = indexColumns(t, columnIDs(index.Columns[1:]))
+		d.renew(index)
+		tables = append(tables, index)
+	}
+	return t, d.InstallExtract(tables)
+}
+
+func (d *Definer) placeExtract(t *schema.Table) error {
+	o, before := t.Extract.Options, *t
+	if err := d.place(t, tableOptions{hash: o.Get("hash"), zone: o.Get("zone"), zones: o.Get("zones"), copies: cmp.Or(o.Get("copies"), "all")}); err != nil {
+		return err
+	}
+	keepPlaces(t, &before)
+	return nil
+}
+
+// InstallExtract defines a new generation of an extract, and then of its indexes, and has the views on it follow.
+func (d *Definer) InstallExtract(tables []*schema.Table) error {
+	t, delta := tables[0], catalog.Delta{PutTables: tables}
+	switch old := d.Snapshot.TableByID(t.ID); {
+	case old != nil:
+		var err error
+		if delta.PutViews, err = d.viewsAfter(old.HideChecksum(), t); err != nil {
+			return err
+		}
+	case d.Snapshot.Taken(t.Name):
+		return alreadyExists(t.Name)
+	case !d.Snapshot.HasSchema(t.Name.Schema):
+		return noSchema(t.Name.Schema)
+	}
+	d.endStep()
+	d.adoptNew(d.Snapshot, &delta)
+	d.steps, d.Snapshot = append(d.steps, Step{Delta: delta}), d.Snapshot.With(delta)
+	return nil
+}
+
+func columnInUse(c schema.Column, by string) *sqlerr.Error {
+	err := sqlerr.New(sqlerr.DependentObjectsStillExist, "column %q is no longer there as %s, and %s uses it", c.Name, c.Type, by)
+	err.Column = c.Name
+	return err.WithHint("Bring the column back, cast it in the extract's query, or change what uses it.")
+}
+
+// viewsAfter returns the views and derived extracts that must change when a table's columns do.
+// It refuses to take away or narrow a column that one of them uses.
+func (d *Definer) viewsAfter(old, t *schema.Table) ([]*schema.View, error) {
+	start := d.Snapshot
+	defer func() { d.Snapshot = start }()
+	changed, left, retyped := map[schema.RelationID]*schema.View{}, old, false
+	for position, c := range slices.Backward(old.Columns) {
+		i := t.ColumnIndex(c.Name)
+		if retyped = retyped || i >= 0 && Declared(t.Columns[i].Type) != Declared(c.Type); i >= 0 && holdsAll(c.Type, t.Columns[i].Type) {
+			continue
+		}
+		users, others, err := d.viewsOf(left, position)
+		if err != nil {
+			return nil, err
+		}
+		if len(users) > 0 {
+			return nil, columnInUse(c, d.byID(users[0].ID).String())
+		}
+		if i < 0 {
+			left = left.Clone()
+			left.Columns = slices.Delete(left.Columns, position, position+1)
+			d.Snapshot = d.Snapshot.With(catalog.Delta{PutTables: []*schema.Table{left}, PutViews: others})
+			for _, v := range others {
+				changed[v.ID] = v
+			}
+		}
+	}
+	d.Snapshot = d.Snapshot.With(catalog.Delta{PutTables: []*schema.Table{t}})
+	for above := slices.Clone(d.Snapshot.UsedBy(t.ID)); retyped && len(above) > 0; above = above[1:] {
+		v := *d.Snapshot.QueryOf(above[0])
+		env := *d.Env
+		env.Permit = nil // only the types are wanted
+		q, err := bind.Materialize(&v, &env)
+		if err != nil {
+			return nil, sqlerr.New(sqlerr.DatatypeMismatch, "%s does not suit the new types of the columns: %v", d.byID(v.ID), err)
+		}
+		if v.Columns, changed[v.ID] = q.Fields, &v; d.Snapshot.ViewByID(v.ID) != nil {
+			above = append(above, d.Snapshot.UsedBy(v.ID)...)
+		}
+	}
+	return slices.Collect(maps.Values(changed)), nil
+}
+
+// wholeDigits is how many digits each integer type has room for.
+var wholeDigits = map[schema.Kind]int{schema.Int2: 5, schema.Int4: 10, schema.Int8: 19}
+
+// holdsAll reports whether a column's new type is its old one, or a wider one of the same sort.
+func holdsAll(from, to schema.Type) bool {
+	switch was, now := wholeDigits[from.Kind], wholeDigits[to.Kind]; {
+	case widens(from, Declared(to)):
+		return true
+	case from.Array != to.Array:
+		return false
+	case was > 0:
+		return now >= was || to.Kind == schema.Numeric
+	case from.Kind == schema.Numeric:
+		return to.BareNumeric() || to.Kind == schema.Numeric && from.Precision > 0 && to.Scale >= from.Scale && to.Precision >= from.Precision
+	case from.Kind == to.Kind:
+		return to.Length >= from.Length && (to.Length == 0 || from.Length > 0) && to.Dropped <= from.Dropped
+	}
+	return from.Kind == schema.Float4 && to.Kind == schema.Float8 || from.Kind == schema.Date && to.Kind == schema.Timestamp
+}

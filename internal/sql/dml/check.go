@@ -1,0 +1,232 @@
+package dml
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"golang.org/x/sync/errgroup"
+
+	"hyades/internal/base/batch"
+	"hyades/internal/base/lists"
+	"hyades/internal/base/schema"
+	"hyades/internal/base/sqlerr"
+	"hyades/internal/cluster/catalog"
+	"hyades/internal/exec"
+	"hyades/internal/format/pgvalue"
+	"hyades/internal/query/bind"
+)
+
+// checker looks for broken keys in a snapshot with a set's rows on top. Every
+// constraint held before those rows, so it may look at more keys than they have.
+type checker struct {
+	set      *Set
+	snapshot *catalog.Snapshot
+	values   pgvalue.Settings
+	// standing means that every row whose keys were noted is still there.
+	standing bool
+}
+
+// probe is a query for the keys that break a constraint.
+type probe struct {
+	reading
+	sql     string
+	columns []schema.Column
+	// heavy is set if it may read whole tables.
+	heavy bool
+	// failure lacks its detail, which is the key and then verdict.
+	failure *sqlerr.Error
+	verdict string
+}
+
+func violation(code sqlerr.Code, t *schema.Table, constraint, format string, args ...any) *sqlerr.Error {
+	e := sqlerr.New(code, format, args...)
+	e.Schema, e.Table, e.Constraint = t.Name.Schema, t.Name.Name, constraint
+	return e
+}
+
+// probes returns a probe for each site that is not settled, in the order of PostgreSQL's errors.
+func (c checker) probes(touched sites) []*probe {
+	var ids []schema.RelationID
+	for at := range touched {
+		ids = append(ids, at.table)
+	}
+	slices.Sort(ids)
+	open := func(at site) bool { return touched[at] != nil && !touched[at].settled && !touched[at].none() }
+	var unique, children, parents []*probe
+	for _, id := range slices.Compact(ids) {
+		t := c.snapshot.TableByID(id)
+		if t == nil {
+			continue
+		}
+		for _, key := range t.Keys {
+			if at := uniqueSite(t, key); open(at) {
+				k := touched[at].in(t)
+				unique = append(unique, c.duplicates(t, key, k, k.many && (k.afterOwn || c.snapshot.Head(t.Generation).Rows > 0)))
+			}
+		}
+		for _, key := range t.ForeignKeys {
+			if at := foreignSite(referring, t, key); open(at) {
+				children = append(children, c.unreferenced(t, key, touched[at].in(t)))
+			}
+			if at := foreignSite(removing, t, key); open(at) {
+				parents = append(parents, c.abandoned(t, key, touched[at].in(c.snapshot.TableByID(key.Parent))))
+			}
+		}
+	}
+	return slices.Concat(unique, parents, children)
+}
+
+// own returns a condition that holds for the rows that the set has added since k began, and for their entries in
+// indexes. At a later snapshot it may hold for some that others have added.
+func (c checker) own(k *keys) string {
+	first, last := c.set.inner.IDs()
+	return fmt.Sprintf("%[1]s BETWEEN %[2]d AND %[3]d AND (%[1]s <> %[4]d OR %[5]s >= %[6]d)",
+		schema.CommitColumn, max(first, k.since.Commit), last, k.since.Commit, schema.OrdinalColumn, k.since.Ordinal)
+}
+
+func (c checker) newProbe(t *schema.Table, columns []schema.ColumnID, k *keys) *probe {
+	return &probe{reading: reading{snapshot: c.snapshot}, columns: t.ColumnsByID(columns), heavy: k.many}
+}
+
+// selectList gives the key for a message. A wide NUMERIC's key lacks the zeros at its end, so a format is filled with its value instead.
+func (p *probe) selectList(wideFormat string) string {
+	values := bind.Keys("a", p.columns)
+	for i, c := range p.columns {
+		if c.Type.IsWide() {
+			values[i] = fmt.Sprintf(wideFormat, "a."+c.ID.Physical())
+		}
+	}
+	return commas(values)
+}
+
+// repeatedIn returns a query for the keys that several rows have, of a FROM item that calls them a.
+func (p *probe) repeatedIn(from string) string {
+	return fmt.Sprintf("SELECT %s FROM %s GROUP BY %s HAVING count(*) > 1", p.selectList("min(%s)"), from, commas(bind.Keys("a", p.columns)))
+}
+
+// duplicates looks for a key that two rows have: any among k, or only one that a new row has.
+func (c checker) duplicates(t *schema.Table, key schema.Key, k *keys, onlyNew bool) *probe {
+	p := c.newProbe(t, key.Columns, k)
+	from := p.keysOf(t, key.Columns, k) + " AS a"
+	if onlyNew {
+		from += fmt.Sprintf(" SEMI JOIN %s AS b ON %s", p.keysOf(t, key.Columns, k, c.own(k)), bind.EqualKeys("a", p.columns, "b", p.columns))
+	}
+	p.sql = p.repeatedIn(from)
+	p.failure = violation(sqlerr.UniqueViolation, t, key.Name, "duplicate key value violates unique constraint %q", key.Name)
+	p.verdict = "already exists"
+	return p
+}
+
+// orphans looks for rows without a parent, among those that children returns as a FROM item.
+func (c checker) orphans(child *schema.Table, key schema.ForeignKey, k *keys, children func(*probe) string) *probe {
+	parent := c.snapshot.TableByID(key.Parent)
+	p := c.newProbe(child, key.Columns, k)
+	p.sql = fmt.Sprintf("SELECT %s FROM %s AS a ANTI JOIN %s AS b ON %s",
+		p.selectList("%s"), children(p), p.keysOf(parent, key.ParentColumns, k), bind.EqualKeys("a", p.columns, "b", parent.ColumnsByID(key.ParentColumns)))
+	p.failure = violation(sqlerr.ForeignKeyViolation, child, key.Name, "insert or update on table %q violates foreign key constraint %q", child.Name.Name, key.Name)
+	p.verdict = fmt.Sprintf("is not present in table %q", parent.Name.Name)
+	return p
+}
+
+// unreferenced looks for a new row whose parent is not there.
+func (c checker) unreferenced(child *schema.Table, key schema.ForeignKey, k *keys) *probe {
+	return c.orphans(child, key, k, func(p *probe) string {
+		if c.standing && !k.many {
+			return k.from(p.columns)
+		}
+		return p.keysOf(child, key.Columns, k, c.own(k))
+	})
+}
+
+// abandoned looks for a row whose parent's key, one of k, has gone.
+func (c checker) abandoned(child *schema.Table, key schema.ForeignKey, k *keys) *probe {
+	p := c.orphans(child, key, k, func(p *probe) string { return p.keysOf(child, key.Columns, k) })
+	parent := c.snapshot.TableByID(key.Parent)
+	p.failure.Message = fmt.Sprintf("update or delete on table %q violates foreign key constraint %q on table %q", parent.Name.Name, key.Name, child.Name.Name)
+	p.verdict = fmt.Sprintf("is still referenced from table %q", child.Name.Name)
+	for i, column := range parent.ColumnsByID(key.ParentColumns) {
+		p.columns[i].Name = column.Name
+	}
+	return p
+}
+
+// probesAtOnce bounds the light probes that one statement has under way.
+const probesAtOnce = 8
+
+// run returns the failure of the first probe that finds a key. Each is a query of its
+// own, which one node can then answer whole; in a union they would have to be planned.
+func (c checker) run(ctx context.Context, probes []*probe) error {
+	requests := make([]exec.Request, len(probes))
+	for i, p := range probes {
+		if requests[i] = p.request("UTC", p.sql); p.heavy {
+			requests[i].SQL += " LIMIT 1"
+		}
+		if err := c.set.showAt(ctx, c.snapshot, &requests[i]); err != nil {
+			return err
+		}
+	}
+	failures := make([]error, len(probes))
+	var light errgroup.Group
+	light.SetLimit(probesAtOnce)
+	for i, p := range probes {
+		ask := func() error {
+			failures[i] = c.ask(ctx, p, requests[i])
+			return failures[i]
+		}
+		if !p.heavy && i < len(probes)-1 {
+			light.Go(ask)
+		} else if ask() != nil {
+			break
+		}
+	}
+	_ = light.Wait() // failures has them in order
+	return cmp.Or(failures...)
+}
+
+func (c checker) ask(ctx context.Context, p *probe, req exec.Request) error {
+	rows, err := c.set.cfg.Executor.Query(ctx, req)
+	if err != nil {
+		return err
+	}
+	return batch.Each(rows, func(rec arrow.RecordBatch) error {
+		if rec.NumRows() == 0 {
+			return nil
+		}
+		names := lists.Map(p.columns, func(c schema.Column) string { return c.Name })
+		return p.failure.WithDetail("Key (%s)=(%s) %s.", commas(names), shown(p.columns, rec.Columns(), 0, c.values), p.verdict)
+	})
+}
+
+// shown lists a row's values for a message.
+func shown(columns []schema.Column, values []arrow.Array, row int, settings pgvalue.Settings) string {
+	texts := make([]string, len(columns))
+	for i, c := range columns {
+		if texts[i] = "null"; values[i].IsNull(row) {
+			continue
+		}
+		var text []byte
+		encode, err := pgvalue.NewEncoder(c.Type, values[i], pgvalue.Text, settings)
+		if err == nil {
+			text, err = encode(nil, row)
+		}
+		if texts[i] = pgvalue.Excerpt(text); err != nil {
+			texts[i] = "?"
+		}
+	}
+	return commas(texts)
+}
+
+// recheck checks every key that the set has touched, at a snapshot later than its own.
+func (s *Set) recheck(ctx context.Context, snapshot *catalog.Snapshot) error {
+	c := checker{set: s, snapshot: snapshot, values: pgvalue.Settings{ExtraFloatDigits: 1}}
+	err := c.run(ctx, c.probes(s.touched))
+	if !sqlerr.Is(err, sqlerr.UniqueViolation, sqlerr.ForeignKeyViolation) {
+		return err
+	}
+	broken := sqlerr.From(err)
+	return sqlerr.New(sqlerr.SerializationFailure, "could not serialize access due to a concurrent write of the same key in constraint %q", broken.Constraint).
+		WithDetail("%s", broken.Detail).WithHint("Nothing was written. Run the transaction again.")
+}

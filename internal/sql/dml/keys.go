@@ -1,0 +1,181 @@
+package dml
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"hyades/internal/base/batch"
+	"hyades/internal/base/lists"
+	"hyades/internal/base/schema"
+	"hyades/internal/format/pgvalue"
+	"hyades/internal/storage/store"
+	"hyades/internal/txn/commit"
+)
+
+// Up to this many rows and bytes are written into a query as constants, from which
+// the planner can tell the zones to read. More take a join.
+const (
+	fewRows  = 256
+	fewBytes = 64 << 10
+)
+
+// constants is some rows as engine constants, for as long as they are few.
+type constants struct {
+	rows  [][]string
+	types []schema.Type // of the columns that they came from
+	bytes int
+	many  bool
+}
+
+func (c *constants) append(row []string) {
+	for _, value := range row {
+		c.bytes += len(value)
+	}
+	if c.rows = append(c.rows, row); c.many || len(c.rows) > fewRows || c.bytes > fewBytes {
+		*c = constants{many: true}
+	}
+}
+
+// take appends the rows of some stored columns, and leaves out those with a NULL if they are keys.
+func (c *constants) take(columns []schema.Column, values []arrow.Array, keys bool) error {
+	if c.many {
+		return nil
+	}
+	c.types = lists.Map(columns, func(column schema.Column) schema.Type { return column.Type })
+	encoders := make([]pgvalue.Encoder, len(columns))
+	for i, column := range columns {
+		var err error
+		if encoders[i], err = pgvalue.NewEncoder(column.Type, values[i], pgvalue.Text, pgvalue.Settings{ExtraFloatDigits: 1}); err != nil {
+			return err
+		}
+	}
+	for row := 0; row < values[0].Len() && !c.many; row++ {
+		if keys && slices.ContainsFunc(values, func(a arrow.Array) bool { return a.IsNull(row) }) {
+			continue
+		}
+		spelled := make([]string, len(columns))
+		for i, column := range columns {
+			t := column.Type
+			if t.Kind == schema.Numeric && !t.IsWide() {
+				t.Precision = t.Digits()
+			}
+			if values[i].IsNull(row) {
+				spelled[i] = "CAST(NULL AS " + t.Physical() + ")"
+				continue
+			}
+			text, err := encoders[i](nil, row)
+			if err == nil {
+				spelled[i], err = pgvalue.Literal(t, string(text), pgvalue.Settings{})
+			}
+			if err != nil { // such as a date that only the engine can spell; a join needs no spelling
+				*c = constants{many: true}
+				return nil
+			}
+		}
+		c.append(spelled)
+	}
+	return nil
+}
+
+// from returns at least one row as a FROM item.
+func (c *constants) from(columns []schema.Column) string {
+	rows := lists.Map(c.rows, func(row []string) string { return "(" + commas(row) + ")" })
+	return fmt.Sprintf("(SELECT * FROM (VALUES %s) AS v(%s))", commas(rows), commas(physical(columns)))
+}
+
+// keys is the values that rows have, or had, in the columns of one constraint.
+type keys struct {
+	constants
+	// generation is that of the rows' table at the time, and since comes before any that were added.
+	generation schema.GenerationID
+	since      commit.Position
+	// afterOwn says that the set had written to the table before.
+	afterOwn bool
+	// settled means that the statement has already seen to it that they break nothing.
+	settled bool
+}
+
+func (k *keys) add(columns []schema.Column, values []arrow.Array) error {
+	return k.take(columns, values, true)
+}
+
+func (k *keys) none() bool { return !k.many && len(k.rows) == 0 }
+
+// in returns the keys as they can be looked for in t. A rewrite may have changed every one.
+func (k *keys) in(t *schema.Table) *keys {
+	if k.generation != t.Generation && !k.none() {
+		return everyKey
+	}
+	return k
+}
+
+var everyKey = &keys{constants: constants{many: true}}
+
+// site is a way in which a constraint could be broken. It outlasts a change of name.
+type site struct {
+	role    role
+	table   schema.RelationID
+	columns string
+}
+
+type role int
+
+const (
+	adding    role = iota // a unique key
+	referring             // to a parent
+	removing              // a parent's key
+)
+
+func uniqueSite(t *schema.Table, key schema.Key) site {
+	return site{adding, t.ID, fmt.Sprint(key.Columns)}
+}
+
+func foreignSite(r role, child *schema.Table, key schema.ForeignKey) site {
+	return site{r, child.ID, fmt.Sprint(key.Columns, key.Parent, key.ParentColumns)}
+}
+
+type sites map[site]*keys
+
+// merge adds a statement's keys to its transaction's.
+func (s sites) merge(more sites) {
+	for at, k := range more {
+		if k.none() {
+			continue
+		}
+		if s[at] == nil {
+			s[at] = &keys{generation: k.generation}
+			s[at].types = k.types
+		}
+		if k.many || k.generation != s[at].generation {
+			s[at].constants = constants{many: true}
+		}
+		for _, row := range k.rows {
+			s[at].append(row)
+		}
+	}
+}
+
+// given is rows that a statement has in hand and joins to tables.
+type given struct {
+	columns []schema.Column
+	few     constants
+	all     *spool
+}
+
+func (s *Set) newGiven(columns []schema.Column) *given {
+	fields := lists.Map(columns, store.Column)
+	return &given{columns: columns, all: newSpool(s.cfg.TempDir, arrow.NewSchema(fields, nil))}
+}
+
+func (g *given) add(values []arrow.Array) error {
+	if err := g.few.take(g.columns, values, false); err != nil {
+		return err
+	}
+	rec := batch.RecordOf(values)
+	defer rec.Release()
+	return g.all.add(rec)
+}
+
+func (g *given) close() { g.all.close() }

@@ -1,0 +1,113 @@
+package dml
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"hyades/internal/base/batch"
+	"hyades/internal/base/lists"
+	"hyades/internal/base/schema"
+	"hyades/internal/cluster/catalog"
+	"hyades/internal/exec"
+	"hyades/internal/query/bind"
+	"hyades/internal/query/parse"
+)
+
+// reading writes the FROM items of one query, and notes what they read.
+type reading struct {
+	snapshot *catalog.Snapshot
+	tables   []*schema.Table
+	given    *given // if it is read as a table
+}
+
+// givenID is the id of given rows as a table of this node's, below that of any system table.
+const givenID schema.RelationID = math.MinInt32
+
+func (r *reading) table(t *schema.Table) string {
+	r.tables = append(r.tables, t)
+	return parse.Hole(t.ID.Hole())
+}
+
+func (r *reading) rows(g *given) string {
+	if !g.few.many {
+		return g.few.from(g.columns)
+	}
+	r.given = g
+	return r.table(&schema.Table{ID: givenID, Name: schema.Name{Name: "rows"}, Columns: g.columns})
+}
+
+// where returns the rows of t that meet some conditions. They are bracketed as
+// the dialect's are, so that the executor finds constant keys without planning.
+func (r *reading) where(t *schema.Table, conditions ...string) string {
+	return fmt.Sprintf("(SELECT * FROM %s AS t WHERE ((%s)))", r.table(t), strings.Join(conditions, ") AND ("))
+}
+
+// holder returns t, or one of its indexes that has some columns and is placed by them if t is not.
+func (r *reading) holder(t *schema.Table, columns []schema.ColumnID) *schema.Table {
+	within := func(some, all []schema.ColumnID) bool {
+		return !slices.ContainsFunc(some, func(id schema.ColumnID) bool { return !slices.Contains(all, id) })
+	}
+	for _, candidate := range append([]*schema.Table{t}, r.snapshot.Indexes(t.ID)...) {
+		has := lists.Map(candidate.Columns, func(c schema.Column) schema.ColumnID { return c.ID })
+		if len(candidate.HashKey) > 0 && within(candidate.HashKey, columns) && within(columns, has) {
+			return candidate
+		}
+	}
+	return t
+}
+
+// among returns conditions that hold for any row with one of the keys, and for none with a NULL in its key.
+func among(columns []schema.Column, k *keys) []string {
+	conditions := make([]string, len(columns))
+	for i, c := range columns {
+		values := lists.Set(lists.Map(k.rows, func(row []string) string { return bind.Key(row[i], k.types[i], c.Type) }))
+		column := "t." + c.ID.Physical()
+		if len(values) > 0 {
+			column = bind.Key(column, c.Type, k.types[i])
+		}
+		switch {
+		case k.many:
+			conditions[i] = column + " IS NOT NULL"
+		case len(values) == 0:
+			conditions[i] = "false"
+		case len(values) == 1:
+			conditions[i] = column + " = " + values[0]
+		default:
+			conditions[i] = column + " IN (" + commas(values) + ")"
+		}
+	}
+	return conditions
+}
+
+// keysOf returns at least those values of some of t's columns that are among k.
+func (r *reading) keysOf(t *schema.Table, columns []schema.ColumnID, k *keys, more ...string) string {
+	return r.where(r.holder(t, columns), append(among(t.ColumnsByID(columns), k), more...)...)
+}
+
+// into adds what has been read to a request.
+func (r *reading) into(req exec.Request) exec.Request {
+	for _, t := range r.tables {
+		if !slices.ContainsFunc(req.Tables, func(listed *schema.Table) bool { return listed.ID == t.ID }) {
+			req.Tables = append(req.Tables, t)
+		}
+	}
+	if r.given != nil {
+		if req.Local == nil {
+			req.Local = map[schema.RelationID]func(context.Context) (batch.Reader, error){}
+		}
+		req.Local[givenID] = func(context.Context) (batch.Reader, error) { return r.given.all.reader(), nil }
+	}
+	return req
+}
+
+// read runs SQL whose FROM items r wrote.
+func (s *Set) read(ctx context.Context, r *reading, timeZone, query string) (batch.Reader, error) {
+	return s.query(ctx, r.snapshot, r.request(timeZone, query))
+}
+
+func (r *reading) request(timeZone, query string) exec.Request {
+	return r.into(exec.Request{SQL: parse.Template(query), TimeZone: timeZone})
+}

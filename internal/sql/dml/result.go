@@ -1,0 +1,55 @@
+package dml
+
+import (
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"hyades/internal/base/batch"
+)
+
+// columnsOf returns the columns of rows from first up to limit.
+func columnsOf(rows batch.Reader, first, limit int) batch.Reader {
+	positions := make([]int, limit-first)
+	for i := range positions {
+		positions[i] = first + i
+	}
+	return batch.Select(rows, positions)
+}
+
+// result keeps the last columns of a statement's rows for the client, who may not see them before it has succeeded.
+type result struct {
+	dir   string
+	width int
+	rows  *spool // nil until the first row
+}
+
+// divert takes the result's columns out of rows.
+func (r *result) divert(rows batch.Reader) batch.Reader {
+	if r.width == 0 {
+		return rows
+	}
+	return columnsOf(batch.Observe(rows, r.take), 0, rows.Schema().NumFields()-r.width)
+}
+
+func (r *result) take(rec arrow.RecordBatch) error {
+	if r.width == 0 {
+		return nil
+	}
+	part := batch.Project(rec, int(rec.NumCols())-r.width, int(rec.NumCols()))
+	defer part.Release()
+	if r.rows == nil {
+		r.rows = newSpool(r.dir, part.Schema())
+	}
+	return r.rows.add(part)
+}
+
+func (r *result) outcome(n int64, err error) (Outcome, error) {
+	switch {
+	case err != nil && r.rows != nil:
+		r.rows.close()
+	case r.rows != nil:
+		return Outcome{n, batch.OnClose(r.rows.reader(), r.rows.close)}, nil
+	case err == nil && r.width > 0:
+		return Outcome{n, batch.Of(arrow.NewSchema(nil, nil))}, nil
+	}
+	return Outcome{Rows: n}, err
+}

@@ -1,0 +1,152 @@
+// Package dml gathers what a transaction writes, and holds it to the tables'
+// constraints. It takes rows as the dialect gives them and hands them to the
+// commit path as they are stored: with their zones worked out, and with bare
+// NUMERIC columns widened to hold them. It knows nothing of sessions or of parse trees.
+package dml
+
+import (
+	"context"
+
+	"hyades/internal/base/batch"
+	"hyades/internal/base/schema"
+	"hyades/internal/cluster/catalog"
+	"hyades/internal/exec"
+	"hyades/internal/replica"
+	"hyades/internal/storage/duckdb"
+	"hyades/internal/txn/commit"
+)
+
+// Config holds what a set works with.
+type Config struct {
+	Committer *commit.Committer
+	Executor  *exec.Executor
+	Engine    *duckdb.Engine
+	// TempDir takes the rows that a statement must read twice.
+	TempDir string
+}
+
+// Set is changes that commit together. After an error it can only be aborted or rolled back.
+type Set struct {
+	cfg   Config
+	inner *commit.Set
+	base  *catalog.Snapshot
+	// touched includes every key that the set's statements have checked, for a commit that is in doubt.
+	touched sites
+	// loaded carries the input of Load from one attempt of Run to the next. It is nil outside Run.
+	loaded *loaded
+}
+
+type loaded struct{ rows *held }
+
+func newSet(cfg Config, inner *commit.Set) *Set {
+	s := &Set{cfg: cfg, inner: inner, base: inner.Snapshot(), touched: sites{}}
+	inner.OnDoubt(s.recheck)
+	return s
+}
+
+// Run commits what evaluate does to a new set, and calls it again if the commit loses a conflict.
+func Run(ctx context.Context, cfg Config, evaluate func(*Set) error) error {
+	var input loaded
+	defer func() {
+		if input.rows != nil {
+			input.rows.close()
+		}
+	}()
+	return cfg.Committer.Run(ctx, func(inner *commit.Set) error {
+		s := newSet(cfg, inner)
+		s.loaded = &input
+		return evaluate(s)
+	})
+}
+
+// Begin returns a set that lasts until Commit or Abort.
+func Begin(ctx context.Context, cfg Config) (*Set, error) {
+	inner, err := cfg.Committer.Begin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return newSet(cfg, inner), nil
+}
+
+// Commit ends a set from Begin.
+func (s *Set) Commit(ctx context.Context) error {
+	if err := s.CheckAge(); err != nil {
+		s.Abort()
+		return err
+	}
+	return s.inner.Commit(ctx)
+}
+
+// Inner returns the set as the commit path knows it, for work that is shared between nodes.
+func (s *Set) Inner() *commit.Set { return s.inner }
+
+// Abort discards a set from Begin.
+func (s *Set) Abort() { s.inner.Abort() }
+
+// CheckAge refuses a set whose snapshot is no longer kept.
+func (s *Set) CheckAge() error { return s.inner.CheckAge() }
+
+// Savepoint is a state of a set that it can return to.
+type Savepoint = commit.Savepoint
+
+// Savepoint returns the set's present state.
+func (s *Set) Savepoint(ctx context.Context) (Savepoint, error) {
+	return s.inner.Savepoint(ctx, s.cfg.TempDir)
+}
+
+// RollBack discards all that was done since a savepoint, or for the zero one since Begin.
+func (s *Set) RollBack(to Savepoint) { s.inner.RollBack(to) }
+
+// Release gives up a savepoint and all the later ones, and keeps what was done since.
+func (s *Set) Release(point Savepoint) { s.inner.Release(point) }
+
+// Snapshot returns the set's snapshot, with its own definitions. Show adds its rows.
+func (s *Set) Snapshot() *catalog.Snapshot { return s.inner.Snapshot() }
+
+// Base returns the snapshot without the set's own definitions.
+func (s *Set) Base() *catalog.Snapshot { return s.base }
+
+// NewID returns a number that no relation or generation has had.
+func (s *Set) NewID() int64 { return s.inner.NewID() }
+
+// Define changes the catalog. Rows written to a table that it drops or starts anew are discarded.
+func (s *Set) Define(delta catalog.Delta) { s.inner.Define(delta) }
+
+// Show makes a request see the set's definitions and rows, as they are now.
+func (s *Set) Show(ctx context.Context, req *exec.Request) error {
+	return s.showAt(ctx, s.Snapshot(), req)
+}
+
+func (s *Set) showAt(ctx context.Context, snapshot *catalog.Snapshot, req *exec.Request) error {
+	req.Snapshot, req.Cache = snapshot, req.Cache && snapshot == s.base
+	for _, read := range req.Tables {
+		for _, t := range append([]*schema.Table{read}, snapshot.Indexes(read.ID)...) {
+			overlay, err := s.inner.Overlay(ctx, t)
+			if err != nil {
+				return err
+			}
+			if overlay == nil {
+				continue
+			}
+			if req.Overlays == nil {
+				req.Overlays = map[schema.GenerationID]*replica.Overlay{}
+			}
+			req.Overlays[t.Generation], req.Cache = overlay, false
+		}
+	}
+	return nil
+}
+
+// query runs a request at a snapshot, with the set's own rows.
+func (s *Set) query(ctx context.Context, snapshot *catalog.Snapshot, req exec.Request) (batch.Reader, error) {
+	req.Cache = false
+	if err := s.showAt(ctx, snapshot, &req); err != nil {
+		return nil, err
+	}
+	return s.cfg.Executor.Query(ctx, req)
+}
+
+// isEmpty reports whether t surely has no rows.
+func (s *Set) isEmpty(t *schema.Table) bool {
+	return s.Snapshot().Head(t.Generation).Rows == 0 && !s.inner.Wrote(t)
+}

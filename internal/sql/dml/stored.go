@@ -1,0 +1,129 @@
+package dml
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"hyades/internal/base/batch"
+	"hyades/internal/base/lists"
+	"hyades/internal/base/schema"
+	"hyades/internal/base/sqlerr"
+	"hyades/internal/query/bind"
+)
+
+const identityColumns = schema.ZoneColumn + ", " + schema.CommitColumn + ", " + schema.OrdinalColumn
+
+func commas(list []string) string { return strings.Join(list, ", ") }
+
+func physical(columns []schema.Column) []string {
+	return lists.Map(columns, func(c schema.Column) string { return c.ID.Physical() })
+}
+
+// admitted returns an edit's rows as they are stored. Reading fails at one that breaks NOT NULL or a CHECK.
+func (st *statement) admitted(ctx context.Context, e edit, rows batch.Reader) (_ batch.Reader, err error) {
+	t := e.table
+	// PostgreSQL tries them in this order.
+	checks := slices.SortedFunc(slices.Values(t.Checks), func(a, b schema.Check) int { return cmp.Compare(a.Name, b.Name) })
+	var broken strings.Builder
+	for i, check := range checks {
+		holds, err := bind.CheckOf(t, check, st.Env)
+		if err != nil {
+			rows.Close()
+			return nil, err
+		}
+		fmt.Fprintf(&broken, "WHEN NOT %s THEN %d ", holds, i)
+	}
+	var more []string
+	if len(checks) > 0 {
+		more = append(more, "CASE "+broken.String()+"END AS broken")
+	}
+	if rows, err = st.Set.stored(ctx, e, rows, st.TimeZone, more...); err != nil {
+		return nil, err
+	}
+	var before int64
+	return batch.Observe(rows, func(rec arrow.RecordBatch) error {
+		row, err := firstUnfit(e, rec, checks)
+		if err == nil {
+			before += rec.NumRows()
+			return nil
+		}
+		err.Row = before + int64(row) + 1
+		values := rec.Columns()[e.first : e.first+len(t.Columns)]
+		return err.WithDetail("Failing row contains (%s).", shown(t.Columns, values, row, st.Env.Values))
+	}), nil
+}
+
+// firstUnfit finds the first row that has a NULL where it may not, or whose last column numbers a check.
+func firstUnfit(e edit, rec arrow.RecordBatch, checks []schema.Check) (first int, err *sqlerr.Error) {
+	t, first := e.table, int(rec.NumRows())
+	for i, c := range t.Columns {
+		values := rec.Column(e.first + i)
+		for row := 0; c.NotNull && values.NullN() > 0 && row < first; row++ {
+			if values.IsNull(row) {
+				first, err = row, violation(sqlerr.NotNullViolation, t, "", "null value in column %q of relation %q violates not-null constraint", c.Name, t.Name.Name)
+				err.Column = c.Name
+			}
+		}
+	}
+	if len(checks) == 0 {
+		return first, err
+	}
+	broken := rec.Column(int(rec.NumCols()) - 1).(*array.Int32)
+	for row := range first {
+		if broken.IsValid(row) {
+			name := checks[broken.Value(row)].Name
+			return row, violation(sqlerr.CheckViolation, t, name, "new row for relation %q violates check constraint %q", t.Name.Name, name)
+		}
+	}
+	return first, err
+}
+
+// stored gives an edit's rows their stored types, and follows them with the zone
+// if the table is zoned, and then with more expressions of the new values.
+func (s *Set) stored(ctx context.Context, e edit, rows batch.Reader, timeZone string, more ...string) (batch.Reader, error) {
+	t := e.table
+	if t.ZoneBy != "" {
+		zone, err := bind.ZoneOf(t)
+		if err != nil {
+			rows.Close()
+			return nil, err
+		}
+		more = slices.Insert(more, 0, zone+" AS new_zone")
+	}
+	if len(more) == 0 && !slices.ContainsFunc(t.Columns, func(c schema.Column) bool { return c.Type.TakesDigits() }) {
+		return rows, nil
+	}
+	var names, list []string
+	if e.ends {
+		names, list = []string{identityColumns}, []string{identityColumns}
+	}
+	cast := func(name string, c schema.Column) {
+		names, list = append(names, name), append(list, bind.AsStored(name, c.Type)+" AS "+name)
+	}
+	for _, i := range e.watched {
+		cast("old_"+t.Columns[i].ID.Physical(), t.Columns[i])
+	}
+	for _, c := range t.Columns {
+		cast(c.ID.Physical(), c)
+	}
+	input, err := s.cfg.Engine.Input(rows, 1)
+	if err != nil {
+		return nil, err
+	}
+	query := fmt.Sprintf("SELECT %s FROM %s AS source(%s)", commas(list), input.SQL(), commas(names))
+	if len(more) > 0 {
+		query = fmt.Sprintf("SELECT *, %s FROM (%s)", commas(more), query)
+	}
+	out, err := s.cfg.Engine.Query(ctx, timeZone, query)
+	if err != nil {
+		input.Close()
+		return nil, err
+	}
+	return batch.OnClose(out, input.Close), nil
+}

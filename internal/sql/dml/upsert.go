@@ -1,0 +1,164 @@
+package dml
+
+import (
+	"context"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/bitutil"
+
+	"hyades/internal/base/batch"
+	"hyades/internal/base/lists"
+	"hyades/internal/base/schema"
+	"hyades/internal/base/sqlerr"
+	"hyades/internal/query/bind"
+)
+
+// upsert is INSERT ... ON CONFLICT, given the proposed rows.
+func (st *statement) upsert(ctx context.Context, write *bind.Write, rows batch.Reader, returned *result) (int64, error) {
+	p, err := st.propose(ctx, write, rows)
+	if err != nil {
+		return 0, err
+	}
+	defer p.rows.close()
+	if p.rows.all.rows == 0 {
+		return 0, nil
+	}
+	if rows, err = st.resolve(ctx, write, p); err != nil {
+		return 0, err
+	}
+	t, conflict := write.Table, write.Conflict
+	update := st.edit(Kind{ends: conflict.Updates, adds: true}, t, write.Assigned)
+	fields := rows.Schema().Fields()[:update.first+len(t.Columns)]
+	s := sorter{
+		conflict: conflict, first: update.first, width: len(fields), returned: returned,
+		taken:   lists.Map(conflict.Keys, func(schema.Key) []byte { return make([]byte, bitutil.BytesForBits(p.rows.all.rows)) }),
+		updates: newSpool(st.Set.cfg.TempDir, arrow.NewSchema(fields, nil)),
+		inserts: newSpool(st.Set.cfg.TempDir, arrow.NewSchema(fields[update.first:], nil)),
+	}
+	defer s.updates.close()
+	defer s.inserts.close()
+	// Updates go first, because widening a column would change the identities that they hold.
+	if err = batch.Each(rows, s.sort); err == nil && s.updates.rows > 0 {
+		_, err = st.apply(ctx, update, s.updates.reader())
+	}
+	if err == nil && s.inserts.rows > 0 {
+		insert := st.edit(Insert, st.Set.Snapshot().TableByID(t.ID), nil)
+		insert.cleared = conflict.Keys
+		_, err = st.apply(ctx, insert, s.inserts.reader())
+	}
+	return s.updates.rows + s.inserts.rows, err
+}
+
+// proposal is the rows that an INSERT would add, and their values of each arbiter.
+type proposal struct {
+	table *schema.Table // with the scales that the rows need
+	rows  *given
+	keys  []keys
+}
+
+// propose keeps the rows, which must pass NOT NULL and CHECK even if they are never inserted.
+func (st *statement) propose(ctx context.Context, write *bind.Write, rows batch.Reader) (*proposal, error) {
+	e, rows, err := st.Set.scaled(st.edit(Insert, write.Table, nil), rows)
+	if err != nil {
+		return nil, err
+	}
+	if rows, err = st.admitted(ctx, e, rows); err != nil {
+		return nil, err
+	}
+	t, arbiters := e.table, write.Conflict.Keys
+	p := &proposal{t, st.Set.newGiven(append(slices.Clone(t.Columns), bind.Serial)), make([]keys, len(arbiters))}
+	err = batch.Each(rows, func(rec arrow.RecordBatch) error {
+		for i, key := range arbiters {
+			if err := p.keys[i].add(t.ColumnsByID(key.Columns), e.newValues(rec, key.Columns)); err != nil {
+				return err
+			}
+		}
+		serials := batch.Integers(rec.NumRows(), func(row int64) int64 { return p.rows.all.rows + row })
+		return p.rows.add(append(slices.Clone(rec.Columns()[:len(t.Columns)]), serials))
+	})
+	if err != nil {
+		p.rows.close()
+		return nil, err
+	}
+	return p, nil
+}
+
+func (st *statement) resolve(ctx context.Context, write *bind.Write, p *proposal) (batch.Reader, error) {
+	r := &reading{snapshot: st.Set.Snapshot()}
+	in := bind.Proposal{Table: p.table, Rows: r.rows(p.rows), Single: p.rows.all.rows == 1}
+	for i, key := range write.Conflict.Keys {
+		t := write.Table
+		if !write.Conflict.Updates {
+			t = r.holder(t, key.Columns)
+		}
+		in.Existing = append(in.Existing, r.where(t, among(t.ColumnsByID(key.Columns), &p.keys[i])...))
+	}
+	resolved, err := write.Conflict.Resolve(in)
+	if err != nil {
+		return nil, err
+	}
+	return st.Set.query(ctx, r.snapshot, r.into(st.Request(resolved.Query)))
+}
+
+// sorter parts the rows of dialect.Conflict.Resolve into updates and inserts,
+// and drops those that conflict with a row before them.
+type sorter struct {
+	conflict     *bind.Conflict
+	first, width int // of the new values, and up to their end
+	// taken has, for each arbiter, a bit at the first serial of every key that has been written.
+	taken            [][]byte
+	updates, inserts *spool
+	returned         *result
+}
+
+func (s *sorter) sort(rec arrow.RecordBatch) error {
+	var kept, updates, inserts []int32
+	for row := range int32(rec.NumRows()) { //nolint:gosec // a batch is small
+		switch free := s.claim(rec.Columns()[s.width+1:], int(row)); {
+		case s.conflict.LastWins && rec.Column(s.width).(*array.Int64).Value(int(row)) != rec.Column(s.width+1).(*array.Int64).Value(int(row)):
+			continue
+		case !free && s.conflict.Updates && !s.conflict.LastWins:
+			return sqlerr.New(sqlerr.CardinalityViolation, "ON CONFLICT DO UPDATE command cannot affect row a second time").
+				WithHint("Ensure that no rows proposed for insertion within the same command have duplicate constrained values.")
+		case !free && !s.conflict.LastWins:
+			continue
+		case s.conflict.Updates && rec.Column(0).IsValid(int(row)):
+			updates = append(updates, row)
+		default:
+			inserts = append(inserts, row)
+		}
+		kept = append(kept, row)
+	}
+	pass := func(rows []int32, first, limit int, to func(arrow.RecordBatch) error) error {
+		if len(rows) == 0 || first == limit {
+			return nil
+		}
+		part := batch.Project(rec, first, limit)
+		defer part.Release()
+		return to(batch.Gather([]arrow.RecordBatch{part}, [][]int32{rows}))
+	}
+	if err := pass(updates, 0, s.width, s.updates.add); err != nil {
+		return err
+	}
+	if err := pass(inserts, s.first, s.width, s.inserts.add); err != nil {
+		return err
+	}
+	return pass(kept, int(rec.NumCols())-s.returned.width, int(rec.NumCols()), s.returned.take)
+}
+
+// claim takes all of a row's keys, unless one is taken already.
+func (s *sorter) claim(firsts []arrow.Array, row int) bool {
+	for i, taken := range s.taken {
+		if first := firsts[i].(*array.Int64); first.IsValid(row) && bitutil.BitIsSet(taken, int(first.Value(row))) {
+			return false
+		}
+	}
+	for i, taken := range s.taken {
+		if first := firsts[i].(*array.Int64); first.IsValid(row) {
+			bitutil.SetBit(taken, int(first.Value(row)))
+		}
+	}
+	return true
+}

@@ -1,0 +1,77 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"hyades/internal/base/batch"
+	"hyades/internal/base/lists"
+	"hyades/internal/base/schema"
+	"hyades/internal/query/bind"
+)
+
+// withDefaults adds to a client's rows the columns of t that are not given. The engine
+// evaluates them for one batch at a time, so that it never waits for the client.
+func (c *call) withDefaults(ctx context.Context, v *view, t *schema.Table, given []int, rows batch.Reader) (batch.Reader, error) {
+	physical := strings.Join(lists.Map(given, func(i int) string { return t.Columns[i].ID.Physical() }), ", ")
+	engine := c.manager.cfg.Engine
+	complete := func(recs ...arrow.RecordBatch) (batch.Reader, error) {
+		input, err := engine.Rows(rows.Schema(), recs)
+		if err != nil {
+			return nil, err
+		}
+		var completed batch.Reader
+		query, err := bind.Defaults(t, given, fmt.Sprintf("(SELECT * FROM %s AS source(%s))", input.SQL(), physical), v.env)
+		if err == nil {
+			completed, err = engine.Query(ctx, c.settings.TimeZone(), query)
+		}
+		if err != nil {
+			input.Close()
+			return nil, err
+		}
+		return batch.OnClose(completed, input.Close), nil
+	}
+	none, err := complete()
+	if err != nil {
+		rows.Close()
+		return nil, err
+	}
+	return &defaulted{given: rows, complete: complete, Reader: none}, nil
+}
+
+// defaulted reads the completed rows of one given batch after another.
+type defaulted struct {
+	batch.Reader
+	given    batch.Reader
+	complete func(...arrow.RecordBatch) (batch.Reader, error)
+}
+
+func (d *defaulted) Next() (arrow.RecordBatch, error) {
+	for {
+		rec, err := d.Reader.Next()
+		if !errors.Is(err, io.EOF) {
+			return rec, err
+		}
+		d.Reader.Close()
+		d.Reader = batch.Of(d.Schema())
+		rec, err = d.given.Next()
+		if err != nil {
+			return nil, err
+		}
+		completed, err := d.complete(rec)
+		if err != nil {
+			return nil, err
+		}
+		d.Reader = completed
+	}
+}
+
+func (d *defaulted) Close() {
+	d.Reader.Close()
+	d.given.Close()
+}

@@ -1,0 +1,151 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"hyades/internal/base/batch"
+	"hyades/internal/base/quote"
+	"hyades/internal/base/schema"
+	"hyades/internal/storage/duckdb"
+)
+
+// ADD COLUMN changes only the table's definition, which says what the column holds in older rows.
+//
+//   - A file gets the column just before it takes rows that may have it. Until then every row is
+//     older, so a read takes the value from the definition.
+//   - The file's column has that value as its default, and rows are inserted by name. So those that
+//     come without it get the value: from an old record, or from a peer that has not needed it yet.
+//   - The column's stored name is that of one ADD COLUMN. One that staged rows and was rolled back
+//     leaves a column that no definition names, which is never read, and not copied to other nodes.
+//
+// The engine fills the new column in memory that it can spill, and the next checkpoint compresses
+// it to almost nothing. It fails any other write to the table meanwhile, so those wait.
+
+// allWriters is the weight of File.writers that keeps every other write out.
+const allWriters = 1 << 30
+
+// storedColumns returns all that a file of the table's generation has, or may have to get.
+func storedColumns(t *schema.Table) []schema.Column { return slices.Concat(t.Columns, t.Retired) }
+
+// definition returns a column as CREATE TABLE and ADD COLUMN take it.
+func definition(c schema.Column) string {
+	text := c.StoredName() + " " + c.Type.Physical()
+	if c.WasAdded() && !c.Added.Null {
+		// With anything but a bare literal, the engine would update every row.
+		text += " DEFAULT " + quote.String(c.Added.Value)
+	}
+	return text
+}
+
+// missingValue returns what an added column holds in the rows that were written without it.
+func missingValue(c schema.Column) string {
+	if c.Added.Null {
+		return "NULL::" + c.Type.Physical()
+	}
+	return fmt.Sprintf("decode(unhex('%x'))::%s", c.Added.Value, c.Type.Physical())
+}
+
+// readColumns learns which columns the file has. The caller holds attaching.
+func (f *File) readColumns(ctx context.Context) error {
+	c, err := f.engine.Conn()
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	rows, err := c.Query(ctx, "SELECT * FROM "+f.name+".rows LIMIT 0")
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	columns := map[string]bool{}
+	for _, field := range rows.Schema().Fields() {
+		columns[field.Name] = true
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.columns = columns
+	return nil
+}
+
+func (f *File) lacks(c schema.Column) bool {
+	if !c.WasAdded() {
+		return false
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return !f.columns[c.StoredName()]
+}
+
+// value returns the expression for a column over the file's rows. The rows that are to be read must be in the file already.
+func (f *File) value(c schema.Column) string {
+	if f.lacks(c) {
+		return missingValue(c)
+	}
+	return c.StoredName()
+}
+
+// selected returns a select list of a table's columns, named by their ids, and then a row's identity.
+func selected(t *schema.Table, value func(schema.Column) string) string {
+	var list strings.Builder
+	for _, c := range t.Columns {
+		if expression, name := value(c), c.ID.Physical(); expression == name {
+			list.WriteString(name + ", ")
+		} else {
+			list.WriteString(expression + " AS " + name + ", ")
+		}
+	}
+	return list.String() + "_zone, _commit, _ordinal"
+}
+
+// AddColumns gives the file the columns that have been added to its table. Call it before writing rows that may have them.
+func (f *File) AddColumns(ctx context.Context, t *schema.Table) error {
+	if !slices.ContainsFunc(t.Columns, f.lacks) && !slices.ContainsFunc(t.Retired, f.lacks) {
+		return nil
+	}
+	if err := f.Load(ctx); err != nil {
+		return err
+	}
+	for _, c := range storedColumns(t) {
+		if !f.lacks(c) {
+			continue
+		}
+		err := f.write(ctx, nil, effort{bytes: f.store.cfg.Reserve / 2, alone: true}, func(tx *Tx) error {
+			tx.committed = append(tx.committed, func() { f.columns[c.StoredName()] = true })
+			_, err := tx.conn.Load(tx.ctx, fmt.Sprintf("ALTER TABLE %s.rows ADD COLUMN IF NOT EXISTS %s", f.name, definition(c)))
+			return err
+		})
+		if err != nil {
+			return fmt.Errorf("add column %q to the file of table %s: %w", c.Name, t.Name, err)
+		}
+		if err := f.Checkpoint(ctx); err != nil && duckdb.KindOf(err) != duckdb.Busy {
+			return err
+		}
+	}
+	return nil
+}
+
+// Accept takes over rows from another node's file, and returns them as this one can take them: without
+// the added columns that the table does not have. The definition must be no older than any of the rows.
+func (f *File) Accept(ctx context.Context, t *schema.Table, rows batch.Reader) (batch.Reader, error) {
+	if err := f.AddColumns(ctx, t); err != nil {
+		rows.Close()
+		return nil, err
+	}
+	known := map[string]bool{}
+	for _, c := range storedColumns(t) {
+		known[c.StoredName()] = true
+	}
+	var kept []int
+	for i, field := range rows.Schema().Fields() {
+		if known[field.Name] || !schema.IsAddedName(field.Name) {
+			kept = append(kept, i)
+		}
+	}
+	if len(kept) == rows.Schema().NumFields() {
+		return rows, nil
+	}
+	return batch.Select(rows, kept), nil
+}

@@ -1,0 +1,281 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"hyades/internal/base/fault"
+	"hyades/internal/base/schema"
+	"hyades/internal/cluster/catalog"
+)
+
+// Work is what some consecutive records do to some zones.
+type Work struct {
+	// Zones are sorted. Those that the file has are at From, and all come to Through.
+	Zones         []schema.Zone
+	From, Through schema.Revision
+	// Grouped says that there are several records, which FitsOneTransaction has let go together.
+	Grouped bool
+	// Rows have _born, and may be of other zones too. Deaths have an identity and _died.
+	Rows, Deaths []arrow.RecordBatch
+	Staged       []StagedChange
+	// Counts is what the records say that they do in each zone.
+	Counts map[schema.Zone]Tally
+}
+
+// StagedChange is a change whose rows are staged in the file.
+type StagedChange struct {
+	Commit    schema.CommitID
+	At        schema.Revision
+	Tally     Tally // in the zones
+	Numbering *catalog.Numbering
+}
+
+// Total sums the counts.
+func (w Work) Total() (t Tally) {
+	for _, count := range w.Counts {
+		t[Added] += count[Added]
+		t[Ended] += count[Ended]
+	}
+	return t
+}
+
+// inline returns the rows that came in the records.
+func (w Work) inline() (p piece) {
+	for _, rec := range w.Rows {
+		p.add(rec)
+	}
+	return p
+}
+
+// touched estimates how many stored rows the engine must hold in memory to publish and end some.
+func (f *File) touched(published, ended int64) int64 {
+	if ended == 0 {
+		return published
+	}
+	// Each death may be in a vector of its own. The file is taken to have as many dead versions as live ones.
+	return published + min(ended*vectorRows, 2*f.Ranges().rows()+ended)
+}
+
+// FitsOneTransaction reports whether Apply can take several records that publish and end so many rows.
+func (f *File) FitsOneTransaction(published, ended int64) bool {
+	return f.touched(published, ended) <= f.store.windowRows()
+}
+
+// Apply brings zones up to a revision. If the work does not fit one transaction, or a zone is Unfinished
+// with it, it must be that of one record. The error is ErrIncomplete if the rows disagree with the counts.
+func (f *File) Apply(ctx context.Context, w Work) error {
+	if err := f.Load(ctx); err != nil {
+		return err
+	}
+	unfinished := f.Unfinished()
+	fresh := slices.DeleteFunc(slices.Clone(w.Zones), func(zone schema.Zone) bool { return w.Through > 0 && unfinished[zone] == w.Through })
+	if err := f.RollBack(ctx, fresh, time.Time{}); err != nil {
+		return err
+	}
+	inline := w.inline()
+	if err := f.endWideVector(ctx, inline); err != nil {
+		return err
+	}
+	var published int64
+	for _, s := range w.Staged {
+		published += s.Tally[Added]
+	}
+	touched := f.touched(published, w.Total()[Ended])
+	// The estimate grows when a transfer adds a zone, so a group is not judged again.
+	tooLarge := !w.Grouped && touched > f.store.windowRows()
+	if len(fresh) < len(w.Zones) || tooLarge {
+		return f.applyInPieces(ctx, w, fresh)
+	}
+	var e effort
+	if inline.rows > 0 {
+		e.bytes = f.store.effort(inline).bytes
+	}
+	if len(w.Staged) > 0 {
+		e.bytes += touched * windowRowBytes
+	} else if e.bytes < f.store.cfg.Reserve/2 {
+		e.bytes = 0 // a small write, which should not queue behind loads
+	}
+	return f.advance(ctx, w, e, func(tx *Tx) error { return tx.applyWhole(w) })
+}
+
+// advance runs body in the transaction that gives the zones their new ranges.
+func (f *File) advance(ctx context.Context, w Work, e effort, body func(*Tx) error) error {
+	return f.write(ctx, w.Zones, e, func(tx *Tx) error {
+		before, after := f.Ranges(), Ranges{}
+		known := 0
+		for _, zone := range w.Zones {
+			r, has := before[zone]
+			if has && r.Applied == w.Through && tx.repeated {
+				return nil
+			}
+			if has && r.Applied != w.From {
+				return fmt.Errorf("zone %d is at revision %d, and not at %d", zone, r.Applied, w.From)
+			}
+			if has {
+				known++
+			}
+			after[zone] = Range{r.Oldest, w.Through, r.Rows + w.Counts[zone][Added] - w.Counts[zone][Ended]}
+		}
+		if err := body(tx); err != nil {
+			return err
+		}
+		if err := fault.At(fault.Applying); err != nil {
+			return err
+		}
+		if known < len(w.Zones) {
+			return tx.putRanges(after)
+		}
+		var counts strings.Builder
+		for zone := range w.Counts {
+			fmt.Fprintf(&counts, " WHEN %d THEN %d", zone, after[zone].Rows)
+		}
+		set := fmt.Sprint("applied = ", w.Through)
+		if counts.Len() > 0 {
+			set += fmt.Sprintf(", live = CASE zone%s ELSE live END", &counts)
+		}
+		tx.committed = append(tx.committed, func() { f.setRanges(after) })
+		_, err := tx.exec("UPDATE {file}.zones SET %s WHERE %s", set, inZones("zone", w.Zones))
+		return err
+	})
+}
+
+// applyWhole does every birth before any death, since a row may have both in one Work.
+func (tx *Tx) applyWhole(w Work) (err error) {
+	var got Tally
+	got[Added], err = tx.insertInline(w)
+	if err != nil {
+		return err
+	}
+	const anywhere = "true"
+	for _, s := range w.Staged {
+		n, err := tx.publish(s, anywhere)
+		if err != nil {
+			return err
+		}
+		got[Added] += n
+	}
+	if len(w.Deaths) > 0 {
+		n, err := tx.consume(w.Deaths, endSQL, anywhere)
+		if err != nil {
+			return err
+		}
+		got[Ended] += n
+	}
+	for _, s := range w.Staged {
+		if s.Tally[Ended] == 0 {
+			continue
+		}
+		n, err := tx.exec(endSQL, s.deaths(), anywhere)
+		if err != nil {
+			return err
+		}
+		got[Ended] += n
+		if _, err := tx.exec("DELETE FROM {file}.ends WHERE _by = %d AND {zones}", s.Commit); err != nil {
+			return err
+		}
+	}
+	if want := w.Total(); got != want {
+		return fmt.Errorf("added and ended %v rows of %v: %w", got, want, ErrIncomplete)
+	}
+	return nil
+}
+
+func (tx *Tx) insertInline(w Work) (total int64, _ error) {
+	for _, run := range Runs(w.Rows) {
+		n, err := tx.consume(run, insertSQL)
+		if err != nil {
+			return 0, err
+		}
+		total += n
+	}
+	return total, tx.noteWide(w.inline())
+}
+
+const insertSQL = "INSERT INTO {file}.rows BY NAME SELECT * FROM %s WHERE {zones}"
+
+// publish gives some of the rows that a change staged their birth and, in a stream, their offsets and time.
+func (tx *Tx) publish(s StagedChange, among string) (int64, error) {
+	if s.Tally[Added] == 0 {
+		return 0, nil
+	}
+	staged := fmt.Sprintf("{zones} AND _born = %d AND %s", unborn(s.Commit), among)
+	if n := s.Numbering; n != nil {
+		_, err := tx.exec("UPDATE {file}.rows SET %s = %d - 1 - %[1]s, %[3]s = make_timestamptz(%d) WHERE %s AND %[1]s < 0",
+			schema.Offset.ID.Physical(), n.Base, schema.Appended.ID.Physical(), n.Time.UnixMicro(), staged)
+		if err != nil {
+			return 0, err
+		}
+	}
+	return tx.exec("UPDATE {file}.rows SET _born = %d WHERE %s", s.At, staged)
+}
+
+// applyInPieces applies one record. Each step after the first finds what is left to do in the rows themselves, so
+// after a crash they are simply run again. The first is done only for the fresh zones, which are not marked yet.
+func (f *File) applyInPieces(ctx context.Context, w Work, fresh []schema.Zone) error {
+	if len(fresh) > 0 {
+		err := f.transact(ctx, fresh, func(tx *Tx) error {
+			if tx.repeated && f.Unfinished()[fresh[0]] == w.Through {
+				return nil
+			}
+			if _, err := tx.insertInline(w); err != nil {
+				return err
+			}
+			return tx.mark(w.Through)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	for _, s := range w.Staged {
+		staged := fmt.Sprintf("%s AND _born = %d", inZones("_zone", w.Zones), unborn(s.Commit))
+		_, err := f.run(ctx, sweep{zones: w.Zones, table: "rows", condition: staged, want: s.Tally[Added], change: func(tx *Tx, in window) (int64, error) {
+			return tx.publish(s, in.String())
+		}})
+		if err != nil {
+			return err
+		}
+	}
+	if err := f.endListed(ctx, w.Zones, w.Deaths); err != nil {
+		return err
+	}
+	for _, s := range w.Staged {
+		if err := f.endStaged(ctx, w.Zones, s); err != nil {
+			return err
+		}
+	}
+	if err := f.checkCounts(ctx, w); err != nil {
+		return err
+	}
+	if err := f.advance(ctx, w, effort{}, (*Tx).unmark); err != nil {
+		return err
+	}
+	for _, s := range w.Staged {
+		// If this is cut short, they go with the other staged rows that no record names.
+		if _, err := f.deleteWhere(ctx, "ends", fmt.Sprintf("_by = %d AND %s", s.Commit, inZones("_zone", w.Zones)), time.Time{}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkCounts compares the births and deaths at a record's revision with its counts.
+func (f *File) checkCounts(ctx context.Context, w Work) error {
+	for part, column := range []string{Added: schema.BornColumn, Ended: schema.DiedColumn} {
+		got, err := f.countByZone(ctx, f.integers, w.Zones, fmt.Sprint(column, " = ", w.Through))
+		if err != nil {
+			return err
+		}
+		for _, zone := range w.Zones {
+			if want := w.Counts[zone][part]; got[zone] != want {
+				return fmt.Errorf("zone %d has %d rows of %d with %s at the commit: %w", zone, got[zone], want, column, ErrIncomplete)
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,190 @@
+package store
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"hyades/internal/base/schema"
+	"hyades/internal/base/sqlerr"
+)
+
+const damagedSuffix = ".damaged"
+
+// The engine's file, in the storage version that attachSQL names: three headers and
+// then blocks, each of which starts with a checksum of its other bytes.
+const (
+	headerSize = 4096
+	headers    = 3
+	blockSize  = 256 << 10
+)
+
+func damaged(format string, args ...any) error {
+	return sqlerr.New(sqlerr.DataCorrupted, format, args...)
+}
+
+// IsCorrupt reports whether an error shows that a file is not as it was written. Nothing else sets a file aside.
+func IsCorrupt(err error) bool { return sqlerr.Is(err, sqlerr.DataCorrupted) }
+
+// Present returns sqlerr.DataCorrupted if the file has been deleted, which the engine would not notice until it restarts.
+func (f *File) Present() error {
+	if _, err := os.Stat(f.path); f.memory == nil && errors.Is(err, os.ErrNotExist) {
+		return damaged("the file is missing")
+	}
+	return nil
+}
+
+// Verify reads every block from the disk and counts the rows, and returns sqlerr.DataCorrupted if they are not as they were written.
+func (f *File) Verify(ctx context.Context) error {
+	if known := f.Failure(); IsCorrupt(known) {
+		return known
+	}
+	if err := f.verifyBlocks(ctx); err != nil {
+		return err
+	}
+	return f.Recount(ctx)
+}
+
+// verifyBlocks is needed because the engine checks only the blocks that a query reads, and none that it has in memory.
+func (f *File) verifyBlocks(ctx context.Context) error {
+	if err := f.Present(); err != nil || f.memory != nil {
+		return err
+	}
+	file, err := os.Open(f.path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	buffer := make([]byte, blockSize)
+	for at, tries := int64(0), 0; ctx.Err() == nil; {
+		block := buffer
+		if at < headers*headerSize {
+			block = buffer[:headerSize]
+		}
+		n, err := file.ReadAt(block, at)
+		switch {
+		case n == 0 && errors.Is(err, io.EOF) && at >= headers*headerSize:
+			return nil
+		case err == nil && intact(block):
+			at, tries = at+int64(n), 0
+		case err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, syscall.EIO):
+			return err
+		case tries == 3:
+			return damaged("the block at byte %d of the file is damaged", at)
+		default: // the engine may be writing it
+			tries++
+			time.Sleep(50 * time.Millisecond)
+		}
+	}
+	return context.Cause(ctx)
+}
+
+// intact is true also of a block that was never written.
+func intact(block []byte) bool {
+	sum := uint64(5381)
+	for rest := block[8:]; len(rest) > 0; rest = rest[8:] {
+		sum ^= binary.LittleEndian.Uint64(rest) * 0xbf58476d1ce4e5b9
+	}
+	return sum == binary.LittleEndian.Uint64(block) || !slices.ContainsFunc(block, func(b byte) bool { return b != 0 })
+}
+
+// Checksum sums up a zone's rows, with their identities. Only one release of the engine agrees with itself on it.
+type Checksum struct{ Rows, Hash int64 }
+
+// Checksums returns that of each zone at the pin's last revision.
+func (p *Pin) Checksums(ctx context.Context, t *schema.Table) (map[schema.Zone]Checksum, error) {
+	var columns strings.Builder
+	for _, c := range t.ShowChecksum().Columns {
+		columns.WriteString(", " + p.file.value(c))
+	}
+	rows, err := p.file.integers(ctx, "SELECT _zone::BIGINT, count(*), (bit_xor(hash(hash(_commit, _ordinal%s))) >> 1)::BIGINT FROM %s.rows WHERE %s AND %s GROUP BY ALL",
+		&columns, p.file.name, inZones("_zone", p.zones), p.visible())
+	sums := map[schema.Zone]Checksum{}
+	for _, zone := range p.zones {
+		sums[zone] = Checksum{}
+	}
+	for _, row := range rows {
+		sums[schema.Zone(row[0])] = Checksum{row[1], row[2]}
+	}
+	return sums, err
+}
+
+// Condemn takes a file out of use. Once its users have gone, Ensure sets it aside and makes a new one.
+func (s *Store) Condemn(f *File) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.files[f.generation] == f {
+		delete(s.files, f.generation)
+		s.condemned[f.generation] = f
+	}
+}
+
+// Condemned reports whether the file has been taken out of use.
+func (f *File) Condemned() bool {
+	f.store.mu.Lock()
+	defer f.store.mu.Unlock()
+	return f.store.condemned[f.generation] == f
+}
+
+// dispose sets a condemned file aside, if there is one. The caller holds naming.
+func (s *Store) dispose(ctx context.Context, generation schema.GenerationID) error {
+	s.mu.Lock()
+	f := s.condemned[generation]
+	idle := f != nil && f.users.Load() == 0
+	if idle {
+		delete(s.condemned, generation)
+	}
+	s.mu.Unlock()
+	switch {
+	case idle:
+		return f.setAside(ctx)
+	case f != nil:
+		return sqlerr.New(sqlerr.Unavailable, "a damaged table file is still being read")
+	}
+	return nil
+}
+
+func (f *File) setAside(ctx context.Context) error {
+	// An earlier one may be the last hope of some rows, so this one takes a name that is free.
+	suffix := damagedSuffix
+	for n := 2; slices.ContainsFunc(engineFiles, func(part string) bool { return exists(f.path + part + suffix) }); n++ {
+		suffix = fmt.Sprint(".", n, damagedSuffix)
+	}
+	return f.closeFor(ctx, func(path string) error { return os.Rename(path, path+suffix) })
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// ClearDamaged deletes the damaged files that have been set aside, or condemned, and that are no longer the last hope of some rows.
+func (s *Store) ClearDamaged(ctx context.Context, needless func(schema.GenerationID) bool) error {
+	if err := acquire(ctx, s.naming, 1); err != nil {
+		return err
+	}
+	defer s.naming.Release(1)
+	s.mu.Lock()
+	condemned := slices.Collect(maps.Keys(s.condemned))
+	s.mu.Unlock()
+	for _, generation := range condemned {
+		_ = s.dispose(ctx, generation) // or else the next time
+	}
+	entries, err := os.ReadDir(s.cfg.Dir)
+	for _, entry := range entries {
+		var generation schema.GenerationID
+		if _, failure := fmt.Sscanf(entry.Name(), "%d"+extension, &generation); failure == nil && strings.HasSuffix(entry.Name(), damagedSuffix) && needless(generation) {
+			err = errors.Join(err, os.Remove(filepath.Join(s.cfg.Dir, entry.Name())))
+		}
+	}
+	return err
+}

@@ -1,0 +1,123 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"hyades/internal/base/batch"
+	"hyades/internal/base/schema"
+	"hyades/internal/base/sqlerr"
+)
+
+// Pin keeps the row versions of some zones between two revisions.
+type Pin struct {
+	file          *File
+	zones         []schema.Zone
+	from, through schema.Revision
+}
+
+// Pin pins zones, which must be sorted. If one of them cannot be read at every
+// revision from one to the other, it returns that zone instead.
+func (f *File) Pin(zones []schema.Zone, from, through schema.Revision) (*Pin, schema.Zone) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	p := &Pin{f, zones, from, through}
+	if zone, found := p.lacking(); found {
+		return nil, zone
+	}
+	f.pins[p] = struct{}{}
+	f.users.Add(1)
+	return p, 0
+}
+
+// lacking returns a zone of the pin that the file cannot answer for. The caller holds the file's mutex.
+func (p *Pin) lacking() (_ schema.Zone, found bool) {
+	_, pinned := p.file.pins[p]
+	for _, zone := range p.zones {
+		r, has := p.file.ranges[zone]
+		if !has || r.Oldest > p.from || r.Applied < p.through || slices.Contains(p.file.miscounted, zone) || !pinned && p.file.hidden[zone] {
+			return zone, true
+		}
+	}
+	return 0, false
+}
+
+// Open is File.Open, for a statement on the pin's SQL. Opening a file may show that it cannot answer after all.
+func (p *Pin) Open(ctx context.Context) (_ context.Context, release func(), err error) {
+	ctx, release, err = p.file.Open(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	p.file.mu.Lock()
+	zone, lacks := p.lacking()
+	p.file.mu.Unlock()
+	if lacks {
+		release()
+		return nil, nil, cmp.Or[error](p.file.Failure(), sqlerr.New(sqlerr.Unavailable, "a table file no longer has the rows of zone %d", zone))
+	}
+	return ctx, release, nil
+}
+
+// Release lets the versions go. It may be called twice.
+func (p *Pin) Release() {
+	f := p.file
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if _, held := f.pins[p]; held {
+		delete(f.pins, p)
+		f.Release()
+		f.signalRelease()
+	}
+}
+
+// earliestPin returns the first revision that is pinned in any of the zones. The caller holds mu.
+func (f *File) earliestPin(zones []schema.Zone) schema.Revision {
+	earliest := schema.Never
+	for p := range f.pins {
+		if slices.ContainsFunc(p.zones, func(z schema.Zone) bool { return slices.Contains(zones, z) }) {
+			earliest = min(earliest, p.from)
+		}
+	}
+	return earliest
+}
+
+func (p *Pin) visible() string { return visibleAt(p.through) }
+
+func visibleAt(r schema.Revision) string { return fmt.Sprintf("_born <= %[1]d AND _died > %[1]d", r) }
+
+// SQL returns a FROM item with the table's rows at the pin's last revision that were born after another, and their identities.
+func (p *Pin) SQL(t *schema.Table, bornAfter schema.Revision) string {
+	where := p.visible()
+	if bornAfter > 0 {
+		where += fmt.Sprint(" AND _born > ", bornAfter)
+	}
+	if !p.whole(t) {
+		where = inZones("_zone", p.zones) + " AND " + where
+	}
+	return fmt.Sprintf("(SELECT %s FROM %s.rows WHERE %s)", selected(t, p.file.value), p.file.name, where)
+}
+
+// whole reports whether the pin has every zone that the file can have.
+func (p *Pin) whole(t *schema.Table) bool {
+	return t.Layout.Zones > 0 && len(p.zones) == t.Layout.Zones
+}
+
+// Count returns the rows in each zone at the pin's last revision.
+func (p *Pin) Count(ctx context.Context) (map[schema.Zone]int64, error) {
+	return p.file.countVisible(ctx, p.file.integers, p.zones, p.through)
+}
+
+// Births streams the versions born after since, as the pin's last revision knows them, for Receive.
+func (p *Pin) Births(ctx context.Context, since schema.Revision) (batch.Reader, error) {
+	return p.file.query(ctx, `SELECT * REPLACE (CASE WHEN _died <= %[1]d THEN _died ELSE %[2]d END AS _died)
+		FROM %[3]s.rows WHERE %[4]s AND _born > %[5]d AND _born <= %[1]d`,
+		p.through, schema.Never, p.file.name, inZones("_zone", p.zones), since)
+}
+
+// Deaths streams the deaths after since of the rows born by then, for Receive.
+func (p *Pin) Deaths(ctx context.Context, since schema.Revision) (batch.Reader, error) {
+	return p.file.query(ctx, `SELECT _zone, _commit, _ordinal, _died FROM %s.rows
+		WHERE %s AND _born <= %[3]d AND _died > %[3]d AND _died <= %d`, p.file.name, inZones("_zone", p.zones), since, p.through)
+}

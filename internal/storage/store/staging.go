@@ -1,0 +1,154 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"hyades/internal/base/batch"
+	"hyades/internal/base/schema"
+	"hyades/internal/cluster/catalog"
+)
+
+// Part is one of the two kinds of row in a change set.
+type Part int
+
+// The parts, which also index Tally.
+const (
+	Added Part = iota // rows with their zones and identities
+	Ended             // identities
+)
+
+// Tally counts each part of a change set.
+type Tally [2]int64
+
+// Plus returns the tally with a zone's part of a change added.
+func (t Tally) Plus(z catalog.ZoneChange) Tally { return Tally{t[Added] + z.Added, t[Ended] + z.Ended} }
+
+// TallyIn counts a change's rows in some zones.
+func TallyIn(change catalog.Change, zones []schema.Zone) (t Tally) {
+	for _, z := range change.Zones {
+		if slices.Contains(zones, z.Zone) {
+			t = t.Plus(z)
+		}
+	}
+	return t
+}
+
+// A staged row's _born is past every revision, and says which commit staged it. Its identity
+// cannot: the entries that fill a new index have those of their rows.
+const firstUnborn schema.Revision = 1 << 62
+
+func unborn(commit schema.CommitID) schema.Revision { return firstUnborn + schema.Revision(commit) }
+
+// ErrIncomplete means that a change did not have as many rows as its record says.
+var ErrIncomplete = errors.New("rows are missing")
+
+// Stage writes one part of a commit's rows in sorted zones, invisible and fsynced, and closes them. After an error
+// some may stay. Added rows go straight into the table, so that applying them is only an update of _born.
+func (f *File) Stage(ctx context.Context, commit schema.CommitID, zones []schema.Zone, part Part, rows batch.Reader) (n int64, err error) {
+	defer f.stagings.Add(1)
+	how := insertion{table: "rows", among: fmt.Sprint("_born = ", unborn(commit))}
+	how.statement = fmt.Sprintf("INSERT INTO {file}.rows BY NAME SELECT *, %d AS _born FROM %%s WHERE {zones}", unborn(commit))
+	if part == Ended {
+		how = insertion{table: "ends", among: fmt.Sprint("_by = ", commit)}
+		how.statement = fmt.Sprintf("INSERT INTO {file}.ends SELECT %d, _zone, _commit, _ordinal FROM %%s WHERE {zones}", commit)
+	}
+	err = f.store.eachPiece(f.charged(rows), f.store.cfg.PieceBytes, func(p piece) error {
+		if err := CheckRoom(f.store.cfg.Dir, 0); err != nil && part == Added {
+			return err
+		}
+		n += p.rows
+		return f.insert(ctx, zones, p, how)
+	})
+	return n, err
+}
+
+// Restage makes whole what a commit has staged in a zone, by replacing it with another holder's rows.
+// After an error the zone may have fewer than before, which are of no more use than those were.
+func (f *File) Restage(ctx context.Context, commit schema.CommitID, zone schema.Zone, want Tally, fetch func(Part) (batch.Reader, error)) error {
+	if err := acquire(ctx, f.restaging, 1); err != nil {
+		return err
+	}
+	defer f.restaging.Release(1)
+	census, err := f.Census(ctx)
+	if err != nil || census.Staged[commit][zone] == want {
+		return err
+	}
+	zones := []schema.Zone{zone}
+	if census.Staged[commit][zone] != (Tally{}) {
+		if err := f.unstage(ctx, []Span{{commit, commit}}, inZones("_zone", zones), time.Time{}); err != nil {
+			return err
+		}
+	}
+	for _, part := range []Part{Added, Ended} {
+		if want[part] == 0 {
+			continue
+		}
+		rows, err := fetch(part)
+		if err != nil {
+			return err
+		}
+		n, err := f.Stage(ctx, commit, zones, part, rows)
+		if err != nil {
+			return err
+		}
+		if n != want[part] {
+			return fmt.Errorf("got %d staged rows of %d: %w", n, want[part], ErrIncomplete)
+		}
+	}
+	return nil
+}
+
+func (f *File) unstage(ctx context.Context, pieces []Span, where string, until time.Time) error {
+	for part, at := range staging {
+		if _, err := f.deleteWhere(ctx, at.table, labelled(Part(part), pieces)+" AND "+where, until); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Discard deletes all that is staged under some ids, at least one. If it is given a time to stop at, the rest waits for the next call.
+func (f *File) Discard(ctx context.Context, commits []schema.CommitID, until time.Time) error {
+	if err := f.unstage(ctx, spansOf(commits), "true", until); !errors.Is(err, errSliceOver) {
+		return err
+	}
+	return nil
+}
+
+// Staged streams one part of what a commit has staged in sorted zones, and not yet applied.
+func (f *File) Staged(ctx context.Context, commit schema.CommitID, zones []schema.Zone, part Part) (batch.Reader, error) {
+	if part == Added {
+		return f.query(ctx, "SELECT * EXCLUDE (_born, _died) FROM %s.rows WHERE %s AND _born = %d", f.name, inZones("_zone", zones), unborn(commit))
+	}
+	return f.query(ctx, "SELECT * EXCLUDE (_by) FROM %s.ends WHERE _by = %d AND %s", f.name, commit, inZones("_zone", zones))
+}
+
+// Census is what is staged in a file, by commit and zone.
+type Census struct {
+	Staged   map[schema.CommitID]map[schema.Zone]Tally
+	stagings int64
+}
+
+// Census counts the staged rows.
+func (f *File) Census(ctx context.Context) (Census, error) {
+	census := Census{map[schema.CommitID]map[schema.Zone]Tally{}, f.stagings.Load()}
+	rows, err := f.integers(ctx, `SELECT _born - %[4]d, _zone::BIGINT, %[1]d::BIGINT, count(*) FROM %[3]s.rows WHERE _born >= %[4]d GROUP BY ALL
+		UNION ALL SELECT _by, _zone::BIGINT, %[2]d::BIGINT, count(*) FROM %[3]s.ends GROUP BY ALL`, Added, Ended, f.name, firstUnborn)
+	for _, row := range rows {
+		commit, zone := schema.CommitID(row[0]), schema.Zone(row[1])
+		if census.Staged[commit] == nil {
+			census.Staged[commit] = map[schema.Zone]Tally{}
+		}
+		tally := census.Staged[commit][zone]
+		tally[row[2]] = row[3]
+		census.Staged[commit][zone] = tally
+	}
+	return census, err
+}
+
+// Outdated reports whether rows have been staged since a census.
+func (f *File) Outdated(census Census) bool { return f.stagings.Load() != census.stagings }

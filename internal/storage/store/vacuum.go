@@ -1,0 +1,56 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"hyades/internal/base/schema"
+)
+
+// Dead counts the versions that died at or before a revision.
+func (f *File) Dead(ctx context.Context, horizon schema.Revision) (int64, error) {
+	rows, err := f.integers(ctx, "SELECT count(*) FROM %s.rows WHERE _died <= %d", f.name, min(horizon, schema.Never-1))
+	if err != nil {
+		return 0, err
+	}
+	return rows[0][0], nil
+}
+
+// Vacuum deletes the versions that died at or before horizon and that no pin keeps, in sorted zones that have a range and are not
+// Unfinished. It stops at a time, if one is given, and returns how many it deleted. A zone's range narrows only as far as its last such death.
+func (f *File) Vacuum(ctx context.Context, zones []schema.Zone, horizon schema.Revision, until time.Time) (int64, error) {
+	f.mu.Lock()
+	horizon = min(horizon, f.earliestPin(zones), schema.Never-1)
+	f.mu.Unlock()
+	dead := fmt.Sprintf("%s AND _died <= %d", inZones("_zone", zones), horizon)
+	last, err := f.integers(ctx, "SELECT _zone::BIGINT, max(_died) FROM %s.rows WHERE %s GROUP BY ALL", f.name, dead)
+	if err != nil || len(last) == 0 {
+		return 0, err
+	}
+	ranges, narrowed := f.Ranges(), Ranges{}
+	for _, row := range last {
+		r := ranges[schema.Zone(row[0])]
+		r.Oldest = max(r.Oldest, schema.Revision(row[1]))
+		narrowed[schema.Zone(row[0])] = r
+	}
+	f.mu.Lock()
+	pinnedSince := f.earliestPin(zones) < horizon
+	if !pinnedSince {
+		f.setRanges(narrowed)
+	}
+	f.mu.Unlock()
+	if pinnedSince {
+		return 0, nil
+	}
+	// The ranges reach the disk first, so that a crash cannot leave a zone claiming versions that are gone.
+	if err := f.transact(ctx, narrowed.Zones(), func(tx *Tx) error { return tx.putRanges(narrowed) }); err != nil {
+		return 0, err
+	}
+	n, err := f.deleteWhere(ctx, "rows", dead, until)
+	if errors.Is(err, errSliceOver) {
+		return n, nil
+	}
+	return n, err
+}

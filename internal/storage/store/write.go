@@ -1,0 +1,232 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"golang.org/x/sync/semaphore"
+
+	"hyades/internal/base/fault"
+	"hyades/internal/base/schema"
+	"hyades/internal/storage/duckdb"
+)
+
+// Every change to a file is a short transaction whose input is already in memory, and whose size is
+// bounded by the engine's reserve. So a failed one can simply be run again:
+//
+//  1. Any failure of the engine spoils the file, which is read from disk again (attach.go).
+//  2. If memory was short, the next attempt claims more of it (engine.Priority).
+//  3. A commit that failed may be on disk all the same, so each body must do no harm if it runs twice.
+
+// maxBystanding bounds how often a write starts again because another has spoiled its file.
+const maxBystanding = 16
+
+// effort is what a write is expected to need of the engine.
+type effort struct {
+	// bytes is its memory; 0 for a few rows, which are tried without the reserve first.
+	bytes int64
+	// wide says that it adds wide rows.
+	wide bool
+	// alone says that no other write to the file may be under way.
+	alone bool
+}
+
+// Tx is one transaction on some zones of a file. It is fsynced when it ends.
+type Tx struct {
+	ctx   context.Context
+	file  *File
+	conn  *duckdb.Conn
+	zones []schema.Zone
+	small bool
+	// repeated says that an earlier attempt failed, and yet may have committed.
+	repeated bool
+	// committed brings the File's fields up to date with the transaction. They are called under its mutex.
+	committed []func()
+}
+
+// transact is write for a few rows.
+func (f *File) transact(ctx context.Context, zones []schema.Zone, body func(*Tx) error) error {
+	return f.write(ctx, zones, effort{}, body)
+}
+
+// write runs body in a transaction, several times if need be.
+func (f *File) write(ctx context.Context, zones []schema.Zone, e effort, body func(*Tx) error) error {
+	defer f.writing()()
+	repeated := false
+	return f.attempt(ctx, e, func(ctx context.Context, c *duckdb.Conn, commit committer) error {
+		tx := &Tx{ctx: ctx, file: f, conn: c, zones: zones, small: e.bytes == 0, repeated: repeated}
+		repeated = true
+		return c.Transact(ctx, func() error {
+			if err := body(tx); err != nil {
+				return err
+			}
+			if err := commit(c.Commit); err != nil {
+				return err
+			}
+			f.mu.Lock()
+			defer f.mu.Unlock()
+			for _, update := range tx.committed {
+				update()
+			}
+			return nil
+		})
+	})
+}
+
+// committer runs a statement that writes to the disk: a commit or a checkpoint.
+type committer func(statement func() error) error
+
+// attempt calls try until it succeeds, or fails in a way that more memory would not mend.
+func (f *File) attempt(ctx context.Context, e effort, try func(context.Context, *duckdb.Conn, committer) error) error {
+	share := int64(1)
+	if e.alone {
+		share = allWriters
+	}
+	if err := acquire(ctx, f.writers, share); err != nil {
+		return err
+	}
+	defer f.writers.Release(share)
+	first := duckdb.Reserved
+	if e.bytes == 0 {
+		first = duckdb.Shared
+	}
+	return escalate(ctx, first, func(priority duckdb.Priority) error {
+		lane, weight := f.store.laneFor(e, priority)
+		if err := acquire(ctx, lane, weight); err != nil {
+			return err
+		}
+		defer lane.Release(weight)
+		// An attempt may have failed for the merging of row groups, which can wait.
+		keepRowGroups := priority > first || e.wide
+		return f.leased(ctx, priority, func(ctx context.Context) error { return f.attemptOnce(ctx, keepRowGroups, try) })
+	})
+}
+
+// escalate calls try at ever higher priorities while it runs out of memory, and again if another's failure has cut it short.
+func escalate(ctx context.Context, priority duckdb.Priority, try func(duckdb.Priority) error) error {
+	for bystanding := 0; ; {
+		err := try(priority)
+		switch {
+		case errors.Is(err, errReopening) && ctx.Err() == nil && bystanding < maxBystanding:
+			bystanding++
+		case duckdb.KindOf(err) == duckdb.NoMemory && priority < duckdb.Exclusive:
+			priority++
+		default:
+			return err
+		}
+	}
+}
+
+// laneFor returns the semaphore that admits a write, and its weight there.
+func (s *Store) laneFor(e effort, priority duckdb.Priority) (_ *semaphore.Weighted, weight int64) {
+	reserve := s.cfg.Reserve
+	switch {
+	case priority == duckdb.Exclusive || e.wide:
+		return s.largeWrites, reserve
+	case e.bytes == 0:
+		return s.smallWrites, 1
+	}
+	return s.largeWrites, min(max(e.bytes, reserve/s.cfg.atOnce()), reserve)
+}
+
+// leased calls use with a claim on the engine's memory and a lease on the file.
+func (f *File) leased(ctx context.Context, priority duckdb.Priority, use func(context.Context) error) error {
+	unclaim, err := f.engine.Claim(ctx, priority)
+	if err != nil {
+		return err
+	}
+	defer unclaim()
+	ctx, release, err := f.Open(ctx)
+	if err != nil {
+		return err
+	}
+	defer release()
+	return use(ctx)
+}
+
+func (f *File) attemptOnce(ctx context.Context, keepRowGroups bool, try func(context.Context, *duckdb.Conn, committer) error) error {
+	c, err := f.engine.Conn()
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	committing := false
+	err = try(ctx, c, func(statement func() error) error {
+		committing = true
+		return f.commit(keepRowGroups || f.isWide(), statement)
+	})
+	switch kind := duckdb.KindOf(err); {
+	case committing: // which has judged its own outcome
+	case kind != duckdb.NoError && f.isSpoiled():
+		return errReopening // the engine may have closed the file to everyone after another's failure
+	case kind == duckdb.Unbound || kind == duckdb.Undefined: // the statement never ran
+	case f.memory == nil: // a memory table has no disk to read again, so only a failed commit spoils it
+		f.spoilAfter(err)
+	}
+	return err
+}
+
+// commit runs a commit or a checkpoint, unless an earlier one has failed.
+func (f *File) commit(keepRowGroups bool, statement func() error) error {
+	f.committing.Lock()
+	defer f.committing.Unlock()
+	if f.isSpoiled() {
+		return errReopening
+	}
+	err := f.keepingRowGroups(keepRowGroups, statement)
+	if err == nil && fault.At(fault.EngineCommitted) != nil {
+		err = duckdb.ErrInjected
+	}
+	f.spoilAfter(err)
+	return err
+}
+
+func (f *File) spoilAfter(err error) {
+	if kind := duckdb.KindOf(err); kind == duckdb.NoError || kind == duckdb.Busy || f.isSpoiled() {
+		return
+	}
+	f.store.cfg.Log.Warn("a write failed in the engine; its file will be reopened", "file", f.path, "error", duckdb.Explain(err))
+	f.spoil()
+}
+
+// Checkpoint folds the engine's log and its pending updates into the file, which makes scans faster and frees
+// the space of deleted rows. The error is of the kind engine.Busy while a write or an old reader is in the way.
+func (f *File) Checkpoint(ctx context.Context) error {
+	return f.attempt(ctx, effort{bytes: f.store.cfg.Reserve / 2}, func(ctx context.Context, c *duckdb.Conn, commit committer) error {
+		return commit(func() error {
+			// An interrupted checkpoint would be a failed one.
+			_, err := c.Load(context.WithoutCancel(ctx), "CHECKPOINT "+f.name)
+			return err
+		})
+	})
+}
+
+// sql writes a statement in which {file} names the file and {zones} selects the transaction's zones.
+func (tx *Tx) sql(format string, args ...any) string {
+	return strings.NewReplacer("{file}", tx.file.name, "{zones}", inZones("_zone", tx.zones)).Replace(fmt.Sprintf(format, args...))
+}
+
+// exec returns how many rows a statement changed. Only a small transaction may give it several statements.
+func (tx *Tx) exec(format string, args ...any) (int64, error) {
+	if tx.small {
+		return tx.conn.Exec(tx.ctx, tx.sql(format, args...)) // which saves a little on each
+	}
+	return tx.conn.Load(tx.ctx, tx.sql(format, args...))
+}
+
+func (tx *Tx) integers(format string, args ...any) ([][]int64, error) {
+	return tx.conn.Integers(tx.ctx, tx.sql(format, args...))
+}
+
+// consume is exec for a statement whose first verb is filled by batches of one schema.
+func (tx *Tx) consume(recs []arrow.RecordBatch, format string, args ...any) (int64, error) {
+	in, err := tx.file.engine.Rows(recs[0].Schema(), recs)
+	if err != nil {
+		return 0, err
+	}
+	defer in.Close()
+	return tx.exec(format, append([]any{in.SQL()}, args...)...)
+}

@@ -1,0 +1,58 @@
+package commit
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"hyades/internal/base/schema"
+	"hyades/internal/replica"
+	"hyades/internal/storage/store"
+)
+
+// A copy has applyDeadline, and a little more for each row, to apply a commit.
+const (
+	applyDeadline = 3 * time.Second
+	applyPerRow   = 2 * time.Microsecond
+)
+
+var errLate = errors.New("the copy is late")
+
+// awaitCopies waits until the live copies have applied a commit. It is durable
+// already, so this only keeps writers from outrunning the copies. A node that
+// misses the deadline is marked stale, and nobody waits for it until it has caught up.
+func (c *Committer) awaitCopies(ctx context.Context, revision schema.Revision, writes []*write) {
+	s := c.cfg.Catalog.Latest()
+	commit, nodes, deadline := replica.Commit{Revision: revision}, map[schema.NodeID]bool{}, applyDeadline
+	for _, w := range writes {
+		t := s.TableByGeneration(w.table.Generation)
+		if t == nil {
+			continue
+		}
+		commit.Generations = append(commit.Generations, t.Generation)
+		deadline += applyPerRow * time.Duration(w.total[store.Added]+w.total[store.Ended])
+		zoneMap := s.ZoneMap(t)
+		for _, zone := range w.change.Zones {
+			for _, node := range zoneMap.Ready(zone.Zone) {
+				nodes[node] = true
+			}
+		}
+	}
+	var waiting sync.WaitGroup
+	defer waiting.Wait()
+	for id := range nodes {
+		if node, _ := s.Node(id); node.Alive && !node.Stale && !node.Full {
+			waiting.Go(func() {
+				wait, cancel := context.WithTimeoutCause(ctx, deadline, errLate)
+				defer cancel()
+				if applied, err := replica.AwaitCall.Do(wait, c.cfg.Mesh, id, commit); errors.Is(err, errLate) || err == nil && !applied {
+					c.cfg.Log.Warn("a node is behind; writes no longer wait for it", "peer", node.Name)
+					txn := c.cfg.Catalog.Begin(s)
+					txn.SetStale(id, true)
+					_, _ = c.cfg.Catalog.Apply(ctx, txn) // or else the next commit tries
+				}
+			})
+		}
+	}
+}

@@ -1,0 +1,208 @@
+package commit
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"hyades/internal/base/schema"
+	"hyades/internal/cluster/catalog"
+	"hyades/internal/storage/store"
+)
+
+// A statement writes to the set's open segment. A read of its tables, a savepoint or the commit
+// closes the segment, whose writes then join what is pending for their tables: a large segment's
+// as pieces of runs, and a small one's in the tails. The package's comment defines these words.
+//
+// So what a statement carries to read its own rows, and what the commit's record holds, is a run
+// and a tail for each table, however many statements there have been.
+
+// maxListed bounds the key hashes and locks that a set lists, over all its tables.
+const maxListed = 8 * maxMarks
+
+// pending is what a set's closed segments did to one generation. It is a value, which a savepoint
+// can keep: what it points to is only ever replaced or appended to.
+type pending struct {
+	table    *schema.Table // as last written; nil if nothing is pending
+	total    store.Tally
+	appended int64 // rows that are to get an offset in a stream
+
+	runs []run // the one that has the latest piece is last
+	// tail is nil if every row is staged. Its first inTail rows are this value's, and have tailBytes.
+	tail      *tail
+	inTail    store.Tally
+	tailBytes int64
+
+	marks    []listedMarks
+	locks    []catalog.RowID
+	locksAll bool
+
+	// lastSavepoint is the set's when it made this value. Any later savepoint may need it back.
+	lastSavepoint savepointSerial
+}
+
+// listedMarks is marks in a form that is only appended to.
+type listedMarks struct {
+	catalog.Marks
+	exact  bool
+	rivals []rival
+}
+
+func (p pending) changesRows() bool { return p.total != store.Tally{} }
+
+// listed counts the hashes and locks.
+func (p pending) listed() int {
+	n := len(p.locks)
+	for _, m := range p.marks {
+		n += len(m.Hashes)
+	}
+	return n
+}
+
+// inlined estimates how much of a record the tail would take.
+func (p pending) inlined() int64 {
+	const perColumn, perEnd = 128, 32 // Arrow's header, and JSON beyond an identity's own bytes
+	if p.tail == nil {
+		return 0
+	}
+	return p.tailBytes + perColumn*int64(len(p.tail.table.Columns)) + perEnd*p.inTail[store.Ended]
+}
+
+// put replaces what is pending for a generation, in a way that a rollback undoes.
+func (s *Set) put(generation schema.GenerationID, p pending) {
+	if was := s.pending[generation]; was.lastSavepoint < s.innermost() {
+		s.undo = append(s.undo, undo{generation, was})
+	}
+	p.lastSavepoint = s.lastSavepoint
+	s.restore(generation, p)
+}
+
+func (s *Set) restore(generation schema.GenerationID, p pending) {
+	was := s.pending[generation]
+	s.inlined += p.inlined() - was.inlined()
+	s.listed += p.listed() - was.listed()
+	if p.table == nil {
+		delete(s.pending, generation)
+	} else {
+		s.pending[generation] = p
+	}
+}
+
+// generations lists, in order, those for which something is pending.
+func (s *Set) generations() []schema.GenerationID { return slices.Sorted(maps.Keys(s.pending)) }
+
+// count adds all of a closed segment's write to what is pending, except its rows.
+func (s *Set) count(w *write) {
+	p := s.pending[w.table.Generation]
+	p.table, p.appended = w.table, p.appended+w.appended
+	for _, part := range parts {
+		p.total[part] += w.total[part]
+	}
+	room := maxListed - s.listed
+	p.locksAll = p.locksAll || w.locksAll || len(w.locks) > min(room, maxMarks-len(p.locks))
+	if p.locksAll {
+		p.locks = nil
+	} else {
+		p.locks = append(p.locks, w.locks...)
+		room -= len(w.locks)
+	}
+	p.marks = slices.Clone(p.marks)
+	for _, m := range w.marks {
+		i := slices.IndexFunc(p.marks, func(listed listedMarks) bool { return listed.Kind == m.kind })
+		if i < 0 {
+			i = len(p.marks)
+			p.marks = append(p.marks, listedMarks{Marks: catalog.Marks{Kind: m.kind}, exact: m.exact})
+		}
+		room -= p.marks[i].add(m, room)
+	}
+	s.put(w.table.Generation, p)
+}
+
+// add takes over a write's marks if there is room to list them, and returns how much it has used.
+func (l *listedMarks) add(m *marks, room int) int {
+	for _, r := range m.rivals {
+		if !slices.Contains(l.rivals, r) {
+			l.rivals = append(l.rivals, r)
+		}
+	}
+	for _, hash := range l.Hashes {
+		delete(m.hashes, hash)
+	}
+	if l.Many || m.hashes == nil || len(m.hashes) > min(room, maxMarks-len(l.Hashes)) {
+		l.Hashes, l.Many = nil, true
+		return 0
+	}
+	l.Hashes = slices.AppendSeq(l.Hashes, maps.Keys(m.hashes))
+	return len(m.hashes)
+}
+
+// run is the pieces that a set has staged for a table on the same holders. A table has more than
+// one only if its holders have changed.
+type run struct {
+	// The pieces' labels are within earlier and latest. A rollback of staged rows starts a new span.
+	earlier []store.Span
+	latest  store.Span
+	// zones counts all the pieces, and is sorted.
+	zones    []catalog.ZoneChange
+	appended int64
+	// largest labels the piece that has most rows, and so is the dearest to relabel.
+	largest     schema.CommitID
+	largestRows int64
+}
+
+func (r run) spans() []store.Span { return append(slices.Clip(r.earlier), r.latest) }
+
+func (r run) onePiece() bool { return len(r.earlier) == 0 && r.latest.First == r.latest.Last }
+
+func (r run) find(zone schema.Zone) (int, bool) {
+	return slices.BinarySearchFunc(r.zones, zone, func(z catalog.ZoneChange, zone schema.Zone) int { return cmp.Compare(z.Zone, zone) })
+}
+
+// takes reports whether a piece has the run's holders in every zone that they share.
+func (r run) takes(piece catalog.Change) bool {
+	return !slices.ContainsFunc(piece.Zones, func(z catalog.ZoneChange) bool {
+		i, shared := r.find(z.Zone)
+		return shared && !slices.Equal(slices.Sorted(slices.Values(z.Holders)), slices.Sorted(slices.Values(r.zones[i].Holders)))
+	})
+}
+
+// addPiece adds a staged change, which has been counted, to a run of its table.
+func (s *Set) addPiece(generation schema.GenerationID, piece catalog.Change, appended int64) {
+	p := s.pending[generation]
+	r, label := run{latest: store.Span{First: piece.Commit, Last: piece.Commit}}, piece.Commit
+	p.runs = slices.Clone(p.runs)
+	if i := slices.IndexFunc(p.runs, func(r run) bool { return r.takes(piece) }); i >= 0 && s.joinsPieces() {
+		r = p.runs[i]
+		if i == len(p.runs)-1 && label == s.ids.lastLabel && r.latest.Last >= s.ids.spanFloor {
+			r.latest.Last = label
+		} else {
+			r.earlier, r.latest = append(r.earlier, r.latest), store.Span{First: label, Last: label}
+		}
+		p.runs = slices.Delete(p.runs, i, i+1)
+	}
+	r.zones, r.appended = slices.Clone(r.zones), r.appended+appended
+	var rows int64
+	for _, z := range piece.Zones {
+		rows += z.Added + z.Ended
+		if i, known := r.find(z.Zone); known {
+			r.zones[i].Added += z.Added
+			r.zones[i].Ended += z.Ended
+		} else {
+			r.zones = slices.Insert(r.zones, i, z)
+		}
+	}
+	if rows > r.largestRows {
+		r.largest, r.largestRows = label, rows
+	}
+	p.runs = append(p.runs, r)
+	s.put(generation, p)
+}
+
+// appendedInTail counts the tail's rows that are to get an offset in a stream.
+func (p pending) appendedInTail() int64 {
+	n := p.appended
+	for _, r := range p.runs {
+		n -= r.appended
+	}
+	return n
+}

@@ -1,0 +1,206 @@
+package commit
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"hyades/internal/base/batch"
+	"hyades/internal/base/schema"
+	"hyades/internal/base/sqlerr"
+	"hyades/internal/cluster/catalog"
+	"hyades/internal/cluster/placement"
+	"hyades/internal/storage/store"
+)
+
+// Add adds rows to a table and its indexes, in bounded memory, and closes them.
+// They have every column as batch.StoredType; a zoned table's are followed by the
+// INTEGER zone. After an error from this or the like methods, the table's
+// generation must be replaced, or the set rolled back.
+func (s *Set) Add(ctx context.Context, t *schema.Table, rows batch.Reader) (int64, error) {
+	return s.consume(ctx, t, rows, func(w *write, rec arrow.RecordBatch, before int64) error {
+		return w.take(nil, rec, before)
+	})
+}
+
+// End ends rows, each once, and closes them. They have an identity, and then the
+// old values of the columns that the snapshot's Watched lists.
+func (s *Set) End(ctx context.Context, t *schema.Table, rows batch.Reader) (int64, error) {
+	return s.consume(ctx, t, rows, func(w *write, rec arrow.RecordBatch, before int64) error {
+		return w.take(rec, nil, before)
+	})
+}
+
+// Replace is End and Add together: each row has the columns for End, and then those for Add.
+func (s *Set) Replace(ctx context.Context, t *schema.Table, rows batch.Reader) (int64, error) {
+	split := store.IdentityWidth + len(s.snapshot.Watched(t))
+	return s.consume(ctx, t, rows, func(w *write, rec arrow.RecordBatch, before int64) error {
+		old, now := batch.Project(rec, 0, split), batch.Project(rec, split, int(rec.NumCols()))
+		defer old.Release()
+		defer now.Release()
+		return w.take(old, now, before)
+	})
+}
+
+// Fill adds the entries of a new index, and closes them. They have the identity of
+// a base row, and then the index's columns after the first.
+func (s *Set) Fill(ctx context.Context, index *schema.Table, rows batch.Reader) (int64, error) {
+	return s.consume(ctx, index, rows, func(w *write, rec arrow.RecordBatch, _ int64) error {
+		return w.addEntries(rec.Columns()[:store.IdentityWidth], rec.Columns()[store.IdentityWidth:])
+	})
+}
+
+// Lock makes rows conflict as if the set had ended them. It is given their identities, and closes them.
+func (s *Set) Lock(ctx context.Context, t *schema.Table, ids batch.Reader) (int64, error) {
+	return s.consume(ctx, t, ids, func(w *write, rec arrow.RecordBatch, _ int64) error {
+		if w.locksAll = w.locksAll || len(w.locks)+int(rec.NumRows()) > maxMarks; w.locksAll {
+			w.locks = nil
+		} else {
+			w.locks = appendIDs(w.locks, rec)
+		}
+		return nil
+	})
+}
+
+func appendIDs(ids []catalog.RowID, rec arrow.RecordBatch) []catalog.RowID {
+	commits, ordinals := rec.Column(1).(*array.Int64), rec.Column(2).(*array.Int64)
+	for i, zone := range rec.Column(0).(*array.Int32).Values() {
+		ids = append(ids, catalog.RowID{Zone: schema.Zone(zone), Commit: schema.CommitID(commits.Value(i)), Ordinal: ordinals.Value(i)})
+	}
+	return ids
+}
+
+func (s *Set) consume(ctx context.Context, t *schema.Table, rows batch.Reader, take func(w *write, rec arrow.RecordBatch, before int64) error) (n int64, err error) {
+	// Rows that wait have the columns of their time.
+	if s.open != nil && slices.ContainsFunc(s.open.writes, (*write).outdated) {
+		if err := s.closeSegment(ctx); err != nil {
+			rows.Close()
+			return 0, err
+		}
+	}
+	g := s.current()
+	defer g.stopWith(ctx)()
+	w := g.write(t)
+	err = batch.Each(rows, func(rec arrow.RecordBatch) error {
+		if rec.NumRows() == 0 {
+			return nil
+		}
+		if err := take(w, rec, n); err != nil {
+			return err
+		}
+		n += rec.NumRows()
+		return g.relieve(ctx)
+	})
+	// Every row has its identity and its index entries by the end of its statement.
+	for _, part := range parts {
+		err = cmp.Or(err, w.sort(part))
+	}
+	w.spoiled = cmp.Or(w.spoiled, err)
+	return n, err
+}
+
+// take takes rows to end, rows to add, or both.
+func (w *write) take(old, now arrow.RecordBatch, before int64) error {
+	var oldValues, newValues rowValues
+	var rows int64
+	if old != nil {
+		watched := w.segment.set.snapshot.Watched(w.table)
+		if rows = old.NumRows(); int(old.NumCols()) != store.IdentityWidth+len(watched) {
+			return fmt.Errorf("rows to end have %d columns, want %d", old.NumCols(), store.IdentityWidth+len(watched))
+		}
+		oldValues = func(position int) arrow.Array {
+			return old.Column(store.IdentityWidth + slices.Index(watched, position))
+		}
+		if err := w.end(old.Columns()[:store.IdentityWidth], oldValues); err != nil {
+			return err
+		}
+	}
+	if now != nil {
+		rows, newValues = now.NumRows(), now.Column
+		if err := w.add(now, before); err != nil {
+			return err
+		}
+	}
+	return w.mark(int(rows), oldValues, newValues)
+}
+
+// end ends rows and their index entries.
+func (w *write) end(identity []arrow.Array, old rowValues) error {
+	ids := array.NewRecordBatch(store.Identity, identity, int64(identity[0].Len()))
+	defer ids.Release()
+	// A column from the engine keeps its whole batch in memory, however wide, so the few that wait are copied.
+	if err := w.keep(store.Ended, batch.Copy(ids), pick(identity[0].(*array.Int32).Values())); err != nil {
+		return err
+	}
+	for _, index := range w.segment.set.snapshot.Indexes(w.table.ID) {
+		zones, err := placement.Zones(w.keyOf(w.table.Positions(index.HashKey), old), index.Layout.Zones)
+		if err != nil {
+			return err
+		}
+		if err := w.segment.write(index).end([]arrow.Array{zoneColumn(zones), identity[1], identity[2]}, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func zoneColumn(zones []schema.Zone) arrow.Array {
+	return batch.Integers(int64(len(zones)), func(i int64) int32 { return int32(zones[i]) })
+}
+
+func (w *write) add(rec arrow.RecordBatch, before int64) error {
+	columns := batch.Project(rec, 0, min(len(w.table.Columns), int(rec.NumCols())))
+	defer columns.Release()
+	values, err := batch.Conform(columns, w.columns)
+	if err != nil {
+		return err
+	}
+	if w.table.Stream != nil {
+		values = w.number(values)
+	}
+	var picks map[schema.Zone][]int32
+	if err = w.checkNulls(values, before); err == nil {
+		picks, err = w.route(rec, before)
+	}
+	if err != nil {
+		values.Release()
+		return err
+	}
+	return w.keep(store.Added, values, picks)
+}
+
+// addEntries adds to an index the entries of base rows, given their identities and the index's columns after the first.
+func (w *write) addEntries(identity, values []arrow.Array) error {
+	columns := slices.Concat(identity[:1], values)
+	zones, err := placement.Zones(w.keyOf(w.table.KeyIndexes(), func(i int) arrow.Array { return columns[i] }), w.table.Layout.Zones)
+	if err != nil {
+		return err
+	}
+	columns = slices.Concat([]arrow.Array{zoneColumn(zones)}, identity[1:], columns)
+	loose := batch.RecordOf(columns)
+	defer loose.Release()
+	entries, err := batch.Conform(loose, w.schemas[store.Added])
+	if err != nil {
+		return err
+	}
+	defer entries.Release()
+	return w.keep(store.Added, batch.Copy(entries), pick(zones)) // copied as in end
+}
+
+func (w *write) checkNulls(rec arrow.RecordBatch, before int64) error {
+	for i, column := range w.table.Columns {
+		if values := rec.Column(i); column.NotNull && values.NullN() > 0 {
+			err := sqlerr.New(sqlerr.NotNullViolation, "null value in column %q of relation %q violates not-null constraint", column.Name, w.table.Name.Name)
+			err.Column, err.Row = column.Name, before+1
+			for row := 0; values.IsValid(row); row++ {
+				err.Row++
+			}
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,240 @@
+package commit
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"hyades/internal/base/batch"
+	"hyades/internal/base/schema"
+	"hyades/internal/cluster/catalog"
+	"hyades/internal/storage/store"
+)
+
+const (
+	// A table's tail of up to inlineBytes travels in the commit record, as do a set's up to setInlineBytes in all.
+	inlineBytes    = 128 << 10
+	setInlineBytes = 2 << 20
+)
+
+// tail is the rows that a set has added to a table and ended in it, and has not staged, in the
+// order written. A savepoint keeps how many there were, and a rollback forgets the later ones.
+type tail struct {
+	table *schema.Table     // with the columns that rows has
+	rows  arrow.RecordBatch // in Go's memory; nil if there are none
+	ends  []catalog.RowID
+	// spilled has rows and ends instead, once they have been staged while a savepoint needs some of them.
+	spilled *io.SectionReader
+	// lastSavepoint is the set's when it started the tail. Any later savepoint may need its rows.
+	lastSavepoint savepointSerial
+}
+
+// truncateTail cuts the tail down to the rows and ends that p counts, and returns them. Only a rollback
+// leaves more. Values of pending share their tail, so p must be the set's present one.
+func (p pending) truncateTail() (arrow.RecordBatch, []catalog.RowID, error) {
+	t := p.tail
+	if t == nil {
+		return nil, nil, nil
+	}
+	if err := t.load(); err != nil {
+		return nil, nil, fmt.Errorf("read back the rows of table %s from before a savepoint: %w", t.table.Name, err)
+	}
+	t.ends = t.ends[:p.inTail[store.Ended]]
+	if n := p.inTail[store.Added]; n == 0 {
+		t.rows = nil
+	} else if n < t.rows.NumRows() {
+		t.rows = batch.Copy(t.rows.NewSlice(0, n))
+	}
+	return t.rows, t.ends, nil
+}
+
+// addInline counts a write, and copies its rows to the end of their table's tail.
+func (s *Set) addInline(ctx context.Context, w *write, added []arrow.RecordBatch, ended []catalog.RowID) error {
+	t := w.table
+	// A tail's rows all have the same columns.
+	if old := s.pending[t.Generation].tail; old != nil && !slices.EqualFunc(old.table.Columns, t.Columns, func(a, b schema.Column) bool { return a.ID == b.ID }) {
+		if err := s.stageTails(ctx, t.Generation); err != nil {
+			return err
+		}
+	}
+	s.count(w)
+	if !w.changesRows() {
+		return nil
+	}
+	p := s.pending[t.Generation]
+	if p.tail == nil {
+		p.tail = &tail{table: t, lastSavepoint: s.lastSavepoint}
+	}
+	rows, ends, err := p.truncateTail()
+	if err != nil {
+		return err
+	}
+	if len(added) > 0 {
+		if rows != nil {
+			added = slices.Insert(added, 0, rows)
+		}
+		rows = batch.Copy(added...)
+	}
+	ends = append(ends, ended...)
+	p.tail.rows, p.tail.ends = rows, ends
+	const identityBytes = 20
+	p.inTail = p.tail.tally()
+	p.tailBytes = identityBytes * p.inTail[store.Ended]
+	if rows != nil {
+		p.tailBytes += batch.Size(rows)
+	}
+	s.put(t.Generation, p)
+	if p.tailBytes > inlineBytes {
+		return s.stageTails(ctx, t.Generation)
+	}
+	for s.inlined > setInlineBytes {
+		longest := slices.MaxFunc(s.generations(), func(a, b schema.GenerationID) int {
+			return cmp.Compare(s.pending[a].inlined(), s.pending[b].inlined())
+		})
+		if err := s.stageTails(ctx, longest); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// stageTails stages the tails of some generations under one label. No segment may be open.
+func (s *Set) stageTails(ctx context.Context, generations ...schema.GenerationID) error {
+	generations = slices.DeleteFunc(generations, func(id schema.GenerationID) bool { return s.pending[id].tail == nil })
+	if len(generations) == 0 {
+		return nil
+	}
+	g := s.newSegment(s.segmentID())
+	defer g.free()
+	for _, generation := range generations {
+		p := s.pending[generation]
+		rows, ends, err := p.truncateTail()
+		if err != nil {
+			return err
+		}
+		w := g.write(p.tail.table)
+		w.total = p.inTail
+		if rows != nil {
+			w.enqueueByZone(store.Added, rows)
+		}
+		if len(ends) > 0 {
+			w.enqueueByZone(store.Ended, store.Identities(ends))
+		}
+	}
+	if err := g.stage(ctx); err != nil {
+		return err
+	}
+	for _, w := range g.writes {
+		generation := w.table.Generation
+		s.addPiece(generation, w.change, s.pending[generation].appendedInTail())
+		p := s.pending[generation]
+		if p.tail.lastSavepoint < s.innermost() {
+			if err := s.spill(p.tail); err != nil {
+				return fmt.Errorf("keep the rows of table %s from before a savepoint: %w", w.table.Name, err)
+			}
+		}
+		p.tail, p.inTail, p.tailBytes = nil, store.Tally{}, 0
+		s.put(generation, p)
+	}
+	return nil
+}
+
+func byZone(rec arrow.RecordBatch) map[schema.Zone][]int32 {
+	return pick(rec.Column(0).(*array.Int32).Values())
+}
+
+// enqueueByZone has a copy of rows that have their identities wait to be staged.
+func (w *write) enqueueByZone(part store.Part, rec arrow.RecordBatch) {
+	for zone, rows := range byZone(rec) {
+		w.enqueue(part, zone, batch.Gather([]arrow.RecordBatch{rec}, [][]int32{rows}))
+	}
+}
+
+// inline returns the tail as a change whose rows are in its record.
+func (p pending) inline() (change catalog.Change, err error) {
+	rows, ends, err := p.truncateTail()
+	if err != nil {
+		return change, err
+	}
+	tallies := map[schema.Zone]store.Tally{}
+	if rows != nil {
+		for zone, picked := range byZone(rows) {
+			tallies[zone] = store.Tally{store.Added: int64(len(picked))}
+		}
+		change.Rows, err = batch.Encode(rows.Schema(), []arrow.RecordBatch{rows})
+	}
+	for _, id := range ends {
+		tallies[id.Zone] = tallies[id.Zone].Plus(catalog.ZoneChange{Ended: 1})
+	}
+	for _, zone := range sortedZones(tallies) {
+		change.Zones = append(change.Zones, catalog.ZoneChange{Zone: zone, Added: tallies[zone][store.Added], Ended: tallies[zone][store.Ended]})
+	}
+	change.Ends = ends
+	return change, err
+}
+
+// spill moves a tail to the set's temporary file, so that savepoints keep no rows in memory.
+func (s *Set) spill(t *tail) error {
+	change, err := pending{tail: t, inTail: t.tally()}.inline()
+	if err != nil {
+		return err
+	}
+	data, err := json.Marshal(change)
+	if err != nil {
+		return err
+	}
+	if err := store.CheckRoom(s.tempDir, int64(len(data))); err != nil {
+		return err
+	}
+	if s.spills == nil {
+		if s.spills, err = os.CreateTemp(s.tempDir, "savepoints-"); err != nil {
+			return err
+		}
+		if err := os.Remove(s.spills.Name()); err != nil {
+			return err
+		}
+	}
+	at, err := s.spills.Seek(0, io.SeekEnd)
+	if err == nil {
+		_, err = s.spills.Write(data)
+	}
+	if err == nil {
+		t.rows, t.ends, t.spilled = nil, nil, io.NewSectionReader(s.spills, at, int64(len(data)))
+	}
+	return err
+}
+
+func (t *tail) tally() store.Tally {
+	tally := store.Tally{store.Ended: int64(len(t.ends))}
+	if t.rows != nil {
+		tally[store.Added] = t.rows.NumRows()
+	}
+	return tally
+}
+
+// load undoes spill.
+func (t *tail) load() error {
+	if t.spilled == nil {
+		return nil
+	}
+	var change catalog.Change
+	if err := json.NewDecoder(io.NewSectionReader(t.spilled.Outer())).Decode(&change); err != nil {
+		return err
+	}
+	if len(change.Rows) > 0 {
+		recs, err := batch.Decode(change.Rows)
+		if err != nil {
+			return err
+		}
+		t.rows = batch.Concat(recs)
+	}
+	t.ends, t.spilled = change.Ends, nil
+	return nil
+}

@@ -1,0 +1,233 @@
+package commit
+
+import (
+	"maps"
+	"math"
+	"reflect"
+	"slices"
+	"sync"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"hyades/internal/base/batch"
+	"hyades/internal/base/schema"
+	"hyades/internal/cluster/catalog"
+	"hyades/internal/storage/store"
+)
+
+const (
+	// Mixed batches are sorted into zones once there is this much of them, so that the pieces are not tiny.
+	mixedRows  = 65_536
+	mixedBytes = 8 << 20
+
+	everything = math.MaxInt64
+)
+
+// write is a segment's changes to one generation.
+type write struct {
+	segment *segment
+	table   *schema.Table
+	columns *arrow.Schema
+	schemas [2]*arrow.Schema // of each part, as staged
+	spoiled error            // some of a statement's rows were taken, and the rest were not
+
+	total    store.Tally
+	ordinal  int64 // rows numbered so far
+	appended int64 // rows that are to get an offset in a stream
+	mixed    [2]mixed
+	zones    map[schema.Zone]*zoneWrite
+
+	marks    []*marks
+	locks    []catalog.RowID
+	locksAll bool
+
+	// mu guards every zoneWrite's holders and failure, which staging goroutines change.
+	mu sync.Mutex
+
+	change catalog.Change // the result of sealing
+}
+
+// mixed is batches that have rows of several zones.
+type mixed struct {
+	recs        []arrow.RecordBatch
+	picks       []map[schema.Zone][]int32
+	rows, bytes int64
+}
+
+type zoneWrite struct {
+	tally   store.Tally
+	waiting [2]chunk
+	// holders have every chunk sent so far; nil before the first. failure is why the last one fell out.
+	holders []schema.NodeID
+	failure error
+}
+
+// chunk is batches of one part, each of one zone.
+type chunk struct {
+	recs        []arrow.RecordBatch
+	rows, bytes int64
+}
+
+func (g *segment) write(t *schema.Table) *write {
+	for _, w := range g.writes {
+		if w.table.Generation == t.Generation {
+			return w
+		}
+	}
+	columns := store.Columns(t)
+	w := &write{
+		segment: g, table: t, columns: arrow.NewSchema(columns, nil), zones: map[schema.Zone]*zoneWrite{}, ordinal: g.set.ids.ordinals[t.Generation],
+		schemas: [2]*arrow.Schema{store.Added: arrow.NewSchema(append(store.Identity.Fields(), columns...), nil), store.Ended: store.Identity},
+	}
+	g.writes = append(g.writes, w)
+	return w
+}
+
+func sortedZones[V any](m map[schema.Zone]V) []schema.Zone { return slices.Sorted(maps.Keys(m)) }
+
+func (w *write) changesRows() bool { return w.total != store.Tally{} }
+func (w *write) empty() bool       { return !w.changesRows() && len(w.locks) == 0 && !w.locksAll }
+
+// outdated reports whether the set has redefined the table since the write began.
+func (w *write) outdated() bool {
+	now := w.segment.set.snapshot.TableByGeneration(w.table.Generation)
+	return now != w.table && !reflect.DeepEqual(now, w.table)
+}
+
+// keep takes over a batch whose rows go to the given zones.
+func (w *write) keep(part store.Part, rec arrow.RecordBatch, picks map[schema.Zone][]int32) error {
+	w.total[part] += rec.NumRows()
+	m, size := &w.mixed[part], batch.Size(rec)
+	if len(picks) == 1 && len(m.recs) == 0 {
+		return w.file(part, sortedZones(picks)[0], rec)
+	}
+	m.recs, m.picks = append(m.recs, rec), append(m.picks, picks)
+	m.rows, m.bytes = m.rows+rec.NumRows(), m.bytes+size
+	w.segment.account(size)
+	// Only keys interleave zones. Blocks straddle one batch, and the next need no copy.
+	if m.rows >= mixedRows || m.bytes >= mixedBytes || len(picks) == 1 && rec.NumRows() > 1 {
+		return w.sort(part)
+	}
+	return nil
+}
+
+// sort files the mixed batches under their zones.
+func (w *write) sort(part store.Part) error {
+	defer w.dropMixed(part)
+	m := w.mixed[part]
+	byZone := map[schema.Zone][][]int32{}
+	for i, picks := range m.picks {
+		for zone, rows := range picks {
+			if byZone[zone] == nil {
+				byZone[zone] = make([][]int32, len(m.recs))
+			}
+			byZone[zone][i] = rows
+		}
+	}
+	for _, zone := range sortedZones(byZone) {
+		if err := w.file(part, zone, batch.Gather(m.recs, byZone[zone])); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *write) dropMixed(part store.Part) {
+	batch.Release(w.mixed[part].recs)
+	w.segment.account(-w.mixed[part].bytes)
+	w.mixed[part] = mixed{}
+}
+
+// file takes over a batch of one zone. Added rows get their identities here, so
+// that ordinals run on within a zone and compress to nothing.
+func (w *write) file(part store.Part, zone schema.Zone, rec arrow.RecordBatch) error {
+	n := rec.NumRows()
+	numbering := part == store.Added && w.table.Index == nil
+	if numbering {
+		defer rec.Release()
+		first := w.ordinal
+		w.ordinal += n
+		rec = array.NewRecordBatch(w.schemas[part], append([]arrow.Array{
+			batch.Constant(n, int32(zone)), batch.Constant(n, int64(w.segment.id)), batch.Integers(n, func(i int64) int64 { return first + i }),
+		}, rec.Columns()...), n)
+	}
+	w.enqueue(part, zone, rec)
+	if !numbering {
+		return nil
+	}
+	for _, index := range w.segment.set.snapshot.Indexes(w.table.ID) {
+		var values []arrow.Array
+		for _, c := range index.Columns[1:] {
+			values = append(values, rec.Column(store.IdentityWidth+w.table.Positions([]schema.ColumnID{c.ID})[0]))
+		}
+		if err := w.segment.write(index).addEntries(rec.Columns()[:store.IdentityWidth], values); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// enqueue takes over a batch of one zone, whose rows have their identities.
+func (w *write) enqueue(part store.Part, zone schema.Zone, rec arrow.RecordBatch) {
+	z := w.zones[zone]
+	if z == nil {
+		z = new(zoneWrite)
+		w.zones[zone] = z
+	}
+	n, size := rec.NumRows(), batch.Size(rec)
+	z.tally[part] += n
+	z.waiting[part].append(chunk{[]arrow.RecordBatch{rec}, n, size})
+	w.segment.account(size)
+}
+
+func (c *chunk) append(more chunk) {
+	c.recs, c.rows, c.bytes = append(c.recs, more.recs...), c.rows+more.rows, c.bytes+more.bytes
+}
+
+// cut removes and returns the first rows of c, up to a limit.
+func (c *chunk) cut(limit int64) (head chunk) {
+	if c.rows <= limit {
+		head, *c = *c, chunk{}
+		return head
+	}
+	for ; head.rows+c.recs[0].NumRows() <= limit; c.recs = c.recs[1:] {
+		head.recs, head.rows = append(head.recs, c.recs[0]), head.rows+c.recs[0].NumRows()
+	}
+	if rec, n := c.recs[0], limit-head.rows; n > 0 {
+		head.recs, c.recs[0] = append(head.recs, rec.NewSlice(0, n)), rec.NewSlice(n, rec.NumRows())
+		rec.Release()
+	}
+	head.rows, head.bytes = limit, c.bytes*limit/c.rows
+	*c = chunk{slices.Clone(c.recs), c.rows - limit, c.bytes - head.bytes}
+	return head
+}
+
+// remove takes out what waits in some zones, up to a limit of rows in each. The caller releases it.
+func (w *write) remove(part store.Part, zones []schema.Zone, limit int64) chunk {
+	var c chunk
+	for _, zone := range zones {
+		c.append(w.zones[zone].waiting[part].cut(limit))
+	}
+	w.segment.account(-c.bytes)
+	return c
+}
+
+var parts = []store.Part{store.Added, store.Ended}
+
+// forget frees what has not been staged.
+func (w *write) forget() {
+	for _, part := range parts {
+		w.dropMixed(part)
+		batch.Release(w.remove(part, sortedZones(w.zones), everything).recs)
+	}
+}
+
+// summarize counts the write's rows in each zone, and names their holders.
+func (w *write) summarize() {
+	w.change = catalog.Change{Commit: w.segment.id}
+	for _, zone := range sortedZones(w.zones) {
+		z := w.zones[zone]
+		w.change.Zones = append(w.change.Zones, catalog.ZoneChange{Zone: zone, Added: z.tally[store.Added], Ended: z.tally[store.Ended], Holders: z.holders})
+	}
+}
