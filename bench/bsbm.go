@@ -84,7 +84,8 @@ func (b *bench) runMix(ctx context.Context, endpoint string, queries []w3c.Query
 		for range b.rounds + 1 {
 			start := time.Now()
 			answer, err := get(ctx, endpoint+"&query="+url.QueryEscape(q.Text), accept)
-			if took.add(time.Since(start)); err == nil && check {
+			took.add(time.Since(start))
+			if err == nil && check {
 				err = q.Check(answer)
 			}
 			if err != nil {

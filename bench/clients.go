@@ -25,7 +25,8 @@ func (b *bench) connections(ctx context.Context) error {
 	before, err := residentBytes(pid)
 	for i := 0; err == nil && i < 500; i++ {
 		var s session
-		if s, err = c.connect(ctx, 0, "on"); err == nil {
+		s, err = c.connect(ctx, 0, "on")
+		if err == nil {
 			defer s.close()
 			_, err = s.run(ctx, "SELECT 1")
 		}

@@ -39,7 +39,8 @@ func (b *bench) startCluster(ctx context.Context, nodes int, flags ...string) (*
 }
 
 func (c *cluster) start(ctx context.Context) (err error) {
-	if c.Cluster, err = local.Start(ctx, c.config); err == nil {
+	c.Cluster, err = local.Start(ctx, c.config)
+	if err == nil {
 		c.session, err = c.connect(ctx, 0, "off")
 	}
 	return err

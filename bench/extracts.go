@@ -28,10 +28,12 @@ func startOrigin(ctx context.Context) (*origin, error) {
 		return nil, err
 	}
 	o := &origin{psql: filepath.Join(bin, "psql")}
-	if o.Server, err = postgres.Start(ctx, bin, "fsync=off", "shared_buffers=2GB", "autovacuum=off", "max_wal_size=8GB"); err != nil {
+	o.Server, err = postgres.Start(ctx, bin, "fsync=off", "shared_buffers=2GB", "autovacuum=off", "max_wal_size=8GB")
+	if err != nil {
 		return nil, err
 	}
-	if o.conn, err = pgconn.Connect(ctx, o.URL); err != nil {
+	o.conn, err = pgconn.Connect(ctx, o.URL)
+	if err != nil {
 		o.Stop()
 		return nil, err
 	}
@@ -55,7 +57,8 @@ func (o *origin) copy(ctx context.Context, command string) (time.Duration, error
 // runAll returns the last statement's answer.
 func (s session) runAll(ctx context.Context, statements ...string) (a answer, err error) {
 	for _, statement := range statements {
-		if a, err = s.run(ctx, statement); err != nil {
+		a, err = s.run(ctx, statement)
+		if err != nil {
 			return a, fmt.Errorf("%.60s: %w", statement, err)
 		}
 	}

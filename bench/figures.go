@@ -54,7 +54,8 @@ func (b *bench) print() error {
 			verdict = "MISSED"
 			missed++
 		}
-		if bound += fmt.Sprint(" ", f.target); f.target == 0 {
+		bound += fmt.Sprint(" ", f.target)
+		if f.target == 0 {
 			bound, verdict = "none", ""
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%.3g\t%s\t%s\n", f.name, f.hyades, f.baseline, f.ratio, bound, verdict)

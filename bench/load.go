@@ -38,7 +38,8 @@ func (b *bench) load(ctx context.Context) error {
 				return err
 			}
 			took, err = t.loadInto(ctx, c, layout.tables, layout.copies > 1)
-			if c.close(); err != nil {
+			c.close()
+			if err != nil {
 				return err
 			}
 			ours.add(took / layout.copies)

@@ -123,7 +123,8 @@ func run(ctx context.Context) (err error) {
 	if err := os.MkdirAll(b.data, 0o750); err != nil {
 		return err
 	}
-	if b.scratch, err = os.MkdirTemp(b.data, "run-"); err != nil {
+	b.scratch, err = os.MkdirTemp(b.data, "run-")
+	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(b.scratch)

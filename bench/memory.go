@@ -95,7 +95,8 @@ type lineSum struct {
 
 func (s *lineSum) Write(p []byte) (int, error) {
 	for line := range bytes.Lines(p) {
-		if s.open = crc32.Update(s.open, crc32.IEEETable, line); line[len(line)-1] == '\n' {
+		s.open = crc32.Update(s.open, crc32.IEEETable, line)
+		if line[len(line)-1] == '\n' {
 			s.lines, s.sum, s.open = s.lines+1, s.sum+uint64(s.open), 0
 		}
 	}

@@ -32,7 +32,8 @@ type rival struct {
 func startRival(name string, process *exec.Cmd) (_ *rival, err error) {
 	r := &rival{name: name, process: process, compare: compareValues}
 	r.process.Stderr = os.Stderr
-	if r.in, err = r.process.StdinPipe(); err != nil {
+	r.in, err = r.process.StdinPipe()
+	if err != nil {
 		return nil, err
 	}
 	out, err := r.process.StdoutPipe()

@@ -78,7 +78,8 @@ func (b *bench) dashboardRate(ctx context.Context, nodes int, o *origin) (float6
 		for j := i; j < len(charts) && err == nil; j += nodes {
 			err = agree(ctx, s, o.session, chart(j))
 		}
-		if s.close(); err != nil {
+		s.close()
+		if err != nil {
 			return 0, err
 		}
 	}

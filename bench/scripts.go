@@ -65,7 +65,8 @@ def spin(n):
 if fork(spin, range(16), nodes=nodes()[:%d]) != list(range(2250000, 2250016)): fail()`
 	var took [2]time.Duration
 	for i := range took {
-		if took[i], err = b.script(ctx, c, fmt.Sprintf(spin, i+1)); err != nil {
+		took[i], err = b.script(ctx, c, fmt.Sprintf(spin, i+1))
+		if err != nil {
 			return err
 		}
 	}

@@ -61,7 +61,8 @@ func (b *bench) soak(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			if samples = append(samples, sample); b.verbose && len(samples)%12 == 0 {
+			samples = append(samples, sample)
+			if b.verbose && len(samples)%12 == 0 {
 				progress("  %v", sample)
 			}
 		}
@@ -107,7 +108,8 @@ func (c *cluster) sample(ctx context.Context) ([]int64, error) {
 		}
 		for i, g := range gauges {
 			value, err := g.read(n.Dir, metrics)
-			if sums[i] += value; err != nil {
+			sums[i] += value
+			if err != nil {
 				return nil, fmt.Errorf("%s: %w", g.name, err)
 			}
 		}

@@ -73,7 +73,8 @@ func (b *bench) engineKeeping(ctx context.Context, oneIn int) error {
 	var ours, theirs best
 	for i := 0; i < b.rounds && err == nil; i++ {
 		var want, got answer
-		if want, err = d.run("CREATE OR REPLACE TABLE o AS SELECT k, "+strings.Join(windows, ", ")+" FROM ticks QUALIFY "+kept, check); err != nil {
+		want, err = d.run("CREATE OR REPLACE TABLE o AS SELECT k, "+strings.Join(windows, ", ")+" FROM ticks QUALIFY "+kept, check)
+		if err != nil {
 			break
 		}
 		theirs.add(want.Took)
@@ -86,7 +87,8 @@ func (b *bench) engineKeeping(ctx context.Context, oneIn int) error {
 		if err == nil {
 			got, err = c.run(ctx, check+"; DROP ENGINE e; DROP STREAM o")
 		}
-		if ours.add(time.Since(start)); err == nil {
+		ours.add(time.Since(start))
+		if err == nil {
 			err = sameRows(got.Rows, want.Rows)
 		}
 	}

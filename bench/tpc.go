@@ -46,7 +46,8 @@ func (b *bench) raceOn(ctx context.Context, t *dataSet, hashed bool) (ours, thei
 	if _, err := d.run(roundTiesUp); err != nil {
 		return nil, nil, err
 	}
-	if ours, theirs, err = b.race(ctx, t, c, d); err != nil || hashed {
+	ours, theirs, err = b.race(ctx, t, c, d)
+	if err != nil || hashed {
 		return ours, theirs, err
 	}
 	tables := filepath.Join(c.Nodes[0].Dir, "tables")

@@ -28,7 +28,8 @@ func (b *bench) failover(ctx context.Context) error {
 	var worst time.Duration
 	for range b.rounds {
 		took, err := b.killLeader(ctx)
-		if worst = max(worst, took); err != nil {
+		worst = max(worst, took)
+		if err != nil {
 			return err
 		}
 	}

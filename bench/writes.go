@@ -38,7 +38,8 @@ func rateDuring(ctx context.Context, urls []string, workers int, step stepFunc, 
 	conns := make([]*pgx.Conn, workers)
 	for i := range conns {
 		var err error
-		if conns[i], err = pgx.Connect(ctx, urls[i%len(urls)]); err != nil {
+		conns[i], err = pgx.Connect(ctx, urls[i%len(urls)])
+		if err != nil {
 			return 0, 0, err
 		}
 		defer conns[i].Close(ctx)
@@ -86,7 +87,8 @@ func (b *bench) besidePostgres(ctx context.Context, name string, targets map[int
 		return err
 	}
 	theirs, err := on([]string{server.URL}, false)
-	if server.Stop(); err != nil {
+	server.Stop()
+	if err != nil {
 		return fmt.Errorf("PostgreSQL: %w", err)
 	}
 	for _, nodes := range []int{1, 3} {
@@ -99,7 +101,8 @@ func (b *bench) besidePostgres(ctx context.Context, name string, targets map[int
 			urls = append(urls, c.URL(n)+"?sslmode=disable")
 		}
 		ours, err := on(urls, true)
-		if c.close(); err != nil {
+		c.close()
+		if err != nil {
 			return err
 		}
 		b.record(figure{
@@ -226,7 +229,8 @@ func (b *bench) churn(ctx context.Context) error {
 		case <-time.After(settle):
 		case <-ctx.Done():
 		}
-		if read, err = c.median(ctx, 500, func() (string, string) { return "SELECT sum(n) FROM small", fmt.Sprint(sum) }); err != nil {
+		read, err = c.median(ctx, 500, func() (string, string) { return "SELECT sum(n) FROM small", fmt.Sprint(sum) })
+		if err != nil {
 			return 0, 0, err
 		}
 		bytes, err = bytesIn(filepath.Join(c.Nodes[0].Dir, "tables"))

@@ -76,7 +76,8 @@ func (u cliUser) fails(part string, args ...string) {
 func (u cliUser) wantRows(query, want string) {
 	u.t.Helper()
 	_, got, _ := strings.Cut(u.ok("sql", "--format", "csv", "-c", query), "\n")
-	if got = strings.TrimSuffix(got, "\n"); got != want {
+	got = strings.TrimSuffix(got, "\n")
+	if got != want {
 		u.t.Errorf("%s:\ngot  %q\nwant %q", query, got, want)
 	}
 }
@@ -193,7 +194,8 @@ func TestCLISQL(t *testing.T) {
 		u.awaitRunning("endless")
 		_ = cmd.Process.Signal(os.Interrupt)
 		said.await(t, "57014")
-		if _ = cmd.Wait(); cmd.ProcessState.ExitCode() != 130 {
+		_ = cmd.Wait()
+		if cmd.ProcessState.ExitCode() != 130 {
 			t.Errorf("ended with %v", cmd.ProcessState)
 		}
 	})
@@ -216,7 +218,8 @@ func TestCLISQL(t *testing.T) {
 			{cliEndless + "\n", ""}, {"\x03", "57014"}, {"SELECT 6 * 7;\n", "42\r\n"}, {"", "hyades> "}, {"\x1b[A\n", "42\r\n"}, {"", "hyades> "}, {"\x04", ""},
 		} {
 			_, _ = terminal.WriteString(step[0])
-			if said.await(t, step[1]); strings.Contains(step[0], "endless") {
+			said.await(t, step[1])
+			if strings.Contains(step[0], "endless") {
 				u.awaitRunning("endless")
 			}
 		}

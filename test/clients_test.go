@@ -118,7 +118,8 @@ func TestClients(t *testing.T) {
 		must(t, c.Nodes[2].Connect(t).QueryRow(t.Context(), "SELECT oid, oid::regclass, relname, relkind FROM pg_class WHERE oid = $1::regclass", "sales.orders").Scan(&oid, &class, &name, &kind))
 		rows, _ := c.Nodes[0].Connect(t).Query(t.Context(), "SELECT attname FROM pg_attribute WHERE attrelid = $1 AND attnum = ANY($2) ORDER BY attnum", oid, []int16{1, 2})
 		columns, err := pgx.CollectRows(rows, pgx.RowTo[string])
-		if must(t, err); class != "sales.orders" || name != "orders" || kind != 'r' || strings.Join(columns, " ") != "id line" {
+		must(t, err)
+		if class != "sales.orders" || name != "orders" || kind != 'r' || strings.Join(columns, " ") != "id line" {
 			t.Errorf("got %s, %s, %c, %q", class, name, kind, columns)
 		}
 	})

@@ -49,9 +49,12 @@ func TestRefreshesOutliveTheirNodes(t *testing.T) {
 					var rows, low, high int
 					if err = conn.QueryRow(reading, allVersions).Scan(&rows, &low, &high); err != nil {
 						_ = conn.Close(reading)
-					} else if answers.Add(1); rows != 40200 || low != high || low < latest {
-						t.Errorf("%s gave %d rows of versions %d to %d, after version %d", n.Name, rows, low, high, latest)
-						return
+					} else {
+						answers.Add(1)
+						if rows != 40200 || low != high || low < latest {
+							t.Errorf("%s gave %d rows of versions %d to %d, after version %d", n.Name, rows, low, high, latest)
+							return
+						}
 					}
 					latest = max(latest, low)
 				}
@@ -68,7 +71,8 @@ func TestRefreshesOutliveTheirNodes(t *testing.T) {
 		spared := s.Nodes[(slices.Index(s.Nodes, victim)+1)%3].Connect(t)
 		awaitText(t, spared, allVersions, fmt.Sprintf("40200|%d|%[1]d", version))
 		wantText(t, spared, "SELECT DISTINCT state FROM system.refreshes", "done")
-		if victim.Resume(); victim.Exited() {
+		victim.Resume()
+		if victim.Exited() {
 			victim.Restart(t)
 		}
 		victim.AwaitReady(t)
@@ -98,7 +102,8 @@ func TestRefreshesOutliveTheirNodes(t *testing.T) {
 			return victim
 		})
 	}
-	if stop(); answers.Load() == 0 {
+	stop()
+	if answers.Load() == 0 {
 		t.Error("the readers got no answers")
 	}
 	for _, n := range s.Nodes {
@@ -134,7 +139,8 @@ func TestTheLastNodeServesTheExtracts(t *testing.T) {
 		return err
 	})
 	defer conn.Close(t.Context())
-	if wantText(t, conn, query, want); !strings.Contains(notice, "serves its extracts as of 20") {
+	wantText(t, conn, query, want)
+	if !strings.Contains(notice, "serves its extracts as of 20") {
 		t.Errorf("the notice is %q", notice)
 	}
 	// As a driver would ask: prepared, and in a transaction.

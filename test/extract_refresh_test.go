@@ -181,7 +181,8 @@ func (s *shop) secrets(t *testing.T) {
 		shown.WriteString(n.Log())
 		must(t, filepath.WalkDir(filepath.Join(n.Dir, "etcd"), func(path string, _ fs.DirEntry, err error) error {
 			data, _ := os.ReadFile(path)
-			if stored = stored || strings.Contains(string(data), "postgres://"+closed); strings.Contains(string(data), password) {
+			stored = stored || strings.Contains(string(data), "postgres://"+closed)
+			if strings.Contains(string(data), password) {
 				t.Errorf("%s has the password", path)
 			}
 			return err
@@ -203,7 +204,8 @@ func (s *shop) asyncNode(t *testing.T) {
 		const local = `hyades_query_routes_total{route="local"}`
 		before := node.Metric(t, local)
 		cluster.Eventually(t, "the async node to answer by itself", func() error {
-			if wantText(t, conn, "SELECT count(*) FROM ev", fmt.Sprint(n)); node.Metric(t, local) == before {
+			wantText(t, conn, "SELECT count(*) FROM ev", fmt.Sprint(n))
+			if node.Metric(t, local) == before {
 				return errors.New("it forwards")
 			}
 			return nil

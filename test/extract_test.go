@@ -314,7 +314,8 @@ func (s *shop) ownQueries(t *testing.T) {
 	}
 	mustExec(t, s.conn, "ALTER EXTRACT ev SET (verify = '1 second')")
 	cluster.Eventually(t, "a comparison", func() error {
-		if mustExec(t, s.conn, "REFRESH ev"); queryText(t, s.conn, lastRefresh("ev", "mode")) != "verified" {
+		mustExec(t, s.conn, "REFRESH ev")
+		if queryText(t, s.conn, lastRefresh("ev", "mode")) != "verified" {
 			return errors.New("there has been none")
 		}
 		return nil

@@ -62,7 +62,8 @@ func TestEveryFormatStillOpens(t *testing.T) {
 		runTar(t, "-xzf", filepath.Join(dir, "backup.tar.gz"), "-C", backup)
 		for _, n := range []*cluster.Node{opened, restored} {
 			n.Launch(t)
-			if n.AwaitReady(t); n == restored {
+			n.AwaitReady(t)
+			if n == restored {
 				cliUser{t: t, url: n.URL()}.ok("restore", backup)
 			}
 			conn := n.Connect(t)

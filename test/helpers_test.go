@@ -34,7 +34,8 @@ func tryText(ctx context.Context, conn *pgx.Conn, statement string) (string, err
 	for _, row := range results[len(results)-1].Rows {
 		values := make([]string, len(row))
 		for i, value := range row {
-			if values[i] = string(value); value == nil {
+			values[i] = string(value)
+			if value == nil {
 				values[i] = "NULL"
 			}
 		}

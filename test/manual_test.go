@@ -37,7 +37,8 @@ func TestManual(t *testing.T) {
 		ours := strings.NewReplacer("'postgres://reader@db.example.com/shop', password = '...'", "'"+shop+"'", "/backups/", dir+"/")
 		for _, block := range fence.FindAllStringSubmatch(string(text), -1) {
 			cmd := u.command(map[string]string{"sql": "sql", "python": "run"}[block[1]])
-			if cmd.Stdin = strings.NewReader(ours.Replace(block[2])); block[1] == "sh" {
+			cmd.Stdin = strings.NewReader(ours.Replace(block[2]))
+			if block[1] == "sh" {
 				cmd.Path, cmd.Args, cmd.Stdin = bash, []string{"bash", "-ec", ours.Replace(block[2])}, nil
 			}
 			cmd.Dir, cmd.Env = dir, append(cmd.Env, "PATH="+bin+":"+filepath.Dir(psql)+":"+os.Getenv("PATH"), "CONSOLE="+d.console, "PASSWORD="+d.password, "NO_PROXY=*")
@@ -67,7 +68,8 @@ func TestPackages(t *testing.T) {
 	for _, program := range []string{"tar/hyades", "deb/usr/bin/hyades", "clone/bin/hyades"} {
 		t.Run(program, func(t *testing.T) {
 			d := startDemo(t, func(cmd *exec.Cmd) {
-				if cmd.Path, cmd.Dir = filepath.Join(dir, program), "/"; os.Geteuid() == 0 {
+				cmd.Path, cmd.Dir = filepath.Join(dir, program), "/"
+				if os.Geteuid() == 0 {
 					cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
 				}
 			})

@@ -47,7 +47,8 @@ func TestNodesLeaveAndOthersTakeTheirVotes(t *testing.T) {
 	u.ok("node", "remove", "n2")
 	awaitText(t, conn, voterList, "n3 n4 n5 n6")
 	for _, gone := range c.Nodes[:2] {
-		if gone.Relaunch(t); gone.Wait() == nil || !strings.Contains(gone.Log(), "error: this node has been removed") {
+		gone.Relaunch(t)
+		if gone.Wait() == nil || !strings.Contains(gone.Log(), "error: this node has been removed") {
 			t.Errorf("%s should refuse to start", gone.Name)
 		}
 	}
@@ -122,7 +123,8 @@ func TestARollingRestartFailsNoQueryThatIsRetried(t *testing.T) {
 			query := fmt.Sprintf("INSERT INTO once VALUES (%d) ON CONFLICT DO NOTHING; SELECT count(*), (SELECT count(*) FROM once) FROM hashed", k)
 			got, err := tryText(t.Context(), conn, query)
 			if err != nil { // one retry, on whichever node answers
-				if conn, err = pgx.Connect(t.Context(), url); err == nil {
+				conn, err = pgx.Connect(t.Context(), url)
+				if err == nil {
 					got, err = tryText(t.Context(), conn, query)
 				}
 			}
@@ -153,7 +155,8 @@ func TestPeersNeedAProtocolInCommon(t *testing.T) {
 		ctx := metadata.AppendToOutgoingContext(t.Context(), "hyades-protocol", fmt.Sprint(oldest, "-", oldest+1))
 		stream, err := flight.NewFlightServiceClient(conn).DoAction(ctx, &flight.Action{Type: "join.hello", Body: []byte("{}")})
 		must(t, err)
-		if _, err = stream.Recv(); (err != nil) != refused || refused && !strings.Contains(err.Error(), "upgrade through a release that speaks both") {
+		_, err = stream.Recv()
+		if (err != nil) != refused || refused && !strings.Contains(err.Error(), "upgrade through a release that speaks both") {
 			t.Errorf("a later release that speaks from protocol %d: %v", oldest, err)
 		}
 	}

@@ -169,7 +169,8 @@ func TestProtocolConnections(t *testing.T) {
 		for strings.HasPrefix(last, "D ") {
 			last = client.receive()
 		}
-		if client.expect("Z I"); last != "ERROR 57014" {
+		client.expect("Z I")
+		if last != "ERROR 57014" {
 			t.Errorf("the rows ended with %s", last)
 		}
 	})

@@ -59,7 +59,8 @@ func TestProtocolRandomDialogues(t *testing.T) {
 					fmt.Fprintf(&history, "%T%v ", m, m)
 				}
 				want, got := theirs.exchange(messages), ours.exchange(messages)
-				if fmt.Fprintf(&history, "=> %s\n", want); got != want {
+				fmt.Fprintf(&history, "=> %s\n", want)
+				if got != want {
 					t.Fatalf("\n%s\n got %s\nwant %s", history.String(), got, want)
 				}
 			}

@@ -62,7 +62,8 @@ func (c *wireClient) expect(want string) *wireClient {
 	c.t.Helper()
 	var got []string
 	for _, next := range strings.Split(want, "; ") {
-		if got = append(got, c.receive()); got[len(got)-1] != next {
+		got = append(got, c.receive())
+		if got[len(got)-1] != next {
 			c.t.Fatalf("\n got %s\nwant %s", strings.Join(got, "; "), want)
 		}
 	}
@@ -93,7 +94,8 @@ func (c *wireClient) receive() string {
 			text += " " + string(value)
 		}
 	case *wire.ErrorResponse:
-		if text = m.Severity + " " + m.Code; m.Position > 0 && m.Code == "42601" {
+		text = m.Severity + " " + m.Code
+		if m.Position > 0 && m.Code == "42601" {
 			text += fmt.Sprint(" at ", m.Position)
 		}
 		c.t.Logf("%s: %s", text, m.Message)

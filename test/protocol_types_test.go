@@ -62,7 +62,8 @@ func wireTable() (columns string, rows [][][]byte) {
 	for i, c := range wireExtremes {
 		columns += fmt.Sprintf(", c%d %s", i, c.typ)
 		for id := range rows {
-			if rows[id] = append(rows[id], nil); id < len(c.values) {
+			rows[id] = append(rows[id], nil)
+			if id < len(c.values) {
 				rows[id][i+1] = []byte(c.values[id])
 			}
 		}
@@ -177,7 +178,8 @@ func TestProtocolWithPgx(t *testing.T) {
 			t.Fatalf("%v: got %d rows, %v", mode, len(got), err)
 		}
 		for _, r := range got {
-			if r.D = r.D.Local(); !reflect.DeepEqual(r, want) {
+			r.D = r.D.Local()
+			if !reflect.DeepEqual(r, want) {
 				t.Errorf("%v: got %+v, want %+v", mode, r, want)
 			}
 		}

@@ -18,7 +18,8 @@ func TestCalmTablesKeepSnapshotsApart(t *testing.T) {
 		t.Helper()
 		before := node.Metric(t, "hyades_calm_scans_total")
 		cluster.Eventually(t, "a scan without the filter", func() error {
-			if wantText(t, conn, total, want); node.Metric(t, "hyades_calm_scans_total") == before {
+			wantText(t, conn, total, want)
+			if node.Metric(t, "hyades_calm_scans_total") == before {
 				return errors.New("the table is not calm yet")
 			}
 			return nil

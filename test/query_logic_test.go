@@ -38,7 +38,8 @@ func logicRead(t *testing.T, path string) (records []logicRecord) {
 	defer file.Close()
 	var in io.Reader = file
 	if strings.HasSuffix(path, ".gz") {
-		if in, err = gzip.NewReader(file); err != nil {
+		in, err = gzip.NewReader(file)
+		if err != nil {
 			t.Fatal(err)
 		}
 	}

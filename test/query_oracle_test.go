@@ -51,7 +51,8 @@ func (o oracle) rows(t *testing.T, query string) (rows [][]string) {
 			for i := range int(rec.NumRows()) {
 				row := make([]string, rec.NumCols())
 				for j, col := range rec.Columns() {
-					if row[j] = strings.Clone(col.ValueStr(i)); col.IsNull(i) {
+					row[j] = strings.Clone(col.ValueStr(i))
+					if col.IsNull(i) {
 						row[j] = "NULL"
 					}
 				}
@@ -99,7 +100,8 @@ func queryRows(t *testing.T, conn *pgx.Conn, query string) ([][]string, error) {
 	for _, values := range results[0].Rows {
 		row := make([]string, len(values))
 		for i, value := range values {
-			if row[i] = string(value); value == nil {
+			row[i] = string(value)
+			if value == nil {
 				row[i] = "NULL"
 			}
 		}

@@ -44,7 +44,8 @@ func queryScript(t *testing.T, conns []*pgx.Conn, path, zones string) {
 		default:
 			for _, conn := range conns {
 				got, err := tryText(t.Context(), conn, statement)
-				if got = strings.ReplaceAll(strings.ReplaceAll(got, "\n", "; "), "NULL", ""); err != nil {
+				got = strings.ReplaceAll(strings.ReplaceAll(got, "\n", "; "), "NULL", "")
+				if err != nil {
 					got = "error " + sqlState(err)
 				}
 				if got != strings.TrimSpace(want) {
@@ -128,7 +129,8 @@ func queryCacheIsNeverStale(t *testing.T, c *cluster.Cluster) {
 	var oneResult float64
 	for i := range rounds {
 		write := fmt.Sprintf("INSERT INTO f VALUES (%d, 1)", i)
-		switch sum++; i % 7 {
+		sum++
+		switch i % 7 {
 		case 3:
 			write, sum, weight = "UPDATE d SET w = w + 1", sum-1, weight+1
 		case 6:
@@ -138,7 +140,8 @@ func queryCacheIsNeverStale(t *testing.T, c *cluster.Cluster) {
 		wantText(t, reader, query, fmt.Sprint(sum*weight))
 		wantText(t, reader, query, fmt.Sprint(sum*weight))
 		held := c.Nodes[0].Metric(t, "hyades_query_result_cache_bytes")
-		if oneResult = cmp.Or(oneResult, held); held == 0 || held >= 2*oneResult {
+		oneResult = cmp.Or(oneResult, held)
+		if held == 0 || held >= 2*oneResult {
 			t.Fatalf("the cache holds %v bytes after write %d, and one result takes %v", held, i, oneResult)
 		}
 	}

@@ -57,7 +57,8 @@ func TestSPARQL(t *testing.T) {
 	want := func(query, rows string) {
 		t.Helper()
 		_, got, _ := strings.Cut(u.ok("sparql", "PREFIX : <a:> PREFIX xsd: <"+term.XSD+"> "+query), "\n")
-		if got = strings.NewReplacer("\n", " ", term.True.String(), "true", term.False.String(), "false").Replace(got); got != rows+" " {
+		got = strings.NewReplacer("\n", " ", term.True.String(), "true", term.False.String(), "false").Replace(got)
+		if got != rows+" " {
 			t.Errorf("%s\n got %s\nwant %s", query, got, rows)
 		}
 	}

@@ -23,7 +23,8 @@ func wantOutput(t *testing.T, path, got string) {
 	text, err := os.ReadFile(path)
 	must(t, err)
 	_, want, _ := strings.Cut(string(text), "# Output:")
-	if want = strings.ReplaceAll(want, "\n# ", "\n")[1:]; got != want {
+	want = strings.ReplaceAll(want, "\n# ", "\n")[1:]
+	if got != want {
 		t.Errorf("%s printed:\n%swant:\n%s", path, got, want)
 	}
 }

@@ -109,7 +109,8 @@ func TestServeMakesItsOwnSecretsAndTakesAFile(t *testing.T) {
 		if info, _ := os.Stat(path); err != nil || info.Mode().Perm() != 0o600 || len(data) < 20 {
 			t.Fatalf("%s: %v, %d bytes", file, err, len(data))
 		}
-		if *into = strings.TrimSpace(string(data)); !strings.Contains(n.Log(), path) || strings.Contains(n.Log(), *into) {
+		*into = strings.TrimSpace(string(data))
+		if !strings.Contains(n.Log(), path) || strings.Contains(n.Log(), *into) {
 			t.Errorf("the log must name %s and not quote it:\n%s", file, n.Log())
 		}
 	}

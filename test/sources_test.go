@@ -123,7 +123,8 @@ func rowsOf(t testing.TB, db *sql.DB, query string) string {
 		must(t, rows.Scan(targets...))
 		texts := make([]string, len(values))
 		for i, value := range values {
-			if texts[i] = value.String; !value.Valid {
+			texts[i] = value.String
+			if !value.Valid {
 				texts[i] = "NULL"
 			}
 		}

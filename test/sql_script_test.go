@@ -80,7 +80,8 @@ func (p *player) connect(t *testing.T, urls ...string) {
 		config.OnNotice = func(_ *pgconn.PgConn, n *pgconn.Notice) {
 			fmt.Fprintf(&p.answer, "%s %s: %s\n", n.Severity, n.Code, n.Message)
 		}
-		if p.sessions[i], err = pgconn.ConnectConfig(t.Context(), config); err != nil {
+		p.sessions[i], err = pgconn.ConnectConfig(t.Context(), config)
+		if err != nil {
 			t.Fatal(err)
 		}
 		t.Cleanup(func() { _ = p.sessions[i].Conn().Close() })
@@ -101,7 +102,8 @@ func (p *player) check(t *testing.T, path string, rewrite bool) {
 		start := i
 		transcript.WriteString(lines[i])
 		statement, ok := strings.CutPrefix(strings.TrimSuffix(lines[i], "\n"), "> ")
-		if i++; !ok {
+		i++
+		if !ok {
 			continue
 		}
 		var data, want strings.Builder
@@ -180,7 +182,8 @@ func (p *player) rows(reader *pgconn.ResultReader) (pgconn.CommandTag, error) {
 	}
 	for reader.NextRow() {
 		for i, value := range reader.Values() {
-			if cells[i] = cmp.Or(string(value), "''"); value == nil {
+			cells[i] = cmp.Or(string(value), "''")
+			if value == nil {
 				cells[i] = "NULL"
 			}
 		}

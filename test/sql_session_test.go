@@ -235,7 +235,8 @@ func statementsAreCounted(t *testing.T, node *cluster.Node) {
 	if _, err := conn.Exec(t.Context(), "INSERT INTO counted SELECT 1 / a FROM counted"); sessionCode(err) != "22012" {
 		t.Fatalf("dividing by zero gave %v", err)
 	}
-	if rows, failures = node.Metric(t, inserted)-rows, node.Metric(t, failed)-failures; rows != 3 || failures != 1 {
+	rows, failures = node.Metric(t, inserted)-rows, node.Metric(t, failed)-failures
+	if rows != 3 || failures != 1 {
 		t.Errorf("counted %v rows and %v failures, want 3 and 1", rows, failures)
 	}
 	cluster.Eventually(t, "no statement to be running", func() error {

@@ -17,7 +17,8 @@ import (
 // liveOutput starts a program, and returns a check of the next lines that it prints.
 func liveOutput(t *testing.T, cmd *exec.Cmd) (expect func(lines ...string)) {
 	out, err := cmd.StdoutPipe()
-	if cmd.Stderr = cmd.Stdout; err == nil {
+	cmd.Stderr = cmd.Stdout
+	if err == nil {
 		err = cmd.Start()
 	}
 	if err != nil {

@@ -35,7 +35,8 @@ func request(t testing.TB, n *cluster.Node, method, target, body string, headers
 	password, _ := login.User.Password()
 	r.SetBasicAuth("admin", password)
 	for ; len(headers) > 0; headers = headers[2:] {
-		if r.Header.Set(headers[0], headers[1]); headers[0] == "Host" {
+		r.Header.Set(headers[0], headers[1])
+		if headers[0] == "Host" {
 			r.Host = headers[1]
 		}
 	}
@@ -208,7 +209,8 @@ func (s suite) run(test w3c.Node) {
 		s.protocol(test)
 	case kind == "ServiceDescriptionTest":
 		_, body := request(s, s.node, "GET", "/sparql", "", "Host", "www.example")
-		if _, err = w3c.Parse(body, ".ttl", ""); !bytes.Contains(body, []byte("#endpoint> <http://www.example/sparql>")) {
+		_, err = w3c.Parse(body, ".ttl", "")
+		if !bytes.Contains(body, []byte("#endpoint> <http://www.example/sparql>")) {
 			s.Errorf("the description is %s", body)
 		}
 	case strings.HasSuffix(kind, "Eval"):
@@ -239,7 +241,8 @@ func TestW3C(t *testing.T) {
 			t.Run(path.Base(path.Dir(name))+"/"+w3c.Local(test.Term), func(t *testing.T) { suite{t, root, c.Nodes[1], conn}.run(test) })
 		}
 	}
-	if t.Log(count, "tests"); count < 1300 {
+	t.Log(count, "tests")
+	if count < 1300 {
 		t.Errorf("only %d tests were found", count)
 	}
 }

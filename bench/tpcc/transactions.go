@@ -66,7 +66,8 @@ func (r *run) exec(statement string, args ...any) int {
 		return 0
 	}
 	var tag pgconn.CommandTag
-	if tag, r.err = r.tx.Exec(r.ctx, statement, args...); r.err == nil && tag.RowsAffected() == 0 {
+	tag, r.err = r.tx.Exec(r.ctx, statement, args...)
+	if r.err == nil && tag.RowsAffected() == 0 {
 		r.err = fmt.Errorf("no row for %s with %v", statement, args)
 	}
 	return int(tag.RowsAffected())

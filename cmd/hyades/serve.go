@@ -73,7 +73,8 @@ func (c *serveCommand) options() (o node.Options, err error) {
 		}
 	}
 	if c.Listen != "" {
-		if o.Listen, err = schema.ParseAddress(c.Listen); err != nil {
+		o.Listen, err = schema.ParseAddress(c.Listen)
+		if err != nil {
 			return o, fmt.Errorf("--listen: %w", err)
 		}
 	}
@@ -89,17 +90,20 @@ func (c *serveCommand) options() (o node.Options, err error) {
 		return o, fmt.Errorf("--trusted-proxies: %w", err)
 	}
 	if c.MoveRate != "" {
-		if o.MoveRate, err = node.ParseBytes(c.MoveRate); err != nil {
+		o.MoveRate, err = node.ParseBytes(c.MoveRate)
+		if err != nil {
 			return o, fmt.Errorf("--move-rate: %w", err)
 		}
 	}
 	if c.ResultSpace != "" {
-		if o.ResultSpace, err = node.ParseBytes(c.ResultSpace); err != nil {
+		o.ResultSpace, err = node.ParseBytes(c.ResultSpace)
+		if err != nil {
 			return o, fmt.Errorf("--result-space: %w", err)
 		}
 	}
 	if c.Memory != "" {
-		if o.Memory, err = node.ParseBytes(c.Memory); err != nil {
+		o.Memory, err = node.ParseBytes(c.Memory)
+		if err != nil {
 			return o, fmt.Errorf("--memory: %w", err)
 		}
 	}

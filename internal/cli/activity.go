@@ -70,7 +70,8 @@ func keepActive(ctx context.Context, cluster Cluster, sourceDir string) {
 			prices[i] = 0.99*prices[i] + rand.NormFloat64()
 			rows = append(rows, fmt.Sprintf("('%s', %.2f)", material, 100+prices[i]))
 		}
-		if _ = writeReturns(sourceDir, seconds); conn == nil || conn.IsClosed() {
+		_ = writeReturns(sourceDir, seconds)
+		if conn == nil || conn.IsClosed() {
 			conn, _ = cluster.connect(ctx) // or else in a second
 		}
 		if conn != nil {

@@ -71,7 +71,8 @@ func (c *BackupCommand) run(ctx context.Context) error {
 	}
 	var base *archive.Manifest
 	if c.Incremental {
-		if base, err = verified(ctx, place, ""); errors.Is(err, archive.ErrNone) {
+		base, err = verified(ctx, place, "")
+		if errors.Is(err, archive.ErrNone) {
 			fmt.Fprintln(os.Stderr, "note: there is no earlier backup, so this one is full")
 		} else if err != nil {
 			return fmt.Errorf("cannot build on the latest backup, so make a full one: %w", err)

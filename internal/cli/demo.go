@@ -40,11 +40,13 @@ func (c *DemoCommand) run(ctx context.Context) (err error) {
 	if err != nil || !config.Listen.Addr().IsLoopback() || config.Listen.Port() == 0 {
 		return fmt.Errorf("--listen takes a loopback address and a port, such as 127.0.0.1:7432, not %q", c.Listen)
 	}
-	if config.Program, err = os.Executable(); err != nil {
+	config.Program, err = os.Executable()
+	if err != nil {
 		return err
 	}
 	if c.Data == "" {
-		if config.Dir, err = os.MkdirTemp("", "hyades-demo-"); err != nil {
+		config.Dir, err = os.MkdirTemp("", "hyades-demo-")
+		if err != nil {
 			return err
 		}
 		defer os.RemoveAll(config.Dir)

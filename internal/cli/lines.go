@@ -43,7 +43,8 @@ func (e *editor) Read(p []byte) (int, error) {
 		} else if err != nil {
 			return 0, err
 		}
-		if e.unread = line + "\n"; strings.TrimSpace(line) != "" && !secretive.MatchString(line) {
+		e.unread = line + "\n"
+		if strings.TrimSpace(line) != "" && !secretive.MatchString(line) {
 			e.state.AppendHistory(line)
 		}
 	}

@@ -57,25 +57,30 @@ func (l *loader) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if l.name, err = parseTableName(l.Table); err != nil {
+	l.name, err = parseTableName(l.Table)
+	if err != nil {
 		return err
 	}
 	if _, err := l.createStatement(nil); err != nil {
 		return err
 	}
-	if l.conn, err = l.connect(ctx); err != nil {
+	l.conn, err = l.connect(ctx)
+	if err != nil {
 		return err
 	}
 	defer disconnect(l.conn)
 	zone := l.conn.ParameterStatus("TimeZone")
 	var known bool
-	if options.Zone, known = pgvalue.LoadZone(zone); !known {
+	options.Zone, known = pgvalue.LoadZone(zone)
+	if !known {
 		return fmt.Errorf("this machine does not know the session's time zone, %q", zone)
 	}
-	if l.table, err = describeTable(ctx, l.conn, l.name); err != nil {
+	l.table, err = describeTable(ctx, l.conn, l.name)
+	if err != nil {
 		return err
 	}
-	if l.files, err = datafile.Open(ctx, l.Files, options); err != nil {
+	l.files, err = datafile.Open(ctx, l.Files, options)
+	if err != nil {
 		return err
 	}
 	defer l.files.Close()

@@ -84,7 +84,8 @@ func width(text string) int {
 func (p *tablePrinter) row(values [][]byte) error {
 	cells := make([]string, len(values))
 	for i, value := range values {
-		if cells[i] = string(value); value == nil {
+		cells[i] = string(value)
+		if value == nil {
 			cells[i] = "NULL"
 		}
 	}
@@ -125,7 +126,8 @@ func (p *tablePrinter) appendRow(cells []string) {
 		if p.right[i] {
 			p.line = append(p.line, padding...)
 		}
-		if p.line = append(p.line, cell...); !p.right[i] && i < len(cells)-1 {
+		p.line = append(p.line, cell...)
+		if !p.right[i] && i < len(cells)-1 {
 			p.line = append(p.line, padding...)
 		}
 	}

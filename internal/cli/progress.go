@@ -52,7 +52,8 @@ var statusShown bool
 func showNotice(_ *pgconn.PgConn, n *pgconn.Notice) {
 	clearStatus()
 	width, _, err := term.GetSize(int(os.Stderr.Fd()))
-	if statusShown = err == nil && n.Code == string(sqlerr.Progress); statusShown {
+	statusShown = err == nil && n.Code == string(sqlerr.Progress)
+	if statusShown {
 		fmt.Fprint(os.Stderr, text.Snip(printable(n.Message), cmp.Or(width, 80)-1, "..."))
 		return
 	}

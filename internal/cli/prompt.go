@@ -17,7 +17,8 @@ const promptHelp = `End a statement with a semicolon. Ctrl-C cancels it. \d list
 // expand returns the query that a backslash command stands for, if any.
 func expand(command string) (string, error) {
 	word, argument, _ := strings.Cut(strings.TrimSuffix(command, ";"), " ")
-	switch argument = strings.TrimSpace(argument); {
+	argument = strings.TrimSpace(argument)
+	switch {
 	case word == `\q`:
 		return "", errQuit
 	case word == `\?`:
@@ -84,7 +85,8 @@ func (r *runner) turn(ctx context.Context, s *script) error {
 		}
 		return errQuit
 	}
-	if err = r.run(ctx, s, next); errors.Is(err, errQuit) {
+	err = r.run(ctx, s, next)
+	if errors.Is(err, errQuit) {
 		return err
 	}
 	next.line = 1

@@ -86,7 +86,8 @@ func (c *RunCommand) converse(ctx context.Context, conn *pgconn.PgConn) error {
 		if err == nil {
 			err = explain(turn, c.send(turn, conn, source, "name = 'line', prompt"))
 		}
-		switch stop(); {
+		stop()
+		switch {
 		case errors.Is(err, io.EOF):
 			fmt.Fprintln(os.Stderr)
 			return nil

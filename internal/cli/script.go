@@ -50,7 +50,8 @@ func (s *script) next() (statement, error) {
 				return statement{}, err
 			}
 			if line == "" {
-				if found.text = text.String(); !state.started && state.comments == 0 {
+				found.text = text.String()
+				if !state.started && state.comments == 0 {
 					return statement{}, io.EOF
 				}
 				return found, nil
@@ -68,7 +69,8 @@ func (s *script) next() (statement, error) {
 		}
 		n, ended := state.scan(s.rest)
 		text.WriteString(s.rest[:n])
-		if s.rest = s.rest[n:]; ended && state.started {
+		s.rest = s.rest[n:]
+		if ended && state.started {
 			found.text = text.String()
 			return found, nil
 		}
@@ -150,11 +152,13 @@ func (d *inlineData) Read(p []byte) (n int, err error) {
 			if n > 0 && d.script.in.Buffered() == 0 {
 				break
 			}
-			if d.unread, err = d.script.in.ReadString('\n'); err != nil && !errors.Is(err, io.EOF) {
+			d.unread, err = d.script.in.ReadString('\n')
+			if err != nil && !errors.Is(err, io.EOF) {
 				return n, err
 			}
 			d.script.line++
-			if d.ended = d.unread == "" || strings.TrimRight(d.unread, "\r\n") == `\.`; d.ended {
+			d.ended = d.unread == "" || strings.TrimRight(d.unread, "\r\n") == `\.`
+			if d.ended {
 				break
 			}
 		}

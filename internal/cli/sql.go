@@ -42,7 +42,8 @@ func (c *SQLCommand) Run(ctx context.Context) error {
 	}
 	r := &runner{SQLCommand: c, conn: conn, stdin: &interruptible{ctx: ctx, in: os.Stdin}, out: bufio.NewWriterSize(os.Stdout, 64<<10)}
 	defer func() { disconnect(r.conn) }()
-	if r.data = r.out; isTerminal(os.Stdout) {
+	r.data = r.out
+	if isTerminal(os.Stdout) {
 		r.data = screen{r.out}
 	}
 	return explain(ctx, r.runAll(ctx))
@@ -94,7 +95,8 @@ func (r *runner) runScript(ctx context.Context, s *script) error {
 		if err != nil {
 			return err
 		}
-		if err = r.run(ctx, s, next); errors.Is(err, errQuit) {
+		err = r.run(ctx, s, next)
+		if errors.Is(err, errQuit) {
 			return nil
 		}
 		if err != nil {
@@ -111,7 +113,8 @@ func (r *runner) run(ctx context.Context, from *script, s statement) (err error)
 		}
 	}()
 	if strings.HasPrefix(s.text, `\`) {
-		if s.text, err = expand(s.text); err != nil || s.text == "" {
+		s.text, err = expand(s.text)
+		if err != nil || s.text == "" {
 			return err
 		}
 	}

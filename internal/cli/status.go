@@ -72,7 +72,8 @@ func (c *StatusCommand) Run(ctx context.Context) error {
 	}
 	if c.JSON {
 		var text []byte
-		if text, err = json.MarshalIndent(status, "", "  "); err == nil {
+		text, err = json.MarshalIndent(status, "", "  ")
+		if err == nil {
 			_, err = fmt.Printf("%s\n", escapeJSON(text))
 		}
 	} else {
@@ -114,7 +115,8 @@ func judge(nodes, tables, copies [][]string) *clusterStatus {
 	}
 	for _, row := range nodes {
 		n := nodeStatus{row[0], row[1], row[2] == "t" && !silent[row[0]], row[3] == "t", row[4] == "t", row[5], row[6], row[7] == "t", row[8] == "t"}
-		if s.Nodes, alive[n.Name] = append(s.Nodes, n), n.Alive; !n.Alive {
+		s.Nodes, alive[n.Name] = append(s.Nodes, n), n.Alive
+		if !n.Alive {
 			s.Health, s.Problems = degraded, append(s.Problems, "node "+n.Name+" is down")
 		} else if n.DiskFull {
 			s.Health, s.Problems = degraded, append(s.Problems, "the disk of node "+n.Name+" is full")
@@ -152,7 +154,8 @@ func judge(nodes, tables, copies [][]string) *clusterStatus {
 func (t *tableStatus) countCopies(copies [][]string, alive map[string]bool) {
 	good := 0
 	for i, row := range copies {
-		if t.Copies++; (row[3] == "ready" || row[3] == "leaving") && alive[row[2]] {
+		t.Copies++
+		if (row[3] == "ready" || row[3] == "leaving") && alive[row[2]] {
 			good++
 		}
 		if i+1 == len(copies) || copies[i+1][1] != row[1] {

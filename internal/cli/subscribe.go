@@ -61,7 +61,8 @@ func (s *subscriber) run(ctx context.Context) error {
 		conn, err := s.connectWith(ctx, s.notice)
 		if err == nil {
 			err = s.follow(ctx, conn)
-			if disconnect(conn); !lostConnection(err) && !cannotAnswer(err) {
+			disconnect(conn)
+			if !lostConnection(err) && !cannotAnswer(err) {
 				return explain(ctx, err)
 			}
 		}

@@ -38,7 +38,8 @@ func parseTableName(text string) (tableName, error) {
 				return r
 			}, part)
 		}
-		if parts[i+1] = part; len(part) > longest {
+		parts[i+1] = part
+		if len(part) > longest {
 			return tableName{}, fmt.Errorf("the name %q is longer than %d bytes", part, longest)
 		}
 	}

@@ -77,7 +77,8 @@ func (r *interruptible) Read(p []byte) (int, error) {
 		case <-r.ctx.Done():
 			return 0, errInterrupted
 		case err := <-r.pending:
-			if r.pending, r.unread = nil, r.buffer[:r.n]; r.n == 0 {
+			r.pending, r.unread = nil, r.buffer[:r.n]
+			if r.n == 0 {
 				return 0, err
 			}
 		}

@@ -114,7 +114,8 @@ func (b *Balancer) Scrub(ctx context.Context) {
 	// Which table is due follows from the clock, so a new leader goes on where the last left off.
 	for last := time.Now(); catalog.Sleep(ctx, min(b.cfg.ScrubEvery/10, time.Minute)) == nil; {
 		from, now := last, time.Now()
-		if last = now; !b.cfg.State.Leading() {
+		last = now
+		if !b.cfg.State.Leading() {
 			continue
 		}
 		for _, t := range b.cfg.Catalog.Latest().Tables() {

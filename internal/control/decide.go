@@ -74,7 +74,8 @@ func (k *keeper) truncations(s *catalog.Snapshot, reports reports) []*catalog.Tx
 			continue
 		}
 		if done := len(log) - len(log.After(min(old, reports.safe(s, t)))); done > 0 {
-			if n++; n%tablesPerTxn == 1 {
+			n++
+			if n%tablesPerTxn == 1 {
 				txns = append(txns, k.Catalog.Begin(s))
 			}
 			txns[len(txns)-1].Truncate(t, log[done-1].Revision)

@@ -42,7 +42,8 @@ func (b *Balancer) Remove(ctx context.Context, name string) error {
 		if err := catalog.Sleep(ctx, roundInterval/2); err != nil {
 			return err
 		}
-		if s, err = b.cfg.Catalog.Current(ctx); err != nil {
+		s, err = b.cfg.Catalog.Current(ctx)
+		if err != nil {
 			return err
 		}
 	}

@@ -60,7 +60,8 @@ func (b *Balancer) pin(s *catalog.Snapshot, asked *schema.Table, zones []schema.
 			}
 		}
 		entry.Pinned = nodes
-		if m = m.Put(entry); len(m) > schema.MaxZones {
+		m = m.Put(entry)
+		if len(m) > schema.MaxZones {
 			return nil, commit.TooManyZones(t)
 		}
 	}

@@ -33,7 +33,8 @@ func (q *query) distinctValues(ctx context.Context, r *route, n plan.Need) map[s
 	var unknown []schema.ColumnID
 	var hashes []string
 	for _, id := range q.bound.Reads(n.Table) {
-		if known[id], _ = q.distinct.get(keyFor(id)); known[id] == 0 {
+		known[id], _ = q.distinct.get(keyFor(id))
+		if known[id] == 0 {
 			unknown, hashes = append(unknown, id), append(hashes, "hash("+id.Physical()+")")
 		}
 	}

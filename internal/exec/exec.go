@@ -115,7 +115,8 @@ func New(cfg Config) (*Executor, error) {
 	x.peers = newPeers(cfg, x.gate)
 	x.metrics = newMetrics(cfg.Metrics, x)
 	var err error
-	if x.planner, err = newPlanner(cfg, x.metrics); err != nil {
+	x.planner, err = newPlanner(cfg, x.metrics)
+	if err != nil {
 		return nil, fmt.Errorf("start the planner: %w", err)
 	}
 	x.ctx, x.cancel = context.WithCancelCause(context.Background())

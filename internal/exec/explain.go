@@ -72,7 +72,8 @@ func (x *Executor) analyze(ctx context.Context, req Request) ([]string, error) {
 	}
 	var total measure
 	err = batch.Each(rows, func(rec arrow.RecordBatch) error {
-		if total.rows += rec.NumRows(); q.trace.route.home() != x.Self && !q.trace.route.streamsByZone() {
+		total.rows += rec.NumRows()
+		if q.trace.route.home() != x.Self && !q.trace.route.streamsByZone() {
 			total.moved += batch.Size(rec)
 		}
 		return nil

@@ -93,7 +93,8 @@ func (in *inbox) createBy(statement func() (batch.Reader, error)) (first bool, e
 		first = true
 		in.created.Store(true)
 		rows, err := statement()
-		if in.createErr = err; err == nil {
+		in.createErr = err
+		if err == nil {
 			in.createErr = batch.Each(rows, func(count arrow.RecordBatch) error {
 				in.createdRows = count.Column(0).(*array.Int64).Value(0)
 				return nil

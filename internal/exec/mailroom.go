@@ -85,7 +85,8 @@ func (room *mailroom) release() {
 	x := room.x
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if room.users--; room.users > 0 {
+	room.users--
+	if room.users > 0 {
 		return
 	}
 	delete(x.runs, room.id)

@@ -119,7 +119,8 @@ func (p *planner) at(ctx context.Context, tables []*schema.Table, timeZone strin
 		d.clear()
 	}
 	if d.conn == nil {
-		if d.conn, err = p.engine.Conn(); err != nil {
+		d.conn, err = p.engine.Conn()
+		if err != nil {
 			return err
 		}
 		d.declared = map[schema.RelationID]string{}
@@ -163,7 +164,8 @@ func planKey(req Request) cacheKey {
 // bind has the engine resolve and decorrelate a query, and reads the outcome.
 func (p *planner) bind(ctx context.Context, req Request, key cacheKey) (*plan.Query, error) {
 	q, found := p.bound.get(key)
-	if p.metrics.lookedUp("plan", found); found {
+	p.metrics.lookedUp("plan", found)
+	if found {
 		return q, nil
 	}
 	size := len(req.SQL)

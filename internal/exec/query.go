@@ -118,7 +118,8 @@ func (q *query) bind(ctx context.Context) (err error) {
 		return nil
 	}
 	q.key = planKey(q.Request)
-	if q.bound, err = q.planner.bind(ctx, q.Request, q.key); err != nil {
+	q.bound, err = q.planner.bind(ctx, q.Request, q.key)
+	if err != nil {
 		return q.explained(err)
 	}
 	q.prune(ctx, q.bound)

@@ -21,7 +21,8 @@ func readAhead(rows batch.Reader, limit int64) (_ batch.Reader, complete bool, e
 	r := &ahead{Reader: rows}
 	for held := int64(0); held <= limit; {
 		rec, err := rows.Next()
-		if r.ended = errors.Is(err, io.EOF); r.ended {
+		r.ended = errors.Is(err, io.EOF)
+		if r.ended {
 			break
 		}
 		if err != nil {
@@ -46,7 +47,8 @@ func (r *ahead) Next() (arrow.RecordBatch, error) {
 		r.held[0].Release()
 		r.held = r.held[1:]
 	}
-	if r.lent = len(r.held) > 0; r.lent {
+	r.lent = len(r.held) > 0
+	if r.lent {
 		return r.held[0], nil
 	}
 	if r.ended {

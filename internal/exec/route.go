@@ -176,7 +176,8 @@ func (q *query) divide(ctx context.Context, whole *route, among func(schema.Node
 
 // split assigns a route's zones and finds the plan for that assignment.
 func (q *query) split(ctx context.Context, r *route) (_ *route, err error) {
-	if r.Assignment, err = plan.Assign(r.needs, q.Self, q.readsLocal() || len(plan.Holders(r.needs)) == 0); err != nil {
+	r.Assignment, err = plan.Assign(r.needs, q.Self, q.readsLocal() || len(plan.Holders(r.needs)) == 0)
+	if err != nil {
 		return nil, noCopy{err}
 	}
 	env := plan.Env{Nodes: len(r.Nodes), Tables: map[schema.RelationID]plan.Source{}}
@@ -191,7 +192,8 @@ func (q *query) split(ctx context.Context, r *route) (_ *route, err error) {
 	}
 	key := keyOf(string(q.key[:]), string(shape))
 	var found bool
-	if r.plan, found = q.planner.split.get(key); found {
+	r.plan, found = q.planner.split.get(key)
+	if found {
 		return r, nil
 	}
 	for _, n := range r.needs {
@@ -199,7 +201,8 @@ func (q *query) split(ctx context.Context, r *route) (_ *route, err error) {
 		source.Distinct = q.distinctValues(ctx, r, n)
 		env.Tables[n.Table.ID] = source
 	}
-	if r.plan, err = q.planner.typed(ctx, q.Request, q.bound, env); err != nil {
+	r.plan, err = q.planner.typed(ctx, q.Request, q.bound, env)
+	if err != nil {
 		return nil, q.explained(err)
 	}
 	q.planner.split.put(key, r.plan, r.plan.size())

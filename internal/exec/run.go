@@ -143,7 +143,8 @@ func (q *query) openMailrooms(ctx context.Context, r *route, id runID, undo *cle
 				return err
 			}
 			_, err = q.deliver(ctx, delivery{id, localParcel(t)}, rows)
-			if rows.Close(); err != nil {
+			rows.Close()
+			if err != nil {
 				return err
 			}
 		}
@@ -194,7 +195,8 @@ func (q *query) produceOn(ctx context.Context, r *route, id runID, f *plan.Fragm
 		o.Routing.ByZone = make([]int, f.Layout.Zones)
 		for i := range o.Routing.ByZone {
 			// A row for a pruned zone matches nothing, but an outer join still needs it somewhere.
-			if o.Routing.ByZone[i] = slices.Index(r.Nodes, r.Readers[*f.Layout][schema.Zone(i+1)]); o.Routing.ByZone[i] < 0 {
+			o.Routing.ByZone[i] = slices.Index(r.Nodes, r.Readers[*f.Layout][schema.Zone(i+1)])
+			if o.Routing.ByZone[i] < 0 {
 				o.Routing.ByZone[i] = i % len(r.Nodes)
 			}
 		}

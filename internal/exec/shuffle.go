@@ -54,7 +54,8 @@ type shuffler struct {
 
 func (s *shuffler) add(ctx context.Context, rec arrow.RecordBatch) error {
 	rec.Retain()
-	if s.pending, s.size = append(s.pending, rec), s.size+heldBytes(rec); s.size < shuffleBytes {
+	s.pending, s.size = append(s.pending, rec), s.size+heldBytes(rec)
+	if s.size < shuffleBytes {
 		return nil
 	}
 	return s.flush(ctx)
@@ -77,7 +78,8 @@ func (s *shuffler) flush(ctx context.Context) error {
 			pieces[j] = rec.Column(i)
 		}
 		var err error
-		if cols[i], err = array.Concatenate(pieces, memory.DefaultAllocator); err != nil {
+		cols[i], err = array.Concatenate(pieces, memory.DefaultAllocator)
+		if err != nil {
 			return err
 		}
 		defer cols[i].Release()
@@ -104,7 +106,8 @@ func (s *shuffler) flush(ctx context.Context) error {
 func (s *shuffler) emitRows(ctx context.Context, target int, cols []arrow.Array, rows []int32) (err error) {
 	picked := make([]arrow.Array, len(cols))
 	for i, col := range cols {
-		if picked[i], err = pick(ctx, col, rows); err != nil {
+		picked[i], err = pick(ctx, col, rows)
+		if err != nil {
 			return err
 		}
 		defer picked[i].Release()

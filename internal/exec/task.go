@@ -93,7 +93,8 @@ func (x *Executor) start(ctx context.Context, t task, undo *cleanup) (_ context.
 	undo.add(slot.release)
 
 	r = ready{task: t, fills: map[string]string{}}
-	if r.pin, err = x.Replica.Open(ctx, t.Scans); err != nil {
+	r.pin, err = x.Replica.Open(ctx, t.Scans)
+	if err != nil {
 		return nil, r, nil, err
 	}
 	undo.add(r.pin.Release)
@@ -108,7 +109,8 @@ func (x *Executor) start(ctx context.Context, t task, undo *cleanup) (_ context.
 		}
 		undo.add(room.release)
 		for _, in := range t.Inputs {
-			if r.fills[in.Hole], err = room.inbox(in).relation(ctx, undo); err != nil {
+			r.fills[in.Hole], err = room.inbox(in).relation(ctx, undo)
+			if err != nil {
 				return nil, r, nil, err
 			}
 		}
@@ -137,7 +139,8 @@ func (x *Executor) read(ctx context.Context, t task) (batch.Reader, error) {
 	if err == nil {
 		rows, err = firstRows(rows, slot)
 	}
-	if x.Replica.Suspect(t.Scans, err); err == nil {
+	x.Replica.Suspect(t.Scans, err)
+	if err == nil {
 		rows = batch.OnError(rows, func(err error) { x.Replica.Suspect(t.Scans, err) })
 	}
 	return undo.with(rows, x.explained(err))

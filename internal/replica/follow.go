@@ -96,7 +96,8 @@ func (f follower) step(ctx context.Context, zones []schema.Zone, applied schema.
 			continue
 		}
 		if census.Staged == nil {
-			if census, err = f.file.Census(ctx); err != nil {
+			census, err = f.file.Census(ctx)
+			if err != nil {
 				return nil, err
 			}
 		}

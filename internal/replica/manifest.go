@@ -199,7 +199,8 @@ func (r *Replica) renewManifest(ctx context.Context) error {
 			defer unpin()
 		}
 		m.Excerpt = s.Excerpt(whole)
-		if m.snapshot, err = m.Excerpt.Snapshot(); err != nil {
+		m.snapshot, err = m.Excerpt.Snapshot()
+		if err != nil {
 			return err
 		}
 	}

@@ -111,7 +111,8 @@ func (r *Replica) overlay(ctx context.Context, view *store.View, changes []Pendi
 			}
 			continue
 		case view.File == nil:
-			if view.File, err = r.cfg.Store.Ensure(ctx, view.Table); err != nil {
+			view.File, err = r.cfg.Store.Ensure(ctx, view.Table)
+			if err != nil {
 				return err
 			}
 		}

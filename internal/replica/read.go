@@ -99,17 +99,20 @@ func (r *Replica) Open(ctx context.Context, scans []Scan) (*Pin, error) {
 func (r *Replica) open(ctx context.Context, scan Scan, p *Pin) (from relation, err error) {
 	s, _ := r.Dated()
 	if !scan.Dated || s == nil {
-		if s, err = r.cfg.Catalog.Reach(ctx, scan.Head); err != nil {
+		s, err = r.cfg.Catalog.Reach(ctx, scan.Head)
+		if err != nil {
 			return from, err
 		}
 	}
 	view := store.View{Table: scan.Table}
 	var committed []schema.Zone
-	if view.Zones, committed, err = scan.zones(s); err != nil {
+	view.Zones, committed, err = scan.zones(s)
+	if err != nil {
 		return from, err
 	}
 	if len(committed) > 0 {
-		if view.Committed, err = r.await(ctx, scan.Table, committed, scan.Head); err != nil {
+		view.Committed, err = r.await(ctx, scan.Table, committed, scan.Head)
+		if err != nil {
 			return from, err
 		}
 		p.releases = append(p.releases, view.Committed.Release)
@@ -117,7 +120,8 @@ func (r *Replica) open(ctx context.Context, scan Scan, p *Pin) (from relation, e
 			return from, err
 		}
 		if scan.Overlay == nil {
-			if from.filtered = view.Committed.SQL(scan.Table, scan.BornAfter); scan.BornAfter == 0 {
+			from.filtered = view.Committed.SQL(scan.Table, scan.BornAfter)
+			if scan.BornAfter == 0 {
 				from.unfiltered, from.calm = view.Committed.Unfiltered(scan.Table)
 			}
 			if from.unfiltered != "" {
@@ -184,7 +188,8 @@ func (scan Scan) zones(s *catalog.Snapshot) (all, committed []schema.Zone, err e
 	if scan.Overlay != nil {
 		fresh = scan.Overlay.NewZones
 	}
-	switch all = slices.Clone(scan.Zones); {
+	all = slices.Clone(scan.Zones)
+	switch {
 	case scan.Zones != nil:
 	case t.Layout.Zones > 0:
 		for zone := range t.Layout.Zones {
@@ -201,7 +206,8 @@ func (scan Scan) zones(s *catalog.Snapshot) (all, committed []schema.Zone, err e
 		all = append(all, fresh...)
 	}
 	slices.Sort(all)
-	if all = slices.Compact(all); scan.Head == 0 {
+	all = slices.Compact(all)
+	if scan.Head == 0 {
 		return all, nil, nil
 	}
 	return all, slices.DeleteFunc(slices.Clone(all), func(z schema.Zone) bool { return slices.Contains(fresh, z) }), nil
@@ -256,7 +262,8 @@ func (r *Replica) await(ctx context.Context, t *schema.Table, zones []schema.Zon
 			return nil, context.Cause(ctx)
 		}
 		if time.Since(start) >= wait {
-			if pin, zone = r.pin(t.Generation, zones, head, head); pin != nil {
+			pin, zone = r.pin(t.Generation, zones, head, head)
+			if pin != nil {
 				return pin, nil
 			}
 			behind := sqlerr.New(sqlerr.Unavailable, "node %s has no current copy of table %s zone %d", r.cfg.Name, t.Name, zone)

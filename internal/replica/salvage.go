@@ -21,7 +21,8 @@ func Survey(ctx context.Context, files *store.Store, s *catalog.Snapshot, t *sch
 	if file := files.Find(t.Generation); file != nil {
 		defer file.Release()
 		unfinished = file.Unfinished()
-		if census, err = file.Census(ctx); err != nil {
+		census, err = file.Census(ctx)
+		if err != nil {
 			return short, err
 		}
 	}
@@ -81,7 +82,8 @@ func (r *Replica) Salvage(ctx context.Context, t *schema.Table) error {
 		}
 		rows += file.Ranges()[entry.Zone].Rows
 	}
-	if s, err = r.cfg.Catalog.Insist(ctx, func(txn *catalog.Txn) { txn.ResetHead(t.Generation, rows) }); err != nil || len(m) == 0 {
+	s, err = r.cfg.Catalog.Insist(ctx, func(txn *catalog.Txn) { txn.ResetHead(t.Generation, rows) })
+	if err != nil || len(m) == 0 {
 		return err
 	}
 	for _, zone := range m.Zones() {

@@ -99,7 +99,8 @@ func (r *Replica) tidy(ctx context.Context, generation schema.GenerationID, w *w
 		ctx, cancel := context.WithTimeout(ctx, tidyInterval)
 		defer cancel()
 		var err error
-		if s, err = r.cfg.Catalog.Current(ctx); err != nil {
+		s, err = r.cfg.Catalog.Current(ctx)
+		if err != nil {
 			return err
 		}
 	}

@@ -168,7 +168,8 @@ func (w *world) killDirector(*cluster.Node) {
 	w.grow()
 	var leader string
 	cluster.Eventually(w.t, "a move", func() error {
-		if leader = w.query("SELECT name FROM system.nodes WHERE leader"); leader == "[]" || w.query(
+		leader = w.query("SELECT name FROM system.nodes WHERE leader")
+		if leader == "[]" || w.query(
 			"SELECT 1 FROM system.zones WHERE node = '"+w.members()[len(w.members())-1].Name+"' LIMIT 1") == "[]" {
 			return errNotYet
 		}

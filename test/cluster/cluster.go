@@ -140,7 +140,8 @@ func Binary(t testing.TB) string {
 		return path
 	}
 	binary.once.Do(func() {
-		if binary.dir, binary.err = os.MkdirTemp("", "hyades-test-"); binary.err != nil { //nolint:usetesting // shared by all tests
+		binary.dir, binary.err = os.MkdirTemp("", "hyades-test-")
+		if binary.err != nil { //nolint:usetesting // shared by all tests
 			return
 		}
 		build := exec.Command("go", "build", "-tags", "duckdb_arrow,faults", "-race="+strconv.FormatBool(race), //nolint:noctx // shared by all tests

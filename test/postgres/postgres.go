@@ -59,7 +59,8 @@ func Start(ctx context.Context, bin string, settings ...string) (_ *Server, err 
 			s.Stop()
 		}
 	}()
-	if s.dir, err = os.MkdirTemp("", "hyades-postgres-"); err != nil {
+	s.dir, err = os.MkdirTemp("", "hyades-postgres-")
+	if err != nil {
 		return nil, err
 	}
 	owner, err := unprivileged(s.dir)

@@ -29,7 +29,8 @@ func Load(path, base, class string) (found Node, err error) {
 		if found.graph[q.S] == nil {
 			found.graph[q.S] = map[string][]term.Term{}
 		}
-		if found.graph[q.S][Local(q.P)] = append(found.graph[q.S][Local(q.P)], q.O); Local(q.P) == "type" && Local(q.O) == class {
+		found.graph[q.S][Local(q.P)] = append(found.graph[q.S][Local(q.P)], q.O)
+		if Local(q.P) == "type" && Local(q.O) == class {
 			found.Term = q.S
 		}
 		return nil

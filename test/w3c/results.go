@@ -62,7 +62,8 @@ func parseJSON(data []byte) (rows []Row, err error) {
 			Bindings []map[string]map[string]string
 		}
 	}
-	if err = json.Unmarshal(data, &doc); doc.Boolean != nil {
+	err = json.Unmarshal(data, &doc)
+	if doc.Boolean != nil {
 		rows = []Row{{"": term.Bool(*doc.Boolean)}}
 	}
 	for _, solution := range doc.Results.Bindings {
@@ -90,7 +91,8 @@ func parseXML(data []byte) (rows []Row, err error) {
 			} `xml:"binding"`
 		} `xml:"results>result"`
 	}
-	if err = xml.Unmarshal(data, &doc); doc.Boolean != nil {
+	err = xml.Unmarshal(data, &doc)
+	if doc.Boolean != nil {
 		rows = []Row{{"": term.Bool(*doc.Boolean)}}
 	}
 	for _, solution := range doc.Results {

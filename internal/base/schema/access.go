@@ -72,7 +72,8 @@ const privilegeLetters = "arwdDxtUCTcmf"
 
 // ParsePrivilege returns the privilege with a name, or 0.
 func ParsePrivilege(name string) Privileges {
-	if name = strings.ToUpper(name); name == "TEMP" {
+	name = strings.ToUpper(name)
+	if name == "TEMP" {
 		return Temporary
 	}
 	if i := slices.Index(privilegeNames, name); i >= 0 {
@@ -183,7 +184,8 @@ func (a Access) With(role RoleID, add, remove Privileges) *Access {
 	if i < 0 {
 		i, a.Grants = len(a.Grants), append(a.Grants, Grant{Role: role})
 	}
-	if a.Grants[i].Privileges = a.Grants[i].Privileges&^remove | add; a.Grants[i].Privileges == 0 || role == a.Owner {
+	a.Grants[i].Privileges = a.Grants[i].Privileges&^remove | add
+	if a.Grants[i].Privileges == 0 || role == a.Owner {
 		a.Grants = slices.Delete(a.Grants, i, i+1)
 	}
 	return &a

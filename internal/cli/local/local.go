@@ -82,10 +82,12 @@ func Start(ctx context.Context, config Config) (_ *Cluster, err error) {
 			c.Stop()
 		}
 	}()
-	if c.password, err = keptSecret(filepath.Join(config.Dir, "admin-password"), config.Password); err != nil {
+	c.password, err = keptSecret(filepath.Join(config.Dir, "admin-password"), config.Password)
+	if err != nil {
 		return nil, err
 	}
-	if c.secret, err = keptSecret(filepath.Join(config.Dir, "cluster-secret"), ""); err != nil {
+	c.secret, err = keptSecret(filepath.Join(config.Dir, "cluster-secret"), "")
+	if err != nil {
 		return nil, err
 	}
 	existing := 0

@@ -96,7 +96,8 @@ func groups(role func(schema.RoleID) *schema.Role, start schema.RoleID, inherite
 	found := map[schema.RoleID]bool{}
 	for next := []schema.RoleID{start}; len(next) > 0; next = next[1:] {
 		if r := role(next[0]); r != nil && !found[r.ID] {
-			if found[r.ID] = true; !inherited || !r.NoInherit {
+			found[r.ID] = true
+			if !inherited || !r.NoInherit {
 				next = append(next, r.MemberOf...)
 			}
 		}

@@ -92,7 +92,8 @@ func (d *definitions) index() {
 	}
 	for _, id := range slices.Sorted(maps.Keys(d.sequences)) {
 		q := d.sequences[id]
-		if d.names[q.Name] = id; q.Table != 0 {
+		d.names[q.Name] = id
+		if q.Table != 0 {
 			d.owned[q.Table] = append(d.owned[q.Table], q)
 		}
 	}

@@ -167,7 +167,8 @@ func (c *Catalog) arrive(ctx context.Context, self schema.NodeID) error {
 	}
 	var txn kv.Txn
 	txn.PutLeased(nameKey(aliveKind, self), nil, lease)
-	if _, _, err = c.store.Commit(ctx, &txn); err == nil && c.lease.Swap(int64(lease)) == 0 {
+	_, _, err = c.store.Commit(ctx, &txn)
+	if err == nil && c.lease.Swap(int64(lease)) == 0 {
 		close(c.arrived)
 	}
 	return err

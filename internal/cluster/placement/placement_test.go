@@ -97,7 +97,8 @@ func converge(t *testing.T, m Map, layout schema.Layout, nodes []Member, rng *ra
 				moving = moving || !c.Ready || c.Leaving
 			}
 		}
-		if m = next; !moving {
+		m = next
+		if !moving {
 			return m, moves
 		}
 	}
@@ -135,7 +136,8 @@ func TestPinsHoldAndDeadNodesKeepTheirCopies(t *testing.T) {
 	for i := range m {
 		m[i].Pinned = []schema.NodeID{"n2"}
 	}
-	if m, _ = converge(t, m, layout, nodes, rand.New(rand.NewPCG(1, 2))); m.Load()["n2"] != 6 {
+	m, _ = converge(t, m, layout, nodes, rand.New(rand.NewPCG(1, 2)))
+	if m.Load()["n2"] != 6 {
 		t.Errorf("pins were not honoured: %v", m)
 	}
 	m = New(layout, nodes)
@@ -150,7 +152,8 @@ func TestALostNodesCopiesAreMadeAgainIfTheyCanBe(t *testing.T) {
 		layout, nodes := schema.Layout{Zones: 6, Copies: copies}, members(3)
 		m := New(layout, nodes)
 		nodes[0].Alive, nodes[0].Lost = false, true
-		if m, _ = converge(t, m, layout, nodes, rand.New(rand.NewPCG(1, 2))); m.Load()["n0"] != left {
+		m, _ = converge(t, m, layout, nodes, rand.New(rand.NewPCG(1, 2)))
+		if m.Load()["n0"] != left {
 			t.Errorf("with %d copies the lost node should keep %d: %v", copies, left, m)
 		}
 	}

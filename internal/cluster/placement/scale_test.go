@@ -18,7 +18,8 @@ func settleAll(t *testing.T, all map[schema.Layout]Map, nodes []Member) (moves i
 		for layout, m := range RebalanceAll(all, nodes) {
 			for _, e := range m {
 				for _, c := range e.Copies {
-					if moving = moving || !c.Ready || c.Leaving; !c.Ready {
+					moving = moving || !c.Ready || c.Leaving
+					if !c.Ready {
 						moves++
 					}
 				}

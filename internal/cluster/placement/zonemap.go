@@ -93,7 +93,8 @@ func (b *balancer) newEntry(zone schema.Zone, since schema.Revision, layout sche
 // Put returns m with an entry added or replaced.
 func (m Map) Put(entry Entry) Map {
 	i, found := m.search(entry.Zone)
-	if m = slices.Clone(m); found {
+	m = slices.Clone(m)
+	if found {
 		m[i] = entry
 		return m
 	}

@@ -48,7 +48,8 @@ type inbound struct {
 func readRows(stream flight.DataStreamReader, explain func(error) error) (batch.Reader, error) {
 	in := &inbound{stream: stream, explain: explain}
 	var err error
-	if in.reader, err = flight.NewRecordReader(in); err != nil {
+	in.reader, err = flight.NewRecordReader(in)
+	if err != nil {
 		return nil, in.failure(err)
 	}
 	in.schema = in.reader.Schema()

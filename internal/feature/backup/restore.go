@@ -215,7 +215,8 @@ func (s service) load(ctx context.Context, st session.Statement, set *dml.Set, p
 			return err
 		}
 		n, err := w.Restore(ctx, t, rows)
-		if got[id] += n; err != nil {
+		got[id] += n
+		if err != nil {
 			return err
 		}
 	}

@@ -41,7 +41,8 @@ func (s service) send(ctx context.Context, st session.Statement, req Request) er
 	defer release()
 	snapshot = snapshot.Lasting()
 	contents := Contents{Format: Format, Taken: time.Now().UTC(), Snapshot: Snapshot{s.Cluster, snapshot.Revision, map[schema.RelationID]Holds{}}}
-	if contents.Definitions, err = s.definitions(snapshot, sealer); err != nil {
+	contents.Definitions, err = s.definitions(snapshot, sealer)
+	if err != nil {
 		return err
 	}
 	out, err := st.CopyOut()
@@ -60,7 +61,8 @@ func (s service) send(ctx context.Context, st session.Statement, req Request) er
 		if t.Index != nil {
 			continue
 		}
-		if contents.Tables[t.ID], err = b.table(ctx, t.ShowChecksum()); err != nil {
+		contents.Tables[t.ID], err = b.table(ctx, t.ShowChecksum())
+		if err != nil {
 			return err
 		}
 	}
@@ -108,7 +110,8 @@ func (b sender) table(ctx context.Context, t *schema.Table) (h Holds, err error)
 	head, was := b.snapshot.Head(t.Generation), b.base.Tables[t.ID]
 	h = Holds{Shape: fmt.Sprintf("%.12x", sha256.Sum256(shape)), Rows: head.Rows}
 	var since schema.Revision
-	if h.Continues = h.Shape == was.Shape && h.Rows > 0; h.Continues {
+	h.Continues = h.Shape == was.Shape && h.Rows > 0
+	if h.Continues {
 		since = b.base.Revision
 	}
 	if h.Rows == 0 || head.Revision <= since {

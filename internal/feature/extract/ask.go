@@ -29,10 +29,12 @@ func (s *Service) ask(ctx context.Context, call session.Statement, snapshot *cat
 	for revision == 0 {
 		txn := s.Catalog.Begin(snapshot)
 		var err error
-		if id, err = s.queue(txn, req, call.User()); err != nil {
+		id, err = s.queue(txn, req, call.User())
+		if err != nil {
 			return err
 		}
-		if revision, err = s.Catalog.Commit(queuing, txn); revision == 0 && err == nil {
+		revision, err = s.Catalog.Commit(queuing, txn)
+		if revision == 0 && err == nil {
 			snapshot, err = s.Catalog.Current(ctx)
 		}
 		if err != nil {
@@ -85,7 +87,8 @@ func (s *Service) await(ctx context.Context, call session.Statement, id int64) e
 				return context.Cause(ctx)
 			}
 			cause := sqlerr.From(context.Cause(ctx))
-			if ctx = context.WithoutCancel(ctx); s.cancel(ctx, id, cause) != nil {
+			ctx = context.WithoutCancel(ctx)
+			if s.cancel(ctx, id, cause) != nil {
 				return unknownOutcome(id)
 			}
 		}
@@ -100,7 +103,8 @@ func progress(record catalog.Refresh) string {
 	var running []string
 	ready := 0
 	for _, step := range record.Steps {
-		if read += step.Read; step.State == catalog.Running {
+		read += step.Read
+		if step.State == catalog.Running {
 			running = append(running, step.Name+" on "+step.Node)
 		} else if step.State == catalog.Ready {
 			ready++

@@ -79,7 +79,8 @@ func (j *job) describe(ctx context.Context, query string) (*database.Query, erro
 		if c.Type.Kind != "" {
 			continue
 		}
-		if q.Columns[i].Type = schema.Of(schema.Text); j.old != nil && j.old.ColumnIndex(c.Name) >= 0 {
+		q.Columns[i].Type = schema.Of(schema.Text)
+		if j.old != nil && j.old.ColumnIndex(c.Name) >= 0 {
 			q.Columns[i].Type = ddl.Declared(j.old.Columns[j.old.ColumnIndex(c.Name)].Type)
 		}
 	}

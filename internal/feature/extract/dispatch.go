@@ -87,7 +87,8 @@ func (r *refresh) readSource(ctx context.Context, h *harvest, source *schema.Sou
 			defer holder.Close()
 			sub.Snapshot, err = holder.Share(ctx)
 		}
-		if connections--; err != nil {
+		connections--
+		if err != nil {
 			return r.explain(err, "", source.Name)
 		}
 	}
@@ -126,7 +127,8 @@ func (r *refresh) offer(ctx context.Context, h *harvest, sub subtask) error {
 			h.outcomes, h.callIns = append(h.outcomes, answer.Outcomes...), append(h.callIns, callIn)
 			return nil
 		}
-		switch callIn(); {
+		callIn()
+		switch {
 		case answer.Unable != nil:
 			unable[node] = answer.Unable
 		case err == nil:

@@ -40,7 +40,8 @@ func (j *job) fromFiles(ctx context.Context) (err error) {
 	defer func() { err = cmp.Or(done(), err) }()
 
 	options := j.rules.files
-	if options.TempDir, options.Memory = j.TempDir, j.Memory; j.old != nil && !j.Full {
+	options.TempDir, options.Memory = j.TempDir, j.Memory
+	if j.old != nil && !j.Full {
 		options.Former = fieldsOf(j.old)
 	}
 	options.CheckRoom = func(size int64) error { return store.CheckRoom(j.TempDir, size) }
@@ -54,7 +55,8 @@ func (j *job) fromFiles(ctx context.Context) (err error) {
 		return err
 	}
 	// Most files are like their first rows, and so are read only once.
-	if err = j.loadFiles(ctx, files, datafile.Sample); errors.Is(err, datafile.ErrSample) {
+	err = j.loadFiles(ctx, files, datafile.Sample)
+	if errors.Is(err, datafile.ErrSample) {
 		j.set.RollBack(start)
 		j.step(func(step *catalog.RefreshStep) { step.Read = 0 })
 		err = j.loadFiles(ctx, files, datafile.AllRows)
@@ -112,7 +114,8 @@ func (r *fileRows) Next() (arrow.RecordBatch, error) {
 	if err == io.EOF { //nolint:errorlint // a wrapped one is a failure
 		return nil, io.EOF
 	}
-	if r.atypical = errors.Is(err, datafile.ErrSample); err != nil {
+	r.atypical = errors.Is(err, datafile.ErrSample)
+	if err != nil {
 		return nil, fileFailure(sqlerr.BadCopyFileFormat, err)
 	}
 	return rec, nil

@@ -48,7 +48,8 @@ func (j *job) increment(ctx context.Context, q *database.Query) (done bool, err 
 	if j.rules.watermark != "" {
 		c := j.old.Columns[j.old.ColumnIndex(j.rules.watermark)]
 		var known bool
-		if watermark, known, err = j.greatest(ctx, c); !known {
+		watermark, known, err = j.greatest(ctx, c)
+		if !known {
 			return false, err
 		}
 		marks = append(marks, watermarkMark, j.db.Literal(c.Type, watermark))
@@ -161,7 +162,8 @@ func (j *job) verify(ctx context.Context, q *database.Query) (done bool, err err
 	}
 	var all, wanted int64
 	for bucket, sum := range theirs {
-		if all += sum.Rows; ours[bucket] == sum {
+		all += sum.Rows
+		if ours[bucket] == sum {
 			delete(ours, bucket)
 		} else {
 			ours[bucket], wanted = sum, wanted+sum.Rows

@@ -74,7 +74,8 @@ func invalid(option schema.Option, takes string) error {
 
 func checkOptions(options schema.Options, known []string, of string, otherBytes int) error {
 	for _, option := range options {
-		if otherBytes += len(option.Value); !slices.Contains(known, option.Name) {
+		otherBytes += len(option.Value)
+		if !slices.Contains(known, option.Name) {
 			return sqlerr.New(sqlerr.InvalidParameterValue, "unrecognized parameter %q", option.Name).WithHint("%s takes %s.", of, strings.Join(known, ", "))
 		}
 	}
@@ -125,7 +126,8 @@ func readRules(options schema.Options) (r rules, err error) {
 			return r, err
 		}
 	}
-	if r.files, err = flags.Options(datafile.AsOption); err != nil {
+	r.files, err = flags.Options(datafile.AsOption)
+	if err != nil {
 		return r, fileFailure(sqlerr.InvalidParameterValue, err)
 	}
 	r.files.Zone = r.zone
@@ -146,7 +148,8 @@ func (r *rules) read(option schema.Option) (err error) {
 		if option.Value == "never" {
 			r.verify = never
 		} else if option.Value != "always" {
-			if r.verify, err = duration(option); err != nil {
+			r.verify, err = duration(option)
+			if err != nil {
 				return invalid(option, "'always', 'never' or an interval such as '1 day'")
 			}
 		}
@@ -174,7 +177,8 @@ func readFlag(f *datafile.Flags, option schema.Option) (err error) {
 	}
 	if truth := map[string]*bool{"no_quotes": &f.NoQuotes, "header": &f.Header, "all_rows": &f.AllRows, "round": &f.Round}[option.Name]; truth != nil {
 		var ok bool
-		if *truth, ok = settings.ParseBool(option.Value); !ok {
+		*truth, ok = settings.ParseBool(option.Value)
+		if !ok {
 			return invalid(option, "true or false")
 		}
 	}

@@ -61,7 +61,8 @@ func (s *Service) own(ctx context.Context, t catalog.Task, claim catalog.Claim) 
 		if err := catalog.Sleep(ctx, pause); err != nil {
 			return err
 		}
-		switch err = session.Guard(func() error { return r.attempt(ctx) }); {
+		err = session.Guard(func() error { return r.attempt(ctx) })
+		switch {
 		case err == nil:
 			s.outcomes.WithLabelValues(string(catalog.Done)).Inc()
 			s.Log.Info("refreshed", "refresh", t.ID, "extracts", len(r.record.Steps), "took", time.Since(r.record.Requested).Round(time.Millisecond))

@@ -70,7 +70,8 @@ func (r *refresh) assemble(ctx context.Context, set *dml.Set, outcomes []outcome
 		if old := base.TableByID(id); old != nil {
 			set.Inner().Rewrites(old)
 		}
-		if changed[id] = o.Tables != nil || o.Parts != nil; o.Tables != nil {
+		changed[id] = o.Tables != nil || o.Parts != nil
+		if o.Tables != nil {
 			err = w.Define(ctx, func(d *ddl.Definer) error { return d.InstallExtract(o.Tables) })
 		}
 		if err == nil {
@@ -88,7 +89,8 @@ func (r *refresh) assemble(ctx context.Context, set *dml.Set, outcomes []outcome
 		if !t.Follows || slices.ContainsFunc(inputs(base, base.QueryOf(t.ID)), func(id schema.RelationID) bool { return changed[id] }) {
 			step.Mode, step.Removed, changed[t.ID] = modeFull, rowsOf(base, t.ID), true
 			r.note(step)
-			if step.Added, err = r.derive(ctx, set, t); t.Follows && sqlerr.Is(err, sqlerr.InsufficientPrivilege) {
+			step.Added, err = r.derive(ctx, set, t)
+			if t.Follows && sqlerr.Is(err, sqlerr.InsufficientPrivilege) {
 				// A REVOKE from its owner must not stop the refreshes of what it read.
 				step.Mode, step.Removed, changed[t.ID] = modeUnchanged, 0, false
 				step.Notes = []string{"it keeps its old rows, because its owner may no longer read all of its inputs"}
@@ -120,17 +122,20 @@ func (r *refresh) derive(ctx context.Context, set *dml.Set, t target) (rows int6
 	var table *schema.Table
 	err = w.Define(ctx, func(d *ddl.Definer) (err error) {
 		want, e := want.Clone(), *want.Extract
-		if want.Extract = &e; t.Select != "" {
+		want.Extract = &e
+		if t.Select != "" {
 			// It is bound only now, because a refresh that it waited for may have changed its inputs' columns.
 			statements, err := parse.Parse(t.Select)
 			if err != nil {
 				return err
 			}
-			if e.Derived, err = d.DefineDerived(want, statements[0].Node.GetSelectStmt()); err != nil {
+			e.Derived, err = d.DefineDerived(want, statements[0].Node.GetSelectStmt())
+			if err != nil {
 				return err
 			}
 		}
-		if query, err = bind.Materialize(e.Derived, d.Env); err == nil {
+		query, err = bind.Materialize(e.Derived, d.Env)
+		if err == nil {
 			table, err = d.RenewExtract(want, query.Fields, nil)
 		}
 		return err

@@ -94,7 +94,8 @@ func (s *Service) queue(txn *catalog.Txn, req request, user string) (id int64, e
 		if err != nil {
 			return 0, err
 		}
-		if held = append(held, target.ID); want.Extract.Derived == nil {
+		held = append(held, target.ID)
+		if want.Extract.Derived == nil {
 			bySource[want.Extract.Source]++
 		} else if target.Select != "" { // their refreshes do not know of it yet
 			held = append(held, inputs(snapshot, want.Extract.Derived)...)
@@ -107,7 +108,8 @@ func (s *Service) queue(txn *catalog.Txn, req request, user string) (id int64, e
 		source := snapshot.SourceByID(id)
 		t.Needs = append(t.Needs, catalog.Need{Resource: sourceResource(id), Amount: connectionsFor(source, extracts), Of: source.Connections})
 	}
-	if t.Body, err = json.Marshal(req); err != nil {
+	t.Body, err = json.Marshal(req)
+	if err != nil {
 		return 0, err
 	}
 	txn.PutTask(t)
@@ -126,7 +128,8 @@ func ended(record catalog.Refresh, state catalog.RefreshState, cause *sqlerr.Err
 	record.State, record.Error, record.Finished, record.Steps = state, cause, time.Now(), slices.Clone(record.Steps)
 	for i := range record.Steps {
 		step := &record.Steps[i]
-		if step.State = state; state != catalog.Done {
+		step.State = state
+		if state != catalog.Done {
 			step.Added, step.Removed = 0, 0
 		}
 		if step.Finished.IsZero() && !step.Started.IsZero() {

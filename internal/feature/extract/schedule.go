@@ -102,7 +102,8 @@ func (sc *scheduler) start(ctx context.Context, s *catalog.Snapshot, targets []t
 	_, failure := sc.queue(txn, request{Targets: targets}, "")
 	for _, t := range targets {
 		f := s.Freshness(t.ID)
-		if f.Scheduled, f.Retry = now, (time.Time{}); failure != nil {
+		f.Scheduled, f.Retry = now, (time.Time{})
+		if failure != nil {
 			f.Failures++
 			f.Error, f.Retry = failure.Error(), now.Add(backOff(f.Failures))
 		}
@@ -118,7 +119,8 @@ func (s *Service) trim(snapshot *catalog.Snapshot) *catalog.Txn {
 	refreshes, steps := 0, 0
 	for _, record := range slices.Backward(snapshot.Refreshes()) {
 		// A statement that waits for one must have the time to see how it ended.
-		if refreshes, steps = refreshes+1, steps+len(record.Steps); (refreshes > keptRefreshes || steps > keptSteps) &&
+		refreshes, steps = refreshes+1, steps+len(record.Steps)
+		if (refreshes > keptRefreshes || steps > keptSteps) &&
 			!record.Finished.IsZero() && time.Since(record.Finished) > catalog.Patience {
 			txn.DeleteRefresh(record.ID)
 		}

@@ -54,7 +54,8 @@ var errURL = sqlerr.New(sqlerr.InvalidParameterValue, `option "url" is not a sou
 
 func readAccess(options schema.Options) (a access, err error) {
 	a = access{options: options, connections: defaultConnections, timeout: defaultTimeout}
-	if a.url, err = url.Parse(options.Get("url")); err != nil {
+	a.url, err = url.Parse(options.Get("url"))
+	if err != nil {
 		return a, errURL
 	}
 	u, known := a.url, []string{"url", "connections", "timeout"}

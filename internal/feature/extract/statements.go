@@ -141,7 +141,8 @@ func redefine(d *ddl.Definer, t *schema.Table, e schema.Extract, query parse.Ext
 		e.Query = query.Text
 	default:
 		next.Select, next.Path = query.Text, strings.Join(lists.Map(d.Path, quote.Ident), ", ")
-		if e.Derived, err = d.DefineDerived(t, query.Select); err != nil {
+		e.Derived, err = d.DefineDerived(t, query.Select)
+		if err != nil {
 			return request{}, err
 		}
 		// It is built in its inputs' refreshes, and its failure is theirs.

@@ -107,7 +107,8 @@ func (s *Service) work(ctx context.Context, sub subtask) (a answer, err error) {
 	}
 	defer s.slots.Release(1)
 	w := &worker{Service: s, subtask: sub}
-	if w.access, err = s.unseal(sub.Source); err != nil {
+	w.access, err = s.unseal(sub.Source)
+	if err != nil {
 		return answer{}, err
 	}
 	var reporter sync.WaitGroup
@@ -120,7 +121,8 @@ func (s *Service) work(ctx context.Context, sub subtask) (a answer, err error) {
 	defer limit.Stop()
 	reporter.Go(func() { cancel(w.keepReporting(ctx)) })
 
-	if a.Outcomes, err = w.run(ctx); err != nil && w.access.local() && (folder.Forbidden(err) || sqlerr.Is(err, sqlerr.UndefinedFile)) {
+	a.Outcomes, err = w.run(ctx)
+	if err != nil && w.access.local() && (folder.Forbidden(err) || sqlerr.Is(err, sqlerr.UndefinedFile)) {
 		return answer{Unable: sqlerr.From(err)}, nil
 	}
 	return a, err
@@ -151,7 +153,8 @@ func (w *worker) step(change func(*catalog.RefreshStep)) catalog.RefreshStep {
 
 func (w *worker) run(ctx context.Context) (outcomes []outcome, err error) {
 	if originOf(w.Source) == fromDatabase {
-		if w.db, err = w.connect(ctx, w.access, w.Snapshot); err != nil {
+		w.db, err = w.connect(ctx, w.access, w.Snapshot)
+		if err != nil {
 			return nil, w.explain(err, "", w.Source.Name)
 		}
 		defer w.db.Close()
@@ -192,26 +195,31 @@ type job struct {
 
 func (w *worker) extract(ctx context.Context, t target) (o outcome, err error) {
 	j := &job{worker: w}
-	if j.set, err = dml.Begin(ctx, w.Sessions.Changes()); err != nil {
+	j.set, err = dml.Begin(ctx, w.Sessions.Changes())
+	if err != nil {
 		return o, err
 	}
 	defer j.set.Abort()
 	j.set.Inner().Borrow(&w.Loan)
 	base := j.set.Base()
-	if j.want, err = t.wanted(base); err != nil {
+	j.want, err = t.wanted(base)
+	if err != nil {
 		return o, err
 	}
-	if j.rules, err = readRules(j.want.Extract.Options); err != nil {
+	j.rules, err = readRules(j.want.Extract.Options)
+	if err != nil {
 		return o, err
 	}
 	addSchema(j.set, w.Schema, w.Creator)
-	if j.Workspace, err = w.workspace(j.set, ownerOf(base, t.ID, w.Creator), j.rules, ""); err != nil {
+	j.Workspace, err = w.workspace(j.set, ownerOf(base, t.ID, w.Creator), j.rules, "")
+	if err != nil {
 		return o, err
 	}
 	if err := j.Scope().Require(schema.Object{Source: j.want.Extract.Source}, schema.Usage); err != nil {
 		return o, err
 	}
-	if j.old = base.TableByID(t.ID); w.db != nil {
+	j.old = base.TableByID(t.ID)
+	if w.db != nil {
 		err = j.fromDatabase(ctx)
 	} else {
 		err = j.fromFiles(ctx)

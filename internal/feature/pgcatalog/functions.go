@@ -19,7 +19,8 @@ func (m *model) describe(function string, args []string) (result string, ok bool
 	case direction == "out":
 		result = m.nameOf(schema.Kind(kind), asOID(args[0]))
 	case kind == "to":
-		if result, err = m.oidNamed(schema.Kind(direction), args[0]); err != nil {
+		result, err = m.oidNamed(schema.Kind(direction), args[0])
+		if err != nil {
 			result, err = null, nil
 		}
 	case kind == "has" || function == "pg_has_role":
@@ -208,8 +209,11 @@ func (m *model) serialSequence(table, column string) (string, error) {
 func (m *model) role(arg string) (*schema.Role, error) {
 	if r := m.snapshot.Role(arg); slices.Contains(m.roles, r) {
 		return r, nil
-	} else if r = m.roleAt(asOID(arg)); r != nil {
-		return r, nil
+	} else {
+		r = m.roleAt(asOID(arg))
+		if r != nil {
+			return r, nil
+		}
 	}
 	return nil, noRole(arg)
 }

@@ -134,7 +134,8 @@ func (s *Service) newModel(rights catalog.Rights, searched []string) *model {
 		if !r.builtIn() {
 			key = r.object.Key()
 		}
-		if m.add(r, key); r.kind == tableKind {
+		m.add(r, key)
+		if r.kind == tableKind {
 			m.addParts(r)
 		}
 	}
@@ -146,7 +147,8 @@ func (r *relation) builtIn() bool { return r.object.Relation < 0 }
 
 func (m *model) add(r *relation, key string) {
 	r.oid, r.seen = m.number(key), m.rights.Sees(r.object)
-	if m.byOID[r.oid], m.byName[r.name] = r, r; r.seen {
+	m.byOID[r.oid], m.byName[r.name] = r, r
+	if r.seen {
 		m.relations = append(m.relations, r)
 	}
 }
@@ -156,7 +158,8 @@ func (m *model) addParts(r *relation) {
 	t := r.table
 	index := func(name string, key *schema.Key) *relation {
 		i := &relation{name: schema.Name{Schema: t.Name.Schema, Name: name}, kind: indexKind, object: r.object, base: r, key: key}
-		if i.table = m.snapshot.Table(i.name); i.table != nil {
+		i.table = m.snapshot.Table(i.name)
+		if i.table != nil {
 			i.columns, i.keyColumns = i.table.Columns[1:], len(i.table.Index.Key)
 		} else {
 			for _, position := range t.Positions(key.Columns) {
@@ -169,7 +172,8 @@ func (m *model) addParts(r *relation) {
 	}
 	constrain := func(c *constraint) {
 		c.oid, c.on = m.number(r.object.Key()+" constraint "+c.name), r
-		if r.constraints = append(r.constraints, c); r.seen {
+		r.constraints = append(r.constraints, c)
+		if r.seen {
 			m.constraints[c.oid] = c
 		}
 	}
@@ -204,7 +208,8 @@ func (m *model) addSchemasAndRoles() {
 		}
 	}
 	for _, r := range append(m.snapshot.Roles(), m.snapshot.RoleByID(schema.ReadAllData)) {
-		if m.number(fmt.Sprint("role ", r.ID)); owners[r.ID] || m.rights.MayBecome(r.ID) {
+		m.number(fmt.Sprint("role ", r.ID))
+		if owners[r.ID] || m.rights.MayBecome(r.ID) {
 			m.roles = append(m.roles, r)
 		}
 	}

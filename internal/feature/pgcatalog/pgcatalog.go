@@ -96,7 +96,8 @@ func (t table) layout() (fields []schema.Field, fill func(values []string) []str
 		if value == "NULL" {
 			value = null
 		}
-		if fields, fixed = append(fields, session.Fields(declared)...), append(fixed, value); !isFixed {
+		fields, fixed = append(fields, session.Fields(declared)...), append(fixed, value)
+		if !isFixed {
 			varying = append(varying, i)
 		}
 	}
@@ -153,7 +154,8 @@ func (a *asker) Handle() string {
 		h.Statement = rand.Text()
 	}
 	text, _ := json.Marshal(h) // it is plain data
-	if a.handle = string(text); h.Statement != "" {
+	a.handle = string(text)
+	if h.Statement != "" {
 		a.service.open.Store(a.handle, a)
 	}
 	return a.handle

@@ -103,7 +103,8 @@ func defineParts() {
 			var ids []schema.ColumnID
 			var collations, classes []string
 			for i, c := range r.columns {
-				if ids = append(ids, c.ID); i < r.keyColumns {
+				ids = append(ids, c.ID)
+				if i < r.keyColumns {
 					collations, classes = append(collations, collation(c.Type)), append(classes, operatorClass(c.Type))
 				}
 			}

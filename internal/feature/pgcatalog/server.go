@@ -78,7 +78,8 @@ func defineRoles() {
 			grants, kinds := map[schema.DefaultGrant][]schema.Grant{}, []schema.DefaultGrant(nil)
 			for _, g := range r.Defaults {
 				kind := schema.DefaultGrant{Schema: g.Schema, Class: g.Class}
-				if grants[kind] = append(grants[kind], g.Grant); len(grants[kind]) == 1 {
+				grants[kind] = append(grants[kind], g.Grant)
+				if len(grants[kind]) == 1 {
 					kinds = append(kinds, kind)
 				}
 			}

@@ -40,7 +40,8 @@ var categories = map[schema.Kind]string{
 // allTypes includes the arrays.
 var allTypes = sync.OnceValue(func() (types []schema.Type) {
 	for _, t := range pgvalue.Types() {
-		if types = append(types, t); !t.Vector {
+		types = append(types, t)
+		if !t.Vector {
 			types = append(types, schema.Type{Kind: t.Kind, Array: true})
 		}
 	}

@@ -118,7 +118,8 @@ func instantiate(template []term.Quad, graph term.Term, vars, values []term.Term
 	for _, pattern := range template {
 		q := term.Quad{S: fill(pattern.S), P: fill(pattern.P), O: fill(pattern.O), G: graph}
 		if pattern.G != "" {
-			if q.G = fill(pattern.G); !q.G.IsIRI() && !q.G.IsBlank() {
+			q.G = fill(pattern.G)
+			if !q.G.IsIRI() && !q.G.IsBlank() {
 				continue
 			}
 		}
@@ -186,11 +187,13 @@ func (s *Service) export(ctx context.Context, call session.Statement, o options)
 		case !o.inGraph && w.graphs:
 			q.Where = &syntax.Group{Parts: []syntax.Part{syntax.Union{within(""), within("?g")}}}
 		case !o.inGraph:
-			if found, err = st.has(ctx, "?g"); found {
+			found, err = st.has(ctx, "?g")
+			if found {
 				return sqlerr.New(sqlerr.InvalidParameterValue, "the store has named graphs, which this format cannot hold").WithHint("Choose N-Quads or TriG, or one graph.")
 			}
 		case o.graph != "":
-			if found, err = st.has(ctx, o.graph); !found && err == nil {
+			found, err = st.has(ctx, o.graph)
+			if !found && err == nil {
 				return noGraph(o.graph)
 			}
 		}

@@ -98,7 +98,8 @@ func readOptions(list schema.Options) (o options, err error) {
 		case "spreadsheet":
 			o.spreadsheet = option.Value == "true"
 		case "graph":
-			if o.inGraph = true; option.Value != "default" {
+			o.inGraph = true
+			if option.Value != "default" {
 				o.graph = term.IRI(option.Value)
 			}
 		case "default_graph":
@@ -122,7 +123,8 @@ type output struct {
 
 func (o *output) Write(p []byte) (n int, err error) {
 	if o.to == nil {
-		if o.to, err = o.call.CopyOut(); err != nil {
+		o.to, err = o.call.CopyOut()
+		if err != nil {
 			return 0, err
 		}
 	}

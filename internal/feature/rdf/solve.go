@@ -44,7 +44,8 @@ func (st *store) lookUp(ctx context.Context, ids []term.ID, constants map[term.I
 		if _, asked := found[id]; asked {
 			continue
 		}
-		if found[id], _ = st.terms.Get(cached{st.dictionary.Generation, id}); found[id] == "" {
+		found[id], _ = st.terms.Get(cached{st.dictionary.Generation, id})
+		if found[id] == "" {
 			if err := missing.add("", id); err != nil {
 				return nil, err
 			} else if missing.rows <= maxListed {
@@ -61,7 +62,8 @@ func (st *store) lookUp(ctx context.Context, ids []term.ID, constants map[term.I
 			err = batch.Each(rows, func(rec arrow.RecordBatch) error {
 				for i, id := range rec.Column(0).(*array.Int64).Values() {
 					t := term.Term(strings.Clone(rec.Column(1).ValueStr(i)))
-					if found[term.ID(id)] = t; len(t) < maxCachedTerm && !st.Writes() {
+					found[term.ID(id)] = t
+					if len(t) < maxCachedTerm && !st.Writes() {
 						st.terms.Add(cached{st.dictionary.Generation, term.ID(id)}, t)
 					}
 				}
@@ -109,7 +111,8 @@ func (s *solutions) each(ctx context.Context, see func([]term.Term) error) error
 		count, bytes := 0, 0
 		for count+len(cells) < pageCells && bytes < 16<<20 && !ended {
 			rec, err := s.rows.Next()
-			if ended = errors.Is(err, io.EOF); ended {
+			ended = errors.Is(err, io.EOF)
+			if ended {
 				break
 			} else if err != nil {
 				return err
@@ -127,7 +130,8 @@ func (s *solutions) each(ctx context.Context, see func([]term.Term) error) error
 		}
 		found, err := s.lookUp(ctx, ids, constants)
 		for i := 0; err == nil && i < len(ids); i++ {
-			if cells[places[i]] = found[ids[i]]; cells[places[i]] == "" {
+			cells[places[i]] = found[ids[i]]
+			if cells[places[i]] == "" {
 				err = fmt.Errorf("the dictionary lacks the term %d", ids[i])
 			}
 		}

@@ -61,7 +61,8 @@ func (s *Service) create(ctx context.Context, call session.Statement) error {
 	if err != nil {
 		return err
 	}
-	if release(); scope.Snapshot.HasSchema(schemaName) {
+	release()
+	if scope.Snapshot.HasSchema(schemaName) {
 		return nil
 	} else if err := scope.RequireSuperuser("create the RDF store"); err != nil {
 		return err
@@ -104,7 +105,8 @@ func (s *Service) open(w session.Workspace, needs ...schema.Privileges) (*store,
 			slices.EqualFunc(t.Columns, fields, func(c schema.Column, f schema.Field) bool { return c.Name == f.Name && c.Type == f.Type })
 		return t
 	}
-	if st.bySubject, st.byObject, st.dictionary = find("by_subject", quadFields), find("by_object", quadFields), find("terms", termFields); !intact {
+	st.bySubject, st.byObject, st.dictionary = find("by_subject", quadFields), find("by_object", quadFields), find("terms", termFields)
+	if !intact {
 		return nil, sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "the schema %q is not an RDF store, or its tables have been altered", schemaName)
 	}
 	for _, privilege := range needs {

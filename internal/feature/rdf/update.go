@@ -89,9 +89,12 @@ func (w *writing) change(ctx context.Context, op syntax.Operation) (err error) {
 	}
 	if op.Where == nil {
 		err = see(nil)
-	} else if all, err = w.solve(ctx, &syntax.Query{Columns: columnsOf(op.Delete, op.Insert), Dataset: op.Dataset, Where: op.Where, Limit: -1}, op.With, false); err == nil {
-		vars = all.Vars
-		err = all.each(ctx, see)
+	} else {
+		all, err = w.solve(ctx, &syntax.Query{Columns: columnsOf(op.Delete, op.Insert), Dataset: op.Dataset, Where: op.Where, Limit: -1}, op.With, false)
+		if err == nil {
+			vars = all.Vars
+			err = all.each(ctx, see)
+		}
 	}
 	if err == nil {
 		err = w.remove(ctx, old)

@@ -63,7 +63,8 @@ func (w *writing) end(ctx context.Context, t *schema.Table, condition string, sp
 
 func (w *writing) endQuads(ctx context.Context, condition string, spools ...*spool) error {
 	n, err := w.end(ctx, w.bySubject, condition, spools...)
-	if w.removed += n; err == nil && n > 0 {
+	w.removed += n
+	if err == nil && n > 0 {
 		_, err = w.end(ctx, w.byObject, condition, spools...)
 	}
 	return err

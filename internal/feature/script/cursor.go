@@ -100,7 +100,8 @@ func (h *host) next(ctx context.Context, request wire.Next) (reply wire.Reply, e
 	}
 	for reply.Fields = c.fields; reply.Rows == nil && err == nil; {
 		var rec arrow.RecordBatch
-		if rec, err = c.take(ctx, min(request.Count, pageRows)); err == nil {
+		rec, err = c.take(ctx, min(request.Count, pageRows))
+		if err == nil {
 			reply.Rows, err = pack(h.session, c.fields, rec)
 		}
 	}

@@ -90,7 +90,8 @@ func (f *fork) plan() error {
 		if !known {
 			return sqlerr.New(sqlerr.UndefinedObject, "node %q does not exist", name)
 		}
-		if f.nodes, f.lanes[l].lost = append(f.nodes, node), !node.Alive; f.Only != nil {
+		f.nodes, f.lanes[l].lost = append(f.nodes, node), !node.Alive
+		if f.Only != nil {
 			f.lanes[l].allowed = make([]bool, len(f.tasks))
 			for _, task := range f.Only[l] {
 				f.lanes[l].allowed[task] = true
@@ -155,7 +156,8 @@ func (f *fork) begin(l int, request beginning) {
 			})
 		}
 		return func() error {
-			if f.lanes[l].free = slots; err != nil {
+			f.lanes[l].free = slots
+			if err != nil {
 				return f.lost(l)
 			}
 			return nil
@@ -231,7 +233,8 @@ func (f *fork) conclude(l int, t assigned, o outcome) error {
 		if err != nil {
 			return err
 		} else if !withdrawn { // so it has committed, but its lane has not folded it
-			if f.finish(t.Index, p.result); t.Keep {
+			f.finish(t.Index, p.result)
+			if t.Keep {
 				return f.lost(l)
 			}
 			return nil
@@ -289,11 +292,13 @@ func (s *Service) hear(_ context.Context, n news) (int64, error) {
 
 // permit lets a task commit, now that its result is safe here. One that lost a conflict keeps its permit.
 func (f *fork) permit(n news) (p permit, err error) {
-	if p = f.permits[n.Task]; p.id == 0 {
+	p = f.permits[n.Task]
+	if p.id == 0 {
 		if err := f.noteWrite(f.ctx); err != nil {
 			return permit{}, err
 		}
-		if p.id, err = f.putHold(f.ctx); err != nil {
+		p.id, err = f.putHold(f.ctx)
+		if err != nil {
 			return permit{}, err
 		}
 	}

@@ -63,7 +63,8 @@ func (h *host) connect(ctx context.Context) (err error) {
 	if h.session != nil {
 		return nil
 	}
-	if h.session, err = h.Sessions.Spawn(ctx, h.Origin, h.interrupt); err == nil && h.inTask {
+	h.session, err = h.Sessions.Spawn(ctx, h.Origin, h.interrupt)
+	if err == nil && h.inTask {
 		err = h.control(ctx, "BEGIN")
 	} else if err == nil && h.job != nil {
 		h.session.Fence(h.job.fence)

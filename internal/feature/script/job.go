@@ -111,7 +111,8 @@ func (s *Service) forgetJobs(ctx context.Context, now *catalog.Snapshot) {
 		if now.HasTask(j.ID) {
 			continue
 		}
-		if count, bytes = count+1, bytes+j.Bytes; count > maxJobs || int64(bytes) > now.TaskBudget() {
+		count, bytes = count+1, bytes+j.Bytes
+		if count > maxJobs || int64(bytes) > now.TaskBudget() {
 			_, _ = s.Catalog.Insist(ctx, func(txn *catalog.Txn) { txn.DeleteJob(j.ID) }) // or else in the next round
 		}
 	}

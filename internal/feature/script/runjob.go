@@ -37,7 +37,8 @@ func (r *runningJob) update(ctx context.Context, change func(*catalog.Job) bool)
 	j.Messages = r.printed()
 	txn := r.Catalog.Begin(r.Catalog.Latest())
 	txn.RequireClaim(r.claim)
-	if txn.PutJob(j); j.State != catalog.Running {
+	txn.PutJob(j)
+	if j.State != catalog.Running {
 		txn.EndTask(j.ID)
 	}
 	held, err := r.Catalog.Apply(ctx, txn)
@@ -87,15 +88,19 @@ func (s *Service) runJob(ctx context.Context, t catalog.Task, claim catalog.Clai
 	var done wire.Done
 	if r.record.Wrote && !r.record.Restart {
 		done.Error = sqlerr.New(sqlerr.ScriptError, "node %s lost the job after it had committed changes", r.record.Node).WithHint("If it can safely start again, submit it with restart=True.")
-	} else if done, err = r.attempt(ctx, t); err != nil {
-		return err
+	} else {
+		done, err = r.attempt(ctx, t)
+		if err != nil {
+			return err
+		}
 	}
 	result, err := json.Marshal(done.Value)
 	if len(result) > maxJobBytes || err != nil {
 		result, done.Error = nil, classed(tooLarge("the job's result"))
 	}
 	return r.update(ctx, func(j *catalog.Job) bool {
-		if j.State, j.Finished, j.Result, j.Shown, j.Error = catalog.Done, time.Now(), result, done.Shown, done.Error; j.Error != nil {
+		j.State, j.Finished, j.Result, j.Shown, j.Error = catalog.Done, time.Now(), result, done.Shown, done.Error
+		if j.Error != nil {
 			j.State = catalog.Failed
 		}
 		return true
@@ -128,7 +133,8 @@ func (r *runningJob) attempt(ctx context.Context, t catalog.Task) (done wire.Don
 			_ = r.update(ctx, func(j *catalog.Job) bool { return j.Messages != r.printed() }) // or else the next time
 		}
 	})
-	if done = h.order(ctx, wire.Load{Code: body.Code}); done.Error == nil {
+	done = h.order(ctx, wire.Load{Code: body.Code})
+	if done.Error == nil {
 		done = h.order(ctx, wire.Call{Place: "job " + r.record.Name, Show: true})
 	}
 	if done.Error == nil {

@@ -57,7 +57,8 @@ func (s *schedule) take(l int) (tasks []int) {
 	size := max(1, min(lane.size, (len(s.tasks)-lane.next)/(16*len(s.lanes))))
 	for ; lane.free > 0 && lane.next < len(s.tasks) && len(tasks) < size; lane.next++ {
 		if t := &s.tasks[lane.next]; t.stage == waiting && s.may(l, lane.next) {
-			if t.stage, tasks = running, append(tasks, lane.next); !t.orphan {
+			t.stage, tasks = running, append(tasks, lane.next)
+			if !t.orphan {
 				t.lane = l
 			}
 		}
@@ -71,7 +72,8 @@ func (s *schedule) take(l int) (tasks []int) {
 // release frees a slot whose tasks took some time.
 func (s *schedule) release(l int, took time.Duration) {
 	lane := &s.lanes[l]
-	if lane.free++; took < 10*time.Millisecond {
+	lane.free++
+	if took < 10*time.Millisecond {
 		lane.size = min(2*lane.size+1, 255)
 	} else {
 		lane.size /= 2
@@ -98,7 +100,8 @@ func (s *schedule) lose(l int) {
 	s.lanes[l].lost = true
 	for i := range s.tasks {
 		if t := &s.tasks[i]; t.stage != waiting && t.lane == l {
-			if t.orphan = true; t.stage == finished && t.result == nil {
+			t.orphan = true
+			if t.stage == finished && t.result == nil {
 				s.requeue(i)
 			}
 		}

@@ -92,13 +92,15 @@ func (s *Service) runScript(ctx context.Context, call session.Statement, st *par
 	if rest := st.Options.Without("name", "prompt", "max_compute"); len(rest) > 0 {
 		return sqlerr.New(sqlerr.InvalidParameterValue, "a script has no option %q", rest[0].Name).WithHint("It takes name, prompt and max_compute.")
 	} else if limit := st.Options.Get("max_compute"); limit != "" {
-		if t.Compute, err = ddl.Span(schema.Option{Name: "max_compute", Value: limit}); err != nil {
+		t.Compute, err = ddl.Span(schema.Option{Name: "max_compute", Value: limit})
+		if err != nil {
 			return err
 		}
 	}
 	h, kept := call.Companion().(*host)
 	if !kept || !order.Prompt || h.process.closed {
-		if h, err = s.newHost(t); err != nil {
+		h, err = s.newHost(t)
+		if err != nil {
 			return err
 		}
 		if order.Prompt {

@@ -120,10 +120,12 @@ func (w *shift) borrow(ctx context.Context) (h *host, err error) {
 	if n := len(w.idle); n > 0 {
 		h, w.idle = w.idle[n-1], w.idle[:n-1]
 	}
-	if w.mu.Unlock(); h != nil {
+	w.mu.Unlock()
+	if h != nil {
 		return h, nil
 	}
-	if h, err = w.newHost(w.Terms); err != nil {
+	h, err = w.newHost(w.Terms)
+	if err != nil {
 		return nil, err
 	}
 	h.inTask = true
@@ -139,7 +141,8 @@ func (w *shift) giveBack(h *host) {
 	if !ended {
 		w.idle = append(w.idle, h)
 	}
-	if w.mu.Unlock(); ended {
+	w.mu.Unlock()
+	if ended {
 		h.Close()
 	}
 }
@@ -168,7 +171,8 @@ func (s *Service) work(ctx context.Context, a assignment) (outcomes []outcome, e
 			w.mu.Unlock()
 		}
 		// Once they turn out to be slow, the rest are better shared out.
-		if outcomes = append(outcomes, o); o.Error != nil || o.Unsure || time.Since(started) > 100*time.Millisecond {
+		outcomes = append(outcomes, o)
+		if o.Error != nil || o.Unsure || time.Since(started) > 100*time.Millisecond {
 			break
 		}
 	}
@@ -193,10 +197,12 @@ func (w *shift) foldBefore(ctx context.Context, h *host, limit int, must bool) (
 	for _, i := range ready {
 		values, size = append(values, w.kept[i]), size+w.kept[i].Size()
 	}
-	if must = must || size > w.fold.Size(); must {
+	must = must || size > w.fold.Size()
+	if must {
 		maps.DeleteFunc(w.kept, func(i int, _ wire.Value) bool { return i < limit })
 	}
-	if w.mu.Unlock(); must {
+	w.mu.Unlock()
+	if must {
 		done = h.order(ctx, wire.Fold{Values: values})
 		done.Retry, w.fold = false, done.Value
 		h.closeSession()
@@ -208,14 +214,16 @@ func (w *shift) foldBefore(ctx context.Context, h *host, limit int, must bool) (
 func (w *shift) run(ctx context.Context, h *host, t assigned) (o outcome) {
 	for tries := 0; ; tries++ {
 		o = outcome{Done: h.order(ctx, wire.Call{Args: t.Args, Place: fmt.Sprint("task ", t.Index+1)})}
-		if o.Wrote = o.Error == nil && h.session != nil && h.session.Written(); o.Wrote {
+		o.Wrote = o.Error == nil && h.session != nil && h.session.Written()
+		if o.Wrote {
 			if err := w.commit(ctx, h, t.Index, o.Value); err != nil {
 				e := *sqlerr.From(err)
 				e.Message = fmt.Sprintf("task %d on node %s: %s", t.Index+1, w.Name, e.Message)
 				o.Error = &e
 			}
 		}
-		switch h.closeSession(); {
+		h.closeSession()
+		switch {
 		case o.Error == nil:
 		case o.Error.Code == sqlerr.TransactionResolutionUnknown:
 			o = outcome{Unsure: true}

@@ -63,7 +63,8 @@ func (h *host) runSQL(ctx context.Context, request wire.SQL) (reply wire.Reply, 
 		left := len(statements)
 		err = h.session.Run(ctx, statements, paramsOf(request.Statement), data(request.Data), func(result *session.Result) error {
 			reply = wire.Reply{Fields: result.Fields, Number: result.Changed()}
-			if left--; result.Rows == nil {
+			left--
+			if result.Rows == nil {
 				return nil
 			}
 			return batch.Each(result.Rows, func(rec arrow.RecordBatch) error {
@@ -134,7 +135,8 @@ func (h *host) askSource(ctx context.Context, request wire.SQL) (reply wire.Repl
 	defer db.Close()
 	question := database.Question{Text: request.Text, Blank: request.Blank, Args: lists.Map(request.Args, func(a wire.Arg) database.Value { return database.Value(a) })}
 	reply.Fields, err = db.Ask(ctx, question, func(row []database.Value) error {
-		if reply.Rows.AddRow(lists.Map(row, func(v database.Value) wire.Arg { return wire.Arg(v) })); len(reply.Rows[0].Parts) == pageRows {
+		reply.Rows.AddRow(lists.Map(row, func(v database.Value) wire.Arg { return wire.Arg(v) }))
+		if len(reply.Rows[0].Parts) == pageRows {
 			h.process.send(wire.Reply{More: true, Rows: reply.Rows})
 			reply.Rows = nil
 		}

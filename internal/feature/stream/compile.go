@@ -115,7 +115,8 @@ func (p *program) expand(root *pg.Node, into *schema.Column) (_ bind.Value, err 
 		}
 		if name := ddl.Names(f.Funcname)[0]; forms[name] != "" {
 			var replacement *pg.Node
-			if replacement, err = p.call(name, f); err == nil {
+			replacement, err = p.call(name, f)
+			if err == nil {
 				node.Node = replacement.Node
 			} else if e := sqlerr.From(err); e.Position == 0 {
 				err = e.At(f.Location)
@@ -196,7 +197,8 @@ func (p *program) aggregate(name, form string, args []*pg.Node) (_ *pg.Node, err
 	}
 	for i := 0; err == nil && i < len(operands); i++ {
 		var v bind.Value
-		if v, err = p.expand(operands[i], nil); kind == "count" {
+		v, err = p.expand(operands[i], nil)
+		if kind == "count" {
 			gives = schema.Of(schema.Int8)
 		} else if err == nil && !pgvalue.IsNumber(v.Type) {
 			err = sqlerr.New(sqlerr.DatatypeMismatch, "%s takes a number, not type %s", name, v.Type)

@@ -67,7 +67,8 @@ func createInbox(d *ddl.Definer, st *parse.CreateEngine) (inbox, input *schema.T
 		inbox, err = d.CreateStream(st.Table)
 		return inbox, nil, err
 	}
-	if input, err = streamIn(d.Scope, st.Input); sqlerr.Is(err, sqlerr.WrongObjectType) {
+	input, err = streamIn(d.Scope, st.Input)
+	if sqlerr.Is(err, sqlerr.WrongObjectType) {
 		err = sqlerr.From(err).WithHint("For an engine that only takes inserts, list its columns, or write (LIKE %s), in place of ON.", quote.Ident(st.Input.Relname))
 	}
 	if err != nil {

@@ -116,7 +116,8 @@ func collect(rows batch.Reader, limit int64) (recs []arrow.RecordBatch, complete
 	defer rows.Close()
 	for size := int64(0); size <= limit; {
 		rec, err := rows.Next()
-		if complete = errors.Is(err, io.EOF); complete {
+		complete = errors.Is(err, io.EOF)
+		if complete {
 			break
 		} else if err != nil {
 			return nil, false, err

@@ -25,7 +25,8 @@ func (s *Service) Retain(ctx context.Context) {
 	oldest := map[schema.RelationID]time.Time{}
 	for catalog.Sleep(ctx, retainEvery) == nil {
 		latest, was := s.Catalog.Latest(), oldest
-		if oldest = map[schema.RelationID]time.Time{}; latest.Steward() != s.Self {
+		oldest = map[schema.RelationID]time.Time{}
+		if latest.Steward() != s.Self {
 			continue
 		}
 		for _, t := range latest.Streams() {

@@ -61,7 +61,8 @@ func (s *Service) run(ctx context.Context, t catalog.Task, claim catalog.Claim) 
 			return err
 		}
 		if err := session.Guard(func() error { return r.step(ctx) }); err != nil {
-			if r.state = nil; !sqlerr.Is(err, sqlerr.SerializationFailure) && !errors.Is(err, errAgain) {
+			r.state = nil
+			if !sqlerr.Is(err, sqlerr.SerializationFailure) && !errors.Is(err, errAgain) {
 				return err
 			}
 		}
@@ -116,7 +117,8 @@ func (r *runner) step(ctx context.Context) error {
 	}
 	st.progress = set.Base().Progress(st.engine)
 	owner := set.Base().Access(schema.Object{Relation: r.id}).Owner
-	if st.Workspace, err = r.Sessions.Workspace(set, owner, map[string]string{"timezone": st.engine.Engine.TimeZone}); err != nil {
+	st.Workspace, err = r.Sessions.Workspace(set, owner, map[string]string{"timezone": st.engine.Engine.TimeZone})
+	if err != nil {
 		return err
 	}
 	if err := st.recall(ctx); lasting(err) { // so there is no state to save
@@ -131,7 +133,8 @@ func (r *runner) step(ctx context.Context) error {
 	if err := set.Commit(ctx); err != nil {
 		return err
 	}
-	if r.at = st.progress.Next; st.progress.Error != nil {
+	r.at = st.progress.Next
+	if st.progress.Error != nil {
 		r.Log.Warn("an engine has stopped", "engine", st.engine.Name.String(), "error", st.progress.Error.Message)
 		r.state, r.failure, r.limit = nil, nil, pageRows
 	}
@@ -167,7 +170,8 @@ func (st *step) work(ctx context.Context) error {
 	if st.progress.Next == st.progress.Saved {
 		st.unsaved = time.Now()
 	}
-	if st.progress.Next[source] += page.NumRows(); st.progress.Next[source] >= st.suspect[source] {
+	st.progress.Next[source] += page.NumRows()
+	if st.progress.Next[source] >= st.suspect[source] {
 		st.limit = pageRows
 	}
 	if st.due() {
@@ -194,7 +198,8 @@ func (st *step) nextPage(ctx context.Context) (source int, page arrow.RecordBatc
 		if input == nil || st.set.Base().Tail(input.ID).Next == st.progress.Next[i] {
 			continue
 		}
-		if pages[i], err = st.readInput(ctx, input, st.progress.Next[i], st.limit); err != nil {
+		pages[i], err = st.readInput(ctx, input, st.progress.Next[i], st.limit)
+		if err != nil {
 			return i, nil, err
 		}
 		if page == nil || timesOf(pages[i])[0] < timesOf(page)[0] {
@@ -230,7 +235,8 @@ func (st *step) program(source int) (_ *compiled, err error) {
 		return nil, err
 	}
 	c := &compiled{as: &schema.Table{Name: st.engine.Name, Columns: inputsOf(s, st.engine)[source].Columns, Engine: st.engine.Engine}}
-	if c.program, err = compile(c.as, st.engine.Engine.Key, statements[0].Node.GetSelectStmt(), st.Env()); err == nil {
+	c.program, err = compile(c.as, st.engine.Engine.Key, statements[0].Node.GetSelectStmt(), st.Env())
+	if err == nil {
 		st.compiled[source] = c
 	}
 	return c, err
@@ -250,7 +256,8 @@ func (st *step) emit(ctx context.Context, source int, page arrow.RecordBatch) er
 	if err = cmp.Or(err, st.Scope().Require(schema.Object{Relation: e.Output}, schema.Insert)); err != nil {
 		return err
 	}
-	if page, err = st.state.take(ctx, st.changes.Engine, c.program, c.as, page); err != nil {
+	page, err = st.state.take(ctx, st.changes.Engine, c.program, c.as, page)
+	if err != nil {
 		return err
 	}
 	columns, err := c.output.over(ctx, st.changes.Engine, e.TimeZone, page)

@@ -86,7 +86,8 @@ func (k *keys) assign(inbox *schema.Table, page arrow.RecordBatch) (slots, expir
 	positions := inbox.Positions(inbox.Engine.Key)
 	encoders := make([]pgvalue.Encoder, len(positions))
 	for i, at := range positions {
-		if encoders[i], err = pgvalue.NewEncoder(inbox.Columns[at].Type, page.Column(at), pgvalue.Binary, pgvalue.Settings{}); err != nil {
+		encoders[i], err = pgvalue.NewEncoder(inbox.Columns[at].Type, page.Column(at), pgvalue.Binary, pgvalue.Settings{})
+		if err != nil {
 			return nil, nil, err
 		}
 	}
@@ -95,7 +96,8 @@ func (k *keys) assign(inbox *schema.Table, page arrow.RecordBatch) (slots, expir
 	for row, now := range timesOf(page) {
 		key = key[:0]
 		for i, at := range positions {
-			if key, err = encoders[i].AppendField(key, page.Column(at), row); err != nil {
+			key, err = encoders[i].AppendField(key, page.Column(at), row)
+			if err != nil {
 				return nil, nil, err
 			}
 		}

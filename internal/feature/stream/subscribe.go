@@ -109,7 +109,8 @@ func limitOf(rest *pg.SelectStmt) (int64, error) {
 func (sub *subscription) start(s *catalog.Snapshot, t *schema.Table, st *parse.Subscribe) error {
 	end := s.Tail(t.ID).Next
 	saved, known := s.Subscription(sub.place)
-	switch sub.place.Next = end; {
+	sub.place.Next = end
+	switch {
 	case st.Name != "" && !known && len(s.Subscriptions()) >= maxNamed:
 		return sqlerr.New(sqlerr.ProgramLimitExceeded, "a cluster can have at most %d named subscriptions", maxNamed).WithHint("UNSUBSCRIBE those that are no longer needed.")
 	case st.Start == parse.AtOffset && st.Offset > end:

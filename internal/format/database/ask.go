@@ -133,7 +133,8 @@ type looseCell struct {
 var _ sql.Scanner = (*looseCell)(nil)
 
 func (c *looseCell) Scan(value any) error {
-	switch c.kind = cmp.Or(c.column.Type.Kind, schema.Text); value.(type) {
+	c.kind = cmp.Or(c.column.Type.Kind, schema.Text)
+	switch value.(type) {
 	case int64:
 		c.kind = schema.Int8
 	case float32, float64:

@@ -95,7 +95,8 @@ type Adjusted struct {
 // Open connects, and starts the snapshot.
 func Open(ctx context.Context, cfg Config) (_ *Session, err error) {
 	s := new(Session)
-	if s.driver, err = drivers[cfg.URL.Scheme](ctx, cfg, s); err != nil {
+	s.driver, err = drivers[cfg.URL.Scheme](ctx, cfg, s)
+	if err != nil {
 		return nil, failure(ctx, connectCode(err), fmt.Errorf("%w%s", err, tlsAdvice(cfg.URL.Scheme, err)))
 	}
 	return s, nil

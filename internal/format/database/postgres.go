@@ -66,7 +66,8 @@ func openPostgres(ctx context.Context, cfg Config, s *Session) (driver, error) {
 		return nil, err
 	}
 	p := &postgres{session: s}
-	if p.conn, err = pgconn.ConnectConfig(ctx, config); err != nil {
+	p.conn, err = pgconn.ConnectConfig(ctx, config)
+	if err != nil {
 		return nil, err
 	}
 	begin := "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;"
@@ -116,7 +117,8 @@ func postgresColumn(field pgconn.FieldDescription) Column {
 	c := Column{Field: schema.Field{Name: field.Name}, ref: "q." + quote.Ident(field.Name)}
 	t, known := pgvalue.TypeOf(field.DataTypeOID)
 	const header = 4
-	switch c.read = c.ref; {
+	c.read = c.ref
+	switch {
 	case field.DataTypeOID == moneyOID:
 		t, c.read = schema.Of(schema.Numeric), c.ref+"::numeric"
 	case field.DataTypeOID == moneyArrayOID:

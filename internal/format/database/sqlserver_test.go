@@ -49,7 +49,8 @@ func TestSQLServersBucketsAreIntegersAndOneConstant(t *testing.T) {
 	}
 	got := string(q.Within(Buckets{Key: "id", Size: 1 << 40}, buckets))
 	want := "(q.id / CAST(1099511627776 AS bigint)) IN (SELECT CAST([value] AS bigint) FROM OPENJSON(N'[...]'))"
-	if got = strings.Replace(got, List(buckets), "...", 1); got != want {
+	got = strings.Replace(got, List(buckets), "...", 1)
+	if got != want {
 		t.Errorf("got %.200s", got)
 	}
 }

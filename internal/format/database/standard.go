@@ -32,7 +32,8 @@ func (d *standard) start(ctx context.Context, pool *sql.DB, s *Session, statemen
 	d.pool, d.session = pool, s
 	connecting, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	if d.conn, err = pool.Conn(connecting); errors.Is(err, context.DeadlineExceeded) {
+	d.conn, err = pool.Conn(connecting)
+	if errors.Is(err, context.DeadlineExceeded) {
 		err = fmt.Errorf("it did not answer in %v", connectTimeout)
 	}
 	for _, statement := range statements {
@@ -126,7 +127,8 @@ func (d *standard) rows(ctx context.Context, query string, columns []Column, _ b
 		}
 		for i := range cells {
 			var err error
-			if texts[i], err = cells[i].checked(d.session); err != nil {
+			texts[i], err = cells[i].checked(d.session)
+			if err != nil {
 				e := *sqlerr.From(err)
 				e.Column, e.Row = columns[i].Name, row
 				return nil, &e

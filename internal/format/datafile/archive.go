@@ -115,7 +115,8 @@ func (f *file) unpack(ctx context.Context) (paths []Path, err error) {
 		}
 		names, byName[name] = append(names, name), member
 	}
-	if names, err = f.chooseMembers(f.name, names); err != nil {
+	names, err = f.chooseMembers(f.name, names)
+	if err != nil {
 		return nil, err
 	}
 	members := make([]*zip.File, len(names))

@@ -63,11 +63,13 @@ func (c *chunker) fill() error {
 	for n < len(buffer)-1 && !c.drained {
 		read, err := c.in.Read(buffer[n : len(buffer)-1])
 		n += read
-		if c.drained = err == io.EOF; err != nil && !c.drained { //nolint:errorlint // as io.Reader defines it
+		c.drained = err == io.EOF
+		if err != nil && !c.drained { //nolint:errorlint // as io.Reader defines it
 			return c.file.failure(err)
 		}
 	}
-	if c.rest = buffer[:n]; c.drained && n > 0 && !isLineEnd(buffer[n-1]) {
+	c.rest = buffer[:n]
+	if c.drained && n > 0 && !isLineEnd(buffer[n-1]) {
 		c.rest = append(c.rest, '\n')
 	}
 	return nil
@@ -114,7 +116,8 @@ func (c *chunker) next() (chunk, error) {
 	for {
 		n := c.boundary(c.rest)
 		if n == 0 && c.drained {
-			if n = len(c.rest); n == 0 {
+			n = len(c.rest)
+			if n == 0 {
 				return chunk{}, io.EOF
 			}
 		}

@@ -48,7 +48,8 @@ func decompress(in *bufio.Reader) (io.ReadCloser, error) {
 // Decompress returns the content of a file that may be compressed, and its extension in lower case apart from that.
 func Decompress(in *bufio.Reader, name string) (content io.ReadCloser, extension string, err error) {
 	_, extension = splitName(name)
-	if content, err = decompress(in); content == nil {
+	content, err = decompress(in)
+	if content == nil {
 		content = io.NopCloser(in)
 	}
 	return content, extension, err

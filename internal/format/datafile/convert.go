@@ -205,7 +205,8 @@ func toFloat[T float32 | float64](c *converter, text []byte, f form) (T, error) 
 	var n number
 	if !isSpecial(text) || c.inferred && f == str {
 		var err error
-		if text, err = c.number(&n, text, f); err != nil {
+		text, err = c.number(&n, text, f)
+		if err != nil {
 			return 0, err
 		}
 	}
@@ -331,7 +332,8 @@ func (c *converter) texts() (arrow.Array, *misfit) {
 			data = append(data, text...)
 		} else if present {
 			var err error
-			if data, present, err = c.appendInput(data, text, form); err != nil {
+			data, present, err = c.appendInput(data, text, form)
+			if err != nil {
 				return nil, c.misfit(row, err)
 			}
 		}
@@ -373,7 +375,8 @@ func (c *converter) appendInput(out, text []byte, f form) (_ []byte, present boo
 		return out, true, err
 	case c.Type.TakesDigits() && !c.Type.Array:
 		var n number
-		if text, err = c.number(&n, trimmed, f); err != nil {
+		text, err = c.number(&n, trimmed, f)
+		if err != nil {
 			return out, false, err
 		}
 		if !c.Type.BareNumeric() && !c.options.Round && n.places(text) > c.Type.Scale {

@@ -178,7 +178,8 @@ func (d *delimited) parse(piece chunk) (*grid, error) {
 	for t.at < len(t.data) {
 		line, first := t.line, len(g.cells)
 		var err error
-		if g.cells, err = t.record(g.cells); err != nil {
+		g.cells, err = t.record(g.cells)
+		if err != nil {
 			return nil, cmp.Or(raggedErr, d.badQuote(t.line, d.label(len(g.cells)-first), err))
 		}
 		if row := g.cells[first:]; len(row) != width {

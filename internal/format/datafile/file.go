@@ -95,7 +95,8 @@ func (f *file) prepare(ctx context.Context) error {
 		f.name = "standard input"
 	} else {
 		var err error
-		if in, err = os.Open(f.path); err != nil {
+		in, err = os.Open(f.path)
+		if err != nil {
 			return err
 		}
 		defer in.Close()
@@ -109,7 +110,8 @@ func (f *file) prepare(ctx context.Context) error {
 		return errFolder
 	}
 	if in == os.Stdin || !info.Mode().IsRegular() {
-		if f.path, f.size, err = f.spoolCopy(ctx, in); err != nil {
+		f.path, f.size, err = f.spoolCopy(ctx, in)
+		if err != nil {
 			return err
 		}
 	}
@@ -125,14 +127,16 @@ func (f *file) prepare(ctx context.Context) error {
 	}
 	f.format = f.options.Format
 	if f.format == "" {
-		if f.format, err = formatOf(f.name, start); err != nil {
+		f.format, err = formatOf(f.name, start)
+		if err != nil {
 			return err
 		}
 	}
 	isZip := bytes.HasPrefix(start, []byte("PK\x03\x04"))
 	if content.compressed && (isZip || f.format == Parquet || f.format == XLSX) { // these are read from the end
 		packed := f.size
-		if f.path, f.size, err = f.spoolCopy(ctx, io.LimitReader(content, expansionLimit(packed)+1)); err != nil {
+		f.path, f.size, err = f.spoolCopy(ctx, io.LimitReader(content, expansionLimit(packed)+1))
+		if err != nil {
 			return err
 		}
 		if f.size > expansionLimit(packed) {
@@ -185,7 +189,8 @@ var jsonStart = regexp.MustCompile(`^\x{feff}?\s*(\[\s*)?\{`)
 // spoolCopy writes the bytes of in to a temporary file.
 func (s *Files) spoolCopy(ctx context.Context, in io.Reader) (path string, size int64, err error) {
 	if s.spool == "" {
-		if s.spool, err = os.MkdirTemp(s.options.TempDir, "hyades-load-"); err != nil {
+		s.spool, err = os.MkdirTemp(s.options.TempDir, "hyades-load-")
+		if err != nil {
 			return "", 0, err
 		}
 	}

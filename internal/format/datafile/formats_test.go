@@ -186,7 +186,8 @@ func TestWorkbook(t *testing.T) {
 	check(t, got, err, want)
 
 	must(t, book.SetWorkbookProps(&excelize.WorkbookPropsOptions{Date1904: new(true)}))
-	if got, err = read(t, Options{Sheet: "Sheet1"}, nil, save()); err != nil || got.rows[0][0] != "2028-02-02" {
+	got, err = read(t, Options{Sheet: "Sheet1"}, nil, save())
+	if err != nil || got.rows[0][0] != "2028-02-02" {
 		t.Errorf("counting from 1904: got %s, %v", got, err)
 	}
 

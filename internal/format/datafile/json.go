@@ -235,7 +235,8 @@ func (o *objects) read(d *jsontext.Decoder, floats []int64) (column string, err 
 		}
 		i, known := o.keys[string(key)]
 		if !known {
-			if i, err = o.addKey(key); err != nil {
+			i, err = o.addKey(key)
+			if err != nil {
 				return "", err
 			}
 		}
@@ -282,7 +283,8 @@ func (o *objects) addKey(key jsontext.Value) (int, error) {
 	}
 	i, known := o.columns[name]
 	if !known {
-		if i = len(o.names); i == maxColumns {
+		i = len(o.names)
+		if i == maxColumns {
 			return 0, fmt.Errorf("there are more than %d keys, which is the most columns that a table has", maxColumns)
 		}
 		o.columns[name], o.names, o.filled = i, append(o.names, name), append(o.filled, 0)

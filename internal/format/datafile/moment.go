@@ -171,14 +171,16 @@ func (m *moment) readUnix(c cursor) bool {
 
 func (m *moment) read(c *cursor, order DateOrder) bool {
 	if rest := c.text[c.at:]; rest[1] != ':' && rest[2] != ':' {
-		if m.hasDate = m.date(c, order); !m.hasDate || c.done() {
+		m.hasDate = m.date(c, order)
+		if !m.hasDate || c.done() {
 			return m.hasDate
 		}
 		if !c.take('T') && !c.take(' ') && !c.takeWord(", ") {
 			return false
 		}
 	}
-	if m.hasClock = m.clock(c); !m.hasClock || c.done() {
+	m.hasClock = m.clock(c)
+	if !m.hasClock || c.done() {
 		return m.hasClock
 	}
 	m.zoned = true
@@ -195,12 +197,14 @@ func (m *moment) date(c *cursor, order DateOrder) bool {
 	separator := c.peek()
 	switch {
 	case digits == 0:
-		if month = c.monthName(); month == 0 || !c.take(' ') {
+		month = c.monthName()
+		if month == 0 || !c.take(' ') {
 			return false
 		}
 		day, _ = c.integer(2)
 		c.ordinal()
-		if c.take(','); !c.take(' ') {
+		c.take(',')
+		if !c.take(' ') {
 			return false
 		}
 		year, yearDigits = c.integer(4)
@@ -279,8 +283,10 @@ func (m *moment) clock(c *cursor) bool {
 		return false
 	}
 	second, fraction := 0, 0
-	if m.hasSeconds = c.take(':'); m.hasSeconds {
-		if second, digits = c.integer(2); digits != 2 {
+	m.hasSeconds = c.take(':')
+	if m.hasSeconds {
+		second, digits = c.integer(2)
+		if digits != 2 {
 			return false
 		}
 		if c.take('.') {
@@ -293,7 +299,8 @@ func (m *moment) clock(c *cursor) bool {
 			if hour < 1 || hour > 12 {
 				return false
 			}
-			if hour %= 12; afternoon {
+			hour %= 12
+			if afternoon {
 				hour += 12
 			}
 		}
@@ -320,7 +327,8 @@ func (m *moment) zone(c *cursor) bool {
 		if digits != 2 && !shortHour || part > 59 {
 			return false
 		}
-		if m.offset += sign * int64(part) * unit; c.done() {
+		m.offset += sign * int64(part) * unit
+		if c.done() {
 			break
 		}
 		c.take(':')

@@ -36,7 +36,8 @@ func (n *number) parse(text []byte) bool {
 	count := 0
 	for ; i < len(text); i++ {
 		if d := text[i] - '0'; d <= 9 {
-			if digits = digits*10 + uint64(d); count > 0 || d > 0 {
+			digits = digits*10 + uint64(d)
+			if count > 0 || d > 0 {
 				count++
 			}
 		} else if text[i] == '.' && point < 0 {
@@ -150,7 +151,8 @@ func (n *number) scaled(text []byte, precision, scale int) (v decimal128.Num, ex
 	if shift < 0 && len(digits)+shift >= 0 && digits[kept] >= '5' {
 		value.Add(value, big.NewInt(1))
 	}
-	if v = decimal128.FromBigInt(value); n.negative {
+	v = decimal128.FromBigInt(value)
+	if n.negative {
 		v = v.Negate()
 	}
 	return v, strings.Trim(digits[kept:], "0") == "", v.FitsInPrecision(int32(precision))

@@ -70,7 +70,8 @@ var globs = strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]")
 
 func (f *file) scanParquet(ctx context.Context, targets map[string]schema.Type) (_ scanner, err error) {
 	if f.engine == nil {
-		if f.engine, err = duckdb.Open(duckdb.Config{AnyFile: true, Memory: cmp.Or(f.options.Memory, parquetMemory)}); err != nil {
+		f.engine, err = duckdb.Open(duckdb.Config{AnyFile: true, Memory: cmp.Or(f.options.Memory, parquetMemory)})
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -96,7 +97,8 @@ func (p *parquet) start(ctx context.Context, path string, targets map[string]sch
 		}
 		names = given
 	}
-	if p.head, err = p.file.newHeader(names, 0); err != nil {
+	p.head, err = p.file.newHeader(names, 0)
+	if err != nil {
 		return err
 	}
 	aliases := make([]string, len(names))
@@ -159,8 +161,11 @@ func (p *parquet) readSchema(ctx context.Context, path string) (names []string, 
 		_, _ = fmt.Sscan(node[2]+" "+node[3], &children, &precision)
 		if nested > 0 {
 			nested--
-		} else if names = append(names, node[0]); node[1] == "INT96" {
-			int96 = append(int96, len(names)-1)
+		} else {
+			names = append(names, node[0])
+			if node[1] == "INT96" {
+				int96 = append(int96, len(names)-1)
+			}
 		}
 		nested += children
 		if name := columnName(names[len(names)-1]); precision > schema.MaxPrecision && !p.file.options.ignores(name) {

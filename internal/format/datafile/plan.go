@@ -237,19 +237,23 @@ func (p *Plan) chooseColumns(found *findings, table []schema.Field, settled map[
 			continue // a margin to the left of the data
 		}
 		if table != nil {
-			if c.Field, ok = matchColumn(table, name); !ok {
+			c.Field, ok = matchColumn(table, name)
+			if !ok {
 				return p.unknown(found, table, name)
 			}
-		} else if c.Type, ok = settled[name]; !ok {
-			values := found.profile(name)
-			c.Type, c.inferred, c.unsettled = values.choose(), true, values.unsettled()
-			if former, ok := matchColumn(p.files.options.Former, name); ok && (c.unsettled || holds(former.Type, c.Type, values)) {
-				c.Type, c.unsettled = former.Type, false
-				if c.Type.BareNumeric() {
-					c.Type = schema.Of(schema.Numeric) // without how the old rows were stored
+		} else {
+			c.Type, ok = settled[name]
+			if !ok {
+				values := found.profile(name)
+				c.Type, c.inferred, c.unsettled = values.choose(), true, values.unsettled()
+				if former, ok := matchColumn(p.files.options.Former, name); ok && (c.unsettled || holds(former.Type, c.Type, values)) {
+					c.Type, c.unsettled = former.Type, false
+					if c.Type.BareNumeric() {
+						c.Type = schema.Of(schema.Numeric) // without how the old rows were stored
+					}
+				} else {
+					p.explain(c, values)
 				}
-			} else {
-				p.explain(c, values)
 			}
 		}
 		p.columns = append(p.columns, c)

@@ -114,7 +114,8 @@ func (p *profile) observe(f *file, g *grid, column int) {
 		if p.counts[prose] < 32 || p.counts[prose] < int64(row)/2 || form == document || len(text) <= 4 {
 			c = p.classify(f, line, bytes.TrimSpace(text), form)
 		}
-		if p.counts[c]++; !p.seen.has(c) {
+		p.counts[c]++
+		if !p.seen.has(c) {
 			p.seen |= 1 << c
 			p.first[c].set(f, line, text)
 		}
@@ -226,7 +227,8 @@ func (p *profile) whyText(spell Spelling) string {
 	var typed int64
 	commonest := truth
 	for c := special; c <= finer; c++ {
-		if typed += p.counts[c]; p.counts[c] > p.counts[commonest] {
+		typed += p.counts[c]
+		if p.counts[c] > p.counts[commonest] {
 			commonest = c
 		}
 	}

@@ -154,7 +154,8 @@ func (r *reader) convert(f *file, g *grid, targets map[string]schema.Type, readi
 				return converting{}, ErrSample
 			}
 			var bad *misfit
-			if arrays[i], bad = c.convert(want); bad != nil && (first == nil || bad.row < first.row) {
+			arrays[i], bad = c.convert(want)
+			if bad != nil && (first == nil || bad.row < first.row) {
 				first = bad
 			}
 			out.markers[i] = c.markers

@@ -80,7 +80,8 @@ func eachRaw[T any](ctx context.Context, f *file, targets map[string]schema.Type
 			group.Go(func() error {
 				var o outcome
 				var g *grid
-				if g, o.err = parse(); o.err == nil {
+				g, o.err = parse()
+				if o.err == nil {
 					f.dropRepeatedHeaders(g)
 					o.value, o.err = work(ctx, g)
 					g.release()

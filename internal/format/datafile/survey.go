@@ -39,7 +39,8 @@ func (s *Files) survey(ctx context.Context, settled map[string]schema.Type, dept
 		profiles, pieces := map[string]*profile{}, 0
 		found.byFile = append(found.byFile, profiles)
 		merge := func(p piece) error {
-			if pieces++; depth == Sample && pieces > 1+samplePieces {
+			pieces++
+			if depth == Sample && pieces > 1+samplePieces {
 				return errEnough
 			}
 			for i, name := range p.names {

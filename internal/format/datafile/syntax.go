@@ -38,7 +38,8 @@ func (s *syntax) boundary(data []byte) int {
 		for before > 0 && data[before-1] == ' ' {
 			before--
 		}
-		if at++; before == 0 || data[before-1] == s.delimiter || isLineEnd(data[before-1]) {
+		at++
+		if before == 0 || data[before-1] == s.delimiter || isLineEnd(data[before-1]) {
 			closing, _ := closingQuote(data, at)
 			if closing < 0 {
 				break
@@ -56,7 +57,8 @@ func closingQuote(data []byte, at int) (offset int, escapes bool) {
 		if i < 0 {
 			return -1, false
 		}
-		if at += i + 1; at == len(data) || data[at] != '"' {
+		at += i + 1
+		if at == len(data) || data[at] != '"' {
 			return at - 1, escapes
 		}
 		at, escapes = at+1, true
@@ -88,7 +90,8 @@ func (t *tokenizer) record(cells []cell) ([]cell, error) {
 		var c cell
 		if data[at] == '"' && t.quotes {
 			var err error
-			if c, at, err = t.quotedField(at + 1); err != nil {
+			c, at, err = t.quotedField(at + 1)
+			if err != nil {
 				return cells, err
 			}
 		} else {

@@ -289,7 +289,8 @@ func (f *file) dropTotals(ctx context.Context, g *grid) error {
 	var v verdict
 	if candidate && (!told || last.label != totalLabel) || told && g.hasLooseLabel() {
 		var err error
-		if v, err = f.judgeLastRow(ctx); err != nil {
+		v, err = f.judgeLastRow(ctx)
+		if err != nil {
 			return err
 		}
 	}

@@ -63,10 +63,12 @@ func (f *file) scanWorkbook(ctx context.Context) (scanner, error) {
 func (w *workbook) openSheet() (err error) {
 	chosen := &w.file.sheet
 	if chosen.part == "" {
-		if chosen.part, chosen.notes, err = w.chooseSheet(); err != nil {
+		chosen.part, chosen.notes, err = w.chooseSheet()
+		if err != nil {
 			return err
 		}
-		if chosen.merged, err = w.book.mergedAreas(w.ctx, chosen.part); err != nil {
+		chosen.merged, err = w.book.mergedAreas(w.ctx, chosen.part)
+		if err != nil {
 			return err
 		}
 	}

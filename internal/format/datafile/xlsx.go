@@ -271,7 +271,8 @@ func (s *sharedStrings) add(text string) (err error) {
 		return nil
 	}
 	if s.spill == nil {
-		if s.spill, err = os.CreateTemp(s.dir, "hyades-strings-"); err != nil {
+		s.spill, err = os.CreateTemp(s.dir, "hyades-strings-")
+		if err != nil {
 			return err
 		}
 	}

@@ -154,7 +154,8 @@ func (s *arrowSource) convertColumn(i int, column arrow.Array) (arrow.Array, *sq
 	value := []byte{}
 	for row := range column.Len() {
 		s.row = s.done + int64(row) + 1
-		if s.line = s.row; column.IsNull(row) {
+		s.line = s.row
+		if column.IsNull(row) {
 			if c.NotNull {
 				return nil, s.nullRefused(i)
 			}
@@ -162,7 +163,8 @@ func (s *arrowSource) convertColumn(i int, column arrow.Array) (arrow.Array, *sq
 			continue
 		}
 		var err error
-		if value, err = encode(value[:0], row); err == nil && len(value) > maxRow {
+		value, err = encode(value[:0], row)
+		if err == nil && len(value) > maxRow {
 			err = rowTooLong()
 		} else if err == nil {
 			err = cmp.Or(decode(value), s.meter.check())

@@ -183,7 +183,8 @@ func (in *inspector) field(field table, column, childrenAllowed int) error {
 		return sqlerr.Unsupported("the Arrow type of column %d", column+1).
 			WithHint("Send the column's own type or utf8: no dictionary, view, large or nested type.")
 	}
-	if in.cost += field.length(fieldName); kind == timestampKind {
+	in.cost += field.length(fieldName)
+	if kind == timestampKind {
 		in.cost += field.child(fieldType).length(timestampZone)
 	}
 	if children == 1 {

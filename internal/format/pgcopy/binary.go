@@ -30,7 +30,8 @@ func appendExactly(dst []byte, in io.Reader, n int) ([]byte, error) {
 			dst = slices.Grow(dst, min(end-len(dst), max(len(dst), 4<<20)))
 		}
 		got, err := in.Read(dst[len(dst):min(end, cap(dst))])
-		if dst = dst[:len(dst)+got]; isEnd(err) && len(dst) < end {
+		dst = dst[:len(dst)+got]
+		if isEnd(err) && len(dst) < end {
 			return nil, badFormat("unexpected EOF in COPY data")
 		} else if err != nil && !isEnd(err) {
 			return nil, err
@@ -98,7 +99,8 @@ func (s *binarySource) next() ([][]byte, error) {
 	}
 	for i := range s.fields {
 		var err error
-		if s.fields[i], err = s.readField(); err != nil {
+		s.fields[i], err = s.readField()
+		if err != nil {
 			return nil, s.atColumn(err, i, nil)
 		}
 	}

@@ -48,7 +48,8 @@ func (l *lines) next() ([]byte, error) {
 	record, ok := l.plain()
 	if !ok {
 		var err error
-		if record, err = l.scan(); err != nil {
+		record, err = l.scan()
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -86,7 +87,8 @@ func (l *lines) plain() (record []byte, ok bool) {
 	} else {
 		ok = !bytes.Contains(record, []byte(endMarker)) && !bytes.HasSuffix(record, []byte(`\`))
 	}
-	if ok = ok && bytes.IndexByte(record, '\r') < 0; ok {
+	ok = ok && bytes.IndexByte(record, '\r') < 0
+	if ok {
 		l.rest = l.rest[end+1:]
 	}
 	return record, ok
@@ -101,7 +103,8 @@ func (l *lines) scan() ([]byte, error) {
 		}
 		switch c := l.rest[i]; {
 		case !csv && c == '\\' && l.have(i+2):
-			if i++; l.rest[i] == '.' && (i > 1 || l.have(3) && l.rest[2] != '\r' && l.rest[2] != '\n') {
+			i++
+			if l.rest[i] == '.' && (i > 1 || l.have(3) && l.rest[2] != '\r' && l.rest[2] != '\n') {
 				return nil, l.atLine(badFormat("end-of-copy marker is not alone on its line"), nil)
 			}
 		case quoted && c == l.escape && c != l.quote:
@@ -118,7 +121,8 @@ func (l *lines) scan() ([]byte, error) {
 		}
 	}
 	record := l.rest
-	switch l.rest = l.rest[len(l.rest):]; {
+	l.rest = l.rest[len(l.rest):]
+	switch {
 	case !isEnd(l.err) || len(record) == 0:
 		return nil, l.err
 	case quoted:
@@ -132,7 +136,8 @@ func (l *lines) scan() ([]byte, error) {
 func (l *lines) cut(i int) ([]byte, error) {
 	ending := "\n"
 	if l.rest[i] == '\r' {
-		if ending = "\r"; l.ending != "\r" && l.have(i+2) && l.rest[i+1] == '\n' {
+		ending = "\r"
+		if l.ending != "\r" && l.have(i+2) && l.rest[i+1] == '\n' {
 			ending = "\r\n"
 		}
 	}

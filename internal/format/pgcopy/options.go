@@ -114,7 +114,8 @@ func (o *Options) set(option *pg.DefElem) *sqlerr.Error {
 	known := true
 	switch name {
 	case "header":
-		if o.header, o.matchHeader = on || word == "match", word == "match"; !isBool && !o.matchHeader {
+		o.header, o.matchHeader = on || word == "match", word == "match"
+		if !isBool && !o.matchHeader {
 			return sqlerr.New(sqlerr.SyntaxError, `header requires a Boolean value or "match"`)
 		}
 		return nil
@@ -126,11 +127,13 @@ func (o *Options) set(option *pg.DefElem) *sqlerr.Error {
 	case "format":
 		o.format, known = formats[value]
 	case "encoding":
-		if o.encoding, known = encodings[strings.NewReplacer("-", "", "_", "").Replace(word)]; !known {
+		o.encoding, known = encodings[strings.NewReplacer("-", "", "_", "").Replace(word)]
+		if !known {
 			return sqlerr.Unsupported(`the COPY encoding "%s"`, value).WithHint("Use UTF8, LATIN1, LATIN2, LATIN9, WIN1250, WIN1251 or WIN1252.")
 		}
 	case "on_error":
-		if known = word == "stop"; word == "ignore" {
+		known = word == "stop"
+		if word == "ignore" {
 			return sqlerr.Unsupported("COPY with ON_ERROR ignore")
 		}
 	case "log_verbosity":
@@ -164,7 +167,8 @@ func (o *Options) setCharacters(given map[string]string) error {
 	csv := o.format == csvFormat
 	delimiter, quote := or("delimiter", "\t"), or("quote", `"`)
 	escape := or("escape", quote)
-	if o.null = or("null", `\N`); csv {
+	o.null = or("null", `\N`)
+	if csv {
 		delimiter, o.null = or("delimiter", ","), or("null", "")
 	}
 	const syntax, unsupported, invalid = sqlerr.SyntaxError, sqlerr.FeatureNotSupported, sqlerr.InvalidParameterValue

@@ -249,7 +249,8 @@ func (a *assembler) read() (arrow.RecordBatch, error) {
 	var count int64
 	for ; !a.ended && count < batchRows && (count == 0 || a.meter.used < limit); count++ {
 		fields, err := a.rows.next()
-		if a.ended = isEnd(err); a.ended {
+		a.ended = isEnd(err)
+		if a.ended {
 			break
 		}
 		if err == nil {
@@ -259,7 +260,8 @@ func (a *assembler) read() (arrow.RecordBatch, error) {
 			return nil, err
 		}
 	}
-	if a.full = count == batchRows; count == 0 {
+	a.full = count == batchRows
+	if count == 0 {
 		return nil, io.EOF
 	}
 	columns := make([]arrow.Array, len(a.builders))

@@ -52,7 +52,8 @@ func (s *textSource) next() ([][]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	switch s.split(record); {
+	s.split(record)
+	switch {
 	case s.encoding != nil && bytes.ContainsRune(record, utf8.RuneError):
 		return nil, s.atLine(sqlerr.New(sqlerr.UntranslatableCharacter, `a byte is no character in encoding "%s"`, s.encoding), record)
 	case len(s.fields) > len(s.columns):
@@ -97,7 +98,8 @@ func (s *textSource) readHeader() error {
 	if !s.matchHeader {
 		return nil
 	}
-	if s.split(record); len(s.fields) != len(s.columns) {
+	s.split(record)
+	if len(s.fields) != len(s.columns) {
 		return s.misshapen(badFormat("wrong number of fields in header line: expected %d", len(s.columns)), record)
 	}
 	for i, field := range s.fields {
@@ -132,7 +134,8 @@ func (s *textSource) split(record []byte) {
 		if string(record[:end]) == s.null {
 			field = nil
 		}
-		if s.fields = append(s.fields, field); end == len(record) {
+		s.fields = append(s.fields, field)
+		if end == len(record) {
 			return
 		}
 		record = record[end+1:]
@@ -167,7 +170,8 @@ func (s *textSource) unescape(record []byte) (field []byte, end int) {
 	out := s.unescaped
 	for end < len(record) && record[end] != s.delimiter {
 		c := record[end]
-		if end++; c == '\\' {
+		end++
+		if c == '\\' {
 			if end == len(record) {
 				break
 			}

@@ -72,7 +72,8 @@ func (w *Writer) Write(rec arrow.RecordBatch) error {
 	columns, encoders := rec.Columns(), make([]pgvalue.Encoder, len(w.fields))
 	for i, field := range w.fields {
 		var err error
-		if encoders[i], err = pgvalue.NewEncoder(field.Type, columns[i], form, w.settings); err != nil {
+		encoders[i], err = pgvalue.NewEncoder(field.Type, columns[i], form, w.settings)
+		if err != nil {
 			return err
 		}
 	}
@@ -102,7 +103,8 @@ func (w *Writer) send() error {
 func (w *Writer) binaryRow(encoders []pgvalue.Encoder, columns []arrow.Array, row int) (err error) {
 	w.row = be.AppendUint16(w.row, uint16(len(encoders)))
 	for i, encode := range encoders {
-		if w.row, err = encode.AppendField(w.row, columns[i], row); err != nil {
+		w.row, err = encode.AppendField(w.row, columns[i], row)
+		if err != nil {
 			return err
 		}
 	}
@@ -117,7 +119,8 @@ func (w *Writer) textRow(encoders []pgvalue.Encoder, columns []arrow.Array, row 
 			continue
 		}
 		start := len(w.row)
-		if w.row, err = encode(w.row, row); err != nil {
+		w.row, err = encode(w.row, row)
+		if err != nil {
 			return err
 		}
 		w.protect(start, w.forceQuote[i])

@@ -80,7 +80,8 @@ func (d *arrayDecoder) text(src []byte) error {
 		case bounds[1] != nil && string(bounds[1]) != "1":
 			return shiftedArray()
 		}
-		if stated, _ = strconv.Atoi(string(bounds[2])); stated < 1 {
+		stated, _ = strconv.Atoi(string(bounds[2]))
+		if stated < 1 {
 			return sqlerr.New(sqlerr.ArraySubscriptError, "upper bound cannot be less than lower bound")
 		}
 		s = s[len(bounds[0]):]
@@ -93,10 +94,12 @@ func (d *arrayDecoder) text(src []byte) error {
 	s = trimSpace(s[1:])
 	for more := len(s) == 0 || s[0] != '}'; more; count++ {
 		var err error
-		if s, err = d.textElement(src, s); err != nil {
+		s, err = d.textElement(src, s)
+		if err != nil {
 			return err
 		}
-		if more = s[0] == ','; more {
+		more = s[0] == ','
+		if more {
 			s = trimSpace(s[1:])
 		}
 	}
@@ -129,7 +132,8 @@ func (d *arrayDecoder) textElement(src, s []byte) ([]byte, error) {
 		if literal {
 			s, escaped = s[1:], true
 		}
-		if d.buf = append(d.buf, s[0]); quoted || literal || !isSpace(c) {
+		d.buf = append(d.buf, s[0])
+		if quoted || literal || !isSpace(c) {
 			kept = len(d.buf)
 		}
 	}
@@ -156,7 +160,8 @@ func (d *arrayDecoder) binary(src []byte) error {
 	}
 	dimensions, flags, oid := be.Uint32(src), be.Uint32(src[4:]), be.Uint32(src[8:])
 	var count uint32
-	switch src = src[12:]; {
+	src = src[12:]
+	switch {
 	case dimensions > 6 || flags > 1 || len(src) < 8*int(dimensions):
 		return badBinary(d.t)
 	case dimensions > 1:
@@ -165,7 +170,8 @@ func (d *arrayDecoder) binary(src []byte) error {
 		return sqlerr.New(sqlerr.DatatypeMismatch, "binary data has array element type %d instead of expected %d (%s)",
 			oid, OID(d.t.Element()), d.t.Element())
 	case dimensions == 1:
-		if count = be.Uint32(src); count > 0 && be.Uint32(src[4:]) != 1 {
+		count = be.Uint32(src)
+		if count > 0 && be.Uint32(src[4:]) != 1 {
 			return shiftedArray()
 		}
 		src = src[8:]
@@ -176,7 +182,8 @@ func (d *arrayDecoder) binary(src []byte) error {
 			return badBinary(d.t)
 		}
 		size := be.Uint32(src)
-		switch src = src[4:]; {
+		src = src[4:]
+		switch {
 		case size == nullLength:
 			d.elements.AppendNull()
 		case int(size) > len(src):
@@ -222,7 +229,8 @@ func newArrayEncoder(t schema.Type, column arrow.Array, f Format, s Settings) (E
 				dst = append(dst, "NULL"...)
 				continue
 			}
-			if buf, err = element(buf[:0], i); err != nil {
+			buf, err = element(buf[:0], i)
+			if err != nil {
 				return nil, err
 			}
 			dst = appendElement(dst, buf)
@@ -261,7 +269,8 @@ func binaryArrayEncoder(list array.ListLike, t schema.Type, element Encoder) Enc
 			if elements.IsNull(i) {
 				dst[hasNull] = 1
 			}
-			if dst, err = element.AppendField(dst, elements, i); err != nil {
+			dst, err = element.AppendField(dst, elements, i)
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -104,7 +104,8 @@ func (f *freeForm) token(t token, mayBeDate bool) (got part, err error) {
 	case label == 'j':
 		return f.julian(t.text)
 	case t.shape == clockShape:
-		if f.time, err = readClock(t.text); err == nil && !f.timeOnly {
+		f.time, err = readClock(t.text)
+		if err == nil && !f.timeOnly {
 			err = f.setClock()
 		}
 		return clockPart, err
@@ -229,7 +230,8 @@ func (f *freeForm) date(text string) (part, error) {
 	var numbers []string
 	seen, namedMonth := f.seen, false
 	for text != "" {
-		if text = text[span(text, 0, false, false, "+-/_.:"):]; text == "" {
+		text = text[span(text, 0, false, false, "+-/_.:"):]
+		if text == "" {
 			return 0, errFormat
 		}
 		field := text[:span(text, 0, isDigit(text[0]), isAlpha(text[0]), "")]
@@ -268,12 +270,14 @@ func (f *freeForm) number(text string, seen part, namedMonth bool) (part, error)
 	case rest == text:
 		return 0, errFormat
 	case rest != "":
-		if f.time.micros, err = microsOf(rest); err != nil {
+		f.time.micros, err = microsOf(rest)
+		if err != nil {
 			return 0, err
 		}
 	}
 	n, long := int(value), len(text) >= 3
-	switch seen &= datePart; {
+	seen &= datePart
+	switch {
 	case seen == datePart:
 		return f.runTogether(text, f.seen|datePart)
 	case seen == yearPart && len(text) == 3 && 1 <= n && n <= 366:

@@ -72,7 +72,8 @@ func AppendInterval(dst []byte, v arrow.MonthDayNanoInterval) ([]byte, error) {
 		} else if previous < 0 {
 			dst = append(dst, '+')
 		}
-		if previous = n; isClock {
+		previous = n
+		if isClock {
 			return AppendClock(dst, uint64(max(n, -n))), nil
 		}
 		dst = append(strconv.AppendInt(dst, max(n, -n), 10), [...]string{" year", " mon", " day"}[i]...)

@@ -153,13 +153,15 @@ func (d *duration) readWords(src []byte) error {
 		var got measure
 		switch {
 		case t.shape == wordShape:
-			if current = measures[t.text[:min(len(t.text), measureLetters)]]; current == 0 || awaited {
+			current = measures[t.text[:min(len(t.text), measureLetters)]]
+			if current == 0 || awaited {
 				return errFormat
 			}
 		case t.shape == clockShape || t.shape == signedShape && strings.Contains(t.text, ":"):
 			got, current, err = hours|minutes|allSeconds, days, d.readClock(t)
 		default:
-			if got, err = d.readNumber(t.text, current); got == hours {
+			got, err = d.readNumber(t.text, current)
+			if got == hours {
 				current = days
 			} else if got == months {
 				current = months

@@ -61,7 +61,8 @@ func (n *normalizer) normalize(src []byte) ([]byte, error) {
 	if _, err := n.read(skipPunctuation(src)); err != nil {
 		return nil, err
 	}
-	if n.write(0); len(n.out) > MaxValueSize {
+	n.write(0)
+	if len(n.out) > MaxValueSize {
 		return nil, jsonbTooLarge(MaxValueSize)
 	}
 	return n.out, nil
@@ -85,7 +86,8 @@ func (n *normalizer) read(s []byte) (rest []byte, err error) {
 	switch s[0] {
 	case '[', '{':
 		for s = skipPunctuation(s[1:]); s[0] != ']' && s[0] != '}'; s = skipPunctuation(s) {
-			if s, err = n.read(s); err != nil {
+			s, err = n.read(s)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -135,8 +137,10 @@ func (n *normalizer) readString(s []byte) ([]byte, error) {
 			n.scalars, s = append(n.scalars, jsonEscaped[strings.IndexByte(jsonLetters, s[1])]), s[2:]
 		default:
 			r := codeUnit(s)
-			if s = s[6:]; utf16.IsSurrogate(r) {
-				if r = utf16.DecodeRune(r, codeUnit(s)); r == utf8.RuneError {
+			s = s[6:]
+			if utf16.IsSurrogate(r) {
+				r = utf16.DecodeRune(r, codeUnit(s))
+				if r == utf8.RuneError {
 					return nil, badJSON("Unicode surrogates must come in pairs, high then low.")
 				}
 				s = s[6:]

@@ -69,7 +69,8 @@ func readISO(s []byte, timeOnly bool) (m moment, ok bool) {
 	case len(s) != 3:
 		return m, false
 	}
-	if m.offset += int64(pair(s[1:])) * 3600; s[0] == '-' {
+	m.offset += int64(pair(s[1:])) * 3600
+	if s[0] == '-' {
 		m.offset = -m.offset
 	}
 	return m, (s[0] == '+' || s[0] == '-') && pair(s[1:]) < 16

@@ -96,7 +96,8 @@ scan:
 	exponent := 0
 	for i, c := range s {
 		if isDigit(c) {
-			if exponent = exponent*10 + int(c-'0'); exponent > math.MaxInt32/2 {
+			exponent = exponent*10 + int(c-'0')
+			if exponent > math.MaxInt32/2 {
 				return overflowsFormat()
 			}
 		} else if !isSeparator(s, i, 10) {
@@ -208,7 +209,8 @@ func (d *decimal) stored(t schema.Type) (decimal128.Num, error) {
 	}
 	n := decimal128.New(int64(high), low)
 	if count < len(d.digits) && d.digits[count] >= '5' {
-		if n = n.Add(decimal128.FromU64(1)); !n.FitsInPrecision(int32(t.Precision)) {
+		n = n.Add(decimal128.FromU64(1))
+		if !n.FitsInPrecision(int32(t.Precision)) {
 			return n, fieldOverflow(t)
 		}
 	}

@@ -69,7 +69,8 @@ func (f *freeForm) setDays() error {
 	switch {
 	case f.seen&yearPart == 0 || f.exactYear:
 	case f.shortYear && !f.bc:
-		if f.year += 1900; f.year < 1970 {
+		f.year += 1900
+		if f.year < 1970 {
 			f.year += 100
 		}
 	case f.year <= 0:

@@ -71,7 +71,8 @@ func byteAt(s string, i int) byte {
 }
 
 func tokenize(src []byte) ([]token, error) {
-	if src = trimSpace(src); len(src) > maxMomentBytes || !isPlainASCII(src) {
+	src = trimSpace(src)
+	if len(src) > maxMomentBytes || !isPlainASCII(src) {
 		return nil, errFormat
 	}
 	tokens := make([]token, 0, 8)
@@ -107,7 +108,8 @@ func tokenize(src []byte) ([]token, error) {
 			return nil, errFormat
 		}
 		next.text, s = sign+s[:end], s[end:]
-		if tokens = append(tokens, next); len(tokens) > maxTokens {
+		tokens = append(tokens, next)
+		if len(tokens) > maxTokens {
 			return nil, errFormat
 		}
 	}
@@ -145,7 +147,8 @@ func cutInt(s string, bits int) (n int64, rest string, err error) {
 	if end == start {
 		return 0, s, nil
 	}
-	if n, err = strconv.ParseInt(s[:end], 10, bits); err != nil {
+	n, err = strconv.ParseInt(s[:end], 10, bits)
+	if err != nil {
 		return 0, "", errOverflow
 	}
 	return n, s[end:], nil
@@ -172,24 +175,28 @@ type clock struct{ hours, minutes, seconds, micros int64 }
 
 // readClock reads h:m, h:m:s, h:m:s.f or m:s.f.
 func readClock(s string) (c clock, err error) {
-	if c.hours, s, err = cutInt(s, 64); err != nil {
+	c.hours, s, err = cutInt(s, 64)
+	if err != nil {
 		return c, err
 	}
 	if byteAt(s, 0) != ':' {
 		return c, errFormat
 	}
-	if c.minutes, s, err = cutInt(s[1:], 32); err != nil {
+	c.minutes, s, err = cutInt(s[1:], 32)
+	if err != nil {
 		return c, err
 	}
 	switch byteAt(s, 0) {
 	case '.':
 		c = clock{minutes: c.hours, seconds: c.minutes}
 	case ':':
-		if c.seconds, s, err = cutInt(s[1:], 32); err != nil {
+		c.seconds, s, err = cutInt(s[1:], 32)
+		if err != nil {
 			return c, err
 		}
 	}
-	if c.micros, err = microsOf(s); err != nil {
+	c.micros, err = microsOf(s)
+	if err != nil {
 		return c, err
 	}
 	if c.minutes < 0 || c.minutes > 59 || c.seconds < 0 || c.seconds > 60 {
@@ -204,7 +211,8 @@ func readOffset(text string) (int64, error) {
 	rest := text
 	for i := 0; i == 0 || i < len(parts) && byteAt(rest, 0) == ':'; i++ {
 		var err error
-		if parts[i], rest, err = cutInt(rest[1:], 32); err != nil {
+		parts[i], rest, err = cutInt(rest[1:], 32)
+		if err != nil {
 			return 0, errDisplacement
 		}
 	}

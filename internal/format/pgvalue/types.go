@@ -90,7 +90,8 @@ var vectorOIDs = map[schema.Kind]uint32{schema.Int2: 22, schema.OID: 30}
 // Types lists the types that are not arrays, and the vectors, in the order of their numbers.
 func Types() (types []schema.Type) {
 	for kind := range catalog {
-		if types = append(types, schema.Of(kind)); vectorOIDs[kind] != 0 {
+		types = append(types, schema.Of(kind))
+		if vectorOIDs[kind] != 0 {
 			types = append(types, schema.Type{Kind: kind, Array: true, Vector: true})
 		}
 	}

@@ -51,7 +51,8 @@ func RetypeDefault(c schema.Column, to schema.Type, env *Env) (string, error) {
 		if was.Kind == schema.Char { // which would mean CHAR(1)
 			was.Kind = schema.Text
 		}
-		if node, err = parse.ParseExpression(c.Default + "::" + was.String()); err != nil {
+		node, err = parse.ParseExpression(c.Default + "::" + was.String())
+		if err != nil {
 			return "", err
 		}
 	}

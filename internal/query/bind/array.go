@@ -92,7 +92,8 @@ func (b *binder) subscript(array expr, n *pg.A_Indices) expr {
 		if coercionOf(e.dataType, int4Type) > assignment {
 			b.fail(sqlerr.DatatypeMismatch, "array subscript must have type integer")
 		}
-		if e = b.convert(e, int4Type); array.fromZero {
+		e = b.convert(e, int4Type)
+		if array.fromZero {
 			e = typed(int4Type, "(%s + 1)", e)
 		}
 		if n, ok := e.knownInt(); ok && n >= 0 {

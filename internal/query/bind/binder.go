@@ -182,7 +182,8 @@ func (b *binder) must(err error) {
 // enter counts a level of nesting, which leave ends. The parser bounds one
 // text's depth, but views stack texts.
 func (b *binder) enter() {
-	if b.nesting++; b.nesting > maxNesting {
+	b.nesting++
+	if b.nesting > maxNesting {
 		b.fail(sqlerr.StatementTooComplex, "the statement is nested too deeply")
 	}
 }

@@ -102,7 +102,8 @@ func (b *binder) arguments(name string, n *pg.FuncCall) []expr {
 		if named := node.GetNamedArgExpr(); named == nil && i > 0 && n.Args[i-1].GetNamedArgExpr() != nil {
 			b.fail(sqlerr.SyntaxError, "positional argument cannot follow named argument")
 		} else if named != nil {
-			if i, node = slices.Index(optional, named.Name), named.Arg; i < 0 {
+			i, node = slices.Index(optional, named.Name), named.Arg
+			if i < 0 {
 				b.unsupported(`the named argument "%s" of %s`, named.Name, name)
 			}
 		}
@@ -170,12 +171,14 @@ func (b *binder) folded(name string, args ...expr) expr {
 	texts := make([]string, len(args))
 	for i, e := range args {
 		var ok bool
-		if texts[i], ok = e.known(); !ok {
+		texts[i], ok = e.known()
+		if !ok {
 			return b.builtin(textType, name, args...)
 		}
 	}
 	result, ok, err := Functions[name](b.account, texts)
-	if b.must(err); !ok {
+	b.must(err)
+	if !ok {
 		return null(textType)
 	}
 	return text(result)

@@ -289,14 +289,16 @@ func (b *binder) intervalFields(e expr, fields int) expr {
 			continue
 		}
 		if s, ok := e.known(); ok && e.is(unknown) {
-			if s = strings.TrimSpace(s); lastNumber.MatchString(s) {
+			s = strings.TrimSpace(s)
+			if lastNumber.MatchString(s) {
 				s += " " + unit.name
 			} else if fields == 1<<12|1<<11 {
 				s = shortClock.ReplaceAllString(s, "${1}${2}0:${3}")
 			}
 			e = b.untyped(constant{text: s})
 		}
-		if e = b.cast(e, schema.Of(schema.Interval)); unit.name == "second" {
+		e = b.cast(e, schema.Of(schema.Interval))
+		if unit.name == "second" {
 			return e
 		}
 		return b.truncateInterval(unit.name, e)

@@ -113,7 +113,8 @@ func (b *binder) withName(e expr) expr {
 
 // describe asks the catalog: now if the arguments are known, and otherwise for each row.
 func (b *binder) describe(t dataType, function string, args ...expr) expr {
-	if b.session = true; b.env.Catalog == nil || b.level.clause == inCheck {
+	b.session = true
+	if b.env.Catalog == nil || b.level.clause == inCheck {
 		b.unsupported("reading the catalog in %s", b.level.clause)
 	}
 	// The answer can change with no commit to the statement's tables, so it must not be cached.
@@ -138,7 +139,8 @@ func (b *binder) describe(t dataType, function string, args ...expr) expr {
 		})...)...)
 	}
 	result, ok, err := b.env.Catalog.Describe(function, known)
-	if b.must(err); !ok {
+	b.must(err)
+	if !ok {
 		return null(t)
 	}
 	return b.read(result, t)

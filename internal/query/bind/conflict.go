@@ -52,11 +52,13 @@ func (c *Conflict) Resolve(p Proposal) (*Write, error) {
 func (b *binder) onConflict(w *Write, s *pg.InsertStmt) {
 	clause := s.OnConflictClause
 	c := &Conflict{Updates: clause.Action == pg.OnConflictAction_ONCONFLICT_UPDATE, statement: s, env: b.env}
-	if b.at = clause.Location; c.Updates && clause.Infer == nil {
+	b.at = clause.Location
+	if c.Updates && clause.Infer == nil {
 		b.raise(sqlerr.New(sqlerr.SyntaxError, "ON CONFLICT DO UPDATE requires inference specification or constraint name").
 			WithHint("For example, ON CONFLICT (column_name)."))
 	}
-	if w.Conflict, c.Keys = c, w.Table.Keys; clause.Infer != nil {
+	w.Conflict, c.Keys = c, w.Table.Keys
+	if clause.Infer != nil {
 		c.Keys = []schema.Key{b.arbiter(w.Table, s.Relation, clause.Infer)}
 	}
 	// Bound now for its errors, its parameters' types and RETURNING's.
@@ -89,7 +91,8 @@ func Repeats(t *schema.Table, env *Env) (*Write, error) {
 }
 
 func (b *binder) arbiter(t *schema.Table, name *pg.RangeVar, infer *pg.InferClause) schema.Key {
-	if b.at = infer.Location; infer.Conname != "" {
+	b.at = infer.Location
+	if infer.Conname != "" {
 		if i := slices.IndexFunc(t.Keys, func(k schema.Key) bool { return k.Name == infer.Conname && !k.IndexOnly }); i >= 0 {
 			return t.Keys[i]
 		}
@@ -116,7 +119,8 @@ func (b *binder) arbiter(t *schema.Table, name *pg.RangeVar, infer *pg.InferClau
 		b.condition("WHERE", "index predicates", infer.WhereClause)
 	}
 	i := slices.IndexFunc(t.Keys, func(k schema.Key) bool { return slices.Equal(lists.Set(k.Columns), lists.Set(columns)) })
-	if b.at = -1; i < 0 {
+	b.at = -1
+	if i < 0 {
 		b.fail(sqlerr.InvalidColumnReference, "there is no unique or exclusion constraint matching the ON CONFLICT specification")
 	}
 	return t.Keys[i]

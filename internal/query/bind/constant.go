@@ -130,7 +130,8 @@ func (b *binder) param(n int) expr {
 func (b *binder) resolve(e expr, t dataType) expr {
 	c, at := e.constant, b.at
 	b.at = c.at
-	if t = t.bare(); t.is(record) {
+	t = t.bare()
+	if t.is(record) {
 		b.unsupported("input of a row value")
 	}
 	if c.param > 0 && b.params[c.param-1].Kind == unknown {

@@ -158,7 +158,8 @@ func readMaybeCompressed(t *testing.T, path string) string {
 	defer file.Close()
 	var reader io.Reader = file
 	if strings.HasSuffix(path, ".gz") {
-		if reader, err = gzip.NewReader(file); err != nil {
+		reader, err = gzip.NewReader(file)
+		if err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -49,7 +49,8 @@ func (b *binder) with(w *pg.WithClause) string {
 	l.ctes = map[string]*cte{}
 	list := lists.Map(w.Ctes, (*pg.Node).GetCommonTableExpr)
 	for _, n := range list {
-		if b.at = n.Location; l.ctes[n.Ctename] != nil {
+		b.at = n.Location
+		if l.ctes[n.Ctename] != nil {
 			b.fail(sqlerr.DuplicateAlias, `WITH query name "%s" specified more than once`, n.Ctename)
 		}
 		l.ctes[n.Ctename] = &cte{}
@@ -66,7 +67,8 @@ func (b *binder) with(w *pg.WithClause) string {
 
 func (b *binder) defineCTE(n *pg.CommonTableExpr, recursive bool) string {
 	l, s, volatile := b.level, n.Ctequery.GetSelectStmt(), b.volatile
-	switch b.at = n.Location; {
+	b.at = n.Location
+	switch {
 	case s == nil:
 		b.unsupported("INSERT, UPDATE or DELETE inside WITH")
 	case n.SearchClause != nil || n.CycleClause != nil:

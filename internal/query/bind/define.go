@@ -50,7 +50,8 @@ func DefineView(s *pg.SelectStmt, aliases []string, env *Env) (query string, col
 			rewrites = append(rewrites, func() { n.Schemaname, n.Alias = schemaName, alias })
 		}
 		r := b.result(b.query(s))
-		if b.at = -1; len(aliases) > len(r.columns) {
+		b.at = -1
+		if len(aliases) > len(r.columns) {
 			b.fail(sqlerr.SyntaxError, "CREATE VIEW specifies more column names than columns")
 		}
 		b.rename("view", r.columns, aliases)

@@ -187,7 +187,8 @@ func TestZoneExpressions(t *testing.T) {
 	} {
 		var got string
 		var err error
-		if emp.ZoneBy, err = DefineZone(emp, expression); err != nil {
+		emp.ZoneBy, err = DefineZone(emp, expression)
+		if err != nil {
 			got = string(sqlerr.From(err).Code)
 		} else if zone, err := ZoneOf(emp); err == nil {
 			got = strings.Join(slices.Concat(d.native("SELECT "+zone+" FROM "+emp.ID.Hole()+" ORDER BY c1")...), " ")

@@ -116,7 +116,8 @@ func (b *binder) mapArray(array expr, f func(element expr) expr) expr {
 	b.lambdas++
 	result := f(element)
 	b.lambdas--
-	if result.fromZero = array.fromZero; result.sql == element.sql {
+	result.fromZero = array.fromZero
+	if result.sql == element.sql {
 		return array.with(result.array(), array.sql)
 	}
 	return array.with(result.array(), fmt.Sprintf("list_transform(%s, lambda %s: %s)", array.sql, element.sql, result.sql))

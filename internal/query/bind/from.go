@@ -49,7 +49,8 @@ func (b *binder) beside(left, right []*source) []*source {
 // fromItem binds one item. The sources visible on entry are those that LATERAL may refer to.
 func (b *binder) fromItem(node *pg.Node) (item fromItem) {
 	b.enter()
-	if b.relations++; b.relations > maxRelations {
+	b.relations++
+	if b.relations > maxRelations {
 		b.fail(sqlerr.StatementTooComplex, "the statement has more than %d tables, subqueries and joins", maxRelations)
 	}
 	b.lastJoined = 0
@@ -114,7 +115,8 @@ func (b *binder) rangeVar(n *pg.RangeVar) fromItem {
 	switch s := item.sources[0]; {
 	case b.views > 0 && len(n.Alias.GetColnames()) > 0:
 		// A view's text lists the columns that it saw, and must not see any added since.
-		if s.columns = s.columns[:len(n.Alias.Colnames)]; s.name.Name == name.Name {
+		s.columns = s.columns[:len(n.Alias.Colnames)]
+		if s.name.Name == name.Name {
 			s.name = name
 		}
 	case b.views == 0 && b.named != nil:
@@ -302,7 +304,8 @@ func (b *binder) joinUsing(n *pg.JoinExpr, leftSources, rightSources []*source) 
 	}
 	sources := []*source{{columns: slices.Concat(merged, left, right)}}
 	for _, s := range slices.Concat(leftSources, rightSources) {
-		if s.merged = true; s.name.Name != "" {
+		s.merged = true
+		if s.name.Name != "" {
 			sources = append(sources, s)
 		}
 	}
@@ -319,7 +322,8 @@ func (b *binder) takeColumn(columns *[]column, name, side string) expr {
 		b.fail(sqlerr.UndefinedColumn, `column "%s" specified in USING clause does not exist in %s table`, name, side)
 	}
 	e := (*columns)[i].expr
-	if *columns = slices.Delete(*columns, i, i+1); slices.ContainsFunc(*columns, named) {
+	*columns = slices.Delete(*columns, i, i+1)
+	if slices.ContainsFunc(*columns, named) {
 		b.fail(sqlerr.AmbiguousColumn, `common column name "%s" appears more than once in %s table`, name, side)
 	}
 	return e

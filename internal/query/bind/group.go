@@ -211,7 +211,8 @@ func (g *groupBinder) sets(node *pg.Node) (sets [][]int) {
 	if set == nil {
 		return [][]int{g.keysOf(node)}
 	}
-	switch sets = [][]int{nil}; set.Kind {
+	sets = [][]int{nil}
+	switch set.Kind {
 	case pg.GroupingSetKind_GROUPING_SET_ROLLUP:
 		for _, item := range set.Content {
 			sets = append(g.product(sets[:1], [][]int{g.keysOf(item)}), sets...)
@@ -286,7 +287,8 @@ func (g *groupBinder) keysOf(node *pg.Node) (keys []int) {
 
 func (b *binder) checkGrouping() {
 	for _, c := range b.level.ungrouped {
-		if b.at = c.at; c.table != "" {
+		b.at = c.at
+		if c.table != "" {
 			c.name = c.table + "." + c.name
 		}
 		b.fail(sqlerr.GroupingError, `column "%s" must appear in the GROUP BY clause or be used in an aggregate function`, c.name)

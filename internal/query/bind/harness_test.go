@@ -96,15 +96,18 @@ func (d *database) statement(node *pg.Node, env *Env) (_ answer, err error) {
 		}
 		return d.query(q)
 	case *pg.Node_InsertStmt:
-		if w, err = Insert(n.InsertStmt, env); err == nil {
+		w, err = Insert(n.InsertStmt, env)
+		if err == nil {
 			err = d.write(w.Table, w.Query, 0)
 		}
 	case *pg.Node_UpdateStmt:
-		if w, err = Update(n.UpdateStmt, env); err == nil {
+		w, err = Update(n.UpdateStmt, env)
+		if err == nil {
 			err = d.write(w.Table, w.Query, 3)
 		}
 	case *pg.Node_DeleteStmt:
-		if w, err = Delete(n.DeleteStmt, env); err == nil {
+		w, err = Delete(n.DeleteStmt, env)
+		if err == nil {
 			err = d.write(w.Table, w.Query, 3)
 		}
 	case *pg.Node_CreateStmt:
@@ -114,7 +117,8 @@ func (d *database) statement(node *pg.Node, env *Env) (_ answer, err error) {
 	case *pg.Node_ViewStmt:
 		d.lastID++
 		v := &schema.View{ID: schema.RelationID(d.lastID), Name: schema.Name{Schema: schema.PublicSchema, Name: n.ViewStmt.View.Relname}}
-		if v.Query, v.Columns, v.Uses, err = DefineView(n.ViewStmt.Query.GetSelectStmt(), names(n.ViewStmt.Aliases), env); err == nil {
+		v.Query, v.Columns, v.Uses, err = DefineView(n.ViewStmt.Query.GetSelectStmt(), names(n.ViewStmt.Aliases), env)
+		if err == nil {
 			d.views[v.Name.Name] = v
 		}
 	case *pg.Node_VariableSetStmt:
@@ -202,7 +206,8 @@ func (d *database) write(t *schema.Table, q *Query, identity int) error {
 	if identity > 0 {
 		steps = "DELETE FROM " + t.ID.Hole() + " USING change WHERE _commit = o2 AND _ordinal = o3;"
 	}
-	if d.writes++; len(columns) > 0 {
+	d.writes++
+	if len(columns) > 0 {
 		steps += fmt.Sprintf("INSERT INTO %s SELECT 1, %d, rowid, %s FROM change", t.ID.Hole(), d.writes, commas(columns))
 	}
 	_, err = c.Exec(ctx, steps)
@@ -229,7 +234,8 @@ func (d *database) query(q *Query) (a answer, err error) {
 		return a, err
 	}
 	d.fallbacks++
-	if q, err = q.Fallback(d.t.Context()); err != nil {
+	q, err = q.Fallback(d.t.Context())
+	if err != nil {
 		return a, err
 	}
 	return d.queryOnce(q)

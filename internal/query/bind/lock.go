@@ -89,14 +89,16 @@ func (b *binder) lockedSources(s *pg.SelectStmt) (locked []*source) {
 		for _, rel := range clause.LockedRels {
 			name := rel.GetRangeVar()
 			i := slices.IndexFunc(b.level.visible, func(s *source) bool { return s.name.Name == name.Relname })
-			if b.at = name.Location; name.Schemaname != "" {
+			b.at = name.Location
+			if name.Schemaname != "" {
 				b.fail(sqlerr.SyntaxError, "%s must specify unqualified relation names", words)
 			} else if i < 0 {
 				b.fail(sqlerr.UndefinedTable, `relation "%s" in %s clause not found in FROM clause`, name.Relname, words)
 			}
 			named = append(named, b.level.visible[i])
 		}
-		if b.at = -1; named == nil {
+		b.at = -1
+		if named == nil {
 			named = b.level.declared
 		}
 		for _, source := range named {

@@ -23,7 +23,8 @@ type ordering struct {
 // namedTarget returns the item of the select list that a bare name or a number refers to, or nil.
 func (b *binder) namedTarget(construct string, q *selection, node *pg.Node) (found *target) {
 	if c := node.GetAConst(); c != nil {
-		if b.at = c.Location; c.GetIval() == nil {
+		b.at = c.Location
+		if c.GetIval() == nil {
 			b.fail(sqlerr.SyntaxError, "non-integer constant in %s", construct)
 		}
 		n := int(c.GetIval().Ival)
@@ -96,7 +97,8 @@ func (b *binder) direction(s *pg.SortBy) string {
 	descending := s.SortbyDir == pg.SortByDir_SORTBY_DESC
 	if s.SortbyDir == pg.SortByDir_SORTBY_USING {
 		op, _ := builtinName(s.UseOp)
-		if descending = op == ">"; !descending && op != "<" {
+		descending = op == ">"
+		if !descending && op != "<" {
 			b.fail(sqlerr.WrongObjectType, "operator %s is not a valid ordering operator", op)
 		}
 	}
@@ -114,7 +116,8 @@ func (b *binder) distinct(q *selection, nodes []*pg.Node) {
 	if len(nodes) == 0 {
 		return
 	}
-	if q.distinct = nodes[0].Node == nil; q.distinct {
+	q.distinct = nodes[0].Node == nil
+	if q.distinct {
 		if slices.ContainsFunc(q.order, func(o ordering) bool { return o.target == nil }) {
 			b.fail(sqlerr.InvalidColumnReference, "for SELECT DISTINCT, ORDER BY expressions must appear in select list")
 		}
@@ -129,7 +132,8 @@ func (b *binder) distinct(q *selection, nodes []*pg.Node) {
 	}
 	for _, o := range q.order {
 		isKey := slices.ContainsFunc(q.distinctOn, func(d ordering) bool { return d.key.sql == o.key.sql })
-		if delete(unsorted, o.key.sql); !isKey && len(unsorted) > 0 {
+		delete(unsorted, o.key.sql)
+		if !isKey && len(unsorted) > 0 {
 			b.fail(sqlerr.InvalidColumnReference, "SELECT DISTINCT ON expressions must match initial ORDER BY expressions")
 		}
 	}

@@ -318,7 +318,8 @@ func TestRandomExpressionsEqualPostgres(t *testing.T) {
 			answered++
 		}
 	}
-	if t.Logf("%d of %d expressions had a value", answered, count); answered < count*2/5 {
+	t.Logf("%d of %d expressions had a value", answered, count)
+	if answered < count*2/5 {
 		t.Error("too few expressions had a value")
 	}
 }

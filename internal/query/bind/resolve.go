@@ -151,7 +151,8 @@ func (b *binder) resolveRule(name string, args []expr, isOperator bool) *call {
 		case p.Kind == anyKind || p.Kind == scalarKind:
 			c.args[i] = b.settled(e)
 		case isGeneric(p):
-			if c.common, _ = c.rule.genericType(args); e.is(unknown) && p.Array {
+			c.common, _ = c.rule.genericType(args)
+			if e.is(unknown) && p.Array {
 				e = b.resolve(e, c.common.array())
 			}
 			generic = append(generic, e)

@@ -54,7 +54,8 @@ func defineSums() {
 		if x.is(schema.Bool, schema.UUID, schema.JSON, schema.JSONB) {
 			b.noRule(c.name, c.written, false, false)
 		}
-		if b.sortKey(x); x.is(schema.Varchar) {
+		b.sortKey(x)
+		if x.is(schema.Varchar) {
 			x.dataType = textType
 		}
 		if x.is(schema.Char) && x.pad == ownPadding && !c.volatile {

@@ -157,7 +157,8 @@ func setConfig(b *binder, c *call) expr {
 	a.Name, named = b.setting(c, 0)
 	a.Value, given = b.setting(c, 1)
 	local, _ := b.setting(c, 2)
-	if a.Reset, a.Local = !given, local == "true"; b.env.Describe {
+	a.Reset, a.Local = !given, local == "true"
+	if b.env.Describe {
 		return null(textType)
 	} else if !named {
 		b.fail(sqlerr.NullValueNotAllowed, "SET requires parameter name")

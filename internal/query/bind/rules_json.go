@@ -146,7 +146,8 @@ func (b *binder) jsonPair(key, value expr) expr {
 
 // toJSON is to_json.
 func (b *binder) toJSON(e expr) expr {
-	switch e = b.settled(e); {
+	e = b.settled(e)
+	switch {
 	case e.Array:
 		return b.builtin(jsonType, "pg_json_join", text("["), text(","), text("]"), b.mapArray(e, b.jsonOrNull))
 	case e.is(record):

@@ -10,7 +10,8 @@ func init() { custom("hyades_key_nodes(text,any...)", keyNodes) }
 
 // keyNodes is answered from the zone map as the statement is translated, so its arguments must be constants.
 func keyNodes(b *binder, c *call) expr {
-	if b.session = true; b.env.Locate == nil {
+	b.session = true
+	if b.env.Locate == nil {
 		b.unsupported("hyades_key_nodes in %s", b.level.clause)
 	}
 	written, known := b.setting(c, 0)
@@ -25,7 +26,8 @@ func keyNodes(b *binder, c *call) expr {
 	name, err := ParseName(written)
 	b.must(err)
 	t, _, err := b.env.Relation(name.Schema, name.Name)
-	if b.must(err); t == nil {
+	b.must(err)
+	if t == nil {
 		b.fail(sqlerr.UndefinedTable, "table %q does not exist", written)
 	}
 	b.permit(t.ID, schema.Select)

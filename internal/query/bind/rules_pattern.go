@@ -83,7 +83,8 @@ func (b *binder) matches(subject, pattern, flags expr) expr {
 	p, patternKnown := pattern.known()
 	if f, flagsKnown := flags.known(); patternKnown && flagsKnown {
 		native, ok, err := functions.NativePattern(p, f)
-		if b.must(err); ok {
+		b.must(err)
+		if ok {
 			return typed(boolType, "regexp_matches(%s, %s)", subject, text(native))
 		}
 	}

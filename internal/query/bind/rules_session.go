@@ -29,7 +29,8 @@ func (b *binder) fromSession(s string) expr {
 }
 
 func (b *binder) lookupSetting(name string) (string, bool) {
-	if b.session = true; b.env.Setting == nil {
+	b.session = true
+	if b.env.Setting == nil {
 		return "", false
 	}
 	for _, a := range slices.Backward(b.assignments) {
@@ -47,7 +48,8 @@ func defineSession() {
 	custom("session_user()", func(b *binder, _ *call) expr { return b.fromSession(b.env.Login) })
 	custom("current_database current_catalog()", func(b *binder, _ *call) expr { return b.read(schema.Database, nameType) })
 	custom("current_schema()", func(b *binder, _ *call) expr {
-		if b.session = true; len(b.env.SearchPath) == 0 {
+		b.session = true
+		if len(b.env.SearchPath) == 0 {
 			return null(nameType)
 		}
 		return b.fromSession(b.env.SearchPath[0])

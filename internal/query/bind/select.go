@@ -258,7 +258,8 @@ func figureName(node *pg.Node) (name string, firm bool) {
 	case *pg.Node_ColumnRef:
 		name = last(n.ColumnRef.Fields)
 	case *pg.Node_AIndirection:
-		if name = last(n.AIndirection.Indirection); name == "" {
+		name = last(n.AIndirection.Indirection)
+		if name == "" {
 			return figureName(n.AIndirection.Arg)
 		}
 	case *pg.Node_FuncCall:

@@ -79,7 +79,8 @@ func withoutRegclass(function string, position int, node *pg.Node) *pg.Node {
 }
 
 func (b *binder) sequences() Sequences {
-	if b.session = true; b.env.Sequences == nil || b.level.clause == inCheck {
+	b.session = true
+	if b.env.Sequences == nil || b.level.clause == inCheck {
 		b.unsupported("a sequence function in %s", b.level.clause)
 	}
 	return b.env.Sequences
@@ -167,7 +168,8 @@ func onlyDraws(node *pg.Node) bool {
 
 // drawn is the session's last value of a sequence. It is a constant, so that it can pick a zone.
 func (b *binder) drawn(q *schema.Sequence, what string) expr {
-	if b.clock = true; q != nil {
+	b.clock = true
+	if q != nil {
 		if value, ok := b.sequences().Current(q); ok {
 			return b.read(strconv.FormatInt(value, 10), int8Type)
 		}

@@ -74,7 +74,8 @@ func RenameColumns(expression string, renamed map[string]string) (string, error)
 func rowExpression(t *schema.Table, node *pg.Node) (text string, err error) {
 	node = proto.CloneOf(node)
 	eachNode(node, func(n *pg.ColumnRef) {
-		if n.Fields = n.Fields[len(n.Fields)-1:]; t.ColumnIndex(n.Fields[0].GetString_().GetSval()) < 0 {
+		n.Fields = n.Fields[len(n.Fields)-1:]
+		if t.ColumnIndex(n.Fields[0].GetString_().GetSval()) < 0 {
 			err = sqlerr.Unsupported("a whole row in a stored expression").At(n.Location)
 		}
 	})

@@ -111,7 +111,8 @@ func modify(t *schema.Type, modifiers []int) *sqlerr.Error {
 		}
 		t.Dropped = 6 - min(n, 6)
 	case schema.Numeric:
-		if t.Precision = n; len(modifiers) == 2 {
+		t.Precision = n
+		if len(modifiers) == 2 {
 			t.Scale = modifiers[1]
 		}
 		switch {

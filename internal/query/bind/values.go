@@ -155,7 +155,8 @@ func splitConstant(cell string) (value *string, engineType string) {
 		if i < 0 || !strings.HasSuffix(inner, ")") {
 			return nil, ""
 		}
-		if cell, engineType = inner[:i], inner[i+len(as):len(inner)-1]; !scalarTypeName.MatchString(engineType) {
+		cell, engineType = inner[:i], inner[i+len(as):len(inner)-1]
+		if !scalarTypeName.MatchString(engineType) {
 			return nil, ""
 		}
 	}

@@ -37,7 +37,8 @@ func (b *binder) nameWindows(nodes []*pg.Node) {
 	l := b.level
 	for _, node := range nodes {
 		w := node.GetWindowDef()
-		if b.at = w.Location; l.windows[w.Name] != nil {
+		b.at = w.Location
+		if l.windows[w.Name] != nil {
 			b.fail(sqlerr.WindowingError, `window "%s" is already defined`, w.Name)
 		}
 		if l.windows == nil {
@@ -153,7 +154,8 @@ func (b *binder) frame(w *pg.WindowDef, order []ordering) string {
 		if has(frameRange) && b.addsByWallClock(order[0].key, offsets[0]) {
 			offset = b.elapsedOffset(order[0], offsets[0], has(preceding)).sql
 		}
-		if offsets = offsets[1:]; has(preceding) {
+		offsets = offsets[1:]
+		if has(preceding) {
 			return offset + " PRECEDING"
 		}
 		return offset + " FOLLOWING"
@@ -205,7 +207,8 @@ func (b *binder) rangeOffsets(order []ordering, offsets []expr) []expr {
 	if key.is(schema.Numeric) {
 		all := slices.Concat(offsets, []expr{*key})
 		whole, scale := extent(all)
-		if t = b.fit(whole+1, scale); anyWide(all...) || t.wide() {
+		t = b.fit(whole+1, scale)
+		if anyWide(all...) || t.wide() {
 			// The engine subtracts the offsets itself, so it must have a DECIMAL. This one holds most quotients.
 			t = exactType(18, 20)
 			all = lists.Map(all, func(e expr) expr { return typed(t, "pg_numeric_fixed(%s, '38', '20')", operand(e)).castTo(t) })

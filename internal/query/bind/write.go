@@ -165,7 +165,8 @@ func Defaults(t *schema.Table, given []int, from string, env *Env) (string, erro
 
 func write(env *Env, name *pg.RangeVar, with *pg.WithClause, needs schema.Privileges, bind func(*binder, *Write) *relation) (*Write, error) {
 	return translateWrite(env, nil, func(b *binder, w *Write) *relation {
-		if w.Table, _ = b.lookupRelation(name); w.Table == nil {
+		w.Table, _ = b.lookupRelation(name)
+		if w.Table == nil {
 			b.unsupported(`changing the view "%s"`, name.Relname)
 		} else if w.Table.ID < 0 {
 			b.fail(sqlerr.InsufficientPrivilege, "permission denied for table %s", w.Table.Name)
@@ -197,7 +198,8 @@ func translateWrite(env *Env, t *schema.Table, bind func(*binder, *Write) *relat
 
 func (b *binder) targetColumn(t *schema.Table, n *pg.ResTarget) int {
 	i := t.ColumnIndex(n.Name)
-	if b.at = n.Location; i < 0 {
+	b.at = n.Location
+	if i < 0 {
 		b.fail(sqlerr.UndefinedColumn, `column "%s" of relation "%s" does not exist`, n.Name, t.Name.Name)
 	} else if t.Columns[i].Hidden {
 		b.fail(sqlerr.GeneratedAlways, `cannot give a value to column "%s"`, n.Name)
@@ -253,7 +255,8 @@ func (b *binder) withDefaults(t *schema.Table, given []int, values []column) []c
 		all[given[i]] = value
 	}
 	for i, c := range t.Columns {
-		if all[i].name = c.Name; all[i].sql == "" {
+		all[i].name = c.Name
+		if all[i].sql == "" {
 			all[i].expr = b.defaultOf(c)
 		}
 	}
@@ -298,7 +301,8 @@ func (b *binder) subqueryField(several *pg.MultiAssignRef) expr {
 		b.fail(sqlerr.FeatureNotSupported, "source for a multiple-column UPDATE item must be a sub-SELECT or ROW() expression")
 	}
 	row, columns := b.subqueryRow(link)
-	if b.checkAssignments(len(columns), several); b.volatile > volatile {
+	b.checkAssignments(len(columns), several)
+	if b.volatile > volatile {
 		b.unsupported("assigning several columns from a subquery with a volatile function")
 	}
 	// Every column reads the same whole row, which the engine computes once.
@@ -351,7 +355,8 @@ func (b *binder) targetRows(t *schema.Table, name *pg.RangeVar, others []*pg.Nod
 // selectEnded selects what ends the rows of a table. If they are joined, it takes each once.
 func (b *binder) selectEnded(q *selection, s *source, joined bool) {
 	for _, e := range s.identity() {
-		if q.add(e); joined {
+		q.add(e)
+		if joined {
 			q.distinctOn = append(q.distinctOn, ordering{key: e})
 		}
 	}

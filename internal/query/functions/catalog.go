@@ -65,7 +65,8 @@ func sizePretty(bytes string) string {
 		return bytes + " bytes"
 	}
 	for _, unit := range []string{"kB", "MB", "GB", "TB"} {
-		if size /= 1024; math.Abs(size) < 10*1024-0.5 {
+		size /= 1024
+		if math.Abs(size) < 10*1024-0.5 {
 			return fmt.Sprintf("%.0f %s", math.Round(size), unit)
 		}
 	}

@@ -181,7 +181,8 @@ func (v value) members() iter.Seq2[value, value] {
 			if v.isObject() {
 				key, rest = cutValue(rest)
 			}
-			if member, rest = cutValue(rest); member == "" || !yield(key, member) {
+			member, rest = cutValue(rest)
+			if member == "" || !yield(key, member) {
 				return
 			}
 		}
@@ -283,7 +284,8 @@ func jsonMembers(args []string) (string, error) {
 			list = append(list, new(key.text()))
 		}
 		if what != "keys" {
-			if list = append(list, nil); ok {
+			list = append(list, nil)
+			if ok {
 				list[len(list)-1] = &s
 			}
 		}

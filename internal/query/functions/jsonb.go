@@ -191,10 +191,12 @@ func (v value) replace(account *scratch.Account, path []*string, with value, cre
 	entries, key := v.entries(), value(JSONString(*path[0]))
 	i := slices.IndexFunc(entries, func(e string) bool { return strings.HasPrefix(e, string(key)) })
 	if v.isArray() {
-		if i, err = pathIndex(*path[0]); err != nil {
+		i, err = pathIndex(*path[0])
+		if err != nil {
 			return "", sqlerr.New(sqlerr.InvalidTextRepresentation, `a path element is not an integer: "%s"`, pgvalue.Excerpt([]byte(*path[0])))
 		}
-		if key = ""; i < 0 {
+		key = ""
+		if i < 0 {
 			i += len(entries)
 		}
 	}

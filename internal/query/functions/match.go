@@ -152,7 +152,8 @@ func groupsOf(s string, match []int) (groups []*string) {
 		match = match[2:]
 	}
 	for ; len(match) > 0; match = match[2:] {
-		if groups = append(groups, nil); match[0] >= 0 {
+		groups = append(groups, nil)
+		if match[0] >= 0 {
 			groups[len(groups)-1] = new(s[match[0]:match[1]])
 		}
 	}

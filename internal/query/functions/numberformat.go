@@ -49,7 +49,8 @@ func (f *numberFormat) note(field string) error {
 		(field == "S" || field == "PR") && (f.has["S"] || f.has["PR"] || f.placesSign()):
 		return sqlerr.New(sqlerr.SyntaxError, `the number format cannot have "%s" there`, field)
 	case isDigit && f.has["."]:
-		if f.scale++; field == "0" {
+		f.scale++
+		if field == "0" {
 			f.lastZero = f.scale
 		}
 	case isDigit:

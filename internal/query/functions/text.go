@@ -119,7 +119,8 @@ func format(account *scratch.Account, args []string) (string, error) {
 		if position != "" {
 			next = integer(position) - 1
 		}
-		if next++; next < 1 || next > len(values) {
+		next++
+		if next < 1 || next > len(values) {
 			return nil, invalid("too few arguments for format()")
 		}
 		return values[next-1], nil
@@ -231,7 +232,8 @@ func encode(args []string) (string, error) {
 	case "base64":
 		const lineBytes = 57
 		for line := range slices.Chunk(raw, lineBytes) {
-			if out.WriteString(base64.StdEncoding.EncodeToString(line)); len(line) == lineBytes {
+			out.WriteString(base64.StdEncoding.EncodeToString(line))
+			if len(line) == lineBytes {
 				out.WriteByte('\n')
 			}
 		}

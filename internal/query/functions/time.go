@@ -147,7 +147,8 @@ func scaleInterval(args []string) (string, error) {
 	factor, _ := strconv.ParseFloat(args[2], 64) // NaN is refused below
 	scale := func(n int64) float64 { return float64(n) * factor }
 	if args[0] == "/" {
-		if scale = func(n int64) float64 { return float64(n) / factor }; factor == 0 {
+		scale = func(n int64) float64 { return float64(n) / factor }
+		if factor == 0 {
 			return "", sqlerr.New(sqlerr.DivisionByZero, "division by zero")
 		}
 	}

@@ -46,7 +46,8 @@ func splitFormat(format string, field *regexp.Regexp) (pieces []formatPiece, _ e
 	}
 	for quoted := false; format != ""; {
 		if m := field.FindStringSubmatch(format); !quoted && m != nil && m[0] != "" {
-			if format = format[len(m[0]):]; m[2] != "" {
+			format = format[len(m[0]):]
+			if m[2] != "" {
 				pieces = append(pieces, formatPiece{field: strings.ToUpper(m[2]), spelled: m[2], fill: m[1] != "", ordinal: strings.TrimPrefix(m[3], "SP")})
 			}
 			continue

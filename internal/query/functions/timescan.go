@@ -93,7 +93,8 @@ func isSeparator(c byte) bool { return c < utf8.RuneSelf && !isDigit(c) && !unic
 
 func (s *timeScanner) piece(pieces []formatPiece, i int) error {
 	p := pieces[i]
-	if s.exact = s.exact || p.field == "FX"; p.field != "" || i == 0 {
+	s.exact = s.exact || p.field == "FX"
+	if p.field != "" || i == 0 {
 		s.skipSpaces()
 	}
 	_, size := utf8.DecodeRuneInString(s.rest)

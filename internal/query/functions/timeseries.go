@@ -36,7 +36,8 @@ func zonedSeries(account *scratch.Account, args []string) (string, error) {
 			return "", err
 		}
 		elements = append(elements, strconv.FormatInt(int64(at), 10))
-		if at, err = addInterval(at, step, pgvalue.Zone{Place: place}); err != nil {
+		at, err = addInterval(at, step, pgvalue.Zone{Place: place})
+		if err != nil {
 			return "", err
 		}
 	}
@@ -64,7 +65,8 @@ func addInterval(at arrow.Timestamp, v interval, zone pgvalue.Zone) (_ arrow.Tim
 		if !time.UnixMicro(moved.UnixMicro()).Equal(moved) {
 			return 0, errTimestampRange
 		}
-		if at, err = fromLocal(arrow.Timestamp(moved.UnixMicro()), zone); err != nil {
+		at, err = fromLocal(arrow.Timestamp(moved.UnixMicro()), zone)
+		if err != nil {
 			return 0, err
 		}
 	}

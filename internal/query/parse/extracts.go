@@ -181,7 +181,8 @@ func (c *cursor) createExtract() Own {
 func (c *cursor) createExtracts() Own {
 	s := &CreateExtracts{IfNotExists: c.accept("if", "not", "exists")}
 	c.expect("from")
-	if s.Source = c.name(); c.accept("schema") {
+	s.Source = c.name()
+	if c.accept("schema") {
 		s.Theirs = c.optionValue()
 	}
 	if c.accept("into") {

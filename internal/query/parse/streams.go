@@ -115,7 +115,8 @@ func streamStatement(c *cursor) Own {
 	case c.accept("share"):
 		s := &Share{Table: c.relation()}
 		c.expect("as")
-		if s.Name, s.ReadOnly = c.relation(), c.accept("read", "only"); c.accept("with") {
+		s.Name, s.ReadOnly = c.relation(), c.accept("read", "only")
+		if c.accept("with") {
 			s.Options = c.options()
 		}
 		s.ReadOnly = s.ReadOnly || c.accept("read", "only")
@@ -126,7 +127,8 @@ func streamStatement(c *cursor) Own {
 		return c.createEngine()
 	case c.accept("alter", "stream"), c.accept("alter", "engine"):
 		s := &AlterStream{Engine: engine, Alteration: Alteration{IfExists: c.accept("if", "exists")}, Name: c.relation()}
-		if s.Resume, s.Skip = engine && c.accept("resume"), engine && c.accept("skip"); !s.Resume && !s.Skip {
+		s.Resume, s.Skip = engine && c.accept("resume"), engine && c.accept("skip")
+		if !s.Resume && !s.Skip {
 			c.alteration(&s.Alteration)
 		}
 		return s
@@ -179,10 +181,12 @@ func (c *cursor) createEngine() Own {
 		s.Input = c.relation()
 	}
 	c.expect("into")
-	if s.Output = c.relation(); c.accept("with") {
+	s.Output = c.relation()
+	if c.accept("with") {
 		s.Options = c.options()
 	}
-	if c.expect("as"); !c.nextIs(pg.Token_SELECT) {
+	c.expect("as")
+	if !c.nextIs(pg.Token_SELECT) {
 		c.fail()
 	}
 	s.Query = c.extractQuery().Select

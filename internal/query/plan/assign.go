@@ -125,7 +125,8 @@ func Assign(needs []Need, self schema.NodeID, stay bool) (Assignment, error) {
 	if stay || slices.Contains(a.Nodes, self) {
 		a.Nodes = slices.Insert(a.Nodes, 0, self)
 	}
-	if a.Nodes = lists.Unique(a.Nodes); len(a.Nodes) == 0 {
+	a.Nodes = lists.Unique(a.Nodes)
+	if len(a.Nodes) == 0 {
 		a.Nodes = nodes[:1]
 	}
 	return a, nil

@@ -46,7 +46,8 @@ func TestAssignReadsEachZoneOnceAndEvenly(t *testing.T) {
 				}
 				read, loads[node] = append(read, own...), len(own)
 			}
-			if slices.Sort(read); !slices.Equal(read, needs[0].Zones) || a.Spots[3] != plan.Everywhere {
+			slices.Sort(read)
+			if !slices.Equal(read, needs[0].Zones) || a.Spots[3] != plan.Everywhere {
 				t.Errorf("%d nodes, %d zones: read %v with %v", nodes, zones, read, a.Spots)
 			}
 			if most := slices.Max(slices.Collect(maps.Values(loads))); most > (zones+nodes-1)/nodes+1 {

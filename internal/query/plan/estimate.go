@@ -111,7 +111,8 @@ func (s *splitter) joinRows(kind joinKind, l, r rel, keys joinKeys, conds int) f
 func (s *splitter) size(r rel) float64 {
 	width := 1.0
 	for _, c := range s.live(r) {
-		if width++; s.types[c] == "VARCHAR" {
+		width++
+		if s.types[c] == "VARCHAR" {
 			width += 2
 		}
 	}

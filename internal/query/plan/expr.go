@@ -60,7 +60,8 @@ func (e expr) columns() []column {
 func (e expr) renamed(from, to []column) expr {
 	e = slices.Clone(e)
 	for i, t := range e {
-		if e[i].kids = t.kids.renamed(from, to); t.kind == columnToken {
+		e[i].kids = t.kids.renamed(from, to)
+		if t.kind == columnToken {
 			e[i].column = to[slices.Index(from, t.column)]
 		}
 	}
@@ -91,7 +92,8 @@ func (e expr) bare() expr {
 }
 
 func (e expr) asColumn() (column, bool) {
-	if e = e.bare(); len(e) == 1 && e[0].kind == columnToken {
+	e = e.bare()
+	if len(e) == 1 && e[0].kind == columnToken {
 		return e[0].column, true
 	}
 	return 0, false
@@ -130,7 +132,8 @@ func (e expr) asEquality() (equality, bool) {
 
 // asCast takes CAST(operand AS type) apart. The type has no spaces.
 func (e expr) asCast() (operand expr, typ string, ok bool) {
-	if e = e.bare(); len(e) != 1 || e[0].call == nil || e[0].call.name != "CAST" {
+	e = e.bare()
+	if len(e) != 1 || e[0].call == nil || e[0].call.name != "CAST" {
 		return nil, "", false
 	}
 	operand, target, ok := e[0].kids.cut("AS")

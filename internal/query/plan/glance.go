@@ -124,7 +124,8 @@ func (g *glancer) comparesWithLiterals(cond expr) bool {
 	operand, value, ok := cond.cut("=")
 	values := []expr{value}
 	if !ok {
-		if operand, value, ok = cond.cut("IN"); !ok || len(value) != 1 || !value[0].isParens() {
+		operand, value, ok = cond.cut("IN")
+		if !ok || len(value) != 1 || !value[0].isParens() {
 			return false
 		}
 		values = value[0].kids.split(",")

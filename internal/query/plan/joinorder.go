@@ -132,7 +132,8 @@ func (s *splitter) bestPairing(rels []rel, waiting []*pending) pairing {
 			sides = append(sides, owner[c])
 		}
 		slices.Sort(sides)
-		if sides = slices.Compact(sides); len(sides) == 2 {
+		sides = slices.Compact(sides)
+		if len(sides) == 2 {
 			between[[2]int(sides)] = append(between[[2]int(sides)], p)
 		}
 	}
@@ -158,10 +159,16 @@ func (s *splitter) weigh(l, r rel, conds []*pending, last bool) pairing {
 	keys := findKeys(innerJoin, l, r, condsOf(safe))
 	if len(keys.left) > 0 && !last {
 		p.conds = safe
-	} else if keys = findKeys(innerJoin, l, r, condsOf(conds)); len(keys.left) > 0 {
-		p.rank = riskyRank
-	} else if p.rank = conditionRank; conds == nil {
-		p.rank = productRank
+	} else {
+		keys = findKeys(innerJoin, l, r, condsOf(conds))
+		if len(keys.left) > 0 {
+			p.rank = riskyRank
+		} else {
+			p.rank = conditionRank
+			if conds == nil {
+				p.rank = productRank
+			}
+		}
 	}
 	moved := s.choose(innerJoin, l, r, keys).cost
 	rows := s.joinRows(innerJoin, l, r, keys, len(p.conds))

@@ -99,7 +99,8 @@ func nextToken(text string) (tokenKind, int) {
 	case c == '\'' || c == '"':
 		for n := 1; n < len(text); n++ {
 			if text[n] == c {
-				if n++; n == len(text) || text[n] != c {
+				n++
+				if n == len(text) || text[n] != c {
 					return quotedToken, n
 				}
 			}

@@ -51,7 +51,8 @@ func withoutNumbers(text string) string {
 	for len(text) > 0 {
 		_, n := nextToken(text)
 		word := text[:max(n, 1)]
-		if text = text[len(word):]; strings.HasPrefix(word, ownPrefix) {
+		text = text[len(word):]
+		if strings.HasPrefix(word, ownPrefix) {
 			if numbers[word] == 0 {
 				numbers[word] = len(numbers) + 1
 			}
@@ -161,7 +162,8 @@ func (s *splitter) assemble() []*Fragment {
 		owners := []*piece{p}
 		if p.Move == Keep {
 			readers[p.name] = lists.Unique(readers[p.name])
-			if p.inline = p.rel.spot == Everywhere || len(readers[p.name]) <= 1; p.inline {
+			p.inline = p.rel.spot == Everywhere || len(readers[p.name]) <= 1
+			if p.inline {
 				owners = readers[p.name]
 			}
 		}

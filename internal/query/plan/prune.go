@@ -69,7 +69,8 @@ func (q *Query) Keys(t, by *schema.Table) *Keys {
 		count := 1
 		for _, i := range t.Positions(ids) {
 			values := q.allowedByAll(conds, u.cols[i])
-			if count *= len(values); count == 0 || count > maxKeys {
+			count *= len(values)
+			if count == 0 || count > maxKeys {
 				return nil
 			}
 			lists = append(lists, values)

@@ -38,7 +38,8 @@ func Read(original parse.Template, tables []*schema.Table, exported string, func
 	if reason := attempt(func() { q.uses = r.findUses(tokens) }); reason != "" {
 		return Glance(original, tables, reason)
 	}
-	if q.unknown = attempt(func() { q.root = r.query(tokens, nil) }); q.unknown == "" {
+	q.unknown = attempt(func() { q.root = r.query(tokens, nil) })
+	if q.unknown == "" {
 		r.refineUses()
 	}
 	return q
@@ -174,7 +175,8 @@ func (r *reader) with(e expr, outer ctes) branch {
 			cols := r.copyColumns(c.body.cols)
 			return branch{&cteRef{c, cols}, cols}
 		}
-		if e = e[1:]; !e.startsWith(",") {
+		e = e[1:]
+		if !e.startsWith(",") {
 			return r.query(e, named)
 		}
 		e = e[1:]

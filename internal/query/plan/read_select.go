@@ -285,7 +285,8 @@ func (s *stack) order(by []expr, limit, offset int64) {
 	}
 	// A sort that is sorted again does nothing, and one that is only cut is a top-N.
 	if inner, ok := s.top.(*order); ok && inner.by != nil && inner.limit < 0 && inner.offset == 0 {
-		if s.top = inner.in; by == nil {
+		s.top = inner.in
+		if by == nil {
 			by = inner.by
 		}
 	}

@@ -235,7 +235,8 @@ func (n *order) split(s *splitter) rel {
 	r := n.in.split(s)
 	what := "sort"
 	if n.limit >= 0 {
-		if what = "limit"; n.by != nil {
+		what = "limit"
+		if n.by != nil {
 			what = "top-N"
 		}
 	}

@@ -154,7 +154,8 @@ func TestPlans(t *testing.T) {
 		text, want, _ := strings.Cut(c, "\n----\n")
 		q, exported := x.export(t, text)
 		got := x.describe(t, plan.Read(q.SQL, q.Tables, exported, x.functions).Split(x.env))
-		if cases[i] = text + "\n----\n" + got; got != want && !*rewrite {
+		cases[i] = text + "\n----\n" + got
+		if got != want && !*rewrite {
 			t.Errorf("%s\n got:\n%s\nwant:\n%s", text, got, want)
 		}
 	}

@@ -69,7 +69,8 @@ func (d *doorman) admit(ctx context.Context, joiner catalog.Node) (answer admiss
 		if err := d.makeWay(ctx, s, joiner); err != nil {
 			return err
 		}
-		if answer = (admission{Cluster: d.cluster, Voters: voters(d.catalog.Latest())}); joiner.Role == catalog.Sync {
+		answer = (admission{Cluster: d.cluster, Voters: voters(d.catalog.Latest())})
+		if joiner.Role == catalog.Sync {
 			answer.Others, err = d.seat(ctx, joiner)
 		}
 		return err

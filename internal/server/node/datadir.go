@@ -68,7 +68,8 @@ type dataDir struct {
 
 // openDataDir locks a directory, and returns its identity, which is zero if it is new.
 func openDataDir(root string) (d dataDir, id identity, err error) {
-	if d.root, err = filepath.Abs(root); err != nil {
+	d.root, err = filepath.Abs(root)
+	if err != nil {
 		return d, id, err
 	}
 	if err := os.MkdirAll(d.root, 0o700); err != nil {
@@ -83,7 +84,8 @@ func openDataDir(root string) (d dataDir, id identity, err error) {
 	} else if !locked {
 		return d, id, fmt.Errorf("data directory %s is in use by another process", d.root)
 	}
-	if id, err = d.readIdentity(); err == nil {
+	id, err = d.readIdentity()
+	if err == nil {
 		err = os.RemoveAll(d.path(tempDir))
 	}
 	for _, dir := range []string{tlsDir, tablesDir, tempDir} {

@@ -73,7 +73,8 @@ func (n *node) followCluster(ctx context.Context) error {
 			again = time.After(seatInterval)
 		}
 		if !me.Voter && me.Role == catalog.Sync && me.Draining == "" && len(n.id.Voters) < kv.MaxVoters {
-			if again = time.After(seatInterval); time.Since(asked) >= seatInterval {
+			again = time.After(seatInterval)
+			if time.Since(asked) >= seatInterval {
 				if err := n.seekVote(ctx, s); err != nil {
 					n.log.Debug("this node could not become a voter", "error", err)
 				}

@@ -88,7 +88,8 @@ func Run(ctx context.Context, cfg Config) error {
 
 func runOnce(ctx context.Context, cfg Config, h *history) (err error) {
 	n := &node{cfg: cfg, history: h, metrics: prometheus.NewRegistry()}
-	if n.dir, n.id, err = openDataDir(cfg.Data); err != nil {
+	n.dir, n.id, err = openDataDir(cfg.Data)
+	if err != nil {
 		return err
 	}
 	defer n.dir.close()
@@ -96,7 +97,8 @@ func runOnce(ctx context.Context, cfg Config, h *history) (err error) {
 		return fmt.Errorf("the recovery of %s was cut short: run hyades recover again", n.dir.root)
 	}
 	n.saved = n.id.Options
-	if n.id.Options, err = cfg.Options.over(n.saved); err != nil {
+	n.id.Options, err = cfg.Options.over(n.saved)
+	if err != nil {
 		return err
 	}
 	if n.id.Role != catalog.Sync || !n.id.Registered {
@@ -111,10 +113,12 @@ func runOnce(ctx context.Context, cfg Config, h *history) (err error) {
 	if err := n.listen(ctx); err != nil {
 		return err
 	}
-	if n.clients, err = n.clientTLS(); err != nil {
+	n.clients, err = n.clientTLS()
+	if err != nil {
 		return err
 	}
-	if n.peers, err = n.peerTLS(); err != nil {
+	n.peers, err = n.peerTLS()
+	if err != nil {
 		return err
 	}
 	if err := n.findCluster(ctx); err != nil {
@@ -123,11 +127,13 @@ func runOnce(ctx context.Context, cfg Config, h *history) (err error) {
 	if err := n.dir.saveIdentity(n.id); err != nil {
 		return err
 	}
-	if n.state, err = n.openState(); err != nil {
+	n.state, err = n.openState()
+	if err != nil {
 		return err
 	}
 	defer func() {
-		if n.state.Close(); errors.Is(err, errUnseated) {
+		n.state.Close()
+		if errors.Is(err, errUnseated) {
 			err = cmp.Or(n.giveUpVote(), err)
 		}
 	}()
@@ -151,7 +157,8 @@ func (n *node) listen(ctx context.Context) (err error) {
 		if err != nil {
 			return nil
 		}
-		if listener, err = new(net.ListenConfig).Listen(ctx, "tcp", address); errors.Is(err, syscall.EADDRINUSE) {
+		listener, err = new(net.ListenConfig).Listen(ctx, "tcp", address)
+		if errors.Is(err, syscall.EADDRINUSE) {
 			err = fmt.Errorf("%s is already in use: a node needs its --listen port and the next three", address)
 		}
 		return listener

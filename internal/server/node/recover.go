@@ -44,7 +44,8 @@ func Recover(ctx context.Context, cfg Config, agree func(Prospect) error) (err e
 		return fmt.Errorf("%s is not a node's data directory", cfg.Data)
 	}
 	n := &node{cfg: cfg, log: cfg.Log, history: new(history), metrics: prometheus.NewRegistry()}
-	if n.dir, n.id, err = openDataDir(cfg.Data); err != nil {
+	n.dir, n.id, err = openDataDir(cfg.Data)
+	if err != nil {
 		return err
 	}
 	defer n.dir.close()
@@ -62,7 +63,8 @@ func Recover(ctx context.Context, cfg Config, agree func(Prospect) error) (err e
 	if err := os.RemoveAll(n.dir.path(manifestFile)); err != nil {
 		return err
 	}
-	if n.peers, err = n.peerTLS(); err != nil {
+	n.peers, err = n.peerTLS()
+	if err != nil {
 		return err
 	}
 	if err := n.alone(ctx, func(*kv.MemberConfig) {}, n.salvage); err != nil {
@@ -121,12 +123,14 @@ func (n *node) refound(ctx context.Context, agree func(Prospect) error) error {
 
 // alone runs work beside a member that needs no other, and that listens where nobody looks.
 func (n *node) alone(ctx context.Context, adjust func(*kv.MemberConfig), work func(context.Context) error) (err error) {
-	if n.listeners.raft, err = new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0"); err != nil {
+	n.listeners.raft, err = new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	if err != nil {
 		return err
 	}
 	cfg := n.memberConfig(nil)
 	adjust(&cfg)
-	if n.state, err = kv.Embed(cfg); err != nil {
+	n.state, err = kv.Embed(cfg)
+	if err != nil {
 		return err
 	}
 	defer n.state.Close()
@@ -169,7 +173,8 @@ func (n *node) survey(ctx context.Context) (Prospect, error) {
 			continue
 		}
 		short, err := replica.Survey(ctx, files, s, t)
-		if p.Tables++; err != nil {
+		p.Tables++
+		if err != nil {
 			return p, fmt.Errorf("table %s: %s", t.Name, duckdb.Explain(err))
 		} else if len(short.Missing)+len(short.Behind) > 0 {
 			p.Losses = append(p.Losses, Loss{t.Name, len(s.ZoneMap(t)), short})

@@ -39,7 +39,8 @@ func (n *node) firstUser() (*schema.Role, error) {
 	password := n.cfg.AdminPassword
 	var err error
 	if password == "" {
-		if password, err = n.keep(passwordFile, "", "the password of user admin"); err != nil {
+		password, err = n.keep(passwordFile, "", "the password of user admin")
+		if err != nil {
 			return nil, err
 		}
 	}

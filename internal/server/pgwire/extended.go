@@ -148,7 +148,8 @@ func declaredTypes(oids []uint32) ([]schema.Type, error) {
 	types := make([]schema.Type, len(oids))
 	for i, oid := range oids {
 		var known bool
-		if types[i], known = pgvalue.TypeOf(oid); !known && oid != 0 && oid != pgtype.UnknownOID {
+		types[i], known = pgvalue.TypeOf(oid)
+		if !known && oid != 0 && oid != pgtype.UnknownOID {
 			return nil, sqlerr.Unsupported("the type of parameter $%d (OID %d)", i+1, oid)
 		}
 	}
@@ -265,7 +266,8 @@ func (c *conn) bind(m *pgproto3.Bind) error {
 			return err
 		}
 	}
-	if p.params, err = c.parameters(m, st.params); err != nil {
+	p.params, err = c.parameters(m, st.params)
+	if err != nil {
 		return err
 	}
 	for _, param := range p.params {
@@ -292,7 +294,8 @@ func (c *conn) parameters(m *pgproto3.Bind, types []schema.Type) ([]bind.Param, 
 	params := make([]bind.Param, len(types))
 	for i, value := range m.Parameters {
 		var err error
-		switch params[i].Type = types[i]; {
+		params[i].Type = types[i]
+		switch {
 		case value == nil:
 			params[i].Null = true
 		case codes.of(i) == pgvalue.Binary:

@@ -44,7 +44,8 @@ func newInbox(socket io.Reader, end context.CancelCauseFunc) *inbox {
 		for {
 			next := chunks.Get().(*chunk)
 			var err error
-			if next.size, err = socket.Read(next.data[:]); next.size > 0 {
+			next.size, err = socket.Read(next.data[:])
+			if next.size > 0 {
 				in.ahead <- next
 			}
 			if err != nil {

@@ -118,7 +118,8 @@ func (c *conn) startPortal(p *portal) error {
 		return err
 	}
 	data := &copier{conn: c, ctx: p.ctx}
-	if p.result, err = c.session.Execute(p.ctx, parsed, p.params, data); err != nil {
+	p.result, err = c.session.Execute(p.ctx, parsed, p.params, data)
+	if err != nil {
 		return err
 	}
 	switch {
@@ -172,7 +173,8 @@ func (c *conn) sendRow(p *portal) (err error) {
 	}
 	out := binary.BigEndian.AppendUint16(append(c.out, 'D', 0, 0, 0, 0), uint16(len(p.encoders)))
 	for i, encode := range p.encoders {
-		if out, err = encode.AppendField(out, p.columns[i], p.row); err != nil {
+		out, err = encode.AppendField(out, p.columns[i], p.row)
+		if err != nil {
 			return err
 		}
 		if len(out)-len(c.out) > maxRow {
@@ -192,7 +194,8 @@ func (p *portal) nextBatch(settings pgvalue.Settings) error {
 		return err
 	}
 	rec, err := p.result.Rows.Next()
-	if p.drained = err == io.EOF; p.drained { //nolint:errorlint // a wrapped EOF is a broken stream, not the end of the rows
+	p.drained = err == io.EOF
+	if p.drained { //nolint:errorlint // a wrapped EOF is a broken stream, not the end of the rows
 		p.result.Rows.Close()
 	}
 	if err != nil {

@@ -50,7 +50,8 @@ func (c *conn) runAll(text string) (last pgproto3.BackendMessage, err error) {
 		p := &portal{statement: &statement{parsed: &st}, selfDescribing: true}
 		c.portals[""] = p
 		last, err = c.execute(p, 0)
-		if c.closePortal(""); err != nil {
+		c.closePortal("")
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -49,14 +49,16 @@ func (c *conn) start() error {
 	if err := c.authenticate(user, certificate); err != nil {
 		return err
 	}
-	if c.session, err = c.server.cfg.Sessions.Open(c.ctx, user, startup.Parameters, c); err != nil {
+	c.session, err = c.server.cfg.Sessions.Open(c.ctx, user, startup.Parameters, c)
+	if err != nil {
 		return sqlerr.From(err)
 	}
 	if err := c.server.admit(c); err != nil {
 		return err
 	}
 	c.id, c.cancelKey = uint32(c.session.ID()), make([]byte, 32)
-	if rand.Read(c.cancelKey); startup.ProtocolVersion < pgproto3.ProtocolVersion32 {
+	rand.Read(c.cancelKey)
+	if startup.ProtocolVersion < pgproto3.ProtocolVersion32 {
 		c.cancelKey = c.cancelKey[:4]
 	}
 	c.server.register(c)
@@ -78,7 +80,8 @@ func (c *conn) negotiate() (packet []byte, certificate *tls.Certificate, err err
 		}
 		if header[0] == tlsRecord && asked == nil && c.server.cfg.TLS != nil {
 			asked = []uint32{sslRequest, gssRequest}
-			if certificate, err = c.startTLS(replay{c.raw, io.MultiReader(bytes.NewReader(header[:]), c.raw)}); err != nil {
+			certificate, err = c.startTLS(replay{c.raw, io.MultiReader(bytes.NewReader(header[:]), c.raw)})
+			if err != nil {
 				return nil, nil, err
 			}
 			continue
@@ -178,7 +181,8 @@ func (c *conn) readStartup(packet []byte) (*pgproto3.StartupMessage, error) {
 			delete(startup.Parameters, name)
 		}
 	}
-	if slices.Sort(unknown); version != wanted || unknown != nil {
+	slices.Sort(unknown)
+	if version != wanted || unknown != nil {
 		c.send(&pgproto3.NegotiateProtocolVersion{NewestMinorProtocol: version, UnrecognizedOptions: unknown})
 	}
 	if startup.Parameters["user"] == "" {

@@ -70,7 +70,8 @@ func (cfg Config) exchanging(answer func(*exchange) error) http.Handler {
 			}
 		}
 		var err error
-		if x.session, err = cfg.Sessions.Open(ctx, ctx.Value(userKey{}).(string), startup, x); err == nil {
+		x.session, err = cfg.Sessions.Open(ctx, ctx.Value(userKey{}).(string), startup, x)
+		if err == nil {
 			defer x.session.Close()
 			err = answer(x)
 		}

@@ -46,7 +46,8 @@ func (x *exchange) graphs() error {
 	switch x.r.Method {
 	case http.MethodGet, http.MethodHead:
 		var format string
-		if format, err = x.negotiateGraph(); err == nil {
+		format, err = x.negotiateGraph()
+		if err == nil {
 			err = x.runRDF(parse.ExportRDF, "", option("graph", graph), option("format", format))
 		}
 	case http.MethodPut, http.MethodPost:
@@ -68,7 +69,8 @@ func (x *exchange) drop(graph string) (err error) {
 	if graph != "default" {
 		var answer strings.Builder
 		target, x.out = "GRAPH "+term.IRI(graph).String(), bufio.NewWriter(&answer)
-		if err = errors.Join(x.runRDF(parse.Sparql, "ASK { "+target+" {} }"), x.out.Flush()); err == nil && !strings.Contains(answer.String(), "true") {
+		err = errors.Join(x.runRDF(parse.Sparql, "ASK { "+target+" {} }"), x.out.Flush())
+		if err == nil && !strings.Contains(answer.String(), "true") {
 			err = sqlerr.New(sqlerr.UndefinedObject, "graph <%s> does not exist", graph)
 		}
 	}
@@ -140,7 +142,8 @@ func relay(form *multipart.Reader, out io.Writer) error {
 			return wrong
 		}
 		var document io.Writer
-		if document, err = documents.CreatePart(textproto.MIMEHeader{"Format": {format}, "Name": {url.PathEscape(part.FileName())}}); err == nil {
+		document, err = documents.CreatePart(textproto.MIMEHeader{"Format": {format}, "Name": {url.PathEscape(part.FileName())}})
+		if err == nil {
 			_, err = io.Copy(document, part)
 		}
 	}

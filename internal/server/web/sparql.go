@@ -58,7 +58,8 @@ func (x *exchange) parameters() (url.Values, error) {
 	} else if kind != "application/x-www-form-urlencoded" {
 		return nil, refuse(http.StatusUnsupportedMediaType, "the body must be a form, application/sparql-query or application/sparql-update")
 	}
-	if values, err = url.ParseQuery(x.r.URL.RawQuery + "&" + body); err != nil {
+	values, err = url.ParseQuery(x.r.URL.RawQuery + "&" + body)
+	if err != nil {
 		err = refuse(http.StatusBadRequest, "%v", err)
 	}
 	return values, err

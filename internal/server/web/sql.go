@@ -56,7 +56,8 @@ func (x *exchange) sql() error {
 	}
 	w := &rowWriter{exchange: x, format: format, left: math.MaxInt64}
 	if limit := x.r.URL.Query().Get("limit"); limit != "" {
-		if w.left, err = strconv.ParseInt(limit, 10, 64); err != nil || w.left < 0 {
+		w.left, err = strconv.ParseInt(limit, 10, 64)
+		if err != nil || w.left < 0 {
 			return refuse(http.StatusBadRequest, "limit must be a whole number")
 		}
 	}
@@ -79,7 +80,8 @@ func (x *exchange) sql() error {
 	}
 	left := len(statements)
 	err = x.run(statements, params, func(result *session.Result) error {
-		if left--; left == 0 {
+		left--
+		if left == 0 {
 			return w.write(result)
 		} else if result.Rows != nil {
 			_, err = batch.Count(result.Rows)
@@ -115,18 +117,23 @@ func (w *rowWriter) write(result *session.Result) (err error) {
 	}
 	see := w.start(result)
 	err = batch.Each(result.Rows, func(rec arrow.RecordBatch) error {
-		if w.ending.Truncated = rec.NumRows() > w.left; w.ending.Truncated {
+		w.ending.Truncated = rec.NumRows() > w.left
+		if w.ending.Truncated {
 			rec = rec.NewSlice(0, w.left)
 			defer rec.Release()
 		}
 		if err := see(rec); err != nil {
 			return err
-		} else if w.left -= rec.NumRows(); w.ending.Truncated {
-			return errEnough
+		} else {
+			w.left -= rec.NumRows()
+			if w.ending.Truncated {
+				return errEnough
+			}
 		}
 		return nil
 	})
-	if w.ending.Tag = result.Tag(w.sent); errors.Is(err, errEnough) {
+	w.ending.Tag = result.Tag(w.sent)
+	if errors.Is(err, errEnough) {
 		return nil
 	}
 	return err

@@ -68,7 +68,8 @@ func derive(password string, factors scram.KeyFactors) (scram.StoredCredentials,
 	client, err := scram.SHA256.NewClient("", password, "")
 	if err != nil {
 		// PostgreSQL's clients use a password as it is when SASLprep refuses it.
-		if client, err = scram.SHA256.NewClientUnprepped("", password, ""); err != nil {
+		client, err = scram.SHA256.NewClientUnprepped("", password, "")
+		if err != nil {
 			return scram.StoredCredentials{}, err
 		}
 	}

@@ -77,7 +77,8 @@ func TestThrottleCountsByAddressAndForgets(t *testing.T) {
 	if allowed("[2001:db8::ffff]:2", "another", true) || !allowed("192.0.2.1:1", "user0", true) {
 		t.Error("the limit is not that of one network")
 	}
-	if now = now.Add(window); !allowed("[2001:db8::1]:1", "user0", true) {
+	now = now.Add(window)
+	if !allowed("[2001:db8::1]:1", "user0", true) {
 		t.Error("the limit outlasts its window")
 	}
 }

@@ -55,7 +55,8 @@ func (t *Throttle) Try(now time.Time, address, name string, check func() bool) (
 			if now.Sub(was.since) >= window {
 				was = tally{since: now}
 			}
-			if throttled = throttled || was.count >= limit; add > 0 {
+			throttled = throttled || was.count >= limit
+			if add > 0 {
 				t.failed[who] = tally{was.count + add, was.since}
 			}
 		}

@@ -120,8 +120,11 @@ func (d *Definer) move(t *schema.Table, cmd *pg_query.AlterTableCmd) (err error)
 	var o tableOptions
 	if nodes := cmd.Def.GetList().GetItems(); cmd.Subtype == pg_query.AlterTableType_AT_ResetRelOptions {
 		o, err = was.without(nodes)
-	} else if o, err = readOptions(nodes); err == nil {
-		o, err = was.with(o)
+	} else {
+		o, err = readOptions(nodes)
+		if err == nil {
+			o, err = was.with(o)
+		}
 	}
 	if err != nil || o == was {
 		return err
@@ -140,7 +143,8 @@ func (d *Definer) move(t *schema.Table, cmd *pg_query.AlterTableCmd) (err error)
 // keepPlaces leaves zones that were placed by hand where they are, unless the rows must move anyway.
 func keepPlaces(t, before *schema.Table) {
 	placed := t.Layout
-	if t.Layout.Owner = before.Layout.Owner; !samePlacement(t, before) {
+	t.Layout.Owner = before.Layout.Owner
+	if !samePlacement(t, before) {
 		t.Layout = placed
 	}
 }
@@ -157,7 +161,8 @@ func (d *Definer) endAlter(a *alteration) error {
 	inPlace := !a.reshaped && samePlacement(t, a.old)
 	if inPlace {
 		var err error
-		if inPlace, err = d.addInPlace(a); err != nil {
+		inPlace, err = d.addInPlace(a)
+		if err != nil {
 			return err
 		}
 	}
@@ -253,7 +258,8 @@ func (d *Definer) viewsOf(t *schema.Table, position int) (users, others []*schem
 			return nil, nil, sqlerr.New(sqlerr.DependentObjectsStillExist, "cannot change a column of table %s because %s writes to it", t.Name, d.byID(id))
 		}
 		without := *v
-		if without.Query, err = bind.HideInView(v.Query, t.Name, position); err != nil {
+		without.Query, err = bind.HideInView(v.Query, t.Name, position)
+		if err != nil {
 			return nil, nil, err
 		}
 		others = append(others, &without)

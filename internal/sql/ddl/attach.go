@@ -35,7 +35,8 @@ func (d *Definer) attach(t *schema.Table, o tableOptions) error {
 	}
 	var hash []schema.ColumnID
 	if o.hash != "" {
-		if hash, err = hashKey(t, o.hash); err != nil {
+		hash, err = hashKey(t, o.hash)
+		if err != nil {
 			return err
 		}
 	}
@@ -116,7 +117,8 @@ func (d *Definer) follow(t *schema.Table) (err error) {
 	renamed := map[string]string{}
 	for _, id := range placed {
 		theirs, ours := columnOf(parent, id), columnOf(t, key.Columns[slices.Index(key.ParentColumns, id)])
-		if renamed[theirs.Name] = ours.Name; parent.ZoneBy == "" {
+		renamed[theirs.Name] = ours.Name
+		if parent.ZoneBy == "" {
 			t.HashKey = append(t.HashKey, ours.ID)
 		} else if !sameZones(ours.Type, theirs.Type) {
 			return sqlerr.New(sqlerr.DatatypeMismatch, "column %q of attached table %q must have type %s, for its parent's zone expression", ours.Name, t.Name, theirs.Type)

@@ -15,7 +15,8 @@ import (
 
 // appendColumn gives a column an id that the table has never used. The result is good until the next call.
 func appendColumn(t *schema.Table, c schema.Column) *schema.Column {
-	if c.ID = t.LastColumn + 1; len(t.Columns) > 0 {
+	c.ID = t.LastColumn + 1
+	if len(t.Columns) > 0 {
 		c.ID = max(c.ID, t.Columns[len(t.Columns)-1].ID+1)
 	}
 	t.Columns = append(t.Columns, c)
@@ -114,7 +115,8 @@ func (d *Definer) addSequence(t *schema.Table, c *schema.Column, nodes []*pg_que
 		if len(parts) > 1 && parts[len(parts)-2] != t.Name.Schema {
 			return otherSchema()
 		}
-		if q.Name.Name = parts[len(parts)-1]; d.Snapshot.Taken(q.Name) {
+		q.Name.Name = parts[len(parts)-1]
+		if d.Snapshot.Taken(q.Name) {
 			return alreadyExists(q.Name)
 		}
 	}
@@ -163,7 +165,8 @@ func (d *Definer) alterColumn(t *schema.Table, cmd *pg_query.AlterTableCmd) erro
 		if c.Identity != "" {
 			return isNot(sqlerr.SyntaxError, "is an identity column")
 		}
-		if c.Default = ""; cmd.Def != nil {
+		c.Default = ""
+		if cmd.Def != nil {
 			c.Default, err = bind.DefineDefault(cmd.Def, c.Type, d.Env)
 		}
 	case pg_query.AlterTableType_AT_AddIdentity:

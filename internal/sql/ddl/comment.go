@@ -26,7 +26,8 @@ func (d *Definer) Comment(st *pg_query.CommentStmt) error {
 	}
 	a := *d.Snapshot.Access(o)
 	a.Comments = slices.DeleteFunc(slices.Clone(a.Comments), func(c schema.Comment) bool { return c.Column == comment.Column && c.Part == comment.Part })
-	if comment.Text = st.Comment; comment.Text != "" {
+	comment.Text = st.Comment
+	if comment.Text != "" {
 		a.Comments = append(a.Comments, comment)
 	}
 	d.apply(catalog.Delta{PutAccess: []*schema.Access{&a}})
@@ -41,7 +42,8 @@ func (d *Definer) commented(st *pg_query.CommentStmt) (_ schema.Object, c schema
 		o, err := d.namedObject(st.Objtype, st.Object.GetString_().GetSval())
 		return o, c, err
 	case pg_query.ObjectType_OBJECT_COLUMN, pg_query.ObjectType_OBJECT_TABCONSTRAINT:
-		if parts, member = parts[:len(parts)-1], parts[len(parts)-1]; len(parts) == 0 {
+		parts, member = parts[:len(parts)-1], parts[len(parts)-1]
+		if len(parts) == 0 {
 			return schema.Object{}, c, sqlerr.New(sqlerr.SyntaxError, "column name must be qualified")
 		}
 	default:
@@ -59,7 +61,8 @@ func (d *Definer) commented(st *pg_query.CommentStmt) (_ schema.Object, c schema
 	}
 	switch t, v := d.at(o.name); {
 	case st.Objtype == pg_query.ObjectType_OBJECT_TABCONSTRAINT:
-		if c.Part = member; t == nil || !hasConstraint(t, member) {
+		c.Part = member
+		if t == nil || !hasConstraint(t, member) {
 			err = sqlerr.New(sqlerr.UndefinedObject, "constraint %q for table %q does not exist", member, o.name.Name)
 		}
 	case member != "":

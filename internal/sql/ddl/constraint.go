@@ -104,14 +104,16 @@ func (d *Definer) addRules(t *schema.Table, constraints []*pg_query.Constraint) 
 
 func (d *Definer) addCheck(t *schema.Table, name string, node *pg_query.Node) (err error) {
 	var check schema.Check
-	if check.Expression, err = bind.DefineCheck(t, node, d.Env); err != nil {
+	check.Expression, err = bind.DefineCheck(t, node, d.Env)
+	if err != nil {
 		return err
 	}
 	columns := bind.ColumnsIn(check.Expression)
 	if len(columns) != 1 {
 		columns = nil
 	}
-	if check.Name, err = d.constraintName(t, name, columns, "check"); err != nil {
+	check.Name, err = d.constraintName(t, name, columns, "check")
+	if err != nil {
 		return err
 	}
 	t.Checks = append(t.Checks, check)
@@ -133,10 +135,12 @@ func (d *Definer) addForeignKey(t *schema.Table, c *pg_query.Constraint) error {
 		return err
 	}
 	key := schema.ForeignKey{Name: c.Conname, Parent: parent.ID, OnDelete: actions[c.FkDelAction], OnUpdate: actions[c.FkUpdAction]}
-	if key.Columns, err = resolveColumns(t, Names(c.FkAttrs), "a foreign key"); err != nil {
+	key.Columns, err = resolveColumns(t, Names(c.FkAttrs), "a foreign key")
+	if err != nil {
 		return err
 	}
-	if key.ParentColumns, err = resolveColumns(parent, Names(c.PkAttrs), "a foreign key"); err != nil {
+	key.ParentColumns, err = resolveColumns(parent, Names(c.PkAttrs), "a foreign key")
+	if err != nil {
 		return err
 	}
 	switch primary := primaryKey(parent); {
@@ -158,7 +162,8 @@ func (d *Definer) refer(t *schema.Table, key schema.ForeignKey) (err error) {
 	if len(lists.Unique(key.Columns)) < len(key.Columns) {
 		return sqlerr.Unsupported("a foreign key that lists a column twice")
 	}
-	if key.Name, err = d.constraintName(t, key.Name, ColumnNames(t, key.Columns), "fkey"); err != nil {
+	key.Name, err = d.constraintName(t, key.Name, ColumnNames(t, key.Columns), "fkey")
+	if err != nil {
 		return err
 	}
 	t.ForeignKeys = append(t.ForeignKeys, key)

@@ -56,7 +56,8 @@ func (d *Definer) CreateSchema(st *pg_query.CreateSchemaStmt) error {
 	if err != nil {
 		return err
 	}
-	switch name = cmp.Or(name, d.Snapshot.RoleByID(owner).Name); {
+	name = cmp.Or(name, d.Snapshot.RoleByID(owner).Name)
+	switch {
 	case len(st.SchemaElts) > 0:
 		return sqlerr.Unsupported("creating objects within CREATE SCHEMA")
 	case strings.HasPrefix(name, "pg_"):

@@ -99,13 +99,15 @@ func (d *Definer) DropSources(names []string, missingOK bool, behavior pg_query.
 // DefineDerived checks the query of a derived extract, which need not exist yet.
 func (d *Definer) DefineDerived(extract *schema.Table, query *pg_query.SelectStmt) (v *schema.View, err error) {
 	v = &schema.View{ID: extract.ID, Name: extract.Name}
-	if v.Query, v.Columns, v.Uses, err = bind.DefineView(query, nil, d.Env); err != nil {
+	v.Query, v.Columns, v.Uses, err = bind.DefineView(query, nil, d.Env)
+	if err != nil {
 		return nil, err
 	}
 	if slices.ContainsFunc(v.Uses, func(id schema.RelationID) bool { return d.Snapshot.NameOf(id).Temporary() }) {
 		return nil, sqlerr.New(sqlerr.InvalidTableDefinition, "an extract cannot read a temporary table")
 	}
-	if v.Uses = slices.DeleteFunc(v.Uses, IsSystem); d.Snapshot.TableByID(v.ID) != nil {
+	v.Uses = slices.DeleteFunc(v.Uses, IsSystem)
+	if d.Snapshot.TableByID(v.ID) != nil {
 		return v, d.checkAcyclic(v)
 	}
 	return v, nil
@@ -135,7 +137,8 @@ func (d *Definer) RenewExtract(want *schema.Table, fields []schema.Field, key []
 		c.Type, c.NotNull = Declared(field.Type), slices.Contains(key, c.Name)
 	}
 	t.Extract = want.Extract
-	if d.renew(t); key != nil {
+	d.renew(t)
+	if key != nil {
 		t.Retired = []schema.Column{schema.Checksum}
 	}
 	if err := d.placeExtract(t); err != nil {
@@ -171,7 +174,8 @@ func (d *Definer) InstallExtract(tables []*schema.Table) error {
 	switch old := d.Snapshot.TableByID(t.ID); {
 	case old != nil:
 		var err error
-		if delta.PutViews, err = d.viewsAfter(old.HideChecksum(), t); err != nil {
+		delta.PutViews, err = d.viewsAfter(old.HideChecksum(), t)
+		if err != nil {
 			return err
 		}
 	case d.Snapshot.Taken(t.Name):
@@ -199,7 +203,8 @@ func (d *Definer) viewsAfter(old, t *schema.Table) ([]*schema.View, error) {
 	changed, left, retyped := map[schema.RelationID]*schema.View{}, old, false
 	for position, c := range slices.Backward(old.Columns) {
 		i := t.ColumnIndex(c.Name)
-		if retyped = retyped || i >= 0 && Declared(t.Columns[i].Type) != Declared(c.Type); i >= 0 && holdsAll(c.Type, t.Columns[i].Type) {
+		retyped = retyped || i >= 0 && Declared(t.Columns[i].Type) != Declared(c.Type)
+		if i >= 0 && holdsAll(c.Type, t.Columns[i].Type) {
 			continue
 		}
 		users, others, err := d.viewsOf(left, position)
@@ -227,7 +232,8 @@ func (d *Definer) viewsAfter(old, t *schema.Table) ([]*schema.View, error) {
 		if err != nil {
 			return nil, sqlerr.New(sqlerr.DatatypeMismatch, "%s does not suit the new types of the columns: %v", d.byID(v.ID), err)
 		}
-		if v.Columns, changed[v.ID] = q.Fields, &v; d.Snapshot.ViewByID(v.ID) != nil {
+		v.Columns, changed[v.ID] = q.Fields, &v
+		if d.Snapshot.ViewByID(v.ID) != nil {
 			above = append(above, d.Snapshot.UsedBy(v.ID)...)
 		}
 	}

@@ -37,7 +37,8 @@ func (d *Definer) grantedObjects(st *pg_query.GrantStmt) (objects []schema.Objec
 		switch name := node.GetString_().GetSval(); {
 		case st.Objtype == pg_query.ObjectType_OBJECT_SCHEMA || st.Objtype == pg_query.ObjectType_OBJECT_DATABASE:
 			o, err := d.namedObject(st.Objtype, name)
-			if objects = append(objects, o); err != nil {
+			objects = append(objects, o)
+			if err != nil {
 				return nil, err
 			}
 		case st.Objtype != pg_query.ObjectType_OBJECT_TABLE && !sequences:

@@ -48,13 +48,16 @@ func (d *Definer) CreateIndex(st *pg_query.IndexStmt) error {
 	if st.Unique {
 		spec.key = &schema.Key{IndexOnly: true}
 	}
-	if spec.columns, err = indexedNames(st.IndexParams); err != nil {
+	spec.columns, err = indexedNames(st.IndexParams)
+	if err != nil {
 		return err
 	}
-	if spec.included, err = indexedNames(st.IndexIncludingParams); err != nil {
+	spec.included, err = indexedNames(st.IndexIncludingParams)
+	if err != nil {
 		return err
 	}
-	if spec.options, err = readIndexOptions(st.Options); err != nil {
+	spec.options, err = readIndexOptions(st.Options)
+	if err != nil {
 		return err
 	}
 	if name := beside(t, st.Idxname); d.Snapshot.Taken(name) {
@@ -182,7 +185,8 @@ func (d *Definer) newIndex(t *schema.Table, name string, key, columns []schema.C
 		Layout: schema.Layout{Zones: cmp.Or(t.Layout.Zones, schema.DefaultZones), Copies: t.Layout.Copies},
 	}
 	if o.hash != "" {
-		if index.HashKey, err = hashKey(t, o.hash); err != nil {
+		index.HashKey, err = hashKey(t, o.hash)
+		if err != nil {
 			return err
 		}
 		if !includes(key, index.HashKey) {

@@ -33,7 +33,8 @@ func (d *Definer) createInMemory(into *pg_query.IntoClause, query *pg_query.Sele
 			}
 			into.Options = optionNodes(PlacementOf(d.Snapshot, other).Without("attach"))
 		case "nodes":
-			if nodes, into.Options = d.syncNodes(OptionText(option.Arg)), nil; nodes == nil {
+			nodes, into.Options = d.syncNodes(OptionText(option.Arg)), nil
+			if nodes == nil {
 				return nil, invalidOption("nodes", OptionText(option.Arg)).WithDetail("It lists live sync nodes.")
 			}
 		}
@@ -43,7 +44,8 @@ func (d *Definer) createInMemory(into *pg_query.IntoClause, query *pg_query.Sele
 		return nil, err
 	}
 	t := w.Table
-	if t.InMemory = true; other != nil {
+	t.InMemory = true
+	if other != nil {
 		t.Layout = other.Layout
 	} else if nodes != nil {
 		t.Layout, t.OnNodes = schema.Layout{Zones: 1, Copies: len(nodes), Owner: t.ID}, nodes

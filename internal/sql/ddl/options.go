@@ -52,14 +52,16 @@ func (d *Definer) place(t *schema.Table, o tableOptions) (err error) {
 // size applies the options zones and copies.
 func (o tableOptions) size(layout *schema.Layout) (err error) {
 	if o.zones != "" {
-		if layout.Zones, err = strconv.Atoi(o.zones); err != nil || layout.Zones < 1 || layout.Zones > schema.MaxZones {
+		layout.Zones, err = strconv.Atoi(o.zones)
+		if err != nil || layout.Zones < 1 || layout.Zones > schema.MaxZones {
 			return invalidOption("zones", o.zones).WithDetail("It takes a number from 1 to %d.", schema.MaxZones)
 		}
 	}
 	if strings.EqualFold(o.copies, "all") {
 		layout.Copies = schema.AllCopies
 	} else if o.copies != "" {
-		if layout.Copies, err = strconv.Atoi(o.copies); err != nil || layout.Copies < 1 || layout.Copies > maxCopies {
+		layout.Copies, err = strconv.Atoi(o.copies)
+		if err != nil || layout.Copies < 1 || layout.Copies > maxCopies {
 			return invalidOption("copies", o.copies).WithDetail("It takes 'all' or a number from 1 to %d.", maxCopies)
 		}
 	}
@@ -157,7 +159,8 @@ func readOptions(nodes []*pg_query.Node) (o tableOptions, err error) {
 		if *value != "" {
 			return o, sqlerr.New(sqlerr.InvalidParameterValue, "parameter %q specified more than once", name).At(option.Location)
 		}
-		if *value = strings.TrimSpace(OptionText(option.Arg)); *value == "" {
+		*value = strings.TrimSpace(OptionText(option.Arg))
+		if *value == "" {
 			return o, sqlerr.New(sqlerr.InvalidParameterValue, "parameter %q requires a value", name).At(option.Location)
 		}
 	}

@@ -77,7 +77,8 @@ func (d *Definer) SetOwner(st *pg_query.AlterOwnerStmt) error {
 
 // ownedBy returns some roles, and the objects that they own.
 func (d *Definer) ownedBy(specs []*pg_query.Node) (roles []schema.RoleID, owned []schema.Object, err error) {
-	if roles, err = d.roleIDs(specs, false); err != nil {
+	roles, err = d.roleIDs(specs, false)
+	if err != nil {
 		return nil, nil, err
 	}
 	if slices.Contains(roles, schema.AdminRole) {

@@ -135,7 +135,8 @@ func (d *Definer) apply(delta catalog.Delta) {
 
 // allows refuses a change that nobody may make to a table, whatever their privileges.
 func allows(t *schema.Table, change schema.Privileges) error {
-	switch change &= schema.Insert | schema.Update | schema.Delete | schema.Truncate | schema.References; {
+	change &= schema.Insert | schema.Update | schema.Delete | schema.Truncate | schema.References
+	switch {
 	case change == 0:
 	case t.StateOf != 0:
 		return sqlerr.New(sqlerr.WrongObjectType, "%q is the state of an engine, which only the engine can change", t.Name)

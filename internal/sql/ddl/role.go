@@ -112,7 +112,8 @@ func (d *Definer) configureRole(r *schema.Role, options []*pg_query.Node, adding
 			return redundant(option)
 		}
 		var err error
-		if seen[option.Defname] = true; option.Defname == "addroleto" || option.Defname == "rolemembers" {
+		seen[option.Defname] = true
+		if option.Defname == "addroleto" || option.Defname == "rolemembers" {
 			lists[option.Defname], err = d.roleIDs(option.Arg.GetList().GetItems(), false)
 		} else {
 			err = d.setAttribute(r, option)
@@ -137,11 +138,13 @@ func (d *Definer) setAttribute(r *schema.Role, option *pg_query.DefElem) (err er
 	on, text := option.Arg.GetBoolean().GetBoolval(), option.Arg.GetString_().GetSval()
 	switch option.Defname {
 	case "password":
-		if r.Verifier = ""; text != "" {
+		r.Verifier = ""
+		if text != "" {
 			r.Verifier, err = auth.VerifierFor(text)
 		}
 	case "superuser":
-		if r.Superuser = on; !on && r.ID == schema.AdminRole {
+		r.Superuser = on
+		if !on && r.ID == schema.AdminRole {
 			return errAdmin
 		}
 	case "canlogin":
@@ -149,7 +152,8 @@ func (d *Definer) setAttribute(r *schema.Role, option *pg_query.DefElem) (err er
 	case "inherit":
 		r.NoInherit = !on
 	case "connectionlimit":
-		if r.Connections = new(int(option.Arg.GetInteger().Ival)); *r.Connections == -1 {
+		r.Connections = new(int(option.Arg.GetInteger().Ival))
+		if *r.Connections == -1 {
 			r.Connections = nil
 		} else if *r.Connections < 0 {
 			return sqlerr.New(sqlerr.InvalidParameterValue, "invalid connection limit: %d", *r.Connections)

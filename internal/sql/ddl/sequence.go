@@ -71,7 +71,8 @@ func (d *Definer) configure(q *schema.Sequence, as *schema.Type, o sequenceOptio
 		q.Kind, q.Increment = schema.Int8, 1
 	}
 	if as != nil {
-		if q.Kind = as.Kind; as.Array || largest[as.Kind] == 0 {
+		q.Kind = as.Kind
+		if as.Array || largest[as.Kind] == 0 {
 			return invalidSequence("the type of a sequence or an identity column must be smallint, integer, or bigint")
 		}
 	}
@@ -166,7 +167,8 @@ func (d *Definer) setOptions(q schema.Sequence, nodes []*pg_query.Node) error {
 		}
 		as = &t
 	}
-	if err = d.configure(&q, as, o); err == nil && o["owned_by"] != nil {
+	err = d.configure(&q, as, o)
+	if err == nil && o["owned_by"] != nil {
 		err = d.setOwner(&q, Names(o["owned_by"].Arg.GetList().GetItems()))
 	}
 	d.putSequence(&q)
@@ -178,7 +180,8 @@ func (d *Definer) setOwner(q *schema.Sequence, parts []string) error {
 		return sqlerr.New(sqlerr.FeatureNotSupported, "cannot change ownership of identity sequence")
 	}
 	last := len(parts) - 1
-	if q.Table, q.Column = 0, 0; last == 0 && parts[0] == "none" {
+	q.Table, q.Column = 0, 0
+	if last == 0 && parts[0] == "none" {
 		return nil
 	} else if last == 0 {
 		return sqlerr.New(sqlerr.SyntaxError, "invalid OWNED BY option").WithHint("Specify OWNED BY table.column or OWNED BY NONE.")

@@ -16,13 +16,15 @@ import (
 // Share is SHARE. It returns the temporary table, and the shared one. If those differ, the
 // caller must add the rows of the first to the second, and then drop the first.
 func (d *Definer) Share(st *parse.Share) (own, shared *schema.Table, err error) {
-	if own, err = d.Table(st.Table); err != nil {
+	own, err = d.Table(st.Table)
+	if err != nil {
 		return nil, nil, err
 	}
 	name, err := d.newName(st.Name)
 	indexed, valid := settings.ParseBool(cmp.Or(st.Options.Get("indexed"), "off"))
 	placement, sharded := optionNodes(st.Options.Without("indexed")), st.Options.Get("hash")+st.Options.Get("zone") != ""
-	if shared = d.Snapshot.Table(name); own.Name.Temporary() && sharded && shared != nil && shared.Shared != nil && shared.Shared.Sharded {
+	shared = d.Snapshot.Table(name)
+	if own.Name.Temporary() && sharded && shared != nil && shared.Shared != nil && shared.Shared.Sharded {
 		return own, shared, d.checkShard(own, shared, placement)
 	}
 	switch {
@@ -58,7 +60,8 @@ func (d *Definer) Share(st *parse.Share) (own, shared *schema.Table, err error) 
 	}
 	d.endStep()
 	shared = d.edit(own.ID)
-	if shared.Shared, shared.OnCommit = (&schema.Sharing{ReadOnly: st.ReadOnly, Sharded: sharded}), ""; primaryKey(own) != nil {
+	shared.Shared, shared.OnCommit = (&schema.Sharing{ReadOnly: st.ReadOnly, Sharded: sharded}), ""
+	if primaryKey(own) != nil {
 		shared.OnRepeat = schema.Replace
 	}
 	return shared, shared, err
@@ -106,7 +109,8 @@ func (d *Definer) checkShard(own, shared *schema.Table, placement []*pg_query.No
 	if err == nil {
 		err = d.place(asked, o)
 	}
-	if keepPlaces(asked, shared); err == nil && !samePlacement(asked, shared) {
+	keepPlaces(asked, shared)
+	if err == nil && !samePlacement(asked, shared) {
 		err = sqlerr.New(sqlerr.DuplicateTable, "relation %q already exists, with another placement", shared.Name.Name)
 	}
 	return err

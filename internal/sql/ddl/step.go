@@ -105,7 +105,8 @@ func (d *Definer) endStep() {
 	}
 	step.Claims = slices.DeleteFunc(step.Claims, func(c Claim) bool { return d.renewed(c.Table) })
 	d.addPrivateSchema(&step.Delta)
-	if d.adoptNew(d.start, &step.Delta); !step.Delta.Empty() {
+	d.adoptNew(d.start, &step.Delta)
+	if !step.Delta.Empty() {
 		d.steps, d.Snapshot = append(d.steps, step), d.Snapshot.With(step.Delta)
 	}
 	d.step, d.start, d.touched = Step{}, nil, nil
@@ -124,7 +125,8 @@ func (d *Definer) settle(t *schema.Table) {
 		columns := indexColumns(t, columnIDs(index.Columns[1:]))
 		if d.renewed(t) || index.Name.Schema != t.Name.Schema || !slices.Equal(index.Columns, columns) {
 			index = d.edit(index.ID)
-			if index.Name.Schema, index.Columns = t.Name.Schema, columns; d.renewed(t) {
+			index.Name.Schema, index.Columns = t.Name.Schema, columns
+			if d.renewed(t) {
 				d.renew(index)
 			}
 		}

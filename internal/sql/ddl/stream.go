@@ -30,10 +30,12 @@ func Span(option schema.Option) (time.Duration, error) {
 
 func readRetention(value string) (s schema.Stream, err error) {
 	count, byRows := strings.CutSuffix(strings.ToLower(strings.TrimSpace(value)), "rows")
-	if s.KeepRows, _ = strconv.ParseInt(strings.TrimSpace(count), 10, 64); byRows && s.KeepRows > 0 {
+	s.KeepRows, _ = strconv.ParseInt(strings.TrimSpace(count), 10, 64)
+	if byRows && s.KeepRows > 0 {
 		return s, nil
 	}
-	if s.KeepFor, err = Span(schema.Option{Name: "retention", Value: value}); err != nil {
+	s.KeepFor, err = Span(schema.Option{Name: "retention", Value: value})
+	if err != nil {
 		err = sqlerr.From(err).WithDetail("It takes an interval without months, such as '7 days', or a count, such as '1000 rows'.")
 	}
 	return s, err
@@ -71,7 +73,8 @@ func (d *Definer) CreateStream(st *pg_query.CreateStmt) (*schema.Table, error) {
 			for _, name := range names {
 				key.Keys = append(key.Keys, pg_query.MakeStrNode(name))
 			}
-			if table.TableElts = append(table.TableElts, &pg_query.Node{Node: &pg_query.Node_Constraint{Constraint: key}}); names == nil {
+			table.TableElts = append(table.TableElts, &pg_query.Node{Node: &pg_query.Node_Constraint{Constraint: key}})
+			if names == nil {
 				err = invalidOption("key", OptionText(option.Arg))
 			}
 		case "copies":
@@ -90,7 +93,8 @@ func (d *Definer) CreateStream(st *pg_query.CreateStmt) (*schema.Table, error) {
 	if t.ForeignKeys != nil || len(t.Keys) > 1 {
 		return nil, sqlerr.Unsupported("a foreign key or a second key in a stream")
 	}
-	if t.Stream, t.Columns = stream, append(t.Columns, schema.Offset, schema.Appended); t.Keys != nil {
+	t.Stream, t.Columns = stream, append(t.Columns, schema.Offset, schema.Appended)
+	if t.Keys != nil {
 		t.OnRepeat = schema.Ignore
 	}
 	d.put(t)

@@ -26,11 +26,13 @@ func (d *Definer) CreateView(st *pg_query.ViewStmt) error {
 	for _, node := range st.Options {
 		var valid bool
 		option := node.GetDefElem()
-		if v.Barrier, valid = settings.ParseBool(cmp.Or(strings.Trim(OptionText(option.Arg), `"`), "on")); !valid || option.Defname != "security_barrier" {
+		v.Barrier, valid = settings.ParseBool(cmp.Or(strings.Trim(OptionText(option.Arg), `"`), "on"))
+		if !valid || option.Defname != "security_barrier" {
 			return sqlerr.Unsupported("view option %q", option.Defname)
 		}
 	}
-	if v.Query, v.Columns, v.Uses, err = bind.DefineView(st.Query.GetSelectStmt(), Names(st.Aliases), d.Env); err != nil {
+	v.Query, v.Columns, v.Uses, err = bind.DefineView(st.Query.GetSelectStmt(), Names(st.Aliases), d.Env)
+	if err != nil {
 		return err
 	}
 	v.Uses = slices.DeleteFunc(v.Uses, IsSystem)
@@ -74,7 +76,8 @@ func (d *Definer) checkReplacement(old, v *schema.View) error {
 func (d *Definer) checkAcyclic(v *schema.View) error {
 	above := d.newDrop()
 	above.relation(v.ID)
-	if above.spread(); slices.ContainsFunc(v.Uses, func(id schema.RelationID) bool { return above.gone[id] }) {
+	above.spread()
+	if slices.ContainsFunc(v.Uses, func(id schema.RelationID) bool { return above.gone[id] }) {
 		return sqlerr.New(sqlerr.InvalidObjectDefinition, "%s %q would be defined in terms of itself", d.byID(v.ID).kind, v.Name.Name)
 	}
 	return nil

@@ -41,7 +41,8 @@ func (st *statement) await(e edit, r catalog.Reference) *action {
 	for i, c := range e.table.ColumnsByID(r.ParentColumns) {
 		c.ID = schema.ColumnID(i + 1)
 		a.old = append(a.old, c)
-		if c.ID += schema.ColumnID(len(r.Columns)); e.adds {
+		c.ID += schema.ColumnID(len(r.Columns))
+		if e.adds {
 			a.new = append(a.new, c)
 		}
 	}

@@ -35,7 +35,8 @@ func (w Writer) AddedColumn(ctx context.Context, c schema.Column, value *bind.Qu
 	}
 	text := fmt.Sprintf("CAST(%s AS VARCHAR)", c.ID.Physical())
 	exact := fmt.Sprintf("TRY_CAST(%s AS %s) IS NOT DISTINCT FROM %s", text, c.Type.Physical(), c.ID.Physical())
-	if rows, err = w.Set.stored(ctx, e, h.rows.reader(), "UTC", text+" AS text", exact+" AS exact"); err != nil {
+	rows, err = w.Set.stored(ctx, e, h.rows.reader(), "UTC", text+" AS text", exact+" AS exact")
+	if err != nil {
 		return c, false, err
 	}
 	err = batch.Each(rows, func(rec arrow.RecordBatch) error {

@@ -161,7 +161,8 @@ const probesAtOnce = 8
 func (c checker) run(ctx context.Context, probes []*probe) error {
 	requests := make([]exec.Request, len(probes))
 	for i, p := range probes {
-		if requests[i] = p.request("UTC", p.sql); p.heavy {
+		requests[i] = p.request("UTC", p.sql)
+		if p.heavy {
 			requests[i].SQL += " LIMIT 1"
 		}
 		if err := c.set.showAt(ctx, c.snapshot, &requests[i]); err != nil {
@@ -204,7 +205,8 @@ func (c checker) ask(ctx context.Context, p *probe, req exec.Request) error {
 func shown(columns []schema.Column, values []arrow.Array, row int, settings pgvalue.Settings) string {
 	texts := make([]string, len(columns))
 	for i, c := range columns {
-		if texts[i] = "null"; values[i].IsNull(row) {
+		texts[i] = "null"
+		if values[i].IsNull(row) {
 			continue
 		}
 		var text []byte
@@ -212,7 +214,8 @@ func shown(columns []schema.Column, values []arrow.Array, row int, settings pgva
 		if err == nil {
 			text, err = encode(nil, row)
 		}
-		if texts[i] = pgvalue.Excerpt(text); err != nil {
+		texts[i] = pgvalue.Excerpt(text)
+		if err != nil {
 			texts[i] = "?"
 		}
 	}

@@ -147,7 +147,8 @@ func (g *Grouper) lead(key laneKey, group []*member, run func(context.Context) e
 		g.handOn(key)
 		for _, m := range group {
 			// One row's fault is not the others'. An unknown outcome is everybody's.
-			if m.err = err; err != nil && len(group) > 1 && !sqlerr.Is(err, sqlerr.TransactionResolutionUnknown) {
+			m.err = err
+			if err != nil && len(group) > 1 && !sqlerr.Is(err, sqlerr.TransactionResolutionUnknown) {
 				m.err = ErrAlone
 			}
 			m.wake <- nil
@@ -169,7 +170,8 @@ func (g *Grouper) handOn(key laneKey) {
 func insertGroup(ctx context.Context, cfg Config, w Writer, group []*member, version schema.Revision) error {
 	q := bind.Rows(lists.Map(group, func(m *member) *bind.Row { return m.row }))
 	return Run(ctx, cfg, func(s *Set) error {
-		if w.Set = s; s.base.Version != version {
+		w.Set = s
+		if s.base.Version != version {
 			return ErrAlone
 		}
 		if len(group) > 1 {

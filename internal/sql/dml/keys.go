@@ -33,7 +33,8 @@ func (c *constants) append(row []string) {
 	for _, value := range row {
 		c.bytes += len(value)
 	}
-	if c.rows = append(c.rows, row); c.many || len(c.rows) > fewRows || c.bytes > fewBytes {
+	c.rows = append(c.rows, row)
+	if c.many || len(c.rows) > fewRows || c.bytes > fewBytes {
 		*c = constants{many: true}
 	}
 }
@@ -47,7 +48,8 @@ func (c *constants) take(columns []schema.Column, values []arrow.Array, keys boo
 	encoders := make([]pgvalue.Encoder, len(columns))
 	for i, column := range columns {
 		var err error
-		if encoders[i], err = pgvalue.NewEncoder(column.Type, values[i], pgvalue.Text, pgvalue.Settings{ExtraFloatDigits: 1}); err != nil {
+		encoders[i], err = pgvalue.NewEncoder(column.Type, values[i], pgvalue.Text, pgvalue.Settings{ExtraFloatDigits: 1})
+		if err != nil {
 			return err
 		}
 	}

@@ -69,7 +69,8 @@ func (m Mirror) Reconcile(ctx context.Context, rows batch.Reader, complete strin
 	if complete != "" {
 		outdated = "((" + complete + ") OR " + outdated + ")"
 	}
-	if removed, err = m.end(ctx, r, changed(t.Columns)+" WHERE "+outdated); err != nil {
+	removed, err = m.end(ctx, r, changed(t.Columns)+" WHERE "+outdated)
+	if err != nil {
 		return 0, 0, err
 	}
 	st := m.begin()
@@ -118,10 +119,12 @@ func (m Mirror) Remove(ctx context.Context, keys batch.Reader) (int64, error) {
 func (m Mirror) receive(ctx context.Context, t *schema.Table, rows batch.Reader) (_ *given, err error) {
 	e := edit{Kind: Insert, table: t.Clone()}
 	e.table.ZoneBy = ""
-	if e, rows, err = m.Set.scaled(e, rows); err != nil {
+	e, rows, err = m.Set.scaled(e, rows)
+	if err != nil {
 		return nil, err
 	}
-	if rows, err = m.Set.stored(ctx, e, rows, "UTC"); err != nil {
+	rows, err = m.Set.stored(ctx, e, rows, "UTC")
+	if err != nil {
 		return nil, err
 	}
 	g := m.Set.newGiven(e.table.Columns)

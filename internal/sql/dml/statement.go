@@ -124,7 +124,8 @@ func (st *statement) applyHeld(ctx context.Context, e edit, h *held) (int64, err
 // pass hands rows to the commit path. Every value must fit its column's scale.
 func (st *statement) pass(ctx context.Context, e edit, rows batch.Reader) (n int64, err error) {
 	if e.adds {
-		if rows, err = st.admitted(ctx, e, rows); err != nil {
+		rows, err = st.admitted(ctx, e, rows)
+		if err != nil {
 			return 0, err
 		}
 	}

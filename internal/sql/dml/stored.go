@@ -43,7 +43,8 @@ func (st *statement) admitted(ctx context.Context, e edit, rows batch.Reader) (_
 	if len(checks) > 0 {
 		more = append(more, "CASE "+broken.String()+"END AS broken")
 	}
-	if rows, err = st.Set.stored(ctx, e, rows, st.TimeZone, more...); err != nil {
+	rows, err = st.Set.stored(ctx, e, rows, st.TimeZone, more...)
+	if err != nil {
 		return nil, err
 	}
 	var before int64

@@ -25,7 +25,8 @@ func (st *statement) upsert(ctx context.Context, write *bind.Write, rows batch.R
 	if p.rows.all.rows == 0 {
 		return 0, nil
 	}
-	if rows, err = st.resolve(ctx, write, p); err != nil {
+	rows, err = st.resolve(ctx, write, p)
+	if err != nil {
 		return 0, err
 	}
 	t, conflict := write.Table, write.Conflict
@@ -40,7 +41,8 @@ func (st *statement) upsert(ctx context.Context, write *bind.Write, rows batch.R
 	defer s.updates.close()
 	defer s.inserts.close()
 	// Updates go first, because widening a column would change the identities that they hold.
-	if err = batch.Each(rows, s.sort); err == nil && s.updates.rows > 0 {
+	err = batch.Each(rows, s.sort)
+	if err == nil && s.updates.rows > 0 {
 		_, err = st.apply(ctx, update, s.updates.reader())
 	}
 	if err == nil && s.inserts.rows > 0 {
@@ -64,7 +66,8 @@ func (st *statement) propose(ctx context.Context, write *bind.Write, rows batch.
 	if err != nil {
 		return nil, err
 	}
-	if rows, err = st.admitted(ctx, e, rows); err != nil {
+	rows, err = st.admitted(ctx, e, rows)
+	if err != nil {
 		return nil, err
 	}
 	t, arbiters := e.table, write.Conflict.Keys

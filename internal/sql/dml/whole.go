@@ -82,7 +82,8 @@ func (w Writer) FillIndex(ctx context.Context, index *schema.Table) error {
 	s := w.Set
 	r := &reading{snapshot: s.Snapshot()}
 	t := r.snapshot.TableByID(index.Index.Base)
-	if s.inner.Rewrites(t); s.isEmpty(t) {
+	s.inner.Rewrites(t)
+	if s.isEmpty(t) {
 		return nil
 	}
 	rows, err := s.read(ctx, r, "UTC", fmt.Sprintf("SELECT %s, %s FROM %s AS t", identityColumns, commas(physical(index.Columns[1:])), r.table(t)))
@@ -152,7 +153,8 @@ func (s *Set) widen(ctx context.Context, old, wider *schema.Table) error {
 		return err
 	}
 	s.replace(old, delta)
-	if rows, err = s.stored(ctx, edit{Kind: Insert, table: wider}, rows, "UTC"); err == nil {
+	rows, err = s.stored(ctx, edit{Kind: Insert, table: wider}, rows, "UTC")
+	if err == nil {
 		_, err = s.inner.Add(ctx, wider, rows)
 	}
 	if sqlerr.Is(err, sqlerr.NumericValueOutOfRange) {

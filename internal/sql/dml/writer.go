@@ -84,7 +84,8 @@ func (w Writer) Load(ctx context.Context, t *schema.Table, open func() (batch.Re
 			}
 			return st.run(ctx, e, rows)
 		}
-		if s.loaded.rows, err = s.hold(e, rows); err != nil {
+		s.loaded.rows, err = s.hold(e, rows)
+		if err != nil {
 			return 0, err
 		}
 	}
@@ -94,7 +95,8 @@ func (w Writer) Load(ctx context.Context, t *schema.Table, open func() (batch.Re
 	if t.OnRepeat != "" {
 		return st.merge(ctx, t, s.loaded.rows.rows.reader())
 	}
-	if n, err = st.applyHeld(ctx, e, s.loaded.rows); err != nil {
+	n, err = st.applyHeld(ctx, e, s.loaded.rows)
+	if err != nil {
 		return 0, err
 	}
 	return n, st.finish(ctx)

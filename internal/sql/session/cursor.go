@@ -69,7 +69,8 @@ func (c *call) declare(ctx context.Context, st *pg_query.DeclareCursorStmt, text
 	lasting, k.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
 	defer k.follow(ctx)()
 	result, err := k.call.query(lasting, st.Query.GetSelectStmt())
-	if c.rights, c.borrowing = k.call.rights, k.call.borrowing; err != nil {
+	c.rights, c.borrowing = k.call.rights, k.call.borrowing
+	if err != nil {
 		k.cancel(nil)
 		k.call.end()
 		c.Forget(k.size)
@@ -133,7 +134,8 @@ func (c *call) fetch(ctx context.Context, st *pg_query.FetchStmt) (*Result, erro
 		rows, _, err = c.hold(rows)
 	}
 	stop()
-	if k.failed = err != nil; err != nil || st.Ismove {
+	k.failed = err != nil
+	if err != nil || st.Ismove {
 		return counted("MOVE", count), err
 	}
 	return &Result{Fields: k.fields, Rows: rows, held: true, Tag: rowsSent("FETCH")}, nil
@@ -165,7 +167,8 @@ func (c *call) closeCursor(name string) (*Result, error) {
 	if name != "" && c.cursors[name] == nil {
 		return nil, noCursor(name)
 	}
-	if c.closeCursors(func(k *cursor) bool { return name == "" || k.Name == name }); name == "" {
+	c.closeCursors(func(k *cursor) bool { return name == "" || k.Name == name })
+	if name == "" {
 		return tagged("CLOSE CURSOR ALL"), nil
 	}
 	return tagged("CLOSE CURSOR"), nil
@@ -192,7 +195,8 @@ func (s *Session) holdCursors(ctx context.Context) error {
 		}
 		stop := k.follow(ctx)
 		rest, _, err := s.hold(k.rows)
-		if stop(); err != nil {
+		stop()
+		if err != nil {
 			return k.call.discreet(s.clientError(ctx, err))
 		}
 		k.rows = batch.NewPager(rest)

@@ -38,7 +38,8 @@ func (p *parseCache) parse(text string, anew func() ([]parse.Statement, error)) 
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.bytes += len(text); p.trees == nil || p.bytes > maxCachedTexts {
+	p.bytes += len(text)
+	if p.trees == nil || p.bytes > maxCachedTexts {
 		p.trees, p.bytes = map[string][]parse.Statement{}, len(text)
 	}
 	p.trees[text] = statements

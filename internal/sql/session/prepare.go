@@ -134,12 +134,14 @@ func (c *call) prepare(ctx context.Context, st *pg_query.PrepareStmt, bytes, tok
 	}
 	params := make([]schema.Type, len(st.Argtypes))
 	for i, name := range st.Argtypes {
-		if params[i], err = bind.ResolveType(name.GetTypeName()); err != nil {
+		params[i], err = bind.ResolveType(name.GetTypeName())
+		if err != nil {
 			return err
 		}
 		params[i] = schema.Type{Kind: params[i].Kind, Array: params[i].Array} // a parameter has no modifiers
 	}
-	if params, _, err = c.describe(ctx, st.Query, params); err != nil {
+	params, _, err = c.describe(ctx, st.Query, params)
+	if err != nil {
 		return err
 	}
 	if err := c.Keep(ctx, c.size); err != nil {

@@ -29,7 +29,8 @@ func (c *call) query(ctx context.Context, st *pg_query.SelectStmt) (result *Resu
 			release()
 		}
 	}()
-	if result, err = c.queryIn(ctx, v, st); err == nil {
+	result, err = c.queryIn(ctx, v, st)
+	if err == nil {
 		result.Rows = batch.OnClose(result.Rows, release)
 	}
 	return result, err
@@ -149,7 +150,8 @@ func explainOptions(options []*pg_query.Node) (analyze bool, err error) {
 		on := value == "" || value == "on" || value == "true" || value == "1"
 		switch option.Defname {
 		case "analyze":
-			if analyze = on; on || off {
+			analyze = on
+			if on || off {
 				continue
 			}
 		case "format":

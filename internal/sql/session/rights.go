@@ -14,11 +14,13 @@ var errRoleDropped = sqlerr.New(sqlerr.InvalidAuthorizationSpecification, "the r
 
 // rightsAt returns what a statement may do, and the role that logged in.
 func (c *call) rightsAt(snapshot *catalog.Snapshot, set *dml.Set) (rights catalog.Rights, login *schema.Role, err error) {
-	if rights = snapshot.Rights(c.login); set != nil && c.latest != nil {
+	rights = snapshot.Rights(c.login)
+	if set != nil && c.latest != nil {
 		rights = snapshot.RightsSince(set.Base(), c.latest, c.login)
 	}
 	name := c.settings.Role()
-	if login = rights.Role; login == nil {
+	login = rights.Role
+	if login == nil {
 		return rights, nil, errRoleDropped
 	} else if name == "" {
 		return rights, login, nil

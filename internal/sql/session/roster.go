@@ -48,7 +48,8 @@ func (s *Session) noteIdle() {
 func (s *Session) publishStatus() {
 	was := s.status.Load()
 	status := *was
-	if status.Application = s.settings.ApplicationName(); status.State != "active" {
+	status.Application = s.settings.ApplicationName()
+	if status.State != "active" {
 		status.State = idleStates[s.Status()]
 	}
 	if status != *was {

@@ -82,7 +82,8 @@ func (s *Session) EachText(fields []schema.Field, rec arrow.RecordBatch, see fun
 	}
 	for row := 0; err == nil && row < int(rec.NumRows()); row++ {
 		for i := 0; err == nil && i < len(fields); i++ {
-			if values[i] = nil; !rec.Column(i).IsNull(row) {
+			values[i] = nil
+			if !rec.Column(i).IsNull(row) {
 				buffers[i], err = encoders[i](buffers[i][:0], row)
 				values[i] = buffers[i]
 			}

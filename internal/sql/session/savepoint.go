@@ -31,7 +31,8 @@ func (c *call) setSavepoint(ctx context.Context, name string) (err error) {
 	}
 	point := savepoint{name: name, taken: c.started, settings: c.settings, after: c.tx.after}
 	if c.tx.set != nil {
-		if point.changes, err = c.tx.set.Savepoint(ctx); err != nil {
+		point.changes, err = c.tx.set.Savepoint(ctx)
+		if err != nil {
 			return err
 		}
 	}

@@ -78,7 +78,8 @@ func (r *Series) Take(ctx context.Context, limit int64) (rec arrow.RecordBatch, 
 	}
 	for {
 		if r.rows != nil {
-			if rec, err = r.rows.Take(limit); !errors.Is(err, io.EOF) || len(r.waiting) == 0 {
+			rec, err = r.rows.Take(limit)
+			if !errors.Is(err, io.EOF) || len(r.waiting) == 0 {
 				return rec, err
 			}
 			r.rows.Close()

@@ -129,7 +129,8 @@ func (s *Session) Execute(ctx context.Context, st parse.Statement, params []bind
 		result, err = c.executeOrAwaitQuorum(run.ctx, st)
 		// A client that is told "INSERT 0 1" with nothing to follow takes the row as committed.
 		if err == nil && final && (result.Rows == nil || result.held) && s.Status() == idle {
-			if err = s.commit(run.ctx); err != nil && result.Rows != nil {
+			err = s.commit(run.ctx)
+			if err != nil && result.Rows != nil {
 				result.Rows.Close()
 			}
 		}

@@ -40,7 +40,8 @@ func (c *call) subscribe(ctx context.Context, st *parse.Subscribe) (*Result, err
 		return nil, err
 	}
 	result := &Result{Live: true, Tag: rowsSent("SELECT")}
-	if result.Fields, result.Rows, err = c.manager.subscriber(ctx, Statement{c, st.Command()}, st, false); err != nil || st.Copy == nil {
+	result.Fields, result.Rows, err = c.manager.subscriber(ctx, Statement{c, st.Command()}, st, false)
+	if err != nil || st.Copy == nil {
 		return result, err
 	}
 	n, err := c.send(result, options)

@@ -111,7 +111,8 @@ func (m *Manager) Tidy(ctx context.Context) {
 		s, was := m.cfg.Catalog.Latest(), seen
 		seen = map[int64]time.Time{}
 		for _, node := range s.Nodes() {
-			if seen[node.Epoch] = was[node.Epoch]; node.Alive || seen[node.Epoch].IsZero() {
+			seen[node.Epoch] = was[node.Epoch]
+			if node.Alive || seen[node.Epoch].IsZero() {
 				seen[node.Epoch] = time.Now()
 			}
 		}

@@ -58,8 +58,11 @@ func (s *Session) Fail() {
 	block, atFailure := s.Status() != idle, s.settings
 	if block && len(s.tx.savepoints) > 0 {
 		s.rollBackTo(len(s.tx.savepoints) - 1)
-	} else if s.rollback(); block {
-		s.begin(time.Now())
+	} else {
+		s.rollback()
+		if block {
+			s.begin(time.Now())
+		}
 	}
 	if block {
 		s.tx.block, s.tx.failed, s.tx.atFailure = true, true, atFailure

@@ -121,11 +121,13 @@ func (c *call) join(ctx context.Context) (v *view, err error) {
 		return nil, catalog.ErrNoQuorum.WithDetail("The transaction began without one, and can only read extracts.")
 	}
 	if c.tx.set == nil {
-		if c.tx.set, err = dml.Begin(ctx, c.manager.changes); err != nil {
+		c.tx.set, err = dml.Begin(ctx, c.manager.changes)
+		if err != nil {
 			return nil, err
 		}
 	} else if c.login != schema.AdminRole || c.settings.Role() != "" {
-		if c.latest, err = c.manager.cfg.Catalog.Current(ctx); err != nil {
+		c.latest, err = c.manager.cfg.Catalog.Current(ctx)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -146,7 +148,8 @@ func (c *call) write(ctx context.Context, command string, evaluate func(*view) e
 	var revoking bool
 	if c.alone {
 		err = dml.Run(ctx, c.manager.changes, func(set *dml.Set) (err error) {
-			if v, err = c.newView(set.Snapshot(), set); err != nil {
+			v, err = c.newView(set.Snapshot(), set)
+			if err != nil {
 				return err
 			}
 			v.env.Context = ctx
@@ -156,9 +159,12 @@ func (c *call) write(ctx context.Context, command string, evaluate func(*view) e
 			revoking = revokes(set)
 			return c.endTransaction(ctx, set)
 		})
-	} else if v, err = c.join(ctx); err == nil {
-		v.env.Context = ctx
-		err = evaluate(v)
+	} else {
+		v, err = c.join(ctx)
+		if err == nil {
+			v.env.Context = ctx
+			err = evaluate(v)
+		}
 	}
 	if err != nil {
 		return err

@@ -266,7 +266,8 @@ func (v Values) Startup(startup map[string]string) (Values, error) {
 		}
 	}
 	for _, pair := range pairs {
-		if v, err = v.Set(pair.Name, pair.Value); err != nil {
+		v, err = v.Set(pair.Name, pair.Value)
+		if err != nil {
 			return v, err
 		}
 	}

@@ -50,7 +50,8 @@ func compute(_ context.Context, call Arithmetic, input duck.DataChunk, output du
 	x, y, results := doubles(first, size), doubles(last, size), doubles(output, size)
 	for row := range results {
 		if isValid(valid, row) {
-			if results[row], err = call(x[row], y[row]); err != nil {
+			results[row], err = call(x[row], y[row])
+			if err != nil {
 				return err
 			}
 		}

@@ -236,7 +236,8 @@ func (in *Input) fill(output duck.DataChunk) error {
 	duck.DestroyDataChunk(&in.chunk)
 	for in.current == nil || in.offset == in.current.NumRows() {
 		var err error
-		if in.current, err = in.reader.Next(); err != nil {
+		in.current, err = in.reader.Next()
+		if err != nil {
 			return err
 		}
 		in.offset = 0

@@ -82,7 +82,8 @@ func TestAWriteIsUnseenOrOvertakesAnUnfilteredRead(t *testing.T) {
 		rows, err := f.engine.Run(t.Context(), s)
 		f.must(err)
 		got, err := batch.Count(rows)
-		if f.must(err); into != "" {
+		f.must(err)
+		if into != "" {
 			counted, err := f.file.integers(t.Context(), "SELECT count(*) FROM %s", into)
 			f.must(err)
 			got = counted[0][0]

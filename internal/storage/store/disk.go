@@ -38,7 +38,8 @@ var ErrFull = sqlerr.New(sqlerr.DiskFull, "a node's disk is full, so it takes no
 // CheckRoom refuses to write some bytes beside a path if that would eat into the reserve.
 func CheckRoom(path string, size int64) error {
 	room, err := RoomAt(path)
-	if room.Free -= size; err == nil && room.Full() {
+	room.Free -= size
+	if err == nil && room.Full() {
 		return ErrFull
 	}
 	return err

@@ -25,7 +25,8 @@ func (f *File) charged(rows batch.Reader) batch.Reader {
 	}
 	return batch.Observe(rows, func(rec arrow.RecordBatch) error {
 		size := batch.Size(rec)
-		if f.held.Add(size); f.memory.used.Add(size) > f.memory.limit {
+		f.held.Add(size)
+		if f.memory.used.Add(size) > f.memory.limit {
 			return sqlerr.New(sqlerr.OutOfMemory, "memory tables may take at most %d MB of a node", f.memory.limit>>20).WithHint("Close those that are no longer needed.")
 		}
 		return nil

@@ -29,14 +29,16 @@ func (s *Set) Commit(ctx context.Context) error {
 		return nil
 	}
 	revision, err := s.commit(ctx)
-	switch s.lost = sqlerr.Is(err, sqlerr.SerializationFailure); {
+	s.lost = sqlerr.Is(err, sqlerr.SerializationFailure)
+	switch {
 	case s.lost:
 		c.commits.WithLabelValues("conflict").Inc()
 		s.turn.Tables, s.turn.Scope = s.contended() // for the turn that Run may now take
 	case err != nil:
 		c.commits.WithLabelValues("failed").Inc()
 	default:
-		if revision = s.awaited(revision, writes); revision != 0 {
+		revision = s.awaited(revision, writes)
+		if revision != 0 {
 			c.awaitCopies(ctx, revision, writes)
 		}
 		c.commits.WithLabelValues("committed").Inc()

@@ -104,7 +104,8 @@ func (c *Committer) Run(ctx context.Context, change func(*Set) error) error {
 			return err
 		}
 		set.turn = &turn
-		if err = set.run(ctx, change); !set.lost || set.once || attempt == maxAttempts {
+		err = set.run(ctx, change)
+		if !set.lost || set.once || attempt == maxAttempts {
 			return err
 		}
 		if attempt >= lossesBeforeTurn {

@@ -116,13 +116,15 @@ func (c *Committer) commitGroup(ctx context.Context, group []*submission) {
 		}
 		c.awaitGroupTurn(ctx, &turn, losses == lossesBeforeTurn)
 		var txn *catalog.Txn
-		if txn, group = c.prepare(group); len(group) == 0 {
+		txn, group = c.prepare(group)
+		if len(group) == 0 {
 			return
 		}
 		if turn.ID != 0 {
 			txn.DeleteTurn(turn.ID)
 		}
-		if revision, err = c.cfg.Catalog.Commit(ctx, txn); revision == 0 && err == nil {
+		revision, err = c.cfg.Catalog.Commit(ctx, txn)
+		if revision == 0 && err == nil {
 			_, err = c.cfg.Catalog.Current(ctx)
 		}
 	}

@@ -90,7 +90,8 @@ func (s *Set) include(ctx context.Context, t *schema.Table, change catalog.Chang
 	if !change.Staged() {
 		var rows []arrow.RecordBatch
 		if len(change.Rows) > 0 {
-			if rows, err = batch.Decode(change.Rows); err != nil {
+			rows, err = batch.Decode(change.Rows)
+			if err != nil {
 				return err
 			}
 		}

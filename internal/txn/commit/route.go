@@ -79,7 +79,8 @@ func pick[Z ~int32](zones []Z) map[schema.Zone][]int32 {
 	for row, zone := range zones {
 		if len(order) == 0 || order[at] != zone {
 			var found bool
-			if at, found = slices.BinarySearch(order, zone); !found {
+			at, found = slices.BinarySearch(order, zone)
+			if !found {
 				order, rows = slices.Insert(order, at, zone), slices.Insert(rows, at, nil)
 			}
 		}

@@ -57,7 +57,8 @@ func (s *Set) Fill(ctx context.Context, index *schema.Table, rows batch.Reader) 
 // Lock makes rows conflict as if the set had ended them. It is given their identities, and closes them.
 func (s *Set) Lock(ctx context.Context, t *schema.Table, ids batch.Reader) (int64, error) {
 	return s.consume(ctx, t, ids, func(w *write, rec arrow.RecordBatch, _ int64) error {
-		if w.locksAll = w.locksAll || len(w.locks)+int(rec.NumRows()) > maxMarks; w.locksAll {
+		w.locksAll = w.locksAll || len(w.locks)+int(rec.NumRows()) > maxMarks
+		if w.locksAll {
 			w.locks = nil
 		} else {
 			w.locks = appendIDs(w.locks, rec)
@@ -109,7 +110,8 @@ func (w *write) take(old, now arrow.RecordBatch, before int64) error {
 	var rows int64
 	if old != nil {
 		watched := w.segment.set.snapshot.Watched(w.table)
-		if rows = old.NumRows(); int(old.NumCols()) != store.IdentityWidth+len(watched) {
+		rows = old.NumRows()
+		if int(old.NumCols()) != store.IdentityWidth+len(watched) {
 			return fmt.Errorf("rows to end have %d columns, want %d", old.NumCols(), store.IdentityWidth+len(watched))
 		}
 		oldValues = func(position int) arrow.Array {

@@ -112,7 +112,8 @@ func (w *write) liveCopies(ctx context.Context, zone schema.Zone) ([]schema.Node
 		ctx, cancel := context.WithTimeoutCause(ctx, catalog.Patience, sqlerr.New(sqlerr.Unavailable, "table %s zone %d has no live copy", w.table.Name, zone))
 		defer cancel()
 		var err error
-		if s, err = w.segment.set.committer.cfg.Catalog.Await(ctx, usable); err != nil {
+		s, err = w.segment.set.committer.cfg.Catalog.Await(ctx, usable)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -124,10 +125,14 @@ func (w *write) liveCopies(ctx context.Context, zone schema.Zone) ([]schema.Node
 		if !n.Alive {
 			continue
 		}
-		if live = append(live, n.ID); n.Full {
+		live = append(live, n.ID)
+		if n.Full {
 			full = n
-		} else if roomy = append(roomy, n.ID); !n.Stale {
-			prompt = append(prompt, n.ID)
+		} else {
+			roomy = append(roomy, n.ID)
+			if !n.Stale {
+				prompt = append(prompt, n.ID)
+			}
 		}
 	}
 	switch need := placement.Durable(w.table.Layout, s.Members()); {
@@ -150,7 +155,8 @@ func (w *write) holders(ctx context.Context, zone schema.Zone) ([]schema.NodeID,
 	w.mu.Unlock()
 	if failure == nil && holders == nil {
 		var err error
-		if holders, err = w.liveCopies(ctx, zone); err != nil {
+		holders, err = w.liveCopies(ctx, zone)
+		if err != nil {
 			return nil, err
 		}
 		w.mu.Lock()

@@ -44,7 +44,8 @@ func (p *proposal) place(writes []*write) {
 		id := w.table.ID
 		tail, moved := p.tails[id]
 		if !moved {
-			if tail = p.latest.Tail(id); p.now.After(tail.Time) {
+			tail = p.latest.Tail(id)
+			if p.now.After(tail.Time) {
 				tail.Time = p.now
 			}
 		}

@@ -194,7 +194,8 @@ func (s *Set) spill(t *tail) error {
 		return err
 	}
 	if s.spills == nil {
-		if s.spills, err = os.CreateTemp(s.tempDir, "savepoints-"); err != nil {
+		s.spills, err = os.CreateTemp(s.tempDir, "savepoints-")
+		if err != nil {
 			return err
 		}
 		if err := os.Remove(s.spills.Name()); err != nil {

@@ -62,7 +62,8 @@ func (p *proposal) validateKeys(w *write) (err error) {
 			changes, doubt := p.since(s.checked, now.Generation)
 			for _, change := range changes {
 				clash, unsure := m.against(r.kind, change)
-				if doubt = doubt || unsure || r.blind && change.Contends(); clash {
+				doubt = doubt || unsure || r.blind && change.Contends()
+				if clash {
 					return conflict("a concurrent write of the same key in table %s", now.Name)
 				}
 			}

@@ -97,7 +97,8 @@ func (a *Allocator) next(ctx context.Context, named *schema.Sequence, n int64) (
 		if err != nil {
 			return nil, err
 		}
-		if n -= r.Count; r.Count > 0 {
+		n -= r.Count
+		if r.Count > 0 {
 			runs = append(runs, r)
 		}
 	}

@@ -35,7 +35,8 @@ func TestReservationsFollowOneAnother(t *testing.T) {
 				t.Fatalf("%+v after %+v: got %+v, %v", q.Steps, counter, got, err)
 			}
 			for i := range got.count {
-				if counter.Value, counter.Used = got.first+i*q.Increment, true; !more || counter.Value != want {
+				counter.Value, counter.Used = got.first+i*q.Increment, true
+				if !more || counter.Value != want {
 					t.Fatalf("%+v: got %d, want %d (%v)", q.Steps, counter.Value, want, more)
 				}
 				want, more = follower(q.Steps, want)

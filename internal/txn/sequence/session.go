@@ -140,7 +140,8 @@ func (a *Allocator) SetValue(rows [][]string) ([]int64, error) {
 	values := make([]int64, len(rows))
 	for i, row := range rows {
 		var err error
-		if values[i], err = strconv.ParseInt(row[1], 10, 64); err == nil {
+		values[i], err = strconv.ParseInt(row[1], 10, 64)
+		if err == nil {
 			_, err = a.ask(row[0], draw{Value: values[i], Used: row[2] == "true"})
 		}
 		if err != nil {
@@ -193,7 +194,8 @@ func (a *Allocator) serve(ctx context.Context, d draw) (runs []run, err error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if u.behind = false; d.Count > 0 {
+	u.behind = false
+	if d.Count > 0 {
 		r := runs[len(runs)-1]
 		u.current, u.defined, s.last = r.First+(r.Count-1)*r.Step, true, u
 	} else if d.Used {
@@ -205,7 +207,8 @@ func (a *Allocator) serve(ctx context.Context, d draw) (runs []run, err error) {
 func (s *Session) find(id schema.RelationID) (u *use, q *schema.Sequence, behind bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if u = s.named[id]; u == nil {
+	u = s.named[id]
+	if u == nil {
 		return nil, nil, false
 	}
 	return u, u.sequence, u.behind

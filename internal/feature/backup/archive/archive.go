@@ -61,7 +61,8 @@ type File struct {
 
 func (m *Manifest) files() (files []File) {
 	for _, chain := range m.Files {
-		if files = append(files, chain.Layers...); chain.Survivors != nil {
+		files = append(files, chain.Layers...)
+		if chain.Survivors != nil {
 			files = append(files, *chain.Survivors)
 		}
 	}
@@ -107,7 +108,8 @@ func Load(ctx context.Context, place Place, name string) (*Manifest, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		if name = strings.TrimSpace(string(text)); !validName.MatchString(name) {
+		name = strings.TrimSpace(string(text))
+		if !validName.MatchString(name) {
 			return nil, fmt.Errorf("file %q is damaged: choose a backup with --name", latestFile)
 		}
 	} else if !validName.MatchString(name) {
@@ -144,7 +146,8 @@ func (m *Manifest) Verify(ctx context.Context, place Place) error {
 			return err
 		}
 		got, err := measure(want.Name, f, func(r io.Reader) error { _, err := io.Copy(io.Discard, r); return err })
-		switch _ = f.Close(); {
+		_ = f.Close()
+		switch {
 		case err != nil || ctx.Err() != nil:
 			return errors.Join(err, ctx.Err())
 		case got.Size != want.Size:

@@ -26,12 +26,14 @@ import (
 func (m *Manifest) Restore(ctx context.Context, conn *pgconn.PgConn, place Place, passphrase string) (err error) {
 	req := backup.Request{Boundary: rand.Text()}
 	if passphrase != "" {
-		if req.Key, err = m.key(passphrase); err != nil {
+		req.Key, err = m.key(passphrase)
+		if err != nil {
 			return err
 		}
 	}
 	contents := m.Contents
-	if contents.Definitions.Roles, err = m.rolesWithVerifiers(req.Key); err != nil {
+	contents.Definitions.Roles, err = m.rolesWithVerifiers(req.Key)
+	if err != nil {
 		return err
 	}
 	in, out := io.Pipe()
@@ -65,7 +67,8 @@ func (m *Manifest) send(ctx context.Context, place Place, contents backup.Conten
 			return err
 		}
 		for i, file := range chain.Layers {
-			if part, err = parts.CreateFormField(backup.PartName(backup.RowsPart, id)); err != nil {
+			part, err = parts.CreateFormField(backup.PartName(backup.RowsPart, id))
+			if err != nil {
 				return err
 			}
 			rows, err := openRows(ctx, place, file)

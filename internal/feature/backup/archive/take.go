@@ -43,7 +43,8 @@ func Take(ctx context.Context, conn *pgconn.PgConn, place Place, base *Manifest,
 		}
 	}()
 	req := backup.Request{Boundary: rand.Text()}
-	if req.Key, err = t.key(passphrase); err != nil {
+	req.Key, err = t.key(passphrase)
+	if err != nil {
 		return nil, err
 	}
 	if base != nil {

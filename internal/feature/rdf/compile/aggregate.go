@@ -39,7 +39,8 @@ func (g *grouping) apply(r relation, by []syntax.Bind) relation {
 		if key.Var == "" {
 			key.Var = g.fresh()
 		}
-		if keys = append(keys, key.Var); key.Expr != nil {
+		keys = append(keys, key.Var)
+		if key.Expr != nil {
 			r = g.bind(r, key)
 		}
 	}
@@ -47,7 +48,8 @@ func (g *grouping) apply(r relation, by []syntax.Bind) relation {
 	r, operands := g.operands(r, arguments)
 	present := "true"
 	if g.graph.IsVariable() {
-		if keys = append(keys, g.graph); by == nil { // a graph without solutions has its one group too
+		keys = append(keys, g.graph)
+		if by == nil { // a graph without solutions has its one group too
 			mark := g.fresh()
 			r = g.join(g.graphs(), g.extended(r, column{v: mark, id: "1"}), true)
 			present = g.column(r, "r", mark).id + " IS NOT NULL"
@@ -69,7 +71,8 @@ func (g *grouping) apply(r relation, by []syntax.Bind) relation {
 			counts += " AND " + g.column(r, "r", first).id + " = 1"
 		}
 		result := aggregate(b.Expr, g.column(r, "r", operands[i]), counts)
-		if result.v = b.Var; result.id == noID {
+		result.v = b.Var
+		if result.id == noID {
 			computed = append(computed, b.Var)
 		}
 		results = append(results, result)

@@ -75,7 +75,8 @@ func Compile(q *syntax.Query, with term.Term, store Store, texts bool) (_ *Query
 	defer func() {
 		if r := recover(); r != nil {
 			f, ok := r.(failure)
-			if err = f.error; !ok {
+			err = f.error
+			if !ok {
 				panic(r)
 			}
 		}
@@ -174,7 +175,8 @@ func (c *compiler) columns(r relation, alias string) []column {
 
 // selecting returns some columns FROM whatever follows.
 func (c *compiler) selecting(columns []column, from string, args ...any) relation {
-	if c.steps++; c.steps > maxSteps {
+	c.steps++
+	if c.steps > maxSteps {
 		tooLarge("the query has more than the limit of %d operations", maxSteps)
 	}
 	r, list := relation{vars: map[term.Term]binding{}}, []string(nil)
@@ -183,12 +185,14 @@ func (c *compiler) selecting(columns []column, from string, args ...any) relatio
 			continue
 		}
 		list = append(list, fmt.Sprint(col.id, " AS v", c.number(col.v)))
-		if col.hasText = col.text != ""; col.hasText {
+		col.hasText = col.text != ""
+		if col.hasText {
 			list = append(list, fmt.Sprint(col.text, " AS t", c.number(col.v)))
 		}
 		r.vars[col.v] = col.binding
 	}
-	if r.from = "(SELECT " + cmp.Or(strings.Join(list, ", "), "1 AS unit") + " FROM " + fmt.Sprintf(from, args...) + ")"; len(r.from) > maxBytes {
+	r.from = "(SELECT " + cmp.Or(strings.Join(list, ", "), "1 AS unit") + " FROM " + fmt.Sprintf(from, args...) + ")"
+	if len(r.from) > maxBytes {
 		tooLarge("the query is too large")
 	}
 	return r

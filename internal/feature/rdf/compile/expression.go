@@ -71,7 +71,8 @@ func (c *compiler) prepare(r relation, exprs ...*syntax.Expr) relation {
 func (c *compiler) prepareExists(outer relation, e *syntax.Expr) relation {
 	seed := c.seed
 	defer func() { c.seed = seed }()
-	if c.seed = nil; !slices.ContainsFunc(e.Group.Parts, func(p syntax.Part) bool { return !isPlain(p) }) {
+	c.seed = nil
+	if !slices.ContainsFunc(e.Group.Parts, func(p syntax.Part) bool { return !isPlain(p) }) {
 		if inner := c.parts(e.Group); !slices.ContainsFunc(e.Group.Filters, func(f *syntax.Expr) bool { return !selfContained(f, inner, outer) }) {
 			inner, outer, conditions := c.compatible(c.filter(inner, e.Group.Filters), outer)
 			c.exists[e] = fmt.Sprintf("EXISTS (SELECT 1 FROM %s l WHERE %s)", inner.from, all(conditions))
@@ -110,10 +111,13 @@ func (c *compiler) filter(r relation, filters []*syntax.Expr) relation {
 	for filters = slices.Clone(filters); len(filters) > 0; filters = filters[1:] {
 		if e := filters[0]; e.Op == "&&" {
 			filters = append(filters, e.Args...)
-		} else if e = truthOf(e); textsFor(e, r) == nil {
-			stages[0] = append(stages[0], e)
 		} else {
-			stages[1] = append(stages[1], e)
+			e = truthOf(e)
+			if textsFor(e, r) == nil {
+				stages[0] = append(stages[0], e)
+			} else {
+				stages[1] = append(stages[1], e)
+			}
 		}
 	}
 	for _, stage := range stages {
@@ -196,7 +200,8 @@ func byIDs(e *syntax.Expr, list []string, exact string) string {
 func (c *compiler) value(r relation, e *syntax.Expr) string {
 	var args []string
 	argument := func(token string) *syntax.Expr {
-		if c.Volatile = c.Volatile || strings.HasSuffix(token, "()"); !slices.Contains(args, token) || strings.HasSuffix(token, "()") {
+		c.Volatile = c.Volatile || strings.HasSuffix(token, "()")
+		if !slices.Contains(args, token) || strings.HasSuffix(token, "()") {
 			args = append(args, token)
 			return &syntax.Expr{Term: term.Term(fmt.Sprint("?", len(args)))}
 		}

@@ -68,7 +68,8 @@ func (c *compiler) join(l, r relation, optional bool) relation {
 func (c *compiler) joinOn(l, r relation, optional bool, conditions []string) relation {
 	columns := lists.Map(variablesOf(l, r), func(v term.Term) column {
 		a, b := c.column(l, "l", v), c.column(r, "r", v)
-		switch b.maybe = b.maybe || optional; {
+		b.maybe = b.maybe || optional
+		switch {
 		case b.id == noID, !a.maybe:
 			return a
 		case a.id == noID, !b.maybe:
@@ -116,7 +117,8 @@ func (c *compiler) minus(l, r relation) relation {
 	for _, v := range variablesOf(l) {
 		if _, both := r.vars[v]; both && !syntax.Hidden(v) && !c.seeded(v) {
 			a, b := c.column(l, "l", v), c.column(r, "r", v)
-			if overlaps = append(overlaps, a.id+" = "+b.id); !a.maybe && !b.maybe {
+			overlaps = append(overlaps, a.id+" = "+b.id)
+			if !a.maybe && !b.maybe {
 				overlaps = []string{"true"}
 				break
 			}
@@ -198,14 +200,16 @@ func (c *compiler) graphs() relation {
 func (c *compiler) inGraph(g syntax.Graph) relation {
 	outer, seed := c.graph, c.seed
 	defer func() { c.graph, c.seed = outer, seed }()
-	if c.graph = g.Name; !g.Name.IsVariable() {
+	c.graph = g.Name
+	if !g.Name.IsVariable() {
 		r := c.group(g.Group)
 		if len(g.Parts) == 0 || !isPlain(g.Parts[0]) {
 			r = c.join(r, c.graphs(), false)
 		}
 		return r
 	}
-	if c.graph = c.fresh(); seed != nil {
+	c.graph = c.fresh()
+	if seed != nil {
 		c.seed = new(c.join(*seed, c.graphs(), false))
 	}
 	return c.equate(c.group(g.Group), c.graph, g.Name)

@@ -34,7 +34,8 @@ func (c *compiler) query(q *syntax.Query) (r relation, ending string) {
 	}
 	var kept []term.Term
 	for _, b := range columns {
-		if kept = append(kept, b.Var); b.Expr != nil {
+		kept = append(kept, b.Var)
+		if b.Expr != nil {
 			r = c.bind(r, b)
 		}
 	}
@@ -74,7 +75,8 @@ func (c *compiler) query(q *syntax.Query) (r relation, ending string) {
 func (c *compiler) subquery(q *syntax.Query) relation {
 	seed := c.seed
 	defer func() { c.seed = seed }()
-	if c.seed = nil; q.Limit < 0 && q.Offset == 0 {
+	c.seed = nil
+	if q.Limit < 0 && q.Offset == 0 {
 		q = new(*q)
 		q.Order = nil
 	}

@@ -16,7 +16,8 @@ func (c *compiler) triples(r relation, triples syntax.Triples) relation {
 	var plain, others []syntax.Triple
 	for len(triples) > 0 {
 		t := triples[0]
-		switch triples = triples[1:]; {
+		triples = triples[1:]
+		switch {
 		case t.Path == nil || t.Path.Op == syntax.Except:
 			plain = append(plain, t)
 		case t.Path.Op == syntax.Link:
@@ -139,7 +140,8 @@ func (c *compiler) basic(triples []syntax.Triple) relation {
 			case earlier < 0:
 				columns = append(columns, col)
 			default:
-				if conditions = append(conditions, col.id+" = "+columns[earlier].id); col.text == "" { // so it is no literal
+				conditions = append(conditions, col.id+" = "+columns[earlier].id)
+				if col.text == "" { // so it is no literal
 					columns[earlier].text = ""
 				}
 			}

@@ -74,7 +74,8 @@ func init() {
 	}
 	for name, kind := range numericTypes {
 		strict[term.XSD+name] = unary(func(t term.Term) term.Term {
-			if t = toNumber(t, kind.level); kind.least+kind.most == "" || t == "" {
+			t = toNumber(t, kind.level)
+			if kind.least+kind.most == "" || t == "" {
 				return t
 			}
 			derived := term.Schema(t.Value(), name)

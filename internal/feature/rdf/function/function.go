@@ -88,14 +88,16 @@ type memo[T any] struct {
 func (m *memo[T]) get(text string, compile func(string) T) T {
 	m.mu.RLock()
 	value, ok := m.known[text]
-	if m.mu.RUnlock(); ok {
+	m.mu.RUnlock()
+	if ok {
 		return value
 	}
 	text = strings.Clone(text)
 	value = compile(text)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.bytes += len(text) + 1024; m.known == nil || m.bytes > 1<<20 {
+	m.bytes += len(text) + 1024
+	if m.known == nil || m.bytes > 1<<20 {
 		m.known, m.bytes = map[string]T{}, 0
 	}
 	m.known[text] = value
@@ -158,7 +160,8 @@ func (s *solution) value(e *syntax.Expr) term.Term {
 	}
 	args := make([]term.Term, len(e.Args))
 	for i, arg := range e.Args {
-		if args[i] = s.value(arg); args[i] == "" {
+		args[i] = s.value(arg)
+		if args[i] == "" {
 			return ""
 		}
 	}

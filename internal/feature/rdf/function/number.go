@@ -71,7 +71,8 @@ func IsNumber(t term.Term) bool {
 }
 
 func parseNumber(text string, level int) (n number, ok bool) {
-	if n.level = level; level >= float && (text == "NaN" || text == "INF" || text == "+INF" || text == "-INF") {
+	n.level = level
+	if level >= float && (text == "NaN" || text == "INF" || text == "+INF" || text == "-INF") {
 		n.float, _ = strconv.ParseFloat(text, 64)
 		return n, true
 	} else if len(text) > maxDigits || strings.Trim(text, [...]string{"+-0123456789", "+-0123456789.", "+-0123456789.eE", "+-0123456789.eE"}[level]) != "" {
@@ -90,7 +91,8 @@ func whole(n int) term.Term { return term.Schema(strconv.Itoa(n), "integer") }
 
 // as promotes a number.
 func (n number) as(level int) number {
-	if n.level = level; level >= float && n.exact != nil {
+	n.level = level
+	if level >= float && n.exact != nil {
 		n.float, _ = n.exact.Float64()
 		n.exact = nil
 	}
@@ -106,7 +108,8 @@ func (n number) nonZero() bool {
 
 func (n number) compare(m number) order {
 	level := max(n.level, m.level)
-	if n, m = n.as(level), m.as(level); level < float {
+	n, m = n.as(level), m.as(level)
+	if level < float {
 		return order(n.exact.Cmp(m.exact))
 	} else if math.IsNaN(n.float) || math.IsNaN(m.float) {
 		return unordered
@@ -129,7 +132,8 @@ func (n number) term() term.Term {
 	var text string
 	switch {
 	case n.level < float:
-		if text = n.plain(); n.level == decimal && !strings.Contains(text, ".") {
+		text = n.plain()
+		if n.level == decimal && !strings.Contains(text, ".") {
 			text += ".0"
 		}
 	case math.IsNaN(n.float):
@@ -169,7 +173,8 @@ func calculate(op byte, a, b number) term.Term {
 	case '*':
 		exact, r.float = (*big.Rat).Mul, a.float*b.float
 	case '/':
-		if exact, r.float = (*big.Rat).Quo, a.float/b.float; level < float && !b.nonZero() {
+		exact, r.float = (*big.Rat).Quo, a.float/b.float
+		if level < float && !b.nonZero() {
 			return ""
 		}
 	}
@@ -186,8 +191,11 @@ func numeric(exact func(*big.Rat) *big.Rat, approximate func(float64) float64) f
 		n, ok := numberOf(t)
 		if !ok {
 			return ""
-		} else if n.float = approximate(n.float); n.exact != nil {
-			n.exact = exact(n.exact)
+		} else {
+			n.float = approximate(n.float)
+			if n.exact != nil {
+				n.exact = exact(n.exact)
+			}
 		}
 		return n.term()
 	})
@@ -210,7 +218,8 @@ func total(args []term.Term) term.Term {
 		sum = sum.as(double)
 	}
 	approximate, _ := strconv.ParseFloat(strings.TrimPrefix(args[2].Value(), "-nan"), 64)
-	if sum.float += approximate; args[2].Value() == "-nan" {
+	sum.float += approximate
+	if args[2].Value() == "-nan" {
 		sum.float = math.NaN()
 	}
 	if count := rational(args[3].Value()); count != nil && count.Sign() > 0 {

@@ -83,7 +83,8 @@ func replace(args []term.Term) term.Term {
 	template := strings.ReplaceAll(args[2].Value(), "$", "$$")
 	if len(args) < 4 || !strings.Contains(args[3].Value(), "q") {
 		template = references.ReplaceAllStringFunc(args[2].Value(), func(s string) string {
-			if valid = valid && len(s) == 2; s[0] == '$' {
+			valid = valid && len(s) == 2
+			if s[0] == '$' {
 				return "${" + s[1:] + "}"
 			}
 			return strings.ReplaceAll(s[1:], "$", "$$")

@@ -71,7 +71,8 @@ func substring(args []term.Term) term.Term {
 	}
 	position := 0.0
 	return like(args[0], strings.Map(func(r rune) rune {
-		if position++; bounds[0] <= position && position < bounds[0]+bounds[1] {
+		position++
+		if bounds[0] <= position && position < bounds[0]+bounds[1] {
 			return r
 		}
 		return -1
@@ -82,7 +83,8 @@ func concatenate(args []term.Term) term.Term {
 	var text strings.Builder
 	tag := ""
 	for i, arg := range args {
-		switch text.WriteString(arg.Value()); {
+		text.WriteString(arg.Value())
+		switch {
 		case !arg.IsString():
 			return ""
 		case text.Len() > syntax.MaxToken:

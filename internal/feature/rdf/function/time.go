@@ -23,7 +23,8 @@ var momentForm = regexp.MustCompile(`^(-?(?:[1-9]\d{4,8}|\d{4}))-(\d\d)-(\d\d)(?
 
 func momentOf(t term.Term) (m moment, ok bool) {
 	name := t.SchemaType()
-	if m.isDate = name == "date"; !m.isDate && name != "dateTime" {
+	m.isDate = name == "date"
+	if !m.isDate && name != "dateTime" {
 		return m, false
 	}
 	parts := momentForm.FindStringSubmatch(t.Value())
@@ -33,7 +34,8 @@ func momentOf(t term.Term) (m moment, ok bool) {
 	field := func(i int) int { n, _ := strconv.Atoi(parts[i]); return n }
 	day := time.Date(field(1), time.Month(field(2)), field(3), 0, 0, 0, 0, time.UTC)
 	clock := time.Duration(field(4)*3600+field(5)*60+field(6)) * time.Second
-	if m.local, m.fraction, m.zone, m.offset = day.Add(clock), parts[7], parts[8], field(10)*60+field(11); parts[9] == "-" {
+	m.local, m.fraction, m.zone, m.offset = day.Add(clock), parts[7], parts[8], field(10)*60+field(11)
+	if parts[9] == "-" {
 		m.offset = -m.offset
 	}
 	return m, int(day.Month()) == field(2) && day.Day() == field(3) && clock <= 24*time.Hour

@@ -69,7 +69,8 @@ func (p *sparql) relation() *Expr {
 	}
 	if not := p.accept("NOT"); not || p.is("IN") {
 		p.expect("IN")
-		if left = apply("IN", append([]*Expr{left}, p.arguments()...)...); not {
+		left = apply("IN", append([]*Expr{left}, p.arguments()...)...)
+		if not {
 			return apply("!", left)
 		}
 	}
@@ -170,12 +171,15 @@ func (p *sparql) aggregate(e *Expr, at token) {
 	}
 	*grouped, p.aggregates = true, nil
 	p.expect("(")
-	if e.Distinct = p.accept("DISTINCT"); e.Op != "COUNT" || !p.accept("*") {
+	e.Distinct = p.accept("DISTINCT")
+	if e.Op != "COUNT" || !p.accept("*") {
 		e.Args = []*Expr{p.expression()}
 	}
-	if e.Term = term.Text(" "); e.Op == "GROUP_CONCAT" && p.accept(";") {
+	e.Term = term.Text(" ")
+	if e.Op == "GROUP_CONCAT" && p.accept(";") {
 		p.expect("SEPARATOR")
-		if p.expect("="); p.token.kind != stringToken {
+		p.expect("=")
+		if p.token.kind != stringToken {
 			p.want("a string")
 		}
 		e.Term = term.Term(p.take().text)

@@ -94,7 +94,8 @@ func (l *lexer) refill(i int) int {
 			l.buf = slices.Grow(l.buf, max(len(l.buf), 64<<10))
 		}
 		n, err := l.in.Read(l.buf[len(l.buf):cap(l.buf)])
-		if l.buf = l.buf[:len(l.buf)+n]; errors.Is(err, io.EOF) {
+		l.buf = l.buf[:len(l.buf)+n]
+		if errors.Is(err, io.EOF) {
 			l.in = nil
 		} else if err != nil {
 			panic(failure{err})
@@ -158,7 +159,8 @@ func (l *lexer) next() token {
 		t.kind, n = language, l.language()
 	case c == '_' && l.at(1) == ':':
 		l.text = append(l.text, '_')
-		if t.kind, n = blankToken, l.name(2, labelStart, false); n == 2 {
+		t.kind, n = blankToken, l.name(2, labelStart, false)
+		if n == 2 {
 			l.fail(2, "a blank node needs a label")
 		}
 	case (c == '?' || c == '$') && l.sparql:
@@ -171,7 +173,8 @@ func (l *lexer) next() token {
 	if n == 0 {
 		t.kind, n = mark, l.mark()
 	}
-	if t.text = string(l.text); !utf8.ValidString(t.text) {
+	t.text = string(l.text)
+	if !utf8.ValidString(t.text) {
 		l.fail(0, "the text is not UTF-8")
 	}
 	l.advance(n)

@@ -43,7 +43,8 @@ func (l *lexer) name(start int, first func(rune) bool, local bool) int {
 			l.text = l.text[:kept]
 			return last
 		}
-		if l.text, i = append(l.text, l.buf[i:i+n]...), i+n; r != '.' {
+		l.text, i = append(l.text, l.buf[i:i+n]...), i+n
+		if r != '.' {
 			last, kept = i, len(l.text)
 		}
 	}

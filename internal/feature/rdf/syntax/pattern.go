@@ -30,7 +30,8 @@ func (p *sparql) group() *Group {
 	defer p.nest()()
 	defer func(aggregates *bool, pattern int) { p.aggregates, p.pattern = aggregates, pattern }(p.aggregates, p.pattern)
 	g := new(Group)
-	if p.expect("{"); p.is("SELECT") {
+	p.expect("{")
+	if p.is("SELECT") {
 		g.Parts = []Part{p.query(false)}
 		p.expect("}")
 		return g
@@ -38,7 +39,8 @@ func (p *sparql) group() *Group {
 	p.aggregates = nil
 	var triples Triples
 	flush := func() {
-		if p.newPattern(); triples != nil {
+		p.newPattern()
+		if triples != nil {
 			g.Parts, triples = append(g.Parts, triples), nil
 		}
 	}
@@ -52,7 +54,8 @@ func (p *sparql) group() *Group {
 		default:
 			p.paths, p.emit = true, func(t Triple) { triples = append(triples, t) }
 			p.blank = func(label string) term.Term { p.own(label); return term.Term("?#_" + label) }
-			if p.sameSubject(); !p.is(".") && !p.is("}") && !p.is("FILTER") && !p.atPart() {
+			p.sameSubject()
+			if !p.is(".") && !p.is("}") && !p.is("FILTER") && !p.atPart() {
 				p.want(`"." or "}"`)
 			}
 		}
@@ -169,7 +172,8 @@ func (p *sparql) quads(r rules, graph term.Term) (quads []term.Quad) {
 		}
 		p.paths, p.emit = false, func(t Triple) {
 			q := term.Quad{S: t.S, P: t.P, O: t.O, G: graph}
-			if quads = append(quads, q); !r.variables && (q.S.IsVariable() || q.P.IsVariable() || q.O.IsVariable() || q.G.IsVariable() || q.S.IsLiteral()) {
+			quads = append(quads, q)
+			if !r.variables && (q.S.IsVariable() || q.P.IsVariable() || q.O.IsVariable() || q.G.IsVariable() || q.S.IsLiteral()) {
 				p.refuse("DATA cannot have a variable, or a literal as a subject")
 			}
 		}
@@ -181,7 +185,8 @@ func (p *sparql) quads(r rules, graph term.Term) (quads []term.Quad) {
 			}
 			return term.Term("_" + label)
 		}
-		if p.sameSubject(); !p.is(".") && !p.is("}") && (!r.graphs || !p.is("GRAPH")) {
+		p.sameSubject()
+		if !p.is(".") && !p.is("}") && (!r.graphs || !p.is("GRAPH")) {
 			p.want(`"." or "}"`)
 		}
 	}

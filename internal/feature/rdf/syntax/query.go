@@ -30,7 +30,8 @@ func Parse(text, base string) (r Request, err error) {
 	p := &sparql{owners: map[string]int{}}
 	p.sparql, p.buf = true, []byte(strings.TrimPrefix(text, "\ufeff"))
 	p.start(nil, base)
-	if p.prologue(); p.is("SELECT") || p.is("ASK") || p.is("CONSTRUCT") || p.is("DESCRIBE") {
+	p.prologue()
+	if p.is("SELECT") || p.is("ASK") || p.is("CONSTRUCT") || p.is("DESCRIBE") {
 		r.Query = p.query(true)
 	} else {
 		r.Update = p.update()
@@ -62,7 +63,8 @@ func (p *sparql) query(top bool) *Query {
 	star, short := false, false
 	switch q.Form {
 	case Select:
-		if q.Distinct = p.accept("DISTINCT"); !q.Distinct {
+		q.Distinct = p.accept("DISTINCT")
+		if !q.Distinct {
 			p.accept("REDUCED")
 		}
 		for star = p.accept("*"); !star && (q.Columns == nil || p.token.kind == variable || p.is("(")); {
@@ -77,7 +79,8 @@ func (p *sparql) query(top bool) *Query {
 			}
 		}
 	case Construct:
-		if short = !p.is("{"); !short {
+		short = !p.is("{")
+		if !short {
 			q.Template = p.template(rules{variables: true, blanks: true})
 		}
 	}
@@ -96,7 +99,8 @@ func (p *sparql) query(top bool) *Query {
 		q.Where = p.group()
 	}
 	p.modifiers(q)
-	if p.aggregates = outer; p.accept("VALUES") {
+	p.aggregates = outer
+	if p.accept("VALUES") {
 		q.Values = p.values()
 	}
 	here := p.token
@@ -132,12 +136,14 @@ func (p *sparql) dataset(keyword string) (d *Dataset) {
 }
 
 func (p *sparql) modifiers(q *Query) {
-	if p.aggregates = nil; p.accept("GROUP") {
+	p.aggregates = nil
+	if p.accept("GROUP") {
 		for p.expect("BY"); q.Keys == nil || p.atConstraint() || p.token.kind == variable; {
 			q.Grouped, q.Keys = true, append(q.Keys, p.key())
 		}
 	}
-	if p.aggregates = &q.Grouped; p.accept("HAVING") {
+	p.aggregates = &q.Grouped
+	if p.accept("HAVING") {
 		for q.Having == nil || p.atConstraint() {
 			q.Having = append(q.Having, p.constraint())
 		}
@@ -178,7 +184,8 @@ func (p *sparql) key() (b Bind) {
 	if !p.accept("(") {
 		b.Expr = p.primary()
 	} else {
-		if b.Expr = p.expression(); p.accept("AS") {
+		b.Expr = p.expression()
+		if p.accept("AS") {
 			b.Var = p.variable()
 		}
 		p.expect(")")
@@ -242,11 +249,15 @@ func (p *sparql) values() *Values {
 		for i := range row {
 			if p.atIRI() {
 				row[i] = p.iri()
-			} else if row[i] = p.literal(); row[i] == "" && !p.accept("UNDEF") {
-				p.want("a value for " + string(v.Vars[i]))
+			} else {
+				row[i] = p.literal()
+				if row[i] == "" && !p.accept("UNDEF") {
+					p.want("a value for " + string(v.Vars[i]))
+				}
 			}
 		}
-		if v.Rows = append(v.Rows, row); many {
+		v.Rows = append(v.Rows, row)
+		if many {
 			p.expect(")")
 		}
 	}

@@ -83,7 +83,8 @@ func (p *parser) expect(text string) {
 
 // nest counts a level until the function that it returns is called.
 func (p *parser) nest() func() {
-	if p.depth++; p.depth > MaxNesting {
+	p.depth++
+	if p.depth > MaxNesting {
 		failAt(sqlerr.StatementTooComplex, p.token.line, p.token.column, "the text nests deeper than the limit of %d", MaxNesting)
 	}
 	return func() { p.depth-- }
@@ -117,7 +118,8 @@ func (p *parser) iri() (t term.Term) {
 func (p *parser) directive(isPrefix bool) {
 	var name string
 	if isPrefix {
-		if name = p.token.text; p.token.kind != prefixed || strings.IndexByte(name, ':') != len(name)-1 {
+		name = p.token.text
+		if p.token.kind != prefixed || strings.IndexByte(name, ':') != len(name)-1 {
 			p.want("a prefix")
 		}
 		p.take()
@@ -149,7 +151,8 @@ func (p *parser) literal() term.Term {
 	case p.token.kind != stringToken:
 		return ""
 	default:
-		if p.take(); p.token.kind == language {
+		p.take()
+		if p.token.kind == language {
 			return term.Tagged(text[1:], p.take().text)
 		} else if p.accept("^^") {
 			return term.Typed(text[1:], p.iri().Value())
@@ -177,7 +180,8 @@ func (p *parser) node() (t term.Term, compound bool) {
 	case p.is("["):
 		defer p.nest()()
 		t = p.anonymous()
-		if p.take(); p.accept("]") {
+		p.take()
+		if p.accept("]") {
 			return t, false
 		}
 		p.properties(t)
@@ -186,7 +190,8 @@ func (p *parser) node() (t term.Term, compound bool) {
 	case p.accept("("):
 		return p.collection()
 	}
-	if t = p.literal(); t == "" {
+	t = p.literal()
+	if t == "" {
 		p.want("a term")
 	}
 	return t, false
@@ -232,8 +237,11 @@ func (p *parser) properties(subject term.Term) {
 			t.P = term.Term(p.take().text)
 		} else if !p.paths {
 			t.P = p.predicate()
-		} else if t.Path = p.path(); t.Path.Op == Link {
-			t.P, t.Path = t.Path.IRI, nil
+		} else {
+			t.Path = p.path()
+			if t.Path.Op == Link {
+				t.P, t.Path = t.Path.IRI, nil
+			}
 		}
 		for another := true; another; another = p.accept(",") {
 			t.O, _ = p.node()

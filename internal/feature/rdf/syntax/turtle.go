@@ -65,10 +65,12 @@ func (d *document) quadLine() {
 	}
 	t := Triple{S: next("an IRI or a blank node", d.token.kind == blankToken), P: next("an IRI", false)}
 	t.O = next("an IRI, a blank node or a literal in double quotes", d.token.kind == blankToken || d.token.plain)
-	if d.graph = ""; d.format == NQuads && !d.is(".") {
+	d.graph = ""
+	if d.format == NQuads && !d.is(".") {
 		d.graph = next(`a graph or "."`, d.token.kind == blankToken)
 	}
-	if d.expect("."); d.token.line == line && d.token.kind != end {
+	d.expect(".")
+	if d.token.line == line && d.token.kind != end {
 		d.want("the end of the line")
 	}
 	d.emit(t)
@@ -121,7 +123,8 @@ func (d *document) block(name term.Term) {
 	d.graph = name
 	for d.expect("{"); !d.is("}"); {
 		subject, _ := d.subject()
-		if d.describe(subject); !d.accept(".") {
+		d.describe(subject)
+		if !d.accept(".") {
 			break
 		}
 	}

@@ -11,7 +11,8 @@ func (p *sparql) update() (operations []Operation) {
 	for more := true; more && p.token.kind != end; p.prologue() {
 		p.newPattern()
 		operations = append(operations, p.operation())
-		if more = p.accept(";"); !more {
+		more = p.accept(";")
+		if !more {
 			break
 		}
 	}
@@ -27,7 +28,8 @@ func (p *sparql) operation() (o Operation) {
 	o.Verb, o.Silent = strings.ToUpper(p.take().text), p.accept("SILENT")
 	switch o.Verb {
 	case "LOAD":
-		if o.From = p.iri(); p.accept("INTO") {
+		o.From = p.iri()
+		if p.accept("INTO") {
 			p.expect("GRAPH")
 			o.To = p.iri()
 		}
@@ -66,13 +68,15 @@ func (p *sparql) modify() Operation {
 			return o
 		}
 		short := o.With == "" && p.accept("WHERE")
-		if o.Delete = p.template(rules{variables: true, graphs: true}); short {
+		o.Delete = p.template(rules{variables: true, graphs: true})
+		if short {
 			o.Where = patternOf(o.Delete)
 			return o
 		}
 	}
 	if !deletes || p.is("INSERT") {
-		if p.expect("INSERT"); o.With == "" && !deletes && p.accept("DATA") {
+		p.expect("INSERT")
+		if o.With == "" && !deletes && p.accept("DATA") {
 			o.Insert = p.template(rules{blanks: true, graphs: true})
 			return o
 		}

@@ -135,7 +135,8 @@ func (t Term) AppendTo(out []byte) []byte {
 			out = fmt.Appendf(out, `\u%04X`, c)
 		}
 	}
-	if out = append(out, '"'); t.is("@") {
+	out = append(out, '"')
+	if t.is("@") {
 		return append(append(out, '@'), t.Language()...)
 	} else if t.is("^") {
 		return append(append(append(out, "^^<"...), t.Datatype()...), '>')

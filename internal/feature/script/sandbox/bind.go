@@ -62,7 +62,8 @@ func split(pattern *regexp.Regexp, text string) (pieces []piece) {
 
 // bind gives a statement the marks of its kind of database, numbered after some earlier arguments. No value enters the text.
 func bind(scheme, text string, values starlark.Tuple, earlier []wire.Arg) (st wire.Statement, err error) {
-	if st = (wire.Statement{Text: text, Blank: text, Args: slices.Clone(earlier)}); len(values) == 0 {
+	st = (wire.Statement{Text: text, Blank: text, Args: slices.Clone(earlier)})
+	if len(values) == 0 {
 		return st, nil
 	}
 	pattern, mark := otherMarks, "?%d"
@@ -87,7 +88,8 @@ func bind(scheme, text string, values starlark.Tuple, earlier []wire.Arg) (st wi
 		} else if numbered {
 			n, _ = strconv.Atoi(p.mark[1:])
 		}
-		if used = max(used, n); n < 1 || n > len(values) {
+		used = max(used, n)
+		if n < 1 || n > len(values) {
 			continue
 		}
 		items, closing := starlark.Tuple{values[n-1]}, ""
@@ -103,10 +105,12 @@ func bind(scheme, text string, values starlark.Tuple, earlier []wire.Arg) (st wi
 			if err != nil {
 				return st, fmt.Errorf("argument %d: %w", n, err)
 			}
-			if st.Args = append(st.Args, arg); i > 0 {
+			st.Args = append(st.Args, arg)
+			if i > 0 {
 				both(", ")
 			}
-			if blank.WriteString("NULL"); mark == "" {
+			blank.WriteString("NULL")
+			if mark == "" {
 				out.WriteString("?")
 			} else {
 				fmt.Fprintf(&out, mark+" ", len(st.Args))
@@ -114,7 +118,8 @@ func bind(scheme, text string, values starlark.Tuple, earlier []wire.Arg) (st wi
 		}
 		both(closing)
 	}
-	if st.Text, st.Blank = out.String(), blank.String(); used != len(values) {
+	st.Text, st.Blank = out.String(), blank.String()
+	if used != len(values) {
 		err = fmt.Errorf("the statement takes %d arguments, and was given %d", used, len(values))
 	}
 	return st, err

@@ -123,7 +123,8 @@ func sum(c call) (total starlark.Value, err error) {
 		return nil, err
 	}
 	for value := range starlark.Elements(values) {
-		if total, err = starlark.Binary(syntax.PLUS, total, value); err != nil {
+		total, err = starlark.Binary(syntax.PLUS, total, value)
+		if err != nil {
 			return nil, err
 		}
 	}

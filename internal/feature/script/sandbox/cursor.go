@@ -164,7 +164,8 @@ func (k *cursor) groups(c call) (starlark.Value, error) {
 func (k *cursor) open(request wire.Open) error {
 	closeForgotten()
 	reply, err := ask(request)
-	if k.id = reply.Number; err == nil {
+	k.id = reply.Number
+	if err == nil {
 		opened[k.id] = weak.Make(k)
 	}
 	return err
@@ -190,7 +191,8 @@ func (k *cursor) fill(count int) error {
 		if err != nil {
 			return err
 		}
-		if k.ended = reply.Rows == nil; k.ended {
+		k.ended = reply.Rows == nil
+		if k.ended {
 			delete(opened, k.id)
 		}
 	}
@@ -203,7 +205,8 @@ func (k *cursor) take(count int) (*rows, error) {
 	}
 	count = min(count, len(k.ahead.list))
 	taken := &rows{header: k.ahead.header, list: k.ahead.list[:count:count]}
-	if k.ahead.list = k.ahead.list[count:]; taken.header == nil {
+	k.ahead.list = k.ahead.list[count:]
+	if taken.header == nil {
 		taken.header = new(header)
 	}
 	return taken, nil

@@ -60,7 +60,8 @@ func fold(thread *starlark.Thread, reduce starlark.Value, values []wire.Value) (
 		if err == nil && total != nil {
 			next, err = starlark.Call(thread, reduce, starlark.Tuple{total, next}, nil)
 		}
-		if total = next; err != nil {
+		total = next
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -90,7 +91,8 @@ func fork(c call) (starlark.Value, error) {
 	request := wire.Fork{Nodes: nodes}
 	if nodes == nil {
 		alive, err := ask(wire.Nodes{})
-		if request.Nodes = alive.Names; err != nil {
+		request.Nodes = alive.Names
+		if err != nil {
 			return nil, err
 		}
 	} else if len(nodes) == 0 || len(lists.Set(nodes)) < len(nodes) {
@@ -106,7 +108,8 @@ func fork(c call) (starlark.Value, error) {
 		}
 	}
 	if only != nil {
-		if request.Only, err = allowed(c, only, len(nodes), len(tasks)); err != nil {
+		request.Only, err = allowed(c, only, len(nodes), len(tasks))
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -191,7 +194,8 @@ func alone(args starlark.Tuple) starlark.Tuple {
 
 func launch(c call, request wire.Fork, function, reduce starlark.Callable, shared starlark.Tuple, tasks []starlark.Tuple) (_ starlark.Value, err error) {
 	k := code{function, starlark.None, shared}
-	if request.Reduce = reduce != nil; request.Reduce {
+	request.Reduce = reduce != nil
+	if request.Reduce {
 		k.reduce = reduce
 	}
 	request.Code, err = k.pack()
@@ -205,7 +209,8 @@ func launch(c call, request wire.Fork, function, reduce starlark.Callable, share
 	reply, err := ask(request)
 	results := make([]starlark.Value, len(reply.Values))
 	for i := 0; err == nil && i < len(results); i++ {
-		if results[i], err = fold(c.thread, k.reduce, reply.Values[i]); results[i] == nil {
+		results[i], err = fold(c.thread, k.reduce, reply.Values[i])
+		if results[i] == nil {
 			results[i] = starlark.None
 		}
 	}

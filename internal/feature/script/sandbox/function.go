@@ -117,7 +117,8 @@ func (p *packer) function(f *starlark.Function) wire.Node {
 func (u *unpacker) function(at int32, n wire.Node) starlark.Value {
 	source := u.value(n.Parts[0]).(starlark.String)
 	l, err := lift(place{string(n.Text), string(source), int32(n.Number >> 32), int32(n.Number)})
-	if u.note(err); err != nil {
+	u.note(err)
+	if err != nil {
 		return nil
 	}
 	// Its defaults are needed to make it. The other names are looked up when it runs, so they may lead back to it.

@@ -188,11 +188,13 @@ func share(c call) (starlark.Value, error) {
 	own := temporary(scratch)
 	switch v := what.(type) {
 	case *rows:
-		if err = v.store(scratch); key == nil {
+		err = v.store(scratch)
+		if key == nil {
 			key = v.Key
 		}
 	case memoryTable:
-		if _, err = perform("CREATE TEMP TABLE " + scratch + " AS SELECT * FROM " + v.whole()); key == nil {
+		_, err = perform("CREATE TEMP TABLE " + scratch + " AS SELECT * FROM " + v.whole())
+		if key == nil {
 			key = v.Key
 		}
 	case *table:

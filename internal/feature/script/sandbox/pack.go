@@ -29,7 +29,8 @@ type packer struct {
 
 func pack(v starlark.Value) (wire.Value, error) {
 	p := packer{seen: map[starlark.Value]int32{}, headers: map[*header]int32{}, sources: map[string]int32{}}
-	if p.add(v); p.err == nil && p.out.Size() > wire.MaxBytes {
+	p.add(v)
+	if p.err == nil && p.out.Size() > wire.MaxBytes {
 		p.err = sqlerr.New(sqlerr.ProgramLimitExceeded, "a value of more than %d MB cannot be sent to another node", wire.MaxBytes>>20)
 	}
 	return p.out, p.err
@@ -44,10 +45,12 @@ func (p *packer) add(v starlark.Value) int32 {
 		}
 		p.seen[v] = at
 	}
-	if p.depth++; p.depth > maxNesting {
+	p.depth++
+	if p.depth > maxNesting {
 		p.err = sqlerr.New(sqlerr.ProgramLimitExceeded, "a value that nests more than %d deep cannot be sent to another node", maxNesting)
 	}
-	if p.out.Add(wire.Node{}); p.err == nil {
+	p.out.Add(wire.Node{})
+	if p.err == nil {
 		node := p.node(v)
 		p.out[at] = node
 	}

@@ -76,7 +76,8 @@ func (p plan) ordered(oneZone bool) (query, order string) {
 			s.Values = strings.Join(append([]string{s.Values}, carried...), "\n, ")
 		}
 		query = fmt.Sprintf("SELECT %s\n FROM %s%s", s.Values, from, s.Rest)
-		if from = "(" + query + ") " + quote.Ident(t.Name.Name); s.Kind == grouping {
+		from = "(" + query + ") " + quote.Ident(t.Name.Name)
+		if s.Kind == grouping {
 			carried = positions(s.Keys)
 		}
 	}

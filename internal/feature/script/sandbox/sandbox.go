@@ -151,7 +151,8 @@ func obey(order wire.Message) (done wire.Done) {
 	case wire.Load:
 		self.code, err = load(o.Code)
 	case wire.Call:
-		if result, err = self.code.call(thread, o.Args); err == nil && o.Show {
+		result, err = self.code.call(thread, o.Args)
+		if err == nil && o.Show {
 			done.Shown = clean(fmt.Sprintf("%.1000s", result))
 		}
 		place = o.Place + " "
@@ -191,7 +192,8 @@ func run(thread *starlark.Thread, o wire.Run) error {
 	}
 	var last *syntax.ExprStmt
 	if n := len(file.Stmts); n > 0 {
-		if last, _ = file.Stmts[n-1].(*syntax.ExprStmt); last != nil {
+		last, _ = file.Stmts[n-1].(*syntax.ExprStmt)
+		if last != nil {
 			file.Stmts = file.Stmts[:n-1]
 		}
 	}
@@ -226,7 +228,8 @@ func report(err error, place string) *sqlerr.Error {
 	if e.Where != "" {
 		e.Message += " (" + e.Where + ")"
 	}
-	if e.Message, e.Where = clean(fmt.Sprintf("%.4000s", e.Message)), place; len(lines) > 0 {
+	e.Message, e.Where = clean(fmt.Sprintf("%.4000s", e.Message)), place
+	if len(lines) > 0 {
 		e.Where = lines[len(lines)-1] + ", " + place
 	}
 	if n := len(lines); n > 1 && e.Detail == "" {

@@ -207,7 +207,8 @@ func copyInto(name string, columns []string, list starlark.Iterable) (int64, err
 				data.WriteByte(',')
 			}
 			var arg wire.Arg
-			if arg, err = argOf(values[i]); !arg.Null {
+			arg, err = argOf(values[i])
+			if !arg.Null {
 				data.WriteString(`"` + strings.ReplaceAll(arg.Text, `"`, `""`) + `"`)
 			}
 		}
@@ -238,7 +239,8 @@ func cellsOf(item starlark.Value, columns []string) (names []string, values star
 		}
 		return names, values, err
 	case row:
-		if names = v.names(); !slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(columns, name) }) {
+		names = v.names()
+		if !slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(columns, name) }) {
 			return names, v.values, nil
 		}
 		values = v.values

@@ -37,7 +37,8 @@ func (u *unpacker) note(err error) { u.err = cmp.Or(u.err, err) }
 
 func (u *unpacker) value(at int32) starlark.Value {
 	if u.made[at] == nil {
-		if u.made[at] = u.make(at, u.in[at]); u.made[at] == nil { // after an error
+		u.made[at] = u.make(at, u.in[at])
+		if u.made[at] == nil { // after an error
 			u.made[at] = starlark.None
 		}
 	}
@@ -144,7 +145,8 @@ func (u *unpacker) builtin(n wire.Node) starlark.Value {
 
 func (u *unpacker) handle(n wire.Node) starlark.Value {
 	var h handle
-	switch u.note(json.Unmarshal(n.Text, &h)); {
+	u.note(json.Unmarshal(n.Text, &h))
+	switch {
 	case h.Table != nil:
 		t, _ := indexed(h.Table, nil)
 		return t

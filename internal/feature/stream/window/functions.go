@@ -113,7 +113,8 @@ func cumulativeSum(mean bool) Function {
 				if math.Abs(a) < math.Abs(b) {
 					a, b = b, a
 				}
-				if r.N, r.Sum = r.N+1, a+b; !math.IsInf(r.Sum, 0) {
+				r.N, r.Sum = r.N+1, a+b
+				if !math.IsInf(r.Sum, 0) {
 					r.Lost += a - r.Sum + b
 				}
 			}
@@ -173,7 +174,8 @@ func move[T any](of arrow.DataType, rows int, own func(T) T) Function {
 			}
 			switch {
 			case rows != Fill:
-				if *line = append(*line, now); len(*line) > rows {
+				*line = append(*line, now)
+				if len(*line) > rows {
 					out, *line = (*line)[0], (*line)[1:]
 				}
 			case now.Valid:
