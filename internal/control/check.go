@@ -16,8 +16,8 @@ import (
 
 // Check has each live copy of a table read its whole file, compares their checksums, and compares
 // their rows with the commits' counts. A copy that is damaged or outvoted is fetched again, and found says so. The error is for what that cannot mend.
-func (b *Balancer) Check(ctx context.Context, id schema.RelationID) (found []string, err error) {
-	s, release, err := b.cfg.Catalog.Acquire(ctx)
+func (c *Controller) Check(ctx context.Context, id schema.RelationID) (found []string, err error) {
+	s, release, err := c.cfg.Catalog.Acquire(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -33,7 +33,7 @@ func (b *Balancer) Check(ctx context.Context, id schema.RelationID) (found []str
 		if len(zones) == 0 {
 			continue
 		}
-		switch answer, err := replica.ChecksumCall.Do(ctx, b.cfg.Mesh, node.ID, replica.Scan{Table: t, Head: s.Head(t.Generation).Revision, Zones: zones}); {
+		switch answer, err := replica.ChecksumCall.Do(ctx, c.cfg.Mesh, node.ID, replica.Scan{Table: t, Head: s.Head(t.Generation).Revision, Zones: zones}); {
 		case sqlerr.Is(err, sqlerr.Unavailable, sqlerr.IOError):
 			found = append(found, fmt.Sprintf("table %s was not checked on node %s: %v", t.Name, node.Name, err))
 		case err != nil:
@@ -46,9 +46,9 @@ func (b *Balancer) Check(ctx context.Context, id schema.RelationID) (found []str
 	}
 	outvoted, tie := compare(m.Zones(), sums)
 	for _, node := range outvoted {
-		b.cfg.Log.Error("a copy differs from the others; fetching it again", "table", t.Name.String(), "peer", node.Name)
+		c.cfg.Log.Error("a copy differs from the others; fetching it again", "table", t.Name.String(), "peer", node.Name)
 		found = append(found, fmt.Sprintf("table %s differed on node %s, which is fetching it again", t.Name, node.Name))
-		if _, err := replica.RefetchCall.Do(ctx, b.cfg.Mesh, node.ID, t.Generation); err != nil {
+		if _, err := replica.RefetchCall.Do(ctx, c.cfg.Mesh, node.ID, t.Generation); err != nil {
 			return found, err
 		}
 	}
@@ -110,22 +110,22 @@ func compare(zones []schema.Zone, sums map[catalog.Node]replica.Checksums) (outv
 }
 
 // Scrub checks every table once in each interval, while this node leads, until ctx ends.
-func (b *Balancer) Scrub(ctx context.Context) {
+func (c *Controller) Scrub(ctx context.Context) {
 	// Which table is due follows from the clock, so a new leader goes on where the last left off.
-	for last := time.Now(); catalog.Sleep(ctx, min(b.cfg.ScrubEvery/10, time.Minute)) == nil; {
+	for last := time.Now(); catalog.Sleep(ctx, min(c.cfg.ScrubEvery/10, time.Minute)) == nil; {
 		from, now := last, time.Now()
 		last = now
-		if !b.cfg.State.Leading() {
+		if !c.cfg.State.Leading() {
 			continue
 		}
-		for _, t := range b.cfg.Catalog.Latest().Tables() {
-			phase := time.Duration(uint64(t.ID) * 0x9e3779b97f4a7c15 % uint64(b.cfg.ScrubEvery))
-			if from.Add(phase).Truncate(b.cfg.ScrubEvery).Equal(now.Add(phase).Truncate(b.cfg.ScrubEvery)) {
+		for _, t := range c.cfg.Catalog.Latest().Tables() {
+			phase := time.Duration(uint64(t.ID) * 0x9e3779b97f4a7c15 % uint64(c.cfg.ScrubEvery))
+			if from.Add(phase).Truncate(c.cfg.ScrubEvery).Equal(now.Add(phase).Truncate(c.cfg.ScrubEvery)) {
 				continue
 			}
-			if _, err := b.Check(ctx, t.ID); sqlerr.Is(err, sqlerr.DataCorrupted) {
-				b.unmended.Inc()
-				b.cfg.Log.Error("a table needs attention", "error", err)
+			if _, err := c.Check(ctx, t.ID); sqlerr.Is(err, sqlerr.DataCorrupted) {
+				c.unmended.Inc()
+				c.cfg.Log.Error("a table needs attention", "error", err)
 			}
 		}
 	}

@@ -105,7 +105,7 @@ func (k *keeper) moves(s *catalog.Snapshot, reports reports) []*catalog.Txn {
 			change(func(txn *catalog.Txn) { txn.DeleteMap(layout) })
 			continue
 		}
-		settled[layout] = placement.Settle(m, func(node schema.NodeID, zone schema.Zone) bool {
+		settled[layout] = placement.AdvanceMoves(m, func(node schema.NodeID, zone schema.Zone) bool {
 			return !slices.ContainsFunc(users[layout], func(t *schema.Table) bool {
 				return reports.applied(s, node, t, zone) < s.Head(t.Generation).Revision
 			})

@@ -14,8 +14,8 @@ import (
 )
 
 // Remove moves a node's copies to the others, and returns when it is no longer a member.
-func (b *Balancer) Remove(ctx context.Context, name string) error {
-	s, err := b.cfg.Catalog.Current(ctx)
+func (c *Controller) Remove(ctx context.Context, name string) error {
+	s, err := c.cfg.Catalog.Current(ctx)
 	if err != nil {
 		return err
 	}
@@ -25,24 +25,24 @@ func (b *Balancer) Remove(ctx context.Context, name string) error {
 	}
 	for id := node.ID; found; node, found = s.Node(id) {
 		// A node may die while it drains, so this is asked again and again.
-		if err := b.checkRemovable(ctx, s, node); err != nil {
+		if err := c.checkRemovable(ctx, s, node); err != nil {
 			return err
 		}
 		if node.Draining != catalog.ToRemove {
 			node.Draining = catalog.ToRemove
-			txn := b.cfg.Catalog.Begin(s)
+			txn := c.cfg.Catalog.Begin(s)
 			txn.PutNode(node)
 			for _, other := range s.Nodes() { // two at once must not remove the last
 				txn.RequireMember(other.ID)
 			}
-			if _, err := b.cfg.Catalog.Apply(ctx, txn); err != nil {
+			if _, err := c.cfg.Catalog.Apply(ctx, txn); err != nil {
 				return err
 			}
 		}
 		if err := catalog.Sleep(ctx, roundInterval/2); err != nil {
 			return err
 		}
-		s, err = b.cfg.Catalog.Current(ctx)
+		s, err = c.cfg.Catalog.Current(ctx)
 		if err != nil {
 			return err
 		}
@@ -51,15 +51,15 @@ func (b *Balancer) Remove(ctx context.Context, name string) error {
 }
 
 // checkRemovable refuses to remove the last sync node, or a dead one that has the only current copy of a zone.
-func (b *Balancer) checkRemovable(ctx context.Context, s *catalog.Snapshot, node catalog.Node) error {
+func (c *Controller) checkRemovable(ctx context.Context, s *catalog.Snapshot, node catalog.Node) error {
 	if !slices.ContainsFunc(s.Members(), func(m placement.Member) bool { return m.ID != node.ID && m.Alive && !m.Draining }) {
 		return sqlerr.New(sqlerr.ObjectInUse, "node %s cannot be removed: no other sync node is up to take its place", node.Name)
 	}
-	if _, err := replica.ProgressCall.Do(ctx, b.cfg.Mesh, node.ID, replica.Poll{}); err == nil || ctx.Err() != nil {
+	if _, err := replica.ProgressCall.Do(ctx, c.cfg.Mesh, node.ID, replica.Poll{}); err == nil || ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
 	// A copy that is merely behind can still replay the log, if that reaches back to it.
-	reports, _ := poll(ctx, b.cfg.Mesh, s, 0)
+	reports, _ := poll(ctx, c.cfg.Mesh, s, 0)
 	for _, t := range s.Tables() {
 		reach := s.Head(t.Generation).Revision
 		if log := s.Log(t.Generation); len(log) > 0 {

@@ -17,29 +17,29 @@ import (
 // the table has more copies than nodes were named, the others go where there is
 // room. A hashed table gets a map of its own, and so stops sharing zones with others.
 // Tables that are attached to it follow.
-func (b *Balancer) Place(ctx context.Context, t *schema.Table, zones []schema.Zone, nodes []schema.NodeID) error {
+func (c *Controller) Place(ctx context.Context, t *schema.Table, zones []schema.Zone, nodes []schema.NodeID) error {
 	nodes = lists.Set(nodes)
 	for done := false; !done; {
-		s, err := b.cfg.Catalog.Current(ctx)
+		s, err := c.cfg.Catalog.Current(ctx)
 		if err != nil {
 			return err
 		}
-		txn, err := b.pin(s, t, zones, nodes)
+		txn, err := c.pin(s, t, zones, nodes)
 		if err == nil {
-			done, err = b.cfg.Catalog.Apply(ctx, txn)
+			done, err = c.cfg.Catalog.Apply(ctx, txn)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	return b.awaitPlaced(ctx, t, zones)
+	return c.awaitPlaced(ctx, t, zones)
 }
 
 func dropped(t *schema.Table) error {
 	return sqlerr.New(sqlerr.UndefinedTable, "relation %q does not exist", t.Name)
 }
 
-func (b *Balancer) pin(s *catalog.Snapshot, asked *schema.Table, zones []schema.Zone, nodes []schema.NodeID) (*catalog.Txn, error) {
+func (c *Controller) pin(s *catalog.Snapshot, asked *schema.Table, zones []schema.Zone, nodes []schema.NodeID) (*catalog.Txn, error) {
 	t := s.TableByID(asked.ID)
 	if t == nil {
 		return nil, dropped(asked)
@@ -65,7 +65,7 @@ func (b *Balancer) pin(s *catalog.Snapshot, asked *schema.Table, zones []schema.
 			return nil, commit.TooManyZones(t)
 		}
 	}
-	txn := b.cfg.Catalog.Begin(s)
+	txn := c.cfg.Catalog.Begin(s)
 	txn.RequireDefinitions()
 	if t.Layout.Owner == 0 {
 		txn.RequireMap(t.Layout)
@@ -112,9 +112,9 @@ func checkPins(s *catalog.Snapshot, t *schema.Table, nodes []schema.NodeID) erro
 }
 
 // awaitPlaced waits until the zones' moves have ended, or cannot end for want of a node.
-func (b *Balancer) awaitPlaced(ctx context.Context, asked *schema.Table, zones []schema.Zone) error {
+func (c *Controller) awaitPlaced(ctx context.Context, asked *schema.Table, zones []schema.Zone) error {
 	for {
-		s, err := b.cfg.Catalog.Current(ctx)
+		s, err := c.cfg.Catalog.Current(ctx)
 		if err != nil {
 			return err
 		}

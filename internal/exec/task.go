@@ -70,7 +70,7 @@ func (r ready) text(from func(scan int) string) string {
 
 // runReady runs a task, perhaps into a new table. It leaves out the filters on versions unless a write makes them necessary.
 func (x *Executor) runReady(ctx context.Context, r ready, into string) (batch.Reader, error) {
-	rows, err := x.Engine.Run(ctx, duckdb.Statement{SQL: r.text(r.pin.Unfiltered), TimeZone: r.TimeZone, Into: into, Holds: r.pin.StillCalm})
+	rows, err := x.Engine.Run(ctx, duckdb.Statement{SQL: r.text(r.pin.Unfiltered), TimeZone: r.TimeZone, Into: into, Holds: r.pin.StillAllVisible})
 	if errors.Is(err, duckdb.ErrOvertaken) {
 		return x.Engine.Run(ctx, duckdb.Statement{SQL: r.text(r.pin.SQL), TimeZone: r.TimeZone, Into: into})
 	}

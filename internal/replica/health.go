@@ -12,11 +12,11 @@ import (
 	"hyades/internal/storage/store"
 )
 
-// lasting is how long a copy must have been failing before an operator hears of it.
-const lasting = 2 * time.Second
+// failureReportDelay is how long a copy must have been failing before an operator hears of it.
+const failureReportDelay = 2 * time.Second
 
-// trouble says why a generation's copies here cannot be read or are not advancing; nil if nothing has been wrong for long.
-func (r *Replica) trouble(generation schema.GenerationID) error {
+// failure says why a generation's copies here cannot be read or are not advancing; nil if nothing has been wrong for long.
+func (r *Replica) failure(generation schema.GenerationID) error {
 	if failure := r.withFile(generation, (*store.File).Failure); failure != nil {
 		return failure
 	}
@@ -27,7 +27,7 @@ func (r *Replica) trouble(generation schema.GenerationID) error {
 		return nil
 	}
 	persistent := func(s streak) error {
-		if time.Since(s.since) < lasting {
+		if time.Since(s.since) < failureReportDelay {
 			return nil
 		}
 		return s.last
@@ -46,7 +46,7 @@ func unreadable(t *schema.Table, node string, failure error) error {
 
 // Failing lists the tables whose copies on this node are in trouble.
 func (r *Replica) Failing(s *catalog.Snapshot) []*schema.Table {
-	return slices.DeleteFunc(slices.Clone(s.Tables()), func(t *schema.Table) bool { return r.trouble(t.Generation) == nil })
+	return slices.DeleteFunc(slices.Clone(s.Tables()), func(t *schema.Table) bool { return r.failure(t.Generation) == nil })
 }
 
 // Unserved has an error for each table that cannot be read through any node, because of a copy that is failing here.
@@ -58,7 +58,7 @@ func (r *Replica) Unserved(ctx context.Context, s *catalog.Snapshot) (causes []e
 		lost := func(zone schema.Zone) bool {
 			return slices.Contains(zoneMap.Ready(zone), r.cfg.Self) && own[zone].Applied < head && best[zone].Applied <= own[zone].Applied
 		}
-		if cause := r.trouble(t.Generation); cause != nil && slices.ContainsFunc(zoneMap.Zones(), lost) {
+		if cause := r.failure(t.Generation); cause != nil && slices.ContainsFunc(zoneMap.Zones(), lost) {
 			causes = append(causes, unreadable(t, r.cfg.Name, cause))
 		}
 	}

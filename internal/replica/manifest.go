@@ -52,8 +52,8 @@ func (r *Replica) Dated() (*catalog.Snapshot, time.Time) {
 	return m.snapshot.WithRightsOf(r.cfg.Catalog.LatestRights()), m.Current
 }
 
-// kept returns the revision at which the manifest reads a generation; Never if it does not.
-func (r *Replica) kept(generation schema.GenerationID) schema.Revision {
+// manifestRevision returns the revision at which the manifest reads a generation; Never if it does not.
+func (r *Replica) manifestRevision(generation schema.GenerationID) schema.Revision {
 	if s := r.manifest.Load().snapshot; s != nil && s.Head(generation).Revision > 0 {
 		return s.Head(generation).Revision
 	}
@@ -138,7 +138,7 @@ func (r *Replica) saveRights() (schema.Revision, error) {
 	r.saving.Lock()
 	defer r.saving.Unlock()
 	m, latest := *r.manifest.Load(), r.cfg.Catalog.LatestRights()
-	if m.takeRights(latest) {
+	if m.adoptRights(latest) {
 		if err := r.saveManifest(&m); err != nil {
 			return 0, err
 		}
@@ -147,8 +147,8 @@ func (r *Replica) saveRights() (schema.Revision, error) {
 	return latest.RightsVersion(), nil
 }
 
-// takeRights gives a manifest that is not yet published a snapshot's rights, if it has extracts and earlier ones.
-func (m *manifest) takeRights(latest *catalog.Snapshot) (changed bool) {
+// adoptRights gives a manifest that is not yet published a snapshot's rights, if it has extracts and earlier ones.
+func (m *manifest) adoptRights(latest *catalog.Snapshot) (changed bool) {
 	if m.snapshot == nil || len(m.snapshot.Extracts()) == 0 || latest.RightsVersion() <= m.snapshot.RightsVersion() {
 		return false
 	}
@@ -207,7 +207,7 @@ func (r *Replica) renewManifest(ctx context.Context) error {
 	r.saving.Lock()
 	defer r.saving.Unlock()
 	// saveRights may have run since old was read, and must not be undone.
-	changed = m.takeRights(r.cfg.Catalog.LatestRights()) || changed
+	changed = m.adoptRights(r.cfg.Catalog.LatestRights()) || changed
 	if changed || len(whole) > 0 && time.Since(m.saved) > min(saveInterval, r.cfg.MaxExtractAge/10) {
 		if err := r.saveManifest(&m); err != nil {
 			return err

@@ -31,8 +31,8 @@ type Commit struct {
 // Poll asks how far a node is, once it has seen a revision.
 type Poll struct {
 	Revision schema.Revision
-	// Horizon tells the node the oldest revision at which any node reads; 0 tells it nothing.
-	Horizon schema.Revision
+	// GCWatermark tells the node the oldest revision at which any node reads; 0 tells it nothing.
+	GCWatermark schema.Revision `json:"Horizon"`
 }
 
 // Progress is a node's answer to a Poll.
@@ -51,20 +51,20 @@ type Copy struct {
 	Rows       int64 `json:",omitempty"`
 }
 
-// settleWait gives a node that is applying the log the time to finish before it reports.
-const settleWait = 250 * time.Millisecond
+// reportDelay gives a node that is applying the log the time to finish before it reports.
+const reportDelay = 250 * time.Millisecond
 
 func (r *Replica) handleProgress() {
 	AwaitCall.Handle(r.cfg.Mesh, r.awaitCommit)
 	ProgressCall.Handle(r.cfg.Mesh, func(ctx context.Context, poll Poll) (Progress, error) {
-		if poll.Horizon > 0 {
-			r.horizon.Store(int64(poll.Horizon))
+		if poll.GCWatermark > 0 {
+			r.gcWatermark.Store(int64(poll.GCWatermark))
 		}
 		s, err := r.cfg.Catalog.Reach(ctx, poll.Revision)
 		if err != nil {
 			return Progress{}, err
 		}
-		return Progress{r.cfg.Catalog.Oldest(), r.settle(ctx, s)}, nil
+		return Progress{r.cfg.Catalog.Oldest(), r.behindAfterWait(ctx, s)}, nil
 	})
 	CopiesCall.Handle(r.cfg.Mesh, r.copies)
 	SizesCall.Handle(r.cfg.Mesh, func(context.Context, struct{}) (map[schema.GenerationID]int64, error) {
@@ -94,11 +94,11 @@ func (r *Replica) Behind(s *catalog.Snapshot) []Copy {
 	return copies
 }
 
-// settle is Behind, after a short wait for the list to empty.
-func (r *Replica) settle(ctx context.Context, s *catalog.Snapshot) []Copy {
-	const step = settleWait / 5
+// behindAfterWait is Behind, after a short wait for the list to empty.
+func (r *Replica) behindAfterWait(ctx context.Context, s *catalog.Snapshot) []Copy {
+	const step = reportDelay / 5
 	copies := r.Behind(s)
-	for waited := step; len(copies) > 0 && waited <= settleWait && catalog.Sleep(ctx, step) == nil; waited += step {
+	for waited := step; len(copies) > 0 && waited <= reportDelay && catalog.Sleep(ctx, step) == nil; waited += step {
 		copies = r.Behind(s)
 	}
 	return copies
@@ -121,13 +121,13 @@ func (r *Replica) awaitCommit(ctx context.Context, commit Commit) (bool, error) 
 			if len(behind) == 0 {
 				break
 			}
-			struggling := slices.ContainsFunc(behind, func(c Copy) bool { return r.struggling(generation, c.Zone) })
-			if struggling && time.Since(start) > struggleWait {
+			lagging := slices.ContainsFunc(behind, func(c Copy) bool { return r.lagging(generation, c.Zone) })
+			if lagging && time.Since(start) > laggingTimeout {
 				return false, nil
 			}
 			select {
 			case <-progress:
-			case <-time.After(struggleWait):
+			case <-time.After(laggingTimeout):
 			case <-ctx.Done():
 				return false, context.Cause(ctx)
 			}
@@ -142,7 +142,7 @@ func (r *Replica) copies(ctx context.Context, revision schema.Revision) ([]Copy,
 	if err != nil {
 		return nil, err
 	}
-	r.settle(ctx, s)
+	r.behindAfterWait(ctx, s)
 	var copies []Copy
 	for _, t := range s.Tables() {
 		ranges, byRevision := r.readable(t.Generation), map[schema.Revision][]schema.Zone{}

@@ -13,11 +13,11 @@ import (
 )
 
 const (
-	// applyWait is how long a reader waits for a copy that is applying the log. Every copy
+	// applyTimeout is how long a reader waits for a copy that is applying the log. Every copy
 	// has the same work to do, so there is no point in going elsewhere.
-	applyWait = time.Minute
-	// struggleWait is how long it waits for one that is fetching from peers.
-	struggleWait = 250 * time.Millisecond
+	applyTimeout = time.Minute
+	// laggingTimeout is how long it waits for one that is fetching from peers.
+	laggingTimeout = 250 * time.Millisecond
 )
 
 // Scan asks for a table's rows as of one of its commits.
@@ -45,7 +45,7 @@ type Pin struct {
 // relation is a FROM item, and perhaps a quicker one that is right while calm is true.
 type relation struct {
 	filtered, unfiltered string
-	calm                 func() bool
+	allVisible           func() bool
 }
 
 // Context returns the context in which to read the pin. It ends if one of the files has to be reopened.
@@ -64,12 +64,12 @@ func (p *Pin) lease(open func(context.Context) (context.Context, func(), error))
 func (p *Pin) SQL(scan int) string { return p.relations[scan].filtered }
 
 // Unfiltered is SQL, but may be quicker and have more columns. It is right only if
-// StillCalm is true once the engine has taken its snapshot.
+// StillAllVisible is true once the engine has taken its snapshot.
 func (p *Pin) Unfiltered(scan int) string { return cmp.Or(p.relations[scan].unfiltered, p.SQL(scan)) }
 
-// StillCalm reports whether nothing has been written to the files that Unfiltered reads without a filter.
-func (p *Pin) StillCalm() bool {
-	return !slices.ContainsFunc(p.relations, func(r relation) bool { return r.calm != nil && !r.calm() })
+// StillAllVisible reports whether nothing has been written to the files that Unfiltered reads without a filter.
+func (p *Pin) StillAllVisible() bool {
+	return !slices.ContainsFunc(p.relations, func(r relation) bool { return r.allVisible != nil && !r.allVisible() })
 }
 
 // Release lets the rows go, once the queries that read them have ended. It may be called twice.
@@ -111,7 +111,7 @@ func (r *Replica) open(ctx context.Context, scan Scan, p *Pin) (from relation, e
 		return from, err
 	}
 	if len(committed) > 0 {
-		view.Committed, err = r.await(ctx, scan.Table, committed, scan.Head)
+		view.Committed, err = r.awaitPin(ctx, scan.Table, committed, scan.Head)
 		if err != nil {
 			return from, err
 		}
@@ -122,10 +122,10 @@ func (r *Replica) open(ctx context.Context, scan Scan, p *Pin) (from relation, e
 		if scan.Overlay == nil {
 			from.filtered = view.Committed.SQL(scan.Table, scan.BornAfter)
 			if scan.BornAfter == 0 {
-				from.unfiltered, from.calm = view.Committed.Unfiltered(scan.Table)
+				from.unfiltered, from.allVisible = view.Committed.Unfiltered(scan.Table)
 			}
 			if from.unfiltered != "" {
-				r.calmScans.Inc()
+				r.allVisibleScans.Inc()
 			}
 			return from, nil
 		}
@@ -154,7 +154,7 @@ func (r *Replica) retain(ctx context.Context, s *catalog.Snapshot, t *schema.Tab
 	if err != nil || len(zones) == 0 {
 		return func() {}, err
 	}
-	pin, err := r.await(ctx, t, zones, scan.Head)
+	pin, err := r.awaitPin(ctx, t, zones, scan.Head)
 	if err != nil {
 		return nil, err
 	}
@@ -223,8 +223,8 @@ func (r *Replica) pin(generation schema.GenerationID, zones []schema.Zone, from,
 	return file.Pin(zones, from, through)
 }
 
-// await pins zones at a head, waiting while this node is on its way there.
-func (r *Replica) await(ctx context.Context, t *schema.Table, zones []schema.Zone, head schema.Revision) (*store.Pin, error) {
+// awaitPin pins zones at a head, waiting while this node is on its way there.
+func (r *Replica) awaitPin(ctx context.Context, t *schema.Table, zones []schema.Zone, head schema.Revision) (*store.Pin, error) {
 	for start := time.Now(); ; {
 		progress := r.nextProgress()
 		pin, zone := r.pin(t.Generation, zones, head, head)
@@ -238,19 +238,19 @@ func (r *Replica) await(ctx context.Context, t *schema.Table, zones []schema.Zon
 		}
 		s, changed := r.cfg.Catalog.Watch()
 		now := s.TableByGeneration(t.Generation)
-		if r.cfg.Store.Ranges(t.Generation)[zone].Oldest > head || now == nil && head < schema.Revision(r.horizon.Load()) {
+		if r.cfg.Store.Ranges(t.Generation)[zone].Oldest > head || now == nil && head < schema.Revision(r.gcWatermark.Load()) {
 			return nil, sqlerr.New(sqlerr.SnapshotTooOld, "snapshot too old: its version of table %s zone %d has been removed", t.Name, zone).
 				WithHint("A snapshot is kept for %v. Run the statement again.", catalog.MaxSnapshotAge)
 		}
-		wait := applyWait
-		if r.struggling(t.Generation, zone) {
-			wait = struggleWait
+		wait := applyTimeout
+		if r.lagging(t.Generation, zone) {
+			wait = laggingTimeout
 		}
 		if now == nil {
 			wait = 0
-		} else if _, coming := r.held(s, now)[zone]; !coming {
+		} else if _, coming := r.assignedZones(s, now)[zone]; !coming {
 			// The reader may know of a new map before this node does.
-			wait = struggleWait
+			wait = laggingTimeout
 		} else if r.cfg.Role == catalog.Async {
 			r.request(t.Generation, follow)
 		}
@@ -267,7 +267,7 @@ func (r *Replica) await(ctx context.Context, t *schema.Table, zones []schema.Zon
 				return pin, nil
 			}
 			behind := sqlerr.New(sqlerr.Unavailable, "node %s has no current copy of table %s zone %d", r.cfg.Name, t.Name, zone)
-			if cause := r.trouble(t.Generation); cause != nil {
+			if cause := r.failure(t.Generation); cause != nil {
 				return nil, behind.WithDetail("%s.", sqlerr.From(cause).Message)
 			}
 			return nil, behind

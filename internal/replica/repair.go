@@ -44,7 +44,7 @@ func (r *Replica) checksums(ctx context.Context, scan Scan) (map[schema.Zone]sto
 	if _, err := r.cfg.Catalog.Reach(ctx, scan.Head); err != nil {
 		return nil, err
 	}
-	pin, err := r.await(ctx, scan.Table, scan.Zones, scan.Head)
+	pin, err := r.awaitPin(ctx, scan.Table, scan.Zones, scan.Head)
 	if err != nil {
 		return nil, err
 	}
@@ -109,7 +109,7 @@ func (r *Replica) replace(ctx context.Context, generation schema.GenerationID, d
 	}
 	ranges := file.Ranges()
 	best := r.bestSources(ctx, generation)
-	for zone := range r.held(s, t) {
+	for zone := range r.assignedZones(s, t) {
 		// A peer that is a little behind goes on by the log, unless it needs rows that were staged here.
 		theirs := best[zone].Applied
 		missed, complete := s.Since(generation, theirs)

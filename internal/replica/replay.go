@@ -34,7 +34,7 @@ func (f follower) replay(ctx context.Context, zones []schema.Zone, applied schem
 	return fault.At(fault.Applied)
 }
 
-type death struct {
+type deletion struct {
 	catalog.RowID
 	at schema.Revision
 }
@@ -42,7 +42,7 @@ type death struct {
 // workOf gathers what some records do to some zones.
 func workOf(records catalog.Log, zones []schema.Zone, applied schema.Revision) (store.Work, error) {
 	work := store.Work{Zones: zones, From: applied, Through: applied, Grouped: len(records) > 1, Counts: map[schema.Zone]store.Tally{}}
-	var deaths []death
+	var deletions []deletion
 	for _, record := range records {
 		work.Through = record.Revision
 		for _, change := range record.Changes {
@@ -58,11 +58,11 @@ func workOf(records catalog.Log, zones []schema.Zone, applied schema.Revision) (
 			}
 			for _, id := range change.Ends {
 				if slices.Contains(zones, id.Zone) {
-					deaths = append(deaths, death{id, record.Revision})
+					deletions = append(deletions, deletion{id, record.Revision})
 				}
 			}
 			if tally[store.Added] > 0 {
-				rows, err := bornRows(change, record.Revision)
+				rows, err := insertedRows(change, record.Revision)
 				if err != nil {
 					return work, err
 				}
@@ -70,30 +70,30 @@ func workOf(records catalog.Log, zones []schema.Zone, applied schema.Revision) (
 			}
 		}
 	}
-	if len(deaths) > 0 {
-		work.Deaths = []arrow.RecordBatch{deathRows(deaths)}
+	if len(deletions) > 0 {
+		work.Deaths = []arrow.RecordBatch{deletionRows(deletions)}
 	}
 	return work, nil
 }
 
-// bornRows returns the rows in a change, with the revision of their birth.
-func bornRows(change catalog.Change, born schema.Revision) ([]arrow.RecordBatch, error) {
+// insertedRows returns the rows in a change, with the revision of their birth.
+func insertedRows(change catalog.Change, begin schema.Revision) ([]arrow.RecordBatch, error) {
 	recs, err := change.Batches()
 	return lists.Map(recs, func(rec arrow.RecordBatch) arrow.RecordBatch {
 		fields := append(rec.Schema().Fields(), arrow.Field{Name: schema.BornColumn, Type: arrow.PrimitiveTypes.Int64})
-		cols := append(slices.Clone(rec.Columns()), batch.Constant(rec.NumRows(), int64(born)))
+		cols := append(slices.Clone(rec.Columns()), batch.Constant(rec.NumRows(), int64(begin)))
 		return array.NewRecordBatch(arrow.NewSchema(fields, nil), cols, rec.NumRows())
 	}), err
 }
 
-var deathSchema = arrow.NewSchema(append(store.Identity.Fields(), arrow.Field{Name: schema.DiedColumn, Type: arrow.PrimitiveTypes.Int64}), nil)
+var deletionSchema = arrow.NewSchema(append(store.Identity.Fields(), arrow.Field{Name: schema.DiedColumn, Type: arrow.PrimitiveTypes.Int64}), nil)
 
-func deathRows(deaths []death) arrow.RecordBatch {
-	n := int64(len(deaths))
-	return array.NewRecordBatch(deathSchema, []arrow.Array{
-		batch.Integers(n, func(i int64) int32 { return int32(deaths[i].Zone) }),
-		batch.Integers(n, func(i int64) int64 { return int64(deaths[i].Commit) }),
-		batch.Integers(n, func(i int64) int64 { return deaths[i].Ordinal }),
-		batch.Integers(n, func(i int64) int64 { return int64(deaths[i].at) }),
+func deletionRows(deletions []deletion) arrow.RecordBatch {
+	n := int64(len(deletions))
+	return array.NewRecordBatch(deletionSchema, []arrow.Array{
+		batch.Integers(n, func(i int64) int32 { return int32(deletions[i].Zone) }),
+		batch.Integers(n, func(i int64) int64 { return int64(deletions[i].Commit) }),
+		batch.Integers(n, func(i int64) int64 { return deletions[i].Ordinal }),
+		batch.Integers(n, func(i int64) int64 { return int64(deletions[i].at) }),
 	}, n)
 }

@@ -56,14 +56,14 @@ type Replica struct {
 	throttle            *rate.Limiter
 	// running counts the workers and their transfers.
 	running sync.WaitGroup
-	// horizon is the oldest revision at which any node reads, as the keeper last told us.
-	horizon atomic.Int64
+	// gcWatermark is the oldest revision at which any node reads, as the keeper last told us.
+	gcWatermark atomic.Int64
 
 	manifest atomic.Pointer[manifest]
 	saving   sync.Mutex    // held to write and replace manifest
 	renew    chan struct{} // asks for a new one
 
-	applied, fetched, vacuumed, repairs, calmScans prometheus.Counter
+	applied, fetched, vacuumed, repairs, allVisibleScans prometheus.Counter
 
 	mu       sync.Mutex
 	workers  map[schema.GenerationID]*worker
@@ -134,12 +134,12 @@ func New(cfg Config) *Replica {
 	r := &Replica{
 		cfg: cfg, newCopies: semaphore.NewWeighted(maxTransfers), catchUps: semaphore.NewWeighted(maxTransfers),
 		stageBuffer: semaphore.NewWeighted(cfg.StageBytes), throttle: rate.NewLimiter(rate.Limit(cfg.MoveRate), int(cfg.MoveRate)),
-		repairs:   counter("hyades_repairs_total", "Table files that were found damaged, and fetched again."),
-		applied:   counter("hyades_records_applied_total", "Log records applied to this node's copies."),
-		fetched:   counter("hyades_catch_up_rows_total", "Row versions and deaths fetched from peers."),
-		vacuumed:  counter("hyades_vacuumed_rows_total", "Dead row versions removed."),
-		calmScans: counter("hyades_calm_scans_total", "Scans that found every row of their file visible, and so need no filter on versions."),
-		workers:   map[schema.GenerationID]*worker{}, pending: map[schema.GenerationID]*worker{},
+		repairs:         counter("hyades_repairs_total", "Table files that were found damaged, and fetched again."),
+		applied:         counter("hyades_records_applied_total", "Log records applied to this node's copies."),
+		fetched:         counter("hyades_catch_up_rows_total", "Row versions and deaths fetched from peers."),
+		vacuumed:        counter("hyades_vacuumed_rows_total", "Dead row versions removed."),
+		allVisibleScans: counter("hyades_calm_scans_total", "Scans that found every row of their file visible, and so need no filter on versions."),
+		workers:         map[schema.GenerationID]*worker{}, pending: map[schema.GenerationID]*worker{},
 		wake: make(chan struct{}, 1), renew: make(chan struct{}, 1), progress: make(chan struct{}),
 	}
 	r.loadManifest()
@@ -280,8 +280,8 @@ func (r *Replica) nextProgress() <-chan struct{} {
 	return r.progress
 }
 
-// struggling reports whether a zone is being fetched from peers, or its worker is failing, so that readers should go elsewhere.
-func (r *Replica) struggling(generation schema.GenerationID, zone schema.Zone) bool {
+// lagging reports whether a zone is being fetched from peers, or its worker is failing, so that readers should go elsewhere.
+func (r *Replica) lagging(generation schema.GenerationID, zone schema.Zone) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	w := r.workers[generation]
@@ -298,8 +298,8 @@ func (r *Replica) withFile(generation schema.GenerationID, use func(*store.File)
 	return use(file)
 }
 
-// held lists the zones of a table that this node should have, and where a new copy of each starts.
-func (r *Replica) held(s *catalog.Snapshot, t *schema.Table) map[schema.Zone]schema.Revision {
+// assignedZones lists the zones of a table that this node should have, and where a new copy of each starts.
+func (r *Replica) assignedZones(s *catalog.Snapshot, t *schema.Table) map[schema.Zone]schema.Revision {
 	zones := map[schema.Zone]schema.Revision{}
 	lazy := r.cfg.Role == catalog.Async && t.Layout.Copies == schema.AllCopies
 	for _, entry := range s.ZoneMap(t) {

@@ -100,7 +100,7 @@ func (t transfer) wanted() bool {
 	if now == nil || t.file.Condemned() {
 		return false
 	}
-	held := t.held(s, now)
+	held := t.assignedZones(s, now)
 	return slices.ContainsFunc(t.zones, func(zone schema.Zone) bool {
 		_, ok := held[zone]
 		return ok

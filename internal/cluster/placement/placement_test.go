@@ -84,10 +84,10 @@ func members(n int) []Member {
 func converge(t *testing.T, m Map, layout schema.Layout, nodes []Member, rng *rand.Rand) (_ Map, moves int) {
 	t.Helper()
 	for range 200 {
-		next := Rebalance(Settle(m, func(schema.NodeID, schema.Zone) bool { return rng.IntN(2) == 0 }), layout, nodes)
+		next := Rebalance(AdvanceMoves(m, func(schema.NodeID, schema.Zone) bool { return rng.IntN(2) == 0 }), layout, nodes)
 		moving := false
 		for i, e := range next {
-			if before, after := len(m.Ready(e.Zone)), len(next.Ready(e.Zone)); after < min(before, Wanted(layout, nodes)) {
+			if before, after := len(m.Ready(e.Zone)), len(next.Ready(e.Zone)); after < min(before, TargetCopies(layout, nodes)) {
 				t.Fatalf("zone %d went from %v to %v", e.Zone, m[i], e)
 			}
 			for _, c := range e.Copies {
@@ -122,7 +122,7 @@ func TestGrowthIsEvenWithTheFewestMoves(t *testing.T) {
 				t.Fatalf("%+v on %d nodes: loads %v after %d moves", layout, n, loads, moves)
 			}
 			for _, e := range m {
-				if len(e.Copies) != Wanted(layout, members(n)) {
+				if len(e.Copies) != TargetCopies(layout, members(n)) {
 					t.Fatalf("%+v on %d nodes: %v", layout, n, e)
 				}
 			}
@@ -164,7 +164,7 @@ func TestALeavingCopyIsAWitnessOnlyUntilItsSuccessorIsReady(t *testing.T) {
 	if got := fmt.Sprint(e.Witnesses()); got != "[old]" {
 		t.Errorf("while joining: %s", got)
 	}
-	m := Settle(Map{e}, func(schema.NodeID, schema.Zone) bool { return true })
+	m := AdvanceMoves(Map{e}, func(schema.NodeID, schema.Zone) bool { return true })
 	if got := fmt.Sprint(m[0].Witnesses()); got != "[new]" || len(m[0].Copies) != 2 {
 		t.Errorf("once ready: %s of %v", got, m[0])
 	}

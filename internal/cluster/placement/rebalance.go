@@ -93,7 +93,7 @@ func newBalancer(m Map, r roster) *balancer {
 }
 
 func (b *balancer) balance(layout schema.Layout) {
-	want := Wanted(layout, b.members)
+	want := TargetCopies(layout, b.members)
 	for i := 0; i < len(b.zones) && want > 0; i++ {
 		b.fit(&b.zones[i], want)
 		b.relocate(&b.zones[i])
@@ -122,8 +122,8 @@ func (b *balancer) remove(e *Entry, node schema.NodeID) {
 	b.byID[node].Load--
 }
 
-// neighbours counts a zone's copies in a member's rack, leaving out its own and one other node's.
-func (b *balancer) neighbours(e *Entry, m *Member, without schema.NodeID) (n int) {
+// inSameRack counts a zone's copies in a member's rack, leaving out its own and one other node's.
+func (b *balancer) inSameRack(e *Entry, m *Member, without schema.NodeID) (n int) {
 	for _, c := range e.Copies {
 		if m.Rack != "" && !c.Leaving && c.Node != m.ID && c.Node != without && b.byID[c.Node].Rack == m.Rack {
 			n++
@@ -132,13 +132,13 @@ func (b *balancer) neighbours(e *Entry, m *Member, without schema.NodeID) (n int
 	return n
 }
 
-// emptier orders members by their share of this map, and then of all.
-func (b *balancer) emptier(x, y *Member) int {
+// compareLoad orders members by their share of this map, and then of all.
+func (b *balancer) compareLoad(x, y *Member) int {
 	return cmp.Or(cmp.Compare(b.load[x.ID], b.load[y.ID]), cmp.Compare(x.Load, y.Load))
 }
 
-// better orders members as homes for a copy of a zone, in place of another node's.
-func (b *balancer) better(e *Entry, without schema.NodeID) func(x, y *Member) int {
+// compareFor orders members as homes for a copy of a zone, in place of another node's.
+func (b *balancer) compareFor(e *Entry, without schema.NodeID) func(x, y *Member) int {
 	dead := func(m *Member) int {
 		if m.Alive {
 			return 0
@@ -146,13 +146,13 @@ func (b *balancer) better(e *Entry, without schema.NodeID) func(x, y *Member) in
 		return 1
 	}
 	return func(x, y *Member) int {
-		return cmp.Or(dead(x)-dead(y), b.neighbours(e, x, without)-b.neighbours(e, y, without), b.emptier(x, y))
+		return cmp.Or(dead(x)-dead(y), b.inSameRack(e, x, without)-b.inSameRack(e, y, without), b.compareLoad(x, y))
 	}
 }
 
-// roomiest returns the best member for one more copy, or nil.
-func (b *balancer) roomiest(e *Entry, without schema.NodeID) (best *Member) {
-	better := b.better(e, without)
+// bestMember returns the best member for one more copy, or nil.
+func (b *balancer) bestMember(e *Entry, without schema.NodeID) (best *Member) {
+	better := b.compareFor(e, without)
 	for _, m := range b.list {
 		if !m.Draining && !e.stays(m.ID) && (best == nil || better(m, best) < 0) {
 			best = m
@@ -174,11 +174,11 @@ func (b *balancer) fit(e *Entry, want int) {
 		}
 	}
 	for len(e.staying()) < want {
-		b.add(e, b.roomiest(e, "").ID)
+		b.add(e, b.bestMember(e, "").ID)
 	}
 	for len(e.staying()) > max(want, len(e.Pinned)) {
 		free := slices.DeleteFunc(e.staying(), func(c Copy) bool { return slices.Contains(e.Pinned, c.Node) })
-		b.remove(e, slices.MaxFunc(free, func(x, y Copy) int { return b.better(e, "")(b.byID[x.Node], b.byID[y.Node]) }).Node)
+		b.remove(e, slices.MaxFunc(free, func(x, y Copy) int { return b.compareFor(e, "")(b.byID[x.Node], b.byID[y.Node]) }).Node)
 	}
 }
 
@@ -189,11 +189,11 @@ func (b *balancer) relocate(e *Entry) {
 	}
 	for _, c := range e.staying() {
 		from := b.byID[c.Node]
-		crowd := b.neighbours(e, from, "")
+		crowd := b.inSameRack(e, from, "")
 		if !from.Lost && (crowd == 0 || !from.Alive) || slices.Contains(e.Pinned, from.ID) {
 			continue
 		}
-		if to := b.roomiest(e, from.ID); to != nil && to.Alive && (from.Lost || b.neighbours(e, to, from.ID) < crowd) {
+		if to := b.bestMember(e, from.ID); to != nil && to.Alive && (from.Lost || b.inSameRack(e, to, from.ID) < crowd) {
 			b.add(e, to.ID)
 			b.remove(e, from.ID)
 		}
@@ -211,7 +211,7 @@ func (b *balancer) move(from, to *Member) bool {
 		for i := range b.zones {
 			e := &b.zones[i]
 			if c, held := e.Copy(from.ID); held && !c.Leaving && c.Ready == ready && len(e.Pinned) == 0 && !e.stays(to.ID) &&
-				b.neighbours(e, to, from.ID) <= b.neighbours(e, from, "") {
+				b.inSameRack(e, to, from.ID) <= b.inSameRack(e, from, "") {
 				b.add(e, to.ID)
 				b.remove(e, from.ID)
 				return true
@@ -224,7 +224,7 @@ func (b *balancer) move(from, to *Member) bool {
 // evenOut starts one move from a fuller live member to an emptier one, if any helps.
 func (b *balancer) evenOut() bool {
 	live := b.live()
-	slices.SortStableFunc(live, b.emptier)
+	slices.SortStableFunc(live, b.compareLoad)
 	for _, to := range live {
 		for _, from := range slices.Backward(live) {
 			if b.load[from.ID]-b.load[to.ID] < 2 {
@@ -252,10 +252,10 @@ func (b *balancer) spread(live []*Member, above, below int) bool {
 	return false
 }
 
-// Settle returns m with its moves advanced: a joining copy that is current
+// AdvanceMoves returns m with its moves advanced: a joining copy that is current
 // becomes ready, and leaving copies go once all that stay were already ready and
 // are current.
-func Settle(m Map, current func(schema.NodeID, schema.Zone) bool) Map {
+func AdvanceMoves(m Map, current func(schema.NodeID, schema.Zone) bool) Map {
 	m = slices.Clone(m)
 	for i, e := range m {
 		staying := e.staying()

@@ -24,7 +24,7 @@ func settleAll(t *testing.T, all map[schema.Layout]Map, nodes []Member) (moves i
 					}
 				}
 			}
-			all[layout] = Settle(m, func(schema.NodeID, schema.Zone) bool { return true })
+			all[layout] = AdvanceMoves(m, func(schema.NodeID, schema.Zone) bool { return true })
 		}
 		if !moving {
 			return moves

@@ -51,7 +51,7 @@ func (r *runningJob) update(ctx context.Context, change func(*catalog.Job) bool)
 }
 
 // fence lets a set commit only while this node has the job, and notes in the same commit that the job has written.
-func (r *runningJob) fence(set *commit.Set) {
+func (r *runningJob) fence(set *commit.WriteSet) {
 	r.turn.Lock()
 	defer r.turn.Unlock()
 	r.record.Wrote = true

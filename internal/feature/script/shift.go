@@ -257,6 +257,6 @@ func (w *shift) commit(ctx context.Context, h *host, index int, result wire.Valu
 	if !claimed {
 		return sqlerr.New(sqlerr.Unavailable, "the node was out of touch")
 	}
-	h.session.Fence(func(set *commit.Set) { set.Under(claim, func(txn *catalog.Txn) { txn.EndTask(id) }) })
+	h.session.Fence(func(set *commit.WriteSet) { set.Under(claim, func(txn *catalog.Txn) { txn.EndTask(id) }) })
 	return h.control(ctx, "COMMIT")
 }

@@ -129,7 +129,7 @@ func (r *runner) step(ctx context.Context) error {
 		return err
 	}
 	set.Inner().Under(r.claim, func(txn *catalog.Txn) { txn.PutProgress(r.id, st.progress) })
-	set.Inner().RunAhead()
+	set.Inner().AckBeforeApply()
 	if err := set.Commit(ctx); err != nil {
 		return err
 	}

@@ -30,17 +30,17 @@ import (
 
 // assembly is everything above the cluster's state, before any of it runs.
 type assembly struct {
-	engine    *duckdb.Engine
-	files     *store.Store
-	copies    *replica.Replica
-	committer *commit.Committer
-	balancer  *control.Balancer
-	executor  *exec.Executor
-	sessions  *session.Manager
-	tasks     *task.Queue
-	extracts  *extract.Service
-	streams   *stream.Service
-	scripts   *script.Service
+	engine     *duckdb.Engine
+	files      *store.Store
+	copies     *replica.Replica
+	committer  *commit.Committer
+	controller *control.Controller
+	executor   *exec.Executor
+	sessions   *session.Manager
+	tasks      *task.Queue
+	extracts   *extract.Service
+	streams    *stream.Service
+	scripts    *script.Service
 }
 
 func (a *assembly) close() {
@@ -102,7 +102,7 @@ func (n *node) assemble(ctx context.Context) (_ *assembly, err error) {
 		Self: n.id.Node, Catalog: n.catalog, Mesh: n.mesh, Buffer: budget.writes, InlineColumns: int(budget.engine / store.ColumnBytes),
 		Threads: o.threads() + 1, Log: n.log, Metrics: n.metrics,
 	})
-	balancer := control.New(control.Config{
+	controller := control.New(control.Config{
 		Catalog: n.catalog, State: n.state, Mesh: n.mesh, LogAge: o.keepLog(), ReplaceAfter: o.replaceAfter(), ScrubEvery: o.scrubEvery(),
 		Log: n.log, Metrics: n.metrics,
 	})
@@ -116,7 +116,7 @@ func (n *node) assemble(ctx context.Context) (_ *assembly, err error) {
 	}
 	sessions = session.NewManager(session.Config{
 		Self: n.id.Node, Name: o.Name, Dated: copies.Dated, MaxExtractAge: o.maxExtractAge(), PushRights: copies.PushRights,
-		Catalog: n.catalog, Committer: committer, Executor: executor, Engine: e, Mesh: n.mesh, Balancer: balancer,
+		Catalog: n.catalog, Committer: committer, Executor: executor, Engine: e, Mesh: n.mesh, Controller: controller,
 		Sequences: sequences, Describe: describer.Catalog, TempDir: n.dir.path(tempDir), Version: n.cfg.Version, Log: n.log, Metrics: n.metrics,
 	})
 	tasks := task.New(n.id.Node, n.catalog, n.log)
@@ -137,5 +137,5 @@ func (n *node) assemble(ctx context.Context) (_ *assembly, err error) {
 	n.registerSystemTables(sessions)
 	describer.Register(sessions)
 	n.registerMetrics(e, copies, files, memory)
-	return &assembly{e, files, copies, committer, balancer, executor, sessions, tasks, extracts, streams, scripts}, nil
+	return &assembly{e, files, copies, committer, controller, executor, sessions, tasks, extracts, streams, scripts}, nil
 }

@@ -29,7 +29,7 @@ func (n *node) serve(ctx context.Context) error {
 	defer parts.stop()
 	parts.start(n.catalog.Mirror)
 	parts.keep(n.quorumMonitor())
-	parts.keep(n.mesh.Run, a.copies.Run, a.committer.Serve, a.balancer.Run, a.copies.KeepManifest, a.copies.PullRights, a.tasks.Run, a.extracts.Schedule, a.streams.Retain, a.scripts.Tidy, a.sessions.Tidy, a.balancer.Scrub, n.watchDisk)
+	parts.keep(n.mesh.Run, a.copies.Run, a.committer.Serve, a.controller.Run, a.copies.KeepManifest, a.copies.PullRights, a.tasks.Run, a.extracts.Schedule, a.streams.Retain, a.scripts.Tidy, a.sessions.Tidy, a.controller.Scrub, n.watchDisk)
 	parts.start(func(ctx context.Context) error {
 		defer context.AfterFunc(ctx, n.mesh.Close)()
 		return n.mesh.Serve(n.listeners.peer)

@@ -175,7 +175,7 @@ func insertGroup(ctx context.Context, cfg Config, w Writer, group []*member, ver
 			return ErrAlone
 		}
 		if len(group) > 1 {
-			s.inner.RunAhead()
+			s.inner.AckBeforeApply()
 		}
 		rows, err := w.Query(ctx, q)
 		if err != nil {

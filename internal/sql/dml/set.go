@@ -28,7 +28,7 @@ type Config struct {
 // Set is changes that commit together. After an error it can only be aborted or rolled back.
 type Set struct {
 	cfg   Config
-	inner *commit.Set
+	inner *commit.WriteSet
 	base  *catalog.Snapshot
 	// touched includes every key that the set's statements have checked, for a commit that is in doubt.
 	touched sites
@@ -38,9 +38,9 @@ type Set struct {
 
 type loaded struct{ rows *held }
 
-func newSet(cfg Config, inner *commit.Set) *Set {
+func newSet(cfg Config, inner *commit.WriteSet) *Set {
 	s := &Set{cfg: cfg, inner: inner, base: inner.Snapshot(), touched: sites{}}
-	inner.OnDoubt(s.recheck)
+	inner.OnRecheck(s.recheck)
 	return s
 }
 
@@ -52,7 +52,7 @@ func Run(ctx context.Context, cfg Config, evaluate func(*Set) error) error {
 			input.rows.close()
 		}
 	}()
-	return cfg.Committer.Run(ctx, func(inner *commit.Set) error {
+	return cfg.Committer.Run(ctx, func(inner *commit.WriteSet) error {
 		s := newSet(cfg, inner)
 		s.loaded = &input
 		return evaluate(s)
@@ -78,7 +78,7 @@ func (s *Set) Commit(ctx context.Context) error {
 }
 
 // Inner returns the set as the commit path knows it, for work that is shared between nodes.
-func (s *Set) Inner() *commit.Set { return s.inner }
+func (s *Set) Inner() *commit.WriteSet { return s.inner }
 
 // Abort discards a set from Begin.
 func (s *Set) Abort() { s.inner.Abort() }

@@ -109,7 +109,7 @@ func (st *statement) applyHeld(ctx context.Context, e edit, h *held) (int64, err
 	}
 	if wider := h.widened(empty); wider != nil {
 		if e.ends {
-			if _, err := s.inner.End(ctx, e.table, columnsOf(h.rows.reader(), 0, e.first)); err != nil {
+			if _, err := s.inner.Delete(ctx, e.table, columnsOf(h.rows.reader(), 0, e.first)); err != nil {
 				return 0, err
 			}
 		}
@@ -132,11 +132,11 @@ func (st *statement) pass(ctx context.Context, e edit, rows batch.Reader) (n int
 	rows = batch.Observe(rows, st.watch(e))
 	switch inner := st.Set.inner; {
 	case e.Kind == Delete:
-		return inner.End(ctx, e.table, rows)
+		return inner.Delete(ctx, e.table, rows)
 	case e.Kind == Update && !e.moved:
-		return inner.Replace(ctx, e.table, rows)
+		return inner.Update(ctx, e.table, rows)
 	default:
-		return inner.Add(ctx, e.table, columnsOf(rows, e.first, rows.Schema().NumFields()))
+		return inner.Insert(ctx, e.table, columnsOf(rows, e.first, rows.Schema().NumFields()))
 	}
 }
 

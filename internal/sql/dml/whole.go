@@ -88,7 +88,7 @@ func (w Writer) FillIndex(ctx context.Context, index *schema.Table) error {
 	}
 	rows, err := s.read(ctx, r, "UTC", fmt.Sprintf("SELECT %s, %s FROM %s AS t", identityColumns, commas(physical(index.Columns[1:])), r.table(t)))
 	if err == nil {
-		_, err = s.inner.Fill(ctx, index, rows)
+		_, err = s.inner.FillIndex(ctx, index, rows)
 	}
 	return err
 }
@@ -155,7 +155,7 @@ func (s *Set) widen(ctx context.Context, old, wider *schema.Table) error {
 	s.replace(old, delta)
 	rows, err = s.stored(ctx, edit{Kind: Insert, table: wider}, rows, "UTC")
 	if err == nil {
-		_, err = s.inner.Add(ctx, wider, rows)
+		_, err = s.inner.Insert(ctx, wider, rows)
 	}
 	if sqlerr.Is(err, sqlerr.NumericValueOutOfRange) {
 		return overflow().WithDetail("A value in table %q is too large for the scale that a new value needs.", old.Name)

@@ -78,7 +78,7 @@ func (w Writer) Load(ctx context.Context, t *schema.Table, open func() (batch.Re
 			return 0, err
 		}
 		if !keep {
-			s.inner.Once()
+			s.inner.DisableRetry()
 			if t.OnRepeat != "" {
 				return st.merge(ctx, t, rows)
 			}

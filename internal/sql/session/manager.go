@@ -27,15 +27,15 @@ import (
 
 // Config holds what sessions run on.
 type Config struct {
-	Self      schema.NodeID
-	Name      string
-	Catalog   *catalog.Catalog
-	Committer *commit.Committer
-	Executor  *exec.Executor
-	Engine    *duckdb.Engine
-	Mesh      *rpc.Mesh
-	Balancer  *control.Balancer
-	Sequences *sequence.Allocator
+	Self       schema.NodeID
+	Name       string
+	Catalog    *catalog.Catalog
+	Committer  *commit.Committer
+	Executor   *exec.Executor
+	Engine     *duckdb.Engine
+	Mesh       *rpc.Mesh
+	Controller *control.Controller
+	Sequences  *sequence.Allocator
 	// Dated gives the extracts that are served without a quorum, for up to MaxExtractAge after their time.
 	Dated         func() (*catalog.Snapshot, time.Time)
 	MaxExtractAge time.Duration

@@ -36,7 +36,7 @@ func (c *call) removeNode(ctx context.Context, st *parse.RemoveNode) error {
 	if _, err := c.operate(ctx, st.Command()); err != nil {
 		return err
 	}
-	return c.manager.cfg.Balancer.Remove(ctx, st.Name)
+	return c.manager.cfg.Controller.Remove(ctx, st.Name)
 }
 
 // check compares copies, and warns of each that it mends or cannot reach. It goes on past a table that cannot be mended.
@@ -54,7 +54,7 @@ func (c *call) check(ctx context.Context, st *parse.Check) (failure error) {
 		tables = append([]*schema.Table{t}, v.Snapshot.Indexes(t.ID)...)
 	}
 	for _, t := range tables {
-		found, err := c.manager.cfg.Balancer.Check(ctx, t.ID)
+		found, err := c.manager.cfg.Controller.Check(ctx, t.ID)
 		for _, text := range found {
 			c.notice("WARNING", sqlerr.New(sqlerr.DataCorrupted, "%s", text))
 		}
@@ -92,5 +92,5 @@ func (c *call) placeZone(ctx context.Context, st *parse.PlaceZone) error {
 		}
 		nodes = append(nodes, node.ID)
 	}
-	return c.manager.cfg.Balancer.Place(ctx, t, lists.Set(zones), lists.Set(nodes))
+	return c.manager.cfg.Controller.Place(ctx, t, lists.Set(zones), lists.Set(nodes))
 }

@@ -42,7 +42,7 @@ type Session struct {
 	prepared  map[string]prepared
 	private   ddl.Private
 	borrowed  bool // the temporary schema is another session's
-	fence     func(*commit.Set)
+	fence     func(*commit.WriteSet)
 	companion Companion
 	drawn     *sequence.Session
 	recent    []*Spare[translation] // oldest first

@@ -86,7 +86,7 @@ type unattended struct {
 func (u unattended) Interrupt(error, bool) { u.interrupt() }
 
 // Fence has fence see each of the session's sets that has changes, just before it commits.
-func (s *Session) Fence(fence func(*commit.Set)) { s.fence = fence }
+func (s *Session) Fence(fence func(*commit.WriteSet)) { s.fence = fence }
 
 // Written reports whether the transaction has changed anything so far.
 func (s *Session) Written() bool { return s.tx != nil && s.tx.set != nil && !s.tx.set.Inner().Empty() }

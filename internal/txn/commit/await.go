@@ -11,10 +11,10 @@ import (
 	"hyades/internal/storage/store"
 )
 
-// A copy has applyDeadline, and a little more for each row, to apply a commit.
+// A copy has applyTimeout, and a little more for each row, to apply a commit.
 const (
-	applyDeadline = 3 * time.Second
-	applyPerRow   = 2 * time.Microsecond
+	applyTimeout = 3 * time.Second
+	applyPerRow  = 2 * time.Microsecond
 )
 
 var errLate = errors.New("the copy is late")
@@ -24,7 +24,7 @@ var errLate = errors.New("the copy is late")
 // misses the deadline is marked stale, and nobody waits for it until it has caught up.
 func (c *Committer) awaitCopies(ctx context.Context, revision schema.Revision, writes []*write) {
 	s := c.cfg.Catalog.Latest()
-	commit, nodes, deadline := replica.Commit{Revision: revision}, map[schema.NodeID]bool{}, applyDeadline
+	commit, nodes, deadline := replica.Commit{Revision: revision}, map[schema.NodeID]bool{}, applyTimeout
 	for _, w := range writes {
 		t := s.TableByGeneration(w.table.Generation)
 		if t == nil {

@@ -15,7 +15,7 @@ import (
 // Commit ends the set. Without an error it is durable, and visible through every
 // node. With one, nothing has been written, except that after
 // sqlerr.TransactionResolutionUnknown nobody knows.
-func (s *Set) Commit(ctx context.Context) error {
+func (s *WriteSet) Commit(ctx context.Context) error {
 	defer s.Abort()
 	c, start := s.committer, time.Now()
 	if err := s.seal(ctx); err != nil {
@@ -29,11 +29,11 @@ func (s *Set) Commit(ctx context.Context) error {
 		return nil
 	}
 	revision, err := s.commit(ctx)
-	s.lost = sqlerr.Is(err, sqlerr.SerializationFailure)
+	s.conflicted = sqlerr.Is(err, sqlerr.SerializationFailure)
 	switch {
-	case s.lost:
+	case s.conflicted:
 		c.commits.WithLabelValues("conflict").Inc()
-		s.turn.Tables, s.turn.Scope = s.contended() // for the turn that Run may now take
+		s.fairnessLock.Tables, s.fairnessLock.Scope = s.contendedTables() // for the turn that Run may now take
 	case err != nil:
 		c.commits.WithLabelValues("failed").Inc()
 	default:
@@ -52,7 +52,7 @@ func (s *Set) Commit(ctx context.Context) error {
 const streamLead = 32
 
 // awaited returns the revision that the copies must have applied before a commit returns; 0 if there is none.
-func (s *Set) awaited(revision schema.Revision, writes []*write) schema.Revision {
+func (s *WriteSet) awaited(revision schema.Revision, writes []*write) schema.Revision {
 	if len(writes) == 0 || len(s.deltas) > 0 || slices.ContainsFunc(writes, func(w *write) bool { return w.change.Staged() }) {
 		return revision
 	}
@@ -62,39 +62,39 @@ func (s *Set) awaited(revision schema.Revision, writes []*write) schema.Revision
 			return log[len(log)-streamLead].Revision
 		}
 		return 0
-	case s.ahead:
+	case s.ackBeforeApply:
 		return s.base.Head(generation).Revision
 	}
 	return revision
 }
 
-func (s *Set) commit(ctx context.Context) (schema.Revision, error) {
+func (s *WriteSet) commit(ctx context.Context) (schema.Revision, error) {
 	c := s.committer
-	if s.turn == nil {
-		s.turn = new(catalog.Turn)
-		defer func() { c.release(s.turn.ID) }()
+	if s.fairnessLock == nil {
+		s.fairnessLock = new(catalog.Turn)
+		defer func() { c.release(s.fairnessLock.ID) }()
 	}
 	for doubts := 0; ; doubts++ {
-		if err := s.yield(ctx); err != nil {
+		if err := s.yieldToLockHolders(ctx); err != nil {
 			return 0, err
 		}
 		revision, err := c.submit(ctx, s)
-		if !errors.Is(err, errDoubt) || s.recheck == nil || doubts == maxAttempts {
+		if !errors.Is(err, errRecheck) || s.recheck == nil || doubts == maxAttempts {
 			return revision, err
 		}
 		// Other writers must hold still for as long as the check takes.
-		s.turn.Tables, _ = s.contended()
-		s.turn.Scope = catalog.Writers
-		if err := c.takeTurn(ctx, s.turn); err != nil {
+		s.fairnessLock.Tables, _ = s.contendedTables()
+		s.fairnessLock.Scope = catalog.Writers
+		if err := c.acquireFairnessLock(ctx, s.fairnessLock); err != nil {
 			return 0, err
 		}
-		if err := s.checkAgain(ctx); err != nil {
+		if err := s.recheckKeys(ctx); err != nil {
 			return 0, err
 		}
 	}
 }
 
-func (s *Set) checkAgain(ctx context.Context) error {
+func (s *WriteSet) recheckKeys(ctx context.Context) error {
 	now, release, err := s.committer.cfg.Catalog.Acquire(ctx)
 	if err != nil {
 		return err
@@ -102,12 +102,12 @@ func (s *Set) checkAgain(ctx context.Context) error {
 	defer release()
 	view, ok := now.Rebase(s.base, s.deltas)
 	if !ok {
-		return conflict("a concurrent change of definitions")
+		return serializationFailure("a concurrent change of definitions")
 	}
 	for _, w := range s.writes {
 		t := view.TableByGeneration(w.table.Generation)
 		if t == nil {
-			return conflict("a concurrent change of table %s", w.table.Name)
+			return serializationFailure("a concurrent change of table %s", w.table.Name)
 		}
 		view = withEntries(view, t, s.snapshot.ZoneMap(w.table))
 	}

@@ -31,8 +31,8 @@ import (
 )
 
 const (
-	// lossesBeforeTurn is how often a statement or a group loses before it takes a turn.
-	lossesBeforeTurn = 2
+	// conflictsBeforeLock is how often a statement or a group loses before it takes a turn.
+	conflictsBeforeLock = 2
 	// maxAttempts bounds the evaluations of one statement. With a turn, only DDL can still beat it.
 	maxAttempts = 100
 )
@@ -56,7 +56,7 @@ type Config struct {
 // Committer is this node's way into the log.
 type Committer struct {
 	cfg      Config
-	queue    chan *submission
+	queue    chan *request
 	buffered atomic.Int64
 	inFlight *semaphore.Weighted
 
@@ -64,9 +64,9 @@ type Committer struct {
 	duration prometheus.Observer
 
 	mu sync.Mutex
-	// wanted holds the intents and turns of this process that are in use. Any other
+	// inUse holds the intents and turns of this process that are in use. Any other
 	// of its own that the mirror shows is withdrawn, however late it got there.
-	wanted   map[int64]bool
+	inUse    map[int64]bool
 	released chan struct{}
 }
 
@@ -74,8 +74,8 @@ type Committer struct {
 func New(cfg Config) *Committer {
 	metrics := promauto.With(cfg.Metrics)
 	return &Committer{
-		cfg: cfg, queue: make(chan *submission), inFlight: semaphore.NewWeighted(cfg.Buffer),
-		wanted: map[int64]bool{}, released: make(chan struct{}, 1),
+		cfg: cfg, queue: make(chan *request), inFlight: semaphore.NewWeighted(cfg.Buffer),
+		inUse: map[int64]bool{}, released: make(chan struct{}, 1),
 		commits: metrics.NewCounterVec(prometheus.CounterOpts{
 			Name: "hyades_commits_total", Help: "Commits through this node, by outcome: committed, conflict or failed.",
 		}, []string{"outcome"}),
@@ -89,34 +89,34 @@ func New(cfg Config) *Committer {
 func (c *Committer) Serve(ctx context.Context) {
 	var janitor sync.WaitGroup
 	defer janitor.Wait()
-	janitor.Go(func() { c.withdrawUnwanted(ctx) })
+	janitor.Go(func() { c.deleteReleasedKeys(ctx) })
 	c.serveGroups(ctx)
 }
 
 // Run calls change at a fresh snapshot and commits what it did. If the commit
 // loses a conflict, Run calls change again, unless it has called Set.Once.
-func (c *Committer) Run(ctx context.Context, change func(*Set) error) error {
-	var turn catalog.Turn
-	defer func() { c.release(turn.ID) }()
+func (c *Committer) Run(ctx context.Context, change func(*WriteSet) error) error {
+	var lock catalog.Turn
+	defer func() { c.release(lock.ID) }()
 	for attempt := 1; ; attempt++ {
 		set, err := c.Begin(ctx)
 		if err != nil {
 			return err
 		}
-		set.turn = &turn
+		set.fairnessLock = &lock
 		err = set.run(ctx, change)
-		if !set.lost || set.once || attempt == maxAttempts {
+		if !set.conflicted || set.noRetry || attempt == maxAttempts {
 			return err
 		}
-		if attempt >= lossesBeforeTurn {
-			if err := c.takeTurn(ctx, &turn); err != nil {
+		if attempt >= conflictsBeforeLock {
+			if err := c.acquireFairnessLock(ctx, &lock); err != nil {
 				return err
 			}
 		}
 	}
 }
 
-func (s *Set) run(ctx context.Context, change func(*Set) error) error {
+func (s *WriteSet) run(ctx context.Context, change func(*WriteSet) error) error {
 	defer s.Abort()
 	if err := change(s); err != nil {
 		return err
@@ -124,24 +124,24 @@ func (s *Set) run(ctx context.Context, change func(*Set) error) error {
 	return s.Commit(ctx)
 }
 
-func conflict(format string, args ...any) error {
+func serializationFailure(format string, args ...any) error {
 	return sqlerr.New(sqlerr.SerializationFailure, "could not serialize access due to "+format, args...).
 		WithHint("Nothing was written. Run the transaction again.")
 }
 
-// want marks an intent or a turn as in use.
-func (c *Committer) want(id int64) {
+// retain marks an intent or a turn as in use.
+func (c *Committer) retain(id int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.wanted[id] = true
+	c.inUse[id] = true
 }
 
 // release has an intent or a turn withdrawn, if it was wanted.
 func (c *Committer) release(id int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.wanted[id] {
-		delete(c.wanted, id)
+	if c.inUse[id] {
+		delete(c.inUse, id)
 		select {
 		case c.released <- struct{}{}:
 		default:
@@ -149,13 +149,13 @@ func (c *Committer) release(id int64) {
 	}
 }
 
-func (c *Committer) unwanted(id int64) bool {
+func (c *Committer) isGarbage(id int64) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.cfg.Catalog.Ours(id) && !c.wanted[id]
+	return c.cfg.Catalog.Ours(id) && !c.inUse[id]
 }
 
-func (c *Committer) withdrawUnwanted(ctx context.Context) {
+func (c *Committer) deleteReleasedKeys(ctx context.Context) {
 	tick := time.NewTicker(time.Second)
 	defer tick.Stop()
 	for {
@@ -168,13 +168,13 @@ func (c *Committer) withdrawUnwanted(ctx context.Context) {
 		s := c.cfg.Catalog.Latest()
 		txn := c.cfg.Catalog.Begin(s)
 		for _, intent := range s.Intents() {
-			if c.unwanted(int64(intent.Commit)) {
+			if c.isGarbage(int64(intent.Commit)) {
 				txn.DeleteIntent(intent.Commit)
 			}
 		}
-		for _, turn := range s.Turns() {
-			if c.unwanted(turn.ID) {
-				txn.DeleteTurn(turn.ID)
+		for _, lock := range s.Turns() {
+			if c.isGarbage(lock.ID) {
+				txn.DeleteTurn(lock.ID)
 			}
 		}
 		_, _ = c.cfg.Catalog.Apply(ctx, txn) // or else at the next tick

@@ -14,42 +14,42 @@ import (
 const (
 	groupSets  = 256
 	groupBytes = 1 << 20
-	// groupTurnWait bounds the wait for another node's group, which takes one round trip unless that node hangs.
-	groupTurnWait = time.Second
+	// groupLockTimeout bounds the wait for another node's group, which takes one round trip unless that node hangs.
+	groupLockTimeout = time.Second
 )
 
-// submission is a sealed set on its way through the committer.
-type submission struct {
-	set      *Set
+// request is a sealed set on its way through the committer.
+type request struct {
+	set      *WriteSet
 	revision schema.Revision
 	err      error
 	done     chan struct{}
 }
 
-func (sub *submission) finish(revision schema.Revision, err error) {
-	sub.revision, sub.err = revision, err
-	close(sub.done)
+func (req *request) finish(revision schema.Revision, err error) {
+	req.revision, req.err = revision, err
+	close(req.done)
 }
 
 // submit can be cancelled only until the committer has taken the set: after that the client must learn the outcome.
-func (c *Committer) submit(ctx context.Context, set *Set) (schema.Revision, error) {
-	sub := &submission{set: set, done: make(chan struct{})}
+func (c *Committer) submit(ctx context.Context, set *WriteSet) (schema.Revision, error) {
+	req := &request{set: set, done: make(chan struct{})}
 	if ctx.Err() != nil {
 		return 0, context.Cause(ctx)
 	}
 	select {
-	case c.queue <- sub:
+	case c.queue <- req:
 	case <-ctx.Done():
 		return 0, context.Cause(ctx)
 	}
-	<-sub.done
-	return sub.revision, sub.err
+	<-req.done
+	return req.revision, req.err
 }
 
 // serveGroups commits, in one etcd transaction, the sets that arrived while the last one was under way.
 func (c *Committer) serveGroups(ctx context.Context) {
 	for {
-		var waiting []*submission
+		var waiting []*request
 		select {
 		case first := <-c.queue:
 			waiting = c.gather(first)
@@ -57,12 +57,12 @@ func (c *Committer) serveGroups(ctx context.Context) {
 			return
 		}
 		// DDL goes alone, so that a group has one set of definitions. So do a task's own keys.
-		var group []*submission
-		for _, sub := range waiting {
-			if len(sub.set.deltas) > 0 || sub.set.claim != nil {
-				c.commitGroup(ctx, []*submission{sub})
+		var group []*request
+		for _, req := range waiting {
+			if len(req.set.deltas) > 0 || req.set.claim != nil {
+				c.commitGroup(ctx, []*request{req})
 			} else {
-				group = append(group, sub)
+				group = append(group, req)
 			}
 		}
 		c.commitGroup(ctx, group)
@@ -70,12 +70,12 @@ func (c *Committer) serveGroups(ctx context.Context) {
 }
 
 // gather returns a submission and those that wait behind it, up to the bounds of a group.
-func (c *Committer) gather(first *submission) []*submission {
-	group, bytes := []*submission{first}, first.set.recordBytes()
+func (c *Committer) gather(first *request) []*request {
+	group, bytes := []*request{first}, first.set.recordBytes()
 	for len(group) < groupSets && bytes < groupBytes {
 		select {
-		case sub := <-c.queue:
-			group, bytes = append(group, sub), bytes+sub.set.recordBytes()
+		case req := <-c.queue:
+			group, bytes = append(group, req), bytes+req.set.recordBytes()
 		default:
 			return group
 		}
@@ -84,7 +84,7 @@ func (c *Committer) gather(first *submission) []*submission {
 }
 
 // recordBytes estimates how much of an etcd transaction a sealed set will take.
-func (s *Set) recordBytes() (n int) {
+func (s *WriteSet) recordBytes() (n int) {
 	const perEntry = 80
 	for _, w := range s.writes {
 		n += len(w.change.Rows) + perEntry*(len(w.change.Ends)+len(w.change.Zones)+len(w.change.Locks))
@@ -98,30 +98,30 @@ func (s *Set) recordBytes() (n int) {
 var errContended = sqlerr.New(sqlerr.Unavailable, "the commit could not be placed in the cluster's log").WithHint("Nothing was written. Try again.")
 
 // commitGroup finishes every submission of a group.
-func (c *Committer) commitGroup(ctx context.Context, group []*submission) {
-	turn := catalog.Turn{Scope: catalog.Groups}
-	defer func() { c.release(turn.ID) }()
-	for _, sub := range group {
-		tables, _ := sub.set.contended()
-		turn.Tables = append(turn.Tables, tables...)
+func (c *Committer) commitGroup(ctx context.Context, group []*request) {
+	lock := catalog.Turn{Scope: catalog.Groups}
+	defer func() { c.release(lock.ID) }()
+	for _, req := range group {
+		tables, _ := req.set.contendedTables()
+		lock.Tables = append(lock.Tables, tables...)
 	}
-	slices.Sort(turn.Tables)
-	turn.Tables = slices.Compact(turn.Tables)
+	slices.Sort(lock.Tables)
+	lock.Tables = slices.Compact(lock.Tables)
 	var revision schema.Revision
 	var err error
 	for losses, start := 0, time.Now(); len(group) > 0 && revision == 0 && err == nil; losses++ {
-		if losses > lossesBeforeTurn && time.Since(start) > 3*catalog.Patience {
+		if losses > conflictsBeforeLock && time.Since(start) > 3*catalog.Patience {
 			err = errContended
 			break
 		}
-		c.awaitGroupTurn(ctx, &turn, losses == lossesBeforeTurn)
+		c.awaitGroupLock(ctx, &lock, losses == conflictsBeforeLock)
 		var txn *catalog.Txn
 		txn, group = c.prepare(group)
 		if len(group) == 0 {
 			return
 		}
-		if turn.ID != 0 {
-			txn.DeleteTurn(turn.ID)
+		if lock.ID != 0 {
+			txn.DeleteTurn(lock.ID)
 		}
 		revision, err = c.cfg.Catalog.Commit(ctx, txn)
 		if revision == 0 && err == nil {
@@ -130,7 +130,7 @@ func (c *Committer) commitGroup(ctx context.Context, group []*submission) {
 	}
 	if sqlerr.Is(err, sqlerr.ProgramLimitExceeded) && len(group) > 1 {
 		// Nothing was sent. Halving finds any set that is too large by itself, and the others commit.
-		c.release(turn.ID)
+		c.release(lock.ID)
 		c.commitGroup(ctx, group[:len(group)/2])
 		c.commitGroup(ctx, group[len(group)/2:])
 		return
@@ -139,29 +139,29 @@ func (c *Committer) commitGroup(ctx context.Context, group []*submission) {
 		// The next group is validated against this one. If the mirror is late, that group's conditions fail.
 		_, _ = c.cfg.Catalog.Reach(ctx, revision)
 	}
-	for _, sub := range group {
-		sub.finish(revision, err)
+	for _, req := range group {
+		req.finish(revision, err)
 	}
 }
 
-// awaitGroupTurn keeps the node nearest the leader from winning every race for a busy table.
-func (c *Committer) awaitGroupTurn(ctx context.Context, turn *catalog.Turn, take bool) {
-	ctx, cancel := context.WithTimeout(ctx, groupTurnWait)
+// awaitGroupLock keeps the node nearest the leader from winning every race for a busy table.
+func (c *Committer) awaitGroupLock(ctx context.Context, lock *catalog.Turn, take bool) {
+	ctx, cancel := context.WithTimeout(ctx, groupLockTimeout)
 	defer cancel()
 	if take {
-		_ = c.takeTurn(ctx, turn)
-	} else if turn.ID == 0 {
-		_ = c.awaitTurns(ctx, 0, turn.Tables, func(scope catalog.TurnScope) bool { return scope == catalog.Groups })
+		_ = c.acquireFairnessLock(ctx, lock)
+	} else if lock.ID == 0 {
+		_ = c.awaitFairnessLocks(ctx, 0, lock.Tables, func(scope catalog.TurnScope) bool { return scope == catalog.Groups })
 	}
 }
 
 // prepare finishes the submissions that conflict, and returns the others with their transaction.
-func (c *Committer) prepare(group []*submission) (*catalog.Txn, []*submission) {
+func (c *Committer) prepare(group []*request) (*catalog.Txn, []*request) {
 	p := newProposal(c.cfg.Catalog.Latest())
-	group = slices.DeleteFunc(group, func(sub *submission) bool {
-		err := p.admit(sub.set)
+	group = slices.DeleteFunc(group, func(req *request) bool {
+		err := p.admit(req.set)
 		if err != nil {
-			sub.finish(0, err)
+			req.finish(0, err)
 		}
 		return err != nil
 	})

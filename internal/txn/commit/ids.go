@@ -49,10 +49,10 @@ type intent struct {
 
 // joinsPieces is false while a member may know neither blocks nor runs. Each piece then has an
 // intent of its own, and is a run, and so a change in the record, by itself.
-func (s *Set) joinsPieces() bool { return s.base.Format >= catalog.RunsFormat }
+func (s *WriteSet) joinsPieces() bool { return s.base.Format >= catalog.RunsFormat }
 
-// segmentID returns the id for a new segment.
-func (s *Set) segmentID() schema.CommitID {
+// subtxnID returns the id for a new segment.
+func (s *WriteSet) subtxnID() schema.CommitID {
 	ids := &s.ids
 	if !ids.needNext {
 		return ids.latest
@@ -70,7 +70,7 @@ func (s *Set) segmentID() schema.CommitID {
 	return ids.latest
 }
 
-func (s *Set) newBlock() catalog.Intent {
+func (s *WriteSet) newBlock() catalog.Intent {
 	if loan := s.loan; loan != nil {
 		if loan.Next > loan.Last {
 			panic(fmt.Sprint("a set has used up its loan, which ends at ", loan.Last))
@@ -89,20 +89,20 @@ func (s *Set) newBlock() catalog.Intent {
 	return block
 }
 
-// announce writes the intent of the segment's block, which must precede its first staged row.
-func (g *segment) announce(ctx context.Context) error {
-	if g.staged {
+// writeIntent writes the intent of the segment's block, which must precede its first staged row.
+func (sub *subtxn) writeIntent(ctx context.Context) error {
+	if sub.staged {
 		return nil
 	}
-	s, c := g.set, g.set.committer
-	i := slices.IndexFunc(s.intents, func(in intent) bool { return in.Covers(g.id) })
+	s, c := sub.set, sub.set.committer
+	i := slices.IndexFunc(s.intents, func(in intent) bool { return in.Covers(sub.id) })
 	if i < 0 {
 		i = len(s.intents)
 		s.intents = append(s.intents, intent{Intent: s.ids.block, lent: s.loan != nil})
 	}
 	if in := &s.intents[i]; !in.written {
 		if !in.lent {
-			c.want(int64(in.Commit))
+			c.retain(int64(in.Commit))
 		}
 		txn := c.cfg.Catalog.Begin(s.base)
 		txn.PutIntent(in.Intent)
@@ -111,12 +111,12 @@ func (g *segment) announce(ctx context.Context) error {
 		}
 		in.written = true
 	}
-	g.staged, s.ids.needNext, s.ids.lastLabel = true, true, g.id
+	sub.staged, s.ids.needNext, s.ids.lastLabel = true, true, sub.id
 	return fault.At(fault.IntentWritten)
 }
 
 // withdrawIntents gives up all but the first few intents, so that what was staged under the others is garbage.
-func (s *Set) withdrawIntents(keep int) {
+func (s *WriteSet) withdrawIntents(keep int) {
 	for _, in := range s.intents[keep:] {
 		if !in.lent {
 			s.committer.release(int64(in.Commit))

@@ -9,12 +9,12 @@ import (
 )
 
 // Overlay returns what a read of a table must add to the snapshot to see the set's own rows; nil if nothing.
-func (s *Set) Overlay(ctx context.Context, t *schema.Table) (*replica.Overlay, error) {
+func (s *WriteSet) Overlay(ctx context.Context, t *schema.Table) (*replica.Overlay, error) {
 	if !s.Wrote(t) {
 		return nil, nil
 	}
-	if s.writing(t) || s.spoiled != nil {
-		if err := s.closeSegment(ctx); err != nil {
+	if s.writing(t) || s.failure != nil {
+		if err := s.closeSubtxn(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -22,7 +22,7 @@ func (s *Set) Overlay(ctx context.Context, t *schema.Table) (*replica.Overlay, e
 	for _, r := range p.runs {
 		overlay.Changes = append(overlay.Changes, replica.Pending{Change: catalog.Change{Commit: r.largest, Zones: r.zones}, Pieces: r.spans()})
 	}
-	if p.tail != nil {
+	if p.buffer != nil {
 		change, err := p.inline()
 		if err != nil {
 			return nil, err
@@ -47,10 +47,10 @@ type Position struct {
 
 // Position returns the identity that the next row added to a table will have at least.
 // Rows that others committed may have greater ids, so IDs bounds the set's own.
-func (s *Set) Position(t *schema.Table) Position {
-	g := s.current()
-	return Position{g.id, g.write(t).ordinal}
+func (s *WriteSet) Position(t *schema.Table) Position {
+	sub := s.currentSubtxn()
+	return Position{sub.id, sub.write(t).ordinal}
 }
 
 // IDs returns a range of commit ids that has those of all the rows that the set's statements have added.
-func (s *Set) IDs() (first, last schema.CommitID) { return s.ids.first, s.ids.latest }
+func (s *WriteSet) IDs() (first, last schema.CommitID) { return s.ids.first, s.ids.latest }

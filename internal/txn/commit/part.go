@@ -32,7 +32,7 @@ func (c *Committer) Lend(sets, of int) (loan Loan, callIn func()) {
 	first := c.cfg.Catalog.NewIDs(idsPerSet * sets)
 	last := first + int64(idsPerSet*sets) - 1
 	for id := first; id <= last; id++ {
-		c.want(id)
+		c.retain(id)
 	}
 	return Loan{c.cfg.Self, schema.CommitID(first), schema.CommitID(last), setInlineBytes / of}, func() {
 		for id := first; id <= last; id++ {
@@ -42,7 +42,7 @@ func (c *Committer) Lend(sets, of int) (loan Loan, callIn func()) {
 }
 
 // Borrow makes a new set draw on a loan. It cannot commit: take its Parts, and abort it.
-func (s *Set) Borrow(loan *Loan) { s.loan = loan }
+func (s *WriteSet) Borrow(loan *Loan) { s.loan = loan }
 
 // Part is one change that a set made to one table.
 type Part struct {
@@ -53,7 +53,7 @@ type Part struct {
 }
 
 // Parts seals a set, and returns its rows for Include. Keys and definitions are not among them.
-func (s *Set) Parts(ctx context.Context) (parts []Part, err error) {
+func (s *WriteSet) Parts(ctx context.Context) (parts []Part, err error) {
 	if err := s.seal(ctx); err != nil {
 		return nil, err
 	}
@@ -69,8 +69,8 @@ func (s *Set) Parts(ctx context.Context) (parts []Part, err error) {
 
 // Include adds another set's rows. The caller has made sure that their tables
 // have had no commit since that set's snapshot, and has defined any that are new.
-func (s *Set) Include(ctx context.Context, parts []Part) error {
-	if err := s.closeSegment(ctx); err != nil {
+func (s *WriteSet) Include(ctx context.Context, parts []Part) error {
+	if err := s.closeSubtxn(ctx); err != nil {
 		return err
 	}
 	for _, part := range parts {
@@ -82,7 +82,7 @@ func (s *Set) Include(ctx context.Context, parts []Part) error {
 	return nil
 }
 
-func (s *Set) include(ctx context.Context, t *schema.Table, change catalog.Change) (err error) {
+func (s *WriteSet) include(ctx context.Context, t *schema.Table, change catalog.Change) (err error) {
 	w := &write{table: t}
 	for _, zone := range change.Zones {
 		w.total = w.total.Plus(zone)

@@ -18,7 +18,7 @@ import (
 // and a tail for each table, however many statements there have been.
 
 // maxListed bounds the key hashes and locks that a set lists, over all its tables.
-const maxListed = 8 * maxMarks
+const maxListed = 8 * maxKeyHashes
 
 // pending is what a set's closed segments did to one generation. It is a value, which a savepoint
 // can keep: what it points to is only ever replaced or appended to.
@@ -28,12 +28,12 @@ type pending struct {
 	appended int64 // rows that are to get an offset in a stream
 
 	runs []run // the one that has the latest piece is last
-	// tail is nil if every row is staged. Its first inTail rows are this value's, and have tailBytes.
-	tail      *tail
-	inTail    store.Tally
-	tailBytes int64
+	// buffer is nil if every row is staged. Its first buffered rows are this value's, and have bufferBytes.
+	buffer      *inlineBuffer
+	buffered    store.Tally
+	bufferBytes int64
 
-	marks    []listedMarks
+	keys     []listedHashes
 	locks    []catalog.RowID
 	locksAll bool
 
@@ -41,8 +41,8 @@ type pending struct {
 	lastSavepoint savepointSerial
 }
 
-// listedMarks is marks in a form that is only appended to.
-type listedMarks struct {
+// listedHashes is marks in a form that is only appended to.
+type listedHashes struct {
 	catalog.Marks
 	exact  bool
 	rivals []rival
@@ -53,7 +53,7 @@ func (p pending) changesRows() bool { return p.total != store.Tally{} }
 // listed counts the hashes and locks.
 func (p pending) listed() int {
 	n := len(p.locks)
-	for _, m := range p.marks {
+	for _, m := range p.keys {
 		n += len(m.Hashes)
 	}
 	return n
@@ -62,14 +62,14 @@ func (p pending) listed() int {
 // inlined estimates how much of a record the tail would take.
 func (p pending) inlined() int64 {
 	const perColumn, perEnd = 128, 32 // Arrow's header, and JSON beyond an identity's own bytes
-	if p.tail == nil {
+	if p.buffer == nil {
 		return 0
 	}
-	return p.tailBytes + perColumn*int64(len(p.tail.table.Columns)) + perEnd*p.inTail[store.Ended]
+	return p.bufferBytes + perColumn*int64(len(p.buffer.table.Columns)) + perEnd*p.buffered[store.Ended]
 }
 
 // put replaces what is pending for a generation, in a way that a rollback undoes.
-func (s *Set) put(generation schema.GenerationID, p pending) {
+func (s *WriteSet) put(generation schema.GenerationID, p pending) {
 	if was := s.pending[generation]; was.lastSavepoint < s.innermost() {
 		s.undo = append(s.undo, undo{generation, was})
 	}
@@ -77,7 +77,7 @@ func (s *Set) put(generation schema.GenerationID, p pending) {
 	s.restore(generation, p)
 }
 
-func (s *Set) restore(generation schema.GenerationID, p pending) {
+func (s *WriteSet) restore(generation schema.GenerationID, p pending) {
 	was := s.pending[generation]
 	s.inlined += p.inlined() - was.inlined()
 	s.listed += p.listed() - was.listed()
@@ -89,37 +89,37 @@ func (s *Set) restore(generation schema.GenerationID, p pending) {
 }
 
 // generations lists, in order, those for which something is pending.
-func (s *Set) generations() []schema.GenerationID { return slices.Sorted(maps.Keys(s.pending)) }
+func (s *WriteSet) generations() []schema.GenerationID { return slices.Sorted(maps.Keys(s.pending)) }
 
 // count adds all of a closed segment's write to what is pending, except its rows.
-func (s *Set) count(w *write) {
+func (s *WriteSet) count(w *write) {
 	p := s.pending[w.table.Generation]
 	p.table, p.appended = w.table, p.appended+w.appended
 	for _, part := range parts {
 		p.total[part] += w.total[part]
 	}
 	room := maxListed - s.listed
-	p.locksAll = p.locksAll || w.locksAll || len(w.locks) > min(room, maxMarks-len(p.locks))
+	p.locksAll = p.locksAll || w.locksAll || len(w.locks) > min(room, maxKeyHashes-len(p.locks))
 	if p.locksAll {
 		p.locks = nil
 	} else {
 		p.locks = append(p.locks, w.locks...)
 		room -= len(w.locks)
 	}
-	p.marks = slices.Clone(p.marks)
-	for _, m := range w.marks {
-		i := slices.IndexFunc(p.marks, func(listed listedMarks) bool { return listed.Kind == m.kind })
+	p.keys = slices.Clone(p.keys)
+	for _, m := range w.keys {
+		i := slices.IndexFunc(p.keys, func(listed listedHashes) bool { return listed.Kind == m.kind })
 		if i < 0 {
-			i = len(p.marks)
-			p.marks = append(p.marks, listedMarks{Marks: catalog.Marks{Kind: m.kind}, exact: m.exact})
+			i = len(p.keys)
+			p.keys = append(p.keys, listedHashes{Marks: catalog.Marks{Kind: m.kind}, exact: m.exact})
 		}
-		room -= p.marks[i].add(m, room)
+		room -= p.keys[i].add(m, room)
 	}
 	s.put(w.table.Generation, p)
 }
 
 // add takes over a write's marks if there is room to list them, and returns how much it has used.
-func (l *listedMarks) add(m *marks, room int) int {
+func (l *listedHashes) add(m *keyHashes, room int) int {
 	for _, r := range m.rivals {
 		if !slices.Contains(l.rivals, r) {
 			l.rivals = append(l.rivals, r)
@@ -128,7 +128,7 @@ func (l *listedMarks) add(m *marks, room int) int {
 	for _, hash := range l.Hashes {
 		delete(m.hashes, hash)
 	}
-	if l.Many || m.hashes == nil || len(m.hashes) > min(room, maxMarks-len(l.Hashes)) {
+	if l.Many || m.hashes == nil || len(m.hashes) > min(room, maxKeyHashes-len(l.Hashes)) {
 		l.Hashes, l.Many = nil, true
 		return 0
 	}
@@ -158,8 +158,8 @@ func (r run) find(zone schema.Zone) (int, bool) {
 	return slices.BinarySearchFunc(r.zones, zone, func(z catalog.ZoneChange, zone schema.Zone) int { return cmp.Compare(z.Zone, zone) })
 }
 
-// takes reports whether a piece has the run's holders in every zone that they share.
-func (r run) takes(piece catalog.Change) bool {
+// sameHolders reports whether a piece has the run's holders in every zone that they share.
+func (r run) sameHolders(piece catalog.Change) bool {
 	return !slices.ContainsFunc(piece.Zones, func(z catalog.ZoneChange) bool {
 		i, shared := r.find(z.Zone)
 		return shared && !slices.Equal(slices.Sorted(slices.Values(z.Holders)), slices.Sorted(slices.Values(r.zones[i].Holders)))
@@ -167,11 +167,11 @@ func (r run) takes(piece catalog.Change) bool {
 }
 
 // addPiece adds a staged change, which has been counted, to a run of its table.
-func (s *Set) addPiece(generation schema.GenerationID, piece catalog.Change, appended int64) {
+func (s *WriteSet) addPiece(generation schema.GenerationID, piece catalog.Change, appended int64) {
 	p := s.pending[generation]
 	r, label := run{latest: store.Span{First: piece.Commit, Last: piece.Commit}}, piece.Commit
 	p.runs = slices.Clone(p.runs)
-	if i := slices.IndexFunc(p.runs, func(r run) bool { return r.takes(piece) }); i >= 0 && s.joinsPieces() {
+	if i := slices.IndexFunc(p.runs, func(r run) bool { return r.sameHolders(piece) }); i >= 0 && s.joinsPieces() {
 		r = p.runs[i]
 		if i == len(p.runs)-1 && label == s.ids.lastLabel && r.latest.Last >= s.ids.spanFloor {
 			r.latest.Last = label

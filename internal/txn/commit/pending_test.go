@@ -10,7 +10,7 @@ import (
 func TestPiecesStayApartUntilEveryMemberKnowsRuns(t *testing.T) {
 	const pieces = 3
 	for format, want := range map[int]int{catalog.RunsFormat - 1: pieces, catalog.RunsFormat: 1} {
-		s := &Set{base: &catalog.Snapshot{Format: format}, pending: map[schema.GenerationID]pending{1: {table: new(schema.Table)}}}
+		s := &WriteSet{base: &catalog.Snapshot{Format: format}, pending: map[schema.GenerationID]pending{1: {table: new(schema.Table)}}}
 		for label := range schema.CommitID(pieces) {
 			s.addPiece(1, catalog.Change{Commit: label + 1, Zones: []catalog.ZoneChange{{Zone: 1, Added: 1, Holders: []schema.NodeID{"a"}}}}, 0)
 		}

@@ -15,7 +15,7 @@ import (
 type proposal struct {
 	latest *catalog.Snapshot
 	next   *catalog.Snapshot // latest with the definitions of the one set that has any
-	sets   []*Set
+	sets   []*WriteSet
 
 	changes  map[schema.GenerationID][]catalog.Change
 	zoneMaps map[schema.Layout]placement.Map // those that are new, or gain a zone
@@ -31,22 +31,22 @@ func newProposal(latest *catalog.Snapshot) *proposal {
 }
 
 // admit adds a set, unless it conflicts with a commit since its snapshot or with a set admitted before.
-func (p *proposal) admit(s *Set) error {
+func (p *proposal) admit(s *WriteSet) error {
 	if s.claim != nil && !p.latest.Stands(*s.claim) {
 		return task.ErrLost
 	}
 	next, ok := p.latest.Rebase(s.base, s.deltas)
 	if !ok {
-		return conflict("a concurrent change of definitions")
+		return serializationFailure("a concurrent change of definitions")
 	}
 	for _, in := range s.intents {
 		if in.written && !p.latest.Staging(in.Commit) {
-			return conflict("this node having been out of touch, during which its staged rows were discarded")
+			return serializationFailure("this node having been out of touch, during which its staged rows were discarded")
 		}
 	}
 	for _, old := range s.rewrites {
 		if p.latest.Head(old.Generation) != s.base.Head(old.Generation) || len(p.changes[old.Generation]) > 0 {
-			return conflict("a concurrent write to table %s", old.Name)
+			return serializationFailure("a concurrent write to table %s", old.Name)
 		}
 	}
 	writes, zoneMaps := s.writes, map[schema.Layout]placement.Map{}
@@ -54,12 +54,12 @@ func (p *proposal) admit(s *Set) error {
 	for _, w := range writes {
 		now := next.TableByGeneration(w.table.Generation)
 		if now == nil || !s.base.Alike(p.latest, now.ID) {
-			return conflict("a concurrent change of table %s", w.table.Name)
+			return serializationFailure("a concurrent change of table %s", w.table.Name)
 		}
 		if err := p.validateRows(w); err != nil {
 			return err
 		}
-		if err := p.validateKeys(w); errors.Is(err, errDoubt) {
+		if err := p.validateKeys(w); errors.Is(err, errRecheck) {
 			doubt = err
 		} else if err != nil {
 			return err
@@ -94,7 +94,7 @@ func (p *proposal) withZones(t *schema.Table, w *write, own map[schema.Layout]pl
 	var fresh placement.Map
 	for _, zone := range w.change.Zones {
 		if _, known := m.Entry(zone.Zone); !known {
-			entry, _ := w.segment.set.snapshot.ZoneMap(w.table).Entry(zone.Zone)
+			entry, _ := w.subtxn.set.snapshot.ZoneMap(w.table).Entry(zone.Zone)
 			entry.Since = p.latest.Revision
 			fresh = append(fresh, entry)
 		}
@@ -131,7 +131,7 @@ func (p *proposal) write(txn *catalog.Txn) {
 				txn.ConsumeIntent(in.Commit)
 			}
 		}
-		tables, _ := s.contended()
+		tables, _ := s.contendedTables()
 		for _, id := range tables {
 			if t := p.latest.TableByID(id); t != nil && p.changes[t.Generation] == nil {
 				heads[t.Generation] = true

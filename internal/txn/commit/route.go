@@ -26,17 +26,17 @@ func (w *write) route(rec arrow.RecordBatch, before int64) (map[schema.Zone][]in
 		return w.routeByExpression(rec.Column(len(t.Columns)).(*array.Int32), before)
 	case len(t.HashKey) > 0:
 		zones, err := placement.Zones(w.keyOf(t.KeyIndexes(), rec.Column), t.Layout.Zones)
-		return pick(zones), err
+		return rowsByZone(zones), err
 	}
 	// A block for each zone in turn keeps rows in the order written. A block ends
 	// where this write's row groups do, so that a large load fills each of them.
 	zones := make([]schema.Zone, rec.NumRows())
-	s := w.segment.set
+	s := w.subtxn.set
 	first := (s.base.Head(t.Generation).Rows + s.pending[t.Generation].total[store.Added]) / store.RowGroup
 	for i := range zones {
 		zones[i] = schema.Zone((first+(w.total[store.Added]+int64(i))/store.RowGroup)%int64(t.Layout.Zones) + 1)
 	}
-	return pick(zones), nil
+	return rowsByZone(zones), nil
 }
 
 func (w *write) routeByExpression(zones *array.Int32, before int64) (map[schema.Zone][]int32, error) {
@@ -52,8 +52,8 @@ func (w *write) routeByExpression(zones *array.Int32, before int64) (map[schema.
 			return nil, err
 		}
 	}
-	picks := pick(zones.Values())
-	s := w.segment.set
+	picks := rowsByZone(zones.Values())
+	s := w.subtxn.set
 	known := s.snapshot.ZoneMap(t)
 	grown := known.With(sortedZones(picks), 0, t.Layout, s.base.Members())
 	if len(grown) > schema.MaxZones {
@@ -71,8 +71,8 @@ func TooManyZones(t *schema.Table) error {
 		WithHint("Use a zone expression with fewer values, or a hash key.")
 }
 
-// pick groups row numbers by zone.
-func pick[Z ~int32](zones []Z) map[schema.Zone][]int32 {
+// rowsByZone groups row numbers by zone.
+func rowsByZone[Z ~int32](zones []Z) map[schema.Zone][]int32 {
 	var order []Z
 	var rows [][]int32
 	at := 0

@@ -17,47 +17,47 @@ import (
 	"hyades/internal/storage/store"
 )
 
-// Add adds rows to a table and its indexes, in bounded memory, and closes them.
+// Insert adds rows to a table and its indexes, in bounded memory, and closes them.
 // They have every column as batch.StoredType; a zoned table's are followed by the
 // INTEGER zone. After an error from this or the like methods, the table's
 // generation must be replaced, or the set rolled back.
-func (s *Set) Add(ctx context.Context, t *schema.Table, rows batch.Reader) (int64, error) {
+func (s *WriteSet) Insert(ctx context.Context, t *schema.Table, rows batch.Reader) (int64, error) {
 	return s.consume(ctx, t, rows, func(w *write, rec arrow.RecordBatch, before int64) error {
-		return w.take(nil, rec, before)
+		return w.accept(nil, rec, before)
 	})
 }
 
-// End ends rows, each once, and closes them. They have an identity, and then the
+// Delete ends rows, each once, and closes them. They have an identity, and then the
 // old values of the columns that the snapshot's Watched lists.
-func (s *Set) End(ctx context.Context, t *schema.Table, rows batch.Reader) (int64, error) {
+func (s *WriteSet) Delete(ctx context.Context, t *schema.Table, rows batch.Reader) (int64, error) {
 	return s.consume(ctx, t, rows, func(w *write, rec arrow.RecordBatch, before int64) error {
-		return w.take(rec, nil, before)
+		return w.accept(rec, nil, before)
 	})
 }
 
-// Replace is End and Add together: each row has the columns for End, and then those for Add.
-func (s *Set) Replace(ctx context.Context, t *schema.Table, rows batch.Reader) (int64, error) {
+// Update is End and Add together: each row has the columns for End, and then those for Add.
+func (s *WriteSet) Update(ctx context.Context, t *schema.Table, rows batch.Reader) (int64, error) {
 	split := store.IdentityWidth + len(s.snapshot.Watched(t))
 	return s.consume(ctx, t, rows, func(w *write, rec arrow.RecordBatch, before int64) error {
 		old, now := batch.Project(rec, 0, split), batch.Project(rec, split, int(rec.NumCols()))
 		defer old.Release()
 		defer now.Release()
-		return w.take(old, now, before)
+		return w.accept(old, now, before)
 	})
 }
 
-// Fill adds the entries of a new index, and closes them. They have the identity of
+// FillIndex adds the entries of a new index, and closes them. They have the identity of
 // a base row, and then the index's columns after the first.
-func (s *Set) Fill(ctx context.Context, index *schema.Table, rows batch.Reader) (int64, error) {
+func (s *WriteSet) FillIndex(ctx context.Context, index *schema.Table, rows batch.Reader) (int64, error) {
 	return s.consume(ctx, index, rows, func(w *write, rec arrow.RecordBatch, _ int64) error {
 		return w.addEntries(rec.Columns()[:store.IdentityWidth], rec.Columns()[store.IdentityWidth:])
 	})
 }
 
 // Lock makes rows conflict as if the set had ended them. It is given their identities, and closes them.
-func (s *Set) Lock(ctx context.Context, t *schema.Table, ids batch.Reader) (int64, error) {
+func (s *WriteSet) Lock(ctx context.Context, t *schema.Table, ids batch.Reader) (int64, error) {
 	return s.consume(ctx, t, ids, func(w *write, rec arrow.RecordBatch, _ int64) error {
-		w.locksAll = w.locksAll || len(w.locks)+int(rec.NumRows()) > maxMarks
+		w.locksAll = w.locksAll || len(w.locks)+int(rec.NumRows()) > maxKeyHashes
 		if w.locksAll {
 			w.locks = nil
 		} else {
@@ -75,41 +75,41 @@ func appendIDs(ids []catalog.RowID, rec arrow.RecordBatch) []catalog.RowID {
 	return ids
 }
 
-func (s *Set) consume(ctx context.Context, t *schema.Table, rows batch.Reader, take func(w *write, rec arrow.RecordBatch, before int64) error) (n int64, err error) {
+func (s *WriteSet) consume(ctx context.Context, t *schema.Table, rows batch.Reader, each func(w *write, rec arrow.RecordBatch, before int64) error) (n int64, err error) {
 	// Rows that wait have the columns of their time.
 	if s.open != nil && slices.ContainsFunc(s.open.writes, (*write).outdated) {
-		if err := s.closeSegment(ctx); err != nil {
+		if err := s.closeSubtxn(ctx); err != nil {
 			rows.Close()
 			return 0, err
 		}
 	}
-	g := s.current()
-	defer g.stopWith(ctx)()
-	w := g.write(t)
+	sub := s.currentSubtxn()
+	defer sub.stopWith(ctx)()
+	w := sub.write(t)
 	err = batch.Each(rows, func(rec arrow.RecordBatch) error {
 		if rec.NumRows() == 0 {
 			return nil
 		}
-		if err := take(w, rec, n); err != nil {
+		if err := each(w, rec, n); err != nil {
 			return err
 		}
 		n += rec.NumRows()
-		return g.relieve(ctx)
+		return sub.stageExcess(ctx)
 	})
 	// Every row has its identity and its index entries by the end of its statement.
 	for _, part := range parts {
-		err = cmp.Or(err, w.sort(part))
+		err = cmp.Or(err, w.splitByZone(part))
 	}
-	w.spoiled = cmp.Or(w.spoiled, err)
+	w.failure = cmp.Or(w.failure, err)
 	return n, err
 }
 
-// take takes rows to end, rows to add, or both.
-func (w *write) take(old, now arrow.RecordBatch, before int64) error {
+// accept takes rows to end, rows to add, or both.
+func (w *write) accept(old, now arrow.RecordBatch, before int64) error {
 	var oldValues, newValues rowValues
 	var rows int64
 	if old != nil {
-		watched := w.segment.set.snapshot.Watched(w.table)
+		watched := w.subtxn.set.snapshot.Watched(w.table)
 		rows = old.NumRows()
 		if int(old.NumCols()) != store.IdentityWidth+len(watched) {
 			return fmt.Errorf("rows to end have %d columns, want %d", old.NumCols(), store.IdentityWidth+len(watched))
@@ -117,33 +117,33 @@ func (w *write) take(old, now arrow.RecordBatch, before int64) error {
 		oldValues = func(position int) arrow.Array {
 			return old.Column(store.IdentityWidth + slices.Index(watched, position))
 		}
-		if err := w.end(old.Columns()[:store.IdentityWidth], oldValues); err != nil {
+		if err := w.delete(old.Columns()[:store.IdentityWidth], oldValues); err != nil {
 			return err
 		}
 	}
 	if now != nil {
 		rows, newValues = now.NumRows(), now.Column
-		if err := w.add(now, before); err != nil {
+		if err := w.insert(now, before); err != nil {
 			return err
 		}
 	}
-	return w.mark(int(rows), oldValues, newValues)
+	return w.hashKeys(int(rows), oldValues, newValues)
 }
 
-// end ends rows and their index entries.
-func (w *write) end(identity []arrow.Array, old rowValues) error {
+// delete ends rows and their index entries.
+func (w *write) delete(identity []arrow.Array, old rowValues) error {
 	ids := array.NewRecordBatch(store.Identity, identity, int64(identity[0].Len()))
 	defer ids.Release()
 	// A column from the engine keeps its whole batch in memory, however wide, so the few that wait are copied.
-	if err := w.keep(store.Ended, batch.Copy(ids), pick(identity[0].(*array.Int32).Values())); err != nil {
+	if err := w.buffer(store.Ended, batch.Copy(ids), rowsByZone(identity[0].(*array.Int32).Values())); err != nil {
 		return err
 	}
-	for _, index := range w.segment.set.snapshot.Indexes(w.table.ID) {
+	for _, index := range w.subtxn.set.snapshot.Indexes(w.table.ID) {
 		zones, err := placement.Zones(w.keyOf(w.table.Positions(index.HashKey), old), index.Layout.Zones)
 		if err != nil {
 			return err
 		}
-		if err := w.segment.write(index).end([]arrow.Array{zoneColumn(zones), identity[1], identity[2]}, nil); err != nil {
+		if err := w.subtxn.write(index).delete([]arrow.Array{zoneColumn(zones), identity[1], identity[2]}, nil); err != nil {
 			return err
 		}
 	}
@@ -154,7 +154,7 @@ func zoneColumn(zones []schema.Zone) arrow.Array {
 	return batch.Integers(int64(len(zones)), func(i int64) int32 { return int32(zones[i]) })
 }
 
-func (w *write) add(rec arrow.RecordBatch, before int64) error {
+func (w *write) insert(rec arrow.RecordBatch, before int64) error {
 	columns := batch.Project(rec, 0, min(len(w.table.Columns), int(rec.NumCols())))
 	defer columns.Release()
 	values, err := batch.Conform(columns, w.columns)
@@ -172,7 +172,7 @@ func (w *write) add(rec arrow.RecordBatch, before int64) error {
 		values.Release()
 		return err
 	}
-	return w.keep(store.Added, values, picks)
+	return w.buffer(store.Added, values, picks)
 }
 
 // addEntries adds to an index the entries of base rows, given their identities and the index's columns after the first.
@@ -190,7 +190,7 @@ func (w *write) addEntries(identity, values []arrow.Array) error {
 		return err
 	}
 	defer entries.Release()
-	return w.keep(store.Added, batch.Copy(entries), pick(zones)) // copied as in end
+	return w.buffer(store.Added, batch.Copy(entries), rowsByZone(zones)) // copied as in end
 }
 
 func (w *write) checkNulls(rec arrow.RecordBatch, before int64) error {

@@ -34,7 +34,7 @@ type undo struct {
 }
 
 // innermost returns the serial of the latest savepoint that stands, or 0.
-func (s *Set) innermost() savepointSerial {
+func (s *WriteSet) innermost() savepointSerial {
 	if len(s.savepoints) == 0 {
 		return 0
 	}
@@ -42,9 +42,9 @@ func (s *Set) innermost() savepointSerial {
 }
 
 // Savepoint returns the set's present state. Rows that it needs may go to a file in tempDir.
-func (s *Set) Savepoint(ctx context.Context, tempDir string) (Savepoint, error) {
+func (s *WriteSet) Savepoint(ctx context.Context, tempDir string) (Savepoint, error) {
 	s.tempDir = tempDir
-	if err := s.closeSegment(ctx); err != nil {
+	if err := s.closeSubtxn(ctx); err != nil {
 		return 0, err
 	}
 	s.lastSavepoint++
@@ -56,7 +56,7 @@ func (s *Set) Savepoint(ctx context.Context, tempDir string) (Savepoint, error) 
 }
 
 // Release gives up a savepoint and all the later ones, and keeps what was done since.
-func (s *Set) Release(point Savepoint) {
+func (s *WriteSet) Release(point Savepoint) {
 	keep := max(int(point)-1, 0)
 	if keep == len(s.savepoints) {
 		return
@@ -69,9 +69,9 @@ func (s *Set) Release(point Savepoint) {
 }
 
 // RollBack discards all that was done since a savepoint, failed statements and later savepoints included.
-func (s *Set) RollBack(to Savepoint) {
+func (s *WriteSet) RollBack(to Savepoint) {
 	if s.open != nil {
-		s.open.free()
+		s.open.release()
 	}
 	point := savepoint{snapshot: s.base}
 	if to == 0 {
@@ -87,7 +87,7 @@ func (s *Set) RollBack(to Savepoint) {
 		s.ids.spanFloor = max(s.ids.spanFloor, s.ids.lastLabel+1)
 	}
 	s.withdrawIntents(point.intents)
-	s.open, s.spoiled, s.writes, s.snapshot = nil, nil, nil, point.snapshot
+	s.open, s.failure, s.writes, s.snapshot = nil, nil, nil, point.snapshot
 	s.deltas, s.rewrites = s.deltas[:point.deltas], s.rewrites[:point.rewrites]
 	s.undo = slices.Delete(s.undo, point.undo, len(s.undo))
 	s.savepoints = slices.Delete(s.savepoints, int(to), len(s.savepoints))

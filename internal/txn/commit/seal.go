@@ -19,9 +19,9 @@ const logBudgets = 4
 
 // seal turns what is pending into the changes of the set's records: for each table, one for each
 // run and one for the tail. The set can then be read, and no longer written or rolled back in part.
-func (s *Set) seal(ctx context.Context) error {
+func (s *WriteSet) seal(ctx context.Context) error {
 	s.Release(0)
-	if err := s.closeSegment(ctx); err != nil || len(s.pending) == 0 {
+	if err := s.closeSubtxn(ctx); err != nil || len(s.pending) == 0 {
 		return err
 	}
 	latest, err := s.committer.awaitLogRoom(ctx)
@@ -35,7 +35,7 @@ func (s *Set) seal(ctx context.Context) error {
 		tooWide := p.total[store.Added] > 0 && len(p.table.Columns) > s.committer.cfg.InlineColumns
 		return inline && !tooWide && (p.appended == 0 || len(p.runs) == 0)
 	}
-	if err := s.stageTails(ctx, slices.DeleteFunc(s.generations(), stays)...); err != nil {
+	if err := s.stageBuffers(ctx, slices.DeleteFunc(s.generations(), stays)...); err != nil {
 		return err
 	}
 	for _, generation := range s.generations() {
@@ -46,7 +46,7 @@ func (s *Set) seal(ctx context.Context) error {
 	return nil
 }
 
-func (s *Set) sealTable(ctx context.Context, generation schema.GenerationID) error {
+func (s *WriteSet) sealTable(ctx context.Context, generation schema.GenerationID) error {
 	p, first := s.pending[generation], len(s.writes)
 	p.runs = slices.Clone(p.runs)
 	for i, r := range p.runs {
@@ -60,7 +60,7 @@ func (s *Set) sealTable(ctx context.Context, generation schema.GenerationID) err
 		p.runs[i].earlier, p.runs[i].latest, p.runs[i].zones = nil, store.Span{First: r.largest, Last: r.largest}, w.change.Zones
 	}
 	s.put(generation, p)
-	if p.tail != nil || len(p.runs) == 0 {
+	if p.buffer != nil || len(p.runs) == 0 {
 		change, err := p.inline()
 		if err != nil {
 			return err
@@ -74,13 +74,13 @@ func (s *Set) sealTable(ctx context.Context, generation schema.GenerationID) err
 			}
 		}
 	}
-	s.writes[first].claim(p)
+	s.writes[first].attachFootprint(p)
 	return nil
 }
 
 // addWrite adds a change to the sealed set.
-func (s *Set) addWrite(t *schema.Table, change catalog.Change, appended int64) *write {
-	w := &write{segment: &segment{set: s, id: change.Commit}, table: t, change: change, appended: appended}
+func (s *WriteSet) addWrite(t *schema.Table, change catalog.Change, appended int64) *write {
+	w := &write{subtxn: &subtxn{set: s, id: change.Commit}, table: t, change: change, appended: appended}
 	for _, zone := range change.Zones {
 		w.total = w.total.Plus(zone)
 	}
@@ -88,18 +88,18 @@ func (s *Set) addWrite(t *schema.Table, change catalog.Change, appended int64) *
 	return w
 }
 
-// claim gives a sealed write all its table's locks and marks.
-func (w *write) claim(p pending) {
+// attachFootprint gives a sealed write all its table's locks and marks.
+func (w *write) attachFootprint(p pending) {
 	w.change.Locks, w.change.LocksAll = p.locks, p.locksAll
-	for _, listed := range p.marks {
-		m := &marks{kind: listed.Kind, exact: listed.exact, rivals: listed.rivals}
+	for _, listed := range p.keys {
+		m := &keyHashes{kind: listed.Kind, exact: listed.exact, rivals: listed.rivals}
 		if !listed.Many {
 			m.hashes = make(map[uint64]bool, len(listed.Hashes))
 			for _, hash := range listed.Hashes {
 				m.hashes[hash] = true
 			}
 		}
-		w.marks = append(w.marks, m)
+		w.keys = append(w.keys, m)
 		if m.some() {
 			w.change.Marks = append(w.change.Marks, listed.Marks)
 		}
@@ -122,9 +122,9 @@ func (w *write) relabel(ctx context.Context, spans []store.Span) error {
 	for node, zones := range held {
 		request := replica.Relabelling{Table: w.table, Pieces: spans, As: w.change.Commit, Zones: zones, Want: store.TallyIn(w.change, zones)}
 		calls.Go(func() {
-			if _, err := replica.RelabelCall.Do(ctx, w.segment.set.committer.cfg.Mesh, node, request); err != nil {
+			if _, err := replica.RelabelCall.Do(ctx, w.subtxn.set.committer.cfg.Mesh, node, request); err != nil {
 				for _, zone := range zones {
-					w.dismiss(node, []*zoneWrite{w.zones[zone]}, err)
+					w.dropHolder(node, []*zoneWrite{w.zones[zone]}, err)
 				}
 			}
 		})
@@ -136,7 +136,7 @@ func (w *write) relabel(ctx context.Context, spans []store.Span) error {
 	for i := range w.change.Zones {
 		z := &w.change.Zones[i]
 		z.Holders = w.zones[z.Zone].holders
-		if err := w.findStandIns(ctx, z); err != nil {
+		if err := w.ensureHolders(ctx, z); err != nil {
 			return err
 		}
 	}

@@ -19,10 +19,10 @@ import (
 	"hyades/internal/storage/store"
 )
 
-// relieve stages each zone that has filled a row group, and then, while the node
+// stageExcess stages each zone that has filled a row group, and then, while the node
 // holds too much, whatever else of this segment is largest.
-func (g *segment) relieve(ctx context.Context) error {
-	for _, w := range g.writes {
+func (sub *subtxn) stageExcess(ctx context.Context) error {
+	for _, w := range sub.writes {
 		for zone, z := range w.zones {
 			for _, part := range parts {
 				for z.waiting[part].rows >= store.RowGroup {
@@ -33,21 +33,21 @@ func (g *segment) relieve(ctx context.Context) error {
 			}
 		}
 	}
-	c := g.set.committer
-	for c.buffered.Load() > c.cfg.Buffer && g.buffered > inlineBytes {
-		lanes, err := g.lanes(ctx)
+	c := sub.set.committer
+	for c.buffered.Load() > c.cfg.Buffer && sub.buffered > inlineBytes {
+		shipments, err := sub.shipments(ctx)
 		if err != nil {
 			return err
 		}
-		if err := slices.MaxFunc(lanes, func(a, b lane) int { return cmp.Compare(a.bytes, b.bytes) }).send(ctx); err != nil {
+		if err := slices.MaxFunc(shipments, func(a, b shipment) int { return cmp.Compare(a.bytes, b.bytes) }).send(ctx); err != nil {
 			return err
 		}
 	}
-	return context.Cause(g.ctx)
+	return context.Cause(sub.ctx)
 }
 
-// lane is zones whose waiting rows go to the same holders, and so can go in one chunk.
-type lane struct {
+// shipment is zones whose waiting rows go to the same holders, and so can go in one chunk.
+type shipment struct {
 	write   *write
 	part    store.Part
 	holders []schema.NodeID
@@ -55,22 +55,24 @@ type lane struct {
 	bytes   int64
 }
 
-func (l lane) send(ctx context.Context) error { return l.write.send(ctx, l.part, l.zones, everything) }
+func (l shipment) send(ctx context.Context) error {
+	return l.write.send(ctx, l.part, l.zones, everything)
+}
 
-// lanes groups all that waits in the segment.
-func (g *segment) lanes(ctx context.Context) ([]lane, error) {
+// shipments groups all that waits in the segment.
+func (sub *subtxn) shipments(ctx context.Context) ([]shipment, error) {
 	// Sorting a table's rows makes index entries, which are sorted in turn.
 	for _, indexes := range []bool{false, true} {
-		for _, w := range g.writes {
+		for _, w := range sub.writes {
 			if (w.table.Index != nil) == indexes {
-				if err := errors.Join(w.sort(store.Added), w.sort(store.Ended)); err != nil {
+				if err := errors.Join(w.splitByZone(store.Added), w.splitByZone(store.Ended)); err != nil {
 					return nil, err
 				}
 			}
 		}
 	}
-	var lanes []lane
-	for _, w := range g.writes {
+	var shipments []shipment
+	for _, w := range sub.writes {
 		for _, part := range parts {
 			for _, zone := range sortedZones(w.zones) {
 				waiting := w.zones[zone].waiting[part]
@@ -81,15 +83,15 @@ func (g *segment) lanes(ctx context.Context) ([]lane, error) {
 				if err != nil {
 					return nil, err
 				}
-				i := slices.IndexFunc(lanes, func(l lane) bool { return l.write == w && l.part == part && slices.Equal(l.holders, holders) })
+				i := slices.IndexFunc(shipments, func(l shipment) bool { return l.write == w && l.part == part && slices.Equal(l.holders, holders) })
 				if i < 0 {
-					i, lanes = len(lanes), append(lanes, lane{write: w, part: part, holders: holders})
+					i, shipments = len(shipments), append(shipments, shipment{write: w, part: part, holders: holders})
 				}
-				lanes[i].zones, lanes[i].bytes = append(lanes[i].zones, zone), lanes[i].bytes+waiting.bytes
+				shipments[i].zones, shipments[i].bytes = append(shipments[i].zones, zone), shipments[i].bytes+waiting.bytes
 			}
 		}
 	}
-	return lanes, nil
+	return shipments, nil
 }
 
 // liveCopies returns the nodes that should get a zone's rows, once one of them is ready.
@@ -100,19 +102,19 @@ func (w *write) liveCopies(ctx context.Context, zone schema.Zone) ([]schema.Node
 				return e
 			}
 		}
-		e, _ := w.segment.set.snapshot.ZoneMap(w.table).Entry(zone)
+		e, _ := w.subtxn.set.snapshot.ZoneMap(w.table).Entry(zone)
 		return e
 	}
 	usable := func(s *catalog.Snapshot) bool {
 		return slices.ContainsFunc(entry(s).Copies, func(c placement.Copy) bool { return c.Ready && s.Alive(c.Node) })
 	}
-	s := w.segment.set.committer.cfg.Catalog.Latest()
+	s := w.subtxn.set.committer.cfg.Catalog.Latest()
 	if !usable(s) {
 		// Nodes that have just started, or just lost their leader, come back within moments.
 		ctx, cancel := context.WithTimeoutCause(ctx, catalog.Patience, sqlerr.New(sqlerr.Unavailable, "table %s zone %d has no live copy", w.table.Name, zone))
 		defer cancel()
 		var err error
-		s, err = w.segment.set.committer.cfg.Catalog.Await(ctx, usable)
+		s, err = w.subtxn.set.committer.cfg.Catalog.Await(ctx, usable)
 		if err != nil {
 			return nil, err
 		}
@@ -135,7 +137,7 @@ func (w *write) liveCopies(ctx context.Context, zone schema.Zone) ([]schema.Node
 			}
 		}
 	}
-	switch need := placement.Durable(w.table.Layout, s.Members()); {
+	switch need := placement.DurableCopies(w.table.Layout, s.Members()); {
 	case len(prompt) >= need:
 		live = prompt
 	case len(roomy) >= min(need, len(live)):
@@ -164,13 +166,13 @@ func (w *write) holders(ctx context.Context, zone schema.Zone) ([]schema.NodeID,
 		w.mu.Unlock()
 	}
 	if len(holders) == 0 {
-		return nil, w.unstaged(zone, failure)
+		return nil, w.tooFewHolders(zone, failure)
 	}
 	return holders, nil
 }
 
-// unstaged explains why a zone's rows are on too few nodes.
-func (w *write) unstaged(zone schema.Zone, cause error) error {
+// tooFewHolders explains why a zone's rows are on too few nodes.
+func (w *write) tooFewHolders(zone schema.Zone, cause error) error {
 	if cause != nil && !sqlerr.Is(cause, sqlerr.Unavailable) {
 		return cause
 	}
@@ -183,34 +185,34 @@ func (w *write) unstaged(zone schema.Zone, cause error) error {
 
 // send starts to stage what waits in sorted zones that have the same holders.
 func (w *write) send(ctx context.Context, part store.Part, zones []schema.Zone, limit int64) error {
-	g, c := w.segment, w.segment.set.committer
+	sub, c := w.subtxn, w.subtxn.set.committer
 	holders, err := w.holders(ctx, zones[0])
 	if err != nil {
 		return err
 	}
-	if err := g.announce(ctx); err != nil {
+	if err := sub.writeIntent(ctx); err != nil {
 		return err
 	}
-	rows := w.remove(part, zones, limit)
+	rows := w.dequeue(part, zones, limit)
 	weight := min(rows.bytes, c.cfg.Buffer)
 	if err := c.inFlight.Acquire(ctx, weight); err != nil {
 		batch.Release(rows.recs)
 		return context.Cause(ctx)
 	}
 	writes := lists.Map(zones, func(zone schema.Zone) *zoneWrite { return w.zones[zone] })
-	request := replica.Chunk{Table: w.table, Commit: g.id, Zones: zones, Part: part, Bytes: rows.bytes}
-	g.staging.Go(func() error {
+	request := replica.Chunk{Table: w.table, Commit: sub.id, Zones: zones, Part: part, Bytes: rows.bytes}
+	sub.staging.Go(func() error {
 		defer c.inFlight.Release(weight)
 		defer batch.Release(rows.recs)
 		var sending sync.WaitGroup
 		for _, node := range holders {
 			sending.Go(func() {
-				n, err := replica.StageCall.Do(g.ctx, c.cfg.Mesh, node, request, batch.Of(w.schemas[part], rows.recs...))
+				n, err := replica.StageCall.Do(sub.ctx, c.cfg.Mesh, node, request, batch.Of(w.schemas[part], rows.recs...))
 				if err == nil && n != rows.rows {
 					err = fmt.Errorf("a node staged %d rows of %d", n, rows.rows)
 				}
 				if err != nil {
-					w.dismiss(node, writes, err)
+					w.dropHolder(node, writes, err)
 				}
 			})
 		}
@@ -220,9 +222,9 @@ func (w *write) send(ctx context.Context, part store.Part, zones []schema.Zone, 
 	return nil
 }
 
-// dismiss stops counting on a holder that missed a chunk. A chunk is never sent
+// dropHolder stops counting on a holder that missed a chunk. A chunk is never sent
 // twice, so a holder cannot have a row twice.
-func (w *write) dismiss(node schema.NodeID, zones []*zoneWrite, cause error) {
+func (w *write) dropHolder(node schema.NodeID, zones []*zoneWrite, cause error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, z := range zones {
@@ -231,24 +233,24 @@ func (w *write) dismiss(node schema.NodeID, zones []*zoneWrite, cause error) {
 }
 
 // sealStaged stages the rest, and finds stand-ins for the holders that are missing.
-func (g *segment) sealStaged(ctx context.Context) error {
-	lanes, err := g.lanes(ctx)
+func (sub *subtxn) sealStaged(ctx context.Context) error {
+	shipments, err := sub.shipments(ctx)
 	if err != nil {
 		return err
 	}
-	for _, l := range lanes {
+	for _, l := range shipments {
 		if err := l.send(ctx); err != nil {
 			return err
 		}
 	}
-	_ = g.staging.Wait() // failures are recorded by zone
-	if err := context.Cause(g.ctx); err != nil {
+	_ = sub.staging.Wait() // failures are recorded by zone
+	if err := context.Cause(sub.ctx); err != nil {
 		return err
 	}
-	for _, w := range g.writes {
+	for _, w := range sub.writes {
 		w.summarize()
 		for i := range w.change.Zones {
-			if err := w.findStandIns(ctx, &w.change.Zones[i]); err != nil {
+			if err := w.ensureHolders(ctx, &w.change.Zones[i]); err != nil {
 				return err
 			}
 		}
@@ -262,16 +264,16 @@ func (c *Committer) awaitMembers(ctx context.Context, layout schema.Layout) {
 	defer cancel()
 	_, _ = c.cfg.Catalog.Await(ctx, func(s *catalog.Snapshot) bool {
 		up := slices.DeleteFunc(s.Members(), func(m placement.Member) bool { return !m.Alive || m.Draining })
-		return len(up) >= placement.Durable(layout, s.Members())
+		return len(up) >= placement.DurableCopies(layout, s.Members())
 	})
 }
 
-func (w *write) findStandIns(ctx context.Context, zone *catalog.ZoneChange) error {
-	c := w.segment.set.committer
+func (w *write) ensureHolders(ctx context.Context, zone *catalog.ZoneChange) error {
+	c := w.subtxn.set.committer
 	c.awaitMembers(ctx, w.table.Layout)
 	members, failure := c.cfg.Catalog.Latest().Members(), w.zones[zone.Zone].failure
 	// A draining holder does not count, because it may be gone before a copy has fetched its rows.
-	need := placement.Durable(w.table.Layout, members)
+	need := placement.DurableCopies(w.table.Layout, members)
 	for _, member := range members {
 		if member.Draining && slices.Contains(zone.Holders, member.ID) {
 			need++
@@ -285,14 +287,14 @@ func (w *write) findStandIns(ctx context.Context, zone *catalog.ZoneChange) erro
 		if !member.Alive || member.Draining || slices.Contains(zone.Holders, member.ID) {
 			continue
 		}
-		if _, err := replica.AdoptCall.Do(ctx, c.cfg.Mesh, member.ID, replica.Adoption{Table: w.table, Commit: w.segment.id, Zone: *zone}); err != nil {
+		if _, err := replica.AdoptCall.Do(ctx, c.cfg.Mesh, member.ID, replica.Adoption{Table: w.table, Commit: w.subtxn.id, Zone: *zone}); err != nil {
 			failure = err
 			continue
 		}
 		zone.Holders = append(slices.Clone(zone.Holders), member.ID)
 	}
 	if len(zone.Holders) < need {
-		return w.unstaged(zone.Zone, failure)
+		return w.tooFewHolders(zone.Zone, failure)
 	}
 	return nil
 }

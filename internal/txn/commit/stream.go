@@ -18,7 +18,7 @@ import (
 // number takes over rows for a stream, and gives a provisional offset to each that has none.
 func (w *write) number(rec arrow.RecordBatch) arrow.RecordBatch {
 	defer rec.Release()
-	before := w.segment.set.pending[w.table.Generation].appended
+	before := w.subtxn.set.pending[w.table.Generation].appended
 	columns := slices.Clone(rec.Columns())
 	given := columns[len(columns)-2].(*array.Int64)
 	columns[len(columns)-2] = batch.Integers(rec.NumRows(), func(row int64) int64 {

@@ -23,52 +23,52 @@ func (p *proposal) validateRows(w *write) error {
 		for _, holder := range zone.Holders {
 			node, member := p.latest.Node(holder)
 			if !member {
-				return conflict("the removal of a node that held its staged rows")
+				return serializationFailure("the removal of a node that held its staged rows")
 			}
 			staying = staying || node.Draining == ""
 		}
 		if !staying && len(zone.Holders) > 0 {
-			return conflict("the draining of the nodes that hold its staged rows")
+			return serializationFailure("the draining of the nodes that hold its staged rows")
 		}
 	}
 	// An index entry is ended with its row, so the table decides for both.
 	if !w.change.Contends() || w.table.Index != nil {
 		return nil
 	}
-	base, generation := w.segment.set.base, w.table.Generation
+	base, generation := w.subtxn.set.base, w.table.Generation
 	changes, truncated := p.since(base, generation)
 	// Without the records, any commit since that ended rows may have ended these.
 	unknown := truncated && p.latest.Head(generation).EndedAfter >= base.Head(generation).Revision
 	if unknown || slices.ContainsFunc(changes, newFootprint(w.change).overlaps) {
-		return conflict("a concurrent update of table %s", w.table.Name)
+		return serializationFailure("a concurrent update of table %s", w.table.Name)
 	}
 	return nil
 }
 
-// errDoubt is a conflict that only a look at the rows can confirm.
-var errDoubt = conflict("a concurrent write that may have used the same keys")
+// errRecheck is a conflict that only a look at the rows can confirm.
+var errRecheck = serializationFailure("a concurrent write that may have used the same keys")
 
 func (p *proposal) validateKeys(w *write) (err error) {
-	s := w.segment.set
-	for _, m := range w.marks {
+	s := w.subtxn.set
+	for _, m := range w.keys {
 		for _, r := range m.rivals {
 			was, now := s.base.TableByID(r.table), p.latest.TableByID(r.table)
 			if !m.some() || was == nil {
 				continue
 			}
 			if now == nil || now.Generation != was.Generation {
-				return conflict("a concurrent change of table %s", was.Name)
+				return serializationFailure("a concurrent change of table %s", was.Name)
 			}
 			changes, doubt := p.since(s.checked, now.Generation)
 			for _, change := range changes {
 				clash, unsure := m.against(r.kind, change)
 				doubt = doubt || unsure || r.blind && change.Contends()
 				if clash {
-					return conflict("a concurrent write of the same key in table %s", now.Name)
+					return serializationFailure("a concurrent write of the same key in table %s", now.Name)
 				}
 			}
 			if doubt {
-				err = errDoubt
+				err = errRecheck
 			}
 		}
 	}

@@ -26,11 +26,11 @@ const (
 
 // write is a segment's changes to one generation.
 type write struct {
-	segment *segment
+	subtxn  *subtxn
 	table   *schema.Table
 	columns *arrow.Schema
 	schemas [2]*arrow.Schema // of each part, as staged
-	spoiled error            // some of a statement's rows were taken, and the rest were not
+	failure error            // some of a statement's rows were taken, and the rest were not
 
 	total    store.Tally
 	ordinal  int64 // rows numbered so far
@@ -38,7 +38,7 @@ type write struct {
 	mixed    [2]mixed
 	zones    map[schema.Zone]*zoneWrite
 
-	marks    []*marks
+	keys     []*keyHashes
 	locks    []catalog.RowID
 	locksAll bool
 
@@ -69,18 +69,18 @@ type chunk struct {
 	rows, bytes int64
 }
 
-func (g *segment) write(t *schema.Table) *write {
-	for _, w := range g.writes {
+func (sub *subtxn) write(t *schema.Table) *write {
+	for _, w := range sub.writes {
 		if w.table.Generation == t.Generation {
 			return w
 		}
 	}
 	columns := store.Columns(t)
 	w := &write{
-		segment: g, table: t, columns: arrow.NewSchema(columns, nil), zones: map[schema.Zone]*zoneWrite{}, ordinal: g.set.ids.ordinals[t.Generation],
+		subtxn: sub, table: t, columns: arrow.NewSchema(columns, nil), zones: map[schema.Zone]*zoneWrite{}, ordinal: sub.set.ids.ordinals[t.Generation],
 		schemas: [2]*arrow.Schema{store.Added: arrow.NewSchema(append(store.Identity.Fields(), columns...), nil), store.Ended: store.Identity},
 	}
-	g.writes = append(g.writes, w)
+	sub.writes = append(sub.writes, w)
 	return w
 }
 
@@ -91,29 +91,29 @@ func (w *write) empty() bool       { return !w.changesRows() && len(w.locks) == 
 
 // outdated reports whether the set has redefined the table since the write began.
 func (w *write) outdated() bool {
-	now := w.segment.set.snapshot.TableByGeneration(w.table.Generation)
+	now := w.subtxn.set.snapshot.TableByGeneration(w.table.Generation)
 	return now != w.table && !reflect.DeepEqual(now, w.table)
 }
 
-// keep takes over a batch whose rows go to the given zones.
-func (w *write) keep(part store.Part, rec arrow.RecordBatch, picks map[schema.Zone][]int32) error {
+// buffer takes over a batch whose rows go to the given zones.
+func (w *write) buffer(part store.Part, rec arrow.RecordBatch, picks map[schema.Zone][]int32) error {
 	w.total[part] += rec.NumRows()
 	m, size := &w.mixed[part], batch.Size(rec)
 	if len(picks) == 1 && len(m.recs) == 0 {
-		return w.file(part, sortedZones(picks)[0], rec)
+		return w.addToZone(part, sortedZones(picks)[0], rec)
 	}
 	m.recs, m.picks = append(m.recs, rec), append(m.picks, picks)
 	m.rows, m.bytes = m.rows+rec.NumRows(), m.bytes+size
-	w.segment.account(size)
+	w.subtxn.addBuffered(size)
 	// Only keys interleave zones. Blocks straddle one batch, and the next need no copy.
 	if m.rows >= mixedRows || m.bytes >= mixedBytes || len(picks) == 1 && rec.NumRows() > 1 {
-		return w.sort(part)
+		return w.splitByZone(part)
 	}
 	return nil
 }
 
-// sort files the mixed batches under their zones.
-func (w *write) sort(part store.Part) error {
+// splitByZone files the mixed batches under their zones.
+func (w *write) splitByZone(part store.Part) error {
 	defer w.dropMixed(part)
 	m := w.mixed[part]
 	byZone := map[schema.Zone][][]int32{}
@@ -126,7 +126,7 @@ func (w *write) sort(part store.Part) error {
 		}
 	}
 	for _, zone := range sortedZones(byZone) {
-		if err := w.file(part, zone, batch.Gather(m.recs, byZone[zone])); err != nil {
+		if err := w.addToZone(part, zone, batch.Gather(m.recs, byZone[zone])); err != nil {
 			return err
 		}
 	}
@@ -135,13 +135,13 @@ func (w *write) sort(part store.Part) error {
 
 func (w *write) dropMixed(part store.Part) {
 	batch.Release(w.mixed[part].recs)
-	w.segment.account(-w.mixed[part].bytes)
+	w.subtxn.addBuffered(-w.mixed[part].bytes)
 	w.mixed[part] = mixed{}
 }
 
-// file takes over a batch of one zone. Added rows get their identities here, so
+// addToZone takes over a batch of one zone. Added rows get their identities here, so
 // that ordinals run on within a zone and compress to nothing.
-func (w *write) file(part store.Part, zone schema.Zone, rec arrow.RecordBatch) error {
+func (w *write) addToZone(part store.Part, zone schema.Zone, rec arrow.RecordBatch) error {
 	n := rec.NumRows()
 	numbering := part == store.Added && w.table.Index == nil
 	if numbering {
@@ -149,19 +149,19 @@ func (w *write) file(part store.Part, zone schema.Zone, rec arrow.RecordBatch) e
 		first := w.ordinal
 		w.ordinal += n
 		rec = array.NewRecordBatch(w.schemas[part], append([]arrow.Array{
-			batch.Constant(n, int32(zone)), batch.Constant(n, int64(w.segment.id)), batch.Integers(n, func(i int64) int64 { return first + i }),
+			batch.Constant(n, int32(zone)), batch.Constant(n, int64(w.subtxn.id)), batch.Integers(n, func(i int64) int64 { return first + i }),
 		}, rec.Columns()...), n)
 	}
 	w.enqueue(part, zone, rec)
 	if !numbering {
 		return nil
 	}
-	for _, index := range w.segment.set.snapshot.Indexes(w.table.ID) {
+	for _, index := range w.subtxn.set.snapshot.Indexes(w.table.ID) {
 		var values []arrow.Array
 		for _, c := range index.Columns[1:] {
 			values = append(values, rec.Column(store.IdentityWidth+w.table.Positions([]schema.ColumnID{c.ID})[0]))
 		}
-		if err := w.segment.write(index).addEntries(rec.Columns()[:store.IdentityWidth], values); err != nil {
+		if err := w.subtxn.write(index).addEntries(rec.Columns()[:store.IdentityWidth], values); err != nil {
 			return err
 		}
 	}
@@ -178,7 +178,7 @@ func (w *write) enqueue(part store.Part, zone schema.Zone, rec arrow.RecordBatch
 	n, size := rec.NumRows(), batch.Size(rec)
 	z.tally[part] += n
 	z.waiting[part].append(chunk{[]arrow.RecordBatch{rec}, n, size})
-	w.segment.account(size)
+	w.subtxn.addBuffered(size)
 }
 
 func (c *chunk) append(more chunk) {
@@ -203,29 +203,29 @@ func (c *chunk) cut(limit int64) (head chunk) {
 	return head
 }
 
-// remove takes out what waits in some zones, up to a limit of rows in each. The caller releases it.
-func (w *write) remove(part store.Part, zones []schema.Zone, limit int64) chunk {
+// dequeue takes out what waits in some zones, up to a limit of rows in each. The caller releases it.
+func (w *write) dequeue(part store.Part, zones []schema.Zone, limit int64) chunk {
 	var c chunk
 	for _, zone := range zones {
 		c.append(w.zones[zone].waiting[part].cut(limit))
 	}
-	w.segment.account(-c.bytes)
+	w.subtxn.addBuffered(-c.bytes)
 	return c
 }
 
 var parts = []store.Part{store.Added, store.Ended}
 
-// forget frees what has not been staged.
-func (w *write) forget() {
+// release frees what has not been staged.
+func (w *write) release() {
 	for _, part := range parts {
 		w.dropMixed(part)
-		batch.Release(w.remove(part, sortedZones(w.zones), everything).recs)
+		batch.Release(w.dequeue(part, sortedZones(w.zones), everything).recs)
 	}
 }
 
 // summarize counts the write's rows in each zone, and names their holders.
 func (w *write) summarize() {
-	w.change = catalog.Change{Commit: w.segment.id}
+	w.change = catalog.Change{Commit: w.subtxn.id}
 	for _, zone := range sortedZones(w.zones) {
 		z := w.zones[zone]
 		w.change.Zones = append(w.change.Zones, catalog.ZoneChange{Zone: zone, Added: z.tally[store.Added], Ended: z.tally[store.Ended], Holders: z.holders})

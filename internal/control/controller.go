@@ -46,15 +46,15 @@ type Config struct {
 	Metrics    prometheus.Registerer
 }
 
-// Balancer is this node's part in looking after the cluster.
-type Balancer struct {
+// Controller is this node's part in looking after the cluster.
+type Controller struct {
 	cfg      Config
 	unmended prometheus.Counter
 }
 
 // New returns a balancer.
-func New(cfg Config) *Balancer {
-	return &Balancer{cfg, promauto.With(cfg.Metrics).NewCounter(prometheus.CounterOpts{
+func New(cfg Config) *Controller {
+	return &Controller{cfg, promauto.With(cfg.Metrics).NewCounter(prometheus.CounterOpts{
 		Name: "hyades_scrub_failures_total", Help: "Checks of a table that found damage which no other copy can mend.",
 	})}
 }
@@ -75,8 +75,8 @@ type keeper struct {
 }
 
 // Run acts as the keeper whenever this node leads, until ctx ends.
-func (b *Balancer) Run(ctx context.Context) {
-	k := keeper{Config: b.cfg, deadSince: map[schema.NodeID]time.Time{}}
+func (c *Controller) Run(ctx context.Context) {
+	k := keeper{Config: c.cfg, deadSince: map[schema.NodeID]time.Time{}}
 	for catalog.Sleep(ctx, roundInterval) == nil {
 		// Every node keeps the time, so that a new leader need not start again.
 		k.clock.note(time.Now(), k.Catalog.Latest().Revision, max(k.LogAge, catalog.OutcomeLife))
@@ -123,7 +123,7 @@ func poll(ctx context.Context, mesh *rpc.Mesh, s *catalog.Snapshot, horizon sche
 	ctx, cancel := context.WithTimeout(ctx, pollTimeout)
 	defer cancel()
 	all, next := reports{}, s.Revision
-	for _, answer := range replica.ProgressCall.DoAll(ctx, mesh, s.Nodes(), replica.Poll{Revision: s.Revision, Horizon: horizon}) {
+	for _, answer := range replica.ProgressCall.DoAll(ctx, mesh, s.Nodes(), replica.Poll{Revision: s.Revision, GCWatermark: horizon}) {
 		if answer.Err == nil {
 			all.add(answer.Node.ID, answer.Reply.Behind)
 			next = min(next, answer.Reply.Oldest)

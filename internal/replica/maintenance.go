@@ -104,12 +104,12 @@ func (r *Replica) tidy(ctx context.Context, generation schema.GenerationID, w *w
 			return err
 		}
 	}
-	horizon := min(schema.Revision(r.horizon.Load()), r.kept(generation))
+	watermark := min(schema.Revision(r.gcWatermark.Load()), r.manifestRevision(generation))
 	t := s.TableByGeneration(generation)
 	loading := u.loading(s)
 	if t == nil && !loading {
 		u.gone = cmp.Or(u.gone, s.Revision)
-		if horizon < u.gone {
+		if watermark < u.gone {
 			return nil
 		}
 		return r.cfg.Store.Delete(ctx, file, *u.census)
@@ -132,10 +132,10 @@ func (r *Replica) tidy(ctx context.Context, generation schema.GenerationID, w *w
 		u.unfolded += checkpointRows
 	}
 	f := follower{r, w, s, t, file}
-	if err := f.dropZones(ctx, horizon, until); err != nil {
+	if err := f.dropZones(ctx, watermark, until); err != nil {
 		return err
 	}
-	if err := f.vacuum(ctx, horizon, until); err != nil {
+	if err := f.vacuum(ctx, watermark, until); err != nil {
 		return err
 	}
 	if err := f.compact(ctx, until); err != nil {
@@ -168,7 +168,7 @@ func (r *Replica) deleteIfDropped(ctx context.Context, generation schema.Generat
 	ctx, cancel := context.WithTimeout(ctx, tidyInterval)
 	defer cancel()
 	s, err := r.cfg.Catalog.Current(ctx)
-	if err != nil || s.TableByGeneration(generation) != nil || len(s.Intents()) > 0 || r.kept(generation) != schema.Never {
+	if err != nil || s.TableByGeneration(generation) != nil || len(s.Intents()) > 0 || r.manifestRevision(generation) != schema.Never {
 		return err
 	}
 	return r.cfg.Store.Delete(ctx, file, store.Census{})
@@ -219,9 +219,9 @@ func names(log catalog.Log, commit schema.CommitID) bool {
 // dropZones deletes the copies that the map no longer gives this node. It waits
 // until the records that they applied are truncated: until then this node may be
 // the only one that has their staged rows.
-func (f follower) dropZones(ctx context.Context, horizon schema.Revision, until time.Time) error {
+func (f follower) dropZones(ctx context.Context, watermark schema.Revision, until time.Time) error {
 	u, s := &f.worker.upkeep, f.snapshot
-	held, log, fetching := f.held(s, f.table), s.Log(f.table.Generation), f.fetching(f.worker)
+	held, log, fetching := f.assignedZones(s, f.table), s.Log(f.table.Generation), f.fetching(f.worker)
 	wanted := func(zone schema.Zone) bool {
 		_, ok := held[zone]
 		return ok || slices.Contains(fetching, zone)
@@ -236,7 +236,7 @@ func (f follower) dropZones(ctx context.Context, horizon schema.Revision, until 
 		if u.left[zone] == 0 {
 			u.left[zone] = s.Revision
 		}
-		if horizon >= u.left[zone] && len(log.After(ranges[zone].Applied)) == len(log) {
+		if watermark >= u.left[zone] && len(log.After(ranges[zone].Applied)) == len(log) {
 			drop = append(drop, zone)
 			delete(u.left, zone)
 			u.deleted += ranges[zone].Rows
@@ -270,7 +270,7 @@ func (f follower) settled() []schema.Zone {
 	})
 }
 
-func (f follower) vacuum(ctx context.Context, horizon schema.Revision, until time.Time) error {
+func (f follower) vacuum(ctx context.Context, watermark schema.Revision, until time.Time) error {
 	u := &f.worker.upkeep
 	if !u.mayHaveDead {
 		return nil
@@ -284,7 +284,7 @@ func (f follower) vacuum(ctx context.Context, horizon schema.Revision, until tim
 	if dead == 0 || dead*deadShare < live+dead && time.Since(u.vacuumed) < vacuumInterval {
 		return nil
 	}
-	n, err := f.file.Vacuum(ctx, f.settled(), horizon, until)
+	n, err := f.file.Vacuum(ctx, f.settled(), watermark, until)
 	if err != nil {
 		return err
 	}

@@ -24,9 +24,9 @@ const (
 	setInlineBytes = 2 << 20
 )
 
-// tail is the rows that a set has added to a table and ended in it, and has not staged, in the
+// inlineBuffer is the rows that a set has added to a table and ended in it, and has not staged, in the
 // order written. A savepoint keeps how many there were, and a rollback forgets the later ones.
-type tail struct {
+type inlineBuffer struct {
 	table *schema.Table     // with the columns that rows has
 	rows  arrow.RecordBatch // in Go's memory; nil if there are none
 	ends  []catalog.RowID
@@ -36,18 +36,18 @@ type tail struct {
 	lastSavepoint savepointSerial
 }
 
-// truncateTail cuts the tail down to the rows and ends that p counts, and returns them. Only a rollback
+// truncateBuffer cuts the tail down to the rows and ends that p counts, and returns them. Only a rollback
 // leaves more. Values of pending share their tail, so p must be the set's present one.
-func (p pending) truncateTail() (arrow.RecordBatch, []catalog.RowID, error) {
-	t := p.tail
+func (p pending) truncateBuffer() (arrow.RecordBatch, []catalog.RowID, error) {
+	t := p.buffer
 	if t == nil {
 		return nil, nil, nil
 	}
 	if err := t.load(); err != nil {
 		return nil, nil, fmt.Errorf("read back the rows of table %s from before a savepoint: %w", t.table.Name, err)
 	}
-	t.ends = t.ends[:p.inTail[store.Ended]]
-	if n := p.inTail[store.Added]; n == 0 {
+	t.ends = t.ends[:p.buffered[store.Ended]]
+	if n := p.buffered[store.Added]; n == 0 {
 		t.rows = nil
 	} else if n < t.rows.NumRows() {
 		t.rows = batch.Copy(t.rows.NewSlice(0, n))
@@ -56,11 +56,11 @@ func (p pending) truncateTail() (arrow.RecordBatch, []catalog.RowID, error) {
 }
 
 // addInline counts a write, and copies its rows to the end of their table's tail.
-func (s *Set) addInline(ctx context.Context, w *write, added []arrow.RecordBatch, ended []catalog.RowID) error {
+func (s *WriteSet) addInline(ctx context.Context, w *write, added []arrow.RecordBatch, ended []catalog.RowID) error {
 	t := w.table
 	// A tail's rows all have the same columns.
-	if old := s.pending[t.Generation].tail; old != nil && !slices.EqualFunc(old.table.Columns, t.Columns, func(a, b schema.Column) bool { return a.ID == b.ID }) {
-		if err := s.stageTails(ctx, t.Generation); err != nil {
+	if old := s.pending[t.Generation].buffer; old != nil && !slices.EqualFunc(old.table.Columns, t.Columns, func(a, b schema.Column) bool { return a.ID == b.ID }) {
+		if err := s.stageBuffers(ctx, t.Generation); err != nil {
 			return err
 		}
 	}
@@ -69,10 +69,10 @@ func (s *Set) addInline(ctx context.Context, w *write, added []arrow.RecordBatch
 		return nil
 	}
 	p := s.pending[t.Generation]
-	if p.tail == nil {
-		p.tail = &tail{table: t, lastSavepoint: s.lastSavepoint}
+	if p.buffer == nil {
+		p.buffer = &inlineBuffer{table: t, lastSavepoint: s.lastSavepoint}
 	}
-	rows, ends, err := p.truncateTail()
+	rows, ends, err := p.truncateBuffer()
 	if err != nil {
 		return err
 	}
@@ -83,44 +83,44 @@ func (s *Set) addInline(ctx context.Context, w *write, added []arrow.RecordBatch
 		rows = batch.Copy(added...)
 	}
 	ends = append(ends, ended...)
-	p.tail.rows, p.tail.ends = rows, ends
+	p.buffer.rows, p.buffer.ends = rows, ends
 	const identityBytes = 20
-	p.inTail = p.tail.tally()
-	p.tailBytes = identityBytes * p.inTail[store.Ended]
+	p.buffered = p.buffer.tally()
+	p.bufferBytes = identityBytes * p.buffered[store.Ended]
 	if rows != nil {
-		p.tailBytes += batch.Size(rows)
+		p.bufferBytes += batch.Size(rows)
 	}
 	s.put(t.Generation, p)
-	if p.tailBytes > inlineBytes {
-		return s.stageTails(ctx, t.Generation)
+	if p.bufferBytes > inlineBytes {
+		return s.stageBuffers(ctx, t.Generation)
 	}
 	for s.inlined > setInlineBytes {
 		longest := slices.MaxFunc(s.generations(), func(a, b schema.GenerationID) int {
 			return cmp.Compare(s.pending[a].inlined(), s.pending[b].inlined())
 		})
-		if err := s.stageTails(ctx, longest); err != nil {
+		if err := s.stageBuffers(ctx, longest); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// stageTails stages the tails of some generations under one label. No segment may be open.
-func (s *Set) stageTails(ctx context.Context, generations ...schema.GenerationID) error {
-	generations = slices.DeleteFunc(generations, func(id schema.GenerationID) bool { return s.pending[id].tail == nil })
+// stageBuffers stages the tails of some generations under one label. No segment may be open.
+func (s *WriteSet) stageBuffers(ctx context.Context, generations ...schema.GenerationID) error {
+	generations = slices.DeleteFunc(generations, func(id schema.GenerationID) bool { return s.pending[id].buffer == nil })
 	if len(generations) == 0 {
 		return nil
 	}
-	g := s.newSegment(s.segmentID())
-	defer g.free()
+	sub := s.newSubtxn(s.subtxnID())
+	defer sub.release()
 	for _, generation := range generations {
 		p := s.pending[generation]
-		rows, ends, err := p.truncateTail()
+		rows, ends, err := p.truncateBuffer()
 		if err != nil {
 			return err
 		}
-		w := g.write(p.tail.table)
-		w.total = p.inTail
+		w := sub.write(p.buffer.table)
+		w.total = p.buffered
 		if rows != nil {
 			w.enqueueByZone(store.Added, rows)
 		}
@@ -128,26 +128,26 @@ func (s *Set) stageTails(ctx context.Context, generations ...schema.GenerationID
 			w.enqueueByZone(store.Ended, store.Identities(ends))
 		}
 	}
-	if err := g.stage(ctx); err != nil {
+	if err := sub.stage(ctx); err != nil {
 		return err
 	}
-	for _, w := range g.writes {
+	for _, w := range sub.writes {
 		generation := w.table.Generation
 		s.addPiece(generation, w.change, s.pending[generation].appendedInTail())
 		p := s.pending[generation]
-		if p.tail.lastSavepoint < s.innermost() {
-			if err := s.spill(p.tail); err != nil {
+		if p.buffer.lastSavepoint < s.innermost() {
+			if err := s.spill(p.buffer); err != nil {
 				return fmt.Errorf("keep the rows of table %s from before a savepoint: %w", w.table.Name, err)
 			}
 		}
-		p.tail, p.inTail, p.tailBytes = nil, store.Tally{}, 0
+		p.buffer, p.buffered, p.bufferBytes = nil, store.Tally{}, 0
 		s.put(generation, p)
 	}
 	return nil
 }
 
 func byZone(rec arrow.RecordBatch) map[schema.Zone][]int32 {
-	return pick(rec.Column(0).(*array.Int32).Values())
+	return rowsByZone(rec.Column(0).(*array.Int32).Values())
 }
 
 // enqueueByZone has a copy of rows that have their identities wait to be staged.
@@ -159,7 +159,7 @@ func (w *write) enqueueByZone(part store.Part, rec arrow.RecordBatch) {
 
 // inline returns the tail as a change whose rows are in its record.
 func (p pending) inline() (change catalog.Change, err error) {
-	rows, ends, err := p.truncateTail()
+	rows, ends, err := p.truncateBuffer()
 	if err != nil {
 		return change, err
 	}
@@ -181,8 +181,8 @@ func (p pending) inline() (change catalog.Change, err error) {
 }
 
 // spill moves a tail to the set's temporary file, so that savepoints keep no rows in memory.
-func (s *Set) spill(t *tail) error {
-	change, err := pending{tail: t, inTail: t.tally()}.inline()
+func (s *WriteSet) spill(t *inlineBuffer) error {
+	change, err := pending{buffer: t, buffered: t.tally()}.inline()
 	if err != nil {
 		return err
 	}
@@ -212,7 +212,7 @@ func (s *Set) spill(t *tail) error {
 	return err
 }
 
-func (t *tail) tally() store.Tally {
+func (t *inlineBuffer) tally() store.Tally {
 	tally := store.Tally{store.Ended: int64(len(t.ends))}
 	if t.rows != nil {
 		tally[store.Added] = t.rows.NumRows()
@@ -221,7 +221,7 @@ func (t *tail) tally() store.Tally {
 }
 
 // load undoes spill.
-func (t *tail) load() error {
+func (t *inlineBuffer) load() error {
 	if t.spilled == nil {
 		return nil
 	}

@@ -34,7 +34,7 @@ func (r *Replica) follow(ctx context.Context, generation schema.GenerationID, w 
 	if t == nil {
 		return nil
 	}
-	held := r.held(s, t)
+	held := r.assignedZones(s, t)
 	if len(held) == 0 {
 		return nil
 	}

@@ -11,8 +11,8 @@ import (
 	"hyades/internal/cluster/catalog"
 )
 
-// Set is the changes of one transaction, evaluated at one snapshot. One goroutine at a time may use it.
-type Set struct {
+// WriteSet is the changes of one transaction, evaluated at one snapshot. One goroutine at a time may use it.
+type WriteSet struct {
 	committer *Committer
 	base      *catalog.Snapshot
 	began     time.Time
@@ -23,15 +23,15 @@ type Set struct {
 	rewrites []*schema.Table
 
 	// open is the segment that statements are writing, or nil; pending has all that came before it.
-	open    *segment
+	open    *subtxn
 	pending map[schema.GenerationID]pending
 	// inlined and listed are the sums over pending.
 	inlined int64
 	listed  int
 	ids     ids
 	intents []intent
-	// spoiled is why some rows were lost. Only a rollback clears it.
-	spoiled error
+	// failure is why some rows were lost. Only a rollback clears it.
+	failure error
 	// writes is the set as its records will have it, once it is sealed.
 	writes []*write
 
@@ -51,32 +51,32 @@ type Set struct {
 	also  func(*catalog.Txn)
 	loan  *Loan
 
-	turn  *catalog.Turn // shared by the attempts of one Run
-	once  bool          // see Once
-	ahead bool          // see RunAhead
-	lost  bool          // Commit met a conflict, and wrote nothing
+	fairnessLock   *catalog.Turn // shared by the attempts of one Run
+	noRetry        bool          // see Once
+	ackBeforeApply bool          // see AckBeforeApply
+	conflicted     bool          // Commit met a conflict, and wrote nothing
 }
 
 // Begin starts a set at a fresh snapshot. End it with Commit or Abort.
-func (c *Committer) Begin(ctx context.Context) (*Set, error) {
+func (c *Committer) Begin(ctx context.Context) (*WriteSet, error) {
 	base, unpin, err := c.cfg.Catalog.Acquire(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return &Set{
+	return &WriteSet{
 		committer: c, base: base, snapshot: base, checked: base, began: time.Now(), unpin: unpin,
 		pending: map[schema.GenerationID]pending{}, ids: ids{needNext: true},
 	}, nil
 }
 
 // Snapshot returns the set's snapshot, with its own definitions and zones. Overlay gives its own rows.
-func (s *Set) Snapshot() *catalog.Snapshot { return s.snapshot }
+func (s *WriteSet) Snapshot() *catalog.Snapshot { return s.snapshot }
 
 // NewID returns an id for a new relation or generation.
-func (s *Set) NewID() int64 { return s.committer.cfg.Catalog.NewID() }
+func (s *WriteSet) NewID() int64 { return s.committer.cfg.Catalog.NewID() }
 
 // Define changes definitions. Rows written to a generation that it replaces or drops are forgotten.
-func (s *Set) Define(delta catalog.Delta) {
+func (s *WriteSet) Define(delta catalog.Delta) {
 	s.deltas, s.snapshot = append(s.deltas, delta), s.snapshot.With(delta)
 	for generation := range s.pending {
 		if s.snapshot.TableByGeneration(generation) == nil {
@@ -90,32 +90,36 @@ func (s *Set) Define(delta catalog.Delta) {
 
 // Rewrites declares that the set rests on all of a table's rows, because it copies,
 // indexes or checks them, so that any later commit to the table is a conflict.
-func (s *Set) Rewrites(t *schema.Table) {
+func (s *WriteSet) Rewrites(t *schema.Table) {
 	if old := s.base.TableByGeneration(t.Generation); old != nil {
 		s.rewrites = append(s.rewrites, old)
 	}
 }
 
 // Under makes the set a task's: it commits only while the claim stands, together with what also adds.
-func (s *Set) Under(claim catalog.Claim, also func(*catalog.Txn)) { s.claim, s.also = &claim, also }
+func (s *WriteSet) Under(claim catalog.Claim, also func(*catalog.Txn)) {
+	s.claim, s.also = &claim, also
+}
 
 // Also adds keys to the commit of a set that changes definitions.
-func (s *Set) Also(also func(*catalog.Txn)) { s.also = also }
+func (s *WriteSet) Also(also func(*catalog.Txn)) { s.also = also }
 
-// Once declares that the set has consumed input that cannot be read again, so Run must not start over.
-func (s *Set) Once() { s.once = true }
+// DisableRetry declares that the set has consumed input that cannot be read again, so Run must not start over.
+func (s *WriteSet) DisableRetry() { s.noRetry = true }
 
-// RunAhead lets a set whose rows travel in its record return while the copies are still applying
+// AckBeforeApply lets a set whose rows travel in its record return while the copies are still applying
 // it, once they have applied what its snapshot saw. They can then apply several records at a time.
-func (s *Set) RunAhead() { s.ahead = true }
+func (s *WriteSet) AckBeforeApply() { s.ackBeforeApply = true }
 
-// OnDoubt gives the set a way to check its keys and foreign keys again, at a later
+// OnRecheck gives the set a way to check its keys and foreign keys again, at a later
 // snapshot with the set's own definitions. Commit uses it when the log cannot tell
 // whether another commit has touched the same keys, and without it calls that a conflict.
-func (s *Set) OnDoubt(recheck func(context.Context, *catalog.Snapshot) error) { s.recheck = recheck }
+func (s *WriteSet) OnRecheck(recheck func(context.Context, *catalog.Snapshot) error) {
+	s.recheck = recheck
+}
 
 // Empty reports whether the set has changed nothing.
-func (s *Set) Empty() bool {
+func (s *WriteSet) Empty() bool {
 	for _, p := range s.pending {
 		if p.changesRows() {
 			return false
@@ -125,17 +129,17 @@ func (s *Set) Empty() bool {
 }
 
 // Wrote reports whether the set has added or ended rows of the table's generation.
-func (s *Set) Wrote(t *schema.Table) bool {
+func (s *WriteSet) Wrote(t *schema.Table) bool {
 	return s.pending[t.Generation].changesRows() || s.writing(t)
 }
 
 // writing is Wrote for the open segment alone.
-func (s *Set) writing(t *schema.Table) bool {
+func (s *WriteSet) writing(t *schema.Table) bool {
 	return s.open != nil && slices.ContainsFunc(s.open.writes, func(w *write) bool { return w.table.Generation == t.Generation && w.changesRows() })
 }
 
 // Abort ends the set, and discards it unless it has committed. It may be called twice.
-func (s *Set) Abort() {
+func (s *WriteSet) Abort() {
 	if s.unpin == nil {
 		return
 	}
@@ -148,7 +152,7 @@ func (s *Set) Abort() {
 }
 
 // CheckAge refuses a set whose snapshot is no longer kept.
-func (s *Set) CheckAge() error {
+func (s *WriteSet) CheckAge() error {
 	if time.Since(s.began) < catalog.MaxSnapshotAge {
 		return nil
 	}

@@ -16,10 +16,10 @@ import (
 // that and its commit: each change lists the keys that it added, removed or came to
 // refer to, and a set loses to any commit since whose marks clash with its own.
 
-// maxMarks bounds the hashes of one kind in a change, and its locks.
-const maxMarks = 4096
+// maxKeyHashes bounds the hashes of one kind in a change, and its locks.
+const maxKeyHashes = 4096
 
-func markKind(event string, columns []schema.ColumnID) catalog.MarkKind {
+func keyEvent(event string, columns []schema.ColumnID) catalog.MarkKind {
 	return catalog.MarkKind(fmt.Sprint(event, " ", columns))
 }
 
@@ -30,8 +30,8 @@ const (
 	refers  = "refers"
 )
 
-// marks is the keys to which a write did one kind of thing.
-type marks struct {
+// keyHashes is the keys to which a write did one kind of thing.
+type keyHashes struct {
 	kind   catalog.MarkKind
 	hashes map[uint64]bool // nil once there are too many
 	// exact is false if the key has a column that cannot be hashed, so that equal hashes prove nothing.
@@ -50,44 +50,44 @@ type rival struct {
 // rowValues gives a column of the rows being written by its position in the table; nil for no rows.
 type rowValues func(position int) arrow.Array
 
-// mark records the keys of rows that change from old to now.
-func (w *write) mark(rows int, old, now rowValues) error {
+// hashKeys records the keys of rows that change from old to now.
+func (w *write) hashKeys(rows int, old, now rowValues) error {
 	t := w.table
 	for _, key := range t.Keys {
-		kind := markKind(added, key.Columns)
-		if err := w.markKey(kind, rival{table: t.ID, kind: kind}, key.Columns, rows, now, nil); err != nil {
+		kind := keyEvent(added, key.Columns)
+		if err := w.hashKey(kind, rival{table: t.ID, kind: kind}, key.Columns, rows, now, nil); err != nil {
 			return err
 		}
 	}
 	for _, key := range t.ForeignKeys {
-		known := slices.ContainsFunc(w.segment.set.base.References(key.Parent), func(r catalog.Reference) bool {
+		known := slices.ContainsFunc(w.subtxn.set.base.References(key.Parent), func(r catalog.Reference) bool {
 			return slices.Equal(r.ParentColumns, key.ParentColumns)
 		})
-		if err := w.markKey(markKind(refers, key.Columns), rival{key.Parent, markKind(removed, key.ParentColumns), !known}, key.Columns, rows, now, nil); err != nil {
+		if err := w.hashKey(keyEvent(refers, key.Columns), rival{key.Parent, keyEvent(removed, key.ParentColumns), !known}, key.Columns, rows, now, nil); err != nil {
 			return err
 		}
 	}
-	for _, r := range w.segment.set.snapshot.References(t.ID) {
+	for _, r := range w.subtxn.set.snapshot.References(t.ID) {
 		// An update that keeps a parent's key must not conflict with its new children.
-		if err := w.markKey(markKind(removed, r.ParentColumns), rival{table: r.Child.ID, kind: markKind(refers, r.Columns)}, r.ParentColumns, rows, old, now); err != nil {
+		if err := w.hashKey(keyEvent(removed, r.ParentColumns), rival{table: r.Child.ID, kind: keyEvent(refers, r.Columns)}, r.ParentColumns, rows, old, now); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// markKey marks the key of each row that has no NULL in it, unless the row has the same key in other.
-func (w *write) markKey(kind catalog.MarkKind, against rival, columns []schema.ColumnID, rows int, values, other rowValues) error {
+// hashKey marks the key of each row that has no NULL in it, unless the row has the same key in other.
+func (w *write) hashKey(kind catalog.MarkKind, against rival, columns []schema.ColumnID, rows int, values, other rowValues) error {
 	if values == nil {
 		return nil
 	}
 	positions := w.table.Positions(columns)
 	hashable := slices.DeleteFunc(slices.Clone(positions), func(i int) bool { return placement.CheckKey(w.table.Columns[i].Type) != nil })
-	i := slices.IndexFunc(w.marks, func(m *marks) bool { return m.kind == kind })
+	i := slices.IndexFunc(w.keys, func(m *keyHashes) bool { return m.kind == kind })
 	if i < 0 {
-		i, w.marks = len(w.marks), append(w.marks, &marks{kind: kind, hashes: map[uint64]bool{}, exact: len(hashable) == len(positions)})
+		i, w.keys = len(w.keys), append(w.keys, &keyHashes{kind: kind, hashes: map[uint64]bool{}, exact: len(hashable) == len(positions)})
 	}
-	m := w.marks[i]
+	m := w.keys[i]
 	if !slices.Contains(m.rivals, against) {
 		m.rivals = append(m.rivals, against)
 	}
@@ -108,16 +108,16 @@ func (w *write) markKey(kind catalog.MarkKind, against rival, columns []schema.C
 			m.hashes[hash] = true
 		}
 	}
-	if len(m.hashes) > maxMarks {
+	if len(m.hashes) > maxKeyHashes {
 		m.hashes = nil
 	}
 	return nil
 }
 
-func (m *marks) some() bool { return m.hashes == nil || len(m.hashes) > 0 }
+func (m *keyHashes) some() bool { return m.hashes == nil || len(m.hashes) > 0 }
 
 // against judges the marks by another commit's change to a rival's table.
-func (m *marks) against(kind catalog.MarkKind, other catalog.Change) (clash, doubt bool) {
+func (m *keyHashes) against(kind catalog.MarkKind, other catalog.Change) (clash, doubt bool) {
 	for _, theirs := range other.Marks {
 		if theirs.Kind != kind {
 			continue

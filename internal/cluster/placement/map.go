@@ -83,8 +83,8 @@ func (m Map) Plus(entries []Entry) Map {
 
 func (b *balancer) newEntry(zone schema.Zone, since schema.Revision, layout schema.Layout) Entry {
 	e := Entry{Zone: zone, Since: since}
-	for i := range Wanted(layout, b.members) {
-		b.add(&e, b.roomiest(&e, "").ID)
+	for i := range TargetCopies(layout, b.members) {
+		b.add(&e, b.bestMember(&e, "").ID)
 		e.Copies[i].Ready = true
 	}
 	return e
@@ -101,8 +101,8 @@ func (m Map) Put(entry Entry) Map {
 	return slices.Insert(m, i, entry)
 }
 
-// Wanted returns how many copies each zone of a layout should have.
-func Wanted(layout schema.Layout, members []Member) int {
+// TargetCopies returns how many copies each zone of a layout should have.
+func TargetCopies(layout schema.Layout, members []Member) int {
 	staying := 0
 	for _, m := range members {
 		if !m.Draining {
@@ -115,8 +115,10 @@ func Wanted(layout schema.Layout, members []Member) int {
 	return min(layout.Copies, staying)
 }
 
-// Durable returns on how many nodes a write must be before it is acknowledged.
-func Durable(layout schema.Layout, members []Member) int { return min(2, Wanted(layout, members)) }
+// DurableCopies returns on how many nodes a write must be before it is acknowledged.
+func DurableCopies(layout schema.Layout, members []Member) int {
+	return min(2, TargetCopies(layout, members))
+}
 
 func (m Map) search(zone schema.Zone) (int, bool) {
 	return slices.BinarySearchFunc(m, zone, func(e Entry, z schema.Zone) int { return cmp.Compare(e.Zone, z) })
