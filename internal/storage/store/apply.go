@@ -14,6 +14,16 @@ import (
 	"hyades/internal/cluster/catalog"
 )
 
+// A commit record is applied in one of two ways. Either way a zone's range moves last, in the engine
+// transaction that completes its rows, so no reader can pin a revision that is half applied.
+//
+//   - Whole: one transaction inserts the records' inline rows, publishes their provisional rows, sets the
+//     end revisions of the rows that they delete, and moves the ranges. Several records may share it.
+//   - In pieces, if that would not fit the engine's reserve: one record, a window of rows at a time,
+//     with the zones marked as unfinished meanwhile (unfinished.go).
+//
+// Both compare the rows that they changed with the records' counts before the ranges move.
+
 // Work is what some consecutive records do to some zones.
 type Work struct {
 	// Zones are sorted. Those that the file has are at From, and all come to Through.
@@ -21,7 +31,7 @@ type Work struct {
 	From, Through schema.Revision
 	// Grouped says that there are several records, which FitsOneTransaction has let go together.
 	Grouped bool
-	// Rows have _born, and may be of other zones too. Deaths have an identity and _died.
+	// Rows have their begin revisions, and may be of other zones too. Deletes have an identity and an end revision.
 	Rows, Deaths []arrow.RecordBatch
 	Staged       []StagedChange
 	// Counts is what the records say that they do in each zone.
@@ -53,18 +63,18 @@ func (w Work) inline() (p piece) {
 	return p
 }
 
-// touched estimates how many stored rows the engine must hold in memory to publish and end some.
-func (f *File) touched(published, ended int64) int64 {
-	if ended == 0 {
+// touched estimates how many stored rows the engine must hold in memory to publish and delete some.
+func (f *File) touched(published, deleted int64) int64 {
+	if deleted == 0 {
 		return published
 	}
-	// Each death may be in a vector of its own. The file is taken to have as many dead versions as live ones.
-	return published + min(ended*vectorRows, 2*f.Ranges().rows()+ended)
+	// Each delete may be in a vector of its own. The file is taken to have as many dead versions as live ones.
+	return published + min(deleted*vectorRows, 2*f.Ranges().rows()+deleted)
 }
 
-// FitsOneTransaction reports whether Apply can take several records that publish and end so many rows.
-func (f *File) FitsOneTransaction(published, ended int64) bool {
-	return f.touched(published, ended) <= f.store.windowRows()
+// FitsOneTransaction reports whether Apply can take several records that publish and delete so many rows.
+func (f *File) FitsOneTransaction(published, deleted int64) bool {
+	return f.touched(published, deleted) <= f.store.windowRows()
 }
 
 // Apply brings zones up to a revision. If the work does not fit one transaction, or a zone is Unfinished
@@ -92,9 +102,9 @@ func (f *File) Apply(ctx context.Context, w Work) error {
 	if len(fresh) < len(w.Zones) || tooLarge {
 		return f.applyInPieces(ctx, w, fresh)
 	}
-	var e effort
+	var e writeCost
 	if inline.rows > 0 {
-		e.bytes = f.store.effort(inline).bytes
+		e.bytes = f.store.costOf(inline).bytes
 	}
 	if len(w.Staged) > 0 {
 		e.bytes += touched * windowRowBytes
@@ -105,7 +115,7 @@ func (f *File) Apply(ctx context.Context, w Work) error {
 }
 
 // advance runs body in the transaction that gives the zones their new ranges.
-func (f *File) advance(ctx context.Context, w Work, e effort, body func(*Tx) error) error {
+func (f *File) advance(ctx context.Context, w Work, e writeCost, body func(*Tx) error) error {
 	return f.write(ctx, w.Zones, e, func(tx *Tx) error {
 		before, after := f.Ranges(), Ranges{}
 		known := 0
@@ -145,7 +155,7 @@ func (f *File) advance(ctx context.Context, w Work, e effort, body func(*Tx) err
 	})
 }
 
-// applyWhole does every birth before any death, since a row may have both in one Work.
+// applyWhole does every insert before any delete, since a row may have both in one Work.
 func (tx *Tx) applyWhole(w Work) (err error) {
 	var got Tally
 	got[Added], err = tx.insertInline(w)
@@ -161,7 +171,7 @@ func (tx *Tx) applyWhole(w Work) (err error) {
 		got[Added] += n
 	}
 	if len(w.Deaths) > 0 {
-		n, err := tx.consume(w.Deaths, endSQL, anywhere)
+		n, err := tx.consume(w.Deaths, deleteSQL, anywhere)
 		if err != nil {
 			return err
 		}
@@ -171,7 +181,7 @@ func (tx *Tx) applyWhole(w Work) (err error) {
 		if s.Tally[Ended] == 0 {
 			continue
 		}
-		n, err := tx.exec(endSQL, s.deaths(), anywhere)
+		n, err := tx.exec(deleteSQL, s.deletes(), anywhere)
 		if err != nil {
 			return err
 		}
@@ -181,7 +191,7 @@ func (tx *Tx) applyWhole(w Work) (err error) {
 		}
 	}
 	if want := w.Total(); got != want {
-		return fmt.Errorf("added and ended %v rows of %v: %w", got, want, ErrIncomplete)
+		return fmt.Errorf("inserted and deleted %v rows of %v: %w", got, want, ErrIncomplete)
 	}
 	return nil
 }
@@ -199,12 +209,12 @@ func (tx *Tx) insertInline(w Work) (total int64, _ error) {
 
 const insertSQL = "INSERT INTO {file}.rows BY NAME SELECT * FROM %s WHERE {zones}"
 
-// publish gives some of the rows that a change staged their birth and, in a stream, their offsets and time.
+// publish gives some of the rows that a change staged their begin revision and, in a stream, their offsets and time.
 func (tx *Tx) publish(s StagedChange, among string) (int64, error) {
 	if s.Tally[Added] == 0 {
 		return 0, nil
 	}
-	staged := fmt.Sprintf("{zones} AND _born = %d AND %s", unborn(s.Commit), among)
+	staged := fmt.Sprintf("{zones} AND _born = %d AND %s", provisional(s.Commit), among)
 	if n := s.Numbering; n != nil {
 		_, err := tx.exec("UPDATE {file}.rows SET %s = %d - 1 - %[1]s, %[3]s = make_timestamptz(%d) WHERE %s AND %[1]s < 0",
 			schema.Offset.ID.Physical(), n.Base, schema.Appended.ID.Physical(), n.Time.UnixMicro(), staged)
@@ -233,38 +243,38 @@ func (f *File) applyInPieces(ctx context.Context, w Work, fresh []schema.Zone) e
 		}
 	}
 	for _, s := range w.Staged {
-		staged := fmt.Sprintf("%s AND _born = %d", inZones("_zone", w.Zones), unborn(s.Commit))
-		_, err := f.run(ctx, sweep{zones: w.Zones, table: "rows", condition: staged, want: s.Tally[Added], change: func(tx *Tx, in window) (int64, error) {
+		staged := fmt.Sprintf("%s AND _born = %d", inZones("_zone", w.Zones), provisional(s.Commit))
+		_, err := f.sweep(ctx, windowedChange{zones: w.Zones, table: "rows", condition: staged, want: s.Tally[Added], change: func(tx *Tx, in window) (int64, error) {
 			return tx.publish(s, in.String())
 		}})
 		if err != nil {
 			return err
 		}
 	}
-	if err := f.endListed(ctx, w.Zones, w.Deaths); err != nil {
+	if err := f.deleteListed(ctx, w.Zones, w.Deaths); err != nil {
 		return err
 	}
 	for _, s := range w.Staged {
-		if err := f.endStaged(ctx, w.Zones, s); err != nil {
+		if err := f.deleteStaged(ctx, w.Zones, s); err != nil {
 			return err
 		}
 	}
 	if err := f.checkCounts(ctx, w); err != nil {
 		return err
 	}
-	if err := f.advance(ctx, w, effort{}, (*Tx).unmark); err != nil {
+	if err := f.advance(ctx, w, writeCost{}, (*Tx).unmark); err != nil {
 		return err
 	}
 	for _, s := range w.Staged {
 		// If this is cut short, they go with the other staged rows that no record names.
-		if _, err := f.deleteWhere(ctx, "ends", fmt.Sprintf("_by = %d AND %s", s.Commit, inZones("_zone", w.Zones)), time.Time{}); err != nil {
+		if _, err := f.removeWhere(ctx, "ends", fmt.Sprintf("_by = %d AND %s", s.Commit, inZones("_zone", w.Zones)), time.Time{}); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// checkCounts compares the births and deaths at a record's revision with its counts.
+// checkCounts compares the inserts and deletes at a record's revision with its counts.
 func (f *File) checkCounts(ctx context.Context, w Work) error {
 	for part, column := range []string{Added: schema.BornColumn, Ended: schema.DiedColumn} {
 		got, err := f.countByZone(ctx, f.integers, w.Zones, fmt.Sprint(column, " = ", w.Through))

@@ -17,7 +17,7 @@ import (
 //   - It has no lease, and another file needs its descriptors.
 //   - A write to it has failed in the engine, whose picture of the file may be wrong from then on: later
 //     rows could be accepted and never seen, and a checkpoint could write the error to disk. The file is
-//     spoiled, and takes no commit and no new lease. The next to want it waits for the leases to
+//     invalid, and takes no commit and no new lease. The next to want it waits for the leases to
 //     end, revoking those that last too long, reads it from disk again, and counts its rows.
 
 type fileState int
@@ -25,10 +25,10 @@ type fileState int
 const (
 	detached fileState = iota
 	attached
-	spoiled
+	invalid
 )
 
-// revokeAfter is how long the readers of a spoiled file have to finish.
+// revokeAfter is how long the readers of an invalid file have to finish.
 const revokeAfter = 2 * time.Second
 
 // errReopening is of the class that sends a query to another copy, or has it try again.
@@ -107,7 +107,7 @@ func (f *File) makeReady(ctx context.Context) (err error) {
 	f.mu.Lock()
 	state, counted := f.state, f.counted
 	f.mu.Unlock()
-	if state == spoiled {
+	if state == invalid {
 		if err := f.drain(ctx); err != nil {
 			return err
 		}
@@ -153,31 +153,31 @@ func (f *File) Failure() error {
 	return f.failure
 }
 
-// spoil has the file reopened before its next use. The caller holds a lease.
-func (f *File) spoil() {
+// invalidate has the file reopened before its next use. The caller holds a lease.
+func (f *File) invalidate() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.state == attached {
-		f.state, f.spoiledAt, f.counted = spoiled, time.Now(), false
+		f.state, f.invalidatedAt, f.counted = invalid, time.Now(), false
 	}
 }
 
-func (f *File) isSpoiled() bool {
+func (f *File) isInvalid() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.state == spoiled
+	return f.state == invalid
 }
 
-// drain waits until a spoiled file has no leases.
+// drain waits until an invalid file has no leases.
 func (f *File) drain(ctx context.Context) error {
 	f.mu.Lock()
-	grace := time.Until(f.spoiledAt.Add(revokeAfter))
+	grace := time.Until(f.invalidatedAt.Add(revokeAfter))
 	f.mu.Unlock()
 	revoking := time.AfterFunc(grace, func() {
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		for l := range f.leases {
-			if f.state == spoiled {
+			if f.state == invalid {
 				l.revoke(errReopening)
 			}
 		}
@@ -297,7 +297,7 @@ func (f *File) closeIfIdle() {
 	if idle && f.detach() != nil {
 		f.mu.Lock()
 		defer f.mu.Unlock()
-		f.state = spoiled // so that its next user tries again
+		f.state = invalid // so that its next user tries again
 	}
 }
 

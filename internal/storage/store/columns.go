@@ -8,7 +8,7 @@ import (
 	"hyades/internal/base/schema"
 )
 
-// Identity is the columns that name a row on every copy, and the schema of the part Ended.
+// Identity is the columns that name a row on every copy, and the schema of the part Deleted.
 var Identity = arrow.NewSchema([]arrow.Field{
 	{Name: schema.ZoneColumn, Type: arrow.PrimitiveTypes.Int32},
 	{Name: schema.CommitColumn, Type: arrow.PrimitiveTypes.Int64},

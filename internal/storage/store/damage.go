@@ -118,30 +118,30 @@ func (p *Pin) Checksums(ctx context.Context, t *schema.Table) (map[schema.Zone]C
 	return sums, err
 }
 
-// Condemn takes a file out of use. Once its users have gone, Ensure sets it aside and makes a new one.
+// Quarantine takes a file out of use. Once its users have gone, Ensure sets it aside and makes a new one.
 func (s *Store) Condemn(f *File) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.files[f.generation] == f {
 		delete(s.files, f.generation)
-		s.condemned[f.generation] = f
+		s.quarantined[f.generation] = f
 	}
 }
 
-// Condemned reports whether the file has been taken out of use.
+// Quarantined reports whether the file has been taken out of use.
 func (f *File) Condemned() bool {
 	f.store.mu.Lock()
 	defer f.store.mu.Unlock()
-	return f.store.condemned[f.generation] == f
+	return f.store.quarantined[f.generation] == f
 }
 
-// dispose sets a condemned file aside, if there is one. The caller holds naming.
+// dispose sets a quarantined file aside, if there is one. The caller holds naming.
 func (s *Store) dispose(ctx context.Context, generation schema.GenerationID) error {
 	s.mu.Lock()
-	f := s.condemned[generation]
+	f := s.quarantined[generation]
 	idle := f != nil && f.users.Load() == 0
 	if idle {
-		delete(s.condemned, generation)
+		delete(s.quarantined, generation)
 	}
 	s.mu.Unlock()
 	switch {
@@ -154,7 +154,7 @@ func (s *Store) dispose(ctx context.Context, generation schema.GenerationID) err
 }
 
 func (f *File) setAside(ctx context.Context) error {
-	// An earlier one may be the last hope of some rows, so this one takes a name that is free.
+	// An earlier one may be the last copy of some rows, so this one takes a name that is free.
 	suffix := damagedSuffix
 	for n := 2; slices.ContainsFunc(engineFiles, func(part string) bool { return exists(f.path + part + suffix) }); n++ {
 		suffix = fmt.Sprint(".", n, damagedSuffix)
@@ -167,22 +167,22 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// ClearDamaged deletes the damaged files that have been set aside, or condemned, and that are no longer the last hope of some rows.
-func (s *Store) ClearDamaged(ctx context.Context, needless func(schema.GenerationID) bool) error {
+// ClearDamaged deletes the damaged files that have been set aside, or quarantined, and that are no longer the last copy of some rows.
+func (s *Store) ClearDamaged(ctx context.Context, replaced func(schema.GenerationID) bool) error {
 	if err := acquire(ctx, s.naming, 1); err != nil {
 		return err
 	}
 	defer s.naming.Release(1)
 	s.mu.Lock()
-	condemned := slices.Collect(maps.Keys(s.condemned))
+	quarantined := slices.Collect(maps.Keys(s.quarantined))
 	s.mu.Unlock()
-	for _, generation := range condemned {
+	for _, generation := range quarantined {
 		_ = s.dispose(ctx, generation) // or else the next time
 	}
 	entries, err := os.ReadDir(s.cfg.Dir)
 	for _, entry := range entries {
 		var generation schema.GenerationID
-		if _, failure := fmt.Sscanf(entry.Name(), "%d"+extension, &generation); failure == nil && strings.HasSuffix(entry.Name(), damagedSuffix) && needless(generation) {
+		if _, failure := fmt.Sscanf(entry.Name(), "%d"+extension, &generation); failure == nil && strings.HasSuffix(entry.Name(), damagedSuffix) && replaced(generation) {
 			err = errors.Join(err, os.Remove(filepath.Join(s.cfg.Dir, entry.Name())))
 		}
 	}

@@ -17,7 +17,7 @@ import (
 	"hyades/internal/storage/duckdb"
 )
 
-// Range is the revisions at which a copy of a zone can be read.
+// Range is the revisions at which a copy of a zone can be read. Oldest <= Applied.
 type Range struct {
 	Oldest  schema.Revision `json:"oldest"`  // earlier versions have been vacuumed
 	Applied schema.Revision `json:"applied"` // every commit up to here is on disk
@@ -28,7 +28,7 @@ type Range struct {
 // Ranges gives the range of each zone in a file.
 type Ranges map[schema.Zone]Range
 
-// Resume returns the revision after which a zone takes up the log, and whether the file has
+// Resume returns the revision after which a zone resumes the log, and whether the file has
 // the zone. If not, that is emptyAt, a revision at which the zone had no rows anywhere.
 func (r Ranges) Resume(zone schema.Zone, emptyAt schema.Revision) (_ schema.Revision, known bool) {
 	if at, known := r[zone]; known {
@@ -60,14 +60,14 @@ type File struct {
 	generation schema.GenerationID
 	name, path string // name is the one that it is attached under
 	// memory is set for a table that is not on disk, and held is its share.
-	memory *allowance
+	memory *memoryBudget
 	held   atomic.Int64
 
 	users    atomic.Int64
 	stagings atomic.Int64 // counts the stagings that have ended
-	// The survey holds for as long as no more writes have begun than it counts.
+	// writesEnded <= writesBegun. The last visibility check holds while writesBegun equals its count (allvisible.go).
 	writesBegun, writesEnded atomic.Int64
-	survey                   atomic.Pointer[survey]
+	lastCheck                atomic.Pointer[visibilityCheck]
 	// wideBytes is the size of the wide rows that have been written. See wide.go.
 	wideBytes atomic.Int64
 	paddedAt  atomic.Int64 // the size of the log when a vector was last filled up
@@ -83,19 +83,19 @@ type File struct {
 
 	mu sync.Mutex
 	// These two are replaced, never changed. The ranges are as on disk, or narrower.
-	ranges     Ranges
-	unfinished Unfinished
-	hidden     map[schema.Zone]bool // zones that take no new pins, because they are about to be emptied
-	miscounted []schema.Zone        // zones that have other rows than their commits left, and take no pins
-	columns    map[string]bool      // of the table rows, by their stored names
-	pins       map[*Pin]struct{}
-	leases     map[*lease]struct{}
-	released   chan struct{} // if anyone waits, closed when a pin or a lease goes
-	state      fileState
-	spoiledAt  time.Time
-	lastUsed   time.Time
-	counted    bool  // the rows have been counted since the node started, and since a write last failed
-	failure    error // why the file could not be opened the last time
+	ranges        Ranges
+	unfinished    Unfinished
+	hidden        map[schema.Zone]bool // zones that take no new pins, because they are about to be emptied
+	miscounted    []schema.Zone        // zones whose rows disagree with their commits' counts; they take no pins
+	columns       map[string]bool      // the stored names of the columns that the file has
+	pins          map[*Pin]struct{}
+	leases        map[*lease]struct{}
+	released      chan struct{} // if anyone waits, closed when a pin or a lease goes
+	state         fileState
+	invalidatedAt time.Time
+	lastUsed      time.Time
+	counted       bool  // the rows have been counted since the node started, and since a write last failed
+	failure       error // why the file could not be opened the last time
 }
 
 // Retain counts one more user, for a caller that is one.

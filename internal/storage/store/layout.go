@@ -12,8 +12,9 @@ import (
 
 // The tables of a file are a storage format:
 //
-//	rows        every version: its zone, identity and revisions, and the table's columns under their ids (see added.go)
-//	ends        the identities of the rows that staged changes will end
+//	rows        every version: its zone, identity, begin (_born) and end (_died) revisions, and the
+//	            table's columns under their ids (see addcolumn.go)
+//	ends        the identities of the rows that staged changes will delete
 //	zones       each zone's Range
 //	unfinished  the zones whose rows are ahead of their range (see Unfinished)
 //	wide        the sizes of the wide rows that have been written (see wide.go)
@@ -97,7 +98,7 @@ func (f *File) load(ctx context.Context) error {
 		rows, err = f.integersUnleased(ctx, zonesSQL, f.name, fmt.Sprint(uncounted, "::BIGINT"))
 		if err == nil && !f.store.cfg.ReadOnly {
 			// Nothing says yet whether the file is wide.
-			if err := f.keepingRowGroups(true, func() error { return f.define(ctx, fmt.Sprintf(migrateSQL, f.name)) }); err != nil {
+			if err := f.withRowGroups(true, func() error { return f.define(ctx, fmt.Sprintf(migrateSQL, f.name)) }); err != nil {
 				return err
 			}
 			rows, err = read()

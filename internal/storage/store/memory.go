@@ -9,8 +9,8 @@ import (
 	"hyades/internal/base/sqlerr"
 )
 
-// allowance bounds the tables that have no file. They are in the engine's own memory, so past it they would crowd queries out.
-type allowance struct {
+// memoryBudget bounds the tables that have no file. They are in the engine's own memory, so past it they would crowd queries out.
+type memoryBudget struct {
 	limit int64
 	used  atomic.Int64
 }
@@ -18,7 +18,7 @@ type allowance struct {
 // InMemory returns the bytes that have been staged in tables without a file.
 func (s *Store) InMemory() int64 { return s.memory.used.Load() }
 
-// charged counts rows against the allowance, if the table has no file.
+// charged counts rows against the budget, if the table has no file.
 func (f *File) charged(rows batch.Reader) batch.Reader {
 	if f.memory == nil {
 		return rows

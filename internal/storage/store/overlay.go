@@ -21,16 +21,16 @@ type View struct {
 	Zones []schema.Zone // sorted
 	// Committed is nil if none of the zones has committed rows.
 	Committed *Pin
-	// File has all that the Staged pieces added in the zones, and StagedEnds ended.
+	// File has all that the Staged pieces added in the zones, and that the StagedDeletes deleted.
 	File               *File
 	Staged, StagedEnds []Span
-	// Rows have their identities, and may be of any zone. So may Ends.
+	// Rows have their identities, and may be of any zone. So may Deletes.
 	Rows []arrow.RecordBatch
 	Ends []catalog.RowID
 }
 
-// fewEnds is how many ended rows are written into a filter. More take a join.
-const fewEnds = 64
+// fewDeletes is how many deleted rows are written into a filter. More take a join.
+const fewDeletes = 64
 
 // Identities returns rows' identities as a batch in Go's memory.
 func Identities(ids []catalog.RowID) arrow.RecordBatch {
@@ -51,11 +51,11 @@ func (s *Store) SQL(v View) (from string, release func(), err error) {
 		}
 	}
 	// Each branch has its own filter, beside the scan. The engine then runs no
-	// expression that can fail before it, so a row that has been ended raises no error.
-	var notEnded string
+	// expression that can fail before it, so a row that has been deleted raises no error.
+	var notDeleted string
 	var branches, ends []string
-	if len(v.Ends) <= fewEnds {
-		notEnded = notAmong(v.Ends)
+	if len(v.Ends) <= fewDeletes {
+		notDeleted = notAmong(v.Ends)
 	} else {
 		in, err := s.cfg.Engine.Rows(Identity, []arrow.RecordBatch{Identities(v.Ends)})
 		if err != nil {
@@ -67,10 +67,10 @@ func (s *Store) SQL(v View) (from string, release func(), err error) {
 	if len(v.StagedEnds) > 0 {
 		ends = append(ends, fmt.Sprintf("SELECT _commit, _ordinal FROM %s.ends WHERE %s", v.File.name, labelled(Ended, v.StagedEnds)))
 	}
-	kept := inZones("_zone", v.Zones) + notEnded
+	kept := inZones("_zone", v.Zones) + notDeleted
 	if p := v.Committed; p != nil {
 		branches = append(branches, fmt.Sprintf("SELECT %s FROM %s.rows WHERE %s AND %s%s",
-			selected(v.Table, p.file.value), p.file.name, inZones("_zone", p.zones), p.visible(), notEnded))
+			selected(v.Table, p.file.value), p.file.name, inZones("_zone", p.zones), p.visible(), notDeleted))
 	}
 	if len(v.Staged) > 0 {
 		branches = append(branches, fmt.Sprintf("SELECT %s FROM %s.rows WHERE %s AND %s", selected(v.Table, v.File.value), v.File.name, labelled(Added, v.Staged), kept))

@@ -10,8 +10,8 @@ import (
 	"hyades/internal/cluster/catalog"
 )
 
-// Every row that the transaction has ended would fail the reader's cast.
-func TestAViewShowsOwnChangesAndEndedRowsRaiseNoError(t *testing.T) {
+// Every row that the transaction has deleted would fail the reader's cast.
+func TestAViewShowsOwnChangesAndDeletedRowsRaiseNoError(t *testing.T) {
 	f := open(t, t.TempDir())
 	defer f.engine.Close()
 	const text = "CASE WHEN i < 4 THEN 'ended' ELSE '1' END"
@@ -51,10 +51,10 @@ func TestAViewShowsOwnChangesAndEndedRowsRaiseNoError(t *testing.T) {
 	check(inline, 96+6+2)
 	check(staged, 96+6+2)
 	many := inline
-	for ordinal := range int64(fewEnds) {
+	for ordinal := range int64(fewDeletes) {
 		many.Ends = append(many.Ends, catalog.RowID{Commit: 10, Ordinal: 4 + ordinal})
 	}
-	check(many, 96-fewEnds+6+2)
+	check(many, 96-fewDeletes+6+2)
 	inline.Zones, inline.Committed = both[:1], nil
 	check(inline, 3+1)
 	check(View{Table: table}, 0)
@@ -79,9 +79,9 @@ func TestPiecesAreFoundByTheirSpansAndRelabelled(t *testing.T) {
 		t.Errorf("counted %v, want %v", got, want)
 	}
 	f.must(f.file.Relabel(t.Context(), spansOf(kept), 4, both, want))
-	census, err := f.file.Census(t.Context())
+	counted, err := f.file.Census(t.Context())
 	f.must(err)
-	if len(census.Staged) != 1+fewSpans+2 {
-		t.Errorf("%d labels are left, want one and those rolled back", len(census.Staged))
+	if len(counted.Staged) != 1+fewSpans+2 {
+		t.Errorf("%d labels are left, want one and those rolled back", len(counted.Staged))
 	}
 }

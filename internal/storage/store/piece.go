@@ -43,8 +43,8 @@ func (p *piece) add(rec arrow.RecordBatch) {
 	p.bytes += batch.Size(rec)
 }
 
-func (s *Store) effort(p piece) effort {
-	return effort{bytes: 2*p.bytes + p.recs[0].NumCols()*ColumnBytes, wide: s.wide(p)}
+func (s *Store) costOf(p piece) writeCost {
+	return writeCost{bytes: 2*p.bytes + p.recs[0].NumCols()*ColumnBytes, wide: s.wide(p)}
 }
 
 // first returns a BIGINT column of the first row.
@@ -101,7 +101,7 @@ func (f *File) insert(ctx context.Context, zones []schema.Zone, p piece, how ins
 	if err := f.endWideVector(ctx, p); err != nil {
 		return err
 	}
-	return f.write(ctx, zones, f.store.effort(p), func(tx *Tx) error {
+	return f.write(ctx, zones, f.store.costOf(p), func(tx *Tx) error {
 		if tx.repeated {
 			found, err := tx.integers("SELECT _ordinal FROM {file}.%s WHERE {zones} AND %s AND _commit = %d AND _ordinal = %d",
 				how.table, how.among, p.first(schema.CommitColumn), p.first(schema.OrdinalColumn))
@@ -128,36 +128,36 @@ type window struct{ first, last int64 }
 
 func (w window) String() string { return fmt.Sprintf("rowid BETWEEN %d AND %d", w.first, w.last) }
 
-// errSliceOver ends a sweep whose time is up.
-var errSliceOver = errors.New("the sweep will go on later")
+// errTimeUp ends a sweep at its deadline. A later one does the rest.
+var errTimeUp = errors.New("the sweep will go on later")
 
-// sweep is a change to the rows of a table that meet a condition.
-type sweep struct {
+// windowedChange is a change to the rows of a table that meet a condition.
+type windowedChange struct {
 	zones            []schema.Zone
 	table, condition string
 	// change makes the change in one window, and returns how many rows it changed.
 	change func(*Tx, window) (int64, error)
 	// want, if it is not 0, is how many rows there are to change.
 	want int64
-	// until, if it is set, ends the sweep with errSliceOver.
+	// until, if it is set, ends the sweep with errTimeUp.
 	until time.Time
 }
 
-// run sweeps the table. A checkpoint can move rows to other ids at any time, so it goes round again
+// sweep makes a change one window at a time. A checkpoint can move rows to other ids at any time, so it goes round again
 // until all are changed, or a round has changed none and the rows have stayed where they were.
-func (f *File) run(ctx context.Context, s sweep) (total int64, _ error) {
+func (f *File) sweep(ctx context.Context, s windowedChange) (total int64, _ error) {
 	size := f.store.windowRows()
-	var inVain [][]int64 // the windows of the last round, if it changed nothing
+	var unchanged [][]int64 // the windows of the last round, if it changed nothing
 	for {
 		windows, err := f.integers(ctx, "SELECT min(rowid), max(rowid) FROM %s.%s WHERE %s GROUP BY rowid // %d ORDER BY 1", f.name, s.table, s.condition, size)
-		if err != nil || len(windows) == 0 || slices.EqualFunc(windows, inVain, slices.Equal) {
+		if err != nil || len(windows) == 0 || slices.EqualFunc(windows, unchanged, slices.Equal) {
 			return total, err
 		}
 		before := total
 		for _, bounds := range windows {
 			w := window{bounds[0], bounds[1]}
 			var changed int64
-			err := f.write(ctx, s.zones, effort{bytes: (w.last - w.first + vectorRows) * windowRowBytes}, func(tx *Tx) error {
+			err := f.write(ctx, s.zones, writeCost{bytes: (w.last - w.first + vectorRows) * windowRowBytes}, func(tx *Tx) error {
 				n, err := s.change(tx, w)
 				changed = max(changed, n) // a repeat finds none if the failed commit was made
 				return err
@@ -170,29 +170,29 @@ func (f *File) run(ctx context.Context, s sweep) (total int64, _ error) {
 				return total, err
 			}
 			if !s.until.IsZero() && time.Now().After(s.until) {
-				return total, errSliceOver
+				return total, errTimeUp
 			}
 		}
 		if s.want > 0 && total == s.want {
 			return total, nil
 		}
-		inVain = nil
+		unchanged = nil
 		if total == before {
-			inVain = windows
+			unchanged = windows
 		}
 	}
 }
 
-// deleteWhere deletes rows of one of the file's tables, until a time if one is given.
-func (f *File) deleteWhere(ctx context.Context, table, condition string, until time.Time) (int64, error) {
-	return f.run(ctx, sweep{table: table, condition: condition, until: until, change: func(tx *Tx, w window) (int64, error) {
+// removeWhere deletes rows of one of the file's tables, until a time if one is given.
+func (f *File) removeWhere(ctx context.Context, table, condition string, until time.Time) (int64, error) {
+	return f.sweep(ctx, windowedChange{table: table, condition: condition, until: until, change: func(tx *Tx, w window) (int64, error) {
 		return tx.exec("DELETE FROM {file}.%s WHERE %s AND %s", table, w, condition)
 	}})
 }
 
 // updateWhere updates rows so that they no longer meet a condition, of which want are expected to.
 func (f *File) updateWhere(ctx context.Context, table, set, condition string, want int64) error {
-	_, err := f.run(ctx, sweep{table: table, condition: condition, want: want, change: func(tx *Tx, w window) (int64, error) {
+	_, err := f.sweep(ctx, windowedChange{table: table, condition: condition, want: want, change: func(tx *Tx, w window) (int64, error) {
 		return tx.exec("UPDATE {file}.%s SET %s WHERE %s AND %s", table, set, w, condition)
 	}})
 	return err

@@ -126,18 +126,18 @@ func TestTheLogTakesOverFromAFailedTransfer(t *testing.T) {
 	f := open(t, t.TempDir(), func(cfg *Config) { cfg.PieceBytes = 1 })
 	defer f.engine.Close()
 	f.commit(10, Added, f.rows(10, 100, "'1'"))
-	died := errors.New("the peer died")
+	lost := errors.New("the peer died")
 	_, err := f.file.Receive(t.Context(), Transfer{Zones: both, Since: 10, Through: 20}, func(Part) (batch.Reader, error) {
 		batches := 0
 		return batch.Observe(f.rows(20, 5000, fmt.Sprintf("20::BIGINT _born, %d _died, '1'", schema.Never)), func(arrow.RecordBatch) error {
 			batches++
 			if batches > 1 {
-				return died
+				return lost
 			}
 			return nil
 		}), nil
 	})
-	if !errors.Is(err, died) {
+	if !errors.Is(err, lost) {
 		t.Fatal(err)
 	}
 	f.wantSums(map[schema.Revision]int64{10: 100, 20: -1})

@@ -11,7 +11,9 @@ import (
 	"hyades/internal/base/sqlerr"
 )
 
-// Pin keeps the row versions of some zones between two revisions.
+// Pin keeps the row versions of some zones between two revisions. A reader takes one before it scans. Pinning checks
+// the zones' ranges, and whatever narrows a range checks the pins, both under the file's mutex. So a scan
+// has all its versions without reading the range in its own transaction.
 type Pin struct {
 	file          *File
 	zones         []schema.Zone
@@ -87,11 +89,11 @@ func (p *Pin) visible() string { return visibleAt(p.through) }
 
 func visibleAt(r schema.Revision) string { return fmt.Sprintf("_born <= %[1]d AND _died > %[1]d", r) }
 
-// SQL returns a FROM item with the table's rows at the pin's last revision that were born after another, and their identities.
-func (p *Pin) SQL(t *schema.Table, bornAfter schema.Revision) string {
+// SQL returns a FROM item with the table's rows at the pin's last revision that were inserted after another, and their identities.
+func (p *Pin) SQL(t *schema.Table, insertedAfter schema.Revision) string {
 	where := p.visible()
-	if bornAfter > 0 {
-		where += fmt.Sprint(" AND _born > ", bornAfter)
+	if insertedAfter > 0 {
+		where += fmt.Sprint(" AND _born > ", insertedAfter)
 	}
 	if !p.whole(t) {
 		where = inZones("_zone", p.zones) + " AND " + where
@@ -109,14 +111,14 @@ func (p *Pin) Count(ctx context.Context) (map[schema.Zone]int64, error) {
 	return p.file.countVisible(ctx, p.file.integers, p.zones, p.through)
 }
 
-// Births streams the versions born after since, as the pin's last revision knows them, for Receive.
+// Inserts streams the versions that began after since, as the pin's last revision knows them, for Receive.
 func (p *Pin) Births(ctx context.Context, since schema.Revision) (batch.Reader, error) {
 	return p.file.query(ctx, `SELECT * REPLACE (CASE WHEN _died <= %[1]d THEN _died ELSE %[2]d END AS _died)
 		FROM %[3]s.rows WHERE %[4]s AND _born > %[5]d AND _born <= %[1]d`,
 		p.through, schema.Never, p.file.name, inZones("_zone", p.zones), since)
 }
 
-// Deaths streams the deaths after since of the rows born by then, for Receive.
+// Deletes streams the identities and end revisions of the rows that were visible at since and have been deleted, for Receive.
 func (p *Pin) Deaths(ctx context.Context, since schema.Revision) (batch.Reader, error) {
 	return p.file.query(ctx, `SELECT _zone, _commit, _ordinal, _died FROM %s.rows
 		WHERE %s AND _born <= %[3]d AND _died > %[3]d AND _died <= %d`, p.file.name, inZones("_zone", p.zones), since, p.through)

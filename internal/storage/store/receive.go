@@ -20,14 +20,14 @@ type Transfer struct {
 	Since, Oldest, Through schema.Revision
 }
 
-// Receive writes what a peer's Births and Deaths give, in pieces, and then counts the rows. A full copy first
+// Receive writes what a peer's Inserts and Deletes give, in pieces, and then counts the rows. A full copy first
 // deletes the one that was there. Otherwise the zones can be read at their old ranges throughout.
 func (f *File) Receive(ctx context.Context, t Transfer, fetch func(Part) (batch.Reader, error)) (got Tally, _ error) {
-	births, err := fetch(Added) // before anything is given up for it
+	inserts, err := fetch(Added) // before anything is given up for it
 	if err != nil {
 		return got, err
 	}
-	defer births.Close()
+	defer inserts.Close()
 	if err := f.beginReceiving(ctx, t); err != nil {
 		return got, err
 	}
@@ -43,16 +43,16 @@ func (f *File) Receive(ctx context.Context, t Transfer, fetch func(Part) (batch.
 		after[zone] = Range{r.Oldest, t.Through, r.Rows}
 	}
 
-	born := insertion{statement: insertSQL, table: "rows", among: fmt.Sprintf("_born > %d AND _born < %d", t.Since, firstUnborn)}
-	err = f.store.eachPiece(births, f.store.cfg.PieceBytes/2, func(p piece) error {
+	inserted := insertion{statement: insertSQL, table: "rows", among: fmt.Sprintf("_born > %d AND _born < %d", t.Since, firstProvisional)}
+	err = f.store.eachPiece(inserts, f.store.cfg.PieceBytes/2, func(p piece) error {
 		got[Added] += p.rows
-		after.count(p.recs, func(died schema.Revision) int64 {
-			if died == schema.Never {
+		after.count(p.recs, func(end schema.Revision) int64 {
+			if end == schema.Never {
 				return 1
 			}
 			return 0
 		})
-		if err := f.insert(ctx, t.Zones, p, born); err != nil {
+		if err := f.insert(ctx, t.Zones, p, inserted); err != nil {
 			return err
 		}
 		return fault.At(fault.PieceApplied)
@@ -61,14 +61,14 @@ func (f *File) Receive(ctx context.Context, t Transfer, fetch func(Part) (batch.
 		return got, err
 	}
 	if t.Since > 0 {
-		deaths, err := fetch(Ended)
+		deletes, err := fetch(Ended)
 		if err != nil {
 			return got, err
 		}
-		err = f.store.eachPiece(deaths, f.store.cfg.PieceBytes/2, func(p piece) error {
+		err = f.store.eachPiece(deletes, f.store.cfg.PieceBytes/2, func(p piece) error {
 			got[Ended] += p.rows
 			after.count(p.recs, func(schema.Revision) int64 { return -1 })
-			return f.endListed(ctx, t.Zones, p.recs)
+			return f.deleteListed(ctx, t.Zones, p.recs)
 		})
 		if err != nil {
 			return got, err
@@ -113,13 +113,13 @@ func (f *File) finishReceiving(ctx context.Context, t Transfer, after Ranges) er
 	})
 }
 
-// count adds to each zone's rows what some versions weigh, given their deaths.
-func (r Ranges) count(recs []arrow.RecordBatch, weight func(died schema.Revision) int64) {
+// count adds to each zone's rows what some versions weigh, given their end revisions.
+func (r Ranges) count(recs []arrow.RecordBatch, weight func(end schema.Revision) int64) {
 	for _, rec := range recs {
 		zones := rec.Column(rec.Schema().FieldIndices(schema.ZoneColumn)[0]).(*array.Int32).Values()
 		var run int64
-		for i, died := range int64Column(rec, schema.DiedColumn) {
-			run += weight(schema.Revision(died))
+		for i, end := range int64Column(rec, schema.DiedColumn) {
+			run += weight(schema.Revision(end))
 			if i+1 < len(zones) && zones[i+1] == zones[i] {
 				continue
 			}

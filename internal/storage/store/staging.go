@@ -12,7 +12,16 @@ import (
 	"hyades/internal/cluster/catalog"
 )
 
-// Part is one of the two kinds of row in a change set.
+// A commit that is too large for its record is staged: each copy of a zone stores the rows, fsynced, before it commits.
+//
+//   - Inserted rows go straight into the table as provisional versions. Their begin revision is past every
+//     real one, so no reader sees them, and applying the commit only updates that column.
+//   - Deleted rows' identities wait in a table of their own, under the commit's id.
+//
+// Staging takes no lock and moves no range. If the commit never happens its rows are garbage,
+// which the caller finds with CountProvisional and removes with Discard.
+
+// Part is one of the two kinds of row in a write set.
 type Part int
 
 // The parts, which also index Tally.
@@ -21,7 +30,7 @@ const (
 	Ended             // identities
 )
 
-// Tally counts each part of a change set.
+// Tally counts each part of a write set.
 type Tally [2]int64
 
 // Plus returns the tally with a zone's part of a change added.
@@ -37,21 +46,23 @@ func TallyIn(change catalog.Change, zones []schema.Zone) (t Tally) {
 	return t
 }
 
-// A staged row's _born is past every revision, and says which commit staged it. Its identity
+// A provisional row's begin revision is past every revision, and says which commit staged it. Its identity
 // cannot: the entries that fill a new index have those of their rows.
-const firstUnborn schema.Revision = 1 << 62
+const firstProvisional schema.Revision = 1 << 62
 
-func unborn(commit schema.CommitID) schema.Revision { return firstUnborn + schema.Revision(commit) }
+func provisional(commit schema.CommitID) schema.Revision {
+	return firstProvisional + schema.Revision(commit)
+}
 
 // ErrIncomplete means that a change did not have as many rows as its record says.
 var ErrIncomplete = errors.New("rows are missing")
 
 // Stage writes one part of a commit's rows in sorted zones, invisible and fsynced, and closes them. After an error
-// some may stay. Added rows go straight into the table, so that applying them is only an update of _born.
+// some may stay. Added rows go straight into the table, so that applying them is only an update of their begin revision.
 func (f *File) Stage(ctx context.Context, commit schema.CommitID, zones []schema.Zone, part Part, rows batch.Reader) (n int64, err error) {
 	defer f.stagings.Add(1)
-	how := insertion{table: "rows", among: fmt.Sprint("_born = ", unborn(commit))}
-	how.statement = fmt.Sprintf("INSERT INTO {file}.rows BY NAME SELECT *, %d AS _born FROM %%s WHERE {zones}", unborn(commit))
+	how := insertion{table: "rows", among: fmt.Sprint("_born = ", provisional(commit))}
+	how.statement = fmt.Sprintf("INSERT INTO {file}.rows BY NAME SELECT *, %d AS _born FROM %%s WHERE {zones}", provisional(commit))
 	if part == Ended {
 		how = insertion{table: "ends", among: fmt.Sprint("_by = ", commit)}
 		how.statement = fmt.Sprintf("INSERT INTO {file}.ends SELECT %d, _zone, _commit, _ordinal FROM %%s WHERE {zones}", commit)
@@ -73,12 +84,12 @@ func (f *File) Restage(ctx context.Context, commit schema.CommitID, zone schema.
 		return err
 	}
 	defer f.restaging.Release(1)
-	census, err := f.Census(ctx)
-	if err != nil || census.Staged[commit][zone] == want {
+	counted, err := f.Census(ctx)
+	if err != nil || counted.Staged[commit][zone] == want {
 		return err
 	}
 	zones := []schema.Zone{zone}
-	if census.Staged[commit][zone] != (Tally{}) {
+	if counted.Staged[commit][zone] != (Tally{}) {
 		if err := f.unstage(ctx, []Span{{commit, commit}}, inZones("_zone", zones), time.Time{}); err != nil {
 			return err
 		}
@@ -104,7 +115,7 @@ func (f *File) Restage(ctx context.Context, commit schema.CommitID, zone schema.
 
 func (f *File) unstage(ctx context.Context, pieces []Span, where string, until time.Time) error {
 	for part, at := range staging {
-		if _, err := f.deleteWhere(ctx, at.table, labelled(Part(part), pieces)+" AND "+where, until); err != nil {
+		if _, err := f.removeWhere(ctx, at.table, labelled(Part(part), pieces)+" AND "+where, until); err != nil {
 			return err
 		}
 	}
@@ -113,7 +124,7 @@ func (f *File) unstage(ctx context.Context, pieces []Span, where string, until t
 
 // Discard deletes all that is staged under some ids, at least one. If it is given a time to stop at, the rest waits for the next call.
 func (f *File) Discard(ctx context.Context, commits []schema.CommitID, until time.Time) error {
-	if err := f.unstage(ctx, spansOf(commits), "true", until); !errors.Is(err, errSliceOver) {
+	if err := f.unstage(ctx, spansOf(commits), "true", until); !errors.Is(err, errTimeUp) {
 		return err
 	}
 	return nil
@@ -122,33 +133,33 @@ func (f *File) Discard(ctx context.Context, commits []schema.CommitID, until tim
 // Staged streams one part of what a commit has staged in sorted zones, and not yet applied.
 func (f *File) Staged(ctx context.Context, commit schema.CommitID, zones []schema.Zone, part Part) (batch.Reader, error) {
 	if part == Added {
-		return f.query(ctx, "SELECT * EXCLUDE (_born, _died) FROM %s.rows WHERE %s AND _born = %d", f.name, inZones("_zone", zones), unborn(commit))
+		return f.query(ctx, "SELECT * EXCLUDE (_born, _died) FROM %s.rows WHERE %s AND _born = %d", f.name, inZones("_zone", zones), provisional(commit))
 	}
 	return f.query(ctx, "SELECT * EXCLUDE (_by) FROM %s.ends WHERE _by = %d AND %s", f.name, commit, inZones("_zone", zones))
 }
 
-// Census is what is staged in a file, by commit and zone.
+// Provisional is what is staged in a file, by commit and zone.
 type Census struct {
 	Staged   map[schema.CommitID]map[schema.Zone]Tally
 	stagings int64
 }
 
-// Census counts the staged rows.
+// CountProvisional counts the staged rows.
 func (f *File) Census(ctx context.Context) (Census, error) {
-	census := Census{map[schema.CommitID]map[schema.Zone]Tally{}, f.stagings.Load()}
+	counted := Census{map[schema.CommitID]map[schema.Zone]Tally{}, f.stagings.Load()}
 	rows, err := f.integers(ctx, `SELECT _born - %[4]d, _zone::BIGINT, %[1]d::BIGINT, count(*) FROM %[3]s.rows WHERE _born >= %[4]d GROUP BY ALL
-		UNION ALL SELECT _by, _zone::BIGINT, %[2]d::BIGINT, count(*) FROM %[3]s.ends GROUP BY ALL`, Added, Ended, f.name, firstUnborn)
+		UNION ALL SELECT _by, _zone::BIGINT, %[2]d::BIGINT, count(*) FROM %[3]s.ends GROUP BY ALL`, Added, Ended, f.name, firstProvisional)
 	for _, row := range rows {
 		commit, zone := schema.CommitID(row[0]), schema.Zone(row[1])
-		if census.Staged[commit] == nil {
-			census.Staged[commit] = map[schema.Zone]Tally{}
+		if counted.Staged[commit] == nil {
+			counted.Staged[commit] = map[schema.Zone]Tally{}
 		}
-		tally := census.Staged[commit][zone]
+		tally := counted.Staged[commit][zone]
 		tally[row[2]] = row[3]
-		census.Staged[commit][zone] = tally
+		counted.Staged[commit][zone] = tally
 	}
-	return census, err
+	return counted, err
 }
 
-// Outdated reports whether rows have been staged since a census.
-func (f *File) Outdated(census Census) bool { return f.stagings.Load() != census.stagings }
+// StagedSince reports whether rows have been staged since a count.
+func (f *File) Outdated(counted Census) bool { return f.stagings.Load() != counted.stagings }

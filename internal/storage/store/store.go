@@ -1,6 +1,24 @@
-// Package store keeps this node's table files: one engine file for each
-// generation of a table, holding versioned rows and the range of revisions for
-// which each zone can answer. It knows nothing of other nodes or of the log.
+// Package store keeps this node's table files: one DuckDB file for each generation of a table,
+// holding row versions and the range of revisions at which each zone can be read.
+// It must not know about other nodes, or how the commit log is stored and ordered.
+//
+// Storage is multi-version. Beside the table's columns, a row version has its zone, an identity
+// (commit id and ordinal, the same on every copy), a begin revision and an end revision. It is visible
+// at revision r if begin <= r < end. A delete sets the end revision, an update is a delete and an
+// insert, and only Vacuum removes a version. The rows of a large commit are staged before it
+// commits, as provisional versions whose begin revision is past every real one.
+//
+// Each protocol is explained in the file that implements it:
+//
+//	layout.go      the tables inside a file
+//	pin.go         reading at a snapshot; overlay.go adds a transaction's own writes
+//	allvisible.go  scans that need no visibility filter
+//	staging.go     provisional rows
+//	apply.go       applying commit records; receive.go copies zones from a peer
+//	write.go       engine transactions and their retries; piece.go splits large ones
+//	unfinished.go  recovery from a crash between those pieces
+//	vacuum.go      removing versions behind the GC watermark
+//	attach.go      opening and closing files; damage.go and count.go detect corruption
 package store
 
 import (
@@ -42,13 +60,13 @@ type Config struct {
 	Log      *slog.Logger
 }
 
-// atOnce is how many small writes may run at a time, and again how many large ones, and how many look-ups.
-func (cfg Config) atOnce() int64 { return int64(min(max(cfg.OpenFiles/3, 2), 16)) }
+// concurrency limits each of small writes, large writes and look-ups.
+func (cfg Config) concurrency() int64 { return int64(min(max(cfg.OpenFiles/3, 2), 16)) }
 
 // Store is the directory of table files.
 type Store struct {
 	cfg    Config
-	memory allowance
+	memory memoryBudget
 	// largeWrites shares out the reserve, and smallWrites bounds the others, which must not queue behind them.
 	largeWrites, smallWrites *semaphore.Weighted
 	// lookups bounds the store's own short queries. With the writes, it bounds the files that background work keeps open.
@@ -57,24 +75,25 @@ type Store struct {
 	naming   *semaphore.Weighted
 	reopened atomic.Int64
 
-	mu        sync.Mutex
-	files     map[schema.GenerationID]*File
-	condemned map[schema.GenerationID]*File
-	attached  map[*File]struct{} // those on disk that the engine has open
+	mu sync.Mutex
+	// A generation's file is in at most one of files and quarantined.
+	files       map[schema.GenerationID]*File
+	quarantined map[schema.GenerationID]*File
+	attached    map[*File]struct{} // those on disk that the engine has open
 }
 
 // Open reads the ranges of every file in a directory. A corrupt file is set aside, to be fetched
 // again. One that cannot be opened for any other reason stays as it is, and is tried again when it is wanted.
 func Open(ctx context.Context, cfg Config) (*Store, error) {
 	s := &Store{
-		cfg: cfg, largeWrites: semaphore.NewWeighted(cfg.Reserve), smallWrites: semaphore.NewWeighted(cfg.atOnce()),
-		lookups: semaphore.NewWeighted(cfg.atOnce()), naming: semaphore.NewWeighted(1),
-		files: map[schema.GenerationID]*File{}, condemned: map[schema.GenerationID]*File{}, attached: map[*File]struct{}{},
+		cfg: cfg, largeWrites: semaphore.NewWeighted(cfg.Reserve), smallWrites: semaphore.NewWeighted(cfg.concurrency()),
+		lookups: semaphore.NewWeighted(cfg.concurrency()), naming: semaphore.NewWeighted(1),
+		files: map[schema.GenerationID]*File{}, quarantined: map[schema.GenerationID]*File{}, attached: map[*File]struct{}{},
 	}
 	s.memory.limit = cfg.MemoryTables
 	entries, err := os.ReadDir(cfg.Dir)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("list table files: %w", err)
 	}
 	for _, entry := range entries {
 		id, err := strconv.ParseInt(strings.TrimSuffix(entry.Name(), extension), 10, 64)
@@ -138,7 +157,7 @@ func (s *Store) Sizes() map[schema.GenerationID]int64 {
 	return sizes
 }
 
-// LogSize returns the bytes of the engine's log that a checkpoint has yet to fold into the file.
+// LogSize returns the bytes of the engine's log that has yet to be checkpointed.
 func (f *File) LogSize() int64 { return sizeOf(f.path + ".wal") }
 
 func sizeOf(path string) int64 {
@@ -211,14 +230,14 @@ func (s *Store) Ensure(ctx context.Context, t *schema.Table) (*File, error) {
 }
 
 // Delete deletes a file of which the caller is the only user, unless rows have
-// been staged in it since the census was taken.
-func (s *Store) Delete(ctx context.Context, f *File, census Census) error {
+// been staged in it since they were counted.
+func (s *Store) Delete(ctx context.Context, f *File, counted Census) error {
 	if err := acquire(ctx, s.naming, 1); err != nil {
 		return err
 	}
 	defer s.naming.Release(1)
 	s.mu.Lock()
-	idle := f.users.Load() == 1 && !f.Outdated(census) && s.files[f.generation] == f
+	idle := f.users.Load() == 1 && !f.Outdated(counted) && s.files[f.generation] == f
 	if idle {
 		delete(s.files, f.generation)
 	}

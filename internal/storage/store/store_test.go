@@ -61,9 +61,9 @@ func (f fixture) stage(at schema.Revision, part Part, rows batch.Reader) Work {
 	id := schema.CommitID(at)
 	_, err := f.file.Stage(f.Context(), id, both, part, rows)
 	f.must(err)
-	census, err := f.file.Census(f.Context())
+	counted, err := f.file.Census(f.Context())
 	f.must(err)
-	w := Work{Zones: both, From: f.file.Ranges()[1].Applied, Through: at, Counts: census.Staged[id]}
+	w := Work{Zones: both, From: f.file.Ranges()[1].Applied, Through: at, Counts: counted.Staged[id]}
 	w.Staged = []StagedChange{{Commit: id, At: at, Tally: w.Total()}}
 	return w
 }
@@ -101,7 +101,7 @@ func TestVersionsPinsAndVacuum(t *testing.T) {
 	f := open(t, dir)
 	f.commit(10, Added, f.rows(10, 100, "'1'"))
 	f.commit(20, Ended, f.rows(10, 40, "''"))
-	_, err := f.file.Stage(t.Context(), 99, both, Added, f.rows(99, 5, "'never born'"))
+	_, err := f.file.Stage(t.Context(), 99, both, Added, f.rows(99, 5, "'never visible'"))
 	f.must(err)
 	f.wantSums(map[schema.Revision]int64{9: 0, 10: 100, 19: 100, 20: 60, 21: -1})
 
@@ -122,8 +122,8 @@ func TestVersionsPinsAndVacuum(t *testing.T) {
 	f = open(t, dir)
 	defer f.engine.Close()
 	f.wantSums(map[schema.Revision]int64{10: -1, 19: -1, 20: 60})
-	census, err := f.file.Census(t.Context())
-	if got := fmt.Sprint(census.Staged); err != nil || got != "map[99:map[1:[3 0] 2:[2 0]]]" {
+	counted, err := f.file.Census(t.Context())
+	if got := fmt.Sprint(counted.Staged); err != nil || got != "map[99:map[1:[3 0] 2:[2 0]]]" {
 		t.Errorf("staged: %s, %v", got, err)
 	}
 }
@@ -142,8 +142,8 @@ func TestAnIncompleteHolderIsNotBelieved(t *testing.T) {
 		t.Fatalf("an incomplete holder was believed: %v", err)
 	}
 	f.must(f.file.Restage(t.Context(), 40, 2, Tally{6, 0}, holder(6)))
-	if census, err := f.file.Census(t.Context()); err != nil || fmt.Sprint(census.Staged) != "map[40:map[1:[3 0] 2:[6 0]]]" {
-		t.Errorf("staged: %v, %v", census.Staged, err)
+	if counted, err := f.file.Census(t.Context()); err != nil || fmt.Sprint(counted.Staged) != "map[40:map[1:[3 0] 2:[6 0]]]" {
+		t.Errorf("staged: %v, %v", counted.Staged, err)
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 )
 
 // A zone moves from one revision to a later one in several transactions. Until the last, which sets its
-// range, some of its rows are born or dead at revisions past that range. No reader sees that, since
+// range, some of its versions begin or end at revisions past that range. No reader sees that, since
 // none can pin those revisions. But a crash would leave the work half done, so the first transaction
 // marks the zone as unfinished and the last removes the mark. Whatever comes to a marked zone next either
 // goes on applying the same record, or first rolls the zone back to its range.
@@ -66,7 +66,7 @@ func (f *File) RollBack(ctx context.Context, zones []schema.Zone, until time.Tim
 		}
 	}
 	for applied, zones := range byRevision {
-		if err := f.rollBackTo(ctx, zones, applied, until); errors.Is(err, errSliceOver) {
+		if err := f.rollBackTo(ctx, zones, applied, until); errors.Is(err, errTimeUp) {
 			return nil
 		} else if err != nil {
 			return err
@@ -81,11 +81,11 @@ func (f *File) rollBackTo(ctx context.Context, zones []schema.Zone, applied sche
 		return err
 	}
 	inZones := inZones("_zone", zones)
-	if _, err := f.deleteWhere(ctx, "rows", fmt.Sprintf("%s AND _born > %d AND _born < %d", inZones, applied, firstUnborn), until); err != nil {
+	if _, err := f.removeWhere(ctx, "rows", fmt.Sprintf("%s AND _born > %d AND _born < %d", inZones, applied, firstProvisional), until); err != nil {
 		return err
 	}
-	revive := fmt.Sprint("_died = ", schema.Never)
-	if err := f.updateWhere(ctx, "rows", revive, fmt.Sprintf("%s AND _died > %d AND _died < %d", inZones, applied, schema.Never), 0); err != nil {
+	undelete := fmt.Sprint("_died = ", schema.Never)
+	if err := f.updateWhere(ctx, "rows", undelete, fmt.Sprintf("%s AND _died > %d AND _died < %d", inZones, applied, schema.Never), 0); err != nil {
 		return err
 	}
 	return f.transact(ctx, zones, (*Tx).unmark)

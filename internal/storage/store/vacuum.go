@@ -9,22 +9,25 @@ import (
 	"hyades/internal/base/schema"
 )
 
-// Dead counts the versions that died at or before a revision.
-func (f *File) Dead(ctx context.Context, horizon schema.Revision) (int64, error) {
-	rows, err := f.integers(ctx, "SELECT count(*) FROM %s.rows WHERE _died <= %d", f.name, min(horizon, schema.Never-1))
+// Dead counts the versions that ended at or before the GC watermark.
+func (f *File) Dead(ctx context.Context, watermark schema.Revision) (int64, error) {
+	rows, err := f.integers(ctx, "SELECT count(*) FROM %s.rows WHERE _died <= %d", f.name, min(watermark, schema.Never-1))
 	if err != nil {
 		return 0, err
 	}
 	return rows[0][0], nil
 }
 
-// Vacuum deletes the versions that died at or before horizon and that no pin keeps, in sorted zones that have a range and are not
-// Unfinished. It stops at a time, if one is given, and returns how many it deleted. A zone's range narrows only as far as its last such death.
-func (f *File) Vacuum(ctx context.Context, zones []schema.Zone, horizon schema.Revision, until time.Time) (int64, error) {
+// Vacuum removes the versions that ended at or before the GC watermark and that no pin keeps, in sorted zones that have
+// a range and are not Unfinished. It stops at a time, if one is given, and returns how many it removed.
+//
+// A zone's range narrows only as far as the last end revision among them. It narrows first in memory, which keeps
+// new pins out, then on disk, and only then do the versions go.
+func (f *File) Vacuum(ctx context.Context, zones []schema.Zone, watermark schema.Revision, until time.Time) (int64, error) {
 	f.mu.Lock()
-	horizon = min(horizon, f.earliestPin(zones), schema.Never-1)
+	watermark = min(watermark, f.earliestPin(zones), schema.Never-1)
 	f.mu.Unlock()
-	dead := fmt.Sprintf("%s AND _died <= %d", inZones("_zone", zones), horizon)
+	dead := fmt.Sprintf("%s AND _died <= %d", inZones("_zone", zones), watermark)
 	last, err := f.integers(ctx, "SELECT _zone::BIGINT, max(_died) FROM %s.rows WHERE %s GROUP BY ALL", f.name, dead)
 	if err != nil || len(last) == 0 {
 		return 0, err
@@ -36,7 +39,7 @@ func (f *File) Vacuum(ctx context.Context, zones []schema.Zone, horizon schema.R
 		narrowed[schema.Zone(row[0])] = r
 	}
 	f.mu.Lock()
-	pinnedSince := f.earliestPin(zones) < horizon
+	pinnedSince := f.earliestPin(zones) < watermark
 	if !pinnedSince {
 		f.setRanges(narrowed)
 	}
@@ -48,8 +51,8 @@ func (f *File) Vacuum(ctx context.Context, zones []schema.Zone, horizon schema.R
 	if err := f.transact(ctx, narrowed.Zones(), func(tx *Tx) error { return tx.putRanges(narrowed) }); err != nil {
 		return 0, err
 	}
-	n, err := f.deleteWhere(ctx, "rows", dead, until)
-	if errors.Is(err, errSliceOver) {
+	n, err := f.removeWhere(ctx, "rows", dead, until)
+	if errors.Is(err, errTimeUp) {
 		return n, nil
 	}
 	return n, err

@@ -49,7 +49,7 @@ func (tx *Tx) noteWide(p piece) error {
 	return err
 }
 
-func (f *File) keepingRowGroups(keep bool, statement func() error) error {
+func (f *File) withRowGroups(keep bool, statement func() error) error {
 	if keep {
 		release, err := f.engine.KeepRowGroups()
 		if err != nil {
@@ -78,8 +78,8 @@ func (f *File) endWideVector(ctx context.Context, p piece) error {
 	}
 	// The rows are staged for no commit, so they are garbage from the start.
 	defer f.stagings.Add(1)
-	err := f.write(ctx, nil, effort{bytes: p.bytes, wide: true}, func(tx *Tx) error {
-		_, err := tx.exec("INSERT INTO {file}.rows (_zone, _commit, _ordinal, _born) SELECT 0, 0, 0, %d FROM range(%d)", unborn(0), vectorRows)
+	err := f.write(ctx, nil, writeCost{bytes: p.bytes, wide: true}, func(tx *Tx) error {
+		_, err := tx.exec("INSERT INTO {file}.rows (_zone, _commit, _ordinal, _born) SELECT 0, 0, 0, %d FROM range(%d)", provisional(0), vectorRows)
 		return err
 	})
 	if err == nil {
@@ -113,7 +113,7 @@ func (f *File) Compact(ctx context.Context, zones []schema.Zone, c *Compaction, 
 			return false, err
 		}
 		var next int64
-		err := f.write(ctx, zones, effort{bytes: f.store.cfg.Reserve, wide: true}, func(tx *Tx) (err error) {
+		err := f.write(ctx, zones, writeCost{bytes: f.store.cfg.Reserve, wide: true}, func(tx *Tx) (err error) {
 			next, err = tx.moveToEnd(window{c.next, c.end - 1})
 			return err
 		})
@@ -127,7 +127,7 @@ func (f *File) Compact(ctx context.Context, zones []schema.Zone, c *Compaction, 
 
 // moveToEnd moves the first piece of a window's versions, and returns the row id after it.
 func (tx *Tx) moveToEnd(w window) (next int64, _ error) {
-	versions := fmt.Sprintf("{zones} AND _born < %d", firstUnborn)
+	versions := fmt.Sprintf("{zones} AND _born < %d", firstProvisional)
 	rows, err := tx.conn.Query(tx.ctx, tx.sql("SELECT rowid AS _position, * FROM {file}.rows WHERE %s AND %s", w, versions))
 	if err != nil {
 		return 0, err

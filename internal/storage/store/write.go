@@ -17,15 +17,15 @@ import (
 // Every change to a file is a short transaction whose input is already in memory, and whose size is
 // bounded by the engine's reserve. So a failed one can simply be run again:
 //
-//  1. Any failure of the engine spoils the file, which is read from disk again (attach.go).
-//  2. If memory was short, the next attempt claims more of it (engine.Priority).
+//  1. Any failure of the engine invalidates the file, which is read from disk again (attach.go).
+//  2. If memory was short, the next attempt claims more of it (duckdb.Priority).
 //  3. A commit that failed may be on disk all the same, so each body must do no harm if it runs twice.
 
-// maxBystanding bounds how often a write starts again because another has spoiled its file.
-const maxBystanding = 16
+// maxReopenRetries bounds how often a write starts again because another has invalidated its file.
+const maxReopenRetries = 16
 
-// effort is what a write is expected to need of the engine.
-type effort struct {
+// writeCost is what a write is expected to need of the engine.
+type writeCost struct {
 	// bytes is its memory; 0 for a few rows, which are tried without the reserve first.
 	bytes int64
 	// wide says that it adds wide rows.
@@ -49,12 +49,12 @@ type Tx struct {
 
 // transact is write for a few rows.
 func (f *File) transact(ctx context.Context, zones []schema.Zone, body func(*Tx) error) error {
-	return f.write(ctx, zones, effort{}, body)
+	return f.write(ctx, zones, writeCost{}, body)
 }
 
 // write runs body in a transaction, several times if need be.
-func (f *File) write(ctx context.Context, zones []schema.Zone, e effort, body func(*Tx) error) error {
-	defer f.writing()()
+func (f *File) write(ctx context.Context, zones []schema.Zone, e writeCost, body func(*Tx) error) error {
+	defer f.beginWrite()()
 	repeated := false
 	return f.attempt(ctx, e, func(ctx context.Context, c *duckdb.Conn, commit committer) error {
 		tx := &Tx{ctx: ctx, file: f, conn: c, zones: zones, small: e.bytes == 0, repeated: repeated}
@@ -80,7 +80,7 @@ func (f *File) write(ctx context.Context, zones []schema.Zone, e effort, body fu
 type committer func(statement func() error) error
 
 // attempt calls try until it succeeds, or fails in a way that more memory would not mend.
-func (f *File) attempt(ctx context.Context, e effort, try func(context.Context, *duckdb.Conn, committer) error) error {
+func (f *File) attempt(ctx context.Context, e writeCost, try func(context.Context, *duckdb.Conn, committer) error) error {
 	share := int64(1)
 	if e.alone {
 		share = allWriters
@@ -94,24 +94,24 @@ func (f *File) attempt(ctx context.Context, e effort, try func(context.Context, 
 		first = duckdb.Shared
 	}
 	return escalate(ctx, first, func(priority duckdb.Priority) error {
-		lane, weight := f.store.laneFor(e, priority)
-		if err := acquire(ctx, lane, weight); err != nil {
+		slots, weight := f.store.admission(e, priority)
+		if err := acquire(ctx, slots, weight); err != nil {
 			return err
 		}
-		defer lane.Release(weight)
+		defer slots.Release(weight)
 		// An attempt may have failed for the merging of row groups, which can wait.
 		keepRowGroups := priority > first || e.wide
 		return f.leased(ctx, priority, func(ctx context.Context) error { return f.attemptOnce(ctx, keepRowGroups, try) })
 	})
 }
 
-// escalate calls try at ever higher priorities while it runs out of memory, and again if another's failure has cut it short.
+// escalate calls try at ever higher priorities while it runs out of memory, and again if another write's failure has interrupted it.
 func escalate(ctx context.Context, priority duckdb.Priority, try func(duckdb.Priority) error) error {
-	for bystanding := 0; ; {
+	for reopenRetries := 0; ; {
 		err := try(priority)
 		switch {
-		case errors.Is(err, errReopening) && ctx.Err() == nil && bystanding < maxBystanding:
-			bystanding++
+		case errors.Is(err, errReopening) && ctx.Err() == nil && reopenRetries < maxReopenRetries:
+			reopenRetries++
 		case duckdb.KindOf(err) == duckdb.NoMemory && priority < duckdb.Exclusive:
 			priority++
 		default:
@@ -120,8 +120,8 @@ func escalate(ctx context.Context, priority duckdb.Priority, try func(duckdb.Pri
 	}
 }
 
-// laneFor returns the semaphore that admits a write, and its weight there.
-func (s *Store) laneFor(e effort, priority duckdb.Priority) (_ *semaphore.Weighted, weight int64) {
+// admission returns the semaphore that admits a write, and its weight there.
+func (s *Store) admission(e writeCost, priority duckdb.Priority) (_ *semaphore.Weighted, weight int64) {
 	reserve := s.cfg.Reserve
 	switch {
 	case priority == duckdb.Exclusive || e.wide:
@@ -129,7 +129,7 @@ func (s *Store) laneFor(e effort, priority duckdb.Priority) (_ *semaphore.Weight
 	case e.bytes == 0:
 		return s.smallWrites, 1
 	}
-	return s.largeWrites, min(max(e.bytes, reserve/s.cfg.atOnce()), reserve)
+	return s.largeWrites, min(max(e.bytes, reserve/s.cfg.concurrency()), reserve)
 }
 
 // leased calls use with a claim on the engine's memory and a lease on the file.
@@ -159,12 +159,12 @@ func (f *File) attemptOnce(ctx context.Context, keepRowGroups bool, try func(con
 		return f.commit(keepRowGroups || f.isWide(), statement)
 	})
 	switch kind := duckdb.KindOf(err); {
-	case committing: // which has judged its own outcome
-	case kind != duckdb.NoError && f.isSpoiled():
+	case committing: // File.commit has handled the error
+	case kind != duckdb.NoError && f.isInvalid():
 		return errReopening // the engine may have closed the file to everyone after another's failure
 	case kind == duckdb.Unbound || kind == duckdb.Undefined: // the statement never ran
-	case f.memory == nil: // a memory table has no disk to read again, so only a failed commit spoils it
-		f.spoilAfter(err)
+	case f.memory == nil: // a memory table has no disk to read again, so only a failed commit invalidates it
+		f.invalidateAfter(err)
 	}
 	return err
 }
@@ -173,29 +173,29 @@ func (f *File) attemptOnce(ctx context.Context, keepRowGroups bool, try func(con
 func (f *File) commit(keepRowGroups bool, statement func() error) error {
 	f.committing.Lock()
 	defer f.committing.Unlock()
-	if f.isSpoiled() {
+	if f.isInvalid() {
 		return errReopening
 	}
-	err := f.keepingRowGroups(keepRowGroups, statement)
+	err := f.withRowGroups(keepRowGroups, statement)
 	if err == nil && fault.At(fault.EngineCommitted) != nil {
 		err = duckdb.ErrInjected
 	}
-	f.spoilAfter(err)
+	f.invalidateAfter(err)
 	return err
 }
 
-func (f *File) spoilAfter(err error) {
-	if kind := duckdb.KindOf(err); kind == duckdb.NoError || kind == duckdb.Busy || f.isSpoiled() {
+func (f *File) invalidateAfter(err error) {
+	if kind := duckdb.KindOf(err); kind == duckdb.NoError || kind == duckdb.Busy || f.isInvalid() {
 		return
 	}
 	f.store.cfg.Log.Warn("a write failed in the engine; its file will be reopened", "file", f.path, "error", duckdb.Explain(err))
-	f.spoil()
+	f.invalidate()
 }
 
-// Checkpoint folds the engine's log and its pending updates into the file, which makes scans faster and frees
-// the space of deleted rows. The error is of the kind engine.Busy while a write or an old reader is in the way.
+// Checkpoint writes the engine's log and its pending updates into the file, which makes scans faster and frees
+// the space of deleted rows. The error is of the kind duckdb.Busy while a write or an old reader is in the way.
 func (f *File) Checkpoint(ctx context.Context) error {
-	return f.attempt(ctx, effort{bytes: f.store.cfg.Reserve / 2}, func(ctx context.Context, c *duckdb.Conn, commit committer) error {
+	return f.attempt(ctx, writeCost{bytes: f.store.cfg.Reserve / 2}, func(ctx context.Context, c *duckdb.Conn, commit committer) error {
 		return commit(func() error {
 			// An interrupted checkpoint would be a failed one.
 			_, err := c.Load(context.WithoutCancel(ctx), "CHECKPOINT "+f.name)

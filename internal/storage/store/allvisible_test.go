@@ -10,21 +10,21 @@ import (
 	"hyades/internal/storage/duckdb"
 )
 
-// unfiltered surveys the file at one revision, and pins it at another.
-func (f fixture) unfiltered(surveyed, at schema.Revision) (from string, still func() bool) {
+// unfiltered checks the file's visibility at one revision, and pins it at another.
+func (f fixture) unfiltered(checked, at schema.Revision) (from string, still func() bool) {
 	f.Helper()
-	f.must(f.file.Survey(f.Context(), surveyed))
+	f.must(f.file.Survey(f.Context(), checked))
 	pin, _ := f.file.Pin(both, at, at)
 	defer pin.Release()
 	return pin.Unfiltered(table)
 }
 
-func TestOnlyACalmFileIsReadUnfiltered(t *testing.T) {
+func TestOnlyAnAllVisibleFileIsReadUnfiltered(t *testing.T) {
 	f := open(t, t.TempDir())
 	defer f.engine.Close()
-	want := func(when string, surveyed, at schema.Revision, calm bool) {
+	want := func(when string, checked, at schema.Revision, allVisible bool) {
 		t.Helper()
-		if from, _ := f.unfiltered(surveyed, at); (from != "") != calm {
+		if from, _ := f.unfiltered(checked, at); (from != "") != allVisible {
 			t.Errorf("%s: read from %q", when, from)
 		}
 	}
@@ -38,12 +38,12 @@ func TestOnlyACalmFileIsReadUnfiltered(t *testing.T) {
 	f.must(f.file.Discard(t.Context(), []schema.CommitID{99}, time.Time{}))
 	want("without them", 10, 10, true)
 
-	f.must(f.file.advance(t.Context(), Work{Zones: both, From: 10, Through: 15}, effort{}, func(*Tx) error {
+	f.must(f.file.advance(t.Context(), Work{Zones: both, From: 10, Through: 15}, writeCost{}, func(*Tx) error {
 		want("during a write", 10, 10, false)
 		return nil
 	}))
 	f.commit(20, Added, f.rows(20, 1, "'1'"))
-	want("with a row that is later than the survey", 15, 15, false)
+	want("with a row that is later than the check", 15, 15, false)
 	f.commit(30, Ended, f.rows(10, 40, "''"))
 	want("with dead rows", 30, 30, false)
 	_, err = f.file.Vacuum(t.Context(), both, 30, time.Time{})

@@ -37,7 +37,7 @@ func spansOf(labels []schema.CommitID) (spans []Span) {
 var staging = [2]struct {
 	table, column string
 	base          schema.CommitID
-}{Added: {"rows", "_born", schema.CommitID(firstUnborn)}, Ended: {"ends", "_by", 0}}
+}{Added: {"rows", "_born", schema.CommitID(firstProvisional)}, Ended: {"ends", "_by", 0}}
 
 // fewSpans are written as alternatives, which the engine can settle for a whole block by its least and greatest labels.
 const fewSpans = 8

@@ -112,7 +112,7 @@ func (f *File) AddColumns(ctx context.Context, t *schema.Table) error {
 		if !f.lacks(c) {
 			continue
 		}
-		err := f.write(ctx, nil, effort{bytes: f.store.cfg.Reserve / 2, alone: true}, func(tx *Tx) error {
+		err := f.write(ctx, nil, writeCost{bytes: f.store.cfg.Reserve / 2, alone: true}, func(tx *Tx) error {
 			tx.committed = append(tx.committed, func() { f.columns[c.StoredName()] = true })
 			_, err := tx.conn.Load(tx.ctx, fmt.Sprintf("ALTER TABLE %s.rows ADD COLUMN IF NOT EXISTS %s", f.name, definition(c)))
 			return err
