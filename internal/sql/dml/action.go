@@ -17,22 +17,22 @@ import (
 // maxCascade bounds a chain of referential actions, which keys that refer to each other can make endless.
 const maxCascade = 1000
 
-// action is what a foreign key asks for the keys that an edit takes from its parent.
+// action is a foreign key's ON DELETE or ON UPDATE action, for the keys that an edit removes from its parent.
 type action struct {
 	schema.ForeignKey
 	kind  schema.Action
 	child schema.RelationID
 	cause edit
 	// changes has the old columns and, after an update, the new.
-	changes  *given
+	changes  *inputRows
 	old, new []schema.Column
 	oldKeys  keys
 }
 
-// await queues the action that a reference takes after an edit; nil if it takes none.
-func (st *statement) await(e edit, r catalog.Reference) *action {
+// queueAction queues the action that a foreign key asks for after an edit; nil for NO ACTION.
+func (st *statement) queueAction(e edit, r catalog.Reference) *action {
 	a := &action{ForeignKey: r.ForeignKey, kind: r.OnDelete, child: r.Child.ID, cause: e}
-	if e.adds {
+	if e.inserts {
 		a.kind = r.OnUpdate
 	}
 	if a.kind == schema.NoAction {
@@ -42,16 +42,17 @@ func (st *statement) await(e edit, r catalog.Reference) *action {
 		c.ID = schema.ColumnID(i + 1)
 		a.old = append(a.old, c)
 		c.ID += schema.ColumnID(len(r.Columns))
-		if e.adds {
+		if e.inserts {
 			a.new = append(a.new, c)
 		}
 	}
-	a.changes = st.Set.newGiven(slices.Concat(a.old, a.new))
+	a.changes = st.Set.newInputRows(slices.Concat(a.old, a.new))
 	st.actions = append(st.actions, a)
 	return a
 }
 
-func (a *action) take(rec arrow.RecordBatch) error {
+// record keeps the keys of a batch of the parent's rows.
+func (a *action) record(rec arrow.RecordBatch) error {
 	values := a.cause.oldValues(rec, a.ParentColumns)
 	if err := a.oldKeys.add(a.old, values); err != nil {
 		return err
@@ -63,7 +64,7 @@ func (a *action) take(rec arrow.RecordBatch) error {
 }
 
 // changed returns as a FROM item the keys that did not stay as they were.
-func (a *action) changed(r *reading) string {
+func (a *action) changed(r *queryBuilder) string {
 	if a.new == nil {
 		return r.rows(a.changes)
 	}
@@ -74,8 +75,8 @@ func (a *action) changed(r *reading) string {
 	return fmt.Sprintf("(SELECT * FROM %s AS t WHERE %s)", r.rows(a.changes), strings.Join(differences, " OR "))
 }
 
-// act runs the actions that wait, and those that they cause, a level at a time.
-func (st *statement) act(ctx context.Context) (err error) {
+// runActions runs the actions that wait, and those that they cause, a level at a time.
+func (st *statement) runActions(ctx context.Context) (err error) {
 	for len(st.actions) > 0 && err == nil {
 		a := st.actions[0]
 		st.actions = st.actions[1:]
@@ -86,7 +87,7 @@ func (st *statement) act(ctx context.Context) (err error) {
 		case a.kind == schema.Restrict:
 			err = st.restrict(ctx, a, child)
 		default:
-			err = st.follow(ctx, a, child)
+			err = st.cascade(ctx, a, child)
 		}
 		a.changes.close()
 	}
@@ -95,18 +96,18 @@ func (st *statement) act(ctx context.Context) (err error) {
 
 func (st *statement) restrict(ctx context.Context, a *action, child *schema.Table) error {
 	c := checker{set: st.Set, snapshot: st.Set.Snapshot(), values: st.Env.Values}
-	p := &probe{reading: reading{snapshot: c.snapshot}, columns: a.old, heavy: a.oldKeys.many}
+	p := &probe{queryBuilder: queryBuilder{snapshot: c.snapshot}, columns: a.old, heavy: a.oldKeys.many}
 	p.sql = fmt.Sprintf("SELECT a.%s FROM %s AS a SEMI JOIN %s AS b ON %s", strings.Join(physical(a.old), ", a."),
-		a.changed(&p.reading), p.keysOf(child, a.Columns, &a.oldKeys), bind.EqualKeys("a", a.old, "b", child.ColumnsByID(a.Columns)))
+		a.changed(&p.queryBuilder), p.keysOf(child, a.Columns, &a.oldKeys), bind.EqualKeys("a", a.old, "b", child.ColumnsByID(a.Columns)))
 	p.failure = violation(sqlerr.RestrictViolation, child, a.Name, "update or delete on table %q violates RESTRICT setting of foreign key constraint %q on table %q",
 		a.cause.table.Name.Name, a.Name, child.Name.Name)
-	p.verdict = fmt.Sprintf("is referenced from table %q", child.Name.Name)
+	p.problem = fmt.Sprintf("is referenced from table %q", child.Name.Name)
 	return c.run(ctx, []*probe{p})
 }
 
-// follow is CASCADE, SET NULL and SET DEFAULT.
-func (st *statement) follow(ctx context.Context, a *action, child *schema.Table) error {
-	r := &reading{snapshot: st.Set.Snapshot()}
+// cascade runs CASCADE, SET NULL and SET DEFAULT.
+func (st *statement) cascade(ctx context.Context, a *action, child *schema.Table) error {
+	r := &queryBuilder{snapshot: st.Set.Snapshot()}
 	changes := bind.KeyChanges{Rows: a.changed(r), Old: a.old, New: a.new, Children: r.where(child, among(child.ColumnsByID(a.Columns), &a.oldKeys)...)}
 	write, err := bind.Act(child, a.ForeignKey, a.kind, changes, st.Env)
 	if err != nil {
@@ -116,7 +117,7 @@ func (st *statement) follow(ctx context.Context, a *action, child *schema.Table)
 	if err != nil {
 		return err
 	}
-	e := st.edit(Kind{ends: true, adds: write.Assigned != nil}, child, write.Assigned)
+	e := st.edit(Kind{deletes: true, inserts: write.Assigned != nil}, child, write.Assigned)
 	e.depth = a.cause.depth + 1
 	n, err := st.apply(ctx, e, rows)
 	st.acted = st.acted || n > 0

@@ -19,26 +19,31 @@ import (
 	"hyades/internal/query/bind"
 )
 
+// Keys are checked by queries, since no table has an index in the engine. A statement checks the keys that it
+// touched once all its rows are in the write set, at the transaction's snapshot. That leaves the commits between
+// the snapshot and its own, which the committer covers by comparing hashes of the keys. Where hashes
+// cannot decide, it calls recheck, which runs the same queries at the latest snapshot.
+
 // checker looks for broken keys in a snapshot with a set's rows on top. Every
 // constraint held before those rows, so it may look at more keys than they have.
 type checker struct {
 	set      *Set
 	snapshot *catalog.Snapshot
 	values   pgvalue.Settings
-	// standing means that every row whose keys were noted is still there.
-	standing bool
+	// rowsIntact means that every row whose keys were recorded is still there.
+	rowsIntact bool
 }
 
 // probe is a query for the keys that break a constraint.
 type probe struct {
-	reading
+	queryBuilder
 	sql     string
 	columns []schema.Column
 	// heavy is set if it may read whole tables.
 	heavy bool
-	// failure lacks its detail, which is the key and then verdict.
+	// failure lacks its detail, which is the key and then problem.
 	failure *sqlerr.Error
-	verdict string
+	problem string
 }
 
 func violation(code sqlerr.Code, t *schema.Table, constraint, format string, args ...any) *sqlerr.Error {
@@ -47,14 +52,14 @@ func violation(code sqlerr.Code, t *schema.Table, constraint, format string, arg
 	return e
 }
 
-// probes returns a probe for each site that is not settled, in the order of PostgreSQL's errors.
+// probes returns a probe for each site that still needs a check, in the order of PostgreSQL's errors.
 func (c checker) probes(touched sites) []*probe {
 	var ids []schema.RelationID
 	for at := range touched {
 		ids = append(ids, at.table)
 	}
 	slices.Sort(ids)
-	open := func(at site) bool { return touched[at] != nil && !touched[at].settled && !touched[at].none() }
+	unchecked := func(at site) bool { return touched[at] != nil && !touched[at].verified && !touched[at].none() }
 	var unique, children, parents []*probe
 	for _, id := range slices.Compact(ids) {
 		t := c.snapshot.TableByID(id)
@@ -62,33 +67,33 @@ func (c checker) probes(touched sites) []*probe {
 			continue
 		}
 		for _, key := range t.Keys {
-			if at := uniqueSite(t, key); open(at) {
+			if at := uniqueSite(t, key); unchecked(at) {
 				k := touched[at].in(t)
-				unique = append(unique, c.duplicates(t, key, k, k.many && (k.afterOwn || c.snapshot.Head(t.Generation).Rows > 0)))
+				unique = append(unique, c.duplicates(t, key, k, k.many && (k.wroteBefore || c.snapshot.Head(t.Generation).Rows > 0)))
 			}
 		}
 		for _, key := range t.ForeignKeys {
-			if at := foreignSite(referring, t, key); open(at) {
-				children = append(children, c.unreferenced(t, key, touched[at].in(t)))
+			if at := foreignSite(referring, t, key); unchecked(at) {
+				children = append(children, c.missingParents(t, key, touched[at].in(t)))
 			}
-			if at := foreignSite(removing, t, key); open(at) {
-				parents = append(parents, c.abandoned(t, key, touched[at].in(c.snapshot.TableByID(key.Parent))))
+			if at := foreignSite(removing, t, key); unchecked(at) {
+				parents = append(parents, c.removedParents(t, key, touched[at].in(c.snapshot.TableByID(key.Parent))))
 			}
 		}
 	}
 	return slices.Concat(unique, parents, children)
 }
 
-// own returns a condition that holds for the rows that the set has added since k began, and for their entries in
+// ownRows returns a condition that holds for the rows that the set has added since k began, and for their entries in
 // indexes. At a later snapshot it may hold for some that others have added.
-func (c checker) own(k *keys) string {
+func (c checker) ownRows(k *keys) string {
 	first, last := c.set.inner.IDs()
 	return fmt.Sprintf("%[1]s BETWEEN %[2]d AND %[3]d AND (%[1]s <> %[4]d OR %[5]s >= %[6]d)",
 		schema.CommitColumn, max(first, k.since.Commit), last, k.since.Commit, schema.OrdinalColumn, k.since.Ordinal)
 }
 
 func (c checker) newProbe(t *schema.Table, columns []schema.ColumnID, k *keys) *probe {
-	return &probe{reading: reading{snapshot: c.snapshot}, columns: t.ColumnsByID(columns), heavy: k.many}
+	return &probe{queryBuilder: queryBuilder{snapshot: c.snapshot}, columns: t.ColumnsByID(columns), heavy: k.many}
 }
 
 // selectList gives the key for a message. A wide NUMERIC's key lacks the zeros at its end, so a format is filled with its value instead.
@@ -112,11 +117,11 @@ func (c checker) duplicates(t *schema.Table, key schema.Key, k *keys, onlyNew bo
 	p := c.newProbe(t, key.Columns, k)
 	from := p.keysOf(t, key.Columns, k) + " AS a"
 	if onlyNew {
-		from += fmt.Sprintf(" SEMI JOIN %s AS b ON %s", p.keysOf(t, key.Columns, k, c.own(k)), bind.EqualKeys("a", p.columns, "b", p.columns))
+		from += fmt.Sprintf(" SEMI JOIN %s AS b ON %s", p.keysOf(t, key.Columns, k, c.ownRows(k)), bind.EqualKeys("a", p.columns, "b", p.columns))
 	}
 	p.sql = p.repeatedIn(from)
 	p.failure = violation(sqlerr.UniqueViolation, t, key.Name, "duplicate key value violates unique constraint %q", key.Name)
-	p.verdict = "already exists"
+	p.problem = "already exists"
 	return p
 }
 
@@ -127,26 +132,26 @@ func (c checker) orphans(child *schema.Table, key schema.ForeignKey, k *keys, ch
 	p.sql = fmt.Sprintf("SELECT %s FROM %s AS a ANTI JOIN %s AS b ON %s",
 		p.selectList("%s"), children(p), p.keysOf(parent, key.ParentColumns, k), bind.EqualKeys("a", p.columns, "b", parent.ColumnsByID(key.ParentColumns)))
 	p.failure = violation(sqlerr.ForeignKeyViolation, child, key.Name, "insert or update on table %q violates foreign key constraint %q", child.Name.Name, key.Name)
-	p.verdict = fmt.Sprintf("is not present in table %q", parent.Name.Name)
+	p.problem = fmt.Sprintf("is not present in table %q", parent.Name.Name)
 	return p
 }
 
-// unreferenced looks for a new row whose parent is not there.
-func (c checker) unreferenced(child *schema.Table, key schema.ForeignKey, k *keys) *probe {
+// missingParents looks for a new row whose parent is not there.
+func (c checker) missingParents(child *schema.Table, key schema.ForeignKey, k *keys) *probe {
 	return c.orphans(child, key, k, func(p *probe) string {
-		if c.standing && !k.many {
+		if c.rowsIntact && !k.many {
 			return k.from(p.columns)
 		}
-		return p.keysOf(child, key.Columns, k, c.own(k))
+		return p.keysOf(child, key.Columns, k, c.ownRows(k))
 	})
 }
 
-// abandoned looks for a row whose parent's key, one of k, has gone.
-func (c checker) abandoned(child *schema.Table, key schema.ForeignKey, k *keys) *probe {
+// removedParents looks for a row whose parent's key, one of k, has gone.
+func (c checker) removedParents(child *schema.Table, key schema.ForeignKey, k *keys) *probe {
 	p := c.orphans(child, key, k, func(p *probe) string { return p.keysOf(child, key.Columns, k) })
 	parent := c.snapshot.TableByID(key.Parent)
 	p.failure.Message = fmt.Sprintf("update or delete on table %q violates foreign key constraint %q on table %q", parent.Name.Name, key.Name, child.Name.Name)
-	p.verdict = fmt.Sprintf("is still referenced from table %q", child.Name.Name)
+	p.problem = fmt.Sprintf("is still referenced from table %q", child.Name.Name)
 	for i, column := range parent.ColumnsByID(key.ParentColumns) {
 		p.columns[i].Name = column.Name
 	}
@@ -173,13 +178,13 @@ func (c checker) run(ctx context.Context, probes []*probe) error {
 	var light errgroup.Group
 	light.SetLimit(probesAtOnce)
 	for i, p := range probes {
-		ask := func() error {
-			failures[i] = c.ask(ctx, p, requests[i])
+		try := func() error {
+			failures[i] = c.runProbe(ctx, p, requests[i])
 			return failures[i]
 		}
 		if !p.heavy && i < len(probes)-1 {
-			light.Go(ask)
-		} else if ask() != nil {
+			light.Go(try)
+		} else if try() != nil {
 			break
 		}
 	}
@@ -187,7 +192,7 @@ func (c checker) run(ctx context.Context, probes []*probe) error {
 	return cmp.Or(failures...)
 }
 
-func (c checker) ask(ctx context.Context, p *probe, req exec.Request) error {
+func (c checker) runProbe(ctx context.Context, p *probe, req exec.Request) error {
 	rows, err := c.set.cfg.Executor.Query(ctx, req)
 	if err != nil {
 		return err
@@ -197,12 +202,12 @@ func (c checker) ask(ctx context.Context, p *probe, req exec.Request) error {
 			return nil
 		}
 		names := lists.Map(p.columns, func(c schema.Column) string { return c.Name })
-		return p.failure.WithDetail("Key (%s)=(%s) %s.", commas(names), shown(p.columns, rec.Columns(), 0, c.values), p.verdict)
+		return p.failure.WithDetail("Key (%s)=(%s) %s.", commas(names), formatRow(p.columns, rec.Columns(), 0, c.values), p.problem)
 	})
 }
 
-// shown lists a row's values for a message.
-func shown(columns []schema.Column, values []arrow.Array, row int, settings pgvalue.Settings) string {
+// formatRow lists a row's values for a message.
+func formatRow(columns []schema.Column, values []arrow.Array, row int, settings pgvalue.Settings) string {
 	texts := make([]string, len(columns))
 	for i, c := range columns {
 		texts[i] = "null"

@@ -39,8 +39,8 @@ func (c *constants) append(row []string) {
 	}
 }
 
-// take appends the rows of some stored columns, and leaves out those with a NULL if they are keys.
-func (c *constants) take(columns []schema.Column, values []arrow.Array, keys bool) error {
+// appendColumns appends the rows of some stored columns, and leaves out those with a NULL if they are keys.
+func (c *constants) appendColumns(columns []schema.Column, values []arrow.Array, keys bool) error {
 	if c.many {
 		return nil
 	}
@@ -93,14 +93,14 @@ type keys struct {
 	// generation is that of the rows' table at the time, and since comes before any that were added.
 	generation schema.GenerationID
 	since      commit.Position
-	// afterOwn says that the set had written to the table before.
-	afterOwn bool
-	// settled means that the statement has already seen to it that they break nothing.
-	settled bool
+	// wroteBefore says that the set had written to the table before.
+	wroteBefore bool
+	// verified means that the statement has already made sure that they break nothing.
+	verified bool
 }
 
 func (k *keys) add(columns []schema.Column, values []arrow.Array) error {
-	return k.take(columns, values, true)
+	return k.appendColumns(columns, values, true)
 }
 
 func (k *keys) none() bool { return !k.many && len(k.rows) == 0 }
@@ -115,7 +115,7 @@ func (k *keys) in(t *schema.Table) *keys {
 
 var everyKey = &keys{constants: constants{many: true}}
 
-// site is a way in which a constraint could be broken. It outlasts a change of name.
+// site identifies a constraint and the side from which a write could break it. It survives a rename of the constraint.
 type site struct {
 	role    role
 	table   schema.RelationID
@@ -159,20 +159,20 @@ func (s sites) merge(more sites) {
 	}
 }
 
-// given is rows that a statement has in hand and joins to tables.
-type given struct {
+// inputRows is rows that a statement has computed or received, and joins to tables.
+type inputRows struct {
 	columns []schema.Column
 	few     constants
 	all     *spool
 }
 
-func (s *Set) newGiven(columns []schema.Column) *given {
+func (s *Set) newInputRows(columns []schema.Column) *inputRows {
 	fields := lists.Map(columns, store.Column)
-	return &given{columns: columns, all: newSpool(s.cfg.TempDir, arrow.NewSchema(fields, nil))}
+	return &inputRows{columns: columns, all: newSpool(s.cfg.TempDir, arrow.NewSchema(fields, nil))}
 }
 
-func (g *given) add(values []arrow.Array) error {
-	if err := g.few.take(g.columns, values, false); err != nil {
+func (g *inputRows) add(values []arrow.Array) error {
+	if err := g.few.appendColumns(g.columns, values, false); err != nil {
 		return err
 	}
 	rec := batch.RecordOf(values)
@@ -180,4 +180,4 @@ func (g *given) add(values []arrow.Array) error {
 	return g.all.add(rec)
 }
 
-func (g *given) close() { g.all.close() }
+func (g *inputRows) close() { g.all.close() }

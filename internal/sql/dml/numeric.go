@@ -30,9 +30,9 @@ func isFixedBare(c schema.Column) bool { return c.Type.BareNumeric() && !c.Type.
 // mayWiden reports whether a new row could change how one of t's columns is stored.
 func mayWiden(t *schema.Table) bool { return slices.ContainsFunc(t.Columns, isFixedBare) }
 
-// held is an edit of a table that may widen. It waits until its
-// last row, because that may need the whole table rewritten.
-type held struct {
+// bufferedEdit is the rows of an edit to a table that may widen. They wait until
+// the last has been measured, because that one may need the whole table rewritten.
+type bufferedEdit struct {
 	table   *schema.Table
 	rows    *spool
 	extents []extent // of the added values, by column
@@ -40,11 +40,11 @@ type held struct {
 	noWide bool
 }
 
-func (h *held) close() { h.rows.close() }
+func (h *bufferedEdit) close() { h.rows.close() }
 
-// hold keeps and measures an edit's rows, and closes them.
-func (s *Set) hold(e edit, rows batch.Reader) (*held, error) {
-	h := &held{table: e.table, rows: newSpool(s.cfg.TempDir, rows.Schema()), extents: make([]extent, len(e.table.Columns))}
+// buffer keeps and measures an edit's rows, and closes them.
+func (s *Set) buffer(e edit, rows batch.Reader) (*bufferedEdit, error) {
+	h := &bufferedEdit{table: e.table, rows: newSpool(s.cfg.TempDir, rows.Schema()), extents: make([]extent, len(e.table.Columns))}
 	h.noWide = s.Snapshot().Format < catalog.WideNumericFormat
 	err := batch.Each(rows, func(rec arrow.RecordBatch) error {
 		for i, c := range e.table.Columns {
@@ -68,7 +68,7 @@ func (s *Set) scaled(e edit, rows batch.Reader) (edit, batch.Reader, error) {
 	if !mayWiden(e.table) {
 		return e, rows, nil
 	}
-	h, err := s.hold(e, rows)
+	h, err := s.buffer(e, rows)
 	if err != nil {
 		return e, nil, err
 	}
@@ -78,7 +78,7 @@ func (s *Set) scaled(e edit, rows batch.Reader) (edit, batch.Reader, error) {
 	return e, batch.OnClose(h.rows.reader(), h.close), nil
 }
 
-func (h *held) measure(i int, values arrow.Array) (row int, _ *sqlerr.Error) {
+func (h *bufferedEdit) measure(i int, values arrow.Array) (row int, _ *sqlerr.Error) {
 	column := h.table.Columns[i]
 	for row := 0; isFixedBare(column) && row < values.Len(); row++ {
 		if values.IsNull(row) {
@@ -92,8 +92,8 @@ func (h *held) measure(i int, values arrow.Array) (row int, _ *sqlerr.Error) {
 	return 0, nil
 }
 
-// retarget points rows that an earlier attempt took at their table as it is now.
-func (h *held) retarget(t *schema.Table) error {
+// retarget points rows that an earlier attempt buffered at their table as it is now.
+func (h *bufferedEdit) retarget(t *schema.Table) error {
 	same := slices.EqualFunc(h.table.Columns, t.Columns, func(was, now schema.Column) bool {
 		if isFixedBare(was) { // or its values have not been measured
 			was.Type.Scale, was.Type.Wide = now.Type.Scale, now.Type.Wide
@@ -114,7 +114,7 @@ func (h *held) retarget(t *schema.Table) error {
 
 // widened returns the table with its columns stored as the added values need, or nil if they fit as it is.
 // An empty table, which is free to rewrite, takes their scale.
-func (h *held) widened(empty bool) *schema.Table {
+func (h *bufferedEdit) widened(empty bool) *schema.Table {
 	wider := h.table.Clone()
 	for i, e := range h.extents {
 		switch t := &wider.Columns[i].Type; {
@@ -138,7 +138,7 @@ func (h *held) widened(empty bool) *schema.Table {
 }
 
 // includeStored finds out whether the stored values that the added ones would pad are amounts too.
-func (s *Set) includeStored(ctx context.Context, h *held) error {
+func (s *Set) includeStored(ctx context.Context, h *bufferedEdit) error {
 	wider := h.widened(false)
 	if wider == nil || h.noWide {
 		return nil
@@ -147,7 +147,7 @@ func (s *Set) includeStored(ctx context.Context, h *held) error {
 		if wider.Columns[i].Type.Scale <= c.Type.Scale {
 			continue
 		}
-		r := &reading{snapshot: s.Snapshot()}
+		r := &queryBuilder{snapshot: s.Snapshot()}
 		large := r.where(h.table, fmt.Sprintf("abs(%s) >= 1%s", c.ID.Physical(), strings.Repeat("0", amountDigits)))
 		rows, err := s.read(ctx, r, "UTC", fmt.Sprintf("SELECT 1 FROM %s LIMIT 1", large))
 		if err != nil {
@@ -195,7 +195,7 @@ func (e *extent) include(values arrow.Array, row int) {
 }
 
 // check refuses the values of a column if it would have to be wide, and cannot be.
-func (h *held) check(i int) *sqlerr.Error {
+func (h *bufferedEdit) check(i int) *sqlerr.Error {
 	column, e := h.table.Columns[i], h.extents[i]
 	scale := max(e.most, column.Type.Scale)
 	if !h.noWide || e.whole+scale <= schema.MaxPrecision {

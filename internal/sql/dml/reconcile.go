@@ -26,7 +26,7 @@ func (m Mirror) table() *schema.Table { return m.Set.Snapshot().TableByID(m.ID) 
 
 // Select runs a query of the table's rows. From stands in it as %s.
 func (m Mirror) Select(ctx context.Context, format string) (batch.Reader, error) {
-	r := &reading{snapshot: m.Set.Snapshot()}
+	r := &queryBuilder{snapshot: m.Set.Snapshot()}
 	return m.Set.read(ctx, r, "UTC", fmt.Sprintf(format, r.table(m.table())+" AS t"))
 }
 
@@ -42,7 +42,7 @@ func (m Mirror) Reconcile(ctx context.Context, rows batch.Reader, complete strin
 	if g.all.rows == 0 && complete == "" {
 		return 0, 0, nil
 	}
-	r := &reading{snapshot: m.Set.Snapshot()}
+	r := &queryBuilder{snapshot: m.Set.Snapshot()}
 	if err := m.checkDistinct(ctx, r, g); err != nil {
 		return 0, 0, err
 	}
@@ -59,7 +59,7 @@ func (m Mirror) Reconcile(ctx context.Context, rows batch.Reader, complete strin
 		return "ANTI JOIN " + unchanged + " ON " + bind.EqualKeys("t", rows.ColumnsByID(m.Key), "u", t.ColumnsByID(m.Key))
 	}
 	list := lists.Map(g.columns, func(c schema.Column) string { return bind.AsInput(c.ID.Physical(), c.Type) })
-	// The rows to add are found before any is ended, which spares both queries the set's overlay.
+	// The rows to add are found before any is deleted, which spares both queries the set's overlay.
 	fresh, err := m.Set.read(ctx, r, "UTC", fmt.Sprintf("SELECT %s FROM %s AS t %s", commas(list), r.rows(g), changed(g.columns)))
 	if err != nil {
 		return 0, 0, err
@@ -69,7 +69,7 @@ func (m Mirror) Reconcile(ctx context.Context, rows batch.Reader, complete strin
 	if complete != "" {
 		outdated = "((" + complete + ") OR " + outdated + ")"
 	}
-	removed, err = m.end(ctx, r, changed(t.Columns)+" WHERE "+outdated)
+	removed, err = m.deleteRows(ctx, r, changed(t.Columns)+" WHERE "+outdated)
 	if err != nil {
 		return 0, 0, err
 	}
@@ -93,13 +93,13 @@ func exactly(alias string, c schema.Column, other schema.Type) string {
 }
 
 // sameKey is the condition that a row t of the table has the key of b, which is one of some rows.
-func (m Mirror) sameKey(g *given) string {
+func (m Mirror) sameKey(g *inputRows) string {
 	arrivals := schema.Table{Columns: g.columns}
 	return bind.EqualKeys("t", m.table().ColumnsByID(m.Key), "b", arrivals.ColumnsByID(m.Key))
 }
 
 // arrived is the condition that a row t of the table has the key of one of some rows.
-func (m Mirror) arrived(r *reading, g *given) string {
+func (m Mirror) arrived(r *queryBuilder, g *inputRows) string {
 	return fmt.Sprintf("EXISTS (SELECT 1 FROM %s AS b WHERE %s)", r.rows(g), m.sameKey(g))
 }
 
@@ -111,23 +111,23 @@ func (m Mirror) Remove(ctx context.Context, keys batch.Reader) (int64, error) {
 		return 0, err
 	}
 	defer g.close()
-	r := &reading{snapshot: m.Set.Snapshot()}
-	return m.end(ctx, r, "WHERE "+m.arrived(r, g))
+	r := &queryBuilder{snapshot: m.Set.Snapshot()}
+	return m.deleteRows(ctx, r, "WHERE "+m.arrived(r, g))
 }
 
 // receive keeps rows for t, under the scales that they need.
-func (m Mirror) receive(ctx context.Context, t *schema.Table, rows batch.Reader) (_ *given, err error) {
+func (m Mirror) receive(ctx context.Context, t *schema.Table, rows batch.Reader) (_ *inputRows, err error) {
 	e := edit{Kind: Insert, table: t.Clone()}
 	e.table.ZoneBy = ""
 	e, rows, err = m.Set.scaled(e, rows)
 	if err != nil {
 		return nil, err
 	}
-	rows, err = m.Set.stored(ctx, e, rows, "UTC")
+	rows, err = m.Set.toStored(ctx, e, rows, "UTC")
 	if err != nil {
 		return nil, err
 	}
-	g := m.Set.newGiven(e.table.Columns)
+	g := m.Set.newInputRows(e.table.Columns)
 	g.few.many = true // a whole table is read anyway, so constants would prune nothing
 	if err := batch.Each(rows, func(rec arrow.RecordBatch) error { return g.add(rec.Columns()) }); err != nil {
 		g.close()
@@ -138,10 +138,10 @@ func (m Mirror) receive(ctx context.Context, t *schema.Table, rows batch.Reader)
 
 // CheckKey refuses the table if two of its rows have one key.
 func (m Mirror) CheckKey(ctx context.Context) error {
-	return m.checkDistinct(ctx, &reading{snapshot: m.Set.Snapshot()}, nil)
+	return m.checkDistinct(ctx, &queryBuilder{snapshot: m.Set.Snapshot()}, nil)
 }
 
-func (m Mirror) checkDistinct(ctx context.Context, r *reading, g *given) error {
+func (m Mirror) checkDistinct(ctx context.Context, r *queryBuilder, g *inputRows) error {
 	t := m.table()
 	c := checker{set: m.Set, snapshot: r.snapshot, values: m.Env.Values}
 	p := c.newProbe(t, m.Key, everyKey)
@@ -152,12 +152,12 @@ func (m Mirror) checkDistinct(ctx context.Context, r *reading, g *given) error {
 		from = p.table(t)
 	}
 	p.sql = p.repeatedIn(from + " AS a")
-	p.failure, p.verdict = sqlerr.New(sqlerr.UniqueViolation, "two rows have the same key"), "is duplicated"
+	p.failure, p.problem = sqlerr.New(sqlerr.UniqueViolation, "two rows have the same key"), "is duplicated"
 	return c.run(ctx, []*probe{p})
 }
 
-// end deletes the rows t that some clauses after FROM select.
-func (m Mirror) end(ctx context.Context, r *reading, clauses string) (int64, error) {
+// deleteRows deletes the rows t that some clauses after FROM select.
+func (m Mirror) deleteRows(ctx context.Context, r *queryBuilder, clauses string) (int64, error) {
 	st := m.begin()
 	defer st.close()
 	e := st.edit(Delete, m.table(), nil)

@@ -1,7 +1,17 @@
-// Package dml gathers what a transaction writes, and holds it to the tables'
-// constraints. It takes rows as the dialect gives them and hands them to the
-// commit path as they are stored: with their zones worked out, and with bare
-// NUMERIC columns widened to hold them. It knows nothing of sessions or of parse trees.
+// Package dml runs the writes of a transaction and enforces the tables' constraints. It takes rows as
+// the binder's queries give them, and hands them to the commit path as they are stored: with their
+// zones computed, and with bare NUMERIC columns widened to hold them.
+// It must not know about sessions or parse trees.
+//
+// A statement goes through these steps:
+//
+//  1. Its query gives the identities of the rows to delete and the values of those to insert (writer.go).
+//     ON CONFLICT first joins the proposed rows to the existing ones (upsert.go).
+//  2. A NUMERIC column that cannot hold a new value is widened (numeric.go).
+//  3. The rows are converted, checked against NOT NULL and CHECK (stored.go), and added to the
+//     write set. The keys that they add, refer to and remove are recorded on the way (statement.go).
+//  4. Referential actions run as further edits of the same statement (action.go).
+//  5. Queries look for broken unique and foreign keys among the recorded ones (check.go).
 package dml
 
 import (
@@ -25,18 +35,18 @@ type Config struct {
 	TempDir string
 }
 
-// Set is changes that commit together. After an error it can only be aborted or rolled back.
+// WriteSet is changes that commit together. After an error it can only be aborted or rolled back.
 type Set struct {
 	cfg   Config
 	inner *commit.WriteSet
 	base  *catalog.Snapshot
-	// touched includes every key that the set's statements have checked, for a commit that is in doubt.
+	// touched includes every key that the set's statements have checked, for recheck.
 	touched sites
 	// loaded carries the input of Load from one attempt of Run to the next. It is nil outside Run.
-	loaded *loaded
+	loaded *loadInput
 }
 
-type loaded struct{ rows *held }
+type loadInput struct{ rows *bufferedEdit }
 
 func newSet(cfg Config, inner *commit.WriteSet) *Set {
 	s := &Set{cfg: cfg, inner: inner, base: inner.Snapshot(), touched: sites{}}
@@ -46,7 +56,7 @@ func newSet(cfg Config, inner *commit.WriteSet) *Set {
 
 // Run commits what evaluate does to a new set, and calls it again if the commit loses a conflict.
 func Run(ctx context.Context, cfg Config, evaluate func(*Set) error) error {
-	var input loaded
+	var input loadInput
 	defer func() {
 		if input.rows != nil {
 			input.rows.close()

@@ -16,7 +16,7 @@ import (
 type statement struct {
 	Writer
 	touched sites
-	// actions wait for their turn, and acted is set once any has changed a row.
+	// actions are queued, and acted is set once any has changed a row.
 	actions []*action
 	acted   bool
 }
@@ -38,13 +38,13 @@ func (st *statement) run(ctx context.Context, e edit, rows batch.Reader) (int64,
 	return n, st.finish(ctx)
 }
 
-// finish carries out the referential actions, and then judges the keys as the statement leaves them.
+// finish carries out the referential actions, and then checks the keys as the statement leaves them.
 func (st *statement) finish(ctx context.Context) error {
-	if err := st.act(ctx); err != nil {
+	if err := st.runActions(ctx); err != nil {
 		return err
 	}
 	st.Set.touched.merge(st.touched)
-	c := checker{set: st.Set, snapshot: st.Set.Snapshot(), values: st.Env.Values, standing: !st.acted}
+	c := checker{set: st.Set, snapshot: st.Set.Snapshot(), values: st.Env.Values, rowsIntact: !st.acted}
 	return c.run(ctx, c.probes(st.touched))
 }
 
@@ -56,17 +56,17 @@ type edit struct {
 	// watched are the positions of the old values that follow the identity, and first is where the new ones start.
 	watched []int
 	first   int
-	// moved is set if the rows to end were of an earlier generation, and have been ended there.
+	// moved is set if the rows to delete were of an earlier generation, and have been deleted there.
 	moved bool
-	// cleared are keys that the new rows are known not to share with any other.
-	cleared []schema.Key
+	// knownUnique are keys that the new rows are known not to share with any other.
+	knownUnique []schema.Key
 	// depth counts the referential actions that led to the edit.
 	depth int
 }
 
 func (st *statement) edit(kind Kind, t *schema.Table, assigned []schema.ColumnID) edit {
 	e := edit{Kind: kind, table: t, assigned: assigned}
-	if kind.ends {
+	if kind.deletes {
 		e.watched = st.Set.Snapshot().Watched(t)
 		e.first = store.IdentityWidth + len(e.watched)
 	}
@@ -88,18 +88,18 @@ func (e edit) oldValues(rec arrow.RecordBatch, columns []schema.ColumnID) []arro
 
 // apply adds an edit to the set, closes its rows, and returns how many there were.
 func (st *statement) apply(ctx context.Context, e edit, rows batch.Reader) (int64, error) {
-	if !e.adds || !mayWiden(e.table) {
-		return st.pass(ctx, e, rows)
+	if !e.inserts || !mayWiden(e.table) {
+		return st.write(ctx, e, rows)
 	}
-	h, err := st.Set.hold(e, rows)
+	h, err := st.Set.buffer(e, rows)
 	if err != nil {
 		return 0, err
 	}
 	defer h.close()
-	return st.applyHeld(ctx, e, h)
+	return st.applyBuffered(ctx, e, h)
 }
 
-func (st *statement) applyHeld(ctx context.Context, e edit, h *held) (int64, error) {
+func (st *statement) applyBuffered(ctx context.Context, e edit, h *bufferedEdit) (int64, error) {
 	s := st.Set
 	empty := s.isEmpty(e.table)
 	if !empty {
@@ -108,7 +108,7 @@ func (st *statement) applyHeld(ctx context.Context, e edit, h *held) (int64, err
 		}
 	}
 	if wider := h.widened(empty); wider != nil {
-		if e.ends {
+		if e.deletes {
 			if _, err := s.inner.Delete(ctx, e.table, columnsOf(h.rows.reader(), 0, e.first)); err != nil {
 				return 0, err
 			}
@@ -116,20 +116,20 @@ func (st *statement) applyHeld(ctx context.Context, e edit, h *held) (int64, err
 		if err := s.widen(ctx, e.table, wider); err != nil {
 			return 0, err
 		}
-		e.table, e.moved = wider, e.ends
+		e.table, e.moved = wider, e.deletes
 	}
-	return st.pass(ctx, e, h.rows.reader())
+	return st.write(ctx, e, h.rows.reader())
 }
 
-// pass hands rows to the commit path. Every value must fit its column's scale.
-func (st *statement) pass(ctx context.Context, e edit, rows batch.Reader) (n int64, err error) {
-	if e.adds {
-		rows, err = st.admitted(ctx, e, rows)
+// write hands rows to the commit path. Every value must fit its column's scale.
+func (st *statement) write(ctx context.Context, e edit, rows batch.Reader) (n int64, err error) {
+	if e.inserts {
+		rows, err = st.checkedRows(ctx, e, rows)
 		if err != nil {
 			return 0, err
 		}
 	}
-	rows = batch.Observe(rows, st.watch(e))
+	rows = batch.Observe(rows, st.keyRecorder(e))
 	switch inner := st.Set.inner; {
 	case e.Kind == Delete:
 		return inner.Delete(ctx, e.table, rows)
@@ -140,40 +140,40 @@ func (st *statement) pass(ctx context.Context, e edit, rows batch.Reader) (n int
 	}
 }
 
-// watch returns what notes the keys that an edit's rows add, refer to and remove.
-func (st *statement) watch(e edit) func(arrow.RecordBatch) error {
+// keyRecorder returns a function that records the keys that an edit's rows add, refer to and remove.
+func (st *statement) keyRecorder(e edit) func(arrow.RecordBatch) error {
 	t := e.table
 	var steps []func(arrow.RecordBatch) error
-	note := func(at site, columns []schema.ColumnID, values func(arrow.RecordBatch, []schema.ColumnID) []arrow.Array, settled bool) {
+	record := func(at site, columns []schema.ColumnID, values func(arrow.RecordBatch, []schema.ColumnID) []arrow.Array, verified bool) {
 		if st.touched[at] == nil {
-			st.touched[at] = &keys{generation: t.Generation, since: st.Set.inner.Position(t), afterOwn: st.Set.inner.Wrote(t), settled: true}
+			st.touched[at] = &keys{generation: t.Generation, since: st.Set.inner.Position(t), wroteBefore: st.Set.inner.Wrote(t), verified: true}
 		}
 		k := st.touched[at]
 		steps = append(steps, func(rec arrow.RecordBatch) error {
-			k.settled = k.settled && settled
+			k.verified = k.verified && verified
 			return k.add(t.ColumnsByID(columns), values(rec, columns))
 		})
 	}
 	for _, key := range t.Keys {
-		if e.adds && e.affects(key.Columns) {
-			cleared := slices.ContainsFunc(e.cleared, func(k schema.Key) bool { return k.Name == key.Name })
-			note(uniqueSite(t, key), key.Columns, e.newValues, cleared)
+		if e.inserts && e.affects(key.Columns) {
+			knownUnique := slices.ContainsFunc(e.knownUnique, func(k schema.Key) bool { return k.Name == key.Name })
+			record(uniqueSite(t, key), key.Columns, e.newValues, knownUnique)
 		}
 	}
 	for _, key := range t.ForeignKeys {
-		if e.adds && e.affects(key.Columns) {
-			note(foreignSite(referring, t, key), key.Columns, e.newValues, false)
+		if e.inserts && e.affects(key.Columns) {
+			record(foreignSite(referring, t, key), key.Columns, e.newValues, false)
 		}
 	}
 	for _, r := range st.Set.Snapshot().References(t.ID) {
-		if !e.ends || !e.affects(r.ParentColumns) {
+		if !e.deletes || !e.affects(r.ParentColumns) {
 			continue
 		}
-		a := st.await(e, r)
+		a := st.queueAction(e, r)
 		// A default may be the very key that has gone.
-		note(foreignSite(removing, r.Child, r.ForeignKey), r.ParentColumns, e.oldValues, a != nil && a.kind != schema.SetDefault)
+		record(foreignSite(removing, r.Child, r.ForeignKey), r.ParentColumns, e.oldValues, a != nil && a.kind != schema.SetDefault)
 		if a != nil {
-			steps = append(steps, a.take)
+			steps = append(steps, a.record)
 		}
 	}
 	return func(rec arrow.RecordBatch) error {

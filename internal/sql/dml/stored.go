@@ -25,8 +25,8 @@ func physical(columns []schema.Column) []string {
 	return lists.Map(columns, func(c schema.Column) string { return c.ID.Physical() })
 }
 
-// admitted returns an edit's rows as they are stored. Reading fails at one that breaks NOT NULL or a CHECK.
-func (st *statement) admitted(ctx context.Context, e edit, rows batch.Reader) (_ batch.Reader, err error) {
+// checkedRows returns an edit's rows as they are stored. Reading fails at one that breaks NOT NULL or a CHECK.
+func (st *statement) checkedRows(ctx context.Context, e edit, rows batch.Reader) (_ batch.Reader, err error) {
 	t := e.table
 	// PostgreSQL tries them in this order.
 	checks := slices.SortedFunc(slices.Values(t.Checks), func(a, b schema.Check) int { return cmp.Compare(a.Name, b.Name) })
@@ -43,25 +43,25 @@ func (st *statement) admitted(ctx context.Context, e edit, rows batch.Reader) (_
 	if len(checks) > 0 {
 		more = append(more, "CASE "+broken.String()+"END AS broken")
 	}
-	rows, err = st.Set.stored(ctx, e, rows, st.TimeZone, more...)
+	rows, err = st.Set.toStored(ctx, e, rows, st.TimeZone, more...)
 	if err != nil {
 		return nil, err
 	}
 	var before int64
 	return batch.Observe(rows, func(rec arrow.RecordBatch) error {
-		row, err := firstUnfit(e, rec, checks)
+		row, err := firstViolation(e, rec, checks)
 		if err == nil {
 			before += rec.NumRows()
 			return nil
 		}
 		err.Row = before + int64(row) + 1
 		values := rec.Columns()[e.first : e.first+len(t.Columns)]
-		return err.WithDetail("Failing row contains (%s).", shown(t.Columns, values, row, st.Env.Values))
+		return err.WithDetail("Failing row contains (%s).", formatRow(t.Columns, values, row, st.Env.Values))
 	}), nil
 }
 
-// firstUnfit finds the first row that has a NULL where it may not, or whose last column numbers a check.
-func firstUnfit(e edit, rec arrow.RecordBatch, checks []schema.Check) (first int, err *sqlerr.Error) {
+// firstViolation finds the first row that has a NULL where it may not, or whose last column numbers a check.
+func firstViolation(e edit, rec arrow.RecordBatch, checks []schema.Check) (first int, err *sqlerr.Error) {
 	t, first := e.table, int(rec.NumRows())
 	for i, c := range t.Columns {
 		values := rec.Column(e.first + i)
@@ -85,9 +85,9 @@ func firstUnfit(e edit, rec arrow.RecordBatch, checks []schema.Check) (first int
 	return first, err
 }
 
-// stored gives an edit's rows their stored types, and follows them with the zone
+// toStored gives an edit's rows their stored types, and follows them with the zone
 // if the table is zoned, and then with more expressions of the new values.
-func (s *Set) stored(ctx context.Context, e edit, rows batch.Reader, timeZone string, more ...string) (batch.Reader, error) {
+func (s *Set) toStored(ctx context.Context, e edit, rows batch.Reader, timeZone string, more ...string) (batch.Reader, error) {
 	t := e.table
 	if t.ZoneBy != "" {
 		zone, err := bind.ZoneOf(t)
@@ -101,7 +101,7 @@ func (s *Set) stored(ctx context.Context, e edit, rows batch.Reader, timeZone st
 		return rows, nil
 	}
 	var names, list []string
-	if e.ends {
+	if e.deletes {
 		names, list = []string{identityColumns}, []string{identityColumns}
 	}
 	cast := func(name string, c schema.Column) {

@@ -16,7 +16,7 @@ import (
 )
 
 // upsert is INSERT ... ON CONFLICT, given the proposed rows.
-func (st *statement) upsert(ctx context.Context, write *bind.Write, rows batch.Reader, returned *result) (int64, error) {
+func (st *statement) upsert(ctx context.Context, write *bind.Write, rows batch.Reader, returned *returning) (int64, error) {
 	p, err := st.propose(ctx, write, rows)
 	if err != nil {
 		return 0, err
@@ -30,24 +30,24 @@ func (st *statement) upsert(ctx context.Context, write *bind.Write, rows batch.R
 		return 0, err
 	}
 	t, conflict := write.Table, write.Conflict
-	update := st.edit(Kind{ends: conflict.Updates, adds: true}, t, write.Assigned)
+	update := st.edit(Kind{deletes: conflict.Updates, inserts: true}, t, write.Assigned)
 	fields := rows.Schema().Fields()[:update.first+len(t.Columns)]
-	s := sorter{
+	s := upsertRouter{
 		conflict: conflict, first: update.first, width: len(fields), returned: returned,
-		taken:   lists.Map(conflict.Keys, func(schema.Key) []byte { return make([]byte, bitutil.BytesForBits(p.rows.all.rows)) }),
+		claimed: lists.Map(conflict.Keys, func(schema.Key) []byte { return make([]byte, bitutil.BytesForBits(p.rows.all.rows)) }),
 		updates: newSpool(st.Set.cfg.TempDir, arrow.NewSchema(fields, nil)),
 		inserts: newSpool(st.Set.cfg.TempDir, arrow.NewSchema(fields[update.first:], nil)),
 	}
 	defer s.updates.close()
 	defer s.inserts.close()
 	// Updates go first, because widening a column would change the identities that they hold.
-	err = batch.Each(rows, s.sort)
+	err = batch.Each(rows, s.route)
 	if err == nil && s.updates.rows > 0 {
 		_, err = st.apply(ctx, update, s.updates.reader())
 	}
 	if err == nil && s.inserts.rows > 0 {
 		insert := st.edit(Insert, st.Set.Snapshot().TableByID(t.ID), nil)
-		insert.cleared = conflict.Keys
+		insert.knownUnique = conflict.Keys
 		_, err = st.apply(ctx, insert, s.inserts.reader())
 	}
 	return s.updates.rows + s.inserts.rows, err
@@ -56,7 +56,7 @@ func (st *statement) upsert(ctx context.Context, write *bind.Write, rows batch.R
 // proposal is the rows that an INSERT would add, and their values of each arbiter.
 type proposal struct {
 	table *schema.Table // with the scales that the rows need
-	rows  *given
+	rows  *inputRows
 	keys  []keys
 }
 
@@ -66,12 +66,12 @@ func (st *statement) propose(ctx context.Context, write *bind.Write, rows batch.
 	if err != nil {
 		return nil, err
 	}
-	rows, err = st.admitted(ctx, e, rows)
+	rows, err = st.checkedRows(ctx, e, rows)
 	if err != nil {
 		return nil, err
 	}
 	t, arbiters := e.table, write.Conflict.Keys
-	p := &proposal{t, st.Set.newGiven(append(slices.Clone(t.Columns), bind.Serial)), make([]keys, len(arbiters))}
+	p := &proposal{t, st.Set.newInputRows(append(slices.Clone(t.Columns), bind.Serial)), make([]keys, len(arbiters))}
 	err = batch.Each(rows, func(rec arrow.RecordBatch) error {
 		for i, key := range arbiters {
 			if err := p.keys[i].add(t.ColumnsByID(key.Columns), e.newValues(rec, key.Columns)); err != nil {
@@ -89,12 +89,12 @@ func (st *statement) propose(ctx context.Context, write *bind.Write, rows batch.
 }
 
 func (st *statement) resolve(ctx context.Context, write *bind.Write, p *proposal) (batch.Reader, error) {
-	r := &reading{snapshot: st.Set.Snapshot()}
+	r := &queryBuilder{snapshot: st.Set.Snapshot()}
 	in := bind.Proposal{Table: p.table, Rows: r.rows(p.rows), Single: p.rows.all.rows == 1}
 	for i, key := range write.Conflict.Keys {
 		t := write.Table
 		if !write.Conflict.Updates {
-			t = r.holder(t, key.Columns)
+			t = r.bestTable(t, key.Columns)
 		}
 		in.Existing = append(in.Existing, r.where(t, among(t.ColumnsByID(key.Columns), &p.keys[i])...))
 	}
@@ -105,18 +105,18 @@ func (st *statement) resolve(ctx context.Context, write *bind.Write, p *proposal
 	return st.Set.query(ctx, r.snapshot, r.into(st.Request(resolved.Query)))
 }
 
-// sorter parts the rows of dialect.Conflict.Resolve into updates and inserts,
+// upsertRouter divides the rows of bind.Conflict.Resolve into updates and inserts,
 // and drops those that conflict with a row before them.
-type sorter struct {
+type upsertRouter struct {
 	conflict     *bind.Conflict
 	first, width int // of the new values, and up to their end
-	// taken has, for each arbiter, a bit at the first serial of every key that has been written.
-	taken            [][]byte
+	// claimed has, for each arbiter, a bit at the first serial of every key that has been written.
+	claimed          [][]byte
 	updates, inserts *spool
-	returned         *result
+	returned         *returning
 }
 
-func (s *sorter) sort(rec arrow.RecordBatch) error {
+func (s *upsertRouter) route(rec arrow.RecordBatch) error {
 	var kept, updates, inserts []int32
 	for row := range int32(rec.NumRows()) { //nolint:gosec // a batch is small
 		switch free := s.claim(rec.Columns()[s.width+1:], int(row)); {
@@ -134,7 +134,7 @@ func (s *sorter) sort(rec arrow.RecordBatch) error {
 		}
 		kept = append(kept, row)
 	}
-	pass := func(rows []int32, first, limit int, to func(arrow.RecordBatch) error) error {
+	send := func(rows []int32, first, limit int, to func(arrow.RecordBatch) error) error {
 		if len(rows) == 0 || first == limit {
 			return nil
 		}
@@ -142,25 +142,25 @@ func (s *sorter) sort(rec arrow.RecordBatch) error {
 		defer part.Release()
 		return to(batch.Gather([]arrow.RecordBatch{part}, [][]int32{rows}))
 	}
-	if err := pass(updates, 0, s.width, s.updates.add); err != nil {
+	if err := send(updates, 0, s.width, s.updates.add); err != nil {
 		return err
 	}
-	if err := pass(inserts, s.first, s.width, s.inserts.add); err != nil {
+	if err := send(inserts, s.first, s.width, s.inserts.add); err != nil {
 		return err
 	}
-	return pass(kept, int(rec.NumCols())-s.returned.width, int(rec.NumCols()), s.returned.take)
+	return send(kept, int(rec.NumCols())-s.returned.width, int(rec.NumCols()), s.returned.add)
 }
 
-// claim takes all of a row's keys, unless one is taken already.
-func (s *sorter) claim(firsts []arrow.Array, row int) bool {
-	for i, taken := range s.taken {
-		if first := firsts[i].(*array.Int64); first.IsValid(row) && bitutil.BitIsSet(taken, int(first.Value(row))) {
+// claim marks all of a row's keys as written, unless one already is.
+func (s *upsertRouter) claim(firsts []arrow.Array, row int) bool {
+	for i, claimed := range s.claimed {
+		if first := firsts[i].(*array.Int64); first.IsValid(row) && bitutil.BitIsSet(claimed, int(first.Value(row))) {
 			return false
 		}
 	}
-	for i, taken := range s.taken {
+	for i, claimed := range s.claimed {
 		if first := firsts[i].(*array.Int64); first.IsValid(row) {
-			bitutil.SetBit(taken, int(first.Value(row)))
+			bitutil.SetBit(claimed, int(first.Value(row)))
 		}
 	}
 	return true

@@ -18,18 +18,18 @@ type Writer struct {
 	Set      *Set
 	Env      *bind.Env
 	TimeZone string
-	// Request prepares a translated query, except for what Set.Show adds.
+	// Request prepares a bound query, except for what Set.Show adds.
 	Request func(*bind.Query) exec.Request
 }
 
-// Kind says what the rows of a write hold: a row to end, a row to add, or one after the other.
-type Kind struct{ ends, adds bool }
+// Kind says what the rows of a write hold: a row to delete, a row to insert, or one after the other.
+type Kind struct{ deletes, inserts bool }
 
 // The kinds of write.
 var (
-	Insert = Kind{adds: true}
-	Update = Kind{ends: true, adds: true}
-	Delete = Kind{ends: true}
+	Insert = Kind{inserts: true}
+	Update = Kind{deletes: true, inserts: true}
+	Delete = Kind{deletes: true}
 )
 
 // Outcome is what a statement did.
@@ -52,7 +52,7 @@ func (w Writer) Modify(ctx context.Context, kind Kind, write *bind.Write) (Outco
 	}
 	st := w.begin()
 	defer st.close()
-	returned := &result{dir: w.Set.cfg.TempDir, width: len(write.Returning)}
+	returned := &returning{dir: w.Set.cfg.TempDir, width: len(write.Returning)}
 	var n int64
 	if write.Conflict != nil {
 		n, err = st.upsert(ctx, write, rows, returned)
@@ -80,11 +80,11 @@ func (w Writer) Load(ctx context.Context, t *schema.Table, open func() (batch.Re
 		if !keep {
 			s.inner.DisableRetry()
 			if t.OnRepeat != "" {
-				return st.merge(ctx, t, rows)
+				return st.loadUpserting(ctx, t, rows)
 			}
 			return st.run(ctx, e, rows)
 		}
-		s.loaded.rows, err = s.hold(e, rows)
+		s.loaded.rows, err = s.buffer(e, rows)
 		if err != nil {
 			return 0, err
 		}
@@ -93,23 +93,23 @@ func (w Writer) Load(ctx context.Context, t *schema.Table, open func() (batch.Re
 		return 0, err
 	}
 	if t.OnRepeat != "" {
-		return st.merge(ctx, t, s.loaded.rows.rows.reader())
+		return st.loadUpserting(ctx, t, s.loaded.rows.rows.reader())
 	}
-	n, err = st.applyHeld(ctx, e, s.loaded.rows)
+	n, err = st.applyBuffered(ctx, e, s.loaded.rows)
 	if err != nil {
 		return 0, err
 	}
 	return n, st.finish(ctx)
 }
 
-// merge is Load for a table that says what becomes of a repeated key.
-func (st *statement) merge(ctx context.Context, t *schema.Table, rows batch.Reader) (int64, error) {
+// loadUpserting is Load for a table that says what becomes of a repeated key.
+func (st *statement) loadUpserting(ctx context.Context, t *schema.Table, rows batch.Reader) (int64, error) {
 	write, err := bind.Repeats(t, st.Env)
 	if err != nil {
 		rows.Close()
 		return 0, err
 	}
-	n, err := st.upsert(ctx, write, rows, &result{})
+	n, err := st.upsert(ctx, write, rows, &returning{})
 	if err != nil {
 		return 0, err
 	}
@@ -119,7 +119,7 @@ func (st *statement) merge(ctx context.Context, t *schema.Table, rows batch.Read
 // Restore inserts rows that are as they were stored, in a table that has no keys yet.
 func (w Writer) Restore(ctx context.Context, t *schema.Table, rows batch.Reader) (int64, error) {
 	st := w.begin()
-	return st.pass(ctx, st.edit(Insert, t, nil), rows)
+	return st.write(ctx, st.edit(Insert, t, nil), rows)
 }
 
 // Lock runs a SELECT ... FOR UPDATE, whose rows then conflict as if the set had changed them.
@@ -128,7 +128,7 @@ func (w Writer) Lock(ctx context.Context, locking *bind.Locking) (Outcome, error
 	if err != nil {
 		return Outcome{}, err
 	}
-	returned := &result{dir: w.Set.cfg.TempDir, width: len(locking.Fields)}
+	returned := &returning{dir: w.Set.cfg.TempDir, width: len(locking.Fields)}
 	var n int64
 	err = batch.Each(returned.divert(rows), func(rec arrow.RecordBatch) error {
 		n += rec.NumRows()

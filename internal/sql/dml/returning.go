@@ -15,22 +15,22 @@ func columnsOf(rows batch.Reader, first, limit int) batch.Reader {
 	return batch.Select(rows, positions)
 }
 
-// result keeps the last columns of a statement's rows for the client, who may not see them before it has succeeded.
-type result struct {
+// returning keeps the last columns of a statement's rows for the client, who may not see them before it has succeeded.
+type returning struct {
 	dir   string
 	width int
 	rows  *spool // nil until the first row
 }
 
-// divert takes the result's columns out of rows.
-func (r *result) divert(rows batch.Reader) batch.Reader {
+// divert moves the returned columns out of rows.
+func (r *returning) divert(rows batch.Reader) batch.Reader {
 	if r.width == 0 {
 		return rows
 	}
-	return columnsOf(batch.Observe(rows, r.take), 0, rows.Schema().NumFields()-r.width)
+	return columnsOf(batch.Observe(rows, r.add), 0, rows.Schema().NumFields()-r.width)
 }
 
-func (r *result) take(rec arrow.RecordBatch) error {
+func (r *returning) add(rec arrow.RecordBatch) error {
 	if r.width == 0 {
 		return nil
 	}
@@ -42,7 +42,7 @@ func (r *result) take(rec arrow.RecordBatch) error {
 	return r.rows.add(part)
 }
 
-func (r *result) outcome(n int64, err error) (Outcome, error) {
+func (r *returning) outcome(n int64, err error) (Outcome, error) {
 	switch {
 	case err != nil && r.rows != nil:
 		r.rows.close()

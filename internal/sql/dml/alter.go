@@ -13,7 +13,8 @@ import (
 	"hyades/internal/query/bind"
 )
 
-// What is done here rests on all of a table's rows, so any other commit to that table is a conflict.
+// These are the writes and checks of ALTER TABLE and CREATE INDEX. Each depends on all of a table's
+// rows, so any other commit to that table is a conflict.
 
 func (w Writer) wholeChecker(tables ...*schema.Table) checker {
 	for _, t := range tables {
@@ -29,7 +30,7 @@ func (w Writer) ValidateKey(ctx context.Context, t *schema.Table, key schema.Key
 		return nil
 	}
 	p := c.duplicates(t, key, everyKey, false)
-	p.failure.Message, p.verdict = fmt.Sprintf("could not create unique index %q", key.Name), "is duplicated"
+	p.failure.Message, p.problem = fmt.Sprintf("could not create unique index %q", key.Name), "is duplicated"
 	return c.run(ctx, []*probe{p})
 }
 
@@ -61,7 +62,7 @@ func (w Writer) ValidateNotNull(ctx context.Context, t *schema.Table, c schema.C
 
 // refuseAny returns failure, with the row, if one of t's meets a condition.
 func (w Writer) refuseAny(ctx context.Context, t *schema.Table, condition string, failure *sqlerr.Error) error {
-	r := &reading{snapshot: w.wholeChecker(t).snapshot}
+	r := &queryBuilder{snapshot: w.wholeChecker(t).snapshot}
 	if w.Set.isEmpty(t) {
 		return nil
 	}
@@ -73,14 +74,14 @@ func (w Writer) refuseAny(ctx context.Context, t *schema.Table, condition string
 		if rec.NumRows() == 0 {
 			return nil
 		}
-		return failure.WithDetail("Failing row contains (%s).", shown(t.Columns, rec.Columns(), 0, w.Env.Values))
+		return failure.WithDetail("Failing row contains (%s).", formatRow(t.Columns, rec.Columns(), 0, w.Env.Values))
 	})
 }
 
 // FillIndex gives an index that has just been defined an entry for each row of its table.
 func (w Writer) FillIndex(ctx context.Context, index *schema.Table) error {
 	s := w.Set
-	r := &reading{snapshot: s.Snapshot()}
+	r := &queryBuilder{snapshot: s.Snapshot()}
 	t := r.snapshot.TableByID(index.Index.Base)
 	s.inner.Rewrites(t)
 	if s.isEmpty(t) {
@@ -147,13 +148,13 @@ func (s *Set) widen(ctx context.Context, old, wider *schema.Table) error {
 		s.replace(old, delta)
 		return nil
 	}
-	r := &reading{snapshot: s.Snapshot()}
+	r := &queryBuilder{snapshot: s.Snapshot()}
 	rows, err := s.read(ctx, r, "UTC", fmt.Sprintf("SELECT %s FROM %s AS t", commas(physical(old.Columns)), r.table(old)))
 	if err != nil {
 		return err
 	}
 	s.replace(old, delta)
-	rows, err = s.stored(ctx, edit{Kind: Insert, table: wider}, rows, "UTC")
+	rows, err = s.toStored(ctx, edit{Kind: Insert, table: wider}, rows, "UTC")
 	if err == nil {
 		_, err = s.inner.Insert(ctx, wider, rows)
 	}

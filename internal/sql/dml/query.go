@@ -16,37 +16,37 @@ import (
 	"hyades/internal/query/parse"
 )
 
-// reading writes the FROM items of one query, and notes what they read.
-type reading struct {
+// queryBuilder makes the FROM items of one query, and notes what they read.
+type queryBuilder struct {
 	snapshot *catalog.Snapshot
 	tables   []*schema.Table
-	given    *given // if it is read as a table
+	input    *inputRows // if it is read as a table
 }
 
-// givenID is the id of given rows as a table of this node's, below that of any system table.
-const givenID schema.RelationID = math.MinInt32
+// inputID is the id of input rows as a table of this node's, below that of any system table.
+const inputID schema.RelationID = math.MinInt32
 
-func (r *reading) table(t *schema.Table) string {
+func (r *queryBuilder) table(t *schema.Table) string {
 	r.tables = append(r.tables, t)
 	return parse.Hole(t.ID.Hole())
 }
 
-func (r *reading) rows(g *given) string {
+func (r *queryBuilder) rows(g *inputRows) string {
 	if !g.few.many {
 		return g.few.from(g.columns)
 	}
-	r.given = g
-	return r.table(&schema.Table{ID: givenID, Name: schema.Name{Name: "rows"}, Columns: g.columns})
+	r.input = g
+	return r.table(&schema.Table{ID: inputID, Name: schema.Name{Name: "rows"}, Columns: g.columns})
 }
 
 // where returns the rows of t that meet some conditions. They are bracketed as
 // the dialect's are, so that the executor finds constant keys without planning.
-func (r *reading) where(t *schema.Table, conditions ...string) string {
+func (r *queryBuilder) where(t *schema.Table, conditions ...string) string {
 	return fmt.Sprintf("(SELECT * FROM %s AS t WHERE ((%s)))", r.table(t), strings.Join(conditions, ") AND ("))
 }
 
-// holder returns t, or one of its indexes that has some columns and is placed by them if t is not.
-func (r *reading) holder(t *schema.Table, columns []schema.ColumnID) *schema.Table {
+// bestTable returns t, or one of its indexes that has some columns and is placed by them if t is not.
+func (r *queryBuilder) bestTable(t *schema.Table, columns []schema.ColumnID) *schema.Table {
 	within := func(some, all []schema.ColumnID) bool {
 		return !slices.ContainsFunc(some, func(id schema.ColumnID) bool { return !slices.Contains(all, id) })
 	}
@@ -83,31 +83,31 @@ func among(columns []schema.Column, k *keys) []string {
 }
 
 // keysOf returns at least those values of some of t's columns that are among k.
-func (r *reading) keysOf(t *schema.Table, columns []schema.ColumnID, k *keys, more ...string) string {
-	return r.where(r.holder(t, columns), append(among(t.ColumnsByID(columns), k), more...)...)
+func (r *queryBuilder) keysOf(t *schema.Table, columns []schema.ColumnID, k *keys, more ...string) string {
+	return r.where(r.bestTable(t, columns), append(among(t.ColumnsByID(columns), k), more...)...)
 }
 
 // into adds what has been read to a request.
-func (r *reading) into(req exec.Request) exec.Request {
+func (r *queryBuilder) into(req exec.Request) exec.Request {
 	for _, t := range r.tables {
 		if !slices.ContainsFunc(req.Tables, func(listed *schema.Table) bool { return listed.ID == t.ID }) {
 			req.Tables = append(req.Tables, t)
 		}
 	}
-	if r.given != nil {
+	if r.input != nil {
 		if req.Local == nil {
 			req.Local = map[schema.RelationID]func(context.Context) (batch.Reader, error){}
 		}
-		req.Local[givenID] = func(context.Context) (batch.Reader, error) { return r.given.all.reader(), nil }
+		req.Local[inputID] = func(context.Context) (batch.Reader, error) { return r.input.all.reader(), nil }
 	}
 	return req
 }
 
 // read runs SQL whose FROM items r wrote.
-func (s *Set) read(ctx context.Context, r *reading, timeZone, query string) (batch.Reader, error) {
+func (s *Set) read(ctx context.Context, r *queryBuilder, timeZone, query string) (batch.Reader, error) {
 	return s.query(ctx, r.snapshot, r.request(timeZone, query))
 }
 
-func (r *reading) request(timeZone, query string) exec.Request {
+func (r *queryBuilder) request(timeZone, query string) exec.Request {
 	return r.into(exec.Request{SQL: parse.Template(query), TimeZone: timeZone})
 }
