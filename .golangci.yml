@@ -1,6 +1,5 @@
 version: "2"
 run:
-  build-tags: [duckdb_arrow]
   timeout: 15m
 linters:
   default: standard

@@ -15,7 +15,7 @@ strip -o "$tree/hyades" bin/hyades
 cp -r README.md CHANGELOG.md CONTRIBUTING.md LICENSE docs examples deploy "$tree"
 cp console/LICENSES.txt "$tree/licenses/console.txt"
 cp "$(go env GOROOT)/LICENSE" "$tree/licenses/go.txt"
-go list -tags duckdb_arrow -deps -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}' ./cmd/hyades | sort -u | while read -r module dir; do
+go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}' ./cmd/hyades | sort -u | while read -r module dir; do
 	mkdir -p "$tree/licenses/$module"
 	(cd "$dir" && find . -type f -iregex '.*/\(licen[cs]e\|copying\|notice\|unlicense\)[^/]*' ! -name '*.go' -exec cp --parents --no-preserve=mode -t "$tree/licenses/$module" {} +)
 	[[ -n $(ls "$tree/licenses/$module") ]] || { echo "$module has no licence" >&2; exit 1; }

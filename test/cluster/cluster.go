@@ -144,7 +144,7 @@ func Binary(t testing.TB) string {
 		if binary.err != nil { //nolint:usetesting // shared by all tests
 			return
 		}
-		build := exec.Command("go", "build", "-tags", "duckdb_arrow,faults", "-race="+strconv.FormatBool(race), //nolint:noctx // shared by all tests
+		build := exec.Command("go", "build", "-tags", "faults", "-race="+strconv.FormatBool(race), //nolint:noctx // shared by all tests
 			"-o", filepath.Join(binary.dir, "hyades"), "hyades/cmd/hyades")
 		if out, err := build.CombinedOutput(); err != nil {
 			binary.err = fmt.Errorf("build hyades: %w\n%s", err, out)

@@ -55,8 +55,8 @@ func (c *cutter) convert(options duck.ArrowOptions, columns *arrow.Schema) (rec 
 		part = sliceChunk(c.chunk, first, c.next)
 		defer duck.DestroyDataChunk(&part)
 	}
-	rec, failure := duck.DataChunkToArrowArray(options, columns, part)
-	return rec, c.next == len(c.sizes), takeError(failure)
+	rec, err = chunkToBatch(part, columns, options)
+	return rec, c.next == len(c.sizes), err
 }
 
 // sliceChunk returns a chunk that refers to some rows of another.

@@ -96,7 +96,7 @@ func Open(cfg Config) (*Engine, error) {
 	}
 	duck.Connect(e.db, &e.convert)
 	err := errors.Join(e.meterVectors(cfg.VectorHeadroom), e.allowOverdraft(), registerInputFunction(e.convert), e.registerFunctions(cfg.Functions),
-		e.registerArithmetic(cfg.Arithmetic), e.registerMeasures(cfg.Measures), e.registerEffects(cfg.Effects), e.registerRealSum())
+		e.registerArithmetic(cfg.Arithmetic), e.registerMeasures(cfg.Measures), e.registerEffects(cfg.Effects), e.registerAggregates())
 	for _, statement := range settings(cfg) {
 		if err == nil {
 			_, err = e.Exec(context.Background(), statement)

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	duck "github.com/duckdb/duckdb-go-bindings"
-
 	"hyades/internal/base/sqlerr"
 )
 
@@ -168,13 +166,4 @@ func (c *Conn) failure(ctx context.Context, raw string) error {
 		return err
 	}
 	return classify(raw)
-}
-
-// takeError consumes the outcome of an Arrow conversion.
-func takeError(data duck.ErrorData) error {
-	defer duck.DestroyErrorData(&data)
-	if !duck.ErrorDataHasError(data) {
-		return nil
-	}
-	return classify("Conversion Error: " + duck.ErrorDataMessage(data))
 }

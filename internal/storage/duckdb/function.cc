@@ -1,12 +1,11 @@
 // Parts of a registered function that are better done without a call into Go.
+#include "instance.h"
 #include "native.h"
 
 // From duckdb.h, which the bindings keep to themselves.
 extern "C" {
-void duckdb_connection_get_client_context(void *connection, void **context);
 void duckdb_scalar_function_get_client_context(void *info, void **context);
 uint64_t duckdb_client_context_get_connection_id(void *context);
-void duckdb_destroy_client_context(void **context);
 void duckdb_scalar_function_set_bind(void *function, void (*bind)(void *));
 void duckdb_scalar_function_set_bind_data(void *info, void *data, void (*destroy)(void *));
 void duckdb_scalar_function_set_bind_data_copy(void *info, void *(*copy)(void *));
@@ -14,7 +13,8 @@ void *duckdb_scalar_function_get_bind_data(void *info);
 void duckdb_unsafe_vector_assign_string_element_len(void *vector, uint64_t row, const char *text, uint64_t length);
 }
 
-static uint64_t takeID(void *context) {
+// connectionOf destroys a client context's handle, and returns its connection's id.
+static uint64_t connectionOf(void *context) {
 	uint64_t id = duckdb_client_context_get_connection_id(context);
 	duckdb_destroy_client_context(&context);
 	return id;
@@ -23,7 +23,7 @@ static uint64_t takeID(void *context) {
 uint64_t hyadesConnectionID(void *connection) {
 	void *context;
 	duckdb_connection_get_client_context(connection, &context);
-	return takeID(context);
+	return connectionOf(context);
 }
 
 // A call runs on any of the engine's threads, so it learns its connection when it is
@@ -32,7 +32,7 @@ void hyadesRememberCaller(void *function) {
 	duckdb_scalar_function_set_bind(function, [](void *info) {
 		void *context;
 		duckdb_scalar_function_get_client_context(info, &context);
-		duckdb_scalar_function_set_bind_data(info, reinterpret_cast<void *>(takeID(context)), nullptr);
+		duckdb_scalar_function_set_bind_data(info, reinterpret_cast<void *>(connectionOf(context)), nullptr);
 		duckdb_scalar_function_set_bind_data_copy(info, [](void *id) { return id; });
 	});
 }

@@ -36,13 +36,13 @@ const (
 // batches from one of its own threads, and cannot be interrupted while it waits
 // for one, so the reader must end with the statement's context.
 type Input struct {
-	id        uint64
-	key       unsafe.Pointer // a C copy of id, which DuckDB hands back to the callbacks
-	engine    *Engine
-	schema    *arrow.Schema
-	converted duck.ArrowConvertedSchema
-	estimate  int64
-	started   atomic.Bool
+	id       uint64
+	key      unsafe.Pointer // a C copy of id, which DuckDB hands back to the callbacks
+	engine   *Engine
+	schema   *arrow.Schema
+	importer importer
+	estimate int64
+	started  atomic.Bool
 	// again gives each scan a reader of its own; nil if there is only the one.
 	again func() batch.Reader
 
@@ -64,13 +64,12 @@ var (
 // Input wraps reader, which it owns from now on. The optimizer expects about estimate rows.
 // Columns keep their Arrow names and take the nearest engine type, so cast a UUID or a HUGEINT back.
 func (e *Engine) Input(reader batch.Reader, estimate int64) (*Input, error) {
-	in := &Input{id: lastInput.Add(1), engine: e, schema: reader.Schema(), reader: reader, estimate: estimate}
-	var failure duck.ErrorData
-	in.converted, failure = duck.SchemaFromArrow(e.convert, in.schema)
-	if err := takeError(failure); err != nil {
+	importer, err := newImporter(e.convert, reader.Schema())
+	if err != nil {
 		reader.Close()
 		return nil, err
 	}
+	in := &Input{id: lastInput.Add(1), engine: e, schema: reader.Schema(), importer: importer, reader: reader, estimate: estimate}
 	in.key = C.malloc(8)
 	*(*uint64)(in.key) = in.id
 	inputs.Store(in.id, in)
@@ -105,7 +104,7 @@ func (in *Input) Close() {
 		scan.Close()
 	}
 	duck.DestroyDataChunk(&in.chunk)
-	duck.DestroyArrowConvertedSchema(&in.converted)
+	in.importer.close()
 	C.free(in.key)
 	in.reader.Close()
 }
@@ -165,9 +164,9 @@ func (in *Input) declareColumns(info duck.BindInfo) error {
 	}
 	sample := builder.NewRecordBatch()
 	defer sample.Release()
-	chunk, failure := duck.DataChunkFromArrow(in.engine.convert, sample, in.converted)
+	chunk, err := in.importer.chunk(sample)
 	defer duck.DestroyDataChunk(&chunk)
-	if err := takeError(failure); err != nil {
+	if err != nil {
 		return err
 	}
 	for i, field := range in.schema.Fields() {
@@ -246,9 +245,9 @@ func (in *Input) fill(output duck.DataChunk) error {
 	slice := in.current.NewSlice(in.offset, end)
 	defer slice.Release()
 	in.offset = end
-	var failure duck.ErrorData
-	in.chunk, failure = duck.DataChunkFromArrow(in.engine.convert, slice, in.converted)
-	if err := takeError(failure); err != nil {
+	var err error
+	in.chunk, err = in.importer.chunk(slice)
+	if err != nil {
 		return err
 	}
 	for i := range duck.IdxT(slice.NumCols()) {

@@ -18,7 +18,10 @@ bool hyadesAllowBlocks(void);
 bool hyadesAllowOverdraft(void *connection);
 
 // realsum.cc
-bool hyadesRegisterRealSum(void *connection, void *realType);
+bool hyadesRegisterRealSum(void *connection, void *real);
+
+// moments.cc
+bool hyadesRegisterMoments(void *connection, void *number, void *numbers);
 
 // function.cc
 uint64_t hyadesConnectionID(void *connection);

@@ -9,6 +9,8 @@
 // Any of the engine's threads may run a commit, and undoes it inside the same call if it fails. So
 // only its stack tells what it is doing. That is read after a refusal, and costs nothing otherwise.
 //
+// The same entry also makes a small request wait before it is refused; see smallRequest.
+//
 // As in allocator.cc, the declarations below stand in for DuckDB's headers.
 #include "instance.h"
 #include "native.h"

@@ -1,21 +1,11 @@
 // An aggregate that adds REAL values in single precision, as PostgreSQL's sum does. DuckDB's own adds in double.
-//
-// DuckDB's C API hands an aggregate the addresses of its states as an array with one for each row.
-// But when all the rows share a state, as in OVER (), the array has only one element, and nothing says
-// so. We therefore replace the API's adapter with one that first writes the addresses out in full.
-//
-// As in allocator.cc, the declarations below stand in for DuckDB's headers.
+#include "aggregate.h"
 #include "native.h"
 
-#include <cstring>
-#include <memory>
-#include <new>
-
-namespace duckdb {
-class Vector;
-struct AggregateInputData;
-void CAPIAggregateUpdate(Vector *inputs, AggregateInputData &data, uint64_t inputCount, Vector &states, uint64_t rows);
-} // namespace duckdb
+extern "C" {
+void duckdb_vector_ensure_validity_writable(void *vector);
+void duckdb_validity_set_row_validity(uint64_t *validity, uint64_t row, bool valid);
+}
 
 namespace {
 struct Sum {
@@ -26,112 +16,33 @@ struct Sum {
 		total = any ? total + value : value; // so that a lone -0 keeps its sign
 		any = true;
 	}
-};
-} // namespace
 
-extern "C" {
-void *duckdb_create_aggregate_function();
-void duckdb_destroy_aggregate_function(void **function);
-void duckdb_aggregate_function_set_name(void *function, const char *name);
-void duckdb_aggregate_function_add_parameter(void *function, void *type);
-void duckdb_aggregate_function_set_return_type(void *function, void *type);
-void duckdb_aggregate_function_set_functions(void *function, void *size, void *start, void *update, void *combine, void *finish);
-int duckdb_register_aggregate_function(void *connection, void *function);
-void duckdb_destroy_logical_type(void **type);
-void *duckdb_data_chunk_get_vector(void *chunk, uint64_t column);
-void *duckdb_create_vector(void *type, uint64_t capacity);
-void duckdb_destroy_vector(void **vector);
-void *duckdb_vector_get_column_type(void *vector);
-void *duckdb_vector_get_data(void *vector);
-uint64_t *duckdb_vector_get_validity(void *vector);
-void duckdb_vector_ensure_validity_writable(void *vector);
-void duckdb_validity_set_row_validity(uint64_t *validity, uint64_t row, bool valid);
-void duckdb_vector_copy_sel(void *from, void *to, void *selection, uint64_t count, uint64_t fromOffset, uint64_t toOffset);
-void *duckdb_create_selection_vector(uint64_t size);
-void duckdb_destroy_selection_vector(void *selection);
-uint32_t *duckdb_selection_vector_get_data_ptr(void *selection);
-}
-
-namespace {
-// The rows of the update that this thread is making. The API's chunk does not reliably know them.
-thread_local uint64_t updatedRows;
-
-uint64_t size(void *) { return sizeof(Sum); }
-
-void start(void *, Sum *sum) { *sum = {}; }
-
-void update(void *, void *chunk, Sum **sums) {
-	void *column = duckdb_data_chunk_get_vector(chunk, 0);
-	auto *values = static_cast<float *>(duckdb_vector_get_data(column));
-	uint64_t *validity = duckdb_vector_get_validity(column);
-	for (uint64_t row = 0, rows = updatedRows; row < rows; row++) {
-		if (!validity || (validity[row / 64] >> (row % 64) & 1)) {
-			sums[row]->add(values[row]);
+	void merge(const Sum &other) {
+		if (other.any) {
+			add(other.total);
 		}
 	}
-}
+};
 
-void combine(void *, Sum **from, Sum **into, uint64_t count) {
-	for (uint64_t i = 0; i < count; i++) {
-		if (from[i]->any) {
-			into[i]->add(from[i]->total);
+void update(void *, void *chunk, Sum **sums) {
+	Column<float> x(chunk, 0);
+	for (uint64_t row = 0, rows = updatedRows(); row < rows; row++) {
+		if (x.has(row)) {
+			sums[row]->add(x.values[row]);
 		}
 	}
 }
 
 void finish(void *, Sum **sums, void *result, uint64_t count, uint64_t offset) {
 	duckdb_vector_ensure_validity_writable(result);
-	auto *totals = static_cast<float *>(duckdb_vector_get_data(result));
-	uint64_t *validity = duckdb_vector_get_validity(result);
+	Column<float> totals(result);
 	for (uint64_t i = 0; i < count; i++) {
-		totals[offset + i] = sums[i]->total;
-		duckdb_validity_set_row_validity(validity, offset + i, sums[i]->any);
+		totals.values[offset + i] = sums[i]->total;
+		duckdb_validity_set_row_validity(totals.validity, offset + i, sums[i]->any);
 	}
-}
-
-void destroyVector(void *vector) { duckdb_destroy_vector(&vector); }
-
-void updateEachRow(duckdb::Vector *inputs, duckdb::AggregateInputData &data, uint64_t inputCount, duckdb::Vector &states, uint64_t rows) {
-	void *type = duckdb_vector_get_column_type(&states);
-	std::unique_ptr<void, void (*)(void *)> flat(duckdb_create_vector(type, rows), destroyVector);
-	duckdb_destroy_logical_type(&type);
-	std::unique_ptr<void, void (*)(void *)> all(duckdb_create_selection_vector(rows), duckdb_destroy_selection_vector);
-	if (!flat || !all) {
-		throw std::bad_alloc();
-	}
-	uint32_t *positions = duckdb_selection_vector_get_data_ptr(all.get());
-	for (uint32_t row = 0; row < rows; row++) {
-		positions[row] = row;
-	}
-	duckdb_vector_copy_sel(&states, flat.get(), all.get(), rows, 0, 0);
-	updatedRows = rows;
-	duckdb::CAPIAggregateUpdate(inputs, data, inputCount, *static_cast<duckdb::Vector *>(flat.get()), rows);
-}
-
-// replaceAdapter finds the adapter's address among the first members of a duckdb::AggregateFunction.
-bool replaceAdapter(void *function) {
-	constexpr size_t searched = 96;
-	auto *adapter = &duckdb::CAPIAggregateUpdate, *ours = &updateEachRow;
-	for (size_t i = 0; i < searched; i++) {
-		char *member = static_cast<char *>(function) + i * sizeof adapter;
-		if (std::memcmp(member, &adapter, sizeof adapter) == 0) {
-			std::memcpy(member, &ours, sizeof ours);
-			return true;
-		}
-	}
-	return false;
 }
 } // namespace
 
-bool hyadesRegisterRealSum(void *connection, void *realType) {
-	void *function = duckdb_create_aggregate_function();
-	duckdb_aggregate_function_set_name(function, "real_sum");
-	duckdb_aggregate_function_add_parameter(function, realType);
-	duckdb_aggregate_function_set_return_type(function, realType);
-	duckdb_aggregate_function_set_functions(function, reinterpret_cast<void *>(size), reinterpret_cast<void *>(start),
-	                                        reinterpret_cast<void *>(update), reinterpret_cast<void *>(combine),
-	                                        reinterpret_cast<void *>(finish));
-	bool registered = replaceAdapter(function) && duckdb_register_aggregate_function(connection, function) == 0;
-	duckdb_destroy_aggregate_function(&function);
-	return registered;
+bool hyadesRegisterRealSum(void *connection, void *real) {
+	return registerAggregate(connection, "real_sum", {real}, real, callbacksOf<Sum>(update, finish));
 }

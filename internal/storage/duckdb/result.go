@@ -86,16 +86,10 @@ func (r *result) start(s Statement) error {
 	if err := r.conn.drive(r.ctx, duck.StateSuccess, pending, &r.raw); err != nil {
 		return err
 	}
-	n := duck.ColumnCount(&r.raw)
-	names, types := make([]string, n), make([]duck.LogicalType, n)
-	for i := range n {
-		names[i], types[i] = duck.ColumnName(&r.raw, i), duck.ColumnLogicalType(&r.raw, i)
-		defer duck.DestroyLogicalType(&types[i])
-	}
 	r.options = duck.ResultGetArrowOptions(&r.raw)
-	var failure duck.ErrorData
-	r.schema, failure = duck.NewArrowSchema(r.options, types, names)
-	return takeError(failure)
+	columns, err := resultSchema(&r.raw, r.options)
+	r.schema = columns
+	return err
 }
 
 func (r *result) Schema() *arrow.Schema { return r.schema }
