@@ -165,7 +165,7 @@ func (q *query) describeZones(r *route, tables []*schema.Table, nodes []schema.N
 				places = []string{"none"}
 			}
 			name := t.Name.String()
-			if t.Index != nil {
+			if t.Kind == schema.IndexTable {
 				name = "index " + name
 			}
 			lines = append(lines, fmt.Sprintf("  Zones of %s (%d of %d): %s", name, len(n.Zones), len(q.Snapshot.ZoneMap(t)), strings.Join(places, "; ")))

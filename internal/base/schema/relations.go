@@ -68,6 +68,7 @@ var Replicated = Layout{Zones: DefaultZones, Copies: AllCopies}
 type Table struct {
 	ID         RelationID   `json:"id"`
 	Name       Name         `json:"name"`
+	Kind       RelationKind `json:"-"`
 	Generation GenerationID `json:"generation"`
 	Columns    []Column     `json:"columns"`
 	Layout     Layout       `json:"layout"`
@@ -86,7 +87,7 @@ type Table struct {
 	ForeignKeys []ForeignKey `json:"foreign_keys,omitempty"`
 	// Uses lists the sequences that the defaults name.
 	Uses []RelationID `json:"uses,omitempty"`
-	// Index is set if this is the hidden table of an index.
+	// Index is set if, and only if, Kind is IndexTable.
 	Index *Index `json:"index,omitempty"`
 	// Extract is set if the rows are a copy. Replace it; do not change it.
 	Extract *Extract `json:"extract,omitempty"`
@@ -94,11 +95,9 @@ type Table struct {
 	Stream *Stream  `json:"stream,omitempty"`
 	Engine *Engine  `json:"engine,omitempty"`
 	Shared *Sharing `json:"shared,omitempty"`
-	// InMemory marks a temporary table whose copies have no file.
-	InMemory bool `json:"in_memory,omitempty"`
 	// OnNodes, if set, are the nodes that its one zone starts on, and stays on.
 	OnNodes []NodeID `json:"on_nodes,omitempty"`
-	// StateOf is the engine whose checkpoint the table holds.
+	// StateOf is the relation that a StateTable belongs to, and is dropped with.
 	StateOf RelationID `json:"state_of,omitempty"`
 
 	OnRepeat Repeat   `json:"on_repeat,omitempty"`

@@ -22,7 +22,7 @@ var (
 
 // Visible returns the columns that * stands for, which come first.
 func (t *Table) Visible() []Column {
-	if t.Stream != nil {
+	if t.Kind.Numbered() {
 		return t.Columns[: len(t.Columns)-2 : len(t.Columns)-2]
 	}
 	return t.Columns

@@ -38,7 +38,7 @@ func (d *definitions) Class(o schema.Object) schema.Class {
 		return schema.DatabaseClass
 	case d.schemas[o.Schema]:
 		return schema.SchemaClass
-	case t != nil && t.Extract != nil:
+	case t != nil && t.Kind.Materialized():
 		return schema.ExtractClass
 	case t != nil || d.views[o.Relation] != nil:
 		return schema.TableClass

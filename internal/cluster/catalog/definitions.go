@@ -28,6 +28,7 @@ type definitions struct {
 	references  map[schema.RelationID][]Reference
 	owned       map[schema.RelationID][]*schema.Sequence
 	usedBy      map[schema.RelationID][]schema.RelationID
+	states      map[schema.RelationID]*schema.Table
 	extracts    []*schema.Table
 	streams     []*schema.Table
 	// keys gives the table of each key that has no index, whose name is taken all the same.
@@ -65,19 +66,23 @@ func (d *definitions) index() {
 	d.generations = make(map[schema.GenerationID]*schema.Table, len(d.tables))
 	d.indexes, d.references = map[schema.RelationID][]*schema.Table{}, map[schema.RelationID][]Reference{}
 	d.owned, d.usedBy = map[schema.RelationID][]*schema.Sequence{}, map[schema.RelationID][]schema.RelationID{}
+	d.states = map[schema.RelationID]*schema.Table{}
 	for _, id := range slices.Sorted(maps.Keys(d.tables)) {
 		t := d.tables[id]
 		d.names[t.Name], d.generations[t.Generation] = id, t
-		if t.Index != nil {
+		if t.Kind == schema.IndexTable {
 			d.indexes[t.Index.Base] = append(d.indexes[t.Index.Base], t)
+		}
+		if t.Kind == schema.StateTable {
+			d.states[t.StateOf] = t
 		}
 		for _, key := range t.ForeignKeys {
 			d.references[key.Parent] = append(d.references[key.Parent], Reference{t, key})
 		}
-		if t.Extract != nil {
+		if t.Kind.Materialized() {
 			d.extracts = append(d.extracts, t)
 		}
-		if t.Stream != nil {
+		if t.Kind.Numbered() {
 			d.streams = append(d.streams, t)
 		}
 		for _, used := range Uses(t) {
@@ -109,7 +114,7 @@ func Uses(t *schema.Table) []schema.RelationID {
 	if e := t.Engine; e != nil {
 		return slices.DeleteFunc(append([]schema.RelationID{e.Input, e.Output, e.State}, t.Uses...), func(id schema.RelationID) bool { return id == 0 })
 	}
-	if t.Extract != nil && t.Extract.Derived != nil {
+	if t.Kind.Materialized() && t.Extract.Derived != nil {
 		return t.Extract.Derived.Uses
 	}
 	return t.Uses
@@ -133,7 +138,7 @@ func (d *definitions) Taken(name schema.Name) bool { return d.names[name] != 0 |
 
 // Indexed returns the table that has an index or a key of this name, or nil.
 func (d *definitions) Indexed(name schema.Name) *schema.Table {
-	if t := d.Table(name); t != nil && t.Index != nil {
+	if t := d.Table(name); t != nil && t.Kind == schema.IndexTable {
 		return d.tables[t.Index.Base]
 	}
 	return d.keys[name]
@@ -167,6 +172,9 @@ func (d *definitions) TableByGeneration(id schema.GenerationID) *schema.Table {
 
 // Indexes lists the hidden tables of a table's indexes, oldest first.
 func (d *definitions) Indexes(table schema.RelationID) []*schema.Table { return d.indexes[table] }
+
+// StateOf returns the table that holds a relation's private state, or nil.
+func (d *definitions) StateOf(id schema.RelationID) *schema.Table { return d.states[id] }
 
 // References lists the foreign keys whose parent is a table.
 func (d *definitions) References(table schema.RelationID) []Reference { return d.references[table] }

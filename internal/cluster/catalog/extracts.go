@@ -34,7 +34,7 @@ func (d *definitions) Extracts() []*schema.Table { return d.extracts }
 // QueryOf returns a view, or a derived extract's query as a view of its id and name; nil for any other relation.
 func (d *definitions) QueryOf(id schema.RelationID) *schema.View {
 	t := d.tables[id]
-	if t == nil || t.Extract == nil || t.Extract.Derived == nil {
+	if t == nil || !t.Kind.Materialized() || t.Extract.Derived == nil {
 		return d.views[id]
 	}
 	v := *t.Extract.Derived

@@ -235,7 +235,7 @@ func (s *Snapshot) accountOf(o schema.Object, schemaName string) account {
 
 // ownedAs returns the object whose owner owns a table or an index.
 func ownedAs(t *schema.Table) schema.Object {
-	if t.Index != nil {
+	if t.Kind == schema.IndexTable {
 		return schema.Object{Relation: t.Index.Base}
 	}
 	return schema.Object{Relation: t.ID}

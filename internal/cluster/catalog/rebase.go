@@ -54,7 +54,7 @@ func (delta Delta) reach() (changed, needed []schema.RelationID) {
 	changed = slices.Clone(delta.Drop)
 	for _, t := range delta.PutTables {
 		changed, needed = append(changed, t.ID), append(needed, Uses(t)...)
-		if t.Index != nil {
+		if t.Kind == schema.IndexTable {
 			needed = append(needed, t.Index.Base)
 		}
 		for _, key := range t.ForeignKeys {

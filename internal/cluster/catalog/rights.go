@@ -99,7 +99,7 @@ func (r Rights) Has(o schema.Object, oneOf schema.Privileges) bool {
 
 // Sees reports whether the role may know of an object: whether it can do anything with it.
 func (r Rights) Sees(o schema.Object) bool {
-	if t := r.seen.TableByID(o.Relation); t != nil && t.Index != nil {
+	if t := r.seen.TableByID(o.Relation); t != nil && t.Kind == schema.IndexTable {
 		o.Relation = t.Index.Base
 	}
 	if in := cmp.Or(o.Schema, r.seen.NameOf(o.Relation).Schema); schema.TempID(in) != 0 && in != r.Private {

@@ -1,6 +1,7 @@
 package backup
 
 import (
+	"encoding/json"
 	"fmt"
 	"time"
 
@@ -93,9 +94,37 @@ type Definitions struct {
 // Table is a table, an index or an extract.
 type Table struct {
 	*schema.Table
+	tableState
+}
+
+// tableState is the members that a backup adds to a table's definition.
+type tableState struct {
 	Freshness catalog.Freshness `json:"freshness,omitzero"`
 	Tail      catalog.Tail      `json:"tail,omitzero"`
 	Progress  *catalog.Progress `json:"progress,omitempty"`
+}
+
+// MarshalJSON writes the definition and the state as one object.
+func (t Table) MarshalJSON() ([]byte, error) {
+	members := map[string]json.RawMessage{}
+	for _, part := range []any{t.Table, t.tableState} {
+		data, err := json.Marshal(part)
+		if err != nil {
+			return nil, err
+		}
+		if err := json.Unmarshal(data, &members); err != nil {
+			return nil, err
+		}
+	}
+	return json.Marshal(members)
+}
+
+// UnmarshalJSON undoes MarshalJSON.
+func (t *Table) UnmarshalJSON(data []byte) error {
+	if err := json.Unmarshal(data, &t.Table); err != nil {
+		return err
+	}
+	return json.Unmarshal(data, &t.tableState)
 }
 
 // Sequence is a sequence, and how far it had got.

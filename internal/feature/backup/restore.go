@@ -165,10 +165,10 @@ func (d *Definitions) complete(set *dml.Set) {
 			txn.PutCounter(q.Sequence, q.Counter)
 		}
 		for _, t := range d.Tables {
-			if t.Extract != nil {
+			if t.Kind.Materialized() {
 				txn.PutFreshness(t.ID, t.Freshness)
 			}
-			if t.Stream != nil {
+			if t.Kind.Numbered() {
 				txn.PutTail(t.ID, t.Tail)
 			}
 			if t.Progress != nil {
@@ -199,7 +199,7 @@ func (s service) load(ctx context.Context, st session.Statement, set *dml.Set, p
 		}
 		kind, id := ParsePartName(part.FormName())
 		t, w := table(id), workspace.Writer()
-		if kind != RowsPart || t == nil || t.Index != nil {
+		if kind != RowsPart || t == nil || t.Kind == schema.IndexTable {
 			return errStream
 		}
 		columns := slices.Clone(t.Columns)

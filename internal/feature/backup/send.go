@@ -58,7 +58,7 @@ func (s service) send(ctx context.Context, st session.Statement, req Request) er
 		b.base = *req.Base
 	}
 	for _, t := range snapshot.Tables() {
-		if t.Index != nil {
+		if t.Kind == schema.IndexTable {
 			continue
 		}
 		contents.Tables[t.ID], err = b.table(ctx, t.ShowChecksum())
@@ -79,8 +79,8 @@ func (s service) send(ctx context.Context, st session.Statement, req Request) er
 func (s service) definitions(snapshot *catalog.Snapshot, sealer certs.Sealer) (Definitions, error) {
 	d := Definitions{Schemas: snapshot.Schemas(), Views: snapshot.Views(), Roles: snapshot.Roles(), Access: snapshot.Accesses(), Subscriptions: snapshot.Subscriptions()}
 	for _, t := range snapshot.Tables() {
-		saved := Table{Table: t, Freshness: snapshot.Freshness(t.ID), Tail: snapshot.Tail(t.ID)}
-		if t.Engine != nil {
+		saved := Table{t, tableState{Freshness: snapshot.Freshness(t.ID), Tail: snapshot.Tail(t.ID)}}
+		if t.Kind == schema.EngineTable {
 			saved.Progress = new(snapshot.Progress(t))
 		}
 		d.Tables = append(d.Tables, saved)

@@ -35,7 +35,7 @@ func withDependents(s *catalog.Snapshot, targets []target) (order []target) {
 // inputs lists the extracts that a query reads, directly or through views.
 func inputs(s *catalog.Snapshot, query *schema.View) (extracts []schema.RelationID) {
 	for reached, i := slices.Clone(query.Uses), 0; i < len(reached); i++ {
-		if t := s.TableByID(reached[i]); t != nil && t.Extract != nil {
+		if t := s.TableByID(reached[i]); t != nil && t.Kind.Materialized() {
 			extracts = append(extracts, t.ID)
 		} else if v := s.ViewByID(reached[i]); v != nil {
 			for _, id := range v.Uses {

@@ -50,7 +50,7 @@ func (t target) wanted(s *catalog.Snapshot) (*schema.Table, error) {
 	old := s.TableByID(t.ID)
 	switch {
 	case old == nil && t.Define != nil && t.Was == nil:
-		return &schema.Table{ID: t.ID, Name: t.Name, Extract: t.Define}, nil
+		return &schema.Table{ID: t.ID, Name: t.Name, Kind: schema.ExtractTable, Extract: t.Define}, nil
 	case old == nil:
 		return nil, sqlerr.New(sqlerr.UndefinedTable, "extract %s has been dropped", t.Name)
 	case t.Define == nil:
@@ -58,7 +58,7 @@ func (t target) wanted(s *catalog.Snapshot) (*schema.Table, error) {
 	case !reflect.DeepEqual(old.Extract, t.Was):
 		return nil, sqlerr.New(sqlerr.ObjectInUse, "extract %s was altered while this change to it waited", old.Name).WithHint("Run the statement again.")
 	}
-	return &schema.Table{ID: t.ID, Name: old.Name, Extract: t.Define}, nil
+	return &schema.Table{ID: t.ID, Name: old.Name, Kind: schema.ExtractTable, Extract: t.Define}, nil
 }
 
 func extractResource(id schema.RelationID) string { return fmt.Sprint("extract ", id) }

@@ -100,7 +100,7 @@ func defineStandardRelations() {
 }
 
 func (r *relation) writable() bool {
-	return r.kind == tableKind && !r.builtIn() && r.table.Extract == nil && r.table.StateOf == 0
+	return r.kind == tableKind && !r.builtIn() && !r.table.Kind.Materialized() && r.table.Kind != schema.StateTable
 }
 
 // ownedBy returns the sequence that a column owns, or nil.

@@ -114,7 +114,7 @@ func (s *Service) newModel(rights catalog.Rights, searched []string) *model {
 	}
 	var all []*relation
 	for _, t := range slices.Concat(s.builtIn(), snapshot.Tables()) {
-		if t.Index == nil {
+		if t.Kind != schema.IndexTable {
 			all = append(all, &relation{name: t.Name, kind: tableKind, object: schema.Object{Relation: t.ID}, columns: t.Visible(), table: t})
 		}
 	}

@@ -49,7 +49,7 @@ func describeTable(scope ddl.Scope, t *schema.Table) (*wire.Table, error) {
 	s := scope.Snapshot
 	d := &wire.Table{
 		Name: t.Name, Columns: lists.Map(t.Visible(), func(c schema.Column) string { return c.Name }), Placing: ddl.ColumnNames(t, t.HashKey),
-		Stored: !ddl.IsSystem(t.ID), Engine: t.Engine != nil,
+		Stored: !ddl.IsSystem(t.ID), Engine: t.Kind == schema.EngineTable,
 	}
 	if !d.Stored {
 		return d, nil

@@ -25,7 +25,7 @@ func createEngine(d *ddl.Definer, st *parse.CreateEngine, zone string) error {
 	if inbox == nil || err != nil {
 		return err
 	}
-	if len(slices.DeleteFunc(slices.Clone(d.Snapshot.Streams()), func(t *schema.Table) bool { return t.Engine == nil })) >= maxEngines {
+	if len(slices.DeleteFunc(slices.Clone(d.Snapshot.Streams()), func(t *schema.Table) bool { return t.Kind != schema.EngineTable })) >= maxEngines {
 		return sqlerr.New(sqlerr.ProgramLimitExceeded, "a cluster can have at most %d engines", maxEngines)
 	}
 	if input != nil {

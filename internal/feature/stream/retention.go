@@ -49,13 +49,13 @@ func (s *Service) Retain(ctx context.Context) {
 func removable(s *catalog.Snapshot, t *schema.Table) int64 {
 	end := s.Tail(t.ID).Next - t.Stream.KeepRows
 	switch {
-	case t.Engine != nil:
+	case t.Kind == schema.EngineTable:
 		return s.Progress(t).Saved[catalog.FromInbox]
 	case *t.Stream == schema.Stream{}:
 		return 0
 	}
 	for _, id := range s.UsedBy(t.ID) {
-		if user := s.TableByID(id); user != nil && user.Engine != nil && user.Engine.Input == t.ID {
+		if user := s.TableByID(id); user != nil && user.Kind == schema.EngineTable && user.Engine.Input == t.ID {
 			if p := s.Progress(user); p.Error == nil || p.Next != p.Saved {
 				end = min(end, p.Saved[catalog.FromStream])
 			}

@@ -42,7 +42,7 @@ func (s *Service) registerSystemTables() {
 		promauto.With(s.Metrics).NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() (sum float64) {
 			latest := s.Catalog.Latest()
 			for _, t := range latest.Streams() {
-				if t.Engine != nil {
+				if t.Kind == schema.EngineTable {
 					sum += float64(value(latest, t))
 				}
 			}
@@ -66,7 +66,7 @@ func when(known bool, value string) string {
 }
 
 func streamRows(v session.Viewer, t *schema.Table) [][]string {
-	if t.Engine != nil {
+	if t.Kind == schema.EngineTable {
 		return nil
 	}
 	key, tail := null, v.Snapshot().Tail(t.ID)

@@ -169,7 +169,7 @@ func (n *node) survey(ctx context.Context) (Prospect, error) {
 		return p, err
 	}
 	for _, t := range s.Tables() {
-		if t.Index != nil {
+		if t.Kind == schema.IndexTable {
 			continue
 		}
 		short, err := replica.Survey(ctx, files, s, t)
@@ -218,7 +218,7 @@ func (n *node) salvage(ctx context.Context) error {
 	defer parts.stop()
 	parts.keep(n.mesh.Run, a.copies.Run, a.committer.Serve, func(ctx context.Context) { n.catalog.Attend(ctx, self.ID) })
 	for _, index := range tables {
-		if index.Index == nil {
+		if index.Kind != schema.IndexTable {
 			continue
 		}
 		err := dml.Run(ctx, a.sessions.Changes(), func(set *dml.Set) error {

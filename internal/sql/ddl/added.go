@@ -15,7 +15,7 @@ func (d *Definer) addInPlace(a *alteration) (bool, error) {
 		return true, nil
 	}
 	// A memory table's size is counted as its rows are written.
-	if a.t.InMemory || d.Snapshot.Format < catalog.AddedColumnsFormat {
+	if a.t.Kind == schema.MemoryTable || d.Snapshot.Format < catalog.AddedColumnsFormat {
 		return false, nil
 	}
 	columns := slices.Clone(a.t.Columns)

@@ -43,8 +43,8 @@ func (p *drop) relation(id schema.RelationID) {
 	for _, index := range p.Snapshot.Indexes(id) {
 		p.gone[index.ID] = true
 	}
-	if t := p.Snapshot.TableByID(id); t != nil && t.Engine != nil {
-		p.relation(t.Engine.State)
+	if state := p.Snapshot.StateOf(id); state != nil {
+		p.relation(state.ID)
 	}
 	for _, q := range p.Snapshot.Owned(id) {
 		p.relation(q.ID)
@@ -103,7 +103,7 @@ func (p *drop) spread() {
 	for ; len(p.waiting) > 0; p.waiting = p.waiting[1:] {
 		o := p.byID(p.waiting[0])
 		for _, id := range p.Snapshot.UsedBy(o.id) {
-			if t := p.Snapshot.TableByID(id); t == nil || t.Extract != nil || t.Engine != nil && o.kind != sequenceKind {
+			if t := p.Snapshot.TableByID(id); t == nil || !slices.Contains(t.Uses, o.id) {
 				p.dependent(id, o.String())
 			} else if !p.gone[id] {
 				p.defaults(t, o)

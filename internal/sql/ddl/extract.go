@@ -136,7 +136,7 @@ func (d *Definer) RenewExtract(want *schema.Table, fields []schema.Field, key []
 		c := &t.Columns[t.ColumnIndex(field.Name)]
 		c.Type, c.NotNull = Declared(field.Type), slices.Contains(key, c.Name)
 	}
-	t.Extract = want.Extract
+	t.Kind, t.Extract = schema.ExtractTable, want.Extract
 	d.renew(t)
 	if key != nil {
 		t.Retired = []schema.Column{schema.Checksum}

@@ -31,9 +31,9 @@ func (d *Definer) CreateIndex(st *pg_query.IndexStmt) error {
 	switch {
 	case err != nil:
 		return err
-	case t.Stream != nil || t.StateOf != 0:
+	case t.Kind.Numbered() || t.Kind == schema.StateTable:
 		return sqlerr.Unsupported("an index on %s", kindOf(t).withArticle())
-	case st.Unique && t.Extract != nil:
+	case st.Unique && t.Kind.Materialized():
 		return sqlerr.Unsupported("a unique index on an extract").WithHint("Its rows are the source's to constrain. Use the option key, or a plain index.")
 	case st.WhereClause != nil:
 		return sqlerr.Unsupported("a partial index")
@@ -180,7 +180,7 @@ func (d *Definer) newIndex(t *schema.Table, name string, key, columns []schema.C
 		return sqlerr.New(sqlerr.ProgramLimitExceeded, "table %q would have more than %d indexes", t.Name, maxIndexes)
 	}
 	index := &schema.Table{
-		ID: schema.RelationID(d.NewID()), Generation: schema.GenerationID(d.NewID()), Name: beside(t, name),
+		ID: schema.RelationID(d.NewID()), Generation: schema.GenerationID(d.NewID()), Name: beside(t, name), Kind: schema.IndexTable,
 		Columns: indexColumns(t, columns), Index: &schema.Index{Base: t.ID, Key: key}, HashKey: hashable(t, key),
 		Layout: schema.Layout{Zones: cmp.Or(t.Layout.Zones, schema.DefaultZones), Copies: t.Layout.Copies},
 	}

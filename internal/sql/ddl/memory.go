@@ -44,7 +44,7 @@ func (d *Definer) createInMemory(into *pg_query.IntoClause, query *pg_query.Sele
 		return nil, err
 	}
 	t := w.Table
-	t.InMemory = true
+	t.Kind = schema.MemoryTable
 	if other != nil {
 		t.Layout = other.Layout
 	} else if nodes != nil {

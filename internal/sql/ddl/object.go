@@ -22,7 +22,7 @@ const (
 	extractKind  kind = "extract"
 	streamKind   kind = "stream"
 	engineKind   kind = "engine"
-	stateKind    kind = "engine's state"
+	stateKind         = kind(schema.StateTable)
 )
 
 var kinds = map[pg_query.ObjectType]kind{
@@ -49,18 +49,13 @@ type object struct {
 
 func (o *object) String() string { return string(o.kind) + " " + o.name.String() }
 
+// kindOf returns the kind of object that a table is to a statement that names it.
 func kindOf(t *schema.Table) kind {
-	switch {
-	case t.Extract != nil:
-		return extractKind
-	case t.Engine != nil:
-		return engineKind
-	case t.Stream != nil:
-		return streamKind
-	case t.StateOf != 0:
-		return stateKind
+	switch t.Kind {
+	case schema.PlainTable, schema.MemoryTable, schema.IndexTable:
+		return tableKind
 	}
-	return tableKind
+	return kind(t.Kind)
 }
 
 // byID returns a table, a view or a sequence.
@@ -157,7 +152,7 @@ func (s Scope) inSchemas(names []string) (objects []*object) {
 		}
 	}
 	for _, t := range s.Snapshot.Tables() {
-		if t.Index == nil {
+		if t.Kind != schema.IndexTable {
 			add(t.ID, t.Name)
 		}
 	}

@@ -114,7 +114,7 @@ func (d *Definer) adoptNew(before *catalog.Snapshot, delta *catalog.Delta) {
 		}
 	}
 	for _, t := range delta.PutTables {
-		if t.Index == nil {
+		if t.Kind != schema.IndexTable {
 			adopt(t.ID, t.Name, schema.TableClass, 0)
 		}
 	}
@@ -138,13 +138,13 @@ func allows(t *schema.Table, change schema.Privileges) error {
 	change &= schema.Insert | schema.Update | schema.Delete | schema.Truncate | schema.References
 	switch {
 	case change == 0:
-	case t.StateOf != 0:
+	case t.Kind == schema.StateTable:
 		return sqlerr.New(sqlerr.WrongObjectType, "%q is the state of an engine, which only the engine can change", t.Name)
-	case t.InMemory:
+	case t.Kind == schema.MemoryTable:
 		return sqlerr.New(sqlerr.WrongObjectType, "%q is a memory table, which cannot be changed", t.Name.Name)
 	case t.Shared != nil && t.Shared.ReadOnly && change != schema.References:
 		return sqlerr.New(sqlerr.WrongObjectType, "%q was shared READ ONLY", t.Name)
-	case t.Stream != nil && change != schema.Insert:
+	case t.Kind.Numbered() && change != schema.Insert:
 		return sqlerr.New(sqlerr.WrongObjectType, "%q is %s, which takes only inserts", t.Name, kindOf(t).withArticle())
 	}
 	return nil

@@ -118,7 +118,7 @@ func (s Scope) Target(ref *pg_query.RangeVar) (*schema.Table, error) {
 // Stored is Target for an owner's statement that changes only how rows are kept, which may name an extract.
 func (s Scope) Stored(ref *pg_query.RangeVar) (*schema.Table, error) {
 	t, err := s.Table(ref)
-	if err == nil && t.Extract == nil {
+	if err == nil && !t.Kind.Materialized() {
 		err = Writable(t)
 	}
 	if err != nil {
@@ -129,7 +129,7 @@ func (s Scope) Stored(ref *pg_query.RangeVar) (*schema.Table, error) {
 
 // Writable refuses a system table or an extract.
 func Writable(t *schema.Table) error {
-	if t.Extract != nil {
+	if t.Kind.Materialized() {
 		return sqlerr.New(sqlerr.WrongObjectType, "%q is an extract, which only a refresh can change", t.Name)
 	}
 	if IsSystem(t.ID) {

@@ -33,7 +33,7 @@ func (d *Definer) Share(st *parse.Share) (own, shared *schema.Table, err error) 
 	case !own.Name.Temporary():
 		return nil, nil, sqlerr.New(sqlerr.WrongObjectType, "%s is the whole cluster's already, and cannot have a second name", d.byID(own.ID)).
 			WithHint("Only a temporary table can be shared.")
-	case own.InMemory:
+	case own.Kind == schema.MemoryTable:
 		return nil, nil, sqlerr.Unsupported("sharing a memory table").WithHint("Share a copy of it.")
 	case name.Temporary():
 		return nil, nil, sqlerr.New(sqlerr.InvalidTableDefinition, "a shared table cannot have a temporary name")

@@ -80,7 +80,7 @@ func (d *Definer) touchedIDs() []schema.RelationID { return slices.Sorted(maps.K
 
 func (d *Definer) endStep() {
 	for _, id := range d.touchedIDs() {
-		if t := d.Snapshot.TableByID(id); t != nil && t.Index == nil {
+		if t := d.Snapshot.TableByID(id); t != nil && t.Kind != schema.IndexTable {
 			d.settle(t)
 		}
 	}
@@ -92,7 +92,7 @@ func (d *Definer) endStep() {
 			if a := d.followComments(t); a != nil {
 				step.Delta.PutAccess = append(step.Delta.PutAccess, a)
 			}
-			if t.Index != nil && d.renewed(t) && !d.renewed(d.Snapshot.TableByID(t.Index.Base)) {
+			if t.Kind == schema.IndexTable && d.renewed(t) && !d.renewed(d.Snapshot.TableByID(t.Index.Base)) {
 				step.Fill = append(step.Fill, t)
 			}
 		case v != nil:

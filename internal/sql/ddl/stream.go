@@ -93,7 +93,8 @@ func (d *Definer) CreateStream(st *pg_query.CreateStmt) (*schema.Table, error) {
 	if t.ForeignKeys != nil || len(t.Keys) > 1 {
 		return nil, sqlerr.Unsupported("a foreign key or a second key in a stream")
 	}
-	t.Stream, t.Columns = stream, append(t.Columns, schema.Offset, schema.Appended)
+	t.Kind, t.Stream = schema.StreamTable, stream
+	t.Columns = append(t.Columns, schema.Offset, schema.Appended)
 	if t.Keys != nil {
 		t.OnRepeat = schema.Ignore
 	}
@@ -117,13 +118,14 @@ func (d *Definer) NewStream(ref *pg_query.RangeVar, fields []schema.Field, ifNot
 // AddEngine makes a stream that the statement has created an engine, and gives it a table for its checkpoint.
 func (d *Definer) AddEngine(t *schema.Table, e schema.Engine) {
 	state := &schema.Table{
-		ID: schema.RelationID(d.NewID()), Generation: schema.GenerationID(d.NewID()), Name: beside(t, d.relationName(t, nil, "state")), Layout: t.Layout, StateOf: t.ID,
+		ID: schema.RelationID(d.NewID()), Generation: schema.GenerationID(d.NewID()), Name: beside(t, d.relationName(t, nil, "state")), Layout: t.Layout,
+		Kind: schema.StateTable, StateOf: t.ID,
 	}
 	appendColumn(state, schema.Column{Name: "part", Type: schema.Of(schema.Int4)})
 	appendColumn(state, schema.Column{Name: "data", Type: schema.Of(schema.Bytea)})
 	d.put(state)
 	e.State, t = state.ID, d.edit(t.ID)
-	t.Engine = &e
+	t.Kind, t.Engine = schema.EngineTable, &e
 	d.put(t)
 }
 

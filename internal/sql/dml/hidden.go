@@ -14,7 +14,7 @@ import (
 
 // WithHidden adds to rows for a table the NULLs of its hidden columns.
 func WithHidden(t *schema.Table, rows batch.Reader) batch.Reader {
-	if t.Stream == nil {
+	if !t.Kind.Numbered() {
 		return rows
 	}
 	fields := append(rows.Schema().Fields(), store.Columns(t)[len(t.Visible()):]...)

@@ -36,7 +36,7 @@ var tableFields = Fields("table_name text, schema_name text, name text, placemen
 func tableRows(_ context.Context, viewer Viewer) (batch.Reader, error) {
 	var rows [][]string
 	for _, t := range viewer.Tables() {
-		if t.Index != nil {
+		if t.Kind == schema.IndexTable {
 			continue
 		}
 		placement, zones, parent := "replicated", t.Layout.Zones, Null
@@ -76,7 +76,7 @@ var indexFields = Fields("index_name text, table_name text, columns text, includ
 func indexRows(_ context.Context, viewer Viewer) (batch.Reader, error) {
 	var rows [][]string
 	for _, t := range viewer.Tables() {
-		if t.Index == nil {
+		if t.Kind != schema.IndexTable {
 			continue
 		}
 		var included []schema.ColumnID
@@ -158,7 +158,7 @@ func columnRows(_ context.Context, viewer Viewer) (batch.Reader, error) {
 	}
 	for _, t := range viewer.Tables() {
 		for i, c := range t.Visible() {
-			if t.Index == nil {
+			if t.Kind != schema.IndexTable {
 				add(t.Name, i, c)
 			}
 		}

@@ -213,7 +213,7 @@ func (s *Store) Ensure(ctx context.Context, t *schema.Table) (*File, error) {
 		return nil, err
 	}
 	f := s.newFile(t.Generation)
-	if t.InMemory {
+	if t.Kind == schema.MemoryTable {
 		f.memory = &s.memory
 	}
 	if _, err := os.Lstat(f.path); !errors.Is(err, os.ErrNotExist) {

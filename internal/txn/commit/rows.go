@@ -161,7 +161,7 @@ func (w *write) insert(rec arrow.RecordBatch, before int64) error {
 	if err != nil {
 		return err
 	}
-	if w.table.Stream != nil {
+	if w.table.Kind.Numbered() {
 		values = w.number(values)
 	}
 	var picks map[schema.Zone][]int32

@@ -64,7 +64,7 @@ func (sub *subtxn) shipments(ctx context.Context) ([]shipment, error) {
 	// Sorting a table's rows makes index entries, which are sorted in turn.
 	for _, indexes := range []bool{false, true} {
 		for _, w := range sub.writes {
-			if (w.table.Index != nil) == indexes {
+			if (w.table.Kind == schema.IndexTable) == indexes {
 				if err := errors.Join(w.splitByZone(store.Added), w.splitByZone(store.Ended)); err != nil {
 					return nil, err
 				}

@@ -32,7 +32,7 @@ func (p *proposal) validateRows(w *write) error {
 		}
 	}
 	// An index entry is ended with its row, so the table decides for both.
-	if !w.change.Contends() || w.table.Index != nil {
+	if !w.change.Contends() || w.table.Kind == schema.IndexTable {
 		return nil
 	}
 	base, generation := w.subtxn.set.base, w.table.Generation

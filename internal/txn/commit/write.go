@@ -143,7 +143,7 @@ func (w *write) dropMixed(part store.Part) {
 // that ordinals run on within a zone and compress to nothing.
 func (w *write) addToZone(part store.Part, zone schema.Zone, rec arrow.RecordBatch) error {
 	n := rec.NumRows()
-	numbering := part == store.Added && w.table.Index == nil
+	numbering := part == store.Added && w.table.Kind != schema.IndexTable
 	if numbering {
 		defer rec.Release()
 		first := w.ordinal
