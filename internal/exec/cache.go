@@ -46,7 +46,7 @@ func resultKey(req Request) cacheKey {
 	for _, t := range req.Tables {
 		state = append(state, int64(t.ID), int64(t.Generation), int64(req.Snapshot.Head(t.Generation).Revision))
 	}
-	return keyOf(string(req.SQL), req.TimeZone, string(arrow.GetBytes(state)))
+	return keyOf(req.SQL.Encode(), req.TimeZone, string(arrow.GetBytes(state)))
 }
 
 func (x *Executor) recall(key cacheKey) (batch.Reader, bool) {

@@ -20,7 +20,7 @@ import (
 	"hyades/internal/cluster/catalog"
 	"hyades/internal/cluster/rpc"
 	"hyades/internal/query/bind"
-	"hyades/internal/query/parse"
+	"hyades/internal/query/sqltext"
 	"hyades/internal/replica"
 	"hyades/internal/storage/duckdb"
 	"hyades/internal/storage/spool"
@@ -48,7 +48,7 @@ type Config struct {
 type Request struct {
 	Snapshot *catalog.Snapshot
 	// SQL has a hole for each use of one of Tables.
-	SQL    parse.Template
+	SQL    sqltext.Text
 	Tables []*schema.Table
 	// Zones has, for some of them, the only zones that SQL reads.
 	Zones    map[schema.RelationID][]schema.Zone

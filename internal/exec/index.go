@@ -15,6 +15,7 @@ import (
 	"hyades/internal/base/lists"
 	"hyades/internal/base/schema"
 	"hyades/internal/query/plan"
+	"hyades/internal/query/sqltext"
 )
 
 // An index only ever spares work. If anything goes wrong with one, the query reads its table.
@@ -50,7 +51,7 @@ func (q *query) indexes(t *schema.Table) []*schema.Table {
 // through returns the query with a covering index in place of a table.
 func (q *query) through(known *plan.Query, t, index *schema.Table) *query {
 	req := q.Request
-	req.SQL, req.Tables = known.Through(t, index), slices.Clone(q.Tables)
+	req.SQL, req.Tables = sqltext.Decode(string(known.Through(t, index))), slices.Clone(q.Tables)
 	req.Tables[slices.Index(req.Tables, t)] = index
 	other := q.with(req)
 	other.wanted, other.found, other.alternative = maps.Clone(q.wanted), maps.Clone(q.found), true
@@ -89,7 +90,7 @@ func (q *query) lookUp(ctx context.Context, a *attempts, known *plan.Query) *rou
 // probe asks an index which rows of a table are wanted, and reports whether they are few.
 func (q *query) probe(ctx context.Context, a *attempts, known *plan.Query, t, index *schema.Table, zones zoneSet) bool {
 	req := q.Request
-	req.SQL, req.Tables = known.Probe(t, index, maxFound+1), []*schema.Table{index}
+	req.SQL, req.Tables = sqltext.Decode(string(known.Probe(t, index, maxFound+1))), []*schema.Table{index}
 	asking := q.with(req)
 	asking.trace = nil
 	asking.narrow(index, zones)

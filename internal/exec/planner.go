@@ -16,6 +16,7 @@ import (
 	"hyades/internal/base/quote"
 	"hyades/internal/base/schema"
 	"hyades/internal/query/bind"
+	"hyades/internal/query/parse"
 	"hyades/internal/query/plan"
 	"hyades/internal/storage/duckdb"
 )
@@ -158,7 +159,7 @@ func texts(ctx context.Context, conn *duckdb.Conn, query string) ([][]string, er
 
 func planKey(req Request) cacheKey {
 	tables, _ := json.Marshal(req.Tables) // plain data
-	return keyOf(string(req.SQL), req.TimeZone, string(tables))
+	return keyOf(req.SQL.Encode(), req.TimeZone, string(tables))
 }
 
 // bind has the engine resolve and decorrelate a query, and reads the outcome.
@@ -168,16 +169,16 @@ func (p *planner) bind(ctx context.Context, req Request, key cacheKey) (*plan.Qu
 	if found {
 		return q, nil
 	}
-	size := len(req.SQL)
+	size := req.SQL.Len()
 	err := p.at(ctx, req.Tables, req.TimeZone, func(conn *duckdb.Conn) error {
 		text := req.SQL.Fill(quote.Ident)
 		rows, err := texts(ctx, conn, "EXPLAIN (SQL) "+text)
 		if err == nil {
-			q, size = plan.Read(req.SQL, req.Tables, rows[0][1], p.functions), size+len(rows[0][1])*treeExpansion
+			q, size = plan.Read(parse.Template(req.SQL.Encode()), req.Tables, rows[0][1], p.functions), size+len(rows[0][1])*treeExpansion
 			return nil
 		}
 		p.log.Debug("the engine did not export a plan", "error", duckdb.Explain(err))
-		q = plan.Glance(req.SQL, req.Tables, "a construct that the engine cannot export")
+		q = plan.Glance(parse.Template(req.SQL.Encode()), req.Tables, "a construct that the engine cannot export")
 		_, err = texts(ctx, conn, "DESCRIBE "+text) // no rows need move for a query that is simply wrong
 		return err
 	})

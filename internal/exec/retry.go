@@ -9,6 +9,7 @@ import (
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/cluster/catalog"
 	"hyades/internal/query/bind"
+	"hyades/internal/query/parse"
 )
 
 const (
@@ -47,7 +48,7 @@ type attempts struct {
 }
 
 func (q *query) firstAttempt() *attempts {
-	a := &attempts{avoid: q.peers.suspected(), once: !bind.Repeatable(q.SQL)}
+	a := &attempts{avoid: q.peers.suspected(), once: !bind.Repeatable(parse.Template(q.SQL.Encode()))}
 	for _, node := range q.Snapshot.Nodes() {
 		if node.Stale && node.ID != q.Self {
 			a.avoid[node.ID] = true

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"hyades/internal/base/schema"
+	"hyades/internal/query/parse"
 	"hyades/internal/query/plan"
 )
 
@@ -71,7 +72,7 @@ func (q *query) route(ctx context.Context, a *attempts) (*route, error) {
 	}
 	// Pruning may also bring here a query that only another node could run.
 	if len(able) == 0 || able[0] != q.Self && slices.Contains(plan.Holders(needs), q.Self) {
-		known := plan.Glance(q.SQL, q.Tables, "")
+		known := plan.Glance(parse.Template(q.SQL.Encode()), q.Tables, "")
 		for q.prune(ctx, known); !survey(); known = q.bound {
 			if r := q.lookUp(ctx, a, known); r != nil {
 				return r, nil

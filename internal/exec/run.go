@@ -81,7 +81,7 @@ func (q *query) follow(ctx context.Context, r *route) (batch.Reader, error) {
 	var undo cleanup
 	var last task
 	if r.plan == nil {
-		last = q.task(r, r.home(), q.SQL, q.Tables)
+		last = q.task(r, r.home(), parse.Template(q.SQL.Encode()), q.Tables)
 	}
 	if r.plan != nil || last.Inputs != nil {
 		last.Run = newRunID()

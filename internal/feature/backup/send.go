@@ -18,6 +18,7 @@ import (
 	"hyades/internal/cluster/catalog"
 	"hyades/internal/exec"
 	"hyades/internal/query/parse"
+	"hyades/internal/query/sqltext"
 	"hyades/internal/sql/session"
 )
 
@@ -133,7 +134,7 @@ func (b sender) query(ctx context.Context, kind string, t *schema.Table, since s
 		return 0, err
 	}
 	rows, err := b.Executor.Query(ctx, exec.Request{
-		Snapshot: b.snapshot, SQL: parse.Template(fmt.Sprintf(format, parse.Hole(t.ID.Hole()))), Tables: []*schema.Table{t}, TimeZone: "UTC", BornAfter: since,
+		Snapshot: b.snapshot, SQL: sqltext.Decode(fmt.Sprintf(format, parse.Hole(t.ID.Hole()))), Tables: []*schema.Table{t}, TimeZone: "UTC", BornAfter: since,
 	})
 	if err != nil {
 		return 0, err

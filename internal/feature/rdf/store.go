@@ -17,6 +17,7 @@ import (
 	"hyades/internal/feature/rdf/term"
 	"hyades/internal/query/bind"
 	"hyades/internal/query/parse"
+	"hyades/internal/query/sqltext"
 	"hyades/internal/sql/session"
 )
 
@@ -150,7 +151,7 @@ func (st *store) forCompiler() compile.Store {
 // statement is engine SQL over the store, and over some spools.
 func (st *store) statement(text string, spools ...*spool) *bind.Query {
 	tables := append([]*schema.Table{st.bySubject, st.byObject, st.dictionary}, lists.Map(spools, func(s *spool) *schema.Table { return s.table })...)
-	return &bind.Query{SQL: parse.Template(text), Tables: slices.DeleteFunc(tables, func(t *schema.Table) bool {
+	return &bind.Query{SQL: sqltext.Decode(text), Tables: slices.DeleteFunc(tables, func(t *schema.Table) bool {
 		return t == nil || !strings.Contains(text, parse.Hole(t.ID.Hole()))
 	})}
 }

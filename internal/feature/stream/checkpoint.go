@@ -16,6 +16,7 @@ import (
 	"hyades/internal/cluster/catalog"
 	"hyades/internal/query/bind"
 	"hyades/internal/query/parse"
+	"hyades/internal/query/sqltext"
 	"hyades/internal/sql/dml"
 	"hyades/internal/sql/session"
 )
@@ -105,7 +106,7 @@ func (st *step) recall(ctx context.Context) error {
 func (st *step) checkpoint(ctx context.Context) (data []byte, err error) {
 	t := st.set.Base().TableByID(st.engine.Engine.State)
 	query := fmt.Sprintf("SELECT %s FROM %s AS t ORDER BY %s", t.Columns[1].ID.Physical(), parse.Hole(t.ID.Hole()), t.Columns[0].ID.Physical())
-	rows, err := st.Writer().Query(ctx, &bind.Query{SQL: parse.Template(query), Tables: []*schema.Table{t}})
+	rows, err := st.Writer().Query(ctx, &bind.Query{SQL: sqltext.Decode(query), Tables: []*schema.Table{t}})
 	if err != nil {
 		return nil, err
 	}

@@ -19,6 +19,7 @@ import (
 	"hyades/internal/cluster/catalog"
 	"hyades/internal/exec"
 	"hyades/internal/query/parse"
+	"hyades/internal/query/sqltext"
 	"hyades/internal/storage/duckdb"
 	"hyades/internal/storage/store"
 )
@@ -99,7 +100,7 @@ func fromLog(log catalog.Log, from, end int64) (recs []arrow.RecordBatch, err er
 func (s *Service) fromTable(ctx context.Context, snapshot *catalog.Snapshot, t *schema.Table, from, end int64) (recs []arrow.RecordBatch, err error) {
 	query := fmt.Sprintf("SELECT %s FROM %s AS t WHERE %s >= %d AND %[3]s < %[5]d ORDER BY %[3]s",
 		strings.Join(physical(t.Columns), ", "), parse.Hole(t.ID.Hole()), schema.Offset.ID.Physical(), from, end)
-	rows, err := s.changes.Executor.Query(ctx, exec.Request{Snapshot: snapshot, SQL: parse.Template(query), Tables: []*schema.Table{t}, TimeZone: "UTC"})
+	rows, err := s.changes.Executor.Query(ctx, exec.Request{Snapshot: snapshot, SQL: sqltext.Decode(query), Tables: []*schema.Table{t}, TimeZone: "UTC"})
 	if err != nil {
 		return nil, err
 	}

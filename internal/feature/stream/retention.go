@@ -13,6 +13,7 @@ import (
 	"hyades/internal/cluster/catalog"
 	"hyades/internal/query/bind"
 	"hyades/internal/query/parse"
+	"hyades/internal/query/sqltext"
 	"hyades/internal/sql/session"
 )
 
@@ -76,7 +77,7 @@ func trim(ctx context.Context, w session.Workspace, id schema.RelationID) (oldes
 		// Times never go back, so the rows that are too old come first.
 		query := fmt.Sprintf("SELECT min(%s), epoch_us(min(%s)) FROM %s AS t WHERE %[2]s >= make_timestamptz(%[4]d)",
 			schema.Offset.ID.Physical(), schema.Appended.ID.Physical(), parse.Hole(id.Hole()), time.Now().Add(-t.Stream.KeepFor).UnixMicro())
-		rows, err := w.Writer().Query(ctx, &bind.Query{SQL: parse.Template(query), Tables: []*schema.Table{t}, Clock: true})
+		rows, err := w.Writer().Query(ctx, &bind.Query{SQL: sqltext.Decode(query), Tables: []*schema.Table{t}, Clock: true})
 		if err == nil {
 			err = batch.Each(rows, func(rec arrow.RecordBatch) error {
 				if first := rec.Column(0).(*array.Int64); rec.NumRows() > 0 && first.IsValid(0) && first.Value(0) <= end {

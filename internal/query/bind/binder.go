@@ -14,6 +14,7 @@ import (
 	"hyades/internal/base/scratch"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/query/parse"
+	"hyades/internal/query/sqltext"
 )
 
 // Limits on one statement, with its views expanded.
@@ -150,7 +151,7 @@ func translateWith(env *Env, c caution, bind func(*binder) *relation) (q *Query,
 	maps.DeleteFunc(b.zones, func(id schema.RelationID, _ []schema.Zone) bool { return b.uses[id] > 0 })
 	return &Query{
 		Zones: b.zones,
-		SQL:   parse.Template(r.sql), Fields: r.fields(), Tables: b.tables, Params: b.params,
+		SQL:   sqltext.Decode(r.sql), Fields: r.fields(), Tables: b.tables, Params: b.params,
 		Volatile: b.volatile > 0, Clock: b.clock, Assignments: b.assignments, Fallback: fallback,
 	}, nil
 }

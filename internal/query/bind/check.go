@@ -30,7 +30,7 @@ func CheckOf(t *schema.Table, check schema.Check, env *Env) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return string(q.SQL), nil
+	return q.SQL.Encode(), nil
 }
 
 func (b *binder) check(t *schema.Table, node *pg.Node) *relation {

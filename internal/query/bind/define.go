@@ -151,5 +151,5 @@ func bindZone(t *schema.Table, expression string) (*pg.Node, string, error) {
 	if err != nil {
 		return nil, "", err
 	}
-	return node, string(q.SQL), nil
+	return node, q.SQL.Encode(), nil
 }

@@ -11,7 +11,7 @@ import (
 
 	"hyades/internal/base/schema"
 	"hyades/internal/format/pgvalue"
-	"hyades/internal/query/parse"
+	"hyades/internal/query/sqltext"
 )
 
 // Env is what a statement may see of its session.
@@ -61,7 +61,7 @@ type Param struct {
 
 // Query is a translated query.
 type Query struct {
-	SQL    parse.Template
+	SQL    sqltext.Text
 	Fields []schema.Field
 	// Tables lists once each table that has a hole in SQL.
 	Tables []*schema.Table

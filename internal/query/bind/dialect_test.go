@@ -230,7 +230,7 @@ func TestNestingGrowsLinearly(t *testing.T) {
 			if err != nil {
 				t.Fatalf("%s at depth %d: %v", form.wrap, depth, err)
 			}
-			return len(q.SQL)
+			return q.SQL.Len()
 		}
 		if shallow, deep := size(20), size(40); deep > 3*shallow {
 			t.Errorf("%s: %d bytes at depth 20, but %d at depth 40", form.wrap, shallow, deep)

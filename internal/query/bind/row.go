@@ -7,7 +7,7 @@ import (
 
 	"hyades/internal/base/lists"
 	"hyades/internal/base/schema"
-	"hyades/internal/query/parse"
+	"hyades/internal/query/sqltext"
 )
 
 // Row is an INSERT of one row that reads no table, which can be evaluated together with others.
@@ -61,5 +61,5 @@ func InsertRow(s *pg.InsertStmt, env *Env) *Row {
 // Rows returns the query for some rows of one table, in order.
 func Rows(rows []*Row) *Query {
 	text := valuesSQL(len(rows), len(rows[0].Values), func(row, i int) string { return rows[row].Values[i] })
-	return &Query{SQL: parse.Template(text), Volatile: true}
+	return &Query{SQL: sqltext.Decode(text), Volatile: true}
 }

@@ -179,7 +179,7 @@ func Meaning(v *schema.View, env *Env) (parse.Template, error) {
 	if err != nil {
 		return "", err
 	}
-	return q.SQL, nil
+	return parse.Template(q.SQL.Encode()), nil
 }
 
 var namePart = regexp.MustCompile(`^\s*(?:"((?:[^"]|"")+)"|([^\s."]+))\s*(\.|$)`)

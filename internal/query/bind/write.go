@@ -160,7 +160,7 @@ func Defaults(t *schema.Table, given []int, from string, env *Env) (string, erro
 	if err != nil {
 		return "", err
 	}
-	return string(q.SQL), nil
+	return q.SQL.Encode(), nil
 }
 
 func write(env *Env, name *pg.RangeVar, with *pg.WithClause, needs schema.Privileges, bind func(*binder, *Write) *relation) (*Write, error) {

@@ -153,7 +153,7 @@ func TestPlans(t *testing.T) {
 	for i, c := range cases {
 		text, want, _ := strings.Cut(c, "\n----\n")
 		q, exported := x.export(t, text)
-		got := x.describe(t, plan.Read(q.SQL, q.Tables, exported, x.functions).Split(x.env))
+		got := x.describe(t, plan.Read(parse.Template(q.SQL.Encode()), q.Tables, exported, x.functions).Split(x.env))
 		cases[i] = text + "\n----\n" + got
 		if got != want && !*rewrite {
 			t.Errorf("%s\n got:\n%s\nwant:\n%s", text, got, want)
@@ -169,7 +169,7 @@ func TestPlans(t *testing.T) {
 func TestFallbackSendsOnlyWhatIsRead(t *testing.T) {
 	x := newExporter(t)
 	q, exported := x.export(t, "WITH RECURSIVE r(n) AS (SELECT 1 UNION (WITH w AS MATERIALIZED (SELECT n + 1 AS m FROM r) SELECT buyer FROM w JOIN orders ON id = m WHERE day = 77)) SELECT * FROM r")
-	p := plan.Read(q.SQL, q.Tables, exported, x.functions).Split(x.env)
+	p := plan.Read(parse.Template(q.SQL.Encode()), q.Tables, exported, x.functions).Split(x.env)
 	sent := string(p.Fragments[0].SQL)
 	if p.Fallback == "" || !strings.Contains(sent, "77") || !strings.Contains(sent, "c2") || strings.Contains(sent, "c4") {
 		t.Errorf("fallback %q sends %q", p.Fallback, sent)
@@ -184,7 +184,7 @@ func TestDamagedExportNeverPanics(t *testing.T) {
 	words := strings.Fields(exported)
 	for i := range words {
 		damaged := strings.Join(slices.Concat(words[:i], words[i+1:]), " ")
-		if p := plan.Read(q.SQL, q.Tables, damaged, x.functions).Split(x.env); p.Root().Move != plan.Result {
+		if p := plan.Read(parse.Template(q.SQL.Encode()), q.Tables, damaged, x.functions).Split(x.env); p.Root().Move != plan.Result {
 			t.Fatalf("no result without word %d", i)
 		}
 	}

@@ -17,6 +17,7 @@ import (
 	"hyades/internal/exec"
 	"hyades/internal/format/pgvalue"
 	"hyades/internal/query/bind"
+	"hyades/internal/query/sqltext"
 )
 
 // Keys are checked by queries, since no table has an index in the engine. A statement checks the keys that it
@@ -168,7 +169,7 @@ func (c checker) run(ctx context.Context, probes []*probe) error {
 	for i, p := range probes {
 		requests[i] = p.request("UTC", p.sql)
 		if p.heavy {
-			requests[i].SQL += " LIMIT 1"
+			requests[i].SQL = sqltext.Concat(requests[i].SQL, sqltext.Plain(" LIMIT 1"))
 		}
 		if err := c.set.showAt(ctx, c.snapshot, &requests[i]); err != nil {
 			return err

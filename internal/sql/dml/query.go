@@ -14,6 +14,7 @@ import (
 	"hyades/internal/exec"
 	"hyades/internal/query/bind"
 	"hyades/internal/query/parse"
+	"hyades/internal/query/sqltext"
 )
 
 // queryBuilder makes the FROM items of one query, and notes what they read.
@@ -109,5 +110,5 @@ func (s *Set) read(ctx context.Context, r *queryBuilder, timeZone, query string)
 }
 
 func (r *queryBuilder) request(timeZone, query string) exec.Request {
-	return r.into(exec.Request{SQL: parse.Template(query), TimeZone: timeZone})
+	return r.into(exec.Request{SQL: sqltext.Decode(query), TimeZone: timeZone})
 }

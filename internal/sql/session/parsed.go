@@ -73,7 +73,7 @@ func (c *call) translateQuery(v *view, st *pg_query.SelectStmt) (q *bind.Query, 
 		}
 	}
 	q, err = bind.Select(st, v.env)
-	if err != nil || q.Clock || q.Volatile || len(q.SQL) > maxCachedText || !c.cacheable {
+	if err != nil || q.Clock || q.Volatile || q.SQL.Len() > maxCachedText || !c.cacheable {
 		return q, err
 	}
 	if len(c.recent) == maxTranslations {
@@ -81,7 +81,7 @@ func (c *call) translateQuery(v *view, st *pg_query.SelectStmt) (q *bind.Query, 
 		c.recent = slices.Delete(c.recent, 0, 1)
 	}
 	t := &translation{st, v.Snapshot.Version, c.settings, c.params, q, c.borrowing}
-	if spare := KeepIfSpare(c.Session, t, c.size+int64(len(q.SQL))); spare != nil {
+	if spare := KeepIfSpare(c.Session, t, c.size+int64(q.SQL.Len())); spare != nil {
 		c.recent = append(c.recent, spare)
 	}
 	return q, nil
