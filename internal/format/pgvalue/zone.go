@@ -2,10 +2,8 @@ package pgvalue
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"sort"
-	"strconv"
 	"strings"
 	"time"
 
@@ -15,27 +13,12 @@ import (
 	"hyades/internal/base/tz"
 )
 
-// posixOffset matches a zone such as UTC+3 or <+0530>-5:30, whose offset counts west.
-var posixOffset = regexp.MustCompile(`^(?:[A-Za-z]*|<[^>]*>)([-+]?)(\d{1,2})(?::([0-5]?\d))?(?::([0-5]?\d))?$`)
-
 // LoadZone finds a time zone by its name in any case, or by a POSIX offset.
 func LoadZone(name string) (*time.Location, bool) {
 	if zone, found := tz.Load(name); found {
 		return zone, true
 	}
-	parts := posixOffset.FindStringSubmatch(name)
-	if parts == nil {
-		return nil, false
-	}
-	west := 0
-	for _, digits := range parts[2:] {
-		n, _ := strconv.Atoi(digits) // 0 if it is absent
-		west = west*60 + n
-	}
-	if parts[1] == "-" {
-		west = -west
-	}
-	return time.FixedZone(strings.ToUpper(name), -west), true
+	return tz.LoadPOSIX(name)
 }
 
 // Zone is what a name stands for in a timestamp or after AT TIME ZONE: the offsets of
@@ -109,8 +92,12 @@ func abbreviationsOf(place *time.Location) map[string]Zone {
 		return words
 	}
 	history, found := tz.HistoryOf(place.String())
-	if !found {
-		return nil
+	if !found { // a POSIX zone, which has one
+		word, east := time.Unix(0, 0).In(place).Zone()
+		if word == "" {
+			return nil
+		}
+		return map[string]Zone{strings.ToLower(word): {Offset: int64(east)}}
 	}
 	uses := map[string][]tz.Period{}
 	for _, p := range history.Periods {

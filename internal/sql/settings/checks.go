@@ -11,6 +11,7 @@ import (
 
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/base/tz"
+	"hyades/internal/format/pgvalue"
 )
 
 // change is a value offered for a parameter.
@@ -154,31 +155,21 @@ func nameList(c change) (string, error) {
 	return c.value, nil
 }
 
-var zoneOffset = regexp.MustCompile(`^(?i)(UTC|GMT|<[^>]*>)?([+-]?\d{1,2})(?::(\d\d))?$`)
-
+// timeZone returns a zone's name as PostgreSQL shows it.
 func timeZone(c change) (string, error) {
-	if c.value == "UTC" {
-		return c.value, nil
-	}
 	name := c.value
-	if m := zoneOffset.FindStringSubmatch(name); m != nil {
-		prefix, minutes := m[1], m[3]
-		if minutes != "" && minutes != "00" {
-			return "", c.refused("named zones, such as Asia/Kolkata, and offsets of whole hours")
+	if hours, err := strconv.Atoi(name); err == nil { // which count eastward, unlike a POSIX offset
+		name = fmt.Sprintf("<%+03d>%+03d", hours, -hours)
+		if hours == 0 {
+			name = "<+00>-00"
 		}
-		// Offsets count westward, as in POSIX and in the Etc zones, but a bare number counts eastward.
-		west, _ := strconv.Atoi(m[2])
-		if prefix == "" && minutes == "" {
-			west = -west
-		}
-		if west == 0 {
-			return "UTC", nil
-		}
-		name = fmt.Sprintf("Etc/GMT%+d", west)
 	}
-	zone, ok := tz.Load(name)
-	if !ok {
+	zone, found := pgvalue.LoadZone(name)
+	if !found {
 		return "", c.invalid()
+	}
+	if _, known := tz.DatabaseName(zone); !known {
+		return "", c.refused("named zones, such as Asia/Kolkata, and offsets of whole hours")
 	}
 	return zone.String(), nil
 }

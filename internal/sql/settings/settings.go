@@ -78,7 +78,7 @@ func (v Values) Set(name, value string) (Values, error) {
 		return v, err
 	}
 	if key == "timezone" {
-		v.zone, _ = tz.Load(value) // which its check has found
+		v.zone, _ = pgvalue.LoadZone(value) // which its check has found
 	}
 	return v.with(key, value), nil
 }
@@ -162,7 +162,10 @@ func (v Values) Size() (n int64) {
 }
 
 // TimeZone returns the session's zone under a name that the engine knows.
-func (v Values) TimeZone() string { return v.text["timezone"] }
+func (v Values) TimeZone() string {
+	name, _ := tz.DatabaseName(v.zone) // which its check has found
+	return name
+}
 
 // Formats returns the parameters that change how values are read and written.
 func (v Values) Formats() pgvalue.Settings {
