@@ -13,6 +13,7 @@ var mergers = map[string]string{
 	"count": "CAST(coalesce(sum(%s), 0) AS BIGINT)", "count_star": "CAST(coalesce(sum(%s), 0) AS BIGINT)",
 	"sum": "sum(%s)", "min": "min(%s)", "max": "max(%s)", "any_value": "any_value(%s)",
 	"bool_and": "bool_and(%s)", "bool_or": "bool_or(%s)", "real_sum": "real_sum(%s)",
+	"moments": "merge_moments(%s)", "co_moments": "merge_moments(%s)",
 	"bit_and": "bit_and(%s)", "bit_or": "bit_or(%s)", "bit_xor": "bit_xor(%s)",
 	"group_concat": "group_concat(%s)", // the dialect's name for a string_agg whose order does not matter
 }
@@ -47,7 +48,12 @@ func callOf(d def) aggregateCall {
 }
 
 func (c aggregateCall) mergeable() bool {
-	return !c.ordered && (mergers[c.name] != "" && len(c.args) <= 1 || slices.Contains(stateful, c.name) && !c.distinct)
+	if c.ordered {
+		return false
+	}
+	// A further argument, such as a separator, would have to be given to the merger too.
+	plain := len(c.args) <= 1 || c.name == "co_moments"
+	return mergers[c.name] != "" && plain || slices.Contains(stateful, c.name) && !c.distinct
 }
 
 func (n *aggregate) split(s *splitter) rel {
