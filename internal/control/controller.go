@@ -33,7 +33,7 @@ const (
 // Config is what a balancer works with.
 type Config struct {
 	Catalog *catalog.Catalog
-	State   *kv.Store
+	State   kv.Membership
 	Mesh    *rpc.Mesh
 	// LogAge is how long a record is kept after its copies have applied it. Within
 	// that time a transaction's conflicts are judged row by row.

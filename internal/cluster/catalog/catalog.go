@@ -30,7 +30,7 @@ var ErrNoQuorum = sqlerr.New(sqlerr.Unavailable, "this node cannot reach a major
 
 // Catalog is this node's mirror of the cluster's state, and its way to change it.
 type Catalog struct {
-	store *kv.Store
+	store kv.Store
 	log   *slog.Logger
 	presence
 	quorum
@@ -49,7 +49,7 @@ type pin struct {
 }
 
 // New returns an empty mirror, which Mirror fills.
-func New(store *kv.Store, log *slog.Logger) *Catalog {
+func New(store kv.Store, log *slog.Logger) *Catalog {
 	c := &Catalog{store: store, log: log, latest: emptySnapshot(), changed: make(chan struct{}), pins: map[*pin]struct{}{}}
 	c.arrived = make(chan struct{})
 	c.started = time.Now()

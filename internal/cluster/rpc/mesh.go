@@ -1,117 +1,73 @@
-// Package rpc carries typed calls and streams of rows between nodes, over Arrow
-// Flight and mutual TLS. It knows who the nodes are, and nothing of what they ask
-// of each other.
+// Package rpc is typed calls and streams of rows between nodes. It knows who the nodes
+// are and which are alive, and nothing of what they ask of each other. A Transport
+// carries the bytes: package flight's for a node, and package memrpc's for tests.
 package rpc
 
 import (
 	"context"
-	"crypto/tls"
-	"fmt"
 	"log/slog"
-	"math"
-	"net"
 	"sync"
-	"time"
 
-	"github.com/apache/arrow-go/v18/arrow/flight"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/backoff"
-	"google.golang.org/grpc/credentials"
-	"google.golang.org/grpc/keepalive"
-	"google.golang.org/grpc/metadata"
-
-	"hyades/internal/base/certs"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/cluster/catalog"
 )
 
-// Protocol is the version of the calls between nodes, and OldestProtocol the earliest whose
-// calls this release still makes and answers. A cluster can be upgraded node by node within that span.
-const Protocol, OldestProtocol = 1, 1
-
-// The headers of every call.
-const (
-	protocolHeader = "hyades-protocol"
-	clusterHeader  = "hyades-cluster"
-	nodeHeader     = "hyades-node" // who the caller expects at this address
-)
-
-const (
-	// A silent peer is pinged after pingInterval, the least that gRPC allows. A caller gives up when a ping, or
-	// any packet, goes unanswered for answerTime: a peer that only this node cannot reach keeps its lease.
-	pingInterval = 10 * time.Second
-	answerTime   = 4 * time.Second
-	// streamWindow bounds what one stream buffers for a slow reader. The
-	// connection's window is far larger, so that a stalled stream stalls no other.
-	streamWindow     = 4 << 20
-	connectionWindow = 1 << 30
-)
-
-// Config says who this node is.
+// Config is what a mesh works with.
 type Config struct {
-	Self    schema.NodeID
-	Cluster string
-	TLS     *tls.Config
-	Catalog *catalog.Catalog
-	Log     *slog.Logger
+	Self      schema.NodeID
+	Catalog   *catalog.Catalog
+	Transport Transport
+	Log       *slog.Logger
+	// Explain gives a handler's error the text that it has in the log. The default is its Error method.
+	Explain func(error) string
 }
 
-// Mesh is this node's end of the calls between nodes. Register every handler before Serve.
+// Mesh is this node's end of the calls between nodes.
 type Mesh struct {
-	cfg      Config
-	server   *grpc.Server
-	handlers handlers
+	cfg Config
+	// The handlers, by name. All are registered before the first call, so they need no lock.
+	calls   map[string]callHandler
+	fetches map[string]fetchHandler
+	sends   map[string]sendHandler
 
 	mu    sync.Mutex
-	links map[schema.NodeID]*link
+	peers map[schema.NodeID]peer
 }
 
-// link is a connection to one process of a peer.
-type link struct {
-	node   catalog.Node
-	conn   *grpc.ClientConn
-	client flight.FlightServiceClient
+// peer is a connection to one process of a node.
+type peer struct {
+	Conn
+	epoch int64
 }
 
 // New returns a mesh with no handlers.
 func New(cfg Config) *Mesh {
-	m := &Mesh{cfg: cfg, handlers: newHandlers(), links: map[schema.NodeID]*link{}}
-	m.server = grpc.NewServer(
-		grpc.Creds(credentials.NewTLS(cfg.TLS)),
-		grpc.MaxRecvMsgSize(math.MaxInt32),
-		grpc.StaticStreamWindowSize(streamWindow), grpc.StaticConnWindowSize(connectionWindow),
-		grpc.KeepaliveParams(keepalive.ServerParameters{Time: pingInterval, Timeout: pingInterval}),
-		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: pingInterval / 2, PermitWithoutStream: true}),
-		grpc.UnaryInterceptor(m.admitUnary), grpc.StreamInterceptor(m.admitStream),
-		grpc.WaitForHandlers(true),
-	)
-	flight.RegisterFlightServiceServer(m.server, &service{mesh: m})
-	return m
+	if cfg.Explain == nil {
+		cfg.Explain = error.Error
+	}
+	return &Mesh{
+		cfg: cfg, calls: map[string]callHandler{}, fetches: map[string]fetchHandler{}, sends: map[string]sendHandler{},
+		peers: map[schema.NodeID]peer{},
+	}
 }
 
 // Self returns this node's id.
 func (m *Mesh) Self() schema.NodeID { return m.cfg.Self }
 
-// Server lets another service share the peer port and its checks.
-func (m *Mesh) Server() *grpc.Server { return m.server }
-
-// Serve answers peers until Close.
-func (m *Mesh) Serve(listener net.Listener) error { return m.server.Serve(listener) }
-
-// Close ends every call in both directions, and waits for the handlers.
+// Close ends every call that this node is making.
 func (m *Mesh) Close() {
-	m.server.Stop()
-	m.hangUp(func(*link) bool { return true })
+	m.disconnect(func(schema.NodeID, peer) bool { return true })
 }
 
 // Run ends the calls to a peer when it loses its lease or restarts, until ctx ends.
 func (m *Mesh) Run(ctx context.Context) {
 	for {
 		s, changed := m.cfg.Catalog.Watch()
-		m.hangUp(func(l *link) bool {
-			now, _ := s.Node(l.node.ID)
-			return now.Epoch > l.node.Epoch || !m.cfg.Catalog.Latest().Alive(l.node.ID)
+		m.disconnect(func(id schema.NodeID, p peer) bool {
+			now, _ := s.Node(id)
+			// The connection may be newer than s, so only the latest snapshot can say that its node is down.
+			return now.Epoch > p.epoch || !m.cfg.Catalog.Latest().Alive(id)
 		})
 		select {
 		case <-changed:
@@ -121,65 +77,39 @@ func (m *Mesh) Run(ctx context.Context) {
 	}
 }
 
-func (m *Mesh) hangUp(which func(*link) bool) {
-	var closing []*link
+func (m *Mesh) disconnect(which func(schema.NodeID, peer) bool) {
+	var closing []peer
 	m.mu.Lock()
-	for id, l := range m.links {
-		if which(l) {
-			delete(m.links, id)
-			closing = append(closing, l)
+	for id, p := range m.peers {
+		if which(id, p) {
+			delete(m.peers, id)
+			closing = append(closing, p)
 		}
 	}
 	m.mu.Unlock()
-	for _, l := range closing {
-		_ = l.conn.Close()
+	for _, p := range closing {
+		p.Close()
 	}
 }
 
-// link returns the connection to a live peer, and ctx with the headers for it.
-func (m *Mesh) link(ctx context.Context, id schema.NodeID) (*link, context.Context, error) {
+// connect returns the connection to a live peer.
+func (m *Mesh) connect(id schema.NodeID) (Conn, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	node, member := m.cfg.Catalog.Latest().Node(id)
 	switch {
 	case !member:
-		return nil, nil, sqlerr.New(sqlerr.Unavailable, "a node has left the cluster")
+		return nil, sqlerr.New(sqlerr.Unavailable, "a node has left the cluster")
 	case !node.Alive:
-		return nil, nil, sqlerr.New(sqlerr.Unavailable, "node %s is down", node.Name)
+		return nil, sqlerr.New(sqlerr.Unavailable, "node %s is down", node.Name)
 	}
-	l := m.links[id]
-	if l == nil {
-		// Nothing is dialled until the first call.
-		conn, err := grpc.NewClient("passthrough:///"+node.Address.Peer(), DialOptions(m.cfg.TLS, m.cfg.Cluster)...)
-		if err != nil {
-			return nil, nil, err
-		}
-		l = &link{node, conn, flight.NewFlightServiceClient(conn)}
-		m.links[id] = l
+	if p, connected := m.peers[id]; connected {
+		return p.Conn, nil
 	}
-	// A new set of headers, since ctx may belong to a call that this node is serving.
-	return l, metadata.NewOutgoingContext(ctx, metadata.Pairs(nodeHeader, string(id))), nil
-}
-
-// DialOptions returns what a connection to a peer port needs. A node that has not joined has no cluster.
-func DialOptions(config *tls.Config, cluster string) []grpc.DialOption {
-	return []grpc.DialOption{
-		grpc.WithTransportCredentials(credentials.NewTLS(config)), grpc.WithAuthority(certs.PeerName),
-		grpc.WithPerRPCCredentials(headers{protocolHeader: fmt.Sprint(OldestProtocol, "-", Protocol), clusterHeader: cluster}),
-		grpc.WithNoProxy(),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)),
-		grpc.WithStaticStreamWindowSize(streamWindow), grpc.WithStaticConnWindowSize(connectionWindow),
-		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingInterval, Timeout: answerTime}),
-		grpc.WithConnectParams(grpc.ConnectParams{
-			Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 2, Jitter: 0.2, MaxDelay: time.Second},
-			MinConnectTimeout: answerTime,
-		}),
+	conn, err := m.cfg.Transport.Dial(node)
+	if err != nil {
+		return nil, err
 	}
+	m.peers[id] = peer{conn, node.Epoch}
+	return conn, nil
 }
-
-type headers map[string]string
-
-func (h headers) GetRequestMetadata(context.Context, ...string) (map[string]string, error) {
-	return h, nil
-}
-func (headers) RequireTransportSecurity() bool { return true }

@@ -9,6 +9,7 @@ import (
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/cluster/catalog"
 	"hyades/internal/cluster/kv"
+	"hyades/internal/cluster/kv/etcd"
 )
 
 // learnerPatience is how long a joining voter may keep the next one waiting.
@@ -17,7 +18,7 @@ const learnerPatience = 30 * time.Second
 // doorman admits nodes to the cluster, one at a time.
 type doorman struct {
 	cluster string
-	state   *kv.Store
+	state   *etcd.Store
 	catalog *catalog.Catalog
 	busy    chan struct{}
 

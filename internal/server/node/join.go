@@ -15,11 +15,12 @@ import (
 	"hyades/internal/cluster/catalog"
 	"hyades/internal/cluster/kv"
 	"hyades/internal/cluster/rpc"
+	"hyades/internal/cluster/rpc/flight"
 )
 
 var (
-	helloCall  = rpc.Call[struct{}, string](rpc.StrangerPrefix + "hello") // returns the cluster's id
-	joinCall   = rpc.Call[catalog.Node, admission](rpc.StrangerPrefix + "admit")
+	helloCall  = rpc.Call[struct{}, string](flight.StrangerPrefix + "hello") // returns the cluster's id
+	joinCall   = rpc.Call[catalog.Node, admission](flight.StrangerPrefix + "admit")
 	leaderCall = rpc.Call[struct{}, schema.NodeID]("node.leader")
 )
 
@@ -74,8 +75,8 @@ func (n *node) checkSeeds(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, helloTimeout)
 	defer cancel()
 	for _, seed := range n.seeds(n.cfg.Options.Join) {
-		cluster, err := helloCall.AsStranger(ctx, n.peers, seed, struct{}{})
-		if err == nil && cluster != n.id.Cluster || err != nil && rpc.WrongSecret(err) {
+		cluster, err := flight.AsStranger(ctx, helloCall, n.peers, seed, struct{}{})
+		if err == nil && cluster != n.id.Cluster || err != nil && flight.WrongSecret(err) {
 			return fmt.Errorf("data directory %s belongs to another cluster than the node at %s: join with an empty directory", n.dir.root, seed)
 		}
 	}
@@ -91,7 +92,7 @@ func (n *node) join(ctx context.Context) error {
 	for try, start := 0, time.Now(); ; try++ {
 		seed := seeds[try%len(seeds)]
 		call, cancel := context.WithTimeout(ctx, 2*catalog.Patience)
-		answer, err := joinCall.AsStranger(call, n.peers, seed, n.describe())
+		answer, err := flight.AsStranger(call, joinCall, n.peers, seed, n.describe())
 		cancel()
 		switch {
 		case err == nil && answer.Cluster != "":
@@ -102,9 +103,9 @@ func (n *node) join(ctx context.Context) error {
 			seeds, err = answer.Voters, errors.New("it does not vote, so its voters are asked")
 		case err == nil:
 			err = errors.New("it has not joined yet")
-		case rpc.WrongSecret(err):
+		case flight.WrongSecret(err):
 			return fmt.Errorf("cannot join %s: HYADES_CLUSTER_SECRET is not that cluster's secret", seed)
-		case sqlerr.Is(err, sqlerr.DuplicateObject) || rpc.Incompatible(err):
+		case sqlerr.Is(err, sqlerr.DuplicateObject) || flight.Incompatible(err):
 			return fmt.Errorf("cannot join %s: %w", seed, err)
 		}
 		if time.Since(start) > joinPatience {
@@ -164,7 +165,7 @@ func (n *node) tryEnter(ctx context.Context) error {
 		}
 	}
 	if n.id.Voter {
-		if err := n.state.Seat(ctx, n.id.Options.address().Raft()); err != nil {
+		if err := n.state.Promote(ctx, n.id.Options.address().Raft()); err != nil {
 			return err
 		}
 	}

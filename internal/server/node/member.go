@@ -12,6 +12,7 @@ import (
 	"hyades/internal/base/schema"
 	"hyades/internal/cluster/catalog"
 	"hyades/internal/cluster/kv"
+	"hyades/internal/cluster/kv/etcd"
 	"hyades/internal/cluster/rpc"
 )
 
@@ -117,13 +118,13 @@ func (n *node) seekVote(ctx context.Context, s *catalog.Snapshot) error {
 	if !n.id.Voter {
 		return nil
 	}
-	return n.state.Seat(ctx, n.id.Options.address().Raft())
+	return n.state.Promote(ctx, n.id.Options.address().Raft())
 }
 
 // memberConfig also frees the raft port: etcd binds its own, and wants it as an IP address.
-func (n *node) memberConfig(others []kv.Member) kv.MemberConfig {
+func (n *node) memberConfig(others []kv.Member) etcd.MemberConfig {
 	_ = n.listeners.raft.Close()
-	return kv.MemberConfig{
+	return etcd.MemberConfig{
 		Dir: n.dir.path(etcdDir), Name: string(n.id.Node), Cluster: n.id.Cluster,
 		Listen: n.listeners.raft.Addr().String(), Advertise: n.id.Options.address().Raft(), Others: others,
 		CAFile: n.dir.path(tlsDir, peerCAFile), CertFile: n.dir.path(tlsDir, peerCertFile), KeyFile: n.dir.path(tlsDir, peerKeyFile),

@@ -16,11 +16,15 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"google.golang.org/grpc"
 
 	"hyades/internal/base/certs"
+	"hyades/internal/base/schema"
 	"hyades/internal/cluster/catalog"
-	"hyades/internal/cluster/kv"
+	"hyades/internal/cluster/kv/etcd"
 	"hyades/internal/cluster/rpc"
+	"hyades/internal/cluster/rpc/flight"
+	"hyades/internal/storage/duckdb"
 )
 
 // Config is how a node was started.
@@ -46,9 +50,10 @@ type node struct {
 	sealer         certs.Sealer
 	listeners      listeners
 	metrics        *prometheus.Registry
-	state          *kv.Store
+	state          *etcd.Store
 	catalog        *catalog.Catalog
 	mesh           *rpc.Mesh
+	peerServer     *grpc.Server
 	stopping       atomic.Bool
 }
 
@@ -138,14 +143,23 @@ func runOnce(ctx context.Context, cfg Config, h *history) (err error) {
 		}
 	}()
 	n.catalog = catalog.New(n.state, n.log)
-	n.mesh = rpc.New(rpc.Config{Self: n.id.Node, Cluster: n.id.Cluster, TLS: n.peers, Catalog: n.catalog, Log: n.log})
-	n.state.Serve(n.mesh.Server())
+	n.mesh = n.newMesh(n.id.Node)
+	n.peerServer = n.transport().NewServer(n.mesh)
+	n.state.Serve(n.peerServer)
 	n.openDoor()
 	space := n.newSpaceKeeper()
 	upkeep := newParts(context.WithoutCancel(ctx))
 	defer upkeep.stop()
 	upkeep.keep(space.compact, space.shrink)
 	return n.serve(ctx)
+}
+
+func (n *node) transport() flight.Transport {
+	return flight.Transport{TLS: n.peers, Cluster: n.id.Cluster}
+}
+
+func (n *node) newMesh(self schema.NodeID) *rpc.Mesh {
+	return rpc.New(rpc.Config{Self: self, Catalog: n.catalog, Transport: n.transport(), Log: n.log, Explain: duckdb.Explain})
 }
 
 // listeners are taken before anything is written, so that a port in use leaves no trace in the cluster.
@@ -179,12 +193,12 @@ func (l *listeners) close() {
 	}
 }
 
-func (n *node) openState() (*kv.Store, error) {
+func (n *node) openState() (*etcd.Store, error) {
 	if !n.id.Voter {
-		return kv.Connect(endpoints(n.id.Voters), rpc.DialOptions(n.peers, n.id.Cluster)...)
+		return etcd.Connect(endpoints(n.id.Voters), n.transport().DialOptions()...)
 	}
-	if n.id.Admitted && n.id.Founding == nil && !kv.HasMember(n.dir.path(etcdDir)) {
+	if n.id.Admitted && n.id.Founding == nil && !etcd.HasMember(n.dir.path(etcdDir)) {
 		return nil, fmt.Errorf("%s has lost its contents: join again with an empty data directory and the same --name", n.dir.path(etcdDir))
 	}
-	return kv.Embed(n.memberConfig(n.id.others))
+	return etcd.Embed(n.memberConfig(n.id.others))
 }

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"hyades/internal/base/schema"
+	"hyades/internal/cluster/rpc/flight"
 )
 
 // quorumMonitor returns the part that notices the loss of the quorum. Call it before the node's identity can change.
@@ -32,7 +33,7 @@ func (n *node) countAnswering(ctx context.Context, id identity, addresses []sche
 			continue
 		}
 		calls.Go(func() {
-			theirs, err := helloCall.AsStranger(ctx, n.peers, address, struct{}{})
+			theirs, err := flight.AsStranger(ctx, helloCall, n.peers, address, struct{}{})
 			if err == nil && theirs == id.Cluster {
 				answers.Add(1)
 			}

@@ -14,9 +14,8 @@ import (
 	"hyades/internal/base/certs"
 	"hyades/internal/base/schema"
 	"hyades/internal/cluster/catalog"
-	"hyades/internal/cluster/kv"
+	"hyades/internal/cluster/kv/etcd"
 	"hyades/internal/cluster/placement"
-	"hyades/internal/cluster/rpc"
 	"hyades/internal/replica"
 	"hyades/internal/sql/dml"
 	"hyades/internal/storage/duckdb"
@@ -55,7 +54,7 @@ func Recover(ctx context.Context, cfg Config, agree func(Prospect) error) (err e
 		}
 	}
 	// From here on, a run that was cut short can be repeated.
-	if next := n.dir.path(nextEtcdDir); kv.HasMember(next) {
+	if next := n.dir.path(nextEtcdDir); etcd.HasMember(next) {
 		if err := errors.Join(os.RemoveAll(n.dir.path(etcdDir)), os.Rename(next, n.dir.path(etcdDir)), store.SyncDir(n.dir.root)); err != nil {
 			return err
 		}
@@ -67,7 +66,7 @@ func Recover(ctx context.Context, cfg Config, agree func(Prospect) error) (err e
 	if err != nil {
 		return err
 	}
-	if err := n.alone(ctx, func(*kv.MemberConfig) {}, n.salvage); err != nil {
+	if err := n.alone(ctx, func(*etcd.MemberConfig) {}, n.salvage); err != nil {
 		return err
 	}
 	n.id.Recovering = false
@@ -79,7 +78,7 @@ const trialDir = "recover"
 
 // refound surveys a copy of the node's state and, once that is agreed, makes a new cluster's of it.
 func (n *node) refound(ctx context.Context, agree func(Prospect) error) error {
-	if !n.id.Voter || !kv.HasMember(n.dir.path(etcdDir)) {
+	if !n.id.Voter || !etcd.HasMember(n.dir.path(etcdDir)) {
 		return fmt.Errorf("node %s did not vote, so it has no copy of the cluster's state: recover from a voter, or restore a backup", n.id.Options.Name)
 	}
 	defer os.RemoveAll(n.dir.path(tempDir, trialDir))
@@ -87,7 +86,7 @@ func (n *node) refound(ctx context.Context, agree func(Prospect) error) error {
 	if err := os.CopyFS(trial, os.DirFS(n.dir.path(etcdDir))); err != nil {
 		return err
 	}
-	if err := kv.CommitAll(trial); err != nil {
+	if err := etcd.CommitAll(trial); err != nil {
 		return err
 	}
 	// With credentials of its own, the copy cannot disturb a member that is still up.
@@ -98,7 +97,7 @@ func (n *node) refound(ctx context.Context, agree func(Prospect) error) error {
 	if err := savePeer(n.dir.path(tempDir, trialDir), stranger); err != nil {
 		return err
 	}
-	err = n.alone(ctx, func(cfg *kv.MemberConfig) {
+	err = n.alone(ctx, func(cfg *etcd.MemberConfig) {
 		cfg.Dir, cfg.Alone = trial, true
 		cfg.CAFile, cfg.CertFile, cfg.KeyFile = n.dir.path(tempDir, trialDir, peerCAFile), n.dir.path(tempDir, trialDir, peerCertFile), n.dir.path(tempDir, trialDir, peerKeyFile)
 	}, func(ctx context.Context) error {
@@ -115,21 +114,21 @@ func (n *node) refound(ctx context.Context, agree func(Prospect) error) error {
 	n.id.Role, n.id.Options.Role, n.id.Options.Join = catalog.Sync, catalog.Sync, nil
 	next := n.memberConfig(nil)
 	next.Dir = n.dir.path(nextEtcdDir)
-	if err := errors.Join(os.RemoveAll(next.Dir), kv.Refound(trial, next)); err != nil {
+	if err := errors.Join(os.RemoveAll(next.Dir), etcd.Refound(trial, next)); err != nil {
 		return err
 	}
 	return n.dir.saveIdentity(n.id)
 }
 
 // alone runs work beside a member that needs no other, and that listens where nobody looks.
-func (n *node) alone(ctx context.Context, adjust func(*kv.MemberConfig), work func(context.Context) error) (err error) {
+func (n *node) alone(ctx context.Context, adjust func(*etcd.MemberConfig), work func(context.Context) error) (err error) {
 	n.listeners.raft, err = new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
 	if err != nil {
 		return err
 	}
 	cfg := n.memberConfig(nil)
 	adjust(&cfg)
-	n.state, err = kv.Embed(cfg)
+	n.state, err = etcd.Embed(cfg)
 	if err != nil {
 		return err
 	}
@@ -201,7 +200,7 @@ func (n *node) salvage(ctx context.Context) error {
 			return err
 		}
 	}
-	n.mesh = rpc.New(rpc.Config{Self: self.ID, Cluster: n.id.Cluster, TLS: n.peers, Catalog: n.catalog, Log: n.log})
+	n.mesh = n.newMesh(self.ID)
 	defer n.mesh.Close()
 	a, err := n.assemble(ctx)
 	if err != nil {

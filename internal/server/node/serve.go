@@ -31,8 +31,11 @@ func (n *node) serve(ctx context.Context) error {
 	parts.keep(n.quorumMonitor())
 	parts.keep(n.mesh.Run, a.copies.Run, a.committer.Serve, a.controller.Run, a.copies.KeepManifest, a.copies.PullRights, a.tasks.Run, a.extracts.Schedule, a.streams.Retain, a.scripts.Tidy, a.sessions.Tidy, a.controller.Scrub, n.watchDisk)
 	parts.start(func(ctx context.Context) error {
-		defer context.AfterFunc(ctx, n.mesh.Close)()
-		return n.mesh.Serve(n.listeners.peer)
+		defer context.AfterFunc(ctx, func() {
+			n.peerServer.Stop()
+			n.mesh.Close()
+		})()
+		return n.peerServer.Serve(n.listeners.peer)
 	})
 	parts.start(func(ctx context.Context) error {
 		return web.Serve(ctx, n.listeners.http, web.Config{Ready: n.ready, Unserved: func(ctx context.Context) error { return errors.Join(n.unserved(ctx, a.copies)...) },

@@ -10,13 +10,14 @@ import (
 
 	"hyades/internal/base/schema"
 	"hyades/internal/cluster/catalog"
-	"hyades/internal/cluster/kv"
+	"hyades/internal/cluster/kv/etcd"
 	"hyades/internal/cluster/rpc"
+	"hyades/internal/cluster/rpc/flight"
 )
 
 // shrinkCall has a voter shrink its member's file, and returns when it has. It goes by address
 // and not by node, because no node can register or take a lease while etcd is over its quota.
-var shrinkCall = rpc.Call[shrinkRequest, struct{}](rpc.StrangerPrefix + "shrink")
+var shrinkCall = rpc.Call[shrinkRequest, struct{}](flight.StrangerPrefix + "shrink")
 
 type shrinkRequest struct {
 	Cluster string
@@ -33,7 +34,7 @@ const (
 	shrinkTimeout = 5 * time.Second
 )
 
-// spaceKeeper keeps etcd's files small, as internal/cluster/kv/space.go describes. It acts on the node that leads.
+// spaceKeeper keeps etcd's files small, as internal/cluster/kv/etcd/space.go describes. It acts on the node that leads.
 type spaceKeeper struct {
 	node    *node
 	cluster string
@@ -64,7 +65,7 @@ func (n *node) newSpaceKeeper() *spaceKeeper {
 // compact bounds etcd's history until ctx ends. Every node takes readings, so that a new leader need not start again.
 func (k *spaceKeeper) compact(ctx context.Context) {
 	n := k.node
-	var history kv.History
+	var history etcd.History
 	for catalog.Sleep(ctx, spaceInterval) == nil {
 		before := history.Note(n.state.Reading(), n.catalog.Latest().LogBudget())
 		k.recent.Store(history.Bytes())
@@ -112,7 +113,7 @@ func (k *spaceKeeper) shrinkAll(ctx context.Context, overQuota bool) {
 			continue
 		}
 		call, cancel := context.WithTimeout(ctx, shrinkTimeout)
-		_, err := shrinkCall.AsStranger(call, n.peers, address, request)
+		_, err := flight.AsStranger(call, shrinkCall, n.peers, address, request)
 		cancel()
 		if err != nil {
 			n.log.Debug("a voter did not shrink its state", "address", address.String(), "error", err)

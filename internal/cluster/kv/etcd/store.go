@@ -1,7 +1,6 @@
-// Package kv is the only importer of etcd. It offers ordered transactions on
-// keys, a watch and leases, from a member in this process or from others. It
-// knows nothing of what the keys mean.
-package kv
+// Package etcd implements kv.Store and kv.Membership on etcd, and is its only importer. A voter
+// embeds a member and calls it in process; any other node reaches the voters through their peer ports.
+package etcd
 
 import (
 	"context"
@@ -18,22 +17,11 @@ import (
 	"google.golang.org/grpc"
 
 	"hyades/internal/base/schema"
+	"hyades/internal/cluster/kv"
 )
 
-// Limits of one transaction.
-const (
-	// MaxOps bounds its conditions, and again its puts.
-	MaxOps   = 16384
-	MaxBytes = 8 << 20
-	// maxDeletes is enough to drop all the definitions that a cluster can have.
-	maxDeletes = 1 << 19
-	// maxRequestBytes has room for the keys of the deletes and conditions.
-	maxRequestBytes = 4 * MaxBytes
-)
-
-// tryTimeout bounds one request. A proposal sent to a leader that has just died
-// is never answered, so waiting longer only delays the next try.
-const tryTimeout = 2 * time.Second
+// maxRequestBytes has room for the keys of a transaction's deletes and conditions, beside its puts.
+const maxRequestBytes = 4 * kv.MaxBytes
 
 // Store is a connection to the cluster's state.
 type Store struct {
@@ -75,64 +63,50 @@ func (s *Store) Close() {
 	}
 }
 
-// KV is a key with its value. In a watch, Deleted marks its removal at Modified.
-type KV struct {
-	Key               string
-	Value             []byte
-	Created, Modified schema.Revision
-	Deleted           bool
-}
-
-func fromEtcd(kv *mvccpb.KeyValue) KV {
-	return KV{Key: string(kv.Key), Value: kv.Value, Created: schema.Revision(kv.CreateRevision), Modified: schema.Revision(kv.ModRevision)}
+func fromEtcd(pair *mvccpb.KeyValue) kv.KV {
+	return kv.KV{Key: string(pair.Key), Value: pair.Value, Created: schema.Revision(pair.CreateRevision), Modified: schema.Revision(pair.ModRevision)}
 }
 
 // Get reads a key linearizably, with the cluster's revision. An absent key has Modified 0.
-func (s *Store) Get(ctx context.Context, key string) (KV, schema.Revision, error) {
-	ctx, cancel := context.WithTimeout(ctx, tryTimeout)
+func (s *Store) Get(ctx context.Context, key string) (kv.KV, schema.Revision, error) {
+	ctx, cancel := context.WithTimeout(ctx, kv.RequestTimeout)
 	defer cancel()
 	resp, err := s.client.Get(ctx, key)
 	if err != nil {
-		return KV{}, 0, err
+		return kv.KV{}, 0, err
 	}
-	kv := KV{Key: key}
+	found := kv.KV{Key: key}
 	if len(resp.Kvs) > 0 {
-		kv = fromEtcd(resp.Kvs[0])
+		found = fromEtcd(resp.Kvs[0])
 	}
-	return kv, schema.Revision(resp.Header.Revision), nil
+	return found, schema.Revision(resp.Header.Revision), nil
 }
 
-// Lease keeps keys for as long as it is renewed.
-type Lease int64
-
-// ErrExpired is returned by Renew for a lease that is gone.
-var ErrExpired = errors.New("the lease has expired")
-
 // Grant makes a lease.
-func (s *Store) Grant(ctx context.Context, ttl time.Duration) (Lease, error) {
-	ctx, cancel := context.WithTimeout(ctx, tryTimeout)
+func (s *Store) Grant(ctx context.Context, ttl time.Duration) (kv.Lease, error) {
+	ctx, cancel := context.WithTimeout(ctx, kv.RequestTimeout)
 	defer cancel()
 	resp, err := s.client.Grant(ctx, int64(ttl.Seconds()))
 	if err != nil {
 		return 0, err
 	}
-	return Lease(resp.ID), nil
+	return kv.Lease(resp.ID), nil
 }
 
 // Renew restarts a lease's time.
-func (s *Store) Renew(ctx context.Context, lease Lease) error {
-	ctx, cancel := context.WithTimeout(ctx, tryTimeout)
+func (s *Store) Renew(ctx context.Context, lease kv.Lease) error {
+	ctx, cancel := context.WithTimeout(ctx, kv.RequestTimeout)
 	defer cancel()
 	_, err := s.client.KeepAliveOnce(ctx, clientv3.LeaseID(lease))
 	if errors.Is(err, rpctypes.ErrLeaseNotFound) {
-		return ErrExpired
+		return kv.ErrExpired
 	}
 	return err
 }
 
 // Revoke ends a lease and deletes its keys.
-func (s *Store) Revoke(ctx context.Context, lease Lease) error {
-	ctx, cancel := context.WithTimeout(ctx, tryTimeout)
+func (s *Store) Revoke(ctx context.Context, lease kv.Lease) error {
+	ctx, cancel := context.WithTimeout(ctx, kv.RequestTimeout)
 	defer cancel()
 	_, err := s.client.Revoke(ctx, clientv3.LeaseID(lease))
 	return err

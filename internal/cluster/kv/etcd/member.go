@@ -1,4 +1,4 @@
-package kv
+package etcd
 
 import (
 	"context"
@@ -21,10 +21,8 @@ import (
 	"go.uber.org/zap"
 
 	"hyades/internal/base/fault"
+	"hyades/internal/cluster/kv"
 )
-
-// MaxVoters is the most nodes that take part in consensus.
-const MaxVoters = 5
 
 // MemberConfig describes this node's etcd member.
 type MemberConfig struct {
@@ -32,7 +30,7 @@ type MemberConfig struct {
 	// Listen and Advertise are raft addresses, as HOST:PORT.
 	Listen, Advertise string
 	// Others are the members that exist already; none founds a cluster. Only the first start reads them.
-	Others []Member
+	Others []kv.Member
 	// Alone makes the member the only one of its cluster, whatever others there were.
 	Alone bool
 	// Memory is the node's, of which raft's log gets a share.
@@ -40,15 +38,6 @@ type MemberConfig struct {
 	// The files of the mutual TLS between members, and the name in every certificate.
 	CAFile, CertFile, KeyFile, ServerName string
 	Log                                   *slog.Logger
-}
-
-// Member is one of etcd's members.
-type Member struct {
-	ID uint64 `json:"id"`
-	// Name is empty until the member has started.
-	Name    string `json:"name"`
-	Address string `json:"address"`
-	Learner bool   `json:"learner,omitempty"`
 }
 
 func raftURL(address string) url.URL { return url.URL{Scheme: "https", Host: address} }
@@ -93,7 +82,7 @@ func (s *Store) Embed(cfg MemberConfig) error {
 		ClientCertAuth: true, SkipClientSANVerify: true,
 	}
 	c.TlsMinVersion = "TLS1.3"
-	c.MaxTxnOps, c.MaxRequestBytes = MaxOps+maxDeletes, maxRequestBytes
+	c.MaxTxnOps, c.MaxRequestBytes = kv.MaxOps+kv.MaxDeletes, maxRequestBytes
 	c.QuotaBackendBytes = fault.Limit(fault.StateQuota, quotaBytes)
 	// Heartbeats are most of what an idle node does. Five of them still fit in an election's second.
 	c.TickMs = 200
@@ -118,10 +107,10 @@ func (s *Store) Embed(cfg MemberConfig) error {
 
 // startEtcd tries again while the member that a new one asks has yet to hear of it. etcd has no value for that error.
 func startEtcd(c *embed.Config) (*embed.Etcd, error) {
-	const patience, pause = 10 * time.Second, 200 * time.Millisecond
+	const timeout, pause = 10 * time.Second, 200 * time.Millisecond
 	for start := time.Now(); ; time.Sleep(pause) {
 		etcd, err := embed.StartEtcd(c)
-		if err == nil || !strings.Contains(err.Error(), "error validating peerURLs") || time.Since(start) > patience {
+		if err == nil || !strings.Contains(err.Error(), "error validating peerURLs") || time.Since(start) > timeout {
 			return etcd, err
 		}
 	}
@@ -149,17 +138,17 @@ func (s *Store) Leader() string {
 func (s *Store) Stopped() <-chan struct{} { return s.stopped }
 
 // Members lists the members as this one knows them.
-func (s *Store) Members() []Member {
-	var members []Member
+func (s *Store) Members() []kv.Member {
+	var members []kv.Member
 	for _, m := range s.server().Cluster().Members() {
-		members = append(members, Member{uint64(m.ID), m.Name, strings.TrimPrefix(m.PeerURLs[0], "https://"), m.IsLearner})
+		members = append(members, kv.Member{ID: uint64(m.ID), Name: m.Name, Address: strings.TrimPrefix(m.PeerURLs[0], "https://"), Learner: m.IsLearner})
 	}
 	return members
 }
 
 // AddLearner announces a member that copies the state but does not vote yet.
 func (s *Store) AddLearner(ctx context.Context, address string) error {
-	ctx, cancel := context.WithTimeout(ctx, tryTimeout)
+	ctx, cancel := context.WithTimeout(ctx, kv.RequestTimeout)
 	defer cancel()
 	now := time.Now()
 	_, err := s.server().AddMember(ctx, *membership.NewMemberAsLearner("", types.URLs{raftURL(address)}, "", &now))
@@ -168,14 +157,14 @@ func (s *Store) AddLearner(ctx context.Context, address string) error {
 
 // HandOver makes another member the leader.
 func (s *Store) HandOver(ctx context.Context, to uint64) error {
-	ctx, cancel := context.WithTimeout(ctx, tryTimeout)
+	ctx, cancel := context.WithTimeout(ctx, kv.RequestTimeout)
 	defer cancel()
 	return s.server().MoveLeader(ctx, uint64(s.server().MemberID()), to)
 }
 
 // RemoveMember takes a member out.
 func (s *Store) RemoveMember(ctx context.Context, id uint64) error {
-	ctx, cancel := context.WithTimeout(ctx, tryTimeout)
+	ctx, cancel := context.WithTimeout(ctx, kv.RequestTimeout)
 	defer cancel()
 	_, err := s.server().RemoveMember(ctx, id)
 	return err
@@ -194,12 +183,12 @@ func (s *Store) Reached() bool {
 	}
 }
 
-// Seat makes this node's member a voter, known by the given raft address. It fails until the member has caught up.
-func (s *Store) Seat(ctx context.Context, address string) error {
+// Promote makes this node's member a voter, known by the given raft address. It fails until the member has caught up.
+func (s *Store) Promote(ctx context.Context, address string) error {
 	if !s.Reached() {
 		return errors.New("no leader has been found")
 	}
-	ctx, cancel := context.WithTimeout(ctx, tryTimeout)
+	ctx, cancel := context.WithTimeout(ctx, kv.RequestTimeout)
 	defer cancel()
 	server, url := s.server(), raftURL(address)
 	self := server.Cluster().Member(server.MemberID())

@@ -1,8 +1,7 @@
-package kv
+package etcd
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
@@ -10,18 +9,16 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"hyades/internal/base/schema"
+	"hyades/internal/cluster/kv"
 )
 
 // firstKey sorts before every key. As the end of a range it means "no end".
 const firstKey = "\x00"
 
-// ErrCompacted ends a watch whose next changes are no longer kept.
-var ErrCompacted = errors.New("the changes have been compacted")
-
 // Load reads, in key order, every key that does not have a prefix. It is one
 // request, so that no compaction can come between its parts.
-func (s *Store) Load(ctx context.Context, except string) ([]KV, schema.Revision, error) {
-	ctx, cancel := context.WithTimeout(ctx, 10*tryTimeout)
+func (s *Store) Load(ctx context.Context, except string) ([]kv.KV, schema.Revision, error) {
+	ctx, cancel := context.WithTimeout(ctx, 10*kv.RequestTimeout)
 	defer cancel()
 	resp, err := s.client.Txn(ctx).Then(
 		clientv3.OpGet(firstKey, clientv3.WithRange(except)),
@@ -30,48 +27,48 @@ func (s *Store) Load(ctx context.Context, except string) ([]KV, schema.Revision,
 	if err != nil {
 		return nil, 0, err
 	}
-	var kvs []KV
+	var kvs []kv.KV
 	for _, part := range resp.Responses {
-		for _, kv := range part.GetResponseRange().Kvs {
-			kvs = append(kvs, fromEtcd(kv))
+		for _, pair := range part.GetResponseRange().Kvs {
+			kvs = append(kvs, fromEtcd(pair))
 		}
 	}
 	return kvs, schema.Revision(resp.Header.Revision), nil
 }
 
-// Watch is the changes to every key, from one member. It uses etcd's stream directly,
+// watch is the changes to every key, from one member. It uses etcd's stream directly,
 // because the client's watcher buffers without bound, and reconnects only when a connection breaks.
-type Watch struct {
+type watch struct {
 	store  *Store
 	stream pb.Watch_WatchClient
 }
 
 // Watch follows the changes after a revision, until ctx ends. On a node without a vote, each goes to the next voter.
-func (s *Store) Watch(ctx context.Context, after schema.Revision) (*Watch, error) {
+func (s *Store) Watch(ctx context.Context, after schema.Revision) (kv.Watch, error) {
 	stream, err := s.watches.Watch(ctx)
 	if err != nil {
 		return nil, err
 	}
 	create := &pb.WatchCreateRequest{Key: []byte(firstKey), RangeEnd: []byte(firstKey), StartRevision: int64(after) + 1}
 	err = stream.Send(&pb.WatchRequest{RequestUnion: &pb.WatchRequest_CreateRequest{CreateRequest: create}})
-	return &Watch{s, stream}, err
+	return &watch{s, stream}, err
 }
 
 // Next waits for the next changes, which come in order and in whole transactions.
-func (w *Watch) Next() ([]KV, error) {
+func (w *watch) Next() ([]kv.KV, error) {
 	for {
 		resp, err := w.stream.Recv()
 		switch {
 		case err != nil:
 			return nil, err
 		case resp.CompactRevision != 0:
-			return nil, ErrCompacted
+			return nil, kv.ErrCompacted
 		case resp.Canceled:
 			return nil, fmt.Errorf("the watch was cancelled: %s", resp.CancelReason)
 		case len(resp.Events) == 0:
 			continue
 		}
-		kvs := make([]KV, len(resp.Events))
+		kvs := make([]kv.KV, len(resp.Events))
 		for i, event := range resp.Events {
 			kvs[i] = fromEtcd(event.Kv)
 			kvs[i].Deleted = event.Type == mvccpb.Event_DELETE

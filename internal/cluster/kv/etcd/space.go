@@ -1,4 +1,4 @@
-package kv
+package etcd
 
 import (
 	"context"
@@ -11,6 +11,7 @@ import (
 	"go.etcd.io/etcd/server/v3/storage/mvcc"
 
 	"hyades/internal/base/schema"
+	"hyades/internal/cluster/kv"
 )
 
 // A member's file is mapped into memory, and every compaction reads all of it. So the file
@@ -69,7 +70,7 @@ func (h *History) Bytes() int64 { return h.readings[len(h.readings)-1].Written -
 
 // Compact forgets etcd's history before a revision, and returns when this node's member has.
 func (s *Store) Compact(ctx context.Context, before schema.Revision) error {
-	ctx, cancel := context.WithTimeout(ctx, tryTimeout)
+	ctx, cancel := context.WithTimeout(ctx, kv.RequestTimeout)
 	defer cancel()
 	_, err := s.server().Compact(ctx, &pb.CompactionRequest{Revision: int64(before), Physical: true})
 	if errors.Is(err, mvcc.ErrCompacted) {
@@ -122,7 +123,7 @@ func (s *Store) OverQuota() bool { return len(s.spaceAlarms()) > 0 }
 
 // Disarm clears every member's alarm. One whose file is still too large raises it again at its next put.
 func (s *Store) Disarm(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, tryTimeout)
+	ctx, cancel := context.WithTimeout(ctx, kv.RequestTimeout)
 	defer cancel()
 	for _, alarm := range s.spaceAlarms() {
 		request := &pb.AlarmRequest{Action: pb.AlarmRequest_DEACTIVATE, MemberID: alarm.MemberID, Alarm: alarm.Alarm}
