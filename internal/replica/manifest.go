@@ -46,7 +46,7 @@ type manifest struct {
 // Dated returns the extracts that this node can serve without a quorum, and when they were last known to be current. It is nil if there are none.
 func (r *Replica) Dated() (*catalog.Snapshot, time.Time) {
 	m := r.manifest.Load()
-	if m.snapshot == nil || len(m.snapshot.Extracts()) == 0 {
+	if m.snapshot == nil || len(m.snapshot.MaterializedTables()) == 0 {
 		return nil, time.Time{}
 	}
 	return m.snapshot.WithRightsOf(r.cfg.Catalog.LatestRights()), m.Current
@@ -117,7 +117,7 @@ func (r *Replica) awaitRenewal(ctx context.Context, version schema.Revision) {
 	due := time.After(contactInterval)
 	for {
 		s, changed := r.cfg.Catalog.Watch()
-		if len(s.Extracts()) == 0 {
+		if len(s.MaterializedTables()) == 0 {
 			changed = nil
 		} else if s.Version != version {
 			changed, due = nil, time.After(redefinePause)
@@ -149,7 +149,7 @@ func (r *Replica) saveRights() (schema.Revision, error) {
 
 // adoptRights gives a manifest that is not yet published a snapshot's rights, if it has extracts and earlier ones.
 func (m *manifest) adoptRights(latest *catalog.Snapshot) (changed bool) {
-	if m.snapshot == nil || len(m.snapshot.Extracts()) == 0 || latest.RightsVersion() <= m.snapshot.RightsVersion() {
+	if m.snapshot == nil || len(m.snapshot.MaterializedTables()) == 0 || latest.RightsVersion() <= m.snapshot.RightsVersion() {
 		return false
 	}
 	m.snapshot = m.snapshot.WithRightsOf(latest)
@@ -170,7 +170,7 @@ func (r *Replica) saveManifest(m *manifest) error {
 
 // heldExtracts lists the extracts that a manifest's snapshot can read.
 func heldExtracts(s *catalog.Snapshot) []*schema.Table {
-	return slices.DeleteFunc(slices.Clone(s.Extracts()), func(t *schema.Table) bool { return s.Head(t.Generation).Revision == 0 })
+	return slices.DeleteFunc(slices.Clone(s.MaterializedTables()), func(t *schema.Table) bool { return s.Head(t.Generation).Revision == 0 })
 }
 
 func (r *Replica) renewManifest(ctx context.Context) error {
@@ -185,9 +185,9 @@ func (r *Replica) renewManifest(ctx context.Context) error {
 	old := r.manifest.Load()
 	m, whole := *old, r.wholeExtracts(s)
 	m.Current, m.confirmed, m.replaced = asked, s.Revision, make(chan struct{})
-	changed := len(s.Extracts()) > 0
+	changed := len(s.MaterializedTables()) > 0
 	if was := old.snapshot; was != nil {
-		changed = was.Version != s.Version && (changed || len(was.Extracts()) > 0) ||
+		changed = was.Version != s.Version && (changed || len(was.MaterializedTables()) > 0) ||
 			!slices.EqualFunc(heldExtracts(was), whole, func(a, b *schema.Table) bool { return a.ID == b.ID && was.Head(a.Generation) == s.Head(b.Generation) })
 	}
 	if changed {
@@ -221,7 +221,7 @@ func (r *Replica) renewManifest(ctx context.Context) error {
 
 // wholeExtracts lists the extracts of which this node has a ready copy of every zone.
 func (r *Replica) wholeExtracts(s *catalog.Snapshot) []*schema.Table {
-	return slices.DeleteFunc(slices.Clone(s.Extracts()), func(t *schema.Table) bool {
+	return slices.DeleteFunc(slices.Clone(s.MaterializedTables()), func(t *schema.Table) bool {
 		m := s.ZoneMap(t)
 		return slices.ContainsFunc(m.Zones(), func(zone schema.Zone) bool { return !slices.Contains(m.Ready(zone), r.cfg.Self) })
 	})

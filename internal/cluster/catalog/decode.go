@@ -56,7 +56,11 @@ func leastMemory(nodes map[schema.NodeID]Node) (least int64) {
 // own returns a map that may be changed, having copied it if earlier snapshots still share it.
 func own[K comparable, V any](b *builder, kind string, m *map[K]V) map[K]V {
 	if !b.copied[kind] {
-		*m, b.copied[kind] = maps.Clone(*m), true
+		*m = maps.Clone(*m)
+		if *m == nil {
+			*m = map[K]V{}
+		}
+		b.copied[kind] = true
 	}
 	return *m
 }
@@ -122,18 +126,8 @@ func (b *builder) apply(kv kv.KV) error {
 		return storeWith(own(b, kind, &b.counters), schema.GenerationID(id), kv, func(c *Counter) { c.modified = kv.Modified })
 	case sourceKind:
 		return store(b.ownDefinitions().sources, schema.SourceID(id), kv)
-	case freshnessKind:
-		return storeWith(own(b, kind, &b.freshness), schema.RelationID(id), kv, func(f *Freshness) { f.modified = kv.Modified })
-	case refreshKind:
-		return store(own(b, kind, &b.refreshes), id, kv)
-	case jobKind:
-		return storeWith(own(b, kind, &b.jobs), id, kv, func(j *Job) { j.Bytes = len(kv.Value) })
 	case tailKind:
 		return store(own(b, kind, &b.tails), schema.RelationID(id), kv)
-	case progressKind:
-		return storeWith(own(b, kind, &b.progress), schema.RelationID(id), kv, func(p *Progress) { p.modified = kv.Modified })
-	case subscriptionKind:
-		return store(own(b, kind, &b.subscriptions), kv.Key, kv)
 	case taskKind:
 		return storeWith(own(b, kind, &b.tasks), id, kv, func(t *Task) { t.queued, t.bytes = kv.Created, chargeOf(kv) })
 	case claimKind:
@@ -160,7 +154,10 @@ func (b *builder) apply(kv kv.KV) error {
 	case turnKind:
 		return storeWith(own(b, kind, &b.turns), id, kv, func(t *Turn) { t.taken = kv.Created })
 	}
-	return nil
+	if apply := spaces[kind]; apply != nil {
+		return apply(b, name, kv)
+	}
+	return nil // a key that the mirror leaves out, or that a later release has added
 }
 
 func (b *builder) applyFlags() {

@@ -21,16 +21,16 @@ type definitions struct {
 	sources   map[schema.SourceID]*schema.Source
 
 	// These are derived by index.
-	roleIDs     map[schema.RoleID]*schema.Role
-	names       map[schema.Name]schema.RelationID
-	generations map[schema.GenerationID]*schema.Table
-	indexes     map[schema.RelationID][]*schema.Table
-	references  map[schema.RelationID][]Reference
-	owned       map[schema.RelationID][]*schema.Sequence
-	usedBy      map[schema.RelationID][]schema.RelationID
-	states      map[schema.RelationID]*schema.Table
-	extracts    []*schema.Table
-	streams     []*schema.Table
+	roleIDs      map[schema.RoleID]*schema.Role
+	names        map[schema.Name]schema.RelationID
+	generations  map[schema.GenerationID]*schema.Table
+	indexes      map[schema.RelationID][]*schema.Table
+	references   map[schema.RelationID][]Reference
+	owned        map[schema.RelationID][]*schema.Sequence
+	usedBy       map[schema.RelationID][]schema.RelationID
+	states       map[schema.RelationID]*schema.Table
+	materialized []*schema.Table
+	numbered     []*schema.Table
 	// keys gives the table of each key that has no index, whose name is taken all the same.
 	keys  map[schema.Name]*schema.Table
 	clash bool // two things have one name
@@ -80,10 +80,10 @@ func (d *definitions) index() {
 			d.references[key.Parent] = append(d.references[key.Parent], Reference{t, key})
 		}
 		if t.Kind.Materialized() {
-			d.extracts = append(d.extracts, t)
+			d.materialized = append(d.materialized, t)
 		}
 		if t.Kind.Numbered() {
-			d.streams = append(d.streams, t)
+			d.numbered = append(d.numbered, t)
 		}
 		for _, used := range Uses(t) {
 			d.usedBy[used] = append(d.usedBy[used], id)

@@ -3,44 +3,54 @@ package catalog
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"hyades/internal/base/schema"
 )
 
-// The key layout, which is a storage format. Values are JSON.
+// The key layout, which is a storage format. Values are JSON. Higher packages add prefixes of their own; see Space.
 const (
 	clusterKey = "cluster" // clusterInfo
 	versionKey = "version" // written by every change of definitions
 	epochKey   = "epoch"   // counts the starts of nodes
 	sweptKey   = "swept"   // outcomes of transactions based on earlier revisions are gone
 
-	schemaKind       = "schema"       // /name
-	tableKind        = "table"        // /id: schema.Table
-	viewKind         = "view"         // /id: schema.View
-	sequenceKind     = "sequence"     // /id: schema.Sequence
-	counterKind      = "counter"      // /generation: Counter
-	userKind         = "user"         // /name: schema.Role
-	accessKind       = "access"       // /object's key: schema.Access
-	headKind         = "head"         // /generation: Head
-	logKind          = "log"          // /generation/previous revision: Record
-	mapKind          = "map"          // /zones/copies/owner: placement.Map
-	nodeKind         = "node"         // /id: Node
-	aliveKind        = "alive"        // /id, leased
-	staleKind        = "stale"        // /id
-	fullKind         = "full"         // /id
-	intentKind       = "stage"        // /commit: Intent
-	turnKind         = "turn"         // /id, leased: Turn
-	sourceKind       = "source"       // /id: schema.Source
-	freshnessKind    = "fresh"        // /extract: Freshness
-	refreshKind      = "refresh"      // /id: Refresh
-	taskKind         = "task"         // /id: Task
-	claimKind        = "claim"        // /task, leased: Claim
-	tailKind         = "tail"         // /stream: Tail
-	progressKind     = "progress"     // /engine: Progress
-	subscriptionKind = "subscription" // /stream/role/name: Subscription
-	jobKind          = "job"          // /id: Job
-	outcomeKind      = "outcome"      // /base revision/id
+	schemaKind   = "schema"   // /name
+	tableKind    = "table"    // /id: schema.Table
+	viewKind     = "view"     // /id: schema.View
+	sequenceKind = "sequence" // /id: schema.Sequence
+	counterKind  = "counter"  // /generation: Counter
+	userKind     = "user"     // /name: schema.Role
+	accessKind   = "access"   // /object's key: schema.Access
+	headKind     = "head"     // /generation: Head
+	logKind      = "log"      // /generation/previous revision: Record
+	mapKind      = "map"      // /zones/copies/owner: placement.Map
+	nodeKind     = "node"     // /id: Node
+	aliveKind    = "alive"    // /id, leased
+	staleKind    = "stale"    // /id
+	fullKind     = "full"     // /id
+	intentKind   = "stage"    // /commit: Intent
+	turnKind     = "turn"     // /id, leased: Turn
+	sourceKind   = "source"   // /id: schema.Source
+	taskKind     = "task"     // /id: Task
+	claimKind    = "claim"    // /task, leased: Claim
+	tailKind     = "tail"     // /table: Tail
+	outcomeKind  = "outcome"  // /base revision/id
 )
+
+// prefixes has the first segment of every key that is in use.
+var prefixes = []string{
+	clusterKey, versionKey, epochKey, sweptKey, schemaKind, tableKind, viewKind, sequenceKind, counterKind, userKind, accessKind, headKind, logKind,
+	mapKind, nodeKind, aliveKind, staleKind, fullKind, intentKind, turnKind, taskKind, claimKind, tailKind, outcomeKind,
+}
+
+// reservePrefix panics, as the program starts, if two packages would share keys.
+func reservePrefix(prefix string) {
+	if slices.Contains(prefixes, prefix) {
+		panic("catalog: the key prefix " + prefix + " is in use")
+	}
+	prefixes = append(prefixes, prefix)
+}
 
 type clusterInfo struct {
 	Format int    `json:"format"`

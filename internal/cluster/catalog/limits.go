@@ -280,17 +280,18 @@ func (s *Snapshot) checkCounter(name string, kv kv.KV) error {
 		WithHint("Commit the sequence before drawing from it. The others are forgotten after %v.", abandonedCounterAge)
 }
 
-// clipped returns an error that is short enough to keep in a record: a message may quote a value of any size.
-func clipped(e *sqlerr.Error) *sqlerr.Error {
+// ClipError returns an error that is short enough to keep in a record: a message may quote a value of any size.
+func ClipError(e *sqlerr.Error) *sqlerr.Error {
 	if e == nil {
 		return nil
 	}
 	c := *e
-	c.Message, c.Detail, c.Hint, c.Where = clip(c.Message), clip(c.Detail), clip(c.Hint), clip(c.Where)
+	c.Message, c.Detail, c.Hint, c.Where = Clip(c.Message), Clip(c.Detail), Clip(c.Hint), Clip(c.Where)
 	return &c
 }
 
-func clip(text string) string {
+// Clip is ClipError for one message.
+func Clip(text string) string {
 	if len(text) <= maxErrorBytes {
 		return text
 	}

@@ -99,5 +99,5 @@ func (d *definitions) consistent() bool {
 			return false
 		}
 	}
-	return !d.clash && d.rolesExist() && !slices.ContainsFunc(d.extracts, func(t *schema.Table) bool { return t.Extract.Derived == nil && d.sources[t.Extract.Source] == nil })
+	return !d.clash && d.rolesExist() && !slices.ContainsFunc(d.materialized, func(t *schema.Table) bool { return t.Extract.Derived == nil && d.sources[t.Extract.Source] == nil })
 }

@@ -39,15 +39,11 @@ type Snapshot struct {
 	intents   map[schema.CommitID]Intent
 	turns     map[int64]Turn
 	counters  map[schema.GenerationID]Counter
-	freshness map[schema.RelationID]Freshness
-	refreshes map[int64]Refresh
-	jobs      map[int64]Job
 	tasks     map[int64]Task
 	claims    map[int64]Claim
-
-	tails         map[schema.RelationID]Tail
-	progress      map[schema.RelationID]Progress
-	subscriptions map[string]Subscription // by key
+	tails     map[schema.RelationID]Tail
+	// spaces has, for the prefix of each Space[K, V], a map[K]Entry[V].
+	spaces map[string]any
 }
 
 type history struct {
@@ -62,23 +58,18 @@ type versionedMap struct {
 
 func emptySnapshot() *Snapshot {
 	return &Snapshot{
-		definitions:   emptyDefinitions(),
-		charges:       map[string]int64{},
-		histories:     map[schema.GenerationID]history{},
-		zoneMaps:      map[schema.Layout]versionedMap{},
-		loads:         map[schema.NodeID]int{},
-		nodes:         map[schema.NodeID]Node{},
-		intents:       map[schema.CommitID]Intent{},
-		turns:         map[int64]Turn{},
-		counters:      map[schema.GenerationID]Counter{},
-		freshness:     map[schema.RelationID]Freshness{},
-		refreshes:     map[int64]Refresh{},
-		jobs:          map[int64]Job{},
-		tasks:         map[int64]Task{},
-		claims:        map[int64]Claim{},
-		tails:         map[schema.RelationID]Tail{},
-		progress:      map[schema.RelationID]Progress{},
-		subscriptions: map[string]Subscription{},
+		definitions: emptyDefinitions(),
+		charges:     map[string]int64{},
+		histories:   map[schema.GenerationID]history{},
+		zoneMaps:    map[schema.Layout]versionedMap{},
+		loads:       map[schema.NodeID]int{},
+		nodes:       map[schema.NodeID]Node{},
+		intents:     map[schema.CommitID]Intent{},
+		turns:       map[int64]Turn{},
+		counters:    map[schema.GenerationID]Counter{},
+		tasks:       map[int64]Task{},
+		claims:      map[int64]Claim{},
+		tails:       map[schema.RelationID]Tail{},
 	}
 }
 

@@ -62,11 +62,9 @@ func (t *Txn) Redefine(next *Snapshot) {
 	putChanges(&t.raw, t.base.sequences, next.sequences, func(id schema.RelationID) string { return idKey(sequenceKind, id) })
 	putChanges(&t.raw, t.base.sources, next.sources, func(id schema.SourceID) string { return idKey(sourceKind, id) })
 	t.deleteCounters(next)
-	t.followStreams(next)
-	for _, old := range t.base.extracts {
-		if next.tables[old.ID] == nil {
-			t.raw.Delete(idKey(freshnessKind, old.ID))
-		}
+	t.deleteTails(next)
+	for _, hook := range redefineHooks {
+		hook(t, next)
 	}
 	for id, old := range t.base.tables {
 		if now := next.tables[id]; now == nil || now.Generation != old.Generation {

@@ -8,6 +8,8 @@ import (
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/cluster/catalog"
+	"hyades/internal/feature/extract"
+	"hyades/internal/feature/stream"
 )
 
 // Format is the version of a backup: its Contents, and its files of rows.
@@ -88,7 +90,7 @@ type Definitions struct {
 	Roles     []*schema.Role   `json:"users"`
 	Access    []*schema.Access `json:"access,omitempty"`
 
-	Subscriptions []catalog.Subscription `json:"subscriptions,omitempty"`
+	Subscriptions []stream.Subscription `json:"subscriptions,omitempty"`
 }
 
 // Table is a table, an index or an extract.
@@ -99,9 +101,9 @@ type Table struct {
 
 // tableState is the members that a backup adds to a table's definition.
 type tableState struct {
-	Freshness catalog.Freshness `json:"freshness,omitzero"`
+	Freshness extract.Freshness `json:"freshness,omitzero"`
 	Tail      catalog.Tail      `json:"tail,omitzero"`
-	Progress  *catalog.Progress `json:"progress,omitempty"`
+	Progress  *stream.Progress  `json:"progress,omitempty"`
 }
 
 // MarshalJSON writes the definition and the state as one object.

@@ -14,6 +14,8 @@ import (
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/cluster/catalog"
+	"hyades/internal/feature/extract"
+	"hyades/internal/feature/stream"
 	"hyades/internal/format/database"
 	"hyades/internal/format/pgcopy"
 	"hyades/internal/sql/dml"
@@ -166,17 +168,17 @@ func (d *Definitions) complete(set *dml.Set) {
 		}
 		for _, t := range d.Tables {
 			if t.Kind.Materialized() {
-				txn.PutFreshness(t.ID, t.Freshness)
+				extract.PutFreshness(txn, t.ID, t.Freshness)
 			}
 			if t.Kind.Numbered() {
 				txn.PutTail(t.ID, t.Tail)
 			}
 			if t.Progress != nil {
-				txn.PutProgress(t.ID, *t.Progress)
+				stream.PutProgress(txn, t.ID, *t.Progress)
 			}
 		}
 		for _, subscription := range d.Subscriptions {
-			txn.PutSubscription(subscription)
+			stream.PutSubscription(txn, subscription)
 		}
 	})
 }

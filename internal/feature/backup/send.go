@@ -17,6 +17,8 @@ import (
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/cluster/catalog"
 	"hyades/internal/exec"
+	"hyades/internal/feature/extract"
+	"hyades/internal/feature/stream"
 	"hyades/internal/query/parse"
 	"hyades/internal/query/sqltext"
 	"hyades/internal/sql/session"
@@ -78,11 +80,11 @@ func (s service) send(ctx context.Context, st session.Statement, req Request) er
 }
 
 func (s service) definitions(snapshot *catalog.Snapshot, sealer certs.Sealer) (Definitions, error) {
-	d := Definitions{Schemas: snapshot.Schemas(), Views: snapshot.Views(), Roles: snapshot.Roles(), Access: snapshot.Accesses(), Subscriptions: snapshot.Subscriptions()}
+	d := Definitions{Schemas: snapshot.Schemas(), Views: snapshot.Views(), Roles: snapshot.Roles(), Access: snapshot.Accesses(), Subscriptions: stream.Subscriptions(snapshot)}
 	for _, t := range snapshot.Tables() {
-		saved := Table{t, tableState{Freshness: snapshot.Freshness(t.ID), Tail: snapshot.Tail(t.ID)}}
+		saved := Table{t, tableState{Freshness: extract.FreshnessOf(snapshot, t.ID), Tail: snapshot.Tail(t.ID)}}
 		if t.Kind == schema.EngineTable {
-			saved.Progress = new(snapshot.Progress(t))
+			saved.Progress = new(stream.ProgressOf(snapshot, t))
 		}
 		d.Tables = append(d.Tables, saved)
 	}

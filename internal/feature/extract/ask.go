@@ -11,6 +11,7 @@ import (
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/cluster/catalog"
+	"hyades/internal/cluster/task"
 	"hyades/internal/query/parse"
 	"hyades/internal/replica"
 	"hyades/internal/sql/ddl"
@@ -59,13 +60,13 @@ func unknownOutcome(id int64) error {
 func (s *Service) await(ctx context.Context, call session.Statement, id int64) error {
 	for shown := ""; ; {
 		snapshot, changed := s.Catalog.Watch()
-		record, known := snapshot.Refresh(id)
+		record, known := refreshes.Get(snapshot, id)
 		switch {
 		case !known || s.Catalog.CutOff():
 			return unknownOutcome(id)
 		case record.Error != nil:
 			return record.Error
-		case record.State == catalog.Done:
+		case record.State == task.Done:
 			for _, step := range record.Steps {
 				for _, note := range step.Notes {
 					call.Notice(sqlerr.New(sqlerr.SuccessfulCompletion, "extract %s: %s", step.Name, note))
@@ -95,8 +96,8 @@ func (s *Service) await(ctx context.Context, call session.Statement, id int64) e
 	}
 }
 
-func progress(record catalog.Refresh) string {
-	if record.State == catalog.Queued {
+func progress(record refreshRecord) string {
+	if record.State == task.Queued {
 		return "queued"
 	}
 	var read int64
@@ -104,9 +105,9 @@ func progress(record catalog.Refresh) string {
 	ready := 0
 	for _, step := range record.Steps {
 		read += step.Read
-		if step.State == catalog.Running {
+		if step.State == task.Running {
 			running = append(running, step.Name+" on "+step.Node)
-		} else if step.State == catalog.Ready {
+		} else if step.State == stepReady {
 			ready++
 		}
 	}
@@ -134,10 +135,10 @@ func (s *Service) cancel(ctx context.Context, id int64, cause *sqlerr.Error) err
 		if err != nil || !snapshot.HasTask(id) {
 			return err
 		}
-		record, _ := snapshot.Refresh(id)
+		record, _ := refreshes.Get(snapshot, id)
 		txn := s.Catalog.Begin(snapshot)
 		txn.EndTask(id)
-		txn.PutRefresh(ended(record, catalog.Cancelled, cause))
+		putRefresh(txn, ended(record, task.Cancelled, cause))
 		if _, err := s.Catalog.Apply(ctx, txn); err != nil {
 			return err
 		}
@@ -152,12 +153,12 @@ func (s *Service) cancelAll(ctx context.Context, d *ddl.Definer, call session.St
 	}
 	found := false
 	for _, t := range d.Snapshot.Tasks() {
-		record, isRefresh := d.Snapshot.Refresh(t.ID)
-		named := t.ID == st.ID || slices.ContainsFunc(record.Steps, func(step catalog.RefreshStep) bool {
+		record, isRefresh := refreshes.Get(d.Snapshot, t.ID)
+		named := t.ID == st.ID || slices.ContainsFunc(record.Steps, func(step refreshStep) bool {
 			return slices.ContainsFunc(targets, func(t target) bool { return t.ID == step.Extract })
 		})
 		if isRefresh && named {
-			if !d.Rights().Superuser() && record.User != call.User() && slices.ContainsFunc(record.Steps, func(step catalog.RefreshStep) bool {
+			if !d.Rights().Superuser() && record.User != call.User() && slices.ContainsFunc(record.Steps, func(step refreshStep) bool {
 				return !d.Rights().Has(schema.Object{Relation: step.Extract}, schema.Refresh)
 			}) {
 				return sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied to cancel refresh %d", t.ID).WithDetail("It needs REFRESH on each of its extracts.")

@@ -10,7 +10,6 @@ import (
 	"hyades/internal/base/lists"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
-	"hyades/internal/cluster/catalog"
 	"hyades/internal/cluster/placement"
 	"hyades/internal/format/database"
 	"hyades/internal/sql/ddl"
@@ -57,7 +56,7 @@ func (j *job) fromDatabase(ctx context.Context) error {
 	if !done && err == nil {
 		err = j.copyAll(ctx, q, fields)
 	}
-	j.step(func(step *catalog.RefreshStep) {
+	j.step(func(step *refreshStep) {
 		step.Nulled = j.db.Nulled
 		if j.db.Nulled > 0 {
 			step.Notes = append(step.Notes, fmt.Sprintf("zero dates that became NULL: %d", j.db.Nulled))

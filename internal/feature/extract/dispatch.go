@@ -121,7 +121,7 @@ func (r *refresh) offer(ctx context.Context, h *harvest, sub subtask) error {
 		r.busy[node]--
 		r.mu.Unlock()
 		if answer.Outcomes != nil {
-			r.note(lists.Map(answer.Outcomes, func(o outcome) catalog.RefreshStep { return o.Step })...)
+			r.note(lists.Map(answer.Outcomes, func(o outcome) refreshStep { return o.Step })...)
 			h.mu.Lock()
 			defer h.mu.Unlock()
 			h.outcomes, h.callIns = append(h.outcomes, answer.Outcomes...), append(h.callIns, callIn)

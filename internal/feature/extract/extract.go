@@ -57,6 +57,9 @@ func New(cfg Config) *Service {
 	s.outcomes = promauto.With(cfg.Metrics).NewCounterVec(prometheus.CounterOpts{
 		Name: "hyades_refreshes_total", Help: "Refreshes that this node owned, by outcome: done or failed.",
 	}, []string{"outcome"})
+	promauto.With(cfg.Metrics).NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "hyades_extracts_failing", Help: "Extracts whose last refresh failed.",
+	}, func() float64 { return float64(countFailing(cfg.Catalog.Latest())) })
 	cfg.Sessions.RegisterFeature(s.execute)
 	cfg.Tasks.Handle(taskKind, s.own)
 	subtaskCall.Handle(cfg.Mesh, s.work)

@@ -11,7 +11,6 @@ import (
 
 	"hyades/internal/base/batch"
 	"hyades/internal/base/sqlerr"
-	"hyades/internal/cluster/catalog"
 	"hyades/internal/format/datafile"
 	"hyades/internal/format/pgcopy"
 	"hyades/internal/storage/store"
@@ -58,7 +57,7 @@ func (j *job) fromFiles(ctx context.Context) (err error) {
 	err = j.loadFiles(ctx, files, datafile.Sample)
 	if errors.Is(err, datafile.ErrSample) {
 		j.set.RollBack(start)
-		j.step(func(step *catalog.RefreshStep) { step.Read = 0 })
+		j.step(func(step *refreshStep) { step.Read = 0 })
 		err = j.loadFiles(ctx, files, datafile.AllRows)
 	}
 	if e, ok := errors.AsType[*sqlerr.Error](err); ok && e.Row > 0 {
@@ -90,7 +89,7 @@ func (j *job) loadFiles(ctx context.Context, files *datafile.Files, depth datafi
 		return datafile.ErrSample
 	}
 	if err == nil {
-		j.step(func(step *catalog.RefreshStep) { step.Notes = firstNotes(plan.Notes()) })
+		j.step(func(step *refreshStep) { step.Notes = firstNotes(plan.Notes()) })
 	}
 	return err
 }

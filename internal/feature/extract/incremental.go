@@ -16,7 +16,6 @@ import (
 	"hyades/internal/base/lists"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
-	"hyades/internal/cluster/catalog"
 	"hyades/internal/format/database"
 	"hyades/internal/format/pgvalue"
 )
@@ -40,8 +39,8 @@ func (j *job) increment(ctx context.Context, q *database.Query) (done bool, err 
 			return false, err
 		}
 	}
-	j.step(func(step *catalog.RefreshStep) { step.Mode = modeIncremental })
-	fresh := j.set.Base().Freshness(j.want.ID)
+	j.step(func(step *refreshStep) { step.Mode = modeIncremental })
+	fresh := FreshnessOf(j.set.Base(), j.want.ID)
 	verify := time.Since(fresh.Verified) >= j.rules.verify
 	marks := []string{lastRefreshMark, j.db.Literal(schema.Of(schema.TimestampTZ), fresh.Refreshed.UTC().Format(time.DateTime)+"+00")}
 	var watermark string
@@ -125,7 +124,7 @@ func (j *job) remove(ctx context.Context, query string) error {
 		return err
 	}
 	n, err := j.mirror().Remove(ctx, keys)
-	j.step(func(step *catalog.RefreshStep) { step.Removed += n })
+	j.step(func(step *refreshStep) { step.Removed += n })
 	return err
 }
 
@@ -146,7 +145,7 @@ func (j *job) reconcile(ctx context.Context, q *database.Query, filter database.
 		return err
 	}
 	added, removed, err := j.mirror().Reconcile(ctx, rows, complete)
-	j.step(func(step *catalog.RefreshStep) { step.Added, step.Removed = step.Added+added, step.Removed+removed })
+	j.step(func(step *refreshStep) { step.Added, step.Removed = step.Added+added, step.Removed+removed })
 	return err
 }
 
@@ -177,13 +176,13 @@ func (j *job) verify(ctx context.Context, q *database.Query) (done bool, err err
 			return false, err
 		}
 	}
-	j.step(func(step *catalog.RefreshStep) { step.Mode = modeVerified })
+	j.step(func(step *refreshStep) { step.Mode = modeVerified })
 	return j.rows() == all, nil
 }
 
 // rows counts the extract's rows as they now are.
 func (j *job) rows() int64 {
-	step := j.step(func(*catalog.RefreshStep) {})
+	step := j.step(func(*refreshStep) {})
 	return rowsOf(j.set.Base(), j.want.ID) + step.Added - step.Removed
 }
 

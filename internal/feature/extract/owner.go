@@ -34,7 +34,7 @@ type refresh struct {
 	claim catalog.Claim
 
 	mu      sync.Mutex
-	record  catalog.Refresh
+	record  refreshRecord
 	unsaved bool
 	// busy counts this refresh's subtasks on each node.
 	busy map[schema.NodeID]int
@@ -43,7 +43,7 @@ type refresh struct {
 // own is the handler of a refresh's task.
 func (s *Service) own(ctx context.Context, t catalog.Task, claim catalog.Claim) error {
 	r := &refresh{Service: s, task: t, claim: claim, busy: map[schema.NodeID]int{}}
-	r.record, _ = s.Catalog.Latest().Refresh(t.ID)
+	r.record, _ = refreshes.Get(s.Catalog.Latest(), t.ID)
 	if err := json.Unmarshal(t.Body, &r.request); err != nil {
 		return r.fail(ctx, err)
 	}
@@ -64,7 +64,7 @@ func (s *Service) own(ctx context.Context, t catalog.Task, claim catalog.Claim) 
 		err = session.Guard(func() error { return r.attempt(ctx) })
 		switch {
 		case err == nil:
-			s.outcomes.WithLabelValues(string(catalog.Done)).Inc()
+			s.outcomes.WithLabelValues(string(task.Done)).Inc()
 			s.Log.Info("refreshed", "refresh", t.ID, "extracts", len(r.record.Steps), "took", time.Since(r.record.Requested).Round(time.Millisecond))
 			return nil
 		case ctx.Err() != nil || errors.Is(err, task.ErrLost):
@@ -85,8 +85,8 @@ func (r *refresh) attempt(ctx context.Context) error {
 	if r.record.User == "" { // nobody asked for one that has been dropped since
 		r.Targets = slices.DeleteFunc(r.Targets, func(t target) bool { return snapshot.TableByID(t.ID) == nil })
 	}
-	r.update(func(record *catalog.Refresh) {
-		record.State, record.Owner, record.Steps = catalog.Running, r.Name, stepsOf(withDependents(snapshot, r.Targets))
+	r.update(func(record *refreshRecord) {
+		record.State, record.Owner, record.Steps = task.Running, r.Name, stepsOf(withDependents(snapshot, r.Targets))
 		record.Attempt++
 	})
 	if err := r.save(ctx); err != nil {
@@ -111,7 +111,7 @@ func (r *refresh) attempt(ctx context.Context) error {
 	return r.publish(ctx, outcomes, began)
 }
 
-func (r *refresh) update(change func(*catalog.Refresh)) catalog.Refresh {
+func (r *refresh) update(change func(*refreshRecord)) refreshRecord {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.record.Steps = slices.Clone(r.record.Steps)
@@ -121,12 +121,12 @@ func (r *refresh) update(change func(*catalog.Refresh)) catalog.Refresh {
 }
 
 // note records how far some steps have got. A late report does not undo the end of one.
-func (r *refresh) note(steps ...catalog.RefreshStep) catalog.Refresh {
-	return r.update(func(record *catalog.Refresh) {
+func (r *refresh) note(steps ...refreshStep) refreshRecord {
+	return r.update(func(record *refreshRecord) {
 		for _, step := range steps {
-			if i := slices.IndexFunc(record.Steps, func(s catalog.RefreshStep) bool { return s.Extract == step.Extract }); i < 0 {
+			if i := slices.IndexFunc(record.Steps, func(s refreshStep) bool { return s.Extract == step.Extract }); i < 0 {
 				record.Steps = append(record.Steps, step)
-			} else if record.Steps[i].State != catalog.Ready || step.Started.After(record.Steps[i].Started) || step.State == catalog.Ready {
+			} else if record.Steps[i].State != stepReady || step.Started.After(record.Steps[i].Started) || step.State == stepReady {
 				record.Steps[i] = step
 			}
 		}
@@ -143,7 +143,7 @@ func (r *refresh) save(ctx context.Context) error {
 	}
 	txn := r.Catalog.Begin(r.Catalog.Latest())
 	txn.RequireClaim(r.claim)
-	txn.PutRefresh(record)
+	putRefresh(txn, record)
 	saved, err := r.Catalog.Apply(ctx, txn)
 	if err == nil && !saved {
 		return task.ErrLost
@@ -164,21 +164,21 @@ func (r *refresh) fail(ctx context.Context, cause error) error {
 		txn, now := r.Catalog.Begin(snapshot), time.Now()
 		txn.RequireClaim(r.claim)
 		txn.EndTask(r.task.ID)
-		txn.PutRefresh(ended(r.note(), catalog.Failed, failure))
+		putRefresh(txn, ended(r.note(), task.Failed, failure))
 		for _, t := range r.Targets {
-			switch f := snapshot.Freshness(t.ID); {
+			switch f := FreshnessOf(snapshot, t.ID); {
 			case t.Define != nil || snapshot.TableByID(t.ID) == nil:
 			case !blamed || t.Name.String() == failure.Table:
 				f.Failures++
 				f.Error, f.Retry = failure.Message, now.Add(backOff(f.Failures))
-				txn.PutFreshness(t.ID, f)
+				PutFreshness(txn, t.ID, f)
 			case r.record.User == "":
 				f.Retry = now
-				txn.PutFreshness(t.ID, f)
+				PutFreshness(txn, t.ID, f)
 			}
 		}
 		if done, err := r.Catalog.Apply(ctx, txn); done || err != nil {
-			r.outcomes.WithLabelValues(string(catalog.Failed)).Inc()
+			r.outcomes.WithLabelValues(string(task.Failed)).Inc()
 			r.Log.Warn("a refresh failed; the old rows are still served", "refresh", r.task.ID, "error", failure.Message)
 			return err
 		}

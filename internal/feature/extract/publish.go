@@ -10,6 +10,7 @@ import (
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/cluster/catalog"
+	"hyades/internal/cluster/task"
 	"hyades/internal/query/bind"
 	"hyades/internal/query/parse"
 	"hyades/internal/sql/ddl"
@@ -31,21 +32,21 @@ func (r *refresh) publish(ctx context.Context, outcomes []outcome, began time.Ti
 			set.Abort()
 			return err
 		}
-		record, base, created := ended(r.note(), catalog.Done, nil), set.Base(), set.Snapshot()
+		record, base, created := ended(r.note(), task.Done, nil), set.Base(), set.Snapshot()
 		set.Inner().Under(r.claim, func(txn *catalog.Txn) {
 			txn.EndTask(r.task.ID)
-			txn.PutRefresh(record)
+			putRefresh(txn, record)
 			for _, step := range record.Steps {
 				isNew := base.TableByID(step.Extract) == nil && created.TableByID(step.Extract) != nil
 				if step.Mode == modeUnchanged || !isNew && txn.Base().TableByID(step.Extract) == nil {
 					continue
 				}
-				was := txn.Base().Freshness(step.Extract)
-				now := catalog.Freshness{Refreshed: began, Verified: began, Scheduled: was.Scheduled}
+				was := FreshnessOf(txn.Base(), step.Extract)
+				now := Freshness{Refreshed: began, Verified: began, Scheduled: was.Scheduled}
 				if step.Mode == modeIncremental {
 					now.Verified = was.Verified
 				}
-				txn.PutFreshness(step.Extract, now)
+				PutFreshness(txn, step.Extract, now)
 			}
 		})
 		if err := set.Commit(ctx); !sqlerr.Is(err, sqlerr.SerializationFailure) || try == maxAttempts {
@@ -85,7 +86,7 @@ func (r *refresh) assemble(ctx context.Context, set *dml.Set, outcomes []outcome
 		if slices.ContainsFunc(outcomes, func(o outcome) bool { return o.Step.Extract == t.ID }) {
 			continue
 		}
-		step := catalog.RefreshStep{Extract: t.ID, Name: t.Name.String(), State: catalog.Running, Mode: modeUnchanged, Node: r.Name, Started: time.Now()}
+		step := refreshStep{Extract: t.ID, Name: t.Name.String(), State: task.Running, Mode: modeUnchanged, Node: r.Name, Started: time.Now()}
 		if !t.Follows || slices.ContainsFunc(inputs(base, base.QueryOf(t.ID)), func(id schema.RelationID) bool { return changed[id] }) {
 			step.Mode, step.Removed, changed[t.ID] = modeFull, rowsOf(base, t.ID), true
 			r.note(step)
@@ -98,7 +99,7 @@ func (r *refresh) assemble(ctx context.Context, set *dml.Set, outcomes []outcome
 				return r.explain(err, step.Name, "")
 			}
 		}
-		step.State, step.Finished = catalog.Ready, time.Now()
+		step.State, step.Finished = stepReady, time.Now()
 		r.note(step)
 	}
 	return nil

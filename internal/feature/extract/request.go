@@ -11,6 +11,7 @@ import (
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/cluster/catalog"
+	"hyades/internal/cluster/task"
 	"hyades/internal/format/database"
 )
 
@@ -113,23 +114,23 @@ func (s *Service) queue(txn *catalog.Txn, req request, user string) (id int64, e
 		return 0, err
 	}
 	txn.PutTask(t)
-	txn.PutRefresh(catalog.Refresh{ID: t.ID, User: user, State: catalog.Queued, Requested: time.Now(), Steps: stepsOf(all)})
+	putRefresh(txn, refreshRecord{ID: t.ID, User: user, State: task.Queued, Requested: time.Now(), Steps: stepsOf(all)})
 	return t.ID, nil
 }
 
-func stepsOf(targets []target) []catalog.RefreshStep {
-	return lists.Map(targets, func(t target) catalog.RefreshStep {
-		return catalog.RefreshStep{Extract: t.ID, Name: t.Name.String(), State: catalog.Queued}
+func stepsOf(targets []target) []refreshStep {
+	return lists.Map(targets, func(t target) refreshStep {
+		return refreshStep{Extract: t.ID, Name: t.Name.String(), State: task.Queued}
 	})
 }
 
 // ended returns the record of a refresh that has come to an end, which all of its steps share.
-func ended(record catalog.Refresh, state catalog.RefreshState, cause *sqlerr.Error) catalog.Refresh {
+func ended(record refreshRecord, state task.State, cause *sqlerr.Error) refreshRecord {
 	record.State, record.Error, record.Finished, record.Steps = state, cause, time.Now(), slices.Clone(record.Steps)
 	for i := range record.Steps {
 		step := &record.Steps[i]
 		step.State = state
-		if state != catalog.Done {
+		if state != task.Done {
 			step.Added, step.Removed = 0, 0
 		}
 		if step.Finished.IsZero() && !step.Started.IsZero() {

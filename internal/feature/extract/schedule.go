@@ -21,7 +21,7 @@ func backOff(failures int) time.Duration { return min(time.Second<<min(failures,
 
 // due returns when the schedule next refreshes an extract; zero if it never does.
 // Times that passed while the cluster was down, or a refresh was running, make one refresh.
-func due(r rules, f catalog.Freshness) time.Time {
+func due(r rules, f Freshness) time.Time {
 	if r.next == nil {
 		return time.Time{}
 	}
@@ -62,7 +62,7 @@ func (s *Service) Schedule(ctx context.Context) {
 func (sc *scheduler) dueNow(s *catalog.Snapshot) (groups [][]target) {
 	if sc.version != s.Version {
 		sc.version, sc.rules = s.Version, map[schema.RelationID]rules{}
-		for _, t := range s.Extracts() {
+		for _, t := range s.MaterializedTables() {
 			if r, err := readRules(t.Extract.Options); err == nil && r.next != nil {
 				sc.rules[t.ID] = r
 			}
@@ -80,8 +80,8 @@ func (sc *scheduler) dueNow(s *catalog.Snapshot) (groups [][]target) {
 		failure string
 	}
 	places := map[company]int{}
-	for _, t := range s.Extracts() {
-		f := s.Freshness(t.ID)
+	for _, t := range s.MaterializedTables() {
+		f := FreshnessOf(s, t.ID)
 		if at := due(sc.rules[t.ID], f); at.IsZero() || at.After(time.Now()) || held[extractResource(t.ID)] {
 			continue
 		}
@@ -101,13 +101,13 @@ func (sc *scheduler) start(ctx context.Context, s *catalog.Snapshot, targets []t
 	txn, now := sc.Catalog.Begin(s), time.Now()
 	_, failure := sc.queue(txn, request{Targets: targets}, "")
 	for _, t := range targets {
-		f := s.Freshness(t.ID)
+		f := FreshnessOf(s, t.ID)
 		f.Scheduled, f.Retry = now, (time.Time{})
 		if failure != nil {
 			f.Failures++
 			f.Error, f.Retry = failure.Error(), now.Add(backOff(f.Failures))
 		}
-		txn.PutFreshness(t.ID, f)
+		PutFreshness(txn, t.ID, f)
 	}
 	_, err := sc.Catalog.Apply(ctx, txn)
 	return err
@@ -116,13 +116,14 @@ func (sc *scheduler) start(ctx context.Context, s *catalog.Snapshot, targets []t
 // trim forgets the oldest refreshes that have ended.
 func (s *Service) trim(snapshot *catalog.Snapshot) *catalog.Txn {
 	txn := s.Catalog.Begin(snapshot)
-	refreshes, steps := 0, 0
-	for _, record := range slices.Backward(snapshot.Refreshes()) {
+	count, steps := 0, 0
+	for _, record := range slices.Backward(listRefreshes(snapshot)) {
 		// A statement that waits for one must have the time to see how it ended.
-		refreshes, steps = refreshes+1, steps+len(record.Steps)
-		if (refreshes > keptRefreshes || steps > keptSteps) &&
+		count++
+		steps += len(record.Steps)
+		if (count > keptRefreshes || steps > keptSteps) &&
 			!record.Finished.IsZero() && time.Since(record.Finished) > catalog.Patience {
-			txn.DeleteRefresh(record.ID)
+			refreshes.Delete(txn, record.ID)
 		}
 	}
 	return txn

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"hyades/internal/base/schema"
-	"hyades/internal/cluster/catalog"
 )
 
 func TestWhenARefreshIsDue(t *testing.T) {
@@ -37,7 +36,7 @@ func TestWhenARefreshIsDue(t *testing.T) {
 		{"either day, as in cron", paris("0 1 1 * MON"), "2024-01-02 10:00:00", "", "2024-01-08 00:00:00", 0},
 	} {
 		r, err := readRules(c.options)
-		if got := due(r, catalog.Freshness{Scheduled: at(c.last), Retry: at(c.retry), Failures: c.failures}); err != nil || !got.Equal(at(c.want)) {
+		if got := due(r, Freshness{Scheduled: at(c.last), Retry: at(c.retry), Failures: c.failures}); err != nil || !got.Equal(at(c.want)) {
 			t.Errorf("%s: got %v (%v), want %s", c.name, got.UTC(), err, c.want)
 		}
 	}

@@ -93,7 +93,7 @@ func resolve(d *ddl.Definer, named parse.Targets) (targets []target, err error) 
 		if err != nil {
 			return nil, err
 		}
-		for _, t := range d.Snapshot.Extracts() {
+		for _, t := range d.Snapshot.MaterializedTables() {
 			if t.Extract.Source == from.ID {
 				if err := d.Require(schema.Object{Relation: t.ID}, schema.Refresh); err != nil {
 					return nil, err

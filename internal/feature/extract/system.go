@@ -11,7 +11,6 @@ import (
 	"hyades/internal/base/lists"
 	"hyades/internal/base/quote"
 	"hyades/internal/base/schema"
-	"hyades/internal/cluster/catalog"
 	"hyades/internal/format/pgvalue"
 	"hyades/internal/sql/session"
 )
@@ -46,8 +45,8 @@ func sourceRows(v session.Viewer) [][]string {
 
 func extractRows(v session.Viewer) [][]string {
 	s := v.Snapshot()
-	return lists.Map(slices.DeleteFunc(slices.Clone(s.Extracts()), func(t *schema.Table) bool { return !v.Rights().SeesRelation(t.ID) }), func(t *schema.Table) []string {
-		e, f, source := t.Extract, s.Freshness(t.ID), session.Null
+	return lists.Map(slices.DeleteFunc(slices.Clone(s.MaterializedTables()), func(t *schema.Table) bool { return !v.Rights().SeesRelation(t.ID) }), func(t *schema.Table) []string {
+		e, f, source := t.Extract, FreshnessOf(s, t.ID), session.Null
 		query, inputs := e.Query, []string(nil)
 		if e.Derived != nil {
 			query = e.Derived.Query
@@ -65,8 +64,8 @@ func extractRows(v session.Viewer) [][]string {
 }
 
 func refreshRows(v session.Viewer) (rows [][]string) {
-	for _, r := range v.Snapshot().Refreshes() {
-		hidden := func(step catalog.RefreshStep) bool { return !v.Rights().SeesRelation(step.Extract) }
+	for _, r := range listRefreshes(v.Snapshot()) {
+		hidden := func(step refreshStep) bool { return !v.Rights().SeesRelation(step.Extract) }
 		code, message := session.Null, session.Null
 		if r.Error != nil {
 			code, message = string(r.Error.Code), r.Error.Message

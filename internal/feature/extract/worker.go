@@ -18,6 +18,7 @@ import (
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/cluster/catalog"
 	"hyades/internal/cluster/rpc"
+	"hyades/internal/cluster/task"
 	"hyades/internal/format/database"
 	"hyades/internal/format/folder"
 	"hyades/internal/sql/ddl"
@@ -55,7 +56,7 @@ type answer struct {
 
 // outcome is an extract's new rows, staged and not yet committed.
 type outcome struct {
-	Step catalog.RefreshStep
+	Step refreshStep
 	// Stamp is the extract as it was when the work began.
 	Stamp string
 	// Tables is the extract and its indexes, if they have new generations.
@@ -65,7 +66,7 @@ type outcome struct {
 
 type report struct {
 	Claim int64
-	Steps []catalog.RefreshStep
+	Steps []refreshStep
 }
 
 func (s *Service) takeReport(_ context.Context, rep report) (struct{}, error) {
@@ -98,7 +99,7 @@ type worker struct {
 
 	mu sync.Mutex
 	// steps has those that the owner has not heard the end of. The last is under way.
-	steps []catalog.RefreshStep
+	steps []refreshStep
 }
 
 func (s *Service) work(ctx context.Context, sub subtask) (a answer, err error) {
@@ -143,7 +144,7 @@ func (w *worker) keepReporting(ctx context.Context) error {
 }
 
 // step changes the step that is under way, and returns it.
-func (w *worker) step(change func(*catalog.RefreshStep)) catalog.RefreshStep {
+func (w *worker) step(change func(*refreshStep)) refreshStep {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	step := &w.steps[len(w.steps)-1]
@@ -164,7 +165,7 @@ func (w *worker) run(ctx context.Context) (outcomes []outcome, err error) {
 	}
 	for _, t := range w.Targets {
 		w.mu.Lock()
-		w.steps = append(w.steps, catalog.RefreshStep{Extract: t.ID, Name: t.Name.String(), State: catalog.Running, Node: w.Name, Started: time.Now()})
+		w.steps = append(w.steps, refreshStep{Extract: t.ID, Name: t.Name.String(), State: task.Running, Node: w.Name, Started: time.Now()})
 		w.mu.Unlock()
 		var o outcome
 		if err := session.Guard(func() (err error) { o, err = w.extract(ctx, t); return err }); err != nil {
@@ -234,7 +235,7 @@ func (w *worker) extract(ctx context.Context, t target) (o outcome, err error) {
 		o.Tables = append([]*schema.Table{now.HideChecksum()}, j.set.Snapshot().Indexes(t.ID)...)
 	}
 	o.Stamp = stamp(base, t.ID)
-	o.Step = w.step(func(step *catalog.RefreshStep) { step.State, step.Finished = catalog.Ready, time.Now() })
+	o.Step = w.step(func(step *refreshStep) { step.State, step.Finished = stepReady, time.Now() })
 	return o, nil
 }
 
@@ -281,9 +282,9 @@ func (j *job) showChecksum() *schema.Table {
 
 // fill writes all the rows of a new generation.
 func (j *job) fill(ctx context.Context, t *schema.Table, open func() (batch.Reader, error)) error {
-	j.step(func(step *catalog.RefreshStep) { step.Mode = modeFull })
+	j.step(func(step *refreshStep) { step.Mode = modeFull })
 	n, err := j.Writer().Load(ctx, t, open)
-	j.step(func(step *catalog.RefreshStep) { step.Added, step.Removed = n, rowsOf(j.set.Base(), t.ID) })
+	j.step(func(step *refreshStep) { step.Added, step.Removed = n, rowsOf(j.set.Base(), t.ID) })
 	return err
 }
 
@@ -293,12 +294,12 @@ func (j *job) counted(rows batch.Reader, err error) (batch.Reader, error) {
 		return nil, err
 	}
 	return batch.Observe(rows, func(rec arrow.RecordBatch) error {
-		j.step(func(step *catalog.RefreshStep) { step.Read += rec.NumRows() })
+		j.step(func(step *refreshStep) { step.Read += rec.NumRows() })
 		return nil
 	}), nil
 }
 
-// The values of catalog.RefreshStep.Mode.
+// The values of refreshStep.Mode.
 const (
 	modeFull        = "full"
 	modeIncremental = "incremental"

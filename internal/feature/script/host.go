@@ -218,7 +218,7 @@ func (h *host) noteWrite(ctx context.Context) error {
 	if h.job == nil {
 		return nil
 	}
-	return h.job.update(ctx, func(j *catalog.Job) bool {
+	return h.job.update(ctx, func(j *jobRecord) bool {
 		was := j.Wrote
 		j.Wrote = true
 		return !was

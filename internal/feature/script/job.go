@@ -11,6 +11,7 @@ import (
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/cluster/catalog"
+	"hyades/internal/cluster/task"
 	"hyades/internal/feature/script/wire"
 	"hyades/internal/sql/ddl"
 	"hyades/internal/sql/session"
@@ -55,13 +56,13 @@ func (h *host) submit(ctx context.Context, request wire.Submit) (*wire.Job, erro
 	case waiting >= maxJobs:
 		return nil, sqlerr.New(sqlerr.InsufficientResources, "at most %d jobs may wait or run", maxJobs)
 	}
-	j := catalog.Job{ID: h.Catalog.NewID(), Name: request.Name, Role: h.Origin.Login, State: catalog.Queued, Restart: request.Restart, Submitted: time.Now()}
+	j := jobRecord{ID: h.Catalog.NewID(), Name: request.Name, Role: h.Origin.Login, State: task.Queued, Restart: request.Restart, Submitted: time.Now()}
 	for revision, err := schema.Revision(0), h.noteWrite(ctx); revision == 0; {
 		if err != nil {
 			return nil, err
 		}
 		txn := h.Catalog.Begin(h.Catalog.Latest())
-		txn.PutJob(j)
+		putJob(txn, j)
 		txn.PutTask(catalog.Task{ID: j.ID, Kind: jobTask, Body: body, Standing: true, Needs: []catalog.Need{{Resource: jobTask, Amount: 1, Of: jobsAtOnce}}})
 		revision, err = h.Catalog.Commit(ctx, txn)
 	}
@@ -74,16 +75,16 @@ func (s *Service) askJob(ctx context.Context, scope ddl.Scope, request wire.AskJ
 		return nil, err
 	}
 	var id int64
-	for _, j := range now.Jobs() {
+	for _, j := range listJobs(now) {
 		if (j.Name == request.Job || strconv.FormatInt(j.ID, 10) == request.Job) && scope.Rights().Inherits(j.Role) {
 			id = j.ID
 		}
 	}
 	if request.Cancel {
 		now, err = s.Catalog.Insist(ctx, func(txn *catalog.Txn) {
-			if j, _ := txn.Base().Job(id); txn.Base().HasTask(id) {
-				j.State, j.Finished, j.Error = catalog.Cancelled, time.Now(), sqlerr.New(sqlerr.QueryCanceled, "it was cancelled")
-				txn.PutJob(j)
+			if j, _ := jobs.Get(txn.Base(), id); txn.Base().HasTask(id) {
+				j.State, j.Finished, j.Error = task.Cancelled, time.Now(), sqlerr.New(sqlerr.QueryCanceled, "it was cancelled")
+				putJob(txn, j)
 				txn.EndTask(id)
 			}
 		})
@@ -93,7 +94,7 @@ func (s *Service) askJob(ctx context.Context, scope ddl.Scope, request wire.AskJ
 	if err != nil {
 		return nil, err
 	}
-	j, known := now.Job(id)
+	j, known := jobs.Get(now, id)
 	if !known {
 		return nil, sqlerr.New(sqlerr.UndefinedObject, "job %q does not exist", request.Job)
 	}
@@ -107,13 +108,14 @@ func (s *Service) askJob(ctx context.Context, scope ddl.Scope, request wire.AskJ
 // forgetJobs deletes the oldest records of jobs that have ended.
 func (s *Service) forgetJobs(ctx context.Context, now *catalog.Snapshot) {
 	count, bytes := 0, 0
-	for _, j := range slices.Backward(now.Jobs()) {
+	for _, j := range slices.Backward(listJobs(now)) {
 		if now.HasTask(j.ID) {
 			continue
 		}
-		count, bytes = count+1, bytes+j.Bytes
+		count++
+		bytes += jobs.Entry(now, j.ID).Size
 		if count > maxJobs || int64(bytes) > now.TaskBudget() {
-			_, _ = s.Catalog.Insist(ctx, func(txn *catalog.Txn) { txn.DeleteJob(j.ID) }) // or else in the next round
+			_, _ = s.Catalog.Insist(ctx, func(txn *catalog.Txn) { jobs.Delete(txn, j.ID) }) // or else in the next round
 		}
 	}
 }
@@ -123,7 +125,7 @@ var jobFields = session.Fields("id int8, name text, user_name text, state text, 
 
 func jobRows(_ context.Context, v session.Viewer) (batch.Reader, error) {
 	var rows [][]string
-	for _, j := range v.Snapshot().Jobs() {
+	for _, j := range listJobs(v.Snapshot()) {
 		if !v.Rights().Inherits(j.Role) {
 			continue
 		}
@@ -136,7 +138,7 @@ func jobRows(_ context.Context, v session.Viewer) (batch.Reader, error) {
 		}
 		if j.Error != nil {
 			code, message = string(j.Error.Code), j.Error.Message
-		} else if j.State == catalog.Done {
+		} else if j.State == task.Done {
 			result = j.Shown
 		}
 		rows = append(rows, []string{

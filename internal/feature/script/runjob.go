@@ -20,14 +20,14 @@ type runningJob struct {
 	claim catalog.Claim
 	// turn is held to change the record, which takes a write to etcd.
 	turn   sync.Mutex
-	record catalog.Job
+	record jobRecord
 
 	mu       sync.Mutex
 	messages string
 }
 
 // update changes the record, if change says that it has. A job that has finished loses its task.
-func (r *runningJob) update(ctx context.Context, change func(*catalog.Job) bool) error {
+func (r *runningJob) update(ctx context.Context, change func(*jobRecord) bool) error {
 	r.turn.Lock()
 	defer r.turn.Unlock()
 	j := r.record
@@ -37,8 +37,8 @@ func (r *runningJob) update(ctx context.Context, change func(*catalog.Job) bool)
 	j.Messages = r.printed()
 	txn := r.Catalog.Begin(r.Catalog.Latest())
 	txn.RequireClaim(r.claim)
-	txn.PutJob(j)
-	if j.State != catalog.Running {
+	putJob(txn, j)
+	if j.State != task.Running {
 		txn.EndTask(j.ID)
 	}
 	held, err := r.Catalog.Apply(ctx, txn)
@@ -57,8 +57,8 @@ func (r *runningJob) fence(set *commit.WriteSet) {
 	r.record.Wrote = true
 	j := r.record
 	set.Under(r.claim, func(txn *catalog.Txn) {
-		if stored, _ := txn.Base().Job(j.ID); !stored.Wrote {
-			txn.PutJob(j)
+		if stored, _ := jobs.Get(txn.Base(), j.ID); !stored.Wrote {
+			putJob(txn, j)
 		}
 	})
 }
@@ -83,7 +83,7 @@ func (s *Service) runJob(ctx context.Context, t catalog.Task, claim catalog.Clai
 		return err
 	}
 	r := &runningJob{Service: s, claim: claim}
-	r.record, _ = now.Job(t.ID)
+	r.record, _ = jobs.Get(now, t.ID)
 	r.messages = r.record.Messages
 	var done wire.Done
 	if r.record.Wrote && !r.record.Restart {
@@ -98,10 +98,10 @@ func (s *Service) runJob(ctx context.Context, t catalog.Task, claim catalog.Clai
 	if len(result) > maxJobBytes || err != nil {
 		result, done.Error = nil, classed(tooLarge("the job's result"))
 	}
-	return r.update(ctx, func(j *catalog.Job) bool {
-		j.State, j.Finished, j.Result, j.Shown, j.Error = catalog.Done, time.Now(), result, done.Shown, done.Error
+	return r.update(ctx, func(j *jobRecord) bool {
+		j.State, j.Finished, j.Result, j.Shown, j.Error = task.Done, time.Now(), result, done.Shown, done.Error
 		if j.Error != nil {
-			j.State = catalog.Failed
+			j.State = task.Failed
 		}
 		return true
 	})
@@ -118,8 +118,8 @@ func (r *runningJob) attempt(ctx context.Context, t catalog.Task) (done wire.Don
 	}
 	defer h.Close()
 	h.job, h.print = r, r.print
-	if err := r.update(ctx, func(j *catalog.Job) bool {
-		j.State, j.Node, j.Attempt, j.Started = catalog.Running, r.Name, j.Attempt+1, time.Now()
+	if err := r.update(ctx, func(j *jobRecord) bool {
+		j.State, j.Node, j.Attempt, j.Started = task.Running, r.Name, j.Attempt+1, time.Now()
 		return true
 	}); err != nil {
 		return done, err
@@ -130,7 +130,7 @@ func (r *runningJob) attempt(ctx context.Context, t catalog.Task) (done wire.Don
 	defer stop()
 	printer.Go(func() {
 		for catalog.Sleep(printing, time.Second/2) == nil {
-			_ = r.update(ctx, func(j *catalog.Job) bool { return j.Messages != r.printed() }) // or else the next time
+			_ = r.update(ctx, func(j *jobRecord) bool { return j.Messages != r.printed() }) // or else the next time
 		}
 	})
 	done = h.order(ctx, wire.Load{Code: body.Code})

@@ -13,7 +13,6 @@ import (
 	"hyades/internal/base/batch"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
-	"hyades/internal/cluster/catalog"
 	"hyades/internal/query/bind"
 	"hyades/internal/query/parse"
 	"hyades/internal/query/sqltext"
@@ -31,7 +30,7 @@ const (
 )
 
 // saveAfter gives a large state longer.
-func saveAfter(p catalog.Progress) time.Duration {
+func saveAfter(p Progress) time.Duration {
 	return 5*time.Second + time.Duration(p.Bytes>>20)*time.Second
 }
 
@@ -70,7 +69,7 @@ func (st *step) recall(ctx context.Context) error {
 	if st.state != nil && st.at == st.progress.Next {
 		return nil
 	}
-	c, err := st.program(catalog.FromInbox)
+	c, err := st.program(fromInbox)
 	if err != nil {
 		return err
 	}

@@ -25,7 +25,7 @@ func createEngine(d *ddl.Definer, st *parse.CreateEngine, zone string) error {
 	if inbox == nil || err != nil {
 		return err
 	}
-	if len(slices.DeleteFunc(slices.Clone(d.Snapshot.Streams()), func(t *schema.Table) bool { return t.Kind != schema.EngineTable })) >= maxEngines {
+	if len(slices.DeleteFunc(slices.Clone(d.Snapshot.NumberedTables()), func(t *schema.Table) bool { return t.Kind != schema.EngineTable })) >= maxEngines {
 		return sqlerr.New(sqlerr.ProgramLimitExceeded, "a cluster can have at most %d engines", maxEngines)
 	}
 	if input != nil {
@@ -91,7 +91,7 @@ func configure(e *schema.Engine, s *catalog.Snapshot, inbox *schema.Table, optio
 	case option.Name == "expire":
 		e.Expire, err = ddl.Span(option)
 	case option.Name == "start" && input != nil && option.Value == string(parse.AtOldest):
-		e.Start = s.Oldest(input)
+		e.Start = s.OldestOffset(input)
 	case option.Name == "start" && input != nil:
 		offset, err := strconv.ParseInt(option.Value, 10, 64)
 		if option.Value == string(parse.AtNext) {
@@ -111,7 +111,7 @@ func configure(e *schema.Engine, s *catalog.Snapshot, inbox *schema.Table, optio
 func feeds(s *catalog.Snapshot, from, inbox, input schema.RelationID) bool {
 	reached := []schema.RelationID{from}
 	for i := 0; i < len(reached); i++ {
-		for _, t := range s.Streams() {
+		for _, t := range s.NumberedTables() {
 			if e := t.Engine; e != nil && (t.ID == reached[i] || e.Input == reached[i]) && !slices.Contains(reached, e.Output) {
 				reached = append(reached, e.Output)
 			}
@@ -131,35 +131,35 @@ func (s *Service) resume(ctx context.Context, call session.Statement, st *parse.
 		if t == nil {
 			return err
 		}
-		p := d.Snapshot.Progress(t)
+		p := ProgressOf(d.Snapshot, t)
 		if p.Error == nil {
 			return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "engine %q is not stopped", t.Name)
 		}
 		if input := inputsOf(d.Snapshot, t)[p.Failed]; st.Skip && p.Next != p.Saved {
 			return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "engine %q was not stopped by a row", t.Name).WithHint("Use RESUME.")
 		} else if st.Skip && input != nil {
-			p.Next[p.Failed] = min(max(p.Next[p.Failed]+1, d.Snapshot.Oldest(input)), d.Snapshot.Tail(input.ID).Next)
+			p.Next[p.Failed] = min(max(p.Next[p.Failed]+1, d.Snapshot.OldestOffset(input)), d.Snapshot.Tail(input.ID).Next)
 			p.Saved = p.Next
 		}
 		p.Error = nil
 		txn := s.Catalog.Begin(d.Snapshot)
-		txn.PutProgress(t.ID, p)
+		PutProgress(txn, t.ID, p)
 		if revision, err := s.Catalog.Commit(ctx, txn); revision != 0 || err != nil {
 			return err
 		}
 	}
 }
 
-// inputsOf returns an engine's inputs, as catalog.Progress has them. The first is nil if it is on no stream.
+// inputsOf returns an engine's inputs, as Progress has them. The first is nil if it is on no stream.
 func inputsOf(s *catalog.Snapshot, engine *schema.Table) [2]*schema.Table {
-	return [2]*schema.Table{catalog.FromStream: s.TableByID(engine.Engine.Input), catalog.FromInbox: engine}
+	return [2]*schema.Table{fromStream: s.TableByID(engine.Engine.Input), fromInbox: engine}
 }
 
 // lag counts the rows that wait for an engine.
 func lag(s *catalog.Snapshot, engine *schema.Table) (rows int64) {
 	for i, input := range inputsOf(s, engine) {
 		if input != nil {
-			rows += s.Tail(input.ID).Next - s.Progress(engine).Next[i]
+			rows += s.Tail(input.ID).Next - ProgressOf(s, engine).Next[i]
 		}
 	}
 	return rows

@@ -21,9 +21,9 @@ import (
 //   - once every row that was sent has been acknowledged, it follows the rows that the WHERE hides.
 
 // movePlace stores a place, if may accepts the one that is stored.
-func (s *Service) movePlace(ctx context.Context, to catalog.Subscription, may func(stored catalog.Subscription, known bool) bool) error {
+func (s *Service) movePlace(ctx context.Context, to Subscription, may func(stored Subscription, known bool) bool) error {
 	wanted := func(now *catalog.Snapshot) bool {
-		stored, known := now.Subscription(to)
+		stored, known := storedSubscription(now, to)
 		return now.TableByID(to.Stream) != nil && stored != to && may(stored, known)
 	}
 	if !wanted(s.Catalog.Latest()) {
@@ -31,7 +31,7 @@ func (s *Service) movePlace(ctx context.Context, to catalog.Subscription, may fu
 	}
 	_, err := s.Catalog.Insist(ctx, func(txn *catalog.Txn) {
 		if wanted(txn.Base()) {
-			txn.PutSubscription(to)
+			PutSubscription(txn, to)
 		}
 	})
 	return err
@@ -52,7 +52,7 @@ func (s *Service) acknowledge(ctx context.Context, call session.Statement, st *p
 	if err != nil {
 		return err
 	}
-	place, known := scope.Snapshot.Subscription(catalog.Subscription{Stream: t.ID, Role: env.Role, Name: st.Name})
+	place, known := storedSubscription(scope.Snapshot, Subscription{Stream: t.ID, Role: env.Role, Name: st.Name})
 	if !known {
 		return noSubscription(st.Name)
 	}
@@ -64,7 +64,7 @@ func (s *Service) acknowledge(ctx context.Context, call session.Statement, st *p
 		return noOffset(t, through, end)
 	}
 	place.Next = through + 1
-	return s.movePlace(ctx, place, func(stored catalog.Subscription, known bool) bool { return known && stored.Next < place.Next })
+	return s.movePlace(ctx, place, func(stored Subscription, known bool) bool { return known && stored.Next < place.Next })
 }
 
 func acknowledgedOffset(st *parse.Acknowledge, params []bind.Param) (int64, error) {
@@ -93,7 +93,7 @@ func (sub *subscription) passHidden() error {
 	if sub.place.Name == "" || sub.place.Next == sub.sent {
 		return nil
 	}
-	return sub.service.movePlace(sub.ctx, sub.place, func(stored catalog.Subscription, known bool) bool {
+	return sub.service.movePlace(sub.ctx, sub.place, func(stored Subscription, known bool) bool {
 		return known && sub.sent <= stored.Next && stored.Next < sub.place.Next
 	})
 }
@@ -107,10 +107,10 @@ func (s *Service) unsubscribe(ctx context.Context, call session.Statement, st *p
 	if err != nil {
 		return err
 	}
-	place, known := d.Snapshot.Subscription(catalog.Subscription{Stream: t.ID, Role: d.Env.Role, Name: st.Name})
+	place, known := storedSubscription(d.Snapshot, Subscription{Stream: t.ID, Role: d.Env.Role, Name: st.Name})
 	if !known {
 		return noSubscription(st.Name)
 	}
-	_, err = s.Catalog.Insist(ctx, func(txn *catalog.Txn) { txn.DeleteSubscription(place) })
+	_, err = s.Catalog.Insist(ctx, func(txn *catalog.Txn) { subscriptions.Delete(txn, place.key()) })
 	return err
 }

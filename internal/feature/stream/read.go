@@ -40,7 +40,7 @@ func timesOf(page arrow.RecordBatch) []arrow.Timestamp {
 
 // checkKept refuses an offset that retention has removed.
 func checkKept(s *catalog.Snapshot, t *schema.Table, offset int64) error {
-	if oldest := s.Oldest(t); offset < oldest {
+	if oldest := s.OldestOffset(t); offset < oldest {
 		return sqlerr.New(sqlerr.SnapshotTooOld, "offset %d of stream %s has been removed by its retention", offset, t.Name).WithDetail("The oldest that it has is %d.", oldest)
 	}
 	return nil

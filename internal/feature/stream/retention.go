@@ -30,9 +30,9 @@ func (s *Service) Retain(ctx context.Context) {
 		if latest.Steward() != s.Self {
 			continue
 		}
-		for _, t := range latest.Streams() {
+		for _, t := range latest.NumberedTables() {
 			oldest[t.ID] = was[t.ID]
-			if byAge := t.Stream.KeepFor > 0 && time.Since(was[t.ID]) > t.Stream.KeepFor; removable(latest, t) > latest.Oldest(t) && (byAge || t.Stream.KeepFor == 0) {
+			if byAge := t.Stream.KeepFor > 0 && time.Since(was[t.ID]) > t.Stream.KeepFor; removable(latest, t) > latest.OldestOffset(t) && (byAge || t.Stream.KeepFor == 0) {
 				if err := s.Sessions.Change(ctx, schema.AdminRole, func(w session.Workspace) (err error) {
 					oldest[t.ID], err = trim(ctx, w, t.ID)
 					return err
@@ -51,14 +51,14 @@ func removable(s *catalog.Snapshot, t *schema.Table) int64 {
 	end := s.Tail(t.ID).Next - t.Stream.KeepRows
 	switch {
 	case t.Kind == schema.EngineTable:
-		return s.Progress(t).Saved[catalog.FromInbox]
+		return ProgressOf(s, t).Saved[fromInbox]
 	case *t.Stream == schema.Stream{}:
 		return 0
 	}
 	for _, id := range s.UsedBy(t.ID) {
 		if user := s.TableByID(id); user != nil && user.Kind == schema.EngineTable && user.Engine.Input == t.ID {
-			if p := s.Progress(user); p.Error == nil || p.Next != p.Saved {
-				end = min(end, p.Saved[catalog.FromStream])
+			if p := ProgressOf(s, user); p.Error == nil || p.Next != p.Saved {
+				end = min(end, p.Saved[fromStream])
 			}
 		}
 	}

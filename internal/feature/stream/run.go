@@ -77,8 +77,8 @@ func (r *runner) await(ctx context.Context) error {
 	for {
 		s, changed := r.Catalog.Watch()
 		var save <-chan time.Time
-		if t := s.TableByID(r.id); t != nil && s.Progress(t).Error == nil {
-			p := s.Progress(t)
+		if t := s.TableByID(r.id); t != nil && ProgressOf(s, t).Error == nil {
+			p := ProgressOf(s, t)
 			if r.failure != nil || lag(s, t) > 0 {
 				return nil
 			}
@@ -102,7 +102,7 @@ type step struct {
 	session.Workspace
 	set      *dml.Set
 	engine   *schema.Table
-	progress catalog.Progress
+	progress Progress
 }
 
 func (r *runner) step(ctx context.Context) error {
@@ -112,10 +112,10 @@ func (r *runner) step(ctx context.Context) error {
 	}
 	defer set.Abort()
 	st := &step{runner: r, set: set, engine: set.Base().TableByID(r.id)}
-	if st.engine == nil || set.Base().Progress(st.engine).Error != nil {
+	if st.engine == nil || ProgressOf(set.Base(), st.engine).Error != nil {
 		return nil
 	}
-	st.progress = set.Base().Progress(st.engine)
+	st.progress = ProgressOf(set.Base(), st.engine)
 	owner := set.Base().Access(schema.Object{Relation: r.id}).Owner
 	st.Workspace, err = r.Sessions.Workspace(set, owner, map[string]string{"timezone": st.engine.Engine.TimeZone})
 	if err != nil {
@@ -128,7 +128,7 @@ func (r *runner) step(ctx context.Context) error {
 	} else if err := st.work(ctx); err != nil {
 		return err
 	}
-	set.Inner().Under(r.claim, func(txn *catalog.Txn) { txn.PutProgress(r.id, st.progress) })
+	set.Inner().Under(r.claim, func(txn *catalog.Txn) { PutProgress(txn, r.id, st.progress) })
 	set.Inner().AckBeforeApply()
 	if err := set.Commit(ctx); err != nil {
 		return err
@@ -250,7 +250,7 @@ func (st *step) emit(ctx context.Context, source int, page arrow.RecordBatch) er
 	if err == nil && c.output.values == nil {
 		c.output, err = c.into(output)
 	}
-	if err == nil && source == catalog.FromStream {
+	if err == nil && source == fromStream {
 		err = st.Scope().Require(schema.Object{Relation: e.Input}, schema.Select)
 	}
 	if err = cmp.Or(err, st.Scope().Require(schema.Object{Relation: e.Output}, schema.Insert)); err != nil {

@@ -40,7 +40,7 @@ func New(cfg Config) *Service {
 	s := &Service{cfg, cfg.Sessions.Changes()}
 	cfg.Sessions.RegisterFeature(s.execute)
 	cfg.Sessions.RegisterSubscriber(s.subscribe)
-	cfg.Tasks.Handle(catalog.EngineTask, s.run)
+	cfg.Tasks.Handle(engineTask, s.run)
 	s.registerSystemTables()
 	return s
 }

@@ -39,7 +39,7 @@ type subscription struct {
 	where   *pg.Node
 	schema  *arrow.Schema
 
-	place catalog.Subscription // Next follows what has been read
+	place Subscription // Next follows what has been read
 	left  int64
 	// sent is the offset after the last row that has been sent, or else the start.
 	sent     int64
@@ -78,7 +78,7 @@ func (s *Service) subscribe(ctx context.Context, call session.Statement, st *par
 	}
 	sub := &subscription{
 		service: s, ctx: ctx, call: call, where: st.Rest.WhereClause, schema: arrow.NewSchema(store.Columns(&schema.Table{Columns: sentColumns(t)}), nil),
-		place: catalog.Subscription{Stream: t.ID, Role: env.Role, Name: st.Name},
+		place: Subscription{Stream: t.ID, Role: env.Role, Name: st.Name},
 	}
 	if _, err = sub.projection(t, env); err == nil {
 		sub.left, err = limitOf(st.Rest)
@@ -108,17 +108,17 @@ func limitOf(rest *pg.SelectStmt) (int64, error) {
 
 func (sub *subscription) start(s *catalog.Snapshot, t *schema.Table, st *parse.Subscribe) error {
 	end := s.Tail(t.ID).Next
-	saved, known := s.Subscription(sub.place)
+	saved, known := storedSubscription(s, sub.place)
 	sub.place.Next = end
 	switch {
-	case st.Name != "" && !known && len(s.Subscriptions()) >= maxNamed:
+	case st.Name != "" && !known && subscriptions.Len(s) >= maxNamed:
 		return sqlerr.New(sqlerr.ProgramLimitExceeded, "a cluster can have at most %d named subscriptions", maxNamed).WithHint("UNSUBSCRIBE those that are no longer needed.")
 	case st.Start == parse.AtOffset && st.Offset > end:
 		return noOffset(t, st.Offset, end)
 	case st.Start == parse.AtOffset:
 		sub.place.Next = st.Offset
 	case st.Start == parse.AtOldest:
-		sub.place.Next = s.Oldest(t)
+		sub.place.Next = s.OldestOffset(t)
 	case st.Start == parse.AtSaved && known:
 		sub.place.Next = saved.Next
 	}
@@ -127,7 +127,7 @@ func (sub *subscription) start(s *catalog.Snapshot, t *schema.Table, st *parse.S
 	}
 	sub.sent = sub.place.Next
 	if st.Name != "" {
-		err := sub.service.movePlace(sub.ctx, sub.place, func(_ catalog.Subscription, known bool) bool { return !known || st.Start != parse.AtSaved })
+		err := sub.service.movePlace(sub.ctx, sub.place, func(_ Subscription, known bool) bool { return !known || st.Start != parse.AtSaved })
 		if err != nil {
 			return err
 		}

@@ -25,7 +25,7 @@ func (s *Service) registerSystemTables() {
 		fields := session.Fields(columns)
 		s.Sessions.RegisterSystemTable(name, fields, func(_ context.Context, v session.Viewer) (batch.Reader, error) {
 			var all [][]string
-			for _, t := range v.Snapshot().Streams() {
+			for _, t := range v.Snapshot().NumberedTables() {
 				if v.Rights().SeesRelation(t.ID) {
 					all = append(all, rows(v, t)...)
 				}
@@ -41,7 +41,7 @@ func (s *Service) registerSystemTables() {
 	gauge := func(name, help string, value func(*catalog.Snapshot, *schema.Table) int64) {
 		promauto.With(s.Metrics).NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() (sum float64) {
 			latest := s.Catalog.Latest()
-			for _, t := range latest.Streams() {
+			for _, t := range latest.NumberedTables() {
 				if t.Kind == schema.EngineTable {
 					sum += float64(value(latest, t))
 				}
@@ -51,7 +51,7 @@ func (s *Service) registerSystemTables() {
 	}
 	gauge("hyades_engine_lag_rows", "Rows that wait for the cluster's engines.", lag)
 	gauge("hyades_engines_stopped", "Engines that an error has stopped.", func(s *catalog.Snapshot, t *schema.Table) int64 {
-		if s.Progress(t).Error != nil {
+		if ProgressOf(s, t).Error != nil {
 			return 1
 		}
 		return 0
@@ -75,14 +75,14 @@ func streamRows(v session.Viewer, t *schema.Table) [][]string {
 	}
 	days, rest := t.Stream.KeepFor/(24*time.Hour), t.Stream.KeepFor%(24*time.Hour)
 	return [][]string{{
-		t.Name.String(), number(v.Snapshot().Oldest(t)), number(tail.Next), session.Instant(tail.Time), key,
+		t.Name.String(), number(v.Snapshot().OldestOffset(t)), number(tail.Next), session.Instant(tail.Time), key,
 		when(t.Stream.KeepFor > 0, number(int64(days))+" days "+number(rest.Microseconds())+" microseconds"), when(t.Stream.KeepRows > 0, number(t.Stream.KeepRows)),
 	}}
 }
 
 func subscriptionRows(v session.Viewer, t *schema.Table) (rows [][]string) {
 	s := v.Snapshot()
-	for _, sub := range s.Subscriptions() {
+	for _, sub := range Subscriptions(s) {
 		if role := s.RoleByID(sub.Role); sub.Stream == t.ID && role != nil && v.Rights().Inherits(sub.Role) {
 			rows = append(rows, []string{t.Name.String(), sub.Name, role.Name, number(sub.Next), number(s.Tail(t.ID).Next - sub.Next)})
 		}
@@ -97,16 +97,16 @@ func engineRows(v session.Viewer, t *schema.Table) [][]string {
 	}
 	claim, claimed := s.Claim(int64(t.ID))
 	node, _ := s.Node(claim.Node)
-	p, state, code, message := s.Progress(t), "running", null, null
+	p, state, code, message := ProgressOf(s, t), "running", null, null
 	if p.Error != nil {
 		// The message may quote a row.
 		state, code, message = "stopped", string(p.Error.Code), when(v.Rights().Owns(schema.Object{Relation: t.ID}), p.Error.Message)
 	} else if !claimed {
 		state = "starting"
 	}
-	next := p.Next[catalog.FromStream]
+	next := p.Next[fromStream]
 	if e.Input == 0 {
-		next = p.Next[catalog.FromInbox]
+		next = p.Next[fromInbox]
 	}
 	return [][]string{{
 		t.Name.String(), when(e.Input != 0, s.NameOf(e.Input).String()), s.NameOf(e.Output).String(), when(e.Key != nil, strings.Join(ddl.ColumnNames(t, e.Key), ", ")), e.Query,

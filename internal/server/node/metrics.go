@@ -8,7 +8,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"hyades/internal/base/schema"
 	"hyades/internal/cluster/catalog"
 	"hyades/internal/cluster/placement"
 	"hyades/internal/replica"
@@ -43,9 +42,6 @@ func (n *node) registerMetrics(e *duckdb.Engine, copies *replica.Replica, files 
 			}
 		}
 		return short
-	})
-	gauge("hyades_extracts_failing", "Extracts whose last refresh failed.", func(s *catalog.Snapshot) int64 {
-		return int64(len(slices.DeleteFunc(slices.Clone(s.Extracts()), func(t *schema.Table) bool { return s.Freshness(t.ID).Failures == 0 })))
 	})
 	gauge("hyades_memory_limit_bytes", "This node's --memory.", func(*catalog.Snapshot) int64 { return memory })
 	gauge("hyades_disk_free_bytes", "Room on this node's disk, beyond its reserve.", func(*catalog.Snapshot) int64 {

@@ -87,7 +87,7 @@ func (d *Definer) DropSources(names []string, missingOK bool, behavior pg_query.
 			continue
 		}
 		doomed.targets, d.step.Delta.DropSources = append(doomed.targets, "source "+name), append(d.step.Delta.DropSources, s.ID)
-		for _, t := range d.Snapshot.Extracts() {
+		for _, t := range d.Snapshot.MaterializedTables() {
 			if t.Extract.Source == s.ID {
 				doomed.dependent(t.ID, "source "+name)
 			}

@@ -1,22 +1,26 @@
-package catalog
+package script
 
 import (
-	"cmp"
 	"encoding/json"
-	"maps"
 	"slices"
 	"time"
 
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
+	"hyades/internal/cluster/catalog"
+	"hyades/internal/cluster/task"
 )
 
-// Job is the record of a script's function that runs in the background, under the id of its task, which it outlives.
-type Job struct {
+// jobs has the records, by id.
+var jobs = catalog.NewSpace[int64, jobRecord]("job")
+
+// jobRecord is the record of a script's function that runs in the background, under the id of its task, which it outlives.
+// Its JSON is a storage format.
+type jobRecord struct {
 	ID    int64         `json:"id"`
 	Name  string        `json:"name"`
 	Role  schema.RoleID `json:"role"`
-	State RefreshState  `json:"state"`
+	State task.State    `json:"state"`
 	Node  string        `json:"node,omitempty"`
 	// Attempt counts its starts. Wrote is set in the first commit that it makes, and Restart lets it start again even then.
 	Attempt   int       `json:"attempt,omitempty"`
@@ -30,27 +34,16 @@ type Job struct {
 	Result   json.RawMessage `json:"result,omitempty"`
 	Shown    string          `json:"shown,omitempty"`
 	Error    *sqlerr.Error   `json:"error,omitempty"`
-
-	// Bytes is the size of the record as it was last read.
-	Bytes int `json:"-"`
 }
 
-// Job returns the record of a job.
-func (s *Snapshot) Job(id int64) (Job, bool) {
-	j, ok := s.jobs[id]
-	return j, ok
+// listJobs lists the records, oldest first.
+func listJobs(s *catalog.Snapshot) []jobRecord {
+	records := jobs.Values(s)
+	slices.SortStableFunc(records, func(a, b jobRecord) int { return a.Submitted.Compare(b.Submitted) })
+	return records
 }
 
-// Jobs lists the records, oldest first.
-func (s *Snapshot) Jobs() []Job {
-	return slices.SortedFunc(maps.Values(s.jobs), func(a, b Job) int { return cmp.Or(a.Submitted.Compare(b.Submitted), cmp.Compare(a.ID, b.ID)) })
+func putJob(txn *catalog.Txn, j jobRecord) {
+	j.Error = catalog.ClipError(j.Error)
+	jobs.Put(txn, j.ID, j)
 }
-
-// PutJob writes the record of a job.
-func (t *Txn) PutJob(j Job) {
-	j.Error = clipped(j.Error)
-	t.raw.Put(idKey(jobKind, j.ID), encode(j))
-}
-
-// DeleteJob forgets a job.
-func (t *Txn) DeleteJob(id int64) { t.raw.Delete(idKey(jobKind, id)) }
