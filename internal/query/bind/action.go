@@ -32,7 +32,7 @@ func Act(child *schema.Table, key schema.ForeignKey, action schema.Action, chang
 		for k, i := range child.Positions(key.Columns) {
 			switch c := child.Columns[i]; action {
 			case schema.Cascade:
-				values[i] = b.assign(expr{sql: parent + "." + changes.New[k].ID.Physical(), dataType: stored(changes.New[k].Type), movable: true}, c)
+				values[i] = b.assign(expr{node: raw(parent + "." + changes.New[k].ID.Physical()), dataType: stored(changes.New[k].Type), movable: true}, c)
 			case schema.SetDefault:
 				values[i] = b.defaultOf(c)
 			default:

@@ -3,14 +3,13 @@ package bind
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
-	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"hyades/internal/base/lists"
 	"hyades/internal/base/sqlerr"
+	"hyades/internal/query/tree"
 )
 
 // aggregateCall binds a call of an aggregate or a window function.
@@ -71,7 +70,7 @@ func (b *binder) aggregateArguments(name string, n *pg.FuncCall) *call {
 	var original expr
 	if n.AggDistinct {
 		keys := lists.Map(args, b.distinctKey)
-		if len(args) == 1 && keys[0].sql != args[0].sql && !args[0].volatile && !args[0].is(unknown) {
+		if len(args) == 1 && keys[0].sql() != args[0].sql() && !args[0].volatile && !args[0].is(unknown) {
 			original = args[0]
 		}
 		args = keys
@@ -81,7 +80,7 @@ func (b *binder) aggregateArguments(name string, n *pg.FuncCall) *call {
 		before := b.volatile
 		filter = b.argument("FILTER", b.expr(n.AggFilter), boolType)
 		if b.volatile == before { // or it could not be evaluated twice
-			if original.sql != "" {
+			if original.sql() != "" {
 				original = onlyWhere(filter, original)
 			}
 			for i := range order {
@@ -96,17 +95,17 @@ func (b *binder) aggregateArguments(name string, n *pg.FuncCall) *call {
 		args = append(args, lists.Map(order, func(o ordering) expr { return o.key })...)
 	}
 	c := b.resolveRule(name, args, false)
-	c.distinct, c.original, c.order, c.filter = n.AggDistinct, original, order, filter.sql
+	c.distinct, c.original, c.order, c.filter = n.AggDistinct, original, order, filter.node
 	c.volatile = b.volatile > volatile
 	for i := 0; c.distinct && i < len(order); i++ {
-		j := slices.IndexFunc(args, func(e expr) bool { return e.sql == order[i].key.sql })
+		j := slices.IndexFunc(args, func(e expr) bool { return e.sql() == order[i].key.sql() })
 		if j < 0 {
 			b.fail(sqlerr.InvalidColumnReference, "in an aggregate with DISTINCT, ORDER BY expressions must appear in argument list")
 		}
 		order[i].key = c.args[j]
 	}
 	if b.volatile > volatile && c.rule.kind != windowRule { // two such calls are not one, though they read alike
-		c.filter = fmt.Sprintf("%s AND random() < %d", cmp.Or(c.filter, "true"), b.volatile+1)
+		c.filter = raw(fmt.Sprintf("%s AND random() < %d", cmp.Or(printed(c.filter), "true"), b.volatile+1))
 	}
 	b.anchors = anchors
 	return c
@@ -127,7 +126,9 @@ func onlyWhere(filter, e expr) expr {
 
 // over writes one of the engine's aggregates with the call's DISTINCT, FILTER and
 // window, and returns what stands for its result. The order of rows must not matter to it.
-func (c *call) over(t dataType, function, args string) expr { return c.emit(t, function, args, "") }
+func (c *call) over(t dataType, function string, args ...expr) expr {
+	return c.emit(t, function, nil, args...)
+}
 
 // inOrder is over for an aggregate that keeps the order of its rows. With
 // DISTINCT, PostgreSQL gives them sorted.
@@ -138,41 +139,39 @@ func (c *call) inOrder(t dataType, function string, args ...expr) expr {
 	} else if len(order) == 0 && c.window == "" {
 		order = c.owner.input.use()
 	}
-	return c.emit(t, function, commas(sqlOf(args)), orderSQL(order))
+	return c.emit(t, function, order, args...)
 }
 
-func (c *call) emit(t dataType, function, args, order string) expr {
+// isWindow reports whether the call has OVER.
+func (c *call) isWindow() bool { return c.window != "" }
+
+// emit is over with the rows in a given order. A count without arguments is count(*).
+func (c *call) emit(t dataType, function string, order []ordering, list ...expr) expr {
+	args := commas(sqlOf(list))
+	if function == "count" && len(list) == 0 {
+		args = "*"
+	}
 	if c.distinct {
 		args = "DISTINCT " + args
 	}
-	text := function + "(" + args + order + ")"
-	if c.filter != "" {
-		text += " FILTER (WHERE " + c.filter + ")"
+	text := function + "(" + args + orderSQL(order) + ")"
+	if c.filter != nil {
+		text += " FILTER (WHERE " + printed(c.filter) + ")"
 	}
 	if c.window != "" {
-		return expr{sql: text + " OVER " + c.window, dataType: t}
+		return expr{node: raw(text + " OVER " + c.window), dataType: t}
 	}
-	return expr{sql: c.owner.aggregate(text), dataType: t, movable: true}
+	return expr{node: raw(c.owner.aggregate(text)), dataType: t, movable: true}
 }
 
-var aggregateInTemplate = regexp.MustCompile(`\{(\w+)\((.*?)\)\}`)
-
-// aggregating defines an aggregate or a window function by a template, in which
-// braces mark the engine's own, and hold all uses of the arguments.
-func aggregating(kind ruleKind, signature, template string) {
-	define(signature, func(r *rule, result string) {
-		r.kind = kind
-		r.build = func(_ *binder, c *call) expr {
-			text := aggregateInTemplate.ReplaceAllStringFunc(strings.ReplaceAll(template, "$0", c.name), func(inner string) string {
-				parts := aggregateInTemplate.FindStringSubmatch(inner)
-				return c.over(dataType{}, parts[1], fill(parts[2], c.args)).sql
-			})
-			return expr{sql: text, dataType: c.resultType(result)}
-		}
-	})
-}
-
-// customAggregate defines an aggregate or a window function by code.
-func customAggregate(kind ruleKind, signature string, build func(*binder, *call) expr) {
-	define(signature, func(r *rule, _ string) { r.kind, r.build = kind, build })
+// aggregation is the part of a call that only an aggregate or a window function has.
+type aggregation struct {
+	distinct bool
+	// original is the first argument as it was written, if DISTINCT has turned it into a key.
+	original expr
+	volatile bool // an argument is
+	order    []ordering
+	filter   tree.Scalar
+	window   string // empty for an aggregate over a group
+	owner    *level // the query whose rows are aggregated
 }

@@ -37,7 +37,7 @@ func (b *binder) listOf(t dataType, elements []expr) expr {
 }
 
 func (b *binder) list(t dataType, elements []expr) expr {
-	e := expr{sql: listSQL(elements), movable: allMovable(elements)}.castTo(t)
+	e := expr{node: raw(listSQL(elements)), movable: allMovable(elements)}.castTo(t)
 	e.parts = lists.Map(elements, func(e expr) column { return column{expr: e} })
 	return e
 }

@@ -19,16 +19,7 @@ type call struct {
 	// args have the rule's types; written are as the user gave them.
 	args, written []expr
 	common        dataType // what T stands for
-
-	// For an aggregate or a window function.
-	distinct bool
-	// original is the first argument as it was written, if DISTINCT has turned it into a key.
-	original expr
-	volatile bool // an argument is
-	order    []ordering
-	filter   string
-	window   string // empty for an aggregate over a group
-	owner    *level // the query whose rows are aggregated
+	aggregation
 }
 
 // apply calls a scalar function by name.
@@ -107,13 +98,13 @@ func (b *binder) arguments(name string, n *pg.FuncCall) []expr {
 				b.unsupported(`the named argument "%s" of %s`, named.Name, name)
 			}
 		}
-		if args[i].sql != "" {
+		if args[i].sql() != "" {
 			b.fail(sqlerr.SyntaxError, `argument "%s" is given more than once`, optional[i])
 		}
 		args[i] = b.expr(withoutRegclass(name, i, node))
 	}
 	for i := range args {
-		if args[i].sql == "" {
+		if args[i].sql() == "" {
 			args[i] = integer(0)
 		}
 	}
@@ -152,7 +143,7 @@ func (b *binder) builtin(t dataType, name string, args ...expr) expr {
 	case t.is(schema.Bytea):
 		return typed(t, "unhex(%s)", e)
 	case t.engine() == "VARCHAR":
-		return e.with(t, e.sql)
+		return e.with(t, e.sql())
 	}
 	return e.castTo(t)
 }

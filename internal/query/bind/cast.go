@@ -63,7 +63,7 @@ func (b *binder) modified(e expr, t schema.Type, c coercion) expr {
 	switch {
 	case t.Vector && e.is(unknown) && !e.isNull():
 		e = b.read(pgvalue.VectorAsArray(e.constant.text), to.element().array())
-		return e.with(to, e.sql)
+		return e.with(to, e.sql())
 	case t.Vector && !e.Vector && !e.isNull():
 		b.unsupported("a cast from %s to %s", e.name(), t)
 	case t.Vector:
@@ -157,7 +157,7 @@ func (b *binder) convert(e expr, t dataType) expr {
 			s = e.castTo(t) // the cast spells it out
 		}
 		t.pad = padOf(t.Type)
-		return s.with(t, s.sql)
+		return s.with(t, s.sql())
 	case e.isString():
 		return b.parsed(e, t)
 	case e.isOID() || t.isOID():
@@ -176,7 +176,7 @@ func (b *binder) convert(e expr, t dataType) expr {
 	case from == schema.JSON:
 		return b.parsed(e, t)
 	case to == schema.JSON:
-		return e.with(t, e.sql)
+		return e.with(t, e.sql())
 	case from == schema.JSONB:
 		scalar := typed(textType, "pg_jsonb_scalar(%s, %s)", e, text(t.name()))
 		if t.isInteger() {
@@ -237,7 +237,7 @@ func (b *binder) printed(e expr) expr {
 	case record:
 		b.unsupported("a row value as text")
 	case schema.Text, schema.Varchar, schema.Char, schema.NameKind, schema.OneChar, schema.JSON, schema.JSONB:
-		return e.with(textType, e.sql)
+		return e.with(textType, e.sql())
 	case schema.Bool:
 		return typed(textType, "left(CAST(%s AS VARCHAR), 1)", e)
 	case schema.Bytea:

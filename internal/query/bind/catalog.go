@@ -50,7 +50,7 @@ func (b *binder) convertOID(e expr, t dataType) expr {
 	case e.isOID() && t.is(schema.Int4):
 		return b.expand(t, "CAST(CASE WHEN $1 > 2147483647 THEN $1 - 4294967296 ELSE $1 END AS INTEGER)", e)
 	case e.isOID():
-		return e.with(t, e.sql)
+		return e.with(t, e.sql())
 	case e.is(schema.Int8):
 		return b.expand(t, guarded("$1 < 0 OR $1 > 4294967295", sqlerr.NumericValueOutOfRange, "OID out of range", "$1"), e)
 	}
@@ -96,7 +96,7 @@ func TypeNamed(written string) (uint32, error) {
 // nameOf is the text of a regclass or the like.
 func (b *binder) nameOf(e expr) expr {
 	if e.is(schema.RegType) {
-		return b.builtin(textType, "pg_type_name", e.with(int8Type, e.sql))
+		return b.builtin(textType, "pg_type_name", e.with(int8Type, e.sql()))
 	}
 	return b.describe(textType, string(e.Kind)+"_out", e)
 }

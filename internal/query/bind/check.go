@@ -35,5 +35,5 @@ func CheckOf(t *schema.Table, check schema.Check, env *Env) (string, error) {
 
 func (b *binder) check(t *schema.Table, node *pg.Node) *relation {
 	b.level.visible = []*source{tableSource(t, "")}
-	return &relation{sql: b.condition("CHECK", inCheck, node).firm()}
+	return &relation{sql: b.condition("CHECK", inCheck, node).firmSQL()}
 }

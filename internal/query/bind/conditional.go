@@ -40,10 +40,10 @@ func (b *binder) caseExpr(n *pg.CaseExpr) expr {
 			if n.Arg != nil {
 				test = b.compare("=", shared[0], test)
 			}
-			b.spend(len(test.sql) + 16*len(shared[0].sql))
-			s.WriteString(" WHEN " + b.argument("CASE/WHEN", test, boolType).sql + " THEN " + results[i+1].sql)
+			b.spend(len(test.sql()) + 16*len(shared[0].sql()))
+			s.WriteString(" WHEN " + b.argument("CASE/WHEN", test, boolType).sql() + " THEN " + results[i+1].sql())
 		}
-		return expr{sql: s.String() + " ELSE " + results[0].sql + " END", dataType: t}
+		return expr{node: raw(s.String() + " ELSE " + results[0].sql() + " END"), dataType: t}
 	}
 	switch {
 	case n.Arg == nil:
@@ -66,12 +66,12 @@ func (b *binder) coalesce(n *pg.CoalesceExpr) expr {
 		return joined(t, "COALESCE(", ", ", args)
 	}
 	// The engine may evaluate a later argument of COALESCE early, but not a branch of CASE.
-	arms := lists.Map(args[:last], func(e expr) string { return " WHEN " + e.sql + " IS NOT NULL THEN " + e.sql })
-	return expr{sql: "CASE" + strings.Join(arms, "") + " ELSE " + args[last].sql + " END", dataType: t}
+	arms := lists.Map(args[:last], func(e expr) string { return " WHEN " + e.sql() + " IS NOT NULL THEN " + e.sql() })
+	return expr{node: raw("CASE" + strings.Join(arms, "") + " ELSE " + args[last].sql() + " END"), dataType: t}
 }
 
 // mayFail is false for a constant and for a column, which are safe to evaluate for any row.
-func (e expr) mayFail() bool { return e.constant == nil && !columnSQL.MatchString(e.sql) }
+func (e expr) mayFail() bool { return e.constant == nil && !e.isColumn() }
 
 // refuseSets fails if a set-returning call has been bound since there were so many.
 func (b *binder) refuseSets(construct string, before int) {

@@ -148,7 +148,7 @@ func (c *Conflict) resolve(b *binder, w *Write, p Proposal) *relation {
 	q.from = []string{from}
 	first := len(q.targets)
 	q.add(values...)
-	serial := expr{sql: excluded.prefix + Serial.ID.Physical(), dataType: int8Type}
+	serial := expr{node: raw(excluded.prefix + Serial.ID.Physical()), dataType: int8Type}
 	q.add(serial)
 	order := len(q.targets)
 	for _, key := range c.Keys {
@@ -161,8 +161,8 @@ func (c *Conflict) resolve(b *binder, w *Write, p Proposal) *relation {
 		if c.LastWins {
 			winner = "max"
 		}
-		q.add(expr{dataType: int8Type, sql: fmt.Sprintf("CASE WHEN %s IS NOT NULL THEN %s(%s) OVER (PARTITION BY %s) END",
-			strings.Join(columns, " IS NOT NULL AND "), winner, serial.sql, commas(columns))})
+		q.add(expr{dataType: int8Type, node: raw(fmt.Sprintf("CASE WHEN %s IS NOT NULL THEN %s(%s) OVER (PARTITION BY %s) END",
+			strings.Join(columns, " IS NOT NULL AND "), winner, serial.sql(), commas(columns)))})
 	}
 	r := b.returning(w, b.render(q, false), s.ReturningList, len(q.targets), func(inner []column) []*source {
 		return []*source{b.writtenRow(t, s.Relation, inner[first:])}
@@ -182,6 +182,6 @@ func (b *binder) updateOnConflict(w *Write, q *selection, clause *pg.OnConflictC
 		values[i] = typed(values[i].dataType, "CASE WHEN %s THEN %s ELSE %s END", absent, values[i], e)
 	}
 	if clause.WhereClause != nil {
-		q.where = typed(boolType, "CASE WHEN %s THEN true ELSE %s END", absent, b.condition("WHERE", "WHERE", clause.WhereClause)).sql
+		q.where = typed(boolType, "CASE WHEN %s THEN true ELSE %s END", absent, b.condition("WHERE", "WHERE", clause.WhereClause)).sql()
 	}
 }

@@ -28,38 +28,38 @@ type constant struct {
 
 func (b *binder) untyped(c constant) expr {
 	c.at = b.at
-	e := expr{sql: "NULL", dataType: of(unknown), constant: &c, movable: true}
+	e := expr{node: raw("NULL"), dataType: of(unknown), constant: &c, movable: true}
 	if !c.null {
-		e.sql = quote.String(c.text)
+		e.node = raw(quote.String(c.text))
 	}
 	return e
 }
 
 func text(s string) expr {
-	return expr{sql: quote.String(s), dataType: textType, constant: &constant{text: s}, movable: true}
+	return expr{node: raw(quote.String(s)), dataType: textType, constant: &constant{text: s}, movable: true}
 }
 
 func integer(n int) expr { return wholeNumber(int64(n), int4Type) }
 
 func wholeNumber(n int64, t dataType) expr {
 	digits := strconv.FormatInt(n, 10)
-	e := expr{sql: digits, dataType: t, constant: &constant{text: digits}, movable: true}
+	e := expr{node: raw(digits), dataType: t, constant: &constant{text: digits}, movable: true}
 	if n < 0 || !t.is(schema.Int4) {
-		e.sql = "CAST(" + digits + " AS " + t.engine() + ")"
+		e.node = raw("CAST(" + digits + " AS " + t.engine() + ")")
 	}
 	return e
 }
 
 func boolean(v bool) expr {
 	word := strconv.FormatBool(v)
-	return expr{sql: word, dataType: boolType, constant: &constant{text: word}, movable: true}
+	return expr{node: raw(word), dataType: boolType, constant: &constant{text: word}, movable: true}
 }
 
 func null(t dataType) expr {
 	if t.wide() {
 		t.held = decimal{digits: 1} // so that it makes nothing else wide
 	}
-	return expr{sql: "CAST(NULL AS " + t.engine() + ")", dataType: t, constant: &constant{null: true}, movable: true}
+	return expr{node: raw("CAST(NULL AS " + t.engine() + ")"), dataType: t, constant: &constant{null: true}, movable: true}
 }
 
 func (e expr) isNull() bool { return e.constant != nil && e.constant.null }
@@ -196,16 +196,16 @@ func (b *binder) read(input string, t dataType) expr {
 		return boolean(canonical == "t")
 	default:
 		if t.is(schema.Bytea) {
-			e = expr{sql: longBytea(input), dataType: t}
+			e = expr{node: raw(longBytea(input)), dataType: t}
 		}
-		if e.sql != "" {
+		if e.sql() != "" {
 			break
 		}
 		spelled, err := pgvalue.Literal(t.Type, input, settings)
 		b.must(err)
-		e = expr{sql: spelled, dataType: t}
+		e = expr{node: raw(spelled), dataType: t}
 		if t.is(schema.Interval) && b.hasTwin(input) {
-			e.sql = "CASE WHEN random() < 2 THEN " + spelled + " END"
+			e.node = raw("CASE WHEN random() < 2 THEN " + spelled + " END")
 		}
 		b.clock = b.clock || t.category() == schema.TimestampTZ && clockWord.MatchString(input)
 		b.session = b.session || t.is(schema.TimestampTZ)
@@ -255,7 +255,7 @@ func (b *binder) number(digits string) expr {
 }
 
 func exactConstant(digits string, t dataType) expr {
-	return expr{sql: "CAST('" + digits + "' AS " + t.engine() + ")", dataType: t, constant: &constant{text: digits}, movable: true}
+	return expr{node: raw("CAST('" + digits + "' AS " + t.engine() + ")"), dataType: t, constant: &constant{text: digits}, movable: true}
 }
 
 func (e expr) knownFloat() (float64, bool) {

@@ -188,7 +188,7 @@ func (b *binder) checkRecursion(name string, s *pg.SelectStmt, c *cte, types []d
 		b.fail(sqlerr.SyntaxError, "each UNION query must have the same number of columns")
 	}
 	for i, e := range exprsOf(step.under(projected)) {
-		_, overall := b.unify("UNION", []expr{{sql: "NULL", dataType: types[i]}, e})
+		_, overall := b.unify("UNION", []expr{{node: raw("NULL"), dataType: types[i]}, e})
 		if !overall.sameBase(types[i]) || types[i].Length+types[i].Precision > 0 && e.Type != types[i].Type && !e.isNull() {
 			b.fail(sqlerr.DatatypeMismatch, `recursive query "%s" column %d has type %s in non-recursive term but type %s overall`,
 				name, i+1, types[i].Type, overall.Type)

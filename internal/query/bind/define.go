@@ -145,7 +145,7 @@ func bindZone(t *schema.Table, expression string) (*pg.Node, string, error) {
 			if e.wide() { // only its values can tell
 				e = b.expand(e.dataType, guarded("contains($1, '.')", sqlerr.DatatypeMismatch, "a zone expression must give an integer", "$1"), e)
 			}
-			return &relation{sql: b.convert(e, int4Type).castTo(int4Type).sql}
+			return &relation{sql: b.convert(e, int4Type).castTo(int4Type).sql()}
 		})
 	})
 	if err != nil {

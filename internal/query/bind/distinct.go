@@ -18,7 +18,7 @@ func (b *binder) collected(c *call) expr {
 // collectedByKey keeps, with DISTINCT, one of each run of equal values, and not the key by which they were compared.
 func (b *binder) collectedByKey(c *call) expr {
 	x := b.scalarElement(b.column(c.args[0]))
-	if !c.distinct || c.original.sql == "" {
+	if !c.distinct || c.original.sql() == "" {
 		return c.inOrder(x.bare().array(), "list", x)
 	}
 	all := *c

@@ -9,12 +9,13 @@ import (
 
 	"hyades/internal/base/lists"
 	"hyades/internal/base/sqlerr"
+	"hyades/internal/query/tree"
 )
 
 // expr is a bound expression. Its SQL needs no brackets around it, and has
 // exactly the engine type of its dataType, except that a DECIMAL may be wider.
 type expr struct {
-	sql string
+	node tree.Scalar
 	dataType
 	// constant is set when the value is known now.
 	constant *constant
@@ -51,23 +52,23 @@ type column struct {
 
 // typed makes an expression from a format in which each %s is an argument's SQL.
 func typed(t dataType, format string, args ...expr) expr {
-	texts := lists.Map(args, func(e expr) any { return e.sql })
-	return expr{sql: fmt.Sprintf(format, texts...), dataType: t, movable: allMovable(args)}
+	texts := lists.Map(args, func(e expr) any { return e.sql() })
+	return expr{node: raw(fmt.Sprintf(format, texts...)), dataType: t, movable: allMovable(args)}
 }
 
 // with returns another value computed from e alone.
 func (e expr) with(t dataType, sql string) expr {
-	return expr{sql: sql, dataType: t, movable: e.movable}
+	return expr{node: raw(sql), dataType: t, movable: e.movable}
 }
 
 // castTo applies the engine's own cast.
-func (e expr) castTo(t dataType) expr { return e.with(t, "CAST("+e.sql+" AS "+t.engine()+")") }
+func (e expr) castTo(t dataType) expr { return e.with(t, "CAST("+e.sql()+" AS "+t.engine()+")") }
 
 func allMovable(list []expr) bool {
 	return !slices.ContainsFunc(list, func(e expr) bool { return !e.movable })
 }
 
-func sqlOf(list []expr) []string  { return lists.Map(list, func(e expr) string { return e.sql }) }
+func sqlOf(list []expr) []string  { return lists.Map(list, func(e expr) string { return e.sql() }) }
 func commas(list []string) string { return strings.Join(list, ", ") }
 
 func exprsOf(columns []column) []expr {
@@ -76,14 +77,14 @@ func exprsOf(columns []column) []expr {
 
 // joined puts a separator between expressions, and the whole between open and a closing bracket.
 func joined(t dataType, open, separator string, list []expr) expr {
-	return expr{sql: open + strings.Join(sqlOf(list), separator) + ")", dataType: t, movable: allMovable(list)}
+	return expr{node: raw(open + strings.Join(sqlOf(list), separator) + ")"), dataType: t, movable: allMovable(list)}
 }
 
 // repeatLimit is the longest SQL that is written twice rather than named. A plain
 // expression is what the engine optimizes best, and the limit stops nested repeats doubling.
 const repeatLimit = 120
 
-func (e expr) repeatable() bool { return e.movable && len(e.sql) <= repeatLimit || e.constant != nil }
+func (e expr) repeatable() bool { return e.movable && len(e.sql()) <= repeatLimit || e.constant != nil }
 
 // share gives body forms of args that it may use many times, and inside lambdas;
 // each is still evaluated once. Anything else that body uses must be movable.
@@ -94,8 +95,8 @@ func (b *binder) share(args []expr, body func(args []expr) expr) expr {
 	for i, e := range args {
 		if !e.repeatable() {
 			variable := fmt.Sprintf("x%d_%d", b.lambdas, i)
-			variables, values = append(variables, variable), append(values, e.sql)
-			args[i] = expr{sql: variable, dataType: e.dataType, movable: true}
+			variables, values = append(variables, variable), append(values, e.sql())
+			args[i] = expr{node: raw(variable), dataType: e.dataType, movable: true}
 		}
 	}
 	if len(variables) == 0 {
@@ -105,22 +106,22 @@ func (b *binder) share(args []expr, body func(args []expr) expr) expr {
 	result := body(args)
 	b.lambdas--
 	return expr{
-		sql:      fmt.Sprintf("invoke(lambda %s: %s, %s)", commas(variables), result.sql, commas(values)),
+		node:     raw(fmt.Sprintf("invoke(lambda %s: %s, %s)", commas(variables), result.sql(), commas(values))),
 		dataType: result.dataType, movable: movable,
 	}
 }
 
 // mapArray applies f to each element of an array.
 func (b *binder) mapArray(array expr, f func(element expr) expr) expr {
-	element := expr{sql: fmt.Sprintf("e%d", b.lambdas), dataType: array.element(), movable: true}
+	element := expr{node: raw(fmt.Sprintf("e%d", b.lambdas)), dataType: array.element(), movable: true}
 	b.lambdas++
 	result := f(element)
 	b.lambdas--
 	result.fromZero = array.fromZero
-	if result.sql == element.sql {
-		return array.with(result.array(), array.sql)
+	if result.sql() == element.sql() {
+		return array.with(result.array(), array.sql())
 	}
-	return array.with(result.array(), fmt.Sprintf("list_transform(%s, lambda %s: %s)", array.sql, element.sql, result.sql))
+	return array.with(result.array(), fmt.Sprintf("list_transform(%s, lambda %s: %s)", array.sql(), element.sql(), result.sql()))
 }
 
 // expr binds an expression. In a grouped query, one that equals a key becomes that key.
@@ -140,7 +141,7 @@ func (b *binder) expr(node *pg.Node) expr {
 	e.fallible = e.fallible || b.risks > risks
 	e.setReturning, e.windowed = level.setCalls > setCalls, level.windowCalls > windowCalls
 	b.at = at
-	b.leave(e.sql)
+	b.leave(e.sql())
 	return e
 }
 
@@ -257,3 +258,34 @@ func recordOf(fields []column) expr {
 	e.parts = fields
 	return e
 }
+
+// isColumn reports whether e only reads a column or a lambda's variable.
+func (e expr) isColumn() bool {
+	switch n := e.node.(type) {
+	case *tree.Column, *tree.Variable:
+		return true
+	case *tree.Raw:
+		return columnSQL.MatchString(n.SQL)
+	}
+	return false
+}
+
+// firm returns a node whose engine type is certain. The engine gives no type to a
+// call that it can see has a NULL argument, and drops a cast that changes nothing.
+func (e expr) firm() tree.Scalar {
+	if e.engine() == "" || e.constant != nil || e.isColumn() {
+		return e.node
+	}
+	return e.castTo(e.dataType).node
+}
+
+// castIfConstant returns a node for GROUP BY or ORDER BY, where the engine takes a bare number for a position and refuses a string.
+func (e expr) castIfConstant() tree.Scalar {
+	if e.constant != nil || strings.IndexAny(e.sql(), "0123456789'") == 0 {
+		return e.castTo(e.dataType).node
+	}
+	return e.node
+}
+
+// equal reports whether two expressions are the same to the engine. Their PostgreSQL types may differ.
+func (e expr) equal(other expr) bool { return e.sql() == other.sql() }

@@ -128,7 +128,7 @@ func (l *level) setOrigins(e expr, list []origin) {
 	if l.origins == nil {
 		l.origins = origins{}
 	}
-	l.origins[e.sql] = list
+	l.origins[e.sql()] = list
 }
 
 // without returns the origins of all but the columns of some sources.
@@ -139,7 +139,7 @@ func (o origins) without(sources []*source) origins {
 	rest := maps.Clone(o)
 	for _, s := range sources {
 		for _, c := range s.columns {
-			delete(rest, c.sql)
+			delete(rest, c.sql())
 		}
 	}
 	return rest
@@ -207,7 +207,7 @@ func (b *binder) copyFilter(f filter) {
 			continue
 		}
 		columns := b.exprs(leaves.columns)
-		for _, first := range f.origins[columns[0].sql] {
+		for _, first := range f.origins[columns[0].sql()] {
 			if inner, ok := f.origins.beneath(first.fence, columns); ok {
 				b.copyCondition(first.fence, node, leaves, inner)
 			}
@@ -219,11 +219,11 @@ func (b *binder) copyFilter(f filter) {
 func (o origins) beneath(f *fence, columns []expr) ([]expr, bool) {
 	inner := make([]expr, len(columns))
 	for i, e := range columns {
-		j := slices.IndexFunc(o[e.sql], func(from origin) bool { return from.fence == f })
+		j := slices.IndexFunc(o[e.sql()], func(from origin) bool { return from.fence == f })
 		if j < 0 {
 			return nil, false
 		}
-		inner[i] = expr{sql: projected + "." + outputName(o[e.sql][j].column), dataType: e.dataType, movable: true, fallible: e.fallible}
+		inner[i] = expr{node: raw(projected + "." + outputName(o[e.sql()][j].column)), dataType: e.dataType, movable: true, fallible: e.fallible}
 	}
 	return inner, true
 }
@@ -263,7 +263,7 @@ func (b *binder) copyCondition(f *fence, node *pg.Node, leaves conditionLeaves, 
 		copied = typed(boolType, "COALESCE(TRY(%s), true)", copied)
 	}
 	if len(f.copies) < shortChain {
-		f.copies = lists.Unique(append(f.copies, joined(boolType, "(", " OR ", append(failures, copied)).sql))
+		f.copies = lists.Unique(append(f.copies, joined(boolType, "(", " OR ", append(failures, copied)).sql()))
 	}
 }
 

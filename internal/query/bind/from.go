@@ -153,7 +153,7 @@ func (b *binder) tableItem(t *schema.Table, alias string, as *pg.Alias) fromItem
 
 func tableSource(t *schema.Table, prefix string) *source {
 	return &source{name: t.Name, table: t, prefix: prefix, columns: lists.Map(t.Columns, func(c schema.Column) column {
-		return column{c.Name, expr{sql: prefix + c.ID.Physical(), dataType: stored(c.Type), movable: true, hidden: c.Hidden}}
+		return column{c.Name, expr{node: raw(prefix + c.ID.Physical()), dataType: stored(c.Type), movable: true, hidden: c.Hidden}}
 	})}
 }
 
@@ -240,11 +240,11 @@ func (b *binder) join(n *pg.JoinExpr) fromItem {
 	switch {
 	case n.Quals != nil:
 		b.noteFilter(n.Quals, inJoin, l.origins.without(preserved))
-		condition = " ON " + b.condition("JOIN/ON", inJoin, n.Quals).sql
+		condition = " ON " + b.condition("JOIN/ON", inJoin, n.Quals).sql()
 	case n.IsNatural || len(n.UsingClause) > 0:
 		var equal expr
 		equal, sources = b.joinUsing(n, left.sources, right.sources)
-		condition = " ON " + equal.sql
+		condition = " ON " + equal.sql()
 	}
 	l.visible, l.origins = visible, l.origins.without(nullable)
 	for _, s := range nullable {
@@ -300,7 +300,7 @@ func (b *binder) joinUsing(n *pg.JoinExpr, leftSources, rightSources []*source) 
 		case pg.JoinType_JOIN_FULL:
 			value = typed(t, "COALESCE(%s, %s)", both...)
 		}
-		merged = append(merged, column{name, value.with(t, value.sql)})
+		merged = append(merged, column{name, value.with(t, value.sql())})
 	}
 	sources := []*source{{columns: slices.Concat(merged, left, right)}}
 	for _, s := range slices.Concat(leftSources, rightSources) {
@@ -347,7 +347,7 @@ func (b *binder) sample(n *pg.RangeTableSample) fromItem {
 	}
 	b.volatile++
 	alias := item.sql[strings.LastIndexByte(item.sql, ' ')+1:]
-	item.sql = fmt.Sprintf("(SELECT * FROM %s WHERE random() * 100 < %s OFFSET 0) AS %s", item.sql, percent.sql, alias)
+	item.sql = fmt.Sprintf("(SELECT * FROM %s WHERE random() * 100 < %s OFFSET 0) AS %s", item.sql, percent.sql(), alias)
 	return item
 }
 

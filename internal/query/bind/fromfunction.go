@@ -9,29 +9,8 @@ import (
 	"hyades/internal/base/lists"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
+	"hyades/internal/query/tree"
 )
-
-// rowSet is the result of a set-returning function.
-type rowSet struct {
-	// list holds one element for each row.
-	list expr
-	// table, if set, is an engine table function that streams the same elements.
-	table string
-	// columns makes a row of an element. A column without a name takes the function's.
-	columns func(element string) []column
-}
-
-func setOf(list expr, name string) *rowSet {
-	list.sql = list.firm()
-	return &rowSet{list: list, columns: func(element string) []column {
-		return []column{{name, expr{sql: element, dataType: list.element(), movable: true}}}
-	}}
-}
-
-// nestedList reads a built-in function's list of lists of text.
-func nestedList(packed expr) expr {
-	return typed(dataType{}, `CAST(from_json(%s, '[["VARCHAR"]]') AS VARCHAR[][])`, packed)
-}
 
 func (b *binder) rangeFunction(n *pg.RangeFunction) fromItem {
 	var sets []*rowSet
@@ -51,7 +30,7 @@ func (b *binder) rangeFunction(n *pg.RangeFunction) fromItem {
 	alias := b.level.alias()
 	s := &source{name: schema.Name{Name: labels[0]}}
 	for i, set := range sets {
-		for _, c := range set.columns(alias + "." + outputName(i)) {
+		for _, c := range set.columns(&tree.Column{Table: alias, Name: outputName(i)}) {
 			if c.name == "" && len(sets) == 1 && n.Alias != nil {
 				c.name = n.Alias.Aliasname
 			} else if c.name == "" {
@@ -61,7 +40,7 @@ func (b *binder) rangeFunction(n *pg.RangeFunction) fromItem {
 		}
 	}
 	s.scalar = len(s.columns) == 1 && !n.Ordinality
-	ordinal := expr{sql: alias + "." + outputName(len(sets)), dataType: int8Type}
+	ordinal := expr{node: raw(alias + "." + outputName(len(sets))), dataType: int8Type}
 	if n.Ordinality {
 		s.columns = append(s.columns, column{"ordinality", ordinal})
 	}
@@ -74,9 +53,9 @@ func (b *binder) rangeFunction(n *pg.RangeFunction) fromItem {
 
 func setsSQL(sets []*rowSet, ordinality bool, alias string) string {
 	if len(sets) == 1 {
-		table := sets[0].table
+		table := printed(sets[0].table)
 		if table == "" {
-			table = "unnest(" + sets[0].list.sql + ")"
+			table = "unnest(" + sets[0].list.sql() + ")"
 		}
 		if ordinality {
 			return table + " WITH ORDINALITY AS " + alias + "(o1, o2)"
@@ -85,8 +64,8 @@ func setsSQL(sets []*rowSet, ordinality bool, alias string) string {
 	}
 	var lists, columns, lengths []expr
 	for i, set := range sets {
-		list := expr{sql: "r." + outputName(i)}
-		lists = append(lists, expr{sql: set.list.sql})
+		list := expr{node: raw("r." + outputName(i))}
+		lists = append(lists, expr{node: raw(set.list.sql())})
 		columns, lengths = append(columns, typed(dataType{}, "unnest(%s)", list)), append(lengths, typed(int8Type, "len(%s)", list))
 	}
 	columns = append(columns, typed(int8Type, "unnest(generate_series(1, %s))", joined(int8Type, "greatest(", ", ", lengths)))
@@ -110,8 +89,8 @@ func (b *binder) rowSet(node *pg.Node) *rowSet {
 		return c.rule.set(b, c)
 	}
 	e := b.column(b.expr(node))
-	return &rowSet{list: typed(e.dataType, "[%s]", e), columns: func(element string) []column {
-		return []column{{"", expr{sql: element, dataType: e.dataType}}}
+	return &rowSet{list: typed(e.dataType, "[%s]", e), columns: func(element tree.Scalar) []column {
+		return []column{{"", expr{node: element, dataType: e.dataType}}}
 	}}
 }
 
@@ -122,14 +101,14 @@ func (b *binder) setInSelect(c *call) expr {
 	}
 	l, set := b.level, c.rule.set(b, c)
 	set.list.volatile = slices.ContainsFunc(c.written, func(e expr) bool { return e.volatile })
-	element := "unnest(" + set.list.sql + ")"
+	element := "unnest(" + set.list.sql() + ")"
 	switch {
 	case l.clause == groupBy:
 		element = b.groupBySet(set)
 	case l.clause != selectList:
 		b.fail(sqlerr.FeatureNotSupported, "set-returning functions are not allowed in %s", l.clause)
 	default:
-		if key, ok := l.setKeys[set.list.sql]; ok {
+		if key, ok := l.setKeys[set.list.sql()]; ok {
 			element = key
 		} else {
 			l.setCalls++
@@ -137,7 +116,7 @@ func (b *binder) setInSelect(c *call) expr {
 			b.anchors++
 		}
 	}
-	columns := set.columns(element)
+	columns := set.columns(raw(element))
 	if len(columns) > 1 {
 		row := recordOf(columns)
 		row.fields = &columns
@@ -149,13 +128,13 @@ func (b *binder) setInSelect(c *call) expr {
 // groupBySet moves a set-returning call in GROUP BY to the FROM clause.
 func (b *binder) groupBySet(set *rowSet) string {
 	l := b.level
-	if element, ok := l.setKeys[set.list.sql]; ok {
+	if element, ok := l.setKeys[set.list.sql()]; ok {
 		return element
 	}
 	if len(l.setKeys) > 0 {
 		b.unsupported("more than one set-returning function in GROUP BY")
 	}
 	alias := l.alias()
-	l.setKeys, l.setFrom = map[string]string{set.list.sql: alias + ".o1"}, []string{setsSQL([]*rowSet{set}, false, alias)}
+	l.setKeys, l.setFrom = map[string]string{set.list.sql(): alias + ".o1"}, []string{setsSQL([]*rowSet{set}, false, alias)}
 	return alias + ".o1"
 }

@@ -37,7 +37,7 @@ type identity struct {
 	kind schema.Kind
 }
 
-func (e expr) identity() identity { return identity{e.sql, e.Kind} }
+func (e expr) identity() identity { return identity{e.sql(), e.Kind} }
 
 type ungroupedColumn struct {
 	table, name string
@@ -62,7 +62,7 @@ func (l *level) inEverySet(key int) bool {
 // keyIndex returns the position of the key whose column e is, or -1.
 func (l *level) keyIndex(e expr) int {
 	for i := range l.keys {
-		if l.keyColumn(i).sql == e.sql {
+		if l.keyColumn(i).sql() == e.sql() {
 			return i
 		}
 	}
@@ -86,7 +86,7 @@ func (l *level) determines(s *source) bool {
 }
 
 func (l *level) keyColumn(i int) expr {
-	return expr{sql: l.groupAlias() + ".k" + strconv.Itoa(i+1), dataType: l.keys[i].dataType, movable: true, fallible: l.keys[i].fallible}
+	return expr{node: raw(l.groupAlias() + ".k" + strconv.Itoa(i+1)), dataType: l.keys[i].dataType, movable: true, fallible: l.keys[i].fallible}
 }
 
 // aggregate adds a call to the inner query and returns its column.
@@ -143,7 +143,7 @@ func (b *binder) groupBy(q *selection, s *pg.SelectStmt) {
 	ofRows := l.origins
 	l.origins = nil
 	for i, key := range l.keys {
-		if list := ofRows[key.sql]; list != nil && l.inEverySet(i) {
+		if list := ofRows[key.sql()]; list != nil && l.inEverySet(i) {
 			l.setOrigins(l.keyColumn(i), list)
 		}
 	}
@@ -177,7 +177,7 @@ func (g *groupBinder) registerKeys() {
 	for i := range order {
 		order[i] = i
 	}
-	slices.SortStableFunc(order, func(i, j int) int { return cmp.Compare(len(l.keys[i].sql), len(l.keys[j].sql)) })
+	slices.SortStableFunc(order, func(i, j int) int { return cmp.Compare(len(l.keys[i].sql()), len(l.keys[j].sql())) })
 	for n, i := range order {
 		e := l.keys[i]
 		if slices.ContainsFunc(l.keys[:i], func(k expr) bool { return k.identity() == e.identity() }) {
@@ -193,11 +193,11 @@ func (g *groupBinder) registerKeys() {
 	l.values = map[int]expr{}
 	for i, value := range l.keys {
 		key := g.distinctKey(value)
-		if key.sql != value.sql && !value.volatile {
+		if key.sql() != value.sql() && !value.volatile {
 			l.values[i] = value
 		}
 		// The engine would take two keys of the same SQL for one.
-		for l.sets != nil && slices.ContainsFunc(l.keys[:i], func(k expr) bool { return k.sql == key.sql }) {
+		for l.sets != nil && slices.ContainsFunc(l.keys[:i], func(k expr) bool { return k.sql() == key.sql() }) {
 			key = g.expand(key.dataType, "CASE WHEN $1 IS NOT NULL THEN $1 END", key)
 		}
 		l.keys[i] = key
@@ -301,7 +301,7 @@ func (l *level) groupedSQL(q *selection) string {
 		l.aggregate("count(*)")
 	}
 	var columns, shown []string
-	keys := lists.Map(l.keys, expr.castIfConstant)
+	keys := lists.Map(l.keys, expr.castIfConstantSQL)
 	for i, key := range keys {
 		value, converted := l.values[i]
 		name := fmt.Sprint(" AS k", i+1)
@@ -309,9 +309,9 @@ func (l *level) groupedSQL(q *selection) string {
 		case !converted:
 			columns = append(columns, key+name)
 		case l.sets == nil:
-			columns, shown = append(columns, key), append(shown, "any_value("+value.sql+")"+name)
+			columns, shown = append(columns, key), append(shown, "any_value("+value.sql()+")"+name)
 		default:
-			columns, shown = append(columns, key), append(shown, "CASE WHEN GROUPING("+key+") = 0 THEN any_value("+value.sql+") END"+name)
+			columns, shown = append(columns, key), append(shown, "CASE WHEN GROUPING("+key+") = 0 THEN any_value("+value.sql()+") END"+name)
 		}
 	}
 	columns = append(columns, shown...)
@@ -359,7 +359,7 @@ func (b *binder) groupingFunc(n *pg.GroupingFunc) expr {
 		if i < 0 {
 			b.fail(sqlerr.GroupingError, "arguments to GROUPING must be grouping expressions of the associated query level")
 		}
-		return owner.keys[i].castIfConstant()
+		return owner.keys[i].castIfConstantSQL()
 	})
-	return expr{sql: owner.aggregate("GROUPING(" + commas(keys) + ")")}.castTo(int4Type)
+	return expr{node: raw(owner.aggregate("GROUPING(" + commas(keys) + ")"))}.castTo(int4Type)
 }

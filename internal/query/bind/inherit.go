@@ -48,7 +48,7 @@ type sortColumn struct {
 // orderUnder returns the relation's order as seen through an alias.
 func (r *relation) orderUnder(alias string) inputOrder {
 	return inputOrder{keys: lists.Map(r.order, func(c sortColumn) ordering {
-		return ordering{key: expr{sql: alias + "." + outputName(c.position), dataType: c.typ, movable: true}, direction: c.direction}
+		return ordering{key: expr{node: raw(alias + "." + outputName(c.position)), dataType: c.typ, movable: true}, direction: c.direction}
 	})}
 }
 
@@ -59,7 +59,7 @@ func withSortColumns(list []expr, keys []ordering) ([]expr, []sortColumn) {
 	}
 	var order []sortColumn
 	for _, o := range keys {
-		i := slices.IndexFunc(list, func(e expr) bool { return e.sql == o.key.sql })
+		i := slices.IndexFunc(list, func(e expr) bool { return e.sql() == o.key.sql() })
 		if i < 0 {
 			i, list = len(list), append(list, o.key)
 		}
@@ -103,7 +103,7 @@ func (b *binder) orderSets(q *selection) {
 	if len(q.distinctOn) > 0 && slices.ContainsFunc(keys, func(o ordering) bool { return o.written.windowed || o.written.volatile }) {
 		b.unsupported("DISTINCT ON beside a set-returning function, with a window or a volatile function in a key,")
 	}
-	q.tieBreakers = append([]ordering{{key: expr{sql: "row_number() OVER ()", dataType: int8Type}}}, b.level.elementOrder()...)
+	q.tieBreakers = append([]ordering{{key: expr{node: raw("row_number() OVER ()"), dataType: int8Type}}}, b.level.elementOrder()...)
 }
 
 // elementOrder numbers the rows that the set-returning functions of a select list make of one row.

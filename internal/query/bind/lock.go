@@ -45,7 +45,7 @@ func SelectLocking(s *pg.SelectStmt, env *Env) (*Locking, error) {
 		l, with := b.level, b.with(s.WithClause)
 		q := &selection{from: b.from(s.FromClause)}
 		if s.WhereClause != nil {
-			q.where = b.condition("WHERE", "WHERE", s.WhereClause).sql
+			q.where = b.condition("WHERE", "WHERE", s.WhereClause).sql()
 		}
 		b.listTargets(q, s.TargetList)
 		b.nameWindows(s.WindowClause)

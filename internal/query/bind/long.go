@@ -92,8 +92,8 @@ func (b *binder) asSubquery(x expr, list []expr) (expr, bool) {
 		left[i] = columns[i][0]
 	}
 	b.anchors++
-	rows := valuesSQL(len(list), len(columns), func(row, i int) string { return columns[i][row+1].firm() })
-	return expr{sql: "(" + joined(x.dataType, "(", ", ", left).sql + " IN (" + rows + "))", dataType: boolType}, true
+	rows := valuesSQL(len(list), len(columns), func(row, i int) string { return columns[i][row+1].firmSQL() })
+	return expr{node: raw("(" + joined(x.dataType, "(", ", ", left).sql() + " IN (" + rows + "))"), dataType: boolType}, true
 }
 
 // mayJoinOn reports whether an IN with this left side can become a subquery, here.
@@ -125,7 +125,7 @@ func asListSearch(x expr, list []expr) (expr, bool) {
 		return expr{}, false
 	}
 	// The lambda keeps the optimizer from folding the list, which a fragment's SQL would then spell out.
-	found := x.with(boolType, "invoke(lambda x: list_contains("+packed+", x), "+x.sql+")")
+	found := x.with(boolType, "invoke(lambda x: list_contains("+packed+", x), "+x.sql()+")")
 	if slices.ContainsFunc(list, expr.isNull) {
 		return typed(boolType, "(%s OR NULL)", found), true
 	}

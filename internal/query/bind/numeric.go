@@ -139,7 +139,7 @@ func (b *binder) hold(e expr, d decimal) expr {
 func (b *binder) wideConstant(digits string, t dataType) expr {
 	x, err := numeric.Parse(digits)
 	b.must(err)
-	return expr{sql: quote.String(x.Wide()), dataType: t, constant: &constant{text: digits}, movable: true}
+	return expr{node: raw(quote.String(x.Wide())), dataType: t, constant: &constant{text: digits}, movable: true}
 }
 
 // operand spells a NUMERIC or an integer for a function in Go.
@@ -148,7 +148,7 @@ func operand(e expr) expr {
 		return text(digits)
 	}
 	if e.wide() {
-		return e.with(textType, e.sql)
+		return e.with(textType, e.sql())
 	}
 	return e.castTo(textType)
 }
@@ -203,7 +203,7 @@ func (b *binder) numberKey(e expr) expr {
 		b.must(err)
 		return b.wideConstant(x.Trim().String(), e.dataType)
 	}
-	return e.with(e.dataType, wideKey(e.sql))
+	return e.with(e.dataType, wideKey(e.sql()))
 }
 
 func wideKey(value string) string { return "rtrim(" + value + ", ' ')" }

@@ -30,16 +30,16 @@ func (c *call) writesOnce() bool { return c.volatile || c.args[0].hasLongSubquer
 // hasLongSubquery reports whether e may hold an aggregate that has repeated its own argument, and so on for each level.
 func (e expr) hasLongSubquery() bool {
 	const long = 2000
-	return !e.movable && len(e.sql) > long
+	return !e.movable && len(e.sql()) > long
 }
 
 // withTerms gives build the values of a call's argument. If build looks at them in several ways, and
 // the argument is DISTINCT or cannot be repeated, the values are first collected in a list.
 func (b *binder) withTerms(c *call, x expr, severalWays bool, build func(terms) expr) expr {
 	if !severalWays || !c.distinct && !c.writesOnce() {
-		return build(terms{x, func(t dataType, function string, of func(expr) expr) expr { return c.over(t, function, of(x).sql) }})
+		return build(terms{x, func(t dataType, function string, of func(expr) expr) expr { return c.over(t, function, of(x)) }})
 	}
-	return b.share([]expr{c.over(x.array(), "list", x.sql)}, func(list []expr) expr {
+	return b.share([]expr{c.over(x.array(), "list", x)}, func(list []expr) expr {
 		return build(terms{x, func(t dataType, function string, of func(expr) expr) expr {
 			return typed(t, "list_aggregate(%s, '"+function+"')", b.mapArray(list[0], of))
 		}})
@@ -83,7 +83,7 @@ func (b *binder) rescaled(c *call, sum expr, power int) expr {
 	if !c.original.wide() || c.writesOnce() {
 		return sum
 	}
-	scale := c.over(int8Type, "max", "pg_numeric_scale("+c.original.sql+")")
+	scale := c.over(int8Type, "max", typed(int8Type, "pg_numeric_scale(%s)", c.original))
 	return b.computed("rescale", sum, typed(int8Type, "(%s * %s)", scale, integer(power)))
 }
 
@@ -106,10 +106,10 @@ func (b *binder) sumOfQuotients(c *call) (expr, bool) {
 		return expr{}, false
 	}
 	x := d.dividend
-	size := typed(x.dataType, "abs(%s)", x).sql
+	size := typed(x.dataType, "abs(%s)", x)
 	least := c.over(x.dataType, "min", size)
-	leastButZero := typed(x.dataType, "COALESCE(%s, %s)", c.over(x.dataType, "min", "NULLIF("+size+", 0)"), least)
-	return b.computed("quotients", b.number(reciprocal.String()), d.divisor, c.over(x.dataType, "sum", x.sql), c.over(x.dataType, "max", size), least, leastButZero), true
+	leastButZero := typed(x.dataType, "COALESCE(%s, %s)", c.over(x.dataType, "min", typed(x.dataType, "NULLIF(%s, 0)", size)), least)
+	return b.computed("quotients", b.number(reciprocal.String()), d.divisor, c.over(x.dataType, "sum", x), c.over(x.dataType, "max", size), least, leastButZero), true
 }
 
 func sumExact(b *binder, c *call) expr {
@@ -123,7 +123,7 @@ func sumExact(b *binder, c *call) expr {
 func averageExact(b *binder, c *call) expr {
 	x := c.args[0]
 	if sum, ok := b.sumOfQuotients(c); ok {
-		return b.divide(sum, c.over(int8Type, "count", x.division.dividend.sql))
+		return b.divide(sum, c.over(int8Type, "count", x.division.dividend))
 	}
 	return b.withTerms(c, x, c.writesOnce() || b.sumType(x).wide(), func(values terms) expr {
 		return b.divide(b.rescaled(c, b.total(values, itself), 1), values.over(int8Type, "count", itself))
@@ -160,7 +160,7 @@ func (b *binder) twiceMedian(middle func(fraction string) expr) expr {
 
 func medianExact(b *binder, c *call) expr {
 	x := c.args[0]
-	twice := b.twiceMedian(func(fraction string) expr { return c.over(x.bare(), "quantile_disc", x.sql+", "+fraction) })
+	twice := b.twiceMedian(func(fraction string) expr { return c.over(x.bare(), "quantile_disc", x, expr{node: raw(fraction)}) })
 	return unpadded(b.computed("trim", b.multiply(twice, b.number("0.5"))))
 }
 
@@ -174,7 +174,7 @@ func madExact(b *binder, c *call) expr {
 		})
 	}
 	x := c.args[0]
-	return b.share([]expr{c.over(x.bare().array(), "list", x.sql)}, func(list []expr) expr {
+	return b.share([]expr{c.over(x.bare().array(), "list", x)}, func(list []expr) expr {
 		center := twiceMedianOf(list[0])
 		center.movable = false // or it could be computed again for each element
 		fourfold := b.share([]expr{center}, func(center []expr) expr {

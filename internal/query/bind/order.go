@@ -56,7 +56,7 @@ func (b *binder) outputKey(construct string, q *selection, node *pg.Node) orderi
 	if t == nil {
 		e := b.expr(node)
 		b.spend(len(q.targets))
-		i := slices.IndexFunc(q.targets, func(t *target) bool { return t.bound.sql == e.sql })
+		i := slices.IndexFunc(q.targets, func(t *target) bool { return t.bound.sql() == e.sql() })
 		if i < 0 {
 			return ordering{key: e, written: e}
 		}
@@ -89,7 +89,7 @@ func orderSQL(list []ordering) string {
 	if len(list) == 0 {
 		return ""
 	}
-	return " ORDER BY " + commas(lists.Map(list, func(o ordering) string { return o.key.castIfConstant() + o.direction }))
+	return " ORDER BY " + commas(lists.Map(list, func(o ordering) string { return o.key.castIfConstantSQL() + o.direction }))
 }
 
 // direction spells out where NULLs go: PostgreSQL sorts them as the largest value.
@@ -128,11 +128,11 @@ func (b *binder) distinct(q *selection, nodes []*pg.Node) {
 	for _, node := range nodes {
 		o := b.outputKey("DISTINCT ON", q, node)
 		o.key = b.distinctKey(o.key)
-		q.distinctOn, unsorted[o.key.sql] = append(q.distinctOn, o), true
+		q.distinctOn, unsorted[o.key.sql()] = append(q.distinctOn, o), true
 	}
 	for _, o := range q.order {
-		isKey := slices.ContainsFunc(q.distinctOn, func(d ordering) bool { return d.key.sql == o.key.sql })
-		delete(unsorted, o.key.sql)
+		isKey := slices.ContainsFunc(q.distinctOn, func(d ordering) bool { return d.key.sql() == o.key.sql() })
+		delete(unsorted, o.key.sql())
 		if !isKey && len(unsorted) > 0 {
 			b.fail(sqlerr.InvalidColumnReference, "SELECT DISTINCT ON expressions must match initial ORDER BY expressions")
 		}
@@ -171,7 +171,7 @@ func (b *binder) rowCount(construct string, negative sqlerr.Code, node *pg.Node)
 	case isKnown:
 		return fmt.Sprint(min(n, maxRowCount))
 	}
-	return b.expand(int8Type, guarded("$1 < 0", negative, message, "$1"), e).sql
+	return b.expand(int8Type, guarded("$1 < 0", negative, message, "$1"), e).sql()
 }
 
 // maxRowCount is below the engine's largest LIMIT, and above any real result.

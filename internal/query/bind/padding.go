@@ -72,7 +72,7 @@ func (b *binder) withoutPadding(e expr) expr {
 	case isKnown:
 		e = text(strings.TrimRight(s, " "))
 	default:
-		e = e.with(t, fmt.Sprintf(trimmed, e.sql))
+		e = e.with(t, fmt.Sprintf(trimmed, e.sql()))
 	}
 	e.dataType = t
 	return e

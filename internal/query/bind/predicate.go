@@ -133,12 +133,12 @@ func (b *binder) compareRows(op string, x, y expr) expr {
 	return b.share(exprsOf(slices.Concat(x.parts, y.parts)), func(a []expr) expr {
 		text := "CASE"
 		for i := range n - 1 {
-			text += " WHEN " + b.compare("=", a[i], a[n+i]).sql + " IS NOT TRUE THEN " + b.compare(op[:1], a[i], a[n+i]).sql
+			text += " WHEN " + b.compare("=", a[i], a[n+i]).sql() + " IS NOT TRUE THEN " + b.compare(op[:1], a[i], a[n+i]).sql()
 			b.spend(len(text))
 		}
 		last := b.compare(op, a[n-1], a[2*n-1])
 		if n > 1 {
-			last.sql = text + " ELSE " + last.sql + " END"
+			last.node = raw(text + " ELSE " + last.sql() + " END")
 		}
 		return last
 	})
@@ -158,7 +158,7 @@ func (b *binder) same(x, y expr) expr {
 func (b *binder) between(x, low, high expr, symmetric bool) expr {
 	if !symmetric && !x.is(record) && !x.Array && !low.Array && !high.Array {
 		lower, upper := b.operands(">=", x, low), b.operands("<=", x, high)
-		if lower[0].sql == upper[0].sql && x.repeatable() {
+		if lower[0].sql() == upper[0].sql() && x.repeatable() {
 			return typed(boolType, "(%s BETWEEN %s AND %s)", lower[0], lower[1], upper[1])
 		}
 	}
@@ -233,7 +233,7 @@ func (b *binder) quantified(op string, all bool, x expr, list []expr) expr {
 	}
 	return b.shareRows(whole, func(a []expr) expr {
 		tests := lists.Map(a[1:], func(y expr) expr {
-			b.spend(len(a[0].sql))
+			b.spend(len(a[0].sql()))
 			return b.predicate(op, a[0], y)
 		})
 		return chain(connective, tests)

@@ -2,7 +2,6 @@ package bind
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 
 	"hyades/internal/base/lists"
@@ -33,20 +32,9 @@ func selectSQL(list []expr) string {
 	}
 	items := make([]string, len(list))
 	for i, e := range list {
-		items[i] = e.firm() + " AS " + outputName(i)
+		items[i] = e.firmSQL() + " AS " + outputName(i)
 	}
 	return commas(items)
-}
-
-var columnSQL = regexp.MustCompile(`^\w+(\.\w+)?$`)
-
-// firm returns SQL whose engine type is certain. The engine gives no type to a
-// call that it can see has a NULL argument, and drops a cast that changes nothing.
-func (e expr) firm() string {
-	if t := e.engine(); t != "" && e.constant == nil && !columnSQL.MatchString(e.sql) {
-		return "CAST(" + e.sql + " AS " + t + ")"
-	}
-	return e.sql
 }
 
 func outputs(columns []column) []column {
@@ -63,7 +51,7 @@ func (r *relation) under(alias string) []column {
 	columns := make([]column, len(r.columns))
 	for i, c := range r.columns {
 		if !c.is(unknown) {
-			c.sql, c.movable = alias+"."+outputName(i), true
+			c.node, c.movable = raw(alias+"."+outputName(i)), true
 		}
 		for j := 0; c.fields != nil && j < len(*c.fields); j++ {
 			c.parts = append(c.parts, column{(*c.fields)[j].name, structField(c.expr, *c.fields, j)})
@@ -84,7 +72,7 @@ const projected = "r"
 func (r *relation) project(columns []column) *relation {
 	same := len(columns) == len(r.columns) && r.order == nil
 	for i := 0; same && i < len(columns); i++ {
-		same = columns[i].sql == projected+"."+outputName(i)
+		same = columns[i].sql() == projected+"."+outputName(i)
 	}
 	out := &relation{sql: r.sql, columns: outputs(columns)}
 	if !same {

@@ -36,7 +36,7 @@ func (b *binder) forClient(e expr) expr {
 		return b.withName(e)
 	}
 	if e.Length == 0 {
-		e.sql = b.withPadding(e).sql
+		e.node = raw(b.withPadding(e).sql())
 	}
 	return e
 }
@@ -69,10 +69,10 @@ func (b *binder) writtenRow(t *schema.Table, name *pg.RangeVar, values []column)
 		s.name = schema.Name{Name: name.Alias.Aliasname}
 	}
 	for i, c := range t.Columns {
-		e := values[i].with(stored(c.Type), values[i].sql)
+		e := values[i].with(stored(c.Type), values[i].sql())
 		if c.Type.TakesDigits() { // the column may yet be stored in another way
 			e.held = decimal{}
-			e.sql = wideSQL(e.sql, c.Type)
+			e.node = raw(wideSQL(e.sql(), c.Type))
 		}
 		if !c.Hidden { // which only the commit fills in
 			s.columns = append(s.columns, column{c.Name, e})

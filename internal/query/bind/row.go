@@ -39,7 +39,7 @@ func InsertRow(s *pg.InsertStmt, env *Env) *Row {
 			b.checkGenerated(t.Columns[given[i]], isDefault(node))
 			values[i].expr = b.newValue(node, t.Columns[given[i]])
 		}
-		row.Table, row.Values = t, lists.Map(b.withDefaults(t, given, values), column.firm)
+		row.Table, row.Values = t, lists.Map(b.withDefaults(t, given, values), column.firmSQL)
 
 		stored := b.declare("", tableSource(t, "t.").guarded(t), s.Relation.Alias).sources[0]
 		b.level.visible, b.level.clause = []*source{stored}, "RETURNING"
@@ -47,7 +47,7 @@ func InsertRow(s *pg.InsertStmt, env *Env) *Row {
 		b.listTargets(q, s.ReturningList)
 		b.bindTargets(q)
 		for _, target := range q.targets {
-			i := slices.IndexFunc(stored.columns, func(c column) bool { return c.sql == target.bound.sql && c.dataType == target.bound.dataType })
+			i := slices.IndexFunc(stored.columns, func(c column) bool { return c.sql() == target.bound.sql() && c.dataType == target.bound.dataType })
 			row.Returning, row.Returned = append(row.Returning, schema.Field{Name: target.name, Type: target.bound.Type}), append(row.Returned, i)
 		}
 		return &relation{}

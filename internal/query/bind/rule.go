@@ -138,14 +138,16 @@ var placeholder = regexp.MustCompile(`\$[1-9]`)
 
 // fill puts arguments into a template, in one pass, so that no argument is read as a template.
 func fill(template string, args []expr) string {
-	return placeholder.ReplaceAllStringFunc(template, func(p string) string { return args[p[1]-'1'].sql })
+	return placeholder.ReplaceAllStringFunc(template, func(p string) string { return args[p[1]-'1'].sql() })
 }
 
 // expand fills a template, evaluating each argument once however often the template uses it.
 func (b *binder) expand(t dataType, template string, args ...expr) expr {
 	uses := placeholder.FindAllString(template, -1)
 	slices.Sort(uses)
-	build := func(args []expr) expr { return expr{sql: fill(template, args), dataType: t, movable: allMovable(args)} }
+	build := func(args []expr) expr {
+		return expr{node: raw(fill(template, args)), dataType: t, movable: allMovable(args)}
+	}
 	if len(slices.Compact(uses)) == len(uses) && !strings.Contains(template, "lambda") {
 		return build(args)
 	}
@@ -158,4 +160,29 @@ func (b *binder) expand(t dataType, template string, args ...expr) expr {
 func guarded(condition string, code sqlerr.Code, message, otherwise string) string {
 	return fmt.Sprintf("CASE WHEN %s THEN CASE WHEN pg_fail_if(CAST(%[1]s AS VARCHAR), '%s', %s) = '' THEN NULL END ELSE %s END",
 		condition, code, quote.String(message), otherwise)
+}
+
+var aggregateInTemplate = regexp.MustCompile(`\{(\w+)\((.*?)\)\}`)
+
+// aggregating defines an aggregate or a window function by a template, in which
+// braces mark the engine's own, and hold all uses of the arguments.
+func aggregating(kind ruleKind, signature, template string) {
+	define(signature, func(r *rule, result string) {
+		r.kind = kind
+		r.build = func(_ *binder, c *call) expr {
+			text := aggregateInTemplate.ReplaceAllStringFunc(strings.ReplaceAll(template, "$0", c.name), func(inner string) string {
+				parts := aggregateInTemplate.FindStringSubmatch(inner)
+				if parts[2] == "*" {
+					return c.over(dataType{}, parts[1]).sql()
+				}
+				return c.over(dataType{}, parts[1], expr{node: raw(strings.TrimPrefix(fill(parts[2], c.args), "*"))}).sql()
+			})
+			return expr{node: raw(text), dataType: c.resultType(result)}
+		}
+	})
+}
+
+// customAggregate defines an aggregate or a window function by code.
+func customAggregate(kind ruleKind, signature string, build func(*binder, *call) expr) {
+	define(signature, func(r *rule, _ string) { r.kind, r.build = kind, build })
 }

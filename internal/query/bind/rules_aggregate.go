@@ -1,7 +1,6 @@
 package bind
 
 import (
-	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -59,18 +58,18 @@ func defineSums() {
 			x.dataType = textType
 		}
 		if x.is(schema.Char) && x.pad == ownPadding && !c.volatile {
-			return c.over(x.dataType, "arg_"+c.name, x.sql+", "+b.sortKey(x).sql)
+			return c.over(x.dataType, "arg_"+c.name, x, b.sortKey(x))
 		}
 		if x.Array && !x.movable { // the engine's own fails on a subquery
-			return typed(x.dataType, "list_aggregate(%s, '"+c.name+"')", c.over(x.dataType, "list", x.sql))
+			return typed(x.dataType, "list_aggregate(%s, '"+c.name+"')", c.over(x.dataType, "list", x))
 		}
-		return c.over(x.dataType, c.name, x.sql)
+		return c.over(x.dataType, c.name, x)
 	})
 	aggregate("any_value(T) T", "{any_value($1)}")
 
 	// The engine's own, which PostgreSQL lacks.
 	customAggregate(aggregateRule, "approx_count_distinct(any)", func(b *binder, c *call) expr {
-		return c.over(int8Type, c.name, b.numberKey(c.args[0]).sql)
+		return c.over(int8Type, c.name, b.numberKey(c.args[0]))
 	})
 	aggregate("count_if(bool) int8", "{count(CASE WHEN $1 THEN 1 END)}")
 	aggregate("skewness kurtosis kurtosis_pop product(float8) float8", "{$0($1)}")
@@ -81,7 +80,7 @@ func defineSums() {
 	aggregate("median(date) timestamp", "{median(CAST($1 AS TIMESTAMP))}")
 	aggregate("median(interval) interval", "{median($1)}")
 	customAggregate(aggregateRule, "arg_max arg_min max_by min_by(T,any)", func(b *binder, c *call) expr {
-		return c.over(c.common, c.name, c.args[0].sql+", "+b.sortKey(c.args[1]).sql)
+		return c.over(c.common, c.name, c.args[0], b.sortKey(c.args[1]))
 	})
 	customAggregate(aggregateRule, "quantile_cont approx_quantile(float8,float8)", func(b *binder, c *call) expr {
 		return b.quantile(c, c.name, c.args[0], c.args[1])
@@ -98,12 +97,12 @@ func sumFloats(b *binder, c *call) expr {
 	if x.is(schema.Float4) && c.name == "sum" {
 		function, t = "real_sum", x.dataType
 	}
-	total := c.emit(t, function, x.sql, orderSQL(c.order)) // each addition rounds, so the order matters
+	total := c.emit(t, function, c.order, x) // each addition rounds, so the order matters
 	if !t.sameBase(x.dataType) {
 		return total
 	}
 	form := guarded("NOT isfinite($1) AND $2", sqlerr.NumericValueOutOfRange, "value out of range: overflow", "$1")
-	return b.expand(t, form, total, c.over(boolType, "bool_and", "isfinite("+x.sql+")"))
+	return b.expand(t, form, total, c.over(boolType, "bool_and", typed(boolType, "isfinite(%s)", x)))
 }
 
 // regression defines an aggregate of two floats by a template that repeats them. Where that
@@ -113,13 +112,13 @@ func regression(name, template string) {
 	r := rules[name][0]
 	direct := r.build
 	r.build = func(b *binder, c *call) expr {
-		if c.window != "" || !slices.ContainsFunc(c.args, expr.hasLongSubquery) {
+		if c.isWindow() || !slices.ContainsFunc(c.args, expr.hasLongSubquery) {
 			return direct(b, c)
 		}
 		b.anchors++
-		pairs := c.over(float8Type.array(), "list", listSQL(c.args))
+		pairs := c.over(float8Type.array(), "list", expr{node: raw(listSQL(c.args))})
 		result := strings.NewReplacer("{", "", "}", "", "$0", name, "$1", "pair[1]", "$2", "pair[2]").Replace(template)
-		return expr{sql: "(SELECT " + result + " FROM unnest(" + pairs.sql + ") AS pairs(pair))", dataType: float8Type}
+		return expr{node: raw("(SELECT " + result + " FROM unnest(" + pairs.sql() + ") AS pairs(pair))"), dataType: float8Type}
 	}
 }
 
@@ -143,14 +142,14 @@ func sumIntervals(b *binder, c *call) expr {
 		b.unsupported("%s(DISTINCT) of intervals", c.name)
 	}
 	part := func(template string) expr {
-		return c.over(int8Type, "sum", b.expand(int8Type, template, c.args...).sql)
+		return c.over(int8Type, "sum", b.expand(int8Type, template, c.args...))
 	}
 	sum := typed(of(schema.Interval), "(to_months(CAST(%s AS INTEGER)) + to_days(CAST(%s AS INTEGER)) + to_microseconds(CAST(%s AS BIGINT)))",
 		part(intervalMonths), part("day($1)"), part(intervalMicros))
 	if c.name == "sum" {
 		return sum
 	}
-	return b.operator("/", sum, c.over(int8Type, "count", c.args[0].sql))
+	return b.operator("/", sum, c.over(int8Type, "count", c.args[0]))
 }
 
 func defineCollectors() {
@@ -177,7 +176,7 @@ func defineOrderedSets() {
 		c.order[0].key = x
 		if fractions := c.args[0]; fractions.Array && fractions.parts != nil {
 			all := lists.Map(fractions.parts, func(f column) expr { return b.quantile(c, function, x, f.expr) })
-			return typed(x.array(), "CASE WHEN %s > 0 THEN %s END", c.over(int8Type, "count", x.sql), b.list(b.scalarElement(x).array(), all))
+			return typed(x.array(), "CASE WHEN %s > 0 THEN %s END", c.over(int8Type, "count", x), b.list(b.scalarElement(x).array(), all))
 		}
 		return b.quantile(c, function, x, c.args[0])
 	}
@@ -196,8 +195,8 @@ func (b *binder) quantile(c *call, function string, x, fraction expr) expr {
 	f, ok := fraction.knownFloat()
 	switch {
 	case fraction.isNull():
-		c.over(int8Type, "count", "*") // the query is still an aggregate one
-		return expr{sql: "NULL"}.castTo(t)
+		c.over(int8Type, "count") // the query is still an aggregate one
+		return expr{node: raw("NULL")}.castTo(t)
 	case !ok:
 		b.unsupported("%s with a fraction that is not a constant", c.name)
 	case f < 0 || f > 1 || f != f:
@@ -209,9 +208,9 @@ func (b *binder) quantile(c *call, function string, x, fraction expr) expr {
 		const below, above = "$1[CAST(floor(" + at + ") AS BIGINT)]", "$1[CAST(ceil(" + at + ") AS BIGINT)]"
 		return b.expand(t, "("+below+" + ("+above+" - "+below+") * ("+at+" % 1))", sorted, fraction)
 	}
-	order := ""
+	var order []ordering
 	if c.rule.kind == orderedSetRule && c.order[0].descending() {
-		order = orderSQL(c.order)
+		order = c.order
 	}
 	if c.name == "percentile_disc" && !fraction.Array {
 		return b.discretePercentile(c, x, f, order)
@@ -219,17 +218,17 @@ func (b *binder) quantile(c *call, function string, x, fraction expr) expr {
 	if function == "approx_quantile" {
 		fraction = fraction.castTo(of(schema.Float4))
 	}
-	return c.emit(t, function, fmt.Sprintf("%s, %s", x.sql, fraction.sql), order)
+	return c.emit(t, function, order, x, fraction)
 }
 
 // discretePercentile takes the row ceil(fraction * count), as computed in floats. The engine rounds another way,
 // which matters where the product is nearly whole. So it is asked for the rows on both sides of the fraction.
-func (b *binder) discretePercentile(c *call, x expr, fraction float64, order string) expr {
+func (b *binder) discretePercentile(c *call, x expr, fraction float64, order []ordering) expr {
 	const margin = 1e-14 // above the rounding error, and below one row's share
 	float := func(f float64) expr { return b.read(strconv.FormatFloat(min(max(f, 0), 1), 'g', -1, 64), float8Type) }
 	below, above := float(fraction-margin), float(fraction+margin)
-	both := c.emit(x.array(), "quantile_disc", fmt.Sprintf("%s, [%s, %s]", x.sql, below.sql, above.sql), order)
-	count := c.over(int8Type, "count", x.sql)
+	both := c.emit(x.array(), "quantile_disc", order, x, typed(float8Type.array(), "[%s, %s]", below, above))
+	count := c.over(int8Type, "count", x)
 	return b.expand(x.dataType, "list_extract($1, CASE WHEN ceil($2 * $3) = ceil($2 * $4) THEN 2 ELSE 1 END)", both, count, float(fraction), above)
 }
 
@@ -240,16 +239,16 @@ func defineWindows() {
 	window("row_number rank dense_rank() int8", "{$0()}")
 	window("percent_rank cume_dist() float8", "{$0()}")
 	customAggregate(windowRule, "ntile(int4)", func(b *binder, c *call) expr {
-		if n := c.args[0]; n.constant == nil && columnInSQL.MatchString(n.sql) && n.scalar == nil { // PostgreSQL would read only a partition's first row
+		if n := c.args[0]; n.constant == nil && columnInSQL.MatchString(n.sql()) && n.scalar == nil { // PostgreSQL would read only a partition's first row
 			b.unsupported("ntile of a number that depends on the row")
 		}
-		return c.over(int8Type, "ntile", b.positive(c, 0, sqlerr.InvalidArgumentForNtile).sql).castTo(int4Type)
+		return c.over(int8Type, "ntile", b.positive(c, 0, sqlerr.InvalidArgumentForNtile)).castTo(int4Type)
 	})
 	window("lag lead first_value last_value(T) T", "{$0($1)}")
 	window("lag lead(T,int4) T", "{$0($1, $2)}")
 	window("lag lead(T,int4,T) T", "{$0($1, $2, $3)}")
 	customAggregate(windowRule, "nth_value(T,int4)", func(b *binder, c *call) expr {
-		return c.over(c.common, "nth_value", c.args[0].sql+", "+b.positive(c, 1, sqlerr.InvalidArgumentForNthValue).sql)
+		return c.over(c.common, "nth_value", c.args[0], b.positive(c, 1, sqlerr.InvalidArgumentForNthValue))
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"hyades/internal/base/lists"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
+	"hyades/internal/query/tree"
 )
 
 func init() { defineArrays(); defineSeries() }
@@ -104,9 +105,9 @@ func (b *binder) series(t dataType, start, stop, step expr) *rowSet {
 		length = "(epoch($2) - epoch($1)) / epoch($3)"
 	}
 	set := setOf(b.expand(t.array(), "generate_series($1, $2, "+limitSeries(length, "$3")+")", start, stop, step), "")
-	set.table = typed(t, "generate_series(%s, %s, %s)", start, stop, step).sql
+	set.table = typed(t, "generate_series(%s, %s, %s)", start, stop, step).node
 	if t.is(schema.Int4) {
-		set.columns = func(element string) []column { return []column{{"", expr{sql: element}.castTo(t)}} }
+		set.columns = func(element tree.Scalar) []column { return []column{{"", expr{node: element}.castTo(t)}} }
 	}
 	return set
 }
@@ -148,6 +149,6 @@ func (b *binder) elementKey(e expr) expr {
 
 // differs returns a template for whether the element e is distinct from a call's second argument.
 func (b *binder) differs(c *call) string {
-	key := func(value string) string { return b.distinctKey(expr{sql: value, dataType: c.common}).sql }
+	key := func(value string) string { return b.distinctKey(expr{node: raw(value), dataType: c.common}).sql() }
 	return key("e") + " IS DISTINCT FROM " + key("$2")
 }

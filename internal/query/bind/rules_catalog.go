@@ -10,6 +10,7 @@ import (
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/format/pgvalue"
 	"hyades/internal/query/functions"
+	"hyades/internal/query/tree"
 )
 
 // Signal is the volatile function that an engine needs to stop another session. Its arguments
@@ -73,19 +74,19 @@ func defineDescriptions() {
 	})
 
 	returning("information_schema._pg_expandarray(E[])", func(b *binder, c *call) *rowSet {
-		return &rowSet{list: b.expand(dataType{}, "list_transform($1, lambda e, i: row(e, i))", c.args[0]), columns: func(pair string) []column {
+		return &rowSet{list: b.expand(dataType{}, "list_transform($1, lambda e, i: row(e, i))", c.args[0]), columns: func(pair tree.Scalar) []column {
 			return []column{
-				{"x", expr{sql: "struct_extract_at(" + pair + ", 1)", dataType: c.common}},
-				{"n", expr{sql: "struct_extract_at(" + pair + ", 2)"}.castTo(int4Type)},
+				{"x", expr{node: raw("struct_extract_at(" + printed(pair) + ", 1)"), dataType: c.common}},
+				{"n", expr{node: raw("struct_extract_at(" + printed(pair) + ", 2)")}.castTo(int4Type)},
 			}
 		}}
 	})
 	returning("pg_get_keywords()", func(b *binder, _ *call) *rowSet { return b.builtInRows("pg_keywords", "word", "catcode", "catdesc") })
 	returning("pg_options_to_table(text[])", func(b *binder, c *call) *rowSet {
-		return &rowSet{list: c.args[0], columns: func(option string) []column {
+		return &rowSet{list: c.args[0], columns: func(option tree.Scalar) []column {
 			return []column{
-				{"option_name", expr{sql: "split_part(" + option + ", '=', 1)", dataType: textType}},
-				{"option_value", expr{sql: "regexp_extract(" + option + ", '=(.*)', 1)", dataType: textType}},
+				{"option_name", expr{node: raw("split_part(" + printed(option) + ", '=', 1)"), dataType: textType}},
+				{"option_value", expr{node: raw("regexp_extract(" + printed(option) + ", '=(.*)', 1)"), dataType: textType}},
 			}
 		}}
 	})
@@ -93,9 +94,9 @@ func defineDescriptions() {
 
 // builtInRows is the rows of one of Functions that gives a list of lists of text.
 func (b *binder) builtInRows(function string, names ...string) *rowSet {
-	return &rowSet{list: nestedList(b.folded(function, text(""))), columns: func(row string) (columns []column) {
+	return &rowSet{list: nestedList(b.folded(function, text(""))), columns: func(row tree.Scalar) (columns []column) {
 		for i, name := range names {
-			columns = append(columns, column{name, expr{sql: row + "[" + strconv.Itoa(i+1) + "]", dataType: textType}})
+			columns = append(columns, column{name, expr{node: raw(printed(row) + "[" + strconv.Itoa(i+1) + "]"), dataType: textType}})
 		}
 		return columns
 	}}

@@ -14,7 +14,7 @@ func init() {
 		})
 	})
 	customAggregate(aggregateRule, "entropy(any)", func(b *binder, c *call) expr {
-		values := c.over(c.args[0].array(), "list", c.args[0].sql)
+		values := c.over(c.args[0].array(), "list", c.args[0])
 		lengths := b.runLengths(withoutNulls(typed(values.dataType, "list_sort(%s)", values)))
 		const bits = "coalesce(list_sum(list_transform(list_zip($1, list_resize([]::DOUBLE[], len($1), list_sum($1)::DOUBLE)), " +
 			"lambda p: p[1] / p[2] * log2(p[2] / p[1]))), 0)"

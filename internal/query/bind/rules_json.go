@@ -7,6 +7,7 @@ import (
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/query/functions"
+	"hyades/internal/query/tree"
 )
 
 var (
@@ -68,8 +69,8 @@ func defineJSONReaders() {
 	})
 	returning("JSON_each JSON_each_text(JSON)", func(b *binder, c *call) *rowSet {
 		all, t := members(b, c, "pairs")
-		return &rowSet{list: nestedList(all), columns: func(pair string) []column {
-			return []column{{"key", expr{sql: pair + "[1]", dataType: textType}}, {"value", expr{sql: pair + "[2]", dataType: t}}}
+		return &rowSet{list: nestedList(all), columns: func(pair tree.Scalar) []column {
+			return []column{{"key", expr{node: raw(printed(pair) + "[1]"), dataType: textType}}, {"value", expr{node: raw(printed(pair) + "[2]"), dataType: t}}}
 		}}
 	})
 }
@@ -115,8 +116,8 @@ func defineJSONBuilders() {
 			b.unsupported("%s with DISTINCT", c.name)
 		}
 		pair := b.jsonPair(c.args[0], c.args[1])
-		if c.filter != "" { // a row that is filtered out must not fail on its key
-			pair = typed(textType, "CASE WHEN %s THEN %s END", expr{sql: c.filter}, pair)
+		if c.filter != nil { // a row that is filtered out must not fail on its key
+			pair = typed(textType, "CASE WHEN %s THEN %s END", expr{node: c.filter}, pair)
 		}
 		return b.asNamed(c, b.builtin(jsonType, "pg_json_join", text("{ "), text(", "), text(" }"), c.inOrder(textType.array(), "list", pair)))
 	})
@@ -156,7 +157,7 @@ func (b *binder) toJSON(e expr) expr {
 		})
 		return b.builtin(jsonType, "pg_json_join", text("{"), text(","), text("}"), b.list(textType.array(), fields))
 	case e.is(schema.JSON, schema.JSONB, schema.Bool, schema.Numeric) || e.isInteger():
-		return e.with(jsonType, b.convert(e, textType).sql)
+		return e.with(jsonType, b.convert(e, textType).sql())
 	case e.isFloat():
 		return b.builtin(jsonType, "pg_json_float", e)
 	case e.is(schema.Timestamp, schema.TimestampTZ):

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"hyades/internal/query/functions"
+	"hyades/internal/query/tree"
 )
 
 func init() {
@@ -51,8 +52,8 @@ func init() {
 		})
 		returning("regexp_matches"+params, func(b *binder, c *call) *rowSet {
 			all := nestedList(b.builtin(textType, "pg_regexp_matches", c.args...))
-			return &rowSet{list: all, columns: func(element string) []column {
-				return []column{{"", expr{sql: element, dataType: textType.array()}}}
+			return &rowSet{list: all, columns: func(element tree.Scalar) []column {
+				return []column{{"", expr{node: element, dataType: textType.array()}}}
 			}}
 		})
 	}

@@ -146,7 +146,7 @@ func (b *binder) scaleInterval(span, factor expr) expr {
 
 // splittable allows a longer repeat than usual, because an interval that is
 // passed whole to a lambda is again a constant that the engine may mistake.
-func splittable(span expr) bool { return span.movable && len(span.sql) <= 16*repeatLimit }
+func splittable(span expr) bool { return span.movable && len(span.sql()) <= 16*repeatLimit }
 
 // overlaps takes each period as half open, with its ends in either order. A NULL end is unknown.
 func overlaps(b *binder, c *call) expr {

@@ -290,7 +290,7 @@ func (b *binder) use(r reference) column {
 	if key, ok := l.key(r.expr); ok {
 		r.expr = key
 	} else if l.clause.afterGrouping() && l.determines(r.source) {
-		r.expr = r.with(r.dataType, l.aggregate("any_value("+r.sql+")"))
+		r.expr = r.with(r.dataType, l.aggregate("any_value("+r.sql()+")"))
 	} else if l.clause.afterGrouping() {
 		l.ungrouped = append(l.ungrouped, ungroupedColumn{r.source.name.Name, r.name, b.at})
 	}
@@ -311,7 +311,7 @@ func (b *binder) ofItsRow(r reference) expr {
 	if !r.source.scanned || r.owner.grouped && r.owner.clause.afterGrouping() {
 		b.unsupported("a subquery that uses an interval of an enclosing query, other than a table's column before any grouping,")
 	}
-	return r.with(r.dataType, fmt.Sprintf("CASE WHEN %[1]s%[2]s + %[1]s%[3]s IS NOT NULL THEN %[4]s END", r.source.prefix, schema.CommitColumn, schema.OrdinalColumn, r.sql))
+	return r.with(r.dataType, fmt.Sprintf("CASE WHEN %[1]s%[2]s + %[1]s%[3]s IS NOT NULL THEN %[4]s END", r.source.prefix, schema.CommitColumn, schema.OrdinalColumn, r.sql()))
 }
 
 // star expands * or t.*, and returns false for any other expression.

@@ -45,7 +45,7 @@ func (b *binder) simpleSelect(s *pg.SelectStmt, keepUntyped bool) *relation {
 	l.query = s
 	q := &selection{from: b.from(s.FromClause)}
 	if s.WhereClause != nil {
-		q.where = b.condition("WHERE", "WHERE", s.WhereClause).sql
+		q.where = b.condition("WHERE", "WHERE", s.WhereClause).sql()
 	}
 	b.listTargets(q, s.TargetList)
 	b.groupBy(q, s)
@@ -54,7 +54,7 @@ func (b *binder) simpleSelect(s *pg.SelectStmt, keepUntyped bool) *relation {
 	b.bindTargets(q)
 	if s.HavingClause != nil {
 		volatile := b.volatile
-		l.grouped, q.having = true, b.condition("HAVING", having, s.HavingClause).sql
+		l.grouped, q.having = true, b.condition("HAVING", having, s.HavingClause).sql()
 		q.volatileHaving = b.volatile > volatile
 	}
 	b.orderBy(q, s.SortClause)
@@ -115,7 +115,7 @@ func (b *binder) bindTarget(t *target) expr {
 
 func (b *binder) bindTargets(q *selection) {
 	for _, t := range q.targets {
-		if t.bound.sql == "" { // or GROUP BY has named it
+		if t.bound.sql() == "" { // or GROUP BY has named it
 			t.bound = b.bindTarget(t)
 		}
 		if r := t.bound.scalar; r != nil && t.name == anonymous && t.node.GetSubLink() != nil { // (SELECT * ...)
@@ -157,7 +157,7 @@ func (b *binder) render(q *selection, keepUntyped bool) *relation {
 			if t.bound.volatile { // which cannot be written twice
 				e = key
 			}
-			distinctKeys, byKeys = append(distinctKeys, ordering{key: key}), byKeys || key.sql != e.sql
+			distinctKeys, byKeys = append(distinctKeys, ordering{key: key}), byKeys || key.sql() != e.sql()
 		case !keepUntyped || !e.is(unknown):
 			e = b.column(e)
 		}
@@ -169,10 +169,10 @@ func (b *binder) render(q *selection, keepUntyped bool) *relation {
 		list, r.order = withSortColumns(list, slices.Concat(order, q.inherited))
 	}
 	key := func(o ordering) string {
-		if i := slices.IndexFunc(list, func(e expr) bool { return e.sql == o.key.sql }); i >= 0 {
+		if i := slices.IndexFunc(list, func(e expr) bool { return e.sql() == o.key.sql() }); i >= 0 {
 			return fmt.Sprint(i + 1)
 		}
-		return o.key.castIfConstant()
+		return o.key.castIfConstantSQL()
 	}
 	var s strings.Builder
 	clause := func(keyword, text string) {
@@ -197,7 +197,7 @@ func (b *binder) render(q *selection, keepUntyped bool) *relation {
 		q.limit = ""
 	}
 	if q.expandsLast && len(q.distinctOn) > 0 { // the engine applies QUALIFY before it unnests, and DISTINCT ON after
-		partition := commas(lists.Map(q.distinctOn, func(o ordering) string { return o.key.castIfConstant() }))
+		partition := commas(lists.Map(q.distinctOn, func(o ordering) string { return o.key.castIfConstantSQL() }))
 		clause(" QUALIFY ", "row_number() OVER (PARTITION BY "+partition+orderSQL(q.order)+") = 1")
 	}
 	clause(" ORDER BY ", commas(lists.Map(order, func(o ordering) string { return key(o) + o.direction })))
@@ -207,18 +207,10 @@ func (b *binder) render(q *selection, keepUntyped bool) *relation {
 	filtersCommute := len(q.distinctOn) == 0 && q.limit+q.offset == "" && !q.withTies && b.level.windowCalls == 0
 	if filtersCommute {
 		for i, c := range columns {
-			r.addOrigins(i, b.level.origins[c.sql]...)
+			r.addOrigins(i, b.level.origins[c.sql()]...)
 		}
 	}
 	return r
-}
-
-// castIfConstant keeps the engine from taking a constant key for a position.
-func (e expr) castIfConstant() string {
-	if e.constant != nil || strings.IndexAny(e.sql, "0123456789'") == 0 {
-		return e.castTo(e.dataType).sql
-	}
-	return e.sql
 }
 
 func targetName(t *pg.ResTarget) string {

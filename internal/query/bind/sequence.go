@@ -136,7 +136,7 @@ func (b *binder) renderDrawingLast(q *selection, keepUntyped bool) *relation {
 	late := map[int]expr{}
 	if len(b.draws) > 0 && !q.distinct && (len(q.order) > 0 || q.limit != "" || q.offset != "") {
 		for i, t := range q.targets {
-			isKey := slices.ContainsFunc(slices.Concat(q.order, q.distinctOn), func(o ordering) bool { return o.key.sql == t.bound.sql })
+			isKey := slices.ContainsFunc(slices.Concat(q.order, q.distinctOn), func(o ordering) bool { return o.key.sql() == t.bound.sql() })
 			if !isKey && t.bound.volatile && onlyDraws(t.node) {
 				late[i], t.bound = b.column(t.bound), null(int8Type)
 			}
@@ -175,7 +175,7 @@ func (b *binder) drawn(q *schema.Sequence, what string) expr {
 		}
 	}
 	failure := guarded("true", sqlerr.ObjectNotInPrerequisiteState, what+" is not yet defined in this session", "NULL")
-	return expr{sql: failure}.castTo(int8Type)
+	return expr{node: raw(failure)}.castTo(int8Type)
 }
 
 // NextOf returns the default of a column that draws on a sequence.

@@ -27,10 +27,10 @@ func (b *binder) setOperation(s *pg.SelectStmt, left, right *relation) *relation
 		b.noteConversion(x[i].expr, both[0])
 		b.noteConversion(y[i].expr, both[1])
 		fallible := x[i].fallible || y[i].fallible || b.risks > risks
-		if both[0].sql == x[i].sql && both[1].sql == y[i].sql {
+		if both[0].sql() == x[i].sql() && both[1].sql() == y[i].sql() {
 			out.addOrigins(i, slices.Concat(left.origins[i], right.origins[i])...)
 		}
-		x[i].expr, y[i].expr = both[0].with(t, both[0].sql), both[1]
+		x[i].expr, y[i].expr = both[0].with(t, both[0].sql()), both[1]
 		x[i].fallible = fallible
 	}
 	first, second := left.project(x), right.project(y)
@@ -68,15 +68,15 @@ func (b *binder) setOperationByKeys(s *pg.SelectStmt, left, right *relation) str
 	const other = "s"
 	var matches []expr
 	for i, key := range b.rowKeys(left, other) {
-		matches = append(matches, expr{sql: "(" + key + " IS NOT DISTINCT FROM " + keys[i] + ")"})
+		matches = append(matches, expr{node: raw("(" + key + " IS NOT DISTINCT FROM " + keys[i] + ")")})
 	}
 	sides := []string{left.sql, right.sql}
 	if s.All { // the nth of some equal rows matches the nth on the other side
 		for i, side := range sides {
 			sides[i] = fmt.Sprintf("SELECT %s, row_number() OVER (PARTITION BY %s) AS n FROM (%s) AS %s", values, commas(keys), side, projected)
 		}
-		head, matches = "SELECT "+values, append(matches, expr{sql: other + ".n = " + projected + ".n"})
+		head, matches = "SELECT "+values, append(matches, expr{node: raw(other + ".n = " + projected + ".n")})
 	}
-	found := expr{sql: fmt.Sprintf("EXISTS (SELECT true FROM (%s) AS %s WHERE %s)", sides[1], other, chain(" AND ", matches).sql)}
-	return fmt.Sprintf("%s FROM (%s) AS %s WHERE %s", head, sides[0], projected, negatedIf(s.Op == pg.SetOperation_SETOP_EXCEPT, found).sql)
+	found := expr{node: raw(fmt.Sprintf("EXISTS (SELECT true FROM (%s) AS %s WHERE %s)", sides[1], other, chain(" AND ", matches).sql()))}
+	return fmt.Sprintf("%s FROM (%s) AS %s WHERE %s", head, sides[0], projected, negatedIf(s.Op == pg.SetOperation_SETOP_EXCEPT, found).sql())
 }

@@ -21,7 +21,7 @@ func (b *binder) subLink(n *pg.SubLink) expr {
 	b.anchors++
 	switch n.SubLinkType {
 	case pg.SubLinkType_EXISTS_SUBLINK:
-		return expr{sql: "(EXISTS (" + r.sql + "))", dataType: boolType}
+		return expr{node: raw("(EXISTS (" + r.sql + "))"), dataType: boolType}
 	case pg.SubLinkType_ANY_SUBLINK, pg.SubLinkType_ALL_SUBLINK:
 		op := "="
 		if len(n.OperName) > 0 {
@@ -39,14 +39,14 @@ func (b *binder) subLink(n *pg.SubLink) expr {
 }
 
 func (r *relation) asScalar() expr {
-	return expr{sql: "(" + r.sql + ")", dataType: r.columns[0].dataType, scalar: r}
+	return expr{node: raw("(" + r.sql + ")"), dataType: r.columns[0].dataType, scalar: r}
 }
 
 // subqueryRow binds a subquery of at most one row, and returns that row as a struct, and its columns.
 func (b *binder) subqueryRow(n *pg.SubLink) (expr, []column) {
 	r := b.countedSubquery(n)
 	b.anchors++
-	return expr{sql: fmt.Sprintf("(SELECT %s FROM (%s) AS %s)", recordOf(r.under(projected)).sql, r.sql, projected)}, r.columns
+	return expr{node: raw(fmt.Sprintf("(SELECT %s FROM (%s) AS %s)", recordOf(r.under(projected)).sql(), r.sql, projected))}, r.columns
 }
 
 func structField(row expr, columns []column, i int) expr {
@@ -66,7 +66,7 @@ func (b *binder) compareWithSubquery(op string, x expr, n *pg.SubLink) expr {
 }
 
 func (b *binder) arrayOfRows(r *relation) expr {
-	return expr{sql: "ARRAY(" + r.sql + ")", dataType: b.scalarElement(r.columns[0].expr).array()}
+	return expr{node: raw("ARRAY(" + r.sql + ")"), dataType: b.scalarElement(r.columns[0].expr).array()}
 }
 
 // overSubquery is x op ANY (subquery) or x op ALL (subquery).
@@ -92,7 +92,7 @@ func (b *binder) overSubquery(op string, all bool, x expr, r *relation) expr {
 		left[i] = both[0]
 		return both[1]
 	})
-	x, rows := joined(x.dataType, "(", ", ", left), expr{sql: r.sql}
+	x, rows := joined(x.dataType, "(", ", ", left), expr{node: raw(r.sql)}
 	switch {
 	case op == "=" && !all || op == "<>" && all:
 		return negatedIf(all, typed(boolType, "(%s IN (%s))", x, rows))

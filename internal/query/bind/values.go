@@ -31,7 +31,7 @@ func (b *binder) values(lists []*pg.Node) *relation {
 		columns[i], t = b.unify("VALUES", columns[i])
 		r.columns = append(r.columns, column{fmt.Sprintf("column%d", i+1), expr{dataType: t}})
 	}
-	r.sql = valuesSQL(len(lists), len(columns), func(row, i int) string { return columns[i][row].firm() })
+	r.sql = valuesSQL(len(lists), len(columns), func(row, i int) string { return columns[i][row].firmSQL() })
 	return r
 }
 
@@ -89,13 +89,13 @@ func columnsSQL(rows, width int, cell func(row, i int) string) string {
 	shaped := false
 	outputs := lists.Map(columns, func(cells []string) expr {
 		if texts, engineType := packedConstants(cells); engineType != "" {
-			return expr{sql: u.addPacked(texts, engineType)}
+			return expr{node: raw(u.addPacked(texts, engineType))}
 		}
 		if shapes := shapesOf(cells); shapes != nil {
 			shaped = true
-			return expr{sql: shapesSQL(shapes, rows, func(cells []string) string { return u.addPacked(packedConstants(cells)) })}
+			return expr{node: raw(shapesSQL(shapes, rows, func(cells []string) string { return u.addPacked(packedConstants(cells)) }))}
 		}
-		return expr{sql: u.add("unnest([" + commas(cells) + "])")}
+		return expr{node: raw(u.add("unnest([" + commas(cells) + "])"))}
 	})
 	if !shaped {
 		return u.sql()
@@ -112,7 +112,7 @@ type unnested struct {
 
 // add returns the new column, as seen through the alias u.
 func (u *unnested) add(column string) string {
-	u.columns = append(u.columns, expr{sql: column})
+	u.columns = append(u.columns, expr{node: raw(column)})
 	return "u." + outputName(len(u.columns)-1)
 }
 

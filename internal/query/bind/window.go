@@ -104,7 +104,7 @@ func (b *binder) windowCall(name string, n *pg.FuncCall) expr {
 func (b *binder) window(function string, w *pg.WindowDef) string {
 	var text string
 	if len(w.PartitionClause) > 0 {
-		text = "PARTITION BY " + commas(lists.Map(b.exprs(w.PartitionClause), func(e expr) string { return b.distinctKey(e).castIfConstant() }))
+		text = "PARTITION BY " + commas(lists.Map(b.exprs(w.PartitionClause), func(e expr) string { return b.distinctKey(e).castIfConstantSQL() }))
 	}
 	order := b.orderings(w.OrderClause)
 	frame := b.frame(w, order)
@@ -152,7 +152,7 @@ func (b *binder) frame(w *pg.WindowDef, order []ordering) string {
 		}
 		offset := b.frameOffset(offsets[0])
 		if has(frameRange) && b.addsByWallClock(order[0].key, offsets[0]) {
-			offset = b.elapsedOffset(order[0], offsets[0], has(preceding)).sql
+			offset = b.elapsedOffset(order[0], offsets[0], has(preceding)).sql()
 		}
 		offsets = offsets[1:]
 		if has(preceding) {
@@ -171,10 +171,10 @@ func (b *binder) frameOffset(e expr) string {
 		zero = b.read("0", e.dataType)
 	}
 	if f, ok := e.knownFloat(); ok && f >= 0 {
-		return e.sql
+		return e.sql()
 	}
 	return b.expand(e.dataType, guarded("$1 IS NULL", sqlerr.NullValueNotAllowed, "frame offset must not be null",
-		guarded("$1 < $2", sqlerr.InvalidPrecedingOrFollowingSize, "frame offset must not be negative", "$1")), e, zero).sql
+		guarded("$1 < $2", sqlerr.InvalidPrecedingOrFollowingSize, "frame offset must not be negative", "$1")), e, zero).sql()
 }
 
 func (b *binder) rangeOffsets(order []ordering, offsets []expr) []expr {

@@ -119,7 +119,7 @@ func (b *binder) updated(w *Write, old *source, list []*pg.Node) []expr {
 	for _, node := range list {
 		i := b.targetColumn(t, node.GetResTarget())
 		c, value := t.Columns[i], node.GetResTarget().Val
-		if values[i].sql != "" {
+		if values[i].sql() != "" {
 			b.fail(sqlerr.SyntaxError, `multiple assignments to same column "%s"`, c.Name)
 		}
 		if c.Identity == schema.Always && !isDefault(value) {
@@ -134,7 +134,7 @@ func (b *binder) updated(w *Write, old *source, list []*pg.Node) []expr {
 // orOld fills the gaps among a row's new values with its old ones.
 func (b *binder) orOld(t *schema.Table, values []expr, old *source) []expr {
 	for i, c := range t.Columns {
-		if values[i].sql == "" {
+		if values[i].sql() == "" {
 			values[i] = b.assign(old.columns[i].expr, c)
 		}
 	}
@@ -154,7 +154,7 @@ func isDefault(node *pg.Node) bool {
 func Defaults(t *schema.Table, given []int, from string, env *Env) (string, error) {
 	q, err := translateWith(env, assumeNothing, func(b *binder) *relation {
 		b.within = t.ID
-		values := lists.Map(given, func(i int) column { return column{expr: expr{sql: t.Columns[i].ID.Physical()}} })
+		values := lists.Map(given, func(i int) column { return column{expr: expr{node: raw(t.Columns[i].ID.Physical())}} })
 		return &relation{sql: "SELECT " + selectSQL(exprsOf(b.withDefaults(t, given, values))) + " FROM " + from}
 	})
 	if err != nil {
@@ -243,7 +243,7 @@ func (b *binder) insertValues(t *schema.Table, given []int, named, overrides boo
 		b.checkGenerated(c, overrides || isDefault(node))
 		e := b.newValue(node, c)
 		r.columns[i].dataType = e.dataType
-		return e.firm()
+		return e.firmSQL()
 	})
 	return r
 }
@@ -256,7 +256,7 @@ func (b *binder) withDefaults(t *schema.Table, given []int, values []column) []c
 	}
 	for i, c := range t.Columns {
 		all[i].name = c.Name
-		if all[i].sql == "" {
+		if all[i].sql() == "" {
 			all[i].expr = b.defaultOf(c)
 		}
 	}
@@ -346,7 +346,7 @@ func (b *binder) targetRows(t *schema.Table, name *pg.RangeVar, others []*pg.Nod
 	q := &selection{from: append([]string{item.sql}, b.from(others)...)}
 	l.visible = b.beside(item.sources, l.visible)
 	if where != nil {
-		q.where = b.condition("WHERE", "WHERE", where).sql
+		q.where = b.condition("WHERE", "WHERE", where).sql()
 	}
 	b.selectEnded(q, item.sources[0], len(others) > 0)
 	return q
@@ -370,8 +370,8 @@ func (b *binder) selectEnded(q *selection, s *source, joined bool) {
 // identity returns the columns that name a row of a stored table.
 func (s *source) identity() []expr {
 	return []expr{
-		{sql: s.prefix + schema.ZoneColumn, dataType: int4Type},
-		{sql: s.prefix + schema.CommitColumn, dataType: int8Type},
-		{sql: s.prefix + schema.OrdinalColumn, dataType: int8Type},
+		{node: raw(s.prefix + schema.ZoneColumn), dataType: int4Type},
+		{node: raw(s.prefix + schema.CommitColumn), dataType: int8Type},
+		{node: raw(s.prefix + schema.OrdinalColumn), dataType: int8Type},
 	}
 }
