@@ -21,11 +21,11 @@ func NewSealer(key []byte) (s Sealer, err error) {
 }
 
 // Seal encrypts.
-func (s Sealer) Seal(id schema.SourceID, plain []byte) []byte {
+func (s Sealer) Seal(id schema.GlobalID, plain []byte) []byte {
 	return s.aead.Seal(nil, nil, plain, fmt.Append(nil, id))
 }
 
 // Open undoes Seal.
-func (s Sealer) Open(id schema.SourceID, sealed []byte) ([]byte, error) {
+func (s Sealer) Open(id schema.GlobalID, sealed []byte) ([]byte, error) {
 	return s.aead.Open(nil, nil, sealed, fmt.Append(nil, id))
 }

@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"encoding/json"
 	"slices"
 	"strconv"
 	"strings"
@@ -102,11 +103,47 @@ func (p Privileges) Letters() (letters string) {
 	return letters
 }
 
-// Object is something that has an owner. At most one field is set; with none it is the database.
+// Object is something that has an owner: a schema, a relation or a global object. The zero Object is the database.
 type Object struct {
-	Schema   string     `json:"schema,omitempty"`
-	Relation RelationID `json:"relation,omitempty"`
-	Source   SourceID   `json:"source,omitempty"`
+	Schema   string
+	Relation RelationID
+	// GlobalClass and Global are set together.
+	GlobalClass Class
+	Global      GlobalID
+}
+
+// MarshalJSON writes at most one member: "schema", "relation", or the class of a global object.
+func (o Object) MarshalJSON() ([]byte, error) {
+	switch {
+	case o.Schema != "":
+		return json.Marshal(map[string]string{"schema": o.Schema})
+	case o.Relation != 0:
+		return json.Marshal(map[string]RelationID{"relation": o.Relation})
+	case o.Global != 0:
+		return json.Marshal(map[Class]GlobalID{o.GlobalClass: o.Global})
+	}
+	return []byte("{}"), nil
+}
+
+// UnmarshalJSON undoes MarshalJSON.
+func (o *Object) UnmarshalJSON(data []byte) error {
+	var members map[string]json.RawMessage
+	if err := json.Unmarshal(data, &members); err != nil {
+		return err
+	}
+	*o = Object{}
+	for name, value := range members {
+		switch name {
+		case "schema":
+			return json.Unmarshal(value, &o.Schema)
+		case "relation":
+			return json.Unmarshal(value, &o.Relation)
+		default:
+			o.GlobalClass = Class(name)
+			return json.Unmarshal(value, &o.Global)
+		}
+	}
+	return nil
 }
 
 // Key names the object among the catalog's keys.
@@ -116,8 +153,8 @@ func (o Object) Key() string {
 		return "schema/" + o.Schema
 	case o.Relation != 0:
 		return "relation/" + strconv.FormatInt(int64(o.Relation), 10)
-	case o.Source != 0:
-		return "source/" + strconv.FormatInt(int64(o.Source), 10)
+	case o.Global != 0:
+		return string(o.GlobalClass) + "/" + strconv.FormatInt(int64(o.Global), 10)
 	}
 	return "database"
 }
@@ -125,24 +162,34 @@ func (o Object) Key() string {
 // Class is a kind of object, as GRANT tells them apart.
 type Class string
 
-// The classes.
+// The classes, beside those of global objects.
 const (
 	DatabaseClass Class = "database"
 	SchemaClass   Class = "schema"
 	TableClass    Class = "table" // views too
 	ExtractClass  Class = "extract"
 	SequenceClass Class = "sequence"
-	SourceClass   Class = "source"
 )
 
 const tablePrivileges = Insert | Select | Update | Delete | Truncate | References | Trigger | Maintain
 
 // All returns the privileges that objects of the class have.
 func (c Class) All() Privileges {
-	return map[Class]Privileges{
-		DatabaseClass: Create | Temporary | Connect, SchemaClass: Usage | Create, TableClass: tablePrivileges,
-		ExtractClass: tablePrivileges | Refresh, SequenceClass: Select | Update | Usage, SourceClass: Usage,
-	}[c]
+	switch c {
+	case "":
+		return 0
+	case DatabaseClass:
+		return Create | Temporary | Connect
+	case SchemaClass:
+		return Usage | Create
+	case TableClass:
+		return tablePrivileges
+	case ExtractClass:
+		return tablePrivileges | Refresh
+	case SequenceClass:
+		return Select | Update | Usage
+	}
+	return Usage // of a global object
 }
 
 // Grant is what one role has been given.

@@ -2,21 +2,6 @@ package schema
 
 import "slices"
 
-// SourceID names a source for life.
-type SourceID int64
-
-// Source is a database or a place with files, from which extracts are copied.
-type Source struct {
-	ID   SourceID `json:"id"`
-	Name string   `json:"name"`
-	// Address is the URL without anything secret.
-	Address string `json:"address"`
-	// Sealed is all the options, encrypted with a key that comes from the cluster's secret.
-	Sealed []byte `json:"sealed"`
-	// Connections bounds those that the whole cluster has open at once.
-	Connections int `json:"connections"`
-}
-
 // Option is an entry of a WITH clause.
 type Option struct {
 	Name  string `json:"name"`
@@ -49,7 +34,7 @@ func (o Options) With(set ...Option) Options {
 
 // Extract makes a table a copy, which only a refresh may write. It has either a source and a query, or Derived.
 type Extract struct {
-	Source SourceID `json:"source,omitempty"`
+	Source GlobalID `json:"source,omitempty"`
 	// Query is in the source's own SQL, or is a pattern of file names.
 	Query string `json:"query,omitempty"`
 	// Derived is a query of this cluster. Its id and name mean nothing.

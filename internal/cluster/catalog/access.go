@@ -44,8 +44,8 @@ func (d *definitions) Class(o schema.Object) schema.Class {
 		return schema.TableClass
 	case d.sequences[o.Relation] != nil:
 		return schema.SequenceClass
-	case d.sources[o.Source] != nil:
-		return schema.SourceClass
+	case d.globals[o] != nil:
+		return o.GlobalClass
 	}
 	return ""
 }

@@ -124,8 +124,6 @@ func (b *builder) apply(kv kv.KV) error {
 		return store(b.ownDefinitions().sequences, schema.RelationID(id), kv)
 	case counterKind:
 		return storeWith(own(b, kind, &b.counters), schema.GenerationID(id), kv, func(c *Counter) { c.modified = kv.Modified })
-	case sourceKind:
-		return store(b.ownDefinitions().sources, schema.SourceID(id), kv)
 	case tailKind:
 		return store(own(b, kind, &b.tails), schema.RelationID(id), kv)
 	case taskKind:
@@ -153,6 +151,9 @@ func (b *builder) apply(kv kv.KV) error {
 		return store(own(b, kind, &b.intents), schema.CommitID(id), kv)
 	case turnKind:
 		return storeWith(own(b, kind, &b.turns), id, kv, func(t *Turn) { t.taken = kv.Created })
+	}
+	if class := schema.Class(kind); globalDecoders[class] != nil {
+		return b.applyGlobal(class, name, kv)
 	}
 	if apply := spaces[kind]; apply != nil {
 		return apply(b, name, kv)

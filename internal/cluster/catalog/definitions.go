@@ -18,7 +18,7 @@ type definitions struct {
 	sequences map[schema.RelationID]*schema.Sequence
 	roles     map[string]*schema.Role
 	access    map[string]*schema.Access // by the object's key
-	sources   map[schema.SourceID]*schema.Source
+	globals   map[schema.Object]schema.Global
 
 	// These are derived by index.
 	roleIDs      map[schema.RoleID]*schema.Role
@@ -28,6 +28,7 @@ type definitions struct {
 	references   map[schema.RelationID][]Reference
 	owned        map[schema.RelationID][]*schema.Sequence
 	usedBy       map[schema.RelationID][]schema.RelationID
+	globalUsers  map[schema.Object][]schema.RelationID
 	states       map[schema.RelationID]*schema.Table
 	materialized []*schema.Table
 	numbered     []*schema.Table
@@ -50,14 +51,14 @@ func emptyDefinitions() *definitions {
 		sequences: map[schema.RelationID]*schema.Sequence{},
 		roles:     map[string]*schema.Role{},
 		access:    map[string]*schema.Access{},
-		sources:   map[schema.SourceID]*schema.Source{},
+		globals:   map[schema.Object]schema.Global{},
 	}
 }
 
 func (d *definitions) clone() *definitions {
 	return &definitions{
 		schemas: maps.Clone(d.schemas), tables: maps.Clone(d.tables), views: maps.Clone(d.views),
-		sequences: maps.Clone(d.sequences), roles: maps.Clone(d.roles), access: maps.Clone(d.access), sources: maps.Clone(d.sources),
+		sequences: maps.Clone(d.sequences), roles: maps.Clone(d.roles), access: maps.Clone(d.access), globals: maps.Clone(d.globals),
 	}
 }
 
@@ -66,6 +67,7 @@ func (d *definitions) index() {
 	d.generations = make(map[schema.GenerationID]*schema.Table, len(d.tables))
 	d.indexes, d.references = map[schema.RelationID][]*schema.Table{}, map[schema.RelationID][]Reference{}
 	d.owned, d.usedBy = map[schema.RelationID][]*schema.Sequence{}, map[schema.RelationID][]schema.RelationID{}
+	d.globalUsers = map[schema.Object][]schema.RelationID{}
 	d.states = map[schema.RelationID]*schema.Table{}
 	for _, id := range slices.Sorted(maps.Keys(d.tables)) {
 		t := d.tables[id]
@@ -84,6 +86,10 @@ func (d *definitions) index() {
 		}
 		if t.Kind.Numbered() {
 			d.numbered = append(d.numbered, t)
+		}
+		if t.Kind.Materialized() && t.Extract.Derived == nil {
+			o := schema.GlobalObject("source", t.Extract.Source)
+			d.globalUsers[o] = append(d.globalUsers[o], id)
 		}
 		for _, used := range Uses(t) {
 			d.usedBy[used] = append(d.usedBy[used], id)
@@ -146,6 +152,9 @@ func (d *definitions) Indexed(name schema.Name) *schema.Table {
 
 // UsedBy lists the views, derived extracts and engines that name a relation, and the tables whose defaults do.
 func (d *definitions) UsedBy(id schema.RelationID) []schema.RelationID { return d.usedBy[id] }
+
+// GlobalUsedBy lists the tables that depend on a global object, oldest first.
+func (d *definitions) GlobalUsedBy(o schema.Object) []schema.RelationID { return d.globalUsers[o] }
 
 // ViewByID returns a view, or nil.
 func (d *definitions) ViewByID(id schema.RelationID) *schema.View { return d.views[id] }

@@ -18,8 +18,8 @@ type Delta struct {
 	PutRoles                   []*schema.Role
 	DropRoles                  []string
 	PutAccess                  []*schema.Access
-	PutSources                 []*schema.Source
-	DropSources                []schema.SourceID
+	PutGlobals                 []schema.Global
+	DropGlobals                []schema.Object
 }
 
 // Empty reports whether the delta changes nothing.
@@ -56,12 +56,12 @@ func (s *Snapshot) With(deltas ...Delta) *Snapshot {
 		for _, q := range delta.PutSequences {
 			d.sequences[q.ID] = q
 		}
-		for _, id := range delta.DropSources {
-			delete(d.sources, id)
-			delete(d.access, schema.Object{Source: id}.Key())
+		for _, o := range delta.DropGlobals {
+			delete(d.globals, o)
+			delete(d.access, o.Key())
 		}
-		for _, source := range delta.PutSources {
-			d.sources[source.ID] = source
+		for _, g := range delta.PutGlobals {
+			d.globals[g.Object()] = g
 		}
 		for _, name := range delta.DropRoles {
 			delete(d.roles, name)

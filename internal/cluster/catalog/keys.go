@@ -8,7 +8,7 @@ import (
 	"hyades/internal/base/schema"
 )
 
-// The key layout, which is a storage format. Values are JSON. Higher packages add prefixes of their own; see Space.
+// The key layout, which is a storage format. Values are JSON. Higher packages add prefixes of their own; see Space and GlobalClass.
 const (
 	clusterKey = "cluster" // clusterInfo
 	versionKey = "version" // written by every change of definitions
@@ -31,7 +31,6 @@ const (
 	fullKind     = "full"     // /id
 	intentKind   = "stage"    // /commit: Intent
 	turnKind     = "turn"     // /id, leased: Turn
-	sourceKind   = "source"   // /id: schema.Source
 	taskKind     = "task"     // /id: Task
 	claimKind    = "claim"    // /task, leased: Claim
 	tailKind     = "tail"     // /table: Tail

@@ -50,10 +50,10 @@ func (s *Snapshot) definitionLimit() int64 { return s.share(8<<20, 64<<20) }
 // isDefinition reports whether keys of a kind count towards definitionLimit.
 func isDefinition(kind string) bool {
 	switch kind {
-	case schemaKind, tableKind, viewKind, sequenceKind, sourceKind, userKind, accessKind, mapKind:
+	case schemaKind, tableKind, viewKind, sequenceKind, userKind, accessKind, mapKind:
 		return true
 	}
-	return false
+	return globalDecoders[schema.Class(kind)] != nil
 }
 
 func isMap(kv kv.KV) bool { return strings.HasPrefix(kv.Key, mapKind+"/") }
@@ -196,8 +196,8 @@ func (s *Snapshot) accounts(p pool) map[account]int64 {
 	for name := range s.schemas {
 		add(schema.Object{Schema: name}, name, nameKey(schemaKind, name))
 	}
-	for id := range s.sources {
-		add(schema.Object{Source: id}, "", idKey(sourceKind, id))
+	for o := range s.globals {
+		add(o, "", globalKey(o))
 	}
 	for id, v := range s.views {
 		add(schema.Object{Relation: id}, v.Name.Schema, idKey(viewKind, id))

@@ -32,8 +32,8 @@ func (s *Snapshot) Rebase(base *Snapshot, deltas []Delta) (*Snapshot, bool) {
 				return nil, false
 			}
 		}
-		for _, source := range delta.PutSources {
-			if !reflect.DeepEqual(base.sources[source.ID], s.sources[source.ID]) {
+		for _, g := range delta.PutGlobals {
+			if !reflect.DeepEqual(base.globals[g.Object()], s.globals[g.Object()]) {
 				return nil, false
 			}
 		}
@@ -87,11 +87,9 @@ func (d *definitions) consistent() bool {
 			return false
 		}
 	}
-	for _, source := range d.sources {
-		for _, other := range d.sources {
-			if other != source && other.Name == source.Name {
-				return false
-			}
+	for o := range d.globalUsers {
+		if d.globals[o] == nil {
+			return false
 		}
 	}
 	for _, a := range d.access {
@@ -99,5 +97,5 @@ func (d *definitions) consistent() bool {
 			return false
 		}
 	}
-	return !d.clash && d.rolesExist() && !slices.ContainsFunc(d.materialized, func(t *schema.Table) bool { return t.Extract.Derived == nil && d.sources[t.Extract.Source] == nil })
+	return !d.clash && d.rolesExist() && d.globalNamesUnique()
 }

@@ -60,7 +60,7 @@ func (t *Txn) Redefine(next *Snapshot) {
 	putChanges(&t.raw, t.base.tables, next.tables, func(id schema.RelationID) string { return idKey(tableKind, id) })
 	putChanges(&t.raw, t.base.views, next.views, func(id schema.RelationID) string { return idKey(viewKind, id) })
 	putChanges(&t.raw, t.base.sequences, next.sequences, func(id schema.RelationID) string { return idKey(sequenceKind, id) })
-	putChanges(&t.raw, t.base.sources, next.sources, func(id schema.SourceID) string { return idKey(sourceKind, id) })
+	putChanges(&t.raw, t.base.globals, next.globals, globalKey)
 	t.deleteCounters(next)
 	t.deleteTails(next)
 	for _, hook := range redefineHooks {

@@ -82,13 +82,13 @@ type Holds struct {
 
 // Definitions is the catalog, without nodes or zone maps.
 type Definitions struct {
-	Schemas   []string         `json:"schemas"`
-	Tables    []Table          `json:"tables"`
-	Views     []*schema.View   `json:"views"`
-	Sequences []Sequence       `json:"sequences"`
-	Sources   []*schema.Source `json:"sources"`
-	Roles     []*schema.Role   `json:"users"`
-	Access    []*schema.Access `json:"access,omitempty"`
+	Schemas   []string          `json:"schemas"`
+	Tables    []Table           `json:"tables"`
+	Views     []*schema.View    `json:"views"`
+	Sequences []Sequence        `json:"sequences"`
+	Sources   []*extract.Source `json:"sources"`
+	Roles     []*schema.Role    `json:"users"`
+	Access    []*schema.Access  `json:"access,omitempty"`
 
 	Subscriptions []stream.Subscription `json:"subscriptions,omitempty"`
 }

@@ -32,7 +32,7 @@ func (s service) restore(ctx context.Context, st session.Statement, req Request)
 		return err
 	}
 	defer set.Abort()
-	if now := set.Snapshot().Lasting(); len(now.Tables())+len(now.Views())+len(now.Sequences())+len(now.Sources()) > 0 || len(now.Roles()) > 1 {
+	if now := set.Snapshot().Lasting(); len(now.Tables())+len(now.Views())+len(now.Sequences())+len(extract.Sources.All(now)) > 0 || len(now.Roles()) > 1 {
 		return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "the cluster is not empty: it has tables, views, sequences, sources or roles").
 			WithHint("Restore into a new cluster, or drop them first.")
 	}
@@ -69,7 +69,7 @@ func (s service) restore(ctx context.Context, st session.Statement, req Request)
 }
 
 // unseal returns the options of each source.
-func unseal(sources []*schema.Source, key []byte) (options [][]byte, err error) {
+func unseal(sources []*extract.Source, key []byte) (options [][]byte, err error) {
 	for _, source := range sources {
 		plain, err := json.Marshal(schema.Options{{Name: "url", Value: bareURL(source)}})
 		if len(key) > 0 {
@@ -86,7 +86,7 @@ func unseal(sources []*schema.Source, key []byte) (options [][]byte, err error) 
 }
 
 // bareURL is that of a source whose options are lost. They had its TLS mode, so it gets a new source's.
-func bareURL(source *schema.Source) string {
+func bareURL(source *extract.Source) string {
 	u, err := url.Parse(source.Address)
 	if err != nil || !database.LacksTLS(u) {
 		return source.Address
@@ -108,7 +108,7 @@ func renumber(d *Definitions, newID func() int64) map[int64]int64 {
 // eachID finds ids by their types, so that a new field cannot be forgotten.
 func eachID(v reflect.Value, visit func(reflect.Value)) {
 	switch t := v.Type(); {
-	case t == reflect.TypeFor[schema.RelationID]() || t == reflect.TypeFor[schema.GenerationID]() || t == reflect.TypeFor[schema.SourceID]() ||
+	case t == reflect.TypeFor[schema.RelationID]() || t == reflect.TypeFor[schema.GenerationID]() || t == reflect.TypeFor[schema.GlobalID]() ||
 		t == reflect.TypeFor[schema.RoleID]():
 		if v.Int() > 0 {
 			visit(v)
@@ -130,7 +130,10 @@ func eachID(v reflect.Value, visit func(reflect.Value)) {
 
 // bare defines everything but the constraints, which held at the snapshot and would not while only some tables are loaded.
 func (d *Definitions) bare(now *catalog.Snapshot) catalog.Delta {
-	delta := catalog.Delta{PutViews: d.Views, PutSources: d.Sources, CreateSchemas: slices.DeleteFunc(d.Schemas, now.HasSchema)}
+	delta := catalog.Delta{PutViews: d.Views, CreateSchemas: slices.DeleteFunc(d.Schemas, now.HasSchema)}
+	for _, source := range d.Sources {
+		delta.PutGlobals = append(delta.PutGlobals, source)
+	}
 	// The admin keeps the password that the operator has just used.
 	for _, r := range d.Roles {
 		if r.ID == schema.AdminRole {

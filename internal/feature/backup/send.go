@@ -91,7 +91,7 @@ func (s service) definitions(snapshot *catalog.Snapshot, sealer certs.Sealer) (D
 	for _, q := range snapshot.Sequences() {
 		d.Sequences = append(d.Sequences, Sequence{q, snapshot.Counter(q)})
 	}
-	for _, source := range snapshot.Sources() {
+	for _, source := range extract.Sources.All(snapshot) {
 		plain, err := s.Sealer.Open(source.ID, source.Sealed)
 		if err != nil {
 			return d, sqlerr.New(sqlerr.DataCorrupted, "the options of source %q cannot be decrypted with this cluster's secret", source.Name)

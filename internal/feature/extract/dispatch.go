@@ -35,7 +35,7 @@ func (r *refresh) read(ctx context.Context, snapshot *catalog.Snapshot) (_ []out
 			f()
 		}
 	}
-	bySource := map[*schema.Source][]target{}
+	bySource := map[*Source][]target{}
 	for _, t := range r.Targets {
 		want, err := t.wanted(snapshot)
 		if err != nil {
@@ -44,7 +44,7 @@ func (r *refresh) read(ctx context.Context, snapshot *catalog.Snapshot) (_ []out
 		if want.Extract.Derived != nil {
 			continue
 		}
-		source := snapshot.SourceByID(want.Extract.Source)
+		source := Sources.ByID(snapshot, want.Extract.Source)
 		if source == nil {
 			return nil, callIn, sqlerr.New(sqlerr.UndefinedObject, "the source of extract %s has been dropped", want.Name)
 		}
@@ -68,14 +68,14 @@ func rowsOf(s *catalog.Snapshot, id schema.RelationID) int64 {
 }
 
 // readSource reads a database in one snapshot: through one connection, unless several can share it.
-func (r *refresh) readSource(ctx context.Context, h *harvest, source *schema.Source, targets []target) error {
+func (r *refresh) readSource(ctx context.Context, h *harvest, source *Source, targets []target) error {
 	connections := 1
 	if i := slices.IndexFunc(r.task.Needs, func(n catalog.Need) bool { return n.Resource == sourceResource(source.ID) }); i >= 0 {
 		connections = r.task.Needs[i].Amount
 	}
 	sub := subtask{Claim: r.claim, Full: r.Full, Source: source, Schema: r.Schema, Creator: r.Creator, Targets: targets}
 	if originOf(source) == fromDatabase {
-		if connections < 2 || !database.Shares(database.Scheme(source)) {
+		if connections < 2 || !database.Shares(source.Scheme()) {
 			return r.offer(ctx, h, sub)
 		}
 		a, err := r.unseal(source)

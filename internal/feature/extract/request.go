@@ -63,15 +63,15 @@ func (t target) wanted(s *catalog.Snapshot) (*schema.Table, error) {
 }
 
 func extractResource(id schema.RelationID) string { return fmt.Sprint("extract ", id) }
-func sourceResource(id schema.SourceID) string    { return fmt.Sprint("source ", id) }
+func sourceResource(id schema.GlobalID) string    { return fmt.Sprint("source ", id) }
 
 // connectionsFor returns how many connections a refresh of some extracts of a source can use.
 // Several readers of one snapshot need one more, which keeps the snapshot open.
-func connectionsFor(source *schema.Source, extracts int) int {
+func connectionsFor(source *Source, extracts int) int {
 	switch {
 	case originOf(source) == fromFiles:
 		return min(extracts, source.Connections)
-	case extracts > 1 && source.Connections > 2 && database.Shares(database.Scheme(source)):
+	case extracts > 1 && source.Connections > 2 && database.Shares(source.Scheme()):
 		return min(extracts+1, source.Connections)
 	}
 	return 1
@@ -89,7 +89,7 @@ func (s *Service) queue(txn *catalog.Txn, req request, user string) (id int64, e
 	}
 	t := catalog.Task{ID: s.Catalog.NewID(), Kind: taskKind}
 	var held []schema.RelationID
-	bySource := map[schema.SourceID]int{}
+	bySource := map[schema.GlobalID]int{}
 	for _, target := range all {
 		want, err := target.wanted(snapshot)
 		if err != nil {
@@ -106,7 +106,7 @@ func (s *Service) queue(txn *catalog.Txn, req request, user string) (id int64, e
 		t.Needs = append(t.Needs, catalog.Need{Resource: extractResource(id), Amount: 1, Of: 1})
 	}
 	for id, extracts := range bySource {
-		source := snapshot.SourceByID(id)
+		source := Sources.ByID(snapshot, id)
 		t.Needs = append(t.Needs, catalog.Need{Resource: sourceResource(id), Amount: connectionsFor(source, extracts), Of: source.Connections})
 	}
 	t.Body, err = json.Marshal(req)

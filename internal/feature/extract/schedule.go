@@ -75,7 +75,7 @@ func (sc *scheduler) dueNow(s *catalog.Snapshot) (groups [][]target) {
 		}
 	}
 	type company struct {
-		source  schema.SourceID
+		source  schema.GlobalID
 		derived schema.RelationID
 		failure string
 	}

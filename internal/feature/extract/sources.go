@@ -36,11 +36,11 @@ type access struct {
 	rowSecurity bool
 }
 
-func originOf(source *schema.Source) origin {
+func originOf(source *Source) origin {
 	switch {
 	case source == nil:
 		return fromQuery
-	case database.Knows(database.Scheme(source)):
+	case database.Knows(source.Scheme()):
 		return fromDatabase
 	}
 	return fromFiles
@@ -110,7 +110,7 @@ func secured(options schema.Options, was *url.URL) schema.Options {
 }
 
 // define gives a source new options.
-func (s *Service) define(source schema.Source, options schema.Options) (*schema.Source, error) {
+func (s *Service) define(source Source, options schema.Options) (*Source, error) {
 	a, err := readAccess(options)
 	if err != nil {
 		return nil, err
@@ -130,7 +130,7 @@ func (s *Service) define(source schema.Source, options schema.Options) (*schema.
 	return &source, err
 }
 
-func (s *Service) unseal(source *schema.Source) (access, error) {
+func (s *Service) unseal(source *Source) (access, error) {
 	var options schema.Options
 	plain, err := s.Sealer.Open(source.ID, source.Sealed)
 	if err != nil || json.Unmarshal(plain, &options) != nil {
@@ -177,26 +177,26 @@ func (s *Service) authorities(file string) (*x509.CertPool, error) {
 }
 
 func (s *Service) createSource(d *ddl.Definer, st *parse.CreateSource) error {
-	if st.IfNotExists && d.Snapshot.Source(st.Name) != nil {
+	if st.IfNotExists && Sources.Named(d.Snapshot, st.Name) != nil {
 		d.Notices = append(d.Notices, sqlerr.New(sqlerr.DuplicateObject, "source %q already exists, skipping", st.Name))
 		return nil
 	}
-	source, err := s.define(schema.Source{ID: schema.SourceID(d.NewID()), Name: st.Name}, secured(st.Options, nil))
+	source, err := s.define(Source{ID: schema.GlobalID(d.NewID()), Name: st.Name}, secured(st.Options, nil))
 	if err != nil {
 		return err
 	}
-	return d.PutSource(source)
+	return d.PutGlobal(source)
 }
 
 func (s *Service) alterSource(d *ddl.Definer, st *parse.AlterSource) error {
-	old, err := d.Source(st.Name, st.IfExists)
+	old, err := findSource(d, st.Name, st.IfExists)
 	if old == nil {
 		return err
 	}
 	source := new(*old)
 	if st.NewName != "" {
 		source.Name = st.NewName
-		return d.PutSource(source)
+		return d.PutGlobal(source)
 	}
 	a, err := s.unseal(old)
 	if err == nil {
@@ -211,7 +211,7 @@ func (s *Service) alterSource(d *ddl.Definer, st *parse.AlterSource) error {
 	if originOf(source) != originOf(old) {
 		return sqlerr.New(sqlerr.InvalidParameterValue, "source %q has %s, and cannot be changed to have %s", old.Name, originOf(old), originOf(source))
 	}
-	return d.PutSource(source)
+	return d.PutGlobal(source)
 }
 
 func checkReset(options schema.Options, names []string) error {
@@ -224,12 +224,12 @@ func checkReset(options schema.Options, names []string) error {
 }
 
 // Turn returns what one connection to a source needs of the queue of tasks.
-func Turn(source *schema.Source) catalog.Need {
+func Turn(source *Source) catalog.Need {
 	return catalog.Need{Resource: sourceResource(source.ID), Amount: 1, Of: source.Connections}
 }
 
 // Connect opens a source that is a database, for a caller that has checked the privilege and has its Turn.
-func (s *Service) Connect(ctx context.Context, source *schema.Source) (*database.Session, error) {
+func (s *Service) Connect(ctx context.Context, source *Source) (*database.Session, error) {
 	a, err := s.unseal(source)
 	if err != nil {
 		return nil, err

@@ -51,7 +51,7 @@ func (s *Service) execute(ctx context.Context, call session.Statement, own parse
 	case *parse.AlterSource:
 		return defineSource(func(d *ddl.Definer) error { return s.alterSource(d, st) })
 	case *parse.DropSource:
-		return defineSource(func(d *ddl.Definer) error { return d.DropSources(st.Names, st.IfExists, st.Behavior) })
+		return defineSource(func(d *ddl.Definer) error { return d.DropGlobals(SourceClass, st.Names, st.IfExists, st.Behavior) })
 	case *parse.DropExtract:
 		return define(func(d *ddl.Definer) error { return d.DropExtracts(st.DropStmt) })
 	case *parse.CreateExtract:
@@ -89,7 +89,7 @@ func resolve(d *ddl.Definer, named parse.Targets) (targets []target, err error) 
 		add(t)
 	}
 	for _, name := range named.Sources {
-		from, err := d.Source(name, false)
+		from, err := findSource(d, name, false)
 		if err != nil {
 			return nil, err
 		}
@@ -120,7 +120,7 @@ func create(d *ddl.Definer, call session.Statement, st *parse.CreateExtract) (re
 	}
 	e := schema.Extract{Options: withZone(st.Options, call)}
 	if st.Source != "" {
-		from, err := d.UsableSource(st.Source)
+		from, err := UsableSource(d, st.Source)
 		if err != nil {
 			return request{}, err
 		}
@@ -153,7 +153,7 @@ func redefine(d *ddl.Definer, t *schema.Table, e schema.Extract, query parse.Ext
 			}
 		}
 	}
-	return request{Full: true, Targets: []target{next}}, checkExtract(&e, originOf(d.Snapshot.SourceByID(e.Source)))
+	return request{Full: true, Targets: []target{next}}, checkExtract(&e, originOf(Sources.ByID(d.Snapshot, e.Source)))
 }
 
 func changesRows(st *parse.AlterExtract) bool {
@@ -198,7 +198,7 @@ func alterInPlace(d *ddl.Definer, st *parse.AlterExtract) error {
 	}
 	e, err := altered(t, st)
 	if err == nil {
-		err = checkExtract(&e, originOf(d.Snapshot.SourceByID(e.Source)))
+		err = checkExtract(&e, originOf(Sources.ByID(d.Snapshot, e.Source)))
 	}
 	if err != nil {
 		return err
@@ -210,7 +210,7 @@ func alterInPlace(d *ddl.Definer, st *parse.AlterExtract) error {
 
 // createAll is CREATE EXTRACTS.
 func (s *Service) createAll(ctx context.Context, d *ddl.Definer, call session.Statement, st *parse.CreateExtracts) (req request, err error) {
-	from, err := d.UsableSource(st.Source)
+	from, err := UsableSource(d, st.Source)
 	if err != nil {
 		return req, err
 	}
@@ -250,7 +250,7 @@ func (s *Service) createAll(ctx context.Context, d *ddl.Definer, call session.St
 var escapeGlob = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`)
 
 // listTables lists a database's tables, or a folder's files as tables.
-func (s *Service) listTables(ctx context.Context, from *schema.Source, within string) (tables []database.Table, err error) {
+func (s *Service) listTables(ctx context.Context, from *Source, within string) (tables []database.Table, err error) {
 	a, err := s.unseal(from)
 	if err != nil {
 		return nil, err

@@ -37,8 +37,8 @@ func text(value string) string { return cmp.Or(value, session.Null) }
 func integer[T int | int64](n T) string { return strconv.FormatInt(int64(n), 10) }
 
 func sourceRows(v session.Viewer) [][]string {
-	seen := slices.DeleteFunc(v.Snapshot().Sources(), func(s *schema.Source) bool { return !v.Rights().Sees(schema.Object{Source: s.ID}) })
-	return lists.Map(seen, func(source *schema.Source) []string {
+	seen := slices.DeleteFunc(Sources.All(v.Snapshot()), func(s *Source) bool { return !v.Rights().Sees(s.Object()) })
+	return lists.Map(seen, func(source *Source) []string {
 		return []string{source.Name, source.Address, integer(source.Connections)}
 	})
 }
@@ -52,7 +52,7 @@ func extractRows(v session.Viewer) [][]string {
 			query = e.Derived.Query
 			inputs = lists.Map(e.Derived.Uses, func(id schema.RelationID) string { return s.NameOf(id).String() })
 		} else {
-			source = s.SourceByID(e.Source).Name
+			source = Sources.ByID(s, e.Source).Name
 		}
 		options := lists.Map(e.Options, func(o schema.Option) string { return o.Name + " = " + quote.String(o.Value) })
 		r, _ := readRules(e.Options) // they were checked when they were set

@@ -40,7 +40,7 @@ type subtask struct {
 	Full    bool
 	Schema  string
 	Creator schema.RoleID
-	Source  *schema.Source
+	Source  *Source
 	Targets []target
 	// Snapshot is the source's name for the one to read, if it is shared.
 	Snapshot string
@@ -216,7 +216,7 @@ func (w *worker) extract(ctx context.Context, t target) (o outcome, err error) {
 	if err != nil {
 		return o, err
 	}
-	if err := j.Scope().Require(schema.Object{Source: j.want.Extract.Source}, schema.Usage); err != nil {
+	if err := j.Scope().Require(schema.GlobalObject(SourceClass, j.want.Extract.Source), schema.Usage); err != nil {
 		return o, err
 	}
 	j.old = base.TableByID(t.ID)

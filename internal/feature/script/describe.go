@@ -8,6 +8,7 @@ import (
 	"hyades/internal/base/lists"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
+	"hyades/internal/feature/extract"
 	"hyades/internal/feature/script/wire"
 	"hyades/internal/format/database"
 	"hyades/internal/query/bind"
@@ -15,9 +16,9 @@ import (
 	"hyades/internal/sql/ddl"
 )
 
-func sourceIn(scope ddl.Scope, name string) (*schema.Source, error) {
-	source, err := (&ddl.Definer{Scope: scope}).UsableSource(name)
-	if err == nil && !database.Knows(database.Scheme(source)) {
+func sourceIn(scope ddl.Scope, name string) (*extract.Source, error) {
+	source, err := extract.UsableSource(&ddl.Definer{Scope: scope}, name)
+	if err == nil && !database.Knows(source.Scheme()) {
 		err = sqlerr.New(sqlerr.WrongObjectType, "source %q has files, and takes no queries", name).WithHint("Make an extract of them.")
 	}
 	return source, err
@@ -27,7 +28,7 @@ func describe(scope ddl.Scope, request wire.Describe) (reply wire.Reply, err err
 	if request.Source != "" {
 		source, err := sourceIn(scope, request.Source)
 		if err == nil {
-			reply.Names = []string{database.Scheme(source)}
+			reply.Names = []string{source.Scheme()}
 		}
 		return reply, err
 	}

@@ -68,12 +68,6 @@ var drivers = map[string]func(context.Context, Config, *Session) (driver, error)
 	"postgres": openPostgres, "postgresql": openPostgres, "mysql": openMySQL, "mariadb": openMySQL, "sqlite": openSQLite, "sqlserver": openSQLServer,
 }
 
-// Scheme returns that of a source's URL.
-func Scheme(source *schema.Source) string {
-	scheme, _, _ := strings.Cut(source.Address, ":")
-	return scheme
-}
-
 // Knows reports whether a URL's scheme is a database's.
 func Knows(scheme string) bool { return drivers[scheme] != nil }
 

@@ -35,15 +35,6 @@ func (d *Definer) Refreshable(ref *pg_query.RangeVar) (*schema.Table, error) {
 	return d.Snapshot.TableByID(o.id), d.Require(schema.Object{Relation: o.id}, schema.Refresh)
 }
 
-// UsableSource returns a source from which the role may copy.
-func (d *Definer) UsableSource(name string) (*schema.Source, error) {
-	s, err := d.Source(name, false)
-	if err != nil {
-		return nil, err
-	}
-	return s, d.Require(schema.Object{Source: s.ID}, schema.Usage)
-}
-
 // NewExtract returns an extract that has only its name and id, or nil if there is none to create.
 func (d *Definer) NewExtract(ref *pg_query.RangeVar, ifNotExists bool) (*schema.Table, error) {
 	if d.createsTemporary(ref) || schema.TempID(ref.Schemaname) != 0 {
@@ -57,44 +48,6 @@ func (d *Definer) DropExtracts(st *pg_query.DropStmt) error { return d.dropRelat
 
 // RedefineExtract changes what an extract's definition says of its refreshes. Its rows stay.
 func (d *Definer) RedefineExtract(id schema.RelationID, e *schema.Extract) { d.edit(id).Extract = e }
-
-// PutSource creates or replaces a source.
-func (d *Definer) PutSource(s *schema.Source) error {
-	if other := d.Snapshot.Source(s.Name); other != nil && other.ID != s.ID {
-		return sqlerr.New(sqlerr.DuplicateObject, "source %q already exists", s.Name)
-	}
-	d.step.Delta.PutSources = append(d.step.Delta.PutSources, s)
-	return nil
-}
-
-// Source returns a source that must exist, or nil if it need not and does not.
-func (d *Definer) Source(name string, missingOK bool) (*schema.Source, error) {
-	if s := d.Snapshot.Source(name); s != nil {
-		return s, nil
-	}
-	return nil, d.skip(missingOK, sqlerr.New(sqlerr.UndefinedObject, "source %q does not exist", name), sqlerr.SuccessfulCompletion)
-}
-
-// DropSources is DROP SOURCE.
-func (d *Definer) DropSources(names []string, missingOK bool, behavior pg_query.DropBehavior) error {
-	doomed := d.newDrop()
-	for _, name := range names {
-		s, err := d.Source(name, missingOK)
-		if err != nil {
-			return err
-		}
-		if s == nil {
-			continue
-		}
-		doomed.targets, d.step.Delta.DropSources = append(doomed.targets, "source "+name), append(d.step.Delta.DropSources, s.ID)
-		for _, t := range d.Snapshot.MaterializedTables() {
-			if t.Extract.Source == s.ID {
-				doomed.dependent(t.ID, "source "+name)
-			}
-		}
-	}
-	return doomed.finish(behavior)
-}
 
 // DefineDerived checks the query of a derived extract, which need not exist yet.
 func (d *Definer) DefineDerived(extract *schema.Table, query *pg_query.SelectStmt) (v *schema.View, err error) {

@@ -118,19 +118,6 @@ func (d *Definer) Grant(st *pg_query.GrantStmt) error {
 	return d.grant(st, objects)
 }
 
-// GrantOnSources is Grant for a statement whose objects are the names of sources.
-func (d *Definer) GrantOnSources(st *pg_query.GrantStmt) error {
-	var objects []schema.Object
-	for _, node := range st.Objects {
-		source, err := d.Source(node.GetRangeVar().GetRelname(), false)
-		if err != nil {
-			return err
-		}
-		objects = append(objects, schema.Object{Source: source.ID})
-	}
-	return d.grant(st, objects)
-}
-
 func (d *Definer) grant(st *pg_query.GrantStmt, objects []schema.Object) error {
 	roles, err := d.roleIDs(st.Grantees, true)
 	if err != nil {

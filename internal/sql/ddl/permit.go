@@ -17,8 +17,8 @@ func (s Scope) Describe(o schema.Object) string {
 	switch {
 	case o.Schema != "":
 		return "schema " + o.Schema
-	case o.Source != 0:
-		return "source " + s.Snapshot.SourceByID(o.Source).Name
+	case o.Global != 0:
+		return string(o.GlobalClass) + " " + s.Snapshot.Global(o).GlobalName()
 	case o.Relation != 0:
 		found := s.byID(o.Relation)
 		return string(found.kind) + " " + found.name.Name

@@ -67,7 +67,7 @@ func (c *call) execute(ctx context.Context, st parse.Statement) (*Result, error)
 	case *parse.Grant:
 		evaluate := on((*ddl.Definer).Grant, own.GrantStmt)
 		if own.OnSources {
-			evaluate = on((*ddl.Definer).GrantOnSources, own.GrantStmt)
+			evaluate = func(d *ddl.Definer) error { return d.GrantOnGlobals("source", own.GrantStmt) }
 		}
 		return c.defineAs(ctx, own.Command(), evaluate)
 	default:

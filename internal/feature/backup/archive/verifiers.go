@@ -16,7 +16,7 @@ import (
 // the sources' credentials. The others stay, so that a restore without the passphrase keeps them.
 
 // verifiersID takes the place of a source's id in sealing. No source has it.
-const verifiersID schema.SourceID = 0
+const verifiersID schema.GlobalID = 0
 
 // sealVerifiers moves those that could give a passphrase away from the roles to SealedVerifiers.
 func (m *Manifest) sealVerifiers(key []byte, passphrase string) error {

@@ -1,30 +1,6 @@
 package catalog
 
-import (
-	"cmp"
-	"maps"
-	"slices"
-
-	"hyades/internal/base/schema"
-)
-
-// Source returns the named source, or nil.
-func (d *definitions) Source(name string) *schema.Source {
-	for _, s := range d.sources {
-		if s.Name == name {
-			return s
-		}
-	}
-	return nil
-}
-
-// SourceByID returns a source, or nil.
-func (d *definitions) SourceByID(id schema.SourceID) *schema.Source { return d.sources[id] }
-
-// Sources lists the sources by name.
-func (d *definitions) Sources() []*schema.Source {
-	return slices.SortedFunc(maps.Values(d.sources), func(a, b *schema.Source) int { return cmp.Compare(a.Name, b.Name) })
-}
+import "hyades/internal/base/schema"
 
 // MaterializedTables lists the tables whose kind is materialized, oldest first.
 func (d *definitions) MaterializedTables() []*schema.Table { return d.materialized }
