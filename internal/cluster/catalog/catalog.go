@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"hyades/internal/base/retry"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/cluster/kv"
@@ -153,18 +154,17 @@ func (c *Catalog) Oldest() schema.Revision {
 func (c *Catalog) persist(ctx context.Context, request func(context.Context) error) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, Patience, ErrNoQuorum)
 	defer cancel()
-	for !c.CutOff() {
-		err := request(ctx)
-		if err == nil {
-			c.noteAnswer()
-			return nil
+	return retry.Policy{Pause: retryPause}.Do(ctx, func() error {
+		if c.CutOff() {
+			return ErrNoQuorum
 		}
-		c.log.Debug("a request to the cluster's state failed", "error", err)
-		if err := Sleep(ctx, retryPause); err != nil {
-			return err
+		if err := request(ctx); err != nil {
+			c.log.Debug("a request to the cluster's state failed", "error", err)
+			return retry.Again(err)
 		}
-	}
-	return ErrNoQuorum
+		c.noteAnswer()
+		return nil
+	})
 }
 
 // Sleep waits for a time, or returns why ctx ended.

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"hyades/internal/base/fault"
+	"hyades/internal/base/retry"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/cluster/kv"
@@ -74,21 +75,26 @@ func (c *Catalog) settle(ctx context.Context, key string, base schema.Revision) 
 	defer cancel()
 	var txn kv.Txn
 	decide(&txn, key, base, aborted)
-	for {
-		if _, _, err := c.store.Commit(ctx, &txn); err == nil {
-			switch outcome, _, err := c.store.Get(ctx, key); {
-			case err != nil:
-			case string(outcome.Value) == committed:
-				return outcome.Modified, nil
-			case string(outcome.Value) == aborted:
-				return 0, nil
-			default:
-				return 0, errUnresolved // swept
-			}
+	var outcome kv.KV
+	err := retry.Policy{Pause: retryPause}.Do(ctx, func() error {
+		_, _, err := c.store.Commit(ctx, &txn)
+		if err == nil {
+			outcome, _, err = c.store.Get(ctx, key)
 		}
-		if Sleep(ctx, retryPause) != nil {
-			return 0, errUnresolved
+		if err != nil {
+			return retry.Again(err)
 		}
+		return nil
+	})
+	switch {
+	case err != nil:
+		return 0, errUnresolved
+	case string(outcome.Value) == committed:
+		return outcome.Modified, nil
+	case string(outcome.Value) == aborted:
+		return 0, nil
+	default:
+		return 0, errUnresolved // swept
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"hyades/internal/base/retry"
 	"hyades/internal/base/schema"
 	"hyades/internal/cluster/kv"
 	"hyades/internal/cluster/placement"
@@ -70,12 +71,7 @@ var ErrNotMember = errors.New("this node is not a member")
 // Register records this node as a member, under a new epoch. A sync node that
 // asks to be async stays sync until it has drained, if there is another to drain to.
 func (c *Catalog) Register(ctx context.Context, self Node, returning bool) error {
-	for {
-		err := c.tryRegister(ctx, self, returning)
-		if !errors.Is(err, errRaced) {
-			return err
-		}
-	}
+	return retry.Policy{}.Do(ctx, func() error { return c.tryRegister(ctx, self, returning) })
 }
 
 func (c *Catalog) tryRegister(ctx context.Context, self Node, returning bool) error {
@@ -116,7 +112,7 @@ func (c *Catalog) tryRegister(ctx context.Context, self Node, returning bool) er
 		return err
 	}
 	if !ok {
-		return errRaced
+		return retry.Again(errRaced)
 	}
 	if _, err := c.Reach(ctx, revision); err != nil {
 		return err

@@ -2,12 +2,11 @@ package script
 
 import (
 	"context"
-	"math/rand/v2"
 	"slices"
 	"time"
 
+	"hyades/internal/base/retry"
 	"hyades/internal/base/schema"
-	"hyades/internal/base/sqlerr"
 	"hyades/internal/cluster/catalog"
 	"hyades/internal/cluster/task"
 )
@@ -79,12 +78,5 @@ func orphaned(s *catalog.Snapshot, hold catalog.Task) bool {
 	})
 }
 
-const maxConflicts = 200
-
-// backOff waits before another try at something that has lost a conflict, unless it has lost too many.
-func backOff(ctx context.Context, tries int) error {
-	if tries == maxConflicts {
-		return sqlerr.New(sqlerr.SerializationFailure, "too many conflicts")
-	}
-	return catalog.Sleep(ctx, rand.N(time.Duration(min(tries+1, 20))*5*time.Millisecond))
-}
+// afterConflict is for work that has lost a conflict. Its rivals are often the script's other tasks, which lost at the same moment.
+var afterConflict = retry.Policy{Pause: 2500 * time.Microsecond, MaxPause: 50 * time.Millisecond, Jitter: true, MaxAttempts: 201}

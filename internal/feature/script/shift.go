@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"hyades/internal/base/retry"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/cluster/catalog"
@@ -212,7 +213,7 @@ func (w *shift) foldBefore(ctx context.Context, h *host, limit int, must bool) (
 
 // run runs a task, again if it loses a conflict.
 func (w *shift) run(ctx context.Context, h *host, t assigned) (o outcome) {
-	for tries := 0; ; tries++ {
+	_ = afterConflict.Do(ctx, func() error { // o has the error
 		o = outcome{Done: h.order(ctx, wire.Call{Args: t.Args, Place: fmt.Sprint("task ", t.Index+1)})}
 		o.Wrote = o.Error == nil && h.session != nil && h.session.Written()
 		if o.Wrote {
@@ -229,11 +230,12 @@ func (w *shift) run(ctx context.Context, h *host, t assigned) (o outcome) {
 			o = outcome{Unsure: true}
 		case o.Error.Code == sqlerr.Unavailable:
 			o.Retry = true
-		case o.Error.Code == sqlerr.SerializationFailure && backOff(ctx, tries) == nil:
-			continue
+		case o.Error.Code == sqlerr.SerializationFailure:
+			return retry.Again(o.Error)
 		}
-		return o
-	}
+		return nil
+	})
+	return o
 }
 
 // commit hands the result over, and commits under the permit that it gets for it.

@@ -10,6 +10,7 @@ import (
 
 	"hyades/internal/base/batch"
 	"hyades/internal/base/lists"
+	"hyades/internal/base/retry"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/feature/extract"
@@ -59,9 +60,10 @@ func (h *host) runSQL(ctx context.Context, request wire.SQL) (reply wire.Reply, 
 		return reply, err
 	}
 	// The session runs any other lone statement again by itself, but cannot read a COPY's data twice.
-	for tries, again := 0, request.Data != nil && h.session.Status() == 'I'; ; tries++ {
+	loneCopy := request.Data != nil && h.session.Status() == 'I'
+	err = afterConflict.Do(ctx, func() error {
 		left := len(statements)
-		err = h.session.Run(ctx, statements, paramsOf(request.Statement), data(request.Data), func(result *session.Result) error {
+		err := h.session.Run(ctx, statements, paramsOf(request.Statement), data(request.Data), func(result *session.Result) error {
 			reply = wire.Reply{Fields: result.Fields, Number: result.Changed()}
 			left--
 			if result.Rows == nil {
@@ -79,10 +81,12 @@ func (h *host) runSQL(ctx context.Context, request wire.SQL) (reply wire.Reply, 
 				return err
 			})
 		})
-		if !again || !sqlerr.Is(err, sqlerr.SerializationFailure) || backOff(ctx, tries) != nil {
-			return reply, err
+		if loneCopy && sqlerr.Is(err, sqlerr.SerializationFailure) {
+			return retry.Again(err)
 		}
-	}
+		return err
+	})
+	return reply, err
 }
 
 var errGone = sqlerr.New(sqlerr.ScriptError, "the script's process has ended")

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/minio/minio-go/v7"
+
+	"hyades/internal/base/retry"
 )
 
 // The client library repeats a request that fails for a passing reason, after a random pause of up to a
@@ -45,15 +47,13 @@ func wait(ctx context.Context) error {
 
 // locate finds the bucket's region, if none was given. The client then remembers it.
 func (b *Bucket) locate(ctx context.Context) error {
-	for attempt := 1; ; attempt++ {
+	return retry.Policy{Pause: pause, MaxAttempts: attempts}.Do(ctx, func() error {
 		_, err := b.client.GetBucketLocation(ctx, b.name)
-		if err == nil || !passing(err) || attempt == attempts {
-			return err
+		if err != nil && passing(err) {
+			return retry.Again(err)
 		}
-		if err := wait(ctx); err != nil {
-			return err
-		}
-	}
+		return err
+	})
 }
 
 // download is an object's bytes. If they break off it asks for the rest, provided that the object is still the same.
