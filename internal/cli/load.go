@@ -21,7 +21,9 @@ import (
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/format/datafile"
 	"hyades/internal/format/pgvalue"
+	"hyades/internal/query/bind"
 	"hyades/internal/query/parse"
+	"hyades/internal/storage/duckdb"
 )
 
 // LoadCommand is `hyades load`.
@@ -53,7 +55,7 @@ func (c *LoadCommand) Run(ctx context.Context) error {
 
 func (l *loader) run(ctx context.Context) error {
 	started := time.Now()
-	options, err := l.Options(datafile.AsFlag)
+	options, err := l.Options(datafile.AsFlag, bind.ParseType)
 	if err != nil {
 		return err
 	}
@@ -79,6 +81,7 @@ func (l *loader) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	options.Parquet = new(duckdb.FileReader)
 	l.files, err = datafile.Open(ctx, l.Files, options)
 	if err != nil {
 		return err

@@ -11,7 +11,7 @@ import (
 
 	"hyades/internal/base/quote"
 	"hyades/internal/base/schema"
-	"hyades/internal/format/datafile"
+	"hyades/internal/query/bind"
 )
 
 const defaultSchema = "public"
@@ -68,7 +68,7 @@ func describeTable(ctx context.Context, conn *pgconn.PgConn, name tableName) ([]
 	}
 	var fields []schema.Field
 	for _, row := range rows {
-		t, err := datafile.ParseType(row[1])
+		t, err := bind.ParseType(row[1])
 		if err != nil {
 			return nil, fmt.Errorf("column %s of %s: %w", row[0], name, err)
 		}

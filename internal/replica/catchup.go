@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"hyades/internal/base/batch"
+	"hyades/internal/base/disk"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/cluster/catalog"
@@ -165,7 +166,7 @@ func (t transfer) receive(ctx context.Context, node schema.NodeID, changes store
 // admit paces the rows of a new copy, keeps any from filling the disk, and ends a transfer that is no longer wanted.
 func (t transfer) admit(ctx context.Context, rec arrow.RecordBatch, whole bool) error {
 	if room, err := t.cfg.Store.Room(); err == nil && room.Full() {
-		return store.ErrFull
+		return disk.ErrFull
 	}
 	if !t.wanted() {
 		return errUnwanted

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"hyades/internal/base/disk"
 	"hyades/internal/base/schema"
 	"hyades/internal/cluster/catalog"
 	"hyades/internal/storage/store"
@@ -205,7 +206,7 @@ func (u *upkeep) recountIfDue(ctx context.Context) error {
 func (r *Replica) checkRoom() error {
 	room, err := r.cfg.Store.Room()
 	if err == nil && room.Exhausted() {
-		return store.ErrFull
+		return disk.ErrFull
 	}
 	return err
 }

@@ -9,10 +9,10 @@ import (
 	"slices"
 	"time"
 
+	"hyades/internal/base/disk"
 	"hyades/internal/base/schema"
 	"hyades/internal/cluster/catalog"
 	"hyades/internal/cluster/rpc"
-	"hyades/internal/storage/store"
 )
 
 // A sync node keeps a manifest of the last snapshot whose extracts it had whole, and
@@ -160,7 +160,7 @@ func (m *manifest) adoptRights(latest *catalog.Snapshot) (changed bool) {
 func (r *Replica) saveManifest(m *manifest) error {
 	data, err := json.Marshal(m)
 	if err == nil {
-		err = store.WriteFile(r.cfg.Manifest, data)
+		err = disk.WriteFile(r.cfg.Manifest, data)
 	}
 	if err != nil {
 		return fmt.Errorf("save the manifest: %w", err)

@@ -10,10 +10,11 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"hyades/internal/base/batch"
+	"hyades/internal/base/disk"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/format/datafile"
 	"hyades/internal/format/pgcopy"
-	"hyades/internal/storage/store"
+	"hyades/internal/storage/duckdb"
 )
 
 // maxNotes bounds those that a record keeps for one extract.
@@ -39,11 +40,12 @@ func (j *job) fromFiles(ctx context.Context) (err error) {
 	defer func() { err = cmp.Or(done(), err) }()
 
 	options := j.rules.files
-	options.TempDir, options.Memory = j.TempDir, j.Memory
+	options.TempDir = j.TempDir
+	options.Parquet = &duckdb.FileReader{Memory: j.Memory}
 	if j.old != nil && !j.Full {
 		options.Former = fieldsOf(j.old)
 	}
-	options.CheckRoom = func(size int64) error { return store.CheckRoom(j.TempDir, size) }
+	options.CheckRoom = func(size int64) error { return disk.CheckRoom(j.TempDir, size) }
 	files, err := datafile.OpenPaths(ctx, paths, options)
 	if err != nil {
 		return fileFailure(sqlerr.BadCopyFileFormat, err)

@@ -16,6 +16,7 @@ import (
 	"hyades/internal/base/tz"
 	"hyades/internal/format/datafile"
 	"hyades/internal/format/pgvalue"
+	"hyades/internal/query/bind"
 	"hyades/internal/sql/ddl"
 	"hyades/internal/sql/settings"
 )
@@ -126,7 +127,7 @@ func readRules(options schema.Options) (r rules, err error) {
 			return r, err
 		}
 	}
-	r.files, err = flags.Options(datafile.AsOption)
+	r.files, err = flags.Options(datafile.AsOption, bind.ParseType)
 	if err != nil {
 		return r, fileFailure(sqlerr.InvalidParameterValue, err)
 	}

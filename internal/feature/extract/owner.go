@@ -188,7 +188,7 @@ func (r *refresh) fail(ctx context.Context, cause error) error {
 // explain returns what a user is told of a failure, starting with where it happened. Either name may be empty.
 func (s *Service) explain(err error, extract, source string) *sqlerr.Error {
 	e := *sqlerr.From(err)
-	if _, fromEngine := errors.AsType[*duckdb.Error](err); e.Code == sqlerr.InternalError && e.Table == "" || fromEngine && strings.HasPrefix(duckdb.Explain(err), "Binder") {
+	if e.Code == sqlerr.InternalError && e.Table == "" || duckdb.KindOf(err) == duckdb.Unbound {
 		s.Log.Error("a refresh failed", "extract", extract, "error", duckdb.Explain(err))
 		e = *sqlerr.New(sqlerr.InternalError, "internal error; the log of node %s has the details", s.Name)
 	}

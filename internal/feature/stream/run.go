@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -17,7 +16,6 @@ import (
 	"hyades/internal/query/parse"
 	"hyades/internal/sql/dml"
 	"hyades/internal/sql/session"
-	"hyades/internal/storage/duckdb"
 )
 
 // runner is an engine on the node that has its task. Each step takes a page of input, and commits
@@ -143,7 +141,7 @@ func (r *runner) step(ctx context.Context) error {
 
 // lasting reports whether an error would come again however often the same rows were tried.
 func lasting(err error) bool {
-	if e, fromEngine := errors.AsType[*duckdb.Error](err); err == nil || fromEngine && strings.HasPrefix(duckdb.Explain(e), "Out of Memory") {
+	if err == nil {
 		return false
 	}
 	return slices.Contains([]string{"0A", "21", "22", "23", "42", "54"}, string(sqlerr.From(err).Code[:2])) || errors.Is(err, errRemoved)

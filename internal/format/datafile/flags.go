@@ -6,8 +6,6 @@ import (
 	"strings"
 
 	"hyades/internal/base/schema"
-	"hyades/internal/query/bind"
-	"hyades/internal/query/parse"
 )
 
 // Flags are Options as a user writes them: to `hyades load`, or in an extract's WITH clause.
@@ -31,8 +29,8 @@ type Flags struct {
 	Round        bool     `help:"Round numbers and times that have more digits than their column keeps."`
 }
 
-// Options checks the flags.
-func (f *Flags) Options(spell Spelling) (Options, error) {
+// Options checks the flags. parseType reads the name of a type in SQL.
+func (f *Flags) Options(spell Spelling, parseType func(string) (schema.Type, error)) (Options, error) {
 	o := Options{
 		Spelling: spell, AllRows: f.AllRows, EarliestYear: int(f.EarliestYear),
 		Format: Format(f.Format), Encoding: f.Encoding, Sheet: f.Sheet, Skip: int(f.Skip), NoQuotes: f.NoQuotes,
@@ -65,23 +63,11 @@ func (f *Flags) Options(spell Spelling) (Options, error) {
 		if i < 1 {
 			return o, fmt.Errorf("%s takes NAME=TYPE, not %q", spell.name("type"), pair)
 		}
-		t, err := ParseType(pair[i+1:])
+		t, err := parseType(pair[i+1:])
 		if err != nil {
 			return o, fmt.Errorf("%s: %w", spell.set("type", pair), err)
 		}
 		o.Types[pair[:i]] = t
 	}
 	return o, nil
-}
-
-// ParseType reads the name of a type.
-func ParseType(text string) (schema.Type, error) {
-	if parsed, err := parse.Parse("SELECT CAST(NULL AS " + text + ")"); err == nil && len(parsed) == 1 {
-		if targets := parsed[0].Node.GetSelectStmt().GetTargetList(); len(targets) == 1 {
-			if cast := targets[0].GetResTarget().GetVal().GetTypeCast(); cast != nil {
-				return bind.ColumnType(cast.TypeName)
-			}
-		}
-	}
-	return schema.Type{}, fmt.Errorf("%q is not a type", text)
 }

@@ -1,7 +1,6 @@
 package datafile
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,21 +15,28 @@ import (
 	"hyades/internal/base/lists"
 	"hyades/internal/base/quote"
 	"hyades/internal/base/schema"
-	"hyades/internal/storage/duckdb"
 )
 
-// parquetMemory bounds the engine that decodes Parquet.
-const parquetMemory = 2 << 30
+// ParquetEngine runs DuckDB's SQL over the user's files. It is handed in, because the engine belongs to a higher layer.
+type ParquetEngine interface {
+	Query(ctx context.Context, sql string) (batch.Reader, error)
+	// Undecodable reports whether the engine failed in a way that it cannot explain.
+	Undecodable(err error) bool
+	// Reason returns the engine's words for a failure; empty if the error is not the engine's.
+	Reason(err error) string
+	Close()
+}
 
 // parquet reads through the engine. A column that has its target's type passes
 // through as it is; any other becomes text, and is checked like any file's.
 type parquet struct {
-	file  *file
-	head  header
-	forms []form // of each column's text; absent for one that passes through
-	rows  batch.Reader
-	row   int64
-	total int64
+	file   *file
+	engine ParquetEngine
+	head   header
+	forms  []form // of each column's text; absent for one that passes through
+	rows   batch.Reader
+	row    int64
+	total  int64
 }
 
 // parquetTypes gives the column type that holds every value of an engine type.
@@ -68,18 +74,15 @@ func parquetType(engineType string) schema.Type {
 // globs makes a path match only itself.
 var globs = strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]")
 
-func (f *file) scanParquet(ctx context.Context, targets map[string]schema.Type) (_ scanner, err error) {
-	if f.engine == nil {
-		f.engine, err = duckdb.Open(duckdb.Config{AnyFile: true, Memory: cmp.Or(f.options.Memory, parquetMemory)})
-		if err != nil {
-			return nil, err
-		}
+func (f *file) scanParquet(ctx context.Context, targets map[string]schema.Type) (scanner, error) {
+	if f.options.Parquet == nil {
+		return nil, f.failure(errors.New("there is no engine to read Parquet"))
 	}
 	path, err := filepath.Abs(f.path) // so that it is never taken for a URL
 	if err != nil {
 		return nil, f.failure(err)
 	}
-	p := &parquet{file: f}
+	p := &parquet{file: f, engine: f.options.Parquet}
 	if err := p.start(ctx, quote.String(globs.Replace(path)), targets); err != nil {
 		return nil, p.explain(err)
 	}
@@ -115,7 +118,7 @@ func (p *parquet) start(ctx context.Context, path string, targets map[string]sch
 			continue
 		}
 		finer, err := p.texts(ctx, fmt.Sprintf("SELECT 'yes'%s WHERE epoch_ns(c%d.time) %% 1000 <> 0 LIMIT 1", from("struct"), i))
-		if duckdb.KindOf(err) == duckdb.Internal { // its day does not fit a date, as when Spark's arithmetic overflows
+		if p.engine.Undecodable(err) { // its day does not fit a date, as when Spark's arithmetic overflows
 			return fmt.Errorf("%s, column %s: a 96-bit timestamp is out of range; leave the column out with %s",
 				p.file.name, p.head.names[i], p.file.options.Spelling.set("ignore", p.head.names[i]))
 		}
@@ -144,7 +147,7 @@ func (p *parquet) start(ctx context.Context, path string, targets map[string]sch
 		return err
 	}
 	_, _ = fmt.Sscan(counted[0][0], &p.total) // it serves only Progress
-	p.rows, err = p.file.engine.Query(ctx, "UTC", "SELECT "+strings.Join(list, ", ")+from(precision))
+	p.rows, err = p.engine.Query(ctx, "SELECT "+strings.Join(list, ", ")+from(precision))
 	return err
 }
 
@@ -206,7 +209,7 @@ func selectColumn(column string, have, want schema.Type) (string, form) {
 }
 
 func (p *parquet) texts(ctx context.Context, query string) (rows [][]string, err error) {
-	reader, err := p.file.engine.Query(ctx, "UTC", query)
+	reader, err := p.engine.Query(ctx, query)
 	if err != nil {
 		return nil, err
 	}
@@ -221,12 +224,11 @@ func (p *parquet) texts(ctx context.Context, query string) (rows [][]string, err
 
 // explain prefers the engine's own words, since the file is the user's.
 func (p *parquet) explain(err error) error {
-	if duckdb.KindOf(err) == duckdb.Internal {
+	if p.engine.Undecodable(err) {
 		return p.file.failure(errors.New("it is not readable as Parquet: it is damaged, or has an encoding or a value that the engine cannot decode"))
 	}
-	if e, ok := errors.AsType[*duckdb.Error](err); ok {
-		line, _, _ := strings.Cut(e.Raw, "\n")
-		return p.file.failure(fmt.Errorf("it is not readable as Parquet: %s", line))
+	if reason := p.engine.Reason(err); reason != "" {
+		return p.file.failure(fmt.Errorf("it is not readable as Parquet: %s", reason))
 	}
 	return err
 }

@@ -18,7 +18,6 @@ import (
 
 	"hyades/internal/base/lists"
 	"hyades/internal/base/schema"
-	"hyades/internal/storage/duckdb"
 )
 
 // Format is a kind of file.
@@ -98,9 +97,10 @@ type Options struct {
 
 	// Former has the types that an earlier plan chose. A column keeps its own for as long as that holds the values.
 	Former []schema.Field
-	// TempDir takes copies of files, and Memory bounds the decoding of Parquet. Both have defaults.
+	// TempDir takes copies of files. It has a default.
 	TempDir string
-	Memory  int64
+	// Parquet decodes files of that format, which are refused without it. Files.Close closes it.
+	Parquet ParquetEngine
 	// CheckRoom, if set, is asked before a zip is unpacked into TempDir.
 	CheckRoom func(size int64) error
 }
@@ -109,9 +109,8 @@ type Options struct {
 type Files struct {
 	options Options
 	files   []*file
-	notes   []note         // about folders and zips
-	spool   string         // a temporary directory, made when first needed
-	engine  *duckdb.Engine // reads Parquet; opened when first needed
+	notes   []note // about folders and zips
+	spool   string // a temporary directory, made when first needed
 	// read counts the bytes that the current pass has taken from the files.
 	read atomic.Int64
 }
@@ -142,8 +141,8 @@ func OpenPaths(ctx context.Context, paths []Path, options Options) (*Files, erro
 
 // Close removes the temporary copies. Close any reader first.
 func (s *Files) Close() {
-	if s.engine != nil {
-		s.engine.Close()
+	if s.options.Parquet != nil {
+		s.options.Parquet.Close()
 	}
 	if s.spool != "" {
 		_ = os.RemoveAll(s.spool)

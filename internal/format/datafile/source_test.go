@@ -13,6 +13,7 @@ import (
 	"hyades/internal/base/batch"
 	"hyades/internal/base/schema"
 	"hyades/internal/format/pgvalue"
+	"hyades/internal/storage/duckdb"
 )
 
 func must(t testing.TB, err error) {
@@ -53,6 +54,7 @@ func (got table) String() string {
 }
 
 func readAt(t testing.TB, depth Depth, options Options, into []schema.Field, paths ...string) (got table, err error) {
+	options.Parquet = new(duckdb.FileReader)
 	files, err := Open(t.Context(), paths, options)
 	if err != nil {
 		return got, err

@@ -17,9 +17,9 @@ import (
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
 
+	"hyades/internal/base/disk"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/format/datafile"
-	"hyades/internal/storage/store"
 )
 
 // BucketConfig says where a bucket is. Without keys, requests are anonymous: none are ever looked for.
@@ -139,7 +139,7 @@ func (b *Bucket) save(ctx context.Context, file File, dir string) (string, error
 	if file.etag != "" && body.info.ETag != file.etag {
 		return "", changed(file.Name)
 	}
-	if err := store.CheckRoom(dir, body.info.Size); err != nil {
+	if err := disk.CheckRoom(dir, body.info.Size); err != nil {
 		return "", err
 	}
 	out, err := os.CreateTemp(dir, "")

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"runtime/debug"
 
+	"hyades/internal/base/disk"
 	"hyades/internal/base/scratch"
 	"hyades/internal/cluster/task"
 	"hyades/internal/control"
@@ -58,7 +59,7 @@ func (n *node) assemble(ctx context.Context) (_ *assembly, err error) {
 	budget := divide(memory)
 	debug.SetMemoryLimit(budget.heap)
 	scratch.SetLimit(max(memory/8, 64<<20))
-	room, err := store.RoomAt(n.dir.root)
+	room, err := disk.RoomAt(n.dir.root)
 	if err != nil {
 		return nil, err
 	}

@@ -11,10 +11,10 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"hyades/internal/base/disk"
 	"hyades/internal/base/schema"
 	"hyades/internal/cluster/catalog"
 	"hyades/internal/cluster/kv"
-	"hyades/internal/storage/store"
 )
 
 // dirFormat is the version of the directory's layout, and of the table files in it.
@@ -106,7 +106,7 @@ func (d dataDir) checkOurs() error {
 	}
 	entries, err := os.ReadDir(d.root)
 	for _, entry := range entries {
-		name := strings.TrimSuffix(entry.Name(), store.DraftSuffix)
+		name := strings.TrimSuffix(entry.Name(), disk.DraftSuffix)
 		inside, _ := os.ReadDir(d.path(name))
 		early := slices.Contains([]string{"lost+found", identityFile, lockFile, secretFile, passwordFile, tlsDir}, name)
 		if !early && (len(inside) > 0 || name != tablesDir && name != tempDir) {
@@ -147,7 +147,7 @@ func (d dataDir) saveIdentity(id identity) error {
 	if err != nil {
 		return err
 	}
-	return store.WriteFile(d.path(identityFile), append(data, '\n'))
+	return disk.WriteFile(d.path(identityFile), append(data, '\n'))
 }
 
 // become changes the node's identity on disk, and in memory only once that has succeeded.

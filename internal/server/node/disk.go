@@ -5,8 +5,8 @@ import (
 	"os"
 	"time"
 
+	"hyades/internal/base/disk"
 	"hyades/internal/cluster/catalog"
-	"hyades/internal/storage/store"
 )
 
 const diskInterval = 500 * time.Millisecond
@@ -16,7 +16,7 @@ const diskInterval = 500 * time.Millisecond
 func (n *node) watchDisk(ctx context.Context) {
 	self, ballast := n.mesh.Self(), n.dir.path(ballastFile)
 	for ; ctx.Err() == nil; _ = catalog.Sleep(ctx, diskInterval) {
-		room, err := store.RoomAt(n.dir.root)
+		room, err := disk.RoomAt(n.dir.root)
 		if err != nil {
 			continue
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"hyades/internal/base/disk"
 	"hyades/internal/cluster/catalog"
 	"hyades/internal/cluster/placement"
 	"hyades/internal/replica"
@@ -45,7 +46,7 @@ func (n *node) registerMetrics(e *duckdb.Engine, copies *replica.Replica, files 
 	})
 	gauge("hyades_memory_limit_bytes", "This node's --memory.", func(*catalog.Snapshot) int64 { return memory })
 	gauge("hyades_disk_free_bytes", "Room on this node's disk, beyond its reserve.", func(*catalog.Snapshot) int64 {
-		room, _ := store.RoomAt(n.dir.root) // or else there is none
+		room, _ := disk.RoomAt(n.dir.root) // or else there is none
 		return room.Free - room.Reserve
 	})
 	gauge("hyades_table_bytes", "Size of this node's table files.", func(*catalog.Snapshot) (bytes int64) {

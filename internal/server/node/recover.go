@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"hyades/internal/base/certs"
+	"hyades/internal/base/disk"
 	"hyades/internal/base/schema"
 	"hyades/internal/cluster/catalog"
 	"hyades/internal/cluster/kv/etcd"
@@ -55,7 +56,7 @@ func Recover(ctx context.Context, cfg Config, agree func(Prospect) error) (err e
 	}
 	// From here on, a run that was cut short can be repeated.
 	if next := n.dir.path(nextEtcdDir); etcd.HasMember(next) {
-		if err := errors.Join(os.RemoveAll(n.dir.path(etcdDir)), os.Rename(next, n.dir.path(etcdDir)), store.SyncDir(n.dir.root)); err != nil {
+		if err := errors.Join(os.RemoveAll(n.dir.path(etcdDir)), os.Rename(next, n.dir.path(etcdDir)), disk.SyncDir(n.dir.root)); err != nil {
 			return err
 		}
 	}

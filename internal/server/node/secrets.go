@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"hyades/internal/base/certs"
+	"hyades/internal/base/disk"
 	"hyades/internal/base/schema"
 	"hyades/internal/sql/auth"
-	"hyades/internal/storage/store"
 )
 
 // The files in tlsDir.
@@ -31,7 +31,7 @@ func (n *node) keep(file, given, what string) (string, error) {
 		secret = rand.Text()
 		n.log.Info("made "+what, "file", n.dir.path(file))
 	}
-	return secret, store.WriteFile(n.dir.path(file), []byte(secret+"\n"))
+	return secret, disk.WriteFile(n.dir.path(file), []byte(secret+"\n"))
 }
 
 // firstUser returns the admin of a new cluster. A password that was given is not stored.
@@ -84,7 +84,7 @@ func (n *node) peerTLS() (*tls.Config, error) {
 
 func savePeer(dir string, peer certs.Peer) (err error) {
 	for file, data := range map[string][]byte{peerCAFile: peer.CA, peerCertFile: peer.Cert, peerKeyFile: peer.Key} {
-		err = errors.Join(err, store.WriteFile(filepath.Join(dir, file), data))
+		err = errors.Join(err, disk.WriteFile(filepath.Join(dir, file), data))
 	}
 	return err
 }
@@ -102,7 +102,7 @@ func (n *node) clientTLS() (*tls.Config, error) {
 		if err != nil {
 			return nil, err
 		}
-		if err := errors.Join(store.WriteFile(keyPath, key), store.WriteFile(certPath, cert)); err != nil {
+		if err := errors.Join(disk.WriteFile(keyPath, key), disk.WriteFile(certPath, cert)); err != nil {
 			return nil, err
 		}
 	}

@@ -35,7 +35,7 @@ func (w Writer) AddedColumn(ctx context.Context, c schema.Column, value *bind.Qu
 	}
 	text := fmt.Sprintf("CAST(%s AS VARCHAR)", c.ID.Physical())
 	exact := fmt.Sprintf("TRY_CAST(%s AS %s) IS NOT DISTINCT FROM %s", text, c.Type.Physical(), c.ID.Physical())
-	rows, err = w.Set.toStored(ctx, e, h.rows.reader(), "UTC", text+" AS text", exact+" AS exact")
+	rows, err = w.Set.toStored(ctx, e, h.rows.Reader(), "UTC", text+" AS text", exact+" AS exact")
 	if err != nil {
 		return c, false, err
 	}

@@ -10,6 +10,7 @@ import (
 	"hyades/internal/base/lists"
 	"hyades/internal/base/schema"
 	"hyades/internal/format/pgvalue"
+	"hyades/internal/storage/spool"
 	"hyades/internal/storage/store"
 	"hyades/internal/txn/commit"
 )
@@ -163,12 +164,12 @@ func (s sites) merge(more sites) {
 type inputRows struct {
 	columns []schema.Column
 	few     constants
-	all     *spool
+	all     *spool.Spool
 }
 
 func (s *Set) newInputRows(columns []schema.Column) *inputRows {
 	fields := lists.Map(columns, store.Column)
-	return &inputRows{columns: columns, all: newSpool(s.cfg.TempDir, arrow.NewSchema(fields, nil))}
+	return &inputRows{columns: columns, all: spool.Scratch(s.cfg.TempDir, arrow.NewSchema(fields, nil))}
 }
 
 func (g *inputRows) add(values []arrow.Array) error {
@@ -177,7 +178,7 @@ func (g *inputRows) add(values []arrow.Array) error {
 	}
 	rec := batch.RecordOf(values)
 	defer rec.Release()
-	return g.all.add(rec)
+	return g.all.Add(rec)
 }
 
-func (g *inputRows) close() { g.all.close() }
+func (g *inputRows) close() { g.all.Close() }

@@ -13,6 +13,7 @@ import (
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/cluster/catalog"
+	"hyades/internal/storage/spool"
 )
 
 // A bare NUMERIC column is stored as a DECIMAL for as long as all its values have one scale and
@@ -34,26 +35,26 @@ func mayWiden(t *schema.Table) bool { return slices.ContainsFunc(t.Columns, isFi
 // the last has been measured, because that one may need the whole table rewritten.
 type bufferedEdit struct {
 	table   *schema.Table
-	rows    *spool
+	rows    *spool.Spool
 	extents []extent // of the added values, by column
 	// noWide is set while some node may be unable to read a wide column. Values then share the greatest of their scales.
 	noWide bool
 }
 
-func (h *bufferedEdit) close() { h.rows.close() }
+func (h *bufferedEdit) close() { h.rows.Close() }
 
 // buffer keeps and measures an edit's rows, and closes them.
 func (s *Set) buffer(e edit, rows batch.Reader) (*bufferedEdit, error) {
-	h := &bufferedEdit{table: e.table, rows: newSpool(s.cfg.TempDir, rows.Schema()), extents: make([]extent, len(e.table.Columns))}
+	h := &bufferedEdit{table: e.table, rows: spool.Scratch(s.cfg.TempDir, rows.Schema()), extents: make([]extent, len(e.table.Columns))}
 	h.noWide = s.Snapshot().Format < catalog.WideNumericFormat
 	err := batch.Each(rows, func(rec arrow.RecordBatch) error {
 		for i, c := range e.table.Columns {
 			if row, err := h.measure(i, rec.Column(e.first+i)); err != nil {
-				err.Column, err.Row = c.Name, h.rows.rows+int64(row)+1
+				err.Column, err.Row = c.Name, h.rows.Rows()+int64(row)+1
 				return err
 			}
 		}
-		return h.rows.add(rec)
+		return h.rows.Add(rec)
 	})
 	if err != nil {
 		h.close()
@@ -75,7 +76,7 @@ func (s *Set) scaled(e edit, rows batch.Reader) (edit, batch.Reader, error) {
 	if wider := h.widened(false); wider != nil {
 		e.table = wider
 	}
-	return e, batch.OnClose(h.rows.reader(), h.close), nil
+	return e, batch.OnClose(h.rows.Reader(), h.close), nil
 }
 
 func (h *bufferedEdit) measure(i int, values arrow.Array) (row int, _ *sqlerr.Error) {

@@ -99,7 +99,7 @@ func (r *queryBuilder) into(req exec.Request) exec.Request {
 		if req.Local == nil {
 			req.Local = map[schema.RelationID]func(context.Context) (batch.Reader, error){}
 		}
-		req.Local[inputID] = func(context.Context) (batch.Reader, error) { return r.input.all.reader(), nil }
+		req.Local[inputID] = func(context.Context) (batch.Reader, error) { return r.input.all.Reader(), nil }
 	}
 	return req
 }

@@ -39,7 +39,7 @@ func (m Mirror) Reconcile(ctx context.Context, rows batch.Reader, complete strin
 		return 0, 0, err
 	}
 	defer g.close()
-	if g.all.rows == 0 && complete == "" {
+	if g.all.Rows() == 0 && complete == "" {
 		return 0, 0, nil
 	}
 	r := &queryBuilder{snapshot: m.Set.Snapshot()}

@@ -4,6 +4,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"hyades/internal/base/batch"
+	"hyades/internal/storage/spool"
 )
 
 // columnsOf returns the columns of rows from first up to limit.
@@ -19,7 +20,7 @@ func columnsOf(rows batch.Reader, first, limit int) batch.Reader {
 type returning struct {
 	dir   string
 	width int
-	rows  *spool // nil until the first row
+	rows  *spool.Spool // nil until the first row
 }
 
 // divert moves the returned columns out of rows.
@@ -37,17 +38,17 @@ func (r *returning) add(rec arrow.RecordBatch) error {
 	part := batch.Project(rec, int(rec.NumCols())-r.width, int(rec.NumCols()))
 	defer part.Release()
 	if r.rows == nil {
-		r.rows = newSpool(r.dir, part.Schema())
+		r.rows = spool.Scratch(r.dir, part.Schema())
 	}
-	return r.rows.add(part)
+	return r.rows.Add(part)
 }
 
 func (r *returning) outcome(n int64, err error) (Outcome, error) {
 	switch {
 	case err != nil && r.rows != nil:
-		r.rows.close()
+		r.rows.Close()
 	case r.rows != nil:
-		return Outcome{n, batch.OnClose(r.rows.reader(), r.rows.close)}, nil
+		return Outcome{n, batch.OnClose(r.rows.Reader(), r.rows.Close)}, nil
 	case err == nil && r.width > 0:
 		return Outcome{n, batch.Of(arrow.NewSchema(nil, nil))}, nil
 	}

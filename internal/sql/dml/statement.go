@@ -109,7 +109,7 @@ func (st *statement) applyBuffered(ctx context.Context, e edit, h *bufferedEdit)
 	}
 	if wider := h.widened(empty); wider != nil {
 		if e.deletes {
-			if _, err := s.inner.Delete(ctx, e.table, columnsOf(h.rows.reader(), 0, e.first)); err != nil {
+			if _, err := s.inner.Delete(ctx, e.table, columnsOf(h.rows.Reader(), 0, e.first)); err != nil {
 				return 0, err
 			}
 		}
@@ -118,7 +118,7 @@ func (st *statement) applyBuffered(ctx context.Context, e edit, h *bufferedEdit)
 		}
 		e.table, e.moved = wider, e.deletes
 	}
-	return st.write(ctx, e, h.rows.reader())
+	return st.write(ctx, e, h.rows.Reader())
 }
 
 // write hands rows to the commit path. Every value must fit its column's scale.

@@ -13,6 +13,7 @@ import (
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/query/bind"
+	"hyades/internal/storage/spool"
 )
 
 // upsert is INSERT ... ON CONFLICT, given the proposed rows.
@@ -22,7 +23,7 @@ func (st *statement) upsert(ctx context.Context, write *bind.Write, rows batch.R
 		return 0, err
 	}
 	defer p.rows.close()
-	if p.rows.all.rows == 0 {
+	if p.rows.all.Rows() == 0 {
 		return 0, nil
 	}
 	rows, err = st.resolve(ctx, write, p)
@@ -34,23 +35,23 @@ func (st *statement) upsert(ctx context.Context, write *bind.Write, rows batch.R
 	fields := rows.Schema().Fields()[:update.first+len(t.Columns)]
 	s := upsertRouter{
 		conflict: conflict, first: update.first, width: len(fields), returned: returned,
-		claimed: lists.Map(conflict.Keys, func(schema.Key) []byte { return make([]byte, bitutil.BytesForBits(p.rows.all.rows)) }),
-		updates: newSpool(st.Set.cfg.TempDir, arrow.NewSchema(fields, nil)),
-		inserts: newSpool(st.Set.cfg.TempDir, arrow.NewSchema(fields[update.first:], nil)),
+		claimed: lists.Map(conflict.Keys, func(schema.Key) []byte { return make([]byte, bitutil.BytesForBits(p.rows.all.Rows())) }),
+		updates: spool.Scratch(st.Set.cfg.TempDir, arrow.NewSchema(fields, nil)),
+		inserts: spool.Scratch(st.Set.cfg.TempDir, arrow.NewSchema(fields[update.first:], nil)),
 	}
-	defer s.updates.close()
-	defer s.inserts.close()
+	defer s.updates.Close()
+	defer s.inserts.Close()
 	// Updates go first, because widening a column would change the identities that they hold.
 	err = batch.Each(rows, s.route)
-	if err == nil && s.updates.rows > 0 {
-		_, err = st.apply(ctx, update, s.updates.reader())
+	if err == nil && s.updates.Rows() > 0 {
+		_, err = st.apply(ctx, update, s.updates.Reader())
 	}
-	if err == nil && s.inserts.rows > 0 {
+	if err == nil && s.inserts.Rows() > 0 {
 		insert := st.edit(Insert, st.Set.Snapshot().TableByID(t.ID), nil)
 		insert.knownUnique = conflict.Keys
-		_, err = st.apply(ctx, insert, s.inserts.reader())
+		_, err = st.apply(ctx, insert, s.inserts.Reader())
 	}
-	return s.updates.rows + s.inserts.rows, err
+	return s.updates.Rows() + s.inserts.Rows(), err
 }
 
 // proposal is the rows that an INSERT would add, and their values of each arbiter.
@@ -78,7 +79,7 @@ func (st *statement) propose(ctx context.Context, write *bind.Write, rows batch.
 				return err
 			}
 		}
-		serials := batch.Integers(rec.NumRows(), func(row int64) int64 { return p.rows.all.rows + row })
+		serials := batch.Integers(rec.NumRows(), func(row int64) int64 { return p.rows.all.Rows() + row })
 		return p.rows.add(append(slices.Clone(rec.Columns()[:len(t.Columns)]), serials))
 	})
 	if err != nil {
@@ -90,7 +91,7 @@ func (st *statement) propose(ctx context.Context, write *bind.Write, rows batch.
 
 func (st *statement) resolve(ctx context.Context, write *bind.Write, p *proposal) (batch.Reader, error) {
 	r := &queryBuilder{snapshot: st.Set.Snapshot()}
-	in := bind.Proposal{Table: p.table, Rows: r.rows(p.rows), Single: p.rows.all.rows == 1}
+	in := bind.Proposal{Table: p.table, Rows: r.rows(p.rows), Single: p.rows.all.Rows() == 1}
 	for i, key := range write.Conflict.Keys {
 		t := write.Table
 		if !write.Conflict.Updates {
@@ -112,7 +113,7 @@ type upsertRouter struct {
 	first, width int // of the new values, and up to their end
 	// claimed has, for each arbiter, a bit at the first serial of every key that has been written.
 	claimed          [][]byte
-	updates, inserts *spool
+	updates, inserts *spool.Spool
 	returned         *returning
 }
 
@@ -142,10 +143,10 @@ func (s *upsertRouter) route(rec arrow.RecordBatch) error {
 		defer part.Release()
 		return to(batch.Gather([]arrow.RecordBatch{part}, [][]int32{rows}))
 	}
-	if err := send(updates, 0, s.width, s.updates.add); err != nil {
+	if err := send(updates, 0, s.width, s.updates.Add); err != nil {
 		return err
 	}
-	if err := send(inserts, s.first, s.width, s.inserts.add); err != nil {
+	if err := send(inserts, s.first, s.width, s.inserts.Add); err != nil {
 		return err
 	}
 	return send(kept, int(rec.NumCols())-s.returned.width, int(rec.NumCols()), s.returned.add)

@@ -93,7 +93,7 @@ func (w Writer) Load(ctx context.Context, t *schema.Table, open func() (batch.Re
 		return 0, err
 	}
 	if t.OnRepeat != "" {
-		return st.loadUpserting(ctx, t, s.loaded.rows.rows.reader())
+		return st.loadUpserting(ctx, t, s.loaded.rows.rows.Reader())
 	}
 	n, err = st.applyBuffered(ctx, e, s.loaded.rows)
 	if err != nil {

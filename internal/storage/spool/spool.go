@@ -15,10 +15,10 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 
 	"hyades/internal/base/batch"
+	"hyades/internal/base/disk"
 	"hyades/internal/base/quota"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
-	"hyades/internal/storage/store"
 )
 
 const (
@@ -81,8 +81,21 @@ func (s *Space) newSpool(user schema.RoleID, columns *arrow.Schema) *Spool {
 // Schema returns that of the rows.
 func (s *Spool) Schema() *arrow.Schema { return s.schema }
 
-// Add appends a batch, or fails with SQLSTATE 53100 if there is no room for it.
+// Rows counts the rows that have been added. Only the adding goroutine may call it.
+func (s *Spool) Rows() int64 { return s.rows }
+
+// Add appends a batch whose columns have the spool's types, under any names. It fails with SQLSTATE 53100 if there is no room for it.
 func (s *Spool) Add(rec arrow.RecordBatch) error {
+	conformed, err := batch.Conform(rec, s.schema)
+	if err != nil {
+		return err
+	}
+	defer conformed.Release()
+	return s.addExact(conformed)
+}
+
+// addExact is Add for a batch that has the spool's schema.
+func (s *Spool) addExact(rec arrow.RecordBatch) error {
 	size := batch.Size(rec)
 	if !s.fitsInMemory(size) {
 		if err := s.checkRoom(size); err != nil {
@@ -103,10 +116,10 @@ func (s *Spool) checkRoom(size int64) error {
 	if size > s.space.disk.Room(s.user) {
 		return s.space.errFull()
 	}
-	return store.CheckRoom(s.space.dir, size)
+	return disk.CheckRoom(s.space.dir, size)
 }
 
-// append is Add without the check.
+// append is addExact without the check.
 func (s *Spool) append(rec arrow.RecordBatch) error {
 	rows, step := rec.NumRows(), rec.NumRows()
 	if s.pieceSize > 0 {
@@ -192,7 +205,7 @@ func (s *Spool) link(next *segment) {
 func fileError(err error) error {
 	switch {
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
-		return store.ErrFull
+		return disk.ErrFull
 	case errors.Is(err, syscall.EMFILE), errors.Is(err, syscall.ENFILE):
 		return sqlerr.New(sqlerr.InsufficientResources, "the node has too many open files to use a temporary one")
 	}
@@ -321,7 +334,7 @@ func (s *Space) forResult(user schema.RoleID, columns *arrow.Schema) *Spool {
 // Hold reads rows to their end and closes them. It returns a reader of the same rows that depends on nothing, and their number.
 func (s *Space) Hold(user schema.RoleID, rows batch.Reader) (batch.Reader, int64, error) {
 	sp := s.forResult(user, rows.Schema())
-	if err := batch.Each(rows, sp.Add); err != nil {
+	if err := batch.Each(rows, sp.addExact); err != nil {
 		sp.Close()
 		return nil, 0, err
 	}

@@ -15,9 +15,9 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"hyades/internal/base/batch"
+	"hyades/internal/base/disk"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
-	"hyades/internal/storage/store"
 )
 
 const (
@@ -124,9 +124,9 @@ func TestShortSpoolIsAnError(t *testing.T) {
 }
 
 func TestSpoolLeavesTheDiskItsReserve(t *testing.T) {
-	room, err := store.RoomAt(t.TempDir())
+	room, err := disk.RoomAt(t.TempDir())
 	must(t, err)
-	if err := filled(t, t.TempDir(), 0).checkRoom(2 * room.Free); !errors.Is(err, store.ErrFull) {
+	if err := filled(t, t.TempDir(), 0).checkRoom(2 * room.Free); !errors.Is(err, disk.ErrFull) {
 		t.Errorf("more than the disk has gave %v", err)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"hyades/internal/base/disk"
 	"hyades/internal/base/quote"
 	"hyades/internal/base/schema"
 	"hyades/internal/storage/duckdb"
@@ -59,7 +60,7 @@ func (f *File) create(ctx context.Context, t *schema.Table) error {
 		if err := f.define(ctx, tables); err != nil {
 			return err
 		}
-		return SyncDir(f.store.cfg.Dir)
+		return disk.SyncDir(f.store.cfg.Dir)
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"hyades/internal/base/batch"
+	"hyades/internal/base/disk"
 	"hyades/internal/base/schema"
 	"hyades/internal/cluster/catalog"
 )
@@ -68,7 +69,7 @@ func (f *File) Stage(ctx context.Context, commit schema.CommitID, zones []schema
 		how.statement = fmt.Sprintf("INSERT INTO {file}.ends SELECT %d, _zone, _commit, _ordinal FROM %%s WHERE {zones}", commit)
 	}
 	err = f.store.eachPiece(f.charged(rows), f.store.cfg.PieceBytes, func(p piece) error {
-		if err := CheckRoom(f.store.cfg.Dir, 0); err != nil && part == Added {
+		if err := disk.CheckRoom(f.store.cfg.Dir, 0); err != nil && part == Added {
 			return err
 		}
 		n += p.rows

@@ -37,6 +37,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"hyades/internal/base/disk"
 	"hyades/internal/base/schema"
 	"hyades/internal/storage/duckdb"
 )
@@ -284,3 +285,6 @@ func acquire(ctx context.Context, s *semaphore.Weighted, n int64) error {
 	}
 	return nil
 }
+
+// Room returns the space for table files.
+func (s *Store) Room() (disk.Room, error) { return disk.RoomAt(s.cfg.Dir) }

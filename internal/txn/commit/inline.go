@@ -13,6 +13,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"hyades/internal/base/batch"
+	"hyades/internal/base/disk"
 	"hyades/internal/base/schema"
 	"hyades/internal/cluster/catalog"
 	"hyades/internal/storage/store"
@@ -190,7 +191,7 @@ func (s *WriteSet) spill(t *inlineBuffer) error {
 	if err != nil {
 		return err
 	}
-	if err := store.CheckRoom(s.tempDir, int64(len(data))); err != nil {
+	if err := disk.CheckRoom(s.tempDir, int64(len(data))); err != nil {
 		return err
 	}
 	if s.spills == nil {

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"hyades/internal/base/batch"
+	"hyades/internal/base/disk"
 	"hyades/internal/base/fault"
 	"hyades/internal/base/lists"
 	"hyades/internal/base/schema"
@@ -143,7 +144,7 @@ func (w *write) liveCopies(ctx context.Context, zone schema.Zone) ([]schema.Node
 	case len(roomy) >= min(need, len(live)):
 		live = roomy
 	case w.total[store.Added] > 0: // deleting rows is one way to make room
-		return nil, sqlerr.New(sqlerr.DiskFull, "the disk of node %s is full, so table %s zone %d takes no more rows", full.Name, w.table.Name, zone).WithHint("%s", store.ErrFull.Hint)
+		return nil, sqlerr.New(sqlerr.DiskFull, "the disk of node %s is full, so table %s zone %d takes no more rows", full.Name, w.table.Name, zone).WithHint("%s", disk.ErrFull.Hint)
 	}
 	slices.Sort(live)
 	return live, nil

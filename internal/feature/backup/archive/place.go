@@ -7,7 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"hyades/internal/storage/store"
+	"hyades/internal/base/disk"
 )
 
 // Place keeps files under names with slashes. The error for one that is absent is fs.ErrNotExist.
@@ -31,7 +31,7 @@ func (d Directory) Put(_ context.Context, name string, data io.Reader) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	return errors.Join(store.CopyFile(path, data), store.SyncDir(string(d)))
+	return errors.Join(disk.CopyFile(path, data), disk.SyncDir(string(d)))
 }
 
 // Open implements Place.
