@@ -3,15 +3,24 @@ package commit
 import (
 	"context"
 	"slices"
+	"time"
 
 	"hyades/internal/base/schema"
 	"hyades/internal/cluster/catalog"
 )
 
-// Turns only make losers win in the end; no commit's correctness rests on one.
-// They are served in the order taken, so waiting for one cannot deadlock.
+// Validation is optimistic, so a writer could lose for ever. A fairness lock makes it win in the
+// end: it is a leased key that names some tables, and other writers of those wait until it is gone.
+// No commit's correctness rests on one, so a lock that is lost or ignored costs only a retry.
+// Everybody waits only for locks that were acquired earlier, so the waits cannot form a cycle.
+//
+// Statements and groups lock apart from each other. A statement's lock holds back statements before
+// they are submitted, and a group's holds back other nodes' groups for one etcd transaction.
 
-// acquireFairnessLock takes a turn, or changes it without losing its place, and waits for those before it.
+// groupLockTimeout bounds the wait for another node's group, which takes one round trip unless that node hangs.
+const groupLockTimeout = time.Second
+
+// acquireFairnessLock acquires a lock, or changes it without losing its place, and waits for those before it.
 func (c *Committer) acquireFairnessLock(ctx context.Context, lock *catalog.Turn) error {
 	if lock.ID == 0 {
 		lock.ID = c.cfg.Catalog.NewID()
@@ -27,15 +36,15 @@ func (c *Committer) acquireFairnessLock(ctx context.Context, lock *catalog.Turn)
 	})
 }
 
-// awaitFairnessLocks waits for the turns on any of the tables that were taken before
-// own, or before now if there is no own.
-func (c *Committer) awaitFairnessLocks(ctx context.Context, own int64, tables []schema.RelationID, binds func(catalog.TurnScope) bool) error {
+// awaitFairnessLocks waits for the locks on any of the tables whose scope blocks the caller, and
+// that were acquired before own, or before now if own is 0.
+func (c *Committer) awaitFairnessLocks(ctx context.Context, own int64, tables []schema.RelationID, blocks func(catalog.TurnScope) bool) error {
 	var ahead []int64
 	for _, lock := range c.cfg.Catalog.Latest().Turns() {
 		if lock.ID == own {
 			break
 		}
-		if binds(lock.Scope) && slices.ContainsFunc(lock.Tables, func(id schema.RelationID) bool { return slices.Contains(tables, id) }) {
+		if blocks(lock.Scope) && slices.ContainsFunc(lock.Tables, func(id schema.RelationID) bool { return slices.Contains(tables, id) }) {
 			ahead = append(ahead, lock.ID)
 		}
 	}
@@ -56,31 +65,48 @@ func (c *Committer) awaitFairnessLocks(ctx context.Context, own int64, tables []
 	return nil
 }
 
-// contendedTables returns the tables that a set can lose on, and who must wait for it to win.
+// contendedTables returns, in order, the tables on which a sealed write set can conflict, and who must wait for it to win.
 func (s *WriteSet) contendedTables() (tables []schema.RelationID, scope catalog.TurnScope) {
 	scope = catalog.Enders
 	for _, w := range s.writes {
 		tables = append(tables, w.table.ID)
-		for _, m := range w.keys {
-			for _, r := range m.rivals {
-				if m.some() {
-					tables, scope = append(tables, r.table), catalog.Writers
-				}
+		for _, keys := range w.keys {
+			if keys.Empty() {
+				continue
+			}
+			scope = catalog.Writers
+			for _, opposite := range keys.Opposites {
+				tables = append(tables, opposite.Table)
 			}
 		}
 	}
 	for _, t := range s.rewrites {
-		tables, scope = append(tables, t.ID), catalog.Writers
+		scope = catalog.Writers
+		tables = append(tables, t.ID)
 	}
 	slices.Sort(tables)
 	return slices.Compact(tables), scope
 }
 
-// yieldToLockHolders waits for the statements that have turns which this set could spoil.
+// yieldToLockHolders waits for the statements that hold a lock, and that this write set could make lose.
 func (s *WriteSet) yieldToLockHolders(ctx context.Context) error {
 	tables, _ := s.contendedTables()
-	spoils := len(s.rewrites) > 0 || slices.ContainsFunc(s.writes, func(w *write) bool { return w.change.Contends() })
+	claimsRows := len(s.rewrites) > 0 || slices.ContainsFunc(s.writes, func(w *write) bool { return w.change.Contends() })
 	return s.committer.awaitFairnessLocks(ctx, s.fairnessLock.ID, tables, func(scope catalog.TurnScope) bool {
-		return scope == catalog.Writers || scope == catalog.Enders && spoils
+		return scope == catalog.Writers || scope == catalog.Enders && claimsRows
 	})
+}
+
+// awaitGroupLock keeps the node nearest etcd's leader from winning every race for a busy table. A
+// group yields to other nodes' locks until it has lost enough races to acquire its own. It goes on
+// after any error, since the lock is only for fairness.
+func (c *Committer) awaitGroupLock(ctx context.Context, lock *catalog.Turn, racesLost int) {
+	ctx, cancel := context.WithTimeout(ctx, groupLockTimeout)
+	defer cancel()
+	switch {
+	case racesLost < conflictsBeforeLock:
+		_ = c.awaitFairnessLocks(ctx, 0, lock.Tables, func(scope catalog.TurnScope) bool { return scope == catalog.Groups })
+	case racesLost == conflictsBeforeLock:
+		_ = c.acquireFairnessLock(ctx, lock)
+	}
 }

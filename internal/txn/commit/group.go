@@ -2,135 +2,72 @@ package commit
 
 import (
 	"context"
-	"slices"
+	"errors"
 	"time"
 
+	"hyades/internal/base/groupcommit"
+	"hyades/internal/base/lists"
+	"hyades/internal/base/retry"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/cluster/catalog"
 )
 
-// The bounds of one group. A single set may be larger.
-const (
-	groupSets  = 256
-	groupBytes = 1 << 20
-	// groupLockTimeout bounds the wait for another node's group, which takes one round trip unless that node hangs.
-	groupLockTimeout = time.Second
-)
+// The write sets that arrive while one etcd transaction is under way share the next. Each is
+// validated against those before it in the group, so the group commits as if they had come one by
+// one, and one that conflicts drops out without harm to the rest. Those that remain share one fate.
 
-// request is a sealed set on its way through the committer.
+var groupLimits = groupcommit.Limits{Items: 256, Bytes: 1 << 20}
+
+// groupTimeout is how long a group goes on racing other nodes' groups.
+const groupTimeout = 3 * catalog.Patience
+
+// errRaceLost means that the conditions of a group's transaction failed, so nothing was written.
+var errRaceLost = errors.New("the cluster's state changed after the group was validated")
+
+// request is a sealed write set on its way through the committer, and then its result.
 type request struct {
 	set      *WriteSet
 	revision schema.Revision
 	err      error
-	done     chan struct{}
 }
 
-func (req *request) finish(revision schema.Revision, err error) {
-	req.revision, req.err = revision, err
-	close(req.done)
-}
-
-// submit can be cancelled only until the committer has taken the set: after that the client must learn the outcome.
+// submit commits a write set in the next group. It can be cancelled only until it is in one.
 func (c *Committer) submit(ctx context.Context, set *WriteSet) (schema.Revision, error) {
-	req := &request{set: set, done: make(chan struct{})}
+	select {
+	case <-c.started:
+	case <-ctx.Done():
+	}
 	if ctx.Err() != nil {
 		return 0, context.Cause(ctx)
 	}
-	select {
-	case c.queue <- req:
-	case <-ctx.Done():
-		return 0, context.Cause(ctx)
+	req := &request{set: set}
+	// DDL goes alone, so that a group has one set of definitions. So do a task's own keys.
+	alone := len(set.deltas) > 0 || set.claim != nil
+	queued := groupcommit.Request[struct{}, *request]{Item: req, Bytes: set.recordBytes(), Alone: alone}
+	if err := c.groups.Do(ctx, queued, groupLimits, func(group []*request) { c.commitGroup(c.serving, group) }); err != nil {
+		return 0, err
 	}
-	<-req.done
 	return req.revision, req.err
 }
 
-// serveGroups commits, in one etcd transaction, the sets that arrived while the last one was under way.
-func (c *Committer) serveGroups(ctx context.Context) {
-	for {
-		var waiting []*request
-		select {
-		case first := <-c.queue:
-			waiting = c.gather(first)
-		case <-ctx.Done():
-			return
-		}
-		// DDL goes alone, so that a group has one set of definitions. So do a task's own keys.
-		var group []*request
-		for _, req := range waiting {
-			if len(req.set.deltas) > 0 || req.set.claim != nil {
-				c.commitGroup(ctx, []*request{req})
-			} else {
-				group = append(group, req)
-			}
-		}
-		c.commitGroup(ctx, group)
-	}
-}
-
-// gather returns a submission and those that wait behind it, up to the bounds of a group.
-func (c *Committer) gather(first *request) []*request {
-	group, bytes := []*request{first}, first.set.recordBytes()
-	for len(group) < groupSets && bytes < groupBytes {
-		select {
-		case req := <-c.queue:
-			group, bytes = append(group, req), bytes+req.set.recordBytes()
-		default:
-			return group
-		}
-	}
-	return group
-}
-
-// recordBytes estimates how much of an etcd transaction a sealed set will take.
+// recordBytes estimates how much of an etcd transaction a sealed write set will take.
 func (s *WriteSet) recordBytes() (n int) {
 	const perEntry = 80
 	for _, w := range s.writes {
 		n += len(w.change.Rows) + perEntry*(len(w.change.Ends)+len(w.change.Zones)+len(w.change.Locks))
-		for _, m := range w.change.Marks {
-			n += perEntry / 4 * len(m.Hashes)
+		for _, keys := range w.change.Marks {
+			n += perEntry / 4 * len(keys.Hashes)
 		}
 	}
 	return n
 }
 
-var errContended = sqlerr.New(sqlerr.Unavailable, "the commit could not be placed in the cluster's log").WithHint("Nothing was written. Try again.")
-
-// commitGroup finishes every submission of a group.
+// commitGroup gives every request of a group its result.
 func (c *Committer) commitGroup(ctx context.Context, group []*request) {
-	lock := catalog.Turn{Scope: catalog.Groups}
-	defer func() { c.release(lock.ID) }()
-	for _, req := range group {
-		tables, _ := req.set.contendedTables()
-		lock.Tables = append(lock.Tables, tables...)
-	}
-	slices.Sort(lock.Tables)
-	lock.Tables = slices.Compact(lock.Tables)
-	var revision schema.Revision
-	var err error
-	for losses, start := 0, time.Now(); len(group) > 0 && revision == 0 && err == nil; losses++ {
-		if losses > conflictsBeforeLock && time.Since(start) > 3*catalog.Patience {
-			err = errContended
-			break
-		}
-		c.awaitGroupLock(ctx, &lock, losses == conflictsBeforeLock)
-		var txn *catalog.Txn
-		txn, group = c.prepare(group)
-		if len(group) == 0 {
-			return
-		}
-		if lock.ID != 0 {
-			txn.DeleteTurn(lock.ID)
-		}
-		revision, err = c.cfg.Catalog.Commit(ctx, txn)
-		if revision == 0 && err == nil {
-			_, err = c.cfg.Catalog.Current(ctx)
-		}
-	}
+	group, revision, err := c.sendGroup(ctx, group)
 	if sqlerr.Is(err, sqlerr.ProgramLimitExceeded) && len(group) > 1 {
-		// Nothing was sent. Halving finds any set that is too large by itself, and the others commit.
-		c.release(lock.ID)
+		// Nothing was sent. Halving finds any write set that is too large by itself, and the others commit.
 		c.commitGroup(ctx, group[:len(group)/2])
 		c.commitGroup(ctx, group[len(group)/2:])
 		return
@@ -140,32 +77,66 @@ func (c *Committer) commitGroup(ctx context.Context, group []*request) {
 		_, _ = c.cfg.Catalog.Reach(ctx, revision)
 	}
 	for _, req := range group {
-		req.finish(revision, err)
+		req.revision, req.err = revision, err
 	}
 }
 
-// awaitGroupLock keeps the node nearest the leader from winning every race for a busy table.
-func (c *Committer) awaitGroupLock(ctx context.Context, lock *catalog.Turn, take bool) {
-	ctx, cancel := context.WithTimeout(ctx, groupLockTimeout)
-	defer cancel()
-	if take {
-		_ = c.acquireFairnessLock(ctx, lock)
-	} else if lock.ID == 0 {
-		_ = c.awaitFairnessLocks(ctx, 0, lock.Tables, func(scope catalog.TurnScope) bool { return scope == catalog.Groups })
+// sendGroup validates a group and sends its transaction, again each time that it loses a race. It
+// gives the requests that fail validation their errors, and returns the others with their result.
+func (c *Committer) sendGroup(ctx context.Context, group []*request) (valid []*request, revision schema.Revision, err error) {
+	if ctx.Err() != nil {
+		return group, 0, errStopped
 	}
+	lock := catalog.Turn{Scope: catalog.Groups, Tables: contendedByGroup(group)}
+	defer func() { c.release(lock.ID) }()
+	racesLost, start := 0, time.Now()
+	err = retry.Policy{}.Do(ctx, func() (err error) {
+		if racesLost > conflictsBeforeLock && time.Since(start) > groupTimeout {
+			return errContended
+		}
+		c.awaitGroupLock(ctx, &lock, racesLost)
+		var txn *catalog.Txn
+		txn, group = c.prepare(group)
+		if len(group) == 0 {
+			return nil
+		}
+		if lock.ID != 0 {
+			txn.DeleteTurn(lock.ID)
+		}
+		revision, err = c.cfg.Catalog.Commit(ctx, txn)
+		if revision != 0 || err != nil {
+			return err
+		}
+		// The next attempt must see whatever beat this one.
+		if _, err := c.cfg.Catalog.Current(ctx); err != nil {
+			return err
+		}
+		racesLost++
+		return retry.Again(errRaceLost)
+	})
+	return group, revision, err
 }
 
-// prepare finishes the submissions that conflict, and returns the others with their transaction.
+func contendedByGroup(group []*request) []schema.RelationID {
+	var all []schema.RelationID
+	for _, req := range group {
+		tables, _ := req.set.contendedTables()
+		all = append(all, tables...)
+	}
+	return lists.Set(all)
+}
+
+// prepare gives the requests that fail validation their errors, and returns the others with their transaction.
 func (c *Committer) prepare(group []*request) (*catalog.Txn, []*request) {
 	p := newProposal(c.cfg.Catalog.Latest())
-	group = slices.DeleteFunc(group, func(req *request) bool {
-		err := p.admit(req.set)
-		if err != nil {
-			req.finish(0, err)
+	var valid []*request
+	for _, req := range group {
+		req.err = p.add(req.set)
+		if req.err == nil {
+			valid = append(valid, req)
 		}
-		return err != nil
-	})
+	}
 	txn := c.cfg.Catalog.Begin(p.latest)
 	p.write(txn)
-	return txn, group
+	return txn, valid
 }

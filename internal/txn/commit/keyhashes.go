@@ -10,41 +10,27 @@ import (
 	"hyades/internal/base/schema"
 	"hyades/internal/cluster/catalog"
 	"hyades/internal/cluster/placement"
+	"hyades/internal/txn/conflict"
 )
 
-// A statement checks its constraints at its snapshot. Marks close the gap between
-// that and its commit: each change lists the keys that it added, removed or came to
-// refer to, and a set loses to any commit since whose marks clash with its own.
+// As rows are written, their unique and foreign keys are hashed into key sets. The record lists
+// them, and package conflict compares them with other commits'.
 
-// maxKeyHashes bounds the hashes of one kind in a change, and its locks.
+// maxKeyHashes bounds the hashes of one kind in a change, and also its locks.
 const maxKeyHashes = 4096
 
-func keyEvent(event string, columns []schema.ColumnID) catalog.MarkKind {
-	return catalog.MarkKind(fmt.Sprint(event, " ", columns))
-}
+// keyEvent is what a write does to a key. The values are stored in records.
+type keyEvent string
 
-// The events.
 const (
-	added   = "added"
-	removed = "removed"
-	refers  = "refers"
+	keyAdded      keyEvent = "added"
+	keyRemoved    keyEvent = "removed"
+	keyReferenced keyEvent = "refers"
 )
 
-// keyHashes is the keys to which a write did one kind of thing.
-type keyHashes struct {
-	kind   catalog.MarkKind
-	hashes map[uint64]bool // nil once there are too many
-	// exact is false if the key has a column that cannot be hashed, so that equal hashes prove nothing.
-	exact bool
-	// rivals are the marks of other commits that may not share a hash with these.
-	rivals []rival
-}
-
-type rival struct {
-	table schema.RelationID
-	kind  catalog.MarkKind
-	// blind says that other commits could not make the marks, because the foreign key is the set's own.
-	blind bool
+// of names the key set in which the event is listed for a key's columns.
+func (e keyEvent) of(columns []schema.ColumnID) catalog.MarkKind {
+	return catalog.MarkKind(fmt.Sprint(e, " ", columns))
 }
 
 // rowValues gives a column of the rows being written by its position in the table; nil for no rows.
@@ -52,81 +38,75 @@ type rowValues func(position int) arrow.Array
 
 // hashKeys records the keys of rows that change from old to now.
 func (w *write) hashKeys(rows int, old, now rowValues) error {
-	t := w.table
+	t, set := w.table, w.subtxn.set
 	for _, key := range t.Keys {
-		kind := keyEvent(added, key.Columns)
-		if err := w.hashKey(kind, rival{table: t.ID, kind: kind}, key.Columns, rows, now, nil); err != nil {
+		added := keyAdded.of(key.Columns)
+		if err := w.hashKey(added, conflict.Opposite{Table: t.ID, Kind: added}, key.Columns, rows, now, nil); err != nil {
 			return err
 		}
 	}
 	for _, key := range t.ForeignKeys {
-		known := slices.ContainsFunc(w.subtxn.set.base.References(key.Parent), func(r catalog.Reference) bool {
+		listed := slices.ContainsFunc(set.base.References(key.Parent), func(r catalog.Reference) bool {
 			return slices.Equal(r.ParentColumns, key.ParentColumns)
 		})
-		if err := w.hashKey(keyEvent(refers, key.Columns), rival{key.Parent, keyEvent(removed, key.ParentColumns), !known}, key.Columns, rows, now, nil); err != nil {
+		parent := conflict.Opposite{Table: key.Parent, Kind: keyRemoved.of(key.ParentColumns), Unlisted: !listed}
+		if err := w.hashKey(keyReferenced.of(key.Columns), parent, key.Columns, rows, now, nil); err != nil {
 			return err
 		}
 	}
-	for _, r := range w.subtxn.set.snapshot.References(t.ID) {
+	for _, r := range set.snapshot.References(t.ID) {
 		// An update that keeps a parent's key must not conflict with its new children.
-		if err := w.hashKey(keyEvent(removed, r.ParentColumns), rival{table: r.Child.ID, kind: keyEvent(refers, r.Columns)}, r.ParentColumns, rows, old, now); err != nil {
+		child := conflict.Opposite{Table: r.Child.ID, Kind: keyReferenced.of(r.Columns)}
+		if err := w.hashKey(keyRemoved.of(r.ParentColumns), child, r.ParentColumns, rows, old, now); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// hashKey marks the key of each row that has no NULL in it, unless the row has the same key in other.
-func (w *write) hashKey(kind catalog.MarkKind, against rival, columns []schema.ColumnID, rows int, values, other rowValues) error {
+// hashKey adds the key of each row to a key set, unless it has a NULL, or the row has the same key in except.
+func (w *write) hashKey(kind catalog.MarkKind, opposite conflict.Opposite, columns []schema.ColumnID, rows int, values, except rowValues) error {
 	if values == nil {
 		return nil
 	}
 	positions := w.table.Positions(columns)
 	hashable := slices.DeleteFunc(slices.Clone(positions), func(i int) bool { return placement.CheckKey(w.table.Columns[i].Type) != nil })
-	i := slices.IndexFunc(w.keys, func(m *keyHashes) bool { return m.kind == kind })
-	if i < 0 {
-		i, w.keys = len(w.keys), append(w.keys, &keyHashes{kind: kind, hashes: map[uint64]bool{}, exact: len(hashable) == len(positions)})
+	keys := w.keySet(kind, len(hashable) == len(positions))
+	if !slices.Contains(keys.Opposites, opposite) {
+		keys.Opposites = append(keys.Opposites, opposite)
 	}
-	m := w.keys[i]
-	if !slices.Contains(m.rivals, against) {
-		m.rivals = append(m.rivals, against)
-	}
-	if m.hashes == nil {
+	if keys.Hashes == nil {
 		return nil
 	}
 	hashes, err := placement.Hashes(w.keyOf(hashable, values), rows)
-	var others []uint64
-	if err == nil && other != nil && m.exact {
-		others, err = placement.Hashes(w.keyOf(hashable, other), rows)
+	var excepted []uint64
+	if err == nil && except != nil && keys.Exact {
+		excepted, err = placement.Hashes(w.keyOf(hashable, except), rows)
 	}
 	if err != nil {
-		return err
+		return fmt.Errorf("hash a key of table %s: %w", w.table.Name, err)
 	}
 	key := lists.Map(positions, values)
 	for row, hash := range hashes {
-		if (others == nil || others[row] != hash) && !slices.ContainsFunc(key, func(a arrow.Array) bool { return a.IsNull(row) }) {
-			m.hashes[hash] = true
+		unchanged := excepted != nil && excepted[row] == hash
+		if !unchanged && !slices.ContainsFunc(key, func(a arrow.Array) bool { return a.IsNull(row) }) {
+			keys.Hashes[hash] = true
 		}
 	}
-	if len(m.hashes) > maxKeyHashes {
-		m.hashes = nil
+	if len(keys.Hashes) > maxKeyHashes {
+		keys.Hashes = nil
 	}
 	return nil
 }
 
-func (m *keyHashes) some() bool { return m.hashes == nil || len(m.hashes) > 0 }
-
-// against judges the marks by another commit's change to a rival's table.
-func (m *keyHashes) against(kind catalog.MarkKind, other catalog.Change) (clash, doubt bool) {
-	for _, theirs := range other.Marks {
-		if theirs.Kind != kind {
-			continue
+// keySet returns the write's key set of a kind, which it starts if there is none.
+func (w *write) keySet(kind catalog.MarkKind, exact bool) *conflict.KeySet {
+	for _, keys := range w.keys {
+		if keys.Kind == kind {
+			return keys
 		}
-		if m.hashes == nil || theirs.Many {
-			return false, true
-		}
-		shared := slices.ContainsFunc(theirs.Hashes, func(h uint64) bool { return m.hashes[h] })
-		return shared && m.exact, shared
 	}
-	return false, false
+	keys := &conflict.KeySet{Kind: kind, Hashes: map[uint64]bool{}, Exact: exact}
+	w.keys = append(w.keys, keys)
+	return keys
 }

@@ -8,6 +8,7 @@ import (
 	"hyades/internal/base/schema"
 	"hyades/internal/cluster/catalog"
 	"hyades/internal/storage/store"
+	"hyades/internal/txn/conflict"
 )
 
 // A statement writes to the set's open segment. A read of its tables, a savepoint or the commit
@@ -44,8 +45,8 @@ type pending struct {
 // listedHashes is marks in a form that is only appended to.
 type listedHashes struct {
 	catalog.Marks
-	exact  bool
-	rivals []rival
+	exact     bool
+	opposites []conflict.Opposite
 }
 
 func (p pending) changesRows() bool { return p.total != store.Tally{} }
@@ -108,10 +109,10 @@ func (s *WriteSet) count(w *write) {
 	}
 	p.keys = slices.Clone(p.keys)
 	for _, m := range w.keys {
-		i := slices.IndexFunc(p.keys, func(listed listedHashes) bool { return listed.Kind == m.kind })
+		i := slices.IndexFunc(p.keys, func(listed listedHashes) bool { return listed.Kind == m.Kind })
 		if i < 0 {
 			i = len(p.keys)
-			p.keys = append(p.keys, listedHashes{Marks: catalog.Marks{Kind: m.kind}, exact: m.exact})
+			p.keys = append(p.keys, listedHashes{Marks: catalog.Marks{Kind: m.Kind}, exact: m.Exact})
 		}
 		room -= p.keys[i].add(m, room)
 	}
@@ -119,21 +120,21 @@ func (s *WriteSet) count(w *write) {
 }
 
 // add takes over a write's marks if there is room to list them, and returns how much it has used.
-func (l *listedHashes) add(m *keyHashes, room int) int {
-	for _, r := range m.rivals {
-		if !slices.Contains(l.rivals, r) {
-			l.rivals = append(l.rivals, r)
+func (l *listedHashes) add(m *conflict.KeySet, room int) int {
+	for _, opposite := range m.Opposites {
+		if !slices.Contains(l.opposites, opposite) {
+			l.opposites = append(l.opposites, opposite)
 		}
 	}
 	for _, hash := range l.Hashes {
-		delete(m.hashes, hash)
+		delete(m.Hashes, hash)
 	}
-	if l.Many || m.hashes == nil || len(m.hashes) > min(room, maxKeyHashes-len(l.Hashes)) {
+	if l.Many || m.Hashes == nil || len(m.Hashes) > min(room, maxKeyHashes-len(l.Hashes)) {
 		l.Hashes, l.Many = nil, true
 		return 0
 	}
-	l.Hashes = slices.AppendSeq(l.Hashes, maps.Keys(m.hashes))
-	return len(m.hashes)
+	l.Hashes = slices.AppendSeq(l.Hashes, maps.Keys(m.Hashes))
+	return len(m.Hashes)
 }
 
 // run is the pieces that a set has staged for a table on the same holders. A table has more than

@@ -1,92 +1,119 @@
 package commit
 
 import (
-	"errors"
 	"maps"
 	"time"
 
+	"hyades/internal/base/lists"
 	"hyades/internal/base/schema"
 	"hyades/internal/cluster/catalog"
 	"hyades/internal/cluster/placement"
 	"hyades/internal/cluster/task"
+	"hyades/internal/txn/conflict"
 )
 
-// proposal is the sets that may commit together after a snapshot. It does no I/O.
+// proposal is the write sets that may commit together after a snapshot, and the etcd transaction
+// that would do it. It does no I/O.
 type proposal struct {
 	latest *catalog.Snapshot
-	next   *catalog.Snapshot // latest with the definitions of the one set that has any
+	next   *catalog.Snapshot // latest with the definitions of the one write set that has any
 	sets   []*WriteSet
 
-	changes  map[schema.GenerationID][]catalog.Change
-	zoneMaps map[schema.Layout]placement.Map // those that are new, or gain a zone
-	tails    map[schema.RelationID]catalog.Tail
-	now      time.Time
+	changes    map[schema.GenerationID][]catalog.Change
+	placements map[schema.Layout]placement.Map // those that are new, or gain a zone
+	tails      map[schema.RelationID]catalog.Tail
+	now        time.Time
 }
 
 func newProposal(latest *catalog.Snapshot) *proposal {
 	return &proposal{
 		latest: latest, next: latest, now: clock(),
-		changes: map[schema.GenerationID][]catalog.Change{}, zoneMaps: map[schema.Layout]placement.Map{}, tails: map[schema.RelationID]catalog.Tail{},
+		changes: map[schema.GenerationID][]catalog.Change{}, placements: map[schema.Layout]placement.Map{}, tails: map[schema.RelationID]catalog.Tail{},
 	}
 }
 
-// admit adds a set, unless it conflicts with a commit since its snapshot or with a set admitted before.
-func (p *proposal) admit(s *WriteSet) error {
+// add validates a write set against the commits since its snapshot and the write sets added before,
+// and adds it. After an error the proposal is as it was.
+func (p *proposal) add(s *WriteSet) error {
 	if s.claim != nil && !p.latest.Stands(*s.claim) {
 		return task.ErrLost
 	}
 	next, ok := p.latest.Rebase(s.base, s.deltas)
 	if !ok {
-		return serializationFailure("a concurrent change of definitions")
+		return errDefinitionsChanged
 	}
 	for _, in := range s.intents {
 		if in.written && !p.latest.Staging(in.Commit) {
-			return serializationFailure("this node having been out of touch, during which its staged rows were discarded")
+			return errIntentDeleted
 		}
 	}
-	for _, old := range s.rewrites {
-		if p.latest.Head(old.Generation) != s.base.Head(old.Generation) || len(p.changes[old.Generation]) > 0 {
-			return serializationFailure("a concurrent write to table %s", old.Name)
-		}
+	decision := conflict.Decide(s.footprint(), conflict.History{Base: s.base, KeysChecked: s.checked, Latest: p.latest, Group: p.changes})
+	if decision.Verdict == conflict.Conflict {
+		return conflictError(decision)
 	}
-	writes, zoneMaps := s.writes, map[schema.Layout]placement.Map{}
-	var doubt error
-	for _, w := range writes {
+	placements := map[schema.Layout]placement.Map{}
+	for _, w := range s.writes {
 		now := next.TableByGeneration(w.table.Generation)
 		if now == nil || !s.base.Alike(p.latest, now.ID) {
-			return serializationFailure("a concurrent change of table %s", w.table.Name)
+			return tableChanged(w.table)
 		}
-		if err := p.validateRows(w); err != nil {
+		if err := p.checkHolders(w.change); err != nil {
 			return err
 		}
-		if err := p.validateKeys(w); errors.Is(err, errRecheck) {
-			doubt = err
-		} else if err != nil {
-			return err
-		}
-		if m, grew := p.withZones(now, w, zoneMaps); len(m) > schema.MaxZones {
+		m, grew := p.withZones(now, w, placements)
+		if len(m) > schema.MaxZones {
 			return TooManyZones(now)
-		} else if grew {
-			zoneMaps[now.Layout] = m
+		}
+		if grew {
+			placements[now.Layout] = m
 		}
 	}
-	if doubt != nil {
-		return doubt
+	// A recheck is dear, so it is asked for only if nothing else stands in the way.
+	if decision.Verdict == conflict.Recheck {
+		return errRecheck
 	}
-	p.next, p.sets = next, append(p.sets, s)
-	maps.Copy(p.zoneMaps, zoneMaps)
-	p.place(writes)
-	for _, w := range writes {
+	p.next = next
+	p.sets = append(p.sets, s)
+	maps.Copy(p.placements, placements)
+	p.place(s.writes)
+	for _, w := range s.writes {
 		p.changes[w.table.Generation] = append(p.changes[w.table.Generation], w.change)
 	}
 	return nil
 }
 
-// withZones returns a table's map with the zones that a write brings into being, and whether there are any.
+// footprint returns all that a sealed write set can conflict on.
+func (s *WriteSet) footprint() conflict.Footprint {
+	return conflict.Footprint{Rewrites: s.rewrites, Writes: lists.Map(s.writes, func(w *write) conflict.Write {
+		return conflict.Write{Table: w.table, Change: &w.change, Keys: w.keys}
+	})}
+}
+
+// checkHolders makes sure that a change's staged rows will still be there for the copies to fetch:
+// every holder is a member, and in each zone at least one is not about to leave.
+func (p *proposal) checkHolders(change catalog.Change) error {
+	for _, zone := range change.Zones {
+		staying := false
+		for _, holder := range zone.Holders {
+			node, member := p.latest.Node(holder)
+			if !member {
+				return errHolderRemoved
+			}
+			staying = staying || node.Draining == ""
+		}
+		if !staying && len(zone.Holders) > 0 {
+			return errHoldersDraining
+		}
+	}
+	return nil
+}
+
+// withZones returns a table's placement with the zones that a write creates, and whether there are
+// any. own has the placements that the write set's earlier writes have extended.
 func (p *proposal) withZones(t *schema.Table, w *write, own map[schema.Layout]placement.Map) (m placement.Map, grew bool) {
 	m, ok := own[t.Layout]
 	if !ok {
-		m, ok = p.zoneMaps[t.Layout]
+		m, ok = p.placements[t.Layout]
 	}
 	if !ok {
 		m = p.latest.ZoneMap(t)
@@ -102,7 +129,7 @@ func (p *proposal) withZones(t *schema.Table, w *write, own map[schema.Layout]pl
 	return m.Plus(fresh), len(fresh) > 0
 }
 
-// write fills the etcd transaction. Its conditions are all that admit relied on.
+// write fills the etcd transaction. Its conditions are all that add relied on.
 func (p *proposal) write(txn *catalog.Txn) {
 	txn.RequireDefinitions()
 	if p.next != p.latest {
@@ -115,7 +142,7 @@ func (p *proposal) write(txn *catalog.Txn) {
 	for stream, tail := range p.tails {
 		txn.PutTail(stream, tail)
 	}
-	for layout, m := range p.zoneMaps {
+	for layout, m := range p.placements {
 		txn.PutMap(layout, m)
 	}
 	holders, heads := map[schema.NodeID]bool{}, map[schema.GenerationID]bool{}
@@ -153,7 +180,7 @@ func (p *proposal) write(txn *catalog.Txn) {
 	}
 }
 
-// startGenerations gives each new generation its first record and, if it is the first of its layout, a map.
+// startGenerations gives each new generation its first record and, if it is the first of its layout, a placement.
 func (p *proposal) startGenerations(txn *catalog.Txn) {
 	existing := p.latest.ZoneMaps()
 	for _, t := range p.next.Tables() {
@@ -165,8 +192,8 @@ func (p *proposal) startGenerations(txn *catalog.Txn) {
 		}
 		if _, ok := existing[t.Layout]; ok {
 			txn.RequireMap(t.Layout)
-		} else if _, ok := p.zoneMaps[t.Layout]; !ok {
-			p.zoneMaps[t.Layout] = p.latest.ZoneMap(t)
+		} else if _, ok := p.placements[t.Layout]; !ok {
+			p.placements[t.Layout] = p.latest.ZoneMap(t)
 		}
 	}
 }

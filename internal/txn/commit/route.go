@@ -65,12 +65,6 @@ func (w *write) routeByExpression(zones *array.Int32, before int64) (map[schema.
 	return picks, nil
 }
 
-// TooManyZones refuses one more zone for a table.
-func TooManyZones(t *schema.Table) error {
-	return sqlerr.New(sqlerr.ProgramLimitExceeded, "table %q would have more than %d zones", t.Name, schema.MaxZones).
-		WithHint("Use a zone expression with fewer values, or a hash key.")
-}
-
 // rowsByZone groups row numbers by zone.
 func rowsByZone[Z ~int32](zones []Z) map[schema.Zone][]int32 {
 	var order []Z

@@ -7,10 +7,10 @@ import (
 
 	"hyades/internal/base/fault"
 	"hyades/internal/base/schema"
-	"hyades/internal/base/sqlerr"
 	"hyades/internal/cluster/catalog"
 	"hyades/internal/replica"
 	"hyades/internal/storage/store"
+	"hyades/internal/txn/conflict"
 )
 
 // The log is held in every node's memory, and grows while a zone is short of
@@ -92,15 +92,15 @@ func (s *WriteSet) addWrite(t *schema.Table, change catalog.Change, appended int
 func (w *write) attachFootprint(p pending) {
 	w.change.Locks, w.change.LocksAll = p.locks, p.locksAll
 	for _, listed := range p.keys {
-		m := &keyHashes{kind: listed.Kind, exact: listed.exact, rivals: listed.rivals}
+		m := &conflict.KeySet{Kind: listed.Kind, Exact: listed.exact, Opposites: listed.opposites}
 		if !listed.Many {
-			m.hashes = make(map[uint64]bool, len(listed.Hashes))
+			m.Hashes = make(map[uint64]bool, len(listed.Hashes))
 			for _, hash := range listed.Hashes {
-				m.hashes[hash] = true
+				m.Hashes[hash] = true
 			}
 		}
 		w.keys = append(w.keys, m)
-		if m.some() {
+		if !m.Empty() {
 			w.change.Marks = append(w.change.Marks, listed.Marks)
 		}
 	}
@@ -143,9 +143,7 @@ func (w *write) relabel(ctx context.Context, spans []store.Span) error {
 	return fault.At(fault.Staged)
 }
 
-var errLogFull = sqlerr.New(sqlerr.Unavailable, "the cluster's log is full, because some zones have had too few copies for too long").
-	WithHint("Start the nodes that are down.")
-
+// awaitLogRoom returns a snapshot in which the log may grow.
 func (c *Committer) awaitLogRoom(ctx context.Context) (*catalog.Snapshot, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, catalog.Patience, errLogFull)
 	defer cancel()

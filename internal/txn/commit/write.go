@@ -14,6 +14,7 @@ import (
 	"hyades/internal/base/schema"
 	"hyades/internal/cluster/catalog"
 	"hyades/internal/storage/store"
+	"hyades/internal/txn/conflict"
 )
 
 const (
@@ -38,7 +39,7 @@ type write struct {
 	mixed    [2]mixed
 	zones    map[schema.Zone]*zoneWrite
 
-	keys     []*keyHashes
+	keys     []*conflict.KeySet
 	locks    []catalog.RowID
 	locksAll bool
 
