@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"hyades/internal/base/retry"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/cluster/catalog"
@@ -89,8 +90,10 @@ func (n *node) join(ctx context.Context) error {
 		return errors.New("--join names only this node: leave it out to found a cluster")
 	}
 	var lastReason string
-	for try, start := 0, time.Now(); ; try++ {
-		seed := seeds[try%len(seeds)]
+	tries, start := 0, time.Now()
+	return retry.Policy{Pause: joinPause}.Do(ctx, func() error {
+		seed := seeds[tries%len(seeds)]
+		tries++
 		call, cancel := context.WithTimeout(ctx, 2*catalog.Patience)
 		answer, err := flight.AsStranger(call, joinCall, n.peers, seed, n.describe())
 		cancel()
@@ -111,14 +114,12 @@ func (n *node) join(ctx context.Context) error {
 		if time.Since(start) > joinPatience {
 			return fmt.Errorf("cannot join %s after trying for %v: %w", seed, joinPatience, err)
 		}
-		if reason := err.Error(); reason != lastReason && try >= len(seeds)*5 {
+		if reason := err.Error(); reason != lastReason && tries > len(seeds)*5 {
 			n.log.Info("waiting to join", "seed", seed.String(), "reason", reason)
 			lastReason = reason
 		}
-		if err := catalog.Sleep(ctx, joinPause); err != nil {
-			return err
-		}
-	}
+		return retry.Again(err)
+	})
 }
 
 // describe returns this node as the catalog records it.
@@ -133,7 +134,8 @@ func (n *node) describe() catalog.Node {
 // enter takes this node from a running etcd member or client to a registered
 // node, waiting for a quorum for as long as that takes.
 func (n *node) enter(ctx context.Context) error {
-	for start, warned := time.Now(), false; ; {
+	start, warned := time.Now(), false
+	return retry.Policy{Pause: joinPause / 4}.Do(ctx, func() error {
 		err := n.tryEnter(ctx)
 		switch {
 		case errors.Is(err, catalog.ErrNotMember):
@@ -148,10 +150,8 @@ func (n *node) enter(ctx context.Context) error {
 			n.log.Warn("waiting for a majority of the voting nodes", "reason", err)
 			warned = true
 		}
-		if err := catalog.Sleep(ctx, joinPause/4); err != nil {
-			return err
-		}
-	}
+		return retry.Again(err)
+	})
 }
 
 func (n *node) tryEnter(ctx context.Context) error {

@@ -17,7 +17,7 @@ import (
 // rowsConflict reports whether another change since the snapshot may claim a row that a write does.
 func (h History) rowsConflict(w Write) bool {
 	// An index entry is deleted with its row, so the table decides for both.
-	if !w.Change.Contends() || w.Table.Index != nil {
+	if !w.Change.Contends() || w.Table.Kind == schema.IndexTable {
 		return false
 	}
 	generation := w.Table.Generation
