@@ -113,9 +113,10 @@ func (p *program) expand(root *pg.Node, into *schema.Column) (_ bind.Value, err 
 		if err != nil || len(f.GetFuncname()) != 1 {
 			return
 		}
-		if name := ddl.Names(f.Funcname)[0]; forms[name] != "" {
+		name := ddl.Names(f.Funcname)[0]
+		if def, ok := window.Lookup(name); ok {
 			var replacement *pg.Node
-			replacement, err = p.call(name, f)
+			replacement, err = p.call(name, def, f)
 			if err == nil {
 				node.Node = replacement.Node
 			} else if e := sqlerr.From(err); e.Position == 0 {
@@ -129,60 +130,55 @@ func (p *program) expand(root *pg.Node, into *schema.Column) (_ bind.Value, err 
 	return bind.ValueOf(p.row, root, into, p.env)
 }
 
-// forms gives each state function's parameters. x and y are values, t is a time, and the rest are constants.
-var forms = map[string]string{
-	"mavg": moving, "msum": moving, "mcount": moving, "mmin": moving, "mmax": moving, "mstd": moving, "mvar": moving, "mcorr": "x, y, window[, least]",
-	"tmavg": timed, "tmsum": timed, "tmcount": timed, "ema": "x, window", "move": "x, rows",
-	"cumsum": "x", "cumavg": "x", "cumcount": "x", "cummin": "x", "cummax": "x", "prev": "x", "deltas": "x", "ratios": "x", "ffill": "x",
-}
-
-const (
-	moving = "x, window[, least]"
-	timed  = "t, x, window"
-)
-
 var float8 = schema.Of(schema.Float8)
 
 // call returns the expression that stands for a call.
-func (p *program) call(name string, f *pg.FuncCall) (*pg.Node, error) {
-	form, args := forms[name], f.Args
-	most := strings.Count(form, ",") + 1
+func (p *program) call(name string, def window.Definition, f *pg.FuncCall) (*pg.Node, error) {
+	args := f.Args
 	switch {
-	case len(args) > most || len(args) < most-strings.Count(form, "[") || f.Over != nil || f.AggDistinct || f.AggFilter != nil || f.AggOrder != nil:
-		return nil, sqlerr.New(sqlerr.UndefinedFunction, "this state function is called as %s(%s)", name, form)
+	case len(args) > def.MaxArgs || len(args) < def.MinArgs || f.Over != nil || f.AggDistinct || f.AggFilter != nil || f.AggOrder != nil:
+		return nil, sqlerr.New(sqlerr.UndefinedFunction, "this state function is called as %s(%s)", name, def.Usage)
 	case len(p.calls) == maxCalls:
 		return nil, sqlerr.New(sqlerr.ProgramLimitExceeded, "an engine can have at most %d calls of state functions", maxCalls)
 	}
 	outer := p.depth
 	p.depth = 0
 	defer func() { p.depth = max(outer, p.depth) }()
-	switch name {
-	case "prev":
-		return p.move(args[0], 1)
-	case "ffill":
+	switch def.Form {
+	case window.LastValue:
 		return p.move(args[0], window.Fill)
-	case "move":
-		rows, err := count(args[1], "the distance of move", 0, maxWindow)
+	case window.Lag:
+		if len(args) == 1 {
+			return p.move(args[0], 1)
+		}
+		rows, err := count(args[1], "the distance of "+name, 0, maxWindow)
 		if err != nil {
 			return nil, err
 		}
 		return p.move(args[0], rows)
-	case "deltas", "ratios":
-		previous, err := p.move(args[0], 1)
-		if err != nil {
-			return nil, err
-		}
-		return substitute(map[string]string{"deltas": "$1 - $2", "ratios": "$1::float8 / nullif($2::float8, 0)"}[name], args[0], previous)
+	case window.Delta:
+		return p.withPrevious("$1 - $2", args[0])
+	case window.Ratio:
+		return p.withPrevious("$1::float8 / nullif($2::float8, 0)", args[0])
 	}
-	return p.aggregate(name, form, args)
+	return p.aggregate(name, def, args)
 }
 
-func (p *program) aggregate(name, form string, args []*pg.Node) (_ *pg.Node, err error) {
+// withPrevious returns an expression of a value, $1, and of that value in the row before, $2.
+func (p *program) withPrevious(template string, x *pg.Node) (*pg.Node, error) {
+	previous, err := p.move(x, 1)
+	if err != nil {
+		return nil, err
+	}
+	return substitute(template, x, previous)
+}
+
+func (p *program) aggregate(name string, def window.Definition, args []*pg.Node) (_ *pg.Node, err error) {
 	var frame window.Frame
 	var clock string
-	operands, kind := args[:1+strings.Count(form, "y")], name[strings.Index(name, "m")+1:] // what follows m, tm or cum
-	switch constants := args[len(operands):]; {
-	case form == timed:
+	operands, constants := args[:def.Values], args[def.Values:]
+	switch {
+	case def.Form == window.Timed:
 		operands = args[1:2]
 		clock, frame.Span, err = p.span(name, args[0], args[2])
 	case len(constants) > 0:
@@ -191,14 +187,14 @@ func (p *program) aggregate(name, form string, args []*pg.Node) (_ *pg.Node, err
 			frame.Least, err = count(constants[1], "the least number of values for "+name, 1, frame.Rows)
 		}
 	}
-	c, gives := call{make: func() window.Function { return window.Aggregate(kind, frame) }}, float8
-	if name == "ema" {
+	c, gives := call{make: func() window.Function { return def.Aggregate.Over(frame) }}, float8
+	if def.Form == window.Exponential {
 		c.make = func() window.Function { return window.EMA(frame.Rows) }
 	}
 	for i := 0; err == nil && i < len(operands); i++ {
 		var v bind.Value
 		v, err = p.expand(operands[i], nil)
-		if kind == "count" {
+		if def.Aggregate == window.Count {
 			gives = schema.Of(schema.Int8)
 		} else if err == nil && !pgvalue.IsNumber(v.Type) {
 			err = sqlerr.New(sqlerr.DatatypeMismatch, "%s takes a number, not type %s", name, v.Type)
@@ -282,14 +278,14 @@ func substitute(template string, args ...*pg.Node) (*pg.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	var holes []*pg.Node
+	var params []*pg.Node
 	bind.EachNode(root, func(node *pg.Node) {
 		if node.GetParamRef() != nil {
-			holes = append(holes, node)
+			params = append(params, node)
 		}
 	})
-	for _, hole := range holes {
-		hole.Node = args[hole.GetParamRef().Number-1].Node
+	for _, param := range params {
+		param.Node = args[param.GetParamRef().Number-1].Node
 	}
 	return root, nil
 }

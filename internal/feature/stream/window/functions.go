@@ -1,6 +1,7 @@
 package window
 
 import (
+	"fmt"
 	"math"
 	"strings"
 
@@ -16,32 +17,34 @@ type Frame struct {
 	Span int64
 }
 
-// Aggregate returns sum, avg, count, min, max, std, var or corr over a frame, or over all rows if that is zero.
-// Its arguments are float64, except that count takes any type. It gives int64 for count, and otherwise float64.
-func Aggregate(name string, f Frame) Function {
-	value := func(a total) (float64, bool) { return a.V, a.N > 0 }
-	switch name {
-	case "count":
-		return over(&counts, f, false, arrow.PrimitiveTypes.Int64, func(a total) (int64, bool) { return a.N, true })
-	case "sum", "avg":
-		if f == (Frame{}) {
-			return cumulativeSum(name == "avg")
-		} else if name == "avg" {
-			value = func(a total) (float64, bool) { return a.V / float64(a.N), a.N > 0 }
-		}
-		return over(&sums, f, true, float, value)
-	case "min":
-		return over(&minima, f, true, float, value)
-	case "max":
-		return over(&maxima, f, true, float, value)
-	case "var":
-		return over(&spreads, f, true, float, func(a moments) (float64, bool) { return a.XX / (a.N - 1), a.N > 1 })
-	case "std":
-		return over(&spreads, f, true, float, func(a moments) (float64, bool) { return math.Sqrt(a.XX / (a.N - 1)), a.N > 1 })
+// Over returns the aggregate over a frame, or over all rows if the frame is zero.
+// Its arguments are float64, except that Count takes any type. It gives int64 for Count, and otherwise float64.
+func (a Aggregate) Over(f Frame) Function {
+	value := func(t total) (float64, bool) { return t.V, t.N > 0 }
+	if f == (Frame{}) && (a == Sum || a == Avg) {
+		return cumulativeSum(a == Avg)
 	}
-	return over(&spreads, f, true, float, func(a moments) (float64, bool) {
-		return a.XY / math.Sqrt(a.XX) / math.Sqrt(a.YY), a.XX != 0 && a.YY != 0
-	})
+	switch a {
+	case Count:
+		return over(&counts, f, false, arrow.PrimitiveTypes.Int64, func(t total) (int64, bool) { return t.N, true })
+	case Sum:
+		return over(&sums, f, true, float, value)
+	case Avg:
+		return over(&sums, f, true, float, func(t total) (float64, bool) { return t.V / float64(t.N), t.N > 0 })
+	case Min:
+		return over(&minima, f, true, float, value)
+	case Max:
+		return over(&maxima, f, true, float, value)
+	case Variance:
+		return over(&spreads, f, true, float, func(m moments) (float64, bool) { return m.XX / (m.N - 1), m.N > 1 })
+	case StdDev:
+		return over(&spreads, f, true, float, func(m moments) (float64, bool) { return math.Sqrt(m.XX / (m.N - 1)), m.N > 1 })
+	case Correlation:
+		return over(&spreads, f, true, float, func(m moments) (float64, bool) {
+			return m.XY / math.Sqrt(m.XX) / math.Sqrt(m.YY), m.XX != 0 && m.YY != 0
+		})
+	}
+	panic(fmt.Sprintf("window: there is no aggregate %d", a))
 }
 
 var float = arrow.PrimitiveTypes.Float64
@@ -52,6 +55,7 @@ type timed[A any] struct {
 	Times []int64
 }
 
+// over computes result from the summary of a frame. With needsFull, a frame of rows gives NULL until it has them all.
 func over[A, T any](s *summary[A], f Frame, needsFull bool, gives arrow.DataType, result func(A) (T, bool)) Function {
 	switch {
 	case f.Rows > 0:
