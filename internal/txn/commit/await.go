@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"hyades/internal/base/schema"
+	"hyades/internal/cluster/catalog"
 	"hyades/internal/replica"
 	"hyades/internal/storage/store"
 )
@@ -19,22 +20,23 @@ const (
 
 var errLate = errors.New("the copy is late")
 
-// awaitCopies waits until the live copies have applied a commit. It is durable
-// already, so this only keeps writers from outrunning the copies. A node that
-// misses the deadline is marked stale, and nobody waits for it until it has caught up.
+// awaitCopies waits until the live copies have applied a commit. It is durable already, so this only
+// keeps writers from outrunning the copies.
 func (c *Committer) awaitCopies(ctx context.Context, revision schema.Revision, writes []*write) {
 	s := c.cfg.Catalog.Latest()
-	commit, nodes, deadline := replica.Commit{Revision: revision}, map[schema.NodeID]bool{}, applyTimeout
+	commit := replica.Commit{Revision: revision}
+	nodes := map[schema.NodeID]bool{}
+	timeout := applyTimeout
 	for _, w := range writes {
 		t := s.TableByGeneration(w.table.Generation)
 		if t == nil {
 			continue
 		}
 		commit.Generations = append(commit.Generations, t.Generation)
-		deadline += applyPerRow * time.Duration(w.total[store.Added]+w.total[store.Ended])
-		zoneMap := s.ZoneMap(t)
+		timeout += applyPerRow * time.Duration(w.total[store.Added]+w.total[store.Ended])
+		m := s.ZoneMap(t)
 		for _, zone := range w.change.Zones {
-			for _, node := range zoneMap.Ready(zone.Zone) {
+			for _, node := range m.Ready(zone.Zone) {
 				nodes[node] = true
 			}
 		}
@@ -43,16 +45,21 @@ func (c *Committer) awaitCopies(ctx context.Context, revision schema.Revision, w
 	defer waiting.Wait()
 	for id := range nodes {
 		if node, _ := s.Node(id); node.Alive && !node.Stale && !node.Full {
-			waiting.Go(func() {
-				wait, cancel := context.WithTimeoutCause(ctx, deadline, errLate)
-				defer cancel()
-				if applied, err := replica.AwaitCall.Do(wait, c.cfg.Mesh, id, commit); errors.Is(err, errLate) || err == nil && !applied {
-					c.cfg.Log.Warn("a node is behind; writes no longer wait for it", "peer", node.Name)
-					txn := c.cfg.Catalog.Begin(s)
-					txn.SetStale(id, true)
-					_, _ = c.cfg.Catalog.Apply(ctx, txn) // or else the next commit tries
-				}
-			})
+			waiting.Go(func() { c.awaitNode(ctx, s, node, commit, timeout) })
 		}
+	}
+}
+
+// awaitNode marks a node stale if it is late or says that it lags. Nobody then waits for it, until
+// the controller sees that it has caught up.
+func (c *Committer) awaitNode(ctx context.Context, s *catalog.Snapshot, node catalog.Node, commit replica.Commit, timeout time.Duration) {
+	wait, cancel := context.WithTimeoutCause(ctx, timeout, errLate)
+	defer cancel()
+	applied, err := replica.AwaitCall.Do(wait, c.cfg.Mesh, node.ID, commit)
+	if errors.Is(err, errLate) || err == nil && !applied {
+		c.cfg.Log.Warn("a node is behind; writes no longer wait for it", "peer", node.Name)
+		txn := c.cfg.Catalog.Begin(s)
+		txn.SetStale(node.ID, true)
+		_, _ = c.cfg.Catalog.Apply(ctx, txn) // or else the next commit tries
 	}
 }

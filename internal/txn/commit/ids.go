@@ -11,7 +11,7 @@ import (
 )
 
 // A commit id is part of the identity of the rows that are added under it, and labels the piece
-// that is staged under it. A set uses one id until it has staged something, and then takes the
+// that is staged under it. A write set uses one id until it has staged something, and then takes the
 // next, so a piece never changes once it has been read.
 //
 // Ids come in blocks, with one intent for a block. Each block is 16 times the last, so a million
@@ -22,28 +22,28 @@ const (
 	maxBlockBits    = 20
 )
 
-// ids is the commit ids of a set.
+// ids is the commit ids of a write set.
 type ids struct {
-	// first is the earliest that the set has had, and latest the one that it took last.
+	// first is the earliest that the write set has had, and latest the one that it took last.
 	first, latest schema.CommitID
-	// needNext is set if the next segment cannot use latest: it labels a piece, or there is none yet.
+	// needNext is set if the next subtransaction cannot use latest: it labels a piece, or there is none yet.
 	needNext bool
 	// ordinals has the ordinal of the next row that each generation gets under latest.
 	ordinals map[schema.GenerationID]int64
 	// block has latest, unless it has been abandoned.
 	block catalog.Intent
-	// Every id from spanFloor up to latest is the set's, and none labels a piece that was rolled back.
+	// Every id from spanFloor up to latest is the write set's, and none labels a piece that was rolled back.
 	// So a span of labels that ends there or later may be extended to latest.
 	spanFloor schema.CommitID
 	// lastLabel is the id of the latest piece.
 	lastLabel schema.CommitID
 }
 
-// intent is one that the set's commit must consume.
+// intent is one that the write set's commit must consume.
 type intent struct {
 	catalog.Intent
 	written bool
-	// lent says that it belongs to a loan, and so outlives the set.
+	// lent says that it belongs to a loan, and so outlives the write set.
 	lent bool
 }
 
@@ -51,7 +51,7 @@ type intent struct {
 // intent of its own, and is a run, and so a change in the record, by itself.
 func (s *WriteSet) joinsPieces() bool { return s.base.Format >= catalog.RunsFormat }
 
-// subtxnID returns the id for a new segment.
+// subtxnID returns the id for a new subtransaction.
 func (s *WriteSet) subtxnID() schema.CommitID {
 	ids := &s.ids
 	if !ids.needNext {
@@ -66,7 +66,8 @@ func (s *WriteSet) subtxnID() schema.CommitID {
 	if ids.first == 0 {
 		ids.first = ids.latest
 	}
-	ids.needNext, ids.ordinals = false, map[schema.GenerationID]int64{}
+	ids.needNext = false
+	ids.ordinals = map[schema.GenerationID]int64{}
 	return ids.latest
 }
 
@@ -89,7 +90,7 @@ func (s *WriteSet) newBlock() catalog.Intent {
 	return block
 }
 
-// writeIntent writes the intent of the segment's block, which must precede its first staged row.
+// writeIntent writes the intent of the subtransaction's block, which must precede its first staged row.
 func (sub *subtxn) writeIntent(ctx context.Context) error {
 	if sub.staged {
 		return nil
@@ -111,12 +112,14 @@ func (sub *subtxn) writeIntent(ctx context.Context) error {
 		}
 		in.written = true
 	}
-	sub.staged, s.ids.needNext, s.ids.lastLabel = true, true, sub.id
+	sub.staged = true
+	s.ids.needNext = true
+	s.ids.lastLabel = sub.id
 	return fault.At(fault.IntentWritten)
 }
 
-// withdrawIntents gives up all but the first few intents, so that what was staged under the others is garbage.
-func (s *WriteSet) withdrawIntents(keep int) {
+// releaseIntents gives up all but the first few intents, so that what was staged under the others is garbage.
+func (s *WriteSet) releaseIntents(keep int) {
 	for _, in := range s.intents[keep:] {
 		if !in.lent {
 			s.committer.release(int64(in.Commit))

@@ -20,52 +20,52 @@ import (
 )
 
 const (
-	// A table's tail of up to inlineBytes travels in the commit record, as do a set's up to setInlineBytes in all.
+	// inlineBytes bounds one table's rows in a commit record, and setInlineBytes all of one write set's.
 	inlineBytes    = 128 << 10
 	setInlineBytes = 2 << 20
 )
 
-// inlineBuffer is the rows that a set has added to a table and ended in it, and has not staged, in the
-// order written. A savepoint keeps how many there were, and a rollback forgets the later ones.
+// inlineBuffer is the rows that a write set has inserted in a table and deleted from it, and has not
+// staged, in the order written. A savepoint keeps how many there were, and a rollback forgets the later ones.
 type inlineBuffer struct {
-	table *schema.Table     // with the columns that rows has
-	rows  arrow.RecordBatch // in Go's memory; nil if there are none
-	ends  []catalog.RowID
-	// spilled has rows and ends instead, once they have been staged while a savepoint needs some of them.
+	table   *schema.Table     // with the columns that rows has
+	rows    arrow.RecordBatch // in Go's memory; nil if there are none
+	deletes []catalog.RowID
+	// spilled has rows and deletes instead, once they have been staged while a savepoint needs some of them.
 	spilled *io.SectionReader
-	// lastSavepoint is the set's when it started the tail. Any later savepoint may need its rows.
+	// lastSavepoint is the write set's when it started the inline buffer. Any later savepoint may need its rows.
 	lastSavepoint savepointSerial
 }
 
-// truncateBuffer cuts the tail down to the rows and ends that p counts, and returns them. Only a rollback
-// leaves more. Values of pending share their tail, so p must be the set's present one.
+// truncateBuffer cuts the inline buffer down to the rows and deletes that p counts, and returns them. Only
+// a rollback leaves more. Values of pending share their buffer, so p must be the write set's present one.
 func (p pending) truncateBuffer() (arrow.RecordBatch, []catalog.RowID, error) {
-	t := p.buffer
-	if t == nil {
+	b := p.buffer
+	if b == nil {
 		return nil, nil, nil
 	}
-	if err := t.load(); err != nil {
-		return nil, nil, fmt.Errorf("read back the rows of table %s from before a savepoint: %w", t.table.Name, err)
+	if err := b.load(); err != nil {
+		return nil, nil, fmt.Errorf("read back the rows of table %s from before a savepoint: %w", b.table.Name, err)
 	}
-	t.ends = t.ends[:p.buffered[store.Ended]]
+	b.deletes = b.deletes[:p.buffered[store.Ended]]
 	if n := p.buffered[store.Added]; n == 0 {
-		t.rows = nil
-	} else if n < t.rows.NumRows() {
-		t.rows = batch.Copy(t.rows.NewSlice(0, n))
+		b.rows = nil
+	} else if n < b.rows.NumRows() {
+		b.rows = batch.Copy(b.rows.NewSlice(0, n))
 	}
-	return t.rows, t.ends, nil
+	return b.rows, b.deletes, nil
 }
 
-// addInline counts a write, and copies its rows to the end of their table's tail.
-func (s *WriteSet) addInline(ctx context.Context, w *write, added []arrow.RecordBatch, ended []catalog.RowID) error {
+// addInline counts a write, and copies its rows to the end of their table's inline buffer.
+func (s *WriteSet) addInline(ctx context.Context, w *write, inserted []arrow.RecordBatch, deleted []catalog.RowID) error {
 	t := w.table
-	// A tail's rows all have the same columns.
+	// An inline buffer's rows all have the same columns.
 	if old := s.pending[t.Generation].buffer; old != nil && !slices.EqualFunc(old.table.Columns, t.Columns, func(a, b schema.Column) bool { return a.ID == b.ID }) {
 		if err := s.stageBuffers(ctx, t.Generation); err != nil {
 			return err
 		}
 	}
-	s.count(w)
+	s.addCounts(w)
 	if !w.changesRows() {
 		return nil
 	}
@@ -73,25 +73,25 @@ func (s *WriteSet) addInline(ctx context.Context, w *write, added []arrow.Record
 	if p.buffer == nil {
 		p.buffer = &inlineBuffer{table: t, lastSavepoint: s.lastSavepoint}
 	}
-	rows, ends, err := p.truncateBuffer()
+	rows, deletes, err := p.truncateBuffer()
 	if err != nil {
 		return err
 	}
-	if len(added) > 0 {
+	if len(inserted) > 0 {
 		if rows != nil {
-			added = slices.Insert(added, 0, rows)
+			inserted = slices.Insert(inserted, 0, rows)
 		}
-		rows = batch.Copy(added...)
+		rows = batch.Copy(inserted...)
 	}
-	ends = append(ends, ended...)
-	p.buffer.rows, p.buffer.ends = rows, ends
+	deletes = append(deletes, deleted...)
+	p.buffer.rows, p.buffer.deletes = rows, deletes
 	const identityBytes = 20
 	p.buffered = p.buffer.tally()
 	p.bufferBytes = identityBytes * p.buffered[store.Ended]
 	if rows != nil {
 		p.bufferBytes += batch.Size(rows)
 	}
-	s.put(t.Generation, p)
+	s.setPending(t.Generation, p)
 	if p.bufferBytes > inlineBytes {
 		return s.stageBuffers(ctx, t.Generation)
 	}
@@ -106,7 +106,7 @@ func (s *WriteSet) addInline(ctx context.Context, w *write, added []arrow.Record
 	return nil
 }
 
-// stageBuffers stages the tails of some generations under one label. No segment may be open.
+// stageBuffers stages the inline buffers of some generations under one label. No subtransaction may be open.
 func (s *WriteSet) stageBuffers(ctx context.Context, generations ...schema.GenerationID) error {
 	generations = slices.DeleteFunc(generations, func(id schema.GenerationID) bool { return s.pending[id].buffer == nil })
 	if len(generations) == 0 {
@@ -116,7 +116,7 @@ func (s *WriteSet) stageBuffers(ctx context.Context, generations ...schema.Gener
 	defer sub.release()
 	for _, generation := range generations {
 		p := s.pending[generation]
-		rows, ends, err := p.truncateBuffer()
+		rows, deletes, err := p.truncateBuffer()
 		if err != nil {
 			return err
 		}
@@ -125,8 +125,8 @@ func (s *WriteSet) stageBuffers(ctx context.Context, generations ...schema.Gener
 		if rows != nil {
 			w.enqueueByZone(store.Added, rows)
 		}
-		if len(ends) > 0 {
-			w.enqueueByZone(store.Ended, store.Identities(ends))
+		if len(deletes) > 0 {
+			w.enqueueByZone(store.Ended, store.Identities(deletes))
 		}
 	}
 	if err := sub.stage(ctx); err != nil {
@@ -134,7 +134,7 @@ func (s *WriteSet) stageBuffers(ctx context.Context, generations ...schema.Gener
 	}
 	for _, w := range sub.writes {
 		generation := w.table.Generation
-		s.addPiece(generation, w.change, s.pending[generation].appendedInTail())
+		s.addPiece(generation, w.change, s.pending[generation].appendedInline())
 		p := s.pending[generation]
 		if p.buffer.lastSavepoint < s.innermost() {
 			if err := s.spill(p.buffer); err != nil {
@@ -142,7 +142,7 @@ func (s *WriteSet) stageBuffers(ctx context.Context, generations ...schema.Gener
 			}
 		}
 		p.buffer, p.buffered, p.bufferBytes = nil, store.Tally{}, 0
-		s.put(generation, p)
+		s.setPending(generation, p)
 	}
 	return nil
 }
@@ -158,9 +158,9 @@ func (w *write) enqueueByZone(part store.Part, rec arrow.RecordBatch) {
 	}
 }
 
-// inline returns the tail as a change whose rows are in its record.
+// inline returns the inline buffer as a change whose rows are in its record.
 func (p pending) inline() (change catalog.Change, err error) {
-	rows, ends, err := p.truncateBuffer()
+	rows, deletes, err := p.truncateBuffer()
 	if err != nil {
 		return change, err
 	}
@@ -171,19 +171,19 @@ func (p pending) inline() (change catalog.Change, err error) {
 		}
 		change.Rows, err = batch.Encode(rows.Schema(), []arrow.RecordBatch{rows})
 	}
-	for _, id := range ends {
+	for _, id := range deletes {
 		tallies[id.Zone] = tallies[id.Zone].Plus(catalog.ZoneChange{Ended: 1})
 	}
 	for _, zone := range sortedZones(tallies) {
 		change.Zones = append(change.Zones, catalog.ZoneChange{Zone: zone, Added: tallies[zone][store.Added], Ended: tallies[zone][store.Ended]})
 	}
-	change.Ends = ends
+	change.Ends = deletes
 	return change, err
 }
 
-// spill moves a tail to the set's temporary file, so that savepoints keep no rows in memory.
-func (s *WriteSet) spill(t *inlineBuffer) error {
-	change, err := pending{buffer: t, buffered: t.tally()}.inline()
+// spill moves an inline buffer to the write set's temporary file, so that savepoints keep no rows in memory.
+func (s *WriteSet) spill(b *inlineBuffer) error {
+	change, err := pending{buffer: b, buffered: b.tally()}.inline()
 	if err != nil {
 		return err
 	}
@@ -208,26 +208,26 @@ func (s *WriteSet) spill(t *inlineBuffer) error {
 		_, err = s.spills.Write(data)
 	}
 	if err == nil {
-		t.rows, t.ends, t.spilled = nil, nil, io.NewSectionReader(s.spills, at, int64(len(data)))
+		b.rows, b.deletes, b.spilled = nil, nil, io.NewSectionReader(s.spills, at, int64(len(data)))
 	}
 	return err
 }
 
-func (t *inlineBuffer) tally() store.Tally {
-	tally := store.Tally{store.Ended: int64(len(t.ends))}
-	if t.rows != nil {
-		tally[store.Added] = t.rows.NumRows()
+func (b *inlineBuffer) tally() store.Tally {
+	tally := store.Tally{store.Ended: int64(len(b.deletes))}
+	if b.rows != nil {
+		tally[store.Added] = b.rows.NumRows()
 	}
 	return tally
 }
 
 // load undoes spill.
-func (t *inlineBuffer) load() error {
-	if t.spilled == nil {
+func (b *inlineBuffer) load() error {
+	if b.spilled == nil {
 		return nil
 	}
 	var change catalog.Change
-	if err := json.NewDecoder(io.NewSectionReader(t.spilled.Outer())).Decode(&change); err != nil {
+	if err := json.NewDecoder(io.NewSectionReader(b.spilled.Outer())).Decode(&change); err != nil {
 		return err
 	}
 	if len(change.Rows) > 0 {
@@ -235,8 +235,8 @@ func (t *inlineBuffer) load() error {
 		if err != nil {
 			return err
 		}
-		t.rows = batch.Concat(recs)
+		b.rows = batch.Concat(recs)
 	}
-	t.ends, t.spilled = change.Ends, nil
+	b.deletes, b.spilled = change.Ends, nil
 	return nil
 }

@@ -8,7 +8,7 @@ import (
 	"hyades/internal/replica"
 )
 
-// Overlay returns what a read of a table must add to the snapshot to see the set's own rows; nil if nothing.
+// Overlay returns what a read of a table must add to the snapshot to see the write set's own rows; nil if nothing.
 func (s *WriteSet) Overlay(ctx context.Context, t *schema.Table) (*replica.Overlay, error) {
 	if !s.Wrote(t) {
 		return nil, nil
@@ -38,7 +38,7 @@ func (s *WriteSet) Overlay(ctx context.Context, t *schema.Table) (*replica.Overl
 	return overlay, nil
 }
 
-// Position says which rows a set has added so far: those of later commit ids, or of
+// Position says which rows a write set has added so far: those of later commit ids, or of
 // this one from an ordinal on, come after it.
 type Position struct {
 	Commit  schema.CommitID
@@ -46,11 +46,11 @@ type Position struct {
 }
 
 // Position returns the identity that the next row added to a table will have at least.
-// Rows that others committed may have greater ids, so IDs bounds the set's own.
+// Rows that others committed may have greater ids, so IDs bounds the write set's own.
 func (s *WriteSet) Position(t *schema.Table) Position {
 	sub := s.currentSubtxn()
 	return Position{sub.id, sub.write(t).ordinal}
 }
 
-// IDs returns a range of commit ids that has those of all the rows that the set's statements have added.
+// IDs returns a range of commit ids that has those of all the rows that the write set's statements have added.
 func (s *WriteSet) IDs() (first, last schema.CommitID) { return s.ids.first, s.ids.latest }

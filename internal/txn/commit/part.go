@@ -97,7 +97,7 @@ func (s *WriteSet) include(ctx context.Context, t *schema.Table, change catalog.
 		}
 		return s.addInline(ctx, w, rows, change.Ends)
 	}
-	s.count(w)
+	s.addCounts(w)
 	s.addPiece(t.Generation, change, 0)
 	if !slices.ContainsFunc(s.intents, func(in intent) bool { return in.Covers(change.Commit) }) {
 		s.intents = append(s.intents, intent{Intent: catalog.Intent{Commit: change.Commit}, written: true, lent: true})

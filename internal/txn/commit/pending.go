@@ -11,17 +11,17 @@ import (
 	"hyades/internal/txn/conflict"
 )
 
-// A statement writes to the set's open segment. A read of its tables, a savepoint or the commit
-// closes the segment, whose writes then join what is pending for their tables: a large segment's
-// as pieces of runs, and a small one's in the tails. The package's comment defines these words.
+// A statement writes to the open subtransaction. A read of its tables, a savepoint or the commit
+// closes it, and its writes then join what is pending for their tables: a large one's as pieces of
+// runs, and a small one's in the inline buffers. The package's comment defines these words.
 //
 // So what a statement carries to read its own rows, and what the commit's record holds, is a run
-// and a tail for each table, however many statements there have been.
+// and an inline buffer for each table, however many statements there have been.
 
-// maxListed bounds the key hashes and locks that a set lists, over all its tables.
+// maxListed bounds the key hashes and locks that a write set lists, over all its tables.
 const maxListed = 8 * maxKeyHashes
 
-// pending is what a set's closed segments did to one generation. It is a value, which a savepoint
+// pending is what a write set's closed subtransactions did to one generation. It is a value, which a savepoint
 // can keep: what it points to is only ever replaced or appended to.
 type pending struct {
 	table    *schema.Table // as last written; nil if nothing is pending
@@ -38,11 +38,11 @@ type pending struct {
 	locks    []catalog.RowID
 	locksAll bool
 
-	// lastSavepoint is the set's when it made this value. Any later savepoint may need it back.
+	// lastSavepoint is the write set's when it made this value. Any later savepoint may need it back.
 	lastSavepoint savepointSerial
 }
 
-// listedHashes is marks in a form that is only appended to.
+// listedHashes is a conflict.KeySet in a form that is only appended to, so that a savepoint can share it.
 type listedHashes struct {
 	catalog.Marks
 	exact     bool
@@ -60,17 +60,17 @@ func (p pending) listed() int {
 	return n
 }
 
-// inlined estimates how much of a record the tail would take.
+// inlined estimates how much of a record the inline buffer would take.
 func (p pending) inlined() int64 {
-	const perColumn, perEnd = 128, 32 // Arrow's header, and JSON beyond an identity's own bytes
+	const perColumn, perDelete = 128, 32 // Arrow's header, and JSON beyond an identity's own bytes
 	if p.buffer == nil {
 		return 0
 	}
-	return p.bufferBytes + perColumn*int64(len(p.buffer.table.Columns)) + perEnd*p.buffered[store.Ended]
+	return p.bufferBytes + perColumn*int64(len(p.buffer.table.Columns)) + perDelete*p.buffered[store.Ended]
 }
 
-// put replaces what is pending for a generation, in a way that a rollback undoes.
-func (s *WriteSet) put(generation schema.GenerationID, p pending) {
+// setPending replaces what is pending for a generation, in a way that a rollback undoes.
+func (s *WriteSet) setPending(generation schema.GenerationID, p pending) {
 	if was := s.pending[generation]; was.lastSavepoint < s.innermost() {
 		s.undo = append(s.undo, undo{generation, was})
 	}
@@ -78,6 +78,7 @@ func (s *WriteSet) put(generation schema.GenerationID, p pending) {
 	s.restore(generation, p)
 }
 
+// restore is setPending without the undo log.
 func (s *WriteSet) restore(generation schema.GenerationID, p pending) {
 	was := s.pending[generation]
 	s.inlined += p.inlined() - was.inlined()
@@ -92,10 +93,11 @@ func (s *WriteSet) restore(generation schema.GenerationID, p pending) {
 // generations lists, in order, those for which something is pending.
 func (s *WriteSet) generations() []schema.GenerationID { return slices.Sorted(maps.Keys(s.pending)) }
 
-// count adds all of a closed segment's write to what is pending, except its rows.
-func (s *WriteSet) count(w *write) {
+// addCounts adds all of a closed subtransaction's write to what is pending, except its rows.
+func (s *WriteSet) addCounts(w *write) {
 	p := s.pending[w.table.Generation]
-	p.table, p.appended = w.table, p.appended+w.appended
+	p.table = w.table
+	p.appended += w.appended
 	for _, part := range parts {
 		p.total[part] += w.total[part]
 	}
@@ -116,10 +118,10 @@ func (s *WriteSet) count(w *write) {
 		}
 		room -= p.keys[i].add(m, room)
 	}
-	s.put(w.table.Generation, p)
+	s.setPending(w.table.Generation, p)
 }
 
-// add takes over a write's marks if there is room to list them, and returns how much it has used.
+// add lists a write's key hashes if there is room, and returns how much it has used.
 func (l *listedHashes) add(m *conflict.KeySet, room int) int {
 	for _, opposite := range m.Opposites {
 		if !slices.Contains(l.opposites, opposite) {
@@ -137,7 +139,7 @@ func (l *listedHashes) add(m *conflict.KeySet, room int) int {
 	return len(m.Hashes)
 }
 
-// run is the pieces that a set has staged for a table on the same holders. A table has more than
+// run is the pieces that a write set has staged for a table on the same holders. A table has more than
 // one only if its holders have changed.
 type run struct {
 	// The pieces' labels are within earlier and latest. A rollback of staged rows starts a new span.
@@ -170,18 +172,21 @@ func (r run) sameHolders(piece catalog.Change) bool {
 // addPiece adds a staged change, which has been counted, to a run of its table.
 func (s *WriteSet) addPiece(generation schema.GenerationID, piece catalog.Change, appended int64) {
 	p := s.pending[generation]
-	r, label := run{latest: store.Span{First: piece.Commit, Last: piece.Commit}}, piece.Commit
+	label := piece.Commit
+	r := run{latest: store.Span{First: label, Last: label}}
 	p.runs = slices.Clone(p.runs)
 	if i := slices.IndexFunc(p.runs, func(r run) bool { return r.sameHolders(piece) }); i >= 0 && s.joinsPieces() {
 		r = p.runs[i]
 		if i == len(p.runs)-1 && label == s.ids.lastLabel && r.latest.Last >= s.ids.spanFloor {
 			r.latest.Last = label
 		} else {
-			r.earlier, r.latest = append(r.earlier, r.latest), store.Span{First: label, Last: label}
+			r.earlier = append(r.earlier, r.latest)
+			r.latest = store.Span{First: label, Last: label}
 		}
 		p.runs = slices.Delete(p.runs, i, i+1)
 	}
-	r.zones, r.appended = slices.Clone(r.zones), r.appended+appended
+	r.zones = slices.Clone(r.zones)
+	r.appended += appended
 	var rows int64
 	for _, z := range piece.Zones {
 		rows += z.Added + z.Ended
@@ -196,11 +201,11 @@ func (s *WriteSet) addPiece(generation schema.GenerationID, piece catalog.Change
 		r.largest, r.largestRows = label, rows
 	}
 	p.runs = append(p.runs, r)
-	s.put(generation, p)
+	s.setPending(generation, p)
 }
 
-// appendedInTail counts the tail's rows that are to get an offset in a stream.
-func (p pending) appendedInTail() int64 {
+// appendedInline counts the inline buffer's rows that are to get an offset in a stream.
+func (p pending) appendedInline() int64 {
 	n := p.appended
 	for _, r := range p.runs {
 		n -= r.appended

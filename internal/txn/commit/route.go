@@ -75,7 +75,8 @@ func rowsByZone[Z ~int32](zones []Z) map[schema.Zone][]int32 {
 			var found bool
 			at, found = slices.BinarySearch(order, zone)
 			if !found {
-				order, rows = slices.Insert(order, at, zone), slices.Insert(rows, at, nil)
+				order = slices.Insert(order, at, zone)
+				rows = slices.Insert(rows, at, nil)
 			}
 		}
 		rows[at] = append(rows[at], int32(row))

@@ -17,17 +17,17 @@ import (
 	"hyades/internal/storage/store"
 )
 
-// Insert adds rows to a table and its indexes, in bounded memory, and closes them.
+// Insert inserts rows in a table and its indexes, in bounded memory, and closes them.
 // They have every column as batch.StoredType; a zoned table's are followed by the
 // INTEGER zone. After an error from this or the like methods, the table's
-// generation must be replaced, or the set rolled back.
+// generation must be replaced, or the write set rolled back.
 func (s *WriteSet) Insert(ctx context.Context, t *schema.Table, rows batch.Reader) (int64, error) {
 	return s.consume(ctx, t, rows, func(w *write, rec arrow.RecordBatch, before int64) error {
 		return w.accept(nil, rec, before)
 	})
 }
 
-// Delete ends rows, each once, and closes them. They have an identity, and then the
+// Delete deletes rows, each once, and closes them. They have an identity, and then the
 // old values of the columns that the snapshot's Watched lists.
 func (s *WriteSet) Delete(ctx context.Context, t *schema.Table, rows batch.Reader) (int64, error) {
 	return s.consume(ctx, t, rows, func(w *write, rec arrow.RecordBatch, before int64) error {
@@ -35,7 +35,7 @@ func (s *WriteSet) Delete(ctx context.Context, t *schema.Table, rows batch.Reade
 	})
 }
 
-// Update is End and Add together: each row has the columns for End, and then those for Add.
+// Update is Delete and Insert together: each row has the columns for Delete, and then those for Insert.
 func (s *WriteSet) Update(ctx context.Context, t *schema.Table, rows batch.Reader) (int64, error) {
 	split := store.IdentityWidth + len(s.snapshot.Watched(t))
 	return s.consume(ctx, t, rows, func(w *write, rec arrow.RecordBatch, before int64) error {
@@ -54,7 +54,7 @@ func (s *WriteSet) FillIndex(ctx context.Context, index *schema.Table, rows batc
 	})
 }
 
-// Lock makes rows conflict as if the set had ended them. It is given their identities, and closes them.
+// Lock makes rows conflict as if the write set had deleted them. It is given their identities, and closes them.
 func (s *WriteSet) Lock(ctx context.Context, t *schema.Table, ids batch.Reader) (int64, error) {
 	return s.consume(ctx, t, ids, func(w *write, rec arrow.RecordBatch, _ int64) error {
 		w.locksAll = w.locksAll || len(w.locks)+int(rec.NumRows()) > maxKeyHashes
@@ -75,6 +75,7 @@ func appendIDs(ids []catalog.RowID, rec arrow.RecordBatch) []catalog.RowID {
 	return ids
 }
 
+// consume passes each batch to the open subtransaction's write of a table, staging as it goes, and closes the rows.
 func (s *WriteSet) consume(ctx context.Context, t *schema.Table, rows batch.Reader, each func(w *write, rec arrow.RecordBatch, before int64) error) (n int64, err error) {
 	// Rows that wait have the columns of their time.
 	if s.open != nil && slices.ContainsFunc(s.open.writes, (*write).outdated) {
@@ -104,7 +105,7 @@ func (s *WriteSet) consume(ctx context.Context, t *schema.Table, rows batch.Read
 	return n, err
 }
 
-// accept takes rows to end, rows to add, or both.
+// accept deletes old and inserts now, either of which may be nil. before counts the rows of the statement so far.
 func (w *write) accept(old, now arrow.RecordBatch, before int64) error {
 	var oldValues, newValues rowValues
 	var rows int64
@@ -112,7 +113,7 @@ func (w *write) accept(old, now arrow.RecordBatch, before int64) error {
 		watched := w.subtxn.set.snapshot.Watched(w.table)
 		rows = old.NumRows()
 		if int(old.NumCols()) != store.IdentityWidth+len(watched) {
-			return fmt.Errorf("rows to end have %d columns, want %d", old.NumCols(), store.IdentityWidth+len(watched))
+			return fmt.Errorf("delete from table %s: the rows have %d columns, want %d", w.table.Name, old.NumCols(), store.IdentityWidth+len(watched))
 		}
 		oldValues = func(position int) arrow.Array {
 			return old.Column(store.IdentityWidth + slices.Index(watched, position))
@@ -130,7 +131,7 @@ func (w *write) accept(old, now arrow.RecordBatch, before int64) error {
 	return w.hashKeys(int(rows), oldValues, newValues)
 }
 
-// delete ends rows and their index entries.
+// delete deletes rows and their index entries.
 func (w *write) delete(identity []arrow.Array, old rowValues) error {
 	ids := array.NewRecordBatch(store.Identity, identity, int64(identity[0].Len()))
 	defer ids.Release()
@@ -190,7 +191,7 @@ func (w *write) addEntries(identity, values []arrow.Array) error {
 		return err
 	}
 	defer entries.Release()
-	return w.buffer(store.Added, batch.Copy(entries), rowsByZone(zones)) // copied as in end
+	return w.buffer(store.Added, batch.Copy(entries), rowsByZone(zones)) // copied as in delete
 }
 
 func (w *write) checkNulls(rec arrow.RecordBatch, before int64) error {

@@ -10,19 +10,19 @@ import (
 
 // A savepoint copies no rows. The first change to a table after it puts what was pending in an
 // undo log, and a rollback puts that back. Pieces that were staged since are then in no run: they
-// stay on their holders, where nothing reads them, until their intent is withdrawn.
+// stay on their holders, where nothing reads them, until their intent is deleted.
 
-// Savepoint is a state of a set that it can return to, any number of times, until it is released.
-// It counts from the outermost, and 0 is the set's beginning.
+// Savepoint is a state of a write set that it can return to, any number of times, until it is released.
+// It counts from the outermost, and 0 is the write set's beginning.
 type Savepoint int
 
-// savepointSerial numbers, from 1, all the savepoints that a set takes. Unlike a Savepoint, it is never used again.
+// savepointSerial numbers, from 1, all the savepoints that a write set takes. Unlike a Savepoint, it is never used again.
 type savepointSerial int
 
 type savepoint struct {
 	serial   savepointSerial
 	snapshot *catalog.Snapshot
-	// The lengths of the set's lists.
+	// The lengths of the write set's lists.
 	deltas, rewrites, intents, undo int
 	lastLabel                       schema.CommitID
 }
@@ -41,7 +41,7 @@ func (s *WriteSet) innermost() savepointSerial {
 	return s.savepoints[len(s.savepoints)-1].serial
 }
 
-// Savepoint returns the set's present state. Rows that it needs may go to a file in tempDir.
+// Savepoint returns the write set's present state. Rows that it needs may go to a file in tempDir.
 func (s *WriteSet) Savepoint(ctx context.Context, tempDir string) (Savepoint, error) {
 	s.tempDir = tempDir
 	if err := s.closeSubtxn(ctx); err != nil {
@@ -84,11 +84,14 @@ func (s *WriteSet) RollBack(to Savepoint) {
 		}
 	}
 	if s.ids.lastLabel != point.lastLabel {
+		// No span may grow across the labels of the pieces that are rolled back.
 		s.ids.spanFloor = max(s.ids.spanFloor, s.ids.lastLabel+1)
 	}
-	s.withdrawIntents(point.intents)
-	s.open, s.failure, s.writes, s.snapshot = nil, nil, nil, point.snapshot
-	s.deltas, s.rewrites = s.deltas[:point.deltas], s.rewrites[:point.rewrites]
+	s.releaseIntents(point.intents)
+	s.open, s.failure, s.writes = nil, nil, nil
+	s.snapshot = point.snapshot
+	s.deltas = s.deltas[:point.deltas]
+	s.rewrites = s.rewrites[:point.rewrites]
 	s.undo = slices.Delete(s.undo, point.undo, len(s.undo))
 	s.savepoints = slices.Delete(s.savepoints, int(to), len(s.savepoints))
 }

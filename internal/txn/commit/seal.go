@@ -17,8 +17,8 @@ import (
 // copies. Past its budget records carry no rows, and past logBudgets times that writes wait.
 const logBudgets = 4
 
-// seal turns what is pending into the changes of the set's records: for each table, one for each
-// run and one for the tail. The set can then be read, and no longer written or rolled back in part.
+// seal turns what is pending into the changes of the write set's records: for each table, one for each
+// run and one for the inline buffer. The write set can then be read, and no longer written or rolled back in part.
 func (s *WriteSet) seal(ctx context.Context) error {
 	s.Release(0)
 	if err := s.closeSubtxn(ctx); err != nil || len(s.pending) == 0 {
@@ -29,7 +29,7 @@ func (s *WriteSet) seal(ctx context.Context) error {
 		return err
 	}
 	inline := latest.LogBytes <= latest.LogBudget() && (s.loan == nil || s.inlined <= int64(s.loan.InlineBytes))
-	// Subscribers take a change that has its rows for an unbroken range of offsets, which a tail beside a run is not.
+	// Subscribers take a change that has its rows for an unbroken range of offsets, which an inline buffer beside a run is not.
 	stays := func(id schema.GenerationID) bool {
 		p := s.pending[id]
 		tooWide := p.total[store.Added] > 0 && len(p.table.Columns) > s.committer.cfg.InlineColumns
@@ -46,6 +46,7 @@ func (s *WriteSet) seal(ctx context.Context) error {
 	return nil
 }
 
+// sealTable makes the changes for one generation. Its first carries all the locks and key hashes.
 func (s *WriteSet) sealTable(ctx context.Context, generation schema.GenerationID) error {
 	p, first := s.pending[generation], len(s.writes)
 	p.runs = slices.Clone(p.runs)
@@ -57,9 +58,11 @@ func (s *WriteSet) sealTable(ctx context.Context, generation schema.GenerationID
 		if err := w.relabel(ctx, r.spans()); err != nil {
 			return err
 		}
-		p.runs[i].earlier, p.runs[i].latest, p.runs[i].zones = nil, store.Span{First: r.largest, Last: r.largest}, w.change.Zones
+		p.runs[i].earlier = nil
+		p.runs[i].latest = store.Span{First: r.largest, Last: r.largest}
+		p.runs[i].zones = w.change.Zones
 	}
-	s.put(generation, p)
+	s.setPending(generation, p)
 	if p.buffer != nil || len(p.runs) == 0 {
 		change, err := p.inline()
 		if err != nil {
@@ -67,7 +70,7 @@ func (s *WriteSet) sealTable(ctx context.Context, generation schema.GenerationID
 		}
 		change.Commit = s.ids.latest
 		// The rows are durable in the record, but must not go to a zone that nobody can read.
-		w := s.addWrite(p.table, change, p.appendedInTail())
+		w := s.addWrite(p.table, change, p.appendedInline())
 		for _, zone := range change.Zones {
 			if _, err := w.liveCopies(ctx, zone.Zone); err != nil {
 				return err
@@ -78,7 +81,7 @@ func (s *WriteSet) sealTable(ctx context.Context, generation schema.GenerationID
 	return nil
 }
 
-// addWrite adds a change to the sealed set.
+// addWrite adds a change to the sealed write set.
 func (s *WriteSet) addWrite(t *schema.Table, change catalog.Change, appended int64) *write {
 	w := &write{subtxn: &subtxn{set: s, id: change.Commit}, table: t, change: change, appended: appended}
 	for _, zone := range change.Zones {
@@ -88,19 +91,19 @@ func (s *WriteSet) addWrite(t *schema.Table, change catalog.Change, appended int
 	return w
 }
 
-// attachFootprint gives a sealed write all its table's locks and marks.
+// attachFootprint gives a sealed write all its table's locks and key hashes.
 func (w *write) attachFootprint(p pending) {
 	w.change.Locks, w.change.LocksAll = p.locks, p.locksAll
 	for _, listed := range p.keys {
-		m := &conflict.KeySet{Kind: listed.Kind, Exact: listed.exact, Opposites: listed.opposites}
+		keys := &conflict.KeySet{Kind: listed.Kind, Exact: listed.exact, Opposites: listed.opposites}
 		if !listed.Many {
-			m.Hashes = make(map[uint64]bool, len(listed.Hashes))
+			keys.Hashes = make(map[uint64]bool, len(listed.Hashes))
 			for _, hash := range listed.Hashes {
-				m.Hashes[hash] = true
+				keys.Hashes[hash] = true
 			}
 		}
-		w.keys = append(w.keys, m)
-		if !m.Empty() {
+		w.keys = append(w.keys, keys)
+		if !keys.Empty() {
 			w.change.Marks = append(w.change.Marks, listed.Marks)
 		}
 	}
@@ -108,7 +111,7 @@ func (w *write) attachFootprint(p pending) {
 
 // relabel has the holders of a run make its pieces one, under the id of the write's change, so that
 // the record need not list them. A holder that fails is left with part of that piece, which its
-// count shows, as if it had missed a chunk; a stand-in takes its place.
+// count shows, as if it had missed a chunk; ensureHolders replaces it.
 func (w *write) relabel(ctx context.Context, spans []store.Span) error {
 	w.zones = map[schema.Zone]*zoneWrite{}
 	held := map[schema.NodeID][]schema.Zone{}

@@ -13,8 +13,8 @@ import (
 	"hyades/internal/storage/store"
 )
 
-// subtxn is what a set writes between one savepoint, or read of its own rows, and the next.
-// Its rows are either all staged, under its id, or all added to their tables' tails.
+// subtxn is a subtransaction: what a write set writes between one savepoint, or read of its own rows,
+// and the next. Its rows are either all staged, under its id, or all added to their tables' inline buffers.
 type subtxn struct {
 	set    *WriteSet
 	id     schema.CommitID
@@ -28,7 +28,7 @@ type subtxn struct {
 	cancel   context.CancelCauseFunc
 }
 
-// currentSubtxn returns the open segment, and starts one if there is none.
+// currentSubtxn returns the open subtransaction, and starts one if there is none.
 func (s *WriteSet) currentSubtxn() *subtxn {
 	if s.open == nil {
 		s.open = s.newSubtxn(s.subtxnID())
@@ -43,6 +43,7 @@ func (s *WriteSet) newSubtxn(id schema.CommitID) *subtxn {
 	return sub
 }
 
+// addBuffered counts bytes that wait to be staged, here and for the node.
 func (sub *subtxn) addBuffered(bytes int64) {
 	sub.buffered += bytes
 	sub.set.committer.buffered.Add(bytes)
@@ -57,7 +58,7 @@ func (sub *subtxn) release() {
 	}
 }
 
-// prune forgets the writes to generations that the set has replaced or dropped.
+// prune forgets the writes to generations that the write set has replaced or dropped.
 func (sub *subtxn) prune() {
 	sub.writes = slices.DeleteFunc(sub.writes, func(w *write) bool {
 		gone := sub.set.snapshot.TableByGeneration(w.table.Generation) == nil
@@ -74,13 +75,13 @@ func (sub *subtxn) stopWith(ctx context.Context) func() {
 	return func() { stop() }
 }
 
-// stage puts all the segment's rows on their holders.
+// stage puts all the subtransaction's rows on their holders.
 func (sub *subtxn) stage(ctx context.Context) error {
 	defer sub.stopWith(ctx)()
 	return sub.sealStaged(ctx)
 }
 
-// closeSubtxn adds the open segment, if there is one, to what is pending.
+// closeSubtxn adds the open subtransaction, if there is one, to what is pending.
 func (s *WriteSet) closeSubtxn(ctx context.Context) error {
 	if sub := s.open; sub != nil && s.failure == nil {
 		s.open = nil
@@ -90,6 +91,7 @@ func (s *WriteSet) closeSubtxn(ctx context.Context) error {
 	return s.failure
 }
 
+// close stages the rows if they are many or some are staged already, and otherwise buffers them for the record.
 func (sub *subtxn) close(ctx context.Context) error {
 	s := sub.set
 	sub.prune()
@@ -104,14 +106,14 @@ func (sub *subtxn) close(ctx context.Context) error {
 			return err
 		}
 		for _, w := range sub.writes {
-			s.count(w)
+			s.addCounts(w)
 			if w.changesRows() {
 				s.addPiece(w.table.Generation, w.change, w.appended)
 			}
 		}
 		return nil
 	}
-	// The next segment may have the same id.
+	// The next subtransaction may have the same id.
 	for _, w := range sub.writes {
 		s.ids.ordinals[w.table.Generation] = w.ordinal
 	}
@@ -119,16 +121,16 @@ func (sub *subtxn) close(ctx context.Context) error {
 		if err := errors.Join(w.splitByZone(store.Added), w.splitByZone(store.Ended)); err != nil {
 			return err
 		}
-		var added []arrow.RecordBatch
-		var ended []catalog.RowID
+		var inserted []arrow.RecordBatch
+		var deleted []catalog.RowID
 		for _, zone := range sortedZones(w.zones) {
 			waiting := w.zones[zone].waiting
-			added = append(added, waiting[store.Added].recs...)
+			inserted = append(inserted, waiting[store.Added].recs...)
 			for _, rec := range waiting[store.Ended].recs {
-				ended = appendIDs(ended, rec)
+				deleted = appendIDs(deleted, rec)
 			}
 		}
-		if err := s.addInline(ctx, w, added, ended); err != nil {
+		if err := s.addInline(ctx, w, inserted, deleted); err != nil {
 			return err
 		}
 	}

@@ -18,20 +18,22 @@ import (
 )
 
 const (
-	// Mixed batches are sorted into zones once there is this much of them, so that the pieces are not tiny.
+	// Mixed batches are sorted into zones once there is this much of them, so that the results are not tiny.
 	mixedRows  = 65_536
 	mixedBytes = 8 << 20
 
 	everything = math.MaxInt64
 )
 
-// write is a segment's changes to one generation.
+// write is a subtransaction's changes to one generation. Rows pass from mixed to the queue of their
+// zone, and from there to holders or to the inline buffer. A sealed write set has one write for
+// each change in its records, with only the table, the counts, the keys and the change.
 type write struct {
 	subtxn  *subtxn
 	table   *schema.Table
 	columns *arrow.Schema
 	schemas [2]*arrow.Schema // of each part, as staged
-	failure error            // some of a statement's rows were taken, and the rest were not
+	failure error            // some of a statement's rows were accepted, and the rest were not
 
 	total    store.Tally
 	ordinal  int64 // rows numbered so far
@@ -56,8 +58,9 @@ type mixed struct {
 	rows, bytes int64
 }
 
+// zoneWrite is the part of a write that is in one zone.
 type zoneWrite struct {
-	tally   store.Tally
+	tally   store.Tally // waiting or sent
 	waiting [2]chunk
 	// holders have every chunk sent so far; nil before the first. failure is why the last one fell out.
 	holders []schema.NodeID
@@ -90,21 +93,23 @@ func sortedZones[V any](m map[schema.Zone]V) []schema.Zone { return slices.Sorte
 func (w *write) changesRows() bool { return w.total != store.Tally{} }
 func (w *write) empty() bool       { return !w.changesRows() && len(w.locks) == 0 && !w.locksAll }
 
-// outdated reports whether the set has redefined the table since the write began.
+// outdated reports whether the write set has redefined the table since the write began.
 func (w *write) outdated() bool {
 	now := w.subtxn.set.snapshot.TableByGeneration(w.table.Generation)
 	return now != w.table && !reflect.DeepEqual(now, w.table)
 }
 
-// buffer takes over a batch whose rows go to the given zones.
+// buffer takes ownership of a batch whose rows go to the given zones.
 func (w *write) buffer(part store.Part, rec arrow.RecordBatch, picks map[schema.Zone][]int32) error {
 	w.total[part] += rec.NumRows()
 	m, size := &w.mixed[part], batch.Size(rec)
 	if len(picks) == 1 && len(m.recs) == 0 {
 		return w.addToZone(part, sortedZones(picks)[0], rec)
 	}
-	m.recs, m.picks = append(m.recs, rec), append(m.picks, picks)
-	m.rows, m.bytes = m.rows+rec.NumRows(), m.bytes+size
+	m.recs = append(m.recs, rec)
+	m.picks = append(m.picks, picks)
+	m.rows += rec.NumRows()
+	m.bytes += size
 	w.subtxn.addBuffered(size)
 	// Only keys interleave zones. Blocks straddle one batch, and the next need no copy.
 	if m.rows >= mixedRows || m.bytes >= mixedBytes || len(picks) == 1 && rec.NumRows() > 1 {
@@ -113,7 +118,7 @@ func (w *write) buffer(part store.Part, rec arrow.RecordBatch, picks map[schema.
 	return nil
 }
 
-// splitByZone files the mixed batches under their zones.
+// splitByZone moves the mixed batches to their zones' queues.
 func (w *write) splitByZone(part store.Part) error {
 	defer w.dropMixed(part)
 	m := w.mixed[part]
@@ -140,7 +145,7 @@ func (w *write) dropMixed(part store.Part) {
 	w.mixed[part] = mixed{}
 }
 
-// addToZone takes over a batch of one zone. Added rows get their identities here, so
+// addToZone takes ownership of a batch of one zone. Added rows get their identities here, so
 // that ordinals run on within a zone and compress to nothing.
 func (w *write) addToZone(part store.Part, zone schema.Zone, rec arrow.RecordBatch) error {
 	n := rec.NumRows()
@@ -169,7 +174,7 @@ func (w *write) addToZone(part store.Part, zone schema.Zone, rec arrow.RecordBat
 	return nil
 }
 
-// enqueue takes over a batch of one zone, whose rows have their identities.
+// enqueue takes ownership of a batch of one zone, whose rows have their identities.
 func (w *write) enqueue(part store.Part, zone schema.Zone, rec arrow.RecordBatch) {
 	z := w.zones[zone]
 	if z == nil {
@@ -183,7 +188,9 @@ func (w *write) enqueue(part store.Part, zone schema.Zone, rec arrow.RecordBatch
 }
 
 func (c *chunk) append(more chunk) {
-	c.recs, c.rows, c.bytes = append(c.recs, more.recs...), c.rows+more.rows, c.bytes+more.bytes
+	c.recs = append(c.recs, more.recs...)
+	c.rows += more.rows
+	c.bytes += more.bytes
 }
 
 // cut removes and returns the first rows of c, up to a limit.
@@ -192,11 +199,14 @@ func (c *chunk) cut(limit int64) (head chunk) {
 		head, *c = *c, chunk{}
 		return head
 	}
-	for ; head.rows+c.recs[0].NumRows() <= limit; c.recs = c.recs[1:] {
-		head.recs, head.rows = append(head.recs, c.recs[0]), head.rows+c.recs[0].NumRows()
+	for head.rows+c.recs[0].NumRows() <= limit {
+		head.recs = append(head.recs, c.recs[0])
+		head.rows += c.recs[0].NumRows()
+		c.recs = c.recs[1:]
 	}
 	if rec, n := c.recs[0], limit-head.rows; n > 0 {
-		head.recs, c.recs[0] = append(head.recs, rec.NewSlice(0, n)), rec.NewSlice(n, rec.NumRows())
+		head.recs = append(head.recs, rec.NewSlice(0, n))
+		c.recs[0] = rec.NewSlice(n, rec.NumRows())
 		rec.Release()
 	}
 	head.rows, head.bytes = limit, c.bytes*limit/c.rows

@@ -21,6 +21,7 @@ import (
 	"go.uber.org/zap"
 
 	"hyades/internal/base/fault"
+	"hyades/internal/base/retry"
 	"hyades/internal/cluster/kv"
 )
 
@@ -107,13 +108,15 @@ func (s *Store) Embed(cfg MemberConfig) error {
 
 // startEtcd tries again while the member that a new one asks has yet to hear of it. etcd has no value for that error.
 func startEtcd(c *embed.Config) (*embed.Etcd, error) {
-	const timeout, pause = 10 * time.Second, 200 * time.Millisecond
-	for start := time.Now(); ; time.Sleep(pause) {
-		etcd, err := embed.StartEtcd(c)
-		if err == nil || !strings.Contains(err.Error(), "error validating peerURLs") || time.Since(start) > timeout {
-			return etcd, err
+	var started *embed.Etcd
+	err := retry.Policy{Pause: 200 * time.Millisecond, Timeout: 10 * time.Second}.Do(context.Background(), func() (err error) {
+		started, err = embed.StartEtcd(c)
+		if err != nil && strings.Contains(err.Error(), "error validating peerURLs") {
+			return retry.Again(err)
 		}
-	}
+		return err
+	})
+	return started, err
 }
 
 // Embedded reports whether this node has a member.
