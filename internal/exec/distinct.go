@@ -13,8 +13,10 @@ import (
 
 	"hyades/internal/base/batch"
 	"hyades/internal/base/schema"
-	"hyades/internal/query/parse"
+	"hyades/internal/exec/admission"
+	"hyades/internal/exec/cache"
 	"hyades/internal/query/plan"
+	"hyades/internal/query/sqltext"
 )
 
 const (
@@ -29,22 +31,28 @@ const (
 // doubled or halved. A failure only leaves the planner guessing.
 func (q *query) distinctValues(ctx context.Context, r *route, n plan.Need) map[schema.ColumnID]int64 {
 	known := map[schema.ColumnID]int64{}
-	keyFor := func(id schema.ColumnID) cacheKey { return keyOf(fmt.Sprint(n.Table.Generation, id, magnitude(n.Rows))) }
+	keyFor := func(id schema.ColumnID) cache.Key {
+		return cache.KeyOf(fmt.Sprint(n.Table.Generation, id, magnitude(n.Rows)))
+	}
 	var unknown []schema.ColumnID
 	var hashes []string
-	for _, id := range q.bound.Reads(n.Table) {
-		known[id], _ = q.distinct.get(keyFor(id))
+	for _, id := range q.exported.Reads(n.Table) {
+		known[id], _ = q.distinct.Get(keyFor(id))
 		if known[id] == 0 {
-			unknown, hashes = append(unknown, id), append(hashes, "hash("+id.Physical()+")")
+			unknown = append(unknown, id)
+			hashes = append(hashes, "hash("+id.Physical()+")")
 		}
 	}
 	at := slices.IndexFunc(r.Nodes, func(node schema.NodeID) bool { return len(r.Zones(n, node)) > 0 })
 	if unknown == nil || at < 0 || n.Rows < sampleFrom {
 		return known
 	}
-	text := fmt.Sprintf("SELECT %s FROM %s AS t LIMIT %d", strings.Join(hashes, ", "), parse.Hole(n.Table.ID.Hole()), sampleRows)
-	t := q.task(r, r.Nodes[at], parse.Template(text), []*schema.Table{n.Table})
-	t.Weight = light
+	text := sqltext.Concat(
+		sqltext.Plain("SELECT "+strings.Join(hashes, ", ")+" FROM "),
+		sqltext.Relation(n.Table.ID.Hole()),
+		sqltext.Plain(fmt.Sprint(" AS t LIMIT ", sampleRows)))
+	t := q.task(r, r.Nodes[at], text, []*schema.Table{n.Table})
+	t.Weight = admission.Light
 	samples := make([][]uint64, len(unknown))
 	rows, err := q.readAt(ctx, r.Nodes[at], t)
 	if err == nil {
@@ -60,7 +68,7 @@ func (q *query) distinctValues(ctx context.Context, r *route, n plan.Need) map[s
 	}
 	for i, id := range unknown {
 		known[id] = estimateDistinct(samples[i], n.Rows)
-		q.distinct.put(keyFor(id), known[id], 1)
+		q.distinct.Put(keyFor(id), known[id], 1)
 	}
 	return known
 }

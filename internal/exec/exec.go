@@ -1,6 +1,17 @@
 // Package exec runs queries: it picks the copies that answer, runs a plan's
-// fragments on them, retries after a node fails, and caches plans and results.
-// It knows nothing of PostgreSQL's SQL, of sessions or of privileges.
+// fragments on them, and retries after a node fails. It knows nothing of
+// PostgreSQL's SQL, of sessions or of privileges.
+//
+// The node that was asked is the query's coordinator. It goes in these steps:
+//
+//  1. Look in the result cache (exec.go).
+//  2. Route: find a node that has every zone that is needed, after pruning zones and
+//     probing indexes if none has, or else split the query into fragments (route.go).
+//  3. Run the fragments, and exchange their rows (run.go). What one node runs is a
+//     task: it is admitted, pins its tables, and goes to the engine (task.go).
+//  4. If that fails in a way that another node may mend, go back to 2 (retry.go).
+//
+// Every attempt reads the same snapshot, and none is made once a row has been handed on.
 package exec
 
 import (
@@ -10,7 +21,6 @@ import (
 	"runtime"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -19,7 +29,11 @@ import (
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/cluster/catalog"
 	"hyades/internal/cluster/rpc"
+	"hyades/internal/exec/admission"
+	"hyades/internal/exec/cache"
+	"hyades/internal/exec/exchange"
 	"hyades/internal/query/bind"
+	"hyades/internal/query/plan"
 	"hyades/internal/query/sqltext"
 	"hyades/internal/replica"
 	"hyades/internal/storage/duckdb"
@@ -47,13 +61,13 @@ type Config struct {
 // Request is a translated query at a snapshot.
 type Request struct {
 	Snapshot *catalog.Snapshot
-	// SQL has a hole for each use of one of Tables.
+	// SQL has a placeholder for each use of one of Tables.
 	SQL    sqltext.Text
 	Tables []*schema.Table
 	// Zones has, for some of them, the only zones that SQL reads.
 	Zones    map[schema.RelationID][]schema.Zone
 	TimeZone string
-	// Fallback, if it is set, gives the SQL to run should this fail with 22003. See dialect.Query.
+	// Fallback, if it is set, gives the SQL to run should this fail with 22003. See bind.Query.
 	Fallback func(context.Context) (*bind.Query, error)
 	// Volatile says that SQL calls a function such as random().
 	Volatile bool
@@ -73,29 +87,30 @@ type Request struct {
 // Executor runs this node's queries, and fragments of other nodes' queries.
 type Executor struct {
 	Config
-	planner *planner
-	gate    *gate
-	peers   *peers
-	results *lru[cachedResult]
+	planner   *planner
+	admission *admission.Controller
+	receiver  *exchange.Receiver
+	peers     *peers
+	results   *cache.Results
 	// distinct holds estimates of the values in columns.
-	distinct *lru[int64]
+	distinct *cache.LRU[int64]
 	metrics  *metrics
-	// pending counts the bytes of moved rows that are not yet in the engine.
-	pending atomic.Int64
 
 	ctx    context.Context
 	cancel context.CancelCauseFunc
-	// work counts tasks and background goroutines. It grows only under mu, while ctx lasts.
+	// work counts the tasks and the calls of peers in progress. It grows only under mu, while ctx lasts.
 	work sync.WaitGroup
 	mu   sync.Mutex
-	runs map[runID]*mailroom
 }
 
 // errClosing makes a query that this node was serving for another go elsewhere.
 var errClosing = sqlerr.New(sqlerr.Unavailable, "the node is shutting down")
 
-// defaultMemory sizes an executor whose Config does not.
-const defaultMemory = 4 << 30
+const (
+	// defaultMemory sizes an executor whose Config does not.
+	defaultMemory  = 4 << 30
+	maxResultCache = 256 << 20
+)
 
 // New returns an executor that answers its peers' calls from now on.
 func New(cfg Config) (*Executor, error) {
@@ -106,13 +121,13 @@ func New(cfg Config) (*Executor, error) {
 		cfg.Memory = defaultMemory
 	}
 	x := &Executor{
-		Config:   cfg,
-		gate:     newGate(cfg.Memory, cfg.Threads),
-		results:  newLRU[cachedResult](min(cfg.Memory/16, maxResultCache)),
-		distinct: newLRU[int64](maxDistinctEstimates),
-		runs:     map[runID]*mailroom{},
+		Config:    cfg,
+		admission: admission.NewController(cfg.Memory, cfg.Threads),
+		receiver:  exchange.NewReceiver(cfg.Engine, cfg.Memory, cfg.Log),
+		results:   cache.NewResults(min(cfg.Memory/16, maxResultCache)),
+		distinct:  cache.NewLRU[int64](maxDistinctEstimates),
 	}
-	x.peers = newPeers(cfg, x.gate)
+	x.peers = newPeers(cfg, x.admission.Load)
 	x.metrics = newMetrics(cfg.Metrics, x)
 	var err error
 	x.planner, err = newPlanner(cfg, x.metrics)
@@ -133,6 +148,7 @@ func (x *Executor) Close() {
 	x.cancel(errClosing)
 	x.mu.Unlock()
 	x.work.Wait()
+	x.receiver.Close()
 	x.planner.close()
 }
 
@@ -182,23 +198,29 @@ func (x *Executor) open(ctx context.Context, req Request) (batch.Reader, error) 
 	if req.Fallback != nil {
 		to.Withhold = withheldBytes
 	}
-	return x.Results.Ahead(ctx, to, func(ctx context.Context) (batch.Reader, error) { return batch.Detach(ctx, q.recallOrRun) })
+	return x.Results.Ahead(ctx, to, func(ctx context.Context) (batch.Reader, error) { return batch.Detach(ctx, q.runCached) })
 }
 
-func (q *query) recallOrRun(ctx context.Context) (batch.Reader, error) {
-	x, req := q.Executor, q.Request
-	if !req.Cache || req.Volatile || len(req.Tables) == 0 || req.readsLocal() || req.uncommitted() {
+func (q *query) runCached(ctx context.Context) (batch.Reader, error) {
+	if !q.Cache || q.Volatile || len(q.Tables) == 0 || q.readsLocal() || q.uncommitted() {
 		return q.run(ctx)
 	}
-	key := resultKey(req)
-	if rows, ok := x.recall(key); ok {
+	cached := cache.Query{Snapshot: q.Snapshot, SQL: q.SQL, Tables: q.Tables, TimeZone: q.TimeZone}
+	rows, found := q.results.Get(cached)
+	q.metrics.lookedUp("result", found)
+	if found {
 		return rows, nil
 	}
 	rows, err := q.run(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return x.remember(req, key, rows), nil
+	return q.results.Record(cached, rows), nil
+}
+
+// statement is the request as the planner takes it.
+func (req Request) statement() plan.Statement {
+	return plan.Statement{SQL: req.SQL, Tables: req.Tables}
 }
 
 func (req Request) readsLocal() bool {
@@ -210,25 +232,4 @@ func (req Request) uncommitted() bool {
 	return slices.ContainsFunc(req.Tables, func(t *schema.Table) bool {
 		return req.Overlays[t.Generation] != nil || req.Snapshot.Head(t.Generation).Revision == 0
 	})
-}
-
-// cleanup collects what must be undone, and undoes it last first.
-type cleanup []func()
-
-func (c *cleanup) add(undo func()) { *c = append(*c, undo) }
-
-func (c *cleanup) run() {
-	for _, undo := range slices.Backward(*c) {
-		undo()
-	}
-	*c = nil
-}
-
-// with hands the cleanup over to rows, or runs it if there are none.
-func (c *cleanup) with(rows batch.Reader, err error) (batch.Reader, error) {
-	if err != nil {
-		c.run()
-		return nil, err
-	}
-	return batch.OnClose(rows, c.run), nil
 }

@@ -33,7 +33,7 @@ func (t *trace) begin(r *route) {
 	}
 }
 
-func (t *trace) add(f *plan.Fragment, done receipt, elapsed time.Duration) {
+func (t *trace) add(f *plan.Fragment, done produceReply, elapsed time.Duration) {
 	if t == nil {
 		return
 	}
@@ -51,7 +51,7 @@ func (x *Executor) Explain(ctx context.Context, req Request, analyze bool) ([]st
 	q := &query{Executor: x, Request: req, user: userOf(ctx)}
 	var r *route
 	_, err := batch.Detach(ctx, func(ctx context.Context) (batch.Reader, error) {
-		return batch.Of(nil), q.persist(ctx, func(a *attempts) (err error) {
+		return batch.Of(nil), q.retry(ctx, func(a *attempts) (err error) {
 			r, err = q.with(req).route(ctx, a)
 			return err
 		})
@@ -97,8 +97,8 @@ func (q *query) describe(r *route) []string {
 		return append([]string{"Runs whole on " + q.nodeName(r.home())}, q.describeZones(r, q.Tables, r.Nodes)...)
 	}
 	var lines []string
-	if r.plan.Fallback != "" {
-		lines = append(lines, "Falls back to gathering, because of "+r.plan.Fallback)
+	if r.plan.Fallback != nil {
+		lines = append(lines, "Falls back to gathering, because of "+r.plan.Fallback.Shape)
 	}
 	for _, f := range r.plan.Fragments {
 		lines = append(lines, fmt.Sprintf("Fragment %d on %s: %s", f.ID, q.nodeNames(r.nodesOf(f)), q.describeMove(r, f)))
@@ -133,7 +133,7 @@ func (q *query) describeMove(r *route, f *plan.Fragment) string {
 		return "gather to " + q.nodeName(r.home())
 	case f.Move == plan.Broadcast:
 		return "broadcast"
-	case f.Move == plan.Keep:
+	case f.Move == plan.Materialize:
 		return "keep in place"
 	case f.Layout != nil:
 		return "shuffle to the zones of its join partner"
@@ -152,7 +152,7 @@ func (q *query) describeZones(r *route, tables []*schema.Table, nodes []schema.N
 				lines = append(lines, fmt.Sprintf("  Looks %s up in index %s (zones %s): rows=%d", t.Name, found.index.Name, zoneRanges(found.zones), found.rows))
 			}
 			var places []string
-			if r.Spots[t.ID] != plan.Spread {
+			if r.Distributions[t.ID] != plan.Partitioned {
 				places = []string{zoneRanges(n.Zones) + " on " + q.nodeNames(nodes)}
 			} else {
 				for _, node := range nodes {
@@ -192,7 +192,8 @@ func zoneRanges(zones []schema.Zone) string {
 		if n > 1 {
 			text += fmt.Sprint("-", zones[n-1])
 		}
-		ranges, zones = append(ranges, text), zones[n:]
+		ranges = append(ranges, text)
+		zones = zones[n:]
 	}
 	return strings.Join(ranges, ", ")
 }

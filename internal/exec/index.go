@@ -14,8 +14,8 @@ import (
 	"hyades/internal/base/batch"
 	"hyades/internal/base/lists"
 	"hyades/internal/base/schema"
+	"hyades/internal/exec/admission"
 	"hyades/internal/query/plan"
-	"hyades/internal/query/sqltext"
 )
 
 // An index only ever spares work. If anything goes wrong with one, the query reads its table.
@@ -51,10 +51,12 @@ func (q *query) indexes(t *schema.Table) []*schema.Table {
 // through returns the query with a covering index in place of a table.
 func (q *query) through(known *plan.Query, t, index *schema.Table) *query {
 	req := q.Request
-	req.SQL, req.Tables = sqltext.Decode(string(known.Through(t, index))), slices.Clone(q.Tables)
+	req.SQL, req.Tables = known.Through(t, index), slices.Clone(q.Tables)
 	req.Tables[slices.Index(req.Tables, t)] = index
 	other := q.with(req)
-	other.wanted, other.found, other.alternative = maps.Clone(q.wanted), maps.Clone(q.found), true
+	other.wanted = maps.Clone(q.wanted)
+	other.found = maps.Clone(q.found)
+	other.alternative = true
 	return other
 }
 
@@ -90,7 +92,7 @@ func (q *query) lookUp(ctx context.Context, a *attempts, known *plan.Query) *rou
 // probe asks an index which rows of a table are wanted, and reports whether they are few.
 func (q *query) probe(ctx context.Context, a *attempts, known *plan.Query, t, index *schema.Table, zones zoneSet) bool {
 	req := q.Request
-	req.SQL, req.Tables = sqltext.Decode(string(known.Probe(t, index, maxFound+1))), []*schema.Table{index}
+	req.SQL, req.Tables = known.Probe(t, index, maxFound+1), []*schema.Table{index}
 	asking := q.with(req)
 	asking.trace = nil
 	asking.narrow(index, zones)
@@ -98,17 +100,18 @@ func (q *query) probe(ctx context.Context, a *attempts, known *plan.Query, t, in
 	if err != nil {
 		return false
 	}
-	r.weight = light
+	r.weight = admission.Light
 	holding := zoneSet{}
 	var commits, ordinals []int64
-	rows, err := asking.follow(ctx, r)
+	rows, err := asking.attempt(ctx, r)
 	if err == nil {
 		err = batch.Each(rows, func(rec arrow.RecordBatch) error {
 			column := func(i int) []int64 { return rec.Column(i).(*array.Int64).Values() }
 			for _, z := range column(0) {
 				holding.add(schema.Zone(z))
 			}
-			commits, ordinals = append(commits, column(1)...), append(ordinals, column(2)...)
+			commits = append(commits, column(1)...)
+			ordinals = append(ordinals, column(2)...)
 			return nil
 		})
 	}
@@ -143,12 +146,12 @@ func (q *query) cheaperByIndex(ctx context.Context, a *attempts, best *route) *r
 	tried := 0
 	for _, t := range q.Tables {
 		for _, index := range q.indexes(t) {
-			if best.plan == nil || best.Spots[t.ID] != plan.Spread || tried == maxAlternatives || !q.bound.Covers(t, index) {
+			if best.plan == nil || best.Distributions[t.ID] != plan.Partitioned || tried == maxAlternatives || !q.exported.Covers(t, index) {
 				continue
 			}
 			tried++
 			// Estimates are too rough for a small gain to mean anything.
-			if r, err := q.through(q.bound, t, index).route(ctx, a); err == nil && (r.plan == nil || r.plan.Cost < 0.9*best.plan.Cost) {
+			if r, err := q.through(q.exported, t, index).route(ctx, a); err == nil && (r.plan == nil || r.plan.Cost < 0.9*best.plan.Cost) {
 				best = r
 			}
 		}

@@ -19,17 +19,13 @@ func newMetrics(registry prometheus.Registerer, x *Executor) *metrics {
 	gauge := func(name, help string, value func() int64) {
 		f.NewGaugeFunc(prometheus.GaugeOpts(opts(name, help)), func() float64 { return float64(value()) })
 	}
-	gauge("fragments_running", "Queries and fragments that this node is computing.", func() int64 { return int64(x.gate.census().running) })
-	gauge("fragments_queued", "Queries and fragments that wait for admission.", func() int64 { return int64(x.gate.census().queued) })
-	gauge("results_streaming", "Queries and fragments that have given their first rows, and are still open in the engine.", func() int64 { return int64(x.gate.census().streaming) })
+	gauge("fragments_running", "Queries and fragments that this node is computing.", func() int64 { return int64(x.admission.Census().Running) })
+	gauge("fragments_queued", "Queries and fragments that wait for admission.", func() int64 { return int64(x.admission.Census().Queued) })
+	gauge("results_streaming", "Queries and fragments that have given their first rows, and are still open in the engine.", func() int64 { return int64(x.admission.Census().Streaming) })
 	gauge("results_disk_bytes", "Size of the rows that wait on disk for their readers.", x.Results.DiskUsed)
 	gauge("results_memory_bytes", "Size of the rows that wait in memory for their readers.", x.Results.MemoryUsed)
-	gauge("result_cache_bytes", "Size of the cached results.", x.results.used)
-	gauge("exchanges_open", "Queries for which this node holds moved rows.", func() int64 {
-		x.mu.Lock()
-		defer x.mu.Unlock()
-		return int64(len(x.runs))
-	})
+	gauge("result_cache_bytes", "Size of the cached results.", x.results.Size)
+	gauge("exchanges_open", "Queries for which this node holds moved rows.", func() int64 { return int64(x.receiver.OpenRuns()) })
 	return &metrics{
 		demotions: f.NewCounter(prometheus.CounterOpts(opts("demotions_total", "Queries that turned out slow, and ran again in their turn as heavy ones."))),
 		queries:   f.NewCounterVec(prometheus.CounterOpts(opts("routes_total", "Queries started, by route: local, forwarded, split or gathered.")), []string{"route"}),

@@ -14,13 +14,13 @@ import (
 
 const (
 	// A peer's status is asked for when it is needed, and waited for briefly. What it
-	// says of its load is good for loadLife, and of its machine for placeLife.
+	// says of its load is good for loadTTL, and of its machine for machineTTL.
 	statusTimeout = 100 * time.Millisecond
-	loadLife      = 100 * time.Millisecond
-	placeLife     = time.Minute
-	silenceLife   = time.Second
-	// suspicion is how long a peer that failed is avoided, which covers the time until its lease ends.
-	suspicion = 5 * time.Second
+	loadTTL       = 100 * time.Millisecond
+	machineTTL    = time.Minute
+	silenceTTL    = time.Second
+	// avoidFor is how long a peer that failed is avoided, which covers the time until its lease ends.
+	avoidFor = 5 * time.Second
 )
 
 var statusCall = rpc.Call[struct{}, status]("exec.status")
@@ -37,24 +37,25 @@ type peers struct {
 	own  status
 
 	mu       sync.Mutex
-	known    map[schema.NodeID]*sighting
+	known    map[schema.NodeID]*lastStatus
 	suspects map[schema.NodeID]time.Time
 }
 
-type sighting struct {
+// lastStatus is the outcome of the last call for a peer's status.
+type lastStatus struct {
 	status
 	asked    time.Time
 	answered bool
 }
 
-func newPeers(cfg Config, g *gate) *peers {
+func newPeers(cfg Config, load func() int) *peers {
 	p := &peers{
 		mesh: cfg.Mesh, own: status{Machine: machineID(), Cores: runtime.NumCPU(), Threads: cfg.Threads},
-		known: map[schema.NodeID]*sighting{}, suspects: map[schema.NodeID]time.Time{},
+		known: map[schema.NodeID]*lastStatus{}, suspects: map[schema.NodeID]time.Time{},
 	}
 	statusCall.Handle(cfg.Mesh, func(context.Context, struct{}) (status, error) {
 		s := p.own
-		s.Load = g.load()
+		s.Load = load()
 		return s, nil
 	})
 	return p
@@ -69,8 +70,8 @@ func machineID() string {
 	return name
 }
 
-// sightings returns what is known of the nodes that answer, asking those whose sighting is older than life allows.
-func (p *peers) sightings(ctx context.Context, nodes []schema.NodeID, life func(status) time.Duration) map[schema.NodeID]status {
+// statuses returns what is known of the nodes that answer, asking those whose last answer is older than its time to live.
+func (p *peers) statuses(ctx context.Context, nodes []schema.NodeID, ttl func(status) time.Duration) map[schema.NodeID]status {
 	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
 	defer cancel()
 	var asking sync.WaitGroup
@@ -78,10 +79,10 @@ func (p *peers) sightings(ctx context.Context, nodes []schema.NodeID, life func(
 	for _, node := range nodes {
 		s := p.known[node]
 		if s == nil {
-			s = &sighting{}
+			s = &lastStatus{}
 			p.known[node] = s
 		}
-		if age := time.Since(s.asked); s.answered && age > life(s.status) || !s.answered && age > silenceLife {
+		if age := time.Since(s.asked); s.answered && age > ttl(s.status) || !s.answered && age > silenceTTL {
 			s.asked = time.Now() // meanwhile others use what was known
 			asking.Go(func() {
 				answer, err := statusCall.Do(ctx, p.mesh, node, struct{}{})
@@ -110,7 +111,7 @@ func (p *peers) onSameCores(ctx context.Context, nodes []schema.NodeID) []schema
 	if p.own.Threads < p.own.Cores {
 		return nil
 	}
-	found := p.sightings(ctx, nodes, func(status) time.Duration { return placeLife })
+	found := p.statuses(ctx, nodes, func(status) time.Duration { return machineTTL })
 	return slices.DeleteFunc(slices.Clone(nodes), func(node schema.NodeID) bool {
 		s, ok := found[node]
 		return !ok || s.Machine != p.own.Machine
@@ -120,11 +121,11 @@ func (p *peers) onSameCores(ctx context.Context, nodes []schema.NodeID) []schema
 // spare returns the loads of those of the nodes that would add cores to this node's.
 func (p *peers) spare(ctx context.Context, nodes []schema.NodeID) map[schema.NodeID]status {
 	crowds := func(s status, threads int) bool { return s.Machine == p.own.Machine && threads+s.Threads > p.own.Cores }
-	found := p.sightings(ctx, nodes, func(s status) time.Duration {
+	found := p.statuses(ctx, nodes, func(s status) time.Duration {
 		if crowds(s, p.own.Threads) {
-			return placeLife
+			return machineTTL
 		}
-		return loadLife
+		return loadTTL
 	})
 	threads := p.own.Threads
 	for _, node := range nodes {
@@ -149,7 +150,7 @@ func (p *peers) sent(node schema.NodeID) {
 func (p *peers) suspect(node schema.NodeID) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.suspects[node] = time.Now().Add(suspicion)
+	p.suspects[node] = time.Now().Add(avoidFor)
 }
 
 // suspected returns the nodes that failed a moment ago.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"log/slog"
 	"regexp"
 	"slices"
@@ -13,10 +12,12 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"hyades/internal/base/batch"
+	"hyades/internal/base/lists"
 	"hyades/internal/base/quote"
 	"hyades/internal/base/schema"
+	"hyades/internal/exec/cache"
+	"hyades/internal/exec/exchange"
 	"hyades/internal/query/bind"
-	"hyades/internal/query/parse"
 	"hyades/internal/query/plan"
 	"hyades/internal/storage/duckdb"
 )
@@ -30,32 +31,29 @@ const (
 	treeExpansion = 12
 )
 
-// planner binds queries on an engine of its own that has no rows, because an
+// planner exports and splits queries on an engine of its own that has no rows, because an
 // engine would build the statistics of this node's rows into a plan for all nodes.
 type planner struct {
 	engine    *duckdb.Engine
 	functions plan.Functions
 	log       *slog.Logger
 	metrics   *metrics
-	// desks holds the idle connections. Its capacity bounds the planning at once.
-	desks chan *desk
-	bound *lru[*plan.Query]
-	split *lru[*typedPlan]
+	// conns holds the idle connections. Its capacity bounds the planning at once.
+	conns    chan *plannerConn
+	exported *cache.LRU[*plan.Query]
+	split    *cache.LRU[*typedPlan]
 }
 
-// desk is a connection with temporary tables, whose definitions no other query can change.
-type desk struct {
+// plannerConn is a connection with temporary tables, whose definitions no other query can change.
+type plannerConn struct {
 	conn     *duckdb.Conn // nil until first used
 	declared map[schema.RelationID]string
 }
 
-// column is a column of moved rows. Arrow does not keep every engine type apart, so they are cast back.
-type column struct{ Name, Type string }
-
 // typedPlan is a plan with the columns that each fragment delivers.
 type typedPlan struct {
 	*plan.Plan
-	columns map[*plan.Fragment][]column
+	columns map[*plan.Fragment]exchange.Columns
 }
 
 func newPlanner(cfg Config, m *metrics) (*planner, error) {
@@ -68,13 +66,13 @@ func newPlanner(cfg Config, m *metrics) (*planner, error) {
 	}
 	capacity := min(cfg.Memory/64, maxPlanCache/2)
 	p := &planner{
-		engine: e, log: cfg.Log, metrics: m, desks: make(chan *desk, cfg.Threads+1),
-		bound: newLRU[*plan.Query](capacity), split: newLRU[*typedPlan](capacity),
+		engine: e, log: cfg.Log, metrics: m, conns: make(chan *plannerConn, cfg.Threads+1),
+		exported: cache.NewLRU[*plan.Query](capacity), split: cache.NewLRU[*typedPlan](capacity),
 	}
-	for range cap(p.desks) {
-		p.desks <- &desk{}
+	for range cap(p.conns) {
+		p.conns <- &plannerConn{}
 	}
-	err = p.at(context.Background(), nil, "UTC", func(conn *duckdb.Conn) error {
+	err = p.withTables(context.Background(), nil, "UTC", func(conn *duckdb.Conn) error {
 		rows, err := texts(context.Background(), conn, plan.FunctionsSQL)
 		for _, row := range rows {
 			p.functions.Add(row[0], row[1])
@@ -89,56 +87,56 @@ func newPlanner(cfg Config, m *metrics) (*planner, error) {
 }
 
 func (p *planner) close() {
-	for range cap(p.desks) {
-		(<-p.desks).clear()
+	for range cap(p.conns) {
+		(<-p.conns).discard()
 	}
-	close(p.desks)
+	close(p.conns)
 	p.engine.Close()
 }
 
-func (d *desk) clear() {
-	if d.conn != nil {
-		d.conn.Discard()
-		d.conn.Close()
+func (c *plannerConn) discard() {
+	if c.conn != nil {
+		c.conn.Discard()
+		c.conn.Close()
 	}
-	*d = desk{}
+	*c = plannerConn{}
 }
 
-// at runs work on a connection that has the tables, empty and named after their holes.
-func (p *planner) at(ctx context.Context, tables []*schema.Table, timeZone string, work func(*duckdb.Conn) error) (err error) {
-	var d *desk
+// withTables runs work on a connection that has the tables, empty and named after their placeholders.
+func (p *planner) withTables(ctx context.Context, tables []*schema.Table, timeZone string, work func(*duckdb.Conn) error) (err error) {
+	var c *plannerConn
 	select {
-	case d = <-p.desks:
+	case c = <-p.conns:
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
-	if d == nil {
+	if c == nil {
 		return errClosing
 	}
-	defer func() { p.desks <- d }()
-	if len(d.declared) > maxDeclared {
-		d.clear()
+	defer func() { p.conns <- c }()
+	if len(c.declared) > maxDeclared {
+		c.discard()
 	}
-	if d.conn == nil {
-		d.conn, err = p.engine.Conn()
+	if c.conn == nil {
+		c.conn, err = p.engine.Conn()
 		if err != nil {
 			return err
 		}
-		d.declared = map[schema.RelationID]string{}
+		c.declared = map[schema.RelationID]string{}
 	}
 	for _, t := range tables {
-		if ddl := declare(storedColumns(t)); d.declared[t.ID] != ddl {
-			delete(d.declared, t.ID)
-			if _, err := d.conn.Exec(ctx, "CREATE OR REPLACE TEMP TABLE "+quote.Ident(t.ID.Hole())+ddl); err != nil {
+		if ddl := storedColumns(t).Declaration(); c.declared[t.ID] != ddl {
+			delete(c.declared, t.ID)
+			if _, err := c.conn.Exec(ctx, "CREATE OR REPLACE TEMP TABLE "+quote.Ident(t.ID.Hole())+ddl); err != nil {
 				return err
 			}
-			d.declared[t.ID] = ddl
+			c.declared[t.ID] = ddl
 		}
 	}
-	if err := d.conn.SetTimeZone(ctx, timeZone); err != nil {
+	if err := c.conn.SetTimeZone(ctx, timeZone); err != nil {
 		return err
 	}
-	return work(d.conn)
+	return work(c.conn)
 }
 
 // texts returns the leading text columns of a small query.
@@ -157,35 +155,36 @@ func texts(ctx context.Context, conn *duckdb.Conn, query string) ([][]string, er
 	return rows, err
 }
 
-func planKey(req Request) cacheKey {
+func planKey(req Request) cache.Key {
 	tables, _ := json.Marshal(req.Tables) // plain data
-	return keyOf(req.SQL.Encode(), req.TimeZone, string(tables))
+	return cache.KeyOf(req.SQL.Encode(), req.TimeZone, string(tables))
 }
 
-// bind has the engine resolve and decorrelate a query, and reads the outcome.
-func (p *planner) bind(ctx context.Context, req Request, key cacheKey) (*plan.Query, error) {
-	q, found := p.bound.get(key)
+// export has the engine resolve and decorrelate a query, and reads the outcome.
+func (p *planner) export(ctx context.Context, req Request, key cache.Key) (*plan.Query, error) {
+	q, found := p.exported.Get(key)
 	p.metrics.lookedUp("plan", found)
 	if found {
 		return q, nil
 	}
 	size := req.SQL.Len()
-	err := p.at(ctx, req.Tables, req.TimeZone, func(conn *duckdb.Conn) error {
+	err := p.withTables(ctx, req.Tables, req.TimeZone, func(conn *duckdb.Conn) error {
 		text := req.SQL.Fill(quote.Ident)
 		rows, err := texts(ctx, conn, "EXPLAIN (SQL) "+text)
 		if err == nil {
-			q, size = plan.Read(parse.Template(req.SQL.Encode()), req.Tables, rows[0][1], p.functions), size+len(rows[0][1])*treeExpansion
+			q = plan.Read(req.statement(), rows[0][1], p.functions)
+			size += len(rows[0][1]) * treeExpansion
 			return nil
 		}
 		p.log.Debug("the engine did not export a plan", "error", duckdb.Explain(err))
-		q = plan.Glance(parse.Template(req.SQL.Encode()), req.Tables, "a construct that the engine cannot export")
+		q = plan.Unexported(req.statement(), &plan.Unsupported{Shape: "a construct that the engine cannot export"})
 		_, err = texts(ctx, conn, "DESCRIBE "+text) // no rows need move for a query that is simply wrong
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	p.bound.put(key, q, int64(size)+entryOverhead)
+	p.exported.Put(key, q, int64(size)+cache.EntryOverhead)
 	return q, nil
 }
 
@@ -198,9 +197,9 @@ var errLossy = errors.New("a value of a type that cannot move between nodes")
 // SQL. A plan that fails the check gives way to gathering.
 func (p *planner) typed(ctx context.Context, req Request, q *plan.Query, env plan.Env) (*typedPlan, error) {
 	t := &typedPlan{Plan: q.Split(env)}
-	return t, p.at(ctx, req.Tables, req.TimeZone, func(conn *duckdb.Conn) error {
+	return t, p.withTables(ctx, req.Tables, req.TimeZone, func(conn *duckdb.Conn) error {
 		err := t.describe(ctx, conn)
-		if err == nil || t.Fallback != "" || ctx.Err() != nil {
+		if err == nil || t.Fallback != nil || ctx.Err() != nil {
 			return err
 		}
 		reason := errLossy.Error()
@@ -208,20 +207,20 @@ func (p *planner) typed(ctx context.Context, req Request, q *plan.Query, env pla
 			reason = "fragments that the engine refused"
 			p.log.Warn("a query gathers its tables, because the engine refused its fragments", "error", duckdb.Explain(err))
 		}
-		t.Plan = q.Gathering(env, reason)
+		t.Plan = q.Gathering(env, &plan.Unsupported{Shape: reason})
 		return t.describe(ctx, conn)
 	})
 }
 
 func (t *typedPlan) describe(ctx context.Context, conn *duckdb.Conn) error {
-	t.columns = map[*plan.Fragment][]column{}
+	t.columns = map[*plan.Fragment]exchange.Columns{}
 	inputs := map[string]string{}
 	for _, f := range t.Fragments {
-		rows, err := texts(ctx, conn, "DESCRIBE "+f.SQL.Fill(func(hole string) string {
-			if input, ok := inputs[hole]; ok {
+		rows, err := texts(ctx, conn, "DESCRIBE "+f.SQL.Fill(func(name string) string {
+			if input, ok := inputs[name]; ok {
 				return input
 			}
-			return quote.Ident(hole)
+			return quote.Ident(name)
 		}))
 		if err != nil {
 			return err
@@ -230,43 +229,26 @@ func (t *typedPlan) describe(ctx context.Context, conn *duckdb.Conn) error {
 			if f.Move != plan.Result && lossy.MatchString(row[1]) {
 				return errLossy
 			}
-			t.columns[f] = append(t.columns[f], column{row[0], row[1]})
+			t.columns[f] = append(t.columns[f], exchange.Column{Name: row[0], Type: row[1]})
 		}
-		inputs[f.Hole()] = noRows(t.columns[f])
+		inputs[f.Placeholder()] = t.columns[f].NoRows()
 	}
 	return nil
 }
 
 func (t *typedPlan) size() int64 {
-	n := entryOverhead
+	n := cache.EntryOverhead
 	for _, f := range t.Fragments {
-		n += len(f.SQL) + entryOverhead*(2+len(t.columns[f])/4)
+		n += f.SQL.Len() + cache.EntryOverhead*(2+len(t.columns[f])/4)
 	}
 	return int64(n)
 }
 
-func storedColumns(t *schema.Table) []column {
-	var cols []column
-	for _, c := range plan.StoredColumns(t) {
-		cols = append(cols, column{c.Name, c.Type})
-	}
-	return cols
+// output describes the rows that a fragment delivers.
+func (t *typedPlan) output(f *plan.Fragment) exchange.Input {
+	return exchange.Input{Placeholder: f.Placeholder(), Columns: t.columns[f]}
 }
 
-// eachColumn joins one piece of SQL for each column.
-func eachColumn(cols []column, piece func(i int, c column) string) string {
-	pieces := make([]string, len(cols))
-	for i, c := range cols {
-		pieces[i] = piece(i, c)
-	}
-	return strings.Join(pieces, ", ")
-}
-
-func declare(cols []column) string {
-	return " (" + eachColumn(cols, func(_ int, c column) string { return c.Name + " " + c.Type }) + ")"
-}
-
-// noRows returns a FROM item with the columns and no rows.
-func noRows(cols []column) string {
-	return "(SELECT " + eachColumn(cols, func(_ int, c column) string { return fmt.Sprintf("CAST(NULL AS %s) AS %s", c.Type, c.Name) }) + " LIMIT 0)"
+func storedColumns(t *schema.Table) exchange.Columns {
+	return lists.Map(plan.StoredColumns(t), func(c plan.StoredColumn) exchange.Column { return exchange.Column{Name: c.Name, Type: c.Type} })
 }

@@ -4,138 +4,123 @@ import (
 	"context"
 	"errors"
 
-	"github.com/apache/arrow-go/v18/arrow"
-	"golang.org/x/sync/errgroup"
-
 	"hyades/internal/base/batch"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/cluster/rpc"
+	"hyades/internal/exec/exchange"
 	"hyades/internal/query/plan"
 	"hyades/internal/storage/duckdb"
 )
 
-var produceCall = rpc.Call[order, receipt]("exec.produce")
+// These calls are the steps of an exchange, which package exchange describes.
+var (
+	holdCall    = rpc.Fetch[exchange.RunID]("exec.hold")
+	produceCall = rpc.Call[produceRequest, produceReply]("exec.produce")
+	deliverCall = rpc.Send[deliverRequest, struct{}]("exec.deliver")
+)
 
-// order asks a node to run a fragment and send its rows on.
-type order struct {
+// produceRequest asks a node to run a fragment and send its rows on.
+type produceRequest struct {
 	Task    task
-	Output  parcel
+	Output  exchange.Input
 	Move    plan.Move
 	Targets []schema.NodeID
-	Routing routing
+	Routing exchange.Routing
 	// Engine is the version that planned the fragment. Its hash and its aggregates' states are that version's own.
 	Engine string
 }
 
-// receipt says what a node did for an order.
-type receipt struct {
+// produceReply says what a node did for a produceRequest.
+type produceReply struct {
 	// Rows counts those produced, and Moved the bytes that left the node.
 	Rows, Moved int64
 	// Unreachable is a target that failed.
 	Unreachable schema.NodeID `json:",omitempty"`
 }
 
-func (x *Executor) produce(ctx context.Context, o order) (receipt, error) {
-	if o.Engine != duckdb.Version() {
-		return receipt{}, sqlerr.New(sqlerr.Unavailable, "a node runs another version of the engine")
+// deliverRequest says which receive buffer the rows that follow it are for.
+type deliverRequest struct {
+	Run exchange.RunID
+	exchange.Input
+}
+
+// hold keeps a run open for as long as its call lasts, which ends with the query or with the caller's life.
+func (x *Executor) hold(ctx context.Context, id exchange.RunID) (batch.Reader, error) {
+	ctx, leave, err := x.enter(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return batch.OnClose(x.receiver.Hold(ctx, id), leave), nil
+}
+
+// produce runs a fragment that is not a plan's last.
+func (x *Executor) produce(ctx context.Context, req produceRequest) (produceReply, error) {
+	if req.Engine != duckdb.Version() {
+		return produceReply{}, sqlerr.New(sqlerr.Unavailable, "a node runs another version of the engine")
 	}
 	var undo cleanup
 	defer undo.run()
-	ctx, r, _, err := x.start(ctx, o.Task, &undo)
+	ctx, t, err := x.start(ctx, req.Task, &undo)
 	if err != nil {
-		return receipt{}, err
+		return produceReply{}, err
 	}
-	if o.Move == plan.Keep {
-		done, err := x.keep(ctx, o, r)
-		x.Replica.Suspect(o.Task.Scans, err)
-		return done, err
+	if req.Move == plan.Materialize {
+		reply, err := x.materialize(ctx, req, t)
+		x.Replica.Suspect(req.Task.Scans, err)
+		return reply, err
 	}
-	done, err := x.send(ctx, o, r)
-	x.Replica.Suspect(o.Task.Scans, err)
-	x.metrics.moved.Add(float64(done.Moved))
+	reply, err := x.send(ctx, req, t)
+	x.Replica.Suspect(req.Task.Scans, err)
+	x.metrics.moved.Add(float64(reply.Moved))
 	if failure, ok := errors.AsType[*nodeFailure](err); ok {
-		return receipt{Unreachable: failure.node}, nil
+		return produceReply{Unreachable: failure.node}, nil
 	}
-	return done, x.explained(err)
+	return reply, x.logEngineError(err)
 }
 
-// keep stores a fragment's rows where they are computed.
-func (x *Executor) keep(ctx context.Context, o order, r ready) (receipt, error) {
-	room, err := x.mailroom(o.Task.Run)
+// materialize stores a fragment's rows where they are computed.
+func (x *Executor) materialize(ctx context.Context, req produceRequest, t *admittedTask) (produceReply, error) {
+	run, err := x.receiver.Find(req.Task.Run)
 	if err != nil {
-		return receipt{}, err
+		return produceReply{}, err
 	}
-	defer room.release()
-	in := room.inbox(o.Output)
-	_, err = in.createBy(func() (batch.Reader, error) { return x.runReady(ctx, r, in.table) })
-	return receipt{Rows: in.createdRows}, x.explained(err)
+	defer run.Release()
+	rows, err := run.Buffer(req.Output).Materialize(func(table string) (batch.Reader, error) { return x.execute(ctx, t, table) })
+	return produceReply{Rows: rows}, x.logEngineError(err)
 }
 
-// send streams a task's rows to the targets, at the pace of the slowest.
-func (x *Executor) send(ctx context.Context, o order, r ready) (receipt, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	group, ctx := errgroup.WithContext(ctx)
-	rows, err := x.runReady(ctx, r, "")
-	if err != nil {
-		return receipt{}, err
+// send streams a fragment's rows to its targets.
+func (x *Executor) send(ctx context.Context, req produceRequest, t *admittedTask) (produceReply, error) {
+	sender := exchange.Sender{Targets: len(req.Targets), Routing: req.Routing}
+	sender.Deliver = func(ctx context.Context, target int, rows batch.Reader) error {
+		_, err := deliverCall.Do(ctx, x.Mesh, req.Targets[target], deliverRequest{req.Task.Run, req.Output}, rows)
+		if ctx.Err() != nil {
+			return context.Cause(ctx) // not the target's doing
+		}
+		return blame(req.Targets[target], err)
 	}
-	fields := rows.Schema().Fields()
-	sent := arrow.NewSchema(fields[:len(fields)-o.Routing.Keys], nil)
-	pipes := make([]chan arrow.RecordBatch, len(o.Targets))
-	for i, target := range o.Targets {
-		pipes[i] = make(chan arrow.RecordBatch)
-		pipe := &piped{schema: sent, batches: pipes[i], done: ctx.Done(), cause: func() error { return context.Cause(ctx) }}
-		group.Go(func() error {
-			_, err := deliverCall.Do(ctx, x.Mesh, target, delivery{o.Task.Run, o.Output}, pipe)
-			if ctx.Err() != nil {
-				return context.Cause(ctx) // not the target's doing
-			}
-			return blame(target, err)
-		})
+	sent, err := sender.Send(ctx, func(ctx context.Context) (batch.Reader, error) { return x.execute(ctx, t, "") })
+	reply := produceReply{Rows: sent.Rows}
+	for target, node := range req.Targets {
+		if node != x.Self {
+			reply.Moved += sent.Bytes[target]
+		}
 	}
+	return reply, err
+}
 
-	var done receipt
-	emit := func(target int, rec arrow.RecordBatch) error {
-		if o.Targets[target] != x.Self {
-			done.Moved += batch.Size(rec)
-		}
-		rec.Retain()
-		select {
-		case pipes[target] <- rec:
-			return nil
-		case <-ctx.Done():
-			rec.Release()
-			return context.Cause(ctx)
-		}
+// deliver stores one sender's rows.
+func (x *Executor) deliver(ctx context.Context, req deliverRequest, rows batch.Reader) (struct{}, error) {
+	ctx, leave, err := x.enter(ctx)
+	if err != nil {
+		return struct{}{}, err
 	}
-	group.Go(func() error {
-		shuffle := &shuffler{routing: o.Routing, schema: sent, targets: len(pipes), emit: emit}
-		defer shuffle.close()
-		err := batch.Each(rows, func(rec arrow.RecordBatch) error {
-			done.Rows += rec.NumRows()
-			if o.Move == plan.Shuffle {
-				return shuffle.add(ctx, rec)
-			}
-			for i := range pipes {
-				if err := emit(i, rec); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-		if err == nil {
-			err = shuffle.flush(ctx)
-		}
-		if err != nil {
-			return err
-		}
-		for _, pipe := range pipes {
-			close(pipe)
-		}
-		return nil
-	})
-	err = group.Wait()
-	return done, err
+	defer leave()
+	run, err := x.receiver.Find(req.Run)
+	if err != nil {
+		return struct{}{}, err
+	}
+	defer run.Release()
+	return struct{}{}, x.logEngineError(run.Buffer(req.Input).Fill(ctx, rows))
 }

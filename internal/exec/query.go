@@ -6,18 +6,21 @@ import (
 	"hyades/internal/base/batch"
 	"hyades/internal/base/schema"
 	"hyades/internal/cluster/catalog"
+	"hyades/internal/exec/cache"
 	"hyades/internal/query/plan"
 	"hyades/internal/replica"
 )
 
-// query is a request on the node that was asked, with what has been learnt of it.
+// query is a request on its coordinator, with what has been learnt of it.
 type query struct {
 	*Executor
 	Request
 	user User
-	// bound is read only if the query needs a plan.
-	key   cacheKey
-	bound *plan.Query
+	// analyzed is the fast-path analysis, once it has been needed.
+	analyzed *plan.Query
+	// exported is the engine's plan, and key its key in the cache, once they have been needed.
+	exported *plan.Query
+	key      cache.Key
 	// wanted has the zones that pruning left. A table without a set may need any.
 	wanted map[schema.RelationID]zoneSet
 	// found has the rows that an index says are the only ones wanted of a table.
@@ -36,10 +39,10 @@ func (q *query) nodeName(id schema.NodeID) string {
 }
 
 func (q *query) run(ctx context.Context) (rows batch.Reader, err error) {
-	err = q.persist(ctx, func(a *attempts) error {
+	err = q.retry(ctx, func(a *attempts) error {
 		r, err := q.with(q.Request).route(ctx, a)
 		if err == nil {
-			rows, err = r.query.follow(ctx, r)
+			rows, err = r.query.attempt(ctx, r)
 		}
 		return err
 	})
@@ -105,23 +108,32 @@ func (q *query) needs(a *attempts) []plan.Need {
 					holders = append(holders, node)
 				}
 			}
-			need.Zones, need.Holders = append(need.Zones, entry.Zone), append(need.Holders, holders)
+			need.Zones = append(need.Zones, entry.Zone)
+			need.Holders = append(need.Holders, holders)
 		}
 		needs = append(needs, need)
 	}
 	return needs
 }
 
-// bind reads the query's plan and prunes its zones, once.
-func (q *query) bind(ctx context.Context) (err error) {
-	if q.bound != nil {
+// analysis returns what the query's tree says of its tables, with no call to an engine.
+func (q *query) analysis() *plan.Query {
+	if q.analyzed == nil {
+		q.analyzed = plan.Analyze(q.statement())
+	}
+	return q.analyzed
+}
+
+// export reads the engine's plan for the query and prunes its zones, once.
+func (q *query) export(ctx context.Context) (err error) {
+	if q.exported != nil {
 		return nil
 	}
 	q.key = planKey(q.Request)
-	q.bound, err = q.planner.bind(ctx, q.Request, q.key)
+	q.exported, err = q.planner.export(ctx, q.Request, q.key)
 	if err != nil {
-		return q.explained(err)
+		return q.logEngineError(err)
 	}
-	q.prune(ctx, q.bound)
+	q.prune(ctx, q.exported)
 	return nil
 }

@@ -8,15 +8,16 @@ import (
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/cluster/catalog"
+	"hyades/internal/exec/admission"
 	"hyades/internal/query/bind"
 	"hyades/internal/query/parse"
 )
 
 const (
-	// patience is how long a query waits for a dead copy of a zone to come back.
+	// deadCopyTimeout is how long a query waits for a dead copy of a zone to come back.
 	// For one that is alive but catching up, it waits as for a quorum.
-	patience = 3 * time.Second
-	pause    = 100 * time.Millisecond
+	deadCopyTimeout = 3 * time.Second
+	retryPause      = 100 * time.Millisecond
 )
 
 // nodeFailure is an error that another copy might not give.
@@ -28,6 +29,7 @@ type nodeFailure struct {
 func (f *nodeFailure) Error() string { return f.err.Error() }
 func (f *nodeFailure) Unwrap() error { return f.err }
 
+// blame marks an error as a node's failure, if it is of a kind that another copy might not give.
 func blame(node schema.NodeID, err error) error {
 	if sqlerr.Is(err, sqlerr.Unavailable, sqlerr.SnapshotTooOld, sqlerr.IOError, sqlerr.DataCorrupted) {
 		return &nodeFailure{node, err}
@@ -35,20 +37,20 @@ func blame(node schema.NodeID, err error) error {
 	return err
 }
 
-// attempts is what the tries at a piece of work have learnt.
+// attempts is what the tries at a stage of work have learnt.
 type attempts struct {
 	// avoid holds the nodes that are used only if a zone has no other.
 	avoid map[schema.NodeID]bool
-	// alone is set once a try has run out of memory.
-	alone bool
+	// exclusive is set once a try has run out of memory.
+	exclusive bool
 	// demoted is set once a try has turned out heavy.
 	demoted bool
-	// once is set if the work has effects, so that a try which is short of room cannot give way to another.
-	once bool
+	// hasEffects is set if the work must not run twice, so that a try which is short of room cannot give way to another.
+	hasEffects bool
 }
 
 func (q *query) firstAttempt() *attempts {
-	a := &attempts{avoid: q.peers.suspected(), once: !bind.Repeatable(parse.Template(q.SQL.Encode()))}
+	a := &attempts{avoid: q.peers.suspected(), hasEffects: !bind.Repeatable(parse.Template(q.SQL.Encode()))}
 	for _, node := range q.Snapshot.Nodes() {
 		if node.Stale && node.ID != q.Self {
 			a.avoid[node.ID] = true
@@ -62,9 +64,9 @@ type noCopy struct{ error }
 
 func (e noCopy) Unwrap() error { return e.error }
 
-// persist calls try until it succeeds, or fails in a way that no other node
+// retry calls try until it succeeds, or fails in a way that no other node
 // would mend. Every try reads the same snapshot, and none has handed a row on.
-func (q *query) persist(ctx context.Context, try func(*attempts) error) error {
+func (q *query) retry(ctx context.Context, try func(*attempts) error) error {
 	a := q.firstAttempt()
 	var since time.Time
 	var last *nodeFailure
@@ -80,10 +82,10 @@ func (q *query) persist(ctx context.Context, try func(*attempts) error) error {
 			return context.Cause(ctx)
 		case q.ctx.Err() != nil:
 			return errClosing
-		case sqlerr.Is(err, sqlerr.OutOfMemory) && !a.alone && !a.once:
-			a.alone = true
+		case sqlerr.Is(err, sqlerr.OutOfMemory) && !a.exclusive && !a.hasEffects:
+			a.exclusive = true
 			continue
-		case sqlerr.Is(err, errDemoted.Code) && !a.demoted:
+		case sqlerr.Is(err, admission.ErrDemoted.Code) && !a.demoted:
 			q.metrics.demotions.Inc()
 			a.demoted = true
 			continue
@@ -102,20 +104,37 @@ func (q *query) persist(ctx context.Context, try func(*attempts) error) error {
 			return err
 		}
 
-		// The nodes that were avoided are the only ones left.
-		if since.IsZero() {
+		// The nodes that were avoided are the only ones left. The first time, they are tried at once.
+		switch {
+		case since.IsZero():
 			since = time.Now()
-		} else if waited := time.Since(since); waited > catalog.Patience || waited > patience && (last == nil || !q.Catalog.Latest().Alive(last.node)) {
-			if last != nil && sqlerr.Is(last, sqlerr.SnapshotTooOld) {
-				return last.err
+		case q.timedOut(time.Since(since), last):
+			return q.finalError(err, last)
+		default:
+			if err := catalog.Sleep(ctx, retryPause); err != nil {
+				return err
 			}
-			if isMissing && last != nil {
-				return sqlerr.From(err).WithDetail("Node %s failed: %s.", q.nodeName(last.node), last.err)
-			}
-			return err
-		} else if err := catalog.Sleep(ctx, pause); err != nil {
-			return err
 		}
 		clear(a.avoid)
 	}
+}
+
+// timedOut reports whether a query has waited long enough for a copy. last is its last failure of a node, or nil.
+func (q *query) timedOut(waited time.Duration, last *nodeFailure) bool {
+	catchingUp := last != nil && q.Catalog.Latest().Alive(last.node)
+	return waited > catalog.Patience || waited > deadCopyTimeout && !catchingUp
+}
+
+// finalError is what the client is told when a query's last attempt gave err.
+func (q *query) finalError(err error, last *nodeFailure) error {
+	if last == nil {
+		return err
+	}
+	if sqlerr.Is(last, sqlerr.SnapshotTooOld) {
+		return last.err
+	}
+	if _, isMissing := errors.AsType[noCopy](err); isMissing {
+		return sqlerr.From(err).WithDetail("Node %s failed: %s.", q.nodeName(last.node), last.err)
+	}
+	return err
 }

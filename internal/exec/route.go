@@ -8,12 +8,17 @@ import (
 	"slices"
 
 	"hyades/internal/base/schema"
-	"hyades/internal/query/parse"
+	"hyades/internal/exec/admission"
+	"hyades/internal/exec/cache"
 	"hyades/internal/query/plan"
 )
 
-// shareRows is the size from which a scan is worth sharing with idle copies.
-const shareRows = 1 << 20
+const (
+	// lightRows is the most that the tables of a light query have together.
+	lightRows = 100_000
+	// shareRows is the size from which a scan is worth sharing with idle copies.
+	shareRows = 1 << 20
+)
 
 // route is the decision of where one attempt runs.
 type route struct {
@@ -23,25 +28,25 @@ type route struct {
 	plan.Assignment
 	// plan is nil when the home node runs the query whole.
 	plan   *typedPlan
-	weight weight
-	// restartable is set if the attempt is one of persist's, has no effects, and has not been demoted.
+	weight admission.Weight
+	// restartable is set if the attempt is one of retry's, has no effects, and has not been demoted.
 	restartable bool
 }
 
 func (r *route) home() schema.NodeID { return r.Nodes[0] }
 
 func (q *query) wholeOn(node schema.NodeID, needs []plan.Need, a *attempts) *route {
-	r := &route{query: q, needs: needs, Assignment: plan.Assignment{Nodes: []schema.NodeID{node}}, restartable: !a.demoted && !a.once}
+	r := &route{query: q, needs: needs, Assignment: plan.Assignment{Nodes: []schema.NodeID{node}}, restartable: !a.demoted && !a.hasEffects}
 	var rows int64
 	for _, n := range needs {
 		if _, few := q.found[n.Table.ID]; !few {
 			rows += n.Rows
 		}
 	}
-	if a.alone {
-		r.weight = alone
+	if a.exclusive {
+		r.weight = admission.Exclusive
 	} else if rows > lightRows || a.demoted {
-		r.weight = heavy
+		r.weight = admission.Heavy
 	}
 	return r
 }
@@ -60,43 +65,56 @@ func (q *query) ableAlone(needs []plan.Need) []schema.NodeID {
 	return append(nodes, others...)
 }
 
-// route learns no more of the query than it takes to find a node that can run
-// it whole: nothing, or what a glance shows, or else its plan.
+// route decides where an attempt runs. It learns no more of the query than it takes to find
+// a node that can run it whole: nothing, or what its tree shows, or else the engine's plan.
 func (q *query) route(ctx context.Context, a *attempts) (*route, error) {
 	needs := q.needs(a)
 	able := q.ableAlone(needs)
-	survey := func() bool {
-		needs = q.needs(a)
-		able = q.ableAlone(needs)
-		return len(able) > 0
-	}
 	// Pruning may also bring here a query that only another node could run.
 	if len(able) == 0 || able[0] != q.Self && slices.Contains(plan.Holders(needs), q.Self) {
-		known := plan.Glance(parse.Template(q.SQL.Encode()), q.Tables, "")
-		for q.prune(ctx, known); !survey(); known = q.bound {
-			if r := q.lookUp(ctx, a, known); r != nil {
-				return r, nil
-			}
-			if survey() || q.bound != nil {
-				break
-			}
-			if err := q.bind(ctx); err != nil {
-				return nil, err
-			}
+		byIndex, err := q.narrowToOneNode(ctx, a)
+		if byIndex != nil || err != nil {
+			return byIndex, err
 		}
+		needs = q.needs(a)
+		able = q.ableAlone(needs)
 	}
 	if len(able) == 0 {
-		return q.spread(ctx, a, needs)
+		return q.distribute(ctx, a, needs)
 	}
 	r := q.wholeOn(able[0], needs, a)
-	if r.weight != heavy || len(able) == 1 || able[0] != q.Self || q.readsLocal() {
+	if r.weight != admission.Heavy || len(able) == 1 || able[0] != q.Self || q.readsLocal() {
 		return r, nil
 	}
 	return q.balance(ctx, r, able[1:])
 }
 
-// spread plans a query that no node can run whole.
-func (q *query) spread(ctx context.Context, a *attempts, needs []plan.Need) (*route, error) {
+// narrowToOneNode prunes the query's zones and probes its indexes until one node has all that is
+// left, or nothing more is to be learnt. It returns a route only if a covering index gives one.
+func (q *query) narrowToOneNode(ctx context.Context, a *attempts) (*route, error) {
+	fits := func() bool { return len(q.ableAlone(q.needs(a))) > 0 }
+	known := q.analysis()
+	q.prune(ctx, known)
+	for !fits() {
+		if r := q.lookUp(ctx, a, known); r != nil {
+			return r, nil
+		}
+		if fits() || q.exported != nil {
+			break
+		}
+		if err := q.export(ctx); err != nil {
+			return nil, err
+		}
+		known = q.exported
+	}
+	return nil, nil
+}
+
+// distribute plans a query that no node can run whole.
+func (q *query) distribute(ctx context.Context, a *attempts, needs []plan.Need) (*route, error) {
+	if err := q.export(ctx); err != nil { // done already, unless a node has died this moment
+		return nil, err
+	}
 	if err := plan.Missing(needs); err != nil {
 		return nil, noCopy{err}
 	}
@@ -112,7 +130,7 @@ func (q *query) spread(ctx context.Context, a *attempts, needs []plan.Need) (*ro
 // balance decides for a heavy query that this node and others could each run
 // whole. It stays here unless idle copies can share it, or this node is the busier.
 func (q *query) balance(ctx context.Context, here *route, others []schema.NodeID) (*route, error) {
-	load := q.gate.load()
+	load := q.admission.Load()
 	large := slices.ContainsFunc(here.needs, func(n plan.Need) bool { return n.Rows >= shareRows })
 	if load == 0 && !large {
 		return here, nil
@@ -147,12 +165,12 @@ func (q *query) balance(ctx context.Context, here *route, others []schema.NodeID
 
 // worthSharing reports whether a plan reads many rows and moves few.
 func worthSharing(r *route) bool {
-	if r.plan.Fallback != "" || len(r.Nodes) < 2 || r.plan.Scanned < shareRows/16 {
+	if r.plan.Fallback != nil || len(r.Nodes) < 2 || r.plan.Scanned < shareRows/16 {
 		return false
 	}
 	moved := 0.0
 	for _, f := range r.plan.Fragments {
-		if f.Move != plan.Result && f.Move != plan.Keep {
+		if f.Move != plan.Result && f.Move != plan.Materialize {
 			moved += f.Rows
 		}
 	}
@@ -161,7 +179,7 @@ func worthSharing(r *route) bool {
 
 // divide plans a query that could run whole, with its largest table and those placed like it shared out.
 func (q *query) divide(ctx context.Context, whole *route, among func(schema.NodeID) bool) (*route, error) {
-	if err := q.bind(ctx); err != nil {
+	if err := q.export(ctx); err != nil {
 		return nil, err
 	}
 	largest := slices.MaxFunc(whole.needs, func(a, b plan.Need) int { return int(a.Rows - b.Rows) }).Table
@@ -184,16 +202,16 @@ func (q *query) split(ctx context.Context, r *route) (_ *route, err error) {
 	env := plan.Env{Nodes: len(r.Nodes), Tables: map[schema.RelationID]plan.Source{}}
 	shape := fmt.Append(nil, env.Nodes)
 	for _, t := range q.Tables {
-		source := plan.Source{Spot: r.Spots[t.ID], Rows: q.rows(t)}
+		source := plan.Source{Distribution: r.Distributions[t.ID], Rows: q.rows(t)}
 		if q.Local[t.ID] != nil {
-			source = plan.Source{Spot: plan.Home, Rows: localRows}
+			source = plan.Source{Distribution: plan.Singleton, Rows: localRows}
 		}
 		env.Tables[t.ID] = source
-		shape = fmt.Append(shape, " ", source.Spot, magnitude(source.Rows))
+		shape = fmt.Append(shape, " ", source.Distribution, magnitude(source.Rows))
 	}
-	key := keyOf(string(q.key[:]), string(shape))
+	key := cache.KeyOf(string(q.key[:]), string(shape))
 	var found bool
-	r.plan, found = q.planner.split.get(key)
+	r.plan, found = q.planner.split.Get(key)
 	if found {
 		return r, nil
 	}
@@ -202,11 +220,11 @@ func (q *query) split(ctx context.Context, r *route) (_ *route, err error) {
 		source.Distinct = q.distinctValues(ctx, r, n)
 		env.Tables[n.Table.ID] = source
 	}
-	r.plan, err = q.planner.typed(ctx, q.Request, q.bound, env)
+	r.plan, err = q.planner.typed(ctx, q.Request, q.exported, env)
 	if err != nil {
-		return nil, q.explained(err)
+		return nil, q.logEngineError(err)
 	}
-	q.planner.split.put(key, r.plan, r.plan.size())
+	q.planner.split.Put(key, r.plan, r.plan.size())
 	return r, nil
 }
 

@@ -11,8 +11,10 @@ import (
 	"hyades/internal/base/batch"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
-	"hyades/internal/query/parse"
+	"hyades/internal/exec/admission"
+	"hyades/internal/exec/exchange"
 	"hyades/internal/query/plan"
+	"hyades/internal/query/sqltext"
 	"hyades/internal/replica"
 	"hyades/internal/storage/duckdb"
 )
@@ -22,39 +24,61 @@ import (
 const heldBack = 4 << 20
 
 // task returns what a node runs for some SQL over the given tables.
-func (q *query) task(r *route, node schema.NodeID, text parse.Template, tables []*schema.Table) task {
-	t := task{SQL: text, TimeZone: q.TimeZone, Weight: r.weight, User: q.user, Restartable: r.restartable, Only: map[schema.RelationID]string{}}
+func (q *query) task(r *route, node schema.NodeID, text sqltext.Text, tables []*schema.Table) task {
+	t := task{SQL: text, TimeZone: q.TimeZone, Weight: r.weight, User: q.user, Restartable: r.restartable}
 	for _, table := range tables {
-		if found, ok := q.found[table.ID]; ok {
-			t.Only[table.ID] = found.condition
-		}
 		i := slices.IndexFunc(r.needs, func(n plan.Need) bool { return n.Table.ID == table.ID })
-		if i >= 0 && r.needs[i].Rows > lightRows {
+		if i < 0 {
+			t.Inputs = append(t.Inputs, localInput(table))
+			continue
+		}
+		if r.needs[i].Rows > lightRows {
 			t.Large = append(t.Large, table.ID)
 		}
-		if i < 0 {
-			t.Inputs = append(t.Inputs, localParcel(table))
-		} else if zones := r.Zones(r.needs[i], node); len(zones) == 0 {
-			t.Empty = append(t.Empty, table)
-		} else {
-			if len(zones) == table.Layout.Zones {
-				zones = nil // all, with no filter
+		if found, ok := q.found[table.ID]; ok {
+			if t.Only == nil {
+				t.Only = map[schema.RelationID]string{}
 			}
-			t.Scans = append(t.Scans, replica.Scan{Table: table, Head: q.Snapshot.Head(table.Generation).Revision, BornAfter: q.BornAfter, Zones: zones, Overlay: q.Overlays[table.Generation], Dated: q.Snapshot.Dated})
+			t.Only[table.ID] = found.condition
+		}
+		if zones := r.Zones(r.needs[i], node); len(zones) > 0 {
+			t.Scans = append(t.Scans, q.scan(table, zones))
+		} else {
+			t.Empty = append(t.Empty, table)
 		}
 	}
 	return t
 }
 
-func localParcel(t *schema.Table) parcel {
-	return parcel{t.ID.Hole(), storedColumns(t)[:len(t.Columns)]}
+func (q *query) scan(t *schema.Table, zones []schema.Zone) replica.Scan {
+	if len(zones) == t.Layout.Zones {
+		zones = nil // all, with no filter
+	}
+	return replica.Scan{
+		Table: t, Zones: zones, Head: q.Snapshot.Head(t.Generation).Revision, BornAfter: q.BornAfter,
+		Overlay: q.Overlays[t.Generation], Dated: q.Snapshot.Dated,
+	}
 }
 
-func (q *query) fragmentTask(r *route, id runID, node schema.NodeID, f *plan.Fragment) task {
+// wholeTask is the task of a query that one node runs whole.
+func (q *query) wholeTask(r *route) task {
+	t := q.task(r, r.home(), q.SQL, q.Tables)
+	if t.Weight == admission.Heavy && t.Restartable && len(t.Large) > 0 {
+		t.Lookup = !slices.ContainsFunc(t.Large, func(id schema.RelationID) bool { return !q.analysis().Filtered(id) })
+	}
+	return t
+}
+
+// localInput describes the rows of a table that exists only on the coordinator.
+func localInput(t *schema.Table) exchange.Input {
+	return exchange.Input{Placeholder: t.ID.Hole(), Columns: storedColumns(t)[:len(t.Columns)]}
+}
+
+func (q *query) fragmentTask(r *route, id exchange.RunID, node schema.NodeID, f *plan.Fragment) task {
 	t := q.task(r, node, f.SQL, f.Tables)
 	t.Run = id
 	for _, in := range f.Inputs {
-		t.Inputs = append(t.Inputs, parcel{in.Hole(), r.plan.columns[in]})
+		t.Inputs = append(t.Inputs, r.plan.output(in))
 	}
 	return t
 }
@@ -65,14 +89,14 @@ func (r *route) kind(self schema.NodeID) string {
 		return "local"
 	case r.plan == nil:
 		return "forwarded"
-	case r.plan.Fallback != "":
+	case r.plan.Fallback != nil:
 		return "gathered"
 	}
 	return "split"
 }
 
-// follow makes one attempt, up to the point where its rows can be handed on.
-func (q *query) follow(ctx context.Context, r *route) (batch.Reader, error) {
+// attempt follows a route, up to the point where its rows can be handed on.
+func (q *query) attempt(ctx context.Context, r *route) (batch.Reader, error) {
 	q.metrics.queries.WithLabelValues(r.kind(q.Self)).Inc()
 	q.trace.begin(r)
 	if r.streamsByZone() {
@@ -81,11 +105,11 @@ func (q *query) follow(ctx context.Context, r *route) (batch.Reader, error) {
 	var undo cleanup
 	var last task
 	if r.plan == nil {
-		last = q.task(r, r.home(), parse.Template(q.SQL.Encode()), q.Tables)
+		last = q.wholeTask(r)
 	}
 	if r.plan != nil || last.Inputs != nil {
-		last.Run = newRunID()
-		if err := q.openMailrooms(ctx, r, last.Run, &undo); err != nil {
+		last.Run = exchange.NewRunID()
+		if err := q.openRun(ctx, r, last.Run, &undo); err != nil {
 			return undo.with(nil, err)
 		}
 	}
@@ -111,11 +135,11 @@ func (q *query) follow(ctx context.Context, r *route) (batch.Reader, error) {
 			return q.scanByZone(ctx, divided)
 		}
 	}
-	return undo.with(&lastChance{rows}, nil)
+	return undo.with(&unretryable{rows}, nil)
 }
 
-// openMailrooms opens one on each node that will be sent rows, and fills this node's with the system tables.
-func (q *query) openMailrooms(ctx context.Context, r *route, id runID, undo *cleanup) error {
+// openRun opens a run on each node that will be sent rows, and delivers the system tables to this one.
+func (q *query) openRun(ctx context.Context, r *route, id exchange.RunID, undo *cleanup) error {
 	receivers := r.Nodes[:1]
 	if r.plan != nil && slices.ContainsFunc(r.plan.Fragments, func(f *plan.Fragment) bool { return f.Move != plan.Gather && f.Move != plan.Result }) {
 		receivers = r.Nodes
@@ -142,7 +166,7 @@ func (q *query) openMailrooms(ctx context.Context, r *route, id runID, undo *cle
 			if err != nil {
 				return err
 			}
-			_, err = q.deliver(ctx, delivery{id, localParcel(t)}, rows)
+			_, err = q.deliver(ctx, deliverRequest{id, localInput(t)}, rows)
 			rows.Close()
 			if err != nil {
 				return err
@@ -153,7 +177,7 @@ func (q *query) openMailrooms(ctx context.Context, r *route, id runID, undo *cle
 }
 
 // produceAll runs every fragment but the last, each as soon as its inputs are complete.
-func (q *query) produceAll(ctx context.Context, r *route, id runID) error {
+func (q *query) produceAll(ctx context.Context, r *route, id exchange.RunID) error {
 	group, ctx := errgroup.WithContext(ctx)
 	done := map[*plan.Fragment]chan struct{}{}
 	fragments := r.plan.Fragments[:len(r.plan.Fragments)-1]
@@ -186,34 +210,46 @@ func (r *route) nodesOf(f *plan.Fragment) []schema.NodeID {
 	return r.Nodes
 }
 
-func (q *query) produceOn(ctx context.Context, r *route, id runID, f *plan.Fragment) error {
-	o := order{Output: parcel{f.Hole(), r.plan.columns[f]}, Move: f.Move, Targets: r.Nodes, Routing: routing{Keys: f.Keys}, Engine: duckdb.Version()}
+// produceOn runs a fragment on each of its nodes, and waits until its rows have arrived.
+func (q *query) produceOn(ctx context.Context, r *route, id exchange.RunID, f *plan.Fragment) error {
+	targets := r.Nodes
 	if f.Move == plan.Gather {
-		o.Targets = r.Nodes[:1]
+		targets = r.Nodes[:1]
 	}
-	if f.Layout != nil {
-		o.Routing.ByZone = make([]int, f.Layout.Zones)
-		for i := range o.Routing.ByZone {
-			// A row for a pruned zone matches nothing, but an outer join still needs it somewhere.
-			o.Routing.ByZone[i] = slices.Index(r.Nodes, r.Readers[*f.Layout][schema.Zone(i+1)])
-			if o.Routing.ByZone[i] < 0 {
-				o.Routing.ByZone[i] = i % len(r.Nodes)
-			}
-		}
-	}
+	routing := r.routing(f)
 	started := time.Now()
 	group, ctx := errgroup.WithContext(ctx)
 	for _, node := range r.nodesOf(f) {
-		o := o
-		o.Task = q.fragmentTask(r, id, node, f)
+		req := produceRequest{
+			Task: q.fragmentTask(r, id, node, f), Output: r.plan.output(f),
+			Move: f.Move, Targets: targets, Routing: routing, Engine: duckdb.Version(),
+		}
 		group.Go(func() error {
-			done, err := produceCall.Do(ctx, q.Mesh, node, o)
-			if done.Unreachable != "" {
-				return blame(done.Unreachable, sqlerr.New(sqlerr.Unavailable, "node %s could not send it rows", q.nodeName(node)))
+			reply, err := produceCall.Do(ctx, q.Mesh, node, req)
+			if reply.Unreachable != "" {
+				return blame(reply.Unreachable, sqlerr.New(sqlerr.Unavailable, "node %s could not send it rows", q.nodeName(node)))
 			}
-			q.trace.add(f, done, time.Since(started))
+			q.trace.add(f, reply, time.Since(started))
 			return blame(node, err)
 		})
 	}
 	return group.Wait()
+}
+
+// routing says how a fragment's rows are partitioned among the route's nodes.
+func (r *route) routing(f *plan.Fragment) exchange.Routing {
+	routing := exchange.Routing{Keys: f.Keys}
+	if f.Layout == nil {
+		return routing
+	}
+	routing.ByZone = make([]int, f.Layout.Zones)
+	for i := range routing.ByZone {
+		target := slices.Index(r.Nodes, r.Readers[*f.Layout][schema.Zone(i+1)])
+		if target < 0 {
+			// A row for a pruned zone matches nothing, but an outer join still needs it somewhere.
+			target = i % len(r.Nodes)
+		}
+		routing.ByZone[i] = target
+	}
+	return routing
 }

@@ -3,15 +3,14 @@ package exec
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"hyades/internal/base/batch"
-	"hyades/internal/base/lists"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/cluster/rpc"
-	"hyades/internal/query/parse"
-	"hyades/internal/query/plan"
+	"hyades/internal/exec/admission"
+	"hyades/internal/exec/exchange"
+	"hyades/internal/query/sqltext"
 	"hyades/internal/replica"
 	"hyades/internal/storage/duckdb"
 	"hyades/internal/storage/spool"
@@ -19,104 +18,114 @@ import (
 
 var readCall = rpc.Fetch[task]("exec.read")
 
-// task is a query or a fragment, as one node runs it.
+// task is a query or a fragment, as one node runs it. It is sent to peers as JSON.
 type task struct {
-	SQL      parse.Template
+	// SQL has its parameters' values. Scans, Empty and Inputs fill its placeholders.
+	SQL      sqltext.Text
 	TimeZone string
-	Weight   weight
-	User     User `json:",omitzero"`
-	// Restartable says that the query runs again after errDemoted.
+
+	// These are the task's admission.Request.
+	Weight      admission.Weight
+	User        User `json:",omitzero"`
 	Restartable bool `json:",omitempty"`
-	// Large has the tables of Scans that make the task heavy.
+	Lookup      bool `json:",omitempty"`
+	// Large has the tables that make the task heavy. Nodes that do not know Lookup derive it from this.
 	Large []schema.RelationID `json:",omitempty"`
-	// Scans fill the tables' holes, except those of Empty, of which this node reads no zone.
+
 	Scans []replica.Scan
+	// Empty has the tables of which this node reads no zone.
 	Empty []*schema.Table
 	// Only has, for some of the scans' tables, a condition that every wanted row meets.
 	Only map[schema.RelationID]string `json:",omitempty"`
-	// Inputs are rows that have all arrived in the mailroom of Run.
-	Run    runID
-	Inputs []parcel
+	// Inputs are rows that have all arrived in the receive buffers of Run.
+	Run    exchange.RunID
+	Inputs []exchange.Input
 }
 
-// looksUp reports whether the task asks for given values in each of its large tables, which often takes no time.
-func (t task) looksUp() bool {
-	tables := append(lists.Map(t.Scans, func(s replica.Scan) *schema.Table { return s.Table }), t.Empty...)
-	known := plan.Glance(t.SQL, tables, "")
-	return len(t.Large) > 0 && !slices.ContainsFunc(tables, func(table *schema.Table) bool {
-		return slices.Contains(t.Large, table.ID) && !known.Filtered(table)
-	})
-}
-
-// ready is a task whose tables are pinned.
-type ready struct {
+// admittedTask is a task that has a slot, and whose tables are pinned.
+type admittedTask struct {
 	task
-	pin *replica.Pin
-	// fills has the relations of all the holes but those of Scans.
-	fills map[string]string
+	ticket *admission.Ticket
+	pin    *replica.Pin
+	// relations has a FROM item for each placeholder. Those of Scans are set by fill.
+	relations map[string]string
 }
 
-// text fills the holes, given the FROM item of each scan.
-func (r ready) text(from func(scan int) string) string {
-	for i, scan := range r.Scans {
+// fill returns the task's SQL for the engine, given the FROM item of each scan.
+func (t *admittedTask) fill(from func(scan int) string) string {
+	for i, scan := range t.Scans {
 		relation := from(i)
-		if only := r.Only[scan.Table.ID]; only != "" {
+		if only := t.Only[scan.Table.ID]; only != "" {
 			relation = "(SELECT * FROM " + relation + " AS t WHERE " + only + ")"
 		}
-		r.fills[scan.Table.ID.Hole()] = relation
+		t.relations[scan.Table.ID.Hole()] = relation
 	}
-	return r.SQL.Fill(func(hole string) string { return r.fills[hole] })
+	return t.SQL.Fill(func(name string) string { return t.relations[name] })
 }
 
-// runReady runs a task, perhaps into a new table. It leaves out the filters on versions unless a write makes them necessary.
-func (x *Executor) runReady(ctx context.Context, r ready, into string) (batch.Reader, error) {
-	rows, err := x.Engine.Run(ctx, duckdb.Statement{SQL: r.text(r.pin.Unfiltered), TimeZone: r.TimeZone, Into: into, Holds: r.pin.StillAllVisible})
+// execute hands a task to the engine, perhaps to make a new table of its rows.
+// It leaves out the filters on versions unless a write makes them necessary.
+func (x *Executor) execute(ctx context.Context, t *admittedTask, into string) (batch.Reader, error) {
+	rows, err := x.Engine.Run(ctx, duckdb.Statement{SQL: t.fill(t.pin.Unfiltered), TimeZone: t.TimeZone, Into: into, Holds: t.pin.StillAllVisible})
 	if errors.Is(err, duckdb.ErrOvertaken) {
-		return x.Engine.Run(ctx, duckdb.Statement{SQL: r.text(r.pin.SQL), TimeZone: r.TimeZone, Into: into})
+		return x.Engine.Run(ctx, duckdb.Statement{SQL: t.fill(t.pin.SQL), TimeZone: t.TimeZone, Into: into})
 	}
 	return rows, err
 }
 
-// start admits a task and finds its relations. The cleanup frees its slot.
-func (x *Executor) start(ctx context.Context, t task, undo *cleanup) (_ context.Context, r ready, slot *ticket, err error) {
+// start admits a task and finds its relations. The cleanup frees its slot, and must be run even after an error.
+// The context that it returns also ends if the task is demoted, its files must close or the node stops.
+func (x *Executor) start(ctx context.Context, work task, undo *cleanup) (context.Context, *admittedTask, error) {
 	ctx, leave, err := x.enter(ctx)
 	if err != nil {
-		return nil, r, nil, err
+		return nil, nil, err
 	}
 	undo.add(leave)
 	ctx, stop := context.WithCancelCause(ctx)
 	undo.add(func() { stop(nil) })
-	slot, err = x.gate.admit(ctx, t, stop)
-	if err != nil {
-		return nil, r, nil, err
-	}
-	undo.add(slot.release)
 
-	r = ready{task: t, fills: map[string]string{}}
-	r.pin, err = x.Replica.Open(ctx, t.Scans)
+	t := &admittedTask{task: work, relations: map[string]string{}}
+	t.ticket, err = x.admission.Admit(ctx, admission.Request{User: t.User, Weight: t.Weight, Restartable: t.Restartable, Lookup: t.Lookup}, stop)
 	if err != nil {
-		return nil, r, nil, err
+		return nil, nil, err
 	}
-	undo.add(r.pin.Release)
-	ctx = r.pin.Context()
+	undo.add(t.ticket.Release)
+
+	t.pin, err = x.Replica.Open(ctx, t.Scans)
+	if err != nil {
+		return nil, nil, err
+	}
+	undo.add(t.pin.Release)
+	ctx = t.pin.Context()
+
 	for _, table := range t.Empty {
-		r.fills[table.ID.Hole()] = noRows(storedColumns(table))
+		t.relations[table.ID.Hole()] = storedColumns(table).NoRows()
 	}
-	if len(t.Inputs) > 0 {
-		room, err := x.mailroom(t.Run)
+	if err := x.openInputs(ctx, t, undo); err != nil {
+		return nil, nil, err
+	}
+	t.ticket.Started()
+	return ctx, t, nil
+}
+
+func (x *Executor) openInputs(ctx context.Context, t *admittedTask, undo *cleanup) error {
+	if len(t.Inputs) == 0 {
+		return nil
+	}
+	run, err := x.receiver.Find(t.Run)
+	if err != nil {
+		return err
+	}
+	undo.add(run.Release)
+	for _, in := range t.Inputs {
+		from, release, err := run.Buffer(in).Relation(ctx)
 		if err != nil {
-			return nil, r, nil, err
+			return err
 		}
-		undo.add(room.release)
-		for _, in := range t.Inputs {
-			r.fills[in.Hole], err = room.inbox(in).relation(ctx, undo)
-			if err != nil {
-				return nil, r, nil, err
-			}
-		}
+		undo.add(release)
+		t.relations[in.Placeholder] = from
 	}
-	slot.started()
-	return ctx, r, slot, nil
+	return nil
 }
 
 // smallResult is the most that a task reads ahead, to be done without a slot for streaming.
@@ -131,25 +140,25 @@ func (x *Executor) readFor(ctx context.Context, t task) (batch.Reader, error) {
 // time it has the first of them, so the task then gives its slot to the next.
 func (x *Executor) read(ctx context.Context, t task) (batch.Reader, error) {
 	var undo cleanup
-	ctx, r, slot, err := x.start(ctx, t, &undo)
+	ctx, admitted, err := x.start(ctx, t, &undo)
 	if err != nil {
 		return undo.with(nil, err)
 	}
-	rows, err := x.runReady(ctx, r, "")
+	rows, err := x.execute(ctx, admitted, "")
 	if err == nil {
-		rows, err = firstRows(rows, slot)
+		rows, err = firstRows(rows, admitted.ticket)
 	}
 	x.Replica.Suspect(t.Scans, err)
 	if err == nil {
 		rows = batch.OnError(rows, func(err error) { x.Replica.Suspect(t.Scans, err) })
 	}
-	return undo.with(rows, x.explained(err))
+	return undo.with(rows, x.logEngineError(err))
 }
 
 // firstRows waits for the first of rows, which it owns, and settles the slot under which the rest are computed.
-func firstRows(rows batch.Reader, slot *ticket) (batch.Reader, error) {
+func firstRows(rows batch.Reader, ticket *admission.Ticket) (batch.Reader, error) {
 	rows, complete, err := readAhead(rows, 0)
-	if err != nil || slot.stream() {
+	if err != nil || ticket.Stream() {
 		return rows, err
 	}
 	if !complete {
@@ -158,15 +167,15 @@ func firstRows(rows batch.Reader, slot *ticket) (batch.Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := slot.streamAsHeavy(complete); err != nil {
+	if err := ticket.StreamAsHeavy(complete); err != nil {
 		rows.Close()
 		return nil, err
 	}
 	return rows, nil
 }
 
-// explained logs what a client is not told of an engine's failure.
-func (x *Executor) explained(err error) error {
+// logEngineError logs what a client is not told of an engine's failure, and returns what it is told.
+func (x *Executor) logEngineError(err error) error {
 	switch {
 	case errors.Is(err, duckdb.ErrClosed):
 		return errClosing

@@ -3,16 +3,11 @@ package exec
 import (
 	"context"
 
-	"hyades/internal/base/schema"
+	"hyades/internal/exec/admission"
 )
 
-// User is whom a query counts for, wherever its fragments run. The zero value is
-// admin, for whom a node's own work counts too.
-type User struct {
-	Role schema.RoleID `json:",omitempty"`
-	// Ordinary is set unless the role is a superuser.
-	Ordinary bool `json:",omitempty"`
-}
+// User is whom a query counts for, wherever its fragments run.
+type User = admission.User
 
 type userKey struct{}
 

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"slices"
-	"strings"
 
 	"hyades/internal/base/lists"
 	"hyades/internal/base/quote"
@@ -15,7 +14,7 @@ var mergers = map[string]string{
 	"bool_and": "bool_and(%s)", "bool_or": "bool_or(%s)", "real_sum": "real_sum(%s)",
 	"moments": "merge_moments(%s)", "co_moments": "merge_moments(%s)",
 	"bit_and": "bit_and(%s)", "bit_or": "bit_or(%s)", "bit_xor": "bit_xor(%s)",
-	"group_concat": "group_concat(%s)", // the dialect's name for a string_agg whose order does not matter
+	"group_concat": "group_concat(%s)", // the binder's name for a string_agg whose order does not matter
 }
 
 // stateful lists the aggregates whose partial results travel as the engine's own states.
@@ -95,32 +94,32 @@ func (n *aggregate) split(s *splitter) rel {
 	return s.group(n, s.bringTogether(r, shared), phases.final).step("final aggregate")
 }
 
+func groupBy(keys []column) expr {
+	if len(keys) == 0 {
+		return nil
+	}
+	return format(" GROUP BY %s", commas(keys))
+}
+
 // groupInPart aggregates the rows that each node has.
 func (s *splitter) groupInPart(r rel, keys []column, defs []def) rel {
-	clause := ""
-	if len(keys) > 0 {
-		clause = " GROUP BY " + commas(keys)
-	}
-	r = r.wrap(keys, defs, clause)
+	r = r.wrap(keys, defs, groupBy(keys))
 	r.rows, r.raw = min(r.rows, s.groups(exprsOf(keys), r.rows)*float64(s.env.Nodes)), nil
 	return r
 }
 
 // group aggregates rows that are already together.
 func (s *splitter) group(n *aggregate, r rel, defs []def) rel {
-	clause := ""
-	switch {
-	case n.sets != nil:
-		clause = " GROUP BY " + n.sets.String()
-	case len(n.keys) > 0:
-		clause = " GROUP BY " + commas(n.keys)
+	clause := groupBy(n.keys)
+	if n.sets != nil {
+		clause = format(" GROUP BY %s", n.sets)
 	}
 	r.rows, r.raw = s.groups(exprsOf(n.keys), r.rows), nil
 	return r.wrap(n.keys, defs, clause)
 }
 
 // aggregateInput splits an aggregate's input. A replicated table that is left
-// joined to a spread one yields a NULL-extended row on each node that has no
+// joined to a partitioned one yields a NULL-extended row on each node that has no
 // match. That is harmless, and nothing need move, when the groups are the left
 // side's and every aggregate skips those NULLs.
 func (s *splitter) aggregateInput(n *aggregate, calls []aggregateCall) rel {
@@ -130,7 +129,7 @@ func (s *splitter) aggregateInput(n *aggregate, calls []aggregateCall) rel {
 	}
 	defer s.want(j.conds...)()
 	l, r := j.left.split(s), j.right.split(s)
-	harmless := l.spot == Everywhere && r.spot == Spread && l.rows < r.rows && !overlap(n.keys, r.cols)
+	harmless := l.distribution == Replicated && r.distribution == Partitioned && l.rows < r.rows && !overlap(n.keys, r.cols)
 	for _, c := range calls {
 		harmless = harmless && c.mergeable() && len(c.args) == 1
 		if harmless {
@@ -149,7 +148,7 @@ func (s *splitter) aggregateInput(n *aggregate, calls []aggregateCall) rel {
 func (s *splitter) shuffleForDistinct(r rel, keys []expr, calls []aggregateCall) rel {
 	var arg []expr
 	for _, c := range calls {
-		if !c.mergeable() || c.distinct && arg != nil && commas(arg) != commas(c.args) {
+		if !c.mergeable() || c.distinct && arg != nil && commas(arg).String() != commas(c.args).String() {
 			return r
 		}
 		if c.distinct {
@@ -194,15 +193,15 @@ func (s *splitter) twoPhases(n *aggregate, r rel, calls []aggregateCall) (phases
 		case !c.mergeable():
 			return p, false
 		case mergers[c.name] != "":
-			final = text(mergers[c.name], partial(c.expr))
+			final = format(mergers[c.name], partial(c.expr))
 		default:
 			// A state is read back by its arguments' types, which NULLs of those types carry along.
-			var signature []string
+			var signature []expr
 			for _, arg := range c.args {
-				signature = append(signature, "typeof("+partial(text("min(CASE WHEN false THEN %s END)", arg)).String()+")")
+				signature = append(signature, format("typeof(%s)", partial(format("min(CASE WHEN false THEN %s END)", arg))))
 			}
-			final = text("finalize(combine_aggr(to_aggregate_state(%s, %s, [%s])))",
-				partial(text("struct_concat(%s EXPORT_STATE)", c.expr)), quote.String(c.name), strings.Join(signature, ", "))
+			final = format("finalize(combine_aggr(to_aggregate_state(%s, %s, [%s])))",
+				partial(format("struct_concat(%s EXPORT_STATE)", c.expr)), word(quote.String(c.name)), commas(signature))
 		}
 		p.final = append(p.final, def{c.column, final})
 	}
@@ -211,7 +210,7 @@ func (s *splitter) twoPhases(n *aggregate, r rel, calls []aggregateCall) (phases
 		return p, false
 	}
 	if len(p.keys) == 0 && len(p.partial) == 0 {
-		partial(text("count(*)"))
+		partial(format("count(*)"))
 	}
 	return p, true
 }

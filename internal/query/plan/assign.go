@@ -69,18 +69,18 @@ func Holders(needs []Need) []schema.NodeID {
 	return nodes
 }
 
-// Assignment says which node reads what. Each zone of a spread table has one
+// Assignment says which node reads what. Each zone of a partitioned table has one
 // reader, and it is the same for all tables of a layout, so equal keys meet.
 type Assignment struct {
 	// Nodes starts with the home node.
-	Nodes   []schema.NodeID
-	Spots   map[schema.RelationID]Spot
-	Readers map[schema.Layout]map[schema.Zone]schema.NodeID
+	Nodes         []schema.NodeID
+	Distributions map[schema.RelationID]Distribution
+	Readers       map[schema.Layout]map[schema.Zone]schema.NodeID
 }
 
 // Zones returns the zones of a need that a node reads.
 func (a Assignment) Zones(n Need, node schema.NodeID) []schema.Zone {
-	if a.Spots[n.Table.ID] != Spread {
+	if a.Distributions[n.Table.ID] != Partitioned {
 		return n.Zones
 	}
 	return slices.DeleteFunc(slices.Clone(n.Zones), func(z schema.Zone) bool { return a.Readers[n.Table.Layout][z] != node })
@@ -94,13 +94,13 @@ func Assign(needs []Need, self schema.NodeID, stay bool) (Assignment, error) {
 	if stay {
 		nodes = append(nodes, self)
 	}
-	a := Assignment{Spots: map[schema.RelationID]Spot{}, Readers: map[schema.Layout]map[schema.Zone]schema.NodeID{}}
+	a := Assignment{Distributions: map[schema.RelationID]Distribution{}, Readers: map[schema.Layout]map[schema.Zone]schema.NodeID{}}
 	candidates := map[schema.Layout]map[schema.Zone][]schema.NodeID{}
 	for _, n := range needs {
 		if !n.Divide && !slices.ContainsFunc(nodes, func(id schema.NodeID) bool { return !n.heldBy(id) }) {
 			continue
 		}
-		a.Spots[n.Table.ID] = Spread
+		a.Distributions[n.Table.ID] = Partitioned
 		if candidates[n.Table.Layout] == nil {
 			candidates[n.Table.Layout] = map[schema.Zone][]schema.NodeID{}
 		}
@@ -133,7 +133,7 @@ func Assign(needs []Need, self schema.NodeID, stay bool) (Assignment, error) {
 }
 
 // withoutLaggards leaves out, where others can stand in, the nodes that lack
-// some of a replicated table. One of them would make the table a spread one.
+// some of a replicated table. One of them would make the table a partitioned one.
 func withoutLaggards(needs []Need) []Need {
 	replicated := slices.DeleteFunc(slices.Clone(needs), func(n Need) bool { return n.Table.Layout.Copies != schema.AllCopies })
 	complete := slices.DeleteFunc(Holders(needs), func(id schema.NodeID) bool { return !HoldsAll(replicated, id) })

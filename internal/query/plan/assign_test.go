@@ -47,8 +47,8 @@ func TestAssignReadsEachZoneOnceAndEvenly(t *testing.T) {
 				read, loads[node] = append(read, own...), len(own)
 			}
 			slices.Sort(read)
-			if !slices.Equal(read, needs[0].Zones) || a.Spots[3] != plan.Everywhere {
-				t.Errorf("%d nodes, %d zones: read %v with %v", nodes, zones, read, a.Spots)
+			if !slices.Equal(read, needs[0].Zones) || a.Distributions[3] != plan.Replicated {
+				t.Errorf("%d nodes, %d zones: read %v with %v", nodes, zones, read, a.Distributions)
 			}
 			if most := slices.Max(slices.Collect(maps.Values(loads))); most > (zones+nodes-1)/nodes+1 {
 				t.Errorf("%d nodes, %d zones: loads %v", nodes, zones, loads)
@@ -61,7 +61,7 @@ func TestAssignLeavesOutANodeThatLacksAReplicatedTable(t *testing.T) {
 	members := membersOf(3)
 	needs := []plan.Need{needOf(1, schema.Layout{Zones: 12, Copies: 2}, members), needOf(2, schema.Replicated, members[1:])}
 	a, err := plan.Assign(needs, "n0", false)
-	if err != nil || slices.Contains(a.Nodes, "n0") || a.Spots[2] != plan.Everywhere {
+	if err != nil || slices.Contains(a.Nodes, "n0") || a.Distributions[2] != plan.Replicated {
 		t.Errorf("got %v, %v", a, err)
 	}
 }

@@ -1,42 +1,18 @@
 package plan
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
-
-	"hyades/internal/base/lists"
 )
 
 // column names a value throughout one query. A column keeps its number as it
 // passes through subqueries, so SQL can be put together again without aliases.
 type column int
 
-// ownPrefix starts the names of columns and aliases, and nothing else in a fragment.
-const ownPrefix = "v_"
+func (c column) String() string { return "v_" + strconv.Itoa(int(c)) }
 
-func (c column) String() string { return ownPrefix + strconv.Itoa(int(c)) }
-
-func (c column) expr() expr { return expr{{kind: columnToken, column: c}} }
-
-func exprsOf(cols []column) []expr {
-	return lists.Map(cols, column.expr)
-}
-
-// texts renders columns or expressions.
-func texts[T fmt.Stringer](items []T) []string {
-	return lists.Map(items, T.String)
-}
-
-func commas[T fmt.Stringer](items []T) string { return strings.Join(texts(items), ", ") }
-
-func and(conds []expr) string {
-	if len(conds) == 0 {
-		return "true"
-	}
-	return "(" + strings.Join(texts(conds), ") AND (") + ")"
-}
+func (c column) sql() expr { return expr{{kind: columnToken, column: c}} }
 
 // has reports whether any token of e, at any depth, matches.
 func (e expr) has(match func(token) bool) bool {

@@ -5,19 +5,19 @@ import (
 	"slices"
 
 	"hyades/internal/base/schema"
-	"hyades/internal/query/parse"
 )
 
 // maxGlance bounds the SQL that is worth a glance.
 const maxGlance = 1 << 16
 
-// Glance finds in a query's own text the columns that it names, and the
+// Analyze finds in a query's own text the columns that it names, and the
 // constants that WHERE compares them with. That is enough to route a look-up
 // by key, in a hundredth of the time that an export takes. It is also all that
 // is known of a query that cannot be exported, for the given reason.
-func Glance(original parse.Template, tables []*schema.Table, reason string) *Query {
-	q := &Query{sql: original, tables: tables, unknown: reason, types: types{}}
-	if len(original) > maxGlance {
+func Analyze(st Statement) *Query {
+	original, tables := st.SQL, st.Tables
+	q := &Query{statement: st, types: types{}}
+	if original.Len() > maxGlance {
 		return q
 	}
 	tokens, err := lex(original.Fill(func(hole string) string { return "d.s." + hole }))
@@ -28,7 +28,7 @@ func Glance(original parse.Template, tables []*schema.Table, reason string) *Que
 	for _, t := range tables {
 		g.uses[t.ID] = &use{scan: g.newScan(t), read: map[column]bool{}}
 	}
-	if attempt(func() { g.walk(tokens, nil) }) != "" {
+	if catchUnsupported(func() { g.walk(tokens, nil) }) != nil {
 		return q
 	}
 	for _, u := range g.uses {
@@ -97,7 +97,7 @@ func whereAfter(from expr) expr {
 
 // scan notes one use of a table, given what follows its name.
 func (g *glancer) scan(u *use, rest, where expr) {
-	if !rest.startsWith("AS") || len(rest) > 2 && rest[2].isParens() {
+	if !rest.startsWith("AS") || len(rest) < 2 || len(rest) > 2 && rest[2].isParens() {
 		u.filters, g.wholeRows = append(u.filters, nil), true
 		return
 	}
@@ -108,7 +108,7 @@ func (g *glancer) scan(u *use, rest, where expr) {
 	}
 	var conds []expr
 	for _, cond := range where.operands("AND") {
-		if attempt(func() { cond = g.resolve(cond, in) }) == "" && g.comparesWithLiterals(cond) {
+		if catchUnsupported(func() { cond = g.resolve(cond, in) }) == nil && g.comparesWithLiterals(cond) {
 			conds = append(conds, cond)
 		}
 	}

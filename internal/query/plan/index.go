@@ -1,12 +1,10 @@
 package plan
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	"hyades/internal/base/schema"
-	"hyades/internal/query/parse"
+	"hyades/internal/query/sqltext"
 )
 
 func hasColumn(t *schema.Table, id schema.ColumnID) bool {
@@ -19,39 +17,32 @@ func (q *Query) Covers(t, index *schema.Table) bool {
 }
 
 // Through returns the query's SQL with an index that covers a table read in its place.
-func (q *Query) Through(t, index *schema.Table) parse.Template {
-	items := []string{schema.BaseZone.ID.Physical() + " AS " + schema.ZoneColumn, schema.CommitColumn, schema.OrdinalColumn}
-	for _, c := range slices.Backward(t.Columns) {
-		item := c.ID.Physical()
-		if !hasColumn(index, c.ID) {
-			item = fmt.Sprintf("CAST(NULL AS %s) AS %s", c.Type.Physical(), item)
+func (q *Query) Through(t, index *schema.Table) sqltext.Text {
+	rows := standIn(t, index.ID.Hole(), func(_ int, c StoredColumn) string {
+		switch {
+		case c.Name == schema.ZoneColumn:
+			return schema.BaseZone.ID.Physical()
+		case c.ID == 0 || hasColumn(index, c.ID):
+			return c.Name
 		}
-		items = slices.Insert(items, 0, item)
-	}
-	return parse.Template(q.sql.Fill(func(hole string) string {
-		if hole != t.ID.Hole() {
-			return parse.Hole(hole)
-		}
-		return fmt.Sprintf("(SELECT %s FROM %s AS i)", strings.Join(items, ", "), parse.Hole(index.ID.Hole()))
-	}))
+		return ""
+	})
+	return replaced(q.statement.SQL, map[string]sqltext.Text{t.ID.Hole(): rows})
 }
 
 // Probe returns a query on an index for the zone, commit and ordinal, as BIGINTs,
 // of up to limit rows that include all that the query wants of its table.
-func (q *Query) Probe(t, index *schema.Table, limit int) parse.Template {
+func (q *Query) Probe(t, index *schema.Table, limit int) sqltext.Text {
 	u := q.uses[t.ID]
-	var cols []column
-	var renamed, either []string
+	var defs []def
 	for i, c := range t.Columns {
 		if hasColumn(index, c.ID) {
-			cols, renamed = append(cols, u.cols[i]), append(renamed, fmt.Sprintf("%s AS %s", c.ID.Physical(), u.cols[i]))
+			defs = append(defs, def{u.cols[i], word(c.ID.Physical()).sql()})
 		}
 	}
-	for _, conds := range u.filters {
-		conds = slices.DeleteFunc(slices.Clone(conds), func(e expr) bool { return !e.within(cols) || q.types.mayRaise(e) })
-		either = append(either, "("+and(conds)+")")
-	}
-	identity := schema.CommitColumn + ", " + schema.OrdinalColumn
-	return parse.Template(fmt.Sprintf("SELECT z, %s FROM (SELECT CAST(%s AS BIGINT) AS z, %[1]s, %[3]s FROM %s AS i) WHERE %s LIMIT %d",
-		identity, schema.BaseZone.ID.Physical(), strings.Join(renamed, ", "), parse.Hole(index.ID.Hole()), strings.Join(either, " OR "), limit))
+	cols := columnsOf(defs)
+	filters := u.filtersWhere(func(cond expr) bool { return cond.within(cols) && !q.types.mayRaise(cond) })
+	const identity = word(schema.CommitColumn + ", " + schema.OrdinalColumn)
+	return format("SELECT z, %s FROM (SELECT CAST(%s AS BIGINT) AS z, %s, %s FROM %s AS i) WHERE %s LIMIT %s",
+		identity, word(schema.BaseZone.ID.Physical()), identity, commas(defs), placeholder(index.ID.Hole()), anyOf(filters), number(limit)).text()
 }

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"fmt"
 	"math"
 	"slices"
 
@@ -87,7 +86,7 @@ const rawGatherCost = 1e30
 
 func (s *splitter) cost(t transfer, r rel) float64 {
 	switch {
-	case t.move == Result || t.move == Gather && r.spot != Spread:
+	case t.move == Result || t.move == Gather && r.distribution != Partitioned:
 		return 0
 	case r.pinned:
 		return math.Inf(1)
@@ -122,9 +121,9 @@ func (s *splitter) follow(r rel, own, other []expr) []transfer {
 // choose finds the cheapest strategy. A side that is on every node yields its
 // unmatched rows on every node, so only a side whose unmatched rows are dropped may be.
 func (s *splitter) choose(kind joinKind, l, r rel, keys joinKeys) strategy {
-	copyRight, copyLeft := kind != fullJoin && l.spot == Spread, kind == innerJoin && r.spot == Spread
-	if l.spot != Spread && r.spot != Spread || copyRight && r.spot == Everywhere || copyLeft && l.spot == Everywhere ||
-		l.spot == Spread && r.spot == Spread && s.colocated(l, r, keys) {
+	copyRight, copyLeft := kind != fullJoin && l.distribution == Partitioned, kind == innerJoin && r.distribution == Partitioned
+	if l.distribution != Partitioned && r.distribution != Partitioned || copyRight && r.distribution == Replicated || copyLeft && l.distribution == Replicated ||
+		l.distribution == Partitioned && r.distribution == Partitioned && s.colocated(l, r, keys) {
 		return strategy{}
 	}
 	best := strategy{cost: math.Inf(1)}
@@ -165,7 +164,7 @@ func (s *splitter) join(j *join, l, r rel) rel {
 	keys := findKeys(j.kind, l, r, j.conds)
 	how := s.choose(j.kind, l, r, keys)
 	volatile := slices.ContainsFunc(j.conds, expr.volatile)
-	if testsOnly := j.kind == semiJoin || j.kind == antiJoin || j.kind == markJoin; testsOnly && !volatile && how.cost > 0 && r.spot == Spread {
+	if testsOnly := j.kind == semiJoin || j.kind == antiJoin || j.kind == markJoin; testsOnly && !volatile && how.cost > 0 && r.distribution == Partitioned {
 		// Only the distinct rows of the right side matter, should it have to move.
 		fewer := s.distinctOnEachNode(r)
 		if other := s.choose(j.kind, l, fewer, keys); other.right.move != Result {
@@ -182,7 +181,7 @@ func (s *splitter) join(j *join, l, r rel) rel {
 func (s *splitter) distinctOnEachNode(r rel) rel {
 	cols := s.live(r)
 	if len(cols) == 0 {
-		r = r.wrap(nil, nil, " LIMIT 1")
+		r = r.wrap(nil, nil, word(" LIMIT 1"))
 	}
 	return s.groupInPart(r, cols, nil).step("partial distinct")
 }
@@ -196,10 +195,10 @@ func (s *splitter) joinInPlace(j *join, l, r rel, keys joinKeys) rel {
 	if (j.kind == semiJoin || j.kind == antiJoin) && r.raw != nil && l.rows*8 < r.rows {
 		// The filter on zones makes the engine take r for a fifth of its size, and then build its
 		// hash table on it. A filter that is always true, but opaque, discounts l as much.
-		l = l.wrap(s.live(l), nil, " WHERE random() < 2 OFFSET 0")
+		l = l.wrap(s.live(l), nil, word(" WHERE random() < 2 OFFSET 0"))
 	}
 	out := merged(l, r).step("%s", joinSteps[j.kind])
-	out.from = fmt.Sprintf("(%s %s %s ON %s)", l.from, j.kind, r.from, and(j.conds))
+	out.from = format("(%s %s %s ON %s)", l.from, word(j.kind), r.from, and(j.conds))
 	out.cols, out.parts = slices.Concat(l.cols, r.cols), l.parts
 	out.rows = s.joinRows(j.kind, l, r, keys, len(j.conds))
 	if j.kind == innerJoin || j.kind == semiJoin {
@@ -218,7 +217,7 @@ func (s *splitter) joinInPlace(j *join, l, r rel, keys joinKeys) rel {
 		out.cols, out.raw = l.cols, l.raw
 	case markJoin:
 		out.raw = l.raw
-		out = out.wrap(s.live(l), []def{{j.marker, text(markerName)}}, "")
+		out = out.wrap(s.live(l), []def{{j.marker, word(markerName).sql()}})
 	}
 	return out
 }

@@ -65,7 +65,7 @@ const (
 func (s *splitter) innerJoins(top node) rel {
 	inputs, conds := flatten(top)
 	if len(inputs) > maxJoined {
-		giveUp("a join of more than %d relations", maxJoined)
+		unsupported("a join of more than %d relations", maxJoined)
 	}
 	var waiting []*pending
 	for _, cond := range conds {
@@ -107,12 +107,12 @@ func (s *splitter) broadcastSmall(rels []rel) {
 		if r.pinned {
 			return
 		}
-		if r.spot == Spread && r.raw != nil {
+		if r.distribution == Partitioned && r.raw != nil {
 			largest = max(largest, s.size(r))
 		}
 	}
 	for i, r := range rels {
-		if r.spot == Home && s.size(r)*float64(s.env.Nodes) < largest {
+		if r.distribution == Singleton && s.size(r)*float64(s.env.Nodes) < largest {
 			rels[i] = s.broadcast(r)
 		}
 	}

@@ -31,12 +31,12 @@ func (s *splitter) lateJoinOf(n *aggregate, calls []aggregateCall) (lateJoin, bo
 		}
 		read = append(read, c.expr.columns()...)
 	}
-	if s.recursing || !slices.ContainsFunc(inputs, s.scansSpread) || slices.ContainsFunc(conds, s.types.mayRaise) {
+	if s.recursing || !slices.ContainsFunc(inputs, s.scansPartitioned) || slices.ContainsFunc(conds, s.types.mayRaise) {
 		return lateJoin{}, false
 	}
 	var whole []*scan // a filter would make the join worth doing early
 	for _, in := range inputs {
-		if t, ok := in.(*scan); ok && s.env.Tables[t.table.ID].Spot == Everywhere && !overlap(t.cols, read) {
+		if t, ok := in.(*scan); ok && s.env.Tables[t.table.ID].Distribution == Replicated && !overlap(t.cols, read) {
 			whole = append(whole, t)
 		}
 	}
@@ -55,12 +55,12 @@ func (s *splitter) lateJoinOf(n *aggregate, calls []aggregateCall) (lateJoin, bo
 	return s.cut(n, inputs, conds, late, cols)
 }
 
-func (s *splitter) scansSpread(n node) bool {
+func (s *splitter) scansPartitioned(n node) bool {
 	if f, ok := n.(*filter); ok {
 		n = f.in
 	}
 	t, ok := n.(*scan)
-	return ok && s.env.Tables[t.table.ID].Spot == Spread
+	return ok && s.env.Tables[t.table.ID].Distribution == Partitioned
 }
 
 // describes reports whether keys have text from a table, and one of its columns that all but identifies a row.

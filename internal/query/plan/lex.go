@@ -16,9 +16,11 @@ const (
 	wordToken   tokenKind = iota // a keyword, a number or an unquoted name
 	quotedToken                  // a quoted name or a string, with its quotes
 	symbolToken
-	groupToken  // brackets, of which text is the opening one, around kids
-	columnToken // made by resolve
-	callToken   // made by resolve: text is the qualified name, and kids the arguments
+	groupToken    // brackets, of which text is the opening one, around kids
+	columnToken   // made by resolve
+	callToken     // made by resolve: text is the qualified name, and kids the arguments
+	sequenceToken // made by the planner: kids, with nothing around them
+	relationToken // made by the planner: text is the name of a placeholder
 )
 
 type token struct {
@@ -48,7 +50,7 @@ var closing = map[string]string{"(": ")", "[": "]", "{": "}"}
 
 func lex(text string) (expr, error) {
 	if strings.Contains(text, "\x00") {
-		return nil, errors.New("a NUL in a constant") // it would read as a hole
+		return nil, errors.New("a NUL in a constant") // a peer would take it for a placeholder
 	}
 	stack := []token{{}}
 	spaced := false
@@ -174,39 +176,4 @@ func (e expr) split(separator string) []expr {
 		parts = append(parts, part)
 	}
 	return parts
-}
-
-func (e expr) String() string {
-	var b strings.Builder
-	e.write(&b)
-	return b.String()
-}
-
-func (e expr) write(b *strings.Builder) {
-	enclose := func(open string, inside expr, end string) {
-		b.WriteString(open)
-		inside.write(b)
-		b.WriteString(end)
-	}
-	for i, t := range e {
-		if t.spaced && i > 0 {
-			b.WriteByte(' ')
-		}
-		switch t.kind {
-		case groupToken:
-			enclose(t.text, t.kids, closing[t.text])
-		case columnToken:
-			b.WriteString(t.column.String())
-		case callToken:
-			enclose(t.text+"(", t.kids, ")")
-			if t.call.filter != nil {
-				enclose(" FILTER (", t.call.filter, ")")
-			}
-			if t.call.window {
-				enclose(" OVER (", t.call.over, ")")
-			}
-		default:
-			b.WriteString(t.text)
-		}
-	}
 }

@@ -1,29 +1,36 @@
-// Package plan decides where the parts of a query run. It reads the SQL that
-// the engine exports for a bound query into a tree, and splits the tree into
-// fragments of SQL joined by movements of rows. It is pure: it runs nothing,
+// Package plan decides where the parts of a query run. It is pure: it runs nothing,
 // and knows nothing of the network, of snapshots or of PostgreSQL's SQL.
+//
+// It learns of a query in two ways. Analyze reads the binder's tree for the columns
+// that are used and the constants that they are compared with, which is enough to prune
+// zones and to choose an index. Read takes the SQL that the engine exports for the query
+// once it has decorrelated it, and makes relational operators of it. Split then cuts
+// those into fragments of SQL, with an exchange of rows between each two. The node that
+// runs the last fragment, and so produces the result, is the query's home node.
+//
+// A shape that cannot be read or split is Unsupported, and gets the plan of Gathering.
 package plan
 
 import (
 	"strconv"
 
 	"hyades/internal/base/schema"
-	"hyades/internal/query/parse"
+	"hyades/internal/query/sqltext"
 )
 
-// Spot says which of a query's nodes have a relation's rows.
-type Spot int
+// Distribution says which of a query's nodes have a relation's rows.
+type Distribution int
 
 const (
-	// Everywhere: each node has all of the rows, and the same rows.
-	Everywhere Spot = iota
-	// Home: the rows are on the one node that produces the result.
-	Home
-	// Spread: each row is on exactly one node.
-	Spread
+	// Replicated: each node has all of the rows, and the same rows.
+	Replicated Distribution = iota
+	// Singleton: the rows are on the one node that produces the result.
+	Singleton
+	// Partitioned: each row is on exactly one node.
+	Partitioned
 )
 
-// Move says where a fragment's rows go.
+// Move is the kind of exchange that a fragment's rows go through. Peers send it as a number.
 type Move int
 
 const (
@@ -35,8 +42,8 @@ const (
 	Broadcast
 	// Shuffle: each to the node that its key picks.
 	Shuffle
-	// Keep: nowhere. They are stored in place, for several fragments to read.
-	Keep
+	// Materialize: nowhere. They are stored in place, for several fragments to read.
+	Materialize
 )
 
 // Env is what a split depends on besides the query.
@@ -48,8 +55,8 @@ type Env struct {
 
 // Source describes a table as one query finds it.
 type Source struct {
-	Spot Spot
-	Rows int64
+	Distribution Distribution
+	Rows         int64
 	// Distinct estimates the number of values in some of the columns.
 	Distinct map[schema.ColumnID]int64
 }
@@ -58,12 +65,12 @@ type Source struct {
 type Plan struct {
 	// Fragments lists inputs before their readers. The last gives the result.
 	Fragments []*Fragment
-	// Fallback is why the query was not split, when its tables are simply gathered.
-	Fallback string
+	// Fallback is why the query was not split, when its tables are simply gathered. Otherwise it is nil.
+	Fallback *Unsupported
 	// ByZone says that the result is the first fragment's rows as they are, and
 	// that the fragment may run on any share of the zones at a time.
 	ByZone bool
-	// Scanned estimates the rows of spread tables that pass the scans' filters.
+	// Scanned estimates the rows of partitioned tables that pass the scans' filters.
 	Scanned float64
 	// Cost estimates the work of moving rows, for comparing plans.
 	Cost float64
@@ -75,8 +82,8 @@ func (p *Plan) Root() *Fragment { return p.Fragments[len(p.Fragments)-1] }
 // Fragment is a query that runs on the home node, or on every node at once.
 type Fragment struct {
 	ID int
-	// SQL has holes for Tables and Inputs. A table may lack columns that SQL does not read.
-	SQL    parse.Template
+	// SQL has placeholders for Tables and Inputs. A table may lack columns that SQL does not read.
+	SQL    sqltext.Text
 	Tables []*schema.Table
 	Inputs []*Fragment
 	AtHome bool
@@ -88,14 +95,14 @@ type Fragment struct {
 
 	// Steps says what SQL does, in the user's names.
 	Steps []string
-	// Raw lists the spread tables whose rows leave this fragment unaggregated.
+	// Raw lists the partitioned tables whose rows leave this fragment unaggregated.
 	Raw []*schema.Table
 	// Rows estimates the output of all nodes together.
 	Rows float64
 }
 
-// Hole names the hole by which other fragments read this one's rows.
-func (f *Fragment) Hole() string { return "f" + strconv.Itoa(f.ID) }
+// Placeholder names the placeholder by which other fragments read this one's rows.
+func (f *Fragment) Placeholder() string { return "f" + strconv.Itoa(f.ID) }
 
 // Functions classifies the engine's functions by name.
 type Functions struct {
@@ -127,7 +134,7 @@ const ExportSetup = "SET disabled_optimizers = 'statistics_propagation, compress
 	"join_order, build_side_probe_side, distinct_aggregate_rewrite, grouping_sets, window_self_join, " +
 	"top_n_window_elimination, in_clause, aggregate_reuse, partitioned_execution'"
 
-// StoredColumn is a column of the relation that fills a table's hole.
+// StoredColumn is a column of the relation that fills a table's placeholder.
 type StoredColumn struct {
 	// ID is 0 for a hidden column.
 	ID         schema.ColumnID
@@ -135,7 +142,7 @@ type StoredColumn struct {
 }
 
 // StoredColumns lists a table's columns in the order in which the exporting
-// engine must declare them, in a table named after the hole.
+// engine must declare them, in a table named after the placeholder.
 func StoredColumns(t *schema.Table) []StoredColumn {
 	list := make([]StoredColumn, 0, len(t.Columns)+3)
 	for _, c := range t.Columns {

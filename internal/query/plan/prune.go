@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
+	"hyades/internal/base/lists"
 	"hyades/internal/base/schema"
 	"hyades/internal/cluster/placement"
 	"hyades/internal/query/bind"
@@ -65,7 +66,7 @@ func (q *Query) Keys(t, by *schema.Table) *Keys {
 		return nil
 	}
 	for _, conds := range u.filters {
-		var lists [][]expr
+		var allowed [][]expr
 		count := 1
 		for _, i := range t.Positions(ids) {
 			values := q.allowedByAll(conds, u.cols[i])
@@ -73,40 +74,39 @@ func (q *Query) Keys(t, by *schema.Table) *Keys {
 			if count == 0 || count > maxKeys {
 				return nil
 			}
-			lists = append(lists, values)
+			allowed = append(allowed, values)
 		}
-		k.scans = append(k.scans, lists)
+		k.scans = append(k.scans, allowed)
 	}
 	return k
 }
 
 // SQL returns a query for the keys, as stored types under physical names.
-func (k *Keys) SQL() string {
-	var scans []string
-	for _, lists := range k.scans {
-		var items []string
+func (k *Keys) SQL() string { return k.query().String() }
+
+func (k *Keys) query() expr {
+	var scans []expr
+	for _, allowed := range k.scans {
+		var items []expr
 		for i, c := range k.columns {
 			// A constant that the column cannot hold names some zone in vain, which does no harm.
-			values := texts(lists[i])
-			for j, v := range values {
-				values[j] = fmt.Sprintf("TRY_CAST(%s AS %s)", v, c.Type.Physical())
-			}
-			items = append(items, fmt.Sprintf("(SELECT unnest([%s]) AS %s)", strings.Join(values, ", "), c.ID.Physical()))
+			values := lists.Map(allowed[i], func(v expr) expr { return format("TRY_CAST(%s AS %s)", v, word(c.Type.Physical())) })
+			items = append(items, format("(SELECT unnest([%s]) AS %s)", commas(values), word(c.ID.Physical())))
 		}
-		scans = append(scans, "SELECT * FROM "+strings.Join(items, ", "))
+		scans = append(scans, format("SELECT * FROM %s", commas(items)))
 	}
-	return strings.Join(scans, " UNION ALL ")
+	return separated(scans, " UNION ALL ")
 }
 
 // Zones hashes the keys without an engine, if they are plain integers and strings.
 func (k *Keys) Zones(count int) (zones []schema.Zone, ok bool) {
-	for _, lists := range k.scans {
+	for _, allowed := range k.scans {
 		rows := 1
-		for _, values := range lists {
+		for _, values := range allowed {
 			rows *= len(values)
 		}
-		arrays, stride := make([]arrow.Array, len(lists)), 1
-		for i, values := range lists {
+		arrays, stride := make([]arrow.Array, len(allowed)), 1
+		for i, values := range allowed {
 			typ := k.columns[i].Type.Physical()
 			var b array.Builder = array.NewStringBuilder(memory.DefaultAllocator)
 			if _, exact := exactScale(typ); exact {
@@ -166,16 +166,12 @@ func (q *Query) ZonesSQL(t *schema.Table, zones []schema.Zone) string {
 	}
 	// The column is the zone, so any condition on it alone can be tried on the zones.
 	c := u.cols[key[0]]
-	either := []string{"false"}
-	for _, conds := range u.filters {
-		conds = slices.DeleteFunc(slices.Clone(conds), func(e expr) bool { return !e.within([]column{c}) })
-		if len(conds) == 0 {
-			return ""
-		}
-		either = append(either, "("+and(conds)+")")
+	filters := u.filtersWhere(func(cond expr) bool { return cond.within([]column{c}) })
+	if slices.ContainsFunc(filters, func(conds []expr) bool { return len(conds) == 0 }) {
+		return ""
 	}
-	return fmt.Sprintf("SELECT CAST(%s AS INTEGER) FROM (SELECT CAST(unnest(%s) AS %s) AS %[1]s) WHERE %[4]s",
-		c, strings.ReplaceAll(fmt.Sprint(zones), " ", ", "), q.types[c], strings.Join(either, " OR "))
+	return format("SELECT CAST(%s AS INTEGER) FROM (SELECT CAST(unnest([%s]) AS %s) AS %s) WHERE %s",
+		c, commas(lists.Map(zones, number)), word(q.types[c]), c, anyOf(filters)).String()
 }
 
 // allowedByAll returns constants that include every value of c for which all
@@ -218,7 +214,7 @@ func (q *Query) allowedByRange(conds []expr, c column) []expr {
 	}
 	var values []expr
 	for n := low; n <= high && high-low < maxRange; n++ {
-		values = append(values, text("%d", n))
+		values = append(values, number(n).sql())
 	}
 	return values
 }
@@ -248,7 +244,7 @@ func (q *Query) allowed(cond expr, c column) []expr {
 		}
 	}
 	if operand, rest, ok := cond.bare().cut("IS", "NULL"); ok && len(rest) == 0 && isKey(operand) {
-		return []expr{text("NULL")}
+		return []expr{word("NULL").sql()}
 	}
 	if operand, list, ok := cond.bare().cut("IN"); ok && isKey(operand) && len(list) == 1 && list[0].isParens() && list.constant() {
 		return list[0].kids.split(",")

@@ -1,73 +1,64 @@
 package plan
 
 import (
-	"fmt"
 	"maps"
-	"runtime"
 	"slices"
 	"strings"
 
 	"hyades/internal/base/schema"
-	"hyades/internal/query/parse"
+	"hyades/internal/query/sqltext"
 )
 
-// Query is a bound query. It is immutable, and depends on no table's rows or placement.
+// Statement is a query as the binder left it.
+type Statement struct {
+	// SQL has a placeholder for each use of one of Tables.
+	SQL    sqltext.Text
+	Tables []*schema.Table
+}
+
+// Query is what is known of a statement. It is immutable, and depends on no table's rows or placement.
 type Query struct {
-	sql    parse.Template
-	tables []*schema.Table
+	statement Statement
 	// uses is nil when even the scans are unknown.
 	uses map[schema.RelationID]*use
-	// root is the tree, unless unknown names what kept it from being read.
-	root    branch
-	unknown string
-	types   types
-	last    column
-	// volatile says that some function in the tree is.
+	// root has the operators, unless unsupported says what kept them from being read.
+	root        branch
+	unsupported *Unsupported
+	types       types
+	// last is the highest column.
+	last column
+	// volatile says that an operator calls a volatile function.
 	volatile bool
 }
 
-// Read reads what EXPLAIN (SQL) printed for a query. What it cannot read is
+// Read reads what EXPLAIN (SQL) printed for a statement. What it cannot read is
 // no error: such a query gathers its tables.
-func Read(original parse.Template, tables []*schema.Table, exported string, functions Functions) *Query {
+func Read(st Statement, exported string, functions Functions) *Query {
 	tokens, err := lex(exported)
 	if err != nil {
-		return Glance(original, tables, err.Error())
+		return Unexported(st, &Unsupported{err.Error()})
 	}
-	q := &Query{sql: original, tables: tables, types: types{}}
+	q := &Query{statement: st, types: types{}}
 	r := &reader{Query: q, functions: functions}
-	if reason := attempt(func() { q.uses = r.findUses(tokens) }); reason != "" {
-		return Glance(original, tables, reason)
+	if shape := catchUnsupported(func() { q.uses = r.findUses(tokens) }); shape != nil {
+		return Unexported(st, shape)
 	}
-	q.unknown = attempt(func() { q.root = r.query(tokens, nil) })
-	if q.unknown == "" {
+	q.unsupported = catchUnsupported(func() { q.root = r.query(tokens, nil) })
+	if q.unsupported == nil {
 		r.refineUses()
 	}
 	return q
 }
 
-// unknownShape is the panic by which reading and splitting give up.
-type unknownShape string
-
-func giveUp(format string, args ...any) { panic(unknownShape(fmt.Sprintf(format, args...))) }
-
-// attempt runs work, and returns the reason if it gave up. The reader expects the
-// exporter's forms, so text that is shorter than one is an unknown shape too.
-func attempt(work func()) (reason string) {
-	defer func() {
-		switch p := recover().(type) {
-		case nil:
-		case unknownShape:
-			reason = string(p)
-		case runtime.Error:
-			reason = "a form that the planner does not know"
-		default:
-			panic(p)
-		}
-	}()
-	work()
-	return ""
+// Unexported returns a query that gathers its tables, for a statement whose plan the engine did not give.
+func Unexported(st Statement, reason *Unsupported) *Query {
+	q := Analyze(st)
+	q.unsupported = reason
+	return q
 }
 
+// reader turns exported SQL into operators. It checks each form that it relies on,
+// since another version of the engine may print another.
 type reader struct {
 	*Query
 	functions Functions
@@ -112,6 +103,9 @@ func (r *reader) query(e expr, named ctes) branch {
 		return r.selection(e[1:], named)
 	case e.startsWith("VALUES"):
 		rows := e[1:].split(",")
+		if len(rows) == 0 || len(rows[0]) == 0 {
+			unsupported("a form of VALUES")
+		}
 		cols := r.newColumns(len(rows[0][0].kids.split(",")))
 		item := expr{{kind: groupToken, text: "(", kids: r.resolve(e, nil)}}
 		return branch{&generator{item: item, cols: cols, rows: float64(len(rows))}, cols}
@@ -130,16 +124,19 @@ func setOperands(e expr) (left expr, operator string, right expr) {
 		start--
 	}
 	if start <= 0 || !e[last].isParens() {
-		giveUp("a kind of subquery")
+		unsupported("a kind of subquery")
 	}
 	operator = e[start:last].String()
 	if !slices.Contains([]string{"UNION", "INTERSECT", "EXCEPT"}, strings.TrimSuffix(operator, " ALL")) {
-		giveUp("a kind of set operation")
+		unsupported("a kind of set operation")
 	}
 	return e[:start], operator, e[last:]
 }
 
 func (r *reader) combine(operator string, left, right branch) branch {
+	if len(left.cols) != len(right.cols) {
+		unsupported("a kind of set operation")
+	}
 	op := &setOp{operator: operator, branches: []branch{left, right}, cols: r.copyColumns(left.cols)}
 	if operator == "UNION" {
 		op.operator = "UNION ALL"
@@ -160,8 +157,8 @@ func (r *reader) with(e expr, outer ctes) branch {
 		e = e[1:]
 	}
 	for {
-		if len(e) < 5 || !e[1].isParens() || !e[2].is("AS") {
-			giveUp("a kind of WITH")
+		if len(e) < 5 || !e[1].isParens() || !e[2].is("AS") || !slices.ContainsFunc(e[2:], token.isParens) {
+			unsupported("a kind of WITH")
 		}
 		name := e[0].name()
 		e = e[slices.IndexFunc(e[2:], token.isParens)+2:]

@@ -29,7 +29,7 @@ func (r *reader) from(e expr, in scope, named ctes) node {
 		}
 		kind, ok := joinKinds[how]
 		if !ok {
-			giveUp("a kind of join")
+			unsupported("a kind of join")
 		}
 		j := &join{kind: kind, left: left}
 		j.right, e = r.fromItem(e, in, named)
@@ -39,7 +39,7 @@ func (r *reader) from(e expr, in scope, named ctes) node {
 		left = j
 		if g, ok := j.right.(*generator); ok && g.in == nil && !g.item.within(nil) {
 			if how != "CROSS" {
-				giveUp("an outer join to a function of each row")
+				unsupported("an outer join to a function of each row")
 			}
 			g.in, left = j.left, g
 		}
@@ -61,7 +61,7 @@ func (r *reader) fromItem(e expr, in scope, named ctes) (node, expr) {
 	}
 	item, rest, _ := e.cut("AS")
 	if len(item) == 0 || len(rest) < 2 || !rest[1].isParens() {
-		giveUp("a kind of FROM item")
+		unsupported("a kind of FROM item")
 	}
 	names := rest[1].kids.split(",")
 	var b branch
@@ -77,10 +77,10 @@ func (r *reader) fromItem(e expr, in scope, named ctes) (node, expr) {
 		cols := r.newColumns(len(names))
 		b = branch{&generator{item: r.resolve(item, in), cols: cols, rows: guessedRows}, cols}
 	default:
-		giveUp("a kind of FROM item")
+		unsupported("a kind of FROM item")
 	}
 	if len(names) > len(b.cols) {
-		giveUp("a column that only the engine has")
+		unsupported("a column that only the engine has")
 	}
 	in.add(rest[0], names, b.cols)
 	return b.node, rest[2:]
@@ -88,6 +88,9 @@ func (r *reader) fromItem(e expr, in scope, named ctes) (node, expr) {
 
 func (s scope) add(alias token, names []expr, cols []column) {
 	for i, name := range names {
+		if len(name) == 0 {
+			unsupported("a kind of alias")
+		}
 		s[alias.name()+"."+name[0].name()] = cols[i]
 	}
 }
@@ -95,7 +98,7 @@ func (s scope) add(alias token, names []expr, cols []column) {
 // tableNamed recognizes database.schema.table.
 func (r *reader) tableNamed(e expr) *schema.Table {
 	if len(e) == 5 && e[1].is(".") && e[3].is(".") {
-		for _, t := range r.tables {
+		for _, t := range r.statement.Tables {
 			if t.ID.Hole() == e[4].name() {
 				return t
 			}
@@ -126,11 +129,11 @@ func (r *reader) resolve(e expr, in scope) expr {
 		switch {
 		case t.kind == groupToken:
 			if t.kids.isQuery() {
-				giveUp("a subquery in LIMIT or in a function's arguments")
+				unsupported("a subquery in LIMIT or in a function's arguments")
 			}
 			t.kids = r.resolve(t.kids, in)
 		case t.is("EXPORT_STATE") || t.is("WITHIN"):
-			giveUp("a kind of aggregate")
+			unsupported("a kind of aggregate")
 		case t.isName():
 			for n+1 < len(e) && e[n].is(".") && e[n+1].isName() {
 				n += 2
@@ -155,7 +158,7 @@ func resolveName(e expr, in scope) (token, int) {
 		return token{kind: columnToken, column: c, spaced: e[0].spaced}, n
 	}
 	if n == 3 && generatedAlias.MatchString(e[0].text) || name == markerName {
-		giveUp("a correlation that the engine kept")
+		unsupported("a correlation that the engine kept")
 	}
 	return e[0], 1
 }
@@ -175,7 +178,8 @@ func (r *reader) resolveCall(e expr, n int, in scope) (token, int) {
 	c.volatile = r.functions.volatile[c.name]
 	r.volatile = r.volatile || c.volatile
 	// A float's digits would be read as a decimal first, which can round twice.
-	if operand, typ, ok := (expr{t}).asCast(); ok && (typ == "DOUBLE" || typ == "FLOAT") && len(operand) < 8 && operand[0].kids == nil {
+	operand, typ, _ := (expr{t}).asCast()
+	if (typ == "DOUBLE" || typ == "FLOAT") && len(operand) > 0 && len(operand) < 8 && operand[0].kids == nil {
 		if digits := operand.String(); numeral.MatchString(digits) && strings.Contains(digits, ".") {
 			t.kids = slices.Concat(expr{{kind: quotedToken, text: "'" + digits + "'"}}, t.kids[len(operand):])
 		}

@@ -30,11 +30,11 @@ func clauses(e expr) map[string]expr {
 func (r *reader) selection(e expr, named ctes) branch {
 	parts := clauses(e)
 	if parts["USING"] != nil {
-		giveUp("sampling")
+		unsupported("sampling")
 	}
 	for _, name := range []string{"QUALIFY", "WINDOW", "UNION", "EXCEPT", "INTERSECT"} {
 		if parts[name] != nil {
-			giveUp("a form of %s", name)
+			unsupported("a form of %s", name)
 		}
 	}
 	s := &stack{reader: r}
@@ -42,8 +42,7 @@ func (r *reader) selection(e expr, named ctes) branch {
 	if from := parts["FROM"]; from != nil {
 		s.top = r.from(from, in, named)
 	} else {
-		one, _ := lex("(VALUES (true))")
-		s.top = &generator{item: one, cols: r.newColumns(1), rows: 1}
+		s.top = &generator{item: word("(VALUES (true))").sql(), cols: r.newColumns(1), rows: 1}
 	}
 	list := func(e expr) []expr { return r.resolve(e, in).split(",") }
 	s.filter(r.resolve(parts["WHERE"], in))
@@ -52,10 +51,10 @@ func (r *reader) selection(e expr, named ctes) branch {
 	}
 
 	items, on := parts["SELECT"], []expr(nil)
-	if items.startsWith("DISTINCT", "ON") {
+	if items.startsWith("DISTINCT", "ON") && len(items) > 2 {
 		items, on = items[3:], list(items[2].kids)
 	} else if items.startsWith("DISTINCT") {
-		giveUp("a form of DISTINCT")
+		unsupported("a form of DISTINCT")
 	}
 	outputs := list(items)
 	for i := range outputs {
@@ -74,7 +73,7 @@ func (r *reader) selection(e expr, named ctes) branch {
 	out, keys := cols[:len(outputs):len(outputs)], cols[len(outputs):len(outputs)+len(on)]
 	var by []expr
 	for i, c := range cols[len(outputs)+len(on):] {
-		by = append(by, append(c.expr(), directions[i]...))
+		by = append(by, append(c.sql(), directions[i]...))
 	}
 	s.distinct(keys, cols, by)
 	s.order(by, rowCount(parts["LIMIT"]), rowCount(parts["OFFSET"]))
@@ -86,7 +85,7 @@ func sortKeys(items []expr) (keys, directions []expr) {
 	for _, item := range items {
 		end := slices.IndexFunc(item, func(t token) bool { return t.is("COLLATE") || t.is("ASC") || t.is("DESC") })
 		if end < 0 || item[:end].within(nil) && len(item[:end]) == 1 && item[0].call == nil {
-			giveUp("a form of ORDER BY")
+			unsupported("a form of ORDER BY")
 		}
 		keys, directions = append(keys, item[:end]), append(directions, item[end:])
 	}
@@ -106,7 +105,7 @@ func rowCount(e expr) int64 {
 	}
 	n, err := strconv.ParseInt(e.String(), 10, 62) // two of them add up without overflow
 	if err != nil || n < 0 {
-		giveUp("a LIMIT or OFFSET that is not a small constant")
+		unsupported("a LIMIT or OFFSET that is not a small constant")
 	}
 	return n
 }
@@ -212,11 +211,14 @@ func (s *stack) separateKeys(sets expr, in scope) {
 			if !t.is(".") {
 				continue
 			}
+			if i == 0 || i == len(e)-1 {
+				unsupported("a form of GROUP BY")
+			}
 			name := e[i-1].name() + "." + e[i+1].name()
 			key := in[name]
-			if taken, ok := names[key]; ok && taken != name {
+			if other, ok := names[key]; ok && other != name {
 				in[name] = s.copyColumns([]column{key})[0]
-				copies = append(copies, def{in[name], key.expr()})
+				copies = append(copies, def{in[name], key.sql()})
 			}
 			names[in[name]] = name
 		}
@@ -238,13 +240,13 @@ func (s *stack) aggregate(group expr, grouped bool, exprs []expr) {
 	if group.has(func(t token) bool {
 		return t.kind == callToken || t.is("CASE") || t.is("IS") || t.is("NOT") || t.kind == symbolToken && !t.is(",")
 	}) {
-		giveUp("a form of GROUP BY")
+		unsupported("a form of GROUP BY")
 	}
 	a.keys = lists.Unique(group.columns())
 	available := append(columnsOf(a.defs), a.keys...)
 	for _, e := range exprs {
 		if !e.within(available) {
-			giveUp("a form of GROUP BY")
+			unsupported("a form of GROUP BY")
 		}
 	}
 	s.top = a

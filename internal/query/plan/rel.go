@@ -3,7 +3,6 @@ package plan
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"hyades/internal/base/lists"
 	"hyades/internal/base/schema"
@@ -12,13 +11,13 @@ import (
 // rel is a subtree that has been split: SQL that each node can run on what it has.
 type rel struct {
 	// from is a FROM item in which cols are visible under their own names.
-	from string
-	cols []column
-	spot Spot
-	// parts lists the ways in which the rows of a spread relation are known to be partitioned.
+	from         expr
+	cols         []column
+	distribution Distribution
+	// parts lists the ways in which the rows of a partitioned relation are known to be partitioned.
 	parts []partitioning
 	rows  float64
-	// raw lists the spread tables whose rows are here unaggregated.
+	// raw lists the partitioned tables whose rows are here unaggregated.
 	raw []*schema.Table
 	// pinned says that from reads a round of a recursion, and so cannot be a fragment.
 	pinned bool
@@ -62,7 +61,7 @@ func (s *splitter) positions(p partitioning, exprs []expr) ([]int, bool) {
 
 // together reports whether the rows of r that agree on exprs are on one node.
 func (s *splitter) together(r rel, exprs []expr) bool {
-	return r.spot != Spread || slices.ContainsFunc(r.parts, func(p partitioning) bool {
+	return r.distribution != Partitioned || slices.ContainsFunc(r.parts, func(p partitioning) bool {
 		_, ok := s.positions(p, exprs)
 		return ok
 	})
@@ -110,35 +109,28 @@ func (r rel) step(format string, args ...any) rel {
 // once makes sure that r is evaluated a single time. Two nodes need not agree
 // on the value of anything that depends on chance or on the order of rows.
 func (r rel) once() rel {
-	if r.spot == Everywhere {
-		r.spot = Home
+	if r.distribution == Replicated {
+		r.distribution = Singleton
 	}
 	return r
 }
 
-// selectList joins items, of which SQL wants at least one.
-func selectList(items []string) string {
-	if len(items) == 0 {
-		return "true"
-	}
-	return strings.Join(items, ", ")
-}
-
 // output selects items from r under the names c0, c1 and so on.
-func (r rel) output(items []string) string {
-	named := make([]string, len(items))
+func (r rel) output(items []expr) expr {
+	named := make([]expr, len(items))
 	for i, item := range items {
-		named[i] = fmt.Sprintf("%s AS c%d", item, i)
+		named[i] = format("%s AS c%s", item, number(i))
 	}
 	if len(items) == 0 {
-		named = []string{"true AS c0"}
+		return format("SELECT true AS c0 FROM %s", r.from)
 	}
-	return "SELECT " + strings.Join(named, ", ") + " FROM " + r.from
+	return format("SELECT %s FROM %s", commas(named), r.from)
 }
 
-// wrap puts a SELECT around r that keeps the given columns and adds defs.
-func (r rel) wrap(keep []column, defs []def, clauses string) rel {
-	r.from = fmt.Sprintf("(SELECT %s FROM %s%s)", selectList(append(texts(keep), texts(defs)...)), r.from, clauses)
+// wrap puts a SELECT around r that keeps the given columns, adds defs, and ends with the clauses.
+func (r rel) wrap(keep []column, defs []def, clauses ...term) rel {
+	items := append(exprsOf(keep), exprsOf(defs)...)
+	r.from = format("(SELECT %s FROM %s%s)", selectList(items), r.from, separated(clauses, ""))
 	r.cols = append(slices.Clip(keep), columnsOf(defs)...)
 	return r
 }
@@ -147,16 +139,11 @@ func (r rel) wrap(keep []column, defs []def, clauses string) rel {
 func merged(rels ...rel) rel {
 	var m rel
 	for _, r := range rels {
-		m.spot = max(m.spot, r.spot)
+		m.distribution = max(m.distribution, r.distribution)
 		m.raw = append(m.raw, r.raw...)
 		m.steps = append(m.steps, r.steps...)
 		m.pinned = m.pinned || r.pinned
 	}
 	m.raw = lists.Unique(m.raw)
 	return m
-}
-
-// text makes an expression of SQL that the splitter wrote and will not look into.
-func text(format string, args ...any) expr {
-	return expr{{kind: wordToken, text: fmt.Sprintf(format, args...)}}
 }

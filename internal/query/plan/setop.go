@@ -1,11 +1,8 @@
 package plan
 
 import (
-	"fmt"
 	"slices"
 	"strings"
-
-	"hyades/internal/query/parse"
 )
 
 func (n *setOp) split(s *splitter) rel {
@@ -32,19 +29,19 @@ func (n *setOp) split(s *splitter) rel {
 	}
 
 	out := merged(rels...).step("%s", strings.ToLower(n.operator))
-	selects := make([]string, len(rels))
+	selects := make([]expr, len(rels))
 	out.parts = renamed(rels[0].parts, picked[0], cols)
 	for i, r := range rels {
-		selects[i] = "(" + r.output(texts(picked[i])) + ")"
+		selects[i] = format("(%s)", r.output(exprsOf(picked[i])))
 		if i == 0 || union {
 			out.rows += r.rows
 			out.parts = commonParts(out.parts, renamed(r.parts, picked[i], cols))
 			for j, c := range cols {
-				s.distinct[c] = max(s.distinct[c], s.values(picked[i][j].expr(), r.rows))
+				s.distinct[c] = max(s.distinct[c], s.values(picked[i][j].sql(), r.rows))
 			}
 		}
 	}
-	out.from, out.cols = s.alias("("+strings.Join(selects, " "+n.operator+" ")+")", cols), cols
+	out.from, out.cols = s.alias(format("(%s)", separated(selects, " "+n.operator+" ")), cols), cols
 	return out
 }
 
@@ -66,27 +63,27 @@ func commonParts(a, b []partitioning) []partitioning {
 	return out
 }
 
-// finishAtHome reports whether the spread ones of rels should be gathered rather than shuffled.
+// finishAtHome reports whether the partitioned ones of rels should be gathered rather than shuffled.
 func finishAtHome(rels []rel) bool {
 	all, rows := merged(rels...), 0.0
 	for _, r := range rels {
-		if r.spot == Spread {
+		if r.distribution == Partitioned {
 			rows += r.rows
 		}
 	}
 	return all.pinned || all.raw == nil && rows <= gatherLimit
 }
 
-// alignUnion makes all of the branches spread, or none, so that no row appears twice.
+// alignUnion makes all of the branches partitioned, or none, so that no row appears twice.
 func (s *splitter) alignUnion(rels []rel) {
-	if !slices.ContainsFunc(rels, func(r rel) bool { return r.spot != Spread }) {
+	if !slices.ContainsFunc(rels, func(r rel) bool { return r.distribution != Partitioned }) {
 		return
 	}
 	home := finishAtHome(rels)
 	for i, r := range rels {
 		if home {
 			rels[i] = s.gather(r)
-		} else if r.spot != Spread {
+		} else if r.distribution != Partitioned {
 			rels[i] = s.shuffle(r, nil, scheme{})
 		}
 	}
@@ -95,11 +92,11 @@ func (s *splitter) alignUnion(rels []rel) {
 // alignByValue brings the equal rows of the two sides of INTERSECT or EXCEPT together.
 func (s *splitter) alignByValue(operator string, rels []rel, cols [][]column) {
 	keys := joinKeys{exprsOf(cols[0]), exprsOf(cols[1])}
-	if rels[0].spot == Spread && rels[1].spot == Spread && s.colocated(rels[0], rels[1], keys) {
+	if rels[0].distribution == Partitioned && rels[1].distribution == Partitioned && s.colocated(rels[0], rels[1], keys) {
 		return
 	}
 	for i, r := range rels {
-		if r.spot == Spread && !strings.HasSuffix(operator, " ALL") {
+		if r.distribution == Partitioned && !strings.HasSuffix(operator, " ALL") {
 			rels[i] = s.distinctOnEachNode(r)
 		}
 	}
@@ -114,14 +111,14 @@ func (n *cteRef) split(s *splitter) rel {
 	body := n.cte.body
 	p := s.ctes[n.cte]
 	if p == nil {
-		p = s.addPiece(s.input(body, exprsOf(body.cols)...), texts(body.cols), Keep)
+		p = s.addStage(s.input(body, exprsOf(body.cols)...), exprsOf(body.cols), Materialize)
 		s.ctes[n.cte] = p
 	}
 	for i, c := range n.cols {
-		s.distinct[c] = s.values(body.cols[i].expr(), p.rel.rows)
+		s.distinct[c] = s.values(body.cols[i].sql(), p.rel.rows)
 	}
 	return rel{
-		from: s.alias(parse.Hole(p.name), n.cols), cols: n.cols, spot: p.rel.spot,
+		from: s.alias(placeholder(p.name), n.cols), cols: n.cols, distribution: p.rel.distribution,
 		parts: renamed(p.rel.parts, body.cols, n.cols), rows: p.rel.rows, raw: p.rel.raw,
 	}
 }
@@ -130,19 +127,19 @@ func (n *cteRef) split(s *splitter) rel {
 func (n *recursion) split(s *splitter) rel {
 	defer s.want(exprsOf(slices.Concat(n.anchor.cols, n.step.cols))...)()
 	if s.recursing {
-		giveUp("a recursion in a recursive term")
+		unsupported("a recursion in a recursive term")
 	}
 	anchor := s.gather(n.anchor.split(s))
 	s.recursing = true
 	step := s.gather(n.step.split(s))
 	s.recursing = false
 	out := merged(anchor, step).once().step("recursion")
-	out.from = s.alias(fmt.Sprintf("(WITH RECURSIVE %s AS ((%s) %s (%s)) SELECT * FROM %[1]s)",
-		n.name, anchor.output(texts(n.anchor.cols)), n.operator, step.output(texts(n.step.cols))), n.cols)
+	out.from = s.alias(format("(WITH RECURSIVE %s AS ((%s) %s (%s)) SELECT * FROM %s)",
+		word(n.name), anchor.output(exprsOf(n.anchor.cols)), word(n.operator), step.output(exprsOf(n.step.cols)), word(n.name)), n.cols)
 	out.cols, out.rows, out.pinned = n.cols, anchor.rows+step.rows*fanOut, false
 	return out
 }
 
 func (n *roundRef) split(s *splitter) rel {
-	return rel{from: s.alias(n.name, n.cols), cols: n.cols, spot: Home, rows: guessedRows, pinned: true}
+	return rel{from: s.alias(word(n.name), n.cols), cols: n.cols, distribution: Singleton, rows: guessedRows, pinned: true}
 }

@@ -1,12 +1,9 @@
 package plan
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	"hyades/internal/base/lists"
-	"hyades/internal/query/parse"
 )
 
 // splitter turns a tree into fragments in one pass. Wanted columns flow down,
@@ -24,22 +21,24 @@ type splitter struct {
 	// recursing is set within the step of a recursion.
 	recursing bool
 
-	// pieces lists the fragments and the CTEs, each after everything that it reads.
-	pieces []*piece
-	ctes   map[*cte]*piece
-	sent   map[sending]*piece
+	// stages lists the fragments and the CTEs, each after everything that it reads.
+	stages []*stage
+	ctes   map[*cte]*stage
+	sent   map[sending]*stage
 }
 
 // Split plans q for tables that lie as env says.
 func (q *Query) Split(env Env) *Plan {
-	var p *Plan
-	reason := q.unknown
-	if reason == "" {
-		s := &splitter{Query: q, env: env, last: q.last, wanted: map[column]int{}, distinct: map[column]float64{}, ctes: map[*cte]*piece{}, sent: map[sending]*piece{}}
-		reason = attempt(func() { p = s.plan() })
+	if q.unsupported != nil {
+		return q.Gathering(env, q.unsupported)
 	}
-	if reason != "" {
-		return q.Gathering(env, reason)
+	s := &splitter{
+		Query: q, env: env, last: q.last,
+		wanted: map[column]int{}, distinct: map[column]float64{}, ctes: map[*cte]*stage{}, sent: map[sending]*stage{},
+	}
+	var p *Plan
+	if shape := catchUnsupported(func() { p = s.plan() }); shape != nil {
+		return q.Gathering(env, shape)
 	}
 	return p
 }
@@ -47,11 +46,11 @@ func (q *Query) Split(env Env) *Plan {
 func (s *splitter) plan() *Plan {
 	defer s.want(exprsOf(s.root.cols)...)()
 	r := s.root.split(s)
-	streams := r.spot == Spread
+	streams := r.distribution == Partitioned
 	if streams {
 		r = s.send(r, s.root.cols, Gather, nil, scheme{})
 	}
-	s.addPiece(r.once(), texts(s.root.cols), Result)
+	s.addStage(r.once(), exprsOf(s.root.cols), Result)
 	p := &Plan{Fragments: s.assemble(), Scanned: s.scanned, Cost: s.moved}
 	p.ByZone = streams && len(p.Fragments) == 2 && len(s.root.cols) > 0 && s.oneLayout(p.Fragments[0])
 	return p
@@ -60,7 +59,7 @@ func (s *splitter) plan() *Plan {
 func (s *splitter) oneLayout(f *Fragment) bool {
 	var layouts []scheme
 	for _, t := range f.Tables {
-		if s.env.Tables[t.ID].Spot == Spread {
+		if s.env.Tables[t.ID].Distribution == Partitioned {
 			layouts = append(layouts, scheme{layout: t.Layout})
 		}
 	}
@@ -73,11 +72,11 @@ func (s *splitter) newColumn() column {
 }
 
 // alias names a FROM item and its columns.
-func (s *splitter) alias(item string, cols []column) string {
+func (s *splitter) alias(item term, cols []column) expr {
 	if len(cols) == 0 {
-		return fmt.Sprintf("%s AS %s", item, s.newColumn())
+		return format("%s AS %s", item, s.newColumn())
 	}
-	return fmt.Sprintf("%s AS %s(%s)", item, s.newColumn(), commas(cols))
+	return format("%s AS %s(%s)", item, s.newColumn(), commas(cols))
 }
 
 // want marks the columns of exprs as wanted, until release is called.
@@ -116,19 +115,20 @@ func (s *splitter) liveDefs(defs []def) ([]def, []expr) {
 
 func (n *scan) split(s *splitter) rel {
 	source := s.env.Tables[n.table.ID]
-	r := rel{spot: source.Spot, rows: max(float64(source.Rows), 1)}
-	var items []string
+	r := rel{distribution: source.Distribution, rows: max(float64(source.Rows), 1)}
+	var items []def
 	for i, stored := range StoredColumns(n.table) {
 		if c := n.cols[i]; s.wanted[c] > 0 {
-			items, r.cols = append(items, stored.Name+" AS "+c.String()), append(r.cols, c)
+			items = append(items, def{c, word(stored.Name).sql()})
+			r.cols = append(r.cols, c)
 			s.distinct[c] = r.rows
 			if d := source.Distinct[stored.ID]; d > 0 {
 				s.distinct[c] = float64(d)
 			}
 		}
 	}
-	r.from = fmt.Sprintf("(SELECT %s FROM %s AS t)", selectList(items), parse.Hole(n.table.ID.Hole()))
-	if r.spot == Spread {
+	r.from = format("(SELECT %s FROM %s AS t)", selectList(items), placeholder(n.table.ID.Hole()))
+	if r.distribution == Partitioned {
 		r.raw = append(r.raw, n.table)
 		s.scanned += r.rows
 		p := partitioning{scheme: scheme{layout: n.table.Layout}}
@@ -146,14 +146,14 @@ func (n *scan) split(s *splitter) rel {
 }
 
 func (n *generator) split(s *splitter) rel {
-	r := rel{from: s.alias(n.item.String(), n.cols), cols: n.cols, rows: n.rows}
+	r := rel{from: s.alias(n.item, n.cols), cols: n.cols, rows: n.rows}
 	if n.in != nil {
 		in := s.input(n.in, n.item)
-		in.from = "(" + in.from + " CROSS JOIN " + r.from + ")"
+		in.from = format("(%s CROSS JOIN %s)", in.from, r.from)
 		in.cols, in.rows = slices.Concat(in.cols, n.cols), in.rows*fanOut
 		r = in
 	} else if !n.item.within(nil) {
-		giveUp("a correlation that the engine kept")
+		unsupported("a correlation that the engine kept")
 	}
 	if n.item.volatile() {
 		r = r.once()
@@ -172,16 +172,17 @@ func (n *filter) split(s *splitter) rel {
 	}
 	in := s.input(n.in, n.conds...)
 	r := s.where(in, n.conds)
-	if _, ok := n.in.(*scan); ok && r.spot == Spread {
+	if _, ok := n.in.(*scan); ok && r.distribution == Partitioned {
 		s.scanned -= in.rows - r.rows
 	}
 	return r
 }
 
 func (s *splitter) where(r rel, conds []expr) rel {
-	clause := " WHERE " + and(conds)
+	clause := format(" WHERE %s", and(conds))
 	if slices.ContainsFunc(conds, expr.volatile) {
-		r, clause = r.once(), clause+" OFFSET 0" // or the engine would pull it above a join
+		r = r.once()
+		clause = format("%s OFFSET 0", clause) // or the engine would pull it above a join
 	}
 	r.rows = max(r.rows*s.selectivity(conds), 1)
 	return r.wrap(s.live(r), nil, clause)
@@ -198,14 +199,14 @@ func (n *project) split(s *splitter) rel {
 		case d.expr.volatile():
 			r = r.once()
 		case !d.expr.calls("unnest"):
-			r.parts = s.equate(r.parts, d.expr, d.column.expr())
+			r.parts = s.equate(r.parts, d.expr, d.column.sql())
 			s.distinct[d.column] = s.values(d.expr, r.rows)
 		}
 	}
 	if slices.ContainsFunc(exprs, func(e expr) bool { return e.calls("unnest") }) {
 		r.rows *= fanOut
 	}
-	return r.wrap(s.live(r), defs, "")
+	return r.wrap(s.live(r), defs)
 }
 
 func (n *window) split(s *splitter) rel {
@@ -216,20 +217,20 @@ func (n *window) split(s *splitter) rel {
 	release := s.want(exprs...)
 	r := s.bringTogether(n.in.split(s).once(), n.partition)
 	release()
-	return r.wrap(s.live(r), defs, "").step("window")
+	return r.wrap(s.live(r), defs).step("window")
 }
 
-func orderBy(by []expr) string {
+func orderBy(by []expr) expr {
 	if len(by) == 0 {
-		return ""
+		return nil
 	}
-	return " ORDER BY " + commas(by)
+	return format(" ORDER BY %s", commas(by))
 }
 
 func (n *order) split(s *splitter) rel {
 	if n.by == nil && n.limit < 0 && n.offset == 0 {
 		r := n.in.split(s) // OFFSET 0 only keeps the optimizer from moving expressions across it
-		return r.wrap(s.live(r), nil, " OFFSET 0")
+		return r.wrap(s.live(r), nil, word(" OFFSET 0"))
 	}
 	release := s.want(n.by...)
 	r := n.in.split(s)
@@ -240,22 +241,22 @@ func (n *order) split(s *splitter) rel {
 			what = "top-N"
 		}
 	}
-	if r.spot == Spread && n.limit >= 0 {
+	if r.distribution == Partitioned && n.limit >= 0 {
 		most := n.limit + n.offset
-		r = r.wrap(s.live(r), nil, fmt.Sprintf("%s LIMIT %d", orderBy(n.by), most)).step("partial %s", what)
+		r = r.wrap(s.live(r), nil, orderBy(n.by), format(" LIMIT %s", number(most))).step("partial %s", what)
 		r.rows, r.raw = min(r.rows, float64(most)*float64(s.env.Nodes)), nil
 	}
 	r = s.gather(r).once()
 	release()
-	clauses := orderBy(n.by)
+	clauses := []term{orderBy(n.by)}
 	if n.limit >= 0 {
-		clauses += fmt.Sprintf(" LIMIT %d", n.limit)
+		clauses = append(clauses, format(" LIMIT %s", number(n.limit)))
 		r.rows = max(min(r.rows, float64(n.limit)), 1)
 	}
 	if n.offset > 0 {
-		clauses += fmt.Sprintf(" OFFSET %d", n.offset)
+		clauses = append(clauses, format(" OFFSET %s", number(n.offset)))
 	}
-	return r.wrap(s.live(r), nil, clauses).step("%s", what)
+	return r.wrap(s.live(r), nil, clauses...).step("%s", what)
 }
 
 func (n *firstOfEach) split(s *splitter) rel {
@@ -263,7 +264,7 @@ func (n *firstOfEach) split(s *splitter) rel {
 	defer s.want(slices.Concat(keys, n.by)...)()
 	pick := func(r rel, copies float64) rel {
 		r.cols = s.live(r)
-		r.from = fmt.Sprintf("(SELECT DISTINCT ON (%s) %s FROM %s%s)", commas(keys), strings.Join(texts(r.cols), ", "), r.from, orderBy(n.by))
+		r.from = format("(SELECT DISTINCT ON (%s) %s FROM %s%s)", commas(keys), commas(r.cols), r.from, orderBy(n.by))
 		r.rows, r.raw = min(r.rows, s.groups(keys, r.rows)*copies), nil
 		return r
 	}

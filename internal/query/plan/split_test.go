@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -56,7 +57,7 @@ func newExporter(t *testing.T) *exporter {
 		table := &schema.Table{ID: schema.RelationID(i + 1), Name: schema.Name{Schema: schema.PublicSchema, Name: s.name}, Layout: s.layout}
 		source := plan.Source{Rows: s.rows, Distinct: map[schema.ColumnID]int64{}}
 		if s.layout != schema.Replicated {
-			table.HashKey, source.Spot = []schema.ColumnID{1}, plan.Spread
+			table.HashKey, source.Distribution = []schema.ColumnID{1}, plan.Partitioned
 		}
 		for j, field := range strings.Fields(s.columns) {
 			c := schema.Column{ID: schema.ColumnID(j + 1), Type: schema.Of(schema.Int4)}
@@ -114,14 +115,14 @@ func (x *exporter) export(t *testing.T, text string) (q *bind.Query, exported st
 func (x *exporter) describe(t *testing.T, p *plan.Plan) string {
 	t.Helper()
 	var lines []string
-	if p.Fallback != "" {
-		lines = append(lines, "fallback: "+p.Fallback)
+	if p.Fallback != nil {
+		lines = append(lines, "fallback: "+p.Fallback.Shape)
 	}
 	inputs := map[string]string{}
 	for _, f := range p.Fragments {
-		text := f.SQL.Fill(func(hole string) string { return cmp.Or(inputs[hole], hole) })
+		text := f.SQL.Fill(func(name string) string { return cmp.Or(inputs[name], name) })
 		x.each(t, "DESCRIBE "+text, func(_, _ string) {})
-		inputs[f.Hole()] = "(" + text + ")"
+		inputs[f.Placeholder()] = "(" + text + ")"
 
 		line := fmt.Sprintf("%d. %s:", f.ID, map[bool]string{true: "home", false: "all"}[f.AtHome])
 		steps := slices.Clone(f.Steps)
@@ -153,7 +154,7 @@ func TestPlans(t *testing.T) {
 	for i, c := range cases {
 		text, want, _ := strings.Cut(c, "\n----\n")
 		q, exported := x.export(t, text)
-		got := x.describe(t, plan.Read(parse.Template(q.SQL.Encode()), q.Tables, exported, x.functions).Split(x.env))
+		got := x.describe(t, plan.Read(plan.Statement{SQL: q.SQL, Tables: q.Tables}, exported, x.functions).Split(x.env))
 		cases[i] = text + "\n----\n" + got
 		if got != want && !*rewrite {
 			t.Errorf("%s\n got:\n%s\nwant:\n%s", text, got, want)
@@ -169,23 +170,30 @@ func TestPlans(t *testing.T) {
 func TestFallbackSendsOnlyWhatIsRead(t *testing.T) {
 	x := newExporter(t)
 	q, exported := x.export(t, "WITH RECURSIVE r(n) AS (SELECT 1 UNION (WITH w AS MATERIALIZED (SELECT n + 1 AS m FROM r) SELECT buyer FROM w JOIN orders ON id = m WHERE day = 77)) SELECT * FROM r")
-	p := plan.Read(parse.Template(q.SQL.Encode()), q.Tables, exported, x.functions).Split(x.env)
-	sent := string(p.Fragments[0].SQL)
-	if p.Fallback == "" || !strings.Contains(sent, "77") || !strings.Contains(sent, "c2") || strings.Contains(sent, "c4") {
-		t.Errorf("fallback %q sends %q", p.Fallback, sent)
+	p := plan.Read(plan.Statement{SQL: q.SQL, Tables: q.Tables}, exported, x.functions).Split(x.env)
+	sent := p.Fragments[0].SQL.String()
+	if p.Fallback == nil || !strings.Contains(sent, "77") || !strings.Contains(sent, "c2") || strings.Contains(sent, "c4") {
+		t.Errorf("fallback %v sends %q", p.Fallback, sent)
 	}
 }
 
-// Whatever another version of the engine prints, reading it gives some plan.
+// Whatever another version of the engine prints, reading it gives some plan. A bug in
+// the planner is not taken for an unsupported shape, so a missing check panics here.
 func TestDamagedExportNeverPanics(t *testing.T) {
 	x := newExporter(t)
-	q, exported := x.export(t, `WITH RECURSIVE r(n) AS (VALUES (1) UNION SELECT n + 1 FROM r) SELECT DISTINCT ON (day) day, rank() OVER (PARTITION BY day), sum(n)
-		FROM orders, r WHERE id NOT IN (SELECT ord FROM items WHERE n = day) GROUP BY ROLLUP (day) ORDER BY 1 LIMIT 3`)
-	words := strings.Fields(exported)
-	for i := range words {
-		damaged := strings.Join(slices.Concat(words[:i], words[i+1:]), " ")
-		if p := plan.Read(parse.Template(q.SQL.Encode()), q.Tables, damaged, x.functions).Split(x.env); p.Root().Move != plan.Result {
-			t.Fatalf("no result without word %d", i)
+	texts := []string{`WITH RECURSIVE r(n) AS (VALUES (1) UNION SELECT n + 1 FROM r) SELECT DISTINCT ON (day) day, rank() OVER (PARTITION BY day), sum(n)
+		FROM orders, r WHERE id NOT IN (SELECT ord FROM items WHERE n = day) GROUP BY ROLLUP (day) ORDER BY 1 LIMIT 3`,
+		`SELECT id, avg(total * 0.5::float8) FROM orders WHERE id IN (1, 7) GROUP BY 1 EXCEPT SELECT ord, count(DISTINCT n) FROM items GROUP BY 1`}
+	word := regexp.MustCompile(`\w+|\([^()]*\)|[^\s()]`)
+	for _, text := range texts {
+		q, exported := x.export(t, text)
+		spans := word.FindAllStringIndex(exported, -1)
+		spans = append(spans, regexp.MustCompile(`\S+`).FindAllStringIndex(exported, -1)...)
+		for _, span := range spans {
+			damaged := exported[:span[0]] + exported[span[1]:]
+			if p := plan.Read(plan.Statement{SQL: q.SQL, Tables: q.Tables}, damaged, x.functions).Split(x.env); p.Root().Move != plan.Result {
+				t.Fatalf("no result for %s", damaged)
+			}
 		}
 	}
 }

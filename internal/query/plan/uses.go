@@ -1,12 +1,10 @@
 package plan
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
+	"hyades/internal/base/lists"
 	"hyades/internal/base/schema"
-	"hyades/internal/query/parse"
 )
 
 // use is what a query wants of a table. It is found without reading the tree,
@@ -21,7 +19,7 @@ type use struct {
 
 func (r *reader) findUses(tokens expr) map[schema.RelationID]*use {
 	uses := map[schema.RelationID]*use{}
-	for _, t := range r.tables {
+	for _, t := range r.statement.Tables {
 		uses[t.ID] = &use{scan: r.newScan(t), read: map[column]bool{}}
 	}
 	mentioned := map[string]bool{}
@@ -43,12 +41,13 @@ func (r *reader) findUses(tokens expr) map[schema.RelationID]*use {
 			}
 			u, rest, in := uses[table.ID], e[i+5:], scope{}
 			if len(rest) < 3 || !rest[0].is("AS") || len(rest[2].kids.split(",")) != len(u.cols) {
-				giveUp("a kind of scan")
+				unsupported("a kind of scan")
 			}
 			in.add(rest[1], rest[2].kids.split(","), u.cols)
 			var conds []expr
 			if i > 0 && e[i-1].is("FROM") && rest[3:].startsWith("WHERE") {
-				attempt(func() { conds = r.resolve(clauses(rest[3:])["WHERE"], in).operands("AND") })
+				// A condition that cannot be read narrows nothing.
+				catchUnsupported(func() { conds = r.resolve(clauses(rest[3:])["WHERE"], in).operands("AND") })
 			}
 			u.filters = append(u.filters, slices.DeleteFunc(conds, expr.volatile))
 			scans = append(scans, aliased{u, in})
@@ -92,7 +91,7 @@ func (q *Query) Reads(t *schema.Table) []schema.ColumnID {
 	return ids
 }
 
-// narrowed returns t with only the columns that are read, whose hole the engine parses much sooner.
+// narrowed returns t with only the columns that are read, whose scan the engine parses much sooner.
 func (q *Query) narrowed(t *schema.Table) *schema.Table {
 	if t.ID < 0 {
 		return t // its rows come whole
@@ -102,54 +101,15 @@ func (q *Query) narrowed(t *schema.Table) *schema.Table {
 	return narrow
 }
 
-// Gathering returns the plan that is always right: the wanted rows and columns
-// of each spread table go to the home node, which runs the query as it was written.
-func (q *Query) Gathering(env Env, reason string) *Plan {
-	p := &Plan{Fallback: reason, Cost: rawGatherCost}
-	root := &Fragment{AtHome: true, Steps: []string{"run the whole query"}}
-	holes := map[string]string{}
-	for _, t := range q.tables {
-		holes[t.ID.Hole()] = parse.Hole(t.ID.Hole())
-		if env.Tables[t.ID].Spot != Spread {
-			root.Tables = append(root.Tables, t)
-			continue
-		}
-		f := &Fragment{
-			ID: len(p.Fragments) + 1, Move: Gather, Tables: []*schema.Table{t}, Raw: []*schema.Table{t},
-			Steps: []string{"scan " + t.Name.String()}, Rows: float64(env.Tables[t.ID].Rows),
-		}
-		f.SQL, holes[t.ID.Hole()] = q.gatherSQL(t, f.Hole())
-		p.Fragments = append(p.Fragments, f)
-	}
-	root.ID, root.Inputs = len(p.Fragments)+1, slices.Clone(p.Fragments)
-	root.SQL = parse.Template(q.sql.Fill(func(name string) string { return holes[name] }))
-	p.Fragments = append(p.Fragments, root)
-	return p
+// Filtered reports whether each use of a table is known to have a filter of its own.
+func (q *Query) Filtered(table schema.RelationID) bool {
+	u := q.uses[table]
+	return u != nil && len(u.filters) > 0 && !slices.ContainsFunc(u.filters, func(conds []expr) bool { return len(conds) == 0 })
 }
 
-// gatherSQL returns the query that sends t's rows, and the relation that stands for t where they arrive.
-func (q *Query) gatherSQL(t *schema.Table, hole string) (send parse.Template, arrived string) {
-	u := q.uses[t.ID]
-	sent, all := []string{"true AS present"}, []string(nil)
-	var renamed []string
-	for i, c := range StoredColumns(t) {
-		if u != nil && !u.read[u.cols[i]] {
-			all = append(all, fmt.Sprintf("CAST(NULL AS %s) AS %s", c.Type, c.Name))
-			continue
-		}
-		sent, all = append(sent, c.Name), append(all, c.Name)
-		if u != nil {
-			renamed = append(renamed, fmt.Sprintf(", %s AS %s", c.Name, u.cols[i]))
-		}
-	}
-	either := []string{"true"}
-	if u != nil {
-		either = []string{"false"}
-		for _, conds := range u.filters {
-			either = append(either, "("+and(conds)+")")
-		}
-	}
-	send = parse.Template(fmt.Sprintf("SELECT %s FROM (SELECT *%s FROM %s AS t) WHERE %s",
-		strings.Join(sent, ", "), strings.Join(renamed, ""), parse.Hole(t.ID.Hole()), strings.Join(either, " OR ")))
-	return send, fmt.Sprintf("(SELECT %s FROM %s AS t)", strings.Join(all, ", "), parse.Hole(hole))
+// filtersWhere returns, for each scan, those of its conditions that pass a test.
+func (u *use) filtersWhere(keep func(cond expr) bool) [][]expr {
+	return lists.Map(u.filters, func(conds []expr) []expr {
+		return slices.DeleteFunc(slices.Clone(conds), func(cond expr) bool { return !keep(cond) })
+	})
 }

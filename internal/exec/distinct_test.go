@@ -28,20 +28,3 @@ func TestEstimateDistinct(t *testing.T) {
 		}
 	}
 }
-
-func TestCacheDropsWhatWasUsedLongestAgo(t *testing.T) {
-	c := newLRU[int](10)
-	c.put(keyOf("a"), 1, 4)
-	c.put(keyOf("b"), 2, 4)
-	c.get(keyOf("a"))
-	c.put(keyOf("c"), 3, 4)
-	c.put(keyOf("too large"), 4, 11)
-	for key, want := range map[string]bool{"a": true, "b": false, "c": true, "too large": false} {
-		if _, found := c.get(keyOf(key)); found != want {
-			t.Errorf("%s: found %v", key, found)
-		}
-	}
-	if c.used() != 8 {
-		t.Errorf("size %d, want 8", c.used())
-	}
-}

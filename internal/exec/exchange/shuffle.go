@@ -1,4 +1,4 @@
-package exec
+package exchange
 
 import (
 	"context"
@@ -14,17 +14,17 @@ import (
 	"hyades/internal/cluster/placement"
 )
 
-// shuffleBytes is how much is parted at a time, so that each target's share is worth a message.
+// shuffleBytes is how much is partitioned at a time, so that each target's share is worth a message.
 const shuffleBytes = 1 << 20
 
-// routing picks a row's target from its last Keys columns.
-type routing struct {
+// Routing picks a row's target from its last Keys columns.
+type Routing struct {
 	Keys int
 	// ByZone has the target for each zone, from zone 1. Without it the key is one hash.
 	ByZone []int
 }
 
-func (r routing) targets(keys []arrow.Array, n int) ([]int, error) {
+func (r Routing) targets(keys []arrow.Array, n int) ([]int, error) {
 	targets := make([]int, keys[0].Len())
 	if r.ByZone == nil {
 		for i, hash := range keys[0].(*array.Uint64).Values() {
@@ -41,9 +41,9 @@ func (r routing) targets(keys []arrow.Array, n int) ([]int, error) {
 	return targets, err
 }
 
-// shuffler parts batches among targets.
+// shuffler partitions batches among targets.
 type shuffler struct {
-	routing routing
+	routing Routing
 	schema  *arrow.Schema // without the keys
 	targets int
 	emit    func(target int, rec arrow.RecordBatch) error
@@ -54,7 +54,8 @@ type shuffler struct {
 
 func (s *shuffler) add(ctx context.Context, rec arrow.RecordBatch) error {
 	rec.Retain()
-	s.pending, s.size = append(s.pending, rec), s.size+heldBytes(rec)
+	s.pending = append(s.pending, rec)
+	s.size += batch.Footprint(rec)
 	if s.size < shuffleBytes {
 		return nil
 	}
@@ -106,7 +107,7 @@ func (s *shuffler) flush(ctx context.Context) error {
 func (s *shuffler) emitRows(ctx context.Context, target int, cols []arrow.Array, rows []int32) (err error) {
 	picked := make([]arrow.Array, len(cols))
 	for i, col := range cols {
-		picked[i], err = pick(ctx, col, rows)
+		picked[i], err = selectRows(ctx, col, rows)
 		if err != nil {
 			return err
 		}
@@ -117,9 +118,9 @@ func (s *shuffler) emitRows(ctx context.Context, target int, cols []arrow.Array,
 	return s.emit(target, rec)
 }
 
-// pick returns the given rows of a column.
-func pick(ctx context.Context, col arrow.Array, rows []int32) (arrow.Array, error) {
-	if hasInterval(col.DataType()) { // which Arrow's kernel cannot take
+// selectRows returns the given rows of a column.
+func selectRows(ctx context.Context, col arrow.Array, rows []int32) (arrow.Array, error) {
+	if hasInterval(col.DataType()) { // which Arrow's kernel does not support
 		pieces := make([]arrow.Array, len(rows))
 		for i, row := range rows {
 			pieces[i] = array.NewSlice(col, int64(row), int64(row)+1)

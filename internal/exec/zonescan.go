@@ -12,8 +12,10 @@ import (
 
 	"hyades/internal/base/batch"
 	"hyades/internal/base/schema"
-	"hyades/internal/query/parse"
+	"hyades/internal/exec/admission"
+	"hyades/internal/exec/exchange"
 	"hyades/internal/query/plan"
+	"hyades/internal/query/sqltext"
 )
 
 // A plain scan streams a few zones at a time. Another node's zones arrive whole
@@ -23,10 +25,10 @@ import (
 const (
 	// streamRows is the size from which a result is not first gathered whole.
 	streamRows = 1 << 16
-	// legRows is about how many rows of a table are read in one leg.
-	legRows = 1 << 18
-	// legsAhead bounds the legs that wait for the reader.
-	legsAhead = 3
+	// morselRows is about how many rows of a table are read in one morsel.
+	morselRows = 1 << 18
+	// morselsAhead bounds the morsels that wait for the reader.
+	morselsAhead = 3
 )
 
 func (r *route) streamsByZone() bool {
@@ -34,19 +36,19 @@ func (r *route) streamsByZone() bool {
 		!slices.ContainsFunc(r.plan.Fragments[0].Tables, func(t *schema.Table) bool { return t.ID < 0 })
 }
 
-// leg is zones that one node reads in one go.
-type leg struct {
+// morsel is a few zones that one node reads in one go.
+type morsel struct {
 	node  schema.NodeID
 	zones []schema.Zone
 }
 
-// legs cuts the scan up, taking the nodes in turn.
-func (r *route) legs() []leg {
+// morsels cuts the scan up, alternating between the nodes.
+func (r *route) morsels() []morsel {
 	perNode := map[schema.NodeID][]schema.Zone{}
 	size := 1
 	for _, n := range r.needs {
-		if r.Spots[n.Table.ID] == plan.Spread && slices.ContainsFunc(r.plan.Fragments[0].Tables, func(t *schema.Table) bool { return t.ID == n.Table.ID }) {
-			size = max(size, int(legRows*int64(len(n.Zones))/max(n.Rows, 1)))
+		if r.Distributions[n.Table.ID] == plan.Partitioned && slices.ContainsFunc(r.plan.Fragments[0].Tables, func(t *schema.Table) bool { return t.ID == n.Table.ID }) {
+			size = max(size, int(morselRows*int64(len(n.Zones))/max(n.Rows, 1)))
 			for _, node := range r.Nodes {
 				perNode[node] = append(perNode[node], r.Zones(n, node)...)
 			}
@@ -56,36 +58,38 @@ func (r *route) legs() []leg {
 		slices.Sort(zones)
 		perNode[node] = slices.Compact(zones)
 	}
-	var legs []leg
+	var morsels []morsel
 	for more := true; more; {
 		more = false
 		for _, node := range r.Nodes {
 			if zones := perNode[node]; len(zones) > 0 {
 				n := min(size, len(zones))
-				legs, perNode[node], more = append(legs, leg{node, zones[:n]}), zones[n:], true
+				morsels = append(morsels, morsel{node, zones[:n]})
+				perNode[node] = zones[n:]
+				more = true
 			}
 		}
 	}
-	if legs == nil {
-		return []leg{{node: r.home()}} // for the columns
+	if morsels == nil {
+		return []morsel{{node: r.home()}} // for the columns
 	}
-	return legs
+	return morsels
 }
 
 func (q *query) scanByZone(ctx context.Context, r *route) (batch.Reader, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	s := &zoneScan{ctx: ctx, cancel: cancel, ready: make(chan batch.Reader)}
-	legs := r.legs()
-	queue := make(chan leg, len(legs))
-	for _, l := range legs {
-		queue <- l
+	morsels := r.morsels()
+	queue := make(chan morsel, len(morsels))
+	for _, m := range morsels {
+		queue <- m
 	}
 	close(queue)
 	var workers sync.WaitGroup
-	for range min(legsAhead, len(legs)) {
+	for range min(morselsAhead, len(morsels)) {
 		workers.Go(func() {
-			for l := range queue {
-				if err := q.scanLeg(ctx, r, l, s.offer); err != nil {
+			for m := range queue {
+				if err := q.scanMorsel(ctx, r, m, s.offer); err != nil {
 					cancel(err)
 					return
 				}
@@ -104,9 +108,9 @@ func (q *query) scanByZone(ctx context.Context, r *route) (batch.Reader, error) 
 	return s, nil
 }
 
-// scanLeg reads a leg where it was assigned, or else each of its zones wherever it can.
-func (q *query) scanLeg(ctx context.Context, r *route, l leg, offer func(batch.Reader) error) error {
-	rows, err := q.fetchLeg(ctx, r, r.needs, l)
+// scanMorsel reads a morsel where it was assigned, or else each of its zones wherever it can.
+func (q *query) scanMorsel(ctx context.Context, r *route, m morsel, offer func(batch.Reader) error) error {
+	rows, err := q.fetchMorsel(ctx, r, r.needs, m)
 	failure, failed := errors.AsType[*nodeFailure](err)
 	if !failed {
 		if err != nil {
@@ -116,10 +120,10 @@ func (q *query) scanLeg(ctx context.Context, r *route, l leg, offer func(batch.R
 	}
 	q.metrics.retries.Inc()
 	q.peers.suspect(failure.node)
-	for _, zone := range l.zones {
-		err := q.persist(ctx, func(a *attempts) (err error) {
-			l := leg{zones: []schema.Zone{zone}}
-			needs := r.within(q.needs(a), l)
+	for _, zone := range m.zones {
+		err := q.retry(ctx, func(a *attempts) (err error) {
+			m := morsel{zones: []schema.Zone{zone}}
+			needs := r.within(q.needs(a), m)
 			able := q.ableAlone(needs)
 			if len(able) == 0 {
 				if err := plan.Missing(needs); err != nil {
@@ -127,8 +131,8 @@ func (q *query) scanLeg(ctx context.Context, r *route, l leg, offer func(batch.R
 				}
 				return noCopy{failure.err}
 			}
-			l.node = able[0]
-			rows, err = q.fetchLeg(ctx, r, needs, l)
+			m.node = able[0]
+			rows, err = q.fetchMorsel(ctx, r, needs, m)
 			return err
 		})
 		if err == nil {
@@ -138,72 +142,73 @@ func (q *query) scanLeg(ctx context.Context, r *route, l leg, offer func(batch.R
 			return err
 		}
 	}
-	if len(l.zones) == 0 {
+	if len(m.zones) == 0 {
 		return failure
 	}
 	return nil
 }
 
-// within narrows the spread tables to a leg's zones.
-func (r *route) within(needs []plan.Need, l leg) []plan.Need {
+// within narrows the partitioned tables to a morsel's zones.
+func (r *route) within(needs []plan.Need, m morsel) []plan.Need {
 	needs = slices.Clone(needs)
 	for i, n := range needs {
-		if r.Spots[n.Table.ID] == plan.Spread {
-			needs[i] = n.Only(func(z schema.Zone) bool { return slices.Contains(l.zones, z) }, nil)
+		if r.Distributions[n.Table.ID] == plan.Partitioned {
+			needs[i] = n.Only(func(z schema.Zone) bool { return slices.Contains(m.zones, z) }, nil)
 		}
 	}
 	return needs
 }
 
-func (q *query) fetchLeg(ctx context.Context, r *route, needs []plan.Need, l leg) (batch.Reader, error) {
+func (q *query) fetchMorsel(ctx context.Context, r *route, needs []plan.Need, m morsel) (batch.Reader, error) {
 	f, started := r.plan.Fragments[0], time.Now()
-	rows, err := q.readAt(ctx, l.node, q.task(&route{needs: r.within(needs, l), weight: max(r.weight, heavy)}, l.node, f.SQL, f.Tables))
+	rows, err := q.readAt(ctx, m.node, q.task(&route{needs: r.within(needs, m), weight: max(r.weight, admission.Heavy)}, m.node, f.SQL, f.Tables))
 	if err != nil {
 		return nil, err
 	}
-	rows = &counted{Reader: rows, report: func(done receipt) {
-		if l.node == q.Self {
+	rows = &counted{Reader: rows, report: func(done produceReply) {
+		if m.node == q.Self {
 			done.Moved = 0
 		}
 		q.metrics.moved.Add(float64(done.Moved))
 		q.trace.add(f, done, time.Since(started))
 	}}
-	if l.node == q.Self {
+	if m.node == q.Self {
 		return rows, nil
 	}
 	rows, complete, err := readAhead(rows, heldBack)
 	if err != nil || complete {
-		return rows, blame(l.node, err)
+		return rows, blame(m.node, err)
 	}
-	room := q.openMailroom(newRunID())
-	undo := cleanup{room.release}
-	p := parcel{f.Hole(), r.plan.columns[f]}
-	if err := room.inbox(p).fill(ctx, rows); err != nil {
-		return undo.with(nil, blame(l.node, err))
+	run := q.receiver.Open(exchange.NewRunID())
+	undo := cleanup{run.Release}
+	input := r.plan.output(f)
+	if err := run.Buffer(input).Fill(ctx, rows); err != nil {
+		return undo.with(nil, blame(m.node, err))
 	}
-	all := parse.Template("SELECT * FROM " + parse.Hole(p.Hole) + " AS t")
-	return undo.with(q.read(ctx, task{SQL: all, TimeZone: q.TimeZone, User: q.user, Run: room.id, Inputs: []parcel{p}}))
+	all := sqltext.Concat(sqltext.Plain("SELECT * FROM "), sqltext.Relation(input.Placeholder), sqltext.Plain(" AS t"))
+	return undo.with(q.read(ctx, task{SQL: all, TimeZone: q.TimeZone, User: q.user, Run: run.ID, Inputs: []exchange.Input{input}}))
 }
 
 // counted reports its rows and bytes when it reaches their end.
 type counted struct {
 	batch.Reader
-	done   receipt
-	report func(receipt)
+	done   produceReply
+	report func(produceReply)
 }
 
 func (r *counted) Next() (arrow.RecordBatch, error) {
 	rec, err := r.Reader.Next()
 	if err == nil {
-		r.done.Rows, r.done.Moved = r.done.Rows+rec.NumRows(), r.done.Moved+batch.Size(rec)
+		r.done.Rows += rec.NumRows()
+		r.done.Moved += batch.Size(rec)
 	} else if errors.Is(err, io.EOF) {
 		r.report(r.done)
-		r.done = receipt{}
+		r.done = produceReply{}
 	}
 	return rec, err
 }
 
-// zoneScan reads legs one after another, in the order that they become ready.
+// zoneScan reads morsels one after another, in the order that they become ready.
 type zoneScan struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc

@@ -19,7 +19,7 @@ type def struct {
 	expr   expr
 }
 
-func (d def) String() string { return d.expr.String() + " AS " + d.column.String() }
+func (d def) sql() expr { return format("%s AS %s", d.expr, d.column) }
 
 // scan reads a table. Its columns are parallel to StoredColumns.
 type scan struct {

@@ -1,22 +1,19 @@
 package plan
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	"hyades/internal/base/lists"
-	"hyades/internal/base/schema"
-	"hyades/internal/query/parse"
+	"hyades/internal/query/sqltext"
 )
 
 // gatherLimit is the most aggregated rows that one node finishes alone. Below
 // it, a second movement of the rows costs more than sharing the work saves.
 const gatherLimit = 1 << 20
 
-// piece is a fragment, or a CTE that may yet become one.
-type piece struct {
+// stage is a fragment, or a CTE that may yet become one.
+type stage struct {
 	*Fragment
 	rel  rel
 	name string
@@ -24,61 +21,43 @@ type piece struct {
 	inline bool
 }
 
-func (s *splitter) addPiece(r rel, items []string, move Move) *piece {
+func (s *splitter) addStage(r rel, items []expr, move Move) *stage {
 	if r.pinned {
-		giveUp("a WITH or a subquery that reads a recursive term")
+		unsupported("a WITH or a subquery that reads a recursive term")
 	}
-	p := &piece{rel: r, name: "piece" + strconv.Itoa(len(s.pieces)), Fragment: &Fragment{
-		SQL: parse.Template(r.output(items)), AtHome: r.spot != Spread, Move: move, Steps: r.steps, Raw: r.raw, Rows: r.rows,
+	p := &stage{rel: r, name: "stage" + strconv.Itoa(len(s.stages)), Fragment: &Fragment{
+		SQL: r.output(items).text(), AtHome: r.distribution != Partitioned, Move: move, Steps: r.steps, Raw: r.raw, Rows: r.rows,
 	}}
-	s.pieces = append(s.pieces, p)
+	s.stages = append(s.stages, p)
 	return p
 }
 
 // sending identifies a fragment's work, which a query that repeats a subquery needs only once.
 type sending struct {
-	sql  string
-	spot Spot
-	move Move
-	keys int
-	by   scheme
-}
-
-// withoutNumbers numbers the splitter's columns and aliases in the order in which they appear.
-func withoutNumbers(text string) string {
-	var out strings.Builder
-	numbers := map[string]int{}
-	for len(text) > 0 {
-		_, n := nextToken(text)
-		word := text[:max(n, 1)]
-		text = text[len(word):]
-		if strings.HasPrefix(word, ownPrefix) {
-			if numbers[word] == 0 {
-				numbers[word] = len(numbers) + 1
-			}
-			word = ownPrefix + strconv.Itoa(numbers[word])
-		}
-		out.WriteString(word)
-	}
-	return out.String()
+	fingerprint  string
+	distribution Distribution
+	move         Move
+	keys         int
+	by           scheme
 }
 
 // send ends a fragment at r, and returns the columns as the receivers see them.
 func (s *splitter) send(r rel, cols []column, move Move, keys []expr, by scheme) rel {
-	routing := texts(keys)
+	routing := keys
 	if move == Shuffle && by == (scheme{}) {
-		routing = []string{"hash(" + selectList(routing) + ")"}
+		routing = []expr{format("hash(%s)", selectList(routing))}
 	}
-	items := texts(cols)
+	items := exprsOf(cols)
 	if len(items) == 0 {
-		items = []string{"true"}
+		items = []expr{word("true").sql()}
 	}
 	items = append(items, routing...)
-	shape := sending{withoutNumbers(r.output(items)), r.spot, move, len(routing), by}
+	shape := sending{r.output(items).fingerprint(), r.distribution, move, len(routing), by}
 	p := s.sent[shape]
 	if p == nil || s.volatile {
-		p = s.addPiece(r, items, move)
-		p.Keys, s.sent[shape] = len(routing), p
+		p = s.addStage(r, items, move)
+		p.Keys = len(routing)
+		s.sent[shape] = p
 		s.moved += s.movement(move, r)
 	}
 
@@ -89,12 +68,12 @@ func (s *splitter) send(r rel, cols []column, move Move, keys []expr, by scheme)
 			names[i] = s.newColumn()
 		}
 	}
-	out := rel{from: s.alias(parse.Hole(p.name), names), cols: names, rows: r.rows}
+	out := rel{from: s.alias(placeholder(p.name), names), cols: names, rows: r.rows}
 	switch move {
 	case Gather:
-		out.spot = Home
+		out.distribution = Singleton
 	case Shuffle:
-		out.spot, out.raw = Spread, r.raw
+		out.distribution, out.raw = Partitioned, r.raw
 		if by != (scheme{}) {
 			p.Layout = &by.layout
 		}
@@ -109,14 +88,14 @@ func (s *splitter) send(r rel, cols []column, move Move, keys []expr, by scheme)
 }
 
 func (s *splitter) gather(r rel) rel {
-	if r.spot != Spread {
+	if r.distribution != Partitioned {
 		return r
 	}
 	return s.send(r, s.live(r), Gather, nil, scheme{})
 }
 
 func (s *splitter) broadcast(r rel) rel {
-	if r.spot == Everywhere {
+	if r.distribution == Replicated {
 		return r
 	}
 	return s.send(r, s.live(r), Broadcast, nil, scheme{})
@@ -143,36 +122,26 @@ func (s *splitter) bringTogether(r rel, keys []expr) rel {
 	return s.shuffle(r, keys, scheme{})
 }
 
-// holes lists the names of a template's holes, with repeats.
-func holes(t parse.Template) []string {
-	var names []string
-	t.Fill(func(name string) string {
-		names = append(names, name)
-		return ""
-	})
-	return names
-}
-
 // assemble settles each CTE and returns the fragments. A CTE with one reader,
 // or one that any node can compute alike, is written into its readers. Any
 // other is stored where it is computed, so that all see the same rows.
 func (s *splitter) assemble() []*Fragment {
-	readers := map[string][]*piece{}
-	for _, p := range slices.Backward(s.pieces) {
-		owners := []*piece{p}
-		if p.Move == Keep {
+	readers := map[string][]*stage{}
+	for _, p := range slices.Backward(s.stages) {
+		owners := []*stage{p}
+		if p.Move == Materialize {
 			readers[p.name] = lists.Unique(readers[p.name])
-			p.inline = p.rel.spot == Everywhere || len(readers[p.name]) <= 1
+			p.inline = p.rel.distribution == Replicated || len(readers[p.name]) <= 1
 			if p.inline {
 				owners = readers[p.name]
 			}
 		}
-		for _, name := range holes(p.SQL) {
+		for _, name := range p.SQL.Relations() {
 			readers[name] = append(readers[name], owners...)
 		}
 	}
 	var fragments []*Fragment
-	for _, p := range s.pieces {
+	for _, p := range s.stages {
 		if !p.inline {
 			p.ID = len(fragments) + 1
 			s.finish(p, readers)
@@ -183,31 +152,41 @@ func (s *splitter) assemble() []*Fragment {
 }
 
 // finish writes a fragment's CTEs into it, and lists what it reads.
-func (s *splitter) finish(p *piece, readers map[string][]*piece) {
-	var with, steps []string
-	fills := map[string]string{}
-	for _, other := range s.pieces {
+func (s *splitter) finish(p *stage, readers map[string][]*stage) {
+	var with sqltext.Builder
+	var steps []string
+	fills := map[string]sqltext.Text{}
+	keyword := "WITH "
+	for _, other := range s.stages {
 		switch {
 		case !slices.Contains(readers[other.name], p):
 		case other.inline:
-			with = append(with, fmt.Sprintf("%s AS MATERIALIZED (%s)", other.name, other.SQL))
+			with.WriteString(keyword + other.name + " AS MATERIALIZED (")
+			with.WriteText(other.SQL)
+			with.WriteString(") ")
+			keyword = ", "
 			steps = append(steps, other.Steps...)
-			fills[other.name] = other.name
+			fills[other.name] = sqltext.Plain(other.name)
 		default:
 			p.Inputs = append(p.Inputs, other.Fragment)
-			fills[other.name] = parse.Hole(other.Hole())
+			fills[other.name] = sqltext.Relation(other.Placeholder())
 		}
 	}
-	p.Tables = slices.DeleteFunc(slices.Clone(s.tables), func(t *schema.Table) bool {
-		fills[t.ID.Hole()] = parse.Hole(t.ID.Hole())
-		return !slices.Contains(readers[t.ID.Hole()], p)
-	})
-	for i, t := range p.Tables {
-		p.Tables[i] = s.narrowed(t)
+	for _, t := range s.statement.Tables {
+		if slices.Contains(readers[t.ID.Hole()], p) {
+			p.Tables = append(p.Tables, s.narrowed(t))
+		}
 	}
-	if with != nil {
-		p.SQL = parse.Template("WITH "+strings.Join(with, ", ")+" ") + p.SQL
-	}
-	p.SQL = parse.Template(p.SQL.Fill(func(name string) string { return fills[name] }))
+	p.SQL = replaced(sqltext.Concat(with.Text(), p.SQL), fills)
 	p.Steps = append(steps, p.Steps...)
+}
+
+// replaced fills some of a text's placeholders, and keeps the others.
+func replaced(text sqltext.Text, fills map[string]sqltext.Text) sqltext.Text {
+	return text.Replace(func(name string) sqltext.Text {
+		if fill, ok := fills[name]; ok {
+			return fill
+		}
+		return sqltext.Relation(name)
+	})
 }
