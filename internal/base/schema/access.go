@@ -229,7 +229,8 @@ func (a Access) With(role RoleID, add, remove Privileges) *Access {
 	a.Grants = slices.Clone(a.Grants)
 	i := slices.IndexFunc(a.Grants, func(g Grant) bool { return g.Role == role })
 	if i < 0 {
-		i, a.Grants = len(a.Grants), append(a.Grants, Grant{Role: role})
+		i = len(a.Grants)
+		a.Grants = append(a.Grants, Grant{Role: role})
 	}
 	a.Grants[i].Privileges = a.Grants[i].Privileges&^remove | add
 	if a.Grants[i].Privileges == 0 || role == a.Owner {

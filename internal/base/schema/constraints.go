@@ -1,6 +1,6 @@
 package schema
 
-// Key is a PRIMARY KEY or UNIQUE constraint. Rows with a NULL in it never clash.
+// Key is a PRIMARY KEY or UNIQUE constraint. Rows with a NULL in it never conflict.
 // If it has an index, that has the same name.
 type Key struct {
 	Name    string     `json:"name"`

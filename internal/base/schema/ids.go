@@ -26,7 +26,7 @@ func IsBuiltIn(name string) bool {
 // Revision is a tick of the cluster's clock: the revision of an etcd transaction.
 type Revision int64
 
-// Never is later than every revision: the death of a live row.
+// Never is later than every revision: the end version of a live row.
 const Never Revision = math.MaxInt64
 
 // NodeID is the random identity in a node's data directory.
@@ -41,7 +41,7 @@ type GenerationID int64
 // ColumnID names a column within its table for life.
 type ColumnID int32
 
-// CommitID names a change set. With an ordinal it identifies a row on every copy.
+// CommitID names a write set. With an ordinal it identifies a row on every copy.
 type CommitID int64
 
 // Zone numbers a slice of a table, from 1.

@@ -40,5 +40,5 @@ func (t Type) Physical() string {
 	return name
 }
 
-// Hole returns the name of the table's hole in a SQL template.
+// Placeholder returns the name that stands for the table in SQL, until a node puts its own copy there.
 func (id RelationID) Hole() string { return "t" + strconv.FormatInt(int64(id), 10) }

@@ -17,25 +17,27 @@ import (
 // errUnreadable marks state that this program will never understand.
 var errUnreadable = errors.New("the cluster's state is unreadable")
 
-// builder makes the next snapshot, copying each part before its first change.
+// builder makes the next snapshot. It starts as a shallow copy of the last, and copies each map before
+// its first change. So a snapshot is never written once it is published, and readers need no lock.
 type builder struct {
 	Snapshot
+	// copied names the maps that are the builder's own already.
 	copied map[string]bool
 	// flags holds the alive, stale and full keys, which in a load come before their node.
 	flags []kv.KV
 }
 
 // advance returns s after some changes, at the given revision.
-func (s *Snapshot) advance(kvs []kv.KV, revision schema.Revision) (*Snapshot, error) {
+func (s *Snapshot) advance(changes []kv.KV, revision schema.Revision) (*Snapshot, error) {
 	b := builder{Snapshot: *s, copied: map[string]bool{}}
-	for _, kv := range kvs {
-		if err := b.apply(kv); err != nil {
-			return nil, fmt.Errorf("%w: key %s: %w", errUnreadable, kv.Key, err)
+	for _, change := range changes {
+		if err := b.apply(change); err != nil {
+			return nil, fmt.Errorf("%w: key %s: %w", errUnreadable, change.Key, err)
 		}
 	}
 	b.applyFlags()
 	if b.copied[tableKind] {
-		b.index()
+		b.reindex()
 	}
 	if b.copied[nodeKind] {
 		b.leastMemory = leastMemory(b.nodes)
@@ -53,8 +55,8 @@ func leastMemory(nodes map[schema.NodeID]Node) (least int64) {
 	return least
 }
 
-// own returns a map that may be changed, having copied it if earlier snapshots still share it.
-func own[K comparable, V any](b *builder, kind string, m *map[K]V) map[K]V {
+// writable returns a map that may be changed, having copied it if earlier snapshots still share it.
+func writable[K comparable, V any](b *builder, kind string, m *map[K]V) map[K]V {
 	if !b.copied[kind] {
 		*m = maps.Clone(*m)
 		if *m == nil {
@@ -65,26 +67,27 @@ func own[K comparable, V any](b *builder, kind string, m *map[K]V) map[K]V {
 	return *m
 }
 
-func (b *builder) ownDefinitions() *definitions {
+func (b *builder) writableDefinitions() *definitions {
 	if !b.copied[tableKind] {
-		b.definitions, b.copied[tableKind] = b.clone(), true
+		b.definitions = b.clone()
+		b.copied[tableKind] = true
 	}
 	return b.definitions
 }
 
-// store decodes a key's value into a map, or deletes it there.
-func store[K comparable, V any](m map[K]V, key K, kv kv.KV) error {
-	return storeWith(m, key, kv, func(*V) {})
+// decodeInto decodes a key's value into a map, or deletes it there.
+func decodeInto[K comparable, V any](m map[K]V, key K, change kv.KV) error {
+	return decodeWith(m, key, change, func(*V) {})
 }
 
-// storeWith is store for a value that has more to it than its JSON.
-func storeWith[K comparable, V any](m map[K]V, key K, kv kv.KV, complete func(*V)) error {
-	if kv.Deleted {
+// decodeWith is decodeInto for a value that has more to it than its JSON.
+func decodeWith[K comparable, V any](m map[K]V, key K, change kv.KV, complete func(*V)) error {
+	if change.Deleted {
 		delete(m, key)
 		return nil
 	}
 	var value V
-	err := json.Unmarshal(kv.Value, &value)
+	err := json.Unmarshal(change.Value, &value)
 	complete(&value)
 	m[key] = value
 	return err
@@ -97,109 +100,111 @@ func checkFormat(format int) error {
 	return nil
 }
 
-func (b *builder) apply(kv kv.KV) error {
-	kind, name, _ := strings.Cut(kv.Key, "/")
+// apply decodes one key's change, by the first segment of the key.
+func (b *builder) apply(change kv.KV) error {
+	kind, name, _ := strings.Cut(change.Key, "/")
 	first, rest, _ := strings.Cut(name, "/")
 	id, _ := strconv.ParseInt(first, 10, 64) // 0 for the kinds that have names
 	if isDefinition(kind) {
-		b.charge(kv)
+		b.charge(change)
 	}
 	switch kind {
 	case clusterKey:
 		var info clusterInfo
-		if err := json.Unmarshal(kv.Value, &info); err != nil {
+		if err := json.Unmarshal(change.Value, &info); err != nil {
 			return err
 		}
 		b.Format, b.cluster = info.Format, info.ID
 		return checkFormat(info.Format)
 	case versionKey:
-		b.Version = kv.Modified
+		b.Version = change.Modified
 	case schemaKind:
-		return store(b.ownDefinitions().schemas, name, kv)
+		return decodeInto(b.writableDefinitions().schemas, name, change)
 	case tableKind:
-		return store(b.ownDefinitions().tables, schema.RelationID(id), kv)
+		return decodeInto(b.writableDefinitions().tables, schema.RelationID(id), change)
 	case viewKind:
-		return store(b.ownDefinitions().views, schema.RelationID(id), kv)
+		return decodeInto(b.writableDefinitions().views, schema.RelationID(id), change)
 	case sequenceKind:
-		return store(b.ownDefinitions().sequences, schema.RelationID(id), kv)
+		return decodeInto(b.writableDefinitions().sequences, schema.RelationID(id), change)
 	case counterKind:
-		return storeWith(own(b, kind, &b.counters), schema.GenerationID(id), kv, func(c *Counter) { c.modified = kv.Modified })
+		return decodeWith(writable(b, kind, &b.counters), schema.GenerationID(id), change, func(c *Counter) { c.modified = change.Modified })
 	case tailKind:
-		return store(own(b, kind, &b.tails), schema.RelationID(id), kv)
+		return decodeInto(writable(b, kind, &b.tails), schema.RelationID(id), change)
 	case taskKind:
-		return storeWith(own(b, kind, &b.tasks), id, kv, func(t *Task) { t.queued, t.bytes = kv.Created, chargeOf(kv) })
+		return decodeWith(writable(b, kind, &b.tasks), id, change, func(t *Task) { t.queued, t.bytes = change.Created, chargeOf(change) })
 	case claimKind:
-		return storeWith(own(b, kind, &b.claims), id, kv, func(c *Claim) { c.taken = kv.Modified })
+		return decodeWith(writable(b, kind, &b.claims), id, change, func(c *Claim) { c.taken = change.Modified })
 	case userKind:
-		return store(b.ownDefinitions().roles, name, kv)
+		return decodeInto(b.writableDefinitions().roles, name, change)
 	case accessKind:
-		return store(b.ownDefinitions().access, name, kv)
+		return decodeInto(b.writableDefinitions().access, name, change)
 	case headKind:
-		return b.applyHead(schema.GenerationID(id), kv)
+		return b.applyHead(schema.GenerationID(id), change)
 	case logKind:
-		return b.applyRecord(schema.GenerationID(id), rest, kv)
+		return b.applyRecord(schema.GenerationID(id), rest, change)
 	case mapKind:
-		return b.applyMap(name, kv)
+		return b.applyMap(name, change)
 	case nodeKind:
 		before := b.nodes[schema.NodeID(name)]
-		return storeWith(own(b, kind, &b.nodes), schema.NodeID(name), kv, func(n *Node) {
-			n.Alive, n.Stale, n.Full, n.modified = before.Alive, before.Stale, before.Full, kv.Modified
+		return decodeWith(writable(b, kind, &b.nodes), schema.NodeID(name), change, func(n *Node) {
+			n.Alive, n.Stale, n.Full = before.Alive, before.Stale, before.Full
+			n.modified = change.Modified
 		})
 	case aliveKind, staleKind, fullKind:
-		b.flags = append(b.flags, kv)
+		b.flags = append(b.flags, change)
 	case intentKind:
-		return store(own(b, kind, &b.intents), schema.CommitID(id), kv)
+		return decodeInto(writable(b, kind, &b.intents), schema.CommitID(id), change)
 	case turnKind:
-		return storeWith(own(b, kind, &b.turns), id, kv, func(t *Turn) { t.taken = kv.Created })
+		return decodeWith(writable(b, kind, &b.turns), id, change, func(t *Turn) { t.taken = change.Created })
 	}
 	if class := schema.Class(kind); globalDecoders[class] != nil {
-		return b.applyGlobal(class, name, kv)
+		return b.applyGlobal(class, name, change)
 	}
 	if apply := spaces[kind]; apply != nil {
-		return apply(b, name, kv)
+		return apply(b, name, change)
 	}
 	return nil // a key that the mirror leaves out, or that a later release has added
 }
 
 func (b *builder) applyFlags() {
-	for _, kv := range b.flags {
-		kind, name, _ := strings.Cut(kv.Key, "/")
+	for _, change := range b.flags {
+		kind, name, _ := strings.Cut(change.Key, "/")
 		n, ok := b.nodes[schema.NodeID(name)]
 		if !ok {
 			continue
 		}
 		switch kind {
 		case aliveKind:
-			n.Alive = !kv.Deleted
+			n.Alive = !change.Deleted
 		case staleKind:
-			n.Stale = !kv.Deleted
+			n.Stale = !change.Deleted
 		case fullKind:
-			n.Full = !kv.Deleted
+			n.Full = !change.Deleted
 		}
-		own(b, nodeKind, &b.nodes)[n.ID] = n
+		writable(b, nodeKind, &b.nodes)[n.ID] = n
 	}
 }
 
-func (b *builder) applyHead(generation schema.GenerationID, kv kv.KV) error {
-	histories := own(b, headKind, &b.histories)
+func (b *builder) applyHead(generation schema.GenerationID, change kv.KV) error {
+	histories := writable(b, headKind, &b.histories)
 	h := histories[generation]
-	if kv.Deleted {
+	if change.Deleted {
 		for _, record := range h.log {
 			b.LogBytes -= record.bytes
 		}
 		delete(histories, generation)
 		return nil
 	}
-	h.head = Head{Revision: kv.Modified}
-	err := json.Unmarshal(kv.Value, &h.head)
+	h.head = Head{Revision: change.Modified}
+	err := json.Unmarshal(change.Value, &h.head)
 	histories[generation] = h
 	return err
 }
 
-func (b *builder) applyRecord(generation schema.GenerationID, previous string, kv kv.KV) error {
-	histories := own(b, headKind, &b.histories)
+func (b *builder) applyRecord(generation schema.GenerationID, previous string, change kv.KV) error {
+	histories := writable(b, headKind, &b.histories)
 	h, known := histories[generation]
-	if kv.Deleted {
+	if change.Deleted {
 		// Truncation takes the oldest records, and etcd reports them in key order.
 		if known && len(h.log) > 0 && sortable(h.log[0].Previous) == previous {
 			b.LogBytes -= h.log[0].bytes
@@ -212,11 +217,11 @@ func (b *builder) applyRecord(generation schema.GenerationID, previous string, k
 		}
 		return nil
 	}
-	record := &Record{Revision: kv.Modified, bytes: int64(len(kv.Key) + len(kv.Value))}
+	record := &Record{Revision: change.Modified, bytes: int64(len(change.Key) + len(change.Value))}
 	if _, err := fmt.Sscanf(previous, "%d", &record.Previous); err != nil {
 		return err
 	}
-	if err := json.Unmarshal(kv.Value, record); err != nil {
+	if err := json.Unmarshal(change.Value, record); err != nil {
 		return err
 	}
 	// Earlier snapshots share the array, but never look past their own length.
@@ -226,26 +231,26 @@ func (b *builder) applyRecord(generation schema.GenerationID, previous string, k
 	return checkFormat(record.Format)
 }
 
-func (b *builder) applyMap(name string, kv kv.KV) error {
+func (b *builder) applyMap(name string, change kv.KV) error {
 	var layout schema.Layout
 	if _, err := fmt.Sscanf(name, layoutFormat, &layout.Zones, &layout.Copies, &layout.Owner); err != nil {
 		return err
 	}
-	zoneMaps := own(b, mapKind, &b.zoneMaps)
-	b.Placed = max(b.Placed, kv.Modified)
+	zoneMaps := writable(b, mapKind, &b.zoneMaps)
+	b.Placed = max(b.Placed, change.Modified)
 	count := func(sign int) {
 		for node, copies := range zoneMaps[layout].Load() {
-			own(b, "loads", &b.loads)[node] += sign * copies
+			writable(b, "loads", &b.loads)[node] += sign * copies
 		}
 	}
 	count(-1)
 	defer count(+1)
-	if kv.Deleted {
+	if change.Deleted {
 		delete(zoneMaps, layout)
 		return nil
 	}
-	m := versionedMap{modified: kv.Modified}
-	err := json.Unmarshal(kv.Value, &m.Map)
+	m := versionedMap{modified: change.Modified}
+	err := json.Unmarshal(change.Value, &m.Map)
 	zoneMaps[layout] = m
 	return err
 }

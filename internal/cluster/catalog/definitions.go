@@ -10,7 +10,7 @@ import (
 	"hyades/internal/base/schema"
 )
 
-// definitions is everything that DDL changes.
+// definitions is everything that DDL changes. Snapshots share it until the next such change, so equal pointers mean equal definitions.
 type definitions struct {
 	schemas   map[string]bool
 	tables    map[schema.RelationID]*schema.Table
@@ -20,7 +20,7 @@ type definitions struct {
 	access    map[string]*schema.Access // by the object's key
 	globals   map[schema.Object]schema.Global
 
-	// These are derived by index.
+	// These are derived by reindex.
 	roleIDs      map[schema.RoleID]*schema.Role
 	names        map[schema.Name]schema.RelationID
 	generations  map[schema.GenerationID]*schema.Table
@@ -33,8 +33,9 @@ type definitions struct {
 	materialized []*schema.Table
 	numbered     []*schema.Table
 	// keys gives the table of each key that has no index, whose name is taken all the same.
-	keys  map[schema.Name]*schema.Table
-	clash bool // two things have one name
+	keys map[schema.Name]*schema.Table
+	// duplicateName is set if two things have one name, which only a rebased change can bring about.
+	duplicateName bool
 }
 
 // Reference is a foreign key, seen from its parent.
@@ -55,6 +56,7 @@ func emptyDefinitions() *definitions {
 	}
 }
 
+// clone copies all but the derived fields, which reindex must then fill.
 func (d *definitions) clone() *definitions {
 	return &definitions{
 		schemas: maps.Clone(d.schemas), tables: maps.Clone(d.tables), views: maps.Clone(d.views),
@@ -62,38 +64,18 @@ func (d *definitions) clone() *definitions {
 	}
 }
 
-func (d *definitions) index() {
+// reindex fills the derived fields. Ids grow with time, so each list has its oldest entry first.
+func (d *definitions) reindex() {
 	d.names = make(map[schema.Name]schema.RelationID, len(d.tables)+len(d.views))
 	d.generations = make(map[schema.GenerationID]*schema.Table, len(d.tables))
-	d.indexes, d.references = map[schema.RelationID][]*schema.Table{}, map[schema.RelationID][]Reference{}
-	d.owned, d.usedBy = map[schema.RelationID][]*schema.Sequence{}, map[schema.RelationID][]schema.RelationID{}
-	d.globalUsers = map[schema.Object][]schema.RelationID{}
+	d.indexes = map[schema.RelationID][]*schema.Table{}
 	d.states = map[schema.RelationID]*schema.Table{}
+	d.references = map[schema.RelationID][]Reference{}
+	d.owned = map[schema.RelationID][]*schema.Sequence{}
+	d.usedBy = map[schema.RelationID][]schema.RelationID{}
+	d.globalUsers = map[schema.Object][]schema.RelationID{}
 	for _, id := range slices.Sorted(maps.Keys(d.tables)) {
-		t := d.tables[id]
-		d.names[t.Name], d.generations[t.Generation] = id, t
-		if t.Kind == schema.IndexTable {
-			d.indexes[t.Index.Base] = append(d.indexes[t.Index.Base], t)
-		}
-		if t.Kind == schema.StateTable {
-			d.states[t.StateOf] = t
-		}
-		for _, key := range t.ForeignKeys {
-			d.references[key.Parent] = append(d.references[key.Parent], Reference{t, key})
-		}
-		if t.Kind.Materialized() {
-			d.materialized = append(d.materialized, t)
-		}
-		if t.Kind.Numbered() {
-			d.numbered = append(d.numbered, t)
-		}
-		if t.Kind.Materialized() && t.Extract.Derived == nil {
-			o := schema.GlobalObject("source", t.Extract.Source)
-			d.globalUsers[o] = append(d.globalUsers[o], id)
-		}
-		for _, used := range Uses(t) {
-			d.usedBy[used] = append(d.usedBy[used], id)
-		}
+		d.indexTable(d.tables[id])
 	}
 	for _, id := range slices.Sorted(maps.Keys(d.views)) {
 		d.names[d.views[id].Name] = id
@@ -115,6 +97,31 @@ func (d *definitions) index() {
 	}
 }
 
+func (d *definitions) indexTable(t *schema.Table) {
+	d.names[t.Name] = t.ID
+	d.generations[t.Generation] = t
+	switch {
+	case t.Kind == schema.IndexTable:
+		d.indexes[t.Index.Base] = append(d.indexes[t.Index.Base], t)
+	case t.Kind == schema.StateTable:
+		d.states[t.StateOf] = t
+	case t.Kind.Materialized():
+		d.materialized = append(d.materialized, t)
+	case t.Kind.Numbered():
+		d.numbered = append(d.numbered, t)
+	}
+	for _, key := range t.ForeignKeys {
+		d.references[key.Parent] = append(d.references[key.Parent], Reference{t, key})
+	}
+	if t.Kind.Materialized() && t.Extract.Derived == nil {
+		o := schema.GlobalObject("source", t.Extract.Source)
+		d.globalUsers[o] = append(d.globalUsers[o], t.ID)
+	}
+	for _, used := range Uses(t) {
+		d.usedBy[used] = append(d.usedBy[used], t.ID)
+	}
+}
+
 // Uses lists the relations that a table's defaults name, or its query, or its engine.
 func Uses(t *schema.Table) []schema.RelationID {
 	if e := t.Engine; e != nil {
@@ -127,12 +134,13 @@ func Uses(t *schema.Table) []schema.RelationID {
 }
 
 func (d *definitions) indexKeys() {
-	d.keys, d.clash = map[schema.Name]*schema.Table{}, len(d.names) < len(d.tables)+len(d.views)+len(d.sequences)
+	d.keys = map[schema.Name]*schema.Table{}
+	d.duplicateName = len(d.names) < len(d.tables)+len(d.views)+len(d.sequences)
 	for _, t := range d.tables {
 		for _, key := range t.Keys {
 			name := schema.Name{Schema: t.Name.Schema, Name: key.Name}
 			if !slices.Contains(d.indexes[t.ID], d.Table(name)) {
-				d.clash = d.clash || d.Taken(name)
+				d.duplicateName = d.duplicateName || d.Taken(name)
 				d.keys[name] = t
 			}
 		}
@@ -150,7 +158,7 @@ func (d *definitions) Indexed(name schema.Name) *schema.Table {
 	return d.keys[name]
 }
 
-// UsedBy lists the views, derived extracts and engines that name a relation, and the tables whose defaults do.
+// UsedBy lists the views and tables that depend on a relation.
 func (d *definitions) UsedBy(id schema.RelationID) []schema.RelationID { return d.usedBy[id] }
 
 // GlobalUsedBy lists the tables that depend on a global object, oldest first.
@@ -189,7 +197,7 @@ func (d *definitions) StateOf(id schema.RelationID) *schema.Table { return d.sta
 func (d *definitions) References(table schema.RelationID) []Reference { return d.references[table] }
 
 // Watched lists, in order, the positions of the columns whose old values a commit
-// needs to end a table's rows: those that place its index entries, and those that other rows refer to.
+// needs to delete a table's rows: those that place its index entries, and those that other rows refer to.
 func (d *definitions) Watched(t *schema.Table) []int {
 	var ids []schema.ColumnID
 	for _, index := range d.indexes[t.ID] {
@@ -201,7 +209,7 @@ func (d *definitions) Watched(t *schema.Table) []int {
 	return lists.Set(t.Positions(ids))
 }
 
-// Alike reports whether rows written to a table under one snapshot's definitions
+// SameWriteShape reports whether rows written to a table under one snapshot's definitions
 // are right under another's. Where its zones are does not matter.
 func (s *Snapshot) Alike(other *Snapshot, table schema.RelationID) bool {
 	if s.definitions == other.definitions {

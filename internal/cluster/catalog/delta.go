@@ -8,7 +8,7 @@ import (
 )
 
 // Delta is a change of definitions. What it drops goes before what it puts. A view
-// with the id of a derived extract replaces that extract's query.
+// with the id of a table replaces that table's stored query.
 type Delta struct {
 	CreateSchemas, DropSchemas []string
 	PutTables                  []*schema.Table
@@ -73,12 +73,12 @@ func (s *Snapshot) With(deltas ...Delta) *Snapshot {
 			d.access[a.Object.Key()] = a
 		}
 	}
-	d.index()
+	d.reindex()
 	next.definitions = d
 	return &next
 }
 
-// Lasting returns s without the sessions' temporary schemas.
+// WithoutTemporary returns s without the sessions' temporary schemas.
 func (s *Snapshot) Lasting() *Snapshot {
 	delta := Delta{DropSchemas: slices.DeleteFunc(s.Schemas(), func(name string) bool { return schema.TempID(name) == 0 })}
 	for name, id := range s.names {

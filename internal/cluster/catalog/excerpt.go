@@ -10,7 +10,7 @@ import (
 )
 
 // Excerpt is enough of a snapshot to read some of its tables without the cluster: every
-// definition, and those tables' heads and maps. Its JSON is a storage format.
+// definition, and those tables' heads and placements. Its JSON is a storage format.
 type Excerpt struct {
 	Revision schema.Revision `json:"revision"`
 	Keys     []excerptKey    `json:"keys"`
@@ -67,7 +67,8 @@ func (e Excerpt) Snapshot() (*Snapshot, error) {
 // Alone returns s as a dated snapshot, in which no node is alive.
 func (s *Snapshot) Alone() *Snapshot {
 	alone := *s
-	alone.Dated, alone.nodes = true, maps.Clone(s.nodes)
+	alone.Dated = true
+	alone.nodes = maps.Clone(s.nodes)
 	for id, n := range alone.nodes {
 		n.Alive = false
 		alone.nodes[id] = n

@@ -84,7 +84,7 @@ func (b *builder) applyGlobal(class schema.Class, name string, change kv.KV) err
 	if err != nil {
 		return err
 	}
-	globals, o := b.ownDefinitions().globals, schema.GlobalObject(class, schema.GlobalID(id))
+	globals, o := b.writableDefinitions().globals, schema.GlobalObject(class, schema.GlobalID(id))
 	if change.Deleted {
 		delete(globals, o)
 		return nil

@@ -40,10 +40,10 @@ func (s *Snapshot) share(least, most int64) int64 {
 // LogBudget is the size of log past which records carry no rows. It is also the budget of etcd's history.
 func (s *Snapshot) LogBudget() int64 { return s.share(4<<20, 32<<20) }
 
-// TaskBudget bounds the tasks that are queued, and again the records of jobs that have ended.
+// TaskBudget bounds the tasks that are queued, and again the records that outlive them.
 func (s *Snapshot) TaskBudget() int64 { return s.share(4<<20, 32<<20) }
 
-// definitionLimit bounds DefinitionBytes, and again the zone maps. Those grow as rows are written,
+// definitionLimit bounds DefinitionBytes, and again the placements. Those grow as rows are written,
 // which must go on when the definitions are full.
 func (s *Snapshot) definitionLimit() int64 { return s.share(8<<20, 64<<20) }
 
@@ -56,43 +56,43 @@ func isDefinition(kind string) bool {
 	return globalDecoders[schema.Class(kind)] != nil
 }
 
-func isMap(kv kv.KV) bool { return strings.HasPrefix(kv.Key, mapKind+"/") }
+func isMap(change kv.KV) bool { return strings.HasPrefix(change.Key, mapKind+"/") }
 
-func chargeOf(kv kv.KV) int64 {
-	if kv.Deleted {
+func chargeOf(change kv.KV) int64 {
+	if change.Deleted {
 		return 0
 	}
-	return int64(keyOverhead + len(kv.Key) + len(kv.Value))
+	return int64(keyOverhead + len(change.Key) + len(change.Value))
 }
 
 // charge counts a change to a definition's key.
-func (b *builder) charge(kv kv.KV) {
-	charges := own(b, "charges", &b.charges)
-	if growth := chargeOf(kv) - charges[kv.Key]; isMap(kv) {
+func (b *builder) charge(change kv.KV) {
+	charges := writable(b, "charges", &b.charges)
+	if growth := chargeOf(change) - charges[change.Key]; isMap(change) {
 		b.mapBytes += growth
 	} else {
 		b.DefinitionBytes += growth
 	}
-	if kv.Deleted {
-		delete(charges, kv.Key)
+	if change.Deleted {
+		delete(charges, change.Key)
 	} else {
-		charges[kv.Key] = chargeOf(kv)
+		charges[change.Key] = chargeOf(change)
 	}
 }
 
 // checkLimits refuses a change that would take the cluster's state past a limit.
 func (t *Txn) checkLimits() error {
 	var definitions []kv.KV
-	for kv := range t.raw.Writes() {
+	for change := range t.raw.Writes() {
 		var err error
-		switch kind, name, _ := strings.Cut(kv.Key, "/"); {
+		switch kind, name, _ := strings.Cut(change.Key, "/"); {
 		case isDefinition(kind):
-			definitions = append(definitions, kv)
-		case kv.Deleted:
+			definitions = append(definitions, change)
+		case change.Deleted:
 		case kind == taskKind:
-			err = t.base.checkTask(kv)
+			err = t.base.checkTask(change)
 		case kind == counterKind && !t.raw.Puts(versionKey):
-			err = t.base.checkCounter(name, kv)
+			err = t.base.checkCounter(name, change)
 		}
 		if err != nil {
 			return err
@@ -111,15 +111,15 @@ const (
 
 func (s *Snapshot) checkDefinitions(changes []kv.KV) error {
 	var definitions, maps int64 // by how much they grow
-	for _, kv := range changes {
-		growth := chargeOf(kv) - s.charges[kv.Key]
+	for _, change := range changes {
+		growth := chargeOf(change) - s.charges[change.Key]
 		switch {
-		case isMap(kv):
+		case isMap(change):
 			maps += growth
-		case growth > 0 && len(kv.Value) > maxDefinitionBytes:
-			return sqlerr.New(sqlerr.ProgramLimitExceeded, "a definition of %d KiB is larger than the limit of %s", len(kv.Value)>>10, mebibytes(maxDefinitionBytes)).
+		case growth > 0 && len(change.Value) > maxDefinitionBytes:
+			return sqlerr.New(sqlerr.ProgramLimitExceeded, "a definition of %d KiB is larger than the limit of %s", len(change.Value)>>10, mebibytes(maxDefinitionBytes)).
 				WithDetail("A table's defaults and constraints are part of its definition. An object's comments and grants together have the same limit.")
-		case growth > 0 && strings.HasPrefix(kv.Key, userKind+"/") && s.charges[kv.Key] > 0 && chargeOf(kv) <= roleAllowance:
+		case growth > 0 && strings.HasPrefix(change.Key, userKind+"/") && s.charges[change.Key] > 0 && chargeOf(change) <= roleAllowance:
 			// A password must be able to change, or to expire, in a cluster that is full.
 		default:
 			definitions += growth
@@ -242,11 +242,11 @@ func ownedAs(t *schema.Table) schema.Object {
 }
 
 // checkTask refuses a large task while the queue is full. Small ones, such as a commit's permit, are bounded by their number.
-func (s *Snapshot) checkTask(kv kv.KV) error {
-	if len(kv.Value) <= keyOverhead {
+func (s *Snapshot) checkTask(change kv.KV) error {
+	if len(change.Value) <= keyOverhead {
 		return nil
 	}
-	total := chargeOf(kv)
+	total := chargeOf(change)
 	for _, t := range s.tasks {
 		total += t.bytes
 	}
@@ -258,13 +258,13 @@ func (s *Snapshot) checkTask(kv kv.KV) error {
 }
 
 // checkCounter bounds the counters that transactions leave when they make a sequence, draw from it and roll back.
-func (s *Snapshot) checkCounter(name string, kv kv.KV) error {
+func (s *Snapshot) checkCounter(name string, change kv.KV) error {
 	id, _ := strconv.ParseInt(name, 10, 64) // PutCounter wrote it
 	if _, exists := s.counters[schema.GenerationID(id)]; exists || len(s.counters) < maxUncommittedCounters {
 		return nil
 	}
 	var fresh Counter
-	if err := json.Unmarshal(kv.Value, &fresh); err != nil {
+	if err := json.Unmarshal(change.Value, &fresh); err != nil {
 		return err
 	}
 	committed, uncommitted := s.sequenceGenerations(), 0

@@ -10,6 +10,11 @@ import (
 	"hyades/internal/cluster/kv"
 )
 
+// The mirror loads all keys at one revision, and then watches from that revision. Each batch of events holds
+// whole etcd transactions, and becomes one new snapshot, so no reader sees part of a commit. A broken watch
+// resumes from the latest snapshot. If etcd has compacted that revision, the mirror loads everything again.
+// Outcomes are never loaded: only their own commit reads them.
+
 // A watch through another node is given up if it brings nothing for firstStallTime while the cluster is
 // known to be further on: that voter hangs, or is cut off. The time doubles while no voter does better,
 // in case it is the network that is slow.
@@ -30,7 +35,8 @@ func (c *Catalog) Mirror(ctx context.Context) error {
 			return err
 		}
 		if c.Latest() != before {
-			reload, stallTime = false, firstStallTime
+			reload = false
+			stallTime = firstStallTime
 		} else if errors.Is(err, errStalled) {
 			stallTime = min(2*stallTime, lastStallTime)
 		}
@@ -91,7 +97,8 @@ func (c *Catalog) publish(from *Snapshot, kvs []kv.KV, revision schema.Revision)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	close(c.changed)
-	c.latest, c.changed = next, make(chan struct{})
+	c.latest = next
+	c.changed = make(chan struct{})
 	return next, nil
 }
 
@@ -107,7 +114,8 @@ func (c *Catalog) awaitStall(ctx context.Context, stallTime time.Duration) error
 		}
 		pause := firstStallTime / 2
 		if latest.Revision < awaited {
-			stuck, pause = latest, stallTime
+			stuck = latest
+			pause = stallTime
 		}
 		if err := Sleep(ctx, pause); err != nil {
 			return err

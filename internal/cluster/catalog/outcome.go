@@ -10,6 +10,17 @@ import (
 	"hyades/internal/cluster/kv"
 )
 
+// A commit must happen at most once, although its answer from etcd can be lost, and the request can
+// still be applied long after its sender has given up. So each commit decides a key of its own, its outcome:
+//
+//  1. The transaction requires that the outcome does not exist, and creates it as "committed".
+//  2. After any error the sender tries to create the same key as "aborted", and then reads it. Only one of
+//     the two transactions can succeed, so the value is final. After "aborted" the caller may try again.
+//  3. If no quorum answers within settleTime, the outcome stays unknown, and the client is told so.
+//
+// Outcomes are deleted after OutcomeLife. A late transaction could then create its outcome a second time, so
+// Sweep also raises the key "swept", and every transaction requires that its base revision is not before that.
+
 // The values of an outcome.
 const (
 	committed = "committed"

@@ -23,7 +23,10 @@ const (
 	counterBits = 40
 )
 
-// presence is this process's standing in the cluster.
+// presence is this process's membership: its ids and its lease.
+//
+// Each start of a node takes the next value of the key "epoch", and makes its ids by counting from
+// epoch << counterBits. So ids are unique without further calls, and show which process made them.
 type presence struct {
 	lastID  atomic.Int64 // 0 until Register has taken an epoch
 	lease   atomic.Int64
@@ -42,7 +45,7 @@ func (p *presence) Ours(id int64) bool { return id>>counterBits == p.lastID.Load
 // Epoch returns the epoch of the process that made an id.
 func Epoch(id schema.CommitID) int64 { return int64(id) >> counterBits }
 
-// Found writes a new cluster's first state, unless that has been done.
+// Bootstrap writes a new cluster's first state, unless that has been done.
 func (c *Catalog) Found(ctx context.Context, cluster string, admin schema.Role) error {
 	var txn kv.Txn
 	txn.IfModifiedAt(clusterKey, 0)
@@ -121,8 +124,8 @@ func (c *Catalog) tryRegister(ctx context.Context, self Node, returning bool) er
 	return nil
 }
 
-// Attend keeps this node marked as alive until ctx ends, and then takes the mark
-// away so that the others need not wait for it to expire.
+// KeepAlive holds this node's lease and its key "alive" until ctx ends, and then revokes
+// the lease so that the others need not wait for it to expire.
 func (c *Catalog) Attend(ctx context.Context, self schema.NodeID) {
 	for {
 		err := kv.ErrExpired

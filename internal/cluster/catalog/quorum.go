@@ -12,7 +12,7 @@ import (
 // directly, in rounds. During an election a majority of them answers the probes.
 //
 //	connected -> isolated  a majority has missed isolationRounds in a row
-//	any       -> cut off   no request has been answered for Patience, whatever the probes say
+//	any       -> cut off   no request has been answered for QuorumTimeout, whatever the probes say
 //	any       -> connected a request is answered
 //
 // Isolation only lets a statement that has another way to answer stop waiting. The others
@@ -46,7 +46,7 @@ func newContact() *contact {
 	return &contact{ctx, end}
 }
 
-// CutOff reports whether no request to the cluster has been answered for Patience.
+// CutOff reports whether no request to the cluster has been answered for QuorumTimeout.
 func (q *quorum) CutOff() bool { return q.cutOff.Load() }
 
 // Quiet reports whether no request has been answered for quietTime, as is so before the node is isolated, and while it is.

@@ -16,7 +16,8 @@ func (s *Snapshot) Rebase(base *Snapshot, deltas []Delta) (*Snapshot, bool) {
 		changed, needed := delta.reach()
 		for _, id := range changed {
 			// What names a relation was kept right by its author, who must have seen all of it.
-			needed = append(append(needed, id), base.usedBy[id]...)
+			needed = append(needed, id)
+			needed = append(needed, base.usedBy[id]...)
 			if !slices.Equal(base.usedBy[id], s.usedBy[id]) || !reflect.DeepEqual(base.owned[id], s.owned[id]) {
 				return nil, false
 			}
@@ -53,7 +54,8 @@ func (s *Snapshot) Rebase(base *Snapshot, deltas []Delta) (*Snapshot, bool) {
 func (delta Delta) reach() (changed, needed []schema.RelationID) {
 	changed = slices.Clone(delta.Drop)
 	for _, t := range delta.PutTables {
-		changed, needed = append(changed, t.ID), append(needed, Uses(t)...)
+		changed = append(changed, t.ID)
+		needed = append(needed, Uses(t)...)
 		if t.Kind == schema.IndexTable {
 			needed = append(needed, t.Index.Base)
 		}
@@ -62,10 +64,12 @@ func (delta Delta) reach() (changed, needed []schema.RelationID) {
 		}
 	}
 	for _, v := range delta.PutViews {
-		changed, needed = append(changed, v.ID), append(needed, v.Uses...)
+		changed = append(changed, v.ID)
+		needed = append(needed, v.Uses...)
 	}
 	for _, q := range delta.PutSequences {
-		changed, needed = append(changed, q.ID), append(needed, q.Table)
+		changed = append(changed, q.ID)
+		needed = append(needed, q.Table)
 	}
 	return changed, needed
 }
@@ -97,5 +101,5 @@ func (d *definitions) consistent() bool {
 			return false
 		}
 	}
-	return !d.clash && d.rolesExist() && d.globalNamesUnique()
+	return !d.duplicateName && d.rolesExist() && d.globalNamesUnique()
 }

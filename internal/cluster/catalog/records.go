@@ -55,7 +55,7 @@ const (
 type Head struct {
 	Revision schema.Revision `json:"-"`
 	Rows     int64           `json:"rows"`
-	// EndedAfter is the predecessor of the last record that ended or locked rows, which
+	// DeletedAfter is the predecessor of the last record that deleted or locked rows, which
 	// lets a commit be validated when the records themselves are gone.
 	EndedAfter schema.Revision `json:"ended_after,omitempty"`
 }
@@ -71,7 +71,7 @@ type Record struct {
 	bytes int64
 }
 
-// Change is one change set's part of a record. Its rows are either all in the
+// Change is one write set's part of a record. Its rows are either all in the
 // record, or all staged.
 type Change struct {
 	Commit schema.CommitID `json:"commit"`
@@ -79,20 +79,20 @@ type Change struct {
 	// Rows is an Arrow stream of the rows added, with their zones and identities.
 	Rows []byte  `json:"rows,omitempty"`
 	Ends []RowID `json:"ends,omitempty"`
-	// Locks are rows that conflict as if they were ended. LocksAll stands for too many to list.
+	// Locks are rows that conflict as if they were deleted. LocksAll stands for too many to list.
 	Locks    []RowID `json:"locks,omitempty"`
 	LocksAll bool    `json:"locks_all,omitempty"`
 	Marks    []Marks `json:"marks,omitempty"`
-	// Numbering is set if it appends to a stream.
+	// Numbering is set if it appends to a numbered table.
 	Numbering *Numbering `json:"numbering,omitempty"`
 }
 
-// Contends reports whether the change ends or locks any row.
+// Contends reports whether the change deletes or locks any row.
 func (c Change) Contends() bool {
 	return c.LocksAll || len(c.Locks) > 0 || slices.ContainsFunc(c.Zones, func(z ZoneChange) bool { return z.Ended > 0 })
 }
 
-// Marks are the hashes of the keys to which a change did one kind of thing.
+// KeyHashes are the hashes of the keys to which a change did one kind of thing.
 type Marks struct {
 	Kind   MarkKind `json:"kind"`
 	Hashes []uint64 `json:"hashes,omitempty"`
@@ -100,7 +100,7 @@ type Marks struct {
 	Many bool `json:"many,omitempty"`
 }
 
-// MarkKind is an event and the key's columns, such as "added [1 2]".
+// KeyEvent is an event and the key's columns, such as "added [1 2]".
 type MarkKind string
 
 // ZoneChange counts a change's rows in one zone.
@@ -131,7 +131,7 @@ func (l Log) After(r schema.Revision) Log {
 	return l[i:]
 }
 
-// Intent announces that a change set is being staged. Staged rows are kept for
+// Intent announces that a write set is being staged. Staged rows are kept for
 // as long as an intent or a record names them, and only a commit that deletes
 // its intent succeeds.
 type Intent struct {
@@ -146,21 +146,22 @@ func (in Intent) Covers(commit schema.CommitID) bool {
 	return commit >= in.Commit && commit <= max(in.Commit, in.Last)
 }
 
-// Turn asks other writers of some tables to wait, so that a repeated loser can win.
+// FairnessLock asks other writers of some tables to wait, so that a repeated loser can win.
+// Locks are granted in the order of their creation. No commit's correctness rests on one.
 type Turn struct {
 	ID     int64               `json:"id"`
 	Tables []schema.RelationID `json:"tables"`
 	Scope  TurnScope           `json:"scope"`
 
-	taken schema.Revision
+	taken schema.Revision // at which its key was created
 }
 
-// TurnScope says who waits for a turn.
+// LockScope says who waits for a fairness lock.
 type TurnScope string
 
 // The scopes.
 const (
-	Enders  TurnScope = "enders"  // statements that end rows
+	Enders  TurnScope = "enders"  // statements that delete rows
 	Writers TurnScope = "writers" // all statements that write
 	Groups  TurnScope = "groups"  // other nodes' committers, for the moment of one etcd transaction
 )

@@ -16,7 +16,7 @@ type Snapshot struct {
 	Format int
 	// Version is the revision of the last change of definitions.
 	Version schema.Revision
-	// Placed is the revision of the last change of a zone map.
+	// PlacementVersion is the revision of the last change of a placement.
 	Placed schema.Revision
 	// LogBytes is the size of the records that have not been truncated.
 	LogBytes int64
@@ -27,7 +27,7 @@ type Snapshot struct {
 
 	cluster     string           // its id
 	rights      schema.Revision  // see RightsVersion
-	mapBytes    int64            // DefinitionBytes for the zone maps
+	mapBytes    int64            // DefinitionBytes for the placements
 	leastMemory int64            // of the nodes that have told theirs, or 0
 	charges     map[string]int64 // by key
 
@@ -88,7 +88,7 @@ func (s *Snapshot) Since(generation schema.GenerationID, revision schema.Revisio
 	return records, records[0].Previous <= revision
 }
 
-// ZoneMap returns where a table's zones are, or would be if it were created now.
+// Placement returns where a table's zones are, or would be if it were created now.
 func (s *Snapshot) ZoneMap(t *schema.Table) placement.Map {
 	if m, ok := s.zoneMaps[t.Layout]; ok {
 		return m.Map
@@ -103,7 +103,7 @@ func (s *Snapshot) ZoneMap(t *schema.Table) placement.Map {
 	return placement.Map{entry}
 }
 
-// WithZoneMap returns s with another map for a layout, for reading zones that a transaction brings into being.
+// WithPlacement returns s with another placement for a layout, for reading zones that a transaction brings into being.
 func (s *Snapshot) WithZoneMap(layout schema.Layout, m placement.Map) *Snapshot {
 	next := *s
 	next.zoneMaps = maps.Clone(s.zoneMaps)
@@ -111,7 +111,7 @@ func (s *Snapshot) WithZoneMap(layout schema.Layout, m placement.Map) *Snapshot 
 	return &next
 }
 
-// ZoneMaps returns every map, whether or not a table uses it.
+// Placements returns every placement, whether or not a table uses it.
 func (s *Snapshot) ZoneMaps() map[schema.Layout]placement.Map {
 	all := make(map[schema.Layout]placement.Map, len(s.zoneMaps))
 	for layout, m := range s.zoneMaps {
@@ -144,7 +144,8 @@ func (s *Snapshot) Nodes() []Node {
 	return slices.SortedFunc(maps.Values(s.nodes), func(a, b Node) int { return cmp.Compare(a.Name, b.Name) })
 }
 
-// Steward returns the live node that does the chores which need only one, and no lock: two would do no harm.
+// Coordinator returns the live sync node that runs the background work which needs only one node.
+// It holds no lock, and two nodes may disagree about it, so that work must be safe to do twice.
 func (s *Snapshot) Steward() (first schema.NodeID) {
 	for id, n := range s.nodes {
 		if n.Alive && n.Role == Sync && (first == "" || id < first) {
@@ -165,7 +166,7 @@ func (s *Snapshot) Members() []placement.Member {
 	return members
 }
 
-// Staging reports whether a change set's intent stands.
+// Staging reports whether a write set's intent stands.
 func (s *Snapshot) Staging(commit schema.CommitID) bool {
 	for _, intent := range s.intents {
 		if intent.Covers(commit) {
@@ -175,15 +176,15 @@ func (s *Snapshot) Staging(commit schema.CommitID) bool {
 	return false
 }
 
-// Intents lists the change sets that are being staged.
+// Intents lists the write sets that are being staged.
 func (s *Snapshot) Intents() []Intent { return slices.Collect(maps.Values(s.intents)) }
 
-// Turns lists the turns in the order that they were taken.
+// FairnessLocks lists the locks in the order that they were taken.
 func (s *Snapshot) Turns() []Turn {
 	return slices.SortedFunc(maps.Values(s.turns), func(a, b Turn) int { return cmp.Compare(a.taken, b.taken) })
 }
 
-// HasTurn reports whether a turn stands.
+// HasFairnessLock reports whether a lock is held or waited for.
 func (s *Snapshot) HasTurn(id int64) bool {
 	_, ok := s.turns[id]
 	return ok

@@ -109,8 +109,8 @@ func (sp Space[K, V]) apply(b *builder, name string, change kv.KV) error {
 		return err
 	}
 	entries := sp.entries(&b.Snapshot)
-	own(b, sp.prefix, &entries)
-	own(b, "spaces", &b.spaces)[sp.prefix] = entries
+	writable(b, sp.prefix, &entries)
+	writable(b, "spaces", &b.spaces)[sp.prefix] = entries
 	if change.Deleted {
 		delete(entries, key)
 		return nil

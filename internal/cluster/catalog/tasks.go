@@ -18,11 +18,11 @@ type Task struct {
 	// Standing marks a task that never ends by itself, and so is not counted among those that a node has room for.
 	Standing bool `json:"standing,omitempty"`
 
-	queued schema.Revision
-	bytes  int64
+	queued schema.Revision // at which its key was created
+	bytes  int64           // its charge against TaskBudget
 }
 
-// Need is a share of something that tasks take turns at.
+// Need is a share of a limited resource. A task waits until its needs fit beside those of all the tasks before it.
 type Need struct {
 	Resource string `json:"resource"`
 	Amount   int    `json:"amount"`
@@ -37,7 +37,7 @@ type Claim struct {
 	Task int64         `json:"task"`
 	Node schema.NodeID `json:"node"`
 
-	taken schema.Revision
+	taken schema.Revision // at which its key was written
 }
 
 // Tasks lists the tasks in the order that they were queued.
@@ -63,7 +63,7 @@ func (s *Snapshot) Claim(task int64) (Claim, bool) {
 	return c, ok
 }
 
-// Stands reports whether a claim is still in force.
+// ClaimHeld reports whether a claim is still in force.
 func (s *Snapshot) Stands(c Claim) bool { return s.claims[c.Task] == c }
 
 // PutTask queues a task.

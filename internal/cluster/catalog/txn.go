@@ -32,7 +32,7 @@ func (t *Txn) RequireHead(generation schema.GenerationID) {
 	t.raw.IfModifiedAt(idKey(headKind, generation), t.base.Head(generation).Revision)
 }
 
-// RequireMap fails the change if a layout's map has changed, come or gone.
+// RequirePlacement fails the change if a layout's placement has changed, come or gone.
 func (t *Txn) RequireMap(layout schema.Layout) {
 	t.raw.IfModifiedAt(mapKey(layout), t.base.zoneMaps[layout].modified)
 }
@@ -110,19 +110,19 @@ func (t *Txn) Truncate(table *schema.Table, through schema.Revision) {
 	t.raw.DeleteRange(logKey(table.Generation, 0), logKey(table.Generation, through))
 }
 
-// PutMap replaces a layout's map.
+// PutPlacement replaces a layout's placement.
 func (t *Txn) PutMap(layout schema.Layout, m placement.Map) {
 	t.RequireMap(layout)
 	t.raw.Put(mapKey(layout), encode(m))
 }
 
-// DeleteMap deletes a map that no table uses.
+// DeletePlacement deletes a placement that no table uses.
 func (t *Txn) DeleteMap(layout schema.Layout) {
 	t.RequireDefinitions()
 	t.raw.Delete(mapKey(layout))
 }
 
-// PutIntent announces a change set that is about to be staged.
+// PutIntent announces a write set that is about to be staged.
 func (t *Txn) PutIntent(intent Intent) { t.raw.Put(idKey(intentKind, intent.Commit), encode(intent)) }
 
 // ConsumeIntent withdraws an intent, and fails the change if it was withdrawn before.
@@ -131,13 +131,13 @@ func (t *Txn) ConsumeIntent(commit schema.CommitID) {
 	t.DeleteIntent(commit)
 }
 
-// DeleteIntent withdraws an intent, after which its change set cannot commit.
+// DeleteIntent withdraws an intent, after which its write set cannot commit.
 func (t *Txn) DeleteIntent(commit schema.CommitID) { t.raw.Delete(idKey(intentKind, commit)) }
 
-// PutTurn takes a turn, which lasts no longer than this node's lease.
+// PutFairnessLock asks for a lock, which lasts no longer than this node's lease.
 func (t *Txn) PutTurn(turn Turn) { t.raw.PutLeased(idKey(turnKind, turn.ID), encode(turn), t.lease) }
 
-// DeleteTurn gives a turn up.
+// DeleteFairnessLock releases a lock.
 func (t *Txn) DeleteTurn(id int64) { t.raw.Delete(idKey(turnKind, id)) }
 
 // SetStale tells writers whether to stop waiting for a node.
@@ -188,7 +188,8 @@ func (c *Catalog) ApplyPastLimits(ctx context.Context, t *Txn) (bool, error) {
 	return ok, err
 }
 
-// Insist applies a change until its conditions hold, and returns a snapshot that has it.
+// Update builds a change on the latest snapshot and applies it, again until its conditions hold,
+// and returns a snapshot that has it.
 func (c *Catalog) Insist(ctx context.Context, write func(*Txn)) (*Snapshot, error) {
 	for {
 		txn := c.Begin(c.Latest())

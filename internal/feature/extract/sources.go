@@ -223,12 +223,12 @@ func checkReset(options schema.Options, names []string) error {
 	return nil
 }
 
-// Turn returns what one connection to a source needs of the queue of tasks.
+// ConnectionNeed returns what one connection to a source needs of the queue of tasks.
 func Turn(source *Source) catalog.Need {
 	return catalog.Need{Resource: sourceResource(source.ID), Amount: 1, Of: source.Connections}
 }
 
-// Connect opens a source that is a database, for a caller that has checked the privilege and has its Turn.
+// Connect opens a source that is a database, for a caller that has checked the privilege and holds its ConnectionNeed.
 func (s *Service) Connect(ctx context.Context, source *Source) (*database.Session, error) {
 	a, err := s.unseal(source)
 	if err != nil {

@@ -13,7 +13,17 @@ import (
 	"hyades/internal/feature/script/wire"
 )
 
-// fork is the node of a script that waits for its tasks. Only the script's goroutine touches it; the others send it events.
+// A fork runs one function over many arguments, on several nodes. Its tasks are peer calls and not keys in etcd,
+// because none outlives the script.
+//
+//  1. The script's node sends the code to each node, its lane, and keeps one call open to learn if that node is lost.
+//  2. It sends tasks to each free slot. With a reduce function, a lane keeps its results and folds them itself.
+//  3. A task that has written sends its result first, and gets a permit (see holdTask) that its commit consumes.
+//     So a task commits at most once, and its result survives its node.
+//  4. When a lane is lost, its unfinished tasks run again elsewhere, and so do those whose results only it had.
+//  5. At the end the script's node collects each lane's fold.
+
+// fork is the state of a fork on the script's node. Only the script's goroutine touches it; the others send it events.
 type fork struct {
 	*host
 	schedule
@@ -54,7 +64,7 @@ func (h *host) fork(ctx context.Context, request wire.Fork) (_ [][]wire.Value, e
 	}
 	origin := h.session.Lend()
 	for l := range f.lanes {
-		f.begin(l, beginning{f.id, h.Self, l, terms{origin, h.Compute}, f.Code})
+		f.begin(l, beginRequest{f.id, h.Self, l, terms{origin, h.Compute}, f.Code})
 	}
 	if err := f.drain(func() {}); err != nil {
 		return nil, err
@@ -81,7 +91,9 @@ func (f *fork) plan() error {
 	if err != nil {
 		return err
 	}
-	f.tasks, f.lanes, f.folds = make([]taskState, len(f.Tasks)), make([]lane, len(f.Nodes)), make([]wire.Value, len(f.Nodes))
+	f.tasks = make([]taskState, len(f.Tasks))
+	f.lanes = make([]lane, len(f.Nodes))
+	f.folds = make([]wire.Value, len(f.Nodes))
 	for i := range f.tasks {
 		f.all = append(f.all, i)
 	}
@@ -90,7 +102,8 @@ func (f *fork) plan() error {
 		if !known {
 			return sqlerr.New(sqlerr.UndefinedObject, "node %q does not exist", name)
 		}
-		f.nodes, f.lanes[l].lost = append(f.nodes, node), !node.Alive
+		f.nodes = append(f.nodes, node)
+		f.lanes[l].lost = !node.Alive
 		if f.Only != nil {
 			f.lanes[l].allowed = make([]bool, len(f.tasks))
 			for _, task := range f.Only[l] {
@@ -124,7 +137,10 @@ func (f *fork) start(call func() (event func() error)) {
 	f.pending++
 	f.calls.Go(func() {
 		event := call()
-		f.post(func() error { f.pending--; return event() })
+		f.post(func() error {
+			f.pending--
+			return event()
+		})
 	})
 }
 
@@ -143,7 +159,7 @@ func (f *fork) drain(more func()) error {
 	return nil
 }
 
-func (f *fork) begin(l int, request beginning) {
+func (f *fork) begin(l int, request beginRequest) {
 	if f.lanes[l].lost {
 		return
 	}
@@ -151,7 +167,7 @@ func (f *fork) begin(l int, request beginning) {
 		slots, err := beginCall.Do(f.ctx, f.Mesh, f.nodes[l].ID, request)
 		if err == nil {
 			f.calls.Go(func() {
-				_, _ = attendCall.Do(f.ctx, f.Mesh, f.nodes[l].ID, f.id) // which ends only with the node
+				_, _ = watchCall.Do(f.ctx, f.Mesh, f.nodes[l].ID, f.id) // which ends only with the node
 				f.post(func() error { return f.lost(l) })
 			})
 		}
@@ -173,12 +189,12 @@ func (f *fork) lost(l int) error {
 	return f.checkStranded(f.all)
 }
 
-// dispatch fills the free slots, taking the nodes in turn.
+// dispatch fills the free slots, round-robin over the nodes.
 func (f *fork) dispatch() {
 	for sent := true; sent; {
 		sent = false
 		for l := range f.lanes {
-			if tasks := f.take(l); tasks != nil {
+			if tasks := f.assign(l); tasks != nil {
 				sent = true
 				f.send(l, assignment{Settled: f.settled, Tasks: lists.Map(tasks, func(i int) assigned {
 					return assigned{i, f.Tasks[i], f.Reduce && !f.tasks[i].orphan}
@@ -219,7 +235,7 @@ func (f *fork) send(l int, a assignment) {
 	})
 }
 
-// conclude takes what a lane says of a task, or that it has said nothing.
+// conclude records what a lane says of a task, or that it has said nothing.
 func (f *fork) conclude(l int, t assigned, o outcome) error {
 	p, permitted := f.permits[t.Index]
 	delete(f.permits, t.Index)
@@ -242,7 +258,8 @@ func (f *fork) conclude(l int, t assigned, o outcome) error {
 	}
 	switch {
 	case o.Retry:
-		state.refused, state.reason = append(state.refused, l), o.Error.Message
+		state.refused = append(state.refused, l)
+		state.reason = o.Error.Message
 	case o.Error != nil:
 		return o.Error
 	case !o.Unsure && (o.Value != nil || !f.lanes[l].lost):
@@ -271,8 +288,8 @@ func (f *fork) results() (values [][]wire.Value) {
 	return values
 }
 
-// hear takes what a running task has to tell. It returns the id of a permit, if it asked for one.
-func (s *Service) hear(_ context.Context, n news) (int64, error) {
+// handleReport handles a running task's report. It returns the id of a permit, if it asked for one.
+func (s *Service) handleReport(_ context.Context, n taskReport) (int64, error) {
 	f, running := s.forks.Load(n.Fork)
 	answer := make(chan int64, 1)
 	if !running || !f.post(func() (err error) {
@@ -291,7 +308,7 @@ func (s *Service) hear(_ context.Context, n news) (int64, error) {
 }
 
 // permit lets a task commit, now that its result is safe here. One that lost a conflict keeps its permit.
-func (f *fork) permit(n news) (p permit, err error) {
+func (f *fork) permit(n taskReport) (p permit, err error) {
 	p = f.permits[n.Task]
 	if p.id == 0 {
 		if err := f.noteWrite(f.ctx); err != nil {

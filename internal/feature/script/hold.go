@@ -11,20 +11,26 @@ import (
 	"hyades/internal/cluster/task"
 )
 
-// A hold is a task that has no handler. With needs, it is a turn at a source. Without, it is the permit for one
-// commit, which ends it: so whoever fails to end it knows that the commit happened, and whoever succeeds that it never will.
+// A hold is a task that has no handler, and has one of two uses.
+//
+// With needs, it reserves a connection to a source, in the same queue as refreshes.
+//
+// Without, it is the permit for one commit of a fork's task. The commit requires the hold and deletes it. If the task's
+// node is lost, the script's node tries to delete the hold itself. Success means that the task can never commit, and
+// so may run again elsewhere. Failure means that it has committed.
 const holdTask = "hold"
 
 func (s *Service) putHold(ctx context.Context, needs ...catalog.Need) (id int64, err error) {
 	id = s.Catalog.NewID()
 	s.holds.Store(id, true)
-	if _, err = s.Catalog.Insist(ctx, func(txn *catalog.Txn) { txn.PutTask(catalog.Task{ID: id, Kind: holdTask, Needs: needs}) }); err != nil {
+	_, err = s.Catalog.Insist(ctx, func(txn *catalog.Txn) { txn.PutTask(catalog.Task{ID: id, Kind: holdTask, Needs: needs}) })
+	if err != nil {
 		s.holds.Delete(id)
 	}
 	return id, err
 }
 
-// endHold reports whether the hold was still there. After an error it is left to Tidy.
+// endHold reports whether the hold was still there. After an error it is left to Maintain.
 func (s *Service) endHold(ctx context.Context, id int64) (ended bool, err error) {
 	defer s.holds.Delete(id)
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*catalog.Patience)
@@ -42,26 +48,32 @@ func (s *Service) endHold(ctx context.Context, id int64) (ended bool, err error)
 	}
 }
 
-func (s *Service) awaitTurn(ctx context.Context, need catalog.Need) (release func(), err error) {
+// reserve waits until a need can be met, and holds it until release.
+func (s *Service) reserve(ctx context.Context, need catalog.Need) (release func(), err error) {
 	id, err := s.putHold(ctx, need)
 	if err != nil {
 		return nil, err
 	}
 	release = func() { _, _ = s.endHold(ctx, id) }
-	if _, err = s.Catalog.Await(ctx, func(now *catalog.Snapshot) bool {
+	_, err = s.Catalog.Await(ctx, func(now *catalog.Snapshot) bool {
 		return !now.HasTask(id) || slices.ContainsFunc(task.Startable(now.Tasks()), func(t catalog.Task) bool { return t.ID == id })
-	}); err != nil {
+	})
+	if err != nil {
 		release()
 	}
 	return release, err
 }
 
-// Tidy ends the holds that nobody will, and forgets old jobs, until ctx ends.
+// Maintain ends the holds that nobody will, and forgets old jobs, until ctx ends.
 func (s *Service) Tidy(ctx context.Context) {
 	for catalog.Sleep(ctx, 2*time.Second) == nil {
 		now := s.Catalog.Latest()
 		for _, t := range now.Tasks() {
-			if _, used := s.holds.Load(t.ID); t.Kind == holdTask && !used && (s.Catalog.Ours(t.ID) || now.Steward() == s.Self && orphaned(now, t)) {
+			_, inUse := s.holds.Load(t.ID)
+			if t.Kind != holdTask || inUse {
+				continue
+			}
+			if s.Catalog.Ours(t.ID) || now.Steward() == s.Self && orphaned(now, t) {
 				_, _ = s.endHold(ctx, t.ID) // or else in the next round
 			}
 		}
@@ -78,5 +90,5 @@ func orphaned(s *catalog.Snapshot, hold catalog.Task) bool {
 	})
 }
 
-// afterConflict is for work that has lost a conflict. Its rivals are often the script's other tasks, which lost at the same moment.
+// afterConflict is for work that has lost a conflict. The winners are often the script's other tasks, which lost at the same moment.
 var afterConflict = retry.Policy{Pause: 2500 * time.Microsecond, MaxPause: 50 * time.Millisecond, Jitter: true, MaxAttempts: 201}

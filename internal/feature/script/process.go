@@ -25,15 +25,15 @@ type process struct {
 	in      *bufio.Writer
 	encoder *gob.Encoder
 	decoder *gob.Decoder
-	last    lastWords
+	stderr  stderrHead
 	// failed is set once it cannot be written to, and closed once it has been waited for.
 	failed, closed bool
 }
 
-// lastWords keeps the start of what Go's runtime says as it dies.
-type lastWords struct{ text []byte }
+// stderrHead keeps the start of what Go's runtime says as it dies.
+type stderrHead struct{ text []byte }
 
-func (w *lastWords) Write(p []byte) (int, error) {
+func (w *stderrHead) Write(p []byte) (int, error) {
 	w.text = append(w.text, p[:min(len(p), 4096-len(w.text))]...)
 	return len(p), nil
 }
@@ -67,7 +67,7 @@ func (s *Service) startProcess() (p *process, err error) {
 	}
 	// This is the node's own program, even after an upgrade has replaced its file.
 	p = &process{service: s, cmd: exec.Command("/proc/self/exe", sandbox.Command)} //nolint:noctx // kill ends it
-	p.cmd.Args[0], p.cmd.Env, p.cmd.Stderr = os.Args[0], []string{"GOMAXPROCS=1", "MALLOC_ARENA_MAX=1", "TZ=UTC", "ZONEINFO=" + zones}, &p.last
+	p.cmd.Args[0], p.cmd.Env, p.cmd.Stderr = os.Args[0], []string{"GOMAXPROCS=1", "MALLOC_ARENA_MAX=1", "TZ=UTC", "ZONEINFO=" + zones}, &p.stderr
 	var out io.Reader
 	in, err := p.cmd.StdinPipe()
 	if err == nil {
@@ -102,12 +102,12 @@ func (p *process) receive() (wire.Message, *sqlerr.Error) {
 	}
 	p.close()
 	for _, sign := range []string{"out of memory", "cannot allocate", "stack overflow", "pthread_create", "runtime.gcDrain"} {
-		if bytes.Contains(p.last.text, []byte(sign)) {
+		if bytes.Contains(p.stderr.text, []byte(sign)) {
 			return nil, sqlerr.New(sqlerr.OutOfMemory, "the script needed more than the limit of %d MB", p.service.Memory>>20).WithHint("Read large tables through a cursor.")
 		}
 	}
-	if len(p.last.text) > 0 {
-		p.service.Log.Error("a script's process failed", "error", string(p.last.text))
+	if len(p.stderr.text) > 0 {
+		p.service.Log.Error("a script's process failed", "error", string(p.stderr.text))
 	}
 	return nil, sqlerr.New(sqlerr.ScriptError, "the script's process ended: %v", p.cmd.ProcessState)
 }

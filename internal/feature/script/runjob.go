@@ -18,9 +18,9 @@ import (
 type runningJob struct {
 	*Service
 	claim catalog.Claim
-	// turn is held to change the record, which takes a write to etcd.
-	turn   sync.Mutex
-	record jobRecord
+	// recordMu is held to change the record, which takes a write to etcd.
+	recordMu sync.Mutex
+	record   jobRecord
 
 	mu       sync.Mutex
 	messages string
@@ -28,8 +28,8 @@ type runningJob struct {
 
 // update changes the record, if change says that it has. A job that has finished loses its task.
 func (r *runningJob) update(ctx context.Context, change func(*jobRecord) bool) error {
-	r.turn.Lock()
-	defer r.turn.Unlock()
+	r.recordMu.Lock()
+	defer r.recordMu.Unlock()
 	j := r.record
 	if !change(&j) {
 		return nil
@@ -52,8 +52,8 @@ func (r *runningJob) update(ctx context.Context, change func(*jobRecord) bool) e
 
 // fence lets a set commit only while this node has the job, and notes in the same commit that the job has written.
 func (r *runningJob) fence(set *commit.WriteSet) {
-	r.turn.Lock()
-	defer r.turn.Unlock()
+	r.recordMu.Lock()
+	defer r.recordMu.Unlock()
 	r.record.Wrote = true
 	j := r.record
 	set.Under(r.claim, func(txn *catalog.Txn) {

@@ -51,13 +51,14 @@ func (s *schedule) may(l, task int) bool {
 	return !s.lanes[l].lost && (s.lanes[l].allowed == nil || s.lanes[l].allowed[task]) && !slices.Contains(s.tasks[task].refused, l)
 }
 
-// take gives a free slot of a lane its next tasks, if there are any.
-func (s *schedule) take(l int) (tasks []int) {
+// assign gives a free slot of a lane its next tasks, if there are any.
+func (s *schedule) assign(l int) (tasks []int) {
 	lane := &s.lanes[l]
 	size := max(1, min(lane.size, (len(s.tasks)-lane.next)/(16*len(s.lanes))))
 	for ; lane.free > 0 && lane.next < len(s.tasks) && len(tasks) < size; lane.next++ {
 		if t := &s.tasks[lane.next]; t.stage == waiting && s.may(l, lane.next) {
-			t.stage, tasks = running, append(tasks, lane.next)
+			t.stage = running
+			tasks = append(tasks, lane.next)
 			if !t.orphan {
 				t.lane = l
 			}
@@ -81,7 +82,10 @@ func (s *schedule) release(l int, took time.Duration) {
 }
 
 func (s *schedule) finish(task int, result wire.Value) {
-	s.tasks[task].stage, s.tasks[task].once, s.tasks[task].result = finished, true, result
+	t := &s.tasks[task]
+	t.stage = finished
+	t.once = true
+	t.result = result
 	for s.settled < len(s.tasks) && s.tasks[s.settled].once {
 		s.settled++
 	}

@@ -43,8 +43,8 @@ type Service struct {
 	Config
 	processes chan struct{}
 	// forks has those that this node schedules, and shifts those that it works on, by id.
-	forks  *xsync.Map[int64, *fork]
-	shifts *xsync.Map[int64, *shift]
+	forks   *xsync.Map[int64, *fork]
+	workers *xsync.Map[int64, *forkWorker]
 	// holds has the ids of those that this process still uses.
 	holds *xsync.Map[int64, bool]
 	zones zoneFile
@@ -54,15 +54,15 @@ type Service struct {
 func New(cfg Config) *Service {
 	s := &Service{
 		Config: cfg, processes: make(chan struct{}, max(minProcesses, 8*cfg.Slots)),
-		forks: xsync.NewMap[int64, *fork](), shifts: xsync.NewMap[int64, *shift](), holds: xsync.NewMap[int64, bool](),
+		forks: xsync.NewMap[int64, *fork](), workers: xsync.NewMap[int64, *forkWorker](), holds: xsync.NewMap[int64, bool](),
 	}
 	cfg.Sessions.RegisterFeature(s.execute)
 	cfg.Sessions.RegisterSystemTable("jobs", jobFields, jobRows)
 	cfg.Tasks.Handle(jobTask, s.runJob)
-	beginCall.Handle(cfg.Mesh, s.beginShift)
-	attendCall.Handle(cfg.Mesh, s.attendShift)
+	beginCall.Handle(cfg.Mesh, s.startWorker)
+	watchCall.Handle(cfg.Mesh, s.watchWorker)
 	workCall.Handle(cfg.Mesh, s.work)
-	tellCall.Handle(cfg.Mesh, s.hear)
+	reportCall.Handle(cfg.Mesh, s.handleReport)
 	return s
 }
 

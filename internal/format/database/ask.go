@@ -111,7 +111,8 @@ func (d *standard) answer(ctx context.Context, q Question, columns []Column, row
 		cells[i].column, targets[i] = &columns[i], &cells[i]
 	}
 	for rows.Next() && err == nil {
-		if err = rows.Scan(targets...); err == nil {
+		err = rows.Scan(targets...)
+		if err == nil {
 			for i, c := range cells {
 				values[i] = Value{schema.Of(c.kind), string(c.text), c.null}
 			}

@@ -180,7 +180,8 @@ func (c *cell) Scan(value any) error {
 		c.text = []byte{} // nil would be NULL
 	}
 	kind := c.column.Type.Kind
-	c.text, c.null = c.text[:0], value == nil
+	c.text = c.text[:0]
+	c.null = value == nil
 	switch v := value.(type) {
 	case nil:
 	case []byte:

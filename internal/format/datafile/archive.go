@@ -113,7 +113,8 @@ func (f *file) unpack(ctx context.Context) (paths []Path, err error) {
 		if byName[name] != nil {
 			return nil, fmt.Errorf("it holds two files named %q", name)
 		}
-		names, byName[name] = append(names, name), member
+		names = append(names, name)
+		byName[name] = member
 	}
 	names, err = f.chooseMembers(f.name, names)
 	if err != nil {

@@ -27,8 +27,11 @@ func (p *dates) merge(later *dates) {
 	p.eitherWay.merge(later.eitherWay)
 	p.shortYear.merge(later.shortYear)
 	p.eitherCentury.merge(later.eitherCentury)
-	p.notDotted, p.yearLast, p.dashed = p.notDotted || later.notDotted, p.yearLast || later.yearLast, p.dashed || later.dashed
-	p.firsts, p.lasts = p.firsts|later.firsts, p.lasts|later.lasts
+	p.notDotted = p.notDotted || later.notDotted
+	p.yearLast = p.yearLast || later.yearLast
+	p.dashed = p.dashed || later.dashed
+	p.firsts = p.firsts | later.firsts
+	p.lasts = p.lasts | later.lasts
 }
 
 // observe parses a cell in whichever order can read it.
@@ -54,7 +57,8 @@ func (p *dates) observe(f *file, line int64, text []byte) (m moment, ok bool) {
 			p.eitherCentury.set(f, line, text)
 		}
 		p.yearLast = p.yearLast || m.namedMonth || !other.parse(text, YearFirst)
-		p.firsts, p.lasts = p.firsts|1<<m.first, p.lasts|1<<m.last
+		p.firsts = p.firsts | 1<<m.first
+		p.lasts = p.lasts | 1<<m.last
 		p.dashed = p.dashed || m.separator == '-'
 	}
 	return m, ok

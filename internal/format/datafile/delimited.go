@@ -142,7 +142,9 @@ func (d *delimited) passHeader(lines []line) error {
 			d.syntax.padded = isPadded(t.data, cells)
 		}
 	}
-	d.rest, d.line, d.offset = d.rest[t.at:], t.line, d.offset+int64(t.at)
+	d.rest = d.rest[t.at:]
+	d.line = t.line
+	d.offset += int64(t.at)
 	return nil
 }
 
@@ -152,7 +154,8 @@ func isPadded(data []byte, cells []cell) bool {
 	for _, c := range cells[1:] {
 		if c.form != absent {
 			space := c.form == bare && data[c.start] == ' ' || c.form == quoted && data[c.start-2] == ' '
-			spaced, tight = spaced || space, tight || !space
+			spaced = spaced || space
+			tight = tight || !space
 		}
 	}
 	return spaced && !tight
@@ -185,7 +188,8 @@ func (d *delimited) parse(piece chunk) (*grid, error) {
 		if row := g.cells[first:]; len(row) != width {
 			switch {
 			case len(row) == 1 && g.empty(row): // a blank line
-				g.cells, g.gaps = g.cells[:first], append(g.gaps, t.line)
+				g.cells = g.cells[:first]
+				g.gaps = append(g.gaps, t.line)
 				continue
 			case len(row) > width && g.empty(row[width:]):
 			default:

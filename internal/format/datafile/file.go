@@ -256,7 +256,9 @@ func (f *file) content() (*content, error) {
 		c.Close()
 		return nil, err
 	} else if plain != nil {
-		c.Reader, c.compressed, c.closers = bufio.NewReader(plain), true, append(c.closers, plain)
+		c.Reader = bufio.NewReader(plain)
+		c.compressed = true
+		c.closers = append(c.closers, plain)
 	}
 	return c, nil
 }

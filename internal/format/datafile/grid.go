@@ -86,7 +86,8 @@ func (g *grid) empty(cells []cell) bool {
 }
 
 func (g *grid) truncate(rows int) {
-	g.cells, g.lines = g.cells[:rows*len(g.names)], g.lines[:rows]
+	g.cells = g.cells[:rows*len(g.names)]
+	g.lines = g.lines[:rows]
 }
 
 // dropRows calls drop for each row in turn, and takes out those for which it is true.

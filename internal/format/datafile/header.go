@@ -53,7 +53,9 @@ func (f *file) findHeader(t top) (header, layout, error) {
 		notes = append(notes, f.nameBlanks(names, t.records[l.data:], line)...)
 	}
 	h, err := f.newHeader(names, line)
-	h.raw, h.series, h.notes = t.records[l.header].cells, series, append(notes, h.notes...)
+	h.raw = t.records[l.header].cells
+	h.series = series
+	h.notes = append(notes, h.notes...)
 	if err == nil && !f.options.Header && l.data < len(t.records) && !t.isData(l.data) && t.contrast(l.data) > 0 && len(t.columns) > 1 {
 		h.notes = append(h.notes, f.noteAt(t.records[l.data].line, "words", "took this for data, although it has words above numbers or dates; if it is the header, use %s",
 			spell.set("skip", strconv.FormatInt(t.records[l.data].line-1, 10))))

@@ -34,7 +34,8 @@ func (f *file) scanJSON() (scanner, error) {
 		return nil, err
 	}
 	j := &jsonFile{chunker: c}
-	if err = j.enterEnvelope(); err == nil {
+	err = j.enterEnvelope()
+	if err == nil {
 		err = j.findArrangement()
 	}
 	if err != nil {
@@ -141,7 +142,8 @@ func (j *jsonFile) parse(piece chunk) (*grid, error) {
 			return nil, fmt.Errorf("%s: text follows the array", j.file.at(line))
 		}
 		if j.inList && data[0] == ']' {
-			closed, data = true, data[1:]
+			closed = true
+			data = data[1:]
 			continue
 		}
 		text := j.firstObject(data)
@@ -153,7 +155,8 @@ func (j *jsonFile) parse(piece chunk) (*grid, error) {
 		if !j.byLine {
 			line += countLines(text)
 		} else if len(data) > 1 && data[0] == '\n' { // the usual case, without counting
-			data, line = data[1:], line+1
+			data = data[1:]
+			line++
 		}
 	}
 	if j.inList && piece.last && !closed {
@@ -287,7 +290,9 @@ func (o *objects) addKey(key jsontext.Value) (int, error) {
 		if i == maxColumns {
 			return 0, fmt.Errorf("there are more than %d keys, which is the most columns that a table has", maxColumns)
 		}
-		o.columns[name], o.names, o.filled = i, append(o.names, name), append(o.filled, 0)
+		o.columns[name] = i
+		o.names = append(o.names, name)
+		o.filled = append(o.filled, 0)
 	}
 	o.keys[string(key)] = i
 	return i, nil

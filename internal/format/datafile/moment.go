@@ -64,7 +64,7 @@ func (c *cursor) peek() byte {
 	return c.text[c.at]
 }
 
-func (c *cursor) take(b byte) bool {
+func (c *cursor) accept(b byte) bool {
 	if c.done() || c.text[c.at] != b {
 		return false
 	}
@@ -72,7 +72,7 @@ func (c *cursor) take(b byte) bool {
 	return true
 }
 
-func (c *cursor) takeWord(word string) bool {
+func (c *cursor) acceptWord(word string) bool {
 	if !equalFold(c.text[c.at:min(c.at+len(word), len(c.text))], word) {
 		return false
 	}
@@ -83,7 +83,8 @@ func (c *cursor) takeWord(word string) bool {
 // integer reads up to most digits.
 func (c *cursor) integer(most int) (value, digits int) {
 	for ; digits < most && c.at < len(c.text) && isDigit(c.text[c.at]); c.at++ {
-		value, digits = value*10+int(c.text[c.at]-'0'), digits+1
+		value = value*10 + int(c.text[c.at]-'0')
+		digits++
 	}
 	return value, digits
 }
@@ -95,7 +96,7 @@ func (c *cursor) monthName() int {
 		return 0
 	}
 	for month := time.January; month <= time.December; month++ {
-		if name := month.String(); c.takeWord(name) || c.takeWord(name[:3]) {
+		if name := month.String(); c.acceptWord(name) || c.acceptWord(name[:3]) {
 			return int(month)
 		}
 	}
@@ -109,9 +110,9 @@ func (c *cursor) weekday() (day time.Weekday, found bool) {
 	}
 	for day = time.Sunday; day <= time.Saturday; day++ {
 		start := c.at
-		if name := day.String(); c.takeWord(name) || c.takeWord(name[:3]) {
-			c.take(',')
-			if c.take(' ') {
+		if name := day.String(); c.acceptWord(name) || c.acceptWord(name[:3]) {
+			c.accept(',')
+			if c.accept(' ') {
 				return day, true
 			}
 		}
@@ -122,7 +123,7 @@ func (c *cursor) weekday() (day time.Weekday, found bool) {
 
 // ordinal passes over the end of 1st, 2nd, 3rd or 4th.
 func (c *cursor) ordinal() {
-	_ = c.peek() > '9' && (c.takeWord("st") || c.takeWord("nd") || c.takeWord("rd") || c.takeWord("th"))
+	_ = c.peek() > '9' && (c.acceptWord("st") || c.acceptWord("nd") || c.acceptWord("rd") || c.acceptWord("th"))
 }
 
 // parse reads text. It takes the day to come first unless order says otherwise.
@@ -147,19 +148,19 @@ func (m *moment) parse(text []byte, order DateOrder) bool {
 // readUnix reads what follows the day of the week in Wed Jan 31 10:00:00 UTC 2024, where the zone is optional.
 func (m *moment) readUnix(c cursor) bool {
 	month := c.monthName()
-	if month == 0 || !c.take(' ') {
+	if month == 0 || !c.accept(' ') {
 		return false
 	}
-	c.take(' ')
+	c.accept(' ')
 	day, _ := c.integer(2)
 	found := moment{earliest: m.earliest}
-	if !c.take(' ') || !found.clock(&c) || len(c.text)-c.at < len(" 2024") {
+	if !c.accept(' ') || !found.clock(&c) || len(c.text)-c.at < len(" 2024") {
 		return false
 	}
 	zone := cursor{text: c.text[c.at : len(c.text)-len(" 2024")]}
 	found.zoned = !zone.done()
 	c.at += len(zone.text)
-	if found.zoned && (!found.zone(&zone) || !zone.done()) || !c.take(' ') {
+	if found.zoned && (!found.zone(&zone) || !zone.done()) || !c.accept(' ') {
 		return false
 	}
 	year, digits := c.integer(4)
@@ -175,7 +176,7 @@ func (m *moment) read(c *cursor, order DateOrder) bool {
 		if !m.hasDate || c.done() {
 			return m.hasDate
 		}
-		if !c.take('T') && !c.take(' ') && !c.takeWord(", ") {
+		if !c.accept('T') && !c.accept(' ') && !c.acceptWord(", ") {
 			return false
 		}
 	}
@@ -198,13 +199,13 @@ func (m *moment) date(c *cursor, order DateOrder) bool {
 	switch {
 	case digits == 0:
 		month = c.monthName()
-		if month == 0 || !c.take(' ') {
+		if month == 0 || !c.accept(' ') {
 			return false
 		}
 		day, _ = c.integer(2)
 		c.ordinal()
-		c.take(',')
-		if !c.take(' ') {
+		c.accept(',')
+		if !c.accept(' ') {
 			return false
 		}
 		year, yearDigits = c.integer(4)
@@ -218,7 +219,7 @@ func (m *moment) date(c *cursor, order DateOrder) bool {
 		} else if separator == ' ' {
 			return false
 		}
-		if !c.take(separator) {
+		if !c.accept(separator) {
 			return false
 		}
 		if digits == 4 {
@@ -245,7 +246,8 @@ func (m *moment) date(c *cursor, order DateOrder) bool {
 		}
 		if m.shortYear {
 			earliest := cmp.Or(m.earliest, firstShortYear)
-			year, yearDigits = earliest+(year+100-earliest%100)%100, 4
+			year = earliest + (year+100-earliest%100)%100
+			yearDigits = 4
 		}
 	}
 	var exists bool
@@ -275,7 +277,7 @@ func daysOf(year, month, day int) (days int64, exists bool) {
 
 func (m *moment) clock(c *cursor) bool {
 	hour, digits := c.integer(2)
-	if digits == 0 || !c.take(':') {
+	if digits == 0 || !c.accept(':') {
 		return false
 	}
 	minute, digits := c.integer(2)
@@ -283,19 +285,19 @@ func (m *moment) clock(c *cursor) bool {
 		return false
 	}
 	second, fraction := 0, 0
-	m.hasSeconds = c.take(':')
+	m.hasSeconds = c.accept(':')
 	if m.hasSeconds {
 		second, digits = c.integer(2)
 		if digits != 2 {
 			return false
 		}
-		if c.take('.') {
+		if c.accept('.') {
 			fraction, digits = c.integer(9)
 			fraction *= int(powersOfTen[9-digits])
 		}
 	}
 	if !c.done() {
-		if afternoon := c.takeWord(" PM"); afternoon || c.takeWord(" AM") {
+		if afternoon := c.acceptWord(" PM"); afternoon || c.acceptWord(" AM") {
 			if hour < 1 || hour > 12 {
 				return false
 			}
@@ -310,15 +312,15 @@ func (m *moment) clock(c *cursor) bool {
 }
 
 func (m *moment) zone(c *cursor) bool {
-	c.take(' ')
-	named := c.takeWord("UTC") || c.takeWord("GMT")
-	if named && c.done() || !named && c.take('Z') {
+	c.accept(' ')
+	named := c.acceptWord("UTC") || c.acceptWord("GMT")
+	if named && c.done() || !named && c.accept('Z') {
 		return true
 	}
 	sign := int64(1)
-	if c.take('-') {
+	if c.accept('-') {
 		sign = -1
-	} else if !c.take('+') {
+	} else if !c.accept('+') {
 		return false
 	}
 	for _, unit := range []int64{3600, 60, 1} {
@@ -331,7 +333,7 @@ func (m *moment) zone(c *cursor) bool {
 		if c.done() {
 			break
 		}
-		c.take(':')
+		c.accept(':')
 	}
 	return -16*3600 < m.offset && m.offset < 16*3600
 }

@@ -97,15 +97,19 @@ func unwrap(text []byte) (digits []byte, sign byte, written notation) {
 		first, last := text[0], text[len(text)-1]
 		switch {
 		case sign == 0 && (first == '-' || first == '+'):
-			sign, text = first, text[1:]
+			sign = first
+			text = text[1:]
 		case sign == 0 && first == '(' && last == ')':
-			sign, text = '-', bytes.TrimSpace(text[1:len(text)-1])
+			sign = '-'
+			text = bytes.TrimSpace(text[1 : len(text)-1])
 			written.habits |= brackets
 		case sign == 0 && bytes.HasPrefix(text, []byte(minus)):
-			sign, text = '-', text[len(minus):]
+			sign = '-'
+			text = text[len(minus):]
 			written.habits |= otherMinus
 		case sign == 0 && last == '-':
-			sign, text = '-', text[:len(text)-1]
+			sign = '-'
+			text = text[:len(text)-1]
 			written.habits |= otherMinus
 		case written.unit == "":
 			text, written.unit = cutUnit(text)
@@ -171,7 +175,8 @@ func appendPlain(out, digits []byte, mark DecimalMark) ([]byte, habit) {
 		default:
 			return nil, 0
 		}
-		separator, sizes = r, append(sizes, 0)
+		separator = r
+		sizes = append(sizes, 0)
 	}
 	if separator != 0 && (whole[0] == '0' || !inThousands(sizes, separator)) {
 		return nil, 0

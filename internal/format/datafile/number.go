@@ -62,7 +62,8 @@ func (n *number) parse(text []byte) bool {
 	}
 	exponent, err := strconv.Atoi(string(text[i+1:]))
 	n.code = n.code || point < 0 && err == nil && isDigit(text[i+1])
-	n.scale, n.integer = n.scale-exponent, false
+	n.scale -= exponent
+	n.integer = false
 	return err == nil
 }
 

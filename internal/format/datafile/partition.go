@@ -71,7 +71,8 @@ func (g *grid) addColumns(partitions []partition) {
 		if !p.null {
 			c = g.add(p.value, bare)
 		}
-		g.names, constants = append(slices.Clip(g.names), p.name), append(constants, c)
+		g.names = append(slices.Clip(g.names), p.name)
+		constants = append(constants, c)
 	}
 	if constants == nil {
 		return

@@ -90,7 +90,8 @@ func (s *Files) Plan(ctx context.Context, table []schema.Field, depth Depth) (*P
 		return nil, err
 	}
 	p.sampled = found.sampled
-	if err = p.chooseMarks(found, settled); err == nil {
+	err = p.chooseMarks(found, settled)
+	if err == nil {
 		err = p.chooseColumns(found, table, settled)
 	}
 	for _, f := range s.files {
@@ -128,7 +129,8 @@ func (p *Plan) compareHeaders(newTable bool) error {
 			if known[name] {
 				shared++
 			} else {
-				known[name], all = true, append(all, name)
+				known[name] = true
+				all = append(all, name)
 			}
 		}
 		if len(own) == 0 {
@@ -138,7 +140,8 @@ func (p *Plan) compareHeaders(newTable bool) error {
 			return fmt.Errorf("%s has the %s, which %s lacks, and too little in common with it to be the same table; load them separately, or leave columns out with %s",
 				f.name, some("column", all[before:]), first.name, s.options.Spelling.name("ignore"))
 		}
-		first, byFile[f] = cmp.Or(first, f), own
+		first = cmp.Or(first, f)
+		byFile[f] = own
 	}
 	for _, f := range s.files {
 		own := byFile[f]

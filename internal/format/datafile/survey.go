@@ -48,7 +48,8 @@ func (s *Files) survey(ctx context.Context, settled map[string]schema.Type, dept
 					continue
 				}
 				if !known[name] {
-					known[name], found.names = true, append(found.names, name)
+					known[name] = true
+					found.names = append(found.names, name)
 				}
 				if profiles[name] == nil {
 					profiles[name] = &profile{}

@@ -61,7 +61,8 @@ func closingQuote(data []byte, at int) (offset int, escapes bool) {
 		if at == len(data) || data[at] != '"' {
 			return at - 1, escapes
 		}
-		at, escapes = at+1, true
+		at++
+		escapes = true
 	}
 }
 

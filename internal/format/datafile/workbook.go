@@ -47,7 +47,8 @@ func (f *file) scanWorkbook(ctx context.Context) (scanner, error) {
 		return nil, f.failure(err)
 	}
 	w := &workbook{ctx: ctx, file: f, book: book}
-	if err = w.openSheet(); err != nil {
+	err = w.openSheet()
+	if err != nil {
 		err = f.failure(err)
 	} else {
 		err = w.readHeader()
@@ -188,7 +189,9 @@ func (w *workbook) readHeader() (err error) {
 		previous = row.number
 	}
 	head, l, err := w.file.findHeader(newTop(records))
-	w.head, w.previous, w.ahead = head, w.ahead[l.data-1].number, w.ahead[l.data:]
+	w.head = head
+	w.previous = w.ahead[l.data-1].number
+	w.ahead = w.ahead[l.data:]
 	return err
 }
 
@@ -210,7 +213,8 @@ func (w *workbook) next() (func() (*grid, error), error) {
 			merged = true
 			g.notes = append(g.notes, w.file.noteAt(row.number, "merged", "a cell that is merged over several rows gives each of them its value"))
 		}
-		w.previous, w.ahead = row.number, w.ahead[1:]
+		w.previous = row.number
+		w.ahead = w.ahead[1:]
 	}
 	if len(g.lines) == 0 {
 		return nil, io.EOF

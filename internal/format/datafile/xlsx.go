@@ -47,7 +47,8 @@ func (f *file) openXLSX(ctx context.Context) (*xlsx, error) {
 	for _, part := range archive.File {
 		x.parts[strings.ToLower(strings.TrimPrefix(strings.ReplaceAll(part.Name, `\`, "/"), "/"))] = part
 	}
-	if _, err = checkExpansion(archive.File, f.size); err == nil {
+	_, err = checkExpansion(archive.File, f.size)
+	if err == nil {
 		err = x.readIndex(ctx)
 	}
 	if err != nil {

@@ -160,7 +160,8 @@ func (s *sheet) readCell(start xml.StartElement, column int) (sheetCell, error) 
 		case "f":
 			formula = true
 		case "v", "is":
-			stored, hasValue = cmp.Or(text, stored), true
+			stored = cmp.Or(text, stored)
+			hasValue = true
 		}
 	}
 	kind := attribute(start, "t")

@@ -49,7 +49,7 @@ func expectEnd(in io.Reader) error {
 	return err
 }
 
-func (s *binarySource) take(n int) ([]byte, error) {
+func (s *binarySource) readBytes(n int) ([]byte, error) {
 	if len(s.buf)+n > maxRow {
 		return nil, rowTooLong()
 	}
@@ -67,7 +67,7 @@ func (s *binarySource) readHeader() error {
 	} else if string(start) != binarySignature {
 		return badFormat("COPY file signature not recognized")
 	}
-	header, err := s.take(len(binarySignature) + 8)
+	header, err := s.readBytes(len(binarySignature) + 8)
 	if err != nil {
 		return err
 	}
@@ -78,7 +78,7 @@ func (s *binarySource) readHeader() error {
 	case extension < 0:
 		return badFormat("invalid COPY file header (missing length)")
 	}
-	_, err = s.take(int(extension))
+	_, err = s.readBytes(int(extension))
 	return err
 }
 
@@ -88,7 +88,9 @@ func (s *binarySource) next() ([][]byte, error) {
 			return nil, err
 		}
 	}
-	s.row, s.line, s.buf = s.row+1, s.line+1, s.buf[:0]
+	s.row++
+	s.line++
+	s.buf = s.buf[:0]
 	if s.splitBuffered() {
 		return s.fields, nil
 	}
@@ -120,11 +122,13 @@ func (s *binarySource) splitBuffered() bool {
 		}
 		switch size := int(int32(be.Uint32(rest))); {
 		case size == -1:
-			s.fields[i], rest = nil, rest[4:]
+			s.fields[i] = nil
+			rest = rest[4:]
 		case size < 0 || size > len(rest)-4:
 			return false
 		default:
-			s.fields[i], rest = rest[4:4+size:4+size], rest[4+size:]
+			s.fields[i] = rest[4 : 4+size : 4+size]
+			rest = rest[4+size:]
 		}
 	}
 	_, _ = s.in.Discard(len(buffered) - len(rest)) // they are buffered
@@ -136,7 +140,7 @@ func (s *binarySource) readCount() error {
 	if _, err := s.in.Peek(1); err != nil {
 		return err
 	}
-	word, err := s.take(2)
+	word, err := s.readBytes(2)
 	if err != nil {
 		return err
 	}
@@ -151,7 +155,7 @@ func (s *binarySource) readCount() error {
 }
 
 func (s *binarySource) readField() ([]byte, error) {
-	word, err := s.take(4)
+	word, err := s.readBytes(4)
 	if err != nil {
 		return nil, err
 	}
@@ -161,6 +165,6 @@ func (s *binarySource) readField() ([]byte, error) {
 	case size < 0:
 		return nil, badFormat("invalid field size")
 	default:
-		return s.take(int(size))
+		return s.readBytes(int(size))
 	}
 }

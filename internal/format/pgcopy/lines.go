@@ -148,7 +148,8 @@ func (l *lines) cut(i int) ([]byte, error) {
 		return nil, l.atLine(l.strayEnding(l.rest[i]), nil)
 	}
 	record := l.rest[:i]
-	l.ending, l.rest = ending, l.rest[i+len(ending):]
+	l.ending = ending
+	l.rest = l.rest[i+len(ending):]
 	return record, nil
 }
 

@@ -229,7 +229,8 @@ func newAssembler(t *target, rows source, o Options) (*assembler, error) {
 		if err != nil {
 			return nil, err
 		}
-		a.builders, a.decoders = append(a.builders, b), append(a.decoders, decode)
+		a.builders = append(a.builders, b)
+		a.decoders = append(a.decoders, decode)
 	}
 	return a, nil
 }

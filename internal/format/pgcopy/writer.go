@@ -96,7 +96,8 @@ func (w *Writer) Close() error {
 
 func (w *Writer) send() error {
 	row := w.row
-	w.row, w.first = w.row[:0], false
+	w.row = w.row[:0]
+	w.first = false
 	return w.emit(row)
 }
 

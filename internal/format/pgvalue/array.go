@@ -130,7 +130,8 @@ func (d *arrayDecoder) textElement(src, s []byte) ([]byte, error) {
 		}
 		literal := c == '\\' && len(s) > 1
 		if literal {
-			s, escaped = s[1:], true
+			s = s[1:]
+			escaped = true
 		}
 		d.buf = append(d.buf, s[0])
 		if quoted || literal || !isSpace(c) {

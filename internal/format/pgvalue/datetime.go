@@ -199,7 +199,8 @@ func appendInfinity(dst []byte, negative bool) []byte {
 func appendCivil(dst []byte, days int64) (_ []byte, era string) {
 	year, month, dayOfMonth := time.Unix(days*secondsPerDay, 0).UTC().Date()
 	if year < 1 {
-		year, era = 1-year, " BC"
+		year = 1 - year
+		era = " BC"
 	}
 	dst = appendZeroPadded(dst, uint64(year), 4)
 	dst = appendTwo(append(dst, '-'), uint64(month))
@@ -269,7 +270,8 @@ func AppendTimestamp(dst []byte, v arrow.Timestamp, zone *time.Location) []byte 
 func appendOffset(dst []byte, offset int64) []byte {
 	sign := byte('+')
 	if offset < 0 {
-		sign, offset = '-', -offset
+		sign = '-'
+		offset = -offset
 	}
 	dst = appendZeroPadded(append(dst, sign), uint64(offset/3600), 2)
 	if offset%3600 != 0 {

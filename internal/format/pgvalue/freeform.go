@@ -240,7 +240,9 @@ func (f *freeForm) date(text string) (part, error) {
 		case isDigit(field[0]):
 			numbers = append(numbers, field)
 		case word.part == monthPart && seen&monthPart == 0:
-			f.month, namedMonth, seen = word.value, true, seen|monthPart
+			f.month = word.value
+			namedMonth = true
+			seen = seen | monthPart
 		default:
 			return 0, errFormat
 		}

@@ -147,7 +147,8 @@ func (d *duration) readWords(src []byte) error {
 	current, awaited := seconds, false // awaited: a unit has been read, but not its number
 	ago := len(tokens) > 0 && tokens[len(tokens)-1].text == "ago"
 	if ago {
-		tokens, current = tokens[:len(tokens)-1], 0
+		tokens = tokens[:len(tokens)-1]
+		current = 0
 	}
 	for _, t := range slices.Backward(tokens) {
 		var got measure
@@ -173,7 +174,8 @@ func (d *duration) readWords(src []byte) error {
 		if got&seen != 0 {
 			return errFormat
 		}
-		seen, awaited = seen|got, t.shape == wordShape
+		seen = seen | got
+		awaited = t.shape == wordShape
 	}
 	if seen == 0 || awaited {
 		return errFormat
@@ -182,7 +184,8 @@ func (d *duration) readWords(src []byte) error {
 		for _, field := range []*int64{&d.years, &d.months, &d.days} {
 			d.accumulate(field, *field, -2, math.MaxInt32)
 		}
-		d.overflow, d.micros = d.overflow || d.micros == math.MinInt64, -d.micros
+		d.overflow = d.overflow || d.micros == math.MinInt64
+		d.micros = -d.micros
 	}
 	return nil
 }

@@ -56,7 +56,9 @@ func (n *normalizer) normalize(src []byte) ([]byte, error) {
 	if _, err := parseJSON(src); err != nil {
 		return nil, err
 	}
-	n.nodes, n.scalars, n.out = n.nodes[:0], n.scalars[:0], n.out[:0]
+	n.nodes = n.nodes[:0]
+	n.scalars = n.scalars[:0]
+	n.out = n.out[:0]
 	n.limit = min(MaxValueSize, len(src)+scratch.Limit()/16)
 	if _, err := n.read(skipPunctuation(src)); err != nil {
 		return nil, err
@@ -130,11 +132,14 @@ func (n *normalizer) readString(s []byte) ([]byte, error) {
 	for s[0] != '"' {
 		switch {
 		case s[0] != '\\':
-			n.scalars, s = append(n.scalars, s[0]), s[1:]
+			n.scalars = append(n.scalars, s[0])
+			s = s[1:]
 		case s[1] == '/':
-			n.scalars, s = append(n.scalars, '/'), s[2:]
+			n.scalars = append(n.scalars, '/')
+			s = s[2:]
 		case s[1] != 'u':
-			n.scalars, s = append(n.scalars, jsonEscaped[strings.IndexByte(jsonLetters, s[1])]), s[2:]
+			n.scalars = append(n.scalars, jsonEscaped[strings.IndexByte(jsonLetters, s[1])])
+			s = s[2:]
 		default:
 			r := codeUnit(s)
 			s = s[6:]
@@ -206,7 +211,8 @@ func (n *normalizer) writeObject(self int32) {
 		n.out = append(appendJSONString(n.out, n.text(key)), ": "...)
 		n.write(key + 1)
 	}
-	n.out, n.keys = append(n.out, '}'), n.keys[:outer]
+	n.out = append(n.out, '}')
+	n.keys = n.keys[:outer]
 }
 
 func appendJSONString(dst, s []byte) []byte {

@@ -53,7 +53,8 @@ func readISO(s []byte, timeOnly bool) (m moment, ok bool) {
 	if len(s) < 8 || s[2] != ':' || s[5] != ':' || pair(s) > 23 || pair(s[3:]) > 59 || pair(s[6:]) > 59 {
 		return m, false
 	}
-	m.clock, s = int64(pair(s)*3600+pair(s[3:])*60+pair(s[6:]))*second, s[8:]
+	m.clock = int64(pair(s)*3600+pair(s[3:])*60+pair(s[6:])) * second
+	s = s[8:]
 	if len(s) > 1 && s[0] == '.' && isDigit(s[1]) {
 		s = s[1:]
 		for place := int64(second / 10); place > 0 && len(s) > 0 && isDigit(s[0]); place, s = place/10, s[1:] {

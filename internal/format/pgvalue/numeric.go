@@ -64,7 +64,8 @@ func overflowsFormat() error {
 func (d *decimal) parse(src []byte) error {
 	var s []byte
 	s, d.negative = cutSign(trimSpace(src))
-	d.digits, d.scale = d.digits[:0], 0
+	d.digits = d.digits[:0]
+	d.scale = 0
 	if rest, base := cutBase(s); base != 10 {
 		return d.parseInteger(src, rest, base)
 	}
@@ -151,7 +152,9 @@ func (d *decimal) parseBinary(src []byte) error {
 	case sign != signPositive && sign != signNegative || scale > numeric.MaxScale:
 		return badBinary(schema.Of(schema.Numeric))
 	}
-	d.digits, d.scale, d.negative = d.digits[:0], -4*(weight+1), sign == signNegative
+	d.digits = d.digits[:0]
+	d.scale = -4 * (weight + 1)
+	d.negative = sign == signNegative
 	for s := src[8:]; len(s) > 0; s = s[2:] {
 		group := be.Uint16(s)
 		if group > 9999 {

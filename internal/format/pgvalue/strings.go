@@ -61,7 +61,8 @@ func Excerpt(s []byte) string {
 		for end > limit-utf8.UTFMax && !utf8.RuneStart(s[end]) {
 			end--
 		}
-		s, more = s[:end], "..."
+		s = s[:end]
+		more = "..."
 	}
 	return strings.ReplaceAll(strings.ToValidUTF8(string(s), "\uFFFD"), "\x00", "\uFFFD") + more
 }
@@ -102,11 +103,14 @@ func parseBytea(dst, src []byte) ([]byte, error) {
 	for s := src; len(s) > 0; {
 		switch {
 		case s[0] != '\\':
-			dst, s = append(dst, s[0]), s[1:]
+			dst = append(dst, s[0])
+			s = s[1:]
 		case len(s) >= 2 && s[1] == '\\':
-			dst, s = append(dst, '\\'), s[2:]
+			dst = append(dst, '\\')
+			s = s[2:]
 		case len(s) >= 4 && s[1]-'0' < 4 && s[2]-'0' < 8 && s[3]-'0' < 8:
-			dst, s = append(dst, (s[1]-'0')<<6|(s[2]-'0')<<3|(s[3]-'0')), s[4:]
+			dst = append(dst, (s[1]-'0')<<6|(s[2]-'0')<<3|(s[3]-'0'))
+			s = s[4:]
 		default:
 			return nil, sqlerr.New(sqlerr.InvalidTextRepresentation, "invalid input syntax for type bytea")
 		}
@@ -121,7 +125,8 @@ func parseHex(dst, s []byte) ([]byte, error) {
 		d := digitValue(c)
 		switch {
 		case d < 16 && half:
-			dst, half = append(dst, high<<4|d), false
+			dst = append(dst, high<<4|d)
+			half = false
 		case d < 16:
 			high, half = d, true
 		case half || !strings.ContainsRune(" \t\r\n", rune(c)):
@@ -147,7 +152,8 @@ func uuidBytes[S string | []byte](s S) (id [16]byte, ok bool) {
 		if len(s) < 2 || digitValue(s[0])|digitValue(s[1]) > 15 {
 			return id, false
 		}
-		id[i], s = digitValue(s[0])<<4|digitValue(s[1]), s[2:]
+		id[i] = digitValue(s[0])<<4 | digitValue(s[1])
+		s = s[2:]
 	}
 	return id, len(s) == 0
 }
@@ -162,7 +168,8 @@ func parseUUID(dst, src []byte) ([]byte, error) {
 
 func appendUUID(dst, id []byte) []byte {
 	for _, size := range [...]int{4, 2, 2, 2} {
-		dst, id = append(hex.AppendEncode(dst, id[:size]), '-'), id[size:]
+		dst = append(hex.AppendEncode(dst, id[:size]), '-')
+		id = id[size:]
 	}
 	return hex.AppendEncode(dst, id)
 }

@@ -107,7 +107,8 @@ func tokenize(src []byte) ([]token, error) {
 		default:
 			return nil, errFormat
 		}
-		next.text, s = sign+s[:end], s[end:]
+		next.text = sign + s[:end]
+		s = s[end:]
 		tokens = append(tokens, next)
 		if len(tokens) > maxTokens {
 			return nil, errFormat

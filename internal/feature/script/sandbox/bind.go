@@ -51,7 +51,8 @@ func split(pattern *regexp.Regexp, text string) (pieces []piece) {
 		}
 		end := at + m[1]
 		if mark := group("list") + group("mark"); mark != "" {
-			pieces, start = append(pieces, piece{text[start : at+m[0]], mark, group("list") != "", group("not") != ""}), end
+			pieces = append(pieces, piece{text[start : at+m[0]], mark, group("list") != "", group("not") != ""})
+			start = end
 		} else if tag := group("tag"); tag != "" {
 			body, _, _ := strings.Cut(text[end:], tag)
 			end = min(len(text), end+len(body)+len(tag))

@@ -187,7 +187,7 @@ func (k *cursor) fill(count int) error {
 		}
 	}
 	for len(k.ahead.list) < count && !k.ended {
-		reply, err := ask(wire.Next{Cursor: k.id, Count: int64(max(count-len(k.ahead.list), 1000))}, k.ahead.take)
+		reply, err := ask(wire.Next{Cursor: k.id, Count: int64(max(count-len(k.ahead.list), 1000))}, k.ahead.addReply)
 		if err != nil {
 			return err
 		}
@@ -199,7 +199,7 @@ func (k *cursor) fill(count int) error {
 	return nil
 }
 
-func (k *cursor) take(count int) (*rows, error) {
+func (k *cursor) nextRows(count int) (*rows, error) {
 	if err := k.fill(count); err != nil {
 		return nil, err
 	}
@@ -219,7 +219,7 @@ func (k *cursor) fetch(c call) (starlark.Value, error) {
 	} else if count < 1 {
 		return nil, c.errorf("the count must be at least 1")
 	}
-	return k.take(count)
+	return k.nextRows(count)
 }
 
 func (k *cursor) close(c call) (starlark.Value, error) {
@@ -243,7 +243,7 @@ func (iteration) Done() {}
 
 // Next cannot fail, so it stops the whole script: a part of the rows must not pass for all.
 func (it iteration) Next(p *starlark.Value) bool {
-	next, err := it.take(1)
+	next, err := it.nextRows(1)
 	if err != nil {
 		self.broken = err
 		self.thread.Load().Cancel(err.Error())

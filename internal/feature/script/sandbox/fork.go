@@ -47,7 +47,8 @@ func (k code) call(thread *starlark.Thread, packed wire.Value) (starlark.Value, 
 		if one := shared.(starlark.Tuple); len(one) == 1 {
 			args[i] = one[0]
 		} else {
-			args[i], own = own[0], own[1:]
+			args[i] = own[0]
+			own = own[1:]
 		}
 	}
 	return starlark.Call(thread, k.function, args, nil)
@@ -104,7 +105,8 @@ func fork(c call) (starlark.Value, error) {
 	}
 	if tasks == nil { // one for each node
 		for i := range request.Nodes {
-			tasks, request.Only = append(tasks, starlark.Tuple{}), append(request.Only, []int{i})
+			tasks = append(tasks, starlark.Tuple{})
+			request.Only = append(request.Only, []int{i})
 		}
 	}
 	if only != nil {

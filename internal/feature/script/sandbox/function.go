@@ -59,7 +59,8 @@ func lift(at place) (l lifted, err error) {
 	defaults := 0
 	for _, param := range params {
 		if optional, ok := param.(*syntax.BinaryExpr); ok {
-			optional.Y, defaults = &syntax.Ident{NamePos: optional.OpPos, Name: defaultName(defaults)}, defaults+1
+			optional.Y = &syntax.Ident{NamePos: optional.OpPos, Name: defaultName(defaults)}
+			defaults++
 		}
 	}
 	file.Stmts = []syntax.Stmt{found}

@@ -62,7 +62,7 @@ func (s connection) query(c call) (starlark.Value, error) {
 
 func fetchAll(request wire.SQL) (*rows, error) {
 	result := new(rows)
-	_, err := ask(request, result.take)
+	_, err := ask(request, result.addReply)
 	return result, err
 }
 

@@ -81,8 +81,8 @@ type rows struct {
 // hiddenPrefix starts the names of the columns that a cursor needs for itself.
 const hiddenPrefix = "hyades$"
 
-// take adds a reply's rows.
-func (r *rows) take(reply wire.Reply) {
+// addReply adds a reply's rows.
+func (r *rows) addReply(reply wire.Reply) {
 	hidden := func(f schema.Field) bool { return strings.HasPrefix(f.Name, hiddenPrefix) }
 	if r.header == nil || r.Fields == nil {
 		r.header = &header{Fields: slices.DeleteFunc(slices.Clone(reply.Fields), hidden)}

@@ -228,7 +228,8 @@ func report(err error, place string) *sqlerr.Error {
 	if e.Where != "" {
 		e.Message += " (" + e.Where + ")"
 	}
-	e.Message, e.Where = clean(fmt.Sprintf("%.4000s", e.Message)), place
+	e.Message = clean(fmt.Sprintf("%.4000s", e.Message))
+	e.Where = place
 	if len(lines) > 0 {
 		e.Where = lines[len(lines)-1] + ", " + place
 	}

@@ -116,7 +116,8 @@ func (t *table) attach(c call) (starlark.Value, error) {
 func (t *table) visible() (names, values []string) {
 	add := func(alias, column, name string) {
 		if !slices.Contains(names, name) {
-			names, values = append(names, name), append(values, alias+"."+quote.Ident(column)+" AS "+quote.Ident(name))
+			names = append(names, name)
+			values = append(values, alias+"."+quote.Ident(column)+" AS "+quote.Ident(name))
 		}
 	}
 	if t.Base != nil {
@@ -231,7 +232,8 @@ func cellsOf(item starlark.Value, columns []string) (names []string, values star
 	case *starlark.Dict:
 		for _, name := range columns {
 			if value, found, _ := v.Get(starlark.String(name)); found {
-				names, values = append(names, name), append(values, value)
+				names = append(names, name)
+				values = append(values, value)
 			}
 		}
 		if len(names) != v.Len() || names == nil {

@@ -117,7 +117,8 @@ func cumulativeSum(mean bool) Function {
 				if math.Abs(a) < math.Abs(b) {
 					a, b = b, a
 				}
-				r.N, r.Sum = r.N+1, a+b
+				r.N++
+				r.Sum = a + b
 				if !math.IsInf(r.Sum, 0) {
 					r.Lost += a - r.Sum + b
 				}
@@ -180,10 +181,12 @@ func move[T any](of arrow.DataType, rows int, own func(T) T) Function {
 			case rows != Fill:
 				*line = append(*line, now)
 				if len(*line) > rows {
-					out, *line = (*line)[0], (*line)[1:]
+					out = (*line)[0]
+					*line = (*line)[1:]
 				}
 			case now.Valid:
-				out, *line = now, append((*line)[:0], now)
+				out = now
+				*line = append((*line)[:0], now)
 			case len(*line) > 0:
 				out = (*line)[0]
 			}

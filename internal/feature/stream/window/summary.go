@@ -119,7 +119,8 @@ func (q *queue[A]) pop(s *summary[A]) {
 			all = s.merge(q.New[i], all)
 			q.Old = append(q.Old, all)
 		}
-		q.New, q.Rest = q.New[:0], none
+		q.New = q.New[:0]
+		q.Rest = none
 	}
 	q.Old = q.Old[:len(q.Old)-1]
 }

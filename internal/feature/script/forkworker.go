@@ -19,13 +19,13 @@ import (
 
 // The calls of a fork. The first returns the node's slots, and the second lasts as long as the fork.
 const (
-	beginCall  rpc.Call[beginning, int]        = "script.begin"
-	attendCall rpc.Call[int64, struct{}]       = "script.attend"
+	beginCall  rpc.Call[beginRequest, int]     = "script.begin"
+	watchCall  rpc.Call[int64, struct{}]       = "script.attend"
 	workCall   rpc.Call[assignment, []outcome] = "script.work"
-	tellCall   rpc.Call[news, int64]           = "script.tell"
+	reportCall rpc.Call[taskReport, int64]     = "script.tell"
 )
 
-type beginning struct {
+type beginRequest struct {
 	Fork  int64
 	Home  schema.NodeID
 	Lane  int
@@ -54,8 +54,8 @@ type outcome struct {
 	Wrote, Unsure bool
 }
 
-// news is a task's output or, with Result, its wish to commit.
-type news struct {
+// taskReport is a task's output or, with Result, its wish to commit.
+type taskReport struct {
 	Fork       int64
 	Lane, Task int
 	Text       string
@@ -64,10 +64,10 @@ type news struct {
 
 var errEnded = sqlerr.New(sqlerr.QueryCanceled, "the fork has ended")
 
-// shift is a node's work on one fork.
-type shift struct {
+// forkWorker is a node's work on one fork.
+type forkWorker struct {
 	*Service
-	beginning
+	beginRequest
 	unattended *time.Timer
 
 	mu    sync.Mutex
@@ -80,22 +80,22 @@ type shift struct {
 	fold    wire.Value
 }
 
-func (s *Service) beginShift(_ context.Context, b beginning) (int, error) {
-	w := &shift{Service: s, beginning: b, kept: map[int]wire.Value{}}
+func (s *Service) startWorker(_ context.Context, b beginRequest) (int, error) {
+	w := &forkWorker{Service: s, beginRequest: b, kept: map[int]wire.Value{}}
 	w.unattended = time.AfterFunc(time.Minute, w.end)
-	s.shifts.Store(b.Fork, w)
+	s.workers.Store(b.Fork, w)
 	return s.Slots, nil
 }
 
-func (s *Service) shift(id int64) (*shift, error) {
-	if w, ok := s.shifts.Load(id); ok {
+func (s *Service) workerOf(id int64) (*forkWorker, error) {
+	if w, ok := s.workers.Load(id); ok {
 		return w, nil
 	}
 	return nil, errEnded
 }
 
-func (s *Service) attendShift(ctx context.Context, id int64) (struct{}, error) {
-	w, err := s.shift(id)
+func (s *Service) watchWorker(ctx context.Context, id int64) (struct{}, error) {
+	w, err := s.workerOf(id)
 	if err == nil {
 		w.unattended.Stop()
 		<-ctx.Done()
@@ -104,8 +104,8 @@ func (s *Service) attendShift(ctx context.Context, id int64) (struct{}, error) {
 	return struct{}{}, err
 }
 
-func (w *shift) end() {
-	w.shifts.Delete(w.Fork)
+func (w *forkWorker) end() {
+	w.workers.Delete(w.Fork)
 	w.mu.Lock()
 	idle := w.idle
 	w.idle, w.ended = nil, true
@@ -116,10 +116,11 @@ func (w *shift) end() {
 }
 
 // borrow returns a process that has the code.
-func (w *shift) borrow(ctx context.Context) (h *host, err error) {
+func (w *forkWorker) borrow(ctx context.Context) (h *host, err error) {
 	w.mu.Lock()
 	if n := len(w.idle); n > 0 {
-		h, w.idle = w.idle[n-1], w.idle[:n-1]
+		h = w.idle[n-1]
+		w.idle = w.idle[:n-1]
 	}
 	w.mu.Unlock()
 	if h != nil {
@@ -130,13 +131,14 @@ func (w *shift) borrow(ctx context.Context) (h *host, err error) {
 		return nil, err
 	}
 	h.inTask = true
-	if err = failure(h.order(ctx, wire.Load{Code: w.Code}).Error); err != nil {
+	err = failure(h.order(ctx, wire.Load{Code: w.Code}).Error)
+	if err != nil {
 		h.Close()
 	}
 	return h, err
 }
 
-func (w *shift) giveBack(h *host) {
+func (w *forkWorker) giveBack(h *host) {
 	w.mu.Lock()
 	ended := w.ended || h.process.closed
 	if !ended {
@@ -150,7 +152,7 @@ func (w *shift) giveBack(h *host) {
 
 // work stops at the first task that does not end well.
 func (s *Service) work(ctx context.Context, a assignment) (outcomes []outcome, err error) {
-	w, err := s.shift(a.Fork)
+	w, err := s.workerOf(a.Fork)
 	if err != nil {
 		return nil, err
 	}
@@ -159,7 +161,7 @@ func (s *Service) work(ctx context.Context, a assignment) (outcomes []outcome, e
 		return []outcome{{Done: wire.Done{Error: classed(err), Retry: sqlerr.Is(err, sqlerr.InsufficientResources)}}}, context.Cause(ctx)
 	}
 	defer w.giveBack(h)
-	h.print = func(text string) { _, _ = tellCall.Do(ctx, w.Mesh, w.Home, news{Fork: w.Fork, Text: text}) } // or else the fork has ended
+	h.print = func(text string) { _, _ = reportCall.Do(ctx, w.Mesh, w.Home, taskReport{Fork: w.Fork, Text: text}) } // or else the fork has ended
 	if done := w.foldBefore(ctx, h, a.Settled, a.Collect); done.Error != nil || a.Collect {
 		return []outcome{{Done: done}}, context.Cause(ctx)
 	}
@@ -168,11 +170,12 @@ func (s *Service) work(ctx context.Context, a assignment) (outcomes []outcome, e
 		o := w.run(ctx, h, t)
 		if t.Keep && o.Error == nil && !o.Unsure {
 			w.mu.Lock()
-			w.kept[t.Index], o.Value = o.Value, nil
+			w.kept[t.Index] = o.Value
+			o.Value = nil
 			w.mu.Unlock()
 		}
-		// Once they turn out to be slow, the rest are better shared out.
 		outcomes = append(outcomes, o)
+		// Once they prove slow, the rest are better shared out.
 		if o.Error != nil || o.Unsure || time.Since(started) > 100*time.Millisecond {
 			break
 		}
@@ -181,7 +184,7 @@ func (s *Service) work(ctx context.Context, a assignment) (outcomes []outcome, e
 }
 
 // foldBefore folds the kept results of the tasks before one. Unless it must, it waits until they outweigh the fold, which has to be copied.
-func (w *shift) foldBefore(ctx context.Context, h *host, limit int, must bool) (done wire.Done) {
+func (w *forkWorker) foldBefore(ctx context.Context, h *host, limit int, must bool) (done wire.Done) {
 	if must {
 		w.folding.Lock()
 	} else if !w.folding.TryLock() {
@@ -196,7 +199,8 @@ func (w *shift) foldBefore(ctx context.Context, h *host, limit int, must bool) (
 	w.mu.Lock()
 	ready := slices.DeleteFunc(slices.Sorted(maps.Keys(w.kept)), func(i int) bool { return i >= limit })
 	for _, i := range ready {
-		values, size = append(values, w.kept[i]), size+w.kept[i].Size()
+		values = append(values, w.kept[i])
+		size += w.kept[i].Size()
 	}
 	must = must || size > w.fold.Size()
 	if must {
@@ -205,14 +209,15 @@ func (w *shift) foldBefore(ctx context.Context, h *host, limit int, must bool) (
 	w.mu.Unlock()
 	if must {
 		done = h.order(ctx, wire.Fold{Values: values})
-		done.Retry, w.fold = false, done.Value
+		done.Retry = false
+		w.fold = done.Value
 		h.closeSession()
 	}
 	return done
 }
 
 // run runs a task, again if it loses a conflict.
-func (w *shift) run(ctx context.Context, h *host, t assigned) (o outcome) {
+func (w *forkWorker) run(ctx context.Context, h *host, t assigned) (o outcome) {
 	_ = afterConflict.Do(ctx, func() error { // o has the error
 		o = outcome{Done: h.order(ctx, wire.Call{Args: t.Args, Place: fmt.Sprint("task ", t.Index+1)})}
 		o.Wrote = o.Error == nil && h.session != nil && h.session.Written()
@@ -239,8 +244,8 @@ func (w *shift) run(ctx context.Context, h *host, t assigned) (o outcome) {
 }
 
 // commit hands the result over, and commits under the permit that it gets for it.
-func (w *shift) commit(ctx context.Context, h *host, index int, result wire.Value) error {
-	id, err := tellCall.Do(ctx, w.Mesh, w.Home, news{Fork: w.Fork, Lane: w.Lane, Task: index, Result: result})
+func (w *forkWorker) commit(ctx context.Context, h *host, index int, result wire.Value) error {
+	id, err := reportCall.Do(ctx, w.Mesh, w.Home, taskReport{Fork: w.Fork, Lane: w.Lane, Task: index, Result: result})
 	if err != nil {
 		return err
 	}
