@@ -50,13 +50,13 @@ const (
 	AllCopies = 0
 )
 
-// Layout is the shape of a zone map. Tables with equal layouts share one map,
+// Layout is the shape of a placement, which says where each zone is. Tables with equal layouts share one,
 // so that equal keys meet on one node.
 type Layout struct {
 	// Zones is 0 for a zoned table, whose zones come into being on first write.
 	Zones  int `json:"zones"`
 	Copies int `json:"copies"`
-	// Owner is the zoned or hand-placed table that has this map to itself; 0 for a shared map.
+	// Owner is the zoned or hand-placed table that has this placement to itself; 0 for a shared one.
 	Owner RelationID `json:"owner,omitempty"`
 }
 

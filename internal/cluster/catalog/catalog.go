@@ -1,7 +1,10 @@
 // Package catalog is the cluster's state in our own terms: definitions, table
-// logs, zone maps and nodes, at a revision. Each node mirrors all of it in memory
+// logs, placements and nodes, at a revision. Each node mirrors all of it in memory
 // from one watch. The package owns the key layout, and knows nothing of rows on
 // disk or of why a change is made.
+//
+// It knows no feature. One keeps its own keys in a Space, its own objects in a
+// GlobalClass, and its part of a table's definition in a schema.Extension.
 package catalog
 
 import (
@@ -17,7 +20,7 @@ import (
 )
 
 const (
-	// Patience is how long a statement waits for a quorum before it is refused.
+	// QuorumTimeout is how long a statement waits for a quorum before it is refused.
 	Patience = 10 * time.Second
 	// MaxSnapshotAge is how long a snapshot may hold back vacuum.
 	MaxSnapshotAge = time.Hour
@@ -86,7 +89,7 @@ func (c *Catalog) Await(ctx context.Context, done func(*Snapshot) bool) (*Snapsh
 	}
 }
 
-// Reach waits, for at most Patience, until the mirror has seen a revision.
+// Reach waits, for at most QuorumTimeout, until the mirror has seen a revision.
 func (c *Catalog) Reach(ctx context.Context, revision schema.Revision) (*Snapshot, error) {
 	c.mu.Lock()
 	latest := c.latest
@@ -103,7 +106,7 @@ func (c *Catalog) Reach(ctx context.Context, revision schema.Revision) (*Snapsho
 // Current returns a snapshot that has every commit acknowledged before the call.
 func (c *Catalog) Current(ctx context.Context) (*Snapshot, error) {
 	var revision schema.Revision
-	err := c.persist(ctx, func(ctx context.Context) (err error) {
+	err := c.retryRequest(ctx, func(ctx context.Context) (err error) {
 		// Nothing may start before this process can make ids and be called.
 		select {
 		case <-c.arrived:
@@ -149,9 +152,9 @@ func (c *Catalog) Oldest() schema.Revision {
 	return oldest
 }
 
-// persist repeats an idempotent request through an election. A node that knows
+// retryRequest repeats an idempotent request through an election. A node that knows
 // that it is cut off does not wait.
-func (c *Catalog) persist(ctx context.Context, request func(context.Context) error) error {
+func (c *Catalog) retryRequest(ctx context.Context, request func(context.Context) error) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, Patience, ErrNoQuorum)
 	defer cancel()
 	return retry.Policy{Pause: retryPause}.Do(ctx, func() error {

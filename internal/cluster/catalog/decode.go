@@ -142,8 +142,8 @@ func (b *builder) apply(change kv.KV) error {
 		return b.applyHead(schema.GenerationID(id), change)
 	case logKind:
 		return b.applyRecord(schema.GenerationID(id), rest, change)
-	case mapKind:
-		return b.applyMap(name, change)
+	case placementKind:
+		return b.applyPlacement(name, change)
 	case nodeKind:
 		before := b.nodes[schema.NodeID(name)]
 		return decodeWith(writable(b, kind, &b.nodes), schema.NodeID(name), change, func(n *Node) {
@@ -154,8 +154,8 @@ func (b *builder) apply(change kv.KV) error {
 		b.flags = append(b.flags, change)
 	case intentKind:
 		return decodeInto(writable(b, kind, &b.intents), schema.CommitID(id), change)
-	case turnKind:
-		return decodeWith(writable(b, kind, &b.turns), id, change, func(t *Turn) { t.taken = change.Created })
+	case fairnessLockKind:
+		return decodeWith(writable(b, kind, &b.fairnessLocks), id, change, func(t *Turn) { t.taken = change.Created })
 	}
 	if class := schema.Class(kind); globalDecoders[class] != nil {
 		return b.applyGlobal(class, name, change)
@@ -231,26 +231,26 @@ func (b *builder) applyRecord(generation schema.GenerationID, previous string, c
 	return checkFormat(record.Format)
 }
 
-func (b *builder) applyMap(name string, change kv.KV) error {
+func (b *builder) applyPlacement(name string, change kv.KV) error {
 	var layout schema.Layout
 	if _, err := fmt.Sscanf(name, layoutFormat, &layout.Zones, &layout.Copies, &layout.Owner); err != nil {
 		return err
 	}
-	zoneMaps := writable(b, mapKind, &b.zoneMaps)
+	placements := writable(b, placementKind, &b.placements)
 	b.Placed = max(b.Placed, change.Modified)
 	count := func(sign int) {
-		for node, copies := range zoneMaps[layout].Load() {
+		for node, copies := range placements[layout].Load() {
 			writable(b, "loads", &b.loads)[node] += sign * copies
 		}
 	}
 	count(-1)
 	defer count(+1)
 	if change.Deleted {
-		delete(zoneMaps, layout)
+		delete(placements, layout)
 		return nil
 	}
-	m := versionedMap{modified: change.Modified}
+	m := versionedPlacement{modified: change.Modified}
 	err := json.Unmarshal(change.Value, &m.Map)
-	zoneMaps[layout] = m
+	placements[layout] = m
 	return err
 }

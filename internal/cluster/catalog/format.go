@@ -48,7 +48,7 @@ func (c *Catalog) FinishUpgrade(ctx context.Context, self schema.NodeID, memory 
 	if !s.mayRaiseFormat() {
 		return nil
 	}
-	return c.persist(ctx, c.raiseFormat)
+	return c.retryRequest(ctx, c.raiseFormat)
 }
 
 // raiseFormat requires and writes the epoch, as Register does, so that of the two only one can succeed.

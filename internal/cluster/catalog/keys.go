@@ -15,32 +15,32 @@ const (
 	epochKey   = "epoch"   // counts the starts of nodes
 	sweptKey   = "swept"   // outcomes of transactions based on earlier revisions are gone
 
-	schemaKind   = "schema"   // /name
-	tableKind    = "table"    // /id: schema.Table
-	viewKind     = "view"     // /id: schema.View
-	sequenceKind = "sequence" // /id: schema.Sequence
-	counterKind  = "counter"  // /generation: Counter
-	userKind     = "user"     // /name: schema.Role
-	accessKind   = "access"   // /object's key: schema.Access
-	headKind     = "head"     // /generation: Head
-	logKind      = "log"      // /generation/previous revision: Record
-	mapKind      = "map"      // /zones/copies/owner: placement.Map
-	nodeKind     = "node"     // /id: Node
-	aliveKind    = "alive"    // /id, leased
-	staleKind    = "stale"    // /id
-	fullKind     = "full"     // /id
-	intentKind   = "stage"    // /commit: Intent
-	turnKind     = "turn"     // /id, leased: Turn
-	taskKind     = "task"     // /id: Task
-	claimKind    = "claim"    // /task, leased: Claim
-	tailKind     = "tail"     // /table: Tail
-	outcomeKind  = "outcome"  // /base revision/id
+	schemaKind       = "schema"   // /name
+	tableKind        = "table"    // /id: schema.Table
+	viewKind         = "view"     // /id: schema.View
+	sequenceKind     = "sequence" // /id: schema.Sequence
+	counterKind      = "counter"  // /generation: Counter
+	userKind         = "user"     // /name: schema.Role
+	accessKind       = "access"   // /object's key: schema.Access
+	headKind         = "head"     // /generation: Head
+	logKind          = "log"      // /generation/previous revision: Record
+	placementKind    = "map"      // /zones/copies/owner: placement.Map
+	nodeKind         = "node"     // /id: Node
+	aliveKind        = "alive"    // /id, leased
+	staleKind        = "stale"    // /id
+	fullKind         = "full"     // /id
+	intentKind       = "stage"    // /commit: Intent
+	fairnessLockKind = "turn"     // /id, leased: FairnessLock
+	taskKind         = "task"     // /id: Task
+	claimKind        = "claim"    // /task, leased: Claim
+	tailKind         = "tail"     // /table: Tail
+	outcomeKind      = "outcome"  // /base revision/id
 )
 
 // prefixes has the first segment of every key that is in use.
 var prefixes = []string{
 	clusterKey, versionKey, epochKey, sweptKey, schemaKind, tableKind, viewKind, sequenceKind, counterKind, userKind, accessKind, headKind, logKind,
-	mapKind, nodeKind, aliveKind, staleKind, fullKind, intentKind, turnKind, taskKind, claimKind, tailKind, outcomeKind,
+	placementKind, nodeKind, aliveKind, staleKind, fullKind, intentKind, fairnessLockKind, taskKind, claimKind, tailKind, outcomeKind,
 }
 
 // reservePrefix panics, as the program starts, if two packages would share keys.
@@ -69,8 +69,8 @@ func logKey(generation schema.GenerationID, previous schema.Revision) string {
 
 const layoutFormat = "%d/%d/%d"
 
-func mapKey(l schema.Layout) string {
-	return nameKey(mapKind, fmt.Sprintf(layoutFormat, l.Zones, l.Copies, l.Owner))
+func placementKey(l schema.Layout) string {
+	return nameKey(placementKind, fmt.Sprintf(layoutFormat, l.Zones, l.Copies, l.Owner))
 }
 
 func outcomeKey(base schema.Revision, id int64) string {

@@ -50,13 +50,13 @@ func (s *Snapshot) definitionLimit() int64 { return s.share(8<<20, 64<<20) }
 // isDefinition reports whether keys of a kind count towards definitionLimit.
 func isDefinition(kind string) bool {
 	switch kind {
-	case schemaKind, tableKind, viewKind, sequenceKind, userKind, accessKind, mapKind:
+	case schemaKind, tableKind, viewKind, sequenceKind, userKind, accessKind, placementKind:
 		return true
 	}
 	return globalDecoders[schema.Class(kind)] != nil
 }
 
-func isMap(change kv.KV) bool { return strings.HasPrefix(change.Key, mapKind+"/") }
+func isPlacement(change kv.KV) bool { return strings.HasPrefix(change.Key, placementKind+"/") }
 
 func chargeOf(change kv.KV) int64 {
 	if change.Deleted {
@@ -68,8 +68,8 @@ func chargeOf(change kv.KV) int64 {
 // charge counts a change to a definition's key.
 func (b *builder) charge(change kv.KV) {
 	charges := writable(b, "charges", &b.charges)
-	if growth := chargeOf(change) - charges[change.Key]; isMap(change) {
-		b.mapBytes += growth
+	if growth := chargeOf(change) - charges[change.Key]; isPlacement(change) {
+		b.placementBytes += growth
 	} else {
 		b.DefinitionBytes += growth
 	}
@@ -106,7 +106,7 @@ type pool string
 
 const (
 	definitionPool pool = "definitions"
-	mapPool        pool = "zone maps"
+	placementPool  pool = "zone maps"
 )
 
 func (s *Snapshot) checkDefinitions(changes []kv.KV) error {
@@ -114,7 +114,7 @@ func (s *Snapshot) checkDefinitions(changes []kv.KV) error {
 	for _, change := range changes {
 		growth := chargeOf(change) - s.charges[change.Key]
 		switch {
-		case isMap(change):
+		case isPlacement(change):
 			maps += growth
 		case growth > 0 && len(change.Value) > maxDefinitionBytes:
 			return sqlerr.New(sqlerr.ProgramLimitExceeded, "a definition of %d KiB is larger than the limit of %s", len(change.Value)>>10, mebibytes(maxDefinitionBytes)).
@@ -128,7 +128,7 @@ func (s *Snapshot) checkDefinitions(changes []kv.KV) error {
 	if err := s.checkPool(definitionPool, s.DefinitionBytes, definitions, changes); err != nil {
 		return err
 	}
-	return s.checkPool(mapPool, s.mapBytes, maps, changes)
+	return s.checkPool(placementPool, s.placementBytes, maps, changes)
 }
 
 // checkPool refuses changes that make a pool, or a part of it, grow past its limit.
@@ -186,8 +186,8 @@ type account struct {
 const temporaryFraction = 8
 
 func (s *Snapshot) accounts(p pool) map[account]int64 {
-	if p == mapPool {
-		return s.mapAccounts()
+	if p == placementPool {
+		return s.placementAccounts()
 	}
 	accounts := map[account]int64{}
 	add := func(o schema.Object, schemaName, key string) {
@@ -214,8 +214,8 @@ func (s *Snapshot) accounts(p pool) map[account]int64 {
 	return accounts
 }
 
-// mapAccounts charges a map that tables share to the oldest of them.
-func (s *Snapshot) mapAccounts() map[account]int64 {
+// placementAccounts charges a map that tables share to the oldest of them.
+func (s *Snapshot) placementAccounts() map[account]int64 {
 	oldest := map[schema.Layout]*schema.Table{}
 	for _, t := range s.tables {
 		if other := oldest[t.Layout]; other == nil || t.ID < other.ID {
@@ -224,7 +224,7 @@ func (s *Snapshot) mapAccounts() map[account]int64 {
 	}
 	accounts := map[account]int64{}
 	for layout, t := range oldest {
-		accounts[s.accountOf(ownedAs(t), t.Name.Schema)] += s.charges[mapKey(layout)]
+		accounts[s.accountOf(ownedAs(t), t.Name.Schema)] += s.charges[placementKey(layout)]
 	}
 	return accounts
 }

@@ -34,7 +34,7 @@ func TestZoneMapsHaveALimitOfTheirOwn(t *testing.T) {
 	if err := txn.checkLimits(); err != nil {
 		t.Errorf("with too many definitions: got %v", err)
 	}
-	s.mapBytes = s.definitionLimit()
+	s.placementBytes = s.definitionLimit()
 	if err := txn.checkLimits(); !sqlerr.Is(err, sqlerr.ProgramLimitExceeded) {
 		t.Errorf("with too many zones: got %v", err)
 	}

@@ -54,7 +54,7 @@ func (c *Catalog) Found(ctx context.Context, cluster string, admin schema.Role) 
 	txn.Put(sweptKey, []byte(sortable(0)))
 	txn.Put(nameKey(schemaKind, schema.PublicSchema), encode(true))
 	txn.Put(nameKey(userKind, admin.Name), encode(admin))
-	return c.persist(ctx, func(ctx context.Context) error {
+	return c.retryRequest(ctx, func(ctx context.Context) error {
 		_, _, err := c.store.Commit(ctx, &txn)
 		return err
 	})

@@ -25,23 +25,23 @@ type Snapshot struct {
 	// Dated marks a snapshot, such as one from an Excerpt, which only this node can read.
 	Dated bool
 
-	cluster     string           // its id
-	rights      schema.Revision  // see RightsVersion
-	mapBytes    int64            // DefinitionBytes for the placements
-	leastMemory int64            // of the nodes that have told theirs, or 0
-	charges     map[string]int64 // by key
+	cluster        string           // its id
+	rights         schema.Revision  // see RightsVersion
+	placementBytes int64            // DefinitionBytes for the placements
+	leastMemory    int64            // of the nodes that have told theirs, or 0
+	charges        map[string]int64 // by key
 
 	*definitions
-	histories map[schema.GenerationID]history
-	zoneMaps  map[schema.Layout]versionedMap
-	loads     map[schema.NodeID]int // copies in all the maps
-	nodes     map[schema.NodeID]Node
-	intents   map[schema.CommitID]Intent
-	turns     map[int64]Turn
-	counters  map[schema.GenerationID]Counter
-	tasks     map[int64]Task
-	claims    map[int64]Claim
-	tails     map[schema.RelationID]Tail
+	histories     map[schema.GenerationID]history
+	placements    map[schema.Layout]versionedPlacement
+	loads         map[schema.NodeID]int // copies in all the maps
+	nodes         map[schema.NodeID]Node
+	intents       map[schema.CommitID]Intent
+	fairnessLocks map[int64]Turn
+	counters      map[schema.GenerationID]Counter
+	tasks         map[int64]Task
+	claims        map[int64]Claim
+	tails         map[schema.RelationID]Tail
 	// spaces has, for the prefix of each Space[K, V], a map[K]Entry[V].
 	spaces map[string]any
 }
@@ -51,25 +51,25 @@ type history struct {
 	log  Log
 }
 
-type versionedMap struct {
+type versionedPlacement struct {
 	placement.Map
 	modified schema.Revision
 }
 
 func emptySnapshot() *Snapshot {
 	return &Snapshot{
-		definitions: emptyDefinitions(),
-		charges:     map[string]int64{},
-		histories:   map[schema.GenerationID]history{},
-		zoneMaps:    map[schema.Layout]versionedMap{},
-		loads:       map[schema.NodeID]int{},
-		nodes:       map[schema.NodeID]Node{},
-		intents:     map[schema.CommitID]Intent{},
-		turns:       map[int64]Turn{},
-		counters:    map[schema.GenerationID]Counter{},
-		tasks:       map[int64]Task{},
-		claims:      map[int64]Claim{},
-		tails:       map[schema.RelationID]Tail{},
+		definitions:   emptyDefinitions(),
+		charges:       map[string]int64{},
+		histories:     map[schema.GenerationID]history{},
+		placements:    map[schema.Layout]versionedPlacement{},
+		loads:         map[schema.NodeID]int{},
+		nodes:         map[schema.NodeID]Node{},
+		intents:       map[schema.CommitID]Intent{},
+		fairnessLocks: map[int64]Turn{},
+		counters:      map[schema.GenerationID]Counter{},
+		tasks:         map[int64]Task{},
+		claims:        map[int64]Claim{},
+		tails:         map[schema.RelationID]Tail{},
 	}
 }
 
@@ -90,7 +90,7 @@ func (s *Snapshot) Since(generation schema.GenerationID, revision schema.Revisio
 
 // Placement returns where a table's zones are, or would be if it were created now.
 func (s *Snapshot) ZoneMap(t *schema.Table) placement.Map {
-	if m, ok := s.zoneMaps[t.Layout]; ok {
+	if m, ok := s.placements[t.Layout]; ok {
 		return m.Map
 	}
 	if t.OnNodes == nil {
@@ -106,15 +106,15 @@ func (s *Snapshot) ZoneMap(t *schema.Table) placement.Map {
 // WithPlacement returns s with another placement for a layout, for reading zones that a transaction brings into being.
 func (s *Snapshot) WithZoneMap(layout schema.Layout, m placement.Map) *Snapshot {
 	next := *s
-	next.zoneMaps = maps.Clone(s.zoneMaps)
-	next.zoneMaps[layout] = versionedMap{m, s.zoneMaps[layout].modified}
+	next.placements = maps.Clone(s.placements)
+	next.placements[layout] = versionedPlacement{m, s.placements[layout].modified}
 	return &next
 }
 
 // Placements returns every placement, whether or not a table uses it.
 func (s *Snapshot) ZoneMaps() map[schema.Layout]placement.Map {
-	all := make(map[schema.Layout]placement.Map, len(s.zoneMaps))
-	for layout, m := range s.zoneMaps {
+	all := make(map[schema.Layout]placement.Map, len(s.placements))
+	for layout, m := range s.placements {
 		all[layout] = m.Map
 	}
 	return all
@@ -181,11 +181,11 @@ func (s *Snapshot) Intents() []Intent { return slices.Collect(maps.Values(s.inte
 
 // FairnessLocks lists the locks in the order that they were taken.
 func (s *Snapshot) Turns() []Turn {
-	return slices.SortedFunc(maps.Values(s.turns), func(a, b Turn) int { return cmp.Compare(a.taken, b.taken) })
+	return slices.SortedFunc(maps.Values(s.fairnessLocks), func(a, b Turn) int { return cmp.Compare(a.taken, b.taken) })
 }
 
 // HasFairnessLock reports whether a lock is held or waited for.
 func (s *Snapshot) HasTurn(id int64) bool {
-	_, ok := s.turns[id]
+	_, ok := s.fairnessLocks[id]
 	return ok
 }

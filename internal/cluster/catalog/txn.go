@@ -34,7 +34,7 @@ func (t *Txn) RequireHead(generation schema.GenerationID) {
 
 // RequirePlacement fails the change if a layout's placement has changed, come or gone.
 func (t *Txn) RequireMap(layout schema.Layout) {
-	t.raw.IfModifiedAt(mapKey(layout), t.base.zoneMaps[layout].modified)
+	t.raw.IfModifiedAt(placementKey(layout), t.base.placements[layout].modified)
 }
 
 // RequireMember fails the change if a node has been removed, or its record has changed.
@@ -113,13 +113,13 @@ func (t *Txn) Truncate(table *schema.Table, through schema.Revision) {
 // PutPlacement replaces a layout's placement.
 func (t *Txn) PutMap(layout schema.Layout, m placement.Map) {
 	t.RequireMap(layout)
-	t.raw.Put(mapKey(layout), encode(m))
+	t.raw.Put(placementKey(layout), encode(m))
 }
 
 // DeletePlacement deletes a placement that no table uses.
 func (t *Txn) DeleteMap(layout schema.Layout) {
 	t.RequireDefinitions()
-	t.raw.Delete(mapKey(layout))
+	t.raw.Delete(placementKey(layout))
 }
 
 // PutIntent announces a write set that is about to be staged.
@@ -135,10 +135,12 @@ func (t *Txn) ConsumeIntent(commit schema.CommitID) {
 func (t *Txn) DeleteIntent(commit schema.CommitID) { t.raw.Delete(idKey(intentKind, commit)) }
 
 // PutFairnessLock asks for a lock, which lasts no longer than this node's lease.
-func (t *Txn) PutTurn(turn Turn) { t.raw.PutLeased(idKey(turnKind, turn.ID), encode(turn), t.lease) }
+func (t *Txn) PutTurn(lock Turn) {
+	t.raw.PutLeased(idKey(fairnessLockKind, lock.ID), encode(lock), t.lease)
+}
 
 // DeleteFairnessLock releases a lock.
-func (t *Txn) DeleteTurn(id int64) { t.raw.Delete(idKey(turnKind, id)) }
+func (t *Txn) DeleteTurn(id int64) { t.raw.Delete(idKey(fairnessLockKind, id)) }
 
 // SetStale tells writers whether to stop waiting for a node.
 func (t *Txn) SetStale(node schema.NodeID, stale bool) { t.setFlag(staleKind, node, stale) }
@@ -178,7 +180,7 @@ func (c *Catalog) ApplyPastLimits(ctx context.Context, t *Txn) (bool, error) {
 	}
 	var revision schema.Revision
 	var ok bool
-	err := c.persist(ctx, func(ctx context.Context) (err error) {
+	err := c.retryRequest(ctx, func(ctx context.Context) (err error) {
 		revision, ok, err = c.store.Commit(ctx, &t.raw)
 		return err
 	})
