@@ -153,7 +153,7 @@ func (m *manifest) adoptRights(latest *catalog.Snapshot) (changed bool) {
 		return false
 	}
 	m.snapshot = m.snapshot.WithRightsOf(latest)
-	m.Excerpt = m.snapshot.Excerpt(heldExtracts(m.snapshot))
+	m.Excerpt = m.snapshot.Excerpt(heldTables(m.snapshot))
 	return true
 }
 
@@ -168,8 +168,8 @@ func (r *Replica) saveManifest(m *manifest) error {
 	return nil
 }
 
-// heldExtracts lists the extracts that a manifest's snapshot can read.
-func heldExtracts(s *catalog.Snapshot) []*schema.Table {
+// heldTables lists the extracts that a manifest's snapshot can read.
+func heldTables(s *catalog.Snapshot) []*schema.Table {
 	return slices.DeleteFunc(slices.Clone(s.MaterializedTables()), func(t *schema.Table) bool { return s.Head(t.Generation).Revision == 0 })
 }
 
@@ -183,12 +183,12 @@ func (r *Replica) renewManifest(ctx context.Context) error {
 	}
 	defer release()
 	old := r.manifest.Load()
-	m, whole := *old, r.wholeExtracts(s)
+	m, whole := *old, r.wholeTables(s)
 	m.Current, m.confirmed, m.replaced = asked, s.Revision, make(chan struct{})
 	changed := len(s.MaterializedTables()) > 0
 	if was := old.snapshot; was != nil {
 		changed = was.Version != s.Version && (changed || len(was.MaterializedTables()) > 0) ||
-			!slices.EqualFunc(heldExtracts(was), whole, func(a, b *schema.Table) bool { return a.ID == b.ID && was.Head(a.Generation) == s.Head(b.Generation) })
+			!slices.EqualFunc(heldTables(was), whole, func(a, b *schema.Table) bool { return a.ID == b.ID && was.Head(a.Generation) == s.Head(b.Generation) })
 	}
 	if changed {
 		for _, t := range whole {
@@ -219,8 +219,8 @@ func (r *Replica) renewManifest(ctx context.Context) error {
 	return nil
 }
 
-// wholeExtracts lists the extracts of which this node has a ready copy of every zone.
-func (r *Replica) wholeExtracts(s *catalog.Snapshot) []*schema.Table {
+// wholeTables lists the extracts of which this node has a ready copy of every zone.
+func (r *Replica) wholeTables(s *catalog.Snapshot) []*schema.Table {
 	return slices.DeleteFunc(slices.Clone(s.MaterializedTables()), func(t *schema.Table) bool {
 		m := s.ZoneMap(t)
 		return slices.ContainsFunc(m.Zones(), func(zone schema.Zone) bool { return !slices.Contains(m.Ready(zone), r.cfg.Self) })

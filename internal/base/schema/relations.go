@@ -89,12 +89,11 @@ type Table struct {
 	Uses []RelationID `json:"uses,omitempty"`
 	// Index is set if, and only if, Kind is IndexTable.
 	Index *Index `json:"index,omitempty"`
-	// Extract is set if the rows are a copy. Replace it; do not change it.
-	Extract *Extract `json:"extract,omitempty"`
-	// The same goes for these.
-	Stream *Stream  `json:"stream,omitempty"`
-	Engine *Engine  `json:"engine,omitempty"`
-	Shared *Sharing `json:"shared,omitempty"`
+	// Extension is set, by Extend, if the kind is a feature's.
+	Extension Extension `json:"-"`
+	Stream    *Stream   `json:"stream,omitempty"`
+	Engine    *Engine   `json:"engine,omitempty"`
+	Shared    *Sharing  `json:"shared,omitempty"`
 	// OnNodes, if set, are the nodes that its one zone starts on, and stays on.
 	OnNodes []NodeID `json:"on_nodes,omitempty"`
 	// StateOf is the relation that a StateTable belongs to, and is dropped with.

@@ -113,24 +113,35 @@ func (d *definitions) indexTable(t *schema.Table) {
 	for _, key := range t.ForeignKeys {
 		d.references[key.Parent] = append(d.references[key.Parent], Reference{t, key})
 	}
-	if t.Kind.Materialized() && t.Extract.Derived == nil {
-		o := schema.GlobalObject("source", t.Extract.Source)
-		d.globalUsers[o] = append(d.globalUsers[o], t.ID)
+	for _, o := range extensionUses(t) {
+		if o.Global != 0 {
+			d.globalUsers[o] = append(d.globalUsers[o], t.ID)
+		}
 	}
 	for _, used := range Uses(t) {
 		d.usedBy[used] = append(d.usedBy[used], t.ID)
 	}
 }
 
-// Uses lists the relations that a table's defaults name, or its query, or its engine.
+// Uses lists the relations that a table depends on, through its defaults or its extension.
 func Uses(t *schema.Table) []schema.RelationID {
 	if e := t.Engine; e != nil {
 		return slices.DeleteFunc(append([]schema.RelationID{e.Input, e.Output, e.State}, t.Uses...), func(id schema.RelationID) bool { return id == 0 })
 	}
-	if t.Kind.Materialized() && t.Extract.Derived != nil {
-		return t.Extract.Derived.Uses
+	var ids []schema.RelationID
+	for _, o := range extensionUses(t) {
+		if o.Relation != 0 {
+			ids = append(ids, o.Relation)
+		}
 	}
-	return t.Uses
+	return append(ids, t.Uses...)
+}
+
+func extensionUses(t *schema.Table) []schema.Object {
+	if t.Extension == nil {
+		return nil
+	}
+	return t.Extension.Uses()
 }
 
 func (d *definitions) indexKeys() {

@@ -5,13 +5,17 @@ import "hyades/internal/base/schema"
 // MaterializedTables lists the tables whose kind is materialized, oldest first.
 func (d *definitions) MaterializedTables() []*schema.Table { return d.materialized }
 
-// QueryOf returns a view, or a derived extract's query as a view of its id and name; nil for any other relation.
+// QueryOf returns a view, or a table's stored query as a view of its id and name; nil for any other relation.
 func (d *definitions) QueryOf(id schema.RelationID) *schema.View {
 	t := d.tables[id]
-	if t == nil || !t.Kind.Materialized() || t.Extract.Derived == nil {
+	if t == nil {
 		return d.views[id]
 	}
-	v := *t.Extract.Derived
+	e, ok := t.Extension.(schema.QueryExtension)
+	if !ok || e.StoredQuery() == nil {
+		return nil
+	}
+	v := *e.StoredQuery()
 	v.ID, v.Name = t.ID, t.Name
 	return &v
 }
@@ -23,7 +27,7 @@ func (d *definitions) putQuery(v *schema.View) {
 		d.views[v.ID] = v
 		return
 	}
-	t, extract := t.Clone(), *t.Extract
-	t.Extract, extract.Derived = &extract, v
+	t = t.Clone()
+	t.Extend(t.Extension.(schema.QueryExtension).WithStoredQuery(v))
 	d.tables[t.ID] = t
 }

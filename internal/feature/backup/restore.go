@@ -113,7 +113,7 @@ func eachID(v reflect.Value, visit func(reflect.Value)) {
 		if v.Int() > 0 {
 			visit(v)
 		}
-	case t.Kind() == reflect.Pointer && !v.IsNil():
+	case (t.Kind() == reflect.Pointer || t.Kind() == reflect.Interface) && !v.IsNil():
 		eachID(v.Elem(), visit)
 	case t.Kind() == reflect.Slice:
 		for i := range v.Len() {

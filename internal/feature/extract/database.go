@@ -29,9 +29,9 @@ func (w *worker) hold(ctx context.Context) error {
 		if err != nil {
 			continue // it fails in its own turn
 		}
-		queries = append(queries, want.Extract.Query)
+		queries = append(queries, definitionOf(want).Query)
 		for _, option := range []string{"add", "delete"} {
-			if query := want.Extract.Options.Get(option); query != "" {
+			if query := definitionOf(want).Options.Get(option); query != "" {
 				queries = append(queries, blank.Replace(query))
 			}
 		}
@@ -40,7 +40,7 @@ func (w *worker) hold(ctx context.Context) error {
 }
 
 func (j *job) fromDatabase(ctx context.Context) error {
-	q, err := j.describe(ctx, j.want.Extract.Query)
+	q, err := j.describe(ctx, definitionOf(j.want).Query)
 	if err != nil {
 		return err
 	}

@@ -41,10 +41,10 @@ func (r *refresh) read(ctx context.Context, snapshot *catalog.Snapshot) (_ []out
 		if err != nil {
 			return nil, callIn, err
 		}
-		if want.Extract.Derived != nil {
+		if definitionOf(want).Derived != nil {
 			continue
 		}
-		source := Sources.ByID(snapshot, want.Extract.Source)
+		source := Sources.ByID(snapshot, definitionOf(want).Source)
 		if source == nil {
 			return nil, callIn, sqlerr.New(sqlerr.UndefinedObject, "the source of extract %s has been dropped", want.Name)
 		}

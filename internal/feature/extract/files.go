@@ -25,12 +25,12 @@ func (j *job) fromFiles(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	names, err := place.List(ctx, j.want.Extract.Query)
+	names, err := place.List(ctx, definitionOf(j.want).Query)
 	if err != nil {
 		return err
 	}
 	if len(names) == 0 {
-		return sqlerr.New(sqlerr.UndefinedFile, "no file matches %q", j.want.Extract.Query)
+		return sqlerr.New(sqlerr.UndefinedFile, "no file matches %q", definitionOf(j.want).Query)
 	}
 	paths, done, err := place.Fetch(ctx, names)
 	if err != nil {

@@ -87,7 +87,7 @@ func checkOptions(options schema.Options, known []string, of string, otherBytes 
 }
 
 // checkExtract refuses a definition whose options do not suit its origin or each other.
-func checkExtract(e *schema.Extract, from origin) error {
+func checkExtract(e *Definition, from origin) error {
 	known := slices.Concat(originOptions[from], scheduleOptions, ddl.PlacementOptions)
 	if err := checkOptions(e.Options, known, "An extract of "+string(from), len(e.Query)); err != nil {
 		return err

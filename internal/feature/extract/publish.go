@@ -111,7 +111,7 @@ func (r *refresh) derive(ctx context.Context, set *dml.Set, t target) (rows int6
 	if err != nil {
 		return 0, err
 	}
-	rules, err := readRules(want.Extract.Options)
+	rules, err := readRules(definitionOf(want).Options)
 	if err != nil {
 		return 0, err
 	}
@@ -122,8 +122,8 @@ func (r *refresh) derive(ctx context.Context, set *dml.Set, t target) (rows int6
 	var query *bind.Query
 	var table *schema.Table
 	err = w.Define(ctx, func(d *ddl.Definer) (err error) {
-		want, e := want.Clone(), *want.Extract
-		want.Extract = &e
+		want, e := want.Clone(), *definitionOf(want)
+		want.Extend(&extension{&e})
 		if t.Select != "" {
 			// It is bound only now, because a refresh that it waited for may have changed its inputs' columns.
 			statements, err := parse.Parse(t.Select)
@@ -137,7 +137,7 @@ func (r *refresh) derive(ctx context.Context, set *dml.Set, t target) (rows int6
 		}
 		query, err = bind.Materialize(e.Derived, d.Env)
 		if err == nil {
-			table, err = d.RenewExtract(want, query.Fields, nil)
+			table, err = d.RenewExtract(want, query.Fields, nil, e.Options)
 		}
 		return err
 	})

@@ -37,8 +37,8 @@ type target struct {
 	ID   schema.RelationID `json:"id"`
 	Name schema.Name       `json:"name"`
 	// Define, if set, is a definition to publish with the rows, in place of Was. Without Was the extract is new.
-	Define *schema.Extract `json:"define,omitempty"`
-	Was    *schema.Extract `json:"was,omitempty"`
+	Define *Definition `json:"define,omitempty"`
+	Was    *Definition `json:"was,omitempty"`
 	// Select is a new derived query as it was written, and Path the search path that it was written for.
 	Select string `json:"select,omitempty"`
 	Path   string `json:"path,omitempty"`
@@ -51,15 +51,15 @@ func (t target) wanted(s *catalog.Snapshot) (*schema.Table, error) {
 	old := s.TableByID(t.ID)
 	switch {
 	case old == nil && t.Define != nil && t.Was == nil:
-		return &schema.Table{ID: t.ID, Name: t.Name, Kind: schema.ExtractTable, Extract: t.Define}, nil
+		return withDefinition(t.ID, t.Name, t.Define), nil
 	case old == nil:
 		return nil, sqlerr.New(sqlerr.UndefinedTable, "extract %s has been dropped", t.Name)
 	case t.Define == nil:
 		return old, nil
-	case !reflect.DeepEqual(old.Extract, t.Was):
+	case !reflect.DeepEqual(definitionOf(old), t.Was):
 		return nil, sqlerr.New(sqlerr.ObjectInUse, "extract %s was altered while this change to it waited", old.Name).WithHint("Run the statement again.")
 	}
-	return &schema.Table{ID: t.ID, Name: old.Name, Kind: schema.ExtractTable, Extract: t.Define}, nil
+	return withDefinition(t.ID, old.Name, t.Define), nil
 }
 
 func extractResource(id schema.RelationID) string { return fmt.Sprint("extract ", id) }
@@ -96,10 +96,10 @@ func (s *Service) queue(txn *catalog.Txn, req request, user string) (id int64, e
 			return 0, err
 		}
 		held = append(held, target.ID)
-		if want.Extract.Derived == nil {
-			bySource[want.Extract.Source]++
+		if definitionOf(want).Derived == nil {
+			bySource[definitionOf(want).Source]++
 		} else if target.Select != "" { // their refreshes do not know of it yet
-			held = append(held, inputs(snapshot, want.Extract.Derived)...)
+			held = append(held, inputs(snapshot, definitionOf(want).Derived)...)
 		}
 	}
 	for _, id := range lists.Set(held) {

@@ -63,7 +63,7 @@ func (sc *scheduler) dueNow(s *catalog.Snapshot) (groups [][]target) {
 	if sc.version != s.Version {
 		sc.version, sc.rules = s.Version, map[schema.RelationID]rules{}
 		for _, t := range s.MaterializedTables() {
-			if r, err := readRules(t.Extract.Options); err == nil && r.next != nil {
+			if r, err := readRules(definitionOf(t).Options); err == nil && r.next != nil {
 				sc.rules[t.ID] = r
 			}
 		}
@@ -85,8 +85,8 @@ func (sc *scheduler) dueNow(s *catalog.Snapshot) (groups [][]target) {
 		if at := due(sc.rules[t.ID], f); at.IsZero() || at.After(time.Now()) || held[extractResource(t.ID)] {
 			continue
 		}
-		key := company{source: t.Extract.Source, failure: f.Error}
-		if t.Extract.Derived != nil {
+		key := company{source: definitionOf(t).Source, failure: f.Error}
+		if definitionOf(t).Derived != nil {
 			key.derived = t.ID
 		}
 		if i, known := places[key]; !known || len(groups[i]) == maxExtracts/2 {

@@ -94,7 +94,7 @@ func resolve(d *ddl.Definer, named parse.Targets) (targets []target, err error) 
 			return nil, err
 		}
 		for _, t := range d.Snapshot.MaterializedTables() {
-			if t.Extract.Source == from.ID {
+			if definitionOf(t).Source == from.ID {
 				if err := d.Require(schema.Object{Relation: t.ID}, schema.Refresh); err != nil {
 					return nil, err
 				}
@@ -118,7 +118,7 @@ func create(d *ddl.Definer, call session.Statement, st *parse.CreateExtract) (re
 	if t == nil {
 		return request{}, err
 	}
-	e := schema.Extract{Options: withZone(st.Options, call)}
+	e := Definition{Options: withZone(st.Options, call)}
 	if st.Source != "" {
 		from, err := UsableSource(d, st.Source)
 		if err != nil {
@@ -130,10 +130,10 @@ func create(d *ddl.Definer, call session.Statement, st *parse.CreateExtract) (re
 }
 
 // redefine returns the request that gives an extract, which need not exist, a new definition.
-func redefine(d *ddl.Definer, t *schema.Table, e schema.Extract, query parse.ExtractQuery) (_ request, err error) {
-	next := target{ID: t.ID, Name: t.Name, Was: t.Extract, Define: &e}
+func redefine(d *ddl.Definer, t *schema.Table, e Definition, query parse.ExtractQuery) (_ request, err error) {
+	next := target{ID: t.ID, Name: t.Name, Was: definitionOf(t), Define: &e}
 	switch {
-	case query == parse.ExtractQuery{} && t.Extract != nil:
+	case query == parse.ExtractQuery{} && definitionOf(t) != nil:
 	case (query.Select == nil) == (e.Source == 0):
 		return request{}, sqlerr.New(sqlerr.SyntaxError, "an extract has either FROM a source and AS a string, or only AS a query").
 			WithHint("Write CREATE EXTRACT t FROM shop AS 'select ...', or CREATE EXTRACT t AS SELECT ....")
@@ -161,8 +161,8 @@ func changesRows(st *parse.AlterExtract) bool {
 	return st.Query != parse.ExtractQuery{} || slices.ContainsFunc(named, func(name string) bool { return !slices.Contains(laterOptions, name) })
 }
 
-func altered(t *schema.Table, st *parse.AlterExtract) (schema.Extract, error) {
-	e := *t.Extract
+func altered(t *schema.Table, st *parse.AlterExtract) (Definition, error) {
+	e := *definitionOf(t)
 	e.Options = e.Options.Without(st.Reset...)
 	// A new schedule or placement takes over from the old one.
 	for _, pair := range [][2]string{{"every", "cron"}, {"cron", "every"}, {"hash", "zone"}, {"zone", "hash"}, {"zone", "zones"}} {
@@ -171,7 +171,7 @@ func altered(t *schema.Table, st *parse.AlterExtract) (schema.Extract, error) {
 		}
 	}
 	e.Options = e.Options.With(st.Set...)
-	return e, checkReset(t.Extract.Options, st.Reset)
+	return e, checkReset(definitionOf(t).Options, st.Reset)
 }
 
 func alter(d *ddl.Definer, st *parse.AlterExtract) (request, error) {
@@ -204,7 +204,7 @@ func alterInPlace(d *ddl.Definer, st *parse.AlterExtract) error {
 		return err
 	}
 	r, _ := readRules(e.Options) // they have been checked
-	d.RedefineExtract(t.ID, &e)
+	d.RedefineExtract(t.ID, &extension{&e})
 	return r.checkColumns(fieldsOf(t))
 }
 
@@ -215,7 +215,7 @@ func (s *Service) createAll(ctx context.Context, d *ddl.Definer, call session.St
 		return req, err
 	}
 	options := withZone(st.Options, call)
-	if err := checkExtract(&schema.Extract{Options: options}, originOf(from)); err != nil {
+	if err := checkExtract(&Definition{Options: options}, originOf(from)); err != nil {
 		return req, err
 	}
 	if st.Into != "" && !d.Snapshot.HasSchema(st.Into) {
@@ -240,7 +240,7 @@ func (s *Service) createAll(ctx context.Context, d *ddl.Definer, call session.St
 			return req, err
 		}
 		if t != nil {
-			req.Targets = append(req.Targets, target{ID: t.ID, Name: t.Name, Define: &schema.Extract{Source: from.ID, Query: table.Query, Options: options}})
+			req.Targets = append(req.Targets, target{ID: t.ID, Name: t.Name, Define: &Definition{Source: from.ID, Query: table.Query, Options: options}})
 		}
 	}
 	return req, nil

@@ -46,7 +46,7 @@ func sourceRows(v session.Viewer) [][]string {
 func extractRows(v session.Viewer) [][]string {
 	s := v.Snapshot()
 	return lists.Map(slices.DeleteFunc(slices.Clone(s.MaterializedTables()), func(t *schema.Table) bool { return !v.Rights().SeesRelation(t.ID) }), func(t *schema.Table) []string {
-		e, f, source := t.Extract, FreshnessOf(s, t.ID), session.Null
+		e, f, source := definitionOf(t), FreshnessOf(s, t.ID), session.Null
 		query, inputs := e.Query, []string(nil)
 		if e.Derived != nil {
 			query = e.Derived.Query

@@ -207,7 +207,7 @@ func (w *worker) extract(ctx context.Context, t target) (o outcome, err error) {
 	if err != nil {
 		return o, err
 	}
-	j.rules, err = readRules(j.want.Extract.Options)
+	j.rules, err = readRules(definitionOf(j.want).Options)
 	if err != nil {
 		return o, err
 	}
@@ -216,7 +216,7 @@ func (w *worker) extract(ctx context.Context, t target) (o outcome, err error) {
 	if err != nil {
 		return o, err
 	}
-	if err := j.Scope().Require(schema.GlobalObject(SourceClass, j.want.Extract.Source), schema.Usage); err != nil {
+	if err := j.Scope().Require(schema.GlobalObject(SourceClass, definitionOf(j.want).Source), schema.Usage); err != nil {
 		return o, err
 	}
 	j.old = base.TableByID(t.ID)
@@ -266,7 +266,7 @@ func fieldsOf(t *schema.Table) []schema.Field {
 // renew starts a new generation, and returns it with its checksum shown.
 func (j *job) renew(ctx context.Context, fields []schema.Field) (*schema.Table, error) {
 	err := j.Define(ctx, func(d *ddl.Definer) error {
-		_, err := d.RenewExtract(j.want, fields, j.rules.key)
+		_, err := d.RenewExtract(j.want, fields, j.rules.key, definitionOf(j.want).Options)
 		return err
 	})
 	if err != nil {

@@ -47,7 +47,7 @@ func (d *Definer) NewExtract(ref *pg_query.RangeVar, ifNotExists bool) (*schema.
 func (d *Definer) DropExtracts(st *pg_query.DropStmt) error { return d.dropRelations(st, extractKind) }
 
 // RedefineExtract changes what an extract's definition says of its refreshes. Its rows stay.
-func (d *Definer) RedefineExtract(id schema.RelationID, e *schema.Extract) { d.edit(id).Extract = e }
+func (d *Definer) RedefineExtract(id schema.RelationID, e schema.Extension) { d.edit(id).Extend(e) }
 
 // DefineDerived checks the query of a derived extract, which need not exist yet.
 func (d *Definer) DefineDerived(extract *schema.Table, query *pg_query.SelectStmt) (v *schema.View, err error) {
@@ -71,7 +71,7 @@ var PlacementOptions = []string{"hash", "zone", "zones", "copies"}
 
 // RenewExtract gives an extract a definition and a generation without rows, and creates it if need be.
 // Columns that it has keep their ids and their order, because views know them by position.
-func (d *Definer) RenewExtract(want *schema.Table, fields []schema.Field, key []string) (*schema.Table, error) {
+func (d *Definer) RenewExtract(want *schema.Table, fields []schema.Field, key []string, options schema.Options) (*schema.Table, error) {
 	t := &schema.Table{ID: want.ID, Name: want.Name}
 	if old := d.Snapshot.TableByID(want.ID); old != nil {
 		t = old.HideChecksum().Clone()
@@ -89,12 +89,12 @@ func (d *Definer) RenewExtract(want *schema.Table, fields []schema.Field, key []
 		c := &t.Columns[t.ColumnIndex(field.Name)]
 		c.Type, c.NotNull = Declared(field.Type), slices.Contains(key, c.Name)
 	}
-	t.Kind, t.Extract = schema.ExtractTable, want.Extract
+	t.Extend(want.Extension)
 	d.renew(t)
 	if key != nil {
 		t.Retired = []schema.Column{schema.Checksum}
 	}
-	if err := d.placeExtract(t); err != nil {
+	if err := d.placeExtract(t, options); err != nil {
 		return nil, err
 	}
 	tables := []*schema.Table{t}
@@ -112,8 +112,8 @@ func (d *Definer) RenewExtract(want *schema.Table, fields []schema.Field, key []
 	return t, d.InstallExtract(tables)
 }
 
-func (d *Definer) placeExtract(t *schema.Table) error {
-	o, before := t.Extract.Options, *t
+func (d *Definer) placeExtract(t *schema.Table, o schema.Options) error {
+	before := *t
 	if err := d.place(t, tableOptions{hash: o.Get("hash"), zone: o.Get("zone"), zones: o.Get("zones"), copies: cmp.Or(o.Get("copies"), "all")}); err != nil {
 		return err
 	}

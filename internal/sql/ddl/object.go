@@ -22,7 +22,7 @@ const (
 	extractKind  kind = "extract"
 	streamKind   kind = "stream"
 	engineKind   kind = "engine"
-	stateKind         = kind(schema.StateTable)
+	stateKind    kind = "engine's state"
 )
 
 var kinds = map[pg_query.ObjectType]kind{
@@ -55,7 +55,7 @@ func kindOf(t *schema.Table) kind {
 	case schema.PlainTable, schema.MemoryTable, schema.IndexTable:
 		return tableKind
 	}
-	return kind(t.Kind)
+	return kind(t.Kind.String())
 }
 
 // byID returns a table, a view or a sequence.

@@ -68,8 +68,8 @@ func (s *WriteSet) Commit(ctx context.Context) error {
 	return err
 }
 
-// streamLead is how many records a stream's writers may be ahead of its copies.
-const streamLead = 32
+// appendLead is how many records a numbered table's writers may be ahead of its copies.
+const appendLead = 32
 
 // awaited returns the revision that the copies must have applied before a commit returns; 0 if there is none.
 func (s *WriteSet) awaited(revision schema.Revision, writes []*write) schema.Revision {
@@ -78,8 +78,8 @@ func (s *WriteSet) awaited(revision schema.Revision, writes []*write) schema.Rev
 	}
 	switch generation := writes[0].table.Generation; {
 	case len(writes) == 1 && writes[0].appended > 0:
-		if log := s.base.Log(generation); len(log) > streamLead {
-			return log[len(log)-streamLead].Revision
+		if log := s.base.Log(generation); len(log) > appendLead {
+			return log[len(log)-appendLead].Revision
 		}
 		return 0
 	case s.ackBeforeApply:

@@ -26,7 +26,7 @@ const maxListed = 8 * maxKeyHashes
 type pending struct {
 	table    *schema.Table // as last written; nil if nothing is pending
 	total    store.Tally
-	appended int64 // rows that are to get an offset in a stream
+	appended int64 // rows that are to get an offset in a numbered table
 
 	runs []run // the one that has the latest piece is last
 	// buffer is nil if every row is staged. Its first buffered rows are this value's, and have bufferBytes.
@@ -204,7 +204,7 @@ func (s *WriteSet) addPiece(generation schema.GenerationID, piece catalog.Change
 	s.setPending(generation, p)
 }
 
-// appendedInline counts the inline buffer's rows that are to get an offset in a stream.
+// appendedInline counts the inline buffer's rows that are to get an offset in a numbered table.
 func (p pending) appendedInline() int64 {
 	n := p.appended
 	for _, r := range p.runs {

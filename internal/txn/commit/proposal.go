@@ -139,8 +139,8 @@ func (p *proposal) write(txn *catalog.Txn) {
 	for generation, changes := range p.changes {
 		txn.Append(generation, changes)
 	}
-	for stream, tail := range p.tails {
-		txn.PutTail(stream, tail)
+	for table, tail := range p.tails {
+		txn.PutTail(table, tail)
 	}
 	for layout, m := range p.placements {
 		txn.PutMap(layout, m)

@@ -37,7 +37,7 @@ type write struct {
 
 	total    store.Tally
 	ordinal  int64 // rows numbered so far
-	appended int64 // rows that are to get an offset in a stream
+	appended int64 // rows that are to get an offset in a numbered table
 	mixed    [2]mixed
 	zones    map[schema.Zone]*zoneWrite
 

@@ -12,10 +12,10 @@ import (
 	"hyades/internal/cluster/catalog"
 )
 
-// Appends to a stream never conflict, because offsets are given only as a set is admitted. Until
+// Appends to a numbered table never conflict, because offsets are given only as a set is admitted. Until
 // then the rows have negative ones that say their order, from which each copy works out the real ones.
 
-// number takes over rows for a stream, and gives a provisional offset to each that has none.
+// number takes over rows for a numbered table, and gives a provisional offset to each that has none.
 func (w *write) number(rec arrow.RecordBatch) arrow.RecordBatch {
 	defer rec.Release()
 	before := w.subtxn.set.pending[w.table.Generation].appended
