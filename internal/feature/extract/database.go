@@ -27,7 +27,7 @@ func (w *worker) hold(ctx context.Context) error {
 	for _, t := range w.Targets {
 		want, err := t.wanted(snapshot)
 		if err != nil {
-			continue // it fails in its own turn
+			continue // it fails again when it is read
 		}
 		queries = append(queries, definitionOf(want).Query)
 		for _, option := range []string{"add", "delete"} {

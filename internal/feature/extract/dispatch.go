@@ -20,18 +20,18 @@ import (
 // offerPause is how long a subtask waits when every node is busy.
 const offerPause = 100 * time.Millisecond
 
-// harvest gathers what the subtasks of one attempt leave.
-type harvest struct {
+// subtaskResults gathers what the subtasks of one attempt leave.
+type subtaskResults struct {
 	mu       sync.Mutex
 	outcomes []outcome
-	callIns  []func()
+	releases []func()
 }
 
-// read has the sync nodes read and stage every target that has a source. Their rows are kept until callIn.
-func (r *refresh) read(ctx context.Context, snapshot *catalog.Snapshot) (_ []outcome, callIn func(), err error) {
-	h := new(harvest)
-	callIn = func() {
-		for _, f := range h.callIns {
+// read has the sync nodes read and stage every target that has a source. Their rows are kept until release.
+func (r *refresh) read(ctx context.Context, snapshot *catalog.Snapshot) (_ []outcome, release func(), err error) {
+	results := new(subtaskResults)
+	release = func() {
+		for _, f := range results.releases {
 			f()
 		}
 	}
@@ -39,14 +39,14 @@ func (r *refresh) read(ctx context.Context, snapshot *catalog.Snapshot) (_ []out
 	for _, t := range r.Targets {
 		want, err := t.wanted(snapshot)
 		if err != nil {
-			return nil, callIn, err
+			return nil, release, err
 		}
 		if definitionOf(want).Derived != nil {
 			continue
 		}
 		source := Sources.ByID(snapshot, definitionOf(want).Source)
 		if source == nil {
-			return nil, callIn, sqlerr.New(sqlerr.UndefinedObject, "the source of extract %s has been dropped", want.Name)
+			return nil, release, sqlerr.New(sqlerr.UndefinedObject, "the source of extract %s has been dropped", want.Name)
 		}
 		bySource[source] = append(bySource[source], t)
 	}
@@ -54,10 +54,10 @@ func (r *refresh) read(ctx context.Context, snapshot *catalog.Snapshot) (_ []out
 	for source, targets := range bySource {
 		// The largest go first, so that none is left to run alone at the end.
 		slices.SortStableFunc(targets, func(a, b target) int { return cmp.Compare(rowsOf(snapshot, b.ID), rowsOf(snapshot, a.ID)) })
-		group.Go(func() error { return r.readSource(ctx, h, source, targets) })
+		group.Go(func() error { return r.readSource(ctx, results, source, targets) })
 	}
 	err = group.Wait()
-	return h.outcomes, callIn, err
+	return results.outcomes, release, err
 }
 
 func rowsOf(s *catalog.Snapshot, id schema.RelationID) int64 {
@@ -68,7 +68,7 @@ func rowsOf(s *catalog.Snapshot, id schema.RelationID) int64 {
 }
 
 // readSource reads a database in one snapshot: through one connection, unless several can share it.
-func (r *refresh) readSource(ctx context.Context, h *harvest, source *Source, targets []target) error {
+func (r *refresh) readSource(ctx context.Context, results *subtaskResults, source *Source, targets []target) error {
 	connections := 1
 	if i := slices.IndexFunc(r.task.Needs, func(n catalog.Need) bool { return n.Resource == sourceResource(source.ID) }); i >= 0 {
 		connections = r.task.Needs[i].Amount
@@ -76,7 +76,7 @@ func (r *refresh) readSource(ctx context.Context, h *harvest, source *Source, ta
 	sub := subtask{Claim: r.claim, Full: r.Full, Source: source, Schema: r.Schema, Creator: r.Creator, Targets: targets}
 	if originOf(source) == fromDatabase {
 		if connections < 2 || !database.Shares(source.Scheme()) {
-			return r.offer(ctx, h, sub)
+			return r.offer(ctx, results, sub)
 		}
 		a, err := r.unseal(source)
 		if err != nil {
@@ -97,15 +97,15 @@ func (r *refresh) readSource(ctx context.Context, h *harvest, source *Source, ta
 	for _, t := range targets {
 		one := sub
 		one.Targets = []target{t}
-		group.Go(func() error { return r.offer(ctx, h, one) })
+		group.Go(func() error { return r.offer(ctx, results, one) })
 	}
 	return group.Wait()
 }
 
 // offer goes round the sync nodes until one has done a subtask. If a node dies at it, its work is dropped.
-func (r *refresh) offer(ctx context.Context, h *harvest, sub subtask) error {
+func (r *refresh) offer(ctx context.Context, results *subtaskResults, sub subtask) error {
 	passed, unable := map[schema.NodeID]bool{}, map[schema.NodeID]*sqlerr.Error{}
-	for deaths := 0; ctx.Err() == nil; {
+	for lostNodes := 0; ctx.Err() == nil; {
 		node, found := r.pick(func(id schema.NodeID) bool { return !passed[id] && unable[id] == nil })
 		if !found && len(passed) == 0 && len(unable) > 0 {
 			return mostTelling(unable)
@@ -114,30 +114,31 @@ func (r *refresh) offer(ctx context.Context, h *harvest, sub subtask) error {
 			_ = catalog.Sleep(ctx, offerPause)
 			continue
 		}
-		loan, callIn := r.Committer.Lend(len(sub.Targets), len(r.Targets))
+		loan, release := r.Committer.Lend(len(sub.Targets), len(r.Targets))
 		sub.Loan = loan
 		answer, err := subtaskCall.Do(ctx, r.Mesh, node, sub)
 		r.mu.Lock()
 		r.busy[node]--
 		r.mu.Unlock()
 		if answer.Outcomes != nil {
-			r.note(lists.Map(answer.Outcomes, func(o outcome) refreshStep { return o.Step })...)
-			h.mu.Lock()
-			defer h.mu.Unlock()
-			h.outcomes, h.callIns = append(h.outcomes, answer.Outcomes...), append(h.callIns, callIn)
+			r.recordSteps(lists.Map(answer.Outcomes, func(o outcome) refreshStep { return o.Step })...)
+			results.mu.Lock()
+			defer results.mu.Unlock()
+			results.outcomes = append(results.outcomes, answer.Outcomes...)
+			results.releases = append(results.releases, release)
 			return nil
 		}
-		callIn()
+		release()
 		switch {
 		case answer.Unable != nil:
 			unable[node] = answer.Unable
 		case err == nil:
 			passed[node] = true
-		case sqlerr.Is(err, sqlerr.Unavailable) && deaths < maxAttempts:
+		case sqlerr.Is(err, sqlerr.Unavailable) && lostNodes < maxAttempts:
 			r.Log.Info("part of a refresh starts again", "refresh", r.task.ID, "cause", err)
 			passed[node] = true
-			deaths++
-			_ = catalog.Sleep(ctx, offerPause<<deaths)
+			lostNodes++
+			_ = catalog.Sleep(ctx, offerPause<<lostNodes)
 		default:
 			return err
 		}
@@ -155,7 +156,7 @@ func mostTelling(reasons map[schema.NodeID]*sqlerr.Error) (reason *sqlerr.Error)
 	return reason
 }
 
-// pick takes the live sync node that has the fewest of this refresh's subtasks.
+// pick chooses the live sync node that has the fewest of this refresh's subtasks.
 func (r *refresh) pick(allowed func(schema.NodeID) bool) (schema.NodeID, bool) {
 	nodes := slices.DeleteFunc(r.Catalog.Latest().Nodes(), func(n catalog.Node) bool { return n.Role != catalog.Sync || !n.Alive || !allowed(n.ID) })
 	if len(nodes) == 0 {

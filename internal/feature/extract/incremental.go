@@ -165,7 +165,8 @@ func (j *job) verify(ctx context.Context, q *database.Query) (done bool, err err
 		if ours[bucket] == sum {
 			delete(ours, bucket)
 		} else {
-			ours[bucket], wanted = sum, wanted+sum.Rows
+			ours[bucket] = sum
+			wanted += sum.Rows
 		}
 	}
 	if wanted > max(all/3, manyRows) {

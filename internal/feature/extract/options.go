@@ -204,7 +204,8 @@ func splitList(text string) (items []string) {
 		case r == ')':
 			depth--
 		case r == ',' && (depth <= 0 || i == len(text)):
-			items, start = append(items, strings.TrimSpace(text[start:i])), i+1
+			items = append(items, strings.TrimSpace(text[start:i]))
+			start = i + 1
 		}
 	}
 	return items

@@ -26,6 +26,19 @@ const (
 	reportInterval = 500 * time.Millisecond
 )
 
+// A refresh is one task in the cluster's queue, and the node that claims it is its owner.
+//
+//  1. A statement or the schedule queues the task, with needs that keep any other refresh from its extracts (queue).
+//  2. The owner offers subtasks to the sync nodes, and lends each some commit ids (read). A subtask is a peer call
+//     and has no key, because none outlives its owner: a source's shared snapshot ends with the owner's connection.
+//  3. A worker reads the source and stages the rows under those ids (work). The rows belong to the owner's
+//     intent, so the worker may die once it has answered. If it dies before, another node gets the subtask.
+//  4. The owner takes a fresh snapshot, checks that no extract has changed since it was read, builds the derived
+//     extracts, and commits once (publish). That commit requires the claim, ends the task and writes the record.
+//
+// So nothing is visible before the last step, and an owner that has lost its claim cannot publish. Another
+// node then claims the task and starts again. The record counts the attempts of all owners.
+
 // refresh is a refresh on the node that has claimed it.
 type refresh struct {
 	*Service
@@ -33,9 +46,10 @@ type refresh struct {
 	task  catalog.Task
 	claim catalog.Claim
 
+	// mu guards the rest.
 	mu      sync.Mutex
 	record  refreshRecord
-	unsaved bool
+	unsaved bool // record is ahead of its key
 	// busy counts this refresh's subtasks on each node.
 	busy map[schema.NodeID]int
 }
@@ -103,8 +117,8 @@ func (r *refresh) attempt(ctx context.Context) error {
 	})
 
 	began := time.Now()
-	outcomes, callIn, err := r.read(ctx, snapshot)
-	defer callIn()
+	outcomes, release, err := r.read(ctx, snapshot)
+	defer release()
 	if err != nil {
 		return err
 	}
@@ -120,13 +134,18 @@ func (r *refresh) update(change func(*refreshRecord)) refreshRecord {
 	return r.record
 }
 
-// note records how far some steps have got. A late report does not undo the end of one.
-func (r *refresh) note(steps ...refreshStep) refreshRecord {
+// recordSteps records how far some steps have got. A late report does not undo the end of one.
+func (r *refresh) recordSteps(steps ...refreshStep) refreshRecord {
 	return r.update(func(record *refreshRecord) {
 		for _, step := range steps {
-			if i := slices.IndexFunc(record.Steps, func(s refreshStep) bool { return s.Extract == step.Extract }); i < 0 {
+			i := slices.IndexFunc(record.Steps, func(s refreshStep) bool { return s.Extract == step.Extract })
+			if i < 0 {
 				record.Steps = append(record.Steps, step)
-			} else if record.Steps[i].State != stepReady || step.Started.After(record.Steps[i].Started) || step.State == stepReady {
+				continue
+			}
+			known := record.Steps[i]
+			late := known.State == stepReady && step.State != stepReady && !step.Started.After(known.Started)
+			if !late {
 				record.Steps[i] = step
 			}
 		}
@@ -164,7 +183,7 @@ func (r *refresh) fail(ctx context.Context, cause error) error {
 		txn, now := r.Catalog.Begin(snapshot), time.Now()
 		txn.RequireClaim(r.claim)
 		txn.EndTask(r.task.ID)
-		putRefresh(txn, ended(r.note(), task.Failed, failure))
+		putRefresh(txn, ended(r.recordSteps(), task.Failed, failure))
 		for _, t := range r.Targets {
 			switch f := FreshnessOf(snapshot, t.ID); {
 			case t.Define != nil || snapshot.TableByID(t.ID) == nil:

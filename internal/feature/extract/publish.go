@@ -32,7 +32,7 @@ func (r *refresh) publish(ctx context.Context, outcomes []outcome, began time.Ti
 			set.Abort()
 			return err
 		}
-		record, base, created := ended(r.note(), task.Done, nil), set.Base(), set.Snapshot()
+		record, base, created := ended(r.recordSteps(), task.Done, nil), set.Base(), set.Snapshot()
 		set.Inner().Under(r.claim, func(txn *catalog.Txn) {
 			txn.EndTask(r.task.ID)
 			putRefresh(txn, record)
@@ -89,7 +89,7 @@ func (r *refresh) assemble(ctx context.Context, set *dml.Set, outcomes []outcome
 		step := refreshStep{Extract: t.ID, Name: t.Name.String(), State: task.Running, Mode: modeUnchanged, Node: r.Name, Started: time.Now()}
 		if !t.Follows || slices.ContainsFunc(inputs(base, base.QueryOf(t.ID)), func(id schema.RelationID) bool { return changed[id] }) {
 			step.Mode, step.Removed, changed[t.ID] = modeFull, rowsOf(base, t.ID), true
-			r.note(step)
+			r.recordSteps(step)
 			step.Added, err = r.derive(ctx, set, t)
 			if t.Follows && sqlerr.Is(err, sqlerr.InsufficientPrivilege) {
 				// A REVOKE from its owner must not stop the refreshes of what it read.
@@ -100,7 +100,7 @@ func (r *refresh) assemble(ctx context.Context, set *dml.Set, outcomes []outcome
 			}
 		}
 		step.State, step.Finished = stepReady, time.Now()
-		r.note(step)
+		r.recordSteps(step)
 	}
 	return nil
 }

@@ -40,7 +40,7 @@ type scheduler struct {
 }
 
 // Schedule queues refreshes when they are due, and trims their history, until ctx ends. The
-// steward does it. What it queues is conditional on what it saw, so two at once do no harm.
+// coordinator does it. What it queues is conditional on what it saw, so two at once do no harm.
 func (s *Service) Schedule(ctx context.Context) {
 	sc := scheduler{Service: s}
 	for catalog.Sleep(ctx, scheduleInterval) == nil {
@@ -74,25 +74,26 @@ func (sc *scheduler) dueNow(s *catalog.Snapshot) (groups [][]target) {
 			held[need.Resource] = true
 		}
 	}
-	type company struct {
+	type groupKey struct {
 		source  schema.GlobalID
 		derived schema.RelationID
 		failure string
 	}
-	places := map[company]int{}
+	groupOf := map[groupKey]int{}
 	for _, t := range s.MaterializedTables() {
 		f := FreshnessOf(s, t.ID)
 		if at := due(sc.rules[t.ID], f); at.IsZero() || at.After(time.Now()) || held[extractResource(t.ID)] {
 			continue
 		}
-		key := company{source: definitionOf(t).Source, failure: f.Error}
+		key := groupKey{source: definitionOf(t).Source, failure: f.Error}
 		if definitionOf(t).Derived != nil {
 			key.derived = t.ID
 		}
-		if i, known := places[key]; !known || len(groups[i]) == maxExtracts/2 {
-			places[key], groups = len(groups), append(groups, nil)
+		if i, known := groupOf[key]; !known || len(groups[i]) == maxExtracts/2 {
+			groupOf[key] = len(groups)
+			groups = append(groups, nil)
 		}
-		groups[places[key]] = append(groups[places[key]], target{ID: t.ID, Name: t.Name})
+		groups[groupOf[key]] = append(groups[groupOf[key]], target{ID: t.ID, Name: t.Name})
 	}
 	return groups
 }

@@ -76,7 +76,7 @@ func (s *Service) takeReport(_ context.Context, rep report) (struct{}, error) {
 	if r == nil {
 		return struct{}{}, sqlerr.New(sqlerr.Unavailable, "node %s no longer owns the refresh", s.Name)
 	}
-	r.note(rep.Steps...)
+	r.recordSteps(rep.Steps...)
 	return struct{}{}, nil
 }
 
@@ -120,7 +120,7 @@ func (s *Service) work(ctx context.Context, sub subtask) (a answer, err error) {
 		cancel(sqlerr.New(sqlerr.QueryCanceled, "reading took longer than the source's timeout of %v", w.access.timeout))
 	})
 	defer limit.Stop()
-	reporter.Go(func() { cancel(w.keepReporting(ctx)) })
+	reporter.Go(func() { cancel(w.reportProgress(ctx)) })
 
 	a.Outcomes, err = w.run(ctx)
 	if err != nil && w.access.local() && (folder.Forbidden(err) || sqlerr.Is(err, sqlerr.UndefinedFile)) {
@@ -129,8 +129,8 @@ func (s *Service) work(ctx context.Context, sub subtask) (a answer, err error) {
 	return a, err
 }
 
-// keepReporting returns when the owner is gone, which the call that brought the subtask may take long to show.
-func (w *worker) keepReporting(ctx context.Context) error {
+// reportProgress returns when the owner is gone, which the call that brought the subtask may take long to show.
+func (w *worker) reportProgress(ctx context.Context) error {
 	for pause := reportInterval / 10; catalog.Sleep(ctx, pause) == nil; pause = reportInterval {
 		w.mu.Lock()
 		steps := slices.Clone(w.steps)

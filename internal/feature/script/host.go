@@ -163,7 +163,8 @@ func (h *host) conclude(ctx context.Context, order wire.Message, done wire.Done,
 	if ctx.Err() != nil {
 		e = *h.explain(ctx, nil)
 	}
-	e.Message, e.Where = place+": "+e.Message, ""
+	e.Message = place + ": " + e.Message
+	e.Where = ""
 	done.Error = &e
 	return done
 }

@@ -34,14 +34,14 @@ func saveAfter(p Progress) time.Duration {
 	return 5*time.Second + time.Duration(p.Bytes>>20)*time.Second
 }
 
-func (st *step) due() bool {
+func (st *step) checkpointDue() bool {
 	p := st.progress
 	rows := p.Next[0] - p.Saved[0] + p.Next[1] - p.Saved[1]
 	return rows*int64(1+len(st.state.functions))*bytesPerValue >= max(min(64*p.Bytes, st.Memory), leastBytes) || time.Since(st.unsaved) >= saveAfter(p)
 }
 
-// save adds the state to the set, in place of the last.
-func (st *step) save(ctx context.Context) error {
+// saveCheckpoint adds the state to the set, in place of the last.
+func (st *step) saveCheckpoint(ctx context.Context) error {
 	if st.progress.Next == st.progress.Saved {
 		return nil
 	}
@@ -64,8 +64,8 @@ func (st *step) save(ctx context.Context) error {
 	return err
 }
 
-// recall makes the state that of the committed offsets, unless it is.
-func (st *step) recall(ctx context.Context) error {
+// restoreState makes the state that of the committed offsets, unless it is.
+func (st *step) restoreState(ctx context.Context) error {
 	if st.state != nil && st.at == st.progress.Next {
 		return nil
 	}
@@ -75,7 +75,7 @@ func (st *step) recall(ctx context.Context) error {
 	}
 	recalled := newState(c.program)
 	if st.progress.Bytes > 0 {
-		data, err := st.checkpoint(ctx)
+		data, err := st.readCheckpoint(ctx)
 		if err == nil {
 			err = recalled.load(data)
 		}
@@ -90,7 +90,7 @@ func (st *step) recall(ctx context.Context) error {
 				c, err = st.program(source)
 			}
 			if err == nil {
-				_, err = recalled.take(ctx, st.changes.Engine, c.program, c.as, page)
+				_, err = recalled.advance(ctx, st.changes.Engine, c.program, c.as, page)
 			}
 			if err != nil {
 				return err
@@ -102,7 +102,7 @@ func (st *step) recall(ctx context.Context) error {
 	return nil
 }
 
-func (st *step) checkpoint(ctx context.Context) (data []byte, err error) {
+func (st *step) readCheckpoint(ctx context.Context) (data []byte, err error) {
 	t := st.set.Base().TableByID(st.engine.Engine.State)
 	query := fmt.Sprintf("SELECT %s FROM %s AS t ORDER BY %s", t.Columns[1].ID.Physical(), parse.Hole(t.ID.Hole()), t.Columns[0].ID.Physical())
 	rows, err := st.Writer().Query(ctx, &bind.Query{SQL: sqltext.Decode(query), Tables: []*schema.Table{t}})

@@ -71,7 +71,8 @@ func compile(inbox *schema.Table, key []schema.ColumnID, query *pg.SelectStmt, e
 		if err != nil {
 			return nil, err
 		}
-		p.metrics, p.fields = append(p.metrics, target.Val), append(p.fields, schema.Field{Name: name, Type: v.Type})
+		p.metrics = append(p.metrics, target.Val)
+		p.fields = append(p.fields, schema.Field{Name: name, Type: v.Type})
 	}
 	if query.WhereClause == nil {
 		return p, nil
@@ -219,7 +220,8 @@ func (p *program) add(c call, gives schema.Type) *pg.Node {
 	c.column, c.depth = schema.Appended.ID+1+schema.ColumnID(len(p.calls)), p.depth
 	// It is longer than any name that a user can write.
 	name := fmt.Sprintf("%064d", len(p.calls))
-	p.calls, p.row.Columns = append(p.calls, c), append(p.row.Columns, schema.Column{ID: c.column, Name: name, Type: gives, Hidden: true})
+	p.calls = append(p.calls, c)
+	p.row.Columns = append(p.row.Columns, schema.Column{ID: c.column, Name: name, Type: gives, Hidden: true})
 	return columnRef(name)
 }
 

@@ -92,7 +92,8 @@ func fromLog(log catalog.Log, from, end int64) (recs []arrow.RecordBatch, err er
 		}
 		rec := batch.Concat(decoded)
 		recs = append(recs, batch.Project(rec.NewSlice(from-n.First, min(end, n.Next)-n.First), store.Identity.NumFields(), int(rec.NumCols())))
-		from, size = min(end, n.Next), size+len(c.Rows)
+		from = min(end, n.Next)
+		size += len(c.Rows)
 	}
 	return recs, nil
 }
@@ -123,7 +124,8 @@ func collect(rows batch.Reader, limit int64) (recs []arrow.RecordBatch, complete
 		} else if err != nil {
 			return nil, false, err
 		}
-		recs, size = append(recs, batch.Copy(rec)), size+batch.Size(rec)
+		recs = append(recs, batch.Copy(rec))
+		size += batch.Size(rec)
 	}
 	if recs == nil {
 		recs = append(recs, batch.Empty(rows.Schema()))
@@ -172,7 +174,8 @@ func (p projection) over(ctx context.Context, e *duckdb.Engine, zone string, row
 	whole := batch.Concat(recs)
 	for i, next := 0, 0; i < len(columns); i++ {
 		if columns[i] == nil {
-			columns[i], next = whole.Column(next), next+1
+			columns[i] = whole.Column(next)
+			next++
 		}
 	}
 	return columns, nil

@@ -1,7 +1,6 @@
 package stream
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -18,9 +17,21 @@ import (
 	"hyades/internal/sql/session"
 )
 
-// runner is an engine on the node that has its task. Each step takes a page of input, and commits
-// the output together with the offsets, and now and then the state. After any failure it starts
-// again from what was committed: the last state, advanced by the rows since.
+// An engine is a standing task. The node that claims it repeats one step:
+//
+//  1. Read a page of input from the offsets in Progress.Next.
+//  2. Advance the state in memory, and compute the output.
+//  3. Commit the output and the new offsets together, on condition of the claim and of the old Progress.
+//
+// So each row of input is emitted exactly once, whichever node runs the engine. The state joins that commit only
+// now and then, as a checkpoint at Progress.Saved. After any failure the state in memory is dropped: the next step
+// loads the checkpoint, and replays the rows from Saved to Next without emitting. That gives the same state,
+// because metrics cannot use the clock or chance, and retention keeps those rows.
+//
+// An error that would recur stops the engine. Pages are first halved until the row at fault is alone,
+// so that all the rows before it are emitted.
+
+// runner is an engine on the node that has its task.
 type runner struct {
 	*Service
 	id    schema.RelationID
@@ -68,7 +79,7 @@ func (s *Service) run(ctx context.Context, t catalog.Task, claim catalog.Claim) 
 }
 
 // errAgain ends a step that has learnt something for the next.
-var errAgain = errors.New("the step must be taken again")
+var errAgain = errors.New("the step must be run again")
 
 // await returns when there is something to commit.
 func (r *runner) await(ctx context.Context) error {
@@ -119,7 +130,7 @@ func (r *runner) step(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := st.recall(ctx); lasting(err) { // so there is no state to save
+	if err := st.restoreState(ctx); isPermanent(err) { // so there is no state to save
 		st.progress.Error = sqlerr.From(err)
 	} else if err != nil {
 		return err
@@ -139,29 +150,33 @@ func (r *runner) step(ctx context.Context) error {
 	return nil
 }
 
-// lasting reports whether an error would come again however often the same rows were tried.
-func lasting(err error) bool {
+// permanentClasses are the SQLSTATE classes of errors that lie in the query or the rows: an unsupported feature,
+// cardinality, data, integrity, syntax or privileges, and a program limit.
+var permanentClasses = []string{"0A", "21", "22", "23", "42", "54"}
+
+// isPermanent reports whether an error would come again however often the same rows were tried.
+func isPermanent(err error) bool {
 	if err == nil {
 		return false
 	}
-	return slices.Contains([]string{"0A", "21", "22", "23", "42", "54"}, string(sqlerr.From(err).Code[:2])) || errors.Is(err, errRemoved)
+	return slices.Contains(permanentClasses, string(sqlerr.From(err).Code[:2])) || errors.Is(err, errRemoved)
 }
 
 // work does what comes next: record a failure, take a page, or save the state.
 func (st *step) work(ctx context.Context) error {
 	if st.failure != nil {
 		st.progress.Error, st.progress.Failed = st.failure, st.failed
-		return st.save(ctx)
+		return st.saveCheckpoint(ctx)
 	}
 	source, page, err := st.nextPage(ctx)
 	if page == nil && err == nil || st.progress.Next[1-source] != st.progress.Saved[1-source] {
-		return st.save(ctx)
+		return st.saveCheckpoint(ctx)
 	}
 	if err == nil {
 		err = st.emit(ctx, source, page)
 	}
-	if lasting(err) {
-		return st.narrow(source, page, sqlerr.From(err))
+	if isPermanent(err) {
+		return st.bisect(source, page, sqlerr.From(err))
 	} else if err != nil {
 		return err
 	}
@@ -172,14 +187,14 @@ func (st *step) work(ctx context.Context) error {
 	if st.progress.Next[source] >= st.suspect[source] {
 		st.limit = pageRows
 	}
-	if st.due() {
-		return st.save(ctx)
+	if st.checkpointDue() {
+		return st.saveCheckpoint(ctx)
 	}
 	return nil
 }
 
-// narrow has the next steps look for the row at fault, and stop there.
-func (st *step) narrow(source int, page arrow.RecordBatch, cause *sqlerr.Error) error {
+// bisect has the next steps look for the row at fault, and stop there.
+func (st *step) bisect(source int, page arrow.RecordBatch, cause *sqlerr.Error) error {
 	from := st.progress.Next[source]
 	if page != nil && page.NumRows() > 1 && cause.Code[:2] != "42" {
 		st.limit, st.suspect[source] = page.NumRows()/2, from+page.NumRows()
@@ -240,7 +255,7 @@ func (st *step) program(source int) (_ *compiled, err error) {
 	return c, err
 }
 
-// emit takes a page into the state, and adds its output to the set.
+// emit advances the state by a page, and adds its output to the set.
 func (st *step) emit(ctx context.Context, source int, page arrow.RecordBatch) error {
 	e := st.engine.Engine
 	output := st.set.Base().TableByID(e.Output)
@@ -251,10 +266,13 @@ func (st *step) emit(ctx context.Context, source int, page arrow.RecordBatch) er
 	if err == nil && source == fromStream {
 		err = st.Scope().Require(schema.Object{Relation: e.Input}, schema.Select)
 	}
-	if err = cmp.Or(err, st.Scope().Require(schema.Object{Relation: e.Output}, schema.Insert)); err != nil {
+	if err == nil {
+		err = st.Scope().Require(schema.Object{Relation: e.Output}, schema.Insert)
+	}
+	if err != nil {
 		return err
 	}
-	page, err = st.state.take(ctx, st.changes.Engine, c.program, c.as, page)
+	page, err = st.state.advance(ctx, st.changes.Engine, c.program, c.as, page)
 	if err != nil {
 		return err
 	}

@@ -40,8 +40,8 @@ func newState(p *program) *state {
 	return s
 }
 
-// take advances the state by a page, and returns that with a column for each call. After an error the state is of no use.
-func (s *state) take(ctx context.Context, e *duckdb.Engine, p *program, inbox *schema.Table, page arrow.RecordBatch) (arrow.RecordBatch, error) {
+// advance advances the state by a page, and returns that with a column for each call. After an error the state is of no use.
+func (s *state) advance(ctx context.Context, e *duckdb.Engine, p *program, inbox *schema.Table, page arrow.RecordBatch) (arrow.RecordBatch, error) {
 	slots, expired, err := s.assign(inbox, page)
 	if err != nil {
 		return nil, err
@@ -54,7 +54,9 @@ func (s *state) take(ctx context.Context, e *duckdb.Engine, p *program, inbox *s
 		var arguments projection
 		for i, c := range p.calls {
 			if c.depth == depth {
-				calls, functions, arguments.values = append(calls, c), append(functions, s.functions[i]), append(arguments.values, c.args...)
+				calls = append(calls, c)
+				functions = append(functions, s.functions[i])
+				arguments.values = append(arguments.values, c.args...)
 			}
 		}
 		if calls == nil {
@@ -103,13 +105,16 @@ func (k *keys) assign(inbox *schema.Table, page arrow.RecordBatch) (slots, expir
 		}
 		slot, known := k.Slots[string(key)]
 		if known && k.idle(slot, now, inbox.Engine.Expire) {
-			expired, known = append(expired, slot), false
+			expired = append(expired, slot)
+			known = false
 		}
 		if !known {
 			if n := len(k.Free); n > 0 {
-				slot, k.Free = k.Free[n-1], k.Free[:n-1]
+				slot = k.Free[n-1]
+				k.Free = k.Free[:n-1]
 			} else {
-				slot, k.Seen = window.Slot(len(k.Seen)), append(k.Seen, 0)
+				slot = window.Slot(len(k.Seen))
+				k.Seen = append(k.Seen, 0)
 			}
 			k.Slots[string(key)] = slot
 		}

@@ -39,8 +39,8 @@ type subscription struct {
 	where   *pg.Node
 	schema  *arrow.Schema
 
-	place Subscription // Next follows what has been read
-	left  int64
+	position Subscription // Next follows what has been read
+	left     int64
 	// sent is the offset after the last row that has been sent, or else the start.
 	sent     int64
 	passedAt time.Time
@@ -78,9 +78,10 @@ func (s *Service) subscribe(ctx context.Context, call session.Statement, st *par
 	}
 	sub := &subscription{
 		service: s, ctx: ctx, call: call, where: st.Rest.WhereClause, schema: arrow.NewSchema(store.Columns(&schema.Table{Columns: sentColumns(t)}), nil),
-		place: Subscription{Stream: t.ID, Role: env.Role, Name: st.Name},
+		position: Subscription{Stream: t.ID, Role: env.Role, Name: st.Name},
 	}
-	if _, err = sub.projection(t, env); err == nil {
+	_, err = sub.projection(t, env)
+	if err == nil {
 		sub.left, err = limitOf(st.Rest)
 	}
 	if err == nil && !describe {
@@ -108,26 +109,26 @@ func limitOf(rest *pg.SelectStmt) (int64, error) {
 
 func (sub *subscription) start(s *catalog.Snapshot, t *schema.Table, st *parse.Subscribe) error {
 	end := s.Tail(t.ID).Next
-	saved, known := storedSubscription(s, sub.place)
-	sub.place.Next = end
+	saved, known := storedSubscription(s, sub.position)
+	sub.position.Next = end
 	switch {
 	case st.Name != "" && !known && subscriptions.Len(s) >= maxNamed:
 		return sqlerr.New(sqlerr.ProgramLimitExceeded, "a cluster can have at most %d named subscriptions", maxNamed).WithHint("UNSUBSCRIBE those that are no longer needed.")
 	case st.Start == parse.AtOffset && st.Offset > end:
 		return noOffset(t, st.Offset, end)
 	case st.Start == parse.AtOffset:
-		sub.place.Next = st.Offset
+		sub.position.Next = st.Offset
 	case st.Start == parse.AtOldest:
-		sub.place.Next = s.OldestOffset(t)
+		sub.position.Next = s.OldestOffset(t)
 	case st.Start == parse.AtSaved && known:
-		sub.place.Next = saved.Next
+		sub.position.Next = saved.Next
 	}
-	if err := checkKept(s, t, sub.place.Next); err != nil {
+	if err := checkKept(s, t, sub.position.Next); err != nil {
 		return err
 	}
-	sub.sent = sub.place.Next
+	sub.sent = sub.position.Next
 	if st.Name != "" {
-		err := sub.service.movePlace(sub.ctx, sub.place, func(_ Subscription, known bool) bool { return !known || st.Start != parse.AtSaved })
+		err := sub.service.movePosition(sub.ctx, sub.position, func(_ Subscription, known bool) bool { return !known || st.Start != parse.AtSaved })
 		if err != nil {
 			return err
 		}
@@ -171,9 +172,9 @@ func (sub *subscription) Next() (arrow.RecordBatch, error) {
 
 // poll returns the next rows that pass the filter, or nil after a page without any or a short wait for one.
 func (sub *subscription) poll() (arrow.RecordBatch, error) {
-	s, id := sub.service, sub.place.Stream
+	s, id := sub.service, sub.position.Stream
 	waiting, cancel := context.WithTimeout(sub.ctx, checkEvery)
-	_, _ = s.Catalog.Await(waiting, func(now *catalog.Snapshot) bool { return now.Tail(id).Next != sub.place.Next })
+	_, _ = s.Catalog.Await(waiting, func(now *catalog.Snapshot) bool { return now.Tail(id).Next != sub.position.Next })
 	cancel()
 	// This also ends a subscription whose node has lost its quorum, or whose user has lost the privilege.
 	scope, env, release, err := sub.call.Latest(sub.ctx)
@@ -185,14 +186,14 @@ func (sub *subscription) poll() (arrow.RecordBatch, error) {
 	if t == nil {
 		return nil, sqlerr.New(sqlerr.UndefinedTable, "the stream has been dropped")
 	}
-	if err := scope.Require(schema.Object{Relation: id}, schema.Select); err != nil || scope.Snapshot.Tail(id).Next == sub.place.Next {
+	if err := scope.Require(schema.Object{Relation: id}, schema.Select); err != nil || scope.Snapshot.Tail(id).Next == sub.position.Next {
 		return nil, cmp.Or(err, context.Cause(sub.ctx))
 	}
 	p, err := sub.projection(t, env)
 	if err != nil {
 		return nil, err
 	}
-	page, err := s.read(sub.ctx, scope.Snapshot, t, sub.place.Next, pageRows/4)
+	page, err := s.read(sub.ctx, scope.Snapshot, t, sub.position.Next, pageRows/4)
 	if err != nil {
 		return nil, err
 	}
@@ -201,7 +202,7 @@ func (sub *subscription) poll() (arrow.RecordBatch, error) {
 		return nil, err
 	}
 	rec := batch.RecordOf(columns)
-	sub.place.Next += page.NumRows()
+	sub.position.Next += page.NumRows()
 	if rec.NumRows() == 0 {
 		return nil, nil
 	}

@@ -39,7 +39,7 @@ func mySQLMustRestart(err error) bool {
 
 // hold takes the metadata lock of every table in one statement, before the snapshot, and the transaction keeps them.
 // Otherwise a table that was filled and renamed after the snapshot would be read as it was before it was filled.
-// A query that is wrong fails in its own turn.
+// A query that is wrong fails when it is read.
 func (d *mySQL) hold(ctx context.Context, queries []string) error {
 	if err := d.prepareAll(ctx, queries); err != nil {
 		return err

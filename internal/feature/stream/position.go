@@ -13,15 +13,15 @@ import (
 	"hyades/internal/sql/session"
 )
 
-// A named subscription's place is the first offset that its client may not have handled. A row that has been
-// sent may still lie in a socket or a driver, so sending never moves the place. Only these do:
+// A named subscription's position is the first offset that its client may not have handled. A row that has been
+// sent may still lie in a socket or a driver, so sending never moves the position. Only these do:
 //
 //   - SUBSCRIBE with a new name, or with FROM, puts it at the start;
 //   - ACKNOWLEDGE moves it past a row;
 //   - once every row that was sent has been acknowledged, it follows the rows that the WHERE hides.
 
-// movePlace stores a place, if may accepts the one that is stored.
-func (s *Service) movePlace(ctx context.Context, to Subscription, may func(stored Subscription, known bool) bool) error {
+// movePosition stores a position, if may accepts the one that is stored.
+func (s *Service) movePosition(ctx context.Context, to Subscription, may func(stored Subscription, known bool) bool) error {
 	wanted := func(now *catalog.Snapshot) bool {
 		stored, known := storedSubscription(now, to)
 		return now.TableByID(to.Stream) != nil && stored != to && may(stored, known)
@@ -41,7 +41,7 @@ func noSubscription(name string) error {
 	return sqlerr.New(sqlerr.UndefinedObject, "subscription %q does not exist", name)
 }
 
-// acknowledge takes effect at once, even within a transaction, and never moves a place back.
+// acknowledge takes effect at once, even within a transaction, and never moves a position back.
 func (s *Service) acknowledge(ctx context.Context, call session.Statement, st *parse.Acknowledge) error {
 	scope, env, release, err := call.Latest(ctx)
 	if err != nil {
@@ -52,7 +52,7 @@ func (s *Service) acknowledge(ctx context.Context, call session.Statement, st *p
 	if err != nil {
 		return err
 	}
-	place, known := storedSubscription(scope.Snapshot, Subscription{Stream: t.ID, Role: env.Role, Name: st.Name})
+	position, known := storedSubscription(scope.Snapshot, Subscription{Stream: t.ID, Role: env.Role, Name: st.Name})
 	if !known {
 		return noSubscription(st.Name)
 	}
@@ -63,8 +63,8 @@ func (s *Service) acknowledge(ctx context.Context, call session.Statement, st *p
 	if end := scope.Snapshot.Tail(t.ID).Next; through >= end {
 		return noOffset(t, through, end)
 	}
-	place.Next = through + 1
-	return s.movePlace(ctx, place, func(stored Subscription, known bool) bool { return known && stored.Next < place.Next })
+	position.Next = through + 1
+	return s.movePosition(ctx, position, func(stored Subscription, known bool) bool { return known && stored.Next < position.Next })
 }
 
 func acknowledgedOffset(st *parse.Acknowledge, params []bind.Param) (int64, error) {
@@ -88,13 +88,13 @@ func noOffset(t *schema.Table, offset, end int64) error {
 	return sqlerr.New(sqlerr.InvalidParameterValue, "stream %s has no offset %d yet", t.Name, offset).WithDetail("Its next row will have %d.", end)
 }
 
-// passHidden moves the place past the rows that the WHERE has hidden since the last that was sent, if that one has been acknowledged.
+// passHidden moves the position past the rows that the WHERE has hidden since the last that was sent, if that one has been acknowledged.
 func (sub *subscription) passHidden() error {
-	if sub.place.Name == "" || sub.place.Next == sub.sent {
+	if sub.position.Name == "" || sub.position.Next == sub.sent {
 		return nil
 	}
-	return sub.service.movePlace(sub.ctx, sub.place, func(stored Subscription, known bool) bool {
-		return known && sub.sent <= stored.Next && stored.Next < sub.place.Next
+	return sub.service.movePosition(sub.ctx, sub.position, func(stored Subscription, known bool) bool {
+		return known && sub.sent <= stored.Next && stored.Next < sub.position.Next
 	})
 }
 
@@ -107,10 +107,10 @@ func (s *Service) unsubscribe(ctx context.Context, call session.Statement, st *p
 	if err != nil {
 		return err
 	}
-	place, known := storedSubscription(d.Snapshot, Subscription{Stream: t.ID, Role: d.Env.Role, Name: st.Name})
+	position, known := storedSubscription(d.Snapshot, Subscription{Stream: t.ID, Role: d.Env.Role, Name: st.Name})
 	if !known {
 		return noSubscription(st.Name)
 	}
-	_, err = s.Catalog.Insist(ctx, func(txn *catalog.Txn) { subscriptions.Delete(txn, place.key()) })
+	_, err = s.Catalog.Insist(ctx, func(txn *catalog.Txn) { subscriptions.Delete(txn, position.key()) })
 	return err
 }
