@@ -11,6 +11,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"hyades/internal/base/lists"
 	"hyades/internal/cli/local"
 )
 
@@ -99,12 +100,18 @@ func (s session) run(ctx context.Context, statement string) (answer, error) {
 	if err != nil {
 		return a, err
 	}
-	for _, values := range results[0].Rows {
-		row := make([]string, len(values))
-		for i, value := range values {
-			row[i] = string(value)
-		}
-		a.Rows = append(a.Rows, row)
-	}
+	a.Rows = asText(results[0].Rows)
 	return a, nil
+}
+
+func (s session) runPrepared(ctx context.Context, name string, values []string) (answer, error) {
+	params := lists.Map(values, func(v string) []byte { return []byte(v) })
+	start := time.Now()
+	result := s.conn.ExecPrepared(ctx, name, params, nil, nil).Read()
+	took := time.Since(start)
+	return answer{Rows: asText(result.Rows), Took: took}, result.Err
+}
+
+func asText(rows [][][]byte) [][]string {
+	return lists.Map(rows, func(row [][]byte) []string { return lists.Map(row, func(value []byte) string { return string(value) }) })
 }

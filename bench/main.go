@@ -69,6 +69,7 @@ var benchmarks = []benchmark{
 	{"push", (*bench).push},
 	{"tpcds", (*bench).tpcds},
 	{"dashboard", (*bench).dashboard},
+	{"prepared", (*bench).prepared},
 	{"soak", (*bench).soak},
 	{"bsbm", (*bench).bsbm},
 	{"scripts", (*bench).scripts},
