@@ -2,10 +2,12 @@ package control
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
 	"hyades/internal/base/lists"
+	"hyades/internal/base/retry"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/cluster/catalog"
@@ -15,30 +17,38 @@ import (
 
 // Place pins zones of a table to nodes, and returns when the copies are there. If
 // the table has more copies than nodes were named, the others go where there is
-// room. A hashed table gets a map of its own, and so stops sharing zones with others.
+// room. A hashed table gets a placement of its own, and so stops sharing zones with others.
 // Tables that are attached to it follow.
 func (c *Controller) Place(ctx context.Context, t *schema.Table, zones []schema.Zone, nodes []schema.NodeID) error {
 	nodes = lists.Set(nodes)
-	for done := false; !done; {
+	err := retry.Policy{}.Do(ctx, func() error {
 		s, err := c.cfg.Catalog.Current(ctx)
 		if err != nil {
 			return err
 		}
 		txn, err := c.pin(s, t, zones, nodes)
-		if err == nil {
-			done, err = c.cfg.Catalog.Apply(ctx, txn)
-		}
 		if err != nil {
 			return err
 		}
+		applied, err := c.cfg.Catalog.Apply(ctx, txn)
+		if err == nil && !applied {
+			return retry.Again(errPlacementChanged)
+		}
+		return err
+	})
+	if err != nil {
+		return err
 	}
 	return c.awaitPlaced(ctx, t, zones)
 }
+
+var errPlacementChanged = errors.New("the placement changed while zones were being pinned")
 
 func dropped(t *schema.Table) error {
 	return sqlerr.New(sqlerr.UndefinedTable, "relation %q does not exist", t.Name)
 }
 
+// pin returns the change that records the pins and starts the moves.
 func (c *Controller) pin(s *catalog.Snapshot, asked *schema.Table, zones []schema.Zone, nodes []schema.NodeID) (*catalog.Txn, error) {
 	t := s.TableByID(asked.ID)
 	if t == nil {
@@ -102,9 +112,11 @@ func checkPins(s *catalog.Snapshot, t *schema.Table, nodes []schema.NodeID) erro
 		return sqlerr.New(sqlerr.InvalidParameterValue, "table %q has copies = %d, so a zone cannot be on %d nodes", t.Name, t.Layout.Copies, len(nodes))
 	}
 	for _, id := range nodes {
-		if n, _ := s.Node(id); n.Role != catalog.Sync || n.Draining != "" {
+		n, _ := s.Node(id)
+		if n.Role != catalog.Sync || n.Draining != "" {
 			return sqlerr.New(sqlerr.InvalidParameterValue, "node %q is async or draining, and takes no zones", n.Name)
-		} else if !n.Alive {
+		}
+		if !n.Alive {
 			return sqlerr.New(sqlerr.Unavailable, "node %q is down", n.Name)
 		}
 	}

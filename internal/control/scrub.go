@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -15,7 +16,8 @@ import (
 )
 
 // Check has each live copy of a table read its whole file, compares their checksums, and compares
-// their rows with the commits' counts. A copy that is damaged or outvoted is fetched again, and found says so. The error is for what that cannot mend.
+// their rows with the commits' counts. A copy that is damaged or outvoted is fetched again, and
+// found says so. The error is for what that cannot mend.
 func (c *Controller) Check(ctx context.Context, id schema.RelationID) (found []string, err error) {
 	s, release, err := c.cfg.Catalog.Acquire(ctx)
 	if err != nil {
@@ -33,7 +35,8 @@ func (c *Controller) Check(ctx context.Context, id schema.RelationID) (found []s
 		if len(zones) == 0 {
 			continue
 		}
-		switch answer, err := replica.ChecksumCall.Do(ctx, c.cfg.Mesh, node.ID, replica.Scan{Table: t, Head: s.Head(t.Generation).Revision, Zones: zones}); {
+		answer, err := replica.ChecksumCall.Do(ctx, c.cfg.Mesh, node.ID, replica.Scan{Table: t, Head: s.Head(t.Generation).Revision, Zones: zones})
+		switch {
 		case sqlerr.Is(err, sqlerr.Unavailable, sqlerr.IOError):
 			found = append(found, fmt.Sprintf("table %s was not checked on node %s: %v", t.Name, node.Name, err))
 		case err != nil:
@@ -44,7 +47,7 @@ func (c *Controller) Check(ctx context.Context, id schema.RelationID) (found []s
 			sums[node] = answer
 		}
 	}
-	outvoted, tie := compare(m.Zones(), sums)
+	outvoted, tie := compareChecksums(m.Zones(), sums)
 	for _, node := range outvoted {
 		c.cfg.Log.Error("a copy differs from the others; fetching it again", "table", t.Name.String(), "peer", node.Name)
 		found = append(found, fmt.Sprintf("table %s differed on node %s, which is fetching it again", t.Name, node.Name))
@@ -59,15 +62,15 @@ func (c *Controller) Check(ctx context.Context, id schema.RelationID) (found []s
 	for _, node := range outvoted {
 		delete(sums, node)
 	}
-	if rows, complete := total(m.Zones(), sums); complete && rows != s.Head(t.Generation).Rows {
+	if rows, complete := totalRows(m.Zones(), sums); complete && rows != s.Head(t.Generation).Rows {
 		return found, sqlerr.New(sqlerr.DataCorrupted, "table %s has %d rows, and its commits recorded %d", t.Name, rows, s.Head(t.Generation).Rows).
 			WithHint("Refresh or restore the table.")
 	}
 	return found, nil
 }
 
-// total counts a table's rows, and reports whether each zone had a copy to count.
-func total(zones []schema.Zone, sums map[catalog.Node]replica.Checksums) (rows int64, complete bool) {
+// totalRows counts a table's rows, and reports whether each zone had a copy to count.
+func totalRows(zones []schema.Zone, sums map[catalog.Node]replica.Checksums) (rows int64, complete bool) {
 	byZone := map[schema.Zone]store.Checksum{}
 	for _, answer := range sums {
 		maps.Copy(byZone, answer.Zones)
@@ -78,49 +81,69 @@ func total(zones []schema.Zone, sums map[catalog.Node]replica.Checksums) (rows i
 	return rows, len(byZone) == len(zones)
 }
 
-// compare returns the nodes whose checksum of some zone a majority contradicts, and a zone on which there is no majority.
-func compare(zones []schema.Zone, sums map[catalog.Node]replica.Checksums) (outvoted []catalog.Node, tie schema.Zone) {
-	type ballot struct {
-		engine string // two releases may hash differently
-		sum    store.Checksum
-	}
+// compareChecksums returns, by name, the nodes whose checksum of some zone a majority contradicts, and a zone on which there is no majority.
+func compareChecksums(zones []schema.Zone, sums map[catalog.Node]replica.Checksums) (outvoted []catalog.Node, tie schema.Zone) {
 	wrong := map[catalog.Node]bool{}
 	for _, zone := range zones {
-		votes, cast := map[ballot][]catalog.Node{}, map[string]int{}
+		// Two releases of the engine may hash differently, so each has its own vote.
+		byEngine := map[string]map[catalog.Node]store.Checksum{}
 		for node, answer := range sums {
-			if sum, held := answer.Zones[zone]; held {
-				votes[ballot{answer.Engine, sum}] = append(votes[ballot{answer.Engine, sum}], node)
-				cast[answer.Engine]++
-			}
-		}
-		for b, nodes := range votes {
-			if 2*len(nodes) > cast[b.engine] {
+			sum, held := answer.Zones[zone]
+			if !held {
 				continue
 			}
-			if !slices.ContainsFunc(slices.Collect(maps.Keys(votes)), func(o ballot) bool { return o.engine == b.engine && 2*len(votes[o]) > cast[b.engine] }) {
+			if byEngine[answer.Engine] == nil {
+				byEngine[answer.Engine] = map[catalog.Node]store.Checksum{}
+			}
+			byEngine[answer.Engine][node] = sum
+		}
+		for _, votes := range byEngine {
+			right, found := majority(votes)
+			if !found {
 				tie = zone
 				continue
 			}
-			for _, node := range nodes {
-				wrong[node] = true
+			for node, sum := range votes {
+				if sum != right {
+					wrong[node] = true
+				}
 			}
 		}
 	}
-	return slices.Collect(maps.Keys(wrong)), tie
+	return slices.SortedFunc(maps.Keys(wrong), func(a, b catalog.Node) int { return cmp.Compare(a.Name, b.Name) }), tie
+}
+
+// majority returns the checksum that more than half of the nodes have.
+func majority(votes map[catalog.Node]store.Checksum) (store.Checksum, bool) {
+	counts := map[store.Checksum]int{}
+	for _, sum := range votes {
+		counts[sum]++
+		if 2*counts[sum] > len(votes) {
+			return sum, true
+		}
+	}
+	return store.Checksum{}, false
+}
+
+// scrubDue reports whether a table's time to be scrubbed falls after from, and no later than to.
+// It follows from the table's id and the clock alone, so a new leader goes on where the last left off.
+func scrubDue(table schema.RelationID, every time.Duration, from, to time.Time) bool {
+	const spread = 0x9e3779b97f4a7c15 // Fibonacci hashing, so that neighbouring ids fall far apart
+	phase := time.Duration(uint64(table) * spread % uint64(every))
+	return !from.Add(phase).Truncate(every).Equal(to.Add(phase).Truncate(every))
 }
 
 // Scrub checks every table once in each interval, while this node leads, until ctx ends.
 func (c *Controller) Scrub(ctx context.Context) {
-	// Which table is due follows from the clock, so a new leader goes on where the last left off.
-	for last := time.Now(); catalog.Sleep(ctx, min(c.cfg.ScrubEvery/10, time.Minute)) == nil; {
-		from, now := last, time.Now()
-		last = now
+	to := time.Now()
+	for catalog.Sleep(ctx, min(c.cfg.ScrubEvery/10, time.Minute)) == nil {
+		from := to
+		to = time.Now()
 		if !c.cfg.State.Leading() {
 			continue
 		}
 		for _, t := range c.cfg.Catalog.Latest().Tables() {
-			phase := time.Duration(uint64(t.ID) * 0x9e3779b97f4a7c15 % uint64(c.cfg.ScrubEvery))
-			if from.Add(phase).Truncate(c.cfg.ScrubEvery).Equal(now.Add(phase).Truncate(c.cfg.ScrubEvery)) {
+			if !scrubDue(t.ID, c.cfg.ScrubEvery, from, to) {
 				continue
 			}
 			if _, err := c.Check(ctx, t.ID); sqlerr.Is(err, sqlerr.DataCorrupted) {
