@@ -7,11 +7,27 @@ import (
 	"maps"
 	"slices"
 
+	"hyades/internal/base/fault"
 	"hyades/internal/base/lists"
 	"hyades/internal/base/schema"
 	"hyades/internal/cluster/catalog"
 	"hyades/internal/storage/store"
 )
+
+// A copy of a zone is the first records of its table's log, applied in order. Its file stores the
+// revision of the last, in the same engine transaction that completes their rows. So after a crash
+// or a failed write, applying goes on from the stored revision, and no record counts twice.
+//
+// The apply worker takes the zones that are at one revision together, through as many records as
+// fit in one transaction:
+//
+//   - Inline rows are in the record. They are inserted, and the versions that it deletes are ended.
+//   - Staged rows are already in the file, as provisional, and only get their revision. They are first
+//     counted against the record, since this node may have missed a chunk, or have been no holder.
+//
+// Three things stop the log, and each hands the zones to a transfer: a gap, which shows because each
+// record names its predecessor; staged rows that are not all here; and rows that do not add up to
+// the record's counts. The worker goes on with the other zones meanwhile.
 
 // These bound the records that are applied in one transaction, and the bytes of their rows.
 const (
@@ -19,23 +35,54 @@ const (
 	maxGroupBytes = 8 << 20
 )
 
-// follower brings one table's zones up to its head in one snapshot.
-type follower struct {
-	*Replica
-	worker   *worker
-	snapshot *catalog.Snapshot
-	table    *schema.Table
-	file     *store.File
+// watchLog wakes the apply worker of each table whose head, definition or placement may have changed, until ctx ends.
+func (r *Replica) watchLog(ctx context.Context) {
+	seen := new(catalog.Snapshot)
+	var tables []*schema.Table
+	for {
+		s, changed := r.cfg.Catalog.Watch()
+		redefined := s.Version != seen.Version
+		if redefined {
+			tables = s.Tables()
+		}
+		for _, t := range tables {
+			if redefined || s.Placed != seen.Placed || s.Head(t.Generation) != seen.Head(t.Generation) {
+				r.appliers.request(t.Generation)
+			}
+		}
+		seen = s
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return
+		}
+	}
 }
 
-func (r *Replica) follow(ctx context.Context, generation schema.GenerationID, w *worker) error {
+// runApply is the job of an apply worker. It returns when each zone is current or with a transfer.
+func (r *Replica) runApply(ctx context.Context, generation schema.GenerationID) {
+	state := r.tables.open(generation)
+	defer r.tables.close(state)
+	for ctx.Err() == nil {
+		err := r.asWriter(ctx, state, func() error { return r.applyLog(ctx, state) })
+		r.tables.report(&state.applyFailures, err)
+		if err == nil {
+			return
+		}
+		r.suspect(generation, err)
+		r.backOff(ctx, &state.applyFailures, err)
+	}
+}
+
+// applyLog applies the log of the latest snapshot to the zones that it gives this node.
+func (r *Replica) applyLog(ctx context.Context, state *tableState) error {
 	s := r.cfg.Catalog.Latest()
-	t := s.TableByGeneration(generation)
+	t := s.TableByGeneration(state.generation)
 	if t == nil {
 		return nil
 	}
-	held := r.assignedZones(s, t)
-	if len(held) == 0 {
+	assigned := r.assignedZones(s, t)
+	if len(assigned) == 0 {
 		return nil
 	}
 	if err := r.checkRoom(); err != nil {
@@ -49,81 +96,120 @@ func (r *Replica) follow(ctx context.Context, generation schema.GenerationID, w 
 	if err := file.Load(ctx); err != nil {
 		return fmt.Errorf("open the file of table %s: %w", t.Name, err)
 	}
-	f := follower{r, w, s, t, file}
+	return applier{localTable{r, state, s, t, file}}.applyToHead(ctx, assigned)
+}
+
+// applier applies one snapshot's log to a table. Its goroutine is the table's writer.
+type applier struct{ localTable }
+
+// applyToHead steps until no zone is left in todo, which gives the revision at which a new copy of
+// each starts. A zone leaves when it is current, is with a transfer or has failed, so none holds another back.
+func (a applier) applyToHead(ctx context.Context, todo map[schema.Zone]schema.Revision) error {
+	head := a.snapshot.Head(a.table.Generation).Revision
 	var failures []error
-	for len(held) > 0 {
-		// Zones at the same revision move together. One that is stuck, or with a transfer, holds no other back.
-		for _, zone := range r.fetching(w) {
-			delete(held, zone)
+	for len(todo) > 0 {
+		for _, zone := range a.tables.status(a.table.Generation).transferring {
+			delete(todo, zone)
 		}
-		ranges, behind := file.Ranges(), map[schema.Revision][]schema.Zone{}
-		for _, zone := range slices.Sorted(maps.Keys(held)) {
-			applied, known := ranges.Resume(zone, held[zone])
-			if known && applied >= s.Head(generation).Revision {
-				delete(held, zone)
+		ranges := a.file.Ranges()
+		behind := map[schema.Revision][]schema.Zone{}
+		for _, zone := range slices.Sorted(maps.Keys(todo)) {
+			applied, known := ranges.Resume(zone, todo[zone])
+			if known && applied >= head {
+				delete(todo, zone)
 				continue
 			}
 			behind[applied] = append(behind[applied], zone)
 		}
-		for applied, zones := range behind {
-			handed, err := f.step(ctx, zones, applied)
+		for _, applied := range slices.Sorted(maps.Keys(behind)) {
+			zones := behind[applied]
+			stopped, err := a.step(ctx, zones, applied)
 			if err != nil {
-				failures = append(failures, fmt.Errorf("table %s zones %v after revision %d: %w", t.Name, zones, applied, err))
-				handed = zones
+				failures = append(failures, fmt.Errorf("table %s zones %v after revision %d: %w", a.table.Name, zones, applied, err))
+				stopped = zones
 			}
-			for _, zone := range handed {
-				delete(held, zone)
+			for _, zone := range stopped {
+				delete(todo, zone)
 			}
-			r.announce(w, errors.Join(failures...))
+			a.tables.report(&a.state.applyFailures, errors.Join(failures...))
 		}
 	}
 	return errors.Join(failures...)
 }
 
-// step moves zones forward from a revision by the log. It returns those that need a peer's help, which it has handed to a transfer.
-func (f follower) step(ctx context.Context, zones []schema.Zone, applied schema.Revision) (handed []schema.Zone, err error) {
-	records, complete := f.snapshot.Since(f.table.Generation, applied)
+// step applies one group of records to zones that are at a revision. It returns those that it has handed to a transfer instead.
+func (a applier) step(ctx context.Context, zones []schema.Zone, applied schema.Revision) (transferring []schema.Zone, err error) {
+	records, complete := a.snapshot.Since(a.table.Generation, applied)
 	if !complete {
-		return f.handOver(ctx, zones, func(ctx context.Context, t transfer) error {
-			_, err := t.fetchFrom(ctx, applied, applied+1)
+		a.startTransfers(ctx, zones, func(ctx context.Context, t transfer) error {
+			_, err := t.catchUp(ctx, applied, applied+1)
 			return err
-		}), nil
+		})
+		return zones, nil
 	}
-	records = nextGroup(f.file, records, zones)
-	var census store.Census
-	for i, record := range records {
-		if !stagesRows(record) {
-			continue
-		}
-		if census.Staged == nil {
-			census, err = f.file.Census(ctx)
-			if err != nil {
-				return nil, err
-			}
-		}
-		commit, lacking := firstLacking(census, record, notApplying(f.file.Unfinished(), zones, record))
-		if len(lacking) > 0 && i == 0 {
-			zones := lists.Map(lacking, func(z catalog.ZoneChange) schema.Zone { return z.Zone })
-			return f.handOver(ctx, zones, func(ctx context.Context, t transfer) error { return t.obtain(ctx, commit, lacking, applied) }), nil
-		}
-		if len(lacking) > 0 {
-			records = records[:i]
-			break
-		}
+	records = nextGroup(a.file, records, zones)
+	whole, commit, missing, err := a.findMissingRows(ctx, records, zones)
+	if err != nil {
+		return nil, err
 	}
-	err = f.replay(ctx, zones, applied, records)
+	if whole == 0 && len(missing) > 0 {
+		incomplete := lists.Map(missing, func(z catalog.ZoneChange) schema.Zone { return z.Zone })
+		a.startTransfers(ctx, incomplete, func(ctx context.Context, t transfer) error { return t.fetchStaged(ctx, commit, missing, applied) })
+		return incomplete, nil
+	}
+	records = records[:whole]
+	err = a.applyRecords(ctx, zones, applied, records)
 	if !errors.Is(err, store.ErrIncomplete) {
 		return nil, err
 	}
-	f.logDisagreement(zones, err)
-	return f.handOver(ctx, zones, func(ctx context.Context, t transfer) error {
-		_, err := t.fetchFrom(ctx, 0, records[len(records)-1].Revision)
+	a.logDisagreement(zones, err)
+	a.startTransfers(ctx, zones, func(ctx context.Context, t transfer) error {
+		_, err := t.catchUp(ctx, 0, records[len(records)-1].Revision)
 		return err
-	}), nil
+	})
+	return zones, nil
 }
 
-func (f follower) logDisagreement(zones []schema.Zone, err error) {
-	f.cfg.Log.Error("a copy disagrees with the log; fetching it again", "table", f.table.Name.String(), "zones", zones, "error", err)
+// findMissingRows counts the first records whose staged rows in some zones are all here. If that is
+// not all of them, it also returns the commit and the zones that the next one lacks.
+func (a applier) findMissingRows(ctx context.Context, records catalog.Log, zones []schema.Zone) (whole int, commit schema.CommitID, missing []catalog.ZoneChange, err error) {
+	if !slices.ContainsFunc(records, stagesRows) {
+		return len(records), 0, nil, nil
+	}
+	provisional, err := a.file.Census(ctx)
+	if err != nil {
+		return 0, 0, nil, fmt.Errorf("count the staged rows: %w", err)
+	}
+	for i, record := range records {
+		commit, missing = firstIncomplete(provisional, record, notApplying(a.file.Unfinished(), zones, record))
+		if len(missing) > 0 {
+			return i, commit, missing, nil
+		}
+	}
+	return len(records), 0, nil, nil
+}
+
+// applyRecords writes the next records to zones that are at a revision.
+func (a applier) applyRecords(ctx context.Context, zones []schema.Zone, applied schema.Revision, records catalog.Log) error {
+	work, err := workOf(records, zones, applied)
+	if err != nil {
+		return err
+	}
+	if len(work.Rows) > 0 {
+		if err := a.file.AddColumns(ctx, a.table); err != nil {
+			return err
+		}
+	}
+	if err := a.file.Apply(ctx, work); err != nil {
+		return err
+	}
+	a.metrics.applied.Add(float64(len(records)))
+	a.state.maintenance.noteChanged(work.Total())
+	return fault.At(fault.Applied)
+}
+
+func (l localTable) logDisagreement(zones []schema.Zone, err error) {
+	l.cfg.Log.Error("a copy disagrees with the log; fetching it again", "table", l.table.Name.String(), "zones", zones, "error", err)
 }
 
 // nextGroup returns as many of the first records as one transaction can take, or else the first alone.
@@ -131,7 +217,7 @@ func nextGroup(file *store.File, records catalog.Log, zones []schema.Zone) catal
 	if len(records) > 0 && len(notApplying(file.Unfinished(), zones, records[0])) < len(zones) {
 		return records[:1]
 	}
-	var published, ended int64
+	var published, deleted int64
 	var bytes int
 	for i, record := range records {
 		for _, change := range record.Changes {
@@ -139,10 +225,10 @@ func nextGroup(file *store.File, records catalog.Log, zones []schema.Zone) catal
 			if change.Staged() {
 				published += tally[store.Added]
 			}
-			ended += tally[store.Ended]
+			deleted += tally[store.Ended]
 			bytes += len(change.Rows)
 		}
-		if i == maxGroup || i > 0 && (bytes > maxGroupBytes || !file.FitsOneTransaction(published, ended)) {
+		if i == maxGroup || i > 0 && (bytes > maxGroupBytes || !file.FitsOneTransaction(published, deleted)) {
 			return records[:i]
 		}
 	}
@@ -154,22 +240,22 @@ func notApplying(unfinished store.Unfinished, zones []schema.Zone, record *catal
 	return slices.DeleteFunc(slices.Clone(zones), func(zone schema.Zone) bool { return unfinished[zone] == record.Revision })
 }
 
-// firstLacking returns the first staged change of a record that is not whole here in some zones, and its parts in those.
-func firstLacking(census store.Census, record *catalog.Record, zones []schema.Zone) (schema.CommitID, []catalog.ZoneChange) {
+func stagesRows(record *catalog.Record) bool {
+	return slices.ContainsFunc(record.Changes, catalog.Change.Staged)
+}
+
+// firstIncomplete returns the first staged change of a record that is not whole here in some zones, and its parts in those.
+func firstIncomplete(provisional store.Census, record *catalog.Record, zones []schema.Zone) (schema.CommitID, []catalog.ZoneChange) {
 	for _, change := range record.Changes {
 		if !change.Staged() {
 			continue
 		}
-		if lacking := lacks(census, change, zones); len(lacking) > 0 {
-			return change.Commit, lacking
+		missing := slices.DeleteFunc(slices.Clone(change.Zones), func(z catalog.ZoneChange) bool {
+			return !slices.Contains(zones, z.Zone) || provisional.Staged[change.Commit][z.Zone] == store.Tally{z.Added, z.Ended}
+		})
+		if len(missing) > 0 {
+			return change.Commit, missing
 		}
 	}
 	return 0, nil
-}
-
-// lacks returns the parts of a staged change that belong in zones and are not whole here.
-func lacks(census store.Census, change catalog.Change, zones []schema.Zone) []catalog.ZoneChange {
-	return slices.DeleteFunc(slices.Clone(change.Zones), func(z catalog.ZoneChange) bool {
-		return !slices.Contains(zones, z.Zone) || census.Staged[change.Commit][z.Zone] == store.Tally{z.Added, z.Ended}
-	})
 }

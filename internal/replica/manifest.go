@@ -101,7 +101,7 @@ func (r *Replica) KeepManifest(ctx context.Context) {
 		version := r.cfg.Catalog.Latest().Version
 		err := r.renewManifest(ctx)
 		if errors.Is(err, catalog.ErrNoQuorum) {
-			_, err = r.saveRights()
+			_, err = r.saveRights(ctx)
 		}
 		_, onDisk := errors.AsType[*os.PathError](err)
 		if onDisk && !failing {
@@ -134,9 +134,11 @@ func (r *Replica) awaitRenewal(ctx context.Context, version schema.Revision) {
 }
 
 // saveRights puts the latest roles and privileges in the manifest on disk, which needs no quorum. It returns their version.
-func (r *Replica) saveRights() (schema.Revision, error) {
-	r.saving.Lock()
-	defer r.saving.Unlock()
+func (r *Replica) saveRights(ctx context.Context) (schema.Revision, error) {
+	if err := r.manifestWriter.Acquire(ctx, 1); err != nil {
+		return 0, err
+	}
+	defer r.manifestWriter.Release(1)
 	m, latest := *r.manifest.Load(), r.cfg.Catalog.LatestRights()
 	if m.adoptRights(latest) {
 		if err := r.saveManifest(&m); err != nil {
@@ -173,11 +175,13 @@ func heldTables(s *catalog.Snapshot) []*schema.Table {
 	return slices.DeleteFunc(slices.Clone(s.MaterializedTables()), func(t *schema.Table) bool { return s.Head(t.Generation).Revision == 0 })
 }
 
+// renewManifest confirms the manifest at a fresh snapshot, or replaces it. The rows that a new one
+// names are pinned until it is published, and from then on maintenance spares them.
 func (r *Replica) renewManifest(ctx context.Context) error {
 	asked := time.Now()
-	ctx, cancel := r.cfg.Catalog.UntilIsolated(ctx)
+	untilIsolated, cancel := r.cfg.Catalog.UntilIsolated(ctx)
 	defer cancel()
-	s, release, err := r.cfg.Catalog.Acquire(ctx)
+	s, release, err := r.cfg.Catalog.Acquire(untilIsolated)
 	if err != nil {
 		return err
 	}
@@ -192,7 +196,7 @@ func (r *Replica) renewManifest(ctx context.Context) error {
 	}
 	if changed {
 		for _, t := range whole {
-			unpin, err := r.retain(ctx, s, t)
+			unpin, err := r.retain(untilIsolated, s, t)
 			if err != nil {
 				return err
 			}
@@ -204,8 +208,10 @@ func (r *Replica) renewManifest(ctx context.Context) error {
 			return err
 		}
 	}
-	r.saving.Lock()
-	defer r.saving.Unlock()
+	if err := r.manifestWriter.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer r.manifestWriter.Release(1)
 	// saveRights may have run since old was read, and must not be undone.
 	changed = m.adoptRights(r.cfg.Catalog.LatestRights()) || changed
 	if changed || len(whole) > 0 && time.Since(m.saved) > min(saveInterval, r.cfg.MaxExtractAge/10) {

@@ -24,7 +24,7 @@ var (
 // Overlay is changes that have not been committed.
 type Overlay struct {
 	Changes []Pending
-	// NewZones are those that the changes bring into being.
+	// NewZones are those that the changes create.
 	NewZones []schema.Zone
 }
 
@@ -170,7 +170,8 @@ func (r *Replica) countPieces(ctx context.Context, t *schema.Table, pieces []sto
 	for _, holder := range zone.Holders {
 		if _, asked := answers[holder]; !asked {
 			counts, err := piecesCall.Do(ctx, r.cfg.Mesh, holder, piecesRequest{t.Generation, pieces})
-			answers[holder], failure = counts, errors.Join(failure, err)
+			answers[holder] = counts
+			failure = errors.Join(failure, err)
 		}
 		if answers[holder].in(zone.Zone) == (store.Tally{zone.Added, zone.Ended}) {
 			return answers[holder], nil

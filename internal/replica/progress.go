@@ -12,9 +12,9 @@ import (
 
 var (
 	// AwaitCall returns whether a node has applied a commit to its ready copies. It
-	// waits for that, unless the node is struggling.
+	// waits for that, unless the node is lagging.
 	AwaitCall = rpc.Call[Commit, bool]("replica.await")
-	// ProgressCall is the keeper's question to every node.
+	// ProgressCall is the controller's question to every node.
 	ProgressCall = rpc.Call[Poll, Progress]("replica.progress")
 	// CopiesCall describes a node's copies for the user.
 	CopiesCall = rpc.Call[schema.Revision, []Copy]("replica.copies")
@@ -72,7 +72,7 @@ func (r *Replica) handleProgress() {
 	})
 }
 
-// behind lists the zones of a table that the map gives this node and that have not reached a revision.
+// behind lists the zones of a table that the placement gives this node and that have not reached a revision.
 func (r *Replica) behind(s *catalog.Snapshot, t *schema.Table, revision schema.Revision, onlyReady bool) []Copy {
 	var copies []Copy
 	ranges := r.cfg.Store.Ranges(t.Generation)
@@ -96,14 +96,18 @@ func (r *Replica) Behind(s *catalog.Snapshot) []Copy {
 
 // behindAfterWait is Behind, after a short wait for the list to empty.
 func (r *Replica) behindAfterWait(ctx context.Context, s *catalog.Snapshot) []Copy {
-	const step = reportDelay / 5
+	const looks = 5
 	copies := r.Behind(s)
-	for waited := step; len(copies) > 0 && waited <= reportDelay && catalog.Sleep(ctx, step) == nil; waited += step {
+	for range looks {
+		if len(copies) == 0 || catalog.Sleep(ctx, reportDelay/looks) != nil {
+			break
+		}
 		copies = r.Behind(s)
 	}
 	return copies
 }
 
+// awaitCommit answers an AwaitCall.
 func (r *Replica) awaitCommit(ctx context.Context, commit Commit) (bool, error) {
 	if _, err := r.cfg.Catalog.Reach(ctx, commit.Revision); err != nil {
 		return false, err
@@ -111,7 +115,7 @@ func (r *Replica) awaitCommit(ctx context.Context, commit Commit) (bool, error) 
 	start := time.Now()
 	for _, generation := range commit.Generations {
 		for {
-			progress := r.nextProgress()
+			progress := r.tables.nextProgress()
 			s := r.cfg.Catalog.Latest()
 			t := s.TableByGeneration(generation)
 			if t == nil {

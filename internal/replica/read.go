@@ -42,7 +42,7 @@ type Pin struct {
 	releases  []func()
 }
 
-// relation is a FROM item, and perhaps a quicker one that is right while calm is true.
+// relation is a FROM item, and perhaps a quicker one that is right while allVisible is true.
 type relation struct {
 	filtered, unfiltered string
 	allVisible           func() bool
@@ -55,7 +55,8 @@ func (p *Pin) Context() context.Context { return p.ctx }
 func (p *Pin) lease(open func(context.Context) (context.Context, func(), error)) error {
 	ctx, release, err := open(p.ctx)
 	if err == nil {
-		p.ctx, p.releases = ctx, append(p.releases, release)
+		p.ctx = ctx
+		p.releases = append(p.releases, release)
 	}
 	return err
 }
@@ -125,7 +126,7 @@ func (r *Replica) open(ctx context.Context, scan Scan, p *Pin) (from relation, e
 				from.unfiltered, from.allVisible = view.Committed.Unfiltered(scan.Table)
 			}
 			if from.unfiltered != "" {
-				r.allVisibleScans.Inc()
+				r.metrics.allVisibleScans.Inc()
 			}
 			return from, nil
 		}
@@ -175,7 +176,7 @@ func (r *Replica) Current(scan Scan) bool {
 	if pin != nil {
 		pin.Release()
 	} else if r.cfg.Role == catalog.Async {
-		r.request(scan.Table.Generation, follow)
+		r.appliers.request(scan.Table.Generation)
 	}
 	return pin != nil
 }
@@ -226,7 +227,7 @@ func (r *Replica) pin(generation schema.GenerationID, zones []schema.Zone, from,
 // awaitPin pins zones at a head, waiting while this node is on its way there.
 func (r *Replica) awaitPin(ctx context.Context, t *schema.Table, zones []schema.Zone, head schema.Revision) (*store.Pin, error) {
 	for start := time.Now(); ; {
-		progress := r.nextProgress()
+		progress := r.tables.nextProgress()
 		pin, zone := r.pin(t.Generation, zones, head, head)
 		if pin != nil {
 			return pin, nil
@@ -249,10 +250,10 @@ func (r *Replica) awaitPin(ctx context.Context, t *schema.Table, zones []schema.
 		if now == nil {
 			wait = 0
 		} else if _, coming := r.assignedZones(s, now)[zone]; !coming {
-			// The reader may know of a new map before this node does.
+			// The reader may know of a new placement before this node does.
 			wait = laggingTimeout
 		} else if r.cfg.Role == catalog.Async {
-			r.request(t.Generation, follow)
+			r.appliers.request(t.Generation)
 		}
 		select {
 		case <-progress:

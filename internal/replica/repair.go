@@ -3,14 +3,18 @@ package replica
 import (
 	"context"
 	"slices"
+	"time"
 
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
-	"hyades/internal/cluster/catalog"
 	"hyades/internal/cluster/rpc"
 	"hyades/internal/storage/duckdb"
 	"hyades/internal/storage/store"
 )
+
+// An error in reading or writing a file only makes it suspect. The repair worker then reads it whole,
+// and sets it aside only if that finds corruption and peers have all that it has. The apply worker
+// starts a new file, whose zones transfers fill. The damaged one is deleted once they are current.
 
 var (
 	// ChecksumCall has a node read its whole file of a table, and sum up some zones.
@@ -67,14 +71,46 @@ func (r *Replica) Suspect(scans []Scan, err error) {
 
 func (r *Replica) suspect(generation schema.GenerationID, err error) {
 	if mayBeDamage(err) {
-		r.request(generation, examine)
+		r.requestRepair(generation)
 	}
 }
 
-// SuspectAll has every file examined.
+// SuspectAll has every file examined before it is written again.
 func (r *Replica) SuspectAll() {
 	for _, generation := range r.cfg.Store.Generations() {
-		r.request(generation, examine)
+		r.requestRepair(generation)
+	}
+}
+
+func (r *Replica) requestRepair(generation schema.GenerationID) {
+	state := r.tables.open(generation)
+	defer r.tables.close(state)
+	r.tables.update(func() { state.suspect = true })
+	r.repairers.request(generation)
+}
+
+// runRepair is the job of a repair worker. Whoever next becomes a suspect file's writer examines
+// it, so this only makes sure that somebody does.
+func (r *Replica) runRepair(ctx context.Context, generation schema.GenerationID) {
+	state := r.tables.open(generation)
+	defer r.tables.close(state)
+	_ = r.asWriter(ctx, state, func() error { return nil }) // it fails only if ctx has ended
+}
+
+// repairIfSuspect is for the table's writer.
+func (r *Replica) repairIfSuspect(ctx context.Context, state *tableState) {
+	var suspect bool
+	r.tables.update(func() {
+		suspect = state.suspect
+		state.suspect = false
+	})
+	if !suspect {
+		return
+	}
+	err := r.examine(ctx, state.generation)
+	if err != nil && ctx.Err() == nil && time.Since(state.repairFailureLogged) > time.Minute {
+		r.cfg.Log.Error("a table file cannot be repaired", "error", err)
+		state.repairFailureLogged = time.Now()
 	}
 }
 
@@ -120,14 +156,10 @@ func (r *Replica) replace(ctx context.Context, generation schema.GenerationID, d
 		}
 	}
 	r.cfg.Log.Error("a table file is damaged; fetching it again", "table", t.Name.String(), "damage", duckdb.Explain(damage))
-	r.repairs.Inc()
+	r.metrics.repairs.Inc()
 	r.cfg.Store.Condemn(file)
-	r.request(generation, follow)
+	r.appliers.request(generation)
 	return nil
-}
-
-func stagesRows(record *catalog.Record) bool {
-	return slices.ContainsFunc(record.Changes, catalog.Change.Staged)
 }
 
 // clearDamaged deletes the files that were set aside, once their tables are whole again or gone.

@@ -80,22 +80,22 @@ func (r *Replica) PushRights(ctx context.Context) (unreached []string) {
 
 func (r *Replica) handlePushedRights(ctx context.Context, offer rightsOffer) (schema.Revision, error) {
 	if offer.Rights != nil {
-		return r.adoptRights(*offer.Rights)
+		return r.adoptRights(ctx, *offer.Rights)
 	}
-	ctx, cancel := context.WithTimeout(ctx, mirrorTimeout)
+	wait, cancel := context.WithTimeout(ctx, mirrorTimeout)
 	defer cancel()
 	// If it does not come, the answer says so.
-	_, _ = r.cfg.Catalog.Await(ctx, func(s *catalog.Snapshot) bool { return s.Version >= offer.Version })
-	return r.saveRights()
+	_, _ = r.cfg.Catalog.Await(wait, func(s *catalog.Snapshot) bool { return s.Version >= offer.Version })
+	return r.saveRights(ctx)
 }
 
-func (r *Replica) adoptRights(rights catalog.Excerpt) (schema.Revision, error) {
+func (r *Replica) adoptRights(ctx context.Context, rights catalog.Excerpt) (schema.Revision, error) {
 	s, err := rights.Snapshot()
 	if err != nil {
 		return 0, err
 	}
 	r.cfg.Catalog.AdoptRights(s)
-	return r.saveRights()
+	return r.saveRights(ctx)
 }
 
 // PullRights asks the members for later rights whenever etcd does not answer, until ctx ends.
@@ -129,7 +129,7 @@ func (r *Replica) pullRightsFrom(ctx context.Context, node catalog.Node) {
 	if err != nil || rights == nil {
 		return // most members are out of reach, or this node would have a quorum
 	}
-	if _, err := r.adoptRights(*rights); err != nil {
+	if _, err := r.adoptRights(ctx, *rights); err != nil {
 		r.cfg.Log.Error("cannot keep the roles and privileges that a peer sent", "peer", node.Name, "error", err)
 	}
 }

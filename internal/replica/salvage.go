@@ -16,12 +16,12 @@ type Shortfall struct {
 
 // Survey says what a node that is left alone lacks of a table. It changes nothing.
 func Survey(ctx context.Context, files *store.Store, s *catalog.Snapshot, t *schema.Table) (short Shortfall, err error) {
-	var census store.Census
+	var provisional store.Census
 	var unfinished store.Unfinished
 	if file := files.Find(t.Generation); file != nil {
 		defer file.Release()
 		unfinished = file.Unfinished()
-		census, err = file.Census(ctx)
+		provisional, err = file.Census(ctx)
 		if err != nil {
 			return short, err
 		}
@@ -29,7 +29,8 @@ func Survey(ctx context.Context, files *store.Store, s *catalog.Snapshot, t *sch
 	ranges := files.Ranges(t.Generation)
 	for _, entry := range s.ZoneMap(t) {
 		applied, held := ranges.Resume(entry.Zone, entry.Since)
-		switch _, reached := replayable(s.Log(t.Generation), census, unfinished, entry.Zone, applied); {
+		_, reached := replayable(s.Log(t.Generation), provisional, unfinished, entry.Zone, applied)
+		switch {
 		case reached >= s.Head(t.Generation).Revision:
 		case held:
 			short.Behind = append(short.Behind, entry.Zone)
@@ -41,20 +42,21 @@ func Survey(ctx context.Context, files *store.Store, s *catalog.Snapshot, t *sch
 }
 
 // replayable returns the records that a zone can apply with only the rows staged here, and how far they take it.
-func replayable(log catalog.Log, census store.Census, unfinished store.Unfinished, zone schema.Zone, applied schema.Revision) (records catalog.Log, reached schema.Revision) {
+func replayable(log catalog.Log, provisional store.Census, unfinished store.Unfinished, zone schema.Zone, applied schema.Revision) (records catalog.Log, reached schema.Revision) {
 	reached = applied
 	for _, record := range log.After(applied) {
-		_, lacking := firstLacking(census, record, notApplying(unfinished, []schema.Zone{zone}, record))
+		_, lacking := firstIncomplete(provisional, record, notApplying(unfinished, []schema.Zone{zone}, record))
 		if record.Previous > reached || len(lacking) > 0 {
 			break
 		}
-		records, reached = append(records, record), record.Revision
+		records = append(records, record)
+		reached = record.Revision
 	}
 	return records, reached
 }
 
 // Salvage makes what this node has of a table the whole truth about it. The node must be the only
-// member, and the only one in the table's map, and must not be running. It may be repeated after a crash.
+// member, and the only one in the table's placement, and must not be running. It may be repeated after a crash.
 func (r *Replica) Salvage(ctx context.Context, t *schema.Table) error {
 	s := r.cfg.Catalog.Latest()
 	file, err := r.cfg.Store.Ensure(ctx, t)
@@ -62,23 +64,25 @@ func (r *Replica) Salvage(ctx context.Context, t *schema.Table) error {
 		return err
 	}
 	defer file.Release()
-	census, err := file.Census(ctx)
+	provisional, err := file.Census(ctx)
 	if err != nil {
 		return err
 	}
-	f, log, m := follower{r, new(worker), s, t, file}, s.Log(t.Generation), s.ZoneMap(t)
+	a := applier{localTable{r, new(tableState), s, t, file}}
+	log, m := s.Log(t.Generation), s.ZoneMap(t)
 	var rows int64
 	for _, entry := range m {
 		zones := []schema.Zone{entry.Zone}
 		applied, _ := file.Ranges().Resume(entry.Zone, entry.Since)
-		records, _ := replayable(log, census, file.Unfinished(), entry.Zone, applied)
+		records, _ := replayable(log, provisional, file.Unfinished(), entry.Zone, applied)
 		// Even with no records, this gives the zone a range and undoes what is unfinished.
 		for first := true; first || len(records) > 0; first = false {
 			group := nextGroup(file, records, zones)
-			if err := f.replay(ctx, zones, applied, group); err != nil {
+			if err := a.applyRecords(ctx, zones, applied, group); err != nil {
 				return err
 			}
-			applied, records = file.Ranges()[entry.Zone].Applied, records[len(group):]
+			applied = file.Ranges()[entry.Zone].Applied
+			records = records[len(group):]
 		}
 		rows += file.Ranges()[entry.Zone].Rows
 	}

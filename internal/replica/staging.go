@@ -13,8 +13,11 @@ import (
 	"hyades/internal/storage/store"
 )
 
+// These calls are a holder's side of staging, which package commit explains. A holder answers a chunk
+// only once it is on disk. It needs no view of the catalog for that, since the table comes with the call.
+
 var (
-	// StageCall stages a chunk of a change set on a node, and returns how many rows it wrote.
+	// StageCall stages a chunk of a write set on a node, and returns how many rows it wrote.
 	StageCall = rpc.Send[Chunk, int64]("replica.stage")
 	// AdoptCall makes a node a holder, by copying from one that is.
 	AdoptCall = rpc.Call[Adoption, struct{}]("replica.adopt")
@@ -22,7 +25,7 @@ var (
 	stagedCall = rpc.Fetch[Chunk]("replica.staged")
 )
 
-// Chunk describes some rows of a change set.
+// Chunk describes some rows of a write set.
 type Chunk struct {
 	Table  *schema.Table
 	Commit schema.CommitID
@@ -84,6 +87,7 @@ func (r *Replica) handleStaging() {
 	})
 }
 
+// adopt replaces what a file has of a commit's staged rows in one zone, by those of the first holder that has them all.
 func (r *Replica) adopt(ctx context.Context, file *store.File, a Adoption) error {
 	zones := []schema.Zone{a.Zone.Zone}
 	var err error = sqlerr.New(sqlerr.Unavailable, "no other node holds the staged rows of table %s zone %d", a.Table.Name, a.Zone.Zone)

@@ -5,74 +5,107 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+	"golang.org/x/time/rate"
+
+	"hyades/internal/base/sched"
 	"hyades/internal/base/schema"
 	"hyades/internal/cluster/catalog"
 	"hyades/internal/storage/store"
 )
 
 // A zone that the log cannot bring up to date is handed to a transfer: a goroutine of its own that
-// fetches from peers, however long that takes, and then hands the zone back. The table's worker goes on
-// applying the log to its other zones. New copies have their own slots, so they keep no catch-up waiting.
+// makes one attempt to fetch it from peers (catchup.go), however long that takes, and then hands it
+// back. The apply worker looks at the zone again, and starts another transfer if it still needs one.
+// So a transfer need not succeed, and a zone has one writer at a time.
 
-// transfer is a follower of some zones alone.
-type transfer struct {
-	follower
-	zones []schema.Zone // sorted
-	// established says that the node has these copies already, and that readers count on them.
-	established bool
-}
-
-// followUpTime is how long after a new copy has arrived its source keeps the versions that it needs next.
-const followUpTime = 3 * time.Second
+const (
+	// maxTransfers bounds the new copies that this node fetches at once, and again the catch-ups of those that it has.
+	maxTransfers = 2
+	// followUpTime is how long after a new copy has arrived its source keeps the versions that it needs next.
+	followUpTime = 3 * time.Second
+)
 
 var errUnwanted = errors.New("the copy is no longer wanted")
 
-// handOver starts transfers that call fetch for the zones, and returns them.
-func (f follower) handOver(ctx context.Context, zones []schema.Zone, fetch func(context.Context, transfer) error) []schema.Zone {
-	type class struct{ known, ready bool }
-	classes, ranges, zoneMap := map[class][]schema.Zone{}, f.file.Ranges(), f.snapshot.ZoneMap(f.table)
-	for _, zone := range zones {
-		_, known := ranges[zone]
-		c := class{known, slices.Contains(zoneMap.Ready(zone), f.cfg.Self)}
-		classes[c] = append(classes[c], zone)
-	}
-	f.mu.Lock()
-	f.worker.fetching = slices.Concat(f.worker.fetching, zones)
-	f.mu.Unlock()
-	for c, zones := range classes {
-		t := transfer{f, zones, c.known && c.ready}
-		f.file.Retain()
-		f.running.Go(func() { t.run(ctx, c.known, fetch) })
-	}
-	return zones
+// transferPool is what all transfers share.
+type transferPool struct {
+	running sync.WaitGroup
+	// New copies have their own slots, so they keep no catch-up waiting.
+	newCopies, catchUps *semaphore.Weighted
+	// moveRate paces new copies, in bytes.
+	moveRate *rate.Limiter
 }
 
-func (t transfer) run(ctx context.Context, known bool, fetch func(context.Context, transfer) error) {
-	err := t.attempt(ctx, known, fetch)
+func newTransferPool(moveRate int64) transferPool {
+	return transferPool{
+		newCopies: semaphore.NewWeighted(maxTransfers),
+		catchUps:  semaphore.NewWeighted(maxTransfers),
+		moveRate:  rate.NewLimiter(rate.Limit(moveRate), int(moveRate)),
+	}
+}
+
+// transfer is the writer of some zones of a table, all of one class.
+type transfer struct {
+	localTable
+	zones []schema.Zone // sorted
+	transferClass
+}
+
+type transferClass struct {
+	// exists says that the file has these copies already, and ready that readers count on them.
+	exists, ready bool
+}
+
+// fetchFunc is the work of a transfer.
+type fetchFunc func(context.Context, transfer) error
+
+// startTransfers hands sorted zones to transfers, one for each class.
+func (a applier) startTransfers(ctx context.Context, zones []schema.Zone, fetch fetchFunc) {
+	ranges, m := a.file.Ranges(), a.snapshot.ZoneMap(a.table)
+	classes := map[transferClass][]schema.Zone{}
+	for _, zone := range zones {
+		_, exists := ranges[zone]
+		class := transferClass{exists, slices.Contains(m.Ready(zone), a.cfg.Self)}
+		classes[class] = append(classes[class], zone)
+	}
+	a.tables.update(func() { a.state.transferring = slices.Concat(a.state.transferring, zones) })
+	for class, zones := range classes {
+		t := transfer{a.localTable, zones, class}
+		t.state = a.tables.open(a.table.Generation)
+		t.file.Retain()
+		a.transfers.running.Go(func() { t.run(ctx, fetch) })
+	}
+}
+
+// run makes the attempt, and gives back the file, the zones and the state.
+func (t transfer) run(ctx context.Context, fetch fetchFunc) {
+	defer t.tables.close(t.state)
+	sched.Yield(ctx, "transfer", int64(t.table.Generation), int64(t.zones[0]))
+	err := t.attempt(ctx, fetch)
 	t.file.Release()
 	if errors.Is(err, errUnwanted) {
 		err = nil
 	}
-	t.mu.Lock()
-	t.worker.transferring.record(err)
-	t.signalProgress()
-	t.mu.Unlock()
+	t.tables.report(&t.state.transferFailures, err)
 	if err != nil {
 		t.suspect(t.table.Generation, err)
-		t.backOff(ctx, &t.worker.transferring, fmt.Errorf("table %s zones %v: %w", t.table.Name, t.zones, err))
+		// It keeps the zones while it waits, or the apply worker would start the next attempt at once.
+		t.backOff(ctx, &t.state.transferFailures, fmt.Errorf("table %s zones %v: %w", t.table.Name, t.zones, err))
 	}
-	t.mu.Lock()
-	t.worker.fetching = slices.DeleteFunc(slices.Clone(t.worker.fetching), func(zone schema.Zone) bool { return slices.Contains(t.zones, zone) })
-	t.mu.Unlock()
-	t.request(t.table.Generation, follow)
+	t.tables.update(func() {
+		t.state.transferring = slices.DeleteFunc(slices.Clone(t.state.transferring), func(zone schema.Zone) bool { return slices.Contains(t.zones, zone) })
+	})
+	t.appliers.request(t.table.Generation)
 }
 
-func (t transfer) attempt(ctx context.Context, known bool, fetch func(context.Context, transfer) error) error {
-	slots := t.newCopies
-	if known {
-		slots = t.catchUps
+func (t transfer) attempt(ctx context.Context, fetch fetchFunc) error {
+	slots := t.transfers.newCopies
+	if t.exists {
+		slots = t.transfers.catchUps
 	}
 	if err := slots.Acquire(ctx, 1); err != nil {
 		return err
@@ -81,8 +114,8 @@ func (t transfer) attempt(ctx context.Context, known bool, fetch func(context.Co
 	if !t.wanted() {
 		return errUnwanted
 	}
-	if !known {
-		// A snapshot holds every node's vacuum back. Without it, a slow copy of a busy table might
+	if !t.exists {
+		// A snapshot holds the GC watermark back. Without it, a slow copy of a busy table might
 		// find each time that the changes since it began were gone, and start again.
 		_, release, err := t.cfg.Catalog.Acquire(ctx)
 		if err != nil {
@@ -93,34 +126,35 @@ func (t transfer) attempt(ctx context.Context, known bool, fetch func(context.Co
 	return fetch(ctx, t)
 }
 
-// wanted reports whether the file is still in use, and the map still gives this node any of the zones.
+// wanted reports whether the file is still in use, and the placement still gives this node any of the zones.
 func (t transfer) wanted() bool {
 	s := t.cfg.Catalog.Latest()
 	now := s.TableByGeneration(t.table.Generation)
 	if now == nil || t.file.Condemned() {
 		return false
 	}
-	held := t.assignedZones(s, now)
+	assigned := t.assignedZones(s, now)
 	return slices.ContainsFunc(t.zones, func(zone schema.Zone) bool {
-		_, ok := held[zone]
+		_, ok := assigned[zone]
 		return ok
 	})
 }
 
+// only returns the transfer for some of its zones.
 func (t transfer) only(zones []schema.Zone) transfer {
 	t.zones = zones
 	return t
 }
 
-// obtain gets past a change that was staged elsewhere: from a copy that has
-// applied it, or else from a holder.
-func (t transfer) obtain(ctx context.Context, commit schema.CommitID, lacking []catalog.ZoneChange, applied schema.Revision) error {
-	stuck, err := t.fetchFrom(ctx, applied, applied+1)
+// fetchStaged gets past a commit whose staged rows are not all here: from a copy that has applied
+// it, or else by copying them from a holder, so that the log can go on.
+func (t transfer) fetchStaged(ctx context.Context, commit schema.CommitID, missing []catalog.ZoneChange, applied schema.Revision) error {
+	stuck, err := t.catchUp(ctx, applied, applied+1)
 	if !errors.Is(err, errNoSource) {
 		return err
 	}
 	var failures []error
-	for _, zone := range lacking {
+	for _, zone := range missing {
 		if slices.Contains(stuck, zone.Zone) {
 			failures = append(failures, t.adopt(ctx, t.file, Adoption{t.table, commit, zone}))
 		}
@@ -128,25 +162,10 @@ func (t transfer) obtain(ctx context.Context, commit schema.CommitID, lacking []
 	return errors.Join(failures...)
 }
 
-// fetching lists a worker's zones that are with a transfer. The caller must not change the result.
-func (r *Replica) fetching(w *worker) []schema.Zone {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return w.fetching
-}
-
 func (t transfer) noteReceived(got store.Tally) {
-	t.fetched.Add(float64(got[store.Added] + got[store.Ended]))
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.worker.received[store.Added] += got[store.Added]
-	t.worker.received[store.Ended] += got[store.Ended]
-}
-
-func (r *Replica) takeReceived(w *worker) store.Tally {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	received := w.received
-	w.received = store.Tally{}
-	return received
+	t.metrics.fetched.Add(float64(got[store.Added] + got[store.Ended]))
+	t.tables.update(func() {
+		t.state.received[store.Added] += got[store.Added]
+		t.state.received[store.Ended] += got[store.Ended]
+	})
 }

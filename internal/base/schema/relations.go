@@ -1,6 +1,9 @@
 package schema
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // Name is a relation's name within its schema.
 type Name struct {
@@ -58,6 +61,11 @@ type Layout struct {
 	Copies int `json:"copies"`
 	// Owner is the zoned or hand-placed table that has this placement to itself; 0 for a shared one.
 	Owner RelationID `json:"owner,omitempty"`
+}
+
+// Compare orders layouts.
+func (l Layout) Compare(other Layout) int {
+	return cmp.Or(cmp.Compare(l.Owner, other.Owner), cmp.Compare(l.Zones, other.Zones), cmp.Compare(l.Copies, other.Copies))
 }
 
 // Replicated is the layout of a table that is whole on every sync node.

@@ -1,39 +1,20 @@
 package replica
 
 import (
-	"context"
+	"fmt"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"hyades/internal/base/batch"
-	"hyades/internal/base/fault"
 	"hyades/internal/base/lists"
 	"hyades/internal/base/schema"
 	"hyades/internal/cluster/catalog"
 	"hyades/internal/storage/store"
 )
 
-// replay applies records to zones that are at a revision.
-func (f follower) replay(ctx context.Context, zones []schema.Zone, applied schema.Revision, records catalog.Log) error {
-	work, err := workOf(records, zones, applied)
-	if err != nil {
-		return err
-	}
-	if len(work.Rows) > 0 {
-		if err := f.file.AddColumns(ctx, f.table); err != nil {
-			return err
-		}
-	}
-	if err := f.file.Apply(ctx, work); err != nil {
-		return err
-	}
-	f.applied.Add(float64(len(records)))
-	f.worker.upkeep.changed(work.Total())
-	return fault.At(fault.Applied)
-}
-
+// deletion is a row, and the revision at which its version ends.
 type deletion struct {
 	catalog.RowID
 	at schema.Revision
@@ -64,7 +45,7 @@ func workOf(records catalog.Log, zones []schema.Zone, applied schema.Revision) (
 			if tally[store.Added] > 0 {
 				rows, err := insertedRows(change, record.Revision)
 				if err != nil {
-					return work, err
+					return work, fmt.Errorf("decode the rows of revision %d: %w", record.Revision, err)
 				}
 				work.Rows = append(work.Rows, rows...)
 			}
@@ -76,7 +57,7 @@ func workOf(records catalog.Log, zones []schema.Zone, applied schema.Revision) (
 	return work, nil
 }
 
-// insertedRows returns the rows in a change, with the revision of their birth.
+// insertedRows returns the rows in a change, with their begin version.
 func insertedRows(change catalog.Change, begin schema.Revision) ([]arrow.RecordBatch, error) {
 	recs, err := change.Batches()
 	return lists.Map(recs, func(rec arrow.RecordBatch) arrow.RecordBatch {
