@@ -64,3 +64,12 @@ type Index struct {
 
 // BaseZone is the column of an index that holds the zone of the base row.
 var BaseZone = Column{ID: 0, Type: Of(Int4)}
+
+// Repeat says what an insert does with a row whose primary key the table has.
+type Repeat string
+
+// The treatments, beside that of an error.
+const (
+	Ignore  Repeat = "ignore"
+	Replace Repeat = "replace"
+)

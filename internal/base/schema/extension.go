@@ -83,10 +83,6 @@ func (t *Table) UnmarshalJSON(data []byte) error {
 		t.Kind = MemoryTable
 	case t.StateOf != 0:
 		t.Kind = StateTable
-	case t.Engine != nil:
-		t.Kind = EngineTable
-	case t.Stream != nil:
-		t.Kind = StreamTable
 	default:
 		return t.decodeExtension(data)
 	}

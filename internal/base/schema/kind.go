@@ -30,9 +30,6 @@ var (
 	MemoryTable = RelationKind{name: "memory table"}
 	// StateTable holds the private state of another relation; see Table.StateOf.
 	StateTable = RelationKind{name: "engine's state"}
-
-	StreamTable = NewRelationKind("stream", Traits{Numbered: true})
-	EngineTable = NewRelationKind("engine", Traits{Numbered: true})
 )
 
 // String returns the kind's name in messages.

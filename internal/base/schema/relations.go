@@ -99,9 +99,8 @@ type Table struct {
 	Index *Index `json:"index,omitempty"`
 	// Extension is set, by Extend, if the kind is a feature's.
 	Extension Extension `json:"-"`
-	Stream    *Stream   `json:"stream,omitempty"`
-	Engine    *Engine   `json:"engine,omitempty"`
-	Shared    *Sharing  `json:"shared,omitempty"`
+	// Shared is set if SHARE made the table. Replace it; do not change it.
+	Shared *Sharing `json:"shared,omitempty"`
 	// OnNodes, if set, are the nodes that its one zone starts on, and stays on.
 	OnNodes []NodeID `json:"on_nodes,omitempty"`
 	// StateOf is the relation that a StateTable belongs to, and is dropped with.

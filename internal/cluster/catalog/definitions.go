@@ -125,9 +125,6 @@ func (d *definitions) indexTable(t *schema.Table) {
 
 // Uses lists the relations that a table depends on, through its defaults or its extension.
 func Uses(t *schema.Table) []schema.RelationID {
-	if e := t.Engine; e != nil {
-		return slices.DeleteFunc(append([]schema.RelationID{e.Input, e.Output, e.State}, t.Uses...), func(id schema.RelationID) bool { return id == 0 })
-	}
 	var ids []schema.RelationID
 	for _, o := range extensionUses(t) {
 		if o.Relation != 0 {

@@ -83,7 +83,7 @@ func (s service) definitions(snapshot *catalog.Snapshot, sealer certs.Sealer) (D
 	d := Definitions{Schemas: snapshot.Schemas(), Views: snapshot.Views(), Roles: snapshot.Roles(), Access: snapshot.Accesses(), Subscriptions: stream.Subscriptions(snapshot)}
 	for _, t := range snapshot.Tables() {
 		saved := Table{t, tableState{Freshness: extract.FreshnessOf(snapshot, t.ID), Tail: snapshot.Tail(t.ID)}}
-		if t.Kind == schema.EngineTable {
+		if t.Kind == stream.EngineKind {
 			saved.Progress = new(stream.ProgressOf(snapshot, t))
 		}
 		d.Tables = append(d.Tables, saved)

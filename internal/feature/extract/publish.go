@@ -73,7 +73,7 @@ func (r *refresh) assemble(ctx context.Context, set *dml.Set, outcomes []outcome
 		}
 		changed[id] = o.Tables != nil || o.Parts != nil
 		if o.Tables != nil {
-			err = w.Define(ctx, func(d *ddl.Definer) error { return d.InstallExtract(o.Tables) })
+			err = w.Define(ctx, func(d *ddl.Definer) error { return d.InstallMaterialized(o.Tables) })
 		}
 		if err == nil {
 			err = set.Inner().Include(ctx, o.Parts)
@@ -130,14 +130,14 @@ func (r *refresh) derive(ctx context.Context, set *dml.Set, t target) (rows int6
 			if err != nil {
 				return err
 			}
-			e.Derived, err = d.DefineDerived(want, statements[0].Node.GetSelectStmt())
+			e.Derived, err = d.DefineStoredQuery(want, Kind, statements[0].Node.GetSelectStmt())
 			if err != nil {
 				return err
 			}
 		}
 		query, err = bind.Materialize(e.Derived, d.Env)
 		if err == nil {
-			table, err = d.RenewExtract(want, query.Fields, nil, e.Options)
+			table, err = d.RenewMaterialized(want, query.Fields, nil, e.Options)
 		}
 		return err
 	})

@@ -53,7 +53,7 @@ func (s *Service) execute(ctx context.Context, call session.Statement, own parse
 	case *parse.DropSource:
 		return defineSource(func(d *ddl.Definer) error { return d.DropGlobals(SourceClass, st.Names, st.IfExists, st.Behavior) })
 	case *parse.DropExtract:
-		return define(func(d *ddl.Definer) error { return d.DropExtracts(st.DropStmt) })
+		return define(func(d *ddl.Definer) error { return d.DropTables(st.DropStmt, Kind) })
 	case *parse.CreateExtract:
 		return ask(true, func(d *ddl.Definer) (request, error) { return create(d, call, st) })
 	case *parse.CreateExtracts:
@@ -82,8 +82,11 @@ func resolve(d *ddl.Definer, named parse.Targets) (targets []target, err error) 
 		}
 	}
 	for _, ref := range named.Extracts {
-		t, err := d.Refreshable(ref)
+		t, err := d.TableOfKind(ref, Kind)
 		if err != nil {
+			return nil, err
+		}
+		if err := d.Require(schema.Object{Relation: t.ID}, schema.Refresh); err != nil {
 			return nil, err
 		}
 		add(t)
@@ -114,7 +117,7 @@ func withZone(options schema.Options, call session.Statement) schema.Options {
 }
 
 func create(d *ddl.Definer, call session.Statement, st *parse.CreateExtract) (request, error) {
-	t, err := d.NewExtract(st.Name, st.IfNotExists)
+	t, err := d.NewMaterialized(st.Name, Kind, st.IfNotExists)
 	if t == nil {
 		return request{}, err
 	}
@@ -141,7 +144,7 @@ func redefine(d *ddl.Definer, t *schema.Table, e Definition, query parse.Extract
 		e.Query = query.Text
 	default:
 		next.Select, next.Path = query.Text, strings.Join(lists.Map(d.Path, quote.Ident), ", ")
-		e.Derived, err = d.DefineDerived(t, query.Select)
+		e.Derived, err = d.DefineStoredQuery(t, Kind, query.Select)
 		if err != nil {
 			return request{}, err
 		}
@@ -175,7 +178,7 @@ func altered(t *schema.Table, st *parse.AlterExtract) (Definition, error) {
 }
 
 func alter(d *ddl.Definer, st *parse.AlterExtract) (request, error) {
-	t, err := d.Extract(st.Name, st.IfExists)
+	t, err := d.TableToAlter(st.Name, Kind, st.IfExists)
 	if t == nil {
 		return request{}, err
 	}
@@ -187,7 +190,7 @@ func alter(d *ddl.Definer, st *parse.AlterExtract) (request, error) {
 }
 
 func alterInPlace(d *ddl.Definer, st *parse.AlterExtract) error {
-	t, err := d.Extract(st.Name, st.IfExists)
+	t, err := d.TableToAlter(st.Name, Kind, st.IfExists)
 	switch {
 	case t == nil:
 		return err
@@ -204,7 +207,7 @@ func alterInPlace(d *ddl.Definer, st *parse.AlterExtract) error {
 		return err
 	}
 	r, _ := readRules(e.Options) // they have been checked
-	d.RedefineExtract(t.ID, &extension{&e})
+	d.Extend(t.ID, &extension{&e})
 	return r.checkColumns(fieldsOf(t))
 }
 
@@ -235,7 +238,7 @@ func (s *Service) createAll(ctx context.Context, d *ddl.Definer, call session.St
 		if slices.ContainsFunc(tables[:i], func(other database.Table) bool { return other.Name == table.Name }) {
 			return req, sqlerr.New(sqlerr.DuplicateTable, "two tables of source %q would both be named %q", from.Name, table.Name)
 		}
-		t, err := d.NewExtract(&pg.RangeVar{Schemaname: st.Into, Relname: table.Name, Location: -1}, st.IfNotExists)
+		t, err := d.NewMaterialized(&pg.RangeVar{Schemaname: st.Into, Relname: table.Name, Location: -1}, Kind, st.IfNotExists)
 		if err != nil {
 			return req, err
 		}

@@ -266,7 +266,7 @@ func fieldsOf(t *schema.Table) []schema.Field {
 // renew starts a new generation, and returns it with its checksum shown.
 func (j *job) renew(ctx context.Context, fields []schema.Field) (*schema.Table, error) {
 	err := j.Define(ctx, func(d *ddl.Definer) error {
-		_, err := d.RenewExtract(j.want, fields, j.rules.key, definitionOf(j.want).Options)
+		_, err := d.RenewMaterialized(j.want, fields, j.rules.key, definitionOf(j.want).Options)
 		return err
 	})
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/feature/extract"
 	"hyades/internal/feature/script/wire"
+	"hyades/internal/feature/stream"
 	"hyades/internal/format/database"
 	"hyades/internal/query/bind"
 	"hyades/internal/query/parse"
@@ -50,7 +51,7 @@ func describeTable(scope ddl.Scope, t *schema.Table) (*wire.Table, error) {
 	s := scope.Snapshot
 	d := &wire.Table{
 		Name: t.Name, Columns: lists.Map(t.Visible(), func(c schema.Column) string { return c.Name }), Placing: ddl.ColumnNames(t, t.HashKey),
-		Stored: !ddl.IsSystem(t.ID), Engine: t.Kind == schema.EngineTable,
+		Stored: !ddl.IsSystem(t.ID), Engine: t.Kind == stream.EngineKind,
 	}
 	if !d.Stored {
 		return d, nil

@@ -45,11 +45,11 @@ func (st *step) saveCheckpoint(ctx context.Context) error {
 	if st.progress.Next == st.progress.Saved {
 		return nil
 	}
-	data, err := st.state.save(st.engine.Engine.Expire)
+	data, err := st.state.save(engineOf(st.engine).Expire)
 	if err != nil {
 		return err
 	}
-	t := st.set.Base().TableByID(st.engine.Engine.State)
+	t := st.set.Base().TableByID(engineOf(st.engine).State)
 	if err := deleteWhere(ctx, st.Workspace, t, "true"); err != nil {
 		return err
 	}
@@ -90,7 +90,7 @@ func (st *step) restoreState(ctx context.Context) error {
 				c, err = st.program(source)
 			}
 			if err == nil {
-				_, err = recalled.advance(ctx, st.changes.Engine, c.program, c.as, page)
+				_, err = recalled.advance(ctx, st.changes.Engine, c.program, engineOf(st.engine), page)
 			}
 			if err != nil {
 				return err
@@ -103,7 +103,7 @@ func (st *step) restoreState(ctx context.Context) error {
 }
 
 func (st *step) readCheckpoint(ctx context.Context) (data []byte, err error) {
-	t := st.set.Base().TableByID(st.engine.Engine.State)
+	t := st.set.Base().TableByID(engineOf(st.engine).State)
 	query := fmt.Sprintf("SELECT %s FROM %s AS t ORDER BY %s", t.Columns[1].ID.Physical(), parse.Hole(t.ID.Hole()), t.Columns[0].ID.Physical())
 	rows, err := st.Writer().Query(ctx, &bind.Query{SQL: sqltext.Decode(query), Tables: []*schema.Table{t}})
 	if err != nil {

@@ -20,12 +20,12 @@ import (
 const maxEngines = 1000
 
 func createEngine(d *ddl.Definer, st *parse.CreateEngine, zone string) error {
-	e := schema.Engine{TimeZone: zone}
+	e := engineDefinition{TimeZone: zone}
 	inbox, input, err := createInbox(d, st)
 	if inbox == nil || err != nil {
 		return err
 	}
-	if len(slices.DeleteFunc(slices.Clone(d.Snapshot.NumberedTables()), func(t *schema.Table) bool { return t.Kind != schema.EngineTable })) >= maxEngines {
+	if len(slices.DeleteFunc(slices.Clone(d.Snapshot.NumberedTables()), func(t *schema.Table) bool { return t.Kind != EngineKind })) >= maxEngines {
 		return sqlerr.New(sqlerr.ProgramLimitExceeded, "a cluster can have at most %d engines", maxEngines)
 	}
 	if input != nil {
@@ -42,7 +42,7 @@ func createEngine(d *ddl.Definer, st *parse.CreateEngine, zone string) error {
 	}
 	output, err := d.Usable(st.Output, schema.Insert)
 	if sqlerr.Is(err, sqlerr.UndefinedTable) {
-		output, err = d.NewStream(st.Output, p.fields, false)
+		output, err = createStreamOf(d, st.Output, p.fields, false)
 	}
 	if err == nil {
 		_, err = p.into(output)
@@ -57,14 +57,14 @@ func createEngine(d *ddl.Definer, st *parse.CreateEngine, zone string) error {
 		return err
 	}
 	e.Output = output.ID
-	d.AddEngine(inbox, e)
+	addEngine(d, inbox, e)
 	return nil
 }
 
 // createInbox creates the stream that has an engine's name. It also returns the stream that the engine is ON, if there is one.
 func createInbox(d *ddl.Definer, st *parse.CreateEngine) (inbox, input *schema.Table, err error) {
 	if st.Input == nil {
-		inbox, err = d.CreateStream(st.Table)
+		inbox, err = createStream(d, st.Table)
 		return inbox, nil, err
 	}
 	input, err = streamIn(d.Scope, st.Input)
@@ -75,11 +75,11 @@ func createInbox(d *ddl.Definer, st *parse.CreateEngine) (inbox, input *schema.T
 		return nil, nil, err
 	}
 	like := &pg.Node{Node: &pg.Node_TableLikeClause{TableLikeClause: &pg.TableLikeClause{Relation: st.Input, Options: ddl.LikeDefaults}}}
-	inbox, err = d.CreateStream(&pg.CreateStmt{Relation: st.Table.Relation, IfNotExists: st.Table.IfNotExists, TableElts: []*pg.Node{like}})
+	inbox, err = createStream(d, &pg.CreateStmt{Relation: st.Table.Relation, IfNotExists: st.Table.IfNotExists, TableElts: []*pg.Node{like}})
 	return inbox, input, err
 }
 
-func configure(e *schema.Engine, s *catalog.Snapshot, inbox *schema.Table, option schema.Option) (err error) {
+func configure(e *engineDefinition, s *catalog.Snapshot, inbox *schema.Table, option schema.Option) (err error) {
 	switch input := s.TableByID(e.Input); {
 	case option.Name == "key":
 		e.Key, err = ddl.KeyColumns(inbox, option.Value)
@@ -112,7 +112,7 @@ func feeds(s *catalog.Snapshot, from, inbox, input schema.RelationID) bool {
 	reached := []schema.RelationID{from}
 	for i := 0; i < len(reached); i++ {
 		for _, t := range s.NumberedTables() {
-			if e := t.Engine; e != nil && (t.ID == reached[i] || e.Input == reached[i]) && !slices.Contains(reached, e.Output) {
+			if e := engineOf(t); e != nil && (t.ID == reached[i] || e.Input == reached[i]) && !slices.Contains(reached, e.Output) {
 				reached = append(reached, e.Output)
 			}
 		}
@@ -127,7 +127,7 @@ func (s *Service) resume(ctx context.Context, call session.Statement, st *parse.
 		if err != nil {
 			return err
 		}
-		t, err := d.StreamToAlter(st)
+		t, err := d.TableToAlter(st.Name, kindNamed(st.Engine), st.IfExists)
 		if t == nil {
 			return err
 		}
@@ -152,7 +152,7 @@ func (s *Service) resume(ctx context.Context, call session.Statement, st *parse.
 
 // inputsOf returns an engine's inputs, as Progress has them. The first is nil if it is on no stream.
 func inputsOf(s *catalog.Snapshot, engine *schema.Table) [2]*schema.Table {
-	return [2]*schema.Table{fromStream: s.TableByID(engine.Engine.Input), fromInbox: engine}
+	return [2]*schema.Table{fromStream: s.TableByID(engineOf(engine).Input), fromInbox: engine}
 }
 
 // lag counts the rows that wait for an engine.

@@ -22,7 +22,7 @@ func init() { catalog.OnRedefine(followDefinitions) }
 // followDefinitions starts the task of each new engine, and deletes what is kept for each dropped stream or engine.
 func followDefinitions(txn *catalog.Txn, next *catalog.Snapshot) {
 	for _, t := range next.NumberedTables() {
-		if t.Kind == schema.EngineTable && txn.Base().TableByID(t.ID) == nil {
+		if t.Kind == EngineKind && txn.Base().TableByID(t.ID) == nil {
 			txn.PutTask(catalog.Task{ID: int64(t.ID), Kind: engineTask, Standing: true})
 		}
 	}
@@ -31,7 +31,7 @@ func followDefinitions(txn *catalog.Txn, next *catalog.Snapshot) {
 			continue
 		}
 		subscriptions.DeleteUnder(txn, fmt.Sprint(old.ID))
-		if old.Kind == schema.EngineTable {
+		if old.Kind == EngineKind {
 			progress.Delete(txn, old.ID)
 			txn.EndTask(int64(old.ID))
 		}
@@ -66,7 +66,7 @@ type Progress struct {
 func ProgressOf(s *catalog.Snapshot, engine *schema.Table) Progress {
 	stored := progress.Entry(s, engine.ID)
 	if stored.Modified == 0 {
-		start := [2]int64{fromStream: engine.Engine.Start}
+		start := [2]int64{fromStream: engineOf(engine).Start}
 		return Progress{Next: start, Saved: start}
 	}
 	p := stored.Value

@@ -32,7 +32,7 @@ func (s *Service) Retain(ctx context.Context) {
 		}
 		for _, t := range latest.NumberedTables() {
 			oldest[t.ID] = was[t.ID]
-			if byAge := t.Stream.KeepFor > 0 && time.Since(was[t.ID]) > t.Stream.KeepFor; removable(latest, t) > latest.OldestOffset(t) && (byAge || t.Stream.KeepFor == 0) {
+			if byAge := retentionOf(t).KeepFor > 0 && time.Since(was[t.ID]) > retentionOf(t).KeepFor; removable(latest, t) > latest.OldestOffset(t) && (byAge || retentionOf(t).KeepFor == 0) {
 				if err := s.Sessions.Change(ctx, schema.AdminRole, func(w session.Workspace) (err error) {
 					oldest[t.ID], err = trim(ctx, w, t.ID)
 					return err
@@ -48,15 +48,15 @@ func (s *Service) Retain(ctx context.Context) {
 // removable returns the offset before which a stream may lose rows, if they are old enough.
 // It keeps what an engine that is running has yet to take, or would need after a failure.
 func removable(s *catalog.Snapshot, t *schema.Table) int64 {
-	end := s.Tail(t.ID).Next - t.Stream.KeepRows
+	end := s.Tail(t.ID).Next - retentionOf(t).KeepRows
 	switch {
-	case t.Kind == schema.EngineTable:
+	case t.Kind == EngineKind:
 		return ProgressOf(s, t).Saved[fromInbox]
-	case *t.Stream == schema.Stream{}:
+	case retentionOf(t) == retention{}:
 		return 0
 	}
 	for _, id := range s.UsedBy(t.ID) {
-		if user := s.TableByID(id); user != nil && user.Kind == schema.EngineTable && user.Engine.Input == t.ID {
+		if user := s.TableByID(id); user != nil && user.Kind == EngineKind && engineOf(user).Input == t.ID {
 			if p := ProgressOf(s, user); p.Error == nil || p.Next != p.Saved {
 				end = min(end, p.Saved[fromStream])
 			}
@@ -73,10 +73,10 @@ func trim(ctx context.Context, w session.Workspace, id schema.RelationID) (oldes
 		return oldest, nil
 	}
 	end := removable(s, t)
-	if t.Stream.KeepFor > 0 {
+	if retentionOf(t).KeepFor > 0 {
 		// Times never go back, so the rows that are too old come first.
 		query := fmt.Sprintf("SELECT min(%s), epoch_us(min(%s)) FROM %s AS t WHERE %[2]s >= make_timestamptz(%[4]d)",
-			schema.Offset.ID.Physical(), schema.Appended.ID.Physical(), parse.Hole(id.Hole()), time.Now().Add(-t.Stream.KeepFor).UnixMicro())
+			schema.Offset.ID.Physical(), schema.Appended.ID.Physical(), parse.Hole(id.Hole()), time.Now().Add(-retentionOf(t).KeepFor).UnixMicro())
 		rows, err := w.Writer().Query(ctx, &bind.Query{SQL: sqltext.Decode(query), Tables: []*schema.Table{t}, Clock: true})
 		if err == nil {
 			err = batch.Each(rows, func(rec arrow.RecordBatch) error {

@@ -57,8 +57,6 @@ type runner struct {
 
 type compiled struct {
 	*program
-	// as is the input, with the engine's name and definition.
-	as     *schema.Table
 	output projection
 }
 
@@ -126,7 +124,7 @@ func (r *runner) step(ctx context.Context) error {
 	}
 	st.progress = ProgressOf(set.Base(), st.engine)
 	owner := set.Base().Access(schema.Object{Relation: r.id}).Owner
-	st.Workspace, err = r.Sessions.Workspace(set, owner, map[string]string{"timezone": st.engine.Engine.TimeZone})
+	st.Workspace, err = r.Sessions.Workspace(set, owner, map[string]string{"timezone": engineOf(st.engine).TimeZone})
 	if err != nil {
 		return err
 	}
@@ -243,12 +241,14 @@ func (st *step) program(source int) (_ *compiled, err error) {
 	if st.compiled[source] != nil {
 		return st.compiled[source], nil
 	}
-	statements, err := parse.Parse(st.engine.Engine.Query)
+	statements, err := parse.Parse(engineOf(st.engine).Query)
 	if err != nil {
 		return nil, err
 	}
-	c := &compiled{as: &schema.Table{Name: st.engine.Name, Columns: inputsOf(s, st.engine)[source].Columns, Engine: st.engine.Engine}}
-	c.program, err = compile(c.as, st.engine.Engine.Key, statements[0].Node.GetSelectStmt(), st.Env())
+	// The query knows either input by the engine's name.
+	input := &schema.Table{Name: st.engine.Name, Columns: inputsOf(s, st.engine)[source].Columns}
+	c := new(compiled)
+	c.program, err = compile(input, engineOf(st.engine).Key, statements[0].Node.GetSelectStmt(), st.Env())
 	if err == nil {
 		st.compiled[source] = c
 	}
@@ -257,7 +257,7 @@ func (st *step) program(source int) (_ *compiled, err error) {
 
 // emit advances the state by a page, and adds its output to the set.
 func (st *step) emit(ctx context.Context, source int, page arrow.RecordBatch) error {
-	e := st.engine.Engine
+	e := engineOf(st.engine)
 	output := st.set.Base().TableByID(e.Output)
 	c, err := st.program(source)
 	if err == nil && c.output.values == nil {
@@ -272,7 +272,7 @@ func (st *step) emit(ctx context.Context, source int, page arrow.RecordBatch) er
 	if err != nil {
 		return err
 	}
-	page, err = st.state.advance(ctx, st.changes.Engine, c.program, c.as, page)
+	page, err = st.state.advance(ctx, st.changes.Engine, c.program, e, page)
 	if err != nil {
 		return err
 	}

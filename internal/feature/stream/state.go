@@ -41,8 +41,8 @@ func newState(p *program) *state {
 }
 
 // advance advances the state by a page, and returns that with a column for each call. After an error the state is of no use.
-func (s *state) advance(ctx context.Context, e *duckdb.Engine, p *program, inbox *schema.Table, page arrow.RecordBatch) (arrow.RecordBatch, error) {
-	slots, expired, err := s.assign(inbox, page)
+func (s *state) advance(ctx context.Context, e *duckdb.Engine, p *program, def *engineDefinition, page arrow.RecordBatch) (arrow.RecordBatch, error) {
+	slots, expired, err := s.assign(p.row, def, page)
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +62,7 @@ func (s *state) advance(ctx context.Context, e *duckdb.Engine, p *program, inbox
 		if calls == nil {
 			return page, nil
 		}
-		args, err := arguments.over(ctx, e, inbox.Engine.TimeZone, page)
+		args, err := arguments.over(ctx, e, def.TimeZone, page)
 		if err != nil {
 			return nil, err
 		}
@@ -84,11 +84,11 @@ func (s *state) advance(ctx context.Context, e *duckdb.Engine, p *program, inbox
 }
 
 // assign returns each row's slot. A key that has been idle for too long gets a new one, and its old one is among those expired.
-func (k *keys) assign(inbox *schema.Table, page arrow.RecordBatch) (slots, expired []window.Slot, err error) {
-	positions := inbox.Positions(inbox.Engine.Key)
+func (k *keys) assign(input *schema.Table, def *engineDefinition, page arrow.RecordBatch) (slots, expired []window.Slot, err error) {
+	positions := input.Positions(def.Key)
 	encoders := make([]pgvalue.Encoder, len(positions))
 	for i, at := range positions {
-		encoders[i], err = pgvalue.NewEncoder(inbox.Columns[at].Type, page.Column(at), pgvalue.Binary, pgvalue.Settings{})
+		encoders[i], err = pgvalue.NewEncoder(input.Columns[at].Type, page.Column(at), pgvalue.Binary, pgvalue.Settings{})
 		if err != nil {
 			return nil, nil, err
 		}
@@ -104,7 +104,7 @@ func (k *keys) assign(inbox *schema.Table, page arrow.RecordBatch) (slots, expir
 			}
 		}
 		slot, known := k.Slots[string(key)]
-		if known && k.idle(slot, now, inbox.Engine.Expire) {
+		if known && k.idle(slot, now, def.Expire) {
 			expired = append(expired, slot)
 			known = false
 		}

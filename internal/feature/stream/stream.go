@@ -49,7 +49,7 @@ func (s *Service) execute(ctx context.Context, call session.Statement, own parse
 	switch st := own.(type) {
 	case *parse.CreateStream:
 		return call.Define(ctx, func(d *ddl.Definer) error {
-			_, err := d.CreateStream(st.CreateStmt)
+			_, err := createStream(d, st.CreateStmt)
 			return err
 		})
 	case *parse.CreateEngine:
@@ -58,9 +58,9 @@ func (s *Service) execute(ctx context.Context, call session.Statement, own parse
 		if st.Resume || st.Skip {
 			return s.resume(ctx, call, st)
 		}
-		return call.Define(ctx, func(d *ddl.Definer) error { return d.AlterStream(st) })
+		return call.Define(ctx, func(d *ddl.Definer) error { return alterStream(d, st) })
 	case *parse.DropStream:
-		return call.Define(ctx, func(d *ddl.Definer) error { return d.DropStreams(st) })
+		return call.Define(ctx, func(d *ddl.Definer) error { return d.DropTables(st.DropStmt, kindNamed(st.Engine)) })
 	case *parse.Acknowledge:
 		return s.acknowledge(ctx, call, st)
 	case *parse.Unsubscribe:

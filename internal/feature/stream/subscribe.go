@@ -49,7 +49,7 @@ type subscription struct {
 
 func streamIn(scope ddl.Scope, ref *pg.RangeVar) (*schema.Table, error) {
 	t, err := scope.Table(ref)
-	if err == nil && t.Kind != schema.StreamTable {
+	if err == nil && t.Kind != Kind {
 		err = sqlerr.New(sqlerr.WrongObjectType, "%q is not a stream", ref.Relname)
 	}
 	if err != nil {

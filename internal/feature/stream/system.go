@@ -42,7 +42,7 @@ func (s *Service) registerSystemTables() {
 		promauto.With(s.Metrics).NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() (sum float64) {
 			latest := s.Catalog.Latest()
 			for _, t := range latest.NumberedTables() {
-				if t.Kind == schema.EngineTable {
+				if t.Kind == EngineKind {
 					sum += float64(value(latest, t))
 				}
 			}
@@ -66,17 +66,17 @@ func when(known bool, value string) string {
 }
 
 func streamRows(v session.Viewer, t *schema.Table) [][]string {
-	if t.Kind == schema.EngineTable {
+	if t.Kind == EngineKind {
 		return nil
 	}
 	key, tail := null, v.Snapshot().Tail(t.ID)
 	if t.Keys != nil {
 		key = strings.Join(ddl.ColumnNames(t, t.Keys[0].Columns), ", ")
 	}
-	days, rest := t.Stream.KeepFor/(24*time.Hour), t.Stream.KeepFor%(24*time.Hour)
+	days, rest := retentionOf(t).KeepFor/(24*time.Hour), retentionOf(t).KeepFor%(24*time.Hour)
 	return [][]string{{
 		t.Name.String(), number(v.Snapshot().OldestOffset(t)), number(tail.Next), session.Instant(tail.Time), key,
-		when(t.Stream.KeepFor > 0, number(int64(days))+" days "+number(rest.Microseconds())+" microseconds"), when(t.Stream.KeepRows > 0, number(t.Stream.KeepRows)),
+		when(retentionOf(t).KeepFor > 0, number(int64(days))+" days "+number(rest.Microseconds())+" microseconds"), when(retentionOf(t).KeepRows > 0, number(retentionOf(t).KeepRows)),
 	}}
 }
 
@@ -91,7 +91,7 @@ func subscriptionRows(v session.Viewer, t *schema.Table) (rows [][]string) {
 }
 
 func engineRows(v session.Viewer, t *schema.Table) [][]string {
-	e, s := t.Engine, v.Snapshot()
+	e, s := engineOf(t), v.Snapshot()
 	if e == nil {
 		return nil
 	}

@@ -62,11 +62,11 @@ func (d *Definer) attach(t *schema.Table, o tableOptions) error {
 		return err
 	}
 	if hash != nil && t.HashKey != nil && !slices.Equal(hash, t.HashKey) {
-		return invalidOption("hash", o.hash).WithDetail("To match table %q it must be: %s.", parent.Name, strings.Join(ColumnNames(t, t.HashKey), ", "))
+		return InvalidOption("hash", o.hash).WithDetail("To match table %q it must be: %s.", parent.Name, strings.Join(ColumnNames(t, t.HashKey), ", "))
 	}
 	if o.zone != "" {
 		if zone, err := bind.DefineZone(t, o.zone); err != nil || zone != t.ZoneBy {
-			return invalidOption("zone", o.zone).WithDetail("To match table %q it must be: %s.", parent.Name, t.ZoneBy)
+			return InvalidOption("zone", o.zone).WithDetail("To match table %q it must be: %s.", parent.Name, t.ZoneBy)
 		}
 	}
 	return nil

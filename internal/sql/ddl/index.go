@@ -190,7 +190,7 @@ func (d *Definer) newIndex(t *schema.Table, name string, key, columns []schema.C
 			return err
 		}
 		if !includes(key, index.HashKey) {
-			return invalidOption("hash", o.hash).WithDetail("An index is hashed on columns of its own key.")
+			return InvalidOption("hash", o.hash).WithDetail("An index is hashed on columns of its own key.")
 		}
 	}
 	if len(index.HashKey) == 0 {

@@ -29,13 +29,13 @@ func (d *Definer) createInMemory(into *pg_query.IntoClause, query *pg_query.Sele
 				other, _, _ = d.Lookup(name.Schema, name.Name)
 			}
 			if other == nil || IsSystem(other.ID) {
-				return nil, invalidOption("beside", OptionText(option.Arg)).WithDetail("It names a stored table.")
+				return nil, InvalidOption("beside", OptionText(option.Arg)).WithDetail("It names a stored table.")
 			}
 			into.Options = optionNodes(PlacementOf(d.Snapshot, other).Without("attach"))
 		case "nodes":
 			nodes, into.Options = d.syncNodes(OptionText(option.Arg)), nil
 			if nodes == nil {
-				return nil, invalidOption("nodes", OptionText(option.Arg)).WithDetail("It lists live sync nodes.")
+				return nil, InvalidOption("nodes", OptionText(option.Arg)).WithDetail("It lists live sync nodes.")
 			}
 		}
 	}

@@ -13,17 +13,15 @@ import (
 // kind is a kind of object, as messages name it.
 type kind string
 
-// The kinds of object that share the names of a schema.
+// The kinds of object that share the names of a schema, beside the tables of features.
 const (
 	tableKind    kind = "table"
 	viewKind     kind = "view"
 	sequenceKind kind = "sequence"
 	indexKind    kind = "index"
-	extractKind  kind = "extract"
-	streamKind   kind = "stream"
-	engineKind   kind = "engine"
-	stateKind    kind = "engine's state"
 )
+
+var stateKind = kindFor(schema.StateTable)
 
 var kinds = map[pg_query.ObjectType]kind{
 	pg_query.ObjectType_OBJECT_TABLE: tableKind, pg_query.ObjectType_OBJECT_VIEW: viewKind,
@@ -50,12 +48,14 @@ type object struct {
 func (o *object) String() string { return string(o.kind) + " " + o.name.String() }
 
 // kindOf returns the kind of object that a table is to a statement that names it.
-func kindOf(t *schema.Table) kind {
-	switch t.Kind {
+func kindOf(t *schema.Table) kind { return kindFor(t.Kind) }
+
+func kindFor(k schema.RelationKind) kind {
+	switch k {
 	case schema.PlainTable, schema.MemoryTable, schema.IndexTable:
 		return tableKind
 	}
-	return kind(t.Kind.String())
+	return kind(k.String())
 }
 
 // byID returns a table, a view or a sequence.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	pg_query "github.com/pganalyze/pg_query_go/v6"
 
@@ -13,6 +14,7 @@ import (
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/cluster/catalog"
 	"hyades/internal/cluster/placement"
+	"hyades/internal/format/pgvalue"
 	"hyades/internal/query/bind"
 	"hyades/internal/query/functions"
 	"hyades/internal/sql/settings"
@@ -54,7 +56,7 @@ func (o tableOptions) size(layout *schema.Layout) (err error) {
 	if o.zones != "" {
 		layout.Zones, err = strconv.Atoi(o.zones)
 		if err != nil || layout.Zones < 1 || layout.Zones > schema.MaxZones {
-			return invalidOption("zones", o.zones).WithDetail("It takes a number from 1 to %d.", schema.MaxZones)
+			return InvalidOption("zones", o.zones).WithDetail("It takes a number from 1 to %d.", schema.MaxZones)
 		}
 	}
 	if strings.EqualFold(o.copies, "all") {
@@ -62,7 +64,7 @@ func (o tableOptions) size(layout *schema.Layout) (err error) {
 	} else if o.copies != "" {
 		layout.Copies, err = strconv.Atoi(o.copies)
 		if err != nil || layout.Copies < 1 || layout.Copies > maxCopies {
-			return invalidOption("copies", o.copies).WithDetail("It takes 'all' or a number from 1 to %d.", maxCopies)
+			return InvalidOption("copies", o.copies).WithDetail("It takes 'all' or a number from 1 to %d.", maxCopies)
 		}
 	}
 	return nil
@@ -185,14 +187,15 @@ func OptionText(arg *pg_query.Node) string {
 	return arg.GetString_().GetSval()
 }
 
-func invalidOption(name, value string) *sqlerr.Error {
+// InvalidOption refuses the value of an option.
+func InvalidOption(name, value string) *sqlerr.Error {
 	return sqlerr.New(sqlerr.InvalidParameterValue, "invalid value for option %q: %s", name, value)
 }
 
 func hashKey(t *schema.Table, list string) ([]schema.ColumnID, error) {
 	names, ok := settings.SplitNames(list)
 	if !ok {
-		return nil, invalidOption("hash", list).WithDetail("It takes column names with commas between them.")
+		return nil, InvalidOption("hash", list).WithDetail("It takes column names with commas between them.")
 	}
 	var key []schema.ColumnID
 	for _, name := range names {
@@ -209,4 +212,25 @@ func hashKey(t *schema.Table, list string) ([]schema.ColumnID, error) {
 		key = append(key, t.Columns[i].ID)
 	}
 	return key, nil
+}
+
+// KeyColumns reads an option that lists some of a table's columns.
+func KeyColumns(t *schema.Table, list string) ([]schema.ColumnID, error) {
+	names, ok := settings.SplitNames(list)
+	if !ok {
+		return nil, InvalidOption("key", list)
+	}
+	visible := &schema.Table{Columns: t.Visible()}
+	return resolveColumns(visible, names, "the key")
+}
+
+// Span reads an option that is a length of time.
+func Span(option schema.Option) (time.Duration, error) {
+	const day, longest = 24 * time.Hour, 36_500
+	v, err := pgvalue.ParseInterval([]byte(option.Value), schema.Of(schema.Interval))
+	span := time.Duration(v.Days)*day + time.Duration(v.Nanoseconds)
+	if _, unitless := strconv.ParseFloat(option.Value, 64); err != nil || unitless == nil || v.Months != 0 || v.Days > longest || v.Days < 0 || span <= 0 {
+		return 0, InvalidOption(option.Name, option.Value).WithDetail("It takes an interval without months, such as '7 days'.")
+	}
+	return span, nil
 }

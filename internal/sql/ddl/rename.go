@@ -97,18 +97,18 @@ func (d *Definer) rename(o *object, to schema.Name) (err error) {
 		}
 	}
 	switch o.kind {
-	case tableKind, extractKind, streamKind, engineKind, stateKind:
-		t := d.edit(o.id)
-		t.Name = to
-		d.put(t)
 	case viewKind:
 		v := *d.Snapshot.ViewByID(o.id)
 		v.Name = to
 		d.putView(&v)
-	default:
+	case sequenceKind:
 		q := *d.Snapshot.SequenceByID(o.id)
 		q.Name = to
 		d.putSequence(&q)
+	default: // a table of any kind
+		t := d.edit(o.id)
+		t.Name = to
+		d.put(t)
 	}
 	for _, v := range views {
 		d.putView(v)

@@ -40,7 +40,7 @@ func (d *Definer) Share(st *parse.Share) (own, shared *schema.Table, err error) 
 	case slices.ContainsFunc(d.Snapshot.Tables(), func(t *schema.Table) bool { return t.Name.Temporary() && t.Name.Name == name.Name }):
 		return nil, nil, sqlerr.New(sqlerr.DuplicateTable, "some session has a temporary table named %q", name.Name)
 	case !valid:
-		return nil, nil, invalidOption("indexed", st.Options.Get("indexed"))
+		return nil, nil, InvalidOption("indexed", st.Options.Get("indexed"))
 	case indexed && primaryKey(own) == nil:
 		return nil, nil, sqlerr.New(sqlerr.InvalidTableDefinition, "an indexed table needs a primary key")
 	case sharded && st.ReadOnly:

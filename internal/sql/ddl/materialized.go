@@ -14,50 +14,26 @@ import (
 	"hyades/internal/query/bind"
 )
 
-// Extract returns an extract that must exist, or nil if it need not and does not.
-func (d *Definer) Extract(ref *pg_query.RangeVar, missingOK bool) (*schema.Table, error) {
-	o, err := d.findToAlter(ref, extractKind, missingOK)
-	if o == nil {
-		return nil, err
-	}
-	return d.Snapshot.TableByID(o.id), nil
-}
+// A materialized table gets its columns from its query, so each new generation may have others. Its feature defines
+// the generation with RenewMaterialized, perhaps on another node, and publishes it with InstallMaterialized.
 
-// Refreshable returns an extract that the role may refresh.
-func (d *Definer) Refreshable(ref *pg_query.RangeVar) (*schema.Table, error) {
-	o, err := d.findObject(ref)
-	if err != nil {
-		return nil, err
-	}
-	if o.kind != extractKind {
-		return nil, o.isNot(extractKind)
-	}
-	return d.Snapshot.TableByID(o.id), d.Require(schema.Object{Relation: o.id}, schema.Refresh)
-}
-
-// NewExtract returns an extract that has only its name and id, or nil if there is none to create.
-func (d *Definer) NewExtract(ref *pg_query.RangeVar, ifNotExists bool) (*schema.Table, error) {
+// NewMaterialized returns a table that has only its name and id, or nil if there is none to create.
+func (d *Definer) NewMaterialized(ref *pg_query.RangeVar, of schema.RelationKind, ifNotExists bool) (*schema.Table, error) {
 	if d.createsTemporary(ref) || schema.TempID(ref.Schemaname) != 0 {
-		return nil, sqlerr.Unsupported("a temporary extract")
+		return nil, sqlerr.Unsupported("a temporary %s", of)
 	}
 	return d.newTable(&pg_query.IntoClause{Rel: ref}, ifNotExists)
 }
 
-// DropExtracts is DROP EXTRACT.
-func (d *Definer) DropExtracts(st *pg_query.DropStmt) error { return d.dropRelations(st, extractKind) }
-
-// RedefineExtract changes what an extract's definition says of its refreshes. Its rows stay.
-func (d *Definer) RedefineExtract(id schema.RelationID, e schema.Extension) { d.edit(id).Extend(e) }
-
-// DefineDerived checks the query of a derived extract, which need not exist yet.
-func (d *Definer) DefineDerived(extract *schema.Table, query *pg_query.SelectStmt) (v *schema.View, err error) {
-	v = &schema.View{ID: extract.ID, Name: extract.Name}
+// DefineStoredQuery checks the query of a materialized table, which need not exist yet.
+func (d *Definer) DefineStoredQuery(t *schema.Table, of schema.RelationKind, query *pg_query.SelectStmt) (v *schema.View, err error) {
+	v = &schema.View{ID: t.ID, Name: t.Name}
 	v.Query, v.Columns, v.Uses, err = bind.DefineView(query, nil, d.Env)
 	if err != nil {
 		return nil, err
 	}
 	if slices.ContainsFunc(v.Uses, func(id schema.RelationID) bool { return d.Snapshot.NameOf(id).Temporary() }) {
-		return nil, sqlerr.New(sqlerr.InvalidTableDefinition, "an extract cannot read a temporary table")
+		return nil, sqlerr.New(sqlerr.InvalidTableDefinition, "%s cannot read a temporary table", kindFor(of).withArticle())
 	}
 	v.Uses = slices.DeleteFunc(v.Uses, IsSystem)
 	if d.Snapshot.TableByID(v.ID) != nil {
@@ -66,12 +42,12 @@ func (d *Definer) DefineDerived(extract *schema.Table, query *pg_query.SelectStm
 	return v, nil
 }
 
-// PlacementOptions are those of an extract's options that say where its rows go.
+// PlacementOptions are those of a materialized table's options that say where its rows go.
 var PlacementOptions = []string{"hash", "zone", "zones", "copies"}
 
-// RenewExtract gives an extract a definition and a generation without rows, and creates it if need be.
+// RenewMaterialized gives a materialized table a definition and a generation without rows, and creates it if need be.
 // Columns that it has keep their ids and their order, because views know them by position.
-func (d *Definer) RenewExtract(want *schema.Table, fields []schema.Field, key []string, options schema.Options) (*schema.Table, error) {
+func (d *Definer) RenewMaterialized(want *schema.Table, fields []schema.Field, key []string, options schema.Options) (*schema.Table, error) {
 	t := &schema.Table{ID: want.ID, Name: want.Name}
 	if old := d.Snapshot.TableByID(want.ID); old != nil {
 		t = old.HideChecksum().Clone()
@@ -94,14 +70,14 @@ func (d *Definer) RenewExtract(want *schema.Table, fields []schema.Field, key []
 	if key != nil {
 		t.Retired = []schema.Column{schema.Checksum}
 	}
-	if err := d.placeExtract(t, options); err != nil {
+	if err := d.placeMaterialized(t, options); err != nil {
 		return nil, err
 	}
 	tables := []*schema.Table{t}
 	for _, index := range d.Snapshot.Indexes(t.ID) {
 		for _, c := range index.Columns[1:] {
 			if i := t.ColumnIndex(c.Name); i < 0 || slices.Contains(index.HashKey, c.ID) && placement.CheckKey(t.Columns[i].Type) != nil {
-				return nil, columnInUse(c, "index "+index.Name.String())
+				return nil, columnInUse(t, c, "index "+index.Name.String())
 			}
 		}
 		index = index.Clone()
@@ -109,10 +85,10 @@ func (d *Definer) RenewExtract(want *schema.Table, fields []schema.Field, key []
 		d.renew(index)
 		tables = append(tables, index)
 	}
-	return t, d.InstallExtract(tables)
+	return t, d.InstallMaterialized(tables)
 }
 
-func (d *Definer) placeExtract(t *schema.Table, o schema.Options) error {
+func (d *Definer) placeMaterialized(t *schema.Table, o schema.Options) error {
 	before := *t
 	if err := d.place(t, tableOptions{hash: o.Get("hash"), zone: o.Get("zone"), zones: o.Get("zones"), copies: cmp.Or(o.Get("copies"), "all")}); err != nil {
 		return err
@@ -121,8 +97,8 @@ func (d *Definer) placeExtract(t *schema.Table, o schema.Options) error {
 	return nil
 }
 
-// InstallExtract defines a new generation of an extract, and then of its indexes, and has the views on it follow.
-func (d *Definer) InstallExtract(tables []*schema.Table) error {
+// InstallMaterialized defines a new generation of a materialized table, and then of its indexes, and has the views on it follow.
+func (d *Definer) InstallMaterialized(tables []*schema.Table) error {
 	t, delta := tables[0], catalog.Delta{PutTables: tables}
 	switch old := d.Snapshot.TableByID(t.ID); {
 	case old != nil:
@@ -142,13 +118,13 @@ func (d *Definer) InstallExtract(tables []*schema.Table) error {
 	return nil
 }
 
-func columnInUse(c schema.Column, by string) *sqlerr.Error {
+func columnInUse(t *schema.Table, c schema.Column, by string) *sqlerr.Error {
 	err := sqlerr.New(sqlerr.DependentObjectsStillExist, "column %q is no longer there as %s, and %s uses it", c.Name, c.Type, by)
 	err.Column = c.Name
-	return err.WithHint("Bring the column back, cast it in the extract's query, or change what uses it.")
+	return err.WithHint("Bring the column back, cast it in the %s's query, or change what uses it.", t.Kind)
 }
 
-// viewsAfter returns the views and derived extracts that must change when a table's columns do.
+// viewsAfter returns the views and stored queries that must change when a table's columns do.
 // It refuses to take away or narrow a column that one of them uses.
 func (d *Definer) viewsAfter(old, t *schema.Table) ([]*schema.View, error) {
 	start := d.Snapshot
@@ -165,7 +141,7 @@ func (d *Definer) viewsAfter(old, t *schema.Table) ([]*schema.View, error) {
 			return nil, err
 		}
 		if len(users) > 0 {
-			return nil, columnInUse(c, d.byID(users[0].ID).String())
+			return nil, columnInUse(t, c, d.byID(users[0].ID).String())
 		}
 		if i < 0 {
 			left = left.Clone()
