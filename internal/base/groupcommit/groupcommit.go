@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"hyades/internal/base/lists"
+	"hyades/internal/base/sched"
 	"hyades/internal/base/sqlerr"
 )
 
@@ -58,6 +59,7 @@ func (q *Queue[K, T]) Do(ctx context.Context, request Request[K, T], limits Limi
 	c := &caller[K, T]{Request: request, wake: make(chan []*caller[K, T], 1)}
 	q.enqueue(c)
 	var group []*caller[K, T]
+	resume := sched.Suspend(ctx)
 	select {
 	case group = <-c.wake:
 	case <-ctx.Done():
@@ -66,6 +68,7 @@ func (q *Queue[K, T]) Do(ctx context.Context, request Request[K, T], limits Limi
 		}
 		group = <-c.wake
 	}
+	resume()
 	if group != nil {
 		q.lead(group, limits, run)
 	}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"hyades/internal/base/retry"
+	"hyades/internal/base/sched"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/cluster/kv"
@@ -81,8 +82,10 @@ func (c *Catalog) Await(ctx context.Context, done func(*Snapshot) bool) (*Snapsh
 		if done(s) {
 			return s, nil
 		}
+		resume := sched.Suspend(ctx)
 		select {
 		case <-changed:
+			resume()
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
 		}

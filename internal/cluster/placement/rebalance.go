@@ -21,9 +21,7 @@ func Rebalance(m Map, layout schema.Layout, members []Member) Map {
 // all the maps together, which matters when each has few zones.
 func RebalanceAll(all map[schema.Layout]Map, members []Member) map[schema.Layout]Map {
 	r := newRoster(members)
-	layouts := slices.SortedFunc(maps.Keys(all), func(a, b schema.Layout) int {
-		return cmp.Or(cmp.Compare(a.Owner, b.Owner), cmp.Compare(a.Zones, b.Zones), cmp.Compare(a.Copies, b.Copies))
-	})
+	layouts := slices.SortedFunc(maps.Keys(all), schema.Layout.Compare)
 	balancers := make([]*balancer, len(layouts))
 	for _, member := range r.list {
 		member.Load = 0

@@ -59,7 +59,12 @@ type Config struct {
 	// ReadOnly opens the directory without changing a byte of it.
 	ReadOnly bool
 	Log      *slog.Logger
+	// BeforeWrite lets a test delay each write and checkpoint, and then fail it. It is called with no lock of the file's held.
+	BeforeWrite func(schema.GenerationID) CommitHook
 }
+
+// CommitHook is called in place of each commit that a write attempts. It may fail before or after it calls commit.
+type CommitHook func(commit func() error) error
 
 // concurrency limits each of small writes, large writes and look-ups.
 func (cfg Config) concurrency() int64 { return int64(min(max(cfg.OpenFiles/3, 2), 16)) }

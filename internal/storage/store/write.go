@@ -79,8 +79,14 @@ func (f *File) write(ctx context.Context, zones []schema.Zone, e writeCost, body
 // committer runs a statement that writes to the disk: a commit or a checkpoint.
 type committer func(statement func() error) error
 
+// attemptFunc is one attempt at a write, which ends with a call of the committer.
+type attemptFunc func(context.Context, *duckdb.Conn, committer) error
+
 // attempt calls try until it succeeds, or fails in a way that more memory would not mend.
-func (f *File) attempt(ctx context.Context, e writeCost, try func(context.Context, *duckdb.Conn, committer) error) error {
+func (f *File) attempt(ctx context.Context, e writeCost, try attemptFunc) error {
+	if before := f.store.cfg.BeforeWrite; before != nil {
+		try = withHook(try, before(f.generation))
+	}
 	share := int64(1)
 	if e.alone {
 		share = allWriters
@@ -103,6 +109,14 @@ func (f *File) attempt(ctx context.Context, e writeCost, try func(context.Contex
 		keepRowGroups := priority > first || e.wide
 		return f.leased(ctx, priority, func(ctx context.Context) error { return f.attemptOnce(ctx, keepRowGroups, try) })
 	})
+}
+
+func withHook(try attemptFunc, hook CommitHook) attemptFunc {
+	return func(ctx context.Context, c *duckdb.Conn, commit committer) error {
+		return try(ctx, c, func(statement func() error) error {
+			return commit(func() error { return hook(statement) })
+		})
+	}
 }
 
 // escalate calls try at ever higher priorities while it runs out of memory, and again if another write's failure has interrupted it.
@@ -147,7 +161,7 @@ func (f *File) leased(ctx context.Context, priority duckdb.Priority, use func(co
 	return use(ctx)
 }
 
-func (f *File) attemptOnce(ctx context.Context, keepRowGroups bool, try func(context.Context, *duckdb.Conn, committer) error) error {
+func (f *File) attemptOnce(ctx context.Context, keepRowGroups bool, try attemptFunc) error {
 	c, err := f.engine.Conn()
 	if err != nil {
 		return err

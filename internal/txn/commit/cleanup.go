@@ -3,6 +3,8 @@ package commit
 import (
 	"context"
 	"time"
+
+	"hyades/internal/base/sched"
 )
 
 // Intents and fairness locks are keys in etcd, and a put of one can land after its writer has given
@@ -52,6 +54,7 @@ func (c *Committer) deleteReleasedKeys(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
+		sched.Yield(ctx, "release keys")
 		s := c.cfg.Catalog.Latest()
 		txn := c.cfg.Catalog.Begin(s)
 		for _, intent := range s.Intents() {

@@ -32,7 +32,12 @@ type server struct {
 
 // Serve has a mesh answer its peers' calls. stop ends those in progress, and waits for their handlers.
 func (n *Network) Serve(mesh *rpc.Mesh) (stop func()) {
-	ctx, cancel := context.WithCancel(context.Background())
+	return n.ServeWithin(context.Background(), mesh)
+}
+
+// ServeWithin is Serve for handlers whose contexts derive from ctx.
+func (n *Network) ServeWithin(ctx context.Context, mesh *rpc.Mesh) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
 	s := &server{mesh: mesh, ctx: ctx}
 	n.mu.Lock()
 	defer n.mu.Unlock()
