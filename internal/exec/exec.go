@@ -35,6 +35,7 @@ import (
 	"hyades/internal/query/bind"
 	"hyades/internal/query/plan"
 	"hyades/internal/query/sqltext"
+	"hyades/internal/query/tree"
 	"hyades/internal/replica"
 	"hyades/internal/storage/duckdb"
 	"hyades/internal/storage/spool"
@@ -61,7 +62,11 @@ type Config struct {
 // Request is a translated query at a snapshot.
 type Request struct {
 	Snapshot *catalog.Snapshot
-	// SQL has a placeholder for each use of one of Tables.
+	// Tree is what SQL was printed from. Zones are pruned and indexes chosen by it, without the engine's help.
+	Tree tree.Relation
+	// Args are the values of its parameters.
+	Args []*tree.Constant
+	// SQL has a placeholder for each use of one of Tables or Args.
 	SQL    sqltext.Text
 	Tables []*schema.Table
 	// Zones has, for some of them, the only zones that SQL reads.
@@ -205,7 +210,7 @@ func (q *query) runCached(ctx context.Context) (batch.Reader, error) {
 	if !q.Cache || q.Volatile || len(q.Tables) == 0 || q.readsLocal() || q.uncommitted() {
 		return q.run(ctx)
 	}
-	cached := cache.Query{Snapshot: q.Snapshot, SQL: q.SQL, Tables: q.Tables, TimeZone: q.TimeZone}
+	cached := cache.Query{Snapshot: q.Snapshot, SQL: withConstants(q.SQL, q.Args), Tables: q.Tables, TimeZone: q.TimeZone}
 	rows, found := q.results.Get(cached)
 	q.metrics.lookedUp("result", found)
 	if found {
@@ -220,7 +225,7 @@ func (q *query) runCached(ctx context.Context) (batch.Reader, error) {
 
 // statement is the request as the planner takes it.
 func (req Request) statement() plan.Statement {
-	return plan.Statement{SQL: req.SQL, Tables: req.Tables}
+	return plan.Statement{Tree: req.Tree, Args: req.Args, SQL: req.SQL, Tables: req.Tables}
 }
 
 func (req Request) readsLocal() bool {

@@ -51,7 +51,8 @@ func (q *query) indexes(t *schema.Table) []*schema.Table {
 // through returns the query with a covering index in place of a table.
 func (q *query) through(known *plan.Query, t, index *schema.Table) *query {
 	req := q.Request
-	req.SQL, req.Tables = known.Through(t, index), slices.Clone(q.Tables)
+	req.SQL = known.Through(t, index) // the tree is still right about the other tables
+	req.Tables = slices.Clone(q.Tables)
 	req.Tables[slices.Index(req.Tables, t)] = index
 	other := q.with(req)
 	other.wanted = maps.Clone(q.wanted)
@@ -92,7 +93,9 @@ func (q *query) lookUp(ctx context.Context, a *attempts, known *plan.Query) *rou
 // probe asks an index which rows of a table are wanted, and reports whether they are few.
 func (q *query) probe(ctx context.Context, a *attempts, known *plan.Query, t, index *schema.Table, zones zoneSet) bool {
 	req := q.Request
-	req.SQL, req.Tables = known.Probe(t, index, maxFound+1), []*schema.Table{index}
+	req.Tree = nil
+	req.SQL = known.Probe(t, index, maxFound+1)
+	req.Tables = []*schema.Table{index}
 	asking := q.with(req)
 	asking.trace = nil
 	asking.narrow(index, zones)

@@ -19,6 +19,7 @@ import (
 	"hyades/internal/exec/exchange"
 	"hyades/internal/query/bind"
 	"hyades/internal/query/plan"
+	"hyades/internal/query/tree"
 	"hyades/internal/storage/duckdb"
 )
 
@@ -157,7 +158,7 @@ func texts(ctx context.Context, conn *duckdb.Conn, query string) ([][]string, er
 
 func planKey(req Request) cache.Key {
 	tables, _ := json.Marshal(req.Tables) // plain data
-	return cache.KeyOf(req.SQL.Encode(), req.TimeZone, string(tables))
+	return cache.KeyOf(withConstants(req.SQL, req.Args).Encode(), req.TimeZone, string(tables))
 }
 
 // export has the engine resolve and decorrelate a query, and reads the outcome.
@@ -169,7 +170,7 @@ func (p *planner) export(ctx context.Context, req Request, key cache.Key) (*plan
 	}
 	size := req.SQL.Len()
 	err := p.withTables(ctx, req.Tables, req.TimeZone, func(conn *duckdb.Conn) error {
-		text := req.SQL.Fill(quote.Ident)
+		text := withConstants(req.SQL, req.Args).Fill(quote.Ident)
 		rows, err := texts(ctx, conn, "EXPLAIN (SQL) "+text)
 		if err == nil {
 			q = plan.Read(req.statement(), rows[0][1], p.functions)
@@ -198,7 +199,7 @@ var errLossy = errors.New("a value of a type that cannot move between nodes")
 func (p *planner) typed(ctx context.Context, req Request, q *plan.Query, env plan.Env) (*typedPlan, error) {
 	t := &typedPlan{Plan: q.Split(env)}
 	return t, p.withTables(ctx, req.Tables, req.TimeZone, func(conn *duckdb.Conn) error {
-		err := t.describe(ctx, conn)
+		err := t.describe(ctx, conn, req.Args)
 		if err == nil || t.Fallback != nil || ctx.Err() != nil {
 			return err
 		}
@@ -208,15 +209,15 @@ func (p *planner) typed(ctx context.Context, req Request, q *plan.Query, env pla
 			p.log.Warn("a query gathers its tables, because the engine refused its fragments", "error", duckdb.Explain(err))
 		}
 		t.Plan = q.Gathering(env, &plan.Unsupported{Shape: reason})
-		return t.describe(ctx, conn)
+		return t.describe(ctx, conn, req.Args)
 	})
 }
 
-func (t *typedPlan) describe(ctx context.Context, conn *duckdb.Conn) error {
+func (t *typedPlan) describe(ctx context.Context, conn *duckdb.Conn, args []*tree.Constant) error {
 	t.columns = map[*plan.Fragment]exchange.Columns{}
 	inputs := map[string]string{}
 	for _, f := range t.Fragments {
-		rows, err := texts(ctx, conn, "DESCRIBE "+f.SQL.Fill(func(name string) string {
+		rows, err := texts(ctx, conn, "DESCRIBE "+withConstants(f.SQL, args).Fill(func(name string) string {
 			if input, ok := inputs[name]; ok {
 				return input
 			}

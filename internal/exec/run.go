@@ -25,7 +25,7 @@ const heldBack = 4 << 20
 
 // task returns what a node runs for some SQL over the given tables.
 func (q *query) task(r *route, node schema.NodeID, text sqltext.Text, tables []*schema.Table) task {
-	t := task{SQL: text, TimeZone: q.TimeZone, Weight: r.weight, User: q.user, Restartable: r.restartable}
+	t := task{SQL: text, args: q.Args, TimeZone: q.TimeZone, Weight: r.weight, User: q.user, Restartable: r.restartable}
 	for _, table := range tables {
 		i := slices.IndexFunc(r.needs, func(n plan.Need) bool { return n.Table.ID == table.ID })
 		if i < 0 {
@@ -221,7 +221,7 @@ func (q *query) produceOn(ctx context.Context, r *route, id exchange.RunID, f *p
 	group, ctx := errgroup.WithContext(ctx)
 	for _, node := range r.nodesOf(f) {
 		req := produceRequest{
-			Task: q.fragmentTask(r, id, node, f), Output: r.plan.output(f),
+			Task: q.fragmentTask(r, id, node, f).forPeer(), Output: r.plan.output(f),
 			Move: f.Move, Targets: targets, Routing: routing, Engine: duckdb.Version(),
 		}
 		group.Go(func() error {

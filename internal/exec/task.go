@@ -11,6 +11,7 @@ import (
 	"hyades/internal/exec/admission"
 	"hyades/internal/exec/exchange"
 	"hyades/internal/query/sqltext"
+	"hyades/internal/query/tree"
 	"hyades/internal/replica"
 	"hyades/internal/storage/duckdb"
 	"hyades/internal/storage/spool"
@@ -20,8 +21,9 @@ var readCall = rpc.Fetch[task]("exec.read")
 
 // task is a query or a fragment, as one node runs it. It is sent to peers as JSON.
 type task struct {
-	// SQL has its parameters' values. Scans, Empty and Inputs fill its placeholders.
+	// Scans, Empty, Inputs and args fill SQL's placeholders. args are not sent: see forPeer.
 	SQL      sqltext.Text
+	args     []*tree.Constant
 	TimeZone string
 
 	// These are the task's admission.Request.
@@ -47,28 +49,18 @@ type admittedTask struct {
 	task
 	ticket *admission.Ticket
 	pin    *replica.Pin
-	// relations has a FROM item for each placeholder. Those of Scans are set by fill.
+	// relations has a FROM item for each placeholder. Those of Scans are set by statement.
 	relations map[string]string
-}
-
-// fill returns the task's SQL for the engine, given the FROM item of each scan.
-func (t *admittedTask) fill(from func(scan int) string) string {
-	for i, scan := range t.Scans {
-		relation := from(i)
-		if only := t.Only[scan.Table.ID]; only != "" {
-			relation = "(SELECT * FROM " + relation + " AS t WHERE " + only + ")"
-		}
-		t.relations[scan.Table.ID.Hole()] = relation
-	}
-	return t.SQL.Fill(func(name string) string { return t.relations[name] })
 }
 
 // execute hands a task to the engine, perhaps to make a new table of its rows.
 // It leaves out the filters on versions unless a write makes them necessary.
 func (x *Executor) execute(ctx context.Context, t *admittedTask, into string) (batch.Reader, error) {
-	rows, err := x.Engine.Run(ctx, duckdb.Statement{SQL: t.fill(t.pin.Unfiltered), TimeZone: t.TimeZone, Into: into, Holds: t.pin.StillAllVisible})
+	unfiltered := t.statement(t.pin.Unfiltered, into)
+	unfiltered.Holds = t.pin.StillAllVisible
+	rows, err := x.Engine.Run(ctx, unfiltered)
 	if errors.Is(err, duckdb.ErrOvertaken) {
-		return x.Engine.Run(ctx, duckdb.Statement{SQL: t.fill(t.pin.SQL), TimeZone: t.TimeZone, Into: into})
+		return x.Engine.Run(ctx, t.statement(t.pin.SQL, into))
 	}
 	return rows, err
 }
@@ -190,7 +182,7 @@ func (x *Executor) readAt(ctx context.Context, node schema.NodeID, t task) (rows
 	if node == x.Self {
 		rows, err = x.read(ctx, t)
 	} else {
-		rows, err = readCall.Open(ctx, x.Mesh, node, t)
+		rows, err = readCall.Open(ctx, x.Mesh, node, t.forPeer())
 	}
 	return rows, blame(node, err)
 }

@@ -172,7 +172,7 @@ func (s *splitter) finish(p *stage, readers map[string][]*stage) {
 			fills[other.name] = sqltext.Relation(other.Placeholder())
 		}
 	}
-	for _, t := range s.statement.Tables {
+	for _, t := range s.tables {
 		if slices.Contains(readers[t.ID.Hole()], p) {
 			p.Tables = append(p.Tables, s.narrowed(t))
 		}

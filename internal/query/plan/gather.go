@@ -14,7 +14,7 @@ func (q *Query) Gathering(env Env, reason *Unsupported) *Plan {
 	p := &Plan{Fallback: reason, Cost: rawGatherCost}
 	root := &Fragment{AtHome: true, Steps: []string{"run the whole query"}}
 	fills := map[string]sqltext.Text{}
-	for _, t := range q.statement.Tables {
+	for _, t := range q.tables {
 		if env.Tables[t.ID].Distribution != Partitioned {
 			root.Tables = append(root.Tables, t)
 			continue
@@ -33,7 +33,7 @@ func (q *Query) Gathering(env Env, reason *Unsupported) *Plan {
 	}
 	root.ID = len(p.Fragments) + 1
 	root.Inputs = slices.Clone(p.Fragments)
-	root.SQL = replaced(q.statement.SQL, fills)
+	root.SQL = replaced(q.sql, fills)
 	p.Fragments = append(p.Fragments, root)
 	return p
 }

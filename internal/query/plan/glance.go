@@ -5,18 +5,19 @@ import (
 	"slices"
 
 	"hyades/internal/base/schema"
+	"hyades/internal/query/tree"
 )
 
 // maxGlance bounds the SQL that is worth a glance.
 const maxGlance = 1 << 16
 
-// Analyze finds in a query's own text the columns that it names, and the
+// glance finds in a query's own text the columns that it names, and the
 // constants that WHERE compares them with. That is enough to route a look-up
 // by key, in a hundredth of the time that an export takes. It is also all that
 // is known of a query that cannot be exported, for the given reason.
-func Analyze(st Statement) *Query {
-	original, tables := st.SQL, st.Tables
-	q := &Query{statement: st, types: types{}}
+func glance(st Statement) *Query {
+	original, tables := st.SQL.WithParams(func(i int) string { return tree.SQL(st.Args[i]) }), st.Tables
+	q := &Query{sql: st.SQL, tables: st.Tables, types: types{}}
 	if original.Len() > maxGlance {
 		return q
 	}

@@ -27,7 +27,7 @@ func (q *Query) Through(t, index *schema.Table) sqltext.Text {
 		}
 		return ""
 	})
-	return replaced(q.statement.SQL, map[string]sqltext.Text{t.ID.Hole(): rows})
+	return replaced(q.sql, map[string]sqltext.Text{t.ID.Hole(): rows})
 }
 
 // Probe returns a query on an index for the zone, commit and ordinal, as BIGINTs,

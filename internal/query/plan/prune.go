@@ -130,6 +130,7 @@ func (k *Keys) Zones(count int) (zones []schema.Zone, ok bool) {
 
 func appendLiteral(b array.Builder, value expr, columnType string) bool {
 	typ := columnType
+	value = types{}.uncast(value)
 	if operand, to, cast := value.asCast(); cast {
 		value, typ = operand, to
 	}

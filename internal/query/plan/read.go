@@ -7,18 +7,23 @@ import (
 
 	"hyades/internal/base/schema"
 	"hyades/internal/query/sqltext"
+	"hyades/internal/query/tree"
 )
 
 // Statement is a query as the binder left it.
 type Statement struct {
-	// SQL has a placeholder for each use of one of Tables.
+	// Tree is nil if the statement was not printed from one.
+	Tree tree.Relation
+	Args []*tree.Constant
+	// SQL has a placeholder for each use of one of Tables or Args.
 	SQL    sqltext.Text
 	Tables []*schema.Table
 }
 
 // Query is what is known of a statement. It is immutable, and depends on no table's rows or placement.
 type Query struct {
-	statement Statement
+	sql    sqltext.Text
+	tables []*schema.Table
 	// uses is nil when even the scans are unknown.
 	uses map[schema.RelationID]*use
 	// root has the operators, unless unsupported says what kept them from being read.
@@ -38,7 +43,7 @@ func Read(st Statement, exported string, functions Functions) *Query {
 	if err != nil {
 		return Unexported(st, &Unsupported{err.Error()})
 	}
-	q := &Query{statement: st, types: types{}}
+	q := &Query{sql: st.SQL, tables: st.Tables, types: types{}}
 	r := &reader{Query: q, functions: functions}
 	if shape := catchUnsupported(func() { q.uses = r.findUses(tokens) }); shape != nil {
 		return Unexported(st, shape)

@@ -98,7 +98,7 @@ func (s scope) add(alias token, names []expr, cols []column) {
 // tableNamed recognizes database.schema.table.
 func (r *reader) tableNamed(e expr) *schema.Table {
 	if len(e) == 5 && e[1].is(".") && e[3].is(".") {
-		for _, t := range r.statement.Tables {
+		for _, t := range r.tables {
 			if t.ID.Hole() == e[4].name() {
 				return t
 			}

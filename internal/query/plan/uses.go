@@ -19,7 +19,7 @@ type use struct {
 
 func (r *reader) findUses(tokens expr) map[schema.RelationID]*use {
 	uses := map[schema.RelationID]*use{}
-	for _, t := range r.statement.Tables {
+	for _, t := range r.tables {
 		uses[t.ID] = &use{scan: r.newScan(t), read: map[column]bool{}}
 	}
 	mentioned := map[string]bool{}

@@ -22,10 +22,12 @@ type Conn struct {
 	committed  bool // see Transact
 	// anySelect runs the SELECT that it is given. It is prepared at first use.
 	anySelect duck.PreparedStatement
+	parsed    parsedQueries
 }
 
 func (c *Conn) disconnect() {
 	duck.DestroyPrepare(&c.anySelect)
+	c.parsed.clear()
 	duck.Disconnect(&c.raw)
 }
 
@@ -127,6 +129,9 @@ func (e *Engine) Query(ctx context.Context, timeZone, query string) (batch.Reade
 // Statement is a query with its circumstances. Into and Holds are only for a SELECT.
 type Statement struct {
 	SQL, TimeZone string
+	// Parameterized, if it is set, is SQL with parameters for the constants that will differ when it runs again.
+	// It does not go with Into.
+	Parameterized Parameterized
 	// Into names a new table that takes the rows. The result is then their count.
 	Into string
 	// Holds is asked once the engine has taken its snapshot of each file. Unless it agrees, the error is ErrOvertaken.

@@ -50,6 +50,9 @@ var selects = regexp.MustCompile(`^[\s(]*(?i:SELECT|WITH|FROM)\b`)
 
 // plan starts a statement, and replaces pending with it.
 func (r *result) plan(s Statement, pending *duck.PendingResult) error {
+	if s.Parameterized.SQL != "" && r.conn.startParameterized(r.ctx, s.Parameterized, pending) {
+		return nil
+	}
 	const indirect = "SELECT * FROM query($1)"
 	statement, text := &r.statement, s.SQL
 	if s.Into != "" {
