@@ -249,7 +249,7 @@ func (b *selectBlock) printKey(p *printer, key Scalar) {
 // key writes what rows are sorted or grouped by. The engine would take a bare number for a position, and refuses other literals.
 func (p *printer) key(key Scalar) {
 	switch key.(type) {
-	case *Constant, *Param:
+	case *Constant, *Param, *Number:
 		if t := key.Type(); t != (Type{}) {
 			key = &Cast{Arg: key, To: t}
 		}
@@ -336,6 +336,8 @@ func (p *printer) fromItem(r Relation) {
 	case *RawItem:
 		p.node(&Raw{SQL: n.SQL})
 		p.alias(n.Alias)
+	case *EngineTable:
+		n.printItem(p)
 	case *Values:
 		open := "(VALUES ("
 		for _, row := range n.Rows {
@@ -348,7 +350,10 @@ func (p *printer) fromItem(r Relation) {
 		if n.Ordinality {
 			p.write(" WITH ORDINALITY")
 		}
-		p.write(" AS ", n.Alias, "(", fieldNames(n.Fields), ")")
+		p.alias(n.Alias)
+		if len(n.Fields) > 0 {
+			p.write("(", fieldNames(n.Fields), ")")
+		}
 	case *Alias:
 		if n.Lateral {
 			p.write("LATERAL ")

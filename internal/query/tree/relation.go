@@ -26,7 +26,7 @@ type Relation interface {
 
 // Output is a column that a relation computes.
 type Output struct {
-	// Name is empty only for a key of an Aggregate that nothing reads.
+	// Name is empty if nothing reads the column by name.
 	Name  string
 	Value Scalar
 }
@@ -129,7 +129,8 @@ type TableFunction struct {
 	// Ordinality says that the last of Fields numbers the rows, from 1.
 	Ordinality bool
 	Alias      string
-	Fields     []Field
+	// Fields is empty, and Alias may be, if the columns keep the names that the function gives them.
+	Fields []Field
 }
 
 // Columns implements Relation.

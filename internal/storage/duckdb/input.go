@@ -25,6 +25,7 @@ import (
 	"github.com/puzpuzpuz/xsync/v4"
 
 	"hyades/internal/base/batch"
+	"hyades/internal/query/tree"
 )
 
 const (
@@ -91,6 +92,12 @@ func (e *Engine) Rows(s *arrow.Schema, recs []arrow.RecordBatch) (*Input, error)
 
 // SQL returns the input as a FROM item.
 func (in *Input) SQL() string { return fmt.Sprintf("%s(%d)", inputFunction, in.id) }
+
+// Relation returns the input as a relation. Its columns keep their Arrow names, unless fields gives them others.
+func (in *Input) Relation(alias string, fields ...tree.Field) tree.Relation {
+	id := tree.Num(int64(in.id)) //nolint:gosec // a count of inputs
+	return &tree.TableFunction{Name: inputFunction, Args: []tree.Scalar{id}, Alias: alias, Fields: fields}
+}
 
 // Close closes the reader. Call it after the statement that reads the input has ended.
 func (in *Input) Close() {
