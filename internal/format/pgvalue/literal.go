@@ -53,6 +53,20 @@ func Canonical(t schema.Type, text string, s Settings) (string, error) {
 	return respell(t, []byte(text), Text, s)
 }
 
+// EngineText returns PostgreSQL's input text for a value that is not an array as the text that the engine casts to it.
+func EngineText(t schema.Type, text string, s Settings) (string, error) {
+	column, err := decodeOne(t, []byte(text), Text, s)
+	if err != nil {
+		return "", err
+	}
+	spell, err := engineEncoder(t, column)
+	if err != nil {
+		return "", err
+	}
+	value, err := spell(nil, 0)
+	return string(value), err
+}
+
 // Literal returns PostgreSQL input text as an engine constant of type t.Physical(). A bare NUMERIC is wide.
 func Literal(t schema.Type, text string, s Settings) (string, error) {
 	t.Wide = t.BareNumeric()

@@ -8,6 +8,7 @@ import (
 	"hyades/internal/base/lists"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
+	"hyades/internal/query/tree"
 )
 
 func (b *binder) scalarElement(e expr) expr {
@@ -37,7 +38,15 @@ func (b *binder) listOf(t dataType, elements []expr) expr {
 }
 
 func (b *binder) list(t dataType, elements []expr) expr {
-	e := expr{node: raw(listSQL(elements)), movable: allMovable(elements)}.castTo(t)
+	var e expr
+	isPacked := false
+	if len(elements) > shortList {
+		e, isPacked = b.packedList(elements)
+	}
+	if !isPacked {
+		e = listNode(t, elements...)
+	}
+	e = e.castTo(t)
 	e.parts = lists.Map(elements, func(e expr) column { return column{expr: e} })
 	return e
 }
@@ -94,7 +103,7 @@ func (b *binder) subscript(array expr, n *pg.A_Indices) expr {
 		}
 		e = b.convert(e, int4Type)
 		if array.fromZero {
-			e = typed(int4Type, "(%s + 1)", e)
+			e = called(int4Type, tree.Add, e, integer(1))
 		}
 		if n, ok := e.knownInt(); ok && n >= 0 {
 			return e
@@ -102,7 +111,7 @@ func (b *binder) subscript(array expr, n *pg.A_Indices) expr {
 		return b.expand(int4Type, "CASE WHEN $1 < 0 THEN 0 ELSE $1 END", e)
 	}
 	if n.IsSlice {
-		return typed(array.element().array(), "list_slice(%s, %s, %s)", array, index(n.Lidx, 1), index(n.Uidx, 1<<31-1))
+		return named(array.element().array(), "list_slice", array, index(n.Lidx, 1), index(n.Uidx, 1<<31-1))
 	}
-	return typed(array.element(), "list_extract(%s, %s)", array, index(n.Uidx, 0))
+	return named(array.element(), "list_extract", array, index(n.Uidx, 0))
 }

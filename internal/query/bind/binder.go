@@ -15,6 +15,7 @@ import (
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/query/parse"
 	"hyades/internal/query/sqltext"
+	"hyades/internal/query/tree"
 )
 
 // Limits on one statement, with its views expanded.
@@ -189,10 +190,11 @@ func (b *binder) enter() {
 	}
 }
 
-func (b *binder) leave(written string) {
+func (b *binder) leave(bound tree.Node) {
 	b.nesting--
-	b.chargeText(len(written))
-	b.spend(len(written) + nodeWork + min(b.rebinding, 1)*rebindWork)
+	size := tree.Size(bound)
+	b.chargeText(size)
+	b.spend(size + nodeWork + min(b.rebinding, 1)*rebindWork)
 }
 
 // chargeText charges for a text that has been written, if it is the longest so far.

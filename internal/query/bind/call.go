@@ -8,6 +8,7 @@ import (
 	"hyades/internal/base/lists"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
+	"hyades/internal/query/tree"
 )
 
 const maxArguments = 100
@@ -98,13 +99,13 @@ func (b *binder) arguments(name string, n *pg.FuncCall) []expr {
 				b.unsupported(`the named argument "%s" of %s`, named.Name, name)
 			}
 		}
-		if args[i].sql() != "" {
+		if args[i].node != nil {
 			b.fail(sqlerr.SyntaxError, `argument "%s" is given more than once`, optional[i])
 		}
 		args[i] = b.expr(withoutRegclass(name, i, node))
 	}
 	for i := range args {
-		if args[i].sql() == "" {
+		if args[i].node == nil {
 			args[i] = integer(0)
 		}
 	}
@@ -122,7 +123,7 @@ func (b *binder) setting(c *call, i int) (string, bool) {
 
 // builtin calls one of Functions, with the arguments as text, and casts what it returns.
 func (b *binder) builtin(t dataType, name string, args ...expr) expr {
-	e := joined(textType, name+"(", ", ", lists.Map(args, func(e expr) expr {
+	e := named(textType, name, lists.Map(args, func(e expr) expr {
 		switch {
 		case e.Array:
 			return packed(e)
@@ -131,28 +132,28 @@ func (b *binder) builtin(t dataType, name string, args ...expr) expr {
 		case e.is(schema.Interval):
 			return b.intervalText(e)
 		case e.is(schema.Bytea):
-			return typed(textType, "hex(%s)", e)
+			return named(textType, "hex", e)
 		case e.is(schema.Numeric):
 			return digitsOf(e)
 		}
 		return b.printed(e)
-	}))
+	})...)
 	switch {
 	case t.Array:
-		return typed(t, `from_json(%s, '["VARCHAR"]')`, e)
+		return unpackedAs(t, e)
 	case t.is(schema.Bytea):
-		return typed(t, "unhex(%s)", e)
-	case t.engine() == "VARCHAR":
-		return e.with(t, e.sql())
+		return named(t, "unhex", e)
+	case t.tree() == tree.Varchar:
+		return e.as(t)
 	}
 	return e.castTo(t)
 }
 
-// inGo defines a function by one of Functions, which takes the call's arguments after any fixed ones.
-func inGo(signature, name string, fixed ...string) {
+// inGo defines a function by one of Functions, which takes the call's arguments after any that are given here.
+func inGo(signature, name string, first ...string) {
 	define(signature, func(r *rule, result string) {
 		r.build = func(b *binder, c *call) expr {
-			return b.builtin(c.resultType(result), name, append(lists.Map(fixed, text), c.args...)...)
+			return b.builtin(c.resultType(result), name, append(lists.Map(first, text), c.args...)...)
 		}
 	})
 }

@@ -13,6 +13,7 @@ import (
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/format/pgvalue"
+	"hyades/internal/query/tree"
 )
 
 // namesRelation reports whether a name, with or without its schema, is that of a table or a view.
@@ -63,7 +64,7 @@ func (b *binder) modified(e expr, t schema.Type, c coercion) expr {
 	switch {
 	case t.Vector && e.is(unknown) && !e.isNull():
 		e = b.read(pgvalue.VectorAsArray(e.constant.text), to.element().array())
-		return e.with(to, e.sql())
+		return e.as(to)
 	case t.Vector && !e.Vector && !e.isNull():
 		b.unsupported("a cast from %s to %s", e.name(), t)
 	case t.Vector:
@@ -72,7 +73,7 @@ func (b *binder) modified(e expr, t schema.Type, c coercion) expr {
 		if s, ok := b.withoutPadding(e).known(); ok && (e.is(unknown) || e.isString()) {
 			return b.read(pgvalue.Clip(t.Kind, s), to)
 		}
-		return typed(to, "pg_input(%s, %s, 'UTC')", b.convert(e, textType), text(string(t.Kind)))
+		return typed(to, "pg_input($1, $2, 'UTC')", b.convert(e, textType), text(string(t.Kind)))
 	case t.Precision == 0 && t.Length == 0 && t.Dropped == 0:
 		return b.convert(e, to.bare())
 	case e.Type == t:
@@ -157,7 +158,7 @@ func (b *binder) convert(e expr, t dataType) expr {
 			s = e.castTo(t) // the cast spells it out
 		}
 		t.pad = padOf(t.Type)
-		return s.with(t, s.sql())
+		return s.as(t)
 	case e.isString():
 		return b.parsed(e, t)
 	case e.isOID() || t.isOID():
@@ -168,17 +169,17 @@ func (b *binder) convert(e expr, t dataType) expr {
 	b.session = b.session || e.is(schema.TimestampTZ) || t.is(schema.TimestampTZ)
 	switch from, to := e.Kind, t.Kind; {
 	case from == schema.Time:
-		return typed(t, "to_microseconds(epoch_us(%s))", e)
+		return typed(t, "to_microseconds(epoch_us($1))", e)
 	case from == schema.Interval:
-		return typed(t, "(TIME '00:00' + %s)", e)
+		return typed(t, "(TIME '00:00' + $1)", e)
 	case to == schema.Time:
 		return b.expand(t, "CASE WHEN isfinite($1) THEN CAST(CAST($1 AS TIMESTAMP) AS TIME) END", e)
 	case from == schema.JSON:
 		return b.parsed(e, t)
 	case to == schema.JSON:
-		return e.with(t, e.sql())
+		return e.as(t)
 	case from == schema.JSONB:
-		scalar := typed(textType, "pg_jsonb_scalar(%s, %s)", e, text(t.name()))
+		scalar := named(textType, "pg_jsonb_scalar", e, text(t.name()))
 		if t.isInteger() {
 			return b.parsed(scalar, exactType(schema.MaxPrecision, 0)).castTo(t)
 		}
@@ -197,22 +198,22 @@ func (b *binder) zone() expr {
 func (b *binder) parsed(e expr, t dataType) expr {
 	switch {
 	case t.Array:
-		elements := typed(textType.array(), `from_json(pg_array_in(%s), '["VARCHAR"]')`, e)
+		elements := unpackedAs(textType.array(), named(textType, "pg_array_in", e))
 		return b.convert(elements, t)
 	case t.wide():
-		return typed(t, "pg_numeric_wide(pg_numeric_in(%s, %s, %s))", e, operand(integer(t.Precision)), operand(integer(t.Scale)))
+		return typed(t, "pg_numeric_wide(pg_numeric_in($1, $2, $3))", e, operand(integer(t.Precision)), operand(integer(t.Scale)))
 	case t.is(schema.Numeric):
-		return typed(t, "pg_numeric_in(%s, %s, %s)", e, text(strconv.Itoa(t.held.digits)), text(strconv.Itoa(t.held.scale))).castTo(t)
+		return named(t, "pg_numeric_in", e, text(strconv.Itoa(t.held.digits)), text(strconv.Itoa(t.held.scale))).castTo(t)
 	case t.isReg():
 		return b.describe(t, string(t.Kind)+"_in", e)
 	case t.is(schema.Bytea):
-		return typed(t, "unhex(pg_input(%s, 'bytea', 'UTC'))", e)
+		return typed(t, "unhex(pg_input($1, 'bytea', 'UTC'))", e)
 	}
 	zone := text("UTC")
 	if t.category() == schema.TimestampTZ { // even a date may be 'today'
 		zone = b.zone()
 	}
-	return typed(t, "pg_input(%s, %s, %s)", e, text(string(t.Kind)), zone).castTo(t)
+	return named(t, "pg_input", e, text(string(t.Kind)), zone).castTo(t)
 }
 
 // printed is PostgreSQL's output function, except that it does not add the padding of a CHAR(n).
@@ -225,31 +226,31 @@ func (b *binder) printed(e expr) expr {
 	case e.Vector:
 		return b.apply("array_to_string", e, text(" "))
 	case e.Array:
-		return typed(textType, "pg_array_out(%s)", packed(b.mapArray(e, b.shown)))
+		return named(textType, "pg_array_out", packed(b.mapArray(e, b.shown)))
 	case e.is(schema.Numeric):
 		b.showScales(e)
 		return digitsOf(e)
 	case e.isFloat():
 		b.session = true
-		return typed(textType, "pg_float_out(%s, %s, %s)", e.castTo(textType), text(string(e.Kind)), text(strconv.Itoa(b.env.Values.ExtraFloatDigits)))
+		return named(textType, "pg_float_out", e.castTo(textType), text(string(e.Kind)), text(strconv.Itoa(b.env.Values.ExtraFloatDigits)))
 	}
 	switch e.Kind {
 	case record:
 		b.unsupported("a row value as text")
 	case schema.Text, schema.Varchar, schema.Char, schema.NameKind, schema.OneChar, schema.JSON, schema.JSONB:
-		return e.with(textType, e.sql())
+		return e.as(textType)
 	case schema.Bool:
-		return typed(textType, "left(CAST(%s AS VARCHAR), 1)", e)
+		return typed(textType, "left(CAST($1 AS VARCHAR), 1)", e)
 	case schema.Bytea:
-		return typed(textType, `('\x' || lower(hex(%s)))`, e)
+		return typed(textType, `('\x' || lower(hex($1)))`, e)
 	case schema.Date:
-		return typed(textType, "replace(CAST(%s AS VARCHAR), '(BC)', 'BC')", e)
+		return typed(textType, "replace(CAST($1 AS VARCHAR), '(BC)', 'BC')", e)
 	case schema.Timestamp:
-		return typed(textType, "pg_timestamp_out(%s, '')", b.micros(e))
+		return typed(textType, "pg_timestamp_out($1, '')", b.micros(e))
 	case schema.TimestampTZ:
-		return typed(textType, "pg_timestamp_out(%s, %s)", b.micros(e), b.zone())
+		return named(textType, "pg_timestamp_out", b.micros(e), b.zone())
 	case schema.Interval:
-		return typed(textType, "pg_interval_out(%s)", b.intervalText(e))
+		return named(textType, "pg_interval_out", b.intervalText(e))
 	}
 	return e.castTo(textType)
 }
@@ -268,7 +269,12 @@ func (b *binder) intervalText(e expr) expr {
 }
 
 // packed spells an array of text for a built-in function, as JSON.
-func packed(array expr) expr { return typed(textType, "CAST(to_json(%s) AS VARCHAR)", array) }
+func packed(array expr) expr { return typed(textType, "CAST(to_json($1) AS VARCHAR)", array) }
+
+var fromJSON = tree.Template("", `from_json($1, '["VARCHAR"]')`)
+
+// unpackedAs is the inverse of packed.
+func unpackedAs(t dataType, text expr) expr { return called(t, fromJSON, text) }
 
 // The bits of an interval type's mask, from the smallest field up.
 var intervalUnits = []struct {

@@ -50,11 +50,11 @@ func (b *binder) convertOID(e expr, t dataType) expr {
 	case e.isOID() && t.is(schema.Int4):
 		return b.expand(t, "CAST(CASE WHEN $1 > 2147483647 THEN $1 - 4294967296 ELSE $1 END AS INTEGER)", e)
 	case e.isOID():
-		return e.with(t, e.sql())
+		return e.as(t)
 	case e.is(schema.Int8):
 		return b.expand(t, guarded("$1 < 0 OR $1 > 4294967295", sqlerr.NumericValueOutOfRange, "OID out of range", "$1"), e)
 	}
-	return typed(t, "(CAST(%s AS BIGINT) & 4294967295)", e)
+	return typed(t, "(CAST($1 AS BIGINT) & 4294967295)", e)
 }
 
 // readOID makes a constant of a number or, for regclass and the like, of a name.
@@ -96,7 +96,7 @@ func TypeNamed(written string) (uint32, error) {
 // nameOf is the text of a regclass or the like.
 func (b *binder) nameOf(e expr) expr {
 	if e.is(schema.RegType) {
-		return b.builtin(textType, "pg_type_name", e.with(int8Type, e.sql()))
+		return b.builtin(textType, "pg_type_name", e.as(int8Type))
 	}
 	return b.describe(textType, string(e.Kind)+"_out", e)
 }
@@ -108,7 +108,7 @@ func (b *binder) withName(e expr) expr {
 	}
 	t := e.dataType
 	t.spelled = true
-	return b.share([]expr{e}, func(a []expr) expr { return typed(t, "(%s || ' ' || %s)", a[0], b.nameOf(a[0])) })
+	return b.share([]expr{e}, func(a []expr) expr { return typed(t, "($1 || ' ' || $2)", a[0], b.nameOf(a[0])) })
 }
 
 // describe asks the catalog: now if the arguments are known, and otherwise for each row.

@@ -6,8 +6,8 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
-	"hyades/internal/base/lists"
 	"hyades/internal/base/schema"
+	"hyades/internal/query/tree"
 )
 
 // guard starts a construct that evaluates some of its parts for only some rows, and returns what ends it.
@@ -26,7 +26,8 @@ func (b *binder) caseExpr(n *pg.CaseExpr) expr {
 	var tests []expr
 	results := []expr{b.untyped(constant{null: true})} // ELSE comes first, and so has the first say in the type
 	for _, arm := range n.Args {
-		tests, results = append(tests, b.expr(arm.GetCaseWhen().Expr)), append(results, b.expr(arm.GetCaseWhen().Result))
+		tests = append(tests, b.expr(arm.GetCaseWhen().Expr))
+		results = append(results, b.expr(arm.GetCaseWhen().Result))
 	}
 	if n.Defresult != nil {
 		results[0] = b.expr(n.Defresult)
@@ -34,16 +35,15 @@ func (b *binder) caseExpr(n *pg.CaseExpr) expr {
 	b.refuseSets("CASE", sets)
 	results, t := b.unify("CASE", results)
 	write := func(shared []expr) expr {
-		var s strings.Builder
-		s.WriteString("CASE")
+		var parts []expr
 		for i, test := range tests {
 			if n.Arg != nil {
 				test = b.compare("=", shared[0], test)
 			}
-			b.spend(len(test.sql()) + 16*len(shared[0].sql()))
-			s.WriteString(" WHEN " + b.argument("CASE/WHEN", test, boolType).sql() + " THEN " + results[i+1].sql())
+			b.spend(test.size() + 16*shared[0].size())
+			parts = append(parts, b.argument("CASE/WHEN", test, boolType), results[i+1])
 		}
-		return expr{node: raw(s.String() + " ELSE " + results[0].sql() + " END"), dataType: t}
+		return when(t, append(parts, results[0])...)
 	}
 	switch {
 	case n.Arg == nil:
@@ -63,11 +63,14 @@ func (b *binder) coalesce(n *pg.CoalesceExpr) expr {
 	b.refuseSets("COALESCE", sets)
 	last := len(args) - 1
 	if !slices.ContainsFunc(args[1:], expr.mayFail) || slices.ContainsFunc(args[:last], func(e expr) bool { return !e.repeatable() }) {
-		return joined(t, "COALESCE(", ", ", args)
+		return called(t, tree.Coalesce, args...)
 	}
 	// The engine may evaluate a later argument of COALESCE early, but not a branch of CASE.
-	arms := lists.Map(args[:last], func(e expr) string { return " WHEN " + e.sql() + " IS NOT NULL THEN " + e.sql() })
-	return expr{node: raw("CASE" + strings.Join(arms, "") + " ELSE " + args[last].sql() + " END"), dataType: t}
+	var parts []expr
+	for _, e := range args[:last] {
+		parts = append(parts, isTest(e, tree.IsNotNull), e)
+	}
+	return when(t, append(parts, args[last])...)
 }
 
 // mayFail is false for a constant and for a column, which are safe to evaluate for any row.
@@ -86,7 +89,7 @@ func (b *binder) extreme(n *pg.MinMaxExpr) expr {
 	args, t := b.unify(name, b.exprs(n.Args))
 	b.sortKey(args[0])
 	if t.pad != ownPadding || t.Array {
-		return joined(t, name+"(", ", ", args)
+		return named(t, name, args...)
 	}
 	// Equal values may differ in their padding, and the first of them is taken.
 	return b.share([]expr{b.list(t.array(), args)}, func(shared []expr) expr {
@@ -103,6 +106,6 @@ func (b *binder) nullIf(x, y expr) expr {
 		x = b.convert(x, t)
 	}
 	return b.share([]expr{x, y}, func(a []expr) expr {
-		return typed(x.dataType, "CASE WHEN %s THEN NULL ELSE %s END", b.compare("=", a[0], a[1]), a[0])
+		return when(x.dataType, b.compare("=", a[0], a[1]), untypedNull, a[0])
 	})
 }

@@ -11,11 +11,11 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"hyades/internal/base/lists"
-	"hyades/internal/base/quote"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/format/pgvalue"
 	"hyades/internal/query/functions"
+	"hyades/internal/query/tree"
 )
 
 // constant is a value as PostgreSQL's input text.
@@ -26,40 +26,48 @@ type constant struct {
 	at    int32
 }
 
+// untypedNull is a NULL to which the engine gives the type that its context needs.
+var untypedNull = derived(of(unknown), tree.Null(tree.Type{}))
+
+// constantOf returns a constant that PostgreSQL spells as input, and the engine as engineText.
+func constantOf(t dataType, input, engineText string) expr {
+	return expr{node: &tree.Constant{Text: engineText, Typ: t.tree()}, dataType: t, constant: &constant{text: input}, movable: true}
+}
+
 func (b *binder) untyped(c constant) expr {
 	c.at = b.at
-	e := expr{node: raw("NULL"), dataType: of(unknown), constant: &c, movable: true}
+	e := untypedNull
+	e.constant = &c
 	if !c.null {
-		e.node = raw(quote.String(c.text))
+		e.node = tree.String(c.text)
 	}
 	return e
 }
 
-func text(s string) expr {
-	return expr{node: raw(quote.String(s)), dataType: textType, constant: &constant{text: s}, movable: true}
-}
+func text(s string) expr { return constantOf(textType, s, s) }
 
 func integer(n int) expr { return wholeNumber(int64(n), int4Type) }
 
-func wholeNumber(n int64, t dataType) expr {
-	digits := strconv.FormatInt(n, 10)
-	e := expr{node: raw(digits), dataType: t, constant: &constant{text: digits}, movable: true}
-	if n < 0 || !t.is(schema.Int4) {
-		e.node = raw("CAST(" + digits + " AS " + t.engine() + ")")
-	}
-	return e
-}
+func wholeNumber(n int64, t dataType) expr { return exactConstant(strconv.FormatInt(n, 10), t) }
+
+// exactConstant makes an integer or a fixed NUMERIC from its plain decimal text.
+func exactConstant(digits string, t dataType) expr { return constantOf(t, digits, digits) }
 
 func boolean(v bool) expr {
 	word := strconv.FormatBool(v)
-	return expr{node: raw(word), dataType: boolType, constant: &constant{text: word}, movable: true}
+	return constantOf(boolType, word, word)
 }
 
 func null(t dataType) expr {
 	if t.wide() {
 		t.held = decimal{digits: 1} // so that it makes nothing else wide
 	}
-	return expr{node: raw("CAST(NULL AS " + t.engine() + ")"), dataType: t, constant: &constant{null: true}, movable: true}
+	return nullOf(t)
+}
+
+// nullOf is null, held exactly as t says.
+func nullOf(t dataType) expr {
+	return expr{node: tree.Null(t.tree()), dataType: t, constant: &constant{null: true}, movable: true}
 }
 
 func (e expr) isNull() bool { return e.constant != nil && e.constant.null }
@@ -196,16 +204,16 @@ func (b *binder) read(input string, t dataType) expr {
 		return boolean(canonical == "t")
 	default:
 		if t.is(schema.Bytea) {
-			e = expr{node: raw(longBytea(input)), dataType: t}
+			e = longBytea(input)
 		}
-		if e.sql() != "" {
+		if e.node != nil {
 			break
 		}
-		spelled, err := pgvalue.Literal(t.Type, input, settings)
+		engineText, err := pgvalue.EngineText(t.Type, input, settings)
 		b.must(err)
-		e = expr{node: raw(spelled), dataType: t}
+		e = constantOf(t, input, engineText)
 		if t.is(schema.Interval) && b.hasTwin(input) {
-			e.node = raw("CASE WHEN random() < 2 THEN " + spelled + " END")
+			e = typed(t, "CASE WHEN random() < 2 THEN $1 END", e)
 		}
 		b.clock = b.clock || t.category() == schema.TimestampTZ && clockWord.MatchString(input)
 		b.session = b.session || t.is(schema.TimestampTZ)
@@ -215,18 +223,18 @@ func (b *binder) read(input string, t dataType) expr {
 }
 
 // longBytea writes a long value in a third of the length that the engine's own escapes take,
-// since the planner makes many copies of it. It is empty unless the input is plain hexadecimal.
-func longBytea(input string) string {
+// since the planner makes many copies of it. It has no node unless the input is plain hexadecimal.
+func longBytea(input string) expr {
 	const long = 64 << 10
 	digits, isHex := strings.CutPrefix(input, `\x`)
 	if !isHex || len(digits) < long {
-		return ""
+		return expr{}
 	}
 	value, err := hex.DecodeString(digits)
 	if err != nil {
-		return ""
+		return expr{}
 	}
-	return "from_base64('" + base64.StdEncoding.EncodeToString(value) + "')"
+	return named(of(schema.Bytea), "from_base64", text(base64.StdEncoding.EncodeToString(value)))
 }
 
 // hasTwin reports whether the statement has another interval constant that compares
@@ -252,10 +260,6 @@ func (b *binder) number(digits string) expr {
 		return b.wideConstant(digits, wideType)
 	}
 	return exactConstant(digits, exactType(len(whole), len(fraction)))
-}
-
-func exactConstant(digits string, t dataType) expr {
-	return expr{node: raw("CAST('" + digits + "' AS " + t.engine() + ")"), dataType: t, constant: &constant{text: digits}, movable: true}
 }
 
 func (e expr) knownFloat() (float64, bool) {

@@ -12,8 +12,8 @@ import (
 	"hyades/internal/query/tree"
 )
 
-// expr is a bound expression. Its SQL needs no brackets around it, and has
-// exactly the engine type of its dataType, except that a DECIMAL may be wider.
+// expr is a bound expression: a node of the tree, with its PostgreSQL type and what else the binder knows of it.
+// The node has exactly the engine type of that dataType, except that a DECIMAL may be wider.
 type expr struct {
 	node tree.Scalar
 	dataType
@@ -34,7 +34,7 @@ type expr struct {
 	rate bool
 	// hidden marks a table's column that * leaves out.
 	hidden bool
-	// movable says that the SQL may be evaluated twice, or inside a lambda.
+	// movable says that it may be evaluated twice, or inside a lambda.
 	movable bool
 	// volatile is set, as it comes from the tree, on one that holds a volatile call.
 	volatile bool
@@ -50,78 +50,35 @@ type column struct {
 	expr
 }
 
-// typed makes an expression from a format in which each %s is an argument's SQL.
-func typed(t dataType, format string, args ...expr) expr {
-	texts := lists.Map(args, func(e expr) any { return e.sql() })
-	return expr{node: raw(fmt.Sprintf(format, texts...)), dataType: t, movable: allMovable(args)}
-}
-
-// with returns another value computed from e alone.
-func (e expr) with(t dataType, sql string) expr {
-	return expr{node: raw(sql), dataType: t, movable: e.movable}
-}
-
-// castTo applies the engine's own cast.
-func (e expr) castTo(t dataType) expr { return e.with(t, "CAST("+e.sql()+" AS "+t.engine()+")") }
-
-func allMovable(list []expr) bool {
-	return !slices.ContainsFunc(list, func(e expr) bool { return !e.movable })
-}
-
-func sqlOf(list []expr) []string  { return lists.Map(list, func(e expr) string { return e.sql() }) }
 func commas(list []string) string { return strings.Join(list, ", ") }
 
 func exprsOf(columns []column) []expr {
 	return lists.Map(columns, func(c column) expr { return c.expr })
 }
 
-// joined puts a separator between expressions, and the whole between open and a closing bracket.
-func joined(t dataType, open, separator string, list []expr) expr {
-	return expr{node: raw(open + strings.Join(sqlOf(list), separator) + ")"), dataType: t, movable: allMovable(list)}
+func nodesOf(list []expr) []tree.Scalar {
+	return lists.Map(list, func(e expr) tree.Scalar { return e.node })
 }
 
-// repeatLimit is the longest SQL that is written twice rather than named. A plain
-// expression is what the engine optimizes best, and the limit stops nested repeats doubling.
-const repeatLimit = 120
-
-func (e expr) repeatable() bool { return e.movable && len(e.sql()) <= repeatLimit || e.constant != nil }
-
-// share gives body forms of args that it may use many times, and inside lambdas;
-// each is still evaluated once. Anything else that body uses must be movable.
-func (b *binder) share(args []expr, body func(args []expr) expr) expr {
-	args = slices.Clone(args)
-	var variables, values []string
-	movable := allMovable(args)
-	for i, e := range args {
-		if !e.repeatable() {
-			variable := fmt.Sprintf("x%d_%d", b.lambdas, i)
-			variables, values = append(variables, variable), append(values, e.sql())
-			args[i] = expr{node: raw(variable), dataType: e.dataType, movable: true}
-		}
-	}
-	if len(variables) == 0 {
-		return body(args)
-	}
-	b.lambdas++
-	result := body(args)
-	b.lambdas--
-	return expr{
-		node:     raw(fmt.Sprintf("invoke(lambda %s: %s, %s)", commas(variables), result.sql(), commas(values))),
-		dataType: result.dataType, movable: movable,
-	}
+func allMovable(list []expr) bool {
+	return !slices.ContainsFunc(list, func(e expr) bool { return !e.movable })
 }
 
-// mapArray applies f to each element of an array.
-func (b *binder) mapArray(array expr, f func(element expr) expr) expr {
-	element := expr{node: raw(fmt.Sprintf("e%d", b.lambdas)), dataType: array.element(), movable: true}
-	b.lambdas++
-	result := f(element)
-	b.lambdas--
-	result.fromZero = array.fromZero
-	if result.sql() == element.sql() {
-		return array.with(result.array(), array.sql())
+// equal reports whether two expressions are the same to the engine. Their PostgreSQL types may differ.
+func (e expr) equal(other expr) bool { return tree.Equal(e.node, other.node) }
+
+// size is about how many bytes of SQL e will be printed as.
+func (e expr) size() int { return tree.Size(e.node) }
+
+// isColumn reports whether e only reads a column or a lambda's variable.
+func (e expr) isColumn() bool {
+	switch n := e.node.(type) {
+	case *tree.Column, *tree.Variable:
+		return true
+	case *tree.Raw:
+		return columnSQL.MatchString(n.SQL)
 	}
-	return array.with(result.array(), fmt.Sprintf("list_transform(%s, lambda %s: %s)", array.sql(), element.sql(), result.sql()))
+	return false
 }
 
 // expr binds an expression. In a grouped query, one that equals a key becomes that key.
@@ -141,7 +98,7 @@ func (b *binder) expr(node *pg.Node) expr {
 	e.fallible = e.fallible || b.risks > risks
 	e.setReturning, e.windowed = level.setCalls > setCalls, level.windowCalls > windowCalls
 	b.at = at
-	b.leave(e.sql())
+	b.leave(e.node)
 	return e
 }
 
@@ -254,38 +211,7 @@ func (b *binder) rowExpr(n *pg.RowExpr) expr {
 }
 
 func recordOf(fields []column) expr {
-	e := joined(of(record), "row(", ", ", exprsOf(fields))
+	e := named(of(record), "row", exprsOf(fields)...)
 	e.parts = fields
 	return e
 }
-
-// isColumn reports whether e only reads a column or a lambda's variable.
-func (e expr) isColumn() bool {
-	switch n := e.node.(type) {
-	case *tree.Column, *tree.Variable:
-		return true
-	case *tree.Raw:
-		return columnSQL.MatchString(n.SQL)
-	}
-	return false
-}
-
-// firm returns a node whose engine type is certain. The engine gives no type to a
-// call that it can see has a NULL argument, and drops a cast that changes nothing.
-func (e expr) firm() tree.Scalar {
-	if e.engine() == "" || e.constant != nil || e.isColumn() {
-		return e.node
-	}
-	return e.castTo(e.dataType).node
-}
-
-// castIfConstant returns a node for GROUP BY or ORDER BY, where the engine takes a bare number for a position and refuses a string.
-func (e expr) castIfConstant() tree.Scalar {
-	if e.constant != nil || strings.IndexAny(e.sql(), "0123456789'") == 0 {
-		return e.castTo(e.dataType).node
-	}
-	return e.node
-}
-
-// equal reports whether two expressions are the same to the engine. Their PostgreSQL types may differ.
-func (e expr) equal(other expr) bool { return e.sql() == other.sql() }

@@ -71,7 +71,7 @@ func (b *binder) fromItem(node *pg.Node) (item fromItem) {
 	default:
 		b.unsupported("%s", describeNode(node))
 	}
-	b.leave(item.sql)
+	b.leave(raw(item.sql))
 	return item
 }
 

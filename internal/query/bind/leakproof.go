@@ -52,7 +52,7 @@ func (b *binder) noteRisk(node *pg.Node, e expr) {
 // A date may be too late for a timestamp, and a timestamp for a time zone.
 func (b *binder) noteConversion(from, to expr) {
 	switch {
-	case to.constant != nil || from.sql() == to.sql():
+	case to.constant != nil || from.equal(to):
 	case from.isString() && to.isString():
 	case (from.isInteger() || from.isFloat()) && (to.isInteger() || to.isFloat()):
 	case to.is(schema.Numeric) && !to.wide() && from.isInteger() && to.held.whole() >= integerDigits[from.Kind]:

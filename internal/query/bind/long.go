@@ -1,12 +1,14 @@
 package bind
 
 import (
+	"encoding/json"
 	"slices"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"hyades/internal/base/lists"
 	"hyades/internal/base/sqlerr"
+	"hyades/internal/query/tree"
 )
 
 // The engine's planner cannot be interrupted, and its time and memory grow with the square of
@@ -35,29 +37,33 @@ func flattened(chain []*pg.Node, n *pg.BoolExpr) []*pg.Node {
 	return chain
 }
 
-// chain joins conditions by " AND " or " OR ". Those past shortChain are hidden from the
-// optimizer, but for any that may join two tables.
-func chain(connective string, tests []expr) expr {
+// chain joins conditions by AND if all must hold, and otherwise by OR. Those past
+// shortChain are hidden from the optimizer, but for any that may join two tables.
+func chain(all bool, tests []expr) expr {
+	connect := anyOf
+	if all {
+		connect = allOf
+	}
 	if len(tests) <= shortChain {
-		return joined(boolType, "(", connective, tests)
+		return connect(tests)
 	}
 	shown := slices.Clone(tests[:shortChain])
 	var hidden []expr
 	for _, test := range tests[shortChain:] {
-		if connective == " AND " && test.equijoin {
+		if all && test.equijoin {
 			shown = append(shown, test)
 		} else {
 			hidden = append(hidden, test)
 		}
 	}
 	if len(hidden) > 0 {
-		shown = append(shown, opaque(joined(boolType, "(", connective, hidden)))
+		shown = append(shown, opaque(connect(hidden)))
 	}
-	return joined(boolType, "(", connective, shown)
+	return connect(shown)
 }
 
 // opaque hides a condition from the optimizer.
-func opaque(e expr) expr { return typed(boolType, "invoke(lambda x: x, %s)", e) }
+func opaque(e expr) expr { return typed(boolType, "invoke(lambda x: x, $1)", e) }
 
 // asSubquery returns x IN (list) as x IN (VALUES ...), which the engine answers by a hash join, if the list
 // is long and constant. Both forms are NULL where no row is equal but one may be, given its NULL fields.
@@ -116,38 +122,70 @@ func (b *binder) mayJoinOn(left []expr) bool {
 
 // asListSearch returns x IN (list) as a search of one packed list, if that is long and
 // constant. It is slower to run than a join, but as cheap to plan, and can stand anywhere.
-func asListSearch(x expr, list []expr) (expr, bool) {
+func (b *binder) asListSearch(x expr, list []expr) (expr, bool) {
 	if len(list) <= shortList {
 		return expr{}, false
 	}
-	packed, ok := packedList(sqlOf(list))
+	packed, ok := b.packedList(list)
 	if !ok {
 		return expr{}, false
 	}
 	// The lambda keeps the optimizer from folding the list, which a fragment's SQL would then spell out.
-	found := x.with(boolType, "invoke(lambda x: list_contains("+packed+", x), "+x.sql()+")")
+	found := typed(boolType, "invoke(lambda x: list_contains($1, x), $2)", packed, x)
 	if slices.ContainsFunc(list, expr.isNull) {
-		return typed(boolType, "(%s OR NULL)", found), true
+		return anyOf([]expr{found, untypedNull}), true
 	}
 	return found, true
 }
 
 // packedList returns the engine's list of some constants, made from one string. They must have one type.
-func packedList(cells []string) (string, bool) {
-	texts, engineType := packedConstants(cells)
-	return "CAST(" + unpacked(texts) + " AS " + engineType + "[])", engineType != ""
+func (b *binder) packedList(elements []expr) (expr, bool) {
+	packed, t, ok := packConstants(lists.Map(elements, func(e expr) tree.Scalar { return b.inlineParams(e.node) }))
+	if !ok {
+		return expr{}, false
+	}
+	return derived(dataType{}, &tree.Cast{Arg: unpackedNode(packed), To: tree.ListOf(t)}), true
 }
 
-// listSQL returns the engine's list of some elements, which may still need a cast to their type.
-func listSQL(elements []expr) string {
-	cells := sqlOf(elements)
-	if len(cells) > shortList {
-		if packed, ok := packedList(cells); ok {
-			return packed
+// packConstants returns one string with the texts of some constants, and their type. It
+// returns false unless each cell is a constant, alone or in a cast, and all have one type.
+func packConstants(cells []tree.Scalar) (packed *tree.Constant, t tree.Type, ok bool) {
+	texts := make([]*string, len(cells))
+	for i, cell := range cells {
+		c, isConstant := constantBeneath(cell)
+		if !isConstant || i > 0 && cell.Type() != t {
+			return nil, t, false
+		}
+		t = cell.Type()
+		if !c.Null {
+			texts[i] = &c.Text
 		}
 	}
-	return "[" + commas(cells) + "]"
+	if t.Name == "" || t.List {
+		return nil, t, false
+	}
+	list, _ := json.Marshal(texts) // strings cannot fail
+	return tree.String(string(list)), t, true
 }
+
+// constantBeneath returns the constant whose text, cast to a cell's type, gives the cell's value.
+func constantBeneath(cell tree.Scalar) (*tree.Constant, bool) {
+	cast, isCast := cell.(*tree.Cast)
+	if !isCast {
+		c, ok := cell.(*tree.Constant)
+		return c, ok
+	}
+	c, ok := cast.Arg.(*tree.Constant)
+	return c, ok && (c.Null || c.Typ == tree.Varchar || c.Typ == tree.Integer && cast.To != tree.Boolean)
+}
+
+// unpackedNode returns the list of the texts in what packConstants made.
+func unpackedNode(packed tree.Scalar) tree.Scalar {
+	return fromJSON.Call(tree.ListOf(tree.Varchar), packed)
+}
+
+// inlineParams returns a node with constants in place of its parameters.
+func (b *binder) inlineParams(node tree.Scalar) tree.Scalar { return node }
 
 // countJoined adds tables to the join of the present query.
 func (b *binder) countJoined(tables int) {

@@ -8,7 +8,6 @@ import (
 
 	"hyades/internal/base/lists"
 	"hyades/internal/base/numeric"
-	"hyades/internal/base/quote"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/format/pgvalue"
@@ -111,9 +110,7 @@ func (b *binder) hold(e expr, d decimal) expr {
 	case e.held == d:
 		return e
 	case e.isNull():
-		null := e.castTo(t)
-		null.constant = e.constant
-		return null
+		return nullOf(t)
 	case e.Array && e.parts != nil:
 		return b.list(t, lists.Map(e.parts, func(c column) expr { return b.hold(c.expr, d) }))
 	case e.Array:
@@ -129,7 +126,7 @@ func (b *binder) hold(e expr, d decimal) expr {
 	}
 	switch {
 	case t.wide():
-		return typed(t, "pg_numeric_wide(%s)", operand(e))
+		return named(t, "pg_numeric_wide", operand(e))
 	case e.wide():
 		return b.parsed(digitsOf(e), t)
 	}
@@ -139,7 +136,7 @@ func (b *binder) hold(e expr, d decimal) expr {
 func (b *binder) wideConstant(digits string, t dataType) expr {
 	x, err := numeric.Parse(digits)
 	b.must(err)
-	return expr{node: raw(quote.String(x.Wide())), dataType: t, constant: &constant{text: digits}, movable: true}
+	return constantOf(t, digits, x.Wide())
 }
 
 // operand spells a NUMERIC or an integer for a function in Go.
@@ -148,7 +145,7 @@ func operand(e expr) expr {
 		return text(digits)
 	}
 	if e.wide() {
-		return e.with(textType, e.sql())
+		return e.as(textType)
 	}
 	return e.castTo(textType)
 }
@@ -157,11 +154,11 @@ func operand(e expr) expr {
 func digitsOf(e expr) expr {
 	switch {
 	case e.wide():
-		return typed(textType, "pg_numeric_text(%s)", e)
+		return named(textType, "pg_numeric_text", e)
 	case e.held.whole() > 0:
 		return e.castTo(textType)
 	}
-	return typed(textType, "pg_numeric_text(pg_numeric_wide(%s))", operand(e)) // the engine leaves out the first zero
+	return typed(textType, "pg_numeric_text(pg_numeric_wide($1))", operand(e)) // the engine leaves out the first zero
 }
 
 // computed calls one of the functions in Go that give a NUMERIC. Constants give a constant, which may be fixed.
@@ -177,7 +174,7 @@ func (b *binder) computed(name string, args ...expr) expr {
 			return b.number(string(numeric.AppendPlain(nil, result)))
 		}
 	}
-	return joined(t, name+"(", ", ", lists.Map(args, operand))
+	return named(t, name, lists.Map(args, operand)...)
 }
 
 // scaled is computed for a result whose number of digits depends on its operands' scales.
@@ -203,10 +200,8 @@ func (b *binder) numberKey(e expr) expr {
 		b.must(err)
 		return b.wideConstant(x.Trim().String(), e.dataType)
 	}
-	return e.with(e.dataType, wideKey(e.sql()))
+	return called(e.dataType, trimSpaces, e)
 }
-
-func wideKey(value string) string { return "rtrim(" + value + ", ' ')" }
 
 // comparable holds NUMERIC values so that the engine can compare the first with each of the others.
 // If every comparison has a fixed side, as x > avg(y) does, that side is not converted in Go for each row.
@@ -233,7 +228,7 @@ func (b *binder) placedAmong(e expr, t dataType) expr {
 	if e.scalar != nil { // once, and so that the comparison can still be a join's condition
 		return e.scalar.mapColumns(func(_ int, e expr) expr { return b.placedAmong(e, t) }).asScalar()
 	}
-	return typed(t, "pg_numeric_between(%s, %s, %s)", e, operand(integer(t.held.digits)), operand(integer(t.held.scale))).castTo(t)
+	return named(t, "pg_numeric_between", e, operand(integer(t.held.digits)), operand(integer(t.held.scale))).castTo(t)
 }
 
 func (b *binder) convertNumber(e expr, t dataType) expr {
@@ -254,7 +249,7 @@ func (b *binder) convertNumber(e expr, t dataType) expr {
 	case e.is(schema.Numeric) && t.isFloat():
 		return b.floatOf(e, t)
 	case e.is(schema.Float8) && t.is(schema.Float4):
-		return typed(t, "pg_real(%s)", e).castTo(t)
+		return named(t, "pg_real", e).castTo(t)
 	}
 	return e.castTo(t)
 }
@@ -273,7 +268,7 @@ func (b *binder) floatOf(e expr, t dataType) expr {
 		return e.castTo(textType).castTo(t)
 	}
 	limit := b.hold(b.number(fmt.Sprintf("1%0*d", exactDigits-e.held.scale, 0)), e.held)
-	return b.expand(t, fmt.Sprintf("CASE WHEN abs($1) < $2 THEN CAST($1 AS %s) ELSE CAST(CAST($1 AS VARCHAR) AS %[1]s) END", t.engine()), e, limit)
+	return b.expand(t, fmt.Sprintf("CASE WHEN abs($1) < $2 THEN CAST($1 AS %s) ELSE CAST(CAST($1 AS VARCHAR) AS %[1]s) END", t.tree()), e, limit)
 }
 
 // floatDigits returns the NUMERIC of as many of a float's digits as are surely right.

@@ -6,6 +6,7 @@ import (
 
 	"hyades/internal/base/numeric"
 	"hyades/internal/base/schema"
+	"hyades/internal/query/tree"
 )
 
 // Sums, averages and variances of exact numbers are made of the engine's own sums and counts,
@@ -30,7 +31,7 @@ func (c *call) writesOnce() bool { return c.volatile || c.args[0].hasLongSubquer
 // hasLongSubquery reports whether e may hold an aggregate that has repeated its own argument, and so on for each level.
 func (e expr) hasLongSubquery() bool {
 	const long = 2000
-	return !e.movable && len(e.sql()) > long
+	return !e.movable && e.size() > long
 }
 
 // withTerms gives build the values of a call's argument. If build looks at them in several ways, and
@@ -41,7 +42,7 @@ func (b *binder) withTerms(c *call, x expr, severalWays bool, build func(terms) 
 	}
 	return b.share([]expr{c.over(x.array(), "list", x)}, func(list []expr) expr {
 		return build(terms{x, func(t dataType, function string, of func(expr) expr) expr {
-			return typed(t, "list_aggregate(%s, '"+function+"')", b.mapArray(list[0], of))
+			return typed(t, "list_aggregate($1, '"+function+"')", b.mapArray(list[0], of))
 		}})
 	})
 }
@@ -68,14 +69,14 @@ func (b *binder) total(values terms, of func(expr) expr) expr {
 		return values.over(t, "sum", of)
 	}
 	part := func(aggregate, function string) expr {
-		return values.over(int8Type, aggregate, func(x expr) expr { return typed(textType, function+"(%s)", operand(of(x))) }).castTo(textType)
+		return values.over(int8Type, aggregate, func(x expr) expr { return named(textType, function, operand(of(x))) }).castTo(textType)
 	}
 	parts := []expr{part("max", "pg_numeric_scale")}
 	for i := range numeric.Limbs {
 		parts = append(parts, part("sum", "pg_numeric_limb"+strconv.Itoa(i)))
 	}
-	long := typed(textType, "COALESCE(%s, '')", part("group_concat", "pg_numeric_long"))
-	return joined(t, "pg_numeric_sum(", ", ", append(parts, long))
+	long := typed(textType, "COALESCE($1, '')", part("group_concat", "pg_numeric_long"))
+	return named(t, "pg_numeric_sum", append(parts, long)...)
 }
 
 // rescaled gives a sum of powers of a call's argument the scale that DISTINCT has taken from that.
@@ -83,8 +84,8 @@ func (b *binder) rescaled(c *call, sum expr, power int) expr {
 	if !c.original.wide() || c.writesOnce() {
 		return sum
 	}
-	scale := c.over(int8Type, "max", typed(int8Type, "pg_numeric_scale(%s)", c.original))
-	return b.computed("rescale", sum, typed(int8Type, "(%s * %s)", scale, integer(power)))
+	scale := c.over(int8Type, "max", named(int8Type, "pg_numeric_scale", c.original))
+	return b.computed("rescale", sum, called(int8Type, tree.Multiply, scale, integer(power)))
 }
 
 // sumOfQuotients adds up quotients such as cents / 100.0 by adding their dividends, if a call's argument is
@@ -106,9 +107,9 @@ func (b *binder) sumOfQuotients(c *call) (expr, bool) {
 		return expr{}, false
 	}
 	x := d.dividend
-	size := typed(x.dataType, "abs(%s)", x)
+	size := named(x.dataType, "abs", x)
 	least := c.over(x.dataType, "min", size)
-	leastButZero := typed(x.dataType, "COALESCE(%s, %s)", c.over(x.dataType, "min", typed(x.dataType, "NULLIF(%s, 0)", size)), least)
+	leastButZero := called(x.dataType, tree.Coalesce, c.over(x.dataType, "min", typed(x.dataType, "NULLIF($1, 0)", size)), least)
 	return b.computed("quotients", b.number(reciprocal.String()), d.divisor, c.over(x.dataType, "sum", x), c.over(x.dataType, "max", size), least, leastButZero), true
 }
 
@@ -136,12 +137,12 @@ func spreadExact(b *binder, c *call) expr {
 		count := values.over(int8Type, "count", itself)
 		degrees := count
 		if !strings.HasSuffix(c.name, "_pop") {
-			degrees = typed(int8Type, "NULLIF(%s - 1, 0)", count)
+			degrees = typed(int8Type, "NULLIF($1 - 1, 0)", count)
 		}
 		sum := b.total(values, itself)
 		squares := b.total(values, func(x expr) expr {
 			if x.wide() {
-				return typed(x.bare(), "pg_numeric_square(%s)", x)
+				return named(x.bare(), "pg_numeric_square", x)
 			}
 			return b.multiply(x, x)
 		})
@@ -154,13 +155,13 @@ func spreadExact(b *binder, c *call) expr {
 }
 
 // twiceMedian adds the two middle values, which middle gives for a fraction. One below zero counts from the other end.
-func (b *binder) twiceMedian(middle func(fraction string) expr) expr {
-	return b.add("+", middle("0.5"), middle("-0.5"))
+func (b *binder) twiceMedian(middle func(fraction expr) expr) expr {
+	return b.add("+", middle(b.number("0.5")), middle(b.number("-0.5")))
 }
 
 func medianExact(b *binder, c *call) expr {
 	x := c.args[0]
-	twice := b.twiceMedian(func(fraction string) expr { return c.over(x.bare(), "quantile_disc", x, expr{node: raw(fraction)}) })
+	twice := b.twiceMedian(func(fraction expr) expr { return c.over(x.bare(), "quantile_disc", x, fraction) })
 	return unpadded(b.computed("trim", b.multiply(twice, b.number("0.5"))))
 }
 
@@ -168,8 +169,8 @@ func medianExact(b *binder, c *call) expr {
 func madExact(b *binder, c *call) expr {
 	twiceMedianOf := func(list expr) expr {
 		return b.share([]expr{list}, func(a []expr) expr {
-			return b.twiceMedian(func(fraction string) expr {
-				return typed(list.element(), "list_aggregate(%s, 'quantile_disc', "+fraction+")", a[0])
+			return b.twiceMedian(func(fraction expr) expr {
+				return typed(list.element(), "list_aggregate($1, 'quantile_disc', $2)", a[0], fraction)
 			})
 		})
 	}
@@ -179,7 +180,7 @@ func madExact(b *binder, c *call) expr {
 		center.movable = false // or it could be computed again for each element
 		fourfold := b.share([]expr{center}, func(center []expr) expr {
 			return twiceMedianOf(b.mapArray(list[0], func(e expr) expr {
-				return b.signed("abs", "abs(%s)", b.add("-", b.add("+", e, e), center[0]))
+				return b.signed("abs", "abs($1)", b.add("-", b.add("+", e, e), center[0]))
 			}))
 		})
 		return unpadded(b.computed("trim", b.multiply(fourfold, b.number("0.25"))))

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"hyades/internal/base/schema"
+	"hyades/internal/query/tree"
 )
 
 // Each operation here is the engine's own on fixed values, and otherwise a function in Go. See numeric.go.
@@ -30,7 +31,7 @@ func (b *binder) add(op string, x, y expr) expr {
 	if d.digits == narrowDigits && !b.assumeFits() { // the engine would stay in 64 bits
 		d = t.held
 	}
-	sum := typed(resultOf(t, x, y), "(%s "+op+" %s)", b.hold(x, d), b.hold(y, d))
+	sum := called(resultOf(t, x, y), arithmetic[op], b.hold(x, d), b.hold(y, d))
 	one, _ := x.knownInt()
 	sum.rate = one == 1
 	return sum
@@ -42,7 +43,7 @@ func (b *binder) multiply(x, y expr) expr {
 		t = b.fit(x.held.whole()+y.held.whole(), x.held.scale+y.held.scale)
 	}
 	if t.wide() {
-		return estimated(b.computed("multiply", x, y), x, y, "(%s * %s)", b.multiply)
+		return estimated(b.computed("multiply", x, y), x, y, "($1 * $2)", b.multiply)
 	}
 	if t.held.digits > narrowDigits && max(x.held.digits, y.held.digits) <= narrowDigits {
 		// The engine would multiply these in 64 bits, three times as fast, and fail on
@@ -53,13 +54,13 @@ func (b *binder) multiply(x, y expr) expr {
 			x = b.hold(x, decimal{narrowDigits + 1, x.held.scale})
 		}
 	}
-	return typed(resultOf(t, x, y), "(%s * %s)", x, y)
+	return called(resultOf(t, x, y), tree.Multiply, x, y)
 }
 
 type division struct{ dividend, divisor expr }
 
 func (b *binder) divide(x, y expr) expr {
-	quotient := estimated(b.scaled("divide", x, y), x, y, "(%s / NULLIF(%s, 0))", b.divide)
+	quotient := estimated(b.scaled("divide", x, y), x, y, "($1 / NULLIF($2, 0))", b.divide)
 	if quotient.constant == nil && !anyWide(x, y) && !anyPadded(x, y) {
 		quotient.division = &division{x, y}
 	}
@@ -71,7 +72,7 @@ func (b *binder) remainder(x, y expr) expr {
 	if t.wide() {
 		return b.computed("mod", x, y)
 	}
-	return typed(resultOf(t, x, y), "(%s %% %s)", b.hold(x, t.held), b.hold(y, t.held))
+	return typed(resultOf(t, x, y), "($1 % $2)", b.hold(x, t.held), b.hold(y, t.held))
 }
 
 // wholeQuotient is div(x, y).
@@ -80,11 +81,11 @@ func (b *binder) wholeQuotient(x, y expr) expr {
 	if anyWide(x, y) || whole+2*scale >= schema.MaxPrecision {
 		return unpadded(b.computed("div", x, y))
 	}
-	unscaled := fmt.Sprintf("CAST(CAST(%%s AS DECIMAL(38,%d)) * 1%0*d AS HUGEINT)", scale, scale, 0)
+	unscaled := fmt.Sprintf("CAST(CAST($1 AS DECIMAL(38,%d)) * 1%0*d AS HUGEINT)", scale, scale, 0)
 	if scale == 0 {
-		unscaled = "CAST(%s AS HUGEINT)"
+		unscaled = "CAST($1 AS HUGEINT)"
 	}
-	return typed(int8Type, "("+unscaled+" // "+unscaled+")", x, y).castTo(exactType(whole+scale, 0))
+	return typed(int8Type, "($1 // $2)", typed(int8Type, unscaled, x), typed(int8Type, unscaled, y)).castTo(exactType(whole+scale, 0))
 }
 
 // unpadded marks a result whose scale does not come from its operands'.
@@ -93,17 +94,17 @@ func unpadded(e expr) expr {
 	return e
 }
 
-// signed is the negation or the absolute value of e, by its name in Go and the engine's format.
-func (b *binder) signed(name, format string, e expr) expr {
+// signed is the negation or the absolute value of e, by its name in Go and the engine's template.
+func (b *binder) signed(name, template string, e expr) expr {
 	if e.wide() {
 		return b.computed(name, e)
 	}
-	return typed(e.bare(), format, e)
+	return typed(e.bare(), template, e)
 }
 
 func (b *binder) sign(e expr) expr {
 	if !e.wide() {
-		return typed(int4Type, "sign(%s)", e).castTo(exactType(1, 0))
+		return named(int4Type, "sign", e).castTo(exactType(1, 0))
 	}
 	zero := b.wideConstant("0", wideType)
 	return b.expand(int4Type, "(CAST($1 > $2 AS INTEGER) - CAST($1 < $2 AS INTEGER))", b.numberKey(e), zero).castTo(exactType(1, 0))
@@ -129,9 +130,9 @@ func (b *binder) roundTo(how string, e expr, places int) expr {
 	}
 	t := exactType(whole+1, max(places, 0))
 	if places == 0 {
-		return typed(t, how+"(%s)", e).castTo(t)
+		return named(t, how, e).castTo(t)
 	}
-	return typed(t, how+"(%s, %s)", b.hold(e, exactType(whole+1, e.held.scale).held), integer(places)).castTo(t)
+	return named(t, how, b.hold(e, exactType(whole+1, e.held.scale).held), integer(places)).castTo(t)
 }
 
 // roundAt is round or trunc at any place.
@@ -145,7 +146,7 @@ func (b *binder) roundAt(how string, e, places expr) expr {
 // scaleOf is scale(e).
 func (b *binder) scaleOf(e expr) expr {
 	b.showScales(e)
-	return typed(int8Type, "pg_numeric_scale(%s)", operand(e)).castTo(int4Type)
+	return named(int8Type, "pg_numeric_scale", operand(e)).castTo(int4Type)
 }
 
 // showScales notes that the scales of e's values will be seen or kept, so that they must not be padded.

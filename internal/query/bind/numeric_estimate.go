@@ -37,13 +37,13 @@ func estimateOf(e expr) *estimate {
 	// It was a float, whose size must be such that no product of maxEstimateArgs overflows or underflows.
 	return &estimate{e.estimate.args, func(a []expr) (near, exact expr) {
 		near, exact = e.estimate.from(a)
-		return typed(float8Type, "CASE WHEN abs(%[1]s) BETWEEN 1e-70 AND 1e70 OR %[1]s = 0 THEN %[1]s END", near), exact
+		return typed(float8Type, "CASE WHEN abs($1) BETWEEN 1e-70 AND 1e70 OR $1 = 0 THEN $1 END", near), exact
 	}}
 }
 
 // estimated gives a wide product or quotient an estimate, if its operands have them.
-// The format computes it from their floats, and op the exact value.
-func estimated(result, x, y expr, format string, op func(x, y expr) expr) expr {
+// The template computes it from their floats, and op the exact value.
+func estimated(result, x, y expr, template string, op func(x, y expr) expr) expr {
 	left, right := estimateOf(x), estimateOf(y)
 	if result.constant != nil || left == nil || right == nil || len(left.args)+len(right.args) > maxEstimateArgs {
 		return result
@@ -51,7 +51,7 @@ func estimated(result, x, y expr, format string, op func(x, y expr) expr) expr {
 	result.estimate = &estimate{slices.Concat(left.args, right.args), func(a []expr) (near, exact expr) {
 		nearX, exactX := left.from(a[:len(left.args)])
 		nearY, exactY := right.from(a[len(left.args):])
-		return typed(float8Type, format, nearX, nearY), op(exactX, exactY)
+		return typed(float8Type, template, nearX, nearY), op(exactX, exactY)
 	}}
 	return result
 }
@@ -60,11 +60,11 @@ func estimated(result, x, y expr, format string, op func(x, y expr) expr) expr {
 func (b *binder) roundEstimated(e expr, t dataType) expr {
 	return b.share(e.estimate.args, func(a []expr) expr {
 		near, exact := e.estimate.from(a)
-		shifted := typed(float8Type, fmt.Sprintf("(%%s * 1e%d)", t.held.scale), near)
-		units := typed(t, "CAST(round(%s) AS BIGINT)", shifted).castTo(exactType(settledDigits+1, 0))
+		shifted := typed(float8Type, fmt.Sprintf("($1 * 1e%d)", t.held.scale), near)
+		units := typed(t, "CAST(round($1) AS BIGINT)", shifted).castTo(exactType(settledDigits+1, 0))
 		quick := b.hold(b.multiply(units, lastPlace(t.held.scale)), t.held)
-		settled := fmt.Sprintf("abs(%%[1]s) < 1e%d AND abs(%%[1]s - round(%%[1]s)) < 0.499", settledDigits)
-		return typed(t, "CASE WHEN "+settled+" THEN %[2]s ELSE %[3]s END", shifted, quick, b.hold(exact, t.held))
+		settled := fmt.Sprintf("abs($1) < 1e%d AND abs($1 - round($1)) < 0.499", settledDigits)
+		return typed(t, "CASE WHEN "+settled+" THEN $2 ELSE $3 END", shifted, quick, b.hold(exact, t.held))
 	})
 }
 
@@ -76,7 +76,7 @@ func (b *binder) compareEstimated(op string, x, y expr) (expr, bool) {
 	return b.share(x.estimate.args, func(a []expr) expr {
 		near, exact := x.estimate.from(a)
 		exact.estimate = nil
-		return typed(boolType, "CASE WHEN abs(%[1]s - %[2]s) > 1e-13 * abs(%[2]s) THEN %[1]s "+op+" %[2]s ELSE %[3]s END",
+		return typed(boolType, "CASE WHEN abs($1 - $2) > 1e-13 * abs($2) THEN $1 "+op+" $2 ELSE $3 END",
 			near, b.convert(y, float8Type), b.compare(op, exact, y))
 	}), true
 }

@@ -1,13 +1,13 @@
 package bind
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"hyades/internal/base/lists"
 	"hyades/internal/base/schema"
+	"hyades/internal/query/tree"
 )
 
 // The spaces at the end of a CHAR count for nothing in comparisons and in most functions, but a client sees them.
@@ -52,7 +52,7 @@ func (b *binder) withPadding(e expr) expr {
 		b.must(b.account.Charge(e.pad))
 		e = text(s + strings.Repeat(" ", e.pad-utf8.RuneCountInString(s)))
 	default:
-		e = typed(t, "rpad(%s, %s, ' ')", e, integer(e.pad))
+		e = typed(t, "rpad($1, $2, ' ')", e, integer(e.pad))
 	}
 	e.dataType = t
 	return e
@@ -72,13 +72,13 @@ func (b *binder) withoutPadding(e expr) expr {
 	case isKnown:
 		e = text(strings.TrimRight(s, " "))
 	default:
-		e = e.with(t, fmt.Sprintf(trimmed, e.sql()))
+		e = called(t, trimSpaces, e)
 	}
 	e.dataType = t
 	return e
 }
 
-const trimmed = "rtrim(%s, ' ')"
+var trimSpaces = tree.Template("rtrim", "rtrim($1, ' ')")
 
 // mapElements is mapArray, but keeps known the elements that are.
 func (b *binder) mapElements(array expr, f func(expr) expr) expr {

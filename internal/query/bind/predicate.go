@@ -9,6 +9,7 @@ import (
 	"hyades/internal/base/lists"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
+	"hyades/internal/query/tree"
 )
 
 func isComparison(op string) bool {
@@ -38,13 +39,6 @@ func (b *binder) operatorExpr(n *pg.A_Expr) expr {
 		return b.compareWithSubquery(op, x, link)
 	}
 	return b.operator(op, x, b.expr(n.Rexpr))
-}
-
-func negatedIf(negate bool, e expr) expr {
-	if negate {
-		return typed(boolType, "(NOT %s)", e)
-	}
-	return e
 }
 
 // comparedAs returns the type in which values are compared with each other.
@@ -99,7 +93,8 @@ func (b *binder) compare(op string, x, y expr) expr {
 	if e, ok := b.compareEstimated(op, x, y); ok {
 		return e
 	}
-	e := typed(boolType, "(%s "+op+" %s)", b.operands(op, x, y)...)
+	both := b.operands(op, x, y)
+	e := compareNodes(tree.CompareOp(op), both[0], both[1])
 	if (x.Array || y.Array) && op != "=" && op != "<>" {
 		return opaque(e) // the optimizer would make two bounds a BETWEEN, which takes no lists
 	}
@@ -127,20 +122,24 @@ func (b *binder) compareRows(op string, x, y expr) expr {
 	}
 	if op == "=" || op == "<>" {
 		equal := b.pairs(x, y, func(x, y expr) expr { return b.compare("=", x, y) })
-		return negatedIf(op == "<>", joined(boolType, "(", " AND ", equal))
+		return negatedIf(op == "<>", allOf(equal))
 	}
 	n := len(b.pairs(x, y, func(x, _ expr) expr { return x }))
 	return b.share(exprsOf(slices.Concat(x.parts, y.parts)), func(a []expr) expr {
-		text := "CASE"
+		var parts []expr
+		size := 0
 		for i := range n - 1 {
-			text += " WHEN " + b.compare("=", a[i], a[n+i]).sql() + " IS NOT TRUE THEN " + b.compare(op[:1], a[i], a[n+i]).sql()
-			b.spend(len(text))
+			differ := isTest(b.compare("=", a[i], a[n+i]), tree.IsNotTrue)
+			result := b.compare(op[:1], a[i], a[n+i])
+			parts = append(parts, differ, result)
+			size += differ.size() + result.size()
+			b.spend(size)
 		}
 		last := b.compare(op, a[n-1], a[2*n-1])
-		if n > 1 {
-			last.node = raw(text + " ELSE " + last.sql() + " END")
+		if n == 1 {
+			return last
 		}
-		return last
+		return when(boolType, append(parts, last)...)
 	})
 }
 
@@ -148,29 +147,30 @@ func (b *binder) compareRows(op string, x, y expr) expr {
 func (b *binder) same(x, y expr) expr {
 	switch {
 	case x.is(record) && y.is(record):
-		return joined(boolType, "(", " AND ", b.pairs(x, y, b.same))
+		return allOf(b.pairs(x, y, b.same))
 	case y.is(unknown) && y.isNull() && y.constant.param == 0:
-		return typed(boolType, "(%s IS NULL)", x)
+		return isTest(x, tree.IsNull)
 	}
-	return typed(boolType, "(%s IS NOT DISTINCT FROM %s)", b.operands("=", x, y)...)
+	both := b.operands("=", x, y)
+	return compareNodes(tree.NotDistinct, both[0], both[1])
 }
 
 func (b *binder) between(x, low, high expr, symmetric bool) expr {
 	if !symmetric && !x.is(record) && !x.Array && !low.Array && !high.Array {
 		lower, upper := b.operands(">=", x, low), b.operands("<=", x, high)
-		if lower[0].sql() == upper[0].sql() && x.repeatable() {
-			return typed(boolType, "(%s BETWEEN %s AND %s)", lower[0], lower[1], upper[1])
+		if lower[0].equal(upper[0]) && x.repeatable() {
+			return derived(boolType, &tree.Between{Arg: lower[0].node, Low: lower[1].node, High: upper[1].node}, x, low, high)
 		}
 	}
 	within := func(x, low, high expr) expr {
-		return typed(boolType, "(%s AND %s)", b.compare(">=", x, low), b.compare("<=", x, high))
+		return allOf([]expr{b.compare(">=", x, low), b.compare("<=", x, high)})
 	}
 	if !symmetric && x.repeatable() {
 		return within(x, low, high)
 	}
 	return b.shareRows([]expr{x, low, high}, func(a []expr) expr {
 		if symmetric {
-			return typed(boolType, "(%s OR %s)", within(a[0], a[1], a[2]), within(a[0], a[2], a[1]))
+			return anyOf([]expr{within(a[0], a[1], a[2]), within(a[0], a[2], a[1])})
 		}
 		return within(a[0], a[1], a[2])
 	})
@@ -207,9 +207,9 @@ func (b *binder) quantified(op string, all bool, x expr, list []expr) expr {
 	if len(list) == 0 {
 		return boolean(all)
 	}
-	whole, membership, connective := append([]expr{x}, list...), "=", " OR "
+	whole, membership := append([]expr{x}, list...), "="
 	if all {
-		membership, connective = "<>", " AND "
+		membership = "<>"
 	}
 	// The engine may turn IN into a chain of ORs, which would evaluate x again.
 	if t, ok := comparedAs(whole); ok && !x.volatile && op == membership {
@@ -221,10 +221,10 @@ func (b *binder) quantified(op string, all bool, x expr, list []expr) expr {
 			return negatedIf(all, e)
 		}
 		whole = b.operands(op, whole...)
-		if e, long := asListSearch(whole[0], whole[1:]); long {
+		if e, long := b.asListSearch(whole[0], whole[1:]); long {
 			return negatedIf(all, e)
 		}
-		return negatedIf(all, typed(boolType, "(%s IN %s)", whole[0], joined(t, "(", ", ", whole[1:])))
+		return negatedIf(all, derived(boolType, &tree.In{Arg: whole[0].node, List: nodesOf(whole[1:])}, whole...))
 	}
 	if x.is(record) && op == membership {
 		if e, long := b.asSubquery(x, list); long {
@@ -233,10 +233,10 @@ func (b *binder) quantified(op string, all bool, x expr, list []expr) expr {
 	}
 	return b.shareRows(whole, func(a []expr) expr {
 		tests := lists.Map(a[1:], func(y expr) expr {
-			b.spend(len(a[0].sql()))
+			b.spend(a[0].size())
 			return b.predicate(op, a[0], y)
 		})
-		return chain(connective, tests)
+		return chain(all, tests)
 	})
 }
 
@@ -289,23 +289,23 @@ func (b *binder) logical(n *pg.BoolExpr) expr {
 	if len(operands) <= shortChain {
 		operands = n.Args // a bracketed part may be a key of GROUP BY
 	}
-	return chain(" "+word+" ", lists.Map(operands, bind))
+	return chain(word == "AND", lists.Map(operands, bind))
 }
 
 func (b *binder) nullTest(n *pg.NullTest) expr {
-	test := "(%s IS NULL)"
+	test := tree.IsNull
 	if n.Nulltesttype == pg.NullTestType_IS_NOT_NULL {
-		test = "(%s IS NOT NULL)"
+		test = tree.IsNotNull
 	}
 	e := b.expr(n.Arg)
 	if !e.is(record) {
-		return typed(boolType, test, e)
+		return isTest(e, test)
 	}
-	tests := lists.Map(e.parts, func(c column) expr { return typed(boolType, test, c.expr) })
-	return joined(boolType, "(", " AND ", append(tests, boolean(true)))
+	tests := lists.Map(e.parts, func(c column) expr { return isTest(c.expr, test) })
+	return allOf(append(tests, boolean(true)))
 }
 
 func (b *binder) booleanTest(n *pg.BooleanTest) expr {
 	test := strings.ReplaceAll(n.Booltesttype.String(), "_", " ")
-	return typed(boolType, "(%s "+strings.Replace(test, "UNKNOWN", "NULL", 1)+")", b.argument(test, b.expr(n.Arg), boolType))
+	return isTest(b.argument(test, b.expr(n.Arg), boolType), tree.Test(strings.Replace(test, "UNKNOWN", "NULL", 1)))
 }

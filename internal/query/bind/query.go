@@ -66,7 +66,7 @@ func (b *binder) bindLevel(s *pg.SelectStmt, keepUntyped bool, use orderUse) (r 
 	r.sql = with + r.sql
 	r.reshaped = isSetOperation(s) || l.grouped || len(s.DistinctClause) > 0 || l.windowCalls+l.setCalls > 0
 	b.lastJoined = b.level.joined
-	b.leave(r.sql)
+	b.leave(raw(r.sql))
 	return r
 }
 

@@ -1,8 +1,11 @@
 package bind
 
 import (
+	"fmt"
 	"regexp"
+	"strings"
 
+	"hyades/internal/base/lists"
 	"hyades/internal/query/tree"
 )
 
@@ -32,3 +35,55 @@ var columnSQL = regexp.MustCompile(`^\w+(\.\w+)?$`)
 func (e expr) firmSQL() string { return printed(e.firm()) }
 
 func (e expr) castIfConstantSQL() string { return printed(e.castIfConstant()) }
+
+// with returns another value computed from e alone.
+func (e expr) with(t dataType, sql string) expr {
+	return expr{node: raw(sql), dataType: t, movable: e.movable}
+}
+
+func sqlOf(list []expr) []string { return lists.Map(list, func(e expr) string { return e.sql() }) }
+
+// joined puts a separator between expressions, and the whole between open and a closing bracket.
+func joined(t dataType, open, separator string, list []expr) expr {
+	return expr{node: raw(open + strings.Join(sqlOf(list), separator) + ")"), dataType: t, movable: allMovable(list)}
+}
+
+func formatted(t dataType, format string, args []expr) expr {
+	texts := lists.Map(args, func(e expr) any { return e.sql() })
+	return derived(t, raw(fmt.Sprintf(format, texts...)), args...)
+}
+
+var columnInSQL = regexp.MustCompile(`\b[tg]\d[\d_]*\.\w`)
+
+// readsColumns becomes tree.HasColumns.
+func (e expr) readsColumns() bool { return columnInSQL.MatchString(e.sql()) }
+
+var placeholder = regexp.MustCompile(`\$[1-9]`)
+
+func fill(template string, args []expr) string {
+	return placeholder.ReplaceAllStringFunc(template, func(p string) string { return args[p[1]-'1'].sql() })
+}
+
+const trimmed = "rtrim(%s, ' ')"
+
+func wideKey(value string) string { return "rtrim(" + value + ", ' ')" }
+
+var aggregateInTemplate = regexp.MustCompile(`\{(\w+)\((.*?)\)\}`)
+
+// aggregating defines an aggregate or a window function by a template, in which
+// braces mark the engine's own, and hold all uses of the arguments.
+func aggregating(kind ruleKind, signature, template string) {
+	define(signature, func(r *rule, result string) {
+		r.kind = kind
+		r.build = func(_ *binder, c *call) expr {
+			text := aggregateInTemplate.ReplaceAllStringFunc(strings.ReplaceAll(template, "$0", c.name), func(inner string) string {
+				parts := aggregateInTemplate.FindStringSubmatch(inner)
+				if parts[2] == "*" {
+					return c.over(dataType{}, parts[1]).sql()
+				}
+				return c.over(dataType{}, parts[1], expr{node: raw(strings.TrimPrefix(fill(parts[2], c.args), "*"))}).sql()
+			})
+			return expr{node: raw(text), dataType: c.resultType(result)}
+		}
+	})
+}

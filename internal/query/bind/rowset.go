@@ -1,6 +1,10 @@
 package bind
 
-import "hyades/internal/query/tree"
+import (
+	"strconv"
+
+	"hyades/internal/query/tree"
+)
 
 // rowSet is the result of a set-returning function.
 type rowSet struct {
@@ -13,7 +17,7 @@ type rowSet struct {
 }
 
 func setOf(list expr, name string) *rowSet {
-	list.node = raw(list.firmSQL())
+	list.node = list.firm()
 	return &rowSet{list: list, columns: func(element tree.Scalar) []column {
 		return []column{{name, expr{node: element, dataType: list.element(), movable: true}}}
 	}}
@@ -21,5 +25,10 @@ func setOf(list expr, name string) *rowSet {
 
 // nestedList reads a built-in function's list of lists of text.
 func nestedList(packed expr) expr {
-	return typed(dataType{}, `CAST(from_json(%s, '[["VARCHAR"]]') AS VARCHAR[][])`, packed)
+	return typed(dataType{}, `CAST(from_json($1, '[["VARCHAR"]]') AS VARCHAR[][])`, packed)
+}
+
+// elementAt returns one of a list of texts, counting from 1.
+func elementAt(list tree.Scalar, position int, t dataType) expr {
+	return typed(t, "$1["+strconv.Itoa(position)+"]", expr{node: list})
 }

@@ -3,7 +3,6 @@ package bind
 import (
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	"hyades/internal/base/lists"
@@ -11,6 +10,7 @@ import (
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/query/functions"
+	"hyades/internal/query/tree"
 )
 
 // Setup holds the settings, and the others the functions, that
@@ -25,6 +25,7 @@ var (
 // rule is one signature of a function or operator, and its translation. The rules
 // are the allow-list: nothing else can be called.
 type rule struct {
+	name     string
 	params   []dataType
 	variadic bool // the last parameter may repeat
 	kind     ruleKind
@@ -79,9 +80,10 @@ func define(signature string, complete func(r *rule, result string)) {
 		}
 	}
 	parts := signatureParts.FindStringSubmatch(signature)
-	r := &rule{params: lists.Map(strings.FieldsFunc(parts[2], func(c rune) bool { return c == ',' }), typeNamed), variadic: parts[3] != ""}
-	complete(r, parts[4])
+	params := lists.Map(strings.FieldsFunc(parts[2], func(c rune) bool { return c == ',' }), typeNamed)
 	for _, name := range strings.Fields(parts[1]) {
+		r := &rule{name: name, params: params, variadic: parts[3] != ""}
+		complete(r, parts[4])
 		rules[name] = append(rules[name], r)
 	}
 }
@@ -91,13 +93,16 @@ func typeNamed(name string) dataType {
 	return dataType{Type: schema.Type{Kind: schema.Kind(kind), Array: isArray}}
 }
 
-// plain defines a scalar function or operator by a template, in which $1 is the
-// first argument and $0 the function's name. A result of numeric is wide.
+// function returns the definition that a rule's calls point at. In the template, $1 is the first argument and $0 the rule's name.
+func (r *rule) function(template string) *tree.Function {
+	return tree.Template(r.name, strings.ReplaceAll(template, "$0", r.name))
+}
+
+// plain defines a scalar function or operator by a template. A result of numeric is wide.
 func plain(signature, template string) {
 	define(signature, func(r *rule, result string) {
-		r.build = func(b *binder, c *call) expr {
-			return b.expand(c.resultType(result), strings.ReplaceAll(template, "$0", c.name), c.args...)
-		}
+		f := r.function(template)
+		r.build = func(b *binder, c *call) expr { return b.expandCall(c.resultType(result), f, c.args...) }
 	})
 }
 
@@ -134,51 +139,31 @@ func (c *call) resultType(result string) dataType {
 	return t
 }
 
-var placeholder = regexp.MustCompile(`\$[1-9]`)
-
-// fill puts arguments into a template, in one pass, so that no argument is read as a template.
-func fill(template string, args []expr) string {
-	return placeholder.ReplaceAllStringFunc(template, func(p string) string { return args[p[1]-'1'].sql() })
-}
-
-// expand fills a template, evaluating each argument once however often the template uses it.
-func (b *binder) expand(t dataType, template string, args ...expr) expr {
-	uses := placeholder.FindAllString(template, -1)
-	slices.Sort(uses)
-	build := func(args []expr) expr {
-		return expr{node: raw(fill(template, args)), dataType: t, movable: allMovable(args)}
-	}
-	if len(slices.Compact(uses)) == len(uses) && !strings.Contains(template, "lambda") {
-		return build(args)
-	}
-	return b.share(args, build)
-}
-
 // guarded returns a template that fails where a condition holds. The engine's own
 // error() counts as volatile, which would keep it out of windows and hinder the
 // optimizer. Ours is given the condition, or it would be evaluated early as a constant.
 func guarded(condition string, code sqlerr.Code, message, otherwise string) string {
-	return fmt.Sprintf("CASE WHEN %s THEN CASE WHEN pg_fail_if(CAST(%[1]s AS VARCHAR), '%s', %s) = '' THEN NULL END ELSE %s END",
-		condition, code, quote.String(message), otherwise)
+	return failingIf(condition, code, quote.String(message), otherwise)
 }
 
-var aggregateInTemplate = regexp.MustCompile(`\{(\w+)\((.*?)\)\}`)
+// failingIf is guarded with the message as a part of the template, such as an argument.
+func failingIf(condition string, code sqlerr.Code, message, otherwise string) string {
+	return fmt.Sprintf("CASE WHEN %s THEN CASE WHEN pg_fail_if(CAST(%[1]s AS VARCHAR), '%s', %s) = '' THEN NULL END ELSE %s END",
+		condition, code, message, otherwise)
+}
 
-// aggregating defines an aggregate or a window function by a template, in which
-// braces mark the engine's own, and hold all uses of the arguments.
-func aggregating(kind ruleKind, signature, template string) {
+// engineAggregate defines an aggregate or a window function as the engine's own of the same name and arguments.
+func engineAggregate(kind ruleKind, signature string) {
 	define(signature, func(r *rule, result string) {
 		r.kind = kind
-		r.build = func(_ *binder, c *call) expr {
-			text := aggregateInTemplate.ReplaceAllStringFunc(strings.ReplaceAll(template, "$0", c.name), func(inner string) string {
-				parts := aggregateInTemplate.FindStringSubmatch(inner)
-				if parts[2] == "*" {
-					return c.over(dataType{}, parts[1]).sql()
-				}
-				return c.over(dataType{}, parts[1], expr{node: raw(strings.TrimPrefix(fill(parts[2], c.args), "*"))}).sql()
-			})
-			return expr{node: raw(text), dataType: c.resultType(result)}
-		}
+		r.build = func(_ *binder, c *call) expr { return c.over(c.resultType(result), c.name, c.args...) }
+	})
+}
+
+// fixed defines a function that always gives the same value.
+func fixed(signature string, value tree.Scalar) {
+	define(signature, func(r *rule, result string) {
+		r.build = func(_ *binder, c *call) expr { return derived(c.resultType(result), value) }
 	})
 }
 

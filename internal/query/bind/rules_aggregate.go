@@ -1,7 +1,6 @@
 package bind
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,10 +15,11 @@ func init() { defineSums(); defineCollectors(); defineOrderedSets(); defineWindo
 func aggregate(signature, template string) { aggregating(aggregateRule, signature, template) }
 
 func defineSums() {
-	aggregate("count() int8", "{count(*)}")
-	aggregate("count(any) int8", "{count($1)}")
-	aggregate("sum(int2) int8", "CAST({sum($1)} AS BIGINT)")
-	aggregate("sum(int4) int8", "CAST({sum($1)} AS BIGINT)")
+	engineAggregate(aggregateRule, "count() int8")
+	engineAggregate(aggregateRule, "count(any) int8")
+	sumIntegers := func(_ *binder, c *call) expr { return c.over(int8Type, "sum", c.args...).castTo(int8Type) }
+	customAggregate(aggregateRule, "sum(int2)", sumIntegers)
+	customAggregate(aggregateRule, "sum(int4)", sumIntegers)
 	customAggregate(aggregateRule, "sum avg(FLOAT)", sumFloats)
 	customAggregate(aggregateRule, "sum(int8)", sumExact)
 	customAggregate(aggregateRule, "sum(numeric)", sumExact)
@@ -45,9 +45,11 @@ func defineSums() {
 	regression("regr_intercept", "({regr_avgy($1, $2)} - {regr_avgx($1, $2)} * "+
 		"({covar_pop($1, $2)} / NULLIF({covar_pop("+xs+", $2)}, 0)))")
 	aggregate("regr_count(float8,float8) int8", "CAST({regr_count($1, $2)} AS BIGINT)")
-	aggregate("bool_and every(bool) bool", "{bool_and($1)}")
-	aggregate("bool_or(bool) bool", "{bool_or($1)}")
-	aggregate("bit_and bit_or bit_xor(INT) INT", "{$0($1)}")
+	customAggregate(aggregateRule, "bool_and every(bool)", func(_ *binder, c *call) expr {
+		return c.over(boolType, "bool_and", c.args...)
+	})
+	engineAggregate(aggregateRule, "bool_or(bool) bool")
+	engineAggregate(aggregateRule, "bit_and bit_or bit_xor(INT) INT")
 	customAggregate(aggregateRule, "min max(T)", func(b *binder, c *call) expr {
 		x := c.args[0]
 		if x.is(schema.Bool, schema.UUID, schema.JSON, schema.JSONB) {
@@ -61,24 +63,28 @@ func defineSums() {
 			return c.over(x.dataType, "arg_"+c.name, x, b.sortKey(x))
 		}
 		if x.Array && !x.movable { // the engine's own fails on a subquery
-			return typed(x.dataType, "list_aggregate(%s, '"+c.name+"')", c.over(x.dataType, "list", x))
+			return typed(x.dataType, "list_aggregate($1, '"+c.name+"')", c.over(x.dataType, "list", x))
 		}
 		return c.over(x.dataType, c.name, x)
 	})
-	aggregate("any_value(T) T", "{any_value($1)}")
+	engineAggregate(aggregateRule, "any_value(T) T")
 
 	// The engine's own, which PostgreSQL lacks.
 	customAggregate(aggregateRule, "approx_count_distinct(any)", func(b *binder, c *call) expr {
 		return c.over(int8Type, c.name, b.numberKey(c.args[0]))
 	})
-	aggregate("count_if(bool) int8", "{count(CASE WHEN $1 THEN 1 END)}")
-	aggregate("skewness kurtosis kurtosis_pop product(float8) float8", "{$0($1)}")
-	aggregate("median mad(float8) float8", "{$0($1)}")
+	customAggregate(aggregateRule, "count_if(bool)", func(_ *binder, c *call) expr {
+		return c.over(int8Type, "count", when(int4Type, c.args[0], integer(1)))
+	})
+	engineAggregate(aggregateRule, "skewness kurtosis kurtosis_pop product(float8) float8")
+	engineAggregate(aggregateRule, "median mad(float8) float8")
 	customAggregate(aggregateRule, "mad(numeric)", madExact)
 	customAggregate(aggregateRule, "median(numeric)", medianExact)
-	aggregate("median(MOMENT) MOMENT", "{median($1)}")
-	aggregate("median(date) timestamp", "{median(CAST($1 AS TIMESTAMP))}")
-	aggregate("median(interval) interval", "{median($1)}")
+	engineAggregate(aggregateRule, "median(MOMENT) MOMENT")
+	customAggregate(aggregateRule, "median(date)", func(_ *binder, c *call) expr {
+		return c.over(timestampType, "median", c.args[0].castTo(timestampType))
+	})
+	engineAggregate(aggregateRule, "median(interval) interval")
 	customAggregate(aggregateRule, "arg_max arg_min max_by min_by(T,any)", func(b *binder, c *call) expr {
 		return c.over(c.common, c.name, c.args[0], b.sortKey(c.args[1]))
 	})
@@ -102,7 +108,7 @@ func sumFloats(b *binder, c *call) expr {
 		return total
 	}
 	form := guarded("NOT isfinite($1) AND $2", sqlerr.NumericValueOutOfRange, "value out of range: overflow", "$1")
-	return b.expand(t, form, total, c.over(boolType, "bool_and", typed(boolType, "isfinite(%s)", x)))
+	return b.expand(t, form, total, c.over(boolType, "bool_and", named(boolType, "isfinite", x)))
 }
 
 // regression defines an aggregate of two floats by a template that repeats them. Where that
@@ -116,7 +122,7 @@ func regression(name, template string) {
 			return direct(b, c)
 		}
 		b.anchors++
-		pairs := c.over(float8Type.array(), "list", expr{node: raw(listSQL(c.args))})
+		pairs := c.over(float8Type.array(), "list", listNode(float8Type.array(), c.args...))
 		result := strings.NewReplacer("{", "", "}", "", "$0", name, "$1", "pair[1]", "$2", "pair[2]").Replace(template)
 		return expr{node: raw("(SELECT " + result + " FROM unnest(" + pairs.sql() + ") AS pairs(pair))"), dataType: float8Type}
 	}
@@ -144,7 +150,7 @@ func sumIntervals(b *binder, c *call) expr {
 	part := func(template string) expr {
 		return c.over(int8Type, "sum", b.expand(int8Type, template, c.args...))
 	}
-	sum := typed(of(schema.Interval), "(to_months(CAST(%s AS INTEGER)) + to_days(CAST(%s AS INTEGER)) + to_microseconds(CAST(%s AS BIGINT)))",
+	sum := typed(of(schema.Interval), "(to_months(CAST($1 AS INTEGER)) + to_days(CAST($2 AS INTEGER)) + to_microseconds(CAST($3 AS BIGINT)))",
 		part(intervalMonths), part("day($1)"), part(intervalMicros))
 	if c.name == "sum" {
 		return sum
@@ -164,8 +170,8 @@ func defineCollectors() {
 		if c.distinct {
 			b.unsupported("string_agg(DISTINCT) with a separator that is not a constant")
 		}
-		pairs := c.inOrder(textType.array(), "list", typed(textType.array(), "[%s, %s]", c.args...))
-		return typed(textType, "list_aggregate(list_transform(list_filter(%s, lambda e: e[1] IS NOT NULL), "+
+		pairs := c.inOrder(textType.array(), "list", listNode(textType.array(), c.args...))
+		return typed(textType, "list_aggregate(list_transform(list_filter($1, lambda e: e[1] IS NOT NULL), "+
 			"lambda e, i: concat(CASE WHEN i > 1 THEN e[2] END, e[1])), 'string_agg', '')", pairs)
 	})
 }
@@ -176,7 +182,7 @@ func defineOrderedSets() {
 		c.order[0].key = x
 		if fractions := c.args[0]; fractions.Array && fractions.parts != nil {
 			all := lists.Map(fractions.parts, func(f column) expr { return b.quantile(c, function, x, f.expr) })
-			return typed(x.array(), "CASE WHEN %s > 0 THEN %s END", c.over(int8Type, "count", x), b.list(b.scalarElement(x).array(), all))
+			return typed(x.array(), "CASE WHEN $1 > 0 THEN $2 END", c.over(int8Type, "count", x), b.list(b.scalarElement(x).array(), all))
 		}
 		return b.quantile(c, function, x, c.args[0])
 	}
@@ -196,14 +202,14 @@ func (b *binder) quantile(c *call, function string, x, fraction expr) expr {
 	switch {
 	case fraction.isNull():
 		c.over(int8Type, "count") // the query is still an aggregate one
-		return expr{node: raw("NULL")}.castTo(t)
+		return untypedNull.castTo(t)
 	case !ok:
 		b.unsupported("%s with a fraction that is not a constant", c.name)
 	case f < 0 || f > 1 || f != f:
 		b.fail(sqlerr.NumericValueOutOfRange, "percentile value %v is not between 0 and 1", f)
 	}
 	if x.is(schema.Interval) && function == "quantile_cont" { // the engine has none
-		sorted := typed(t.array(), "list_filter(%s, lambda e: e IS NOT NULL)", c.inOrder(t.array(), "list", x))
+		sorted := withoutNulls(c.inOrder(t.array(), "list", x))
 		const at = "(1 + $2 * (len($1) - 1))"
 		const below, above = "$1[CAST(floor(" + at + ") AS BIGINT)]", "$1[CAST(ceil(" + at + ") AS BIGINT)]"
 		return b.expand(t, "("+below+" + ("+above+" - "+below+") * ("+at+" % 1))", sorted, fraction)
@@ -227,26 +233,23 @@ func (b *binder) discretePercentile(c *call, x expr, fraction float64, order []o
 	const margin = 1e-14 // above the rounding error, and below one row's share
 	float := func(f float64) expr { return b.read(strconv.FormatFloat(min(max(f, 0), 1), 'g', -1, 64), float8Type) }
 	below, above := float(fraction-margin), float(fraction+margin)
-	both := c.emit(x.array(), "quantile_disc", order, x, typed(float8Type.array(), "[%s, %s]", below, above))
+	both := c.emit(x.array(), "quantile_disc", order, x, listNode(float8Type.array(), below, above))
 	count := c.over(int8Type, "count", x)
 	return b.expand(x.dataType, "list_extract($1, CASE WHEN ceil($2 * $3) = ceil($2 * $4) THEN 2 ELSE 1 END)", both, count, float(fraction), above)
 }
 
-var columnInSQL = regexp.MustCompile(`\b[tg]\d[\d_]*\.\w`)
-
 func defineWindows() {
-	window := func(signature, template string) { aggregating(windowRule, signature, template) }
-	window("row_number rank dense_rank() int8", "{$0()}")
-	window("percent_rank cume_dist() float8", "{$0()}")
+	engineAggregate(windowRule, "row_number rank dense_rank() int8")
+	engineAggregate(windowRule, "percent_rank cume_dist() float8")
 	customAggregate(windowRule, "ntile(int4)", func(b *binder, c *call) expr {
-		if n := c.args[0]; n.constant == nil && columnInSQL.MatchString(n.sql()) && n.scalar == nil { // PostgreSQL would read only a partition's first row
+		if n := c.args[0]; n.constant == nil && n.readsColumns() && n.scalar == nil { // PostgreSQL would read only a partition's first row
 			b.unsupported("ntile of a number that depends on the row")
 		}
 		return c.over(int8Type, "ntile", b.positive(c, 0, sqlerr.InvalidArgumentForNtile)).castTo(int4Type)
 	})
-	window("lag lead first_value last_value(T) T", "{$0($1)}")
-	window("lag lead(T,int4) T", "{$0($1, $2)}")
-	window("lag lead(T,int4,T) T", "{$0($1, $2, $3)}")
+	engineAggregate(windowRule, "lag lead first_value last_value(T) T")
+	engineAggregate(windowRule, "lag lead(T,int4) T")
+	engineAggregate(windowRule, "lag lead(T,int4,T) T")
 	customAggregate(windowRule, "nth_value(T,int4)", func(b *binder, c *call) expr {
 		return c.over(c.common, "nth_value", c.args[0], b.positive(c, 1, sqlerr.InvalidArgumentForNthValue))
 	})

@@ -24,19 +24,23 @@ func defineArrays() {
 	plain("array_ndims(E[]) int4", "CASE WHEN len($1) > 0 THEN 1 END")
 	byPosition("array_dims(E[]) text", "CASE WHEN len($1) > 0 THEN '[FIRST:' || (len($1) - 1 + FIRST) || ']' END")
 	custom("array_position(E[],E)", func(b *binder, c *call) expr {
-		return typed(int4Type, "(list_position(%s, %s) - 1 + %s)", b.distinctKey(c.args[0]), b.distinctKey(c.args[1]), integer(c.written[0].firstIndex()))
+		return typed(int4Type, "(list_position($1, $2) - 1 + $3)", b.distinctKey(c.args[0]), b.distinctKey(c.args[1]), integer(c.written[0].firstIndex()))
 	})
 	byKeys("array_positions(E[],E) int4[]", "CAST(list_filter(generate_series(1, len($1)), lambda e: $1[e] IS NOT DISTINCT FROM $2) AS INTEGER[])")
 	custom("array_remove(E[],E)", func(b *binder, c *call) expr {
-		return b.expand(c.common.array(), "list_filter($1, lambda e: "+b.differs(c)+")", c.args...)
+		return b.share(c.args, func(a []expr) expr {
+			return b.filterArray(a[0], func(e expr) expr { return b.differs(e, a[1]) })
+		}).as(c.common.array())
 	})
 	custom("array_replace(E[],E,E)", func(b *binder, c *call) expr {
-		return b.expand(c.common.array(), "list_transform($1, lambda e: CASE WHEN "+b.differs(c)+" THEN e ELSE $3 END)", c.args...)
+		return b.share(c.args, func(a []expr) expr {
+			return b.mapArray(a[0], func(e expr) expr { return when(c.common, b.differs(e, a[1]), e, a[2]) })
+		}).as(c.common.array())
 	})
 	plain("array_reverse(E[]) E[]", "list_reverse($1)")
 	custom("array_sort(E[])", func(b *binder, c *call) expr {
 		b.sortKey(c.args[0]) // for its errors
-		return typed(c.common.array(), "list_sort(%s, 'ASC', 'NULLS LAST')", c.args[0])
+		return typed(c.common.array(), "list_sort($1, 'ASC', 'NULLS LAST')", c.args[0])
 	})
 	join := func(b *binder, c *call) expr {
 		nullText := append(c.args, null(textType))[2]
@@ -105,7 +109,7 @@ func (b *binder) series(t dataType, start, stop, step expr) *rowSet {
 		length = "(epoch($2) - epoch($1)) / epoch($3)"
 	}
 	set := setOf(b.expand(t.array(), "generate_series($1, $2, "+limitSeries(length, "$3")+")", start, stop, step), "")
-	set.table = typed(t, "generate_series(%s, %s, %s)", start, stop, step).node
+	set.table = named(t, "generate_series", start, stop, step).node
 	if t.is(schema.Int4) {
 		set.columns = func(element tree.Scalar) []column { return []column{{"", expr{node: element}.castTo(t)}} }
 	}
@@ -117,11 +121,11 @@ func (b *binder) decimalSeries(args []expr) *rowSet {
 	list := b.share(args, func(a []expr) expr {
 		span := b.add("-", a[1], a[0])
 		steps := b.convert(b.wholeQuotient(span, a[2]), int8Type)
-		last := typed(int8Type, "CASE WHEN %s * %s < 0 THEN -1 ELSE %s END", b.sign(span), b.sign(a[2]), steps)
+		last := typed(int8Type, "CASE WHEN $1 * $2 < 0 THEN -1 ELSE $3 END", b.sign(span), b.sign(a[2]), steps)
 		return b.mapArray(b.expand(int8Type.array(), "generate_series(0, "+limitSeries("$1", "$1")+")", last), func(i expr) expr {
 			// The first value keeps its own scale.
 			values, t := b.unifyAs(wideType, []expr{a[0], b.add("+", a[0], b.multiply(b.convert(i, wideType), a[2]))})
-			return typed(t, "CASE WHEN %s = 0 THEN %s ELSE %s END", i, values[0], values[1]).castTo(t)
+			return typed(t, "CASE WHEN $1 = 0 THEN $2 ELSE $3 END", i, values[0], values[1]).castTo(t)
 		})
 	})
 	return setOf(list, "")
@@ -130,8 +134,9 @@ func (b *binder) decimalSeries(args []expr) *rowSet {
 // byKeys is plain for a function that only compares its arguments and their elements.
 func byKeys(signature, template string) {
 	define(signature, func(r *rule, result string) {
+		f := r.function(template)
 		r.build = func(b *binder, c *call) expr {
-			return b.expand(c.resultType(result), template, lists.Map(c.args, b.elementKey)...)
+			return b.expandCall(c.resultType(result), f, lists.Map(c.args, b.elementKey)...)
 		}
 	})
 }
@@ -144,11 +149,10 @@ func (b *binder) elementKey(e expr) expr {
 	case e.Array:
 		return b.mapArray(e, b.elementKey)
 	}
-	return typed(e.dataType, "normalized_interval(%s)", e)
+	return named(e.dataType, "normalized_interval", e)
 }
 
-// differs returns a template for whether the element e is distinct from a call's second argument.
-func (b *binder) differs(c *call) string {
-	key := func(value string) string { return b.distinctKey(expr{node: raw(value), dataType: c.common}).sql() }
-	return key("e") + " IS DISTINCT FROM " + key("$2")
+// differs is IS DISTINCT FROM for two values of one type.
+func (b *binder) differs(x, y expr) expr {
+	return typed(boolType, "($1 IS DISTINCT FROM $2)", b.distinctKey(x), b.distinctKey(y))
 }

@@ -50,14 +50,15 @@ func defineDescriptions() {
 		}
 	}
 	custom("format_type(oid,int4)", func(b *binder, c *call) expr {
-		return b.builtin(textType, "pg_type_name", c.args[0], typed(textType, "COALESCE(CAST(%s AS VARCHAR), '')", c.args[1]))
+		return b.builtin(textType, "pg_type_name", c.args[0], typed(textType, "COALESCE(CAST($1 AS VARCHAR), '')", c.args[1]))
 	})
 	inGo("pg_size_pretty(int8) text", "pg_size_pretty")
 	inGo("pg_size_pretty(numeric) text", "pg_size_pretty")
 
 	// The catalog holds expressions as text.
-	plain("pg_get_expr(text,oid) text", "$1")
-	plain("pg_get_expr(text,oid,bool) text", "$1")
+	asStored := func(_ *binder, c *call) expr { return c.args[0].as(textType) }
+	custom("pg_get_expr(text,oid)", asStored)
+	custom("pg_get_expr(text,oid,bool)", asStored)
 	plain("pg_type_is_visible pg_function_is_visible pg_collation_is_visible pg_opclass_is_visible pg_operator_is_visible(oid) bool", "($1 = $1)")
 	plain("pg_relation_is_publishable(regclass) bool", "($1 <> $1)")
 	plain("pg_is_other_temp_schema(oid) bool", "($1 <> $1)")
@@ -70,14 +71,14 @@ func defineDescriptions() {
 		"pg_get_function_arguments pg_get_function_identity_arguments pg_get_function_result pg_get_function_sqlbody pg_get_partition_constraintdef(oid) text", none)
 	plain("pg_get_triggerdef pg_get_ruledef(oid,bool) text", none)
 	returning("pg_partition_ancestors(regclass)", func(_ *binder, c *call) *rowSet {
-		return setOf(typed(c.args[0].array(), "list_slice([%s], 2, 1)", c.args[0]), "relid")
+		return setOf(typed(c.args[0].array(), "list_slice([$1], 2, 1)", c.args[0]), "relid")
 	})
 
 	returning("information_schema._pg_expandarray(E[])", func(b *binder, c *call) *rowSet {
 		return &rowSet{list: b.expand(dataType{}, "list_transform($1, lambda e, i: row(e, i))", c.args[0]), columns: func(pair tree.Scalar) []column {
 			return []column{
-				{"x", expr{node: raw("struct_extract_at(" + printed(pair) + ", 1)"), dataType: c.common}},
-				{"n", expr{node: raw("struct_extract_at(" + printed(pair) + ", 2)")}.castTo(int4Type)},
+				{"x", named(c.common, "struct_extract_at", expr{node: pair}, integer(1))},
+				{"n", named(int8Type, "struct_extract_at", expr{node: pair}, integer(2)).castTo(int4Type)},
 			}
 		}}
 	})
@@ -85,8 +86,8 @@ func defineDescriptions() {
 	returning("pg_options_to_table(text[])", func(b *binder, c *call) *rowSet {
 		return &rowSet{list: c.args[0], columns: func(option tree.Scalar) []column {
 			return []column{
-				{"option_name", expr{node: raw("split_part(" + printed(option) + ", '=', 1)"), dataType: textType}},
-				{"option_value", expr{node: raw("regexp_extract(" + printed(option) + ", '=(.*)', 1)"), dataType: textType}},
+				{"option_name", typed(textType, "split_part($1, '=', 1)", expr{node: option})},
+				{"option_value", typed(textType, "regexp_extract($1, '=(.*)', 1)", expr{node: option})},
 			}
 		}}
 	})
@@ -96,7 +97,7 @@ func defineDescriptions() {
 func (b *binder) builtInRows(function string, names ...string) *rowSet {
 	return &rowSet{list: nestedList(b.folded(function, text(""))), columns: func(row tree.Scalar) (columns []column) {
 		for i, name := range names {
-			columns = append(columns, column{name, expr{node: raw(printed(row) + "[" + strconv.Itoa(i+1) + "]"), dataType: textType}})
+			columns = append(columns, column{name, elementAt(row, i+1, textType)})
 		}
 		return columns
 	}}
@@ -117,10 +118,10 @@ func definePrivilegeTests() {
 }
 
 func defineServerFacts() {
-	plain("pg_is_in_recovery() bool", "false")
-	plain("pg_advisory_unlock_all() text", "''") // which pools call; no lock can be taken
-	plain("pg_client_encoding getdatabaseencoding() name", "'UTF8'")
-	plain("pg_my_temp_schema() oid", "CAST(0 AS BIGINT)")
+	fixed("pg_is_in_recovery() bool", tree.Bool(false))
+	fixed("pg_advisory_unlock_all() text", tree.String("")) // which pools call; no lock can be taken
+	fixed("pg_client_encoding getdatabaseencoding() name", tree.String("UTF8"))
+	fixed("pg_my_temp_schema() oid", tree.Int(0, tree.Bigint))
 	custom("pg_postmaster_start_time()", func(b *binder, _ *call) expr { return b.moment(b.env.Started) })
 	custom("pg_typeof(any)", func(b *binder, c *call) expr {
 		e := c.written[0]
@@ -135,10 +136,10 @@ func defineServerFacts() {
 		}
 		b.volatile++
 		b.anchors++
-		e := typed(boolType, "("+Signal+"(%s, %s, %s) = 1)",
+		sent := called(int8Type, tree.Named(Signal).WithVolatility(tree.Effectful),
 			text(strconv.FormatInt(int64(b.env.Role), 10)), c.args[0].castTo(textType), text(strconv.FormatBool(c.name == "pg_terminate_backend")))
-		e.movable = false
-		return e
+		sent.movable = false
+		return compareNodes(tree.Eq, sent, integer(1))
 	})
 	custom("set_config(text,text,bool)", setConfig)
 }

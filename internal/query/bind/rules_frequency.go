@@ -15,7 +15,7 @@ func init() {
 	})
 	customAggregate(aggregateRule, "entropy(any)", func(b *binder, c *call) expr {
 		values := c.over(c.args[0].array(), "list", c.args[0])
-		lengths := b.runLengths(withoutNulls(typed(values.dataType, "list_sort(%s)", values)))
+		lengths := b.runLengths(withoutNulls(named(values.dataType, "list_sort", values)))
 		const bits = "coalesce(list_sum(list_transform(list_zip($1, list_resize([]::DOUBLE[], len($1), list_sum($1)::DOUBLE)), " +
 			"lambda p: p[1] / p[2] * log2(p[2] / p[1]))), 0)"
 		return b.expand(of(schema.Float8), bits, lengths)
@@ -23,7 +23,7 @@ func init() {
 }
 
 func withoutNulls(list expr) expr {
-	return typed(list.dataType, "list_filter(%s, lambda e: e IS NOT NULL)", list)
+	return typed(list.dataType, "list_filter($1, lambda e: e IS NOT NULL)", list)
 }
 
 // runLengths returns the lengths of the runs of equal values in a list that has no NULL.

@@ -61,16 +61,16 @@ func defineJSONReaders() {
 	}
 	returning("JSON_array_elements JSON_array_elements_text(JSON)", func(b *binder, c *call) *rowSet {
 		all, t := members(b, c, "elements")
-		return setOf(typed(t.array(), `from_json(%s, '["VARCHAR"]')`, all), "value")
+		return setOf(unpackedAs(t.array(), all), "value")
 	})
 	returning("JSON_object_keys(JSON)", func(b *binder, c *call) *rowSet {
 		all, _ := members(b, c, "keys")
-		return setOf(typed(textType.array(), `from_json(%s, '["VARCHAR"]')`, all), "")
+		return setOf(unpackedAs(textType.array(), all), "")
 	})
 	returning("JSON_each JSON_each_text(JSON)", func(b *binder, c *call) *rowSet {
 		all, t := members(b, c, "pairs")
 		return &rowSet{list: nestedList(all), columns: func(pair tree.Scalar) []column {
-			return []column{{"key", expr{node: raw(printed(pair) + "[1]"), dataType: textType}}, {"value", expr{node: raw(printed(pair) + "[2]"), dataType: t}}}
+			return []column{{"key", elementAt(pair, 1, textType)}, {"value", elementAt(pair, 2, t)}}
 		}}
 	})
 }
@@ -107,7 +107,7 @@ func defineJSONBuilders() {
 			items = b.mapArray(b.collected(c), b.jsonOrNull)
 		}
 		if x.Array || x.is(record) { // each but the first starts a line
-			items = typed(items.dataType, "list_transform(%s, lambda e, i: CASE WHEN i > 1 AND e <> 'null' THEN chr(10) || ' ' || e ELSE e END)", items)
+			items = typed(items.dataType, "list_transform($1, lambda e, i: CASE WHEN i > 1 AND e <> 'null' THEN chr(10) || ' ' || e ELSE e END)", items)
 		}
 		return b.asNamed(c, b.builtin(jsonType, "pg_json_join", text("["), text(", "), text("]"), items))
 	})
@@ -117,7 +117,7 @@ func defineJSONBuilders() {
 		}
 		pair := b.jsonPair(c.args[0], c.args[1])
 		if c.filter != nil { // a row that is filtered out must not fail on its key
-			pair = typed(textType, "CASE WHEN %s THEN %s END", expr{node: c.filter}, pair)
+			pair = when(textType, expr{node: c.filter}, pair)
 		}
 		return b.asNamed(c, b.builtin(jsonType, "pg_json_join", text("{ "), text(", "), text(" }"), c.inOrder(textType.array(), "list", pair)))
 	})
@@ -131,7 +131,7 @@ func (b *binder) asNamed(c *call, e expr) expr {
 	return e
 }
 
-func (b *binder) jsonOrNull(e expr) expr { return typed(textType, "COALESCE(%s, 'null')", b.toJSON(e)) }
+func (b *binder) jsonOrNull(e expr) expr { return typed(textType, "COALESCE($1, 'null')", b.toJSON(e)) }
 
 func (b *binder) jsonPair(key, value expr) expr {
 	if key.Array || key.is(record, schema.JSON, schema.JSONB) {
@@ -142,7 +142,7 @@ func (b *binder) jsonPair(key, value expr) expr {
 		name = b.toJSON(b.convert(key, textType))
 	}
 	name = b.expand(textType, guarded("$1 IS NULL", sqlerr.NullValueNotAllowed, "null value not allowed for object key", "$1"), name)
-	return typed(textType, "(%s || ' : ' || %s)", name, b.jsonOrNull(value))
+	return typed(textType, "($1 || ' : ' || $2)", name, b.jsonOrNull(value))
 }
 
 // toJSON is to_json.
@@ -153,11 +153,11 @@ func (b *binder) toJSON(e expr) expr {
 		return b.builtin(jsonType, "pg_json_join", text("["), text(","), text("]"), b.mapArray(e, b.jsonOrNull))
 	case e.is(record):
 		fields := lists.Map(e.parts, func(c column) expr {
-			return typed(textType, "(%s || %s)", text(functions.JSONString(c.name)+":"), b.jsonOrNull(c.expr))
+			return typed(textType, "($1 || $2)", text(functions.JSONString(c.name)+":"), b.jsonOrNull(c.expr))
 		})
 		return b.builtin(jsonType, "pg_json_join", text("{"), text(","), text("}"), b.list(textType.array(), fields))
 	case e.is(schema.JSON, schema.JSONB, schema.Bool, schema.Numeric) || e.isInteger():
-		return e.with(jsonType, b.convert(e, textType).sql())
+		return b.convert(e, textType).as(jsonType)
 	case e.isFloat():
 		return b.builtin(jsonType, "pg_json_float", e)
 	case e.is(schema.Timestamp, schema.TimestampTZ):

@@ -15,11 +15,11 @@ func logarithm(function, x string) string {
 func init() { defineArithmetic(); defineRounding(); defineAnalysis() }
 
 func defineArithmetic() {
-	plain("+ - *(INT,INT) INT", "($1 $0 $2)")
+	custom("+ - *(INT,INT)", func(_ *binder, c *call) expr { return called(c.args[0].bare(), arithmetic[c.name], c.args...) })
 	plain("/(INT,INT) INT", "($1 // $2)")
 	custom("% mod(INT,INT)", func(b *binder, c *call) expr {
 		if n, ok := c.args[1].knownInt(); ok && n != -1 {
-			return typed(c.args[0].dataType, "(%s %% %s)", c.args...)
+			return typed(c.args[0].dataType, "($1 % $2)", c.args...)
 		}
 		return b.expand(c.args[0].dataType, "($1 % CASE WHEN $2 = -1 THEN -$2 ELSE $2 END)", c.args...) // the smallest value would overflow
 	})
@@ -40,8 +40,8 @@ func defineArithmetic() {
 		plain("-("+t+") $1", "(-$1)")
 		plain("abs @("+t+") $1", "abs($1)")
 	}
-	custom("-(numeric)", func(b *binder, c *call) expr { return b.signed("negate", "(-%s)", c.args[0]) })
-	custom("abs @(numeric)", func(b *binder, c *call) expr { return b.signed("abs", "abs(%s)", c.args[0]) })
+	custom("-(numeric)", func(b *binder, c *call) expr { return b.signed("negate", "(-$1)", c.args[0]) })
+	custom("abs @(numeric)", func(b *binder, c *call) expr { return b.signed("abs", "abs($1)", c.args[0]) })
 	plain("& |(INT,INT) INT", "($1 $0 $2)")
 	plain("#(INT,INT) INT", "xor($1, $2)")
 	plain("~(INT) INT", "(~$1)")

@@ -74,9 +74,9 @@ func like(b *binder, c *call) expr {
 		word = " NOT" + word
 	}
 	if isKnown && !strings.Contains(known, `\`) {
-		return typed(boolType, "(%s"+word+"%s)", subject, pattern)
+		return typed(boolType, "($1"+word+"$2)", subject, pattern)
 	}
-	return typed(boolType, "(%s"+word+`%s ESCAPE '\')`, subject, b.folded("pg_like_escape", pattern, text(`\`)))
+	return typed(boolType, "($1"+word+`$2 ESCAPE '\')`, subject, b.folded("pg_like_escape", pattern, text(`\`)))
 }
 
 // matches leaves a regular expression to the engine when it can say the same in the engine's syntax.
@@ -86,7 +86,7 @@ func (b *binder) matches(subject, pattern, flags expr) expr {
 		native, ok, err := functions.NativePattern(p, f)
 		b.must(err)
 		if ok {
-			return typed(boolType, "regexp_matches(%s, %s)", subject, text(native))
+			return named(boolType, "regexp_matches", subject, text(native))
 		}
 	}
 	return b.builtin(boolType, "pg_regexp_like", subject, pattern, flags)

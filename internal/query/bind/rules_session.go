@@ -13,6 +13,7 @@ import (
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/format/pgvalue"
+	"hyades/internal/query/tree"
 )
 
 func init() { defineSession(); defineChance() }
@@ -76,8 +77,12 @@ func defineSession() {
 	custom("current_setting(text)", currentSetting)
 	custom("current_setting(text,bool)", currentSetting)
 	custom("num_nulls num_nonnulls(any...)", func(_ *binder, c *call) expr {
-		test := map[string]string{"num_nulls": "CAST(%s IS NULL AS INTEGER)", "num_nonnulls": "CAST(%s IS NOT NULL AS INTEGER)"}[c.name]
-		return joined(int4Type, "(", " + ", lists.Map(c.args, func(e expr) expr { return typed(int4Type, test, e) }))
+		test := map[string]tree.Test{"num_nulls": tree.IsNull, "num_nonnulls": tree.IsNotNull}[c.name]
+		count := isTest(c.args[0], test).castTo(int4Type)
+		for _, e := range c.args[1:] {
+			count = called(int4Type, tree.Add, count, isTest(e, test).castTo(int4Type))
+		}
+		return count
 	})
 }
 
@@ -107,10 +112,11 @@ func ReadClock(rows [][]string) ([]int64, error) {
 func defineChance() {
 	volatile := func(signature, template string) {
 		define(signature, func(r *rule, result string) {
+			f := r.function(template).WithVolatility(tree.Volatile)
 			r.build = func(b *binder, c *call) expr {
 				b.volatile++
 				b.anchors++
-				e := b.expand(c.resultType(result), template, c.args...)
+				e := b.expandCall(c.resultType(result), f, c.args...)
 				e.movable = false
 				return e
 			}

@@ -29,7 +29,7 @@ func largestValue() string { return strconv.Itoa(min(pgvalue.MaxValueSize, scrat
 func replace(b *binder, c *call) expr {
 	from, fromKnown := c.args[1].known()
 	if to, toKnown := c.args[2].known(); toKnown && (len(to) <= 1 || fromKnown && len(to) <= len(from)) {
-		return typed(textType, "replace(%s, %s, %s)", c.args...)
+		return named(textType, "replace", c.args...)
 	}
 	// The matches are counted only if there could be too many.
 	const growth = "(strlen($1) - strlen(replace($1, $2, ''))) // greatest(strlen($2), 1) * (strlen($3) - strlen($2))"
@@ -40,12 +40,12 @@ func replace(b *binder, c *call) expr {
 func defineText() {
 	plain("||(text,text) text", "($1 || $2)")
 	concatenate := func(b *binder, c *call) expr {
-		return typed(textType, "(%s || %s)", b.convert(c.args[0], textType), b.convert(c.args[1], textType))
+		return typed(textType, "($1 || $2)", b.convert(c.args[0], textType), b.convert(c.args[1], textType))
 	}
 	custom("||(text,scalar)", concatenate)
 	custom("||(scalar,text)", concatenate)
-	custom("concat(any...)", func(b *binder, c *call) expr { return joined(textType, "concat(", ", ", lists.Map(c.args, b.shown)) })
-	custom("concat_ws(text,any...)", func(b *binder, c *call) expr { return joined(textType, "concat_ws(", ", ", lists.Map(c.args, b.shown)) })
+	custom("concat(any...)", func(b *binder, c *call) expr { return named(textType, "concat", lists.Map(c.args, b.shown)...) })
+	custom("concat_ws(text,any...)", func(b *binder, c *call) expr { return named(textType, "concat_ws", lists.Map(c.args, b.shown)...) })
 	format := func(b *binder, c *call) expr {
 		return b.builtin(textType, "pg_format", c.args[0], b.list(textType.array(), lists.Map(c.args[1:], b.shown)))
 	}
@@ -76,7 +76,7 @@ func defineText() {
 	custom("quote_literal quote_nullable(any)", func(b *binder, c *call) expr {
 		quoted := b.builtin(textType, "pg_quote_literal", b.convert(c.args[0], textType))
 		if c.name == "quote_nullable" {
-			return typed(textType, "COALESCE(%s, 'NULL')", quoted)
+			return typed(textType, "COALESCE($1, 'NULL')", quoted)
 		}
 		return quoted
 	})
@@ -86,14 +86,14 @@ func defineSlices() {
 	// The engine counts a start below 1 from the end, and its trim takes more than spaces.
 	custom("substr substring(text,int4)", func(b *binder, c *call) expr {
 		if n, _ := c.args[1].knownInt(); n > 0 {
-			return typed(textType, "substr(%s, %s)", c.args...)
+			return named(textType, "substr", c.args...)
 		}
 		return b.expand(textType, "substr($1, CASE WHEN $2 < 1 THEN 1 ELSE $2 END)", c.args...)
 	})
 	custom("substr substring(text,int4,int4)", func(b *binder, c *call) expr {
 		start, _ := c.args[1].knownInt()
 		if count, ok := c.args[2].knownInt(); ok && start > 0 && count >= 0 {
-			return typed(textType, "substr(%s, %s, %s)", c.args...)
+			return named(textType, "substr", c.args...)
 		}
 		return b.expand(textType, "CASE WHEN $3 IS NOT NULL THEN "+
 			guarded("$3 < 0 AND $1 IS NOT NULL AND $2 IS NOT NULL", sqlerr.SubstringError, "negative substring length not allowed",
@@ -116,7 +116,7 @@ func defineSlices() {
 		args := append(c.args, text(" "))[:3]
 		fill, _ := args[2].known()
 		if n, ok := args[1].knownInt(); ok && fill != "" && 0 <= n && n <= maxLength {
-			return typed(textType, c.name+"(%s, %s, %s)", args...)
+			return named(textType, c.name, args...)
 		}
 		return b.expand(textType, "CASE WHEN $3 = '' THEN left($1, CASE WHEN $2 < 0 THEN 0 ELSE $2 END) ELSE "+c.name+"($1, "+bounded("CAST($2 AS BIGINT) * strlen($3) // greatest(length($3), 1)", "$2")+", $3) END", args...)
 	}
@@ -125,7 +125,7 @@ func defineSlices() {
 	custom("split_part(text,text,int4)", func(b *binder, c *call) expr {
 		separator, _ := c.args[1].known()
 		if n, _ := c.args[2].knownInt(); n != 0 && separator != "" {
-			return typed(textType, "split_part(%s, %s, %s)", c.args...)
+			return named(textType, "split_part", c.args...)
 		}
 		return b.builtin(textType, "pg_split_part", c.args...)
 	})
@@ -146,7 +146,7 @@ func defineBytes() {
 	inGo("encode(bytea,text) text", "pg_encode")
 	inGo("decode(text,text) bytea", "pg_decode")
 	custom("convert_to(text,text)", func(b *binder, c *call) expr {
-		return typed(of(schema.Bytea), "encode(%s)", b.inUTF8(c))
+		return named(of(schema.Bytea), "encode", b.inUTF8(c))
 	})
 	custom("convert_from(bytea,text)", func(b *binder, c *call) expr {
 		return b.builtin(textType, "pg_from_utf8", b.inUTF8(c))

@@ -119,7 +119,7 @@ func (b *binder) shift(moment expr, op string, span expr) expr {
 		result := a[0]
 		for i, part := range b.intervalParts(a[1]) {
 			if n, ok := part.knownInt(); !ok || n != 0 {
-				result = b.expand(moment.bare(), forms[i], result, typed(int8Type, "("+op+"%s)", part))
+				result = b.expand(moment.bare(), forms[i], result, typed(int8Type, "("+op+"$1)", part))
 			}
 		}
 		return result
@@ -146,7 +146,7 @@ func (b *binder) scaleInterval(span, factor expr) expr {
 
 // splittable allows a longer repeat than usual, because an interval that is
 // passed whole to a lambda is again a constant that the engine may mistake.
-func splittable(span expr) bool { return span.movable && len(span.sql()) <= 16*repeatLimit }
+func splittable(span expr) bool { return span.movable && span.size() <= 16*repeatLimit }
 
 // overlaps takes each period as half open, with its ends in either order. A NULL end is unknown.
 func overlaps(b *binder, c *call) expr {
@@ -157,7 +157,7 @@ func overlaps(b *binder, c *call) expr {
 			}
 		}
 		// The start is the end that is known; the other is NULL unless both are.
-		start := func(i int) expr { return typed(a[i].dataType, "least(%s, %s)", a[i], a[i+1]) }
+		start := func(i int) expr { return named(a[i].dataType, "least", a[i], a[i+1]) }
 		end := func(i int) expr {
 			return b.expand(a[i].dataType, "CASE WHEN $1 > $2 THEN $1 WHEN $1 <= $2 THEN $2 END", a[i], a[i+1])
 		}
@@ -225,22 +225,22 @@ func (b *binder) atZone(zone expr, reading functions.ZoneReading, e expr) expr {
 			return shifted(e, offsetInterval(found.Offset))
 		}
 		if !found.Shifts() {
-			return typed(t, "timezone(%s, %s)", text(found.Place.String()), e)
+			return named(t, "timezone", text(found.Place.String()), e)
 		}
 	}
 	return b.builtin(t, "pg_at_zone", e, zone, text(string(t.Kind)), text(string(reading)), text(session.String()))
 }
 
 func offsetInterval(seconds int64) expr {
-	return typed(intervalType, "to_seconds(%s)", integer(int(seconds)))
+	return named(intervalType, "to_seconds", integer(int(seconds)))
 }
 
 // shifted is AT TIME ZONE for a fixed offset east of UTC.
 func shifted(e, east expr) expr {
 	if e.is(schema.Timestamp) {
-		return typed(timestampTZType, "timezone('UTC', %s - %s)", e, east)
+		return typed(timestampTZType, "timezone('UTC', $1 - $2)", e, east)
 	}
-	return typed(timestampType, "(timezone('UTC', %s) + %s)", e, east)
+	return typed(timestampType, "(timezone('UTC', $1) + $2)", e, east)
 }
 
 func defineFormats() {

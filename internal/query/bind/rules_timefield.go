@@ -8,6 +8,7 @@ import (
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/query/functions"
+	"hyades/internal/query/tree"
 )
 
 func init() {
@@ -67,7 +68,7 @@ func (b *binder) unit(c *call) (string, bool) {
 
 // nullFrom is the result for a NULL unit. It still reads e, so that it matches in GROUP BY.
 func nullFrom(e expr, t dataType) expr {
-	return typed(t, "CASE WHEN %s IS NULL THEN NULL END", e).castTo(t)
+	return typed(t, "CASE WHEN $1 IS NULL THEN NULL END", e).castTo(t)
 }
 
 // timeField is how to get a field, as a whole number of 10^-scale.
@@ -200,7 +201,7 @@ func (b *binder) truncate(unit string, e expr) expr {
 	case !slices.Contains(clockUnits, unit) && !slices.Contains(calendarUnits, unit):
 		b.cannotTruncate(unit, e)
 	}
-	return typed(timestampType, "date_trunc(%s, %s)", text(unit), e)
+	return called(timestampType, tree.DateTrunc, text(unit), e)
 }
 
 func (b *binder) cannotTruncate(unit string, e expr) {

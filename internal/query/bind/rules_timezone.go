@@ -31,7 +31,7 @@ func (b *binder) timeSeries(start, stop, step expr) *rowSet {
 		return b.series(start.dataType, start, stop, step)
 	}
 	micros := b.builtin(textType.array(), "pg_zoned_series", start, stop, step, b.zone())
-	return setOf(b.mapArray(micros, func(e expr) expr { return typed(timestampTZType, "make_timestamptz(CAST(%s AS BIGINT))", e) }), "")
+	return setOf(b.mapArray(micros, func(e expr) expr { return typed(timestampTZType, "make_timestamptz(CAST($1 AS BIGINT))", e) }), "")
 }
 
 // elapsedOffset turns a RANGE frame's offset into the time that it spans from each row's key.

@@ -12,12 +12,18 @@ import (
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/query/parse"
+	"hyades/internal/query/tree"
 )
 
 // The volatile functions that an engine needs for sequences. Their first argument comes from Sequences.Handle.
 const (
 	NextValue = "pg_nextval"
 	SetValue  = "pg_setval"
+)
+
+var (
+	nextValue = tree.Named(NextValue).WithVolatility(tree.Volatile)
+	setValue  = tree.Named(SetValue).WithVolatility(tree.Effectful)
 )
 
 // Effects declares the volatile functions to an engine that only plans.
@@ -47,9 +53,9 @@ type sequenceUse struct {
 }
 
 func init() {
-	custom("nextval(text)", func(b *binder, c *call) expr { return b.draw(c, NextValue) })
-	custom("setval(text,int8)", func(b *binder, c *call) expr { return b.draw(c, SetValue, c.args[1], boolean(true)) })
-	custom("setval(text,int8,bool)", func(b *binder, c *call) expr { return b.draw(c, SetValue, c.args[1:]...) })
+	custom("nextval(text)", func(b *binder, c *call) expr { return b.draw(c, nextValue) })
+	custom("setval(text,int8)", func(b *binder, c *call) expr { return b.draw(c, setValue, c.args[1], boolean(true)) })
+	custom("setval(text,int8,bool)", func(b *binder, c *call) expr { return b.draw(c, setValue, c.args[1:]...) })
 	custom("currval(text)", func(b *binder, c *call) expr {
 		q := b.sequence(c)
 		if q == nil {
@@ -114,7 +120,7 @@ func (b *binder) useSequence(use sequenceUse) {
 	}
 }
 
-func (b *binder) draw(c *call, function string, args ...expr) expr {
+func (b *binder) draw(c *call, function *tree.Function, args ...expr) expr {
 	q := b.sequence(c)
 	if q == nil {
 		return null(int8Type)
@@ -126,7 +132,8 @@ func (b *binder) draw(c *call, function string, args ...expr) expr {
 	}
 	b.volatile++
 	b.anchors++
-	e := joined(int8Type, function+"(", ", ", append([]expr{text(handle)}, lists.Map(args, func(e expr) expr { return e.castTo(textType) })...))
+	texts := lists.Map(args, func(e expr) expr { return e.castTo(textType) })
+	e := called(int8Type, function, append([]expr{text(handle)}, texts...)...)
 	e.movable = false
 	return e
 }
@@ -174,8 +181,8 @@ func (b *binder) drawn(q *schema.Sequence, what string) expr {
 			return b.read(strconv.FormatInt(value, 10), int8Type)
 		}
 	}
-	failure := guarded("true", sqlerr.ObjectNotInPrerequisiteState, what+" is not yet defined in this session", "NULL")
-	return expr{node: raw(failure)}.castTo(int8Type)
+	failure := failingIf("true", sqlerr.ObjectNotInPrerequisiteState, "$1", "NULL")
+	return typed(int8Type, failure, text(what+" is not yet defined in this session")).castTo(int8Type)
 }
 
 // NextOf returns the default of a column that draws on a sequence.

@@ -77,6 +77,6 @@ func (b *binder) setOperationByKeys(s *pg.SelectStmt, left, right *relation) str
 		}
 		head, matches = "SELECT "+values, append(matches, expr{node: raw(other + ".n = " + projected + ".n")})
 	}
-	found := expr{node: raw(fmt.Sprintf("EXISTS (SELECT true FROM (%s) AS %s WHERE %s)", sides[1], other, chain(" AND ", matches).sql()))}
+	found := expr{node: raw(fmt.Sprintf("EXISTS (SELECT true FROM (%s) AS %s WHERE %s)", sides[1], other, chain(true, matches).sql()))}
 	return fmt.Sprintf("%s FROM (%s) AS %s WHERE %s", head, sides[0], projected, negatedIf(s.Op == pg.SetOperation_SETOP_EXCEPT, found).sql())
 }

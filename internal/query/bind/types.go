@@ -1,12 +1,12 @@
 package bind
 
 import (
-	"fmt"
 	"slices"
 
 	"hyades/internal/base/lists"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
+	"hyades/internal/query/tree"
 )
 
 // Kinds that an expression may have, but not a column.
@@ -96,17 +96,17 @@ func (t dataType) isString() bool {
 }
 func (t dataType) wide() bool { return t.Kind == schema.Numeric && t.held.digits == 0 }
 
-// engine returns the engine's name for the type.
-func (t dataType) engine() string {
+// tree returns the engine's type.
+func (t dataType) tree() tree.Type {
 	switch {
 	case t.Array:
-		return t.element().engine() + "[]"
+		return tree.ListOf(t.element().tree())
 	case t.spelled || t.wide():
-		return "VARCHAR"
+		return tree.Varchar
 	case t.Kind == schema.Numeric:
-		return fmt.Sprintf("DECIMAL(%d,%d)", t.held.digits, t.held.scale)
+		return tree.Decimal(t.held.digits, t.held.scale)
 	}
-	return t.Physical()
+	return tree.TypeOf(t.Type)
 }
 
 // category groups the types among which PostgreSQL picks a common one.

@@ -19,6 +19,9 @@ func SQL(n Node) string { return Print(n).String() }
 
 // Size returns about how many bytes of SQL a node is printed as, which counts a shared node at each of its uses.
 func Size(n Node) int {
+	if n == nil {
+		return 0
+	}
 	c := n.cached()
 	if size := atomic.LoadInt64(&c.size); size != 0 {
 		return int(size)
