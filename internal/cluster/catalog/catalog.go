@@ -111,8 +111,10 @@ func (c *Catalog) Current(ctx context.Context) (*Snapshot, error) {
 	var revision schema.Revision
 	err := c.retryRequest(ctx, func(ctx context.Context) (err error) {
 		// Nothing may start before this process can make ids and be called.
+		resume := sched.Suspend(ctx)
 		select {
 		case <-c.arrived:
+			resume()
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}
