@@ -242,8 +242,6 @@ var (
 // excused reports whether two outcomes differ only as the manual says that they may.
 func excused(p *postgres, query string, got, want answer) bool {
 	switch {
-	case got.Code+want.Code == "" && strings.Contains(query, `"regr_`) && got.agrees(want, true, 1e-8):
-		return true // floats, added in another order
 	case got.Code+want.Code == "" && choosing.MatchString(query) && strings.Contains(want.Columns[0], " interval"):
 		// A month equals 30 days, so either may be sorted first.
 		_, typ, _ := strings.Cut(want.Columns[0], " ")

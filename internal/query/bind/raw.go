@@ -67,23 +67,3 @@ func fill(template string, args []expr) string {
 const trimmed = "rtrim(%s, ' ')"
 
 func wideKey(value string) string { return "rtrim(" + value + ", ' ')" }
-
-var aggregateInTemplate = regexp.MustCompile(`\{(\w+)\((.*?)\)\}`)
-
-// aggregating defines an aggregate or a window function by a template, in which
-// braces mark the engine's own, and hold all uses of the arguments.
-func aggregating(kind ruleKind, signature, template string) {
-	define(signature, func(r *rule, result string) {
-		r.kind = kind
-		r.build = func(_ *binder, c *call) expr {
-			text := aggregateInTemplate.ReplaceAllStringFunc(strings.ReplaceAll(template, "$0", c.name), func(inner string) string {
-				parts := aggregateInTemplate.FindStringSubmatch(inner)
-				if parts[2] == "*" {
-					return c.over(dataType{}, parts[1]).sql()
-				}
-				return c.over(dataType{}, parts[1], expr{node: raw(strings.TrimPrefix(fill(parts[2], c.args), "*"))}).sql()
-			})
-			return expr{node: raw(text), dataType: c.resultType(result)}
-		}
-	})
-}

@@ -1,9 +1,7 @@
 package bind
 
 import (
-	"slices"
 	"strconv"
-	"strings"
 
 	"hyades/internal/base/lists"
 	"hyades/internal/base/schema"
@@ -11,8 +9,6 @@ import (
 )
 
 func init() { defineSums(); defineCollectors(); defineOrderedSets(); defineWindows() }
-
-func aggregate(signature, template string) { aggregating(aggregateRule, signature, template) }
 
 func defineSums() {
 	engineAggregate(aggregateRule, "count() int8")
@@ -30,21 +26,6 @@ func defineSums() {
 	const spreads = "stddev stddev_samp stddev_pop variance var_samp var_pop"
 	customAggregate(aggregateRule, spreads+"(INT)", spreadExact)
 	customAggregate(aggregateRule, spreads+"(numeric)", spreadExact)
-	customAggregate(aggregateRule, spreads+"(FLOAT)", spreadFloats)
-	aggregate("covar_pop covar_samp regr_avgx regr_avgy regr_sxy(float8,float8) float8", "{$0($1, $2)}")
-	// Adding zero times the mean makes a variance NaN if a value is not finite, even a lone one.
-	const xs, ys = "CASE WHEN $1 IS NOT NULL THEN $2 END", "CASE WHEN $2 IS NOT NULL THEN $1 END"
-	const varianceX, varianceY = "({var_pop(" + xs + ")} + 0 * {avg(" + xs + ")})", "({var_pop(" + ys + ")} + 0 * {avg(" + ys + ")})"
-	const orNaN = "COALESCE({$0($1, $2)} + 0 * {covar_pop($1, $2)}, CAST('nan' AS DOUBLE))"
-	regression("regr_sxx", "({$0($1, $2)} + 0 * {regr_avgx($1, $2)})")
-	regression("regr_syy", "({$0($1, $2)} + 0 * {regr_avgy($1, $2)})")
-	regression("corr", "CASE WHEN "+varianceX+" <> 0 AND "+varianceY+" <> 0 THEN "+orNaN+" END")
-	regression("regr_slope", "CASE WHEN "+varianceX+" <> 0 THEN "+orNaN+" END")
-	regression("regr_r2", "CASE WHEN "+varianceX+" <> 0 THEN CASE WHEN "+varianceY+" = 0 THEN 1 ELSE "+orNaN+" END END")
-	// The engine's own adds up the two terms of its slope in different ways, so a line through the origin misses it.
-	regression("regr_intercept", "({regr_avgy($1, $2)} - {regr_avgx($1, $2)} * "+
-		"({covar_pop($1, $2)} / NULLIF({covar_pop("+xs+", $2)}, 0)))")
-	aggregate("regr_count(float8,float8) int8", "CAST({regr_count($1, $2)} AS BIGINT)")
 	customAggregate(aggregateRule, "bool_and every(bool)", func(_ *binder, c *call) expr {
 		return c.over(boolType, "bool_and", c.args...)
 	})
@@ -109,37 +90,6 @@ func sumFloats(b *binder, c *call) expr {
 	}
 	form := guarded("NOT isfinite($1) AND $2", sqlerr.NumericValueOutOfRange, "value out of range: overflow", "$1")
 	return b.expand(t, form, total, c.over(boolType, "bool_and", named(boolType, "isfinite", x)))
-}
-
-// regression defines an aggregate of two floats by a template that repeats them. Where that
-// would double the SQL at each level of nesting, they are collected, and read back by a subquery.
-func regression(name, template string) {
-	aggregate(name+"(float8,float8) float8", template)
-	r := rules[name][0]
-	direct := r.build
-	r.build = func(b *binder, c *call) expr {
-		if c.isWindow() || !slices.ContainsFunc(c.args, expr.hasLongSubquery) {
-			return direct(b, c)
-		}
-		b.anchors++
-		pairs := c.over(float8Type.array(), "list", listNode(float8Type.array(), c.args...))
-		result := strings.NewReplacer("{", "", "}", "", "$0", name, "$1", "pair[1]", "$2", "pair[2]").Replace(template)
-		return expr{node: raw("(SELECT " + result + " FROM unnest(" + pairs.sql() + ") AS pairs(pair))"), dataType: float8Type}
-	}
-}
-
-// spreadFloats is a variance or a deviation, which is NaN if any value is not finite, and fails if it overflows.
-func spreadFloats(b *binder, c *call) expr {
-	least := "1"
-	if strings.HasSuffix(c.name, "_pop") {
-		least = "0"
-	}
-	return b.withTerms(c, b.convert(c.args[0], float8Type), c.writesOnce(), func(values terms) expr {
-		finite := func(x expr) expr { return b.expand(float8Type, "CASE WHEN isfinite($1) THEN $1 END", x) }
-		return b.expand(float8Type, "CASE WHEN $1 > $2 AND $1 > "+least+" THEN CAST('nan' AS DOUBLE) ELSE "+
-			guarded("NOT isfinite($3)", sqlerr.NumericValueOutOfRange, "value out of range: overflow", "$3")+" END",
-			values.over(int8Type, "count", itself), values.over(int8Type, "count", finite), values.over(float8Type, c.name, finite))
-	})
 }
 
 // sumIntervals adds months, days and microseconds apart, as PostgreSQL does.

@@ -18,10 +18,7 @@ var mergers = map[string]string{
 }
 
 // stateful lists the aggregates whose partial results travel as the engine's own states.
-var stateful = []string{
-	"avg", "favg", "fsum", "kahan_sum", "stddev", "stddev_samp", "stddev_pop", "variance", "var_samp", "var_pop",
-	"corr", "covar_pop", "covar_samp", "regr_slope", "approx_count_distinct",
-}
+var stateful = []string{"avg", "favg", "fsum", "kahan_sum", "approx_count_distinct"}
 
 // repeatable lists the aggregates that do not depend on the order of their rows.
 var repeatable = []string{"count", "count_star", "min", "max", "bool_and", "bool_or", "GROUPING"}

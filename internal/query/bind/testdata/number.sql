@@ -241,3 +241,19 @@ select regr_intercept(x, x), regr_intercept(2 * x + 1, nullif(x, 0)), regr_inter
 --> {"columns":["regr_intercept double precision","regr_intercept double precision","regr_intercept double precision"],"rows":[["0","1","∅"]]}
 select sum(x / 2), avg(x / 4), round(sum(x / 3), 2), sum(x / 2) filter (where x > 9), sum(distinct x / 2) from (values (1.01), (2.02), (2.02), (null)) v(x)
 --> {"columns":["sum numeric","avg numeric","round numeric","sum numeric","sum numeric"],"rows":[["2.52500000000000000000","0.42083333333333333333","1.68","∅","1.51500000000000000000"]]}
+
+-- Moments of floats have PostgreSQL's digits, however much the values have in common.
+select (var_samp(x) = 2.5), var_pop(x)::text, stddev(x)::text, stddev_pop(x::real)::text from (select 1e8::float8 + g from generate_series(1, 5) g) v(x)
+--> {"columns":["?column? boolean","var_pop text","stddev text","stddev_pop text"],"rows":[["t","2","1.5811388300841898","3.2"]]}
+select variance(x order by x)::text, variance(x order by x desc)::text, variance(distinct floor(x))::text from (select 1e9::float8 + g / 7::float8 from generate_series(1, 20) g) v(x)
+--> {"columns":["variance text","variance text","variance text"],"rows":[["0.7142856282399214","0.7142856282399214","1"]]}
+select corr(y, x)::text, regr_r2(y, x)::text, regr_slope(y, x)::text, regr_intercept(y, x)::text, covar_pop(y, x)::text, covar_samp(y, x)::text, regr_sxx(y, x)::text, regr_syy(y, x)::text, regr_sxy(y, x)::text, regr_avgx(y, x)::text, regr_avgy(y, x)::text from (select 1.7e9::float8 + g * 0.1::float8, nullif(g * g % 17, 4) / 3::float8 from generate_series(1, 50) g) v(x, y)
+--> {"columns":["corr text","regr_r2 text","regr_slope text","regr_intercept text","covar_pop text","covar_samp text","regr_sxx text","regr_syy text","regr_sxy text","regr_avgx text","regr_avgy text"],"rows":[["4.7313343942965406e-08","2.2385525150653417e-15","6.3264785972831e-08","-104.641045406047","1.2944840211869357e-07","1.3245883007494227e-07","90.0300159976601","160.96969696969694","5.695729693222518e-06","1700000002.55","2.9090909090909087"]]}
+select g, var_samp(1e8::float8 + g) over (order by g rows 2 preceding), corr(g, g * g) over (order by g rows between 3 following and 4 following), var_pop(g::float8) over () from generate_series(1, 5) g
+--> {"columns":["g integer","var_samp double precision","corr double precision","var_pop double precision"],"rows":[["1","∅","1","2"],["2","0.5","∅","2"],["3","1","∅","2"],["4","1","∅","2"],["5","1","∅","2"]]}
+select var_pop(x) from (values (1e200::float8), (-1e200)) v(x)
+--> {"error":"22003"}
+select regr_sxy(x, 1) from (values (1e308::float8), (1e308)) v(x)
+--> {"error":"22003"}
+select var_pop(x), regr_sxx(1, x), regr_syy(1, x), regr_avgx(1, x), corr(x, x) from (values ('inf'::float8), (1)) v(x)
+--> {"columns":["var_pop double precision","regr_sxx double precision","regr_syy double precision","regr_avgx double precision","corr double precision"],"rows":[["NaN","NaN","0","Infinity","NaN"]]}
