@@ -154,7 +154,7 @@ func (q *query) cheaperByIndex(ctx context.Context, a *attempts, best *route) *r
 			}
 			tried++
 			// Estimates are too rough for a small gain to mean anything.
-			if r, err := q.through(q.exported, t, index).route(ctx, a); err == nil && (r.plan == nil || r.plan.Cost < 0.9*best.plan.Cost) {
+			if r, err := q.through(q.exported.Query, t, index).route(ctx, a); err == nil && (r.plan == nil || r.plan.Cost < 0.9*best.plan.Cost) {
 				best = r
 			}
 		}

@@ -19,6 +19,7 @@ import (
 	"hyades/internal/exec/exchange"
 	"hyades/internal/query/bind"
 	"hyades/internal/query/plan"
+	"hyades/internal/query/sqltext"
 	"hyades/internal/query/tree"
 	"hyades/internal/storage/duckdb"
 )
@@ -40,7 +41,8 @@ type planner struct {
 	log       *slog.Logger
 	metrics   *metrics
 	// conns holds the idle connections. Its capacity bounds the planning at once.
-	conns    chan *plannerConn
+	conns chan *plannerConn
+	// exported has nil for a statement that has no generic plan.
 	exported *cache.LRU[*plan.Query]
 	split    *cache.LRU[*typedPlan]
 }
@@ -156,37 +158,67 @@ func texts(ctx context.Context, conn *duckdb.Conn, query string) ([][]string, er
 	return rows, err
 }
 
-func planKey(req Request) cache.Key {
+// exportedPlan is the engine's plan for a query, with its key in the cache.
+type exportedPlan struct {
+	*plan.Query
+	key cache.Key
+}
+
+// planKey is the key of the export of some SQL for a request.
+func planKey(req Request, text sqltext.Text) cache.Key {
 	tables, _ := json.Marshal(req.Tables) // plain data
-	return cache.KeyOf(withConstants(req.SQL, req.Args).Encode(), req.TimeZone, string(tables))
+	return cache.KeyOf(text.Encode(), req.TimeZone, string(tables))
 }
 
 // export has the engine resolve and decorrelate a query, and reads the outcome.
-func (p *planner) export(ctx context.Context, req Request, key cache.Key) (*plan.Query, error) {
+// It returns the generic plan if there is one and it serves, and otherwise a custom one.
+func (p *planner) export(ctx context.Context, req Request, serves func(generic *plan.Query) bool) (*exportedPlan, error) {
+	st := req.statement()
+	if text, ok := plan.GenericSQL(st); ok {
+		generic, err := p.cachedExport(ctx, req, text, func(_ *duckdb.Conn, exported string, err error) (*plan.Query, error) {
+			if err != nil {
+				return nil, context.Cause(ctx) // otherwise the engine needs a value
+			}
+			return plan.ReadGeneric(st, exported, p.functions), nil
+		})
+		if err != nil || generic.Query != nil && serves(generic.Query) {
+			return generic, err
+		}
+	}
+	text := withConstants(req.SQL, req.Args)
+	st.SQL = text // another statement, with other parameters or none, may come to the same
+	return p.cachedExport(ctx, req, text, func(conn *duckdb.Conn, exported string, err error) (*plan.Query, error) {
+		if err == nil {
+			return plan.Read(st, exported, p.functions), nil
+		}
+		p.log.Debug("the engine did not export a plan", "error", duckdb.Explain(err))
+		_, err = texts(ctx, conn, "DESCRIBE "+text.Fill(quote.Ident)) // no rows need move for a query that is simply wrong
+		return plan.Unexported(st, &plan.Unsupported{Shape: "a construct that the engine cannot export"}), err
+	})
+}
+
+// cachedExport returns what read made of the engine's answer to an export, unless that is in the cache.
+func (p *planner) cachedExport(ctx context.Context, req Request, text sqltext.Text, read func(conn *duckdb.Conn, exported string, err error) (*plan.Query, error)) (*exportedPlan, error) {
+	key := planKey(req, text)
 	q, found := p.exported.Get(key)
 	p.metrics.lookedUp("plan", found)
 	if found {
-		return q, nil
+		return &exportedPlan{q, key}, nil
 	}
-	size := req.SQL.Len()
+	var exported string
 	err := p.withTables(ctx, req.Tables, req.TimeZone, func(conn *duckdb.Conn) error {
-		text := withConstants(req.SQL, req.Args).Fill(quote.Ident)
-		rows, err := texts(ctx, conn, "EXPLAIN (SQL) "+text)
+		rows, err := texts(ctx, conn, "EXPLAIN (SQL) "+text.Fill(quote.Ident))
 		if err == nil {
-			q = plan.Read(req.statement(), rows[0][1], p.functions)
-			size += len(rows[0][1]) * treeExpansion
-			return nil
+			exported = rows[0][1]
 		}
-		p.log.Debug("the engine did not export a plan", "error", duckdb.Explain(err))
-		q = plan.Unexported(req.statement(), &plan.Unsupported{Shape: "a construct that the engine cannot export"})
-		_, err = texts(ctx, conn, "DESCRIBE "+text) // no rows need move for a query that is simply wrong
+		q, err = read(conn, exported, err)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	p.exported.Put(key, q, int64(size)+cache.EntryOverhead)
-	return q, nil
+	p.exported.Put(key, q, int64(text.Len()+len(exported)*treeExpansion+cache.EntryOverhead))
+	return &exportedPlan{q, key}, nil
 }
 
 // lossy matches the engine types that do not come back from Arrow as they went.

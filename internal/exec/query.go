@@ -2,11 +2,11 @@ package exec
 
 import (
 	"context"
+	"slices"
 
 	"hyades/internal/base/batch"
 	"hyades/internal/base/schema"
 	"hyades/internal/cluster/catalog"
-	"hyades/internal/exec/cache"
 	"hyades/internal/query/plan"
 	"hyades/internal/replica"
 )
@@ -18,9 +18,8 @@ type query struct {
 	user User
 	// analyzed is the fast-path analysis, once it has been needed.
 	analyzed *plan.Query
-	// exported is the engine's plan, and key its key in the cache, once they have been needed.
-	exported *plan.Query
-	key      cache.Key
+	// exported is the engine's plan, once it has been needed.
+	exported *exportedPlan
 	// wanted has the zones that pruning left. A table without a set may need any.
 	wanted map[schema.RelationID]zoneSet
 	// found has the rows that an index says are the only ones wanted of a table.
@@ -129,11 +128,17 @@ func (q *query) export(ctx context.Context) (err error) {
 	if q.exported != nil {
 		return nil
 	}
-	q.key = planKey(q.Request)
-	q.exported, err = q.planner.export(ctx, q.Request, q.key)
+	q.exported, err = q.planner.export(ctx, q.Request, q.servedBy)
 	if err != nil {
 		return q.logEngineError(err)
 	}
-	q.prune(ctx, q.exported)
+	q.prune(ctx, q.exported.Query)
 	return nil
+}
+
+// servedBy reports whether the query loses no pruning and no look-up in an index by a generic plan.
+func (q *query) servedBy(generic *plan.Query) bool {
+	return !slices.ContainsFunc(q.Tables, func(t *schema.Table) bool {
+		return slices.ContainsFunc(append(q.indexes(t), t), func(by *schema.Table) bool { return !generic.Serves(t, by) })
+	})
 }

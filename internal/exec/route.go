@@ -105,7 +105,7 @@ func (q *query) narrowToOneNode(ctx context.Context, a *attempts) (*route, error
 		if err := q.export(ctx); err != nil {
 			return nil, err
 		}
-		known = q.exported
+		known = q.exported.Query
 	}
 	return nil, nil
 }
@@ -209,7 +209,7 @@ func (q *query) split(ctx context.Context, r *route) (_ *route, err error) {
 		env.Tables[t.ID] = source
 		shape = fmt.Append(shape, " ", source.Distribution, magnitude(source.Rows))
 	}
-	key := cache.KeyOf(string(q.key[:]), string(shape))
+	key := cache.KeyOf(string(q.exported.key[:]), string(shape))
 	var found bool
 	r.plan, found = q.planner.split.Get(key)
 	if found {
@@ -220,7 +220,7 @@ func (q *query) split(ctx context.Context, r *route) (_ *route, err error) {
 		source.Distinct = q.distinctValues(ctx, r, n)
 		env.Tables[n.Table.ID] = source
 	}
-	r.plan, err = q.planner.typed(ctx, q.Request, q.exported, env)
+	r.plan, err = q.planner.typed(ctx, q.Request, q.exported.Query, env)
 	if err != nil {
 		return nil, q.logEngineError(err)
 	}

@@ -13,7 +13,7 @@ import (
 // by key, in a hundredth of the time that an export takes. The query that it returns has
 // no operators, so it can be gathered but not split.
 func Analyze(st Statement) *Query {
-	q := &Query{sql: st.SQL, tables: st.Tables, types: types{}}
+	q := newQuery(st)
 	a := &analyzer{reader: &reader{Query: q}, args: st.Args, uses: map[schema.RelationID]*use{}, named: map[string]bool{}}
 	a.visit(st.Tree, nil)
 	if a.opaque || st.Tree == nil {

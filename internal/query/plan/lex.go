@@ -19,6 +19,7 @@ const (
 	groupToken    // brackets, of which text is the opening one, around kids
 	columnToken   // made by resolve
 	callToken     // made by resolve: text is the qualified name, and kids the arguments
+	paramToken    // made by resolve, of a stand-in
 	sequenceToken // made by the planner: kids, with nothing around them
 	relationToken // made by the planner: text is the name of a placeholder
 )
@@ -26,6 +27,7 @@ const (
 type token struct {
 	kind   tokenKind
 	spaced bool // white space came before it
+	param  int32
 	text   string
 	kids   expr
 	column column

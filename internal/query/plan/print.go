@@ -116,6 +116,8 @@ func (p *printer) write(e expr) {
 			p.write(t.kids)
 		case relationToken:
 			p.WriteRelation(t.text)
+		case paramToken:
+			p.WriteParam(int(t.param))
 		case columnToken:
 			p.writeColumn(t.column)
 		case callToken:

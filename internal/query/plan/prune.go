@@ -42,6 +42,11 @@ func zoneKey(t *schema.Table) []int {
 	return key
 }
 
+// keyPositions returns the positions in t of the columns that decide the zone of a row of by, which is t or one of its indexes.
+func keyPositions(t, by *schema.Table) []int {
+	return t.Positions(lists.Map(zoneKey(by), func(i int) schema.ColumnID { return by.Columns[i].ID }))
+}
+
 // Unread reports whether the result is known not to depend on t's rows.
 func (q *Query) Unread(t *schema.Table) bool {
 	u := q.uses[t.ID]
@@ -57,18 +62,15 @@ type Keys struct {
 // Keys returns the values that filters on t allow for the key that places the
 // rows of by, which is t or one of its indexes. It is nil when they do not say.
 func (q *Query) Keys(t, by *schema.Table) *Keys {
-	u, k := q.uses[t.ID], &Keys{}
-	var ids []schema.ColumnID
-	for _, i := range zoneKey(by) {
-		k.columns, ids = append(k.columns, by.Columns[i]), append(ids, by.Columns[i].ID)
-	}
-	if u == nil || len(ids) == 0 || len(u.filters) == 0 {
+	u, key := q.uses[t.ID], keyPositions(t, by)
+	if u == nil || len(key) == 0 || len(u.filters) == 0 {
 		return nil
 	}
+	k := &Keys{columns: lists.Map(key, func(i int) schema.Column { return t.Columns[i] })}
 	for _, conds := range u.filters {
 		var allowed [][]expr
 		count := 1
-		for _, i := range t.Positions(ids) {
+		for _, i := range key {
 			values := q.allowedByAll(conds, u.cols[i])
 			count *= len(values)
 			if count == 0 || count > maxKeys {
@@ -167,7 +169,7 @@ func (q *Query) ZonesSQL(t *schema.Table, zones []schema.Zone) string {
 	}
 	// The column is the zone, so any condition on it alone can be tried on the zones.
 	c := u.cols[key[0]]
-	filters := u.filtersWhere(func(cond expr) bool { return cond.within([]column{c}) })
+	filters := u.filtersWhere(func(cond expr) bool { return cond.within([]column{c}) && !cond.hasParam() })
 	if slices.ContainsFunc(filters, func(conds []expr) bool { return len(conds) == 0 }) {
 		return ""
 	}

@@ -39,21 +39,14 @@ type Query struct {
 // Read reads what EXPLAIN (SQL) printed for a statement. What it cannot read is
 // no error: such a query gathers its tables.
 func Read(st Statement, exported string, functions Functions) *Query {
-	tokens, err := lex(exported)
-	if err != nil {
-		return Unexported(st, &Unsupported{err.Error()})
-	}
-	q := &Query{sql: st.SQL, tables: st.Tables, types: types{}}
-	r := &reader{Query: q, functions: functions}
-	if shape := catchUnsupported(func() { q.uses = r.findUses(tokens) }); shape != nil {
+	r := &reader{Query: newQuery(st), functions: functions}
+	if shape := r.read(exported); shape != nil {
 		return Unexported(st, shape)
 	}
-	q.unsupported = catchUnsupported(func() { q.root = r.query(tokens, nil) })
-	if q.unsupported == nil {
-		r.refineUses()
-	}
-	return q
+	return r.Query
 }
+
+func newQuery(st Statement) *Query { return &Query{sql: st.SQL, tables: st.Tables, types: types{}} }
 
 // Unexported returns a query that gathers its tables, for a statement whose plan the engine did not give.
 func Unexported(st Statement, reason *Unsupported) *Query {
@@ -68,6 +61,26 @@ type reader struct {
 	*Query
 	functions Functions
 	scans     []*scan
+	// joinColumns are those that the conditions of joins read.
+	joinColumns []column
+	// params is 0 unless the export is of GenericSQL. unmatchedStandIns counts the strings of stand-ins that were not found whole.
+	params, unmatchedStandIns int
+}
+
+// read fills in the query, unless it returns a shape that hides even the scans.
+func (r *reader) read(exported string) *Unsupported {
+	tokens, err := lex(exported)
+	if err != nil {
+		return &Unsupported{err.Error()}
+	}
+	if shape := catchUnsupported(func() { r.uses = r.findUses(tokens) }); shape != nil {
+		return shape
+	}
+	r.unsupported = catchUnsupported(func() { r.root = r.query(tokens, nil) })
+	if r.unsupported == nil {
+		r.refineUses()
+	}
+	return nil
 }
 
 // ctes maps the name of each CTE in scope to a maker of references to it.

@@ -34,7 +34,10 @@ func (r *reader) from(e expr, in scope, named ctes) node {
 		j := &join{kind: kind, left: left}
 		j.right, e = r.fromItem(e, in, named)
 		if e.startsWith("ON") && len(e) > 1 {
-			j.conds, e = r.resolve(e[1:2], in).operands("AND"), e[2:]
+			on := r.resolve(e[1:2], in)
+			j.conds = on.operands("AND")
+			r.joinColumns = append(r.joinColumns, on.columns()...)
+			e = e[2:]
 		}
 		left = j
 		if g, ok := j.right.(*generator); ok && g.in == nil && !g.item.within(nil) {
@@ -70,7 +73,8 @@ func (r *reader) fromItem(e expr, in scope, named ctes) (node, expr) {
 		b = r.query(item, named)
 	case table != nil:
 		s := r.newScan(table)
-		b, r.scans = branch{s, s.cols}, append(r.scans, s)
+		b = branch{s, s.cols}
+		r.scans = append(r.scans, s)
 	case len(item) == 1 && named[item[0].name()] != nil:
 		b = named[item[0].name()](len(names))
 	case slices.ContainsFunc(item, token.isParens):
@@ -143,8 +147,13 @@ func (r *reader) resolve(e expr, in scope) expr {
 			} else {
 				t, n = resolveName(e, in)
 			}
+		case t.kind == quotedToken:
+			if _, ok := r.standInFor(t); ok {
+				r.unmatchedStandIns++
+			}
 		}
-		out, e = append(out, t), e[n:]
+		out = append(out, t)
+		e = e[n:]
 	}
 	return out
 }
@@ -177,6 +186,10 @@ func (r *reader) resolveCall(e expr, n int, in scope) (token, int) {
 	c.aggregate = !c.window && (r.functions.aggregate[c.name] || c.name == "GROUPING")
 	c.volatile = r.functions.volatile[c.name]
 	r.volatile = r.volatile || c.volatile
+	if param, ok := r.asParam(t); ok {
+		r.unmatchedStandIns--
+		return param, n
+	}
 	// A float's digits would be read as a decimal first, which can round twice.
 	operand, typ, _ := (expr{t}).asCast()
 	if (typ == "DOUBLE" || typ == "FLOAT") && len(operand) > 0 && len(operand) < 8 && operand[0].kids == nil {

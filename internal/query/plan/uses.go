@@ -15,6 +15,8 @@ type use struct {
 	// filters has the conditions of each scan of the table.
 	filters [][]expr
 	read    map[column]bool
+	// parameterized has the columns that the filters of a generic plan compare with parameters.
+	parameterized []column
 }
 
 func (r *reader) findUses(tokens expr) map[schema.RelationID]*use {

@@ -69,6 +69,11 @@ func (f *Function) EvaluatesOnce() bool {
 	return !strings.Contains(f.template, "lambda")
 }
 
+// CatchesErrors reports whether a call may give NULL where one of its arguments fails.
+func (f *Function) CatchesErrors() bool {
+	return strings.EqualFold(f.Name, "TRY") || strings.Contains(f.template, "TRY(")
+}
+
 // Call returns a call of f whose result has type t.
 func (f *Function) Call(t Type, args ...Scalar) *Call { return &Call{Function: f, Args: args, Typ: t} }
 
