@@ -52,6 +52,29 @@ func durablyApplied(s *catalog.Snapshot, polls polls, t *schema.Table) schema.Re
 	return through
 }
 
+// vacuumLimits returns, for each table that has a staged commit which two copies have yet to apply,
+// the revision just before it.
+//
+// A copy that lacks the commit's rows fetches them from a peer, as the changes since that revision. If
+// the peer had vacuumed past it, the copy would have to be deleted and fetched whole, and meanwhile
+// the commits that have left the log would be on one node. Inline commits need no peer.
+func vacuumLimits(s *catalog.Snapshot, polls polls) map[schema.GenerationID]schema.Revision {
+	limits := map[schema.GenerationID]schema.Revision{}
+	for _, t := range s.Tables() {
+		log := s.Log(t.Generation)
+		if len(log) == 0 {
+			continue
+		}
+		for _, record := range log.After(durablyApplied(s, polls, t)) {
+			if slices.ContainsFunc(record.Changes, catalog.Change.Staged) {
+				limits[t.Generation] = record.Previous
+				break
+			}
+		}
+	}
+	return limits
+}
+
 // nextGCWatermark returns the oldest revision at which any live node reads. The nodes learn it with
 // the next poll, and remove only what no snapshot from there on can see. A node that is down does
 // not hold it back: if that node is in fact still reading, its query gets "snapshot too old".

@@ -58,7 +58,7 @@ func (c *Controller) checkRemovable(ctx context.Context, s *catalog.Snapshot, no
 	if _, err := replica.ProgressCall.Do(ctx, c.cfg.Mesh, node.ID, replica.Poll{}); err == nil || ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	if t, zone := irreplaceableCopy(s, poll(ctx, c.cfg.Mesh, s, 0), node.ID); t != nil {
+	if t, zone := irreplaceableCopy(s, poll(ctx, c.cfg.Mesh, s, replica.GCBounds{}), node.ID); t != nil {
 		return sqlerr.New(sqlerr.ObjectInUse, "node %s cannot be removed: it is down, and no live node has table %s zone %d", node.Name, t.Name, zone).
 			WithHint("Start the node, or drop the table.")
 	}

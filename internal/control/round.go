@@ -28,10 +28,10 @@ const (
 // rounds is what the controller remembers from one round to the next.
 type rounds struct {
 	Config
-	timeline    timeline
-	gcWatermark schema.Revision
-	downSince   map[schema.NodeID]time.Time
-	balanced    balanceInputs
+	timeline  timeline
+	gc        replica.GCBounds
+	downSince map[schema.NodeID]time.Time
+	balanced  balanceInputs
 	// idle is the last round, if it left nothing to wait for.
 	idle moment
 	// swept is when outcomes were last swept, and how far.
@@ -63,8 +63,8 @@ func (r *rounds) round(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("take a snapshot: %w", err)
 	}
-	polls := poll(ctx, r.Mesh, s, r.gcWatermark)
-	r.gcWatermark = nextGCWatermark(s, polls, r.gcWatermark)
+	polls := poll(ctx, r.Mesh, s, r.gc)
+	r.gc = replica.GCBounds{Watermark: nextGCWatermark(s, polls, r.gc.Watermark), VacuumLimits: vacuumLimits(s, polls)}
 	now := time.Now()
 	r.idle = moment{}
 	if quiescent(s, polls) {
@@ -84,12 +84,12 @@ func (r *rounds) round(ctx context.Context) error {
 	return errors.Join(r.changeMembership(ctx, s, polls, down), r.sweep(ctx, s))
 }
 
-// poll asks every live node how far it is, and tells it the GC watermark.
-func poll(ctx context.Context, mesh *rpc.Mesh, s *catalog.Snapshot, gcWatermark schema.Revision) polls {
+// poll asks every live node how far it is, and tells it what it may remove.
+func poll(ctx context.Context, mesh *rpc.Mesh, s *catalog.Snapshot, gc replica.GCBounds) polls {
 	ctx, cancel := context.WithTimeout(ctx, pollTimeout)
 	defer cancel()
 	all := polls{}
-	for _, answer := range replica.ProgressCall.DoAll(ctx, mesh, s.Nodes(), replica.Poll{Revision: s.Revision, GCWatermark: gcWatermark}) {
+	for _, answer := range replica.ProgressCall.DoAll(ctx, mesh, s.Nodes(), replica.Poll{Revision: s.Revision, GCBounds: gc}) {
 		if answer.Err == nil {
 			all.add(answer.Node.ID, answer.Reply)
 		}

@@ -18,6 +18,8 @@ type maintainer struct {
 	*maintenanceState
 	// watermark is the oldest revision that any snapshot, or the manifest, reads.
 	watermark schema.Revision
+	// vacuumThrough <= watermark. It is less while a lagging copy needs the versions between.
+	vacuumThrough schema.Revision
 	// until is when steps that can be resumed stop.
 	until time.Time
 }
@@ -133,7 +135,7 @@ func (m maintainer) idleZones() []schema.Zone {
 	})
 }
 
-// vacuum removes the versions that ended by the watermark, if that is due.
+// vacuum removes the versions that nothing needs, if that is due.
 func (m maintainer) vacuum(ctx context.Context) error {
 	if !m.mayHaveDead {
 		return nil
@@ -147,7 +149,7 @@ func (m maintainer) vacuum(ctx context.Context) error {
 	if dead == 0 || dead*deadShare < live+dead && time.Since(m.lastVacuum) < vacuumInterval {
 		return nil
 	}
-	n, err := m.file.Vacuum(ctx, m.idleZones(), m.watermark, m.until)
+	n, err := m.file.Vacuum(ctx, m.idleZones(), m.vacuumThrough, m.until)
 	if err != nil {
 		return err
 	}

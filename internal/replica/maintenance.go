@@ -153,11 +153,16 @@ func (r *Replica) maintain(ctx context.Context, state *tableState, file *store.F
 			return err
 		}
 	}
-	watermark := min(schema.Revision(r.gcWatermark.Load()), r.manifestRevision(generation))
+	gc := r.gc.Load()
+	watermark := min(gc.Watermark, r.manifestRevision(generation))
 	t := s.TableByGeneration(generation)
 	if t != nil {
 		ms.droppedBy = 0
-		return maintainer{localTable{r, state, s, t, file}, ms, watermark, time.Now().Add(maintenanceSlice)}.round(ctx)
+		vacuumThrough := watermark
+		if limit, limited := gc.VacuumLimits[generation]; limited {
+			vacuumThrough = min(watermark, limit)
+		}
+		return maintainer{localTable{r, state, s, t, file}, ms, watermark, vacuumThrough, time.Now().Add(maintenanceSlice)}.round(ctx)
 	}
 	if ms.loading(s) { // the table may yet be created
 		ms.droppedBy = 0

@@ -31,8 +31,15 @@ type Commit struct {
 // Poll asks how far a node is, once it has seen a revision.
 type Poll struct {
 	Revision schema.Revision
-	// GCWatermark tells the node the oldest revision at which any node reads; 0 tells it nothing.
-	GCWatermark schema.Revision `json:"Horizon"`
+	GCBounds
+}
+
+// GCBounds tells a node what it may remove. Its parts hold only together.
+type GCBounds struct {
+	// Watermark is the oldest revision at which any node reads; 0 tells nothing.
+	Watermark schema.Revision `json:"Horizon"`
+	// VacuumLimits keeps, in some generations, the versions that were deleted after a revision. A lagging copy needs them.
+	VacuumLimits map[schema.GenerationID]schema.Revision `json:",omitempty"`
 }
 
 // Progress is a node's answer to a Poll.
@@ -57,8 +64,8 @@ const reportDelay = 250 * time.Millisecond
 func (r *Replica) handleProgress() {
 	AwaitCall.Handle(r.cfg.Mesh, r.awaitCommit)
 	ProgressCall.Handle(r.cfg.Mesh, func(ctx context.Context, poll Poll) (Progress, error) {
-		if poll.GCWatermark > 0 {
-			r.gcWatermark.Store(int64(poll.GCWatermark))
+		if poll.Watermark > 0 {
+			r.gc.Store(&poll.GCBounds)
 		}
 		s, err := r.cfg.Catalog.Reach(ctx, poll.Revision)
 		if err != nil {

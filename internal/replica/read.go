@@ -239,7 +239,7 @@ func (r *Replica) awaitPin(ctx context.Context, t *schema.Table, zones []schema.
 		}
 		s, changed := r.cfg.Catalog.Watch()
 		now := s.TableByGeneration(t.Generation)
-		if r.cfg.Store.Ranges(t.Generation)[zone].Oldest > head || now == nil && head < schema.Revision(r.gcWatermark.Load()) {
+		if r.cfg.Store.Ranges(t.Generation)[zone].Oldest > head || now == nil && head < r.gc.Load().Watermark {
 			return nil, sqlerr.New(sqlerr.SnapshotTooOld, "snapshot too old: its version of table %s zone %d has been removed", t.Name, zone).
 				WithHint("A snapshot is kept for %v. Run the statement again.", catalog.MaxSnapshotAge)
 		}

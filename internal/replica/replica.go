@@ -62,8 +62,8 @@ type Replica struct {
 	transfers                        transferPool
 	// stageBuffer has a unit for each of Config.StageBytes.
 	stageBuffer *semaphore.Weighted
-	// gcWatermark is the oldest revision at which any node reads, as the controller last told us; 0 until it has.
-	gcWatermark atomic.Int64
+	// gc is what the controller last told us; zero until it has.
+	gc atomic.Pointer[GCBounds]
 
 	manifest atomic.Pointer[manifest]
 	// manifestWriter has one unit, whose holder may write the manifest's file and replace manifest.
@@ -102,6 +102,7 @@ func New(cfg Config) *Replica {
 	r.appliers = newWorkerPool("apply", r.runApply)
 	r.maintainers = newWorkerPool("maintenance", r.runMaintenance)
 	r.repairers = newWorkerPool("repair", r.runRepair)
+	r.gc.Store(new(GCBounds))
 	r.loadManifest()
 	ManifestCall.Handle(cfg.Mesh, r.awaitManifest)
 	pushRightsCall.Handle(cfg.Mesh, r.handlePushedRights)

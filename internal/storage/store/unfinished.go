@@ -65,8 +65,8 @@ func (f *File) RollBack(ctx context.Context, zones []schema.Zone, until time.Tim
 			byRevision[ranges[zone].Applied] = append(byRevision[ranges[zone].Applied], zone)
 		}
 	}
-	for applied, zones := range byRevision {
-		if err := f.rollBackTo(ctx, zones, applied, until); errors.Is(err, errTimeUp) {
+	for _, applied := range slices.Sorted(maps.Keys(byRevision)) {
+		if err := f.rollBackTo(ctx, byRevision[applied], applied, until); errors.Is(err, errTimeUp) {
 			return nil
 		} else if err != nil {
 			return err
