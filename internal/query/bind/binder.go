@@ -10,11 +10,11 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"hyades/internal/base/lists"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/scratch"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/query/parse"
-	"hyades/internal/query/sqltext"
 	"hyades/internal/query/tree"
 )
 
@@ -44,6 +44,7 @@ type binder struct {
 	at      int32  // the location that a failure points at
 
 	params []schema.Type // a zero Kind is not yet inferred
+	args   arguments
 	tables []*schema.Table
 	// uses counts the uses of each table that may read any zone, and zones has those that the others read.
 	uses  map[schema.RelationID]int
@@ -60,7 +61,7 @@ type binder struct {
 
 	draws    []sequenceUse
 	volatile int  // calls that give another value each time
-	clock    bool // the time of translation was read
+	clock    bool // the tree holds the time, or something else that passes
 	session  bool // a setting, the user or the time zone matters
 	// anchors counts the things that may not be repeated or moved into a lambda:
 	// volatile calls, subqueries, windows and set-returning calls.
@@ -103,45 +104,73 @@ type failure struct{ err error }
 
 // translate binds a statement for the executor, which can fall back on another translation.
 func translate(env *Env, bind func(*binder) *relation) (*Query, error) {
-	return translateWith(env, assumeBoth, bind)
+	q, err := translateWith(env, assumeBoth, bind)
+	if env.Parameterize && needsValues(err) {
+		return translateWith(withConstants(env), assumeBoth, bind)
+	}
+	return q, err
 }
 
-// translateWith runs a binding, again if it assumed too much, and gathers what the caller must know of it.
-func translateWith(env *Env, c caution, bind func(*binder) *relation) (q *Query, err error) {
+// fallback returns a Query.Fallback.
+func fallback(env *Env, bind func(*binder) *relation) func(context.Context) (*Query, error) {
+	return func(ctx context.Context) (*Query, error) {
+		later := withConstants(env)
+		later.Context = ctx
+		return translateWith(later, assumeNothing, bind)
+	}
+}
+
+// withBinder gives run a new binder, and returns the failure that ended it, if one did.
+func withBinder(env *Env, run func(*binder)) (err error) {
 	defer func() {
 		switch r := recover().(type) {
 		case nil:
 		case failure:
-			q, err = nil, r.err
+			err = r.err
 		default:
 			// Nothing is shared or half changed here, so a bug need cost only this statement.
-			q, err = nil, fmt.Errorf("translate the statement: %v", r)
+			err = fmt.Errorf("translate the statement: %v", r)
 		}
 	}()
-	b := &binder{env: env, caution: c, level: &level{}, at: -1, intervals: map[[2]int64]arrow.MonthDayNanoInterval{}}
+	b := &binder{env: env, level: &level{}, at: -1}
 	b.account = scratch.OpenLarge(cmp.Or(env.Context, context.Background()), "translating the statement")
 	defer b.account.Release()
+	run(b)
+	return nil
+}
+
+// translateWith runs a binding, again if it assumed too much.
+func translateWith(env *Env, c caution, bind func(*binder) *relation) (q *Query, err error) {
+	for q == nil && err == nil {
+		err = withBinder(env, func(b *binder) {
+			b.start(c)
+			r := b.withFences(func() *relation { return bind(b) })
+			switch {
+			case b.assumed && c < assumeNothing && !Repeatable(parse.Template(r.sql)):
+				c = assumeNothing
+			case b.paddingShows && c < keepScales:
+				c = keepScales
+			default:
+				q = b.finish(r, bind)
+			}
+		})
+	}
+	return q, err
+}
+
+// start readies a new binder for a whole statement.
+func (b *binder) start(c caution) {
+	b.caution = c
+	b.intervals = map[[2]int64]arrow.MonthDayNanoInterval{}
 	b.uses, b.zones = map[schema.RelationID]int{}, map[schema.RelationID][]schema.Zone{}
-	for _, p := range env.Params {
-		b.params = append(b.params, p.Type)
-	}
-	r := b.withFences(func() *relation { return bind(b) })
-	var fallback func(context.Context) (*Query, error)
-	if b.assumed {
-		fallback = func(ctx context.Context) (*Query, error) {
-			later := *env
-			later.Context = ctx
-			return translateWith(&later, assumeNothing, bind)
-		}
-	}
-	switch {
-	case b.assumed && !Repeatable(parse.Template(r.sql)):
-		return translateWith(env, assumeNothing, bind)
-	case b.paddingShows && c < keepScales:
-		return translateWith(env, keepScales, bind)
-	}
+	b.args.byStep = map[stepKey]*argument{}
+	b.params = lists.Map(b.env.Params, func(p Param) schema.Type { return p.Type })
+}
+
+// finish gathers what the caller must know of a statement that has been bound.
+func (b *binder) finish(r *relation, bind func(*binder) *relation) *Query {
 	b.at = -1
-	if i := slices.Index(b.params, schema.Type{}); i >= 0 && env.Describe {
+	if i := slices.Index(b.params, schema.Type{}); i >= 0 && b.env.Describe {
 		b.fail(sqlerr.IndeterminateDatatype, "could not determine data type of parameter $%d", i+1)
 	}
 	for i, t := range b.params {
@@ -150,11 +179,16 @@ func translateWith(env *Env, c caution, bind func(*binder) *relation) (q *Query,
 		}
 	}
 	maps.DeleteFunc(b.zones, func(id schema.RelationID, _ []schema.Zone) bool { return b.uses[id] > 0 })
-	return &Query{
-		Zones: b.zones,
-		SQL:   sqltext.Decode(r.sql), Fields: r.fields(), Tables: b.tables, Params: b.params,
-		Volatile: b.volatile > 0, Clock: b.clock, Assignments: b.assignments, Fallback: fallback,
-	}, nil
+	q := &Query{
+		SQL:  b.finishedSQL(r.sql),
+		Args: b.args.values(), Fields: r.fields(), Tables: b.tables, Zones: b.zones, Params: b.params,
+		Volatile: b.volatile > 0, Clock: b.clock || b.args.clock, Assignments: b.assignments,
+		binding: &binding{params: b.env.Params, arguments: b.args.list, parameterized: b.env.Parameterize, stale: b.clock || len(b.draws) > 0, bind: bind},
+	}
+	if b.assumed {
+		q.Fallback = fallback(b.env, bind)
+	}
+	return q
 }
 
 func (b *binder) raise(e *sqlerr.Error) {

@@ -63,7 +63,8 @@ func (b *binder) modified(e expr, t schema.Type, c coercion) expr {
 	to := stored(t)
 	switch {
 	case t.Vector && e.is(unknown) && !e.isNull():
-		e = b.read(pgvalue.VectorAsArray(e.constant.text), to.element().array())
+		input, _ := e.known()
+		e = b.read(pgvalue.VectorAsArray(input), to.element().array())
 		return e.as(to)
 	case t.Vector && !e.Vector && !e.isNull():
 		b.unsupported("a cast from %s to %s", e.name(), t)
@@ -151,7 +152,7 @@ func (b *binder) convert(e expr, t dataType) expr {
 	case e.pad == ownPadding && !e.Array:
 		return b.convert(b.withoutPadding(e), t)
 	case e.isString() && e.constant != nil:
-		return b.read(e.constant.text, t)
+		return b.reread(e, t)
 	case t.isString():
 		s := b.printed(e)
 		if e.is(schema.Bool) {

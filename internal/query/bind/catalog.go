@@ -46,7 +46,8 @@ func oidCoercion(from, to dataType) coercion {
 func (b *binder) convertOID(e expr, t dataType) expr {
 	switch {
 	case e.constant != nil && t.isOID():
-		return b.readOID(e.constant.text, t)
+		input, _ := e.known()
+		return b.readOID(input, t)
 	case e.isOID() && t.is(schema.Int4):
 		return b.expand(t, "CAST(CASE WHEN $1 > 2147483647 THEN $1 - 4294967296 ELSE $1 END AS INTEGER)", e)
 	case e.isOID():

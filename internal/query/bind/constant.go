@@ -12,7 +12,6 @@ import (
 
 	"hyades/internal/base/lists"
 	"hyades/internal/base/schema"
-	"hyades/internal/base/sqlerr"
 	"hyades/internal/format/pgvalue"
 	"hyades/internal/query/functions"
 	"hyades/internal/query/tree"
@@ -20,10 +19,13 @@ import (
 
 // constant is a value as PostgreSQL's input text.
 type constant struct {
+	// text is read through expr.known or binder.compute: see param.go.
 	text  string
 	null  bool
 	param int // the n of a $n whose type is still to be inferred
 	at    int32
+	// argument is set if the value may be another in the next execution.
+	argument *argument
 }
 
 // untypedNull is a NULL to which the engine gives the type that its context needs.
@@ -72,10 +74,13 @@ func nullOf(t dataType) expr {
 
 func (e expr) isNull() bool { return e.constant != nil && e.constant.null }
 
-// known returns the text of a constant that is not NULL.
+// known returns the text of a constant that is not NULL. If that is an argument, it pins it.
 func (e expr) known() (string, bool) {
 	if e.constant == nil || e.constant.null {
 		return "", false
+	}
+	if a := e.constant.argument; a != nil {
+		a.pinned = true
 	}
 	return e.constant.text, true
 }
@@ -111,29 +116,6 @@ func (b *binder) literal(n *pg.A_Const) expr {
 	return expr{}
 }
 
-func (b *binder) param(n int) expr {
-	if n < 1 || n > maxParams || n > len(b.env.Params) && !b.env.Describe || b.views > 0 {
-		b.fail(sqlerr.UndefinedParameter, "there is no parameter $%d", n)
-	}
-	for len(b.params) < n {
-		b.params = append(b.params, schema.Type{})
-	}
-	c := constant{null: true, param: n}
-	if !b.env.Describe {
-		c.text, c.null = b.env.Params[n-1].Text, b.env.Params[n-1].Null
-		b.must(pgvalue.CheckText([]byte(c.text)))
-		b.must(b.account.Charge(len(c.text))) // each use is a copy
-	}
-	var e expr
-	if t := b.params[n-1]; t.Kind == "" || t.Kind == unknown {
-		b.params[n-1].Kind = unknown
-		e = b.untyped(c)
-	} else {
-		e = b.resolve(b.untyped(c), dataType{Type: t}.bare())
-	}
-	return e
-}
-
 // resolve gives an untyped constant its type, without modifiers.
 func (b *binder) resolve(e expr, t dataType) expr {
 	c, at := e.constant, b.at
@@ -149,7 +131,7 @@ func (b *binder) resolve(e expr, t dataType) expr {
 	if c.null {
 		e = null(t)
 	} else {
-		e = b.read(c.text, t)
+		e = b.reread(e, t)
 	}
 	b.at = at
 	return e
@@ -164,6 +146,16 @@ func (b *binder) settled(e expr) expr {
 }
 
 var clockWord = regexp.MustCompile(`(?i)now|today|tomorrow|yesterday`)
+
+// reread is read for the text of a constant that is not NULL.
+func (b *binder) reread(e expr, t dataType) expr {
+	// An array's elements are bound one by one, an OID may need the catalog, and an interval's form depends on the statement's others.
+	if t.Array || t.isOID() || t.is(schema.Interval) {
+		input, _ := e.known()
+		return b.read(input, t)
+	}
+	return b.compute("read", t, e, func(b *binder, input string) expr { return b.read(input, t) })
+}
 
 // read checks input text and makes a constant of it.
 func (b *binder) read(input string, t dataType) expr {

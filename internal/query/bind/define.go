@@ -77,7 +77,7 @@ func DefineView(s *pg.SelectStmt, aliases []string, env *Env) (query string, col
 
 func withoutParams(env *Env) *Env {
 	c := *env
-	c.Params, c.Describe = nil, false
+	c.Params, c.Describe, c.Parameterize = nil, false, false
 	return &c
 }
 

@@ -12,6 +12,7 @@ import (
 	"hyades/internal/base/schema"
 	"hyades/internal/format/pgvalue"
 	"hyades/internal/query/sqltext"
+	"hyades/internal/query/tree"
 )
 
 // Env is what a statement may see of its session.
@@ -28,6 +29,9 @@ type Env struct {
 	Sequences Sequences
 	// Describe says that Params have no values: only the types are wanted.
 	Describe bool
+	// Parameterize says that the Query will be kept for other values of Params, and other times: see Query.WithParams.
+	// Those are then left as tree.Params, and the caller must pass Query.Args on with the SQL. It is for Select.
+	Parameterize bool
 
 	// Permit refuses what the user may not do. Without it everything is allowed.
 	Permit func(Use) error
@@ -51,7 +55,7 @@ type Env struct {
 	Values                         pgvalue.Settings
 }
 
-// Param is the value of a $n, as PostgreSQL's input text. It is written into the SQL as a constant.
+// Param is the value of a $n, as PostgreSQL's input text.
 type Param struct {
 	// Type is inferred from the statement when its Kind is empty.
 	Type schema.Type
@@ -63,6 +67,8 @@ type Param struct {
 type Query struct {
 	SQL    sqltext.Text
 	Fields []schema.Field
+	// Args has the value of each tree.Param, by its index. Some may not be used.
+	Args []*tree.Constant
 	// Tables lists once each table that has a hole in SQL.
 	Tables []*schema.Table
 	// Zones has, for some of them, the only zones that SQL reads.
@@ -70,11 +76,13 @@ type Query struct {
 	// Params are the types of $1, $2 and so on.
 	Params []schema.Type
 	// Volatile means that two evaluations may differ, as with random(). Clock
-	// means that SQL holds the time at which it was translated, or something else that passes.
+	// means that SQL or Args hold the time, or something else that passes.
 	Volatile, Clock bool
 	Assignments     []Assignment
 	// Fallback is set if SQL may raise 22003 where PostgreSQL has an answer. It gives a slower
 	// query that does not, whose NUMERIC columns may come in another Arrow type.
 	// It takes a context because a query may be kept, and run after Env.Context has ended.
 	Fallback func(context.Context) (*Query, error)
+
+	binding *binding
 }

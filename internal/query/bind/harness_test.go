@@ -15,6 +15,7 @@ import (
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/format/pgvalue"
 	"hyades/internal/query/parse"
+	"hyades/internal/query/tree"
 	"hyades/internal/storage/duckdb"
 )
 
@@ -56,7 +57,9 @@ func (d *database) env() *Env {
 	}
 }
 
-func filled(q *Query) string { return q.SQL.Fill(func(hole string) string { return hole }) }
+func filled(q *Query) string {
+	return q.SQL.WithParams(func(i int) string { return tree.SQL(q.Args[i]) }).Fill(func(hole string) string { return hole })
+}
 
 func (d *database) exec(statement string) error {
 	_, err := d.engine.Exec(d.t.Context(), statement)

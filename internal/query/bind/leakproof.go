@@ -102,7 +102,8 @@ func (b *binder) isPlainLike(n *pg.A_Expr) bool {
 		return false
 	}
 	if i := int(n.Rexpr.GetParamRef().GetNumber()); 0 < i && i <= len(b.env.Params) {
-		return !strings.HasSuffix(b.env.Params[i-1].Text, `\`)
+		pattern, _ := b.param(i).known()
+		return !strings.HasSuffix(pattern, `\`)
 	}
 	pattern := n.Rexpr.GetAConst().GetSval()
 	return pattern != nil && !strings.HasSuffix(pattern.Sval, `\`)

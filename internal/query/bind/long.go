@@ -184,9 +184,6 @@ func unpackedNode(packed tree.Scalar) tree.Scalar {
 	return fromJSON.Call(tree.ListOf(tree.Varchar), packed)
 }
 
-// inlineParams returns a node with constants in place of its parameters.
-func (b *binder) inlineParams(node tree.Scalar) tree.Scalar { return node }
-
 // countJoined adds tables to the join of the present query.
 func (b *binder) countJoined(tables int) {
 	b.level.joined += tables

@@ -3,7 +3,6 @@ package bind
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"hyades/internal/base/lists"
@@ -115,13 +114,10 @@ func (b *binder) hold(e expr, d decimal) expr {
 		return b.list(t, lists.Map(e.parts, func(c column) expr { return b.hold(c.expr, d) }))
 	case e.Array:
 		return b.mapArray(e, func(element expr) expr { return b.hold(element, d) })
-	case e.constant != nil && t.wide():
-		return b.wideConstant(e.constant.text, t)
 	case e.constant != nil:
-		// One that overflows is left to fail when, and if, it is evaluated.
-		limit := schema.Type{Kind: schema.Numeric, Precision: d.digits, Scale: d.scale}
-		if digits, err := pgvalue.CanonicalNumeric(limit, e.constant.text); err == nil {
-			return exactConstant(digits, t)
+		held := b.compute("hold", t, e, func(b *binder, digits string) expr { return b.heldConstant(digits, t) })
+		if held.node != nil { // one that overflows is left to fail when, and if, it is evaluated
+			return held
 		}
 	}
 	switch {
@@ -131,6 +127,18 @@ func (b *binder) hold(e expr, d decimal) expr {
 		return b.parsed(digitsOf(e), t)
 	}
 	return e.castTo(t)
+}
+
+// heldConstant makes a constant of some digits, held as t says. It has no node if they do not fit.
+func (b *binder) heldConstant(digits string, t dataType) expr {
+	if t.wide() {
+		return b.wideConstant(digits, t)
+	}
+	rounded, err := pgvalue.CanonicalNumeric(schema.Type{Kind: schema.Numeric, Precision: t.held.digits, Scale: t.held.scale}, digits)
+	if err != nil {
+		return expr{}
+	}
+	return exactConstant(rounded, t)
 }
 
 func (b *binder) wideConstant(digits string, t dataType) expr {
@@ -168,7 +176,10 @@ func (b *binder) computed(name string, args ...expr) expr {
 	t.zeroPadded = anyPadded(args...)
 	if !t.zeroPadded && !slices.ContainsFunc(args, func(e expr) bool { return e.constant == nil || e.isNull() }) {
 		// One that fails is left to do so when, and if, it is evaluated.
-		result, _, err := Functions[name](b.account, lists.Map(args, func(e expr) string { return e.constant.text }))
+		result, _, err := Functions[name](b.account, lists.Map(args, func(e expr) string {
+			digits, _ := e.known()
+			return digits
+		}))
 		if err == nil {
 			b.spend(nodeWork * len(result))
 			return b.number(string(numeric.AppendPlain(nil, result)))
@@ -190,9 +201,10 @@ func (b *binder) scaled(name string, args ...expr) expr {
 
 // numberKey returns the form of a NUMERIC, or an array of them, in which equal values are the same.
 func (b *binder) numberKey(e expr) expr {
-	switch digits, isKnown := e.known(); {
-	case !e.wide() || e.isNull():
+	if !e.wide() || e.isNull() {
 		return e
+	}
+	switch digits, isKnown := e.known(); {
 	case e.Array:
 		return b.mapArray(e, b.numberKey)
 	case isKnown:
@@ -232,10 +244,9 @@ func (b *binder) placedAmong(e expr, t dataType) expr {
 }
 
 func (b *binder) convertNumber(e expr, t dataType) expr {
-	n, isInt := e.knownInt()
 	switch {
-	case e.isInteger() && isInt && (t.is(schema.Numeric) || coercionOf(e.dataType, t) == implicit):
-		return b.read(strconv.Itoa(n), t)
+	case e.isInteger() && e.constant != nil && (t.is(schema.Numeric) || coercionOf(e.dataType, t) == implicit):
+		return b.reread(e, t)
 	case e.isInteger() && t.is(schema.Numeric):
 		return e.castTo(exactType(integerDigits[e.Kind], 0))
 	case e.isFloat() && t.is(schema.Numeric):
@@ -259,7 +270,7 @@ func (b *binder) floatOf(e expr, t dataType) expr {
 	exactDigits := map[schema.Kind]int{schema.Float4: 7, schema.Float8: 15}[t.Kind]
 	switch {
 	case e.constant != nil:
-		return b.read(e.constant.text, t)
+		return b.reread(e, t)
 	case e.wide():
 		return b.parsed(digitsOf(e), t)
 	case e.held.digits <= exactDigits:

@@ -3,9 +3,12 @@ package bind
 import (
 	"fmt"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"hyades/internal/base/lists"
+	"hyades/internal/query/parse"
+	"hyades/internal/query/sqltext"
 	"hyades/internal/query/tree"
 )
 
@@ -27,7 +30,7 @@ func printed(n tree.Node) string {
 	case *tree.Raw:
 		return n.SQL
 	}
-	return tree.Print(n).Encode()
+	return tree.Print(n).WithParams(func(i int) string { return parse.Hole("$" + strconv.Itoa(i)) }).Encode()
 }
 
 var columnSQL = regexp.MustCompile(`^\w+(\.\w+)?$`)
@@ -67,3 +70,14 @@ func fill(template string, args []expr) string {
 const trimmed = "rtrim(%s, ' ')"
 
 func wideKey(value string) string { return "rtrim(" + value + ", ' ')" }
+
+// finishedSQL becomes tree.Print(tree.ReplaceParams(root, b.args.pinnedValue)).
+func (b *binder) finishedSQL(sql string) sqltext.Text {
+	return sqltext.Decode(sql).Replace(func(name string) sqltext.Text {
+		index, err := strconv.Atoi(strings.TrimPrefix(name, "$"))
+		if err != nil {
+			return sqltext.Relation(name)
+		}
+		return tree.Print(tree.ReplaceParams[tree.Scalar](&tree.Param{Index: index}, b.args.pinnedValue))
+	})
+}

@@ -18,7 +18,16 @@ import (
 
 func init() { defineSession(); defineChance() }
 
-// moment reads the clock. The time is written as a constant, so every node sees the same one.
+// transactionTime is now(). Like any time, it is a constant of the execution, so that every node sees the same one.
+func (b *binder) transactionTime() expr {
+	return b.input("transaction time", func(b *binder) expr { return b.moment(b.env.TransactionTime) })
+}
+
+func (b *binder) statementTime() expr {
+	return b.input("statement time", func(b *binder) expr { return b.moment(b.env.StatementTime) })
+}
+
+// moment makes a constant of a reading of the clock.
 func (b *binder) moment(t time.Time) expr {
 	b.clock = true
 	return b.read(string(pgvalue.AppendTimestamp(nil, arrow.Timestamp(t.UnixMicro()), time.UTC)), of(schema.TimestampTZ))
@@ -43,8 +52,8 @@ func (b *binder) lookupSetting(name string) (string, bool) {
 }
 
 func defineSession() {
-	custom("now transaction_timestamp()", func(b *binder, _ *call) expr { return b.moment(b.env.TransactionTime) })
-	custom("statement_timestamp()", func(b *binder, _ *call) expr { return b.moment(b.env.StatementTime) })
+	custom("now transaction_timestamp()", func(b *binder, _ *call) expr { return b.transactionTime() })
+	custom("statement_timestamp()", func(b *binder, _ *call) expr { return b.statementTime() })
 	custom("current_user current_role user()", func(b *binder, _ *call) expr { return b.fromSession(b.env.User) })
 	custom("session_user()", func(b *binder, _ *call) expr { return b.fromSession(b.env.Login) })
 	custom("current_database current_catalog()", func(b *binder, _ *call) expr { return b.read(schema.Database, nameType) })
@@ -156,5 +165,5 @@ func (b *binder) valueFunction(n *pg.SQLValueFunction) expr {
 	if n.Typmod >= 0 {
 		t.Dropped = 6 - min(6, int(n.Typmod))
 	}
-	return b.cast(b.moment(b.env.TransactionTime), t)
+	return b.cast(b.transactionTime(), t)
 }

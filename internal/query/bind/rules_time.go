@@ -69,7 +69,7 @@ func defineTimeArithmetic() {
 			b.convert(c.args[0], timestampType), b.convert(c.args[1], timestampType))
 	})
 	custom("age(MOMENT)", func(b *binder, c *call) expr {
-		today := b.convert(b.moment(b.env.TransactionTime), of(schema.Date))
+		today := b.convert(b.transactionTime(), of(schema.Date))
 		return b.apply("age", b.convert(today, c.args[0].dataType), c.args[0])
 	})
 	custom("date_bin(interval,MOMENT,MOMENT)", func(b *binder, c *call) expr {

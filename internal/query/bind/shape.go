@@ -65,6 +65,9 @@ func shapesOf(cells []string) (shapes []*shape) {
 		return nil
 	}
 	for row, cell := range cells {
+		if strings.Contains(cell, "\x00") {
+			return nil
+		}
 		s, constants := shapeOf(cell)
 		i := slices.IndexFunc(shapes, func(other *shape) bool {
 			return slices.Equal(s.between, other.between) && slices.Equal(s.types, other.types)
