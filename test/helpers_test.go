@@ -30,8 +30,12 @@ func tryText(ctx context.Context, conn *pgx.Conn, statement string) (string, err
 	if err != nil {
 		return "", err
 	}
+	return rowsText(results[len(results)-1].Rows), nil
+}
+
+func rowsText(rows [][][]byte) string {
 	var lines []string
-	for _, row := range results[len(results)-1].Rows {
+	for _, row := range rows {
 		values := make([]string, len(row))
 		for i, value := range row {
 			values[i] = string(value)
@@ -41,7 +45,7 @@ func tryText(ctx context.Context, conn *pgx.Conn, statement string) (string, err
 		}
 		lines = append(lines, strings.Join(values, "|"))
 	}
-	return strings.Join(lines, "\n"), nil
+	return strings.Join(lines, "\n")
 }
 
 func queryText(t testing.TB, conn *pgx.Conn, query string) string {

@@ -95,7 +95,7 @@ func queryAwaitMetric(t *testing.T, n *cluster.Node, name string, want float64) 
 	})
 }
 
-// These move more than an inbox holds in memory, and more than one node finishes alone.
+// These move more than a receive buffer holds in memory, and more than one node finishes alone.
 func queryLargeMovements(t *testing.T, c *cluster.Cluster) {
 	const n = 1_500_000
 	conn := queryInSchema(t, c, "large")[0]

@@ -190,7 +190,8 @@ func withFallback[T any](ctx context.Context, req Request, run func(context.Cont
 	if err != nil {
 		return result, err
 	}
-	req.SQL, req.Fallback = slower.SQL, nil
+	req.SQL = slower.SQL
+	req.Fallback = nil
 	return run(ctx, req)
 }
 

@@ -29,7 +29,8 @@ type measure struct {
 
 func (t *trace) begin(r *route) {
 	if t != nil {
-		t.route, t.fragments = r, map[*plan.Fragment]measure{}
+		t.route = r
+		t.fragments = map[*plan.Fragment]measure{}
 	}
 }
 

@@ -88,7 +88,8 @@ func (p *peers) statuses(ctx context.Context, nodes []schema.NodeID, ttl func(st
 				answer, err := statusCall.Do(ctx, p.mesh, node, struct{}{})
 				p.mu.Lock()
 				defer p.mu.Unlock()
-				s.status, s.answered = answer, err == nil
+				s.status = answer
+				s.answered = err == nil
 			})
 		}
 	}

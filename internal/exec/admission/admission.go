@@ -159,7 +159,8 @@ func (c *Controller) enter(k *Ticket, user User) bool {
 		a = &account{User: user, served: c.admissions}
 		c.accounts[user] = a
 	}
-	k.account, k.arrived = a, time.Now()
+	k.account = a
+	k.arrived = time.Now()
 	a.tickets++
 	if k.weight == Exclusive {
 		a.exclusive++

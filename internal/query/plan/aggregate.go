@@ -101,7 +101,8 @@ func groupBy(keys []column) expr {
 // groupInPart aggregates the rows that each node has.
 func (s *splitter) groupInPart(r rel, keys []column, defs []def) rel {
 	r = r.wrap(keys, defs, groupBy(keys))
-	r.rows, r.raw = min(r.rows, s.groups(exprsOf(keys), r.rows)*float64(s.env.Nodes)), nil
+	r.rows = min(r.rows, s.groups(exprsOf(keys), r.rows)*float64(s.env.Nodes))
+	r.raw = nil
 	return r
 }
 
@@ -111,7 +112,8 @@ func (s *splitter) group(n *aggregate, r rel, defs []def) rel {
 	if n.sets != nil {
 		clause = format(" GROUP BY %s", n.sets)
 	}
-	r.rows, r.raw = s.groups(exprsOf(n.keys), r.rows), nil
+	r.rows = s.groups(exprsOf(n.keys), r.rows)
+	r.raw = nil
 	return r.wrap(n.keys, defs, clause)
 }
 

@@ -196,7 +196,8 @@ func share(able map[schema.Zone][]schema.NodeID, self schema.NodeID) map[schema.
 		moved = false
 		for _, z := range zones {
 			if from, to := readers[z], lightest(able[z]); load[to]+1 < load[from] {
-				readers[z], moved = to, true
+				readers[z] = to
+				moved = true
 				load[from]--
 				load[to]++
 			}

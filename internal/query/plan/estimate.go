@@ -90,7 +90,8 @@ func (s *splitter) joinRows(kind joinKind, l, r rel, keys joinKeys, conds int) f
 	most, product := 1.0, 1.0
 	for i := range keys.left {
 		n := max(s.values(keys.left[i], l.rows), s.values(keys.right[i], r.rows))
-		most, product = max(most, n), product*n
+		most = max(most, n)
+		product *= n
 	}
 	matches := l.rows * r.rows / max(most, min(product, max(l.rows, r.rows)))
 	matches = min(max(matches*math.Pow(otherSelectivity, float64(max(conds-len(keys.left), 0))), 1), 1e18)

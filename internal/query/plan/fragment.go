@@ -73,7 +73,8 @@ func (s *splitter) send(r rel, cols []column, move Move, keys []expr, by scheme)
 	case Gather:
 		out.distribution = Singleton
 	case Shuffle:
-		out.distribution, out.raw = Partitioned, r.raw
+		out.distribution = Partitioned
+		out.raw = r.raw
 		if by != (scheme{}) {
 			p.Layout = &by.layout
 		}

@@ -21,7 +21,8 @@ func findKeys(kind joinKind, l, r rel, conds []expr) joinKeys {
 		// IN is NULL, not false, when a NULL anywhere on the right might have
 		// matched. Only its correlation, which matches NULLs, narrows that.
 		if ok && eq.a.within(l.cols) && eq.b.within(r.cols) && usableKey(eq.a) && usableKey(eq.b) && (kind != markJoin || eq.nullsMatch) {
-			keys.left, keys.right = append(keys.left, eq.a), append(keys.right, eq.b)
+			keys.left = append(keys.left, eq.a)
+			keys.right = append(keys.right, eq.b)
 		} else {
 			others++
 		}
@@ -199,7 +200,8 @@ func (s *splitter) joinInPlace(j *join, l, r rel, keys joinKeys) rel {
 	}
 	out := merged(l, r).step("%s", joinSteps[j.kind])
 	out.from = format("(%s %s %s ON %s)", l.from, word(j.kind), r.from, and(j.conds))
-	out.cols, out.parts = slices.Concat(l.cols, r.cols), l.parts
+	out.cols = slices.Concat(l.cols, r.cols)
+	out.parts = l.parts
 	out.rows = s.joinRows(j.kind, l, r, keys, len(j.conds))
 	if j.kind == innerJoin || j.kind == semiJoin {
 		s.narrow(l, r, keys)
@@ -214,7 +216,8 @@ func (s *splitter) joinInPlace(j *join, l, r rel, keys joinKeys) rel {
 	case fullJoin:
 		out.parts = nil // either key may have become NULL
 	case semiJoin, antiJoin:
-		out.cols, out.raw = l.cols, l.raw
+		out.cols = l.cols
+		out.raw = l.raw
 	case markJoin:
 		out.raw = l.raw
 		out = out.wrap(s.live(l), []def{{j.marker, word(markerName).sql()}})
@@ -264,7 +267,8 @@ func (s *splitter) withoutMarker(f *filter, j *join) node {
 	simpler := &join{kind: semiJoin, left: j.left, right: j.right, conds: j.conds}
 	test := tests[0]
 	if test.startsWith("NOT") {
-		test, simpler.kind = test[1:], antiJoin
+		test = test[1:]
+		simpler.kind = antiJoin
 		for _, cond := range j.conds {
 			if eq, _ := cond.asEquality(); !eq.nullsMatch {
 				return nil // the answer can be NULL

@@ -146,7 +146,9 @@ func (s *splitter) bestPairing(rels []rel, waiting []*pending) pairing {
 			}
 			p := s.weigh(rels[i], rels[j], conds, len(rels) == 2)
 			if p.rank < best.rank || p.rank == best.rank && p.cost < best.cost {
-				best, best.left, best.right = p, i, j
+				best = p
+				best.left = i
+				best.right = j
 			}
 		}
 	}

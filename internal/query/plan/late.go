@@ -49,7 +49,8 @@ func (s *splitter) lateJoinOf(n *aggregate, calls []aggregateCall) (lateJoin, bo
 	for _, t := range whole { // such as the customers' nations
 		both := slices.Concat(cols, t.cols)
 		if t != whole[i] && !slices.ContainsFunc(conds, func(c expr) bool { return overlap(c.columns(), t.cols) && !c.within(both) }) {
-			late, cols = append(late, t), both
+			late = append(late, t)
+			cols = both
 		}
 	}
 	return s.cut(n, inputs, conds, late, cols)

@@ -62,10 +62,12 @@ func lex(text string) (expr, error) {
 			return nil, errors.New("an unclosed quote")
 		}
 		t := token{kind: kind, text: text[:n], spaced: spaced}
-		text, spaced = text[n:], false
+		text = text[n:]
+		spaced = false
 		switch t.text {
 		case " ", "\n", "\t", "\r":
-			text, spaced = strings.TrimLeft(text, " \n\t\r"), true
+			text = strings.TrimLeft(text, " \n\t\r")
+			spaced = true
 			continue
 		case "(", "[", "{":
 			if len(stack) > maxNesting {
@@ -79,7 +81,8 @@ func lex(text string) (expr, error) {
 			if closing[open.text] != t.text {
 				return nil, fmt.Errorf("a stray %s", t.text)
 			}
-			t, stack = open, stack[:len(stack)-1]
+			t = open
+			stack = stack[:len(stack)-1]
 		}
 		top := &stack[len(stack)-1]
 		top.kids = append(top.kids, t)

@@ -112,7 +112,8 @@ type Functions struct {
 // Add records a row of FunctionsSQL.
 func (f *Functions) Add(name, kind string) {
 	if f.aggregate == nil {
-		f.aggregate, f.volatile = map[string]bool{}, map[string]bool{}
+		f.aggregate = map[string]bool{}
+		f.volatile = map[string]bool{}
 	}
 	if kind == "aggregate" {
 		f.aggregate[name] = true

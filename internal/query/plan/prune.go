@@ -119,7 +119,8 @@ func (k *Keys) Zones(count int) (zones []schema.Zone, ok bool) {
 					return nil, false
 				}
 			}
-			arrays[i], stride = b.NewArray(), stride*len(values)
+			arrays[i] = b.NewArray()
+			stride *= len(values)
 		}
 		found, err := placement.Zones(arrays, count)
 		if err != nil {

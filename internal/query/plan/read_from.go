@@ -23,9 +23,11 @@ func (r *reader) from(e expr, in scope, named ctes) node {
 		var how string
 		switch {
 		case e.startsWith("JOIN", "BY") && len(e) > 2:
-			how, e = e[2].kids.String(), e[3:]
+			how = e[2].kids.String()
+			e = e[3:]
 		case e[1:].startsWith("JOIN"):
-			how, e = e[0].text, e[2:]
+			how = e[0].text
+			e = e[2:]
 		}
 		kind, ok := joinKinds[how]
 		if !ok {
@@ -44,7 +46,8 @@ func (r *reader) from(e expr, in scope, named ctes) node {
 			if how != "CROSS" {
 				unsupported("an outer join to a function of each row")
 			}
-			g.in, left = j.left, g
+			g.in = j.left
+			left = g
 		}
 		switch {
 		case how == "RIGHT":
@@ -161,7 +164,8 @@ func (r *reader) resolve(e expr, in scope) expr {
 func resolveName(e expr, in scope) (token, int) {
 	name, n := e[0].name(), 1
 	if len(e) > 2 && e[1].is(".") {
-		name, n = name+"."+e[2].name(), 3
+		name += "." + e[2].name()
+		n = 3
 	}
 	if c, ok := in[name]; ok {
 		return token{kind: columnToken, column: c, spaced: e[0].spaced}, n
@@ -178,10 +182,13 @@ func (r *reader) resolveCall(e expr, n int, in scope) (token, int) {
 	t := token{kind: callToken, spaced: e[0].spaced, text: e[:n].String(), kids: r.resolve(e[n:n+1], in)[0].kids, call: c}
 	n++
 	if e[n:].startsWith("FILTER") && n+1 < len(e) {
-		c.filter, n = r.resolve(e[n+1].kids, in), n+2
+		c.filter = r.resolve(e[n+1].kids, in)
+		n += 2
 	}
 	if e[n:].startsWith("OVER") && n+1 < len(e) {
-		c.window, c.over, n = true, r.resolve(e[n+1].kids, in), n+2
+		c.window = true
+		c.over = r.resolve(e[n+1].kids, in)
+		n += 2
 	}
 	c.aggregate = !c.window && (r.functions.aggregate[c.name] || c.name == "GROUPING")
 	c.volatile = r.functions.volatile[c.name]

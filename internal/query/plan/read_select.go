@@ -16,7 +16,8 @@ func clauses(e expr) map[string]expr {
 	for i, t := range e {
 		if slices.Contains(clauseWords, t.text) {
 			found[name] = e[start:i]
-			name, start = t.text, i+1
+			name = t.text
+			start = i + 1
 			if e[start:].startsWith("BY") {
 				start++
 			}
@@ -52,7 +53,8 @@ func (r *reader) selection(e expr, named ctes) branch {
 
 	items, on := parts["SELECT"], []expr(nil)
 	if items.startsWith("DISTINCT", "ON") && len(items) > 2 {
-		items, on = items[3:], list(items[2].kids)
+		on = list(items[2].kids)
+		items = items[3:]
 	} else if items.startsWith("DISTINCT") {
 		unsupported("a form of DISTINCT")
 	}
@@ -87,7 +89,8 @@ func sortKeys(items []expr) (keys, directions []expr) {
 		if end < 0 || item[:end].within(nil) && len(item[:end]) == 1 && item[0].call == nil {
 			unsupported("a form of ORDER BY")
 		}
-		keys, directions = append(keys, item[:end]), append(directions, item[end:])
+		keys = append(keys, item[:end])
+		directions = append(directions, item[end:])
 	}
 	return keys, directions
 }
@@ -153,7 +156,8 @@ func (s *stack) define(defs *[]def, known map[string]column, e expr) column {
 	c, ok := known[text]
 	if !ok || e.volatile() {
 		c = s.newColumns(1)[0]
-		known[text], s.types[c] = c, s.types.of(e)
+		known[text] = c
+		s.types[c] = s.types.of(e)
 		*defs = append(*defs, def{c, e})
 	}
 	return c
@@ -185,8 +189,10 @@ func (s *stack) extract(exprs []expr, match func(*call) bool) []def {
 				e[i] = token{kind: columnToken, column: s.define(&defs, known, expr{t}), spaced: t.spaced}
 			case t.call != nil && t.call.window:
 				c := *t.call
-				c.filter, c.over = walk(c.filter), walk(c.over)
-				e[i].call, e[i].kids = &c, walk(t.kids)
+				c.filter = walk(c.filter)
+				c.over = walk(c.over)
+				e[i].call = &c
+				e[i].kids = walk(t.kids)
 			default:
 				e[i].kids = walk(t.kids)
 			}
@@ -265,7 +271,8 @@ func (s *stack) windows(exprs []expr) {
 		w := byPartition[partition.String()]
 		if w == nil {
 			w = &window{in: s.top, partition: partition.split(",")}
-			byPartition[partition.String()], s.top = w, w
+			byPartition[partition.String()] = w
+			s.top = w
 		}
 		w.defs = append(w.defs, d)
 	}

@@ -41,7 +41,8 @@ func (n *setOp) split(s *splitter) rel {
 			}
 		}
 	}
-	out.from, out.cols = s.alias(format("(%s)", separated(selects, " "+n.operator+" ")), cols), cols
+	out.from = s.alias(format("(%s)", separated(selects, " "+n.operator+" ")), cols)
+	out.cols = cols
 	return out
 }
 
@@ -101,10 +102,12 @@ func (s *splitter) alignByValue(operator string, rels []rel, cols [][]column) {
 		}
 	}
 	if finishAtHome(rels) {
-		rels[0], rels[1] = s.gather(rels[0]), s.gather(rels[1])
+		rels[0] = s.gather(rels[0])
+		rels[1] = s.gather(rels[1])
 		return
 	}
-	rels[0], rels[1] = s.shuffle(rels[0], keys.left, scheme{}), s.shuffle(rels[1], keys.right, scheme{})
+	rels[0] = s.shuffle(rels[0], keys.left, scheme{})
+	rels[1] = s.shuffle(rels[1], keys.right, scheme{})
 }
 
 func (n *cteRef) split(s *splitter) rel {
@@ -136,7 +139,9 @@ func (n *recursion) split(s *splitter) rel {
 	out := merged(anchor, step).once().step("recursion")
 	out.from = s.alias(format("(WITH RECURSIVE %s AS ((%s) %s (%s)) SELECT * FROM %s)",
 		word(n.name), anchor.output(exprsOf(n.anchor.cols)), word(n.operator), step.output(exprsOf(n.step.cols)), word(n.name)), n.cols)
-	out.cols, out.rows, out.pinned = n.cols, anchor.rows+step.rows*fanOut, false
+	out.cols = n.cols
+	out.rows = anchor.rows + step.rows*fanOut
+	out.pinned = false
 	return out
 }
 

@@ -150,7 +150,8 @@ func (n *generator) split(s *splitter) rel {
 	if n.in != nil {
 		in := s.input(n.in, n.item)
 		in.from = format("(%s CROSS JOIN %s)", in.from, r.from)
-		in.cols, in.rows = slices.Concat(in.cols, n.cols), in.rows*fanOut
+		in.cols = slices.Concat(in.cols, n.cols)
+		in.rows *= fanOut
 		r = in
 	} else if !n.item.within(nil) {
 		unsupported("a correlation that the engine kept")
@@ -244,7 +245,8 @@ func (n *order) split(s *splitter) rel {
 	if r.distribution == Partitioned && n.limit >= 0 {
 		most := n.limit + n.offset
 		r = r.wrap(s.live(r), nil, orderBy(n.by), format(" LIMIT %s", number(most))).step("partial %s", what)
-		r.rows, r.raw = min(r.rows, float64(most)*float64(s.env.Nodes)), nil
+		r.rows = min(r.rows, float64(most)*float64(s.env.Nodes))
+		r.raw = nil
 	}
 	r = s.gather(r).once()
 	release()
@@ -265,7 +267,8 @@ func (n *firstOfEach) split(s *splitter) rel {
 	pick := func(r rel, copies float64) rel {
 		r.cols = s.live(r)
 		r.from = format("(SELECT DISTINCT ON (%s) %s FROM %s%s)", commas(keys), commas(r.cols), r.from, orderBy(n.by))
-		r.rows, r.raw = min(r.rows, s.groups(keys, r.rows)*copies), nil
+		r.rows = min(r.rows, s.groups(keys, r.rows)*copies)
+		r.raw = nil
 		return r
 	}
 	r := n.in.split(s).once()
