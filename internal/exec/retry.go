@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"hyades/internal/base/retry"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/cluster/catalog"
@@ -41,6 +42,8 @@ func blame(node schema.NodeID, err error) error {
 type attempts struct {
 	// avoid holds the nodes that are used only if a zone has no other.
 	avoid map[schema.NodeID]bool
+	// lastFailure is the latest that was a node's, or nil.
+	lastFailure *nodeFailure
 	// exclusive is set once a try has run out of memory.
 	exclusive bool
 	// demoted is set once a try has turned out heavy.
@@ -68,54 +71,60 @@ func (e noCopy) Unwrap() error { return e.error }
 // would mend. Every try reads the same snapshot, and none has handed a row on.
 func (q *query) retry(ctx context.Context, try func(*attempts) error) error {
 	a := q.firstAttempt()
-	var since time.Time
-	var last *nodeFailure
+	exhausted, err := q.failOver(ctx, a, try)
+	if !exhausted {
+		return err
+	}
+	// The nodes that were avoided are the only ones left. The first time, they are tried at once.
+	since := time.Now()
+	return retry.Policy{Pause: retryPause}.Do(ctx, func() error {
+		clear(a.avoid)
+		exhausted, err := q.failOver(ctx, a, try)
+		switch {
+		case !exhausted:
+			return err
+		case q.timedOut(time.Since(since), a.lastFailure):
+			return q.finalError(err, a.lastFailure)
+		default:
+			return retry.Again(err)
+		}
+	})
+}
+
+// failOver calls try for as long as each failure suggests another way to run. exhausted says that
+// it stopped for want of a node, so that waiting may help.
+func (q *query) failOver(ctx context.Context, a *attempts, try func(*attempts) error) (exhausted bool, _ error) {
 	for {
 		err := try(a)
 		if err == nil {
-			return nil
+			return false, nil
 		}
 		failure, isFailure := errors.AsType[*nodeFailure](err)
-		_, isMissing := errors.AsType[noCopy](err)
 		switch {
 		case ctx.Err() != nil:
-			return context.Cause(ctx)
+			return false, context.Cause(ctx)
 		case q.ctx.Err() != nil:
-			return errClosing
+			return false, errClosing
 		case sqlerr.Is(err, sqlerr.OutOfMemory) && !a.exclusive && !a.hasEffects:
 			a.exclusive = true
-			continue
 		case sqlerr.Is(err, admission.ErrDemoted.Code) && !a.demoted:
 			q.metrics.demotions.Inc()
 			a.demoted = true
-			continue
 		case isFailure:
 			q.Log.Info("a query runs again without a node", "node", q.nodeName(failure.node), "error", err)
 			q.metrics.retries.Inc()
 			if failure.node != q.Self {
 				q.peers.suspect(failure.node)
 			}
-			last = failure
-			if !a.avoid[failure.node] {
-				a.avoid[failure.node] = true
-				continue
+			a.lastFailure = failure
+			if a.avoid[failure.node] {
+				return true, err
 			}
-		case !isMissing:
-			return err
-		}
-
-		// The nodes that were avoided are the only ones left. The first time, they are tried at once.
-		switch {
-		case since.IsZero():
-			since = time.Now()
-		case q.timedOut(time.Since(since), last):
-			return q.finalError(err, last)
+			a.avoid[failure.node] = true
 		default:
-			if err := catalog.Sleep(ctx, retryPause); err != nil {
-				return err
-			}
+			_, isMissing := errors.AsType[noCopy](err)
+			return isMissing, err
 		}
-		clear(a.avoid)
 	}
 }
 

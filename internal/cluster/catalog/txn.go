@@ -2,7 +2,9 @@ package catalog
 
 import (
 	"context"
+	"errors"
 
+	"hyades/internal/base/retry"
 	"hyades/internal/base/schema"
 	"hyades/internal/cluster/kv"
 	"hyades/internal/cluster/placement"
@@ -193,11 +195,16 @@ func (c *Catalog) ApplyPastLimits(ctx context.Context, t *Txn) (bool, error) {
 // Update builds a change on the latest snapshot and applies it, again until its conditions hold,
 // and returns a snapshot that has it.
 func (c *Catalog) Insist(ctx context.Context, write func(*Txn)) (*Snapshot, error) {
-	for {
+	err := retry.Policy{}.Do(ctx, func() error {
 		txn := c.Begin(c.Latest())
 		write(txn)
-		if ok, err := c.Apply(ctx, txn); ok || err != nil {
-			return c.Latest(), err
+		held, err := c.Apply(ctx, txn)
+		if err == nil && !held {
+			return retry.Again(errConditionsFailed)
 		}
-	}
+		return err
+	})
+	return c.Latest(), err
 }
+
+var errConditionsFailed = errors.New("the cluster's state changed after the change was decided")

@@ -1,5 +1,5 @@
 // Package placement decides where rows and copies go: the hash from a key to a
-// zone, and the map from zones to nodes. It is pure, and knows nothing of how
+// zone, and the placement of zones on nodes. It is pure, and knows nothing of how
 // rows are stored or moved.
 package placement
 

@@ -8,11 +8,11 @@ import (
 	"hyades/internal/base/schema"
 )
 
-// Map says which nodes hold each zone, sorted by zone. Maps are shared between
+// Map is a placement: which nodes hold each zone, sorted by zone. It is shared between
 // snapshots, so every change makes a new one. Its JSON form is a storage format.
 type Map []Entry
 
-// Entry is one zone of a map.
+// Entry is one zone of a placement.
 type Entry struct {
 	Zone schema.Zone `json:"zone"`
 	// Since is a revision at which the zone was still empty, from which a new copy may replay the log.
@@ -25,7 +25,7 @@ type Entry struct {
 // Copy is a node's part in a zone.
 type Copy struct {
 	Node schema.NodeID `json:"node"`
-	// Ready is set once the copy has applied everything through its entry into the map.
+	// Ready is set once the copy has applied everything through its entry into the placement.
 	Ready bool `json:"ready,omitempty"`
 	// Leaving marks a copy that serves until those that stay have caught up.
 	Leaving bool `json:"leaving,omitempty"`
@@ -41,11 +41,11 @@ type Member struct {
 	Draining bool
 	// Rack names what it may fail together with; empty for nothing.
 	Rack string
-	// Load counts its copies in every map.
+	// Load counts its copies in every placement.
 	Load int
 }
 
-// New returns the first map of a layout.
+// New returns the first placement of a layout.
 func New(layout schema.Layout, members []Member) Map {
 	m, b := make(Map, layout.Zones), newBalancer(nil, newRoster(members))
 	for i := range m {
@@ -149,7 +149,7 @@ func (m Map) Ready(zone schema.Zone) []schema.NodeID {
 	return nodes
 }
 
-// Equal reports whether two maps say the same.
+// Equal reports whether two placements say the same.
 func (m Map) Equal(other Map) bool {
 	return slices.EqualFunc(m, other, func(a, b Entry) bool {
 		return a.Zone == b.Zone && a.Since == b.Since && slices.Equal(a.Copies, b.Copies) && slices.Equal(a.Pinned, b.Pinned)

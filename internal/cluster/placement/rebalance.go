@@ -10,15 +10,15 @@ import (
 
 // Rebalance returns m with the fewest moves started that give every zone its copies, honour
 // its pins, keep its copies in different racks, and give every live member an even share.
-// A move adds a joining copy and marks the old one as leaving; Settle finishes it.
+// A move adds a joining copy and marks the old one as leaving; AdvanceMoves finishes it.
 func Rebalance(m Map, layout schema.Layout, members []Member) Map {
 	b := newBalancer(m, newRoster(members))
 	b.balance(layout)
 	return b.zones
 }
 
-// RebalanceAll is Rebalance for every map. It also evens out the members' shares of
-// all the maps together, which matters when each has few zones.
+// RebalanceAll is Rebalance for every placement. It also evens out the members' shares of
+// all the placements together, which matters when each has few zones.
 func RebalanceAll(all map[schema.Layout]Map, members []Member) map[schema.Layout]Map {
 	r := newRoster(members)
 	layouts := slices.SortedFunc(maps.Keys(all), schema.Layout.Compare)
@@ -68,15 +68,17 @@ type roster struct {
 func newRoster(members []Member) roster {
 	r := roster{members: slices.Clone(members), byID: make(map[schema.NodeID]*Member, len(members))}
 	for i, m := range r.members {
-		r.list, r.byID[m.ID] = append(r.list, &r.members[i]), &r.members[i]
+		r.list = append(r.list, &r.members[i])
+		r.byID[m.ID] = &r.members[i]
 	}
 	return r
 }
 
+// balancer plans the moves of one placement, on its own copy of it.
 type balancer struct {
 	roster
 	zones Map
-	load  map[schema.NodeID]int // in this map
+	load  map[schema.NodeID]int // the copies that stay on each node, in this placement
 }
 
 func newBalancer(m Map, r roster) *balancer {
@@ -90,6 +92,7 @@ func newBalancer(m Map, r roster) *balancer {
 	return b
 }
 
+// balance meets the hard needs of each zone first, and then evens out the members.
 func (b *balancer) balance(layout schema.Layout) {
 	want := TargetCopies(layout, b.members)
 	for i := 0; i < len(b.zones) && want > 0; i++ {
@@ -100,6 +103,7 @@ func (b *balancer) balance(layout schema.Layout) {
 	}
 }
 
+// add gives a node a copy, or lets its leaving one stay.
 func (b *balancer) add(e *Entry, node schema.NodeID) {
 	if i := e.index(node); i >= 0 {
 		e.Copies[i].Leaving = false
@@ -110,6 +114,7 @@ func (b *balancer) add(e *Entry, node schema.NodeID) {
 	b.byID[node].Load++
 }
 
+// remove marks a node's copy as leaving. One that is not yet ready serves nobody, and goes at once.
 func (b *balancer) remove(e *Entry, node schema.NodeID) {
 	if i := e.index(node); e.Copies[i].Ready {
 		e.Copies[i].Leaving = true
@@ -130,7 +135,7 @@ func (b *balancer) inSameRack(e *Entry, m *Member, without schema.NodeID) (n int
 	return n
 }
 
-// compareLoad orders members by their share of this map, and then of all.
+// compareLoad orders members by their share of this placement, and then of all.
 func (b *balancer) compareLoad(x, y *Member) int {
 	return cmp.Or(cmp.Compare(b.load[x.ID], b.load[y.ID]), cmp.Compare(x.Load, y.Load))
 }
@@ -236,7 +241,7 @@ func (b *balancer) evenOut() bool {
 	return false
 }
 
-// spread starts one move that leaves this map as even as it is, and makes all together more so.
+// spread starts one move that leaves this placement as even as it is, and makes all together more so.
 // It is from a member with more than above, to one with less than below.
 func (b *balancer) spread(live []*Member, above, below int) bool {
 	slices.SortStableFunc(live, func(x, y *Member) int { return cmp.Compare(x.Load, y.Load) })

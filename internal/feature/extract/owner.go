@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"hyades/internal/base/retry"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/cluster/catalog"
@@ -70,23 +71,26 @@ func (s *Service) own(ctx context.Context, t catalog.Task, claim catalog.Claim) 
 		delete(s.owned, claim.ID)
 	}()
 
-	err := error(sqlerr.New(sqlerr.Unavailable, "the refresh was interrupted %d times", maxAttempts))
-	for pause := time.Duration(0); r.record.Attempt < maxAttempts; pause = min(2*pause+reportInterval, 5*time.Second) {
-		if err := catalog.Sleep(ctx, pause); err != nil {
+	// The attempts of earlier owners count too, so the record has the number and the policy does not.
+	if r.record.Attempt >= maxAttempts {
+		return r.fail(ctx, sqlerr.New(sqlerr.Unavailable, "the refresh was interrupted %d times", maxAttempts))
+	}
+	err := retry.Policy{Pause: 750 * time.Millisecond, MaxPause: 5 * time.Second}.Do(ctx, func() error {
+		err := session.Guard(func() error { return r.attempt(ctx) })
+		passing := sqlerr.Is(err, sqlerr.SerializationFailure, sqlerr.Unavailable, sqlerr.TransactionResolutionUnknown)
+		if !passing || ctx.Err() != nil || errors.Is(err, task.ErrLost) || r.record.Attempt >= maxAttempts {
 			return err
 		}
-		err = session.Guard(func() error { return r.attempt(ctx) })
-		switch {
-		case err == nil:
-			s.outcomes.WithLabelValues(string(task.Done)).Inc()
-			s.Log.Info("refreshed", "refresh", t.ID, "extracts", len(r.record.Steps), "took", time.Since(r.record.Requested).Round(time.Millisecond))
-			return nil
-		case ctx.Err() != nil || errors.Is(err, task.ErrLost):
-			return nil
-		case !sqlerr.Is(err, sqlerr.SerializationFailure, sqlerr.Unavailable, sqlerr.TransactionResolutionUnknown):
-			return r.fail(ctx, err)
-		}
 		s.Log.Info("a refresh starts again", "refresh", t.ID, "cause", err)
+		return retry.Again(err)
+	})
+	switch {
+	case err == nil:
+		s.outcomes.WithLabelValues(string(task.Done)).Inc()
+		s.Log.Info("refreshed", "refresh", t.ID, "extracts", len(r.record.Steps), "took", time.Since(r.record.Requested).Round(time.Millisecond))
+		return nil
+	case ctx.Err() != nil || errors.Is(err, task.ErrLost):
+		return nil
 	}
 	return r.fail(ctx, err)
 }
@@ -189,7 +193,7 @@ func (r *refresh) fail(ctx context.Context, cause error) error {
 			case t.Define != nil || snapshot.TableByID(t.ID) == nil:
 			case !blamed || t.Name.String() == failure.Table:
 				f.Failures++
-				f.Error, f.Retry = failure.Message, now.Add(backOff(f.Failures))
+				f.Error, f.Retry = failure.Message, now.Add(afterFailure.PauseAfter(f.Failures))
 				PutFreshness(txn, t.ID, f)
 			case r.record.User == "":
 				f.Retry = now

@@ -7,6 +7,7 @@ import (
 
 	"hyades/internal/base/batch"
 	"hyades/internal/base/fault"
+	"hyades/internal/base/retry"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/cluster/catalog"
@@ -23,7 +24,7 @@ func (r *refresh) publish(ctx context.Context, outcomes []outcome, began time.Ti
 	if err := fault.At(fault.Publishing); err != nil {
 		return err
 	}
-	for try := 1; ; try++ {
+	return retry.Policy{MaxAttempts: maxAttempts}.Do(ctx, func() error {
 		set, err := dml.Begin(ctx, r.Sessions.Changes())
 		if err != nil {
 			return err
@@ -49,10 +50,12 @@ func (r *refresh) publish(ctx context.Context, outcomes []outcome, began time.Ti
 				PutFreshness(txn, step.Extract, now)
 			}
 		})
-		if err := set.Commit(ctx); !sqlerr.Is(err, sqlerr.SerializationFailure) || try == maxAttempts {
-			return err
+		err = set.Commit(ctx)
+		if sqlerr.Is(err, sqlerr.SerializationFailure) {
+			return retry.Again(err)
 		}
-	}
+		return err
+	})
 }
 
 func (r *refresh) assemble(ctx context.Context, set *dml.Set, outcomes []outcome) error {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"hyades/internal/base/retry"
 	"hyades/internal/base/schema"
 	"hyades/internal/cluster/catalog"
 )
@@ -16,8 +17,8 @@ const (
 	keptSteps     = 10_000
 )
 
-// backOff returns the pause after some failures in a row.
-func backOff(failures int) time.Duration { return min(time.Second<<min(failures, 10), 5*time.Minute) }
+// afterFailure spaces the scheduled refreshes of an extract that keeps failing.
+var afterFailure = retry.Policy{Pause: 2 * time.Second, MaxPause: 5 * time.Minute}
 
 // due returns when the schedule next refreshes an extract; zero if it never does.
 // Times that passed while the cluster was down, or a refresh was running, make one refresh.
@@ -106,7 +107,7 @@ func (sc *scheduler) start(ctx context.Context, s *catalog.Snapshot, targets []t
 		f.Scheduled, f.Retry = now, (time.Time{})
 		if failure != nil {
 			f.Failures++
-			f.Error, f.Retry = failure.Error(), now.Add(backOff(f.Failures))
+			f.Error, f.Retry = failure.Error(), now.Add(afterFailure.PauseAfter(f.Failures))
 		}
 		PutFreshness(txn, t.ID, f)
 	}

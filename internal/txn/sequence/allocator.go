@@ -5,21 +5,27 @@ package sequence
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
+	"hyades/internal/base/retry"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/cluster/catalog"
 	"hyades/internal/cluster/rpc"
 )
 
+// A sequence's counter is a key of its own, outside any transaction. A node moves it with a
+// compare-and-swap, and only then gives out the values that it has passed. A crash or a lost answer
+// in between leaves a gap, never a repeat. setval starts a new epoch, which voids every node's block.
+
 // A node reserves only what it is asked for, so that values are in order across
 // nodes, until it gives more than busy values within a window. It then reserves as
 // many again, up to maxSpare and a small share of what the sequence has left.
 const (
-	window     = time.Second
-	busy       = 64
+	busyWindow = time.Second
+	busyValues = 64
 	maxSpare   = 1 << 16
 	spareShare = 256
 )
@@ -40,7 +46,7 @@ type Allocator struct {
 
 // block is the values of one sequence that this node has reserved and not given.
 type block struct {
-	turn chan struct{} // held by the one caller who may use the rest
+	owner chan struct{} // has room for one: the caller who may use the other fields, across its request to etcd
 
 	span
 	steps schema.Steps
@@ -65,14 +71,14 @@ func (a *Allocator) block(generation schema.GenerationID) *block {
 		if len(a.blocks) >= maxIdle && len(a.blocks) >= maxIdle+len(a.catalog.Latest().Sequences()) {
 			clear(a.blocks) // which costs only a gap
 		}
-		b = &block{turn: make(chan struct{}, 1)}
+		b = &block{owner: make(chan struct{}, 1)}
 		a.blocks[generation] = b
 	}
 	return b
 }
 
-// inForce returns the definition to draw by. Only a transaction's own outranks the latest.
-func inForce(s *catalog.Snapshot, q *schema.Sequence) (*schema.Sequence, error) {
+// definitionToUse returns the definition to draw by. Only a transaction's own outranks the latest.
+func definitionToUse(s *catalog.Snapshot, q *schema.Sequence) (*schema.Sequence, error) {
 	switch now := s.SequenceByID(q.ID); {
 	case !q.Pending && now != nil:
 		return now, nil
@@ -86,14 +92,14 @@ func inForce(s *catalog.Snapshot, q *schema.Sequence) (*schema.Sequence, error) 
 	return nil, sqlerr.New(sqlerr.UndefinedTable, "relation %q does not exist", q.Name.Name)
 }
 
-// next returns the next n values, as runs.
-func (a *Allocator) next(ctx context.Context, named *schema.Sequence, n int64) (runs []run, err error) {
+// nextValues returns the next n values, as runs.
+func (a *Allocator) nextValues(ctx context.Context, named *schema.Sequence, n int64) (runs []run, err error) {
 	for n > 0 {
-		q, err := inForce(a.catalog.Latest(), named)
+		q, err := definitionToUse(a.catalog.Latest(), named)
 		if err != nil {
 			return nil, err
 		}
-		r, err := a.take(ctx, q, n)
+		r, err := a.drawFromBlock(ctx, q, n)
 		if err != nil {
 			return nil, err
 		}
@@ -105,54 +111,60 @@ func (a *Allocator) next(ctx context.Context, named *schema.Sequence, n int64) (
 	return runs, nil
 }
 
-// take returns up to n values; none if it lost a race.
-func (a *Allocator) take(ctx context.Context, q *schema.Sequence, n int64) (run, error) {
+// drawFromBlock returns up to n values; none if it lost a race.
+func (a *Allocator) drawFromBlock(ctx context.Context, q *schema.Sequence, n int64) (run, error) {
 	b := a.block(q.Generation)
 	select {
-	case b.turn <- struct{}{}:
-		defer func() { <-b.turn }()
+	case b.owner <- struct{}{}:
+		defer func() { <-b.owner }()
 	case <-ctx.Done():
 		return run{}, context.Cause(ctx)
 	}
 	s := a.catalog.Latest()
-	if now, err := inForce(s, q); err != nil || *now != *q {
+	if now, err := definitionToUse(s, q); err != nil || *now != *q {
 		return run{}, err
 	}
-	if time.Since(b.since) > window {
-		b.given, b.since = 0, time.Now()
+	if time.Since(b.since) > busyWindow {
+		b.given = 0
+		b.since = time.Now()
 	}
 	if counter := s.Counter(q); b.count == 0 || b.epoch != counter.Epoch || b.steps != q.Steps {
 		spare := int64(0)
-		if b.given > busy {
+		if b.given > busyValues {
 			spare = min(b.given, maxSpare)
 		}
 		reserved, err := reserve(q, counter, n, spare)
 		if err != nil {
 			return run{}, err
 		}
-		counter.Value, counter.Used = reserved.first+(reserved.count-1)*q.Increment, true
-		if ok, err := a.put(ctx, s, q, counter); !ok || err != nil {
+		counter.Value = reserved.first + (reserved.count-1)*q.Increment
+		counter.Used = true
+		if ok, err := a.reserveCounter(ctx, s, q, counter); !ok || err != nil {
 			return run{}, err
 		}
 		b.span, b.steps, b.epoch = reserved, q.Steps, counter.Epoch
 	}
 	r := run{First: b.first, Step: q.Increment, Count: min(n, b.count)}
-	b.first, b.count, b.given = b.first+r.Count*r.Step, b.count-r.Count, b.given+r.Count
+	b.first += r.Count * r.Step
+	b.count -= r.Count
+	b.given += r.Count
 	return r, nil
 }
 
-// put reports false if another node was first. It may also do so after a lost answer, which costs only a gap.
-func (a *Allocator) put(ctx context.Context, s *catalog.Snapshot, q *schema.Sequence, counter catalog.Counter) (bool, error) {
+// reserveCounter reports false if another node was first. It may also do so after a lost answer, which costs only a gap.
+func (a *Allocator) reserveCounter(ctx context.Context, s *catalog.Snapshot, q *schema.Sequence, counter catalog.Counter) (bool, error) {
 	txn := a.catalog.Begin(s)
 	txn.PutCounter(q, counter)
 	return a.catalog.Apply(ctx, txn)
 }
 
-// set is setval. A new epoch voids every node's block.
-func (a *Allocator) set(ctx context.Context, named *schema.Sequence, value int64, used bool) error {
-	for {
+var errCounterMoved = errors.New("another node moved the counter first")
+
+// setValue is setval. A new epoch voids every node's block.
+func (a *Allocator) setValue(ctx context.Context, named *schema.Sequence, value int64, used bool) error {
+	return retry.Policy{}.Do(ctx, func() error {
 		s := a.catalog.Latest()
-		q, err := inForce(s, named)
+		q, err := definitionToUse(s, named)
 		if err != nil {
 			return err
 		}
@@ -169,5 +181,6 @@ func (a *Allocator) set(ctx context.Context, named *schema.Sequence, value int64
 		if revision != 0 || err != nil {
 			return err
 		}
-	}
+		return retry.Again(errCounterMoved)
+	})
 }

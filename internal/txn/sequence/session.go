@@ -22,11 +22,12 @@ type Session struct {
 	id        string
 
 	mu    sync.Mutex
-	named map[schema.RelationID]*use
-	last  *use
+	named map[schema.RelationID]*usage
+	last  *usage
 }
 
-type use struct {
+// usage is a session's state for one sequence.
+type usage struct {
 	sequence *schema.Sequence
 	// behind means that the node's mirror may have missed a setval that came before the statement.
 	behind  bool
@@ -36,7 +37,7 @@ type use struct {
 
 // Open starts a session, which must be closed.
 func (a *Allocator) Open() *Session {
-	s := &Session{allocator: a, id: rand.Text(), named: map[schema.RelationID]*use{}}
+	s := &Session{allocator: a, id: rand.Text(), named: map[schema.RelationID]*usage{}}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.sessions[s.id] = s
@@ -59,9 +60,11 @@ func (s *Session) Handle(q *schema.Sequence, fresh bool) string {
 	if u == nil {
 		if len(s.named)%maxIdle == maxIdle-1 {
 			latest := s.allocator.catalog.Latest()
-			maps.DeleteFunc(s.named, func(id schema.RelationID, u *use) bool { return latest.SequenceByID(id) == nil && !u.sequence.Pending })
+			maps.DeleteFunc(s.named, func(id schema.RelationID, u *usage) bool {
+				return latest.SequenceByID(id) == nil && !u.sequence.Pending
+			})
 		}
-		u = new(use)
+		u = new(usage)
 		s.named[q.ID] = u
 	}
 	u.sequence, u.behind = q, !fresh
@@ -110,8 +113,8 @@ type run struct{ First, Step, Count int64 }
 
 var drawCall = rpc.Call[draw, []run]("sequence.draw")
 
-// drawTime bounds a draw, during which the engine cannot interrupt its query.
-const drawTime = 2 * catalog.Patience
+// drawTimeout bounds a draw, during which the engine cannot interrupt its query.
+const drawTimeout = 2 * catalog.Patience
 
 // NextValue is nextval for rows that each have a handle.
 func (a *Allocator) NextValue(rows [][]string) ([]int64, error) {
@@ -121,7 +124,7 @@ func (a *Allocator) NextValue(rows [][]string) ([]int64, error) {
 		for n < len(rows) && rows[n][0] == rows[0][0] {
 			n++
 		}
-		runs, err := a.ask(rows[0][0], draw{Count: int64(n)})
+		runs, err := a.sendDraw(rows[0][0], draw{Count: int64(n)})
 		if err != nil {
 			return nil, err
 		}
@@ -142,7 +145,7 @@ func (a *Allocator) SetValue(rows [][]string) ([]int64, error) {
 		var err error
 		values[i], err = strconv.ParseInt(row[1], 10, 64)
 		if err == nil {
-			_, err = a.ask(row[0], draw{Value: values[i], Used: row[2] == "true"})
+			_, err = a.sendDraw(row[0], draw{Value: values[i], Used: row[2] == "true"})
 		}
 		if err != nil {
 			return nil, err
@@ -151,14 +154,15 @@ func (a *Allocator) SetValue(rows [][]string) ([]int64, error) {
 	return values, nil
 }
 
-func (a *Allocator) ask(handle string, d draw) ([]run, error) {
+// sendDraw makes a draw on the node of the session that a handle names.
+func (a *Allocator) sendDraw(handle string, d draw) ([]run, error) {
 	parts := strings.SplitN(handle, " ", 3)
 	id, err := strconv.ParseInt(parts[0], 10, 64)
 	if err != nil {
 		return nil, err
 	}
 	d.Sequence, d.Session = schema.RelationID(id), parts[1]
-	ctx, cancel := context.WithTimeoutCause(context.Background(), drawTime, catalog.ErrNoQuorum)
+	ctx, cancel := context.WithTimeoutCause(context.Background(), drawTimeout, catalog.ErrNoQuorum)
 	defer cancel()
 	if node := schema.NodeID(parts[2]); node != a.self {
 		return drawCall.Do(ctx, a.mesh, node, d)
@@ -185,9 +189,9 @@ func (a *Allocator) serve(ctx context.Context, d draw) (runs []run, err error) {
 		}
 	}
 	if d.Count > 0 {
-		runs, err = a.next(ctx, q, d.Count)
+		runs, err = a.nextValues(ctx, q, d.Count)
 	} else {
-		err = a.set(ctx, q, d.Value, d.Used)
+		err = a.setValue(ctx, q, d.Value, d.Used)
 	}
 	if err != nil {
 		return nil, err
@@ -197,14 +201,15 @@ func (a *Allocator) serve(ctx context.Context, d draw) (runs []run, err error) {
 	u.behind = false
 	if d.Count > 0 {
 		r := runs[len(runs)-1]
-		u.current, u.defined, s.last = r.First+(r.Count-1)*r.Step, true, u
+		u.current, u.defined = r.First+(r.Count-1)*r.Step, true
+		s.last = u
 	} else if d.Used {
 		u.current, u.defined = d.Value, true
 	}
 	return runs, nil
 }
 
-func (s *Session) find(id schema.RelationID) (u *use, q *schema.Sequence, behind bool) {
+func (s *Session) find(id schema.RelationID) (u *usage, q *schema.Sequence, behind bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	u = s.named[id]
