@@ -115,7 +115,7 @@ var specifier = regexp.MustCompile(`(?s)%(?:(\d+)\$)?(-*)(?:(\*)(?:(\d+)\$)?|(\d
 
 func format(account *scratch.Account, args []string) (string, error) {
 	values, next := unpack(args[1]), 0
-	take := func(position string) (*string, error) {
+	nextArg := func(position string) (*string, error) {
 		if position != "" {
 			next = integer(position) - 1
 		}
@@ -133,7 +133,7 @@ func format(account *scratch.Account, args []string) (string, error) {
 			break
 		}
 		out.write(rest[:at[0]])
-		if err := cmp.Or(formatItem(out, specifier.FindStringSubmatch(rest[at[0]:at[1]]), take), account.Err()); err != nil {
+		if err := cmp.Or(formatItem(out, specifier.FindStringSubmatch(rest[at[0]:at[1]]), nextArg), account.Err()); err != nil {
 			return "", err
 		}
 		rest = rest[at[1]:]
@@ -141,7 +141,7 @@ func format(account *scratch.Account, args []string) (string, error) {
 	return out.result()
 }
 
-func formatItem(out *output, spec []string, take func(position string) (*string, error)) error {
+func formatItem(out *output, spec []string, nextArg func(position string) (*string, error)) error {
 	if spec[0] == "%%" {
 		out.write("%")
 		return nil
@@ -151,7 +151,7 @@ func formatItem(out *output, spec []string, take func(position string) (*string,
 	}
 	width := int64(integer(spec[5]))
 	if spec[3] != "" {
-		given, err := take(spec[4])
+		given, err := nextArg(spec[4])
 		if err == nil && given != nil {
 			width, err = ParseInteger(*given, schema.Int4)
 		}
@@ -159,7 +159,7 @@ func formatItem(out *output, spec []string, take func(position string) (*string,
 			return err
 		}
 	}
-	value, err := take(spec[1])
+	value, err := nextArg(spec[1])
 	var item string
 	switch {
 	case err != nil:

@@ -11,7 +11,6 @@ import (
 	"encoding/json"
 	"maps"
 	"strconv"
-	"sync"
 
 	"hyades/internal/base/scratch"
 	"hyades/internal/base/sqlerr"
@@ -87,40 +86,4 @@ func pack[T any](elements []T) string {
 	}
 	text, _ := json.Marshal(elements) // strings cannot fail
 	return string(text)
-}
-
-// memo keeps what was compiled from the patterns and formats in recent use.
-type memo[K comparable, V any] struct {
-	mu      sync.RWMutex
-	entries map[K]V
-	// weigh, if it is set, says how many ordinary entries a value counts for.
-	weigh  func(V) int
-	weight int
-}
-
-const memoSize = 64
-
-func (m *memo[K, V]) get(key K, compile func() (V, error)) (V, error) {
-	m.mu.RLock()
-	v, ok := m.entries[key]
-	m.mu.RUnlock()
-	if ok {
-		return v, nil
-	}
-	v, err := compile()
-	if err != nil {
-		return v, err
-	}
-	weight := 1
-	if m.weigh != nil {
-		weight = m.weigh(v)
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.entries == nil || m.weight+weight > memoSize {
-		m.entries, m.weight = map[K]V{}, 0
-	}
-	m.weight += weight
-	m.entries[key] = v
-	return v, nil
 }
