@@ -41,8 +41,8 @@ func serveDuck(ctx context.Context, database string) error {
 		return errors.New(duckdb.Explain(err))
 	}
 	for in := json.NewDecoder(os.Stdin); in.More(); {
-		var statement string
-		if err := in.Decode(&statement); err != nil {
+		statement, err := decodeStatement(in)
+		if err != nil {
 			return err
 		}
 		if err := json.NewEncoder(os.Stdout).Encode(askDuck(ctx, conn, statement)); err != nil {
@@ -52,11 +52,22 @@ func serveDuck(ctx context.Context, database string) error {
 	return nil
 }
 
-func askDuck(ctx context.Context, conn *duckdb.Conn, statement string) answer {
+func decodeStatement(in *json.Decoder) (s duckdb.Statement, err error) {
+	var request json.RawMessage
+	if err := in.Decode(&request); err != nil {
+		return s, err
+	}
+	if json.Unmarshal(request, &s.SQL) != nil {
+		err = json.Unmarshal(request, &s.Parameterized)
+	}
+	return s, err
+}
+
+func askDuck(ctx context.Context, conn *duckdb.Conn, statement duckdb.Statement) answer {
 	var batches []arrow.RecordBatch
 	defer func() { batch.Release(batches) }()
 	start := time.Now()
-	rows, err := conn.Query(ctx, statement)
+	rows, err := conn.Run(ctx, statement)
 	if err == nil {
 		err = batch.Each(rows, func(rec arrow.RecordBatch) error {
 			rec.Retain()

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"hyades/internal/storage/duckdb"
 )
 
 // smallSales is about the size of a rollup, on which the engine is quick enough for our own time to show.
@@ -19,10 +21,10 @@ const (
 	// viewsPerRound is how often each chart is timed in a round.
 	viewsPerRound = 100
 	preparedLimit = 300 * time.Microsecond
-	chartFilter   = "day >= $1 AND day < $2 AND store BETWEEN $3 AND $4"
+	chartFilter   = "day >= $1::date AND day < $2::date AND store BETWEEN $3::int AND $4::int"
 )
 
-// prepared measures what a prepared chart takes beyond the time of embedded DuckDB for the same query and
+// prepared measures what a prepared chart takes beyond the time of embedded DuckDB, which has also prepared it, for the same
 // values. That is all of our own work, and also the client's, TLS, the loopback and what translation adds for the engine.
 func (b *bench) prepared(ctx context.Context) error {
 	c, err := b.startCluster(ctx, 1)
@@ -76,8 +78,7 @@ func (b *bench) raceChart(ctx context.Context, s session, duck *rival, name, que
 		var ourTimes, theirTimes []time.Duration
 		for range viewsPerRound {
 			values := filterValues()
-			withConstants := strings.NewReplacer("$1", "'"+values[0]+"'", "$2", "'"+values[1]+"'", "$3", values[2], "$4", values[3])
-			want, err := duck.run(withConstants.Replace(query))
+			want, err := duck.ask(duckdb.Parameterized{SQL: query, Values: values})
 			if err != nil {
 				return 0, 0, err
 			}

@@ -48,17 +48,25 @@ func startRival(name string, process *exec.Cmd) (_ *rival, err error) {
 func (r *rival) run(statements ...string) (a answer, err error) {
 	for _, statement := range statements {
 		before := a.Took
-		if err := json.NewEncoder(r.in).Encode(statement); err != nil {
+		a, err = r.ask(statement)
+		if err != nil {
 			return a, err
 		}
-		a = answer{}
-		if err := r.out.Decode(&a); err != nil {
-			return a, fmt.Errorf("the %s process has ended: %w", r.name, err)
-		}
-		if a.Error != "" {
-			return a, fmt.Errorf("%s: %s", r.name, a.Error)
-		}
 		a.Took += before
+	}
+	return a, nil
+}
+
+// ask sends a statement's text or, to DuckDB, a duckdb.Parameterized.
+func (r *rival) ask(request any) (a answer, err error) {
+	if err := json.NewEncoder(r.in).Encode(request); err != nil {
+		return a, err
+	}
+	if err := r.out.Decode(&a); err != nil {
+		return a, fmt.Errorf("the %s process has ended: %w", r.name, err)
+	}
+	if a.Error != "" {
+		return a, fmt.Errorf("%s: %s", r.name, a.Error)
 	}
 	return a, nil
 }

@@ -74,6 +74,8 @@ type Request struct {
 	TimeZone string
 	// Fallback, if it is set, gives the SQL to run should this fail with 22003. See bind.Query.
 	Fallback func(context.Context) (*bind.Query, error)
+	// Reused says that SQL has run before, perhaps with other Args. Only then is it worth preparing for more.
+	Reused bool
 	// Volatile says that SQL calls a function such as random().
 	Volatile bool
 	// BornAfter leaves out the rows that were there at a revision. It cannot be used with Cache.
@@ -191,6 +193,7 @@ func withFallback[T any](ctx context.Context, req Request, run func(context.Cont
 		return result, err
 	}
 	req.SQL = slower.SQL
+	req.Args = slower.Args
 	req.Fallback = nil
 	return run(ctx, req)
 }

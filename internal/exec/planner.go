@@ -171,10 +171,10 @@ func planKey(req Request, text sqltext.Text) cache.Key {
 }
 
 // export has the engine resolve and decorrelate a query, and reads the outcome.
-// It returns the generic plan if there is one and it serves, and otherwise a custom one.
+// It returns the generic plan if the query has run before and that serves, and otherwise a custom one.
 func (p *planner) export(ctx context.Context, req Request, serves func(generic *plan.Query) bool) (*exportedPlan, error) {
 	st := req.statement()
-	if text, ok := plan.GenericSQL(st); ok {
+	if text, ok := plan.GenericSQL(st); ok && req.Reused {
 		generic, err := p.cachedExport(ctx, req, text, func(_ *duckdb.Conn, exported string, err error) (*plan.Query, error) {
 			if err != nil {
 				return nil, context.Cause(ctx) // otherwise the engine needs a value

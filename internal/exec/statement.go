@@ -48,13 +48,18 @@ func (t *admittedTask) statement(from func(scan int) string, into string) duckdb
 	}
 	relation := func(name string) string { return t.relations[name] }
 	s := duckdb.Statement{SQL: withConstants(t.SQL, t.args).Fill(relation), TimeZone: t.TimeZone, Into: into}
-	// Receive buffers, a transaction's rows and the rows that an index found differ from one execution to the next.
-	recurs := into == "" && len(t.Inputs) == 0 && len(t.Only) == 0 && !slices.ContainsFunc(t.Scans, func(s replica.Scan) bool { return s.Overlay != nil })
-	if recurs && t.SQL.HasParams() && len(s.SQL) <= duckdb.MaxParameterized {
+	if into == "" && t.SQL.HasParams() && t.recurs() && len(s.SQL) <= duckdb.MaxParameterized {
 		text, values := withEngineParams(t.SQL, t.args)
 		s.Parameterized = duckdb.Parameterized{SQL: text.Fill(relation), Values: values}
 	}
 	return s
+}
+
+// recurs reports whether a task's SQL is likely to come again, but for its parameters. Receive
+// buffers, a transaction's rows and the rows that an index found differ at each execution.
+func (t task) recurs() bool {
+	return t.reused && len(t.Inputs) == 0 && len(t.Only) == 0 &&
+		!slices.ContainsFunc(t.Scans, func(s replica.Scan) bool { return s.Overlay != nil })
 }
 
 // forPeer returns a task in the form in which it can be sent.

@@ -21,9 +21,10 @@ var readCall = rpc.Fetch[task]("exec.read")
 
 // task is a query or a fragment, as one node runs it. It is sent to peers as JSON.
 type task struct {
-	// Scans, Empty, Inputs and args fill SQL's placeholders. args are not sent: see forPeer.
+	// Scans, Empty, Inputs and args fill SQL's placeholders. A peer is sent neither args nor reused: see forPeer.
 	SQL      sqltext.Text
 	args     []*tree.Constant
+	reused   bool
 	TimeZone string
 
 	// These are the task's admission.Request.

@@ -162,7 +162,7 @@ func (e *Engine) runOnOwnConn(ctx context.Context, s Statement) (batch.Reader, e
 	}
 	var rows batch.Reader
 	if err = c.SetTimeZone(ctx, s.TimeZone); err == nil {
-		rows, err = c.run(ctx, s)
+		rows, err = c.Run(ctx, s)
 	}
 	if err != nil {
 		c.Close()

@@ -25,7 +25,7 @@ func TestParameterizedQueriesKeepNoPlan(t *testing.T) {
 	answer := func(sql string, values ...string) string {
 		t.Helper()
 		var got []string
-		rows, err := c.run(t.Context(), Statement{SQL: "SELECT 'plain'", Parameterized: Parameterized{sql, values}})
+		rows, err := c.Run(t.Context(), Statement{SQL: "SELECT 'plain'", Parameterized: Parameterized{sql, values}})
 		if err == nil {
 			err = batch.Each(rows, func(rec arrow.RecordBatch) error {
 				for i := range int(rec.NumRows()) {

@@ -16,10 +16,11 @@ import (
 // about batch.MaxBytes unless one row is larger. The engine computes only a little
 // ahead of the reader. The connection is busy until the reader is closed.
 func (c *Conn) Query(ctx context.Context, query string) (batch.Reader, error) {
-	return c.run(ctx, Statement{SQL: query})
+	return c.Run(ctx, Statement{SQL: query})
 }
 
-func (c *Conn) run(ctx context.Context, s Statement) (batch.Reader, error) {
+// Run is Query for a Statement, in the connection's present time zone.
+func (c *Conn) Run(ctx context.Context, s Statement) (batch.Reader, error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
