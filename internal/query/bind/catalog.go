@@ -21,7 +21,7 @@ type Catalog interface {
 	// Describe calls one of the functions that inCatalog defines, or "KIND_in" or "KIND_out" for regclass and the like.
 	// Values are text, as Functions take and give them.
 	Describe(function string, args []string) (result string, ok bool, err error)
-	// Handle returns the first argument with which the engine's function builtin.Describe does the same.
+	// Handle returns the first argument with which the engine's function functions.Describe does the same.
 	Handle() string
 }
 

@@ -161,24 +161,13 @@ func (b *binder) reread(e expr, t dataType) expr {
 func (b *binder) read(input string, t dataType) expr {
 	settings := b.env.Values
 	settings.Now = b.env.TransactionTime
-	var e expr
 	switch {
 	case t.Array:
-		const elementCost = 800 // an expr, and its copies
-		b.must(b.account.Charge(elementCost * strings.Count(input, ",")))
-		elements, err := functions.SplitArray(input)
-		b.must(err)
-		e = b.listOf(t, lists.Map(elements, func(element *string) expr {
-			if element == nil {
-				return null(t.element())
-			}
-			return b.read(*element, t.element())
-		}))
+		return b.readArray(input, t)
 	case t.is(schema.Char):
 		return charConstant(input)
 	case t.isString():
-		e = text(input)
-		e.dataType = t
+		return constantOf(t, input, input)
 	case t.isOID():
 		return b.readOID(input, t)
 	case t.isInteger():
@@ -194,39 +183,55 @@ func (b *binder) read(input string, t dataType) expr {
 		canonical, err := pgvalue.Canonical(t.Type, input, settings)
 		b.must(err)
 		return boolean(canonical == "t")
-	default:
-		if t.is(schema.Bytea) {
-			e = longBytea(input)
+	case t.is(schema.Bytea):
+		if e, ok := longBytea(input, t); ok {
+			return e
 		}
-		if e.node != nil {
-			break
-		}
-		engineText, err := pgvalue.EngineText(t.Type, input, settings)
-		b.must(err)
-		e = constantOf(t, input, engineText)
-		if t.is(schema.Interval) && b.hasTwin(input) {
-			e = typed(t, "CASE WHEN random() < 2 THEN $1 END", e)
-		}
-		b.clock = b.clock || t.category() == schema.TimestampTZ && clockWord.MatchString(input)
-		b.session = b.session || t.is(schema.TimestampTZ)
 	}
-	e.constant, e.movable = &constant{text: input}, true
+	engineText, err := pgvalue.EngineText(t.Type, input, settings)
+	b.must(err)
+	b.clock = b.clock || t.category() == schema.TimestampTZ && clockWord.MatchString(input)
+	b.session = b.session || t.is(schema.TimestampTZ)
+	e := constantOf(t, input, engineText)
+	if t.is(schema.Interval) && b.hasTwin(input) {
+		e.node = unfoldable.Call(t.tree(), e.node)
+	}
+	return e
+}
+
+// unfoldable gives its argument, in a way that the engine's optimizer cannot see through.
+var unfoldable = tree.Template("", "CASE WHEN random() < 2 THEN $1 END")
+
+func (b *binder) readArray(input string, t dataType) expr {
+	const elementCost = 800 // an expr with its node, and their copies
+	b.must(b.account.Charge(elementCost * strings.Count(input, ",")))
+	elements, err := functions.SplitArray(input)
+	b.must(err)
+	e := b.listOf(t, lists.Map(elements, func(element *string) expr {
+		if element == nil {
+			return null(t.element())
+		}
+		return b.read(*element, t.element())
+	}))
+	e.constant = &constant{text: input}
 	return e
 }
 
 // longBytea writes a long value in a third of the length that the engine's own escapes take,
-// since the planner makes many copies of it. It has no node unless the input is plain hexadecimal.
-func longBytea(input string) expr {
+// since the planner makes many copies of it. It returns false unless the input is plain hexadecimal.
+func longBytea(input string, t dataType) (expr, bool) {
 	const long = 64 << 10
 	digits, isHex := strings.CutPrefix(input, `\x`)
 	if !isHex || len(digits) < long {
-		return expr{}
+		return expr{}, false
 	}
 	value, err := hex.DecodeString(digits)
 	if err != nil {
-		return expr{}
+		return expr{}, false
 	}
-	return named(of(schema.Bytea), "from_base64", text(base64.StdEncoding.EncodeToString(value)))
+	e := named(t, "from_base64", text(base64.StdEncoding.EncodeToString(value)))
+	e.constant = &constant{text: input}
+	return e, true
 }
 
 // hasTwin reports whether the statement has another interval constant that compares

@@ -82,6 +82,7 @@ func (e expr) isColumn() bool {
 }
 
 // expr binds an expression. In a grouped query, one that equals a key becomes that key.
+// What the expression holds, such as a volatile call, shows in how the binder's counters move while it is bound.
 func (b *binder) expr(node *pg.Node) expr {
 	if e, ok := b.standIns[node]; ok {
 		return e
@@ -91,12 +92,15 @@ func (b *binder) expr(node *pg.Node) expr {
 	ungrouped, setCalls, windowCalls := len(level.ungrouped), level.setCalls, level.windowCalls
 	e := b.dispatch(node)
 	b.noteRisk(node, e)
-	e.movable, e.volatile = b.anchors == anchors, b.volatile > volatile
+	e.movable = b.anchors == anchors
+	e.volatile = b.volatile > volatile
 	if key, ok := level.key(e); ok {
-		e, level.ungrouped = key, level.ungrouped[:ungrouped]
+		e = key
+		level.ungrouped = level.ungrouped[:ungrouped]
 	}
 	e.fallible = e.fallible || b.risks > risks
-	e.setReturning, e.windowed = level.setCalls > setCalls, level.windowCalls > windowCalls
+	e.setReturning = level.setCalls > setCalls
+	e.windowed = level.windowCalls > windowCalls
 	b.at = at
 	b.leave(e.node)
 	return e

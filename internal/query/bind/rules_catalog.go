@@ -168,7 +168,8 @@ func setConfig(b *binder, c *call) expr {
 	var err error
 	a.Value, err = b.env.TrySetting(a)
 	b.must(err)
-	b.assignments, b.clock = append(b.assignments, a), true
+	b.assignments = append(b.assignments, a)
+	b.clock = true
 	return text(a.Value)
 }
 

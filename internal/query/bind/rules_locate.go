@@ -8,7 +8,7 @@ import (
 
 func init() { custom("hyades_key_nodes(text,any...)", keyNodes) }
 
-// keyNodes is answered from the zone map as the statement is translated, so its arguments must be constants.
+// keyNodes is answered from the table's placement as the statement is translated, so its arguments must be constants.
 func keyNodes(b *binder, c *call) expr {
 	b.session = true
 	if b.env.Locate == nil {

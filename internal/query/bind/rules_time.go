@@ -107,11 +107,13 @@ func (b *binder) intervalParts(e expr) []expr {
 func (b *binder) shift(moment expr, op string, span expr) expr {
 	forms := []string{"($1 + to_months($2))", "($1 - to_days(-$2))", "($1 - to_microseconds(-$2))"}
 	if moment.is(schema.TimestampTZ) {
-		// By the wall clock, because the engine's own sum picks the other of two equal times.
-		for i, form := range forms[:2] {
-			forms[i] = "CASE WHEN $2 = 0 THEN $1 ELSE CAST(" + strings.Replace(form, "$1", "CAST($1 AS TIMESTAMP)", 1) + " AS TIMESTAMPTZ) END"
+		// Months and days go by the wall clock, because the engine's own sum picks the other of two equal times.
+		forms = []string{
+			"CASE WHEN $2 = 0 THEN $1 ELSE CAST((CAST($1 AS TIMESTAMP) + to_months($2)) AS TIMESTAMPTZ) END",
+			"CASE WHEN $2 = 0 THEN $1 ELSE CAST((CAST($1 AS TIMESTAMP) - to_days(-$2)) AS TIMESTAMPTZ) END",
+			"timezone('UTC', timezone('UTC', $1) + to_microseconds($2))",
 		}
-		forms[2], b.session = "timezone('UTC', timezone('UTC', $1) + to_microseconds($2))", true
+		b.session = true
 	} else {
 		moment = b.convert(moment, timestampType)
 	}

@@ -137,9 +137,11 @@ func (b *binder) extract(c *call, e expr) expr {
 	case e.is(schema.Date):
 		field = calendarFields[unit]
 	case e.is(schema.TimestampTZ) && zoneFields[unit].template != "":
-		field, b.session = zoneFields[unit], true
+		field = zoneFields[unit]
+		b.session = true
 	default:
-		field, e = cmp.Or(clockFields[unit], calendarFields[unit]), b.convert(e, timestampType)
+		field = cmp.Or(clockFields[unit], calendarFields[unit])
+		e = b.convert(e, timestampType)
 	}
 	if field.template == "" {
 		b.unsupported(`unit "%s" for type %s`, unit, c.args[1].name())

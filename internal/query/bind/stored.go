@@ -192,13 +192,15 @@ func ParseName(written string) (schema.Name, error) {
 		if m == nil || len(parts) == 3 {
 			return schema.Name{}, sqlerr.New(sqlerr.InvalidName, "invalid name syntax: %q", written)
 		}
-		folded := strings.Map(func(r rune) rune {
+		lowered := strings.Map(func(r rune) rune {
 			if 'A' <= r && r <= 'Z' {
 				return r + 'a' - 'A'
 			}
 			return r
 		}, m[2])
-		parts, rest, more = append(parts, strings.ReplaceAll(m[1], `""`, `"`)+folded), rest[len(m[0]):], m[3] == "."
+		parts = append(parts, strings.ReplaceAll(m[1], `""`, `"`)+lowered)
+		rest = rest[len(m[0]):]
+		more = m[3] == "."
 	}
 	if len(parts) == 3 && parts[0] != schema.Database {
 		return schema.Name{}, sqlerr.Unsupported("a reference to another database")

@@ -320,7 +320,8 @@ func (b *similarBrackets) pass(r rune) {
 	case r == '[' && b.depth == 0:
 		b.depth, b.place = 1, 1
 	case r == '[':
-		b.depth, b.place = b.depth+1, pastFirstMember
+		b.depth++
+		b.place = pastFirstMember
 	case r == ']' && b.place >= pastFirstMember:
 		b.depth--
 	case r == '^':

@@ -60,7 +60,8 @@ func splitFormat(format string, field *regexp.Regexp) (pieces []formatPiece, _ e
 			format = format[1:]
 		}
 		_, size := utf8.DecodeRuneInString(format)
-		pieces, format = append(pieces, formatPiece{spelled: format[:size], quoted: quoted}), format[size:]
+		pieces = append(pieces, formatPiece{spelled: format[:size], quoted: quoted})
+		format = format[size:]
 	}
 	return pieces, nil
 }

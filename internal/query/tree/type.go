@@ -12,7 +12,7 @@ import (
 type Type struct {
 	// Name has no modifiers or brackets.
 	Name string
-	// Digits and Scale are those of a DECIMAL. The engine may give a computed one more digits.
+	// Digits and Scale are those of a DECIMAL. The engine may hold a computed number, such as a sum, in a wider type.
 	Digits, Scale int
 	List          bool
 }
