@@ -214,7 +214,7 @@ func (r *Replica) renewManifest(ctx context.Context) error {
 	defer r.manifestWriter.Release(1)
 	// saveRights may have run since old was read, and must not be undone.
 	changed = m.adoptRights(r.cfg.Catalog.LatestRights()) || changed
-	if changed || len(whole) > 0 && time.Since(m.saved) > min(saveInterval, r.cfg.MaxExtractAge/10) {
+	if changed || len(whole) > 0 && time.Since(m.saved) > min(saveInterval, r.cfg.MaxDatedAge/10) {
 		if err := r.saveManifest(&m); err != nil {
 			return err
 		}

@@ -41,9 +41,9 @@ type Config struct {
 	Catalog *catalog.Catalog
 	Store   *store.Store
 	Mesh    *rpc.Mesh
-	// Manifest is the file that names the extracts which are served without a quorum, for MaxExtractAge.
-	Manifest      string
-	MaxExtractAge time.Duration
+	// Manifest is the file that names the extracts which are served without a quorum, for MaxDatedAge.
+	Manifest    string
+	MaxDatedAge time.Duration
 	// MoveRate bounds the bytes of rows in a second at which whole copies are fetched.
 	MoveRate int64
 	// StageBytes bounds the chunks that this node has received and not yet written.

@@ -12,7 +12,7 @@ import (
 // Requests coalesce: any number of them while the job runs make it run once more.
 type workerPool struct {
 	name    string
-	job     func(context.Context, schema.GenerationID)
+	do      func(context.Context, schema.GenerationID)
 	running sync.WaitGroup
 
 	mu sync.Mutex
@@ -22,8 +22,8 @@ type workerPool struct {
 	requested map[schema.GenerationID]bool
 }
 
-func newWorkerPool(name string, job func(context.Context, schema.GenerationID)) *workerPool {
-	return &workerPool{name: name, job: job, requested: map[schema.GenerationID]bool{}}
+func newWorkerPool(name string, do func(context.Context, schema.GenerationID)) *workerPool {
+	return &workerPool{name: name, do: do, requested: map[schema.GenerationID]bool{}}
 }
 
 // run serves requests, earlier ones included, until ctx ends. It then waits for the workers.
@@ -59,7 +59,7 @@ func (p *workerPool) work(ctx context.Context, generation schema.GenerationID) {
 		if !p.claimRequest(generation) {
 			return
 		}
-		p.job(ctx, generation)
+		p.do(ctx, generation)
 	}
 }
 

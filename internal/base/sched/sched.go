@@ -13,7 +13,7 @@ import (
 
 // Scheduler runs one goroutine at a time, in an order of its choice. Its methods are this package's functions.
 type Scheduler interface {
-	Yield(job string, ids []int64)
+	Yield(activity string, ids []int64)
 	Suspend() (resume func())
 	Shuffle(n int, swap func(i, j int))
 }
@@ -23,10 +23,10 @@ type key struct{}
 // With returns a context whose goroutines s schedules.
 func With(ctx context.Context, s Scheduler) context.Context { return context.WithValue(ctx, key{}, s) }
 
-// Yield lets other goroutines go first. The job and ids tell the caller from any that yield with it.
-func Yield(ctx context.Context, job string, ids ...int64) {
+// Yield lets other goroutines go first. The activity and ids tell the caller from any that yield with it.
+func Yield(ctx context.Context, activity string, ids ...int64) {
 	if s, ok := ctx.Value(key{}).(Scheduler); ok {
-		s.Yield(job, append([]int64(nil), ids...)) // a copy, so that ids stays on the caller's stack
+		s.Yield(activity, append([]int64(nil), ids...)) // a copy, so that ids stays on the caller's stack
 	}
 }
 

@@ -164,11 +164,11 @@ type Class string
 
 // The classes, beside those of global objects.
 const (
-	DatabaseClass Class = "database"
-	SchemaClass   Class = "schema"
-	TableClass    Class = "table" // views too
-	ExtractClass  Class = "extract"
-	SequenceClass Class = "sequence"
+	DatabaseClass     Class = "database"
+	SchemaClass       Class = "schema"
+	TableClass        Class = "table" // views too
+	MaterializedClass Class = "extract"
+	SequenceClass     Class = "sequence"
 )
 
 const tablePrivileges = Insert | Select | Update | Delete | Truncate | References | Trigger | Maintain
@@ -184,7 +184,7 @@ func (c Class) All() Privileges {
 		return Usage | Create
 	case TableClass:
 		return tablePrivileges
-	case ExtractClass:
+	case MaterializedClass:
 		return tablePrivileges | Refresh
 	case SequenceClass:
 		return Select | Update | Usage

@@ -39,7 +39,7 @@ func (d *definitions) Class(o schema.Object) schema.Class {
 	case d.schemas[o.Schema]:
 		return schema.SchemaClass
 	case t != nil && t.Kind.Materialized():
-		return schema.ExtractClass
+		return schema.MaterializedClass
 	case t != nil || d.views[o.Relation] != nil:
 		return schema.TableClass
 	case d.sequences[o.Relation] != nil:

@@ -150,7 +150,7 @@ func redefine(d *ddl.Definer, t *schema.Table, e Definition, query parse.Extract
 		}
 		// It is built in its inputs' refreshes, and its failure is theirs.
 		for _, id := range inputs(d.Snapshot, e.Derived) {
-			if input := (schema.Object{Relation: id}); d.Snapshot.Class(input) == schema.ExtractClass && !d.Rights().Has(input, schema.Refresh) {
+			if input := (schema.Object{Relation: id}); d.Snapshot.Class(input) == schema.MaterializedClass && !d.Rights().Has(input, schema.Refresh) {
 				return request{}, sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied for %s", d.Describe(input)).
 					WithDetail("An extract is refreshed with those that it reads, and so needs REFRESH on them.")
 			}

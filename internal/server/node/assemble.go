@@ -94,7 +94,7 @@ func (n *node) assemble(ctx context.Context) (_ *assembly, err error) {
 	}
 	copies := replica.New(replica.Config{
 		Self: n.id.Node, Name: o.Name, Role: n.id.Role, MoveRate: o.moveRate(), StageBytes: budget.writes, Catalog: n.catalog, Store: files, Mesh: n.mesh,
-		Manifest: n.dir.path(manifestFile), MaxExtractAge: o.maxExtractAge(), Log: n.log, Metrics: n.metrics,
+		Manifest: n.dir.path(manifestFile), MaxDatedAge: o.maxExtractAge(), Log: n.log, Metrics: n.metrics,
 	})
 	if n.history.fatal > 0 {
 		copies.SuspectAll()

@@ -128,7 +128,7 @@ func (d *Definer) grant(st *pg_query.GrantStmt, objects []schema.Object) error {
 		class := d.Snapshot.Class(o)
 		possible := class.All()
 		if class == schema.TableClass && st.Targtype == pg_query.GrantTargetType_ACL_TARGET_ALL_IN_SCHEMA {
-			possible = schema.ExtractClass.All()
+			possible = schema.MaterializedClass.All()
 		}
 		privileges, err := privilegesOf(st, class, possible)
 		if err == nil {
@@ -147,7 +147,7 @@ func (d *Definer) grant(st *pg_query.GrantStmt, objects []schema.Object) error {
 
 // AlterDefaultPrivileges is the statement of that name.
 func (d *Definer) AlterDefaultPrivileges(st *pg_query.AlterDefaultPrivilegesStmt) error {
-	class, possible := schema.TableClass, schema.ExtractClass.All()
+	class, possible := schema.TableClass, schema.MaterializedClass.All()
 	if st.Action.Objtype == pg_query.ObjectType_OBJECT_SEQUENCE {
 		class, possible = schema.SequenceClass, schema.SequenceClass.All()
 	} else if st.Action.Objtype != pg_query.ObjectType_OBJECT_TABLE {
