@@ -255,6 +255,13 @@ func (w *world) decide(d *datadriven.TestData) (lines []string) {
 		for _, t := range truncations(s, polls, commitArg("expired", s.Revision)) {
 			say("%s through commit %d", t.table.Name.Name, slices.Index(w.commits[t.table.Name.Name], t.through))
 		}
+	case "vacuum-limits":
+		limits := vacuumLimits(s, polls)
+		for _, t := range s.Tables() {
+			if limit, limited := limits[t.Generation]; limited {
+				say("%s through commit %d", t.Name.Name, slices.Index(w.commits[t.Name.Name], limit))
+			}
+		}
 	case "gc-watermark":
 		if watermark := nextGCWatermark(s, polls, commitArg("previous", 0)); watermark == s.Revision {
 			say("now")
