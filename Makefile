@@ -1,6 +1,6 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 
-.PHONY: build console dist dist-test demo test race chaos tenfold superset fuzz lint bench clean
+.PHONY: build console dist dist-test demo test race sim chaos tenfold superset fuzz lint bench clean
 
 build:
 	go build -ldflags '-X hyades/internal/cli.Version=$(VERSION)' -o bin/hyades ./cmd/hyades
@@ -20,13 +20,18 @@ demo: build
 	bin/hyades demo
 
 test:
-	go test -timeout 30m -parallel 4 ./cmd/... ./internal/... ./bench/... ./test/need ./test
+	go test -timeout 30m -parallel 4 ./cmd/... ./internal/... ./bench/... ./test/need ./test/sim ./test
 	go test -timeout 15m ./test/chaos
 
 # The concurrent packages under the race detector: their own tests, and nodes built with it under racing clients and faults.
 race:
 	go test -race -timeout 20m ./internal/storage/duckdb ./internal/storage/store ./internal/server/pgwire ./internal/exec
 	go test -race -timeout 20m ./test -run 'TestClusterCounts|TestCrashless|TestConcurrentTransactions|TestExtractsFromPostgres/(chinook|caps|schedules)'
+
+# The simulation. Its disks are in memory where they can be. To replay a seed: make sim SIM='-seed 9 -trace'
+SIM ?= -faults 10000
+sim:
+	TMPDIR=$(or $(wildcard /dev/shm),/tmp) go test -count 1 -timeout 0 -v ./test/sim -run TestInvariants $(SIM)
 
 # For example: make chaos CHAOS='-seeds 9 -faults 20'
 CHAOS ?= -seeds 1,2,3,4 -faults 50
