@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math"
 	"math/bits"
 	"slices"
 	"strings"
@@ -18,6 +19,7 @@ import (
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/format/database"
 	"hyades/internal/format/pgvalue"
+	"hyades/internal/query/tree"
 )
 
 const (
@@ -63,7 +65,7 @@ func (j *job) increment(ctx context.Context, q *database.Query) (done bool, err 
 		err = inOption("add", j.add(ctx, fill(j.rules.add)))
 	case j.rules.watermark != "":
 		// Rows at the watermark itself are read again, because more may have come with the same value.
-		err = j.reconcile(ctx, q, q.Since(j.rules.watermark, watermark, !verify), "")
+		err = j.reconcile(ctx, q, q.Since(j.rules.watermark, watermark, !verify), nil)
 	}
 	if err != nil || !verify {
 		return err == nil, err
@@ -73,7 +75,13 @@ func (j *job) increment(ctx context.Context, q *database.Query) (done bool, err 
 
 // hasNarrowChecksums recognizes the 32 bits that the first release kept, under which changes may have been missed.
 func (j *job) hasNarrowChecksums(ctx context.Context) (bool, error) {
-	rows, err := j.mirror().Select(ctx, "SELECT 1 FROM (SELECT "+schema.Checksum.ID.Physical()+" AS c FROM %s LIMIT 4) HAVING bool_and(c BETWEEN -2147483648 AND 4294967295)")
+	m := j.mirror()
+	rows, err := m.Select(ctx, func(scan tree.Relation) tree.Relation {
+		sample := tree.First(tree.Pick(scan, m.Column(schema.Checksum)), 4)
+		narrow := tree.InRange[int64](sample.Columns()[0], math.MinInt32, math.MaxUint32)
+		all := &tree.Aggregate{Input: sample, Calls: []tree.Output{tree.Out("narrow", tree.Agg("bool_and", tree.Boolean, narrow))}}
+		return tree.Select(tree.Where(all, all.Columns()[0]))
+	})
 	if err != nil {
 		return false, err
 	}
@@ -92,7 +100,8 @@ func inOption(name string, err error) error {
 
 // greatest returns a column's greatest value as PostgreSQL prints it, if it has any.
 func (j *job) greatest(ctx context.Context, c schema.Column) (text string, known bool, err error) {
-	rows, err := j.mirror().Select(ctx, "SELECT max("+c.ID.Physical()+") FROM %s")
+	m := j.mirror()
+	rows, err := m.Select(ctx, func(scan tree.Relation) tree.Relation { return tree.Summarize(scan, tree.Max(m.Column(c))) })
 	if err != nil {
 		return "", false, err
 	}
@@ -136,10 +145,10 @@ func (j *job) add(ctx context.Context, query string) error {
 	if err != nil {
 		return err
 	}
-	return j.reconcile(ctx, q, "", "")
+	return j.reconcile(ctx, q, "", nil)
 }
 
-func (j *job) reconcile(ctx context.Context, q *database.Query, filter database.Filter, complete string) error {
+func (j *job) reconcile(ctx context.Context, q *database.Query, filter database.Filter, complete tree.Scalar) error {
 	rows, err := j.counted(q.Rows(ctx, filter, true))
 	if err != nil {
 		return err
@@ -173,7 +182,8 @@ func (j *job) verify(ctx context.Context, q *database.Query) (done bool, err err
 		return false, nil
 	}
 	if differing := slices.Sorted(maps.Keys(ours)); len(differing) > 0 {
-		if err := j.reconcile(ctx, q, q.Within(buckets, differing), j.bucket(buckets)+" IN ("+database.List(differing)+")"); err != nil {
+		within := &tree.In{Arg: j.bucket(buckets), List: lists.Map(differing, tree.Num[int64])}
+		if err := j.reconcile(ctx, q, q.Within(buckets, differing), within); err != nil {
 			return false, err
 		}
 	}
@@ -188,19 +198,27 @@ func (j *job) rows() int64 {
 }
 
 // bucket is the engine's expression for the bucket that the source gives a row.
-func (j *job) bucket(b database.Buckets) string {
+func (j *job) bucket(b database.Buckets) tree.Scalar {
+	m := j.mirror()
 	if b.Key == "" {
-		return fmt.Sprintf("(%s & %d)", schema.Checksum.ID.Physical(), b.Size-1)
+		return bitwiseAnd.Call(tree.Bigint, m.Column(schema.Checksum), tree.Num(b.Size-1))
 	}
-	return fmt.Sprintf("(CAST(%s AS BIGINT) // %d)", j.old.Columns[j.old.ColumnIndex(b.Key)].ID.Physical(), b.Size)
+	key := m.Column(j.old.Columns[j.old.ColumnIndex(b.Key)])
+	return tree.Quotient.Call(tree.Bigint, tree.CastTo(key, tree.Bigint), tree.Num(b.Size))
 }
+
+var bitwiseAnd = tree.Template("&", "($1 & $2)")
 
 // ownSums divides the rows by ranges of the key if it starts with an integer whose values are spread evenly enough, and otherwise by their checksums.
 func (j *job) ownSums(ctx context.Context) (b database.Buckets, sums map[int64]database.Sum, err error) {
 	rows := j.rows()
 	count := min(max(rows/bucketRows, 1), maxBuckets)
 	sum := func() error {
-		result, err := j.mirror().Select(ctx, "SELECT "+j.bucket(b)+", count(*), CAST(sum("+schema.Checksum.ID.Physical()+") AS DECIMAL(38, 0)) FROM %s GROUP BY 1")
+		m, exact := j.mirror(), tree.Decimal(schema.MaxPrecision, 0)
+		total := tree.CastTo(tree.Agg("sum", exact, m.Column(schema.Checksum)), exact)
+		result, err := m.Select(ctx, func(scan tree.Relation) tree.Relation {
+			return &tree.Aggregate{Input: scan, Keys: tree.Unnamed(j.bucket(b)), Calls: tree.Unnamed(tree.CountRows(), total)}
+		})
 		if err == nil {
 			sums, err = database.ReadSums(result, 4*maxBuckets)
 		}
@@ -226,7 +244,11 @@ func (j *job) ownSums(ctx context.Context) (b database.Buckets, sums map[int64]d
 
 // span returns the distance from an integer column's least value to its greatest.
 func (j *job) span(ctx context.Context, c schema.Column) (span uint64, err error) {
-	rows, err := j.mirror().Select(ctx, fmt.Sprintf("SELECT coalesce(min(%[1]s), 0)::BIGINT, coalesce(max(%[1]s), 0)::BIGINT FROM %%s", c.ID.Physical()))
+	m := j.mirror()
+	orZero := func(v tree.Scalar) tree.Scalar { return tree.CastTo(tree.FirstNotNull(v, tree.Num(0)), tree.Bigint) }
+	rows, err := m.Select(ctx, func(scan tree.Relation) tree.Relation {
+		return tree.Summarize(scan, orZero(tree.Min(m.Column(c))), orZero(tree.Max(m.Column(c))))
+	})
 	if err != nil {
 		return 0, err
 	}

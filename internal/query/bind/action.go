@@ -4,15 +4,16 @@ import (
 	"fmt"
 
 	"hyades/internal/base/schema"
+	"hyades/internal/query/tree"
 )
 
 // KeyChanges is the keys that a statement took from a parent table.
 type KeyChanges struct {
-	// Rows is a FROM item with the columns Old, and for an update also New, in the foreign key's order.
-	Rows     string
+	// Rows has the columns Old, and for an update also New, in the foreign key's order.
+	Rows     tree.Relation
 	Old, New []schema.Column
-	// Children is a FROM item that includes every whole row that refers to an old key.
-	Children string
+	// Children includes every whole row that refers to an old key.
+	Children tree.Relation
 }
 
 // Act translates CASCADE, SET NULL or SET DEFAULT. It is a DELETE of the child's
@@ -22,7 +23,7 @@ func Act(child *schema.Table, key schema.ForeignKey, action schema.Action, chang
 		const rows, parent = "child", "parent"
 		old := tableSource(child, rows+".")
 		q := &selection{from: []string{
-			fmt.Sprintf("%s AS %s JOIN %s AS %s ON %s", changes.Children, rows, changes.Rows, parent, EqualKeys(rows, child.ColumnsByID(key.Columns), parent, changes.Old)),
+			fmt.Sprintf("(%s) AS %s JOIN (%s) AS %s ON %s", printed(changes.Children), rows, printed(changes.Rows), parent, printed(EqualKeys(rows, child.ColumnsByID(key.Columns), parent, changes.Old))),
 		}}
 		b.selectEnded(q, old, true)
 		if action == schema.Cascade && changes.New == nil {

@@ -10,6 +10,7 @@ import (
 	"hyades/internal/base/lists"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
+	"hyades/internal/query/tree"
 )
 
 // Conflict is an ON CONFLICT clause. It is resolved by a second query, once the
@@ -29,13 +30,13 @@ type Conflict struct {
 type Proposal struct {
 	// Table is the target, with the scales that the proposed values need.
 	Table *schema.Table
-	// Rows is a FROM item with Table's stored columns, and then Serial.
-	Rows string
+	// Rows has Table's stored columns, and then Serial.
+	Rows tree.Relation
 	// Single says that there is only one row.
 	Single bool
-	// Existing has a FROM item for each arbiter, which includes the rows that share a key
+	// Existing has a relation for each arbiter, which includes the rows that share a key
 	// with a proposed one. For DO UPDATE they are whole, and otherwise only the key is needed.
-	Existing []string
+	Existing []tree.Relation
 }
 
 // Serial numbers proposed rows from 0.
@@ -63,7 +64,7 @@ func (b *binder) onConflict(w *Write, s *pg.InsertStmt) {
 	}
 	// Bound now for its errors, its parameters' types and RETURNING's.
 	tables := b.tables
-	c.resolve(b, w, Proposal{Table: w.Table, Existing: make([]string, len(c.Keys))})
+	c.resolve(b, w, Proposal{Table: w.Table, Existing: make([]tree.Relation, len(c.Keys))})
 	b.tables = tables
 }
 
@@ -133,7 +134,7 @@ func (c *Conflict) resolve(b *binder, w *Write, p Proposal) *relation {
 	excluded.name = schema.Name{Name: "excluded"}
 	values := b.orOld(t, make([]expr, len(t.Columns)), excluded)
 	q := &selection{}
-	from := p.Rows + " AS " + proposed
+	from := "(" + printed(p.Rows) + ") AS " + proposed
 	for i, key := range c.Keys {
 		existing, join := l.alias(), "ANTI"
 		if c.Updates {
@@ -143,7 +144,7 @@ func (c *Conflict) resolve(b *binder, w *Write, p Proposal) *relation {
 			l.visible = b.beside(old, []*source{excluded})
 			b.updateOnConflict(w, q, s.OnConflictClause, values)
 		}
-		from += fmt.Sprintf(" %s JOIN %s AS %s ON %s", join, p.Existing[i], existing, EqualKeys(proposed, p.Table.ColumnsByID(key.Columns), existing, t.ColumnsByID(key.Columns)))
+		from += fmt.Sprintf(" %s JOIN (%s) AS %s ON %s", join, printed(p.Existing[i]), existing, printed(EqualKeys(proposed, p.Table.ColumnsByID(key.Columns), existing, t.ColumnsByID(key.Columns))))
 	}
 	q.from = []string{from}
 	first := len(q.targets)
@@ -152,7 +153,7 @@ func (c *Conflict) resolve(b *binder, w *Write, p Proposal) *relation {
 	q.add(serial)
 	order := len(q.targets)
 	for _, key := range c.Keys {
-		columns := Keys(proposed, p.Table.ColumnsByID(key.Columns))
+		columns := lists.Map(Keys(proposed, p.Table.ColumnsByID(key.Columns)), func(key tree.Scalar) string { return printed(key) })
 		if p.Single {
 			q.add(serial)
 			continue

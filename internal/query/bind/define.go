@@ -11,6 +11,7 @@ import (
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/query/parse"
+	"hyades/internal/query/tree"
 )
 
 // CreateAs translates the query of CREATE TABLE AS. Fields are the new columns,
@@ -116,17 +117,17 @@ func DefineZone(t *schema.Table, expression string) (string, error) {
 }
 
 // ZoneOf returns engine SQL for the INTEGER zone of a row, over its stored columns under their physical names.
-func ZoneOf(t *schema.Table) (string, error) {
+func ZoneOf(t *schema.Table) (tree.Scalar, error) {
 	_, zone, err := bindZone(t, t.ZoneBy)
 	return zone, err
 }
 
-func bindZone(t *schema.Table, expression string) (*pg.Node, string, error) {
+func bindZone(t *schema.Table, expression string) (_ *pg.Node, zone tree.Scalar, _ error) {
 	node, err := parse.ParseExpression(expression)
 	if err != nil {
-		return nil, "", err
+		return nil, nil, err
 	}
-	q, err := translateWith(&Env{}, assumeNothing, func(b *binder) *relation {
+	_, err = translateWith(&Env{}, assumeNothing, func(b *binder) *relation {
 		return inStoredText(b, func() *relation {
 			b.level.clause, b.level.visible = inZone, []*source{tableSource(t, "")}
 			e := b.expr(node)
@@ -145,11 +146,9 @@ func bindZone(t *schema.Table, expression string) (*pg.Node, string, error) {
 			if e.wide() { // only its values can tell
 				e = b.expand(e.dataType, guarded("contains($1, '.')", sqlerr.DatatypeMismatch, "a zone expression must give an integer", "$1"), e)
 			}
-			return &relation{sql: b.convert(e, int4Type).castTo(int4Type).sql()}
+			zone = b.convert(e, int4Type).castTo(int4Type).node
+			return &relation{}
 		})
 	})
-	if err != nil {
-		return nil, "", err
-	}
-	return node, q.SQL.Encode(), nil
+	return node, zone, err
 }

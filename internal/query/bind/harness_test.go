@@ -203,7 +203,7 @@ func (d *database) write(t *schema.Table, q *Query, identity int) error {
 		if want := batch.InputType(t.Columns[i].Type); !sameArrowType(field.Type, want) {
 			d.t.Errorf("column %s comes as %s, want %s", t.Columns[i].Name, field.Type, want)
 		}
-		columns = append(columns, AsStored(outputName(identity+i), t.Columns[i].Type))
+		columns = append(columns, tree.SQL(AsStored(&tree.Column{Name: outputName(identity + i)}, t.Columns[i].Type)))
 	}
 	var steps string
 	if identity > 0 {

@@ -72,7 +72,7 @@ func (b *binder) writtenRow(t *schema.Table, name *pg.RangeVar, values []column)
 		e := values[i].with(stored(c.Type), values[i].sql())
 		if c.Type.TakesDigits() { // the column may yet be stored in another way
 			e.held = decimal{}
-			e.node = raw(wideSQL(e.sql(), c.Type))
+			e.node = asWide(e.node, c.Type)
 		}
 		if !c.Hidden { // which only the commit fills in
 			s.columns = append(s.columns, column{c.Name, e})

@@ -14,6 +14,7 @@ import (
 	"hyades/internal/base/schema"
 	"hyades/internal/cluster/placement"
 	"hyades/internal/query/bind"
+	"hyades/internal/query/tree"
 )
 
 // maxKeys bounds the keys that are looked up for one scan. More would name every zone anyway.
@@ -25,11 +26,11 @@ func zoneKey(t *schema.Table) []int {
 	if t.ZoneBy == "" {
 		return t.KeyIndexes()
 	}
-	text, err := bind.ZoneOf(t)
+	zone, err := bind.ZoneOf(t)
 	if err != nil {
 		return nil
 	}
-	tokens, _ := lex(text)
+	tokens, _ := lex(tree.SQL(zone))
 	var key []int
 	for i, c := range t.Columns {
 		if tokens.has(func(t token) bool { return t.isName() && t.name() == c.ID.Physical() }) {
@@ -163,7 +164,7 @@ func (q *Query) ZonesSQL(t *schema.Table, zones []schema.Zone) string {
 		return ""
 	}
 	if keys := q.Keys(t, t); keys != nil {
-		return fmt.Sprintf("SELECT CAST(%s AS INTEGER) FROM (%s)", zoneOf, keys.SQL())
+		return fmt.Sprintf("SELECT CAST(%s AS INTEGER) FROM (%s)", tree.SQL(zoneOf), keys.SQL())
 	}
 	if len(key) != 1 || strings.Trim(t.ZoneBy, `"`) != t.Columns[key[0]].Name {
 		return ""

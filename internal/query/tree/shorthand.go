@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"hyades/internal/base/lists"
+	"hyades/internal/base/schema"
 )
 
 // This file has shorthands for the queries that we write ourselves, such as key checks and scans.
@@ -94,3 +95,16 @@ var fromHex = Template("", "decode(unhex($1))")
 func Bytes(text string) Scalar {
 	return fromHex.Call(Varchar, String(hex.EncodeToString([]byte(text))))
 }
+
+// TryCast is a Cast that gives NULL where that would fail.
+func TryCast(value Scalar, t Type) Scalar {
+	return Template("try_cast", "TRY_CAST($1 AS "+t.String()+")").Call(t, value)
+}
+
+// StoredColumns returns some columns of a table, in a FROM item that has them under their physical names.
+func StoredColumns(alias string, columns []schema.Column) []*Column {
+	return lists.Map(columns, func(c schema.Column) *Column { return StoredColumn(alias, c) })
+}
+
+// Pick returns some of r's columns, under their own names.
+func Pick(r Relation, columns ...*Column) Relation { return Select(r, Keep(columns...)...) }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -12,6 +11,7 @@ import (
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/cluster/catalog"
 	"hyades/internal/query/bind"
+	"hyades/internal/query/tree"
 )
 
 // maxCascade bounds a chain of referential actions, which keys that refer to each other can make endless.
@@ -63,16 +63,18 @@ func (a *action) record(rec arrow.RecordBatch) error {
 	return a.changes.add(values)
 }
 
-// changed returns as a FROM item the keys that did not stay as they were.
-func (a *action) changed(r *queryBuilder) string {
+// changed returns the keys that did not stay as they were.
+func (a *action) changed(r *queryBuilder) tree.Relation {
+	changes := r.rows(a.changes, scanAlias)
 	if a.new == nil {
-		return r.rows(a.changes)
+		return changes
 	}
-	differences := make([]string, len(a.old))
-	for i, c := range a.old {
-		differences[i] = bind.Key(c.ID.Physical(), c.Type, c.Type) + " IS DISTINCT FROM " + bind.Key(a.new[i].ID.Physical(), c.Type, c.Type)
+	before, after := bind.Keys(scanAlias, a.old), bind.Keys(scanAlias, a.new)
+	differences := make([]tree.Scalar, len(before))
+	for i := range differences {
+		differences[i] = &tree.Not{Arg: tree.Cmp(before[i], tree.NotDistinct, after[i])}
 	}
-	return fmt.Sprintf("(SELECT * FROM %s AS t WHERE %s)", r.rows(a.changes), strings.Join(differences, " OR "))
+	return tree.Where(changes, tree.Any(differences...))
 }
 
 // runActions runs the actions that wait, and those that they cause, a level at a time.
@@ -97,8 +99,8 @@ func (st *statement) runActions(ctx context.Context) (err error) {
 func (st *statement) restrict(ctx context.Context, a *action, child *schema.Table) error {
 	c := checker{set: st.Set, snapshot: st.Set.Snapshot(), values: st.Env.Values}
 	p := &probe{queryBuilder: queryBuilder{snapshot: c.snapshot}, columns: a.old, heavy: a.oldKeys.many}
-	p.sql = fmt.Sprintf("SELECT a.%s FROM %s AS a SEMI JOIN %s AS b ON %s", strings.Join(physical(a.old), ", a."),
-		a.changed(&p.queryBuilder), p.keysOf(child, a.Columns, &a.oldKeys), bind.EqualKeys("a", a.old, "b", child.ColumnsByID(a.Columns)))
+	referenced := p.join(a.changed(&p.queryBuilder), tree.SemiJoin, p.keysOf(child, a.Columns, &a.oldKeys), child.ColumnsByID(a.Columns))
+	p.query = tree.Pick(referenced, tree.StoredColumns(probeAlias, a.old)...)
 	p.failure = violation(sqlerr.RestrictViolation, child, a.Name, "update or delete on table %q violates RESTRICT setting of foreign key constraint %q on table %q",
 		a.cause.table.Name.Name, a.Name, child.Name.Name)
 	p.problem = fmt.Sprintf("is referenced from table %q", child.Name.Name)

@@ -2,7 +2,6 @@ package dml
 
 import (
 	"context"
-	"fmt"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -11,6 +10,7 @@ import (
 	"hyades/internal/base/batch"
 	"hyades/internal/base/schema"
 	"hyades/internal/query/bind"
+	"hyades/internal/query/tree"
 )
 
 // maxAddedValue bounds the text of an added column's value. Each copy holds it once for
@@ -33,9 +33,10 @@ func (w Writer) AddedColumn(ctx context.Context, c schema.Column, value *bind.Qu
 	if wider := h.widened(true); wider != nil {
 		e.table, c = wider, wider.Columns[0]
 	}
-	text := fmt.Sprintf("CAST(%s AS VARCHAR)", c.ID.Physical())
-	exact := fmt.Sprintf("TRY_CAST(%s AS %s) IS NOT DISTINCT FROM %s", text, c.Type.Physical(), c.ID.Physical())
-	rows, err = w.Set.toStored(ctx, e, h.rows.Reader(), "UTC", text+" AS text", exact+" AS exact")
+	stored := tree.StoredColumn("", c)
+	text := tree.CastTo(stored, tree.Varchar)
+	exact := tree.Cmp(tree.TryCast(text, stored.Typ), tree.NotDistinct, stored)
+	rows, err = w.Set.toStored(ctx, e, h.rows.Reader(), "UTC", tree.Out("text", text), tree.Out("exact", exact))
 	if err != nil {
 		return c, false, err
 	}

@@ -11,6 +11,7 @@ import (
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/cluster/catalog"
 	"hyades/internal/query/bind"
+	"hyades/internal/query/tree"
 )
 
 // These are the writes and checks of ALTER TABLE and CREATE INDEX. Each depends on all of a table's
@@ -40,7 +41,7 @@ func (w Writer) ValidateForeignKey(ctx context.Context, t *schema.Table, key sch
 	if w.Set.isEmpty(t) {
 		return nil
 	}
-	return c.run(ctx, []*probe{c.orphans(t, key, everyKey, func(p *probe) string { return p.keysOf(t, key.Columns, everyKey) })})
+	return c.run(ctx, []*probe{c.orphans(t, key, everyKey, func(p *probe) tree.Relation { return p.keysOf(t, key.Columns, everyKey) })})
 }
 
 // ValidateCheck checks a new CHECK against t's rows.
@@ -49,7 +50,7 @@ func (w Writer) ValidateCheck(ctx context.Context, t *schema.Table, check schema
 	if err != nil {
 		return err
 	}
-	return w.refuseAny(ctx, t, "NOT "+holds,
+	return w.refuseAny(ctx, t, &tree.Not{Arg: holds},
 		violation(sqlerr.CheckViolation, t, check.Name, "check constraint %q of relation %q is violated by some row", check.Name, t.Name.Name))
 }
 
@@ -57,16 +58,17 @@ func (w Writer) ValidateCheck(ctx context.Context, t *schema.Table, check schema
 func (w Writer) ValidateNotNull(ctx context.Context, t *schema.Table, c schema.Column) error {
 	failure := violation(sqlerr.NotNullViolation, t, "", "column %q of relation %q contains null values", c.Name, t.Name.Name)
 	failure.Column = c.Name
-	return w.refuseAny(ctx, t, c.ID.Physical()+" IS NULL", failure)
+	return w.refuseAny(ctx, t, &tree.Is{Arg: tree.StoredColumn(scanAlias, c), Test: tree.IsNull}, failure)
 }
 
 // refuseAny returns failure, with the row, if one of t's meets a condition.
-func (w Writer) refuseAny(ctx context.Context, t *schema.Table, condition string, failure *sqlerr.Error) error {
+func (w Writer) refuseAny(ctx context.Context, t *schema.Table, condition tree.Scalar, failure *sqlerr.Error) error {
 	r := &queryBuilder{snapshot: w.wholeChecker(t).snapshot}
 	if w.Set.isEmpty(t) {
 		return nil
 	}
-	rows, err := w.Set.read(ctx, r, w.TimeZone, fmt.Sprintf("SELECT %s FROM %s LIMIT 1", commas(physical(t.Columns)), r.where(t, condition)))
+	offending := tree.Pick(r.where(t, condition), tree.StoredColumns(scanAlias, t.Columns)...)
+	rows, err := w.Set.read(ctx, r, w.TimeZone, tree.First(offending, 1))
 	if err != nil {
 		return err
 	}
@@ -87,7 +89,8 @@ func (w Writer) FillIndex(ctx context.Context, index *schema.Table) error {
 	if s.isEmpty(t) {
 		return nil
 	}
-	rows, err := s.read(ctx, r, "UTC", fmt.Sprintf("SELECT %s, %s FROM %s AS t", identityColumns, commas(physical(index.Columns[1:])), r.table(t)))
+	columns := append(tree.RowIdentity(scanAlias), tree.StoredColumns(scanAlias, index.Columns[1:])...)
+	rows, err := s.read(ctx, r, "UTC", tree.Pick(r.scan(t), columns...))
 	if err == nil {
 		_, err = s.inner.FillIndex(ctx, index, rows)
 	}
@@ -149,7 +152,7 @@ func (s *Set) widen(ctx context.Context, old, wider *schema.Table) error {
 		return nil
 	}
 	r := &queryBuilder{snapshot: s.Snapshot()}
-	rows, err := s.read(ctx, r, "UTC", fmt.Sprintf("SELECT %s FROM %s AS t", commas(physical(old.Columns)), r.table(old)))
+	rows, err := s.read(ctx, r, "UTC", tree.Pick(r.scan(old), tree.StoredColumns(scanAlias, old.Columns)...))
 	if err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"golang.org/x/sync/errgroup"
@@ -17,7 +18,7 @@ import (
 	"hyades/internal/exec"
 	"hyades/internal/format/pgvalue"
 	"hyades/internal/query/bind"
-	"hyades/internal/query/sqltext"
+	"hyades/internal/query/tree"
 )
 
 // Keys are checked by queries, since no table has an index in the engine. A statement checks the keys that it
@@ -38,7 +39,7 @@ type checker struct {
 // probe is a query for the keys that break a constraint.
 type probe struct {
 	queryBuilder
-	sql     string
+	query   tree.Relation
 	columns []schema.Column
 	// heavy is set if it may read whole tables.
 	heavy bool
@@ -87,51 +88,71 @@ func (c checker) probes(touched sites) []*probe {
 
 // ownRows returns a condition that holds for the rows that the set has added since k began, and for their entries in
 // indexes. At a later snapshot it may hold for some that others have added.
-func (c checker) ownRows(k *keys) string {
+func (c checker) ownRows(k *keys) tree.Scalar {
 	first, last := c.set.inner.IDs()
-	return fmt.Sprintf("%[1]s BETWEEN %[2]d AND %[3]d AND (%[1]s <> %[4]d OR %[5]s >= %[6]d)",
-		schema.CommitColumn, max(first, k.since.Commit), last, k.since.Commit, schema.OrdinalColumn, k.since.Ordinal)
+	identity := tree.RowIdentity(scanAlias)
+	commit, ordinal := identity[1], identity[2]
+	return tree.All(
+		tree.InRange(commit, max(first, k.since.Commit), last),
+		tree.Any(tree.Cmp(commit, tree.Ne, tree.Num(k.since.Commit)), tree.Cmp(ordinal, tree.Ge, tree.Num(k.since.Ordinal))),
+	)
 }
 
 func (c checker) newProbe(t *schema.Table, columns []schema.ColumnID, k *keys) *probe {
 	return &probe{queryBuilder: queryBuilder{snapshot: c.snapshot}, columns: t.ColumnsByID(columns), heavy: k.many}
 }
 
-// selectList gives the key for a message. A wide NUMERIC's key lacks the zeros at its end, so a format is filled with its value instead.
-func (p *probe) selectList(wideFormat string) string {
-	values := bind.Keys("a", p.columns)
-	for i, c := range p.columns {
-		if c.Type.IsWide() {
-			values[i] = fmt.Sprintf(wideFormat, "a."+c.ID.Physical())
-		}
-	}
-	return commas(values)
+// probeAlias qualifies the rows among which a probe looks for a key.
+const probeAlias = "a"
+
+// join keeps the rows that have, or lack, their key in some columns of other rows.
+func (p *probe) join(rows tree.Relation, kind tree.JoinKind, others tree.Relation, columns []schema.Column) tree.Relation {
+	const otherAlias = "b"
+	return tree.JoinOn(tree.As(rows, probeAlias), kind, tree.As(others, otherAlias), bind.EqualKeys(probeAlias, p.columns, otherAlias, columns))
 }
 
-// repeatedIn returns a query for the keys that several rows have, of a FROM item that calls them a.
-func (p *probe) repeatedIn(from string) string {
-	return fmt.Sprintf("SELECT %s FROM %s GROUP BY %s HAVING count(*) > 1", p.selectList("min(%s)"), from, commas(bind.Keys("a", p.columns)))
+// repeatedIn returns a query for the keys that several rows have.
+func (p *probe) repeatedIn(rows tree.Relation) tree.Relation {
+	copies := &tree.Column{Name: "copies", Typ: tree.Bigint}
+	groups := &tree.Aggregate{Input: rows, Calls: []tree.Output{tree.Out(copies.Name, tree.CountRows())}}
+	var reported []*tree.Column
+	for i, key := range bind.Keys(probeAlias, p.columns) {
+		name := "key" + strconv.Itoa(i)
+		groups.Keys = append(groups.Keys, tree.Out(name, key))
+		if c := p.columns[i]; c.Type.IsWide() { // its key lacks the zeros at its end
+			name = "value" + strconv.Itoa(i)
+			groups.Calls = append(groups.Calls, tree.Out(name, tree.Min(tree.StoredColumn(probeAlias, c))))
+		}
+		reported = append(reported, &tree.Column{Name: name, Typ: key.Type()})
+	}
+	return tree.Pick(tree.Where(groups, tree.Cmp(copies, tree.Gt, tree.Num(1))), reported...)
 }
 
 // duplicates looks for a key that two rows have: any among k, or only one that a new row has.
 func (c checker) duplicates(t *schema.Table, key schema.Key, k *keys, onlyNew bool) *probe {
 	p := c.newProbe(t, key.Columns, k)
-	from := p.keysOf(t, key.Columns, k) + " AS a"
+	rows := tree.As(p.keysOf(t, key.Columns, k), probeAlias)
 	if onlyNew {
-		from += fmt.Sprintf(" SEMI JOIN %s AS b ON %s", p.keysOf(t, key.Columns, k, c.ownRows(k)), bind.EqualKeys("a", p.columns, "b", p.columns))
+		rows = p.join(rows, tree.SemiJoin, p.keysOf(t, key.Columns, k, c.ownRows(k)), p.columns)
 	}
-	p.sql = p.repeatedIn(from)
+	p.query = p.repeatedIn(rows)
 	p.failure = violation(sqlerr.UniqueViolation, t, key.Name, "duplicate key value violates unique constraint %q", key.Name)
 	p.problem = "already exists"
 	return p
 }
 
-// orphans looks for rows without a parent, among those that children returns as a FROM item.
-func (c checker) orphans(child *schema.Table, key schema.ForeignKey, k *keys, children func(*probe) string) *probe {
+// orphans looks for rows without a parent, among those that children returns.
+func (c checker) orphans(child *schema.Table, key schema.ForeignKey, k *keys, children func(*probe) tree.Relation) *probe {
 	parent := c.snapshot.TableByID(key.Parent)
 	p := c.newProbe(child, key.Columns, k)
-	p.sql = fmt.Sprintf("SELECT %s FROM %s AS a ANTI JOIN %s AS b ON %s",
-		p.selectList("%s"), children(p), p.keysOf(parent, key.ParentColumns, k), bind.EqualKeys("a", p.columns, "b", parent.ColumnsByID(key.ParentColumns)))
+	reported := bind.Keys(probeAlias, p.columns)
+	for i, c := range p.columns {
+		if c.Type.IsWide() { // its key lacks the zeros at its end
+			reported[i] = tree.StoredColumn(probeAlias, c)
+		}
+	}
+	orphans := p.join(children(p), tree.AntiJoin, p.keysOf(parent, key.ParentColumns, k), parent.ColumnsByID(key.ParentColumns))
+	p.query = tree.Select(orphans, tree.Unnamed(reported...)...)
 	p.failure = violation(sqlerr.ForeignKeyViolation, child, key.Name, "insert or update on table %q violates foreign key constraint %q", child.Name.Name, key.Name)
 	p.problem = fmt.Sprintf("is not present in table %q", parent.Name.Name)
 	return p
@@ -139,9 +160,9 @@ func (c checker) orphans(child *schema.Table, key schema.ForeignKey, k *keys, ch
 
 // missingParents looks for a new row whose parent is not there.
 func (c checker) missingParents(child *schema.Table, key schema.ForeignKey, k *keys) *probe {
-	return c.orphans(child, key, k, func(p *probe) string {
+	return c.orphans(child, key, k, func(p *probe) tree.Relation {
 		if c.rowsIntact && !k.many {
-			return k.from(p.columns)
+			return k.values(p.columns, probeAlias)
 		}
 		return p.keysOf(child, key.Columns, k, c.ownRows(k))
 	})
@@ -149,7 +170,7 @@ func (c checker) missingParents(child *schema.Table, key schema.ForeignKey, k *k
 
 // removedParents looks for a row whose parent's key, one of k, has gone.
 func (c checker) removedParents(child *schema.Table, key schema.ForeignKey, k *keys) *probe {
-	p := c.orphans(child, key, k, func(p *probe) string { return p.keysOf(child, key.Columns, k) })
+	p := c.orphans(child, key, k, func(p *probe) tree.Relation { return p.keysOf(child, key.Columns, k) })
 	parent := c.snapshot.TableByID(key.Parent)
 	p.failure.Message = fmt.Sprintf("update or delete on table %q violates foreign key constraint %q on table %q", parent.Name.Name, key.Name, child.Name.Name)
 	p.problem = fmt.Sprintf("is still referenced from table %q", child.Name.Name)
@@ -167,10 +188,10 @@ const probesAtOnce = 8
 func (c checker) run(ctx context.Context, probes []*probe) error {
 	requests := make([]exec.Request, len(probes))
 	for i, p := range probes {
-		requests[i] = p.request("UTC", p.sql)
 		if p.heavy {
-			requests[i].SQL = sqltext.Concat(requests[i].SQL, sqltext.Plain(" LIMIT 1"))
+			p.query = tree.First(p.query, 1)
 		}
+		requests[i] = p.request("UTC", p.query)
 		if err := c.set.showAt(ctx, c.snapshot, &requests[i]); err != nil {
 			return err
 		}

@@ -14,6 +14,7 @@ import (
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/query/bind"
+	"hyades/internal/query/tree"
 )
 
 // groupLimits keeps a group's keys few enough to be checked as constants.
@@ -84,7 +85,7 @@ func groupKeyOf(w Writer, row *bind.Row, version schema.Revision) (_ groupKey, o
 		if err != nil {
 			return groupKey{}, false
 		}
-		checks.WriteString(holds)
+		checks.WriteString(tree.SQL(holds))
 	}
 	return groupKey{t.ID, version, w.TimeZone, checks.String()}, true
 }

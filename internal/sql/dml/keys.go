@@ -10,6 +10,8 @@ import (
 	"hyades/internal/base/lists"
 	"hyades/internal/base/schema"
 	"hyades/internal/format/pgvalue"
+	"hyades/internal/query/bind"
+	"hyades/internal/query/tree"
 	"hyades/internal/storage/spool"
 	"hyades/internal/storage/store"
 	"hyades/internal/txn/commit"
@@ -24,15 +26,15 @@ const (
 
 // constants is some rows as engine constants, for as long as they are few.
 type constants struct {
-	rows  [][]string
+	rows  [][]tree.Scalar
 	types []schema.Type // of the columns that they came from
 	bytes int
 	many  bool
 }
 
-func (c *constants) append(row []string) {
+func (c *constants) append(row []tree.Scalar) {
 	for _, value := range row {
-		c.bytes += len(value)
+		c.bytes += tree.Size(value)
 	}
 	c.rows = append(c.rows, row)
 	if c.many || len(c.rows) > fewRows || c.bytes > fewBytes {
@@ -58,34 +60,66 @@ func (c *constants) appendColumns(columns []schema.Column, values []arrow.Array,
 		if keys && slices.ContainsFunc(values, func(a arrow.Array) bool { return a.IsNull(row) }) {
 			continue
 		}
-		spelled := make([]string, len(columns))
+		cells := make([]tree.Scalar, len(columns))
 		for i, column := range columns {
-			t := column.Type
-			if t.Kind == schema.Numeric && !t.IsWide() {
-				t.Precision = t.Digits()
-			}
 			if values[i].IsNull(row) {
-				spelled[i] = "CAST(NULL AS " + t.Physical() + ")"
+				cells[i] = tree.Null(tree.TypeOf(column.Type))
 				continue
 			}
 			text, err := encoders[i](nil, row)
 			if err == nil {
-				spelled[i], err = pgvalue.Literal(t, string(text), pgvalue.Settings{})
+				cells[i], err = constantOf(column.Type, string(text))
 			}
 			if err != nil { // such as a date that only the engine can spell; a join needs no spelling
 				*c = constants{many: true}
 				return nil
 			}
 		}
-		c.append(spelled)
+		c.append(cells)
 	}
 	return nil
 }
 
-// from returns at least one row as a FROM item.
-func (c *constants) from(columns []schema.Column) string {
-	rows := lists.Map(c.rows, func(row []string) string { return "(" + commas(row) + ")" })
-	return fmt.Sprintf("(SELECT * FROM (VALUES %s) AS v(%s))", commas(rows), commas(physical(columns)))
+// constantOf returns a stored value of type t, given PostgreSQL's text for it.
+func constantOf(t schema.Type, text string) (tree.Scalar, error) {
+	stored := tree.TypeOf(t)
+	if stored == tree.Boolean {
+		return tree.Bool(text == "t"), nil
+	}
+	if t.Kind == schema.Numeric && !t.IsWide() {
+		t.Precision = t.Digits()
+	}
+	elements, err := pgvalue.EngineElements(t, text, pgvalue.Settings{})
+	if err != nil {
+		return nil, err
+	}
+	if !t.Array {
+		return &tree.Constant{Text: *elements[0], Typ: stored}, nil
+	}
+	texts := lists.Map(elements, func(element *string) tree.Scalar {
+		if element == nil {
+			return tree.Null(tree.Type{})
+		}
+		return tree.String(*element)
+	})
+	return tree.CastTo(&tree.List{Elements: texts, Typ: tree.ListOf(tree.Varchar)}, stored), nil
+}
+
+// values returns the rows, of which there must be at least one, under the names of some columns.
+func (c *constants) values(columns []schema.Column, alias string) tree.Relation {
+	return &tree.Values{Alias: alias, Fields: tree.StoredFields(columns), Rows: c.rows}
+}
+
+// distinct lists once each value at a position, as a key that can be compared with one of another type.
+func (c *constants) distinct(position int, other schema.Type) (keys []tree.Scalar) {
+	var seen tree.Map[bool]
+	for _, row := range c.rows {
+		if _, repeated := seen.Get(row[position]); !repeated {
+			seen.Set(row[position], true)
+			keys = append(keys, bind.Key(row[position], c.types[position], other))
+		}
+	}
+	return keys
 }
 
 // keys is the values that rows have, or had, in the columns of one constraint.

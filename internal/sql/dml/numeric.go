@@ -2,7 +2,7 @@ package dml
 
 import (
 	"context"
-	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -13,6 +13,7 @@ import (
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/cluster/catalog"
+	"hyades/internal/query/tree"
 	"hyades/internal/storage/spool"
 )
 
@@ -149,8 +150,9 @@ func (s *Set) includeStored(ctx context.Context, h *bufferedEdit) error {
 			continue
 		}
 		r := &queryBuilder{snapshot: s.Snapshot()}
-		large := r.where(h.table, fmt.Sprintf("abs(%s) >= 1%s", c.ID.Physical(), strings.Repeat("0", amountDigits)))
-		rows, err := s.read(ctx, r, "UTC", fmt.Sprintf("SELECT 1 FROM %s LIMIT 1", large))
+		magnitude := tree.Named("abs").Call(tree.TypeOf(c.Type), tree.StoredColumn(scanAlias, c))
+		large := r.where(h.table, tree.Cmp(magnitude, tree.Ge, tree.Num(int64(math.Pow10(amountDigits)))))
+		rows, err := s.read(ctx, r, "UTC", tree.First(tree.Select(large), 1))
 		if err != nil {
 			return err
 		}

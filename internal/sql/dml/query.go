@@ -2,10 +2,8 @@ package dml
 
 import (
 	"context"
-	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"hyades/internal/base/batch"
 	"hyades/internal/base/lists"
@@ -13,11 +11,10 @@ import (
 	"hyades/internal/cluster/catalog"
 	"hyades/internal/exec"
 	"hyades/internal/query/bind"
-	"hyades/internal/query/parse"
-	"hyades/internal/query/sqltext"
+	"hyades/internal/query/tree"
 )
 
-// queryBuilder makes the FROM items of one query, and notes what they read.
+// queryBuilder makes the scans of one query, and records what they read.
 type queryBuilder struct {
 	snapshot *catalog.Snapshot
 	tables   []*schema.Table
@@ -27,23 +24,27 @@ type queryBuilder struct {
 // inputID is the id of input rows as a table of this node's, below that of any system table.
 const inputID schema.RelationID = math.MinInt32
 
-func (r *queryBuilder) table(t *schema.Table) string {
+// scanAlias qualifies the columns of a scan, and of the conditions that are given to where.
+const scanAlias = "t"
+
+func (r *queryBuilder) scan(t *schema.Table) tree.Relation {
 	r.tables = append(r.tables, t)
-	return parse.Hole(t.ID.Hole())
+	return &tree.Scan{Table: t, Alias: scanAlias}
 }
 
-func (r *queryBuilder) rows(g *inputRows) string {
-	if !g.few.many {
-		return g.few.from(g.columns)
+// rows returns input rows under an alias.
+func (r *queryBuilder) rows(in *inputRows, alias string) tree.Relation {
+	if !in.few.many {
+		return in.few.values(in.columns, alias)
 	}
-	r.input = g
-	return r.table(&schema.Table{ID: inputID, Name: schema.Name{Name: "rows"}, Columns: g.columns})
+	r.input = in
+	return tree.As(r.scan(&schema.Table{ID: inputID, Name: schema.Name{Name: "rows"}, Columns: in.columns}), alias)
 }
 
-// where returns the rows of t that meet some conditions. They are bracketed as
-// the dialect's are, so that the executor finds constant keys without planning.
-func (r *queryBuilder) where(t *schema.Table, conditions ...string) string {
-	return fmt.Sprintf("(SELECT * FROM %s AS t WHERE ((%s)))", r.table(t), strings.Join(conditions, ") AND ("))
+// where returns the rows of t that meet some conditions. The filter is right above
+// the scan, where the executor finds its constant keys without planning.
+func (r *queryBuilder) where(t *schema.Table, conditions ...tree.Scalar) tree.Relation {
+	return tree.Where(r.scan(t), conditions...)
 }
 
 // bestTable returns t, or one of its indexes that has some columns and is placed by them if t is not.
@@ -61,30 +62,26 @@ func (r *queryBuilder) bestTable(t *schema.Table, columns []schema.ColumnID) *sc
 }
 
 // among returns conditions that hold for any row with one of the keys, and for none with a NULL in its key.
-func among(columns []schema.Column, k *keys) []string {
-	conditions := make([]string, len(columns))
+func among(columns []schema.Column, k *keys) []tree.Scalar {
+	conditions := make([]tree.Scalar, len(columns))
 	for i, c := range columns {
-		values := lists.Set(lists.Map(k.rows, func(row []string) string { return bind.Key(row[i], k.types[i], c.Type) }))
-		column := "t." + c.ID.Physical()
-		if len(values) > 0 {
-			column = bind.Key(column, c.Type, k.types[i])
-		}
-		switch {
+		column := tree.StoredColumn(scanAlias, c)
+		switch values := k.distinct(i, c.Type); {
 		case k.many:
-			conditions[i] = column + " IS NOT NULL"
+			conditions[i] = &tree.Is{Arg: column, Test: tree.IsNotNull}
 		case len(values) == 0:
-			conditions[i] = "false"
+			conditions[i] = tree.Bool(false)
 		case len(values) == 1:
-			conditions[i] = column + " = " + values[0]
+			conditions[i] = tree.Cmp(bind.Key(column, c.Type, k.types[i]), tree.Eq, values[0])
 		default:
-			conditions[i] = column + " IN (" + commas(values) + ")"
+			conditions[i] = &tree.In{Arg: bind.Key(column, c.Type, k.types[i]), List: values}
 		}
 	}
 	return conditions
 }
 
 // keysOf returns at least those values of some of t's columns that are among k.
-func (r *queryBuilder) keysOf(t *schema.Table, columns []schema.ColumnID, k *keys, more ...string) string {
+func (r *queryBuilder) keysOf(t *schema.Table, columns []schema.ColumnID, k *keys, more ...tree.Scalar) tree.Relation {
 	return r.where(r.bestTable(t, columns), append(among(t.ColumnsByID(columns), k), more...)...)
 }
 
@@ -104,11 +101,11 @@ func (r *queryBuilder) into(req exec.Request) exec.Request {
 	return req
 }
 
-// read runs SQL whose FROM items r wrote.
-func (s *Set) read(ctx context.Context, r *queryBuilder, timeZone, query string) (batch.Reader, error) {
+// read runs a query whose scans r made.
+func (s *Set) read(ctx context.Context, r *queryBuilder, timeZone string, query tree.Relation) (batch.Reader, error) {
 	return s.query(ctx, r.snapshot, r.request(timeZone, query))
 }
 
-func (r *queryBuilder) request(timeZone, query string) exec.Request {
-	return r.into(exec.Request{SQL: sqltext.Decode(query), TimeZone: timeZone})
+func (r *queryBuilder) request(timeZone string, query tree.Relation) exec.Request {
+	return r.into(exec.Request{Tree: query, SQL: tree.Print(query), TimeZone: timeZone})
 }

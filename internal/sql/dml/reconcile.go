@@ -2,7 +2,6 @@ package dml
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -12,6 +11,7 @@ import (
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/query/bind"
+	"hyades/internal/query/tree"
 )
 
 // Mirror is a table that copies rows from elsewhere. Its last column is the source's checksum of
@@ -24,52 +24,48 @@ type Mirror struct {
 
 func (m Mirror) table() *schema.Table { return m.Set.Snapshot().TableByID(m.ID) }
 
-// Select runs a query of the table's rows. From stands in it as %s.
-func (m Mirror) Select(ctx context.Context, format string) (batch.Reader, error) {
+// Column returns one of the table's columns, for Select and for Reconcile's condition.
+func (Mirror) Column(c schema.Column) *tree.Column { return tree.StoredColumn(scanAlias, c) }
+
+// Select runs the query that is made from a scan of the table.
+func (m Mirror) Select(ctx context.Context, query func(scan tree.Relation) tree.Relation) (batch.Reader, error) {
 	r := &queryBuilder{snapshot: m.Set.Snapshot()}
-	return m.Set.read(ctx, r, "UTC", fmt.Sprintf(format, r.table(m.table())+" AS t"))
+	return m.Set.read(ctx, r, "UTC", query(r.scan(m.table())))
 }
 
+// arrivalAlias qualifies the rows that have arrived from the source, where they are compared with the table's.
+const arrivalAlias = "b"
+
 // Reconcile makes the table have some rows, in place of any with their keys. If
-// complete is a condition, the table keeps no other rows that meet it.
-func (m Mirror) Reconcile(ctx context.Context, rows batch.Reader, complete string) (added, removed int64, err error) {
+// complete is not nil, the table keeps no other rows that meet it.
+func (m Mirror) Reconcile(ctx context.Context, rows batch.Reader, complete tree.Scalar) (added, removed int64, err error) {
 	t := m.table()
-	g, err := m.receive(ctx, t, rows)
+	arrivals, err := m.receive(ctx, t, rows)
 	if err != nil {
 		return 0, 0, err
 	}
-	defer g.close()
-	if g.all.Rows() == 0 && complete == "" {
+	defer arrivals.close()
+	if arrivals.all.Rows() == 0 && complete == nil {
 		return 0, 0, nil
 	}
 	r := &queryBuilder{snapshot: m.Set.Snapshot()}
-	if err := m.checkDistinct(ctx, r, g); err != nil {
+	if err := m.checkDistinct(ctx, r, arrivals); err != nil {
 		return 0, 0, err
 	}
-	same := m.sameKey(g)
-	for i, c := range t.Columns {
-		if !slices.Contains(m.Key, c.ID) {
-			same += " AND " + exactly("t", c, g.columns[i].Type) + " IS NOT DISTINCT FROM " + exactly("b", g.columns[i], c.Type)
-		}
+	unchanged := m.unchangedKeys(r, arrivals)
+	changed := func(rows tree.Relation, columns []schema.Column) tree.Relation {
+		key := (&schema.Table{Columns: columns}).ColumnsByID(m.Key)
+		return tree.JoinOn(rows, tree.AntiJoin, tree.As(unchanged, "u"), bind.EqualKeys(scanAlias, key, "u", t.ColumnsByID(m.Key)))
 	}
-	// A semi-join, unlike an anti-join, gives the scan a filter on the key, which spares it the other columns of most rows.
-	unchanged := fmt.Sprintf("(SELECT %s FROM %s AS t SEMI JOIN %s AS b ON %s) AS u", commas(lists.Map(m.Key, schema.ColumnID.Physical)), r.table(t), r.rows(g), same)
-	changed := func(columns []schema.Column) string {
-		rows := schema.Table{Columns: columns}
-		return "ANTI JOIN " + unchanged + " ON " + bind.EqualKeys("t", rows.ColumnsByID(m.Key), "u", t.ColumnsByID(m.Key))
-	}
-	list := lists.Map(g.columns, func(c schema.Column) string { return bind.AsInput(c.ID.Physical(), c.Type) })
+	values := lists.Map(arrivals.columns, func(c schema.Column) tree.Scalar { return bind.AsInput(m.Column(c), c.Type) })
 	// The rows to add are found before any is deleted, which spares both queries the set's overlay.
-	fresh, err := m.Set.read(ctx, r, "UTC", fmt.Sprintf("SELECT %s FROM %s AS t %s", commas(list), r.rows(g), changed(g.columns)))
+	fresh, err := m.Set.read(ctx, r, "UTC", tree.Select(changed(r.rows(arrivals, scanAlias), arrivals.columns), tree.Unnamed(values...)...))
 	if err != nil {
 		return 0, 0, err
 	}
 	defer fresh.Close()
-	outdated := m.arrived(r, g)
-	if complete != "" {
-		outdated = "((" + complete + ") OR " + outdated + ")"
-	}
-	removed, err = m.deleteRows(ctx, r, changed(t.Columns)+" WHERE "+outdated)
+	outdated := tree.Where(changed(r.scan(t), t.Columns), tree.Any(complete, m.arrived(r, arrivals)))
+	removed, err = m.deleteRows(ctx, r, outdated)
 	if err != nil {
 		return 0, 0, err
 	}
@@ -79,12 +75,26 @@ func (m Mirror) Reconcile(ctx context.Context, rows batch.Reader, complete strin
 	return added, removed, err
 }
 
+// unchangedKeys returns the keys of the rows that have arrived just as the table has them.
+func (m Mirror) unchangedKeys(r *queryBuilder, arrivals *inputRows) tree.Relation {
+	t := m.table()
+	same := tree.Conjuncts(m.sameKey(arrivals))
+	for i, c := range t.Columns {
+		if arrived := arrivals.columns[i]; !slices.Contains(m.Key, c.ID) {
+			same = append(same, tree.Cmp(exactly(scanAlias, c, arrived.Type), tree.NotDistinct, exactly(arrivalAlias, arrived, c.Type)))
+		}
+	}
+	// A semi-join, unlike an anti-join, gives the scan a filter on the key, which spares it the other columns of most rows.
+	rows := tree.JoinOn(r.scan(t), tree.SemiJoin, r.rows(arrivals, arrivalAlias), same...)
+	return tree.Pick(rows, tree.StoredColumns(scanAlias, t.ColumnsByID(m.Key))...)
+}
+
 // exactly returns a column in a form that is equal only for the very same value. Its own would take -0 for 0, 24 hours for a day, and 1.0 for 1.
 // Only numbers that are stored in two ways need converting.
-func exactly(alias string, c schema.Column, other schema.Type) string {
-	value := alias + "." + c.ID.Physical()
+func exactly(alias string, c schema.Column, other schema.Type) tree.Scalar {
+	value := tree.StoredColumn(alias, c)
 	if slices.Contains([]schema.Kind{schema.Float4, schema.Float8, schema.Interval}, c.Type.Kind) {
-		return "CAST(" + value + " AS VARCHAR)"
+		return tree.CastTo(value, tree.Varchar)
 	}
 	if c.Type == other {
 		return value
@@ -92,27 +102,27 @@ func exactly(alias string, c schema.Column, other schema.Type) string {
 	return bind.AsInput(value, c.Type)
 }
 
-// sameKey is the condition that a row t of the table has the key of b, which is one of some rows.
-func (m Mirror) sameKey(g *inputRows) string {
-	arrivals := schema.Table{Columns: g.columns}
-	return bind.EqualKeys("t", m.table().ColumnsByID(m.Key), "b", arrivals.ColumnsByID(m.Key))
+// sameKey is the condition that a row of the table has the key of one that has arrived.
+func (m Mirror) sameKey(arrivals *inputRows) tree.Scalar {
+	arrived := schema.Table{Columns: arrivals.columns}
+	return bind.EqualKeys(scanAlias, m.table().ColumnsByID(m.Key), arrivalAlias, arrived.ColumnsByID(m.Key))
 }
 
-// arrived is the condition that a row t of the table has the key of one of some rows.
-func (m Mirror) arrived(r *queryBuilder, g *inputRows) string {
-	return fmt.Sprintf("EXISTS (SELECT 1 FROM %s AS b WHERE %s)", r.rows(g), m.sameKey(g))
+// arrived is the condition that a row of the table has the key of one of some rows.
+func (m Mirror) arrived(r *queryBuilder, arrivals *inputRows) tree.Scalar {
+	return tree.HasRow(r.rows(arrivals, arrivalAlias), m.sameKey(arrivals))
 }
 
 // Remove deletes the rows that have some keys.
 func (m Mirror) Remove(ctx context.Context, keys batch.Reader) (int64, error) {
 	t := m.table()
-	g, err := m.receive(ctx, &schema.Table{Name: t.Name, Columns: t.ColumnsByID(m.Key)}, keys)
+	arrivals, err := m.receive(ctx, &schema.Table{Name: t.Name, Columns: t.ColumnsByID(m.Key)}, keys)
 	if err != nil {
 		return 0, err
 	}
-	defer g.close()
+	defer arrivals.close()
 	r := &queryBuilder{snapshot: m.Set.Snapshot()}
-	return m.deleteRows(ctx, r, "WHERE "+m.arrived(r, g))
+	return m.deleteRows(ctx, r, r.where(t, m.arrived(r, arrivals)))
 }
 
 // receive keeps rows for t, under the scales that they need.
@@ -127,13 +137,13 @@ func (m Mirror) receive(ctx context.Context, t *schema.Table, rows batch.Reader)
 	if err != nil {
 		return nil, err
 	}
-	g := m.Set.newInputRows(e.table.Columns)
-	g.few.many = true // a whole table is read anyway, so constants would prune nothing
-	if err := batch.Each(rows, func(rec arrow.RecordBatch) error { return g.add(rec.Columns()) }); err != nil {
-		g.close()
+	arrivals := m.Set.newInputRows(e.table.Columns)
+	arrivals.few.many = true // a whole table is read anyway, so constants would prune nothing
+	if err := batch.Each(rows, func(rec arrow.RecordBatch) error { return arrivals.add(rec.Columns()) }); err != nil {
+		arrivals.close()
 		return nil, err
 	}
-	return g, nil
+	return arrivals, nil
 }
 
 // CheckKey refuses the table if two of its rows have one key.
@@ -141,28 +151,26 @@ func (m Mirror) CheckKey(ctx context.Context) error {
 	return m.checkDistinct(ctx, &queryBuilder{snapshot: m.Set.Snapshot()}, nil)
 }
 
-func (m Mirror) checkDistinct(ctx context.Context, r *queryBuilder, g *inputRows) error {
+func (m Mirror) checkDistinct(ctx context.Context, r *queryBuilder, arrivals *inputRows) error {
 	t := m.table()
 	c := checker{set: m.Set, snapshot: r.snapshot, values: m.Env.Values}
 	p := c.newProbe(t, m.Key, everyKey)
-	var from string
-	if g != nil {
-		from = p.rows(g)
+	if arrivals != nil {
+		p.query = p.repeatedIn(p.rows(arrivals, probeAlias))
 	} else {
-		from = p.table(t)
+		p.query = p.repeatedIn(tree.As(p.scan(t), probeAlias))
 	}
-	p.sql = p.repeatedIn(from + " AS a")
 	p.failure, p.problem = sqlerr.New(sqlerr.UniqueViolation, "two rows have the same key"), "is duplicated"
 	return c.run(ctx, []*probe{p})
 }
 
-// deleteRows deletes the rows t that some clauses after FROM select.
-func (m Mirror) deleteRows(ctx context.Context, r *queryBuilder, clauses string) (int64, error) {
+// deleteRows deletes some of the rows of a scan of the table.
+func (m Mirror) deleteRows(ctx context.Context, r *queryBuilder, selected tree.Relation) (int64, error) {
 	st := m.begin()
 	defer st.close()
 	e := st.edit(Delete, m.table(), nil)
-	list := append([]string{identityColumns}, lists.Map(e.watched, func(i int) string { return e.table.Columns[i].ID.Physical() })...)
-	rows, err := m.Set.read(ctx, r, "UTC", fmt.Sprintf("SELECT %s FROM %s AS t %s", commas(list), r.table(e.table), clauses))
+	watched := lists.Map(e.watched, func(i int) *tree.Column { return m.Column(e.table.Columns[i]) })
+	rows, err := m.Set.read(ctx, r, "UTC", tree.Pick(selected, append(tree.RowIdentity(scanAlias), watched...)...))
 	if err != nil {
 		return 0, err
 	}

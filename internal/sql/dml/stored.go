@@ -3,7 +3,6 @@ package dml
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -11,37 +10,31 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"hyades/internal/base/batch"
-	"hyades/internal/base/lists"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/query/bind"
+	"hyades/internal/query/tree"
 )
 
-const identityColumns = schema.ZoneColumn + ", " + schema.CommitColumn + ", " + schema.OrdinalColumn
-
 func commas(list []string) string { return strings.Join(list, ", ") }
-
-func physical(columns []schema.Column) []string {
-	return lists.Map(columns, func(c schema.Column) string { return c.ID.Physical() })
-}
 
 // checkedRows returns an edit's rows as they are stored. Reading fails at one that breaks NOT NULL or a CHECK.
 func (st *statement) checkedRows(ctx context.Context, e edit, rows batch.Reader) (_ batch.Reader, err error) {
 	t := e.table
 	// PostgreSQL tries them in this order.
 	checks := slices.SortedFunc(slices.Values(t.Checks), func(a, b schema.Check) int { return cmp.Compare(a.Name, b.Name) })
-	var broken strings.Builder
+	broken := &tree.Case{Typ: tree.Integer}
 	for i, check := range checks {
 		holds, err := bind.CheckOf(t, check, st.Env)
 		if err != nil {
 			rows.Close()
 			return nil, err
 		}
-		fmt.Fprintf(&broken, "WHEN NOT %s THEN %d ", holds, i)
+		broken.Arms = append(broken.Arms, tree.Arm{When: &tree.Not{Arg: holds}, Then: tree.Num(i)})
 	}
-	var more []string
+	var more []tree.Output
 	if len(checks) > 0 {
-		more = append(more, "CASE "+broken.String()+"END AS broken")
+		more = append(more, tree.Out("broken", broken))
 	}
 	rows, err = st.Set.toStored(ctx, e, rows, st.TimeZone, more...)
 	if err != nil {
@@ -87,7 +80,7 @@ func firstViolation(e edit, rec arrow.RecordBatch, checks []schema.Check) (first
 
 // toStored gives an edit's rows their stored types, and follows them with the zone
 // if the table is zoned, and then with more expressions of the new values.
-func (s *Set) toStored(ctx context.Context, e edit, rows batch.Reader, timeZone string, more ...string) (batch.Reader, error) {
+func (s *Set) toStored(ctx context.Context, e edit, rows batch.Reader, timeZone string, more ...tree.Output) (batch.Reader, error) {
 	t := e.table
 	if t.ZoneBy != "" {
 		zone, err := bind.ZoneOf(t)
@@ -95,17 +88,26 @@ func (s *Set) toStored(ctx context.Context, e edit, rows batch.Reader, timeZone 
 			rows.Close()
 			return nil, err
 		}
-		more = slices.Insert(more, 0, zone+" AS new_zone")
+		more = slices.Insert(more, 0, tree.Out("new_zone", zone))
 	}
 	if len(more) == 0 && !slices.ContainsFunc(t.Columns, func(c schema.Column) bool { return c.Type.TakesDigits() }) {
 		return rows, nil
 	}
-	var names, list []string
+	var fields []tree.Field
+	var outputs []tree.Output
 	if e.deletes {
-		names, list = []string{identityColumns}, []string{identityColumns}
+		for _, c := range tree.RowIdentity("") {
+			fields = append(fields, tree.Field{Name: c.Name, Type: c.Typ})
+			outputs = append(outputs, tree.Out(c.Name, c))
+		}
 	}
 	cast := func(name string, c schema.Column) {
-		names, list = append(names, name), append(list, bind.AsStored(name, c.Type)+" AS "+name)
+		given := &tree.Column{Name: name, Typ: tree.TypeOf(c.Type)}
+		if c.Type.TakesDigits() {
+			given.Typ = tree.Type{Name: tree.Varchar.Name, List: c.Type.Array}
+		}
+		fields = append(fields, tree.Field{Name: name, Type: given.Typ})
+		outputs = append(outputs, tree.Out(name, bind.AsStored(given, c.Type)))
 	}
 	for _, i := range e.watched {
 		cast("old_"+t.Columns[i].ID.Physical(), t.Columns[i])
@@ -117,11 +119,11 @@ func (s *Set) toStored(ctx context.Context, e edit, rows batch.Reader, timeZone 
 	if err != nil {
 		return nil, err
 	}
-	query := fmt.Sprintf("SELECT %s FROM %s AS source(%s)", commas(list), input.SQL(), commas(names))
+	query := tree.Select(input.Relation("source", fields...), outputs...)
 	if len(more) > 0 {
-		query = fmt.Sprintf("SELECT *, %s FROM (%s)", commas(more), query)
+		query = tree.Select(query, append(tree.Keep(query.Columns()...), more...)...)
 	}
-	out, err := s.cfg.Engine.Query(ctx, timeZone, query)
+	out, err := s.cfg.Engine.Query(ctx, timeZone, tree.SQL(query))
 	if err != nil {
 		input.Close()
 		return nil, err

@@ -91,7 +91,7 @@ func (st *statement) propose(ctx context.Context, write *bind.Write, rows batch.
 
 func (st *statement) resolve(ctx context.Context, write *bind.Write, p *proposal) (batch.Reader, error) {
 	r := &queryBuilder{snapshot: st.Set.Snapshot()}
-	in := bind.Proposal{Table: p.table, Rows: r.rows(p.rows), Single: p.rows.all.Rows() == 1}
+	in := bind.Proposal{Table: p.table, Rows: r.rows(p.rows, scanAlias), Single: p.rows.all.Rows() == 1}
 	for i, key := range write.Conflict.Keys {
 		t := write.Table
 		if !write.Conflict.Updates {
