@@ -19,18 +19,18 @@ import (
 // maxKeyHashes bounds the hashes of one kind in a change, and also its locks.
 const maxKeyHashes = 4096
 
-// keyEvent is what a write does to a key. The values are stored in records.
-type keyEvent string
+// keyAction is what a write does to a key. The values are stored in records.
+type keyAction string
 
 const (
-	keyAdded      keyEvent = "added"
-	keyRemoved    keyEvent = "removed"
-	keyReferenced keyEvent = "refers"
+	keyAdded      keyAction = "added"
+	keyRemoved    keyAction = "removed"
+	keyReferenced keyAction = "refers"
 )
 
-// of names the key set in which the event is listed for a key's columns.
-func (e keyEvent) of(columns []schema.ColumnID) catalog.MarkKind {
-	return catalog.MarkKind(fmt.Sprint(e, " ", columns))
+// of names the key set in which the action is listed for a key's columns.
+func (a keyAction) of(columns []schema.ColumnID) catalog.MarkKind {
+	return catalog.MarkKind(fmt.Sprint(a, " ", columns))
 }
 
 // rowValues gives a column of the rows being written by its position in the table; nil for no rows.
