@@ -1,6 +1,9 @@
-// Package task is the queue of background work. A task lies in the cluster's state until
-// it is ended. One sync node at a time claims it under its lease, so when that node dies
-// another starts it again. The package knows nothing of what a task does.
+// Package task is the queue of background work. It knows nothing of what a task does.
+//
+// A task is a key in the cluster's state. A sync node claims it by writing a second key under its
+// lease, on condition that there is none, and runs its handler for as long as that claim stands. If
+// the node dies, the claim goes with its lease and another node starts the task again. So two
+// handlers may overlap, and every commit of a task, the one that deletes it included, requires the claim.
 package task
 
 import (
@@ -15,7 +18,7 @@ import (
 )
 
 const (
-	// maxRunning bounds the tasks that one node has at once.
+	// maxRunning bounds the tasks that one node runs at once, apart from standing ones.
 	maxRunning = 4
 	// claimDelay, for each task that a node has, lets a less busy node claim first.
 	claimDelay = 20 * time.Millisecond
@@ -49,12 +52,12 @@ func (q *Queue) Handle(kind string, handler Handler) { q.handlers[kind] = handle
 // Startable returns the tasks whose needs fit beside those of all that were queued before them.
 // Those can only leave, so every node comes to the same verdict without a lock, and no task starves.
 func Startable(tasks []catalog.Task) (startable []catalog.Task) {
-	taken := map[string]int{}
+	demand := map[string]int{}
 	for _, t := range tasks {
 		fits := true
 		for _, need := range t.Needs {
-			taken[need.Resource] += need.Amount
-			fits = fits && taken[need.Resource] <= need.Of
+			demand[need.Resource] += need.Amount
+			fits = fits && demand[need.Resource] <= need.Of
 		}
 		if fits {
 			startable = append(startable, t)
@@ -63,54 +66,50 @@ func Startable(tasks []catalog.Task) (startable []catalog.Task) {
 	return startable
 }
 
-// Run claims and does tasks until ctx ends.
+// running has a way to cancel the handler of each claim that this process is working on.
+type running map[catalog.Claim]context.CancelCauseFunc
+
+// Run claims tasks and runs their handlers until ctx ends, and then waits for those.
 func (q *Queue) Run(ctx context.Context) {
 	var handlers sync.WaitGroup
 	defer handlers.Wait()
-	running := map[catalog.Claim]context.CancelCauseFunc{}
-	ended := make(chan catalog.Claim)
+	active := running{}
+	returned := make(chan catalog.Claim)
+	start := func(t catalog.Task, claim catalog.Claim) {
+		work, cancel := context.WithCancelCause(ctx)
+		active[claim] = cancel
+		handlers.Go(func() {
+			q.runHandler(work, t, claim)
+			cancel(nil)
+			select {
+			case returned <- claim:
+			case <-ctx.Done():
+			}
+		})
+	}
 	for {
 		s, changed := q.catalog.Watch()
-		for claim, cancel := range running {
-			if !s.Stands(claim) {
-				cancel(ErrLost)
-			}
-		}
-		var free []catalog.Task
-		passing := 0
-		for claim := range running {
-			if task, _ := s.Task(claim.Task); !task.Standing {
-				passing++
-			}
-		}
+		active.cancelLost(s)
+		hasRoom := active.countBounded(s) < maxRunning
+		var claimable []catalog.Task
 		for _, t := range Startable(s.Tasks()) {
-			handler := q.handlers[t.Kind]
-			switch claim, claimed := s.Claim(t.ID); {
-			case handler == nil:
-			case !claimed:
-				if t.Standing || passing < maxRunning {
-					free = append(free, t)
-				}
-			case q.catalog.Ours(claim.ID) && running[claim] == nil:
-				work, cancel := context.WithCancelCause(ctx)
-				running[claim] = cancel
-				handlers.Go(func() {
-					q.do(work, handler, t, claim)
-					cancel(nil)
-					select {
-					case ended <- claim:
-					case <-ctx.Done():
-					}
-				})
+			claim, claimed := s.Claim(t.ID)
+			switch {
+			case q.handlers[t.Kind] == nil:
+			case !claimed && (t.Standing || hasRoom):
+				claimable = append(claimable, t)
+			case claimed && q.catalog.Ours(claim.ID) && active[claim] == nil:
+				start(t, claim)
 			}
 		}
-		if self, _ := s.Node(q.self); len(free) > 0 && self.Role == catalog.Sync && q.claim(ctx, free[0], len(running)) {
+		self, _ := s.Node(q.self)
+		if len(claimable) > 0 && self.Role == catalog.Sync && q.tryClaim(ctx, claimable[0], len(active)) {
 			continue
 		}
 		select {
 		case <-changed:
-		case claim := <-ended:
-			delete(running, claim)
+		case claim := <-returned:
+			delete(active, claim)
 		case <-time.After(restartPause):
 		case <-ctx.Done():
 			return
@@ -118,8 +117,27 @@ func (q *Queue) Run(ctx context.Context) {
 	}
 }
 
-// claim reports whether the cluster answered. The mirror shows who won.
-func (q *Queue) claim(ctx context.Context, t catalog.Task, busy int) bool {
+// cancelLost cancels the handlers whose claims no longer stand.
+func (r running) cancelLost(s *catalog.Snapshot) {
+	for claim, cancel := range r {
+		if !s.Stands(claim) {
+			cancel(ErrLost)
+		}
+	}
+}
+
+// countBounded counts the handlers that maxRunning bounds.
+func (r running) countBounded(s *catalog.Snapshot) (n int) {
+	for claim := range r {
+		if t, _ := s.Task(claim.Task); !t.Standing {
+			n++
+		}
+	}
+	return n
+}
+
+// tryClaim reports whether the cluster answered. The mirror shows who won.
+func (q *Queue) tryClaim(ctx context.Context, t catalog.Task, busy int) bool {
 	if catalog.Sleep(ctx, time.Duration(min(busy, 2*maxRunning))*claimDelay) != nil {
 		return false
 	}
@@ -132,8 +150,8 @@ func (q *Queue) claim(ctx context.Context, t catalog.Task, busy int) bool {
 	return err == nil
 }
 
-func (q *Queue) do(ctx context.Context, handler Handler, t catalog.Task, claim catalog.Claim) {
-	if err := handler(ctx, t, claim); err != nil && ctx.Err() == nil {
+func (q *Queue) runHandler(ctx context.Context, t catalog.Task, claim catalog.Claim) {
+	if err := q.handlers[t.Kind](ctx, t, claim); err != nil && ctx.Err() == nil {
 		q.log.Warn("a task was interrupted", "kind", t.Kind, "task", t.ID, "error", err)
 	}
 	_ = catalog.Sleep(ctx, restartPause)
