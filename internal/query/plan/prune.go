@@ -30,10 +30,10 @@ func zoneKey(t *schema.Table) []int {
 	if err != nil {
 		return nil
 	}
-	tokens, _ := lex(tree.SQL(zone))
+	read := tree.Columns(zone)
 	var key []int
 	for i, c := range t.Columns {
-		if tokens.has(func(t token) bool { return t.isName() && t.name() == c.ID.Physical() }) {
+		if slices.ContainsFunc(read, func(r *tree.Column) bool { return r.Name == c.ID.Physical() }) {
 			if placement.CheckKey(c.Type) != nil || c.Type.IsWide() {
 				return nil
 			}
