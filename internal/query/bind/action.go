@@ -1,8 +1,6 @@
 package bind
 
 import (
-	"fmt"
-
 	"hyades/internal/base/schema"
 	"hyades/internal/query/tree"
 )
@@ -21,27 +19,29 @@ type KeyChanges struct {
 func Act(child *schema.Table, key schema.ForeignKey, action schema.Action, changes KeyChanges, env *Env) (*Write, error) {
 	return translateWrite(withoutParams(env), child, func(b *binder, w *Write) *relation {
 		const rows, parent = "child", "parent"
-		old := tableSource(child, rows+".")
-		q := &selection{from: []string{
-			fmt.Sprintf("(%s) AS %s JOIN (%s) AS %s ON %s", printed(changes.Children), rows, printed(changes.Rows), parent, printed(EqualKeys(rows, child.ColumnsByID(key.Columns), parent, changes.Old))),
-		}}
+		old := tableSource(child, rows)
+		refers := EqualKeys(rows, child.ColumnsByID(key.Columns), parent, changes.Old)
+		join := &tree.Join{Kind: tree.InnerJoin, Left: tree.As(changes.Children, rows), Right: tree.As(changes.Rows, parent), On: refers}
+		q := &selection{from: []tree.Relation{join}}
 		b.selectEnded(q, old, true)
 		if action == schema.Cascade && changes.New == nil {
-			return b.render(q, false)
+			w.kind = tree.Delete
+			return b.buildSelect(q, false)
 		}
 		values := make([]expr, len(child.Columns))
 		for k, i := range child.Positions(key.Columns) {
 			switch c := child.Columns[i]; action {
 			case schema.Cascade:
-				values[i] = b.assign(expr{node: raw(parent + "." + changes.New[k].ID.Physical()), dataType: stored(changes.New[k].Type), movable: true}, c)
+				values[i] = b.assign(columnOf(parent, changes.New[k].ID.Physical(), stored(changes.New[k].Type)), c)
 			case schema.SetDefault:
 				values[i] = b.defaultOf(c)
 			default:
 				values[i] = b.assign(b.untyped(constant{null: true}), c)
 			}
 		}
+		w.kind = tree.Update
 		w.Assigned = key.Columns
 		q.add(b.orOld(child, values, old)...)
-		return b.render(q, false)
+		return b.buildSelect(q, false)
 	})
 }

@@ -1,8 +1,6 @@
 package bind
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
@@ -70,7 +68,7 @@ func (b *binder) aggregateArguments(name string, n *pg.FuncCall) *call {
 	var original expr
 	if n.AggDistinct {
 		keys := lists.Map(args, b.distinctKey)
-		if len(args) == 1 && keys[0].sql() != args[0].sql() && !args[0].volatile && !args[0].is(unknown) {
+		if len(args) == 1 && !keys[0].equal(args[0]) && !args[0].volatile && !args[0].is(unknown) {
 			original = args[0]
 		}
 		args = keys
@@ -80,7 +78,7 @@ func (b *binder) aggregateArguments(name string, n *pg.FuncCall) *call {
 		before := b.volatile
 		filter = b.argument("FILTER", b.expr(n.AggFilter), boolType)
 		if b.volatile == before { // or it could not be evaluated twice
-			if original.sql() != "" {
+			if original.node != nil {
 				original = onlyWhere(filter, original)
 			}
 			for i := range order {
@@ -98,14 +96,15 @@ func (b *binder) aggregateArguments(name string, n *pg.FuncCall) *call {
 	c.distinct, c.original, c.order, c.filter = n.AggDistinct, original, order, filter.node
 	c.volatile = b.volatile > volatile
 	for i := 0; c.distinct && i < len(order); i++ {
-		j := slices.IndexFunc(args, func(e expr) bool { return e.sql() == order[i].key.sql() })
+		j := slices.IndexFunc(args, func(e expr) bool { return e.equal(order[i].key) })
 		if j < 0 {
 			b.fail(sqlerr.InvalidColumnReference, "in an aggregate with DISTINCT, ORDER BY expressions must appear in argument list")
 		}
 		order[i].key = c.args[j]
 	}
 	if b.volatile > volatile && c.rule.kind != windowRule { // two such calls are not one, though they read alike
-		c.filter = raw(fmt.Sprintf("%s AND random() < %d", cmp.Or(printed(c.filter), "true"), b.volatile+1))
+		alwaysTrue := compareNodes(tree.Lt, chance(), integer(b.volatile+1))
+		c.filter = &tree.And{Args: append(tree.Conjuncts(c.filter), alwaysTrue.node)}
 	}
 	b.anchors = anchors
 	return c
@@ -121,10 +120,10 @@ func onlyWhere(filter, e expr) expr {
 	case !e.mayFail():
 		return e
 	}
-	return typed(e.dataType, "CASE WHEN %s THEN %s END", filter, e)
+	return when(e.dataType, filter, e)
 }
 
-// over writes one of the engine's aggregates with the call's DISTINCT, FILTER and
+// over calls one of the engine's aggregates with the call's DISTINCT, FILTER and
 // window, and returns what stands for its result. The order of rows must not matter to it.
 func (c *call) over(t dataType, function string, args ...expr) expr {
 	return c.emit(t, function, nil, args...)
@@ -135,33 +134,23 @@ func (c *call) over(t dataType, function string, args ...expr) expr {
 func (c *call) inOrder(t dataType, function string, args ...expr) expr {
 	order := c.order
 	if c.distinct && len(order) == 0 {
-		order = []ordering{{key: args[0], direction: " ASC NULLS LAST"}}
-	} else if len(order) == 0 && c.window == "" {
+		order = []ordering{{key: args[0]}}
+	} else if len(order) == 0 && !c.isWindow() {
 		order = c.owner.input.use()
 	}
 	return c.emit(t, function, order, args...)
 }
 
 // isWindow reports whether the call has OVER.
-func (c *call) isWindow() bool { return c.window != "" }
+func (c *call) isWindow() bool { return c.window != nil }
 
 // emit is over with the rows in a given order. A count without arguments is count(*).
-func (c *call) emit(t dataType, function string, order []ordering, list ...expr) expr {
-	args := commas(sqlOf(list))
-	if function == "count" && len(list) == 0 {
-		args = "*"
+func (c *call) emit(t dataType, function string, order []ordering, args ...expr) expr {
+	node := &tree.AggregateCall{Name: function, Args: nodesOf(args), Distinct: c.distinct, Order: sortKeys(order), Filter: c.filter, Typ: t.tree()}
+	if c.isWindow() {
+		return expr{node: &tree.WindowCall{Call: node, Over: *c.window}, dataType: t}
 	}
-	if c.distinct {
-		args = "DISTINCT " + args
-	}
-	text := function + "(" + args + orderSQL(order) + ")"
-	if c.filter != nil {
-		text += " FILTER (WHERE " + printed(c.filter) + ")"
-	}
-	if c.window != "" {
-		return expr{node: raw(text + " OVER " + c.window), dataType: t}
-	}
-	return expr{node: raw(c.owner.aggregate(text)), dataType: t, movable: true}
+	return derived(t, c.owner.aggregate(node))
 }
 
 // aggregation is the part of a call that only an aggregate or a window function has.
@@ -172,6 +161,6 @@ type aggregation struct {
 	volatile bool // an argument is
 	order    []ordering
 	filter   tree.Scalar
-	window   string // empty for an aggregate over a group
-	owner    *level // the query whose rows are aggregated
+	window   *tree.WindowSpec // nil for an aggregate over a group
+	owner    *level           // the query whose rows are aggregated
 }

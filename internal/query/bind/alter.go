@@ -33,7 +33,7 @@ func Rewrite(old, altered *schema.Table, values map[schema.ColumnID]*pg.Node, en
 			}
 			return column{c.Name, b.assign(e, c)}
 		})
-		return &relation{sql: "SELECT " + selectSQL(exprsOf(columns)) + " FROM " + item.sql, columns: outputs(columns)}
+		return selectFrom(item.node, columns)
 	})
 }
 

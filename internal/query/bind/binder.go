@@ -14,7 +14,7 @@ import (
 	"hyades/internal/base/schema"
 	"hyades/internal/base/scratch"
 	"hyades/internal/base/sqlerr"
-	"hyades/internal/query/parse"
+	"hyades/internal/query/rewrite"
 	"hyades/internal/query/tree"
 )
 
@@ -90,10 +90,11 @@ type binder struct {
 	volatileFilters int
 	// dependent counts the enclosing subqueries that may be evaluated for each row of another.
 	dependent int
-	// fences are those whose holes are still to be filled, and filters what may be copied beneath them.
-	fences    []*fence
-	filters   []filter
-	lastFence int
+	// inexactOuter says that a subquery reads an outer value that may differ from one equal to it.
+	inexactOuter bool
+	// fences are those that may still be built, and filters what may be copied beneath them.
+	fences  []*fence
+	filters []filter
 	// standIns replace some nodes while a condition is copied.
 	standIns map[*pg.Node]expr
 
@@ -146,7 +147,7 @@ func translateWith(env *Env, c caution, bind func(*binder) *relation) (q *Query,
 			b.start(c)
 			r := b.withFences(func() *relation { return bind(b) })
 			switch {
-			case b.assumed && c < assumeNothing && !Repeatable(parse.Template(r.sql)):
+			case b.assumed && c < assumeNothing && tree.VolatilityOf(r.node) == tree.Effectful:
 				c = assumeNothing
 			case b.paddingShows && c < keepScales:
 				c = keepScales
@@ -180,10 +181,16 @@ func (b *binder) finish(r *relation, bind func(*binder) *relation) *Query {
 	}
 	maps.DeleteFunc(b.zones, func(id schema.RelationID, _ []schema.Zone) bool { return b.uses[id] > 0 })
 	q := &Query{
-		SQL:  b.finishedSQL(r.sql),
 		Args: b.args.values(), Fields: r.fields(), Tables: b.tables, Zones: b.zones, Params: b.params,
 		Volatile: b.volatile > 0, Clock: b.clock || b.args.clock, Assignments: b.assignments,
 		binding: &binding{params: b.env.Params, arguments: b.args.list, parameterized: b.env.Parameterize, stale: b.clock || len(b.draws) > 0, bind: bind},
+	}
+	if r.node != nil { // or only an expression was bound
+		q.Tree = tree.ReplaceParams(r.node, b.args.pinnedValue)
+		if b.inexactOuter {
+			q.Tree = rewrite.ExactCorrelations(q.Tree)
+		}
+		q.SQL = tree.Print(q.Tree)
 	}
 	if b.assumed {
 		q.Fallback = fallback(b.env, bind)

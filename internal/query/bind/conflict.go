@@ -1,9 +1,7 @@
 package bind
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
@@ -64,7 +62,8 @@ func (b *binder) onConflict(w *Write, s *pg.InsertStmt) {
 	}
 	// Bound now for its errors, its parameters' types and RETURNING's.
 	tables := b.tables
-	c.resolve(b, w, Proposal{Table: w.Table, Existing: make([]tree.Relation, len(c.Keys))})
+	none := &tree.OneRow{}
+	c.resolve(b, w, Proposal{Table: w.Table, Rows: none, Existing: slices.Repeat([]tree.Relation{none}, len(c.Keys))})
 	b.tables = tables
 }
 
@@ -116,7 +115,7 @@ func (b *binder) arbiter(t *schema.Table, name *pg.RangeVar, infer *pg.InferClau
 		columns = append(columns, t.Columns[i].ID)
 	}
 	if infer.WhereClause != nil { // every key holds for all rows, so any predicate will do
-		b.level.visible = b.declare("", tableSource(t, ""), name.Alias).sources
+		b.level.visible = b.declare(nil, tableSource(t, ""), name.Alias).sources
 		b.condition("WHERE", "index predicates", infer.WhereClause)
 	}
 	i := slices.IndexFunc(t.Keys, func(k schema.Key) bool { return slices.Equal(lists.Set(k.Columns), lists.Set(columns)) })
@@ -130,59 +129,66 @@ func (b *binder) arbiter(t *schema.Table, name *pg.RangeVar, infer *pg.InferClau
 func (c *Conflict) resolve(b *binder, w *Write, p Proposal) *relation {
 	t, s, l := w.Table, c.statement, b.level
 	proposed := l.alias()
-	excluded := tableSource(p.Table, proposed+".")
+	excluded := tableSource(p.Table, proposed)
 	excluded.name = schema.Name{Name: "excluded"}
 	values := b.orOld(t, make([]expr, len(t.Columns)), excluded)
 	q := &selection{}
-	from := "(" + printed(p.Rows) + ") AS " + proposed
+	from := tree.As(p.Rows, proposed)
 	for i, key := range c.Keys {
-		existing, join := l.alias(), "ANTI"
+		existing, join := l.alias(), tree.AntiJoin
 		if c.Updates {
-			join = "LEFT"
+			join = tree.LeftJoin
+			w.kind = tree.Upsert
 			b.permit(t.ID, schema.Update)
-			old := b.declare("", tableSource(t, existing+".").guarded(t), s.Relation.Alias).sources
+			old := b.declare(nil, tableSource(t, existing).guarded(t), s.Relation.Alias).sources
 			l.visible = b.beside(old, []*source{excluded})
 			b.updateOnConflict(w, q, s.OnConflictClause, values)
 		}
-		from += fmt.Sprintf(" %s JOIN (%s) AS %s ON %s", join, printed(p.Existing[i]), existing, printed(EqualKeys(proposed, p.Table.ColumnsByID(key.Columns), existing, t.ColumnsByID(key.Columns))))
+		sameKey := EqualKeys(proposed, p.Table.ColumnsByID(key.Columns), existing, t.ColumnsByID(key.Columns))
+		from = &tree.Join{Kind: join, Left: from, Right: tree.As(p.Existing[i], existing), On: sameKey}
 	}
-	q.from = []string{from}
+	q.from = []tree.Relation{from}
 	first := len(q.targets)
 	q.add(values...)
-	serial := expr{node: raw(excluded.prefix + Serial.ID.Physical()), dataType: int8Type}
+	serial := columnOf(proposed, Serial.ID.Physical(), int8Type)
+	serialName := outputName(len(q.targets))
 	q.add(serial)
-	order := len(q.targets)
 	for _, key := range c.Keys {
-		columns := lists.Map(Keys(proposed, p.Table.ColumnsByID(key.Columns)), func(key tree.Scalar) string { return printed(key) })
 		if p.Single {
 			q.add(serial)
 			continue
 		}
-		winner := "min"
-		if c.LastWins {
-			winner = "max"
-		}
-		q.add(expr{dataType: int8Type, node: raw(fmt.Sprintf("CASE WHEN %s IS NOT NULL THEN %s(%s) OVER (PARTITION BY %s) END",
-			strings.Join(columns, " IS NOT NULL AND "), winner, serial.sql(), commas(columns)))})
+		l.windowCalls++
+		q.add(c.winner(serial, Keys(proposed, p.Table.ColumnsByID(key.Columns))))
 	}
-	r := b.returning(w, b.render(q, false), s.ReturningList, len(q.targets), func(inner []column) []*source {
+	r := b.returning(w, b.buildSelect(q, false), s.ReturningList, len(q.targets), func(inner []column) []*source {
 		return []*source{b.writtenRow(t, s.Relation, inner[first:])}
 	})
 	if !p.Single {
-		r.sql += fmt.Sprint(" ORDER BY ", order)
+		r.node = tree.OrderBy(r.node, columnOf("", serialName, int8Type).node)
 	}
 	return r
+}
+
+// winner is the serial of the proposed row that is kept among those with the same key. It is NULL if a part of the key is.
+func (c *Conflict) winner(serial expr, key []tree.Scalar) expr {
+	call := &tree.AggregateCall{Name: "min", Args: []tree.Scalar{serial.node}, Typ: tree.Bigint}
+	if c.LastWins {
+		call.Name = "max"
+	}
+	complete := allOf(lists.Map(key, func(part tree.Scalar) expr { return isTest(expr{node: part}, tree.IsNotNull) }))
+	return when(int8Type, complete, expr{node: &tree.WindowCall{Call: call, Over: tree.WindowSpec{Partition: key}}})
 }
 
 // updateOnConflict selects the row to end, and replaces the values of a proposed row that has one.
 func (b *binder) updateOnConflict(w *Write, q *selection, clause *pg.OnConflictClause, values []expr) {
 	old := b.level.visible[0]
-	absent := typed(boolType, "%s IS NULL", old.identity()[0])
+	absent := isTest(old.identity()[0], tree.IsNull)
 	b.selectEnded(q, old, false)
 	for i, e := range b.updated(w, old, clause.TargetList) {
-		values[i] = typed(values[i].dataType, "CASE WHEN %s THEN %s ELSE %s END", absent, values[i], e)
+		values[i] = when(values[i].dataType, absent, values[i], e)
 	}
 	if clause.WhereClause != nil {
-		q.where = typed(boolType, "CASE WHEN %s THEN true ELSE %s END", absent, b.condition("WHERE", "WHERE", clause.WhereClause)).sql()
+		q.where = when(boolType, absent, boolean(true), b.condition("WHERE", "WHERE", clause.WhereClause)).node
 	}
 }

@@ -1,7 +1,6 @@
 package bind
 
 import (
-	"fmt"
 	"slices"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
@@ -9,6 +8,7 @@ import (
 	"hyades/internal/base/lists"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
+	"hyades/internal/query/tree"
 )
 
 // cte is a query named by WITH.
@@ -17,6 +17,8 @@ type cte struct {
 	// relation is nil in WITH RECURSIVE until its columns are known.
 	relation *relation
 	started  bool
+	// recursive says that relation is a union whose right side reads it.
+	recursive bool
 	// readers are the queries that name it.
 	readers []*level
 	// sources are the FROM items that stand for it there.
@@ -40,10 +42,23 @@ func (b *binder) lookupCTE(n *pg.RangeVar) *cte {
 	return nil
 }
 
-// with binds a WITH clause, and returns the SQL that goes before its query.
-func (b *binder) with(w *pg.WithClause) string {
+// scan returns a FROM item that reads the query.
+func (c *cte) scan(alias string) tree.Relation {
+	return &tree.CTEScan{Name: c.alias, Alias: alias, Fields: c.relation.treeFields()}
+}
+
+// withCTEs puts a query under the definitions of its WITH clause, if it has any.
+func withCTEs(ctes []tree.CTE, query tree.Relation) tree.Relation {
+	if len(ctes) == 0 {
+		return query
+	}
+	return &tree.With{CTEs: ctes, Input: query}
+}
+
+// with binds a WITH clause, which may be nil.
+func (b *binder) with(w *pg.WithClause) []tree.CTE {
 	if w == nil {
-		return ""
+		return nil
 	}
 	l := b.level
 	l.ctes = map[string]*cte{}
@@ -58,14 +73,10 @@ func (b *binder) with(w *pg.WithClause) string {
 	if !w.Recursive {
 		clear(l.ctes)
 	}
-	definitions := lists.Map(list, func(n *pg.CommonTableExpr) string { return b.defineCTE(n, w.Recursive) })
-	if w.Recursive {
-		return "WITH RECURSIVE " + commas(definitions) + " "
-	}
-	return "WITH " + commas(definitions) + " "
+	return lists.Map(list, func(n *pg.CommonTableExpr) tree.CTE { return b.defineCTE(n, w.Recursive) })
 }
 
-func (b *binder) defineCTE(n *pg.CommonTableExpr, recursive bool) string {
+func (b *binder) defineCTE(n *pg.CommonTableExpr, recursive bool) tree.CTE {
 	l, s, volatile := b.level, n.Ctequery.GetSelectStmt(), b.volatile
 	b.at = n.Location
 	switch {
@@ -88,17 +99,15 @@ func (b *binder) defineCTE(n *pg.CommonTableExpr, recursive bool) string {
 		publish(b.orderedQuery(s, orderAsColumns))
 		b.fenceFromChance(c.relation)
 	}
-	as := "AS"
-	if n.Ctematerialized == pg.CTEMaterialize_CTEMaterializeAlways || b.volatile > volatile {
-		as = "AS MATERIALIZED"
-	}
-	return fmt.Sprintf("%s %s (%s)", c.alias, as, c.relation.sql)
+	materialized := n.Ctematerialized == pg.CTEMaterialize_CTEMaterializeAlways || b.volatile > volatile
+	return tree.CTE{Name: c.alias, Query: c.relation.node, Recursive: c.recursive, Materialized: materialized}
 }
 
-// recursiveUnion binds a UNION whose right side may refer to the whole.
+// recursiveUnion binds a UNION whose right side may refer to the whole. How the columns are held depends
+// on that side, and it on them, so it is bound again until they stop changing.
 func (b *binder) recursiveUnion(name string, s *pg.SelectStmt, c *cte, publish func(*relation)) *relation {
 	defer b.push()()
-	with := b.with(s.WithClause)
+	ctes := b.with(s.WithClause)
 	start := b.subquery(s.Larg, true)
 	types := lists.Map(start.columns, func(c column) dataType {
 		if c.is(unknown) {
@@ -106,7 +115,6 @@ func (b *binder) recursiveUnion(name string, s *pg.SelectStmt, c *cte, publish f
 		}
 		return c.dataType
 	})
-	// The engine would round each step to the first one's DECIMAL, so a NUMERIC is wide unless the step keeps its scale.
 	for {
 		columns := slices.Clone(start.columns)
 		for i := range columns {
@@ -120,58 +128,67 @@ func (b *binder) recursiveUnion(name string, s *pg.SelectStmt, c *cte, publish f
 		step := b.subquery(s.Rarg, true)
 		if len(c.readers) == 0 {
 			r := b.sortedAndLimited(s, b.setOperation(s, start, step))
-			return &relation{sql: "SELECT * FROM (" + with + r.sql + ")", columns: r.columns}
+			return &relation{node: withCTEs(ctes, r.node), columns: r.columns}
 		}
 		b.checkRecursion(name, s, c, types, step)
-		stable := true
-		for i, e := range exprsOf(step.under(projected)) {
-			if types[i].Kind == schema.Char && types[i].pad != ownPadding && !e.isNull() && b.convert(e, types[i]).pad != types[i].pad {
-				types[i].pad, stable = ownPadding, false
-			}
-			if types[i].Kind != schema.Numeric {
-				continue
-			}
-			t := types[i]
+		if b.widenFor(step, types) {
+			continue
+		}
+		union := &tree.SetOperation{Kind: tree.Union, All: s.All}
+		union.Left = b.conformed(start, types, s.All)
+		union.Right = b.conformed(step, types, s.All)
+		r := &relation{node: withCTEs(ctes, union), columns: columns}
+		if !s.All && slices.ContainsFunc(types, func(t dataType) bool { return t.Kind == schema.JSONB }) {
+			r.node = b.withoutEqualRows(c, r)
+		} else {
+			c.recursive = true
+		}
+		return r
+	}
+}
+
+// widenFor changes how a recursion's columns are held, to suit its step, and reports whether it had to.
+// The engine would round each step to the first one's DECIMAL, so a NUMERIC is wide unless the step keeps its scale.
+func (b *binder) widenFor(step *relation, types []dataType) (changed bool) {
+	for i, e := range exprsOf(step.under(projected)) {
+		t := types[i]
+		if t.Kind == schema.Char && t.pad != ownPadding && !e.isNull() && b.convert(e, t).pad != t.pad {
+			t.pad = ownPadding
+		}
+		if t.Kind == schema.Numeric {
 			e = b.convert(e, t)
 			if !t.wide() && (e.wide() || e.held.scale != t.held.scale || e.held.whole() > t.held.whole() && t.Precision > 0) {
 				t = resultOf(dataType{Type: t.bare().Type}, expr{dataType: t})
 			}
 			t.zeroPadded = t.zeroPadded || e.zeroPadded
-			stable = stable && t == types[i]
-			types[i] = t
 		}
-		if stable {
-			conform := func(i int, e expr) expr {
-				e = b.hold(b.convert(e, types[i]), types[i].held)
-				if types[i].pad == ownPadding {
-					if !s.All {
-						b.unsupported("a recursive UNION, without ALL, of char values of different lengths")
-					}
-					e = b.withPadding(e)
-				}
-				if s.All {
-					return e
-				}
-				return b.numberKey(e)
-			}
-			union := "UNION"
-			if s.All {
-				union = "UNION ALL"
-			}
-			text := fmt.Sprintf("%s(%s) %s (%s)", with, start.mapColumns(conform).sql, union, step.mapColumns(conform).sql)
-			r := &relation{sql: text, columns: columns}
-			if !s.All && slices.ContainsFunc(types, func(t dataType) bool { return t.Kind == schema.JSONB }) {
-				r.sql = b.withoutEqualRows(c, r)
-			}
-			return r
-		}
+		changed = changed || t != types[i]
+		types[i] = t
 	}
+	return changed
+}
+
+// conformed converts one side of a recursive UNION to the types of the whole.
+func (b *binder) conformed(side *relation, types []dataType, all bool) tree.Relation {
+	return side.mapColumns(func(i int, e expr) expr {
+		e = b.hold(b.convert(e, types[i]), types[i].held)
+		if types[i].pad == ownPadding {
+			if !all {
+				b.unsupported("a recursive UNION, without ALL, of char values of different lengths")
+			}
+			e = b.withPadding(e)
+		}
+		if all {
+			return e
+		}
+		return b.numberKey(e)
+	}).node
 }
 
 // withoutEqualRows finishes a recursive UNION of jsonb values. The engine compares their text, and so keeps both 1 and 1.0.
-func (b *binder) withoutEqualRows(c *cte, union *relation) string {
-	return fmt.Sprintf("SELECT * FROM (WITH RECURSIVE %[1]s AS (%[2]s) SELECT DISTINCT ON (%[3]s) * FROM %[1]s AS %[4]s)",
-		c.alias, union.sql, commas(b.rowKeys(union, projected)), projected)
+func (b *binder) withoutEqualRows(c *cte, union *relation) tree.Relation {
+	recursion := tree.CTE{Name: c.alias, Query: union.node, Recursive: true}
+	return withCTEs([]tree.CTE{recursion}, &tree.Distinct{Input: c.scan(projected), On: nodesOf(b.rowKeys(union, projected))})
 }
 
 func (b *binder) checkRecursion(name string, s *pg.SelectStmt, c *cte, types []dataType, step *relation) {
@@ -180,7 +197,7 @@ func (b *binder) checkRecursion(name string, s *pg.SelectStmt, c *cte, types []d
 		b.fail(sqlerr.InvalidRecursion, `recursive reference to query "%s" must not appear more than once`, name)
 	case c.sources[0].nullable:
 		b.fail(sqlerr.InvalidRecursion, `recursive reference to query "%s" must not appear within an outer join`, name)
-	case len(c.readers[0].aggregates) > 0:
+	case len(c.readers[0].aggregates.outputs) > 0:
 		b.fail(sqlerr.InvalidRecursion, "aggregate functions are not allowed in a recursive query's recursive term")
 	case len(s.SortClause) > 0 || s.LimitCount != nil || s.LimitOffset != nil:
 		b.unsupported("ORDER BY, LIMIT or OFFSET in a recursive query")
@@ -188,7 +205,7 @@ func (b *binder) checkRecursion(name string, s *pg.SelectStmt, c *cte, types []d
 		b.fail(sqlerr.SyntaxError, "each UNION query must have the same number of columns")
 	}
 	for i, e := range exprsOf(step.under(projected)) {
-		_, overall := b.unify("UNION", []expr{{node: raw("NULL"), dataType: types[i]}, e})
+		_, overall := b.unify("UNION", []expr{{node: tree.Null(tree.Type{}), dataType: types[i]}, e})
 		if !overall.sameBase(types[i]) || types[i].Length+types[i].Precision > 0 && e.Type != types[i].Type && !e.isNull() {
 			b.fail(sqlerr.DatatypeMismatch, `recursive query "%s" column %d has type %s in non-recursive term but type %s overall`,
 				name, i+1, types[i].Type, overall.Type)

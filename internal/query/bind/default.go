@@ -4,6 +4,7 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"hyades/internal/base/schema"
+	"hyades/internal/query/tree"
 )
 
 // DefaultValue returns the query for one row that has a default, as Insert's gives it for the column.
@@ -11,6 +12,6 @@ func DefaultValue(node *pg.Node, c schema.Column, env *Env) (*Query, error) {
 	return translate(withoutParams(env), func(b *binder) *relation {
 		b.level.clause = inDefault
 		columns := []column{{c.Name, b.assign(b.expr(node), c)}}
-		return &relation{sql: "SELECT " + selectSQL(exprsOf(columns)), columns: outputs(columns)}
+		return selectFrom(&tree.OneRow{}, columns)
 	})
 }

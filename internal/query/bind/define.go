@@ -28,7 +28,7 @@ func Materialize(v *schema.View, env *Env) (*Query, error) {
 func createAs(env *Env, bind func(*binder) *relation) (*Query, error) {
 	return translate(env, func(b *binder) *relation {
 		r := b.result(bind(b)).mapColumns(func(_ int, e expr) expr { return b.storable(e) })
-		r.sql = r.mapColumns(func(_ int, e expr) expr { return b.assign(e, schema.Column{Type: e.Type}) }).sql
+		r.node = r.mapColumns(func(_ int, e expr) expr { return b.assign(e, schema.Column{Type: e.Type}) }).node
 		return r
 	})
 }

@@ -1,8 +1,8 @@
-// Package bind turns PostgreSQL's parse tree into the engine's SQL with
-// PostgreSQL's meaning. It is a typed binder: it resolves every name, knows the
-// type of every expression, and writes only generated aliases, checked constants
-// and functions from its own table. It does no I/O and knows nothing of where
-// rows live.
+// Package bind turns PostgreSQL's parse tree into a query tree that has PostgreSQL's
+// meaning when the engine runs it. It resolves every name and knows the type of every
+// expression. The tree has only generated aliases, checked constants and functions from
+// the table of rules, so no text of a user's reaches the engine. The package does no I/O,
+// and knows nothing of where rows live.
 package bind
 
 import (
@@ -65,11 +65,13 @@ type Param struct {
 
 // Query is a translated query.
 type Query struct {
+	// Tree is the query, and SQL is that printed.
+	Tree   tree.Relation
 	SQL    sqltext.Text
 	Fields []schema.Field
 	// Args has the value of each tree.Param, by its index. Some may not be used.
 	Args []*tree.Constant
-	// Tables lists once each table that has a hole in SQL.
+	// Tables lists once each table that Tree scans.
 	Tables []*schema.Table
 	// Zones has, for some of them, the only zones that SQL reads.
 	Zones map[schema.RelationID][]schema.Zone

@@ -203,11 +203,12 @@ func TestZoneExpressions(t *testing.T) {
 func TestDefaultsCompleteCopiedRows(t *testing.T) {
 	d := newDatabase(t)
 	d.mustRun("create table t (a int default 1 + 1, b text, c numeric default 1 / 4.0, d int)")
-	query, err := Defaults(d.tables["t"], []int{3, 1}, "(VALUES (7, 'x')) AS input(c4, c2)", d.env())
+	given := &tree.Values{Alias: "input", Fields: []tree.Field{{Name: "c4"}, {Name: "c2"}}, Rows: [][]tree.Scalar{{tree.Int(7, tree.Integer), tree.String("x")}}}
+	q, err := Defaults(d.tables["t"], []int{3, 1}, given, d.env())
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got := d.native(query); !slices.Equal(got[0], []string{"2", "x", "0.25000000000000000000", "7"}) {
+	if got := d.native(filled(q)); !slices.Equal(got[0], []string{"2", "x", "0.25000000000000000000", "7"}) {
 		t.Errorf("got %q", got)
 	}
 }

@@ -3,36 +3,33 @@ package bind
 import (
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
-	"hyades/internal/base/lists"
 	"hyades/internal/base/schema"
-	"hyades/internal/query/parse"
+	"hyades/internal/query/tree"
 )
 
 // The engine merges a view with the query that reads it, and may then evaluate the reader's
 // expressions before the view's filter. Whether one fails would tell of the hidden rows.
 //
-// So a view that hides rows is written between two holes, which are filled when the statement, or
-// the subquery of an expression, has been bound:
+// So a view that hides rows is noted as a possible fence. When the statement, or the
+// subquery of an expression, has been bound, there are two cases:
 //
-//   - If nothing outside the view's own text may raise an error (see leakproof.go), they are
-//     left empty, and the engine is free to merge the view.
-//   - Otherwise they become a fence, OFFSET 0, across which nothing is moved. The reader's leakproof
+//   - If nothing outside the view's own text may raise an error (see leakproof.go), the
+//     engine is free to merge the view.
+//   - Otherwise it goes under a Barrier, across which nothing is moved. The reader's leakproof
 //     conditions on the view's columns are then copied beneath it, to prune zones and blocks.
 //
 // A copy only removes rows that the original would, so failing to make one costs speed alone.
 
 // fence stands for one use of a view that hides rows, or of a query that reshapes them.
 type fence struct {
-	hole string
-	// needed says whether it is built, given the risks in the query whose holes are being filled.
+	query tree.Relation
+	// needed says whether it is built, given the risks in the query that has been bound.
 	needed func(risks int) bool
 	// copies are the conditions that go beneath it.
-	copies []string
+	copies []tree.Scalar
 }
 
 // origin is a column of a view that may be fenced.
@@ -41,9 +38,21 @@ type origin struct {
 	column int
 }
 
-// origins has, under the SQL of a query's column, the views' columns whose values it has.
+// origins has, for some of a query's columns, the views' columns whose values it has.
 // Rows may be filtered on any of those instead, with the same result.
-type origins map[string][]origin
+type origins map[qualifiedName][]origin
+
+type qualifiedName struct{ alias, column string }
+
+// qualifiedNameOf returns the zero name for anything but a column.
+func qualifiedNameOf(e expr) qualifiedName {
+	if c, ok := e.node.(*tree.Column); ok {
+		return qualifiedName{c.Table, c.Name}
+	}
+	return qualifiedName{}
+}
+
+func (o origins) of(e expr) []origin { return o[qualifiedNameOf(e)] }
 
 // filter is a condition of WHERE, ON or HAVING, with what is needed to bind it again.
 type filter struct {
@@ -70,12 +79,10 @@ func hidesRows(s *pg.SelectStmt) bool {
 	return hides
 }
 
-// fenceLater puts a query between the holes of a new fence.
+// fenceLater notes a query that may need a fence.
 func (b *binder) fenceLater(r *relation, needed func(risks int) bool) *fence {
-	b.lastFence++
-	f := &fence{hole: "fence" + strconv.Itoa(b.lastFence), needed: needed}
+	f := &fence{query: r.node, needed: needed}
 	b.fences = append(b.fences, f)
-	r.sql = parse.Hole(f.hole) + r.sql + parse.Hole(f.hole+"end")
 	return f
 }
 
@@ -128,7 +135,7 @@ func (l *level) setOrigins(e expr, list []origin) {
 	if l.origins == nil {
 		l.origins = origins{}
 	}
-	l.origins[e.sql()] = list
+	l.origins[qualifiedNameOf(e)] = list
 }
 
 // without returns the origins of all but the columns of some sources.
@@ -139,7 +146,7 @@ func (o origins) without(sources []*source) origins {
 	rest := maps.Clone(o)
 	for _, s := range sources {
 		for _, c := range s.columns {
-			delete(rest, c.sql())
+			delete(rest, qualifiedNameOf(c.expr))
 		}
 	}
 	return rest
@@ -152,41 +159,55 @@ func (b *binder) noteFilter(node *pg.Node, c clause, o origins) {
 	}
 }
 
-// withFences binds a query, and fills the holes of the views in it.
+// withFences binds a query, and builds the fences that it needs.
 func (b *binder) withFences(bind func() *relation) *relation {
 	outerFences, outerFilters, before := b.fences, b.filters, b.risks
 	b.fences, b.filters = nil, nil
 	r := bind()
 	if len(b.fences) > 0 {
-		r.sql, r.origins = b.fillFences(r.sql, b.risks-before), nil
+		r.node = b.buildFences(r.node, b.risks-before)
+		r.origins = nil
 	}
 	b.fences, b.filters = outerFences, outerFilters
 	return r
 }
 
-func (b *binder) fillFences(text string, risks int) string {
-	needed := func(f *fence) bool { return f.needed(risks) }
-	if slices.ContainsFunc(b.fences, needed) {
-		for _, f := range b.filters {
-			b.copyFilter(f)
-		}
-	}
-	fills := map[string]string{}
+// buildFences returns root with each query that needs a fence beneath one.
+func (b *binder) buildFences(root tree.Relation, risks int) tree.Relation {
+	needed := map[tree.Node][]*fence{}
 	for _, f := range b.fences {
-		var start, end string
-		if needed(f) {
-			// OFFSET runs on one thread if the rows have an order to keep, which a grouped row takes from them.
-			start = "SELECT " + projected + ".* FROM ("
-			end = ") AS " + projected + ", (SELECT true GROUP BY 1) WHERE " + strings.Join(append(f.copies, "true"), " AND ") + " OFFSET 0"
+		if f.needed(risks) {
+			needed[f.query] = append(needed[f.query], f)
 		}
-		fills[f.hole], fills[f.hole+"end"] = start, end
 	}
-	return parse.Template(text).Fill(func(hole string) string {
-		if fill, ok := fills[hole]; ok {
-			return fill
+	if len(needed) == 0 || root == nil {
+		return root
+	}
+	for _, f := range b.filters {
+		b.copyFilter(f)
+	}
+	var build func(tree.Node) tree.Node
+	build = func(n tree.Node) tree.Node {
+		r, ok := n.(tree.Relation)
+		if !ok { // the subquery of an expression has built its own
+			return n
 		}
-		return parse.Hole(hole)
-	})
+		r = tree.MapChildren(r, build)
+		for _, f := range needed[n] {
+			r = fenced(r, f.copies)
+		}
+		return r
+	}
+	return build(root).(tree.Relation)
+}
+
+// fenced returns a query's rows that meet some conditions, under a Barrier.
+func fenced(query tree.Relation, conditions []tree.Scalar) tree.Relation {
+	item := &tree.Alias{Input: query, Name: projected}
+	// The engine runs a Barrier on one thread if its rows have an order to keep. A join with a grouped row takes that from them.
+	grouped := &tree.Aggregate{Input: &tree.OneRow{}, Keys: []tree.Output{{Value: tree.Bool(true)}}}
+	rows := tree.Where(tree.Product(item, grouped), conditions...)
+	return &tree.Barrier{Input: tree.Select(rows, tree.Keep(item.Columns()...)...)}
 }
 
 // copyFilter gives each fence the leakproof parts of a filter that read only its columns.
@@ -207,7 +228,7 @@ func (b *binder) copyFilter(f filter) {
 			continue
 		}
 		columns := b.exprs(leaves.columns)
-		for _, first := range f.origins[columns[0].sql()] {
+		for _, first := range f.origins.of(columns[0]) {
 			if inner, ok := f.origins.beneath(first.fence, columns); ok {
 				b.copyCondition(first.fence, node, leaves, inner)
 			}
@@ -219,11 +240,12 @@ func (b *binder) copyFilter(f filter) {
 func (o origins) beneath(f *fence, columns []expr) ([]expr, bool) {
 	inner := make([]expr, len(columns))
 	for i, e := range columns {
-		j := slices.IndexFunc(o[e.sql()], func(from origin) bool { return from.fence == f })
+		j := slices.IndexFunc(o.of(e), func(from origin) bool { return from.fence == f })
 		if j < 0 {
 			return nil, false
 		}
-		inner[i] = expr{node: raw(projected + "." + outputName(o[e.sql()][j].column)), dataType: e.dataType, movable: true, fallible: e.fallible}
+		inner[i] = columnOf(projected, outputName(o.of(e)[j].column), e.dataType)
+		inner[i].fallible = e.fallible
 	}
 	return inner, true
 }
@@ -244,8 +266,8 @@ func (b *binder) copyCondition(f *fence, node *pg.Node, leaves conditionLeaves, 
 			e = b.likeMoments(e, columns)
 		}
 		if !e.isEvaluated() {
-			standIns[leaf] = typed(e.dataType, "TRY(%s)", e)
-			failures = append(failures, typed(boolType, "%s IS NULL", standIns[leaf]))
+			standIns[leaf] = named(e.dataType, "TRY", e)
+			failures = append(failures, isTest(standIns[leaf], tree.IsNull))
 		}
 	}
 	risks, anchors := b.risks, b.anchors
@@ -260,10 +282,12 @@ func (b *binder) copyCondition(f *fence, node *pg.Node, leaves conditionLeaves, 
 		if b.anchors > anchors { // a long list has become a subquery, which TRY does not take
 			return
 		}
-		copied = typed(boolType, "COALESCE(TRY(%s), true)", copied)
+		copied = called(boolType, tree.Coalesce, named(boolType, "TRY", copied), boolean(true))
 	}
-	if len(f.copies) < shortChain {
-		f.copies = lists.Unique(append(f.copies, joined(boolType, "(", " OR ", append(failures, copied)).sql()))
+	condition := anyOf(append(failures, copied)).node
+	known := slices.ContainsFunc(f.copies, func(other tree.Scalar) bool { return tree.Equal(other, condition) })
+	if !known && len(f.copies) < shortChain {
+		f.copies = append(f.copies, condition)
 	}
 }
 
@@ -279,7 +303,7 @@ func (b *binder) likeMoments(e expr, columns []expr) expr {
 	case slices.ContainsFunc(columns, func(c expr) bool { return !c.sameBase(t) }):
 		return e
 	case t.is(schema.Date):
-		return typed(t, "CASE WHEN %[1]s = CAST(%[1]s AS DATE) THEN CAST(%[1]s AS DATE) END", e)
+		return typed(t, "CASE WHEN $1 = CAST($1 AS DATE) THEN CAST($1 AS DATE) END", e)
 	}
 	return b.convert(e, t)
 }

@@ -1,10 +1,7 @@
 package bind
 
 import (
-	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
@@ -12,24 +9,25 @@ import (
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/query/parse"
+	"hyades/internal/query/tree"
 )
 
 // fromItem is a bound table, subquery, function or join.
 type fromItem struct {
-	sql     string
+	node    tree.Relation
 	sources []*source
 	order   inputOrder
 }
 
 // from binds a FROM list, and makes its items visible.
-func (b *binder) from(nodes []*pg.Node) []string {
-	return lists.Map(nodes, func(node *pg.Node) string {
+func (b *binder) from(nodes []*pg.Node) []tree.Relation {
+	return lists.Map(nodes, func(node *pg.Node) tree.Relation {
 		item := b.fromItem(node)
 		b.level.visible = b.beside(b.level.visible, item.sources)
 		if len(nodes) == 1 {
 			b.level.input = item.order
 		}
-		return item.sql
+		return item.node
 	})
 }
 
@@ -71,12 +69,12 @@ func (b *binder) fromItem(node *pg.Node) (item fromItem) {
 	default:
 		b.unsupported("%s", describeNode(node))
 	}
-	b.leave(raw(item.sql))
+	b.leave(item.node)
 	return item
 }
 
 // declare makes the item for a source, under the user's alias if there is one.
-func (b *binder) declare(sql string, s *source, alias *pg.Alias) fromItem {
+func (b *binder) declare(node tree.Relation, s *source, alias *pg.Alias) fromItem {
 	if alias != nil {
 		if isRelation := s.name.Schema != ""; isRelation && len(alias.Colnames) > 0 {
 			s.fieldNames = lists.Map(s.columns, func(c column) string { return c.name })
@@ -85,7 +83,7 @@ func (b *binder) declare(sql string, s *source, alias *pg.Alias) fromItem {
 		b.rename(`table "`+alias.Aliasname+`"`, s.columns, names(alias.Colnames))
 	}
 	b.level.declared = append(b.level.declared, s)
-	return fromItem{sql: sql, sources: []*source{s}}
+	return fromItem{node: node, sources: []*source{s}}
 }
 
 func (b *binder) rangeVar(n *pg.RangeVar) fromItem {
@@ -94,7 +92,7 @@ func (b *binder) rangeVar(n *pg.RangeVar) fromItem {
 	if c := b.lookupCTE(n); c != nil {
 		s := &source{name: schema.Name{Name: n.Relname}, columns: c.relation.under(alias)}
 		c.sources = append(c.sources, s)
-		item := b.declare(c.alias+" AS "+alias, s, n.Alias)
+		item := b.declare(c.scan(alias), s, n.Alias)
 		item.order = c.relation.orderUnder(alias)
 		return item
 	}
@@ -109,7 +107,7 @@ func (b *binder) rangeVar(n *pg.RangeVar) fromItem {
 		r := b.view(view)
 		s := &source{columns: r.under(alias), name: view.Name}
 		b.level.noteOrigins(r, s.columns)
-		item, id, name = b.declare("("+r.sql+") AS "+alias, s, n.Alias), view.ID, view.Name
+		item, id, name = b.declare(r.as(alias), s, n.Alias), view.ID, view.Name
 		item.order = r.orderUnder(alias)
 	}
 	switch s := item.sources[0]; {
@@ -146,14 +144,15 @@ func (b *binder) tableItem(t *schema.Table, alias string, as *pg.Alias) fromItem
 		b.tables = append(b.tables, t)
 	}
 	b.uses[t.ID]++
-	s := tableSource(t, alias+".")
-	s.scanned = t.ID > 0
-	return b.declare(parse.Hole(t.ID.Hole())+" AS "+alias, s, as)
+	return b.declare(&tree.Scan{Table: t, Alias: alias}, tableSource(t, alias), as)
 }
 
-func tableSource(t *schema.Table, prefix string) *source {
-	return &source{name: t.Name, table: t, prefix: prefix, columns: lists.Map(t.Columns, func(c schema.Column) column {
-		return column{c.Name, expr{node: raw(prefix + c.ID.Physical()), dataType: stored(c.Type), movable: true, hidden: c.Hidden}}
+// tableSource returns a source that has a table's stored columns. The alias may be empty.
+func tableSource(t *schema.Table, alias string) *source {
+	return &source{name: t.Name, table: t, alias: alias, columns: lists.Map(t.Columns, func(c schema.Column) column {
+		e := columnOf(alias, c.ID.Physical(), stored(c.Type))
+		e.hidden = c.Hidden
+		return column{c.Name, e}
 	})}
 }
 
@@ -185,7 +184,7 @@ func (b *binder) fromQuery(s *pg.SelectStmt) *relation {
 	volatile := b.volatile
 	r := b.orderedQuery(s, orderAsColumns)
 	if b.volatile > volatile {
-		r.sql = "SELECT * FROM (" + r.sql + ") OFFSET 0"
+		r.node = &tree.Barrier{Input: r.node}
 	}
 	b.fenceFromChance(r)
 	return r
@@ -193,9 +192,8 @@ func (b *binder) fromQuery(s *pg.SelectStmt) *relation {
 
 func (b *binder) subselect(n *pg.RangeSubselect) fromItem {
 	l, visible := b.level, b.level.visible
-	prefix := "LATERAL ("
 	if !n.Lateral {
-		l.visible, prefix = nil, "("
+		l.visible = nil
 	} else {
 		b.dependent++
 		defer func() { b.dependent-- }()
@@ -206,167 +204,7 @@ func (b *binder) subselect(n *pg.RangeSubselect) fromItem {
 	alias := l.alias()
 	s := &source{columns: r.under(alias)}
 	l.noteOrigins(r, s.columns)
-	item := b.declare(prefix+r.sql+") AS "+alias, s, n.Alias)
+	item := b.declare(&tree.Alias{Input: r.node, Name: alias, Lateral: n.Lateral}, s, n.Alias)
 	item.order = r.orderUnder(alias)
-	return item
-}
-
-var joinWords = map[pg.JoinType]string{
-	pg.JoinType_JOIN_INNER: "JOIN", pg.JoinType_JOIN_LEFT: "LEFT JOIN",
-	pg.JoinType_JOIN_RIGHT: "RIGHT JOIN", pg.JoinType_JOIN_FULL: "FULL JOIN",
-}
-
-func (b *binder) join(n *pg.JoinExpr) fromItem {
-	l, visible := b.level, b.level.visible
-	left := b.fromItem(n.Larg)
-	keepsRight := n.Jointype == pg.JoinType_JOIN_RIGHT || n.Jointype == pg.JoinType_JOIN_FULL
-	if !keepsRight {
-		l.visible = slices.Concat(visible, left.sources)
-	}
-	right := b.fromItem(n.Rarg)
-	if n.Rarg.GetJoinExpr() != nil {
-		right.sql = "(" + right.sql + ")"
-	}
-	sources := b.beside(left.sources, right.sources)
-	l.visible = sources
-	var preserved, nullable []*source
-	if keepsRight {
-		preserved, nullable = right.sources, left.sources
-	}
-	if n.Jointype == pg.JoinType_JOIN_LEFT || n.Jointype == pg.JoinType_JOIN_FULL {
-		preserved, nullable = slices.Concat(preserved, left.sources), slices.Concat(nullable, right.sources)
-	}
-	condition := " ON true"
-	switch {
-	case n.Quals != nil:
-		b.noteFilter(n.Quals, inJoin, l.origins.without(preserved))
-		condition = " ON " + b.condition("JOIN/ON", inJoin, n.Quals).sql()
-	case n.IsNatural || len(n.UsingClause) > 0:
-		var equal expr
-		equal, sources = b.joinUsing(n, left.sources, right.sources)
-		condition = " ON " + equal.sql()
-	}
-	l.visible, l.origins = visible, l.origins.without(nullable)
-	for _, s := range nullable {
-		s.nullable = true
-	}
-	text := left.sql + " " + joinWords[n.Jointype] + " " + right.sql + condition
-	if n.Alias != nil {
-		return b.declare(text, &source{columns: offered(sources)}, n.Alias)
-	}
-	return fromItem{sql: text, sources: sources}
-}
-
-// offered returns the columns that * and unqualified names see.
-func offered(sources []*source) (columns []column) {
-	for _, s := range sources {
-		if !s.merged {
-			columns = append(columns, s.columns...)
-		}
-	}
-	return columns
-}
-
-// joinUsing returns the condition of USING or NATURAL, and the sources with the join's own columns first.
-func (b *binder) joinUsing(n *pg.JoinExpr, leftSources, rightSources []*source) (expr, []*source) {
-	left, right := offered(leftSources), offered(rightSources)
-	b.spend((len(left) + len(right)) * nodeWork)
-	shared := names(n.UsingClause)
-	for _, c := range left {
-		if n.IsNatural && !c.hidden && slices.ContainsFunc(right, func(d column) bool { return d.name == c.name }) {
-			shared = append(shared, c.name)
-		}
-	}
-	var merged []column
-	conditions := []expr{boolean(true)}
-	for i, name := range shared {
-		if slices.Contains(shared[:i], name) && !n.IsNatural {
-			b.fail(sqlerr.DuplicateColumn, `column name "%s" appears more than once in USING clause`, name)
-		}
-		x, y := b.takeColumn(&left, name, "left"), b.takeColumn(&right, name, "right")
-		both, t := b.unify("JOIN/USING", []expr{x, y})
-		conditions = append(conditions, b.compare("=", x, y))
-		if x.fallible || y.fallible {
-			b.mayRaise()
-		}
-		value := both[0]
-		switch n.Jointype {
-		case pg.JoinType_JOIN_INNER: // either would do, so PostgreSQL takes one that needs no conversion
-			if x.Type != t.Type && y.Type == t.Type {
-				value = both[1]
-			}
-		case pg.JoinType_JOIN_RIGHT:
-			value = both[1]
-		case pg.JoinType_JOIN_FULL:
-			value = typed(t, "COALESCE(%s, %s)", both...)
-		}
-		merged = append(merged, column{name, value.with(t, value.sql())})
-	}
-	sources := []*source{{columns: slices.Concat(merged, left, right)}}
-	for _, s := range slices.Concat(leftSources, rightSources) {
-		s.merged = true
-		if s.name.Name != "" {
-			sources = append(sources, s)
-		}
-	}
-	if as := n.JoinUsingAlias; as != nil {
-		sources = b.beside(sources, []*source{{name: schema.Name{Name: as.Aliasname}, columns: merged, merged: true}})
-	}
-	return joined(boolType, "(", " AND ", conditions), sources
-}
-
-func (b *binder) takeColumn(columns *[]column, name, side string) expr {
-	named := func(c column) bool { return c.name == name }
-	i := slices.IndexFunc(*columns, named)
-	if i < 0 {
-		b.fail(sqlerr.UndefinedColumn, `column "%s" specified in USING clause does not exist in %s table`, name, side)
-	}
-	e := (*columns)[i].expr
-	*columns = slices.Delete(*columns, i, i+1)
-	if slices.ContainsFunc(*columns, named) {
-		b.fail(sqlerr.AmbiguousColumn, `common column name "%s" appears more than once in %s table`, name, side)
-	}
-	return e
-}
-
-// sample takes each row by chance, for either method.
-func (b *binder) sample(n *pg.RangeTableSample) fromItem {
-	item := b.fromItem(n.Relation)
-	b.at = n.Location
-	if method, _ := builtinName(n.Method); method == "zones" && n.Repeatable == nil {
-		return b.inZones(item, n.Args)
-	} else if method != "bernoulli" && method != "system" {
-		b.fail(sqlerr.UndefinedObject, "tablesample method %s does not exist", method)
-	}
-	percent := within(b, "TABLESAMPLE", func() expr { return b.argument("TABLESAMPLE", b.expr(n.Args[0]), float8Type) })
-	if n.Repeatable != nil || len(n.Args) != 1 || percent.constant == nil {
-		b.unsupported("TABLESAMPLE with REPEATABLE, or with anything but one constant,")
-	}
-	if p, ok := percent.knownFloat(); ok && !(0 <= p && p <= 100) {
-		b.fail(sqlerr.InvalidTablesampleArgument, "sample percentage must be between 0 and 100")
-	}
-	b.volatile++
-	alias := item.sql[strings.LastIndexByte(item.sql, ' ')+1:]
-	item.sql = fmt.Sprintf("(SELECT * FROM %s WHERE random() * 100 < %s OFFSET 0) AS %s", item.sql, percent.sql(), alias)
-	return item
-}
-
-// inZones is TABLESAMPLE zones (1, 3), which takes the rows of those zones.
-func (b *binder) inZones(item fromItem, args []*pg.Node) fromItem {
-	t := item.sources[0].table
-	if t == nil || t.ID < 0 {
-		b.fail(sqlerr.WrongObjectType, "only a stored table has zones")
-	}
-	terms := lists.Map(args, func(arg *pg.Node) string {
-		zone := arg.GetAConst().GetIval().GetIval()
-		if zone < 1 {
-			b.fail(sqlerr.InvalidTablesampleArgument, "a zone is a constant of 1 or more")
-		}
-		b.zones[t.ID] = append(b.zones[t.ID], schema.Zone(zone))
-		return strconv.Itoa(int(zone))
-	})
-	b.uses[t.ID]--
-	alias := item.sql[strings.LastIndexByte(item.sql, ' ')+1:]
-	item.sql = fmt.Sprintf("(SELECT * FROM %s WHERE %s IN (%s)) AS %s", item.sql, schema.ZoneColumn, strings.Join(terms, ", "), alias)
 	return item
 }

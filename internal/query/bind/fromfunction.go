@@ -1,7 +1,6 @@
 package bind
 
 import (
-	"fmt"
 	"slices"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
@@ -30,7 +29,7 @@ func (b *binder) rangeFunction(n *pg.RangeFunction) fromItem {
 	alias := b.level.alias()
 	s := &source{name: schema.Name{Name: labels[0]}}
 	for i, set := range sets {
-		for _, c := range set.columns(&tree.Column{Table: alias, Name: outputName(i)}) {
+		for _, c := range set.columns(set.element(alias, i)) {
 			if c.name == "" && len(sets) == 1 && n.Alias != nil {
 				c.name = n.Alias.Aliasname
 			} else if c.name == "" {
@@ -40,36 +39,61 @@ func (b *binder) rangeFunction(n *pg.RangeFunction) fromItem {
 		}
 	}
 	s.scalar = len(s.columns) == 1 && !n.Ordinality
-	ordinal := expr{node: raw(alias + "." + outputName(len(sets))), dataType: int8Type}
+	ordinal := columnOf(alias, outputName(len(sets)), int8Type)
 	if n.Ordinality {
 		s.columns = append(s.columns, column{"ordinality", ordinal})
 	}
-	item := b.declare(setsSQL(sets, n.Ordinality, alias), s, n.Alias)
+	item := b.declare(setsItem(sets, n.Ordinality, alias), s, n.Alias)
 	if b.references() > references { // or it is called once, and read by one thread
-		item.order = inputOrder{keys: []ordering{{key: ordinal}}, numbered: setsSQL(sets, true, alias)}
+		item.order = inputOrder{keys: []ordering{{key: ordinal}}, numbered: setsItem(sets, true, alias)}
 	}
 	return item
 }
 
-func setsSQL(sets []*rowSet, ordinality bool, alias string) string {
-	if len(sets) == 1 {
-		table := printed(sets[0].table)
-		if table == "" {
-			table = "unnest(" + sets[0].list.sql() + ")"
-		}
-		if ordinality {
-			return table + " WITH ORDINALITY AS " + alias + "(o1, o2)"
-		}
-		return table + " AS " + alias + "(o1)"
+// element returns the column of a FROM item that has the elements of the item's ith set.
+func (s *rowSet) element(alias string, i int) *tree.Column {
+	return &tree.Column{Table: alias, Name: outputName(i), Typ: s.list.element().tree()}
+}
+
+// setsItem returns the FROM item that has a column for each set, and then may have one that numbers the rows.
+func setsItem(sets []*rowSet, ordinality bool, alias string) tree.Relation {
+	if len(sets) > 1 {
+		return zippedSets(sets, alias)
 	}
-	var lists, columns, lengths []expr
+	set := sets[0]
+	item := &tree.TableFunction{Name: "unnest", Args: []tree.Scalar{set.list.node}, Ordinality: ordinality, Alias: alias}
+	if call, ok := set.table.(*tree.Call); ok {
+		item.Name, item.Args = call.Function.Name, call.Args
+	}
+	item.Fields = []tree.Field{{Name: outputName(0), Type: set.list.element().tree()}}
+	if ordinality {
+		item.Fields = append(item.Fields, tree.Field{Name: outputName(1), Type: tree.Bigint})
+	}
+	return item
+}
+
+// zippedSets reads several sets side by side, with NULLs for those that have ended, and numbers the rows.
+func zippedSets(sets []*rowSet, alias string) tree.Relation {
+	var computed, elements []tree.Output
+	var columns []expr
 	for i, set := range sets {
-		list := expr{node: raw("r." + outputName(i))}
-		lists = append(lists, expr{node: raw(set.list.sql())})
-		columns, lengths = append(columns, typed(dataType{}, "unnest(%s)", list)), append(lengths, typed(int8Type, "len(%s)", list))
+		list := columnOf(projected, outputName(i), set.list.dataType)
+		columns = append(columns, list)
+		computed = append(computed, tree.Output{Name: outputName(i), Value: set.list.node})
+		elements = append(elements, tree.Output{Name: outputName(i), Value: unnested(list.element(), list).node})
 	}
-	columns = append(columns, typed(int8Type, "unnest(generate_series(1, %s))", joined(int8Type, "greatest(", ", ", lengths)))
-	return fmt.Sprintf("LATERAL (SELECT %s FROM (SELECT %s) AS r) AS %s", selectSQL(columns), selectSQL(lists), alias)
+	ordinal := unnested(int8Type, named(int8Type.array(), "generate_series", integer(1), longest(columns)))
+	elements = append(elements, tree.Output{Name: outputName(len(sets)), Value: ordinal.firm()})
+	input := tree.As(tree.Select(&tree.OneRow{}, computed...), projected)
+	return &tree.Alias{Input: tree.Select(input, elements...), Name: alias, Lateral: true}
+}
+
+// unnested is each element of a list in turn, as a select list has it.
+func unnested(element dataType, list expr) expr { return named(element, "unnest", list) }
+
+// longest is the greatest length of some lists.
+func longest(all []expr) expr {
+	return named(int8Type, "greatest", lists.Map(all, func(list expr) expr { return named(int8Type, "len", list) })...)
 }
 
 // splitUnnest turns unnest(a, b) into unnest(a) and unnest(b).
@@ -89,7 +113,7 @@ func (b *binder) rowSet(node *pg.Node) *rowSet {
 		return c.rule.set(b, c)
 	}
 	e := b.column(b.expr(node))
-	return &rowSet{list: typed(e.dataType, "[%s]", e), columns: func(element tree.Scalar) []column {
+	return &rowSet{list: listNode(e.array(), e), columns: func(element tree.Scalar) []column {
 		return []column{{"", expr{node: element, dataType: e.dataType}}}
 	}}
 }
@@ -101,22 +125,20 @@ func (b *binder) setInSelect(c *call) expr {
 	}
 	l, set := b.level, c.rule.set(b, c)
 	set.list.volatile = slices.ContainsFunc(c.written, func(e expr) bool { return e.volatile })
-	element := "unnest(" + set.list.sql() + ")"
+	element := unnested(set.list.element(), set.list).node
 	switch {
 	case l.clause == groupBy:
 		element = b.groupBySet(set)
 	case l.clause != selectList:
 		b.fail(sqlerr.FeatureNotSupported, "set-returning functions are not allowed in %s", l.clause)
+	case l.setKey != nil && l.setKey.list.equal(set.list):
+		element = l.setKey.element
 	default:
-		if key, ok := l.setKeys[set.list.sql()]; ok {
-			element = key
-		} else {
-			l.setCalls++
-			l.setLists = append(l.setLists, set.list)
-			b.anchors++
-		}
+		l.setCalls++
+		l.setLists = append(l.setLists, set.list)
+		b.anchors++
 	}
-	columns := set.columns(raw(element))
+	columns := set.columns(element)
 	if len(columns) > 1 {
 		row := recordOf(columns)
 		row.fields = &columns
@@ -125,16 +147,22 @@ func (b *binder) setInSelect(c *call) expr {
 	return columns[0].expr
 }
 
-// groupBySet moves a set-returning call in GROUP BY to the FROM clause.
-func (b *binder) groupBySet(set *rowSet) string {
+// setKey is a set-returning call in GROUP BY, which is evaluated in the FROM clause.
+type setKey struct {
+	list    expr
+	item    tree.Relation
+	element tree.Scalar // the column of item
+}
+
+// groupBySet returns the column that stands for a set-returning call in GROUP BY.
+func (b *binder) groupBySet(set *rowSet) tree.Scalar {
 	l := b.level
-	if element, ok := l.setKeys[set.list.sql()]; ok {
-		return element
+	if l.setKey == nil {
+		alias := l.alias()
+		l.setKey = &setKey{list: set.list, item: setsItem([]*rowSet{set}, false, alias), element: set.element(alias, 0)}
 	}
-	if len(l.setKeys) > 0 {
+	if !l.setKey.list.equal(set.list) {
 		b.unsupported("more than one set-returning function in GROUP BY")
 	}
-	alias := l.alias()
-	l.setKeys, l.setFrom = map[string]string{set.list.sql(): alias + ".o1"}, []string{setsSQL([]*rowSet{set}, false, alias)}
-	return alias + ".o1"
+	return l.setKey.element
 }

@@ -2,7 +2,6 @@ package bind
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strconv"
 
@@ -11,47 +10,58 @@ import (
 	"hyades/internal/base/lists"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
+	"hyades/internal/query/tree"
 )
 
-// grouping is a level's aggregation. It is written as an inner query that has
-// only keys and plain aggregates, of which the later clauses read the columns.
+// grouping is a level's aggregation. It becomes an Aggregate that has only keys
+// and plain aggregates, of which the later clauses read the columns.
 type grouping struct {
 	grouped bool
 	keys    []expr
 	// values has, for a key that is converted for comparison, what it was before. A group shows one of those.
 	values map[int]expr
 	sets   [][]int // indexes into keys; nil for a plain GROUP BY
-	// keyColumns finds a key's column by the SQL that a later clause makes of the same expression.
-	keyColumns map[identity]expr
-	aggregates []string
-	numbers    map[string]int // indexes into aggregates
+	// keyColumns finds a key's column by what a later clause makes of the same expression.
+	keyColumns exprMap[expr]
+	aggregates callList
 	ungrouped  []ungroupedColumn
-	// A set-returning call in GROUP BY: its FROM item, and its element by its list's SQL.
-	setFrom []string
-	setKeys map[string]string
+	// setKey is the set-returning call in GROUP BY, if there is one.
+	setKey *setKey
 }
 
-// identity tells expressions apart. It needs the kind, because some casts write no SQL.
-type identity struct {
-	sql  string
-	kind schema.Kind
+// identical is equal, but also compares kinds, because some casts add no node.
+func (e expr) identical(other expr) bool { return e.Kind == other.Kind && e.equal(other) }
+
+// exprMap is a map whose keys are compared by expr.identical.
+type exprMap[V any] map[schema.Kind]*tree.Map[V]
+
+func (m exprMap[V]) get(e expr) (value V, ok bool) {
+	if byNode := m[e.Kind]; byNode != nil {
+		return byNode.Get(e.node)
+	}
+	return value, false
 }
 
-func (e expr) identity() identity { return identity{e.sql(), e.Kind} }
+func (m exprMap[V]) set(e expr, value V) {
+	if m[e.Kind] == nil {
+		m[e.Kind] = &tree.Map[V]{}
+	}
+	m[e.Kind].Set(e.node, value)
+}
 
 type ungroupedColumn struct {
 	table, name string
 	at          int32
 }
 
-func (l *level) groupAlias() string { return fmt.Sprintf("g%d", l.depth) }
+func (l *level) groupAlias() string { return "g" + strconv.Itoa(l.depth) }
 
 // key returns the column that holds e, if it is a key and the clause sees groups.
 func (l *level) key(e expr) (expr, bool) {
 	if len(l.keyColumns) == 0 || !l.clause.afterGrouping() {
 		return expr{}, false
 	}
-	key, ok := l.keyColumns[e.identity()]
+	key, ok := l.keyColumns.get(e)
 	return key, ok && e.constant == nil
 }
 
@@ -62,7 +72,7 @@ func (l *level) inEverySet(key int) bool {
 // keyIndex returns the position of the key whose column e is, or -1.
 func (l *level) keyIndex(e expr) int {
 	for i := range l.keys {
-		if l.keyColumn(i).sql() == e.sql() {
+		if l.keyColumn(i).equal(e) {
 			return i
 		}
 	}
@@ -79,28 +89,35 @@ func (l *level) determines(s *source) bool {
 			if i < 0 || i >= len(s.columns) {
 				return true
 			}
-			column, isKey := l.keyColumns[s.columns[i].identity()]
+			column, isKey := l.keyColumns.get(s.columns[i].expr)
 			return !isKey || l.sets != nil && !l.inEverySet(l.keyIndex(column))
 		})
 	})
 }
 
+func keyName(i int) string { return "k" + strconv.Itoa(i+1) }
+
 func (l *level) keyColumn(i int) expr {
-	return expr{node: raw(l.groupAlias() + ".k" + strconv.Itoa(i+1)), dataType: l.keys[i].dataType, movable: true, fallible: l.keys[i].fallible}
+	e := columnOf(l.groupAlias(), keyName(i), l.keys[i].dataType)
+	e.fallible = l.keys[i].fallible
+	return e
 }
 
-// aggregate adds a call to the inner query and returns its column.
-func (l *level) aggregate(call string) string {
-	i, ok := l.numbers[call]
-	if !ok {
-		if l.numbers == nil {
-			l.numbers = map[string]int{}
-		}
-		i, l.aggregates = len(l.aggregates), append(l.aggregates, call)
-		l.numbers[call] = i
-	}
+// aggregate adds a call to the level's Aggregate and returns its column.
+func (l *level) aggregate(call *tree.AggregateCall) tree.Scalar {
 	l.grouped = true
-	return l.groupAlias() + ".a" + strconv.Itoa(i+1)
+	l.aggregates.prefix = "a"
+	return l.aggregates.column(l.groupAlias(), call)
+}
+
+// anyValue is the aggregate that gives e for one of a group's rows.
+func anyValue(e expr) *tree.AggregateCall {
+	return &tree.AggregateCall{Name: "any_value", Args: []tree.Scalar{e.node}, Typ: e.tree()}
+}
+
+// groupingOf is GROUPING, which has a bit for each key that a row's grouping set leaves out.
+func groupingOf(keys ...expr) *tree.AggregateCall {
+	return &tree.AggregateCall{Name: "GROUPING", Args: lists.Map(keys, expr.castIfConstant), Typ: tree.Bigint}
 }
 
 // groupBinder collects the keys of a GROUP BY.
@@ -109,7 +126,7 @@ type groupBinder struct {
 	q       *selection
 	written []*target // for each key, where it was written
 	// firstItems is set if there are grouping sets. It has the first item of the select list with each expression.
-	firstItems map[identity]*target
+	firstItems exprMap[*target]
 	// owners has each key's item of the select list, if grouping sets must tell it from an equal one.
 	owners []*target
 	// selected are the items of the select list that GROUP BY names, with their keys.
@@ -143,17 +160,19 @@ func (b *binder) groupBy(q *selection, s *pg.SelectStmt) {
 	ofRows := l.origins
 	l.origins = nil
 	for i, key := range l.keys {
-		if list := ofRows[key.sql()]; list != nil && l.inEverySet(i) {
+		if list := ofRows.of(key); list != nil && l.inEverySet(i) {
 			l.setOrigins(l.keyColumn(i), list)
 		}
 	}
-	q.from = append(q.from, l.setFrom...)
+	if l.setKey != nil {
+		q.from = append(q.from, l.setKey.item)
+	}
 	g.registerKeys()
 }
 
 // findFirstItems looks at the items of the select list that could be keys.
 func (g *groupBinder) findFirstItems() {
-	g.firstItems = map[identity]*target{}
+	g.firstItems = exprMap[*target]{}
 	for _, t := range slices.Backward(g.q.targets) {
 		ofOneRow := true
 		if t.node != nil {
@@ -163,7 +182,7 @@ func (g *groupBinder) findFirstItems() {
 			})
 		}
 		if ofOneRow {
-			g.firstItems[g.settled(g.bindTarget(t)).identity()] = t
+			g.firstItems.set(g.settled(g.bindTarget(t)), t)
 		}
 	}
 }
@@ -172,32 +191,32 @@ func (g *groupBinder) findFirstItems() {
 // smaller keys inside it have become columns.
 func (g *groupBinder) registerKeys() {
 	l := g.level
-	l.clause, l.keyColumns = selectList, map[identity]expr{}
+	l.clause, l.keyColumns = selectList, exprMap[expr]{}
 	order := make([]int, len(l.keys))
 	for i := range order {
 		order[i] = i
 	}
-	slices.SortStableFunc(order, func(i, j int) int { return cmp.Compare(len(l.keys[i].sql()), len(l.keys[j].sql())) })
+	slices.SortStableFunc(order, func(i, j int) int { return cmp.Compare(l.keys[i].size(), l.keys[j].size()) })
 	for n, i := range order {
 		e := l.keys[i]
-		if slices.ContainsFunc(l.keys[:i], func(k expr) bool { return k.identity() == e.identity() }) {
+		if slices.ContainsFunc(l.keys[:i], e.identical) {
 			continue // other clauses mean the first of equal keys
 		}
 		if n > 0 {
 			e = again(g.binder, func() expr { return g.bindTarget(g.written[i]) })
 		}
 		if e.constant == nil {
-			l.keyColumns[e.identity()] = l.keyColumn(i)
+			l.keyColumns.set(e, l.keyColumn(i))
 		}
 	}
 	l.values = map[int]expr{}
 	for i, value := range l.keys {
 		key := g.distinctKey(value)
-		if key.sql() != value.sql() && !value.volatile {
+		if !key.equal(value) && !value.volatile {
 			l.values[i] = value
 		}
-		// The engine would take two keys of the same SQL for one.
-		for l.sets != nil && slices.ContainsFunc(l.keys[:i], func(k expr) bool { return k.sql() == key.sql() }) {
+		// The engine would take two equal keys for one.
+		for l.sets != nil && slices.ContainsFunc(l.keys[:i], key.equal) {
 			key = g.expand(key.dataType, "CASE WHEN $1 IS NOT NULL THEN $1 END", key)
 		}
 		l.keys[i] = key
@@ -269,14 +288,17 @@ func (g *groupBinder) keysOf(node *pg.Node) (keys []int) {
 	// As in PostgreSQL, two items of the select list are two keys, however alike they are.
 	var owner *target
 	if g.firstItems != nil {
-		owner = cmp.Or(named, g.firstItems[e.identity()])
+		first, _ := g.firstItems.get(e)
+		owner = cmp.Or(named, first)
 	}
 	i := 0
-	for i < len(l.keys) && (l.keys[i].identity() != e.identity() || owner != nil && g.owners[i] != nil && g.owners[i] != owner) {
+	for i < len(l.keys) && (!l.keys[i].identical(e) || owner != nil && g.owners[i] != nil && g.owners[i] != owner) {
 		i++
 	}
 	if i == len(l.keys) {
-		l.keys, g.written, g.owners = append(l.keys, e), append(g.written, written), append(g.owners, owner)
+		l.keys = append(l.keys, e)
+		g.written = append(g.written, written)
+		g.owners = append(g.owners, owner)
 		g.checkWidth(len(l.keys))
 	}
 	if item := cmp.Or(named, owner); item != nil {
@@ -295,49 +317,31 @@ func (b *binder) checkGrouping() {
 	}
 }
 
-// groupedSQL writes the inner query as a FROM item.
-func (l *level) groupedSQL(q *selection) string {
-	if len(l.keys)+len(l.aggregates) == 0 {
-		l.aggregate("count(*)")
+// groups returns the level's Aggregate, as a FROM item.
+func (l *level) groups(q *selection) tree.Relation {
+	if len(l.keys)+len(l.aggregates.outputs) == 0 {
+		l.aggregate(tree.CountRows())
 	}
-	var columns, shown []string
-	keys := lists.Map(l.keys, expr.castIfConstantSQL)
-	for i, key := range keys {
+	node := &tree.Aggregate{Input: q.rows(), Sets: l.sets}
+	for i, key := range l.keys {
 		value, converted := l.values[i]
-		name := fmt.Sprint(" AS k", i+1)
-		switch {
-		case !converted:
-			columns = append(columns, key+name)
-		case l.sets == nil:
-			columns, shown = append(columns, key), append(shown, "any_value("+value.sql()+")"+name)
-		default:
-			columns, shown = append(columns, key), append(shown, "CASE WHEN GROUPING("+key+") = 0 THEN any_value("+value.sql()+") END"+name)
+		if !converted {
+			node.Keys = append(node.Keys, tree.Output{Name: keyName(i), Value: key.castIfConstant()})
+			continue
 		}
-	}
-	columns = append(columns, shown...)
-	for i, call := range l.aggregates {
-		columns = append(columns, fmt.Sprintf("%s AS a%d", call, i+1))
-	}
-	text := "(SELECT " + commas(columns)
-	if len(q.from) > 0 {
-		text += " FROM " + commas(q.from)
-	}
-	if q.where != "" {
-		text += " WHERE " + q.where
-	}
-	position := func(i int) string { return strconv.Itoa(i + 1) }
-	if l.sets != nil {
-		text += " GROUP BY GROUPING SETS (" + commas(lists.Map(l.sets, func(set []int) string { return "(" + commas(lists.Map(set, position)) + ")" })) + ")"
-	} else if len(keys) > 0 {
-		for i := range keys {
-			keys[i] = position(i)
+		shown := derived(value.dataType, anyValue(value))
+		if l.sets != nil {
+			inSet := compareNodes(tree.Eq, derived(int8Type, groupingOf(key)), integer(0))
+			shown = when(value.dataType, inSet, shown)
 		}
-		text += " GROUP BY " + commas(keys)
+		node.Keys = append(node.Keys, tree.Output{Value: key.castIfConstant()})
+		node.Calls = append(node.Calls, tree.Output{Name: keyName(i), Value: shown.node})
 	}
+	node.Calls = append(node.Calls, l.aggregates.outputs...)
 	if q.volatileHaving { // which the engine would otherwise apply to rows
-		text += " OFFSET 0"
+		return tree.As(&tree.Barrier{Input: node}, l.groupAlias())
 	}
-	return text + ") AS " + l.groupAlias()
+	return tree.As(node, l.groupAlias())
 }
 
 // groupingFunc binds GROUPING, which belongs to the query whose keys it is given.
@@ -354,12 +358,12 @@ func (b *binder) groupingFunc(n *pg.GroupingFunc) expr {
 	if !owner.clause.afterGrouping() {
 		b.fail(sqlerr.GroupingError, "grouping operations are not allowed in %s", owner.clause)
 	}
-	keys := lists.Map(args, func(e expr) string {
+	keys := lists.Map(args, func(e expr) expr {
 		i := owner.keyIndex(e)
 		if i < 0 {
 			b.fail(sqlerr.GroupingError, "arguments to GROUPING must be grouping expressions of the associated query level")
 		}
-		return owner.keys[i].castIfConstantSQL()
+		return owner.keys[i]
 	})
-	return expr{node: raw(owner.aggregate("GROUPING(" + commas(keys) + ")"))}.castTo(int4Type)
+	return expr{node: owner.aggregate(groupingOf(keys...))}.castTo(int4Type)
 }

@@ -6,6 +6,7 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"hyades/internal/base/lists"
+	"hyades/internal/query/tree"
 )
 
 // PostgreSQL reads a sorted subquery, or a function's rows, in order, and queries rely on that:
@@ -28,8 +29,8 @@ const (
 // inputOrder is the order of a query's only FROM item.
 type inputOrder struct {
 	keys []ordering
-	// numbered, for a function, is the FROM item that has the keys. It costs more, and is written only if they are used.
-	numbered string
+	// numbered, for a function, is the FROM item that has the keys. It costs more, and is used only if they are used.
+	numbered tree.Relation
 	used     bool
 }
 
@@ -42,36 +43,31 @@ func (o *inputOrder) use() []ordering {
 type sortColumn struct {
 	position  int
 	typ       dataType
-	direction string
+	direction tree.Direction
 }
 
 // orderUnder returns the relation's order as seen through an alias.
 func (r *relation) orderUnder(alias string) inputOrder {
 	return inputOrder{keys: lists.Map(r.order, func(c sortColumn) ordering {
-		return ordering{key: expr{node: raw(alias + "." + outputName(c.position)), dataType: c.typ, movable: true}, direction: c.direction}
+		return ordering{key: columnOf(alias, outputName(c.position), c.typ), direction: c.direction}
 	})}
 }
 
-// withSortColumns adds to a select list those keys that it lacks.
-func withSortColumns(list []expr, keys []ordering) ([]expr, []sortColumn) {
+// addSortColumns adds to a select list those keys that it lacks, and returns where they all are.
+func (p *projection) addSortColumns(keys []ordering) (order []sortColumn) {
 	if slices.ContainsFunc(keys, func(o ordering) bool { return o.key.is(record) }) {
-		return list, nil
+		return nil
 	}
-	var order []sortColumn
 	for _, o := range keys {
-		i := slices.IndexFunc(list, func(e expr) bool { return e.sql() == o.key.sql() })
-		if i < 0 {
-			i, list = len(list), append(list, o.key)
-		}
-		order = append(order, sortColumn{i, o.key.dataType, o.direction})
+		order = append(order, sortColumn{p.position(o.key), o.key.dataType, o.direction})
 	}
-	return list, order
+	return order
 }
 
 // inheritOrder passes on the order of a query's input, and sorts by it where that decides the result.
 func (b *binder) inheritOrder(q *selection) {
 	l := b.level
-	sets, limited := len(l.setLists) > 0, q.limit+q.offset != ""
+	sets, limited := len(l.setLists) > 0, q.limited()
 	switch {
 	case l.grouped || q.distinct || l.windowCalls > 0:
 	case len(q.distinctOn) > 0:
@@ -103,17 +99,16 @@ func (b *binder) orderSets(q *selection) {
 	if len(q.distinctOn) > 0 && slices.ContainsFunc(keys, func(o ordering) bool { return o.written.windowed || o.written.volatile }) {
 		b.unsupported("DISTINCT ON beside a set-returning function, with a window or a volatile function in a key,")
 	}
-	q.tieBreakers = append([]ordering{{key: expr{node: raw("row_number() OVER ()"), dataType: int8Type}}}, b.level.elementOrder()...)
+	q.tieBreakers = append([]ordering{{key: numbering("row_number", tree.WindowSpec{})}}, b.level.elementOrder()...)
 }
 
 // elementOrder numbers the rows that the set-returning functions of a select list make of one row.
-// It writes their lists again, so it cannot if one is volatile.
+// It evaluates their lists again, so it cannot if one is volatile.
 func (l *level) elementOrder() []ordering {
 	if len(l.setLists) == 0 || slices.ContainsFunc(l.setLists, func(list expr) bool { return list.volatile }) {
 		return nil
 	}
-	lengths := lists.Map(l.setLists, func(list expr) expr { return typed(int8Type, "len(%s)", list) })
-	return []ordering{{key: typed(int8Type, "unnest(range(%s))", joined(int8Type, "greatest(", ", ", lengths))}}
+	return []ordering{{key: unnested(int8Type, named(int8Type.array(), "range", longest(l.setLists)))}}
 }
 
 // windowOrder returns the order that a window without one inherits. The

@@ -42,10 +42,11 @@ func SelectLocking(s *pg.SelectStmt, env *Env) (*Locking, error) {
 		refuse(len(s.DistinctClause) > 0, "DISTINCT clause")
 		refuse(len(s.GroupClause) > 0, "GROUP BY clause")
 		refuse(s.HavingClause != nil, "HAVING clause")
-		l, with := b.level, b.with(s.WithClause)
+		l := b.level
+		ctes := b.with(s.WithClause)
 		q := &selection{from: b.from(s.FromClause)}
 		if s.WhereClause != nil {
-			q.where = b.condition("WHERE", "WHERE", s.WhereClause).sql()
+			q.where = b.condition("WHERE", "WHERE", s.WhereClause).node
 		}
 		b.listTargets(q, s.TargetList)
 		b.nameWindows(s.WindowClause)
@@ -66,8 +67,9 @@ func SelectLocking(s *pg.SelectStmt, env *Env) (*Locking, error) {
 		}
 		first := len(q.targets)
 		q.targets = append(q.targets, wanted...)
-		r := b.render(q, false)
-		r.sql, locking.Fields = with+r.sql, b.result(&relation{columns: r.columns[first:]}).fields()
+		r := b.buildSelect(q, false)
+		r.node = withCTEs(ctes, r.node)
+		locking.Fields = b.result(&relation{columns: r.columns[first:]}).fields()
 		return r.mapColumns(func(_ int, e expr) expr { return b.forClient(e) })
 	})
 	if err != nil {

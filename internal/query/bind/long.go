@@ -98,8 +98,8 @@ func (b *binder) asSubquery(x expr, list []expr) (expr, bool) {
 		left[i] = columns[i][0]
 	}
 	b.anchors++
-	rows := valuesSQL(len(list), len(columns), func(row, i int) string { return columns[i][row+1].firmSQL() })
-	return expr{node: raw("(" + joined(x.dataType, "(", ", ", left).sql() + " IN (" + rows + "))"), dataType: boolType}, true
+	rows := b.valuesOf(len(list), len(columns), func(row, i int) tree.Scalar { return columns[i][row+1].firm() })
+	return inSubquery(left, rows), true
 }
 
 // mayJoinOn reports whether an IN with this left side can become a subquery, here.
@@ -109,7 +109,7 @@ func (b *binder) mayJoinOn(left []expr) bool {
 	if b.lambdas > 0 || !slices.Contains([]clause{"WHERE", selectList, having, inAggregate, "UPDATE"}, l.clause) {
 		return false
 	}
-	// A key of GROUP BY is known by its SQL, so it must be written as it was there.
+	// A key of GROUP BY is known by its node, so it must be bound as it was there.
 	if len(l.keys) > 0 && l.clause.afterGrouping() {
 		return false
 	}

@@ -1,20 +1,19 @@
 package bind
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"hyades/internal/base/lists"
 	"hyades/internal/base/sqlerr"
+	"hyades/internal/query/tree"
 )
 
 // ordering is a key of ORDER BY or DISTINCT ON.
 type ordering struct {
 	key       expr
-	direction string
+	direction tree.Direction
 	target    *target // the equal item of the select list, if any
 	// written is the key before it was converted for comparison.
 	written expr
@@ -44,7 +43,7 @@ func (b *binder) namedTarget(construct string, q *selection, node *pg.Node) (fou
 		case t.name != fields[0]:
 		case found == nil:
 			found = t
-		case b.bindTarget(found).identity() != b.bindTarget(t).identity():
+		case !b.bindTarget(found).identical(b.bindTarget(t)):
 			b.fail(sqlerr.AmbiguousColumn, `%s "%s" is ambiguous`, construct, t.name)
 		}
 	}
@@ -56,7 +55,7 @@ func (b *binder) outputKey(construct string, q *selection, node *pg.Node) orderi
 	if t == nil {
 		e := b.expr(node)
 		b.spend(len(q.targets))
-		i := slices.IndexFunc(q.targets, func(t *target) bool { return t.bound.sql() == e.sql() })
+		i := slices.IndexFunc(q.targets, func(t *target) bool { return t.bound.equal(e) })
 		if i < 0 {
 			return ordering{key: e, written: e}
 		}
@@ -70,7 +69,7 @@ func (b *binder) orderBy(q *selection, nodes []*pg.Node) {
 	b.checkWidth(len(nodes))
 	for _, node := range nodes {
 		o := b.outputKey("ORDER BY", q, node.GetSortBy().Node)
-		if !o.key.volatile || !o.key.wide() { // which cannot be written twice, and sorts as it is
+		if !o.key.volatile || !o.key.wide() { // which cannot be evaluated twice, and sorts as it is
 			o.key = b.sortKey(o.key)
 		}
 		o.direction = b.direction(node.GetSortBy())
@@ -85,15 +84,12 @@ func (b *binder) orderings(nodes []*pg.Node) []ordering {
 	})
 }
 
-func orderSQL(list []ordering) string {
-	if len(list) == 0 {
-		return ""
-	}
-	return " ORDER BY " + commas(lists.Map(list, func(o ordering) string { return o.key.castIfConstantSQL() + o.direction }))
+func sortKeys(list []ordering) []tree.SortKey {
+	return lists.Map(list, func(o ordering) tree.SortKey { return tree.SortKey{Value: o.key.node, Direction: o.direction} })
 }
 
 // direction spells out where NULLs go: PostgreSQL sorts them as the largest value.
-func (b *binder) direction(s *pg.SortBy) string {
+func (b *binder) direction(s *pg.SortBy) tree.Direction {
 	descending := s.SortbyDir == pg.SortByDir_SORTBY_DESC
 	if s.SortbyDir == pg.SortByDir_SORTBY_USING {
 		op, _ := builtinName(s.UseOp)
@@ -102,14 +98,8 @@ func (b *binder) direction(s *pg.SortBy) string {
 			b.fail(sqlerr.WrongObjectType, "operator %s is not a valid ordering operator", op)
 		}
 	}
-	direction := " ASC"
-	if descending {
-		direction = " DESC"
-	}
-	if s.SortbyNulls == pg.SortByNulls_SORTBY_NULLS_FIRST || descending && s.SortbyNulls != pg.SortByNulls_SORTBY_NULLS_LAST {
-		return direction + " NULLS FIRST"
-	}
-	return direction + " NULLS LAST"
+	nullsFirst := s.SortbyNulls == pg.SortByNulls_SORTBY_NULLS_FIRST || descending && s.SortbyNulls != pg.SortByNulls_SORTBY_NULLS_LAST
+	return tree.Direction{Descending: descending, NullsFirst: nullsFirst}
 }
 
 func (b *binder) distinct(q *selection, nodes []*pg.Node) {
@@ -124,16 +114,22 @@ func (b *binder) distinct(q *selection, nodes []*pg.Node) {
 		return
 	}
 	b.checkWidth(len(nodes))
-	unsorted := map[string]bool{}
+	// The keys of DISTINCT ON must all be sorted by before any other is.
+	var sorted tree.Map[bool]
 	for _, node := range nodes {
 		o := b.outputKey("DISTINCT ON", q, node)
 		o.key = b.distinctKey(o.key)
-		q.distinctOn, unsorted[o.key.sql()] = append(q.distinctOn, o), true
+		q.distinctOn = append(q.distinctOn, o)
+		sorted.Set(o.key.node, false)
 	}
+	unsorted := sorted.Len()
 	for _, o := range q.order {
-		isKey := slices.ContainsFunc(q.distinctOn, func(d ordering) bool { return d.key.sql() == o.key.sql() })
-		delete(unsorted, o.key.sql())
-		if !isKey && len(unsorted) > 0 {
+		seen, isKey := sorted.Get(o.key.node)
+		switch {
+		case isKey && !seen:
+			sorted.Set(o.key.node, true)
+			unsorted--
+		case !isKey && unsorted > 0:
 			b.fail(sqlerr.InvalidColumnReference, "SELECT DISTINCT ON expressions must match initial ORDER BY expressions")
 		}
 	}
@@ -146,16 +142,16 @@ func (b *binder) limit(q *selection, s *pg.SelectStmt) {
 	if q.withTies && s.LimitCount.GetAConst().GetIsnull() {
 		b.fail(sqlerr.InvalidRowCountInLimit, "row count cannot be null in FETCH FIRST ... WITH TIES clause")
 	}
-	q.withTies = q.withTies && q.limit != ""
+	q.withTies = q.withTies && q.limit != nil
 	if q.withTies && (len(s.DistinctClause) > 0 || b.level.windowCalls+b.level.setCalls > 0) {
 		b.unsupported("WITH TIES beside DISTINCT, a window function or a set-returning function")
 	}
 }
 
-// rowCount binds LIMIT or OFFSET; it is empty when absent or NULL.
-func (b *binder) rowCount(construct string, negative sqlerr.Code, node *pg.Node) string {
+// rowCount binds LIMIT or OFFSET; it is nil when absent or NULL.
+func (b *binder) rowCount(construct string, negative sqlerr.Code, node *pg.Node) tree.Scalar {
 	if node == nil {
-		return ""
+		return nil
 	}
 	references := b.level.references
 	e := within(b, clause(construct), func() expr { return b.argument(construct, b.expr(node), int8Type) })
@@ -165,16 +161,16 @@ func (b *binder) rowCount(construct string, negative sqlerr.Code, node *pg.Node)
 	case b.level.references > references:
 		b.fail(sqlerr.InvalidColumnReference, "argument of %s must not contain variables", construct)
 	case e.isNull():
-		return ""
+		return nil
 	case n < 0:
 		b.fail(negative, "%s", message)
 	case isKnown:
-		return fmt.Sprint(min(n, maxRowCount))
+		return tree.Int(int64(min(n, maxRowCount)), tree.Bigint)
 	}
-	return b.expand(int8Type, guarded("$1 < 0", negative, message, "$1"), e).sql()
+	return b.expand(int8Type, guarded("$1 < 0", negative, message, "$1"), e).node
 }
 
 // maxRowCount is below the engine's largest LIMIT, and above any real result.
 const maxRowCount = 1 << 60
 
-func (o ordering) descending() bool { return strings.HasPrefix(o.direction, " DESC") }
+func (o ordering) descending() bool { return o.direction.Descending }

@@ -6,6 +6,7 @@ import (
 	"hyades/internal/base/lists"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
+	"hyades/internal/query/tree"
 )
 
 // Select translates a query.
@@ -53,7 +54,7 @@ func (b *binder) bindLevel(s *pg.SelectStmt, keepUntyped bool, use orderUse) (r 
 	case len(s.LockingClause) > 0:
 		b.unsupported("FOR UPDATE or FOR SHARE anywhere but at the end of a SELECT statement")
 	}
-	with := b.with(s.WithClause)
+	ctes := b.with(s.WithClause)
 	switch {
 	case isSetOperation(s):
 		left, right := b.subquery(s.Larg, true), b.subquery(s.Rarg, true)
@@ -63,10 +64,10 @@ func (b *binder) bindLevel(s *pg.SelectStmt, keepUntyped bool, use orderUse) (r 
 	default:
 		r = b.simpleSelect(s, keepUntyped)
 	}
-	r.sql = with + r.sql
+	r.node = withCTEs(ctes, r.node)
 	r.reshaped = isSetOperation(s) || l.grouped || len(s.DistinctClause) > 0 || l.windowCalls+l.setCalls > 0
 	b.lastJoined = b.level.joined
-	b.leave(raw(r.sql))
+	b.leave(r.node)
 	return r
 }
 
@@ -80,7 +81,7 @@ func (b *binder) sortedAndLimited(s *pg.SelectStmt, r *relation) *relation {
 	alias := b.level.alias()
 	all := &source{columns: r.under(alias)}
 	b.level.visible = []*source{all}
-	q := &selection{from: []string{"(" + r.sql + ") AS " + alias}}
+	q := &selection{from: []tree.Relation{r.as(alias)}}
 	for _, ref := range all.references(b.level) {
 		q.targets = append(q.targets, &target{name: ref.name, reference: &ref})
 	}
@@ -93,7 +94,7 @@ func (b *binder) sortedAndLimited(s *pg.SelectStmt, r *relation) *relation {
 		}
 	}
 	b.limit(q, s)
-	return b.render(q, false)
+	return b.buildSelect(q, false)
 }
 
 // column checks that a value may be a column of a query.

@@ -1,23 +1,23 @@
 package bind
 
 import (
-	"fmt"
 	"strconv"
 
 	"hyades/internal/base/lists"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
+	"hyades/internal/query/tree"
 )
 
-// relation is a bound query. Its SQL names its columns o1, o2 and so on.
+// relation is a bound query: a node whose columns are named o1, o2 and so on, with what else the binder knows of it.
 type relation struct {
-	sql string
+	node tree.Relation
 	// columns hold names and types only, except that an untyped constant stays
 	// whole, because a set operation or an INSERT may yet give it a type.
 	columns []column
 	// origins are those of some columns, by position.
 	origins map[int][]origin
-	// order is known only for a query in FROM, whose SQL may then have further columns for its keys.
+	// order is known only for a query in FROM, whose node may then have further columns for its keys.
 	order []sortColumn
 	// reshaped says that its rows are not those of its FROM clause one for one.
 	reshaped bool
@@ -25,18 +25,29 @@ type relation struct {
 
 func outputName(i int) string { return "o" + strconv.Itoa(i+1) }
 
-// selectSQL writes a select list.
-func selectSQL(list []expr) string {
-	if len(list) == 0 {
-		return "true" // the engine needs a column
-	}
-	items := make([]string, len(list))
-	for i, e := range list {
-		items[i] = e.firmSQL() + " AS " + outputName(i)
-	}
-	return commas(items)
+// columnOf returns a column of a FROM item.
+func columnOf(alias, name string, t dataType) expr {
+	return derived(t, &tree.Column{Table: alias, Name: name, Typ: t.tree()})
 }
 
+// selectItems names some values o1, o2 and so on.
+func selectItems(list []expr) []tree.Output {
+	items := make([]tree.Output, len(list))
+	for i, e := range list {
+		items[i] = tree.Output{Name: outputName(i), Value: e.firm()}
+	}
+	return items
+}
+
+// selectFrom returns the query that computes some columns from each row of its input.
+func selectFrom(input tree.Relation, columns []column) *relation {
+	return &relation{node: tree.Select(input, selectItems(exprsOf(columns))...), columns: outputs(columns)}
+}
+
+// as returns the relation as a FROM item.
+func (r *relation) as(alias string) tree.Relation { return &tree.Alias{Input: r.node, Name: alias} }
+
+// outputs reduces columns to what a reader of their query knows of them.
 func outputs(columns []column) []column {
 	return lists.Map(columns, func(c column) column {
 		if !c.is(unknown) {
@@ -51,7 +62,8 @@ func (r *relation) under(alias string) []column {
 	columns := make([]column, len(r.columns))
 	for i, c := range r.columns {
 		if !c.is(unknown) {
-			c.node, c.movable = raw(alias+"."+outputName(i)), true
+			c.node = columnOf(alias, outputName(i), c.dataType).node
+			c.movable = true
 		}
 		for j := 0; c.fields != nil && j < len(*c.fields); j++ {
 			c.parts = append(c.parts, column{(*c.fields)[j].name, structField(c.expr, *c.fields, j)})
@@ -68,17 +80,17 @@ func (r *relation) fields() []schema.Field {
 // projected is the alias of a relation whose columns are being converted.
 const projected = "r"
 
-// project selects new columns, made from r.under(projected). It writes no SQL if nothing changes.
+// project selects new columns, made from r.under(projected). It adds no node if nothing changes.
 func (r *relation) project(columns []column) *relation {
 	same := len(columns) == len(r.columns) && r.order == nil
 	for i := 0; same && i < len(columns); i++ {
-		same = columns[i].sql() == projected+"."+outputName(i)
+		c, ok := columns[i].node.(*tree.Column)
+		same = ok && c.Table == projected && c.Name == outputName(i)
 	}
-	out := &relation{sql: r.sql, columns: outputs(columns)}
-	if !same {
-		out.sql = fmt.Sprintf("SELECT %s FROM (%s) AS %s", selectSQL(exprsOf(columns)), r.sql, projected)
+	if same {
+		return &relation{node: r.node, columns: outputs(columns)}
 	}
-	return out
+	return selectFrom(r.as(projected), columns)
 }
 
 // mapColumns converts each column.
@@ -98,4 +110,16 @@ func (b *binder) rename(what string, columns []column, aliases []string) {
 	for i, alias := range aliases {
 		columns[i].name = alias
 	}
+}
+
+// treeFields describes the node's columns, which a recursive query has before it has a node.
+func (r *relation) treeFields() []tree.Field {
+	if r.node != nil {
+		return tree.FieldsOf(r.node)
+	}
+	fields := make([]tree.Field, len(r.columns))
+	for i, c := range r.columns {
+		fields[i] = tree.Field{Name: outputName(i), Type: c.tree()}
+	}
+	return fields
 }

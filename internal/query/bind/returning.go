@@ -1,8 +1,6 @@
 package bind
 
 import (
-	"fmt"
-
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"hyades/internal/base/lists"
@@ -25,7 +23,7 @@ func (b *binder) returning(w *Write, r *relation, list []*pg.Node, width int, so
 	for _, t := range q.targets {
 		columns = append(columns, column{t.name, b.forClient(b.column(t.bound))})
 	}
-	out := &relation{sql: fmt.Sprintf("SELECT %s FROM (%s) AS %s", selectSQL(exprsOf(columns)), r.sql, alias), columns: outputs(columns)}
+	out := selectFrom(r.as(alias), columns)
 	w.Returning = out.fields()[width:]
 	return out
 }
@@ -36,7 +34,7 @@ func (b *binder) forClient(e expr) expr {
 		return b.withName(e)
 	}
 	if e.Length == 0 {
-		e.node = raw(b.withPadding(e).sql())
+		e.node = b.withPadding(e).node
 	}
 	return e
 }
@@ -55,7 +53,8 @@ func (b *binder) carry(q *selection, sources []*source, returning []*pg.Node) fu
 		return lists.Map(sources, func(s *source) *source {
 			outside := &source{name: s.name, merged: s.merged, scalar: s.scalar, nullable: s.nullable, guard: s.guard}
 			for _, c := range s.columns {
-				outside.columns, next = append(outside.columns, column{c.name, inner[next].expr}), next+1
+				outside.columns = append(outside.columns, column{c.name, inner[next].expr})
+				next++
 			}
 			return outside
 		})
@@ -69,7 +68,7 @@ func (b *binder) writtenRow(t *schema.Table, name *pg.RangeVar, values []column)
 		s.name = schema.Name{Name: name.Alias.Aliasname}
 	}
 	for i, c := range t.Columns {
-		e := values[i].with(stored(c.Type), values[i].sql())
+		e := values[i].as(stored(c.Type))
 		if c.Type.TakesDigits() { // the column may yet be stored in another way
 			e.held = decimal{}
 			e.node = asWide(e.node, c.Type)

@@ -7,14 +7,14 @@ import (
 
 	"hyades/internal/base/lists"
 	"hyades/internal/base/schema"
-	"hyades/internal/query/sqltext"
+	"hyades/internal/query/tree"
 )
 
 // Row is an INSERT of one row that reads no table, which can be evaluated together with others.
 type Row struct {
 	Table *schema.Table
-	// Values has engine SQL for each column, as batch.InputType.
-	Values []string
+	// Values has the value of each column, as batch.InputType.
+	Values []tree.Scalar
 	// Returning describes the columns at the positions Returned.
 	Returning []schema.Field
 	Returned  []int
@@ -39,15 +39,15 @@ func InsertRow(s *pg.InsertStmt, env *Env) *Row {
 			b.checkGenerated(t.Columns[given[i]], isDefault(node))
 			values[i].expr = b.newValue(node, t.Columns[given[i]])
 		}
-		row.Table, row.Values = t, lists.Map(b.withDefaults(t, given, values), column.firmSQL)
+		row.Table, row.Values = t, lists.Map(b.withDefaults(t, given, values), func(c column) tree.Scalar { return b.inlineParams(c.firm()) })
 
-		stored := b.declare("", tableSource(t, "t.").guarded(t), s.Relation.Alias).sources[0]
+		stored := b.declare(nil, tableSource(t, "t").guarded(t), s.Relation.Alias).sources[0]
 		b.level.visible, b.level.clause = []*source{stored}, "RETURNING"
 		q := &selection{}
 		b.listTargets(q, s.ReturningList)
 		b.bindTargets(q)
 		for _, target := range q.targets {
-			i := slices.IndexFunc(stored.columns, func(c column) bool { return c.sql() == target.bound.sql() && c.dataType == target.bound.dataType })
+			i := slices.IndexFunc(stored.columns, func(c column) bool { return c.equal(target.bound) && c.dataType == target.bound.dataType })
 			row.Returning, row.Returned = append(row.Returning, schema.Field{Name: target.name, Type: target.bound.Type}), append(row.Returned, i)
 		}
 		return &relation{}
@@ -60,6 +60,6 @@ func InsertRow(s *pg.InsertStmt, env *Env) *Row {
 
 // Rows returns the query for some rows of one table, in order.
 func Rows(rows []*Row) *Query {
-	text := valuesSQL(len(rows), len(rows[0].Values), func(row, i int) string { return rows[row].Values[i] })
-	return &Query{SQL: sqltext.Decode(text), Volatile: true}
+	node := valuesOf(len(rows), len(rows[0].Values), func(row, i int) tree.Scalar { return rows[row].Values[i] })
+	return &Query{Tree: node, SQL: tree.Print(node), Volatile: true}
 }

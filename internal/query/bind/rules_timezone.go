@@ -1,8 +1,6 @@
 package bind
 
 import (
-	"strings"
-
 	"hyades/internal/base/schema"
 	"hyades/internal/format/pgvalue"
 )
@@ -37,10 +35,10 @@ func (b *binder) timeSeries(start, stop, step expr) *rowSet {
 // elapsedOffset turns a RANGE frame's offset into the time that it spans from each row's key.
 func (b *binder) elapsedOffset(by ordering, offset expr, preceding bool) expr {
 	op := "+"
-	if preceding != strings.Contains(by.direction, "DESC") {
+	if preceding != by.descending() {
 		op = "-"
 	}
 	elapsed := "to_microseconds(coalesce(greatest(" + op + "(epoch_us($2) - epoch_us($1)), 0), 0))"
-	checked := offset.with(intervalType, b.frameOffset(offset))
+	checked := b.frameOffset(offset)
 	return b.expand(intervalType, "CASE WHEN $3 IS NOT NULL THEN "+elapsed+" END", by.key, b.shift(by.key, op, offset), checked)
 }

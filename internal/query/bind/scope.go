@@ -1,14 +1,15 @@
 package bind
 
 import (
-	"fmt"
 	"slices"
+	"strconv"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"hyades/internal/base/lists"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
+	"hyades/internal/query/rewrite"
 )
 
 // level is the state of one query while it is bound.
@@ -83,10 +84,10 @@ func within[T any](b *binder, c clause, bind func() T) T {
 }
 
 // alias returns a name that no enclosing query uses. It depends only on the
-// place in the tree, so equal subqueries get equal text.
+// place in the tree, so equal subqueries get equal nodes.
 func (l *level) alias() string {
 	l.aliases++
-	return fmt.Sprintf("t%d_%d", l.depth, l.aliases)
+	return "t" + strconv.Itoa(l.depth) + "_" + strconv.Itoa(l.aliases)
 }
 
 // outward yields the levels that a name may refer to, innermost first.
@@ -108,11 +109,9 @@ func (b *binder) references() (sum int) {
 type source struct {
 	name    schema.Name // Schema is empty unless it is a table or view without an alias
 	columns []column
-	// table is set for a stored table, whose physical columns follow prefix.
-	table  *schema.Table
-	prefix string
-	// scanned means that the columns of a row's identity follow prefix too.
-	scanned bool
+	// table is set for a stored table, whose physical columns are qualified by alias.
+	table *schema.Table
+	alias string
 	// guard is set for the target of a write.
 	guard schema.RelationID
 	// merged means that a join offers these columns, so only a qualified name finds them here.
@@ -290,28 +289,15 @@ func (b *binder) use(r reference) column {
 	if key, ok := l.key(r.expr); ok {
 		r.expr = key
 	} else if l.clause.afterGrouping() && l.determines(r.source) {
-		r.expr = r.with(r.dataType, l.aggregate("any_value("+r.sql()+")"))
+		r.expr = derived(r.dataType, l.aggregate(anyValue(r.expr)))
 	} else if l.clause.afterGrouping() {
 		l.ungrouped = append(l.ungrouped, ungroupedColumn{r.source.name.Name, r.name, b.at})
 	}
-	switch {
-	case l == b.level && l.clause != inFunction:
-	case r.is(schema.Interval):
-		r.expr = b.ofItsRow(r)
-	case !r.source.scanned || l.grouped:
-	case r.Kind == schema.Interval, r.isFloat() && b.level.clause == selectList: // a condition stays as it is, to become a join
-		r.expr = b.ofItsRow(r)
+	isOuter := l != b.level || l.clause == inFunction
+	if isOuter && rewrite.EqualMayDiffer(r.tree()) {
+		b.inexactOuter = true
 	}
 	return r.column
-}
-
-// ofItsRow ties a value to its row. The engine evaluates a subquery once for each distinct
-// value that it takes from outside, and to it a month equals 30 days, and -0 equals 0.
-func (b *binder) ofItsRow(r reference) expr {
-	if !r.source.scanned || r.owner.grouped && r.owner.clause.afterGrouping() {
-		b.unsupported("a subquery that uses an interval of an enclosing query, other than a table's column before any grouping,")
-	}
-	return r.with(r.dataType, fmt.Sprintf("CASE WHEN %[1]s%[2]s + %[1]s%[3]s IS NOT NULL THEN %[4]s END", r.source.prefix, schema.CommitColumn, schema.OrdinalColumn, r.sql()))
 }
 
 // star expands * or t.*, and returns false for any other expression.

@@ -138,41 +138,6 @@ func (b *binder) draw(c *call, function *tree.Function, args ...expr) expr {
 	return e
 }
 
-// renderDrawingLast is render, but numbers the rows after they are sorted and limited, as PostgreSQL does.
-func (b *binder) renderDrawingLast(q *selection, keepUntyped bool) *relation {
-	late := map[int]expr{}
-	if len(b.draws) > 0 && !q.distinct && (len(q.order) > 0 || q.limit != "" || q.offset != "") {
-		for i, t := range q.targets {
-			isKey := slices.ContainsFunc(slices.Concat(q.order, q.distinctOn), func(o ordering) bool { return o.key.sql() == t.bound.sql() })
-			if !isKey && t.bound.volatile && onlyDraws(t.node) {
-				late[i], t.bound = b.column(t.bound), null(int8Type)
-			}
-		}
-	}
-	r := b.render(q, keepUntyped)
-	if len(late) == 0 {
-		return r
-	}
-	columns := r.under(projected)
-	for i, e := range late {
-		columns[i].expr = e
-	}
-	return r.project(columns)
-}
-
-// onlyDraws reports whether an expression calls nextval, and needs nothing of its row.
-func onlyDraws(node *pg.Node) bool {
-	draws, alone := false, true
-	eachNode(node, func(n *pg.Node) {
-		if call := n.GetFuncCall(); call != nil {
-			name, _ := builtinName(call.Funcname)
-			draws, alone = draws || name == "nextval", alone && kindOf(call) == scalarRule
-		}
-		alone = alone && n.GetColumnRef() == nil && n.GetSubLink() == nil
-	})
-	return draws && alone
-}
-
 // drawn is the session's last value of a sequence. It is a constant, so that it can pick a zone.
 func (b *binder) drawn(q *schema.Sequence, what string) expr {
 	b.clock = true

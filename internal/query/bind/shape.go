@@ -1,116 +1,111 @@
 package bind
 
 import (
-	"fmt"
-	"regexp"
 	"slices"
-	"strconv"
-	"strings"
+
+	"hyades/internal/query/tree"
 )
 
 // The engine takes kilobytes to read each token of an expression. A long VALUES list mostly
 // repeats a few expressions with other constants in them, as in (lower('A')), (lower('B')).
-// This file writes each such **shape** once, over packed columns of the constants that differ.
+// This file evaluates each such shape once, over packed columns of the constants that differ.
 
-// maxShapes is the most that one column is written as.
+// maxShapes is the most that one column is made of.
 const maxShapes = 8
 
 // shape is the cells of a column that are the same but for some constants.
 type shape struct {
-	// between has the SQL before, between and after the constants, and types has their types.
-	between, types []string
-	rows           []int
-	constants      [][]string // for each of rows
+	// pattern is any of the cells, with the texts of those constants left out.
+	pattern   tree.Scalar
+	rows      []int
+	constants [][]*tree.Constant // for each of rows
 }
 
-// sqlToken matches a string, with the word that may give it a type; a DECIMAL type; a quoted name; or a word or number.
-var sqlToken = regexp.MustCompile(`(?:(?:DATE|TIME\w*|INTERVAL) )?'(?:[^']|'')*'|DECIMAL\([\d, ]+\)|"[^"]*"|[\w.]+`)
-
-// shapeOf returns the shape of one cell, without rows, and its constants.
-func shapeOf(cell string) (s shape, constants []string) {
-	done := 0
-	for _, at := range sqlToken.FindAllStringIndex(cell, -1) {
-		before, token := cell[:at[0]], cell[at[0]:at[1]]
-		engineType := literalType(token)
-		// A later argument may be an option that the engine wants as a constant, as it does a field's name.
-		if engineType == "" || strings.HasSuffix(before, ", ") || strings.HasSuffix(before, "{") {
-			continue
+// mapConstants replaces, from left to right, those constants of a cell for which a column could stand.
+func mapConstants(cell tree.Scalar, f func(*tree.Constant) tree.Scalar) tree.Scalar {
+	return tree.Rewrite(cell, func(n tree.Node) tree.Node {
+		switch n := n.(type) {
+		case *tree.Constant:
+			if !n.Null && !n.Typ.List {
+				return f(n)
+			}
+		case *tree.Call:
+			args := slices.Clone(n.Args)
+			for i, arg := range args {
+				if !isOption(n, i) {
+					args[i] = mapConstants(arg, f)
+				}
+			}
+			return n.Function.Call(n.Typ, args...)
 		}
-		s.between, s.types = append(s.between, before[done:]), append(s.types, engineType)
-		constants = append(constants, token)
-		done = at[1]
-	}
-	s.between = append(s.between, cell[done:])
-	return s, constants
+		return nil
+	})
 }
 
-// literalType returns the engine's type for a string or a whole number, and is otherwise empty.
-func literalType(token string) string {
-	if token[0] == '\'' {
-		return "VARCHAR"
-	}
-	n, err := strconv.ParseInt(token, 10, 64)
-	switch {
-	case err != nil:
-		return ""
-	case n == int64(int32(n)):
-		return "INTEGER"
-	}
-	return "BIGINT"
+// isOption reports whether the engine may want a call's argument as a constant, as it does a unit or a field's name.
+func isOption(call *tree.Call, i int) bool {
+	c, ok := call.Args[i].(*tree.Constant)
+	return ok && (c.Typ == tree.Varchar || c.Typ == tree.Integer || c.Typ == tree.Boolean) && call.Function.IsLaterArgument(i)
 }
 
 // shapesOf sorts a long column's cells by shape. It returns nil if they have too many, or a subquery.
-func shapesOf(cells []string) (shapes []*shape) {
+func shapesOf(cells []tree.Scalar) (shapes []*shape) {
 	if len(cells) <= shortList {
 		return nil
 	}
 	for row, cell := range cells {
-		if strings.Contains(cell, "\x00") {
-			return nil
-		}
-		s, constants := shapeOf(cell)
-		i := slices.IndexFunc(shapes, func(other *shape) bool {
-			return slices.Equal(s.between, other.between) && slices.Equal(s.types, other.types)
+		var constants []*tree.Constant
+		pattern := mapConstants(cell, func(c *tree.Constant) tree.Scalar {
+			constants = append(constants, c)
+			return &tree.Constant{Typ: c.Typ}
 		})
+		i := slices.IndexFunc(shapes, func(s *shape) bool { return tree.Equal(s.pattern, pattern) })
 		if i < 0 {
-			if len(shapes) == maxShapes || strings.Contains(strings.Join(s.between, " "), "SELECT ") {
+			if len(shapes) == maxShapes || tree.HasSubquery(pattern) {
 				return nil
 			}
-			i, shapes = len(shapes), append(shapes, &s)
+			i = len(shapes)
+			shapes = append(shapes, &shape{pattern: pattern})
 		}
-		shapes[i].rows, shapes[i].constants = append(shapes[i].rows, row), append(shapes[i].constants, constants)
+		shapes[i].rows = append(shapes[i].rows, row)
+		shapes[i].constants = append(shapes[i].constants, constants)
 	}
 	return shapes
 }
 
-// shapesSQL returns the expression for a column of so many rows. add makes a column of some constants, and returns its name.
-func shapesSQL(shapes []*shape, rows int, add func(cells []string) string) string {
-	which := make([]string, rows)
+// addShapes returns an expression for a column's cells, over columns that it adds. It returns false if shapes do not help.
+func (z *zippedLists) addShapes(cells []tree.Scalar) (tree.Scalar, bool) {
+	shapes := shapesOf(cells)
+	if shapes == nil {
+		return nil, false
+	}
+	choice := &tree.Case{Typ: cells[0].Type()}
+	numbers := make([]tree.Scalar, len(cells))
 	for i, s := range shapes {
+		number := tree.Int(int64(i), tree.Integer)
 		for _, row := range s.rows {
-			which[row] = strconv.Itoa(i)
+			numbers[row] = number
 		}
+		choice.Arms = append(choice.Arms, tree.Arm{When: number, Then: z.addShape(s, len(cells))})
 	}
-	var text strings.Builder
-	text.WriteString("CASE " + add(which))
-	for i, s := range shapes {
-		fmt.Fprintf(&text, " WHEN %d THEN %s", i, s.sql(rows, add))
-	}
-	return text.String() + " END"
+	choice.Subject, _ = z.addConstants(numbers)
+	return choice, true
 }
 
-func (s *shape) sql(rows int, add func(cells []string) string) string {
-	var text strings.Builder
-	for i, engineType := range s.types {
-		value := s.constants[0][i]
-		if slices.ContainsFunc(s.constants, func(constants []string) bool { return constants[i] != value }) {
-			cells := slices.Repeat([]string{"CAST(NULL AS " + engineType + ")"}, rows)
-			for j, row := range s.rows {
-				cells[row] = "CAST(" + s.constants[j][i] + " AS " + engineType + ")"
-			}
-			value = add(cells)
+// addShape returns a shape's expression, with a new column for each constant that differs among its rows.
+func (z *zippedLists) addShape(s *shape, rows int) tree.Scalar {
+	position := -1
+	return mapConstants(s.pattern, func(*tree.Constant) tree.Scalar {
+		position++
+		first := s.constants[0][position]
+		if !slices.ContainsFunc(s.constants, func(row []*tree.Constant) bool { return row[position].Text != first.Text }) {
+			return first
 		}
-		text.WriteString(s.between[i] + value)
-	}
-	return text.String() + s.between[len(s.types)]
+		cells := slices.Repeat([]tree.Scalar{tree.Null(first.Typ)}, rows)
+		for i, row := range s.rows {
+			cells[row] = s.constants[i][position]
+		}
+		column, _ := z.addConstants(cells)
+		return column
+	})
 }

@@ -1,11 +1,10 @@
 package bind
 
 import (
-	"fmt"
-
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"hyades/internal/base/sqlerr"
+	"hyades/internal/query/tree"
 )
 
 func (b *binder) subLink(n *pg.SubLink) expr {
@@ -21,7 +20,7 @@ func (b *binder) subLink(n *pg.SubLink) expr {
 	b.anchors++
 	switch n.SubLinkType {
 	case pg.SubLinkType_EXISTS_SUBLINK:
-		return expr{node: raw("(EXISTS (" + r.sql + "))"), dataType: boolType}
+		return expr{node: &tree.Exists{Query: r.node}, dataType: boolType}
 	case pg.SubLinkType_ANY_SUBLINK, pg.SubLinkType_ALL_SUBLINK:
 		op := "="
 		if len(n.OperName) > 0 {
@@ -39,18 +38,19 @@ func (b *binder) subLink(n *pg.SubLink) expr {
 }
 
 func (r *relation) asScalar() expr {
-	return expr{node: raw("(" + r.sql + ")"), dataType: r.columns[0].dataType, scalar: r}
+	return expr{node: &tree.Subquery{Query: r.node, Typ: r.columns[0].tree()}, dataType: r.columns[0].dataType, scalar: r}
 }
 
 // subqueryRow binds a subquery of at most one row, and returns that row as a struct, and its columns.
 func (b *binder) subqueryRow(n *pg.SubLink) (expr, []column) {
 	r := b.countedSubquery(n)
 	b.anchors++
-	return expr{node: raw(fmt.Sprintf("(SELECT %s FROM (%s) AS %s)", recordOf(r.under(projected)).sql(), r.sql, projected))}, r.columns
+	row := tree.Select(r.as(projected), tree.Output{Name: outputName(0), Value: recordOf(r.under(projected)).node})
+	return expr{node: &tree.Subquery{Query: row}}, r.columns
 }
 
 func structField(row expr, columns []column, i int) expr {
-	return typed(columns[i].dataType, "struct_extract_at(%s, %s)", row, integer(i+1))
+	return named(columns[i].dataType, "struct_extract_at", row, integer(i+1))
 }
 
 // compareWithSubquery is (a, b) op (SELECT ...).
@@ -66,7 +66,8 @@ func (b *binder) compareWithSubquery(op string, x expr, n *pg.SubLink) expr {
 }
 
 func (b *binder) arrayOfRows(r *relation) expr {
-	return expr{node: raw("ARRAY(" + r.sql + ")"), dataType: b.scalarElement(r.columns[0].expr).array()}
+	t := b.scalarElement(r.columns[0].expr).array()
+	return expr{node: &tree.ArraySubquery{Query: r.node, Typ: t.tree()}, dataType: t}
 }
 
 // overSubquery is x op ANY (subquery) or x op ALL (subquery).
@@ -75,7 +76,8 @@ func (b *binder) overSubquery(op string, all bool, x expr, r *relation) expr {
 	if x.is(record) {
 		left = exprsOf(x.parts)
 	}
-	switch membership := op == "=" && !all || op == "<>" && all; {
+	membership := op == "=" && !all || op == "<>" && all
+	switch {
 	case len(r.columns) > len(left):
 		b.fail(sqlerr.SyntaxError, "subquery has too many columns")
 	case len(r.columns) < len(left) || len(left) == 0:
@@ -92,12 +94,13 @@ func (b *binder) overSubquery(op string, all bool, x expr, r *relation) expr {
 		left[i] = both[0]
 		return both[1]
 	})
-	x, rows := joined(x.dataType, "(", ", ", left), expr{node: raw(r.sql)}
-	switch {
-	case op == "=" && !all || op == "<>" && all:
-		return negatedIf(all, typed(boolType, "(%s IN (%s))", x, rows))
-	case all:
-		return typed(boolType, "(%s "+op+" ALL (%s))", x, rows)
+	if membership {
+		return negatedIf(all, inSubquery(left, r.node))
 	}
-	return typed(boolType, "(%s "+op+" ANY (%s))", x, rows)
+	return expr{node: &tree.Quantified{Row: nodesOf(left), Op: tree.CompareOp(op), All: all, Query: r.node}, dataType: boolType}
+}
+
+// inSubquery is row IN (query).
+func inSubquery(row []expr, query tree.Relation) expr {
+	return expr{node: &tree.Quantified{Row: nodesOf(row), Op: tree.Eq, Query: query}, dataType: boolType}
 }

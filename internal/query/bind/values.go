@@ -1,17 +1,13 @@
 package bind
 
 import (
-	"cmp"
-	"encoding/json"
 	"fmt"
-	"regexp"
-	"strings"
+	"strconv"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
-	"hyades/internal/base/lists"
-	"hyades/internal/base/quote"
 	"hyades/internal/base/sqlerr"
+	"hyades/internal/query/tree"
 )
 
 // shortValues is the most rows that are written as the engine's own VALUES.
@@ -31,7 +27,7 @@ func (b *binder) values(lists []*pg.Node) *relation {
 		columns[i], t = b.unify("VALUES", columns[i])
 		r.columns = append(r.columns, column{fmt.Sprintf("column%d", i+1), expr{dataType: t}})
 	}
-	r.sql = valuesSQL(len(lists), len(columns), func(row, i int) string { return columns[i][row].firmSQL() })
+	r.node = b.valuesOf(len(lists), len(columns), func(row, i int) tree.Scalar { return columns[i][row].firm() })
 	return r
 }
 
@@ -52,125 +48,99 @@ func (b *binder) checkWidth(columns int) {
 	}
 }
 
-func valuesSQL(rows, width int, cell func(row, i int) string) string {
-	if rows > shortValues {
-		return columnsSQL(rows, width, cell)
+// valuesOf returns a query for some rows. A long list has the values of its parameters, so that they can be packed.
+func (b *binder) valuesOf(rows, width int, cell func(row, i int) tree.Scalar) tree.Relation {
+	if rows <= shortValues {
+		return valuesOf(rows, width, cell)
 	}
-	var s strings.Builder
-	s.WriteString("SELECT * FROM (VALUES ")
-	for row := range rows {
-		separator := "), ("
-		if row == 0 {
-			separator = "("
-		}
-		for i := range width {
-			s.WriteString(separator)
-			s.WriteString(cell(row, i))
-			separator = ", "
-		}
-	}
-	columns := make([]string, width)
-	for i := range columns {
-		columns[i] = outputName(i)
-	}
-	return s.String() + ")) AS v(" + commas(columns) + ")"
+	return valuesOf(rows, width, func(row, i int) tree.Scalar { return b.inlineParams(cell(row, i)) })
 }
 
-// columnsSQL writes a long VALUES list by columns. The engine parses and binds an
+// valuesOf returns a query for some rows. It asks for each cell once, row by row.
+func valuesOf(rows, width int, cell func(row, i int) tree.Scalar) tree.Relation {
+	if rows > shortValues {
+		return valuesByColumns(rows, width, cell)
+	}
+	node := &tree.Values{Alias: "v", Rows: make([][]tree.Scalar, rows)}
+	for row := range rows {
+		for i := range width {
+			node.Rows[row] = append(node.Rows[row], cell(row, i))
+		}
+	}
+	for i, value := range node.Rows[0] {
+		node.Fields = append(node.Fields, tree.Field{Name: outputName(i), Type: value.Type()})
+	}
+	return node
+}
+
+// valuesByColumns makes a long VALUES list of one list for each column. The engine parses and binds an
 // expression about a hundred times more slowly than it reads an element of a string.
-func columnsSQL(rows, width int, cell func(row, i int) string) string {
-	columns := make([][]string, width)
+func valuesByColumns(rows, width int, cell func(row, i int) tree.Scalar) tree.Relation {
+	columns := make([][]tree.Scalar, width)
 	for row := range rows {
 		for i := range columns {
 			columns[i] = append(columns[i], cell(row, i))
 		}
 	}
-	var u unnested
+	var z zippedLists
 	shaped := false
-	outputs := lists.Map(columns, func(cells []string) expr {
-		if texts, engineType := packedConstants(cells); engineType != "" {
-			return expr{node: raw(u.addPacked(texts, engineType))}
+	items := make([]tree.Output, width)
+	for i, cells := range columns {
+		value, ok := z.addConstants(cells)
+		if !ok {
+			value, ok = z.addShapes(cells)
+			shaped = shaped || ok
 		}
-		if shapes := shapesOf(cells); shapes != nil {
-			shaped = true
-			return expr{node: raw(shapesSQL(shapes, rows, func(cells []string) string { return u.addPacked(packedConstants(cells)) }))}
+		if !ok {
+			value = z.addExpressions(cells)
 		}
-		return expr{node: raw(u.add("unnest([" + commas(cells) + "])"))}
-	})
+		items[i] = tree.Output{Name: outputName(i), Value: value}
+	}
 	if !shaped {
-		return u.sql()
+		return z.query()
 	}
-	return "SELECT " + selectSQL(outputs) + " FROM (" + u.sql() + ") AS u"
+	return tree.Select(tree.As(z.query(), zippedAlias), items...)
 }
 
-// unnested is a query whose columns are each made from one list.
-type unnested struct {
-	columns []expr
-	// The packed strings are in FROM so that the planner does not fold them into lists, which take far more memory.
-	packed, names []string
+// zippedLists is a query whose columns are each made from one list. The methods that add a column return it as seen through zippedAlias.
+type zippedLists struct {
+	columns []tree.Output
+	// The packed strings are a row of FROM, so that the planner does not fold them into lists, which take far more memory.
+	packed []tree.Scalar
+	fields []tree.Field
 }
 
-// add returns the new column, as seen through the alias u.
-func (u *unnested) add(column string) string {
-	u.columns = append(u.columns, expr{node: raw(column)})
-	return "u." + outputName(len(u.columns)-1)
+const zippedAlias, packedAlias = "u", "v"
+
+var unnest = tree.Named("unnest")
+
+func (z *zippedLists) add(value tree.Scalar) tree.Scalar {
+	name := outputName(len(z.columns))
+	z.columns = append(z.columns, tree.Output{Name: name, Value: value})
+	return &tree.Column{Table: zippedAlias, Name: name, Typ: value.Type()}
 }
 
-func (u *unnested) addPacked(texts, engineType string) string {
-	name := fmt.Sprint("p", len(u.packed))
-	u.packed, u.names = append(u.packed, texts), append(u.names, name)
-	return u.add(fmt.Sprintf("CAST(unnest(%s) AS %s)", unpacked("v."+name), engineType))
+func (z *zippedLists) addExpressions(cells []tree.Scalar) tree.Scalar {
+	t := cells[0].Type()
+	return z.add(unnest.Call(t, &tree.List{Elements: cells, Typ: tree.ListOf(t)}))
 }
 
-func (u *unnested) sql() string {
-	if len(u.packed) == 0 {
-		return "SELECT " + selectSQL(u.columns)
+// addConstants packs the cells in one string. It returns false unless they are constants of one type.
+func (z *zippedLists) addConstants(cells []tree.Scalar) (tree.Scalar, bool) {
+	packed, t, ok := packConstants(cells)
+	if !ok {
+		return nil, false
 	}
-	return fmt.Sprintf("SELECT %s FROM (VALUES (%s)) AS v(%s)", selectSQL(u.columns), commas(u.packed), commas(u.names))
+	name := "p" + strconv.Itoa(len(z.packed))
+	z.packed = append(z.packed, packed)
+	z.fields = append(z.fields, tree.Field{Name: name, Type: tree.Varchar})
+	texts := unpackedNode(&tree.Column{Table: packedAlias, Name: name, Typ: tree.Varchar})
+	return z.add(&tree.Cast{Arg: unnest.Call(tree.Varchar, texts), To: t}), true
 }
 
-// packedConstants returns a string constant with the texts of some constants, and their type. That is empty unless they have just one.
-func packedConstants(cells []string) (texts, engineType string) {
-	values := make([]*string, len(cells))
-	for i, cell := range cells {
-		value, t := splitConstant(cell)
-		if t == "" || i > 0 && t != engineType {
-			return "", ""
-		}
-		values[i], engineType = value, t
+func (z *zippedLists) query() tree.Relation {
+	if len(z.packed) == 0 {
+		return tree.Select(&tree.OneRow{}, z.columns...)
 	}
-	list, _ := json.Marshal(values) // strings cannot fail
-	return quote.String(string(list)), engineType
+	return tree.Select(&tree.Values{Alias: packedAlias, Fields: z.fields, Rows: [][]tree.Scalar{z.packed}}, z.columns...)
 }
-
-// unpacked returns the list of the texts in a packed string.
-func unpacked(texts string) string { return "from_json(" + texts + `, '["VARCHAR"]')` }
-
-// splitConstant takes apart the SQL of a scalar constant: a number, a word or a
-// string, alone or in one cast. For any other SQL the type is empty.
-func splitConstant(cell string) (value *string, engineType string) {
-	if inner, ok := strings.CutPrefix(cell, "CAST("); ok {
-		const as = " AS "
-		i := strings.LastIndex(inner, as)
-		if i < 0 || !strings.HasSuffix(inner, ")") {
-			return nil, ""
-		}
-		cell, engineType = inner[:i], inner[i+len(as):len(inner)-1]
-		if !scalarTypeName.MatchString(engineType) {
-			return nil, ""
-		}
-	}
-	switch last := len(cell) - 1; {
-	case cell == "NULL":
-		return nil, engineType
-	case cell == "true" || cell == "false":
-		return &cell, cmp.Or(engineType, "BOOLEAN")
-	case strings.Trim(strings.TrimPrefix(cell, "-"), "0123456789") == "":
-		return &cell, cmp.Or(engineType, "INTEGER")
-	case last > 0 && cell[0] == '\'' && cell[last] == '\'' && !strings.Contains(strings.ReplaceAll(cell[1:last], "''", ""), "'"):
-		return new(strings.ReplaceAll(cell[1:last], "''", "'")), cmp.Or(engineType, "VARCHAR")
-	}
-	return nil, ""
-}
-
-var scalarTypeName = regexp.MustCompile(`^[A-Z]+(\(\d+,\d+\))?$`)

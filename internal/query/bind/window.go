@@ -2,13 +2,13 @@ package bind
 
 import (
 	"slices"
-	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"hyades/internal/base/lists"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
+	"hyades/internal/query/tree"
 )
 
 // The bits of a window's FrameOptions.
@@ -101,24 +101,27 @@ func (b *binder) windowCall(name string, n *pg.FuncCall) expr {
 	return c.rule.build(b, c)
 }
 
-func (b *binder) window(function string, w *pg.WindowDef) string {
-	var text string
-	if len(w.PartitionClause) > 0 {
-		text = "PARTITION BY " + commas(lists.Map(b.exprs(w.PartitionClause), func(e expr) string { return b.distinctKey(e).castIfConstantSQL() }))
-	}
+func (b *binder) window(function string, w *pg.WindowDef) *tree.WindowSpec {
+	partition := nodesOf(lists.Map(b.exprs(w.PartitionClause), b.distinctKey))
 	order := b.orderings(w.OrderClause)
 	frame := b.frame(w, order)
 	if len(order) == 0 {
 		order = b.windowOrder(function)
 	}
-	return "(" + strings.TrimSpace(text+orderSQL(order)+frame) + ")"
+	return &tree.WindowSpec{Partition: partition, Order: sortKeys(order), Frame: frame}
 }
 
-// frame writes a window's frame. It may widen the sort key to suit the offsets of RANGE.
-func (b *binder) frame(w *pg.WindowDef, order []ordering) string {
+// numbering is a call of row_number or of rank.
+func numbering(function string, over tree.WindowSpec) expr {
+	call := &tree.AggregateCall{Name: function, Typ: tree.Bigint}
+	return expr{node: &tree.WindowCall{Call: call, Over: over}, dataType: int8Type}
+}
+
+// frame binds a window's frame. It may widen the sort key to suit the offsets of RANGE.
+func (b *binder) frame(w *pg.WindowDef, order []ordering) tree.Frame {
 	has := func(bits int32) bool { return w.FrameOptions&bits != 0 }
 	if !has(frameStated) {
-		return ""
+		return tree.Frame{}
 	}
 	var offsets []expr
 	references := b.level.references
@@ -127,54 +130,63 @@ func (b *binder) frame(w *pg.WindowDef, order []ordering) string {
 			offsets = append(offsets, b.expr(node))
 		}
 	}
-	mode := " ROWS"
+	mode := tree.RowsFrame
 	switch {
 	case b.level.references > references:
 		b.fail(sqlerr.InvalidColumnReference, "a frame's offset must not contain variables")
 	case has(frameGroups) && len(order) == 0:
 		b.fail(sqlerr.WindowingError, "GROUPS mode requires an ORDER BY clause")
 	case has(frameGroups):
-		mode = " GROUPS"
+		mode = tree.GroupsFrame
 	case has(frameRange):
-		mode = " RANGE"
+		mode = tree.RangeFrame
 	}
 	if has(frameRange) && len(offsets) > 0 {
 		offsets = b.rangeOffsets(order, offsets)
 	} else {
-		offsets = lists.Map(offsets, func(e expr) expr { return b.argument(mode[1:], e, int8Type) })
+		offsets = lists.Map(offsets, func(e expr) expr { return b.argument(string(mode), e, int8Type) })
 	}
-	bound := func(unbounded string, current, preceding, following int32) string {
+	bound := func(unbounded tree.BoundKind, current, preceding, following int32) tree.FrameBound {
 		switch {
 		case has(current):
-			return "CURRENT ROW"
+			return tree.FrameBound{Kind: tree.CurrentRow}
 		case !has(preceding | following):
-			return unbounded
+			return tree.FrameBound{Kind: unbounded}
 		}
 		offset := b.frameOffset(offsets[0])
 		if has(frameRange) && b.addsByWallClock(order[0].key, offsets[0]) {
-			offset = b.elapsedOffset(order[0], offsets[0], has(preceding)).sql()
+			offset = b.elapsedOffset(order[0], offsets[0], has(preceding))
 		}
 		offsets = offsets[1:]
 		if has(preceding) {
-			return offset + " PRECEDING"
+			return tree.FrameBound{Kind: tree.Preceding, Offset: offset.node}
 		}
-		return offset + " FOLLOWING"
+		return tree.FrameBound{Kind: tree.Following, Offset: offset.node}
 	}
-	text := mode + " BETWEEN " + bound("UNBOUNDED PRECEDING", startCurrent, startPreceding, startFollowing) +
-		" AND " + bound("UNBOUNDED FOLLOWING", endCurrent, endPreceding, endFollowing)
-	return text + map[int32]string{excludeCurrent: " EXCLUDE CURRENT ROW", excludeGroup: " EXCLUDE GROUP", excludeTies: " EXCLUDE TIES"}[w.FrameOptions&(excludeCurrent|excludeGroup|excludeTies)]
+	frame := tree.Frame{Mode: mode}
+	frame.Start = bound(tree.UnboundedPreceding, startCurrent, startPreceding, startFollowing)
+	frame.End = bound(tree.UnboundedFollowing, endCurrent, endPreceding, endFollowing)
+	switch {
+	case has(excludeCurrent):
+		frame.Exclude = tree.ExcludeCurrentRow
+	case has(excludeGroup):
+		frame.Exclude = tree.ExcludeGroup
+	case has(excludeTies):
+		frame.Exclude = tree.ExcludeTies
+	}
+	return frame
 }
 
-func (b *binder) frameOffset(e expr) string {
+func (b *binder) frameOffset(e expr) expr {
 	zero := integer(0)
 	if e.is(schema.Interval) {
 		zero = b.read("0", e.dataType)
 	}
 	if f, ok := e.knownFloat(); ok && f >= 0 {
-		return e.sql()
+		return e
 	}
 	return b.expand(e.dataType, guarded("$1 IS NULL", sqlerr.NullValueNotAllowed, "frame offset must not be null",
-		guarded("$1 < $2", sqlerr.InvalidPrecedingOrFollowingSize, "frame offset must not be negative", "$1")), e, zero).sql()
+		guarded("$1 < $2", sqlerr.InvalidPrecedingOrFollowingSize, "frame offset must not be negative", "$1")), e, zero)
 }
 
 func (b *binder) rangeOffsets(order []ordering, offsets []expr) []expr {
@@ -211,7 +223,7 @@ func (b *binder) rangeOffsets(order []ordering, offsets []expr) []expr {
 		if anyWide(all...) || t.wide() {
 			// The engine subtracts the offsets itself, so it must have a DECIMAL. This one holds most quotients.
 			t = exactType(18, 20)
-			all = lists.Map(all, func(e expr) expr { return typed(t, "pg_numeric_fixed(%s, '38', '20')", operand(e)).castTo(t) })
+			all = lists.Map(all, func(e expr) expr { return typed(t, "pg_numeric_fixed($1, '38', '20')", operand(e)).castTo(t) })
 		}
 		all = lists.Map(all, func(e expr) expr { return b.hold(e, t.held) })
 		offsets, *key = all[:len(offsets)], all[len(offsets)]

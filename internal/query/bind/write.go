@@ -9,6 +9,7 @@ import (
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/query/parse"
+	"hyades/internal/query/tree"
 )
 
 // Write is a change to a table, as a query for the rows to add or end. A row to end
@@ -23,6 +24,9 @@ type Write struct {
 	Returning []schema.Field
 	// Conflict is set for ON CONFLICT. Query then gives only the proposed rows.
 	Conflict *Conflict
+
+	// kind is that of the Modify at the root of Query, which the proposed rows of a Conflict lack.
+	kind tree.ModifyKind
 }
 
 // Insert translates INSERT.
@@ -49,7 +53,7 @@ func (b *binder) proposedRows(t *schema.Table, s *pg.InsertStmt) *relation {
 	var r *relation
 	switch {
 	case source == nil:
-		r = &relation{sql: "SELECT true"}
+		r = &relation{node: &tree.OneRow{}}
 	case isPlainValues(source):
 		r = b.insertValues(t, given, len(s.Cols) > 0, overrides, source.ValuesLists)
 	default:
@@ -84,22 +88,24 @@ func (b *binder) checkGenerated(c schema.Column, overrides bool) {
 // Delete translates DELETE.
 func Delete(s *pg.DeleteStmt, env *Env) (*Write, error) {
 	return write(env, s.Relation, s.WithClause, schema.Delete, func(b *binder, w *Write) *relation {
+		w.kind = tree.Delete
 		q := b.targetRows(w.Table, s.Relation, s.UsingClause, s.WhereClause)
 		width := len(q.targets)
 		sources := b.carry(q, b.level.visible, s.ReturningList)
-		return b.returning(w, b.render(q, false), s.ReturningList, width, sources)
+		return b.returning(w, b.buildSelect(q, false), s.ReturningList, width, sources)
 	})
 }
 
 // Update translates UPDATE.
 func Update(s *pg.UpdateStmt, env *Env) (*Write, error) {
 	return write(env, s.Relation, s.WithClause, schema.Update, func(b *binder, w *Write) *relation {
+		w.kind = tree.Update
 		q := b.targetRows(w.Table, s.Relation, s.FromClause, s.WhereClause)
 		first := len(q.targets)
 		q.add(b.updated(w, b.level.visible[0], s.TargetList)...)
 		width := len(q.targets)
 		others := b.carry(q, b.level.visible[1:], s.ReturningList)
-		return b.returning(w, b.render(q, false), s.ReturningList, width, func(inner []column) []*source {
+		return b.returning(w, b.buildSelect(q, false), s.ReturningList, width, func(inner []column) []*source {
 			return append([]*source{b.writtenRow(w.Table, s.Relation, inner[first:])}, others(inner)...)
 		})
 	})
@@ -119,14 +125,15 @@ func (b *binder) updated(w *Write, old *source, list []*pg.Node) []expr {
 	for _, node := range list {
 		i := b.targetColumn(t, node.GetResTarget())
 		c, value := t.Columns[i], node.GetResTarget().Val
-		if values[i].sql() != "" {
+		if values[i].node != nil {
 			b.fail(sqlerr.SyntaxError, `multiple assignments to same column "%s"`, c.Name)
 		}
 		if c.Identity == schema.Always && !isDefault(value) {
 			b.raise(sqlerr.New(sqlerr.GeneratedAlways, `column "%s" can only be updated to DEFAULT`, c.Name).
 				WithDetail(`Column "%s" is an identity column defined as GENERATED ALWAYS.`, c.Name))
 		}
-		values[i], w.Assigned = b.newValue(value, c), append(w.Assigned, c.ID)
+		values[i] = b.newValue(value, c)
+		w.Assigned = append(w.Assigned, c.ID)
 	}
 	return b.orOld(t, values, old)
 }
@@ -134,7 +141,7 @@ func (b *binder) updated(w *Write, old *source, list []*pg.Node) []expr {
 // orOld fills the gaps among a row's new values with its old ones.
 func (b *binder) orOld(t *schema.Table, values []expr, old *source) []expr {
 	for i, c := range t.Columns {
-		if values[i].sql() == "" {
+		if values[i].node == nil {
 			values[i] = b.assign(old.columns[i].expr, c)
 		}
 	}
@@ -149,18 +156,14 @@ func isDefault(node *pg.Node) bool {
 	return node.GetSetToDefault() != nil
 }
 
-// Defaults returns engine SQL for all of t's columns as batch.InputType, from a
+// Defaults returns the query for all of t's columns as batch.InputType, from a
 // FROM item that has the given ones under their physical names.
-func Defaults(t *schema.Table, given []int, from string, env *Env) (string, error) {
-	q, err := translateWith(env, assumeNothing, func(b *binder) *relation {
+func Defaults(t *schema.Table, given []int, from tree.Relation, env *Env) (*Query, error) {
+	return translateWith(env, assumeNothing, func(b *binder) *relation {
 		b.within = t.ID
-		values := lists.Map(given, func(i int) column { return column{expr: expr{node: raw(t.Columns[i].ID.Physical())}} })
-		return &relation{sql: "SELECT " + selectSQL(exprsOf(b.withDefaults(t, given, values))) + " FROM " + from}
+		values := lists.Map(given, func(i int) column { return column{expr: columnOf("", t.Columns[i].ID.Physical(), dataType{})} })
+		return selectFrom(from, b.withDefaults(t, given, values))
 	})
-	if err != nil {
-		return "", err
-	}
-	return q.SQL.Encode(), nil
 }
 
 func write(env *Env, name *pg.RangeVar, with *pg.WithClause, needs schema.Privileges, bind func(*binder, *Write) *relation) (*Write, error) {
@@ -173,9 +176,9 @@ func write(env *Env, name *pg.RangeVar, with *pg.WithClause, needs schema.Privil
 		}
 		b.within = w.Table.ID
 		b.permit(w.Table.ID, needs)
-		prefix := b.with(with)
+		ctes := b.with(with)
 		r := bind(b, w)
-		r.sql = prefix + r.sql
+		r.node = withCTEs(ctes, r.node)
 		return r
 	})
 }
@@ -187,7 +190,11 @@ func translateWrite(env *Env, t *schema.Table, bind func(*binder, *Write) *relat
 			b.within = t.ID
 		}
 		latest = &Write{Table: t}
-		return bind(b, latest)
+		r := bind(b, latest)
+		if r.node != nil && latest.Conflict == nil {
+			r.node = &tree.Modify{Kind: latest.kind, Table: latest.Table, Input: r.node}
+		}
+		return r
 	})
 	if err != nil {
 		return nil, err
@@ -238,12 +245,12 @@ func (b *binder) insertValues(t *schema.Table, given []int, named, overrides boo
 	b.checkInsertWidth(width, given, named)
 	b.level.clause = "VALUES"
 	r := &relation{columns: make([]column, width)}
-	r.sql = valuesSQL(len(lists), width, func(row, i int) string {
+	r.node = b.valuesOf(len(lists), width, func(row, i int) tree.Scalar {
 		node, c := lists[row].GetList().Items[i], t.Columns[given[i]]
 		b.checkGenerated(c, overrides || isDefault(node))
 		e := b.newValue(node, c)
 		r.columns[i].dataType = e.dataType
-		return e.firmSQL()
+		return e.firm()
 	})
 	return r
 }
@@ -256,7 +263,7 @@ func (b *binder) withDefaults(t *schema.Table, given []int, values []column) []c
 	}
 	for i, c := range t.Columns {
 		all[i].name = c.Name
-		if all[i].sql() == "" {
+		if all[i].node == nil {
 			all[i].expr = b.defaultOf(c)
 		}
 	}
@@ -343,10 +350,10 @@ func (b *binder) targetRows(t *schema.Table, name *pg.RangeVar, others []*pg.Nod
 	l := b.level
 	item := b.tableItem(t, l.alias(), name.Alias)
 	item.sources[0].guarded(t)
-	q := &selection{from: append([]string{item.sql}, b.from(others)...)}
+	q := &selection{from: append([]tree.Relation{item.node}, b.from(others)...)}
 	l.visible = b.beside(item.sources, l.visible)
 	if where != nil {
-		q.where = b.condition("WHERE", "WHERE", where).sql()
+		q.where = b.condition("WHERE", "WHERE", where).node
 	}
 	b.selectEnded(q, item.sources[0], len(others) > 0)
 	return q
@@ -370,8 +377,8 @@ func (b *binder) selectEnded(q *selection, s *source, joined bool) {
 // identity returns the columns that name a row of a stored table.
 func (s *source) identity() []expr {
 	return []expr{
-		{node: raw(s.prefix + schema.ZoneColumn), dataType: int4Type},
-		{node: raw(s.prefix + schema.CommitColumn), dataType: int8Type},
-		{node: raw(s.prefix + schema.OrdinalColumn), dataType: int8Type},
+		columnOf(s.alias, schema.ZoneColumn, int4Type),
+		columnOf(s.alias, schema.CommitColumn, int8Type),
+		columnOf(s.alias, schema.OrdinalColumn, int8Type),
 	}
 }

@@ -117,3 +117,19 @@ func Tables(n Node) (tables []*schema.Table) {
 	})
 	return tables
 }
+
+// AliasOf returns what qualifies the columns of a FROM item, or of operators that pass one item's columns on.
+func AliasOf(r Relation) string {
+	switch n := r.(type) {
+	case *Scan:
+		return n.Alias
+	case *Alias:
+		return n.Name
+	case *CTEScan:
+		return n.Alias
+	}
+	if columns := r.Columns(); len(columns) > 0 {
+		return columns[0].Table
+	}
+	return ""
+}

@@ -74,6 +74,19 @@ func (f *Function) CatchesErrors() bool {
 	return strings.EqualFold(f.Name, "TRY") || strings.Contains(f.template, "TRY(")
 }
 
+// IsLaterArgument reports whether argument i is passed to one of the engine's functions after its first, or names a struct's field.
+func (f *Function) IsLaterArgument(i int) bool {
+	if f.template == "" {
+		return i > 0
+	}
+	for use, arg := range f.uses {
+		if arg == i && (strings.HasSuffix(f.text[use], ", ") || strings.HasSuffix(f.text[use], "{")) {
+			return true
+		}
+	}
+	return false
+}
+
 // Call returns a call of f whose result has type t.
 func (f *Function) Call(t Type, args ...Scalar) *Call { return &Call{Function: f, Args: args, Typ: t} }
 

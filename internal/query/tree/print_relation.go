@@ -364,7 +364,7 @@ func (p *printer) fromItem(r Relation) {
 		p.join(n)
 	default:
 		p.bracketed(r)
-		p.alias(qualifier(r))
+		p.alias(AliasOf(r)) // so that its columns keep their names
 	}
 }
 
@@ -395,13 +395,6 @@ func (p *printer) alias(name string) {
 	}
 }
 
-// qualifier returns the alias under which a nested query's columns keep their names.
-func qualifier(r Relation) string {
-	if columns := r.Columns(); len(columns) > 0 {
-		return columns[0].Table
-	}
-	return ""
-}
 
 func (n *SetOperation) print(p *printer) {
 	// A chain of one operator needs no brackets, and so no depth in the engine's parser.

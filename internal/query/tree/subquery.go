@@ -90,3 +90,13 @@ func (n *Quantified) print(p *printer) {
 	p.bracketed(n.Query)
 	p.write(")")
 }
+
+// HasSubquery reports whether there is a query in s.
+func HasSubquery(s Scalar) (found bool) {
+	Walk(s, func(n Node) bool {
+		_, isQuery := n.(Relation)
+		found = found || isQuery
+		return !found
+	})
+	return found
+}

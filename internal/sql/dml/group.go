@@ -73,7 +73,7 @@ func (g *Grouper) Insert(ctx context.Context, cfg Config, w Writer, row *bind.Ro
 func groupKeyOf(w Writer, row *bind.Row, version schema.Revision) (_ groupKey, ok bool) {
 	t, bytes := row.Table, 0
 	for _, value := range row.Values {
-		bytes += len(value)
+		bytes += tree.Size(value)
 	}
 	// Two rows that refer to each other would pass together, and in neither order.
 	if bytes > groupRowBytes || slices.ContainsFunc(t.ForeignKeys, func(k schema.ForeignKey) bool { return k.Parent == t.ID }) {

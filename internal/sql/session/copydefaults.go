@@ -3,9 +3,7 @@ package session
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -13,12 +11,13 @@ import (
 	"hyades/internal/base/lists"
 	"hyades/internal/base/schema"
 	"hyades/internal/query/bind"
+	"hyades/internal/query/tree"
 )
 
 // withDefaults adds to a client's rows the columns of t that are not given. The engine
 // evaluates them for one batch at a time, so that it never waits for the client.
 func (c *call) withDefaults(ctx context.Context, v *view, t *schema.Table, given []int, rows batch.Reader) (batch.Reader, error) {
-	physical := strings.Join(lists.Map(given, func(i int) string { return t.Columns[i].ID.Physical() }), ", ")
+	fields := tree.StoredFields(lists.Map(given, func(i int) schema.Column { return t.Columns[i] }))
 	engine := c.manager.cfg.Engine
 	complete := func(recs ...arrow.RecordBatch) (batch.Reader, error) {
 		input, err := engine.Rows(rows.Schema(), recs)
@@ -26,9 +25,9 @@ func (c *call) withDefaults(ctx context.Context, v *view, t *schema.Table, given
 			return nil, err
 		}
 		var completed batch.Reader
-		query, err := bind.Defaults(t, given, fmt.Sprintf("(SELECT * FROM %s AS source(%s))", input.SQL(), physical), v.env)
+		query, err := bind.Defaults(t, given, input.Relation("source", fields...), v.env)
 		if err == nil {
-			completed, err = engine.Query(ctx, c.settings.TimeZone(), query)
+			completed, err = engine.Query(ctx, c.settings.TimeZone(), query.SQL.String())
 		}
 		if err != nil {
 			input.Close()

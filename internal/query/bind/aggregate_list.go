@@ -11,20 +11,20 @@ func (b *binder) collected(c *call) expr {
 	// The engine has sorted these as text.
 	return b.share([]expr{list}, func(shared []expr) expr {
 		keys := b.mapArray(shared[0], func(e expr) expr { return b.builtin(textType, "pg_jsonb_order", e) })
-		return typed(list.dataType, "list_select(%s, list_grade_up(%s, 'ASC', 'NULLS LAST'))", shared[0], keys)
+		return typed(list.dataType, "list_select($1, list_grade_up($2, 'ASC', 'NULLS LAST'))", shared[0], keys)
 	})
 }
 
 // collectedByKey keeps, with DISTINCT, one of each run of equal values, and not the key by which they were compared.
 func (b *binder) collectedByKey(c *call) expr {
 	x := b.scalarElement(b.column(c.args[0]))
-	if !c.distinct || c.original.sql() == "" {
+	if !c.distinct || c.original.node == nil {
 		return c.inOrder(x.bare().array(), "list", x)
 	}
 	all := *c
 	all.distinct = false
 	if len(all.order) == 0 {
-		all.order = []ordering{{key: x, direction: " ASC NULLS LAST"}}
+		all.order = []ordering{{key: x}}
 	}
 	values := all.inOrder(c.original.bare().array(), "list", c.original)
 	keys := all.inOrder(x.array(), "list", x)
