@@ -172,11 +172,11 @@ select id, l.t from spans, lateral (select span::text as t union select span::te
 select id, max(t) from spans, generate_series(timestamp '2024-01-01', '2024-02-15', span) t group by id order by id
 --> {"columns":["id integer","max timestamp without time zone"],"rows":[["1","2024-02-01 00:00:00"],["2","2024-01-31 00:00:00"],["3","2024-01-31 00:00:00"]]}
 select id, max(t) from (select * from spans) s, generate_series(timestamp '2024-01-01', '2024-02-15', span) t group by id order by id
---! {"error":"0A000"}
+--> {"columns":["id integer","max timestamp without time zone"],"rows":[["1","2024-02-01 00:00:00"],["2","2024-01-31 00:00:00"],["3","2024-01-31 00:00:00"]]}
 select id, u::text from spans, unnest(array[span]) u order by id
 --> {"columns":["id integer","u text"],"rows":[["1","1 mon"],["2","30 days"],["3","720:00:00"],["4","∅"]]}
 select (select span::text union select 'x' order by 1 limit 1) from (select * from spans) s
---! {"error":"0A000"}
+--> {"columns":["span text"],"rows":[["1 mon"],["30 days"],["720:00:00"],["x"]]}
 select id, u::text, (select a::text union select 'x' order by 1 limit 1) from (select id, array[span] a from spans) s, unnest(a) u order by id
 --> {"columns":["id integer","u text","a text"],"rows":[["1","1 mon","x"],["2","30 days","x"],["3","720:00:00","x"],["4","∅","x"]]}
 update spans set id = (select length(span::text) union select 99 order by 1 limit 1)
