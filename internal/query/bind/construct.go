@@ -3,7 +3,6 @@ package bind
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"hyades/internal/query/tree"
 )
@@ -28,9 +27,6 @@ func named(t dataType, function string, args ...expr) expr {
 
 // typed is a call of a function that is defined on the spot, by a template: see tree.Template.
 func typed(t dataType, template string, args ...expr) expr {
-	if strings.Contains(template, "%s") || strings.Contains(template, "%[") {
-		return formatted(t, template, args)
-	}
 	return called(t, tree.Template("", template), args...)
 }
 

@@ -72,11 +72,9 @@ func (e expr) size() int { return tree.Size(e.node) }
 
 // isColumn reports whether e only reads a column or a lambda's variable.
 func (e expr) isColumn() bool {
-	switch n := e.node.(type) {
+	switch e.node.(type) {
 	case *tree.Column, *tree.Variable:
 		return true
-	case *tree.Raw:
-		return columnSQL.MatchString(n.SQL)
 	}
 	return false
 }

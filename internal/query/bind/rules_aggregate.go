@@ -6,6 +6,7 @@ import (
 	"hyades/internal/base/lists"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
+	"hyades/internal/query/tree"
 )
 
 func init() { defineSums(); defineCollectors(); defineOrderedSets(); defineWindows() }
@@ -192,7 +193,7 @@ func defineWindows() {
 	engineAggregate(windowRule, "row_number rank dense_rank() int8")
 	engineAggregate(windowRule, "percent_rank cume_dist() float8")
 	customAggregate(windowRule, "ntile(int4)", func(b *binder, c *call) expr {
-		if n := c.args[0]; n.constant == nil && n.readsColumns() && n.scalar == nil { // PostgreSQL would read only a partition's first row
+		if n := c.args[0]; n.constant == nil && tree.HasColumns(n.node) && n.scalar == nil { // PostgreSQL would read only a partition's first row
 			b.unsupported("ntile of a number that depends on the row")
 		}
 		return c.over(int8Type, "ntile", b.positive(c, 0, sqlerr.InvalidArgumentForNtile)).castTo(int4Type)

@@ -6,6 +6,7 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"hyades/internal/base/schema"
+	"hyades/internal/query/tree"
 )
 
 const inStream clause = "expressions over a stream"
@@ -40,7 +41,7 @@ func rowValue(t *schema.Table, env *Env, bind func(*binder) expr) (v Value, err 
 		if b.volatile > 0 || b.clock {
 			b.unsupported("chance, the clock or the catalog in %s", inStream)
 		}
-		v = Value{e.firmSQL(), e.Type}
+		v = Value{tree.SQL(e.firm()), e.Type}
 		// How a bare column is held depends on the rows that it has had so far.
 		mayChange := slices.ContainsFunc(t.Columns, func(c schema.Column) bool { return c.Type.BareNumeric() })
 		if e.BareNumeric() && !e.wide() && !mayChange {

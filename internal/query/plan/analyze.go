@@ -16,7 +16,7 @@ func Analyze(st Statement) *Query {
 	q := newQuery(st)
 	a := &analyzer{reader: &reader{Query: q}, args: st.Args, uses: map[schema.RelationID]*use{}, named: map[string]bool{}}
 	a.visit(st.Tree, nil)
-	if a.opaque || st.Tree == nil {
+	if st.Tree == nil {
 		return glance(st)
 	}
 	for _, u := range a.uses {
@@ -34,8 +34,7 @@ type analyzer struct {
 	uses map[schema.RelationID]*use
 	// named has the name of each column that is read, of whatever relation. A scan's
 	// columns can be read only by name, and keep their names until something reads them.
-	named  map[string]bool
-	opaque bool
+	named map[string]bool
 }
 
 // visit notes the scans and the columns beneath a node. If it is
@@ -43,8 +42,6 @@ type analyzer struct {
 func (a *analyzer) visit(n tree.Node, where []tree.Scalar) {
 	switch n := n.(type) {
 	case nil:
-	case *tree.Raw, *tree.RawItem:
-		a.opaque = true
 	case *tree.Column:
 		a.named[n.Name] = true
 	case *tree.Scan:

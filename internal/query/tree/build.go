@@ -49,8 +49,6 @@ func As(r Relation, alias string) Relation {
 		return &Values{Alias: alias, Fields: n.Fields, Rows: n.Rows}
 	case *Alias:
 		return &Alias{Input: n.Input, Name: alias, Lateral: n.Lateral}
-	case *RawItem:
-		return &RawItem{SQL: n.SQL, Alias: alias}
 	}
 	return &Alias{Input: r, Name: alias}
 }

@@ -333,9 +333,6 @@ func (p *printer) fromItem(r Relation) {
 	case *CTEScan:
 		p.write(n.Name)
 		p.alias(n.Alias)
-	case *RawItem:
-		p.node(&Raw{SQL: n.SQL})
-		p.alias(n.Alias)
 	case *EngineTable:
 		n.printItem(p)
 	case *Values:
@@ -394,7 +391,6 @@ func (p *printer) alias(name string) {
 		p.write(" AS ", name)
 	}
 }
-
 
 func (n *SetOperation) print(p *printer) {
 	// A chain of one operator needs no brackets, and so no depth in the engine's parser.
