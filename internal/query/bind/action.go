@@ -14,7 +14,7 @@ type KeyChanges struct {
 	Children tree.Relation
 }
 
-// Act translates CASCADE, SET NULL or SET DEFAULT. It is a DELETE of the child's
+// Act binds CASCADE, SET NULL or SET DEFAULT. It is a DELETE of the child's
 // rows if the write assigns no column, and otherwise an UPDATE.
 func Act(child *schema.Table, key schema.ForeignKey, action schema.Action, changes KeyChanges, env *Env) (*Write, error) {
 	return translateWrite(withoutParams(env), child, func(b *binder, w *Write) *relation {
@@ -23,7 +23,7 @@ func Act(child *schema.Table, key schema.ForeignKey, action schema.Action, chang
 		refers := EqualKeys(rows, child.ColumnsByID(key.Columns), parent, changes.Old)
 		join := &tree.Join{Kind: tree.InnerJoin, Left: tree.As(changes.Children, rows), Right: tree.As(changes.Rows, parent), On: refers}
 		q := &selection{from: []tree.Relation{join}}
-		b.selectEnded(q, old, true)
+		b.selectDeleted(q, old, true)
 		if action == schema.Cascade && changes.New == nil {
 			w.kind = tree.Delete
 			return b.buildSelect(q, false)

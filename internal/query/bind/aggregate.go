@@ -33,7 +33,8 @@ func (b *binder) aggregateCall(name string, kind ruleKind, n *pg.FuncCall) expr 
 	}
 	// An aggregate belongs to the innermost query whose columns it reads.
 	type mark struct{ references, ungrouped int }
-	here, marks := b.level, map[*level]mark{}
+	here := b.level
+	marks := map[*level]mark{}
 	for l := range here.outward {
 		marks[l] = mark{l.references, len(l.ungrouped)}
 	}
@@ -54,9 +55,11 @@ func (b *binder) aggregateCall(name string, kind ruleKind, n *pg.FuncCall) expr 
 		b.fail(sqlerr.GroupingError, "aggregate functions are not allowed in %s", owner.clause)
 	}
 	if owner != here {
-		b.level, owner.ungrouped = owner, owner.ungrouped[:marks[owner].ungrouped]
+		b.level = owner
+		owner.ungrouped = owner.ungrouped[:marks[owner].ungrouped]
 		c = again(b, bind)
-		b.level, c.owner = here, owner
+		b.level = here
+		c.owner = owner
 	}
 	return c.rule.build(b, c)
 }
@@ -64,7 +67,8 @@ func (b *binder) aggregateCall(name string, kind ruleKind, n *pg.FuncCall) expr 
 func (b *binder) aggregateArguments(name string, n *pg.FuncCall) *call {
 	// What is inside an aggregate is evaluated there, whatever becomes of its result.
 	anchors, volatile := b.anchors, b.volatile
-	args, order := b.arguments(name, n), b.orderings(n.AggOrder)
+	args := b.arguments(name, n)
+	order := b.orderings(n.AggOrder)
 	var original expr
 	if n.AggDistinct {
 		keys := lists.Map(args, b.distinctKey)
@@ -93,7 +97,10 @@ func (b *binder) aggregateArguments(name string, n *pg.FuncCall) *call {
 		args = append(args, lists.Map(order, func(o ordering) expr { return o.key })...)
 	}
 	c := b.resolveRule(name, args, false)
-	c.distinct, c.original, c.order, c.filter = n.AggDistinct, original, order, filter.node
+	c.distinct = n.AggDistinct
+	c.original = original
+	c.order = order
+	c.filter = filter.node
 	c.volatile = b.volatile > volatile
 	for i := 0; c.distinct && i < len(order); i++ {
 		j := slices.IndexFunc(args, func(e expr) bool { return e.equal(order[i].key) })
@@ -103,7 +110,7 @@ func (b *binder) aggregateArguments(name string, n *pg.FuncCall) *call {
 		order[i].key = c.args[j]
 	}
 	if b.volatile > volatile && c.rule.kind != windowRule { // two such calls are not one, though they read alike
-		alwaysTrue := compareNodes(tree.Lt, chance(), integer(b.volatile+1))
+		alwaysTrue := compareNodes(tree.Lt, randomValue(), integer(b.volatile+1))
 		c.filter = &tree.And{Args: append(tree.Conjuncts(c.filter), alwaysTrue.node)}
 	}
 	b.anchors = anchors

@@ -19,9 +19,11 @@ const inUsing clause = "transform expressions"
 func Rewrite(old, altered *schema.Table, values map[schema.ColumnID]*pg.Node, env *Env) (*Query, error) {
 	return translate(withoutParams(env), func(b *binder) *relation {
 		item := b.tableItem(old, b.level.alias(), nil)
-		b.level.visible, b.level.clause = item.sources, inUsing
+		b.level.visible = item.sources
+		b.level.clause = inUsing
 		columns := lists.Map(altered.Columns, func(c schema.Column) column {
-			e, i := b.untyped(constant{null: true}), slices.IndexFunc(old.Columns, func(was schema.Column) bool { return was.ID == c.ID })
+			e := b.untyped(constant{null: true})
+			i := slices.IndexFunc(old.Columns, func(was schema.Column) bool { return was.ID == c.ID })
 			if node := values[c.ID]; node != nil {
 				e = b.expr(node)
 			} else if i >= 0 {

@@ -40,8 +40,8 @@ type Proposal struct {
 // Serial numbers proposed rows from 0.
 var Serial = schema.Column{ID: 0, Type: schema.Of(schema.Int8)}
 
-// Resolve translates the clause. The query gives, in the order proposed, each row that
-// is to be written: for DO UPDATE the row to end, or NULLs; the row to add; its Serial;
+// Resolve binds the clause. The query gives, in the order proposed, each row that
+// is to be written: for DO UPDATE the row to delete, or NULLs; the row to insert; its Serial;
 // for each arbiter the first Serial (or for LastWins the last) with the same key, or NULL; and RETURNING.
 func (c *Conflict) Resolve(p Proposal) (*Write, error) {
 	s := c.statement
@@ -56,7 +56,8 @@ func (b *binder) onConflict(w *Write, s *pg.InsertStmt) {
 		b.raise(sqlerr.New(sqlerr.SyntaxError, "ON CONFLICT DO UPDATE requires inference specification or constraint name").
 			WithHint("For example, ON CONFLICT (column_name)."))
 	}
-	w.Conflict, c.Keys = c, w.Table.Keys
+	w.Conflict = c
+	c.Keys = w.Table.Keys
 	if clause.Infer != nil {
 		c.Keys = []schema.Key{b.arbiter(w.Table, s.Relation, clause.Infer)}
 	}
@@ -69,9 +70,11 @@ func (b *binder) onConflict(w *Write, s *pg.InsertStmt) {
 
 // onRepeat gives an INSERT the ON CONFLICT clause that its table implies.
 func (b *binder) onRepeat(w *Write, s *pg.InsertStmt) {
-	t, clause := w.Table, &pg.OnConflictClause{Action: pg.OnConflictAction_ONCONFLICT_NOTHING, Location: -1}
+	t := w.Table
+	clause := &pg.OnConflictClause{Action: pg.OnConflictAction_ONCONFLICT_NOTHING, Location: -1}
 	if i := slices.IndexFunc(t.Keys, func(k schema.Key) bool { return k.Primary }); i >= 0 && t.OnRepeat == schema.Replace {
-		clause.Action, clause.Infer = pg.OnConflictAction_ONCONFLICT_UPDATE, &pg.InferClause{Conname: t.Keys[i].Name, Location: -1}
+		clause.Action = pg.OnConflictAction_ONCONFLICT_UPDATE
+		clause.Infer = &pg.InferClause{Conname: t.Keys[i].Name, Location: -1}
 		for _, c := range slices.DeleteFunc(slices.Clone(t.Columns), func(c schema.Column) bool { return c.Identity == schema.Always }) {
 			value := pg.MakeColumnRefNode([]*pg.Node{pg.MakeStrNode("excluded"), pg.MakeStrNode(c.Name)}, -1)
 			clause.TargetList = append(clause.TargetList, pg.MakeResTargetNodeWithNameAndVal(c.Name, value, -1))
@@ -127,7 +130,9 @@ func (b *binder) arbiter(t *schema.Table, name *pg.RangeVar, infer *pg.InferClau
 }
 
 func (c *Conflict) resolve(b *binder, w *Write, p Proposal) *relation {
-	t, s, l := w.Table, c.statement, b.level
+	t := w.Table
+	s := c.statement
+	l := b.level
 	proposed := l.alias()
 	excluded := tableSource(p.Table, proposed)
 	excluded.name = schema.Name{Name: "excluded"}
@@ -135,13 +140,14 @@ func (c *Conflict) resolve(b *binder, w *Write, p Proposal) *relation {
 	q := &selection{}
 	from := tree.As(p.Rows, proposed)
 	for i, key := range c.Keys {
-		existing, join := l.alias(), tree.AntiJoin
+		existing := l.alias()
+		join := tree.AntiJoin
 		if c.Updates {
 			join = tree.LeftJoin
 			w.kind = tree.Upsert
 			b.permit(t.ID, schema.Update)
 			old := b.declare(nil, tableSource(t, existing).guarded(t), s.Relation.Alias).sources
-			l.visible = b.beside(old, []*source{excluded})
+			l.visible = b.joinSources(old, []*source{excluded})
 			b.updateOnConflict(w, q, s.OnConflictClause, values)
 		}
 		sameKey := EqualKeys(proposed, p.Table.ColumnsByID(key.Columns), existing, t.ColumnsByID(key.Columns))
@@ -180,11 +186,11 @@ func (c *Conflict) winner(serial expr, key []tree.Scalar) expr {
 	return when(int8Type, complete, expr{node: &tree.WindowCall{Call: call, Over: tree.WindowSpec{Partition: key}}})
 }
 
-// updateOnConflict selects the row to end, and replaces the values of a proposed row that has one.
+// updateOnConflict selects the row to delete, and replaces the values of a proposed row that has one.
 func (b *binder) updateOnConflict(w *Write, q *selection, clause *pg.OnConflictClause, values []expr) {
 	old := b.level.visible[0]
 	absent := isTest(old.identity()[0], tree.IsNull)
-	b.selectEnded(q, old, false)
+	b.selectDeleted(q, old, false)
 	for i, e := range b.updated(w, old, clause.TargetList) {
 		values[i] = when(values[i].dataType, absent, values[i], e)
 	}

@@ -77,7 +77,9 @@ func (b *binder) with(w *pg.WithClause) []tree.CTE {
 }
 
 func (b *binder) defineCTE(n *pg.CommonTableExpr, recursive bool) tree.CTE {
-	l, s, volatile := b.level, n.Ctequery.GetSelectStmt(), b.volatile
+	l := b.level
+	s := n.Ctequery.GetSelectStmt()
+	volatile := b.volatile
 	b.at = n.Location
 	switch {
 	case s == nil:
@@ -88,7 +90,8 @@ func (b *binder) defineCTE(n *pg.CommonTableExpr, recursive bool) tree.CTE {
 	c := &cte{alias: l.alias(), started: true}
 	publish := func(r *relation) {
 		b.rename(`WITH query "`+n.Ctename+`"`, r.columns, names(n.Aliascolnames))
-		c.relation, l.ctes[n.Ctename] = r, c
+		c.relation = r
+		l.ctes[n.Ctename] = c
 	}
 	if recursive {
 		l.ctes[n.Ctename] = c
@@ -97,7 +100,7 @@ func (b *binder) defineCTE(n *pg.CommonTableExpr, recursive bool) tree.CTE {
 		publish(b.recursiveUnion(n.Ctename, s, c, publish))
 	} else {
 		publish(b.orderedQuery(s, orderAsColumns))
-		b.fenceFromChance(c.relation)
+		b.fenceFromVolatile(c.relation)
 	}
 	materialized := n.Ctematerialized == pg.CTEMaterialize_CTEMaterializeAlways || b.volatile > volatile
 	return tree.CTE{Name: c.alias, Query: c.relation.node, Recursive: c.recursive, Materialized: materialized}

@@ -93,7 +93,9 @@ func (b *binder) viewQuery(s *pg.SelectStmt, barrier bool) *relation {
 	if !barrier && !hidesRows(s) {
 		return r
 	}
-	ownRisks, joins, aggregateRisks := b.risks-risksBefore, b.relations > relationsBefore+1, b.aggregateRisks
+	ownRisks := b.risks - risksBefore
+	joins := b.relations > relationsBefore+1
+	aggregateRisks := b.aggregateRisks
 	f := b.fenceLater(r, func(risks int) bool {
 		return barrier || risks > ownRisks || joins && b.aggregateRisks > aggregateRisks
 	})
@@ -103,9 +105,9 @@ func (b *binder) viewQuery(s *pg.SelectStmt, barrier bool) *relation {
 	return r
 }
 
-// fenceFromChance keeps volatile conditions out of a query that merges or multiplies
-// rows. The engine would move them to its input, and so toss a coin for other rows.
-func (b *binder) fenceFromChance(r *relation) {
+// fenceFromVolatile keeps volatile conditions out of a query that merges or multiplies
+// rows. The engine would move them to its input, and so evaluate them for other rows.
+func (b *binder) fenceFromVolatile(r *relation) {
 	if r.reshaped {
 		before := b.volatileFilters
 		b.fenceLater(r, func(int) bool { return b.volatileFilters > before })
@@ -161,7 +163,9 @@ func (b *binder) noteFilter(node *pg.Node, c clause, o origins) {
 
 // withFences binds a query, and builds the fences that it needs.
 func (b *binder) withFences(bind func() *relation) *relation {
-	outerFences, outerFilters, before := b.fences, b.filters, b.risks
+	outerFences := b.fences
+	outerFilters := b.filters
+	before := b.risks
 	b.fences, b.filters = nil, nil
 	r := bind()
 	if len(b.fences) > 0 {
@@ -213,10 +217,14 @@ func fenced(query tree.Relation, conditions []tree.Scalar) tree.Relation {
 // copyFilter gives each fence the leakproof parts of a filter that read only its columns.
 func (b *binder) copyFilter(f filter) {
 	defer func(l *level, visible []*source, c clause, risks int) {
-		f.level.visible, f.level.clause = visible, c
-		b.level, b.risks = l, risks
+		f.level.visible = visible
+		f.level.clause = c
+		b.level = l
+		b.risks = risks
 	}(b.level, f.level.visible, f.level.clause, b.risks)
-	b.level, f.level.visible, f.level.clause = f.level, f.visible, f.clause
+	b.level = f.level
+	f.level.visible = f.visible
+	f.level.clause = f.clause
 
 	conjuncts := []*pg.Node{f.node}
 	if and := f.node.GetBoolExpr(); and.GetBoolop() == pg.BoolExprType_AND_EXPR {

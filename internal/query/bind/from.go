@@ -23,7 +23,7 @@ type fromItem struct {
 func (b *binder) from(nodes []*pg.Node) []tree.Relation {
 	return lists.Map(nodes, func(node *pg.Node) tree.Relation {
 		item := b.fromItem(node)
-		b.level.visible = b.beside(b.level.visible, item.sources)
+		b.level.visible = b.joinSources(b.level.visible, item.sources)
 		if len(nodes) == 1 {
 			b.level.input = item.order
 		}
@@ -31,8 +31,8 @@ func (b *binder) from(nodes []*pg.Node) []tree.Relation {
 	})
 }
 
-// beside joins two lists of sources whose names must differ.
-func (b *binder) beside(left, right []*source) []*source {
+// joinSources joins two lists of sources whose names must differ.
+func (b *binder) joinSources(left, right []*source) []*source {
 	for _, r := range right {
 		for _, l := range left {
 			twoTables := l.name.Schema != "" && r.name.Schema != "" && l.name != r.name
@@ -101,13 +101,17 @@ func (b *binder) rangeVar(n *pg.RangeVar) fromItem {
 	var name schema.Name
 	if table, view := b.lookupRelation(n); table != nil {
 		b.permit(table.ID, schema.Select)
-		item, id, name = b.tableItem(table, alias, n.Alias), table.ID, table.Name
+		item = b.tableItem(table, alias, n.Alias)
+		id = table.ID
+		name = table.Name
 	} else {
 		b.permit(view.ID, schema.Select)
 		r := b.view(view)
 		s := &source{columns: r.under(alias), name: view.Name}
 		b.level.noteOrigins(r, s.columns)
-		item, id, name = b.declare(r.as(alias), s, n.Alias), view.ID, view.Name
+		item = b.declare(r.as(alias), s, n.Alias)
+		id = view.ID
+		name = view.Name
 		item.order = r.orderUnder(alias)
 	}
 	switch s := item.sources[0]; {
@@ -186,12 +190,13 @@ func (b *binder) fromQuery(s *pg.SelectStmt) *relation {
 	if b.volatile > volatile {
 		r.node = &tree.Barrier{Input: r.node}
 	}
-	b.fenceFromChance(r)
+	b.fenceFromVolatile(r)
 	return r
 }
 
 func (b *binder) subselect(n *pg.RangeSubselect) fromItem {
-	l, visible := b.level, b.level.visible
+	l := b.level
+	visible := b.level.visible
 	if !n.Lateral {
 		l.visible = nil
 	} else {
@@ -200,7 +205,8 @@ func (b *binder) subselect(n *pg.RangeSubselect) fromItem {
 	}
 	l.inFrom = true
 	r := b.fromQuery(n.Subquery.GetSelectStmt())
-	l.visible, l.inFrom = visible, false
+	l.visible = visible
+	l.inFrom = false
 	alias := l.alias()
 	s := &source{columns: r.under(alias)}
 	l.noteOrigins(r, s.columns)

@@ -123,7 +123,8 @@ func (b *binder) setInSelect(c *call) expr {
 	if slices.ContainsFunc(c.written, func(e expr) bool { return e.setReturning }) {
 		b.unsupported("a set-returning function in the arguments of another")
 	}
-	l, set := b.level, c.rule.set(b, c)
+	l := b.level
+	set := c.rule.set(b, c)
 	set.list.volatile = slices.ContainsFunc(c.written, func(e expr) bool { return e.volatile })
 	element := unnested(set.list.element(), set.list).node
 	switch {

@@ -138,7 +138,8 @@ func (b *binder) groupBy(q *selection, s *pg.SelectStmt) {
 		return
 	}
 	l := b.level
-	l.grouped, l.clause = true, groupBy
+	l.grouped = true
+	l.clause = groupBy
 	g := &groupBinder{binder: b, q: q, selected: map[*target]int{}}
 	if slices.ContainsFunc(s.GroupClause, func(node *pg.Node) bool { return node.GetGroupingSet() != nil }) {
 		g.findFirstItems()
@@ -191,7 +192,8 @@ func (g *groupBinder) findFirstItems() {
 // smaller keys inside it have become columns.
 func (g *groupBinder) registerKeys() {
 	l := g.level
-	l.clause, l.keyColumns = selectList, exprMap[expr]{}
+	l.clause = selectList
+	l.keyColumns = exprMap[expr]{}
 	order := make([]int, len(l.keys))
 	for i := range order {
 		order[i] = i
@@ -274,7 +276,8 @@ func (g *groupBinder) keysOf(node *pg.Node) (keys []int) {
 	if row := node.GetRowExpr(); row != nil && row.RowFormat == pg.CoercionForm_COERCE_IMPLICIT_CAST {
 		return slices.Concat(lists.Map(row.Args, g.keysOf)...)
 	}
-	l, isColumn := g.level, false
+	l := g.level
+	isColumn := false
 	if fields := names(node.GetColumnRef().GetFields()); len(fields) == 1 {
 		g.at = node.GetColumnRef().Location
 		_, isColumn = g.lookupIn(l, fields[0])
@@ -349,7 +352,8 @@ func (b *binder) groupingFunc(n *pg.GroupingFunc) expr {
 	if len(n.Args) > 31 {
 		b.fail(sqlerr.TooManyArguments, "GROUPING must have fewer than 32 arguments")
 	}
-	args, owner := b.exprs(n.Args), b.level
+	args := b.exprs(n.Args)
+	owner := b.level
 	for l := range b.level.outward {
 		if l.keyIndex(args[0]) >= 0 {
 			owner = l

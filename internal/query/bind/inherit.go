@@ -67,7 +67,8 @@ func (p *projection) addSortColumns(keys []ordering) (order []sortColumn) {
 // inheritOrder passes on the order of a query's input, and sorts by it where that decides the result.
 func (b *binder) inheritOrder(q *selection) {
 	l := b.level
-	sets, limited := len(l.setLists) > 0, q.limited()
+	sets := len(l.setLists) > 0
+	limited := q.limited()
 	switch {
 	case l.grouped || q.distinct || l.windowCalls > 0:
 	case len(q.distinctOn) > 0:

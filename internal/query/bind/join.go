@@ -16,21 +16,23 @@ var joinKinds = map[pg.JoinType]tree.JoinKind{
 }
 
 func (b *binder) join(n *pg.JoinExpr) fromItem {
-	l, visible := b.level, b.level.visible
+	l := b.level
+	visible := b.level.visible
 	left := b.fromItem(n.Larg)
 	keepsRight := n.Jointype == pg.JoinType_JOIN_RIGHT || n.Jointype == pg.JoinType_JOIN_FULL
 	if !keepsRight {
 		l.visible = slices.Concat(visible, left.sources)
 	}
 	right := b.fromItem(n.Rarg)
-	sources := b.beside(left.sources, right.sources)
+	sources := b.joinSources(left.sources, right.sources)
 	l.visible = sources
 	var preserved, nullable []*source
 	if keepsRight {
 		preserved, nullable = right.sources, left.sources
 	}
 	if n.Jointype == pg.JoinType_JOIN_LEFT || n.Jointype == pg.JoinType_JOIN_FULL {
-		preserved, nullable = slices.Concat(preserved, left.sources), slices.Concat(nullable, right.sources)
+		preserved = slices.Concat(preserved, left.sources)
+		nullable = slices.Concat(nullable, right.sources)
 	}
 	condition := boolean(true)
 	switch {
@@ -40,19 +42,20 @@ func (b *binder) join(n *pg.JoinExpr) fromItem {
 	case n.IsNatural || len(n.UsingClause) > 0:
 		condition, sources = b.joinUsing(n, left.sources, right.sources)
 	}
-	l.visible, l.origins = visible, l.origins.without(nullable)
+	l.visible = visible
+	l.origins = l.origins.without(nullable)
 	for _, s := range nullable {
 		s.nullable = true
 	}
 	node := &tree.Join{Kind: joinKinds[n.Jointype], Left: left.node, Right: right.node, On: condition.node}
 	if n.Alias != nil {
-		return b.declare(node, &source{columns: offered(sources)}, n.Alias)
+		return b.declare(node, &source{columns: unqualifiedColumns(sources)}, n.Alias)
 	}
 	return fromItem{node: node, sources: sources}
 }
 
-// offered returns the columns that * and unqualified names see.
-func offered(sources []*source) (columns []column) {
+// unqualifiedColumns returns the columns that * and unqualified names see.
+func unqualifiedColumns(sources []*source) (columns []column) {
 	for _, s := range sources {
 		if !s.merged {
 			columns = append(columns, s.columns...)
@@ -63,7 +66,7 @@ func offered(sources []*source) (columns []column) {
 
 // joinUsing returns the condition of USING or NATURAL, and the sources with the join's own columns first.
 func (b *binder) joinUsing(n *pg.JoinExpr, leftSources, rightSources []*source) (expr, []*source) {
-	left, right := offered(leftSources), offered(rightSources)
+	left, right := unqualifiedColumns(leftSources), unqualifiedColumns(rightSources)
 	b.spend((len(left) + len(right)) * nodeWork)
 	shared := names(n.UsingClause)
 	for _, c := range left {
@@ -77,7 +80,8 @@ func (b *binder) joinUsing(n *pg.JoinExpr, leftSources, rightSources []*source) 
 		if slices.Contains(shared[:i], name) && !n.IsNatural {
 			b.fail(sqlerr.DuplicateColumn, `column name "%s" appears more than once in USING clause`, name)
 		}
-		x, y := b.removeColumn(&left, name, "left"), b.removeColumn(&right, name, "right")
+		x := b.removeColumn(&left, name, "left")
+		y := b.removeColumn(&right, name, "right")
 		both, t := b.unify("JOIN/USING", []expr{x, y})
 		conditions = append(conditions, b.compare("=", x, y))
 		if x.fallible || y.fallible {
@@ -104,7 +108,7 @@ func (b *binder) joinUsing(n *pg.JoinExpr, leftSources, rightSources []*source) 
 		}
 	}
 	if as := n.JoinUsingAlias; as != nil {
-		sources = b.beside(sources, []*source{{name: schema.Name{Name: as.Aliasname}, columns: merged, merged: true}})
+		sources = b.joinSources(sources, []*source{{name: schema.Name{Name: as.Aliasname}, columns: merged, merged: true}})
 	}
 	return allOf(conditions), sources
 }

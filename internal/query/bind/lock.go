@@ -27,9 +27,9 @@ func LockName(s *pg.SelectStmt) string {
 	return lockWords[s.LockingClause[0].GetLockingClause().Strength]
 }
 
-// SelectLocking translates a query that has a locking clause.
+// SelectLocking binds a query that has a locking clause.
 func SelectLocking(s *pg.SelectStmt, env *Env) (*Locking, error) {
-	var locking *Locking // of the latest translation
+	var locking *Locking // of the latest binding
 	query, err := translate(env, func(b *binder) *relation {
 		locking = &Locking{}
 		refuse := func(when bool, what string) {

@@ -9,10 +9,11 @@ import (
 	"hyades/internal/query/tree"
 )
 
-// Select translates a query.
+// Select binds a query.
 func Select(s *pg.SelectStmt, env *Env) (*Query, error) {
 	return translate(env, func(b *binder) *relation {
-		b.statement, b.assignable = s, map[int32]bool{}
+		b.statement = s
+		b.assignable = map[int32]bool{}
 		for _, t := range s.TargetList {
 			if call := t.GetResTarget().Val.GetFuncCall(); call != nil {
 				b.assignable[call.Location] = true
@@ -47,7 +48,8 @@ func (b *binder) bindLevel(s *pg.SelectStmt, keepUntyped bool, use orderUse) (r 
 	b.enter()
 	defer b.push()()
 	l := b.level
-	l.outermost, l.orderUse = s == b.statement, use
+	l.outermost = s == b.statement
+	l.orderUse = use
 	switch {
 	case s.IntoClause != nil:
 		b.fail(sqlerr.SyntaxError, "SELECT ... INTO is not allowed here")
@@ -57,7 +59,8 @@ func (b *binder) bindLevel(s *pg.SelectStmt, keepUntyped bool, use orderUse) (r 
 	ctes := b.with(s.WithClause)
 	switch {
 	case isSetOperation(s):
-		left, right := b.subquery(s.Larg, true), b.subquery(s.Rarg, true)
+		left := b.subquery(s.Larg, true)
+		right := b.subquery(s.Rarg, true)
 		r = b.sortedAndLimited(s, b.setOperation(s, left, right))
 	case len(s.ValuesLists) > 0:
 		r = b.sortedAndLimited(s, b.values(s.ValuesLists))

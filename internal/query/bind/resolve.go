@@ -164,7 +164,8 @@ func (b *binder) resolveRule(name string, args []expr, isOperator bool) *call {
 		generic, c.common = b.unifyAs(c.common, generic)
 		for i := range args {
 			if isGeneric(c.rule.param(i)) {
-				c.args[i], generic = generic[0], generic[1:]
+				c.args[i] = generic[0]
+				generic = generic[1:]
 			}
 		}
 	}

@@ -15,7 +15,8 @@ func (b *binder) returning(w *Write, r *relation, list []*pg.Node, width int, so
 	}
 	alias := b.level.alias()
 	inner := r.under(alias)
-	b.level.visible, b.level.clause = sources(inner), "RETURNING"
+	b.level.visible = sources(inner)
+	b.level.clause = "RETURNING"
 	q := &selection{}
 	b.listTargets(q, list)
 	b.bindTargets(q)
@@ -39,9 +40,9 @@ func (b *binder) forClient(e expr) expr {
 	return e
 }
 
-// carry selects the columns of some sources if there is a RETURNING list to see
+// passThrough selects the columns of some sources if there is a RETURNING list to see
 // them, and returns what makes the same sources outside q.
-func (b *binder) carry(q *selection, sources []*source, returning []*pg.Node) func(inner []column) []*source {
+func (b *binder) passThrough(q *selection, sources []*source, returning []*pg.Node) func(inner []column) []*source {
 	if len(returning) == 0 {
 		return nil
 	}

@@ -26,7 +26,7 @@ func (b *binder) sample(n *pg.RangeTableSample) fromItem {
 		b.fail(sqlerr.InvalidTablesampleArgument, "sample percentage must be between 0 and 100")
 	}
 	b.volatile++
-	taken := compareNodes(tree.Lt, called(float8Type, tree.Multiply, chance(), integer(100)), percent)
+	taken := compareNodes(tree.Lt, called(float8Type, tree.Multiply, randomValue(), integer(100)), percent)
 	item.node = tree.As(&tree.Barrier{Input: tree.Where(item.node, taken.node)}, tree.AliasOf(item.node))
 	return item
 }
@@ -54,5 +54,5 @@ func (b *binder) inZones(item fromItem, args []*pg.Node) fromItem {
 
 var random = tree.Named("random").WithVolatility(tree.Volatile)
 
-// chance is the engine's random().
-func chance() expr { return expr{node: random.Call(float8Type.tree()), dataType: float8Type} }
+// randomValue is the engine's random().
+func randomValue() expr { return expr{node: random.Call(float8Type.tree()), dataType: float8Type} }

@@ -146,3 +146,9 @@ func (b *binder) argument(construct string, e expr, t dataType) expr {
 	}
 	return b.convert(e, t)
 }
+
+func (q *selection) add(values ...expr) {
+	for _, e := range values {
+		q.targets = append(q.targets, &target{bound: e})
+	}
+}

@@ -30,7 +30,8 @@ func (b *binder) setOperation(s *pg.SelectStmt, left, right *relation) *relation
 		if both[0].equal(x[i].expr) && both[1].equal(y[i].expr) {
 			out.addOrigins(i, slices.Concat(left.origins[i], right.origins[i])...)
 		}
-		x[i].expr, y[i].expr = both[0].as(t), both[1]
+		x[i].expr = both[0].as(t)
+		y[i].expr = both[1]
 		x[i].fallible = fallible
 	}
 	left, right = left.project(x), right.project(y)

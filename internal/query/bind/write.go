@@ -1,19 +1,16 @@
 package bind
 
 import (
-	"slices"
-
 	pg "github.com/pganalyze/pg_query_go/v6"
 
-	"hyades/internal/base/lists"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/query/parse"
 	"hyades/internal/query/tree"
 )
 
-// Write is a change to a table, as a query for the rows to add or end. A row to end
-// is given once, as its identity and the old values of Env.Watched. A row to add has
+// Write is a change to a table, as a query for the rows to insert or delete. A row to delete
+// is given once, as its identity and the old values of Env.Watched. A row to insert has
 // every column as batch.InputType, with defaults, casts and length checks applied.
 type Write struct {
 	Table *schema.Table
@@ -29,141 +26,12 @@ type Write struct {
 	kind tree.ModifyKind
 }
 
-// Insert translates INSERT.
-func Insert(s *pg.InsertStmt, env *Env) (*Write, error) {
-	return write(env, s.Relation, s.WithClause, schema.Insert, func(b *binder, w *Write) *relation {
-		r := b.proposedRows(w.Table, s)
-		if s.OnConflictClause != nil {
-			b.onConflict(w, s)
-			return r
-		} else if w.Table.OnRepeat != "" {
-			b.onRepeat(w, s)
-			return r
-		}
-		return b.returning(w, r, s.ReturningList, len(r.columns), func(inner []column) []*source {
-			return []*source{b.writtenRow(w.Table, s.Relation, inner)}
-		})
-	})
-}
-
-func (b *binder) proposedRows(t *schema.Table, s *pg.InsertStmt) *relation {
-	given := b.targetColumns(t, s.Cols)
-	source := s.SelectStmt.GetSelectStmt()
-	overrides := s.Override != pg.OverridingKind_OVERRIDING_NOT_SET
-	var r *relation
-	switch {
-	case source == nil:
-		r = &relation{node: &tree.OneRow{}}
-	case isPlainValues(source):
-		r = b.insertValues(t, given, len(s.Cols) > 0, overrides, source.ValuesLists)
-	default:
-		r = b.subquery(source, true)
-		b.checkInsertWidth(len(r.columns), given, len(s.Cols) > 0)
-		r = r.mapColumns(func(i int, e expr) expr {
-			b.checkGenerated(t.Columns[given[i]], overrides)
-			return b.assign(e, t.Columns[given[i]])
-		})
-	}
-	values := r.under(projected)
-	for i := range values {
-		if s.Override == pg.OverridingKind_OVERRIDING_USER_VALUE && t.Columns[given[i]].Identity != "" {
-			values[i] = column{}
-		}
-	}
-	return r.project(b.withDefaults(t, given, values))
-}
-
-func isPlainValues(s *pg.SelectStmt) bool {
-	return len(s.GetValuesLists()) > 0 && s.WithClause == nil && len(s.SortClause)+len(s.LockingClause) == 0 && s.LimitCount == nil && s.LimitOffset == nil
-}
-
-// checkGenerated refuses an INSERT's own value for a column that is GENERATED ALWAYS.
-func (b *binder) checkGenerated(c schema.Column, overrides bool) {
-	if c.Identity == schema.Always && !overrides {
-		b.raise(sqlerr.New(sqlerr.GeneratedAlways, `cannot insert a non-DEFAULT value into column "%s"`, c.Name).
-			WithDetail(`Column "%s" is an identity column defined as GENERATED ALWAYS.`, c.Name).WithHint("Use OVERRIDING SYSTEM VALUE to override."))
-	}
-}
-
-// Delete translates DELETE.
-func Delete(s *pg.DeleteStmt, env *Env) (*Write, error) {
-	return write(env, s.Relation, s.WithClause, schema.Delete, func(b *binder, w *Write) *relation {
-		w.kind = tree.Delete
-		q := b.targetRows(w.Table, s.Relation, s.UsingClause, s.WhereClause)
-		width := len(q.targets)
-		sources := b.carry(q, b.level.visible, s.ReturningList)
-		return b.returning(w, b.buildSelect(q, false), s.ReturningList, width, sources)
-	})
-}
-
-// Update translates UPDATE.
-func Update(s *pg.UpdateStmt, env *Env) (*Write, error) {
-	return write(env, s.Relation, s.WithClause, schema.Update, func(b *binder, w *Write) *relation {
-		w.kind = tree.Update
-		q := b.targetRows(w.Table, s.Relation, s.FromClause, s.WhereClause)
-		first := len(q.targets)
-		q.add(b.updated(w, b.level.visible[0], s.TargetList)...)
-		width := len(q.targets)
-		others := b.carry(q, b.level.visible[1:], s.ReturningList)
-		return b.returning(w, b.buildSelect(q, false), s.ReturningList, width, func(inner []column) []*source {
-			return append([]*source{b.writtenRow(w.Table, s.Relation, inner[first:])}, others(inner)...)
-		})
-	})
-}
-
-func (q *selection) add(values ...expr) {
-	for _, e := range values {
-		q.targets = append(q.targets, &target{bound: e})
-	}
-}
-
-// updated binds a SET list, and returns all of a row's new values.
-func (b *binder) updated(w *Write, old *source, list []*pg.Node) []expr {
-	t := w.Table
-	values := make([]expr, len(t.Columns))
-	b.level.clause = "UPDATE"
-	for _, node := range list {
-		i := b.targetColumn(t, node.GetResTarget())
-		c, value := t.Columns[i], node.GetResTarget().Val
-		if values[i].node != nil {
-			b.fail(sqlerr.SyntaxError, `multiple assignments to same column "%s"`, c.Name)
-		}
-		if c.Identity == schema.Always && !isDefault(value) {
-			b.raise(sqlerr.New(sqlerr.GeneratedAlways, `column "%s" can only be updated to DEFAULT`, c.Name).
-				WithDetail(`Column "%s" is an identity column defined as GENERATED ALWAYS.`, c.Name))
-		}
-		values[i] = b.newValue(value, c)
-		w.Assigned = append(w.Assigned, c.ID)
-	}
-	return b.orOld(t, values, old)
-}
-
-// orOld fills the gaps among a row's new values with its old ones.
-func (b *binder) orOld(t *schema.Table, values []expr, old *source) []expr {
-	for i, c := range t.Columns {
-		if values[i].node == nil {
-			values[i] = b.assign(old.columns[i].expr, c)
-		}
-	}
-	return values
-}
-
 func isDefault(node *pg.Node) bool {
 	if several := node.GetMultiAssignRef(); several != nil {
 		args := several.Source.GetRowExpr().GetArgs()
 		return int(several.Colno) <= len(args) && isDefault(args[several.Colno-1])
 	}
 	return node.GetSetToDefault() != nil
-}
-
-// Defaults returns the query for all of t's columns as batch.InputType, from a
-// FROM item that has the given ones under their physical names.
-func Defaults(t *schema.Table, given []int, from tree.Relation, env *Env) (*Query, error) {
-	return translateWith(env, assumeNothing, func(b *binder) *relation {
-		b.within = t.ID
-		values := lists.Map(given, func(i int) column { return column{expr: columnOf("", t.Columns[i].ID.Physical(), dataType{})} })
-		return selectFrom(from, b.withDefaults(t, given, values))
-	})
 }
 
 func write(env *Env, name *pg.RangeVar, with *pg.WithClause, needs schema.Privileges, bind func(*binder, *Write) *relation) (*Write, error) {
@@ -184,7 +52,7 @@ func write(env *Env, name *pg.RangeVar, with *pg.WithClause, needs schema.Privil
 }
 
 func translateWrite(env *Env, t *schema.Table, bind func(*binder, *Write) *relation) (*Write, error) {
-	var latest *Write // of the translations so far
+	var latest *Write // of the bindings so far
 	q, err := translate(env, func(b *binder) *relation {
 		if t != nil {
 			b.within = t.ID
@@ -214,60 +82,6 @@ func (b *binder) targetColumn(t *schema.Table, n *pg.ResTarget) int {
 		b.unsupported("assignment to a part of a column")
 	}
 	return i
-}
-
-// targetColumns returns the positions of an INSERT's columns; with none named, of all.
-func (b *binder) targetColumns(t *schema.Table, nodes []*pg.Node) (given []int) {
-	for _, node := range nodes {
-		i := b.targetColumn(t, node.GetResTarget())
-		if slices.Contains(given, i) {
-			b.fail(sqlerr.DuplicateColumn, `column "%s" specified more than once`, t.Columns[i].Name)
-		}
-		given = append(given, i)
-	}
-	for i := 0; len(nodes) == 0 && i < len(t.Visible()); i++ {
-		given = append(given, i)
-	}
-	return given
-}
-
-func (b *binder) checkInsertWidth(width int, given []int, named bool) {
-	if width > len(given) {
-		b.fail(sqlerr.SyntaxError, "INSERT has more expressions than target columns")
-	} else if width < len(given) && named {
-		b.fail(sqlerr.SyntaxError, "INSERT has more target columns than expressions")
-	}
-}
-
-// insertValues converts each value to its own column's type, not to a type common to the list.
-func (b *binder) insertValues(t *schema.Table, given []int, named, overrides bool, lists []*pg.Node) *relation {
-	width := b.valuesWidth(lists)
-	b.checkInsertWidth(width, given, named)
-	b.level.clause = "VALUES"
-	r := &relation{columns: make([]column, width)}
-	r.node = b.valuesOf(len(lists), width, func(row, i int) tree.Scalar {
-		node, c := lists[row].GetList().Items[i], t.Columns[given[i]]
-		b.checkGenerated(c, overrides || isDefault(node))
-		e := b.newValue(node, c)
-		r.columns[i].dataType = e.dataType
-		return e.firm()
-	})
-	return r
-}
-
-// withDefaults returns all of a table's columns, of which values holds the first of those given.
-func (b *binder) withDefaults(t *schema.Table, given []int, values []column) []column {
-	all := make([]column, len(t.Columns))
-	for i, value := range values {
-		all[given[i]] = value
-	}
-	for i, c := range t.Columns {
-		all[i].name = c.Name
-		if all[i].node == nil {
-			all[i].expr = b.defaultOf(c)
-		}
-	}
-	return all
 }
 
 func (b *binder) defaultOf(c schema.Column) expr {
@@ -303,7 +117,8 @@ func (b *binder) checkAssignments(values int, several *pg.MultiAssignRef) {
 
 // subqueryField is one column's share of SET (a, b) = (SELECT ...).
 func (b *binder) subqueryField(several *pg.MultiAssignRef) expr {
-	link, volatile := several.Source.GetSubLink(), b.volatile
+	link := several.Source.GetSubLink()
+	volatile := b.volatile
 	if link.GetSubLinkType() != pg.SubLinkType_EXPR_SUBLINK {
 		b.fail(sqlerr.FeatureNotSupported, "source for a multiple-column UPDATE item must be a sub-SELECT or ROW() expression")
 	}
@@ -343,42 +158,4 @@ func (b *binder) decimalText(e expr) expr {
 		return text(digits)
 	}
 	return b.printed(e)
-}
-
-// targetRows binds the FROM and WHERE of UPDATE or DELETE, and selects the rows to end.
-func (b *binder) targetRows(t *schema.Table, name *pg.RangeVar, others []*pg.Node, where *pg.Node) *selection {
-	l := b.level
-	item := b.tableItem(t, l.alias(), name.Alias)
-	item.sources[0].guarded(t)
-	q := &selection{from: append([]tree.Relation{item.node}, b.from(others)...)}
-	l.visible = b.beside(item.sources, l.visible)
-	if where != nil {
-		q.where = b.condition("WHERE", "WHERE", where).node
-	}
-	b.selectEnded(q, item.sources[0], len(others) > 0)
-	return q
-}
-
-// selectEnded selects what ends the rows of a table. If they are joined, it takes each once.
-func (b *binder) selectEnded(q *selection, s *source, joined bool) {
-	for _, e := range s.identity() {
-		q.add(e)
-		if joined {
-			q.distinctOn = append(q.distinctOn, ordering{key: e})
-		}
-	}
-	if b.env.Watched != nil {
-		for _, i := range b.env.Watched(s.table) {
-			q.add(s.columns[i].expr)
-		}
-	}
-}
-
-// identity returns the columns that name a row of a stored table.
-func (s *source) identity() []expr {
-	return []expr{
-		columnOf(s.alias, schema.ZoneColumn, int4Type),
-		columnOf(s.alias, schema.CommitColumn, int8Type),
-		columnOf(s.alias, schema.OrdinalColumn, int8Type),
-	}
 }
