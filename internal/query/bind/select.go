@@ -40,7 +40,7 @@ type target struct {
 }
 
 func (b *binder) simpleSelect(s *pg.SelectStmt, keepUntyped bool) *relation {
-	s = streamSeries(s)
+	s = seriesAsFrom(s)
 	l := b.level
 	l.query = s
 	q := &selection{from: b.from(s.FromClause)}
@@ -74,8 +74,8 @@ func (b *binder) simpleSelect(s *pg.SelectStmt, keepUntyped bool) *relation {
 	return b.buildSelectDrawingLast(q, keepUntyped)
 }
 
-// streamSeries rewrites SELECT generate_series(...) to read from FROM, where the series is not held whole.
-func streamSeries(s *pg.SelectStmt) *pg.SelectStmt {
+// seriesAsFrom rewrites SELECT generate_series(...) to read from FROM, where the series is not held whole.
+func seriesAsFrom(s *pg.SelectStmt) *pg.SelectStmt {
 	if len(s.TargetList) != 1 || len(s.FromClause)+len(s.SortClause)+len(s.GroupClause) > 0 || s.WhereClause != nil || s.HavingClause != nil {
 		return s
 	}
