@@ -186,7 +186,7 @@ func (b *binder) finish(r *relation, bind func(*binder) *relation) *Query {
 		binding: &binding{params: b.env.Params, arguments: b.args.list, parameterized: b.env.Parameterize, stale: b.clock || len(b.draws) > 0, bind: bind},
 	}
 	if r.node != nil { // or only an expression was bound
-		q.Tree = tree.ReplaceParams(r.node, b.args.pinnedValue)
+		q.Tree = b.args.inlinePinned(r.node)
 		if b.inexactOuter {
 			q.Tree = rewrite.ExactCorrelations(q.Tree)
 		}

@@ -138,12 +138,17 @@ func (b *binder) inlineParams(node tree.Scalar) tree.Scalar {
 	})
 }
 
-// pinnedValue returns the constant for a parameter that has been pinned, and nil for any other.
-func (as *arguments) pinnedValue(p *tree.Param) tree.Scalar {
-	if a := as.list[p.Index]; a.pinned {
-		return a.value.node
+// inlinePinned returns a tree with constants in place of the parameters that have been pinned.
+func (as *arguments) inlinePinned(root tree.Relation) tree.Relation {
+	if !slices.ContainsFunc(as.list, func(a *argument) bool { return a.pinned }) {
+		return root
 	}
-	return nil
+	return tree.ReplaceParams(root, func(p *tree.Param) tree.Scalar {
+		if a := as.list[p.Index]; a.pinned {
+			return a.value.node
+		}
+		return nil
+	})
 }
 
 // values returns what the arguments were in this binding.

@@ -73,12 +73,14 @@ func mapEach[T any](m *mapper, list []T, f func(T) T) []T {
 	return list
 }
 
-// eachSlot calls f as mapper.visit is called.
-func eachSlot(n Node, f func(child Node)) {
-	n.mapChildren(&mapper{visit: func(child Node) Node {
-		f(child)
+// visitor returns a mapper that only looks. One serves a whole traversal, since f is given it to go further down.
+func visitor(f func(m *mapper, child Node)) *mapper {
+	m := &mapper{}
+	m.visit = func(child Node) Node {
+		f(m, child)
 		return nil
-	}})
+	}
+	return m
 }
 
 // Children returns the nodes directly beneath n.
@@ -86,16 +88,19 @@ func Children(n Node) []Node {
 	return slices.DeleteFunc(slots(n), func(child Node) bool { return child == nil })
 }
 
+// slots returns what mapper.visit is given for a node.
 func slots(n Node) (list []Node) {
-	eachSlot(n, func(child Node) { list = append(list, child) })
+	n.mapChildren(visitor(func(_ *mapper, child Node) { list = append(list, child) }))
 	return list
 }
 
 // Walk visits n and, if visit returns true, the nodes beneath it, including those of subqueries.
 func Walk(n Node, visit func(Node) bool) {
-	if n != nil && visit(n) {
-		eachSlot(n, func(child Node) { Walk(child, visit) })
-	}
+	visitor(func(m *mapper, n Node) {
+		if n != nil && visit(n) {
+			n.mapChildren(m)
+		}
+	}).visit(n)
 }
 
 // Rewrite returns n with some nodes replaced. replace is given each node before those beneath
@@ -133,7 +138,16 @@ func Equal(a, b Node) bool {
 		return a == b
 	}
 	return Hash(a) == Hash(b) && reflect.TypeOf(a) == reflect.TypeOf(b) && a.attributes() == b.attributes() &&
-		slices.EqualFunc(slots(a), slots(b), Equal)
+		(isLeaf(a) || slices.EqualFunc(slots(a), slots(b), Equal))
+}
+
+// isLeaf recognizes the commonest nodes that have no children, for which a mapper need not be allocated.
+func isLeaf(n Node) bool {
+	switch n.(type) {
+	case *Column, *Constant, *Param:
+		return true
+	}
+	return false
 }
 
 var seed = maphash.MakeSeed()
@@ -148,9 +162,16 @@ func Hash(n Node) uint64 {
 		return h
 	}
 	h := maphash.Comparable(seed, n.attributes()) ^ maphash.Comparable(seed, reflect.TypeOf(n))
-	eachSlot(n, func(child Node) { h = maphash.Comparable(seed, [2]uint64{h, Hash(child)}) })
+	if !isLeaf(n) {
+		h = hashChildren(n, h)
+	}
 	h |= 1
 	atomic.StoreUint64(&c.hash, h)
+	return h
+}
+
+func hashChildren(n Node, h uint64) uint64 {
+	n.mapChildren(visitor(func(_ *mapper, child Node) { h = maphash.Comparable(seed, [2]uint64{h, Hash(child)}) }))
 	return h
 }
 

@@ -2,6 +2,7 @@ package tree
 
 import (
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"hyades/internal/query/sqltext"
@@ -22,15 +23,15 @@ func Size(n Node) int {
 	if n == nil {
 		return 0
 	}
-	c := n.cached()
-	if size := atomic.LoadInt64(&c.size); size != 0 {
-		return int(size)
-	}
-	p := printer{measuring: true}
-	n.print(&p)
-	atomic.StoreInt64(&c.size, int64(p.size))
+	p := measurers.Get().(*printer)
+	defer measurers.Put(p)
+	p.size = 0
+	p.node(n)
 	return p.size
 }
+
+// measurers spares an allocation for each node that is bound.
+var measurers = sync.Pool{New: func() any { return &printer{measuring: true} }}
 
 // printer writes SQL from left to right. What it writes for a scalar needs no brackets around it.
 type printer struct {
@@ -56,11 +57,18 @@ func (p *printer) write(texts ...string) {
 
 // node adds a child.
 func (p *printer) node(n Node) {
-	if p.measuring {
-		p.size += Size(n)
-	} else {
+	if !p.measuring {
 		n.print(p)
+		return
 	}
+	c := n.cached()
+	if size := atomic.LoadInt64(&c.size); size != 0 {
+		p.size += int(size)
+		return
+	}
+	before := p.size
+	n.print(p)
+	atomic.StoreInt64(&c.size, int64(p.size-before))
 }
 
 // clause adds a child after some words, unless it is nil.
@@ -83,6 +91,9 @@ func (p *printer) list(open string, items []Scalar, separator, end string) {
 	p.write(end)
 }
 
+// endCast adds what follows the argument of a cast.
+func (p *printer) endCast(t Type) { p.write(" AS ", t.String(), ")") }
+
 // quoted adds a string literal.
 func (p *printer) quoted(text string) { p.write("'", strings.ReplaceAll(text, "'", "''"), "'") }
 
@@ -98,17 +109,19 @@ func (n *Constant) print(p *printer) {
 	case n.Null && n.Typ == Type{}:
 		p.write("NULL")
 	case n.Null:
-		p.write("CAST(NULL AS ", n.Typ.String(), ")")
+		p.write("CAST(NULL")
+		p.endCast(n.Typ)
 	case n.Typ == Varchar:
 		p.quoted(n.Text)
 	case n.Typ == Boolean, n.Typ == Integer && !strings.HasPrefix(n.Text, "-"):
 		p.write(n.Text)
 	case n.Typ.IsInteger():
-		p.write("CAST(", n.Text, " AS ", n.Typ.String(), ")")
+		p.write("CAST(", n.Text)
+		p.endCast(n.Typ)
 	default:
 		p.write("CAST(")
 		p.quoted(n.Text)
-		p.write(" AS ", n.Typ.String(), ")")
+		p.endCast(n.Typ)
 	}
 }
 
@@ -122,7 +135,7 @@ func (n *Param) print(p *printer) {
 
 func (n *Cast) print(p *printer) {
 	p.clause("CAST(", n.Arg)
-	p.write(" AS ", n.To.String(), ")")
+	p.endCast(n.To)
 }
 
 func (n *Compare) print(p *printer) {

@@ -27,17 +27,36 @@ const (
 )
 
 func traitsOf(n Node) traits {
-	if n == nil {
+	switch {
+	case n == nil:
 		return 0
+	case isLeaf(n):
+		return ownTraits(n)
 	}
-	c := n.cached()
-	if t := atomic.LoadUint32(&c.traits); t != 0 {
+	if t := atomic.LoadUint32(&n.cached().traits); t != 0 {
 		return traits(t)
 	}
-	t := traitsKnown | ownTraits(n)
-	eachSlot(n, func(child Node) { t |= traitsOf(child) })
-	atomic.StoreUint32(&c.traits, uint32(t))
-	return t
+	return gatherTraits(n)
+}
+
+// gatherTraits fills the caches of a whole subtree.
+func gatherTraits(root Node) traits {
+	var found traits // so far, in the node whose children are being visited
+	visitor(func(m *mapper, n Node) {
+		if n == nil {
+			return
+		}
+		c := n.cached()
+		if atomic.LoadUint32(&c.traits) == 0 {
+			outer := found
+			found = traitsKnown | ownTraits(n)
+			n.mapChildren(m)
+			atomic.StoreUint32(&c.traits, uint32(found))
+			found = outer
+		}
+		found |= traits(atomic.LoadUint32(&c.traits))
+	}).visit(root)
+	return found
 }
 
 func ownTraits(n Node) traits {
@@ -92,6 +111,9 @@ func ReplaceParams[N Node](n N, f func(*Param) Scalar) N { return replaceLeaves(
 
 // replaceLeaves rewrites the leaves of one kind, and looks only at subtrees that have its trait.
 func replaceLeaves[N Node, Leaf Scalar](n N, trait traits, f func(Leaf) Scalar) N {
+	if traitsOf(n)&trait == 0 {
+		return n
+	}
 	return Rewrite(n, func(n Node) Node {
 		if leaf, ok := n.(Leaf); ok {
 			return f(leaf)
