@@ -49,7 +49,7 @@ superset:
 FUZZTIME ?= 1m
 fuzz:
 	go test ./internal/server/pgwire -run - -fuzz FuzzMessages -fuzztime $(FUZZTIME)
-	go test ./internal/query/parse -run - -fuzz FuzzParse -fuzztime $(FUZZTIME)
+	go test ./internal/server/node -run - -fuzz FuzzParse -fuzztime $(FUZZTIME)
 	go test ./internal/feature/rdf/syntax -run - -fuzz FuzzRead -fuzztime $(FUZZTIME)
 	go test ./internal/format/pgcopy -run - -fuzz FuzzRead -fuzztime $(FUZZTIME)
 	go test ./internal/format/pgvalue -run - -fuzz FuzzDecode -fuzztime $(FUZZTIME)

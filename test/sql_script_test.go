@@ -14,6 +14,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"hyades/internal/query/parse"
+	"hyades/internal/server/node"
 	"hyades/test/cluster"
 	"hyades/test/need"
 )
@@ -136,7 +137,7 @@ func (p *player) play(t *testing.T, statement, data string) string {
 	if p.edit != nil {
 		statement = p.edit(statement)
 	}
-	parsed, _ := parse.Parse(statement) // the server reports any error
+	parsed, _ := parse.Parse(statement, node.Grammars()...) // the server reports any error
 	var tag pgconn.CommandTag
 	var err error
 	switch {

@@ -21,8 +21,8 @@ import (
 	"golang.org/x/text/transform"
 
 	"hyades/internal/base/quote"
+	"hyades/internal/feature/rdf"
 	"hyades/internal/format/datafile"
-	"hyades/internal/query/parse"
 )
 
 // RDFCommand is `hyades rdf`.
@@ -85,7 +85,7 @@ func (c *RDFLoadCommand) Run(ctx context.Context) error {
 		out.CloseWithError(err)
 	}()
 	stop := showProgress("loading", func() (int64, int64) { return min(done.Load(), total), total })
-	_, err = conn.CopyFrom(ctx, in, parse.LoadRDF+" FROM STDIN"+with("graph", c.Graph, "replace", fmt.Sprint(c.Replace)))
+	_, err = conn.CopyFrom(ctx, in, rdf.Load+" FROM STDIN"+with("graph", c.Graph, "replace", fmt.Sprint(c.Replace)))
 	stop()
 	if len(unread) > 0 {
 		err = cmp.Or(<-unread, err)
@@ -98,7 +98,7 @@ func (c *RDFLoadCommand) Run(ctx context.Context) error {
 
 func (c *RDFLoadCommand) send(ctx context.Context, out io.Writer, done *atomic.Int64) error {
 	documents := multipart.NewWriter(out)
-	err := documents.SetBoundary(parse.RDFBoundary)
+	err := documents.SetBoundary(rdf.Boundary)
 	for i := 0; err == nil && i < len(c.Files); i++ {
 		if err = c.sendFile(ctx, documents, c.Files[i], done); err != nil {
 			return fmt.Errorf("%s: %v", c.Files[i], err) //nolint:errorlint // a file that is cut short must not pass for a lost connection
@@ -152,7 +152,7 @@ type RDFExportCommand struct {
 // Run leaves no file if it fails.
 func (c *RDFExportCommand) Run(ctx context.Context) error {
 	name, compressed := strings.CutSuffix(c.File, ".gz")
-	statement := parse.ExportRDF + " TO STDOUT" + with("graph", c.Graph, "format", cmp.Or(c.Format, rdfExtensions[filepath.Ext(name)]))
+	statement := rdf.Export + " TO STDOUT" + with("graph", c.Graph, "format", cmp.Or(c.Format, rdfExtensions[filepath.Ext(name)]))
 	if c.File == "" || c.File == "-" {
 		return c.print(ctx, statement)
 	}

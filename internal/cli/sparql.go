@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"hyades/internal/base/quote"
+	"hyades/internal/feature/rdf"
 	"hyades/internal/query/parse"
 )
 
@@ -45,7 +46,7 @@ func (c *SparqlCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return c.print(ctx, parse.Sparql+" "+quote.String(text)+with("format", c.Format, "base", c.Base, "spreadsheet", fmt.Sprint(c.Spreadsheet)))
+	return c.print(ctx, rdf.Sparql+" "+quote.String(text)+with("format", c.Format, "base", c.Base, "spreadsheet", fmt.Sprint(c.Spreadsheet)))
 }
 
 // readText reads what is to go into one statement.

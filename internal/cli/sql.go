@@ -13,7 +13,9 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"hyades/internal/feature/stream"
 	"hyades/internal/query/parse"
+	"hyades/internal/server/node"
 )
 
 // SQLCommand is `hyades sql`.
@@ -157,12 +159,12 @@ func copyDirection(text string) direction {
 	if lower := strings.ToLower(text); !strings.Contains(lower, "copy") && !strings.Contains(lower, "subscribe") {
 		return notCopy
 	}
-	parsed, err := parse.Parse(text)
+	parsed, err := parse.Parse(text, node.Grammars()...)
 	if err != nil || len(parsed) != 1 {
 		return notCopy // the server words the error
 	}
 	c := parsed[0].Node.GetCopyStmt()
-	s, subscribes := parsed[0].Own.(*parse.Subscribe)
+	s, subscribes := parsed[0].Own.(*stream.Subscribe)
 	if subscribes {
 		c = s.Copy
 	}

@@ -10,8 +10,7 @@ import (
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/cluster/catalog"
 	"hyades/internal/exec"
-	"hyades/internal/query/parse"
-	"hyades/internal/sql/session"
+	"hyades/internal/sql/stmt"
 )
 
 // Config is what the statements work with.
@@ -19,32 +18,33 @@ type Config struct {
 	Cluster  string
 	Catalog  *catalog.Catalog
 	Executor *exec.Executor
-	Sessions *session.Manager
+	Runner   *stmt.Runner
 	Sealer   certs.Sealer
 }
 
 type service struct{ Config }
 
-// Register adds the statements.
-func Register(cfg Config) {
+// Statements returns the entries for the table of statements.
+func Statements(cfg Config) []stmt.Entry {
 	s := service{cfg}
-	cfg.Sessions.RegisterFeature(func(ctx context.Context, st session.Statement, own parse.Own) error {
-		switch own := own.(type) {
-		case *parse.Backup:
-			return run(ctx, st, own.Request, s.send)
-		case *parse.Restore:
-			return run(ctx, st, own.Request, s.restore)
-		}
-		return session.ErrOtherFeature
-	})
+	return []stmt.Entry{
+		&stmt.Kind[*backupStatement]{
+			Grammar: parseBackup, Tag: "BACKUP", Secret: true, Writes: true, Standalone: true,
+			Do: func(ctx context.Context, c *stmt.Context, st *backupStatement) error {
+				return run(ctx, c, st.request, s.send)
+			},
+		},
+		&stmt.Kind[*restoreStatement]{
+			Grammar: parseRestore, Tag: "RESTORE", Secret: true, Writes: true, Standalone: true,
+			Do: func(ctx context.Context, c *stmt.Context, st *restoreStatement) error {
+				return run(ctx, c, st.request, s.restore)
+			},
+		},
+	}
 }
 
-func run(ctx context.Context, st session.Statement, text string, work func(context.Context, session.Statement, Request) error) error {
-	d, err := st.Outside(ctx)
-	if err == nil {
-		err = d.RequireSuperuser("make or restore a backup")
-	}
-	if err != nil {
+func run(ctx context.Context, st *stmt.Context, text string, work func(context.Context, *stmt.Context, Request) error) error {
+	if err := st.RequireSuperuser("make or restore a backup"); err != nil {
 		return err
 	}
 	var req Request

@@ -19,15 +19,15 @@ import (
 	"hyades/internal/format/database"
 	"hyades/internal/format/pgcopy"
 	"hyades/internal/sql/dml"
-	"hyades/internal/sql/session"
+	"hyades/internal/sql/stmt"
 )
 
 const maxContents = 256 << 20
 
 var errStream = sqlerr.New(sqlerr.BadCopyFileFormat, "the data is not that of a backup")
 
-func (s service) restore(ctx context.Context, st session.Statement, req Request) error {
-	set, err := dml.Begin(ctx, s.Sessions.Changes())
+func (s service) restore(ctx context.Context, st *stmt.Context, req Request) error {
+	set, err := dml.Begin(ctx, s.Runner.DML)
 	if err != nil {
 		return err
 	}
@@ -186,8 +186,8 @@ func (d *Definitions) complete(set *dml.Set) {
 	})
 }
 
-func (s service) load(ctx context.Context, st session.Statement, set *dml.Set, parts *multipart.Reader, want map[schema.RelationID]Holds, ids map[int64]int64) error {
-	workspace, err := s.Sessions.Workspace(set, schema.AdminRole, nil)
+func (s service) load(ctx context.Context, st *stmt.Context, set *dml.Set, parts *multipart.Reader, want map[schema.RelationID]Holds, ids map[int64]int64) error {
+	workspace, err := s.Runner.Background(set, schema.AdminRole, nil)
 	if err != nil {
 		return err
 	}

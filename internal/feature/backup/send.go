@@ -21,7 +21,7 @@ import (
 	"hyades/internal/feature/stream"
 	"hyades/internal/query/parse"
 	"hyades/internal/query/sqltext"
-	"hyades/internal/sql/session"
+	"hyades/internal/sql/stmt"
 )
 
 // sender is one BACKUP.
@@ -32,7 +32,7 @@ type sender struct {
 	out      *multipart.Writer
 }
 
-func (s service) send(ctx context.Context, st session.Statement, req Request) error {
+func (s service) send(ctx context.Context, st *stmt.Context, req Request) error {
 	sealer, err := certs.NewSealer(req.Key)
 	if err != nil {
 		return errRequest

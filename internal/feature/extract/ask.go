@@ -12,17 +12,16 @@ import (
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/cluster/catalog"
 	"hyades/internal/cluster/task"
-	"hyades/internal/query/parse"
 	"hyades/internal/replica"
 	"hyades/internal/sql/ddl"
-	"hyades/internal/sql/session"
+	"hyades/internal/sql/stmt"
 )
 
 // manifestWait is how long a statement waits for a node to note that it has the new extracts.
 const manifestWait = 3 * time.Second
 
 // ask queues a statement's refresh, and perhaps waits until it is published.
-func (s *Service) ask(ctx context.Context, call session.Statement, snapshot *catalog.Snapshot, req request, wait bool) error {
+func (s *Service) ask(ctx context.Context, call *stmt.Context, snapshot *catalog.Snapshot, req request, wait bool) error {
 	// Once it is queued, a cancel must find it.
 	queuing := context.WithoutCancel(ctx)
 	var id int64
@@ -30,7 +29,7 @@ func (s *Service) ask(ctx context.Context, call session.Statement, snapshot *cat
 	for revision == 0 {
 		txn := s.Catalog.Begin(snapshot)
 		var err error
-		id, err = s.queue(txn, req, call.User())
+		id, err = s.queue(txn, req, call.Session.User())
 		if err != nil {
 			return err
 		}
@@ -57,7 +56,7 @@ func unknownOutcome(id int64) error {
 		WithHint("system.refreshes has its outcome.")
 }
 
-func (s *Service) await(ctx context.Context, call session.Statement, id int64) error {
+func (s *Service) await(ctx context.Context, call *stmt.Context, id int64) error {
 	for shown := ""; ; {
 		snapshot, changed := s.Catalog.Watch()
 		record, known := refreshes.Get(snapshot, id)
@@ -146,7 +145,7 @@ func (s *Service) cancel(ctx context.Context, id int64, cause *sqlerr.Error) err
 }
 
 // cancelAll is CANCEL REFRESH.
-func (s *Service) cancelAll(ctx context.Context, d *ddl.Definer, call session.Statement, st *parse.CancelRefresh) error {
+func (s *Service) cancelAll(ctx context.Context, d *ddl.Definer, call *stmt.Context, st *CancelRefresh) error {
 	targets, err := resolve(d, st.Targets)
 	if err != nil {
 		return err
@@ -158,13 +157,13 @@ func (s *Service) cancelAll(ctx context.Context, d *ddl.Definer, call session.St
 			return slices.ContainsFunc(targets, func(t target) bool { return t.ID == step.Extract })
 		})
 		if isRefresh && named {
-			if !d.Rights().Superuser() && record.User != call.User() && slices.ContainsFunc(record.Steps, func(step refreshStep) bool {
+			if !d.Rights().Superuser() && record.User != call.Session.User() && slices.ContainsFunc(record.Steps, func(step refreshStep) bool {
 				return !d.Rights().Has(schema.Object{Relation: step.Extract}, schema.Refresh)
 			}) {
 				return sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied to cancel refresh %d", t.ID).WithDetail("It needs REFRESH on each of its extracts.")
 			}
 			found = true
-			if err := s.cancel(ctx, t.ID, sqlerr.New(sqlerr.QueryCanceled, "the refresh was cancelled by %s", call.User())); err != nil {
+			if err := s.cancel(ctx, t.ID, sqlerr.New(sqlerr.QueryCanceled, "the refresh was cancelled by %s", call.Session.User())); err != nil {
 				return err
 			}
 		}

@@ -18,7 +18,7 @@ import (
 	"hyades/internal/cluster/rpc"
 	"hyades/internal/cluster/task"
 	"hyades/internal/format/folder"
-	"hyades/internal/sql/session"
+	"hyades/internal/sql/stmt"
 	"hyades/internal/txn/commit"
 )
 
@@ -28,7 +28,7 @@ type Config struct {
 	Name      string
 	Catalog   *catalog.Catalog
 	Committer *commit.Committer
-	Sessions  *session.Manager
+	Runner    *stmt.Runner
 	Tasks     *task.Queue
 	Mesh      *rpc.Mesh
 	Sealer    certs.Sealer
@@ -51,7 +51,7 @@ type Service struct {
 	owned map[int64]*refresh // by the id of the claim
 }
 
-// New registers the statements, tasks, calls and system tables of extracts.
+// New registers the tasks and the calls of extracts.
 func New(cfg Config) *Service {
 	s := &Service{Config: cfg, slots: semaphore.NewWeighted(int64(cfg.Slots)), owned: map[int64]*refresh{}}
 	s.outcomes = promauto.With(cfg.Metrics).NewCounterVec(prometheus.CounterOpts{
@@ -60,10 +60,8 @@ func New(cfg Config) *Service {
 	promauto.With(cfg.Metrics).NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "hyades_extracts_failing", Help: "Extracts whose last refresh failed.",
 	}, func() float64 { return float64(countFailing(cfg.Catalog.Latest())) })
-	cfg.Sessions.RegisterFeature(s.execute)
 	cfg.Tasks.Handle(taskKind, s.own)
 	subtaskCall.Handle(cfg.Mesh, s.work)
 	reportCall.Handle(cfg.Mesh, s.takeReport)
-	s.registerSystemTables()
 	return s
 }

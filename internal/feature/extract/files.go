@@ -85,7 +85,7 @@ func (j *job) loadFiles(ctx context.Context, files *datafile.Files, depth datafi
 	rows := &fileRows{Reader: plan.Read(ctx)}
 	defer rows.Close()
 	err = j.fill(ctx, t, func() (batch.Reader, error) {
-		return j.counted(pgcopy.Convert(inOrder(rows, fields, t), t.Columns, j.Env().Values), nil)
+		return j.counted(pgcopy.Convert(inOrder(rows, fields, t), t.Columns, j.Env.Values), nil)
 	})
 	if rows.atypical {
 		return datafile.ErrSample

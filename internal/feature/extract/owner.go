@@ -16,7 +16,7 @@ import (
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/cluster/catalog"
 	"hyades/internal/cluster/task"
-	"hyades/internal/sql/session"
+	"hyades/internal/sql/stmt"
 	"hyades/internal/storage/duckdb"
 )
 
@@ -76,7 +76,7 @@ func (s *Service) own(ctx context.Context, t catalog.Task, claim catalog.Claim) 
 		return r.fail(ctx, sqlerr.New(sqlerr.Unavailable, "the refresh was interrupted %d times", maxAttempts))
 	}
 	err := retry.Policy{Pause: 750 * time.Millisecond, MaxPause: 5 * time.Second}.Do(ctx, func() error {
-		err := session.Guard(func() error { return r.attempt(ctx) })
+		err := stmt.Guard(func() error { return r.attempt(ctx) })
 		passing := sqlerr.Is(err, sqlerr.SerializationFailure, sqlerr.Unavailable, sqlerr.TransactionResolutionUnknown)
 		if !passing || ctx.Err() != nil || errors.Is(err, task.ErrLost) || r.record.Attempt >= maxAttempts {
 			return err

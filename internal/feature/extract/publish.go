@@ -25,7 +25,7 @@ func (r *refresh) publish(ctx context.Context, outcomes []outcome, began time.Ti
 		return err
 	}
 	return retry.Policy{MaxAttempts: maxAttempts}.Do(ctx, func() error {
-		set, err := dml.Begin(ctx, r.Sessions.Changes())
+		set, err := dml.Begin(ctx, r.Runner.DML)
 		if err != nil {
 			return err
 		}

@@ -16,7 +16,6 @@ import (
 	"hyades/internal/cluster/catalog"
 	"hyades/internal/format/database"
 	"hyades/internal/format/folder"
-	"hyades/internal/query/parse"
 	"hyades/internal/sql/ddl"
 	"hyades/internal/sql/settings"
 )
@@ -176,7 +175,7 @@ func (s *Service) authorities(file string) (*x509.CertPool, error) {
 	return pool, nil
 }
 
-func (s *Service) createSource(d *ddl.Definer, st *parse.CreateSource) error {
+func (s *Service) createSource(d *ddl.Definer, st *CreateSource) error {
 	if st.IfNotExists && Sources.Named(d.Snapshot, st.Name) != nil {
 		d.Notices = append(d.Notices, sqlerr.New(sqlerr.DuplicateObject, "source %q already exists, skipping", st.Name))
 		return nil
@@ -188,7 +187,7 @@ func (s *Service) createSource(d *ddl.Definer, st *parse.CreateSource) error {
 	return d.PutGlobal(source)
 }
 
-func (s *Service) alterSource(d *ddl.Definer, st *parse.AlterSource) error {
+func (s *Service) alterSource(d *ddl.Definer, st *AlterSource) error {
 	old, err := findSource(d, st.Name, st.IfExists)
 	if old == nil {
 		return err

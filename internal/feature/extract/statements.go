@@ -14,68 +14,91 @@ import (
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/format/database"
 	"hyades/internal/format/datafile"
-	"hyades/internal/query/parse"
+	"hyades/internal/sql/command"
 	"hyades/internal/sql/ddl"
-	"hyades/internal/sql/session"
+	"hyades/internal/sql/stmt"
 )
 
-func (s *Service) execute(ctx context.Context, call session.Statement, own parse.Own) error {
-	define := func(evaluate func(*ddl.Definer) error) error { return call.Define(ctx, evaluate) }
-	defineSource := func(evaluate func(*ddl.Definer) error) error {
-		return define(func(d *ddl.Definer) error {
-			if err := d.RequireSuperuser("run " + own.Command()); err != nil {
+// Statements returns the entries for the table of statements.
+func (s *Service) Statements() []stmt.Entry {
+	return []stmt.Entry{
+		&stmt.Kind[*CreateSource]{Grammar: parseCreateSource, Tag: "CREATE SOURCE", Secret: true, Writes: true, Do: asSuperuser(s.createSource)},
+		&stmt.Kind[*AlterSource]{Grammar: parseAlterSource, Tag: "ALTER SOURCE", Secret: true, Writes: true, Do: asSuperuser(s.alterSource)},
+		&stmt.Kind[*DropSource]{Grammar: parseDropSource, Tag: "DROP SOURCE", Writes: true, Do: asSuperuser(dropSources)},
+		&stmt.Kind[*GrantOnSources]{
+			Grammar: parseGrantOnSources, TagOf: func(st *GrantOnSources) string { return command.GrantTag(st.GrantStmt) },
+			Define: func(d *ddl.Definer, st *GrantOnSources) error { return d.GrantOnGlobals(SourceClass, st.GrantStmt) },
+		},
+
+		&stmt.Kind[*CreateExtract]{Grammar: parseCreateExtract, Tag: "CREATE EXTRACT", Writes: true, Standalone: true, Do: s.runCreate},
+		&stmt.Kind[*CreateExtracts]{Grammar: parseCreateExtracts, Tag: "CREATE EXTRACTS", Writes: true, Standalone: true, Do: s.runCreateAll},
+		&stmt.Kind[*AlterExtract]{Grammar: parseAlterExtract, When: changesRows, Tag: "ALTER EXTRACT", Writes: true, Standalone: true, Do: s.runAlter},
+		&stmt.Kind[*AlterExtract]{Tag: "ALTER EXTRACT", Define: alterInPlace},
+		&stmt.Kind[*DropExtract]{Grammar: parseDropExtract, Tag: "DROP EXTRACT", Define: dropExtracts},
+		command.GrantOnTables("extract"),
+
+		&stmt.Kind[*Refresh]{Grammar: parseRefresh, Tag: "REFRESH", Writes: true, Standalone: true, Do: s.runRefresh},
+		&stmt.Kind[*CancelRefresh]{Grammar: parseCancelRefresh, Tag: "CANCEL REFRESH", Writes: true, Standalone: true, Do: s.runCancel},
+	}
+}
+
+// asSuperuser runs a change of definitions that no other role may make.
+func asSuperuser[T any](define func(*ddl.Definer, T) error) func(context.Context, *stmt.Context, T) error {
+	return func(ctx context.Context, call *stmt.Context, st T) error {
+		return call.WriteDefinitions(ctx, func(d *ddl.Definer) error {
+			if err := d.RequireSuperuser("run " + call.Command); err != nil {
 				return err
 			}
-			return evaluate(d)
+			return define(d, st)
 		})
 	}
-	// ask runs the refresh that a statement needs, if it needs one.
-	ask := func(wait bool, plan func(*ddl.Definer) (request, error)) error {
-		d, err := call.Outside(ctx)
-		if err != nil {
-			return err
-		}
-		req, err := plan(d)
-		for _, n := range d.Notices {
-			call.Notice(n)
-		}
-		if err != nil || len(req.Targets) == 0 {
-			return err
-		}
-		req.Creator = d.Env.Role
-		return s.ask(ctx, call, d.Snapshot, req, wait)
+}
+
+func dropSources(d *ddl.Definer, st *DropSource) error {
+	return d.DropGlobals(SourceClass, st.Names, st.IfExists, st.Behavior)
+}
+
+func dropExtracts(d *ddl.Definer, st *DropExtract) error { return d.DropTables(st.DropStmt, Kind) }
+
+func (s *Service) runCreate(ctx context.Context, call *stmt.Context, st *CreateExtract) error {
+	return s.refreshFor(ctx, call, true, func(d *ddl.Definer) (request, error) { return create(d, call, st) })
+}
+
+func (s *Service) runCreateAll(ctx context.Context, call *stmt.Context, st *CreateExtracts) error {
+	return s.refreshFor(ctx, call, true, func(d *ddl.Definer) (request, error) { return s.createAll(ctx, d, call, st) })
+}
+
+func (s *Service) runAlter(ctx context.Context, call *stmt.Context, st *AlterExtract) error {
+	return s.refreshFor(ctx, call, true, func(d *ddl.Definer) (request, error) { return alter(d, st) })
+}
+
+func (s *Service) runRefresh(ctx context.Context, call *stmt.Context, st *Refresh) error {
+	return s.refreshFor(ctx, call, !st.NoWait, func(d *ddl.Definer) (request, error) {
+		targets, err := resolve(d, st.Targets)
+		return request{Full: st.Full, Targets: targets}, err
+	})
+}
+
+func (s *Service) runCancel(ctx context.Context, call *stmt.Context, st *CancelRefresh) error {
+	return s.cancelAll(ctx, call.Definer(), call, st)
+}
+
+// refreshFor runs the refresh that a statement needs, if it needs one. The refresh commits any new definitions.
+func (s *Service) refreshFor(ctx context.Context, call *stmt.Context, wait bool, plan func(*ddl.Definer) (request, error)) error {
+	d := call.Definer()
+	req, err := plan(d)
+	for _, n := range d.Notices {
+		call.Notice(n)
 	}
-	switch st := own.(type) {
-	case *parse.CreateSource:
-		return defineSource(func(d *ddl.Definer) error { return s.createSource(d, st) })
-	case *parse.AlterSource:
-		return defineSource(func(d *ddl.Definer) error { return s.alterSource(d, st) })
-	case *parse.DropSource:
-		return defineSource(func(d *ddl.Definer) error { return d.DropGlobals(SourceClass, st.Names, st.IfExists, st.Behavior) })
-	case *parse.DropExtract:
-		return define(func(d *ddl.Definer) error { return d.DropTables(st.DropStmt, Kind) })
-	case *parse.CreateExtract:
-		return ask(true, func(d *ddl.Definer) (request, error) { return create(d, call, st) })
-	case *parse.CreateExtracts:
-		return ask(true, func(d *ddl.Definer) (request, error) { return s.createAll(ctx, d, call, st) })
-	case *parse.AlterExtract:
-		if !changesRows(st) {
-			return define(func(d *ddl.Definer) error { return alterInPlace(d, st) })
-		}
-		return ask(true, func(d *ddl.Definer) (request, error) { return alter(d, st) })
-	case *parse.Refresh:
-		return ask(!st.NoWait, func(d *ddl.Definer) (request, error) {
-			targets, err := resolve(d, st.Targets)
-			return request{Full: st.Full, Targets: targets}, err
-		})
-	case *parse.CancelRefresh:
-		return ask(false, func(d *ddl.Definer) (request, error) { return request{}, s.cancelAll(ctx, d, call, st) })
+	if err != nil || len(req.Targets) == 0 {
+		return err
 	}
-	return session.ErrOtherFeature
+	req.Creator = d.Env.Role
+	return s.ask(ctx, call, d.Snapshot, req, wait)
 }
 
 // resolve returns once each extract that a statement names, itself or by its source.
-func resolve(d *ddl.Definer, named parse.Targets) (targets []target, err error) {
+func resolve(d *ddl.Definer, named Targets) (targets []target, err error) {
 	add := func(t *schema.Table) {
 		if !slices.ContainsFunc(targets, func(known target) bool { return known.ID == t.ID }) {
 			targets = append(targets, target{ID: t.ID, Name: t.Name})
@@ -109,14 +132,14 @@ func resolve(d *ddl.Definer, named parse.Targets) (targets []target, err error) 
 }
 
 // withZone keeps the session's time zone, so that every refresh has the same one.
-func withZone(options schema.Options, call session.Statement) schema.Options {
+func withZone(options schema.Options, call *stmt.Context) schema.Options {
 	if zone := call.Settings().TimeZone(); zone != "UTC" && options.Get("timezone") == "" {
 		return options.With(schema.Option{Name: "timezone", Value: zone})
 	}
 	return options
 }
 
-func create(d *ddl.Definer, call session.Statement, st *parse.CreateExtract) (request, error) {
+func create(d *ddl.Definer, call *stmt.Context, st *CreateExtract) (request, error) {
 	t, err := d.NewMaterialized(st.Name, Kind, st.IfNotExists)
 	if t == nil {
 		return request{}, err
@@ -133,10 +156,10 @@ func create(d *ddl.Definer, call session.Statement, st *parse.CreateExtract) (re
 }
 
 // redefine returns the request that gives an extract, which need not exist, a new definition.
-func redefine(d *ddl.Definer, t *schema.Table, e Definition, query parse.ExtractQuery) (_ request, err error) {
+func redefine(d *ddl.Definer, t *schema.Table, e Definition, query queryClause) (_ request, err error) {
 	next := target{ID: t.ID, Name: t.Name, Was: definitionOf(t), Define: &e}
 	switch {
-	case query == parse.ExtractQuery{} && definitionOf(t) != nil:
+	case query == queryClause{} && definitionOf(t) != nil:
 	case (query.Select == nil) == (e.Source == 0):
 		return request{}, sqlerr.New(sqlerr.SyntaxError, "an extract has either FROM a source and AS a string, or only AS a query").
 			WithHint("Write CREATE EXTRACT t FROM shop AS 'select ...', or CREATE EXTRACT t AS SELECT ....")
@@ -159,12 +182,12 @@ func redefine(d *ddl.Definer, t *schema.Table, e Definition, query parse.Extract
 	return request{Full: true, Targets: []target{next}}, checkExtract(&e, originOf(Sources.ByID(d.Snapshot, e.Source)))
 }
 
-func changesRows(st *parse.AlterExtract) bool {
+func changesRows(st *AlterExtract) bool {
 	named := append(lists.Map(st.Set, func(o schema.Option) string { return o.Name }), st.Reset...)
-	return st.Query != parse.ExtractQuery{} || slices.ContainsFunc(named, func(name string) bool { return !slices.Contains(laterOptions, name) })
+	return st.Query != queryClause{} || slices.ContainsFunc(named, func(name string) bool { return !slices.Contains(laterOptions, name) })
 }
 
-func altered(t *schema.Table, st *parse.AlterExtract) (Definition, error) {
+func altered(t *schema.Table, st *AlterExtract) (Definition, error) {
 	e := *definitionOf(t)
 	e.Options = e.Options.Without(st.Reset...)
 	// A new schedule or placement takes over from the old one.
@@ -177,7 +200,7 @@ func altered(t *schema.Table, st *parse.AlterExtract) (Definition, error) {
 	return e, checkReset(definitionOf(t).Options, st.Reset)
 }
 
-func alter(d *ddl.Definer, st *parse.AlterExtract) (request, error) {
+func alter(d *ddl.Definer, st *AlterExtract) (request, error) {
 	t, err := d.TableToAlter(st.Name, Kind, st.IfExists)
 	if t == nil {
 		return request{}, err
@@ -189,7 +212,7 @@ func alter(d *ddl.Definer, st *parse.AlterExtract) (request, error) {
 	return redefine(d, t, e, st.Query)
 }
 
-func alterInPlace(d *ddl.Definer, st *parse.AlterExtract) error {
+func alterInPlace(d *ddl.Definer, st *AlterExtract) error {
 	t, err := d.TableToAlter(st.Name, Kind, st.IfExists)
 	switch {
 	case t == nil:
@@ -212,7 +235,7 @@ func alterInPlace(d *ddl.Definer, st *parse.AlterExtract) error {
 }
 
 // createAll is CREATE EXTRACTS.
-func (s *Service) createAll(ctx context.Context, d *ddl.Definer, call session.Statement, st *parse.CreateExtracts) (req request, err error) {
+func (s *Service) createAll(ctx context.Context, d *ddl.Definer, call *stmt.Context, st *CreateExtracts) (req request, err error) {
 	from, err := UsableSource(d, st.Source)
 	if err != nil {
 		return req, err

@@ -23,7 +23,7 @@ import (
 	"hyades/internal/format/folder"
 	"hyades/internal/sql/ddl"
 	"hyades/internal/sql/dml"
-	"hyades/internal/sql/session"
+	"hyades/internal/sql/stmt"
 	"hyades/internal/txn/commit"
 )
 
@@ -168,7 +168,7 @@ func (w *worker) run(ctx context.Context) (outcomes []outcome, err error) {
 		w.steps = append(w.steps, refreshStep{Extract: t.ID, Name: t.Name.String(), State: task.Running, Node: w.Name, Started: time.Now()})
 		w.mu.Unlock()
 		var o outcome
-		if err := session.Guard(func() (err error) { o, err = w.extract(ctx, t); return err }); err != nil {
+		if err := stmt.Guard(func() (err error) { o, err = w.extract(ctx, t); return err }); err != nil {
 			if ctx.Err() != nil {
 				err = context.Cause(ctx)
 			}
@@ -187,7 +187,7 @@ func (w *worker) run(ctx context.Context) (outcomes []outcome, err error) {
 // job is the work on one extract.
 type job struct {
 	*worker
-	session.Workspace
+	*stmt.Context
 	set *dml.Set
 	// old is nil if the extract is new. want has its id, name and definition.
 	old, want *schema.Table
@@ -196,7 +196,7 @@ type job struct {
 
 func (w *worker) extract(ctx context.Context, t target) (o outcome, err error) {
 	j := &job{worker: w}
-	j.set, err = dml.Begin(ctx, w.Sessions.Changes())
+	j.set, err = dml.Begin(ctx, w.Runner.DML)
 	if err != nil {
 		return o, err
 	}
@@ -212,11 +212,11 @@ func (w *worker) extract(ctx context.Context, t target) (o outcome, err error) {
 		return o, err
 	}
 	addSchema(j.set, w.Schema, w.Creator)
-	j.Workspace, err = w.workspace(j.set, ownerOf(base, t.ID, w.Creator), j.rules, "")
+	j.Context, err = w.workspace(j.set, ownerOf(base, t.ID, w.Creator), j.rules, "")
 	if err != nil {
 		return o, err
 	}
-	if err := j.Scope().Require(schema.GlobalObject(SourceClass, definitionOf(j.want).Source), schema.Usage); err != nil {
+	if err := j.Require(schema.GlobalObject(SourceClass, definitionOf(j.want).Source), schema.Usage); err != nil {
 		return o, err
 	}
 	j.old = base.TableByID(t.ID)
@@ -253,8 +253,8 @@ func ownerOf(s *catalog.Snapshot, extract schema.RelationID, creator schema.Role
 	return s.Access(schema.Object{Relation: extract}).Owner
 }
 
-func (s *Service) workspace(set *dml.Set, role schema.RoleID, r rules, searchPath string) (session.Workspace, error) {
-	return s.Sessions.Workspace(set, role, map[string]string{"timezone": r.zone.String(), "search_path": searchPath})
+func (s *Service) workspace(set *dml.Set, role schema.RoleID, r rules, searchPath string) (*stmt.Context, error) {
+	return s.Runner.Background(set, role, map[string]string{"timezone": r.zone.String(), "search_path": searchPath})
 }
 
 func (j *job) table() *schema.Table { return j.set.Snapshot().TableByID(j.want.ID) }

@@ -12,12 +12,12 @@ import (
 
 	"github.com/puzpuzpuz/xsync/v4"
 
-	"hyades/internal/base/batch"
+	"hyades/internal/base/lists"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/cluster/catalog"
 	"hyades/internal/query/bind"
-	"hyades/internal/sql/session"
+	"hyades/internal/sql/stmt"
 )
 
 // Service answers for one node.
@@ -38,30 +38,29 @@ type Service struct {
 	}
 }
 
-// New returns a service that Register completes.
+// New returns a service that SystemTables completes.
 func New(c *catalog.Catalog, sizes func(*catalog.Snapshot) map[schema.GenerationID]int64) *Service {
 	return &Service{catalog: c, sizes: sizes, open: xsync.NewMap[string, *asker]()}
 }
 
-// Register adds the tables.
-func (s *Service) Register(sessions *session.Manager) {
-	s.builtIn = sync.OnceValue(sessions.BuiltInTables)
-	for _, t := range tables {
+// SystemTables returns the tables of the two schemas. They describe themselves too, among all those of the runner.
+func (s *Service) SystemTables(runner *stmt.Runner) []stmt.SystemTable {
+	s.builtIn = runner.SystemTables
+	return lists.Map(tables, func(t table) stmt.SystemTable {
 		fields, fill := t.layout()
-		sessions.RegisterBuiltInTable(t.name, fields, func(ctx context.Context, viewer session.Viewer) (batch.Reader, error) {
-			var rows [][]string
+		return stmt.SystemTable{Schema: t.name.Schema, Name: t.name.Name, Fields: fields, Rows: func(ctx context.Context, viewer *stmt.Context) (rows [][]string, err error) {
 			if t.rows != nil {
 				t.rows(reading{ctx, s.newModel(viewer.Rights(), viewer.Searched()), viewer}, func(values ...string) { rows = append(rows, fill(values)) })
 			}
-			return session.TextRows(fields, rows)
-		})
-	}
+			return rows, nil
+		}}
+	})
 }
 
 // table is a relation of one of the two schemas.
 type table struct {
 	name schema.Name
-	// columns is a list for session.Fields, in which "=value" gives a column the same value in every row.
+	// columns is a list for stmt.Fields, in which "=value" gives a column the same value in every row.
 	columns string
 	// rows gives the values of the other columns. It is nil for a table of things that never exist.
 	rows func(reading, add)
@@ -73,7 +72,7 @@ type add func(values ...string)
 type reading struct {
 	ctx context.Context
 	*model
-	viewer session.Viewer
+	viewer *stmt.Context
 }
 
 // tables is written only by init.
@@ -96,7 +95,7 @@ func (t table) layout() (fields []schema.Field, fill func(values []string) []str
 		if value == "NULL" {
 			value = null
 		}
-		fields, fixed = append(fields, session.Fields(declared)...), append(fixed, value)
+		fields, fixed = append(fields, stmt.Fields(declared)...), append(fixed, value)
 		if !isFixed {
 			varying = append(varying, i)
 		}
@@ -113,17 +112,17 @@ func (t table) layout() (fields []schema.Field, fill func(values []string) []str
 	}
 }
 
-// asker is one statement's dialect.Catalog.
+// asker is one statement's bind.Catalog.
 type asker struct {
 	service *Service
-	viewer  session.Viewer
+	viewer  *stmt.Context
 	build   sync.Once
 	model   *model
 	handle  string
 }
 
-// Catalog is session.Config.Describe.
-func (s *Service) Catalog(viewer session.Viewer) bind.Catalog {
+// Catalog is stmt.Config.Describer.
+func (s *Service) Catalog(viewer *stmt.Context) bind.Catalog {
 	return &asker{service: s, viewer: viewer}
 }
 
@@ -132,7 +131,7 @@ func (a *asker) ready() *model {
 	return a.model
 }
 
-// Describe implements dialect.Catalog.
+// Describe implements bind.Catalog.
 func (a *asker) Describe(function string, args []string) (string, bool, error) {
 	return a.ready().describe(function, args)
 }
@@ -144,7 +143,7 @@ type handle struct {
 	Searched  []string
 }
 
-// Handle implements dialect.Catalog.
+// Handle implements bind.Catalog.
 func (a *asker) Handle() string {
 	if a.handle != "" {
 		return a.handle
@@ -161,7 +160,7 @@ func (a *asker) Handle() string {
 	return a.handle
 }
 
-// Describe is the engine's function builtin.Describe.
+// Describe is the engine's function functions.Describe.
 func (s *Service) Describe(args []string) (string, bool, error) {
 	if a, open := s.open.Load(args[0]); open {
 		return a.Describe(args[1], args[2:])

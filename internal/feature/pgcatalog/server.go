@@ -8,7 +8,7 @@ import (
 	"hyades/internal/base/lists"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/tz"
-	"hyades/internal/sql/session"
+	"hyades/internal/sql/stmt"
 )
 
 // This file has the tables that describe the database, its roles and its sessions.
@@ -48,14 +48,14 @@ func defineRoles() {
 			if r.Connections != nil {
 				limit = *r.Connections
 			}
-			add(r.Name, flag(r.IsSuperuser()), flag(!r.NoInherit), flag(!r.NoLogin), number(limit), session.Instant(r.ValidUntil), m.config(r), m.roleOID(r.ID).String())
+			add(r.Name, flag(r.IsSuperuser()), flag(!r.NoInherit), flag(!r.NoLogin), number(limit), stmt.Instant(r.ValidUntil), m.config(r), m.roleOID(r.ID).String())
 		}
 	})
 	define("pg_user", `usename name, usesysid oid, usecreatedb bool=f, usesuper bool, userepl bool=f, usebypassrls bool=f, passwd text=********, valuntil timestamptz,
 		useconfig text[]`, func(m reading, add add) {
 		for _, r := range m.roles {
 			if !r.NoLogin {
-				add(r.Name, m.roleOID(r.ID).String(), flag(r.IsSuperuser()), session.Instant(r.ValidUntil), m.config(r))
+				add(r.Name, m.roleOID(r.ID).String(), flag(r.IsSuperuser()), stmt.Instant(r.ValidUntil), m.config(r))
 			}
 		}
 	})
@@ -101,15 +101,15 @@ func defineSessions() {
 	define("pg_stat_activity", `datid oid=5, datname name=hyades, pid int4, leader_pid int4=NULL, usesysid oid, usename name, application_name text, client_addr text,
 		client_hostname text=NULL, client_port int4, backend_start timestamptz, xact_start timestamptz=NULL, query_start timestamptz, state_change timestamptz=NULL,
 		wait_event_type text=NULL, wait_event text=NULL, state text, query_id int8=NULL, query text, backend_type text=client backend`, func(m reading, add add) {
-		for _, s := range m.viewer.Sessions(m.ctx) {
+		for _, s := range m.viewer.VisibleSessions(m.ctx) {
 			client, err := netip.ParseAddrPort(s.Address)
 			add(number(s.ID), m.roleOID(s.Role).String(), s.User, s.Application, pick(err == nil, client.Addr().String(), null), pick(err == nil, number(int(client.Port())), null),
-				session.Instant(s.Opened), session.Instant(s.Started), s.State, s.Text)
+				stmt.Instant(s.Opened), stmt.Instant(s.Started), s.State, s.Text)
 		}
 	})
 	define("pg_cursors", "name text, statement text, is_holdable bool, is_binary bool=f, is_scrollable bool=f, creation_time timestamptz", func(m reading, add add) {
-		for _, k := range m.viewer.Cursors() {
-			add(k.Name, k.Text, flag(k.Hold), session.Instant(k.Declared))
+		for _, k := range m.viewer.Session.Cursors() {
+			add(k.Name, k.Text, flag(k.Hold), stmt.Instant(k.Declared))
 		}
 	})
 	define("pg_timezone_names", "name text, abbrev text, utc_offset interval, is_dst bool", func(m reading, add add) {

@@ -15,12 +15,12 @@ import (
 	"hyades/internal/query/bind"
 	"hyades/internal/query/functions"
 	"hyades/internal/sql/ddl"
-	"hyades/internal/sql/session"
+	"hyades/internal/sql/stmt"
 )
 
 // This file writes values and definitions as PostgreSQL's text.
 
-const null = session.Null
+const null = stmt.Null
 
 var flag = strconv.FormatBool
 

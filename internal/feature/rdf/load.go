@@ -16,19 +16,18 @@ import (
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/feature/rdf/syntax"
 	"hyades/internal/feature/rdf/term"
-	"hyades/internal/query/parse"
-	"hyades/internal/sql/session"
+	"hyades/internal/sql/stmt"
 )
 
 // load reads documents from the client: one or, without the option format, the parts of a multipart stream.
-func (s *Service) load(ctx context.Context, call session.Statement, o options) error {
+func (s *Service) load(ctx context.Context, call *stmt.Context, o options) error {
 	needs := []schema.Privileges{schema.Insert}
 	if o.replace {
 		needs = append(needs, schema.Delete)
 	}
 	err := s.create(ctx, call)
 	if err == nil {
-		err = call.Read(ctx, func(w session.Workspace) error { _, err := s.open(w, needs...); return err })
+		err = s.checkPrivileges(ctx, call, needs)
 	}
 	if err != nil {
 		return err
@@ -79,7 +78,7 @@ func (s *Service) load(ctx context.Context, call session.Statement, o options) e
 }
 
 func (c *changes) readParts(in io.Reader, o options) error {
-	for parts := multipart.NewReader(in, parse.RDFBoundary); ; {
+	for parts := multipart.NewReader(in, Boundary); ; {
 		part, err := parts.NextRawPart()
 		if err == io.EOF { //nolint:errorlint // a stream that is cut short wraps it
 			return nil
@@ -108,4 +107,15 @@ func (c *changes) read(in io.Reader, o options) error {
 		q.G = cmp.Or(q.G, o.graph)
 		return c.add(q)
 	})
+}
+
+// checkPrivileges refuses a load before the client has sent its data.
+func (s *Service) checkPrivileges(ctx context.Context, call *stmt.Context, needs []schema.Privileges) error {
+	release, err := call.Read(ctx)
+	if err != nil {
+		return err
+	}
+	defer release()
+	_, err = s.open(call, needs...)
+	return err
 }

@@ -10,20 +10,23 @@ import (
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/feature/rdf/syntax"
 	"hyades/internal/feature/rdf/term"
-	"hyades/internal/sql/session"
+	"hyades/internal/sql/stmt"
 )
 
-func (s *Service) read(ctx context.Context, call session.Statement, work func(*store) error) error {
-	return call.Read(ctx, func(w session.Workspace) error {
-		st, err := s.open(w, schema.Select)
-		if err != nil {
-			return err
-		}
-		return work(st)
-	})
+func (s *Service) read(ctx context.Context, call *stmt.Context, work func(*store) error) error {
+	release, err := call.Read(ctx)
+	if err != nil {
+		return err
+	}
+	defer release()
+	st, err := s.open(call, schema.Select)
+	if err != nil {
+		return err
+	}
+	return work(st)
 }
 
-func (s *Service) answer(ctx context.Context, call session.Statement, q *syntax.Query, o options) error {
+func (s *Service) answer(ctx context.Context, call *stmt.Context, q *syntax.Query, o options) error {
 	out := buffered(call)
 	err := s.read(ctx, call, func(st *store) error {
 		if q.Form == syntax.Construct || q.Form == syntax.Describe {
@@ -174,7 +177,7 @@ func noGraph(graph term.Term) error {
 }
 
 // export writes one graph or, in a format that has graphs, all of them.
-func (s *Service) export(ctx context.Context, call session.Statement, o options) error {
+func (s *Service) export(ctx context.Context, call *stmt.Context, o options) error {
 	out := buffered(call)
 	w, err := newGraphWriter(out, o.format, !o.inGraph)
 	if err != nil {

@@ -15,15 +15,14 @@ import (
 	"hyades/internal/cluster/catalog"
 	"hyades/internal/feature/rdf/syntax"
 	"hyades/internal/feature/rdf/term"
-	"hyades/internal/query/parse"
-	"hyades/internal/sql/session"
+	"hyades/internal/sql/stmt"
 )
 
 // Config is what the service works with.
 type Config struct {
-	Catalog  *catalog.Catalog
-	Sessions *session.Manager
-	TempDir  string
+	Catalog *catalog.Catalog
+	Runner  *stmt.Runner
+	TempDir string
 	// Memory is the node's, from which the cache of terms takes its size.
 	Memory int64
 }
@@ -37,26 +36,27 @@ type Service struct {
 // DefaultBase resolves the relative IRIs of a request that gives no base.
 const DefaultBase = "http://hyades.invalid/"
 
-// New registers the statements.
+// New returns a service with an empty cache.
 func New(cfg Config) *Service {
 	terms, _ := lru.New[cached, term.Term](int(min(max(cfg.Memory/32, 16<<20), 256<<20) / maxCachedTerm)) // which is positive
-	s := &Service{cfg, terms}
-	cfg.Sessions.RegisterFeature(s.execute)
-	return s
+	return &Service{cfg, terms}
 }
 
-func (s *Service) execute(ctx context.Context, call session.Statement, own parse.Own) error {
-	st, ours := own.(*parse.RDF)
-	if !ours {
-		return session.ErrOtherFeature
+// Statements returns the entry for the table of statements. Whether a request writes is known only once its SPARQL is parsed.
+func (s *Service) Statements() []stmt.Entry {
+	return []stmt.Entry{
+		&stmt.Kind[*Statement]{Grammar: parseStatement, TagOf: func(st *Statement) string { return st.Verb }, WithoutQuorum: true, Do: s.execute},
 	}
+}
+
+func (s *Service) execute(ctx context.Context, call *stmt.Context, st *Statement) error {
 	o, err := readOptions(st.Options)
 	switch {
 	case err != nil:
 		return err
-	case st.Verb == parse.LoadRDF:
+	case st.Verb == Load:
 		return s.load(ctx, call, o)
-	case st.Verb == parse.ExportRDF:
+	case st.Verb == Export:
 		return s.export(ctx, call, o)
 	}
 	request, err := syntax.Parse(st.Text, o.base)
@@ -117,7 +117,7 @@ func readOptions(list schema.Options) (o options, err error) {
 
 // output starts the statement's COPY with its first bytes, so that an early error comes alone.
 type output struct {
-	call session.Statement
+	call *stmt.Context
 	to   io.Writer
 }
 
@@ -131,6 +131,6 @@ func (o *output) Write(p []byte) (n int, err error) {
 	return o.to.Write(p)
 }
 
-func buffered(call session.Statement) *bufio.Writer {
+func buffered(call *stmt.Context) *bufio.Writer {
 	return bufio.NewWriterSize(&output{call: call}, 64<<10)
 }

@@ -63,7 +63,7 @@ func (st *store) lookUp(ctx context.Context, ids []term.ID, constants map[term.I
 				for i, id := range rec.Column(0).(*array.Int64).Values() {
 					t := term.Term(strings.Clone(rec.Column(1).ValueStr(i)))
 					found[term.ID(id)] = t
-					if len(t) < maxCachedTerm && !st.Writes() {
+					if len(t) < maxCachedTerm && st.Set == nil {
 						st.terms.Add(cached{st.dictionary.Generation, term.ID(id)}, t)
 					}
 				}

@@ -19,6 +19,7 @@ import (
 	"hyades/internal/query/parse"
 	"hyades/internal/query/sqltext"
 	"hyades/internal/sql/session"
+	"hyades/internal/sql/stmt"
 )
 
 const schemaName = "rdf"
@@ -52,30 +53,30 @@ FROM rdf.by_subject q JOIN rdf.terms s ON s.id = q.s JOIN rdf.terms p ON p.id = 
 	term.Integers.First, term.Integers.Last, term.Integers.Zero(), term.Dates.First, term.Dates.Last, term.Dates.Zero(), term.Times.First, term.Times.Zero(), term.XSD, term.RDF)
 
 var (
-	quadFields = session.Fields("s int8, p int8, o int8, g int8, v text")
-	termFields = session.Fields("id int8, term text")
+	quadFields = stmt.Fields("s int8, p int8, o int8, g int8, v text")
+	termFields = stmt.Fields("id int8, term text")
 )
 
 // create makes the store, in a commit of its own, if there is none.
-func (s *Service) create(ctx context.Context, call session.Statement) error {
-	scope, _, release, err := call.Latest(ctx)
+func (s *Service) create(ctx context.Context, call *stmt.Context) error {
+	release, err := call.ReadLatest(ctx)
 	if err != nil {
 		return err
 	}
 	release()
-	if scope.Snapshot.HasSchema(schemaName) {
+	if call.Snapshot.HasSchema(schemaName) {
 		return nil
-	} else if err := scope.RequireSuperuser("create the RDF store"); err != nil {
+	} else if err := call.RequireSuperuser("create the RDF store"); err != nil {
 		return err
 	}
-	admin, err := s.Sessions.Spawn(ctx, session.Origin{Login: schema.AdminRole}, func() {})
+	admin, err := s.Runner.Sessions.Spawn(ctx, session.Origin{Login: schema.AdminRole}, func() {})
 	if err != nil {
 		return err
 	}
 	defer admin.Close()
 	statements, err := parse.Parse(definitions)
 	if err == nil {
-		err = admin.Run(ctx, statements, nil, nil, func(*session.Result) error { return nil })
+		err = s.Runner.Run(ctx, admin, statements, nil, nil, func(*stmt.Result) error { return nil })
 	}
 	if err != nil {
 		if now, _ := s.Catalog.Current(ctx); now != nil && now.HasSchema(schemaName) { // another was first
@@ -88,13 +89,13 @@ func (s *Service) create(ctx context.Context, call session.Statement) error {
 // store is the tables as one statement sees them. They are nil if nothing has ever been written.
 type store struct {
 	*Service
-	session.Workspace
+	*stmt.Context
 	bySubject, byObject, dictionary *schema.Table
 }
 
 // open checks some privileges, which are those on the view.
-func (s *Service) open(w session.Workspace, needs ...schema.Privileges) (*store, error) {
-	st, scope := &store{Service: s, Workspace: w}, w.Scope()
+func (s *Service) open(w *stmt.Context, needs ...schema.Privileges) (*store, error) {
+	st, scope := &store{Service: s, Context: w}, w.Scope
 	if !scope.Snapshot.HasSchema(schemaName) {
 		return st, nil
 	}

@@ -8,10 +8,10 @@ import (
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/feature/rdf/syntax"
 	"hyades/internal/feature/rdf/term"
-	"hyades/internal/sql/session"
+	"hyades/internal/sql/stmt"
 )
 
-func (s *Service) update(ctx context.Context, call session.Statement, operations []syntax.Operation, o options) error {
+func (s *Service) update(ctx context.Context, call *stmt.Context, operations []syntax.Operation, o options) error {
 	var needs []schema.Privileges
 	for i, op := range operations {
 		if o.dataset != nil && (op.Dataset != nil || op.With != "") {

@@ -16,7 +16,7 @@ import (
 	"hyades/internal/feature/rdf/term"
 	"hyades/internal/query/bind"
 	"hyades/internal/sql/dml"
-	"hyades/internal/sql/session"
+	"hyades/internal/sql/stmt"
 )
 
 // writing is a statement that changes the store.
@@ -26,12 +26,12 @@ type writing struct {
 }
 
 // write runs work in the statement's transaction. That conflicts with any other that changes the store, so a quad is never added twice.
-func (s *Service) write(ctx context.Context, call session.Statement, needs []schema.Privileges, work func(*writing) error) (w *writing, err error) {
+func (s *Service) write(ctx context.Context, call *stmt.Context, needs []schema.Privileges, work func(*writing) error) (w *writing, err error) {
 	if err := s.create(ctx, call); err != nil {
 		return nil, err
 	}
-	err = call.Write(ctx, func(workspace session.Workspace) error {
-		st, err := s.open(workspace, needs...)
+	err = call.Write(ctx, func() error {
+		st, err := s.open(call, needs...)
 		if err != nil {
 			return err
 		} else if st.bySubject == nil {
@@ -55,7 +55,7 @@ func (w *writing) modify(ctx context.Context, kind dml.Kind, t *schema.Table, te
 // end deletes the rows of a table that meet a condition.
 func (w *writing) end(ctx context.Context, t *schema.Table, condition string, spools ...*spool) (int64, error) {
 	list := identity
-	for _, i := range w.Env().Watched(t) {
+	for _, i := range w.Env.Watched(t) {
 		list += ", " + t.Columns[i].Name
 	}
 	return w.modify(ctx, dml.Delete, t, "SELECT "+list+" FROM "+from(t, nil)+" q WHERE "+condition, spools...)
@@ -135,7 +135,7 @@ func (w *writing) clear(ctx context.Context, graph term.Term, scope string) erro
 
 // sweep deletes the terms that no quad has. It reads the whole store, so it runs about once for each tenth of that which is removed.
 func (w *writing) sweep(ctx context.Context) error {
-	if w.removed*10 <= rand.Int64N(1+w.Scope().Snapshot.Head(w.bySubject.Generation).Rows) {
+	if w.removed*10 <= rand.Int64N(1+w.Snapshot.Head(w.bySubject.Generation).Rows) {
 		return nil
 	}
 	used := lists.Map([]string{"s", "p", "o", "g"}, func(column string) string { return "SELECT " + column + " AS id FROM " + from(w.bySubject, nil) + " u" })

@@ -43,7 +43,7 @@ func (h *host) open(ctx context.Context, request wire.Open) (id int64, err error
 }
 
 func (h *host) scan(ctx context.Context, request wire.Open) (cursor, error) {
-	series, err := h.session.Series(ctx, paramsOf(request.Statement), func(scope ddl.Scope) ([]string, error) {
+	series, err := h.startSeries(ctx, paramsOf(request.Statement), func(scope ddl.Scope) ([]string, error) {
 		zones := request.Zones
 		if t := scope.Snapshot.Table(request.Table); t != nil && zones == nil {
 			zones = scope.Snapshot.ZoneMap(t).Zones()
@@ -58,12 +58,12 @@ func (h *host) scan(ctx context.Context, request wire.Open) (cursor, error) {
 	if err != nil {
 		return cursor{}, err
 	}
-	return cursor{series.Fields, series.Take, series.Close}, nil
+	return cursor{series.fields, series.read, series.close}, nil
 }
 
 // subscribe takes a session of its own, because the handler will use the script's.
 func (h *host) subscribe(ctx context.Context, request wire.Open) (c cursor, err error) {
-	s, err := h.Sessions.Spawn(ctx, h.session.Origin(), h.interrupt)
+	s, err := h.Runner.Sessions.Spawn(ctx, h.session.Origin(), h.interrupt)
 	if err != nil {
 		return c, err
 	}
@@ -72,14 +72,14 @@ func (h *host) subscribe(ctx context.Context, request wire.Open) (c cursor, err 
 			s.Close()
 		}
 	}()
-	statements, err := s.Parse(ctx, request.Text)
+	statements, err := h.Runner.Parse(ctx, s, request.Text)
 	if err != nil {
 		return c, err
 	} else if len(statements) != 1 {
 		return c, sqlerr.New(sqlerr.SyntaxError, "a subscription is one statement")
 	}
 	s.Final()
-	result, err := s.Execute(ctx, statements[0], nil, data(nil))
+	result, err := h.Runner.Execute(ctx, s, statements[0], nil, data(nil))
 	if err != nil {
 		return c, err
 	}

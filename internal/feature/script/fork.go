@@ -62,7 +62,7 @@ func (h *host) fork(ctx context.Context, request wire.Fork) (_ [][]wire.Value, e
 	if err := f.plan(); err != nil {
 		return nil, err
 	}
-	origin := h.session.Lend()
+	origin := h.session.OriginWithTemp()
 	for l := range f.lanes {
 		f.begin(l, beginRequest{f.id, h.Self, l, terms{origin, h.Compute}, f.Code})
 	}

@@ -264,6 +264,6 @@ func (w *forkWorker) commit(ctx context.Context, h *host, index int, result wire
 	if !claimed {
 		return sqlerr.New(sqlerr.Unavailable, "the node was out of touch")
 	}
-	h.session.Fence(func(set *commit.WriteSet) { set.Under(claim, func(txn *catalog.Txn) { txn.EndTask(id) }) })
+	h.session.SetCommitHook(func(set *commit.WriteSet) { set.Under(claim, func(txn *catalog.Txn) { txn.EndTask(id) }) })
 	return h.control(ctx, "COMMIT")
 }

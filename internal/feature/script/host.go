@@ -10,6 +10,7 @@ import (
 	"hyades/internal/feature/script/wire"
 	"hyades/internal/sql/ddl"
 	"hyades/internal/sql/session"
+	"hyades/internal/sql/stmt"
 )
 
 // terms are what a script's tasks and jobs have from it. Their JSON is a storage format.
@@ -63,11 +64,11 @@ func (h *host) connect(ctx context.Context) (err error) {
 	if h.session != nil {
 		return nil
 	}
-	h.session, err = h.Sessions.Spawn(ctx, h.Origin, h.interrupt)
+	h.session, err = h.Runner.Sessions.Spawn(ctx, h.Origin, h.interrupt)
 	if err == nil && h.inTask {
 		err = h.control(ctx, "BEGIN")
 	} else if err == nil && h.job != nil {
-		h.session.Fence(h.job.fence)
+		h.session.SetCommitHook(h.job.fence)
 	}
 	return err
 }
@@ -76,7 +77,9 @@ func (h *host) scope(ctx context.Context) (ddl.Scope, error) {
 	if err := h.connect(ctx); err != nil {
 		return ddl.Scope{}, err
 	}
-	return h.session.Scope(ctx)
+	c := h.Runner.NewContext(h.session, nil)
+	err := c.ReadDefinitions(ctx)
+	return c.Scope, err
 }
 
 // checkEnded refuses to take a transaction that was left open for a success.
@@ -124,7 +127,7 @@ func (h *host) order(ctx context.Context, order wire.Message) wire.Done {
 		default:
 			computing.Stop()
 			var reply wire.Reply
-			if err := session.Guard(func() (err error) { reply, err = h.answer(ctx, request); return err }); err != nil {
+			if err := stmt.Guard(func() (err error) { reply, err = h.answer(ctx, request); return err }); err != nil {
 				reply = wire.Reply{Error: h.explain(ctx, err)}
 			}
 			h.process.send(reply)

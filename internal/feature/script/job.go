@@ -7,14 +7,13 @@ import (
 	"strconv"
 	"time"
 
-	"hyades/internal/base/batch"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/cluster/catalog"
 	"hyades/internal/cluster/task"
 	"hyades/internal/feature/script/wire"
 	"hyades/internal/sql/ddl"
-	"hyades/internal/sql/session"
+	"hyades/internal/sql/stmt"
 )
 
 const jobTask = "job"
@@ -120,17 +119,22 @@ func (s *Service) forgetJobs(ctx context.Context, now *catalog.Snapshot) {
 	}
 }
 
-var jobFields = session.Fields("id int8, name text, user_name text, state text, node text, attempt int4, submitted timestamptz, started timestamptz, finished timestamptz, " +
+// SystemTables returns the table of jobs.
+func SystemTables() []stmt.SystemTable {
+	return []stmt.SystemTable{{Name: "jobs", Fields: jobFields, Rows: jobRows}}
+}
+
+var jobFields = stmt.Fields("id int8, name text, user_name text, state text, node text, attempt int4, submitted timestamptz, started timestamptz, finished timestamptz, " +
 	"result text, sqlstate text, error text, messages text")
 
-func jobRows(_ context.Context, v session.Viewer) (batch.Reader, error) {
+func jobRows(_ context.Context, v *stmt.Context) ([][]string, error) {
 	var rows [][]string
-	for _, j := range listJobs(v.Snapshot()) {
+	for _, j := range listJobs(v.Snapshot) {
 		if !v.Rights().Inherits(j.Role) {
 			continue
 		}
-		user, node, result, code, message := session.Null, session.Null, session.Null, session.Null, session.Null
-		if role := v.Snapshot().RoleByID(j.Role); role != nil {
+		user, node, result, code, message := stmt.Null, stmt.Null, stmt.Null, stmt.Null, stmt.Null
+		if role := v.Snapshot.RoleByID(j.Role); role != nil {
 			user = role.Name
 		}
 		if j.Node != "" {
@@ -143,8 +147,8 @@ func jobRows(_ context.Context, v session.Viewer) (batch.Reader, error) {
 		}
 		rows = append(rows, []string{
 			strconv.FormatInt(j.ID, 10), j.Name, user, string(j.State), node, strconv.Itoa(j.Attempt),
-			session.Instant(j.Submitted), session.Instant(j.Started), session.Instant(j.Finished), result, code, message, j.Messages,
+			stmt.Instant(j.Submitted), stmt.Instant(j.Started), stmt.Instant(j.Finished), result, code, message, j.Messages,
 		})
 	}
-	return session.TextRows(jobFields, rows)
+	return rows, nil
 }

@@ -17,20 +17,20 @@ import (
 	"hyades/internal/cluster/task"
 	"hyades/internal/feature/extract"
 	"hyades/internal/feature/script/wire"
-	"hyades/internal/query/parse"
 	"hyades/internal/sql/ddl"
 	"hyades/internal/sql/session"
+	"hyades/internal/sql/stmt"
 )
 
 // Config is what the service works with.
 type Config struct {
-	Self     schema.NodeID
-	Name     string
-	Catalog  *catalog.Catalog
-	Sessions *session.Manager
-	Tasks    *task.Queue
-	Mesh     *rpc.Mesh
-	Sources  *extract.Service
+	Self    schema.NodeID
+	Name    string
+	Catalog *catalog.Catalog
+	Runner  *stmt.Runner
+	Tasks   *task.Queue
+	Mesh    *rpc.Mesh
+	Sources *extract.Service
 	// Slots is how many tasks of one fork run here at once, and Memory the bytes that one process may have.
 	Slots   int
 	Memory  int64
@@ -50,14 +50,12 @@ type Service struct {
 	zones zoneFile
 }
 
-// New registers the statements, the calls, the task and the system table. Tidy does the rest.
+// New registers the calls and the task. Tidy does the rest.
 func New(cfg Config) *Service {
 	s := &Service{
 		Config: cfg, processes: make(chan struct{}, max(minProcesses, 8*cfg.Slots)),
 		forks: xsync.NewMap[int64, *fork](), workers: xsync.NewMap[int64, *forkWorker](), holds: xsync.NewMap[int64, bool](),
 	}
-	cfg.Sessions.RegisterFeature(s.execute)
-	cfg.Sessions.RegisterSystemTable("jobs", jobFields, jobRows)
 	cfg.Tasks.Handle(jobTask, s.runJob)
 	beginCall.Handle(cfg.Mesh, s.startWorker)
 	watchCall.Handle(cfg.Mesh, s.watchWorker)
@@ -69,26 +67,28 @@ func New(cfg Config) *Service {
 // defaultCompute is how long a script may go without asking for anything.
 const defaultCompute = 10 * time.Minute
 
-func (s *Service) execute(ctx context.Context, call session.Statement, own parse.Own) error {
-	switch st := own.(type) {
-	case *parse.RunScript:
-		if _, err := call.Outside(ctx); err != nil {
-			return err
-		}
-		return s.runScript(ctx, call, st)
-	case *parse.CancelJob:
-		d, err := call.Outside(ctx)
-		if err == nil {
-			_, err = s.askJob(ctx, d.Scope, wire.AskJob{Job: st.Job, Cancel: true})
-		}
-		return err
+// Statements returns the entries for the table of statements. A script's own statements are judged as they write.
+func (s *Service) Statements() []stmt.Entry {
+	return []stmt.Entry{
+		&stmt.Kind[*RunScript]{
+			Grammar: parseRunScript, Tag: "RUN SCRIPT", Standalone: true, Do: s.runScript,
+			Show: func(st *RunScript, _ string) string { return "RUN SCRIPT " + st.Options.Get("name") },
+		},
+		&stmt.Kind[*CancelJob]{Grammar: parseCancelJob, Tag: "CANCEL JOB", Writes: true, Standalone: true, Do: s.runCancelJob},
 	}
-	return session.ErrOtherFeature
 }
 
-func (s *Service) runScript(ctx context.Context, call session.Statement, st *parse.RunScript) (err error) {
+func (s *Service) runCancelJob(ctx context.Context, call *stmt.Context, st *CancelJob) error {
+	_, err := s.askJob(ctx, call.Scope, wire.AskJob{Job: st.Job, Cancel: true})
+	return err
+}
+
+// promptHost keeps the process of a session's interactive prompt from one statement to the next.
+var promptHost session.Slot[*host]
+
+func (s *Service) runScript(ctx context.Context, call *stmt.Context, st *RunScript) (err error) {
 	order := wire.Run{Name: cmp.Or(st.Options.Get("name"), "script"), Source: st.Source, Args: st.Args, Prompt: st.Options.Get("prompt") == "true"}
-	t := terms{Origin: call.Origin(), Compute: defaultCompute}
+	t := terms{Origin: call.Session.Origin(), Compute: defaultCompute}
 	if rest := st.Options.Without("name", "prompt", "max_compute"); len(rest) > 0 {
 		return sqlerr.New(sqlerr.InvalidParameterValue, "a script has no option %q", rest[0].Name).WithHint("It takes name, prompt and max_compute.")
 	} else if limit := st.Options.Get("max_compute"); limit != "" {
@@ -97,14 +97,14 @@ func (s *Service) runScript(ctx context.Context, call session.Statement, st *par
 			return err
 		}
 	}
-	h, kept := call.Companion().(*host)
+	h, kept := promptHost.Get(call.Session)
 	if !kept || !order.Prompt || h.process.closed {
 		h, err = s.newHost(t)
 		if err != nil {
 			return err
 		}
 		if order.Prompt {
-			call.Keep(h)
+			promptHost.Set(call.Session, h)
 		} else {
 			defer h.Close()
 		}

@@ -15,10 +15,13 @@ import (
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/feature/extract"
 	"hyades/internal/feature/script/wire"
+	"hyades/internal/feature/stream"
 	"hyades/internal/format/database"
 	"hyades/internal/query/bind"
 	"hyades/internal/query/parse"
+	"hyades/internal/sql/ddl"
 	"hyades/internal/sql/session"
+	"hyades/internal/sql/stmt"
 )
 
 // pageRows bounds the rows of one reply.
@@ -29,18 +32,18 @@ func paramsOf(st wire.Statement) []bind.Param {
 }
 
 func (h *host) control(ctx context.Context, text string) error {
-	statements, err := h.session.Parse(ctx, text)
+	statements, err := h.Runner.Parse(ctx, h.session, text)
 	if err != nil {
 		return err
 	}
-	return h.session.Run(ctx, statements, nil, nil, func(*session.Result) error { return nil })
+	return h.Runner.Run(ctx, h.session, statements, nil, nil, func(*stmt.Result) error { return nil })
 }
 
 // admit refuses the statements that a script must not run here.
 func (h *host) admit(ctx context.Context, st parse.Statement) error {
 	switch st.Own.(type) {
-	case nil, *parse.Share, *parse.Grant, *parse.Subscribe, *parse.Acknowledge:
-	case *parse.RunScript:
+	case nil, *ddl.Share, *pg.GrantStmt, *extract.GrantOnSources, *stream.Subscribe, *stream.Acknowledge:
+	case *RunScript:
 		return sqlerr.Unsupported("RUN SCRIPT in a script")
 	default: // it may commit by itself
 		return h.noteWrite(ctx)
@@ -52,7 +55,7 @@ func (h *host) admit(ctx context.Context, st parse.Statement) error {
 }
 
 func (h *host) runSQL(ctx context.Context, request wire.SQL) (reply wire.Reply, err error) {
-	statements, err := h.session.Parse(ctx, request.Text)
+	statements, err := h.Runner.Parse(ctx, h.session, request.Text)
 	for i := 0; err == nil && i < len(statements); i++ {
 		err = h.admit(ctx, statements[i])
 	}
@@ -60,11 +63,11 @@ func (h *host) runSQL(ctx context.Context, request wire.SQL) (reply wire.Reply, 
 		return reply, err
 	}
 	// The session runs any other lone statement again by itself, but cannot read a COPY's data twice.
-	loneCopy := request.Data != nil && h.session.Status() == 'I'
+	loneCopy := request.Data != nil && h.session.Status() == session.NotInBlock
 	err = afterConflict.Do(ctx, func() error {
 		left := len(statements)
-		err := h.session.Run(ctx, statements, paramsOf(request.Statement), data(request.Data), func(result *session.Result) error {
-			reply = wire.Reply{Fields: result.Fields, Number: result.Changed()}
+		err := h.Runner.Run(ctx, h.session, statements, paramsOf(request.Statement), data(request.Data), func(result *stmt.Result) error {
+			reply = wire.Reply{Fields: result.Fields, Number: result.Changed}
 			left--
 			if result.Rows == nil {
 				return nil
@@ -107,7 +110,7 @@ func (data) Out(bool, int) (func([]byte) error, error) { return nil, errCopy }
 
 func pack(s *session.Session, fields []schema.Field, rec arrow.RecordBatch) (rows wire.Value, err error) {
 	cells := make([]wire.Arg, len(fields))
-	err = s.EachText(fields, rec, func(values [][]byte) error {
+	err = stmt.EachText(s, fields, rec, func(values [][]byte) error {
 		for i, value := range values {
 			cells[i] = wire.Arg{Type: fields[i].Type, Text: string(value), Null: value == nil}
 		}

@@ -17,7 +17,7 @@ import (
 	"hyades/internal/query/parse"
 	"hyades/internal/query/sqltext"
 	"hyades/internal/sql/dml"
-	"hyades/internal/sql/session"
+	"hyades/internal/sql/stmt"
 )
 
 // Writing the whole state with each page would cost a row as much as its windows are long.
@@ -50,7 +50,7 @@ func (st *step) saveCheckpoint(ctx context.Context) error {
 		return err
 	}
 	t := st.set.Base().TableByID(engineOf(st.engine).State)
-	if err := deleteWhere(ctx, st.Workspace, t, "true"); err != nil {
+	if err := deleteWhere(ctx, st.Context, t, "true"); err != nil {
 		return err
 	}
 	parts := array.NewBinaryBuilder(memory.DefaultAllocator, arrow.BinaryTypes.Binary)
@@ -117,12 +117,12 @@ func (st *step) readCheckpoint(ctx context.Context) (data []byte, err error) {
 }
 
 // deleteWhere deletes rows that no user may.
-func deleteWhere(ctx context.Context, w session.Workspace, t *schema.Table, condition string) error {
+func deleteWhere(ctx context.Context, w *stmt.Context, t *schema.Table, condition string) error {
 	statements, err := parse.Parse("DELETE FROM " + bind.Spell(t.Name) + " WHERE " + condition)
 	if err != nil {
 		return err
 	}
-	env := *w.Env()
+	env := *w.Env
 	env.Permit = nil
 	write, err := bind.Delete(statements[0].Node.GetDeleteStmt(), &env)
 	if err == nil {

@@ -89,7 +89,7 @@ func addEngine(d *ddl.Definer, inbox *schema.Table, e engineDefinition) {
 }
 
 // alterStream renames a stream or an engine, or changes a stream's retention.
-func alterStream(d *ddl.Definer, st *parse.AlterStream) error {
+func alterStream(d *ddl.Definer, st *AlterStream) error {
 	t, err := d.TableToAlter(st.Name, kindNamed(st.Engine), st.IfExists)
 	switch {
 	case t == nil:

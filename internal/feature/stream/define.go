@@ -14,12 +14,12 @@ import (
 	"hyades/internal/cluster/placement"
 	"hyades/internal/query/parse"
 	"hyades/internal/sql/ddl"
-	"hyades/internal/sql/session"
+	"hyades/internal/sql/stmt"
 )
 
 const maxEngines = 1000
 
-func createEngine(d *ddl.Definer, st *parse.CreateEngine, zone string) error {
+func createEngine(d *ddl.Definer, st *CreateEngine, zone string) error {
 	e := engineDefinition{TimeZone: zone}
 	inbox, input, err := createInbox(d, st)
 	if inbox == nil || err != nil {
@@ -62,7 +62,7 @@ func createEngine(d *ddl.Definer, st *parse.CreateEngine, zone string) error {
 }
 
 // createInbox creates the stream that has an engine's name. It also returns the stream that the engine is ON, if there is one.
-func createInbox(d *ddl.Definer, st *parse.CreateEngine) (inbox, input *schema.Table, err error) {
+func createInbox(d *ddl.Definer, st *CreateEngine) (inbox, input *schema.Table, err error) {
 	if st.Input == nil {
 		inbox, err = createStream(d, st.Table)
 		return inbox, nil, err
@@ -90,11 +90,11 @@ func configure(e *engineDefinition, s *catalog.Snapshot, inbox *schema.Table, op
 		}
 	case option.Name == "expire":
 		e.Expire, err = ddl.Span(option)
-	case option.Name == "start" && input != nil && option.Value == string(parse.AtOldest):
+	case option.Name == "start" && input != nil && option.Value == string(AtOldest):
 		e.Start = s.OldestOffset(input)
 	case option.Name == "start" && input != nil:
 		offset, err := strconv.ParseInt(option.Value, 10, 64)
-		if option.Value == string(parse.AtNext) {
+		if option.Value == string(AtNext) {
 			return nil
 		} else if err != nil || offset < 0 || offset > e.Start {
 			return sqlerr.New(sqlerr.InvalidParameterValue, "option \"start\" takes 'next', 'oldest' or an offset up to %d", e.Start)
@@ -121,12 +121,9 @@ func feeds(s *catalog.Snapshot, from, inbox, input schema.RelationID) bool {
 }
 
 // resume starts an engine that an error has stopped, at the same row or after it.
-func (s *Service) resume(ctx context.Context, call session.Statement, st *parse.AlterStream) error {
+func (s *Service) resume(ctx context.Context, call *stmt.Context, st *AlterStream) error {
 	for {
-		d, err := call.Outside(ctx)
-		if err != nil {
-			return err
-		}
+		d := call.Definer()
 		t, err := d.TableToAlter(st.Name, kindNamed(st.Engine), st.IfExists)
 		if t == nil {
 			return err
@@ -145,6 +142,9 @@ func (s *Service) resume(ctx context.Context, call session.Statement, st *parse.
 		txn := s.Catalog.Begin(d.Snapshot)
 		PutProgress(txn, t.ID, p)
 		if revision, err := s.Catalog.Commit(ctx, txn); revision != 0 || err != nil {
+			return err
+		}
+		if err := call.ReadOutside(ctx); err != nil {
 			return err
 		}
 	}

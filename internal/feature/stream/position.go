@@ -9,8 +9,7 @@ import (
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/cluster/catalog"
 	"hyades/internal/query/bind"
-	"hyades/internal/query/parse"
-	"hyades/internal/sql/session"
+	"hyades/internal/sql/stmt"
 )
 
 // A named subscription's position is the first offset that its client may not have handled. A row that has been
@@ -42,32 +41,32 @@ func noSubscription(name string) error {
 }
 
 // acknowledge takes effect at once, even within a transaction, and never moves a position back.
-func (s *Service) acknowledge(ctx context.Context, call session.Statement, st *parse.Acknowledge) error {
-	scope, env, release, err := call.Latest(ctx)
+func (s *Service) acknowledge(ctx context.Context, call *stmt.Context, st *Acknowledge) error {
+	release, err := call.ReadLatest(ctx)
 	if err != nil {
 		return err
 	}
 	defer release()
-	t, err := streamIn(scope, st.Stream)
+	t, err := streamIn(call.Scope, st.Stream)
 	if err != nil {
 		return err
 	}
-	position, known := storedSubscription(scope.Snapshot, Subscription{Stream: t.ID, Role: env.Role, Name: st.Name})
+	position, known := storedSubscription(call.Snapshot, Subscription{Stream: t.ID, Role: call.Env.Role, Name: st.Name})
 	if !known {
 		return noSubscription(st.Name)
 	}
-	through, err := acknowledgedOffset(st, env.Params)
+	through, err := acknowledgedOffset(st, call.Env.Params)
 	if err != nil {
 		return err
 	}
-	if end := scope.Snapshot.Tail(t.ID).Next; through >= end {
+	if end := call.Snapshot.Tail(t.ID).Next; through >= end {
 		return noOffset(t, through, end)
 	}
 	position.Next = through + 1
 	return s.movePosition(ctx, position, func(stored Subscription, known bool) bool { return known && stored.Next < position.Next })
 }
 
-func acknowledgedOffset(st *parse.Acknowledge, params []bind.Param) (int64, error) {
+func acknowledgedOffset(st *Acknowledge, params []bind.Param) (int64, error) {
 	switch {
 	case st.Param == 0:
 		return st.Through, nil
@@ -98,16 +97,12 @@ func (sub *subscription) passHidden() error {
 	})
 }
 
-func (s *Service) unsubscribe(ctx context.Context, call session.Statement, st *parse.Unsubscribe) error {
-	d, err := call.Outside(ctx)
+func (s *Service) unsubscribe(ctx context.Context, call *stmt.Context, st *Unsubscribe) error {
+	t, err := call.Table(st.Stream)
 	if err != nil {
 		return err
 	}
-	t, err := d.Table(st.Stream)
-	if err != nil {
-		return err
-	}
-	position, known := storedSubscription(d.Snapshot, Subscription{Stream: t.ID, Role: d.Env.Role, Name: st.Name})
+	position, known := storedSubscription(call.Snapshot, Subscription{Stream: t.ID, Role: call.Env.Role, Name: st.Name})
 	if !known {
 		return noSubscription(st.Name)
 	}

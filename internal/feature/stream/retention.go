@@ -14,7 +14,7 @@ import (
 	"hyades/internal/query/bind"
 	"hyades/internal/query/parse"
 	"hyades/internal/query/sqltext"
-	"hyades/internal/sql/session"
+	"hyades/internal/sql/stmt"
 )
 
 // retainEvery is how often retention is applied, at most.
@@ -33,7 +33,7 @@ func (s *Service) Retain(ctx context.Context) {
 		for _, t := range latest.NumberedTables() {
 			oldest[t.ID] = was[t.ID]
 			if byAge := retentionOf(t).KeepFor > 0 && time.Since(was[t.ID]) > retentionOf(t).KeepFor; removable(latest, t) > latest.OldestOffset(t) && (byAge || retentionOf(t).KeepFor == 0) {
-				if err := s.Sessions.Change(ctx, schema.AdminRole, func(w session.Workspace) (err error) {
+				if err := s.Runner.RunInBackground(ctx, schema.AdminRole, func(w *stmt.Context) (err error) {
 					oldest[t.ID], err = trim(ctx, w, t.ID)
 					return err
 				}); err != nil {
@@ -66,8 +66,8 @@ func removable(s *catalog.Snapshot, t *schema.Table) int64 {
 }
 
 // trim applies a stream's retention. It returns a time that none of the rows left is older than.
-func trim(ctx context.Context, w session.Workspace, id schema.RelationID) (oldest time.Time, err error) {
-	s := w.Scope().Snapshot
+func trim(ctx context.Context, w *stmt.Context, id schema.RelationID) (oldest time.Time, err error) {
+	s := w.Snapshot
 	t := s.TableByID(id)
 	if t == nil {
 		return oldest, nil

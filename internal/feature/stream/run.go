@@ -14,7 +14,7 @@ import (
 	"hyades/internal/cluster/catalog"
 	"hyades/internal/query/parse"
 	"hyades/internal/sql/dml"
-	"hyades/internal/sql/session"
+	"hyades/internal/sql/stmt"
 )
 
 // An engine is a standing task. The node that claims it repeats one step:
@@ -67,7 +67,7 @@ func (s *Service) run(ctx context.Context, t catalog.Task, claim catalog.Claim) 
 		if err := r.await(ctx); err != nil {
 			return err
 		}
-		if err := session.Guard(func() error { return r.step(ctx) }); err != nil {
+		if err := stmt.Guard(func() error { return r.step(ctx) }); err != nil {
 			r.state = nil
 			if !sqlerr.Is(err, sqlerr.SerializationFailure) && !errors.Is(err, errAgain) {
 				return err
@@ -106,7 +106,7 @@ func (r *runner) await(ctx context.Context) error {
 // step is what one commit works with.
 type step struct {
 	*runner
-	session.Workspace
+	*stmt.Context
 	set      *dml.Set
 	engine   *schema.Table
 	progress Progress
@@ -124,7 +124,7 @@ func (r *runner) step(ctx context.Context) error {
 	}
 	st.progress = ProgressOf(set.Base(), st.engine)
 	owner := set.Base().Access(schema.Object{Relation: r.id}).Owner
-	st.Workspace, err = r.Sessions.Workspace(set, owner, map[string]string{"timezone": engineOf(st.engine).TimeZone})
+	st.Context, err = r.Runner.Background(set, owner, map[string]string{"timezone": engineOf(st.engine).TimeZone})
 	if err != nil {
 		return err
 	}
@@ -248,7 +248,7 @@ func (st *step) program(source int) (_ *compiled, err error) {
 	// The query knows either input by the engine's name.
 	input := &schema.Table{Name: st.engine.Name, Columns: inputsOf(s, st.engine)[source].Columns}
 	c := new(compiled)
-	c.program, err = compile(input, engineOf(st.engine).Key, statements[0].Node.GetSelectStmt(), st.Env())
+	c.program, err = compile(input, engineOf(st.engine).Key, statements[0].Node.GetSelectStmt(), st.Env)
 	if err == nil {
 		st.compiled[source] = c
 	}
@@ -264,10 +264,10 @@ func (st *step) emit(ctx context.Context, source int, page arrow.RecordBatch) er
 		c.output, err = c.into(output)
 	}
 	if err == nil && source == fromStream {
-		err = st.Scope().Require(schema.Object{Relation: e.Input}, schema.Select)
+		err = st.Require(schema.Object{Relation: e.Input}, schema.Select)
 	}
 	if err == nil {
-		err = st.Scope().Require(schema.Object{Relation: e.Output}, schema.Insert)
+		err = st.Require(schema.Object{Relation: e.Output}, schema.Insert)
 	}
 	if err != nil {
 		return err

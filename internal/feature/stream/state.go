@@ -14,7 +14,7 @@ import (
 	"hyades/internal/base/schema"
 	"hyades/internal/feature/stream/window"
 	"hyades/internal/format/pgvalue"
-	"hyades/internal/sql/session"
+	"hyades/internal/sql/stmt"
 	"hyades/internal/storage/duckdb"
 )
 
@@ -73,7 +73,7 @@ func (s *state) advance(ctx context.Context, e *duckdb.Engine, p *program, def *
 			own := args[:len(c.args)]
 			args = args[len(own):]
 			group.Go(func() error {
-				return session.Guard(func() error { values[i] = functions[i].Apply(rows, own); return nil })
+				return stmt.Guard(func() error { values[i] = functions[i].Apply(rows, own); return nil })
 			})
 		}
 		if err := group.Wait(); err != nil {

@@ -21,7 +21,7 @@ import (
 	"hyades/internal/query/bind"
 	"hyades/internal/query/parse"
 	"hyades/internal/sql/ddl"
-	"hyades/internal/sql/session"
+	"hyades/internal/sql/stmt"
 	"hyades/internal/storage/store"
 )
 
@@ -35,7 +35,7 @@ const (
 type subscription struct {
 	service *Service
 	ctx     context.Context
-	call    session.Statement
+	call    *stmt.Context
 	where   *pg.Node
 	schema  *arrow.Schema
 
@@ -63,13 +63,13 @@ func sentColumns(t *schema.Table) []schema.Column {
 	return append([]schema.Column{schema.Offset}, t.Visible()...)
 }
 
-func (s *Service) subscribe(ctx context.Context, call session.Statement, st *parse.Subscribe, describe bool) (fields []schema.Field, _ batch.Reader, err error) {
-	scope, env, release, err := call.Latest(ctx)
+func (s *Service) subscribe(ctx context.Context, call *stmt.Context, st *Subscribe, describe bool) (fields []schema.Field, _ batch.Reader, err error) {
+	release, err := call.ReadLatest(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
 	defer release()
-	t, err := streamIn(scope, st.Stream)
+	t, err := streamIn(call.Scope, st.Stream)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -78,14 +78,14 @@ func (s *Service) subscribe(ctx context.Context, call session.Statement, st *par
 	}
 	sub := &subscription{
 		service: s, ctx: ctx, call: call, where: st.Rest.WhereClause, schema: arrow.NewSchema(store.Columns(&schema.Table{Columns: sentColumns(t)}), nil),
-		position: Subscription{Stream: t.ID, Role: env.Role, Name: st.Name},
+		position: Subscription{Stream: t.ID, Role: call.Env.Role, Name: st.Name},
 	}
-	_, err = sub.projection(t, env)
+	_, err = sub.projection(t, call.Env)
 	if err == nil {
 		sub.left, err = limitOf(st.Rest)
 	}
 	if err == nil && !describe {
-		err = sub.start(scope.Snapshot, t, st)
+		err = sub.start(call.Snapshot, t, st)
 	}
 	if err != nil || describe {
 		return fields, nil, err
@@ -107,20 +107,20 @@ func limitOf(rest *pg.SelectStmt) (int64, error) {
 	return 0, sqlerr.New(sqlerr.InvalidRowCountInLimit, "the LIMIT of a subscription must be a whole number")
 }
 
-func (sub *subscription) start(s *catalog.Snapshot, t *schema.Table, st *parse.Subscribe) error {
+func (sub *subscription) start(s *catalog.Snapshot, t *schema.Table, st *Subscribe) error {
 	end := s.Tail(t.ID).Next
 	saved, known := storedSubscription(s, sub.position)
 	sub.position.Next = end
 	switch {
 	case st.Name != "" && !known && subscriptions.Len(s) >= maxNamed:
 		return sqlerr.New(sqlerr.ProgramLimitExceeded, "a cluster can have at most %d named subscriptions", maxNamed).WithHint("UNSUBSCRIBE those that are no longer needed.")
-	case st.Start == parse.AtOffset && st.Offset > end:
+	case st.Start == AtOffset && st.Offset > end:
 		return noOffset(t, st.Offset, end)
-	case st.Start == parse.AtOffset:
+	case st.Start == AtOffset:
 		sub.position.Next = st.Offset
-	case st.Start == parse.AtOldest:
+	case st.Start == AtOldest:
 		sub.position.Next = s.OldestOffset(t)
-	case st.Start == parse.AtSaved && known:
+	case st.Start == AtSaved && known:
 		sub.position.Next = saved.Next
 	}
 	if err := checkKept(s, t, sub.position.Next); err != nil {
@@ -128,7 +128,7 @@ func (sub *subscription) start(s *catalog.Snapshot, t *schema.Table, st *parse.S
 	}
 	sub.sent = sub.position.Next
 	if st.Name != "" {
-		err := sub.service.movePosition(sub.ctx, sub.position, func(_ Subscription, known bool) bool { return !known || st.Start != parse.AtSaved })
+		err := sub.service.movePosition(sub.ctx, sub.position, func(_ Subscription, known bool) bool { return !known || st.Start != AtSaved })
 		if err != nil {
 			return err
 		}
@@ -177,23 +177,23 @@ func (sub *subscription) poll() (arrow.RecordBatch, error) {
 	_, _ = s.Catalog.Await(waiting, func(now *catalog.Snapshot) bool { return now.Tail(id).Next != sub.position.Next })
 	cancel()
 	// This also ends a subscription whose node has lost its quorum, or whose user has lost the privilege.
-	scope, env, release, err := sub.call.Latest(sub.ctx)
+	release, err := sub.call.ReadLatest(sub.ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer release()
-	t := scope.Snapshot.TableByID(id)
+	t := sub.call.Snapshot.TableByID(id)
 	if t == nil {
 		return nil, sqlerr.New(sqlerr.UndefinedTable, "the stream has been dropped")
 	}
-	if err := scope.Require(schema.Object{Relation: id}, schema.Select); err != nil || scope.Snapshot.Tail(id).Next == sub.position.Next {
+	if err := sub.call.Require(schema.Object{Relation: id}, schema.Select); err != nil || sub.call.Snapshot.Tail(id).Next == sub.position.Next {
 		return nil, cmp.Or(err, context.Cause(sub.ctx))
 	}
-	p, err := sub.projection(t, env)
+	p, err := sub.projection(t, sub.call.Env)
 	if err != nil {
 		return nil, err
 	}
-	page, err := s.read(sub.ctx, scope.Snapshot, t, sub.position.Next, pageRows/4)
+	page, err := s.read(sub.ctx, sub.call.Snapshot, t, sub.position.Next, pageRows/4)
 	if err != nil {
 		return nil, err
 	}

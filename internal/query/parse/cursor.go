@@ -2,18 +2,16 @@ package parse
 
 import (
 	"bytes"
-	"slices"
 	"strconv"
 	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
-	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
 )
 
-// cursor reads one statement's tokens. After its first error it matches nothing.
-type cursor struct {
+// Cursor reads one statement's tokens for a Grammar. After its first error it matches nothing.
+type Cursor struct {
 	text   string
 	tokens []token
 	next   int
@@ -22,24 +20,38 @@ type cursor struct {
 	secret bool
 }
 
-// list reads items with commas between them.
-func list[T any](c *cursor, item func() T) (items []T) {
-	for more := true; more; more = c.accept(",") {
+// List reads items with commas between them.
+func List[T any](c *Cursor, item func() T) (items []T) {
+	for more := true; more; more = c.Accept(",") {
 		items = append(items, item())
 	}
 	return items
 }
 
-func (c *cursor) spelling(i int) string { return c.text[c.tokens[i].start:c.tokens[i].end] }
+// Pos returns the place of the next token.
+func (c *Cursor) Pos() int { return c.next }
 
-func (c *cursor) nextIs(kind pg.Token) bool {
+// Len returns the number of the statement's tokens.
+func (c *Cursor) Len() int { return len(c.tokens) }
+
+// SkipTo passes over the tokens before a place, which ParseAs has read.
+func (c *Cursor) SkipTo(pos int) { c.next = pos }
+
+// HideLiterals keeps strings, which may be secrets, out of syntax errors.
+func (c *Cursor) HideLiterals() { c.secret = true }
+
+func (c *Cursor) spelling(i int) string { return c.text[c.tokens[i].start:c.tokens[i].end] }
+
+// NextIs reports whether the next token is of a kind.
+func (c *Cursor) NextIs(kind pg.Token) bool {
 	return c.err == nil && c.next < len(c.tokens) && c.tokens[c.next].kind == kind
 }
 
-func (c *cursor) fail() {
+// Fail records a syntax error at the next token, unless there is an error already.
+func (c *Cursor) Fail() {
 	switch {
 	case c.err != nil:
-	case c.secret && c.nextIs(pg.Token_SCONST):
+	case c.secret && c.NextIs(pg.Token_SCONST):
 		c.err = sqlerr.New(sqlerr.SyntaxError, "syntax error at or near a string").At(c.tokens[c.next].start)
 	case c.next < len(c.tokens):
 		c.err = sqlerr.New(sqlerr.SyntaxError, `syntax error at or near "%s"`, c.spelling(c.next)).At(c.tokens[c.next].start)
@@ -48,8 +60,8 @@ func (c *cursor) fail() {
 	}
 }
 
-// accept consumes the given unquoted words or marks if they all come next.
-func (c *cursor) accept(words ...string) bool {
+// Accept consumes the given unquoted words or marks if they all come next.
+func (c *Cursor) Accept(words ...string) bool {
 	if c.err != nil || c.next+len(words) > len(c.tokens) {
 		return false
 	}
@@ -62,109 +74,70 @@ func (c *cursor) accept(words ...string) bool {
 	return true
 }
 
-func (c *cursor) expect(word string) {
-	if !c.accept(word) {
-		c.fail()
+// Expect is Accept for a word that must come next.
+func (c *Cursor) Expect(word string) {
+	if !c.Accept(word) {
+		c.Fail()
 	}
 }
 
 // value consumes one token if it fits, and has PostgreSQL's parser undo its quoting.
-func (c *cursor) value(fits func(token) bool, prefix string) *pg.ResTarget {
+func (c *Cursor) value(fits func(token) bool, prefix string) *pg.ResTarget {
 	if c.err == nil && c.next < len(c.tokens) && fits(c.tokens[c.next]) {
 		if tree, err := pg.Parse(prefix + c.spelling(c.next)); err == nil {
 			c.next++
 			return tree.Stmts[0].Stmt.GetSelectStmt().TargetList[0].GetResTarget()
 		}
 	}
-	c.fail()
+	c.Fail()
 	return nil
 }
 
 func isName(t token) bool { return t.kind == pg.Token_IDENT || t.keyword != pg.KeywordKind_NO_KEYWORD }
 
-func (c *cursor) name() string {
+// Name reads an identifier or a keyword.
+func (c *Cursor) Name() string {
 	return c.value(isName, "SELECT 1 AS ").GetName()
 }
 
-func (c *cursor) string() string {
+// Literal reads a string constant.
+func (c *Cursor) Literal() string {
 	isString := func(t token) bool { return t.kind == pg.Token_SCONST }
 	return c.value(isString, "SELECT ").GetVal().GetAConst().GetSval().GetSval()
 }
 
-func (c *cursor) integer() int {
+// Integer reads a number without a sign that fits in 32 bits.
+func (c *Cursor) Integer() int {
 	if c.err == nil && c.next < len(c.tokens) {
 		if n, err := strconv.ParseInt(c.spelling(c.next), 10, 32); err == nil {
 			c.next++
 			return int(n)
 		}
 	}
-	c.fail()
+	c.Fail()
 	return 0
 }
 
-func (c *cursor) relation() *pg.RangeVar {
+// Relation reads a name that may be qualified.
+func (c *Cursor) Relation() *pg.RangeVar {
 	r := &pg.RangeVar{Inh: true, Relpersistence: "p"}
 	if c.next < len(c.tokens) {
 		r.Location = c.tokens[c.next].start
 	}
-	r.Relname = c.name()
-	for r.Catalogname == "" && c.accept(".") {
-		r.Catalogname, r.Schemaname, r.Relname = r.Schemaname, r.Relname, c.name()
+	r.Relname = c.Name()
+	for r.Catalogname == "" && c.Accept(".") {
+		r.Catalogname, r.Schemaname, r.Relname = r.Schemaname, r.Relname, c.Name()
 	}
 	return r
 }
 
-// acceptBeforeName consumes a word that would otherwise be a name itself.
-func (c *cursor) acceptBeforeName(word string) bool {
-	return c.next+1 < len(c.tokens) && isName(c.tokens[c.next+1]) && c.tokens[c.next+1].kind != pg.Token_NOWAIT && c.accept(word)
+// AcceptBeforeName consumes a word that would otherwise be a name itself.
+func (c *Cursor) AcceptBeforeName(word string) bool {
+	return c.next+1 < len(c.tokens) && isName(c.tokens[c.next+1]) && c.tokens[c.next+1].kind != pg.Token_NOWAIT && c.Accept(word)
 }
 
-func (c *cursor) dottedName() *pg.Node {
-	var parts []*pg.Node
-	for more := true; more; more = c.accept(".") {
-		parts = append(parts, pg.MakeStrNode(c.name()))
-	}
-	return pg.MakeListNode(parts)
-}
-
-func (c *cursor) options() (options schema.Options) {
-	c.expect("(")
-	for more := true; more; more = c.accept(",") {
-		at := c.next
-		option := schema.Option{Name: c.name(), Value: "true"}
-		if c.accept("=") {
-			option.Value = c.optionValue()
-		}
-		if c.err == nil && slices.ContainsFunc(options, func(o schema.Option) bool { return o.Name == option.Name }) {
-			c.err = sqlerr.New(sqlerr.InvalidParameterValue, "parameter %q specified more than once", option.Name).At(c.tokens[at].start)
-		}
-		options = append(options, option)
-	}
-	c.expect(")")
-	return options
-}
-
-func (c *cursor) optionValue() string {
-	switch {
-	case c.nextIs(pg.Token_SCONST):
-		return c.string()
-	case c.nextIs(pg.Token_ICONST) || c.nextIs(pg.Token_FCONST):
-		c.next++
-		return c.spelling(c.next - 1)
-	}
-	return c.name()
-}
-
-func (c *cursor) behavior() pg.DropBehavior {
-	if c.accept("cascade") {
-		return pg.DropBehavior_DROP_CASCADE
-	}
-	c.accept("restrict")
-	return pg.DropBehavior_DROP_RESTRICT
-}
-
-// closing returns the place of the bracket that closes the one at a place, or the end.
-func (c *cursor) closing(open int) int {
+// Closing returns the place of the bracket that closes the one at a place, or the end.
+func (c *Cursor) Closing(open int) int {
 	depth := 0
 	for i := open; i < len(c.tokens); i++ {
 		switch c.tokens[i].kind {
@@ -180,9 +153,9 @@ func (c *cursor) closing(open int) int {
 	return len(c.tokens)
 }
 
-// parseAs gives PostgreSQL's parser some ranges of tokens, and a word no longer than one token in its place.
+// ParseAs gives PostgreSQL's parser some ranges of tokens, and a word no longer than one token in its place.
 // All else becomes spaces, so that the tree's locations are those of the whole text.
-func (c *cursor) parseAs(at int, word string, ranges ...[2]int) *pg.Node {
+func (c *Cursor) ParseAs(at int, word string, ranges ...[2]int) *pg.Node {
 	if c.err != nil {
 		return nil
 	}
@@ -200,4 +173,27 @@ func (c *cursor) parseAs(at int, word string, ranges ...[2]int) *pg.Node {
 		return nil
 	}
 	return tree.Stmts[0].Stmt
+}
+
+// Int64 is Integer for 64 bits.
+func (c *Cursor) Int64() int64 {
+	if c.next < len(c.tokens) {
+		if n, err := strconv.ParseInt(c.spelling(c.next), 10, 64); err == nil {
+			c.next++
+			return n
+		}
+	}
+	c.Fail()
+	return 0
+}
+
+// Param reads $n, of which the protocol can bind 65,535.
+func (c *Cursor) Param() int {
+	n, err := strconv.ParseUint(strings.TrimPrefix(c.spelling(c.next), "$"), 10, 16)
+	if err != nil || n == 0 {
+		c.Fail()
+		return 0
+	}
+	c.next++
+	return int(n)
 }

@@ -1,5 +1,5 @@
-// Package parse parses PostgreSQL's SQL, and the statements that Hyades adds to it. It knows
-// nothing of the catalog or of what a statement means.
+// Package parse parses PostgreSQL's SQL, and has the tools for the grammars of the statements that Hyades adds to it.
+// It knows none of those statements, and nothing of the catalog or of what a statement means.
 package parse
 
 import (
@@ -30,16 +30,24 @@ type Statement struct {
 	Text string
 	Node *pg.Node
 	// Own is set instead of Node for a statement that PostgreSQL lacks.
-	Own Own
+	Own Tree
 	// Tokens counts those of Text.
 	Tokens int
 
 	start int
 }
 
-// Parse splits text into statements and parses them all.
-func Parse(text string) ([]Statement, error) {
-	return ParseIf(text, func(int, int) error { return nil })
+// Tree returns the statement's syntax tree, whichever parser made it.
+func (s Statement) Tree() Tree {
+	if s.Own != nil {
+		return s.Own
+	}
+	return TreeOf(s.Node)
+}
+
+// Parse splits text into statements and parses them all. One that none of the grammars knows is PostgreSQL's.
+func Parse(text string, grammars ...Grammar) ([]Statement, error) {
+	return ParseIf(text, grammars, func(int, int) error { return nil })
 }
 
 // MostTokens returns a bound on the tokens of a text, without the memory that scanning it takes.
@@ -58,7 +66,7 @@ func MostTokens(text string) (n int) {
 
 // ParseIf is Parse, but first shows admit the number of tokens, in all and in the longest statement,
 // which may refuse them.
-func ParseIf(text string, admit func(tokens, longest int) error) ([]Statement, error) {
+func ParseIf(text string, grammars []Grammar, admit func(tokens, longest int) error) ([]Statement, error) {
 	if len(text) > MaxBytes {
 		return nil, sqlerr.New(sqlerr.ProgramLimitExceeded, "the query text is longer than the limit of %d MiB", MaxBytes>>20).
 			WithHint("Use COPY for bulk data.")
@@ -80,7 +88,7 @@ func ParseIf(text string, admit func(tokens, longest int) error) ([]Statement, e
 		if err := checkDepth(tokens[:n]); err != nil {
 			return nil, err
 		}
-		own, err := parseOwn(text, tokens[:n])
+		own, err := parseOwn(text, tokens[:n], grammars)
 		if err != nil {
 			return nil, err
 		}

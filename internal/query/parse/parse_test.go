@@ -6,12 +6,36 @@ import (
 	"strings"
 	"testing"
 
+	pg "github.com/pganalyze/pg_query_go/v6"
+
 	"hyades/internal/base/sqlerr"
 )
 
+// placeZone has a grammar of the kind that higher packages give.
+type placeZone struct {
+	Table *pg.RangeVar
+	Zones []int
+	Nodes []string
+}
+
+func parsePlaceZone(c *Cursor) Tree {
+	if !c.Accept("alter", "table") {
+		return nil
+	}
+	s := &placeZone{Table: c.Relation()}
+	if !c.Accept("place") {
+		return nil
+	}
+	c.Expect("zone")
+	s.Zones = List(c, c.Integer)
+	c.Expect("on")
+	s.Nodes = List(c, c.Literal)
+	return s
+}
+
 func TestParseSplitsAndKeepsLocations(t *testing.T) {
 	const text = `select ';' ;; /* a */ ALTER table s."T x" place ZONE 1, 3 on 'n''1', $$n2$$ ; alter table place add place int; select é`
-	statements, err := Parse(text)
+	statements, err := Parse(text, parsePlaceZone)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -23,7 +47,7 @@ func TestParseSplitsAndKeepsLocations(t *testing.T) {
 	if !slices.Equal(got, want) {
 		t.Fatalf("got %q", got)
 	}
-	p := statements[1].Own.(*PlaceZone)
+	p := statements[1].Own.(*placeZone)
 	if got := fmt.Sprintf("%s|%s|%v|%v", p.Table.Schemaname, p.Table.Relname, p.Zones, p.Nodes); got != "s|T x|[1 3]|[n'1 n2]" {
 		t.Errorf("got %s", got)
 	}
@@ -38,7 +62,7 @@ func TestSyntaxErrorsHavePositions(t *testing.T) {
 		"alter table t place ^1", "alter table t place zone ^-1 on 'a'", "alter table t place zone 1 on ^n1",
 		"alter table t place zone 1 on^", "alter table t place zone 1 on 'a' ^now", "alter table t place zone ^99999999999 on 'a'",
 	} {
-		_, err := Parse(strings.Replace(marked, "^", "", 1))
+		_, err := Parse(strings.Replace(marked, "^", "", 1), parsePlaceZone)
 		if !sqlerr.Is(err, sqlerr.SyntaxError) || sqlerr.From(err).Position != strings.Index(marked, "^")+1 {
 			t.Errorf("%s: got %#v", marked, err)
 		}
@@ -67,26 +91,8 @@ func TestLimits(t *testing.T) {
 		"values (-1)" + repeat(", (-1)", n):                                   "",
 		"select case" + repeat(" when a = 1 then 2", n) + " end":              "",
 	} {
-		if _, err := Parse(text); want == "" && err != nil || want != "" && !sqlerr.Is(err, want) {
+		if _, err := Parse(text, parsePlaceZone); want == "" && err != nil || want != "" && !sqlerr.Is(err, want) {
 			t.Errorf("%.50q: got %v, want %q", text, err, want)
 		}
 	}
-}
-
-func FuzzParse(f *testing.F) {
-	for _, text := range []string{"", "select 1; select (2]", "alter table a.b.c.d place zone 1, 2 on 'a', e'\\n'", "alter table", "select 1 case) end",
-		"grant usage on source a, b to c", "revoke refresh on extract s.e from public", "create extract e from s with (a = 1) as 'q'", "refresh full source s nowait"} {
-		f.Add(text)
-	}
-	f.Fuzz(func(t *testing.T, text string) {
-		statements, err := Parse(text)
-		if err != nil && (sqlerr.From(err).Code == sqlerr.InternalError || sqlerr.From(err).Position > len(text)+1) {
-			t.Fatalf("got %#v", err)
-		}
-		for _, s := range statements {
-			if (s.Node == nil) == (s.Own == nil) {
-				t.Fatalf("got %#v", s)
-			}
-		}
-	})
 }

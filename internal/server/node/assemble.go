@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"runtime/debug"
+	"slices"
 
 	"hyades/internal/base/disk"
 	"hyades/internal/base/scratch"
@@ -21,7 +22,10 @@ import (
 	"hyades/internal/query/bind"
 	"hyades/internal/query/functions"
 	"hyades/internal/replica"
+	"hyades/internal/sql/dml"
 	"hyades/internal/sql/session"
+	"hyades/internal/sql/stmt"
+	"hyades/internal/sql/system"
 	"hyades/internal/storage/duckdb"
 	"hyades/internal/storage/spool"
 	"hyades/internal/storage/store"
@@ -38,6 +42,7 @@ type assembly struct {
 	controller *control.Controller
 	executor   *exec.Executor
 	sessions   *session.Manager
+	runner     *stmt.Runner
 	tasks      *task.Queue
 	extracts   *extract.Service
 	streams    *stream.Service
@@ -116,27 +121,34 @@ func (n *node) assemble(ctx context.Context) (_ *assembly, err error) {
 		return nil, err
 	}
 	sessions = session.NewManager(session.Config{
-		Self: n.id.Node, Name: o.Name, Dated: copies.Dated, MaxExtractAge: o.maxExtractAge(), PushRights: copies.PushRights,
-		Catalog: n.catalog, Committer: committer, Executor: executor, Engine: e, Mesh: n.mesh, Controller: controller,
-		Sequences: sequences, Describe: describer.Catalog, TempDir: n.dir.path(tempDir), Version: n.cfg.Version, Log: n.log, Metrics: n.metrics,
+		Self: n.id.Node, Name: o.Name, Version: n.cfg.Version, Catalog: n.catalog, Mesh: n.mesh, Sequences: sequences,
+		Dated: copies.Dated, MaxDatedAge: o.maxExtractAge(), Memory: memory, Results: executor.Results, Metrics: n.metrics,
+	})
+	runner := stmt.NewRunner(stmt.Config{
+		Sessions: sessions, Catalog: n.catalog, PushRights: copies.PushRights, Describer: describer.Catalog, Log: n.log, Metrics: n.metrics,
+		DML: dml.Config{Committer: committer, Executor: executor, Engine: e, TempDir: n.dir.path(tempDir)},
 	})
 	tasks := task.New(n.id.Node, n.catalog, n.log)
 	extracts := extract.New(extract.Config{
-		Self: n.id.Node, Name: o.Name, Catalog: n.catalog, Committer: committer, Sessions: sessions, Tasks: tasks, Mesh: n.mesh,
+		Self: n.id.Node, Name: o.Name, Catalog: n.catalog, Committer: committer, Runner: runner, Tasks: tasks, Mesh: n.mesh,
 		Sealer: n.sealer, Files: folder.Fence{Inside: o.SourceDir, Outside: n.dir.root}, Slots: max(2, o.threads()/2), Memory: max(memory/8, 128<<20),
 		TempDir: n.dir.path(tempDir), Log: n.log, Metrics: n.metrics,
 	})
 	streams := stream.New(stream.Config{
-		Self: n.id.Node, Catalog: n.catalog, Sessions: sessions, Tasks: tasks, Memory: max(memory/16, 64<<20), Log: n.log, Metrics: n.metrics,
+		Self: n.id.Node, Catalog: n.catalog, Runner: runner, Tasks: tasks, Memory: max(memory/16, 64<<20), Log: n.log, Metrics: n.metrics,
 	})
 	scripts := script.New(script.Config{
-		Self: n.id.Node, Name: o.Name, Catalog: n.catalog, Sessions: sessions, Tasks: tasks, Mesh: n.mesh, Sources: extracts,
+		Self: n.id.Node, Name: o.Name, Catalog: n.catalog, Runner: runner, Tasks: tasks, Mesh: n.mesh, Sources: extracts,
 		Slots: o.threads(), Memory: max(memory/8, 256<<20), TempDir: n.dir.path(tempDir), Log: n.log,
 	})
-	rdf.New(rdf.Config{Catalog: n.catalog, Sessions: sessions, TempDir: n.dir.path(tempDir), Memory: memory})
-	backup.Register(backup.Config{Cluster: n.id.Cluster, Catalog: n.catalog, Executor: executor, Sessions: sessions, Sealer: n.sealer})
-	n.registerSystemTables(sessions)
-	describer.Register(sessions)
+	statements := statementOwners{
+		controller: controller, extracts: extracts, streams: streams, scripts: scripts,
+		rdf:    rdf.New(rdf.Config{Catalog: n.catalog, Runner: runner, TempDir: n.dir.path(tempDir), Memory: memory}),
+		backup: backup.Config{Cluster: n.id.Cluster, Catalog: n.catalog, Executor: executor, Runner: runner, Sealer: n.sealer},
+	}
+	runner.Install(statements.table(), slices.Concat(
+		system.Tables(), extract.SystemTables(), stream.SystemTables(), script.SystemTables(), n.systemTables(), describer.SystemTables(runner),
+	))
 	n.registerMetrics(e, copies, files, memory)
-	return &assembly{e, files, copies, committer, controller, executor, sessions, tasks, extracts, streams, scripts}, nil
+	return &assembly{e, files, copies, committer, controller, executor, sessions, runner, tasks, extracts, streams, scripts}, nil
 }

@@ -221,7 +221,7 @@ func (n *node) salvage(ctx context.Context) error {
 		if index.Kind != schema.IndexTable {
 			continue
 		}
-		err := dml.Run(ctx, a.sessions.Changes(), func(set *dml.Set) error {
+		err := dml.Run(ctx, a.runner.DML, func(set *dml.Set) error {
 			return dml.Writer{Set: set}.RebuildIndex(ctx, index)
 		})
 		if err != nil {

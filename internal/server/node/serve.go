@@ -22,14 +22,14 @@ func (n *node) serve(ctx context.Context) error {
 		return cmp.Or(context.Cause(ctx), err) // being stopped while starting is no failure
 	}
 	defer a.close()
-	clients := pgwire.NewServer(pgwire.Config{Sessions: a.sessions, TLS: n.clients, Log: n.log})
+	clients := pgwire.NewServer(pgwire.Config{Sessions: a.sessions, Runner: a.runner, TLS: n.clients, Log: n.log})
 
 	// The parts outlive ctx, because statements that are finishing need them.
 	parts := newParts(context.WithoutCancel(ctx))
 	defer parts.stop()
 	parts.start(n.catalog.Mirror)
 	parts.keep(n.quorumMonitor())
-	parts.keep(n.mesh.Run, a.copies.Run, a.committer.Serve, a.controller.Run, a.copies.KeepManifest, a.copies.PullRights, a.tasks.Run, a.extracts.Schedule, a.streams.Retain, a.scripts.Tidy, a.sessions.Tidy, a.controller.Scrub, n.watchDisk)
+	parts.keep(n.mesh.Run, a.copies.Run, a.committer.Serve, a.controller.Run, a.copies.KeepManifest, a.copies.PullRights, a.tasks.Run, a.extracts.Schedule, a.streams.Retain, a.scripts.Tidy, a.runner.DropOrphanedTempSchemas, a.controller.Scrub, n.watchDisk)
 	parts.start(func(ctx context.Context) error {
 		defer context.AfterFunc(ctx, func() {
 			n.peerServer.Stop()
@@ -39,7 +39,7 @@ func (n *node) serve(ctx context.Context) error {
 	})
 	parts.start(func(ctx context.Context) error {
 		return web.Serve(ctx, n.listeners.http, web.Config{Ready: n.ready, Unserved: func(ctx context.Context) error { return errors.Join(n.unserved(ctx, a.copies)...) },
-			Sessions: a.sessions, Sealer: n.sealer, Metrics: n.metrics, TLS: n.clients, Log: n.log})
+			Sessions: a.sessions, Runner: a.runner, Sealer: n.sealer, Metrics: n.metrics, TLS: n.clients, Log: n.log})
 	})
 	parts.start(func(context.Context) error { return clients.Serve(n.listeners.postgres) })
 	self := n.id.Node

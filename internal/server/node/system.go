@@ -5,37 +5,35 @@ import (
 	"context"
 	"strconv"
 
-	"hyades/internal/base/batch"
 	"hyades/internal/base/schema"
 	"hyades/internal/cluster/catalog"
 	"hyades/internal/cluster/placement"
 	"hyades/internal/replica"
-	"hyades/internal/sql/session"
+	"hyades/internal/sql/stmt"
 )
 
 var (
-	nodeFields = session.Fields("name text, role text, alive bool, voter bool, leader bool, address text, id text, version text, " +
+	nodeFields = stmt.Fields("name text, role text, alive bool, voter bool, leader bool, address text, id text, version text, " +
 		"stale bool, rack text, draining bool, disk_full bool")
-	zoneFields = session.Fields("table_name text, zone int4, node text, state text, row_count int8, applied int8")
+	zoneFields = stmt.Fields("table_name text, zone int4, node text, state text, row_count int8, applied int8")
 )
 
-func (n *node) registerSystemTables(sessions *session.Manager) {
-	sessions.RegisterSystemTable("nodes", nodeFields, n.nodeRows)
-	sessions.RegisterSystemTable("zones", zoneFields, n.zoneRows)
+func (n *node) systemTables() []stmt.SystemTable {
+	return []stmt.SystemTable{{Name: "nodes", Fields: nodeFields, Rows: n.nodeRows}, {Name: "zones", Fields: zoneFields, Rows: n.zoneRows}}
 }
 
-func (n *node) nodeRows(ctx context.Context, viewer session.Viewer) (batch.Reader, error) {
-	s := viewer.Snapshot()
+func (n *node) nodeRows(ctx context.Context, viewer *stmt.Context) ([][]string, error) {
+	s := viewer.Snapshot
 	leader := n.leader(ctx, s)
 	var rows [][]string
 	for _, node := range s.Nodes() {
 		rows = append(rows, []string{
 			node.Name, string(node.Role), strconv.FormatBool(node.Alive), strconv.FormatBool(node.Voter),
 			strconv.FormatBool(node.ID == leader), node.Address.String(), string(node.ID), node.Version, strconv.FormatBool(node.Stale),
-			cmp.Or(node.Rack, session.Null), strconv.FormatBool(node.Draining != ""), strconv.FormatBool(node.Full),
+			cmp.Or(node.Rack, stmt.Null), strconv.FormatBool(node.Draining != ""), strconv.FormatBool(node.Full),
 		})
 	}
-	return session.TextRows(nodeFields, rows)
+	return rows, nil
 }
 
 // leader asks this node's member who leads or, if it has none, the first voter that answers.
@@ -59,8 +57,8 @@ type copyKey struct {
 }
 
 // zoneRows asks every node about its copies, so that a copy is called ready only on its own word.
-func (n *node) zoneRows(ctx context.Context, viewer session.Viewer) (batch.Reader, error) {
-	s := viewer.Snapshot()
+func (n *node) zoneRows(ctx context.Context, viewer *stmt.Context) ([][]string, error) {
+	s := viewer.Snapshot
 	reports := map[schema.NodeID]map[copyKey]replica.Copy{}
 	for _, answer := range replica.CopiesCall.DoAll(ctx, n.mesh, s.Nodes(), s.Revision) {
 		if answer.Err != nil {
@@ -73,13 +71,13 @@ func (n *node) zoneRows(ctx context.Context, viewer session.Viewer) (batch.Reade
 		reports[answer.Node.ID] = report
 	}
 	var rows [][]string
-	for _, t := range viewer.Tables() {
+	for _, t := range viewer.VisibleTables() {
 		for _, entry := range s.ZoneMap(t) {
 			for _, c := range entry.Copies {
 				report, answered := reports[c.Node]
 				held, has := report[copyKey{t.Generation, entry.Zone}]
 				node, _ := s.Node(c.Node)
-				row := []string{t.Name.String(), strconv.Itoa(int(entry.Zone)), node.Name, copyState(c, answered, held.Applied >= s.Head(t.Generation).Revision), session.Null, session.Null}
+				row := []string{t.Name.String(), strconv.Itoa(int(entry.Zone)), node.Name, copyState(c, answered, held.Applied >= s.Head(t.Generation).Revision), stmt.Null, stmt.Null}
 				if has {
 					row[4], row[5] = strconv.FormatInt(held.Rows, 10), strconv.FormatInt(int64(held.Applied), 10)
 				}
@@ -90,7 +88,7 @@ func (n *node) zoneRows(ctx context.Context, viewer session.Viewer) (batch.Reade
 	if err := context.Cause(ctx); err != nil {
 		return nil, err
 	}
-	return session.TextRows(zoneFields, rows)
+	return rows, nil
 }
 
 // sizes returns the bytes of one copy of each table: those on the nodes that answer, scaled by the zones that they hold.

@@ -195,10 +195,10 @@ func (c *conn) complete(kind byte) error {
 
 // sync ends the implicit transaction.
 func (c *conn) sync() error {
-	if c.session.Status() == 'I' {
+	if c.session.Status() == session.NotInBlock {
 		c.closePortals()
 	}
-	return c.cancellable(c.session.Sync)
+	return c.cancellable(func(ctx context.Context) error { return c.server.cfg.Runner.Sync(ctx, c.session) })
 }
 
 func (c *conn) ready() {

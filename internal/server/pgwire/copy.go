@@ -26,7 +26,7 @@ func copyFormats(isBinary bool, columns int) (overall byte, each []uint16) {
 	return overall, slices.Repeat([]uint16{uint16(overall)}, columns)
 }
 
-// In implements session.Copier.
+// In implements stmt.Copier.
 func (d *copier) In(ctx context.Context, isBinary bool, columns int) (io.Reader, error) {
 	d.ctx = ctx
 	overall, each := copyFormats(isBinary, columns)
@@ -74,7 +74,7 @@ func (d *copier) nextData() error {
 	}
 }
 
-// Out implements session.Copier.
+// Out implements stmt.Copier.
 func (d *copier) Out(isBinary bool, columns int) (func([]byte) error, error) {
 	c := d.conn
 	overall, each := copyFormats(isBinary, columns)

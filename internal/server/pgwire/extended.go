@@ -44,7 +44,7 @@ func (c *conn) tree(ctx context.Context, st *statement) (parse.Statement, error)
 	if tree := cmp.Or(st.parsed, st.cached.Get()); tree != nil {
 		return *tree, nil
 	}
-	statements, err := c.session.Parse(ctx, st.text)
+	statements, err := c.server.cfg.Runner.Parse(ctx, c.session, st.text)
 	if err != nil {
 		return parse.Statement{}, err
 	}
@@ -117,7 +117,8 @@ func (c *conn) prepare(m *pgproto3.Parse) error {
 	case 0:
 	case 1:
 		err = c.cancellable(func(ctx context.Context) (err error) {
-			st.params, st.fields, err = c.session.Describe(ctx, parsed[0], declared)
+			d, err := c.server.cfg.Runner.Describe(ctx, c.session, parsed[0], declared)
+			st.params, st.fields = d.Params, d.Fields
 			return err
 		})
 	default:
@@ -233,7 +234,7 @@ func (f formats) check(what string, count int) error {
 // refuseIfFailed lets a failed transaction use only a statement that ends it, which is all that the session describes then.
 func (c *conn) refuseIfFailed(st *statement) error {
 	switch {
-	case c.session.Status() != 'E':
+	case c.session.Status() != session.InFailedBlock:
 		return nil
 	case st.empty:
 		return errFailedTransaction
@@ -242,7 +243,7 @@ func (c *conn) refuseIfFailed(st *statement) error {
 	if err != nil {
 		return err
 	}
-	_, _, err = c.session.Describe(c.ctx, parsed, st.params)
+	_, err = c.server.cfg.Runner.Describe(c.ctx, c.session, parsed, st.params)
 	return err
 }
 
@@ -319,20 +320,20 @@ func (c *conn) describe(m *pgproto3.Describe) error {
 		if err != nil {
 			return err
 		}
-		if st.fields != nil && c.session.Status() == 'E' {
+		if st.fields != nil && c.session.Status() == session.InFailedBlock {
 			return errFailedTransaction
 		}
 		c.send(&pgproto3.ParameterDescription{ParameterOIDs: lists.Map(st.params, pgvalue.OID)})
 		c.describeRows(st.fields, nil)
 	case 'P':
 		p, err := c.portal(m.Name)
-		if fields, declared := c.session.Cursor(m.Name); declared && p == nil {
-			c.describeRows(fields, nil)
+		if cursor := c.session.Cursor(m.Name); cursor != nil && p == nil {
+			c.describeRows(cursor.Fields, nil)
 			return nil
 		} else if err != nil {
 			return err
 		}
-		if p.statement.fields != nil && c.session.Status() == 'E' {
+		if p.statement.fields != nil && c.session.Status() == session.InFailedBlock {
 			return errFailedTransaction
 		}
 		c.describeRows(p.statement.fields, p.formats)
@@ -361,7 +362,7 @@ func (c *conn) executePortal(m *pgproto3.Execute) error {
 		if following == 'S' {
 			c.session.Final()
 		}
-	case c.session.Status() == 'E':
+	case c.session.Status() == session.InFailedBlock:
 		return errFailedTransaction
 	case p.result == nil || p.result.Rows == nil:
 		return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, `portal "%s" cannot be run`, m.Portal)

@@ -14,6 +14,7 @@ import (
 	"hyades/internal/format/pgvalue"
 	"hyades/internal/query/bind"
 	"hyades/internal/sql/session"
+	"hyades/internal/sql/stmt"
 )
 
 // maxRow is the largest row that PostgreSQL's clients take.
@@ -33,7 +34,7 @@ type portal struct {
 	started bool
 	ctx     context.Context // outlives one Execute message, as the rows do
 	cancel  context.CancelCauseFunc
-	result  *session.Result
+	result  *stmt.Result
 	drained bool
 	// idleSize is what has been counted for it since it was first suspended.
 	idleSize int64
@@ -118,7 +119,7 @@ func (c *conn) startPortal(p *portal) error {
 		return err
 	}
 	data := &copier{conn: c, ctx: p.ctx}
-	p.result, err = c.session.Execute(p.ctx, parsed, p.params, data)
+	p.result, err = c.server.cfg.Runner.Execute(p.ctx, c.session, parsed, p.params, data)
 	if err != nil {
 		return err
 	}

@@ -17,11 +17,13 @@ import (
 	"hyades/internal/base/quota"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/sql/session"
+	"hyades/internal/sql/stmt"
 )
 
 // Config is what a server runs on.
 type Config struct {
 	Sessions *session.Manager
+	Runner   *stmt.Runner
 	// TLS is offered to every client, and required of those off loopback.
 	TLS *tls.Config
 	Log *slog.Logger

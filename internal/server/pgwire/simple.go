@@ -64,7 +64,7 @@ func (c *conn) parse(text string) (statements []parse.Statement, err error) {
 	}
 	c.query = text
 	err = c.cancellable(func(ctx context.Context) error {
-		statements, err = c.session.Parse(ctx, text)
+		statements, err = c.server.cfg.Runner.Parse(ctx, c.session, text)
 		return err
 	})
 	return statements, err

@@ -21,6 +21,7 @@ import (
 	"hyades/internal/query/bind"
 	"hyades/internal/query/parse"
 	"hyades/internal/sql/session"
+	"hyades/internal/sql/stmt"
 )
 
 const (
@@ -37,6 +38,7 @@ type exchange struct {
 	r       *http.Request
 	cancel  context.CancelCauseFunc
 	session *session.Session
+	runner  *stmt.Runner
 	// in is the data of a COPY FROM, and copying that statement's context.
 	in      io.Reader
 	copying context.Context
@@ -61,7 +63,7 @@ func (cfg Config) exchanging(answer func(*exchange) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithCancelCause(r.Context())
 		defer cancel(nil)
-		x := &exchange{w: w, r: r.WithContext(ctx), cancel: cancel}
+		x := &exchange{runner: cfg.Runner, w: w, r: r.WithContext(ctx), cancel: cancel}
 		x.out = bufio.NewWriterSize(x, heldBack)
 		startup := map[string]string{"application_name": "http"}
 		for parameter, setting := range map[string]string{"timeout": "statement_timeout", "timezone": "timezone", "cache": "hyades.cache", "application": "application_name"} {
@@ -193,8 +195,8 @@ func (x *exchange) negotiate(offers ...offer) (format string, err error) {
 	return offers[chosen].name, nil
 }
 
-func (x *exchange) run(statements []parse.Statement, params []bind.Param, see func(*session.Result) error) error {
-	return x.session.Run(x.r.Context(), statements, params, x, see)
+func (x *exchange) run(statements []parse.Statement, params []bind.Param, see func(*stmt.Result) error) error {
+	return x.runner.Run(x.r.Context(), x.session, statements, params, x, see)
 }
 
 func (x *exchange) Notice(_ string, n *sqlerr.Error) {

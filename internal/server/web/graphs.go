@@ -19,7 +19,6 @@ import (
 	"hyades/internal/feature/rdf"
 	"hyades/internal/feature/rdf/syntax"
 	"hyades/internal/feature/rdf/term"
-	"hyades/internal/query/parse"
 )
 
 // graphs is the Graph Store Protocol.
@@ -48,7 +47,7 @@ func (x *exchange) graphs() error {
 		var format string
 		format, err = x.negotiateGraph()
 		if err == nil {
-			err = x.runRDF(parse.ExportRDF, "", option("graph", graph), option("format", format))
+			err = x.runRDF(rdf.Export, "", option("graph", graph), option("format", format))
 		}
 	case http.MethodPut, http.MethodPost:
 		err = x.store(graph)
@@ -69,13 +68,13 @@ func (x *exchange) drop(graph string) (err error) {
 	if graph != "default" {
 		var answer strings.Builder
 		target, x.out = "GRAPH "+term.IRI(graph).String(), bufio.NewWriter(&answer)
-		err = errors.Join(x.runRDF(parse.Sparql, "ASK { "+target+" {} }"), x.out.Flush())
+		err = errors.Join(x.runRDF(rdf.Sparql, "ASK { "+target+" {} }"), x.out.Flush())
 		if err == nil && !strings.Contains(answer.String(), "true") {
 			err = sqlerr.New(sqlerr.UndefinedObject, "graph <%s> does not exist", graph)
 		}
 	}
 	if err == nil {
-		err = x.runRDF(parse.Sparql, "DROP "+target)
+		err = x.runRDF(rdf.Sparql, "DROP "+target)
 	}
 	if err == nil {
 		x.w.WriteHeader(http.StatusNoContent)
@@ -118,7 +117,7 @@ func (x *exchange) store(graph string) error {
 		}
 		x.in, options = x, append(options, option("format", format))
 	}
-	err := x.runRDF(parse.LoadRDF, "", options...)
+	err := x.runRDF(rdf.Load, "", options...)
 	if err == nil && slices.ContainsFunc(x.notices, func(n *sqlerr.Error) bool { return n.Code == sqlerr.NewGraph }) {
 		x.w.WriteHeader(http.StatusCreated)
 	} else if err == nil {
@@ -130,7 +129,7 @@ func (x *exchange) store(graph string) error {
 // relay passes the files of a form on as the documents of a load.
 func relay(form *multipart.Reader, out io.Writer) error {
 	documents := multipart.NewWriter(out)
-	for err := documents.SetBoundary(parse.RDFBoundary); ; {
+	for err := documents.SetBoundary(rdf.Boundary); ; {
 		part, next := form.NextPart()
 		if next == io.EOF { //nolint:errorlint // a form that is cut short wraps it
 			return documents.Close()

@@ -13,12 +13,12 @@ import (
 	"hyades/internal/feature/rdf/syntax"
 	"hyades/internal/feature/rdf/term"
 	"hyades/internal/query/parse"
-	"hyades/internal/sql/session"
+	"hyades/internal/sql/stmt"
 )
 
 func (x *exchange) runRDF(verb, text string, options ...schema.Option) error {
-	statement := parse.Statement{Text: strings.TrimSpace(verb + " " + text), Own: &parse.RDF{Verb: verb, Text: text, Options: options}}
-	return x.run([]parse.Statement{statement}, nil, func(*session.Result) error { return nil })
+	statement := parse.Statement{Text: strings.TrimSpace(verb + " " + text), Own: &rdf.Statement{Verb: verb, Text: text, Options: options}}
+	return x.run([]parse.Statement{statement}, nil, func(*stmt.Result) error { return nil })
 }
 
 func option(name, value string) schema.Option { return schema.Option{Name: name, Value: value} }
@@ -91,7 +91,7 @@ func (x *exchange) sparql() error {
 	var format string
 	switch {
 	case updates:
-		if err = x.runRDF(parse.Sparql, text, options...); err == nil {
+		if err = x.runRDF(rdf.Sparql, text, options...); err == nil {
 			x.w.WriteHeader(http.StatusNoContent)
 		}
 		return err
@@ -104,7 +104,7 @@ func (x *exchange) sparql() error {
 	if err != nil {
 		return err
 	}
-	return x.runRDF(parse.Sparql, text, append(options, option("format", format), option("spreadsheet", values.Get("spreadsheet")))...)
+	return x.runRDF(rdf.Sparql, text, append(options, option("format", format), option("spreadsheet", values.Get("spreadsheet")))...)
 }
 
 // dataset returns the options that name a request's graphs. It passes over the empty fields of a form.

@@ -19,7 +19,9 @@ import (
 	"hyades/internal/format/pgvalue"
 	"hyades/internal/query/bind"
 	"hyades/internal/query/parse"
+	"hyades/internal/sql/command"
 	"hyades/internal/sql/session"
+	"hyades/internal/sql/stmt"
 )
 
 // question is a request's body, if that is JSON.
@@ -65,21 +67,21 @@ func (x *exchange) sql() error {
 	if err != nil {
 		return err
 	}
-	statements, err := x.session.Parse(x.r.Context(), text)
+	statements, err := x.runner.Parse(x.r.Context(), x.session, text)
 	if err != nil {
 		return err
 	} else if len(statements) == 0 {
 		return refuse(http.StatusBadRequest, "the request has no statement")
 	}
 	if x.r.URL.Query().Has("plan") {
-		plan, err := session.DryRun(statements)
+		plan, err := command.DryRun(x.runner.Statements(), statements)
 		if err != nil {
 			return err
 		}
 		statements = []parse.Statement{plan}
 	}
 	left := len(statements)
-	err = x.run(statements, params, func(result *session.Result) error {
+	err = x.run(statements, params, func(result *stmt.Result) error {
 		left--
 		if left == 0 {
 			return w.write(result)
@@ -88,7 +90,7 @@ func (x *exchange) sql() error {
 		}
 		return err
 	})
-	if err == nil && x.session.Status() != 'I' {
+	if err == nil && x.session.Status() != session.NotInBlock {
 		err = sqlerr.New(sqlerr.ActiveSQLTransaction, "the request ended without a COMMIT, so its transaction was rolled back")
 	}
 	if err != nil {
@@ -111,7 +113,7 @@ type rowWriter struct {
 
 var errEnough = errors.New("the limit has been reached")
 
-func (w *rowWriter) write(result *session.Result) (err error) {
+func (w *rowWriter) write(result *stmt.Result) (err error) {
 	if result.Rows == nil {
 		result.Rows = batch.Of(arrow.NewSchema(nil, nil))
 	}
@@ -140,7 +142,7 @@ func (w *rowWriter) write(result *session.Result) (err error) {
 }
 
 // start writes the columns, and returns what writes rows.
-func (w *rowWriter) start(result *session.Result) func(arrow.RecordBatch) error {
+func (w *rowWriter) start(result *stmt.Result) func(arrow.RecordBatch) error {
 	type column struct {
 		Name string `json:"name"`
 		Type string `json:"type"`
@@ -192,7 +194,7 @@ func (w *rowWriter) start(result *session.Result) func(arrow.RecordBatch) error 
 		fmt.Fprintf(w.out, `{"columns":%s,"rows":[`, text)
 	}
 	return func(rec arrow.RecordBatch) error {
-		return w.session.EachText(result.Fields, rec, func(values [][]byte) error {
+		return stmt.EachText(w.session, result.Fields, rec, func(values [][]byte) error {
 			_, err := w.out.Write(line(w.out.AvailableBuffer(), values))
 			w.sent++
 			return err

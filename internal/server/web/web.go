@@ -24,6 +24,7 @@ import (
 	"hyades/internal/base/quota"
 	"hyades/internal/cluster/catalog"
 	"hyades/internal/sql/session"
+	"hyades/internal/sql/stmt"
 )
 
 const (
@@ -38,6 +39,7 @@ type Config struct {
 	// Unserved says which tables cannot be read because of this node's copies, or is nil.
 	Unserved func(context.Context) error
 	Sessions *session.Manager
+	Runner   *stmt.Runner
 	// Sealer makes cookies that every node accepts.
 	Sealer  certs.Sealer
 	Metrics prometheus.Gatherer

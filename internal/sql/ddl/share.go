@@ -13,9 +13,16 @@ import (
 	"hyades/internal/sql/settings"
 )
 
+// Share is SHARE table AS name [READ ONLY] [WITH (...)].
+type Share struct {
+	Table, Name *pg_query.RangeVar
+	ReadOnly    bool
+	Options     schema.Options
+}
+
 // Share is SHARE. It returns the temporary table, and the shared one. If those differ, the
 // caller must add the rows of the first to the second, and then drop the first.
-func (d *Definer) Share(st *parse.Share) (own, shared *schema.Table, err error) {
+func (d *Definer) Share(st *Share) (own, shared *schema.Table, err error) {
 	own, err = d.Table(st.Table)
 	if err != nil {
 		return nil, nil, err

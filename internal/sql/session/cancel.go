@@ -25,7 +25,7 @@ func (m *Manager) HandleCancels(cancel func(CancelRequest)) {
 
 // ForwardCancel passes a request to the node that gave out its session's id, if that is another. The protocol has no answer to it.
 func (m *Manager) ForwardCancel(ctx context.Context, req CancelRequest) {
-	ctx, cancel := context.WithTimeout(ctx, answerWait)
+	ctx, cancel := context.WithTimeout(ctx, peerTimeout)
 	defer cancel()
 	for _, n := range m.cfg.Catalog.Latest().Nodes() {
 		if n.Alive && n.ID != m.cfg.Self && idPrefix(n.Epoch)>>idBits == req.Session>>idBits {

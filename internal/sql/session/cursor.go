@@ -1,205 +1,169 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
+	"maps"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	pg_query "github.com/pganalyze/pg_query_go/v6"
 
 	"hyades/internal/base/batch"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
-	"hyades/internal/sql/activity"
+	"hyades/internal/sql/authz"
 )
 
 // maxCursors bounds those that a session has open.
 const maxCursors = 256
 
-// The bits of DECLARE's options.
-const (
-	binaryCursor = 1 << 0
-	scrollCursor = 1 << 1
-	holdCursor   = 1 << 5
-)
-
-// Cursor describes an open cursor.
+// Cursor is a query whose rows are kept until they are fetched.
 type Cursor struct {
 	Name, Text string
 	Hold       bool
 	Declared   time.Time
-}
+	// Size is the memory that is counted for it.
+	Size int64
+	Query
 
-// cursor is a query whose rows are kept until they are fetched.
-type cursor struct {
-	Cursor
-	tx     *transaction // that declared it
-	call   *call
-	fields []schema.Field
+	tx     *Transaction // that declared it
 	rows   *batch.Pager
 	cancel context.CancelCauseFunc
-	// position counts the rows fetched, and one more once a fetch has met the end.
+	// position counts the rows fetched. It is past any row once a fetch has met the end.
 	position int64
 	failed   bool
-	size     int64 // counted by Keep
 }
 
-func (c *call) declare(ctx context.Context, st *pg_query.DeclareCursorStmt, text string) error {
-	k := &cursor{Cursor: Cursor{st.Portalname, activity.Shorten(text), st.Options&holdCursor != 0, c.started}, tx: c.tx, call: c.newCall(c.params, nil, false)}
+// Query is what a cursor reads.
+type Query struct {
+	Fields   []schema.Field
+	Redactor authz.Redactor
+	// Release is called after the rows have been closed.
+	Release func()
+}
+
+// OpenCursor adds a cursor. start sets its Query, and returns its rows, which are read under a context that outlasts ctx.
+func (s *Session) OpenCursor(ctx context.Context, k *Cursor, start func(context.Context) (batch.Reader, error)) error {
 	switch {
-	case st.Options&scrollCursor != 0:
-		return sqlerr.Unsupported("a SCROLL cursor")
-	case st.Options&binaryCursor != 0:
-		return sqlerr.Unsupported("a BINARY cursor").WithHint("Ask for binary results when binding FETCH.")
-	case c.alone && !k.Hold:
-		return c.checkInBlock("DECLARE CURSOR")
-	case c.cursors[k.Name] != nil:
+	case s.cursors[k.Name] != nil:
 		return sqlerr.New(sqlerr.DuplicateCursor, "cursor %q already exists", k.Name)
-	case len(c.cursors) == maxCursors:
+	case len(s.cursors) == maxCursors:
 		return sqlerr.New(sqlerr.ProgramLimitExceeded, "a session may have at most %d cursors", maxCursors).WithHint("CLOSE those that are no longer needed.")
 	}
-	k.size = c.size + IdleResultSize(int64(len(text))+paramBytes(c.params))
-	if err := c.Keep(ctx, k.size); err != nil {
+	if err := s.Keep(ctx, k.Size); err != nil {
 		return err
 	}
-	var lasting context.Context
-	lasting, k.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
-	defer k.follow(ctx)()
-	result, err := k.call.query(lasting, st.Query.GetSelectStmt())
-	c.rights, c.borrowing = k.call.rights, k.call.borrowing
+	lasting, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
+	k.tx, k.cancel = s.tx, cancel
+	defer k.cancelWith(ctx)()
+	rows, err := start(lasting)
 	if err != nil {
-		k.cancel(nil)
-		k.call.end()
-		c.Forget(k.size)
+		cancel(nil)
+		s.Forget(k.Size)
 		return err
 	}
-	k.fields, k.rows, c.cursors[k.Name] = result.Fields, batch.NewPager(result.Rows), k
+	k.rows = batch.NewPager(rows)
+	s.cursors[k.Name] = k
 	return nil
 }
 
-// hold computes the rest of some rows, and keeps them in the user's share of the space for results.
-func (s *Session) hold(rows batch.Reader) (batch.Reader, int64, error) {
-	return s.manager.cfg.Executor.Results.Hold(s.login, rows)
-}
-
-// follow stops the cursor if a statement that is using it is stopped.
-func (k *cursor) follow(ctx context.Context) (stop func() bool) {
+// cancelWith stops the cursor if a statement that is using it is stopped.
+func (k *Cursor) cancelWith(ctx context.Context) (stop func() bool) {
 	return context.AfterFunc(ctx, func() { k.cancel(context.Cause(ctx)) })
 }
 
-// Cursor returns the columns of a cursor.
-func (s *Session) Cursor(name string) (fields []schema.Field, declared bool) {
-	if k := s.cursors[name]; k != nil {
-		return k.fields, true
-	}
-	return nil, false
+// Cursor returns an open cursor, or nil.
+func (s *Session) Cursor(name string) *Cursor { return s.cursors[name] }
+
+// Cursors lists the open cursors by name.
+func (s *Session) Cursors() []*Cursor {
+	return slices.SortedFunc(maps.Values(s.cursors), func(a, b *Cursor) int { return cmp.Compare(a.Name, b.Name) })
 }
 
-func noCursor(name string) error {
-	return sqlerr.New(sqlerr.InvalidCursorName, "cursor %q does not exist", name)
-}
+// Position returns the number of the last row that was fetched.
+func (k *Cursor) Position() int64 { return k.position }
 
-// fetch is FETCH and MOVE.
-func (c *call) fetch(ctx context.Context, st *pg_query.FetchStmt) (*Result, error) {
-	k := c.cursors[st.Portalname]
-	switch {
-	case k == nil:
-		return nil, noCursor(st.Portalname)
-	case k.failed:
-		return nil, sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "portal %q cannot be run", k.Name)
+// Failed reports whether a read has failed, after which the cursor must not be read.
+func (k *Cursor) Failed() bool { return k.failed }
+
+// Read passes over some rows, and has consume read up to count of those that follow.
+func (k *Cursor) Read(ctx context.Context, skip, count int64, consume func(batch.Reader) error) error {
+	defer k.cancelWith(ctx)()
+	_, err := batch.Count(&cursorPage{k, skip})
+	if err == nil {
+		err = consume(&cursorPage{k, count})
 	}
-	c.rights, c.borrowing = k.call.rights, k.call.borrowing
-	skip, count := int64(0), st.HowMany
-	switch st.Direction {
-	case pg_query.FetchDirection_FETCH_BACKWARD:
-		count = -count
-	case pg_query.FetchDirection_FETCH_ABSOLUTE:
-		skip, count = st.HowMany-k.position-1, 1
-	case pg_query.FetchDirection_FETCH_RELATIVE:
-		skip, count = st.HowMany-1, 1
-	}
-	if skip < 0 || count <= 0 {
-		return nil, sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "cursor can only scan forward")
-	}
-	stop := k.follow(ctx)
-	_, err := batch.Count(&fetched{k, skip})
-	var rows batch.Reader = &fetched{k, count}
-	if st.Ismove && err == nil {
-		count, err = batch.Count(rows)
-	} else if err == nil {
-		// A page is read whole, so that the next FETCH may start while a portal still has this one's rows.
-		rows, _, err = c.hold(rows)
-	}
-	stop()
 	k.failed = err != nil
-	if err != nil || st.Ismove {
-		return counted("MOVE", count), err
-	}
-	return &Result{Fields: k.fields, Rows: rows, held: true, Tag: rowsSent("FETCH")}, nil
+	return err
 }
 
-// fetched reads some of a cursor's rows.
-type fetched struct {
-	*cursor
-	left int64
+// cursorPage reads some of a cursor's rows.
+type cursorPage struct {
+	cursor *Cursor
+	left   int64
 }
 
-func (f *fetched) Schema() *arrow.Schema { return f.rows.Schema() }
-func (f *fetched) Close()                {}
+func (p *cursorPage) Schema() *arrow.Schema { return p.cursor.rows.Schema() }
+func (p *cursorPage) Close()                {}
 
-func (f *fetched) Next() (arrow.RecordBatch, error) {
-	if f.left == 0 {
+func (p *cursorPage) Next() (arrow.RecordBatch, error) {
+	if p.left == 0 {
 		return nil, io.EOF
 	}
-	rec, err := f.rows.Take(f.left)
+	rec, err := p.cursor.rows.Take(p.left)
 	if err == nil {
-		f.left, f.position = f.left-rec.NumRows(), f.position+rec.NumRows()
+		p.left -= rec.NumRows()
+		p.cursor.position += rec.NumRows()
 	} else if errors.Is(err, io.EOF) {
-		f.position = math.MaxInt64 / 2 // past any row
+		p.cursor.position = math.MaxInt64 / 2
 	}
 	return rec, err
 }
 
-func (c *call) closeCursor(name string) (*Result, error) {
-	if name != "" && c.cursors[name] == nil {
-		return nil, noCursor(name)
-	}
-	c.closeCursors(func(k *cursor) bool { return name == "" || k.Name == name })
-	if name == "" {
-		return tagged("CLOSE CURSOR ALL"), nil
-	}
-	return tagged("CLOSE CURSOR"), nil
+// Materialize computes the rest of some rows, and keeps them in the user's share of the space for results.
+func (s *Session) Materialize(rows batch.Reader) (_ batch.Reader, count int64, err error) {
+	return s.manager.cfg.Results.Hold(s.login, rows)
 }
 
-func (s *Session) closeCursors(match func(*cursor) bool) {
-	for name, k := range s.cursors {
-		if match(k) {
-			delete(s.cursors, name)
-			k.cancel(nil)
-			k.rows.Close()
-			k.call.end()
-			s.Forget(k.size)
-		}
-	}
-}
-
-// holdCursors readies the cursors for a commit: it closes some, and computes the rest of those that outlive it.
-func (s *Session) holdCursors(ctx context.Context) error {
-	s.closeCursors(func(k *cursor) bool { return k.tx == s.tx && (!k.Hold || k.failed) })
+// HoldCursors readies the transaction's cursors for its commit: it closes some, and computes
+// the rest of those that outlive it. With an error it returns the cursor that failed.
+func (s *Session) HoldCursors(ctx context.Context) (*Cursor, error) {
+	s.closeCursors(func(k *Cursor) bool { return k.tx == s.tx && (!k.Hold || k.failed) })
 	for _, k := range s.cursors {
 		if k.tx != s.tx {
 			continue
 		}
-		stop := k.follow(ctx)
-		rest, _, err := s.hold(k.rows)
+		stop := k.cancelWith(ctx)
+		rest, _, err := s.Materialize(k.rows)
 		stop()
 		if err != nil {
-			return k.call.discreet(s.clientError(ctx, err))
+			return k, err
 		}
 		k.rows = batch.NewPager(rest)
 	}
-	return nil
+	return nil, nil
+}
+
+// CloseCursor closes an open cursor.
+func (s *Session) CloseCursor(k *Cursor) {
+	delete(s.cursors, k.Name)
+	k.cancel(nil)
+	k.rows.Close()
+	k.Release()
+	s.Forget(k.Size)
+}
+
+// CloseCursors closes them all.
+func (s *Session) CloseCursors() { s.closeCursors(func(*Cursor) bool { return true }) }
+
+func (s *Session) closeCursors(match func(*Cursor) bool) {
+	for _, k := range s.cursors {
+		if match(k) {
+			s.CloseCursor(k)
+		}
+	}
 }

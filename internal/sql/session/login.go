@@ -12,13 +12,13 @@ import (
 	"hyades/internal/exec"
 	"hyades/internal/format/pgvalue"
 	"hyades/internal/sql/auth"
-	"hyades/internal/sql/settings"
+	"hyades/internal/sql/authz"
 )
 
 // Verifier returns a user's SCRAM verifier; empty if no password lets that name in.
 // It waits, as a statement does, while the node is starting.
 func (m *Manager) Verifier(ctx context.Context, user string) (string, error) {
-	snapshot, err := m.definitions(ctx)
+	snapshot, err := m.Definitions(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -49,33 +49,23 @@ func (m *Manager) CheckPassword(address, user, password string) error {
 	if err := m.Attempt(address, user, func() bool { return auth.CheckPassword(verifierOf(r), password) }); err != nil {
 		return err
 	}
-	return mayConnect(snapshot, user)
+	return authz.CheckConnect(snapshot, user)
 }
 
 // Stamp returns something that changes with a user's password, and is empty unless the user may log in.
 func (m *Manager) Stamp(user string) (stamp string, superuser bool) {
 	snapshot := m.lastKnown()
-	if r := snapshot.Role(user); verifierOf(r) != "" && mayConnect(snapshot, user) == nil {
+	if r := snapshot.Role(user); verifierOf(r) != "" && authz.CheckConnect(snapshot, user) == nil {
 		return fmt.Sprintf("%x", sha256.Sum256([]byte(r.Verifier))), r.IsSuperuser()
 	}
 	return "", false
 }
 
-func mayConnect(snapshot *catalog.Snapshot, user string) error {
-	switch r := snapshot.Role(user); {
-	case r == nil || r.NoLogin:
-		return sqlerr.New(sqlerr.InvalidAuthorizationSpecification, "role %q is not permitted to log in", user)
-	case !snapshot.Rights(r.ID).Has(schema.Object{}, schema.Connect):
-		return sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied for database %q", schema.Database).WithDetail("User does not have CONNECT privilege.")
-	}
-	return nil
-}
-
 // Open starts a session for a user who has logged in, with the parameters of the client's first message.
 func (m *Manager) Open(ctx context.Context, user string, startup map[string]string, client Client) (*Session, error) {
-	snapshot, err := m.definitions(ctx)
+	snapshot, err := m.Definitions(ctx)
 	if err == nil {
-		err = mayConnect(snapshot, user)
+		err = authz.CheckConnect(snapshot, user)
 	}
 	if err != nil {
 		return nil, err
@@ -85,35 +75,25 @@ func (m *Manager) Open(ctx context.Context, user string, startup map[string]stri
 	if err != nil {
 		return nil, err
 	}
-	m.enrol(s, snapshot)
+	m.register(s, snapshot)
 	// It counts itself, so that of two that arrive at once, at most one takes the last place.
-	if role.Connections != nil && !role.IsSuperuser() && len(m.sessionsOf(ctx, snapshot, func(r schema.RoleID) bool { return r == role.ID })) > *role.Connections {
+	if role.Connections != nil && !role.IsSuperuser() && len(m.List(ctx, snapshot, func(r schema.RoleID) bool { return r == role.ID })) > *role.Connections {
 		s.Close()
 		return nil, sqlerr.New(sqlerr.TooManyConnections, "too many connections for role %q", user)
 	}
-	s.report()
+	s.Publish()
 	return s, nil
 }
 
-func (m *Manager) enrol(s *Session, snapshot *catalog.Snapshot) {
-	s.drawn = m.cfg.Sequences.Open()
+func (m *Manager) register(s *Session, snapshot *catalog.Snapshot) {
+	s.sequences = m.cfg.Sequences.Open()
 	self, _ := snapshot.Node(m.cfg.Self)
-	m.clients.add(s, self.Epoch)
-	m.metrics.sessions.Inc()
-}
-
-// defaults returns the settings that a role's sessions have unless the client says otherwise.
-func (m *Manager) defaults(role *schema.Role) (values settings.Values, err error) {
-	server := &settings.Server{Version: m.cfg.Version, Node: m.cfg.Name}
-	values = settings.Defaults(server, role.Name, role.IsSuperuser())
-	for i := 0; err == nil && i < len(role.Settings); i++ {
-		values, err = values.Set(role.Settings[i].Name, role.Settings[i].Value)
-	}
-	return values, err
+	m.sessions.add(s, self.Epoch)
+	m.openGauge.Inc()
 }
 
 func (m *Manager) newSession(role *schema.Role, startup map[string]string, client Client) (*Session, error) {
-	values, err := m.defaults(role)
+	values, err := m.Defaults(role)
 	if err == nil {
 		values, err = values.Startup(startup)
 	}
@@ -122,12 +102,11 @@ func (m *Manager) newSession(role *schema.Role, startup map[string]string, clien
 	}
 	s := &Session{
 		manager: m, login: role.ID, user: role.Name, client: client, account: exec.User{Role: role.ID, Ordinary: !role.IsSuperuser()},
-		initial: values, settings: values, prepared: map[string]prepared{}, cursors: map[string]*cursor{},
+		initial: values, settings: values, prepared: map[string]*Prepared{}, cursors: map[string]*Cursor{},
 	}
-	s.message, s.kept, s.work = holding{pool: &m.memory.messages, user: role.ID}, holding{pool: &m.memory.kept, user: role.ID}, holding{pool: &m.memory.work, user: role.ID}
+	s.message = holding{pool: &m.memory.messages, user: role.ID}
+	s.kept = holding{pool: &m.memory.kept, user: role.ID}
+	s.work = holding{pool: &m.memory.work, user: role.ID}
 	s.status.Store(&Status{Node: m.cfg.Name, Role: role.ID, User: role.Name, Address: client.Address(), Opened: time.Now(), State: "idle"})
 	return s, nil
 }
-
-// Superuser reports whether the user was one at login.
-func (s *Session) Superuser() bool { return !s.account.Ordinary }

@@ -41,7 +41,7 @@ const (
 // memoryPool is one of the three.
 type memoryPool struct {
 	*quota.Pool
-	spares *lender
+	spares *evictionList
 	// largest is the most that one session may hold. Past a user's share it counts as that, which only an empty pool has room for.
 	largest int64
 	// uncounted is what each session may hold outside the pool, and wait how long one waits for more.
@@ -66,7 +66,7 @@ func newMemoryPools(memory int64) memoryPools {
 
 func newMemoryPool(size, uncounted int64, wait time.Duration, holders, hint string) memoryPool {
 	pool := quota.New(size)
-	return memoryPool{pool, &lender{pool: pool}, pool.Share(), uncounted, wait, holders, hint}
+	return memoryPool{pool, &evictionList{pool: pool}, pool.Share(), uncounted, wait, holders, hint}
 }
 
 func (p memoryPools) register(registry prometheus.Registerer) {
@@ -110,11 +110,11 @@ func (h *holding) add(ctx context.Context, n int64) error {
 
 // await takes memory from spares, or else waits for it.
 func (p *memoryPool) await(ctx context.Context, user schema.RoleID, n int64) error {
-	if p.spares.take(user, n) {
+	if p.spares.evictFor(user, n) {
 		return nil
 	}
 	err := p.Await(ctx, user, n)
-	if err != nil && p.spares.take(user, n) { // what others held may have become spare meanwhile
+	if err != nil && p.spares.evictFor(user, n) { // what others held may have become spare meanwhile
 		return nil
 	}
 	return err
@@ -151,15 +151,16 @@ func TreeSize(st parse.Statement) int64 { return int64(st.Tokens*treePerToken + 
 // IdleResultSize estimates the memory of a statement whose rows wait to be fetched, given the bytes of its text and parameters.
 func IdleResultSize(text int64) int64 { return idleResultSize + 2*text }
 
-func paramBytes(params []bind.Param) (n int64) {
+// ParamBytes returns the size of the values of some parameters.
+func ParamBytes(params []bind.Param) (n int64) {
 	for _, p := range params {
 		n += int64(len(p.Text))
 	}
 	return n
 }
 
-// needWork makes sure that the session has at least so much of the work pool.
-func (s *Session) needWork(ctx context.Context, size int64) error {
+// reserveWork makes sure that the session has at least so much of the work pool.
+func (s *Session) reserveWork(ctx context.Context, size int64) error {
 	if size <= s.work.bytes {
 		return nil
 	}
@@ -167,7 +168,7 @@ func (s *Session) needWork(ctx context.Context, size int64) error {
 	return s.work.add(ctx, size)
 }
 
-// paramWork is paramBytes for workFor. A bytea is in hexadecimal here, and shorter in the engine's SQL.
+// paramWork is ParamBytes for workFor. A bytea is in hexadecimal here, and shorter in the engine's SQL.
 func paramWork(params []bind.Param) (n int64) {
 	for _, p := range params {
 		size := int64(len(p.Text))
@@ -181,38 +182,17 @@ func paramWork(params []bind.Param) (n int64) {
 
 func workFor(bytes int64, tokens int) int64 { return bytes*workPerByte + int64(tokens)*workPerToken }
 
-// parseCharged is sql.Parse, for which it takes the memory first.
-func (s *Session) parseCharged(ctx context.Context, text string) ([]parse.Statement, error) {
-	size := int64(len(text))
-	if size <= parse.MaxBytes { // or else it is refused for that
-		if err := s.needWork(ctx, max(workFor(size, 0), int64(parse.MostTokens(text))*scanPerToken)); err != nil {
-			return nil, err
-		}
-	}
-	return parse.ParseIf(text, func(tokens, longest int) error {
-		return s.needWork(ctx, workFor(size, longest)+int64(tokens-longest)*parsePerToken)
-	})
+// ReserveToScan waits for the memory to scan a text into tokens, which the session has until Answered.
+func (s *Session) ReserveToScan(ctx context.Context, text string) error {
+	return s.reserveWork(ctx, max(workFor(int64(len(text)), 0), int64(parse.MostTokens(text))*scanPerToken))
 }
 
-// keepSettings counts settings that have just been changed. Each savepoint may have earlier ones of its own.
-func (s *Session) keepSettings(ctx context.Context, size int64) error {
-	s.settingsChanges++
-	copies := int64(1 + min(s.settingsChanges, len(s.tx.savepoints)))
-	more := max(copies*size-s.settingsKept, 0)
-	if err := s.Keep(ctx, more); err != nil {
-		return err
-	}
-	s.settingsKept += more
-	return nil
+// ReserveToParse is ReserveToScan for the trees of a text that has so many tokens, in all and in its longest statement.
+func (s *Session) ReserveToParse(ctx context.Context, bytes, tokens, longest int) error {
+	return s.reserveWork(ctx, workFor(int64(bytes), longest)+int64(tokens-longest)*parsePerToken)
 }
 
-// settleSettings stops counting the settings that went with a transaction.
-func (s *Session) settleSettings() {
-	if s.tx != nil || s.settingsChanges == 0 {
-		return
-	}
-	less := max(s.settingsKept-s.settings.Size(), 0)
-	s.Forget(less)
-	s.settingsKept -= less
-	s.settingsChanges = 0
+// ReserveToRun is ReserveToScan for binding and planning one statement.
+func (s *Session) ReserveToRun(ctx context.Context, bytes, tokens int, params []bind.Param) error {
+	return s.reserveWork(ctx, workFor(int64(bytes)+paramWork(params), tokens))
 }

@@ -15,37 +15,38 @@ const maxSavepoints = 100_000
 
 // savepoint is a state of a transaction block.
 type savepoint struct {
-	name            string
-	taken           time.Time
-	changes         dml.Savepoint // zero if there was no snapshot yet
-	settings, after settings.Values
+	name                  string
+	created               time.Time
+	changes               dml.Savepoint // zero if there was no snapshot yet
+	settings, afterCommit settings.Values
 }
 
-func (c *call) setSavepoint(ctx context.Context, name string) (err error) {
-	if err := c.checkInBlock("SAVEPOINT"); err != nil {
+// Savepoint is SAVEPOINT, by a statement that began at some time.
+func (s *Session) Savepoint(ctx context.Context, name string, now time.Time) (err error) {
+	if err := s.CheckInBlock("SAVEPOINT"); err != nil {
 		return err
 	}
-	if len(c.tx.savepoints) == maxSavepoints {
+	if len(s.tx.savepoints) == maxSavepoints {
 		return sqlerr.New(sqlerr.ProgramLimitExceeded, "a transaction may have at most %d savepoints", maxSavepoints).
 			WithHint("RELEASE those that are no longer needed.")
 	}
-	point := savepoint{name: name, taken: c.started, settings: c.settings, after: c.tx.after}
-	if c.tx.set != nil {
-		point.changes, err = c.tx.set.Savepoint(ctx)
+	point := savepoint{name: name, created: now, settings: s.settings, afterCommit: s.tx.afterCommit}
+	if s.tx.Set != nil {
+		point.changes, err = s.tx.Set.Savepoint(ctx)
 		if err != nil {
 			return err
 		}
 	}
-	c.tx.savepoints = append(c.tx.savepoints, point)
+	s.tx.savepoints = append(s.tx.savepoints, point)
 	return nil
 }
 
 // findSavepoint returns the position of the latest savepoint with a name.
-func (c *call) findSavepoint(command, name string) (int, error) {
-	if err := c.checkInBlock(command); err != nil {
+func (s *Session) findSavepoint(command, name string) (int, error) {
+	if err := s.CheckInBlock(command); err != nil {
 		return 0, err
 	}
-	for i, point := range slices.Backward(c.tx.savepoints) {
+	for i, point := range slices.Backward(s.tx.savepoints) {
 		if point.name == name {
 			return i, nil
 		}
@@ -53,23 +54,25 @@ func (c *call) findSavepoint(command, name string) (int, error) {
 	return 0, sqlerr.New(sqlerr.InvalidSavepointSpecification, "savepoint %q does not exist", name)
 }
 
-func (c *call) releaseSavepoint(name string) error {
-	i, err := c.findSavepoint("RELEASE SAVEPOINT", name)
+// ReleaseSavepoint is RELEASE SAVEPOINT.
+func (s *Session) ReleaseSavepoint(name string) error {
+	i, err := s.findSavepoint("RELEASE SAVEPOINT", name)
 	if err != nil {
 		return err
 	}
-	if c.tx.set != nil {
-		c.tx.set.Release(c.tx.savepoints[i].changes)
+	if s.tx.Set != nil {
+		s.tx.Set.Release(s.tx.savepoints[i].changes)
 	}
-	c.tx.savepoints = c.tx.savepoints[:i]
+	s.tx.savepoints = s.tx.savepoints[:i]
 	return nil
 }
 
-func (c *call) returnToSavepoint(name string) error {
-	i, err := c.findSavepoint("ROLLBACK TO SAVEPOINT", name)
+// RollBackToSavepoint is ROLLBACK TO SAVEPOINT.
+func (s *Session) RollBackToSavepoint(name string) error {
+	i, err := s.findSavepoint("ROLLBACK TO SAVEPOINT", name)
 	if err == nil {
-		c.rollBackTo(i)
-		c.tx.failed = false
+		s.rollBackTo(i)
+		s.tx.failed = false
 	}
 	return err
 }
@@ -77,9 +80,9 @@ func (c *call) returnToSavepoint(name string) error {
 // rollBackTo undoes all that followed a savepoint, which stays.
 func (s *Session) rollBackTo(i int) {
 	tx, point := s.tx, s.tx.savepoints[i]
-	s.closeCursors(func(k *cursor) bool { return k.tx == tx && k.Declared.After(point.taken) })
-	if tx.set != nil {
-		tx.set.RollBack(point.changes)
+	s.closeCursors(func(k *Cursor) bool { return k.tx == tx && k.Declared.After(point.created) })
+	if tx.Set != nil {
+		tx.Set.RollBack(point.changes)
 	}
-	s.settings, tx.after, tx.savepoints = point.settings, point.after, tx.savepoints[:i+1]
+	s.settings, tx.afterCommit, tx.savepoints = point.settings, point.afterCommit, tx.savepoints[:i+1]
 }

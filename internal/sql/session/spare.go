@@ -13,29 +13,29 @@ import (
 // Any session may then drop it. A nil Spare has no value.
 type Spare[T any] struct {
 	value atomic.Pointer[T]
-	loan  loan
+	entry spareEntry
 }
 
-// loan is the memory of a Spare.
-type loan struct {
+// spareEntry is the memory of a Spare.
+type spareEntry struct {
 	session *Session
 	size    int64
-	// user, drop and place are for one that the pool counts. The lender's mutex guards place.
+	// user, drop and place are for one that the pool counts. The list's mutex guards place.
 	user  schema.RoleID
 	drop  func()
 	place *list.Element
 }
 
-// lender has the loans that a pool can call in.
-type lender struct {
-	pool  *quota.Pool
-	mu    sync.Mutex
-	loans list.List // oldest first
+// evictionList has the spares that a pool can evict.
+type evictionList struct {
+	pool    *quota.Pool
+	mu      sync.Mutex
+	entries list.List // oldest first
 }
 
 // KeepIfSpare keeps what could be made again. It returns nil rather than leave less than half of the user's share.
 func KeepIfSpare[T any](s *Session, value *T, size int64) *Spare[T] {
-	if s.drawn == nil { // a workspace, which is never closed
+	if s.Background() {
 		return nil
 	}
 	pool := s.kept.pool
@@ -47,15 +47,15 @@ func KeepIfSpare[T any](s *Session, value *T, size int64) *Spare[T] {
 
 // KeepAsSpare keeps a value whether or not there is room, so it is for one that was counted until now.
 func KeepAsSpare[T any](s *Session, value *T, size int64) *Spare[T] {
-	spare := &Spare[T]{loan: loan{session: s, size: size}}
+	spare := &Spare[T]{entry: spareEntry{session: s, size: size}}
 	spare.value.Store(value)
 	if s.kept.growth(size) == 0 {
 		s.kept.bytes += size
 		return spare
 	}
-	spare.loan.user = s.kept.user
-	spare.loan.drop = func() { spare.value.Store(nil) }
-	s.kept.pool.spares.lend(&spare.loan)
+	spare.entry.user = s.kept.user
+	spare.entry.drop = func() { spare.value.Store(nil) }
+	s.kept.pool.spares.add(&spare.entry)
 	return spare
 }
 
@@ -72,45 +72,45 @@ func (s *Spare[T]) Release() {
 	if s == nil || s.value.Swap(nil) == nil {
 		return
 	}
-	owner := s.loan.session
-	if s.loan.drop == nil {
-		owner.Forget(s.loan.size)
+	owner := s.entry.session
+	if s.entry.drop == nil {
+		owner.Forget(s.entry.size)
 		return
 	}
 	spares := owner.kept.pool.spares
 	spares.mu.Lock()
 	defer spares.mu.Unlock()
-	spares.end(&s.loan)
+	spares.evict(&s.entry)
 }
 
-func (l *lender) lend(n *loan) {
+func (l *evictionList) add(n *spareEntry) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	n.place = l.loans.PushBack(n)
+	n.place = l.entries.PushBack(n)
 	l.pool.Add(n.user, n.size)
 }
 
-// end needs the mutex.
-func (l *lender) end(n *loan) {
+// evict needs the mutex.
+func (l *evictionList) evict(n *spareEntry) {
 	if n.place == nil {
 		return
 	}
 	n.drop()
-	l.loans.Remove(n.place)
+	l.entries.Remove(n.place)
 	n.place = nil
 	l.pool.Add(n.user, -n.size)
 }
 
-// take is the pool's Take, for which it calls in loans, the oldest first. Any user's make room.
-func (l *lender) take(user schema.RoleID, size int64) bool {
+// evictFor is the pool's Take, for which it evicts spares, the oldest first. Any user's make room.
+func (l *evictionList) evictFor(user schema.RoleID, size int64) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for !l.pool.Take(user, size) {
-		oldest := l.loans.Front()
+		oldest := l.entries.Front()
 		if oldest == nil {
 			return false
 		}
-		l.end(oldest.Value.(*loan))
+		l.evict(oldest.Value.(*spareEntry))
 	}
 	return true
 }

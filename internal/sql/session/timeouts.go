@@ -7,7 +7,6 @@ import (
 )
 
 var (
-	errTimeout            = sqlerr.New(sqlerr.QueryCanceled, "canceling statement due to statement timeout")
 	errTransactionTimeout = sqlerr.New(sqlerr.TransactionTimeout, "terminating connection due to transaction timeout")
 	errIdleInTransaction  = sqlerr.New(sqlerr.IdleInTransactionSessionTimeout, "terminating connection due to idle-in-transaction timeout")
 	errIdleSession        = sqlerr.New(sqlerr.IdleSessionTimeout, "terminating connection due to idle-session timeout")
@@ -32,7 +31,7 @@ func (a *alarm) stop() {
 
 // Idle says that the client is being told to send its next query. Its time for that runs until Busy.
 func (s *Session) Idle() {
-	if s.Status() == idle {
+	if s.Status() == NotInBlock {
 		s.idleAlarm.set(s.settings.IdleSessionTimeout(), s.client, errIdleSession)
 	} else {
 		s.idleAlarm.set(s.settings.IdleInTransactionTimeout(), s.client, errIdleInTransaction)

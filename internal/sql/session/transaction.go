@@ -4,225 +4,148 @@ import (
 	"context"
 	"time"
 
-	pg_query "github.com/pganalyze/pg_query_go/v6"
-
 	"hyades/internal/base/sqlerr"
-	"hyades/internal/exec"
-	"hyades/internal/query/parse"
 	"hyades/internal/sql/dml"
 	"hyades/internal/sql/settings"
+	"hyades/internal/txn/commit"
 )
 
-// transaction is a BEGIN block, or else the statements up to the next Sync.
-type transaction struct {
-	started time.Time
-	block   bool // began with BEGIN
-	failed  bool // only in a block
-	// set holds the snapshot and the changes, from the first statement that needs either.
-	set *dml.Set
-	// dated stands in for set if there was no quorum then.
-	dated dated
-	// The session's settings after a rollback, and after a commit.
-	before, after settings.Values
+// Every statement runs in a transaction, as in PostgreSQL. One begins with the first statement after the last has ended.
+// It is implicit, and commits at the next Sync, unless BEGIN makes it a block. An error ends an implicit transaction.
+// It takes a block back to its last savepoint, or discards all of its work, and leaves it failed until the client ends it.
+
+// Transaction is a BEGIN block, or else the statements up to the next Sync.
+type Transaction struct {
+	Started time.Time
+	// Set holds the snapshot and the changes, from the first statement that needs either.
+	// It stays nil for a statement that is a transaction by itself, which has a set of its own for each attempt.
+	Set *dml.Set
+	// Dated stands in for Set if there was no quorum then.
+	Dated Dated
+
+	block  bool // began with BEGIN
+	failed bool // only in a block
+	// The session's settings after either end.
+	afterRollback, afterCommit settings.Values
 	// atFailure has the modes that AND CHAIN carries on from a transaction that has failed.
 	atFailure  settings.Values
 	savepoints []savepoint // oldest first
 }
 
-// The protocol's transaction statuses.
+// The transaction statuses, as the protocol spells them.
 const (
-	idle     = 'I'
-	inBlock  = 'T'
-	inFailed = 'E'
+	NotInBlock    = 'I'
+	InBlock       = 'T'
+	InFailedBlock = 'E'
 )
 
-// Status returns 'T' in a transaction block, 'E' in one that has failed, and otherwise 'I'.
+// Transaction returns the open transaction, or nil.
+func (s *Session) Transaction() *Transaction { return s.tx }
+
+// Status returns NotInBlock, InBlock or InFailedBlock.
 func (s *Session) Status() byte {
 	switch {
 	case s.tx == nil || !s.tx.block:
-		return idle
+		return NotInBlock
 	case s.tx.failed:
-		return inFailed
+		return InFailedBlock
 	}
-	return inBlock
+	return InBlock
+}
+
+// Final says that the next statement is the last before Sync. If that statement
+// is a transaction by itself, it can then be retried when it loses a conflict.
+func (s *Session) Final() { s.final = true }
+
+// ConsumeFinal reports whether Final has been called since it last did.
+func (s *Session) ConsumeFinal() bool {
+	final := s.final
+	s.final = false
+	return final
+}
+
+// Begin starts an implicit transaction, unless a transaction is open.
+func (s *Session) Begin(now time.Time) {
+	if s.tx == nil {
+		s.tx = &Transaction{Started: now, afterRollback: s.settings, afterCommit: s.settings}
+	}
+}
+
+// BeginBlock makes the open transaction a block.
+func (s *Session) BeginBlock() { s.tx.block = true }
+
+// Modes returns the settings that hold the open transaction's modes, or held them when it failed.
+func (s *Session) Modes() settings.Values {
+	if s.tx.failed {
+		return s.tx.atFailure
+	}
+	return s.settings
+}
+
+// Commit commits the open transaction's set as it stands. The transaction ends whether or not that succeeds.
+// Statements go through stmt.Runner.Commit, which first does the work that is left for the end.
+func (s *Session) Commit(ctx context.Context) error {
+	tx := s.tx
+	s.tx, s.settings = nil, tx.afterRollback
+	if tx.Set != nil {
+		if err := tx.Set.Commit(ctx); err != nil {
+			s.closeCursors(func(k *Cursor) bool { return k.tx == tx })
+			return err
+		}
+	}
+	s.settings = tx.afterCommit.NewTransaction()
+	return nil
+}
+
+// Rollback discards the transaction, if there is one.
+func (s *Session) Rollback() {
+	if s.tx == nil {
+		return
+	}
+	s.closeCursors(func(k *Cursor) bool { return k.tx == s.tx })
+	if s.tx.Set != nil {
+		s.tx.Set.Abort()
+	}
+	s.tx, s.settings = nil, s.tx.afterRollback
 }
 
 // Fail discards the transaction after an error, or what followed its last
 // savepoint. A block then refuses statements until it is ended or rolled back.
 func (s *Session) Fail() {
-	defer s.report()
+	defer s.Publish()
 	s.final = false
-	if s.Status() == inFailed {
-		return
+	switch s.Status() {
+	case NotInBlock:
+		s.Rollback()
+	case InBlock:
+		s.failBlock()
 	}
-	block, atFailure := s.Status() != idle, s.settings
-	if block && len(s.tx.savepoints) > 0 {
-		s.rollBackTo(len(s.tx.savepoints) - 1)
+}
+
+func (s *Session) failBlock() {
+	atFailure := s.settings
+	if n := len(s.tx.savepoints); n > 0 {
+		s.rollBackTo(n - 1)
 	} else {
-		s.rollback()
-		if block {
-			s.begin(time.Now())
-		}
+		s.Rollback()
+		s.Begin(time.Now())
 	}
-	if block {
-		s.tx.block, s.tx.failed, s.tx.atFailure = true, true, atFailure
-	}
+	s.tx.block, s.tx.failed, s.tx.atFailure = true, true, atFailure
 }
 
-// Sync commits the statements since the last Sync, unless they are in a block.
-func (s *Session) Sync(ctx context.Context) error {
-	defer s.report()
-	s.final = false
-	if s.Status() != idle {
-		return nil
-	}
-	if err := Guard(func() error { return s.commit(exec.WithUser(ctx, s.account)) }); err != nil {
-		return s.countError(ctx, err)
-	}
-	return nil
-}
-
-func (s *Session) begin(now time.Time) {
-	s.tx = &transaction{started: now, before: s.settings, after: s.settings}
-}
-
-// commit ends the transaction, whether or not it succeeds.
-func (s *Session) commit(ctx context.Context) error {
-	tx := s.tx
-	if tx == nil {
-		return nil
-	}
-	err := s.holdCursors(ctx)
-	if err == nil && tx.set != nil {
-		err = s.newCall(nil, nil, false).endTransaction(ctx, tx.set)
-	}
-	if err != nil {
-		s.rollback()
-		return err
-	}
-	s.tx, s.settings = nil, tx.before
-	if tx.set != nil {
-		revoking := revokes(tx.set)
-		if err := tx.set.Commit(ctx); err != nil {
-			s.closeCursors(func(k *cursor) bool { return k.tx == tx })
-			return err
-		}
-		if revoking {
-			s.spreadRevocation(ctx)
-		}
-	}
-	s.settings = tx.after.NewTransaction()
-	return nil
-}
-
-func (s *Session) rollback() {
-	if s.tx == nil {
-		return
-	}
-	s.closeCursors(func(k *cursor) bool { return k.tx == s.tx })
-	if s.tx.set != nil {
-		s.tx.set.Abort()
-	}
-	s.tx, s.settings = nil, s.tx.before
-}
-
-func (s *Session) checkNotFailed(st parse.Statement) error {
-	switch st.Node.GetTransactionStmt().GetKind() {
-	case pg_query.TransactionStmtKind_TRANS_STMT_COMMIT, pg_query.TransactionStmtKind_TRANS_STMT_ROLLBACK, pg_query.TransactionStmtKind_TRANS_STMT_ROLLBACK_TO:
-		return nil
-	}
-	if s.Status() == inFailed {
-		return sqlerr.New(sqlerr.InFailedSQLTransaction, "current transaction is aborted, commands ignored until end of transaction block")
-	}
-	return nil
-}
-
-func (c *call) transactionControl(ctx context.Context, st *pg_query.TransactionStmt) (*Result, error) {
-	switch st.Kind {
-	case pg_query.TransactionStmtKind_TRANS_STMT_BEGIN:
-		return tagged("BEGIN"), c.beginBlock(st.Options)
-	case pg_query.TransactionStmtKind_TRANS_STMT_START:
-		return tagged("START TRANSACTION"), c.beginBlock(st.Options)
-	case pg_query.TransactionStmtKind_TRANS_STMT_COMMIT, pg_query.TransactionStmtKind_TRANS_STMT_ROLLBACK:
-		return c.endBlock(ctx, st)
-	case pg_query.TransactionStmtKind_TRANS_STMT_SAVEPOINT:
-		return tagged("SAVEPOINT"), c.setSavepoint(ctx, st.SavepointName)
-	case pg_query.TransactionStmtKind_TRANS_STMT_RELEASE:
-		return tagged("RELEASE"), c.releaseSavepoint(st.SavepointName)
-	case pg_query.TransactionStmtKind_TRANS_STMT_ROLLBACK_TO:
-		return tagged("ROLLBACK"), c.returnToSavepoint(st.SavepointName)
-	}
-	return nil, sqlerr.Unsupported("PREPARE TRANSACTION")
-}
-
-func (c *call) beginBlock(modes []*pg_query.Node) error {
-	if c.tx.block {
-		c.warn(sqlerr.ActiveSQLTransaction, "there is already a transaction in progress")
-	}
-	// The block opens even if a mode is refused, so that a script that goes on does not run outside it.
-	c.tx.block = true
-	return c.setModes("", modes)
-}
-
-func (c *call) endBlock(ctx context.Context, st *pg_query.TransactionStmt) (*Result, error) {
-	command, modes := "COMMIT", c.settings
-	if c.tx.failed {
-		modes = c.tx.atFailure
-	}
-	if c.tx.failed || st.Kind == pg_query.TransactionStmtKind_TRANS_STMT_ROLLBACK {
-		command = "ROLLBACK"
-	}
-	if err := c.checkInBlock(command + " AND CHAIN"); err != nil && st.Chain {
-		return nil, err
-	} else if err != nil {
-		c.warn(sqlerr.NoActiveSQLTransaction, "there is no transaction in progress")
-	}
-	if command == "ROLLBACK" {
-		c.rollback()
-	} else if err := c.commit(ctx); err != nil {
-		return nil, err
-	}
-	if !st.Chain {
-		return tagged(command), nil
-	}
-	return tagged(command), c.chain(modes)
-}
-
-// chain begins a block with the modes of the last.
-func (c *call) chain(modes settings.Values) error {
-	c.begin(time.Now())
-	c.tx.block = true
-	for _, name := range []string{"transaction_isolation", "transaction_read_only", "transaction_deferrable"} {
-		mode, err := modes.Get(name)
-		if err == nil {
-			err = c.alter(false, func(v settings.Values) (settings.Values, error) { return v.Set(name, mode.Value) })
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (c *call) checkInBlock(command string) error {
-	if c.tx.block {
+// CheckInBlock refuses a command that means nothing outside a transaction block.
+func (s *Session) CheckInBlock(command string) error {
+	if s.tx.block {
 		return nil
 	}
 	return sqlerr.New(sqlerr.NoActiveSQLTransaction, "%s can only be used in transaction blocks", command)
 }
 
-// checkAlone refuses a statement that could not be undone with the rest of its transaction.
-func (c *call) checkAlone(command string) error {
-	if c.alone {
-		return nil
-	}
-	return sqlerr.New(sqlerr.ActiveSQLTransaction, "%s cannot run inside a transaction block", command).
-		WithHint("Send it by itself: statements that are sent together are one transaction.")
-}
+// Written reports whether the transaction has changed anything so far.
+func (s *Session) Written() bool { return s.tx != nil && s.tx.Set != nil && !s.tx.Set.Inner().Empty() }
 
-func (c *call) checkReadWrite(command string) error {
-	if c.settings.ReadOnly() {
-		return sqlerr.New(sqlerr.ReadOnlySQLTransaction, "cannot execute %s in a read-only transaction", command)
-	}
-	return nil
-}
+// SetCommitHook has hook see each of the session's write sets that has changes, just before it commits.
+func (s *Session) SetCommitHook(hook func(*commit.WriteSet)) { s.commitHook = hook }
+
+// CommitHook returns what SetCommitHook was given, or nil.
+func (s *Session) CommitHook() func(*commit.WriteSet) { return s.commitHook }
