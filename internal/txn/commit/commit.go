@@ -72,6 +72,8 @@ func (s *WriteSet) Commit(ctx context.Context) error {
 const appendLead = 32
 
 // awaited returns the revision that the copies must have applied before a commit returns; 0 if there is none.
+// That is the commit's own, unless its rows are inline and it may run ahead, so that the copies can
+// apply several records at a time.
 func (s *WriteSet) awaited(revision schema.Revision, writes []*write) schema.Revision {
 	if len(writes) == 0 || len(s.deltas) > 0 || slices.ContainsFunc(writes, func(w *write) bool { return w.change.Staged() }) {
 		return revision

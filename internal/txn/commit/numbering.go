@@ -12,10 +12,10 @@ import (
 	"hyades/internal/cluster/catalog"
 )
 
-// Appends to a numbered table never conflict, because offsets are given only as a set is admitted. Until
+// Appends to a numbered table never conflict, because offsets are given only after validation. Until
 // then the rows have negative ones that say their order, from which each copy works out the real ones.
 
-// number takes over rows for a numbered table, and gives a provisional offset to each that has none.
+// number takes ownership of rows for a numbered table, and gives a temporary offset to each that has none.
 func (w *write) number(rec arrow.RecordBatch) arrow.RecordBatch {
 	defer rec.Release()
 	before := w.subtxn.set.pending[w.table.Generation].appended
@@ -34,8 +34,8 @@ func (w *write) number(rec arrow.RecordBatch) arrow.RecordBatch {
 	return array.NewRecordBatch(rec.Schema(), columns, rec.NumRows())
 }
 
-// place gives the rows that an admitted set appends their offsets.
-func (p *proposal) place(writes []*write) {
+// assignOffsets numbers the rows that a validated write set appends.
+func (p *proposal) assignOffsets(writes []*write) {
 	bases := map[schema.RelationID]int64{}
 	for _, w := range writes {
 		if w.appended == 0 {

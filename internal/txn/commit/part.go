@@ -2,6 +2,7 @@ package commit
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -14,45 +15,46 @@ import (
 
 // Several nodes can write one commit. The node that will commit lends each of the others
 // some commit ids. They stage rows under those, and send back parts. The intents are the
-// lender's from the start, so a helper may die once it has answered, and its rows stay.
+// lender's from the start, so a borrower may die once it has answered, and its rows stay.
 
 // Loan is commit ids that another node may stage rows under, until they are called in.
 type Loan struct {
 	Node       schema.NodeID
 	Next, Last schema.CommitID
-	// InlineBytes is how much of the commit record each set may fill.
+	// InlineBytes is how much of the commit record each write set may fill.
 	InlineBytes int
 }
 
-// idsPerSet is more than the pieces of any set that is written for another.
+// idsPerSet is more than the pieces of any write set that is written for another.
 const idsPerSet = 32
 
-// Lend returns a loan for some of the sets of one commit. After callIn, what was staged under it and not committed is garbage.
-func (c *Committer) Lend(sets, of int) (loan Loan, callIn func()) {
+// Lend returns a loan for some of the write sets of one commit, which has a number of them in all.
+// After callIn, what was staged under it and not committed is garbage.
+func (c *Committer) Lend(sets, inAll int) (loan Loan, callIn func()) {
 	first := c.cfg.Catalog.NewIDs(idsPerSet * sets)
 	last := first + int64(idsPerSet*sets) - 1
 	for id := first; id <= last; id++ {
 		c.retain(id)
 	}
-	return Loan{c.cfg.Self, schema.CommitID(first), schema.CommitID(last), setInlineBytes / of}, func() {
+	return Loan{c.cfg.Self, schema.CommitID(first), schema.CommitID(last), setInlineBytes / inAll}, func() {
 		for id := first; id <= last; id++ {
 			c.release(id)
 		}
 	}
 }
 
-// Borrow makes a new set draw on a loan. It cannot commit: take its Parts, and abort it.
+// Borrow makes a new write set draw on a loan. It cannot commit: take its Parts, and abort it.
 func (s *WriteSet) Borrow(loan *Loan) { s.loan = loan }
 
-// Part is one change that a set made to one table.
+// Part is one change that a write set made to one table.
 type Part struct {
 	Table  *schema.Table
 	Change catalog.Change
-	// Map has the zones that the rows bring into being.
+	// Map has the zones that the rows create.
 	Map placement.Map `json:",omitempty"`
 }
 
-// Parts seals a set, and returns its rows for Include. Keys and definitions are not among them.
+// Parts seals a write set, and returns its rows for Include. Keys and definitions are not among them.
 func (s *WriteSet) Parts(ctx context.Context) (parts []Part, err error) {
 	if err := s.seal(ctx); err != nil {
 		return nil, err
@@ -67,8 +69,8 @@ func (s *WriteSet) Parts(ctx context.Context) (parts []Part, err error) {
 	return parts, nil
 }
 
-// Include adds another set's rows. The caller has made sure that their tables
-// have had no commit since that set's snapshot, and has defined any that are new.
+// Include adds another write set's rows. The caller has made sure that their tables
+// have had no commit since that write set's snapshot, and has defined any that are new.
 func (s *WriteSet) Include(ctx context.Context, parts []Part) error {
 	if err := s.closeSubtxn(ctx); err != nil {
 		return err
@@ -92,7 +94,7 @@ func (s *WriteSet) include(ctx context.Context, t *schema.Table, change catalog.
 		if len(change.Rows) > 0 {
 			rows, err = batch.Decode(change.Rows)
 			if err != nil {
-				return err
+				return fmt.Errorf("decode the rows that another node wrote to table %s: %w", t.Name, err)
 			}
 		}
 		return s.addInline(ctx, w, rows, change.Ends)
@@ -105,7 +107,7 @@ func (s *WriteSet) include(ctx context.Context, t *schema.Table, change catalog.
 	return nil
 }
 
-// withEntries returns a snapshot in which a table's map has at least the zones of another.
+// withEntries returns a snapshot in which a table's placement has at least the zones of another.
 func withEntries(s *catalog.Snapshot, t *schema.Table, entries placement.Map) *catalog.Snapshot {
 	known := s.ZoneMap(t)
 	m := known

@@ -75,7 +75,7 @@ func (p *proposal) add(s *WriteSet) error {
 	p.next = next
 	p.sets = append(p.sets, s)
 	maps.Copy(p.placements, placements)
-	p.place(s.writes)
+	p.assignOffsets(s.writes)
 	for _, w := range s.writes {
 		p.changes[w.table.Generation] = append(p.changes[w.table.Generation], w.change)
 	}
