@@ -6,7 +6,7 @@ import (
 
 // changes are quads to add or to remove, with their terms.
 type changes struct {
-	quads, terms *spool
+	quads, terms *localTable
 	// known has more of the hashes of the terms that were last spooled, which need not be again.
 	known map[term.ID]uint64
 	// recent spares hashing again a term that is where it was in the quad before.
@@ -17,7 +17,7 @@ type changes struct {
 const maxKnown = 1 << 20
 
 func (s *Service) newChanges() *changes {
-	return &changes{quads: newSpool(s.TempDir, 1, quadFields), terms: newSpool(s.TempDir, 2, termFields), known: map[term.ID]uint64{}}
+	return &changes{quads: newLocalTable(s.TempDir, 1, quadFields), terms: newLocalTable(s.TempDir, 2, termFields), known: map[term.ID]uint64{}}
 }
 
 func (c *changes) close() {

@@ -17,6 +17,8 @@ import (
 	"hyades/internal/feature/rdf/compile"
 	"hyades/internal/feature/rdf/syntax"
 	"hyades/internal/feature/rdf/term"
+	"hyades/internal/query/bind"
+	"hyades/internal/query/tree"
 )
 
 // cached names a term of one store.
@@ -34,12 +36,12 @@ const (
 
 // lookUp returns the terms of some ids. It makes sure that no other term has the id of one of some constants.
 func (st *store) lookUp(ctx context.Context, ids []term.ID, constants map[term.ID]term.Term) (map[term.ID]term.Term, error) {
-	found, missing := map[term.ID]term.Term{}, newSpool(st.TempDir, 3, termFields)
+	found, missing := map[term.ID]term.Term{}, newLocalTable(st.TempDir, 3, termFields)
 	defer missing.close()
 	if st.dictionary == nil {
 		return found, nil
 	}
-	var listed []string
+	var listed []tree.Scalar
 	for _, id := range slices.AppendSeq(ids, maps.Keys(constants)) {
 		if _, asked := found[id]; asked {
 			continue
@@ -49,15 +51,12 @@ func (st *store) lookUp(ctx context.Context, ids []term.ID, constants map[term.I
 			if err := missing.add("", id); err != nil {
 				return nil, err
 			} else if missing.rows <= maxListed {
-				listed = append(listed, fmt.Sprint(id))
+				listed = append(listed, tree.Num(id))
 			}
 		}
 	}
-	if missing.rows > maxListed {
-		listed = []string{"SELECT id FROM " + missing.from() + " m"}
-	}
 	if listed != nil {
-		rows, err := st.Query(ctx, st.statement("SELECT id, term FROM "+from(st.dictionary, nil)+" t WHERE id IN ("+strings.Join(listed, ", ")+")", missing), localRows([]*spool{missing}))
+		rows, err := st.Query(ctx, bind.QueryOf(st.termsOf(listed, missing)), localRows([]*localTable{missing}))
 		if err == nil {
 			err = batch.Each(rows, func(rec arrow.RecordBatch) error {
 				for i, id := range rec.Column(0).(*array.Int64).Values() {
@@ -82,6 +81,16 @@ func (st *store) lookUp(ctx context.Context, ids []term.ID, constants map[term.I
 	return found, nil
 }
 
+// termsOf is the query for the ids in a local table. If they are few, they are all listed too.
+func (st *store) termsOf(listed []tree.Scalar, ids *localTable) tree.Relation {
+	id := column("t", "id")
+	var wanted tree.Scalar = &tree.In{Arg: id, List: listed}
+	if ids.rows > maxListed {
+		wanted = &tree.Quantified{Row: []tree.Scalar{id}, Op: tree.Eq, Query: tree.Pick(ids.scan("m"), column("m", "id"))}
+	}
+	return tree.Pick(tree.Where(tree.As(scan(st.dictionary), "t"), wanted), id, column("t", "term"))
+}
+
 // solutions are those of a query that has started.
 type solutions struct {
 	*store
@@ -95,9 +104,7 @@ func (st *store) solve(ctx context.Context, q *syntax.Query, with term.Term, who
 	if err != nil {
 		return nil, err
 	}
-	statement := st.statement(string(compiled.SQL))
-	statement.Volatile = compiled.Volatile
-	rows, err := st.Query(ctx, statement, nil)
+	rows, err := st.Query(ctx, bind.QueryOf(compiled.Tree), nil)
 	return &solutions{st, compiled, rows}, err
 }
 
@@ -121,9 +128,11 @@ func (s *solutions) each(ctx context.Context, see func([]term.Term) error) error
 				for i := range s.Vars {
 					t, id := cell(rec, i, row)
 					if t == "" && id != 0 {
-						ids, places = append(ids, id), append(places, len(cells))
+						ids = append(ids, id)
+						places = append(places, len(cells))
 					}
-					cells, bytes = append(cells, t), bytes+len(t)
+					cells = append(cells, t)
+					bytes += len(t)
 				}
 			}
 			count += int(rec.NumRows())

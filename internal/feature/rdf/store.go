@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -15,9 +14,8 @@ import (
 	"hyades/internal/cluster/placement"
 	"hyades/internal/feature/rdf/compile"
 	"hyades/internal/feature/rdf/term"
-	"hyades/internal/query/bind"
 	"hyades/internal/query/parse"
-	"hyades/internal/query/sqltext"
+	"hyades/internal/query/tree"
 	"hyades/internal/sql/session"
 	"hyades/internal/sql/stmt"
 )
@@ -119,40 +117,51 @@ func (s *Service) open(w *stmt.Context, needs ...schema.Privileges) (*store, err
 	return st, nil
 }
 
-// from returns a table as a FROM item with its own names, and the rows' identities.
-func from(t *schema.Table, fields []schema.Field) string {
-	if t == nil {
-		return "(SELECT " + strings.Join(lists.Map(fields, func(f schema.Field) string { return "NULL::" + f.Type.Physical() + " AS " + f.Name }), ", ") + " WHERE false)"
-	}
-	list := lists.Map(t.Columns, func(c schema.Column) string { return c.ID.Physical() + " AS " + c.Name })
+// scan returns a table's columns under their own names, and a stored row's identity.
+func scan(t *schema.Table) tree.Relation {
+	const alias = "stored"
+	list := lists.Map(t.Columns, func(c schema.Column) tree.Output { return tree.Out(c.Name, tree.StoredColumn(alias, c)) })
 	if t.ID > 0 {
-		list = append(list, identity)
+		list = append(list, tree.Keep(tree.RowIdentity(alias)...)...)
 	}
-	return "(SELECT " + strings.Join(list, ", ") + " FROM " + parse.Hole(t.ID.Hole()) + " AS stored)"
+	return tree.Select(&tree.Scan{Table: t, Alias: alias}, list...)
 }
 
-const identity = schema.ZoneColumn + ", " + schema.CommitColumn + ", " + schema.OrdinalColumn
+// scanOrEmpty is scan, and gives no rows of some fields if the table does not exist yet.
+func scanOrEmpty(t *schema.Table, fields []schema.Field) tree.Relation {
+	if t != nil {
+		return scan(t)
+	}
+	nulls := lists.Map(fields, func(f schema.Field) tree.Output { return tree.Out(f.Name, tree.Null(tree.TypeOf(f.Type))) })
+	return tree.Select(tree.Where(&tree.OneRow{}, tree.Bool(false)), nulls...)
+}
+
+// column returns a column of a scan of quads or of terms. Its alias is empty above a select list.
+func column(alias, name string) *tree.Column {
+	if name == "v" || name == "term" {
+		return &tree.Column{Table: alias, Name: name, Typ: tree.Varchar}
+	}
+	return &tree.Column{Table: alias, Name: name, Typ: tree.Bigint}
+}
+
+func columns(alias string, names ...string) []*tree.Column {
+	return lists.Map(names, func(name string) *tree.Column { return column(alias, name) })
+}
 
 // quadsOf also names a key's zone, so that a scan passes over the others' blocks.
 func quadsOf(t *schema.Table, key string) compile.Quads {
-	return compile.Quads{From: from(t, quadFields), Where: func(id term.ID) string {
-		if t != nil && slices.Equal(t.KeyIndexes(), []int{t.ColumnIndex(key)}) {
-			if zones, err := placement.Zones([]arrow.Array{batch.Constant(1, int64(id))}, t.Layout.Zones); err == nil {
-				return fmt.Sprint(schema.ZoneColumn, " = ", zones[0])
-			}
+	return compile.Quads{Rows: scanOrEmpty(t, quadFields), Prune: func(id term.ID) tree.Scalar {
+		if t == nil || !slices.Equal(t.KeyIndexes(), []int{t.ColumnIndex(key)}) {
+			return nil
 		}
-		return "true"
+		zones, err := placement.Zones([]arrow.Array{batch.Constant(1, int64(id))}, t.Layout.Zones)
+		if err != nil {
+			return nil
+		}
+		return tree.Cmp(&tree.Column{Name: schema.ZoneColumn, Typ: tree.Integer}, tree.Eq, tree.Num(zones[0]))
 	}}
 }
 
 func (st *store) forCompiler() compile.Store {
-	return compile.Store{BySubject: quadsOf(st.bySubject, "s"), ByObject: quadsOf(st.byObject, "o"), Terms: from(st.dictionary, termFields)}
-}
-
-// statement is engine SQL over the store, and over some spools.
-func (st *store) statement(text string, spools ...*spool) *bind.Query {
-	tables := append([]*schema.Table{st.bySubject, st.byObject, st.dictionary}, lists.Map(spools, func(s *spool) *schema.Table { return s.table })...)
-	return &bind.Query{SQL: sqltext.Decode(text), Tables: slices.DeleteFunc(tables, func(t *schema.Table) bool {
-		return t == nil || !strings.Contains(text, parse.Hole(t.ID.Hole()))
-	})}
+	return compile.Store{BySubject: quadsOf(st.bySubject, "s"), ByObject: quadsOf(st.byObject, "o"), Terms: scanOrEmpty(st.dictionary, termFields)}
 }

@@ -2,9 +2,7 @@ package rdf
 
 import (
 	"context"
-	"fmt"
 	"math/rand/v2"
-	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -15,6 +13,7 @@ import (
 	"hyades/internal/feature/rdf/compile"
 	"hyades/internal/feature/rdf/term"
 	"hyades/internal/query/bind"
+	"hyades/internal/query/tree"
 	"hyades/internal/sql/dml"
 	"hyades/internal/sql/stmt"
 )
@@ -47,40 +46,71 @@ func (s *Service) write(ctx context.Context, call *stmt.Context, needs []schema.
 	return w, err
 }
 
-func (w *writing) modify(ctx context.Context, kind dml.Kind, t *schema.Table, text string, spools ...*spool) (int64, error) {
-	outcome, err := w.Writer().With(localRows(spools)).Modify(ctx, kind, &bind.Write{Table: t, Query: w.statement(text, spools...)})
+// The aliases in a write's queries: of the table that it changes, and of the changes.
+const (
+	stored  = "q"
+	changed = "c"
+)
+
+func (w *writing) modify(ctx context.Context, kind dml.Kind, t *schema.Table, rows tree.Relation, locals ...*localTable) (int64, error) {
+	outcome, err := w.Writer().With(localRows(locals)).Modify(ctx, kind, &bind.Write{Table: t, Query: bind.QueryOf(rows)})
 	return outcome.Rows, err
 }
 
-// end deletes the rows of a table that meet a condition.
-func (w *writing) end(ctx context.Context, t *schema.Table, condition string, spools ...*spool) (int64, error) {
-	list := identity
+// deleteWhere deletes the rows of a table that meet a condition, or all if that is nil.
+func (w *writing) deleteWhere(ctx context.Context, t *schema.Table, condition tree.Scalar, locals ...*localTable) (int64, error) {
+	list := tree.RowIdentity(stored)
 	for _, i := range w.Env.Watched(t) {
-		list += ", " + t.Columns[i].Name
+		list = append(list, column(stored, t.Columns[i].Name))
 	}
-	return w.modify(ctx, dml.Delete, t, "SELECT "+list+" FROM "+from(t, nil)+" q WHERE "+condition, spools...)
+	return w.modify(ctx, dml.Delete, t, tree.Pick(tree.Where(tree.As(scan(t), stored), condition), list...), locals...)
 }
 
-func (w *writing) endQuads(ctx context.Context, condition string, spools ...*spool) error {
-	n, err := w.end(ctx, w.bySubject, condition, spools...)
+func (w *writing) deleteQuads(ctx context.Context, condition tree.Scalar, locals ...*localTable) error {
+	n, err := w.deleteWhere(ctx, w.bySubject, condition, locals...)
 	w.removed += n
 	if err == nil && n > 0 {
-		_, err = w.end(ctx, w.byObject, condition, spools...)
+		_, err = w.deleteWhere(ctx, w.byObject, condition, locals...)
 	}
 	return err
 }
 
-const sameQuad = "q.s = c.s AND q.p = c.p AND q.o = c.o AND q.g = c.g"
+// same is the condition that a stored row and a change agree in some columns.
+func same(names ...string) tree.Scalar {
+	return tree.All(lists.Map(names, func(name string) tree.Scalar {
+		return tree.Cmp(column(stored, name), tree.Eq, column(changed, name))
+	})...)
+}
+
+var quadIDs = []string{"s", "p", "o", "g"}
 
 // checkTerms refuses a term whose id is another's, in the store or among the changes.
 func (w *writing) checkTerms(ctx context.Context, c *changes) error {
-	rows, err := w.Query(ctx, w.statement(fmt.Sprintf(`SELECT c.term, t.term FROM %s c JOIN %s t ON t.id = c.id AND t.term <> c.term
-		UNION ALL SELECT min(term), max(term) FROM %[1]s c WHERE id IN (SELECT id FROM %[1]s d GROUP BY id HAVING count(*) > 1) GROUP BY id HAVING min(term) <> max(term)`,
-		c.terms.from(), from(w.dictionary, nil)), c.terms), localRows([]*spool{c.terms}))
+	id, text := column(changed, "id"), column(changed, "term")
+	pairs := tree.JoinOn(c.terms.scan(changed), tree.InnerJoin, tree.As(scan(w.dictionary), stored), same("id"), tree.Cmp(column(stored, "term"), tree.Ne, text))
+	inStore := tree.Select(pairs, tree.Out("one", text), tree.Out("other", column(stored, "term")))
+
+	// Counting ids first spares most terms the comparison of their texts.
+	counts := &tree.Aggregate{Input: c.terms.scan("d"), Keys: tree.Keep(column("d", "id")), Calls: []tree.Output{tree.Out("copies", tree.CountRows())}}
+	repeated := tree.Pick(tree.Where(counts, tree.Cmp(column("", "copies"), tree.Gt, tree.Num(1))), column("", "id"))
+	extremes := &tree.Aggregate{
+		Input: tree.Where(c.terms.scan(changed), &tree.Quantified{Row: []tree.Scalar{id}, Op: tree.Eq, Query: repeated}),
+		Keys:  tree.Keep(id),
+		Calls: []tree.Output{tree.Out("one", tree.Min(text)), tree.Out("other", tree.Max(text))},
+	}
+	pair := inStore.Columns()
+	inChanges := tree.Pick(tree.Where(extremes, tree.Cmp(pair[0], tree.Ne, pair[1])), pair...)
+
+	rows, err := w.Query(ctx, bind.QueryOf(tree.Unite(inStore, inChanges)), localRows([]*localTable{c.terms}))
 	if err != nil {
 		return err
 	}
 	return batch.Each(rows, collisionIn)
+}
+
+// absent returns the changes that agree with no row of a table in some columns.
+func absent(changes *localTable, t *schema.Table, key ...string) tree.Relation {
+	return tree.Where(changes.scan(changed), &tree.Not{Arg: tree.HasRow(tree.As(scan(t), stored), same(key...))})
 }
 
 func (w *writing) remove(ctx context.Context, c *changes) error {
@@ -89,7 +119,7 @@ func (w *writing) remove(ctx context.Context, c *changes) error {
 	} else if err := w.checkTerms(ctx, c); err != nil {
 		return err
 	}
-	return w.endQuads(ctx, "EXISTS (SELECT 1 FROM "+c.quads.from()+" c WHERE "+sameQuad+")", c.quads)
+	return w.deleteQuads(ctx, tree.HasRow(c.quads.scan(changed), same(quadIDs...)), c.quads)
 }
 
 // add writes each copy in the order of its look-ups.
@@ -101,36 +131,42 @@ func (w *writing) add(ctx context.Context, c *changes) error {
 	}
 	for _, target := range []struct {
 		table *schema.Table
-		order string
-	}{{w.bySubject, "p, s, o, g"}, {w.byObject, "p, o, g, s"}} {
-		n, err := w.modify(ctx, dml.Insert, target.table, fmt.Sprintf("SELECT DISTINCT s, p, o, g, v FROM %s c WHERE NOT EXISTS (SELECT 1 FROM %s q WHERE %s) ORDER BY %s",
-			c.quads.from(), from(target.table, nil), sameQuad, target.order), c.quads)
+		order []*tree.Column
+	}{{w.bySubject, columns("", "p", "s", "o", "g")}, {w.byObject, columns("", "p", "o", "g", "s")}} {
+		quads := &tree.Distinct{Input: tree.Pick(absent(c.quads, target.table, quadIDs...), columns(changed, "s", "p", "o", "g", "v")...)}
+		n, err := w.modify(ctx, dml.Insert, target.table, tree.OrderBy(quads, tree.Scalars(target.order)...), c.quads)
 		if err != nil || n == 0 {
 			return err
 		} else if target.table == w.bySubject {
 			w.added += n
 		}
 	}
-	distinct := ""
+	terms := tree.Pick(absent(c.terms, w.dictionary, "id"), columns(changed, "id", "term")...)
 	if c.terms.rows > maxKnown {
 		// Only then can a term have been spooled twice.
-		distinct = "DISTINCT"
+		terms = &tree.Distinct{Input: terms}
 	}
 	// Terms of one class and like length compress together, and a look-up by id need not read past the long ones.
-	_, err := w.modify(ctx, dml.Insert, w.dictionary, fmt.Sprintf("SELECT %s id, term FROM %s c WHERE NOT EXISTS (SELECT 1 FROM %s t WHERE t.id = c.id) ORDER BY length(term) > 200, id",
-		distinct, c.terms.from(), from(w.dictionary, nil)), c.terms)
+	long := tree.Cmp(tree.Named("length").Call(tree.Bigint, column("", "term")), tree.Gt, tree.Num(200))
+	_, err := w.modify(ctx, dml.Insert, w.dictionary, tree.OrderBy(terms, long, column("", "id")), c.terms)
 	return err
 }
 
 // clear removes a graph or, with a scope, NAMED or ALL.
 func (w *writing) clear(ctx context.Context, graph term.Term, scope string) error {
-	condition := map[string]string{"": fmt.Sprint("q.g = ", graph.ID()), "NAMED": "q.g <> 0", "ALL": "true"}[scope]
+	var condition tree.Scalar
+	switch scope {
+	case "":
+		condition = tree.Cmp(column(stored, "g"), tree.Eq, tree.Num(graph.ID()))
+	case "NAMED":
+		condition = tree.Cmp(column(stored, "g"), tree.Ne, tree.Num(0))
+	}
 	if scope == "" && graph != "" {
 		if _, err := w.lookUp(ctx, nil, map[term.ID]term.Term{graph.ID(): graph}); err != nil {
 			return err
 		}
 	}
-	return w.endQuads(ctx, condition)
+	return w.deleteQuads(ctx, condition)
 }
 
 // sweep deletes the terms that no quad has. It reads the whole store, so it runs about once for each tenth of that which is removed.
@@ -138,8 +174,15 @@ func (w *writing) sweep(ctx context.Context) error {
 	if w.removed*10 <= rand.Int64N(1+w.Snapshot.Head(w.bySubject.Generation).Rows) {
 		return nil
 	}
-	used := lists.Map([]string{"s", "p", "o", "g"}, func(column string) string { return "SELECT " + column + " AS id FROM " + from(w.bySubject, nil) + " u" })
-	_, err := w.end(ctx, w.dictionary, "NOT EXISTS (SELECT 1 FROM ("+strings.Join(used, " UNION ")+") used WHERE used.id = q.id)")
+	idsIn := func(name string) tree.Relation {
+		return tree.Select(tree.As(scan(w.bySubject), "u"), tree.Out("id", column("u", name)))
+	}
+	used := idsIn(quadIDs[0])
+	for _, name := range quadIDs[1:] {
+		used = &tree.SetOperation{Kind: tree.Union, Left: used, Right: idsIn(name)}
+	}
+	isUsed := tree.HasRow(tree.As(used, "used"), tree.Cmp(column("used", "id"), tree.Eq, column(stored, "id")))
+	_, err := w.deleteWhere(ctx, w.dictionary, &tree.Not{Arg: isUsed})
 	return err
 }
 

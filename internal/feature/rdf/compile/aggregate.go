@@ -1,7 +1,6 @@
 package compile
 
 import (
-	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -10,6 +9,7 @@ import (
 	"hyades/internal/feature/rdf/function"
 	"hyades/internal/feature/rdf/syntax"
 	"hyades/internal/feature/rdf/term"
+	"hyades/internal/query/tree"
 )
 
 // grouping gathers a query's aggregates, each under a hidden variable.
@@ -27,7 +27,8 @@ func (g *grouping) replace(e *syntax.Expr) *syntax.Expr {
 	}
 	i := slices.IndexFunc(g.aggregates, func(b syntax.Bind) bool { return reflect.DeepEqual(b.Expr, e) })
 	if i < 0 {
-		i, g.aggregates = len(g.aggregates), append(g.aggregates, syntax.Bind{Var: g.fresh(), Expr: e})
+		i = len(g.aggregates)
+		g.aggregates = append(g.aggregates, syntax.Bind{Var: g.fresh(), Expr: e})
 	}
 	return &syntax.Expr{Term: g.aggregates[i].Var}
 }
@@ -46,13 +47,13 @@ func (g *grouping) apply(r relation, by []syntax.Bind) relation {
 	}
 	r, arguments := g.arguments(r)
 	r, operands := g.operands(r, arguments)
-	present := "true"
+	var present tree.Scalar // nil if every row is a solution
 	if g.graph.IsVariable() {
 		keys = append(keys, g.graph)
 		if by == nil { // a graph without solutions has its one group too
 			mark := g.fresh()
-			r = g.join(g.graphs(), g.extended(r, column{v: mark, id: "1"}), true)
-			present = g.column(r, "r", mark).id + " IS NOT NULL"
+			r = g.join(g.graphs(), g.extended(r, column{v: mark, id: tree.Num(1)}), true)
+			present = &tree.Is{Arg: g.column(r, "r", mark).id, Test: tree.IsNotNull}
 		}
 	}
 	var results []column
@@ -66,23 +67,26 @@ func (g *grouping) apply(r relation, by []syntax.Bind) relation {
 			}
 			same = slices.Concat(keys, same)
 			r = g.withKeys(r, same)
-			ids := lists.Map(same, func(v term.Term) string { return g.column(r, "r", v).key() })
-			r = g.extended(r, column{v: first, id: "row_number() OVER (PARTITION BY " + strings.Join(append(ids, noID), ", ") + ")"})
-			counts += " AND " + g.column(r, "r", first).id + " = 1"
+			ids := lists.Map(same, func(v term.Term) tree.Scalar { return g.column(r, "r", v).key() })
+			r = g.numbered(r, first, tree.WindowSpec{Partition: ids})
+			counts = tree.All(counts, equal(g.column(r, "r", first).id, tree.Num(1)))
 		}
-		result := aggregate(b.Expr, g.column(r, "r", operands[i]), counts)
+		result := aggregate(b.Expr, g.column(r, "r", operands[i]), counted{counts})
 		result.v = b.Var
 		if result.id == noID {
 			computed = append(computed, b.Var)
 		}
 		results = append(results, result)
 	}
-	if results == nil {
-		results = []column{{v: g.fresh(), id: "count(*)"}}
+	// Keys that are never bound are not grouped by, and yet no rows must make no group.
+	keysUnbound := by != nil && !slices.ContainsFunc(keys, func(v term.Term) bool { return g.column(r, "r", v).binding != unbound })
+	size := g.fresh()
+	if results == nil || keysUnbound {
+		results = append(results, column{v: size, id: tree.CountRows()})
 	}
 	r = g.distinct(r, keys, results...)
-	if by != nil && !slices.ContainsFunc(keys, func(v term.Term) bool { return r.vars[v] != g.column(unit, "", v).binding }) {
-		r.from = strings.TrimSuffix(r.from, ")") + " HAVING count(*) > 0)" // its keys are never bound, but no rows make no group
+	if keysUnbound {
+		r.rows = tree.Where(r.as("r"), tree.Cmp(g.column(r, "r", size).id, tree.Gt, tree.Num(0)))
 	}
 	return g.identified(r, computed)
 }
@@ -107,7 +111,8 @@ func (g *grouping) operands(r relation, arguments []term.Term) (relation, []term
 		if isOne(b.Expr.Op, "MIN MAX GROUP_CONCAT") || countsKeys {
 			texts = append(texts, vars[i])
 		} else if col := g.column(r, "r", vars[i]); isOne(b.Expr.Op, "SUM AVG") {
-			col.text = fmt.Sprintf("CASE WHEN %s BETWEEN %d AND %d THEN '0' || (%[1]s - %[4]s) ELSE %s(%s) END", col.id, term.Integers.First, term.Integers.Last, literal(term.Integers.Zero()), function.Addend, col.token())
+			integer := tree.Subtract.Call(tree.Bigint, col.id, idConstant(term.Integers.Zero()))
+			col.text = tree.If(inClass(col.id, term.Integers), prefixed("0", integer), addend.Call(tree.Varchar, col.token()))
 			vars[i] = g.fresh()
 			col.v = vars[i]
 			addends = append(addends, col)
@@ -119,45 +124,72 @@ func (g *grouping) operands(r relation, arguments []term.Term) (relation, []term
 	return g.withTexts(r, texts), vars
 }
 
-// aggregate returns one over the rows that meet a condition. If it has no id, its text is a token.
-func aggregate(e *syntax.Expr, x column, counts string) column {
-	of := func(format string, args ...any) string {
-		if counts == "true" {
-			return fmt.Sprintf(format, args...)
-		}
-		return fmt.Sprintf(format, args...) + " FILTER (WHERE " + counts + ")"
-	}
-	token := func(whole bool, text string) column {
+// counted makes aggregates over the rows that meet a condition, or over all rows if that is nil.
+type counted struct{ condition tree.Scalar }
+
+func (rows counted) call(name string, t tree.Type, args ...tree.Scalar) *tree.AggregateCall {
+	return &tree.AggregateCall{Name: name, Args: args, Filter: rows.condition, Typ: t}
+}
+
+func (rows counted) count(args ...tree.Scalar) *tree.AggregateCall {
+	return rows.call("count", tree.Bigint, args...)
+}
+
+// aggregate returns an aggregate of x over some rows. If it has no id, its text is a token.
+func aggregate(e *syntax.Expr, x column, rows counted) column {
+	token := func(whole bool, text tree.Scalar) column {
 		computed := x.computed || !isOne(e.Op, "SAMPLE MIN MAX")
 		return column{binding: binding{maybe: true, whole: whole, computed: computed}, id: noID, text: text}
 	}
 	switch e.Op {
 	case "COUNT":
-		what := x.id
+		count := rows.count(x.id)
 		if e.Args == nil {
-			what = "*"
+			count = rows.count()
 		} else if e.Distinct {
-			what = "DISTINCT " + x.key()
+			count = rows.count(x.key())
+			count.Distinct = true
 		}
-		return column{binding: binding{integer: true}, id: literal(term.Integers.Zero()) + " + " + of("count(%s)", what)}
+		return column{binding: binding{integer: true}, id: tree.Add.Call(tree.Bigint, idConstant(term.Integers.Zero()), count)}
 	case "SAMPLE":
-		return token(x.whole, of("min(%s)", x.token()))
+		return token(x.whole, rows.call("min", tree.Varchar, x.token()))
 	case "MIN", "MAX":
+		name := strings.ToLower(e.Op)
 		if x.integer {
-			return column{binding: binding{maybe: true, integer: true}, id: of("%s(%s)", e.Op, x.id)}
+			return column{binding: binding{maybe: true, integer: true}, id: rows.call(name, tree.Bigint, x.id)}
 		}
-		return token(true, of("arg_%s(%s, %s)", e.Op, x.token(), x.rank()))
+		return token(true, rows.call("arg_"+name, tree.Varchar, x.token(), x.rank()))
 	case "GROUP_CONCAT":
-		text := "substr(" + call(&syntax.Expr{Op: "STR", Args: []*syntax.Expr{{Term: "?1"}}}, x.token()) + ", 2)"
-		return token(true, fmt.Sprintf(`CASE WHEN %s = %s THEN '"' || coalesce(%s, '') END`, of("count(%s)", text), of("count(%s)", x.id), of("string_agg(%s, %s)", text, textLiteral(e.Term.Value()))))
+		return token(true, concatenation(x, e.Term.Value(), rows))
 	}
-	exact := fmt.Sprintf("CASE WHEN %s < '2' THEN TRY_CAST(substr(%[1]s, 2) AS DECIMAL(38, 18)) END", x.text)
-	approximate := fmt.Sprintf("CASE WHEN %s >= '2' THEN CAST(substr(%[1]s, 2) AS DOUBLE) END", x.text)
-	parts := []string{"coalesce(" + of("max(left(%s, 1))", x.text) + ", '0')", "coalesce(" + of("sum(%s)", exact) + ", 0)", "coalesce(" + of("sum(%s)", approximate) + ", 0)", "''"}
-	if e.Op == "AVG" {
-		parts[3] = of("count(*)")
+	return token(true, total(x.text, e.Op == "AVG", rows))
+}
+
+// concatenation is GROUP_CONCAT. It is an error if any value has no STR.
+func concatenation(x column, separator string, rows counted) tree.Scalar {
+	str := &syntax.Expr{Op: "STR", Args: []*syntax.Expr{{Term: "?1"}}}
+	text := afterFirst.Call(tree.Varchar, call(str, x.token()))
+	joined := rows.call("string_agg", tree.Varchar, text, textConstant(separator))
+	return tree.If(equal(rows.count(text), rows.count(x.id)), prefixed(`"`, tree.FirstNotNull(joined, tree.String(""))), nil)
+}
+
+// total is SUM or AVG of some values of function.Addend. It is an error if any is not a number.
+// The engine adds up the exact and the approximate ones apart, and function.Total puts them together.
+func total(addends tree.Scalar, average bool, rows counted) tree.Scalar {
+	firstApproximate := tree.String("2") // in the order of promotion
+	digits := afterFirst.Call(tree.Varchar, addends)
+	exact := tree.If(tree.Cmp(addends, tree.Lt, firstApproximate), tree.TryCast(digits, tree.Decimal(38, 18)), nil)
+	approximate := tree.If(tree.Cmp(addends, tree.Ge, firstApproximate), tree.CastTo(digits, double), nil)
+	sum := func(values tree.Scalar) tree.Scalar {
+		return tree.FirstNotNull(rows.call("sum", values.Type(), values), tree.Num(0))
 	}
+	promotion := tree.FirstNotNull(rows.call("max", tree.Varchar, firstChar.Call(tree.Varchar, addends)), tree.String("0"))
+	var divisor tree.Scalar = tree.String("")
+	if average {
+		divisor = rows.count()
+	}
+	parts := lists.Map([]tree.Scalar{promotion, sum(exact), sum(approximate), divisor}, func(part tree.Scalar) tree.Scalar { return prefixed(`"`, part) })
 	finish := &syntax.Expr{Op: function.Total, Args: []*syntax.Expr{{Term: "?1"}, {Term: "?2"}, {Term: "?3"}, {Term: "?4"}}}
-	return token(true, fmt.Sprintf("CASE WHEN %s + %s = %s THEN %s END", of("count(%s)", exact), of("count(%s)", approximate), of("count(*)"),
-		call(finish, lists.Map(parts, func(part string) string { return `'"' || ` + part })...)))
+	numbers := tree.Add.Call(tree.Bigint, rows.count(exact), rows.count(approximate))
+	return tree.If(equal(numbers, rows.count()), call(finish, parts...), nil)
 }

@@ -1,9 +1,8 @@
 package compile
 
 import (
-	"encoding/json"
-	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 	"hyades/internal/feature/rdf/function"
 	"hyades/internal/feature/rdf/syntax"
 	"hyades/internal/feature/rdf/term"
+	"hyades/internal/query/tree"
 )
 
 // solutionVar has a value of its own in each solution, for BNODE.
@@ -57,7 +57,7 @@ func (c *compiler) prepare(r relation, exprs ...*syntax.Expr) relation {
 		vars = append(vars, textsFor(e, r)...)
 		e.Walk(func(e *syntax.Expr) bool {
 			if _, has := r.vars[solutionVar]; e.Op == "BNODE" && e.Args != nil && !has {
-				c.Volatile, r = true, c.share(c.extended(r, column{binding{whole: true}, solutionVar, "0", `'"' || uuid()`}))
+				r = c.share(c.extended(r, column{binding{whole: true}, solutionVar, tree.Num(0), byChance["STRUUID"]}))
 			} else if e.Group != nil {
 				r = c.prepareExists(r, e)
 			}
@@ -75,7 +75,7 @@ func (c *compiler) prepareExists(outer relation, e *syntax.Expr) relation {
 	if !slices.ContainsFunc(e.Group.Parts, func(p syntax.Part) bool { return !isPlain(p) }) {
 		if inner := c.parts(e.Group); !slices.ContainsFunc(e.Group.Filters, func(f *syntax.Expr) bool { return !selfContained(f, inner, outer) }) {
 			inner, outer, conditions := c.compatible(c.filter(inner, e.Group.Filters), outer)
-			c.exists[e] = fmt.Sprintf("EXISTS (SELECT 1 FROM %s l WHERE %s)", inner.from, all(conditions))
+			c.exists[e] = tree.HasRow(inner.as("l"), conditions...)
 			return outer
 		}
 	}
@@ -85,23 +85,23 @@ func (c *compiler) prepareExists(outer relation, e *syntax.Expr) relation {
 	// The pattern may bind what is unbound, so the answer is found by copies that it cannot touch.
 	copies := lists.Map(vars, func(v term.Term) column {
 		original := c.column(asked, "r", v)
-		col := column{v: c.fresh(), id: "coalesce(" + original.id + ", 0)"}
+		col := column{v: c.fresh(), id: tree.FirstNotNull(original.id, tree.Num(0))}
 		if original.computed {
-			col.text = "coalesce(" + original.key() + ", '')"
+			col.text = tree.FirstNotNull(original.key(), tree.String(""))
 		}
 		return col
 	})
 	c.seed = new(c.share(c.extended(asked, slices.Clone(copies)...)))
 	inner := c.group(e.Group)
-	var conditions []string
+	var conditions []tree.Scalar
 	for _, col := range copies {
 		found := c.column(inner, "l", col.v)
-		conditions = append(conditions, found.id+" = "+col.id)
-		if col.text != "" {
-			conditions = append(conditions, found.text+" = "+col.text)
+		conditions = append(conditions, equal(found.id, col.id))
+		if col.text != nil {
+			conditions = append(conditions, equal(found.text, col.text))
 		}
 	}
-	c.exists[e] = fmt.Sprintf("EXISTS (SELECT 1 FROM %s l WHERE %s)", inner.from, all(conditions))
+	c.exists[e] = tree.HasRow(inner.as("l"), conditions...)
 	return outer
 }
 
@@ -123,7 +123,7 @@ func (c *compiler) filter(r relation, filters []*syntax.Expr) relation {
 	for _, stage := range stages {
 		if stage != nil {
 			r = c.prepare(r, stage...)
-			r = c.selecting(c.columns(r, "r"), "%s r WHERE %s", r.from, all(lists.Map(stage, func(e *syntax.Expr) string { return c.condition(r, e) })))
+			r = c.project(c.columns(r, "r"), tree.Where(r.as("r"), c.conditions(r, stage)...))
 		}
 	}
 	return r
@@ -132,26 +132,29 @@ func (c *compiler) filter(r relation, filters []*syntax.Expr) relation {
 // truthOf gives the effective boolean value.
 func truthOf(e *syntax.Expr) *syntax.Expr { return &syntax.Expr{Op: "&&", Args: []*syntax.Expr{e}} }
 
+func (c *compiler) conditions(r relation, exprs []*syntax.Expr) []tree.Scalar {
+	return lists.Map(exprs, func(e *syntax.Expr) tree.Scalar { return c.condition(r, e) })
+}
+
 // condition is NULL for an error, so SQL's logic is SPARQL's. It compares ids wherever that settles the matter.
-func (c *compiler) condition(r relation, e *syntax.Expr) string {
-	operands := func() []string {
-		return lists.Map(e.Args, func(arg *syntax.Expr) string { return c.condition(r, arg) })
-	}
+func (c *compiler) condition(r relation, e *syntax.Expr) tree.Scalar {
 	switch {
-	case e.Op == "&&" || e.Op == "||":
-		return "(" + strings.Join(operands(), map[string]string{"&&": " AND ", "||": " OR "}[e.Op]) + ")"
+	case e.Op == "&&":
+		return tree.All(c.conditions(r, e.Args)...)
+	case e.Op == "||":
+		return tree.Any(c.conditions(r, e.Args)...)
 	case e.Op == "!":
-		return "(NOT " + operands()[0] + ")"
+		return &tree.Not{Arg: c.condition(r, e.Args[0])}
 	case e.Op == "BOUND":
-		return "(" + c.column(r, "r", e.Args[0].Term).id + " IS NOT NULL)"
+		return &tree.Is{Arg: c.column(r, "r", e.Args[0].Term).id, Test: tree.IsNotNull}
 	case e.Group != nil:
 		return c.exists[e]
 	}
-	exact := "(" + c.value(r, truthOf(e)) + " = " + textLiteral(string(term.True)) + ")"
+	exact := equal(c.value(r, truthOf(e)), textConstant(string(term.True)))
 	if len(e.Args) < 2 || !isOne(e.Op, comparisons+" "+equalities) || slices.ContainsFunc(e.Args, func(arg *syntax.Expr) bool { return arg.Op != "" }) {
 		return exact
 	}
-	list := lists.Map(e.Args, func(arg *syntax.Expr) string {
+	ids := lists.Map(e.Args, func(arg *syntax.Expr) tree.Scalar {
 		if arg.Term.IsVariable() {
 			return c.column(r, "r", arg.Term).id
 		}
@@ -159,73 +162,85 @@ func (c *compiler) condition(r relation, e *syntax.Expr) string {
 	})
 	switch {
 	case !comparesComputed(e, r):
-		return byIDs(e, list, exact)
+		return byIDs(e, ids, exact)
 	case e.Op == "SAMETERM": // in a form that the engine can join by
-		return "(" + byIDs(e, list, exact) + " AND " + exact + ")"
+		return tree.All(byIDs(e, ids, exact), exact)
 	}
-	return fmt.Sprintf("CASE WHEN %s IN (%s) THEN %s ELSE %s END", list[0], strings.Join(list[1:], ", "), exact, byIDs(e, list, exact))
+	return tree.If(compareIDs("IN", ids), exact, byIDs(e, ids, exact))
 }
 
-// byIDs is a comparison of terms that have the ids in a list. It falls back on the exact condition where those do not settle it.
-func byIDs(e *syntax.Expr, list []string, exact string) string {
+var compareOps = map[string]tree.CompareOp{"=": tree.Eq, "SAMETERM": tree.Eq, "!=": tree.Ne, "<": tree.Lt, "<=": tree.Le, ">": tree.Gt, ">=": tree.Ge}
+
+// compareIDs applies one of the comparisons or equalities to ids.
+func compareIDs(op string, ids []tree.Scalar) tree.Scalar {
+	if op == "IN" {
+		return &tree.In{Arg: ids[0], List: ids[1:]}
+	}
+	return tree.Cmp(ids[0], compareOps[op], ids[1])
+}
+
+// byIDs is a comparison of terms that have some ids. It falls back on the exact condition where those do not settle it.
+func byIDs(e *syntax.Expr, ids []tree.Scalar, exact tree.Scalar) tree.Scalar {
 	isIRI := func(arg *syntax.Expr) bool { return arg.Term.IsIRI() }
 	switch {
 	case e.Op == "SAMETERM" || isOne(e.Op, "= !=") && slices.ContainsFunc(e.Args, isIRI):
-		return "(" + strings.Join(list, " "+strings.Replace(e.Op, "SAMETERM", "=", 1)+" ") + ")"
+		return compareIDs(e.Op, ids)
 	case isOne(e.Op, "= != IN") && !slices.ContainsFunc(e.Args, func(arg *syntax.Expr) bool { return !arg.Term.IsVariable() && term.Others.Has(arg.Term.ID()) }):
 		// Outside that class, a value has one term.
-		others := []string{"false"}
+		var others []tree.Scalar
 		for i, arg := range e.Args {
 			if arg.Term.IsVariable() {
-				others = append(others, fmt.Sprintf("%s BETWEEN %d AND %d", list[i], term.Others.First, term.Others.Last))
+				others = append(others, inClass(ids[i], term.Others))
 			}
 		}
-		return fmt.Sprintf("CASE WHEN %s THEN %s ELSE %s %s (%s) END", strings.Join(others, " OR "), exact, list[0], e.Op, strings.Join(list[1:], ", "))
+		return tree.If(tree.Any(others...), exact, compareIDs(e.Op, ids))
 	case !isOne(e.Op, comparisons):
 		return exact
 	}
-	var settled []string
+	var ordered []tree.Scalar // both are in a class whose ids sort as its values do
 	for _, class := range []term.Class{term.Integers, term.Dates, term.Times} {
 		if !slices.ContainsFunc(e.Args, func(arg *syntax.Expr) bool { return !arg.Term.IsVariable() && !class.Has(arg.Term.ID()) }) {
-			settled = append(settled, fmt.Sprintf("%s BETWEEN %d AND %d AND %s BETWEEN %[2]d AND %[3]d", list[0], class.First, class.Last, list[1]))
+			ordered = append(ordered, tree.All(inClass(ids[0], class), inClass(ids[1], class)))
 		}
 	}
-	if settled == nil {
+	if ordered == nil {
 		return exact
 	}
-	return fmt.Sprintf("CASE WHEN %s THEN %s %s %s ELSE %s END", strings.Join(settled, " OR "), list[0], e.Op, list[1], exact)
+	return tree.If(tree.Any(ordered...), compareIDs(e.Op, ids), exact)
 }
 
 // value gives an expression's term, over a prepared relation.
-func (c *compiler) value(r relation, e *syntax.Expr) string {
-	var args []string
-	argument := func(token string) *syntax.Expr {
-		c.Volatile = c.Volatile || strings.HasSuffix(token, "()")
-		if !slices.Contains(args, token) || strings.HasSuffix(token, "()") {
+func (c *compiler) value(r relation, e *syntax.Expr) tree.Scalar {
+	var args []tree.Scalar
+	var numbers tree.Map[int]
+	argument := func(token tree.Scalar) *syntax.Expr {
+		number, passed := numbers.Get(token)
+		if !passed || tree.VolatilityOf(token) != tree.Consistent {
 			args = append(args, token)
-			return &syntax.Expr{Term: term.Term(fmt.Sprint("?", len(args)))}
+			number = len(args)
+			numbers.Set(token, number)
 		}
-		return &syntax.Expr{Term: term.Term(fmt.Sprint("?", slices.Index(args, token)+1))}
+		return &syntax.Expr{Term: term.Term("?" + strconv.Itoa(number))}
 	}
 	var rewrite func(e *syntax.Expr) *syntax.Expr
 	rewrite = func(e *syntax.Expr) *syntax.Expr {
 		switch {
 		case e.Term.IsVariable():
-			return argument("coalesce(" + c.column(r, "r", e.Term).token() + ", '')")
+			return argument(tree.FirstNotNull(c.column(r, "r", e.Term).token(), tree.String("")))
 		case e.Group != nil:
-			return argument(fmt.Sprintf("CASE WHEN %s THEN %s ELSE %s END", c.exists[e], textLiteral(string(term.True)), textLiteral(string(term.False))))
+			return argument(tree.If(c.exists[e], textConstant(string(term.True)), textConstant(string(term.False))))
 		case e.Op == "NOW":
 			return &syntax.Expr{Term: term.Schema(c.now.UTC().Format(time.RFC3339Nano), "dateTime")}
 		case e.Op == "BNODE" && e.Args != nil:
 			return &syntax.Expr{Op: e.Op, Args: []*syntax.Expr{rewrite(&syntax.Expr{Term: solutionVar}), rewrite(e.Args[0])}}
-		case byChance[e.Op] != "":
+		case byChance[e.Op] != nil:
 			return argument(byChance[e.Op])
 		case strings.Contains(e.Op, ":") && !function.Known(e.Op, len(e.Args)):
 			panic(failure{sqlerr.New(sqlerr.UndefinedFunction, "there is no function <%s> of %d arguments", e.Op, len(e.Args))})
 		case e.Op == "REGEX" || e.Op == "REPLACE":
 			checkPattern(e)
 		case isOne(e.Op, equalities):
-			c.compareByID(e, r)
+			c.recordConstants(e, r)
 		}
 		return &syntax.Expr{Term: e.Term, Op: e.Op, Args: lists.Map(e.Args, rewrite)}
 	}
@@ -233,8 +248,8 @@ func (c *compiler) value(r relation, e *syntax.Expr) string {
 	return call(program, args...)
 }
 
-// compareByID has an equality's constants checked, if they may meet a variable that has only its id.
-func (c *compiler) compareByID(e *syntax.Expr, r relation) {
+// recordConstants has an equality's constants checked, if they may meet a variable that has only its id.
+func (c *compiler) recordConstants(e *syntax.Expr, r relation) {
 	if !slices.ContainsFunc(e.Args, func(arg *syntax.Expr) bool { return arg.Term.IsVariable() && !r.vars[arg.Term].whole }) {
 		return
 	}
@@ -243,13 +258,6 @@ func (c *compiler) compareByID(e *syntax.Expr, r relation) {
 			c.id(arg.Term)
 		}
 	}
-}
-
-var byChance = map[string]string{"RAND": `'^#double"' || random()`, "UUID": `'<urn:uuid:' || uuid()`, "STRUUID": `'"' || uuid()`, "BNODE": `'_b' || uuid()`}
-
-func call(program *syntax.Expr, args ...string) string {
-	text, _ := json.Marshal(program) // it is plain data
-	return function.Evaluate + "(" + strings.Join(append([]string{textLiteral(string(text))}, args...), ", ") + ")"
 }
 
 // checkPattern refuses a constant that would otherwise just match nothing.

@@ -1,15 +1,14 @@
 package compile
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
-	"strings"
+	"strconv"
 
 	"hyades/internal/base/lists"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/feature/rdf/syntax"
 	"hyades/internal/feature/rdf/term"
+	"hyades/internal/query/tree"
 )
 
 func (c *compiler) group(g *syntax.Group) relation { return c.filter(c.parts(g), g.Filters) }
@@ -58,14 +57,14 @@ func startsInGraph(g *syntax.Group) bool {
 }
 
 func (c *compiler) join(l, r relation, optional bool) relation {
-	if l.from == unit.from && !optional {
+	if l.rows == unit.rows && !optional {
 		return r
 	}
 	l, r, conditions := c.compatible(l, r)
 	return c.joinOn(l, r, optional, conditions)
 }
 
-func (c *compiler) joinOn(l, r relation, optional bool, conditions []string) relation {
+func (c *compiler) joinOn(l, r relation, optional bool, conditions []tree.Scalar) relation {
 	columns := lists.Map(variablesOf(l, r), func(v term.Term) column {
 		a, b := c.column(l, "l", v), c.column(r, "r", v)
 		b.maybe = b.maybe || optional
@@ -75,17 +74,18 @@ func (c *compiler) joinOn(l, r relation, optional bool, conditions []string) rel
 		case a.id == noID, !b.maybe:
 			return b
 		}
-		either := column{binding{maybe: true, whole: a.whole && b.whole, integer: a.integer && b.integer, computed: a.computed || b.computed}, v, "coalesce(" + a.id + ", " + b.id + ")", ""}
-		if a.text+b.text != "" {
-			either.text = "coalesce(" + cmp.Or(a.text, noText) + ", " + cmp.Or(b.text, noText) + ")"
+		either := column{v: v, id: tree.FirstNotNull(a.id, b.id)}
+		either.binding = binding{maybe: true, whole: a.whole && b.whole, integer: a.integer && b.integer, computed: a.computed || b.computed}
+		if a.text != nil || b.text != nil {
+			either.text = tree.FirstNotNull(a.textOrNull(), b.textOrNull())
 		}
 		return either
 	})
-	kind := "JOIN"
+	kind := tree.InnerJoin
 	if optional {
-		kind = "LEFT JOIN"
+		kind = tree.LeftJoin
 	}
-	return c.selecting(columns, "%s l %s %s r ON %s", l.from, kind, r.from, all(conditions))
+	return c.project(columns, tree.JoinOn(l.as("l"), kind, r.as("r"), conditions...))
 }
 
 func (c *compiler) optional(l relation, g *syntax.Group) relation {
@@ -95,9 +95,9 @@ func (c *compiler) optional(l relation, g *syntax.Group) relation {
 	}
 	// The filter needs both sides, so the pairs that pass it are joined back by the left's row numbers.
 	row := c.fresh()
-	l = c.share(c.extended(l, column{v: row, id: "row_number() OVER ()"}))
+	l = c.share(c.numbered(l, row, tree.WindowSpec{}))
 	r = c.filter(c.join(l, r, false), g.Filters)
-	return c.joinOn(l, r, true, []string{c.column(l, "l", row).id + " = " + c.column(r, "r", row).id})
+	return c.joinOn(l, r, true, []tree.Scalar{equal(c.column(l, "l", row).id, c.column(r, "r", row).id)})
 }
 
 // selfContained reports whether an expression has one value in a relation, whatever that is joined with in another.
@@ -113,13 +113,13 @@ func selfContained(e *syntax.Expr, r, other relation) bool {
 }
 
 func (c *compiler) minus(l, r relation) relation {
-	var overlaps []string
+	var overlaps []tree.Scalar
 	for _, v := range variablesOf(l) {
 		if _, both := r.vars[v]; both && !syntax.Hidden(v) && !c.seeded(v) {
 			a, b := c.column(l, "l", v), c.column(r, "r", v)
-			overlaps = append(overlaps, a.id+" = "+b.id)
+			overlaps = append(overlaps, equal(a.id, b.id))
 			if !a.maybe && !b.maybe {
-				overlaps = []string{"true"}
+				overlaps = []tree.Scalar{tree.Bool(true)}
 				break
 			}
 		}
@@ -128,7 +128,8 @@ func (c *compiler) minus(l, r relation) relation {
 		return l
 	}
 	l, r, conditions := c.compatible(l, r)
-	return c.selecting(c.columns(l, "l"), "%s l WHERE NOT EXISTS (SELECT 1 FROM %s r WHERE %s AND (%s))", l.from, r.from, all(conditions), strings.Join(overlaps, " OR "))
+	excluded := tree.HasRow(r.as("r"), append(conditions, tree.Any(overlaps...))...)
+	return c.project(c.columns(l, "l"), tree.Where(l.as("l"), &tree.Not{Arg: excluded}))
 }
 
 func (c *compiler) seeded(v term.Term) (found bool) {
@@ -152,49 +153,56 @@ func (c *compiler) union(branches []relation) relation {
 		}
 		merged.vars[v] = b
 	}
-	merged.from = "(" + strings.Join(lists.Map(branches, func(branch relation) string {
-		return c.selecting(lists.Map(vars, func(v term.Term) column {
+	aligned := lists.Map(branches, func(branch relation) tree.Relation {
+		columns := lists.Map(vars, func(v term.Term) column {
 			col := c.column(branch, "r", v)
 			if merged.vars[v].hasText {
-				col.text = cmp.Or(col.text, noText)
+				col.text = col.textOrNull()
 			}
 			return col
-		}), "%s r", branch.from).from
-	}), " UNION ALL ") + ")"
+		})
+		return c.project(columns, branch.as("r")).rows
+	})
+	merged.rows = tree.Unite(aligned[0], aligned[1:]...)
 	return merged
 }
 
 func (c *compiler) values(v *syntax.Values) relation {
+	// The first field is for rows that have no variable.
+	list := &tree.Values{Alias: "x", Fields: []tree.Field{{Name: unitOutput.Name, Type: tree.Integer}}}
 	columns := make([]column, len(v.Vars))
 	for i, name := range v.Vars {
-		columns[i] = column{binding{whole: true}, name, fmt.Sprint("x.i", i), fmt.Sprint("x.t", i)}
+		id, text := "i"+strconv.Itoa(i), "t"+strconv.Itoa(i)
+		list.Fields = append(list.Fields, tree.Field{Name: id, Type: tree.Bigint}, tree.Field{Name: text, Type: tree.Varchar})
+		columns[i] = column{binding{whole: true}, name, idColumn(list.Alias, id), textColumn(list.Alias, text)}
 	}
-	rows, condition := v.Rows, "true"
-	if rows == nil {
-		rows, condition = [][]term.Term{make([]term.Term, len(v.Vars))}, "false"
+	rows := v.Rows
+	var condition tree.Scalar
+	if rows == nil { // which SQL cannot list
+		rows = [][]term.Term{make([]term.Term, len(v.Vars))}
+		condition = tree.Bool(false)
 	}
-	names := "unit"
-	texts := lists.Map(rows, func(row []term.Term) string {
-		text := "(1"
+	for _, row := range rows {
+		cells := []tree.Scalar{unitOutput.Value}
 		for i, t := range row {
 			col := c.constant("", t)
-			columns[i].maybe, text = columns[i].maybe || col.maybe, text+", "+col.id+", "+cmp.Or(col.text, noText)
+			columns[i].maybe = columns[i].maybe || col.maybe
+			cells = append(cells, col.id, col.textOrNull())
 		}
-		return text + ")"
-	})
-	for i := range v.Vars {
-		names += fmt.Sprintf(", i%d, t%[1]d", i)
+		list.Rows = append(list.Rows, cells)
 	}
-	return c.selecting(columns, "(VALUES %s) x(%s) WHERE %s", strings.Join(texts, ", "), names, condition)
+	return c.project(columns, tree.Where(list, condition))
 }
 
 // graphs returns the graphs that the active one may be, which are those that have a triple.
 func (c *compiler) graphs() relation {
+	graph := idColumn(quadAlias, "g")
 	var columns []column
 	if c.graph.IsVariable() {
-		columns = []column{{v: c.graph, id: "q.g"}}
+		columns = []column{{v: c.graph, id: graph}}
 	}
-	return c.selecting(columns, "(SELECT DISTINCT q.g FROM %s q WHERE %s) q", c.BySubject.From, c.inActiveGraph("q"))
+	active := tree.Where(tree.As(c.BySubject.Rows, quadAlias), c.inActiveGraph())
+	return c.project(columns, tree.As(&tree.Distinct{Input: tree.Select(active, tree.Out("g", graph))}, quadAlias))
 }
 
 func (c *compiler) inGraph(g syntax.Graph) relation {
@@ -226,22 +234,21 @@ func (c *compiler) equate(r relation, hidden, t term.Term) relation {
 	if r.vars[t].computed {
 		r = c.withTexts(r, []term.Term{hidden, t})
 	}
-	value, condition := c.column(r, "r", hidden), "true"
+	value := c.column(r, "r", hidden)
 	columns := slices.DeleteFunc(c.columns(r, "r"), func(col column) bool { return col.v == hidden || col.v == t })
 	if !t.IsVariable() {
-		condition = value.id + " = " + c.id(t)
-	} else {
-		other := c.column(r, "r", t)
-		if !other.maybe {
-			condition = value.id + " = " + other.id
-		} else if other.id != noID {
-			condition = "coalesce(" + value.id + " = " + other.id + ", true)"
-		}
-		if other.computed {
-			condition += " AND " + notTwins(value, other, noText)
-		}
-		value.v = t
-		columns = append(columns, value)
+		return c.project(columns, tree.Where(r.as("r"), equal(value.id, c.id(t))))
 	}
-	return c.selecting(columns, "%s r WHERE %s", r.from, condition)
+	var conditions []tree.Scalar
+	other := c.column(r, "r", t)
+	if !other.maybe {
+		conditions = append(conditions, equal(value.id, other.id))
+	} else if other.id != noID {
+		conditions = append(conditions, unlessFalse(equal(value.id, other.id)))
+	}
+	if other.computed {
+		conditions = append(conditions, noCollision(value, other, noText))
+	}
+	value.v = t
+	return c.project(append(columns, value), tree.Where(r.as("r"), conditions...))
 }

@@ -1,13 +1,11 @@
 package compile
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 
-	"hyades/internal/feature/rdf/function"
 	"hyades/internal/feature/rdf/syntax"
 	"hyades/internal/feature/rdf/term"
+	"hyades/internal/query/tree"
 )
 
 // An id is a short hash, so two terms may have one. Stored terms and constants are checked for that,
@@ -29,8 +27,11 @@ func (c *compiler) identified(r relation, vars []term.Term) relation {
 	var columns []column
 	for _, v := range vars {
 		col := c.column(r, "r", v)
-		col.id = "CAST(" + function.Identify + "(" + col.text + ") AS BIGINT)"
-		col.text = fmt.Sprintf("CASE WHEN ascii(%s) NOT BETWEEN %d AND %d THEN %[1]s END", col.text, '-', '9')
+		token := col.text
+		// An id begins with a digit or a minus sign, and no term does.
+		isID := tree.InRange(firstCode.Call(tree.Integer, token), '-', '9')
+		col.id = tree.CastTo(identify.Call(tree.Varchar, token), tree.Bigint)
+		col.text = tree.If(&tree.Not{Arg: isID}, token, nil)
 		columns = append(columns, col)
 	}
 	return c.extended(r, columns...)
@@ -42,24 +43,24 @@ func (c *compiler) withKeys(r relation, vars []term.Term) relation {
 }
 
 // key has one value for each term, and is NULL if the variable is unbound.
-func (col column) key() string {
+func (col column) key() tree.Scalar {
 	if !col.computed {
 		return col.id
 	}
 	// A term that is in its id may or may not have its text beside it.
-	return fmt.Sprintf("CASE WHEN %s BETWEEN %d AND -1 THEN CAST(%[1]s AS VARCHAR) ELSE %[3]s END", col.id, term.Integers.First, col.text)
+	return tree.If(tree.InRange(col.id, term.Integers.First, -1), tree.CastTo(col.id, tree.Varchar), col.text)
 }
 
 // compatible returns the conditions under which solutions of l and r agree, and the two with the columns that those read.
-func (c *compiler) compatible(l, r relation) (_, _ relation, conditions []string) {
+func (c *compiler) compatible(l, r relation) (_, _ relation, conditions []tree.Scalar) {
 	for _, v := range variablesOf(l) {
 		if _, both := r.vars[v]; !both {
 			continue
 		}
 		a, b := c.column(l, "l", v), c.column(r, "r", v)
-		condition := a.id + " = " + b.id
+		condition := equal(a.id, b.id)
 		if a.maybe || b.maybe {
-			condition = "coalesce(" + condition + ", true)"
+			condition = unlessFalse(condition)
 		}
 		conditions = append(conditions, condition)
 		if !a.computed && !b.computed || a.integer || b.integer {
@@ -75,23 +76,23 @@ func (c *compiler) compatible(l, r relation) (_, _ relation, conditions []string
 		default:
 			r, stored = c.withStoredTerm(r, "r", v)
 		}
-		conditions = append(conditions, notTwins(a, b, stored))
+		conditions = append(conditions, noCollision(a, b, stored))
 	}
 	return l, r, conditions
 }
 
 // withStoredTerm adds a column for the term that the dictionary has under a variable's id.
-func (c *compiler) withStoredTerm(r relation, alias string, v term.Term) (_ relation, text string) {
+func (c *compiler) withStoredTerm(r relation, alias string, v term.Term) (_ relation, text tree.Scalar) {
 	hidden := c.fresh()
 	r = c.extended(r, column{binding: binding{maybe: true}, v: hidden, id: c.column(r, "r", v).id})
 	r = c.withTexts(r, []term.Term{hidden})
 	return r, c.column(r, alias, hidden).text
 }
 
-// notTwins is false for two different terms with one id. Either has the stored text if it lacks its own.
-func notTwins(a, b column, stored string) string {
-	return fmt.Sprintf("coalesce(CASE WHEN %s = %s THEN coalesce(%s, %s) = coalesce(%s, %[4]s) END, true)",
-		a.id, b.id, cmp.Or(a.text, noText), stored, cmp.Or(b.text, noText))
+// noCollision is false for two different terms with one id. Either has the stored text if it lacks its own.
+func noCollision(a, b column, stored tree.Scalar) tree.Scalar {
+	sameText := equal(tree.FirstNotNull(a.textOrNull(), stored), tree.FirstNotNull(b.textOrNull(), stored))
+	return unlessFalse(tree.If(equal(a.id, b.id), sameText, nil))
 }
 
 // comparesComputed reports whether an equality has an operand whose id may be another's.

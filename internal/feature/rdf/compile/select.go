@@ -1,20 +1,63 @@
 package compile
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
-	"strings"
+	"strconv"
 
 	"hyades/internal/base/lists"
-	"hyades/internal/feature/rdf/function"
 	"hyades/internal/feature/rdf/syntax"
 	"hyades/internal/feature/rdf/term"
+	"hyades/internal/query/tree"
 )
 
-// query returns a query's solutions, and the ORDER BY and LIMIT that are still to be applied to them as r.
-func (c *compiler) query(q *syntax.Query) (r relation, ending string) {
-	r = c.group(q.Where)
+// modifiers are a query's ORDER BY, LIMIT and OFFSET. They read its solutions as r.
+type modifiers struct {
+	order []tree.SortKey
+	// limit is negative if there is none.
+	limit, offset int64
+	// graph is set if each of its values has its own limit and offset.
+	graph tree.Scalar
+}
+
+// apply returns some outputs of the solutions that are kept, in order.
+func (m modifiers) apply(solutions tree.Relation, outputs []tree.Output) tree.Relation {
+	limited := m.limit >= 0 || m.offset != 0
+	if limited && m.graph != nil {
+		last := m.offset + m.limit
+		if m.limit < 0 {
+			last = 1 << 62
+		}
+		rows, number := rowNumbers(solutions, tree.WindowSpec{Partition: []tree.Scalar{m.graph}, Order: m.order})
+		return tree.Select(tree.Where(rows, tree.InRange(number, m.offset+1, last)), outputs...)
+	}
+
+	// The keys follow the outputs until the rows have been sorted.
+	withKeys, keys := slices.Clone(outputs), slices.Clone(m.order)
+	for i, key := range m.order {
+		name := "key" + strconv.Itoa(i)
+		withKeys = append(withKeys, tree.Out(name, key.Value))
+		keys[i].Value = &tree.Column{Name: name, Typ: key.Value.Type()}
+	}
+	rows := tree.Select(solutions, withKeys...)
+	if len(keys) > 0 {
+		rows = &tree.Sort{Input: rows, Keys: keys}
+	}
+	if limited {
+		limit := &tree.Limit{Input: rows, Offset: tree.Num(m.offset)}
+		if m.limit >= 0 {
+			limit.Count = tree.Num(m.limit)
+		}
+		rows = limit
+	}
+	if len(keys) > 0 {
+		rows = tree.Pick(rows, rows.Columns()[:len(outputs)]...)
+	}
+	return rows
+}
+
+// query returns a query's solutions, and what is still to be applied to them.
+func (c *compiler) query(q *syntax.Query) (relation, modifiers) {
+	r := c.group(q.Where)
 	columns, order := slices.Clone(q.Columns), slices.Clone(q.Order)
 	if having := slices.Clone(q.Having); q.Grouped {
 		g := &grouping{compiler: c}
@@ -50,26 +93,15 @@ func (c *compiler) query(q *syntax.Query) (r relation, ending string) {
 	r, keys := c.sortKeys(r, order)
 	if q.Distinct && !early {
 		place := c.fresh()
-		r = c.extended(r, column{v: place, id: "row_number() OVER (ORDER BY " + keys + ")"})
-		r = c.distinct(r, kept, column{v: place, id: "min(" + c.column(r, "r", place).id + ")"})
-		keys = c.column(r, "r", place).id
+		r = c.numbered(r, place, tree.WindowSpec{Order: keys})
+		r = c.distinct(r, kept, column{v: place, id: tree.Min(c.column(r, "r", place).id)})
+		keys = []tree.SortKey{{Value: c.column(r, "r", place).id}}
 	}
-	if keys != "" {
-		keys = " ORDER BY " + keys
+	m := modifiers{order: keys, limit: q.Limit, offset: q.Offset}
+	if c.graph.IsVariable() {
+		m.graph = c.column(r, "r", c.graph).id
 	}
-	switch {
-	case q.Limit < 0 && q.Offset == 0:
-		return r, keys
-	case c.graph.IsVariable(): // each graph has its own
-		last := q.Offset + q.Limit
-		if q.Limit < 0 {
-			last = 1 << 62
-		}
-		return r, fmt.Sprintf(" QUALIFY row_number() OVER (PARTITION BY %s%s) BETWEEN %d AND %d", c.column(r, "r", c.graph).id, keys, q.Offset+1, last)
-	case q.Limit >= 0:
-		keys += fmt.Sprint(" LIMIT ", q.Limit)
-	}
-	return r, keys + fmt.Sprint(" OFFSET ", q.Offset)
+	return r, m
 }
 
 func (c *compiler) subquery(q *syntax.Query) relation {
@@ -80,12 +112,13 @@ func (c *compiler) subquery(q *syntax.Query) relation {
 		q = new(*q)
 		q.Order = nil
 	}
-	r, ending := c.query(q)
+	r, modifiers := c.query(q)
 	columns := lists.Map(q.Columns, func(b syntax.Bind) column { return c.column(r, "r", b.Var) })
 	if c.graph.IsVariable() {
 		columns = append(columns, c.column(r, "r", c.graph))
 	}
-	return c.selecting(columns, "%s r%s", r.from, ending)
+	list, vars := c.outputs(columns)
+	return c.step(modifiers.apply(r.as("r"), list), vars)
 }
 
 // named gives each expression a variable, unless it is one.
@@ -101,47 +134,51 @@ func (c *compiler) named(r relation, exprs []*syntax.Expr) (relation, []term.Ter
 	return c.bind(r, binds...), vars
 }
 
-func (c *compiler) sortKeys(r relation, order []syntax.Ordering) (relation, string) {
+func (c *compiler) sortKeys(r relation, order []syntax.Ordering) (relation, []tree.SortKey) {
 	r, vars := c.named(r, lists.Map(order, func(o syntax.Ordering) *syntax.Expr { return o.Expr }))
 	r = c.withTexts(r, vars)
-	keys := make([]string, len(vars))
+	keys := make([]tree.SortKey, len(vars))
 	for i, v := range vars {
-		direction := " ASC NULLS FIRST"
-		if order[i].Descending {
-			direction = " DESC NULLS LAST"
-		}
-		keys[i] = c.column(r, "r", v).rank() + direction
+		// An unbound variable is the least value.
+		direction := tree.Direction{Descending: order[i].Descending, NullsFirst: !order[i].Descending}
+		keys[i] = tree.SortKey{Value: c.column(r, "r", v).rank(), Direction: direction}
 	}
-	return r, strings.Join(keys, ", ")
+	return r, keys
 }
 
 // rank sorts as the term does, given its whole text.
-func (col column) rank() string {
+func (col column) rank() tree.Scalar {
 	if col.integer && col.id != noID {
 		return col.id
 	}
-	return function.Rank + "(" + col.token() + ")"
+	return rank.Call(tree.Varchar, col.token())
 }
 
-// distinct keeps some variables, and one of each solution. The others are aggregates.
-func (c *compiler) distinct(r relation, vars []term.Term, others ...column) relation {
+// distinct groups solutions by some variables, and keeps those and some aggregates.
+func (c *compiler) distinct(r relation, vars []term.Term, aggregates ...column) relation {
 	r = c.withKeys(r, vars)
-	var keys []string
-	for _, v := range vars {
+	groups := &tree.Aggregate{Input: r.as("r")}
+	columns := slices.Clone(aggregates)
+	for i, v := range vars {
 		col := c.column(r, "r", v)
 		if col.computed {
-			keys = append(keys, col.key())
+			groups.Keys = append(groups.Keys, tree.Out("key"+strconv.Itoa(i), col.key()))
 		}
-		if col.id != noID {
-			keys = append(keys, col.id)
+		if col.text != nil {
+			col.text = tree.Max(col.text)
 		}
-		if col.text != "" {
-			col.text = "max(" + col.text + ")"
-		}
-		others = append(others, col)
+		columns = append(columns, col)
 	}
-	if keys == nil && len(others) == len(vars) {
-		return c.selecting(others, "%s r LIMIT 1", r.from)
+	list, bound := c.outputs(columns)
+	for _, output := range list {
+		if _, isID := output.Value.(*tree.Column); isID {
+			groups.Keys = append(groups.Keys, output)
+		} else {
+			groups.Calls = append(groups.Calls, output)
+		}
 	}
-	return c.selecting(others, "%s r GROUP BY %s", r.from, cmp.Or(strings.Join(keys, ", "), "()"))
+	if len(groups.Keys) == 0 && len(aggregates) == 0 { // none is bound, so all solutions are alike
+		return c.step(tree.First(tree.Select(groups.Input, list...), 1), bound)
+	}
+	return c.step(groups, bound)
 }

@@ -1,14 +1,13 @@
 package compile
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
-	"strings"
+	"strconv"
 
 	"hyades/internal/base/lists"
 	"hyades/internal/feature/rdf/syntax"
 	"hyades/internal/feature/rdf/term"
+	"hyades/internal/query/tree"
 )
 
 // triples joins a pattern to what came before. Closures come last, so that they can start from what is bound by then.
@@ -40,7 +39,8 @@ func (c *compiler) triples(r relation, triples syntax.Triples) relation {
 	c.patterns += len(plain)
 	for size, rest := maxJoined, connected(plain); len(rest) > 0; size = 1 {
 		size = min(size, len(rest))
-		r, rest = c.join(r, c.basic(rest[:size]), false), rest[size:]
+		r = c.join(r, c.basic(rest[:size]), false)
+		rest = rest[size:]
 	}
 	for _, t := range others {
 		if t.Path.Op == syntax.Either {
@@ -74,32 +74,55 @@ func connected(triples []syntax.Triple) (ordered []syntax.Triple) {
 			bound[node] = node.IsVariable()
 		}
 		at := slices.Index(triples, best)
-		ordered, triples = append(ordered, best), slices.Delete(triples, at, at+1)
+		ordered = append(ordered, best)
+		triples = slices.Delete(triples, at, at+1)
 	}
 	return ordered
 }
 
-func (c *compiler) among(column string, graphs []term.Term) string {
-	if len(graphs) == 0 {
-		return "false"
+// quadAlias qualifies the columns of a scan of quads.
+const quadAlias = "q"
+
+// among is the condition that an id is that of one of some terms.
+func (c *compiler) among(id tree.Scalar, terms []term.Term) tree.Scalar {
+	if len(terms) == 0 {
+		return tree.Bool(false)
 	}
-	return column + " IN (" + strings.Join(lists.Map(graphs, c.id), ", ") + ")"
+	return &tree.In{Arg: id, List: lists.Map(terms, c.id)}
 }
 
-func (c *compiler) inActiveGraph(alias string) string {
-	switch g := alias + ".g"; {
+func (c *compiler) inActiveGraph() tree.Scalar {
+	switch g := idColumn(quadAlias, "g"); {
 	case c.graph == "" && c.dataset == nil:
-		return g + " = " + c.id(c.with)
+		return equal(g, c.id(c.with))
 	case c.graph == "":
 		return c.among(g, c.dataset.Default)
 	case c.graph.IsVariable() && c.dataset == nil:
-		return g + " <> 0"
+		return tree.Cmp(g, tree.Ne, tree.Num(0))
 	case c.graph.IsVariable():
 		return c.among(g, c.dataset.Named)
 	case c.dataset == nil || slices.Contains(c.dataset.Named, c.graph):
-		return g + " = " + c.id(c.graph)
+		return equal(g, c.id(c.graph))
 	}
-	return "false"
+	return tree.Bool(false)
+}
+
+// scan returns the active graph's triples from one copy of the quads, or at least those that have a key if it is a constant.
+func (c *compiler) scan(quads Quads, key term.Term) tree.Relation {
+	conditions := []tree.Scalar{c.inActiveGraph()}
+	if !key.IsVariable() {
+		conditions = append(conditions, quads.Prune(key.ID()))
+	}
+	rows := tree.Where(tree.As(quads.Rows, quadAlias), conditions...)
+	if c.graph != "" || c.dataset == nil || len(c.dataset.Default) <= 1 {
+		return rows
+	}
+	// A merge of graphs has each triple once.
+	var triple []tree.Output
+	for _, name := range []string{"s", "p", "o"} {
+		triple = append(triple, tree.Out(name, idColumn(quadAlias, name)))
+	}
+	return &tree.Distinct{Input: tree.Select(rows, append(triple, tree.Out("v", textColumn(quadAlias, "v")))...)}
 }
 
 // basic compiles triple patterns as one join, whose order is the planner's to choose.
@@ -110,44 +133,38 @@ func (c *compiler) basic(triples []syntax.Triple) relation {
 		uses[t.O]++
 	}
 	var columns []column
-	var sources, conditions []string
+	var sources []tree.Relation
+	var conditions []tree.Scalar
 	for i, t := range triples {
-		alias, quads, key := fmt.Sprint("q", i), c.BySubject, t.S
+		alias, quads, key := quadAlias+strconv.Itoa(i), c.BySubject, t.S
 		if t.S.IsVariable() && (!t.O.IsVariable() || uses[t.S] == 1 && uses[t.O] > 1) {
 			quads, key = c.ByObject, t.O
 		}
-		where := c.inActiveGraph("q")
-		if !key.IsVariable() {
-			where += " AND " + quads.Where(key.ID())
-		}
-		list := "*"
-		if c.graph == "" && c.dataset != nil && len(c.dataset.Default) > 1 { // a merge has each triple once
-			list = "DISTINCT s, p, o, v"
-		}
-		sources = append(sources, fmt.Sprintf("(SELECT %s FROM %s q WHERE %s) %s", list, quads.From, where, alias))
+		sources = append(sources, tree.As(c.scan(quads, key), alias))
 		if t.Path != nil {
-			conditions = append(conditions, "NOT "+c.among(alias+".p", lists.Map(t.Path.Parts, func(p *syntax.Path) term.Term { return p.IRI })))
+			excluded := lists.Map(t.Path.Parts, func(p *syntax.Path) term.Term { return p.IRI })
+			conditions = append(conditions, &tree.Not{Arg: c.among(idColumn(alias, "p"), excluded)})
 		}
 		for at, node := range [...]term.Term{t.S, t.P, t.O, c.graph} {
-			col := column{v: node, id: alias + "." + "spog"[at:at+1]}
+			col := column{v: node, id: idColumn(alias, "spog"[at:at+1])}
 			if at == 2 {
-				col.text = alias + ".v"
+				col.text = textColumn(alias, "v")
 			}
 			switch earlier := slices.IndexFunc(columns, func(col column) bool { return col.v == node }); {
 			case node == "" || at == 3 && !node.IsVariable():
 			case !node.IsVariable():
-				conditions = append(conditions, col.id+" = "+c.id(node))
+				conditions = append(conditions, equal(col.id, c.id(node)))
 			case earlier < 0:
 				columns = append(columns, col)
 			default:
-				conditions = append(conditions, col.id+" = "+columns[earlier].id)
-				if col.text == "" { // so it is no literal
-					columns[earlier].text = ""
+				conditions = append(conditions, equal(col.id, columns[earlier].id))
+				if col.text == nil { // so it is no literal
+					columns[earlier].text = nil
 				}
 			}
 		}
 	}
-	return c.selecting(columns, "%s WHERE %s", strings.Join(sources, ", "), all(conditions))
+	return c.project(columns, tree.Where(tree.Product(sources...), conditions...))
 }
 
 // closure joins a path with *, + or ? to what came before. It walks from a constant or a bound end, if there is one.
@@ -169,12 +186,11 @@ func (c *compiler) closure(before relation, t syntax.Triple) relation {
 	a, b := c.fresh(), c.fresh()
 	// pairs has the same columns whatever it is made from.
 	pairs := func(r relation, start, end column) relation {
-		start.v, start.text, start.binding, end.v, end.text, end.binding = a, cmp.Or(start.text, noText), binding{}, b, cmp.Or(end.text, noText), binding{}
-		columns := []column{start, end}
+		columns := []column{{v: a, id: start.id, text: start.textOrNull()}, {v: b, id: end.id, text: end.textOrNull()}}
 		if c.graph.IsVariable() {
 			columns = append(columns, c.column(r, "r", c.graph))
 		}
-		return c.selecting(columns, "%s r", r.from)
+		return c.project(columns, r.as("r"))
 	}
 	edges := c.triples(unit, syntax.Triples{{S: a, Path: step, O: b}})
 	edges = c.share(pairs(edges, c.column(edges, "r", a), c.column(edges, "r", b)))
@@ -193,28 +209,45 @@ func (c *compiler) closure(before relation, t syntax.Triple) relation {
 		starts = c.union([]relation{c.basic([]syntax.Triple{{S: a, O: b}}), c.basic([]syntax.Triple{{S: b, O: a}})})
 		start = c.column(starts, "r", a)
 	}
-	walk, limit := pairs(starts, start, start), ""
+	// walk begins as the paths of length zero.
+	walk := pairs(starts, start, start)
+	var wanted tree.Scalar
 	if known(from) == bound {
 		before = c.share(before)
-		limit = fmt.Sprintf(" WHERE %s IN (SELECT %s FROM %s l)", c.column(walk, "r", a).id, c.column(before, "l", from).id, before.from)
+		values := tree.Select(before.as("l"), tree.Unnamed(c.column(before, "l", from).id)...)
+		wanted = &tree.Quantified{Row: []tree.Scalar{c.column(walk, "r", a).id}, Op: tree.Eq, Query: values}
 	}
-	walk.from = "(SELECT DISTINCT * FROM " + walk.from + " r" + limit + ")"
-	onward := func(source string) string {
-		columns, on := []column{c.column(walk, "l", a), c.column(edges, "r", b)}, c.column(walk, "l", b).id+" = "+c.column(edges, "r", a).id
+	walk.rows = &tree.Distinct{Input: tree.Where(walk.as("r"), wanted)}
+
+	// onward makes some paths one edge longer.
+	onward := func(paths tree.Relation) tree.Relation {
+		columns := []column{c.column(walk, "l", a), c.column(edges, "r", b)}
+		on := []tree.Scalar{equal(c.column(walk, "l", b).id, c.column(edges, "r", a).id)}
 		if c.graph.IsVariable() {
-			columns, on = append(columns, c.column(walk, "l", c.graph)), on+" AND "+c.column(walk, "l", c.graph).id+" = "+c.column(edges, "r", c.graph).id
+			graph := c.column(walk, "l", c.graph)
+			columns = append(columns, graph)
+			on = append(on, equal(graph.id, c.column(edges, "r", c.graph).id))
 		}
-		return c.selecting(columns, "%s l JOIN %s r ON %s", source, edges.from, on).from
+		return c.project(columns, tree.JoinOn(tree.As(paths, "l"), tree.InnerJoin, edges.as("r"), on...)).rows
 	}
 	switch t.Path.Op {
 	case syntax.ZeroOrOne:
 		walk = c.share(walk)
-		walk.from = "(SELECT * FROM " + walk.from + " UNION ALL " + onward(walk.from) + ")"
+		walk.rows = tree.Unite(walk.rows, onward(walk.rows))
 	case syntax.OneOrMore:
-		walk.from = onward(walk.from)
-		fallthrough
+		walk.rows = fixpoint(onward(walk.rows), onward)
 	default:
-		walk.from = "(WITH RECURSIVE walk AS (" + walk.from + " UNION " + onward("walk") + ") SELECT * FROM walk)"
+		walk.rows = fixpoint(walk.rows, onward)
 	}
-	return c.join(before, c.equate(c.equate(c.distinct(walk, variablesOf(walk)), a, from), b, to), false)
+	walk = c.distinct(walk, variablesOf(walk))
+	walk = c.equate(walk, a, from)
+	walk = c.equate(walk, b, to)
+	return c.join(before, walk, false)
+}
+
+// fixpoint returns some rows, and all that a step gives from them when it is repeated until it finds no more.
+func fixpoint(first tree.Relation, step func(tree.Relation) tree.Relation) tree.Relation {
+	found := &tree.CTEScan{Name: "walk", Fields: tree.FieldsOf(first)}
+	rounds := &tree.SetOperation{Kind: tree.Union, Left: first, Right: step(found)}
+	return &tree.With{CTEs: []tree.CTE{{Name: found.Name, Query: rounds, Recursive: true}}, Input: found}
 }

@@ -10,33 +10,34 @@ import (
 	"hyades/internal/base/batch"
 	"hyades/internal/base/schema"
 	"hyades/internal/feature/rdf/term"
+	"hyades/internal/query/tree"
 	"hyades/internal/sql/dml"
-	spooling "hyades/internal/storage/spool"
+	"hyades/internal/storage/spool"
 	files "hyades/internal/storage/store"
 )
 
-// spool is rows of some ids and a text, which queries can read as a table any number of times.
-type spool struct {
+// localTable is rows of some ids and a text, which queries can read as a table any number of times.
+type localTable struct {
 	table   *schema.Table
 	builder *array.RecordBuilder
 	rows    int64
 	bytes   int // in the builder
-	batches *spooling.Spool
+	batches *spool.Spool
 }
 
-// newSpool takes an id that no system table has.
-func newSpool(dir string, id schema.RelationID, fields []schema.Field) *spool {
+// newLocalTable takes an id that no system table has.
+func newLocalTable(dir string, id schema.RelationID, fields []schema.Field) *localTable {
 	t := &schema.Table{ID: -1<<40 - id}
 	for i, f := range fields {
 		t.Columns = append(t.Columns, schema.Column{ID: schema.ColumnID(i + 1), Name: f.Name, Type: f.Type})
 	}
 	columns := arrow.NewSchema(files.Columns(t), nil)
-	return &spool{table: t, builder: array.NewRecordBuilder(memory.DefaultAllocator, columns), batches: spooling.Scratch(dir, columns)}
+	return &localTable{table: t, builder: array.NewRecordBuilder(memory.DefaultAllocator, columns), batches: spool.Scratch(dir, columns)}
 }
 
-func (s *spool) from() string { return from(s.table, nil) }
+func (s *localTable) scan(alias string) tree.Relation { return tree.As(scan(s.table), alias) }
 
-func (s *spool) add(text term.Term, ids ...term.ID) error {
+func (s *localTable) add(text term.Term, ids ...term.ID) error {
 	for i, id := range ids {
 		s.builder.Field(i).(*array.Int64Builder).Append(int64(id))
 	}
@@ -53,7 +54,7 @@ func (s *spool) add(text term.Term, ids ...term.ID) error {
 	return s.flush()
 }
 
-func (s *spool) flush() error {
+func (s *localTable) flush() error {
 	rec := s.builder.NewRecordBatch()
 	defer rec.Release()
 	s.bytes = 0
@@ -61,7 +62,7 @@ func (s *spool) flush() error {
 }
 
 // read may be called once the last row has been added.
-func (s *spool) read(context.Context) (batch.Reader, error) {
+func (s *localTable) read(context.Context) (batch.Reader, error) {
 	if s.bytes > 0 {
 		if err := s.flush(); err != nil {
 			return nil, err
@@ -70,11 +71,11 @@ func (s *spool) read(context.Context) (batch.Reader, error) {
 	return s.batches.Reader(), nil
 }
 
-func (s *spool) close() { s.batches.Close() }
+func (s *localTable) close() { s.batches.Close() }
 
-func localRows(spools []*spool) dml.Local {
+func localRows(tables []*localTable) dml.Local {
 	local := dml.Local{}
-	for _, s := range spools {
+	for _, s := range tables {
 		local[s.table.ID] = s.read
 	}
 	return local
