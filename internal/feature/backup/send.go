@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"mime/multipart"
-	"strings"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow/ipc"
@@ -19,8 +18,7 @@ import (
 	"hyades/internal/exec"
 	"hyades/internal/feature/extract"
 	"hyades/internal/feature/stream"
-	"hyades/internal/query/parse"
-	"hyades/internal/query/sqltext"
+	"hyades/internal/query/tree"
 	"hyades/internal/sql/stmt"
 )
 
@@ -103,12 +101,12 @@ func (s service) definitions(snapshot *catalog.Snapshot, sealer certs.Sealer) (D
 	return d, nil
 }
 
-// table sends the rows that the base lacks. Vacuum leaves no trace of a death, so if
-// the counts show that there has been one, it sends the identities of all that live.
+// table sends the rows that the base lacks. Vacuum leaves no trace of a deleted row, so if
+// the counts show that there has been one, it sends the identities of all that are left.
 func (b sender) table(ctx context.Context, t *schema.Table) (h Holds, err error) {
-	columns, shape := []string{schema.CommitColumn, schema.OrdinalColumn}, fmt.Append(nil, t.Generation)
+	shape := fmt.Append(nil, t.Generation)
 	for _, c := range t.Columns {
-		columns, shape = append(columns, c.ID.Physical()), fmt.Append(shape, " ", c.ID, " ", c.Type.Physical())
+		shape = fmt.Append(shape, " ", c.ID, " ", c.Type.Physical())
 	}
 	head, was := b.snapshot.Head(t.Generation), b.base.Tables[t.ID]
 	h = Holds{Shape: fmt.Sprintf("%.12x", sha256.Sum256(shape)), Rows: head.Rows}
@@ -120,23 +118,45 @@ func (b sender) table(ctx context.Context, t *schema.Table) (h Holds, err error)
 	if h.Rows == 0 || head.Revision <= since {
 		return h, nil
 	}
-	n, err := b.query(ctx, RowsPart, t, since, "SELECT "+strings.Join(columns, ", ")+" FROM %s AS t")
+	n, err := b.query(ctx, RowsPart, t, since, allRows(t))
 	if err == nil && h.Continues && was.Rows+n != h.Rows {
-		_, err = b.query(ctx, SurvivorsPart, t, 0, fmt.Sprintf(
-			"SELECT _commit, _ordinal // %[1]d AS word, bit_or(1::BIGINT << (_ordinal %%%% %[1]d)) AS bits FROM %%s AS t GROUP BY 1, 2 ORDER BY 1, 2", WordBits))
+		_, err = b.query(ctx, SurvivorsPart, t, 0, survivors(t))
 	} else if err == nil && !h.Continues && n != h.Rows {
 		err = sqlerr.New(sqlerr.DataCorrupted, "table %s gave %d rows, and should have %d", t.Name, n, h.Rows).WithHint("Run CHECK TABLE.")
 	}
 	return h, err
 }
 
-func (b sender) query(ctx context.Context, kind string, t *schema.Table, since schema.Revision, format string) (int64, error) {
+const scanAlias = "t"
+
+// allRows is the query for a table's rows, each after its commit and ordinal.
+func allRows(t *schema.Table) tree.Relation {
+	identity := tree.RowIdentity(scanAlias)[1:]
+	return tree.Pick(&tree.Scan{Table: t, Alias: scanAlias}, append(identity, tree.StoredColumns(scanAlias, t.Columns)...)...)
+}
+
+// ordinalBit is an ordinal's bit within its word, given the bits in a word.
+var ordinalBit = tree.Template("", "(CAST(1 AS BIGINT) << ($1 % $2))")
+
+// survivors is the query for a bitmap of each commit's ordinals, a word to a row, in order.
+func survivors(t *schema.Table) tree.Relation {
+	identity := tree.RowIdentity(scanAlias)
+	commit, ordinal := identity[1], identity[2]
+	words := &tree.Aggregate{
+		Input: &tree.Scan{Table: t, Alias: scanAlias},
+		Keys:  []tree.Output{tree.Out(commit.Name, commit), tree.Out("word", tree.Quotient.Call(tree.Bigint, ordinal, tree.Num(WordBits)))},
+		Calls: []tree.Output{tree.Out("bits", tree.Agg("bit_or", tree.Bigint, ordinalBit.Call(tree.Bigint, ordinal, tree.Num(WordBits))))},
+	}
+	return tree.OrderBy(words, tree.Scalars(words.Columns()[:len(words.Keys)])...)
+}
+
+func (b sender) query(ctx context.Context, kind string, t *schema.Table, since schema.Revision, query tree.Relation) (int64, error) {
 	part, err := b.out.CreateFormField(PartName(kind, t.ID))
 	if err != nil {
 		return 0, err
 	}
 	rows, err := b.Executor.Query(ctx, exec.Request{
-		Snapshot: b.snapshot, SQL: sqltext.Decode(fmt.Sprintf(format, parse.Hole(t.ID.Hole()))), Tables: []*schema.Table{t}, TimeZone: "UTC", BornAfter: since,
+		Snapshot: b.snapshot, Tree: query, SQL: tree.Print(query), Tables: []*schema.Table{t}, TimeZone: "UTC", BornAfter: since,
 	})
 	if err != nil {
 		return 0, err

@@ -15,7 +15,7 @@ import (
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/query/bind"
 	"hyades/internal/query/parse"
-	"hyades/internal/query/sqltext"
+	"hyades/internal/query/tree"
 	"hyades/internal/sql/dml"
 	"hyades/internal/sql/stmt"
 )
@@ -104,8 +104,10 @@ func (st *step) restoreState(ctx context.Context) error {
 
 func (st *step) readCheckpoint(ctx context.Context) (data []byte, err error) {
 	t := st.set.Base().TableByID(engineOf(st.engine).State)
-	query := fmt.Sprintf("SELECT %s FROM %s AS t ORDER BY %s", t.Columns[1].ID.Physical(), parse.Hole(t.ID.Hole()), t.Columns[0].ID.Physical())
-	rows, err := st.Writer().Query(ctx, &bind.Query{SQL: sqltext.Decode(query), Tables: []*schema.Table{t}})
+	columns := tree.StoredColumns("t", t.Columns)
+	number, part := columns[0], columns[1]
+	parts := tree.OrderBy(tree.Pick(&tree.Scan{Table: t, Alias: "t"}, part, number), tree.StoredColumn("", t.Columns[0]))
+	rows, err := st.Writer().Query(ctx, bind.QueryOf(tree.Pick(parts, parts.Columns()[0])))
 	if err != nil {
 		return nil, err
 	}

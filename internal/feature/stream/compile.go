@@ -21,6 +21,7 @@ import (
 	"hyades/internal/format/pgvalue"
 	"hyades/internal/query/bind"
 	"hyades/internal/query/parse"
+	"hyades/internal/query/tree"
 	"hyades/internal/sql/ddl"
 )
 
@@ -38,7 +39,7 @@ type program struct {
 	// metrics are the keys and then the select list, and filter the WHERE clause.
 	metrics []*pg.Node
 	fields  []schema.Field
-	filter  string
+	filter  tree.Scalar
 
 	env *bind.Env
 	// depth is that of the deepest call in the expression being read.
@@ -48,7 +49,7 @@ type program struct {
 // call is a use of a state function. It needs only the calls of a lesser depth.
 type call struct {
 	make   func() window.Function
-	args   []string
+	args   []tree.Scalar
 	column schema.ColumnID
 	depth  int
 }
@@ -81,7 +82,7 @@ func compile(inbox *schema.Table, key []schema.ColumnID, query *pg.SelectStmt, e
 		return nil, err
 	}
 	condition, err := bind.ConditionOf(p.row, query.WhereClause, env)
-	p.filter = condition.SQL
+	p.filter = condition.Node
 	return p, err
 }
 
@@ -98,7 +99,7 @@ func (p *program) into(output *schema.Table) (projection, error) {
 		if err != nil {
 			return result, err
 		}
-		result.values = append(result.values, v.SQL)
+		result.values = append(result.values, v.Node)
 	}
 	return result, nil
 }
@@ -176,7 +177,7 @@ func (p *program) withPrevious(template string, x *pg.Node) (*pg.Node, error) {
 
 func (p *program) aggregate(name string, def window.Definition, args []*pg.Node) (_ *pg.Node, err error) {
 	var frame window.Frame
-	var clock string
+	var clock tree.Scalar
 	operands, constants := args[:def.Values], args[def.Values:]
 	switch {
 	case def.Form == window.Timed:
@@ -202,9 +203,9 @@ func (p *program) aggregate(name string, def window.Definition, args []*pg.Node)
 		} else if err == nil {
 			v, err = p.expand(operands[i], &schema.Column{Type: float8})
 		}
-		c.args = append(c.args, v.SQL)
+		c.args = append(c.args, v.Node)
 	}
-	if clock != "" {
+	if clock != nil {
 		c.args = append(c.args, clock)
 	}
 	return p.add(c, gives), err
@@ -241,28 +242,30 @@ func (p *program) move(x *pg.Node, rows int) (*pg.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	column := p.add(call{args: []string{carried.SQL}, make: func() window.Function { return window.Move(batch.StoredType(carrier), rows) }}, carrier)
+	column := p.add(call{args: []tree.Scalar{carried.Node}, make: func() window.Function { return window.Move(batch.StoredType(carrier), rows) }}, carrier)
 	return substitute("$1::"+v.Type.String(), column)
 }
 
+var epochMicros = tree.Named("epoch_us")
+
 // span returns a time as a BIGINT, and the length of a window in the same unit.
-func (p *program) span(name string, t, length *pg.Node) (clock string, span int64, err error) {
+func (p *program) span(name string, t, length *pg.Node) (clock tree.Scalar, span int64, err error) {
 	v, err := p.expand(t, nil)
 	switch {
 	case err != nil:
-		return "", 0, err
+		return nil, 0, err
 	case isInteger(v.Type):
 		n, err := count(length, "the window of "+name, 1, 1<<62)
-		return "CAST(" + v.SQL + " AS BIGINT)", int64(n), err
+		return tree.CastTo(v.Node, tree.Bigint), int64(n), err
 	case v.Type.Array || !slices.Contains([]schema.Kind{schema.Date, schema.Time, schema.Timestamp, schema.TimestampTZ}, v.Type.Kind):
-		return "", 0, sqlerr.New(sqlerr.DatatypeMismatch, "the first argument of %s must be a time or an integer, not type %s", name, v.Type)
+		return nil, 0, sqlerr.New(sqlerr.DatatypeMismatch, "the first argument of %s must be a time or an integer, not type %s", name, v.Type)
 	}
 	written := cmp.Or(length.GetAConst(), length.GetTypeCast().GetArg().GetAConst()).GetSval().GetSval()
 	d, err := ddl.Span(schema.Option{Value: written})
 	if err != nil {
-		return "", 0, sqlerr.New(sqlerr.InvalidParameterValue, "the window of %s must be a constant interval without months, such as '5 minutes'", name)
+		return nil, 0, sqlerr.New(sqlerr.InvalidParameterValue, "the window of %s must be a constant interval without months, such as '5 minutes'", name)
 	}
-	return "epoch_us(" + v.SQL + ")", int64(d / time.Microsecond), nil
+	return epochMicros.Call(tree.Bigint, v.Node), int64(d / time.Microsecond), nil
 }
 
 // count reads an argument that must be a whole number.

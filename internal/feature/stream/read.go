@@ -7,19 +7,16 @@ import (
 	"io"
 	"slices"
 	"sort"
-	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"hyades/internal/base/batch"
-	"hyades/internal/base/lists"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/cluster/catalog"
 	"hyades/internal/exec"
-	"hyades/internal/query/parse"
-	"hyades/internal/query/sqltext"
+	"hyades/internal/query/tree"
 	"hyades/internal/storage/duckdb"
 	"hyades/internal/storage/store"
 )
@@ -99,18 +96,15 @@ func fromLog(log catalog.Log, from, end int64) (recs []arrow.RecordBatch, err er
 }
 
 func (s *Service) fromTable(ctx context.Context, snapshot *catalog.Snapshot, t *schema.Table, from, end int64) (recs []arrow.RecordBatch, err error) {
-	query := fmt.Sprintf("SELECT %s FROM %s AS t WHERE %s >= %d AND %[3]s < %[5]d ORDER BY %[3]s",
-		strings.Join(physical(t.Columns), ", "), parse.Hole(t.ID.Hole()), schema.Offset.ID.Physical(), from, end)
-	rows, err := s.changes.Executor.Query(ctx, exec.Request{Snapshot: snapshot, SQL: sqltext.Decode(query), Tables: []*schema.Table{t}, TimeZone: "UTC"})
+	offset := tree.StoredColumn("t", schema.Offset)
+	wanted := tree.Where(&tree.Scan{Table: t, Alias: "t"}, tree.Cmp(offset, tree.Ge, tree.Num(from)), tree.Cmp(offset, tree.Lt, tree.Num(end)))
+	query := tree.OrderBy(tree.Pick(wanted, tree.StoredColumns("t", t.Columns)...), tree.StoredColumn("", schema.Offset))
+	rows, err := s.changes.Executor.Query(ctx, exec.Request{Snapshot: snapshot, Tree: query, SQL: tree.Print(query), Tables: []*schema.Table{t}, TimeZone: "UTC"})
 	if err != nil {
 		return nil, err
 	}
 	recs, _, err = collect(rows, pageBytes)
 	return recs, err
-}
-
-func physical(columns []schema.Column) []string {
-	return lists.Map(columns, func(c schema.Column) string { return c.ID.Physical() })
 }
 
 // collect copies at least one batch into Go's memory, until they pass a size, and closes the rows.
@@ -133,18 +127,18 @@ func collect(rows batch.Reader, limit int64) (recs []arrow.RecordBatch, complete
 	return recs, complete, nil
 }
 
-// projection is some values for each row that meets a condition, in engine SQL over columns under their physical names.
+// projection is some values for each row that meets a condition, over unqualified columns under their physical names.
 type projection struct {
-	values []string
-	where  string
+	values []tree.Scalar
+	where  tree.Scalar // nil for every row
 }
 
 // over evaluates the projection, and keeps the rows in order. It calls the engine only if there is more to do than pick columns.
 func (p projection) over(ctx context.Context, e *duckdb.Engine, zone string, rows arrow.RecordBatch) ([]arrow.Array, error) {
-	columns, computed := make([]arrow.Array, len(p.values)), []string(nil)
+	columns, computed := make([]arrow.Array, len(p.values)), []tree.Scalar(nil)
 	for i, value := range p.values {
-		if at := rows.Schema().FieldIndices(value); at != nil && p.where == "" {
-			columns[i] = rows.Column(at[0])
+		if c, isColumn := value.(*tree.Column); isColumn && p.where == nil && rows.Schema().HasField(c.Name) {
+			columns[i] = rows.Column(rows.Schema().FieldIndices(c.Name)[0])
 		} else {
 			computed = append(computed, value)
 		}
@@ -157,11 +151,8 @@ func (p projection) over(ctx context.Context, e *duckdb.Engine, zone string, row
 		return nil, err
 	}
 	defer input.Close()
-	query := "SELECT " + strings.Join(computed, ", ") + " FROM " + input.SQL()
-	if p.where != "" {
-		query += " WHERE " + p.where
-	}
-	result, err := e.Query(ctx, zone, query)
+	query := tree.Select(tree.Where(input.Relation(""), p.where), tree.Unnamed(computed...)...)
+	result, err := e.Query(ctx, zone, tree.SQL(query))
 	if err != nil {
 		return nil, err
 	}

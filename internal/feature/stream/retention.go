@@ -12,8 +12,7 @@ import (
 	"hyades/internal/base/schema"
 	"hyades/internal/cluster/catalog"
 	"hyades/internal/query/bind"
-	"hyades/internal/query/parse"
-	"hyades/internal/query/sqltext"
+	"hyades/internal/query/tree"
 	"hyades/internal/sql/stmt"
 )
 
@@ -75,9 +74,7 @@ func trim(ctx context.Context, w *stmt.Context, id schema.RelationID) (oldest ti
 	end := removable(s, t)
 	if retentionOf(t).KeepFor > 0 {
 		// Times never go back, so the rows that are too old come first.
-		query := fmt.Sprintf("SELECT min(%s), epoch_us(min(%s)) FROM %s AS t WHERE %[2]s >= make_timestamptz(%[4]d)",
-			schema.Offset.ID.Physical(), schema.Appended.ID.Physical(), parse.Hole(id.Hole()), time.Now().Add(-retentionOf(t).KeepFor).UnixMicro())
-		rows, err := w.Writer().Query(ctx, &bind.Query{SQL: sqltext.Decode(query), Tables: []*schema.Table{t}, Clock: true})
+		rows, err := w.Writer().Query(ctx, firstSince(t, time.Now().Add(-retentionOf(t).KeepFor)))
 		if err == nil {
 			err = batch.Each(rows, func(rec arrow.RecordBatch) error {
 				if first := rec.Column(0).(*array.Int64); rec.NumRows() > 0 && first.IsValid(0) && first.Value(0) <= end {
@@ -91,4 +88,14 @@ func trim(ctx context.Context, w *stmt.Context, id schema.RelationID) (oldest ti
 		}
 	}
 	return oldest, deleteWhere(ctx, w, t, fmt.Sprintf("%s < %d", schema.Offset.Name, end))
+}
+
+// firstSince is the query for the offset of the first row that was appended at or after a time, and for its time in microseconds.
+func firstSince(t *schema.Table, since time.Time) *bind.Query {
+	offset, appended := tree.StoredColumn("t", schema.Offset), tree.StoredColumn("t", schema.Appended)
+	limit := tree.Named("make_timestamptz").Call(appended.Typ, tree.Num(since.UnixMicro()))
+	recent := tree.Where(&tree.Scan{Table: t, Alias: "t"}, tree.Cmp(appended, tree.Ge, limit))
+	q := bind.QueryOf(tree.Summarize(recent, tree.Min(offset), epochMicros.Call(tree.Bigint, tree.Min(appended))))
+	q.Clock = true
+	return q
 }

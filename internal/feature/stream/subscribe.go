@@ -20,6 +20,7 @@ import (
 	"hyades/internal/cluster/catalog"
 	"hyades/internal/query/bind"
 	"hyades/internal/query/parse"
+	"hyades/internal/query/tree"
 	"hyades/internal/sql/ddl"
 	"hyades/internal/sql/stmt"
 	"hyades/internal/storage/store"
@@ -138,10 +139,10 @@ func (sub *subscription) start(s *catalog.Snapshot, t *schema.Table, st *Subscri
 }
 
 func (sub *subscription) projection(t *schema.Table, env *bind.Env) (p projection, err error) {
-	p.values = physical(sentColumns(t))
+	p.values = tree.Scalars(tree.StoredColumns("", sentColumns(t)))
 	if sub.where != nil {
 		condition, err := bind.ConditionOf(t, sub.where, env)
-		return projection{p.values, condition.SQL}, err
+		return projection{p.values, condition.Node}, err
 	}
 	return p, nil
 }

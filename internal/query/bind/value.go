@@ -13,7 +13,7 @@ const inStream clause = "expressions over a stream"
 
 // Value is an expression over one row, whose columns have their physical names.
 type Value struct {
-	SQL string
+	Node tree.Scalar
 	// Type has a precision if it is a NUMERIC that one DECIMAL will always hold.
 	Type schema.Type
 }
@@ -41,7 +41,7 @@ func rowValue(t *schema.Table, env *Env, bind func(*binder) expr) (v Value, err 
 		if b.volatile > 0 || b.clock {
 			b.unsupported("chance, the clock or the catalog in %s", inStream)
 		}
-		v = Value{tree.SQL(e.firm()), e.Type}
+		v = Value{e.firm(), e.Type}
 		// How a bare column is held depends on the rows that it has had so far.
 		mayChange := slices.ContainsFunc(t.Columns, func(c schema.Column) bool { return c.Type.BareNumeric() })
 		if e.BareNumeric() && !e.wide() && !mayChange {
