@@ -4,11 +4,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"hyades/internal/base/batch"
-	"hyades/internal/base/quote"
 	"hyades/internal/base/schema"
+	"hyades/internal/query/tree"
 	"hyades/internal/storage/duckdb"
 )
 
@@ -31,21 +30,21 @@ const allWriters = 1 << 30
 func storedColumns(t *schema.Table) []schema.Column { return slices.Concat(t.Columns, t.Retired) }
 
 // definition returns a column as CREATE TABLE and ADD COLUMN take it.
-func definition(c schema.Column) string {
-	text := c.StoredName() + " " + c.Type.Physical()
+func definition(c schema.Column) tree.ColumnDefinition {
+	d := tree.ColumnDefinition{Name: c.StoredName(), Type: tree.TypeOf(c.Type)}
 	if c.WasAdded() && !c.Added.Null {
 		// With anything but a bare literal, the engine would update every row.
-		text += " DEFAULT " + quote.String(c.Added.Value)
+		d.Default = tree.String(c.Added.Value)
 	}
-	return text
+	return d
 }
 
 // missingValue returns what an added column holds in the rows that were written without it.
-func missingValue(c schema.Column) string {
+func missingValue(c schema.Column) tree.Scalar {
 	if c.Added.Null {
-		return "NULL::" + c.Type.Physical()
+		return tree.Null(tree.TypeOf(c.Type))
 	}
-	return fmt.Sprintf("decode(unhex('%x'))::%s", c.Added.Value, c.Type.Physical())
+	return tree.CastTo(tree.Bytes(c.Added.Value), tree.TypeOf(c.Type))
 }
 
 // readColumns learns which columns the file has. The caller holds attaching.
@@ -55,7 +54,7 @@ func (f *File) readColumns(ctx context.Context) error {
 		return err
 	}
 	defer c.Close()
-	rows, err := c.Query(ctx, "SELECT * FROM "+f.name+".rows LIMIT 0")
+	rows, err := c.Query(ctx, tree.SQL(tree.First(f.table(rowsTable), 0)))
 	if err != nil {
 		return err
 	}
@@ -80,24 +79,29 @@ func (f *File) lacks(c schema.Column) bool {
 }
 
 // value returns the expression for a column over the file's rows. The rows that are to be read must be in the file already.
-func (f *File) value(c schema.Column) string {
+func (f *File) value(c schema.Column) tree.Scalar {
 	if f.lacks(c) {
 		return missingValue(c)
 	}
-	return c.StoredName()
+	return storedValue(c)
+}
+
+func storedValue(c schema.Column) *tree.Column {
+	return &tree.Column{Name: c.StoredName(), Typ: tree.TypeOf(c.Type)}
 }
 
 // selected returns a select list of a table's columns, named by their ids, and then a row's identity.
-func selected(t *schema.Table, value func(schema.Column) string) string {
-	var list strings.Builder
+func selected(t *schema.Table, value func(schema.Column) tree.Scalar) []tree.Output {
+	list := make([]tree.Output, 0, len(t.Columns)+IdentityWidth)
 	for _, c := range t.Columns {
-		if expression, name := value(c), c.ID.Physical(); expression == name {
-			list.WriteString(name + ", ")
-		} else {
-			list.WriteString(expression + " AS " + name + ", ")
-		}
+		list = append(list, tree.Out(c.ID.Physical(), value(c)))
 	}
-	return list.String() + "_zone, _commit, _ordinal"
+	return append(list, identityOutputs...)
+}
+
+// scan returns a table's columns and the identities of the versions that meet some conditions.
+func (f *File) scan(t *schema.Table, conditions ...tree.Scalar) tree.Relation {
+	return tree.Select(f.where(rowsTable, conditions...), selected(t, f.value)...)
 }
 
 // AddColumns gives the file the columns that have been added to its table. Call it before writing rows that may have them.
@@ -114,7 +118,7 @@ func (f *File) AddColumns(ctx context.Context, t *schema.Table) error {
 		}
 		err := f.write(ctx, nil, writeCost{bytes: f.store.cfg.Reserve / 2, alone: true}, func(tx *Tx) error {
 			tx.committed = append(tx.committed, func() { f.columns[c.StoredName()] = true })
-			_, err := tx.conn.Load(tx.ctx, fmt.Sprintf("ALTER TABLE %s.rows ADD COLUMN IF NOT EXISTS %s", f.name, definition(c)))
+			_, err := tx.conn.Load(tx.ctx, tree.CommandSQL(tree.AddColumn{Table: f.table(rowsTable), Column: definition(c)}))
 			return err
 		})
 		if err != nil {

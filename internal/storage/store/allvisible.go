@@ -2,10 +2,10 @@ package store
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"hyades/internal/base/schema"
+	"hyades/internal/query/tree"
 )
 
 // A file that has been loaded and left alone is all-visible: it has no deleted or provisional row, so a scan
@@ -40,7 +40,9 @@ func (f *File) Survey(ctx context.Context, from schema.Revision) error {
 		return nil
 	}
 	// Each branch, unlike an OR, skips blocks by their least and greatest values.
-	hidden, err := f.integers(ctx, "SELECT _born FROM %[1]s.rows WHERE _born > %[2]d UNION ALL SELECT _born FROM %[1]s.rows WHERE _died < %[3]d LIMIT 1", f.name, from, schema.Never)
+	later := tree.Pick(f.where(rowsTable, above(beginColumn, from)), beginColumn)
+	deleted := tree.Pick(f.where(rowsTable, below(endColumn, schema.Never)), beginColumn)
+	hidden, err := f.integers(ctx, tree.First(tree.Unite(later, deleted), 1))
 	if err != nil {
 		return err
 	}
@@ -60,9 +62,9 @@ func (p *Pin) Unfiltered(t *schema.Table) (from string, still func() bool) {
 	case found == nil || found.allVisibleFrom > p.through || !still():
 		return "", nil
 	case p.whole(t) && slices.ContainsFunc(t.Columns, schema.Column.WasAdded):
-		return fmt.Sprintf("(SELECT %s FROM %s.rows)", selected(t, p.file.value), p.file.name), still
+		return tree.FromItem(tree.Select(p.file.table(rowsTable), selected(t, p.file.value)...)), still
 	case p.whole(t):
-		return p.file.name + ".rows", still
+		return tree.FromItem(p.file.table(rowsTable)), still
 	}
-	return fmt.Sprintf("(SELECT %s FROM %s.rows WHERE %s)", selected(t, p.file.value), p.file.name, inZones("_zone", p.zones)), still
+	return tree.FromItem(p.file.scan(t, inZones(p.zones))), still
 }

@@ -84,7 +84,7 @@ func TestAWriteIsUnseenOrOvertakesAnUnfilteredRead(t *testing.T) {
 		got, err := batch.Count(rows)
 		f.must(err)
 		if into != "" {
-			counted, err := f.file.integers(t.Context(), "SELECT count(*) FROM %s", into)
+			counted, err := f.integers("SELECT count(*) FROM %s", into)
 			f.must(err)
 			got = counted[0][0]
 		}

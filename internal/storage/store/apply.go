@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -12,6 +11,7 @@ import (
 	"hyades/internal/base/fault"
 	"hyades/internal/base/schema"
 	"hyades/internal/cluster/catalog"
+	"hyades/internal/query/tree"
 )
 
 // A commit record is applied in one of two ways. Either way a zone's range moves last, in the engine
@@ -141,16 +141,16 @@ func (f *File) advance(ctx context.Context, w Work, e writeCost, body func(*Tx) 
 		if known < len(w.Zones) {
 			return tx.putRanges(after)
 		}
-		var counts strings.Builder
+		set := assign(appliedColumn, w.Through)
+		counts := &tree.Case{Subject: zoneKeyColumn, Else: liveColumn, Typ: tree.Bigint}
 		for zone := range w.Counts {
-			fmt.Fprintf(&counts, " WHEN %d THEN %d", zone, after[zone].Rows)
+			counts.Arms = append(counts.Arms, tree.Arm{When: tree.Num(zone), Then: tree.Num(after[zone].Rows)})
 		}
-		set := fmt.Sprint("applied = ", w.Through)
-		if counts.Len() > 0 {
-			set += fmt.Sprintf(", live = CASE zone%s ELSE live END", &counts)
+		if len(counts.Arms) > 0 {
+			set = append(set, tree.Out(liveColumn.Name, counts))
 		}
 		tx.committed = append(tx.committed, func() { f.setRanges(after) })
-		_, err := tx.exec("UPDATE {file}.zones SET %s WHERE %s", set, inZones("zone", w.Zones))
+		_, err := tx.update(zonesTable, set, zoneAmong(zoneKeyColumn, w.Zones))
 		return err
 	})
 }
@@ -162,16 +162,15 @@ func (tx *Tx) applyWhole(w Work) (err error) {
 	if err != nil {
 		return err
 	}
-	const anywhere = "true"
 	for _, s := range w.Staged {
-		n, err := tx.publish(s, anywhere)
+		n, err := tx.publish(s, nil)
 		if err != nil {
 			return err
 		}
 		got[Added] += n
 	}
 	if len(w.Deaths) > 0 {
-		n, err := tx.consume(w.Deaths, deleteSQL, anywhere)
+		n, err := tx.deleteListed(w.Deaths, nil)
 		if err != nil {
 			return err
 		}
@@ -181,12 +180,12 @@ func (tx *Tx) applyWhole(w Work) (err error) {
 		if s.Tally[Ended] == 0 {
 			continue
 		}
-		n, err := tx.exec(deleteSQL, s.deletes(), anywhere)
+		n, err := tx.exec(tx.deleteRows(tx.file.stagedDeletes(s), nil))
 		if err != nil {
 			return err
 		}
 		got[Ended] += n
-		if _, err := tx.exec("DELETE FROM {file}.ends WHERE _by = %d AND {zones}", s.Commit); err != nil {
+		if _, err := tx.remove(deletesTable, is(deleterColumn, s.Commit), inZones(tx.zones)); err != nil {
 			return err
 		}
 	}
@@ -198,7 +197,7 @@ func (tx *Tx) applyWhole(w Work) (err error) {
 
 func (tx *Tx) insertInline(w Work) (total int64, _ error) {
 	for _, run := range Runs(w.Rows) {
-		n, err := tx.consume(run, insertSQL)
+		n, err := tx.insert(rowsTable, everyColumn, run)
 		if err != nil {
 			return 0, err
 		}
@@ -207,22 +206,27 @@ func (tx *Tx) insertInline(w Work) (total int64, _ error) {
 	return total, tx.noteWide(w.inline())
 }
 
-const insertSQL = "INSERT INTO {file}.rows BY NAME SELECT * FROM %s WHERE {zones}"
+var makeTimestamp = tree.Named("make_timestamptz")
 
 // publish gives some of the rows that a change staged their begin revision and, in a stream, their offsets and time.
-func (tx *Tx) publish(s StagedChange, among string) (int64, error) {
+// among is nil for all of them.
+func (tx *Tx) publish(s StagedChange, among tree.Scalar) (int64, error) {
 	if s.Tally[Added] == 0 {
 		return 0, nil
 	}
-	staged := fmt.Sprintf("{zones} AND _born = %d AND %s", provisional(s.Commit), among)
+	staged := allOf(inZones(tx.zones), stagedBy(s.Commit), among)
 	if n := s.Numbering; n != nil {
-		_, err := tx.exec("UPDATE {file}.rows SET %s = %d - 1 - %[1]s, %[3]s = make_timestamptz(%d) WHERE %s AND %[1]s < 0",
-			schema.Offset.ID.Physical(), n.Base, schema.Appended.ID.Physical(), n.Time.UnixMicro(), staged)
-		if err != nil {
+		// A staged row's offset counts down from -1, so one that has been numbered is not numbered again.
+		offset, appended := tree.StoredColumn("", schema.Offset), tree.StoredColumn("", schema.Appended)
+		set := []tree.Output{
+			tree.Out(offset.Name, tree.Subtract.Call(tree.Bigint, tree.Num(n.Base-1), offset)),
+			tree.Out(appended.Name, makeTimestamp.Call(appended.Typ, tree.Num(n.Time.UnixMicro()))),
+		}
+		if _, err := tx.update(rowsTable, set, staged, below(offset, 0)); err != nil {
 			return 0, err
 		}
 	}
-	return tx.exec("UPDATE {file}.rows SET _born = %d WHERE %s", s.At, staged)
+	return tx.update(rowsTable, assign(beginColumn, s.At), staged)
 }
 
 // applyInPieces applies one record. Each step after the first finds what is left to do in the rows themselves, so
@@ -243,9 +247,9 @@ func (f *File) applyInPieces(ctx context.Context, w Work, fresh []schema.Zone) e
 		}
 	}
 	for _, s := range w.Staged {
-		staged := fmt.Sprintf("%s AND _born = %d", inZones("_zone", w.Zones), provisional(s.Commit))
-		_, err := f.sweep(ctx, windowedChange{zones: w.Zones, table: "rows", condition: staged, want: s.Tally[Added], change: func(tx *Tx, in window) (int64, error) {
-			return tx.publish(s, in.String())
+		staged := allOf(inZones(w.Zones), stagedBy(s.Commit))
+		_, err := f.sweep(ctx, windowedChange{zones: w.Zones, table: rowsTable, condition: staged, want: s.Tally[Added], change: func(tx *Tx, in window) (int64, error) {
+			return tx.publish(s, in.condition(""))
 		}})
 		if err != nil {
 			return err
@@ -267,7 +271,7 @@ func (f *File) applyInPieces(ctx context.Context, w Work, fresh []schema.Zone) e
 	}
 	for _, s := range w.Staged {
 		// If this is cut short, they go with the other staged rows that no record names.
-		if _, err := f.removeWhere(ctx, "ends", fmt.Sprintf("_by = %d AND %s", s.Commit, inZones("_zone", w.Zones)), time.Time{}); err != nil {
+		if _, err := f.removeWhere(ctx, deletesTable, allOf(is(deleterColumn, s.Commit), inZones(w.Zones)), time.Time{}); err != nil {
 			return err
 		}
 	}
@@ -276,14 +280,14 @@ func (f *File) applyInPieces(ctx context.Context, w Work, fresh []schema.Zone) e
 
 // checkCounts compares the inserts and deletes at a record's revision with its counts.
 func (f *File) checkCounts(ctx context.Context, w Work) error {
-	for part, column := range []string{Added: schema.BornColumn, Ended: schema.DiedColumn} {
-		got, err := f.countByZone(ctx, f.integers, w.Zones, fmt.Sprint(column, " = ", w.Through))
+	for part, column := range []*tree.Column{Added: beginColumn, Ended: endColumn} {
+		got, err := f.countByZone(ctx, f.integers, w.Zones, is(column, w.Through))
 		if err != nil {
 			return err
 		}
 		for _, zone := range w.Zones {
 			if want := w.Counts[zone][part]; got[zone] != want {
-				return fmt.Errorf("zone %d has %d rows of %d with %s at the commit: %w", zone, got[zone], want, column, ErrIncomplete)
+				return fmt.Errorf("zone %d has %d rows of %d with %s at the commit: %w", zone, got[zone], want, column.Name, ErrIncomplete)
 			}
 		}
 	}

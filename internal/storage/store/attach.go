@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"hyades/internal/base/sqlerr"
+	"hyades/internal/query/tree"
 	"hyades/internal/storage/duckdb"
 )
 
@@ -248,7 +249,7 @@ func (f *File) attachAnd(ctx context.Context, open func() error) error {
 
 // detach closes a file that has no leases and can get none. The caller holds attaching.
 func (f *File) detach() error {
-	if _, err := f.engine.Exec(context.Background(), "DETACH DATABASE IF EXISTS "+f.name); err != nil {
+	if _, err := f.engine.Exec(context.Background(), tree.CommandSQL(tree.Detach{Database: f.name})); err != nil {
 		return err
 	}
 	f.mu.Lock()

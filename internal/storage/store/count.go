@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"hyades/internal/base/schema"
+	"hyades/internal/query/tree"
 )
 
 // uncounted is the Rows of a zone in a file of format 1 that may not be migrated.
@@ -14,7 +15,7 @@ const uncounted = -1
 var errMiscounted = damaged("the file has other rows than its commits recorded")
 
 // integerQuery runs a query whose columns are all BIGINT.
-type integerQuery func(ctx context.Context, format string, args ...any) ([][]int64, error)
+type integerQuery func(ctx context.Context, query tree.Relation) ([][]int64, error)
 
 // Recount compares each zone's visible rows with the count that its commits recorded. A zone that
 // differs takes no more pins, and the error is sqlerr.DataCorrupted.
@@ -77,8 +78,8 @@ func (f *File) countVisible(ctx context.Context, integers integerQuery, zones []
 }
 
 // countByZone counts the versions that meet a condition.
-func (f *File) countByZone(ctx context.Context, integers integerQuery, zones []schema.Zone, condition string) (map[schema.Zone]int64, error) {
-	rows, err := integers(ctx, "SELECT _zone::BIGINT, count(*) FROM %s.rows WHERE %s AND %s GROUP BY ALL", f.name, inZones("_zone", zones), condition)
+func (f *File) countByZone(ctx context.Context, integers integerQuery, zones []schema.Zone, condition tree.Scalar) (map[schema.Zone]int64, error) {
+	rows, err := integers(ctx, byZone(f.where(rowsTable, inZones(zones), condition), tree.CountRows()))
 	counts := map[schema.Zone]int64{}
 	for _, row := range rows {
 		counts[schema.Zone(row[0])] = row[1]

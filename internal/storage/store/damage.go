@@ -14,13 +14,15 @@ import (
 	"syscall"
 	"time"
 
+	"hyades/internal/base/lists"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
+	"hyades/internal/query/tree"
 )
 
 const damagedSuffix = ".damaged"
 
-// The engine's file, in the storage version that attachSQL names: three headers and
+// The engine's file, in storageVersion: three headers and
 // then blocks, each of which starts with a checksum of its other bytes.
 const (
 	headerSize = 4096
@@ -100,14 +102,19 @@ func intact(block []byte) bool {
 // Checksum sums up a zone's rows, with their identities. Only one release of the engine agrees with itself on it.
 type Checksum struct{ Rows, Hash int64 }
 
+// The engine's hashes are unsigned, so a bit is dropped to make one fit a BIGINT.
+var (
+	unsigned = tree.Type{Name: "UBIGINT"}
+	hash     = tree.Named("hash")
+	halve    = tree.Template(">>", "($1 >> 1)")
+)
+
 // Checksums returns that of each zone at the pin's last revision.
 func (p *Pin) Checksums(ctx context.Context, t *schema.Table) (map[schema.Zone]Checksum, error) {
-	var columns strings.Builder
-	for _, c := range t.ShowChecksum().Columns {
-		columns.WriteString(", " + p.file.value(c))
-	}
-	rows, err := p.file.integers(ctx, "SELECT _zone::BIGINT, count(*), (bit_xor(hash(hash(_commit, _ordinal%s))) >> 1)::BIGINT FROM %s.rows WHERE %s AND %s GROUP BY ALL",
-		&columns, p.file.name, inZones("_zone", p.zones), p.visible())
+	values := append([]tree.Scalar{commitColumn, ordinalColumn}, lists.Map(t.ShowChecksum().Columns, p.file.value)...)
+	combined := tree.Agg("bit_xor", unsigned, hash.Call(unsigned, hash.Call(unsigned, values...)))
+	visible := p.file.where(rowsTable, inZones(p.zones), p.visible())
+	rows, err := p.file.integers(ctx, byZone(visible, tree.CountRows(), bigint(halve.Call(unsigned, combined))))
 	sums := map[schema.Zone]Checksum{}
 	for _, zone := range p.zones {
 		sums[zone] = Checksum{}

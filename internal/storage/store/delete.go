@@ -2,32 +2,49 @@ package store
 
 import (
 	"context"
-	"fmt"
 	"math"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"hyades/internal/base/schema"
+	"hyades/internal/query/tree"
 )
 
-// deleteSQL deletes rows. Its verbs are a FROM item with identities and _died, and a further condition on the rows.
-// It leaves out staged rows, among which an abandoned twin of a row may lie.
-var deleteSQL = fmt.Sprintf(`UPDATE {file}.rows r SET _died = e._died FROM (SELECT * FROM %%s WHERE {zones}) e
-	WHERE r._commit = e._commit AND r._ordinal = e._ordinal AND r._born < %d AND r._died = %d AND %%s`, firstProvisional, schema.Never)
+// deleteRows sets the end revisions of some versions, given their identities and those revisions. It changes only
+// those within a window, unless that is nil. It leaves out provisional rows, among which an abandoned twin of a row may lie.
+func (tx *Tx) deleteRows(deletes tree.Relation, within *window) tree.Command {
+	conditions := []tree.Scalar{sameRow("r", "e"), below(of("r", beginColumn), firstProvisional), is(of("r", endColumn), schema.Never)}
+	if within != nil {
+		conditions = append(conditions, within.condition("r"))
+	}
+	return tree.UpdateRows{
+		Table: tx.file.tableAs(rowsTable, "r"),
+		Set:   []tree.Output{tree.Out(endColumn.Name, of("e", endColumn))},
+		From:  tree.As(tree.Where(deletes, inZones(tx.zones)), "e"),
+		Where: allOf(conditions...),
+	}
+}
 
-// deletes returns a FROM item for deleteSQL.
-func (s StagedChange) deletes() string {
-	return fmt.Sprintf("(SELECT _zone, _commit, _ordinal, %d AS _died FROM {file}.ends WHERE _by = %d)", s.At, s.Commit)
+// deleteListed runs deleteRows for deletes that are in memory.
+func (tx *Tx) deleteListed(deletes []arrow.RecordBatch, within *window) (int64, error) {
+	return tx.consume(deletes, func(input tree.Relation) tree.Command { return tx.deleteRows(input, within) })
+}
+
+// stagedDeletes returns a change's deletes, for deleteRows.
+func (f *File) stagedDeletes(s StagedChange) tree.Relation {
+	return tree.Select(f.where(deletesTable, is(deleterColumn, s.Commit)), slices.Concat(identityOutputs, assign(endColumn, s.At))...)
 }
 
 // identityBounds encloses some identities. The engine skips the row groups outside them.
 type identityBounds struct{ minCommit, maxCommit, minOrdinal, maxOrdinal int64 }
 
 // live returns a condition on the rows of some zones that could be among those identities, and have not been deleted.
-func (b identityBounds) live(zones []schema.Zone) string {
-	return fmt.Sprintf("%s AND _commit BETWEEN %d AND %d AND _ordinal BETWEEN %d AND %d AND _born < %d AND _died = %d",
-		inZones("_zone", zones), b.minCommit, b.maxCommit, b.minOrdinal, b.maxOrdinal, firstProvisional, schema.Never)
+func (b identityBounds) live(zones []schema.Zone) tree.Scalar {
+	return allOf(
+		inZones(zones), tree.InRange(commitColumn, b.minCommit, b.maxCommit), tree.InRange(ordinalColumn, b.minOrdinal, b.maxOrdinal),
+		below(beginColumn, firstProvisional), is(endColumn, schema.Never),
+	)
 }
 
 // deleteListed deletes rows in pieces, given identities that are few enough to be one side of a join.
@@ -43,8 +60,8 @@ func (f *File) deleteListed(ctx context.Context, zones []schema.Zone, deletes []
 	if want == 0 {
 		return nil
 	}
-	_, err := f.sweep(ctx, windowedChange{zones: zones, table: "rows", condition: bounds.live(zones), want: want, change: func(tx *Tx, w window) (int64, error) {
-		return tx.consume(deletes, deleteSQL, "r."+w.String())
+	_, err := f.sweep(ctx, windowedChange{zones: zones, table: rowsTable, condition: bounds.live(zones), want: want, change: func(tx *Tx, w window) (int64, error) {
+		return tx.deleteListed(deletes, &w)
 	}})
 	return err
 }
@@ -54,25 +71,27 @@ func (f *File) deleteStaged(ctx context.Context, zones []schema.Zone, s StagedCh
 	if s.Tally[Ended] == 0 {
 		return nil
 	}
-	rows, err := f.integers(ctx, "SELECT min(_commit), max(_commit), min(_ordinal), max(_ordinal) FROM %s.ends WHERE _by = %d AND %s", f.name, s.Commit, inZones("_zone", zones))
+	staged := f.where(deletesTable, is(deleterColumn, s.Commit), inZones(zones))
+	rows, err := f.integers(ctx, tree.Summarize(staged, tree.Min(commitColumn), tree.Max(commitColumn), tree.Min(ordinalColumn), tree.Max(ordinalColumn)))
 	if err != nil {
 		return err
 	}
 	live := identityBounds{rows[0][0], rows[0][1], rows[0][2], rows[0][3]}.live(zones)
-	_, err = f.sweep(ctx, windowedChange{zones: zones, table: "rows", condition: live, want: s.Tally[Ended], change: func(tx *Tx, w window) (int64, error) {
-		deletes := s.deletes()
+	_, err = f.sweep(ctx, windowedChange{zones: zones, table: rowsTable, condition: live, want: s.Tally[Ended], change: func(tx *Tx, w window) (int64, error) {
+		deletes := f.stagedDeletes(s)
 		if s.Tally[Ended] > f.store.windowRows() {
-			deletes = s.deletesIn(w, live)
+			deletes = f.stagedDeletesIn(s, w, live)
 		}
-		return tx.exec(deleteSQL, deletes, "r."+w.String())
+		return tx.exec(tx.deleteRows(deletes, &w))
 	}})
 	return err
 }
 
-// deletesIn is deletes without those of rows outside a window. The engine builds its hash table on the side that it
+// stagedDeletesIn is stagedDeletes without those of rows outside a window. The engine builds its hash table on the side that it
 // expects to be smaller, so it is told the window's size by a LIMIT, and kept by the CASE from guessing at the other's.
-func (s StagedChange) deletesIn(w window, live string) string {
-	return fmt.Sprintf(`(SELECT w.*, %d AS _died FROM {file}.ends e
-		JOIN (SELECT _zone, _commit, _ordinal FROM {file}.rows WHERE %s AND %s LIMIT %d) w USING (_commit, _ordinal)
-		WHERE CASE WHEN w._zone = e._zone THEN e._by = %d END)`, s.At, w, live, w.last-w.first+1, s.Commit)
+func (f *File) stagedDeletesIn(s StagedChange, w window, live tree.Scalar) tree.Relation {
+	candidates := tree.As(tree.First(tree.Select(f.where(rowsTable, w.condition(""), live), identityOutputs...), w.last-w.first+1), "w")
+	pairs := tree.JoinOn(f.tableAs(deletesTable, "e"), tree.InnerJoin, candidates, sameRow("e", "w"))
+	ours := tree.If(tree.Cmp(of("w", zoneColumn), tree.Eq, of("e", zoneColumn)), is(of("e", deleterColumn), s.Commit), nil)
+	return tree.Select(tree.Where(pairs, ours), append(tree.Keep(candidates.Columns()...), assign(endColumn, s.At)...)...)
 }

@@ -2,10 +2,8 @@ package store
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,6 +12,7 @@ import (
 
 	"hyades/internal/base/batch"
 	"hyades/internal/base/schema"
+	"hyades/internal/query/tree"
 	"hyades/internal/storage/duckdb"
 )
 
@@ -151,12 +150,12 @@ func (f *File) signalRelease() {
 }
 
 // query streams rows of the file. However slowly they are read, they do not keep it from being reopened.
-func (f *File) query(ctx context.Context, format string, args ...any) (batch.Reader, error) {
+func (f *File) query(ctx context.Context, query tree.Relation) (batch.Reader, error) {
 	ctx, release, err := f.Open(ctx)
 	if err != nil {
 		return nil, err
 	}
-	rows, err := f.engine.Query(ctx, "UTC", fmt.Sprintf(format, args...))
+	rows, err := f.engine.Query(ctx, "UTC", tree.SQL(query))
 	if err != nil {
 		release()
 		return nil, err
@@ -165,14 +164,14 @@ func (f *File) query(ctx context.Context, format string, args ...any) (batch.Rea
 }
 
 // integers runs a short query that a write depends on, and so claims memory as a write does.
-func (f *File) integers(ctx context.Context, format string, args ...any) (rows [][]int64, _ error) {
+func (f *File) integers(ctx context.Context, query tree.Relation) (rows [][]int64, _ error) {
 	if err := acquire(ctx, f.store.lookups, 1); err != nil {
 		return nil, err
 	}
 	defer f.store.lookups.Release(1)
 	err := escalate(ctx, duckdb.Shared, func(priority duckdb.Priority) error {
 		return f.leased(ctx, priority, func(ctx context.Context) (err error) {
-			rows, err = f.integersUnleased(ctx, format, args...)
+			rows, err = f.integersUnleased(ctx, query)
 			return err
 		})
 	})
@@ -180,27 +179,11 @@ func (f *File) integers(ctx context.Context, format string, args ...any) (rows [
 }
 
 // integersUnleased is for a caller that holds attaching.
-func (f *File) integersUnleased(ctx context.Context, format string, args ...any) ([][]int64, error) {
+func (f *File) integersUnleased(ctx context.Context, query tree.Relation) ([][]int64, error) {
 	c, err := f.engine.Conn()
 	if err != nil {
 		return nil, err
 	}
 	defer c.Close()
-	return c.Integers(ctx, fmt.Sprintf(format, args...))
-}
-
-// inZones returns a condition on sorted zones, as ranges, which the engine prunes by better than by a list.
-func inZones(column string, zones []schema.Zone) string {
-	terms := []string{}
-	for i := 0; i < len(zones); i++ {
-		first := zones[i]
-		for i+1 < len(zones) && zones[i+1] == zones[i]+1 {
-			i++
-		}
-		terms = append(terms, fmt.Sprintf("%s BETWEEN %d AND %d", column, first, zones[i]))
-	}
-	if len(terms) == 0 {
-		return "false"
-	}
-	return "(" + strings.Join(terms, " OR ") + ")"
+	return c.Integers(ctx, tree.SQL(query))
 }

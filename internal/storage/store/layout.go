@@ -2,12 +2,11 @@ package store
 
 import (
 	"context"
-	"fmt"
-	"strings"
 
 	"hyades/internal/base/disk"
-	"hyades/internal/base/quote"
+	"hyades/internal/base/lists"
 	"hyades/internal/base/schema"
+	"hyades/internal/query/tree"
 	"hyades/internal/storage/duckdb"
 )
 
@@ -22,33 +21,103 @@ import (
 //
 // Format 1 has neither of the last two, nor a zone's count of rows. A file is migrated when it is first opened.
 
-const formatOneSQL = `
-	CREATE TABLE %[1]s.rows (_zone INTEGER, _commit BIGINT, _ordinal BIGINT, _born BIGINT, _died BIGINT DEFAULT %[2]d %[3]s);
-	CREATE TABLE %[1]s.ends (_by BIGINT, _zone INTEGER, _commit BIGINT, _ordinal BIGINT);
-	CREATE TABLE %[1]s.zones (zone INTEGER, oldest BIGINT, applied BIGINT %[4]s);`
+// tableName is that of one of those tables.
+type tableName string
 
-const formatTwoSQL = `
-	CREATE TABLE %[1]s.unfinished (zone INTEGER, applying BIGINT);
-	CREATE TABLE %[1]s.wide (bytes BIGINT);`
+const (
+	rowsTable       tableName = "rows"
+	deletesTable    tableName = "ends"
+	zonesTable      tableName = "zones"
+	unfinishedTable tableName = "unfinished"
+	wideTable       tableName = "wide"
+)
 
-// migrateSQL takes the rows that a zone has for those that it should have. CHECK compares their sum with the commits'.
-const migrateSQL = `
-	CREATE OR REPLACE TABLE %[1]s.zones AS SELECT z.zone, z.oldest, z.applied, count(r._zone) AS live FROM %[1]s.zones z
-		LEFT JOIN %[1]s.rows r ON r._zone = z.zone AND r._born <= z.applied AND r._died > z.applied GROUP BY ALL;` + formatTwoSQL
+func (f *File) table(name tableName) *tree.EngineTable { return f.tableAs(name, "") }
 
-// attachSQL names the engine's storage version, so that a newer engine goes on writing the same format.
-func (f *File) attachSQL() string {
-	if f.memory != nil {
-		return "ATTACH ':memory:' AS " + f.name
+func (f *File) tableAs(name tableName, alias string) *tree.EngineTable {
+	return &tree.EngineTable{Database: f.name, Name: string(name), Alias: alias}
+}
+
+// where returns the rows of one of the file's tables that meet some conditions. Nil ones are left out.
+func (f *File) where(name tableName, conditions ...tree.Scalar) tree.Relation {
+	return tree.Where(f.table(name), allOf(conditions...))
+}
+
+func bigintColumn(name string) *tree.Column { return &tree.Column{Name: name, Typ: tree.Bigint} }
+
+// The columns of those tables.
+var (
+	zoneColumn    = &tree.Column{Name: schema.ZoneColumn, Typ: tree.Integer}
+	commitColumn  = bigintColumn(schema.CommitColumn)
+	ordinalColumn = bigintColumn(schema.OrdinalColumn)
+	beginColumn   = bigintColumn(schema.BornColumn)
+	endColumn     = bigintColumn(schema.DiedColumn)
+	// deleterColumn has the commit that staged a delete.
+	deleterColumn = bigintColumn("_by")
+	// rowIDColumn is the engine's position of a row, which a checkpoint may change.
+	rowIDColumn = bigintColumn("rowid")
+
+	// zoneKeyColumn is the zone in the tables that have one row for each.
+	zoneKeyColumn  = &tree.Column{Name: "zone", Typ: tree.Integer}
+	oldestColumn   = bigintColumn("oldest")
+	appliedColumn  = bigintColumn("applied")
+	liveColumn     = bigintColumn("live")
+	applyingColumn = bigintColumn("applying")
+	bytesColumn    = bigintColumn("bytes")
+
+	// identityOutputs select a row's identity.
+	identityOutputs = tree.Keep(zoneColumn, commitColumn, ordinalColumn)
+)
+
+func (f *File) createTable(name tableName, columns ...*tree.Column) tree.CreateTable {
+	definitions := lists.Map(columns, func(c *tree.Column) tree.ColumnDefinition { return tree.ColumnDefinition{Name: c.Name, Type: c.Typ} })
+	return tree.CreateTable{Table: f.table(name), Columns: definitions}
+}
+
+// createTables makes all the tables of a new file.
+func (f *File) createTables(t *schema.Table) []tree.Command {
+	rows := f.createTable(rowsTable, zoneColumn, commitColumn, ordinalColumn, beginColumn)
+	rows.Columns = append(rows.Columns, tree.ColumnDefinition{Name: endColumn.Name, Type: endColumn.Typ, Default: tree.Num(schema.Never)})
+	rows.Columns = append(rows.Columns, lists.Map(storedColumns(t), definition)...)
+	return append([]tree.Command{
+		rows,
+		f.createTable(deletesTable, deleterColumn, zoneColumn, commitColumn, ordinalColumn),
+		f.createTable(zonesTable, zoneKeyColumn, oldestColumn, appliedColumn, liveColumn),
+	}, f.createFormatTwo()...)
+}
+
+// createFormatTwo makes the tables that format 1 lacks.
+func (f *File) createFormatTwo() []tree.Command {
+	return []tree.Command{f.createTable(unfinishedTable, zoneKeyColumn, applyingColumn), f.createTable(wideTable, bytesColumn)}
+}
+
+// migration takes the rows that a zone has for those that it should have. CHECK compares their sum with the commits'.
+func (f *File) migration() []tree.Command {
+	zone, applied := of("z", zoneKeyColumn), of("z", appliedColumn)
+	visible := tree.JoinOn(f.tableAs(zonesTable, "z"), tree.LeftJoin, f.tableAs(rowsTable, "r"),
+		tree.Cmp(of("r", zoneColumn), tree.Eq, zone), tree.Cmp(of("r", beginColumn), tree.Le, applied), tree.Cmp(of("r", endColumn), tree.Gt, applied))
+	counted := &tree.Aggregate{
+		Input: visible,
+		Keys:  tree.Keep(zone, of("z", oldestColumn), applied),
+		Calls: []tree.Output{tree.Out(liveColumn.Name, tree.Agg("count", tree.Bigint, of("r", zoneColumn)))},
 	}
-	return fmt.Sprintf("ATTACH %s AS %s (TYPE duckdb, STORAGE_VERSION 'v2.0.0', READ_ONLY %t)", quote.String(f.path), f.name, f.store.cfg.ReadOnly)
+	return append([]tree.Command{tree.ReplaceTable{Table: f.table(zonesTable), Rows: counted}}, f.createFormatTwo()...)
+}
+
+// storageVersion is the engine's. It is named so that a newer engine goes on writing the same format.
+const storageVersion = "v2.0.0"
+
+func (f *File) attachSQL() string {
+	attach := tree.Attach{Database: f.name, StorageVersion: storageVersion, ReadOnly: f.store.cfg.ReadOnly}
+	if f.memory == nil {
+		attach.Path = f.path
+	}
+	return tree.CommandSQL(attach)
 }
 
 // create makes a new file, and leaves it attached.
 func (f *File) create(ctx context.Context, t *schema.Table) error {
-	var columns strings.Builder
 	for _, c := range storedColumns(t) {
-		columns.WriteString(", " + definition(c))
 		f.columns[c.StoredName()] = true
 	}
 	f.counted = true
@@ -56,8 +125,7 @@ func (f *File) create(ctx context.Context, t *schema.Table) error {
 		if _, err := f.engine.Exec(ctx, f.attachSQL()); err != nil {
 			return err
 		}
-		tables := fmt.Sprintf(formatOneSQL, f.name, schema.Never, &columns, ", live BIGINT") + fmt.Sprintf(formatTwoSQL, f.name)
-		if err := f.define(ctx, tables); err != nil {
+		if err := f.define(ctx, f.createTables(t)); err != nil {
 			return err
 		}
 		return disk.SyncDir(f.store.cfg.Dir)
@@ -65,14 +133,14 @@ func (f *File) create(ctx context.Context, t *schema.Table) error {
 }
 
 // define changes the tables of a file that nobody else can use yet.
-func (f *File) define(ctx context.Context, statements string) error {
+func (f *File) define(ctx context.Context, commands []tree.Command) error {
 	c, err := f.engine.Conn()
 	if err != nil {
 		return err
 	}
 	defer c.Close()
 	return c.Transact(ctx, func() error {
-		if _, err := c.Exec(ctx, statements); err != nil {
+		if _, err := c.Exec(ctx, tree.CommandSQL(commands...)); err != nil {
 			return err
 		}
 		return c.Commit()
@@ -89,17 +157,25 @@ func (f *File) load(ctx context.Context) error {
 		unfinishedRow
 		wideRow
 	)
-	const zonesSQL = "SELECT 0::BIGINT, zone::BIGINT, oldest, applied, %[2]s FROM %[1]s.zones"
+	// One query reads them all. Its first column says which table a row is from.
+	columns := func(kind int, values ...tree.Scalar) []tree.Output {
+		return tree.Unnamed(lists.Map(append([]tree.Scalar{tree.Num(kind)}, values...), bigint)...)
+	}
+	ranges := func(live tree.Scalar) tree.Relation {
+		return tree.Select(f.table(zonesTable), columns(zoneRow, zoneKeyColumn, oldestColumn, appliedColumn, live)...)
+	}
 	read := func() ([][]int64, error) {
-		return f.integersUnleased(ctx, `SELECT 1::BIGINT, zone::BIGINT, applying, 0::BIGINT, 0::BIGINT FROM %[1]s.unfinished
-			UNION ALL SELECT 2, sum(bytes)::BIGINT, 0, 0, 0 FROM %[1]s.wide UNION ALL `+zonesSQL, f.name, "live")
+		zero := tree.Num(0)
+		marks := tree.Select(f.table(unfinishedTable), columns(unfinishedRow, zoneKeyColumn, applyingColumn, zero, zero)...)
+		wide := &tree.Aggregate{Input: f.table(wideTable), Calls: columns(wideRow, tree.Agg("sum", tree.Bigint, bytesColumn), zero, zero, zero)}
+		return f.integersUnleased(ctx, tree.Unite(marks, wide, ranges(liveColumn)))
 	}
 	rows, err := read()
 	if duckdb.KindOf(err) == duckdb.Undefined {
-		rows, err = f.integersUnleased(ctx, zonesSQL, f.name, fmt.Sprint(uncounted, "::BIGINT"))
+		rows, err = f.integersUnleased(ctx, ranges(tree.Num(uncounted)))
 		if err == nil && !f.store.cfg.ReadOnly {
 			// Nothing says yet whether the file is wide.
-			if err := f.withRowGroups(true, func() error { return f.define(ctx, fmt.Sprintf(migrateSQL, f.name)) }); err != nil {
+			if err := f.withRowGroups(true, func() error { return f.define(ctx, f.migration()) }); err != nil {
 				return err
 			}
 			rows, err = read()

@@ -1,17 +1,17 @@
 package store
 
 import (
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"hyades/internal/base/batch"
+	"hyades/internal/base/lists"
 	"hyades/internal/base/schema"
 	"hyades/internal/cluster/catalog"
+	"hyades/internal/query/tree"
 	"hyades/internal/storage/duckdb"
 )
 
@@ -50,58 +50,90 @@ func (s *Store) SQL(v View) (from string, release func(), err error) {
 			in.Close()
 		}
 	}
+	rows, err := v.relation(func(recs []arrow.RecordBatch) (tree.Relation, error) {
+		in, err := s.cfg.Engine.Rows(recs[0].Schema(), recs)
+		if err != nil {
+			return nil, err
+		}
+		inputs = append(inputs, in)
+		return in.Relation(""), nil
+	})
+	if err != nil {
+		release()
+		return "", nil, err
+	}
+	return tree.FromItem(rows), release, nil
+}
+
+// relation returns the view's rows, given a function that makes batches of one schema readable.
+func (v View) relation(input func([]arrow.RecordBatch) (tree.Relation, error)) (tree.Relation, error) {
 	// Each branch has its own filter, beside the scan. The engine then runs no
 	// expression that can fail before it, so a row that has been deleted raises no error.
-	var notDeleted string
-	var branches, ends []string
+	var notDeleted tree.Scalar
+	var branches, deletes []tree.Relation
 	if len(v.Ends) <= fewDeletes {
 		notDeleted = notAmong(v.Ends)
 	} else {
-		in, err := s.cfg.Engine.Rows(Identity, []arrow.RecordBatch{Identities(v.Ends)})
+		listed, err := input([]arrow.RecordBatch{Identities(v.Ends)})
 		if err != nil {
-			return "", nil, err
+			return nil, err
 		}
-		inputs = append(inputs, in)
-		ends = append(ends, "SELECT _commit, _ordinal FROM "+in.SQL())
+		deletes = append(deletes, tree.Pick(listed, commitColumn, ordinalColumn))
 	}
 	if len(v.StagedEnds) > 0 {
-		ends = append(ends, fmt.Sprintf("SELECT _commit, _ordinal FROM %s.ends WHERE %s", v.File.name, labelled(Ended, v.StagedEnds)))
+		staged := v.File.where(deletesTable, labelled(Ended, v.StagedEnds))
+		deletes = append(deletes, tree.Pick(staged, commitColumn, ordinalColumn))
 	}
-	kept := inZones("_zone", v.Zones) + notDeleted
+
+	kept := allOf(inZones(v.Zones), notDeleted)
 	if p := v.Committed; p != nil {
-		branches = append(branches, fmt.Sprintf("SELECT %s FROM %s.rows WHERE %s AND %s%s",
-			selected(v.Table, p.file.value), p.file.name, inZones("_zone", p.zones), p.visible(), notDeleted))
+		branches = append(branches, p.file.scan(v.Table, inZones(p.zones), p.visible(), notDeleted))
 	}
 	if len(v.Staged) > 0 {
-		branches = append(branches, fmt.Sprintf("SELECT %s FROM %s.rows WHERE %s AND %s", selected(v.Table, v.File.value), v.File.name, labelled(Added, v.Staged), kept))
+		branches = append(branches, v.File.scan(v.Table, labelled(Added, v.Staged), kept))
 	}
 	for _, run := range Runs(v.Rows) {
-		in, err := s.cfg.Engine.Rows(run[0].Schema(), run)
+		rows, err := input(run)
 		if err != nil {
-			release()
-			return "", nil, err
+			return nil, err
 		}
-		inputs = append(inputs, in)
-		columns := selected(v.Table, func(c schema.Column) string {
+		columns := selected(v.Table, func(c schema.Column) tree.Scalar {
 			if c.WasAdded() && !run[0].Schema().HasField(c.StoredName()) {
 				return missingValue(c)
 			}
-			return c.StoredName() + "::" + c.Type.Physical()
+			return tree.CastTo(storedValue(c), tree.TypeOf(c.Type))
 		})
-		branches = append(branches, fmt.Sprintf("SELECT %s FROM %s WHERE %s", columns, in.SQL(), kept))
+		branches = append(branches, tree.Select(tree.Where(rows, kept), columns...))
 	}
+
 	if len(branches) == 0 {
-		columns := selected(v.Table, func(c schema.Column) string { return "NULL::" + c.Type.Physical() })
-		return "(SELECT " + columns + " FROM (SELECT 0 AS _zone, 0::BIGINT AS _commit, 0::BIGINT AS _ordinal) WHERE false)", release, nil
+		return noRows(v.Table), nil
 	}
-	from = "(" + strings.Join(branches, " UNION ALL ") + ")"
-	if len(ends) > 0 {
-		// The engine moves no filter that can fail through a projection, and cannot remove one that is
-		// volatile. So the fence keeps such filters above the join, while those that prune reach the scans.
-		from = fmt.Sprintf("(SELECT * EXCLUDE (_fence) FROM (SELECT r.*, random() AS _fence FROM %s r ANTI JOIN (%s) e USING (_commit, _ordinal)) WHERE _fence < 2)",
-			from, strings.Join(ends, " UNION ALL "))
+	rows := tree.Unite(branches[0], branches[1:]...)
+	if len(deletes) > 0 {
+		rows = without(rows, tree.Unite(deletes[0], deletes[1:]...))
 	}
-	return from, release, nil
+	return rows, nil
+}
+
+// noRows has the columns of a scan of a table.
+func noRows(t *schema.Table) tree.Relation {
+	identity := lists.Map(identityOutputs, func(o tree.Output) tree.Output { return tree.Out(o.Name, tree.Int(0, o.Value.Type())) })
+	none := tree.Where(tree.Select(&tree.OneRow{}, identity...), tree.Bool(false))
+	return tree.Select(none, selected(t, func(c schema.Column) tree.Scalar { return tree.Null(tree.TypeOf(c.Type)) })...)
+}
+
+var random = tree.Named("random").WithVolatility(tree.Volatile)
+
+// without returns the rows whose identities are not among some deletes.
+//
+// The engine moves no filter that can fail through a projection, and cannot remove one that is
+// volatile. So the fence keeps such filters above the join, while those that prune reach the scans.
+func without(rows, deletes tree.Relation) tree.Relation {
+	fence := &tree.Column{Name: "_fence", Typ: tree.Type{Name: "DOUBLE"}}
+	kept := tree.JoinOn(tree.As(rows, "r"), tree.AntiJoin, tree.As(deletes, "e"), sameRow("r", "e"))
+	fenced := tree.Select(kept, tree.Out("", &tree.Star{}), tree.Out(fence.Name, random.Call(fence.Typ)))
+	return tree.Select(tree.Where(fenced, below(fence, 2)), tree.Unnamed(&tree.Star{Except: []string{fence.Name}})...)
 }
 
 // Runs splits batches where their columns change, as they do when one is added or dropped.
@@ -115,23 +147,28 @@ func Runs(recs []arrow.RecordBatch) (runs [][]arrow.RecordBatch) {
 	return runs
 }
 
-func list[T ~int32 | ~int64](values []T) string {
-	return strings.ReplaceAll(strings.Trim(fmt.Sprint(values), "[]"), " ", ", ")
+// numbers returns a list of integers.
+func numbers[N integer](values []N) tree.Scalar {
+	return &tree.List{Elements: lists.Map(values, tree.Num[N]), Typ: tree.ListOf(tree.Bigint)}
 }
 
-// notAmong returns a further condition that leaves some rows out. A list would
+var listContains = tree.Named("list_contains")
+
+// notAmong returns a condition that leaves some rows out, or nil if there are none. IN would
 // become a join, below which a user's filter can be pushed.
-func notAmong(ids []catalog.RowID) string {
+func notAmong(ids []catalog.RowID) tree.Scalar {
 	if len(ids) == 0 {
-		return ""
+		return nil
 	}
 	byCommit := map[schema.CommitID][]int64{}
 	for _, id := range ids {
 		byCommit[id.Commit] = append(byCommit[id.Commit], id.Ordinal)
 	}
-	var cases strings.Builder
+	cases := &tree.Case{Subject: commitColumn, Else: tree.Bool(true), Typ: tree.Boolean}
 	for _, commit := range slices.Sorted(maps.Keys(byCommit)) {
-		fmt.Fprintf(&cases, " WHEN %d THEN NOT list_contains([%s]::BIGINT[], _ordinal)", commit, list(byCommit[commit]))
+		ordinals := tree.CastTo(numbers(byCommit[commit]), tree.ListOf(tree.Bigint))
+		listed := listContains.Call(tree.Boolean, ordinals, ordinalColumn)
+		cases.Arms = append(cases.Arms, tree.Arm{When: tree.Num(commit), Then: &tree.Not{Arg: listed}})
 	}
-	return " AND CASE _commit" + cases.String() + " ELSE true END"
+	return cases
 }

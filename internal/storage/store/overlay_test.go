@@ -32,7 +32,7 @@ func TestAViewShowsOwnChangesAndDeletedRowsRaiseNoError(t *testing.T) {
 		f.must(err)
 		defer release()
 		for _, where := range []string{"c1::INT > 0", "c1::INT = 1", "c1::INT IN (SELECT 1)", "1 // (length(c1) - 5) < 1"} {
-			rows, err := f.file.integers(t.Context(), "SELECT count(*), (SELECT count(*) FROM %[1]s u) FROM %[1]s t WHERE %s", from, where)
+			rows, err := f.integers("SELECT count(*), (SELECT count(*) FROM %[1]s u) FROM %[1]s t WHERE %s", from, where)
 			f.must(err)
 			if rows[0][0] != want || rows[0][1] != want {
 				t.Errorf("%s: got %v, want %d", where, rows[0], want)

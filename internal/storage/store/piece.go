@@ -14,6 +14,7 @@ import (
 	"hyades/internal/base/batch"
 	"hyades/internal/base/fault"
 	"hyades/internal/base/schema"
+	"hyades/internal/query/tree"
 )
 
 // A large change is made in pieces, each its own transaction. New rows are cut into pieces by
@@ -90,10 +91,11 @@ func (s *Store) nextPiece(pager *batch.Pager, maxBytes int64) (p piece, _ error)
 
 // insertion is how rows go into one of a file's tables.
 type insertion struct {
-	// statement has one verb, for the rows.
-	statement string
-	// among selects the rows that the statement adds, of which no two have the same identity.
-	table, among string
+	table tableName
+	// outputs give the table's columns, by name, from those of the rows.
+	outputs []tree.Output
+	// among selects the rows that are being added, of which no two have the same identity.
+	among tree.Scalar
 }
 
 // insert adds a piece in a transaction of its own, once, and checks that all of its rows arrived.
@@ -103,13 +105,14 @@ func (f *File) insert(ctx context.Context, zones []schema.Zone, p piece, how ins
 	}
 	return f.write(ctx, zones, f.store.costOf(p), func(tx *Tx) error {
 		if tx.repeated {
-			found, err := tx.integers("SELECT _ordinal FROM {file}.%s WHERE {zones} AND %s AND _commit = %d AND _ordinal = %d",
-				how.table, how.among, p.first(schema.CommitColumn), p.first(schema.OrdinalColumn))
+			first := f.where(how.table, inZones(zones), how.among,
+				is(commitColumn, p.first(schema.CommitColumn)), is(ordinalColumn, p.first(schema.OrdinalColumn)))
+			found, err := tx.conn.Integers(tx.ctx, tree.SQL(tree.Pick(first, ordinalColumn)))
 			if err != nil || len(found) > 0 {
 				return err
 			}
 		}
-		n, err := tx.consume(p.recs, how.statement)
+		n, err := tx.insert(how.table, how.outputs, p.recs)
 		if err != nil {
 			return err
 		}
@@ -126,15 +129,19 @@ func (s *Store) windowRows() int64 { return max(s.cfg.Reserve/windowRowBytes, ve
 // window is some consecutive row ids.
 type window struct{ first, last int64 }
 
-func (w window) String() string { return fmt.Sprintf("rowid BETWEEN %d AND %d", w.first, w.last) }
+// condition holds for the window's rows, in a table with an alias or none.
+func (w window) condition(alias string) tree.Scalar {
+	return tree.InRange(of(alias, rowIDColumn), w.first, w.last)
+}
 
 // errTimeUp ends a sweep at its deadline. A later one does the rest.
 var errTimeUp = errors.New("the sweep will go on later")
 
 // windowedChange is a change to the rows of a table that meet a condition.
 type windowedChange struct {
-	zones            []schema.Zone
-	table, condition string
+	zones     []schema.Zone
+	table     tableName
+	condition tree.Scalar
 	// change makes the change in one window, and returns how many rows it changed.
 	change func(*Tx, window) (int64, error)
 	// want, if it is not 0, is how many rows there are to change.
@@ -146,16 +153,18 @@ type windowedChange struct {
 // sweep makes a change one window at a time. A checkpoint can move rows to other ids at any time, so it goes round again
 // until all are changed, or a round has changed none and the rows have stayed where they were.
 func (f *File) sweep(ctx context.Context, s windowedChange) (total int64, _ error) {
-	size := f.store.windowRows()
+	number := tree.Out("number", tree.Quotient.Call(tree.Bigint, rowIDColumn, tree.Num(f.store.windowRows())))
+	groups := &tree.Aggregate{Input: f.where(s.table, s.condition), Keys: []tree.Output{number}, Calls: tree.Unnamed(tree.Min(rowIDColumn), tree.Max(rowIDColumn))}
+	findWindows := tree.OrderBy(groups, groups.Columns()[0])
 	var unchanged [][]int64 // the windows of the last round, if it changed nothing
 	for {
-		windows, err := f.integers(ctx, "SELECT min(rowid), max(rowid) FROM %s.%s WHERE %s GROUP BY rowid // %d ORDER BY 1", f.name, s.table, s.condition, size)
+		windows, err := f.integers(ctx, findWindows)
 		if err != nil || len(windows) == 0 || slices.EqualFunc(windows, unchanged, slices.Equal) {
 			return total, err
 		}
 		before := total
 		for _, bounds := range windows {
-			w := window{bounds[0], bounds[1]}
+			w := window{bounds[1], bounds[2]}
 			var changed int64
 			err := f.write(ctx, s.zones, writeCost{bytes: (w.last - w.first + vectorRows) * windowRowBytes}, func(tx *Tx) error {
 				n, err := s.change(tx, w)
@@ -183,17 +192,17 @@ func (f *File) sweep(ctx context.Context, s windowedChange) (total int64, _ erro
 	}
 }
 
-// removeWhere deletes rows of one of the file's tables, until a time if one is given.
-func (f *File) removeWhere(ctx context.Context, table, condition string, until time.Time) (int64, error) {
+// removeWhere removes rows of one of the file's tables, until a time if one is given.
+func (f *File) removeWhere(ctx context.Context, table tableName, condition tree.Scalar, until time.Time) (int64, error) {
 	return f.sweep(ctx, windowedChange{table: table, condition: condition, until: until, change: func(tx *Tx, w window) (int64, error) {
-		return tx.exec("DELETE FROM {file}.%s WHERE %s AND %s", table, w, condition)
+		return tx.remove(table, w.condition(""), condition)
 	}})
 }
 
 // updateWhere updates rows so that they no longer meet a condition, of which want are expected to.
-func (f *File) updateWhere(ctx context.Context, table, set, condition string, want int64) error {
+func (f *File) updateWhere(ctx context.Context, table tableName, set []tree.Output, condition tree.Scalar, want int64) error {
 	_, err := f.sweep(ctx, windowedChange{table: table, condition: condition, want: want, change: func(tx *Tx, w window) (int64, error) {
-		return tx.exec("UPDATE {file}.%s SET %s WHERE %s AND %s", table, set, w, condition)
+		return tx.update(table, set, w.condition(""), condition)
 	}})
 	return err
 }

@@ -160,7 +160,7 @@ func TestCompactionFreesAWideFile(t *testing.T) {
 	}
 	finished, err := f.file.Compact(t.Context(), both, new(Compaction), time.Now().Add(time.Hour))
 	f.must(errors.Join(err, f.file.Checkpoint(t.Context())))
-	stored, err := f.file.integers(t.Context(), "SELECT estimated_size FROM duckdb_tables() WHERE table_name = 'rows'")
+	stored, err := f.integers("SELECT estimated_size FROM duckdb_tables() WHERE table_name = 'rows'")
 	f.must(err)
 	if !finished || stored[0][0] != rows/5 {
 		t.Errorf("the file takes the space of %d rows, want %d", stored[0][0], rows/5)

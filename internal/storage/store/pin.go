@@ -3,12 +3,12 @@ package store
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
 	"hyades/internal/base/batch"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
+	"hyades/internal/query/tree"
 )
 
 // Pin keeps the row versions of some zones between two revisions. A reader takes one before it scans. Pinning checks
@@ -85,20 +85,18 @@ func (f *File) earliestPin(zones []schema.Zone) schema.Revision {
 	return earliest
 }
 
-func (p *Pin) visible() string { return visibleAt(p.through) }
-
-func visibleAt(r schema.Revision) string { return fmt.Sprintf("_born <= %[1]d AND _died > %[1]d", r) }
+func (p *Pin) visible() tree.Scalar { return visibleAt(p.through) }
 
 // SQL returns a FROM item with the table's rows at the pin's last revision that were inserted after another, and their identities.
 func (p *Pin) SQL(t *schema.Table, insertedAfter schema.Revision) string {
-	where := p.visible()
-	if insertedAfter > 0 {
-		where += fmt.Sprint(" AND _born > ", insertedAfter)
-	}
+	var pinned, recent tree.Scalar
 	if !p.whole(t) {
-		where = inZones("_zone", p.zones) + " AND " + where
+		pinned = inZones(p.zones)
 	}
-	return fmt.Sprintf("(SELECT %s FROM %s.rows WHERE %s)", selected(t, p.file.value), p.file.name, where)
+	if insertedAfter > 0 {
+		recent = above(beginColumn, insertedAfter)
+	}
+	return tree.FromItem(p.file.scan(t, pinned, p.visible(), recent))
 }
 
 // whole reports whether the pin has every zone that the file can have.
@@ -113,13 +111,14 @@ func (p *Pin) Count(ctx context.Context) (map[schema.Zone]int64, error) {
 
 // Inserts streams the versions that began after since, as the pin's last revision knows them, for Receive.
 func (p *Pin) Births(ctx context.Context, since schema.Revision) (batch.Reader, error) {
-	return p.file.query(ctx, `SELECT * REPLACE (CASE WHEN _died <= %[1]d THEN _died ELSE %[2]d END AS _died)
-		FROM %[3]s.rows WHERE %[4]s AND _born > %[5]d AND _born <= %[1]d`,
-		p.through, schema.Never, p.file.name, inZones("_zone", p.zones), since)
+	inserted := p.file.where(rowsTable, inZones(p.zones), above(beginColumn, since), atMost(beginColumn, p.through))
+	knownEnd := tree.If(atMost(endColumn, p.through), endColumn, tree.Num(schema.Never))
+	columns := &tree.Star{Replace: []tree.Output{tree.Out(endColumn.Name, knownEnd)}}
+	return p.file.query(ctx, tree.Select(inserted, tree.Unnamed(columns)...))
 }
 
 // Deletes streams the identities and end revisions of the rows that were visible at since and have been deleted, for Receive.
 func (p *Pin) Deaths(ctx context.Context, since schema.Revision) (batch.Reader, error) {
-	return p.file.query(ctx, `SELECT _zone, _commit, _ordinal, _died FROM %s.rows
-		WHERE %s AND _born <= %[3]d AND _died > %[3]d AND _died <= %d`, p.file.name, inZones("_zone", p.zones), since, p.through)
+	deleted := p.file.where(rowsTable, inZones(p.zones), visibleAt(since), atMost(endColumn, p.through))
+	return p.file.query(ctx, tree.Pick(deleted, zoneColumn, commitColumn, ordinalColumn, endColumn))
 }

@@ -43,7 +43,7 @@ func (f *File) Receive(ctx context.Context, t Transfer, fetch func(Part) (batch.
 		after[zone] = Range{r.Oldest, t.Through, r.Rows}
 	}
 
-	inserted := insertion{statement: insertSQL, table: "rows", among: fmt.Sprintf("_born > %d AND _born < %d", t.Since, firstProvisional)}
+	inserted := insertion{table: rowsTable, outputs: everyColumn, among: committedAfter(t.Since)}
 	err = f.store.eachPiece(inserts, f.store.cfg.PieceBytes/2, func(p piece) error {
 		got[Added] += p.rows
 		after.count(p.recs, func(end schema.Revision) int64 {

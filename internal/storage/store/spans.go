@@ -4,10 +4,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"hyades/internal/base/lists"
 	"hyades/internal/base/schema"
+	"hyades/internal/query/tree"
 )
 
 // A transaction stages its rows in pieces, each labelled with a commit id. Its reads name them by
@@ -35,46 +35,41 @@ func spansOf(labels []schema.CommitID) (spans []Span) {
 
 // staging says where a part is staged: in which table, and in which column after what is added to a label.
 var staging = [2]struct {
-	table, column string
-	base          schema.CommitID
-}{Added: {"rows", "_born", schema.CommitID(firstProvisional)}, Ended: {"ends", "_by", 0}}
+	table  tableName
+	column *tree.Column
+	base   schema.CommitID
+}{Added: {rowsTable, beginColumn, schema.CommitID(firstProvisional)}, Ended: {deletesTable, deleterColumn, 0}}
 
 // fewSpans are written as alternatives, which the engine can settle for a whole block by its least and greatest labels.
 const fewSpans = 8
 
 // labelled returns the condition that a staged row of a part is in one of at least one span.
-func labelled(part Part, spans []Span) string {
+func labelled(part Part, spans []Span) tree.Scalar {
 	at := staging[part]
-	between := func(s Span) string {
-		return fmt.Sprintf("%s BETWEEN %d AND %d", at.column, at.base+s.First, at.base+s.Last)
-	}
+	between := func(s Span) tree.Scalar { return tree.InRange(at.column, at.base+s.First, at.base+s.Last) }
 	if len(spans) == 1 {
 		return between(spans[0])
 	}
 	// The outer bounds prune, and bisection finds a label's span among many.
 	spans = slices.SortedFunc(slices.Values(spans), func(a, b Span) int { return int(a.First - b.First) })
-	var search strings.Builder
-	var bisect func([]Span)
-	bisect = func(spans []Span) {
+	var bisect func([]Span) tree.Scalar
+	bisect = func(spans []Span) tree.Scalar {
 		if len(spans) <= fewSpans {
-			search.WriteString("(" + strings.Join(lists.Map(spans, between), " OR ") + ")")
-			return
+			return tree.Any(lists.Map(spans, between)...)
 		}
 		half := len(spans) / 2
-		fmt.Fprintf(&search, "CASE WHEN %s < %d THEN ", at.column, at.base+spans[half].First)
-		bisect(spans[:half])
-		search.WriteString(" ELSE ")
-		bisect(spans[half:])
-		search.WriteString(" END")
+		return tree.If(below(at.column, at.base+spans[half].First), bisect(spans[:half]), bisect(spans[half:]))
 	}
-	bisect(spans)
-	return between(Span{spans[0].First, spans[len(spans)-1].Last}) + " AND " + search.String()
+	return tree.All(between(Span{spans[0].First, spans[len(spans)-1].Last}), bisect(spans))
 }
 
 // CountStaged counts the rows that some pieces have in sorted zones.
 func (f *File) CountStaged(ctx context.Context, pieces []Span, zones []schema.Zone) (Tally, error) {
-	rows, err := f.integers(ctx, "SELECT (SELECT count(*) FROM %[1]s.rows WHERE %[2]s AND %[4]s), (SELECT count(*) FROM %[1]s.ends WHERE %[3]s AND %[4]s)",
-		f.name, labelled(Added, pieces), labelled(Ended, pieces), inZones("_zone", zones))
+	count := func(part Part) tree.Scalar {
+		staged := f.where(staging[part].table, labelled(part, pieces), inZones(zones))
+		return &tree.Subquery{Query: tree.Summarize(staged, tree.CountRows()), Typ: tree.Bigint}
+	}
+	rows, err := f.integers(ctx, tree.Select(&tree.OneRow{}, tree.Unnamed(count(Added), count(Ended))...))
 	if err != nil {
 		return Tally{}, err
 	}
@@ -85,8 +80,8 @@ func (f *File) CountStaged(ctx context.Context, pieces []Span, zones []schema.Zo
 func (f *File) Relabel(ctx context.Context, pieces []Span, as schema.CommitID, zones []schema.Zone, want Tally) error {
 	defer f.stagings.Add(1)
 	for part, at := range staging {
-		others := fmt.Sprintf("%s AND %s <> %d AND %s", labelled(Part(part), pieces), at.column, at.base+as, inZones("_zone", zones))
-		if err := f.updateWhere(ctx, at.table, fmt.Sprint(at.column, " = ", at.base+as), others, want[part]); err != nil {
+		others := allOf(labelled(Part(part), pieces), tree.Cmp(at.column, tree.Ne, tree.Num(at.base+as)), inZones(zones))
+		if err := f.updateWhere(ctx, at.table, assign(at.column, at.base+as), others, want[part]); err != nil {
 			return err
 		}
 	}

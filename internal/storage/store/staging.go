@@ -11,6 +11,7 @@ import (
 	"hyades/internal/base/disk"
 	"hyades/internal/base/schema"
 	"hyades/internal/cluster/catalog"
+	"hyades/internal/query/tree"
 )
 
 // A commit that is too large for its record is staged: each copy of a zone stores the rows, fsynced, before it commits.
@@ -62,11 +63,9 @@ var ErrIncomplete = errors.New("rows are missing")
 // some may stay. Added rows go straight into the table, so that applying them is only an update of their begin revision.
 func (f *File) Stage(ctx context.Context, commit schema.CommitID, zones []schema.Zone, part Part, rows batch.Reader) (n int64, err error) {
 	defer f.stagings.Add(1)
-	how := insertion{table: "rows", among: fmt.Sprint("_born = ", provisional(commit))}
-	how.statement = fmt.Sprintf("INSERT INTO {file}.rows BY NAME SELECT *, %d AS _born FROM %%s WHERE {zones}", provisional(commit))
+	how := insertion{table: rowsTable, outputs: slices.Concat(everyColumn, assign(beginColumn, provisional(commit))), among: stagedBy(commit)}
 	if part == Ended {
-		how = insertion{table: "ends", among: fmt.Sprint("_by = ", commit)}
-		how.statement = fmt.Sprintf("INSERT INTO {file}.ends SELECT %d, _zone, _commit, _ordinal FROM %%s WHERE {zones}", commit)
+		how = insertion{table: deletesTable, outputs: slices.Concat(assign(deleterColumn, commit), identityOutputs), among: is(deleterColumn, commit)}
 	}
 	err = f.store.eachPiece(f.charged(rows), f.store.cfg.PieceBytes, func(p piece) error {
 		if err := disk.CheckRoom(f.store.cfg.Dir, 0); err != nil && part == Added {
@@ -91,7 +90,7 @@ func (f *File) Restage(ctx context.Context, commit schema.CommitID, zone schema.
 	}
 	zones := []schema.Zone{zone}
 	if counted.Staged[commit][zone] != (Tally{}) {
-		if err := f.unstage(ctx, []Span{{commit, commit}}, inZones("_zone", zones), time.Time{}); err != nil {
+		if err := f.unstage(ctx, []Span{{commit, commit}}, inZones(zones), time.Time{}); err != nil {
 			return err
 		}
 	}
@@ -114,9 +113,9 @@ func (f *File) Restage(ctx context.Context, commit schema.CommitID, zone schema.
 	return nil
 }
 
-func (f *File) unstage(ctx context.Context, pieces []Span, where string, until time.Time) error {
+func (f *File) unstage(ctx context.Context, pieces []Span, where tree.Scalar, until time.Time) error {
 	for part, at := range staging {
-		if _, err := f.removeWhere(ctx, at.table, labelled(Part(part), pieces)+" AND "+where, until); err != nil {
+		if _, err := f.removeWhere(ctx, at.table, allOf(labelled(Part(part), pieces), where), until); err != nil {
 			return err
 		}
 	}
@@ -125,7 +124,7 @@ func (f *File) unstage(ctx context.Context, pieces []Span, where string, until t
 
 // Discard deletes all that is staged under some ids, at least one. If it is given a time to stop at, the rest waits for the next call.
 func (f *File) Discard(ctx context.Context, commits []schema.CommitID, until time.Time) error {
-	if err := f.unstage(ctx, spansOf(commits), "true", until); !errors.Is(err, errTimeUp) {
+	if err := f.unstage(ctx, spansOf(commits), nil, until); !errors.Is(err, errTimeUp) {
 		return err
 	}
 	return nil
@@ -134,9 +133,10 @@ func (f *File) Discard(ctx context.Context, commits []schema.CommitID, until tim
 // Staged streams one part of what a commit has staged in sorted zones, and not yet applied.
 func (f *File) Staged(ctx context.Context, commit schema.CommitID, zones []schema.Zone, part Part) (batch.Reader, error) {
 	if part == Added {
-		return f.query(ctx, "SELECT * EXCLUDE (_born, _died) FROM %s.rows WHERE %s AND _born = %d", f.name, inZones("_zone", zones), provisional(commit))
+		columns := &tree.Star{Except: []string{beginColumn.Name, endColumn.Name}}
+		return f.query(ctx, tree.Select(f.where(rowsTable, inZones(zones), stagedBy(commit)), tree.Unnamed(columns)...))
 	}
-	return f.query(ctx, "SELECT * EXCLUDE (_by) FROM %s.ends WHERE _by = %d AND %s", f.name, commit, inZones("_zone", zones))
+	return f.query(ctx, tree.Select(f.where(deletesTable, is(deleterColumn, commit), inZones(zones)), identityOutputs...))
 }
 
 // Provisional is what is staged in a file, by commit and zone.
@@ -148,8 +148,12 @@ type Census struct {
 // CountProvisional counts the staged rows.
 func (f *File) Census(ctx context.Context) (Census, error) {
 	counted := Census{map[schema.CommitID]map[schema.Zone]Tally{}, f.stagings.Load()}
-	rows, err := f.integers(ctx, `SELECT _born - %[4]d, _zone::BIGINT, %[1]d::BIGINT, count(*) FROM %[3]s.rows WHERE _born >= %[4]d GROUP BY ALL
-		UNION ALL SELECT _by, _zone::BIGINT, %[2]d::BIGINT, count(*) FROM %[3]s.ends GROUP BY ALL`, Added, Ended, f.name, firstProvisional)
+	count := func(part Part, rows tree.Relation, commit tree.Scalar) tree.Relation {
+		return &tree.Aggregate{Input: rows, Keys: tree.Unnamed(commit, bigint(zoneColumn)), Calls: tree.Unnamed(bigint(tree.Num(part)), tree.CountRows())}
+	}
+	inserts := f.where(rowsTable, tree.Cmp(beginColumn, tree.Ge, tree.Num(firstProvisional)))
+	inserter := tree.Subtract.Call(tree.Bigint, beginColumn, tree.Num(firstProvisional))
+	rows, err := f.integers(ctx, tree.Unite(count(Added, inserts, inserter), count(Ended, f.table(deletesTable), deleterColumn)))
 	for _, row := range rows {
 		commit, zone := schema.CommitID(row[0]), schema.Zone(row[1])
 		if counted.Staged[commit] == nil {

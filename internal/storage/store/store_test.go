@@ -74,6 +74,21 @@ func (f fixture) commit(at schema.Revision, part Part, rows batch.Reader) {
 	f.must(f.file.Apply(f.Context(), f.stage(at, part, rows)))
 }
 
+// integers runs a query of the test's own while the file is open.
+func (f fixture) integers(format string, args ...any) ([][]int64, error) {
+	ctx, release, err := f.file.Open(f.Context())
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	c, err := f.engine.Conn()
+	if err != nil {
+		return nil, err
+	}
+	defer c.Close()
+	return c.Integers(ctx, fmt.Sprintf(format, args...))
+}
+
 // sum reads the table at a revision through a cast that fails on any row that is not a number; -1 if it cannot be pinned.
 func (f fixture) sum(at schema.Revision) int64 {
 	f.Helper()
@@ -82,7 +97,7 @@ func (f fixture) sum(at schema.Revision) int64 {
 		return -1
 	}
 	defer pin.Release()
-	rows, err := f.file.integers(f.Context(), "SELECT sum(c1::INT)::BIGINT FROM %s t WHERE c1::INT > 0", pin.SQL(table, 0))
+	rows, err := f.integers("SELECT sum(c1::INT)::BIGINT FROM %s t WHERE c1::INT > 0", pin.SQL(table, 0))
 	f.must(err)
 	return rows[0][0]
 }

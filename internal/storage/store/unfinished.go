@@ -3,13 +3,12 @@ package store
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"hyades/internal/base/schema"
+	"hyades/internal/query/tree"
 )
 
 // A zone moves from one revision to a later one in several transactions. Until the last, which sets its
@@ -38,7 +37,9 @@ func (tx *Tx) mark(applying schema.Revision) error {
 			tx.file.unfinished[zone] = applying // in the copy that unmark has just made
 		}
 	})
-	_, err := tx.exec("INSERT INTO {file}.unfinished SELECT unnest([%s]), %d", list(tx.zones), applying)
+	zones := tree.Named("unnest").Call(tree.Integer, numbers(tx.zones))
+	marks := tree.Select(&tree.OneRow{}, tree.Out(zoneKeyColumn.Name, zones), tree.Out(applyingColumn.Name, tree.Num(applying)))
+	_, err := tx.exec(tree.InsertRows{Table: tx.file.table(unfinishedTable), Rows: marks})
 	return err
 }
 
@@ -51,7 +52,7 @@ func (tx *Tx) unmark() error {
 		}
 		tx.file.unfinished = left
 	})
-	_, err := tx.exec("DELETE FROM {file}.unfinished WHERE %s", inZones("zone", tx.zones))
+	_, err := tx.remove(unfinishedTable, zoneAmong(zoneKeyColumn, tx.zones))
 	return err
 }
 
@@ -80,12 +81,11 @@ func (f *File) rollBackTo(ctx context.Context, zones []schema.Zone, applied sche
 	if err := f.transact(ctx, zones, func(tx *Tx) error { return tx.mark(0) }); err != nil {
 		return err
 	}
-	inZones := inZones("_zone", zones)
-	if _, err := f.removeWhere(ctx, "rows", fmt.Sprintf("%s AND _born > %d AND _born < %d", inZones, applied, firstProvisional), until); err != nil {
+	if _, err := f.removeWhere(ctx, rowsTable, allOf(inZones(zones), committedAfter(applied)), until); err != nil {
 		return err
 	}
-	undelete := fmt.Sprint("_died = ", schema.Never)
-	if err := f.updateWhere(ctx, "rows", undelete, fmt.Sprintf("%s AND _died > %d AND _died < %d", inZones, applied, schema.Never), 0); err != nil {
+	deletedSince := allOf(inZones(zones), above(endColumn, applied), below(endColumn, schema.Never))
+	if err := f.updateWhere(ctx, rowsTable, assign(endColumn, schema.Never), deletedSince, 0); err != nil {
 		return err
 	}
 	return f.transact(ctx, zones, (*Tx).unmark)
@@ -101,15 +101,15 @@ func (tx *Tx) putRanges(ranges Ranges) error {
 			}
 		}
 	})
-	_, err := tx.exec("DELETE FROM {file}.zones WHERE %s", inZones("zone", tx.zones))
+	_, err := tx.remove(zonesTable, zoneAmong(zoneKeyColumn, tx.zones))
 	if err != nil || len(ranges) == 0 {
 		return err
 	}
-	var values []string
+	var values [][]tree.Scalar
 	for zone, r := range ranges {
-		values = append(values, fmt.Sprintf("(%d, %d, %d, %d)", zone, r.Oldest, r.Applied, r.Rows))
+		values = append(values, []tree.Scalar{tree.Num(zone), tree.Num(r.Oldest), tree.Num(r.Applied), tree.Num(r.Rows)})
 	}
-	_, err = tx.exec("INSERT INTO {file}.zones VALUES %s", strings.Join(values, ", "))
+	_, err = tx.exec(tree.InsertValues{Table: tx.file.table(zonesTable), Rows: values})
 	return err
 }
 

@@ -3,15 +3,16 @@ package store
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"hyades/internal/base/schema"
+	"hyades/internal/query/tree"
 )
 
 // Dead counts the versions that ended at or before the GC watermark.
 func (f *File) Dead(ctx context.Context, watermark schema.Revision) (int64, error) {
-	rows, err := f.integers(ctx, "SELECT count(*) FROM %s.rows WHERE _died <= %d", f.name, min(watermark, schema.Never-1))
+	dead := f.where(rowsTable, atMost(endColumn, min(watermark, schema.Never-1)))
+	rows, err := f.integers(ctx, tree.Summarize(dead, tree.CountRows()))
 	if err != nil {
 		return 0, err
 	}
@@ -27,8 +28,8 @@ func (f *File) Vacuum(ctx context.Context, zones []schema.Zone, watermark schema
 	f.mu.Lock()
 	watermark = min(watermark, f.earliestPin(zones), schema.Never-1)
 	f.mu.Unlock()
-	dead := fmt.Sprintf("%s AND _died <= %d", inZones("_zone", zones), watermark)
-	last, err := f.integers(ctx, "SELECT _zone::BIGINT, max(_died) FROM %s.rows WHERE %s GROUP BY ALL", f.name, dead)
+	dead := allOf(inZones(zones), atMost(endColumn, watermark))
+	last, err := f.integers(ctx, byZone(f.where(rowsTable, dead), tree.Max(endColumn)))
 	if err != nil || len(last) == 0 {
 		return 0, err
 	}
@@ -51,7 +52,7 @@ func (f *File) Vacuum(ctx context.Context, zones []schema.Zone, watermark schema
 	if err := f.transact(ctx, narrowed.Zones(), func(tx *Tx) error { return tx.putRanges(narrowed) }); err != nil {
 		return 0, err
 	}
-	n, err := f.removeWhere(ctx, "rows", dead, until)
+	n, err := f.removeWhere(ctx, rowsTable, dead, until)
 	if errors.Is(err, errTimeUp) {
 		return n, nil
 	}

@@ -10,6 +10,7 @@ import (
 
 	"hyades/internal/base/batch"
 	"hyades/internal/base/schema"
+	"hyades/internal/query/tree"
 	"hyades/internal/storage/duckdb"
 )
 
@@ -45,7 +46,7 @@ func (tx *Tx) noteWide(p piece) error {
 		return nil
 	}
 	tx.committed = append(tx.committed, func() { tx.file.wideBytes.Add(p.bytes) })
-	_, err := tx.exec("INSERT INTO {file}.wide VALUES (%d)", p.bytes)
+	_, err := tx.exec(tree.InsertValues{Table: tx.file.table(wideTable), Rows: [][]tree.Scalar{{tree.Num(p.bytes)}}})
 	return err
 }
 
@@ -79,7 +80,9 @@ func (f *File) endWideVector(ctx context.Context, p piece) error {
 	// The rows are staged for no commit, so they are garbage from the start.
 	defer f.stagings.Add(1)
 	err := f.write(ctx, nil, writeCost{bytes: p.bytes, wide: true}, func(tx *Tx) error {
-		_, err := tx.exec("INSERT INTO {file}.rows (_zone, _commit, _ordinal, _born) SELECT 0, 0, 0, %d FROM range(%d)", provisional(0), vectorRows)
+		vector := &tree.TableFunction{Name: "range", Args: []tree.Scalar{tree.Num(vectorRows)}}
+		padding := slices.Concat(assign(zoneColumn, 0), assign(commitColumn, 0), assign(ordinalColumn, 0), assign(beginColumn, provisional(0)))
+		_, err := tx.exec(tree.InsertRows{Table: f.table(rowsTable), Rows: tree.Select(vector, padding...)})
 		return err
 	})
 	if err == nil {
@@ -102,7 +105,8 @@ func (f *File) Compact(ctx context.Context, zones []schema.Zone, c *Compaction, 
 		if err := f.Checkpoint(ctx); err != nil && duckdb.KindOf(err) != duckdb.Busy {
 			return false, err
 		}
-		last, err := f.integers(ctx, "SELECT max(rowid) + 1 FROM %s.rows", f.name)
+		end := tree.Add.Call(tree.Bigint, tree.Max(rowIDColumn), tree.Num(1))
+		last, err := f.integers(ctx, tree.Summarize(f.table(rowsTable), end))
 		if err != nil {
 			return false, err
 		}
@@ -125,10 +129,14 @@ func (f *File) Compact(ctx context.Context, zones []schema.Zone, c *Compaction, 
 	return c.next >= c.end, nil
 }
 
+// positionColumn has the row id of a version that is being moved.
+const positionColumn = "_position"
+
 // moveToEnd moves the first piece of a window's versions, and returns the row id after it.
 func (tx *Tx) moveToEnd(w window) (next int64, _ error) {
-	versions := fmt.Sprintf("{zones} AND _born < %d", firstProvisional)
-	rows, err := tx.conn.Query(tx.ctx, tx.sql("SELECT rowid AS _position, * FROM {file}.rows WHERE %s AND %s", w, versions))
+	versions := allOf(inZones(tx.zones), below(beginColumn, firstProvisional))
+	query := tree.Select(tx.file.where(rowsTable, w.condition(""), versions), tree.Out(positionColumn, rowIDColumn), tree.Out("", &tree.Star{}))
+	rows, err := tx.conn.Query(tx.ctx, tree.SQL(query))
 	if err != nil {
 		return 0, err
 	}
@@ -140,17 +148,17 @@ func (tx *Tx) moveToEnd(w window) (next int64, _ error) {
 		return w.last + 1, err
 	}
 	w.last = lastPosition(p.recs)
-	deleted, err := tx.exec("DELETE FROM {file}.rows WHERE %s AND %s", w, versions)
+	deleted, err := tx.remove(rowsTable, w.condition(""), versions)
 	if err != nil {
 		return 0, err
 	}
 	if deleted != p.rows {
 		return 0, fmt.Errorf("compaction read %d rows of %d: %w", p.rows, deleted, ErrIncomplete)
 	}
-	_, err = tx.consume(p.recs, "INSERT INTO {file}.rows BY NAME SELECT * EXCLUDE (_position) FROM %s")
+	_, err = tx.insert(rowsTable, tree.Unnamed(&tree.Star{Except: []string{positionColumn}}), p.recs)
 	return w.last + 1, err
 }
 
 func lastPosition(recs []arrow.RecordBatch) int64 {
-	return slices.Max(int64Column(recs[len(recs)-1], "_position"))
+	return slices.Max(int64Column(recs[len(recs)-1], positionColumn))
 }

@@ -3,14 +3,13 @@ package store
 import (
 	"context"
 	"errors"
-	"fmt"
-	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"golang.org/x/sync/semaphore"
 
 	"hyades/internal/base/fault"
 	"hyades/internal/base/schema"
+	"hyades/internal/query/tree"
 	"hyades/internal/storage/duckdb"
 )
 
@@ -212,35 +211,50 @@ func (f *File) Checkpoint(ctx context.Context) error {
 	return f.attempt(ctx, writeCost{bytes: f.store.cfg.Reserve / 2}, func(ctx context.Context, c *duckdb.Conn, commit committer) error {
 		return commit(func() error {
 			// An interrupted checkpoint would be a failed one.
-			_, err := c.Load(context.WithoutCancel(ctx), "CHECKPOINT "+f.name)
+			_, err := c.Load(context.WithoutCancel(ctx), tree.CommandSQL(tree.Checkpoint{Database: f.name}))
 			return err
 		})
 	})
 }
 
-// sql writes a statement in which {file} names the file and {zones} selects the transaction's zones.
-func (tx *Tx) sql(format string, args ...any) string {
-	return strings.NewReplacer("{file}", tx.file.name, "{zones}", inZones("_zone", tx.zones)).Replace(fmt.Sprintf(format, args...))
-}
-
-// exec returns how many rows a statement changed. Only a small transaction may give it several statements.
-func (tx *Tx) exec(format string, args ...any) (int64, error) {
+// exec returns how many rows a command changed.
+func (tx *Tx) exec(command tree.Command) (int64, error) {
 	if tx.small {
-		return tx.conn.Exec(tx.ctx, tx.sql(format, args...)) // which saves a little on each
+		return tx.conn.Exec(tx.ctx, tree.CommandSQL(command)) // which saves a little on each
 	}
-	return tx.conn.Load(tx.ctx, tx.sql(format, args...))
+	return tx.conn.Load(tx.ctx, tree.CommandSQL(command))
 }
 
-func (tx *Tx) integers(format string, args ...any) ([][]int64, error) {
-	return tx.conn.Integers(tx.ctx, tx.sql(format, args...))
-}
-
-// consume is exec for a statement whose first verb is filled by batches of one schema.
-func (tx *Tx) consume(recs []arrow.RecordBatch, format string, args ...any) (int64, error) {
+// consume is exec for a command that reads batches of one schema.
+func (tx *Tx) consume(recs []arrow.RecordBatch, command func(input tree.Relation) tree.Command) (int64, error) {
 	in, err := tx.file.engine.Rows(recs[0].Schema(), recs)
 	if err != nil {
 		return 0, err
 	}
 	defer in.Close()
-	return tx.exec(format, append([]any{in.SQL()}, args...)...)
+	return tx.exec(command(in.Relation("")))
+}
+
+// everyColumn selects all of an input's columns.
+var everyColumn = tree.Unnamed(&tree.Star{})
+
+// insert adds to a table some outputs of those rows that are in the transaction's zones.
+func (tx *Tx) insert(table tableName, outputs []tree.Output, recs []arrow.RecordBatch) (int64, error) {
+	return tx.consume(recs, func(input tree.Relation) tree.Command {
+		return tree.InsertRows{Table: tx.file.table(table), Rows: tree.Select(tree.Where(input, inZones(tx.zones)), outputs...)}
+	})
+}
+
+func (tx *Tx) update(table tableName, set []tree.Output, conditions ...tree.Scalar) (int64, error) {
+	return tx.exec(tree.UpdateRows{Table: tx.file.table(table), Set: set, Where: allOf(conditions...)})
+}
+
+// remove takes rows out of a table. Deleting a version, which only sets its end revision, is deleteRows.
+func (tx *Tx) remove(table tableName, conditions ...tree.Scalar) (int64, error) {
+	return tx.exec(tree.DeleteRows{Table: tx.file.table(table), Where: allOf(conditions...)})
+}
+
+// assign returns the SET clause that gives a column a number.
+func assign[N integer](column *tree.Column, n N) []tree.Output {
+	return []tree.Output{tree.Out(column.Name, tree.Num(n))}
 }
