@@ -25,17 +25,17 @@ const (
 	maxRelations    = 2000
 	maxGroupingSets = 4096
 	maxNesting      = 2000
-	// maxWork bounds the bytes of SQL written, which counts a nested text at each
-	// of its levels, and so the time that translation takes.
+	// maxWork bounds the sum of the sizes of all nodes, in bytes of SQL. A nested node thus counts at each of its
+	// levels, and a shared one at each use. That bounds the time to bind, walk and print the tree.
 	maxWork = 1 << 29
-	// nodeWork is what binding one expression counts for, beside its text.
+	// nodeWork is what binding one expression counts for, beside its size.
 	nodeWork = 128
 	// rebindWork is the same for one that is bound again, as nesting can repeat without end.
 	rebindWork = 64 * nodeWork
 )
 
 // binder translates one statement. Its methods report a fault in the statement
-// by panicking with a failure, which translate recovers.
+// by panicking with a failure, which withBinder recovers.
 type binder struct {
 	env *Env
 	// account pays for what translation holds.
@@ -66,7 +66,7 @@ type binder struct {
 	// anchors counts the things that may not be repeated or moved into a lambda:
 	// volatile calls, subqueries, windows and set-returning calls.
 	anchors int
-	lambdas int // how many lambdas enclose the text being written
+	lambdas int // how many lambdas enclose the expression being bound
 
 	// intervals holds the first constant of each length, counting a month as 30 days.
 	intervals map[[2]int64]arrow.MonthDayNanoInterval
@@ -98,7 +98,12 @@ type binder struct {
 	// standIns replace some nodes while a condition is copied.
 	standIns map[*pg.Node]expr
 
-	work, nesting, relations, rebinding, longest int
+	// work, nesting and relations are held to maxWork, maxNesting and maxRelations.
+	work, nesting, relations int
+	// rebinding counts the enclosing calls of again.
+	rebinding int
+	// largest is the size of the largest node so far, which has been charged for.
+	largest int
 }
 
 type failure struct{ err error }
@@ -234,20 +239,20 @@ func (b *binder) enter() {
 func (b *binder) leave(bound tree.Node) {
 	b.nesting--
 	size := tree.Size(bound)
-	b.chargeText(size)
+	b.chargeSize(size)
 	b.spend(size + nodeWork + min(b.rebinding, 1)*rebindWork)
 }
 
-// chargeText charges for a text that has been written, if it is the longest so far.
-func (b *binder) chargeText(length int) {
-	const copies = 3 // its parts, itself, and the text that it goes into
-	if length > b.longest {
-		b.must(b.account.Charge(copies * (length - b.longest)))
-		b.longest = length
+// chargeSize charges for a node that has been bound, if it is the largest so far.
+func (b *binder) chargeSize(size int) {
+	const copies = 3 // the constants in the tree, the printed SQL, and the printer's buffer as it grows
+	if size > b.largest {
+		b.must(b.account.Charge(copies * (size - b.largest)))
+		b.largest = size
 	}
 }
 
-// again binds a part of the tree that has been bound before.
+// again binds a part of the parse tree that has been bound before.
 func again[T any](b *binder, bind func() T) T {
 	b.rebinding++
 	result := bind()
@@ -255,6 +260,7 @@ func again[T any](b *binder, bind func() T) T {
 	return result
 }
 
+// spend counts work, and ends a translation that has done too much or has been cancelled.
 func (b *binder) spend(work int) {
 	b.work += work
 	if b.work > maxWork {

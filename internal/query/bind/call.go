@@ -91,13 +91,13 @@ func (b *binder) arguments(name string, n *pg.FuncCall) []expr {
 	optional := optionalParams[name]
 	args := make([]expr, max(len(optional), len(n.Args)))
 	for i, node := range n.Args {
-		if named := node.GetNamedArgExpr(); named == nil && i > 0 && n.Args[i-1].GetNamedArgExpr() != nil {
-			b.fail(sqlerr.SyntaxError, "positional argument cannot follow named argument")
-		} else if named != nil {
-			i, node = slices.Index(optional, named.Name), named.Arg
+		if byName := node.GetNamedArgExpr(); byName != nil {
+			i, node = slices.Index(optional, byName.Name), byName.Arg
 			if i < 0 {
-				b.unsupported(`the named argument "%s" of %s`, named.Name, name)
+				b.unsupported(`the named argument "%s" of %s`, byName.Name, name)
 			}
+		} else if i > 0 && n.Args[i-1].GetNamedArgExpr() != nil {
+			b.fail(sqlerr.SyntaxError, "positional argument cannot follow named argument")
 		}
 		if args[i].node != nil {
 			b.fail(sqlerr.SyntaxError, `argument "%s" is given more than once`, optional[i])
@@ -121,7 +121,7 @@ func (b *binder) setting(c *call, i int) (string, bool) {
 	return c.args[i].known()
 }
 
-// builtin calls one of Functions, with the arguments as text, and casts what it returns.
+// builtin calls one of Functions, which are in Go, with the arguments as text, and casts what it returns.
 func (b *binder) builtin(t dataType, name string, args ...expr) expr {
 	e := named(textType, name, lists.Map(args, func(e expr) expr {
 		switch {

@@ -91,9 +91,10 @@ func listNode(t dataType, elements ...expr) expr {
 	return derived(t, &tree.List{Elements: nodesOf(elements), Typ: t.tree()}, elements...)
 }
 
+// arithmetic has the operators on integers and on fixed NUMERIC values.
 var arithmetic = map[string]*tree.Function{"+": tree.Add, "-": tree.Subtract, "*": tree.Multiply}
 
-// repeatLimit is the longest SQL that is written twice rather than named. A plain
+// repeatLimit is the size of the largest expression that is repeated rather than named. A plain
 // expression is what the engine optimizes best, and the limit stops nested repeats doubling.
 const repeatLimit = 120
 

@@ -36,7 +36,7 @@ type expr struct {
 	hidden bool
 	// movable says that it may be evaluated twice, or inside a lambda.
 	movable bool
-	// volatile is set, as it comes from the tree, on one that holds a volatile call.
+	// volatile is set, by binder.expr, on one that holds a volatile call.
 	volatile bool
 	// fallible is set in the same way on one that may raise an error, and on a subquery's column that it computes.
 	fallible bool

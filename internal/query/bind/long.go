@@ -144,7 +144,7 @@ func (b *binder) packedList(elements []expr) (expr, bool) {
 	if !ok {
 		return expr{}, false
 	}
-	return derived(dataType{}, &tree.Cast{Arg: unpackedNode(packed), To: tree.ListOf(t)}), true
+	return derived(dataType{}, &tree.Cast{Arg: unpackConstants(packed), To: tree.ListOf(t)}), true
 }
 
 // packConstants returns one string with the texts of some constants, and their type. It
@@ -179,8 +179,8 @@ func constantBeneath(cell tree.Scalar) (*tree.Constant, bool) {
 	return c, ok && (c.Null || c.Typ == tree.Varchar || c.Typ == tree.Integer && cast.To != tree.Boolean)
 }
 
-// unpackedNode returns the list of the texts in what packConstants made.
-func unpackedNode(packed tree.Scalar) tree.Scalar {
+// unpackConstants returns the list of the texts in what packConstants made.
+func unpackConstants(packed tree.Scalar) tree.Scalar {
 	return fromJSON.Call(tree.ListOf(tree.Varchar), packed)
 }
 

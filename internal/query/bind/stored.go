@@ -14,6 +14,7 @@ import (
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/query/parse"
+	"hyades/internal/query/sqltext"
 )
 
 // The catalog holds defaults, checks, zone expressions and views as text. This
@@ -172,14 +173,14 @@ func HideInView(query string, table schema.Name, position int) (string, error) {
 
 // Meaning returns what a view translates to. It names tables and columns by their ids, so
 // it stays the same through any change of definitions that does not affect the view.
-func Meaning(v *schema.View, env *Env) (parse.Template, error) {
+func Meaning(v *schema.View, env *Env) (sqltext.Text, error) {
 	env = withoutParams(env)
 	env.Permit, env.Describe = nil, true
 	q, err := translate(env, func(b *binder) *relation { return b.result(b.view(v)) })
 	if err != nil {
-		return "", err
+		return sqltext.Text{}, err
 	}
-	return parse.Template(q.SQL.Encode()), nil
+	return q.SQL, nil
 }
 
 var namePart = regexp.MustCompile(`^\s*(?:"((?:[^"]|"")+)"|([^\s."]+))\s*(\.|$)`)

@@ -134,7 +134,7 @@ func (z *zippedLists) addConstants(cells []tree.Scalar) (tree.Scalar, bool) {
 	name := "p" + strconv.Itoa(len(z.packed))
 	z.packed = append(z.packed, packed)
 	z.fields = append(z.fields, tree.Field{Name: name, Type: tree.Varchar})
-	texts := unpackedNode(&tree.Column{Table: packedAlias, Name: name, Typ: tree.Varchar})
+	texts := unpackConstants(&tree.Column{Table: packedAlias, Name: name, Typ: tree.Varchar})
 	return z.add(&tree.Cast{Arg: unnest.Call(tree.Varchar, texts), To: t}), true
 }
 

@@ -275,7 +275,7 @@ func (d *Definer) viewsOf(t *schema.Table, position int) (users, others []*schem
 			return nil, nil, err
 		}
 		d.Snapshot = narrowed
-		if after, err := bind.Meaning(without, d.Env); err != nil || after != before {
+		if after, err := bind.Meaning(without, d.Env); err != nil || !after.Equal(before) {
 			users = append(users, v)
 		}
 	}
