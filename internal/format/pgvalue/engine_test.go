@@ -1,11 +1,13 @@
 package pgvalue
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"hyades/internal/base/batch"
+	"hyades/internal/base/lists"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/storage/duckdb"
@@ -28,6 +30,22 @@ func evaluate(t *testing.T, e *duckdb.Engine, expression string, as schema.Type,
 	return string(text), err
 }
 
+// literal returns PostgreSQL's input text as an engine constant of type t.Physical(). A bare NUMERIC is wide.
+func literal(t schema.Type, text string, s Settings) (string, error) {
+	t.Wide = t.BareNumeric()
+	elements, err := EngineElements(t, text, s)
+	constant := strings.Join(lists.Map(elements, func(element *string) string {
+		if element == nil {
+			return "NULL"
+		}
+		return "'" + strings.ReplaceAll(*element, "'", "''") + "'"
+	}), ", ")
+	if t.Array {
+		constant = "[" + constant + "]"
+	}
+	return "CAST(" + constant + " AS " + t.Physical() + ")", err
+}
+
 func TestThroughEngine(t *testing.T) {
 	e, err := duckdb.Open(duckdb.Config{Threads: 1})
 	must(t, err)
@@ -39,10 +57,10 @@ func TestThroughEngine(t *testing.T) {
 		for _, s := range sections(t) {
 			for _, input := range s.inputs {
 				want, refused := Canonical(s.t, input, settings)
-				constant, err := Literal(s.t, input, settings)
+				constant, err := literal(s.t, input, settings)
 				if refused != nil || err != nil {
 					if refused == nil || err == nil {
-						t.Errorf("%s %q: Literal gives %v, but Canonical %v", s.name, input, err, refused)
+						t.Errorf("%s %q: EngineElements gives %v, but Canonical %v", s.name, input, err, refused)
 					}
 					continue
 				}

@@ -55,48 +55,39 @@ func Canonical(t schema.Type, text string, s Settings) (string, error) {
 
 // EngineText returns PostgreSQL's input text for a value that is not an array as the text that the engine casts to it.
 func EngineText(t schema.Type, text string, s Settings) (string, error) {
-	column, err := decodeOne(t, []byte(text), Text, s)
+	elements, err := EngineElements(t, text, s)
 	if err != nil {
 		return "", err
 	}
-	spell, err := engineEncoder(t, column)
-	if err != nil {
-		return "", err
-	}
-	value, err := spell(nil, 0)
-	return string(value), err
+	return *elements[0], nil
 }
 
-// Literal returns PostgreSQL input text as an engine constant of type t.Physical(). A bare NUMERIC is wide.
-func Literal(t schema.Type, text string, s Settings) (string, error) {
-	t.Wide = t.BareNumeric()
+// EngineElements returns PostgreSQL's input text for an array as the texts that the engine casts to
+// its elements, with nil for a NULL. Any other value is its own one element.
+func EngineElements(t schema.Type, text string, s Settings) ([]*string, error) {
 	column, err := decodeOne(t, []byte(text), Text, s)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	if list, ok := column.(*array.List); ok {
 		column = list.ListValues()
 	}
 	spell, err := engineEncoder(t.Element(), column)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	items := make([]string, column.Len())
-	for i := range items {
-		items[i] = "NULL"
-		if column.IsValid(i) {
-			value, err := spell(nil, i)
-			if err != nil {
-				return "", err
-			}
-			items[i] = "'" + strings.ReplaceAll(string(value), "'", "''") + "'"
+	elements := make([]*string, column.Len())
+	for i := range elements {
+		if column.IsNull(i) {
+			continue
 		}
+		value, err := spell(nil, i)
+		if err != nil {
+			return nil, err
+		}
+		elements[i] = new(string(value))
 	}
-	constant := strings.Join(items, ", ")
-	if t.Array {
-		constant = "[" + constant + "]"
-	}
-	return "CAST(" + constant + " AS " + t.Physical() + ")", nil
+	return elements, nil
 }
 
 // engineEncoder spells values as the text that the engine casts to them, whatever its settings.
