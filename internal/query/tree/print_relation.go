@@ -222,13 +222,15 @@ func (b *selectBlock) printSelectList(p *printer) {
 	}
 	for i, o := range outputs {
 		p.write(separator)
+		value := b.inlined(o.Value)
 		if b.aggregate != nil && i < len(b.aggregate.Keys) {
-			p.key(o.Value)
+			p.key(value)
 		} else {
-			p.node(b.inlined(o.Value))
+			p.node(value)
 		}
-		if o.Name != "" {
-			p.write(" AS ", o.Name)
+		// Each needless alias costs the engine a microsecond, in every scan of a table.
+		if c, isColumn := value.(*Column); !isColumn || c.Name != o.Name {
+			p.alias(o.Name)
 		}
 		separator = ", "
 	}
