@@ -192,6 +192,7 @@ func withFallback[T any](ctx context.Context, req Request, run func(context.Cont
 	if err != nil {
 		return result, err
 	}
+	req.Tree = slower.Tree
 	req.SQL = slower.SQL
 	req.Args = slower.Args
 	req.Fallback = nil

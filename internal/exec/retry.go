@@ -10,8 +10,7 @@ import (
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/cluster/catalog"
 	"hyades/internal/exec/admission"
-	"hyades/internal/query/bind"
-	"hyades/internal/query/parse"
+	"hyades/internal/query/tree"
 )
 
 const (
@@ -53,7 +52,7 @@ type attempts struct {
 }
 
 func (q *query) firstAttempt() *attempts {
-	a := &attempts{avoid: q.peers.suspected(), hasEffects: !bind.Repeatable(parse.Template(q.SQL.Encode()))}
+	a := &attempts{avoid: q.peers.suspected(), hasEffects: tree.VolatilityOf(q.Tree) == tree.Effectful}
 	for _, node := range q.Snapshot.Nodes() {
 		if node.Stale && node.ID != q.Self {
 			a.avoid[node.ID] = true

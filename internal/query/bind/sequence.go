@@ -3,7 +3,6 @@ package bind
 import (
 	"slices"
 	"strconv"
-	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
@@ -11,7 +10,6 @@ import (
 	"hyades/internal/base/quote"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
-	"hyades/internal/query/parse"
 	"hyades/internal/query/tree"
 )
 
@@ -28,12 +26,6 @@ var (
 
 // Effects declares the volatile functions to an engine that only plans.
 var Effects = map[string]func([][]string) ([]int64, error){NextValue: nil, SetValue: nil, Signal: nil, Clock: ReadClock}
-
-// Repeatable reports whether a translated statement may be stopped and run again. It may
-// if it only draws from sequences, which can have gaps. A string that reads as a call errs on the safe side.
-func Repeatable(query parse.Template) bool {
-	return !strings.Contains(string(query), SetValue+"(") && !strings.Contains(string(query), Signal+"(")
-}
 
 // Sequences is a statement's way to the sequences, and to what its session has drawn.
 type Sequences interface {

@@ -16,9 +16,6 @@ func Analyze(st Statement) *Query {
 	q := newQuery(st)
 	a := &analyzer{reader: &reader{Query: q}, args: st.Args, uses: map[schema.RelationID]*use{}, named: map[string]bool{}}
 	a.visit(st.Tree, nil)
-	if st.Tree == nil {
-		return glance(st)
-	}
 	for _, u := range a.uses {
 		for i, c := range StoredColumns(u.table) {
 			u.read[u.cols[i]] = a.named[c.Name]
@@ -73,7 +70,12 @@ func hasUnqualifiedColumn(s tree.Scalar) bool {
 func (a *analyzer) addScan(n *tree.Scan, where []tree.Scalar) {
 	u := a.uses[n.Table.ID]
 	if u == nil {
-		u = &use{scan: a.newScan(n.Table), read: map[column]bool{}}
+		// Columns are numbered by the statement's definition of the table, which is the one that callers ask about.
+		i := slices.IndexFunc(a.tables, func(t *schema.Table) bool { return t.ID == n.Table.ID })
+		if i < 0 {
+			return // an index stands in for it
+		}
+		u = &use{scan: a.newScan(a.tables[i]), read: map[column]bool{}}
 		a.uses[n.Table.ID] = u
 	}
 	var conds []expr
@@ -149,6 +151,8 @@ func (a *analyzer) operand(s tree.Scalar, alias string, u *use) expr {
 		if !n.Null {
 			return literal(n)
 		}
+	case *tree.Number:
+		return literal(tree.Int(n.Value, n.Type()))
 	case *tree.Param:
 		return literal(a.args[n.Index])
 	case *tree.Cast:

@@ -154,7 +154,7 @@ func TestPlans(t *testing.T) {
 	for i, c := range cases {
 		text, want, _ := strings.Cut(c, "\n----\n")
 		q, exported := x.export(t, text)
-		got := x.describe(t, plan.Read(plan.Statement{SQL: q.SQL, Tables: q.Tables}, exported, x.functions).Split(x.env))
+		got := x.describe(t, plan.Read(plan.Statement{Tree: q.Tree, SQL: q.SQL, Tables: q.Tables}, exported, x.functions).Split(x.env))
 		cases[i] = text + "\n----\n" + got
 		if got != want && !*rewrite {
 			t.Errorf("%s\n got:\n%s\nwant:\n%s", text, got, want)
@@ -170,7 +170,7 @@ func TestPlans(t *testing.T) {
 func TestFallbackSendsOnlyWhatIsRead(t *testing.T) {
 	x := newExporter(t)
 	q, exported := x.export(t, "WITH RECURSIVE r(n) AS (SELECT 1 UNION (WITH w AS MATERIALIZED (SELECT n + 1 AS m FROM r) SELECT buyer FROM w JOIN orders ON id = m WHERE day = 77)) SELECT * FROM r")
-	p := plan.Read(plan.Statement{SQL: q.SQL, Tables: q.Tables}, exported, x.functions).Split(x.env)
+	p := plan.Read(plan.Statement{Tree: q.Tree, SQL: q.SQL, Tables: q.Tables}, exported, x.functions).Split(x.env)
 	sent := p.Fragments[0].SQL.String()
 	if p.Fallback == nil || !strings.Contains(sent, "77") || !strings.Contains(sent, "c2") || strings.Contains(sent, "c4") {
 		t.Errorf("fallback %v sends %q", p.Fallback, sent)
@@ -191,7 +191,7 @@ func TestDamagedExportNeverPanics(t *testing.T) {
 		spans = append(spans, regexp.MustCompile(`\S+`).FindAllStringIndex(exported, -1)...)
 		for _, span := range spans {
 			damaged := exported[:span[0]] + exported[span[1]:]
-			if p := plan.Read(plan.Statement{SQL: q.SQL, Tables: q.Tables}, damaged, x.functions).Split(x.env); p.Root().Move != plan.Result {
+			if p := plan.Read(plan.Statement{Tree: q.Tree, SQL: q.SQL, Tables: q.Tables}, damaged, x.functions).Split(x.env); p.Root().Move != plan.Result {
 				t.Fatalf("no result for %s", damaged)
 			}
 		}

@@ -38,7 +38,7 @@ func query(ctx context.Context, c *stmt.Context, st *pg_query.SelectStmt) (resul
 }
 
 func queryIn(ctx context.Context, c *stmt.Context, st *pg_query.SelectStmt) (*stmt.Result, error) {
-	q, err := translateQuery(c, st)
+	q, reused, err := bindQuery(c, st)
 	if err != nil {
 		return nil, err
 	}
@@ -47,6 +47,7 @@ func queryIn(ctx context.Context, c *stmt.Context, st *pg_query.SelectStmt) (*st
 		return nil, err
 	}
 	req.ForClient = true
+	req.Reused = reused
 	rows, err := c.Runner.StartQuery(ctx, req)
 	if err == nil && q.Assignments != nil {
 		rows, err = assignAfter(ctx, c, rows, q.Assignments)

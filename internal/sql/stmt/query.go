@@ -38,8 +38,8 @@ func (c *Context) Request(ctx context.Context, q *bind.Query) (exec.Request, err
 // committedRequest is a request that does not yet see the transaction's own rows.
 func (c *Context) committedRequest(q *bind.Query) exec.Request {
 	req := exec.Request{
-		Snapshot: c.Snapshot, SQL: q.SQL, Tables: q.Tables, Zones: q.Zones, TimeZone: c.Settings().TimeZone(), Volatile: q.Volatile,
-		Fallback: q.Fallback, Cache: c.Settings().Cache() && !q.Volatile && !q.Clock,
+		Snapshot: c.Snapshot, Tree: q.Tree, Args: q.Args, SQL: q.SQL, Tables: q.Tables, Zones: q.Zones, Fallback: q.Fallback,
+		TimeZone: c.Settings().TimeZone(), Volatile: q.Volatile, Cache: c.Settings().Cache() && !q.Volatile && !q.Clock,
 	}
 	for _, t := range q.Tables {
 		if !ddl.IsSystem(t.ID) {
