@@ -12,7 +12,7 @@ func (b *binder) subLink(n *pg.SubLink) expr {
 	if n.Testexpr != nil {
 		x = b.expr(n.Testexpr)
 	}
-	if c := b.level.clause; c == inDefault || c == inZone || c == inCheck || c == inUsing || c == inStream {
+	if c := b.level.clause; c == inDefault || c == inZone || c == inCheck || c == inUsing || c == inRowValue {
 		b.unsupported("a subquery in %s", c)
 	}
 	r := b.countedSubquery(n)

@@ -9,7 +9,7 @@ import (
 	"hyades/internal/query/tree"
 )
 
-const inStream clause = "expressions over a stream"
+const inRowValue clause = "expressions over a stream"
 
 // Value is an expression over one row, whose columns have their physical names.
 type Value struct {
@@ -35,11 +35,11 @@ func ConditionOf(t *schema.Table, node *pg.Node, env *Env) (Value, error) {
 
 func rowValue(t *schema.Table, env *Env, bind func(*binder) expr) (v Value, err error) {
 	_, err = translateWith(withoutParams(env), assumeNothing, func(b *binder) *relation {
-		b.level.visible, b.level.clause = []*source{tableSource(t, "")}, inStream
+		b.level.visible, b.level.clause = []*source{tableSource(t, "")}, inRowValue
 		e := bind(b)
 		// It is translated once and evaluated for as long as the stream runs, and perhaps again after a failure.
 		if b.volatile > 0 || b.clock {
-			b.unsupported("chance, the clock or the catalog in %s", inStream)
+			b.unsupported("chance, the clock or the catalog in %s", inRowValue)
 		}
 		v = Value{e.firm(), e.Type}
 		// How a bare column is held depends on the rows that it has had so far.
