@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"hyades/internal/base/batch"
+	"hyades/internal/base/retry"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/exec"
@@ -109,7 +110,7 @@ func (r *series) runNext(ctx context.Context) error {
 		defer cancel()
 	}
 	ctx = exec.WithUser(ctx, r.c.Session.Account())
-	for retries := 0; ; retries++ {
+	return retry.Policy{MaxAttempts: 1 + seriesRetries}.Do(ctx, func() error {
 		rows, err := r.c.Runner.DML.Executor.Query(ctx, r.waiting[0])
 		if err == nil {
 			rows, _, err = r.c.Session.Materialize(rows)
@@ -117,10 +118,11 @@ func (r *series) runNext(ctx context.Context) error {
 		if err == nil {
 			r.rows, r.waiting = batch.NewPager(rows), r.waiting[1:]
 		}
-		if retries == seriesRetries || !sqlerr.Is(err, sqlerr.SerializationFailure) {
-			return err
+		if sqlerr.Is(err, sqlerr.SerializationFailure) {
+			return retry.Again(err)
 		}
-	}
+		return err
+	})
 }
 
 func (r *series) close() {
