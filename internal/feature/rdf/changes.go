@@ -31,7 +31,8 @@ func (c *changes) add(q term.Quad) error {
 			continue
 		}
 		id, check := t.Identify()
-		c.recent[i], c.recentIDs[i] = t, id
+		c.recent[i] = t
+		c.recentIDs[i] = id
 		if seen, known := c.known[id]; t == "" || id.IsInline() || known && seen == check {
 			continue
 		} else if len(c.known) == maxKnown {

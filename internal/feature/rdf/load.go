@@ -88,7 +88,8 @@ func (c *changes) readParts(in io.Reader, o options) error {
 			return sqlerr.New(sqlerr.BadCopyFileFormat, "without the option format, the data must be multipart: %v", err)
 		}
 		own := o
-		own.format, own.base = part.Header.Get("Format"), cmp.Or(part.Header.Get("Base"), o.base)
+		own.format = part.Header.Get("Format")
+		own.base = cmp.Or(part.Header.Get("Base"), o.base)
 		if err := c.read(part, own); err != nil {
 			e := *sqlerr.From(err)
 			name, _ := url.PathUnescape(part.Header.Get("Name"))

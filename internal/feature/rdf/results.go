@@ -208,7 +208,8 @@ func (w *graphWriter) write(q term.Quad) error {
 		if q.G != w.open && w.end(nil) == nil && q.G != "" {
 			fmt.Fprintln(w.out, q.G, "{")
 		}
-		w.open, q.G = q.G, ""
+		w.open = q.G
+		q.G = ""
 	}
 	_, err := w.out.Write(q.AppendTo(w.out.AvailableBuffer()))
 	return err

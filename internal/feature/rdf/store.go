@@ -64,7 +64,8 @@ func (s *Service) create(ctx context.Context, call *stmt.Context) error {
 	release()
 	if call.Snapshot.HasSchema(schemaName) {
 		return nil
-	} else if err := call.RequireSuperuser("create the RDF store"); err != nil {
+	}
+	if err := call.RequireSuperuser("create the RDF store"); err != nil {
 		return err
 	}
 	admin, err := s.Runner.Sessions.Spawn(ctx, session.Origin{Login: schema.AdminRole}, func() {})
@@ -105,7 +106,9 @@ func (s *Service) open(w *stmt.Context, needs ...schema.Privileges) (*store, err
 			slices.EqualFunc(t.Columns, fields, func(c schema.Column, f schema.Field) bool { return c.Name == f.Name && c.Type == f.Type })
 		return t
 	}
-	st.bySubject, st.byObject, st.dictionary = find("by_subject", quadFields), find("by_object", quadFields), find("terms", termFields)
+	st.bySubject = find("by_subject", quadFields)
+	st.byObject = find("by_object", quadFields)
+	st.dictionary = find("terms", termFields)
 	if !intact {
 		return nil, sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "the schema %q is not an RDF store, or its tables have been altered", schemaName)
 	}

@@ -116,7 +116,8 @@ func absent(changes *localTable, t *schema.Table, key ...string) tree.Relation {
 func (w *writing) remove(ctx context.Context, c *changes) error {
 	if c.quads.rows == 0 {
 		return nil
-	} else if err := w.checkTerms(ctx, c); err != nil {
+	}
+	if err := w.checkTerms(ctx, c); err != nil {
 		return err
 	}
 	return w.deleteQuads(ctx, tree.HasRow(c.quads.scan(changed), same(quadIDs...)), c.quads)
@@ -126,7 +127,8 @@ func (w *writing) remove(ctx context.Context, c *changes) error {
 func (w *writing) add(ctx context.Context, c *changes) error {
 	if c.quads.rows == 0 {
 		return nil
-	} else if err := w.checkTerms(ctx, c); err != nil {
+	}
+	if err := w.checkTerms(ctx, c); err != nil {
 		return err
 	}
 	for _, target := range []struct {

@@ -52,7 +52,5 @@ func (b *binder) inZones(item fromItem, args []*pg.Node) fromItem {
 	return item
 }
 
-var random = tree.Named("random").WithVolatility(tree.Volatile)
-
 // randomValue is the engine's random().
-func randomValue() expr { return expr{node: random.Call(float8Type.tree()), dataType: float8Type} }
+func randomValue() expr { return expr{node: tree.Random(), dataType: float8Type} }

@@ -89,6 +89,11 @@ func HasRow(r Relation, conditions ...Scalar) Scalar {
 // Quotient divides integers, and rounds toward zero.
 var Quotient = Template("//", "($1 // $2)")
 
+// Random returns a DOUBLE from 0 up to 1 that is new at each evaluation.
+func Random() Scalar { return random.Call(Double) }
+
+var random = Named("random").WithVolatility(Volatile)
+
 var fromHex = Template("", "decode(unhex($1))")
 
 // Bytes returns a VARCHAR that may hold what a string literal cannot, such as a NUL.

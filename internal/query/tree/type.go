@@ -23,6 +23,7 @@ var (
 	Smallint = Type{Name: "SMALLINT"}
 	Integer  = Type{Name: "INTEGER"}
 	Bigint   = Type{Name: "BIGINT"}
+	Double   = Type{Name: "DOUBLE"}
 	Varchar  = Type{Name: "VARCHAR"}
 )
 

@@ -31,7 +31,8 @@ func (w Writer) AddedColumn(ctx context.Context, c schema.Column, value *bind.Qu
 	}
 	defer h.close()
 	if wider := h.widened(true); wider != nil {
-		e.table, c = wider, wider.Columns[0]
+		e.table = wider
+		c = wider.Columns[0]
 	}
 	stored := tree.StoredColumn("", c)
 	text := tree.CastTo(stored, tree.Varchar)

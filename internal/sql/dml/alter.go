@@ -31,7 +31,8 @@ func (w Writer) ValidateKey(ctx context.Context, t *schema.Table, key schema.Key
 		return nil
 	}
 	p := c.duplicates(t, key, everyKey, false)
-	p.failure.Message, p.problem = fmt.Sprintf("could not create unique index %q", key.Name), "is duplicated"
+	p.failure.Message = fmt.Sprintf("could not create unique index %q", key.Name)
+	p.problem = "is duplicated"
 	return c.run(ctx, []*probe{p})
 }
 

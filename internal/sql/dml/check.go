@@ -50,7 +50,9 @@ type probe struct {
 
 func violation(code sqlerr.Code, t *schema.Table, constraint, format string, args ...any) *sqlerr.Error {
 	e := sqlerr.New(code, format, args...)
-	e.Schema, e.Table, e.Constraint = t.Name.Schema, t.Name.Name, constraint
+	e.Schema = t.Name.Schema
+	e.Table = t.Name.Name
+	e.Constraint = constraint
 	return e
 }
 

@@ -51,7 +51,8 @@ func (s *Set) buffer(e edit, rows batch.Reader) (*bufferedEdit, error) {
 	err := batch.Each(rows, func(rec arrow.RecordBatch) error {
 		for i, c := range e.table.Columns {
 			if row, err := h.measure(i, rec.Column(e.first+i)); err != nil {
-				err.Column, err.Row = c.Name, h.rows.Rows()+int64(row)+1
+				err.Column = c.Name
+				err.Row = h.rows.Rows() + int64(row) + 1
 				return err
 			}
 		}
@@ -98,7 +99,8 @@ func (h *bufferedEdit) measure(i int, values arrow.Array) (row int, _ *sqlerr.Er
 func (h *bufferedEdit) retarget(t *schema.Table) error {
 	same := slices.EqualFunc(h.table.Columns, t.Columns, func(was, now schema.Column) bool {
 		if isFixedBare(was) { // or its values have not been measured
-			was.Type.Scale, was.Type.Wide = now.Type.Scale, now.Type.Wide
+			was.Type.Scale = now.Type.Scale
+			was.Type.Wide = now.Type.Wide
 		}
 		return was == now
 	})
@@ -130,7 +132,8 @@ func (h *bufferedEdit) widened(empty bool) *schema.Table {
 		case e.areAmounts() && t.Scale <= amountPlaces && !t.Array:
 			t.Scale = max(t.Scale, e.most)
 		default:
-			t.Scale, t.Wide = 0, true
+			t.Scale = 0
+			t.Wide = true
 		}
 	}
 	if slices.Equal(wider.Columns, h.table.Columns) {
@@ -191,10 +194,12 @@ func (e *extent) include(values arrow.Array, row int) {
 	}
 	whole, fraction, _ := strings.Cut(values.ValueStr(row), ".")
 	if !e.some {
-		e.some, e.least = true, len(fraction)
+		e.some = true
+		e.least = len(fraction)
 	}
 	e.whole = max(e.whole, len(strings.TrimLeft(whole, "-0")))
-	e.least, e.most = min(e.least, len(fraction)), max(e.most, len(fraction))
+	e.least = min(e.least, len(fraction))
+	e.most = max(e.most, len(fraction))
 }
 
 // check refuses the values of a column if it would have to be wide, and cannot be.

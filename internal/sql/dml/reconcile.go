@@ -160,7 +160,8 @@ func (m Mirror) checkDistinct(ctx context.Context, r *queryBuilder, arrivals *in
 	} else {
 		p.query = p.repeatedIn(tree.As(p.scan(t), probeAlias))
 	}
-	p.failure, p.problem = sqlerr.New(sqlerr.UniqueViolation, "two rows have the same key"), "is duplicated"
+	p.failure = sqlerr.New(sqlerr.UniqueViolation, "two rows have the same key")
+	p.problem = "is duplicated"
 	return c.run(ctx, []*probe{p})
 }
 

@@ -128,7 +128,8 @@ func (s *Set) Show(ctx context.Context, req *exec.Request) error {
 }
 
 func (s *Set) showAt(ctx context.Context, snapshot *catalog.Snapshot, req *exec.Request) error {
-	req.Snapshot, req.Cache = snapshot, req.Cache && snapshot == s.base
+	req.Snapshot = snapshot
+	req.Cache = req.Cache && snapshot == s.base
 	for _, read := range req.Tables {
 		for _, t := range append([]*schema.Table{read}, snapshot.Indexes(read.ID)...) {
 			overlay, err := s.inner.Overlay(ctx, t)
@@ -141,7 +142,8 @@ func (s *Set) showAt(ctx context.Context, snapshot *catalog.Snapshot, req *exec.
 			if req.Overlays == nil {
 				req.Overlays = map[schema.GenerationID]*replica.Overlay{}
 			}
-			req.Overlays[t.Generation], req.Cache = overlay, false
+			req.Overlays[t.Generation] = overlay
+			req.Cache = false
 		}
 	}
 	return nil

@@ -116,7 +116,8 @@ func (st *statement) applyBuffered(ctx context.Context, e edit, h *bufferedEdit)
 		if err := s.widen(ctx, e.table, wider); err != nil {
 			return 0, err
 		}
-		e.table, e.moved = wider, e.deletes
+		e.table = wider
+		e.moved = e.deletes
 	}
 	return st.write(ctx, e, h.rows.Reader())
 }

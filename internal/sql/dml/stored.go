@@ -60,7 +60,8 @@ func firstViolation(e edit, rec arrow.RecordBatch, checks []schema.Check) (first
 		values := rec.Column(e.first + i)
 		for row := 0; c.NotNull && values.NullN() > 0 && row < first; row++ {
 			if values.IsNull(row) {
-				first, err = row, violation(sqlerr.NotNullViolation, t, "", "null value in column %q of relation %q violates not-null constraint", c.Name, t.Name.Name)
+				first = row
+				err = violation(sqlerr.NotNullViolation, t, "", "null value in column %q of relation %q violates not-null constraint", c.Name, t.Name.Name)
 				err.Column = c.Name
 			}
 		}

@@ -159,7 +159,9 @@ func (f *File) invalidate() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.state == attached {
-		f.state, f.invalidatedAt, f.counted = invalid, time.Now(), false
+		f.state = invalid
+		f.invalidatedAt = time.Now()
+		f.counted = false
 	}
 }
 
@@ -237,7 +239,8 @@ func (f *File) attachAnd(ctx context.Context, open func() error) error {
 		return errors.Join(err, f.detach())
 	}
 	f.mu.Lock()
-	f.state, f.lastUsed = attached, time.Now()
+	f.state = attached
+	f.lastUsed = time.Now()
 	f.mu.Unlock()
 	if f.memory == nil {
 		f.store.mu.Lock()

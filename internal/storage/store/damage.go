@@ -77,7 +77,8 @@ func (f *File) verifyBlocks(ctx context.Context) error {
 		case n == 0 && errors.Is(err, io.EOF) && at >= headers*headerSize:
 			return nil
 		case err == nil && intact(block):
-			at, tries = at+int64(n), 0
+			at += int64(n)
+			tries = 0
 		case err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, syscall.EIO):
 			return err
 		case tries == 3:

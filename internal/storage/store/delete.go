@@ -53,8 +53,10 @@ func (f *File) deleteListed(ctx context.Context, zones []schema.Zone, deletes []
 	var want int64
 	for _, rec := range deletes {
 		commits, ordinals := int64Column(rec, schema.CommitColumn), int64Column(rec, schema.OrdinalColumn)
-		bounds.minCommit, bounds.maxCommit = min(bounds.minCommit, slices.Min(commits)), max(bounds.maxCommit, slices.Max(commits))
-		bounds.minOrdinal, bounds.maxOrdinal = min(bounds.minOrdinal, slices.Min(ordinals)), max(bounds.maxOrdinal, slices.Max(ordinals))
+		bounds.minCommit = min(bounds.minCommit, slices.Min(commits))
+		bounds.maxCommit = max(bounds.maxCommit, slices.Max(commits))
+		bounds.minOrdinal = min(bounds.minOrdinal, slices.Min(ordinals))
+		bounds.maxOrdinal = max(bounds.maxOrdinal, slices.Max(ordinals))
 		want += rec.NumRows()
 	}
 	if want == 0 {

@@ -194,7 +194,8 @@ func (f *File) load(ctx context.Context) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	before := f.ranges
-	f.ranges, f.unfinished = Ranges{}, Unfinished{}
+	f.ranges = Ranges{}
+	f.unfinished = Unfinished{}
 	for _, row := range rows {
 		switch zone := schema.Zone(row[1]); row[0] {
 		case zoneRow:

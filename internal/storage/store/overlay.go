@@ -123,16 +123,14 @@ func noRows(t *schema.Table) tree.Relation {
 	return tree.Select(none, selected(t, func(c schema.Column) tree.Scalar { return tree.Null(tree.TypeOf(c.Type)) })...)
 }
 
-var random = tree.Named("random").WithVolatility(tree.Volatile)
-
 // without returns the rows whose identities are not among some deletes.
 //
 // The engine moves no filter that can fail through a projection, and cannot remove one that is
 // volatile. So the fence keeps such filters above the join, while those that prune reach the scans.
 func without(rows, deletes tree.Relation) tree.Relation {
-	fence := &tree.Column{Name: "_fence", Typ: tree.Type{Name: "DOUBLE"}}
+	fence := &tree.Column{Name: "_fence", Typ: tree.Double}
 	kept := tree.JoinOn(tree.As(rows, "r"), tree.AntiJoin, tree.As(deletes, "e"), sameRow("r", "e"))
-	fenced := tree.Select(kept, tree.Out("", &tree.Star{}), tree.Out(fence.Name, random.Call(fence.Typ)))
+	fenced := tree.Select(kept, tree.Out("", &tree.Star{}), tree.Out(fence.Name, tree.Random()))
 	return tree.Select(tree.Where(fenced, below(fence, 2)), tree.Unnamed(&tree.Star{Except: []string{fence.Name}})...)
 }
 

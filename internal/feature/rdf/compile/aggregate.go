@@ -179,7 +179,7 @@ func total(addends tree.Scalar, average bool, rows counted) tree.Scalar {
 	firstApproximate := tree.String("2") // in the order of promotion
 	digits := afterFirst.Call(tree.Varchar, addends)
 	exact := tree.If(tree.Cmp(addends, tree.Lt, firstApproximate), tree.TryCast(digits, tree.Decimal(38, 18)), nil)
-	approximate := tree.If(tree.Cmp(addends, tree.Ge, firstApproximate), tree.CastTo(digits, double), nil)
+	approximate := tree.If(tree.Cmp(addends, tree.Ge, firstApproximate), tree.CastTo(digits, tree.Double), nil)
 	sum := func(values tree.Scalar) tree.Scalar {
 		return tree.FirstNotNull(rows.call("sum", values.Type(), values), tree.Num(0))
 	}

@@ -22,11 +22,8 @@ var (
 	firstChar  = tree.Template("left", "left($1, 1)")
 	afterFirst = tree.Template("substr", "substr($1, 2)")
 
-	randomUUID   = tree.Named("uuid").WithVolatility(tree.Volatile).Call(tree.Type{Name: "UUID"})
-	randomDouble = tree.Named("random").WithVolatility(tree.Volatile).Call(double)
+	randomUUID = tree.Named("uuid").WithVolatility(tree.Volatile).Call(tree.Type{Name: "UUID"})
 )
-
-var double = tree.Type{Name: "DOUBLE"}
 
 // noID and noText are the values of a variable that is unbound. They are recognized by identity.
 var (
@@ -36,7 +33,7 @@ var (
 
 // byChance gives the token of each function whose result is new at every call.
 var byChance = map[string]tree.Scalar{
-	"RAND":    prefixed(`^#double"`, randomDouble),
+	"RAND":    prefixed(`^#double"`, tree.Random()),
 	"UUID":    prefixed("<urn:uuid:", randomUUID),
 	"STRUUID": prefixed(`"`, randomUUID),
 	"BNODE":   prefixed("_b", randomUUID),

@@ -138,7 +138,8 @@ func (c *compiler) basic(triples []syntax.Triple) relation {
 	for i, t := range triples {
 		alias, quads, key := quadAlias+strconv.Itoa(i), c.BySubject, t.S
 		if t.S.IsVariable() && (!t.O.IsVariable() || uses[t.S] == 1 && uses[t.O] > 1) {
-			quads, key = c.ByObject, t.O
+			quads = c.ByObject
+			key = t.O
 		}
 		sources = append(sources, tree.As(c.scan(quads, key), alias))
 		if t.Path != nil {
@@ -204,7 +205,8 @@ func (c *compiler) closure(before relation, t syntax.Triple) relation {
 	case !from.IsVariable():
 		start = c.constant(a, from)
 	case t.Path.Op == syntax.OneOrMore:
-		starts, start = edges, c.column(edges, "r", a)
+		starts = edges
+		start = c.column(edges, "r", a)
 	default: // every node of the graph
 		starts = c.union([]relation{c.basic([]syntax.Triple{{S: a, O: b}}), c.basic([]syntax.Triple{{S: b, O: a}})})
 		start = c.column(starts, "r", a)

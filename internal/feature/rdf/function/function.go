@@ -98,7 +98,8 @@ func (m *memo[T]) get(text string, compile func(string) T) T {
 	defer m.mu.Unlock()
 	m.bytes += len(text) + 1024
 	if m.known == nil || m.bytes > 1<<20 {
-		m.known, m.bytes = map[string]T{}, 0
+		m.known = map[string]T{}
+		m.bytes = 0
 	}
 	m.known[text] = value
 	return value
@@ -167,7 +168,8 @@ func (s *solution) value(e *syntax.Expr) term.Term {
 	}
 	t := strict[e.Op](args)
 	if t == overflow || len(t) > syntax.MaxToken {
-		s.tooLong, t = true, ""
+		s.tooLong = true
+		t = ""
 	}
 	return t
 }

@@ -108,7 +108,8 @@ func (n number) nonZero() bool {
 
 func (n number) compare(m number) order {
 	level := max(n.level, m.level)
-	n, m = n.as(level), m.as(level)
+	n = n.as(level)
+	m = m.as(level)
 	if level < float {
 		return order(n.exact.Cmp(m.exact))
 	} else if math.IsNaN(n.float) || math.IsNaN(m.float) {
@@ -165,15 +166,19 @@ func calculate(op byte, a, b number) term.Term {
 	if op == '/' {
 		level = max(level, decimal)
 	}
-	a, b = a.as(level), b.as(level)
+	a = a.as(level)
+	b = b.as(level)
 	exact, r := (*big.Rat).Add, number{level: level, float: a.float + b.float}
 	switch op {
 	case '-':
-		exact, r.float = (*big.Rat).Sub, a.float-b.float
+		exact = (*big.Rat).Sub
+		r.float = a.float - b.float
 	case '*':
-		exact, r.float = (*big.Rat).Mul, a.float*b.float
+		exact = (*big.Rat).Mul
+		r.float = a.float * b.float
 	case '/':
-		exact, r.float = (*big.Rat).Quo, a.float/b.float
+		exact = (*big.Rat).Quo
+		r.float = a.float / b.float
 		if level < float && !b.nonZero() {
 			return ""
 		}

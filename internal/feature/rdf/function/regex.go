@@ -99,7 +99,8 @@ func replace(args []term.Term) term.Term {
 		if len(out)+strings.Count(template, "$")*(match[1]-match[0]) > 4*syntax.MaxToken {
 			return overflow
 		}
-		out, last = re.ExpandString(append(out, text[last:match[0]]...), template, text, match), match[1]
+		out = re.ExpandString(append(out, text[last:match[0]]...), template, text, match)
+		last = match[1]
 	}
 	return like(args[0], string(out)+text[last:])
 }

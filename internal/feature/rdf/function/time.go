@@ -34,7 +34,10 @@ func momentOf(t term.Term) (m moment, ok bool) {
 	field := func(i int) int { n, _ := strconv.Atoi(parts[i]); return n }
 	day := time.Date(field(1), time.Month(field(2)), field(3), 0, 0, 0, 0, time.UTC)
 	clock := time.Duration(field(4)*3600+field(5)*60+field(6)) * time.Second
-	m.local, m.fraction, m.zone, m.offset = day.Add(clock), parts[7], parts[8], field(10)*60+field(11)
+	m.local = day.Add(clock)
+	m.fraction = parts[7]
+	m.zone = parts[8]
+	m.offset = field(10)*60 + field(11)
 	if parts[9] == "-" {
 		m.offset = -m.offset
 	}
@@ -51,7 +54,8 @@ func (m moment) instant() *big.Rat { return m.withFraction(m.local.Unix() - int6
 func (m moment) duration() term.Term {
 	text, minutes := "PT", m.offset
 	if minutes < 0 {
-		text, minutes = "-PT", -minutes
+		text = "-PT"
+		minutes = -minutes
 	}
 	if minutes >= 60 {
 		text += fmt.Sprint(minutes/60, "H")

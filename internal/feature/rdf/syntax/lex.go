@@ -122,18 +122,24 @@ func (l *lexer) runeAt(i int) (rune, int) {
 func (l *lexer) advance(n int) {
 	passed := l.buf[:n]
 	if last := bytes.LastIndexByte(passed, '\n'); last >= 0 {
-		l.line, l.column, passed = l.line+bytes.Count(passed, []byte{'\n'}), 1, passed[last+1:]
+		l.line += bytes.Count(passed, []byte{'\n'})
+		l.column = 1
+		passed = passed[last+1:]
 	}
-	l.column, l.buf = l.column+utf8.RuneCount(passed), l.buf[n:]
+	l.column += utf8.RuneCount(passed)
+	l.buf = l.buf[n:]
 }
 
 func (l *lexer) skipSpace() {
 	for comment := false; ; l.buf = l.buf[1:] {
 		switch c := l.at(0); {
 		case c == '\n' || c == '\r' && l.at(1) != '\n':
-			l.line, l.column, comment = l.line+1, 1, false
+			l.line++
+			l.column = 1
+			comment = false
 		case c == ' ' || c == '\t' || c == '\r' || c == '#' || comment && c >= 0:
-			l.column, comment = l.column+1, comment || c == '#'
+			l.column++
+			comment = comment || c == '#'
 		default:
 			return
 		}
@@ -152,26 +158,34 @@ func (l *lexer) next() token {
 	case c < 0:
 		return t
 	case c == '<':
-		t.kind, n = iriToken, l.iri()
+		n = l.iri()
+		t.kind = iriToken
 	case c == '"' || c == '\'':
-		t.kind, t.plain, n = stringToken, c == '"' && (l.at(1) != c || l.at(2) != c), l.quoted(byte(c))
+		t.plain = c == '"' && (l.at(1) != c || l.at(2) != c)
+		n = l.quoted(byte(c))
+		t.kind = stringToken
 	case c == '@':
-		t.kind, n = language, l.language()
+		n = l.language()
+		t.kind = language
 	case c == '_' && l.at(1) == ':':
 		l.text = append(l.text, '_')
-		t.kind, n = blankToken, l.name(2, labelStart, false)
+		n = l.name(2, labelStart, false)
+		t.kind = blankToken
 		if n == 2 {
 			l.fail(2, "a blank node needs a label")
 		}
 	case (c == '?' || c == '$') && l.sparql:
-		t.kind, n = variable, l.variable()
+		n = l.variable()
+		t.kind = variable
 	case isDigit(c) || c == '+' || c == '-' || c == '.':
-		t.kind, n = numeric, l.number()
+		n = l.number()
+		t.kind = numeric
 	default:
 		t.kind, n = l.wordOrName()
 	}
 	if n == 0 {
-		t.kind, n = mark, l.mark()
+		n = l.mark()
+		t.kind = mark
 	}
 	t.text = string(l.text)
 	if !utf8.ValidString(t.text) {
@@ -194,7 +208,8 @@ func (l *lexer) mark() int {
 
 var inIRI, inString = func() (iri, text [256]bool) {
 	for c := range 256 {
-		iri[c], text[c] = term.InIRI(byte(c)), !strings.ContainsRune("\"'\\\r\n", rune(c))
+		iri[c] = term.InIRI(byte(c))
+		text[c] = !strings.ContainsRune("\"'\\\r\n", rune(c))
 	}
 	return iri, text
 }()
@@ -222,7 +237,8 @@ func (l *lexer) iri() int {
 			if r < utf8.RuneSelf && !inIRI[r] {
 				l.fail(i, "an IRI cannot have %q", r)
 			}
-			l.text, i = utf8.AppendRune(l.text, r), i+n
+			l.text = utf8.AppendRune(l.text, r)
+			i += n
 		case c >= 0 && inIRI[c]:
 		case l.sparql:
 			return 0
@@ -262,16 +278,19 @@ func (l *lexer) quoted(quote byte) int {
 		case c < 0 || !long && (c == '\n' || c == '\r'):
 			l.fail(0, "the string has no end")
 		case c != '\\':
-			l.text, i = append(l.text, byte(c)), i+1
+			l.text = append(l.text, byte(c))
+			i++
 		case l.at(i+1)|0x20 == 'u':
 			r, n := l.codePoint(i)
-			l.text, i = utf8.AppendRune(l.text, r), i+n
+			l.text = utf8.AppendRune(l.text, r)
+			i += n
 		default:
 			at := strings.IndexRune(`tbnrf"'\`, rune(l.at(i+1)))
 			if at < 0 {
 				l.fail(i, "unknown escape in a string")
 			}
-			l.text, i = append(l.text, "\t\b\n\r\f\"'\\"[at]), i+2
+			l.text = append(l.text, "\t\b\n\r\f\"'\\"[at])
+			i += 2
 		}
 	}
 }
@@ -312,12 +331,14 @@ func (l *lexer) number() int {
 	name, start := "integer", signed(0)
 	i := digits(start)
 	if l.at(i) == '.' && (isDigit(l.at(i+1)) || i > start && exponent(i+1)) {
-		name, i = "decimal", digits(i+1)
+		name = "decimal"
+		i = digits(i + 1)
 	}
 	if i == start {
 		return 0
 	} else if exponent(i) {
-		name, i = "double", digits(signed(i+1))
+		name = "double"
+		i = digits(signed(i + 1))
 	}
 	l.text = append(l.text, term.Schema(string(l.buf[:i]), name)...)
 	return i

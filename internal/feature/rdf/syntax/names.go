@@ -43,9 +43,11 @@ func (l *lexer) name(start int, first func(rune) bool, local bool) int {
 			l.text = l.text[:kept]
 			return last
 		}
-		l.text, i = append(l.text, l.buf[i:i+n]...), i+n
+		l.text = append(l.text, l.buf[i:i+n]...)
+		i += n
 		if r != '.' {
-			last, kept = i, len(l.text)
+			last = i
+			kept = len(l.text)
 		}
 	}
 }
@@ -57,7 +59,8 @@ func (l *lexer) wordOrName() (kind, int) {
 		return prefixed, l.name(n+1, labelStart, true)
 	}
 	if at := strings.IndexAny(string(l.text), ".-"); at > 0 { // which no keyword has
-		l.text, n = l.text[:at], at
+		l.text = l.text[:at]
+		n = at
 	}
 	return word, n
 }

@@ -41,7 +41,8 @@ func (p *sparql) group() *Group {
 	flush := func() {
 		p.newPattern()
 		if triples != nil {
-			g.Parts, triples = append(g.Parts, triples), nil
+			g.Parts = append(g.Parts, triples)
+			triples = nil
 		}
 	}
 	for flush(); !p.accept("}"); {
@@ -52,7 +53,8 @@ func (p *sparql) group() *Group {
 			flush()
 			g.Parts = append(g.Parts, p.part(g))
 		default:
-			p.paths, p.emit = true, func(t Triple) { triples = append(triples, t) }
+			p.paths = true
+			p.emit = func(t Triple) { triples = append(triples, t) }
 			p.blank = func(label string) term.Term { p.own(label); return term.Term("?#_" + label) }
 			p.sameSubject()
 			if !p.is(".") && !p.is("}") && !p.is("FILTER") && !p.atPart() {

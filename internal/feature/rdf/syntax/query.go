@@ -28,7 +28,8 @@ type sparql struct {
 func Parse(text, base string) (r Request, err error) {
 	defer catch(&err)
 	p := &sparql{owners: map[string]int{}}
-	p.sparql, p.buf = true, []byte(strings.TrimPrefix(text, "\ufeff"))
+	p.sparql = true
+	p.buf = []byte(strings.TrimPrefix(text, "\ufeff"))
 	p.start(nil, base)
 	p.prologue()
 	if p.is("SELECT") || p.is("ASK") || p.is("CONSTRUCT") || p.is("DESCRIBE") {
@@ -139,7 +140,8 @@ func (p *sparql) modifiers(q *Query) {
 	p.aggregates = nil
 	if p.accept("GROUP") {
 		for p.expect("BY"); q.Keys == nil || p.atConstraint() || p.token.kind == variable; {
-			q.Grouped, q.Keys = true, append(q.Keys, p.key())
+			q.Keys = append(q.Keys, p.key())
+			q.Grouped = true
 		}
 	}
 	p.aggregates = &q.Grouped
@@ -163,7 +165,8 @@ func (p *sparql) modifiers(q *Query) {
 		case q.Limit < 0 && p.accept("LIMIT"):
 			q.Limit = p.count()
 		case !offset && p.accept("OFFSET"):
-			q.Offset, offset = p.count(), true
+			q.Offset = p.count()
+			offset = true
 		default:
 			return
 		}

@@ -91,7 +91,8 @@ func (g *Group) Variables() (list []term.Term) {
 	seen := map[term.Term]bool{}
 	g.variables(func(v term.Term) {
 		if v.IsVariable() && !Hidden(v) && !seen[v] {
-			seen[v], list = true, append(list, v)
+			seen[v] = true
+			list = append(list, v)
 		}
 	})
 	return list

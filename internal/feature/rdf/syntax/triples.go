@@ -38,7 +38,11 @@ const (
 )
 
 func (p *parser) start(in io.Reader, base string) {
-	p.in, p.line, p.column, p.base, p.prefixes = in, 1, 1, base, map[string]string{}
+	p.in = in
+	p.line = 1
+	p.column = 1
+	p.base = base
+	p.prefixes = map[string]string{}
 	p.take()
 }
 
@@ -240,7 +244,8 @@ func (p *parser) properties(subject term.Term) {
 		} else {
 			t.Path = p.path()
 			if t.Path.Op == Link {
-				t.P, t.Path = t.Path.IRI, nil
+				t.P = t.Path.IRI
+				t.Path = nil
 			}
 		}
 		for another := true; another; another = p.accept(",") {

@@ -46,7 +46,8 @@ func Read(in io.Reader, format Format, base string, see func(term.Quad) error) (
 	}
 	statement := d.statement
 	if format == NTriples || format == NQuads {
-		statement, base = d.quadLine, ""
+		statement = d.quadLine
+		base = ""
 	}
 	for d.start(in, base); d.token.kind != end; {
 		statement()

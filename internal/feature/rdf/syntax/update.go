@@ -25,7 +25,8 @@ func (p *sparql) operation() (o Operation) {
 	} else if !slices.ContainsFunc([]string{"LOAD", "CLEAR", "DROP", "CREATE", "ADD", "MOVE", "COPY"}, p.is) {
 		p.want("a query or an update")
 	}
-	o.Verb, o.Silent = strings.ToUpper(p.take().text), p.accept("SILENT")
+	o.Verb = strings.ToUpper(p.take().text)
+	o.Silent = p.accept("SILENT")
 	switch o.Verb {
 	case "LOAD":
 		o.From = p.iri()

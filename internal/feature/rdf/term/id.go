@@ -64,7 +64,8 @@ func (t Term) Identify() (id ID, check uint64) {
 	case name == "date" || name == "dateTime":
 		class, layout := Dates, time.DateOnly
 		if name != "date" {
-			class, layout = Times, timeLayout
+			class = Times
+			layout = timeLayout
 		}
 		if at, err := time.Parse(layout, text); err == nil && at.Format(layout) == text {
 			return class.Zero() + ID(at.Unix()), 0
