@@ -130,7 +130,7 @@ func (r *Runner) Execute(ctx context.Context, s *session.Session, st parse.State
 	case result.Rows == nil:
 		run.end(result.Changed, nil)
 	default:
-		run.stream(result)
+		run.endWithRows(result)
 	}
 	return result, nil
 }

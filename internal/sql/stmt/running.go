@@ -100,8 +100,8 @@ func (r *running) end(rows int64, failure *sqlerr.Error) {
 	}
 }
 
-// stream makes the end of a result's rows the statement's.
-func (r *running) stream(result *Result) {
+// endWithRows makes the end of a result's rows the statement's.
+func (r *running) endWithRows(result *Result) {
 	// A write that has committed must not seem to have timed out.
 	if r.timer != nil && r.c.Session.Transaction() == nil {
 		r.timer.Stop()
