@@ -131,7 +131,7 @@ func TestPreparedStatementsAreSplitOnce(t *testing.T) {
 		// split says that each execution is, and not that it runs whole on a node that has its zones.
 		split bool
 	}{
-		{"SELECT store, count(*) + $1::int FROM sales WHERE day < date '2024-01-01' + $1::int GROUP BY 1 HAVING sum(k) > $1 ORDER BY 1", 2, true},
+		{"SELECT store, count(*) + $1::int FROM sales WHERE day < date '2024-02-01' AND store < $1 * 5 GROUP BY 1 HAVING sum(k) > $1 ORDER BY 1", 2, true},
 		{"SELECT name, sum(k) FROM sales JOIN products USING (product) WHERE store BETWEEN 1 AND $1 AND name <> 'p' || $1::int GROUP BY 1 ORDER BY 1", 2, true},
 		{"SELECT store FROM sales WHERE k = $1", 0, false},
 		{"SELECT store FROM sales JOIN returns USING (k) WHERE sales.k = $1", -1, false},
