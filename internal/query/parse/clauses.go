@@ -142,3 +142,8 @@ func (c *Cursor) GrantOn(words ...string) *pg.GrantStmt {
 	c.next = len(c.tokens)
 	return grant
 }
+
+// RedundantOption refuses an option that a statement has given already.
+func RedundantOption(option *pg.DefElem) error {
+	return sqlerr.New(sqlerr.SyntaxError, "conflicting or redundant options").At(option.Location)
+}

@@ -9,6 +9,7 @@ import (
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/query/parse"
+	"hyades/internal/sql/authz"
 	"hyades/internal/sql/ddl"
 	"hyades/internal/sql/settings"
 	"hyades/internal/sql/stmt"
@@ -16,18 +17,23 @@ import (
 
 // accessStatements change roles, owners and privileges.
 var accessStatements = []stmt.Entry{
-	&stmt.Kind[*pg_query.CreateRoleStmt]{Tag: "CREATE ROLE", Secret: true, Define: (*ddl.Definer).CreateRole},
-	&stmt.Kind[*pg_query.AlterRoleStmt]{Tag: "ALTER ROLE", Secret: true, Define: (*ddl.Definer).AlterRole},
+	&stmt.Kind[*pg_query.CreateRoleStmt]{Tag: "CREATE ROLE", Secret: true, Define: onRoles((*authz.Editor).CreateRole)},
+	&stmt.Kind[*pg_query.AlterRoleStmt]{Tag: "ALTER ROLE", Secret: true, Define: onRoles((*authz.Editor).AlterRole)},
 	&stmt.Kind[*pg_query.AlterRoleSetStmt]{Tag: "ALTER ROLE", Secret: true, Writes: true, Do: alterRoleSet},
-	&stmt.Kind[*pg_query.DropRoleStmt]{Tag: "DROP ROLE", Secret: true, Define: (*ddl.Definer).DropRoles},
-	&stmt.Kind[*pg_query.GrantRoleStmt]{When: (*pg_query.GrantRoleStmt).GetIsGrant, Tag: "GRANT ROLE", Define: (*ddl.Definer).GrantRole},
-	&stmt.Kind[*pg_query.GrantRoleStmt]{Tag: "REVOKE ROLE", Define: (*ddl.Definer).GrantRole},
+	&stmt.Kind[*pg_query.DropRoleStmt]{Tag: "DROP ROLE", Secret: true, Define: onRoles((*authz.Editor).DropRoles)},
+	&stmt.Kind[*pg_query.GrantRoleStmt]{When: (*pg_query.GrantRoleStmt).GetIsGrant, Tag: "GRANT ROLE", Define: onRoles((*authz.Editor).GrantRole)},
+	&stmt.Kind[*pg_query.GrantRoleStmt]{Tag: "REVOKE ROLE", Define: onRoles((*authz.Editor).GrantRole)},
 	&stmt.Kind[*pg_query.GrantStmt]{TagOf: GrantTag, Define: (*ddl.Definer).Grant},
 	&stmt.Kind[*pg_query.AlterDefaultPrivilegesStmt]{Tag: "ALTER DEFAULT PRIVILEGES", Secret: true, Define: (*ddl.Definer).AlterDefaultPrivileges},
-	&stmt.Kind[*pg_query.ReassignOwnedStmt]{Tag: "REASSIGN OWNED", Secret: true, Define: (*ddl.Definer).ReassignOwned},
+	&stmt.Kind[*pg_query.ReassignOwnedStmt]{Tag: "REASSIGN OWNED", Secret: true, Define: onRoles((*authz.Editor).ReassignOwned)},
 	&stmt.Kind[*pg_query.DropOwnedStmt]{Tag: "DROP OWNED", Secret: true, Define: (*ddl.Definer).DropOwned},
 	&stmt.Kind[*pg_query.AlterOwnerStmt]{When: ownerOf(pg_query.ObjectType_OBJECT_SCHEMA), Tag: "ALTER SCHEMA", Secret: true, Define: (*ddl.Definer).SetOwner},
 	&stmt.Kind[*pg_query.AlterOwnerStmt]{When: ownerOf(pg_query.ObjectType_OBJECT_DATABASE), Tag: "ALTER DATABASE", Secret: true, Define: (*ddl.Definer).SetOwner},
+}
+
+// onRoles adapts a statement that names no object but roles.
+func onRoles[T any](edit func(*authz.Editor, T) error) func(*ddl.Definer, T) error {
+	return func(d *ddl.Definer, st T) error { return edit(d.Access(), st) }
 }
 
 // GrantTag returns GRANT or REVOKE.

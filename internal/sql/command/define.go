@@ -8,6 +8,7 @@ import (
 
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
+	"hyades/internal/sql/authz"
 	"hyades/internal/sql/ddl"
 	"hyades/internal/sql/stmt"
 )
@@ -28,7 +29,7 @@ var definitionStatements = []stmt.Entry{
 	&stmt.Kind[*pg_query.AlterTableStmt]{When: altersTable, Tag: "ALTER TABLE", Define: (*ddl.Definer).AlterTable},
 	stmt.Unsupported[*pg_query.AlterTableStmt](),
 
-	&stmt.Kind[*pg_query.RenameStmt]{When: renamesRole, Tag: "ALTER ROLE", Define: (*ddl.Definer).RenameRole},
+	&stmt.Kind[*pg_query.RenameStmt]{When: renamesRole, Tag: "ALTER ROLE", Define: onRoles((*authz.Editor).RenameRole)},
 	onObjects("ALTER", renameOf, (*ddl.Definer).Rename),
 	stmt.Unsupported[*pg_query.RenameStmt](),
 

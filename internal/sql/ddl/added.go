@@ -30,7 +30,7 @@ func (d *Definer) addInPlace(a *alteration) (bool, error) {
 	a.t.Columns = columns
 	for _, i := range a.t.Positions(a.added) {
 		if c := columns[i]; c.NotNull && c.Added.Null {
-			d.claim(Claim{Table: a.t, NotNull: &c})
+			d.validateLater(Validation{Table: a.t, NotNull: &c})
 		}
 	}
 	return true, nil

@@ -14,6 +14,7 @@ import (
 	"hyades/internal/cluster/placement"
 	"hyades/internal/query/bind"
 	"hyades/internal/query/parse"
+	"hyades/internal/sql/authz"
 )
 
 // alteration is what one ALTER TABLE has done so far. However many actions it has, the rows are rewritten once.
@@ -61,7 +62,7 @@ func (d *Definer) AlterTable(st *pg_query.AlterTableStmt) error {
 	if o == nil {
 		return err
 	}
-	if err := allows(d.Snapshot.TableByID(o.id), schema.Update); err != nil {
+	if err := authz.CheckChangeable(d.Snapshot.TableByID(o.id), schema.Update); err != nil {
 		return err
 	}
 	a := &alteration{old: d.Snapshot.TableByID(o.id), values: map[schema.ColumnID]*pg_query.Node{}}
@@ -69,7 +70,7 @@ func (d *Definer) AlterTable(st *pg_query.AlterTableStmt) error {
 	for pass := dropping; pass <= finishing; pass++ {
 		for _, node := range st.Cmds {
 			if cmd := node.GetAlterTableCmd(); passOf(cmd) == pass {
-				if err := d.act(a, cmd); err != nil {
+				if err := d.alterAction(a, cmd); err != nil {
 					return err
 				}
 			}
@@ -91,7 +92,7 @@ func (d *Definer) AlterTable(st *pg_query.AlterTableStmt) error {
 
 var capital = regexp.MustCompile(`\B[A-Z]`)
 
-func (d *Definer) act(a *alteration, cmd *pg_query.AlterTableCmd) error {
+func (d *Definer) alterAction(a *alteration, cmd *pg_query.AlterTableCmd) error {
 	switch cmd.Subtype {
 	case pg_query.AlterTableType_AT_AddColumn:
 		return d.alterAddColumn(a, cmd)
@@ -108,15 +109,15 @@ func (d *Definer) act(a *alteration, cmd *pg_query.AlterTableCmd) error {
 	case pg_query.AlterTableType_AT_DropConstraint:
 		return d.dropConstraint(a.t, cmd)
 	case pg_query.AlterTableType_AT_SetRelOptions, pg_query.AlterTableType_AT_ResetRelOptions:
-		return d.move(a.t, cmd)
+		return d.alterOptions(a.t, cmd)
 	}
 	action := capital.ReplaceAllString(strings.TrimPrefix(cmd.Subtype.String(), "AT_"), " $0")
 	return sqlerr.Unsupported("ALTER TABLE's action %q", strings.ToLower(action))
 }
 
-// move is SET and RESET of a table's options.
-func (d *Definer) move(t *schema.Table, cmd *pg_query.AlterTableCmd) (err error) {
-	was := d.optionsOf(t)
+// alterOptions is SET and RESET of a table's options.
+func (d *Definer) alterOptions(t *schema.Table, cmd *pg_query.AlterTableCmd) (err error) {
+	was := optionsOf(d.Snapshot, t)
 	var o tableOptions
 	if nodes := cmd.Def.GetList().GetItems(); cmd.Subtype == pg_query.AlterTableType_AT_ResetRelOptions {
 		o, err = was.without(nodes)
@@ -134,14 +135,14 @@ func (d *Definer) move(t *schema.Table, cmd *pg_query.AlterTableCmd) (err error)
 		return err
 	}
 	if o.attach == "" {
-		keepPlaces(t, &before)
+		keepManualPlacement(t, &before)
 	}
 	d.put(t)
 	return nil
 }
 
-// keepPlaces leaves zones that were placed by hand where they are, unless the rows must move anyway.
-func keepPlaces(t, before *schema.Table) {
+// keepManualPlacement leaves zones that were placed by hand where they are, unless the rows must move anyway.
+func keepManualPlacement(t, before *schema.Table) {
 	placed := t.Layout
 	t.Layout.Owner = before.Layout.Owner
 	if !samePlacement(t, before) {
@@ -178,7 +179,7 @@ func (d *Definer) endAlter(a *alteration) error {
 		d.step.Rewrite = &bind.Write{Table: t, Query: q}
 	}
 	d.endStep()
-	return d.bringAttached(t.ID)
+	return d.moveAttached(t.ID)
 }
 
 func (d *Definer) alterAddColumn(a *alteration, cmd *pg_query.AlterTableCmd) error {
@@ -217,23 +218,23 @@ func (d *Definer) dropColumn(t *schema.Table, cmd *pg_query.AlterTableCmd) error
 		return err
 	}
 	what := "column " + c.Name + " of table " + t.Name.String()
-	doomed := d.newDrop(what)
+	drops := d.newDrop(what)
 	for _, v := range users {
-		doomed.dependent(v.ID, what)
+		drops.dependent(v.ID, what)
 	}
 	for _, key := range t.Keys {
 		if slices.Contains(key.Columns, c.ID) {
-			doomed.index(t, key.Name)
+			drops.index(t, key.Name)
 		}
 	}
 	for _, index := range d.Snapshot.Indexes(t.ID) {
 		if slices.Contains(columnIDs(index.Columns), c.ID) {
-			doomed.index(t, index.Name.Name)
+			drops.index(t, index.Name.Name)
 		}
 	}
 	for _, q := range d.Snapshot.Owned(t.ID) {
 		if q.Column == c.ID {
-			doomed.relation(q.ID)
+			drops.relation(q.ID)
 		}
 	}
 	t.Checks = slices.DeleteFunc(t.Checks, func(check schema.Check) bool { return slices.Contains(bind.ColumnsIn(check.Expression), c.Name) })
@@ -244,7 +245,7 @@ func (d *Definer) dropColumn(t *schema.Table, cmd *pg_query.AlterTableCmd) error
 	for _, v := range others {
 		d.putView(v)
 	}
-	return doomed.finish(cmd.Behavior)
+	return drops.finish(cmd.Behavior)
 }
 
 // viewsOf sorts the views of a table into those that use a column, and the
@@ -352,7 +353,7 @@ func (d *Definer) checkRetyped(a *alteration) error {
 		errs = append(errs, err)
 	}
 	if t.AttachedTo() != 0 {
-		errs = append(errs, d.follow(t))
+		errs = append(errs, d.inheritPlacement(t))
 	}
 	for _, index := range d.Snapshot.Indexes(t.ID) {
 		errs = append(errs, checkComparable(t, index.Index.Key), d.rehash(t, index))

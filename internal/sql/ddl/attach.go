@@ -48,7 +48,7 @@ func (d *Definer) attach(t *schema.Table, o tableOptions) error {
 		if err != nil {
 			return err
 		}
-		if err := d.refer(t, key); err != nil {
+		if err := d.linkForeignKey(t, key); err != nil {
 			return err
 		}
 		i = len(t.ForeignKeys) - 1
@@ -58,7 +58,7 @@ func (d *Definer) attach(t *schema.Table, o tableOptions) error {
 		d.setNotNull(t, columnOf(t, id)) // a NULL would make an orphan
 	}
 	d.put(t)
-	if err := d.follow(t); err != nil {
+	if err := d.inheritPlacement(t); err != nil {
 		return err
 	}
 	if hash != nil && t.HashKey != nil && !slices.Equal(hash, t.HashKey) {
@@ -104,8 +104,8 @@ func (d *Definer) impliedKey(t, parent *schema.Table, hash []schema.ColumnID) (k
 	return key, nil
 }
 
-// follow gives an attached table its parent's placement, in terms of its own columns.
-func (d *Definer) follow(t *schema.Table) (err error) {
+// inheritPlacement gives an attached table its parent's placement, in terms of its own columns.
+func (d *Definer) inheritPlacement(t *schema.Table) (err error) {
 	key := t.ForeignKeys[slices.IndexFunc(t.ForeignKeys, func(k schema.ForeignKey) bool { return k.Attaches })]
 	parent := d.Snapshot.TableByID(key.Parent)
 	placed := placementKey(parent)
@@ -142,14 +142,14 @@ func samePlacement(a, b *schema.Table) bool {
 	return a.Layout == b.Layout && a.ZoneBy == b.ZoneBy && slices.Equal(a.HashKey, b.HashKey)
 }
 
-// bringAttached moves the tables attached to one whose step has ended, each in a step of its own.
-func (d *Definer) bringAttached(parent schema.RelationID) error {
+// moveAttached moves the tables attached to one whose step has ended, each in a step of its own.
+func (d *Definer) moveAttached(parent schema.RelationID) error {
 	for _, r := range d.Snapshot.References(parent) {
 		if !r.Attaches {
 			continue
 		}
 		moved := r.Child.Clone()
-		if err := d.follow(moved); err != nil {
+		if err := d.inheritPlacement(moved); err != nil {
 			return err
 		}
 		if samePlacement(moved, r.Child) {

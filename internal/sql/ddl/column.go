@@ -11,6 +11,7 @@ import (
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/cluster/catalog"
 	"hyades/internal/query/bind"
+	"hyades/internal/query/parse"
 )
 
 // appendColumn gives a column an id that the table has never used. The result is good until the next call.
@@ -107,9 +108,9 @@ func (d *Definer) addSequence(t *schema.Table, c *schema.Column, nodes []*pg_que
 		return err
 	}
 	if o["as"] != nil {
-		return redundant(o["as"])
+		return parse.RedundantOption(o["as"])
 	}
-	q := &schema.Sequence{ID: schema.RelationID(d.NewID()), Name: beside(t, d.relationName(t, []string{c.Name}, "seq"))}
+	q := &schema.Sequence{ID: schema.RelationID(d.NewID()), Name: siblingName(t, d.relationName(t, []string{c.Name}, "seq"))}
 	if named := o["sequence_name"]; named != nil {
 		parts := Names(named.Arg.GetList().GetItems())
 		if len(parts) > 1 && parts[len(parts)-2] != t.Name.Schema {
@@ -123,11 +124,11 @@ func (d *Definer) addSequence(t *schema.Table, c *schema.Column, nodes []*pg_que
 	if err := d.configure(q, &c.Type, o); err != nil {
 		return err
 	}
-	d.own(t, c, q)
+	d.attachSequence(t, c, q)
 	return nil
 }
 
-func (d *Definer) own(t *schema.Table, c *schema.Column, q *schema.Sequence) {
+func (d *Definer) attachSequence(t *schema.Table, c *schema.Column, q *schema.Sequence) {
 	q.Table, q.Column, c.Default = t.ID, c.ID, bind.NextOf(q.Name)
 	d.putSequence(q)
 }
@@ -135,7 +136,7 @@ func (d *Definer) own(t *schema.Table, c *schema.Column, q *schema.Sequence) {
 func (d *Definer) setNotNull(t *schema.Table, c *schema.Column) {
 	if !c.NotNull {
 		c.NotNull = true
-		d.claim(Claim{Table: t, NotNull: new(*c)})
+		d.validateLater(Validation{Table: t, NotNull: new(*c)})
 	}
 }
 
@@ -193,9 +194,9 @@ func (d *Definer) alterIdentity(c *schema.Column, cmd *pg_query.AlterTableCmd) e
 	q := *d.sequencesOf(*c)[0]
 	if cmd.Subtype == pg_query.AlterTableType_AT_DropIdentity {
 		c.Identity, c.Default = "", ""
-		doomed := d.newDrop("sequence " + q.Name.String())
-		doomed.relation(q.ID)
-		return doomed.finish(pg_query.DropBehavior_DROP_RESTRICT)
+		drops := d.newDrop("sequence " + q.Name.String())
+		drops.relation(q.ID)
+		return drops.finish(pg_query.DropBehavior_DROP_RESTRICT)
 	}
 	o, err := readSequenceOptions(cmd.Def.GetList().GetItems(), "generated")
 	if err != nil {

@@ -118,7 +118,7 @@ func (d *Definer) addCheck(t *schema.Table, name string, node *pg_query.Node) (e
 	}
 	t.Checks = append(t.Checks, check)
 	sortChecks(t)
-	d.claim(Claim{Table: t, Check: &check})
+	d.validateLater(Validation{Table: t, Check: &check})
 	return nil
 }
 
@@ -151,11 +151,11 @@ func (d *Definer) addForeignKey(t *schema.Table, c *pg_query.Constraint) error {
 	case !slices.ContainsFunc(parent.Keys, func(k schema.Key) bool { return sameColumns(k.Columns, key.ParentColumns) }):
 		return sqlerr.New(sqlerr.InvalidForeignKey, "there is no unique constraint matching given keys for referenced table %q", parent.Name.Name)
 	}
-	return d.refer(t, key)
+	return d.linkForeignKey(t, key)
 }
 
-// refer adds a foreign key whose parent has the key that it names.
-func (d *Definer) refer(t *schema.Table, key schema.ForeignKey) (err error) {
+// linkForeignKey adds a foreign key whose parent has the key that it names.
+func (d *Definer) linkForeignKey(t *schema.Table, key schema.ForeignKey) (err error) {
 	if len(key.Columns) != len(key.ParentColumns) {
 		return sqlerr.New(sqlerr.InvalidForeignKey, "number of referencing and referenced columns for foreign key disagree")
 	}
@@ -168,7 +168,7 @@ func (d *Definer) refer(t *schema.Table, key schema.ForeignKey) (err error) {
 	}
 	t.ForeignKeys = append(t.ForeignKeys, key)
 	d.put(t)
-	d.claim(Claim{Table: t, ForeignKey: &key})
+	d.validateLater(Validation{Table: t, ForeignKey: &key})
 	return d.checkTypes(t, key)
 }
 
@@ -207,9 +207,9 @@ func (d *Definer) dropConstraint(t *schema.Table, cmd *pg_query.AlterTableCmd) e
 	case foreignKeyNamed(t, name) >= 0:
 		d.dropForeignKey(t.ID, name)
 	case hasConstraint(t, name):
-		doomed := d.newDrop("constraint " + name + " on table " + t.Name.String())
-		doomed.index(t, name)
-		return doomed.finish(cmd.Behavior)
+		drops := d.newDrop("constraint " + name + " on table " + t.Name.String())
+		drops.index(t, name)
+		return drops.finish(cmd.Behavior)
 	default:
 		return d.skip(cmd.MissingOk, sqlerr.New(sqlerr.UndefinedObject, "constraint %q of relation %q does not exist", name, t.Name.Name), sqlerr.SuccessfulCompletion)
 	}

@@ -11,6 +11,7 @@ import (
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/cluster/catalog"
 	"hyades/internal/query/bind"
+	"hyades/internal/sql/authz"
 )
 
 // Definer works out what one statement does to the catalog. Its Snapshot follows
@@ -20,7 +21,7 @@ type Definer struct {
 	Env *bind.Env
 	// NewID returns a number that no relation or generation has had.
 	NewID func() int64
-	// AddedColumn is change.Writer's, and is needed only by AlterTable.
+	// AddedColumn is dml.Writer's, and is needed only by AlterTable.
 	AddedColumn func(schema.Column, *bind.Query) (schema.Column, bool, error)
 	Notices     []*sqlerr.Error
 
@@ -38,12 +39,17 @@ func (d *Definer) Relation(schemaName, name string) (*schema.Table, *schema.View
 	return d.Lookup(schemaName, name)
 }
 
+// Access returns the editor through which the statement changes roles, owners and privileges.
+func (d *Definer) Access() *authz.Editor {
+	return &authz.Editor{Checker: &d.Checker, Env: d.Env, NewID: d.NewID, Apply: d.apply, Notices: &d.Notices}
+}
+
 // skip turns an error into a notice if the statement said IF [NOT] EXISTS.
 func (d *Definer) skip(allowed bool, err *sqlerr.Error, notice sqlerr.Code) error {
 	if !allowed {
 		return err
 	}
-	d.Notices = append(d.Notices, sqlerr.New(notice, "%s, skipping", err.Message))
+	d.Notices = append(d.Notices, err.Skipping(notice))
 	return nil
 }
 
@@ -51,7 +57,7 @@ func (d *Definer) skip(allowed bool, err *sqlerr.Error, notice sqlerr.Code) erro
 func (d *Definer) CreateSchema(st *pg_query.CreateSchemaStmt) error {
 	name, owner, err := st.Schemaname, d.Env.Role, d.Require(schema.Object{}, schema.Create)
 	if err == nil && st.Authrole != nil {
-		owner, err = d.newOwner(st.Authrole)
+		owner, err = d.Access().NewOwner(st.Authrole)
 	}
 	if err != nil {
 		return err

@@ -86,8 +86,8 @@ func (p *drop) foreignKey(r catalog.Reference, on string) {
 	}
 }
 
-// spread finds what depends on the things that go.
-func (p *drop) spread() {
+// findDependents finds what depends on the things that go.
+func (p *drop) findDependents() {
 	for _, key := range p.keys {
 		keys := p.Snapshot.TableByID(key.table).Keys
 		for _, r := range p.Snapshot.References(key.table) {
@@ -97,7 +97,7 @@ func (p *drop) spread() {
 			}
 		}
 		if key.Primary {
-			p.groupers(key)
+			p.dropGroupingViews(key)
 		}
 	}
 	for ; len(p.waiting) > 0; p.waiting = p.waiting[1:] {
@@ -115,8 +115,8 @@ func (p *drop) spread() {
 	}
 }
 
-// groupers drops the views that group by a primary key and select other columns of its table.
-func (p *drop) groupers(key droppedKey) {
+// dropGroupingViews drops the views that group by a primary key and select other columns of its table.
+func (p *drop) dropGroupingViews(key droppedKey) {
 	now := p.Snapshot
 	defer func() { p.Snapshot = now }()
 	keyless := now.TableByID(key.table).Clone()
@@ -144,7 +144,7 @@ func (p *drop) defaults(t *schema.Table, sequence *object) {
 
 // finish drops it all, or refuses if there are dependents and the statement did not say CASCADE.
 func (p *drop) finish(behavior pg_query.DropBehavior) error {
-	p.spread()
+	p.findDependents()
 	switch n := len(p.dependents); {
 	case n == 0:
 	case behavior != pg_query.DropBehavior_DROP_CASCADE:
@@ -168,15 +168,8 @@ func (p *drop) finish(behavior pg_query.DropBehavior) error {
 	return nil
 }
 
-// maxListed bounds the objects that one message names.
-const maxListed = 100
-
 func list(dependents []dependent, line func(dependent) string) string {
-	lines := lists.Map(dependents[:min(len(dependents), maxListed)], line)
-	if more := len(dependents) - maxListed; more > 0 {
-		lines = append(lines, fmt.Sprintf("and %d other objects", more))
-	}
-	return strings.Join(lines, "\n")
+	return sqlerr.ListObjects(lists.Map(dependents, line))
 }
 
 // DropRelations is DROP TABLE, VIEW, SEQUENCE or INDEX.
@@ -185,29 +178,29 @@ func (d *Definer) DropRelations(st *pg_query.DropStmt) error {
 }
 
 func (d *Definer) dropRelations(st *pg_query.DropStmt, want kind) error {
-	doomed := d.newDrop()
+	drops := d.newDrop()
 	for _, node := range st.Objects {
 		o, err := d.findToDrop(Names(node.GetList().GetItems()), want, st.MissingOk)
 		if err != nil {
 			return err
 		}
-		if o == nil || slices.Contains(doomed.targets, o.String()) {
+		if o == nil || slices.Contains(drops.targets, o.String()) {
 			continue
 		}
-		doomed.targets = append(doomed.targets, o.String())
+		drops.targets = append(drops.targets, o.String())
 		switch t, q := d.Snapshot.TableByID(o.id), d.Snapshot.SequenceByID(o.id); {
 		case o.kind == indexKind && keyNamed(t, o.name.Name) >= 0 && !t.Keys[keyNamed(t, o.name.Name)].IndexOnly:
 			return required(o, "constraint "+o.name.Name+" on table "+t.Name.String())
 		case o.kind == indexKind:
-			doomed.index(t, o.name.Name)
+			drops.index(t, o.name.Name)
 		case q != nil && d.isIdentity(q):
 			owner := d.Snapshot.TableByID(q.Table)
 			return required(o, "column "+columnOf(owner, q.Column).Name+" of table "+owner.Name.String())
 		default:
-			doomed.relation(o.id)
+			drops.relation(o.id)
 		}
 	}
-	return doomed.finish(st.Behavior)
+	return drops.finish(st.Behavior)
 }
 
 func required(o *object, by string) error {
@@ -241,7 +234,7 @@ func (d *Definer) findToDrop(parts []string, want kind, missingOK bool) (*object
 
 // DropSchemas is DROP SCHEMA.
 func (d *Definer) DropSchemas(st *pg_query.DropStmt) error {
-	doomed := d.newDrop()
+	drops := d.newDrop()
 	var schemas []string
 	for _, name := range Names(st.Objects) {
 		switch {
@@ -252,7 +245,7 @@ func (d *Definer) DropSchemas(st *pg_query.DropStmt) error {
 				return err
 			}
 		case !slices.Contains(schemas, name):
-			schemas, doomed.targets = append(schemas, name), append(doomed.targets, "schema "+name)
+			schemas, drops.targets = append(schemas, name), append(drops.targets, "schema "+name)
 		}
 	}
 	for _, name := range schemas {
@@ -260,7 +253,7 @@ func (d *Definer) DropSchemas(st *pg_query.DropStmt) error {
 			return err
 		}
 	}
-	return doomed.schemas(schemas, st.Behavior)
+	return drops.schemas(schemas, st.Behavior)
 }
 
 // schemas adds some schemas, with all that is in them, and finishes.
@@ -273,6 +266,6 @@ func (p *drop) schemas(names []string, behavior pg_query.DropBehavior) error {
 		return err
 	}
 	p.endStep()
-	p.forgetDefaults(func(_ schema.RoleID, g schema.DefaultGrant) bool { return slices.Contains(names, g.Schema) })
+	p.Access().DropDefaults(func(_ schema.RoleID, g schema.DefaultGrant) bool { return slices.Contains(names, g.Schema) })
 	return nil
 }

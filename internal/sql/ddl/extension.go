@@ -36,7 +36,7 @@ func (d *Definer) DropTables(st *pg_query.DropStmt, of schema.RelationKind) erro
 
 // RenameTable gives a table another name in its schema.
 func (d *Definer) RenameTable(t *schema.Table, name string) error {
-	return d.rename(d.byID(t.ID), beside(t, name))
+	return d.rename(d.byID(t.ID), siblingName(t, name))
 }
 
 // Extend replaces a table's extension. Its rows stay.
@@ -49,7 +49,7 @@ func (d *Definer) Extend(id schema.RelationID, e schema.Extension) {
 // AddStateTable creates the table for another's private state, with the same layout, and returns its id.
 func (d *Definer) AddStateTable(of *schema.Table, columns ...schema.Column) schema.RelationID {
 	state := &schema.Table{
-		ID: schema.RelationID(d.NewID()), Generation: schema.GenerationID(d.NewID()), Name: beside(of, d.relationName(of, nil, "state")),
+		ID: schema.RelationID(d.NewID()), Generation: schema.GenerationID(d.NewID()), Name: siblingName(of, d.relationName(of, nil, "state")),
 		Kind: schema.StateTable, StateOf: of.ID, Layout: of.Layout,
 	}
 	for _, c := range columns {

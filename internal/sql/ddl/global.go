@@ -27,7 +27,7 @@ func (d *Definer) Global(class schema.Class, name string, missingOK bool) (schem
 
 // DropGlobals drops global objects and, with CASCADE, the tables that use them.
 func (d *Definer) DropGlobals(class schema.Class, names []string, missingOK bool, behavior pg_query.DropBehavior) error {
-	doomed := d.newDrop()
+	drops := d.newDrop()
 	for _, name := range names {
 		g, err := d.Global(class, name, missingOK)
 		if err != nil {
@@ -37,13 +37,13 @@ func (d *Definer) DropGlobals(class schema.Class, names []string, missingOK bool
 			continue
 		}
 		target := d.Describe(g.Object())
-		doomed.targets = append(doomed.targets, target)
+		drops.targets = append(drops.targets, target)
 		d.step.Delta.DropGlobals = append(d.step.Delta.DropGlobals, g.Object())
 		for _, user := range d.Snapshot.GlobalUsedBy(g.Object()) {
-			doomed.dependent(user, target)
+			drops.dependent(user, target)
 		}
 	}
-	return doomed.finish(behavior)
+	return drops.finish(behavior)
 }
 
 // GrantOnGlobals is Grant for a statement whose objects are the names of global objects of one class.
@@ -56,5 +56,5 @@ func (d *Definer) GrantOnGlobals(class schema.Class, st *pg_query.GrantStmt) err
 		}
 		objects = append(objects, g.Object())
 	}
-	return d.grant(st, objects)
+	return d.Access().Grant(st, objects)
 }

@@ -60,7 +60,7 @@ func (d *Definer) CreateIndex(st *pg_query.IndexStmt) error {
 	if err != nil {
 		return err
 	}
-	if name := beside(t, st.Idxname); d.Snapshot.Taken(name) {
+	if name := siblingName(t, st.Idxname); d.Snapshot.Taken(name) {
 		return d.skip(st.IfNotExists, alreadyExists(name), sqlerr.DuplicateTable)
 	}
 	return d.addIndex(d.edit(t.ID), spec)
@@ -133,8 +133,8 @@ func (d *Definer) indexName(t *schema.Table, spec indexSpec) (string, error) {
 		columns = append(columns, name)
 	}
 	switch {
-	case spec.name != "" && d.Snapshot.Taken(beside(t, spec.name)):
-		return "", alreadyExists(beside(t, spec.name))
+	case spec.name != "" && d.Snapshot.Taken(siblingName(t, spec.name)):
+		return "", alreadyExists(siblingName(t, spec.name))
 	case spec.name != "" && constraint:
 		return spec.name, checkConstraintName(t, spec.name)
 	case spec.name != "":
@@ -155,7 +155,7 @@ func (d *Definer) addKey(t *schema.Table, key schema.Key) {
 	}
 	t.Keys = append(t.Keys, key)
 	d.put(t)
-	d.claim(Claim{Table: t, Key: &key})
+	d.validateLater(Validation{Table: t, Key: &key})
 }
 
 func checkComparable(t *schema.Table, key []schema.ColumnID) error {
@@ -180,7 +180,7 @@ func (d *Definer) newIndex(t *schema.Table, name string, key, columns []schema.C
 		return sqlerr.New(sqlerr.ProgramLimitExceeded, "table %q would have more than %d indexes", t.Name, maxIndexes)
 	}
 	index := &schema.Table{
-		ID: schema.RelationID(d.NewID()), Generation: schema.GenerationID(d.NewID()), Name: beside(t, name), Kind: schema.IndexTable,
+		ID: schema.RelationID(d.NewID()), Generation: schema.GenerationID(d.NewID()), Name: siblingName(t, name), Kind: schema.IndexTable,
 		Columns: indexColumns(t, columns), Index: &schema.Index{Base: t.ID, Key: key}, HashKey: hashable(t, key),
 		Layout: schema.Layout{Zones: cmp.Or(t.Layout.Zones, schema.DefaultZones), Copies: t.Layout.Copies},
 	}

@@ -93,7 +93,7 @@ func (d *Definer) placeMaterialized(t *schema.Table, o schema.Options) error {
 	if err := d.place(t, tableOptions{hash: o.Get("hash"), zone: o.Get("zone"), zones: o.Get("zones"), copies: cmp.Or(o.Get("copies"), "all")}); err != nil {
 		return err
 	}
-	keepPlaces(t, &before)
+	keepManualPlacement(t, &before)
 	return nil
 }
 
@@ -113,7 +113,7 @@ func (d *Definer) InstallMaterialized(tables []*schema.Table) error {
 		return noSchema(t.Name.Schema)
 	}
 	d.endStep()
-	d.adoptNew(d.Snapshot, &delta)
+	d.AdoptNew(d.Snapshot, &delta)
 	d.steps, d.Snapshot = append(d.steps, Step{Delta: delta}), d.Snapshot.With(delta)
 	return nil
 }

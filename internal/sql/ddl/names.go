@@ -40,15 +40,15 @@ func chooseName(table string, columns []string, label string, taken func(string)
 	}
 }
 
-// beside returns a name in a table's schema.
-func beside(t *schema.Table, name string) schema.Name {
+// siblingName returns a name in a table's schema.
+func siblingName(t *schema.Table, name string) schema.Name {
 	return schema.Name{Schema: t.Name.Schema, Name: name}
 }
 
 // relationName makes up a name for an index or a sequence of a table.
 func (d *Definer) relationName(t *schema.Table, columns []string, label string) string {
 	return chooseName(t.Name.Name, columns, label, func(name string) bool {
-		return d.Snapshot.Taken(beside(t, name)) || hasConstraint(t, name)
+		return d.Snapshot.Taken(siblingName(t, name)) || hasConstraint(t, name)
 	})
 }
 

@@ -31,12 +31,7 @@ var kinds = map[pg_query.ObjectType]kind{
 // Keyword returns the word for a kind of relation that can be dropped and renamed; empty for any other kind of object.
 func Keyword(of pg_query.ObjectType) string { return strings.ToUpper(string(kinds[of])) }
 
-func (k kind) withArticle() string {
-	if k[0] == 'i' || k[0] == 'e' {
-		return "an " + string(k)
-	}
-	return "a " + string(k)
-}
+func (k kind) withArticle() string { return schema.WithArticle(string(k)) }
 
 // object is something that has a name in a schema. An index's id is its table's.
 type object struct {
@@ -50,13 +45,7 @@ func (o *object) String() string { return string(o.kind) + " " + o.name.String()
 // kindOf returns the kind of object that a table is to a statement that names it.
 func kindOf(t *schema.Table) kind { return kindFor(t.Kind) }
 
-func kindFor(k schema.RelationKind) kind {
-	switch k {
-	case schema.PlainTable, schema.MemoryTable, schema.IndexTable:
-		return tableKind
-	}
-	return kind(k.String())
-}
+func kindFor(k schema.RelationKind) kind { return kind(k.Noun()) }
 
 // byID returns a table, a view or a sequence.
 func (s Scope) byID(id schema.RelationID) *object {
@@ -101,7 +90,7 @@ func (s Scope) object(name schema.Name) *object {
 func (s Scope) findObject(ref *pg_query.RangeVar) (*object, error) {
 	o := s.object(schema.Name{Schema: ref.Schemaname, Name: ref.Relname})
 	switch {
-	case o == nil || checkDatabase(ref) != nil || s.foreign(o.name.Schema):
+	case o == nil || checkDatabase(ref) != nil || s.Foreign(o.name.Schema):
 		_, _, err := s.find(ref)
 		return nil, err
 	case IsSystem(o.id):

@@ -72,20 +72,20 @@ func (o tableOptions) size(layout *schema.Layout) (err error) {
 
 // PlacementOf returns the WITH clause that gives a table its present placement.
 func PlacementOf(snapshot *catalog.Snapshot, t *schema.Table) schema.Options {
-	o := Scope{Snapshot: snapshot}.optionsOf(t)
+	o := optionsOf(snapshot, t)
 	all := schema.Options{{Name: "attach", Value: o.attach}, {Name: "hash", Value: o.hash}, {Name: "zone", Value: o.zone}, {Name: "zones", Value: o.zones}, {Name: "copies", Value: o.copies}}
 	return slices.DeleteFunc(all, func(option schema.Option) bool { return option.Value == "" })
 }
 
 // optionsOf returns the fewest options that give a table its present placement.
-func (s Scope) optionsOf(t *schema.Table) (o tableOptions) {
+func optionsOf(snapshot *catalog.Snapshot, t *schema.Table) (o tableOptions) {
 	names := ColumnNames(t, t.HashKey)
 	for i, name := range names {
 		names[i] = functions.QuoteIdent(name)
 	}
 	o.hash, o.zone = strings.Join(names, ", "), t.ZoneBy
 	if parent := t.AttachedTo(); parent != 0 {
-		o.attach = bind.Spell(s.Snapshot.TableByID(parent).Name)
+		o.attach = bind.Spell(snapshot.TableByID(parent).Name)
 	}
 	if t.ZoneBy == "" && t.Layout.Zones != schema.DefaultZones {
 		o.zones = strconv.Itoa(t.Layout.Zones)

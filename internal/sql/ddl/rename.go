@@ -155,7 +155,7 @@ func (d *Definer) renameConstraint(t *schema.Table, from, to string) error {
 	case key >= 0:
 		t.ForeignKeys[key].Name = to
 	case hasConstraint(t, from):
-		return d.rename(&object{t.ID, indexKind, beside(t, from)}, beside(t, to))
+		return d.rename(&object{t.ID, indexKind, siblingName(t, from)}, siblingName(t, to))
 	default:
 		return sqlerr.New(sqlerr.UndefinedObject, "constraint %q for table %q does not exist", from, t.Name.Name)
 	}

@@ -13,24 +13,24 @@ import (
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/cluster/catalog"
+	"hyades/internal/sql/authz"
 )
 
 // Scope is the relations that a statement can name.
 type Scope struct {
-	Snapshot *catalog.Snapshot
+	// Checker has the snapshot, and the privileges.
+	authz.Checker
 	// Path is the search path, without the schemas that do not exist or may not be used.
-	Path    []string
-	Private Private
+	Path []string
 
 	// tempPlace is how many of Path come before the temporary schema, or -1 if the search path does not name it.
 	tempPlace int
 	system    map[schema.Name]*schema.Table
-	rights    catalog.Rights
 }
 
 // NewScope returns the scope of a search path. System holds the tables of the built-in schemas.
-func NewScope(snapshot *catalog.Snapshot, rights catalog.Rights, private Private, searchPath []string, system map[schema.Name]*schema.Table) Scope {
-	s := Scope{Snapshot: snapshot, rights: rights, Private: private, system: system, tempPlace: -1}
+func NewScope(snapshot *catalog.Snapshot, rights catalog.Rights, private authz.Private, searchPath []string, system map[schema.Name]*schema.Table) Scope {
+	s := Scope{Checker: authz.NewChecker(snapshot, rights, private), system: system, tempPlace: -1}
 	for _, name := range searchPath {
 		if name == schema.TempAlias && s.tempPlace < 0 {
 			s.tempPlace = len(s.Path)
@@ -43,7 +43,7 @@ func NewScope(snapshot *catalog.Snapshot, rights catalog.Rights, private Private
 }
 
 func (s Scope) hasSchema(name string) bool {
-	return schema.IsBuiltIn(name) || s.Snapshot.HasSchema(name) && !s.foreign(name)
+	return schema.IsBuiltIn(name) || s.Snapshot.HasSchema(name) && !s.Foreign(name)
 }
 
 // Searched returns the schemas in which a bare name is looked for, in order.
@@ -85,7 +85,7 @@ func (s Scope) find(ref *pg_query.RangeVar) (*schema.Table, *schema.View, error)
 	}
 	t, v, err := s.Lookup(ref.Schemaname, ref.Relname)
 	switch {
-	case s.foreign(ref.Schemaname):
+	case s.Foreign(ref.Schemaname):
 		return nil, nil, noSchema(ref.Schemaname)
 	case t != nil || v != nil || err != nil:
 		return t, v, err
@@ -113,6 +113,15 @@ func (s Scope) Target(ref *pg_query.RangeVar) (*schema.Table, error) {
 		return nil, err
 	}
 	return t, Writable(t)
+}
+
+// Usable is Target for a statement that needs a privilege on the table.
+func (s Scope) Usable(ref *pg_query.RangeVar, needs schema.Privileges) (*schema.Table, error) {
+	t, err := s.Target(ref)
+	if err != nil {
+		return nil, err
+	}
+	return t, s.Require(schema.Object{Relation: t.ID}, needs)
 }
 
 // Stored is Target for an owner's statement that changes only how rows are kept, which may name an extract.

@@ -12,6 +12,7 @@ import (
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/format/pgvalue"
 	"hyades/internal/query/bind"
+	"hyades/internal/query/parse"
 )
 
 // sequenceOptions are the clauses of CREATE or ALTER SEQUENCE, under the parser's names.
@@ -25,15 +26,11 @@ func readSequenceOptions(nodes []*pg_query.Node, extra string) (sequenceOptions,
 			return nil, sqlerr.Unsupported("the sequence option %s here", strings.ToUpper(strings.ReplaceAll(option.Defname, "_", " "))).At(option.Location)
 		}
 		if o[option.Defname] != nil {
-			return nil, redundant(option)
+			return nil, parse.RedundantOption(option)
 		}
 		o[option.Defname] = option
 	}
 	return o, nil
-}
-
-func redundant(option *pg_query.DefElem) error {
-	return sqlerr.New(sqlerr.SyntaxError, "conflicting or redundant options").At(option.Location)
 }
 
 // numbers returns the values of the options that were given one.

@@ -92,12 +92,12 @@ func (d *Definer) publish(own *schema.Table, name schema.Name) error {
 		}
 	}
 	for _, index := range d.Snapshot.Indexes(own.ID) {
-		if keyNamed(t, index.Name.Name) < 0 && d.Snapshot.Taken(beside(like, index.Name.Name)) {
-			return alreadyExists(beside(like, index.Name.Name))
+		if keyNamed(t, index.Name.Name) < 0 && d.Snapshot.Taken(siblingName(like, index.Name.Name)) {
+			return alreadyExists(siblingName(like, index.Name.Name))
 		}
 	}
 	for _, q := range d.Snapshot.Owned(own.ID) {
-		if err := d.rename(d.byID(q.ID), beside(like, d.relationName(like, ColumnNames(own, []schema.ColumnID{q.Column}), "seq"))); err != nil {
+		if err := d.rename(d.byID(q.ID), siblingName(like, d.relationName(like, ColumnNames(own, []schema.ColumnID{q.Column}), "seq"))); err != nil {
 			return err
 		}
 	}
@@ -116,7 +116,7 @@ func (d *Definer) checkShard(own, shared *schema.Table, placement []*pg_query.No
 	if err == nil {
 		err = d.place(asked, o)
 	}
-	keepPlaces(asked, shared)
+	keepManualPlacement(asked, shared)
 	if err == nil && !samePlacement(asked, shared) {
 		err = sqlerr.New(sqlerr.DuplicateTable, "relation %q already exists, with another placement", shared.Name.Name)
 	}

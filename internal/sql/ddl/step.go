@@ -10,6 +10,11 @@ import (
 	"hyades/internal/query/bind"
 )
 
+// A statement is a list of steps, which its caller applies in order to the transaction's write set. A step ends wherever
+// later work must see the rows that it leaves, as when an attached table follows its rewritten parent. Within a step the
+// definer edits its own copies of the definitions, and endStep turns whatever was touched into one delta. Nothing is
+// visible to others before the commit, which fails if another has changed those definitions or, for a rewrite, the rows.
+
 // Step is a change of definitions, and what must be done to rows to make it true.
 type Step struct {
 	Delta catalog.Delta
@@ -17,12 +22,12 @@ type Step struct {
 	Rewrite *bind.Write
 	// Fill lists the new indexes of tables that keep their rows.
 	Fill []*schema.Table
-	// Claims come after Fill.
-	Claims []Claim
+	// Validations come after Fill.
+	Validations []Validation
 }
 
-// Claim is a constraint that a table's present rows must be shown to keep. One of the four is set.
-type Claim struct {
+// Validation is a constraint that a table's present rows must be shown to keep. One of the four is set.
+type Validation struct {
 	Table      *schema.Table
 	NotNull    *schema.Column
 	Key        *schema.Key
@@ -69,7 +74,7 @@ func (d *Definer) remove(ids ...schema.RelationID) { d.change(catalog.Delta{Drop
 // renew gives a table a generation without rows. Its indexes follow when the step ends.
 func (d *Definer) renew(t *schema.Table) { t.Renew(schema.GenerationID(d.NewID())) }
 
-func (d *Definer) claim(c Claim) { d.step.Claims = append(d.step.Claims, c) }
+func (d *Definer) validateLater(c Validation) { d.step.Validations = append(d.step.Validations, c) }
 
 // renewed reports whether the step has made a table's generation, whose rows are checked as they are written.
 func (d *Definer) renewed(t *schema.Table) bool {
@@ -81,7 +86,7 @@ func (d *Definer) touchedIDs() []schema.RelationID { return slices.Sorted(maps.K
 func (d *Definer) endStep() {
 	for _, id := range d.touchedIDs() {
 		if t := d.Snapshot.TableByID(id); t != nil && t.Kind != schema.IndexTable {
-			d.settle(t)
+			d.updateDerived(t)
 		}
 	}
 	step := d.step
@@ -103,17 +108,17 @@ func (d *Definer) endStep() {
 			step.Delta.Drop = append(step.Delta.Drop, id)
 		}
 	}
-	step.Claims = slices.DeleteFunc(step.Claims, func(c Claim) bool { return d.renewed(c.Table) })
+	step.Validations = slices.DeleteFunc(step.Validations, func(c Validation) bool { return d.renewed(c.Table) })
 	d.addPrivateSchema(&step.Delta)
-	d.adoptNew(d.start, &step.Delta)
+	d.AdoptNew(d.start, &step.Delta)
 	if !step.Delta.Empty() {
 		d.steps, d.Snapshot = append(d.steps, step), d.Snapshot.With(step.Delta)
 	}
 	d.step, d.start, d.touched = Step{}, nil, nil
 }
 
-// settle brings into line all that follows from a table's definition.
-func (d *Definer) settle(t *schema.Table) {
+// updateDerived brings into line all that follows from a table's definition.
+func (d *Definer) updateDerived(t *schema.Table) {
 	t.Uses = nil
 	for _, c := range t.Columns {
 		for _, q := range d.sequencesOf(c) {
@@ -143,4 +148,11 @@ func (d *Definer) sequencesOf(c schema.Column) (sequences []*schema.Sequence) {
 		}
 	}
 	return sequences
+}
+
+// apply makes a change of roles or privileges a step by itself.
+func (d *Definer) apply(delta catalog.Delta) {
+	d.endStep()
+	d.step.Delta = delta
+	d.endStep()
 }

@@ -45,11 +45,11 @@ func (d *Definer) CreateTable(st *pg_query.CreateStmt) error {
 			return err
 		}
 	}
-	return d.complete(t, st.Options, constraints, likes)
+	return d.completeTable(t, st.Options, constraints, likes)
 }
 
-// complete gives a new table, which has its columns, all the rest.
-func (d *Definer) complete(t *schema.Table, options []*pg_query.Node, constraints []*pg_query.Constraint, likes []*pg_query.TableLikeClause) error {
+// completeTable gives a new table, which has its columns, all the rest.
+func (d *Definer) completeTable(t *schema.Table, options []*pg_query.Node, constraints []*pg_query.Constraint, likes []*pg_query.TableLikeClause) error {
 	if err := checkColumns(t); err != nil {
 		return err
 	}
@@ -109,10 +109,10 @@ func (d *Definer) CreateTableAs(into *pg_query.IntoClause, query *pg_query.Selec
 		t.Columns[i].Name = name
 	}
 	d.put(t)
-	return &bind.Write{Table: t, Query: q}, d.complete(t, into.Options, nil, nil)
+	return &bind.Write{Table: t, Query: q}, d.completeTable(t, into.Options, nil, nil)
 }
 
-var fates = map[pg_query.OnCommitAction]schema.OnCommit{
+var onCommitActions = map[pg_query.OnCommitAction]schema.OnCommit{
 	pg_query.OnCommitAction_ONCOMMIT_DELETE_ROWS: schema.DeleteRows, pg_query.OnCommitAction_ONCOMMIT_DROP: schema.DropTable,
 }
 
@@ -132,7 +132,7 @@ func (d *Definer) newTable(into *pg_query.IntoClause, ifNotExists bool) (*schema
 	if d.Snapshot.Taken(name) {
 		return nil, d.skip(ifNotExists, alreadyExists(name), sqlerr.DuplicateTable)
 	}
-	return &schema.Table{ID: schema.RelationID(d.NewID()), Generation: schema.GenerationID(d.NewID()), Name: name, OnCommit: fates[into.OnCommit]}, nil
+	return &schema.Table{ID: schema.RelationID(d.NewID()), Generation: schema.GenerationID(d.NewID()), Name: name, OnCommit: onCommitActions[into.OnCommit]}, nil
 }
 
 // LIKE's options. The others name things that no table has.
@@ -177,10 +177,10 @@ func (d *Definer) likeColumns(t *schema.Table, like *pg_query.TableLikeClause) e
 			c.Default = source.Default
 		case source.Identity != "" && like.Options&likeIdentity != 0:
 			q := *d.sequencesOf(source)[0]
-			q.ID, q.Name = schema.RelationID(d.NewID()), beside(t, d.relationName(t, []string{c.Name}, "seq"))
+			q.ID, q.Name = schema.RelationID(d.NewID()), siblingName(t, d.relationName(t, []string{c.Name}, "seq"))
 			d.restart(&q, q.Start)
 			c.Identity = source.Identity
-			d.own(t, c, &q)
+			d.attachSequence(t, c, &q)
 		}
 	}
 	return nil

@@ -12,17 +12,6 @@ import (
 
 // A session's temporary objects are ordinary ones, in a schema that no other session can name.
 
-// Private is what a session has of its own among the names.
-type Private struct {
-	// Schema need not exist yet. It is empty until the session first defines something.
-	Schema string
-	// Shared gives the tables that the session has shared, by their temporary names.
-	Shared map[string]schema.RelationID
-}
-
-// foreign reports whether a schema is another session's.
-func (s Scope) foreign(name string) bool { return schema.TempID(name) != 0 && name != s.Private.Schema }
-
 // temporaryName is newName for a temporary relation.
 func (s Scope) temporaryName(ref *pg_query.RangeVar) (schema.Name, error) {
 	if ref.Schemaname != "" && ref.Schemaname != schema.TempAlias && ref.Schemaname != s.Private.Schema {
@@ -81,16 +70,16 @@ func (d *Definer) DropTemporary(name string) error {
 
 // EndTransaction does what the session's tables ask for ON COMMIT.
 func (d *Definer) EndTransaction(wrote func(*schema.Table) bool) error {
-	doomed := d.newDrop()
+	drops := d.newDrop()
 	for _, o := range d.inSchemas([]string{d.Private.Schema}) {
 		switch t := d.Snapshot.TableByID(o.id); {
 		case t != nil && t.OnCommit == schema.DropTable:
-			doomed.relation(o.id)
+			drops.relation(o.id)
 		case t != nil && t.OnCommit == schema.DeleteRows && wrote(t):
 			d.renew(d.edit(o.id))
 		}
 	}
-	err := doomed.finish(pg_query.DropBehavior_DROP_CASCADE)
+	err := drops.finish(pg_query.DropBehavior_DROP_CASCADE)
 	d.Notices = nil
 	return err
 }

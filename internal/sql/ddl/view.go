@@ -76,7 +76,7 @@ func (d *Definer) checkReplacement(old, v *schema.View) error {
 func (d *Definer) checkAcyclic(v *schema.View) error {
 	above := d.newDrop()
 	above.relation(v.ID)
-	above.spread()
+	above.findDependents()
 	if slices.ContainsFunc(v.Uses, func(id schema.RelationID) bool { return above.gone[id] }) {
 		return sqlerr.New(sqlerr.InvalidObjectDefinition, "%s %q would be defined in terms of itself", d.byID(v.ID).kind, v.Name.Name)
 	}

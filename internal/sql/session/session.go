@@ -7,7 +7,7 @@ import (
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/exec"
-	"hyades/internal/sql/ddl"
+	"hyades/internal/sql/authz"
 	"hyades/internal/sql/settings"
 	"hyades/internal/txn/commit"
 	"hyades/internal/txn/sequence"
@@ -36,7 +36,7 @@ type Session struct {
 	commitHook func(*commit.WriteSet)
 	slots      []slotValue
 
-	private    ddl.Private
+	private    authz.Private
 	sharesTemp bool // the temporary schema is another session's
 
 	// These are what it has of the node's memory pools. settingsKept is a part of kept,

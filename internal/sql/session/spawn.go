@@ -8,7 +8,6 @@ import (
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/cluster/catalog"
 	"hyades/internal/sql/authz"
-	"hyades/internal/sql/ddl"
 )
 
 // Origin is what a session hands down to those that work for it, on any node. Its JSON is a storage format.
@@ -16,7 +15,7 @@ type Origin struct {
 	Login    schema.RoleID     `json:"login"`
 	Settings map[string]string `json:"settings"`
 	// Private, if set, lets them use its temporary tables.
-	Private ddl.Private `json:"private,omitzero"`
+	Private authz.Private `json:"private,omitzero"`
 }
 
 var inheritedSettings = []string{"role", "search_path", "timezone", "statement_timeout", "default_transaction_read_only", "application_name", "hyades.cache"}
@@ -53,7 +52,7 @@ func (m *Manager) Spawn(ctx context.Context, o Origin, interrupt func()) (*Sessi
 		return nil, err
 	}
 	s.sharesTemp = o.Private.Schema != ""
-	s.private = ddl.Private{Schema: o.Private.Schema, Shared: map[string]schema.RelationID{}}
+	s.private = authz.Private{Schema: o.Private.Schema, Shared: map[string]schema.RelationID{}}
 	maps.Copy(s.private.Shared, o.Private.Shared)
 	m.register(s, snapshot)
 	return s, nil

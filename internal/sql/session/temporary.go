@@ -6,16 +6,16 @@ import (
 
 	"hyades/internal/base/schema"
 	"hyades/internal/cluster/catalog"
-	"hyades/internal/sql/ddl"
+	"hyades/internal/sql/authz"
 )
 
 // Private returns the session's temporary names. They have no schema until ClaimTempSchema.
-func (s *Session) Private() ddl.Private { return s.private }
+func (s *Session) Private() authz.Private { return s.private }
 
 // ClaimTempSchema names the session's temporary schema, before its first definition, and returns Private.
-func (s *Session) ClaimTempSchema() ddl.Private {
+func (s *Session) ClaimTempSchema() authz.Private {
 	if s.private.Schema == "" && !s.Background() {
-		s.private = ddl.Private{Schema: schema.TempSchema(s.manager.cfg.Catalog.NewID()), Shared: map[string]schema.RelationID{}}
+		s.private = authz.Private{Schema: schema.TempSchema(s.manager.cfg.Catalog.NewID()), Shared: map[string]schema.RelationID{}}
 		s.manager.tempSchemas.Store(s.private.Schema, true)
 	}
 	return s.private

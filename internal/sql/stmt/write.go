@@ -117,22 +117,22 @@ func (c *Context) applyStep(ctx context.Context, step ddl.Step) error {
 			return err
 		}
 	}
-	for _, claim := range step.Claims {
-		if err := validate(ctx, w, claim); err != nil {
+	for _, v := range step.Validations {
+		if err := validate(ctx, w, v); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func validate(ctx context.Context, w dml.Writer, claim ddl.Claim) error {
+func validate(ctx context.Context, w dml.Writer, v ddl.Validation) error {
 	switch {
-	case claim.NotNull != nil:
-		return w.ValidateNotNull(ctx, claim.Table, *claim.NotNull)
-	case claim.Key != nil:
-		return w.ValidateKey(ctx, claim.Table, *claim.Key)
-	case claim.Check != nil:
-		return w.ValidateCheck(ctx, claim.Table, *claim.Check)
+	case v.NotNull != nil:
+		return w.ValidateNotNull(ctx, v.Table, *v.NotNull)
+	case v.Key != nil:
+		return w.ValidateKey(ctx, v.Table, *v.Key)
+	case v.Check != nil:
+		return w.ValidateCheck(ctx, v.Table, *v.Check)
 	}
-	return w.ValidateForeignKey(ctx, claim.Table, *claim.ForeignKey)
+	return w.ValidateForeignKey(ctx, v.Table, *v.ForeignKey)
 }
