@@ -52,7 +52,7 @@ func (r Ranges) rows() (n int64) {
 //
 // A file can be held in three ways. A user (Find) keeps it from being deleted, a Pin keeps some of its
 // versions, and a lease (Open) keeps it attached to the engine. Locks are taken in this order:
-// restaging, writers, a slot of the store's for writes or look-ups, the engine's Claim, attaching, committing, mu.
+// restaging, stagers, writers, a slot of the store's for writes or look-ups, the engine's Claim, attaching, committing, mu.
 type File struct {
 	store      *Store
 	engine     *duckdb.Engine
@@ -75,8 +75,11 @@ type File struct {
 	attaching *semaphore.Weighted
 	// committing is held around each commit and checkpoint, so that none follows one that has failed.
 	committing sync.Mutex
-	// restaging is held by Restage, two of which would each miss the other's rows.
+	// restaging is held by Restage and Relabel, two of which would each miss the other's rows.
 	restaging *semaphore.Weighted
+	// stagers is shared while a piece is staged, and held whole to change fenced: the commits that Stage refuses, oldest first.
+	stagers *semaphore.Weighted
+	fenced  []schema.CommitID
 	// writers is shared by writes and checkpoints, and held whole to add a column.
 	writers *semaphore.Weighted
 

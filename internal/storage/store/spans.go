@@ -78,6 +78,18 @@ func (f *File) CountStaged(ctx context.Context, pieces []Span, zones []schema.Zo
 
 // Relabel gives one label to the rows that some pieces have in sorted zones. It fails unless that label then has as many as wanted.
 func (f *File) Relabel(ctx context.Context, pieces []Span, as schema.CommitID, zones []schema.Zone, want Tally) error {
+	if err := acquire(ctx, f.restaging, 1); err != nil {
+		return err
+	}
+	defer f.restaging.Release(1)
+	// If the request is late, Restage may have put all the rows under the label, and the other pieces must stay out.
+	before, err := f.CountStaged(ctx, pieces, zones)
+	if err != nil {
+		return err
+	}
+	if before != want {
+		return fmt.Errorf("found %v staged rows to relabel, of %v: %w", before, want, ErrIncomplete)
+	}
 	defer f.stagings.Add(1)
 	for part, at := range staging {
 		others := allOf(labelled(Part(part), pieces), tree.Cmp(at.column, tree.Ne, tree.Num(at.base+as)), inZones(zones))

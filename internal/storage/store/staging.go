@@ -10,6 +10,7 @@ import (
 	"hyades/internal/base/batch"
 	"hyades/internal/base/disk"
 	"hyades/internal/base/schema"
+	"hyades/internal/base/sqlerr"
 	"hyades/internal/cluster/catalog"
 	"hyades/internal/query/tree"
 )
@@ -61,7 +62,21 @@ var ErrIncomplete = errors.New("rows are missing")
 
 // Stage writes one part of a commit's rows in sorted zones, invisible and fsynced, and closes them. After an error
 // some may stay. Added rows go straight into the table, so that applying them is only an update of their begin revision.
-func (f *File) Stage(ctx context.Context, commit schema.CommitID, zones []schema.Zone, part Part, rows batch.Reader) (n int64, err error) {
+func (f *File) Stage(ctx context.Context, commit schema.CommitID, zones []schema.Zone, part Part, rows batch.Reader) (int64, error) {
+	return f.stage(commit, part, rows, func(p piece, how insertion) error {
+		if err := acquire(ctx, f.stagers, 1); err != nil {
+			return err
+		}
+		defer f.stagers.Release(1)
+		if slices.Contains(f.fenced, commit) {
+			return errFenced
+		}
+		return f.insert(ctx, zones, p, how)
+	})
+}
+
+// stage calls insert with each piece of one part of a commit's rows.
+func (f *File) stage(commit schema.CommitID, part Part, rows batch.Reader, insert func(piece, insertion) error) (n int64, err error) {
 	defer f.stagings.Add(1)
 	how := insertion{table: rowsTable, outputs: slices.Concat(everyColumn, assign(beginColumn, provisional(commit))), among: stagedBy(commit)}
 	if part == Ended {
@@ -72,9 +87,30 @@ func (f *File) Stage(ctx context.Context, commit schema.CommitID, zones []schema
 			return err
 		}
 		n += p.rows
-		return f.insert(ctx, zones, p, how)
+		return insert(p, how)
 	})
 	return n, err
+}
+
+// A writer that gets no answer to a chunk counts the node out, and may then have it copy the rows from
+// a holder. If the chunk was only late, the node would have those rows twice. So Restage first fences
+// the commit off from Stage. That need not be on disk, since no request outlives the process.
+
+// maxFenced is far more commits than are restaged in a file while a late chunk is on its way.
+const maxFenced = 4096
+
+var errFenced = sqlerr.New(sqlerr.Unavailable, "the chunk is late: its rows have been copied from another node")
+
+// fence waits for the pieces that are being staged, and has Stage refuse any more of a commit.
+func (f *File) fence(ctx context.Context, commit schema.CommitID) error {
+	if err := acquire(ctx, f.stagers, allWriters); err != nil {
+		return err
+	}
+	defer f.stagers.Release(allWriters)
+	if !slices.Contains(f.fenced, commit) {
+		f.fenced = append(f.fenced[max(len(f.fenced)+1-maxFenced, 0):], commit)
+	}
+	return nil
 }
 
 // Restage makes whole what a commit has staged in a zone, by replacing it with another holder's rows.
@@ -84,6 +120,9 @@ func (f *File) Restage(ctx context.Context, commit schema.CommitID, zone schema.
 		return err
 	}
 	defer f.restaging.Release(1)
+	if err := f.fence(ctx, commit); err != nil {
+		return err
+	}
 	counted, err := f.Census(ctx)
 	if err != nil || counted.Staged[commit][zone] == want {
 		return err
@@ -102,7 +141,7 @@ func (f *File) Restage(ctx context.Context, commit schema.CommitID, zone schema.
 		if err != nil {
 			return err
 		}
-		n, err := f.Stage(ctx, commit, zones, part, rows)
+		n, err := f.stage(commit, part, rows, func(p piece, how insertion) error { return f.insert(ctx, zones, p, how) })
 		if err != nil {
 			return err
 		}

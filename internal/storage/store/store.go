@@ -149,7 +149,8 @@ func (s *Store) newFile(generation schema.GenerationID) *File {
 	return &File{
 		store: s, engine: s.cfg.Engine, generation: generation, name: "g" + id, path: filepath.Join(s.cfg.Dir, id+extension),
 		ranges: Ranges{}, hidden: map[schema.Zone]bool{}, pins: map[*Pin]struct{}{}, leases: map[*lease]struct{}{},
-		attaching: semaphore.NewWeighted(1), restaging: semaphore.NewWeighted(1), writers: semaphore.NewWeighted(allWriters), columns: map[string]bool{},
+		attaching: semaphore.NewWeighted(1), restaging: semaphore.NewWeighted(1),
+		stagers: semaphore.NewWeighted(allWriters), writers: semaphore.NewWeighted(allWriters), columns: map[string]bool{},
 	}
 }
 
