@@ -6,6 +6,7 @@ import (
 	"hyades/internal/base/lists"
 	"hyades/internal/base/schema"
 	"hyades/internal/cluster/catalog"
+	"hyades/internal/cluster/placement"
 )
 
 // truncation deletes a table's records up to and including the one at a revision.
@@ -42,14 +43,18 @@ func truncations(s *catalog.Snapshot, polls polls, expired schema.Revision) (all
 func durablyApplied(s *catalog.Snapshot, polls polls, t *schema.Table) schema.Revision {
 	through := s.Head(t.Generation).Revision
 	for _, entry := range s.ZoneMap(t) {
-		applied := lists.Map(entry.Witnesses(), func(node schema.NodeID) schema.Revision { return polls.applied(s, node, t, entry.Zone) })
-		if len(applied) == 0 {
-			return 0
-		}
-		slices.Sort(applied)
-		through = min(through, applied[max(0, len(applied)-2)])
+		through = min(through, zoneDurablyApplied(s, polls, t, entry))
 	}
 	return through
+}
+
+func zoneDurablyApplied(s *catalog.Snapshot, polls polls, t *schema.Table, entry placement.Entry) schema.Revision {
+	applied := lists.Map(entry.Witnesses(), func(node schema.NodeID) schema.Revision { return polls.applied(s, node, t, entry.Zone) })
+	if len(applied) == 0 {
+		return 0
+	}
+	slices.Sort(applied)
+	return applied[max(0, len(applied)-2)]
 }
 
 // vacuumLimits returns, for each table that has a staged commit which two copies have yet to apply,

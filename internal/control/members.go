@@ -95,7 +95,7 @@ func withoutVoter(s *catalog.Snapshot, group voters, voter kv.Member) membership
 	}
 }
 
-// drained reports whether nothing rests on a draining node any more: neither a copy, nor staged rows that another has yet to fetch.
+// drained reports whether nothing rests on a draining node any more: neither a copy, nor staged rows that two copies have yet to apply.
 func drained(s *catalog.Snapshot, node catalog.Node, polls polls) bool {
 	if node.Draining == "" {
 		return false
@@ -118,8 +118,8 @@ func holdsUnappliedRows(s *catalog.Snapshot, polls polls, t *schema.Table, holde
 	for _, record := range s.Log(t.Generation) {
 		for _, change := range record.Changes {
 			for _, zone := range change.Zones {
-				hasApplied := func(node schema.NodeID) bool { return polls.applied(s, node, t, zone.Zone) >= record.Revision }
-				if slices.Contains(zone.Holders, holder) && !slices.ContainsFunc(m.Ready(zone.Zone), hasApplied) {
+				entry, _ := m.Entry(zone.Zone)
+				if slices.Contains(zone.Holders, holder) && zoneDurablyApplied(s, polls, t, entry) < record.Revision {
 					return true
 				}
 			}
