@@ -22,7 +22,7 @@ const convergenceTime = 5 * time.Minute
 
 // durableCopies returns on how many disks a write must be. The loss of a disk may leave one.
 func (w *world) durableCopies() int {
-	if slices.ContainsFunc(w.nodes, func(n *node) bool { return n.gone }) {
+	if w.diskLost {
 		return 1
 	}
 	return 2

@@ -62,7 +62,7 @@ type nemesis struct {
 // newNemesis leaves some faults out of each run, since one kind can hide what another would show.
 func newNemesis(w *world, dice *rand.Rand) *nemesis {
 	n := &nemesis{world: w, faults: []Fault{Crash, Partition}}
-	// Two copies survive the loss of one node, and removing a node that is down would be a second.
+	// Two copies survive the loss of one node, so a run loses one disk at most, and then removes no other node.
 	departure := pick(dice, []Fault{NodeRemoved, DiskLost})
 	for _, fault := range []Fault{Crash, Crash, Partition, LeaseExpiry, LeaderChange, Compaction, ZoneMove, ZoneMove, NodeAdded, departure} {
 		if !oneIn(dice, 4) {
@@ -227,13 +227,13 @@ func (n *nemesis) moveZone(dice *rand.Rand, p *process) {
 // depart has a node removed from the cluster, perhaps after it has lost its disk.
 func (n *nemesis) depart(fault Fault, victim *node) {
 	const copies = 2
-	lostBefore := slices.ContainsFunc(n.nodes, func(m *node) bool { return m.gone })
-	if staying := n.staying(); !slices.Contains(staying, victim) || len(staying) <= copies || fault == DiskLost && lostBefore {
+	if staying := n.staying(); !slices.Contains(staying, victim) || len(staying) <= copies || n.diskLost {
 		return
 	}
 	n.inject(fault, victim.id)
 	victim.leaving = true
 	if fault == DiskLost {
+		n.diskLost = true
 		victim.destroy()
 	}
 	n.goroutines.Go(func() { n.remove(victim) })

@@ -44,10 +44,10 @@ func call[T any](ctx context.Context, c *peerConn, name string, body []byte, ser
 	defer context.AfterFunc(c.open, func() { cancel(c.broken) })()
 	w := c.process.world
 	m := message{link: link{c.process.id, c.peer.ID}, label: fmt.Sprintf("%s %08x", name, crc32.ChecksumIEEE(body))}
+	server := w.node(c.peer.ID).process // a request is on a connection, so no later process gets it
 	return exchange(ctx, c.process, m, c.broken, func() (T, error) {
-		server := w.node(c.peer.ID).process
 		conn, err := w.peers.Dial(c.peer)
-		if server == nil || err != nil {
+		if server == nil || server.crashed() || err != nil {
 			return none, c.broken
 		}
 		defer conn.Close()

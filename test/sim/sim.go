@@ -102,6 +102,7 @@ type world struct {
 	// faultRate is the chance of each fault that a message can have. It is 0 before and after Config.Duration.
 	faultRate  float64
 	partitions map[link]int // how many partitions cut each link
+	diskLost   bool
 
 	resultMu sync.Mutex
 	result   Result
