@@ -39,7 +39,7 @@ func (w *worker) hold(ctx context.Context) error {
 	return w.db.Hold(ctx, queries)
 }
 
-func (j *job) fromDatabase(ctx context.Context) error {
+func (j *copyJob) fromDatabase(ctx context.Context) error {
 	q, err := j.describe(ctx, definitionOf(j.want).Query)
 	if err != nil {
 		return err
@@ -69,7 +69,7 @@ func (j *job) fromDatabase(ctx context.Context) error {
 }
 
 // describe gives a column that only values could type, and that has none, the type that it had.
-func (j *job) describe(ctx context.Context, query string) (*database.Query, error) {
+func (j *copyJob) describe(ctx context.Context, query string) (*database.Query, error) {
 	q, err := j.db.Describe(ctx, query)
 	if err != nil {
 		return nil, err
@@ -126,14 +126,14 @@ func (r rules) checkColumns(fields []schema.Field) error {
 	return check("watermark", r.watermark, func(t schema.Type) bool { return !t.Array && slices.Contains(watermarkKinds, t.Kind) })
 }
 
-func (j *job) mirror() dml.Mirror {
+func (j *copyJob) reconciler() dml.Mirror {
 	t := j.table()
 	return dml.Mirror{Writer: j.Writer(), ID: t.ID, Key: lists.Map(j.rules.key, func(name string) schema.ColumnID { return t.Columns[t.ColumnIndex(name)].ID })}
 }
 
 // copyAll is a full refresh.
-func (j *job) copyAll(ctx context.Context, q *database.Query, fields []schema.Field) error {
-	t, err := j.renew(ctx, fields)
+func (j *copyJob) copyAll(ctx context.Context, q *database.Query, fields []schema.Field) error {
+	t, err := j.newGeneration(ctx, fields)
 	if err != nil {
 		return err
 	}
@@ -141,8 +141,8 @@ func (j *job) copyAll(ctx context.Context, q *database.Query, fields []schema.Fi
 	if err := selectColumns(q, t.HideChecksum().Columns); err != nil {
 		return err
 	}
-	if err := j.fill(ctx, t, func() (batch.Reader, error) { return j.counted(q.Rows(ctx, "", keyed)) }); err != nil || !keyed {
+	if err := j.load(ctx, t, func() (batch.Reader, error) { return j.counted(q.Rows(ctx, "", keyed)) }); err != nil || !keyed {
 		return err
 	}
-	return j.mirror().CheckKey(ctx)
+	return j.reconciler().CheckKey(ctx)
 }

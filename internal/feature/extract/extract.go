@@ -60,8 +60,8 @@ func New(cfg Config) *Service {
 	promauto.With(cfg.Metrics).NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "hyades_extracts_failing", Help: "Extracts whose last refresh failed.",
 	}, func() float64 { return float64(countFailing(cfg.Catalog.Latest())) })
-	cfg.Tasks.Handle(taskKind, s.own)
-	subtaskCall.Handle(cfg.Mesh, s.work)
-	reportCall.Handle(cfg.Mesh, s.takeReport)
+	cfg.Tasks.Handle(taskKind, s.runAsOwner)
+	subtaskCall.Handle(cfg.Mesh, s.runSubtask)
+	reportCall.Handle(cfg.Mesh, s.handleReport)
 	return s
 }

@@ -20,7 +20,7 @@ import (
 // maxNotes bounds those that a record keeps for one extract.
 const maxNotes = 10
 
-func (j *job) fromFiles(ctx context.Context) (err error) {
+func (j *copyJob) fromFiles(ctx context.Context) (err error) {
 	place, err := j.folder(j.access)
 	if err != nil {
 		return err
@@ -72,19 +72,19 @@ func (j *job) fromFiles(ctx context.Context) (err error) {
 	return err
 }
 
-func (j *job) loadFiles(ctx context.Context, files *datafile.Files, depth datafile.Depth) error {
+func (j *copyJob) loadFiles(ctx context.Context, files *datafile.Files, depth datafile.Depth) error {
 	plan, err := files.Plan(ctx, nil, depth)
 	if err != nil {
 		return fileFailure(sqlerr.BadCopyFileFormat, err)
 	}
 	fields := plan.Fields()
-	t, err := j.renew(ctx, fields)
+	t, err := j.newGeneration(ctx, fields)
 	if err != nil {
 		return err
 	}
 	rows := &fileRows{Reader: plan.Read(ctx)}
 	defer rows.Close()
-	err = j.fill(ctx, t, func() (batch.Reader, error) {
+	err = j.load(ctx, t, func() (batch.Reader, error) {
 		return j.counted(pgcopy.Convert(inOrder(rows, fields, t), t.Columns, j.Env.Values), nil)
 	})
 	if rows.atypical {

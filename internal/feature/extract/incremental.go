@@ -33,7 +33,7 @@ const (
 // increment changes only the rows that differ, and reports false if a full refresh must do the job instead.
 //
 // No position is stored: the watermark is the greatest in the rows themselves, so it cannot get ahead of them.
-func (j *job) increment(ctx context.Context, q *database.Query) (done bool, err error) {
+func (j *copyJob) increment(ctx context.Context, q *database.Query) (done bool, err error) {
 	j.showChecksum()
 	// One that is never verified has no use for checksums, and may keep rows that its source has purged.
 	if j.rules.verify != never {
@@ -74,8 +74,8 @@ func (j *job) increment(ctx context.Context, q *database.Query) (done bool, err 
 }
 
 // hasNarrowChecksums recognizes the 32 bits that the first release kept, under which changes may have been missed.
-func (j *job) hasNarrowChecksums(ctx context.Context) (bool, error) {
-	m := j.mirror()
+func (j *copyJob) hasNarrowChecksums(ctx context.Context) (bool, error) {
+	m := j.reconciler()
 	rows, err := m.Select(ctx, func(scan tree.Relation) tree.Relation {
 		sample := tree.First(tree.Pick(scan, m.Column(schema.Checksum)), 4)
 		narrow := tree.InRange[int64](sample.Columns()[0], math.MinInt32, math.MaxUint32)
@@ -99,8 +99,8 @@ func inOption(name string, err error) error {
 }
 
 // greatest returns a column's greatest value as PostgreSQL prints it, if it has any.
-func (j *job) greatest(ctx context.Context, c schema.Column) (text string, known bool, err error) {
-	m := j.mirror()
+func (j *copyJob) greatest(ctx context.Context, c schema.Column) (text string, known bool, err error) {
+	m := j.reconciler()
 	rows, err := m.Select(ctx, func(scan tree.Relation) tree.Relation { return tree.Summarize(scan, tree.Max(m.Column(c))) })
 	if err != nil {
 		return "", false, err
@@ -120,7 +120,7 @@ func (j *job) greatest(ctx context.Context, c schema.Column) (text string, known
 	return text, known && err == nil, err
 }
 
-func (j *job) remove(ctx context.Context, query string) error {
+func (j *copyJob) remove(ctx context.Context, query string) error {
 	q, err := j.describe(ctx, query)
 	if err != nil {
 		return err
@@ -132,12 +132,12 @@ func (j *job) remove(ctx context.Context, query string) error {
 	if err != nil {
 		return err
 	}
-	n, err := j.mirror().Remove(ctx, keys)
+	n, err := j.reconciler().Remove(ctx, keys)
 	j.step(func(step *refreshStep) { step.Removed += n })
 	return err
 }
 
-func (j *job) add(ctx context.Context, query string) error {
+func (j *copyJob) add(ctx context.Context, query string) error {
 	q, err := j.describe(ctx, query)
 	if err == nil {
 		err = selectColumns(q, j.old.Columns)
@@ -148,18 +148,18 @@ func (j *job) add(ctx context.Context, query string) error {
 	return j.reconcile(ctx, q, "", nil)
 }
 
-func (j *job) reconcile(ctx context.Context, q *database.Query, filter database.Filter, complete tree.Scalar) error {
+func (j *copyJob) reconcile(ctx context.Context, q *database.Query, filter database.Filter, complete tree.Scalar) error {
 	rows, err := j.counted(q.Rows(ctx, filter, true))
 	if err != nil {
 		return err
 	}
-	added, removed, err := j.mirror().Reconcile(ctx, rows, complete)
+	added, removed, err := j.reconciler().Reconcile(ctx, rows, complete)
 	j.step(func(step *refreshStep) { step.Added, step.Removed = step.Added+added, step.Removed+removed })
 	return err
 }
 
 // verify compares each bucket's count and checksum with the source's, and reads again those that differ.
-func (j *job) verify(ctx context.Context, q *database.Query) (done bool, err error) {
+func (j *copyJob) verify(ctx context.Context, q *database.Query) (done bool, err error) {
 	buckets, ours, err := j.ownSums(ctx)
 	if err != nil {
 		return false, err
@@ -192,14 +192,14 @@ func (j *job) verify(ctx context.Context, q *database.Query) (done bool, err err
 }
 
 // rows counts the extract's rows as they now are.
-func (j *job) rows() int64 {
+func (j *copyJob) rows() int64 {
 	step := j.step(func(*refreshStep) {})
 	return rowsOf(j.set.Base(), j.want.ID) + step.Added - step.Removed
 }
 
 // bucket is the engine's expression for the bucket that the source gives a row.
-func (j *job) bucket(b database.Buckets) tree.Scalar {
-	m := j.mirror()
+func (j *copyJob) bucket(b database.Buckets) tree.Scalar {
+	m := j.reconciler()
 	if b.Key == "" {
 		return bitwiseAnd.Call(tree.Bigint, m.Column(schema.Checksum), tree.Num(b.Size-1))
 	}
@@ -210,11 +210,11 @@ func (j *job) bucket(b database.Buckets) tree.Scalar {
 var bitwiseAnd = tree.Template("&", "($1 & $2)")
 
 // ownSums divides the rows by ranges of the key if it starts with an integer whose values are spread evenly enough, and otherwise by their checksums.
-func (j *job) ownSums(ctx context.Context) (b database.Buckets, sums map[int64]database.Sum, err error) {
+func (j *copyJob) ownSums(ctx context.Context) (b database.Buckets, sums map[int64]database.Sum, err error) {
 	rows := j.rows()
 	count := min(max(rows/bucketRows, 1), maxBuckets)
 	sum := func() error {
-		m, exact := j.mirror(), tree.Decimal(schema.MaxPrecision, 0)
+		m, exact := j.reconciler(), tree.Decimal(schema.MaxPrecision, 0)
 		total := tree.CastTo(tree.Agg("sum", exact, m.Column(schema.Checksum)), exact)
 		result, err := m.Select(ctx, func(scan tree.Relation) tree.Relation {
 			return &tree.Aggregate{Input: scan, Keys: tree.Unnamed(j.bucket(b)), Calls: tree.Unnamed(tree.CountRows(), total)}
@@ -243,8 +243,8 @@ func (j *job) ownSums(ctx context.Context) (b database.Buckets, sums map[int64]d
 }
 
 // span returns the distance from an integer column's least value to its greatest.
-func (j *job) span(ctx context.Context, c schema.Column) (span uint64, err error) {
-	m := j.mirror()
+func (j *copyJob) span(ctx context.Context, c schema.Column) (span uint64, err error) {
+	m := j.reconciler()
 	orZero := func(v tree.Scalar) tree.Scalar { return tree.CastTo(tree.FirstNotNull(v, tree.Num(0)), tree.Bigint) }
 	rows, err := m.Select(ctx, func(scan tree.Relation) tree.Relation {
 		return tree.Summarize(scan, orZero(tree.Min(m.Column(c))), orZero(tree.Max(m.Column(c))))

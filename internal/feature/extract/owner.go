@@ -55,8 +55,8 @@ type refresh struct {
 	busy map[schema.NodeID]int
 }
 
-// own is the handler of a refresh's task.
-func (s *Service) own(ctx context.Context, t catalog.Task, claim catalog.Claim) error {
+// runAsOwner is the handler of a refresh's task.
+func (s *Service) runAsOwner(ctx context.Context, t catalog.Task, claim catalog.Claim) error {
 	r := &refresh{Service: s, task: t, claim: claim, busy: map[schema.NodeID]int{}}
 	r.record, _ = refreshes.Get(s.Catalog.Latest(), t.ID)
 	if err := json.Unmarshal(t.Body, &r.request); err != nil {

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"hyades/internal/base/schema"
+	"hyades/internal/base/sqlerr"
 	"hyades/internal/cluster/catalog"
 	"hyades/internal/sql/ddl"
 )
@@ -52,4 +53,42 @@ func UsableSource(d *ddl.Definer, name string) (*Source, error) {
 		return nil, err
 	}
 	return source, d.Require(source.Object(), schema.Usage)
+}
+
+func (s *Service) createSource(d *ddl.Definer, st *CreateSource) error {
+	if st.IfNotExists && Sources.Named(d.Snapshot, st.Name) != nil {
+		d.Notices = append(d.Notices, sqlerr.New(sqlerr.DuplicateObject, "source %q already exists, skipping", st.Name))
+		return nil
+	}
+	source, err := s.define(Source{ID: schema.GlobalID(d.NewID()), Name: st.Name}, secured(st.Options, nil))
+	if err != nil {
+		return err
+	}
+	return d.PutGlobal(source)
+}
+
+func (s *Service) alterSource(d *ddl.Definer, st *AlterSource) error {
+	old, err := findSource(d, st.Name, st.IfExists)
+	if old == nil {
+		return err
+	}
+	source := new(*old)
+	if st.NewName != "" {
+		source.Name = st.NewName
+		return d.PutGlobal(source)
+	}
+	a, err := s.unseal(old)
+	if err == nil {
+		err = checkReset(a.options, st.Reset)
+	}
+	if err == nil {
+		source, err = s.define(*old, secured(a.options.Without(st.Reset...).With(st.Set...), a.url))
+	}
+	if err != nil {
+		return err
+	}
+	if originOf(source) != originOf(old) {
+		return sqlerr.New(sqlerr.InvalidParameterValue, "source %q has %s, and cannot be changed to have %s", old.Name, originOf(old), originOf(source))
+	}
+	return d.PutGlobal(source)
 }

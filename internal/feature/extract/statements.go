@@ -94,7 +94,7 @@ func (s *Service) refreshFor(ctx context.Context, call *stmt.Context, wait bool,
 		return err
 	}
 	req.Creator = d.Env.Role
-	return s.ask(ctx, call, d.Snapshot, req, wait)
+	return s.submit(ctx, call, d.Snapshot, req, wait)
 }
 
 // resolve returns once each extract that a statement names, itself or by its source.

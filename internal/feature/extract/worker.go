@@ -69,7 +69,7 @@ type report struct {
 	Steps []refreshStep
 }
 
-func (s *Service) takeReport(_ context.Context, rep report) (struct{}, error) {
+func (s *Service) handleReport(_ context.Context, rep report) (struct{}, error) {
 	s.mu.Lock()
 	r := s.owned[rep.Claim]
 	s.mu.Unlock()
@@ -102,7 +102,7 @@ type worker struct {
 	steps []refreshStep
 }
 
-func (s *Service) work(ctx context.Context, sub subtask) (a answer, err error) {
+func (s *Service) runSubtask(ctx context.Context, sub subtask) (a answer, err error) {
 	if !s.slots.TryAcquire(1) {
 		return answer{}, nil
 	}
@@ -184,8 +184,8 @@ func (w *worker) run(ctx context.Context) (outcomes []outcome, err error) {
 	return outcomes, fault.At(fault.Extracted)
 }
 
-// job is the work on one extract.
-type job struct {
+// copyJob is a worker's work on one extract, in a write set of its own.
+type copyJob struct {
 	*worker
 	*stmt.Context
 	set *dml.Set
@@ -195,7 +195,7 @@ type job struct {
 }
 
 func (w *worker) extract(ctx context.Context, t target) (o outcome, err error) {
-	j := &job{worker: w}
+	j := &copyJob{worker: w}
 	j.set, err = dml.Begin(ctx, w.Runner.DML)
 	if err != nil {
 		return o, err
@@ -257,14 +257,14 @@ func (s *Service) workspace(set *dml.Set, role schema.RoleID, r rules, searchPat
 	return s.Runner.Background(set, role, map[string]string{"timezone": r.zone.String(), "search_path": searchPath})
 }
 
-func (j *job) table() *schema.Table { return j.set.Snapshot().TableByID(j.want.ID) }
+func (j *copyJob) table() *schema.Table { return j.set.Snapshot().TableByID(j.want.ID) }
 
 func fieldsOf(t *schema.Table) []schema.Field {
 	return lists.Map(t.Columns, func(c schema.Column) schema.Field { return schema.Field{Name: c.Name, Type: c.Type} })
 }
 
-// renew starts a new generation, and returns it with its checksum shown.
-func (j *job) renew(ctx context.Context, fields []schema.Field) (*schema.Table, error) {
+// newGeneration starts a new generation, and returns it with its checksum shown.
+func (j *copyJob) newGeneration(ctx context.Context, fields []schema.Field) (*schema.Table, error) {
 	err := j.Define(ctx, func(d *ddl.Definer) error {
 		_, err := d.RenewMaterialized(j.want, fields, j.rules.key, definitionOf(j.want).Options)
 		return err
@@ -275,13 +275,13 @@ func (j *job) renew(ctx context.Context, fields []schema.Field) (*schema.Table, 
 	return j.showChecksum(), nil
 }
 
-func (j *job) showChecksum() *schema.Table {
+func (j *copyJob) showChecksum() *schema.Table {
 	j.set.Define(catalog.Delta{PutTables: []*schema.Table{j.table().ShowChecksum()}})
 	return j.table()
 }
 
-// fill writes all the rows of a new generation.
-func (j *job) fill(ctx context.Context, t *schema.Table, open func() (batch.Reader, error)) error {
+// load writes all the rows of a new generation.
+func (j *copyJob) load(ctx context.Context, t *schema.Table, open func() (batch.Reader, error)) error {
 	j.step(func(step *refreshStep) { step.Mode = modeFull })
 	n, err := j.Writer().Load(ctx, t, open)
 	j.step(func(step *refreshStep) { step.Added, step.Removed = n, rowsOf(j.set.Base(), t.ID) })
@@ -289,7 +289,7 @@ func (j *job) fill(ctx context.Context, t *schema.Table, open func() (batch.Read
 }
 
 // counted counts rows as they are read from the source.
-func (j *job) counted(rows batch.Reader, err error) (batch.Reader, error) {
+func (j *copyJob) counted(rows batch.Reader, err error) (batch.Reader, error) {
 	if err != nil {
 		return nil, err
 	}

@@ -31,21 +31,25 @@ func (s *Service) Retain(ctx context.Context) {
 		}
 		for _, t := range latest.NumberedTables() {
 			oldest[t.ID] = was[t.ID]
-			if byAge := retentionOf(t).KeepFor > 0 && time.Since(was[t.ID]) > retentionOf(t).KeepFor; removable(latest, t) > latest.OldestOffset(t) && (byAge || retentionOf(t).KeepFor == 0) {
-				if err := s.Runner.RunInBackground(ctx, schema.AdminRole, func(w *stmt.Context) (err error) {
-					oldest[t.ID], err = trim(ctx, w, t.ID)
-					return err
-				}); err != nil {
-					oldest[t.ID] = time.Time{}
-					s.Log.Debug("could not apply a stream's retention", "stream", t.Name.String(), "error", err)
-				}
+			keepFor := retentionOf(t).KeepFor
+			tooYoung := keepFor > 0 && time.Since(was[t.ID]) <= keepFor
+			if tooYoung || removable(latest, t) <= latest.OldestOffset(t) {
+				continue
+			}
+			err := s.Runner.RunInBackground(ctx, schema.AdminRole, func(w *stmt.Context) (err error) {
+				oldest[t.ID], err = trim(ctx, w, t.ID)
+				return err
+			})
+			if err != nil {
+				oldest[t.ID] = time.Time{}
+				s.Log.Debug("could not apply a stream's retention", "stream", t.Name.String(), "error", err)
 			}
 		}
 	}
 }
 
 // removable returns the offset before which a stream may lose rows, if they are old enough.
-// It keeps what an engine that is running has yet to take, or would need after a failure.
+// It keeps what an engine that is running has yet to read, or would need after a failure.
 func removable(s *catalog.Snapshot, t *schema.Table) int64 {
 	end := s.Tail(t.ID).Next - retentionOf(t).KeepRows
 	switch {

@@ -128,11 +128,14 @@ func (r *runner) step(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := st.restoreState(ctx); isPermanent(err) { // so there is no state to save
+	err = st.restoreState(ctx)
+	if isPermanent(err) { // so there is no state to save
 		st.progress.Error = sqlerr.From(err)
-	} else if err != nil {
-		return err
-	} else if err := st.work(ctx); err != nil {
+		err = nil
+	} else if err == nil {
+		err = st.work(ctx)
+	}
+	if err != nil {
 		return err
 	}
 	set.Inner().Under(r.claim, func(txn *catalog.Txn) { PutProgress(txn, r.id, st.progress) })
@@ -160,7 +163,7 @@ func isPermanent(err error) bool {
 	return slices.Contains(permanentClasses, string(sqlerr.From(err).Code[:2])) || errors.Is(err, errRemoved)
 }
 
-// work does what comes next: record a failure, take a page, or save the state.
+// work does what comes next: record a failure, process a page, or save the state.
 func (st *step) work(ctx context.Context) error {
 	if st.failure != nil {
 		st.progress.Error, st.progress.Failed = st.failure, st.failed

@@ -1,5 +1,6 @@
-// Package stream is what happens to a stream's rows once they are committed: subscriptions push them, reactive
-// engines compute from them, and retention removes them. It knows nothing of how they are stored or numbered.
+// Package stream owns streams and reactive engines: their statements, definitions, keys and system tables. A stream
+// is a numbered table. Subscriptions push its rows, engines compute from them, and retention removes them.
+// The package knows nothing of how rows are stored, or of how a commit gives them offsets.
 package stream
 
 import (

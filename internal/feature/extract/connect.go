@@ -16,7 +16,6 @@ import (
 	"hyades/internal/cluster/catalog"
 	"hyades/internal/format/database"
 	"hyades/internal/format/folder"
-	"hyades/internal/sql/ddl"
 	"hyades/internal/sql/settings"
 )
 
@@ -173,44 +172,6 @@ func (s *Service) authorities(file string) (*x509.CertPool, error) {
 		return nil, sqlerr.New(sqlerr.InvalidParameterValue, `option "ca_file": %v`, err)
 	}
 	return pool, nil
-}
-
-func (s *Service) createSource(d *ddl.Definer, st *CreateSource) error {
-	if st.IfNotExists && Sources.Named(d.Snapshot, st.Name) != nil {
-		d.Notices = append(d.Notices, sqlerr.New(sqlerr.DuplicateObject, "source %q already exists, skipping", st.Name))
-		return nil
-	}
-	source, err := s.define(Source{ID: schema.GlobalID(d.NewID()), Name: st.Name}, secured(st.Options, nil))
-	if err != nil {
-		return err
-	}
-	return d.PutGlobal(source)
-}
-
-func (s *Service) alterSource(d *ddl.Definer, st *AlterSource) error {
-	old, err := findSource(d, st.Name, st.IfExists)
-	if old == nil {
-		return err
-	}
-	source := new(*old)
-	if st.NewName != "" {
-		source.Name = st.NewName
-		return d.PutGlobal(source)
-	}
-	a, err := s.unseal(old)
-	if err == nil {
-		err = checkReset(a.options, st.Reset)
-	}
-	if err == nil {
-		source, err = s.define(*old, secured(a.options.Without(st.Reset...).With(st.Set...), a.url))
-	}
-	if err != nil {
-		return err
-	}
-	if originOf(source) != originOf(old) {
-		return sqlerr.New(sqlerr.InvalidParameterValue, "source %q has %s, and cannot be changed to have %s", old.Name, originOf(old), originOf(source))
-	}
-	return d.PutGlobal(source)
 }
 
 func checkReset(options schema.Options, names []string) error {

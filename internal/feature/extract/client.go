@@ -20,8 +20,8 @@ import (
 // manifestWait is how long a statement waits for a node to note that it has the new extracts.
 const manifestWait = 3 * time.Second
 
-// ask queues a statement's refresh, and perhaps waits until it is published.
-func (s *Service) ask(ctx context.Context, call *stmt.Context, snapshot *catalog.Snapshot, req request, wait bool) error {
+// submit queues a statement's refresh, and perhaps waits until it is published.
+func (s *Service) submit(ctx context.Context, call *stmt.Context, snapshot *catalog.Snapshot, req request, wait bool) error {
 	// Once it is queued, a cancel must find it.
 	queuing := context.WithoutCancel(ctx)
 	var id int64
