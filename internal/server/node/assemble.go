@@ -61,7 +61,7 @@ func (n *node) assemble(ctx context.Context) (_ *assembly, err error) {
 	if err != nil {
 		return nil, err
 	}
-	budget := divide(memory)
+	budget := divideMemory(memory)
 	debug.SetMemoryLimit(budget.heap)
 	scratch.SetLimit(max(memory/8, 64<<20))
 	room, err := disk.RoomAt(n.dir.root)

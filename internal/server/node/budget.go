@@ -19,8 +19,8 @@ type budget struct {
 // fixedBytes is what the pool, and in part the others, give up for costs that do not shrink with a node, such as the program's own code.
 const fixedBytes = 112 << 20
 
-// divide leaves a quarter of memory, and another over it, for Go's heap and what the engine allocates outside its pool.
-func divide(memory int64) budget {
+// divideMemory leaves a quarter of memory, and another over it, for Go's heap and what the engine allocates outside its pool.
+func divideMemory(memory int64) budget {
 	pool := max(memory/4*3-fixedBytes, memory/2)
 	return budget{
 		total: memory, engine: pool, reserve: min(pool/4, max(256<<20, pool/16)), heap: max(memory/3-fixedBytes/3, 128<<20),

@@ -150,9 +150,9 @@ func (d dataDir) saveIdentity(id identity) error {
 	return disk.WriteFile(d.path(identityFile), append(data, '\n'))
 }
 
-// become changes the node's identity on disk, and in memory only once that has succeeded.
+// updateIdentity changes the node's identity on disk, and in memory only once that has succeeded.
 // It applies change in place, since other goroutines read the fields that stay the same.
-func (n *node) become(change func(*identity)) error {
+func (n *node) updateIdentity(change func(*identity)) error {
 	next := n.id
 	change(&next)
 	if err := n.dir.saveIdentity(next); err != nil {

@@ -19,14 +19,26 @@ import (
 	"hyades/internal/cluster/rpc/flight"
 )
 
+// A node joins in these steps, and its identity file records how far it has come.
+//
+//  1. It calls a seed, which needs only the cluster secret. A voter checks its name, address and format and, if it is a
+//     sync node and there is room, adds it to etcd as a learner. Any other node answers with the voters' addresses.
+//  2. It starts its etcd member, or else a client of the voters. A learner counts for no quorum, so a crash here is harmless:
+//     the node starts again with an empty member, and the voter removes the learner that has gone silent.
+//  3. Once its member has reached the cluster it saves that it is admitted, and only then is promoted to a voter.
+//     From here on it never starts with an empty member, since a voter that has forgotten its votes breaks Raft.
+//  4. It registers in the catalog under a new epoch, and takes a lease. It does this step at every start.
+//
+// A sync node without a vote later takes a free one by steps 1 to 3, while it serves: see becomeVoter.
+
 var (
 	helloCall  = rpc.Call[struct{}, string](flight.StrangerPrefix + "hello") // returns the cluster's id
-	joinCall   = rpc.Call[catalog.Node, admission](flight.StrangerPrefix + "admit")
+	joinCall   = rpc.Call[catalog.Node, joinReply](flight.StrangerPrefix + "admit")
 	leaderCall = rpc.Call[struct{}, schema.NodeID]("node.leader")
 )
 
-// admission is a member's answer to a node that asks to join.
-type admission struct {
+// joinReply is a member's answer to a node that asks to join.
+type joinReply struct {
 	// Cluster is empty if the member does not vote, and so cannot admit anyone.
 	Cluster string
 	Voters  []schema.Address
@@ -35,9 +47,9 @@ type admission struct {
 }
 
 const (
-	joinPatience = time.Minute
-	joinPause    = 200 * time.Millisecond
-	helloTimeout = time.Second
+	joinTimeout       = time.Minute
+	joinRetryInterval = 200 * time.Millisecond
+	helloTimeout      = time.Second
 )
 
 // findCluster settles which cluster this node belongs to: the one in its
@@ -91,7 +103,7 @@ func (n *node) join(ctx context.Context) error {
 	}
 	var lastReason string
 	tries, start := 0, time.Now()
-	return retry.Policy{Pause: joinPause}.Do(ctx, func() error {
+	return retry.Policy{Pause: joinRetryInterval}.Do(ctx, func() error {
 		seed := seeds[tries%len(seeds)]
 		tries++
 		call, cancel := context.WithTimeout(ctx, 2*catalog.Patience)
@@ -99,7 +111,8 @@ func (n *node) join(ctx context.Context) error {
 		cancel()
 		switch {
 		case err == nil && answer.Cluster != "":
-			n.id.Cluster, n.id.Voters, n.id.others, n.id.Voter = answer.Cluster, answer.Voters, answer.Others, len(answer.Others) > 0
+			n.id.Cluster, n.id.Voters, n.id.others = answer.Cluster, answer.Voters, answer.Others
+			n.id.Voter = len(answer.Others) > 0
 			n.id.Admitted = !n.id.Voter
 			return nil
 		case err == nil && len(answer.Voters) > 0:
@@ -111,8 +124,8 @@ func (n *node) join(ctx context.Context) error {
 		case sqlerr.Is(err, sqlerr.DuplicateObject) || flight.Incompatible(err):
 			return fmt.Errorf("cannot join %s: %w", seed, err)
 		}
-		if time.Since(start) > joinPatience {
-			return fmt.Errorf("cannot join %s after trying for %v: %w", seed, joinPatience, err)
+		if time.Since(start) > joinTimeout {
+			return fmt.Errorf("cannot join %s after trying for %v: %w", seed, joinTimeout, err)
 		}
 		if reason := err.Error(); reason != lastReason && tries > len(seeds)*5 {
 			n.log.Info("waiting to join", "seed", seed.String(), "reason", reason)
@@ -131,12 +144,12 @@ func (n *node) describe() catalog.Node {
 	}
 }
 
-// enter takes this node from a running etcd member or client to a registered
+// register takes this node from a running etcd member or client to a registered
 // node, waiting for a quorum for as long as that takes.
-func (n *node) enter(ctx context.Context) error {
+func (n *node) register(ctx context.Context) error {
 	start, warned := time.Now(), false
-	return retry.Policy{Pause: joinPause / 4}.Do(ctx, func() error {
-		err := n.tryEnter(ctx)
+	return retry.Policy{Pause: joinRetryInterval / 4}.Do(ctx, func() error {
+		err := n.tryRegister(ctx)
 		switch {
 		case errors.Is(err, catalog.ErrNotMember):
 			return errRemoved
@@ -154,13 +167,13 @@ func (n *node) enter(ctx context.Context) error {
 	})
 }
 
-func (n *node) tryEnter(ctx context.Context) error {
+func (n *node) tryRegister(ctx context.Context) error {
 	if n.id.Voter && !n.id.Admitted {
 		if !n.state.Reached() {
 			return errors.New("the consensus member has not reached the cluster")
 		}
 		// Saved first, because a voter that started afresh would break the quorum.
-		if err := n.become(func(id *identity) { id.Admitted = true }); err != nil {
+		if err := n.updateIdentity(func(id *identity) { id.Admitted = true }); err != nil {
 			return err
 		}
 	}

@@ -16,17 +16,17 @@ import (
 	"hyades/internal/cluster/rpc"
 )
 
-// seatCall asks a voter to make a member of the cluster one of etcd's learners. It returns the other members, or none if there is no room.
-var seatCall = rpc.Call[schema.NodeID, []kv.Member]("node.seat")
+// addVoterCall asks a voter to make a member of the cluster one of etcd's learners. It returns the other members, or none if there is no room.
+var addVoterCall = rpc.Call[schema.NodeID, []kv.Member]("node.seat")
 
-// seatInterval is how often a sync node without a vote asks for one, while there are too few voters.
-const seatInterval = time.Second
+// voteRetryInterval is how often a sync node without a vote asks for one, while there are too few voters.
+const voteRetryInterval = time.Second
 
 var (
 	errRemoved = errors.New("this node has been removed from its cluster: to join again, use an empty data directory")
 	// These make the node start over in the same process.
-	errUnseated = errors.New("this node no longer votes")
-	errNewRole  = errors.New("this node has handed its zones over, and becomes async")
+	errVoteRemoved = errors.New("this node no longer votes")
+	errNewRole     = errors.New("this node has handed its zones over, and becomes async")
 )
 
 func voters(s *catalog.Snapshot) (addresses []schema.Address) {
@@ -45,38 +45,23 @@ func (n *node) followCluster(ctx context.Context) error {
 	var asked time.Time
 	for before := n.catalog.Latest(); ; {
 		s, changed := n.catalog.Watch()
-		for _, node := range s.Nodes() {
-			switch {
-			case node.ID == n.id.Node || node.Alive == before.Alive(node.ID):
-			case node.Alive:
-				n.log.Info("a node is up", "peer", node.Name)
-			default:
-				n.log.Info("a node is down", "peer", node.Name)
-			}
-		}
+		n.logLiveness(before, s)
 		me, member := s.Node(n.id.Node)
 		if !member {
 			return errRemoved
 		}
-		if now := voters(s); len(now) > 0 && !slices.Equal(now, n.id.Voters) || me.Role != n.id.Role {
-			was := n.id.Role
-			n.id.Voters, n.id.Role = now, me.Role
-			n.state.SetEndpoints(endpoints(now))
-			if err := n.dir.saveIdentity(n.id); was != me.Role {
-				return errors.Join(err, errNewRole)
-			} else if err != nil {
-				n.log.Warn("cannot note where the voters are", "error", err)
-			}
+		if err := n.saveMembership(voters(s), me.Role); err != nil {
+			return err
 		}
 		var again <-chan time.Time
 		if err := n.catalog.FinishUpgrade(ctx, n.id.Node, n.memory); err != nil {
 			n.log.Debug("the cluster's format could not be raised", "error", err)
-			again = time.After(seatInterval)
+			again = time.After(voteRetryInterval)
 		}
 		if !me.Voter && me.Role == catalog.Sync && me.Draining == "" && len(n.id.Voters) < kv.MaxVoters {
-			again = time.After(seatInterval)
-			if time.Since(asked) >= seatInterval {
-				if err := n.seekVote(ctx, s); err != nil {
+			again = time.After(voteRetryInterval)
+			if time.Since(asked) >= voteRetryInterval {
+				if err := n.becomeVoter(ctx, s); err != nil {
 					n.log.Debug("this node could not become a voter", "error", err)
 				}
 				asked = time.Now()
@@ -92,15 +77,45 @@ func (n *node) followCluster(ctx context.Context) error {
 	}
 }
 
-// seekVote takes this node one step towards being a voter, while it goes on serving.
-func (n *node) seekVote(ctx context.Context, s *catalog.Snapshot) error {
+func (n *node) logLiveness(before, s *catalog.Snapshot) {
+	for _, node := range s.Nodes() {
+		switch {
+		case node.ID == n.id.Node || node.Alive == before.Alive(node.ID):
+		case node.Alive:
+			n.log.Info("a node is up", "peer", node.Name)
+		default:
+			n.log.Info("a node is down", "peer", node.Name)
+		}
+	}
+}
+
+// saveMembership records where the voters are, for the next start, and this node's role. It returns errNewRole if that has changed.
+func (n *node) saveMembership(addresses []schema.Address, role catalog.Role) error {
+	newRole := role != n.id.Role
+	if !newRole && (len(addresses) == 0 || slices.Equal(addresses, n.id.Voters)) {
+		return nil
+	}
+	n.id.Voters, n.id.Role = addresses, role
+	n.state.SetEndpoints(endpoints(addresses))
+	err := n.dir.saveIdentity(n.id)
+	if newRole {
+		return errors.Join(err, errNewRole)
+	}
+	if err != nil {
+		n.log.Warn("cannot note where the voters are", "error", err)
+	}
+	return nil
+}
+
+// becomeVoter takes this node one step towards being a voter, while it goes on serving.
+func (n *node) becomeVoter(ctx context.Context, s *catalog.Snapshot) error {
 	if !n.state.Embedded() {
 		nodes := s.Nodes()
 		i := slices.IndexFunc(nodes, func(node catalog.Node) bool { return node.Voter && node.Alive })
 		if i < 0 {
 			return catalog.ErrNoQuorum
 		}
-		others, err := seatCall.Do(ctx, n.mesh, nodes[i].ID, n.id.Node)
+		others, err := addVoterCall.Do(ctx, n.mesh, nodes[i].ID, n.id.Node)
 		if len(others) == 0 {
 			return err
 		}
@@ -111,7 +126,7 @@ func (n *node) seekVote(ctx context.Context, s *catalog.Snapshot) error {
 	}
 	if !n.id.Voter && n.state.Reached() {
 		// Saved first, because a voter that came back without its member would break the quorum.
-		if err := n.become(func(id *identity) { id.Voter = true }); err != nil {
+		if err := n.updateIdentity(func(id *identity) { id.Voter = true }); err != nil {
 			return err
 		}
 	}
@@ -132,8 +147,8 @@ func (n *node) memberConfig(others []kv.Member) etcd.MemberConfig {
 	}
 }
 
-// giveUpVote follows the removal of this node's member, once that has stopped.
-func (n *node) giveUpVote() error {
+// removeLocalMember follows the removal of this node's member, once that has stopped.
+func (n *node) removeLocalMember() error {
 	n.id.Voter = false
 	if err := n.dir.saveIdentity(n.id); err != nil {
 		return err

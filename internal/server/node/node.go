@@ -79,7 +79,7 @@ func Run(ctx context.Context, cfg Config) error {
 		case errors.Is(err, errRemoved) && h.served:
 			cfg.Log.Info("stopping", "cause", err)
 			return nil
-		case errors.Is(err, errUnseated) || errors.Is(err, errNewRole):
+		case errors.Is(err, errVoteRemoved) || errors.Is(err, errNewRole):
 			cfg.Log.Info("restarting the node", "cause", err)
 		// Starting over reopens the engine, unless it fails again and again.
 		case errors.Is(err, errEngineFatal) && h.fatal < 3:
@@ -138,19 +138,19 @@ func runOnce(ctx context.Context, cfg Config, h *history) (err error) {
 	}
 	defer func() {
 		n.state.Close()
-		if errors.Is(err, errUnseated) {
-			err = cmp.Or(n.giveUpVote(), err)
+		if errors.Is(err, errVoteRemoved) {
+			err = cmp.Or(n.removeLocalMember(), err)
 		}
 	}()
 	n.catalog = catalog.New(n.state, n.log)
 	n.mesh = n.newMesh(n.id.Node)
 	n.peerServer = n.transport().NewServer(n.mesh)
 	n.state.Serve(n.peerServer)
-	n.openDoor()
-	space := n.newSpaceKeeper()
-	upkeep := newParts(context.WithoutCancel(ctx))
-	defer upkeep.stop()
-	upkeep.keep(space.compact, space.shrink)
+	n.handleJoins()
+	space := n.newCompactor()
+	maintenance := newWorkers(context.WithoutCancel(ctx))
+	defer maintenance.stop()
+	maintenance.startAll(space.compact, space.shrink)
 	return n.serve(ctx)
 }
 
@@ -167,7 +167,7 @@ type listeners struct{ postgres, http, peer, raft net.Listener }
 
 func (n *node) listen(ctx context.Context) (err error) {
 	address := n.id.Options.Listen
-	take := func(address string) (listener net.Listener) {
+	open := func(address string) (listener net.Listener) {
 		if err != nil {
 			return nil
 		}
@@ -177,7 +177,7 @@ func (n *node) listen(ctx context.Context) (err error) {
 		}
 		return listener
 	}
-	n.listeners = listeners{take(address.String()), take(address.HTTP()), take(address.Peer()), take(address.Raft())}
+	n.listeners = listeners{open(address.String()), open(address.HTTP()), open(address.Peer()), open(address.Raft())}
 	if err == nil {
 		n.listeners.postgres = proxiedListener{n.listeners.postgres, n.id.Options.TrustedProxies}
 		n.listeners.http = proxiedListener{n.listeners.http, n.id.Options.TrustedProxies}

@@ -9,7 +9,7 @@ import (
 	"hyades/internal/cluster/rpc/flight"
 )
 
-// quorumMonitor returns the part that notices the loss of the quorum. Call it before the node's identity can change.
+// quorumMonitor returns the worker that notices the loss of the quorum. Call it before the node's identity can change.
 func (n *node) quorumMonitor() func(context.Context) {
 	id := n.id
 	return func(ctx context.Context) {

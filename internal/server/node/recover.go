@@ -23,6 +23,15 @@ import (
 	"hyades/internal/storage/store"
 )
 
+// Recovery makes one surviving voter the only node of a new cluster, after the quorum is lost for good.
+//
+//  1. It surveys a copy of the node's etcd member and its table files, read-only, and asks the operator to agree to the losses.
+//  2. It writes the new cluster's member beside the old one, and then marks the identity as recovering. That is the point of
+//     no return: the node refuses to serve until recovery ends, and every later step can be repeated after a crash.
+//  3. It puts the new member in place, gives this node every zone as it has it, rebuilds the indexes, and clears the mark.
+//
+// The cluster gets a new id, so that a node of the old one that comes back is refused.
+
 // Loss is what recovery would cost one table.
 type Loss struct {
 	Table schema.Name
@@ -67,7 +76,7 @@ func Recover(ctx context.Context, cfg Config, agree func(Prospect) error) (err e
 	if err != nil {
 		return err
 	}
-	if err := n.alone(ctx, func(*etcd.MemberConfig) {}, n.salvage); err != nil {
+	if err := n.withSoleMember(ctx, func(*etcd.MemberConfig) {}, n.salvage); err != nil {
 		return err
 	}
 	n.id.Recovering = false
@@ -91,14 +100,14 @@ func (n *node) refound(ctx context.Context, agree func(Prospect) error) error {
 		return err
 	}
 	// With credentials of its own, the copy cannot disturb a member that is still up.
-	stranger, err := certs.NewPeer(rand.Text())
+	credentials, err := certs.NewPeer(rand.Text())
 	if err != nil {
 		return err
 	}
-	if err := savePeer(n.dir.path(tempDir, trialDir), stranger); err != nil {
+	if err := savePeer(n.dir.path(tempDir, trialDir), credentials); err != nil {
 		return err
 	}
-	err = n.alone(ctx, func(cfg *etcd.MemberConfig) {
+	err = n.withSoleMember(ctx, func(cfg *etcd.MemberConfig) {
 		cfg.Dir, cfg.Alone = trial, true
 		cfg.CAFile, cfg.CertFile, cfg.KeyFile = n.dir.path(tempDir, trialDir, peerCAFile), n.dir.path(tempDir, trialDir, peerCertFile), n.dir.path(tempDir, trialDir, peerKeyFile)
 	}, func(ctx context.Context) error {
@@ -121,8 +130,8 @@ func (n *node) refound(ctx context.Context, agree func(Prospect) error) error {
 	return n.dir.saveIdentity(n.id)
 }
 
-// alone runs work beside a member that needs no other, and that listens where nobody looks.
-func (n *node) alone(ctx context.Context, adjust func(*etcd.MemberConfig), work func(context.Context) error) (err error) {
+// withSoleMember runs work beside a member that needs no other, and that listens where nobody looks.
+func (n *node) withSoleMember(ctx context.Context, adjust func(*etcd.MemberConfig), work func(context.Context) error) (err error) {
 	n.listeners.raft, err = new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
 	if err != nil {
 		return err
@@ -136,9 +145,9 @@ func (n *node) alone(ctx context.Context, adjust func(*etcd.MemberConfig), work 
 	defer n.state.Close()
 	n.catalog = catalog.New(n.state, n.log)
 	ctx, cancel := context.WithCancelCause(ctx)
-	parts := newParts(ctx)
-	defer parts.stop()
-	parts.keep(func(ctx context.Context) { cancel(n.catalog.Mirror(ctx)) })
+	workers := newWorkers(ctx)
+	defer workers.stop()
+	workers.startAll(func(ctx context.Context) { cancel(n.catalog.Mirror(ctx)) })
 	if _, err := n.catalog.Await(ctx, func(s *catalog.Snapshot) bool { return s.Revision > 0 }); err != nil {
 		return err
 	}
@@ -156,7 +165,7 @@ func (n *node) survey(ctx context.Context) (Prospect, error) {
 	if err != nil {
 		return p, err
 	}
-	budget := divide(memory)
+	budget := divideMemory(memory)
 	e, err := duckdb.Open(duckdb.Config{Memory: budget.engine, SpillDir: n.dir.path(tempDir, trialDir, "spill"), Dirs: []string{n.dir.path(tablesDir)}})
 	if err != nil {
 		return p, err
@@ -214,9 +223,9 @@ func (n *node) salvage(ctx context.Context) error {
 			return fmt.Errorf("table %s: %s", t.Name, duckdb.Explain(err))
 		}
 	}
-	parts := newParts(ctx)
-	defer parts.stop()
-	parts.keep(n.mesh.Run, a.copies.Run, a.committer.Serve, func(ctx context.Context) { n.catalog.Attend(ctx, self.ID) })
+	workers := newWorkers(ctx)
+	defer workers.stop()
+	workers.startAll(n.mesh.Run, a.copies.Run, a.committer.Serve, func(ctx context.Context) { n.catalog.Attend(ctx, self.ID) })
 	for _, index := range tables {
 		if index.Kind != schema.IndexTable {
 			continue

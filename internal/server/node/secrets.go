@@ -24,8 +24,8 @@ const (
 	serverKeyFile  = "server-key.pem"
 )
 
-// keep stores a secret, making one if none is given, and says where it went.
-func (n *node) keep(file, given, what string) (string, error) {
+// loadOrStoreSecret stores a secret, making one if none is given, and says where it went.
+func (n *node) loadOrStoreSecret(file, given, what string) (string, error) {
 	secret := given
 	if given == "" {
 		secret = rand.Text()
@@ -39,7 +39,7 @@ func (n *node) firstUser() (*schema.Role, error) {
 	password := n.cfg.AdminPassword
 	var err error
 	if password == "" {
-		password, err = n.keep(passwordFile, "", "the password of user admin")
+		password, err = n.loadOrStoreSecret(passwordFile, "", "the password of user admin")
 		if err != nil {
 			return nil, err
 		}
@@ -65,7 +65,7 @@ func (n *node) peerTLS() (*tls.Config, error) {
 	} else if secret == "" && len(n.id.Options.Join) > 0 {
 		return nil, errors.New("joining needs HYADES_CLUSTER_SECRET: it is in the file cluster.secret in any node's data directory")
 	}
-	secret, err := n.keep(secretFile, secret, "the secret that other nodes join with")
+	secret, err := n.loadOrStoreSecret(secretFile, secret, "the secret that other nodes join with")
 	if err != nil {
 		return nil, err
 	}

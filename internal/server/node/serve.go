@@ -14,7 +14,7 @@ import (
 // drainTime is how long running statements have to finish when the node is told to stop.
 const drainTime = 15 * time.Second
 
-// serve runs the node until ctx ends or a part fails.
+// serve runs the node until ctx ends or a worker fails.
 func (n *node) serve(ctx context.Context) error {
 	o := n.id.Options
 	a, err := n.assemble(ctx)
@@ -24,32 +24,37 @@ func (n *node) serve(ctx context.Context) error {
 	defer a.close()
 	clients := pgwire.NewServer(pgwire.Config{Sessions: a.sessions, Runner: a.runner, TLS: n.clients, Log: n.log})
 
-	// The parts outlive ctx, because statements that are finishing need them.
-	parts := newParts(context.WithoutCancel(ctx))
-	defer parts.stop()
-	parts.start(n.catalog.Mirror)
-	parts.keep(n.quorumMonitor())
-	parts.keep(n.mesh.Run, a.copies.Run, a.committer.Serve, a.controller.Run, a.copies.KeepManifest, a.copies.PullRights, a.tasks.Run, a.extracts.Schedule, a.streams.Retain, a.scripts.Tidy, a.runner.DropOrphanedTempSchemas, a.controller.Scrub, n.watchDisk)
-	parts.start(func(ctx context.Context) error {
+	// The workers outlive ctx, because statements that are finishing need them.
+	workers := newWorkers(context.WithoutCancel(ctx))
+	defer workers.stop()
+	workers.start(n.catalog.Mirror)
+	workers.startAll(n.quorumMonitor())
+	workers.startAll(n.mesh.Run, n.watchDisk, a.tasks.Run)
+	workers.startAll(a.copies.Run, a.copies.KeepManifest, a.copies.PullRights)
+	workers.startAll(a.committer.Serve, a.controller.Run, a.controller.Scrub)
+	workers.startAll(a.extracts.Schedule, a.streams.Retain, a.scripts.Tidy, a.runner.DropOrphanedTempSchemas)
+	workers.start(func(ctx context.Context) error {
 		defer context.AfterFunc(ctx, func() {
 			n.peerServer.Stop()
 			n.mesh.Close()
 		})()
 		return n.peerServer.Serve(n.listeners.peer)
 	})
-	parts.start(func(ctx context.Context) error {
-		return web.Serve(ctx, n.listeners.http, web.Config{Ready: n.ready, Unserved: func(ctx context.Context) error { return errors.Join(n.unserved(ctx, a.copies)...) },
-			Sessions: a.sessions, Runner: a.runner, Sealer: n.sealer, Metrics: n.metrics, TLS: n.clients, Log: n.log})
+	workers.start(func(ctx context.Context) error {
+		return web.Serve(ctx, n.listeners.http, web.Config{
+			Ready: n.ready, Unserved: func(ctx context.Context) error { return errors.Join(n.unserved(ctx, a.copies)...) },
+			Sessions: a.sessions, Runner: a.runner, Sealer: n.sealer, Metrics: n.metrics, TLS: n.clients, Log: n.log,
+		})
 	})
-	parts.start(func(context.Context) error { return clients.Serve(n.listeners.postgres) })
+	workers.start(func(context.Context) error { return clients.Serve(n.listeners.postgres) })
 	self := n.id.Node
-	parts.start(func(ctx context.Context) error {
-		if err := n.enter(ctx); err != nil {
+	workers.start(func(ctx context.Context) error {
+		if err := n.register(ctx); err != nil {
 			return err
 		}
 		n.log.Info("serving", "address", o.address().String(), "role", n.id.Role, "voter", n.id.Voter, "version", n.cfg.Version)
 		n.history.served = true
-		parts.start(n.followCluster)
+		workers.start(n.followCluster)
 		n.catalog.Attend(ctx, self)
 		return nil
 	})
@@ -59,14 +64,14 @@ func (n *node) serve(ctx context.Context) error {
 	case <-ctx.Done():
 		err, drain = context.Cause(ctx), drainTime
 		n.log.Info("stopping")
-	case err = <-parts.failed:
+	case err = <-workers.failed:
 		if errors.Is(err, errNewRole) {
 			drain = drainTime
 		}
 	case <-a.engine.Fatal():
 		err = errEngineFatal
 	case <-n.state.Stopped():
-		err = errUnseated
+		err = errVoteRemoved
 	}
 	n.stopping.Store(true)
 	draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), drain)

@@ -34,8 +34,8 @@ const (
 	shrinkTimeout = 5 * time.Second
 )
 
-// spaceKeeper keeps etcd's files small, as internal/cluster/kv/etcd/space.go describes. It acts on the node that leads.
-type spaceKeeper struct {
+// compactor keeps etcd's files small, as internal/cluster/kv/etcd/space.go describes. It acts on the node that leads.
+type compactor struct {
 	node    *node
 	cluster string
 	address schema.Address
@@ -44,7 +44,7 @@ type spaceKeeper struct {
 	recent atomic.Int64
 }
 
-func (n *node) newSpaceKeeper() *spaceKeeper {
+func (n *node) newCompactor() *compactor {
 	metrics := promauto.With(n.metrics)
 	metrics.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "hyades_state_file_bytes", Help: "Size of this voter's copy of the cluster's state, with its history and free space.",
@@ -52,7 +52,7 @@ func (n *node) newSpaceKeeper() *spaceKeeper {
 	metrics.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "hyades_definition_bytes", Help: "Size of the cluster's definitions, as their limit counts it.",
 	}, func() float64 { return float64(n.catalog.Latest().DefinitionBytes) })
-	k := &spaceKeeper{node: n, cluster: n.id.Cluster, address: n.id.Options.address(), alarms: metrics.NewCounter(prometheus.CounterOpts{
+	k := &compactor{node: n, cluster: n.id.Cluster, address: n.id.Options.address(), alarms: metrics.NewCounter(prometheus.CounterOpts{
 		Name: "hyades_state_quota_alarms_total", Help: "Times that this node, as the leader, brought the cluster's state back from over its quota.",
 	})}
 	shrinkCall.Handle(n.mesh, func(ctx context.Context, request shrinkRequest) (struct{}, error) {
@@ -63,7 +63,7 @@ func (n *node) newSpaceKeeper() *spaceKeeper {
 }
 
 // compact bounds etcd's history until ctx ends. Every node takes readings, so that a new leader need not start again.
-func (k *spaceKeeper) compact(ctx context.Context) {
+func (k *compactor) compact(ctx context.Context) {
 	n := k.node
 	var history etcd.History
 	for catalog.Sleep(ctx, spaceInterval) == nil {
@@ -79,7 +79,7 @@ func (k *spaceKeeper) compact(ctx context.Context) {
 }
 
 // shrink has the voters defragment, and clears the quota's alarm, until ctx ends.
-func (k *spaceKeeper) shrink(ctx context.Context) {
+func (k *compactor) shrink(ctx context.Context) {
 	n := k.node
 	last := time.Now()
 	for catalog.Sleep(ctx, 2*spaceInterval) == nil {
@@ -99,13 +99,13 @@ func (k *spaceKeeper) shrink(ctx context.Context) {
 }
 
 // mostlyFree leaves the file the room that a busy log and its history would soon take again.
-func (k *spaceKeeper) mostlyFree() bool {
+func (k *compactor) mostlyFree() bool {
 	const leastSlack = 2 << 20
 	return k.node.state.MostlyFree(min(max(4*k.recent.Load(), leastSlack), 2*k.node.catalog.Latest().LogBudget()))
 }
 
 // shrinkAll goes through the voters one at a time, this one last, so that the others are always at work.
-func (k *spaceKeeper) shrinkAll(ctx context.Context, overQuota bool) {
+func (k *compactor) shrinkAll(ctx context.Context, overQuota bool) {
 	n := k.node
 	request := shrinkRequest{k.cluster, overQuota}
 	for _, address := range voters(n.catalog.Latest()) {
@@ -122,7 +122,7 @@ func (k *spaceKeeper) shrinkAll(ctx context.Context, overQuota bool) {
 	k.shrinkOwn(ctx, request)
 }
 
-func (k *spaceKeeper) shrinkOwn(ctx context.Context, request shrinkRequest) {
+func (k *compactor) shrinkOwn(ctx context.Context, request shrinkRequest) {
 	n := k.node
 	var err error
 	switch {

@@ -26,17 +26,25 @@ const (
 	maxSmallMessage = 10_000
 	// flushSize is how much output gathers before it is written.
 	flushSize = 64 << 10
-	// farewell is how long a client has to take the error that ends its connection.
-	farewell = time.Second
+	// closeTimeout is how long a client has to take the error that ends its connection.
+	closeTimeout = time.Second
 )
+
+// A connection alternates between waiting for a query and answering one. A simple Query is answered whole. The extended
+// protocol sends Parse, Bind, Describe and Execute in any number, and then Sync; all that they run outside a block is one
+// transaction, which Sync commits. After an error the rest is skipped up to that Sync. Either way the answer ends with
+// ReadyForQuery, and only there does a node that is shutting down end the connection before its time for draining is up.
+//
+// Three things can interrupt, from other goroutines: a cancel request ends the running statement, and a disconnect or a
+// session's timeout ends the connection's context. Each only cancels a context. All state is the serving goroutine's.
 
 // conn is one client. One goroutine serves it.
 type conn struct {
 	server *Server
 	raw    net.Conn
-	socket net.Conn // raw, or TLS over it
-	in     *inbox   // nil until the start-up packet has been read
-	out    []byte   // whole messages
+	socket net.Conn       // raw, or TLS over it
+	in     *messageReader // nil until the start-up packet has been read
+	out    []byte         // whole messages
 	// writing gives the outcome of a write that has not been waited for; nil if there is none.
 	writing chan error
 
@@ -46,17 +54,17 @@ type conn struct {
 	// running cancels what the connection is doing now.
 	running atomic.Pointer[context.CancelCauseFunc]
 
-	arrival   *list.Element // guarded by the server's mutex, as is admitted
-	admitted  bool
-	id        uint32
-	cancelKey []byte
+	pendingEntry *list.Element // guarded by the server's mutex, as is admitted
+	admitted     bool
+	id           uint32
+	cancelKey    []byte
 
 	session    *session.Session
 	changed    map[string]string // settings to report just before ReadyForQuery, as PostgreSQL does
 	statements map[string]*statement
 	parked     *session.Spare[statement] // the unnamed statement, while it is not among those
 	portals    map[string]*portal
-	held       int    // bytes of text in statements and portals
+	charged    int    // bytes of text in statements and portals
 	query      string // the text to which an error's position refers
 }
 
@@ -67,29 +75,29 @@ func newConn(s *Server, socket net.Conn) *conn {
 }
 
 func (c *conn) serve() {
-	defer c.hangUp()
-	defer c.server.leave(c)
+	defer c.closeSocket()
+	defer c.server.remove(c)
 	// The deadline frees a goroutine that is blocked on the socket.
 	defer context.AfterFunc(c.ctx, func() {
-		_ = c.raw.SetWriteDeadline(time.Now().Add(farewell))
-		_ = c.raw.SetReadDeadline(time.Now().Add(farewell))
+		_ = c.raw.SetWriteDeadline(time.Now().Add(closeTimeout))
+		_ = c.raw.SetReadDeadline(time.Now().Add(closeTimeout))
 	})()
-	c.guard(func() {
+	c.recoverFrom(func() {
 		if err := c.start(); err != nil {
 			c.end(err)
 			return
 		}
-		c.end(c.converse())
+		c.end(c.messageLoop())
 	})
-	c.guard(c.closePortals)
+	c.recoverFrom(c.closePortals)
 	if c.session != nil {
-		c.guard(c.closeStatements)
-		c.guard(c.session.Close)
+		c.recoverFrom(c.closeStatements)
+		c.recoverFrom(c.session.Close)
 	}
 }
 
-// guard makes a panic end only this connection.
-func (c *conn) guard(work func()) {
+// recoverFrom makes a panic end only this connection.
+func (c *conn) recoverFrom(work func()) {
 	defer func() {
 		if problem := recover(); problem != nil {
 			c.server.cfg.Log.Error("panic while serving a client", "panic", problem, "stack", string(debug.Stack()))
@@ -100,8 +108,8 @@ func (c *conn) guard(work func()) {
 	work()
 }
 
-func (c *conn) hangUp() {
-	_ = c.raw.SetDeadline(time.Now().Add(farewell))
+func (c *conn) closeSocket() {
+	_ = c.raw.SetDeadline(time.Now().Add(closeTimeout))
 	if cause, ok := errors.AsType[*sqlerr.Error](context.Cause(c.ctx)); ok && cause != errDisconnected {
 		c.send(describeError("FATAL", cause, ""))
 		_ = c.flush()
@@ -127,13 +135,13 @@ func (c *conn) linger() {
 		_ = half.CloseWrite()
 	}
 	if c.in == nil {
-		c.in = newInbox(c.socket, c.end)
+		c.in = newMessageReader(c.socket, c.end)
 	}
 	c.in.close()
 }
 
-// converse answers messages until the connection ends.
-func (c *conn) converse() error {
+// messageLoop answers messages until the connection ends.
+func (c *conn) messageLoop() error {
 	idle, stop := context.WithCancelCause(c.ctx)
 	defer stop(nil)
 	defer context.AfterFunc(c.server.draining, func() { stop(errShutdown) })()
@@ -171,7 +179,7 @@ func (c *conn) converse() error {
 // receive reads the present message. Until all of it has come, the client is still idle.
 func (c *conn) receive(message pgproto3.FrontendMessage, limit int) error {
 	defer c.session.Busy()
-	if size := c.in.owed; size > maxSmallMessage && size <= limit {
+	if size := c.in.remaining; size > maxSmallMessage && size <= limit {
 		if err := c.cancellable(func(ctx context.Context) error { return c.session.Receive(ctx, int64(size)) }); err != nil {
 			return err // and the message is skipped
 		}

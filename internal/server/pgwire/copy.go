@@ -34,21 +34,21 @@ func (d *copier) In(ctx context.Context, isBinary bool, columns int) (io.Reader,
 	return d, d.conn.flush()
 }
 
-// Read returns the contents of CopyData messages. It touches only the inbox,
+// Read returns the contents of CopyData messages. It touches only the messageReader,
 // because it may run on another thread than the one that writes.
 func (d *copier) Read(p []byte) (int, error) {
 	in := d.conn.in
 	if d.err == nil {
 		d.err = context.Cause(d.ctx)
 	}
-	for d.err == nil && in.owed == 0 {
+	for d.err == nil && in.remaining == 0 {
 		d.err = d.nextData()
 	}
 	if d.err != nil {
 		return 0, d.err
 	}
 	var part []byte
-	part, d.err = in.take(d.ctx, len(p))
+	part, d.err = in.readPart(d.ctx, len(p))
 	return copy(p, part), d.err
 }
 
@@ -61,7 +61,7 @@ func (d *copier) nextData() error {
 		return io.EOF
 	case kind == 'S' || kind == 'H': // a client may send these before it knows that the statement is a COPY
 		return in.decode(d.ctx, new(pgproto3.Sync), maxSmallMessage)
-	case kind == 'f' && in.owed > maxSmallMessage: // which is skipped unread
+	case kind == 'f' && in.remaining > maxSmallMessage: // which is skipped unread
 		return sqlerr.New(sqlerr.QueryCanceled, "COPY from stdin failed")
 	case kind == 'f':
 		var failure pgproto3.CopyFail

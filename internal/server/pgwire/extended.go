@@ -79,24 +79,24 @@ func handle[M any, P interface {
 	return answer(message)
 }
 
-// hold accounts for one more statement or portal, of which the connection has count.
-func (c *conn) hold(what string, count, limit, size int) error {
+// charge accounts for one more statement or portal, of which the connection has count.
+func (c *conn) charge(what string, count, limit, size int) error {
 	switch {
 	case count >= limit:
 		return sqlerr.New(sqlerr.ProgramLimitExceeded, "a connection may keep at most %d %s", limit, what).WithHint("Close some.")
-	case c.held+size > maxHeld:
+	case c.charged+size > maxHeld:
 		return sqlerr.New(sqlerr.ProgramLimitExceeded, "a connection may keep at most %d MiB of prepared statements and portals", maxHeld>>20).
 			WithHint("Close some.")
 	}
 	if err := c.session.Keep(c.ctx, int64(size)); err != nil {
 		return err
 	}
-	c.held += size
+	c.charged += size
 	return nil
 }
 
-func (c *conn) unhold(size int) {
-	c.held -= size
+func (c *conn) release(size int) {
+	c.charged -= size
 	c.session.Forget(int64(size))
 }
 
@@ -131,7 +131,7 @@ func (c *conn) prepare(m *pgproto3.Parse) error {
 		return sqlerr.New(sqlerr.DuplicatePreparedStatement, `prepared statement "%s" already exists`, m.Name)
 	}
 	st.size = len(m.Name) + len(m.Query) + itemSize*(len(st.params)+len(st.fields))
-	if err := c.hold("prepared statements", len(c.statements), maxStatements, st.size); err != nil {
+	if err := c.charge("prepared statements", len(c.statements), maxStatements, st.size); err != nil {
 		return err
 	}
 	if !st.empty {
@@ -180,7 +180,7 @@ func (c *conn) unparkUnnamed() error {
 		return sqlerr.New(sqlerr.OutOfMemory, "out of memory: the unnamed prepared statement was dropped while the connection was idle").
 			WithHint("Prepare it again, or give it a name.")
 	}
-	if err := c.hold("prepared statements", len(c.statements), maxStatements, st.size); err != nil {
+	if err := c.charge("prepared statements", len(c.statements), maxStatements, st.size); err != nil {
 		return err
 	}
 	c.statements[""], c.parked = st, nil
@@ -274,7 +274,7 @@ func (c *conn) bind(m *pgproto3.Bind) error {
 	for _, param := range p.params {
 		p.size += len(param.Text)
 	}
-	if err := c.hold("portals", len(c.portals), maxPortals, p.size); err != nil {
+	if err := c.charge("portals", len(c.portals), maxPortals, p.size); err != nil {
 		return err
 	}
 	c.portals[m.DestinationPortal] = p
@@ -398,7 +398,7 @@ func (c *conn) closeStatement(name string) bool {
 	if !found {
 		return false
 	}
-	c.unhold(st.size)
+	c.release(st.size)
 	st.cached.Release()
 	delete(c.statements, name)
 	return true

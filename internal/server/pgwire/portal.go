@@ -50,7 +50,7 @@ func (c *conn) closePortal(name string) {
 		return
 	}
 	delete(c.portals, name)
-	c.unhold(p.size)
+	c.release(p.size)
 	c.session.Forget(p.idleSize)
 	if p.started {
 		defer p.cancel(nil)
@@ -129,14 +129,14 @@ func (c *conn) startPortal(p *portal) error {
 	case p.result.Rows == nil:
 	case p.selfDescribing:
 		c.send(rowDescription(p.result.Fields, nil))
-	case !slices.EqualFunc(p.statement.fields, p.result.Fields, looksAlike):
+	case !slices.EqualFunc(p.statement.fields, p.result.Fields, sameDescription):
 		return errResultChanged
 	}
 	return nil
 }
 
-// looksAlike reports whether a client that was told of one column reads the other rightly.
-func looksAlike(a, b schema.Field) bool {
+// sameDescription reports whether a client that was told of one column reads the other rightly.
+func sameDescription(a, b schema.Field) bool {
 	return a.Name == b.Name && pgvalue.OID(a.Type) == pgvalue.OID(b.Type)
 }
 

@@ -33,9 +33,9 @@ type Config struct {
 	StartupTimeout time.Duration
 }
 
-// maxArrivals bounds the connections that have not logged in. A newcomer
+// maxPending bounds the connections that have not logged in. A newcomer
 // displaces the oldest, so silent sockets cannot keep users out.
-const maxArrivals = 1024
+const maxPending = 1024
 
 // reservedConnections lets an operator in when a pool has taken the rest.
 const reservedConnections = 3
@@ -54,7 +54,7 @@ type Server struct {
 	sockets chan struct{}
 
 	mu       sync.Mutex
-	arrivals list.List // of *conn, oldest first
+	pending  list.List // of *conn, oldest first
 	admitted int
 	byID     map[uint32]*conn
 }
@@ -86,7 +86,7 @@ func (s *Server) Serve(listener net.Listener) error {
 		socket, err := s.accept(listener)
 		switch {
 		case err == nil:
-			c := s.arrive(socket)
+			c := s.addPending(socket)
 			s.running.Go(func() {
 				c.serve()
 				<-s.sockets
@@ -142,19 +142,19 @@ func (s *Server) Shutdown(ctx context.Context) {
 	s.running.Wait()
 }
 
-func (s *Server) arrive(socket net.Conn) *conn {
+func (s *Server) addPending(socket net.Conn) *conn {
 	c := newConn(s, socket)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	// Some sockets are left for those that are being closed, so that accept never waits long.
-	if s.arrivals.Len() >= max(min(maxArrivals, cap(s.sockets)*7/8-s.admitted), 1) {
-		oldest := s.arrivals.Remove(s.arrivals.Front()).(*conn)
+	if s.pending.Len() >= max(min(maxPending, cap(s.sockets)*7/8-s.admitted), 1) {
+		oldest := s.pending.Remove(s.pending.Front()).(*conn)
 		oldest.end(sqlerr.New(sqlerr.TooManyConnections, "too many clients are logging in at once"))
 		if s.shortOfSockets() {
 			_ = oldest.raw.Close()
 		}
 	}
-	c.arrival = s.arrivals.PushBack(c)
+	c.pendingEntry = s.pending.PushBack(c)
 	return c
 }
 
@@ -166,7 +166,7 @@ func (s *Server) admit(c *conn) error {
 		return sqlerr.New(sqlerr.TooManyConnections, "sorry, too many clients already").
 			WithDetail("This node takes %d connections, of which %d are kept for superusers.", s.cfg.MaxConnections, reserved)
 	}
-	s.arrivals.Remove(c.arrival)
+	s.pending.Remove(c.pendingEntry)
 	s.admitted++
 	c.admitted = true
 	return nil
@@ -179,10 +179,10 @@ func (s *Server) register(c *conn) {
 	s.byID[c.id] = c
 }
 
-func (s *Server) leave(c *conn) {
+func (s *Server) remove(c *conn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.arrivals.Remove(c.arrival)
+	s.pending.Remove(c.pendingEntry)
 	if c.admitted {
 		s.admitted--
 	}

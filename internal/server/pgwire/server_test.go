@@ -91,7 +91,7 @@ func TestASilentClientIsDropped(t *testing.T) {
 func TestSilentClientsMakeWayForNewOnes(t *testing.T) {
 	dial := serve(t, listen(t), Config{})
 	oldest := dial()
-	for range maxArrivals {
+	for range maxPending {
 		dial()
 	}
 	wantFatal(t, oldest, sqlerr.TooManyConnections)
@@ -105,12 +105,12 @@ func TestAPanicEndsOnlyItsConnection(t *testing.T) {
 
 func TestAConnectionGivesItsPlaceBack(t *testing.T) {
 	server := NewServer(Config{MaxConnections: 1})
-	first, second := server.arrive(nil), server.arrive(nil)
+	first, second := server.addPending(nil), server.addPending(nil)
 	must(t, server.admit(first))
 	if err := server.admit(second); !sqlerr.Is(err, sqlerr.TooManyConnections) {
 		t.Fatalf("got %v", err)
 	}
-	server.leave(first)
+	server.remove(first)
 	must(t, server.admit(second))
 }
 
@@ -137,7 +137,7 @@ func FuzzMessages(f *testing.F) {
 		f.Add(append(seed, seed...))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		in := newInbox(bytes.NewReader(data), func(error) {})
+		in := newMessageReader(bytes.NewReader(data), func(error) {})
 		defer in.close()
 		for {
 			kind, err := in.next(t.Context())

@@ -44,7 +44,7 @@ func (c *conn) start() error {
 	if err != nil {
 		return err
 	}
-	c.in = newInbox(c.socket, c.end)
+	c.in = newMessageReader(c.socket, c.end)
 	user := startup.Parameters["user"]
 	if err := c.authenticate(user, certificate); err != nil {
 		return err

@@ -22,7 +22,7 @@ import (
 )
 
 // graphs is the Graph Store Protocol.
-func (x *exchange) graphs() error {
+func (x *request) graphs() error {
 	query := x.r.URL.Query()
 	graph := query.Get("graph")
 	switch {
@@ -58,12 +58,12 @@ func (x *exchange) graphs() error {
 		err = refuse(http.StatusMethodNotAllowed, "use GET, HEAD, PUT, POST or DELETE")
 	}
 	if sqlerr.Is(err, sqlerr.UndefinedObject) {
-		return refusal{http.StatusNotFound, err}
+		return statusError{http.StatusNotFound, err}
 	}
 	return err
 }
 
-func (x *exchange) drop(graph string) (err error) {
+func (x *request) drop(graph string) (err error) {
 	target := "DEFAULT"
 	if graph != "default" {
 		var answer strings.Builder
@@ -96,7 +96,7 @@ func tripleFormat(header string) (string, error) {
 	return "", refuse(http.StatusUnsupportedMediaType, "a graph must be text/turtle or application/n-triples")
 }
 
-func (x *exchange) store(graph string) error {
+func (x *request) store(graph string) error {
 	options := schema.Options{option("graph", graph), option("replace", strconv.FormatBool(x.r.Method == http.MethodPut))}
 	if graph != "default" {
 		options = append(options, option("base", graph))

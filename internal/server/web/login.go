@@ -39,8 +39,8 @@ func guarded(next http.Handler) http.Handler {
 	}))
 }
 
-// pass is what a cookie holds.
-type pass struct {
+// loginCookie is what a cookie holds.
+type loginCookie struct {
 	User, Stamp string
 	Until       time.Time
 }
@@ -54,7 +54,7 @@ func (cfg Config) identify(r *http.Request) (user string, err error) {
 		return user, cfg.Sessions.CheckPassword(r.RemoteAddr, user, password)
 	}
 	for _, cookie := range r.CookiesNamed(cookieName) {
-		var p pass
+		var p loginCookie
 		sealed, _ := base64.RawURLEncoding.DecodeString(cookie.Value) // or else it does not open
 		if plain, err := cfg.Sealer.Open(cookiePurpose, sealed); err == nil && json.Unmarshal(plain, &p) == nil && time.Now().Before(p.Until) {
 			if stamp, _ := cfg.Sessions.Stamp(p.User); stamp != "" && stamp == p.Stamp {
@@ -99,7 +99,7 @@ func refuseLogin(w http.ResponseWriter, r *http.Request, err error) {
 
 func (cfg Config) logIn(w http.ResponseWriter, r *http.Request) {
 	r.Body = http.MaxBytesReader(w, r.Body, 16<<10)
-	p := pass{User: r.PostFormValue("user"), Until: time.Now().Add(cookieLife)}
+	p := loginCookie{User: r.PostFormValue("user"), Until: time.Now().Add(cookieLife)}
 	p.Stamp, _ = cfg.Sessions.Stamp(p.User)
 	if err := cfg.Sessions.CheckPassword(r.RemoteAddr, p.User, r.PostFormValue("password")); err != nil {
 		refuseLogin(w, r, err)

@@ -16,19 +16,19 @@ import (
 	"hyades/internal/sql/stmt"
 )
 
-func (x *exchange) runRDF(verb, text string, options ...schema.Option) error {
+func (x *request) runRDF(verb, text string, options ...schema.Option) error {
 	statement := parse.Statement{Text: strings.TrimSpace(verb + " " + text), Own: &rdf.Statement{Verb: verb, Text: text, Options: options}}
 	return x.run([]parse.Statement{statement}, nil, func(*stmt.Result) error { return nil })
 }
 
 func option(name, value string) schema.Option { return schema.Option{Name: name, Value: value} }
 
-func (x *exchange) negotiateGraph() (string, error) {
+func (x *request) negotiateGraph() (string, error) {
 	return x.negotiate(offer{"turtle", rdf.GraphTypes[syntax.Turtle]}, offer{"ntriples", rdf.GraphTypes[syntax.NTriples]}, offer{"ntriples", "text/plain"})
 }
 
 // origin is this server as the client names it.
-func (x *exchange) origin() string {
+func (x *request) origin() string {
 	if x.r.TLS == nil {
 		return "http://" + x.r.Host
 	}
@@ -36,7 +36,7 @@ func (x *exchange) origin() string {
 }
 
 // parameters gathers those of the URL and of the body.
-func (x *exchange) parameters() (url.Values, error) {
+func (x *request) parameters() (url.Values, error) {
 	values, err := url.ParseQuery(x.r.URL.RawQuery)
 	switch {
 	case err != nil:
@@ -66,7 +66,7 @@ func (x *exchange) parameters() (url.Values, error) {
 }
 
 // sparql is the SPARQL 1.1 Protocol.
-func (x *exchange) sparql() error {
+func (x *request) sparql() error {
 	values, err := x.parameters()
 	posted, updates := x.r.Method == http.MethodPost, values.Has("update")
 	switch {
@@ -115,7 +115,7 @@ func dataset(defaults, named []string) schema.Options {
 	return slices.DeleteFunc(options, func(o schema.Option) bool { return o.Value == "" })
 }
 
-func (x *exchange) describeService() error {
+func (x *request) describeService() error {
 	const sd = "<http://www.w3.org/ns/sparql-service-description#"
 	_, err := x.negotiateGraph()
 	for _, about := range [][2]term.Term{

@@ -24,13 +24,13 @@ import (
 	"hyades/internal/sql/stmt"
 )
 
-// question is a request's body, if that is JSON.
-type question struct {
+// sqlRequest is a request's body, if that is JSON.
+type sqlRequest struct {
 	Query  string            `json:"query"`
 	Params []json.RawMessage `json:"params"`
 }
 
-func (x *exchange) question() (text string, params []bind.Param, err error) {
+func (x *request) readSQL() (text string, params []bind.Param, err error) {
 	kind, err := mediaType(x.r.Header.Get("Content-Type"))
 	if err == nil {
 		text, err = x.body()
@@ -38,7 +38,7 @@ func (x *exchange) question() (text string, params []bind.Param, err error) {
 	if err != nil || kind != "application/json" {
 		return strings.TrimPrefix(text, "\ufeff"), nil, err
 	}
-	var q question
+	var q sqlRequest
 	if err := json.Unmarshal([]byte(text), &q); err != nil || q.Query == "" {
 		return "", nil, refuse(http.StatusBadRequest, `the body must be {"query": "...", "params": [...]}`)
 	}
@@ -51,19 +51,19 @@ func (x *exchange) question() (text string, params []bind.Param, err error) {
 }
 
 // sql runs statements as one transaction, and answers with the last one's result.
-func (x *exchange) sql() error {
+func (x *request) sql() error {
 	format, err := x.negotiate(offer{"json", "application/json"}, offer{"text", "application/json"}, offer{"csv", "text/csv"}, offer{"arrow", "application/vnd.apache.arrow.stream"})
 	if err != nil {
 		return err
 	}
-	w := &rowWriter{exchange: x, format: format, left: math.MaxInt64}
+	w := &rowWriter{request: x, format: format, left: math.MaxInt64}
 	if limit := x.r.URL.Query().Get("limit"); limit != "" {
 		w.left, err = strconv.ParseInt(limit, 10, 64)
 		if err != nil || w.left < 0 {
 			return refuse(http.StatusBadRequest, "limit must be a whole number")
 		}
 	}
-	text, params, err := x.question()
+	text, params, err := x.readSQL()
 	if err != nil {
 		return err
 	}
@@ -100,7 +100,7 @@ func (x *exchange) sql() error {
 }
 
 type rowWriter struct {
-	*exchange
+	*request
 	format     string
 	left, sent int64
 	arrow      *ipc.Writer

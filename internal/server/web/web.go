@@ -67,12 +67,12 @@ func Serve(ctx context.Context, listener net.Listener, cfg Config) error {
 	routes.Handle("GET /metrics", cfg.withLogin(false, promhttp.HandlerFor(cfg.Metrics, promhttp.HandlerOpts{})))
 	routes.Handle("GET /debug/pprof/", cfg.withLogin(true, http.HandlerFunc(pprof.Index)))
 	routes.Handle("GET /debug/pprof/profile", cfg.withLogin(true, http.HandlerFunc(pprof.Profile)))
-	routes.Handle("POST /sql", cfg.withLogin(false, cfg.exchanging((*exchange).sql)))
+	routes.Handle("POST /sql", cfg.withLogin(false, cfg.withSession((*request).sql)))
 	for _, path := range []string{"/sparql", "/sparql/{$}"} {
-		routes.Handle(path, cfg.withLogin(false, cfg.exchanging((*exchange).sparql)))
+		routes.Handle(path, cfg.withLogin(false, cfg.withSession((*request).sparql)))
 	}
 	for _, path := range []string{"/graphs", "/graphs/"} {
-		routes.Handle(path, cfg.withLogin(false, cfg.exchanging((*exchange).graphs)))
+		routes.Handle(path, cfg.withLogin(false, cfg.withSession((*request).graphs)))
 	}
 	cfg.addConsole(routes)
 	var answering sync.RWMutex

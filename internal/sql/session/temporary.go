@@ -38,7 +38,7 @@ func (s *Session) releaseTempSchema() {
 const orphanWait = time.Minute
 
 // SweepTempSchemas calls drop, until ctx ends, for each temporary schema whose session has ended. A node sweeps
-// those of its own sessions, and the steward those of processes that are gone. One that stays is offered again.
+// those of its own sessions, and one chosen node those of processes that are gone. One that stays is offered again.
 func (m *Manager) SweepTempSchemas(ctx context.Context, drop func(name string)) {
 	lastAlive := map[int64]time.Time{} // by the epoch of a node's process
 	for {

@@ -24,21 +24,21 @@ type chunk struct {
 
 var chunks = sync.Pool{New: func() any { return new(chunk) }}
 
-// inbox splits a client's bytes into messages. Its own goroutine reads the
+// messageReader splits a client's bytes into messages. Its own goroutine reads the
 // socket, so that a disconnect is seen while a statement runs, and so that a
 // wait can be cancelled anywhere without losing the place in the stream.
-type inbox struct {
+type messageReader struct {
 	end   context.CancelCauseFunc // of the connection
 	ahead chan *chunk             // closed when the socket fails
 
-	current *chunk
-	unread  []byte // of current
-	header  []byte // what has come of the next header
-	owed    int    // bytes of the present message that are not yet taken
+	current   *chunk
+	unread    []byte // of current
+	header    []byte // what has come of the next header
+	remaining int    // bytes of the present message that are not yet taken
 }
 
-func newInbox(socket io.Reader, end context.CancelCauseFunc) *inbox {
-	in := &inbox{end: end, ahead: make(chan *chunk, chunksAhead)}
+func newMessageReader(socket io.Reader, end context.CancelCauseFunc) *messageReader {
+	in := &messageReader{end: end, ahead: make(chan *chunk, chunksAhead)}
 	go func() {
 		defer close(in.ahead)
 		for {
@@ -58,14 +58,14 @@ func newInbox(socket io.Reader, end context.CancelCauseFunc) *inbox {
 }
 
 // close discards input until the socket fails, and so waits for the goroutine.
-func (in *inbox) close() {
+func (in *messageReader) close() {
 	for next := range in.ahead {
 		chunks.Put(next)
 	}
 }
 
 // fill waits for at least one unread byte.
-func (in *inbox) fill(ctx context.Context) error {
+func (in *messageReader) fill(ctx context.Context) error {
 	if len(in.unread) > 0 {
 		return nil
 	}
@@ -85,22 +85,22 @@ func (in *inbox) fill(ctx context.Context) error {
 	}
 }
 
-// take returns from 1 to limit bytes of the present message, which must have
+// readPart returns from 1 to limit bytes of the present message, which must have
 // some left. They are valid until the next call.
-func (in *inbox) take(ctx context.Context, limit int) ([]byte, error) {
+func (in *messageReader) readPart(ctx context.Context, limit int) ([]byte, error) {
 	if err := in.fill(ctx); err != nil {
 		return nil, err
 	}
-	part := in.unread[:min(limit, in.owed, len(in.unread))]
-	in.unread, in.owed = in.unread[len(part):], in.owed-len(part)
+	part := in.unread[:min(limit, in.remaining, len(in.unread))]
+	in.unread, in.remaining = in.unread[len(part):], in.remaining-len(part)
 	return part, nil
 }
 
 // peek skips the rest of the present message and returns the type of the next.
-func (in *inbox) peek(ctx context.Context) (byte, error) {
+func (in *messageReader) peek(ctx context.Context) (byte, error) {
 	const headerSize = 5
-	for in.owed > 0 {
-		if _, err := in.take(ctx, in.owed); err != nil {
+	for in.remaining > 0 {
+		if _, err := in.readPart(ctx, in.remaining); err != nil {
 			return 0, err
 		}
 	}
@@ -115,7 +115,7 @@ func (in *inbox) peek(ctx context.Context) (byte, error) {
 }
 
 // next moves to the next message and returns its type.
-func (in *inbox) next(ctx context.Context) (byte, error) {
+func (in *messageReader) next(ctx context.Context) (byte, error) {
 	kind, err := in.peek(ctx)
 	if err != nil {
 		return 0, err
@@ -124,25 +124,25 @@ func (in *inbox) next(ctx context.Context) (byte, error) {
 	if length < 4 {
 		return 0, in.violation("invalid message length %d", length)
 	}
-	in.header, in.owed = in.header[:0], int(length)-4
+	in.header, in.remaining = in.header[:0], int(length)-4
 	return kind, nil
 }
 
 // decode reads the present message. Memory grows with what arrives, not with what is announced.
-func (in *inbox) decode(ctx context.Context, message interface{ Decode([]byte) error }, limit int) error {
-	if in.owed > limit {
-		err := sqlerr.New(sqlerr.ProgramLimitExceeded, "a message of %d bytes is over the limit of %d", in.owed, limit)
+func (in *messageReader) decode(ctx context.Context, message interface{ Decode([]byte) error }, limit int) error {
+	if in.remaining > limit {
+		err := sqlerr.New(sqlerr.ProgramLimitExceeded, "a message of %d bytes is over the limit of %d", in.remaining, limit)
 		in.end(err)
 		return err
 	}
 	var body []byte
-	for in.owed > 0 {
-		part, err := in.take(ctx, in.owed)
+	for in.remaining > 0 {
+		part, err := in.readPart(ctx, in.remaining)
 		if err != nil {
 			return err
 		}
 		if len(body)+len(part) > cap(body) {
-			body = slices.Grow(body, len(part)+min(in.owed, len(body)))
+			body = slices.Grow(body, len(part)+min(in.remaining, len(body)))
 		}
 		body = append(body, part...)
 	}
@@ -153,7 +153,7 @@ func (in *inbox) decode(ctx context.Context, message interface{ Decode([]byte) e
 }
 
 // violation ends a connection whose bytes can no longer be trusted.
-func (in *inbox) violation(format string, args ...any) error {
+func (in *messageReader) violation(format string, args ...any) error {
 	err := sqlerr.New(sqlerr.ProtocolViolation, format, args...)
 	in.end(err)
 	return err

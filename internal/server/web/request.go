@@ -32,8 +32,8 @@ const (
 	maxNotices = 1000
 )
 
-// exchange is one request, with a session that lasts as long. It is that session's client.
-type exchange struct {
+// request is one HTTP request, with a session that lasts as long. It is that session's client.
+type request struct {
 	w       http.ResponseWriter
 	r       *http.Request
 	cancel  context.CancelCauseFunc
@@ -47,23 +47,23 @@ type exchange struct {
 	notices []*sqlerr.Error
 }
 
-// refusal is an error with a status of its own.
-type refusal struct {
+// statusError is an error with a status of its own.
+type statusError struct {
 	status int
 	error
 }
 
 func refuse(status int, format string, args ...any) error {
-	return refusal{status, sqlerr.New(sqlerr.ProtocolViolation, format, args...)}
+	return statusError{status, sqlerr.New(sqlerr.ProtocolViolation, format, args...)}
 }
 
-func (r refusal) Unwrap() error { return r.error }
+func (r statusError) Unwrap() error { return r.error }
 
-func (cfg Config) exchanging(answer func(*exchange) error) http.Handler {
+func (cfg Config) withSession(answer func(*request) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithCancelCause(r.Context())
 		defer cancel(nil)
-		x := &exchange{runner: cfg.Runner, w: w, r: r.WithContext(ctx), cancel: cancel}
+		x := &request{runner: cfg.Runner, w: w, r: r.WithContext(ctx), cancel: cancel}
 		x.out = bufio.NewWriterSize(x, heldBack)
 		startup := map[string]string{"application_name": "http"}
 		for parameter, setting := range map[string]string{"timeout": "statement_timeout", "timezone": "timezone", "cache": "hyades.cache", "application": "application_name"} {
@@ -88,9 +88,9 @@ func (cfg Config) exchanging(answer func(*exchange) error) http.Handler {
 	})
 }
 
-func (x *exchange) fail(err error) {
+func (x *request) fail(err error) {
 	e, status := sqlerr.From(err), http.StatusBadRequest
-	r, own := errors.AsType[refusal](err)
+	r, own := errors.AsType[statusError](err)
 	switch class := e.Code[:2]; {
 	case own:
 		status = r.status
@@ -115,7 +115,7 @@ func (x *exchange) fail(err error) {
 	}{e})
 }
 
-func (x *exchange) Write(p []byte) (int, error) {
+func (x *request) Write(p []byte) (int, error) {
 	x.started = true
 	defer limitWait(cmp.Or(x.session.Running(), x.r.Context()), http.NewResponseController(x.w).SetWriteDeadline)()
 	return x.w.Write(p)
@@ -136,7 +136,7 @@ func limitWait(ctx context.Context, setDeadline func(time.Time) error) (done fun
 	}
 }
 
-func (x *exchange) Read(p []byte) (int, error) {
+func (x *request) Read(p []byte) (int, error) {
 	controller, ctx := http.NewResponseController(x.w), cmp.Or(x.copying, x.r.Context())
 	defer func() { _ = controller.SetReadDeadline(time.Time{}) }()
 	defer limitWait(ctx, controller.SetReadDeadline)()
@@ -148,7 +148,7 @@ func (x *exchange) Read(p []byte) (int, error) {
 }
 
 // body returns one that is no longer than a statement.
-func (x *exchange) body() (string, error) {
+func (x *request) body() (string, error) {
 	size := x.r.ContentLength
 	if size < 0 || size > parse.MaxBytes {
 		size = parse.MaxBytes / 4 // a guess
@@ -176,7 +176,7 @@ func mediaType(header string) (string, error) {
 type offer struct{ name, mediaType string }
 
 // negotiate picks one of some formats, by the parameter format or else by Accept. The first is the default.
-func (x *exchange) negotiate(offers ...offer) (format string, err error) {
+func (x *request) negotiate(offers ...offer) (format string, err error) {
 	types := lists.Map(offers, func(o offer) string { return o.mediaType })
 	chosen := 0
 	if name := x.r.URL.Query().Get("format"); name != "" {
@@ -195,25 +195,25 @@ func (x *exchange) negotiate(offers ...offer) (format string, err error) {
 	return offers[chosen].name, nil
 }
 
-func (x *exchange) run(statements []parse.Statement, params []bind.Param, see func(*stmt.Result) error) error {
+func (x *request) run(statements []parse.Statement, params []bind.Param, see func(*stmt.Result) error) error {
 	return x.runner.Run(x.r.Context(), x.session, statements, params, x, see)
 }
 
-func (x *exchange) Notice(_ string, n *sqlerr.Error) {
+func (x *request) Notice(_ string, n *sqlerr.Error) {
 	if len(x.notices) < maxNotices {
 		x.notices = append(x.notices, n)
 	}
 }
 
-func (*exchange) Parameter(_, _ string)  {}
-func (*exchange) Deallocate(string) bool { return false }
-func (x *exchange) Address() string      { return x.r.RemoteAddr }
+func (*request) Parameter(_, _ string)  {}
+func (*request) Deallocate(string) bool { return false }
+func (x *request) Address() string      { return x.r.RemoteAddr }
 
-func (x *exchange) Interrupt(cause error, _ bool) { x.cancel(cause) }
+func (x *request) Interrupt(cause error, _ bool) { x.cancel(cause) }
 
 var errCopy = sqlerr.Unsupported("a statement that copies data, over HTTP,")
 
-func (x *exchange) In(ctx context.Context, _ bool, _ int) (io.Reader, error) {
+func (x *request) In(ctx context.Context, _ bool, _ int) (io.Reader, error) {
 	if x.in == nil {
 		return nil, errCopy
 	}
@@ -221,7 +221,7 @@ func (x *exchange) In(ctx context.Context, _ bool, _ int) (io.Reader, error) {
 	return x.in, nil
 }
 
-func (x *exchange) Out(bool, int) (func([]byte) error, error) {
+func (x *request) Out(bool, int) (func([]byte) error, error) {
 	if x.r.URL.Path == "/sql" {
 		return nil, errCopy
 	}
