@@ -147,3 +147,13 @@ SELECT n FROM (SELECT * FROM paid_notes) s WHERE key = 2 AND 8 / n = 1; -- => 8 
 SELECT * FROM (SELECT id, count(*) FROM paid WHERE note::int > 0 GROUP BY 1) g WHERE id = 2; -- => 2|1 -- plan: Runs whole|\(1 of 12\)
 SELECT p.id FROM buyer b LEFT JOIN paid p ON p.note::int = b.id + 7 AND p.id = 2; -- => 2 -- plan: Runs whole|\(1 of 12\)
 SELECT buyer, sum(note::int) FROM paid WHERE note::int > 0 GROUP BY 1; -- => 1|15 -- plan: partial aggregate; !Runs whole; !Gathers
+
+-- A subquery tells apart outer values that are equal
+CREATE TABLE twins (k int, f float8, spans interval[]) WITH (hash = 'k');
+INSERT INTO twins SELECT k, CASE k % 4 WHEN 0 THEN '-0' ELSE '0' END::float8, CASE k % 5 WHEN 0 THEN '{30 days}' ELSE '{1 mon}' END::interval[] FROM generate_series(1, 100) k;
+CREATE TABLE marks (k int, s text) WITH (hash = 'k');
+INSERT INTO marks VALUES (1, '-0'), (2, '{"30 days"}');
+SELECT count(*) FROM twins WHERE EXISTS (SELECT FROM marks WHERE s = f::text); -- => 25
+SELECT count(*) FROM twins, LATERAL (SELECT s FROM marks WHERE s = spans::text) l; -- => 20
+SELECT count(*) FROM (SELECT * FROM twins) d WHERE (SELECT max(marks.k) FROM marks WHERE s IN (f::text, spans::text)) = 2; -- => 20
+SELECT (SELECT f::text FROM marks WHERE marks.k = 1) FROM twins WHERE k = 8; -- => -0 -- plan: twins \(1 of 12\)

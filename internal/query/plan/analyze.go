@@ -56,10 +56,42 @@ func (a *analyzer) visit(n tree.Node, where []tree.Scalar) {
 		a.visit(n.Right, where)
 		a.visit(n.On, nil)
 	default:
+		if scan := scanPassedOn(n); scan != nil {
+			a.addScan(scan, where)
+			for _, c := range tree.Columns(n) {
+				a.visit(c, nil)
+			}
+			return
+		}
 		for _, child := range tree.Children(n) {
 			a.visit(child, nil)
 		}
 	}
+}
+
+// scanPassedOn recognizes a FROM item that only adds computed columns to a scan, and keeps
+// its alias, as rewrite.ExactCorrelations makes. A condition on the item is one on the scan.
+func scanPassedOn(n tree.Node) *tree.Scan {
+	item, ok := n.(*tree.Alias)
+	if !ok {
+		return nil
+	}
+	project, ok := item.Input.(*tree.Project)
+	if !ok {
+		return nil
+	}
+	scan, ok := project.Input.(*tree.Scan)
+	if !ok || scan.Alias != item.Name {
+		return nil
+	}
+	stored := scan.Columns()
+	for _, o := range project.Outputs {
+		i := slices.IndexFunc(stored, func(c *tree.Column) bool { return c.Name == o.Name })
+		if tree.HasSubquery(o.Value) || i >= 0 && !tree.Equal(o.Value, stored[i]) {
+			return nil
+		}
+	}
+	return scan
 }
 
 func hasUnqualifiedColumn(s tree.Scalar) bool {

@@ -57,6 +57,8 @@ func TestAnalyzeFindsKeys(t *testing.T) {
 		"exact casts":         {tree.Where(a, equal(widened(id("a")), widened(param))), zoneOf(-7)},
 		"both uses":           {tree.Where(join(tree.FullJoin, a, b), equal(id("a"), n(5)), equal(id("b"), param)), zoneOf(5, -7)},
 		"one use of two":      {tree.Where(join(tree.InnerJoin, a, b), equal(id("a"), n(5))), nil},
+		"added columns":       {tree.Where(tree.As(tree.Select(a, tree.Output{Name: "c1", Value: id("a")}, tree.Output{Name: "x", Value: n(1)}), "a"), equal(id("a"), n(5))), zoneOf(5)},
+		"a replaced key":      {tree.Where(tree.As(tree.Select(a, tree.Output{Name: "c1", Value: n(5)}), "a"), equal(id("a"), n(5))), nil},
 		"another column":      {tree.Where(a, equal(id("a"), tree.StoredColumn("a", orders.Columns[1]))), nil},
 		"an inexact type":     {tree.Where(a, equal(id("a"), &tree.Constant{Text: "5", Typ: tree.Type{Name: "DOUBLE"}})), nil},
 		"a disjunction":       {tree.Where(a, &tree.Or{Args: []tree.Scalar{equal(id("a"), n(5)), tree.Bool(true)}}), nil},
