@@ -9,7 +9,7 @@ import (
 )
 
 // A sync node that has materialized tables goes on serving them, and the catalog, without a quorum: its users can
-// log in, and their statements read the manifest that it last saved. stmt/Dated.go has the rules for statements.
+// log in, and their statements read the manifest that it last saved. stmt/dated.go has the rules for statements.
 
 // Dated is what a node serves while it has no quorum.
 type Dated struct {
