@@ -112,7 +112,7 @@ func hasCopy(m placement.Map, node schema.NodeID) bool {
 	})
 }
 
-// holdsUnappliedRows reports whether a node holds staged rows of a commit that no ready copy of their zone has applied.
+// holdsUnappliedRows reports whether a node holds staged rows of a commit that two ready copies of their zone, or the only one, have not applied.
 func holdsUnappliedRows(s *catalog.Snapshot, polls polls, t *schema.Table, holder schema.NodeID) bool {
 	m := s.ZoneMap(t)
 	for _, record := range s.Log(t.Generation) {
