@@ -45,6 +45,7 @@ type detached struct {
 func (d *detached) call(work func() error) error {
 	outcome, abandoned := make(chan error), make(chan struct{})
 	go func() {
+		growStack()
 		select {
 		case outcome <- recovered(work):
 		case <-abandoned:
@@ -67,6 +68,18 @@ func (d *detached) call(work func() error) error {
 		return context.Cause(d.ctx)
 	}
 }
+
+// growStack enlarges a new goroutine's stack while that is cheap. Left to grow by itself,
+// it is copied several times beneath a query's calls, for about 30 µs.
+//
+//go:noinline
+func growStack() {
+	var frame [12 << 10]byte
+	use(frame[:])
+}
+
+//go:noinline
+func use([]byte) {}
 
 // recovered returns a panic as an error, since the statement's own guard is in another goroutine.
 func recovered(work func() error) (err error) {
