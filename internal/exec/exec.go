@@ -59,7 +59,7 @@ type Config struct {
 	Metrics prometheus.Registerer
 }
 
-// Request is a translated query at a snapshot.
+// Request is a bound query at a snapshot.
 type Request struct {
 	Snapshot *catalog.Snapshot
 	// Tree is what SQL was printed from. Zones are pruned and indexes chosen by it, without the engine's help.
@@ -215,7 +215,7 @@ func (q *query) runCached(ctx context.Context) (batch.Reader, error) {
 	if !q.Cache || q.Volatile || len(q.Tables) == 0 || q.readsLocal() || q.uncommitted() {
 		return q.run(ctx)
 	}
-	cached := cache.Query{Snapshot: q.Snapshot, SQL: withConstants(q.SQL, q.Args), Tables: q.Tables, TimeZone: q.TimeZone}
+	cached := cache.Query{Snapshot: q.Snapshot, SQL: tree.WithConstants(q.SQL, q.Args), Tables: q.Tables, TimeZone: q.TimeZone}
 	rows, found := q.results.Get(cached)
 	q.metrics.lookedUp("result", found)
 	if found {

@@ -185,7 +185,7 @@ func (p *planner) export(ctx context.Context, req Request, serves func(generic *
 			return generic, err
 		}
 	}
-	text := withConstants(req.SQL, req.Args)
+	text := tree.WithConstants(req.SQL, req.Args)
 	st.SQL = text // another statement, with other parameters or none, may come to the same
 	return p.cachedExport(ctx, req, text, func(conn *duckdb.Conn, exported string, err error) (*plan.Query, error) {
 		if err == nil {
@@ -249,7 +249,7 @@ func (t *typedPlan) describe(ctx context.Context, conn *duckdb.Conn, args []*tre
 	t.columns = map[*plan.Fragment]exchange.Columns{}
 	inputs := map[string]string{}
 	for _, f := range t.Fragments {
-		rows, err := texts(ctx, conn, "DESCRIBE "+withConstants(f.SQL, args).Fill(func(name string) string {
+		rows, err := texts(ctx, conn, "DESCRIBE "+tree.WithConstants(f.SQL, args).Fill(func(name string) string {
 			if input, ok := inputs[name]; ok {
 				return input
 			}

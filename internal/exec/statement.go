@@ -2,40 +2,11 @@ package exec
 
 import (
 	"slices"
-	"strconv"
 
-	"hyades/internal/query/sqltext"
 	"hyades/internal/query/tree"
 	"hyades/internal/replica"
 	"hyades/internal/storage/duckdb"
 )
-
-// withConstants returns SQL with each parameter's value in its place.
-func withConstants(text sqltext.Text, args []*tree.Constant) sqltext.Text {
-	return text.WithParams(func(param int) string { return tree.SQL(args[param]) })
-}
-
-// withEngineParams returns SQL with one of the engine's parameters in place of each of ours, and their
-// values. The engine wants them numbered without a gap, and a fragment may have only some of a query's.
-func withEngineParams(text sqltext.Text, args []*tree.Constant) (_ sqltext.Text, values []string) {
-	written := make([]string, len(args))
-	text = text.WithParams(func(param int) string {
-		if written[param] == "" {
-			values = append(values, args[param].Text)
-			written[param] = engineParam(len(values), args[param].Typ)
-		}
-		return written[param]
-	})
-	return text, values
-}
-
-func engineParam(number int, t tree.Type) string {
-	name := "$" + strconv.Itoa(number)
-	if t == tree.Varchar {
-		return name
-	}
-	return "CAST(" + name + " AS " + t.String() + ")"
-}
 
 // statement returns a task's query for the engine, given the FROM item of each scan.
 func (t *admittedTask) statement(from func(scan int) string, into string) duckdb.Statement {
@@ -47,9 +18,9 @@ func (t *admittedTask) statement(from func(scan int) string, into string) duckdb
 		t.relations[scan.Table.ID.Hole()] = relation
 	}
 	relation := func(name string) string { return t.relations[name] }
-	s := duckdb.Statement{SQL: withConstants(t.SQL, t.args).Fill(relation), TimeZone: t.TimeZone, Into: into}
+	s := duckdb.Statement{SQL: tree.WithConstants(t.SQL, t.args).Fill(relation), TimeZone: t.TimeZone, Into: into}
 	if into == "" && t.SQL.HasParams() && t.recurs() && len(s.SQL) <= duckdb.MaxParameterized {
-		text, values := withEngineParams(t.SQL, t.args)
+		text, values := tree.WithEngineParams(t.SQL, t.args)
 		s.Parameterized = duckdb.Parameterized{SQL: text.Fill(relation), Values: values}
 	}
 	return s
@@ -64,6 +35,6 @@ func (t task) recurs() bool {
 
 // forPeer returns a task in the form in which it can be sent.
 func (t task) forPeer() task {
-	t.SQL = withConstants(t.SQL, t.args)
+	t.SQL = tree.WithConstants(t.SQL, t.args)
 	return t
 }

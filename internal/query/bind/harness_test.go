@@ -57,8 +57,18 @@ func (d *database) env() *Env {
 	}
 }
 
-func filled(q *Query) string {
-	return q.SQL.WithParams(func(i int) string { return tree.SQL(q.Args[i]) }).Fill(func(hole string) string { return hole })
+func sameName(name string) string { return name }
+
+func filled(q *Query) string { return tree.WithConstants(q.SQL, q.Args).Fill(sameName) }
+
+// forEngine is a query as the executor runs one that has been reused.
+func (d *database) forEngine(q *Query) duckdb.Statement {
+	s := duckdb.Statement{SQL: filled(q), TimeZone: d.zone.String()}
+	if q.SQL.HasParams() {
+		text, values := tree.WithEngineParams(q.SQL, q.Args)
+		s.Parameterized = duckdb.Parameterized{SQL: text.Fill(sameName), Values: values}
+	}
+	return s
 }
 
 func (d *database) exec(statement string) error {
@@ -245,7 +255,7 @@ func (d *database) query(q *Query) (a answer, err error) {
 }
 
 func (d *database) queryOnce(q *Query) (a answer, err error) {
-	rows, err := d.engine.Query(d.t.Context(), d.zone.String(), filled(q))
+	rows, err := d.engine.Run(d.t.Context(), d.forEngine(q))
 	if err != nil {
 		return a, err
 	}

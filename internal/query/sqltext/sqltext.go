@@ -127,8 +127,8 @@ func (t Text) Encode() string {
 	return t.Fill(func(name string) string { return mark + name + mark })
 }
 
-// Decode is the inverse of Encode, for a text without parameters.
-func Decode(encoded string) Text {
+// decode is the inverse of Encode, for a text without parameters.
+func decode(encoded string) Text {
 	var b Builder
 	for i, part := range strings.Split(encoded, mark) {
 		if i%2 == 0 {
@@ -154,6 +154,6 @@ func (t *Text) UnmarshalJSON(data []byte) error {
 	if err := json.Unmarshal(data, &encoded); err != nil {
 		return err
 	}
-	*t = Decode(encoded)
+	*t = decode(encoded)
 	return nil
 }

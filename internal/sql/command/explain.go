@@ -31,7 +31,7 @@ func explain(ctx context.Context, c *stmt.Context, st *pg_query.ExplainStmt) (*s
 		return nil, err
 	}
 	defer release()
-	w, err := translate(parse.TreeOf(st.Query), c.Env)
+	w, err := bindStatement(parse.TreeOf(st.Query), c.Env)
 	switch {
 	case err != nil:
 		return nil, err

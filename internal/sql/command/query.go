@@ -58,15 +58,15 @@ func queryIn(ctx context.Context, c *stmt.Context, st *pg_query.SelectStmt) (*st
 	return &stmt.Result{Fields: q.Fields, Rows: rows, Tag: stmt.RowsSent("SELECT")}, nil
 }
 
-// translate returns the query behind a statement that has one. Its Table is
+// bindStatement returns the query behind a statement that has one. Its Table is
 // set for an INSERT, UPDATE or DELETE, and Returning is what the client gets. It is nil for any other statement.
-func translate(statement parse.Tree, env *bind.Env) (w *bind.Write, err error) {
+func bindStatement(statement parse.Tree, env *bind.Env) (w *bind.Write, err error) {
 	switch st := statement.(type) {
 	case *pg_query.SelectStmt:
 		if hasInto(st) {
-			return translate(asCreateTable(st), env)
+			return bindStatement(asCreateTable(st), env)
 		}
-		return translateSelect(st, env)
+		return bindSelect(st, env)
 	case *pg_query.CreateTableAsStmt:
 		if !createsTable(st) {
 			return nil, nil
@@ -88,7 +88,7 @@ func translate(statement parse.Tree, env *bind.Env) (w *bind.Write, err error) {
 	return w, ddl.Writable(w.Table)
 }
 
-func translateSelect(st *pg_query.SelectStmt, env *bind.Env) (*bind.Write, error) {
+func bindSelect(st *pg_query.SelectStmt, env *bind.Env) (*bind.Write, error) {
 	if len(st.LockingClause) > 0 {
 		locking, err := bind.SelectLocking(st, env)
 		if err != nil {
@@ -108,14 +108,14 @@ func ReturnsRows(node *pg_query.Node) bool {
 	return node.GetSelectStmt() != nil && !hasInto(node.GetSelectStmt())
 }
 
-// describeQuery describes a statement for which translate has a query.
+// describeQuery describes a statement for which bindStatement has a query.
 func describeQuery[T any](ctx context.Context, c *stmt.Context, st T, declared []schema.Type) (stmt.Description, error) {
 	c.Params = lists.Map(declared, func(t schema.Type) bind.Param { return bind.Param{Type: t} })
 	if err := c.ReadDefinitions(ctx); err != nil {
 		return stmt.Description{}, err
 	}
 	c.Env.Describe = true
-	w, err := translate(st, c.Env)
+	w, err := bindStatement(st, c.Env)
 	if err != nil {
 		return stmt.Description{}, err
 	}

@@ -34,7 +34,7 @@ func deleteRows(ctx context.Context, c *stmt.Context, st *pg_query.DeleteStmt) (
 
 func modify(ctx context.Context, c *stmt.Context, st parse.Tree, kind dml.Kind) (*stmt.Result, error) {
 	return changeRows(ctx, c, c.Command, func() (dml.Outcome, []schema.Field, error) {
-		w, err := translate(st, c.Env)
+		w, err := bindStatement(st, c.Env)
 		if err != nil {
 			return dml.Outcome{}, nil, err
 		}
