@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
-	"strings"
 
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/sql/session"
@@ -30,15 +29,14 @@ func (r *Runner) clientError(ctx context.Context, s *session.Session, err error)
 		}
 	}
 	e := sqlerr.From(err)
-	_, fromEngine := errors.AsType[*duckdb.Error](err)
 	switch {
 	case e.Code == sqlerr.InternalError:
 		r.Log.Error("statement failed", "session", s.ID(), "error", duckdb.Explain(err))
 		return sqlerr.New(sqlerr.InternalError, "internal error; the node's log has the details")
-	case fromEngine && strings.HasPrefix(duckdb.Explain(err), "Binder"): // it speaks of the translated SQL
+	case duckdb.KindOf(err) == duckdb.Unbound: // it speaks of the translated SQL
 		r.Log.Warn("the engine refused a statement", "session", s.ID(), "error", duckdb.Explain(err))
 		return sqlerr.New(e.Code, "the engine cannot run a statement of this shape; the node's log has the details")
-	case fromEngine && (e.Code == sqlerr.IOError || e.Code == sqlerr.DataCorrupted):
+	case duckdb.KindOf(err) != duckdb.NoError && (e.Code == sqlerr.IOError || e.Code == sqlerr.DataCorrupted):
 		r.Log.Error("statement failed", "session", s.ID(), "error", duckdb.Explain(err))
 	}
 	return e
