@@ -52,7 +52,7 @@ func (w *world) auditApplied() {
 				}
 			}
 			if copies < need && truncated > entry.Since {
-				w.violate(Durable, "the log of %s is truncated through revision %d, which zone %d has on %d disks", t.Name, truncated, entry.Zone, copies)
+				w.violate(Durable, "the log of %s is truncated through revision %d, which zone %d has on %d disks; it is placed as %+v", t.Name, truncated, entry.Zone, copies, entry)
 			}
 		}
 	}
