@@ -58,12 +58,14 @@ func (c *Controller) pin(s *catalog.Snapshot, asked *schema.Table, zones []schem
 		return nil, err
 	}
 	m := s.ZoneMap(t)
+	var created []schema.Zone
 	for _, zone := range zones {
 		entry, known := m.Entry(zone)
 		switch {
 		case zone < 1 || !known && t.Layout.Zones > 0:
 			return nil, sqlerr.New(sqlerr.InvalidParameterValue, "table %q has no zone %d", t.Name, zone)
 		case !known:
+			created = append(created, zone)
 			entry = placement.Entry{Zone: zone, Since: s.Revision}
 			for _, node := range nodes {
 				entry.Copies = append(entry.Copies, placement.Copy{Node: node, Ready: true})
@@ -86,8 +88,19 @@ func (c *Controller) pin(s *catalog.Snapshot, asked *schema.Table, zones []schem
 		t = moved[0]
 		txn.Redefine(s.With(catalog.Delta{PutTables: moved}))
 	}
-	txn.PutMap(t.Layout, placement.Rebalance(m, t.Layout, s.Members()))
+	txn.PutMap(t.Layout, allReady(placement.Rebalance(m, t.Layout, s.Members()), created))
 	return txn, nil
+}
+
+// allReady marks every copy of some new zones as ready, since they have nothing to fetch. With
+// one still joining, the log would be truncated as soon as the only ready copy had applied it.
+func allReady(m placement.Map, zones []schema.Zone) placement.Map {
+	for _, zone := range zones {
+		entry, _ := m.Entry(zone)
+		entry.Copies = lists.Map(entry.Copies, func(c placement.Copy) placement.Copy { return placement.Copy{Node: c.Node, Ready: true} })
+		m = m.Put(entry)
+	}
+	return m
 }
 
 // family returns copies of a table and of those attached to it, directly or not.
