@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"regexp"
 	"strings"
 	"time"
 
@@ -52,6 +53,8 @@ func serveDuck(ctx context.Context, database string) error {
 	return nil
 }
 
+var selects = regexp.MustCompile(`^[\s(]*(?i:SELECT|WITH|FROM)\b`)
+
 func decodeStatement(in *json.Decoder) (s duckdb.Statement, err error) {
 	var request json.RawMessage
 	if err := in.Decode(&request); err != nil {
@@ -60,6 +63,7 @@ func decodeStatement(in *json.Decoder) (s duckdb.Statement, err error) {
 	if json.Unmarshal(request, &s.SQL) != nil {
 		err = json.Unmarshal(request, &s.Parameterized)
 	}
+	s.Utility = !selects.MatchString(s.SQL)
 	return s, err
 }
 

@@ -17,7 +17,8 @@ func (b *bench) withSource(ctx context.Context, nodes int, o *origin) (*cluster,
 	if err != nil {
 		return nil, err
 	}
-	if _, err = c.run(ctx, "CREATE SOURCE shop WITH (connections = 8, url = "+quote.String(o.URL)+")"); err != nil {
+	_, err = c.run(ctx, "CREATE SOURCE shop WITH (connections = 8, url = "+quote.String(o.URL)+")")
+	if err != nil {
 		c.close()
 		return nil, err
 	}

@@ -54,7 +54,8 @@ func (b *bench) costs(ctx context.Context, scale float64) (ours, theirs cost, er
 	if err != nil {
 		return ours, theirs, err
 	}
-	if _, err = d.run(fmt.Sprintf("SET memory_limit = '%dMB'", b.memoryMB)); err == nil {
+	_, err = d.run(fmt.Sprintf("SET memory_limit = '%dMB'", b.memoryMB))
+	if err == nil {
 		var ourTimes, theirTimes []time.Duration
 		ourTimes, theirTimes, err = b.race(ctx, t, c, d)
 		ours.time, theirs.time = total(ourTimes), total(theirTimes)

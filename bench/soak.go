@@ -26,7 +26,8 @@ func (b *bench) soak(ctx context.Context) error {
 		return err
 	}
 	defer c.close()
-	if _, err = o.run(ctx, fmt.Sprintf(salesTable, "sales", 1_000_000)); err == nil {
+	_, err = o.run(ctx, fmt.Sprintf(salesTable, "sales", 1_000_000))
+	if err == nil {
 		_, err = c.runAll(ctx, "CREATE EXTRACT sales FROM shop WITH (every = '30 seconds') AS 'table sales'",
 			"CREATE TABLE accounts (id int PRIMARY KEY, balance bigint) WITH (hash = 'id'); INSERT INTO accounts SELECT generate_series(0, 999), 0",
 			"CREATE STREAM ticks (k int, x float8) WITH (retention = '10000 rows'); CREATE STREAM means (k int, x float8) WITH (retention = '10000 rows')",
@@ -72,7 +73,8 @@ func (b *bench) soak(ctx context.Context) error {
 		return err
 	}
 	a, err := c.run(ctx, "SELECT sum(balance), (SELECT sum(failures) FROM system.extracts), (SELECT count(error) FROM system.engines) FROM accounts")
-	if err = errors.Join(err, sameRows(a.Rows, [][]string{{"0", "0", "0"}})); err != nil {
+	err = errors.Join(err, sameRows(a.Rows, [][]string{{"0", "0", "0"}}))
+	if err != nil {
 		return err
 	}
 	for i, g := range gauges {

@@ -67,7 +67,8 @@ func (b *bench) engineKeeping(ctx context.Context, oneIn int) error {
 		return err
 	}
 	defer c.close()
-	if _, err = d.run("CREATE TABLE ticks "+columns, fill); err == nil {
+	_, err = d.run("CREATE TABLE ticks "+columns, fill)
+	if err == nil {
 		_, err = c.run(ctx, "CREATE STREAM ticks "+columns+";"+fill)
 	}
 	var ours, theirs best
@@ -108,7 +109,8 @@ func (b *bench) push(ctx context.Context) error {
 		return err
 	}
 	defer c.close()
-	if _, err = c.run(ctx, "CREATE TABLE plain (n int); CREATE STREAM s (k int, x float8); CREATE ENGINE e ON s INTO o WITH (key = 'k') AS SELECT mavg(x, 3) AS mean"); err != nil {
+	_, err = c.run(ctx, "CREATE TABLE plain (n int); CREATE STREAM s (k int, x float8); CREATE ENGINE e ON s INTO o WITH (key = 'k') AS SELECT mavg(x, 3) AS mean")
+	if err != nil {
 		return err
 	}
 	commit, err := c.median(ctx, 500, func() (string, string) { return "INSERT INTO plain VALUES (1) RETURNING n", "1" })

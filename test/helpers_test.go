@@ -24,7 +24,7 @@ func mustExec(t testing.TB, conn *pgx.Conn, statements ...string) {
 
 // tryText returns a statement's rows as psql -At prints them, with NULL spelled out.
 func tryText(ctx context.Context, conn *pgx.Conn, statement string) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, cluster.Patience)
+	ctx, cancel := context.WithTimeout(ctx, cluster.Timeout)
 	defer cancel()
 	results, err := conn.PgConn().Exec(ctx, statement).ReadAll()
 	if err != nil {

@@ -101,7 +101,7 @@ func TestSingleKeyHistoriesAreLinearizable(t *testing.T) {
 		event()
 	}
 	clients.Wait()
-	if result := porcupine.CheckOperationsTimeout(registers, history, cluster.Patience); result != porcupine.Ok {
+	if result := porcupine.CheckOperationsTimeout(registers, history, cluster.Timeout); result != porcupine.Ok {
 		t.Fatalf("a history of %d operations is %s", len(history), result)
 	}
 	last := clock.Add(2)

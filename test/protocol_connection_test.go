@@ -22,7 +22,7 @@ func wireDial(t *testing.T, n *cluster.Node) *wireClient {
 	socket, err := new(net.Dialer).DialContext(t.Context(), "tcp", n.Address())
 	wireMust(t, err)
 	t.Cleanup(func() { socket.Close() })
-	wireMust(t, socket.SetDeadline(time.Now().Add(cluster.Patience)))
+	wireMust(t, socket.SetDeadline(time.Now().Add(cluster.Timeout)))
 	return &wireClient{t: t, socket: socket, frontend: wire.NewFrontend(socket, socket)}
 }
 

@@ -37,7 +37,7 @@ func wireLogin(t *testing.T, url string) *wireClient {
 	raw, err := conn.Hijack()
 	wireMust(t, err)
 	t.Cleanup(func() { raw.Conn.Close() })
-	wireMust(t, raw.Conn.SetDeadline(time.Now().Add(cluster.Patience)))
+	wireMust(t, raw.Conn.SetDeadline(time.Now().Add(cluster.Timeout)))
 	return &wireClient{t, raw.Conn, wire.NewFrontend(raw.Conn, raw.Conn), raw.PID, raw.SecretKey}
 }
 

@@ -8,13 +8,13 @@ import (
 )
 
 // A table that is left alone comes to be read without the filter on versions, and no snapshot can tell.
-func TestCalmTablesKeepSnapshotsApart(t *testing.T) {
+func TestAllVisibleTablesKeepSnapshotsApart(t *testing.T) {
 	t.Parallel()
 	node := cluster.Start(t, 1).Nodes[0]
 	conn, old, writer := node.Connect(t), node.Connect(t), node.Connect(t)
 	mustExec(t, conn, "SET hyades.cache = off", "CREATE TABLE t AS SELECT generate_series(1, 1000) AS n")
 	const total = "SELECT count(*), sum(n) FROM t"
-	awaitCalm := func(want string) {
+	awaitAllVisible := func(want string) {
 		t.Helper()
 		before := node.Metric(t, "hyades_calm_scans_total")
 		cluster.Eventually(t, "a scan without the filter", func() error {
@@ -25,11 +25,11 @@ func TestCalmTablesKeepSnapshotsApart(t *testing.T) {
 			return nil
 		})
 	}
-	awaitCalm("1000|500500")
+	awaitAllVisible("1000|500500")
 
 	mustExec(t, old, "SET hyades.cache = off", "BEGIN ISOLATION LEVEL REPEATABLE READ", total)
 	mustExec(t, conn, "INSERT INTO t VALUES (1)")
-	awaitCalm("1001|500501")
+	awaitAllVisible("1001|500501")
 	wantText(t, old, total, "1000|500500")
 	mustExec(t, old, "COMMIT")
 
@@ -37,8 +37,8 @@ func TestCalmTablesKeepSnapshotsApart(t *testing.T) {
 	mustExec(t, writer, "BEGIN", "INSERT INTO t SELECT generate_series(1, 200000)")
 	wantText(t, conn, total, "1001|500501")
 	mustExec(t, writer, "ROLLBACK")
-	awaitCalm("1001|500501")
+	awaitAllVisible("1001|500501")
 
 	mustExec(t, conn, "DELETE FROM t WHERE n > 500")
-	awaitCalm("501|125251")
+	awaitAllVisible("501|125251")
 }

@@ -29,7 +29,7 @@ func liveOutput(t *testing.T, cmd *exec.Cmd) (expect func(lines ...string)) {
 	return func(lines ...string) {
 		t.Helper()
 		for _, want := range lines {
-			_ = out.(*os.File).SetReadDeadline(time.Now().Add(cluster.Patience))
+			_ = out.(*os.File).SetReadDeadline(time.Now().Add(cluster.Timeout))
 			if !in.Scan() || in.Text() != want {
 				t.Fatalf("%s printed %q (%v), want %q", cmd.Args[1], in.Text(), in.Err(), want)
 			}

@@ -16,8 +16,8 @@ import (
 const (
 	acknowledgeEvery   = time.Second
 	acknowledgeTimeout = 10 * time.Second
-	// drainPatience is how long a command that has printed its last row waits for a reader that takes nothing.
-	drainPatience = 5 * time.Second
+	// drainTimeout is how long a command that has printed its last row waits for a reader that takes nothing.
+	drainTimeout = 5 * time.Second
 )
 
 // receipts follows rows out of the process. A row counts as handled once it has been
@@ -69,7 +69,7 @@ func (r *receipts) progress() (handled int64, pending int) {
 // drain waits while the reader goes on taking rows.
 func (r *receipts) drain(ctx context.Context) {
 	last, since := int64(-1), time.Now()
-	for ctx.Err() == nil && time.Since(since) < drainPatience {
+	for ctx.Err() == nil && time.Since(since) < drainTimeout {
 		handled, pending := r.progress()
 		if pending == 0 {
 			return

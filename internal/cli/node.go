@@ -32,7 +32,8 @@ func (c *RemoveCommand) Run(ctx context.Context) error {
 		defer disconnect(other)
 		conn = other
 	}
-	if _, err = fetch(ctx, conn, "REMOVE NODE "+quote.String(c.Name)); err == nil {
+	_, err = fetch(ctx, conn, "REMOVE NODE "+quote.String(c.Name))
+	if err == nil {
 		fmt.Println("removed node", printable(c.Name))
 	} else if ctx.Err() != nil || conn.IsClosed() {
 		return fmt.Errorf("%w; a removal that has begun goes on, and hyades status shows it", explain(ctx, err))

@@ -100,7 +100,8 @@ func (c *RDFLoadCommand) send(ctx context.Context, out io.Writer, done *atomic.I
 	documents := multipart.NewWriter(out)
 	err := documents.SetBoundary(rdf.Boundary)
 	for i := 0; err == nil && i < len(c.Files); i++ {
-		if err = c.sendFile(ctx, documents, c.Files[i], done); err != nil {
+		err = c.sendFile(ctx, documents, c.Files[i], done)
+		if err != nil {
 			return fmt.Errorf("%s: %v", c.Files[i], err) //nolint:errorlint // a file that is cut short must not pass for a lost connection
 		}
 	}
@@ -169,7 +170,8 @@ func (c *RDFExportCommand) Run(ctx context.Context) error {
 		err = c.copyTo(ctx, io.MultiWriter(file, tally{&done}), statement)
 	}
 	stop()
-	if err = cmp.Or(err, file.Close()); err != nil {
+	err = cmp.Or(err, file.Close())
+	if err != nil {
 		_ = os.Remove(c.File)
 	}
 	return err

@@ -120,7 +120,8 @@ func (s *subscriber) follow(ctx context.Context, conn *pgconn.PgConn) error {
 			break
 		}
 		offset, err := strconv.ParseInt(string(rows.Values()[0]), 10, 64)
-		if err = errors.Join(err, s.printer.row(rows.Values())); err != nil {
+		err = errors.Join(err, s.printer.row(rows.Values()))
+		if err != nil {
 			return err
 		}
 		if s.receipts != nil {

@@ -78,7 +78,7 @@ func newWorld(t *testing.T) *world {
 	var mirror sync.WaitGroup
 	t.Cleanup(mirror.Wait)
 	mirror.Go(func() { _ = w.catalog.Mirror(t.Context()) }) // if it fails, so does the next change
-	w.must(w.catalog.Found(t.Context(), "test", schema.Role{Name: "admin"}))
+	w.must(w.catalog.Bootstrap(t.Context(), "test", schema.Role{Name: "admin"}))
 	return w
 }
 
@@ -134,7 +134,7 @@ func (w *world) set(words []string) {
 	case "drop":
 		w.apply(func(txn *catalog.Txn) { txn.Redefine(txn.Base().With(catalog.Delta{Drop: []schema.RelationID{t.ID}})) })
 	case "place":
-		w.apply(func(txn *catalog.Txn) { txn.PutMap(w.layout(name), parsePlacement(words[2:])) })
+		w.apply(func(txn *catalog.Txn) { txn.PutPlacement(w.layout(name), parsePlacement(words[2:])) })
 	case "commit":
 		zone := catalog.ZoneChange{Zone: 1, Added: 1}
 		if holders := options["holders"]; holders != "" {
@@ -287,7 +287,7 @@ func (w *world) decide(d *datadriven.TestData) (lines []string) {
 		for _, change := range plan.changes {
 			say("place %d %s", change.layout.Copies, formatPlacement(change.next))
 			if d.HasArg("apply") {
-				w.apply(func(txn *catalog.Txn) { txn.PutMap(change.layout, change.next) })
+				w.apply(func(txn *catalog.Txn) { txn.PutPlacement(change.layout, change.next) })
 			}
 		}
 	case "membership": // voters=(a,b,c), of which the first leads

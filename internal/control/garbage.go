@@ -42,7 +42,7 @@ func truncations(s *catalog.Snapshot, polls polls, expired schema.Revision) (all
 // durablyApplied returns the revision through which two ready copies of each zone, or the only one, have applied a table's log.
 func durablyApplied(s *catalog.Snapshot, polls polls, t *schema.Table) schema.Revision {
 	through := s.Head(t.Generation).Revision
-	for _, entry := range s.ZoneMap(t) {
+	for _, entry := range s.Placement(t) {
 		through = min(through, zoneDurablyApplied(s, polls, t, entry))
 	}
 	return through

@@ -101,7 +101,7 @@ func drained(s *catalog.Snapshot, node catalog.Node, polls polls) bool {
 		return false
 	}
 	return !slices.ContainsFunc(s.Tables(), func(t *schema.Table) bool {
-		return hasCopy(s.ZoneMap(t), node.ID) || holdsUnappliedRows(s, polls, t, node.ID)
+		return hasCopy(s.Placement(t), node.ID) || holdsUnappliedRows(s, polls, t, node.ID)
 	})
 }
 
@@ -114,7 +114,7 @@ func hasCopy(m placement.Map, node schema.NodeID) bool {
 
 // holdsUnappliedRows reports whether a node holds staged rows of a commit that two ready copies of their zone, or the only one, have not applied.
 func holdsUnappliedRows(s *catalog.Snapshot, polls polls, t *schema.Table, holder schema.NodeID) bool {
-	m := s.ZoneMap(t)
+	m := s.Placement(t)
 	for _, record := range s.Log(t.Generation) {
 		for _, change := range record.Changes {
 			for _, zone := range change.Zones {
@@ -136,7 +136,7 @@ func irreplaceableCopy(s *catalog.Snapshot, polls polls, node schema.NodeID) (*s
 		if log := s.Log(t.Generation); len(log) > 0 {
 			logStart = log[0].Previous
 		}
-		for _, entry := range s.ZoneMap(t) {
+		for _, entry := range s.Placement(t) {
 			replaces := func(c placement.Copy) bool {
 				return c.Node != node && c.Ready && polls.answered(c.Node) && polls.applied(s, c.Node, t, entry.Zone) >= logStart
 			}

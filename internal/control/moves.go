@@ -61,11 +61,11 @@ func planMoves(s *catalog.Snapshot, polls polls, members []placement.Member, bal
 	for _, t := range s.Tables() {
 		tables[t.Layout] = append(tables[t.Layout], t)
 	}
-	before := s.ZoneMaps()
+	before := s.Placements()
 	layouts := slices.SortedFunc(maps.Keys(before), schema.Layout.Compare)
-	plan := movePlan{balanced: balanceInputs{s.Placed, members}}
+	plan := movePlan{balanced: balanceInputs{s.PlacementVersion, members}}
 	advanced := map[schema.Layout]placement.Map{}
-	changed := s.Placed != balanced.placed || !slices.Equal(members, balanced.members)
+	changed := s.PlacementVersion != balanced.placed || !slices.Equal(members, balanced.members)
 	for _, layout := range layouts {
 		if len(tables[layout]) == 0 {
 			plan.unused = append(plan.unused, layout)

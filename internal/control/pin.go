@@ -57,7 +57,7 @@ func (c *Controller) pin(s *catalog.Snapshot, asked *schema.Table, zones []schem
 	if err := checkPins(s, t, nodes); err != nil {
 		return nil, err
 	}
-	m := s.ZoneMap(t)
+	m := s.Placement(t)
 	var created []schema.Zone
 	for _, zone := range zones {
 		entry, known := m.Entry(zone)
@@ -80,7 +80,7 @@ func (c *Controller) pin(s *catalog.Snapshot, asked *schema.Table, zones []schem
 	txn := c.cfg.Catalog.Begin(s)
 	txn.RequireDefinitions()
 	if t.Layout.Owner == 0 {
-		txn.RequireMap(t.Layout)
+		txn.RequirePlacement(t.Layout)
 		moved := family(s, t)
 		for _, member := range moved {
 			member.Layout.Owner = t.ID
@@ -88,7 +88,7 @@ func (c *Controller) pin(s *catalog.Snapshot, asked *schema.Table, zones []schem
 		t = moved[0]
 		txn.Redefine(s.With(catalog.Delta{PutTables: moved}))
 	}
-	txn.PutMap(t.Layout, allReady(placement.Rebalance(m, t.Layout, s.Members()), created))
+	txn.PutPlacement(t.Layout, allReady(placement.Rebalance(m, t.Layout, s.Members()), created))
 	return txn, nil
 }
 
@@ -149,12 +149,12 @@ func (c *Controller) awaitPlaced(ctx context.Context, asked *schema.Table, zones
 		}
 		moving := false
 		for _, zone := range zones {
-			entry, _ := s.ZoneMap(t).Entry(zone)
+			entry, _ := s.Placement(t).Entry(zone)
 			if !slices.ContainsFunc(entry.Copies, func(c placement.Copy) bool { return !c.Ready || c.Leaving }) {
 				continue
 			}
 			moving = true
-			if !slices.ContainsFunc(s.ZoneMap(t).Ready(zone), s.Alive) ||
+			if !slices.ContainsFunc(s.Placement(t).Ready(zone), s.Alive) ||
 				slices.ContainsFunc(entry.Copies, func(c placement.Copy) bool { return !c.Leaving && !s.Alive(c.Node) }) {
 				return sqlerr.New(sqlerr.Unavailable, "table %s zone %d cannot move while one of its nodes is down", t.Name, zone).
 					WithDetail("The placement is recorded, and the move goes on when the node is back.")

@@ -20,7 +20,7 @@ func TestANewZoneThatIsPinnedToOneNodeStartsWithAllItsCopies(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
 		testnode.Must(t, a.Controller.Place(ctx, table, []schema.Zone{5}, []schema.NodeID{"b"}))
-		if ready := a.Catalog.Latest().ZoneMap(table).Ready(5); len(ready) != 2 || !slices.Contains(ready, "b") {
+		if ready := a.Catalog.Latest().Placement(table).Ready(5); len(ready) != 2 || !slices.Contains(ready, "b") {
 			t.Errorf("the zone is ready on %v", ready)
 		}
 	})

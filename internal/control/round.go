@@ -135,7 +135,7 @@ func (r *rounds) move(s *catalog.Snapshot, polls polls, down downtimes) (txns []
 	r.balanced = plan.balanced
 	for _, layout := range plan.unused {
 		txn := r.Catalog.Begin(s)
-		txn.DeleteMap(layout)
+		txn.DeletePlacement(layout)
 		txns = append(txns, txn)
 	}
 	for _, change := range plan.changes {
@@ -144,7 +144,7 @@ func (r *rounds) move(s *catalog.Snapshot, polls polls, down downtimes) (txns []
 		for _, member := range members {
 			txn.RequireMember(member.ID) // one that has drained must get no new copy
 		}
-		txn.PutMap(change.layout, change.next)
+		txn.PutPlacement(change.layout, change.next)
 		txns = append(txns, txn)
 	}
 	return txns

@@ -28,7 +28,7 @@ func (c *Controller) Check(ctx context.Context, id schema.RelationID) (found []s
 	if t == nil {
 		return nil, nil
 	}
-	m, sums := s.ZoneMap(t), map[catalog.Node]replica.Checksums{}
+	m, sums := s.Placement(t), map[catalog.Node]replica.Checksums{}
 	// One node at a time, so that a zone always has a copy that is not busy with this.
 	for _, node := range s.Nodes() {
 		zones := slices.DeleteFunc(m.Zones(), func(z schema.Zone) bool { return !slices.Contains(m.Ready(z), node.ID) })

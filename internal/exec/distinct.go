@@ -49,7 +49,7 @@ func (q *query) distinctValues(ctx context.Context, r *route, n plan.Need) map[s
 	}
 	text := sqltext.Concat(
 		sqltext.Plain("SELECT "+strings.Join(hashes, ", ")+" FROM "),
-		sqltext.Relation(n.Table.ID.Hole()),
+		sqltext.Relation(n.Table.ID.Placeholder()),
 		sqltext.Plain(fmt.Sprint(" AS t LIMIT ", sampleRows)))
 	t := q.task(r, r.Nodes[at], text, []*schema.Table{n.Table})
 	t.Weight = admission.Light

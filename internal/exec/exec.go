@@ -78,8 +78,8 @@ type Request struct {
 	Reused bool
 	// Volatile says that SQL calls a function such as random().
 	Volatile bool
-	// BornAfter leaves out the rows that were there at a revision. It cannot be used with Cache.
-	BornAfter schema.Revision
+	// BeganAfter leaves out the rows that were there at a revision. It cannot be used with Cache.
+	BeganAfter schema.Revision
 	// Cache lets the result come from the result cache, and go into it.
 	Cache bool
 	// ForClient says that the rows go to a client, who may keep a batch of them for any time.

@@ -169,7 +169,7 @@ func (q *query) describeZones(r *route, tables []*schema.Table, nodes []schema.N
 			if t.Kind == schema.IndexTable {
 				name = "index " + name
 			}
-			lines = append(lines, fmt.Sprintf("  Zones of %s (%d of %d): %s", name, len(n.Zones), len(q.Snapshot.ZoneMap(t)), strings.Join(places, "; ")))
+			lines = append(lines, fmt.Sprintf("  Zones of %s (%d of %d): %s", name, len(n.Zones), len(q.Snapshot.Placement(t)), strings.Join(places, "; ")))
 		}
 	}
 	return lines

@@ -130,7 +130,7 @@ func (p *planner) withTables(ctx context.Context, tables []*schema.Table, timeZo
 	for _, t := range tables {
 		if ddl := storedColumns(t).Declaration(); c.declared[t.ID] != ddl {
 			delete(c.declared, t.ID)
-			if _, err := c.conn.Exec(ctx, "CREATE OR REPLACE TEMP TABLE "+quote.Ident(t.ID.Hole())+ddl); err != nil {
+			if _, err := c.conn.Exec(ctx, "CREATE OR REPLACE TEMP TABLE "+quote.Ident(t.ID.Placeholder())+ddl); err != nil {
 				return err
 			}
 			c.declared[t.ID] = ddl
@@ -142,9 +142,9 @@ func (p *planner) withTables(ctx context.Context, tables []*schema.Table, timeZo
 	return work(c.conn)
 }
 
-// texts returns the leading text columns of a small query.
-func texts(ctx context.Context, conn *duckdb.Conn, query string) ([][]string, error) {
-	reader, err := conn.Query(ctx, query)
+// texts returns the leading text columns of a small result, such as that of EXPLAIN.
+func texts(ctx context.Context, conn *duckdb.Conn, statement string) ([][]string, error) {
+	reader, err := conn.Run(ctx, duckdb.Statement{SQL: statement, Utility: true})
 	if err != nil {
 		return nil, err
 	}

@@ -28,7 +28,7 @@ func (q *query) prune(ctx context.Context, known *plan.Query) {
 		case known.Unread(t):
 			q.narrow(t, zoneSet{})
 		case t.ZoneBy != "":
-			q.narrow(t, q.evaluate(ctx, known.ZonesSQL(t, q.Snapshot.ZoneMap(t).Zones()), func(rec arrow.RecordBatch) (zones []schema.Zone, _ error) {
+			q.narrow(t, q.evaluate(ctx, known.ZonesSQL(t, q.Snapshot.Placement(t).Zones()), func(rec arrow.RecordBatch) (zones []schema.Zone, _ error) {
 				for _, z := range rec.Column(0).(*array.Int32).Values() {
 					zones = append(zones, schema.Zone(z))
 				}

@@ -84,10 +84,10 @@ func (q *query) needs(a *attempts) []plan.Need {
 		lazy := self.Role == catalog.Async && t.Layout.Copies == schema.AllCopies && !a.avoid[q.Self] && q.Overlays[t.Generation] == nil &&
 			q.Replica.Current(replica.Scan{Table: t, Head: q.Snapshot.Head(t.Generation).Revision})
 		// Zones may have moved since the snapshot, and a copy can be read at any revision that it still has.
-		then := q.Snapshot.ZoneMap(t)
+		then := q.Snapshot.Placement(t)
 		now := then
 		if current := latest.TableByGeneration(t.Generation); current != nil {
-			now = latest.ZoneMap(current)
+			now = latest.Placement(current)
 		}
 		need := plan.Need{Table: t, Rows: q.rows(t)}
 		for _, entry := range then {

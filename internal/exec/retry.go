@@ -130,7 +130,7 @@ func (q *query) failOver(ctx context.Context, a *attempts, try func(*attempts) e
 // timedOut reports whether a query has waited long enough for a copy. last is its last failure of a node, or nil.
 func (q *query) timedOut(waited time.Duration, last *nodeFailure) bool {
 	catchingUp := last != nil && q.Catalog.Latest().Alive(last.node)
-	return waited > catalog.Patience || waited > deadCopyTimeout && !catchingUp
+	return waited > catalog.QuorumTimeout || waited > deadCopyTimeout && !catchingUp
 }
 
 // finalError is what the client is told when a query's last attempt gave err.

@@ -55,7 +55,7 @@ func (q *query) scan(t *schema.Table, zones []schema.Zone) replica.Scan {
 		zones = nil // all, with no filter
 	}
 	return replica.Scan{
-		Table: t, Zones: zones, Head: q.Snapshot.Head(t.Generation).Revision, BornAfter: q.BornAfter,
+		Table: t, Zones: zones, Head: q.Snapshot.Head(t.Generation).Revision, BeganAfter: q.BeganAfter,
 		Overlay: q.Overlays[t.Generation], Dated: q.Snapshot.Dated,
 	}
 }
@@ -71,7 +71,7 @@ func (q *query) wholeTask(r *route) task {
 
 // localInput describes the rows of a table that exists only on the coordinator.
 func localInput(t *schema.Table) exchange.Input {
-	return exchange.Input{Placeholder: t.ID.Hole(), Columns: storedColumns(t)[:len(t.Columns)]}
+	return exchange.Input{Placeholder: t.ID.Placeholder(), Columns: storedColumns(t)[:len(t.Columns)]}
 }
 
 func (q *query) fragmentTask(r *route, id exchange.RunID, node schema.NodeID, f *plan.Fragment) task {

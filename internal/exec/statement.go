@@ -15,7 +15,7 @@ func (t *admittedTask) statement(from func(scan int) string, into string) duckdb
 		if only := t.Only[scan.Table.ID]; only != "" {
 			relation = "(SELECT * FROM " + relation + " AS t WHERE " + only + ")"
 		}
-		t.relations[scan.Table.ID.Hole()] = relation
+		t.relations[scan.Table.ID.Placeholder()] = relation
 	}
 	relation := func(name string) string { return t.relations[name] }
 	s := duckdb.Statement{SQL: tree.WithConstants(t.SQL, t.args).Fill(relation), TimeZone: t.TimeZone, Into: into}

@@ -92,7 +92,7 @@ func (x *Executor) start(ctx context.Context, work task, undo *cleanup) (context
 	ctx = t.pin.Context()
 
 	for _, table := range t.Empty {
-		t.relations[table.ID.Hole()] = storedColumns(table).NoRows()
+		t.relations[table.ID.Placeholder()] = storedColumns(table).NoRows()
 	}
 	if err := x.openInputs(ctx, t, undo); err != nil {
 		return nil, nil, err

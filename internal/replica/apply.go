@@ -46,7 +46,7 @@ func (r *Replica) watchLog(ctx context.Context) {
 			tables = s.Tables()
 		}
 		for _, t := range tables {
-			if redefined || s.Placed != seen.Placed || s.Head(t.Generation) != seen.Head(t.Generation) {
+			if redefined || s.PlacementVersion != seen.PlacementVersion || s.Head(t.Generation) != seen.Head(t.Generation) {
 				r.appliers.request(t.Generation)
 			}
 		}
@@ -176,7 +176,7 @@ func (a applier) findMissingRows(ctx context.Context, records catalog.Log, zones
 	if !slices.ContainsFunc(records, stagesRows) {
 		return len(records), 0, nil, nil
 	}
-	provisional, err := a.file.Census(ctx)
+	provisional, err := a.file.CountProvisional(ctx)
 	if err != nil {
 		return 0, 0, nil, fmt.Errorf("count the staged rows: %w", err)
 	}
@@ -245,7 +245,7 @@ func stagesRows(record *catalog.Record) bool {
 }
 
 // firstIncomplete returns the first staged change of a record that is not whole here in some zones, and its parts in those.
-func firstIncomplete(provisional store.Census, record *catalog.Record, zones []schema.Zone) (schema.CommitID, []catalog.ZoneChange) {
+func firstIncomplete(provisional store.Provisional, record *catalog.Record, zones []schema.Zone) (schema.CommitID, []catalog.ZoneChange) {
 	for _, change := range record.Changes {
 		if !change.Staged() {
 			continue

@@ -203,7 +203,7 @@ func TestStagedRowsAreInvisibleUntilTheirRecordAndDiscardedWithoutOne(t *testing
 			time.Sleep(5 * time.Second) // two rounds of maintenance
 			file := f.c.Files.Find(f.table.Generation)
 			defer file.Release()
-			provisional, err := file.Census(t.Context())
+			provisional, err := file.CountProvisional(t.Context())
 			testnode.Must(t, err)
 			if got := len(provisional.Staged); got != want {
 				t.Errorf("got staged rows of %d commits, want %d", got, want)

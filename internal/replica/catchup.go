@@ -71,9 +71,9 @@ func (r *Replica) sendChanges(ctx context.Context, req changesRequest) (batch.Re
 	if pin == nil {
 		return nil, sqlerr.New(sqlerr.Unavailable, "node %s no longer has those changes", r.cfg.Name)
 	}
-	read := pin.Births
+	read := pin.Inserts
 	if req.Part == store.Ended {
-		read = pin.Deaths
+		read = pin.Deletes
 	}
 	var rows batch.Reader
 	var err error

@@ -92,7 +92,7 @@ func (r *Replica) Failing(s *catalog.Snapshot) []*schema.Table {
 // Unserved has an error for each table that cannot be read through any node, because of a copy that is failing here.
 func (r *Replica) Unserved(ctx context.Context, s *catalog.Snapshot) (causes []error) {
 	for _, t := range r.Failing(s) {
-		head, m := s.Head(t.Generation).Revision, s.ZoneMap(t)
+		head, m := s.Head(t.Generation).Revision, s.Placement(t)
 		own, best := r.readable(t.Generation), r.bestSources(ctx, t.Generation)
 		// A peer that is further on answers, or else reports the table itself.
 		lost := func(zone schema.Zone) bool {

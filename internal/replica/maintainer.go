@@ -197,7 +197,7 @@ func (m maintainer) checkAllVisible(ctx context.Context) error {
 	if m.mayHaveDead || m.loading(m.snapshot) {
 		return nil
 	}
-	return m.file.Survey(ctx, m.snapshot.Head(m.table.Generation).Revision)
+	return m.file.CheckAllVisible(ctx, m.snapshot.Head(m.table.Generation).Revision)
 }
 
 func (m maintainer) checkpointIfDue(ctx context.Context) error {

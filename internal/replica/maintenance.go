@@ -47,7 +47,7 @@ type maintenanceState struct {
 	// lastFile is the one that provisional and compaction are about.
 	lastFile *store.File
 	// provisional is the last count of the file's staged rows. While a load goes on, the next waits until provisionalDue.
-	provisional    *store.Census
+	provisional    *store.Provisional
 	provisionalDue time.Time
 
 	// mayHaveDead is false only if the file is known to have no deleted version.
@@ -191,7 +191,7 @@ func (r *Replica) deleteIfDropped(ctx context.Context, generation schema.Generat
 	if err != nil || s.TableByGeneration(generation) != nil || len(s.Intents()) > 0 || r.manifestRevision(generation) != schema.Never {
 		return err
 	}
-	return r.cfg.Store.Delete(ctx, file, store.Census{})
+	return r.cfg.Store.Delete(ctx, file, store.Provisional{})
 }
 
 // loading reports whether a transaction that is still under way had staged rows at the last count.
@@ -202,12 +202,12 @@ func (ms *maintenanceState) loading(s *catalog.Snapshot) bool {
 func (ms *maintenanceState) countProvisionalIfDue(ctx context.Context, s *catalog.Snapshot) error {
 	start := time.Now()
 	if ms.provisional != nil {
-		stillNone := len(ms.provisional.Staged) == 0 && !ms.lastFile.Outdated(*ms.provisional)
+		stillNone := len(ms.provisional.Staged) == 0 && !ms.lastFile.StagedSince(*ms.provisional)
 		if stillNone || start.Before(ms.provisionalDue) && ms.loading(s) {
 			return nil
 		}
 	}
-	provisional, err := ms.lastFile.Census(ctx)
+	provisional, err := ms.lastFile.CountProvisional(ctx)
 	if err != nil {
 		return err
 	}

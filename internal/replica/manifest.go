@@ -228,7 +228,7 @@ func (r *Replica) renewManifest(ctx context.Context) error {
 // wholeTables lists the extracts of which this node has a ready copy of every zone.
 func (r *Replica) wholeTables(s *catalog.Snapshot) []*schema.Table {
 	return slices.DeleteFunc(slices.Clone(s.MaterializedTables()), func(t *schema.Table) bool {
-		m := s.ZoneMap(t)
+		m := s.Placement(t)
 		return slices.ContainsFunc(m.Zones(), func(zone schema.Zone) bool { return !slices.Contains(m.Ready(zone), r.cfg.Self) })
 	})
 }

@@ -85,7 +85,7 @@ func (r *Replica) handlePieces() {
 			return pieceCounts{}, nil
 		}
 		defer file.Release()
-		census, err := file.Census(ctx)
+		census, err := file.CountProvisional(ctx)
 		maps.DeleteFunc(census.Staged, func(label schema.CommitID, _ map[schema.Zone]store.Tally) bool {
 			return !store.Within(req.Pieces, label)
 		})
@@ -142,7 +142,7 @@ func (r *Replica) completePieces(ctx context.Context, view *store.View, change P
 			return err
 		}
 	}
-	own, err := view.File.Census(ctx)
+	own, err := view.File.CountProvisional(ctx)
 	if err != nil {
 		return err
 	}

@@ -83,7 +83,7 @@ func (r *Replica) handleProgress() {
 func (r *Replica) behind(s *catalog.Snapshot, t *schema.Table, revision schema.Revision, onlyReady bool) []Copy {
 	var copies []Copy
 	ranges := r.cfg.Store.Ranges(t.Generation)
-	for _, entry := range s.ZoneMap(t) {
+	for _, entry := range s.Placement(t) {
 		c, held := entry.Copy(r.cfg.Self)
 		if applied := ranges[entry.Zone].Applied; held && (c.Ready || !onlyReady) && applied < revision {
 			copies = append(copies, Copy{Generation: t.Generation, Zone: entry.Zone, Applied: applied})

@@ -25,8 +25,8 @@ type Scan struct {
 	Table *schema.Table
 	// Head is the table's head in the reader's snapshot.
 	Head schema.Revision
-	// BornAfter leaves out the rows that were there at a revision. It does not go with Overlay.
-	BornAfter schema.Revision `json:",omitempty"`
+	// BeganAfter leaves out the rows that were there at a revision. It does not go with Overlay.
+	BeganAfter schema.Revision `json:"BornAfter,omitempty"`
 	// Zones is nil for all of them.
 	Zones []schema.Zone
 	// Overlay is what the reader's own transaction has done to the table. Head is 0 if it created it.
@@ -121,8 +121,8 @@ func (r *Replica) open(ctx context.Context, scan Scan, p *Pin) (from relation, e
 			return from, err
 		}
 		if scan.Overlay == nil {
-			from.filtered = view.Committed.SQL(scan.Table, scan.BornAfter)
-			if scan.BornAfter == 0 {
+			from.filtered = view.Committed.SQL(scan.Table, scan.BeganAfter)
+			if scan.BeganAfter == 0 {
 				from.unfiltered, from.allVisible = view.Committed.Unfiltered(scan.Table)
 			}
 			if from.unfiltered != "" {
@@ -199,7 +199,7 @@ func (scan Scan) zones(s *catalog.Snapshot) (all, committed []schema.Zone, err e
 	case scan.Head > 0 && s.TableByID(t.ID) == nil:
 		return nil, nil, sqlerr.New(sqlerr.UndefinedTable, "table %s has been dropped", t.Name)
 	default:
-		for _, entry := range s.ZoneMap(t) {
+		for _, entry := range s.Placement(t) {
 			if entry.Since < scan.Head {
 				all = append(all, entry.Zone)
 			}

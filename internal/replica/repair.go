@@ -140,7 +140,7 @@ func (r *Replica) replace(ctx context.Context, generation schema.GenerationID, d
 	defer file.Release()
 	t := s.TableByGeneration(generation)
 	if t == nil { // it has been dropped, and could not be opened to be deleted
-		r.cfg.Store.Condemn(file)
+		r.cfg.Store.Quarantine(file)
 		return nil
 	}
 	ranges := file.Ranges()
@@ -157,7 +157,7 @@ func (r *Replica) replace(ctx context.Context, generation schema.GenerationID, d
 	}
 	r.cfg.Log.Error("a table file is damaged; fetching it again", "table", t.Name.String(), "damage", duckdb.Explain(damage))
 	r.metrics.repairs.Inc()
-	r.cfg.Store.Condemn(file)
+	r.cfg.Store.Quarantine(file)
 	r.appliers.request(generation)
 	return nil
 }

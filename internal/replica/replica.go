@@ -152,7 +152,7 @@ func (r *Replica) withFile(generation schema.GenerationID, use func(*store.File)
 func (r *Replica) assignedZones(s *catalog.Snapshot, t *schema.Table) map[schema.Zone]schema.Revision {
 	zones := map[schema.Zone]schema.Revision{}
 	lazy := r.cfg.Role == catalog.Async && t.Layout.Copies == schema.AllCopies
-	for _, entry := range s.ZoneMap(t) {
+	for _, entry := range s.Placement(t) {
 		if _, ok := entry.Copy(r.cfg.Self); ok || lazy {
 			zones[entry.Zone] = entry.Since
 		}

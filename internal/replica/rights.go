@@ -123,7 +123,7 @@ func (r *Replica) PullRights(ctx context.Context) {
 }
 
 func (r *Replica) pullRightsFrom(ctx context.Context, node catalog.Node) {
-	ctx, cancel := context.WithTimeout(ctx, catalog.Patience)
+	ctx, cancel := context.WithTimeout(ctx, catalog.QuorumTimeout)
 	defer cancel()
 	rights, err := pullRightsCall.DoRegardless(ctx, r.cfg.Mesh, node, r.cfg.Catalog.LatestRights().RightsVersion())
 	if err != nil || rights == nil {

@@ -16,18 +16,18 @@ type Shortfall struct {
 
 // Survey says what a node that is left alone lacks of a table. It changes nothing.
 func Survey(ctx context.Context, files *store.Store, s *catalog.Snapshot, t *schema.Table) (short Shortfall, err error) {
-	var provisional store.Census
+	var provisional store.Provisional
 	var unfinished store.Unfinished
 	if file := files.Find(t.Generation); file != nil {
 		defer file.Release()
 		unfinished = file.Unfinished()
-		provisional, err = file.Census(ctx)
+		provisional, err = file.CountProvisional(ctx)
 		if err != nil {
 			return short, err
 		}
 	}
 	ranges := files.Ranges(t.Generation)
-	for _, entry := range s.ZoneMap(t) {
+	for _, entry := range s.Placement(t) {
 		applied, held := ranges.Resume(entry.Zone, entry.Since)
 		_, reached := replayable(s.Log(t.Generation), provisional, unfinished, entry.Zone, applied)
 		switch {
@@ -42,7 +42,7 @@ func Survey(ctx context.Context, files *store.Store, s *catalog.Snapshot, t *sch
 }
 
 // replayable returns the records that a zone can apply with only the rows staged here, and how far they take it.
-func replayable(log catalog.Log, provisional store.Census, unfinished store.Unfinished, zone schema.Zone, applied schema.Revision) (records catalog.Log, reached schema.Revision) {
+func replayable(log catalog.Log, provisional store.Provisional, unfinished store.Unfinished, zone schema.Zone, applied schema.Revision) (records catalog.Log, reached schema.Revision) {
 	reached = applied
 	for _, record := range log.After(applied) {
 		_, lacking := firstIncomplete(provisional, record, notApplying(unfinished, []schema.Zone{zone}, record))
@@ -64,12 +64,12 @@ func (r *Replica) Salvage(ctx context.Context, t *schema.Table) error {
 		return err
 	}
 	defer file.Release()
-	provisional, err := file.Census(ctx)
+	provisional, err := file.CountProvisional(ctx)
 	if err != nil {
 		return err
 	}
 	a := applier{localTable{r, new(tableState), s, t, file}}
-	log, m := s.Log(t.Generation), s.ZoneMap(t)
+	log, m := s.Log(t.Generation), s.Placement(t)
 	var rows int64
 	for _, entry := range m {
 		zones := []schema.Zone{entry.Zone}
@@ -86,7 +86,7 @@ func (r *Replica) Salvage(ctx context.Context, t *schema.Table) error {
 		}
 		rows += file.Ranges()[entry.Zone].Rows
 	}
-	s, err = r.cfg.Catalog.Insist(ctx, func(txn *catalog.Txn) { txn.ResetHead(t.Generation, rows) })
+	s, err = r.cfg.Catalog.Update(ctx, func(txn *catalog.Txn) { txn.ResetHead(t.Generation, rows) })
 	if err != nil || len(m) == 0 {
 		return err
 	}

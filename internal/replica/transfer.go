@@ -65,7 +65,7 @@ type fetchFunc func(context.Context, transfer) error
 
 // startTransfers hands sorted zones to transfers, one for each class.
 func (a applier) startTransfers(ctx context.Context, zones []schema.Zone, fetch fetchFunc) {
-	ranges, m := a.file.Ranges(), a.snapshot.ZoneMap(a.table)
+	ranges, m := a.file.Ranges(), a.snapshot.Placement(a.table)
 	classes := map[transferClass][]schema.Zone{}
 	for _, zone := range zones {
 		_, exists := ranges[zone]
@@ -130,7 +130,7 @@ func (t transfer) attempt(ctx context.Context, fetch fetchFunc) error {
 func (t transfer) wanted() bool {
 	s := t.cfg.Catalog.Latest()
 	now := s.TableByGeneration(t.table.Generation)
-	if now == nil || t.file.Condemned() {
+	if now == nil || t.file.Quarantined() {
 		return false
 	}
 	assigned := t.assignedZones(s, now)

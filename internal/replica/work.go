@@ -52,7 +52,7 @@ func workOf(records catalog.Log, zones []schema.Zone, applied schema.Revision) (
 		}
 	}
 	if len(deletions) > 0 {
-		work.Deaths = []arrow.RecordBatch{deletionRows(deletions)}
+		work.Deletes = []arrow.RecordBatch{deletionRows(deletions)}
 	}
 	return work, nil
 }
@@ -61,13 +61,13 @@ func workOf(records catalog.Log, zones []schema.Zone, applied schema.Revision) (
 func insertedRows(change catalog.Change, begin schema.Revision) ([]arrow.RecordBatch, error) {
 	recs, err := change.Batches()
 	return lists.Map(recs, func(rec arrow.RecordBatch) arrow.RecordBatch {
-		fields := append(rec.Schema().Fields(), arrow.Field{Name: schema.BornColumn, Type: arrow.PrimitiveTypes.Int64})
+		fields := append(rec.Schema().Fields(), arrow.Field{Name: schema.BeginColumn, Type: arrow.PrimitiveTypes.Int64})
 		cols := append(slices.Clone(rec.Columns()), batch.Constant(rec.NumRows(), int64(begin)))
 		return array.NewRecordBatch(arrow.NewSchema(fields, nil), cols, rec.NumRows())
 	}), err
 }
 
-var deletionSchema = arrow.NewSchema(append(store.Identity.Fields(), arrow.Field{Name: schema.DiedColumn, Type: arrow.PrimitiveTypes.Int64}), nil)
+var deletionSchema = arrow.NewSchema(append(store.Identity.Fields(), arrow.Field{Name: schema.EndColumn, Type: arrow.PrimitiveTypes.Int64}), nil)
 
 func deletionRows(deletions []deletion) arrow.RecordBatch {
 	n := int64(len(deletions))

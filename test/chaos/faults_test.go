@@ -163,7 +163,7 @@ func (w *world) remove(n *cluster.Node, meanwhile func()) {
 	w.nodes = rest
 }
 
-// killDirector kills the leader, whose keeper directs the moves to a node that has just joined.
+// killDirector kills the leader, whose controller directs the moves to a node that has just joined.
 func (w *world) killDirector(*cluster.Node) {
 	w.grow()
 	var leader string

@@ -125,7 +125,7 @@ func (w *world) hold() {
 func (w *world) linger() { time.Sleep(time.Duration(500+w.rng.IntN(4500)) * time.Millisecond) }
 
 func (w *world) ask(n *cluster.Node, statement string) (rows string, warned bool, err error) {
-	ctx, cancel := context.WithTimeout(w.t.Context(), cluster.Patience)
+	ctx, cancel := context.WithTimeout(w.t.Context(), cluster.Timeout)
 	defer cancel()
 	c, err := connect(ctx, n, admin)
 	if err != nil {

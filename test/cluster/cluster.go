@@ -18,8 +18,8 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// Patience bounds every wait. It is generous, because a test must pass on a busy machine.
-const Patience = 90 * time.Second
+// Timeout bounds every wait. It is generous, because a test must pass on a busy machine.
+const Timeout = 90 * time.Second
 
 // Cluster is some nodes that share a secret.
 type Cluster struct {
@@ -78,10 +78,10 @@ func (c *Cluster) AwaitReady(t testing.TB) {
 	}
 }
 
-// Eventually waits until check succeeds, and fails the test with its last error after Patience.
+// Eventually waits until check succeeds, and fails the test with its last error after Timeout.
 func Eventually(t testing.TB, what string, check func() error) {
 	t.Helper()
-	for deadline, pause := time.Now().Add(Patience), 10*time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
+	for deadline, pause := time.Now().Add(Timeout), 10*time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
 		err := check()
 		if err == nil {
 			return

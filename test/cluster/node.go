@@ -137,7 +137,7 @@ func (n *Node) Wait() error {
 	case <-n.exited:
 		n.process = nil
 		return n.status
-	case <-time.After(Patience):
+	case <-time.After(Timeout):
 		n.signal(syscall.SIGQUIT) // leaves its stacks in the log
 		<-n.exited
 		n.process = nil
@@ -156,7 +156,7 @@ func (n *Node) Exited() bool {
 }
 
 // ErrHung is Wait's error for a process that had to be killed.
-var ErrHung = fmt.Errorf("the node did not exit within %v", Patience)
+var ErrHung = fmt.Errorf("the node did not exit within %v", Timeout)
 
 func (n *Node) signal(s syscall.Signal) {
 	if n.process != nil {

@@ -44,7 +44,7 @@ func (w *world) auditApplied() {
 		if log := s.Log(t.Generation); len(log) > 0 {
 			truncated = log[0].Previous
 		}
-		for _, entry := range s.ZoneMap(t) {
+		for _, entry := range s.Placement(t) {
 			copies := 0
 			for _, n := range w.nodes {
 				if n.applied(t, entry.Zone) >= truncated {
@@ -111,7 +111,7 @@ func (n *node) holds(ctx context.Context, rows stagedRows) bool {
 		return false
 	}
 	defer file.Release()
-	counted, err := file.Census(ctx)
+	counted, err := file.CountProvisional(ctx)
 	if err != nil {
 		return listed
 	}
@@ -156,13 +156,13 @@ func (w *world) unrest() string {
 		if len(s.Log(t.Generation)) > 0 {
 			return fmt.Sprintf("the log of %s has not been truncated", t.Name)
 		}
-		for _, entry := range s.ZoneMap(t) {
-			if ready := len(s.ZoneMap(t).Ready(entry.Zone)); ready < 2 || ready < len(entry.Copies) {
+		for _, entry := range s.Placement(t) {
+			if ready := len(s.Placement(t).Ready(entry.Zone)); ready < 2 || ready < len(entry.Copies) {
 				return fmt.Sprintf("%s zone %d has the copies %v", t.Name, entry.Zone, entry.Copies)
 			}
 		}
 	}
-	if len(s.Intents()) > 0 || len(s.Turns()) > 0 {
+	if len(s.Intents()) > 0 || len(s.FairnessLocks()) > 0 {
 		return "intents or fairness locks remain"
 	}
 	return ""
@@ -209,7 +209,7 @@ func (c *client) readEveryCopy(ctx context.Context) error {
 	defer release()
 	c.txn = model.begin(s.Revision, model.latestAcknowledged())
 	for _, t := range s.Tables() {
-		placed, copies := s.ZoneMap(t), 0
+		placed, copies := s.Placement(t), 0
 		for _, entry := range placed {
 			copies = max(copies, len(entry.Copies))
 		}

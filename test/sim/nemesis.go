@@ -213,7 +213,7 @@ func (n *nemesis) moveZone(dice *rand.Rand, p *process) {
 		return
 	}
 	zone, to := schema.Zone(1+dice.IntN(zones)), pick(dice, n.staying()).id
-	if slices.Contains(s.ZoneMap(t).Ready(zone), to) {
+	if slices.Contains(s.Placement(t).Ready(zone), to) {
 		return
 	}
 	n.inject(ZoneMove, fmt.Sprint(t.Name, " zone ", zone, " to ", to))

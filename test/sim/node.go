@@ -151,7 +151,7 @@ func (p *process) attend(ctx context.Context) {
 	}
 	if !p.crashed() {
 		p.registered, p.serving = true, true
-		p.Catalog.Attend(ctx, p.id)
+		p.Catalog.KeepAlive(ctx, p.id)
 	}
 }
 

@@ -138,7 +138,7 @@ func Run(cfg Config) Result {
 // direct takes the run through its phases.
 func (w *world) direct() {
 	dice := w.park(nil, "start", instant)
-	w.check(w.observer.Found(w.ctx, "sim", schema.Role{Name: "admin"}))
+	w.check(w.observer.Bootstrap(w.ctx, "sim", schema.Role{Name: "admin"}))
 	for range firstNodes {
 		w.addNode(catalog.Sync)
 	}

@@ -321,7 +321,7 @@ func (c *client) read(ctx context.Context, s *catalog.Snapshot, t *schema.Table)
 		}
 		s = c.set.Snapshot()
 	}
-	placed, nodes := s.ZoneMap(t), s.Nodes()
+	placed, nodes := s.Placement(t), s.Nodes()
 	c.dice.Shuffle(len(nodes), func(i, j int) { nodes[i], nodes[j] = nodes[j], nodes[i] })
 	unread := placed.Zones()
 	for _, n := range nodes {

@@ -61,7 +61,7 @@ func NewCluster(t *testing.T, ids ...schema.NodeID) *Cluster {
 	t.Helper()
 	c := &Cluster{t: t, etcd: memkv.New()}
 	founder := catalog.New(c.etcd.Connect("founder"), slog.New(slog.DiscardHandler))
-	Must(t, founder.Found(t.Context(), "test", schema.Role{Name: "admin"}))
+	Must(t, founder.Bootstrap(t.Context(), "test", schema.Role{Name: "admin"}))
 	for _, id := range ids {
 		c.etcd.AddVoter(string(id))
 		m := &Member{ID: id, cluster: c, dir: t.TempDir()}
@@ -110,7 +110,7 @@ func (m *Member) Start() {
 		}
 	})
 	Must(t, n.Catalog.Register(ctx, catalog.Node{ID: m.ID, Name: string(m.ID), Role: catalog.Sync, Address: Address, Format: catalog.Format}, false))
-	running.Go(func() { n.Catalog.Attend(ctx, m.ID) })
+	running.Go(func() { n.Catalog.KeepAlive(ctx, m.ID) })
 	for _, part := range []func(context.Context){n.Mesh.Run, n.Replica.Run, n.Committer.Serve} {
 		running.Go(func() { part(ctx) })
 	}

@@ -24,7 +24,8 @@ func BSBM(dir string) (queries []Query, err error) {
 		text, textErr := os.ReadFile(filepath.Join(dir, "queries", name+".rq"))
 		answer, answerErr := os.ReadFile(path)
 		want, err := Parse(answer, "."+extension, "")
-		if err = cmp.Or(textErr, answerErr, err); err != nil {
+		err = cmp.Or(textErr, answerErr, err)
+		if err != nil {
 			return nil, err
 		}
 		queries = append(queries, Query{name, string(text), extension == "nt", want})

@@ -16,7 +16,7 @@ import (
 type Policy struct {
 	// Pause follows the first failure. If MaxPause is greater, each pause is twice the last, up to that.
 	Pause, MaxPause time.Duration
-	// Jitter makes each pause a random time from none to twice its length, which parts rivals that
+	// Jitter makes each pause a random time from none to twice its length, which parts contenders that
 	// failed together. It cannot be seeded, so code that is simulated must not use it.
 	Jitter bool
 	// MaxAttempts counts the first attempt too; 0 is no limit.

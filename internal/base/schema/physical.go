@@ -11,8 +11,8 @@ const (
 	ZoneColumn    = "_zone"    // INTEGER
 	CommitColumn  = "_commit"  // BIGINT; with OrdinalColumn, the row's identity
 	OrdinalColumn = "_ordinal" // BIGINT
-	BornColumn    = "_born"    // BIGINT; past every revision while the row is staged
-	DiedColumn    = "_died"    // BIGINT; Never while the row lives
+	BeginColumn   = "_born"    // BIGINT; past every revision while the row is staged
+	EndColumn     = "_died"    // BIGINT; Never while the row lives
 )
 
 // Physical returns the name under which the engine stores the column.
@@ -41,4 +41,4 @@ func (t Type) Physical() string {
 }
 
 // Placeholder returns the name that stands for the table in SQL, until a node puts its own copy there.
-func (id RelationID) Hole() string { return "t" + strconv.FormatInt(int64(id), 10) }
+func (id RelationID) Placeholder() string { return "t" + strconv.FormatInt(int64(id), 10) }

@@ -19,8 +19,8 @@ const (
 	// allowance is what an account may use without drawing on the pool, so that
 	// ordinary work takes no lock, never waits and is never refused.
 	allowance = 1 << 20
-	// patience bounds a wait for memory that others hold, which may be waiting too.
-	patience = 5 * time.Second
+	// waitTimeout bounds a wait for memory that others hold, which may be waiting too.
+	waitTimeout = 5 * time.Second
 	// largeFactor is how many times the limit the pool may hold for the sake of a large account.
 	largeFactor = 3
 )
@@ -124,7 +124,7 @@ func (a *Account) Release() {
 
 // acquire does not serve waiters in order, so that a large request never holds up a small one that fits.
 func (a *Account) acquire(bytes int64) error {
-	deadline := time.After(patience)
+	deadline := time.After(waitTimeout)
 	for {
 		freed := tryAcquire(bytes, int64(a.limit()))
 		if freed == nil {

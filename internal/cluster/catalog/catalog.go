@@ -22,7 +22,7 @@ import (
 
 const (
 	// QuorumTimeout is how long a statement waits for a quorum before it is refused.
-	Patience = 10 * time.Second
+	QuorumTimeout = 10 * time.Second
 	// MaxSnapshotAge is how long a snapshot may hold back vacuum.
 	MaxSnapshotAge = time.Hour
 
@@ -101,7 +101,7 @@ func (c *Catalog) Reach(ctx context.Context, revision schema.Revision) (*Snapsho
 	if latest.Revision >= revision {
 		return latest, nil
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, Patience, ErrNoQuorum)
+	ctx, cancel := context.WithTimeoutCause(ctx, QuorumTimeout, ErrNoQuorum)
 	defer cancel()
 	return c.Await(ctx, func(s *Snapshot) bool { return s.Revision >= revision })
 }
@@ -160,7 +160,7 @@ func (c *Catalog) Oldest() schema.Revision {
 // retryRequest repeats an idempotent request through an election. A node that knows
 // that it is cut off does not wait.
 func (c *Catalog) retryRequest(ctx context.Context, request func(context.Context) error) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, Patience, ErrNoQuorum)
+	ctx, cancel := context.WithTimeoutCause(ctx, QuorumTimeout, ErrNoQuorum)
 	defer cancel()
 	return retry.Policy{Pause: retryPause}.Do(ctx, func() error {
 		if c.CutOff() {

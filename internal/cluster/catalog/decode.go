@@ -155,7 +155,7 @@ func (b *builder) apply(change kv.KV) error {
 	case intentKind:
 		return decodeInto(writable(b, kind, &b.intents), schema.CommitID(id), change)
 	case fairnessLockKind:
-		return decodeWith(writable(b, kind, &b.fairnessLocks), id, change, func(t *Turn) { t.taken = change.Created })
+		return decodeWith(writable(b, kind, &b.fairnessLocks), id, change, func(t *FairnessLock) { t.taken = change.Created })
 	}
 	if class := schema.Class(kind); globalDecoders[class] != nil {
 		return b.applyGlobal(class, name, change)
@@ -237,7 +237,7 @@ func (b *builder) applyPlacement(name string, change kv.KV) error {
 		return err
 	}
 	placements := writable(b, placementKind, &b.placements)
-	b.Placed = max(b.Placed, change.Modified)
+	b.PlacementVersion = max(b.PlacementVersion, change.Modified)
 	count := func(sign int) {
 		for node, copies := range placements[layout].Load() {
 			writable(b, "loads", &b.loads)[node] += sign * copies

@@ -219,7 +219,7 @@ func (d *definitions) Watched(t *schema.Table) []int {
 
 // SameWriteShape reports whether rows written to a table under one snapshot's definitions
 // are right under another's. Where its zones are does not matter.
-func (s *Snapshot) Alike(other *Snapshot, table schema.RelationID) bool {
+func (s *Snapshot) SameWriteShape(other *Snapshot, table schema.RelationID) bool {
 	if s.definitions == other.definitions {
 		return true
 	}

@@ -79,7 +79,7 @@ func (s *Snapshot) With(deltas ...Delta) *Snapshot {
 }
 
 // WithoutTemporary returns s without the sessions' temporary schemas.
-func (s *Snapshot) Lasting() *Snapshot {
+func (s *Snapshot) WithoutTemporary() *Snapshot {
 	delta := Delta{DropSchemas: slices.DeleteFunc(s.Schemas(), func(name string) bool { return schema.TempID(name) == 0 })}
 	for name, id := range s.names {
 		if name.Temporary() {

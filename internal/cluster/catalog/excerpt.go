@@ -33,7 +33,7 @@ func (s *Snapshot) Excerpt(tables []*schema.Table) Excerpt {
 	keys = appendKeys(keys, s.views, func(id schema.RelationID) string { return idKey(viewKind, id) })
 	keys = appendKeys(keys, s.sequences, func(id schema.RelationID) string { return idKey(sequenceKind, id) })
 	keys = appendKeys(keys, s.nodes, func(id schema.NodeID) string { return nameKey(nodeKind, id) })
-	keys = appendKeys(keys, s.ZoneMaps(), placementKey)
+	keys = appendKeys(keys, s.Placements(), placementKey)
 	for _, t := range tables {
 		head := s.Head(t.Generation)
 		keys = append(keys, excerptKey{idKey(headKind, t.Generation), encode(head), head.Revision})

@@ -106,16 +106,16 @@ type pool string
 
 const (
 	definitionPool pool = "definitions"
-	placementPool  pool = "zone maps"
+	placementPool  pool = "placements of zones"
 )
 
 func (s *Snapshot) checkDefinitions(changes []kv.KV) error {
-	var definitions, maps int64 // by how much they grow
+	var definitions, placements int64 // by how much they grow
 	for _, change := range changes {
 		growth := chargeOf(change) - s.charges[change.Key]
 		switch {
 		case isPlacement(change):
-			maps += growth
+			placements += growth
 		case growth > 0 && len(change.Value) > maxDefinitionBytes:
 			return sqlerr.New(sqlerr.ProgramLimitExceeded, "a definition of %d KiB is larger than the limit of %s", len(change.Value)>>10, mebibytes(maxDefinitionBytes)).
 				WithDetail("A table's defaults and constraints are part of its definition. An object's comments and grants together have the same limit.")
@@ -128,7 +128,7 @@ func (s *Snapshot) checkDefinitions(changes []kv.KV) error {
 	if err := s.checkPool(definitionPool, s.DefinitionBytes, definitions, changes); err != nil {
 		return err
 	}
-	return s.checkPool(placementPool, s.placementBytes, maps, changes)
+	return s.checkPool(placementPool, s.placementBytes, placements, changes)
 }
 
 // checkPool refuses changes that make a pool, or a part of it, grow past its limit.

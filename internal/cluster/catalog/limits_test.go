@@ -26,11 +26,11 @@ func TestEachUserHasItsOwnUncommittedSequences(t *testing.T) {
 	}
 }
 
-func TestZoneMapsHaveALimitOfTheirOwn(t *testing.T) {
+func TestPlacementsHaveALimitOfTheirOwn(t *testing.T) {
 	s := emptySnapshot()
 	s.DefinitionBytes = 2 * s.definitionLimit()
 	txn := &Txn{base: s}
-	txn.PutMap(schema.Layout{Owner: 1}, nil)
+	txn.PutPlacement(schema.Layout{Owner: 1}, nil)
 	if err := txn.checkLimits(); err != nil {
 		t.Errorf("with too many definitions: got %v", err)
 	}

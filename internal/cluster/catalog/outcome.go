@@ -28,7 +28,7 @@ const (
 )
 
 // settleTime is how long a commit whose answer was lost tries to learn its outcome.
-const settleTime = 2 * Patience
+const settleTime = 2 * QuorumTimeout
 
 // OutcomeLife is how long outcomes must be kept.
 const OutcomeLife = 3 * settleTime

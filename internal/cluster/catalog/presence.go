@@ -46,7 +46,7 @@ func (p *presence) Ours(id int64) bool { return id>>counterBits == p.lastID.Load
 func Epoch(id schema.CommitID) int64 { return int64(id) >> counterBits }
 
 // Bootstrap writes a new cluster's first state, unless that has been done.
-func (c *Catalog) Found(ctx context.Context, cluster string, admin schema.Role) error {
+func (c *Catalog) Bootstrap(ctx context.Context, cluster string, admin schema.Role) error {
 	var txn kv.Txn
 	txn.IfModifiedAt(clusterKey, 0)
 	txn.Put(clusterKey, encode(clusterInfo{Format, cluster}))
@@ -126,7 +126,7 @@ func (c *Catalog) tryRegister(ctx context.Context, self Node, returning bool) er
 
 // KeepAlive holds this node's lease and its key "alive" until ctx ends, and then revokes
 // the lease so that the others need not wait for it to expire.
-func (c *Catalog) Attend(ctx context.Context, self schema.NodeID) {
+func (c *Catalog) KeepAlive(ctx context.Context, self schema.NodeID) {
 	for {
 		err := kv.ErrExpired
 		if lease := kv.Lease(c.lease.Load()); lease != 0 {

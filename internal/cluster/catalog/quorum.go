@@ -22,7 +22,7 @@ const (
 	quietTime       = 2 * heartbeat
 	probeRound      = 750 * time.Millisecond
 	isolationRounds = 2
-	cutOffRounds    = int((Patience - quietTime) / probeRound)
+	cutOffRounds    = int((QuorumTimeout - quietTime) / probeRound)
 )
 
 // quorum is what this node knows of its contact with a majority of the voters.

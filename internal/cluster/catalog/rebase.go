@@ -23,7 +23,7 @@ func (s *Snapshot) Rebase(base *Snapshot, deltas []Delta) (*Snapshot, bool) {
 			}
 		}
 		for _, id := range needed {
-			if !base.Alike(s, id) || !reflect.DeepEqual(base.tables[id], s.tables[id]) ||
+			if !base.SameWriteShape(s, id) || !reflect.DeepEqual(base.tables[id], s.tables[id]) ||
 				!reflect.DeepEqual(base.views[id], s.views[id]) || !reflect.DeepEqual(base.sequences[id], s.sequences[id]) {
 				return nil, false
 			}

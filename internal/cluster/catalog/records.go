@@ -57,7 +57,7 @@ type Head struct {
 	Rows     int64           `json:"rows"`
 	// DeletedAfter is the predecessor of the last record that deleted or locked rows, which
 	// lets a commit be validated when the records themselves are gone.
-	EndedAfter schema.Revision `json:"ended_after,omitempty"`
+	DeletedAfter schema.Revision `json:"ended_after,omitempty"`
 }
 
 // Record is what one etcd transaction did to one generation.
@@ -80,9 +80,9 @@ type Change struct {
 	Rows []byte  `json:"rows,omitempty"`
 	Ends []RowID `json:"ends,omitempty"`
 	// Locks are rows that conflict as if they were deleted. LocksAll stands for too many to list.
-	Locks    []RowID `json:"locks,omitempty"`
-	LocksAll bool    `json:"locks_all,omitempty"`
-	Marks    []Marks `json:"marks,omitempty"`
+	Locks     []RowID     `json:"locks,omitempty"`
+	LocksAll  bool        `json:"locks_all,omitempty"`
+	KeyHashes []KeyHashes `json:"marks,omitempty"`
 	// Numbering is set if it appends to a numbered table.
 	Numbering *Numbering `json:"numbering,omitempty"`
 }
@@ -93,15 +93,15 @@ func (c Change) Contends() bool {
 }
 
 // KeyHashes are the hashes of the keys to which a change did one kind of thing.
-type Marks struct {
-	Kind   MarkKind `json:"kind"`
+type KeyHashes struct {
+	Kind   KeyEvent `json:"kind"`
 	Hashes []uint64 `json:"hashes,omitempty"`
 	// Many stands for too many to list.
 	Many bool `json:"many,omitempty"`
 }
 
 // KeyEvent is an event and the key's columns, such as "added [1 2]".
-type MarkKind string
+type KeyEvent string
 
 // ZoneChange counts a change's rows in one zone.
 type ZoneChange struct {
@@ -148,20 +148,20 @@ func (in Intent) Covers(commit schema.CommitID) bool {
 
 // FairnessLock asks other writers of some tables to wait, so that a repeated loser can win.
 // Locks are granted in the order of their creation. No commit's correctness rests on one.
-type Turn struct {
+type FairnessLock struct {
 	ID     int64               `json:"id"`
 	Tables []schema.RelationID `json:"tables"`
-	Scope  TurnScope           `json:"scope"`
+	Scope  LockScope           `json:"scope"`
 
 	taken schema.Revision // at which its key was created
 }
 
 // LockScope says who waits for a fairness lock.
-type TurnScope string
+type LockScope string
 
 // The scopes.
 const (
-	Enders  TurnScope = "enders"  // statements that delete rows
-	Writers TurnScope = "writers" // all statements that write
-	Groups  TurnScope = "groups"  // other nodes' committers, for the moment of one etcd transaction
+	Deleters LockScope = "enders"  // statements that delete rows
+	Writers  LockScope = "writers" // all statements that write
+	Groups   LockScope = "groups"  // other nodes' committers, for the moment of one etcd transaction
 )

@@ -17,7 +17,7 @@ type Snapshot struct {
 	// Version is the revision of the last change of definitions.
 	Version schema.Revision
 	// PlacementVersion is the revision of the last change of a placement.
-	Placed schema.Revision
+	PlacementVersion schema.Revision
 	// LogBytes is the size of the records that have not been truncated.
 	LogBytes int64
 	// DefinitionBytes is the size of the definitions: the sum of their charges.
@@ -37,7 +37,7 @@ type Snapshot struct {
 	loads         map[schema.NodeID]int // copies in all the maps
 	nodes         map[schema.NodeID]Node
 	intents       map[schema.CommitID]Intent
-	fairnessLocks map[int64]Turn
+	fairnessLocks map[int64]FairnessLock
 	counters      map[schema.GenerationID]Counter
 	tasks         map[int64]Task
 	claims        map[int64]Claim
@@ -65,7 +65,7 @@ func emptySnapshot() *Snapshot {
 		loads:         map[schema.NodeID]int{},
 		nodes:         map[schema.NodeID]Node{},
 		intents:       map[schema.CommitID]Intent{},
-		fairnessLocks: map[int64]Turn{},
+		fairnessLocks: map[int64]FairnessLock{},
 		counters:      map[schema.GenerationID]Counter{},
 		tasks:         map[int64]Task{},
 		claims:        map[int64]Claim{},
@@ -89,7 +89,7 @@ func (s *Snapshot) Since(generation schema.GenerationID, revision schema.Revisio
 }
 
 // Placement returns where a table's zones are, or would be if it were created now.
-func (s *Snapshot) ZoneMap(t *schema.Table) placement.Map {
+func (s *Snapshot) Placement(t *schema.Table) placement.Map {
 	if m, ok := s.placements[t.Layout]; ok {
 		return m.Map
 	}
@@ -104,7 +104,7 @@ func (s *Snapshot) ZoneMap(t *schema.Table) placement.Map {
 }
 
 // WithPlacement returns s with another placement for a layout, for reading zones that a transaction brings into being.
-func (s *Snapshot) WithZoneMap(layout schema.Layout, m placement.Map) *Snapshot {
+func (s *Snapshot) WithPlacement(layout schema.Layout, m placement.Map) *Snapshot {
 	next := *s
 	next.placements = maps.Clone(s.placements)
 	next.placements[layout] = versionedPlacement{m, s.placements[layout].modified}
@@ -112,7 +112,7 @@ func (s *Snapshot) WithZoneMap(layout schema.Layout, m placement.Map) *Snapshot 
 }
 
 // Placements returns every placement, whether or not a table uses it.
-func (s *Snapshot) ZoneMaps() map[schema.Layout]placement.Map {
+func (s *Snapshot) Placements() map[schema.Layout]placement.Map {
 	all := make(map[schema.Layout]placement.Map, len(s.placements))
 	for layout, m := range s.placements {
 		all[layout] = m.Map
@@ -146,7 +146,7 @@ func (s *Snapshot) Nodes() []Node {
 
 // Coordinator returns the live sync node that runs the background work which needs only one node.
 // It holds no lock, and two nodes may disagree about it, so that work must be safe to do twice.
-func (s *Snapshot) Steward() (first schema.NodeID) {
+func (s *Snapshot) Coordinator() (first schema.NodeID) {
 	for id, n := range s.nodes {
 		if n.Alive && n.Role == Sync && (first == "" || id < first) {
 			first = id
@@ -180,12 +180,12 @@ func (s *Snapshot) Staging(commit schema.CommitID) bool {
 func (s *Snapshot) Intents() []Intent { return slices.Collect(maps.Values(s.intents)) }
 
 // FairnessLocks lists the locks in the order that they were taken.
-func (s *Snapshot) Turns() []Turn {
-	return slices.SortedFunc(maps.Values(s.fairnessLocks), func(a, b Turn) int { return cmp.Compare(a.taken, b.taken) })
+func (s *Snapshot) FairnessLocks() []FairnessLock {
+	return slices.SortedFunc(maps.Values(s.fairnessLocks), func(a, b FairnessLock) int { return cmp.Compare(a.taken, b.taken) })
 }
 
 // HasFairnessLock reports whether a lock is held or waited for.
-func (s *Snapshot) HasTurn(id int64) bool {
+func (s *Snapshot) HasFairnessLock(id int64) bool {
 	_, ok := s.fairnessLocks[id]
 	return ok
 }

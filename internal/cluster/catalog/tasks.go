@@ -64,7 +64,7 @@ func (s *Snapshot) Claim(task int64) (Claim, bool) {
 }
 
 // ClaimHeld reports whether a claim is still in force.
-func (s *Snapshot) Stands(c Claim) bool { return s.claims[c.Task] == c }
+func (s *Snapshot) ClaimHeld(c Claim) bool { return s.claims[c.Task] == c }
 
 // PutTask queues a task.
 func (t *Txn) PutTask(task Task) { t.raw.Put(idKey(taskKind, task.ID), encode(task)) }

@@ -35,7 +35,7 @@ func (t *Txn) RequireHead(generation schema.GenerationID) {
 }
 
 // RequirePlacement fails the change if a layout's placement has changed, come or gone.
-func (t *Txn) RequireMap(layout schema.Layout) {
+func (t *Txn) RequirePlacement(layout schema.Layout) {
 	t.raw.IfModifiedAt(placementKey(layout), t.base.placements[layout].modified)
 }
 
@@ -98,7 +98,7 @@ func (t *Txn) Append(generation schema.GenerationID, changes []Change) {
 			head.Rows += zone.Added - zone.Ended
 		}
 		if change.Contends() {
-			head.EndedAfter = head.Revision
+			head.DeletedAfter = head.Revision
 		}
 	}
 	t.raw.Put(idKey(headKind, generation), encode(head))
@@ -107,19 +107,19 @@ func (t *Txn) Append(generation schema.GenerationID, changes []Change) {
 
 // Truncate deletes a table's records up to and including the one at a revision.
 func (t *Txn) Truncate(table *schema.Table, through schema.Revision) {
-	t.RequireMap(table.Layout)
+	t.RequirePlacement(table.Layout)
 	t.RequireDefinitions() // which say what map the table follows
 	t.raw.DeleteRange(logKey(table.Generation, 0), logKey(table.Generation, through))
 }
 
 // PutPlacement replaces a layout's placement.
-func (t *Txn) PutMap(layout schema.Layout, m placement.Map) {
-	t.RequireMap(layout)
+func (t *Txn) PutPlacement(layout schema.Layout, m placement.Map) {
+	t.RequirePlacement(layout)
 	t.raw.Put(placementKey(layout), encode(m))
 }
 
 // DeletePlacement deletes a placement that no table uses.
-func (t *Txn) DeleteMap(layout schema.Layout) {
+func (t *Txn) DeletePlacement(layout schema.Layout) {
 	t.RequireDefinitions()
 	t.raw.Delete(placementKey(layout))
 }
@@ -137,12 +137,12 @@ func (t *Txn) ConsumeIntent(commit schema.CommitID) {
 func (t *Txn) DeleteIntent(commit schema.CommitID) { t.raw.Delete(idKey(intentKind, commit)) }
 
 // PutFairnessLock asks for a lock, which lasts no longer than this node's lease.
-func (t *Txn) PutTurn(lock Turn) {
+func (t *Txn) PutFairnessLock(lock FairnessLock) {
 	t.raw.PutLeased(idKey(fairnessLockKind, lock.ID), encode(lock), t.lease)
 }
 
 // DeleteFairnessLock releases a lock.
-func (t *Txn) DeleteTurn(id int64) { t.raw.Delete(idKey(fairnessLockKind, id)) }
+func (t *Txn) DeleteFairnessLock(id int64) { t.raw.Delete(idKey(fairnessLockKind, id)) }
 
 // SetStale tells writers whether to stop waiting for a node.
 func (t *Txn) SetStale(node schema.NodeID, stale bool) { t.setFlag(staleKind, node, stale) }
@@ -194,7 +194,7 @@ func (c *Catalog) ApplyPastLimits(ctx context.Context, t *Txn) (bool, error) {
 
 // Update builds a change on the latest snapshot and applies it, again until its conditions hold,
 // and returns a snapshot that has it.
-func (c *Catalog) Insist(ctx context.Context, write func(*Txn)) (*Snapshot, error) {
+func (c *Catalog) Update(ctx context.Context, write func(*Txn)) (*Snapshot, error) {
 	err := retry.Policy{}.Do(ctx, func() error {
 		txn := c.Begin(c.Latest())
 		write(txn)

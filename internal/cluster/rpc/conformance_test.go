@@ -111,9 +111,9 @@ func newPair(t *testing.T, setUp serveFunc) *pair {
 	join := func(lease context.Context, id schema.NodeID) (*catalog.Catalog, *rpc.Mesh) {
 		c := catalog.New(state.Connect(string(id)), log)
 		running.Go(func() { _ = c.Mirror(t.Context()) })
-		must(t, c.Found(t.Context(), "test", schema.Role{Name: "admin"}))
+		must(t, c.Bootstrap(t.Context(), "test", schema.Role{Name: "admin"}))
 		must(t, c.Register(t.Context(), catalog.Node{ID: id, Name: string(id), Role: catalog.Sync, Address: address}, false))
-		running.Go(func() { c.Attend(lease, id) })
+		running.Go(func() { c.KeepAlive(lease, id) })
 		mesh := rpc.New(rpc.Config{Self: id, Catalog: c, Transport: transport, Log: log})
 		running.Go(func() { mesh.Run(t.Context()) })
 		t.Cleanup(mesh.Close)

@@ -120,7 +120,7 @@ func (q *Queue) Run(ctx context.Context) {
 // cancelLost cancels the handlers whose claims no longer stand.
 func (r running) cancelLost(s *catalog.Snapshot) {
 	for claim, cancel := range r {
-		if !s.Stands(claim) {
+		if !s.ClaimHeld(claim) {
 			cancel(ErrLost)
 		}
 	}

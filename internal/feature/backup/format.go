@@ -80,7 +80,7 @@ type Holds struct {
 	Continues bool `json:"continues,omitempty"`
 }
 
-// Definitions is the catalog, without nodes or zone maps.
+// Definitions is the catalog, without nodes or placements.
 type Definitions struct {
 	Schemas   []string          `json:"schemas"`
 	Tables    []Table           `json:"tables"`

@@ -32,7 +32,7 @@ func (s service) restore(ctx context.Context, st *stmt.Context, req Request) err
 		return err
 	}
 	defer set.Abort()
-	if now := set.Snapshot().Lasting(); len(now.Tables())+len(now.Views())+len(now.Sequences())+len(extract.Sources.All(now)) > 0 || len(now.Roles()) > 1 {
+	if now := set.Snapshot().WithoutTemporary(); len(now.Tables())+len(now.Views())+len(now.Sequences())+len(extract.Sources.All(now)) > 0 || len(now.Roles()) > 1 {
 		return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "the cluster is not empty: it has tables, views, sequences, sources or roles").
 			WithHint("Restore into a new cluster, or drop them first.")
 	}
@@ -157,7 +157,7 @@ func (d *Definitions) bare(now *catalog.Snapshot) catalog.Delta {
 }
 
 // complete adds what bare left out, and the state that is kept beside definitions.
-func (d *Definitions) complete(set *dml.Set) {
+func (d *Definitions) complete(set *dml.WriteSet) {
 	var delta catalog.Delta
 	for _, saved := range d.Tables {
 		t := set.Snapshot().TableByID(saved.ID).HideChecksum().Clone()
@@ -186,7 +186,7 @@ func (d *Definitions) complete(set *dml.Set) {
 	})
 }
 
-func (s service) load(ctx context.Context, st *stmt.Context, set *dml.Set, parts *multipart.Reader, want map[schema.RelationID]Holds, ids map[int64]int64) error {
+func (s service) load(ctx context.Context, st *stmt.Context, set *dml.WriteSet, parts *multipart.Reader, want map[schema.RelationID]Holds, ids map[int64]int64) error {
 	workspace, err := s.Runner.Background(set, schema.AdminRole, nil)
 	if err != nil {
 		return err

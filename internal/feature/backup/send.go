@@ -40,7 +40,7 @@ func (s service) send(ctx context.Context, st *stmt.Context, req Request) error 
 		return err
 	}
 	defer release()
-	snapshot = snapshot.Lasting()
+	snapshot = snapshot.WithoutTemporary()
 	contents := Contents{Format: Format, Taken: time.Now().UTC(), Snapshot: Snapshot{s.Cluster, snapshot.Revision, map[schema.RelationID]Holds{}}}
 	contents.Definitions, err = s.definitions(snapshot, sealer)
 	if err != nil {
@@ -156,7 +156,7 @@ func (b sender) query(ctx context.Context, kind string, t *schema.Table, since s
 		return 0, err
 	}
 	rows, err := b.Executor.Query(ctx, exec.Request{
-		Snapshot: b.snapshot, Tree: query, SQL: tree.Print(query), Tables: []*schema.Table{t}, TimeZone: "UTC", BornAfter: since,
+		Snapshot: b.snapshot, Tree: query, SQL: tree.Print(query), Tables: []*schema.Table{t}, TimeZone: "UTC", BeganAfter: since,
 	})
 	if err != nil {
 		return 0, err

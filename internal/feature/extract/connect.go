@@ -184,7 +184,7 @@ func checkReset(options schema.Options, names []string) error {
 }
 
 // ConnectionNeed returns what one connection to a source needs of the queue of tasks.
-func Turn(source *Source) catalog.Need {
+func ConnectionNeed(source *Source) catalog.Need {
 	return catalog.Need{Resource: sourceResource(source.ID), Amount: 1, Of: source.Connections}
 }
 

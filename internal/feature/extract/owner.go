@@ -181,7 +181,7 @@ func (r *refresh) fail(ctx context.Context, cause error) error {
 	blamed := slices.ContainsFunc(r.Targets, func(t target) bool { return t.Name.String() == failure.Table })
 	for {
 		snapshot, err := r.Catalog.Current(ctx)
-		if err != nil || !snapshot.Stands(r.claim) {
+		if err != nil || !snapshot.ClaimHeld(r.claim) {
 			return err
 		}
 		txn, now := r.Catalog.Begin(snapshot), time.Now()

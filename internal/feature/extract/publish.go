@@ -58,7 +58,7 @@ func (r *refresh) publish(ctx context.Context, outcomes []outcome, began time.Ti
 	})
 }
 
-func (r *refresh) assemble(ctx context.Context, set *dml.Set, outcomes []outcome) error {
+func (r *refresh) assemble(ctx context.Context, set *dml.WriteSet, outcomes []outcome) error {
 	base := set.Base()
 	addSchema(set, r.Schema, r.Creator)
 	w, err := r.workspace(set, r.Creator, rules{zone: time.UTC}, "")
@@ -109,7 +109,7 @@ func (r *refresh) assemble(ctx context.Context, set *dml.Set, outcomes []outcome
 }
 
 // derive builds a derived extract from the rows that the set is about to publish.
-func (r *refresh) derive(ctx context.Context, set *dml.Set, t target) (rows int64, err error) {
+func (r *refresh) derive(ctx context.Context, set *dml.WriteSet, t target) (rows int64, err error) {
 	want, err := t.wanted(set.Snapshot())
 	if err != nil {
 		return 0, err

@@ -46,7 +46,7 @@ func (s *Service) Schedule(ctx context.Context) {
 	sc := scheduler{Service: s}
 	for catalog.Sleep(ctx, scheduleInterval) == nil {
 		snapshot := s.Catalog.Latest()
-		if snapshot.Steward() != s.Self || s.Catalog.CutOff() {
+		if snapshot.Coordinator() != s.Self || s.Catalog.CutOff() {
 			continue
 		}
 		for _, targets := range sc.dueNow(snapshot) {
@@ -124,7 +124,7 @@ func (s *Service) trim(snapshot *catalog.Snapshot) *catalog.Txn {
 		count++
 		steps += len(record.Steps)
 		if (count > keptRefreshes || steps > keptSteps) &&
-			!record.Finished.IsZero() && time.Since(record.Finished) > catalog.Patience {
+			!record.Finished.IsZero() && time.Since(record.Finished) > catalog.QuorumTimeout {
 			refreshes.Delete(txn, record.ID)
 		}
 	}

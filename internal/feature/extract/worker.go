@@ -188,7 +188,7 @@ func (w *worker) run(ctx context.Context) (outcomes []outcome, err error) {
 type copyJob struct {
 	*worker
 	*stmt.Context
-	set *dml.Set
+	set *dml.WriteSet
 	// old is nil if the extract is new. want has its id, name and definition.
 	old, want *schema.Table
 	rules     rules
@@ -239,7 +239,7 @@ func (w *worker) extract(ctx context.Context, t target) (o outcome, err error) {
 	return o, nil
 }
 
-func addSchema(set *dml.Set, name string, owner schema.RoleID) {
+func addSchema(set *dml.WriteSet, name string, owner schema.RoleID) {
 	if name != "" && !set.Snapshot().HasSchema(name) {
 		set.Define(catalog.Delta{CreateSchemas: []string{name}, PutAccess: []*schema.Access{{Object: schema.Object{Schema: name}, Owner: owner}}})
 	}
@@ -253,7 +253,7 @@ func ownerOf(s *catalog.Snapshot, extract schema.RelationID, creator schema.Role
 	return s.Access(schema.Object{Relation: extract}).Owner
 }
 
-func (s *Service) workspace(set *dml.Set, role schema.RoleID, r rules, searchPath string) (*stmt.Context, error) {
+func (s *Service) workspace(set *dml.WriteSet, role schema.RoleID, r rules, searchPath string) (*stmt.Context, error) {
 	return s.Runner.Background(set, role, map[string]string{"timezone": r.zone.String(), "search_path": searchPath})
 }
 

@@ -52,7 +52,8 @@ func (s *Service) answer(ctx context.Context, call *stmt.Context, q *syntax.Quer
 			return err
 		}
 		w.start(lists.Map(all.Vars, term.Term.Value))
-		if err = all.each(ctx, w.row); err == nil {
+		err = all.each(ctx, w.row)
+		if err == nil {
 			w.end()
 		}
 		return err
@@ -209,7 +210,8 @@ func (s *Service) export(ctx context.Context, call *stmt.Context, o options) err
 		}
 		return all.each(ctx, func(t []term.Term) error { return w.write(term.Quad{S: t[0], P: t[1], O: t[2], G: t[3]}) })
 	})
-	if err = w.end(err); err != nil {
+	err = w.end(err)
+	if err != nil {
 		return err
 	}
 	return out.Flush()

@@ -46,7 +46,7 @@ func (h *host) scan(ctx context.Context, request wire.Open) (cursor, error) {
 	series, err := h.startSeries(ctx, paramsOf(request.Statement), func(scope ddl.Scope) ([]string, error) {
 		zones := request.Zones
 		if t := scope.Snapshot.Table(request.Table); t != nil && zones == nil {
-			zones = scope.Snapshot.ZoneMap(t).Zones()
+			zones = scope.Snapshot.Placement(t).Zones()
 		}
 		if len(zones) == 0 { // for the columns
 			zones = []schema.Zone{1}

@@ -64,7 +64,7 @@ func describeTable(scope ddl.Scope, t *schema.Table) (*wire.Table, error) {
 		parent := s.TableByID(key.Parent)
 		d.Parent, d.Tie, d.ParentTie = parent.Name, ddl.ColumnNames(t, key.Columns), ddl.ColumnNames(parent, key.ParentColumns)
 	}
-	zones := s.ZoneMap(t)
+	zones := s.Placement(t)
 	d.Zones = zones.Zones()
 	d.Holders = lists.Map(d.Zones, func(z schema.Zone) []string {
 		return lists.Map(zones.Ready(z), func(id schema.NodeID) string {

@@ -23,7 +23,7 @@ const holdTask = "hold"
 func (s *Service) putHold(ctx context.Context, needs ...catalog.Need) (id int64, err error) {
 	id = s.Catalog.NewID()
 	s.holds.Store(id, true)
-	_, err = s.Catalog.Insist(ctx, func(txn *catalog.Txn) { txn.PutTask(catalog.Task{ID: id, Kind: holdTask, Needs: needs}) })
+	_, err = s.Catalog.Update(ctx, func(txn *catalog.Txn) { txn.PutTask(catalog.Task{ID: id, Kind: holdTask, Needs: needs}) })
 	if err != nil {
 		s.holds.Delete(id)
 	}
@@ -33,7 +33,7 @@ func (s *Service) putHold(ctx context.Context, needs ...catalog.Need) (id int64,
 // endHold reports whether the hold was still there. After an error it is left to Maintain.
 func (s *Service) endHold(ctx context.Context, id int64) (ended bool, err error) {
 	defer s.holds.Delete(id)
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*catalog.Patience)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*catalog.QuorumTimeout)
 	defer cancel()
 	for {
 		now, err := s.Catalog.Current(ctx)
@@ -65,7 +65,7 @@ func (s *Service) reserve(ctx context.Context, need catalog.Need) (release func(
 }
 
 // Maintain ends the holds that nobody will, and forgets old jobs, until ctx ends.
-func (s *Service) Tidy(ctx context.Context) {
+func (s *Service) Maintain(ctx context.Context) {
 	for catalog.Sleep(ctx, 2*time.Second) == nil {
 		now := s.Catalog.Latest()
 		for _, t := range now.Tasks() {
@@ -73,11 +73,11 @@ func (s *Service) Tidy(ctx context.Context) {
 			if t.Kind != holdTask || inUse {
 				continue
 			}
-			if s.Catalog.Ours(t.ID) || now.Steward() == s.Self && orphaned(now, t) {
+			if s.Catalog.Ours(t.ID) || now.Coordinator() == s.Self && orphaned(now, t) {
 				_, _ = s.endHold(ctx, t.ID) // or else in the next round
 			}
 		}
-		if now.Steward() == s.Self {
+		if now.Coordinator() == s.Self {
 			s.forgetJobs(ctx, now)
 		}
 	}

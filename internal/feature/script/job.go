@@ -80,7 +80,7 @@ func (s *Service) askJob(ctx context.Context, scope ddl.Scope, request wire.AskJ
 		}
 	}
 	if request.Cancel {
-		now, err = s.Catalog.Insist(ctx, func(txn *catalog.Txn) {
+		now, err = s.Catalog.Update(ctx, func(txn *catalog.Txn) {
 			if j, _ := jobs.Get(txn.Base(), id); txn.Base().HasTask(id) {
 				j.State, j.Finished, j.Error = task.Cancelled, time.Now(), sqlerr.New(sqlerr.QueryCanceled, "it was cancelled")
 				putJob(txn, j)
@@ -114,7 +114,7 @@ func (s *Service) forgetJobs(ctx context.Context, now *catalog.Snapshot) {
 		count++
 		bytes += jobs.Entry(now, j.ID).Size
 		if count > maxJobs || int64(bytes) > now.TaskBudget() {
-			_, _ = s.Catalog.Insist(ctx, func(txn *catalog.Txn) { jobs.Delete(txn, j.ID) }) // or else in the next round
+			_, _ = s.Catalog.Update(ctx, func(txn *catalog.Txn) { jobs.Delete(txn, j.ID) }) // or else in the next round
 		}
 	}
 }

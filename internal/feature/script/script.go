@@ -50,7 +50,7 @@ type Service struct {
 	zones zoneFile
 }
 
-// New registers the calls and the task. Tidy does the rest.
+// New registers the calls and the task. Maintain does the rest.
 func New(cfg Config) *Service {
 	s := &Service{
 		Config: cfg, processes: make(chan struct{}, max(minProcesses, 8*cfg.Slots)),

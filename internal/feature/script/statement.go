@@ -130,7 +130,7 @@ func (h *host) askSource(ctx context.Context, request wire.SQL) (reply wire.Repl
 	if err != nil {
 		return reply, err
 	}
-	release, err := h.reserve(ctx, extract.Turn(source))
+	release, err := h.reserve(ctx, extract.ConnectionNeed(source))
 	if err != nil {
 		return reply, err
 	}

@@ -69,7 +69,7 @@ func (st *step) restoreState(ctx context.Context) error {
 	if st.state != nil && st.at == st.progress.Next {
 		return nil
 	}
-	c, err := st.program(fromInbox)
+	c, err := st.program(fromOwnStream)
 	if err != nil {
 		return err
 	}

@@ -54,15 +54,15 @@ type call struct {
 	depth  int
 }
 
-// compile reads a query over the rows of an engine's inbox.
-func compile(inbox *schema.Table, key []schema.ColumnID, query *pg.SelectStmt, env *bind.Env) (*program, error) {
+// compile reads a query over the rows of an engine's own stream.
+func compile(ownStream *schema.Table, key []schema.ColumnID, query *pg.SelectStmt, env *bind.Env) (*program, error) {
 	if !proto.Equal(query, &pg.SelectStmt{TargetList: query.TargetList, WhereClause: query.WhereClause, LimitOption: query.LimitOption, Op: pg.SetOperation_SETOP_NONE}) || query.TargetList == nil {
 		return nil, sqlerr.New(sqlerr.SyntaxError, "an engine's query is SELECT, a list of metrics, and perhaps WHERE").WithHint("Name its input with ON, and its groups with the option key.")
 	}
-	p := &program{row: &schema.Table{Name: inbox.Name, Columns: slices.Clone(inbox.Columns)}, env: env}
+	p := &program{row: &schema.Table{Name: ownStream.Name, Columns: slices.Clone(ownStream.Columns)}, env: env}
 	query = proto.CloneOf(query)
 	var targets []*pg.Node
-	for _, name := range ddl.ColumnNames(inbox, key) {
+	for _, name := range ddl.ColumnNames(ownStream, key) {
 		targets = append(targets, pg.MakeResTargetNodeWithVal(columnRef(name), -1))
 	}
 	for _, node := range append(targets, query.TargetList...) {

@@ -83,9 +83,9 @@ func createStreamOf(d *ddl.Definer, ref *pg.RangeVar, fields []schema.Field, ifN
 }
 
 // addEngine makes a stream that the statement has created an engine, and gives it a table for its checkpoint.
-func addEngine(d *ddl.Definer, inbox *schema.Table, e engineDefinition) {
-	e.State = d.AddStateTable(inbox, schema.Column{Name: "part", Type: schema.Of(schema.Int4)}, schema.Column{Name: "data", Type: schema.Of(schema.Bytea)})
-	d.Extend(inbox.ID, &extension{Retention: new(retentionOf(inbox)), Engine: &e})
+func addEngine(d *ddl.Definer, ownStream *schema.Table, e engineDefinition) {
+	e.State = d.AddStateTable(ownStream, schema.Column{Name: "part", Type: schema.Of(schema.Int4)}, schema.Column{Name: "data", Type: schema.Of(schema.Bytea)})
+	d.Extend(ownStream.ID, &extension{Retention: new(retentionOf(ownStream)), Engine: &e})
 }
 
 // alterStream renames a stream or an engine, or changes a stream's retention.

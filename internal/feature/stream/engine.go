@@ -21,8 +21,8 @@ const maxEngines = 1000
 
 func createEngine(d *ddl.Definer, st *CreateEngine, zone string) error {
 	e := engineDefinition{TimeZone: zone}
-	inbox, input, err := createInbox(d, st)
-	if inbox == nil || err != nil {
+	ownStream, input, err := createOwnStream(d, st)
+	if ownStream == nil || err != nil {
 		return err
 	}
 	if len(slices.DeleteFunc(slices.Clone(d.Snapshot.NumberedTables()), func(t *schema.Table) bool { return t.Kind != EngineKind })) >= maxEngines {
@@ -32,11 +32,11 @@ func createEngine(d *ddl.Definer, st *CreateEngine, zone string) error {
 		e.Input, e.Start = input.ID, d.Snapshot.Tail(input.ID).Next
 	}
 	for _, option := range st.Options {
-		if err := configure(&e, d.Snapshot, inbox, option); err != nil {
+		if err := configure(&e, d.Snapshot, ownStream, option); err != nil {
 			return err
 		}
 	}
-	p, err := compile(inbox, e.Key, st.Query, d.Env)
+	p, err := compile(ownStream, e.Key, st.Query, d.Env)
 	if err != nil {
 		return err
 	}
@@ -47,8 +47,8 @@ func createEngine(d *ddl.Definer, st *CreateEngine, zone string) error {
 	if err == nil {
 		_, err = p.into(output)
 	}
-	if err == nil && feeds(d.Snapshot, output.ID, inbox.ID, e.Input) {
-		err = sqlerr.New(sqlerr.InvalidObjectDefinition, "engine %q would take its own output", inbox.Name)
+	if err == nil && feeds(d.Snapshot, output.ID, ownStream.ID, e.Input) {
+		err = sqlerr.New(sqlerr.InvalidObjectDefinition, "engine %q would take its own output", ownStream.Name)
 	}
 	if err == nil {
 		e.Query, err = parse.Deparse(&pg.Node{Node: &pg.Node_SelectStmt{SelectStmt: st.Query}})
@@ -57,15 +57,15 @@ func createEngine(d *ddl.Definer, st *CreateEngine, zone string) error {
 		return err
 	}
 	e.Output = output.ID
-	addEngine(d, inbox, e)
+	addEngine(d, ownStream, e)
 	return nil
 }
 
-// createInbox creates the stream that has an engine's name. It also returns the stream that the engine is ON, if there is one.
-func createInbox(d *ddl.Definer, st *CreateEngine) (inbox, input *schema.Table, err error) {
+// createOwnStream creates the stream that has an engine's name. It also returns the stream that the engine is ON, if there is one.
+func createOwnStream(d *ddl.Definer, st *CreateEngine) (ownStream, input *schema.Table, err error) {
 	if st.Input == nil {
-		inbox, err = createStream(d, st.Table)
-		return inbox, nil, err
+		ownStream, err = createStream(d, st.Table)
+		return ownStream, nil, err
 	}
 	input, err = streamIn(d.Scope, st.Input)
 	if sqlerr.Is(err, sqlerr.WrongObjectType) {
@@ -75,16 +75,16 @@ func createInbox(d *ddl.Definer, st *CreateEngine) (inbox, input *schema.Table, 
 		return nil, nil, err
 	}
 	like := &pg.Node{Node: &pg.Node_TableLikeClause{TableLikeClause: &pg.TableLikeClause{Relation: st.Input, Options: ddl.LikeDefaults}}}
-	inbox, err = createStream(d, &pg.CreateStmt{Relation: st.Table.Relation, IfNotExists: st.Table.IfNotExists, TableElts: []*pg.Node{like}})
-	return inbox, input, err
+	ownStream, err = createStream(d, &pg.CreateStmt{Relation: st.Table.Relation, IfNotExists: st.Table.IfNotExists, TableElts: []*pg.Node{like}})
+	return ownStream, input, err
 }
 
-func configure(e *engineDefinition, s *catalog.Snapshot, inbox *schema.Table, option schema.Option) (err error) {
+func configure(e *engineDefinition, s *catalog.Snapshot, ownStream *schema.Table, option schema.Option) (err error) {
 	switch input := s.TableByID(e.Input); {
 	case option.Name == "key":
-		e.Key, err = ddl.KeyColumns(inbox, option.Value)
-		for _, at := range inbox.Positions(e.Key) {
-			if t := inbox.Columns[at].Type; t.TakesDigits() || placement.CheckKey(t) != nil {
+		e.Key, err = ddl.KeyColumns(ownStream, option.Value)
+		for _, at := range ownStream.Positions(e.Key) {
+			if t := ownStream.Columns[at].Type; t.TakesDigits() || placement.CheckKey(t) != nil {
 				return sqlerr.Unsupported("a key of type %s", t)
 			}
 		}
@@ -108,7 +108,7 @@ func configure(e *engineDefinition, s *catalog.Snapshot, inbox *schema.Table, op
 }
 
 // feeds reports whether rows that are written to a table come, through any engines, to one of two others.
-func feeds(s *catalog.Snapshot, from, inbox, input schema.RelationID) bool {
+func feeds(s *catalog.Snapshot, from, ownStream, input schema.RelationID) bool {
 	reached := []schema.RelationID{from}
 	for i := 0; i < len(reached); i++ {
 		for _, t := range s.NumberedTables() {
@@ -117,7 +117,7 @@ func feeds(s *catalog.Snapshot, from, inbox, input schema.RelationID) bool {
 			}
 		}
 	}
-	return slices.Contains(reached, inbox) || slices.Contains(reached, input)
+	return slices.Contains(reached, ownStream) || slices.Contains(reached, input)
 }
 
 // resume starts an engine that an error has stopped, at the same row or after it.
@@ -152,7 +152,7 @@ func (s *Service) resume(ctx context.Context, call *stmt.Context, st *AlterStrea
 
 // inputsOf returns an engine's inputs, as Progress has them. The first is nil if it is on no stream.
 func inputsOf(s *catalog.Snapshot, engine *schema.Table) [2]*schema.Table {
-	return [2]*schema.Table{fromStream: s.TableByID(engineOf(engine).Input), fromInbox: engine}
+	return [2]*schema.Table{fromStream: s.TableByID(engineOf(engine).Input), fromOwnStream: engine}
 }
 
 // lag counts the rows that wait for an engine.

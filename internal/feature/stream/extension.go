@@ -10,7 +10,7 @@ import (
 var (
 	// Kind is that of a stream: an append-only table whose rows have offsets.
 	Kind = schema.NewRelationKind("stream", schema.Traits{Numbered: true})
-	// EngineKind is that of a reactive engine. Its table is its inbox: a stream of the rows that are inserted into the engine itself.
+	// EngineKind is that of a reactive engine. Its table is its own stream, of the rows that are inserted into the engine itself.
 	EngineKind = schema.NewRelationKind("engine", schema.Traits{Numbered: true})
 )
 

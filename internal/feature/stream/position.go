@@ -28,7 +28,7 @@ func (s *Service) movePosition(ctx context.Context, to Subscription, may func(st
 	if !wanted(s.Catalog.Latest()) {
 		return nil
 	}
-	_, err := s.Catalog.Insist(ctx, func(txn *catalog.Txn) {
+	_, err := s.Catalog.Update(ctx, func(txn *catalog.Txn) {
 		if wanted(txn.Base()) {
 			PutSubscription(txn, to)
 		}
@@ -106,6 +106,6 @@ func (s *Service) unsubscribe(ctx context.Context, call *stmt.Context, st *Unsub
 	if !known {
 		return noSubscription(st.Name)
 	}
-	_, err = s.Catalog.Insist(ctx, func(txn *catalog.Txn) { subscriptions.Delete(txn, position.key()) })
+	_, err = s.Catalog.Update(ctx, func(txn *catalog.Txn) { subscriptions.Delete(txn, position.key()) })
 	return err
 }

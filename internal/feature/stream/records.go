@@ -41,7 +41,7 @@ func followDefinitions(txn *catalog.Txn, next *catalog.Snapshot) {
 // The inputs of an engine.
 const (
 	fromStream = iota
-	fromInbox
+	fromOwnStream
 )
 
 // Progress is how far an engine has got. It is committed with the engine's output.

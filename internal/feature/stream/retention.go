@@ -26,7 +26,7 @@ func (s *Service) Retain(ctx context.Context) {
 	for catalog.Sleep(ctx, retainEvery) == nil {
 		latest, was := s.Catalog.Latest(), oldest
 		oldest = map[schema.RelationID]time.Time{}
-		if latest.Steward() != s.Self {
+		if latest.Coordinator() != s.Self {
 			continue
 		}
 		for _, t := range latest.NumberedTables() {
@@ -54,7 +54,7 @@ func removable(s *catalog.Snapshot, t *schema.Table) int64 {
 	end := s.Tail(t.ID).Next - retentionOf(t).KeepRows
 	switch {
 	case t.Kind == EngineKind:
-		return ProgressOf(s, t).Saved[fromInbox]
+		return ProgressOf(s, t).Saved[fromOwnStream]
 	case retentionOf(t) == retention{}:
 		return 0
 	}

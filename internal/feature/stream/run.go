@@ -107,7 +107,7 @@ func (r *runner) await(ctx context.Context) error {
 type step struct {
 	*runner
 	*stmt.Context
-	set      *dml.Set
+	set      *dml.WriteSet
 	engine   *schema.Table
 	progress Progress
 }

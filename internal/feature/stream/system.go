@@ -109,7 +109,7 @@ func engineRows(v *stmt.Context, t *schema.Table) [][]string {
 	}
 	next := p.Next[fromStream]
 	if e.Input == 0 {
-		next = p.Next[fromInbox]
+		next = p.Next[fromOwnStream]
 	}
 	return [][]string{{
 		t.Name.String(), when(e.Input != 0, s.NameOf(e.Input).String()), s.NameOf(e.Output).String(), when(e.Key != nil, strings.Join(ddl.ColumnNames(t, e.Key), ", ")), e.Query,

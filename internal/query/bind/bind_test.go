@@ -192,7 +192,7 @@ func TestZoneExpressions(t *testing.T) {
 		if err != nil {
 			got = string(sqlerr.From(err).Code)
 		} else if zone, err := ZoneOf(emp); err == nil {
-			got = strings.Join(slices.Concat(d.native("SELECT "+tree.SQL(zone)+" FROM "+emp.ID.Hole()+" ORDER BY c1")...), " ")
+			got = strings.Join(slices.Concat(d.native("SELECT "+tree.SQL(zone)+" FROM "+emp.ID.Placeholder()+" ORDER BY c1")...), " ")
 		}
 		if got != want {
 			t.Errorf("%s: got %s, want %s", expression, got, want)

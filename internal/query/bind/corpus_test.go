@@ -53,7 +53,7 @@ func (d *database) adopt() {
 		d.mustRun("CREATE TABLE " + table[0] + " (" + table[1] + ")")
 		t := d.tables[table[0]]
 		physical := commas(lists.Map(t.Columns, func(c schema.Column) string { return c.ID.Physical() }))
-		if err := d.exec(fmt.Sprintf("DROP TABLE %s; CREATE VIEW %[1]s (%s) AS FROM %s", t.ID.Hole(), physical, table[0])); err != nil {
+		if err := d.exec(fmt.Sprintf("DROP TABLE %s; CREATE VIEW %[1]s (%s) AS FROM %s", t.ID.Placeholder(), physical, table[0])); err != nil {
 			d.t.Fatal(err)
 		}
 	}

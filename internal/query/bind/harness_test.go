@@ -185,7 +185,7 @@ func (d *database) define(name string, columns []schema.Column) (*schema.Table, 
 		physical = append(physical, c.ID.Physical()+" "+c.Type.Physical())
 	}
 	d.tables[name] = t
-	return t, d.exec("CREATE TABLE " + t.ID.Hole() + " (" + commas(physical) + ")")
+	return t, d.exec("CREATE TABLE " + t.ID.Placeholder() + " (" + commas(physical) + ")")
 }
 
 // write applies a query whose first columns, if any, identify rows to end, and whose others are new rows.
@@ -217,11 +217,11 @@ func (d *database) write(t *schema.Table, q *Query, identity int) error {
 	}
 	var steps string
 	if identity > 0 {
-		steps = "DELETE FROM " + t.ID.Hole() + " USING change WHERE _commit = o2 AND _ordinal = o3;"
+		steps = "DELETE FROM " + t.ID.Placeholder() + " USING change WHERE _commit = o2 AND _ordinal = o3;"
 	}
 	d.writes++
 	if len(columns) > 0 {
-		steps += fmt.Sprintf("INSERT INTO %s SELECT 1, %d, rowid, %s FROM change", t.ID.Hole(), d.writes, commas(columns))
+		steps += fmt.Sprintf("INSERT INTO %s SELECT 1, %d, rowid, %s FROM change", t.ID.Placeholder(), d.writes, commas(columns))
 	}
 	_, err = c.Exec(ctx, steps)
 	return err

@@ -174,7 +174,7 @@ func (s *splitter) finish(p *stage, readers map[string][]*stage) {
 		}
 	}
 	for _, t := range s.tables {
-		if slices.Contains(readers[t.ID.Hole()], p) {
+		if slices.Contains(readers[t.ID.Placeholder()], p) {
 			p.Tables = append(p.Tables, s.narrowed(t))
 		}
 	}

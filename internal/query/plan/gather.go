@@ -23,7 +23,7 @@ func (q *Query) Gathering(env Env, reason *Unsupported) *Plan {
 			ID: len(p.Fragments) + 1, Move: Gather, SQL: q.wantedRows(t).text(), Tables: []*schema.Table{t}, Raw: []*schema.Table{t},
 			Steps: []string{"scan " + t.Name.String()}, Rows: float64(env.Tables[t.ID].Rows),
 		}
-		fills[t.ID.Hole()] = standIn(t, f.Placeholder(), func(i int, c StoredColumn) string {
+		fills[t.ID.Placeholder()] = standIn(t, f.Placeholder(), func(i int, c StoredColumn) string {
 			if q.readsStored(t, i) {
 				return c.Name
 			}
@@ -62,7 +62,7 @@ func (q *Query) wantedRows(t *schema.Table) expr {
 	if u != nil {
 		where = anyOf(u.filters)
 	}
-	return format("SELECT %s FROM (SELECT %s FROM %s AS t) WHERE %s", commas(sent), commas(visible), placeholder(t.ID.Hole()), where)
+	return format("SELECT %s FROM (SELECT %s FROM %s AS t) WHERE %s", commas(sent), commas(visible), placeholder(t.ID.Placeholder()), where)
 }
 
 // standIn returns a FROM item with all of t's stored columns, which reads them from another relation.

@@ -18,7 +18,7 @@ func (q *Query) Covers(t, index *schema.Table) bool {
 
 // Through returns the query's SQL with an index that covers a table read in its place.
 func (q *Query) Through(t, index *schema.Table) sqltext.Text {
-	rows := standIn(t, index.ID.Hole(), func(_ int, c StoredColumn) string {
+	rows := standIn(t, index.ID.Placeholder(), func(_ int, c StoredColumn) string {
 		switch {
 		case c.Name == schema.ZoneColumn:
 			return schema.BaseZone.ID.Physical()
@@ -27,7 +27,7 @@ func (q *Query) Through(t, index *schema.Table) sqltext.Text {
 		}
 		return ""
 	})
-	return replaced(q.sql, map[string]sqltext.Text{t.ID.Hole(): rows})
+	return replaced(q.sql, map[string]sqltext.Text{t.ID.Placeholder(): rows})
 }
 
 // Probe returns a query on an index for the zone, commit and ordinal, as BIGINTs,
@@ -44,5 +44,5 @@ func (q *Query) Probe(t, index *schema.Table, limit int) sqltext.Text {
 	filters := u.filtersWhere(func(cond expr) bool { return cond.within(cols) && !q.types.mayRaise(cond) })
 	const identity = word(schema.CommitColumn + ", " + schema.OrdinalColumn)
 	return format("SELECT z, %s FROM (SELECT CAST(%s AS BIGINT) AS z, %s, %s FROM %s AS i) WHERE %s LIMIT %s",
-		identity, word(schema.BaseZone.ID.Physical()), identity, commas(defs), placeholder(index.ID.Hole()), anyOf(filters), number(limit)).text()
+		identity, word(schema.BaseZone.ID.Physical()), identity, commas(defs), placeholder(index.ID.Placeholder()), anyOf(filters), number(limit)).text()
 }

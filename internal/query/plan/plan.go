@@ -89,7 +89,7 @@ type Fragment struct {
 	AtHome bool
 	Move   Move
 	// Keys counts the trailing columns that route a shuffled row and are then
-	// dropped. With a Layout they are a key of that zone map; without, one hash.
+	// dropped. With a Layout they are a key of that placement; without, one hash.
 	Keys   int
 	Layout *schema.Layout
 

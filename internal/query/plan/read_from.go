@@ -106,7 +106,7 @@ func (s scope) add(alias token, names []expr, cols []column) {
 func (r *reader) tableNamed(e expr) *schema.Table {
 	if len(e) == 5 && e[1].is(".") && e[3].is(".") {
 		for _, t := range r.tables {
-			if t.ID.Hole() == e[4].name() {
+			if t.ID.Placeholder() == e[4].name() {
 				return t
 			}
 		}

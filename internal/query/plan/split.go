@@ -127,7 +127,7 @@ func (n *scan) split(s *splitter) rel {
 			}
 		}
 	}
-	r.from = format("(SELECT %s FROM %s AS t)", selectList(items), placeholder(n.table.ID.Hole()))
+	r.from = format("(SELECT %s FROM %s AS t)", selectList(items), placeholder(n.table.ID.Placeholder()))
 	if r.distribution == Partitioned {
 		r.raw = append(r.raw, n.table)
 		s.scanned += r.rows

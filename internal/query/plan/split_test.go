@@ -71,7 +71,7 @@ func newExporter(t *testing.T) *exporter {
 		for _, c := range plan.StoredColumns(table) {
 			columns = append(columns, c.Name+" "+c.Type)
 		}
-		if _, err := e.Exec(t.Context(), fmt.Sprintf("CREATE TABLE %s (%s)", table.ID.Hole(), strings.Join(columns, ", "))); err != nil {
+		if _, err := e.Exec(t.Context(), fmt.Sprintf("CREATE TABLE %s (%s)", table.ID.Placeholder(), strings.Join(columns, ", "))); err != nil {
 			t.Fatal(err)
 		}
 		x.tables[s.name], x.env.Tables[table.ID] = table, source
@@ -82,7 +82,7 @@ func newExporter(t *testing.T) *exporter {
 
 func (x *exporter) each(t *testing.T, query string, visit func(first, second string)) {
 	t.Helper()
-	rows, err := x.Query(t.Context(), "UTC", query)
+	rows, err := x.Run(t.Context(), duckdb.Statement{SQL: query, TimeZone: "UTC", Utility: true})
 	if err == nil {
 		err = batch.Each(rows, func(rec arrow.RecordBatch) error {
 			for i := range int(rec.NumRows()) {

@@ -327,7 +327,7 @@ func (p *printer) fromList(r Relation) {
 func (p *printer) fromItem(r Relation) {
 	switch n := r.(type) {
 	case *Scan:
-		p.placeholder(n.Table.ID.Hole())
+		p.placeholder(n.Table.ID.Placeholder())
 		p.alias(n.Alias)
 	case *Input:
 		p.placeholder(n.Name)

@@ -74,7 +74,7 @@ func (n *Scan) Columns() []*Column {
 	return append(columns, RowIdentity(n.Alias)...)
 }
 
-func (n *Scan) attributes() any { return [2]string{n.Table.ID.Hole(), n.Alias} }
+func (n *Scan) attributes() any { return [2]string{n.Table.ID.Placeholder(), n.Alias} }
 
 func (n *Scan) mapChildren(*mapper) Node { return n }
 

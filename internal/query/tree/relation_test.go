@@ -157,7 +157,7 @@ func TestRewriteReachesEveryColumnAndKeepsTheRest(t *testing.T) {
 
 func TestTablesAreThoseOfThePlaceholders(t *testing.T) {
 	for _, c := range relationCases() {
-		got := lists.Set(lists.Map(tree.Tables(c.relation), func(t *schema.Table) string { return t.ID.Hole() }))
+		got := lists.Set(lists.Map(tree.Tables(c.relation), func(t *schema.Table) string { return t.ID.Placeholder() }))
 		want := slices.DeleteFunc(lists.Set(tree.Print(c.relation).Relations()), func(name string) bool { return name == "f1" })
 		if !slices.Equal(got, want) {
 			t.Errorf("%s: got %q, want %q", c.name, got, want)

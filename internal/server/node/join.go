@@ -106,7 +106,7 @@ func (n *node) join(ctx context.Context) error {
 	return retry.Policy{Pause: joinRetryInterval}.Do(ctx, func() error {
 		seed := seeds[tries%len(seeds)]
 		tries++
-		call, cancel := context.WithTimeout(ctx, 2*catalog.Patience)
+		call, cancel := context.WithTimeout(ctx, 2*catalog.QuorumTimeout)
 		answer, err := flight.AsStranger(call, joinCall, n.peers, seed, n.describe())
 		cancel()
 		switch {
@@ -159,7 +159,7 @@ func (n *node) register(ctx context.Context) error {
 		case err == nil || errors.Is(err, catalog.ErrNameTaken):
 			return err
 		}
-		if !warned && time.Since(start) > catalog.Patience {
+		if !warned && time.Since(start) > catalog.QuorumTimeout {
 			n.log.Warn("waiting for a majority of the voting nodes", "reason", err)
 			warned = true
 		}
@@ -183,7 +183,7 @@ func (n *node) tryRegister(ctx context.Context) error {
 		}
 	}
 	if n.id.Founding != nil {
-		if err := n.catalog.Found(ctx, n.id.Cluster, *n.id.Founding); err != nil {
+		if err := n.catalog.Bootstrap(ctx, n.id.Cluster, *n.id.Founding); err != nil {
 			return err
 		}
 		n.id.Founding = nil

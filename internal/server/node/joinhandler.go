@@ -94,7 +94,7 @@ func (h *joinHandler) removeNamesake(ctx context.Context, s *catalog.Snapshot, j
 	}
 	old := nodes[i]
 	// A node that has just died holds its lease for a few seconds more.
-	wait, cancel := context.WithTimeoutCause(ctx, catalog.Patience, sqlerr.New(sqlerr.DuplicateObject, "a live node is already named %s: choose another --name", old.Name))
+	wait, cancel := context.WithTimeoutCause(ctx, catalog.QuorumTimeout, sqlerr.New(sqlerr.DuplicateObject, "a live node is already named %s: choose another --name", old.Name))
 	defer cancel()
 	if _, err := h.catalog.Await(wait, func(s *catalog.Snapshot) bool { return !s.Alive(old.ID) }); err != nil {
 		return err

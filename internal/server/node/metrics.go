@@ -35,7 +35,7 @@ func (n *node) registerMetrics(e *duckdb.Engine, copies *replica.Replica, files 
 	counter("hyades_reopened_files_total", "Times that a table file was read from disk again, because a write to it had failed.", files.Reopened)
 	counter("hyades_evicted_queries_total", "Queries that were stopped because a write needed their memory.", e.Evictions)
 	gauge("hyades_zones_short", "Zones of the cluster that have a copy which is down or not yet ready.", func(s *catalog.Snapshot) (short int64) {
-		for _, zones := range s.ZoneMaps() {
+		for _, zones := range s.Placements() {
 			for _, entry := range zones {
 				if slices.ContainsFunc(entry.Copies, func(c placement.Copy) bool { return !c.Ready || !s.Alive(c.Node) }) {
 					short++

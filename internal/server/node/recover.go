@@ -186,7 +186,7 @@ func (n *node) survey(ctx context.Context) (Prospect, error) {
 		if err != nil {
 			return p, fmt.Errorf("table %s: %s", t.Name, duckdb.Explain(err))
 		} else if len(short.Missing)+len(short.Behind) > 0 {
-			p.Losses = append(p.Losses, Loss{t.Name, len(s.ZoneMap(t)), short})
+			p.Losses = append(p.Losses, Loss{t.Name, len(s.Placement(t)), short})
 		}
 	}
 	return p, nil
@@ -195,18 +195,18 @@ func (n *node) survey(ctx context.Context) (Prospect, error) {
 // salvage gives this node every zone as it has it, and builds the indexes again from those rows.
 func (n *node) salvage(ctx context.Context) error {
 	self := n.describe()
-	if _, err := n.catalog.Insist(ctx, func(txn *catalog.Txn) { txn.Refound(n.id.Cluster, self) }); err != nil {
+	if _, err := n.catalog.Update(ctx, func(txn *catalog.Txn) { txn.Refound(n.id.Cluster, self) }); err != nil {
 		return err
 	}
 	if err := n.catalog.Register(ctx, self, false); err != nil {
 		return err
 	}
-	for layout, m := range n.catalog.Latest().ZoneMaps() {
+	for layout, m := range n.catalog.Latest().Placements() {
 		var mine placement.Map
 		for _, entry := range m {
 			mine = append(mine, placement.Entry{Zone: entry.Zone, Since: entry.Since, Copies: []placement.Copy{{Node: self.ID, Ready: true}}})
 		}
-		if _, err := n.catalog.Insist(ctx, func(txn *catalog.Txn) { txn.PutMap(layout, mine) }); err != nil {
+		if _, err := n.catalog.Update(ctx, func(txn *catalog.Txn) { txn.PutPlacement(layout, mine) }); err != nil {
 			return err
 		}
 	}
@@ -225,12 +225,12 @@ func (n *node) salvage(ctx context.Context) error {
 	}
 	workers := newWorkers(ctx)
 	defer workers.stop()
-	workers.startAll(n.mesh.Run, a.copies.Run, a.committer.Serve, func(ctx context.Context) { n.catalog.Attend(ctx, self.ID) })
+	workers.startAll(n.mesh.Run, a.copies.Run, a.committer.Serve, func(ctx context.Context) { n.catalog.KeepAlive(ctx, self.ID) })
 	for _, index := range tables {
 		if index.Kind != schema.IndexTable {
 			continue
 		}
-		err := dml.Run(ctx, a.runner.DML, func(set *dml.Set) error {
+		err := dml.Run(ctx, a.runner.DML, func(set *dml.WriteSet) error {
 			return dml.Writer{Set: set}.RebuildIndex(ctx, index)
 		})
 		if err != nil {

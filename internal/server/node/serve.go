@@ -32,7 +32,7 @@ func (n *node) serve(ctx context.Context) error {
 	workers.startAll(n.mesh.Run, n.watchDisk, a.tasks.Run)
 	workers.startAll(a.copies.Run, a.copies.KeepManifest, a.copies.PullRights)
 	workers.startAll(a.committer.Serve, a.controller.Run, a.controller.Scrub)
-	workers.startAll(a.extracts.Schedule, a.streams.Retain, a.scripts.Tidy, a.runner.DropOrphanedTempSchemas)
+	workers.startAll(a.extracts.Schedule, a.streams.Retain, a.scripts.Maintain, a.runner.DropOrphanedTempSchemas)
 	workers.start(func(ctx context.Context) error {
 		defer context.AfterFunc(ctx, func() {
 			n.peerServer.Stop()
@@ -55,7 +55,7 @@ func (n *node) serve(ctx context.Context) error {
 		n.log.Info("serving", "address", o.address().String(), "role", n.id.Role, "voter", n.id.Voter, "version", n.cfg.Version)
 		n.history.served = true
 		workers.start(n.followCluster)
-		n.catalog.Attend(ctx, self)
+		n.catalog.KeepAlive(ctx, self)
 		return nil
 	})
 

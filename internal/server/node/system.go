@@ -72,7 +72,7 @@ func (n *node) zoneRows(ctx context.Context, viewer *stmt.Context) ([][]string, 
 	}
 	var rows [][]string
 	for _, t := range viewer.VisibleTables() {
-		for _, entry := range s.ZoneMap(t) {
+		for _, entry := range s.Placement(t) {
 			for _, c := range entry.Copies {
 				report, answered := reports[c.Node]
 				held, has := report[copyKey{t.Generation, entry.Zone}]
@@ -93,7 +93,7 @@ func (n *node) zoneRows(ctx context.Context, viewer *stmt.Context) ([][]string, 
 
 // sizes returns the bytes of one copy of each table: those on the nodes that answer, scaled by the zones that they hold.
 func (n *node) sizes(s *catalog.Snapshot) map[schema.GenerationID]int64 {
-	ctx, cancel := context.WithTimeout(context.Background(), catalog.Patience)
+	ctx, cancel := context.WithTimeout(context.Background(), catalog.QuorumTimeout)
 	defer cancel()
 	total, held := map[schema.GenerationID]int64{}, map[schema.Layout]int{}
 	for _, node := range s.Members() {
@@ -104,14 +104,14 @@ func (n *node) sizes(s *catalog.Snapshot) map[schema.GenerationID]int64 {
 		for generation, size := range sizes {
 			total[generation] += size
 		}
-		for layout, m := range s.ZoneMaps() {
+		for layout, m := range s.Placements() {
 			if err == nil {
 				held[layout] += m.Load()[node.ID]
 			}
 		}
 	}
 	for _, t := range s.Tables() {
-		total[t.Generation] = total[t.Generation] * int64(len(s.ZoneMap(t))) / int64(max(1, held[t.Layout]))
+		total[t.Generation] = total[t.Generation] * int64(len(s.Placement(t))) / int64(max(1, held[t.Layout]))
 	}
 	return total
 }

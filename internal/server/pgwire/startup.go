@@ -109,7 +109,8 @@ func (c *conn) negotiate() (packet []byte, certificate *tls.Certificate, err err
 			return nil, nil, sqlerr.New(sqlerr.ProtocolViolation, "encryption was negotiated already")
 		case code == sslRequest && c.server.cfg.TLS != nil:
 			asked, c.out = []uint32{sslRequest, gssRequest}, append(c.out, 'S')
-			if err = c.flush(); err == nil {
+			err = c.flush()
+			if err == nil {
 				certificate, err = c.startTLS(c.raw)
 			}
 		default:

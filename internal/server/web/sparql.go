@@ -91,7 +91,8 @@ func (x *request) sparql() error {
 	var format string
 	switch {
 	case updates:
-		if err = x.runRDF(rdf.Sparql, text, options...); err == nil {
+		err = x.runRDF(rdf.Sparql, text, options...)
+		if err == nil {
 			x.w.WriteHeader(http.StatusNoContent)
 		}
 		return err

@@ -79,7 +79,8 @@ func (d *Definer) AlterTable(st *pg_query.AlterTableStmt) error {
 		case retyping:
 			err = d.checkRetyped(a)
 		case constraining:
-			if err = d.addKeys(a.t, a.constraints); err == nil {
+			err = d.addKeys(a.t, a.constraints)
+			if err == nil {
 				err = d.addRules(a.t, a.constraints)
 			}
 		}

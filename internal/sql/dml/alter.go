@@ -125,7 +125,7 @@ func (w Writer) Rewrite(ctx context.Context, q *bind.Query, t *schema.Table, del
 }
 
 // replace applies a delta that starts a table anew from its old rows.
-func (s *Set) replace(old *schema.Table, delta catalog.Delta) {
+func (s *WriteSet) replace(old *schema.Table, delta catalog.Delta) {
 	s.inner.Rewrites(old)
 	if s.inner.Wrote(old) {
 		// The commit will know nothing of the keys that the set took from the old generation.
@@ -137,7 +137,7 @@ func (s *Set) replace(old *schema.Table, delta catalog.Delta) {
 }
 
 // widen makes wider, which stores some numbers in another way, a new generation of a table, with the same rows.
-func (s *Set) widen(ctx context.Context, old, wider *schema.Table) error {
+func (s *WriteSet) widen(ctx context.Context, old, wider *schema.Table) error {
 	wider.Generation = schema.GenerationID(s.NewID())
 	delta := catalog.Delta{PutTables: []*schema.Table{wider}}
 	for _, index := range s.Snapshot().Indexes(old.ID) {

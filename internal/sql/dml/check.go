@@ -29,7 +29,7 @@ import (
 // checker looks for broken keys in a snapshot with a set's rows on top. Every
 // constraint held before those rows, so it may look at more keys than they have.
 type checker struct {
-	set      *Set
+	set      *WriteSet
 	snapshot *catalog.Snapshot
 	values   pgvalue.Settings
 	// rowsIntact means that every row whose keys were recorded is still there.
@@ -252,7 +252,7 @@ func formatRow(columns []schema.Column, values []arrow.Array, row int, settings 
 }
 
 // recheck checks every key that the set has touched, at a snapshot later than its own.
-func (s *Set) recheck(ctx context.Context, snapshot *catalog.Snapshot) error {
+func (s *WriteSet) recheck(ctx context.Context, snapshot *catalog.Snapshot) error {
 	c := checker{set: s, snapshot: snapshot, values: pgvalue.Settings{ExtraFloatDigits: 1}}
 	err := c.run(ctx, c.probes(s.touched))
 	if !sqlerr.Is(err, sqlerr.UniqueViolation, sqlerr.ForeignKeyViolation) {

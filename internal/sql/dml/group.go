@@ -110,7 +110,7 @@ func runGroup(group []*member, statement func(context.Context) error) {
 
 func insertGroup(ctx context.Context, cfg Config, w Writer, group []*member, version schema.Revision) error {
 	q := bind.Rows(lists.Map(group, func(m *member) *bind.Row { return m.row }))
-	return Run(ctx, cfg, func(s *Set) error {
+	return Run(ctx, cfg, func(s *WriteSet) error {
 		w.Set = s
 		if s.base.Version != version {
 			return ErrAlone

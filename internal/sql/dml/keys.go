@@ -201,7 +201,7 @@ type inputRows struct {
 	all     *spool.Spool
 }
 
-func (s *Set) newInputRows(columns []schema.Column) *inputRows {
+func (s *WriteSet) newInputRows(columns []schema.Column) *inputRows {
 	fields := lists.Map(columns, store.Column)
 	return &inputRows{columns: columns, all: spool.Scratch(s.cfg.TempDir, arrow.NewSchema(fields, nil))}
 }

@@ -45,7 +45,7 @@ type bufferedEdit struct {
 func (h *bufferedEdit) close() { h.rows.Close() }
 
 // buffer keeps and measures an edit's rows, and closes them.
-func (s *Set) buffer(e edit, rows batch.Reader) (*bufferedEdit, error) {
+func (s *WriteSet) buffer(e edit, rows batch.Reader) (*bufferedEdit, error) {
 	h := &bufferedEdit{table: e.table, rows: spool.Scratch(s.cfg.TempDir, rows.Schema()), extents: make([]extent, len(e.table.Columns))}
 	h.noWide = s.Snapshot().Format < catalog.WideNumericFormat
 	err := batch.Each(rows, func(rec arrow.RecordBatch) error {
@@ -67,7 +67,7 @@ func (s *Set) buffer(e edit, rows batch.Reader) (*bufferedEdit, error) {
 
 // scaled returns an edit whose table stores numbers as its rows need, and those rows
 // again. Nothing is rewritten, so it suits rows that are only compared, or written later.
-func (s *Set) scaled(e edit, rows batch.Reader) (edit, batch.Reader, error) {
+func (s *WriteSet) scaled(e edit, rows batch.Reader) (edit, batch.Reader, error) {
 	if !mayWiden(e.table) {
 		return e, rows, nil
 	}
@@ -143,7 +143,7 @@ func (h *bufferedEdit) widened(empty bool) *schema.Table {
 }
 
 // includeStored finds out whether the stored values that the added ones would pad are amounts too.
-func (s *Set) includeStored(ctx context.Context, h *bufferedEdit) error {
+func (s *WriteSet) includeStored(ctx context.Context, h *bufferedEdit) error {
 	wider := h.widened(false)
 	if wider == nil || h.noWide {
 		return nil

@@ -102,7 +102,7 @@ func (r *queryBuilder) into(req exec.Request) exec.Request {
 }
 
 // read runs a query whose scans r made.
-func (s *Set) read(ctx context.Context, r *queryBuilder, timeZone string, query tree.Relation) (batch.Reader, error) {
+func (s *WriteSet) read(ctx context.Context, r *queryBuilder, timeZone string, query tree.Relation) (batch.Reader, error) {
 	return s.query(ctx, r.snapshot, r.request(timeZone, query))
 }
 

@@ -81,7 +81,7 @@ func firstViolation(e edit, rec arrow.RecordBatch, checks []schema.Check) (first
 
 // toStored gives an edit's rows their stored types, and follows them with the zone
 // if the table is zoned, and then with more expressions of the new values.
-func (s *Set) toStored(ctx context.Context, e edit, rows batch.Reader, timeZone string, more ...tree.Output) (batch.Reader, error) {
+func (s *WriteSet) toStored(ctx context.Context, e edit, rows batch.Reader, timeZone string, more ...tree.Output) (batch.Reader, error) {
 	t := e.table
 	if t.ZoneBy != "" {
 		zone, err := bind.ZoneOf(t)

@@ -15,10 +15,10 @@ import (
 
 // Writer runs one statement's changes against a set.
 type Writer struct {
-	Set      *Set
+	Set      *WriteSet
 	Env      *bind.Env
 	TimeZone string
-	// Request prepares a bound query, except for what Set.Show adds.
+	// Request prepares a bound query, except for what WriteSet.Show adds.
 	Request func(*bind.Query) exec.Request
 }
 

@@ -56,7 +56,7 @@ func (m *Manager) SweepTempSchemas(ctx context.Context, drop func(name string)) 
 			if id == 0 || open {
 				continue
 			}
-			orphaned := time.Since(lastAlive[catalog.Epoch(schema.CommitID(id))]) > orphanWait && s.Steward() == m.cfg.Self
+			orphaned := time.Since(lastAlive[catalog.Epoch(schema.CommitID(id))]) > orphanWait && s.Coordinator() == m.cfg.Self
 			if orphaned || m.cfg.Catalog.Ours(id) {
 				drop(name)
 			}

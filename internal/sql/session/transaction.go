@@ -19,7 +19,7 @@ type Transaction struct {
 	Started time.Time
 	// Set holds the snapshot and the changes, from the first statement that needs either.
 	// It stays nil for a statement that is a transaction by itself, which has a set of its own for each attempt.
-	Set *dml.Set
+	Set *dml.WriteSet
 	// Dated stands in for Set if there was no quorum then.
 	Dated Dated
 

@@ -52,7 +52,7 @@ func (r *Runner) Commit(ctx context.Context, s *session.Session) error {
 }
 
 // beforeCommit shows a set to the session's hook, and adds what its temporary tables ask for ON COMMIT.
-func (c *Context) beforeCommit(ctx context.Context, set *dml.Set) error {
+func (c *Context) beforeCommit(ctx context.Context, set *dml.WriteSet) error {
 	if hook := c.Session.CommitHook(); hook != nil && !set.Inner().Empty() {
 		hook(set.Inner())
 	}
@@ -66,7 +66,7 @@ func (c *Context) beforeCommit(ctx context.Context, set *dml.Set) error {
 }
 
 // revokes reports whether a set takes something from a role.
-func revokes(set *dml.Set) bool { return set.Snapshot().Revokes(set.Base()) }
+func revokes(set *dml.WriteSet) bool { return set.Snapshot().Revokes(set.Base()) }
 
 // pushRevocation follows the commit of such a set. A node with a quorum learns of it with
 // its next statement, but one without would go on serving its dated snapshot by the old rights.

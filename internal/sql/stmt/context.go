@@ -45,7 +45,7 @@ type Context struct {
 	// Env is what binding needs.
 	Env *bind.Env
 	// Set is the transaction's changes; nil for a read that is a transaction by itself.
-	Set *dml.Set
+	Set *dml.WriteSet
 	// Redactor is applied to the statement's error.
 	Redactor authz.Redactor
 
@@ -67,7 +67,7 @@ func (r *Runner) NewContext(s *session.Session, params []bind.Param) *Context {
 
 // Background returns a context in which a node's own work reads and writes a set as a role, with some settings
 // as a client would send them at the start. The caller commits the set.
-func (r *Runner) Background(set *dml.Set, role schema.RoleID, startup map[string]string) (*Context, error) {
+func (r *Runner) Background(set *dml.WriteSet, role schema.RoleID, startup map[string]string) (*Context, error) {
 	s, err := r.Sessions.Background(set.Snapshot(), role, startup)
 	if err != nil {
 		return nil, err
@@ -81,7 +81,7 @@ func (r *Runner) Background(set *dml.Set, role schema.RoleID, startup map[string
 
 // RunInBackground commits what work does as a role, and calls it again if the commit loses a conflict.
 func (r *Runner) RunInBackground(ctx context.Context, role schema.RoleID, work func(*Context) error) error {
-	return dml.Run(ctx, r.DML, func(set *dml.Set) error {
+	return dml.Run(ctx, r.DML, func(set *dml.WriteSet) error {
 		c, err := r.Background(set, role, nil)
 		if err != nil {
 			return err

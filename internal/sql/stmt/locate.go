@@ -19,7 +19,7 @@ func (c *Context) locate(t *schema.Table, key []bind.Param) ([]string, error) {
 		return nil, err
 	}
 	var addresses []string
-	for _, id := range c.Snapshot.ZoneMap(t).Ready(zone) {
+	for _, id := range c.Snapshot.Placement(t).Ready(zone) {
 		if node, _ := c.Snapshot.Node(id); node.Alive {
 			addresses = append(addresses, node.Address.String())
 		}

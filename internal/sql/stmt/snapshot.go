@@ -110,7 +110,7 @@ func (c *Context) joinTransaction(ctx context.Context) (err error) {
 }
 
 // use points the context at a snapshot, which is that of the set if there is one.
-func (c *Context) use(snapshot *catalog.Snapshot, set *dml.Set) error {
+func (c *Context) use(snapshot *catalog.Snapshot, set *dml.WriteSet) error {
 	var login catalog.Rights
 	if set != nil && c.latest != nil {
 		login = snapshot.RightsSince(set.Base(), c.latest, c.Session.Login())

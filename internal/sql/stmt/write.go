@@ -23,7 +23,7 @@ func (c *Context) Write(ctx context.Context, evaluate func() error) error {
 	var revoking bool
 	var err error
 	if c.Autocommit {
-		err = dml.Run(ctx, c.Runner.DML, func(set *dml.Set) error {
+		err = dml.Run(ctx, c.Runner.DML, func(set *dml.WriteSet) error {
 			if err := c.use(set.Snapshot(), set); err != nil {
 				return err
 			}

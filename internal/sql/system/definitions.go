@@ -41,7 +41,7 @@ func tableRows(_ context.Context, c *stmt.Context) ([][]string, error) {
 		case len(t.HashKey) > 0:
 			placement = "hashed"
 		case t.ZoneBy != "":
-			placement, zones = "zoned", len(c.Snapshot.ZoneMap(t))
+			placement, zones = "zoned", len(c.Snapshot.Placement(t))
 		case t.Layout.Copies != schema.AllCopies:
 			placement = "spread"
 		}

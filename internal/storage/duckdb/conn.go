@@ -129,6 +129,8 @@ func (e *Engine) Query(ctx context.Context, timeZone, query string) (batch.Reade
 // Statement is a query with its circumstances. Into and Holds are only for a SELECT.
 type Statement struct {
 	SQL, TimeZone string
+	// Utility says that SQL is not a SELECT, but such as EXPLAIN or DESCRIBE.
+	Utility bool
 	// Parameterized, if it is set, is SQL with parameters for the constants that will differ when it runs again.
 	// It does not go with Into.
 	Parameterized Parameterized
@@ -161,7 +163,8 @@ func (e *Engine) runOnOwnConn(ctx context.Context, s Statement) (batch.Reader, e
 		return nil, err
 	}
 	var rows batch.Reader
-	if err = c.SetTimeZone(ctx, s.TimeZone); err == nil {
+	err = c.SetTimeZone(ctx, s.TimeZone)
+	if err == nil {
 		rows, err = c.Run(ctx, s)
 	}
 	if err != nil {

@@ -3,7 +3,6 @@ package duckdb
 import (
 	"context"
 	"io"
-	"regexp"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -12,7 +11,7 @@ import (
 	"hyades/internal/base/batch"
 )
 
-// Query starts one statement and streams its rows, at most 2,048 to a batch, and
+// Query starts one SELECT and streams its rows, at most 2,048 to a batch, and
 // about batch.MaxBytes unless one row is larger. The engine computes only a little
 // ahead of the reader. The connection is busy until the reader is closed.
 func (c *Conn) Query(ctx context.Context, query string) (batch.Reader, error) {
@@ -45,11 +44,8 @@ type result struct {
 	err       error // sticky; io.EOF after the last batch
 }
 
-// Only a prepared statement can stream, and DuckDB plans one twice: when it is
-// prepared and when it runs. A SELECT passed as a parameter is planned once.
-var selects = regexp.MustCompile(`^[\s(]*(?i:SELECT|WITH|FROM)\b`)
-
-// plan starts a statement, and replaces pending with it.
+// plan starts a statement, and replaces pending with it. Only a prepared statement can stream, and DuckDB
+// plans one twice: when it is prepared and when it runs. A SELECT passed as a parameter is planned once.
 func (r *result) plan(s Statement, pending *duck.PendingResult) error {
 	if s.Parameterized.SQL != "" && r.conn.startParameterized(r.ctx, s.Parameterized, pending) {
 		return nil
@@ -58,7 +54,7 @@ func (r *result) plan(s Statement, pending *duck.PendingResult) error {
 	statement, text := &r.statement, s.SQL
 	if s.Into != "" {
 		text = "CREATE TABLE " + s.Into + " AS " + indirect
-	} else if selects.MatchString(s.SQL) {
+	} else if !s.Utility {
 		statement, text = &r.conn.anySelect, indirect
 	}
 	if statement.Ptr == nil {

@@ -34,7 +34,7 @@ func (f *File) beginWrite() (end func()) {
 }
 
 // CheckAllVisible finds out whether the file is all-visible from a revision on, unless that is known or it is being written.
-func (f *File) Survey(ctx context.Context, from schema.Revision) error {
+func (f *File) CheckAllVisible(ctx context.Context, from schema.Revision) error {
 	found := visibilityCheck{f.writesEnded.Load(), from}
 	if last := f.lastCheck.Load(); f.writesBegun.Load() != found.writes || last != nil && last.writes == found.writes {
 		return nil

@@ -13,7 +13,7 @@ import (
 // unfiltered checks the file's visibility at one revision, and pins it at another.
 func (f fixture) unfiltered(checked, at schema.Revision) (from string, still func() bool) {
 	f.Helper()
-	f.must(f.file.Survey(f.Context(), checked))
+	f.must(f.file.CheckAllVisible(f.Context(), checked))
 	pin, _ := f.file.Pin(both, at, at)
 	defer pin.Release()
 	return pin.Unfiltered(table)

@@ -32,8 +32,8 @@ type Work struct {
 	// Grouped says that there are several records, which FitsOneTransaction has let go together.
 	Grouped bool
 	// Rows have their begin revisions, and may be of other zones too. Deletes have an identity and an end revision.
-	Rows, Deaths []arrow.RecordBatch
-	Staged       []StagedChange
+	Rows, Deletes []arrow.RecordBatch
+	Staged        []StagedChange
 	// Counts is what the records say that they do in each zone.
 	Counts map[schema.Zone]Tally
 }
@@ -169,8 +169,8 @@ func (tx *Tx) applyWhole(w Work) (err error) {
 		}
 		got[Added] += n
 	}
-	if len(w.Deaths) > 0 {
-		n, err := tx.deleteListed(w.Deaths, nil)
+	if len(w.Deletes) > 0 {
+		n, err := tx.deleteListed(w.Deletes, nil)
 		if err != nil {
 			return err
 		}
@@ -255,7 +255,7 @@ func (f *File) applyInPieces(ctx context.Context, w Work, fresh []schema.Zone) e
 			return err
 		}
 	}
-	if err := f.deleteListed(ctx, w.Zones, w.Deaths); err != nil {
+	if err := f.deleteListed(ctx, w.Zones, w.Deletes); err != nil {
 		return err
 	}
 	for _, s := range w.Staged {

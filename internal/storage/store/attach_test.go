@@ -37,7 +37,7 @@ func TestAFailedWriteReopensItsFilePastAnIdleReader(t *testing.T) {
 	defer f.engine.Close()
 	f.commit(10, Added, f.rows(10, 500_000, "'1'"))
 	pin, _ := f.file.Pin(both, 10, 10)
-	idle, err := pin.Births(t.Context(), 0)
+	idle, err := pin.Inserts(t.Context(), 0)
 	f.must(err)
 	attempts := 0
 	f.must(f.file.transact(t.Context(), both, func(*Tx) error {

@@ -127,7 +127,7 @@ func (p *Pin) Checksums(ctx context.Context, t *schema.Table) (map[schema.Zone]C
 }
 
 // Quarantine takes a file out of use. Once its users have gone, Ensure sets it aside and makes a new one.
-func (s *Store) Condemn(f *File) {
+func (s *Store) Quarantine(f *File) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.files[f.generation] == f {
@@ -137,7 +137,7 @@ func (s *Store) Condemn(f *File) {
 }
 
 // Quarantined reports whether the file has been taken out of use.
-func (f *File) Condemned() bool {
+func (f *File) Quarantined() bool {
 	f.store.mu.Lock()
 	defer f.store.mu.Unlock()
 	return f.store.quarantined[f.generation] == f

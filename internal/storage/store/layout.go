@@ -50,8 +50,8 @@ var (
 	zoneColumn    = &tree.Column{Name: schema.ZoneColumn, Typ: tree.Integer}
 	commitColumn  = bigintColumn(schema.CommitColumn)
 	ordinalColumn = bigintColumn(schema.OrdinalColumn)
-	beginColumn   = bigintColumn(schema.BornColumn)
-	endColumn     = bigintColumn(schema.DiedColumn)
+	beginColumn   = bigintColumn(schema.BeginColumn)
+	endColumn     = bigintColumn(schema.EndColumn)
 	// deleterColumn has the commit that staged a delete.
 	deleterColumn = bigintColumn("_by")
 	// rowIDColumn is the engine's position of a row, which a checkpoint may change.

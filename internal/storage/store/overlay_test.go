@@ -79,7 +79,7 @@ func TestPiecesAreFoundByTheirSpansAndRelabelled(t *testing.T) {
 		t.Errorf("counted %v, want %v", got, want)
 	}
 	f.must(f.file.Relabel(t.Context(), spansOf(kept), 4, both, want))
-	counted, err := f.file.Census(t.Context())
+	counted, err := f.file.CountProvisional(t.Context())
 	f.must(err)
 	if len(counted.Staged) != 1+fewSpans+2 {
 		t.Errorf("%d labels are left, want one and those rolled back", len(counted.Staged))

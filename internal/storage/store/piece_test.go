@@ -107,9 +107,9 @@ func TestATransferSurvivesACrashAtEachPiece(t *testing.T) {
 			f.store.cfg.PieceBytes = 1 // a batch to a piece
 			_, err := f.file.Receive(ctx, transfer, func(part Part) (batch.Reader, error) {
 				if part == Ended {
-					return pin.Deaths(t.Context(), transfer.Since)
+					return pin.Deletes(t.Context(), transfer.Since)
 				}
-				return pin.Births(t.Context(), transfer.Since)
+				return pin.Inserts(t.Context(), transfer.Since)
 			})
 			return err
 		}

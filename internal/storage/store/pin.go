@@ -110,7 +110,7 @@ func (p *Pin) Count(ctx context.Context) (map[schema.Zone]int64, error) {
 }
 
 // Inserts streams the versions that began after since, as the pin's last revision knows them, for Receive.
-func (p *Pin) Births(ctx context.Context, since schema.Revision) (batch.Reader, error) {
+func (p *Pin) Inserts(ctx context.Context, since schema.Revision) (batch.Reader, error) {
 	inserted := p.file.where(rowsTable, inZones(p.zones), above(beginColumn, since), atMost(beginColumn, p.through))
 	knownEnd := tree.If(atMost(endColumn, p.through), endColumn, tree.Num(schema.Never))
 	columns := &tree.Star{Replace: []tree.Output{tree.Out(endColumn.Name, knownEnd)}}
@@ -118,7 +118,7 @@ func (p *Pin) Births(ctx context.Context, since schema.Revision) (batch.Reader, 
 }
 
 // Deletes streams the identities and end revisions of the rows that were visible at since and have been deleted, for Receive.
-func (p *Pin) Deaths(ctx context.Context, since schema.Revision) (batch.Reader, error) {
+func (p *Pin) Deletes(ctx context.Context, since schema.Revision) (batch.Reader, error) {
 	deleted := p.file.where(rowsTable, inZones(p.zones), visibleAt(since), atMost(endColumn, p.through))
 	return p.file.query(ctx, tree.Pick(deleted, zoneColumn, commitColumn, ordinalColumn, endColumn))
 }

@@ -118,7 +118,7 @@ func (r Ranges) count(recs []arrow.RecordBatch, weight func(end schema.Revision)
 	for _, rec := range recs {
 		zones := rec.Column(rec.Schema().FieldIndices(schema.ZoneColumn)[0]).(*array.Int32).Values()
 		var run int64
-		for i, end := range int64Column(rec, schema.DiedColumn) {
+		for i, end := range int64Column(rec, schema.EndColumn) {
 			run += weight(schema.Revision(end))
 			if i+1 < len(zones) && zones[i+1] == zones[i] {
 				continue

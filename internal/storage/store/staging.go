@@ -123,7 +123,7 @@ func (f *File) Restage(ctx context.Context, commit schema.CommitID, zone schema.
 	if err := f.fence(ctx, commit); err != nil {
 		return err
 	}
-	counted, err := f.Census(ctx)
+	counted, err := f.CountProvisional(ctx)
 	if err != nil || counted.Staged[commit][zone] == want {
 		return err
 	}
@@ -179,14 +179,14 @@ func (f *File) Staged(ctx context.Context, commit schema.CommitID, zones []schem
 }
 
 // Provisional is what is staged in a file, by commit and zone.
-type Census struct {
+type Provisional struct {
 	Staged   map[schema.CommitID]map[schema.Zone]Tally
 	stagings int64
 }
 
 // CountProvisional counts the staged rows.
-func (f *File) Census(ctx context.Context) (Census, error) {
-	counted := Census{map[schema.CommitID]map[schema.Zone]Tally{}, f.stagings.Load()}
+func (f *File) CountProvisional(ctx context.Context) (Provisional, error) {
+	counted := Provisional{map[schema.CommitID]map[schema.Zone]Tally{}, f.stagings.Load()}
 	count := func(part Part, rows tree.Relation, commit tree.Scalar) tree.Relation {
 		return &tree.Aggregate{Input: rows, Keys: tree.Unnamed(commit, bigint(zoneColumn)), Calls: tree.Unnamed(bigint(tree.Num(part)), tree.CountRows())}
 	}
@@ -206,4 +206,4 @@ func (f *File) Census(ctx context.Context) (Census, error) {
 }
 
 // StagedSince reports whether rows have been staged since a count.
-func (f *File) Outdated(counted Census) bool { return f.stagings.Load() != counted.stagings }
+func (f *File) StagedSince(counted Provisional) bool { return f.stagings.Load() != counted.stagings }

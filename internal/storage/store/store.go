@@ -238,13 +238,13 @@ func (s *Store) Ensure(ctx context.Context, t *schema.Table) (*File, error) {
 
 // Delete deletes a file of which the caller is the only user, unless rows have
 // been staged in it since they were counted.
-func (s *Store) Delete(ctx context.Context, f *File, counted Census) error {
+func (s *Store) Delete(ctx context.Context, f *File, counted Provisional) error {
 	if err := acquire(ctx, s.naming, 1); err != nil {
 		return err
 	}
 	defer s.naming.Release(1)
 	s.mu.Lock()
-	idle := f.users.Load() == 1 && !f.Outdated(counted) && s.files[f.generation] == f
+	idle := f.users.Load() == 1 && !f.StagedSince(counted) && s.files[f.generation] == f
 	if idle {
 		delete(s.files, f.generation)
 	}

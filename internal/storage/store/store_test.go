@@ -61,7 +61,7 @@ func (f fixture) stage(at schema.Revision, part Part, rows batch.Reader) Work {
 	id := schema.CommitID(at)
 	_, err := f.file.Stage(f.Context(), id, both, part, rows)
 	f.must(err)
-	counted, err := f.file.Census(f.Context())
+	counted, err := f.file.CountProvisional(f.Context())
 	f.must(err)
 	w := Work{Zones: both, From: f.file.Ranges()[1].Applied, Through: at, Counts: counted.Staged[id]}
 	w.Staged = []StagedChange{{Commit: id, At: at, Tally: w.Total()}}
@@ -137,7 +137,7 @@ func TestVersionsPinsAndVacuum(t *testing.T) {
 	f = open(t, dir)
 	defer f.engine.Close()
 	f.wantSums(map[schema.Revision]int64{10: -1, 19: -1, 20: 60})
-	counted, err := f.file.Census(t.Context())
+	counted, err := f.file.CountProvisional(t.Context())
 	if got := fmt.Sprint(counted.Staged); err != nil || got != "map[99:map[1:[3 0] 2:[2 0]]]" {
 		t.Errorf("staged: %s, %v", got, err)
 	}
@@ -157,7 +157,7 @@ func TestAnIncompleteHolderIsNotBelieved(t *testing.T) {
 		t.Fatalf("an incomplete holder was believed: %v", err)
 	}
 	f.must(f.file.Restage(t.Context(), 40, 2, Tally{6, 0}, holder(6)))
-	if counted, err := f.file.Census(t.Context()); err != nil || fmt.Sprint(counted.Staged) != "map[40:map[1:[3 0] 2:[6 0]]]" {
+	if counted, err := f.file.CountProvisional(t.Context()); err != nil || fmt.Sprint(counted.Staged) != "map[40:map[1:[3 0] 2:[6 0]]]" {
 		t.Errorf("staged: %v, %v", counted.Staged, err)
 	}
 }

@@ -34,7 +34,7 @@ func (c *Committer) awaitCopies(ctx context.Context, revision schema.Revision, w
 		}
 		commit.Generations = append(commit.Generations, t.Generation)
 		timeout += applyPerRow * time.Duration(w.total[store.Added]+w.total[store.Ended])
-		m := s.ZoneMap(t)
+		m := s.Placement(t)
 		for _, zone := range w.change.Zones {
 			for _, node := range m.Ready(zone.Zone) {
 				nodes[node] = true

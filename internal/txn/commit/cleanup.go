@@ -62,9 +62,9 @@ func (c *Committer) deleteReleasedKeys(ctx context.Context) {
 				txn.DeleteIntent(intent.Commit)
 			}
 		}
-		for _, lock := range s.Turns() {
+		for _, lock := range s.FairnessLocks() {
 			if c.isGarbage(lock.ID) {
-				txn.DeleteTurn(lock.ID)
+				txn.DeleteFairnessLock(lock.ID)
 			}
 		}
 		_, _ = c.cfg.Catalog.Apply(ctx, txn) // or else at the next tick

@@ -94,7 +94,7 @@ func (s *WriteSet) awaited(revision schema.Revision, writes []*write) schema.Rev
 func (s *WriteSet) commit(ctx context.Context) (revision schema.Revision, err error) {
 	c := s.committer
 	if s.fairnessLock == nil {
-		s.fairnessLock = new(catalog.Turn)
+		s.fairnessLock = new(catalog.FairnessLock)
 		defer func() { c.release(s.fairnessLock.ID) }()
 	}
 	mustRecheck := false
@@ -139,7 +139,7 @@ func (s *WriteSet) recheckKeys(ctx context.Context) error {
 		if t == nil {
 			return tableChanged(w.table)
 		}
-		view = withEntries(view, t, s.snapshot.ZoneMap(w.table))
+		view = withEntries(view, t, s.snapshot.Placement(w.table))
 	}
 	// Overlay must tell the zones that are still new from those that others have made since.
 	s.checked = now

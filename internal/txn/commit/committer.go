@@ -88,7 +88,7 @@ func (c *Committer) Serve(ctx context.Context) {
 // Run calls change at a fresh snapshot and commits what it did. If the commit
 // loses a conflict, Run calls change again, unless it has called DisableRetry.
 func (c *Committer) Run(ctx context.Context, change func(*WriteSet) error) error {
-	var lock catalog.Turn
+	var lock catalog.FairnessLock
 	defer func() { c.release(lock.ID) }()
 	conflicts := 0
 	return afterConflict.Do(ctx, func() error {

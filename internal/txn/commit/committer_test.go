@@ -186,7 +186,7 @@ func TestALoserRunsAgainAndThenHoldsAFairnessLock(t *testing.T) {
 		var locks []int
 		testnode.Must(t, f.a.Committer.Run(t.Context(), func(set *commit.WriteSet) error {
 			attempt := len(locks)
-			locks = append(locks, len(set.Snapshot().Turns()))
+			locks = append(locks, len(set.Snapshot().FairnessLocks()))
 			id := int64(3 + attempt)
 			if attempt < 2 {
 				testnode.Must(t, f.b.Insert(f.table, testnode.Inline, id))
@@ -195,7 +195,7 @@ func TestALoserRunsAgainAndThenHoldsAFairnessLock(t *testing.T) {
 			return err
 		}))
 		synctest.Wait()
-		want(t, "locks at each attempt, and after", append(locks, len(f.a.Catalog.Latest().Turns())), 0, 0, 1, 0)
+		want(t, "locks at each attempt, and after", append(locks, len(f.a.Catalog.Latest().FairnessLocks())), 0, 0, 1, 0)
 		f.WantRows(f.table, 1, 2, 3, 4, 5)
 	})
 }

@@ -21,26 +21,26 @@ import (
 const groupLockTimeout = time.Second
 
 // acquireFairnessLock acquires a lock, or changes it without losing its place, and waits for those before it.
-func (c *Committer) acquireFairnessLock(ctx context.Context, lock *catalog.Turn) error {
+func (c *Committer) acquireFairnessLock(ctx context.Context, lock *catalog.FairnessLock) error {
 	if lock.ID == 0 {
 		lock.ID = c.cfg.Catalog.NewID()
 		c.retain(lock.ID)
 	}
 	txn := c.cfg.Catalog.Begin(c.cfg.Catalog.Latest())
-	txn.PutTurn(*lock)
+	txn.PutFairnessLock(*lock)
 	if _, err := c.cfg.Catalog.Apply(ctx, txn); err != nil {
 		return err
 	}
-	return c.awaitFairnessLocks(ctx, lock.ID, lock.Tables, func(scope catalog.TurnScope) bool {
+	return c.awaitFairnessLocks(ctx, lock.ID, lock.Tables, func(scope catalog.LockScope) bool {
 		return (scope == catalog.Groups) == (lock.Scope == catalog.Groups)
 	})
 }
 
 // awaitFairnessLocks waits for the locks on any of the tables whose scope blocks the caller, and
 // that were acquired before own, or before now if own is 0.
-func (c *Committer) awaitFairnessLocks(ctx context.Context, own int64, tables []schema.RelationID, blocks func(catalog.TurnScope) bool) error {
+func (c *Committer) awaitFairnessLocks(ctx context.Context, own int64, tables []schema.RelationID, blocks func(catalog.LockScope) bool) error {
 	var ahead []int64
-	for _, lock := range c.cfg.Catalog.Latest().Turns() {
+	for _, lock := range c.cfg.Catalog.Latest().FairnessLocks() {
 		if lock.ID == own {
 			break
 		}
@@ -50,8 +50,8 @@ func (c *Committer) awaitFairnessLocks(ctx context.Context, own int64, tables []
 	}
 	for len(ahead) > 0 {
 		// A node that is cut off would never see them go.
-		wait, cancel := context.WithTimeout(ctx, catalog.Patience)
-		_, err := c.cfg.Catalog.Await(wait, func(s *catalog.Snapshot) bool { return !slices.ContainsFunc(ahead, s.HasTurn) })
+		wait, cancel := context.WithTimeout(ctx, catalog.QuorumTimeout)
+		_, err := c.cfg.Catalog.Await(wait, func(s *catalog.Snapshot) bool { return !slices.ContainsFunc(ahead, s.HasFairnessLock) })
 		cancel()
 		switch {
 		case err == nil:
@@ -66,8 +66,8 @@ func (c *Committer) awaitFairnessLocks(ctx context.Context, own int64, tables []
 }
 
 // contendedTables returns, in order, the tables on which a sealed write set can conflict, and who must wait for it to win.
-func (s *WriteSet) contendedTables() (tables []schema.RelationID, scope catalog.TurnScope) {
-	scope = catalog.Enders
+func (s *WriteSet) contendedTables() (tables []schema.RelationID, scope catalog.LockScope) {
+	scope = catalog.Deleters
 	for _, w := range s.writes {
 		tables = append(tables, w.table.ID)
 		for _, keys := range w.keys {
@@ -92,20 +92,20 @@ func (s *WriteSet) contendedTables() (tables []schema.RelationID, scope catalog.
 func (s *WriteSet) yieldToLockHolders(ctx context.Context) error {
 	tables, _ := s.contendedTables()
 	claimsRows := len(s.rewrites) > 0 || slices.ContainsFunc(s.writes, func(w *write) bool { return w.change.Contends() })
-	return s.committer.awaitFairnessLocks(ctx, s.fairnessLock.ID, tables, func(scope catalog.TurnScope) bool {
-		return scope == catalog.Writers || scope == catalog.Enders && claimsRows
+	return s.committer.awaitFairnessLocks(ctx, s.fairnessLock.ID, tables, func(scope catalog.LockScope) bool {
+		return scope == catalog.Writers || scope == catalog.Deleters && claimsRows
 	})
 }
 
 // awaitGroupLock keeps the node nearest etcd's leader from winning every race for a busy table. A
 // group yields to other nodes' locks until it has lost enough races to acquire its own. It goes on
 // after any error, since the lock is only for fairness.
-func (c *Committer) awaitGroupLock(ctx context.Context, lock *catalog.Turn, racesLost int) {
+func (c *Committer) awaitGroupLock(ctx context.Context, lock *catalog.FairnessLock, racesLost int) {
 	ctx, cancel := context.WithTimeout(ctx, groupLockTimeout)
 	defer cancel()
 	switch {
 	case racesLost < conflictsBeforeLock:
-		_ = c.awaitFairnessLocks(ctx, 0, lock.Tables, func(scope catalog.TurnScope) bool { return scope == catalog.Groups })
+		_ = c.awaitFairnessLocks(ctx, 0, lock.Tables, func(scope catalog.LockScope) bool { return scope == catalog.Groups })
 	case racesLost == conflictsBeforeLock:
 		_ = c.acquireFairnessLock(ctx, lock)
 	}

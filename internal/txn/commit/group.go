@@ -20,7 +20,7 @@ import (
 var groupLimits = groupcommit.Limits{Items: 256, Bytes: 1 << 20}
 
 // groupTimeout is how long a group goes on racing other nodes' groups.
-const groupTimeout = 3 * catalog.Patience
+const groupTimeout = 3 * catalog.QuorumTimeout
 
 // errRaceLost means that the conditions of a group's transaction failed, so nothing was written.
 var errRaceLost = errors.New("the cluster's state changed after the group was validated")
@@ -56,7 +56,7 @@ func (s *WriteSet) recordBytes() (n int) {
 	const perEntry = 80
 	for _, w := range s.writes {
 		n += len(w.change.Rows) + perEntry*(len(w.change.Ends)+len(w.change.Zones)+len(w.change.Locks))
-		for _, keys := range w.change.Marks {
+		for _, keys := range w.change.KeyHashes {
 			n += perEntry / 4 * len(keys.Hashes)
 		}
 	}
@@ -87,7 +87,7 @@ func (c *Committer) sendGroup(ctx context.Context, group []*request) (valid []*r
 	if ctx.Err() != nil {
 		return group, 0, errStopped
 	}
-	lock := catalog.Turn{Scope: catalog.Groups, Tables: contendedByGroup(group)}
+	lock := catalog.FairnessLock{Scope: catalog.Groups, Tables: contendedByGroup(group)}
 	defer func() { c.release(lock.ID) }()
 	racesLost, start := 0, time.Now()
 	err = retry.Policy{}.Do(ctx, func() (err error) {
@@ -101,7 +101,7 @@ func (c *Committer) sendGroup(ctx context.Context, group []*request) (valid []*r
 			return nil
 		}
 		if lock.ID != 0 {
-			txn.DeleteTurn(lock.ID)
+			txn.DeleteFairnessLock(lock.ID)
 		}
 		revision, err = c.cfg.Catalog.Commit(ctx, txn)
 		if revision != 0 || err != nil {

@@ -17,11 +17,11 @@ import (
 func (w *write) liveCopies(ctx context.Context, zone schema.Zone) ([]schema.NodeID, error) {
 	entry := func(s *catalog.Snapshot) placement.Entry {
 		if now := s.TableByGeneration(w.table.Generation); now != nil {
-			if e, ok := s.ZoneMap(now).Entry(zone); ok {
+			if e, ok := s.Placement(now).Entry(zone); ok {
 				return e
 			}
 		}
-		e, _ := w.subtxn.set.snapshot.ZoneMap(w.table).Entry(zone)
+		e, _ := w.subtxn.set.snapshot.Placement(w.table).Entry(zone)
 		return e
 	}
 	usable := func(s *catalog.Snapshot) bool {
@@ -30,7 +30,7 @@ func (w *write) liveCopies(ctx context.Context, zone schema.Zone) ([]schema.Node
 	s := w.subtxn.set.committer.cfg.Catalog.Latest()
 	if !usable(s) {
 		// Nodes that have just started, or just lost their leader, come back within moments.
-		ctx, cancel := context.WithTimeoutCause(ctx, catalog.Patience, sqlerr.New(sqlerr.Unavailable, "table %s zone %d has no live copy", w.table.Name, zone))
+		ctx, cancel := context.WithTimeoutCause(ctx, catalog.QuorumTimeout, sqlerr.New(sqlerr.Unavailable, "table %s zone %d has no live copy", w.table.Name, zone))
 		defer cancel()
 		var err error
 		s, err = w.subtxn.set.committer.cfg.Catalog.Await(ctx, usable)
@@ -114,7 +114,7 @@ func (w *write) dropHolder(node schema.NodeID, zones []*zoneWrite, cause error) 
 
 // awaitMembers gives nodes time to come up, if too few are. One that joins is a member a moment before it is alive.
 func (c *Committer) awaitMembers(ctx context.Context, layout schema.Layout) {
-	ctx, cancel := context.WithTimeout(ctx, catalog.Patience)
+	ctx, cancel := context.WithTimeout(ctx, catalog.QuorumTimeout)
 	defer cancel()
 	_, _ = c.cfg.Catalog.Await(ctx, func(s *catalog.Snapshot) bool {
 		up := slices.DeleteFunc(s.Members(), func(m placement.Member) bool { return !m.Alive || m.Draining })

@@ -29,8 +29,8 @@ const (
 )
 
 // of names the key set in which the action is listed for a key's columns.
-func (a keyAction) of(columns []schema.ColumnID) catalog.MarkKind {
-	return catalog.MarkKind(fmt.Sprint(a, " ", columns))
+func (a keyAction) of(columns []schema.ColumnID) catalog.KeyEvent {
+	return catalog.KeyEvent(fmt.Sprint(a, " ", columns))
 }
 
 // rowValues gives a column of the rows being written by its position in the table; nil for no rows.
@@ -65,7 +65,7 @@ func (w *write) hashKeys(rows int, old, now rowValues) error {
 }
 
 // hashKey adds the key of each row to a key set, unless it has a NULL, or the row has the same key in except.
-func (w *write) hashKey(kind catalog.MarkKind, opposite conflict.Opposite, columns []schema.ColumnID, rows int, values, except rowValues) error {
+func (w *write) hashKey(kind catalog.KeyEvent, opposite conflict.Opposite, columns []schema.ColumnID, rows int, values, except rowValues) error {
 	if values == nil {
 		return nil
 	}
@@ -100,7 +100,7 @@ func (w *write) hashKey(kind catalog.MarkKind, opposite conflict.Opposite, colum
 }
 
 // keySet returns the write's key set of a kind, which it starts if there is none.
-func (w *write) keySet(kind catalog.MarkKind, exact bool) *conflict.KeySet {
+func (w *write) keySet(kind catalog.KeyEvent, exact bool) *conflict.KeySet {
 	for _, keys := range w.keys {
 		if keys.Kind == kind {
 			return keys

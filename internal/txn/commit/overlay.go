@@ -29,8 +29,8 @@ func (s *WriteSet) Overlay(ctx context.Context, t *schema.Table) (*replica.Overl
 		}
 		overlay.Changes = append(overlay.Changes, replica.Pending{Change: change})
 	}
-	known := s.checked.ZoneMap(t)
-	for _, zone := range s.snapshot.ZoneMap(t).Zones() {
+	known := s.checked.Placement(t)
+	for _, zone := range s.snapshot.Placement(t).Zones() {
 		if _, ok := known.Entry(zone); !ok {
 			overlay.NewZones = append(overlay.NewZones, zone)
 		}

@@ -62,7 +62,7 @@ func (s *WriteSet) Parts(ctx context.Context) (parts []Part, err error) {
 	for _, w := range s.writes {
 		part := Part{Table: w.table, Change: w.change}
 		if w.table.ZoneBy != "" {
-			part.Map = s.snapshot.ZoneMap(w.table)
+			part.Map = s.snapshot.Placement(w.table)
 		}
 		parts = append(parts, part)
 	}
@@ -109,7 +109,7 @@ func (s *WriteSet) include(ctx context.Context, t *schema.Table, change catalog.
 
 // withEntries returns a snapshot in which a table's placement has at least the zones of another.
 func withEntries(s *catalog.Snapshot, t *schema.Table, entries placement.Map) *catalog.Snapshot {
-	known := s.ZoneMap(t)
+	known := s.Placement(t)
 	m := known
 	for _, entry := range entries {
 		if _, ok := m.Entry(entry.Zone); !ok {
@@ -119,5 +119,5 @@ func withEntries(s *catalog.Snapshot, t *schema.Table, entries placement.Map) *c
 	if len(m) == len(known) {
 		return s
 	}
-	return s.WithZoneMap(t.Layout, m)
+	return s.WithPlacement(t.Layout, m)
 }

@@ -44,7 +44,7 @@ type pending struct {
 
 // listedHashes is a conflict.KeySet in a form that is only appended to, so that a savepoint can share it.
 type listedHashes struct {
-	catalog.Marks
+	catalog.KeyHashes
 	exact     bool
 	opposites []conflict.Opposite
 }
@@ -114,7 +114,7 @@ func (s *WriteSet) addCounts(w *write) {
 		i := slices.IndexFunc(p.keys, func(listed listedHashes) bool { return listed.Kind == m.Kind })
 		if i < 0 {
 			i = len(p.keys)
-			p.keys = append(p.keys, listedHashes{Marks: catalog.Marks{Kind: m.Kind}, exact: m.Exact})
+			p.keys = append(p.keys, listedHashes{KeyHashes: catalog.KeyHashes{Kind: m.Kind}, exact: m.Exact})
 		}
 		room -= p.keys[i].add(m, room)
 	}

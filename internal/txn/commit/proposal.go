@@ -35,7 +35,7 @@ func newProposal(latest *catalog.Snapshot) *proposal {
 // add validates a write set against the commits since its snapshot and the write sets added before,
 // and adds it. After an error the proposal is as it was.
 func (p *proposal) add(s *WriteSet) error {
-	if s.claim != nil && !p.latest.Stands(*s.claim) {
+	if s.claim != nil && !p.latest.ClaimHeld(*s.claim) {
 		return task.ErrLost
 	}
 	next, ok := p.latest.Rebase(s.base, s.deltas)
@@ -54,7 +54,7 @@ func (p *proposal) add(s *WriteSet) error {
 	placements := map[schema.Layout]placement.Map{}
 	for _, w := range s.writes {
 		now := next.TableByGeneration(w.table.Generation)
-		if now == nil || !s.base.Alike(p.latest, now.ID) {
+		if now == nil || !s.base.SameWriteShape(p.latest, now.ID) {
 			return tableChanged(w.table)
 		}
 		if err := p.checkHolders(w.change); err != nil {
@@ -116,12 +116,12 @@ func (p *proposal) withZones(t *schema.Table, w *write, own map[schema.Layout]pl
 		m, ok = p.placements[t.Layout]
 	}
 	if !ok {
-		m = p.latest.ZoneMap(t)
+		m = p.latest.Placement(t)
 	}
 	var fresh placement.Map
 	for _, zone := range w.change.Zones {
 		if _, known := m.Entry(zone.Zone); !known {
-			entry, _ := w.subtxn.set.snapshot.ZoneMap(w.table).Entry(zone.Zone)
+			entry, _ := w.subtxn.set.snapshot.Placement(w.table).Entry(zone.Zone)
 			entry.Since = p.latest.Revision
 			fresh = append(fresh, entry)
 		}
@@ -143,7 +143,7 @@ func (p *proposal) write(txn *catalog.Txn) {
 		txn.PutTail(table, tail)
 	}
 	for layout, m := range p.placements {
-		txn.PutMap(layout, m)
+		txn.PutPlacement(layout, m)
 	}
 	holders, heads := map[schema.NodeID]bool{}, map[schema.GenerationID]bool{}
 	for _, s := range p.sets {
@@ -182,7 +182,7 @@ func (p *proposal) write(txn *catalog.Txn) {
 
 // startGenerations gives each new generation its first record and, if it is the first of its layout, a placement.
 func (p *proposal) startGenerations(txn *catalog.Txn) {
-	existing := p.latest.ZoneMaps()
+	existing := p.latest.Placements()
 	for _, t := range p.next.Tables() {
 		if p.latest.TableByGeneration(t.Generation) != nil {
 			continue
@@ -191,9 +191,9 @@ func (p *proposal) startGenerations(txn *catalog.Txn) {
 			p.changes[t.Generation] = []catalog.Change{}
 		}
 		if _, ok := existing[t.Layout]; ok {
-			txn.RequireMap(t.Layout)
+			txn.RequirePlacement(t.Layout)
 		} else if _, ok := p.placements[t.Layout]; !ok {
-			p.placements[t.Layout] = p.latest.ZoneMap(t)
+			p.placements[t.Layout] = p.latest.Placement(t)
 		}
 	}
 }

@@ -54,13 +54,13 @@ func (w *write) routeByExpression(zones *array.Int32, before int64) (map[schema.
 	}
 	picks := rowsByZone(zones.Values())
 	s := w.subtxn.set
-	known := s.snapshot.ZoneMap(t)
+	known := s.snapshot.Placement(t)
 	grown := known.With(sortedZones(picks), 0, t.Layout, s.base.Members())
 	if len(grown) > schema.MaxZones {
 		return nil, TooManyZones(t)
 	}
 	if len(grown) > len(known) {
-		s.snapshot = s.snapshot.WithZoneMap(t.Layout, grown)
+		s.snapshot = s.snapshot.WithPlacement(t.Layout, grown)
 	}
 	return picks, nil
 }

@@ -166,7 +166,8 @@ func (w *write) insert(rec arrow.RecordBatch, before int64) error {
 		values = w.number(values)
 	}
 	var picks map[schema.Zone][]int32
-	if err = w.checkNulls(values, before); err == nil {
+	err = w.checkNulls(values, before)
+	if err == nil {
 		picks, err = w.route(rec, before)
 	}
 	if err != nil {

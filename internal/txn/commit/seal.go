@@ -104,7 +104,7 @@ func (w *write) attachFootprint(p pending) {
 		}
 		w.keys = append(w.keys, keys)
 		if !keys.Empty() {
-			w.change.Marks = append(w.change.Marks, listed.Marks)
+			w.change.KeyHashes = append(w.change.KeyHashes, listed.KeyHashes)
 		}
 	}
 }
@@ -148,7 +148,7 @@ func (w *write) relabel(ctx context.Context, spans []store.Span) error {
 
 // awaitLogRoom returns a snapshot in which the log may grow.
 func (c *Committer) awaitLogRoom(ctx context.Context) (*catalog.Snapshot, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, catalog.Patience, errLogFull)
+	ctx, cancel := context.WithTimeoutCause(ctx, catalog.QuorumTimeout, errLogFull)
 	defer cancel()
 	return c.cfg.Catalog.Await(ctx, func(s *catalog.Snapshot) bool { return s.LogBytes < logBudgets*s.LogBudget() })
 }

@@ -52,10 +52,10 @@ type WriteSet struct {
 	also  func(*catalog.Txn)
 	loan  *Loan
 
-	fairnessLock   *catalog.Turn // shared by the attempts of one Run
-	noRetry        bool          // see Once
-	ackBeforeApply bool          // see AckBeforeApply
-	conflicted     bool          // Commit met a conflict, and wrote nothing
+	fairnessLock   *catalog.FairnessLock // shared by the attempts of one Run
+	noRetry        bool                  // see Once
+	ackBeforeApply bool                  // see AckBeforeApply
+	conflicted     bool                  // Commit met a conflict, and wrote nothing
 }
 
 // Begin starts a write set at a fresh snapshot. End it with Commit or Abort.

@@ -104,7 +104,7 @@ func parseWrite(t *testing.T, table *schema.Table, args []string) Write {
 				"removed": {Table: tables["child"].ID, Kind: "refers"},
 				"refers":  {Table: tables["parent"].ID, Kind: "removed"},
 			}[name]
-			keys := &KeySet{Kind: catalog.MarkKind(name), Exact: true, Opposites: []Opposite{opposite}}
+			keys := &KeySet{Kind: catalog.KeyEvent(name), Exact: true, Opposites: []Opposite{opposite}}
 			if value != "many" {
 				keys.Hashes = map[uint64]bool{}
 				for hash := range strings.FieldsFuncSeq(value, func(r rune) bool { return r == ',' }) {
@@ -112,7 +112,7 @@ func parseWrite(t *testing.T, table *schema.Table, args []string) Write {
 				}
 			}
 			w.Keys = append(w.Keys, keys)
-			change.Marks = append(change.Marks, catalog.Marks{Kind: keys.Kind, Hashes: slices.Collect(maps.Keys(keys.Hashes)), Many: value == "many"})
+			change.KeyHashes = append(change.KeyHashes, catalog.KeyHashes{Kind: keys.Kind, Hashes: slices.Collect(maps.Keys(keys.Hashes)), Many: value == "many"})
 		case "inexact":
 			w.Keys[len(w.Keys)-1].Exact = false
 		case "new-foreign-key":
@@ -150,7 +150,7 @@ func (s *snapshot) append(generation schema.GenerationID, change catalog.Change)
 	head := s.heads[generation]
 	s.logs[generation] = append(s.logs[generation], &catalog.Record{Previous: head.Revision, Revision: s.revision, Changes: []catalog.Change{change}})
 	if change.Contends() {
-		head.EndedAfter = head.Revision
+		head.DeletedAfter = head.Revision
 	}
 	head.Revision = s.revision
 	s.heads[generation] = head

@@ -19,7 +19,7 @@ import (
 
 // KeySet is the keys to which a write did one kind of thing.
 type KeySet struct {
-	Kind catalog.MarkKind
+	Kind catalog.KeyEvent
 	// Hashes is nil if there are too many to list.
 	Hashes map[uint64]bool
 	// Exact is false if the key has a column that cannot be hashed, so that equal hashes prove nothing.
@@ -31,7 +31,7 @@ type KeySet struct {
 // Opposite names a kind of key set in the records of a table.
 type Opposite struct {
 	Table schema.RelationID
-	Kind  catalog.MarkKind
+	Kind  catalog.KeyEvent
 	// Unlisted says that other commits did not know to list these keys, because the write set
 	// itself adds the foreign key. Any row that they deleted may then have had one.
 	Unlisted bool
@@ -67,8 +67,8 @@ func (h History) decideKeys(keys *KeySet, opposite Opposite) Decision {
 }
 
 // compare judges the keys by those of one kind in another change.
-func (k *KeySet) compare(kind catalog.MarkKind, other *catalog.Change) Verdict {
-	for _, theirs := range other.Marks {
+func (k *KeySet) compare(kind catalog.KeyEvent, other *catalog.Change) Verdict {
+	for _, theirs := range other.KeyHashes {
 		switch {
 		case theirs.Kind != kind:
 			continue

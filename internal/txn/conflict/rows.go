@@ -22,7 +22,7 @@ func (h History) rowsConflict(w Write) bool {
 	}
 	generation := w.Table.Generation
 	others, complete := h.since(h.Base, generation)
-	if !complete && h.Latest.Head(generation).EndedAfter >= h.Base.Head(generation).Revision {
+	if !complete && h.Latest.Head(generation).DeletedAfter >= h.Base.Head(generation).Revision {
 		return true
 	}
 	own := claimsOf(w.Change)

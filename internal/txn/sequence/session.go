@@ -114,7 +114,7 @@ type run struct{ First, Step, Count int64 }
 var drawCall = rpc.Call[draw, []run]("sequence.draw")
 
 // drawTimeout bounds a draw, during which the engine cannot interrupt its query.
-const drawTimeout = 2 * catalog.Patience
+const drawTimeout = 2 * catalog.QuorumTimeout
 
 // NextValue is nextval for rows that each have a handle.
 func (a *Allocator) NextValue(rows [][]string) ([]int64, error) {

@@ -36,7 +36,7 @@ type Config struct {
 }
 
 // WriteSet is changes that commit together. After an error it can only be aborted or rolled back.
-type Set struct {
+type WriteSet struct {
 	cfg   Config
 	inner *commit.WriteSet
 	base  *catalog.Snapshot
@@ -48,14 +48,14 @@ type Set struct {
 
 type loadInput struct{ rows *bufferedEdit }
 
-func newSet(cfg Config, inner *commit.WriteSet) *Set {
-	s := &Set{cfg: cfg, inner: inner, base: inner.Snapshot(), touched: sites{}}
+func newWriteSet(cfg Config, inner *commit.WriteSet) *WriteSet {
+	s := &WriteSet{cfg: cfg, inner: inner, base: inner.Snapshot(), touched: sites{}}
 	inner.OnRecheck(s.recheck)
 	return s
 }
 
 // Run commits what evaluate does to a new set, and calls it again if the commit loses a conflict.
-func Run(ctx context.Context, cfg Config, evaluate func(*Set) error) error {
+func Run(ctx context.Context, cfg Config, evaluate func(*WriteSet) error) error {
 	var input loadInput
 	defer func() {
 		if input.rows != nil {
@@ -63,23 +63,23 @@ func Run(ctx context.Context, cfg Config, evaluate func(*Set) error) error {
 		}
 	}()
 	return cfg.Committer.Run(ctx, func(inner *commit.WriteSet) error {
-		s := newSet(cfg, inner)
+		s := newWriteSet(cfg, inner)
 		s.loaded = &input
 		return evaluate(s)
 	})
 }
 
 // Begin returns a set that lasts until Commit or Abort.
-func Begin(ctx context.Context, cfg Config) (*Set, error) {
+func Begin(ctx context.Context, cfg Config) (*WriteSet, error) {
 	inner, err := cfg.Committer.Begin(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return newSet(cfg, inner), nil
+	return newWriteSet(cfg, inner), nil
 }
 
 // Commit ends a set from Begin.
-func (s *Set) Commit(ctx context.Context) error {
+func (s *WriteSet) Commit(ctx context.Context) error {
 	if err := s.CheckAge(); err != nil {
 		s.Abort()
 		return err
@@ -88,46 +88,46 @@ func (s *Set) Commit(ctx context.Context) error {
 }
 
 // Inner returns the set as the commit path knows it, for work that is shared between nodes.
-func (s *Set) Inner() *commit.WriteSet { return s.inner }
+func (s *WriteSet) Inner() *commit.WriteSet { return s.inner }
 
 // Abort discards a set from Begin.
-func (s *Set) Abort() { s.inner.Abort() }
+func (s *WriteSet) Abort() { s.inner.Abort() }
 
 // CheckAge refuses a set whose snapshot is no longer kept.
-func (s *Set) CheckAge() error { return s.inner.CheckAge() }
+func (s *WriteSet) CheckAge() error { return s.inner.CheckAge() }
 
 // Savepoint is a state of a set that it can return to.
 type Savepoint = commit.Savepoint
 
 // Savepoint returns the set's present state.
-func (s *Set) Savepoint(ctx context.Context) (Savepoint, error) {
+func (s *WriteSet) Savepoint(ctx context.Context) (Savepoint, error) {
 	return s.inner.Savepoint(ctx, s.cfg.TempDir)
 }
 
 // RollBack discards all that was done since a savepoint, or for the zero one since Begin.
-func (s *Set) RollBack(to Savepoint) { s.inner.RollBack(to) }
+func (s *WriteSet) RollBack(to Savepoint) { s.inner.RollBack(to) }
 
 // Release gives up a savepoint and all the later ones, and keeps what was done since.
-func (s *Set) Release(point Savepoint) { s.inner.Release(point) }
+func (s *WriteSet) Release(point Savepoint) { s.inner.Release(point) }
 
 // Snapshot returns the set's snapshot, with its own definitions. Show adds its rows.
-func (s *Set) Snapshot() *catalog.Snapshot { return s.inner.Snapshot() }
+func (s *WriteSet) Snapshot() *catalog.Snapshot { return s.inner.Snapshot() }
 
 // Base returns the snapshot without the set's own definitions.
-func (s *Set) Base() *catalog.Snapshot { return s.base }
+func (s *WriteSet) Base() *catalog.Snapshot { return s.base }
 
 // NewID returns a number that no relation or generation has had.
-func (s *Set) NewID() int64 { return s.inner.NewID() }
+func (s *WriteSet) NewID() int64 { return s.inner.NewID() }
 
 // Define changes the catalog. Rows written to a table that it drops or starts anew are discarded.
-func (s *Set) Define(delta catalog.Delta) { s.inner.Define(delta) }
+func (s *WriteSet) Define(delta catalog.Delta) { s.inner.Define(delta) }
 
 // Show makes a request see the set's definitions and rows, as they are now.
-func (s *Set) Show(ctx context.Context, req *exec.Request) error {
+func (s *WriteSet) Show(ctx context.Context, req *exec.Request) error {
 	return s.showAt(ctx, s.Snapshot(), req)
 }
 
-func (s *Set) showAt(ctx context.Context, snapshot *catalog.Snapshot, req *exec.Request) error {
+func (s *WriteSet) showAt(ctx context.Context, snapshot *catalog.Snapshot, req *exec.Request) error {
 	req.Snapshot = snapshot
 	req.Cache = req.Cache && snapshot == s.base
 	for _, read := range req.Tables {
@@ -150,7 +150,7 @@ func (s *Set) showAt(ctx context.Context, snapshot *catalog.Snapshot, req *exec.
 }
 
 // query runs a request at a snapshot, with the set's own rows.
-func (s *Set) query(ctx context.Context, snapshot *catalog.Snapshot, req exec.Request) (batch.Reader, error) {
+func (s *WriteSet) query(ctx context.Context, snapshot *catalog.Snapshot, req exec.Request) (batch.Reader, error) {
 	req.Cache = false
 	if err := s.showAt(ctx, snapshot, &req); err != nil {
 		return nil, err
@@ -159,6 +159,6 @@ func (s *Set) query(ctx context.Context, snapshot *catalog.Snapshot, req exec.Re
 }
 
 // isEmpty reports whether t surely has no rows.
-func (s *Set) isEmpty(t *schema.Table) bool {
+func (s *WriteSet) isEmpty(t *schema.Table) bool {
 	return s.Snapshot().Head(t.Generation).Rows == 0 && !s.inner.Wrote(t)
 }
