@@ -107,6 +107,46 @@ func TestManualListsThePackages(t *testing.T) {
 	}
 }
 
+// Every file that the manual names exists, and has the functions that its row of a path's table names.
+func TestManualNamesRealFilesAndFunctions(t *testing.T) {
+	manual, err := os.ReadFile("../docs/architecture.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	functions := map[string][]string{}
+	for _, f := range sourceFiles(t) {
+		for _, decl := range f.Decls {
+			if function, ok := decl.(*ast.FuncDecl); ok {
+				functions[f.path] = append(functions[f.path], function.Name.Name)
+			}
+		}
+	}
+	file, name := regexp.MustCompile("`([\\w/]+\\.(?:go|cc|sh))`"), regexp.MustCompile("`(\\w+)`")
+	for line := range strings.Lines(string(manual)) {
+		var declared []string
+		for _, match := range file.FindAllStringSubmatch(line, -1) {
+			dir := "../internal"
+			if within(match[1], "test") {
+				dir = ".."
+			}
+			if _, err := os.Stat(filepath.Join(dir, match[1])); err != nil {
+				t.Errorf("docs/architecture.md: %v", err)
+			}
+			declared = append(declared, functions[match[1]]...)
+		}
+		// The columns of a path's table are the step, its files and their functions.
+		cells := strings.Split(strings.Trim(line, "|\n"), "|")
+		if len(cells) != 3 || !file.MatchString(cells[1]) {
+			continue
+		}
+		for _, match := range name.FindAllStringSubmatch(cells[2], -1) {
+			if !slices.Contains(declared, match[1]) {
+				t.Errorf("docs/architecture.md: no function %s in%s", match[1], cells[1])
+			}
+		}
+	}
+}
+
 func TestEtcdAndDuckDBHaveOneImporter(t *testing.T) {
 	importers := map[string]string{"go.etcd.io": "cluster/kv/etcd", "github.com/duckdb": "storage/duckdb"}
 	for _, f := range sourceFiles(t) {
