@@ -25,6 +25,8 @@ linters:
       require-specific: true
   exclusions:
     presets: [std-error-handling]
+issues:
+  max-same-issues: 0
 formatters:
   enable: [gofmt, gci]
   settings:

@@ -140,8 +140,8 @@ func Binary(t testing.TB) string {
 		return path
 	}
 	binary.once.Do(func() {
-		binary.dir, binary.err = os.MkdirTemp("", "hyades-test-")
-		if binary.err != nil { //nolint:usetesting // shared by all tests
+		binary.dir, binary.err = os.MkdirTemp("", "hyades-test-") //nolint:usetesting // shared by all tests
+		if binary.err != nil {
 			return
 		}
 		build := exec.Command("go", "build", "-tags", "faults", "-race="+strconv.FormatBool(race), //nolint:noctx // shared by all tests

@@ -100,7 +100,7 @@ func (n *nemesis) strike(dice *rand.Rand, fault Fault, p *process) {
 		n.changeLeader(p)
 	case Compaction:
 		n.inject(Compaction, n.observer.Latest().Revision)
-		n.check(p.etcd.Client.Compact(n.ctx, n.observer.Latest().Revision))
+		n.check(p.etcd.Compact(n.ctx, n.observer.Latest().Revision))
 	case ZoneMove:
 		n.moveZone(dice, p)
 	case NodeAdded:

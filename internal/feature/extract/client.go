@@ -104,9 +104,10 @@ func progress(record refreshRecord) string {
 	ready := 0
 	for _, step := range record.Steps {
 		read += step.Read
-		if step.State == task.Running {
+		switch step.State {
+		case task.Running:
 			running = append(running, step.Name+" on "+step.Node)
-		} else if step.State == stepReady {
+		case stepReady:
 			ready++
 		}
 	}

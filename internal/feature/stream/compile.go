@@ -196,11 +196,12 @@ func (p *program) aggregate(name string, def window.Definition, args []*pg.Node)
 	for i := 0; err == nil && i < len(operands); i++ {
 		var v bind.Value
 		v, err = p.expand(operands[i], nil)
-		if def.Aggregate == window.Count {
+		switch {
+		case def.Aggregate == window.Count:
 			gives = schema.Of(schema.Int8)
-		} else if err == nil && !pgvalue.IsNumber(v.Type) {
+		case err == nil && !pgvalue.IsNumber(v.Type):
 			err = sqlerr.New(sqlerr.DatatypeMismatch, "%s takes a number, not type %s", name, v.Type)
-		} else if err == nil {
+		case err == nil:
 			v, err = p.expand(operands[i], &schema.Column{Type: float8})
 		}
 		c.args = append(c.args, v.Node)

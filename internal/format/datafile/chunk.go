@@ -63,8 +63,8 @@ func (c *chunker) fill() error {
 	for n < len(buffer)-1 && !c.drained {
 		read, err := c.in.Read(buffer[n : len(buffer)-1])
 		n += read
-		c.drained = err == io.EOF
-		if err != nil && !c.drained { //nolint:errorlint // as io.Reader defines it
+		c.drained = err == io.EOF //nolint:errorlint // as io.Reader defines it
+		if err != nil && !c.drained {
 			return c.file.failure(err)
 		}
 	}

@@ -30,8 +30,8 @@ func (p *dates) merge(later *dates) {
 	p.notDotted = p.notDotted || later.notDotted
 	p.yearLast = p.yearLast || later.yearLast
 	p.dashed = p.dashed || later.dashed
-	p.firsts = p.firsts | later.firsts
-	p.lasts = p.lasts | later.lasts
+	p.firsts |= later.firsts
+	p.lasts |= later.lasts
 }
 
 // observe parses a cell in whichever order can read it.
@@ -57,8 +57,8 @@ func (p *dates) observe(f *file, line int64, text []byte) (m moment, ok bool) {
 			p.eitherCentury.set(f, line, text)
 		}
 		p.yearLast = p.yearLast || m.namedMonth || !other.parse(text, YearFirst)
-		p.firsts = p.firsts | 1<<m.first
-		p.lasts = p.lasts | 1<<m.last
+		p.firsts |= 1 << m.first
+		p.lasts |= 1 << m.last
 		p.dashed = p.dashed || m.separator == '-'
 	}
 	return m, ok

@@ -242,7 +242,7 @@ func (f *freeForm) date(text string) (part, error) {
 		case word.part == monthPart && seen&monthPart == 0:
 			f.month = word.value
 			namedMonth = true
-			seen = seen | monthPart
+			seen |= monthPart
 		default:
 			return 0, errFormat
 		}

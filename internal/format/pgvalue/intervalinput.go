@@ -162,9 +162,10 @@ func (d *duration) readWords(src []byte) error {
 			got, current, err = hours|minutes|allSeconds, days, d.readClock(t)
 		default:
 			got, err = d.readNumber(t.text, current)
-			if got == hours {
+			switch got {
+			case hours:
 				current = days
-			} else if got == months {
+			case months:
 				current = months
 			}
 		}
@@ -174,7 +175,7 @@ func (d *duration) readWords(src []byte) error {
 		if got&seen != 0 {
 			return errFormat
 		}
-		seen = seen | got
+		seen |= got
 		awaited = t.shape == wordShape
 	}
 	if seen == 0 || awaited {

@@ -74,11 +74,12 @@ func translateWrite(env *Env, t *schema.Table, bind func(*binder, *Write) *relat
 func (b *binder) targetColumn(t *schema.Table, n *pg.ResTarget) int {
 	i := t.ColumnIndex(n.Name)
 	b.at = n.Location
-	if i < 0 {
+	switch {
+	case i < 0:
 		b.fail(sqlerr.UndefinedColumn, `column "%s" of relation "%s" does not exist`, n.Name, t.Name.Name)
-	} else if t.Columns[i].Hidden {
+	case t.Columns[i].Hidden:
 		b.fail(sqlerr.GeneratedAlways, `cannot give a value to column "%s"`, n.Name)
-	} else if len(n.Indirection) > 0 {
+	case len(n.Indirection) > 0:
 		b.unsupported("assignment to a part of a column")
 	}
 	return i

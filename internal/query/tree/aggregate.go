@@ -29,7 +29,7 @@ type SortKey struct {
 }
 
 func directions(keys []SortKey) string {
-	return strings.Join(lists.Map(keys, func(k SortKey) string { return k.Direction.String() }), ",")
+	return strings.Join(lists.Map(keys, func(k SortKey) string { return k.String() }), ",")
 }
 
 func mapSortKeys(m *mapper, keys []SortKey) []SortKey {

@@ -271,7 +271,7 @@ func (p *printer) orderBy(words string, keys []SortKey, print func(Scalar)) {
 	for _, key := range keys {
 		p.write(words)
 		print(key.Value)
-		p.write(" ", key.Direction.String())
+		p.write(" ", key.String())
 		words = ", "
 	}
 }

@@ -195,8 +195,8 @@ func (p *portal) nextBatch(settings pgvalue.Settings) error {
 		return err
 	}
 	rec, err := p.result.Rows.Next()
-	p.drained = err == io.EOF
-	if p.drained { //nolint:errorlint // a wrapped EOF is a broken stream, not the end of the rows
+	p.drained = err == io.EOF //nolint:errorlint // a wrapped EOF is a broken stream, not the end of the rows
+	if p.drained {
 		p.result.Rows.Close()
 	}
 	if err != nil {

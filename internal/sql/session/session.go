@@ -81,6 +81,9 @@ func (s *Session) Running() context.Context { return s.running }
 // SetRunning sets what Running returns.
 func (s *Session) SetRunning(statement context.Context) { s.running = statement }
 
+// ClearRunning records that no statement is running.
+func (s *Session) ClearRunning() { s.running = nil }
+
 // Notice sends the client a notice, if its settings ask for those.
 func (s *Session) Notice(n *sqlerr.Error) { s.send("NOTICE", n) }
 

@@ -55,7 +55,7 @@ func (r *running) noteTimeLeft() {
 
 func (r *running) suspend() {
 	if r.c.Session.Running() == r.ctx {
-		r.c.Session.SetRunning(nil)
+		r.c.Session.ClearRunning()
 	}
 	if r.timer != nil {
 		r.timer.Stop()

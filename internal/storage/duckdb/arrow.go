@@ -103,7 +103,7 @@ func newImporter(conn duck.Connection, columns *arrow.Schema) (importer, error) 
 	defer free()
 	cdata.ExportArrowSchema(columns, exported)
 	var converted unsafe.Pointer
-	err := conversionError(C.duckdb_schema_from_arrow(conn.Ptr, unsafe.Pointer(exported), &converted))
+	err := conversionError(C.duckdb_schema_from_arrow(conn.Ptr, unsafe.Pointer(exported), &converted)) //nolint:gocritic // in cgo's own pointer check
 	return importer{conn, converted}, err
 }
 
@@ -113,11 +113,11 @@ func (im importer) chunk(rec arrow.RecordBatch) (duck.DataChunk, error) {
 	defer free()
 	cdata.ExportArrowRecordBatch(rec, exported, nil)
 	var chunk unsafe.Pointer
-	err := conversionError(C.duckdb_data_chunk_from_arrow(im.conn.Ptr, unsafe.Pointer(exported), im.converted, &chunk))
+	err := conversionError(C.duckdb_data_chunk_from_arrow(im.conn.Ptr, unsafe.Pointer(exported), im.converted, &chunk)) //nolint:gocritic // in cgo's own pointer check
 	return duck.DataChunk{Ptr: chunk}, err
 }
 
 func (im importer) close() {
 	converted := im.converted
-	C.duckdb_destroy_arrow_converted_schema(&converted)
+	C.duckdb_destroy_arrow_converted_schema(&converted) //nolint:gocritic // in cgo's own pointer check
 }

@@ -237,11 +237,12 @@ func (p *parser) predicate() term.Term {
 func (p *parser) properties(subject term.Term) {
 	for more := true; more; {
 		t := Triple{S: subject}
-		if p.token.kind == variable {
+		switch {
+		case p.token.kind == variable:
 			t.P = term.Term(p.take().text)
-		} else if !p.paths {
+		case !p.paths:
 			t.P = p.predicate()
-		} else {
+		default:
 			t.Path = p.path()
 			if t.Path.Op == Link {
 				t.P = t.Path.IRI
