@@ -8,6 +8,7 @@ import (
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/format/pgvalue"
 	"hyades/internal/query/functions"
+	"hyades/internal/query/tree"
 )
 
 // Templates for the months and the microseconds of an interval.
@@ -105,13 +106,13 @@ func (b *binder) intervalParts(e expr) []expr {
 // that compare as equal, such as 1 month and 30 days, for the same, and would merge
 // the sums. So each part of the interval is applied in a form of its own.
 func (b *binder) shift(moment expr, op string, span expr) expr {
-	forms := []string{"($1 + to_months($2))", "($1 - to_days(-$2))", "($1 - to_microseconds(-$2))"}
+	forms := []*tree.Function{tree.AddMonths, tree.AddDays, tree.Template("", "($1 - to_microseconds(-$2))")}
 	if moment.is(schema.TimestampTZ) {
 		// Months and days go by the wall clock, because the engine's own sum picks the other of two equal times.
-		forms = []string{
-			"CASE WHEN $2 = 0 THEN $1 ELSE CAST((CAST($1 AS TIMESTAMP) + to_months($2)) AS TIMESTAMPTZ) END",
-			"CASE WHEN $2 = 0 THEN $1 ELSE CAST((CAST($1 AS TIMESTAMP) - to_days(-$2)) AS TIMESTAMPTZ) END",
-			"timezone('UTC', timezone('UTC', $1) + to_microseconds($2))",
+		forms = []*tree.Function{
+			tree.Template("", "CASE WHEN $2 = 0 THEN $1 ELSE CAST((CAST($1 AS TIMESTAMP) + to_months($2)) AS TIMESTAMPTZ) END"),
+			tree.Template("", "CASE WHEN $2 = 0 THEN $1 ELSE CAST((CAST($1 AS TIMESTAMP) - to_days(-$2)) AS TIMESTAMPTZ) END"),
+			tree.Template("", "timezone('UTC', timezone('UTC', $1) + to_microseconds($2))"),
 		}
 		b.session = true
 	} else {
@@ -121,7 +122,7 @@ func (b *binder) shift(moment expr, op string, span expr) expr {
 		result := a[0]
 		for i, part := range b.intervalParts(a[1]) {
 			if n, ok := part.knownInt(); !ok || n != 0 {
-				result = b.expand(moment.bare(), forms[i], result, typed(int8Type, "("+op+"$1)", part))
+				result = b.expandCall(moment.bare(), forms[i], result, typed(int8Type, "("+op+"$1)", part))
 			}
 		}
 		return result
@@ -223,11 +224,13 @@ func (b *binder) atZone(zone expr, reading functions.ZoneReading, e expr) expr {
 	if name, known := zone.known(); known {
 		found, err := functions.FindZone(name, reading, session)
 		b.must(err)
-		if found.Place == nil {
+		switch {
+		case found.Place == nil && found.Offset == 0:
+			return called(t, tree.AtZone, text("UTC"), e)
+		case found.Place == nil:
 			return shifted(e, offsetInterval(found.Offset))
-		}
-		if !found.Shifts() {
-			return named(t, "timezone", text(found.Place.String()), e)
+		case !found.Shifts():
+			return called(t, tree.AtZone, text(found.Place.String()), e)
 		}
 	}
 	return b.builtin(t, "pg_at_zone", e, zone, text(string(t.Kind)), text(string(reading)), text(session.String()))
@@ -246,9 +249,16 @@ func shifted(e, east expr) expr {
 }
 
 func defineFormats() {
-	inGo("to_char(timestamp,text) text", "pg_format_timestamp", "")
-	custom("to_char(timestamptz,text)", func(b *binder, c *call) expr {
-		return b.builtin(textType, "pg_format_timestamp", b.zone(), c.args[0], c.args[1])
+	custom("to_char(MOMENT,text)", func(b *binder, c *call) expr {
+		moment, zone := c.args[0], text("")
+		if moment.is(schema.TimestampTZ) {
+			zone = b.zone()
+		}
+		shown := b.builtin(textType, "pg_format_timestamp", zone, moment, c.args[1])
+		if format, ok := c.args[1].known(); ok {
+			return b.coarsely(shown, moment, functions.FormatGrain(format))
+		}
+		return shown
 	})
 	inGo("to_char(interval,text) text", "pg_format_interval")
 	for _, t := range []string{"int4", "int8", "numeric", "float4", "float8"} {

@@ -146,7 +146,7 @@ func (b *binder) extract(c *call, e expr) expr {
 	if field.template == "" {
 		b.unsupported(`unit "%s" for type %s`, unit, c.args[1].name())
 	}
-	n := b.expand(int8Type, field.template, e).castTo(exactType(field.whole+field.scale, 0))
+	n := b.coarsely(b.expand(int8Type, field.template, e), e, tree.GrainOf(unit)).castTo(exactType(field.whole+field.scale, 0))
 	if field.scale == 0 {
 		return n
 	}
@@ -199,7 +199,8 @@ func (b *binder) truncate(unit string, e expr) expr {
 	}
 	switch {
 	case longUnits[unit] != "":
-		return b.expand(timestampType, "COALESCE(CAST(make_date(CAST("+longUnits[unit]+" AS INTEGER), 1, 1) AS TIMESTAMP), $1)", e)
+		start := b.expand(timestampType, "COALESCE(CAST(make_date(CAST("+longUnits[unit]+" AS INTEGER), 1, 1) AS TIMESTAMP), $1)", e)
+		return b.coarsely(start, e, tree.GrainOf(unit))
 	case !slices.Contains(clockUnits, unit) && !slices.Contains(calendarUnits, unit):
 		b.cannotTruncate(unit, e)
 	}
@@ -224,9 +225,10 @@ func (b *binder) truncateLocal(unit string, e, local expr, toMoment func(expr) e
 	if !slices.Contains(clockUnits, unit) {
 		return toMoment(b.truncate(unit, local))
 	}
-	return b.share([]expr{local}, func(a []expr) expr {
+	start := b.share([]expr{local}, func(a []expr) expr {
 		return b.expand(timestampTZType, "CASE WHEN isinf($2) THEN $1 ELSE $1 - ($2 - $3) END", e, a[0], b.truncate(unit, a[0]))
 	})
+	return b.coarsely(start, local, tree.GrainOf(unit))
 }
 
 func (b *binder) truncateInterval(unit string, e expr) expr {
