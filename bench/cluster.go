@@ -15,7 +15,7 @@ import (
 	"hyades/internal/cli/local"
 )
 
-// cluster is local nodes, with a session on the first. The result cache is off in it.
+// cluster is local nodes, with a session on the first. The result cache and rollups are off in it.
 type cluster struct {
 	*local.Cluster
 	session
@@ -52,7 +52,7 @@ func (c *cluster) connect(ctx context.Context, node int, cache string) (session,
 	if err != nil {
 		return session{}, err
 	}
-	_, err = session{conn}.run(ctx, "SET hyades.cache = "+cache)
+	_, err = session{conn}.run(ctx, "SET hyades.rollups = off; SET hyades.cache = "+cache)
 	return session{conn}, err
 }
 

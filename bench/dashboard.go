@@ -49,6 +49,8 @@ func chart(i int) string {
 const (
 	dashboardUsers = 64
 	uncached       = "?sslmode=disable&hyades.cache=off&default_query_exec_mode=simple_protocol"
+	// scanning also leaves rollups out, for the benchmarks of scans.
+	scanning = uncached + "&hyades.rollups=off"
 )
 
 // browse has users ask for charts without a pause, for as long as some other work takes.
@@ -96,13 +98,13 @@ func (b *bench) dashboard(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	ours, quiet, err := browse(ctx, c.URL()+uncached, b.waitSpell)
+	ours, quiet, err := browse(ctx, c.URL()+scanning, b.waitSpell)
 	if err != nil {
 		return err
 	}
 	b.record(figure{"15 charts on 10 million rows, 64 users, against PostgreSQL", fmt.Sprintf("%.1f/s", ours), fmt.Sprintf("%.1f/s", theirs), ours / theirs, 10, true})
 
-	_, busy, err := browse(ctx, c.URL()+uncached, func(ctx context.Context) error {
+	_, busy, err := browse(ctx, c.URL()+scanning, func(ctx context.Context) error {
 		a, err := c.run(ctx, "REFRESH FULL sales")
 		progress("the refresh took %s", duration(a.Took))
 		return err

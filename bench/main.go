@@ -33,6 +33,9 @@ type bench struct {
 	csvMB        int64
 	memoryMB     int64
 	lookupRows   int64
+	boardRows    int64
+	boardNodes   int
+	boards       string
 	spell        time.Duration
 	soakFor      time.Duration
 	verbose      bool
@@ -69,6 +72,8 @@ var benchmarks = []benchmark{
 	{"push", (*bench).push},
 	{"tpcds", (*bench).tpcds},
 	{"dashboard", (*bench).dashboard},
+	{"rollups", (*bench).rollups},
+	{"unrepeated", (*bench).unrepeated},
 	{"prepared", (*bench).prepared},
 	{"soak", (*bench).soak},
 	{"bsbm", (*bench).bsbm},
@@ -97,6 +102,9 @@ func run(ctx context.Context) (err error) {
 	flag.Int64Var(&b.csvMB, "csv-mb", 5000, "size of the file for memory")
 	flag.Int64Var(&b.memoryMB, "memory-mb", 1000, "each node's --memory, and DuckDB's limit, for memory and scaling")
 	flag.Int64Var(&b.lookupRows, "lookup-rows", 20_000_000, "rows in the larger table for lookups")
+	flag.Int64Var(&b.boardRows, "board-rows", 20_000_000, "rows in each fact table for rollups")
+	flag.IntVar(&b.boardNodes, "board-nodes", 1, "nodes for rollups; with more than one, the facts are hashed")
+	flag.StringVar(&b.boards, "boards", "", "only these dashboards for rollups, of flat, star and events, with commas between them")
 	flag.DurationVar(&b.spell, "spell", 10*time.Second, "how long a rate is measured")
 	flag.StringVar(&b.bsbmDir, "bsbm", "../shared/data/bsbm/1m", "a directory with BSBM's data.nt.gz, queries and expected")
 	flag.DurationVar(&b.soakFor, "soak", 30*time.Minute, "how long soak lasts")

@@ -74,7 +74,7 @@ func (b *bench) dashboardRate(ctx context.Context, nodes int, o *origin) (float6
 	}
 	var urls []string
 	for i, n := range c.Nodes {
-		urls = append(urls, c.URL(n)+uncached)
+		urls = append(urls, c.URL(n)+scanning)
 		s, err := c.connect(ctx, i, "off")
 		for j := i; j < len(charts) && err == nil; j += nodes {
 			err = agree(ctx, s, o.session, chart(j))

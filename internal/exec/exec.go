@@ -5,8 +5,9 @@
 // The node that was asked is the query's coordinator. It goes in these steps:
 //
 //  1. Look in the result cache (exec.go).
-//  2. Route: find a node that has every zone that is needed, after pruning zones and
-//     probing indexes if none has, or else split the query into fragments (route.go).
+//  2. Route: read rollups if there are any that serve (rollup.go). Otherwise find a node
+//     that has every zone that is needed, after pruning zones and probing indexes if none
+//     has, or else split the query into fragments (route.go).
 //  3. Run the fragments, and exchange their rows (run.go). What one node runs is a
 //     task: it is admitted, pins its tables, and goes to the engine (task.go).
 //  4. If that fails in a way that another node may mend, go back to 2 (retry.go).
@@ -21,7 +22,9 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/prometheus/client_golang/prometheus"
 
 	"hyades/internal/base/batch"
@@ -32,6 +35,7 @@ import (
 	"hyades/internal/exec/admission"
 	"hyades/internal/exec/cache"
 	"hyades/internal/exec/exchange"
+	"hyades/internal/exec/rollups"
 	"hyades/internal/query/bind"
 	"hyades/internal/query/plan"
 	"hyades/internal/query/sqltext"
@@ -48,6 +52,7 @@ type Config struct {
 	Catalog *catalog.Catalog
 	Replica *replica.Replica
 	Mesh    *rpc.Mesh
+	Rollups *rollups.Manager
 	// Results is where rows wait for a reader that does not keep up.
 	Results *spool.Space
 	// Functions are those that Engine has, which the planner needs too.
@@ -82,6 +87,8 @@ type Request struct {
 	BeganAfter schema.Revision
 	// Cache lets the result come from the result cache, and go into it.
 	Cache bool
+	// UseRollups lets the query read rollups, and count towards building them.
+	UseRollups bool
 	// ForClient says that the rows go to a client, who may keep a batch of them for any time.
 	ForClient bool
 	// Local gives the rows of the tables that exist only on this node, as
@@ -101,6 +108,8 @@ type Executor struct {
 	results   *cache.Results
 	// distinct holds estimates of the values in columns.
 	distinct *cache.LRU[int64]
+	// unserved has when other nodes last had no rollup for a shape.
+	unserved *lru.Cache[cache.Key, time.Time]
 	metrics  *metrics
 
 	ctx    context.Context
@@ -134,6 +143,7 @@ func New(cfg Config) (*Executor, error) {
 		results:   cache.NewResults(min(cfg.Memory/16, maxResultCache)),
 		distinct:  cache.NewLRU[int64](maxDistinctEstimates),
 	}
+	x.unserved, _ = lru.New[cache.Key, time.Time](maxUnserved) // fails only for a count below 1
 	x.peers = newPeers(cfg, x.admission.Load)
 	x.metrics = newMetrics(cfg.Metrics, x)
 	var err error
@@ -146,6 +156,8 @@ func New(cfg Config) (*Executor, error) {
 	readCall.Handle(cfg.Mesh, x.readFor)
 	produceCall.Handle(cfg.Mesh, x.produce)
 	deliverCall.Handle(cfg.Mesh, x.deliver)
+	offerCall.Handle(cfg.Mesh, x.offer)
+	missedCall.Handle(cfg.Mesh, x.missed)
 	return x, nil
 }
 

@@ -3,6 +3,7 @@ package exec
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -95,7 +96,7 @@ func (m measure) String() string {
 
 func (q *query) describe(r *route) []string {
 	if r.plan == nil {
-		return append([]string{"Runs whole on " + q.nodeName(r.home())}, q.describeZones(r, q.Tables, r.Nodes)...)
+		return slices.Concat([]string{"Runs whole on " + q.nodeName(r.home())}, q.describeRollups(r), q.describeZones(r, q.Tables, r.Nodes))
 	}
 	var lines []string
 	if r.plan.Fallback != nil {
@@ -119,6 +120,16 @@ func (q *query) describe(r *route) []string {
 		lines = append(lines, fmt.Sprintf("  Estimated: rows=%.0f", f.Rows))
 		if q.trace != nil {
 			lines = append(lines, "  Actual: "+q.trace.fragments[f].String())
+		}
+	}
+	return lines
+}
+
+func (q *query) describeRollups(r *route) (lines []string) {
+	for _, s := range r.summarized {
+		for _, at := range s.sites {
+			lines = append(lines, fmt.Sprintf("  Rollup %s of %s (zones %s on %s): rows=%d",
+				at.offer.Name, s.use.Table.Name, zoneRanges(at.want.Zones), q.nodeName(at.node), at.offer.Rows))
 		}
 	}
 	return lines

@@ -9,6 +9,7 @@ type metrics struct {
 	queries, lookups *prometheus.CounterVec
 	retries, moved   prometheus.Counter
 	demotions        prometheus.Counter
+	rollupFailures   prometheus.Counter
 }
 
 func newMetrics(registry prometheus.Registerer, x *Executor) *metrics {
@@ -27,11 +28,12 @@ func newMetrics(registry prometheus.Registerer, x *Executor) *metrics {
 	gauge("result_cache_bytes", "Size of the cached results.", x.results.Size)
 	gauge("exchanges_open", "Queries for which this node holds moved rows.", func() int64 { return int64(x.receiver.OpenRuns()) })
 	return &metrics{
-		demotions: f.NewCounter(prometheus.CounterOpts(opts("demotions_total", "Queries that turned out slow, and ran again in their turn as heavy ones."))),
-		queries:   f.NewCounterVec(prometheus.CounterOpts(opts("routes_total", "Queries started, by route: local, forwarded, split or gathered.")), []string{"route"}),
-		lookups:   f.NewCounterVec(prometheus.CounterOpts(opts("cache_lookups_total", "Look-ups in the plan and result caches.")), []string{"cache", "outcome"}),
-		retries:   f.NewCounter(prometheus.CounterOpts(opts("retries_total", "Queries and scans that ran again after a failure."))),
-		moved:     f.NewCounter(prometheus.CounterOpts(opts("moved_bytes_total", "Bytes of rows that fragments sent to other nodes."))),
+		demotions:      f.NewCounter(prometheus.CounterOpts(opts("demotions_total", "Queries that turned out slow, and ran again in their turn as heavy ones."))),
+		rollupFailures: f.NewCounter(prometheus.CounterOpts(opts("rollup_reruns_total", "Queries that began on rollups, and ran again without them."))),
+		queries:        f.NewCounterVec(prometheus.CounterOpts(opts("routes_total", "Queries started, by route: rollup, local, forwarded, split or gathered.")), []string{"route"}),
+		lookups:        f.NewCounterVec(prometheus.CounterOpts(opts("cache_lookups_total", "Look-ups in the plan and result caches.")), []string{"cache", "outcome"}),
+		retries:        f.NewCounter(prometheus.CounterOpts(opts("retries_total", "Queries and scans that ran again after a failure."))),
+		moved:          f.NewCounter(prometheus.CounterOpts(opts("moved_bytes_total", "Bytes of rows that fragments sent to other nodes."))),
 	}
 }
 

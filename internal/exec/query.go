@@ -3,6 +3,7 @@ package exec
 import (
 	"context"
 	"slices"
+	"time"
 
 	"hyades/internal/base/batch"
 	"hyades/internal/base/schema"
@@ -39,9 +40,13 @@ func (q *query) nodeName(id schema.NodeID) string {
 
 func (q *query) run(ctx context.Context) (rows batch.Reader, err error) {
 	err = q.retry(ctx, func(a *attempts) error {
+		started := time.Now()
 		r, err := q.with(q.Request).route(ctx, a)
 		if err == nil {
 			rows, err = r.query.attempt(ctx, r)
+		}
+		if err == nil {
+			q.reportMissed(a, time.Since(started))
 		}
 		return err
 	})

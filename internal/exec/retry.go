@@ -49,6 +49,10 @@ type attempts struct {
 	demoted bool
 	// hasEffects is set if the work must not run twice, so that a try which is short of room cannot give way to another.
 	hasEffects bool
+	// withoutRollups is set once a try with them has failed.
+	withoutRollups bool
+	// missing has the rollups that the latest try would have read.
+	missing []site
 }
 
 func (q *query) firstAttempt() *attempts {
@@ -104,6 +108,8 @@ func (q *query) failOver(ctx context.Context, a *attempts, try func(*attempts) e
 			return false, context.Cause(ctx)
 		case q.ctx.Err() != nil:
 			return false, errClosing
+		case errors.Is(err, errRollupsFailed):
+			a.withoutRollups = true
 		case sqlerr.Is(err, sqlerr.OutOfMemory) && !a.exclusive && !a.hasEffects:
 			a.exclusive = true
 		case sqlerr.Is(err, admission.ErrDemoted.Code) && !a.demoted:

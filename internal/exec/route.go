@@ -29,6 +29,8 @@ type route struct {
 	// plan is nil when the home node runs the query whole.
 	plan   *typedPlan
 	weight admission.Weight
+	// summarized is set if the query has been rewritten to read rollups.
+	summarized []summarized
 	// restartable is set if the attempt is one of retry's, has no effects, and has not been demoted.
 	restartable bool
 }
@@ -69,6 +71,9 @@ func (q *query) ableAlone(needs []plan.Need) []schema.NodeID {
 // a node that can run it whole: nothing, or what its tree shows, or else the engine's plan.
 func (q *query) route(ctx context.Context, a *attempts) (*route, error) {
 	needs := q.needs(a)
+	if r := q.byRollups(ctx, a, needs); r != nil {
+		return r, nil
+	}
 	able := q.ableAlone(needs)
 	// Pruning may also bring here a query that only another node could run.
 	if len(able) == 0 || able[0] != q.Self && slices.Contains(plan.Holders(needs), q.Self) {

@@ -85,6 +85,8 @@ func (q *query) fragmentTask(r *route, id exchange.RunID, node schema.NodeID, f 
 
 func (r *route) kind(self schema.NodeID) string {
 	switch {
+	case r.summarized != nil:
+		return "rollup"
 	case r.plan == nil && r.home() == self:
 		return "local"
 	case r.plan == nil:
@@ -99,6 +101,9 @@ func (r *route) kind(self schema.NodeID) string {
 func (q *query) attempt(ctx context.Context, r *route) (batch.Reader, error) {
 	q.metrics.queries.WithLabelValues(r.kind(q.Self)).Inc()
 	q.trace.begin(r)
+	if r.summarized != nil {
+		return q.readRollups(ctx, r)
+	}
 	if r.streamsByZone() {
 		return q.scanByZone(ctx, r)
 	}

@@ -29,7 +29,7 @@ func (t *admittedTask) statement(from func(scan int) string, into string) duckdb
 // recurs reports whether a task's SQL is likely to come again, but for its parameters. Receive
 // buffers, a transaction's rows and the rows that an index found differ at each execution.
 func (t task) recurs() bool {
-	return t.reused && len(t.Inputs) == 0 && len(t.Only) == 0 &&
+	return t.reused && len(t.Inputs) == 0 && len(t.Only) == 0 && len(t.gathered) == 0 &&
 		!slices.ContainsFunc(t.Scans, func(s replica.Scan) bool { return s.Overlay != nil })
 }
 

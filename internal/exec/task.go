@@ -10,6 +10,7 @@ import (
 	"hyades/internal/cluster/rpc"
 	"hyades/internal/exec/admission"
 	"hyades/internal/exec/exchange"
+	"hyades/internal/exec/rollups"
 	"hyades/internal/query/sqltext"
 	"hyades/internal/query/tree"
 	"hyades/internal/replica"
@@ -40,6 +41,10 @@ type task struct {
 	Empty []*schema.Table
 	// Only has, for some of the scans' tables, a condition that every wanted row meets.
 	Only map[schema.RelationID]string `json:",omitempty"`
+	// Summaries fill further placeholders from this node's rollups. A peer is sent them only once it has offered those.
+	Summaries []summary `json:",omitempty"`
+	// gathered has the FROM items of the summaries that other nodes have made.
+	gathered map[string]string
 	// Inputs are rows that have all arrived in the receive buffers of Run.
 	Run    exchange.RunID
 	Inputs []exchange.Input
@@ -48,8 +53,9 @@ type task struct {
 // admittedTask is a task that has a slot, and whose tables are pinned.
 type admittedTask struct {
 	task
-	ticket *admission.Ticket
-	pin    *replica.Pin
+	ticket  *admission.Ticket
+	pin     *replica.Pin
+	sources []*rollups.Source
 	// relations has a FROM item for each placeholder. Those of Scans are set by statement.
 	relations map[string]string
 }
@@ -97,6 +103,10 @@ func (x *Executor) start(ctx context.Context, work task, undo *cleanup) (context
 	if err := x.openInputs(ctx, t, undo); err != nil {
 		return nil, nil, err
 	}
+	ctx, err = x.openSummaries(ctx, t, undo)
+	if err != nil {
+		return nil, nil, err
+	}
 	t.ticket.Started()
 	return ctx, t, nil
 }
@@ -140,6 +150,9 @@ func (x *Executor) read(ctx context.Context, t task) (batch.Reader, error) {
 	rows, err := x.execute(ctx, admitted, "")
 	if err == nil {
 		rows, err = firstRows(rows, admitted.ticket)
+	}
+	for _, source := range admitted.sources {
+		source.Report(err)
 	}
 	x.Replica.Suspect(t.Scans, err)
 	if err == nil {

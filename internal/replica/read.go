@@ -27,6 +27,8 @@ type Scan struct {
 	Head schema.Revision
 	// BeganAfter leaves out the rows that were there at a revision. It does not go with Overlay.
 	BeganAfter schema.Revision `json:"BornAfter,omitempty"`
+	// EndedAfter asks instead for the rows that were there at a revision, and are gone at Head. It does not go with Overlay either.
+	EndedAfter schema.Revision `json:"-"`
 	// Zones is nil for all of them.
 	Zones []schema.Zone
 	// Overlay is what the reader's own transaction has done to the table. Head is 0 if it created it.
@@ -120,6 +122,9 @@ func (r *Replica) open(ctx context.Context, scan Scan, p *Pin) (from relation, e
 		if err := p.lease(view.Committed.Open); err != nil {
 			return from, err
 		}
+		if scan.EndedAfter > 0 {
+			return r.openEnded(scan, committed, p)
+		}
 		if scan.Overlay == nil {
 			from.filtered = view.Committed.SQL(scan.Table, scan.BeganAfter)
 			if scan.BeganAfter == 0 {
@@ -146,6 +151,16 @@ func (r *Replica) open(ctx context.Context, scan Scan, p *Pin) (from relation, e
 		p.releases = append(p.releases, release)
 	}
 	return relation{filtered: text}, err
+}
+
+// openEnded pins the versions of a scan with EndedAfter, whose head is pinned already.
+func (r *Replica) openEnded(scan Scan, zones []schema.Zone, p *Pin) (relation, error) {
+	history, zone := r.pin(scan.Table.Generation, zones, scan.EndedAfter, scan.Head)
+	if history == nil {
+		return relation{}, sqlerr.New(sqlerr.SnapshotTooOld, "the deleted rows of table %s zone %d have been removed", scan.Table.Name, zone)
+	}
+	p.releases = append(p.releases, history.Release)
+	return relation{filtered: history.EndedSQL(scan.Table)}, nil
 }
 
 // retain keeps a table's rows as of its head from being vacuumed, until release. It does not open their file.

@@ -85,6 +85,7 @@ func run(t *testing.T, rng *rand.Rand, summary *results) {
 	for _, code := range slices.Sorted(maps.Keys(w.load.refusals)) {
 		t.Logf("SQLSTATE %s: %s", code, w.load.refusals[code])
 	}
+	t.Logf("%d reads came from rollups", w.load.rollupReads.Load())
 	w.wantEqualCopies()
 	summary.addRun(writes)
 }

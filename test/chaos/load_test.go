@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -24,6 +25,8 @@ type load struct {
 	// histories are read through three nodes. Those that are also written through three are steady: only their writes have outages.
 	histories, steady []*history
 	wide              *history
+	// rollupReads counts the reads whose plans, just before, had rollups.
+	rollupReads atomic.Int64
 
 	ctx     context.Context
 	stop    context.CancelFunc

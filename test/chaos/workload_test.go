@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"bytes"
 	"context"
 	"database/sql"
 	"fmt"
@@ -155,6 +156,17 @@ func startLoad(w *world) *load {
 	l.repeat(0, app, 10*time.Second, l.write(updates, 1, statements(func(id int64) string {
 		return fmt.Sprintf("UPDATE tallies SET total = total + %[1]d WHERE n %% 3 = %[1]d %% 3; INSERT INTO updates VALUES (%[1]d)", id)
 	})))
+	// Without the result cache, the tallies are read often enough to keep rollups on each node.
+	l.repeat(2, app, time.Second, func(ctx context.Context, c *client) error {
+		plan, err := c.run(ctx, "SET hyades.cache = off; EXPLAIN "+updatesQuery)
+		if err == nil {
+			err = l.read(ctx, c, updates)
+		}
+		if err == nil && slices.ContainsFunc(plan, func(line [][]byte) bool { return bytes.Contains(line[0], []byte("Rollup")) }) {
+			l.rollupReads.Add(1)
+		}
+		return err
+	})
 	l.repeat(1, app, 15*time.Second, l.write(deletes, 1, statements(func(id int64) string {
 		return deleteFrom("loads", id) + deleteFrom("wide", id) + fmt.Sprintf("INSERT INTO deletes (id) VALUES (%d)", id)
 	})))
@@ -170,6 +182,12 @@ func startLoad(w *world) *load {
 			l.report(refreshes.end(id, nil))
 		}
 		return err
+	})
+	cluster.Eventually(w.t, "the tallies to be read from rollups", func() error {
+		if l.rollupReads.Load() == 0 {
+			return errNotYet
+		}
+		return nil
 	})
 	return l
 }

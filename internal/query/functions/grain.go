@@ -14,7 +14,7 @@ func FormatGrain(format string) time.Duration {
 	grain := 24 * time.Hour
 	for _, p := range pieces {
 		switch field := strings.ReplaceAll(p.field, ".", ""); {
-		case isFraction(field) || strings.HasPrefix(field, "SS"):
+		case isFraction(field) || strings.HasPrefix(field, "SS") || field == "TZ": // a zone may be renamed at any time
 			return 0
 		case field == "MI":
 			grain = time.Minute

@@ -155,6 +155,8 @@ type Attach struct {
 	Path           string
 	StorageVersion string
 	ReadOnly       bool
+	// BlockSize is in bytes, and applies to a new file. 0 is the engine's default.
+	BlockSize int
 }
 
 func (c Attach) print(p *printer) {
@@ -166,6 +168,9 @@ func (c Attach) print(p *printer) {
 	p.quoted(c.Path)
 	p.write(" AS ", c.Database, " (TYPE duckdb, STORAGE_VERSION ")
 	p.quoted(c.StorageVersion)
+	if c.BlockSize > 0 {
+		p.write(", BLOCK_SIZE ", strconv.Itoa(c.BlockSize))
+	}
 	p.write(", READ_ONLY ", strconv.FormatBool(c.ReadOnly), ")")
 }
 

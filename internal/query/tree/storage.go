@@ -74,6 +74,22 @@ func (n *Star) print(p *printer) {
 	}
 }
 
+// Printed is an expression that was printed before, in another process or on another node.
+type Printed struct {
+	cache
+	SQL string
+	Typ Type
+}
+
+// Type implements Scalar.
+func (n *Printed) Type() Type { return n.Typ }
+
+func (n *Printed) attributes() any { return n.SQL }
+
+func (n *Printed) mapChildren(*mapper) Node { return n }
+
+func (n *Printed) print(p *printer) { p.write(n.SQL) }
+
 // Number is an integer of our own, such as a revision or a zone, which takes the type of what it meets.
 // Unlike a Constant it is printed without a cast, which the engine would have to bind and fold.
 type Number struct {

@@ -11,6 +11,7 @@ import (
 	"hyades/internal/cluster/task"
 	"hyades/internal/control"
 	"hyades/internal/exec"
+	"hyades/internal/exec/rollups"
 	"hyades/internal/feature/backup"
 	"hyades/internal/feature/extract"
 	"hyades/internal/feature/pgcatalog"
@@ -21,6 +22,7 @@ import (
 	"hyades/internal/format/folder"
 	"hyades/internal/query/bind"
 	"hyades/internal/query/functions"
+	"hyades/internal/query/rollup"
 	"hyades/internal/replica"
 	"hyades/internal/sql/dml"
 	"hyades/internal/sql/session"
@@ -79,7 +81,8 @@ func (n *node) assemble(ctx context.Context) (_ *assembly, err error) {
 	callable[functions.Describe] = functions.Linear(describer.Describe)
 	e, err := duckdb.Open(duckdb.Config{
 		Memory: budget.engine, Reserve: budget.reserve, VectorHeadroom: memory / 32, Threads: o.threads(), SpillDir: n.dir.path(tempDir, "spill"), SpillLimit: max(room.Free/2, 1),
-		Dirs: []string{n.dir.path(tablesDir)}, Setup: bind.Setup, Functions: callable, Arithmetic: bind.Arithmetic, Measures: bind.Measures,
+		Dirs: []string{n.dir.path(tablesDir), n.dir.path(rollupsDir)}, Setup: bind.Setup, Functions: callable, Arithmetic: bind.Arithmetic, Measures: bind.Measures,
+		Mappings: map[string]duckdb.Mapping{rollup.BucketFunction: rollup.StartBuckets},
 		Effects: map[string]duckdb.Effect{
 			bind.NextValue: sequences.NextValue, bind.SetValue: sequences.SetValue, bind.Clock: bind.ReadClock,
 			bind.Signal: func(rows [][]string) ([]int64, error) { return sessions.Signal(rows) },
@@ -112,8 +115,12 @@ func (n *node) assemble(ctx context.Context) (_ *assembly, err error) {
 		Catalog: n.catalog, State: n.state, Mesh: n.mesh, LogAge: o.keepLog(), ReplaceAfter: o.replaceAfter(), ScrubEvery: o.scrubEvery(),
 		Log: n.log, Metrics: n.metrics,
 	})
+	summaries := rollups.New(rollups.Config{
+		Dir: n.dir.path(rollupsDir), Release: n.cfg.Version, MaxFiles: min(openTableFiles(), maxRollups),
+		Engine: e, Catalog: n.catalog, Replica: copies, Store: files, Mesh: n.mesh, Log: n.log,
+	})
 	executor, err := exec.New(exec.Config{
-		Self: n.id.Node, Engine: e, Catalog: n.catalog, Replica: copies, Mesh: n.mesh, Functions: pure,
+		Self: n.id.Node, Engine: e, Catalog: n.catalog, Replica: copies, Rollups: summaries, Mesh: n.mesh, Functions: pure,
 		Results: spool.NewSpace(n.dir.path(tempDir), memory/16, o.resultSpace(memory, room.Free)),
 		Memory:  memory, Threads: o.threads(), Log: n.log, Metrics: n.metrics,
 	})

@@ -29,6 +29,9 @@ func divideMemory(memory int64) budget {
 	}
 }
 
+// maxRollups bounds the rollups of a node, each of which is an open file.
+const maxRollups = 256
+
 // openTableFiles is how many table files may be open. With their logs they take a quarter of the descriptors that the node does not need for itself.
 func openTableFiles() int {
 	const ownDescriptors, fewest, most = 32, 4, 4096

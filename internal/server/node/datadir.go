@@ -32,8 +32,8 @@ const (
 	nextEtcdDir  = "etcd.next" // during a recovery
 	ballastFile  = "ballast"
 	tablesDir    = "tables"
+	rollupsDir   = "rollups"
 	tempDir      = "tmp" // emptied at each start
-
 )
 
 // identity is who a node is. It is replaced atomically.

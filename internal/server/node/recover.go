@@ -194,6 +194,10 @@ func (n *node) survey(ctx context.Context) (Prospect, error) {
 
 // salvage gives this node every zone as it has it, and builds the indexes again from those rows.
 func (n *node) salvage(ctx context.Context) error {
+	// A rollup may have rows that the recovery loses.
+	if err := os.RemoveAll(n.dir.path(rollupsDir)); err != nil {
+		return err
+	}
 	self := n.describe()
 	if _, err := n.catalog.Update(ctx, func(txn *catalog.Txn) { txn.Refound(n.id.Cluster, self) }); err != nil {
 		return err

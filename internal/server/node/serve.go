@@ -31,6 +31,7 @@ func (n *node) serve(ctx context.Context) error {
 	workers.startAll(n.quorumMonitor())
 	workers.startAll(n.mesh.Run, n.watchDisk, a.tasks.Run)
 	workers.startAll(a.copies.Run, a.copies.KeepManifest, a.copies.PullRights)
+	workers.startAll(a.executor.KeepRollups)
 	workers.startAll(a.committer.Serve, a.controller.Run, a.controller.Scrub)
 	workers.startAll(a.extracts.Schedule, a.streams.Retain, a.scripts.Maintain, a.runner.DropOrphanedTempSchemas)
 	workers.start(func(ctx context.Context) error {

@@ -42,6 +42,7 @@ var definitions = byName([]definition{
 	{"extra_float_digits", "1", integer(-15, 3), "Digits added to or taken from printed floats; above 0 they are exact."},
 	{"hyades.cache", on, boolean, "Whether results may come from the result cache."},
 	{"hyades.progress", off, boolean, "Whether a statement that waits for a refresh sends notices of its progress."},
+	{"hyades.rollups", on, boolean, "Whether queries may read rollups, and count towards building them."},
 	{"idle_in_transaction_session_timeout", "0", duration, "The longest that a session may be idle in a transaction; 0 is no limit."},
 	{"idle_session_timeout", "0", duration, "The longest that a session may be idle outside a transaction; 0 is no limit."},
 	{"role", noRole, anyText, "The role whose privileges apply, if not that which logged in."},

@@ -195,6 +195,9 @@ func (v Values) timeout(key string) time.Duration {
 // Cache reports whether results may come from the result cache.
 func (v Values) Cache() bool { return v.text["hyades.cache"] == on }
 
+// Rollups reports whether queries may read rollups.
+func (v Values) Rollups() bool { return v.text["hyades.rollups"] == on }
+
 // Progress reports whether the client wants notices of progress.
 func (v Values) Progress() bool { return v.text["hyades.progress"] == on }
 

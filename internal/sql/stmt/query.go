@@ -40,6 +40,7 @@ func (c *Context) committedRequest(q *bind.Query) exec.Request {
 	req := exec.Request{
 		Snapshot: c.Snapshot, Tree: q.Tree, Args: q.Args, SQL: q.SQL, Tables: q.Tables, Zones: q.Zones, Fallback: q.Fallback,
 		TimeZone: c.Settings().TimeZone(), Volatile: q.Volatile, Cache: c.Settings().Cache() && !q.Volatile && !q.Clock,
+		UseRollups: c.Settings().Rollups(),
 	}
 	for _, t := range q.Tables {
 		if !ddl.IsSystem(t.ID) {

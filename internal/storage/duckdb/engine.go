@@ -45,6 +45,8 @@ type Config struct {
 	Arithmetic map[string]Arithmetic
 	Measures   map[string]Measure
 	Effects    map[string]Effect
+	// Mappings are functions of a whole vector of integers.
+	Mappings map[string]Mapping
 }
 
 // maxIdle bounds the connections kept for reuse.
@@ -96,7 +98,7 @@ func Open(cfg Config) (*Engine, error) {
 	}
 	duck.Connect(e.db, &e.convert)
 	err := errors.Join(e.meterVectors(cfg.VectorHeadroom), e.allowOverdraft(), registerInputFunction(e.convert), e.registerFunctions(cfg.Functions),
-		e.registerArithmetic(cfg.Arithmetic), e.registerMeasures(cfg.Measures), e.registerEffects(cfg.Effects), e.registerAggregates())
+		e.registerArithmetic(cfg.Arithmetic), e.registerMeasures(cfg.Measures), e.registerEffects(cfg.Effects), e.registerMappings(cfg.Mappings), e.registerAggregates())
 	for _, statement := range settings(cfg) {
 		if err == nil {
 			_, err = e.Exec(context.Background(), statement)

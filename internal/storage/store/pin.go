@@ -99,6 +99,11 @@ func (p *Pin) SQL(t *schema.Table, insertedAfter schema.Revision) string {
 	return tree.FromItem(p.file.scan(t, pinned, p.visible(), recent))
 }
 
+// EndedSQL returns a FROM item with the rows that were visible at the pin's first revision, and are not at its last.
+func (p *Pin) EndedSQL(t *schema.Table) string {
+	return tree.FromItem(p.file.scan(t, inZones(p.zones), atMost(endColumn, p.through), visibleAt(p.from)))
+}
+
 // whole reports whether the pin has every zone that the file can have.
 func (p *Pin) whole(t *schema.Table) bool {
 	return t.Layout.Zones > 0 && len(p.zones) == t.Layout.Zones
