@@ -64,7 +64,7 @@ func TestRandomAggregatesAmongChanges(t *testing.T) {
 		mustExec(t, conn, "SET hyades.cache = off", "SET TimeZone = 'America/New_York'")
 		conns = append(conns, conn)
 	}
-	mustExec(t, conns[0], "CREATE TABLE hashed WITH (hash = 'id') AS "+salesRows(1, rows), storesTable, "CREATE EXTRACT copied AS SELECT * FROM hashed")
+	mustExec(t, conns[0], "CREATE TABLE hashed WITH (hash = 'id') AS "+datedSales(1, rows), storesTable, "CREATE EXTRACT copied AS SELECT * FROM hashed")
 	tables := []string{"hashed", "copied"}
 	warm := func() {
 		for _, table := range tables {
@@ -91,7 +91,7 @@ func TestRandomAggregatesAmongChanges(t *testing.T) {
 		case roll == 1:
 			mustExec(t, conn, fmt.Sprintf("UPDATE hashed SET region = 'moved', amount = NULL, at = at + interval '13 hours' WHERE id %% 1000 = %d", rng.IntN(1000)))
 		case roll == 2:
-			mustExec(t, conn, "INSERT INTO hashed "+salesRows(next+1, next+200))
+			mustExec(t, conn, "INSERT INTO hashed "+datedSales(next+1, next+200))
 			next += 200
 		}
 		table := tables[rng.IntN(len(tables))]

@@ -14,8 +14,8 @@ import (
 	"hyades/test/cluster"
 )
 
-// salesRows has a row for each 20 seconds from March 2024, with clock changes in them. Its filler leaves room on disk for many rollups.
-func salesRows(first, last int) string {
+// datedSales has a row for each 20 seconds from March 2024, with clock changes in them. Its filler leaves room on disk for many rollups.
+func datedSales(first, last int) string {
 	return fmt.Sprintf(`SELECT g::int8 AS id, ts, ts AT TIME ZONE 'UTC' AS at, ts::date AS day,
 		CASE WHEN g %% 101 > 0 THEN g %% 7 END AS store, 'r' || g %% 4 AS region, 'R' || g %% 3 AS "Region",
 		CASE WHEN g %% 7 <> 5 AND g %% 13 > 0 THEN (g %% 9973 / 100.0)::numeric(10,2) END AS amount, g %% 6 AS qty,
@@ -92,7 +92,7 @@ func TestRollupsGiveTheTablesAnswers(t *testing.T) {
 	t.Parallel()
 	node := cluster.Start(t, 1).Nodes[0]
 	conn := node.Connect(t)
-	mustExec(t, conn, "SET hyades.cache = off", "CREATE TABLE sales AS "+salesRows(1, 250_000), storesTable,
+	mustExec(t, conn, "SET hyades.cache = off", "CREATE TABLE sales AS "+datedSales(1, 250_000), storesTable,
 		"CREATE VIEW other_stores AS SELECT * FROM sales WHERE store <> 3",
 		`CREATE VIEW sales_by_shop AS SELECT f.*, date_trunc('month', ts) AS month, s.name AS shop, qty * amount AS revenue, weight * area AS unused
 			FROM sales f JOIN stores s ON s.id = store`)
@@ -126,7 +126,7 @@ func TestRollupsGiveTheTablesAnswers(t *testing.T) {
 
 	// The deleted rows have the least amount, and all the amounts of one store.
 	mustExec(t, conn, "BEGIN", "DELETE FROM sales WHERE amount < 0.05 OR store = 4 AND amount IS NOT NULL AND id % 250000 < 3000",
-		"UPDATE sales SET region = 'moved', qty = 5 WHERE id % 997 = 0", "INSERT INTO sales "+salesRows(300_001, 300_500), "UPDATE stores SET area = 40 WHERE id = 3", "COMMIT")
+		"UPDATE sales SET region = 'moved', qty = 5 WHERE id % 997 = 0", "INSERT INTO sales "+datedSales(300_001, 300_500), "UPDATE stores SET area = 40 WHERE id = 3", "COMMIT")
 	each(func(c rollupCase) { wantSameWithoutRollups(t, conn, c.query) })
 }
 
@@ -138,7 +138,7 @@ func TestRollupsFollowTheirTable(t *testing.T) {
 		sums     = "SELECT region, count(*), sum(amount), sum(100 / (qty + 1)) FROM sales WHERE store <> 6 GROUP BY 1"
 		extremes = "SELECT store, min(amount) FROM sales GROUP BY 1"
 	)
-	mustExec(t, conn, "SET hyades.cache = off", "CREATE TABLE sales AS "+salesRows(1, 120_000))
+	mustExec(t, conn, "SET hyades.cache = off", "CREATE TABLE sales AS "+datedSales(1, 150_000))
 	awaitRollup(t, conn, sums)
 	awaitRollup(t, conn, extremes)
 	check := func(conn *pgx.Conn) {
@@ -148,49 +148,49 @@ func TestRollupsFollowTheirTable(t *testing.T) {
 	}
 	awaitCurrent := func() { awaitText(t, conn, "SELECT bool_and(is_current), count(*) FROM system.rollups", "t|2") }
 
-	t.Run("an old snapshot", func(t *testing.T) {
-		mustExec(t, old, "SET hyades.cache = off", "BEGIN ISOLATION LEVEL REPEATABLE READ")
-		before := sortedText(t, old, sums)
-		mustExec(t, conn, "DELETE FROM sales WHERE amount < 1 OR region = 'r2' AND amount IS NOT NULL")
-		if !readsRollup(t, conn, sums) {
-			t.Error("a delete stops the rollup of sums")
-		}
-		check(conn)
-		awaitCurrent()
-		check(conn)
-		if got := sortedText(t, old, sums); got != before {
-			t.Errorf("the old snapshot has\n%s\nand had\n%s", got, before)
-		}
-		mustExec(t, old, "COMMIT")
-	})
-	t.Run("the transaction's own writes", func(t *testing.T) {
-		mustExec(t, conn, "INSERT INTO sales "+salesRows(120_001, 150_000), "BEGIN", "DELETE FROM sales WHERE store = 1")
-		check(conn)
-		mustExec(t, conn, "ROLLBACK")
-	})
-	t.Run("a new row on which a measure fails", func(t *testing.T) {
-		awaitCurrent()
-		mustExec(t, conn, "INSERT INTO sales (store, qty) VALUES (6, -1)")
-		check(conn)
-		mustExec(t, conn, "DELETE FROM sales WHERE qty = -1")
-		// A refresh may have met that row, and given the rollup up.
-		awaitRollup(t, conn, sums)
-	})
-	t.Run("a column's type changes", func(t *testing.T) {
-		mustExec(t, conn, "ALTER TABLE sales ALTER amount TYPE numeric(12,1)")
-		check(conn)
-		awaitRollup(t, conn, sums)
-		awaitRollup(t, conn, extremes)
-		check(conn)
-	})
-	t.Run("users see no other's query", func(t *testing.T) {
-		awaitRollup(t, conn, "SELECT region || 'secret', count(*) FROM sales GROUP BY 1")
-		wantText(t, conn, "SELECT count(*) FROM system.rollups r WHERE to_json(r)::text LIKE '%secret%'", "0")
-		mustExec(t, conn, "CREATE USER ana", "SET ROLE ana")
-		wantText(t, conn, "SELECT count(*) FROM system.rollups", "0")
-		wantError(t, conn, sums, "42501", "sales")
-		mustExec(t, conn, "RESET ROLE")
-	})
+	// An old snapshot.
+	mustExec(t, old, "SET hyades.cache = off", "BEGIN ISOLATION LEVEL REPEATABLE READ")
+	before := sortedText(t, old, sums)
+	mustExec(t, conn, "DELETE FROM sales WHERE amount < 1 OR region = 'r2' AND amount IS NOT NULL")
+	if !readsRollup(t, conn, sums) {
+		t.Error("a delete stops the rollup of sums")
+	}
+	check(conn)
+	awaitCurrent()
+	check(conn)
+	if got := sortedText(t, old, sums); got != before {
+		t.Errorf("the old snapshot has\n%s\nand had\n%s", got, before)
+	}
+	mustExec(t, old, "COMMIT")
+
+	// The transaction's own writes.
+	mustExec(t, conn, "INSERT INTO sales "+datedSales(150_001, 160_000), "BEGIN", "DELETE FROM sales WHERE store = 1")
+	check(conn)
+	mustExec(t, conn, "ROLLBACK")
+
+	// A new row on which a measure fails.
+	awaitCurrent()
+	mustExec(t, conn, "INSERT INTO sales (store, qty) VALUES (6, -1)")
+	check(conn)
+	mustExec(t, conn, "DELETE FROM sales WHERE qty = -1")
+	// A refresh may have met that row, and given the rollup up.
+	awaitRollup(t, conn, sums)
+
+	// A column's type changes.
+	mustExec(t, conn, "ALTER TABLE sales ALTER amount TYPE numeric(12,1)")
+	check(conn)
+	awaitRollup(t, conn, sums)
+	awaitRollup(t, conn, extremes)
+	check(conn)
+
+	// Users see no other's query.
+	awaitRollup(t, conn, "SELECT region || 'secret', count(*) FROM sales GROUP BY 1")
+	wantText(t, conn, "SELECT count(*) FROM system.rollups r WHERE to_json(r)::text LIKE '%secret%'", "0")
+	mustExec(t, conn, "CREATE USER ana", "SET ROLE ana")
+	wantText(t, conn, "SELECT count(*) FROM system.rollups", "0")
+	wantError(t, conn, sums, "42501", "sales")
+	mustExec(t, conn, "RESET ROLE")
+
 	files := func() []string {
 		paths, err := filepath.Glob(filepath.Join(node.Dir, "rollups", "*.duckdb"))
 		must(t, err)
@@ -205,7 +205,7 @@ func TestRollupsFollowTheirTable(t *testing.T) {
 		mustExec(t, conn, "SET hyades.cache = off")
 	}
 	const names = "SELECT string_agg(name || ' ' || uses, ',' ORDER BY name) FROM system.rollups"
-	before := queryText(t, conn, names)
+	before = queryText(t, conn, names)
 	restart(func() {})
 	awaitText(t, conn, names, before)
 	check(conn)

@@ -59,6 +59,10 @@ type site struct {
 	offer rollups.Offer
 }
 
+func (s site) shapeKey() cache.Key {
+	return cache.KeyOf(s.want.Table.ID.Placeholder(), s.want.Shape.Identity())
+}
+
 // summarized is a part of a query that rollups answer.
 type summarized struct {
 	use      *rollup.Use
@@ -142,10 +146,8 @@ func (q *query) findRollups(ctx context.Context, a *attempts, use *rollup.Use, n
 		return part, false
 	}
 	part.gathered = part.sites[0].node != q.Self || len(part.sites) > 1
-	var key cache.Key
 	if part.gathered {
-		key = cache.KeyOf(use.Table.ID.Placeholder(), use.Shape.Identity())
-		if last, found := q.unserved.Get(key); found && time.Since(last) < askAgainAfter {
+		if last, found := q.unserved.Get(part.sites[0].shapeKey()); found && time.Since(last) < askAgainAfter {
 			return part, false
 		}
 	}
@@ -153,9 +155,6 @@ func (q *query) findRollups(ctx context.Context, a *attempts, use *rollup.Use, n
 	missing := slices.DeleteFunc(slices.Clone(part.sites), func(s site) bool { return s.offer.Name != "" })
 	if len(missing) > 0 {
 		a.missing = append(a.missing, missing...)
-		if part.gathered {
-			q.unserved.Add(key, time.Now())
-		}
 		return part, false
 	}
 	cuts, ok := use.Cuts(func(query tree.Relation) ([]int64, error) { return q.integers(ctx, query) })
@@ -232,6 +231,7 @@ func (q *query) reportMissed(a *attempts, took time.Duration) {
 			q.Rollups.Missed(s.want, took)
 			continue
 		}
+		q.unserved.Add(s.shapeKey(), time.Now())
 		ctx, leave, err := q.enter(context.Background())
 		if err != nil {
 			return

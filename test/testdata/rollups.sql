@@ -30,6 +30,7 @@ SELECT region, percentile_cont(0.5) WITHIN GROUP (ORDER BY qty) FROM sales GROUP
 -- scans
 SELECT count(DISTINCT id), count(DISTINCT filler) FROM sales;
 -- scans
+SELECT count(DISTINCT span) FROM sales;
 SELECT span::text, count(*) FROM sales WHERE span = '1 month' GROUP BY 1;
 
 -- Time
