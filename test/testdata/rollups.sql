@@ -16,6 +16,7 @@ SELECT region, avg(amount), avg(qty), avg(weight), sum(weight), sum(id), pg_type
 SELECT region, variance(amount), stddev_pop(qty), round(var_samp(weight)::numeric, 8), sum(wide), avg(wide), sum(qty / 100.0) FROM sales GROUP BY 1;
 SELECT region, min(amount), max(at), min(region), bool_and(qty > 0), bool_or(qty > 4), bit_or(qty), sum(qty * interval '1 day') FROM sales GROUP BY 1;
 SELECT store, sum(amount), min(amount), count(amount) FROM sales WHERE store = 5 GROUP BY 1;
+SELECT "Region", sum(id * 10000000000000), sum(amount * 1000000000000) FROM sales GROUP BY 1;
 SELECT ratio::text, count(*) FROM sales GROUP BY 1;
 SELECT abs(ratio), count(*) FROM sales WHERE ratio IS DISTINCT FROM 1.5 GROUP BY 1;
 SELECT sum(CASE WHEN day >= '2024-04-01' THEN amount ELSE 0 END), count(CASE WHEN day < '2024-03-05' THEN 1 END), avg(CASE store WHEN 1 THEN qty WHEN 2 THEN 7 END) FROM sales WHERE store < 4;

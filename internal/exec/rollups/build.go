@@ -29,40 +29,52 @@ func latest(s *catalog.Snapshot, table schema.RelationID, zones []schema.Zone, s
 	return Want{Table: t, Head: head.Revision, DeletedAfter: head.DeletedAfter, Zones: zones, Shape: shape}, head.Rows >= MinRows
 }
 
-// integer runs a statement on a summary that gives one integer. It reads the best rollup if there is one, and otherwise the table.
-func (m *Manager) integer(ctx context.Context, want Want, into string, query func(rollup.Sources) tree.Relation) (n int64, _ error) {
-	source, err := m.open(ctx, want, m.acquire(want), query)
-	if sqlerr.Is(err, sqlerr.SnapshotTooOld) {
+// compute runs a query on a summary, from the best rollup if that can be read, and otherwise from the table.
+func (m *Manager) compute(ctx context.Context, want Want, into *tree.EngineTable, query func(rollup.Sources) tree.Relation) (int64, error) {
+	f := m.acquire(want)
+	source, err := m.open(ctx, want, f, query)
+	if err != nil && f != nil {
 		source, err = m.open(ctx, want, nil, query)
 	}
 	if err != nil {
 		return 0, err
 	}
 	defer source.Close()
-	rows, err := m.Engine.Run(source.Context(), duckdb.Statement{SQL: source.SQL, TimeZone: cmp.Or(want.Shape.TimeZone, "UTC"), Into: into})
-	if err == nil {
-		err = batch.Each(rows, func(rec arrow.RecordBatch) error {
-			n = rec.Column(0).(*array.Int64).Value(0)
-			return nil
-		})
-	}
+	n, err := m.runForInteger(source.Context(), source.SQL, cmp.Or(want.Shape.TimeZone, "UTC"), into)
 	if err != nil {
 		source.Report(err)
 	}
 	return n, err
 }
 
+// runForInteger returns the one value of a query or, if it is given a table to make of the rows, their count.
+func (m *Manager) runForInteger(ctx context.Context, query, timeZone string, into *tree.EngineTable) (n int64, _ error) {
+	statement := duckdb.Statement{SQL: query, TimeZone: timeZone}
+	if into != nil {
+		statement.Into = tree.FromItem(into)
+	}
+	rows, err := m.Engine.Run(ctx, statement)
+	if err != nil {
+		return 0, err
+	}
+	err = batch.Each(rows, func(rec arrow.RecordBatch) error {
+		n = rec.Column(0).(*array.Int64).Value(0)
+		return nil
+	})
+	return n, err
+}
+
 // estimate returns about how many groups a shape has.
 func (m *Manager) estimate(ctx context.Context, want Want) (int64, error) {
-	return m.integer(ctx, want, "", func(from rollup.Sources) tree.Relation { return rollup.Estimate(want.Shape, from.Stored) })
+	return m.compute(ctx, want, nil, func(from rollup.Sources) tree.Relation { return rollup.Estimate(want.Shape, from.Stored) })
 }
 
 // write makes a rollup's file, and leaves it attached. The caller must install it or erase it.
-func (m *Manager) write(ctx context.Context, want Want) (_ *file, err error) {
+func (m *Manager) write(ctx context.Context, want Want, expectedRows int64, wide bool) (_ *file, err error) {
 	m.lastSerial++
 	f := &file{serial: m.lastSerial, Rollup: Rollup{
 		ID: m.lastSerial, Release: m.Release, Table: want.Table.ID, Generation: want.Table.Generation, Zones: want.Zones,
-		Revision: want.Head, Columns: map[schema.ColumnID]string{}, Shape: want.Shape,
+		Revision: want.Head, Columns: map[schema.ColumnID]string{}, Shape: want.Shape, Wide: wide, Rows: expectedRows,
 	}}
 	for _, c := range want.Table.Columns {
 		f.Columns[c.ID] = c.StoredName()
@@ -76,7 +88,12 @@ func (m *Manager) write(ctx context.Context, want Want) (_ *file, err error) {
 	if err := m.attach(ctx, f, false); err != nil {
 		return nil, err
 	}
-	f.Rows, err = m.integer(ctx, want, tree.FromItem(f.table()), func(from rollup.Sources) tree.Relation { return rollup.Contents(want.Shape, from) })
+	contents := func(from rollup.Sources) tree.Relation { return rollup.Contents(want.Shape, from, f.Wide) }
+	f.Rows, err = m.compute(ctx, want, f.table(), contents)
+	if sqlerr.Is(err, sqlerr.NumericValueOutOfRange) && !f.Wide {
+		f.Wide = true
+		f.Rows, err = m.compute(ctx, want, f.table(), contents)
+	}
 	if err != nil {
 		return nil, err
 	}

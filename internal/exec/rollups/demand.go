@@ -33,12 +33,15 @@ type demand struct {
 func (m *Manager) Missed(want Want, took time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.count(want, took)
+	m.count(want.Shape.Identity(), want, took)
+	// A chart with many optional filters seldom has the same ones set, so it also asks for a rollup by them all.
+	chart := m.count("chart "+want.Shape.Unfiltered().Identity(), want, took)
+	chart.shape = chart.shape.WithKeysOf(want.Shape)
 }
 
-// count is Missed for a caller that holds mu.
-func (m *Manager) count(want Want, took time.Duration) {
-	key := fmt.Sprint(want.Table.ID, want.Zones, want.Shape.Identity())
+// count adds a query to the demand of some name, and returns that. The caller holds mu.
+func (m *Manager) count(name string, want Want, took time.Duration) *demand {
+	key := fmt.Sprint(want.Table.ID, want.Zones, name)
 	d, found := m.demands.Get(key)
 	if !found {
 		d = &demand{table: want.Table.ID, zones: want.Zones, shape: want.Shape, scanTime: took}
@@ -47,11 +50,12 @@ func (m *Manager) count(want Want, took time.Duration) {
 	d.count++
 	d.recurs = d.recurs || d.count >= recurrence
 	d.scanTime += (took - d.scanTime) / 4
+	return d
 }
 
 // takeDemand returns the demand to look at next, or nil. That is the one with most keys, since the others may then
-// be made from its rollup. Its shape is widened by their measures.
-func (m *Manager) takeDemand(now time.Time) (taken *demand, widened rollup.Shape) {
+// be made from its rollup. It also returns its shape, and that shape widened by their measures.
+func (m *Manager) takeDemand(now time.Time) (taken *demand, shape, widened rollup.Shape) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	all := m.demands.Values()
@@ -61,7 +65,7 @@ func (m *Manager) takeDemand(now time.Time) (taken *demand, widened rollup.Shape
 		}
 	}
 	if taken == nil {
-		return nil, widened
+		return nil, shape, widened
 	}
 	taken.count = 0
 	widened = taken.shape
@@ -70,7 +74,7 @@ func (m *Manager) takeDemand(now time.Time) (taken *demand, widened rollup.Shape
 			widened = widened.WithMeasuresOf(d.shape)
 		}
 	}
-	return taken, widened
+	return taken, taken.shape, widened
 }
 
 // postpone keeps a demand from being looked at for some time.

@@ -19,19 +19,24 @@ import (
 // A rollup is two files, named by a serial number: N.duckdb has its rows, and N.json its description.
 // The description is written last and deleted first, so whatever lacks one is left over from a crash.
 
-const (
-	// blockSize is the engine's least. With its default, a rollup of one row would take most of a megabyte.
-	blockSize      = 16 << 10
-	storageVersion = "v2.0.0"
-)
+const storageVersion = "v2.0.0"
+
+// blockSize is for a rollup of about some rows. With the engine's default, one row would take most
+// of a megabyte. But in blocks of less than 64 KiB it does not compress 64-bit values.
+func blockSize(rows int64) int {
+	if rows < 2000 {
+		return 16 << 10
+	}
+	return 64 << 10
+}
 
 // file is a rollup that is attached to the engine, read-only. Only its Usage and the fields below it change.
 type file struct {
 	Rollup
 	serial  int64
 	readers int
-	// damaged is set once it could not be read, and vacuumed once the rows deleted since it was built have been removed.
-	damaged, vacuumed bool
+	// damaged is set once it could not be read.
+	damaged bool
 	// failures counts the refreshes that have failed, and failed is when the last did.
 	failures int
 	failed   time.Time
@@ -61,7 +66,11 @@ func (m *Manager) command(ctx context.Context, c tree.Command) error {
 }
 
 func (m *Manager) attach(ctx context.Context, f *file, readOnly bool) error {
-	return m.command(ctx, tree.Attach{Database: f.database(), Path: m.path(f, ".duckdb"), StorageVersion: storageVersion, BlockSize: blockSize, ReadOnly: readOnly})
+	attach := tree.Attach{Database: f.database(), Path: m.path(f, ".duckdb"), StorageVersion: storageVersion, ReadOnly: readOnly}
+	if !readOnly {
+		attach.BlockSize = blockSize(f.Rows)
+	}
+	return m.command(ctx, attach)
 }
 
 // describe writes a rollup's description.

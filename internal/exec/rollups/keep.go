@@ -54,6 +54,7 @@ func (m *Manager) Run(ctx context.Context, turns *admission.Controller) {
 		}
 		pause = lookEvery
 		m.sweep(ctx)
+		m.sweepRemovals(ctx)
 		job := m.nextJob()
 		if job == nil {
 			continue
@@ -141,8 +142,8 @@ func (m *Manager) nextJob() func(context.Context) {
 	if f := m.due(); f != nil {
 		return func(ctx context.Context) { m.refresh(ctx, f) }
 	}
-	if d, widened := m.takeDemand(time.Now()); d != nil {
-		return func(ctx context.Context) { m.meet(ctx, d, widened) }
+	if d, shape, widened := m.takeDemand(time.Now()); d != nil {
+		return func(ctx context.Context) { m.meet(ctx, d, shape, widened) }
 	}
 	return nil
 }
@@ -177,7 +178,7 @@ func (m *Manager) refresh(ctx context.Context, old *file) {
 	if !ok {
 		return
 	}
-	f, err := m.write(ctx, want)
+	f, err := m.write(ctx, want, old.Rows, old.Wide)
 	if err == nil {
 		err = m.install(ctx, f, old, rowsIn(s, want))
 	}
@@ -206,8 +207,8 @@ func rowsIn(s *catalog.Snapshot, want Want) int64 {
 }
 
 // meet builds a rollup for a demand, if that pays.
-func (m *Manager) meet(ctx context.Context, d *demand, widened rollup.Shape) {
-	err := m.build(ctx, d, widened)
+func (m *Manager) meet(ctx context.Context, d *demand, shape, widened rollup.Shape) {
+	err := m.build(ctx, d, shape, widened)
 	switch {
 	case err == nil || ctx.Err() != nil:
 	case lasting(err):
@@ -219,9 +220,9 @@ func (m *Manager) meet(ctx context.Context, d *demand, widened rollup.Shape) {
 	}
 }
 
-func (m *Manager) build(ctx context.Context, d *demand, widened rollup.Shape) error {
+func (m *Manager) build(ctx context.Context, d *demand, shape, widened rollup.Shape) error {
 	s := m.Catalog.Latest()
-	want, ok := latest(s, d.table, d.zones, d.shape)
+	want, ok := latest(s, d.table, d.zones, shape)
 	if !ok || m.diskFull() {
 		return nil
 	}
@@ -239,7 +240,7 @@ func (m *Manager) build(ctx context.Context, d *demand, widened rollup.Shape) er
 		return nil
 	default:
 		limit = serving.Rows / rollupReduction
-		widened = d.shape
+		widened = shape
 	}
 	groups, err := m.estimate(ctx, want)
 	if err != nil {
@@ -249,10 +250,10 @@ func (m *Manager) build(ctx context.Context, d *demand, widened rollup.Shape) er
 		return errDoesNotPay
 	}
 	want.Shape = widened
-	f, err := m.write(ctx, want)
-	if lasting(err) && len(widened.Measures) > len(d.shape.Measures) { // another query's measure may be what fails
-		want.Shape = d.shape
-		f, err = m.write(ctx, want)
+	f, err := m.write(ctx, want, groups, false)
+	if lasting(err) && len(widened.Measures) > len(shape.Measures) { // another query's measure may be what fails
+		want.Shape = shape
+		f, err = m.write(ctx, want, groups, false)
 	}
 	if err != nil {
 		return err

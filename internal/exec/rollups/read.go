@@ -50,7 +50,7 @@ func (r *Rollup) lostRows(want Want) bool {
 
 // reaches reports whether a rollup that fits can be brought to the reader's revision.
 func (f *file) reaches(want Want) bool {
-	return !f.damaged && f.Revision <= want.Head && (!f.lostRows(want) || want.Shape.Exact() && !f.vacuumed)
+	return !f.damaged && f.Revision <= want.Head && (!f.lostRows(want) || want.Shape.Exact())
 }
 
 // best returns the smallest rollup that serves a want, or nil. The caller holds mu.
@@ -71,7 +71,7 @@ func (m *Manager) Offer(want Want) Offer {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.wants++
-	if f := m.best(want); f != nil {
+	if f := m.best(want); f != nil && (!f.lostRows(want) || m.worthRemoving(f, want)) {
 		return Offer{f.Name(), f.Rows}
 	}
 	for _, f := range m.files {
@@ -90,6 +90,7 @@ type Source struct {
 	manager *Manager
 	want    Want
 	file    *file // nil if only the table is read
+	removal *removal
 	pin     *replica.Pin
 	opened  time.Time
 }
@@ -124,25 +125,31 @@ func (m *Manager) open(ctx context.Context, want Want, f *file, query func(rollu
 		others := slices.DeleteFunc(slices.Clone(want.Zones), func(z schema.Zone) bool { return slices.Contains(f.Zones, z) })
 		from = rollup.Sources{Stored: &f.Shape, Added: want.Head > f.Revision, Removed: f.lostRows(want), Uncovered: len(others) > 0}
 		scans[rollup.Added] = replica.Scan{Table: want.Table, Head: want.Head, Zones: f.Zones, BeganAfter: f.Revision}
-		scans[rollup.Removed] = replica.Scan{Table: want.Table, Head: want.Head, Zones: f.Zones, EndedAfter: f.Revision}
 		scans[rollup.Uncovered] = replica.Scan{Table: want.Table, Head: want.Head, Zones: others}
 	}
 	text := tree.Print(query(from))
-	names := slices.DeleteFunc(text.Relations(), func(name string) bool { return name == rollup.Stored })
+	names := slices.DeleteFunc(text.Relations(), func(name string) bool { return name == rollup.Stored || name == rollup.Removed })
 	var read []replica.Scan
 	for _, name := range names {
 		read = append(read, scans[name])
 	}
 	var err error
-	s.pin, err = m.Replica.Open(ctx, read)
+	if slices.Contains(text.Relations(), rollup.Removed) {
+		s.removal, err = m.removed(ctx, f, want)
+	}
+	if err == nil {
+		s.pin, err = m.Replica.Open(ctx, read)
+	}
 	if err != nil {
-		s.Report(err)
 		s.Close()
 		return nil, err
 	}
 	s.SQL = text.Fill(func(name string) string {
-		if name == rollup.Stored {
+		switch name {
+		case rollup.Stored:
 			return tree.FromItem(f.table())
+		case rollup.Removed:
+			return tree.FromItem(s.removal.table)
 		}
 		return s.pin.SQL(slices.Index(names, name))
 	})
@@ -167,12 +174,10 @@ func (s *Source) Report(err error) {
 		f.LastWanted = f.LastUsed
 		f.Saved += max(f.ScanTime-time.Since(s.opened), 0)
 		if f.Rows > smallEnough || len(f.Zones) < len(s.want.Zones) {
-			m.count(s.want, f.ScanTime)
+			m.count(s.want.Shape.Identity(), s.want, f.ScanTime)
 		}
 	case kind == duckdb.Corrupt || kind == duckdb.IO:
 		f.damaged = true // or else the table's file is, which its own readers will find
-	case sqlerr.Is(err, sqlerr.SnapshotTooOld):
-		f.vacuumed = true
 	}
 }
 
@@ -181,9 +186,12 @@ func (s *Source) Close() {
 	if s.pin != nil {
 		s.pin.Release()
 	}
+	s.manager.mu.Lock()
+	defer s.manager.mu.Unlock()
 	if s.file != nil {
-		s.manager.mu.Lock()
-		defer s.manager.mu.Unlock()
 		s.file.readers--
+	}
+	if s.removal != nil {
+		s.removal.readers--
 	}
 }

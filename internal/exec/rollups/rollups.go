@@ -7,6 +7,7 @@
 // Nothing depends on a rollup, so any may be dropped at any time.
 //
 //	read.go     choosing a rollup for a query, and opening it
+//	removed.go  the rows that have been deleted since
 //	demand.go   what queries have wanted
 //	keep.go     deciding what to build, refresh or drop, and when
 //	build.go    writing one
@@ -67,6 +68,8 @@ type Rollup struct {
 	// Columns has the stored name of each column that the table had then.
 	Columns map[schema.ColumnID]string
 	Shape   rollup.Shape
+	// Wide is set if some sum needs more than 64 bits.
+	Wide bool
 
 	Rows, Bytes int64
 	Built       time.Time
@@ -97,7 +100,9 @@ type Manager struct {
 	files   []*file
 	demands *simplelru.LRU[string, *demand]
 	// wants counts the queries that have looked for a rollup.
-	wants int64
+	wants       int64
+	removals    []*removal
+	lastRemoval int64
 
 	// These belong to Run.
 	lastSerial int64

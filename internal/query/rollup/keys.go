@@ -3,6 +3,7 @@ package rollup
 import (
 	"slices"
 
+	"hyades/internal/base/lists"
 	"hyades/internal/base/schema"
 	"hyades/internal/query/tree"
 )
@@ -153,12 +154,15 @@ func (b *block) isGroupedBy(own tree.Scalar) bool {
 	})
 }
 
-// print returns the SQL of a key or of a measure's argument, and notes whether the session's zone may matter to it.
+// print returns the SQL of a key or of a measure's argument, and notes its columns and whether the session's zone may matter to it.
 func (b *block) print(own tree.Scalar) string {
 	_, isColumn := own.(*tree.Column)
 	zoned := func(n tree.Node) bool { return n.(tree.Scalar).Type().Name == timestampTZ.Name }
 	if !isColumn && contains(own, zoned) {
 		b.shape.TimeZone = b.TimeZone
+	}
+	for _, c := range tree.Columns(own) {
+		b.shape.Columns = lists.Set(append(b.shape.Columns, b.definition(c).ID))
 	}
 	return tree.SQL(b.withValues(own))
 }

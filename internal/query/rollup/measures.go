@@ -111,8 +111,20 @@ func (b *block) partial(function string, result tree.Type, arg tree.Scalar) tree
 	m := Measure{Function: function, Arg: b.print(own), Exact: function == "count" || function == "sum" && (result.IsInteger() || result.IsDecimal())}
 	if function == "sum" {
 		b.measure(m.terms(), tree.Bigint)
+		m.Narrow = narrow(result)
 	}
 	return b.measure(m, result)
+}
+
+func narrow(sum tree.Type) tree.Type {
+	const digits = 18
+	switch {
+	case sum.IsInteger():
+		return tree.Bigint
+	case sum.IsDecimal() && sum.Scale < digits:
+		return tree.Decimal(digits, sum.Scale)
+	}
+	return tree.Type{}
 }
 
 // choosesByKeys reports whether a CASE's conditions are left to the query. Otherwise they are part of a measure,

@@ -307,6 +307,9 @@ func (b *block) finish(placeholder string) *Use {
 	if b.failed || !b.shape.withinLimits() {
 		return nil
 	}
+	for i := range b.shape.Keys {
+		b.shape.Keys[i].OnlyFilters = !b.above[i]
+	}
 	use := &Use{Table: b.table, Shape: b.shape, Placeholder: placeholder, bounds: b.bounds}
 	use.Partial = b.shape.merged(b.filtered(placeholder), b.keysAbove(), false)
 	return use

@@ -37,6 +37,8 @@ type Shape struct {
 	Keys []Key
 	// Measures starts with the count of rows. Each sum comes with the count of its terms.
 	Measures []Measure
+	// Columns are all those that the keys and the measures read, in order.
+	Columns []schema.ColumnID
 	// TimeZone is the session's, if an expression may depend on it.
 	TimeZone string `json:",omitempty"`
 }
@@ -51,6 +53,8 @@ type Key struct {
 	// Columns are those that SQL reads, and Computed says that it does more.
 	Columns  []schema.ColumnID
 	Computed bool `json:",omitempty"`
+	// OnlyFilters says that the query reads the key only to choose rows.
+	OnlyFilters bool `json:",omitempty"`
 }
 
 // Measure is a partial aggregate.
@@ -60,6 +64,8 @@ type Measure struct {
 	Arg string `json:",omitempty"`
 	// Exact is set if rows can be taken out again by subtraction.
 	Exact bool `json:",omitempty"`
+	// Narrow is set for an exact sum. It is a type of 64 bits that mostly holds it, and is quicker and far smaller than the engine's own.
+	Narrow tree.Type `json:",omitzero"`
 }
 
 var rowCount = Measure{Function: "count", Exact: true}
@@ -98,10 +104,32 @@ func (s Shape) Exact() bool {
 func (s Shape) WithMeasuresOf(other Shape) Shape {
 	wider := s
 	wider.Measures = lists.Unique(slices.Concat(s.Measures, other.Measures))
+	wider.Columns = lists.Set(slices.Concat(s.Columns, other.Columns))
 	if !wider.withinLimits() {
 		return s
 	}
 	return wider
+}
+
+// WithKeysOf returns s with another shape's keys too, unless that is past the limits.
+func (s Shape) WithKeysOf(other Shape) Shape {
+	wider := s
+	for _, k := range other.Keys {
+		if !slices.ContainsFunc(s.Keys, func(own Key) bool { return own.SQL == k.SQL }) {
+			wider.Keys = append(slices.Clip(wider.Keys), k)
+		}
+	}
+	wider.Columns = lists.Set(slices.Concat(s.Columns, other.Columns))
+	if !wider.withinLimits() {
+		return s
+	}
+	return wider
+}
+
+// Unfiltered returns what a chart's queries have in common, whichever of its filters are set.
+func (s Shape) Unfiltered() Shape {
+	s.Keys = slices.DeleteFunc(slices.Clone(s.Keys), func(k Key) bool { return k.OnlyFilters })
+	return s
 }
 
 func (s Shape) withinLimits() bool {

@@ -173,11 +173,15 @@ func (s Shape) withCutBuckets(summary tree.Relation, cuts []Cut) tree.Relation {
 }
 
 // Contents returns the rows to store for a rollup: one for each group, with time first, so that a range of it skips blocks.
-func Contents(s Shape, from Sources) tree.Relation {
+// Unless wide is set, the query fails with SQLSTATE 22003 if a sum does not fit its Narrow type.
+func Contents(s Shape, from Sources, wide bool) tree.Relation {
 	rows := Summary(s, nil, from)
 	if from.Stored != nil {
 		// The source may have finer buckets, and more keys.
 		rows = s.merged(tree.As(s.rebucketed(rows), "s"), s.allKeys(), false)
+	}
+	if !wide {
+		rows = s.narrowed(rows)
 	}
 	var times, others []tree.Scalar
 	for i, k := range s.Keys {
@@ -191,6 +195,20 @@ func Contents(s Shape, from Sources) tree.Relation {
 		return rows
 	}
 	return tree.OrderBy(tree.As(rows, "s"), append(times, others...)...)
+}
+
+var unlessChanged = tree.Template("", "CASE WHEN $1 IS NOT DISTINCT FROM $2 THEN $1 ELSE error('SQLSTATE 22003: a sum needs 128 bits') END")
+
+func (s Shape) narrowed(summary tree.Relation) tree.Relation {
+	outputs := tree.Keep(lists.Map(s.allKeys(), s.keyColumn)...)
+	for i, m := range s.Measures {
+		var value tree.Scalar = measureColumn(i)
+		if m.Narrow != (tree.Type{}) {
+			value = unlessChanged.Call(m.Narrow, tree.TryCast(value, m.Narrow), value)
+		}
+		outputs = append(outputs, tree.Out(measureName(i), value))
+	}
+	return tree.Select(tree.As(summary, "s"), outputs...)
 }
 
 // rebucketed puts a summary's timestamps in the buckets of s.

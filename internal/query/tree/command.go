@@ -135,6 +135,14 @@ func (c ReplaceTable) print(p *printer) {
 	p.clause(" AS ", c.Rows)
 }
 
+// DropTable removes a table, if it exists.
+type DropTable struct{ Table *EngineTable }
+
+func (c DropTable) print(p *printer) {
+	p.write("DROP TABLE IF EXISTS ")
+	c.Table.printItem(p)
+}
+
 // AddColumn gives a table a column, unless it has one of that name.
 type AddColumn struct {
 	Table  *EngineTable
