@@ -78,6 +78,7 @@ SELECT s.name, count(*), count(s.id), sum(s.area), avg(s.area), sum(qty * s.area
 SELECT s.name, count(*) FROM sales LEFT JOIN stores s ON s.id = store AND region = 'r1' AND s.area > 10 GROUP BY 1;
 SELECT count(*), sum(CASE WHEN s.name = 'b' THEN amount END) FROM stores s RIGHT JOIN sales ON s.id = store WHERE s.area IS DISTINCT FROM 20;
 SELECT s.name, count(*) FROM stores s, sales WHERE region = 'nowhere' GROUP BY 1;
+SELECT s.name, sum(s.area::float8), avg(s.area / 4.0::float8) FROM sales JOIN stores s ON s.id = store GROUP BY 1;
 SELECT s.name, (SELECT sum(amount) FROM sales WHERE store = s.id) FROM stores s;
 SELECT x.n, count(*) FROM sales, LATERAL (SELECT count(*) AS n FROM stores WHERE id <= store) x GROUP BY 1;
 -- scans

@@ -25,8 +25,9 @@ type demand struct {
 	recurs bool
 	// scanTime is a moving mean of what they took.
 	scanTime time.Duration
-	// notBefore is when it may be looked at again.
-	notBefore time.Time
+	// It is left alone for pause after lookedAt. These two belong to Run.
+	lookedAt time.Time
+	pause    time.Duration
 }
 
 // Missed counts a query that found no rollup, and took some time to scan.
@@ -60,7 +61,7 @@ func (m *Manager) takeDemand(now time.Time) (taken *demand, shape, widened rollu
 	defer m.mu.Unlock()
 	all := m.demands.Values()
 	for _, d := range all {
-		if d.count >= recurrence && !now.Before(d.notBefore) && (taken == nil || len(d.shape.Keys) > len(taken.shape.Keys)) {
+		if d.count >= recurrence && now.Sub(d.lookedAt) >= d.pause && (taken == nil || len(d.shape.Keys) > len(taken.shape.Keys)) {
 			taken = d
 		}
 	}
@@ -75,11 +76,4 @@ func (m *Manager) takeDemand(now time.Time) (taken *demand, shape, widened rollu
 		}
 	}
 	return taken, taken.shape, widened
-}
-
-// postpone keeps a demand from being looked at for some time.
-func (m *Manager) postpone(d *demand, by time.Duration) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	d.notBefore = time.Now().Add(by)
 }

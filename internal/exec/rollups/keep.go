@@ -33,8 +33,8 @@ const (
 	restFactor = 3
 	// A rollup is active for this long after it was wanted, and is dropped after unwanted.
 	active, unwanted = 10 * time.Minute, 7 * 24 * time.Hour
-	// A shape is looked at again this long after it did not pay, or after it could not be built.
-	afterRefusal, afterFailure = time.Hour, time.Minute
+	// A shape is looked at again this long after it did not pay, or after it first could not be built. The second doubles up to the first.
+	afterRefusal, afterFailure = time.Hour, 5 * time.Second
 	maxFailures                = 3
 )
 
@@ -159,7 +159,8 @@ func (m *Manager) due() (next *file) {
 			continue
 		}
 		// A table that is written all the time must not keep the node busy.
-		interval := max(time.Second, 10*f.Cost) * time.Duration(len(m.files)/4+1)
+		interval := max(time.Second, 10*f.Cost)
+		interval = max(interval, min(interval*time.Duration(len(m.files)/4), 30*time.Second))
 		if time.Since(f.LastWanted) > active {
 			interval = max(time.Minute, 10*interval)
 		}
@@ -185,7 +186,7 @@ func (m *Manager) refresh(ctx context.Context, old *file) {
 	if err == nil || ctx.Err() != nil {
 		return
 	}
-	m.Log.Info("a rollup could not be refreshed", "table", want.Table.Name, "rollup", old.Name(), "error", duckdb.Explain(err))
+	m.logFailure("a rollup could not be refreshed", old.Table, err)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	old.failures++
@@ -211,13 +212,23 @@ func (m *Manager) meet(ctx context.Context, d *demand, shape, widened rollup.Sha
 	err := m.build(ctx, d, shape, widened)
 	switch {
 	case err == nil || ctx.Err() != nil:
-	case lasting(err):
-		m.Log.Debug("a rollup is not built", "error", duckdb.Explain(err))
-		m.postpone(d, afterRefusal)
+		d.pause = 0
+	case errors.Is(err, errDoesNotPay):
+		d.pause = afterRefusal
 	default:
-		m.Log.Info("a rollup could not be built", "error", duckdb.Explain(err))
-		m.postpone(d, afterFailure)
+		m.logFailure("a rollup could not be built", d.table, err)
+		d.pause = min(max(2*d.pause, afterFailure), afterRefusal)
 	}
+	d.lookedAt = time.Now()
+}
+
+// logFailure leaves out an expression's own error, which may quote a row or a query.
+func (m *Manager) logFailure(message string, table schema.RelationID, err error) {
+	cause := duckdb.Explain(err)
+	if duckdb.KindOf(err) == duckdb.Refused || duckdb.KindOf(err) == duckdb.Unbound {
+		cause = "an expression fails with SQLSTATE " + string(sqlerr.From(err).Code)
+	}
+	m.Log.Info(message, "table", m.Catalog.Latest().NameOf(table), "error", cause)
 }
 
 func (m *Manager) build(ctx context.Context, d *demand, shape, widened rollup.Shape) error {

@@ -1,6 +1,7 @@
 package bind
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/hex"
 	"regexp"
@@ -128,9 +129,12 @@ func (b *binder) resolve(e expr, t dataType) expr {
 		b.params[c.param-1] = t.Type
 	}
 	t.held, t.pad, t.zeroPadded = decimal{}, 0, false
-	if c.null {
+	switch {
+	case c.null:
 		e = null(t)
-	} else {
+	case t.Kind == schema.TimestampTZ && c.param == 0 && b.views == 0:
+		e = b.rereadAsPrepared(e, t)
+	default:
 		e = b.reread(e, t)
 	}
 	b.at = at
@@ -155,6 +159,16 @@ func (b *binder) reread(e expr, t dataType) expr {
 		return b.read(input, t)
 	}
 	return b.compute("read", t, e, func(b *binder, input string) expr { return b.read(input, t) })
+}
+
+// rereadAsPrepared is reread for a literal that depends on the time zone.
+func (b *binder) rereadAsPrepared(e expr, t dataType) expr {
+	now := b.env
+	then := *now
+	then.Values.Zone = cmp.Or(now.PreparedZone, now.Values.Zone)
+	b.env = &then
+	defer func() { b.env = now }()
+	return b.reread(e, t)
 }
 
 // read checks input text and makes a constant of it.
@@ -193,7 +207,8 @@ func (b *binder) read(input string, t dataType) expr {
 	b.clock = b.clock || t.category() == schema.TimestampTZ && clockWord.MatchString(input)
 	b.session = b.session || t.is(schema.TimestampTZ)
 	e := constantOf(t, input, engineText)
-	if t.is(schema.Interval) && b.hasTwin(input) {
+	// The engine would merge two expressions whose constants compare as equal, as -0 and 0 do.
+	if t.is(schema.Interval) && b.hasTwin(input) || t.isFloat() && engineText == "-0" {
 		e.node = unfoldable.Call(t.tree(), e.node)
 	}
 	return e

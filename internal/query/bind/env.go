@@ -33,6 +33,9 @@ type Env struct {
 	// Those are then left as tree.Params, and the caller must pass Query.Args on with the SQL. It is for Select.
 	Parameterize bool
 
+	// PreparedZone, if set, is the zone in which the statement's own literals are read. PostgreSQL reads them when it prepares.
+	PreparedZone *time.Location
+
 	// Permit refuses what the user may not do. Without it everything is allowed.
 	Permit func(Use) error
 	// Catalog is nil where definitions may not be asked about.

@@ -28,20 +28,20 @@ type Prepared struct {
 
 // sessionScope has the plain values of an Env that can change within a session, but for Params and the time.
 type sessionScope struct {
-	role        schema.RoleID
-	user, login string
-	searchPath  []string
-	zone        *time.Location
-	floatDigits int
+	role               schema.RoleID
+	user, login        string
+	searchPath         []string
+	zone, preparedZone *time.Location
+	floatDigits        int
 }
 
 func scopeOf(env *Env) sessionScope {
-	return sessionScope{env.Role, env.User, env.Login, env.SearchPath, env.Values.Zone, env.Values.ExtraFloatDigits}
+	return sessionScope{env.Role, env.User, env.Login, env.SearchPath, env.Values.Zone, env.PreparedZone, env.Values.ExtraFloatDigits}
 }
 
 func (s sessionScope) equal(other sessionScope) bool {
 	return s.role == other.role && s.user == other.user && s.login == other.login &&
-		s.zone == other.zone && s.floatDigits == other.floatDigits && slices.Equal(s.searchPath, other.searchPath)
+		s.zone == other.zone && s.preparedZone == other.preparedZone && s.floatDigits == other.floatDigits && slices.Equal(s.searchPath, other.searchPath)
 }
 
 // relationAnswer is a call of Env.Relation. Definitions are immutable, so one that has changed has another address.

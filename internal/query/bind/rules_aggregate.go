@@ -159,11 +159,11 @@ func (b *binder) quantile(c *call, function string, x, fraction expr) expr {
 	case f < 0 || f > 1 || f != f:
 		b.fail(sqlerr.NumericValueOutOfRange, "percentile value %v is not between 0 and 1", f)
 	}
-	if x.is(schema.Interval) && function == "quantile_cont" { // the engine has none
+	if c.name == "percentile_cont" && !fraction.Array { // the engine has none for intervals, and rounds floats another way
 		sorted := withoutNulls(c.inOrder(t.array(), "list", x))
-		const at = "(1 + $2 * (len($1) - 1))"
-		const below, above = "$1[CAST(floor(" + at + ") AS BIGINT)]", "$1[CAST(ceil(" + at + ") AS BIGINT)]"
-		return b.expand(t, "("+below+" + ("+above+" - "+below+") * ("+at+" % 1))", sorted, fraction)
+		const at = "($2 * (len($1) - 1))"
+		const below, above = "$1[1 + CAST(floor(" + at + ") AS BIGINT)]", "$1[1 + CAST(ceil(" + at + ") AS BIGINT)]"
+		return b.expand(t, "CASE WHEN "+at+" % 1 = 0 THEN "+below+" ELSE "+below+" + ("+above+" - "+below+") * ("+at+" % 1) END", sorted, fraction)
 	}
 	var order []ordering
 	if c.rule.kind == orderedSetRule && c.order[0].descending() {

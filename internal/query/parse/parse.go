@@ -7,6 +7,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
@@ -33,6 +34,8 @@ type Statement struct {
 	Own Tree
 	// Tokens counts those of Text.
 	Tokens int
+	// Zone is set for a prepared statement. It is the session's time zone when it was prepared.
+	Zone *time.Location
 
 	start int
 }

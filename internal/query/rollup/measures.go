@@ -19,7 +19,11 @@ var mergers = map[string]string{
 // ignoresRepeats lists the aggregates to which it is all one how many rows have a value.
 var ignoresRepeats = []string{"min", "max", "bool_and", "bool_or", "bit_and", "bit_or", "any_value", "approx_count_distinct", "GROUPING"}
 
-var quotient = tree.Template("", "($1 / $2)")
+var (
+	quotient = tree.Template("", "($1 / $2)")
+	// multiplyFloats fails on overflow, where the engine's operator would give an infinity.
+	multiplyFloats = tree.Named("pg_multiply")
+)
 
 // aggregate returns an Aggregate over the summary.
 func (b *block) aggregate(n *tree.Aggregate, input tree.Relation) tree.Relation {
@@ -163,7 +167,7 @@ func (b *block) repeated(function string, result tree.Type, value tree.Scalar) t
 	case function == "sum" && result.IsDecimal():
 		return tree.Multiply.Call(result, tree.CastTo(value, tree.Decimal(schema.MaxPrecision, result.Scale)), rows)
 	case function == "sum" && isFloat(result):
-		return tree.Multiply.Call(result, tree.CastTo(value, tree.Double), rows)
+		return multiplyFloats.Call(result, tree.CastTo(value, tree.Double), tree.CastTo(rows, tree.Double))
 	}
 	b.failed = b.failed || !slices.Contains(ignoresRepeats, function)
 	return value

@@ -147,7 +147,7 @@ func (s Shape) withinLimits() bool {
 func (s Shape) Identity() string {
 	parts := lists.Map(s.Keys, func(k Key) string { return fmt.Sprint(k.SQL, "\x00", k.Type, int64(k.Grain), k.Zone) })
 	for _, m := range s.Measures {
-		parts = append(parts, m.Function+"\x00"+m.Arg)
+		parts = append(parts, m.Function+"\x00"+m.Arg+"\x00"+m.Narrow.String())
 	}
 	slices.Sort(parts)
 	return s.TimeZone + "\x00" + strings.Join(parts, "\x00\x00")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/jackc/pgx/v5/pgtype"
@@ -33,6 +34,8 @@ type statement struct {
 	// parsed is the tree of a simple query's statement, and cached that of a prepared one while there is memory to spare.
 	parsed *parse.Statement
 	cached *session.Spare[parse.Statement]
+	// zone is the session's time zone at Parse.
+	zone   *time.Location
 	params []schema.Type
 	fields []schema.Field
 	size   int
@@ -48,7 +51,13 @@ func (c *conn) tree(ctx context.Context, st *statement) (parse.Statement, error)
 	if err != nil {
 		return parse.Statement{}, err
 	}
-	return statements[0], nil
+	return *st.inZone(statements[0]), nil
+}
+
+// inZone returns a copy of a parsed statement, which other sessions may share, with the zone in which st was prepared.
+func (st *statement) inZone(parsed parse.Statement) *parse.Statement {
+	parsed.Zone = st.zone
+	return &parsed
 }
 
 // extended answers one message of an extended query.
@@ -112,7 +121,7 @@ func (c *conn) prepare(m *pgproto3.Parse) error {
 	if err != nil {
 		return err
 	}
-	st := &statement{text: m.Query, empty: len(parsed) == 0}
+	st := &statement{text: m.Query, empty: len(parsed) == 0, zone: c.session.Values().Zone}
 	switch len(parsed) {
 	case 0:
 	case 1:
@@ -135,7 +144,7 @@ func (c *conn) prepare(m *pgproto3.Parse) error {
 		return err
 	}
 	if !st.empty {
-		st.cached = session.KeepIfSpare(c.session, &parsed[0], session.TreeSize(parsed[0]))
+		st.cached = session.KeepIfSpare(c.session, st.inZone(parsed[0]), session.TreeSize(parsed[0]))
 	}
 	c.statements[m.Name] = st
 	c.send(&pgproto3.ParseComplete{})

@@ -17,7 +17,7 @@ import (
 )
 
 func prepare(ctx context.Context, c *stmt.Context, st *pg_query.PrepareStmt) error {
-	p := &session.Prepared{Node: st.Query, Bytes: len(c.Statement.Text), Tokens: c.Statement.Tokens, Size: c.Size}
+	p := &session.Prepared{Node: st.Query, Zone: c.Session.Values().Zone, Bytes: len(c.Statement.Text), Tokens: c.Statement.Tokens, Size: c.Size}
 	if err := c.Session.CheckPrepare(st.Name, p.Bytes); err != nil {
 		return err
 	}
@@ -68,6 +68,7 @@ func execute(ctx context.Context, c *stmt.Context, st *pg_query.ExecuteStmt) (*s
 		return nil, err
 	}
 	c.Params, c.Size = params, p.Size+session.ParamBytes(params)
+	c.Statement.Zone = p.Zone
 	result, err := c.RunInner(ctx, parse.Statement{Node: p.Node})
 	return result, withoutPosition(err)
 }

@@ -48,12 +48,17 @@ func (s Scope) hasSchema(name string) bool {
 
 // Searched returns the schemas in which a bare name is looked for, in order.
 func (s Scope) Searched() []string {
-	path := s.Path
-	if s.tempPlace >= 0 && s.Private.Schema != "" {
-		path = slices.Insert(slices.Clone(path), s.tempPlace, s.Private.Schema)
-	}
+	path := s.Named()
 	implied := slices.DeleteFunc([]string{s.Private.Schema, schema.CatalogSchema}, func(name string) bool { return name == "" || slices.Contains(path, name) })
 	return append(implied, path...)
+}
+
+// Named returns the schemas that search_path names, the session's temporary one included.
+func (s Scope) Named() []string {
+	if s.tempPlace < 0 || s.Private.Schema == "" {
+		return s.Path
+	}
+	return slices.Insert(slices.Clone(s.Path), s.tempPlace, s.Private.Schema)
 }
 
 // Lookup finds a table or a view. An empty schemaName means the search path.

@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"time"
 
 	pg_query "github.com/pganalyze/pg_query_go/v6"
 
@@ -19,6 +20,8 @@ const (
 type Prepared struct {
 	Node   *pg_query.Node
 	Params []schema.Type
+	// Zone is the session's time zone when it was prepared.
+	Zone *time.Location
 	// Bytes and Tokens measure the text of the PREPARE, and Size is the memory counted for it.
 	Bytes, Tokens int
 	Size          int64

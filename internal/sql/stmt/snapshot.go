@@ -135,8 +135,8 @@ func (c *Context) newEnv(role, login *schema.Role) *bind.Env {
 	env := &bind.Env{
 		// Not a method value, which would keep the scope from before the statement's own definitions.
 		Relation: func(schemaName, name string) (*schema.Table, *schema.View, error) { return c.Lookup(schemaName, name) },
-		Params:   c.Params,
-		Role:     role.ID, User: role.Name, Login: login.Name, SearchPath: c.Path,
+		Params:   c.Params, PreparedZone: c.Statement.Zone,
+		Role: role.ID, User: role.Name, Login: login.Name, SearchPath: c.Named(),
 		BackendPID: c.Session.ID(), Started: c.Runner.started,
 		TransactionTime: c.Started, StatementTime: c.Started, Values: c.Session.Values(),
 		Permit: c.permit, Setting: c.setting, TrySetting: c.trySetting, Locate: c.locate,

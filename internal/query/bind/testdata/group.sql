@@ -200,3 +200,7 @@ select ntile(0) over () from emp
 --> {"error":"22014"}
 select sum(id) over (), count(*) from emp
 --> {"error":"42803"}
+select percentile_cont(0.3) within group (order by x), percentile_cont(0.7) within group (order by x desc), percentile_cont(array[0.1, 0.9]) within group (order by x) from (values (1.5::float8), (null), (2.25)) v(x)
+--> {"columns":["percentile_cont double precision","percentile_cont double precision","percentile_cont double precision[]"],"rows":[["1.725","1.725","{1.575,2.175}"]]}
+select percentile_cont(1) within group (order by x), percentile_cont(0.5) within group (order by x), percentile_cont(0.5) within group (order by x) filter (where false) from (values (1.5::float8), ('inf')) v(x)
+--> {"columns":["percentile_cont double precision","percentile_cont double precision","percentile_cont double precision"],"rows":[["Infinity","Infinity","∅"]]}

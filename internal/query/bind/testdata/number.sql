@@ -257,3 +257,5 @@ select regr_sxy(x, 1) from (values (1e308::float8), (1e308)) v(x)
 --> {"error":"22003"}
 select var_pop(x), regr_sxx(1, x), regr_syy(1, x), regr_avgx(1, x), corr(x, x) from (values ('inf'::float8), (1)) v(x)
 --> {"columns":["var_pop double precision","regr_sxx double precision","regr_syy double precision","regr_avgx double precision","corr double precision"],"rows":[["NaN","NaN","0","Infinity","NaN"]]}
+select atan2(0::float8, -id), atan2('-0'::float8, -id), 0::float8 * id, '-0'::float8 * id, '-0'::real * id::real, 0::real * id::real from emp where id = 1
+--> {"columns":["atan2 double precision","atan2 double precision","?column? double precision","?column? double precision","?column? real","?column? real"],"rows":[["3.141592653589793","-3.141592653589793","0","-0","-0","0"]]}
