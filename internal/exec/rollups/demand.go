@@ -34,6 +34,11 @@ type demand struct {
 func (m *Manager) Missed(want Want, took time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	m.ask(want, took)
+}
+
+// ask counts a query towards the rollups that would serve it. The caller holds mu.
+func (m *Manager) ask(want Want, took time.Duration) {
 	m.count(want.Shape.Identity(), want, took)
 	// A chart with many optional filters seldom has the same ones set, so it also asks for a rollup by them all.
 	chart := m.count("chart "+want.Shape.Unfiltered().Identity(), want, took)

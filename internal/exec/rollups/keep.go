@@ -29,7 +29,8 @@ const (
 // When work is done.
 const (
 	lookEvery = 250 * time.Millisecond
-	// While queries run, rollups get a quarter of the time.
+	// Work waits this long for a pause in the queries. While they go on, it gets a quarter of the time.
+	patience   = time.Second
 	restFactor = 3
 	// A rollup is active for this long after it was wanted, and is dropped after unwanted.
 	active, unwanted = 10 * time.Minute, 7 * 24 * time.Hour
@@ -46,7 +47,10 @@ func (m *Manager) Run(ctx context.Context, turns *admission.Controller) {
 		m.Log.Warn("the directory of rollups cannot be used", "error", err)
 	}
 	defer m.saveUsage()
+	// idleAt is when there was last nothing to do.
+	idleAt := time.Now()
 	for pause := lookEvery; ; {
+		wants := m.wantsSoFar()
 		select {
 		case <-ctx.Done():
 			return
@@ -55,11 +59,15 @@ func (m *Manager) Run(ctx context.Context, turns *admission.Controller) {
 		pause = lookEvery
 		m.sweep(ctx)
 		m.sweepRemovals(ctx)
-		job := m.nextJob()
-		if job == nil {
+		if m.wantsSoFar() > wants && time.Since(idleAt) < patience {
 			continue
 		}
-		started, wants := time.Now(), m.wantsSoFar()
+		job := m.nextJob()
+		if job == nil {
+			idleAt = time.Now()
+			continue
+		}
+		started := time.Now()
 		m.inTurn(ctx, turns, job)
 		pause = 0
 		if turns.Load() > 0 || m.wantsSoFar() > wants {
@@ -251,7 +259,6 @@ func (m *Manager) build(ctx context.Context, d *demand, shape, widened rollup.Sh
 		return nil
 	default:
 		limit = serving.Rows / rollupReduction
-		widened = shape
 	}
 	groups, err := m.estimate(ctx, want)
 	if err != nil {

@@ -174,7 +174,7 @@ func (s *Source) Report(err error) {
 		f.LastWanted = f.LastUsed
 		f.Saved += max(f.ScanTime-time.Since(s.opened), 0)
 		if f.Rows > smallEnough || len(f.Zones) < len(s.want.Zones) {
-			m.count(s.want.Shape.Identity(), s.want, f.ScanTime)
+			m.ask(s.want, f.ScanTime)
 		}
 	case kind == duckdb.Corrupt || kind == duckdb.IO:
 		f.damaged = true // or else the table's file is, which its own readers will find

@@ -48,7 +48,6 @@ func (b *block) aggregate(n *tree.Aggregate, input tree.Relation) tree.Relation 
 // call returns what gives an aggregate's result from the summary.
 func (b *block) call(c *tree.AggregateCall) tree.Scalar {
 	if c.Distinct || slices.Contains(ignoresRepeats, c.Name) && !b.isWorthKeeping(c) {
-		b.computes = true
 		return overKeys[tree.Scalar](b, c)
 	}
 	if len(c.Order) > 0 || len(c.Args) > 1 {
@@ -95,7 +94,6 @@ func (b *block) merge(function string, result tree.Type, arg tree.Scalar) tree.S
 // partial returns an aggregate of an argument over the rows that one row of the summary stands for.
 func (b *block) partial(function string, result tree.Type, arg tree.Scalar) tree.Scalar {
 	if choice, ok := arg.(*tree.Case); ok && b.choosesByKeys(choice) {
-		b.computes = true
 		each := &tree.Case{Typ: result}
 		if choice.Subject != nil {
 			each.Subject = overKeys(b, choice.Subject)

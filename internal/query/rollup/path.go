@@ -111,9 +111,9 @@ type block struct {
 	pushing bool
 	// fenced is set once a Barrier has been passed.
 	fenced bool
-	// computes is set if more is done with the summary's rows than to group them, so that it pays to group them first.
-	computes bool
-	failed   bool
+	// computes is set if the aggregate's keys are expressions, and joins if there is a Join on the path.
+	computes, joins bool
+	failed          bool
 
 	// These are completed by attach, once the shape is known.
 	bottom   *tree.Alias
@@ -182,7 +182,7 @@ func (b *block) filter(n *tree.Filter, input tree.Relation) tree.Relation {
 }
 
 func (b *block) join(n *tree.Join, fromRight bool, input tree.Relation) tree.Relation {
-	b.computes = true
+	b.joins = true
 	joined := &tree.Join{Kind: n.Kind, Left: n.Left, Right: input}
 	if !fromRight {
 		joined.Left, joined.Right = input, overKeys(b, n.Right) // which may be lateral
@@ -349,7 +349,8 @@ func (b *block) attach(use *Use, supply Supply) {
 			}
 		}
 		b.bottom.Input = tree.Select(&tree.Input{Name: use.Placeholder, Alias: "s"}, arrived...)
-	case b.computes:
+	case b.computes && !b.joins:
+		// Grouping first spares evaluations. It would keep the engine from filtering the rollup's scan by a join.
 		b.bottom.Input = use.Partial
 	default:
 		b.bottom.Input = tree.Select(b.filtered(use.Placeholder), columns("")...)
