@@ -11,6 +11,7 @@ import (
 	"hyades/internal/exec/admission"
 	"hyades/internal/exec/cache"
 	"hyades/internal/query/plan"
+	"hyades/internal/replica"
 )
 
 const (
@@ -31,6 +32,8 @@ type route struct {
 	weight admission.Weight
 	// restartable is set if the attempt is one of retry's, has no effects, and has not been demoted.
 	restartable bool
+	// filters are for the copies that are read, which may sort their rows to suit them.
+	filters []replica.Filters
 }
 
 func (r *route) home() schema.NodeID { return r.Nodes[0] }

@@ -25,7 +25,7 @@ const heldBack = 4 << 20
 
 // task returns what a node runs for some SQL over the given tables.
 func (q *query) task(r *route, node schema.NodeID, text sqltext.Text, tables []*schema.Table) task {
-	t := task{SQL: text, args: q.Args, reused: q.Reused, TimeZone: q.TimeZone, Weight: r.weight, User: q.user, Restartable: r.restartable}
+	t := task{SQL: text, args: q.Args, reused: q.Reused, TimeZone: q.TimeZone, Weight: r.weight, User: q.user, Restartable: r.restartable, Filters: r.filters}
 	for _, table := range tables {
 		i := slices.IndexFunc(r.needs, func(n plan.Need) bool { return n.Table.ID == table.ID })
 		if i < 0 {
@@ -99,6 +99,7 @@ func (r *route) kind(self schema.NodeID) string {
 func (q *query) attempt(ctx context.Context, r *route) (batch.Reader, error) {
 	q.metrics.queries.WithLabelValues(r.kind(q.Self)).Inc()
 	q.trace.begin(r)
+	r.filters = q.filters(r.needs)
 	if r.streamsByZone() {
 		return q.scanByZone(ctx, r)
 	}

@@ -40,6 +40,8 @@ type task struct {
 	Empty []*schema.Table
 	// Only has, for some of the scans' tables, a condition that every wanted row meets.
 	Only map[schema.RelationID]string `json:",omitempty"`
+	// Filters say how the whole query selects the rows of its large tables.
+	Filters []replica.Filters `json:",omitempty"`
 	// Inputs are rows that have all arrived in the receive buffers of Run.
 	Run    exchange.RunID
 	Inputs []exchange.Input
@@ -89,6 +91,7 @@ func (x *Executor) start(ctx context.Context, work task, undo *cleanup) (context
 		return nil, nil, err
 	}
 	undo.add(t.pin.Release)
+	undo.add(x.Replica.Observe(t.Scans, t.Filters))
 	ctx = t.pin.Context()
 
 	for _, table := range t.Empty {

@@ -64,6 +64,7 @@ func (r *Replica) runApply(ctx context.Context, generation schema.GenerationID) 
 	state := r.tables.open(generation)
 	defer r.tables.close(state)
 	for ctx.Err() == nil {
+		r.foreground.preempt(generation)
 		err := r.asWriter(ctx, state, func() error { return r.applyLog(ctx, state) })
 		r.tables.report(&state.applyFailures, err)
 		if err == nil {
@@ -195,6 +196,7 @@ func (a applier) applyRecords(ctx context.Context, zones []schema.Zone, applied 
 	if err != nil {
 		return err
 	}
+	defer a.foreground.begin()()
 	if len(work.Rows) > 0 {
 		if err := a.file.AddColumns(ctx, a.table); err != nil {
 			return err
@@ -205,6 +207,8 @@ func (a applier) applyRecords(ctx context.Context, zones []schema.Zone, applied 
 	}
 	a.metrics.applied.Add(float64(len(records)))
 	a.state.maintenance.noteChanged(work.Total())
+	a.state.changed.Add(work.Total()[store.Added] + work.Total()[store.Ended])
+	a.noteLookups(work, len(records))
 	return fault.At(fault.Applied)
 }
 

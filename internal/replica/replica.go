@@ -8,7 +8,9 @@
 //   - Maintenance (maintenance.go) removes what no snapshot needs, and checkpoints.
 //   - Repair (repair.go) examines a file that may be damaged, and sets it aside if it is.
 //
-// Run owns them all. Apply, maintenance and repair exclude each other within a table (tablestate.go).
+// One more worker, the sorter (sorter.go), puts the rows of all tables in order.
+//
+// Run owns them all. Apply, maintenance, repair and the sorter's moves exclude each other within a table (tablestate.go).
 // A transfer runs beside them, and they leave its zones alone.
 //
 // The package also takes the rows that writers stage here (staging.go), and keeps what a node
@@ -60,6 +62,10 @@ type Replica struct {
 	tables                           tableStates
 	appliers, maintainers, repairers *workerPool
 	transfers                        transferPool
+	// foreground and filters tell the sorter when to work and what to sort by, and orders has what it reports.
+	foreground foreground
+	filters    filterHistory
+	orders     atomic.Pointer[[]Order]
 	// stageBuffer has a unit for each of Config.StageBytes.
 	stageBuffer *semaphore.Weighted
 	// gc is what the controller last told us; zero until it has.
@@ -72,7 +78,7 @@ type Replica struct {
 }
 
 type metrics struct {
-	applied, fetched, vacuumed, repairs, allVisibleScans prometheus.Counter
+	applied, fetched, vacuumed, sorted, repairs, allVisibleScans prometheus.Counter
 }
 
 func newMetrics(registerer prometheus.Registerer) metrics {
@@ -84,6 +90,7 @@ func newMetrics(registerer prometheus.Registerer) metrics {
 		applied:         counter("hyades_records_applied_total", "Log records applied to this node's copies."),
 		fetched:         counter("hyades_catch_up_rows_total", "Row versions and deaths fetched from peers."),
 		vacuumed:        counter("hyades_vacuumed_rows_total", "Dead row versions removed."),
+		sorted:          counter("hyades_sorted_rows_total", "Row versions moved to put them in order."),
 		allVisibleScans: counter("hyades_calm_scans_total", "Scans that found every row of their file visible, and so need no filter on versions."),
 	}
 }
@@ -103,7 +110,9 @@ func New(cfg Config) *Replica {
 	r.maintainers = newWorkerPool("maintenance", r.runMaintenance)
 	r.repairers = newWorkerPool("repair", r.runRepair)
 	r.gc.Store(new(GCBounds))
+	r.orders.Store(new([]Order))
 	r.loadManifest()
+	OrdersCall.Handle(cfg.Mesh, func(context.Context, struct{}) ([]Order, error) { return *r.orders.Load(), nil })
 	ManifestCall.Handle(cfg.Mesh, r.awaitManifest)
 	pushRightsCall.Handle(cfg.Mesh, r.handlePushedRights)
 	pullRightsCall.Handle(cfg.Mesh, r.handlePulledRights)
@@ -125,6 +134,7 @@ func (r *Replica) Run(ctx context.Context) {
 		owners.Go(func() { r.watchLog(ctx) })
 	}
 	owners.Go(func() { r.scheduleMaintenance(ctx) })
+	owners.Go(func() { r.runSorter(ctx) })
 	owners.Wait()
 	r.transfers.running.Wait() // only apply workers start them, so no more can come
 }

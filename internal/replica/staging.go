@@ -44,6 +44,8 @@ type Adoption struct {
 
 func (r *Replica) handleStaging() {
 	StageCall.Handle(r.cfg.Mesh, func(ctx context.Context, c Chunk, rows batch.Reader) (int64, error) {
+		defer r.foreground.begin()()
+		r.foreground.preemptAny() // a move holds the memory for large writes
 		weight := min(c.Bytes, r.cfg.StageBytes)
 		if err := r.stageBuffer.Acquire(ctx, weight); err != nil {
 			return 0, context.Cause(ctx)

@@ -3,6 +3,7 @@ package replica
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -21,6 +22,8 @@ type tableState struct {
 	// These belong to the holder of writer.
 	maintenance         maintenanceState
 	repairFailureLogged time.Time
+	// changed counts the rows that commits and transfers have inserted or deleted.
+	changed atomic.Int64
 
 	// The rest is guarded by tableStates.mu.
 	users   int  // workers that have it open

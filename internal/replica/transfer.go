@@ -164,6 +164,7 @@ func (t transfer) fetchStaged(ctx context.Context, commit schema.CommitID, missi
 
 func (t transfer) noteReceived(got store.Tally) {
 	t.metrics.fetched.Add(float64(got[store.Added] + got[store.Ended]))
+	t.state.changed.Add(got[store.Added] + got[store.Ended])
 	t.tables.update(func() {
 		t.state.received[store.Added] += got[store.Added]
 		t.state.received[store.Ended] += got[store.Ended]

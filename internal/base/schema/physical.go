@@ -40,5 +40,8 @@ func (t Type) Physical() string {
 	return name
 }
 
+// Orderable reports whether rows that are sorted by a column of type t let a scan skip blocks.
+func (t Type) Orderable() bool { return !t.Array && t.Kind != JSON && t.Kind != JSONB }
+
 // Placeholder returns the name that stands for the table in SQL, until a node puts its own copy there.
 func (id RelationID) Placeholder() string { return "t" + strconv.FormatInt(int64(id), 10) }

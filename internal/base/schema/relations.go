@@ -85,6 +85,8 @@ type Table struct {
 	// rows fill the zones in blocks, in the order that they were written.
 	HashKey []ColumnID `json:"hash_key,omitempty"`
 	ZoneBy  string     `json:"zone_by,omitempty"`
+	// OrderBy lists the columns by which each copy sorts its rows in the background. No answer depends on it.
+	OrderBy []ColumnID `json:"order_by,omitempty"`
 	// Retired lists the dropped columns that this generation's files still have.
 	Retired []Column `json:"retired,omitempty"`
 	// LastColumn is the greatest id that a column has had, once one has been dropped.
@@ -114,6 +116,7 @@ type Table struct {
 func (t *Table) Clone() *Table {
 	c := *t
 	c.Columns = slices.Clone(t.Columns)
+	c.OrderBy = slices.Clone(t.OrderBy)
 	c.HashKey, c.Retired = slices.Clone(t.HashKey), slices.Clone(t.Retired)
 	c.Keys, c.Checks, c.ForeignKeys = slices.Clone(t.Keys), slices.Clone(t.Checks), slices.Clone(t.ForeignKeys)
 	return &c

@@ -218,7 +218,7 @@ func (d *definitions) Watched(t *schema.Table) []int {
 }
 
 // SameWriteShape reports whether rows written to a table under one snapshot's definitions
-// are right under another's. Where its zones are does not matter.
+// are right under another's. Where its zones are does not matter, nor does the order of its rows.
 func (s *Snapshot) SameWriteShape(other *Snapshot, table schema.RelationID) bool {
 	if s.definitions == other.definitions {
 		return true
@@ -228,6 +228,7 @@ func (s *Snapshot) SameWriteShape(other *Snapshot, table schema.RelationID) bool
 			if t != nil {
 				tables = append(tables, *t)
 				tables[len(tables)-1].Layout.Owner = 0
+				tables[len(tables)-1].OrderBy = nil
 			}
 		}
 		for _, reference := range d.references[table] {

@@ -25,6 +25,8 @@ const (
 	RunsFormat = 2
 	// WideNumericFormat has NUMERIC columns that are stored as text.
 	WideNumericFormat = 2
+	// OrderFormat has tables with a declared order.
+	OrderFormat = 2
 )
 
 // Reads reports whether the node's release understands a format.

@@ -30,7 +30,7 @@ const (
 	fromQuery    origin = "a query"
 )
 
-// The names of options, beside ddl.PlacementOptions.
+// The names of options, beside ddl.PlacementOptions and ddl.OrderOption.
 var (
 	scheduleOptions = []string{"every", "cron", "timezone", "retries"}
 	originOptions   = map[origin][]string{
@@ -38,7 +38,7 @@ var (
 		fromFiles:    {"format", "encoding", "sheet", "skip", "delimiter", "no_quotes", "columns", "header", "all_rows", "ignore", "type", "null", "date_order", "earliest_year", "decimal", "totals", "round"},
 	}
 	// laterOptions can be changed without a refresh, because the rows do not depend on them.
-	laterOptions = []string{"every", "cron", "retries", "watermark", "add", "delete", "verify"}
+	laterOptions = []string{"every", "cron", "retries", "watermark", "add", "delete", "verify", ddl.OrderOption}
 )
 
 // What the queries add and delete may have in place of a value.
@@ -88,7 +88,7 @@ func checkOptions(options schema.Options, known []string, of string, otherBytes 
 
 // checkExtract refuses a definition whose options do not suit its origin or each other.
 func checkExtract(e *Definition, from origin) error {
-	known := slices.Concat(originOptions[from], scheduleOptions, ddl.PlacementOptions)
+	known := slices.Concat(originOptions[from], scheduleOptions, ddl.PlacementOptions, []string{ddl.OrderOption})
 	if err := checkOptions(e.Options, known, "An extract of "+string(from), len(e.Query)); err != nil {
 		return err
 	}

@@ -231,6 +231,9 @@ func alterInPlace(d *ddl.Definer, st *AlterExtract) error {
 	}
 	r, _ := readRules(e.Options) // they have been checked
 	d.Extend(t.ID, &extension{&e})
+	if err := d.SetOrder(t.ID, e.Options.Get(ddl.OrderOption)); err != nil {
+		return err
+	}
 	return r.checkColumns(fieldsOf(t))
 }
 

@@ -162,7 +162,7 @@ func (m *model) options(r *relation) (options []string) {
 	case r.view != nil && r.view.Barrier:
 		return []string{"security_barrier=true"}
 	case r.kind == tableKind && !r.builtIn():
-		for _, o := range ddl.PlacementOf(m.snapshot, r.table) {
+		for _, o := range ddl.WithClause(m.snapshot, r.table) {
 			options = append(options, o.Name+"="+o.Value)
 		}
 	}

@@ -19,7 +19,11 @@ var (
 )
 
 func (n *node) systemTables() []stmt.SystemTable {
-	return []stmt.SystemTable{{Name: "nodes", Fields: nodeFields, Rows: n.nodeRows}, {Name: "zones", Fields: zoneFields, Rows: n.zoneRows}}
+	return []stmt.SystemTable{
+		{Name: "nodes", Fields: nodeFields, Rows: n.nodeRows},
+		{Name: "zones", Fields: zoneFields, Rows: n.zoneRows},
+		{Name: "row_order", Fields: orderFields, Rows: n.orderRows},
+	}
 }
 
 func (n *node) nodeRows(ctx context.Context, viewer *stmt.Context) ([][]string, error) {

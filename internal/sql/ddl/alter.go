@@ -117,10 +117,15 @@ func (d *Definer) alterAction(a *alteration, cmd *pg_query.AlterTableCmd) error 
 }
 
 // alterOptions is SET and RESET of a table's options.
-func (d *Definer) alterOptions(t *schema.Table, cmd *pg_query.AlterTableCmd) (err error) {
+func (d *Definer) alterOptions(t *schema.Table, cmd *pg_query.AlterTableCmd) error {
+	reset := cmd.Subtype == pg_query.AlterTableType_AT_ResetRelOptions
+	nodes, err := d.alterOrder(t, cmd.Def.GetList().GetItems(), reset)
+	if err != nil || len(nodes) == 0 {
+		return err
+	}
 	was := optionsOf(d.Snapshot, t)
 	var o tableOptions
-	if nodes := cmd.Def.GetList().GetItems(); cmd.Subtype == pg_query.AlterTableType_AT_ResetRelOptions {
+	if reset {
 		o, err = was.without(nodes)
 	} else {
 		o, err = readOptions(nodes)
@@ -240,6 +245,7 @@ func (d *Definer) dropColumn(t *schema.Table, cmd *pg_query.AlterTableCmd) error
 	}
 	t.Checks = slices.DeleteFunc(t.Checks, func(check schema.Check) bool { return slices.Contains(bind.ColumnsIn(check.Expression), c.Name) })
 	t.ForeignKeys = slices.DeleteFunc(t.ForeignKeys, func(key schema.ForeignKey) bool { return slices.Contains(key.Columns, c.ID) })
+	d.dropFromOrder(t, c)
 	t.LastColumn = max(t.LastColumn, t.Columns[len(t.Columns)-1].ID)
 	t.Columns, t.Retired = slices.Delete(t.Columns, position, position+1), append(t.Retired, schema.Column{ID: c.ID, Type: c.Type, Added: c.Added})
 	d.put(t)
@@ -332,7 +338,7 @@ func (d *Definer) checkRetyped(a *alteration) error {
 	if len(a.retyped) == 0 {
 		return nil
 	}
-	var errs []error
+	errs := []error{checkOrder(t)}
 	for _, check := range t.Checks {
 		_, err := bind.CheckOf(t, check, d.Env)
 		errs = append(errs, err)

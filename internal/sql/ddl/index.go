@@ -85,7 +85,7 @@ func indexedNames(nodes []*pg_query.Node) (names []string, err error) {
 
 func readIndexOptions(nodes []*pg_query.Node) (tableOptions, error) {
 	o, err := readOptions(nodes)
-	if err == nil && (o.zone != "" || o.attach != "") {
+	if err == nil && (o.zone != "" || o.attach != "" || o.orderBy != "") {
 		err = sqlerr.New(sqlerr.InvalidParameterValue, "an index's options are hash, zones and copies")
 	}
 	return o, err

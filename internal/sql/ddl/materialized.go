@@ -73,6 +73,9 @@ func (d *Definer) RenewMaterialized(want *schema.Table, fields []schema.Field, k
 	if err := d.placeMaterialized(t, options); err != nil {
 		return nil, err
 	}
+	if err := d.order(t, options.Get(OrderOption)); err != nil {
+		return nil, err
+	}
 	tables := []*schema.Table{t}
 	for _, index := range d.Snapshot.Indexes(t.ID) {
 		for _, c := range index.Columns[1:] {

@@ -24,7 +24,7 @@ import (
 const maxCopies = 64
 
 // tableOptions are the values of a WITH clause; empty when not given.
-type tableOptions struct{ hash, zone, zones, copies, attach string }
+type tableOptions struct{ hash, zone, zones, copies, attach, orderBy string }
 
 // place sets where a table's rows go.
 func (d *Definer) place(t *schema.Table, o tableOptions) (err error) {
@@ -75,6 +75,15 @@ func PlacementOf(snapshot *catalog.Snapshot, t *schema.Table) schema.Options {
 	o := optionsOf(snapshot, t)
 	all := schema.Options{{Name: "attach", Value: o.attach}, {Name: "hash", Value: o.hash}, {Name: "zone", Value: o.zone}, {Name: "zones", Value: o.zones}, {Name: "copies", Value: o.copies}}
 	return slices.DeleteFunc(all, func(option schema.Option) bool { return option.Value == "" })
+}
+
+// WithClause returns all of a table's options.
+func WithClause(snapshot *catalog.Snapshot, t *schema.Table) schema.Options {
+	options := PlacementOf(snapshot, t)
+	if len(t.OrderBy) > 0 {
+		options = options.With(schema.Option{Name: OrderOption, Value: orderOf(t)})
+	}
+	return options
 }
 
 // optionsOf returns the fewest options that give a table its present placement.
@@ -140,11 +149,11 @@ func (o *tableOptions) field(option *pg_query.DefElem) (*string, error) {
 	if option.Defnamespace != "" {
 		name = option.Defnamespace + "." + name
 	}
-	if value := map[string]*string{"hash": &o.hash, "zone": &o.zone, "zones": &o.zones, "copies": &o.copies, "attach": &o.attach}[name]; value != nil {
+	if value := map[string]*string{"hash": &o.hash, "zone": &o.zone, "zones": &o.zones, "copies": &o.copies, "attach": &o.attach, OrderOption: &o.orderBy}[name]; value != nil {
 		return value, nil
 	}
 	return nil, sqlerr.New(sqlerr.InvalidParameterValue, "unrecognized parameter %q", name).
-		At(option.Location).WithHint("A table's options are hash, zone, zones, copies and attach.")
+		At(option.Location).WithHint("A table's options are hash, zone, zones, copies, attach and order_by.")
 }
 
 func readOptions(nodes []*pg_query.Node) (o tableOptions, err error) {

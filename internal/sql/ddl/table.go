@@ -57,6 +57,9 @@ func (d *Definer) completeTable(t *schema.Table, options []*pg_query.Node, const
 	if err != nil {
 		return err
 	}
+	if err := d.order(t, o.orderBy); err != nil {
+		return err
+	}
 	if o.attach == "" {
 		err = d.place(t, o)
 	} else if name, _ := bind.ParseName(o.attach); name.Name != "" {
@@ -141,6 +144,7 @@ const (
 	LikeDefaults = 1 << 3
 	likeIdentity = 1 << 5
 	likeIndexes  = 1 << 6
+	likeStorage  = 1 << 8
 )
 
 // likeSource returns the table or view that LIKE names, which is never the table being made.
@@ -199,6 +203,11 @@ func (d *Definer) likeConstraints(t *schema.Table, like *pg_query.TableLikeClaus
 			t.Checks = append(t.Checks, check)
 		}
 		sortChecks(t)
+	}
+	if like.Options&likeStorage != 0 && len(t.OrderBy) == 0 {
+		if err := d.order(t, orderOf(source)); err != nil {
+			return err
+		}
 	}
 	if like.Options&likeIndexes == 0 {
 		return nil

@@ -28,7 +28,7 @@ func Tables() []stmt.SystemTable {
 }
 
 var tableFields = stmt.Fields("table_name text, schema_name text, name text, placement text, hash_key text, zones int4, copies text, " +
-	"row_count int8, zone_expression text, attached_to text")
+	"row_count int8, zone_expression text, attached_to text, order_by text")
 
 func tableRows(_ context.Context, c *stmt.Context) ([][]string, error) {
 	var rows [][]string
@@ -51,6 +51,7 @@ func tableRows(_ context.Context, c *stmt.Context) ([][]string, error) {
 		rows = append(rows, []string{
 			t.Name.String(), t.Name.Schema, t.Name.Name, placement, columnList(t, t.HashKey),
 			strconv.Itoa(zones), copiesText(t), strconv.FormatInt(c.Snapshot.Head(t.Generation).Rows, 10), cmp.Or(t.ZoneBy, stmt.Null), parent,
+			columnList(t, t.OrderBy),
 		})
 	}
 	return rows, nil

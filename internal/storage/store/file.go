@@ -48,7 +48,7 @@ func (r Ranges) rows() (n int64) {
 
 // File is one generation of a table on this node. Any number of goroutines may read it and stage
 // rows in it. For each zone, only one at a time may call the methods that change its
-// versions: Apply, Receive, Vacuum, Compact, DropZones and RollBack.
+// versions: Apply, Receive, Vacuum, Compact, Sort, DropZones and RollBack.
 //
 // A file can be held in three ways. A user (Find) keeps it from being deleted, a Pin keeps some of its
 // versions, and a lease (Open) keeps it attached to the engine. Locks are taken in this order:
@@ -80,7 +80,7 @@ type File struct {
 	// stagers is shared while a piece is staged, and held whole to change fenced: the commits that Stage refuses, oldest first.
 	stagers *semaphore.Weighted
 	fenced  []schema.CommitID
-	// writers is shared by writes and checkpoints, and held whole to add a column.
+	// writers is shared by writes and checkpoints, and held whole to add a column or to sort.
 	writers *semaphore.Weighted
 
 	mu sync.Mutex

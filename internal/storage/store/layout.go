@@ -18,8 +18,9 @@ import (
 //	zones       each zone's Range
 //	unfinished  the zones whose rows are ahead of their range (see Unfinished)
 //	wide        the sizes of the wide rows that have been written (see wide.go)
+//	chosen      the column that this copy has chosen to sort by; absent until it first does
 //
-// Format 1 has neither of the last two, nor a zone's count of rows. A file is migrated when it is first opened.
+// Format 1 has none of the last three, nor a zone's count of rows. A file is migrated when it is first opened.
 
 // tableName is that of one of those tables.
 type tableName string
@@ -30,6 +31,7 @@ const (
 	zonesTable      tableName = "zones"
 	unfinishedTable tableName = "unfinished"
 	wideTable       tableName = "wide"
+	chosenTable     tableName = "chosen"
 )
 
 func (f *File) table(name tableName) *tree.EngineTable { return f.tableAs(name, "") }

@@ -18,6 +18,7 @@
 //	write.go       engine transactions and their retries; piece.go splits large ones
 //	unfinished.go  recovery from a crash between those pieces
 //	vacuum.go      removing versions behind the GC watermark
+//	sort.go        moving versions into order; survey.go measures the order, and overlap.go picks what to move
 //	attach.go      opening and closing files; damage.go and count.go detect corruption
 package store
 
@@ -56,6 +57,8 @@ type Config struct {
 	MemoryTables int64
 	// OpenFiles is how many files stay open when nothing uses them.
 	OpenFiles int
+	// BlockRows lets a test have small tables sorted, in blocks of so many rows. 0 means a row group.
+	BlockRows int64
 	// ReadOnly opens the directory without changing a byte of it.
 	ReadOnly bool
 	Log      *slog.Logger

@@ -23,6 +23,8 @@ import (
 // maxReopenRetries bounds how often a write starts again because another has invalidated its file.
 const maxReopenRetries = 16
 
+var errNoSpareMemory = errors.New("queries have left too little memory")
+
 // writeCost is what a write is expected to need of the engine.
 type writeCost struct {
 	// bytes is its memory; 0 for a few rows, which are tried without the reserve first.
@@ -31,6 +33,8 @@ type writeCost struct {
 	wide bool
 	// alone says that no other write to the file may be under way.
 	alone bool
+	// optional says that it fails rather than interrupt queries for their memory.
+	optional bool
 }
 
 // Tx is one transaction on some zones of a file. It is fsynced when it ends.
@@ -99,6 +103,9 @@ func (f *File) attempt(ctx context.Context, e writeCost, try attemptFunc) error 
 		first = duckdb.Shared
 	}
 	return escalate(ctx, first, func(priority duckdb.Priority) error {
+		if e.optional && priority == duckdb.Exclusive {
+			return errNoSpareMemory
+		}
 		slots, weight := f.store.admission(e, priority)
 		if err := acquire(ctx, slots, weight); err != nil {
 			return err
