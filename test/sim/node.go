@@ -182,8 +182,22 @@ func (n *node) destroy() {
 }
 
 func (p *process) kill() {
+	p.countSorted()
 	p.cancel()
 	p.world.letGo(func(parked *step) bool { return parked.owner == p })
+}
+
+// countSorted adds what the process has sorted to the run's work.
+func (p *process) countSorted() {
+	families, err := p.Metrics.Gather()
+	p.world.check(err)
+	p.world.resultMu.Lock()
+	defer p.world.resultMu.Unlock()
+	for _, family := range families {
+		if family.GetName() == "hyades_sorted_rows_total" {
+			p.world.result.Work[SortedRows] += int(family.GetMetric()[0].GetCounter().GetValue())
+		}
+	}
 }
 
 func (p *process) crashed() bool { return p.ctx.Err() != nil }

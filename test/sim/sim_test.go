@@ -51,6 +51,10 @@ func TestInvariantsHoldUnderFaults(t *testing.T) {
 	if total.Work[Commits] == 0 || total.Work[Reads] == 0 || sum(total.Faults) == 0 {
 		t.Error("the simulation was idle")
 	}
+	const longRun = 500 // commits; a short run may have no table that is worth sorting
+	if total.Work[Commits] >= longRun && total.Work[SortedRows] == 0 {
+		t.Error("no rows were sorted")
+	}
 }
 
 func TestASeedReplays(t *testing.T) {

@@ -31,6 +31,7 @@ const (
 	Conflicts      Work = "conflicts"
 	UnknownCommits Work = "commits of unknown outcome"
 	Reads          Work = "checked reads"
+	SortedRows     Work = "rows moved into order"
 )
 
 const (
@@ -48,7 +49,8 @@ var scanCall = rpc.Call[replica.Scan, []testnode.Row]("sim.scan")
 
 var errGaveUp = errors.New("the client gave up")
 
-// createTables makes a table of each layout. The hashed one has a primary key, and the zoned one is too wide for its rows to go in a record.
+// createTables makes a table of each layout, with an order that writes keep spoiling.
+// The hashed one has a primary key, and the zoned one is too wide for its rows to go in a record.
 func (w *world) createTables() {
 	p := w.serving()[0]
 	w.check(p.Committer.Run(p.ctx, func(set *commit.WriteSet) error {
@@ -62,6 +64,7 @@ func (w *world) createTables() {
 		zoned := table("zoned", schema.Layout{Copies: 2})
 		zoned.Layout.Owner, zoned.ZoneBy = zoned.ID, "zone"
 		zoned.Columns = append(zoned.Columns, schema.Column{ID: 3, Name: "zone", Type: schema.Of(schema.Int4)})
+		hashed.OrderBy, replicated.OrderBy, zoned.OrderBy = []schema.ColumnID{2}, []schema.ColumnID{2, 1}, []schema.ColumnID{3, 2}
 		set.Define(catalog.Delta{PutTables: []*schema.Table{hashed, replicated, zoned}})
 		w.tables = []schema.RelationID{hashed.ID, replicated.ID, zoned.ID}
 		return nil

@@ -29,6 +29,8 @@ const (
 	writeBuffer  = 1 << 20
 	keepLog      = 2 * time.Second
 	replaceAfter = 15 * time.Second
+	// blockRows has a table of a few dozen rows sorted.
+	blockRows = 8
 	// inlineColumns has every insert into a table of more columns staged.
 	inlineColumns = 2
 )
@@ -58,6 +60,7 @@ type Node struct {
 	Replica    *replica.Replica
 	Committer  *commit.Committer
 	Controller *control.Controller
+	Metrics    prometheus.Gatherer
 }
 
 // Assemble wires a node as package server/node does. The caller closes its mesh and its engine.
@@ -67,14 +70,14 @@ func Assemble(ctx context.Context, cfg Config) (*Node, error) {
 		return nil, err
 	}
 	files, err := store.Open(ctx, store.Config{
-		Engine: engine, Dir: cfg.Dir, Reserve: reserve, PieceBytes: writeBuffer, OpenFiles: 16, Log: cfg.Log, BeforeWrite: cfg.BeforeWrite,
+		Engine: engine, Dir: cfg.Dir, Reserve: reserve, PieceBytes: writeBuffer, OpenFiles: 16, BlockRows: blockRows, Log: cfg.Log, BeforeWrite: cfg.BeforeWrite,
 	})
 	if err != nil {
 		engine.Close()
 		return nil, err
 	}
 	metrics := prometheus.NewRegistry()
-	n := &Node{Engine: engine, Files: files, Catalog: catalog.New(cfg.State, cfg.Log)}
+	n := &Node{Engine: engine, Files: files, Catalog: catalog.New(cfg.State, cfg.Log), Metrics: metrics}
 	n.Mesh = rpc.New(rpc.Config{Self: cfg.ID, Catalog: n.Catalog, Transport: cfg.Transport, Log: cfg.Log, Explain: duckdb.Explain})
 	n.Replica = replica.New(replica.Config{
 		Self: cfg.ID, Name: string(cfg.ID), Role: cfg.Role, MoveRate: 1 << 20, StageBytes: writeBuffer, Catalog: n.Catalog, Store: files, Mesh: n.Mesh,
