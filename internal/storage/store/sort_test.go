@@ -241,3 +241,30 @@ func TestSelectivityAndTheChosenOrder(t *testing.T) {
 	}
 	f.engine.Close()
 }
+
+func TestSortingMovesColumnsThatNoDefinitionNames(t *testing.T) {
+	f := open(t, t.TempDir(), blocksOfRows(100))
+	defer f.engine.Close()
+	f.commit(10, Added, f.rows(10, 800, shuffled))
+	added := func(id schema.ColumnID, t schema.Type, value string) schema.Column {
+		return schema.Column{ID: id, Type: t, Added: schema.Addition{ID: int64(id), Value: value}}
+	}
+	list := schema.Of(schema.Text)
+	list.Array = true
+	wider := table.Clone()
+	wider.Columns = append(wider.Columns, added(2, list, "[a, b]"), added(3, schema.Of(schema.Bytea), "abc"), added(4, schema.Of(schema.Interval), "1 day"))
+	f.must(f.file.AddColumns(t.Context(), wider))
+	_, err := f.engine.Exec(t.Context(), "UPDATE g7.rows SET c4_4 = to_seconds(_ordinal)")
+	f.must(err)
+	versions := f.versions()
+
+	// The last column has been rolled back, and the file has yet to get the one in its place.
+	wider.Columns[3] = added(5, schema.Of(schema.Int4), "1")
+	order := []schema.Column{wider.Columns[3], wider.Columns[0]}
+	_, _, err = f.file.Sort(t.Context(), wider, order, f.survey().NextMove())
+	f.must(err)
+	f.wantVersions(versions)
+	if s := f.survey(); s.InOrder != 1 {
+		t.Errorf("%.2f of the rows are in order", s.InOrder)
+	}
+}
