@@ -163,12 +163,13 @@ func (r *Replica) sortStep(ctx context.Context, generation schema.GenerationID, 
 	defer r.tables.close(state)
 	worked, err := sorter{localTable{r, state, s, t, file}, p}.step(ctx)
 	if err != nil && ctx.Err() == nil {
-		r.cfg.Log.Debug("the sorting of a table file has been put off", "table", t.Name.String(), "error", duckdb.Explain(err))
 		r.suspect(generation, err)
 		p.State, p.survey = Waiting, nil
 		p.backoff = min(max(2*p.backoff, firstSortBackoff), lastSortBackoff)
 		if errors.Is(err, errNotNow) {
 			p.backoff = min(p.backoff, notNowBackoff)
+		} else {
+			r.cfg.Log.Warn("the sorting of a table file has been put off", "table", t.Name.String(), "for", p.backoff, "error", duckdb.Explain(err))
 		}
 		p.retryAt = time.Now().Add(p.backoff)
 	}
