@@ -45,6 +45,8 @@ type task struct {
 	Summaries []summary `json:",omitempty"`
 	// gathered has the FROM items of the summaries that other nodes have made.
 	gathered map[string]string
+	// Filters say how the whole query selects the rows of its large tables.
+	Filters []replica.Filters `json:",omitempty"`
 	// Inputs are rows that have all arrived in the receive buffers of Run.
 	Run    exchange.RunID
 	Inputs []exchange.Input
@@ -95,6 +97,7 @@ func (x *Executor) start(ctx context.Context, work task, undo *cleanup) (context
 		return nil, nil, err
 	}
 	undo.add(t.pin.Release)
+	undo.add(x.Replica.Observe(t.Scans, t.Filters))
 	ctx = t.pin.Context()
 
 	for _, table := range t.Empty {

@@ -23,6 +23,7 @@ func (n *node) systemTables() []stmt.SystemTable {
 		{Name: "nodes", Fields: nodeFields, Rows: n.nodeRows},
 		{Name: "zones", Fields: zoneFields, Rows: n.zoneRows},
 		{Name: "rollups", Fields: rollupFields, Rows: n.rollupRows},
+		{Name: "row_order", Fields: orderFields, Rows: n.orderRows},
 	}
 }
 
