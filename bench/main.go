@@ -73,6 +73,7 @@ var benchmarks = []benchmark{
 	{"soak", (*bench).soak},
 	{"bsbm", (*bench).bsbm},
 	{"scripts", (*bench).scripts},
+	{"functions", (*bench).functions},
 }
 
 func main() {
