@@ -128,34 +128,47 @@ func (x Number) digits(buffer []byte) (digits []byte, point int) {
 }
 
 // String returns x as PostgreSQL prints it.
-func (x Number) String() string { return string(AppendPlain(nil, x.Wide())) }
+func (x Number) String() string {
+	var buffer [96]byte
+	return string(AppendPlain(buffer[:0], x.Wide()))
+}
 
 // Wide returns x in the wide form.
 func (x Number) Wide() string {
 	var digitBuffer, textBuffer [96]byte
 	digits, whole := x.digits(digitBuffer[:0])
-	negative := x.Sign() < 0
-	text := textBuffer[:0]
-	switch {
-	case whole <= lettered && negative:
-		text = append(text, byte('Z'+1-whole))
-	case whole <= lettered:
-		text = append(text, byte('a'-1+whole))
+	return string(appendWide(textBuffer[:0], string(digits[:whole]), string(digits[whole:]), x.Sign() < 0))
+}
+
+// AppendWide appends plain decimal text, which must be valid, in the wide form.
+func AppendWide(dst []byte, plain string) []byte {
+	s := spellingOf(plain)
+	whole := strings.TrimLeft(s.whole, "0")
+	negative := s.negative && (whole != "" || strings.TrimLeft(s.fraction, "0") != "")
+	if whole == "" {
+		whole = "0"
+	}
+	return appendWide(dst, whole, s.fraction, negative)
+}
+
+func appendWide(dst []byte, whole, fraction string, negative bool) []byte {
+	switch count := len(whole); {
+	case count <= lettered && negative:
+		dst = append(dst, byte('Z'+1-count))
+	case count <= lettered:
+		dst = append(dst, byte('a'-1+count))
 	case negative:
-		text = append(text, fmt.Sprintf("A%0*d", countDigits, maxCount-whole)...)
+		dst = append(dst, fmt.Sprintf("A%0*d", countDigits, maxCount-count)...)
 	default:
-		text = append(text, fmt.Sprintf("z%0*d", countDigits, whole)...)
+		dst = append(dst, fmt.Sprintf("z%0*d", countDigits, count)...)
 	}
-	end := len(digits)
-	for end > whole && digits[end-1] == '0' {
-		end--
-	}
-	text = appendDigits(text, string(digits[:whole]), negative)
-	if end > whole {
-		text = appendDigits(append(text, '.'), string(digits[whole:end]), negative)
+	dst = appendDigits(dst, whole, negative)
+	significant := strings.TrimRight(fraction, "0")
+	if significant != "" {
+		dst = appendDigits(append(dst, '.'), significant, negative)
 	}
 	if negative {
-		text = append(text, '~')
+		dst = append(dst, '~')
 	}
-	return string(appendRepeated(text, ' ', len(digits)-end))
+	return appendRepeated(dst, ' ', len(fraction)-len(significant))
 }

@@ -65,35 +65,29 @@ func textDecoder(t schema.Type, b array.Builder, s Settings) Decoder {
 		return into(b, parseBool)
 	case schema.Int2:
 		return into(b, func(src []byte) (int16, error) {
-			n, err := parseInt(src, math.MaxInt16, "smallint")
+			n, err := ParseInteger(src, schema.Int2)
 			return int16(n), err
 		})
 	case schema.Int4:
 		return into(b, func(src []byte) (int32, error) {
-			n, err := parseInt(src, math.MaxInt32, "integer")
+			n, err := ParseInteger(src, schema.Int4)
 			return int32(n), err
 		})
 	case schema.Int8:
-		return into(b, func(src []byte) (int64, error) { return parseInt(src, math.MaxInt64, "bigint") })
+		return into(b, func(src []byte) (int64, error) { return ParseInteger(src, schema.Int8) })
 	case schema.Float4:
 		return into(b, func(src []byte) (float32, error) {
-			f, err := parseFloat(src, 32, "real")
+			f, err := ParseFloat(src, schema.Float4)
 			return float32(f), err
 		})
 	case schema.Float8:
-		return into(b, func(src []byte) (float64, error) { return parseFloat(src, 64, "double precision") })
+		return into(b, func(src []byte) (float64, error) { return ParseFloat(src, schema.Float8) })
 	case schema.Numeric:
 		return numericDecoder(t, b, (*decimal).parse)
 	case schema.Text, schema.Varchar, schema.Char:
 		return into(b, func(src []byte) ([]byte, error) { return parseString(src, t) })
-	case schema.Bytea:
-		return into(b, buffered(parseBytea))
-	case schema.UUID:
-		return into(b, buffered(parseUUID))
-	case schema.JSON:
-		return into(b, parseJSON)
-	case schema.JSONB:
-		return into(b, new(normalizer).normalize)
+	case schema.Bytea, schema.UUID, schema.JSON, schema.JSONB:
+		return into(b, NewBytesParser(t.Kind))
 	case schema.Date:
 		return into(b, func(src []byte) (arrow.Date32, error) { return ParseDate(src, s) })
 	case schema.Time:

@@ -26,7 +26,7 @@ func parseJSON(src []byte) ([]byte, error) {
 	if err := CheckText(src); err != nil {
 		return nil, err
 	}
-	if !json.Valid(src) {
+	if !isShallowJSON(src) && !json.Valid(src) {
 		return nil, badJSON(Excerpt(fmt.Append(nil, json.Unmarshal(src, new(json.RawMessage)))))
 	}
 	return src, nil

@@ -8,6 +8,7 @@ import (
 	"hyades/internal/base/lists"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
+	"hyades/internal/base/udf"
 	"hyades/internal/query/tree"
 )
 
@@ -121,32 +122,37 @@ func (b *binder) setting(c *call, i int) (string, bool) {
 	return c.args[i].known()
 }
 
-// builtin calls one of Functions, which are in Go, with the arguments as text, and casts what it returns.
+// builtin calls one of Functions, which are in Go. An argument or a result that it has as text is converted.
 func (b *binder) builtin(t dataType, name string, args ...expr) expr {
-	e := named(textType, name, lists.Map(args, func(e expr) expr {
-		switch {
-		case e.Array:
-			return packed(e)
-		case e.is(schema.Timestamp, schema.TimestampTZ):
-			return b.micros(e)
-		case e.is(schema.Interval):
-			return b.intervalText(e)
-		case e.is(schema.Bytea):
-			return named(textType, "hex", e)
-		case e.is(schema.Numeric):
-			return digitsOf(e)
+	f := Functions[name]
+	args = slices.Clone(args)
+	for i, e := range args {
+		if f.ArgumentType(i) == udf.Text {
+			args[i] = b.spelled(e)
 		}
-		return b.printed(e)
-	})...)
-	switch {
-	case t.Array:
-		return unpackedAs(t, e)
-	case t.is(schema.Bytea):
-		return named(t, "unhex", e)
-	case t.tree() == tree.Varchar:
-		return e.as(t)
 	}
-	return e.castTo(t)
+	switch {
+	case f.Gives != udf.Text || t.tree() == tree.Varchar:
+		return named(t, name, args...)
+	case t.Array:
+		return unpackedAs(t, named(textType, name, args...))
+	}
+	return named(textType, name, args...).castTo(t)
+}
+
+// spelled is a value as the text that a function in Go takes.
+func (b *binder) spelled(e expr) expr {
+	switch {
+	case e.Array:
+		return packed(e)
+	case e.is(schema.Timestamp, schema.TimestampTZ):
+		return b.micros(e)
+	case e.is(schema.Interval):
+		return b.intervalText(e)
+	case e.is(schema.Numeric):
+		return digitsOf(e)
+	}
+	return b.printed(e)
 }
 
 // inGo defines a function by one of Functions, which takes the call's arguments after any that are given here.
@@ -168,7 +174,7 @@ func (b *binder) folded(name string, args ...expr) expr {
 			return b.builtin(textType, name, args...)
 		}
 	}
-	result, ok, err := Functions[name](b.account, texts)
+	result, ok, err := Functions[name].Evaluate(b.account, texts)
 	b.must(err)
 	if !ok {
 		return null(textType)

@@ -74,7 +74,7 @@ func (b *binder) modified(e expr, t schema.Type, c coercion) expr {
 		if s, ok := b.withoutPadding(e).known(); ok && (e.is(unknown) || e.isString()) {
 			return b.read(pgvalue.Clip(t.Kind, s), to)
 		}
-		return typed(to, "pg_input($1, $2, 'UTC')", b.convert(e, textType), text(string(t.Kind)))
+		return typed(to, "pg_input($1, $2)", b.convert(e, textType), text(string(t.Kind)))
 	case t.Precision == 0 && t.Length == 0 && t.Dropped == 0:
 		return b.convert(e, to.bare())
 	case e.Type == t:
@@ -207,14 +207,20 @@ func (b *binder) parsed(e expr, t dataType) expr {
 		return named(t, "pg_numeric_in", e, text(strconv.Itoa(t.held.digits)), text(strconv.Itoa(t.held.scale))).castTo(t)
 	case t.isReg():
 		return b.describe(t, string(t.Kind)+"_in", e)
-	case t.is(schema.Bytea):
-		return typed(t, "unhex(pg_input($1, 'bytea', 'UTC'))", e)
+	case t.is(schema.Int2):
+		return named(int4Type, "pg_int2_in", e).castTo(t)
+	case t.is(schema.Float4):
+		return named(float8Type, "pg_float4_in", e).castTo(t)
+	case t.is(schema.UUID):
+		return named(textType, "pg_uuid_in", e).castTo(t)
+	case t.is(schema.Bool, schema.Int4, schema.Int8, schema.Float8, schema.Interval, schema.Bytea, schema.JSON, schema.JSONB):
+		return named(t, "pg_"+string(t.Kind)+"_in", e)
+	case t.is(schema.Time):
+		return named(t, "pg_time_in", e, text("UTC"))
+	case t.category() == schema.TimestampTZ: // even a date may be 'today'
+		return named(t, "pg_"+string(t.Kind)+"_in", e, b.zone())
 	}
-	zone := text("UTC")
-	if t.category() == schema.TimestampTZ { // even a date may be 'today'
-		zone = b.zone()
-	}
-	return named(t, "pg_input", e, text(string(t.Kind)), zone).castTo(t)
+	return named(t, "pg_input", e, text(string(t.Kind))).castTo(t)
 }
 
 // printed is PostgreSQL's output function, except that it does not add the padding of a CHAR(n).
@@ -233,7 +239,7 @@ func (b *binder) printed(e expr) expr {
 		return digitsOf(e)
 	case e.isFloat():
 		b.session = true
-		return named(textType, "pg_float_out", e.castTo(textType), text(string(e.Kind)), text(strconv.Itoa(b.env.Values.ExtraFloatDigits)))
+		return named(textType, "pg_float_out", e.castTo(float8Type), text(string(e.Kind)), text(strconv.Itoa(b.env.Values.ExtraFloatDigits)))
 	}
 	switch e.Kind {
 	case record:
@@ -247,11 +253,11 @@ func (b *binder) printed(e expr) expr {
 	case schema.Date:
 		return typed(textType, "replace(CAST($1 AS VARCHAR), '(BC)', 'BC')", e)
 	case schema.Timestamp:
-		return typed(textType, "pg_timestamp_out($1, '')", b.micros(e))
+		return named(textType, "pg_timestamp_out", e, text(""))
 	case schema.TimestampTZ:
-		return named(textType, "pg_timestamp_out", b.micros(e), b.zone())
+		return named(textType, "pg_timestamptz_out", e, b.zone())
 	case schema.Interval:
-		return named(textType, "pg_interval_out", b.intervalText(e))
+		return named(textType, "pg_interval_out", e)
 	}
 	return e.castTo(textType)
 }

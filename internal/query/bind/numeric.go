@@ -176,7 +176,7 @@ func (b *binder) computed(name string, args ...expr) expr {
 	t.zeroPadded = anyPadded(args...)
 	if !t.zeroPadded && !slices.ContainsFunc(args, func(e expr) bool { return e.constant == nil || e.isNull() }) {
 		// One that fails is left to do so when, and if, it is evaluated.
-		result, _, err := Functions[name](b.account, lists.Map(args, func(e expr) string {
+		result, _, err := Functions[name].Evaluate(b.account, lists.Map(args, func(e expr) string {
 			digits, _ := e.known()
 			return digits
 		}))

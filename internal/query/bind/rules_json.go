@@ -18,12 +18,12 @@ var (
 func init() { defineJSONReaders(); defineJSONBuilders() }
 
 func defineJSONReaders() {
-	for _, f := range []struct{ suffix, result, form string }{{"", "JSON", "json"}, {">", "text", "text"}} {
-		inGo("->"+f.suffix+"(JSON,text) "+f.result, "pg_json_field", f.form)
-		for _, t := range []string{"json", "jsonb"} {
-			inGo(strings.ReplaceAll("->"+f.suffix+"(JSON,int4) "+f.result, "JSON", t), "pg_"+t+"_element", f.form)
+	for _, t := range []string{"json", "jsonb"} {
+		for _, f := range []struct{ arrow, result, suffix string }{{">", t, ""}, {">>", "text", "_text"}} {
+			inGo("-"+f.arrow+"("+t+",text) "+f.result, "pg_"+t+"_field"+f.suffix)
+			inGo("-"+f.arrow+"("+t+",int4) "+f.result, "pg_"+t+"_element"+f.suffix)
+			inGo("#"+f.arrow+"("+t+",text[]) "+f.result, "pg_"+t+"_path"+f.suffix)
 		}
-		inGo("#>"+f.suffix+"(JSON,text[]) "+f.result, "pg_json_path", f.form)
 	}
 	custom("JSON_extract_path JSON_extract_path_text(JSON,text...)", func(b *binder, c *call) expr {
 		op := "#>"
@@ -37,8 +37,8 @@ func defineJSONReaders() {
 	inGo("@>(jsonb,jsonb) bool", "pg_jsonb_contains")
 	custom("<@(jsonb,jsonb)", func(b *binder, c *call) expr { return b.operator("@>", c.args[1], c.args[0]) })
 	custom("? jsonb_exists(jsonb,text)", func(b *binder, c *call) expr { return b.builtin(boolType, "pg_jsonb_has", c.args...) })
-	inGo("?|(jsonb,text[]) bool", "pg_jsonb_has_keys", "any")
-	inGo("?&(jsonb,text[]) bool", "pg_jsonb_has_keys", "all")
+	inGo("?|(jsonb,text[]) bool", "pg_jsonb_has_any")
+	inGo("?&(jsonb,text[]) bool", "pg_jsonb_has_all")
 	inGo("||(jsonb,jsonb) jsonb", "pg_jsonb_concat")
 	inGo("-(jsonb,text) jsonb", "pg_jsonb_remove", "key")
 	inGo("-(jsonb,text[]) jsonb", "pg_jsonb_remove", "keys")
@@ -80,8 +80,7 @@ func defineJSONBuilders() {
 	custom("array_to_json(E[])", func(b *binder, c *call) expr { return b.toJSON(c.args[0]) })
 	custom("row_to_json(record)", func(b *binder, c *call) expr { return b.toJSON(c.args[0]) })
 	array := func(b *binder, c *call) expr {
-		items := b.list(textType.array(), lists.Map(c.args, b.jsonOrNull))
-		return b.asNamed(c, b.builtin(jsonType, "pg_json_join", text("["), text(", "), text("]"), items))
+		return b.asNamed(c, bracketed("[", ", ", "]", lists.Map(c.args, b.jsonOrNull)))
 	}
 	custom("JSON_build_array()", array)
 	custom("JSON_build_array(any...)", array)
@@ -93,7 +92,7 @@ func defineJSONBuilders() {
 		for i := 0; i < len(c.args); i += 2 {
 			pairs = append(pairs, b.jsonPair(c.args[i], c.args[i+1]))
 		}
-		return b.asNamed(c, b.builtin(jsonType, "pg_json_join", text("{"), text(", "), text("}"), b.list(textType.array(), pairs)))
+		return b.asNamed(c, bracketed("{", ", ", "}", pairs))
 	}
 	custom("JSON_build_object()", object)
 	custom("JSON_build_object(any...)", object)
@@ -121,6 +120,18 @@ func defineJSONBuilders() {
 		}
 		return b.asNamed(c, b.builtin(jsonType, "pg_json_join", text("{ "), text(", "), text(" }"), c.inOrder(textType.array(), "list", pair)))
 	})
+}
+
+// bracketed joins the members of a container, none of which is NULL.
+func bracketed(opening, separator, closing string, members []expr) expr {
+	parts := []expr{text(opening)}
+	for i, member := range members {
+		if i > 0 {
+			parts = append(parts, text(separator))
+		}
+		parts = append(parts, member)
+	}
+	return named(jsonType, "concat", append(parts, text(closing))...)
 }
 
 // asNamed converts JSON to jsonb if that is in the function's name.
@@ -155,7 +166,7 @@ func (b *binder) toJSON(e expr) expr {
 		fields := lists.Map(e.parts, func(c column) expr {
 			return typed(textType, "($1 || $2)", text(functions.JSONString(c.name)+":"), b.jsonOrNull(c.expr))
 		})
-		return b.builtin(jsonType, "pg_json_join", text("{"), text(","), text("}"), b.list(textType.array(), fields))
+		return bracketed("{", ",", "}", fields)
 	case e.is(schema.JSON, schema.JSONB, schema.Bool, schema.Numeric) || e.isInteger():
 		return b.convert(e, textType).as(jsonType)
 	case e.isFloat():

@@ -135,12 +135,8 @@ func defineBytes() {
 	plain("||(bytea,bytea) bytea", "($1 || $2)")
 	plain("length octet_length(bytea) int4", "CAST(octet_length($1) AS INTEGER)")
 	plain("bit_length(bytea) int4", "CAST(octet_length($1) * 8 AS INTEGER)")
-	slice := func(b *binder, c *call) expr { // by way of text that has one character for each byte
-		c.args[0] = b.builtin(textType, "pg_bytes_as_text", c.args[0])
-		return b.builtin(of(schema.Bytea), "pg_text_as_bytes", b.apply("substr", c.args...))
-	}
-	custom("substr substring(bytea,int4)", slice)
-	custom("substr substring(bytea,int4,int4)", slice)
+	inGo("substr substring(bytea,int4) bytea", "pg_bytes_from")
+	inGo("substr substring(bytea,int4,int4) bytea", "pg_bytes_from_for")
 	plain("md5(bytea) text", "md5($1)")
 	plain("sha256(bytea) bytea", "unhex(sha256($1))")
 	inGo("encode(bytea,text) text", "pg_encode")

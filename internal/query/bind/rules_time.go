@@ -57,10 +57,10 @@ func defineTimeArithmetic() {
 	plain("-(interval) interval", "(-$1)")
 	custom("*(interval,float8)", func(b *binder, c *call) expr { return b.scaleInterval(c.args[0], c.written[1]) })
 	custom("*(float8,interval)", func(b *binder, c *call) expr { return b.scaleInterval(c.args[1], c.written[0]) })
-	inGo("/(interval,float8) interval", "pg_scale_interval", "/")
-	inGo("justify_days(interval) interval", "pg_justify", "days")
-	inGo("justify_hours(interval) interval", "pg_justify", "hours")
-	inGo("justify_interval(interval) interval", "pg_justify", "both")
+	inGo("/(interval,float8) interval", "pg_divide_interval")
+	inGo("justify_days(interval) interval", "pg_justify_days")
+	inGo("justify_hours(interval) interval", "pg_justify_hours")
+	inGo("justify_interval(interval) interval", "pg_justify_interval")
 	plain("isfinite(date) bool", "isfinite($1)")
 	plain("isfinite(MOMENT) bool", "isfinite($1)")
 	plain("isfinite(interval) bool", "($1 = $1)")
@@ -136,7 +136,7 @@ func (b *binder) shift(moment expr, op string, span expr) expr {
 // scaleInterval multiplies by a whole number part by part, for the same reason.
 func (b *binder) scaleInterval(span, factor expr) expr {
 	if !factor.isInteger() {
-		return b.builtin(intervalType, "pg_scale_interval", text("*"), span, b.convert(factor, float8Type).castTo(textType))
+		return b.builtin(intervalType, "pg_multiply_interval", span, b.convert(factor, float8Type))
 	}
 	apply := func(a []expr) expr {
 		return b.expand(intervalType, "(to_months($1 * $4) + to_days($2 * $4) + to_microseconds($3 * $4))", append(b.intervalParts(a[0]), a[1])...)
@@ -233,7 +233,7 @@ func (b *binder) atZone(zone expr, reading functions.ZoneReading, e expr) expr {
 			return called(t, tree.AtZone, text(found.Place.String()), e)
 		}
 	}
-	return b.builtin(t, "pg_at_zone", e, zone, text(string(t.Kind)), text(string(reading)), text(session.String()))
+	return b.builtin(t, "pg_"+string(e.Kind)+"_at_zone", e, zone, text(string(reading)), text(session.String()))
 }
 
 func offsetInterval(seconds int64) expr {
@@ -254,7 +254,11 @@ func defineFormats() {
 		if moment.is(schema.TimestampTZ) {
 			zone = b.zone()
 		}
-		shown := b.builtin(textType, "pg_format_timestamp", zone, moment, c.args[1])
+		operand := moment
+		if c.written[0].is(schema.Date) && moment.is(schema.TimestampTZ) { // the engine's cast would take longer than all the rest
+			operand = c.written[0]
+		}
+		shown := b.builtin(textType, "pg_format_"+string(operand.Kind), operand, c.args[1], zone)
 		if format, ok := c.args[1].known(); ok {
 			return b.coarsely(shown, moment, functions.FormatGrain(format))
 		}
@@ -264,9 +268,11 @@ func defineFormats() {
 	for _, t := range []string{"int4", "int8", "numeric", "float4", "float8"} {
 		inGo("to_char("+t+",text) text", "pg_format_number", t)
 	}
-	inGo("to_date(text,text) date", "pg_scan_timestamp", "")
+	custom("to_date(text,text)", func(b *binder, c *call) expr {
+		return b.builtin(of(schema.Date), "pg_scan_date", c.args[0], c.args[1], text(""))
+	})
 	custom("to_timestamp(text,text)", func(b *binder, c *call) expr {
-		return b.builtin(timestampTZType, "pg_scan_timestamp", b.zone(), c.args[0], c.args[1])
+		return b.builtin(timestampTZType, "pg_scan_timestamptz", c.args[0], c.args[1], b.zone())
 	})
 	custom("to_number(text,text)", func(b *binder, c *call) expr {
 		digits := b.builtin(textType, "pg_scan_number", c.args...)

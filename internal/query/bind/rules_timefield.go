@@ -106,7 +106,6 @@ var (
 		"day": {"day($1)", 10, 0}, "week": {"day($1) // 7", 9, 0}, "month": {"month($1)", 2, 0}, "year": {"year($1)", 9, 0},
 		"quarter": {"CASE WHEN " + intervalMonths + " < 0 THEN month($1) // 3 - 1 ELSE month($1) // 3 + 1 END", 1, 0},
 		"decade":  {"year($1) // 10", 8, 0}, "century": {"year($1) // 100", 7, 0}, "millennium": {"year($1) // 1000", 6, 0},
-		"epoch": {"CAST(year($1) * 31557600 + month($1) * 2592000 + day($1) * 86400 AS HUGEINT) * 1000000 + " + intervalMicros, 17, 6},
 	}
 	zoneFields = map[string]timeField{
 		"timezone": {utcOffset, 5, 0}, "timezone_hour": {utcOffset + " // 3600", 2, 0}, "timezone_minute": {utcOffset + " // 60 % 60", 2, 0},
@@ -122,14 +121,17 @@ func (b *binder) extract(c *call, e expr) expr {
 	}
 	var field timeField
 	switch {
+	// The engine makes a DECIMAL of 128 bits only slowly.
+	case unit == "epoch" && e.is(schema.Interval):
+		return named(exactType(17, 6), "pg_interval_epoch", e)
+	case unit == "epoch" && e.is(schema.Timestamp, schema.TimestampTZ):
+		return named(exactType(13, 6), "pg_"+string(e.Kind)+"_epoch", e)
 	case e.is(schema.Interval):
 		field = cmp.Or(spanFields[unit], clockFields[unit])
 	case unit == "epoch" && e.is(schema.Date):
 		field = timeField{growing("CAST(epoch($1) AS BIGINT)"), 15, 0}
 	case unit == "epoch" && e.is(schema.Time):
 		field = timeField{"epoch_us($1)", 5, 6}
-	case unit == "epoch":
-		field = timeField{growing("epoch_us($1)"), 13, 6}
 	case e.is(schema.Time):
 		field = clockFields[unit]
 	case e.is(schema.Date) && unit == "julian":

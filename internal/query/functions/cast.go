@@ -1,154 +1,181 @@
 package functions
 
 import (
-	"fmt"
 	"math"
-	"strconv"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/memory"
 
+	"hyades/internal/base/numeric"
 	"hyades/internal/base/schema"
+	"hyades/internal/base/udf"
 	"hyades/internal/format/pgvalue"
 )
 
-var castFunctions = map[string]Plain{
-	"pg_input": strict(input),
-	"pg_numeric_in": strict(func(args []string) (string, error) {
-		t := schema.Type{Kind: schema.Numeric, Precision: integer(args[1]), Scale: integer(args[2])}
-		if whole, ok := plainDecimal(args[0]); ok && whole < t.Precision-t.Scale && !t.IsWide() {
-			return args[0], nil
+// inputKernels are PostgreSQL's input functions. Those of dates and times take the session's zone.
+var inputKernels = map[string]udf.Function{
+	"pg_bool_in": udf.Of(func(in []udf.Value, out *udf.Result) error {
+		v, err := pgvalue.ParseBool(in[0].Bytes())
+		out.SetBool(v)
+		return err
+	}, udf.Bool, udf.Text),
+	"pg_int2_in":   integerInput(schema.Int2, udf.Int4),
+	"pg_int4_in":   integerInput(schema.Int4, udf.Int4),
+	"pg_int8_in":   integerInput(schema.Int8, udf.Int8),
+	"pg_float4_in": floatInput(schema.Float4),
+	"pg_float8_in": floatInput(schema.Float8),
+	"pg_date_in":   momentInput(udf.Date, pgvalue.ParseDate),
+	"pg_time_in": momentInput(udf.Time, func(src []byte, s pgvalue.Settings) (arrow.Time64, error) {
+		return pgvalue.ParseTime(src, schema.Type{Kind: schema.Time}, s)
+	}),
+	"pg_timestamp_in": momentInput(udf.Timestamp, func(src []byte, s pgvalue.Settings) (arrow.Timestamp, error) {
+		return pgvalue.ParseTimestamp(src, schema.Type{Kind: schema.Timestamp}, s)
+	}),
+	"pg_timestamptz_in": momentInput(udf.TimestampTZ, func(src []byte, s pgvalue.Settings) (arrow.Timestamp, error) {
+		return pgvalue.ParseTimestamp(src, schema.Type{Kind: schema.TimestampTZ}, s)
+	}),
+	"pg_interval_in": charged(udf.Of(func(in []udf.Value, out *udf.Result) error {
+		v, err := pgvalue.ParseInterval(in[0].Bytes(), schema.Of(schema.Interval))
+		out.Months, out.Days, out.Int = v.Months, v.Days, v.Nanoseconds/1000
+		return err
+	}, udf.Interval, udf.Text)),
+	"pg_bytea_in":   bytesInput(schema.Bytea, udf.Blob),
+	"pg_uuid_in":    bytesInput(schema.UUID, udf.Text),
+	"pg_json_in":    bytesInput(schema.JSON, udf.Text),
+	"pg_jsonb_in":   bytesInput(schema.JSONB, udf.Text),
+	"pg_numeric_in": charged(withSettings(udf.Text, udf.Text, numericInput)),
+	"pg_numeric_wide": charged(udf.Of(func(in []udf.Value, out *udf.Result) error {
+		if _, ok := plainDecimal(in[0].Text); ok {
+			out.SetBytes(numeric.AppendWide(out.Buffer(), in[0].Text))
+			return nil
 		}
-		return pgvalue.CanonicalNumeric(t, args[0])
-	}),
-	"pg_float_out": strict(func(args []string) (string, error) {
-		bits := 64
-		if args[1] == string(schema.Float4) {
-			bits = 32
+		x, err := numeric.Parse(in[0].Text)
+		if err != nil {
+			return err
 		}
-		f, _ := strconv.ParseFloat(strings.Replace(args[0], "-nan", "nan", 1), bits)
-		return string(pgvalue.AppendFloat(nil, f, bits, integer(args[2]))), nil
-	}),
-	"pg_timestamp_out": strict(func(args []string) (string, error) {
-		zone, err := optionalZone(args[1])
-		return string(pgvalue.AppendTimestamp(nil, timestamp(args[0]), zone)), err
-	}),
-	"pg_interval_out": strict(func(args []string) (string, error) {
-		v := readInterval(args[0])
-		if max(v.micros, -v.micros) > math.MaxInt64/1000 {
-			return "", errIntervalRange
-		}
-		text, err := pgvalue.AppendInterval(nil, arrow.MonthDayNanoInterval{Months: int32(v.months), Days: int32(v.days), Nanoseconds: v.micros * 1000})
-		return string(text), err
-	}),
-	"pg_array_in": strict(func(args []string) (string, error) {
-		elements, err := SplitArray(args[0])
-		return pack(elements), err
-	}),
-	"pg_array_out": strict(arrayOut),
+		out.Text = x.Wide()
+		return x.Check()
+	}, udf.Text, udf.Text)),
+	// This reads any other kind, which it takes, and gives its canonical text.
+	"pg_input": charged(withSettings(udf.Text, udf.Text, func(settings []string) (udf.Kernel, error) {
+		t := schema.Of(schema.Kind(settings[0]))
+		return func(in []udf.Value, out *udf.Result) (err error) {
+			out.Text, err = pgvalue.Canonical(t, in[0].Text, pgvalue.Settings{})
+			return err
+		}, nil
+	})),
 }
 
-// input checks text as a value of a kind, in a time zone.
-func input(args []string) (string, error) {
-	text, t := args[0], schema.Of(schema.Kind(args[1]))
-	zone, err := optionalZone(args[2])
-	if err != nil {
-		return "", err
-	}
-	settings := pgvalue.Settings{Zone: zone, ExtraFloatDigits: 1}
-	switch t.Kind {
-	case schema.Int2, schema.Int4, schema.Int8:
-		n, err := ParseInteger(text, t.Kind)
-		return strconv.FormatInt(n, 10), err
-	case schema.Float4, schema.Float8:
-		if _, ok := plainDecimal(text); ok {
-			return text, nil
-		}
-	case schema.Numeric:
-		return pgvalue.CanonicalNumeric(t, text)
-	case schema.Date:
-		days, err := pgvalue.ParseDate([]byte(text), settings)
-		return engineEra(pgvalue.AppendDate(nil, days)), err
-	case schema.Timestamp, schema.TimestampTZ:
-		micros, err := pgvalue.ParseTimestamp([]byte(text), t, settings)
-		return spellTimestamp(micros, t.Kind), err
-	case schema.Interval:
-		v, err := pgvalue.ParseInterval([]byte(text), t)
-		return interval{int64(v.Months), int64(v.Days), v.Nanoseconds / 1000}.String(), err
-	case schema.JSONB:
-		normal, err := pgvalue.NormalizeJSONB([]byte(text))
-		return string(normal), err
-	}
-	canonical, err := pgvalue.Canonical(t, text, settings)
-	switch {
-	case err != nil:
-		return "", err
-	case t.Kind == schema.Bytea:
-		return canonical[len(`\x`):], nil
-	}
-	return canonical, nil
+func integerInput(kind schema.Kind, gives udf.Type) udf.Function {
+	return udf.Of(func(in []udf.Value, out *udf.Result) (err error) {
+		out.Int, err = pgvalue.ParseInteger(in[0].Bytes(), kind)
+		return err
+	}, gives, udf.Text)
 }
 
-// plainDecimal counts the whole digits of a number that the engine reads as PostgreSQL does, and so needs
-// no respelling. It is short enough to be in the range of any float.
+func floatInput(kind schema.Kind) udf.Function {
+	return charged(udf.Of(func(in []udf.Value, out *udf.Result) (err error) {
+		out.Float, err = pgvalue.ParseFloat(in[0].Bytes(), kind)
+		return err
+	}, udf.Float8, udf.Text))
+}
+
+func momentInput[T ~int32 | ~int64](gives udf.Type, parse func([]byte, pgvalue.Settings) (T, error)) udf.Function {
+	return charged(withSettings(gives, udf.Text, func(settings []string) (udf.Kernel, error) {
+		zone, err := optionalZone(settings[0])
+		return func(in []udf.Value, out *udf.Result) error {
+			v, err := parse(in[0].Bytes(), pgvalue.Settings{Zone: zone})
+			out.Int = int64(v)
+			return err
+		}, err
+	}))
+}
+
+func bytesInput(kind schema.Kind, gives udf.Type) udf.Function {
+	return charged(withSettings(gives, udf.Text, func([]string) (udf.Kernel, error) {
+		reused := pgvalue.NewBytesParser(kind)
+		return func(in []udf.Value, out *udf.Result) error {
+			parse := reused
+			if len(in[0].Text) > shortText { // whose buffers no account would pay for between rows
+				parse = pgvalue.NewBytesParser(kind)
+			}
+			stored, err := parse(in[0].Bytes())
+			out.ShowBytes(stored)
+			return err
+		}, nil
+	}))
+}
+
+// numericInput takes a precision, which is 0 for none, and a scale. It gives plain decimal text.
+func numericInput(settings []string) (udf.Kernel, error) {
+	t := schema.Type{Kind: schema.Numeric, Precision: integer(settings[0]), Scale: integer(settings[1])}
+	engineRounds := !t.IsWide()
+	return func(in []udf.Value, out *udf.Result) (err error) {
+		out.Text = in[0].Text
+		whole, plain := plainDecimal(out.Text)
+		if !plain || t.Precision > 0 && (!engineRounds || whole >= t.Precision-t.Scale) {
+			out.Text, err = pgvalue.CanonicalNumeric(t, out.Text)
+		}
+		return err
+	}, nil
+}
+
+// plainDecimal counts the whole digits of a short number that the engine reads as PostgreSQL does, and so needs no respelling.
 func plainDecimal(text string) (whole int, ok bool) {
-	before, after, _ := strings.Cut(strings.TrimPrefix(text, "-"), ".")
-	const digits, short = "0123456789", 37
-	return len(before), before != "" && len(text) <= short && strings.Trim(before, digits) == "" && strings.Trim(after, digits) == ""
+	const short = 37
+	unsigned := strings.TrimPrefix(text, "-")
+	whole = leadingDigits(unsigned)
+	fraction := strings.TrimPrefix(unsigned[whole:], ".")
+	return whole, whole > 0 && len(text) <= short && leadingDigits(fraction) == len(fraction)
 }
 
-var integerBits = map[schema.Kind]int{schema.Int2: 16, schema.Int4: 32, schema.Int8: 64}
+func leadingDigits(s string) (n int) {
+	for n < len(s) && isDigit(s[n]) {
+		n++
+	}
+	return n
+}
 
 // ParseInteger reads PostgreSQL's input text for an integer kind.
 func ParseInteger(text string, kind schema.Kind) (int64, error) {
-	if n, err := strconv.ParseInt(text, 10, integerBits[kind]); err == nil {
-		return n, nil
-	}
-	canonical, err := pgvalue.Canonical(schema.Of(kind), text, pgvalue.Settings{})
-	if err != nil {
-		return 0, err
-	}
-	return strconv.ParseInt(canonical, 10, 64)
+	return pgvalue.ParseInteger([]byte(text), kind)
 }
 
-var textArray = schema.Type{Kind: schema.Text, Array: true}
-
-// SplitArray returns the elements of an array's input text; nil is NULL.
-func SplitArray(text string) ([]*string, error) {
-	builder := array.NewListBuilder(memory.NewGoAllocator(), arrow.BinaryTypes.String)
-	decode, err := pgvalue.NewDecoder(textArray, builder, pgvalue.Text, pgvalue.Settings{})
-	if err == nil {
-		err = decode([]byte(text))
-	}
-	if err != nil {
-		return nil, err
-	}
-	values := builder.NewListArray().ListValues().(*array.String)
-	elements := make([]*string, values.Len())
-	for i := range elements {
-		if values.IsValid(i) {
-			elements[i] = new(values.Value(i))
+// outputKernels are PostgreSQL's output functions.
+var outputKernels = map[string]udf.Function{
+	// This takes the kind and extra_float_digits.
+	"pg_float_out": withSettings(udf.Text, udf.Float8, func(settings []string) (udf.Kernel, error) {
+		bits, extraDigits := 64, integer(settings[1])
+		if settings[0] == string(schema.Float4) {
+			bits = 32
 		}
-	}
-	return elements, nil
+		return func(in []udf.Value, out *udf.Result) error {
+			out.SetBytes(pgvalue.AppendFloat(out.Buffer(), in[0].Float, bits, extraDigits))
+			return nil
+		}, nil
+	}),
+	"pg_numeric_text": charged(udf.Of(func(in []udf.Value, out *udf.Result) error {
+		out.SetBytes(numeric.AppendPlain(out.Buffer(), in[0].Text))
+		return nil
+	}, udf.Text, udf.Text)),
+	"pg_timestamp_out":   withSettings(udf.Text, udf.Timestamp, timestampOutput),
+	"pg_timestamptz_out": withSettings(udf.Text, udf.TimestampTZ, timestampOutput),
+	"pg_interval_out": udf.Of(func(in []udf.Value, out *udf.Result) error {
+		v := &in[0]
+		if longest := int64(math.MaxInt64 / 1000); v.Int > longest || v.Int < -longest {
+			return errIntervalRange
+		}
+		text, err := pgvalue.AppendInterval(out.Buffer(), arrow.MonthDayNanoInterval{Months: v.Months, Days: v.Days, Nanoseconds: v.Int * 1000})
+		out.SetBytes(text)
+		return err
+	}, udf.Text, udf.Interval),
 }
 
-func arrayOut(args []string) (string, error) {
-	builder := array.NewListBuilder(memory.NewGoAllocator(), arrow.BinaryTypes.String)
-	builder.Append(true)
-	for _, element := range unpack(args[0]) {
-		if element == nil {
-			builder.ValueBuilder().AppendNull()
-		} else {
-			builder.ValueBuilder().(*array.StringBuilder).Append(*element)
-		}
-	}
-	encode, err := pgvalue.NewEncoder(textArray, builder.NewArray(), pgvalue.Text, pgvalue.Settings{})
-	if err != nil {
-		return "", fmt.Errorf("write an array: %w", err)
-	}
-	text, err := encode(nil, 0)
-	return string(text), err
+// timestampOutput takes a zone, which is empty for a timestamp without one.
+func timestampOutput(settings []string) (udf.Kernel, error) {
+	zone, err := optionalZone(settings[0])
+	return func(in []udf.Value, out *udf.Result) error {
+		out.SetBytes(pgvalue.AppendTimestamp(out.Buffer(), arrow.Timestamp(in[0].Int), zone))
+		return nil
+	}, err
 }

@@ -1,10 +1,11 @@
 // Package functions holds the functions that translated SQL calls where the engine
-// has nothing with PostgreSQL's meaning. Each is pure and, but for Arithmetic and Measures,
-// takes and returns text. It knows nothing of SQL or of the engine.
+// has nothing with PostgreSQL's meaning. Each is pure. It knows nothing of SQL or of the engine.
 //
-// A timestamp arrives as microseconds since 1970 or as an infinity, an interval
-// as "months days microseconds", bytea as hexadecimal, and an array as a JSON
-// array of strings. Results are spelled as the engine's casts read them.
+// Those that are called on many rows take and give the engine's own types, and compile a format or a path
+// once for a vector. The others work on text: a timestamp arrives as microseconds since 1970 or as an
+// infinity, and a result is spelled as the engine's cast reads it. An array is always a JSON array of strings.
+//
+// An argument is the engine's memory. What outlives a call, such as a key of a memo, must be a copy.
 package functions
 
 import (
@@ -14,31 +15,42 @@ import (
 
 	"hyades/internal/base/scratch"
 	"hyades/internal/base/sqlerr"
+	"hyades/internal/base/udf"
 	"hyades/internal/format/pgvalue"
 )
 
-// Function takes arguments that are not NULL. It returns ok false for NULL. It charges
+// onText takes arguments that are not NULL. It returns ok false for NULL. It charges
 // the account for what it allocates, and gives up when the account's statement has ended.
-type Function = func(account *scratch.Account, args []string) (result string, ok bool, err error)
+type onText = func(account *scratch.Account, args []string) (result string, ok bool, err error)
 
-// Plain is a Function that leaves memory and cancellation to an adapter such as Linear.
+// Plain is a function on text that leaves memory and cancellation to an adapter such as Linear.
 type Plain = func(args []string) (result string, ok bool, err error)
 
 // Functions are all of them, by their names in the engine.
-var Functions = func() map[string]Function {
-	all := map[string]Function{"pg_fail_if": inPlace(strict(failIf)), "pg_zoned_series": superlinear(zonedSeries)}
-	for _, group := range []map[string]Plain{
-		castFunctions, textFunctions, escapeFunctions, timeFunctions, formatFunctions, jsonFunctions, catalogFunctions,
-	} {
+var Functions = func() map[string]udf.Function {
+	all := map[string]udf.Function{"pg_fail_if": udf.OnText(inPlace(strict(failIf))), "pg_zoned_series": udf.OnText(superlinear(zonedSeries))}
+	for _, group := range []map[string]Plain{arrayFunctions, textFunctions, escapeFunctions, timeFunctions, numberFormatFunctions, jsonFunctions, catalogFunctions} {
 		for name, f := range group {
-			all[name] = Linear(f)
+			all[name] = udf.OnText(linear(f))
 		}
 	}
-	for _, group := range []map[string]Function{joinFunctions, numberFunctions, patternFunctions, jsonWalkers} {
+	for _, group := range []map[string]onText{joinFunctions, numberFunctions, patternFunctions, jsonWalkers} {
+		for name, f := range group {
+			all[name] = udf.OnText(f)
+		}
+	}
+	for _, group := range []map[string]udf.Function{inputKernels, outputKernels, textKernels, byteaKernels, timeKernels, timeFormatKernels, jsonKernels} {
 		maps.Copy(all, group)
 	}
 	return all
 }()
+
+// withSettings returns a function of one operand, whose kernel needs no account.
+func withSettings(gives, takes udf.Type, prepare func(settings []string) (udf.Kernel, error)) udf.Function {
+	return udf.Function{Takes: []udf.Type{takes}, Gives: gives, Prepare: func(_ *scratch.Account, settings []string) (udf.Kernel, error) {
+		return prepare(settings)
+	}}
+}
 
 func failIf(args []string) (string, error) {
 	if args[0] == "true" {
@@ -71,12 +83,27 @@ func invalid(format string, args ...any) error {
 
 // integer reads an argument that the engine spelled from an integer.
 func integer(s string) int {
+	if s == "" { // for which Atoi would allocate an error
+		return 0
+	}
 	n, _ := strconv.Atoi(s)
 	return n
 }
 
-func unpack(array string) (elements []*string) {
-	_ = json.Unmarshal([]byte(array), &elements) // the engine wrote it
+// unpack returns the elements of an array; nil is NULL.
+func unpack(array string) []*string {
+	v := value(array)
+	texts := make([]string, v.length())
+	elements := make([]*string, 0, len(texts))
+	for _, member := range v.members() {
+		if member == "null" {
+			elements = append(elements, nil)
+			continue
+		}
+		text := &texts[len(elements)]
+		*text = member.text()
+		elements = append(elements, text)
+	}
 	return elements
 }
 

@@ -7,12 +7,12 @@ import (
 
 // FormatGrain returns the coarsest of a minute, an hour and a day that settles what to_char shows of a timestamp, or 0.
 func FormatGrain(format string) time.Duration {
-	pieces, err := timeFormat(format)
+	compiled, err := compileTimeFormat(format)
 	if err != nil {
 		return 0
 	}
 	grain := 24 * time.Hour
-	for _, p := range pieces {
+	for _, p := range compiled.pieces {
 		switch field := strings.ReplaceAll(p.field, ".", ""); {
 		case isFraction(field) || strings.HasPrefix(field, "SS"):
 			return 0

@@ -1,81 +1,56 @@
 package functions
 
 import (
-	"encoding/json"
+	"cmp"
 	"fmt"
 	"iter"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf16"
+	"unicode/utf8"
 
 	"hyades/internal/base/scratch"
 	"hyades/internal/base/sqlerr"
 )
 
 // jsonWalkers read a document in place, or pass over it once for each level of its nesting.
-var jsonWalkers = map[string]Function{
-	"pg_json_field": unescaping(1, inPlace(func(args []string) (string, bool, error) {
-		return document(args[1]).field(args[2]).as(args[0])
-	})),
-	"pg_json_element": unescaping(1, inPlace(func(args []string) (string, bool, error) {
-		return document(args[1]).element(integer(args[2])).as(args[0])
-	})),
-	"pg_jsonb_element": inPlace(func(args []string) (string, bool, error) {
-		v := value(args[1])
-		if !v.isContainer() { // PostgreSQL keeps a scalar as an array of one
-			v = "[" + v + "]"
+var jsonWalkers = map[string]onText{
+	"pg_json_strip_nulls": superlinear(func(account *scratch.Account, args []string) (string, error) {
+		if err := checkEscapes(args[0]); err != nil {
+			return "", err
 		}
-		return v.element(integer(args[2])).as(args[0])
+		return string(document(args[0]).appendWithoutNulls(account, make([]byte, 0, len(args[0])))), account.Err()
 	}),
-	"pg_json_path":   unescaping(1, jsonPath),
-	"pg_json_typeof": inPlace(total(func(s string) string { return document(s).kind() })),
-	"pg_json_length": inPlace(strict(jsonLength)),
-	"pg_json_strip_nulls": unescaping(0, superlinear(func(account *scratch.Account, args []string) (string, error) {
-		return string(document(args[0]).appendWithoutNulls(account, nil)), account.Err()
-	})),
-
-	"pg_jsonb_scalar":   inPlace(jsonbScalar),
-	"pg_jsonb_has":      inPlace(strict(func(args []string) (string, error) { return strconv.FormatBool(document(args[0]).has(args[1])), nil })),
-	"pg_jsonb_has_keys": superlinear(jsonbHasKeys),
-	"pg_jsonb_contains": superlinear(jsonbContains),
-	"pg_jsonb_remove":   superlinear(jsonbRemove),
-	"pg_jsonb_set":      superlinear(jsonbSet),
-	"pg_jsonb_order":    superlinear(jsonbOrder),
-	"pg_jsonb_pretty":   superlinear(jsonbPretty),
+	"pg_jsonb_scalar": inPlace(jsonbScalar),
+	"pg_jsonb_remove": superlinear(jsonbRemove),
+	"pg_jsonb_set":    superlinear(jsonbSet),
+	"pg_jsonb_order":  superlinear(jsonbOrder),
+	"pg_jsonb_pretty": superlinear(jsonbPretty),
 }
 
-// unescaping adapts a function for which PostgreSQL reads all the strings of an argument, wanted or not.
-func unescaping(arg int, f Function) Function {
-	return func(account *scratch.Account, args []string) (string, bool, error) {
-		if err := checkEscapes(args[arg]); err != nil {
-			return "", false, err
-		}
-		return f(account, args)
+// codeUnit returns the value of the escape \uXXXX that starts some valid JSON, or -1 if none does.
+func codeUnit(s string) rune {
+	if !strings.HasPrefix(s, `\u`) {
+		return -1
 	}
+	n, _ := strconv.ParseUint(s[2:6], 16, 16)
+	return rune(n)
 }
 
 // checkEscapes refuses the escapes that json may hold and text may not: NUL, and half of a surrogate pair.
 func checkEscapes(document string) error {
-	code := func(escape string) rune {
-		if !strings.HasPrefix(escape, `\u`) {
-			return -1
-		}
-		n, _ := strconv.ParseUint(escape[2:6], 16, 16) // the document is valid
-		return rune(n)
-	}
 	for {
 		at := strings.IndexByte(document, '\\')
 		if at < 0 {
 			return nil
 		}
-		switch r := code(document[at:]); {
+		switch r := codeUnit(document[at:]); {
 		case r == 0:
 			return sqlerr.New(sqlerr.UntranslatableCharacter, "unsupported Unicode escape sequence")
 		case !utf16.IsSurrogate(r):
 			document = document[at+len(`\n`):]
-		case utf16.DecodeRune(r, code(document[at+len(`\uD83D`):])) == unicode.ReplacementChar:
+		case utf16.DecodeRune(r, codeUnit(document[at+len(`\uD83D`):])) == unicode.ReplacementChar:
 			return sqlerr.New(sqlerr.InvalidTextRepresentation, "invalid input syntax for type json: a Unicode surrogate lacks its pair")
 		default:
 			document = document[at+len(`\uD83D\uDE04`):]
@@ -83,23 +58,8 @@ func checkEscapes(document string) error {
 	}
 }
 
-func jsonPath(account *scratch.Account, args []string) (string, bool, error) {
-	if err := chargeFor(account, args[2]); err != nil {
-		return "", false, err
-	}
-	v := document(args[1])
-	for _, step := range unpack(args[2]) {
-		if err := account.Err(); err != nil {
-			return "", false, err
-		}
-		v = v.step(step)
-	}
-	return v.as(args[0])
-}
-
 var jsonFunctions = map[string]Plain{
 	"pg_json_members": strict(jsonMembers),
-	"pg_json_string":  total(JSONString),
 	"pg_json_float": total(func(s string) string {
 		if strings.ContainsAny(s, "NI") { // NaN and Infinity are not JSON's numbers
 			return JSONString(s)
@@ -125,7 +85,12 @@ type value string
 
 const jsonSpace = " \t\r\n"
 
-func document(s string) value { return value(strings.Trim(s, jsonSpace)) }
+func document(s string) value {
+	if s != "" && s[0] > ' ' && s[len(s)-1] > ' ' {
+		return value(s)
+	}
+	return value(strings.Trim(s, jsonSpace))
+}
 
 func (v value) isObject() bool    { return v != "" && v[0] == '{' }
 func (v value) isArray() bool     { return v != "" && v[0] == '[' }
@@ -147,27 +112,62 @@ func (v value) kind() string {
 	return "number"
 }
 
-// cutValue takes the value at the start of s, after any punctuation.
+// The classes of the bytes outside a string. The others are of numbers and words.
+const (
+	punctuation = 1 + iota // and space
+	quotation
+	opening
+	closing
+)
+
+var byteClasses = [256]uint8{
+	' ': punctuation, '\t': punctuation, '\r': punctuation, '\n': punctuation, ',': punctuation, ':': punctuation,
+	'"': quotation, '{': opening, '[': opening, '}': closing, ']': closing,
+}
+
+// cutValue takes the value at the start of s, after any punctuation. s ends with the bracket that closes its container.
 func cutValue(s string) (v value, rest string) {
-	s = strings.TrimLeft(s, jsonSpace+",:")
-	depth := 0
-	for i := 0; i < len(s); i++ {
-		switch c := s[i]; {
-		case c == '"':
-			for i++; s[i] != '"'; i++ {
-				if s[i] == '\\' {
-					i++
-				}
-			}
-		case c == '{' || c == '[':
-			depth++
-		case depth == 0 && strings.IndexByte(jsonSpace+",:]}", c) >= 0:
-			return value(s[:i]), s[i:]
-		case c == '}' || c == ']':
-			depth--
+	start := 0
+	for byteClasses[s[start]] == punctuation {
+		start++
+	}
+	end := start
+	switch byteClasses[s[start]] {
+	case quotation:
+		end = closingQuote(s, start) + 1
+	case opening:
+		end = closingBracket(s, start) + 1
+	default:
+		for byteClasses[s[end]] == 0 {
+			end++
 		}
 	}
-	return value(s), ""
+	return value(s[start:end]), s[end:]
+}
+
+func closingQuote(s string, i int) int {
+	for i++; s[i] != '"'; i++ {
+		if s[i] == '\\' {
+			i++
+		}
+	}
+	return i
+}
+
+func closingBracket(s string, i int) int {
+	for depth := 0; ; i++ {
+		switch byteClasses[s[i]] {
+		case quotation:
+			i = closingQuote(s, i)
+		case opening:
+			depth++
+		case closing:
+			depth--
+			if depth == 0 {
+				return i
+			}
+		}
+	}
 }
 
 // members yields an object's keys, still quoted, with their values, or an array's elements with empty keys.
@@ -197,15 +197,52 @@ func (v value) length() (n int) {
 }
 
 // text unquotes a string, and leaves any other value as it is.
-func (v value) text() (s string) {
+func (v value) text() string {
 	switch {
 	case v == "" || v[0] != '"':
 		return string(v)
 	case !strings.Contains(string(v), `\`):
 		return string(v[1 : len(v)-1])
 	}
-	_ = json.Unmarshal([]byte(v), &s) // it is valid
-	return s
+	return unescape(string(v[1 : len(v)-1]))
+}
+
+// The characters with a short escape, and the letters that stand for them.
+const (
+	shortlyEscaped = "\"\\\b\f\n\r\t/"
+	escapeLetters  = `"\bfnrt/`
+)
+
+// unescape reads the inside of a valid string. Half of a surrogate pair gives the replacement character.
+func unescape(s string) string {
+	var out strings.Builder
+	out.Grow(len(s))
+	for {
+		at := strings.IndexByte(s, '\\')
+		if at < 0 {
+			out.WriteString(s)
+			return out.String()
+		}
+		out.WriteString(s[:at])
+		r, size := codeUnit(s[at:]), len(`\uD83D`)
+		if r < 0 {
+			r, size = rune(shortlyEscaped[strings.IndexByte(escapeLetters, s[at+1])]), len(`\n`)
+		} else if pair := utf16.DecodeRune(r, codeUnit(s[at+size:])); pair != utf8.RuneError {
+			r, size = pair, 2*size
+		}
+		out.WriteRune(r)
+		s = s[at+size:]
+	}
+}
+
+// member returns the first member whose key is spelled so, or the first element that is.
+func (v value) member(spelling value) value {
+	for key, member := range v.members() {
+		if cmp.Or(key, member) == spelling {
+			return member
+		}
+	}
+	return ""
 }
 
 // field returns the last member with a key.
@@ -240,32 +277,6 @@ func pathIndex(step string) (int, error) {
 	return int(i), err
 }
 
-func (v value) step(step *string) value {
-	if step == nil {
-		return ""
-	}
-	if i, err := pathIndex(*step); err == nil && v.isArray() {
-		return v.element(i)
-	}
-	return v.field(*step)
-}
-
-// as returns the value in the form "json" or "text", as a function's results. It never fails.
-func (v value) as(form string) (string, bool, error) {
-	if form == "json" {
-		return string(v), v != "", nil
-	}
-	return v.text(), v != "" && v != "null", nil
-}
-
-func jsonLength(args []string) (string, error) {
-	v := document(args[0])
-	if !v.isArray() {
-		return "", invalid("cannot get array length of a JSON %s", v.kind())
-	}
-	return strconv.Itoa(v.length()), nil
-}
-
 // jsonMembers lists the "elements" of an array, or the "keys" or "pairs" of an object.
 func jsonMembers(args []string) (string, error) {
 	what, form, v := args[0], args[1], document(args[2])
@@ -277,29 +288,36 @@ func jsonMembers(args []string) (string, error) {
 			return "", err
 		}
 	}
-	var list []*string
+	list := append(make([]byte, 0, 2*len(v)), '[')
 	for key, member := range v.members() {
-		s, ok, _ := member.as(form)
-		if what != "elements" {
-			list = append(list, new(key.text()))
+		if len(list) > 1 {
+			list = append(list, ',')
 		}
-		if what != "keys" {
-			list = append(list, nil)
-			if ok {
-				list[len(list)-1] = &s
-			}
+		switch what {
+		case "keys":
+			list = append(list, key...)
+		case "elements":
+			list = member.appendAs(list, form)
+		default:
+			list = append(append(append(list, '['), key...), ',')
+			list = append(member.appendAs(list, form), ']')
 		}
 	}
-	if what == "pairs" {
-		return pack(slices.Collect(slices.Chunk(list, 2))), nil
+	return string(append(list, ']')), nil
+}
+
+// appendAs appends a value, in the form "json" or "text", as an element of a packed array.
+func (v value) appendAs(list []byte, form string) []byte {
+	if form == "text" && (v[0] == '"' || v == "null") {
+		return append(list, v...)
 	}
-	return pack(list), nil
+	return appendJSONString(list, string(v))
 }
 
 // appendWithoutNulls leaves members out once the statement has ended.
 func (v value) appendWithoutNulls(account *scratch.Account, out []byte) []byte {
 	if v[0] == '"' {
-		return append(out, JSONString(v.text())...)
+		return appendJSONString(out, v.text())
 	} else if !v.isContainer() {
 		return append(out, v...)
 	}
@@ -325,17 +343,26 @@ func (v value) appendWithoutNulls(account *scratch.Account, out []byte) []byte {
 
 // JSONString quotes text as PostgreSQL's to_json does.
 func JSONString(s string) string {
-	out := []byte{'"'}
-	for _, c := range []byte(s) {
-		if i := strings.IndexByte("\"\\\b\f\n\r\t", c); i >= 0 {
-			out = append(out, '\\', `"\bfnrt`[i])
-		} else if c < ' ' {
-			out = fmt.Appendf(out, `\u%04x`, c)
+	var short [64]byte
+	return string(appendJSONString(short[:0], s))
+}
+
+func appendJSONString(out []byte, s string) []byte {
+	out = append(out, '"')
+	copied := 0
+	for at, c := range []byte(s) {
+		if c >= ' ' && c != '"' && c != '\\' {
+			continue
+		}
+		out = append(out, s[copied:at]...)
+		copied = at + 1
+		if i := strings.IndexByte(shortlyEscaped, c); i >= 0 {
+			out = append(out, '\\', escapeLetters[i])
 		} else {
-			out = append(out, c)
+			out = append(out, fmt.Sprintf(`\u%04x`, c)...)
 		}
 	}
-	return string(append(out, '"'))
+	return append(append(out, s[copied:]...), '"')
 }
 
 // jsonTimestamp respells a printed timestamp in the form of XML Schema.

@@ -2,13 +2,12 @@ package functions
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"hyades/internal/base/scratch"
 	"hyades/internal/base/sqlerr"
+	"hyades/internal/base/udf"
 	"hyades/internal/format/pgvalue"
 )
 
@@ -23,24 +22,55 @@ func jsonbScalar(args []string) (string, bool, error) {
 	return string(v), v != "null", nil
 }
 
-var stringOrFraction = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|\.\d+`)
-
 // canonicalNumbers drops the zeros that end a fraction, so that equal documents have equal text.
 func canonicalNumbers(s string) string {
-	if !strings.Contains(s, ".") {
+	if !mayEndAFractionInZero(s) {
 		return s
 	}
-	return stringOrFraction.ReplaceAllStringFunc(s, func(token string) string {
-		return strings.TrimSuffix(strings.TrimRight(token, "0"), ".")
-	})
+	var out strings.Builder
+	copied := 0
+	for i := 0; i < len(s); i++ {
+		switch s[i] {
+		case '"':
+			i = closingQuote(s, i)
+		case '.':
+			end := i + 1 + leadingDigits(s[i+1:])
+			out.WriteString(s[copied:i])
+			out.WriteString(strings.TrimSuffix(strings.TrimRight(s[i:end], "0"), "."))
+			copied = end
+		}
+	}
+	out.WriteString(s[copied:])
+	return out.String()
 }
 
-func jsonbContains(account *scratch.Account, args []string) (string, error) {
-	whole, part := value(canonicalNumbers(args[0])), value(canonicalNumbers(args[1]))
-	if whole.isArray() && !part.isContainer() { // only at the top
-		part = "[" + part + "]"
+// mayEndAFractionInZero is a quick test that takes no notice of strings.
+func mayEndAFractionInZero(s string) bool {
+	for {
+		point := strings.IndexByte(s, '.')
+		if point < 0 {
+			return false
+		}
+		last := point + leadingDigits(s[point+1:])
+		if s[last] == '0' {
+			return true
+		}
+		s = s[last+1:]
 	}
-	return strconv.FormatBool(whole.contains(account, part)), account.Err()
+}
+
+func jsonbContains(account *scratch.Account, _ []string) (udf.Kernel, error) {
+	return func(in []udf.Value, out *udf.Result) error {
+		if err := chargeFor(account, in[0].Text, in[1].Text); err != nil {
+			return err
+		}
+		whole, part := value(canonicalNumbers(in[0].Text)), value(canonicalNumbers(in[1].Text))
+		if whole.isArray() && !part.isContainer() { // only at the top
+			part = "[" + part + "]"
+		}
+		out.SetBool(whole.contains(account, part))
+		return account.Err()
+	}, nil
 }
 
 // contains gives up, with false, once the statement has ended.
@@ -51,12 +81,16 @@ func (v value) contains(account *scratch.Account, part value) bool {
 	if account.Err() != nil {
 		return false
 	}
-	direct := map[value]value{} // members by key, or elements by themselves
-	for key, member := range v.members() {
-		direct[cmp.Or(key, member)] = member
+	find := v.member
+	if len(part) > shortText/8 { // it may have too many members to search for each
+		index := map[value]value{}
+		for key, member := range v.members() {
+			index[cmp.Or(key, member)] = member
+		}
+		find = func(spelling value) value { return index[spelling] }
 	}
 	for key, member := range part.members() {
-		if direct[cmp.Or(key, member)].contains(account, member) {
+		if find(cmp.Or(key, member)).contains(account, member) {
 			continue
 		}
 		if key != "" || !member.isContainer() || !v.anyContains(account, member) {
@@ -73,25 +107,6 @@ func (v value) anyContains(account *scratch.Account, part value) bool {
 		}
 	}
 	return false
-}
-
-// has looks for a key, or for a string that is an element or the whole.
-func (v value) has(name string) bool {
-	quoted := value(JSONString(name))
-	for key, member := range v.members() {
-		if cmp.Or(key, member) == quoted {
-			return true
-		}
-	}
-	return v == quoted
-}
-
-func jsonbHasKeys(account *scratch.Account, args []string) (string, error) {
-	all := args[0] == "all"
-	decides := func(name *string) bool {
-		return account.Err() != nil || name != nil && value(args[1]).has(*name) != all
-	}
-	return strconv.FormatBool(slices.ContainsFunc(unpack(args[2]), decides) != all), account.Err()
 }
 
 // entries returns the text of each member, with its key if it has one.
@@ -146,7 +161,8 @@ func jsonbRemove(account *scratch.Account, args []string) (string, error) {
 	case v.isEmpty():
 		return args[1], nil
 	case by == "index" || by == "path":
-		return normalized(v.replace(account, steps, "", false))
+		rest, err := v.replace(account, steps, "", false)
+		return string(rest), err
 	}
 	doomed := map[value]bool{}
 	for _, name := range steps {
@@ -202,7 +218,7 @@ func (v value) replace(account *scratch.Account, path []*string, with value, cre
 	}
 	switch found := 0 <= i && i < len(entries); {
 	case found && len(path) > 1:
-		with, err = v.step(path[0]).replace(account, path[1:], with, create)
+		with, err = v.follow(new(stepOf(path[0])), true).replace(account, path[1:], with, create)
 		if err != nil {
 			return "", err
 		}

@@ -16,7 +16,7 @@ var escapeFunctions = map[string]Plain{
 	"pg_similar":     strict(similar),
 }
 
-var patternFunctions = map[string]Function{
+var patternFunctions = map[string]onText{
 	"pg_regexp_like": func(account *scratch.Account, args []string) (string, bool, error) {
 		p, err := compileOnce("regexp_like", args[1], args[2])
 		if err != nil {

@@ -1,39 +1,55 @@
 package functions
 
-import "sync"
+import (
+	"maps"
+	"strings"
+	"sync"
+	"sync/atomic"
+)
 
 // memo keeps what was compiled from the patterns and formats in recent use. When it is full it starts again empty.
-type memo[K comparable, V any] struct {
-	mu      sync.RWMutex
-	entries map[K]V
+type memo[V any] struct {
+	// entries is replaced and never changed, so that threads which read it for every row share no lock.
+	entries atomic.Pointer[map[memoKey]V]
 	// weigh, if it is set, says how many ordinary entries a value counts for.
-	weigh  func(V) int
+	weigh func(V) int
+
+	mu     sync.Mutex
 	weight int // of all the entries
 }
 
+type memoKey struct{ source, flags string }
+
 const memoSize = 64
 
-func (m *memo[K, V]) get(key K, compile func() (V, error)) (V, error) {
-	m.mu.RLock()
-	v, ok := m.entries[key]
-	m.mu.RUnlock()
-	if ok {
-		return v, nil
+// get gives compile copies of the source and its flags, which it may keep.
+func (m *memo[V]) get(source, flags string, compile func(source, flags string) (V, error)) (V, error) {
+	if entries := m.entries.Load(); entries != nil {
+		if v, ok := (*entries)[memoKey{source, flags}]; ok {
+			return v, nil
+		}
 	}
-	v, err := compile()
-	if err != nil {
-		return v, err
+	key := memoKey{strings.Clone(source), strings.Clone(flags)}
+	v, err := compile(key.source, key.flags)
+	if err == nil {
+		m.add(key, v)
 	}
+	return v, err
+}
+
+func (m *memo[V]) add(key memoKey, v V) {
 	weight := 1
 	if m.weigh != nil {
 		weight = m.weigh(v)
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.entries == nil || m.weight+weight > memoSize {
-		m.entries, m.weight = map[K]V{}, 0
+	entries := map[memoKey]V{}
+	if old := m.entries.Load(); old != nil && m.weight+weight <= memoSize {
+		entries = maps.Clone(*old)
+		weight += m.weight
 	}
-	m.weight += weight
-	m.entries[key] = v
-	return v, nil
+	entries[key] = v
+	m.weight = weight
+	m.entries.Store(&entries)
 }

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"hyades/internal/base/scratch"
+	"hyades/internal/base/udf"
 	"hyades/internal/format/pgvalue"
 )
 
@@ -14,8 +15,18 @@ const (
 	elementCost = 48
 )
 
-// Linear makes a Function of one whose time and memory are in proportion to its arguments.
-func Linear(f Plain) Function {
+// Linear makes a function of one whose time and memory are in proportion to its arguments. It may keep their text.
+func Linear(f Plain) udf.Function {
+	return udf.OnText(linear(func(args []string) (string, bool, error) {
+		for i, arg := range args {
+			args[i] = strings.Clone(arg)
+		}
+		return f(args)
+	}))
+}
+
+// linear is Linear for a function that keeps nothing.
+func linear(f Plain) onText {
 	return func(account *scratch.Account, args []string) (string, bool, error) {
 		if err := chargeFor(account, args...); err != nil {
 			return "", false, err
@@ -24,14 +35,14 @@ func Linear(f Plain) Function {
 	}
 }
 
-// inPlace makes a Function of one that reads its arguments once, and gives at most a part of them.
-func inPlace(f Plain) Function {
+// inPlace adapts a function that reads its arguments once, and gives at most a part of them.
+func inPlace(f Plain) onText {
 	return func(_ *scratch.Account, args []string) (string, bool, error) { return f(args) }
 }
 
-// superlinear makes a Function of one that never returns NULL, and may need more time or memory than
+// superlinear adapts a function that never returns NULL, and may need more time or memory than
 // Linear allows. It is charged the same at first, and must charge for the rest and ask account.Err as it goes.
-func superlinear(f func(account *scratch.Account, args []string) (string, error)) Function {
+func superlinear(f func(account *scratch.Account, args []string) (string, error)) onText {
 	return func(account *scratch.Account, args []string) (string, bool, error) {
 		if err := chargeFor(account, args...); err != nil {
 			return "", false, err
@@ -41,12 +52,34 @@ func superlinear(f func(account *scratch.Account, args []string) (string, error)
 	}
 }
 
+// charged is linear for a function whose first operand is text.
+func charged(f udf.Function) udf.Function {
+	prepare := f.Prepare
+	f.Prepare = func(account *scratch.Account, settings []string) (udf.Kernel, error) {
+		if err := chargeFor(account, settings...); err != nil {
+			return nil, err
+		}
+		kernel, err := prepare(account, settings)
+		return func(operands []udf.Value, out *udf.Result) error {
+			if len(operands[0].Text) > shortText {
+				if err := chargeFor(account, operands[0].Text); err != nil {
+					return err
+				}
+			}
+			return kernel(operands, out)
+		}, err
+	}
+	return f
+}
+
+// shortText is not worth counting the elements of.
+const shortText = 1 << 10
+
 func chargeFor(account *scratch.Account, args ...string) error {
-	const short = 1 << 10 // not worth counting the elements of
 	cost := 0
 	for _, arg := range args {
 		cost += byteCost * len(arg)
-		if len(arg) > short && document(arg).isContainer() {
+		if len(arg) > shortText && document(arg).isContainer() {
 			for _, mark := range []string{",", ":", "["} {
 				cost += elementCost * strings.Count(arg, mark)
 			}
@@ -79,6 +112,9 @@ func (o *output) pad(n int) {
 	}
 }
 
+// firstRoom spares a short result its first few doublings.
+const firstRoom = 64
+
 // reserve makes room for n more bytes, and reports whether it could.
 func (o *output) reserve(n int) bool {
 	switch {
@@ -88,7 +124,7 @@ func (o *output) reserve(n int) bool {
 	case o.text.Len()+n > o.text.Cap():
 		o.err = o.account.Charge(2*o.text.Cap() + n) // the builder doubles
 		if o.err == nil {
-			o.text.Grow(n)
+			o.text.Grow(max(n, firstRoom))
 		}
 	}
 	return o.err == nil

@@ -19,7 +19,6 @@ type operation func(x []number) (number, error)
 
 // exactOperations need no check for padded operands.
 var exactOperations = map[string]operation{
-	"wide":      func(x []number) (number, error) { return x[0], nil },
 	"trim":      func(x []number) (number, error) { return x[0].Trim(), nil },
 	"negate":    func(x []number) (number, error) { return x[0].Neg(), nil },
 	"abs":       func(x []number) (number, error) { return x[0].Abs(), nil },
@@ -50,9 +49,8 @@ var scaledOperations = map[string]operation{
 	"stddev":   func(x []number) (number, error) { return numeric.Deviation(x[0], x[1], x[2], x[3]) },
 }
 
-var numberFunctions = func() map[string]Function {
-	all := map[string]Function{
-		"pg_numeric_text":    Linear(total(func(text string) string { return string(numeric.AppendPlain(nil, text)) })),
+var numberFunctions = func() map[string]onText {
+	all := map[string]onText{
 		"pg_numeric_between": onNumbers(between),
 		"pg_numeric_fixed":   onNumbers(fixed),
 		"pg_numeric_long":    inPlace(func(args []string) (string, bool, error) { return args[0], numeric.IsLong(args[0]), nil }),
@@ -89,8 +87,8 @@ func parseNumbers(texts []string) (x []number, err error) {
 	return x, err
 }
 
-// onNumbers makes a Function of one on numbers. The largest of those takes far less than an account has for free.
-func onNumbers(f func(x []number) (string, error)) Function {
+// onNumbers adapts a function on numbers. The largest of those takes far less than an account has for free.
+func onNumbers(f func(x []number) (string, error)) onText {
 	return func(_ *scratch.Account, args []string) (string, bool, error) {
 		x, err := parseNumbers(args)
 		if err != nil {
@@ -101,7 +99,7 @@ func onNumbers(f func(x []number) (string, error)) Function {
 	}
 }
 
-func (op operation) function() Function {
+func (op operation) function() onText {
 	return onNumbers(func(x []number) (string, error) {
 		result, err := op(x)
 		if err == nil {

@@ -1,14 +1,16 @@
 package functions
 
 import (
-	"math/big"
 	"regexp"
 	"strconv"
 	"strings"
 
+	"hyades/internal/base/numeric"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
 )
+
+var numberFormatFunctions = map[string]Plain{"pg_format_number": strict(formatNumber), "pg_scan_number": scanNumber}
 
 var numberField = regexp.MustCompile(`^()([,.09]|EEEE|FM|MI|PL|PR|RN|SG|SP|TH|[BCDGLSV]|eeee|fm|mi|pl|pr|rn|sg|sp|th|[bcdglsv])()`)
 
@@ -18,17 +20,27 @@ type numberFormat struct {
 	whole, scale int // digit positions before and after the point
 	// Zeros are shown from this position before the point on, and up to this one after it.
 	firstZero, lastZero int
-	has                 map[string]bool
+	has                 numberMarks
 	signFirst           bool // S comes before the last whole digit
 	lateSeparator       bool // a group separator has no whole digit after it
 }
 
-var numberFormats memo[string, *numberFormat]
+// numberMarks says which of FM, the point, S, PR, MI, PL, SG and TH a format has.
+type numberMarks struct{ fill, point, sign, brackets, minus, plus, eitherSign, ordinal bool }
+
+func (m *numberMarks) note(field string) {
+	marks := map[string]*bool{"FM": &m.fill, ".": &m.point, "S": &m.sign, "PR": &m.brackets, "MI": &m.minus, "PL": &m.plus, "SG": &m.eitherSign, "TH": &m.ordinal}
+	if mark := marks[field]; mark != nil {
+		*mark = true
+	}
+}
+
+var numberFormats memo[*numberFormat]
 
 func compileNumberFormat(format string) (*numberFormat, error) {
-	return numberFormats.get(format, func() (*numberFormat, error) {
+	return numberFormats.get(format, "", func(format, _ string) (*numberFormat, error) {
 		pieces, err := splitFormat(format, numberField)
-		f := &numberFormat{pieces: pieces, firstZero: maxFormatBytes, has: map[string]bool{}}
+		f := &numberFormat{pieces: pieces, firstZero: maxFormatBytes}
 		for i := 0; err == nil && i < len(pieces); i++ {
 			pieces[i].field = strings.Replace(pieces[i].field, "D", ".", 1)
 			if pieces[i].field == "G" {
@@ -45,10 +57,10 @@ func (f *numberFormat) note(field string) error {
 	switch isDigit := field == "0" || field == "9"; {
 	case field == "EEEE" || field == "RN" || field == "V":
 		return sqlerr.Unsupported(`the number format "%s"`, field)
-	case field == "." && f.has["."], isDigit && f.has["PR"], isSign(field) && f.has["S"],
-		(field == "S" || field == "PR") && (f.has["S"] || f.has["PR"] || f.placesSign()):
+	case field == "." && f.has.point, isDigit && f.has.brackets, isSign(field) && f.has.sign,
+		(field == "S" || field == "PR") && (f.has.sign || f.has.brackets || f.placesSign()):
 		return sqlerr.New(sqlerr.SyntaxError, `the number format cannot have "%s" there`, field)
-	case isDigit && f.has["."]:
+	case isDigit && f.has.point:
 		f.scale++
 		if field == "0" {
 			f.lastZero = f.scale
@@ -57,16 +69,16 @@ func (f *numberFormat) note(field string) error {
 		if field == "0" {
 			f.firstZero = min(f.firstZero, f.whole)
 		}
-		f.whole, f.signFirst, f.lateSeparator = f.whole+1, f.has["S"], false
+		f.whole, f.signFirst, f.lateSeparator = f.whole+1, f.has.sign, false
 	case field == ",":
 		f.lateSeparator = true
 	}
-	f.has[field] = true
+	f.has.note(field)
 	return nil
 }
 
 // placesSign reports whether the sign has a position of its own.
-func (f *numberFormat) placesSign() bool { return f.has["MI"] || f.has["PL"] || f.has["SG"] }
+func (f *numberFormat) placesSign() bool { return f.has.minus || f.has.plus || f.has.eitherSign }
 
 // NumberDigits returns how many digits to_number may read by a format, before the point and after it.
 func NumberDigits(format string) (whole, scale int) {
@@ -79,17 +91,19 @@ func NumberDigits(format string) (whole, scale int) {
 
 // decimalDigits rounds a number of a kind for the format. A float shows no more digits than it has.
 func (f *numberFormat) decimalDigits(kind schema.Kind, number string) (digits string, negative bool, _ error) {
-	good := map[schema.Kind]int{schema.Float4: 6, schema.Float8: 15}[kind]
-	if good == 0 {
-		exact, _ := new(big.Rat).SetString(number) // the engine spelled it
-		digits = exact.FloatString(f.scale)
-		negative = digits[0] == '-' && strings.Trim(digits, "-0.") != ""
-		return strings.TrimPrefix(digits, "-"), negative, nil
+	if kind != schema.Float4 && kind != schema.Float8 {
+		exact, err := numeric.Parse(number)
+		digits, negative = strings.CutPrefix(exact.Round(f.scale, numeric.HalfAway).String(), "-")
+		return digits, negative, err
+	}
+	good, bits := 15, 64
+	if kind == schema.Float4 {
+		good, bits = 6, 32
 	}
 	if strings.ContainsAny(number, "NI") {
 		return "", false, sqlerr.Unsupported("to_char of NaN or infinity")
 	}
-	x, _ := strconv.ParseFloat(number, map[schema.Kind]int{schema.Float4: 32, schema.Float8: 64}[kind])
+	x, _ := strconv.ParseFloat(number, bits)
 	whole := len(strconv.FormatFloat(max(x, -x), 'f', 0, 64))
 	digits, negative = strings.CutPrefix(strconv.FormatFloat(x, 'f', max(0, min(f.scale, good-whole)), 64), "-")
 	return digits, negative, nil
@@ -101,10 +115,10 @@ func (f *numberFormat) cells(digits string) string {
 	if len(whole) > f.whole {
 		return strings.Repeat("#", f.whole) + "." + strings.Repeat("#", len(fraction))
 	}
-	if f.has["FM"] {
+	if f.has.fill {
 		fraction = fraction[:max(len(strings.TrimRight(fraction, "0")), min(f.lastZero, len(fraction)))]
 	}
-	if whole == "0" && f.has["."] && f.scale > 0 && fraction != "" {
+	if whole == "0" && f.has.point && f.scale > 0 && fraction != "" {
 		whole = ""
 	}
 	padding := f.whole - len(whole)
@@ -126,40 +140,41 @@ func formatNumber(args []string) (string, error) {
 		return "", err
 	}
 	switch {
-	case f.lateSeparator && f.has["."] && f.has["FM"]:
+	case f.lateSeparator && f.has.point && f.has.fill:
 		return "", sqlerr.Unsupported("a group separator after the whole digits, in a number format with FM,")
-	case f.has["TH"] && f.whole == 0 && !f.has["."]:
+	case f.has.ordinal && f.whole == 0 && !f.has.point:
 		return "", sqlerr.Unsupported("TH in a number format that has no digits")
 	}
 	// PostgreSQL's result ends at the first position for which the number has no character.
 	whole, fraction, _ := strings.Cut(digits, ".")
 	needed := f.scale
-	if f.has["FM"] {
+	if f.has.fill {
 		needed = f.lastZero
 	}
-	endsEarly := f.has["."] && (f.scale == 0 || fraction == "" && len(whole) <= f.whole || len(fraction) < needed)
+	endsEarly := f.has.point && (f.scale == 0 || fraction == "" && len(whole) <= f.whole || len(fraction) < needed)
 	// choose picks by the sign, and drops a blank in fill mode.
 	choose := func(plus, minus string) string {
 		if negative {
 			plus = minus
 		}
-		if f.has["FM"] {
-			return strings.TrimSpace(plus)
+		if f.has.fill && plus == " " {
+			return ""
 		}
 		return plus
 	}
 	before, after := choose(" ", "-"), ""
 	switch {
-	case f.has["MI"] || f.has["SG"]:
+	case f.has.minus || f.has.eitherSign:
 		before = ""
-	case f.has["PR"]:
+	case f.has.brackets:
 		before, after = choose(" ", "<"), choose(" ", ">")
 	case f.signFirst:
 		before = choose("+", "-")
-	case f.has["S"]:
+	case f.has.sign:
 		before, after = "", choose("+", "-")
 	}
 	var out strings.Builder
+	out.Grow(len(f.pieces) + len(before) + len(after))
 	cells, started := f.cells(digits), false
 	for _, p := range f.pieces {
 		switch p.field {
@@ -176,7 +191,7 @@ func formatNumber(args []string) (string, error) {
 			}
 			out.WriteString(choose(cells[:1], cells[:1]))
 			cells = cells[1:]
-			if cells == "" && (fraction != "" || !f.has["."] || p.field == ".") || cells == "." && !f.has["."] {
+			if cells == "" && (fraction != "" || !f.has.point || p.field == ".") || cells == "." && !f.has.point {
 				out.WriteString(after)
 			}
 		case ",":
@@ -194,7 +209,7 @@ func formatNumber(args []string) (string, error) {
 		case "L":
 			out.WriteByte(' ')
 		case "TH":
-			if !negative && !f.has["."] && len(digits) <= f.whole {
+			if !negative && !f.has.point && len(digits) <= f.whole {
 				out.WriteString(ordinalSuffix(digits, p.spelled))
 			}
 		case "":

@@ -47,7 +47,7 @@ func (s *numberScanner) read(field string) {
 	case "0", "9", ".":
 		s.position(field)
 	case ",":
-		if !s.has["FM"] && s.at(",") {
+		if !s.has.fill && s.at(",") {
 			s.skip()
 		}
 	case "MI", "PL", "SG", "L":
@@ -55,7 +55,7 @@ func (s *numberScanner) read(field string) {
 			s.skipText()
 		}
 	case "TH":
-		if !s.has["."] {
+		if !s.has.point {
 			s.skipText()
 			s.skipText()
 		}
@@ -69,7 +69,7 @@ func (s *numberScanner) position(field string) {
 	s.rest = strings.TrimPrefix(s.rest, " ")
 	if s.sign == 0 && s.whole+s.fraction == "" && field != "." {
 		signs := "+-"
-		if s.has["PR"] {
+		if s.has.brackets {
 			signs += "<"
 		}
 		s.acceptSign(signs)
@@ -80,7 +80,7 @@ func (s *numberScanner) position(field string) {
 		s.whole += s.rest[:1]
 	case digit && len(s.fraction) < s.scale:
 		s.fraction += s.rest[:1]
-	case s.at(".") && s.has["."] && !s.pointed:
+	case s.at(".") && s.has.point && !s.pointed:
 		s.pointed = true
 	default:
 		used = false
@@ -90,7 +90,7 @@ func (s *numberScanner) position(field string) {
 		return
 	}
 	s.skip()
-	if signMayFollow && used && s.has["S"] {
+	if signMayFollow && used && s.has.sign {
 		s.acceptSign("+-")
 	}
 }

@@ -2,10 +2,10 @@ package functions
 
 import "hyades/internal/query/regex"
 
-var patterns = memo[[2]string, *regex.Pattern]{weigh: func(p *regex.Pattern) int { return 1 + p.Size*memoSize/regex.MaxSize }}
+var patterns = memo[*regex.Pattern]{weigh: func(p *regex.Pattern) int { return 1 + p.Size*memoSize/regex.MaxSize }}
 
 func compile(source, flags string) (*regex.Pattern, error) {
-	return patterns.get([2]string{source, flags}, func() (*regex.Pattern, error) { return regex.Compile(source, flags) })
+	return patterns.get(source, flags, regex.Compile)
 }
 
 // compileOnce is compile for a function that has no use for the flag g.

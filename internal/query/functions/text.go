@@ -2,9 +2,6 @@ package functions
 
 import (
 	"cmp"
-	"encoding/base64"
-	"encoding/hex"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -17,6 +14,7 @@ import (
 	"hyades/internal/base/schema"
 	"hyades/internal/base/scratch"
 	"hyades/internal/base/sqlerr"
+	"hyades/internal/base/udf"
 	"hyades/internal/format/pgvalue"
 	"hyades/internal/query/regex"
 )
@@ -29,34 +27,14 @@ var textFunctions = map[string]Plain{
 		slices.Reverse(runes)
 		return string(runes)
 	}),
-	"pg_chr": strict(chr),
-	"pg_bytes_as_text": total(func(digits string) string {
-		raw, _ := hex.DecodeString(digits) // the engine wrote them
-		runes := make([]rune, len(raw))
-		for i, c := range raw {
-			runes[i] = 0x100 + rune(c)
-		}
-		return string(runes)
-	}),
-	"pg_text_as_bytes": total(func(text string) string {
-		var raw []byte
-		for _, r := range text {
-			raw = append(raw, byte(r))
-		}
-		return hex.EncodeToString(raw)
-	}),
 	"pg_quote_ident":   total(QuoteIdent),
 	"pg_quote_literal": total(quoteLiteral),
 	"pg_split_part":    strict(splitPart),
-	"pg_encode":        strict(encode),
-	"pg_decode":        strict(decode),
-	"pg_from_utf8": strict(func(args []string) (string, error) {
-		raw, _ := hex.DecodeString(args[0])
-		return string(raw), pgvalue.CheckText(raw)
-	}),
 }
 
-var joinFunctions = map[string]Function{
+var textKernels = map[string]udf.Function{"pg_chr": udf.Of(chr, udf.Text, udf.Int4)}
+
+var joinFunctions = map[string]onText{
 	"pg_format":          superlinear(format),
 	"pg_array_to_string": superlinear(arrayToString),
 }
@@ -74,17 +52,17 @@ func initcap(s string) string {
 	}, s)
 }
 
-func chr(args []string) (string, error) {
-	switch n := integer(args[0]); {
+func chr(in []udf.Value, out *udf.Result) error {
+	switch n := in[0].Int; {
 	case n < 0:
-		return "", invalid("character number must be positive")
+		return invalid("character number must be positive")
 	case n == 0:
-		return "", sqlerr.New(sqlerr.ProgramLimitExceeded, "null character not permitted")
+		return sqlerr.New(sqlerr.ProgramLimitExceeded, "null character not permitted")
 	case !utf8.ValidRune(rune(n)):
-		return "", sqlerr.New(sqlerr.ProgramLimitExceeded, "requested character not valid for encoding: %d", n)
-	default:
-		return string(rune(n)), nil
+		return sqlerr.New(sqlerr.ProgramLimitExceeded, "requested character not valid for encoding: %d", n)
 	}
+	out.SetBytes(utf8.AppendRune(out.Buffer(), rune(in[0].Int)))
+	return nil
 }
 
 var plainName = regexp.MustCompile(`^[a-z_][a-z0-9_]*$`)
@@ -127,21 +105,30 @@ func format(account *scratch.Account, args []string) (string, error) {
 	}
 	out := &output{account: account}
 	for rest := args[0]; out.err == nil; {
-		at := specifier.FindStringIndex(rest)
-		if at == nil {
+		at := strings.IndexByte(rest, '%')
+		if at < 0 {
 			out.write(rest)
 			break
 		}
-		out.write(rest[:at[0]])
-		if err := cmp.Or(formatItem(out, specifier.FindStringSubmatch(rest[at[0]:at[1]]), nextArg), account.Err()); err != nil {
+		out.write(rest[:at])
+		spec := specifierAt(rest[at:])
+		if err := cmp.Or(formatItem(out, &spec, nextArg), account.Err()); err != nil {
 			return "", err
 		}
-		rest = rest[at[1]:]
+		rest = rest[at+len(spec[0]):]
 	}
 	return out.result()
 }
 
-func formatItem(out *output, spec []string, nextArg func(position string) (*string, error)) error {
+// specifierAt returns the match of specifier at the start of a text.
+func specifierAt(text string) [7]string {
+	if len(text) > 1 && strings.IndexByte("sIL%", text[1]) >= 0 {
+		return [7]string{0: text[:2], 6: text[1:2]}
+	}
+	return [7]string(specifier.FindStringSubmatch(text))
+}
+
+func formatItem(out *output, spec *[7]string, nextArg func(position string) (*string, error)) error {
 	if spec[0] == "%%" {
 		out.write("%")
 		return nil
@@ -221,58 +208,6 @@ func arrayToString(account *scratch.Account, args []string) (string, error) {
 		}
 	}
 	return out.result()
-}
-
-func encode(args []string) (string, error) {
-	raw, _ := hex.DecodeString(args[0])
-	var out strings.Builder
-	switch strings.ToLower(args[1]) {
-	case "hex":
-		return strings.ToLower(args[0]), nil
-	case "base64":
-		const lineBytes = 57
-		for line := range slices.Chunk(raw, lineBytes) {
-			out.WriteString(base64.StdEncoding.EncodeToString(line))
-			if len(line) == lineBytes {
-				out.WriteByte('\n')
-			}
-		}
-	case "escape":
-		for _, c := range raw {
-			switch {
-			case c == 0 || c >= utf8.RuneSelf:
-				fmt.Fprintf(&out, `\%03o`, c)
-			case c == '\\':
-				out.WriteString(`\\`)
-			default:
-				out.WriteByte(c)
-			}
-		}
-	default:
-		return "", invalid(`unrecognized encoding: "%s"`, args[1])
-	}
-	return out.String(), nil
-}
-
-func decode(args []string) (string, error) {
-	text := args[0]
-	switch strings.ToLower(args[1]) {
-	case "hex":
-		text = `\x` + text
-	case "base64":
-		raw, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(text), ""))
-		if err != nil {
-			return "", invalid("invalid base64 data")
-		}
-		return hex.EncodeToString(raw), nil
-	case "escape":
-		if strings.HasPrefix(text, `\x`) {
-			return "", sqlerr.New(sqlerr.InvalidTextRepresentation, "invalid input syntax for type bytea")
-		}
-	default:
-		return "", invalid(`unrecognized encoding: "%s"`, args[1])
-	}
-	return input([]string{text, string(schema.Bytea), ""})
 }
 
 func isDigit(c byte) bool { return '0' <= c && c <= '9' }

@@ -1,28 +1,35 @@
 package functions
 
 import (
-	"fmt"
 	"math"
-	"strconv"
+	"math/bits"
 	"strings"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
+	"hyades/internal/base/udf"
 	"hyades/internal/format/pgvalue"
 )
 
 var timeFunctions = map[string]Plain{
-	"pg_scale_interval": strict(scaleInterval),
-	"pg_infinite": strict(func([]string) (string, error) {
-		return "", sqlerr.Unsupported("an infinite number or interval, from an infinite date or timestamp,")
-	}),
-	"pg_at_zone":   strict(atZone),
-	"pg_justify":   strict(justify),
-	"pg_make_date": strict(makeDate),
-	"pg_make_time": strict(makeTime),
+	"pg_infinite": strict(func([]string) (string, error) { return "", errInfinite }),
+}
+
+var timeKernels = map[string]udf.Function{
+	"pg_timestamp_at_zone":   withSettings(udf.TimestampTZ, udf.Timestamp, atZone(fromLocal)),
+	"pg_timestamptz_at_zone": withSettings(udf.Timestamp, udf.TimestampTZ, atZone(toLocal)),
+	"pg_timestamp_epoch":     seconds(udf.Of(timestampEpoch, udf.Decimal, udf.Timestamp), 19),
+	"pg_timestamptz_epoch":   seconds(udf.Of(timestampEpoch, udf.Decimal, udf.TimestampTZ), 19),
+	"pg_interval_epoch":      seconds(udf.Of(intervalEpoch, udf.Decimal, udf.Interval), 23),
+	"pg_multiply_interval":   udf.Of(multiplyInterval, udf.Interval, udf.Interval, udf.Float8),
+	"pg_divide_interval":     udf.Of(divideInterval, udf.Interval, udf.Interval, udf.Float8),
+	"pg_justify_hours":       justify(true, false),
+	"pg_justify_days":        justify(false, true),
+	"pg_justify_interval":    justify(true, true),
+	"pg_make_date":           udf.Of(makeDate, udf.Date, udf.Int4, udf.Int4, udf.Int4),
+	"pg_make_time":           udf.Of(makeTime, udf.Time, udf.Int4, udf.Int4, udf.Float8),
 }
 
 // Lengths of time, in microseconds.
@@ -33,9 +40,17 @@ const (
 	day    = 24 * hour
 )
 
-const infinity = math.MaxInt64
+const secondsPerDay = day / second
+
+const (
+	infinity     = math.MaxInt64
+	infiniteDate = math.MaxInt32
+)
+
+func isInfinite(micros int64) bool { return micros == infinity || micros == -infinity }
 
 var (
+	errInfinite       = sqlerr.Unsupported("an infinite number or interval, from an infinite date or timestamp,")
 	errIntervalRange  = sqlerr.New(sqlerr.DatetimeFieldOverflow, "interval out of range")
 	errTimestampRange = sqlerr.New(sqlerr.DatetimeFieldOverflow, "timestamp out of range")
 )
@@ -50,51 +65,65 @@ func timestamp(arg string) arrow.Timestamp {
 	return arrow.Timestamp(integer(arg))
 }
 
-func spellTimestamp(micros arrow.Timestamp, kind schema.Kind) string {
-	if kind == schema.TimestampTZ {
-		return engineEra(pgvalue.AppendTimestamp(nil, micros, time.UTC))
-	}
-	return engineEra(pgvalue.AppendTimestamp(nil, micros, nil))
+// seconds makes a function's result a count of microseconds, with so many digits.
+func seconds(f udf.Function, digits uint8) udf.Function {
+	f.Digits, f.Scale = digits, 6
+	return f
 }
 
-// engineEra moves BC to where the engine reads it, after the date.
-func engineEra(printed []byte) string {
-	text, bc := strings.CutSuffix(string(printed), " BC")
-	if !bc {
-		return text
+func timestampEpoch(in []udf.Value, out *udf.Result) error {
+	if isInfinite(in[0].Int) {
+		return errInfinite
 	}
-	const date = len("0001-01-01")
-	return text[:date] + " (BC)" + text[date:]
+	out.Int, out.High = in[0].Int, in[0].Int>>63
+	return nil
+}
+
+// intervalEpoch counts 365.25 days to a year, and 30 to a month.
+func intervalEpoch(in []udf.Value, out *udf.Result) error {
+	v := intervalOf(&in[0])
+	whole := v.months/12*31557600 + (v.months%12*30+v.days)*secondsPerDay
+	high, low := bits.Mul64(uint64(whole), second)
+	low, carried := bits.Add64(low, uint64(v.micros), 0)
+	// The last two terms extend the signs.
+	out.Int, out.High = int64(low), int64(high+carried)+whole>>63*second+v.micros>>63
+	return nil
 }
 
 type interval struct{ months, days, micros int64 }
 
+func intervalOf(v *udf.Value) interval { return interval{int64(v.Months), int64(v.Days), v.Int} }
+
+// readInterval reads "months days microseconds".
 func readInterval(arg string) interval {
 	parts := strings.Fields(arg)
 	return interval{int64(integer(parts[0])), int64(integer(parts[1])), int64(integer(parts[2]))}
 }
 
-func (v interval) String() string {
-	return fmt.Sprintf("%d months %d days %d microseconds", v.months, v.days, v.micros)
+func (v interval) store(out *udf.Result) error {
+	out.Months, out.Days, out.Int = int32(v.months), int32(v.days), v.micros
+	if intervalOf(&out.Value) != v {
+		return errIntervalRange
+	}
+	return nil
 }
 
 // justify carries 24 hours to a day, 30 days to a month, or both, and gives the fields one sign.
-func justify(args []string) (string, error) {
-	v, hours, days := readInterval(args[1]), args[0] != "days", args[0] != "hours"
-	switch {
-	case hours && days:
-		total := v.months*30 + v.days + v.micros/day
-		v.days, v.micros = carry(total, v.micros%day, day)
-		v.months, v.days = v.days/30, v.days%30
-	case hours:
-		v.days, v.micros = carry(v.days+v.micros/day, v.micros%day, day)
-	default:
-		v.months, v.days = carry(v.months+v.days/30, v.days%30, 30)
-	}
-	if v.months != int64(int32(v.months)) || v.days != int64(int32(v.days)) {
-		return "", errIntervalRange
-	}
-	return v.String(), nil
+func justify(hours, days bool) udf.Function {
+	return udf.Of(func(in []udf.Value, out *udf.Result) error {
+		v := intervalOf(&in[0])
+		switch {
+		case hours && days:
+			total := v.months*30 + v.days + v.micros/day
+			v.days, v.micros = carry(total, v.micros%day, day)
+			v.months, v.days = v.days/30, v.days%30
+		case hours:
+			v.days, v.micros = carry(v.days+v.micros/day, v.micros%day, day)
+		default:
+			v.months, v.days = carry(v.months+v.days/30, v.days%30, 30)
+		}
+		return v.store(out)
+	}, udf.Interval, udf.Interval)
 }
 
 // carry gives a small field the sign of the large one.
@@ -108,13 +137,22 @@ func carry(large, small, ratio int64) (int64, int64) {
 	return large, small
 }
 
-func makeDate(args []string) (string, error) {
-	year, month, dayOfMonth := integer(args[0]), integer(args[1]), integer(args[2])
-	t := time.Date(astronomical(year), time.Month(month), dayOfMonth, 0, 0, 0, 0, time.UTC)
-	if year == 0 || year > 5874897 || t.Unix() < wholeSeconds(pgvalue.FirstTimestamp) || int(t.Month()) != month || t.Day() != dayOfMonth {
-		return "", sqlerr.New(sqlerr.DatetimeFieldOverflow, "date field value out of range: %d-%02d-%02d", year, month, dayOfMonth)
+func makeDate(in []udf.Value, out *udf.Result) error {
+	year, month, dayOfMonth := int(in[0].Int), int(in[1].Int), int(in[2].Int)
+	days, valid := civilDays(astronomical(year), month, dayOfMonth)
+	if !valid || year == 0 || year > 5874897 || days < int64(pgvalue.FirstTimestamp)/day {
+		return sqlerr.New(sqlerr.DatetimeFieldOverflow, "date field value out of range: %d-%02d-%02d", year, month, dayOfMonth)
 	}
-	return spellDate(t), nil
+	out.Int = days
+	return nil
+}
+
+// civilDays counts from 1970 to a date, if there is such a date. The year before 1 is 0.
+func civilDays(year, month, dayOfMonth int) (days int64, valid bool) {
+	const shortestMonth = 28
+	t := time.Date(year, time.Month(month), dayOfMonth, 0, 0, 0, 0, time.UTC)
+	valid = 1 <= month && month <= 12 && 1 <= dayOfMonth && (dayOfMonth <= shortestMonth || t.Day() == dayOfMonth)
+	return t.Unix() / secondsPerDay, valid
 }
 
 // astronomical turns a year that is negative for BC into one that counts through 0.
@@ -125,33 +163,30 @@ func astronomical(year int) int {
 	return year
 }
 
-func spellDate(midnight time.Time) string {
-	return engineEra(pgvalue.AppendDate(nil, arrow.Date32(midnight.Unix()/(day/second))))
-}
-
-func makeTime(args []string) (string, error) {
-	h, m := integer(args[0]), integer(args[1])
-	s, _ := strconv.ParseFloat(args[2], 64)
+func makeTime(in []udf.Value, out *udf.Result) error {
+	h, m, s := in[0].Int, in[1].Int, in[2].Float
 	micros := math.RoundToEven(s * second)
-	total := int64(h)*hour + int64(m)*minute + int64(micros)
-	if h < 0 || m < 0 || m > 59 || !(0 <= micros && micros <= minute) || total > day {
-		return "", sqlerr.New(sqlerr.DatetimeFieldOverflow, "time field value out of range: %d:%02d:%02g", h, m, s)
+	out.Int = h*hour + m*minute + int64(micros)
+	if h < 0 || m < 0 || m > 59 || !(0 <= micros && micros <= minute) || out.Int > day {
+		return sqlerr.New(sqlerr.DatetimeFieldOverflow, "time field value out of range: %d:%02d:%02g", h, m, s)
 	}
-	return string(pgvalue.AppendClock(nil, uint64(total))), nil
+	return nil
 }
 
-// scaleInterval multiplies or divides. A fraction of a month is carried into days of 30 to the month,
-// and one of a day into time, each rounded to a millionth.
-func scaleInterval(args []string) (string, error) {
-	v := readInterval(args[1])
-	factor, _ := strconv.ParseFloat(args[2], 64) // NaN is refused below
-	scale := func(n int64) float64 { return float64(n) * factor }
-	if args[0] == "/" {
-		scale = func(n int64) float64 { return float64(n) / factor }
-		if factor == 0 {
-			return "", sqlerr.New(sqlerr.DivisionByZero, "division by zero")
-		}
+func multiplyInterval(in []udf.Value, out *udf.Result) error {
+	return scaleInterval(intervalOf(&in[0]), func(n int64) float64 { return float64(n) * in[1].Float }, out)
+}
+
+func divideInterval(in []udf.Value, out *udf.Result) error {
+	if in[1].Float == 0 {
+		return errByZero
 	}
+	return scaleInterval(intervalOf(&in[0]), func(n int64) float64 { return float64(n) / in[1].Float }, out)
+}
+
+// scaleInterval carries a fraction of a month into days of 30 to the month,
+// and one of a day into time, each rounded to a millionth. It refuses NaN.
+func scaleInterval(v interval, scale func(int64) float64, out *udf.Result) error {
 	tidy := func(x float64) float64 { return math.RoundToEven(x*1e6) / 1e6 }
 	const day = 86400
 	months, monthRest := math.Modf(scale(v.months))
@@ -161,7 +196,7 @@ func scaleInterval(args []string) (string, error) {
 	days += math.Trunc(carried) + math.Trunc(seconds/day)
 	micros := math.RoundToEven(scale(v.micros) + math.Mod(seconds, day)*1e6)
 	if !(max(math.Abs(months), math.Abs(days)) <= math.MaxInt32 && math.Abs(micros) < math.MaxInt64) {
-		return "", errIntervalRange
+		return errIntervalRange
 	}
-	return interval{int64(months), int64(days), int64(micros)}.String(), nil
+	return interval{int64(months), int64(days), int64(micros)}.store(out)
 }

@@ -2,8 +2,6 @@ package functions
 
 import (
 	"cmp"
-	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -12,8 +10,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
+	"hyades/internal/base/udf"
 	"hyades/internal/format/pgvalue"
 )
 
@@ -24,56 +22,134 @@ type timeScanner struct {
 	exact  bool
 	slack  int  // characters skipped since the last field, less the separators that the format had
 	last   byte // the character before rest
-	values map[string]int
+	values [slotCount]int
 	// session gives abbreviations their meanings, and named is that of the one that was read.
 	session pgvalue.Settings
 	named   *pgvalue.Zone
 }
 
-// slots gives the value that each numeric field sets, and how many digits it takes when another number follows.
-var slots = map[string]struct {
-	name  string
+// slot is a value that a format can set. It is 0 until then.
+type slot uint8
+
+const (
+	yearSlot slot = iota
+	monthSlot
+	daySlot
+	hourSlot
+	minuteSlot
+	secondSlot
+	secondOfDaySlot
+	microsSlot
+	yearDaySlot
+	isoWeekSlot
+	isoDaySlot
+	isoYearDaySlot
+	weekSlot
+	monthWeekSlot
+	weekdaySlot
+	quarterSlot
+	julianSlot
+	zoneHourSlot
+	zoneMinuteSlot
+	zoneSignSlot
+	halfSlot
+	eraSlot
+	precisionSlot
+	twelveSlot
+	isoSlot
+	gregorianSlot
+	slotCount
+)
+
+// numericSlot is the value that a numeric field sets, and how many digits it takes when another number follows.
+type numericSlot struct {
+	name  slot
 	width int
-}{
-	"HH": {"hour", 2}, "HH12": {"hour", 2}, "HH24": {"hour", 2}, "MI": {"minute", 2}, "SS": {"second", 2},
-	"SSSS": {"seconds", 4}, "SSSSS": {"seconds", 4}, "MM": {"month", 2}, "DD": {"day", 2}, "DDD": {"yearday", 3},
-	"YYYY": {"year", 4}, "YYY": {"year", 3}, "YY": {"year", 2}, "Y": {"year", 1},
-	"IYYY": {"year", 4}, "IYY": {"year", 3}, "IY": {"year", 2}, "I": {"year", 1},
-	"IW": {"isoweek", 2}, "ID": {"isoday", 1}, "IDDD": {"isoyearday", 3}, "WW": {"week", 2}, "W": {"monthweek", 1},
-	"D": {"weekday", 1}, "Q": {"quarter", 1}, "J": {"julian", 1}, "TZH": {"zonehour", 2}, "TZM": {"zoneminute", 2},
-	"MS": {"micros", 3}, "US": {"micros", 6},
-	"FF1": {"micros", 1}, "FF2": {"micros", 2}, "FF3": {"micros", 3}, "FF4": {"micros", 4}, "FF5": {"micros", 5}, "FF6": {"micros", 6},
+}
+
+var slots = map[string]numericSlot{
+	"HH": {hourSlot, 2}, "HH12": {hourSlot, 2}, "HH24": {hourSlot, 2}, "MI": {minuteSlot, 2}, "SS": {secondSlot, 2},
+	"SSSS": {secondOfDaySlot, 4}, "SSSSS": {secondOfDaySlot, 4}, "MM": {monthSlot, 2}, "DD": {daySlot, 2}, "DDD": {yearDaySlot, 3},
+	"YYYY": {yearSlot, 4}, "YYY": {yearSlot, 3}, "YY": {yearSlot, 2}, "Y": {yearSlot, 1},
+	"IYYY": {yearSlot, 4}, "IYY": {yearSlot, 3}, "IY": {yearSlot, 2}, "I": {yearSlot, 1},
+	"IW": {isoWeekSlot, 2}, "ID": {isoDaySlot, 1}, "IDDD": {isoYearDaySlot, 3}, "WW": {weekSlot, 2}, "W": {monthWeekSlot, 1},
+	"D": {weekdaySlot, 1}, "Q": {quarterSlot, 1}, "J": {julianSlot, 1}, "TZH": {zoneHourSlot, 2}, "TZM": {zoneMinuteSlot, 2},
+	"MS": {microsSlot, 3}, "US": {microsSlot, 6},
+	"FF1": {microsSlot, 1}, "FF2": {microsSlot, 2}, "FF3": {microsSlot, 3}, "FF4": {microsSlot, 4}, "FF5": {microsSlot, 5}, "FF6": {microsSlot, 6},
 }
 
 func badMoment(format string, args ...any) error {
 	return sqlerr.New(sqlerr.InvalidDatetimeFormat, format, args...)
 }
 
-// scanTimestamp takes a zone, which is empty for to_date.
-func scanTimestamp(args []string) (string, error) {
-	zone, err := optionalZone(args[0])
+// readingStep is a piece of a format, with what can be known before there is a text to read.
+type readingStep struct {
+	formatPiece
+	slot  numericSlot
+	words []string
+	// fixed says that the number has just its width, because another follows.
+	fixed bool
+}
+
+func readingSteps(pieces []formatPiece) []readingStep {
+	steps := make([]readingStep, len(pieces))
+	for i, p := range pieces {
+		numberFollows := i+1 < len(pieces) && (slots[pieces[i+1].field].width > 0 || isDigit(pieces[i+1].spelled[0]))
+		steps[i] = readingStep{p, slots[p.field], wordsOf[p.field], numberFollows && !p.fill && p.ordinal == ""}
+	}
+	return steps
+}
+
+// scanMoment is to_timestamp, or with no zone to_date.
+func scanMoment(settings []string) (udf.Kernel, error) {
+	zone, err := optionalZone(settings[1])
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	pieces, err := timeFormat(args[2])
-	s := &timeScanner{rest: args[1], values: map[string]int{}, session: pgvalue.Settings{Zone: zone}}
-	for i := 0; err == nil && i < len(pieces) && s.rest != ""; i++ {
-		err = s.piece(pieces, i)
+	format, err := compileTimeFormat(settings[0])
+	s := new(timeScanner)
+	return func(in []udf.Value, out *udf.Result) error {
+		days, clock, ok := format.fixed.read(in[0].Text)
+		s.named, s.values[zoneSignSlot] = nil, 0
+		if !ok {
+			*s = timeScanner{rest: in[0].Text, session: pgvalue.Settings{Zone: zone}}
+			var err error
+			days, clock, err = s.scan(format.reading)
+			if err != nil {
+				return err
+			}
+		}
+		if zone == nil {
+			out.Int = days
+			return nil
+		}
+		instant, err := s.instant(arrow.Timestamp(days*day+clock), zone)
+		out.Int = int64(instant)
+		return err
+	}, err
+}
+
+// scan returns the days since 1970, and the microseconds since that midnight.
+func (s *timeScanner) scan(steps []readingStep) (days, clock int64, _ error) {
+	input := s.rest
+	for i := 0; i < len(steps) && s.rest != ""; i++ {
+		if err := s.piece(&steps[i], i == 0); err != nil {
+			return 0, 0, err
+		}
 	}
-	if err != nil {
-		return "", err
+	date, clock, err := s.moment(input)
+	return date.Unix() / secondsPerDay, clock, err
+}
+
+// instant places a wall-clock time in the zone that was read, or else in the session's.
+func (s *timeScanner) instant(local arrow.Timestamp, session *time.Location) (arrow.Timestamp, error) {
+	switch sign := s.values[zoneSignSlot]; {
+	case sign != 0:
+		return local - arrow.Timestamp(sign*(s.values[zoneHourSlot]*hour+s.values[zoneMinuteSlot]*minute)), nil
+	case s.named != nil:
+		return fromLocal(local, *s.named)
 	}
-	date, clock, err := s.moment(args[1])
-	if err != nil || zone == nil {
-		return spellDate(date), err
-	}
-	micros := arrow.Timestamp(date.UnixMicro() + clock)
-	if sign, ok := s.values["zonesign"]; ok {
-		micros -= arrow.Timestamp(sign * (s.values["zonehour"]*hour + s.values["zoneminute"]*minute))
-	} else {
-		micros, err = fromLocal(micros, *cmp.Or(s.named, &pgvalue.Zone{Place: zone}))
-	}
-	return spellTimestamp(micros, schema.TimestampTZ), err
+	return fromLocal(local, pgvalue.Zone{Place: session})
 }
 
 func (s *timeScanner) advance(n int) {
@@ -83,26 +159,26 @@ func (s *timeScanner) advance(n int) {
 }
 
 func (s *timeScanner) skipSpaces() {
-	if n := len(s.rest) - len(strings.TrimLeft(s.rest, " \t\r\n")); !s.exact {
-		s.slack += n
-		s.advance(n)
+	for !s.exact && s.rest != "" && isSpace(s.rest[0]) {
+		s.slack++
+		s.advance(1)
 	}
 }
 
+func isSpace(c byte) bool { return c == ' ' || c == '\t' || c == '\r' || c == '\n' }
+
 func isSeparator(c byte) bool { return c < utf8.RuneSelf && !isDigit(c) && !unicode.IsLetter(rune(c)) }
 
-func (s *timeScanner) piece(pieces []formatPiece, i int) error {
-	p := pieces[i]
+func (s *timeScanner) piece(p *readingStep, first bool) error {
 	s.exact = s.exact || p.field == "FX"
-	if p.field != "" || i == 0 {
+	if p.field != "" || first {
 		s.skipSpaces()
 	}
 	_, size := utf8.DecodeRuneInString(s.rest)
 	switch {
 	case p.field == "FX":
 	case p.field != "":
-		numberFollows := i+1 < len(pieces) && (slots[pieces[i+1].field].width > 0 || isDigit(pieces[i+1].spelled[0]))
-		if err := s.field(p, numberFollows && !p.fill && p.ordinal == ""); err != nil {
+		if err := s.field(p); err != nil {
 			return err
 		}
 		s.advance(min(len(p.ordinal), len(s.rest)))
@@ -124,7 +200,7 @@ func (s *timeScanner) piece(pieces []formatPiece, i int) error {
 	return nil
 }
 
-func (s *timeScanner) set(name string, n int, p formatPiece) error {
+func (s *timeScanner) set(name slot, n int, p *readingStep) error {
 	if old := s.values[name]; old != 0 && old != n {
 		return badMoment(`conflicting values for "%s" field in formatting string`, p.spelled)
 	}
@@ -132,46 +208,34 @@ func (s *timeScanner) set(name string, n int, p formatPiece) error {
 	return nil
 }
 
-func (s *timeScanner) field(p formatPiece, fixed bool) error {
-	words := func(count, length int, word func(i int) string) (list []string) {
-		for i := range count {
-			list = append(list, word(i)[:min(length, len(word(i)))])
-		}
-		return list
-	}
-	length := 9
-	if p.field == "MON" || p.field == "DY" {
-		length = 3
-	}
+func (s *timeScanner) field(p *readingStep) error {
 	switch p.field {
-	case "MONTH", "MON":
-		return s.word(p, "month", words(12, length, func(i int) string { return time.Month(i + 1).String() })...)
+	case "MONTH", "MON", "RM":
+		return s.word(p, monthSlot, p.words...)
 	case "DAY", "DY":
-		return s.word(p, "weekday", words(7, length, func(i int) string { return time.Weekday(i).String() })...)
-	case "RM":
-		return s.word(p, "month", romanMonths...)
+		return s.word(p, weekdaySlot, p.words...)
 	case "AM", "PM":
-		return s.word(p, "half", "AM", "PM")
+		return s.word(p, halfSlot, "AM", "PM")
 	case "A.M.", "P.M.":
-		return s.word(p, "half", "A.M.", "P.M.")
+		return s.word(p, halfSlot, "A.M.", "P.M.")
 	case "AD", "BC":
-		return s.word(p, "era", "AD", "BC")
+		return s.word(p, eraSlot, "AD", "BC")
 	case "A.D.", "B.C.":
-		return s.word(p, "era", "A.D.", "B.C.")
+		return s.word(p, eraSlot, "A.D.", "B.C.")
 	case "TZ", "OF":
 		return s.zone(p)
 	case "TZH":
 		s.zoneSign()
 	case "TZM":
-		s.values["zonesign"] = cmp.Or(s.values["zonesign"], 1)
+		s.values[zoneSignSlot] = cmp.Or(s.values[zoneSignSlot], 1)
 	case "CC", "Y,YYY":
 		return sqlerr.Unsupported(`reading the field "%s"`, p.spelled)
 	}
-	return s.number(p, fixed)
+	return s.number(p)
 }
 
 // word sets a value to the position, from 1, of the longest word that comes next.
-func (s *timeScanner) word(p formatPiece, name string, words ...string) error {
+func (s *timeScanner) word(p *readingStep, name slot, words ...string) error {
 	found, length := 0, 0
 	for i, word := range words {
 		if len(word) > length && len(word) <= len(s.rest) && strings.EqualFold(word, s.rest[:len(word)]) {
@@ -185,46 +249,61 @@ func (s *timeScanner) word(p formatPiece, name string, words ...string) error {
 	return s.set(name, found, p)
 }
 
-func (s *timeScanner) unexpected(p formatPiece) error {
+func (s *timeScanner) unexpected(p *readingStep) error {
 	return badMoment(`invalid value "%s" for "%s"`, pgvalue.Excerpt([]byte(s.rest)), p.spelled)
 }
 
-var (
-	signedNumber = regexp.MustCompile(`^\s*([-+]?\d+)`)
-	zoneLetters  = regexp.MustCompile(`^[A-Za-z]+`)
-)
+// signedNumber returns the number that starts a text, after any spaces, and where it ends. That is 0 if there is none.
+func signedNumber(text string) (number string, end int) {
+	start := 0
+	for start < len(text) && (isSpace(text[start]) || text[start] == '\f') {
+		start++
+	}
+	end = start
+	if end < len(text) && (text[end] == '-' || text[end] == '+') {
+		end++
+	}
+	digits := leadingDigits(text[end:])
+	if digits == 0 {
+		return "", 0
+	}
+	return text[start : end+digits], end + digits
+}
 
-func (s *timeScanner) number(p formatPiece, fixed bool) error {
-	slot, window := slots[p.field], s.rest
-	if fixed {
+func (s *timeScanner) number(p *readingStep) error {
+	slot, window := p.slot, s.rest
+	if p.fixed {
 		window = window[:min(slot.width, len(window))]
 	}
-	m := signedNumber.FindStringSubmatch(window)
-	if m == nil || fixed && len(m[0]) < slot.width {
+	number, length := signedNumber(window)
+	if length == 0 || p.fixed && length < slot.width {
 		return s.unexpected(p)
 	}
-	wide, err := strconv.ParseInt(m[1], 10, 32)
+	wide, err := strconv.ParseInt(number, 10, 32)
 	if err != nil {
 		return sqlerr.New(sqlerr.DatetimeFieldOverflow, `value for "%s" in source string is out of range`, p.spelled)
 	}
-	s.advance(len(m[0]))
+	s.advance(length)
 	n := int(wide)
 	switch {
-	case slot.name == "micros":
-		digits := min(len(m[0]), slot.width)
+	case slot.name == microsSlot:
+		digits := min(length, slot.width)
 		if strings.HasPrefix(p.field, "FF") {
-			s.values["precision"], digits = slot.width, min(len(m[0]), 6)
+			s.values[precisionSlot], digits = slot.width, min(length, 6)
 		}
 		n *= powersOfTen[6-digits]
-	case slot.name == "year" && slot.width < 4 && len(m[0]) < 4:
+	case slot.name == yearSlot && slot.width < 4 && length < 4:
 		n = nearestTo2020(n)
 	case p.field == "HH" || p.field == "HH12":
-		s.values["twelve"] = 1
+		s.values[twelveSlot] = 1
 	}
-	if p.field[0] == 'I' {
-		s.values["iso"] = 1
-	} else if slot.name == "year" || slices.Contains([]string{"MM", "DD", "DDD", "WW", "W", "D"}, p.field) {
-		s.values["gregorian"] = 1
+	switch slot.name {
+	case isoWeekSlot, isoDaySlot, isoYearDaySlot, yearSlot, monthSlot, daySlot, yearDaySlot, weekSlot, monthWeekSlot, weekdaySlot:
+		convention := gregorianSlot
+		if p.field[0] == 'I' {
+			convention = isoSlot
+		}
+		s.values[convention] = 1
 	}
 	return s.set(slot.name, n, p)
 }
@@ -246,16 +325,20 @@ func (s *timeScanner) zoneSign() {
 		negative = s.rest[0] == '-'
 		s.advance(1)
 	}
-	s.values["zonesign"] = 1
+	s.values[zoneSignSlot] = 1
 	if negative {
-		s.values["zonesign"] = -1
+		s.values[zoneSignSlot] = -1
 	}
 }
 
 const longestAbbreviation = 10
 
-func (s *timeScanner) zone(p formatPiece) error {
-	if name := zoneLetters.FindString(s.rest); name != "" {
+func (s *timeScanner) zone(p *readingStep) error {
+	letters := 0
+	for letters < len(s.rest) && s.rest[letters]|0x20-'a' < 26 {
+		letters++
+	}
+	if name := s.rest[:letters]; name != "" {
 		// The longest abbreviation wins, and other letters may follow it.
 		for n := min(len(name), longestAbbreviation); n > 0 && p.field == "TZ"; n-- {
 			if zone, found := pgvalue.FindAbbreviation(name[:n], s.session); found {
@@ -267,67 +350,72 @@ func (s *timeScanner) zone(p formatPiece) error {
 		return s.unexpected(p)
 	}
 	s.zoneSign()
-	err := s.number(formatPiece{field: "TZH", spelled: p.spelled}, false)
+	err := s.number(p.part("TZH"))
 	if err == nil && strings.HasPrefix(s.rest, ":") {
 		s.advance(1)
-		err = s.number(formatPiece{field: "TZM", spelled: p.spelled}, false)
+		err = s.number(p.part("TZM"))
 	}
 	return err
 }
 
+// part returns the step for a number within a field.
+func (p *readingStep) part(field string) *readingStep {
+	return &readingStep{formatPiece: formatPiece{field: field, spelled: p.spelled}, slot: slots[field]}
+}
+
 // moment puts the values together, as a midnight and the microseconds since.
 func (s *timeScanner) moment(input string) (date time.Time, clock int64, _ error) {
-	v := s.values
-	if v["iso"]+v["gregorian"] > 1 {
+	v := &s.values
+	if v[isoSlot]+v[gregorianSlot] > 1 {
 		return date, 0, badMoment("invalid combination of date conventions")
 	}
-	h, m, sec := cmp.Or(v["hour"], v["seconds"]/3600), cmp.Or(v["minute"], v["seconds"]/60%60), cmp.Or(v["second"], v["seconds"]%60)
-	if v["twelve"]+v["half"] > 0 {
+	h, m, sec := cmp.Or(v[hourSlot], v[secondOfDaySlot]/3600), cmp.Or(v[minuteSlot], v[secondOfDaySlot]/60%60), cmp.Or(v[secondSlot], v[secondOfDaySlot]%60)
+	if v[twelveSlot]+v[halfSlot] > 0 {
 		if h < 1 || h > 12 {
 			return date, 0, badMoment(`hour "%d" is invalid for the 12-hour clock`, h)
 		}
-		h = h%12 + 12*(v["half"]/2)
+		h = h%12 + 12*(v[halfSlot]/2)
 	}
-	micros := v["micros"]
-	if digits := v["precision"]; digits > 0 {
+	micros := v[microsSlot]
+	if digits := v[precisionSlot]; digits > 0 {
 		unit := powersOfTen[6-digits]
 		micros = (micros + unit/2) / unit * unit
 	}
 	date, ok := s.date()
-	if !ok || min(h, m, sec, micros) < 0 || h > 23 || m > 59 || sec > 59 || v["micros"] >= second || v["zonehour"] > 15 || v["zoneminute"] > 59 {
+	if !ok || min(h, m, sec, micros) < 0 || h > 23 || m > 59 || sec > 59 || v[microsSlot] >= second || v[zoneHourSlot] > 15 || v[zoneMinuteSlot] > 59 {
 		return date, 0, sqlerr.New(sqlerr.DatetimeFieldOverflow, `date/time field value out of range: "%s"`, pgvalue.Excerpt([]byte(input)))
 	}
 	return date, int64(h*hour + m*minute + sec*second + micros), nil
 }
 
 func (s *timeScanner) date() (_ time.Time, valid bool) {
-	v := s.values
-	year, month, dayOfMonth := v["year"], cmp.Or(v["month"], 1), cmp.Or(v["day"], 1)
-	if v["era"] == 2 {
+	v := &s.values
+	year, month, dayOfMonth := v[yearSlot], cmp.Or(v[monthSlot], 1), cmp.Or(v[daySlot], 1)
+	if v[eraSlot] == 2 {
 		year = -year
 	}
 	year = astronomical(year)
 	on := func(month, dayOfMonth int) time.Time {
 		return time.Date(year, time.Month(month), dayOfMonth, 0, 0, 0, 0, time.UTC)
 	}
-	firstMonday := 4 - (int(on(1, 4).Weekday())+6)%7
-	if v["week"] != 0 {
-		v["yearday"] = (v["week"]-1)*7 + 1
+	firstMonday := func() int { return 4 - (int(on(1, 4).Weekday())+6)%7 }
+	if v[weekSlot] != 0 {
+		v[yearDaySlot] = (v[weekSlot]-1)*7 + 1
 	}
-	if v["monthweek"] != 0 && v["day"] == 0 {
-		dayOfMonth = (v["monthweek"]-1)*7 + 1
+	if v[monthWeekSlot] != 0 && v[daySlot] == 0 {
+		dayOfMonth = (v[monthWeekSlot]-1)*7 + 1
 	}
 	date := on(month, dayOfMonth)
 	valid = date.Day() == dayOfMonth && int(date.Month()) == month
 	switch {
-	case v["julian"] != 0:
-		date = time.Unix(int64(v["julian"]-julianEpoch)*(day/second), 0).UTC()
-	case v["isoweek"] != 0:
-		date = on(1, firstMonday+(v["isoweek"]-1)*7+cmp.Or(v["isoday"], (v["weekday"]+5)%7*min(1, v["weekday"])+1)-1)
-	case v["isoyearday"] != 0:
-		date = on(1, firstMonday+v["isoyearday"]-1)
-	case v["yearday"] != 0 && month == 1 && dayOfMonth == 1:
-		date = on(1, v["yearday"])
+	case v[julianSlot] != 0:
+		date = time.Unix(int64(v[julianSlot]-julianEpoch)*(day/second), 0).UTC()
+	case v[isoWeekSlot] != 0:
+		date = on(1, firstMonday()+(v[isoWeekSlot]-1)*7+cmp.Or(v[isoDaySlot], (v[weekdaySlot]+5)%7*min(1, v[weekdaySlot])+1)-1)
+	case v[isoYearDaySlot] != 0:
+		date = on(1, firstMonday()+v[isoYearDaySlot]-1)
+	case v[yearDaySlot] != 0 && month == 1 && dayOfMonth == 1:
+		date = on(1, v[yearDaySlot])
 		valid = date.Year() == year
 	}
 	return date, valid && -4713 < date.Year() && date.Year() < 294247

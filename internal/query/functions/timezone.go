@@ -5,7 +5,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"hyades/internal/base/schema"
+	"hyades/internal/base/udf"
 	"hyades/internal/format/pgvalue"
 )
 
@@ -39,22 +39,29 @@ func FindZone(name string, reading ZoneReading, session *time.Location) (pgvalue
 	return zone, err
 }
 
-// atZone takes a timestamp, a zone, the kind to convert to, a ZoneReading and the session's zone.
-func atZone(args []string) (string, error) {
-	session, err := optionalZone(args[4])
-	if err != nil {
-		return "", err
+// atZone takes a zone, a ZoneReading and the session's zone.
+func atZone(convert func(arrow.Timestamp, pgvalue.Zone) (arrow.Timestamp, error)) func(settings []string) (udf.Kernel, error) {
+	return func(settings []string) (udf.Kernel, error) {
+		session, err := optionalZone(settings[2])
+		if err != nil {
+			return nil, err
+		}
+		zone, err := FindZone(settings[0], ZoneReading(settings[1]), session)
+		return func(in []udf.Value, out *udf.Result) error {
+			out.Int = in[0].Int
+			if isInfinite(out.Int) {
+				return nil
+			}
+			converted, err := convert(arrow.Timestamp(out.Int), zone)
+			out.Int = int64(converted)
+			return err
+		}, err
 	}
-	zone, err := FindZone(args[1], ZoneReading(args[3]), session)
-	micros, kind := timestamp(args[0]), schema.Kind(args[2])
-	switch {
-	case err != nil || micros == infinity || micros == -infinity:
-	case kind == schema.Timestamp:
-		micros, err = addMicros(micros, zone.OffsetAt(wholeSeconds(micros))*second)
-	default:
-		micros, err = fromLocal(micros, zone)
-	}
-	return spellTimestamp(micros, kind), err
+}
+
+// toLocal returns an instant's wall-clock time in a zone.
+func toLocal(at arrow.Timestamp, zone pgvalue.Zone) (arrow.Timestamp, error) {
+	return addMicros(at, zone.OffsetAt(wholeSeconds(at))*second)
 }
 
 // fromLocal reads a wall-clock time in a zone.

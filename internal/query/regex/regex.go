@@ -4,7 +4,8 @@
 // match is the longest at the first possible start, or the shortest if the first quantifier is
 // lazy. That span is then divided among the pattern's parts, from left to right, each taking as
 // much or as little as it prefers. No Go library does this, so the standard one is used where
-// it provably agrees (library.go), and an automaton of our own does the rest.
+// it provably agrees (library.go), and an automaton of our own does the rest. The simplest patterns
+// need neither (chain.go).
 package regex
 
 import (
@@ -28,7 +29,7 @@ const (
 	// searchTimeout bounds one search with look-around or a back reference, which is not linear in the text.
 	searchTimeout = 2 * time.Second
 	// quickSearch is the most that a text's length times a pattern's size may be in a search
-	// by the library, which cannot be cancelled.
+	// by the library, which cannot be cancelled. Nor can a chain, for which it bounds the length.
 	quickSearch = 1 << 24
 )
 
@@ -48,6 +49,8 @@ type Pattern struct {
 	canStart [256]bool
 	matchers sync.Pool
 
+	// chain is nil unless the pattern is one.
+	chain *chain
 	// library is nil if RE2's syntax cannot say the same.
 	library *regexp.Regexp
 	// libraryExtracts says that the library's match and groups are PostgreSQL's.
@@ -74,6 +77,7 @@ func Compile(source, flags string) (*Pattern, error) {
 	if err := p.buildAutomaton(); err != nil {
 		return nil, err
 	}
+	p.chain = chainOf(tree, p.groups)
 	p.library = forLibrary(tree)
 	p.libraryExtracts = p.library != nil && libraryAgrees(tree, p.groups)
 	return p, nil
@@ -134,6 +138,11 @@ func afterCharacter(text string, offset int) int {
 
 // first returns the first match from an offset on, or nil.
 func (p *Pattern) first(account *scratch.Account, text string, from int) ([]int, error) {
+	if p.chain != nil && len(text)-from <= quickSearch {
+		if match, decided := p.chain.first(text, from, &p.canStart); decided {
+			return match, nil
+		}
+	}
 	// The library would take the offset for the start of the text.
 	blind := from > 0 && p.tree.has&startAnchors != 0
 	if p.libraryExtracts && !blind && p.suitsLibrary(text[from:]) {

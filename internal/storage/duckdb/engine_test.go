@@ -17,6 +17,7 @@ import (
 	"hyades/internal/base/quote"
 	"hyades/internal/base/scratch"
 	"hyades/internal/base/sqlerr"
+	"hyades/internal/base/udf"
 )
 
 func open(t *testing.T, cfg Config) (*Engine, *Conn) {
@@ -143,7 +144,7 @@ func (broken) Next() (arrow.RecordBatch, error) { panic("a bug") }
 
 func TestAPanicInACallbackEndsOnlyTheStatement(t *testing.T) {
 	e, c := open(t, Config{
-		Functions:  map[string]Function{"text_bug": func(*scratch.Account, []string) (string, bool, error) { panic("a bug") }},
+		Functions:  map[string]Function{"text_bug": udf.OnText(func(*scratch.Account, []string) (string, bool, error) { panic("a bug") })},
 		Arithmetic: map[string]Arithmetic{"number_bug": func(_, _ float64) (float64, error) { panic("a bug") }},
 		Effects:    map[string]Effect{"effect_bug": func([][]string) ([]int64, error) { panic("a bug") }},
 	})

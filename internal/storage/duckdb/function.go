@@ -9,25 +9,20 @@ void hyadesFunctionFree(void *);
 import "C"
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"runtime/cgo"
 	"strings"
-	"unicode/utf8"
 	"unsafe"
 
 	duck "github.com/duckdb/duckdb-go-bindings"
 
-	"hyades/internal/base/scratch"
 	"hyades/internal/base/sqlerr"
+	"hyades/internal/base/udf"
 )
 
-// Function is a pure scalar function of one or more VARCHAR arguments, written
-// in Go. A NULL argument gives NULL without a call; ok false gives NULL too. It
-// is called from many threads at once, and must not keep args. The account has been
-// charged for them, and is released once the engine has the result.
-type Function = func(account *scratch.Account, args []string) (result string, ok bool, err error)
+// Function is a pure scalar function written in Go. It is called from many threads at once.
+type Function = udf.Function
 
 // registered is what the engine hands back with each call of a function.
 type registered struct {
@@ -38,6 +33,7 @@ type registered struct {
 func (e *Engine) registerFunctions(functions map[string]Function) error {
 	for name, call := range functions {
 		err := e.register(name, call, duck.TypeVarchar, duck.TypeVarchar, func(f duck.ScalarFunction) {
+			declareTypes(f, call)
 			duck.ScalarFunctionSetFunction(f, C.hyadesFunctionCall)
 		})
 		if err != nil {
@@ -45,6 +41,23 @@ func (e *Engine) registerFunctions(functions map[string]Function) error {
 		}
 	}
 	return nil
+}
+
+// declareTypes puts a function's operands before its other arguments, and gives it its own type of result.
+func declareTypes(f duck.ScalarFunction, call Function) {
+	for _, t := range call.Takes {
+		operand := duck.CreateLogicalType(layouts[t].engineType)
+		duck.ScalarFunctionAddParameter(f, operand)
+		duck.DestroyLogicalType(&operand)
+	}
+	var result duck.LogicalType
+	if call.Gives == udf.Decimal {
+		result = duck.CreateDecimalType(call.Digits, call.Scale)
+	} else {
+		result = duck.CreateLogicalType(layouts[call.Gives].engineType)
+	}
+	duck.ScalarFunctionSetReturnType(f, result)
+	duck.DestroyLogicalType(&result)
 }
 
 func (e *Engine) register(name string, call any, takes, gives duck.Type, complete func(duck.ScalarFunction)) error {
@@ -76,7 +89,7 @@ func hyadesFunctionFree(handle unsafe.Pointer) {
 
 //export hyadesFunctionCall
 func hyadesFunctionCall(raw, input, output unsafe.Pointer) {
-	serveCall(raw, input, output, callOnRows)
+	serveCall(raw, input, output, callOnVectors)
 }
 
 // serveCall answers the engine's call of a registered function on one chunk.
@@ -112,55 +125,6 @@ func textColumns(input duck.DataChunk) []textColumn {
 	return columns
 }
 
-func callOnRows(ctx context.Context, call Function, input duck.DataChunk, output duck.Vector) error {
-	rows, columns := duck.DataChunkGetSize(input), textColumns(input)
-	duck.VectorEnsureValidityWritable(output)
-	validity := duck.VectorGetValidity(output)
-	results := unsafe.Slice((*duckString)(duck.VectorGetData(output)), rows)
-	args := make([]string, len(columns))
-	account := scratch.Open(ctx, "a function's call")
-	defer account.Release()
-	for row := range rows {
-		result, ok, err := callOnRow(account, call, columns, row, args)
-		switch {
-		case err != nil:
-			return err
-		case !ok:
-			duck.ValiditySetRowInvalid(validity, row)
-		case len(result) <= len(results[row].inline): // which spares a call into C
-			results[row] = duckString{length: uint32(len(result))} //nolint:gosec // at most 12
-			copy(results[row].inline[:], result)
-		case !assignString(output, row, result):
-			return errNoRoom
-		}
-		account.Release()
-	}
-	return nil
-}
-
-var errNoRoom = sqlerr.New(sqlerr.OutOfMemory, "out of memory: the statement needs more than the node's --memory")
-
-func callOnRow(account *scratch.Account, call Function, columns []textColumn, row duck.IdxT, args []string) (string, bool, error) {
-	size := 0
-	for _, column := range columns {
-		if column.isNull(row) {
-			return "", false, nil
-		}
-		size += int(column.values[row].length)
-	}
-	if err := cmp.Or(account.Err(), account.Charge(size)); err != nil {
-		return "", false, err
-	}
-	for i, column := range columns {
-		args[i], _ = column.at(row)
-	}
-	result, ok, err := call(account, args)
-	if ok && err == nil && !utf8.ValidString(result) {
-		return "", false, sqlerr.New(sqlerr.CharacterNotInRepertoire, `invalid byte sequence for encoding "UTF8"`)
-	}
-	return result, ok, err
-}
-
 // assignString copies text into a vector, unless the engine has no memory for it.
 func assignString(vector duck.Vector, row duck.IdxT, text string) bool {
 	return bool(C.hyadesAssignString(vector.Ptr, C.uint64_t(row), (*C.char)(unsafe.Pointer(unsafe.StringData(text))), C.uint64_t(len(text))))
@@ -193,5 +157,8 @@ func (s *duckString) inPlace() string {
 	if int(s.length) <= len(s.inline) {
 		return unsafe.String(&s.inline[0], s.length)
 	}
-	return unsafe.String(*(**byte)(unsafe.Pointer(&s.inline[4])), s.length)
+	return unsafe.String(*s.pointer(), s.length)
 }
+
+// pointer is where a long string has the address of its text.
+func (s *duckString) pointer() **byte { return (**byte)(unsafe.Pointer(&s.inline[4])) }

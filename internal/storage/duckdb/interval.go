@@ -44,13 +44,9 @@ func intervalsFit(vector duck.Vector, t arrow.DataType, size duck.IdxT) bool {
 			}
 		}
 	case *arrow.MonthDayNanoIntervalType:
-		type interval struct {
-			_, _   int32 // months and days
-			micros int64
-		}
 		const limit = math.MaxInt64 / 1000
 		validity := duck.VectorGetValidity(vector)
-		for row, v := range unsafe.Slice((*interval)(duck.VectorGetData(vector)), size) {
+		for row, v := range unsafe.Slice((*duckInterval)(duck.VectorGetData(vector)), size) {
 			if (v.micros > limit || v.micros < -limit) && duck.ValidityRowIsValid(validity, duck.IdxT(row)) {
 				return false
 			}
