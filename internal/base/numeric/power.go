@@ -76,7 +76,14 @@ func (x Number) lnMagnitude() int {
 func (x Number) Ln() (Number, error) {
 	magnitude := x.lnMagnitude()
 	scale := resultScale(magnitude, x)
-	z, err := x.ln(magnitude + scale)
+	return x.roundedLn(magnitude+scale, scale)
+}
+
+func (x Number) roundedLn(digits, scale int) (Number, error) {
+	if z, sure := x.estimate().ln().round(scale); sure {
+		return z, nil
+	}
+	z, err := x.ln(digits)
 	return z.Round(scale, HalfAway), err
 }
 
@@ -84,6 +91,11 @@ func (x Number) Ln() (Number, error) {
 func Log(base, x Number) (Number, error) {
 	magnitude := x.lnMagnitude() - base.lnMagnitude()
 	scale := resultScale(magnitude, base, x)
+	if divisor := base.estimate().ln(); math.Abs(divisor.high) >= leastEstimatedLn {
+		if z, sure := x.estimate().ln().div(divisor).round(scale); sure {
+			return z, nil
+		}
+	}
 	bottom, err := base.ln(magnitude + scale)
 	if err != nil {
 		return x, err
@@ -98,7 +110,11 @@ func Log(base, x Number) (Number, error) {
 // Exp returns e^x.
 func (x Number) Exp() (Number, error) {
 	estimate := max(-2*maxResultScale, min(x.float()*math.Log10E, 2*maxResultScale))
-	return x.exp(resultScale(int(estimate), x))
+	scale := resultScale(int(estimate), x)
+	if z, sure := x.estimate().exp().round(scale); sure {
+		return z, nil
+	}
+	return x.exp(scale)
 }
 
 func (x Number) exp(scale int) (Number, error) {
@@ -143,12 +159,12 @@ func (x Number) Pow(y Number) (Number, error) {
 
 func (x Number) powByLogarithm(y Number) (Number, error) {
 	const roughDigits = 8
-	rough, err := x.ln(roughDigits)
+	roughScale := max(roughDigits-x.lnMagnitude(), 0)
+	rough, err := x.roundedLn(roughDigits, roughScale)
 	if err != nil {
 		return x, err
 	}
-	roughScale := max(roughDigits-x.lnMagnitude(), 0)
-	size := rough.Round(roughScale, HalfAway).Mul(y).Round(roughScale, HalfAway).float()
+	size := rough.Mul(y).Round(roughScale, HalfAway).float()
 	switch {
 	case size > maxExponent:
 		return x, ErrOverflow
@@ -157,6 +173,11 @@ func (x Number) powByLogarithm(y Number) (Number, error) {
 	}
 	magnitude := int(size * math.Log10E)
 	scale := resultScale(magnitude, x, y)
+	if times := y.estimate(); math.Abs(times.high) <= maxEstimatedTimes {
+		if z, sure := x.estimate().ln().mul(times).exp().round(scale); sure {
+			return z, nil
+		}
+	}
 	logarithm, err := x.ln(magnitude + scale)
 	if err != nil {
 		return x, err

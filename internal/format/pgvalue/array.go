@@ -234,13 +234,14 @@ func newArrayEncoder(t schema.Type, column arrow.Array, f Format, s Settings) (E
 			if err != nil {
 				return nil, err
 			}
-			dst = appendElement(dst, buf)
+			dst = AppendElement(dst, buf)
 		}
 		return append(dst, '}'), nil
 	}, nil
 }
 
-func appendElement(dst, text []byte) []byte {
+// AppendElement appends an element of an array that is not NULL, with quotes if it needs them.
+func AppendElement(dst, text []byte) []byte {
 	if len(text) > 0 && !isWord(text, "null") && !bytes.ContainsAny(text, "{},\"\\ \t\n\v\f\r") {
 		return append(dst, text...)
 	}

@@ -43,6 +43,10 @@ func defineArrays() {
 		return typed(c.common.array(), "list_sort($1, 'ASC', 'NULLS LAST')", c.args[0])
 	})
 	join := func(b *binder, c *call) expr {
+		const short = 16 // no more than the engine holds for each element, so that the result needs no bound
+		if separator, known := c.args[1].known(); known && len(separator) <= short && len(c.args) == 2 {
+			return b.joined(b.mapArray(c.args[0], b.shown), separator)
+		}
 		nullText := append(c.args, null(textType))[2]
 		return b.builtin(textType, "pg_array_to_string", b.mapArray(c.args[0], b.shown), c.args[1], b.list(textType.array(), []expr{nullText}))
 	}
@@ -64,6 +68,11 @@ func defineArrays() {
 	returning("generate_subscripts(E[],int4)", func(b *binder, c *call) *rowSet {
 		return b.series(int4Type, integer(c.written[0].firstIndex()), b.apply("array_upper", c.written...), integer(1))
 	})
+}
+
+// joined puts a separator between the elements of an array of text, and leaves out those that are NULL.
+func (b *binder) joined(array expr, separator string) expr {
+	return b.expand(textType, "COALESCE(list_aggregate($1, 'string_agg', $2), CASE WHEN $1 IS NOT NULL THEN '' END)", array, text(separator))
 }
 
 func defineSeries() {

@@ -25,7 +25,9 @@ func init() {
 
 	custom("regexp_like(text,text)", func(b *binder, c *call) expr { return b.matches(c.args[0], c.args[1], text("")) })
 	custom("regexp_like(text,text,text)", func(b *binder, c *call) expr { return b.matches(c.args[0], c.args[1], c.args[2]) })
-	inGo("substring(text,text) text", "pg_regexp_substring")
+	custom("substring(text,text)", regexpSubstring)
+	custom("regexp_replace(text,text,text)", regexpReplace)
+	custom("regexp_replace(text,text,text,text)", regexpReplace)
 	custom("substring(text,text,text)", func(b *binder, c *call) expr {
 		return b.builtin(textType, "pg_regexp_substring", c.args[0], b.folded("pg_similar", c.args[1:]...))
 	})
@@ -34,7 +36,6 @@ func init() {
 	}
 	// Each of these takes any leading part of its optional arguments.
 	for _, f := range []struct{ name, required, optional, result string }{
-		{"regexp_replace", "text,text,text", "text", "text"},
 		{"regexp_match", "text,text", "text", "text[]"},
 		{"regexp_split_to_array", "text,text", "text", "text[]"},
 		{"regexp_count", "text,text", "int4 text", "int4"},
@@ -77,6 +78,33 @@ func like(b *binder, c *call) expr {
 		return typed(boolType, "($1"+word+"$2)", subject, pattern)
 	}
 	return typed(boolType, "($1"+word+`$2 ESCAPE '\')`, subject, b.folded("pg_like_escape", pattern, text(`\`)))
+}
+
+// nativeExtraction is functions.NativeExtraction for a pattern and flags that are known.
+func nativeExtraction(pattern, flags expr) (native expr, groups int, ok bool) {
+	p, patternKnown := pattern.known()
+	f, flagsKnown := flags.known()
+	if !patternKnown || !flagsKnown {
+		return expr{}, 0, false
+	}
+	p, groups, ok = functions.NativeExtraction(p, f)
+	return text(p), groups, ok
+}
+
+func regexpSubstring(b *binder, c *call) expr {
+	if native, groups, ok := nativeExtraction(c.args[1], text("")); ok {
+		return b.expand(textType, "CASE WHEN regexp_matches($1, $2) THEN regexp_extract($1, $2, $3) END", c.args[0], native, integer(min(groups, 1)))
+	}
+	return b.builtin(textType, "pg_regexp_substring", c.args...)
+}
+
+func regexpReplace(b *binder, c *call) expr {
+	if native, groups, ok := nativeExtraction(c.args[1], append(c.args, text(""))[3]); ok {
+		if replacement, known := c.args[2].known(); known && functions.IsNativeReplacement(replacement, groups) {
+			return named(textType, "regexp_replace", c.args[0], native, text(replacement))
+		}
+	}
+	return b.builtin(textType, "pg_regexp_replace", c.args...)
 }
 
 // matches leaves a regular expression to the engine when it can say the same in the engine's syntax.

@@ -1,8 +1,6 @@
 package functions
 
 import (
-	"fmt"
-
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
@@ -42,19 +40,16 @@ func SplitArray(text string) ([]*string, error) {
 }
 
 func arrayOut(args []string) (string, error) {
-	builder := array.NewListBuilder(memory.NewGoAllocator(), arrow.BinaryTypes.String)
-	builder.Append(true)
-	for _, element := range unpack(args[0]) {
-		if element == nil {
-			builder.ValueBuilder().AppendNull()
+	text := append(make([]byte, 0, len(args[0])), '{')
+	for _, element := range value(args[0]).members() {
+		if len(text) > 1 {
+			text = append(text, ',')
+		}
+		if element == "null" {
+			text = append(text, "NULL"...)
 		} else {
-			builder.ValueBuilder().(*array.StringBuilder).Append(*element)
+			text = pgvalue.AppendElement(text, []byte(element.text()))
 		}
 	}
-	encode, err := pgvalue.NewEncoder(textArray, builder.NewArray(), pgvalue.Text, pgvalue.Settings{})
-	if err != nil {
-		return "", fmt.Errorf("write an array: %w", err)
-	}
-	text, err := encode(nil, 0)
-	return string(text), err
+	return string(append(text, '}')), nil
 }

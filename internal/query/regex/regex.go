@@ -92,6 +92,21 @@ func (p *Pattern) RE2() (string, bool) {
 	return p.library.String(), true
 }
 
+// RE2Extracting is RE2 for finding the first match and its groups, all of which take part in any match. It returns
+// how many there are. It returns false where RE2 might find others, or would be slower than a search here.
+//
+// RE2 cannot be asked for the longest match. That is no loss if the pattern prefers none, or must match to the end.
+func (p *Pattern) RE2Extracting() (pattern string, groups int, ok bool) {
+	const quickInstructions = 1000 // which leaves out classes such as \w
+	if p.chain != nil || !p.libraryExtracts || re2Instructions(p.tree) > quickInstructions {
+		return "", 0, false
+	}
+	items := flatten(nil, p.tree)
+	last := len(items) - 1
+	toEnd := last >= 0 && items[last].op == opAnchor && items[last].anchor == textEnd
+	return p.library.String(), p.groups, toEnd || p.tree.prefers == shortest
+}
+
 func (p *Pattern) suitsLibrary(text string) bool {
 	return p.library != nil && len(text)*p.Size <= quickSearch
 }

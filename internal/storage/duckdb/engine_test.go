@@ -194,7 +194,7 @@ func TestLargeValuesComeInSmallBatches(t *testing.T) {
 
 func TestThePoolPaysForVectors(t *testing.T) {
 	_, c := open(t, Config{Memory: 128 << 20, VectorHeadroom: 1 << 20, Functions: map[string]Function{
-		"grow": func(*scratch.Account, []string) (string, bool, error) { return strings.Repeat("x", 1<<20), true, nil },
+		"grow": udf.OnText(func(*scratch.Account, []string) (string, bool, error) { return strings.Repeat("x", 1<<20), true, nil }),
 	}})
 	for _, value := range []string{"repeat('x', 1000000 + i)", "range(100000 + i)", "grow(i::VARCHAR)"} {
 		if err := drain(c.Query(t.Context(), "SELECT max(len("+value+")) FROM range(2048) t(i)")); !sqlerr.Is(err, sqlerr.OutOfMemory) {

@@ -64,7 +64,7 @@ select to_date(x, 'YYYY-MM-DD') from (values ('2023-13-01')) t(x)
 select to_date(x, 'YYYY-MM-DD') from (values ('2023-01-xx')) t(x)
 --> {"error":"22007"}
 select to_timestamp(x, 'YYYYMMDD"T"HH24MISS'), to_date(left(x, 6), 'YYYYMM') from (values ('20240229T235959'), ('00010101T000000')) t(x)
---> {"error":"22008"}
+--> {"columns":["to_timestamp timestamp with time zone","to_date date"],"rows":[["2024-02-29 23:59:59+00","2024-02-01"],["0001-01-01 00:00:00+00","0001-01-01"]]}
 select to_timestamp(x, 'DD.MM.YYYY HH24:MI') from (values ('01.02.2024 24:00')) t(x)
 --> {"error":"22008"}
 select to_timestamp(x, f) from (values ('2024-01-02 03 +05', 'YYYY-MM-DD HH24 TZH'), ('2024-01-02 03', 'YYYY-MM-DD HH24'), ('3 feb 24 EST', 'DD Mon YY TZ'), ('2024 7', 'IYYY IW')) t(x, f)
@@ -101,3 +101,15 @@ select substring(x from '(\d+)'), regexp_replace(x, '[0-9]*', '#', 'g'), regexp_
 -- Many rows of few values, and of many.
 select count(distinct to_char(date '2024-01-01' + g % 40, 'FMDay, DD FMMonth')), count((case when g % 3 > 0 then jsonb '{"a":"a value that is not short"}' when g % 2 = 0 then '{}' end) ->> 'a'), md5(string_agg(to_char(timestamp '2024-01-01' + g * interval '61 minutes', 'Day Month DD HH24:MI'), '' order by g)) from generate_series(1, 5000) g
 --> {"columns":["count bigint","count bigint","md5 text"],"rows":[["40","3334","e497b8cd1f193713f5c4f69cc1d91904"]]}
+
+-- Patterns that the engine can extract, and some like them that it cannot.
+select substring(x from '^https?://(?:www\.)?([^/]+)/.*$'), regexp_replace(x, '^https?://(?:www\.)?([^/]+)/.*$', '[\1]'), substring(x from 'id=(.*?)&'), substring(x from '(?:a|ab)$'), substring(x from 'a|ab'), regexp_replace(x, 'I.*?&', '', 'i'), regexp_replace(x, 'i(.*?)&', '\&\0\2\\\x'), regexp_replace(x, '.*?', '-'), regexp_replace(x, 'i.*?&', '', 'g') from (values ('http://www.é.org/?id=&id=2&ab'), (E'https://www./\nid=a\nb&'), ('ab'), (''), (null)) t(x)
+--> {"columns":["substring text","regexp_replace text","substring text","substring text","substring text","regexp_replace text","regexp_replace text","regexp_replace text","regexp_replace text"],"rows":[["é.org","[é.org]","","ab","ab","http://www.é.org/?id=2&ab","http://www.é.org/?id=&\\0\\\\xid=2&ab","-http://www.é.org/?id=&id=2&ab","http://www.é.org/?ab"],["www.","[www.]","a\nb","∅","a","https://www./\n","https://www./\nid=a\nb&\\0\\\\x","-https://www./\nid=a\nb&","https://www./\n"],["∅","ab","∅","ab","ab","ab","ab","-ab","ab"],["∅","","∅","∅","∅","","","-",""],["∅","∅","∅","∅","∅","∅","∅","∅","∅"]]}
+
+-- Arrays as text.
+select array_to_string(a, ', '), array_to_string(a, ''), a::text from (values (array['a b', null, '', 'NULL', 'q"\']), ('{}'), ('{NULL}'), (null)) t(a)
+--> {"columns":["array_to_string text","array_to_string text","a text"],"rows":[["a b, , NULL, q\"\\","a bNULLq\"\\","{\"a b\",NULL,\"\",\"NULL\",\"q\\\"\\\\\"}"],["","","{}"],["","","{NULL}"],["∅","∅","∅"]]}
+
+-- Logarithms and powers that are settled by an estimate, and some that are not.
+select ln(x), log(x), log(2.5, x), log(1.01, x), exp(x % 70), exp(-x % 70), power(x, 2.5), power(x, -0.5) from (values (1::numeric), (100), (0.25), (1.0001), (999.99), (0.00000000000000000003), (123456789012345678901234567890)) t(x)
+--> {"columns":["ln numeric","log numeric","log numeric","log numeric","exp numeric","exp numeric","power numeric","power numeric"],"rows":[["0.0000000000000000","0.0000000000000000","0.0000000000000000","0.00000000000000","2.7182818284590452","0.3678794411714423","1.0000000000000000","1.0000000000000000"],["4.6051701859880914","2.0000000000000000","5.0258831894641201","462.81578511752226","10686474581524.462","0.00000000000009357622968840175","100000.00000000000","0.10000000000000000"],["-1.3862943611198906","-0.6020599913279624","-1.5129415947320601","-139.32143378714978","1.2840254166877415","0.7788007830714049","0.03125000000000000","2.0000000000000000"],["0.00009999500033330834","0.00004342727686266964","0.00010913021037414773","0.010049414618356229","2.7185536702337533","0.3678426550666611","1.0002500187503125","0.9999500037496875"],["6.9077452789321367","2.9999956570334661","7.5388138705749326","694.22267267955033","480337721.05634550","0.000000002081868560730204","31621986.038198012","0.03162293471675267"],["-44.95308957121280398896","-19.52287874528033756270","-49.05985404792541121515","-4517.74822712555365111832","1.00000000000000000003","0.99999999999999999997","0.0000000000000000000000000000000000000000000000001558845726811990","5773502691.89625764509148780502"],["66.985688719142977","29.091514977212700","73.105278040008492","6732.0061722184267","1.0000000000000000","1.0000000000000000","5355344864463636050341500875679108240733789286358004226592447765894169793.1","0.000000000000002846049906958766"]]}
