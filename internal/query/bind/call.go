@@ -5,7 +5,6 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
-	"hyades/internal/base/lists"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/base/udf"
@@ -155,12 +154,10 @@ func (b *binder) spelled(e expr) expr {
 	return b.printed(e)
 }
 
-// inGo defines a function by one of Functions, which takes the call's arguments after any that are given here.
-func inGo(signature, name string, first ...string) {
+// inGo defines a function by one of Functions.
+func inGo(signature, name string) {
 	define(signature, func(r *rule, result string) {
-		r.build = func(b *binder, c *call) expr {
-			return b.builtin(c.resultType(result), name, append(lists.Map(first, text), c.args...)...)
-		}
+		r.build = func(b *binder, c *call) expr { return b.builtin(c.resultType(result), name, c.args...) }
 	})
 }
 

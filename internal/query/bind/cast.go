@@ -179,12 +179,10 @@ func (b *binder) convert(e expr, t dataType) expr {
 		return b.parsed(e, t)
 	case to == schema.JSON:
 		return e.as(t)
+	case from == schema.JSONB && t.isInteger():
+		return named(int8Type, "pg_jsonb_integer", e, text(t.name())).castTo(t)
 	case from == schema.JSONB:
-		scalar := named(textType, "pg_jsonb_scalar", e, text(t.name()))
-		if t.isInteger() {
-			return b.parsed(scalar, exactType(schema.MaxPrecision, 0)).castTo(t)
-		}
-		return b.parsed(scalar, t)
+		return b.parsed(named(textType, "pg_jsonb_scalar", e, text(t.name())), t)
 	}
 	return e.castTo(t)
 }
@@ -202,7 +200,7 @@ func (b *binder) parsed(e expr, t dataType) expr {
 		elements := unpackedAs(textType.array(), named(textType, "pg_array_in", e))
 		return b.convert(elements, t)
 	case t.wide():
-		return typed(t, "pg_numeric_wide(pg_numeric_in($1, $2, $3))", e, operand(integer(t.Precision)), operand(integer(t.Scale)))
+		return named(t, "pg_numeric_wide_in", e, operand(integer(t.Precision)), operand(integer(t.Scale)))
 	case t.is(schema.Numeric):
 		return named(t, "pg_numeric_in", e, text(strconv.Itoa(t.held.digits)), text(strconv.Itoa(t.held.scale))).castTo(t)
 	case t.isReg():

@@ -40,12 +40,16 @@ func defineJSONReaders() {
 	inGo("?|(jsonb,text[]) bool", "pg_jsonb_has_any")
 	inGo("?&(jsonb,text[]) bool", "pg_jsonb_has_all")
 	inGo("||(jsonb,jsonb) jsonb", "pg_jsonb_concat")
-	inGo("-(jsonb,text) jsonb", "pg_jsonb_remove", "key")
-	inGo("-(jsonb,text[]) jsonb", "pg_jsonb_remove", "keys")
-	inGo("-(jsonb,int4) jsonb", "pg_jsonb_remove", "index")
-	inGo("#-(jsonb,text[]) jsonb", "pg_jsonb_remove", "path")
-	inGo("jsonb_set(jsonb,text[],jsonb) jsonb", "pg_jsonb_set")
-	inGo("jsonb_set(jsonb,text[],jsonb,bool) jsonb", "pg_jsonb_set")
+	inGo("-(jsonb,text) jsonb", "pg_jsonb_remove_key")
+	inGo("-(jsonb,text[]) jsonb", "pg_jsonb_remove_keys")
+	inGo("-(jsonb,int4) jsonb", "pg_jsonb_remove_index")
+	inGo("#-(jsonb,text[]) jsonb", "pg_jsonb_remove_path")
+	set := func(b *binder, c *call) expr {
+		c.args[1], c.args[2] = c.args[2], c.args[1]
+		return b.builtin(jsonbType, "pg_jsonb_set", c.args...)
+	}
+	custom("jsonb_set(jsonb,text[],jsonb)", set)
+	custom("jsonb_set(jsonb,text[],jsonb,bool)", set)
 	inGo("jsonb_pretty(jsonb) text", "pg_jsonb_pretty")
 	custom("JSON_strip_nulls(JSON)", func(b *binder, c *call) expr {
 		return b.convert(b.builtin(jsonType, "pg_json_strip_nulls", c.args[0]), c.args[0].dataType)
@@ -161,7 +165,7 @@ func (b *binder) toJSON(e expr) expr {
 	e = b.settled(e)
 	switch {
 	case e.Array:
-		return b.builtin(jsonType, "pg_json_join", text("["), text(","), text("]"), b.mapArray(e, b.jsonOrNull))
+		return typed(jsonType, "('[' || $1 || ']')", b.joined(b.mapArray(e, b.jsonOrNull), ","))
 	case e.is(record):
 		fields := lists.Map(e.parts, func(c column) expr {
 			return typed(textType, "($1 || $2)", text(functions.JSONString(c.name)+":"), b.jsonOrNull(c.expr))

@@ -70,7 +70,7 @@ func defineText() {
 		return b.expand(textType, "repeat($1, "+bounded("strlen($1) * $2", "$2")+")", c.args...)
 	})
 	plain("md5(text) text", "md5($1)")
-	plain("to_hex(int4) text", "printf('%x', CAST($1 AS BIGINT) & 4294967295)")
+	plain("to_hex(int4) text", "lower(to_hex(CAST($1 AS BIGINT) & 4294967295))")
 	plain("to_hex(int8) text", "lower(to_hex($1))")
 	inGo("quote_ident(text) text", "pg_quote_ident")
 	custom("quote_literal quote_nullable(any)", func(b *binder, c *call) expr {

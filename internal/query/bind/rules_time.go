@@ -266,7 +266,9 @@ func defineFormats() {
 	})
 	inGo("to_char(interval,text) text", "pg_format_interval")
 	for _, t := range []string{"int4", "int8", "numeric", "float4", "float8"} {
-		inGo("to_char("+t+",text) text", "pg_format_number", t)
+		custom("to_char("+t+",text)", func(b *binder, c *call) expr {
+			return b.builtin(textType, "pg_format_number", c.args[0], c.args[1], text(t))
+		})
 	}
 	custom("to_date(text,text)", func(b *binder, c *call) expr {
 		return b.builtin(of(schema.Date), "pg_scan_date", c.args[0], c.args[1], text(""))

@@ -56,6 +56,16 @@ var inputKernels = map[string]udf.Function{
 		out.Text = x.Wide()
 		return x.Check()
 	}, udf.Text, udf.Text)),
+	"pg_numeric_wide_in": charged(withSettings(udf.Text, udf.Text, func(settings []string) (udf.Kernel, error) {
+		read, err := numericInput(settings)
+		return func(in []udf.Value, out *udf.Result) error {
+			if err := read(in, out); err != nil {
+				return err
+			}
+			out.SetBytes(numeric.AppendWide(out.Buffer(), out.Text))
+			return nil
+		}, err
+	})),
 	// This reads any other kind, which it takes, and gives its canonical text.
 	"pg_input": charged(withSettings(udf.Text, udf.Text, func(settings []string) (udf.Kernel, error) {
 		t := schema.Of(schema.Kind(settings[0]))

@@ -29,7 +29,7 @@ type Plain = func(args []string) (result string, ok bool, err error)
 // Functions are all of them, by their names in the engine.
 var Functions = func() map[string]udf.Function {
 	all := map[string]udf.Function{"pg_fail_if": udf.OnText(inPlace(strict(failIf))), "pg_zoned_series": udf.OnText(superlinear(zonedSeries))}
-	for _, group := range []map[string]Plain{arrayFunctions, textFunctions, escapeFunctions, timeFunctions, numberFormatFunctions, jsonFunctions, catalogFunctions} {
+	for _, group := range []map[string]Plain{arrayFunctions, textFunctions, escapeFunctions, timeFunctions, jsonFunctions, catalogFunctions} {
 		for name, f := range group {
 			all[name] = udf.OnText(linear(f))
 		}
@@ -39,7 +39,7 @@ var Functions = func() map[string]udf.Function {
 			all[name] = udf.OnText(f)
 		}
 	}
-	for _, group := range []map[string]udf.Function{inputKernels, outputKernels, textKernels, byteaKernels, timeKernels, timeFormatKernels, jsonKernels} {
+	for _, group := range []map[string]udf.Function{inputKernels, outputKernels, textKernels, byteaKernels, timeKernels, timeFormatKernels, jsonKernels, jsonbEditors, numberFormatKernels} {
 		maps.Copy(all, group)
 	}
 	return all

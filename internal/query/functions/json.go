@@ -22,9 +22,6 @@ var jsonWalkers = map[string]onText{
 		}
 		return string(document(args[0]).appendWithoutNulls(account, make([]byte, 0, len(args[0])))), account.Err()
 	}),
-	"pg_jsonb_scalar": inPlace(jsonbScalar),
-	"pg_jsonb_remove": superlinear(jsonbRemove),
-	"pg_jsonb_set":    superlinear(jsonbSet),
 	"pg_jsonb_order":  superlinear(jsonbOrder),
 	"pg_jsonb_pretty": superlinear(jsonbPretty),
 }
@@ -68,15 +65,20 @@ var jsonFunctions = map[string]Plain{
 	}),
 	"pg_json_timestamp": total(jsonTimestamp),
 	"pg_json_join": strict(func(args []string) (string, error) {
-		var items []string
-		for _, item := range unpack(args[3]) {
-			items = append(items, *item)
+		var out strings.Builder
+		out.Grow(len(args[3]))
+		out.WriteString(args[0])
+		separator := ""
+		for _, item := range value(args[3]).members() {
+			out.WriteString(separator)
+			out.WriteString(item.text())
+			separator = args[1]
 		}
-		return args[0] + strings.Join(items, args[1]) + args[2], nil
+		out.WriteString(args[2])
+		return out.String(), nil
 	}),
 
-	"pg_jsonb_key":    total(canonicalNumbers),
-	"pg_jsonb_concat": strict(jsonbConcat),
+	"pg_jsonb_key": total(canonicalNumbers),
 }
 
 // value is valid JSON with no space around it, or empty for a missing value. It
@@ -316,15 +318,16 @@ func (v value) appendAs(list []byte, form string) []byte {
 
 // appendWithoutNulls leaves members out once the statement has ended.
 func (v value) appendWithoutNulls(account *scratch.Account, out []byte) []byte {
-	if v[0] == '"' {
+	if v[0] == '"' && strings.IndexByte(string(v), '\\') >= 0 {
 		return appendJSONString(out, v.text())
-	} else if !v.isContainer() {
+	}
+	if !v.isContainer() {
 		return append(out, v...)
 	}
 	out = append(out, v[0])
 	start := len(out)
 	for key, member := range v.members() {
-		if account.Err() != nil {
+		if len(member) > shortText && account.Err() != nil {
 			break
 		}
 		if key != "" && member == "null" {

@@ -1,6 +1,7 @@
 package functions
 
 import (
+	"cmp"
 	"strings"
 
 	"hyades/internal/base/scratch"
@@ -19,6 +20,8 @@ var jsonKernels = func() map[string]udf.Function {
 			out.SetBytes(appendJSONString(out.Buffer(), in[0].Text))
 			return nil
 		}, udf.Text, udf.Text)),
+		"pg_jsonb_scalar":   withSettings(udf.Text, udf.Text, jsonbScalar),
+		"pg_jsonb_integer":  withSettings(udf.Int8, udf.Text, jsonbInteger),
 		"pg_jsonb_has":      charged(withSettings(udf.Bool, udf.Text, jsonbHas)),
 		"pg_jsonb_has_any":  jsonbHasKeys(false),
 		"pg_jsonb_has_all":  jsonbHasKeys(true),
@@ -52,6 +55,11 @@ func stepsOf(array string) (path []pathStep) {
 		path = append(path, stepOf(name))
 	}
 	return path
+}
+
+func chargeForPath(account *scratch.Account, array string) error {
+	const stepCost = 2 * elementCost // beyond that of an element
+	return cmp.Or(chargeFor(account, array), account.Charge(stepCost*strings.Count(array, ",")))
 }
 
 // stepOf reads an element of a path, which may be NULL.
@@ -88,11 +96,7 @@ type accessor struct {
 
 func (a accessor) function() udf.Function {
 	return udf.Function{Takes: []udf.Type{udf.Text}, Prepare: func(account *scratch.Account, settings []string) (udf.Kernel, error) {
-		const stepCost = 2 * elementCost // beyond that of an element
-		if err := chargeFor(account, settings[0]); err != nil {
-			return nil, err
-		}
-		if err := account.Charge(stepCost * strings.Count(settings[0], ",")); err != nil {
+		if err := chargeForPath(account, settings[0]); err != nil {
 			return nil, err
 		}
 		path := a.compile(settings[0])

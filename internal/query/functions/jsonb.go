@@ -2,24 +2,55 @@ package functions
 
 import (
 	"cmp"
-	"slices"
+	"strconv"
 	"strings"
 
+	"hyades/internal/base/numeric"
 	"hyades/internal/base/scratch"
 	"hyades/internal/base/sqlerr"
 	"hyades/internal/base/udf"
-	"hyades/internal/format/pgvalue"
 )
 
-func jsonbScalar(args []string) (string, bool, error) {
-	v, want := document(args[0]), "number"
-	if args[1] == "boolean" {
+// scalarFor checks that a value can be cast to a type, which is boolean or a number's.
+func (v value) scalarFor(typeName string) error {
+	want := "number"
+	if typeName == "boolean" {
 		want = "boolean"
 	}
 	if v != "null" && v.kind() != want {
-		return "", false, invalid("cannot cast jsonb %s to type %s", v.kind(), args[1])
+		return invalid("cannot cast jsonb %s to type %s", v.kind(), typeName)
 	}
-	return string(v), v != "null", nil
+	return nil
+}
+
+// jsonbScalar gives the text to read as the type that it is given the name of.
+func jsonbScalar(settings []string) (udf.Kernel, error) {
+	typeName := settings[0]
+	return func(in []udf.Value, out *udf.Result) error {
+		out.Text, out.Null = in[0].Text, in[0].Text == "null"
+		return value(in[0].Text).scalarFor(typeName)
+	}, nil
+}
+
+// jsonbInteger is jsonbScalar for an integer type. It gives the rounded number.
+func jsonbInteger(settings []string) (udf.Kernel, error) {
+	typeName := settings[0]
+	return func(in []udf.Value, out *udf.Result) (err error) {
+		text := in[0].Text
+		out.Null = text == "null"
+		if err := value(text).scalarFor(typeName); err != nil || out.Null {
+			return err
+		}
+		if strings.Contains(text, ".") {
+			x, _ := numeric.Parse(text) // jsonb has only plain decimals
+			text = x.Round(0, numeric.HalfAway).String()
+		}
+		out.Int, err = strconv.ParseInt(text, 10, 64)
+		if err != nil {
+			return sqlerr.New(sqlerr.NumericValueOutOfRange, "%s out of range", typeName)
+		}
+		return nil
+	}, nil
 }
 
 // canonicalNumbers drops the zeros that end a fraction, so that equal documents have equal text.
@@ -109,130 +140,6 @@ func (v value) anyContains(account *scratch.Account, part value) bool {
 	return false
 }
 
-// entries returns the text of each member, with its key if it has one.
-func (v value) entries() (list []string) {
-	for key, member := range v.members() {
-		list = append(list, entry(key, member))
-	}
-	return list
-}
-
-func entry(key, member value) string {
-	if key == "" {
-		return string(member)
-	}
-	return string(key + ": " + member)
-}
-
-// holding returns a container of v's kind with other entries.
-func (v value) holding(entries []string) value {
-	return v[:1] + value(strings.Join(entries, ", ")) + v[len(v)-1:]
-}
-
-func normalized(v value, err error) (string, error) {
-	if err != nil {
-		return "", err
-	}
-	normal, err := pgvalue.NormalizeJSONB([]byte(v))
-	return string(normal), err
-}
-
-func jsonbConcat(args []string) (string, error) {
-	x, y := value(args[0]), value(args[1])
-	for _, v := range []*value{&x, &y} {
-		if !v.isArray() && (args[0][0] != '{' || args[1][0] != '{') {
-			*v = "[" + *v + "]"
-		}
-	}
-	return normalized(x.holding(append(x.entries(), y.entries()...)), nil)
-}
-
-// jsonbRemove removes by a "key", some "keys", an "index" or a "path".
-func jsonbRemove(account *scratch.Account, args []string) (string, error) {
-	by, v, steps := args[0], value(args[1]), []*string{&args[2]}
-	if by == "keys" || by == "path" {
-		steps = unpack(args[2])
-	}
-	switch {
-	case !v.isContainer():
-		return "", invalid("cannot delete from scalar")
-	case by == "index" && v.isObject():
-		return "", invalid("cannot delete from object using integer index")
-	case v.isEmpty():
-		return args[1], nil
-	case by == "index" || by == "path":
-		rest, err := v.replace(account, steps, "", false)
-		return string(rest), err
-	}
-	doomed := map[value]bool{}
-	for _, name := range steps {
-		if name != nil {
-			doomed[value(JSONString(*name))] = true
-		}
-	}
-	var kept []string
-	for key, member := range v.members() {
-		if !doomed[cmp.Or(key, member)] {
-			kept = append(kept, entry(key, member))
-		}
-	}
-	return string(v.holding(kept)), nil
-}
-
-func jsonbSet(account *scratch.Account, args []string) (string, error) {
-	v, create := value(args[0]), optional(args, 3, "t") == "t"
-	switch {
-	case !v.isContainer():
-		return "", invalid("cannot set path in scalar")
-	case v.isEmpty() && !create:
-		return args[0], nil
-	}
-	return normalized(v.replace(account, unpack(args[1]), value(args[2]), create))
-}
-
-// isEmpty reports whether a jsonb value has no members. PostgreSQL does not check a path into one.
-func (v value) isEmpty() bool { return v == "[]" || v == "{}" }
-
-// replace puts a value at a path, or removes what is there if the value is empty.
-func (v value) replace(account *scratch.Account, path []*string, with value, create bool) (_ value, err error) {
-	if len(path) > 0 && path[0] == nil {
-		return "", sqlerr.New(sqlerr.NullValueNotAllowed, "a path element is null")
-	} else if len(path) == 0 || !v.isContainer() {
-		return v, nil
-	}
-	// Each level of the path copies what it holds.
-	if err := cmp.Or(account.Err(), account.Charge(len(v))); err != nil {
-		return "", err
-	}
-	entries, key := v.entries(), value(JSONString(*path[0]))
-	i := slices.IndexFunc(entries, func(e string) bool { return strings.HasPrefix(e, string(key)) })
-	if v.isArray() {
-		i, err = pathIndex(*path[0])
-		if err != nil {
-			return "", sqlerr.New(sqlerr.InvalidTextRepresentation, `a path element is not an integer: "%s"`, pgvalue.Excerpt([]byte(*path[0])))
-		}
-		key = ""
-		if i < 0 {
-			i += len(entries)
-		}
-	}
-	switch found := 0 <= i && i < len(entries); {
-	case found && len(path) > 1:
-		with, err = v.follow(new(stepOf(path[0])), true).replace(account, path[1:], with, create)
-		if err != nil {
-			return "", err
-		}
-		entries[i] = entry(key, with)
-	case found && with == "":
-		entries = slices.Delete(entries, i, i+1)
-	case found:
-		entries[i] = entry(key, with)
-	case create && len(path) == 1:
-		entries = slices.Insert(entries, max(0, min(i, len(entries))), entry(key, with))
-	}
-	return v.holding(entries), nil
-}
-
 func jsonbPretty(account *scratch.Account, args []string) (string, error) {
 	out := &output{account: account}
 	value(args[0]).writePretty(out, 0)
@@ -253,7 +160,9 @@ func (v value) writePretty(out *output, indent int) {
 		}
 		out.write(separator)
 		out.pad(indent + step)
-		out.write(entry(key, ""))
+		if key != "" {
+			out.write(string(key), ": ")
+		}
 		member.writePretty(out, indent+step)
 		separator = ",\n"
 	}

@@ -1,6 +1,7 @@
 package functions
 
 import (
+	"math"
 	"regexp"
 	"strconv"
 	"strings"
@@ -8,9 +9,14 @@ import (
 	"hyades/internal/base/numeric"
 	"hyades/internal/base/schema"
 	"hyades/internal/base/sqlerr"
+	"hyades/internal/base/udf"
 )
 
-var numberFormatFunctions = map[string]Plain{"pg_format_number": strict(formatNumber), "pg_scan_number": scanNumber}
+// numberFormatKernels take a format, and to_char then the number's kind.
+var numberFormatKernels = map[string]udf.Function{
+	"pg_format_number": charged(withSettings(udf.Text, udf.Text, formatNumber)),
+	"pg_scan_number":   withSettings(udf.Text, udf.Text, scanNumber),
+}
 
 var numberField = regexp.MustCompile(`^()([,.09]|EEEE|FM|MI|PL|PR|RN|SG|SP|TH|[BCDGLSV]|eeee|fm|mi|pl|pr|rn|sg|sp|th|[bcdglsv])()`)
 
@@ -21,8 +27,9 @@ type numberFormat struct {
 	// Zeros are shown from this position before the point on, and up to this one after it.
 	firstZero, lastZero int
 	has                 numberMarks
-	signFirst           bool // S comes before the last whole digit
-	lateSeparator       bool // a group separator has no whole digit after it
+	zeroFraction        string // the point, and a zero for each position after it
+	signFirst           bool   // S comes before the last whole digit
+	lateSeparator       bool   // a group separator has no whole digit after it
 }
 
 // numberMarks says which of FM, the point, S, PR, MI, PL, SG and TH a format has.
@@ -48,6 +55,7 @@ func compileNumberFormat(format string) (*numberFormat, error) {
 			}
 			err = f.note(pieces[i].field)
 		}
+		f.zeroFraction = "." + strings.Repeat("0", f.scale)
 		return f, err
 	})
 }
@@ -92,6 +100,13 @@ func NumberDigits(format string) (whole, scale int) {
 // decimalDigits rounds a number of a kind for the format. A float shows no more digits than it has.
 func (f *numberFormat) decimalDigits(kind schema.Kind, number string) (digits string, negative bool, _ error) {
 	if kind != schema.Float4 && kind != schema.Float8 {
+		if _, fraction, _ := strings.Cut(number, "."); len(fraction) <= f.scale { // there is nothing to round
+			digits, negative = strings.CutPrefix(number, "-")
+			if fraction == "" && f.scale > 0 {
+				return digits + f.zeroFraction, negative, nil
+			}
+			return digits + f.zeroFraction[1+len(fraction):], negative, nil
+		}
 		exact, err := numeric.Parse(number)
 		digits, negative = strings.CutPrefix(exact.Round(f.scale, numeric.HalfAway).String(), "-")
 		return digits, negative, err
@@ -104,16 +119,16 @@ func (f *numberFormat) decimalDigits(kind schema.Kind, number string) (digits st
 		return "", false, sqlerr.Unsupported("to_char of NaN or infinity")
 	}
 	x, _ := strconv.ParseFloat(number, bits)
-	whole := len(strconv.FormatFloat(max(x, -x), 'f', 0, 64))
+	whole := len(strconv.FormatFloat(math.RoundToEven(math.Abs(x)), 'f', -1, 64))
 	digits, negative = strings.CutPrefix(strconv.FormatFloat(x, 'f', max(0, min(f.scale, good-whole)), 64), "-")
 	return digits, negative, nil
 }
 
-// cells returns the text of each digit position and of the point, in order; a space is a blank.
-func (f *numberFormat) cells(digits string) string {
+// appendCells appends the text of each digit position and of the point, in order; a space is a blank.
+func (f *numberFormat) appendCells(cells []byte, digits string) []byte {
 	whole, fraction, pointed := strings.Cut(digits, ".")
 	if len(whole) > f.whole {
-		return strings.Repeat("#", f.whole) + "." + strings.Repeat("#", len(fraction))
+		return append(cells, strings.Repeat("#", f.whole)+"."+strings.Repeat("#", len(fraction))...)
 	}
 	if f.has.fill {
 		fraction = fraction[:max(len(strings.TrimRight(fraction, "0")), min(f.lastZero, len(fraction)))]
@@ -121,29 +136,40 @@ func (f *numberFormat) cells(digits string) string {
 	if whole == "0" && f.has.point && f.scale > 0 && fraction != "" {
 		whole = ""
 	}
-	padding := f.whole - len(whole)
-	zeros := max(0, padding-f.firstZero)
-	cells := strings.Repeat(" ", padding-zeros) + strings.Repeat("0", zeros) + whole
+	for position := range f.whole - len(whole) {
+		if position < f.firstZero {
+			cells = append(cells, ' ')
+		} else {
+			cells = append(cells, '0')
+		}
+	}
+	cells = append(cells, whole...)
 	if pointed {
-		cells += "." + fraction
+		cells = append(append(cells, '.'), fraction...)
 	}
 	return cells
 }
 
-func formatNumber(args []string) (string, error) {
-	f, err := compileNumberFormat(args[2])
+func formatNumber(settings []string) (udf.Kernel, error) {
+	f, err := compileNumberFormat(settings[0])
+	kind := schema.Kind(settings[1])
+	return func(in []udf.Value, out *udf.Result) error {
+		text, err := f.write(out.Buffer(), kind, in[0].Text)
+		out.SetBytes(text)
+		return err
+	}, err
+}
+
+func (f *numberFormat) write(out []byte, kind schema.Kind, number string) ([]byte, error) {
+	digits, negative, err := f.decimalDigits(kind, number)
 	if err != nil {
-		return "", err
-	}
-	digits, negative, err := f.decimalDigits(schema.Kind(args[0]), args[1])
-	if err != nil {
-		return "", err
+		return nil, err
 	}
 	switch {
 	case f.lateSeparator && f.has.point && f.has.fill:
-		return "", sqlerr.Unsupported("a group separator after the whole digits, in a number format with FM,")
+		return nil, sqlerr.Unsupported("a group separator after the whole digits, in a number format with FM,")
 	case f.has.ordinal && f.whole == 0 && !f.has.point:
-		return "", sqlerr.Unsupported("TH in a number format that has no digits")
+		return nil, sqlerr.Unsupported("TH in a number format that has no digits")
 	}
 	// PostgreSQL's result ends at the first position for which the number has no character.
 	whole, fraction, _ := strings.Cut(digits, ".")
@@ -173,48 +199,49 @@ func formatNumber(args []string) (string, error) {
 	case f.has.sign:
 		before, after = "", choose("+", "-")
 	}
-	var out strings.Builder
-	out.Grow(len(f.pieces) + len(before) + len(after))
-	cells, started := f.cells(digits), false
-	for _, p := range f.pieces {
-		switch p.field {
+	var short [64]byte
+	cells, started := f.appendCells(short[:0], digits), false
+	for i := range f.pieces {
+		switch p := &f.pieces[i]; p.field {
 		case "0", "9", ".":
-			if cells == "" && endsEarly {
-				return out.String(), nil
+			if len(cells) == 0 && endsEarly {
+				return out, nil
 			}
-			if cells == "" {
+			if len(cells) == 0 {
 				continue
 			}
 			if cells[0] != ' ' && !started {
 				started = true
-				out.WriteString(before)
+				out = append(out, before...)
 			}
-			out.WriteString(choose(cells[:1], cells[:1]))
+			if cells[0] != ' ' || !f.has.fill {
+				out = append(out, cells[0])
+			}
 			cells = cells[1:]
-			if cells == "" && (fraction != "" || !f.has.point || p.field == ".") || cells == "." && !f.has.point {
-				out.WriteString(after)
+			if len(cells) == 0 && (fraction != "" || !f.has.point || p.field == ".") || string(cells) == "." && !f.has.point {
+				out = append(out, after...)
 			}
 		case ",":
 			separator := " "
 			if started {
 				separator = ","
 			}
-			out.WriteString(choose(separator, separator))
+			out = append(out, choose(separator, separator)...)
 		case "MI":
-			out.WriteString(choose(" ", "-"))
+			out = append(out, choose(" ", "-")...)
 		case "PL":
-			out.WriteString(choose("+", " "))
+			out = append(out, choose("+", " ")...)
 		case "SG":
-			out.WriteString(choose("+", "-"))
+			out = append(out, choose("+", "-")...)
 		case "L":
-			out.WriteByte(' ')
+			out = append(out, ' ')
 		case "TH":
 			if !negative && !f.has.point && len(digits) <= f.whole {
-				out.WriteString(ordinalSuffix(digits, p.spelled))
+				out = append(out, ordinalSuffix(digits, p.spelled)...)
 			}
 		case "":
-			out.WriteString(p.spelled)
+			out = append(out, p.spelled...)
 		}
 	}
-	return out.String(), nil
+	return out, nil
 }

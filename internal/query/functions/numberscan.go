@@ -1,10 +1,12 @@
 package functions
 
 import (
+	"bytes"
 	"strings"
 	"unicode/utf8"
 
 	"hyades/internal/base/sqlerr"
+	"hyades/internal/base/udf"
 	"hyades/internal/format/pgvalue"
 )
 
@@ -13,31 +15,45 @@ type numberScanner struct {
 	*numberFormat
 	rest            string
 	sign            byte // 0 until one is read
-	whole, fraction string
+	whole, fraction []byte
 	pointed         bool
 }
 
 // scanNumber is to_number.
-func scanNumber(args []string) (string, bool, error) {
-	f, err := compileNumberFormat(args[1])
-	if err != nil || args[1] == "" {
-		return "", false, err
-	}
-	s := &numberScanner{numberFormat: f, rest: args[0]}
-	for _, p := range f.pieces {
-		s.read(p.field)
-	}
-	switch {
-	case s.whole+s.fraction == "":
-		return "", false, sqlerr.New(sqlerr.InvalidTextRepresentation, `invalid input syntax for type numeric: "%s"`, pgvalue.Excerpt([]byte(args[0])))
-	case len(strings.TrimLeft(s.whole, "0")) > f.whole:
-		return "", false, sqlerr.New(sqlerr.NumericValueOutOfRange, "numeric field overflow")
-	}
-	number := strings.TrimSuffix("0"+s.whole+"."+s.fraction, ".")
+func scanNumber(settings []string) (udf.Kernel, error) {
+	f, err := compileNumberFormat(settings[0])
+	s, empty := new(numberScanner), settings[0] == ""
+	return func(in []udf.Value, out *udf.Result) error {
+		out.Null = empty
+		if empty {
+			return nil
+		}
+		*s = numberScanner{numberFormat: f, rest: in[0].Text, whole: s.whole[:0], fraction: s.fraction[:0]}
+		for i := range f.pieces {
+			s.read(f.pieces[i].field)
+		}
+		switch {
+		case !s.hasDigits():
+			return sqlerr.New(sqlerr.InvalidTextRepresentation, `invalid input syntax for type numeric: "%s"`, pgvalue.Excerpt(in[0].Bytes()))
+		case len(bytes.TrimLeft(s.whole, "0")) > f.whole:
+			return sqlerr.New(sqlerr.NumericValueOutOfRange, "numeric field overflow")
+		}
+		out.SetBytes(s.appendNumber(out.Buffer()))
+		return nil
+	}, err
+}
+
+func (s *numberScanner) hasDigits() bool { return len(s.whole)+len(s.fraction) > 0 }
+
+func (s *numberScanner) appendNumber(dst []byte) []byte {
 	if s.sign == '-' {
-		number = "-" + number
+		dst = append(dst, '-')
 	}
-	return number, true, nil
+	dst = append(append(dst, '0'), s.whole...)
+	if len(s.fraction) > 0 {
+		dst = append(append(dst, '.'), s.fraction...)
+	}
+	return dst
 }
 
 var signFields = map[string]string{"MI": "-", "PL": "+", "SG": "+-"}
@@ -67,7 +83,7 @@ func (s *numberScanner) read(field string) {
 // position reads for a digit or the point. It takes one character, whatever that is, and a space or a sign beside it.
 func (s *numberScanner) position(field string) {
 	s.rest = strings.TrimPrefix(s.rest, " ")
-	if s.sign == 0 && s.whole+s.fraction == "" && field != "." {
+	if s.sign == 0 && !s.hasDigits() && field != "." {
 		signs := "+-"
 		if s.has.brackets {
 			signs += "<"
@@ -75,17 +91,17 @@ func (s *numberScanner) position(field string) {
 		s.acceptSign(signs)
 	}
 	used := true
-	switch digit := s.at("0123456789"); {
+	switch digit := s.rest != "" && isDigit(s.rest[0]); {
 	case digit && !s.pointed:
-		s.whole += s.rest[:1]
+		s.whole = append(s.whole, s.rest[0])
 	case digit && len(s.fraction) < s.scale:
-		s.fraction += s.rest[:1]
+		s.fraction = append(s.fraction, s.rest[0])
 	case s.at(".") && s.has.point && !s.pointed:
 		s.pointed = true
 	default:
 		used = false
 	}
-	signMayFollow := s.sign == 0 && s.whole+s.fraction != ""
+	signMayFollow := s.sign == 0 && s.hasDigits()
 	if signMayFollow && !used && s.placesSign() && s.acceptSign("+-") {
 		return
 	}

@@ -113,4 +113,9 @@ var classes = sync.OnceValue(func() map[string]*charSet {
 })
 
 // IsAlphanumeric reports whether a character is a letter or a digit in the locale C.UTF-8.
-func IsAlphanumeric(r rune) bool { return classes()["alnum"].contains(r) }
+func IsAlphanumeric(r rune) bool {
+	if r < utf8.RuneSelf {
+		return unicode.IsLetter(r) || unicode.IsDigit(r)
+	}
+	return classes()["alnum"].contains(r)
+}
