@@ -119,11 +119,16 @@ func (x Number) leading(n int) (position int, value int64) {
 func QuotientScale(x, y Number) int {
 	xPosition, xFirst := x.leading(1)
 	yPosition, yFirst := y.leading(1)
+	return resultScale(quotientMagnitude(xPosition, xFirst, yPosition, yFirst), x, y)
+}
+
+// quotientMagnitude estimates a quotient's size from its operands' first groups.
+func quotientMagnitude(xPosition int, xFirst int64, yPosition int, yFirst int64) int {
 	position := xPosition - yPosition
 	if xFirst <= yFirst {
 		position--
 	}
-	return resultScale(groupDigits*position, x, y)
+	return groupDigits * position
 }
 
 // divide returns x / y with so many places.
@@ -198,7 +203,11 @@ func (x Number) Sqrt() (Number, error) {
 		return x, sqlerr.New(sqlerr.InvalidArgumentForPower, "cannot take square root of a negative number")
 	}
 	position, _ := x.leading(1)
-	return x.root(resultScale(position*groupDigits/2+1, x)), nil
+	scale := resultScale(position*groupDigits/2+1, x)
+	if z, sure := x.estimate().sqrt().round(scale); sure {
+		return z, nil
+	}
+	return x.root(scale), nil
 }
 
 // root finds one more digit than is wanted, which decides the rounding.

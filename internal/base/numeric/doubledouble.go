@@ -6,9 +6,9 @@ import (
 	"github.com/cockroachdb/apd/v3"
 )
 
-// A logarithm or a power of ordinary size is first estimated in pairs of floats, which is hundreds of times as
-// fast as the library's series. Within the bounds below, the estimate is out by less than 1e-5 of the result's
-// last place. So it rounds as the true value does unless it is nearer than that to a tie, which is left to the series.
+// A root, a logarithm or a power of ordinary size is first estimated in pairs of floats, which is far
+// faster than the library. Within the bounds below, the estimate is out by less than 1e-5 of the result's
+// last place. So it rounds as the true value does unless it is nearer than that to a tie, which is left to the library.
 const (
 	maxEstimatedScale = 22 // the last power of ten that is exact as a float
 	maxEstimatedUnits = 1e21
@@ -86,6 +86,12 @@ func (x doubleDouble) ln() doubleDouble {
 	rough := math.Log(x.high)
 	over := x.mul(doubleDouble{high: -rough}.exp()).add(doubleDouble{high: -1})
 	return over.add(doubleDouble{rough, -over.high * over.high / 2})
+}
+
+// sqrt takes one of Newton's steps from a float's root. That of zero is unknown.
+func (x doubleDouble) sqrt() doubleDouble {
+	rough := doubleDouble{high: math.Sqrt(x.high)}
+	return x.div(rough).add(rough).scaled(0.5)
 }
 
 // halfBits is the size of the parts in which units pass to and from floats.

@@ -67,6 +67,38 @@ func TestWideFormSortsAndAddsAsTheValuesDo(t *testing.T) {
 	}
 }
 
+func TestShortcutsOnTextAgreeWithNumbers(t *testing.T) {
+	random := rand.New(rand.NewPCG(2, 0))
+	next := func() string {
+		alphabet := []string{"0123456789", "9", "0001", "05"}[random.IntN(4)]
+		text := make([]byte, 1+random.IntN(19))
+		for i := range text {
+			text[i] = alphabet[random.IntN(len(alphabet))]
+		}
+		point := 1 + random.IntN(len(text))
+		return []string{"", "-"}[random.IntN(2)] + string(text[:point]) + "." + string(text[point:])
+	}
+	divided := 0
+	for range 50_000 {
+		plain := next()
+		x, y := mustParse(t, plain), mustParse(t, next())
+		if got := string(AppendWide(nil, plain)); got != x.Wide() {
+			t.Fatalf("%s is %q, want %q", plain, got, x.Wide())
+		}
+		got, ok := AppendSmallQuotient(nil, plain, y.Wide())
+		if !ok {
+			continue
+		}
+		divided++
+		if want, err := x.Div(y); err != nil || string(got) != want.Wide() {
+			t.Fatalf("%s / %s is %q, want %q, %v", x, y, got, want.Wide(), err)
+		}
+	}
+	if divided < 30_000 {
+		t.Errorf("only %d quotients were small", divided)
+	}
+}
+
 func TestParseRefusesOtherText(t *testing.T) {
 	for _, text := range []string{"", "-", ".", "z", "A12", "1e5", "a1x", "NaN"} {
 		if x, err := Parse(text); err == nil {

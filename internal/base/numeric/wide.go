@@ -93,20 +93,19 @@ func Parse(text string) (x Number, err error) {
 	s := spellingOf(text)
 	var buffer [64]byte
 	digits := appendDigits(appendDigits(buffer[:0], s.whole, s.inverted), s.fraction, s.inverted)
-	var small uint64
+	var units uint64
 	for _, c := range digits {
 		if c < '0' || c > '9' {
 			digits = nil
 			break
 		}
-		small = small*10 + uint64(c-'0')
+		units = units*10 + uint64(c-'0')
 	}
-	const smallDigits = 19
 	switch {
 	case len(digits) == 0:
 		return x, sqlerr.New(sqlerr.InvalidTextRepresentation, "invalid input syntax for type numeric: %.40q", text)
-	case len(digits) <= smallDigits:
-		x.units.SetUint64(small)
+	case len(digits) <= smallDigits+1:
+		x.units.SetUint64(units)
 	default:
 		x.units.SetString(string(digits), 10)
 	}

@@ -53,7 +53,8 @@ func defineArithmetic() {
 	plain("<<(int4,int4) int4", "CAST(((CAST($1 AS BIGINT) * (CAST(1 AS BIGINT) << ($2 & 31)) + 2147483648) & 4294967295) - 2147483648 AS INTEGER)")
 	plain("<<(int8,int4) int8", "CAST(((CAST($1 AS HUGEINT) * (CAST(1 AS HUGEINT) << ($2 & 63)) + 9223372036854775808) & 18446744073709551615) - 9223372036854775808 AS BIGINT)")
 	plain("gcd lcm(int4,int4) int4", "CAST($0(CAST($1 AS BIGINT), CAST($2 AS BIGINT)) AS INTEGER)")
-	plain("gcd lcm(int8,int8) int8", "CAST($0(CAST($1 AS HUGEINT), CAST($2 AS HUGEINT)) AS BIGINT)")
+	plain("gcd lcm(int8,int8) int8", "CASE WHEN least($1, $2) > -9223372036854775807 THEN $0($1, $2) "+ // 128 bits are slow
+		"ELSE CAST($0(CAST($1 AS HUGEINT), CAST($2 AS HUGEINT)) AS BIGINT) END")
 	for _, signature := range []string{"gcd lcm(numeric,numeric)", "factorial(int8)"} {
 		custom(signature, func(b *binder, c *call) expr { return b.computed(c.name, c.args...) })
 	}

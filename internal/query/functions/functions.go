@@ -42,6 +42,7 @@ var Functions = func() map[string]udf.Function {
 	for _, group := range []map[string]udf.Function{inputKernels, outputKernels, textKernels, byteaKernels, timeKernels, timeFormatKernels, jsonKernels, jsonbEditors, numberFormatKernels} {
 		maps.Copy(all, group)
 	}
+	all["pg_numeric_divide"] = withSmallQuotients(all["pg_numeric_divide"])
 	return all
 }()
 

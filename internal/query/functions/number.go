@@ -8,6 +8,7 @@ import (
 	"hyades/internal/base/numeric"
 	"hyades/internal/base/scratch"
 	"hyades/internal/base/sqlerr"
+	"hyades/internal/base/udf"
 )
 
 // The functions on NUMERIC take plain decimal text or the wide form, and give the wide form unless they say otherwise.
@@ -69,6 +70,21 @@ var numberFunctions = func() map[string]onText {
 	}
 	return all
 }()
+
+// withSmallQuotients gives division a quick way for the usual operands.
+func withSmallQuotients(divide udf.Function) udf.Function {
+	return udf.Function{Takes: []udf.Type{udf.Text, udf.Text}, Prepare: func(account *scratch.Account, settings []string) (udf.Kernel, error) {
+		general, err := divide.Prepare(account, settings)
+		return func(in []udf.Value, out *udf.Result) error {
+			quotient, ok := numeric.AppendSmallQuotient(out.Buffer(), in[0].Text, in[1].Text)
+			if !ok {
+				return general(in, out)
+			}
+			out.SetBytes(quotient)
+			return nil
+		}, err
+	}}
+}
 
 // Measures has the functions from a NUMERIC to a BIGINT, by their names in the engine.
 var Measures = func() map[string]func(string) int64 {
