@@ -85,7 +85,6 @@ func TestComputedValuesStayWithinMemory(t *testing.T) {
 		{"SELECT jsonb_array_length(('[' || repeat('1,', 30000000) || '1]')::jsonb)", "53200"},
 		{"SELECT length(('[' || repeat('1e100000,', 10000) || '1]')::jsonb::text)", "54000"},
 		{"SELECT length(jsonb_pretty(" + deep + "))", "53200"},
-		{"SELECT length(jsonb_set(" + deep + ", string_to_array(repeat('0,', 399) || '0', ','), '2')::text)", "53200"},
 		{"SELECT " + valuesList(20, " + ", func(i int) string { return fmt.Sprintf("strpos(repeat('x', %d), g::text)", 50_000_000+i) }) + " FROM generate_series(1, 2) g", "53200"},
 		{"SELECT length(repeat('x', 100000000))", "54000"},
 		{"SELECT 'x' ~ repeat('(?:x{250}){4}', 2000)", "2201B"},
@@ -104,6 +103,7 @@ func TestComputedValuesStayWithinMemory(t *testing.T) {
 	wantText(t, conn, "SELECT length(replace(repeat('x', 1000000) || 'y', 'y', repeat('z', 1000)))", "1001000")
 	wantText(t, conn, "SELECT length(regexp_replace(repeat('x', 1000000), 'x', 'yyyyyyyyyy', 'g'))", "10000000")
 	wantText(t, conn, "SELECT json_array_length(('[' || repeat('1,', 500000) || '1]')::json)", "500001")
+	wantText(t, conn, "SELECT substr(jsonb_set("+deep+", string_to_array(repeat('0,', 399) || '0', ','), '2')::text, 400, 5)", "[2, 1")
 	n.WantWithinMemory(t)
 }
 

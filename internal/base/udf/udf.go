@@ -25,14 +25,14 @@ const (
 	Timestamp               // Int, in microseconds since 1970
 	TimestampTZ             // the same
 	Interval                // Months, Days, and Int in microseconds
-	Decimal                 // High and Int, the halves of a count of its last place; only a result
+	Decimal                 // only a result of OnVectors
 )
 
 // Value is a value of any Type.
 type Value struct {
 	// Text is, in an operand, the engine's own memory. It lasts only as long as the Kernel, and must not be kept.
 	Text         string
-	Int, High    int64
+	Int          int64
 	Float        float64
 	Months, Days int32
 }
@@ -88,6 +88,8 @@ type Function struct {
 	// The account is charged for long arguments, and released after each row. The caller asks it for the
 	// statement's end every few rows, so a kernel need do so only if a row may take longer than a read of it.
 	Prepare func(account *scratch.Account, settings []string) (Kernel, error)
+	// Whole, which OnVectors sets, takes the place of Prepare.
+	Whole func(in, out unsafe.Pointer, rows int, isNull func(row int) bool) error
 }
 
 // Evaluate computes a function whose arguments and result are all text, outside the engine. It returns false for NULL.
@@ -124,6 +126,26 @@ func (f Function) ArgumentType(i int) Type {
 // Of returns a function that has no settings, and a kernel with no state.
 func Of(kernel Kernel, gives Type, takes ...Type) Function {
 	return Function{Takes: takes, Gives: gives, Prepare: func(*scratch.Account, []string) (Kernel, error) { return kernel, nil }}
+}
+
+// Span is an Interval as it lies in a vector.
+type Span struct {
+	Months, Days int32
+	Micros       int64
+}
+
+// Int128 is a Decimal as it lies in a vector: a count of its last place.
+type Int128 struct {
+	Low  uint64
+	High int64
+}
+
+// OnVectors returns a function of one operand that does too little to be worth a call for each row.
+// In and Out must be laid out as the engine's types are. A row that is NULL may hold anything, and stays NULL.
+func OnVectors[In, Out int64 | Span | Int128](f func(in []In, out []Out, isNull func(row int) bool) error, gives, takes Type) Function {
+	return Function{Takes: []Type{takes}, Gives: gives, Whole: func(in, out unsafe.Pointer, rows int, isNull func(int) bool) error {
+		return f(unsafe.Slice((*In)(in), rows), unsafe.Slice((*Out)(out), rows), isNull)
+	}}
 }
 
 // OnText returns a function from any number of texts to text, or to NULL if ok is false. It must not keep args.

@@ -327,7 +327,7 @@ func (v value) appendWithoutNulls(account *scratch.Account, out []byte) []byte {
 	out = append(out, v[0])
 	start := len(out)
 	for key, member := range v.members() {
-		if len(member) > shortText && account.Err() != nil {
+		if len(v) > shortText && account.Err() != nil {
 			break
 		}
 		if key != "" && member == "null" {

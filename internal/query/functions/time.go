@@ -20,9 +20,9 @@ var timeFunctions = map[string]Plain{
 var timeKernels = map[string]udf.Function{
 	"pg_timestamp_at_zone":   withSettings(udf.TimestampTZ, udf.Timestamp, atZone(fromLocal)),
 	"pg_timestamptz_at_zone": withSettings(udf.Timestamp, udf.TimestampTZ, atZone(toLocal)),
-	"pg_timestamp_epoch":     seconds(udf.Of(timestampEpoch, udf.Decimal, udf.Timestamp), 19),
-	"pg_timestamptz_epoch":   seconds(udf.Of(timestampEpoch, udf.Decimal, udf.TimestampTZ), 19),
-	"pg_interval_epoch":      seconds(udf.Of(intervalEpoch, udf.Decimal, udf.Interval), 23),
+	"pg_timestamp_epoch":     seconds(udf.OnVectors(timestampEpoch, udf.Decimal, udf.Timestamp), 19),
+	"pg_timestamptz_epoch":   seconds(udf.OnVectors(timestampEpoch, udf.Decimal, udf.TimestampTZ), 19),
+	"pg_interval_epoch":      seconds(udf.OnVectors(intervalEpoch, udf.Decimal, udf.Interval), 23),
 	"pg_multiply_interval":   udf.Of(multiplyInterval, udf.Interval, udf.Interval, udf.Float8),
 	"pg_divide_interval":     udf.Of(divideInterval, udf.Interval, udf.Interval, udf.Float8),
 	"pg_justify_hours":       justify(true, false),
@@ -71,22 +71,25 @@ func seconds(f udf.Function, digits uint8) udf.Function {
 	return f
 }
 
-func timestampEpoch(in []udf.Value, out *udf.Result) error {
-	if isInfinite(in[0].Int) {
-		return errInfinite
+func timestampEpoch(in []int64, out []udf.Int128, isNull func(row int) bool) error {
+	for row, micros := range in {
+		if isInfinite(micros) && !isNull(row) {
+			return errInfinite
+		}
+		out[row] = udf.Int128{Low: uint64(micros), High: micros >> 63}
 	}
-	out.Int, out.High = in[0].Int, in[0].Int>>63
 	return nil
 }
 
 // intervalEpoch counts 365.25 days to a year, and 30 to a month.
-func intervalEpoch(in []udf.Value, out *udf.Result) error {
-	v := intervalOf(&in[0])
-	whole := v.months/12*31557600 + (v.months%12*30+v.days)*secondsPerDay
-	high, low := bits.Mul64(uint64(whole), second)
-	low, carried := bits.Add64(low, uint64(v.micros), 0)
-	// The last two terms extend the signs.
-	out.Int, out.High = int64(low), int64(high+carried)+whole>>63*second+v.micros>>63
+func intervalEpoch(in []udf.Span, out []udf.Int128, _ func(int) bool) error {
+	for row, v := range in {
+		whole := int64(v.Months/12)*31557600 + (int64(v.Months%12)*30+int64(v.Days))*secondsPerDay
+		high, low := bits.Mul64(uint64(whole), second)
+		low, carried := bits.Add64(low, uint64(v.Micros), 0)
+		// The last two terms extend the signs.
+		out[row] = udf.Int128{Low: low, High: int64(high+carried) + whole>>63*second + v.Micros>>63}
+	}
 	return nil
 }
 

@@ -8,6 +8,7 @@ import (
 	duck "github.com/duckdb/duckdb-go-bindings"
 
 	"hyades/internal/base/sqlerr"
+	"hyades/internal/base/udf"
 )
 
 // checkIntervals refuses an interval whose time part is too long for Arrow's
@@ -46,8 +47,8 @@ func intervalsFit(vector duck.Vector, t arrow.DataType, size duck.IdxT) bool {
 	case *arrow.MonthDayNanoIntervalType:
 		const limit = math.MaxInt64 / 1000
 		validity := duck.VectorGetValidity(vector)
-		for row, v := range unsafe.Slice((*duckInterval)(duck.VectorGetData(vector)), size) {
-			if (v.micros > limit || v.micros < -limit) && duck.ValidityRowIsValid(validity, duck.IdxT(row)) {
+		for row, v := range unsafe.Slice((*udf.Span)(duck.VectorGetData(vector)), size) {
+			if (v.Micros > limit || v.Micros < -limit) && duck.ValidityRowIsValid(validity, duck.IdxT(row)) {
 				return false
 			}
 		}

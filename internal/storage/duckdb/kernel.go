@@ -51,6 +51,10 @@ func callOnVectors(ctx context.Context, f Function, input duck.DataChunk, output
 	}
 	c := newChunkCall(f, scratch.Open(ctx, "a function's call"), input, output)
 	defer c.account.Release()
+	if f.Whole != nil {
+		in := duck.VectorGetData(duck.DataChunkGetVector(input, 0))
+		return f.Whole(in, c.out.data, c.out.rows, func(row int) bool { return !isValid(c.out.valid, row) })
+	}
 	row := 0
 	if len(c.varying) == 1 {
 		var err error

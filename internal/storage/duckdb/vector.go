@@ -22,12 +22,6 @@ var layouts = [...]struct {
 	udf.Interval: {duck.TypeInterval, 16}, udf.Decimal: {duck.TypeDecimal, 16},
 }
 
-// duckInterval is the C API's duckdb_interval.
-type duckInterval struct {
-	months, days int32
-	micros       int64
-}
-
 // slot is the bytes of a value in a vector, with zeros after a narrow one's. A long string's has its address.
 type slot [2]uint64
 
@@ -72,8 +66,8 @@ func (v *flatVector) load(row int, into *udf.Value) {
 	case udf.Float8:
 		into.Float = *(*float64)(p)
 	case udf.Interval:
-		span := (*duckInterval)(p)
-		into.Months, into.Days, into.Int = span.months, span.days, span.micros
+		span := (*udf.Span)(p)
+		into.Months, into.Days, into.Int = span.Months, span.Days, span.Micros
 	default:
 		into.Int = *(*int64)(p)
 	}
@@ -129,9 +123,7 @@ func (v *resultVector) store(row int, result *udf.Result) error {
 	case udf.Float8:
 		*(*float64)(p) = result.Float
 	case udf.Interval:
-		*(*duckInterval)(p) = duckInterval{result.Months, result.Days, result.Int}
-	case udf.Decimal:
-		*(*[2]int64)(p) = [2]int64{result.Int, result.High}
+		*(*udf.Span)(p) = udf.Span{Months: result.Months, Days: result.Days, Micros: result.Int}
 	default:
 		*(*int64)(p) = result.Int
 	}
