@@ -8,6 +8,7 @@ import (
 	"hyades/internal/base/numeric"
 	"hyades/internal/base/scratch"
 	"hyades/internal/base/sqlerr"
+	"hyades/internal/base/udf"
 )
 
 // The functions on NUMERIC take plain decimal text or the wide form, and give the wide form unless they say otherwise.
@@ -19,7 +20,6 @@ type operation func(x []number) (number, error)
 
 // exactOperations need no check for padded operands.
 var exactOperations = map[string]operation{
-	"wide":      func(x []number) (number, error) { return x[0], nil },
 	"trim":      func(x []number) (number, error) { return x[0].Trim(), nil },
 	"negate":    func(x []number) (number, error) { return x[0].Neg(), nil },
 	"abs":       func(x []number) (number, error) { return x[0].Abs(), nil },
@@ -50,9 +50,8 @@ var scaledOperations = map[string]operation{
 	"stddev":   func(x []number) (number, error) { return numeric.Deviation(x[0], x[1], x[2], x[3]) },
 }
 
-var numberFunctions = func() map[string]Function {
-	all := map[string]Function{
-		"pg_numeric_text":    Linear(total(func(text string) string { return string(numeric.AppendPlain(nil, text)) })),
+var numberFunctions = func() map[string]onText {
+	all := map[string]onText{
 		"pg_numeric_between": onNumbers(between),
 		"pg_numeric_fixed":   onNumbers(fixed),
 		"pg_numeric_long":    inPlace(func(args []string) (string, bool, error) { return args[0], numeric.IsLong(args[0]), nil }),
@@ -72,6 +71,21 @@ var numberFunctions = func() map[string]Function {
 	return all
 }()
 
+// withSmallQuotients gives division a quick way for the usual operands.
+func withSmallQuotients(divide udf.Function) udf.Function {
+	return udf.Function{Takes: []udf.Type{udf.Text, udf.Text}, Prepare: func(account *scratch.Account, settings []string) (udf.Kernel, error) {
+		general, err := divide.Prepare(account, settings)
+		return func(in []udf.Value, out *udf.Result) error {
+			quotient, ok := numeric.AppendSmallQuotient(out.Buffer(), in[0].Text, in[1].Text)
+			if !ok {
+				return general(in, out)
+			}
+			out.SetBytes(quotient)
+			return nil
+		}, err
+	}}
+}
+
 // Measures has the functions from a NUMERIC to a BIGINT, by their names in the engine.
 var Measures = func() map[string]func(string) int64 {
 	all := map[string]func(string) int64{"pg_numeric_scale": func(text string) int64 { return int64(numeric.ScaleOf(text)) }}
@@ -89,8 +103,8 @@ func parseNumbers(texts []string) (x []number, err error) {
 	return x, err
 }
 
-// onNumbers makes a Function of one on numbers. The largest of those takes far less than an account has for free.
-func onNumbers(f func(x []number) (string, error)) Function {
+// onNumbers adapts a function on numbers. The largest of those takes far less than an account has for free.
+func onNumbers(f func(x []number) (string, error)) onText {
 	return func(_ *scratch.Account, args []string) (string, bool, error) {
 		x, err := parseNumbers(args)
 		if err != nil {
@@ -101,7 +115,7 @@ func onNumbers(f func(x []number) (string, error)) Function {
 	}
 }
 
-func (op operation) function() Function {
+func (op operation) function() onText {
 	return onNumbers(func(x []number) (string, error) {
 		result, err := op(x)
 		if err == nil {

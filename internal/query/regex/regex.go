@@ -4,7 +4,8 @@
 // match is the longest at the first possible start, or the shortest if the first quantifier is
 // lazy. That span is then divided among the pattern's parts, from left to right, each taking as
 // much or as little as it prefers. No Go library does this, so the standard one is used where
-// it provably agrees (library.go), and an automaton of our own does the rest.
+// it provably agrees (library.go), and an automaton of our own does the rest. The simplest patterns
+// need neither (chain.go).
 package regex
 
 import (
@@ -28,7 +29,7 @@ const (
 	// searchTimeout bounds one search with look-around or a back reference, which is not linear in the text.
 	searchTimeout = 2 * time.Second
 	// quickSearch is the most that a text's length times a pattern's size may be in a search
-	// by the library, which cannot be cancelled.
+	// by the library, which cannot be cancelled. Nor can a chain, for which it bounds the length.
 	quickSearch = 1 << 24
 )
 
@@ -48,6 +49,8 @@ type Pattern struct {
 	canStart [256]bool
 	matchers sync.Pool
 
+	// chain is nil unless the pattern is one.
+	chain *chain
 	// library is nil if RE2's syntax cannot say the same.
 	library *regexp.Regexp
 	// libraryExtracts says that the library's match and groups are PostgreSQL's.
@@ -74,6 +77,7 @@ func Compile(source, flags string) (*Pattern, error) {
 	if err := p.buildAutomaton(); err != nil {
 		return nil, err
 	}
+	p.chain = chainOf(tree, p.groups)
 	p.library = forLibrary(tree)
 	p.libraryExtracts = p.library != nil && libraryAgrees(tree, p.groups)
 	return p, nil
@@ -86,6 +90,21 @@ func (p *Pattern) RE2() (string, bool) {
 		return "", false
 	}
 	return p.library.String(), true
+}
+
+// RE2Extracting is RE2 for finding the first match and its groups, all of which take part in any match. It returns
+// how many there are. It returns false where RE2 might find others, or would be slower than a search here.
+//
+// RE2 cannot be asked for the longest match. That is no loss if the pattern prefers none, or must match to the end.
+func (p *Pattern) RE2Extracting() (pattern string, groups int, ok bool) {
+	const quickInstructions = 1000 // which leaves out classes such as \w
+	if p.chain != nil || !p.libraryExtracts || re2Instructions(p.tree) > quickInstructions {
+		return "", 0, false
+	}
+	items := flatten(nil, p.tree)
+	last := len(items) - 1
+	toEnd := last >= 0 && items[last].op == opAnchor && items[last].anchor == textEnd
+	return p.library.String(), p.groups, toEnd || p.tree.prefers == shortest
 }
 
 func (p *Pattern) suitsLibrary(text string) bool {
@@ -134,6 +153,11 @@ func afterCharacter(text string, offset int) int {
 
 // first returns the first match from an offset on, or nil.
 func (p *Pattern) first(account *scratch.Account, text string, from int) ([]int, error) {
+	if p.chain != nil && len(text)-from <= quickSearch {
+		if match, decided := p.chain.first(text, from, &p.canStart); decided {
+			return match, nil
+		}
+	}
 	// The library would take the offset for the start of the text.
 	blind := from > 0 && p.tree.has&startAnchors != 0
 	if p.libraryExtracts && !blind && p.suitsLibrary(text[from:]) {
