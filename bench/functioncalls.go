@@ -50,6 +50,8 @@ const none = "-"
 type functionCall struct {
 	bind.Signature
 	ours, duck string
+	// duckStated says that DuckDB must accept its call, which is not just a guess that it has ours.
+	duckStated bool
 }
 
 // callRule is a line of functioncalls.txt.
@@ -83,7 +85,8 @@ func functionCalls() (calls []functionCall, _ error) {
 		for _, r := range matching {
 			r.used = true
 			if r.ours != none {
-				calls = append(calls, functionCall{s, expandCall(s, r.ours), inDuckTypes(expandCall(s, cmp.Or(r.duck, r.ours)))})
+				duck := inDuckTypes(expandCall(s, cmp.Or(r.duck, r.ours)))
+				calls = append(calls, functionCall{s, expandCall(s, r.ours), duck, r.duck != "" && r.duck != none})
 			}
 		}
 	}

@@ -121,7 +121,8 @@ func (r functionRace) load(ctx context.Context) error {
 
 // run checks some of a call's values against PostgreSQL's, and then times it.
 func (r functionRace) run(ctx context.Context, call functionCall) (callTimes, error) {
-	sample := call.query(call.ours, "id <= 500")
+	const firstRows = "samples.id <= 500"
+	sample := call.query(call.ours, firstRows)
 	got, err := r.ours.run(ctx, sample)
 	if err != nil {
 		return callTimes{}, err
@@ -136,8 +137,11 @@ func (r functionRace) run(ctx context.Context, call functionCall) (callTimes, er
 	if err != nil && inPostgres {
 		return callTimes{}, err
 	}
-	_, err = r.duck.run(call.query(call.duck, "id <= 500"))
+	_, err = r.duck.run(call.query(call.duck, firstRows))
 	inDuck := err == nil
+	if !inDuck && call.duckStated {
+		return callTimes{}, err
+	}
 
 	// The engine may answer count or max from statistics, and evaluate nothing. PostgreSQL does not.
 	all := func(aggregate, expression string) string {
