@@ -164,7 +164,7 @@ func TestEtcdAndDuckDBHaveOneImporter(t *testing.T) {
 func TestPurePackagesDoNoIO(t *testing.T) {
 	pure := []string{"query", "txn/conflict"}
 	computing := []string{
-		"base/lists", "base/numeric", "base/quote", "base/schema", "base/scratch", "base/sqlerr", "base/tz", "base/batch",
+		"base/lists", "base/numeric", "base/quote", "base/schema", "base/scratch", "base/sqlerr", "base/tz", "base/udf", "base/batch",
 		"cluster/catalog", "cluster/placement", "format/pgvalue",
 	}
 	effects := []string{"os", "net", "syscall", "log", "database", "io/fs", "io/ioutil", "golang.org/x/sys", "google.golang.org/grpc"}
