@@ -32,7 +32,7 @@ func (b *block) fromKeys(own tree.Scalar) tree.Scalar {
 		if bucketed := b.overBuckets(s); bucketed != nil {
 			return bucketed
 		}
-		if c := testedColumn(s); c != nil && !b.isDocument(c) && !(b.byExpression && b.isAmount(c)) {
+		if c := testedColumn(s); c != nil && !b.isDocument(c) && (!b.byExpression || !b.isAmount(c)) {
 			return tree.ReplaceColumns(s, func(c *tree.Column) tree.Scalar { return b.key(c) })
 		}
 		if b.isKey(s) {
