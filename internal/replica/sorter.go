@@ -321,7 +321,7 @@ func (s sorter) startPass(ctx context.Context) error {
 		p.needsCheckpoint = true
 		return errNotNow
 	}
-	p.State, p.survey = Sorting, survey
+	p.State, p.survey, p.preemptedSince = Sorting, survey, time.Time{}
 	return nil
 }
 

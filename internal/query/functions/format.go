@@ -16,7 +16,7 @@ type formatPiece struct {
 	field   string // in upper case; empty for text
 	spelled string // the field or the character as written
 	quoted  bool
-	fill    bool   // FM or TM: no padding
+	fill    bool   // FM, or TM before a name: no padding
 	ordinal string // TH or th
 }
 
@@ -29,7 +29,9 @@ func splitFormat(format string, field *regexp.Regexp) (pieces []formatPiece, _ e
 		if m := field.FindStringSubmatch(format); !quoted && m != nil && m[0] != "" {
 			format = format[len(m[0]):]
 			if m[2] != "" {
-				pieces = append(pieces, formatPiece{field: strings.ToUpper(m[2]), spelled: m[2], fill: m[1] != "", ordinal: strings.TrimPrefix(m[3], "SP")})
+				name := strings.ToUpper(m[2])
+				fill := strings.EqualFold(m[1], "FM") || m[1] != "" && (name == "MONTH" || name == "DAY")
+				pieces = append(pieces, formatPiece{field: name, spelled: m[2], fill: fill, ordinal: strings.TrimPrefix(m[3], "SP")})
 			}
 			continue
 		}

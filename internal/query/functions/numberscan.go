@@ -80,7 +80,7 @@ func (s *numberScanner) read(field string) {
 	}
 }
 
-// position reads for a digit or the point. It takes one character, whatever that is, and a space or a sign beside it.
+// position reads for a digit or the point. As in PostgreSQL it takes one byte, whatever that is, and a space or a sign beside it.
 func (s *numberScanner) position(field string) {
 	s.rest = strings.TrimPrefix(s.rest, " ")
 	if s.sign == 0 && !s.hasDigits() && field != "." {
@@ -105,7 +105,7 @@ func (s *numberScanner) position(field string) {
 	if signMayFollow && !used && s.placesSign() && s.acceptSign("+-") {
 		return
 	}
-	s.skip()
+	s.rest = s.rest[min(1, len(s.rest)):]
 	if signMayFollow && used && s.has.sign {
 		s.acceptSign("+-")
 	}

@@ -296,6 +296,8 @@ func (s *timeScanner) number(p *readingStep) error {
 		n = nearestTo2020(n)
 	case p.field == "HH" || p.field == "HH12":
 		s.values[twelveSlot] = 1
+	case slot.name == isoDaySlot && (n == 0 || n > 7):
+		n = 7 // as in PostgreSQL
 	}
 	switch slot.name {
 	case isoWeekSlot, isoDaySlot, isoYearDaySlot, yearSlot, monthSlot, daySlot, yearDaySlot, weekSlot, monthWeekSlot, weekdaySlot:
@@ -368,6 +370,10 @@ func (s *timeScanner) moment(input string) (date time.Time, clock int64, _ error
 	v := &s.values
 	if v[isoSlot]+v[gregorianSlot] > 1 {
 		return date, 0, badMoment("invalid combination of date conventions")
+	}
+	byYearDay := v[yearDaySlot] != 0 || v[isoYearDaySlot] != 0 || v[weekSlot] != 0
+	if byYearDay && v[yearSlot] == 0 && v[eraSlot] != 2 && v[julianSlot] == 0 && (v[monthSlot] <= 1 || v[daySlot] <= 1) {
+		return date, 0, badMoment("cannot calculate day of year without year information")
 	}
 	h, m, sec := cmp.Or(v[hourSlot], v[secondOfDaySlot]/3600), cmp.Or(v[minuteSlot], v[secondOfDaySlot]/60%60), cmp.Or(v[secondSlot], v[secondOfDaySlot]%60)
 	if v[twelveSlot]+v[halfSlot] > 0 {

@@ -143,3 +143,13 @@ select lcm(x, x - 1) from (values (9223372036854775807)) t(x)
 --> {"error":"22003"}
 select lcm(x, 2::int8) from (values (-4611686018427387904)) t(x)
 --> {"columns":["lcm bigint"],"rows":[["4611686018427387904"]]}
+select to_char(timestamp '2024-03-05', 'TMDD TMMM TMMonth| TMDay| TMRM| FMDD')
+--> {"columns":["to_char text"],"rows":[["05 03 March| Tuesday| III | 5"]]}
+select to_number('€1,234.50', '9,999.99'), to_number('€1234', '9999'), to_number('€1234', 'L9999')
+--> {"columns":["to_number numeric","to_number numeric","to_number numeric"],"rows":[["123","1","1234"]]}
+select to_date('100', 'DDD')
+--> {"error":"22007"}
+select to_date('0000-01', 'YYYY-WW')
+--> {"error":"22007"}
+select to_date('2024-02-09', 'IYYY-IW-ID'), to_date('2024-02-00', 'IYYY-IW-ID'), to_date('2024-02-7', 'IYYY-IW-ID')
+--> {"columns":["to_date date","to_date date","to_date date"],"rows":[["2024-01-14","2024-01-14","2024-01-14"]]}
