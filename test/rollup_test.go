@@ -204,10 +204,12 @@ func TestRollupsFollowTheirTable(t *testing.T) {
 		conn = node.Connect(t)
 		mustExec(t, conn, "SET hyades.cache = off")
 	}
-	const names = "SELECT string_agg(name || ' ' || uses, ',' ORDER BY name) FROM system.rollups"
-	before = queryText(t, conn, names)
-	restart(func() {})
-	awaitText(t, conn, names, before)
+	kept := 0
+	restart(func() { kept = len(files()) })
+	awaitText(t, conn, "SELECT count(*), sum(uses) > 0 FROM system.rollups", fmt.Sprint(kept, "|t"))
+	if !readsRollup(t, conn, sums) {
+		t.Error("a restart loses the rollup of sums")
+	}
 	check(conn)
 
 	restart(func() {

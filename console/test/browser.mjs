@@ -19,11 +19,21 @@ page.on("dialog", (dialog) => faults.push(`a script ran: ${dialog.message()}`));
 page.on("request", (request) => request.url().replace("blob:", "").startsWith(url) || faults.push(`loaded ${request.url()}`));
 
 const shot = (/** @type {string} */ name) => page.screenshot({ path: `${shots}/${name}.png` });
-const see = (/** @type {string | RegExp} */ text) => page.getByText(text).first().waitFor();
+async function see(/** @type {string | RegExp} */ text) {
+  try {
+    await page.getByText(text).first().waitFor();
+  } catch (cause) {
+    throw new Error(`the page has: ${await page.getByRole("main").innerText()}`, { cause });
+  }
+}
 const press = (/** @type {string} */ name) => page.getByRole("button", { name, exact: true }).first().press("Enter");
 const open = (/** @type {string} */ name) => page.getByRole("navigation").getByRole("link", { name, exact: true }).press("Enter");
 async function run(/** @type {string} */ text) {
-  await page.getByRole("textbox").fill(text);
+  // An editor that has just opened may move the selection under a fill, and so keep some of its old text.
+  for (let tries = 0; tries < 5; tries++) {
+    await page.getByRole("textbox").fill(text);
+    if (await page.evaluate((typed) => Object.values(sessionStorage).includes(typed), text)) break;
+  }
   await page.keyboard.press("Control+Enter");
 }
 

@@ -234,7 +234,7 @@ func (n *Node) finish(t testing.TB) {
 	log := n.Log()
 	for _, sign := range []string{"WARNING: DATA RACE", "panic: ", "fatal error: ", "SIGSEGV", "SIGABRT", "a copy disagrees with the log"} {
 		if i := strings.Index(log, sign); i >= 0 {
-			t.Errorf("%s reported:\n%s", n.Name, log[i:min(len(log), i+6000)])
+			t.Errorf("%s reported:\n%s", n.Name, log[max(0, i-2000):min(len(log), i+6000)])
 			return
 		}
 	}

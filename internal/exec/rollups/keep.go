@@ -41,12 +41,12 @@ const (
 
 var errDoesNotPay = errors.New("the rollup would not pay")
 
-// Run keeps the node's rollups until ctx ends, one job at a time.
+// Run keeps the node's rollups until ctx ends, one at a time.
 func (m *Manager) Run(ctx context.Context, turns *admission.Controller) {
 	if err := m.load(ctx); err != nil {
 		m.Log.Warn("the directory of rollups cannot be used", "error", err)
 	}
-	defer m.saveUsage()
+	defer m.close(ctx)
 	// idleAt is when there was last nothing to do.
 	idleAt := time.Now()
 	for pause := lookEvery; ; {
@@ -62,13 +62,13 @@ func (m *Manager) Run(ctx context.Context, turns *admission.Controller) {
 		if m.wantsSoFar() > wants && time.Since(idleAt) < patience {
 			continue
 		}
-		job := m.nextJob()
-		if job == nil {
+		work := m.nextWork()
+		if work == nil {
 			idleAt = time.Now()
 			continue
 		}
 		started := time.Now()
-		m.inTurn(ctx, turns, job)
+		m.inTurn(ctx, turns, work)
 		pause = 0
 		if turns.Load() > 0 || m.wantsSoFar() > wants {
 			pause = restFactor * time.Since(started)
@@ -82,8 +82,8 @@ func (m *Manager) wantsSoFar() int64 {
 	return m.wants
 }
 
-// inTurn runs a job as a heavy query would run.
-func (m *Manager) inTurn(ctx context.Context, turns *admission.Controller, job func(context.Context)) {
+// inTurn does some work as a heavy query would run.
+func (m *Manager) inTurn(ctx context.Context, turns *admission.Controller, work func(context.Context)) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	ticket, err := turns.Admit(ctx, admission.Request{Weight: admission.Heavy}, stop)
@@ -92,10 +92,12 @@ func (m *Manager) inTurn(ctx context.Context, turns *admission.Controller, job f
 	}
 	defer ticket.Release()
 	ticket.Started()
-	job(ctx)
+	work(ctx)
 }
 
-func (m *Manager) saveUsage() {
+// close leaves the directory as the next start should find it.
+func (m *Manager) close(ctx context.Context) {
+	m.sweep(ctx)
 	for _, f := range m.files {
 		_ = m.describe(f) // or else the counts are those of its last refresh
 	}
@@ -145,10 +147,10 @@ func (f *file) obsolete(s *catalog.Snapshot) bool {
 	return slices.ContainsFunc(t.Retired, func(c schema.Column) bool { return f.Columns[c.ID] != "" })
 }
 
-// nextJob returns nil if there is nothing to do.
-func (m *Manager) nextJob() func(context.Context) {
+// nextWork returns nil if there is nothing to do.
+func (m *Manager) nextWork() func(context.Context) {
 	if f := m.due(); f != nil {
-		return func(ctx context.Context) { m.refresh(ctx, f) }
+		return func(ctx context.Context) { m.update(ctx, f) }
 	}
 	if d, shape, widened := m.takeDemand(time.Now()); d != nil {
 		return func(ctx context.Context) { m.meet(ctx, d, shape, widened) }
@@ -180,8 +182,8 @@ func (m *Manager) due() (next *file) {
 	return next
 }
 
-// refresh replaces a rollup by one of the table's latest rows.
-func (m *Manager) refresh(ctx context.Context, old *file) {
+// update replaces a rollup by one of the table's latest rows.
+func (m *Manager) update(ctx context.Context, old *file) {
 	s := m.Catalog.Latest()
 	want, ok := latest(s, old.Table, old.Zones, old.Shape)
 	if !ok {

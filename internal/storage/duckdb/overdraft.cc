@@ -9,6 +9,9 @@
 // Any of the engine's threads may run a commit, and undoes it inside the same call if it fails. So
 // only its stack tells what it is doing. That is read after a refusal, and costs nothing otherwise.
 //
+// A thread that compresses a column, in a checkpoint or a large commit, may overdraw in the same way. It too
+// holds a few blocks at a time, and a refusal there has been seen to be followed by a corrupted heap.
+//
 // The same entry also makes a small request wait before it is refused; see smallRequest.
 //
 // As in allocator.cc, the declarations below stand in for DuckDB's headers.
@@ -57,6 +60,11 @@ public:
 	void RevertCommit(IteratorState &, uint64_t transaction);
 	void Cleanup(VisibilityBound);
 };
+
+class ColumnDataCheckpointer {
+public:
+	void Checkpoint();
+};
 } // namespace duckdb
 
 namespace {
@@ -71,11 +79,11 @@ void *addressOf(Member member) {
 	return address;
 }
 
-_Unwind_Reason_Code findUndoWalk(_Unwind_Context *frame, void *found) {
+_Unwind_Reason_Code findEntitled(_Unwind_Context *frame, void *found) {
 	void *function = reinterpret_cast<void *>(_Unwind_GetRegionStart(frame));
-	for (void *walk : {addressOf(&UndoBuffer::GetProperties), addressOf(&UndoBuffer::Rollback), addressOf(&UndoBuffer::RevertCommit),
-	                   addressOf(&UndoBuffer::Cleanup)}) {
-		if (function == walk) {
+	for (void *entitled : {addressOf(&UndoBuffer::GetProperties), addressOf(&UndoBuffer::Rollback), addressOf(&UndoBuffer::RevertCommit),
+	                       addressOf(&UndoBuffer::Cleanup), addressOf(&duckdb::ColumnDataCheckpointer::Checkpoint)}) {
+		if (function == entitled) {
 			*static_cast<bool *>(found) = true;
 			return _URC_END_OF_STACK;
 		}
@@ -83,9 +91,9 @@ _Unwind_Reason_Code findUndoWalk(_Unwind_Context *frame, void *found) {
 	return _URC_NO_REASON;
 }
 
-bool walkingUndoLog() {
+bool mayOverdraw() {
 	bool found = false;
-	_Unwind_Backtrace(findUndoWalk, &found);
+	_Unwind_Backtrace(findEntitled, &found);
 	return found;
 }
 
@@ -98,7 +106,7 @@ constexpr std::chrono::milliseconds smallWait{5};
 duckdb::EvictionResult evictOrOverdraw(BufferPool *pool, duckdb::QueryContext context, duckdb::MemoryTag tag, uint64_t size,
                                        uint64_t limit, duckdb::ReusableBuffer *reusable) {
 	duckdb::EvictionResult result = pool->EvictBlocks(context, tag, size, limit, reusable);
-	if (!result.success && walkingUndoLog()) {
+	if (!result.success && mayOverdraw()) {
 		return pool->EvictBlocks(context, tag, size, std::numeric_limits<uint64_t>::max(), reusable);
 	}
 	for (int wait = 0; !result.success && size <= smallRequest && wait < smallWaits; wait++) {
