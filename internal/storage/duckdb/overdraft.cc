@@ -9,8 +9,9 @@
 // Any of the engine's threads may run a commit, and undoes it inside the same call if it fails. So
 // only its stack tells what it is doing. That is read after a refusal, and costs nothing otherwise.
 //
-// A thread that compresses a column, in a checkpoint or a large commit, may overdraw in the same way. It too
-// holds a few blocks at a time, and a refusal there has been seen to be followed by a corrupted heap.
+// A thread that writes a row group in a checkpoint may overdraw in the same way. The checkpoint's threads pack
+// their segments into shared blocks. One that fails frees its segments, and another then writes through the
+// shared block's references to them.
 //
 // The same entry also makes a small request wait before it is refused; see smallRequest.
 //
@@ -34,6 +35,8 @@ class unique_ptr;
 using ReusableBuffer = unique_ptr<FileBuffer, std::default_delete<FileBuffer>, true>;
 
 enum class MemoryTag : uint8_t;
+class RowGroupWriter;
+struct RowGroupWriteData;
 struct UndoBufferProperties;
 struct VisibilityBound;
 
@@ -61,9 +64,9 @@ public:
 	void Cleanup(VisibilityBound);
 };
 
-class ColumnDataCheckpointer {
+class RowGroup {
 public:
-	void Checkpoint();
+	RowGroupWriteData WriteToDisk(RowGroupWriter &);
 };
 } // namespace duckdb
 
@@ -79,10 +82,11 @@ void *addressOf(Member member) {
 	return address;
 }
 
+// A function that ends in a tail call leaves no frame, and cannot be listed here.
 _Unwind_Reason_Code findEntitled(_Unwind_Context *frame, void *found) {
 	void *function = reinterpret_cast<void *>(_Unwind_GetRegionStart(frame));
 	for (void *entitled : {addressOf(&UndoBuffer::GetProperties), addressOf(&UndoBuffer::Rollback), addressOf(&UndoBuffer::RevertCommit),
-	                       addressOf(&UndoBuffer::Cleanup), addressOf(&duckdb::ColumnDataCheckpointer::Checkpoint)}) {
+	                       addressOf(&UndoBuffer::Cleanup), addressOf(&duckdb::RowGroup::WriteToDisk)}) {
 		if (function == entitled) {
 			*static_cast<bool *>(found) = true;
 			return _URC_END_OF_STACK;

@@ -47,3 +47,28 @@ func TestUndoingATransactionNeedsNoFreeMemory(t *testing.T) {
 		}
 	}
 }
+
+// The limit holds a checkpoint's metadata, but not what its threads compress.
+func TestACheckpointIsNotRefusedWithinARowGroup(t *testing.T) {
+	dir := t.TempDir()
+	e, c := open(t, Config{Memory: 256 << 20, SpillDir: filepath.Join(dir, "spill"), Dirs: []string{dir}})
+	run := func(statement string) {
+		t.Helper()
+		_, err := e.Exec(t.Context(), statement)
+		must(t, err)
+	}
+	run("ATTACH " + quote.String(filepath.Join(dir, "f.duckdb")) + " AS f")
+	run("CREATE TABLE f.t (n BIGINT, s VARCHAR)")
+	for range 5 {
+		run("INSERT INTO f.t SELECT i, md5(i::VARCHAR) FROM range(50000) r(i)")
+	}
+	run(memoryLimitSQL(1 << 20))
+	run("CHECKPOINT f")
+
+	run(memoryLimitSQL(256 << 20))
+	got, err := c.Integers(t.Context(), "SELECT count(*), count(DISTINCT s) FROM f.t")
+	must(t, err)
+	if got[0][0] != 250000 || got[0][1] != 50000 {
+		t.Errorf("the table has %d rows with %d texts, want 250000 with 50000", got[0][0], got[0][1])
+	}
+}
