@@ -12,6 +12,8 @@ type board struct {
 	name string
 	// tables has the fact table first. In each query, ROWS stands for its size.
 	tables []boardTable
+	// time is the column by which the facts arrive.
+	time string
 	// charts each have one %s, for the filter. The last shows rows, which no rollup can.
 	charts []string
 	filter func(*rand.Rand) string
@@ -70,6 +72,7 @@ var boards = []board{flatBoard, starBoard, eventsBoard}
 
 var flatBoard = board{
 	name: "flat",
+	time: "day",
 	tables: []boardTable{{"orders", "SELECT g AS id, date '2024-01-01' + " + inTwoYears(730) + " AS day, 'region ' || " + mixed(1, 8) + " AS region, " +
 		"'channel ' || " + skewed(2, 4) + " AS channel, 'category ' || " + skewed(3, 20) + " AS category, 'status ' || " + skewed(4, 5) + " AS status, " +
 		mixed(5, 1_000_000) + " AS customer, 1 + " + skewed(6, 10) + " AS quantity, CAST(" + mixed(7, 50_000) + " * 0.01 AS numeric(10,2)) AS amount" + factRows}},
@@ -98,6 +101,7 @@ const starJoins = " FROM sales f JOIN calendar d ON d.id = f.day_id JOIN shops s
 
 var starBoard = board{
 	name: "star",
+	time: "day_id",
 	tables: []boardTable{
 		{"sales", "SELECT g AS id, " + inTwoYears(730) + " AS day_id, " + mixed(1, 50) + " AS shop_id, " + skewed(2, 12) + " AS line_id, " +
 			"NULLIF(" + skewed(3, 6) + ", 0) AS offer_id, 1 + " + skewed(4, 10) + " AS quantity, CAST(" + mixed(5, 50_000) + " * 0.01 AS numeric(10,2)) AS revenue, " +
@@ -129,6 +133,7 @@ var starBoard = board{
 
 var eventsBoard = board{
 	name: "events",
+	time: "ts",
 	tables: []boardTable{{"events", "SELECT g AS id, timestamp '2024-01-01' + " + inTwoYears(730*86400) + " * interval '1 second' AS ts, " +
 		skewed(1, 200_000) + " AS user_id, 'kind ' || " + skewed(2, 8) + " AS kind, " + mixed(3, 3000) + " AS millis, " +
 		`CAST('{"plan": "plan ' || ` + skewed(4, 3) + ` || '", "device": "device ' || ` + skewed(5, 4) + ` || '", "country": "country ' || ` + skewed(6, 25) +

@@ -22,28 +22,40 @@ var primaryKeys = map[string]string{
 	"partsupp": "ps_partkey, ps_suppkey", "supplier": "s_suppkey", "nation": "n_nationkey", "region": "r_regionkey",
 }
 
+func openClickHouse(ctx context.Context, dir string) (house *rival, version string, err error) {
+	house, err = startRival("ClickHouse", exec.CommandContext(ctx, "node", "-e", clickhouseServer, dir))
+	if err != nil {
+		return nil, "", err
+	}
+	house.compare = compareCut
+	a, err := house.run("SET join_use_nulls = 1", "SET output_format_decimal_trailing_zeros = 1", "SELECT version()")
+	if err != nil {
+		house.close()
+		return nil, "", fmt.Errorf("start ClickHouse, for which NODE_PATH must have the npm package chdb: %w", err)
+	}
+	return house, a.Rows[0][0], nil
+}
+
 // clickhouse races three nodes with hashed facts against one ClickHouse on the same cores.
 func (b *bench) clickhouse(ctx context.Context) error {
 	t, err := b.tpch(ctx, b.scale)
 	if err != nil {
 		return err
 	}
-	house, err := startRival("ClickHouse", exec.CommandContext(ctx, "node", "-e", clickhouseServer, filepath.Join(b.scratch, "clickhouse")))
+	house, version, err := openClickHouse(ctx, filepath.Join(b.scratch, "clickhouse"))
 	if err != nil {
 		return err
 	}
 	defer house.close()
-	house.compare = compareCut
-	statements := []string{"SET join_use_nulls = 1", "SET output_format_decimal_trailing_zeros = 1"}
+	var statements []string
 	for _, table := range t.Tables {
 		statements = append(statements,
 			fmt.Sprintf("CREATE TABLE %s (%s) ENGINE = MergeTree ORDER BY (%s)", table.Name, table.Columns, primaryKeys[table.Name]),
 			fmt.Sprintf("INSERT INTO %s FROM INFILE %s SETTINGS input_format_csv_trim_whitespaces = 0 FORMAT CSVWithNames", table.Name, quote.String(t.csv(table.Name))),
 			"OPTIMIZE TABLE "+table.Name+" FINAL")
 	}
-	version, err := house.run(append(statements, "SELECT version()")...)
-	if err != nil {
-		return fmt.Errorf("load ClickHouse, for which NODE_PATH must have the npm package chdb: %w", err)
+	if _, err := house.run(statements...); err != nil {
+		return err
 	}
 	c, err := b.loadedCluster(ctx, t, true)
 	if err != nil {
@@ -52,7 +64,7 @@ func (b *bench) clickhouse(ctx context.Context) error {
 	defer c.close()
 	ours, theirs, err := b.race(ctx, t, c, house)
 	if err == nil {
-		name := fmt.Sprintf("TPC-H %g, hashed, 3 nodes, speed against ClickHouse %s", b.scale, version.Rows[0][0])
+		name := fmt.Sprintf("TPC-H %g, hashed, 3 nodes, speed against ClickHouse %s", b.scale, version)
 		b.record(figure{name, duration(total(ours)), duration(total(theirs)), ratio(total(theirs), total(ours)), 1.8, true})
 	}
 	return err

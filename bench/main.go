@@ -22,23 +22,24 @@ import (
 
 // bench is one run's settings and findings.
 type bench struct {
-	program      string
-	data         string // kept between runs
-	bsbmDir      string
-	scratch      string // this run's databases
-	listen       netip.AddrPort
-	rounds       int
-	scale        float64
-	small, large float64
-	csvMB        int64
-	memoryMB     int64
-	lookupRows   int64
-	boardRows    int64
-	boardNodes   int
-	boards       string
-	spell        time.Duration
-	soakFor      time.Duration
-	verbose      bool
+	program         string
+	data            string // kept between runs
+	bsbmDir         string
+	scratch         string // this run's databases
+	listen          netip.AddrPort
+	rounds          int
+	scale           float64
+	small, large    float64
+	csvMB           int64
+	memoryMB        int64
+	lookupRows      int64
+	boardRows       int64
+	boardNodes      int
+	boards          string
+	boardClickHouse bool
+	spell           time.Duration
+	soakFor         time.Duration
+	verbose         bool
 
 	figures []figure
 }
@@ -105,6 +106,7 @@ func run(ctx context.Context) (err error) {
 	flag.Int64Var(&b.lookupRows, "lookup-rows", 20_000_000, "rows in the larger table for lookups")
 	flag.Int64Var(&b.boardRows, "board-rows", 20_000_000, "rows in each fact table for rollups")
 	flag.IntVar(&b.boardNodes, "board-nodes", 1, "nodes for rollups; with more than one, the facts are hashed")
+	flag.BoolVar(&b.boardClickHouse, "board-clickhouse", false, "race ClickHouse too in rollups")
 	flag.StringVar(&b.boards, "boards", "", "only these dashboards for rollups, of flat, star and events, with commas between them")
 	flag.DurationVar(&b.spell, "spell", 10*time.Second, "how long a rate is measured")
 	flag.StringVar(&b.bsbmDir, "bsbm", "../shared/data/bsbm/1m", "a directory with BSBM's data.nt.gz, queries and expected")

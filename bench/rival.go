@@ -27,10 +27,12 @@ type rival struct {
 	out     *json.Decoder
 	// compare orders a value of ours against one of its own.
 	compare func(ours, theirs string) int
+	// translate gives a statement in its dialect.
+	translate func(statement string) string
 }
 
 func startRival(name string, process *exec.Cmd) (_ *rival, err error) {
-	r := &rival{name: name, process: process, compare: compareValues}
+	r := &rival{name: name, process: process, compare: compareValues, translate: func(statement string) string { return statement }}
 	r.process.Stderr = os.Stderr
 	r.in, err = r.process.StdinPipe()
 	if err != nil {
@@ -48,7 +50,7 @@ func startRival(name string, process *exec.Cmd) (_ *rival, err error) {
 func (r *rival) run(statements ...string) (a answer, err error) {
 	for _, statement := range statements {
 		before := a.Took
-		a, err = r.ask(statement)
+		a, err = r.ask(r.translate(statement))
 		if err != nil {
 			return a, err
 		}

@@ -59,8 +59,13 @@ func (b *bench) raceBoard(ctx context.Context, d board) (err error) {
 		return err
 	}
 	title := fmt.Sprintf("%s dashboard, %d million rows, %d nodes", d.name, b.boardRows/1e6, b.boardNodes)
-	if err := r.timeViews(ctx, title+", speed against DuckDB", timedViews, 8); err != nil {
+	if err := r.timeViews(ctx, r.duck, title+", speed against DuckDB", timedViews, 8); err != nil {
 		return err
+	}
+	if b.boardClickHouse {
+		if err := r.raceClickHouse(ctx, title); err != nil {
+			return err
+		}
 	}
 	if err := r.recordDisk(ctx, title); err != nil {
 		return err
@@ -74,7 +79,7 @@ func (b *bench) raceBoard(ctx context.Context, d board) (err error) {
 	if _, err := r.ours.run(ctx, strings.Join(d.change, "; ")); err != nil {
 		return err
 	}
-	return r.timeViews(ctx, title+", the first view after 0.1% change", 1, 4)
+	return r.timeViews(ctx, r.duck, title+", the first view after 0.1% change", 1, 4)
 }
 
 func (r *boardRace) loadBoard(ctx context.Context) error {
@@ -120,8 +125,8 @@ func (r *boardRace) warm(ctx context.Context) error {
 	return err
 }
 
-// timeViews runs each view on Hyades first, so that no background work is given DuckDB's time.
-func (r *boardRace) timeViews(ctx context.Context, name string, views int, target float64) error {
+// timeViews runs each view on Hyades first, so that no background work is given the peer's time.
+func (r *boardRace) timeViews(ctx context.Context, peer *rival, name string, views int, target float64) error {
 	ours, theirs := make([]time.Duration, len(r.charts)), make([]time.Duration, len(r.charts))
 	for range views {
 		queries := r.view()
@@ -138,9 +143,9 @@ func (r *boardRace) timeViews(ctx context.Context, name string, views int, targe
 			return err
 		}
 		for i, query := range queries {
-			want, err := r.duck.run(query)
+			want, err := peer.run(query)
 			if err == nil {
-				err = sameRows(answers[i].Rows, want.Rows)
+				err = sameRowsBy(answers[i].Rows, want.Rows, peer.compare)
 			}
 			if err != nil {
 				return fmt.Errorf("%s: %w", query, err)
@@ -156,7 +161,7 @@ func (r *boardRace) timeViews(ctx context.Context, name string, views int, targe
 	return nil
 }
 
-// awaitCurrent keeps the refreshing of rollups from slowing DuckDB, which has the same cores.
+// awaitCurrent keeps the refreshing of rollups from slowing the peer, which has the same cores.
 func (r *boardRace) awaitCurrent(ctx context.Context) error {
 	for {
 		behind, err := r.ours.run(ctx, "SELECT 1 FROM system.rollups WHERE NOT is_current")
