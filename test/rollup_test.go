@@ -64,8 +64,8 @@ func awaitRollup(t testing.TB, conn *pgx.Conn, query string) {
 }
 
 type rollupCase struct {
-	query, zone string
-	scans       bool
+	query, zone    string
+	scans, gathers bool
 }
 
 func rollupCases(t *testing.T) (cases []rollupCase) {
@@ -79,6 +79,8 @@ func rollupCases(t *testing.T) (cases []rollupCase) {
 			next.zone = zone
 		case line == "-- scans":
 			next.scans = true
+		case line == "-- gathers":
+			next.gathers = true
 		case line != "" && !strings.HasPrefix(line, "--"):
 			next.query = line
 			cases = append(cases, next)
@@ -90,13 +92,24 @@ func rollupCases(t *testing.T) (cases []rollupCase) {
 
 func TestRollupsGiveTheTablesAnswers(t *testing.T) {
 	t.Parallel()
-	node := cluster.Start(t, 1).Nodes[0]
+	checkRollupCases(t, cluster.Start(t, 1).Nodes[0], "", rollupCases(t))
+}
+
+// Each node joins its own part, so that little is sent.
+func TestRollupsOfAHashedTableAreJoinedWhereTheyAre(t *testing.T) {
+	t.Parallel()
+	joins := slices.DeleteFunc(rollupCases(t), func(c rollupCase) bool {
+		return !strings.Contains(c.query, " stores") && !strings.Contains(c.query, "sales_by_shop")
+	})
+	checkRollupCases(t, cluster.Start(t, 2).Nodes[0], "WITH (hash = 'id', copies = 1)", joins)
+}
+
+func checkRollupCases(t *testing.T, node *cluster.Node, placement string, cases []rollupCase) {
 	conn := node.Connect(t)
-	mustExec(t, conn, "SET hyades.cache = off", "CREATE TABLE sales AS "+datedSales(1, 250_000), storesTable,
+	mustExec(t, conn, "SET hyades.cache = off", "CREATE TABLE sales "+placement+" AS "+datedSales(1, 250_000), storesTable,
 		"CREATE VIEW other_stores AS SELECT * FROM sales WHERE store <> 3",
-		`CREATE VIEW sales_by_shop AS SELECT f.*, date_trunc('month', ts) AS month, s.name AS shop, qty * amount AS revenue, weight * area AS unused
+		`CREATE VIEW sales_by_shop AS SELECT f.*, date_trunc('month', ts) AS month, s.name AS shop, qty * amount AS revenue, f.id * area AS unused
 			FROM sales f JOIN stores s ON s.id = store`)
-	cases := rollupCases(t)
 	each := func(do func(rollupCase)) {
 		for _, c := range cases {
 			mustExec(t, conn, "SET TimeZone = '"+c.zone+"'")
@@ -115,8 +128,10 @@ func TestRollupsGiveTheTablesAnswers(t *testing.T) {
 	})
 	each(func(c rollupCase) {
 		wantSameWithoutRollups(t, conn, c.query)
-		if c.scans && readsRollup(t, conn, c.query) {
-			t.Errorf("%s reads a rollup", c.query)
+		plan := queryText(t, conn, "EXPLAIN "+c.query)
+		joinedThere := placement != "" && !c.scans && !c.gathers
+		if c.scans && strings.Contains(plan, "Rollup r") || strings.Contains(plan, "joined there") != joinedThere {
+			t.Errorf("%s has the plan\n%s", c.query, plan)
 		}
 	})
 	if reruns := node.Metric(t, "hyades_query_rollup_reruns_total"); reruns > 0 {

@@ -127,9 +127,13 @@ func (q *query) describe(r *route) []string {
 
 func (q *query) describeRollups(r *route) (lines []string) {
 	for _, s := range r.summarized {
+		joined := ""
+		if len(s.beside) > 0 {
+			joined = ", joined there"
+		}
 		for _, at := range s.sites {
-			lines = append(lines, fmt.Sprintf("  Rollup %s of %s (zones %s on %s): rows=%d",
-				at.offer.Name, s.use.Table.Name, zoneRanges(at.want.Zones), q.nodeName(at.node), at.offer.Rows))
+			lines = append(lines, fmt.Sprintf("  Rollup %s of %s (zones %s on %s): rows=%d%s",
+				at.offer.Name, s.use.Table.Name, zoneRanges(at.want.Zones), q.nodeName(at.node), at.offer.Rows, joined))
 		}
 	}
 	return lines

@@ -30,7 +30,7 @@ import (
 //  1. The coordinator finds the summaries that could stand for its tables (query/rollup).
 //  2. It gives each zone to one node, the same on every coordinator, and asks those nodes for an offer.
 //  3. If each has one, the rewritten query runs here. A summary of this node's alone is part of its SQL.
-//     Otherwise each node filters and groups its own, and the rows are gathered first.
+//     Otherwise each node joins, filters and groups its own, and the rows are gathered first.
 //  4. If that fails in any way, the query runs again as it was written.
 //
 // A query that found no rollup tells the nodes how long it took, which is how they learn what to build.
@@ -68,6 +68,20 @@ type summarized struct {
 	use      *rollup.Use
 	sites    []site
 	gathered bool
+	// beside has the other tables that each site reads.
+	beside []plan.Need
+}
+
+// readBeside has every site read some of a query's tables too. It reports false if one does not hold them.
+func (s *summarized) readBeside(tables []*schema.Table, needs []plan.Need) bool {
+	needs = slices.DeleteFunc(slices.Clone(needs), func(n plan.Need) bool {
+		return !slices.ContainsFunc(tables, func(t *schema.Table) bool { return t.ID == n.Table.ID })
+	})
+	if slices.ContainsFunc(s.sites, func(at site) bool { return !plan.HoldsAll(needs, at.node) }) {
+		return false
+	}
+	s.beside = needs
+	return true
 }
 
 // summary is a placeholder of a task that a rollup fills.
@@ -115,6 +129,7 @@ func (q *query) byRollups(ctx context.Context, a *attempts, needs []plan.Need) *
 			}
 			return rollup.InPlace
 		},
+		Beside: func(tables []*schema.Table) bool { return parts[len(parts)-1].readBeside(tables, needs) },
 	})
 	if len(parts) == 0 {
 		return nil
@@ -129,6 +144,9 @@ func (q *query) byRollups(ctx context.Context, a *attempts, needs []plan.Need) *
 		return nil
 	}
 	r := rest.wholeOn(q.Self, needs, a)
+	for _, part := range parts {
+		r.weight = max(r.weight, rest.wholeOn(q.Self, part.beside, a).weight)
+	}
 	r.summarized = parts
 	return r
 }
@@ -311,7 +329,8 @@ func (q *query) gather(ctx context.Context, r *route, part summarized, undo *cle
 	text := tree.Print(part.use.Partial)
 	group, ctx := errgroup.WithContext(ctx)
 	for i, s := range part.sites {
-		t := q.task(r, s.node, text, nil)
+		there := &route{needs: part.beside, Assignment: plan.Assignment{Nodes: []schema.NodeID{s.node}}, weight: r.weight, restartable: r.restartable}
+		t := q.task(there, s.node, text, tree.Tables(part.use.Partial))
 		t.Summaries = []summary{{part.use.Placeholder, s.want}}
 		group.Go(func() error {
 			rows, err := q.readAt(ctx, s.node, t)

@@ -1,5 +1,6 @@
 -- Each query is run with rollups on and off, and must give the same rows. A line "-- scans" marks one that no
 -- rollup may answer; EXPLAIN must show one for every other. "-- zone NAME" sets TimeZone for the next query.
+-- "-- gathers" marks a join that the nodes of a hashed table must leave to the coordinator.
 
 -- Counts
 SELECT count(*), count(amount), sum(amount), avg(qty) FROM sales WHERE region = 'nowhere';
@@ -79,8 +80,23 @@ SELECT s.name, count(*) FROM sales LEFT JOIN stores s ON s.id = store AND region
 SELECT count(*), sum(CASE WHEN s.name = 'b' THEN amount END) FROM stores s RIGHT JOIN sales ON s.id = store WHERE s.area IS DISTINCT FROM 20;
 SELECT s.name, count(*) FROM stores s, sales WHERE region = 'nowhere' GROUP BY 1;
 SELECT s.name, sum(s.area::float8), avg(s.area / 4.0::float8) FROM sales JOIN stores s ON s.id = store GROUP BY 1;
+-- gathers
 SELECT s.name, (SELECT sum(amount) FROM sales WHERE store = s.id) FROM stores s;
 SELECT x.n, count(*) FROM sales, LATERAL (SELECT count(*) AS n FROM stores WHERE id <= store) x GROUP BY 1;
+SELECT count(*), sum(amount), avg(qty), variance(qty), sum(wide), min(at), count(DISTINCT s.name) FROM sales JOIN stores s ON s.id = store WHERE s.name = 'empty';
+SELECT count(*), variance(qty), stddev(amount), var_pop(weight) IS NULL, sum(wide) FROM sales JOIN stores s ON s.id = store WHERE s.name = 'empty';
+SELECT 1 AS one, count(*) FROM sales JOIN stores s ON s.id = store WHERE s.name = 'empty' GROUP BY 1;
+SELECT s.name, variance(qty), sum(wide), avg(amount), sum(sales.id) / 7, pg_typeof(sum(qty)), bool_or(qty > 4), bit_or(qty) FROM sales JOIN stores s ON s.id = store GROUP BY 1;
+SELECT count(DISTINCT s.name), sum(DISTINCT s.area) FILTER (WHERE region = 'r1'), string_agg(DISTINCT s.name, ',' ORDER BY s.name DESC), count(*) FROM sales JOIN stores s ON s.id = store;
+SELECT s.name, region, grouping(s.name, region), count(DISTINCT s.name), count(*) FROM sales LEFT JOIN stores s ON s.id = store GROUP BY CUBE (1, 2);
+SELECT tenant, s.area / 3.0, s.area::real / 7, s.area > 10, s.name::bytea, time '10:00' + s.area * interval '1 minute', count(*) FROM sales JOIN stores s ON s.id = store GROUP BY 1, 2, 3, 4, 5, 6;
+SELECT to_jsonb(s.name), s.area::numeric * 1e40, s.name::char(3), date_trunc('month', at), max(day) FROM sales JOIN stores s ON s.id = store GROUP BY 1, 2, 3, 4;
+SELECT DISTINCT s.name, region FROM sales JOIN stores s ON s.id = store ORDER BY 2 DESC, 1 LIMIT 5;
+WITH big AS (SELECT * FROM stores WHERE area > 5), named AS (SELECT id, name FROM big) SELECT name, sum(qty) FROM sales JOIN named ON named.id = store GROUP BY 1;
+-- gathers
+SELECT s.area * interval '1 day', count(*) FROM sales JOIN stores s ON s.id = store GROUP BY 1;
+-- gathers
+SELECT s.name, count(*) FROM sales JOIN stores s ON s.id = store WHERE qty = (SELECT max(qty) FROM sales) GROUP BY 1;
 -- scans
 SELECT s.name, count(*), count(store) FROM stores s LEFT JOIN sales ON s.id = store GROUP BY 1;
 -- scans

@@ -71,7 +71,7 @@ func (m *Manager) Offer(want Want) Offer {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.wants++
-	if f := m.best(want); f != nil && (!f.lostRows(want) || m.worthRemoving(f, want)) {
+	if f := m.best(want); f != nil && (!f.lostRows(want) || m.worthRemoving(f, want, rowsIn(m.Catalog.Latest(), want))) {
 		return Offer{f.Name(), f.Rows}
 	}
 	for _, f := range m.files {

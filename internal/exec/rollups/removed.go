@@ -22,6 +22,10 @@ const (
 	maxRemoved = 1 << 19
 	// copyShare keeps copying to a tenth of the time, where rows are deleted so often that no copy is read twice.
 	copyShare = 10
+	// A copy reads the whole table, at about copyRowTime a row, where a query may read little of it. So a query waits
+	// for one only if it should take at most as long as copyScans such queries. Otherwise the next refresh makes it.
+	copyRowTime = 10 * time.Nanosecond
+	copyScans   = 4
 )
 
 var errTooManyRemoved = errors.New("too many rows have been deleted since the rollup was built")
@@ -43,6 +47,8 @@ type removal struct {
 	readers  int
 }
 
+func (r *removal) finished() bool { return !r.nextCopy.IsZero() }
+
 func (r *removal) follows(f *file) bool {
 	return r.generation == f.Generation && r.from == f.Revision && slices.Equal(r.zones, f.Zones)
 }
@@ -59,12 +65,16 @@ func (m *Manager) findRemoval(f *file, want Want) *removal {
 }
 
 // worthRemoving reports whether a query should take a rollup's deleted rows away, or rather scan. The caller holds mu.
-func (m *Manager) worthRemoving(f *file, want Want) bool {
-	if r := m.findRemoval(f, want); r != nil {
+func (m *Manager) worthRemoving(f *file, want Want, tableRows int64) bool {
+	r := m.findRemoval(f, want)
+	if r != nil && r.finished() {
 		return r.err == nil
 	}
-	return !slices.ContainsFunc(m.removals, func(r *removal) bool {
-		return r.follows(f) && (r.nextCopy.IsZero() || time.Now().Before(r.nextCopy))
+	if time.Duration(tableRows)*copyRowTime > copyScans*f.ScanTime {
+		return false
+	}
+	return r != nil || !slices.ContainsFunc(m.removals, func(r *removal) bool {
+		return r.follows(f) && (!r.finished() || time.Now().Before(r.nextCopy))
 	})
 }
 

@@ -111,7 +111,7 @@ type block struct {
 	pushing bool
 	// fenced is set once a Barrier has been passed.
 	fenced bool
-	// computes is set if the aggregate's keys are expressions, and joins if there is a Join on the path.
+	// computes is set if the aggregate's keys are expressions, and joins if the path has a Join or a filter by a subquery.
 	computes, joins bool
 	failed          bool
 
@@ -136,19 +136,41 @@ func newBlock(env Env, top tree.Relation, path []step, byExpression bool) *block
 	for _, c := range scan.Table.Columns {
 		b.lineage[c.ID.Physical()] = tree.StoredColumn("", c)
 	}
-	b.noteReads(top)
-	for _, s := range path {
-		if _, isSubquery := s.Relation.(*tree.Alias); isSubquery { // which is not beneath top if it is a CTE's
-			b.noteReads(s.Relation)
-		}
+	b.noteReads(step{Relation: top})
+	for _, s := range slices.Backward(path) {
+		b.noteReads(s)
 	}
 	return b
 }
 
-func (b *block) noteReads(n tree.Node) {
-	for _, c := range tree.Columns(n) {
-		b.read.Set(c, true)
+// noteReads adds the columns that an operator needs of its input. Those above it must have been noted.
+func (b *block) noteReads(s step) {
+	needed := slices.DeleteFunc(tree.Children(s.Relation), func(n tree.Node) bool { _, isInput := n.(tree.Relation); return isInput })
+	switch n := s.Relation.(type) {
+	case *tree.Join:
+		if s.fromRight {
+			needed = append(needed, n.Left)
+		} else {
+			needed = append(needed, n.Right)
+		}
+	case *tree.Alias:
+		selected, _ := selectList(n)
+		for _, o := range selected.Outputs {
+			if b.isRead(n, o) {
+				needed = append(needed, o.Value)
+			}
+		}
 	}
+	for _, n := range needed {
+		for _, c := range tree.Columns(n) {
+			b.read.Set(c, true)
+		}
+	}
+}
+
+func (b *block) isRead(subquery *tree.Alias, o tree.Output) bool {
+	_, read := b.read.Get(&tree.Column{Table: subquery.Name, Name: o.Name})
+	return read
 }
 
 // climb returns the path's operators, made again over the summary.
@@ -175,6 +197,7 @@ func (b *block) filter(n *tree.Filter, input tree.Relation) tree.Relation {
 			b.pushed = append(b.pushed, b.fromKeys(own))
 			b.pushing = false
 		} else {
+			b.joins = b.joins || contains(condition, func(n tree.Node) bool { _, ok := n.(tree.Relation); return ok })
 			kept = append(kept, overKeys(b, condition))
 		}
 	}
@@ -199,7 +222,7 @@ func (b *block) subquery(n *tree.Alias, input tree.Relation) tree.Relation {
 	passed := &tree.Project{Input: input}
 	lineage, others := map[string]tree.Scalar{}, map[string]bool{}
 	for _, o := range selected.Outputs {
-		if _, read := b.read.Get(&tree.Column{Table: n.Name, Name: o.Name}); !read {
+		if !b.isRead(n, o) {
 			continue
 		}
 		if own, ok := b.ofTable(o.Value); ok {
@@ -344,9 +367,7 @@ func (b *block) attach(use *Use, supply Supply) {
 	case supply == Gathered:
 		arrived := columns("")
 		for i, o := range arrived {
-			if o.Value.Type().Name == "UUID" { // which Arrow carries as text
-				arrived[i].Value = tree.CastTo(o.Value, o.Value.Type())
-			}
+			arrived[i].Value = onArrival(o.Value)
 		}
 		b.bottom.Input = tree.Select(&tree.Input{Name: use.Placeholder, Alias: "s"}, arrived...)
 	case b.computes && !b.joins:

@@ -20,6 +20,8 @@ type Env struct {
 	Rows func(*schema.Table) int64
 	// Accept says where a summary will come from. It may be offered two for one aggregate, and takes at most one.
 	Accept func(*Use) Supply
+	// Beside reports whether each node of the summary that was just accepted also holds some other tables whole.
+	Beside func([]*schema.Table) bool
 }
 
 // Supply is where a summary comes from.
@@ -41,6 +43,7 @@ type Use struct {
 	// Placeholder stands for the summary, in the rewritten query and in Partial.
 	Placeholder string
 	// Partial filters a summary, and groups it by the keys that the rest of the query reads.
+	// It may join the summary to other tables first: see ship.
 	Partial tree.Relation
 
 	bounds []bound
@@ -136,13 +139,32 @@ func (r *rewriter) summarize(top, input tree.Relation, build func(*block, tree.R
 			continue
 		}
 		offered = use.Shape.Identity()
-		if supply := r.Accept(use); supply != Unavailable {
-			r.uses++
-			b.attach(use, supply)
-			return rewritten
+		supply := r.Accept(use)
+		if supply == Unavailable {
+			continue
 		}
+		r.uses++
+		if supply == Gathered && b.joins {
+			if final := r.joinFirst(use, newBlock(r.Env, top, path, byExpression), build); final != nil {
+				return final
+			}
+		}
+		b.attach(use, supply)
+		return rewritten
 	}
 	return nil
+}
+
+// joinFirst moves a summary's joins into its Partial, and returns the rest of the operator. It returns nil if they must stay.
+func (r *rewriter) joinFirst(use *Use, b *block, build func(*block, tree.Relation) tree.Relation) tree.Relation {
+	whole := build(b, b.climb())
+	b.attach(b.finish(use.Placeholder), InPlace)
+	partial, final := r.ship(whole, use.Placeholder)
+	if final == nil || !r.Beside(tree.Tables(partial)) {
+		return nil
+	}
+	use.Partial = partial
+	return final
 }
 
 // withoutUnreadCTEs drops the queries that are now read in place, so that their tables are not asked for.
