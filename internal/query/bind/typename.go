@@ -2,6 +2,7 @@ package bind
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
@@ -59,6 +60,22 @@ func ResolveType(name *pg.TypeName) (schema.Type, error) {
 	return t, nil
 }
 
+// typeModifier reads an integer, which may be written as a string. c is nil for any other expression.
+func typeModifier(c *pg.A_Const) (int, *sqlerr.Error) {
+	if c.GetIval() != nil {
+		return int(c.GetIval().GetIval()), nil
+	}
+	if c.GetSval() == nil {
+		return 0, sqlerr.New(sqlerr.SyntaxError, "type modifiers must be simple constants or identifiers")
+	}
+	text := c.GetSval().GetSval()
+	n, err := strconv.ParseInt(strings.TrimSpace(text), 10, 32)
+	if err != nil {
+		return 0, sqlerr.New(sqlerr.InvalidTextRepresentation, `invalid input syntax for type integer: "%s"`, text)
+	}
+	return int(n), nil
+}
+
 // resolveType also returns the mask of an interval's fields.
 func resolveType(name *pg.TypeName) (t schema.Type, fields int, _ *sqlerr.Error) {
 	base, ok := builtinName(name.Names)
@@ -78,10 +95,11 @@ func resolveType(name *pg.TypeName) (t schema.Type, fields int, _ *sqlerr.Error)
 	}
 	var modifiers []int
 	for _, m := range name.Typmods {
-		if m.GetAConst().GetIval() == nil {
-			return t, 0, sqlerr.New(sqlerr.SyntaxError, "type modifiers must be simple constants or identifiers")
+		modifier, err := typeModifier(m.GetAConst())
+		if err != nil {
+			return t, 0, err
 		}
-		modifiers = append(modifiers, int(m.GetAConst().GetIval().GetIval()))
+		modifiers = append(modifiers, modifier)
 	}
 	fields = allFields
 	if t.Kind == schema.Interval && len(modifiers) > 0 {
