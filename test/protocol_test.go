@@ -34,6 +34,7 @@ func wireLogin(t *testing.T, url string) *wireClient {
 	t.Helper()
 	conn, err := pgconn.Connect(t.Context(), url)
 	wireMust(t, err)
+	wireMust(t, conn.SyncConn(t.Context())) // after a slow write, pgconn's own reader would take the next message
 	raw, err := conn.Hijack()
 	wireMust(t, err)
 	t.Cleanup(func() { raw.Conn.Close() })
