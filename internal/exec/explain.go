@@ -128,7 +128,7 @@ func (q *query) describe(r *route) []string {
 func (q *query) describeRollups(r *route) (lines []string) {
 	for _, s := range r.summarized {
 		joined := ""
-		if len(s.beside) > 0 {
+		if s.joined {
 			joined = ", joined there"
 		}
 		for _, at := range s.sites {

@@ -68,18 +68,20 @@ type summarized struct {
 	use      *rollup.Use
 	sites    []site
 	gathered bool
-	// beside has the other tables that each site reads.
+	// joined is set if each site makes the query's joins, and beside has the other tables that it then reads.
+	joined bool
 	beside []plan.Need
 }
 
-// readBeside has every site read some of a query's tables too. It reports false if one does not hold them.
-func (s *summarized) readBeside(tables []*schema.Table, needs []plan.Need) bool {
+// joinTo has every site read some of a query's tables too. It reports false if one does not hold them.
+func (s *summarized) joinTo(tables []*schema.Table, needs []plan.Need) bool {
 	needs = slices.DeleteFunc(slices.Clone(needs), func(n plan.Need) bool {
 		return !slices.ContainsFunc(tables, func(t *schema.Table) bool { return t.ID == n.Table.ID })
 	})
 	if slices.ContainsFunc(s.sites, func(at site) bool { return !plan.HoldsAll(needs, at.node) }) {
 		return false
 	}
+	s.joined = true
 	s.beside = needs
 	return true
 }
@@ -129,7 +131,7 @@ func (q *query) byRollups(ctx context.Context, a *attempts, needs []plan.Need) *
 			}
 			return rollup.InPlace
 		},
-		Beside: func(tables []*schema.Table) bool { return parts[len(parts)-1].readBeside(tables, needs) },
+		JoinTo: func(tables []*schema.Table) bool { return parts[len(parts)-1].joinTo(tables, needs) },
 	})
 	if len(parts) == 0 {
 		return nil

@@ -82,6 +82,7 @@ SELECT s.name, count(*) FROM stores s, sales WHERE region = 'nowhere' GROUP BY 1
 SELECT s.name, sum(s.area::float8), avg(s.area / 4.0::float8) FROM sales JOIN stores s ON s.id = store GROUP BY 1;
 -- gathers
 SELECT s.name, (SELECT sum(amount) FROM sales WHERE store = s.id) FROM stores s;
+-- gathers
 SELECT x.n, count(*) FROM sales, LATERAL (SELECT count(*) AS n FROM stores WHERE id <= store) x GROUP BY 1;
 SELECT count(*), sum(amount), avg(qty), variance(qty), sum(wide), min(at), count(DISTINCT s.name) FROM sales JOIN stores s ON s.id = store WHERE s.name = 'empty';
 SELECT count(*), variance(qty), stddev(amount), var_pop(weight) IS NULL, sum(wide) FROM sales JOIN stores s ON s.id = store WHERE s.name = 'empty';
@@ -93,6 +94,12 @@ SELECT tenant, s.area / 3.0, s.area::real / 7, s.area > 10, s.name::bytea, time 
 SELECT to_jsonb(s.name), s.area::numeric * 1e40, s.name::char(3), date_trunc('month', at), max(day) FROM sales JOIN stores s ON s.id = store GROUP BY 1, 2, 3, 4;
 SELECT DISTINCT s.name, region FROM sales JOIN stores s ON s.id = store ORDER BY 2 DESC, 1 LIMIT 5;
 WITH big AS (SELECT * FROM stores WHERE area > 5), named AS (SELECT id, name FROM big) SELECT name, sum(qty) FROM sales JOIN named ON named.id = store GROUP BY 1;
+-- gathers
+SELECT count(DISTINCT 1), any_value(5), count(*) FROM sales JOIN stores s ON s.id = store WHERE s.name = 'empty';
+-- gathers
+SELECT s.id, count(*) FROM sales JOIN (SELECT id FROM stores ORDER BY area, id LIMIT 3) s ON s.id = store GROUP BY 1;
+-- gathers
+SELECT s.n, count(*) FROM sales JOIN (SELECT id, rank() OVER (ORDER BY name) AS n FROM stores) s ON s.id = store GROUP BY 1;
 -- gathers
 SELECT s.area * interval '1 day', count(*) FROM sales JOIN stores s ON s.id = store GROUP BY 1;
 -- gathers

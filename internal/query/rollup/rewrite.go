@@ -20,8 +20,8 @@ type Env struct {
 	Rows func(*schema.Table) int64
 	// Accept says where a summary will come from. It may be offered two for one aggregate, and takes at most one.
 	Accept func(*Use) Supply
-	// Beside reports whether each node of the summary that was just accepted also holds some other tables whole.
-	Beside func([]*schema.Table) bool
+	// JoinTo asks the nodes of the summary that was just accepted to read some other tables too. It reports false if one cannot.
+	JoinTo func([]*schema.Table) bool
 }
 
 // Supply is where a summary comes from.
@@ -156,11 +156,12 @@ func (r *rewriter) summarize(top, input tree.Relation, build func(*block, tree.R
 }
 
 // joinFirst moves a summary's joins into its Partial, and returns the rest of the operator. It returns nil if they must stay.
+// A block can be attached only once, so b is a new one. It comes to the same shape as the Use's.
 func (r *rewriter) joinFirst(use *Use, b *block, build func(*block, tree.Relation) tree.Relation) tree.Relation {
 	whole := build(b, b.climb())
 	b.attach(b.finish(use.Placeholder), InPlace)
 	partial, final := r.ship(whole, use.Placeholder)
-	if final == nil || !r.Beside(tree.Tables(partial)) {
+	if final == nil || !r.JoinTo(tree.Tables(partial)) {
 		return nil
 	}
 	use.Partial = partial

@@ -1,6 +1,7 @@
 package rollup
 
 import (
+	"maps"
 	"slices"
 	"strconv"
 
@@ -16,13 +17,18 @@ import (
 type shipment struct {
 	// partial runs on each node. Its keys are those of the query, and the arguments of calls that cannot be merged.
 	partial tree.Aggregate
-	failed  bool
+	// needsRows is set by a call that cannot be merged. It must not see the row that an aggregate without keys makes of none.
+	needsRows bool
+	failed    bool
 }
 
 // ship cuts an Aggregate or a Distinct over a summary in two. final reads the rows of partial from a placeholder.
 // Both are nil if that cannot be done.
 func (r *rewriter) ship(whole tree.Relation, placeholder string) (partial, final tree.Relation) {
 	whole = r.standalone(whole, placeholder)
+	if whole == nil {
+		return nil, nil
+	}
 	s := &shipment{}
 	arrived := &tree.Input{Name: placeholder, Alias: "s"}
 	switch n := whole.(type) {
@@ -31,10 +37,25 @@ func (r *rewriter) ship(whole tree.Relation, placeholder string) (partial, final
 	case *tree.Distinct:
 		final = &tree.Distinct{Input: s.selection(n.Input, arrived)}
 	}
-	if s.failed || len(s.partial.Keys)+len(s.partial.Calls) == 0 {
+	if s.failed || len(s.partial.Keys) == 0 && (s.needsRows || len(s.partial.Calls) == 0) {
+		return nil, nil
+	}
+	if slices.ContainsFunc(tree.Children(&s.partial), func(n tree.Node) bool { return contains(n, mayDiffer) }) {
 		return nil, nil
 	}
 	return &s.partial, final
+}
+
+// mayDiffer reports whether two nodes could compute different rows from the same input, as by
+// breaking a tie or adding floats in another order. It is true of all but the plainest operators.
+func mayDiffer(n tree.Node) bool {
+	switch n.(type) {
+	case *tree.Scan, *tree.Input, *tree.OneRow, *tree.Values, *tree.TableFunction, *tree.Alias, *tree.Barrier, *tree.Filter, *tree.Project, *tree.Join:
+		return false
+	case tree.Relation:
+		return true
+	}
+	return false
 }
 
 // standalone returns a query that reads nothing of its surroundings but a placeholder, or nil.
@@ -95,11 +116,14 @@ func (s *shipment) selection(n, arrived tree.Relation) tree.Relation {
 // aggregate either merges its own results or gives the same however often a value is repeated.
 func (s *shipment) call(c *tree.AggregateCall) tree.Scalar {
 	if !c.Distinct && len(c.Order) == 0 && len(c.Args) == 1 && mergesItself(c.Name) {
+		// The result of min or max travels as a key would.
 		s.failed = s.failed || slices.Contains(ignoresRepeats, c.Name) && !groupable(c.Typ)
 		name := "part" + strconv.Itoa(len(s.partial.Calls))
 		s.partial.Calls = append(s.partial.Calls, tree.Out(name, c))
 		return tree.Agg(c.Name, c.Typ, onArrival(&tree.Column{Table: "s", Name: name, Typ: c.Typ}))
 	}
+	s.needsRows = true
+	// A constant stays, since a separator must be one. But GROUPING names keys, which may be constants.
 	operand := func(value tree.Scalar) tree.Scalar {
 		if value == nil || !tree.HasColumns(value) && c.Name != "GROUPING" {
 			return value
@@ -114,8 +138,9 @@ func (s *shipment) call(c *tree.AggregateCall) tree.Scalar {
 	}
 }
 
+// mergesItself reports whether an aggregate can be applied again to its own results. Every merger can.
 func mergesItself(aggregate string) bool {
-	return aggregate == mergers[aggregate] || aggregate == mergers["moments"]
+	return slices.Contains(slices.Collect(maps.Values(mergers)), aggregate)
 }
 
 func (s *shipment) keys(outputs []tree.Output) []tree.Output {
