@@ -49,7 +49,10 @@ func (r *rewriter) ship(whole tree.Relation, placeholder string) (partial, final
 // mayDiffer reports whether two nodes could compute different rows from the same input, as by
 // breaking a tie or adding floats in another order. It is true of all but the plainest operators.
 func mayDiffer(n tree.Node) bool {
-	switch n.(type) {
+	switch n := n.(type) {
+	case *tree.Aggregate:
+		_, ofOneRow := n.Input.(*tree.OneRow) // as in the fence of a view
+		return !ofOneRow
 	case *tree.Scan, *tree.Input, *tree.OneRow, *tree.Values, *tree.TableFunction, *tree.Alias, *tree.Barrier, *tree.Filter, *tree.Project, *tree.Join:
 		return false
 	case tree.Relation:
