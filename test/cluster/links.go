@@ -81,7 +81,7 @@ func (l *Links) admit(in net.Conn, to *Node) bool {
 }
 
 func (l *Links) severed(in net.Conn, to *Node) bool {
-	return l.isolated != nil && (to == l.isolated || dialledBy(l.pid, in))
+	return l.isolated != nil && (to == l.isolated || mayHaveDialled(l.pid, in))
 }
 
 func (l *Links) relay(in net.Conn, address string) {
@@ -103,14 +103,19 @@ func (l *Links) relay(in net.Conn, address string) {
 	_, _ = io.Copy(out, in)
 }
 
-// dialledBy reports whether a process has the other end of a loopback connection.
-func dialledBy(pid int, in net.Conn) bool {
+// mayHaveDialled reports whether a process may have the other end of a loopback connection. The kernel's
+// list can miss a socket while others come and go. That counts as yes, since a voter simply dials again.
+func mayHaveDialled(pid int, in net.Conn) bool {
 	hexPort := func(a net.Addr) string { return fmt.Sprintf(":%04X", a.(*net.TCPAddr).Port) }
 	descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))
 	table, _ := os.ReadFile("/proc/net/tcp")
 	for line := range strings.Lines(string(table)) {
-		const local, remote, inode = 1, 2, 9
+		const local, remote, state, inode = 1, 2, 3, 9
+		const established = "01"
 		fields := strings.Fields(line)
+		if fields[state] != established {
+			continue
+		}
 		if strings.HasSuffix(fields[local], hexPort(in.RemoteAddr())) && strings.HasSuffix(fields[remote], hexPort(in.LocalAddr())) {
 			return slices.ContainsFunc(descriptors, func(path string) bool {
 				target, _ := os.Readlink(path)
@@ -118,5 +123,5 @@ func dialledBy(pid int, in net.Conn) bool {
 			})
 		}
 	}
-	return false
+	return true
 }
