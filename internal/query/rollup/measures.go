@@ -34,15 +34,20 @@ func (b *block) aggregate(n *tree.Aggregate, input tree.Relation) tree.Relation 
 			b.failed = true
 		}
 	}
-	rewritten.Calls = lists.Map(n.Calls, func(o tree.Output) tree.Output {
+	rewritten.Calls = replaceCalls(n, b.call)
+	return rewritten
+}
+
+// replaceCalls returns an Aggregate's Calls, with another expression in place of each aggregate call.
+func replaceCalls(n *tree.Aggregate, replace func(*tree.AggregateCall) tree.Scalar) []tree.Output {
+	return lists.Map(n.Calls, func(o tree.Output) tree.Output {
 		return tree.Out(o.Name, tree.Rewrite(o.Value, func(n tree.Node) tree.Node {
 			if call, ok := n.(*tree.AggregateCall); ok {
-				return b.call(call)
+				return replace(call)
 			}
 			return nil
 		}))
 	})
-	return rewritten
 }
 
 // call returns what gives an aggregate's result from the summary.

@@ -145,7 +145,7 @@ func newBlock(env Env, top tree.Relation, path []step, byExpression bool) *block
 
 // noteReads adds the columns that an operator needs of its input. Those above it must have been noted.
 func (b *block) noteReads(s step) {
-	needed := slices.DeleteFunc(tree.Children(s.Relation), func(n tree.Node) bool { _, isInput := n.(tree.Relation); return isInput })
+	needed := slices.DeleteFunc(tree.Children(s.Relation), is[tree.Relation])
 	switch n := s.Relation.(type) {
 	case *tree.Join:
 		if s.fromRight {
@@ -197,7 +197,7 @@ func (b *block) filter(n *tree.Filter, input tree.Relation) tree.Relation {
 			b.pushed = append(b.pushed, b.fromKeys(own))
 			b.pushing = false
 		} else {
-			b.joins = b.joins || contains(condition, func(n tree.Node) bool { _, ok := n.(tree.Relation); return ok })
+			b.joins = b.joins || contains(condition, is[tree.Relation])
 			kept = append(kept, overKeys(b, condition))
 		}
 	}

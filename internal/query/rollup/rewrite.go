@@ -206,3 +206,9 @@ func contains(n tree.Node, test func(tree.Node) bool) (found bool) {
 	})
 	return found
 }
+
+// is tests a node's type.
+func is[N tree.Node](n tree.Node) bool {
+	_, ok := n.(N)
+	return ok
+}

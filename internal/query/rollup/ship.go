@@ -63,10 +63,8 @@ func mayDiffer(n tree.Node) bool {
 
 // standalone returns a query that reads nothing of its surroundings but a placeholder, or nil.
 func (r *rewriter) standalone(query tree.Relation, placeholder string) tree.Relation {
-	isWith := func(n tree.Node) bool { _, ok := n.(*tree.With); return ok }
-	isCTE := func(n tree.Node) bool { _, ok := n.(*tree.CTEScan); return ok }
-	for failed := false; contains(query, isCTE); {
-		if failed || contains(query, isWith) || tree.Size(query) > maxQueryBytes {
+	for failed := false; contains(query, is[*tree.CTEScan]); {
+		if failed || contains(query, is[*tree.With]) || tree.Size(query) > maxQueryBytes {
 			return nil
 		}
 		query = tree.Rewrite(query, func(n tree.Node) tree.Node {
@@ -94,14 +92,7 @@ func (r *rewriter) standalone(query tree.Relation, placeholder string) tree.Rela
 func (s *shipment) aggregate(n *tree.Aggregate, arrived tree.Relation) tree.Relation {
 	s.partial.Input = n.Input
 	final := &tree.Aggregate{Input: arrived, Keys: s.keys(n.Keys), Sets: n.Sets}
-	final.Calls = lists.Map(n.Calls, func(o tree.Output) tree.Output {
-		return tree.Out(o.Name, tree.Rewrite(o.Value, func(n tree.Node) tree.Node {
-			if call, ok := n.(*tree.AggregateCall); ok {
-				return s.call(call)
-			}
-			return nil
-		}))
-	})
+	final.Calls = replaceCalls(n, s.call)
 	return final
 }
 

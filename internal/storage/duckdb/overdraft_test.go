@@ -7,19 +7,25 @@ import (
 	"hyades/internal/base/quote"
 )
 
+// openWithFile attaches an empty file as f. run executes a statement outside c's transaction.
+func openWithFile(t *testing.T) (e *Engine, c *Conn, run func(statement string)) {
+	dir := t.TempDir()
+	e, c = open(t, Config{Memory: 256 << 20, SpillDir: filepath.Join(dir, "spill"), Dirs: []string{dir}})
+	run = func(statement string) {
+		t.Helper()
+		_, err := e.Exec(t.Context(), statement)
+		must(t, err)
+	}
+	run("ATTACH " + quote.String(filepath.Join(dir, "f.duckdb")) + " AS f")
+	return e, c, run
+}
+
 // A limit below one block spills the undo log and the table, and lets neither be read back.
 func TestUndoingATransactionNeedsNoFreeMemory(t *testing.T) {
 	for _, change := range []string{"UPDATE f.t SET n = n + 1", "INSERT INTO f.t SELECT i, 'new' FROM range(50000) r(i)"} {
 		for _, end := range []string{"COMMIT", "ROLLBACK"} {
 			t.Run(change[:6]+" "+end, func(t *testing.T) {
-				dir := t.TempDir()
-				e, c := open(t, Config{Memory: 256 << 20, SpillDir: filepath.Join(dir, "spill"), Dirs: []string{dir}})
-				run := func(statement string) {
-					t.Helper()
-					_, err := e.Exec(t.Context(), statement)
-					must(t, err)
-				}
-				run("ATTACH " + quote.String(filepath.Join(dir, "f.duckdb")) + " AS f")
+				e, c, run := openWithFile(t)
 				run("CREATE TABLE f.t AS SELECT i AS n, 'old' AS s FROM range(50000) r(i)")
 				_, err := c.Exec(t.Context(), "BEGIN; "+change)
 				must(t, err)
@@ -50,14 +56,7 @@ func TestUndoingATransactionNeedsNoFreeMemory(t *testing.T) {
 
 // The limit holds a checkpoint's metadata, but not what its threads compress.
 func TestACheckpointIsNotRefusedWithinARowGroup(t *testing.T) {
-	dir := t.TempDir()
-	e, c := open(t, Config{Memory: 256 << 20, SpillDir: filepath.Join(dir, "spill"), Dirs: []string{dir}})
-	run := func(statement string) {
-		t.Helper()
-		_, err := e.Exec(t.Context(), statement)
-		must(t, err)
-	}
-	run("ATTACH " + quote.String(filepath.Join(dir, "f.duckdb")) + " AS f")
+	_, c, run := openWithFile(t)
 	run("CREATE TABLE f.t (n BIGINT, s VARCHAR)")
 	for range 5 {
 		run("INSERT INTO f.t SELECT i, md5(i::VARCHAR) FROM range(50000) r(i)")
